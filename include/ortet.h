@@ -1,0 +1,397 @@
+/* Ortet: forkable sandboxes for code that AI agents write. This header is the C API's reference.
+ *
+ * Ownership. A `T **out` parameter comes first, belongs to the caller and is NULL on failure. A
+ * returned pointer is borrowed from the object that it came from. Inputs are copied. Every `_free`
+ * accepts NULL. Objects may be freed in any order: each keeps alive what it needs.
+ *
+ * Threads. Runtimes and snapshots may be shared by any number of threads. A sandbox has one caller
+ * at a time; a second, or a call from one of its own callbacks, gets ORTET_BUSY. Only
+ * ortet_interrupt may come from elsewhere, and must not race with ortet_sandbox_free. Guests run on
+ * stacks of their own, and callbacks on the caller's.
+ *
+ * Failure. A status other than ORTET_OK is a fault of the host or of the caller, and `err`, which
+ * may be NULL, names the cause. Wrong guest code is ORTET_OK with a result that holds the error.
+ * The library never prints or exits.
+ *
+ * Options. Set `size` to the struct's sizeof. Zero, or a NULL struct, selects a bounded default.
+ * Structs only grow at the end; a longer one is refused unless its unknown tail is zero.
+ */
+#ifndef ORTET_H
+#define ORTET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define ORTET_API __attribute__((visibility("default")))
+#else
+#define ORTET_API
+#endif
+
+#define ORTET_VERSION "0.1.0"
+
+/* The version of the loaded library. */
+ORTET_API const char *ortet_version(void);
+
+/* ---- Statuses ------------------------------------------------------------------------------ */
+
+#define ORTET_STATUSES(X)                                                  \
+    X(OK, 0, "no error")                                                   \
+    X(NOMEM, 1, "the host is out of memory")                               \
+    X(INVALID, 2, "a wrong argument, or a call at the wrong time")         \
+    X(BUSY, 3, "the sandbox is in use")                                    \
+    X(LIMIT, 4, "a limit was reached")                                     \
+    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")           \
+    X(NO_GUEST, 6, "no guest is installed for that language")              \
+    X(BAD_GUEST, 7, "a guest cannot be loaded")                            \
+    X(SYSTEM, 8, "the operating system or the engine refused a request")
+
+typedef enum ortet_status {
+#define ORTET_STATUS_ENUM(name, code, text) ORTET_##name = (code),
+    ORTET_STATUSES(ORTET_STATUS_ENUM)
+#undef ORTET_STATUS_ENUM
+} ortet_status;
+
+typedef struct ortet_error {
+    ortet_status status;
+    int os_error;      /* an errno value for ORTET_FILE_ERROR and ORTET_SYSTEM, else 0 */
+    char message[504]; /* ends with NUL */
+} ortet_error;
+
+/* "OK", "NOMEM" and so on; and a sentence for the status. Both are static. */
+ORTET_API const char *ortet_status_name(ortet_status status);
+ORTET_API const char *ortet_status_text(ortet_status status);
+
+/* ---- Bytes and values ---------------------------------------------------------------------- */
+
+/* Borrowed bytes. Those in a result are followed by a NUL that `length` does not count. */
+typedef struct ortet_span {
+    const char *data;
+    size_t length;
+} ortet_span;
+
+/* The span of a C string, without its NUL. NULL gives an empty span. */
+ORTET_API ortet_span ortet_text(const char *text);
+
+/* Bytes that the caller owns, followed by a NUL that `length` does not count. */
+typedef struct ortet_buffer {
+    char *data;
+    size_t length;
+} ortet_buffer;
+
+ORTET_API void ortet_buffer_free(ortet_buffer *buffer);
+
+typedef enum ortet_type {
+    ORTET_NONE,
+    ORTET_BOOL,   /* as.boolean */
+    ORTET_INT,    /* as.integer */
+    ORTET_BIGINT, /* as.data: an optional '-' and lower-case hex digits; only beyond int64_t */
+    ORTET_FLOAT,  /* as.real */
+    ORTET_STRING, /* as.data: UTF-8, in which a lone surrogate may stand as three bytes */
+    ORTET_BYTES,  /* as.data */
+    ORTET_LIST,   /* as.items[length] */
+    ORTET_MAP     /* as.items[2 * length], key and value in turn; a key is no list or map */
+} ortet_type;
+
+/* What crosses between host and guest. Callers build these as plain data. Strings that the library
+ * made end with an uncounted NUL. A value may nest 200 deep and hold 128 MiB. */
+typedef struct ortet_value {
+    ortet_type type;
+    uint32_t length;
+    union {
+        bool boolean;
+        int64_t integer;
+        double real;
+        const char *data;
+        const struct ortet_value *items;
+    } as;
+} ortet_value;
+
+/* A string value that borrows `text`. */
+ORTET_API ortet_value ortet_string(const char *text);
+
+/* The value under a string key, or NULL if it is absent or `map` is NULL or no map. */
+ORTET_API const ortet_value *ortet_value_get(const ortet_value *map, const char *key);
+
+/* Writes compact JSON. JSON lacks some of our forms: bytes become base64 strings, NaN and the
+ * infinities null, other keys strings, and broken UTF-8 becomes U+FFFD. */
+ORTET_API ortet_status ortet_value_to_json(ortet_buffer *out, const ortet_value *value,
+                                           ortet_error *err);
+
+/* Reads JSON, with or without a BOM. Duplicate keys are refused. */
+ORTET_API ortet_status ortet_value_from_json(ortet_value **out, ortet_span json, ortet_error *err);
+
+/* Frees a value that came through an `ortet_value **out`. */
+ORTET_API void ortet_value_free(ortet_value *value);
+
+/* ---- Runtimes ------------------------------------------------------------------------------ */
+
+/* Holds the guests, their compiled code and golden images, and the pools. Make one and share it. */
+typedef struct ortet_runtime ortet_runtime;
+
+#define ORTET_POOL_NONE UINT32_MAX
+
+typedef struct ortet_runtime_options {
+    size_t size;
+    /* For compiled code and golden images. Default: $ORTET_CACHE_DIR, else ortet in
+     * $XDG_CACHE_HOME or ~/.cache. If it cannot be written, each process compiles anew. */
+    const char *cache_dir;
+    /* The user's own guests: folders with a guest.json, or folders of such folders. They come
+     * before those in $ORTET_GUESTS (a list like $PATH), which come before the installed ones in
+     * share/ortet/guests beside the library and ortet/guests in $XDG_DATA_HOME. */
+    const char *const *guests;
+    size_t guest_count;
+    uint32_t pool;     /* slots kept ready for each guest in use; default 8, or ORTET_POOL_NONE */
+    uint32_t max_live; /* cap on live sandboxes; default 12,000 */
+} ortet_runtime_options;
+
+/* Reads the manifests and nothing more: a guest is loaded on first use. */
+ORTET_API ortet_status ortet_runtime_new(ortet_runtime **out, const ortet_runtime_options *options,
+                                         ortet_error *err);
+ORTET_API void ortet_runtime_free(ortet_runtime *runtime);
+
+typedef struct ortet_guest_info {
+    const char *name; /* the language */
+    const char *pack;
+    const char *description;
+    const char *folder;
+    const char *const *libraries;
+    size_t library_count;
+} ortet_guest_info;
+
+/* The guests in order of name; NULL past the last. */
+ORTET_API const ortet_guest_info *ortet_runtime_guest(const ortet_runtime *runtime, size_t index);
+
+/* Loads a guest now, compiling it and making its golden image unless they are cached. With a
+ * `folder`, also writes both there: a guest's own folder that holds them starts with no compiling
+ * on any CPU that has the features of x86-64-v3, or of this machine on other architectures. */
+ORTET_API ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
+                                             const char *folder, ortet_error *err);
+
+/* ---- Sandboxes and snapshots --------------------------------------------------------------- */
+
+typedef struct ortet_sandbox ortet_sandbox;
+typedef struct ortet_snapshot ortet_snapshot;
+
+typedef struct ortet_limits {
+    size_t size;
+    double timeout;      /* seconds for each run; default 30 */
+    uint64_t fuel;       /* wasm operations for each run; default: not counted */
+    uint64_t output;     /* bytes kept of each run's streams and displays; default 8 MiB */
+    uint64_t memory;     /* bytes of growth beyond the golden images; default 512 MiB */
+    uint64_t disk;       /* bytes of files and their names; default 256 MiB */
+    uint32_t tool_calls; /* for each run; default 10,000 */
+    uint32_t processes;  /* default 64 */
+} ortet_limits;
+
+/* In a fork, what is unset is inherited; that holds for each field of `limits` too. */
+typedef struct ortet_options {
+    size_t size;
+    const ortet_limits *limits;
+    const ortet_value *env; /* a map of strings: the guests' whole environment; default empty */
+    /* Fixes randomness, in this sandbox and in its forks. Without a seed, each draws its own. */
+    const uint64_t *seed;
+    /* Forks only: start a new tenant, which shares no budget and no reused memory. */
+    bool fresh;
+} ortet_options;
+
+/* Fails with ORTET_LIMIT at the runtime's cap on live sandboxes, as forks do. */
+ORTET_API ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
+                                         const ortet_options *options, ortet_error *err);
+
+/* Abandons a run in progress. From one of the sandbox's own callbacks it takes effect when the
+ * enclosing call returns. */
+ORTET_API void ortet_sandbox_free(ortet_sandbox *box);
+
+/* The limits in force, with defaults filled in. */
+ORTET_API const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box);
+
+/* An independent sandbox in the state of `box`. ORTET_BUSY during a run. */
+ORTET_API ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
+                                          const ortet_options *options, ortet_error *err);
+
+/* The state of `box` as an immutable value. ORTET_BUSY during a run. */
+ORTET_API ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box,
+                                              ortet_error *err);
+
+ORTET_API ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
+                                           const ortet_options *options, ortet_error *err);
+ORTET_API void ortet_snapshot_free(ortet_snapshot *snapshot);
+
+/* ---- Runs ---------------------------------------------------------------------------------- */
+
+typedef enum ortet_stream { ORTET_STDOUT = 1, ORTET_STDERR = 2 } ortet_stream;
+
+/* A chunk may end inside a UTF-8 sequence. */
+typedef void ortet_output_fn(ortet_stream stream, ortet_span data, void *user);
+
+typedef struct ortet_request {
+    size_t size;
+    const char *language;      /* default "python" */
+    ortet_span code;           /* UTF-8, at most 64 MiB; a BOM is dropped */
+    ortet_span input;          /* standard input */
+    const ortet_value *inputs; /* a map of variables to set first */
+    const ortet_value *args;   /* a list of strings: the program's arguments */
+    const char *name;          /* the file name that tracebacks show */
+    double timeout;            /* seconds; default: the sandbox's limit */
+    bool stream_output;        /* make ortet_step report output as it comes */
+    bool stream_input;         /* make ortet_step ask for more input once `input` is used up */
+    ortet_output_fn *on_output; /* for ortet_run and ortet_snapshot_map */
+    void *user;
+} ortet_request;
+
+typedef enum ortet_failure_kind {
+    ORTET_FAILED_EXCEPTION = 1,
+    ORTET_FAILED_EXIT,
+    ORTET_FAILED_TIMEOUT,
+    ORTET_FAILED_MEMORY,
+    ORTET_FAILED_FUEL,
+    ORTET_FAILED_LIMIT,
+    ORTET_FAILED_INTERRUPTED,
+    ORTET_FAILED_TRAP
+} ortet_failure_kind;
+
+/* "exception", "exit", "timeout", "memory", "fuel", "limit", "interrupted" or "trap". */
+ORTET_API const char *ortet_failure_name(ortet_failure_kind kind);
+
+typedef struct ortet_failure {
+    ortet_failure_kind kind;
+    uint32_t line; /* in the run's code, from 1; 0 if unknown */
+    ortet_span type, message, traceback;
+    ortet_span report; /* what to show a model: all of the above, and any rollback */
+} ortet_failure;
+
+typedef struct ortet_stats {
+    double duration;      /* seconds */
+    uint64_t peak_memory; /* bytes of guest memory, golden images included */
+    uint64_t fuel;        /* 0 unless fuel is limited */
+    uint64_t tool_calls;
+} ortet_stats;
+
+/* Made by the library, and outlives its sandbox. */
+typedef struct ortet_result {
+    bool ok;          /* the code ran to its end, or exited with status 0 */
+    bool truncated;   /* output past the limit was dropped; the run went on */
+    bool rolled_back; /* the sandbox is back in its state before this run */
+    /* The code's own status; else 1 for an exception or a limit, 124 for a timeout or fuel, 130 for
+     * an interrupt, 134 for a trap and 137 for memory. */
+    int exit_code;
+    const ortet_failure *error; /* NULL if there was none */
+    const ortet_value *value;   /* never NULL; ORTET_NONE where the value has no host form */
+    ortet_span text;            /* the value as a REPL shows it; data is NULL if there is none */
+    ortet_span out, err;        /* as the guest wrote them, so not always UTF-8 */
+    const ortet_value *displays; /* a list of maps from MIME type to string or bytes */
+    ortet_stats stats;
+} ortet_result;
+
+ORTET_API void ortet_result_free(ortet_result *result);
+
+/* Runs code to its end. A timeout or interrupt first raises inside the guest, which keeps its
+ * state. If the guest does not stop, traps, or ends on the memory limit, the sandbox returns to its
+ * state before the run. Either way it stays usable. */
+ORTET_API ortet_status ortet_run(ortet_result **out, ortet_sandbox *box,
+                                 const ortet_request *request, ortet_error *err);
+
+/* Runs each request in a fork of its own, on `threads` threads (0: all cores), and fills
+ * results[count]. On failure all are NULL. Callbacks come from any of the threads. */
+ORTET_API ortet_status ortet_snapshot_map(ortet_result **results, ortet_snapshot *snapshot,
+                                          const ortet_request *const *requests, size_t count,
+                                          const ortet_options *options, unsigned threads,
+                                          ortet_error *err);
+
+/* The same run in steps, for event loops and bindings: ortet_start, then ortet_step until
+ * ORTET_EVENT_DONE. Steps may come from different threads. The run's clock starts once the guest
+ * is loaded, which ortet_start does, and keeps going between steps. */
+ORTET_API ortet_status ortet_start(ortet_sandbox *box, const ortet_request *request,
+                                   ortet_error *err);
+
+typedef enum ortet_event_kind {
+    ORTET_EVENT_DONE = 1, /* `result` is the caller's to free */
+    ORTET_EVENT_OUTPUT,   /* `stream` and `data`, valid until the next call on the sandbox */
+    ORTET_EVENT_INPUT,    /* the guest waits for ortet_give_input, for at most `wait` seconds */
+    ORTET_EVENT_YIELD,    /* the slice is over */
+    ORTET_EVENT_SLEEP     /* the guest has nothing to do for `wait` seconds */
+} ortet_event_kind;
+
+typedef struct ortet_event {
+    ortet_event_kind kind;
+    ortet_stream stream;
+    ortet_span data;
+    ortet_result *result;
+    double wait;
+} ortet_event;
+
+/* Runs the guest until there is an event, and never sleeps. A `slice` above 0 bounds the step to
+ * about that many seconds. Stepping early, after SLEEP or INPUT, is harmless. A failed step ends
+ * the run and rolls it back. */
+ORTET_API ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice,
+                                  ortet_error *err);
+
+/* Sleeps for `seconds`, or until the run can go on sooner, as after an interrupt. */
+ORTET_API void ortet_sleep(ortet_sandbox *box, double seconds);
+
+/* Answers ORTET_EVENT_INPUT. Empty data is the end of the input. */
+ORTET_API ortet_status ortet_give_input(ortet_sandbox *box, ortet_span data, ortet_error *err);
+
+/* Stops the run in progress, if there is one. From any thread, but not from a signal handler. */
+ORTET_API void ortet_interrupt(ortet_sandbox *box);
+
+/* ---- Files --------------------------------------------------------------------------------- */
+
+/* The file tree of a sandbox or, read-only, of a snapshot; borrowed from it. Relative paths start
+ * at /home/user. Failures are ORTET_FILE_ERROR with `os_error` set, ORTET_LIMIT for a full disk,
+ * and ORTET_BUSY for a change during a run. */
+typedef struct ortet_files ortet_files;
+
+ORTET_API ortet_files *ortet_sandbox_files(ortet_sandbox *box);
+ORTET_API ortet_files *ortet_snapshot_files(ortet_snapshot *snapshot);
+
+typedef enum ortet_file_type {
+    ORTET_ABSENT,
+    ORTET_REGULAR,
+    ORTET_FOLDER,
+    ORTET_DEVICE
+} ortet_file_type;
+
+typedef struct ortet_file_info {
+    ortet_file_type type;
+    uint32_t mode;
+    uint64_t length;
+    uint64_t modified; /* nanoseconds since 1970 */
+} ortet_file_info;
+
+/* Follows links. A path that leads nowhere is ORTET_OK with ORTET_ABSENT. */
+ORTET_API ortet_status ortet_files_stat(ortet_file_info *out, ortet_files *files, const char *path,
+                                        ortet_error *err);
+ORTET_API ortet_status ortet_files_read(ortet_buffer *out, ortet_files *files, const char *path,
+                                        ortet_error *err);
+
+/* Creates or replaces a file, and makes missing folders. On failure nothing has changed. */
+ORTET_API ortet_status ortet_files_write(ortet_files *files, const char *path, ortet_span data,
+                                         ortet_error *err);
+
+/* Makes a folder and its missing parents. One that exists is no error. */
+ORTET_API ortet_status ortet_files_mkdir(ortet_files *files, const char *path, ortet_error *err);
+
+/* Removes a file, a link or an empty folder; with `recursive`, a folder and all that it holds. */
+ORTET_API ortet_status ortet_files_remove(ortet_files *files, const char *path, bool recursive,
+                                          ortet_error *err);
+
+/* The names in a folder, as a sorted list of strings. Free it with ortet_value_free. */
+ORTET_API ortet_status ortet_files_list(ortet_value **out, ortet_files *files, const char *path,
+                                        ortet_error *err);
+
+/* The sorted paths that match a pattern with *, ?, [...] and **, relative if the pattern is. */
+ORTET_API ortet_status ortet_files_glob(ortet_value **out, ortet_files *files, const char *pattern,
+                                        ortet_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
