@@ -1,0 +1,61 @@
+"""The command line of guests/build.py."""
+
+import argparse
+import importlib
+import sys
+from pathlib import Path
+
+from . import GUESTS, BuildError, cache, host, jobs, pack
+
+
+def pack_names() -> list[str]:
+    return sorted(recipe.parent.name for recipe in GUESTS.glob("*/recipe.py"))
+
+
+def _build_packs(names: list[str], out: Path) -> None:
+    for name in names:
+        if name not in pack_names():
+            raise BuildError(f"there is no pack {name!r}; the packs are {', '.join(pack_names())}")
+    out.mkdir(parents=True, exist_ok=True)
+    recipes = {name: importlib.import_module(f"{name}.recipe") for name in names}
+
+    def build(name: str) -> None:
+        made = recipes[name].build()
+        pack.publish(made, out / name)
+
+    jobs.each(build, recipes, width=len(recipes))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description="Builds Ortet's guests from the sources pinned in sources.lock.",
+        epilog=f"Work is kept in {cache.ROOT}, which is safe to delete between builds. "
+        "Settings: ORTET_BUILD_CACHE (that folder), ORTET_BUILD_JOBS (programs run at once), "
+        "ORTET_DEBIAN_MIRROR (in place of apt's), PIP_INDEX_URL.".replace("%", "%%"),
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("list", help="name the packs")
+    build = commands.add_parser("build", help="build packs, each into OUT/PACK")
+    build.add_argument("packs", nargs="+", metavar="PACK")
+    build.add_argument("--out", type=Path, required=True)
+    layout = commands.add_parser("host", help="lay out the host library's dependencies in OUT")
+    layout.add_argument("--out", type=Path, required=True)
+    return parser
+
+
+def main() -> int:
+    options = _parser().parse_args()
+    try:
+        if options.command == "list":
+            print(*pack_names(), sep="\n")
+        elif options.command == "host":
+            pack.publish(host.build(), options.out)
+        else:
+            _build_packs(options.packs, options.out)
+    except (BuildError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted; finished steps are kept", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,66 @@
+"""The third-party code that the host library is built with."""
+
+import shutil
+from pathlib import Path
+
+from . import jobs, sources, words
+from .cache import files_under, step
+
+# What the makers' own builds of the library have.
+WASMTIME_FEATURES = words("""PROFILING WAT CACHE PARALLEL_COMPILATION WASI LOGGING COREDUMP ADDR2LINE
+DEMANGLE THREADS GC GC_DRC GC_NULL ASYNC CRANELIFT WINCH DEBUG_BUILTINS POOLING_ALLOCATOR
+COMPONENT_MODEL COMPILER""")
+
+# All that libmd's sha2.c would take from its configure script and its private header.
+LIBMD_CONFIG = """\
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define WORDS_BIGENDIAN 1
+#endif
+#define libmd_strong_alias(alias, to) extern __typeof__(to) alias __attribute__((__alias__(#to)))
+"""
+
+
+@step
+def _layout(out: Path, trees: dict[str, Path]) -> None:
+    (library,) = trees["wasmtime"].glob("wasmtime/*/_libwasmtime.*")
+    (wasmtime_license,) = trees["wasmtime"].glob("*.dist-info/licenses/LICENSE")
+    xxhash, yyjson = trees["xxhash"] / "deps/xxhash", trees["yyjson"] / "yyjson"
+    zstd, libmd = trees["zstd"] / "zstd", trees["libmd"]
+    copies = {
+        **files_under(trees["wasmtime-headers"]),
+        f"lib/libwasmtime{library.suffix}": library,
+        "include/xxhash.h": xxhash / "xxhash.h",
+        "include/yyjson.h": yyjson / "yyjson.h",
+        "include/zstd.h": zstd / "zstd.h",
+        "include/zstd_errors.h": zstd / "zstd_errors.h",
+        "include/sha2.h": libmd / "include/sha2.h",
+        "src/yyjson.c": yyjson / "yyjson.c",
+        "src/zstd.c": zstd / "zstd.c",
+        "licenses/wasmtime.txt": wasmtime_license,
+        "licenses/xxhash.txt": xxhash / "LICENSE",
+        "licenses/zstd.txt": zstd / "LICENSE",
+        "licenses/libmd.txt": libmd / "COPYING",
+    }
+    for name, file in copies.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, out / name)
+    (out / f"lib/libwasmtime{library.suffix}").chmod(0o755)
+
+    # The sdist's LICENSE is that of the Python binding. yyjson's own heads its header.
+    notice = (yyjson / "yyjson.h").read_bytes().partition(b"*/")[0]
+    (out / "licenses/yyjson.txt").write_bytes(notice + b"*/\n")
+    defines = "".join(f"#define WASMTIME_FEATURE_{name}\n" for name in WASMTIME_FEATURES)
+    (out / "include/wasmtime/conf.h").write_text(f"#pragma once\n{defines}")
+    (out / "src/sha2.c").write_text(
+        sources.edit(
+            (libmd / "src/sha2.c").read_text("utf-8"),
+            "sha2.c",
+            ('#include <config.h>\n#include "local-link.h"\n', LIBMD_CONFIG),
+        ),
+        "utf-8",
+    )
+
+
+def build() -> Path:
+    names = ["wasmtime", "wasmtime-headers", "xxhash", "yyjson", "zstd", "libmd"]
+    return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))
