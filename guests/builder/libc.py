@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from . import sources, zig
+from . import GUESTS, sources, zig
 from .cache import step
 
 # zig's own log2 and log10 are far off on subnormals, and its acosh misses domain errors.
@@ -30,6 +30,24 @@ def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
 def fixes(cc: zig.Toolchain) -> list[Path]:
     """Objects that every guest links before its own: dlmalloc and parts of musl's libm."""
     return [_fixes(cc, sources.unpack("wasi-libc")) / "fixes.o"]
+
+
+@step
+def _posix(out: Path, cc: zig.Toolchain, source: Path, headers: list[Path]) -> None:
+    cc.combine(out / "posix.o", [cc.compile(source, ["-O2", "-D_GNU_SOURCE", "-Wall", "-Werror"])])
+
+
+def posix(cc: zig.Toolchain) -> Path:
+    """The object behind common/posix.h: dup, modes and a user."""
+    headers = [GUESTS / "common/posix.h", GUESTS / "abi.h"]
+    return _posix(cc, GUESTS / "common/posix.c", headers) / "posix.o"
+
+
+@step
+def prepare(out: Path, cc: zig.Toolchain) -> None:
+    """zig builds its libc at the first link. This does so early, beside other work."""
+    (out / "empty.c").write_text("int main(void) { return 0; }\n")
+    cc.link(out / "empty.wasm", [cc.compile(out / "empty.c", [])], stack=1 << 16, reactor=False)
 
 
 def licenses(cc: zig.Toolchain) -> dict[str, Path]:

@@ -1,0 +1,1 @@
+"""The `python` pack, and the parts of it that other Python guests build on."""

@@ -1,0 +1,141 @@
+"""Compiles CPython and its built-in modules into static libraries."""
+
+import shutil
+from pathlib import Path
+
+from builder import GUESTS, words, zig
+from builder.cache import step
+
+from . import config
+
+POSIX_HEADER = GUESTS / "common/posix.h"
+
+# Files of the core's folders that are for other systems, inputs to generators, or built later.
+NOT_CORE = words("""
+    bytecodes.c optimizer_bytecodes.c dup2.c dynload_hpux.c dynload_shlib.c dynload_win.c
+    emscripten_signal.c emscripten_trampoline.c frozen.c frozenmain.c
+""")
+
+# The modules that the core itself calls into, and so the bytecode compiler needs.
+CORE_MODULE_FILES = words("""
+    atexitmodule.c faulthandler.c gcmodule.c getbuildinfo.c posixmodule.c signalmodule.c
+    unicodedata.c _io/*.c _datetimemodule.c
+""")
+
+# "module=file,file", under Modules/.
+MODULES = words("""
+    _abc=_abc.c _asyncio=_asynciomodule.c _bisect=_bisectmodule.c _bz2=_bz2module.c
+    _blake2=_blake2/blake2module.c,_blake2/blake2?_impl.c _codecs=_codecsmodule.c
+    _codecs_cn=cjkcodecs/_codecs_cn.c _codecs_hk=cjkcodecs/_codecs_hk.c
+    _codecs_iso2022=cjkcodecs/_codecs_iso2022.c _codecs_jp=cjkcodecs/_codecs_jp.c
+    _codecs_kr=cjkcodecs/_codecs_kr.c _codecs_tw=cjkcodecs/_codecs_tw.c
+    _collections=_collectionsmodule.c _contextvars=_contextvarsmodule.c _csv=_csv.c
+    _datetime=_datetimemodule.c _decimal=_decimal/_decimal.c,_decimal/libmpdec/*.c
+    _elementtree=_elementtree.c _functools=_functoolsmodule.c _heapq=_heapqmodule.c _io=_io/*.c
+    _json=_json.c _locale=_localemodule.c _lsprof=_lsprof.c,rotatingtree.c _lzma=_lzmamodule.c
+    _md5=md5module.c,_hacl/Hacl_Hash_MD5.c _multibytecodec=cjkcodecs/multibytecodec.c
+    _opcode=_opcode.c _operator=_operator.c _pickle=_pickle.c _queue=_queuemodule.c
+    _random=_randommodule.c _sha1=sha1module.c,_hacl/Hacl_Hash_SHA1.c
+    _sha2=sha2module.c,_hacl/Hacl_Hash_SHA2.c _sha3=sha3module.c,_hacl/Hacl_Hash_SHA3.c
+    _signal=signalmodule.c _socket=socketmodule.c _sqlite3=_sqlite/*.c _sre=_sre/sre.c
+    _stat=_stat.c _statistics=_statisticsmodule.c _struct=_struct.c _suggestions=_suggestions.c
+    _symtable=symtablemodule.c _sysconfig=_sysconfig.c _thread=_threadmodule.c
+    _tracemalloc=_tracemalloc.c _typing=_typingmodule.c _weakref=_weakref.c _zoneinfo=_zoneinfo.c
+    array=arraymodule.c atexit=atexitmodule.c binascii=binascii.c cmath=cmathmodule.c
+    errno=errnomodule.c faulthandler=faulthandler.c grp=grpmodule.c itertools=itertoolsmodule.c
+    math=mathmodule.c posix=posixmodule.c pwd=pwdmodule.c
+    pyexpat=pyexpat.c,expat/xmlparse.c,expat/xmlrole.c,expat/xmltok.c select=selectmodule.c
+    time=timemodule.c unicodedata=unicodedata.c zlib=zlibmodule.c
+""")
+NOT_MODULES = ("bench.c", "bench_full.c", "mpsignal.c")
+
+# Where programs spend their time. The rest is built for size, which also shortens both compiles.
+HOT = words("""
+    abstract.c boolobject.c bytesobject.c call.c cellobject.c classobject.c descrobject.c
+    dictobject.c enumobject.c floatobject.c frameobject.c funcobject.c genobject.c iterobject.c
+    listobject.c longobject.c methodobject.c object.c obmalloc.c rangeobject.c setobject.c
+    sliceobject.c tupleobject.c typeobject.c unicodeobject.c bltinmodule.c dtoa.c errors.c frame.c
+    gc.c pyhash.c pystate.c _bisectmodule.c _collectionsmodule.c _csv.c _functoolsmodule.c
+    _heapqmodule.c _json.c _randommodule.c itertoolsmodule.c mathmodule.c sre.c Hacl_Hash_MD5.c
+    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c
+""")
+
+FILE_FLAGS = {
+    "Python/ceval.c": ["-O3"],
+    "Python/getplatform.c": ['-DPLATFORM="wasi"'],
+    "Python/sysmodule.c": ['-DABIFLAGS=""', f'-DMULTIARCH="{config.MULTIARCH}"'],
+    "_decimal/*.c": ["-DCONFIG_32", "-DANSI"],
+    "libmpdec/*.c": ["-DCONFIG_32", "-DANSI"],
+    "_sqlite/*.c": ["-DPY_SQLITE_HAVE_SERIALIZE"],
+    "Modules/timemodule.c": ["-Wno-int-conversion"],  # a clockid_t is a pointer here
+    "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
+}
+
+
+@step
+def headers(out: Path, source: Path) -> None:
+    """What C code needs to compile against this interpreter."""
+    shutil.copytree(source / "Include", out, dirs_exist_ok=True)
+    defines = "".join(
+        f"#ifndef {name}\n#define {name} {value}\n#endif\n"
+        for name, value in config.DEFINES.items()
+    )
+    (out / "pyconfig.h").write_text(
+        f"#ifndef Py_PYCONFIG_H\n#define Py_PYCONFIG_H\n{defines}#endif\n"
+    )
+
+
+def extension_flags(include: Path) -> list[str]:
+    """For any C or C++ file that includes Python.h."""
+    return ["-DNDEBUG", "-fno-strict-overflow", f"-I{include}", "-include", str(POSIX_HEADER)]
+
+
+def core_flags(include: Path) -> list[str]:
+    internal = [f"-I{include}/internal", f"-I{include}/internal/mimalloc"]
+    return [*extension_flags(include), "-std=c11", "-fvisibility=hidden", *internal]
+
+
+def _flags_for(file: Path, flags: list[str]) -> list[str]:
+    own = [flag for pattern, more in FILE_FLAGS.items() if file.match(pattern) for flag in more]
+    return [*flags, "-w", "-O2" if file.name in HOT else "-Os", *own]
+
+
+def _core_module_files(source: Path) -> set[Path]:
+    return {file for pattern in CORE_MODULE_FILES for file in source.glob(f"Modules/{pattern}")}
+
+
+@step
+def core(out: Path, cc: zig.Toolchain, source: Path, include: Path) -> None:
+    files = [*source.glob("Parser/**/*.c"), *source.glob("Objects/*.c"), *source.glob("Python/*.c")]
+    files = [file for file in files if file.name not in NOT_CORE]
+    in_modules = _core_module_files(source)
+
+    def flags(file: Path) -> list[str]:
+        role = "-DPy_BUILD_CORE_BUILTIN" if file in in_modules else "-DPy_BUILD_CORE"
+        return _flags_for(file, [*core_flags(include), role])
+
+    cc.archive(out / "lib.a", cc.compile_all([*files, *in_modules], flags, "CPython's core"))
+
+
+@step
+def modules(out: Path, cc: zig.Toolchain, source: Path, include: Path, others: list[Path]) -> None:
+    """`others` are the folders of third-party headers."""
+    folder = source / "Modules"
+    table = dict(entry.split("=") for entry in MODULES)
+    patterns = ",".join(table.values()).split(",")
+    files = {file for pattern in patterns for file in folder.glob(pattern)}
+    files = {file for file in files if file.name not in NOT_MODULES} - _core_module_files(source)
+
+    inittab = (folder / "config.c.in").read_text()
+    declarations = "".join(f"PyObject *PyInit_{name}(void);\n" for name in table)
+    entries = "".join(f'{{"{name}", PyInit_{name}}},\n' for name in table)
+    inittab = inittab.replace("/* -- ADDMODULE MARKER 1 -- */", declarations)
+    (out / "config.c").write_text(inittab.replace("/* -- ADDMODULE MARKER 2 -- */", entries))
+
+    bundled = [folder / "_hacl/include", folder / "_decimal/libmpdec", folder / "expat"]
+    flags = [*core_flags(include), "-DPy_BUILD_CORE_BUILTIN", "-D_DEFAULT_SOURCE"]
+    flags += [f"-I{path}" for path in bundled + others]
+    objects = cc.compile_all(
+        [*files, out / "config.c"], lambda file: _flags_for(file, flags), "CPython's modules"
+    )
+    cc.archive(out / "lib.a", objects)

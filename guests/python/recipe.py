@@ -1,0 +1,131 @@
+"""The `python` pack: CPython with its standard library, SQLite and the compression libraries.
+
+Another Python guest calls `base()` and hands its own modules and files to `assemble()`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from builder import GUESTS, jobs, libc, pack, sources, zig
+from builder.cache import step
+
+from . import bytecode, interpreter, libraries, stdlib
+
+HERE = Path(__file__).parent
+STACK_SIZE = 8 << 20
+LIBRARIES = ("sqlite3", "zlib", "bz2", "lzma", "decimal", "hashlib", "zoneinfo", "asyncio")
+
+
+@dataclass(frozen=True)
+class Base:
+    """All of a Python guest but the last link."""
+
+    cc: zig.Toolchain
+    include: Path
+    compiler: bytecode.Compiler
+    link_inputs: Sequence[Path]
+    layers: Sequence[Path]
+    licenses: Mapping[str, Path]
+
+
+def headers() -> Path:
+    """Lets extensions compile while the interpreter itself is still being built."""
+    return interpreter.headers(sources.unpack("cpython"))
+
+
+def base() -> Base:
+    names = ["zig", "cpython", "wasmtime", "zlib", "bzip2", "xz", "sqlite-amalgamation", "tzdata"]
+    trees = dict(zip(names, jobs.each(sources.unpack, names, width=len(names)), strict=True))
+    cc, source, include = zig.toolchain(), trees["cpython"], headers()
+
+    # The two longest single jobs go first.
+    sqlite, _, core = jobs.together(
+        lambda: libraries.sqlite(cc, trees["sqlite-amalgamation"]),
+        lambda: libc.prepare(cc),
+        lambda: interpreter.core(cc, source, include),
+    )
+    fixes = [*libc.fixes(cc), libc.posix(cc)]
+    tool, *parts = jobs.together(
+        lambda: bytecode.tool(cc, include, [*fixes, core / "lib.a"], trees["wasmtime"]),
+        lambda: interpreter.modules(cc, source, include, libraries.header_folders()),
+        lambda: libraries.zlib(cc, trees["zlib"]),
+        lambda: libraries.bzip2(cc, trees["bzip2"]),
+        lambda: libraries.xz(cc, trees["xz"]),
+    )
+    compiler = bytecode.Compiler(tool, trees["wasmtime"], bytecode.magic_number(source))
+    changed = stdlib.overlaid(source / "Lib", HERE / "lib")
+    frozen, *layers = jobs.together(
+        lambda: stdlib.frozen(
+            cc, compiler, source, include, stdlib.frozen_sources(source, changed)
+        ),
+        lambda: stdlib.library(compiler, source, trees["tzdata"]),
+        lambda: stdlib.changes(compiler, changed),
+    )
+    licenses = {
+        **libc.licenses(cc),
+        "cpython": source / "LICENSE",
+        "cpython-bundled": source / "Doc/license.rst",
+        "zlib": trees["zlib"] / "LICENSE",
+        "bzip2": trees["bzip2"] / "LICENSE",
+        "xz": trees["xz"] / "COPYING.0BSD",
+        "sqlite": sqlite / "LICENSE",
+        "tzdata": min(trees["tzdata"].glob("*.dist-info/**/LICENSE")),
+    }
+    archives = [part / "lib.a" for part in (frozen, core, *parts, sqlite)]
+    return Base(cc, include, compiler, [*fixes, *archives], layers, licenses)
+
+
+@step
+def _link(
+    out: Path,
+    cc: zig.Toolchain,
+    include: Path,
+    ours: Sequence[Path],
+    modules: Sequence[str],
+    inputs: Sequence[Path],
+    cxx: bool,
+) -> None:
+    """`ours` is the folder of the runtime's sources, then what they include from elsewhere."""
+    lines = [f'MODULE("{name}", PyInit_{name.replace(".", "_")})\n' for name in modules]
+    (out / "modules.inc").write_text("".join(lines))
+    flags = [*interpreter.core_flags(include), "-DPy_BUILD_CORE", "-O2", f"-I{out}"]
+    flags += [
+        "-Wall",
+        "-Werror=implicit-function-declaration",
+        f"-I{ours[1].parent}",
+        f"-I{ours[2]}",
+    ]
+    objects = cc.compile_all(ours[0].glob("*.c"), flags)
+    cc.link(
+        out / "guest.wasm", [*objects, *inputs, *bytecode.EMULATIONS], stack=STACK_SIZE, cxx=cxx
+    )
+
+
+def assemble(
+    python: Base,
+    manifest: Mapping[str, object],
+    *,
+    modules: Mapping[str, Path] | None = None,
+    link_inputs: Sequence[Path] = (),
+    layers: Sequence[Path] = (),
+    licenses: Mapping[str, Path] | None = None,
+    cxx: bool = False,
+) -> Path:
+    """`modules` maps the dotted name of each extension to its object, whose init function is
+    PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
+    modules = modules or {}
+    ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common"]
+    inputs = [*modules.values(), *link_inputs, *python.link_inputs]
+    linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
+    return pack.assemble(
+        {"name": "python", "aliases": ["py", "python3"], **manifest},
+        linked / "guest.wasm",
+        files=[*python.layers, *layers],
+        licenses={**python.licenses, **(licenses or {})},
+    )
+
+
+def build() -> Path:
+    description = f"CPython {sources.version('cpython')}"
+    return assemble(base(), {"pack": "python", "description": description, "libraries": LIBRARIES})
