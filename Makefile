@@ -1,0 +1,81 @@
+# Every target does its own set-up, given cc, make and Python 3.10 or later. See docs/building.md.
+
+PYTHON ?= python3
+PACKS ?= js python
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+BUILD ?= build
+
+ALL_PACKS = $(shell $(PYTHON) guests/build.py list)
+# The science pack is the python pack and more, so a wheel needs only one of them.
+WHEEL_PACKS = $(if $(filter science,$(ALL_PACKS)),$(filter-out python,$(ALL_PACKS)),$(ALL_PACKS))
+
+OUT := $(abspath $(BUILD))
+DEV := $(OUT)/env/dev/bin
+GUESTS := $(OUT)/share/ortet/guests
+WITH_TOOLS := PATH="$(DEV):$$PATH"
+WITH_PACKAGE := $(WITH_TOOLS) PYTHONPATH="$(OUT)/python" ORTET_BUILD="$(OUT)"
+space := $() $()
+cmake_list = $(subst $(space),;,$(strip $(1)))
+
+# Configures folder $(1) with options $(2), unless it has them already, and builds it.
+define cmake_build
+	@options="-DORTET_BUILD_GUESTS=OFF -DPython_EXECUTABLE=$$(readlink $(OUT)/env/dev)/bin/python \
+	  -DCMAKE_MAKE_PROGRAM=$(DEV)/ninja $(2) $(CMAKE_FLAGS)"; \
+	if [ "$$options" != "$$(cat $(1)/options 2>/dev/null)" ]; then \
+	  $(DEV)/cmake -S . -B $(1) -G Ninja --log-level=WARNING $$options && \
+	  echo "$$options" > $(1)/options; \
+	fi
+	@$(DEV)/cmake --build $(1)
+endef
+
+# The guests build while the tools install and the library compiles.
+MAKEFLAGS += -j2 --no-print-directory
+
+.PHONY: all native packs demo test test-build sanitize bench wheel install lint clean
+
+all: native packs
+	@$(OUT)/bin/ortet guests prepare --cache $(addprefix $(GUESTS)/,$(PACKS))
+
+env-%:
+	@$(PYTHON) tools/toolenv.py $* $(OUT)/env/$*
+
+# Once a folder has been built with its tests, it keeps them.
+native: env-dev
+	$(call cmake_build,$(OUT),$(if $(TESTS)$(wildcard $(OUT)/CTestTestfile.cmake),-DORTET_TESTS=ON))
+
+packs:
+	@$(PYTHON) guests/build.py build $(PACKS) --out $(GUESTS)
+
+demo: all
+	@$(WITH_PACKAGE) $(DEV)/python examples/demo.py
+
+test-build:
+	@$(MAKE) all TESTS=1 PACKS="$(ALL_PACKS)"
+
+test: test-build
+	$(DEV)/ctest --test-dir $(OUT) --output-on-failure --no-tests=error -j2
+	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
+
+# The C tests under ASan and UBSan.
+sanitize: env-dev packs
+	@mkdir -p $(OUT)/sanitize/share/ortet && ln -sfn $(GUESTS) $(OUT)/sanitize/share/ortet/guests
+	$(call cmake_build,$(OUT)/sanitize,-DORTET_TESTS=ON -DORTET_PYTHON=OFF -DORTET_SANITIZE=ON)
+	$(DEV)/ctest --test-dir $(OUT)/sanitize --output-on-failure --no-tests=error -j2
+
+bench: test-build
+	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
+
+wheel: env-dev
+	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
+	  -Cbuild-dir=$(OUT)/wheel -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
+
+install: all
+	@$(DEV)/cmake -B $(OUT) -S . --log-level=WARNING -DORTET_PACKS="$(call cmake_list,$(PACKS))"
+	$(DEV)/cmake --install $(OUT) --prefix "$(PREFIX)"
+
+lint: env-lint
+	@$(MAKE) native TESTS=1
+	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT)
+
+clean:
+	rm -rf $(OUT) dist

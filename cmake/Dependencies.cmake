@@ -1,0 +1,49 @@
+# The library's pinned dependencies: the targets ortet_wasmtime and ortet_deps.
+
+set(ORTET_HOST_DIR ${PROJECT_BINARY_DIR}/host)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+             ${PROJECT_SOURCE_DIR}/guests/sources.lock)
+execute_process(COMMAND ${Python_EXECUTABLE} ${ORTET_BUILDER} host --out ${ORTET_HOST_DIR}
+                COMMAND_ERROR_IS_FATAL ANY)
+
+set(wasmtime_root ${ORTET_HOST_DIR})
+if(ORTET_WASMTIME_ROOT)
+  set(wasmtime_root ${ORTET_WASMTIME_ROOT})
+  foreach(file include/wasmtime.h lib/libwasmtime.so)
+    if(NOT EXISTS ${wasmtime_root}/${file})
+      message(FATAL_ERROR "ORTET_WASMTIME_ROOT (${wasmtime_root}) has no ${file}")
+    endif()
+  endforeach()
+  # Ahead of the pinned headers, which share a folder with the other dependencies'.
+  include_directories(SYSTEM BEFORE ${wasmtime_root}/include)
+endif()
+
+# The loader knows a library that has no SONAME by its file name, so a name of our own keeps it
+# apart from any other wasmtime in the process. An external build may have a SONAME, and keeps it.
+set(wasmtime_name libortet-wasmtime.so)
+if(ORTET_WASMTIME_ROOT)
+  execute_process(COMMAND ${CMAKE_READELF} -d ${wasmtime_root}/lib/libwasmtime.so
+                  OUTPUT_VARIABLE dynamic_section COMMAND_ERROR_IS_FATAL ANY)
+  if(dynamic_section MATCHES "SONAME[^[]*\\[([^]]+)\\]")
+    set(wasmtime_name ${CMAKE_MATCH_1})
+  endif()
+endif()
+set(ORTET_WASMTIME_LIBRARY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${wasmtime_name})
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(COPY_FILE ${wasmtime_root}/lib/libwasmtime.so ${ORTET_WASMTIME_LIBRARY} ONLY_IF_DIFFERENT)
+
+add_library(ortet_wasmtime SHARED IMPORTED GLOBAL)
+set_target_properties(ortet_wasmtime PROPERTIES
+  IMPORTED_LOCATION ${ORTET_WASMTIME_LIBRARY}
+  IMPORTED_NO_SONAME ON
+  INTERFACE_INCLUDE_DIRECTORIES ${wasmtime_root}/include)
+
+add_library(ortet_deps STATIC
+  ${ORTET_HOST_DIR}/src/yyjson.c ${ORTET_HOST_DIR}/src/zstd.c ${ORTET_HOST_DIR}/src/sha2.c)
+target_include_directories(ortet_deps SYSTEM PUBLIC ${ORTET_HOST_DIR}/include)
+target_compile_options(ortet_deps PRIVATE -ffunction-sections -fdata-sections -g1 -w)
+# These headers ask for default visibility unless they are told otherwise.
+target_compile_definitions(ortet_deps PUBLIC
+  yyjson_api= ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE= ZDICTLIB_VISIBLE=)
+target_link_options(ortet_deps INTERFACE LINKER:--gc-sections LINKER:--exclude-libs,ALL)
+target_link_libraries(ortet_deps PUBLIC Threads::Threads)
