@@ -1,0 +1,78 @@
+"""Drives a run from asyncio: steps go to the loop's executor, and sleeps stay on the loop."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+
+from . import _core
+from ._output import Output
+
+# Short, so that busy guests take turns on the executor with each other and with its other work.
+SLICE = 0.02
+
+Event = _core.Result | tuple[str, bytes] | float
+
+
+class AsyncRun:
+    def __init__(self, run: _core.Run, box: _core.Sandbox) -> None:
+        self._run = run
+        self._box = box
+        self._loop = asyncio.get_running_loop()
+        self._woken = asyncio.Event()
+        self._step: asyncio.Future[Event] | None = None  # under way, or its event is still unseen
+        self._over = False
+
+    def wake(self) -> None:
+        """Ends the guest's sleep. From any thread."""
+        with contextlib.suppress(RuntimeError):  # The loop is closed.
+            self._loop.call_soon_threadsafe(self._woken.set)
+
+    async def finish(self, output: Output | None) -> _core.Result:
+        try:
+            while not isinstance(event := await self._next_event(), _core.Result):
+                if output and isinstance(event, tuple):
+                    await _settle(output.feed(*event))
+        except (Exception, asyncio.CancelledError):
+            await self._stop()
+            raise
+        if output:
+            for returned in output.finish():
+                await _settle(returned)
+        return event
+
+    async def _next_event(self) -> Event:
+        if self._step is None:
+            self._step = self._loop.run_in_executor(None, self._run.step, SLICE)
+        await asyncio.wait([self._step])  # Unlike a plain await, this leaves the step uncancelled.
+        step, self._step = self._step, None
+        self._over = True  # as it stays if the step failed
+        event = step.result()
+        self._over = isinstance(event, _core.Result)
+        if isinstance(event, float) and event > 0:
+            alarm = self._loop.call_later(event, self._woken.set)
+            try:
+                await self._woken.wait()
+            finally:
+                alarm.cancel()
+                self._woken.clear()
+        return event
+
+    async def _stop(self) -> None:
+        """Steps the run to its end, which the library bounds, however often we are cancelled."""
+        if not self._over:
+            self._box.interrupt()
+            self._woken.set()
+        while not self._over:
+            try:
+                await self._next_event()
+            except asyncio.CancelledError:
+                continue
+            except Exception:  # The first failure is the one to report.
+                return
+
+
+async def _settle(returned: object) -> None:
+    if inspect.isawaitable(returned):
+        await returned

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from . import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import builtins
+
+    from ._types import Contents, StrPath
+
+
+class Files:
+    """The files of a sandbox or, read-only, of a snapshot. Relative paths start at /home/user.
+
+    Failures are FileError, which is an OSError, and LimitError for a full disk.
+    """
+
+    __slots__ = ("_files",)
+
+    def __init__(self, owner: _core.Sandbox | _core.Snapshot) -> None:
+        self._files = _core.Files(owner)
+
+    def read(self, path: StrPath) -> bytes:
+        return self._files.read(path)
+
+    def write(self, path: StrPath, data: Contents) -> None:
+        """Creates or replaces a file, and makes missing folders. Text is written as UTF-8."""
+        self._files.write(path, data)
+
+    def list(self, path: StrPath = ".") -> builtins.list[str]:
+        """The sorted names in a folder."""
+        return self._files.list(path)
+
+    def glob(self, pattern: str) -> builtins.list[str]:
+        """The sorted paths that match a pattern with *, ?, [...] and **."""
+        return self._files.glob(pattern)
+
+    def exists(self, path: StrPath) -> bool:
+        return self._files.exists(path)
+
+    def mkdir(self, path: StrPath) -> None:
+        """Makes a folder and its missing parents. One that exists is no error."""
+        self._files.mkdir(path)
+
+    def remove(self, path: StrPath, *, recursive: bool = False) -> None:
+        """Removes a file, a link or an empty folder; with `recursive`, any folder."""
+        self._files.remove(path, recursive)

@@ -1,0 +1,45 @@
+"""What a frozen dataclass would give us, without the 10 ms that importing dataclasses takes."""
+
+from __future__ import annotations
+
+from ._errors import InvalidError, InvalidTypeError
+
+
+class Record:
+    """An immutable value, whose fields are its instance attributes."""
+
+    def _fill(self, **fields: object) -> None:
+        self.__dict__.update(fields)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable")
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if type(other) is type(self) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        fields = (
+            f"{name}={value!r}"
+            for name, value in vars(self).items()
+            if value is not None and not name.startswith("_")
+        )
+        return f"{type(self).__name__}({', '.join(fields)})"
+
+
+def count(name: str, value: float | None, bits: int, lowest: int = 1) -> int:
+    """Checks a setting that C holds as an unsigned integer, in which 0 means unset."""
+    if value is None:
+        return 0
+    if isinstance(value, float) and value.is_integer():  # as in memory=64e6
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise InvalidTypeError(f"{name} must be a whole number, not {value!r}")
+    if not lowest <= value < 1 << bits:
+        raise InvalidError(f"{name} must be at least {lowest} and below 2**{bits}, not {value}")
+    return value

@@ -1,0 +1,146 @@
+from __future__ import annotations
+
+from ._errors import GuestError
+from ._record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from functools import cached_property as lazy
+    from typing import Any
+
+    from . import _core
+    from ._types import FailureKind
+else:
+
+    class lazy:
+        """functools.cached_property, without its imports and, before Python 3.12, its lock."""
+
+        def __init__(self, compute):
+            self.compute = compute
+            self.name = compute.__name__
+            self.__doc__ = compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            value = instance.__dict__[self.name] = self.compute(instance)
+            return value
+
+
+class Failure(Record):
+    """Why a run failed. `str(failure)` is what to show a model."""
+
+    kind: FailureKind
+    type: str
+    message: str
+    traceback: str
+    line: int | None
+    _report: str
+
+    def __init__(
+        self,
+        kind: FailureKind,
+        type: str,
+        message: str,
+        traceback: str,
+        line: int | None,
+        report: str,
+    ) -> None:
+        self._fill(
+            kind=kind, type=type, message=message, traceback=traceback, line=line, _report=report
+        )
+
+    def __str__(self) -> str:
+        return self._report
+
+
+class Stats(Record):
+    """A run's seconds, peak bytes of guest memory, tool calls, and fuel if that is limited."""
+
+    duration: float
+    peak_memory: int
+    tool_calls: int
+    fuel: int
+
+    def __init__(self, duration: float, peak_memory: int, tool_calls: int, fuel: int) -> None:
+        self._fill(duration=duration, peak_memory=peak_memory, tool_calls=tool_calls, fuel=fuel)
+
+
+class Result:
+    """What a run gave. It outlives its sandbox, and pickles."""
+
+    def __init__(self, raw: _core.Result) -> None:
+        self._raw = raw
+
+    @lazy
+    def ok(self) -> bool:
+        """The code ran to its end, or exited with status 0."""
+        return self._raw.ok
+
+    @lazy
+    def value(self) -> Any:
+        """The last expression as a host value; None where it has no such form."""
+        return self._raw.value
+
+    @lazy
+    def text(self) -> str | None:
+        """The last expression as the language's REPL would show it."""
+        return self._raw.text
+
+    @lazy
+    def stdout(self) -> str:
+        return self._raw.stdout_text
+
+    @lazy
+    def stderr(self) -> str:
+        return self._raw.stderr_text
+
+    @lazy
+    def truncated(self) -> bool:
+        """Output past the limit was dropped."""
+        return self._raw.truncated
+
+    @lazy
+    def exit_code(self) -> int:
+        """The status that a process would give."""
+        return self._raw.exit_code
+
+    @lazy
+    def error(self) -> Failure | None:
+        fields = self._raw.error
+        return None if fields is None else Failure(*fields)
+
+    @lazy
+    def rolled_back(self) -> bool:
+        """The sandbox is back in its state before this run."""
+        return self._raw.rolled_back
+
+    @lazy
+    def displays(self) -> list[dict[str, str | bytes]]:
+        """Rich outputs, each a dict from MIME type to data."""
+        return self._raw.displays
+
+    @lazy
+    def stats(self) -> Stats:
+        return Stats(*self._raw.stats)
+
+    def check(self) -> Result:
+        """Returns this result if it is ok, and raises GuestError if not."""
+        if not self.ok:
+            raise GuestError(self)
+        return self
+
+    def __getstate__(self) -> dict[str, object]:
+        fields = (name for name, member in vars(Result).items() if isinstance(member, lazy))
+        return {name: getattr(self, name) for name in fields}
+
+    def __repr__(self) -> str:
+        shown = {"text": self.text, "stdout": self.stdout, "stderr": self.stderr}
+        if self.error:
+            shown["error"] = f"{self.error.type or self.error.kind}: {self.error.message}"
+        fields = "".join(
+            f", {name}={text if len(text) <= 200 else text[:200] + '...'!r}"
+            for name, text in shown.items()
+            if text
+        )
+        return f"Result(ok={self.ok}{fields})"

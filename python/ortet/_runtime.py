@@ -1,0 +1,80 @@
+from __future__ import annotations
+
+from . import _core
+from ._errors import InvalidTypeError
+from ._record import Record, count
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ._types import StrPath
+
+_POOL_NONE = 2**32 - 1
+
+
+class Guest(Record):
+    """An installed guest. `name` is its language."""
+
+    name: str
+    pack: str
+    description: str
+    folder: str
+    libraries: tuple[str, ...]
+
+    def __init__(
+        self, name: str, pack: str, description: str, folder: str, libraries: tuple[str, ...]
+    ) -> None:
+        self._fill(
+            name=name, pack=pack, description=description, folder=folder, libraries=libraries
+        )
+
+
+class Runtime:
+    """The guests, their compiled code and golden images, and the pools. Share it among threads.
+
+    `cache_dir` holds compiled code and golden images. `pool` is the number of slots kept ready for
+    each guest, and `max_live` the cap on live sandboxes. `guests` names folders with a guest.json,
+    or folders of such folders, which come before the installed guests.
+    """
+
+    __slots__ = ("__weakref__", "_runtime")
+
+    def __init__(
+        self,
+        *,
+        cache_dir: StrPath | None = None,
+        pool: int | None = None,
+        max_live: int | None = None,
+        guests: StrPath | Iterable[StrPath] | None = None,
+    ) -> None:
+        if guests is None:
+            folders: tuple[StrPath, ...] = ()
+        elif isinstance(guests, str) or hasattr(guests, "__fspath__"):
+            folders = (guests,)  # type: ignore[assignment]
+        elif hasattr(guests, "__iter__"):
+            folders = tuple(guests)
+        else:
+            raise InvalidTypeError(f"guests must be a folder or a list of folders, not {guests!r}")
+        slots = _POOL_NONE if pool == 0 else count("pool", pool, 31, lowest=0)
+        self._runtime = _core.Runtime(cache_dir, folders, slots, count("max_live", max_live, 32))
+
+    @property
+    def guests(self) -> list[Guest]:
+        """The guests that this runtime can run, in order of name."""
+        found: list[Guest] = []
+        while fields := self._runtime.guest(len(found)):
+            found.append(Guest(*fields))
+        return found
+
+    def prepare(self, language: str) -> None:
+        """Loads a guest now, so that its first run does not wait for the compiler."""
+        self._runtime.prepare(language)
+
+
+_shared: dict[None, Runtime] = {}
+
+
+def default_runtime() -> Runtime:
+    # setdefault is atomic, so racing threads agree without a lock that os.fork() could strand.
+    return _shared.get(None) or _shared.setdefault(None, Runtime())

@@ -1,0 +1,152 @@
+/* The file tree of a sandbox or snapshot. The GIL is held throughout, so these calls never overlap
+ * with each other, with a step or with a close. */
+#include "binding.h"
+
+typedef struct files_object {
+    PyObject ob_base;
+    PyObject *owner;
+} files_object;
+
+static PyObject *files_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *owner;
+    if (!PyArg_ParseTuple(args, "O", &owner))
+        return NULL;
+    if (Py_TYPE(owner) != sandbox_type && Py_TYPE(owner) != snapshot_type)
+        return raise_error("InvalidTypeError", "%R has no files", owner);
+    files_object *self = object_new(type);
+    if (self)
+        self->owner = Py_NewRef(owner);
+    return (PyObject *)self;
+}
+
+static void files_dealloc(PyObject *object) {
+    Py_XDECREF(((files_object *)object)->owner);
+    object_free(object);
+}
+
+typedef struct file_call {
+    ortet_files *files;
+    const char *path;
+    arena memory;
+    ortet_error err;
+} file_call;
+
+/* On failure the call is over. Otherwise it goes on to end_call. */
+static bool begin_call(file_call *call, PyObject *object, PyObject *path) {
+    PyObject *owner = ((files_object *)object)->owner;
+    if (path_from_python(&call->path, path, "path", &call->memory)) {
+        if (Py_TYPE(owner) == snapshot_type)
+            call->files = ortet_snapshot_files(((snapshot_object *)owner)->snapshot);
+        else if (sandbox_enter((sandbox_object *)owner, false))
+            call->files = ortet_sandbox_files(((sandbox_object *)owner)->box);
+    }
+    if (!call->files)
+        arena_free(&call->memory);
+    return call->files != NULL;
+}
+
+static bool end_call(file_call *call, ortet_status status) {
+    arena_free(&call->memory);
+    if (status != ORTET_OK)
+        raise_status(&call->err);
+    return status == ORTET_OK;
+}
+
+static PyObject *end_change(file_call *call, ortet_status status) {
+    return end_call(call, status) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *files_read(PyObject *object, PyObject *path) {
+    file_call call = {0};
+    ortet_buffer buffer;
+    if (!begin_call(&call, object, path) ||
+        !end_call(&call, ortet_files_read(&buffer, call.files, call.path, &call.err)))
+        return NULL;
+    PyObject *bytes = PyBytes_FromStringAndSize(buffer.data, (Py_ssize_t)buffer.length);
+    ortet_buffer_free(&buffer);
+    return bytes;
+}
+
+static PyObject *files_write(PyObject *object, PyObject *args) {
+    PyObject *path, *contents;
+    if (!PyArg_ParseTuple(args, "OO", &path, &contents))
+        return NULL;
+    file_call call = {0};
+    ortet_span data;
+    if (!span_from_python(&data, contents, "a file's contents", &call.memory)) {
+        arena_free(&call.memory);
+        return NULL;
+    }
+    if (!begin_call(&call, object, path))
+        return NULL;
+    return end_change(&call, ortet_files_write(call.files, call.path, data, &call.err));
+}
+
+static PyObject *files_mkdir(PyObject *object, PyObject *path) {
+    file_call call = {0};
+    if (!begin_call(&call, object, path))
+        return NULL;
+    return end_change(&call, ortet_files_mkdir(call.files, call.path, &call.err));
+}
+
+static PyObject *files_remove(PyObject *object, PyObject *args) {
+    PyObject *path;
+    int recursive;
+    file_call call = {0};
+    if (!PyArg_ParseTuple(args, "Op", &path, &recursive) || !begin_call(&call, object, path))
+        return NULL;
+    return end_change(&call, ortet_files_remove(call.files, call.path, recursive, &call.err));
+}
+
+static PyObject *files_exists(PyObject *object, PyObject *path) {
+    file_call call = {0};
+    ortet_file_info info;
+    if (!begin_call(&call, object, path) ||
+        !end_call(&call, ortet_files_stat(&info, call.files, call.path, &call.err)))
+        return NULL;
+    return PyBool_FromLong(info.type != ORTET_ABSENT);
+}
+
+typedef ortet_status names_fn(ortet_value **, ortet_files *, const char *, ortet_error *);
+
+static PyObject *find_names(PyObject *object, PyObject *path, names_fn *find) {
+    file_call call = {0};
+    ortet_value *names;
+    if (!begin_call(&call, object, path) ||
+        !end_call(&call, find(&names, call.files, call.path, &call.err)))
+        return NULL;
+    PyObject *list = PyList_New(names->length);
+    for (uint32_t i = 0; list && i < names->length; i++) {
+        /* As in os.listdir, a name that is not UTF-8 still leads back to its file. */
+        const ortet_value *name = &names->as.items[i];
+        PyObject *item = PyUnicode_DecodeUTF8(name->as.data, name->length, "surrogateescape");
+        if (!item || PyList_SetItem(list, i, item) < 0)
+            Py_CLEAR(list);
+    }
+    ortet_value_free(names);
+    return list;
+}
+
+static PyObject *files_list(PyObject *object, PyObject *path) {
+    return find_names(object, path, ortet_files_list);
+}
+
+static PyObject *files_glob(PyObject *object, PyObject *pattern) {
+    return find_names(object, pattern, ortet_files_glob);
+}
+
+static PyMethodDef files_methods[] = {
+    {"read", files_read, METH_O, NULL},     {"write", files_write, METH_VARARGS, NULL},
+    {"mkdir", files_mkdir, METH_O, NULL},   {"remove", files_remove, METH_VARARGS, NULL},
+    {"exists", files_exists, METH_O, NULL}, {"list", files_list, METH_O, NULL},
+    {"glob", files_glob, METH_O, NULL},     {0},
+};
+
+static PyType_Slot files_slots[] = {
+    {Py_tp_new, files_new},
+    {Py_tp_dealloc, files_dealloc},
+    {Py_tp_methods, files_methods},
+    {0},
+};
+
+PyType_Spec files_spec = {"ortet._core.Files", sizeof(files_object), 0, SEALED_TYPE, files_slots};

@@ -1,0 +1,68 @@
+/* A result, whose fields become Python objects only when they are read. */
+#include "binding.h"
+
+typedef struct result_object {
+    PyObject ob_base;
+    ortet_result *result;
+} result_object;
+
+PyObject *result_wrap(ortet_result *result) {
+    result_object *self = object_new(result_type);
+    if (self)
+        self->result = result;
+    else
+        ortet_result_free(result);
+    return (PyObject *)self;
+}
+
+static void result_dealloc(PyObject *object) {
+    ortet_result_free(((result_object *)object)->result);
+    object_free(object);
+}
+
+static PyObject *failure_to_python(const ortet_failure *failure) {
+    if (!failure)
+        Py_RETURN_NONE;
+    return Py_BuildValue("sNNNNN", ortet_failure_name(failure->kind), text_to_python(failure->type),
+                         text_to_python(failure->message), text_to_python(failure->traceback),
+                         failure->line ? PyLong_FromUnsignedLong(failure->line)
+                                       : Py_NewRef(Py_None),
+                         text_to_python(failure->report));
+}
+
+static PyObject *stats_to_python(const ortet_stats *stats) {
+    return Py_BuildValue("dKKK", stats->duration, (unsigned long long)stats->peak_memory,
+                         (unsigned long long)stats->tool_calls, (unsigned long long)stats->fuel);
+}
+
+#define RESULT_FIELDS(X)                                                              \
+    X(ok, PyBool_FromLong(result->ok))                                                \
+    X(truncated, PyBool_FromLong(result->truncated))                                  \
+    X(rolled_back, PyBool_FromLong(result->rolled_back))                              \
+    X(exit_code, PyLong_FromLong(result->exit_code))                                  \
+    X(error, failure_to_python(result->error))                                        \
+    X(value, value_to_python(result->value))                                          \
+    X(text, result->text.data ? text_to_python(result->text) : Py_NewRef(Py_None))    \
+    X(stdout_text, text_to_python(result->out))                                       \
+    X(stderr_text, text_to_python(result->err))                                       \
+    X(displays, result->displays ? value_to_python(result->displays) : PyList_New(0)) \
+    X(stats, stats_to_python(&result->stats))
+
+#define DEFINE_GETTER(name, expression)                                      \
+    static PyObject *get_##name(PyObject *object, void *Py_UNUSED(unused)) { \
+        const ortet_result *result = ((result_object *)object)->result;      \
+        return (expression);                                                 \
+    }
+RESULT_FIELDS(DEFINE_GETTER)
+
+#define LIST_GETTER(field, expression) {.name = #field, .get = get_##field},
+static PyGetSetDef result_fields[] = {RESULT_FIELDS(LIST_GETTER){0}};
+
+static PyType_Slot result_slots[] = {
+    {Py_tp_dealloc, result_dealloc},
+    {Py_tp_getset, result_fields},
+    {0},
+};
+
+PyType_Spec result_spec = {"ortet._core.Result", sizeof(result_object), 0, INTERNAL_TYPE,
+                           result_slots};

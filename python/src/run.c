@@ -1,0 +1,211 @@
+/* One run, in steps. The wrappers hold the loops, blocking and asynchronous.
+ *
+ * A run has its sandbox from __enter__ until it is done. Leaving the `with` block early, or losing
+ * the object, stops the guest and steps it to its end, so the sandbox is always usable again. */
+#include "binding.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+typedef struct run_object {
+    PyObject ob_base;
+    sandbox_object *sandbox;
+    ortet_request request;
+    ortet_value inputs, args;
+    arena memory;
+    bool started;
+    atomic_bool stopping; /* also read without the GIL */
+} run_object;
+
+static bool has_sandbox(const run_object *self) {
+    return self->sandbox && self->sandbox->run == self;
+}
+
+static void release_sandbox(run_object *self) {
+    self->sandbox->run = NULL;
+    sandbox_settle(self->sandbox);
+}
+
+void run_stop(run_object *self) {
+    if (!atomic_exchange(&self->stopping, true))
+        ortet_interrupt(self->sandbox->box);
+}
+
+static PyThreadState *begin_step(run_object *self) {
+    self->sandbox->stepping = true;
+    return PyEval_SaveThread();
+}
+
+static void end_step(run_object *self, PyThreadState *thread) {
+    PyEval_RestoreThread(thread);
+    self->sandbox->stepping = false;
+}
+
+static void drain(ortet_sandbox *box) {
+    ortet_event event;
+    while (ortet_step(&event, box, 0, NULL) == ORTET_OK) {
+        if (event.kind == ORTET_EVENT_DONE) {
+            ortet_result_free(event.result);
+            return;
+        }
+        if (event.kind == ORTET_EVENT_SLEEP)
+            ortet_sleep(box, event.wait);
+    }
+}
+
+static void abandon(run_object *self) {
+    if (!has_sandbox(self))
+        return;
+    run_stop(self);
+    if (self->sandbox->stepping)
+        return; /* That thread holds a reference, and we come here again when it lets go. */
+    if (self->started) {
+        PyThreadState *thread = begin_step(self);
+        drain(self->sandbox->box);
+        end_step(self, thread);
+    }
+    release_sandbox(self);
+}
+
+static void run_dealloc(PyObject *object) {
+    run_object *self = (run_object *)object;
+    abandon(self);
+    /* Still ours only after os.fork(), which drops other threads in mid-step. The sandbox stays
+     * busy for good, and both objects stay allocated. */
+    if (has_sandbox(self))
+        return;
+    arena_free(&self->memory);
+    Py_XDECREF((PyObject *)self->sandbox);
+    object_free(object);
+}
+
+static bool parse_timeout(double *out, PyObject *timeout) {
+    *out = PyFloat_AsDouble(timeout);
+    if (PyErr_Occurred()) {
+        PyErr_Clear();
+        raise_error("InvalidTypeError", "timeout must be a number of seconds, not %R", timeout);
+        return false;
+    }
+    if (*out > 0 && isfinite(*out))
+        return true;
+    raise_error("InvalidError", "timeout must be finite and above 0, not %R", timeout);
+    return false;
+}
+
+static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *sandbox, *language, *code, *timeout, *input, *inputs, *name, *arguments;
+    int streaming;
+    if (!PyArg_ParseTuple(args, "O!OOOOOOOp", sandbox_type, &sandbox, &language, &code, &timeout,
+                          &input, &inputs, &name, &arguments, &streaming))
+        return NULL;
+    run_object *self = object_new(type);
+    if (!self)
+        return NULL;
+    self->sandbox = (sandbox_object *)Py_NewRef(sandbox);
+    ortet_request *request = &self->request;
+    arena *memory = &self->memory;
+    request->size = sizeof *request;
+    request->stream_output = streaming;
+    if (name_from_python(&request->language, language, "language", memory) &&
+        span_from_python(&request->code, code, "code", memory) &&
+        (timeout == Py_None || parse_timeout(&request->timeout, timeout)) &&
+        (input == Py_None || span_from_python(&request->input, input, "stdin", memory)) &&
+        (name == Py_None || name_from_python(&request->name, name, "name", memory)) &&
+        optional_from_python(&request->inputs, &self->inputs, inputs, "inputs", memory) &&
+        optional_from_python(&request->args, &self->args, arguments, "args", memory))
+        return (PyObject *)self;
+    Py_DECREF(self);
+    return NULL;
+}
+
+static PyObject *run_enter(PyObject *object, PyObject *Py_UNUSED(args)) {
+    run_object *self = (run_object *)object;
+    if (!sandbox_enter(self->sandbox, true))
+        return NULL;
+    self->sandbox->run = self;
+    return Py_NewRef(object);
+}
+
+static PyObject *run_exit(PyObject *object, PyObject *Py_UNUSED(args)) {
+    abandon((run_object *)object);
+    Py_RETURN_NONE;
+}
+
+static bool ready_to_step(run_object *self, double *seconds, PyObject *argument) {
+    *seconds = PyFloat_AsDouble(argument);
+    if (PyErr_Occurred())
+        return false;
+    if (has_sandbox(self) && !self->sandbox->stepping)
+        return true;
+    raise_error("InvalidError", "the run is over, or in another thread's hands");
+    return false;
+}
+
+/* Runs without the GIL. */
+static ortet_status advance(ortet_event *out, run_object *self, double slice, ortet_error *err) {
+    ortet_sandbox *box = self->sandbox->box;
+    if (!self->started) {
+        ortet_status status = ortet_start(box, &self->request, err);
+        if (status != ORTET_OK)
+            return status;
+        self->started = true;
+        if (atomic_load(&self->stopping)) /* It came too early for the library to see. */
+            ortet_interrupt(box);
+    }
+    return ortet_step(out, box, slice, err);
+}
+
+/* Returns the result, (stream, bytes) for output, or the seconds to wait before the next step. */
+static PyObject *run_step(PyObject *object, PyObject *argument) {
+    run_object *self = (run_object *)object;
+    double slice;
+    if (!ready_to_step(self, &slice, argument))
+        return NULL;
+    ortet_event event;
+    ortet_error err;
+    PyThreadState *thread = begin_step(self);
+    ortet_status status = advance(&event, self, slice, &err);
+    end_step(self, thread);
+
+    if (status != ORTET_OK) {
+        release_sandbox(self);
+        return raise_status(&err);
+    }
+    if (event.kind == ORTET_EVENT_DONE) {
+        release_sandbox(self);
+        return result_wrap(event.result);
+    }
+    if (event.kind == ORTET_EVENT_OUTPUT) {
+        PyObject *data = PyBytes_FromStringAndSize(event.data.data, (Py_ssize_t)event.data.length);
+        return Py_BuildValue("sN", event.stream == ORTET_STDERR ? "stderr" : "stdout", data);
+    }
+    return PyFloat_FromDouble(event.kind == ORTET_EVENT_SLEEP ? event.wait : 0);
+}
+
+static PyObject *run_sleep(PyObject *object, PyObject *argument) {
+    run_object *self = (run_object *)object;
+    double seconds;
+    if (!ready_to_step(self, &seconds, argument))
+        return NULL;
+    PyThreadState *thread = begin_step(self);
+    ortet_sleep(self->sandbox->box, seconds);
+    end_step(self, thread);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef run_methods[] = {
+    {"__enter__", run_enter, METH_NOARGS, NULL},
+    {"__exit__", run_exit, METH_VARARGS, NULL},
+    {"step", run_step, METH_O, NULL},
+    {"sleep", run_sleep, METH_O, NULL},
+    {0},
+};
+
+static PyType_Slot run_slots[] = {
+    {Py_tp_new, run_new},
+    {Py_tp_dealloc, run_dealloc},
+    {Py_tp_methods, run_methods},
+    {0},
+};
+
+PyType_Spec run_spec = {"ortet._core.Run", sizeof(run_object), 0, SEALED_TYPE, run_slots};

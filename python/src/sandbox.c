@@ -1,0 +1,331 @@
+/* Runtimes, sandboxes and snapshots: making, copying and freeing them. */
+#include "binding.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+/* ---- Options */
+
+typedef struct parsed_options {
+    ortet_options options;
+    ortet_limits limits;
+    ortet_value env;
+    uint64_t seed;
+    arena memory;
+} parsed_options;
+
+/* `args` is (limits, env, seed, fresh), whose numbers the wrappers have checked. On success the
+ * caller frees `out->memory`. */
+static bool parse_options(parsed_options *out, PyObject *args) {
+    PyObject *limits, *env, *seed;
+    int fresh;
+    *out = (parsed_options){.options.size = sizeof out->options, .limits.size = sizeof out->limits};
+    if (!PyArg_ParseTuple(args, "OOOp", &limits, &env, &seed, &fresh))
+        return false;
+    out->options.fresh = fresh;
+    if (limits != Py_None) {
+        ortet_limits *to = &out->limits;
+        if (!PyArg_ParseTuple(limits, "dKKKKII", &to->timeout, &to->fuel, &to->output, &to->memory,
+                              &to->disk, &to->tool_calls, &to->processes))
+            return false;
+        out->options.limits = to;
+    }
+    if (seed != Py_None) {
+        if (!PyLong_Check(seed)) {
+            raise_error("InvalidTypeError", "seed must be an int, not %R", Py_TYPE(seed));
+            return false;
+        }
+        out->seed = PyLong_AsUnsignedLongLongMask(seed);
+        out->options.seed = &out->seed;
+    }
+    if (optional_from_python(&out->options.env, &out->env, env, "env", &out->memory))
+        return true;
+    arena_free(&out->memory);
+    return false;
+}
+
+/* Takes `box`, which is NULL if making it failed with `err`. */
+static PyObject *sandbox_wrap(ortet_sandbox *box, const ortet_error *err) {
+    if (!box)
+        return raise_status(err);
+    sandbox_object *self = object_new(sandbox_type);
+    if (self)
+        self->box = box;
+    else
+        ortet_sandbox_free(box);
+    return (PyObject *)self;
+}
+
+/* ---- Runtime */
+
+typedef struct runtime_object {
+    PyObject ob_base;
+    ortet_runtime *runtime;
+} runtime_object;
+
+static PyObject *runtime_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    ortet_runtime_options options = {.size = sizeof options};
+    PyObject *cache_dir, *guests;
+    if (!PyArg_ParseTuple(args, "OO!II", &cache_dir, &PyTuple_Type, &guests, &options.pool,
+                          &options.max_live))
+        return NULL;
+    options.guest_count = (size_t)PyTuple_Size(guests);
+    const char **folders = calloc(options.guest_count + 1, sizeof *folders);
+    if (!folders)
+        return PyErr_NoMemory();
+    options.guests = folders;
+
+    arena memory = {0};
+    bool parsed = cache_dir == Py_None ||
+                  path_from_python(&options.cache_dir, cache_dir, "cache_dir", &memory);
+    for (size_t i = 0; parsed && i < options.guest_count; i++)
+        parsed = path_from_python(&folders[i], PyTuple_GetItem(guests, (Py_ssize_t)i),
+                                  "each of guests", &memory);
+    runtime_object *self = parsed ? object_new(type) : NULL;
+    ortet_error err;
+    if (self && ortet_runtime_new(&self->runtime, &options, &err) != ORTET_OK) {
+        Py_CLEAR(self);
+        raise_status(&err);
+    }
+    arena_free(&memory);
+    free(folders);
+    return (PyObject *)self;
+}
+
+static void runtime_dealloc(PyObject *object) {
+    ortet_runtime_free(((runtime_object *)object)->runtime);
+    object_free(object);
+}
+
+static PyObject *runtime_sandbox(PyObject *object, PyObject *args) {
+    parsed_options parsed;
+    if (!parse_options(&parsed, args))
+        return NULL;
+    ortet_sandbox *box;
+    ortet_error err;
+    ortet_sandbox_new(&box, ((runtime_object *)object)->runtime, &parsed.options, &err);
+    arena_free(&parsed.memory);
+    return sandbox_wrap(box, &err);
+}
+
+static PyObject *describe_guest(const ortet_guest_info *guest) {
+    PyObject *libraries = PyTuple_New((Py_ssize_t)guest->library_count);
+    for (size_t i = 0; libraries && i < guest->library_count; i++) {
+        PyObject *library = text_to_python(ortet_text(guest->libraries[i]));
+        if (!library || PyTuple_SetItem(libraries, (Py_ssize_t)i, library) < 0)
+            Py_CLEAR(libraries);
+    }
+    if (!libraries)
+        return NULL;
+    return Py_BuildValue("zzzNN", guest->name, guest->pack, guest->description,
+                         PyUnicode_DecodeFSDefault(guest->folder), libraries);
+}
+
+static PyObject *runtime_guest(PyObject *object, PyObject *index) {
+    size_t position = PyLong_AsSize_t(index);
+    if (PyErr_Occurred())
+        return NULL;
+    const ortet_guest_info *guest =
+        ortet_runtime_guest(((runtime_object *)object)->runtime, position);
+    return guest ? describe_guest(guest) : Py_NewRef(Py_None);
+}
+
+static PyObject *runtime_prepare(PyObject *object, PyObject *name) {
+    arena memory = {0};
+    const char *language;
+    PyObject *none = NULL;
+    if (name_from_python(&language, name, "language", &memory)) {
+        ortet_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        ortet_status status =
+            ortet_runtime_prepare(((runtime_object *)object)->runtime, language, NULL, &err);
+        PyEval_RestoreThread(thread);
+        none = status == ORTET_OK ? Py_NewRef(Py_None) : raise_status(&err);
+    }
+    arena_free(&memory);
+    return none;
+}
+
+static PyMethodDef runtime_methods[] = {
+    {"sandbox", runtime_sandbox, METH_VARARGS, NULL},
+    {"guest", runtime_guest, METH_O, NULL},
+    {"prepare", runtime_prepare, METH_O, NULL},
+    {0},
+};
+
+static PyType_Slot runtime_slots[] = {
+    {Py_tp_new, runtime_new},
+    {Py_tp_dealloc, runtime_dealloc},
+    {Py_tp_methods, runtime_methods},
+    {0},
+};
+
+PyType_Spec runtime_spec = {"ortet._core.Runtime", sizeof(runtime_object), 0, SEALED_TYPE,
+                            runtime_slots};
+
+/* ---- Sandbox */
+
+bool sandbox_enter(sandbox_object *self, bool idle) {
+    /* Threads that fork one sandbox take turns. After os.fork() there is no one to wait for. */
+    while (self->copying && self->copying == getpid()) {
+        PyThreadState *thread = PyEval_SaveThread();
+        nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+        PyEval_RestoreThread(thread);
+    }
+    if (self->closed) {
+        raise_error("ClosedError", "the sandbox is closed");
+        return false;
+    }
+    if (self->copying || self->stepping || (idle && self->run)) {
+        raise_error("BusyError", "the sandbox is running code; to run two things at once, fork it "
+                                 "beforehand");
+        return false;
+    }
+    return true;
+}
+
+void sandbox_settle(sandbox_object *self) {
+    if (!self->closed || !self->box || self->run || self->copying)
+        return;
+    ortet_sandbox *box = self->box;
+    self->box = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    ortet_sandbox_free(box);
+    PyEval_RestoreThread(thread);
+}
+
+static void sandbox_dealloc(PyObject *object) {
+    ortet_sandbox_free(((sandbox_object *)object)->box);
+    object_free(object);
+}
+
+static PyObject *sandbox_interrupt(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    if (self->run)
+        run_stop(self->run);
+    Py_RETURN_NONE;
+}
+
+static PyObject *sandbox_close(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    self->closed = true;
+    if (self->run)
+        run_stop(self->run);
+    sandbox_settle(self);
+    Py_RETURN_NONE;
+}
+
+static PyThreadState *begin_copy(sandbox_object *self) {
+    self->copying = getpid();
+    return PyEval_SaveThread();
+}
+
+static void end_copy(sandbox_object *self, PyThreadState *thread) {
+    PyEval_RestoreThread(thread);
+    self->copying = 0;
+    sandbox_settle(self);
+}
+
+static PyObject *sandbox_fork(PyObject *object, PyObject *args) {
+    sandbox_object *self = (sandbox_object *)object;
+    parsed_options parsed;
+    if (!parse_options(&parsed, args))
+        return NULL;
+    PyObject *fork = NULL;
+    if (sandbox_enter(self, true)) {
+        ortet_sandbox *box;
+        ortet_error err;
+        PyThreadState *thread = begin_copy(self);
+        ortet_sandbox_fork(&box, self->box, &parsed.options, &err);
+        end_copy(self, thread);
+        fork = sandbox_wrap(box, &err);
+    }
+    arena_free(&parsed.memory);
+    return fork;
+}
+
+static PyObject *sandbox_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    if (!sandbox_enter(self, true))
+        return NULL;
+    ortet_snapshot *snapshot;
+    ortet_error err;
+    PyThreadState *thread = begin_copy(self);
+    ortet_status status = ortet_sandbox_snapshot(&snapshot, self->box, &err);
+    end_copy(self, thread);
+    if (status != ORTET_OK)
+        return raise_status(&err);
+    snapshot_object *wrapper = object_new(snapshot_type);
+    if (wrapper)
+        wrapper->snapshot = snapshot;
+    else
+        ortet_snapshot_free(snapshot);
+    return (PyObject *)wrapper;
+}
+
+static PyObject *sandbox_limits(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    if (self->closed)
+        return raise_error("ClosedError", "the sandbox is closed");
+    ortet_limits limits = *ortet_sandbox_limits(self->box);
+    return Py_BuildValue("dKKKKII", limits.timeout, (unsigned long long)limits.fuel,
+                         (unsigned long long)limits.output, (unsigned long long)limits.memory,
+                         (unsigned long long)limits.disk, limits.tool_calls, limits.processes);
+}
+
+static PyObject *sandbox_closed(PyObject *object, PyObject *Py_UNUSED(args)) {
+    return PyBool_FromLong(((sandbox_object *)object)->closed);
+}
+
+static PyMethodDef sandbox_methods[] = {
+    {"interrupt", sandbox_interrupt, METH_NOARGS, NULL},
+    {"close", sandbox_close, METH_NOARGS, NULL},
+    {"fork", sandbox_fork, METH_VARARGS, NULL},
+    {"snapshot", sandbox_snapshot, METH_NOARGS, NULL},
+    {"limits", sandbox_limits, METH_NOARGS, NULL},
+    {"closed", sandbox_closed, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot sandbox_slots[] = {
+    {Py_tp_dealloc, sandbox_dealloc},
+    {Py_tp_methods, sandbox_methods},
+    {0},
+};
+
+PyType_Spec sandbox_spec = {"ortet._core.Sandbox", sizeof(sandbox_object), 0, INTERNAL_TYPE,
+                            sandbox_slots};
+
+/* ---- Snapshot */
+
+static void snapshot_dealloc(PyObject *object) {
+    ortet_snapshot_free(((snapshot_object *)object)->snapshot);
+    object_free(object);
+}
+
+static PyObject *snapshot_fork(PyObject *object, PyObject *args) {
+    parsed_options parsed;
+    if (!parse_options(&parsed, args))
+        return NULL;
+    ortet_sandbox *box;
+    ortet_error err;
+    /* The memory is restored by the fork's first run, so this is too short to release the GIL. */
+    ortet_snapshot_fork(&box, ((snapshot_object *)object)->snapshot, &parsed.options, &err);
+    arena_free(&parsed.memory);
+    return sandbox_wrap(box, &err);
+}
+
+static PyMethodDef snapshot_methods[] = {
+    {"fork", snapshot_fork, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyType_Slot snapshot_slots[] = {
+    {Py_tp_dealloc, snapshot_dealloc},
+    {Py_tp_methods, snapshot_methods},
+    {0},
+};
+
+PyType_Spec snapshot_spec = {"ortet._core.Snapshot", sizeof(snapshot_object), 0, INTERNAL_TYPE,
+                             snapshot_slots};

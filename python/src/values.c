@@ -1,0 +1,285 @@
+/* Python objects to and from ortet_value. */
+#include "binding.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The library's own bounds. Applying them while converting stops a cycle, and a structure that
+ * repeats one list until it is huge, before either costs the host its stack or memory. */
+enum { MAX_DEPTH = 200, MAX_NODES = 16 << 20 };
+
+struct arena_block {
+    struct arena_block *next;
+    ortet_value items[];
+};
+
+void arena_free(arena *memory) {
+    while (memory->blocks) {
+        struct arena_block *block = memory->blocks;
+        memory->blocks = block->next;
+        free(block);
+    }
+    Py_CLEAR(memory->objects);
+}
+
+/* Takes a new reference, or NULL after a failed call, and returns it as a borrowed one. */
+static PyObject *arena_keep(arena *memory, PyObject *object) {
+    if (!object)
+        return NULL;
+    if (!memory->objects)
+        memory->objects = PyList_New(0);
+    bool kept = memory->objects && PyList_Append(memory->objects, object) == 0;
+    Py_DECREF(object);
+    return kept ? object : NULL;
+}
+
+static ortet_value *arena_items(arena *memory, size_t count, const char *what) {
+    memory->nodes += count;
+    if (memory->nodes > MAX_NODES) {
+        raise_error("LimitError", "%s holds more than %d values", what, MAX_NODES);
+        return NULL;
+    }
+    struct arena_block *block = malloc(sizeof *block + count * sizeof *block->items);
+    if (!block) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    block->next = memory->blocks;
+    memory->blocks = block;
+    return block->items;
+}
+
+static bool wrong_type(PyObject *object, const char *what, const char *complaint) {
+    raise_error("InvalidTypeError", "%s %s, not %R", what, complaint, Py_TYPE(object));
+    return false;
+}
+
+static bool is_bytes_like(PyObject *object) {
+    return PyBytes_Check(object) || PyByteArray_Check(object) || PyMemoryView_Check(object);
+}
+
+/* The span ends with a NUL. It points into `object` if that is immutable, which the caller keeps.
+ */
+static bool borrow_span(ortet_span *out, PyObject *object, arena *memory) {
+    Py_ssize_t length = 0;
+    if (PyUnicode_Check(object)) {
+        out->data = PyUnicode_AsUTF8AndSize(object, &length);
+        out->length = (size_t)length;
+        if (out->data || !PyErr_ExceptionMatches(PyExc_UnicodeEncodeError))
+            return out->data != NULL;
+        PyErr_Clear();
+        object = arena_keep(memory, PyUnicode_AsEncodedString(object, "utf-8", "surrogatepass"));
+    } else if (!PyBytes_Check(object)) {
+        object = arena_keep(memory, PyBytes_FromObject(object));
+    }
+    if (!object)
+        return false;
+    *out = (ortet_span){PyBytes_AsString(object), (size_t)PyBytes_Size(object)};
+    return true;
+}
+
+bool span_from_python(ortet_span *out, PyObject *object, const char *what, arena *memory) {
+    if (!PyUnicode_Check(object) && !is_bytes_like(object))
+        return wrong_type(object, what, "must be str or bytes");
+    return arena_keep(memory, Py_NewRef(object)) && borrow_span(out, object, memory);
+}
+
+static bool c_string(const char **out, ortet_span span, const char *what) {
+    if (strlen(span.data) != span.length) {
+        raise_error("InvalidError", "%s contains a NUL character", what);
+        return false;
+    }
+    *out = span.data;
+    return true;
+}
+
+bool name_from_python(const char **out, PyObject *object, const char *what, arena *memory) {
+    ortet_span span;
+    if (!PyUnicode_Check(object))
+        return wrong_type(object, what, "must be a str");
+    return span_from_python(&span, object, what, memory) && c_string(out, span, what);
+}
+
+bool path_from_python(const char **out, PyObject *object, const char *what, arena *memory) {
+    PyObject *path = arena_keep(memory, PyOS_FSPath(object));
+    if (!path && PyErr_ExceptionMatches(PyExc_TypeError)) {
+        PyErr_Clear();
+        return wrong_type(object, what, "must be a str or a path");
+    }
+    if (path && PyUnicode_Check(path))
+        path = arena_keep(memory, PyUnicode_AsEncodedString(path, "utf-8", "surrogateescape"));
+    ortet_span span;
+    return path && borrow_span(&span, path, memory) && c_string(out, span, what);
+}
+
+static bool convert(ortet_value *out, PyObject *object, const char *what, arena *memory, int depth);
+
+static bool convert_span(ortet_value *out, ortet_type type, PyObject *object, const char *what,
+                         arena *memory) {
+    ortet_span span;
+    if (!object || !borrow_span(&span, object, memory))
+        return false;
+    if (span.length > UINT32_MAX) {
+        raise_error("LimitError", "%s holds a string of more than 4 GiB", what);
+        return false;
+    }
+    *out = (ortet_value){.type = type, .length = (uint32_t)span.length, .as.data = span.data};
+    return true;
+}
+
+static bool convert_int(ortet_value *out, PyObject *object, const char *what, arena *memory) {
+    int overflow;
+    long long integer = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (!overflow) {
+        *out = (ortet_value){.type = ORTET_INT, .as.integer = integer};
+        return true;
+    }
+    PyObject *prefixed = arena_keep(memory, PyNumber_ToBase(object, 16));
+    PyObject *digits =
+        prefixed ? arena_keep(memory, PyObject_CallMethod(prefixed, "replace", "ss", "0x", ""))
+                 : NULL;
+    return convert_span(out, ORTET_BIGINT, digits, what, memory);
+}
+
+/* `members` is a list that nothing else can change. */
+static bool convert_members(ortet_value *to, size_t stride, PyObject *members, Py_ssize_t count,
+                            const char *what, arena *memory, int depth) {
+    for (Py_ssize_t i = 0; i < count; i++, to += stride) {
+        PyObject *member = PyList_GetItem(members, i);
+        if (!member || !convert(to, member, what, memory, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool convert_list(ortet_value *out, PyObject *object, const char *what, arena *memory,
+                         int depth) {
+    PyObject *members = arena_keep(memory, PySequence_List(object));
+    if (!members)
+        return false;
+    Py_ssize_t count = PyList_Size(members);
+    ortet_value *items = arena_items(memory, (size_t)count, what);
+    *out = (ortet_value){.type = ORTET_LIST, .length = (uint32_t)count, .as.items = items};
+    return items && convert_members(items, 1, members, count, what, memory, depth);
+}
+
+static bool convert_map(ortet_value *out, PyObject *object, const char *what, arena *memory,
+                        int depth) {
+    PyObject *keys = arena_keep(memory, PyMapping_Keys(object));
+    PyObject *values = keys ? arena_keep(memory, PyMapping_Values(object)) : NULL;
+    if (!values)
+        return false;
+    Py_ssize_t count = PyList_Size(keys);
+    ortet_value *items = arena_items(memory, 2 * (size_t)count, what);
+    *out = (ortet_value){.type = ORTET_MAP, .length = (uint32_t)count, .as.items = items};
+    return items && convert_members(items, 2, keys, count, what, memory, depth) &&
+           convert_members(items + 1, 2, values, count, what, memory, depth);
+}
+
+static bool convert(ortet_value *out, PyObject *object, const char *what, arena *memory,
+                    int depth) {
+    if (depth > MAX_DEPTH + 1) { /* the map of inputs is one level around each value */
+        raise_error("LimitError", "%s nests more than %d deep, or contains itself", what,
+                    MAX_DEPTH);
+        return false;
+    }
+    if (object == Py_None) {
+        *out = (ortet_value){.type = ORTET_NONE};
+        return true;
+    }
+    if (PyBool_Check(object)) {
+        *out = (ortet_value){.type = ORTET_BOOL, .as.boolean = object == Py_True};
+        return true;
+    }
+    if (PyLong_Check(object))
+        return convert_int(out, object, what, memory);
+    if (PyUnicode_Check(object))
+        return convert_span(out, ORTET_STRING, object, what, memory);
+    if (PyList_Check(object) || PyTuple_Check(object))
+        return convert_list(out, object, what, memory, depth);
+    if (PyDict_Check(object))
+        return convert_map(out, object, what, memory, depth);
+    if (PyFloat_Check(object)) {
+        *out = (ortet_value){.type = ORTET_FLOAT, .as.real = PyFloat_AsDouble(object)};
+        return true;
+    }
+    if (is_bytes_like(object))
+        return convert_span(out, ORTET_BYTES, object, what, memory);
+    if (!PyType_Check(object) && PyObject_HasAttrString(object, "tolist")) {
+        /* numpy's scalars and arrays, and array.array. */
+        PyObject *plain = arena_keep(memory, PyObject_CallMethod(object, "tolist", NULL));
+        if (!plain || Py_TYPE(plain) != Py_TYPE(object))
+            return plain && convert(out, plain, what, memory, depth + 1);
+    }
+    return wrong_type(object, what, "may hold None, bool, int, float, str, bytes, list and dict");
+}
+
+bool value_from_python(ortet_value *out, PyObject *object, const char *what, arena *memory) {
+    return arena_keep(memory, Py_NewRef(object)) && convert(out, object, what, memory, 0);
+}
+
+bool optional_from_python(const ortet_value **out, ortet_value *storage, PyObject *object,
+                          const char *what, arena *memory) {
+    *out = object == Py_None ? NULL : storage;
+    return !*out || value_from_python(storage, object, what, memory);
+}
+
+PyObject *text_to_python(ortet_span text) {
+    return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.length, "replace");
+}
+
+static PyObject *string_to_python(const ortet_value *value) {
+    PyObject *string = PyUnicode_DecodeUTF8(value->as.data, value->length, "surrogatepass");
+    if (string || !PyErr_ExceptionMatches(PyExc_UnicodeDecodeError))
+        return string;
+    PyErr_Clear();
+    return text_to_python((ortet_span){value->as.data, value->length});
+}
+
+static PyObject *list_to_python(const ortet_value *value) {
+    PyObject *list = PyList_New(value->length);
+    for (uint32_t i = 0; list && i < value->length; i++) {
+        PyObject *item = value_to_python(&value->as.items[i]);
+        if (!item || PyList_SetItem(list, i, item) < 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *map_to_python(const ortet_value *value) {
+    PyObject *dict = PyDict_New();
+    for (size_t i = 0; dict && i < value->length; i++) {
+        PyObject *key = value_to_python(&value->as.items[2 * i]);
+        PyObject *item = key ? value_to_python(&value->as.items[2 * i + 1]) : NULL;
+        if (!item || PyDict_SetItem(dict, key, item) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(key);
+        Py_XDECREF(item);
+    }
+    return dict;
+}
+
+/* The library has bounded the depth. */
+PyObject *value_to_python(const ortet_value *value) {
+    switch (value->type) {
+    case ORTET_BOOL:
+        return PyBool_FromLong(value->as.boolean);
+    case ORTET_INT:
+        return PyLong_FromLongLong(value->as.integer);
+    case ORTET_BIGINT:
+        return PyLong_FromString(value->as.data, NULL, 16);
+    case ORTET_FLOAT:
+        return PyFloat_FromDouble(value->as.real);
+    case ORTET_STRING:
+        return string_to_python(value);
+    case ORTET_BYTES:
+        return PyBytes_FromStringAndSize(value->as.data, value->length);
+    case ORTET_LIST:
+        return list_to_python(value);
+    case ORTET_MAP:
+        return map_to_python(value);
+    case ORTET_NONE:
+        break;
+    }
+    Py_RETURN_NONE;
+}
