@@ -1,0 +1,28 @@
+add_executable(ortet_cli
+  displays.c guests.c json.c main.c options.c output.c run.c source.c)
+target_compile_definitions(ortet_cli PRIVATE _GNU_SOURCE)
+target_link_libraries(ortet_cli PRIVATE ortet ortet_warnings ${CMAKE_DL_LIBS})
+set_target_properties(ortet_cli PROPERTIES
+  OUTPUT_NAME ortet
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH "$ORIGIN/../lib"
+  BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS ortet_cli RUNTIME DESTINATION bin)
+
+if(SKBUILD)
+  # The wheel's `ortet` command is the program itself, with no Python in front. One wheel serves
+  # every Python, so the copy in the scripts folder looks wherever pip may have put the package.
+  set(places "$ORIGIN/../ortet/lib") # pip install --target
+  foreach(site lib/python3.@/site lib/python3.@/dist lib64/python3.@/site)
+    foreach(minor RANGE 10 20)
+      string(REPLACE @ ${minor} place "$ORIGIN/../${site}-packages/ortet/lib")
+      list(APPEND places ${place})
+    endforeach()
+  endforeach()
+  get_target_property(sources ortet_cli SOURCES)
+  add_executable(ortet_script ${sources})
+  target_compile_definitions(ortet_script PRIVATE _GNU_SOURCE)
+  target_link_libraries(ortet_script PRIVATE ortet ${CMAKE_DL_LIBS})
+  set_target_properties(ortet_script PROPERTIES OUTPUT_NAME ortet INSTALL_RPATH "${places}")
+  install(TARGETS ortet_script RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

@@ -1,0 +1,175 @@
+/* All that the program prints on a guest's behalf, and its own messages. */
+#include "cli.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct sink {
+    int fd;
+    enum { UNKNOWN, PLAIN, TERMINAL } kind;
+    int error;
+    bool mid_line;
+    unsigned char partial[4]; /* the start of a UTF-8 sequence, which the next chunk may complete */
+    size_t partial_length;
+    char pending[4096]; /* escaped text that is not written yet */
+    size_t pending_length;
+} sink;
+
+static sink out = {.fd = STDOUT_FILENO}, errors = {.fd = STDERR_FILENO};
+
+static void write_all(sink *to, const char *data, size_t length) {
+    while (length > 0 && !to->error) {
+        ssize_t written = write(to->fd, data, length);
+        if (written >= 0) {
+            data += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = to->fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            to->error = errno;
+        }
+    }
+}
+
+static void flush(sink *to) {
+    write_all(to, to->pending, to->pending_length);
+    to->pending_length = 0;
+}
+
+static void put(sink *to, const void *data, size_t length) {
+    if (length > sizeof to->pending - to->pending_length)
+        flush(to);
+    memcpy(to->pending + to->pending_length, data, length);
+    to->pending_length += length;
+}
+
+/* JSON leaves DEL and the C1 controls as they are. Written as \u escapes they keep it valid. */
+static void put_escape(sink *to, unsigned char code, bool as_character) {
+    char escape[8];
+    int length = snprintf(escape, sizeof escape, as_character ? "\\u%04x" : "\\x%02x", code);
+    put(to, escape, (size_t)length);
+}
+
+static void escape_partial(sink *to) {
+    for (size_t i = 0; i < to->partial_length; i++)
+        put_escape(to, to->partial[i], false);
+    to->partial_length = 0;
+}
+
+static bool continues_partial(const sink *to, unsigned char byte) {
+    unsigned char lead = to->partial_length == 1 ? to->partial[0] : 0;
+    unsigned lowest = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80; /* not overlong */
+    unsigned highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    return to->partial_length > 0 && byte >= lowest && byte <= highest;
+}
+
+static void put_for_terminal(sink *to, unsigned char byte) {
+    if (continues_partial(to, byte)) {
+        unsigned char lead = to->partial[0];
+        to->partial[to->partial_length++] = byte;
+        if (to->partial_length < (lead >= 0xf0 ? 4u : lead >= 0xe0 ? 3u : 2u))
+            return;
+        if (lead == 0xc2 && byte < 0xa0)
+            put_escape(to, byte, true);
+        else
+            put(to, to->partial, to->partial_length);
+        to->partial_length = 0;
+        return;
+    }
+    escape_partial(to);
+    if (byte >= 0xc2 && byte <= 0xf4)
+        to->partial[to->partial_length++] = byte;
+    else if ((byte >= ' ' && byte < 0x7f) || byte == '\n' || byte == '\r' || byte == '\t')
+        put(to, &byte, 1);
+    else
+        put_escape(to, byte, byte == 0x7f);
+}
+
+void output_write(ortet_stream stream, ortet_span data) {
+    sink *to = stream == ORTET_STDERR ? &errors : &out;
+    if (data.length == 0)
+        return;
+    if (to->kind == UNKNOWN)
+        to->kind = isatty(to->fd) ? TERMINAL : PLAIN;
+    to->mid_line = data.data[data.length - 1] != '\n';
+    if (to->kind == PLAIN) {
+        write_all(to, data.data, data.length);
+        return;
+    }
+    for (size_t i = 0; i < data.length; i++)
+        put_for_terminal(to, (unsigned char)data.data[i]);
+    flush(to);
+}
+
+int output_finish(int status) {
+    escape_partial(&out);
+    flush(&out);
+    escape_partial(&errors);
+    flush(&errors);
+    if (fflush(stdout) != 0)
+        out.error = errno;
+    return out.error ? fail(EXIT_FAULT, "cannot write the output: %s", strerror(out.error))
+                     : status;
+}
+
+static _Noreturn void out_of_memory(void) {
+    fputs("ortet: out of memory\n", stderr);
+    exit(EXIT_FAULT);
+}
+
+void *resize(void *block, size_t size) {
+    void *resized = realloc(block, size ? size : 1);
+    if (!resized)
+        out_of_memory();
+    return resized;
+}
+
+__attribute__((format(printf, 1, 0))) static char *format_list(const char *format,
+                                                               va_list arguments) {
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        out_of_memory();
+    return text;
+}
+
+char *format_new(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+/* Takes `message`. It may quote a guest or a file's name, so it is escaped like their output. */
+static void print_message(char *message) {
+    output_write(ORTET_STDERR, ortet_text(errors.mid_line ? "\nortet: " : "ortet: "));
+    output_write(ORTET_STDERR, ortet_text(message));
+    output_write(ORTET_STDERR, ortet_text("\n"));
+    free(message);
+}
+
+void notice(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format_list(format, arguments));
+    va_end(arguments);
+}
+
+int fail(int status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format_list(format, arguments));
+    va_end(arguments);
+    return status;
+}
+
+int fail_with(const ortet_error *err) {
+    bool wrong_call =
+        err->status == ORTET_INVALID || err->status == ORTET_NO_GUEST || err->status == ORTET_LIMIT;
+    return fail(wrong_call ? EXIT_USAGE : EXIT_FAULT, "%s", err->message);
+}
