@@ -98,7 +98,7 @@ def _link(
     ]
     objects = cc.compile_all(ours[0].glob("*.c"), flags)
     cc.link(
-        out / "guest.wasm", [*objects, *inputs, *bytecode.EMULATIONS], stack=STACK_SIZE, cxx=cxx
+        out / "guest.wasm", [*inputs, *objects, *bytecode.EMULATIONS], stack=STACK_SIZE, cxx=cxx
     )
 
 
@@ -116,7 +116,7 @@ def assemble(
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common"]
-    inputs = [*modules.values(), *link_inputs, *python.link_inputs]
+    inputs = [*python.link_inputs, *modules.values(), *link_inputs]  # our libc repairs first
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
     return pack.assemble(
         {"name": "python", "aliases": ["py", "python3"], **manifest},
