@@ -1,0 +1,11 @@
+"""The Python half of the guest's runtime. Tracebacks leave out the frames of this package."""
+
+import sys
+
+# What any Python has loaded before it runs a program.
+MODULES_AT_LAUNCH = frozenset(sys.modules)
+
+from . import imports  # noqa: E402
+
+# First of all, as it adapts the standard modules that the rest of this package imports.
+imports.install()

@@ -1,0 +1,86 @@
+"""Fills the gaps of a WASI build where that is possible, and says why where it is not."""
+
+import errno
+import os
+import time
+from typing import Any, NoReturn
+
+NO_SOCKETS = (
+    "this sandbox has no sockets; urllib, http.client, requests and httpx work for the URLs that "
+    "its host allows"
+)
+NO_PROCESSES = "Python in this sandbox cannot start other programs"
+
+
+def refuse_process(*args: object, **kwargs: object) -> NoReturn:
+    raise OSError(errno.ENOTSUP, NO_PROCESSES)
+
+
+def refuse_socket(*args: object, **kwargs: object) -> NoReturn:
+    raise OSError(errno.ENOTSUP, NO_SOCKETS)
+
+
+def adapt_subprocess(subprocess: Any) -> None:
+    subprocess.Popen.__init__ = refuse_process
+
+
+def adapt_socket(socket: Any) -> None:
+    socket.socket.__init__ = refuse_socket
+    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "socketpair"):
+        setattr(socket, name, refuse_socket)
+    socket.gethostname = lambda: os.uname().nodename
+    socket.getfqdn = lambda name="": name or socket.gethostname()
+    # Libraries name these as they are imported. The values are Linux's.
+    options = {"SO_REUSEADDR": 2, "SO_KEEPALIVE": 9, "TCP_NODELAY": 1, "SOMAXCONN": 4096}
+    for name, value in options.items():
+        vars(socket).setdefault(name, value)
+
+
+def adapt_hashlib(hashlib: Any) -> None:
+    def pbkdf2_hmac(
+        hash_name: str, password: bytes, salt: bytes, iterations: int, dklen: int | None = None
+    ) -> bytes:
+        """Password based key derivation function 2 (RFC 8018) with HMAC as its function."""
+        inner, outer = hashlib.new(hash_name), hashlib.new(hash_name)
+        key, salt = bytes(memoryview(password)), bytes(memoryview(salt))
+        dklen = inner.digest_size if dklen is None else dklen
+        if iterations < 1:
+            raise ValueError("iteration value must be greater than 0.")
+        if dklen < 1:
+            raise ValueError("key length must be greater than 0.")
+        if len(key) > inner.block_size:
+            key = hashlib.new(hash_name, key).digest()
+        key = key.ljust(inner.block_size, b"\0")
+        inner.update(bytes(byte ^ 0x36 for byte in key))
+        outer.update(bytes(byte ^ 0x5C for byte in key))
+
+        blocks = []
+        for number in range(1, (dklen - 1) // inner.digest_size + 2):
+            message, block = salt + number.to_bytes(4), 0
+            for _ in range(iterations):
+                first, second = inner.copy(), outer.copy()
+                first.update(message)
+                second.update(first.digest())
+                message = second.digest()
+                block ^= int.from_bytes(message)
+            blocks.append(block.to_bytes(inner.digest_size))
+        return b"".join(blocks)[:dklen]
+
+    hashlib.pbkdf2_hmac = pbkdf2_hmac
+    hashlib.__all__ += ("pbkdf2_hmac",)
+
+
+def adapt_logging(logging: Any) -> None:
+    class FirstRecord:
+        """Stands for the time of the import, which for the golden image is no real time."""
+
+        def __rsub__(self, now: int) -> int:
+            logging._startTime = time.time_ns()
+            return 0
+
+    logging._startTime = FirstRecord()
+
+
+def install() -> None:
+    for name in "system", "popen":
+        setattr(os, name, refuse_process)

@@ -1,0 +1,25 @@
+"""The functions that the C half of the runtime calls, by name."""
+
+from .calls import finish_call, raise_call_error
+from .display import show
+from .errors import describe, failed_repr
+from .imports import unload
+from .loop import run_awaiting
+from .runs import configure, tidy, wind_down
+from .startup import seal, start, warm_up_programs
+
+__all__ = [
+    "configure",
+    "describe",
+    "failed_repr",
+    "finish_call",
+    "raise_call_error",
+    "run_awaiting",
+    "seal",
+    "show",
+    "start",
+    "tidy",
+    "unload",
+    "warm_up_programs",
+    "wind_down",
+]

@@ -1,0 +1,94 @@
+"""Finding modules, and adapting some of them to the sandbox as they are imported."""
+
+import sys
+from importlib import import_module
+from importlib.machinery import BYTECODE_SUFFIXES, SOURCE_SUFFIXES, FileFinder, ModuleSpec
+from importlib.machinery import PathFinder as _PathFinder
+from importlib.machinery import SourceFileLoader, SourcelessFileLoader
+from types import ModuleType
+from typing import Any
+
+READ_ONLY_PREFIX = "/opt/python/"
+
+# From a module's name to the function of this package that is called with it once it has loaded.
+# An adapter's own module must not import what it adapts at its top level.
+STANDARD_ADAPTERS = {
+    "asyncio": "loop.adapt_asyncio",
+    "concurrent.futures._base": "threads.adapt_futures",
+    "concurrent.futures.thread": "threads.adapt_thread_pool",
+    "hashlib": "gaps.adapt_hashlib",
+    "inspect": "sources.adapt_inspect",
+    "linecache": "sources.adapt_linecache",
+    "logging": "gaps.adapt_logging",
+    "multiprocessing": "processes.adapt_multiprocessing",
+    "queue": "threads.adapt_queue",
+    "socket": "gaps.adapt_socket",
+    "subprocess": "gaps.adapt_subprocess",
+    "threading": "threads.adapt_threading",
+    "traceback": "sources.adapt_traceback",
+}
+PACKAGE_ADAPTERS = {}
+
+# In the golden image only to save time, so a file in the working directory takes their place.
+preloaded: set[str] = set()
+
+
+class AdaptingLoader:
+    def __init__(self, loader: Any, adapter: str) -> None:
+        self._loader = loader
+        self._adapter = adapter
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        home, _, function = self._adapter.partition(".")
+        getattr(import_module(f"{__package__}.{home}"), function)(module)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+
+class AdaptingFinder:
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: ModuleType | None = None) -> Any:
+        adapter = STANDARD_ADAPTERS.get(name) or PACKAGE_ADAPTERS.get(name)
+        spec: Any = adapter and _PathFinder.find_spec(name, path, target)
+        if not adapter or not spec or not spec.origin:
+            return None
+        if name in PACKAGE_ADAPTERS or spec.origin.startswith(READ_ONLY_PREFIX):
+            spec.loader = AdaptingLoader(spec.loader, adapter)
+        return spec
+
+
+class FreshFinder(FileFinder):
+    """Lists its folder for each import: the folder's time may not tell of a new file."""
+
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        self._path_mtime = -1
+        return super().find_spec(fullname, target)
+
+
+_fresh_finder = FreshFinder.path_hook(
+    (SourceFileLoader, SOURCE_SUFFIXES), (SourcelessFileLoader, BYTECODE_SUFFIXES)
+)
+
+
+def _finder_for_writable(path: str) -> Any:
+    if path.startswith(READ_ONLY_PREFIX):
+        raise ImportError("the folder never changes", path=path)
+    return _fresh_finder(path)
+
+
+def install() -> None:
+    sys.meta_path.insert(sys.meta_path.index(_PathFinder), AdaptingFinder)
+    sys.path_hooks.insert(0, _finder_for_writable)
+
+
+def unload(name: str) -> None:
+    preloaded.discard(name)
+    for loaded in list(sys.modules):
+        if loaded.partition(".")[0] == name:
+            del sys.modules[loaded]

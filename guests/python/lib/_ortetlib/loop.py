@@ -1,0 +1,141 @@
+"""asyncio without sockets, and `await` at the top level."""
+
+import contextlib
+from functools import wraps
+from types import CodeType
+from typing import Any
+
+import _ortet
+
+from . import gaps, scheduler
+
+_lasting_loop: Any = None
+asyncio: Any = None
+
+
+class _Selector:
+    """Waits in the scheduler, which also serves other threads and the host's answers."""
+
+    sleeper: scheduler.Strand | None = None
+
+    def select(self, timeout: float | None) -> tuple[()]:
+        if timeout == 0:
+            scheduler.give_way()
+            return ()
+        self.sleeper = scheduler.current()
+        try:
+            scheduler.block(timeout)
+        finally:
+            self.sleeper = None
+        return ()
+
+
+def _define_loop() -> type:
+    class EventLoop(asyncio.BaseEventLoop):  # type: ignore[misc]
+        def __init__(self, selector: None = None) -> None:
+            super().__init__()
+            self._selector = _Selector()
+
+        def _process_events(self, events: object) -> None:
+            pass
+
+        def _write_to_self(self) -> None:
+            if self._selector.sleeper:
+                scheduler.wake(self._selector.sleeper)
+
+        async def _make_subprocess_transport(self, *args: Any, **kwargs: Any) -> None:
+            gaps.refuse_process()
+
+        async def shutdown_default_executor(self, timeout: float | None = None) -> None:
+            # The standard way starts one more thread, only to wait in it.
+            self._executor_shutdown_called = True
+            if self._default_executor:
+                self._default_executor.shutdown(wait=not _ortet.is_stopped())
+
+    return EventLoop
+
+
+def _get_lasting_loop() -> Any:
+    global _lasting_loop
+    if _lasting_loop is None or _lasting_loop.is_closed():
+        _lasting_loop = asyncio.new_event_loop()
+    return _lasting_loop
+
+
+def _allow_in_top_level_await(run: Any) -> Any:
+    @wraps(run)
+    def run_inside(main: Any, *, debug: bool | None = None, loop_factory: Any = None) -> Any:
+        outer = asyncio._get_running_loop()
+        if outer is None or outer is not _lasting_loop:
+            return run(main, debug=debug, loop_factory=loop_factory)
+        asyncio._set_running_loop(None)
+        try:
+            return run(main, debug=debug, loop_factory=loop_factory)
+        finally:
+            asyncio._set_running_loop(outer)
+
+    return run_inside
+
+
+def adapt_asyncio(module: Any) -> None:
+    global asyncio
+    asyncio = module
+    policy = asyncio.DefaultEventLoopPolicy
+    policy._loop_factory = asyncio.EventLoop = asyncio.SelectorEventLoop = _define_loop()
+    get_event_loop = policy.get_event_loop
+
+    @wraps(get_event_loop)
+    def get_open_loop(self: Any) -> Any:
+        # An earlier run may have closed or unset the loop, which a new program could not know.
+        loop = self._local._loop
+        if scheduler.current() is scheduler.main and (loop is None or loop.is_closed()):
+            self.set_event_loop(_get_lasting_loop())
+        return get_event_loop(self)
+
+    def on_stop(self: Any, number: int, frame: Any, main_task: Any) -> None:
+        # The standard handler only cancels the task, which a busy one never notices.
+        raise KeyboardInterrupt
+
+    policy.get_event_loop = get_open_loop
+    asyncio.Runner._on_sigint = on_stop
+    asyncio.run = asyncio.runners.run = _allow_in_top_level_await(asyncio.run)
+
+
+_CO_COROUTINE = 0x80
+
+
+async def _evaluate(codes: list[CodeType], names: dict[str, Any]) -> tuple[Any, Any]:
+    """Returns the value and the error, so that the error passes through no frame of asyncio's."""
+    value = None
+    try:
+        for code in codes:
+            value = eval(code, names)
+            if code.co_flags & _CO_COROUTINE:
+                value = await value
+    except BaseException as error:
+        return None, error
+    return value, None
+
+
+def run_awaiting(statements: Any, expression: Any, names: dict[str, Any]) -> Any:
+    loop = _get_lasting_loop()
+    codes = [code for code in (statements, expression) if code is not None]
+    # In the thread's own context, so that context variables last as other variables do.
+    task = loop.create_task(_evaluate(codes, names), context=_ortet.thread_context())
+    try:
+        value, error = loop.run_until_complete(task)
+    except BaseException as failure:
+        # A stop, an exit or a deadlock struck outside the task. It must not go on in a later run,
+        # and cancelling it shows where it was waiting.
+        error = failure
+        task.cancel()
+        with contextlib.suppress(BaseException):
+            _, cancelled = loop.run_until_complete(task)
+            if isinstance(cancelled, asyncio.CancelledError):
+                error = failure.with_traceback(cancelled.__traceback__)
+    if error is None:
+        return value
+    try:
+        raise error
+    finally:
+        del error, task

@@ -1,0 +1,119 @@
+"""What makes a run begin and end like a process."""
+
+import atexit
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NoReturn
+
+import _ortet
+
+from . import calls, scheduler, streams
+
+DEFAULT_NAME = "/home/user/main.py"
+
+# How long the threads of a run that failed may go on. They may be waiting for what it never did.
+_GRACE = 1.0
+
+_package_paths: list[str] = []
+_exit_handlers: list[tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]]] = []
+
+
+class ImmediateExit(SystemExit):
+    """Stands for os._exit(); no code sees it."""
+
+
+def configure(
+    name: str | None, args: list[str] | None, env: dict[str, str] | None, paths: list[str] | None
+) -> None:
+    if env is not None:
+        os.environ.clear()
+        os.environ.update(env)
+    if paths is not None:
+        _set_package_paths(paths)
+    name = name or DEFAULT_NAME
+    sys.argv[:] = [os.path.basename(name) if name is DEFAULT_NAME else name, *(args or ())]
+    sys.modules["__main__"].__file__ = name
+
+
+def _set_package_paths(paths: list[str]) -> None:
+    """They come after the standard library, and before the packages that the guest brings."""
+    sys.path[:] = [path for path in sys.path if path not in _package_paths]
+    brought = [at for at, path in enumerate(sys.path) if path.endswith("/site-packages")]
+    at = brought[0] if brought else len(sys.path)
+    sys.path[at:at] = _package_paths[:] = paths
+    for path in paths:
+        sys.path_importer_cache.pop(path, None)
+
+
+def _run_exit_handlers() -> None:
+    while _exit_handlers:
+        function, args, kwargs = _exit_handlers.pop()
+        try:
+            function(*args, **kwargs)
+        except SystemExit:
+            pass
+        except Exception as error:
+            print(f"Exception ignored in atexit callback {function!r}:", file=sys.stderr)
+            traceback.print_exception(error)
+
+
+def wind_down(error: BaseException | None) -> None:
+    """The part of a run's end that runs the user's code, and so can be stopped."""
+    try:
+        if not isinstance(error, ImmediateExit):
+            if error is None or isinstance(error, SystemExit):
+                scheduler.drain()
+            else:
+                scheduler.drain(_GRACE)
+            if not _ortet.is_stopped():
+                _run_exit_handlers()
+    finally:
+        if _ortet.is_stopped():
+            scheduler.interrupt_threads()
+
+
+def tidy() -> None:
+    _exit_handlers.clear()
+    calls.drop_open_calls()
+    scheduler.end_run()
+    streams.restore()
+
+
+def _adapt_atexit() -> None:
+    """The program's own handlers run when its run ends. Those of libraries guard things that last
+    between runs, and never run."""
+    register, unregister = atexit.register, atexit.unregister
+
+    @wraps(register)
+    def register_for_run(func: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if sys._getframe(1).f_globals.get("__name__") != "__main__" or not callable(func):
+            return register(func, *args, **kwargs)
+        _exit_handlers.append((func, args, kwargs))
+        _ortet.tidy_later()
+        return func
+
+    @wraps(unregister)
+    def unregister_everywhere(func: Any, /) -> None:
+        _exit_handlers[:] = [handler for handler in _exit_handlers if handler[0] != func]
+        unregister(func)
+
+    vars(atexit).update(register=register_for_run, unregister=unregister_everywhere)
+
+
+def _adapt_exit() -> None:
+    end_process = os._exit
+
+    @wraps(end_process)
+    def exit_run(status: int) -> NoReturn:
+        scheduler.exit_now(ImmediateExit(status & 0xFF))
+        end_process(status)
+
+    vars(os)["_exit"] = exit_run
+
+
+def install() -> None:
+    _adapt_atexit()
+    _adapt_exit()

@@ -1,0 +1,80 @@
+"""The standard streams. Each stays one object for good, as loggers and the like hold on to it."""
+
+import io
+import sys
+from contextlib import suppress
+from typing import Any
+
+import _ortet
+
+
+class StandardInput(io.FileIO):
+    """Notes that it was read: the layers above then hold input that the next run must not see."""
+
+    was_read = False
+
+    def _note(self) -> None:
+        self.was_read = True
+        _ortet.tidy_later()
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._note()
+        return super().read(size)
+
+    def readall(self) -> bytes:
+        self._note()
+        return super().readall()
+
+    def readinto(self, buffer: Any, /) -> int:
+        self._note()
+        return super().readinto(buffer)
+
+
+_NAMES = ("stdin", "stdout", "stderr")
+_raw: list[Any] = [
+    StandardInput.__new__(StandardInput),
+    *(io.FileIO.__new__(io.FileIO) for _ in "12"),
+]
+_text: list[Any] = [io.TextIOWrapper.__new__(io.TextIOWrapper) for _ in _NAMES]
+_input_buffer: Any = io.BufferedReader.__new__(io.BufferedReader)
+
+
+def _open(descriptor: int) -> None:
+    raw, text = _raw[descriptor], _text[descriptor]
+    raw.__init__(descriptor, "w" if descriptor else "r", closefd=False)
+    raw.name = f"<{_NAMES[descriptor]}>"
+    if descriptor == 0:
+        raw.was_read = False
+        _input_buffer.__init__(raw)
+    text.__init__(
+        raw if descriptor else _input_buffer,
+        encoding="utf-8",
+        errors="backslashreplace" if descriptor == 2 else "surrogateescape",
+        newline="\n",
+        write_through=True,
+    )
+    text.mode = "w" if descriptor else "r"
+
+
+def install() -> None:
+    for descriptor, name in enumerate(_NAMES):
+        _open(descriptor)
+        setattr(sys, name, _text[descriptor])
+        setattr(sys, f"__{name}__", _text[descriptor])
+
+
+def restore() -> None:
+    for name, text in zip(_NAMES, _text, strict=True):
+        substitute = getattr(sys, name, None)
+        if substitute is not text:
+            with suppress(Exception):
+                substitute.flush()  # type: ignore[union-attr]
+            setattr(sys, name, text)
+    del substitute  # a wrapper that dies closes what it wraps, so this comes first
+    for descriptor, text in enumerate(_text):
+        try:
+            spoilt = text.closed
+        except ValueError:  # detached
+            spoilt = True
+        if spoilt or (descriptor == 0 and _raw[0].was_read):
+            _open(descriptor)

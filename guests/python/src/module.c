@@ -1,0 +1,42 @@
+/* The built-in module `_ortet`: what _ortetlib needs of the runtime. Not for users' code. */
+#include "runtime.h"
+
+static PyObject *tidy_later(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    guest.needs_tidying = true;
+    Py_RETURN_NONE;
+}
+
+static PyObject *is_stopped(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    return PyBool_FromLong((long)guest.stopped);
+}
+
+static PyObject *raise_stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    return stop_raise();
+}
+
+static PyMethodDef functions[] = {
+    {"tidy_later", tidy_later, METH_NOARGS, "Have the hooks for the end of this run called."},
+    {"is_stopped", is_stopped, METH_NOARGS, "Whether the host has told this run to stop."},
+    {"raise_stop", raise_stop, METH_NOARGS, "Raise KeyboardInterrupt for the stop."},
+    {0},
+};
+
+static struct PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "_ortet",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+PyObject *PyInit__ortet(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module &&
+        (PyModule_AddFunctions(module, source_functions) < 0 ||
+         PyModule_AddFunctions(module, fiber_functions) < 0 ||
+         PyModule_AddFunctions(module, call_functions) < 0 ||
+         PyModule_AddFunctions(module, patch_functions) < 0 ||
+         PyModule_AddType(module, &source_type) < 0 || PyModule_AddType(module, &fiber_type) < 0 ||
+         PyModule_AddType(module, &tool_type) < 0))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,354 @@
+/* Changes to CPython's own C functions. Each is made in the function's method table, so the
+ * function keeps its identity, signature and speed, and adds no frame to a traceback. */
+#include "runtime.h"
+
+#include <sys/stat.h>
+
+#include "internal/pycore_runtime.h"
+
+typedef struct patch {
+    PyMethodDef *entry;
+    PyCFunction original;
+} patch;
+
+static int find_patch(patch *out, PyObject *owner, const char *name) {
+    PyObject *found = owner ? PyObject_GetAttrString(owner, name) : NULL;
+    if (!found)
+        return -1;
+    out->entry = PyCFunction_Check(found) ? ((PyCFunctionObject *)found)->m_ml
+                                          : ((PyMethodDescrObject *)found)->d_method;
+    out->original = out->entry->ml_meth;
+    Py_DECREF(found);
+    return 0;
+}
+
+static PyObject *call_original(const patch *p, PyObject *self, PyObject *const *arguments,
+                               Py_ssize_t count, PyObject *names) {
+    return ((PyCFunctionFastWithKeywords)(void (*)(void))p->original)(self, arguments, count,
+                                                                      names);
+}
+
+/* ---- Weak sets, keyed by address so that members need no hash. */
+
+#define WEAK_SET_SLACK 32
+
+typedef struct weak_set {
+    PyObject *references;
+    Py_ssize_t sweep_at;
+} weak_set;
+
+static PyObject *weak_set_members(const weak_set *set) {
+    PyObject *members = PyList_New(0), *reference, *member;
+    for (Py_ssize_t at = 0; members && PyDict_Next(set->references, &at, NULL, &reference);) {
+        if (PyWeakref_GetRef(reference, &member) == 1 && PyList_Append(members, member) < 0)
+            Py_CLEAR(members);
+        Py_XDECREF(member);
+    }
+    return members;
+}
+
+static int weak_set_sweep(weak_set *set) {
+    PyObject *live = PyDict_New(), *key, *reference;
+    for (Py_ssize_t at = 0; live && PyDict_Next(set->references, &at, &key, &reference);)
+        if (((PyWeakReference *)reference)->wr_object != Py_None &&
+            PyDict_SetItem(live, key, reference) < 0)
+            Py_CLEAR(live);
+    if (!live)
+        return -1;
+    Py_SETREF(set->references, live);
+    set->sweep_at = 2 * PyDict_GET_SIZE(live);
+    return 0;
+}
+
+static int weak_set_update(weak_set *set, PyObject *member, bool present) {
+    if (!PyType_SUPPORTS_WEAKREFS(Py_TYPE(member)))
+        return 0;
+    if (PyDict_GET_SIZE(set->references) > set->sweep_at + WEAK_SET_SLACK &&
+        weak_set_sweep(set) < 0)
+        return -1;
+    PyObject *key = PyLong_FromVoidPtr(member);
+    if (!key)
+        return -1;
+    int status;
+    if (present) {
+        PyObject *reference = PyWeakref_NewRef(member, NULL);
+        status = reference ? PyDict_SetItem(set->references, key, reference) : -1;
+        Py_XDECREF(reference);
+    } else {
+        status = PyDict_Pop(set->references, key, NULL);
+    }
+    Py_DECREF(key);
+    return status < 0 ? -1 : 0;
+}
+
+/* ---- open(): what a process would flush at its exit is flushed when the run ends. */
+
+static patch open_patch;
+static weak_set written_files;
+
+static PyObject *find_argument(const char *name, Py_ssize_t position, PyObject *const *arguments,
+                               Py_ssize_t count, PyObject *names) {
+    if (position < count)
+        return arguments[position];
+    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); i++)
+        if (PyUnicode_EqualToUTF8(PyTuple_GET_ITEM(names, i), name))
+            return arguments[count + i];
+    return NULL;
+}
+
+static PyObject *patched_open(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
+                              PyObject *names) {
+    PyObject *file = call_original(&open_patch, module, arguments, count, names);
+    PyObject *mode = file ? find_argument("mode", 1, arguments, count, names) : NULL;
+    if (mode && strpbrk(PyUnicode_AsUTF8(mode), "wax+") &&
+        weak_set_update(&written_files, file, true) < 0)
+        Py_CLEAR(file);
+    return file;
+}
+
+int patches_flush_files(void) {
+    if (PyDict_GET_SIZE(written_files.references) == 0)
+        return 0;
+    PyObject *files = weak_set_members(&written_files), *failure = NULL;
+    if (!files)
+        return -1;
+    bool any_open = false;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(files); i++) {
+        PyObject *file = PyList_GET_ITEM(files, i);
+        PyObject *closed = PyObject_GetAttr(file, &_Py_ID(closed));
+        PyErr_Clear(); /* a detached file has no answer, and nothing to flush */
+        if (closed == Py_False) {
+            any_open = true;
+            PyObject *flushed = PyObject_CallMethodNoArgs(file, &_Py_ID(flush));
+            if (!flushed) {
+                /* Said once: later runs are not to fail for it. */
+                Py_XSETREF(failure, PyErr_GetRaisedException());
+                if (weak_set_update(&written_files, file, false) < 0)
+                    PyErr_Clear();
+            }
+            Py_XDECREF(flushed);
+        }
+        Py_XDECREF(closed);
+    }
+    Py_DECREF(files);
+    if (!any_open)
+        PyDict_Clear(written_files.references);
+    PyErr_SetRaisedException(failure);
+    return failure ? -1 : 0;
+}
+
+/* ---- __build_class__(): a class has no code object that could keep its source alive. */
+
+static patch build_class_patch;
+static PyObject *class_sources;
+
+static PyObject *patched_build_class(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
+                                     PyObject *names) {
+    if (count > 0 && PyFunction_Check(arguments[0])) {
+        PyCodeObject *body = (PyCodeObject *)PyFunction_GET_CODE(arguments[0]);
+        if (Py_IS_TYPE(body->co_filename, &source_type) &&
+            PyDict_SetItem(class_sources, body->co_qualname, body->co_filename) < 0)
+            return NULL;
+    }
+    return call_original(&build_class_patch, module, arguments, count, names);
+}
+
+static PyObject *class_source(PyObject *Py_UNUSED(module), PyObject *qualified_name) {
+    return PyObject_CallMethod(class_sources, "get", "O", qualified_name);
+}
+
+/* ---- random: after a fork, the first draw from any generator reseeds all the unseeded ones. Until
+ * then the drawing methods lead here; afterwards they are CPython's own again. */
+
+enum { DRAW_FLOAT, DRAW_BITS, DRAW_STATE, DRAW_COUNT };
+
+static patch draw_patches[DRAW_COUNT], seed_patch, setstate_patch;
+static weak_set unseeded;
+static bool reseed_is_due;
+
+static PyObject *original_seed(PyObject *generator, PyObject *const *arguments, Py_ssize_t count) {
+    return ((PyCFunctionFast)(void (*)(void))seed_patch.original)(generator, arguments, count);
+}
+
+static PyObject *reseed_and_draw(int draw, PyObject *generator, PyObject *argument) {
+    PyObject *generators = weak_set_members(&unseeded);
+    for (Py_ssize_t i = 0; generators && i < PyList_GET_SIZE(generators); i++)
+        if (!original_seed(PyList_GET_ITEM(generators, i), NULL, 0))
+            Py_CLEAR(generators);
+    if (!generators)
+        return NULL;
+    Py_DECREF(generators);
+    for (int i = 0; i < DRAW_COUNT; i++)
+        draw_patches[i].entry->ml_meth = draw_patches[i].original;
+    reseed_is_due = false;
+    return draw_patches[draw].original(generator, argument);
+}
+
+static PyObject *first_float(PyObject *generator, PyObject *argument) {
+    return reseed_and_draw(DRAW_FLOAT, generator, argument);
+}
+
+static PyObject *first_bits(PyObject *generator, PyObject *argument) {
+    return reseed_and_draw(DRAW_BITS, generator, argument);
+}
+
+static PyObject *first_state(PyObject *generator, PyObject *argument) {
+    return reseed_and_draw(DRAW_STATE, generator, argument);
+}
+
+static PyObject *patched_seed(PyObject *generator, PyObject *const *arguments, Py_ssize_t count) {
+    PyObject *result = original_seed(generator, arguments, count);
+    bool from_system = count == 0 || arguments[0] == Py_None;
+    return result && weak_set_update(&unseeded, generator, from_system) == 0 ? result : NULL;
+}
+
+static PyObject *patched_setstate(PyObject *generator, PyObject *state) {
+    PyObject *result = setstate_patch.original(generator, state);
+    return result && weak_set_update(&unseeded, generator, false) == 0 ? result : NULL;
+}
+
+static PyObject *spare_normal_name;
+
+/* gauss() makes two numbers at a time and hands out the second without drawing. */
+static void forget_spare_normals(void) {
+    PyObject *generators = weak_set_members(&unseeded);
+    for (Py_ssize_t i = 0; generators && i < PyList_GET_SIZE(generators); i++) {
+        PyObject *generator = PyList_GET_ITEM(generators, i);
+        PyObject *spare = PyObject_GetAttr(generator, spare_normal_name);
+        if (spare && spare != Py_None)
+            PyObject_SetAttr(generator, spare_normal_name, Py_None);
+        Py_XDECREF(spare);
+        PyErr_Clear();
+    }
+    Py_XDECREF(generators);
+    PyErr_Clear();
+}
+
+/* ---- SQLite: a query runs no bytecode, so it has to look for a stop by itself. */
+
+#define SQLITE_STEPS_PER_CHECK 4000
+#define SQLITE_OK 0
+
+typedef struct sqlite3 sqlite3;
+int sqlite3_auto_extension(void (*entry)(void));
+void sqlite3_progress_handler(sqlite3 *connection, int steps, int (*handler)(void *), void *user);
+void sqlite3_randomness(int count, void *out);
+
+static bool sqlite_is_used;
+
+static int sqlite_should_stop(void *Py_UNUSED(ignored)) {
+    return stop_is_pending();
+}
+
+static int watch_connection(sqlite3 *connection, char **Py_UNUSED(message),
+                            const void *Py_UNUSED(api)) {
+    sqlite_is_used = true;
+    sqlite3_progress_handler(connection, SQLITE_STEPS_PER_CHECK, sqlite_should_stop, NULL);
+    return SQLITE_OK;
+}
+
+void patches_reseed(void) {
+    if (sqlite_is_used)
+        sqlite3_randomness(0, NULL);
+    if (reseed_is_due)
+        return;
+    reseed_is_due = true;
+    draw_patches[DRAW_FLOAT].entry->ml_meth = first_float;
+    draw_patches[DRAW_BITS].entry->ml_meth = first_bits;
+    draw_patches[DRAW_STATE].entry->ml_meth = first_state;
+    forget_spare_normals();
+}
+
+/* ---- __import__(): a module that is in the image only to save time must not hide the user's own
+ * file of that name. This one is a new function, as the evaluator goes around the original. */
+
+static PyObject *original_import, *preloaded;
+
+static bool is_library_code(PyObject *globals) {
+    PyObject *file = PyDict_GetItemWithError(globals, &_Py_ID(__file__));
+    return file && PyUnicode_Check(file) && PyUnicode_IS_ASCII(file) &&
+           strncmp(PyUnicode_DATA(file), "/opt/", 5) == 0;
+}
+
+static bool has_local_module(PyObject *name) {
+    char path[96];
+    size_t length = (size_t)PyUnicode_GET_LENGTH(name);
+    static const char package[] = "/__init__.py", module[] = ".py";
+    if (!PyUnicode_IS_ASCII(name) || length + sizeof package > sizeof path)
+        return false;
+    struct stat info;
+    memcpy(path, PyUnicode_DATA(name), length);
+    memcpy(path + length, module, sizeof module);
+    if (stat(path, &info) == 0)
+        return true;
+    memcpy(path + length, package, sizeof package);
+    return stat(path, &info) == 0;
+}
+
+static int uncover_local_module(PyObject *name) {
+    Py_ssize_t dot = PyUnicode_FindChar(name, '.', 0, PyUnicode_GET_LENGTH(name), 1);
+    PyObject *head = dot > 0 ? PyUnicode_Substring(name, 0, dot) : Py_NewRef(name);
+    int status = head ? PySet_Contains(preloaded, head) : -1;
+    if (status == 1 && has_local_module(head) && !call_hook("unload", "(O)", head))
+        status = -1;
+    Py_XDECREF(head);
+    return status;
+}
+
+static PyObject *patched_import(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                                Py_ssize_t count, PyObject *names) {
+    bool is_statement = count == 5 && PyUnicode_Check(arguments[0]) && PyDict_Check(arguments[1]);
+    if (is_statement && arguments[4] == Py_GetConstantBorrowed(Py_CONSTANT_ZERO) &&
+        !is_library_code(arguments[1]) && uncover_local_module(arguments[0]) < 0)
+        return NULL;
+    return PyObject_Vectorcall(original_import, arguments, (size_t)count, names);
+}
+
+static PyObject *watch_imports(PyObject *Py_UNUSED(module), PyObject *names) {
+    static PyMethodDef entry = {"__import__", _PyCFunction_CAST(patched_import),
+                                METH_FASTCALL | METH_KEYWORDS, NULL};
+    if (preloaded || !PySet_Check(names))
+        return PyErr_Format(PyExc_RuntimeError, "watch_imports() takes a set, once");
+    PyCFunctionObject *original = (PyCFunctionObject *)original_import;
+    entry.ml_doc = original->m_ml->ml_doc;
+    preloaded = Py_NewRef(names);
+    return PyCFunction_NewEx(&entry, original->m_self, original->m_module);
+}
+
+PyMethodDef patch_functions[] = {
+    {"class_source", class_source, METH_O, "The Source that last defined a class of that name."},
+    {"watch_imports", watch_imports, METH_O, "An __import__ that lets files hide those modules."},
+    {0},
+};
+
+int patches_install(void) {
+    PyObject *builtins = PyImport_ImportModule("builtins");
+    PyObject *generator = _PyImport_GetModuleAttrString("_random", "Random");
+    if (find_patch(&open_patch, builtins, "open") < 0 ||
+        find_patch(&build_class_patch, builtins, "__build_class__") < 0 ||
+        find_patch(&draw_patches[DRAW_FLOAT], generator, "random") < 0 ||
+        find_patch(&draw_patches[DRAW_BITS], generator, "getrandbits") < 0 ||
+        find_patch(&draw_patches[DRAW_STATE], generator, "getstate") < 0 ||
+        find_patch(&seed_patch, generator, "seed") < 0 ||
+        find_patch(&setstate_patch, generator, "setstate") < 0)
+        return -1;
+    original_import = PyObject_GetAttrString(builtins, "__import__");
+    spare_normal_name = PyUnicode_InternFromString("gauss_next");
+    written_files.references = PyDict_New();
+    unseeded.references = PyDict_New();
+    class_sources = PyDict_New();
+    if (PyErr_Occurred())
+        return -1;
+
+    open_patch.entry->ml_meth = _PyCFunction_CAST(patched_open);
+    build_class_patch.entry->ml_meth = _PyCFunction_CAST(patched_build_class);
+    seed_patch.entry->ml_meth = _PyCFunction_CAST(patched_seed);
+    setstate_patch.entry->ml_meth = patched_setstate;
+    if (sqlite3_auto_extension((void (*)(void))watch_connection) != SQLITE_OK) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    /* For the generators that were made before the patches. */
+    PyObject *random = PyImport_ImportModule("random");
+    return random && PyObject_CallMethod(random, "seed", NULL) ? 0 : -1;
+}

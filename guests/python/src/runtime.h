@@ -1,0 +1,130 @@
+/* What the files of the Python guest's runtime share.
+ *
+ * A fork pays for each page that it writes first, so the way of a small run stays in C and keeps
+ * its writable state in one place. All else is in the Python package `_ortetlib`. */
+#ifndef ORTET_PYTHON_RUNTIME_H
+#define ORTET_PYTHON_RUNTIME_H
+
+#ifndef Py_BUILD_CORE
+#define Py_BUILD_CORE
+#endif
+#include <Python.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Messages are built in the nursery, not in pages of malloc's. */
+#define realloc PyMem_Realloc
+#include "../../common/wire.h"
+#undef realloc
+
+#define NURSERY_BYTES (1u << 20)
+#define NURSERY_CLASSES 81
+
+typedef struct source source;
+
+/* Everything of ours that a small run writes; it shares a page with the nursery's first blocks. */
+typedef struct guest_state {
+    volatile uint32_t stopped; /* set by the host, and left set until the next run */
+    uint32_t runs;
+    int futures;        /* the `from __future__` flags of earlier runs */
+    bool has_arguments; /* sys.argv holds the name or arguments of the last request */
+    bool needs_tidying; /* _ortetlib has work to do when the run ends */
+    bool main_is_parkable;
+    source *sources;
+    struct {
+        void *free[NURSERY_CLASSES];
+        uint32_t used, allowed;
+        _Alignas(8) char bytes[NURSERY_BYTES];
+    } nursery;
+} guest_state;
+
+extern guest_state guest;
+
+/* ---- main.c */
+
+/* Calls _ortetlib.hooks.<name> with the tuple that Py_BuildValue makes of `format`. */
+PyObject *call_hook(const char *name, const char *format, ...);
+
+/* ---- run.c */
+
+int run_setup(void);
+
+/* Runs a request. Unless `reply` has failed, it then holds the answer. */
+void run_request(const uint8_t *request, wire_writer *reply);
+
+/* ---- stop.c */
+
+/* Aims the stop flags at the thread that is about to run. */
+void stop_follow(PyThreadState *thread);
+void stop_clear(void);
+
+/* Whether the host has asked for a stop that no KeyboardInterrupt has announced yet. */
+bool stop_is_pending(void);
+
+/* Raises the pending stop, or a new KeyboardInterrupt if there is none. Returns NULL. */
+PyObject *stop_raise(void);
+
+/* While held, a stop raises nothing. */
+void stop_hold(bool held);
+
+/* ---- codec.c */
+
+/* Appends a value. On failure raises, and leaves the writer as it was. */
+int codec_write(wire_writer *out, PyObject *value);
+
+/* Appends a string, cut at the first character boundary after `limit` bytes. */
+int codec_write_text(wire_writer *out, PyObject *text, uint32_t limit);
+
+PyObject *codec_read(const uint8_t **at);
+
+/* ---- source.c */
+
+/* A file name, which is a str, that owns the text of the run. */
+extern PyTypeObject source_type;
+PyObject *source_new(PyObject *name, const char *text, uint32_t length);
+extern PyMethodDef source_functions[];
+
+/* ---- fiber.c */
+
+extern PyTypeObject fiber_type;
+extern PyMethodDef fiber_functions[];
+
+/* Whether any thread but the main one has been started and has not ended. */
+bool fiber_has_company(void);
+
+/* Runs a code object in `globals`, or calls a Python function with the tuple `arguments`, as the
+ * main thread: other threads run while it waits. */
+PyObject *fiber_run_code(PyObject *code, PyObject *globals);
+PyObject *fiber_run_function(PyObject *function, PyObject *arguments);
+
+/* ---- calls.c */
+
+extern PyTypeObject tool_type;
+extern PyMethodDef call_functions[];
+
+/* ---- patches.c */
+
+int patches_install(void);
+extern PyMethodDef patch_functions[];
+
+/* Flushes the files that the code has opened for writing and not closed. */
+int patches_flush_files(void);
+
+/* Makes unseeded generators take new state before their next use. */
+void patches_reseed(void);
+
+/* ---- heap.c */
+
+/* Makes the heap the golden image's: immortal, out of the collector's sight and without holes. */
+int heap_seal(void);
+
+/* Lets the nursery grow by `bytes` from now on. */
+void heap_allow(uint32_t bytes);
+
+/* ---- module.c */
+
+PyObject *PyInit__ortet(void);
+
+#endif
