@@ -31,7 +31,7 @@ endef
 # The guests build while the tools install and the library compiles.
 MAKEFLAGS += -j2 --no-print-directory
 
-.PHONY: all native packs demo test test-build sanitize bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging conformance sanitize bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare --cache $(addprefix $(GUESTS)/,$(PACKS))
@@ -56,6 +56,14 @@ test: test-build
 	$(DEV)/ctest --test-dir $(OUT) --output-on-failure --no-tests=error -j2
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
 
+# The wheel and the installs from source, each of which compiles the project anew.
+test-packaging: wheel
+	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
+
+conformance: native
+	@test -n "$(GUEST)" || { echo "usage: make conformance GUEST=folder"; exit 2; }
+	$(WITH_PACKAGE) $(DEV)/python -m pytest tests/python/test_conformance.py --guest="$(GUEST)"
+
 # The C tests under ASan and UBSan.
 sanitize: env-dev packs
 	@mkdir -p $(OUT)/sanitize/share/ortet && ln -sfn $(GUESTS) $(OUT)/sanitize/share/ortet/guests
@@ -65,7 +73,7 @@ sanitize: env-dev packs
 bench: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
 
-wheel: env-dev
+wheel: native
 	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
 	  -Cbuild-dir=$(OUT)/wheel -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
 

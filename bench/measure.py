@@ -1,0 +1,196 @@
+"""One measurement in a process of its own: measure.py JOB PRODUCT LANGUAGE. Prints JSON."""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from products import PRODUCTS, Product
+
+Figures = dict[str, float]
+
+BATCH_SECONDS = 0.05
+BATCHES = 21
+RECORDS = 10_000
+
+CODE = {
+    "python": {
+        "load": "rows = [{'id': i, 'name': 'user' + str(i)} for i in range(%d)]",
+        "count": "len(rows)",
+        "fib": "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)",
+        "append": "rows.append({'id': -1}) or len(rows)",
+    },
+    "js": {
+        "load": "var rows = Array.from({length: %d}, (_, i) => ({id: i, name: 'user' + i})); 0",
+        "count": "rows.length",
+        "fib": "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }",
+        "append": "rows.push({id: -1})",
+    },
+}
+
+
+def cpu_seconds() -> float:
+    """Of this process's threads and of its children, since some peers work in other processes."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    total = time.process_time() + ended.ru_utime + ended.ru_stime
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == os.getpid():
+                tasks = stat.parent.glob("task/*/schedstat")
+                total += sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+        except OSError:  # It ended meanwhile.
+            continue
+    return total
+
+
+def timed(operation: Callable[[], object]) -> Figures:
+    """Seconds for each call. Batches run back to back, and are long enough to include the work
+    that a product amortises or does on other threads. Wall is the median batch, CPU the mean."""
+    for _ in range(3):
+        operation()
+    walls, total_calls = [], 0
+    cpu = cpu_seconds()
+    for _ in range(BATCHES):
+        calls, start = 0, time.perf_counter()
+        while (wall := time.perf_counter() - start) < BATCH_SECONDS:
+            operation()
+            calls += 1
+        walls.append(wall / calls)
+        total_calls += calls
+    return {"wall": statistics.median(walls), "cpu": (cpu_seconds() - cpu) / total_calls}
+
+
+def expect(answer: object, wanted: object) -> None:
+    if answer != wanted:
+        sys.exit(f"wrong answer: {answer!r} in place of {wanted!r}")
+
+
+def with_records(product: Product, records: int = RECORDS) -> Any:
+    session = product.new()
+    product.run(session, CODE[product.language]["load"] % records)
+    snapshot = product.snapshot(session)
+    product.close(session)
+    return snapshot
+
+
+def fork_cycle(product: Product, snapshot: Any, records: int = RECORDS) -> Callable[[], None]:
+    count = CODE[product.language]["count"]
+
+    def cycle() -> None:
+        session = product.fork(snapshot)
+        expect(product.value(session, count), records)
+        product.close(session)
+
+    return cycle
+
+
+# ---- Jobs that peers do too.
+
+
+def new(product: Product) -> Figures:
+    def cycle() -> None:
+        session = product.new()
+        expect(product.value(session, "1+1"), 2)
+        product.close(session)
+
+    return timed(cycle)
+
+
+def fork(product: Product) -> Figures:
+    return timed(fork_cycle(product, with_records(product)))
+
+
+def live(product: Product) -> Figures:
+    session = product.new()
+    return timed(lambda: expect(product.value(session, "1+1"), 2))
+
+
+def fib(product: Product) -> Figures:
+    session = product.new()
+    product.run(session, CODE[product.language]["fib"])
+    return timed(lambda: expect(product.value(session, "fib(27)"), 196418))
+
+
+def launch(product: Product) -> Figures:
+    """Wall is up to the answer; CPU is the whole process, its exit included."""
+    command = [sys.executable, "-c", product.launch.format(language=product.language)]
+    walls, cpus = [], []
+    for _ in range(BATCHES + 1):
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            expect(process.stdout and process.stdout.readline(), "2\n")
+            walls.append(time.perf_counter() - start)
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpus.append(ended.ru_utime + ended.ru_stime)
+    cpus = [after - before for before, after in zip(cpus, cpus[1:], strict=False)]
+    return {"wall": statistics.median(walls[1:]), "cpu": statistics.median(cpus)}
+
+
+# ---- How Ortet's forks scale.
+
+
+def heap(product: Product) -> Figures:
+    return timed(fork_cycle(product, with_records(product, 10 * RECORDS), 10 * RECORDS))
+
+
+def depth(product: Product) -> Figures:
+    chain = [with_records(product)]
+    for level in range(1, 1001):
+        with product.fork(chain[-1]) as box:
+            expect(product.value(box, CODE[product.language]["append"]), RECORDS + level)
+            chain.append(box.snapshot())
+    return timed(fork_cycle(product, chain[-1], RECORDS + 1000))
+
+
+def threads(product: Product) -> Figures:
+    """Forks a second, with one thread and with two in turn."""
+    cycle = fork_cycle(product, with_records(product))
+
+    def rate(count: int) -> float:
+        done: list[int] = []
+        start = time.perf_counter()
+
+        def work() -> None:
+            cycles = 0
+            while time.perf_counter() - start < 4 * BATCH_SECONDS:
+                cycle()
+                cycles += 1
+            done.append(cycles)
+
+        workers = [threading.Thread(target=work) for _ in range(count)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        expect(len(done), count)
+        return sum(done) / (time.perf_counter() - start)
+
+    one, two = zip(*((rate(1), rate(2)) for _ in range(9)), strict=True)
+    return {"one": statistics.median(one), "two": statistics.median(two)}
+
+
+def memory(product: Product) -> Figures:
+    """Bytes of the whole process, with 10,000 forks alive that have each run code."""
+    snapshot, alive = with_records(product), []
+    for _ in range(10_000):
+        alive.append(product.fork(snapshot))
+        expect(product.value(alive[-1], CODE[product.language]["count"]), RECORDS)
+
+    def field(file: str, name: str) -> float:
+        return int(Path("/proc/self", file).read_text().partition(f"\n{name}:")[2].split()[0]) << 10
+
+    return {"pss": field("smaps_rollup", "Pss"), "tables": field("status", "VmPTE")}
+
+
+JOBS = {job.__name__: job for job in (new, fork, live, fib, launch, heap, depth, threads, memory)}
+
+if __name__ == "__main__":
+    job, name, language = sys.argv[1:]
+    print(json.dumps(JOBS[job](PRODUCTS[name](language))))

@@ -1,0 +1,50 @@
+"""Fixtures for all the tests, which run against a build folder: see `make test`."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from support import BUILD, ROOT, run, runtime_for
+
+# The tests and their child processes use the build's package and guests, never the user's.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = str(BUILD / "python")
+os.environ["XDG_DATA_HOME"] = str(BUILD / "no-user-data")
+os.environ.pop("ORTET_GUESTS", None)
+
+import ortet  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--guest",
+        action="append",
+        type=lambda folder: Path(folder).resolve(),
+        help="run the conformance suite on the guest in this folder, in place of Ortet's own",
+    )
+
+
+@pytest.fixture(scope="session")
+def runtime():
+    """Serves Python by the python pack. ortet.Sandbox() alone would prefer the science pack."""
+    return runtime_for("python")
+
+
+@pytest.fixture
+def box(runtime):
+    with ortet.Sandbox(runtime=runtime) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(params=["python", "js"])
+def language(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def rpn_guest(tmp_path_factory):
+    """The folder of the example guest."""
+    folder = tmp_path_factory.mktemp("guests") / "rpn"
+    run([sys.executable, ROOT / "examples/guest/build.py", folder])
+    return folder
