@@ -33,7 +33,8 @@ static int read_all(ortet_buffer *out, FILE *file, const char *name) {
 /* By the byte order mark, or else by the zeros around a first character that is ASCII. */
 static const char *wide_encoding(ortet_span text) {
     const char *byte = text.data;
-    if (starts_with(text, "\xff\xfe\0\0", 4))
+    if (starts_with(text, "\xff\xfe\0\0", 4) ||
+        (text.length >= 4 && byte[0] && !byte[1] && !byte[2] && !byte[3]))
         return "UTF-32LE";
     if (starts_with(text, "\0\0\xfe\xff", 4))
         return "UTF-32BE";

@@ -14,10 +14,9 @@ import json
 import random
 import string
 
+import ortet
 import pytest
 from support import DATA, GUESTS, PACKS, runtime_for
-
-import ortet
 
 
 class Guest:

@@ -2,10 +2,9 @@
 
 import json
 
+import ortet
 import pytest
 from support import DATA, PACKS, runtime_for
-
-import ortet
 
 # The packs for each language, with what they offer beyond it.
 OFFERS = {"python": {"python": set(), "science": {"pandas"}}, "js": {"js": set()}}
