@@ -1,4 +1,4 @@
-"""Ortet as users get it. Each installation is used from outside the checkout, with an empty cache."""
+"""Ortet as users get it, used from outside the checkout and with an empty cache."""
 
 import os
 import shutil
