@@ -1,0 +1,144 @@
+// process. Each run is one process: its listeners, exit code and standard input end with it.
+
+const { expectType, hidden, resets, tag } = load('basics');
+const { EventEmitter } = load('events');
+const { ReadStream, WriteStream } = load('streams');
+const { nextTick } = load('loop');
+const { performance } = load('performance');
+
+const EXECUTABLE = '/usr/bin/node';
+let directory = '/home/user';
+let exitCode;
+let isExiting = false;
+let stdin;
+let argv;
+let argvRun;
+
+function output(fd) {
+  const write = (chunk) =>
+    typeof chunk === 'string' ? native.print(fd, chunk) : load('fs').writeSync(fd, chunk);
+  return Object.assign(new WriteStream({ write }), { fd });
+}
+
+function readInput() {
+  const bytes = new Uint8Array(65536);
+  return bytes.subarray(0, load('fs').readSync(0, bytes));
+}
+
+const variables = {};
+const env = new Proxy(variables, {
+  set: (target, name, value) => Reflect.set(target, name, `${value}`),
+});
+
+function hrtime([seconds, nanoseconds] = [0, 0]) {
+  const elapsed = hrtime.bigint() - BigInt(seconds) * 1000000000n - BigInt(nanoseconds);
+  return [Number(elapsed / 1000000000n), Number(elapsed % 1000000000n)];
+}
+hrtime.bigint = () => BigInt(Math.round(native.now() * 1e6));
+
+const process = Object.defineProperties(
+  new EventEmitter(),
+  Object.getOwnPropertyDescriptors({
+    title: 'node',
+    // The release of node whose behaviour this library follows.
+    version: 'v20.20.2',
+    versions: { node: '20.20.2' },
+    release: { name: 'node' },
+    platform: 'linux',
+    arch: 'wasm32',
+    pid: 1,
+    ppid: 0,
+    execPath: EXECUTABLE,
+    execArgv: [],
+    argv0: 'node',
+    env,
+    stdout: output(1),
+    stderr: output(2),
+    hrtime,
+    nextTick,
+    get argv() {
+      if (argvRun !== native.runCount()) {
+        process.argv = [EXECUTABLE, native.runName(), ...(native.request('args') ?? [])];
+      }
+      return argv;
+    },
+    set argv(list) {
+      argv = list;
+      argvRun = native.runCount();
+    },
+    get stdin() {
+      native.wake();
+      return (stdin ??= Object.assign(new ReadStream({ read: readInput }), { fd: 0 }));
+    },
+    get exitCode() {
+      return exitCode;
+    },
+    set exitCode(code) {
+      if (code != null && !Number.isInteger(Number(code))) expectType(code, 'integer', 'code');
+      native.wake();
+      exitCode = code;
+    },
+    exit(code) {
+      if (code !== undefined) process.exitCode = code;
+      announceExit();
+      native.exit(exitCode & 255);
+    },
+    cwd: () => directory,
+    chdir(path) {
+      const fs = load('fs');
+      fs.readdirSync(path);
+      directory = fs.realpathSync(path);
+    },
+    uptime: () => performance.now() / 1000,
+    cpuUsage: (earlier) => ({
+      user: Math.round(performance.now() * 1000) - (earlier?.user ?? 0),
+      system: 0,
+    }),
+    memoryUsage() {
+      const size = native.memorySize();
+      return {
+        rss: size,
+        heapTotal: size,
+        heapUsed: native.heapUsed(),
+        external: 0,
+        arrayBuffers: 0,
+      };
+    },
+    emitWarning(warning, type = 'Warning') {
+      const text = warning instanceof Error ? `${warning}` : `${type.type ?? type}: ${warning}`;
+      native.print(2, `${text}\n`);
+    },
+    getBuiltinModule: (name) => load('modules').builtin(name),
+  }),
+);
+tag({ prototype: process }, 'process');
+
+for (const name of ['on', 'addListener', 'prependListener']) {
+  hidden(process, {
+    [name](event, listener) {
+      native.wake();
+      return EventEmitter.prototype[name].call(this, event, listener);
+    },
+  });
+}
+
+function announceExit() {
+  if (isExiting) return;
+  native.wake();
+  isExiting = true;
+  process.emit('exit', Number(exitCode ?? 0));
+}
+
+resets.push(() => {
+  process.removeAllListeners();
+  exitCode = stdin = undefined;
+  isExiting = false;
+  const changed = native.request('env');
+  if (changed) {
+    for (const name of Object.keys(variables)) delete variables[name];
+    Object.assign(variables, changed);
+  }
+});
+
+const { stdout, stderr, cwd } = process;
+return { announceExit, cwd, process, stderr, stdout };

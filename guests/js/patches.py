@@ -1,0 +1,121 @@
+"""The edits that connect quickjs.c to the functions of src/engine/."""
+
+from typing import NamedTuple
+
+from builder import sources
+
+
+class Patch(NamedTuple):
+    """Replaces `old`, which must occur exactly `times` times. In `new`, "@" stands for `old`."""
+
+    old: str
+    new: str
+    times: int = 1
+
+
+def prepend(signature: str, statement: str) -> Patch:
+    """Makes `statement` the first of the function whose definition ends with `signature`."""
+    return Patch(signature + "\n{\n", f"@    {statement}\n")
+
+
+HEAP = [
+    Patch("mf->js_calloc(opaque, 1, sizeof(JSRuntime))", "place_runtime()"),
+    Patch("ms.malloc_size += rt->mf.js_malloc_usable_size(rt) + MALLOC_OVERHEAD;", ""),
+    Patch("js_mallocz_rt(rt, sizeof(JSContext))", "place_context()"),
+    Patch(
+        "block_size = arena_block_sizes[block_size_idx];\n        head =",
+        "void *young = nursery_take(block_size_idx); if (young) return young;\n@",
+    ),
+    prepend("js_arena_free(JSRuntime *rt, void *ptr)", "if (nursery_give(ptr)) return;"),
+    *(
+        prepend(f"{name}(JSRuntime *rt, JSGCObjectHeader *p)", "if (is_golden(p)) return;")
+        for name in ("gc_decref_child", "gc_scan_incref_child", "gc_scan_incref_child2")
+    ),
+    prepend("JSValue JS_ThrowOutOfMemory(JSContext *ctx)", "engine_stop |= STOP_MEMORY;"),
+    # A failed allocation can make the settling of an async function's promise fail.
+    Patch("abort(); /* BUG */", "is_success = false;"),
+]
+
+INTERPRETER = [
+    Patch("#define DIRECT_DISPATCH  1", "#define DIRECT_DISPATCH  0"),
+    Patch("unlikely(--ctx->interrupt_counter <= 0)", "unlikely(engine_stop != 0)"),
+    Patch("v = xorshift64star(&ctx->random_state);", "seed_if_needed(ctx); @"),
+    Patch("static int getTimezoneOffset(int64_t time) {", "@ return 0; /* always UTC */"),
+]
+
+ERRORS = [
+    prepend(
+        "int line_num, int col_num, int backtrace_flags)",
+        "if (capture_stack(ctx, error_val, filter_func, filename, line_num, col_num,"
+        " backtrace_flags)) return;",
+    ),
+    Patch(
+        "build_backtrace(ctx, obj, JS_UNDEFINED, NULL, 0, 0, JS_BACKTRACE_FLAG_SKIP_FIRST_LEVEL);",
+        "build_backtrace(ctx, obj, new_target, NULL, 0, 0, JS_BACKTRACE_FLAG_SKIP_FIRST_LEVEL);",
+    ),
+    Patch(
+        "vsnprintf(buf, sizeof(buf), fmt, ap);\n    return JS_MakeError2",
+        "fmt = v8_wording(fmt); @",
+    ),
+    Patch(
+        "if (needs_backtrace(rt->current_exception)",
+        "if (can_store_error_stack(rt->current_exception))"
+        " name_culprit(ctx, b, pc, sp > stack_buf ? sp[-1] : JS_UNDEFINED);\n@",
+    ),
+    Patch(
+        'obj = JS_ParseJSON_internal(ctx, str, len, "<input>", ',
+        "obj = parse_json(ctx, argv[0], str, len, ",
+        2,
+    ),
+]
+
+SCRIPTS = [
+    Patch("bool is_module; /* parsing a module */", "@\n    struct script_source *script;"),
+    Patch(
+        "s->is_module = (m != NULL);",
+        "@ s->script = flags & EVAL_FLAG_SCRIPT ? &compiling : NULL;",
+    ),
+    Patch(
+        "m->has_tla = fd->has_await;", "@\n    if (s->script) s->script->awaits = fd->has_await;"
+    ),
+    Patch(
+        "if (js_parse_source_element(s))\n            return -1;",
+        "if (parse_top_level(s)) return -1;",
+    ),
+    Patch(
+        'if (s->cur_func->is_eval) {\n            js_parse_error(s, "return not',
+        'if (s->cur_func->is_eval && !s->script) {\n            js_parse_error(s, "return not',
+    ),
+    Patch(
+        'if (!s->is_module)\n                return js_parse_error(s, "import.meta',
+        'if (!s->is_module && !s->script)\n                return js_parse_error(s, "import.meta',
+    ),
+    Patch(
+        'JS_ThrowTypeError(ctx, "import.meta not supported in this context");',
+        "return guest_import_meta(ctx);",
+    ),
+    # The promise of a script with top-level await gives the last value itself, as `return` does.
+    Patch(
+        "if (!s->is_module) {\n            if (fd->func_kind == JS_FUNC_ASYNC",
+        "@ && !s->script",
+        2,
+    ),
+    prepend(
+        "JS_CheckDefineGlobalVar(JSContext *ctx, JSAtom prop, int flags)",
+        "if (is_script_frame(ctx)) return redeclare(ctx, prop, flags);",
+    ),
+]
+
+# Releasing a value is the commonest step of the interpreter, and a call costs an epoch check.
+INLINING = [
+    Patch(
+        "void JS_FreeValue(JSContext *ctx, JSValue v)\n{\n    JS_FreeValueRT(ctx->rt, v);\n}",
+        "@\n#define JS_FreeValue(ctx, v) release_value(ctx, v)",
+    ),
+]
+
+
+def apply(source: str) -> str:
+    patches = HEAP + INTERPRETER + ERRORS + SCRIPTS + INLINING
+    changes = ((old, new.replace("@", old), times) for old, new, times in patches)
+    return sources.edit(source, "quickjs.c", *changes)

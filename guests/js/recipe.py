@@ -1,0 +1,104 @@
+"""JavaScript: QuickJS-ng without its libc, with lib/ embedded as source."""
+
+import json
+import shutil
+from pathlib import Path
+
+from builder import host, libc, pack, sources, words, zig
+from builder.cache import files_under, step
+
+from . import patches
+
+HERE = Path(__file__).parent
+
+# src/engine.c lets scripts use 4 MiB. The rest is for the frames that report an overflow.
+STACK = (4 << 20) + (256 << 10)
+
+LIBRARIES = words("""fetch URL Intl crypto Buffer process node:fs node:path node:util node:assert
+node:events node:os node:readline node:crypto node:timers/promises""")
+
+
+@step
+def _engine(out: Path, upstream: Path, patched: str) -> None:
+    shutil.copytree(upstream, out, dirs_exist_ok=True)
+    (out / "quickjs.c").write_text(patched, "utf-8")
+    # The sdist's LICENSE is that of the Python binding. The engine's own heads its source.
+    (out / "LICENSE").write_text(patched.partition("*/")[0] + "*/\n", "utf-8")
+
+
+@step
+def _digests(out: Path, libmd: Path, config: str) -> None:
+    for name in "md5", "sha1", "sha2":
+        shutil.copyfile(libmd / f"include/{name}.h", out / f"{name}.h")
+        shutil.copyfile(libmd / f"src/{name}.c", out / f"{name}.c")
+    (out / "config.h").write_text(config)
+    (out / "local-link.h").touch()
+
+
+def _zones(tzdata: Path) -> dict[str, bytes]:
+    """Each distinct TZif file, and an index of them by zone name."""
+    numbers: dict[bytes, int] = {}
+    index = {}
+    for name in (tzdata / "tzdata/zones").read_text().split():
+        content = (tzdata / "tzdata/zoneinfo" / name).read_bytes()
+        index[name] = numbers.setdefault(content, len(numbers))
+    files = {f"zones/{number}": content for content, number in numbers.items()}
+    return {"zones.json": json.dumps(index, sort_keys=True).encode(), **files}
+
+
+@step
+def _embedded(out: Path, library: Path, tzdata: Path) -> None:
+    files = {name: path.read_bytes() for name, path in files_under(library).items()}
+    files |= _zones(tzdata)
+    (out / "files.bin").write_bytes(b"".join(content + b"\0" for content in files.values()))
+    rows, offset = [], 0
+    for name, content in files.items():
+        rows.append(f'    {{"{name}", bytes + {offset}, {len(content)}}},\n')
+        offset += len(content) + 1
+    (out / "embedded.c").write_text(
+        '#include "guest.h"\n'
+        'static const unsigned char bytes[] = {\n#embed "files.bin"\n};\n'
+        f"const embedded_file embedded_files[] = {{\n{''.join(rows)}    {{0}},\n}};\n"
+    )
+
+
+@step
+def _module(out: Path, cc: zig.Toolchain, objects: list[Path]) -> None:
+    cc.link(out / "guest.wasm", objects, stack=STACK)
+
+
+def build() -> Path:
+    cc, quickjs = zig.toolchain(), sources.unpack("quickjs") / "upstream-quickjs"
+    libmd, tzdata = sources.unpack("libmd"), sources.unpack("tzdata")
+    engine = _engine(quickjs, patches.apply((quickjs / "quickjs.c").read_text("utf-8")))
+    digests = _digests(libmd, host.LIBMD_CONFIG)
+    ours = [*(HERE / "src").glob("*.c"), _embedded(HERE / "lib", tzdata) / "embedded.c"]
+    theirs = [engine / f"{name}.c" for name in ("dtoa", "libregexp", "libunicode")]
+    theirs += digests.glob("*.c")
+
+    def flags(file: Path) -> list[str]:
+        common = ["-std=gnu23", "-O2", "-DNDEBUG", "-D_GNU_SOURCE", "-funsigned-char"]
+        common += [f"-I{engine}", f"-I{digests}"]
+        if file in theirs:
+            return [*common, "-w"]
+        warnings = ["-Wall", "-Werror", "-Wno-unused" if file.name == "engine.c" else "-Wextra"]
+        return [*common, *warnings, "-Wno-unused-parameter", f"-I{HERE / 'src'}"]
+
+    objects = cc.compile_all(ours + theirs, flags, label="compiling QuickJS")
+    (tzdata_license,) = tzdata.glob("*.dist-info/licenses/LICENSE")
+    return pack.assemble(
+        {
+            "name": "js",
+            "aliases": ["javascript", "node"],
+            "pack": "js",
+            "description": f"JavaScript (QuickJS-ng {sources.version('quickjs')})",
+            "libraries": list(LIBRARIES),
+        },
+        _module(cc, [*libc.fixes(cc), *objects]) / "guest.wasm",
+        licenses={
+            "quickjs": engine / "LICENSE",
+            "libmd": libmd / "COPYING",
+            "tzdata": tzdata_license,
+            **libc.licenses(cc),
+        },
+    )

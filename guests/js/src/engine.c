@@ -1,0 +1,92 @@
+/* QuickJS and our additions to it, which need its private types and so share its translation unit.
+ * patches.py makes quickjs.c call the functions declared here. */
+#include "engine.h"
+
+#include <unistd.h>
+
+struct JSParseState;
+struct JSFunctionBytecode;
+struct JSONParseRecord;
+
+#define EVAL_FLAG_SCRIPT (1 << 8)
+
+/* What the parser learns about the script that it is compiling. */
+static struct script_source {
+    char *imports; /* the import statements, each on its own line of the script */
+    size_t imports_length;
+    int imports_lines;
+    bool awaits;
+} compiling;
+
+static inline bool is_golden(const void *block);
+static JSRuntime *place_runtime(void);
+static JSContext *place_context(void);
+static inline void *nursery_take(int size_class);
+static inline bool nursery_give(void *block);
+static inline void release_value(JSContext *ctx, JSValue value);
+static void seed_if_needed(JSContext *ctx);
+static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above, const char *file,
+                          int line, int column, int flags);
+static const char *v8_wording(const char *format);
+static void name_culprit(JSContext *ctx, struct JSFunctionBytecode *code, const uint8_t *pc,
+                         JSValueConst top);
+static JSValue parse_json(JSContext *ctx, JSValueConst text, const char *utf8, size_t length,
+                          struct JSONParseRecord *record);
+static int parse_top_level(struct JSParseState *s);
+static bool is_script_frame(JSContext *ctx);
+static int redeclare(JSContext *ctx, JSAtom name, int flags);
+
+#include "quickjs.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include "engine/memory.h"
+#include "engine/reflection.h"
+#include "engine/script.h"
+#include "engine/stack.h"
+#include "engine/wording.h"
+
+/* QuickJS watches only the stack in linear memory. Its parser uses up to 18 times as much of the
+ * host's, which is 96 MiB. recipe.py links a stack that is a little larger than this. */
+#define STACK_LIMIT (4u << 20)
+
+volatile uint32_t engine_stop;
+
+static int should_stop(JSRuntime *rt, void *opaque) {
+    return engine_stop != 0;
+}
+
+JSContext *engine_new(void) {
+    JSRuntime *rt = JS_NewRuntime2(&allocator, NULL);
+    JSContext *ctx = rt ? JS_NewContext(rt) : NULL;
+    if (ctx) {
+        JS_SetMaxStackSize(ctx->rt, STACK_LIMIT);
+        JS_SetInterruptHandler(ctx->rt, should_stop, NULL);
+    }
+    return ctx;
+}
+
+void engine_forget_seed(JSContext *ctx) {
+    ctx->random_state = 0;
+}
+
+static void seed_if_needed(JSContext *ctx) {
+    if (ctx->random_state != 0)
+        return;
+    if (getentropy(&ctx->random_state, sizeof ctx->random_state) != 0)
+        abort();
+    ctx->random_state |= 1;
+}
+
+JSValue engine_throw_stop(JSContext *ctx) {
+    JS_ThrowInterrupted(ctx);
+    return JS_EXCEPTION;
+}
+
+void engine_drop_jobs(JSContext *ctx) {
+    while (!list_empty(&ctx->rt->job_list)) {
+        JSJobEntry *job = list_entry(ctx->rt->job_list.next, JSJobEntry, link);
+        list_del(&job->link);
+        for (int i = 0; i < job->argc; i++)
+            JS_FreeValue(ctx, job->argv[i]);
+        js_free(ctx, job);
+    }
+}

@@ -1,0 +1,70 @@
+/* What the guest needs from QuickJS beyond quickjs.h. */
+#ifndef ORTET_JS_ENGINE_H
+#define ORTET_JS_ENGINE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "quickjs.h"
+
+/* While any bit is set, every call, jump and regular expression raises an uncatchable error. */
+enum { STOP_INTERRUPTED = 1, STOP_EXIT = 2, STOP_MEMORY = 4 };
+extern volatile uint32_t engine_stop;
+
+JSContext *engine_new(void);
+
+/* Makes all that exists golden: neither the allocator nor the collector touches it again. */
+void engine_freeze(JSContext *ctx);
+
+/* Math.random takes a new seed when it is next called. */
+void engine_forget_seed(JSContext *ctx);
+
+JSValue engine_throw_stop(JSContext *ctx);
+void engine_drop_jobs(JSContext *ctx);
+
+/* A run's code: a script that may also await, import, return and declare old names again. */
+typedef struct engine_script {
+    JSValue function;
+    JSValue imports; /* a module made of the import statements, or undefined */
+    bool is_async;   /* calling it gives a promise */
+    bool awaits;     /* at the top level */
+} engine_script;
+
+/* `code` ends with a NUL. Returns false with an exception pending. */
+bool engine_compile(JSContext *ctx, engine_script *out, const char *code, size_t length,
+                    const char *name);
+JSValue engine_call_script(JSContext *ctx, JSValueConst function);
+
+/* Gives each `let`, `const` and `class` that the run never initialised its earlier meaning. */
+void engine_end_script(JSContext *ctx);
+
+/* Sets a global variable, whatever declared it before. Takes `value`. */
+int engine_set_variable(JSContext *ctx, JSAtom name, JSValue value);
+
+/* Declares as global constants the names that an evaluated module imported. */
+int engine_bind_imports(JSContext *ctx, JSValueConst module);
+
+/* Makes later imports load their files again. */
+void engine_forget_modules(JSContext *ctx);
+
+/* Loads a module and its imports, without evaluating them. */
+JSValue engine_load_module(JSContext *ctx, const char *name);
+
+/* The stack frames of the latest exception that nothing caught, or undefined. */
+JSValue engine_take_frames(JSContext *ctx);
+
+bool engine_is_plain_object(JSContext *ctx, JSValueConst value);
+bool engine_is_handled(JSValueConst promise);
+
+/* The keys and values of a Map, in turn, as an array. */
+JSValue engine_map_items(JSContext *ctx, JSValueConst map);
+
+/* Adds the functions by which lib/ looks inside values. */
+int engine_add_reflection(JSContext *ctx, JSValueConst native);
+
+/* ---- Defined by the guest, for the engine. */
+
+JSValue guest_import_meta(JSContext *ctx); /* of a run's own code */
+JSValue guest_json_message(JSValueConst text);
+
+#endif

@@ -1,0 +1,129 @@
+/* Keeps the pages that a run writes few, since each costs a page fault.
+ *
+ * What is allocated before engine_freeze is golden. It is never reused, so a sandbox's own data
+ * lies together at the top of the heap, and the collector leaves it alone.
+ *
+ * QuickJS gives each size of small block a page of its own. The nursery serves all sizes from one
+ * run of memory first, growing down from the runtime and the context, which every run writes too.
+ */
+
+#define NURSERY_SIZE (32u << 10)
+
+static struct {
+    uint8_t blocks[NURSERY_SIZE];
+    void *free_blocks[JS_ARENA_BLOCK_SIZE_COUNT];
+    uint32_t unused; /* bytes at the start of `blocks`; none until the heap is frozen */
+    _Alignas(8) uint8_t roots[sizeof(JSRuntime) + sizeof(JSMallocBlockHeader) + sizeof(JSContext)];
+} hot;
+
+static struct list_head golden_objects;
+static uintptr_t golden_start, golden_size;
+
+static inline bool is_golden(const void *block) {
+    return (uintptr_t)block - golden_start < golden_size;
+}
+
+/* As in node, running out of memory ends the program: not every failure reaches a `catch`. */
+static void *checked(void *block) {
+    if (!block)
+        engine_stop |= STOP_MEMORY;
+    return block;
+}
+
+static void *heap_calloc(void *opaque, size_t count, size_t size) {
+    return checked(calloc(count, size));
+}
+
+static void *heap_malloc(void *opaque, size_t size) {
+    return checked(malloc(size));
+}
+
+static void *heap_realloc(void *opaque, void *block, size_t size) {
+    if (!is_golden(block))
+        return checked(realloc(block, size));
+    void *copy = checked(malloc(size));
+    size_t old_size = malloc_usable_size(block);
+    return copy ? memcpy(copy, block, size < old_size ? size : old_size) : NULL;
+}
+
+static const JSMallocFunctions allocator = {heap_calloc, heap_malloc, js_def_free, heap_realloc,
+                                            js__malloc_usable_size};
+
+/* Allocates every hole, so that malloc has only new memory to give. */
+static void freeze_heap(void) {
+    extern char __heap_base;
+    uintptr_t end = (uintptr_t)sbrk(0);
+    for (size_t size = 1u << 16; size >= 8; size /= 2) {
+        void *volatile block;
+        do
+            block = malloc(size);
+        while (block && (uintptr_t)block < end);
+        free(block);
+    }
+    /* Room for a small program, so that a first run need not grow the memory. */
+    void *volatile room = malloc(256u << 10);
+    free(room);
+    golden_start = (uintptr_t)&__heap_base;
+    golden_size = end - golden_start;
+}
+
+static inline void *nursery_take(int size_class) {
+    void **reused = hot.free_blocks[size_class];
+    if (reused) {
+        hot.free_blocks[size_class] = *reused;
+        return reused;
+    }
+    if (hot.unused < arena_block_sizes[size_class])
+        return NULL;
+    hot.unused -= arena_block_sizes[size_class];
+    JSMallocBlockHeader *header = (JSMallocBlockHeader *)(hot.blocks + hot.unused);
+    header->block_size_idx = size_class;
+    return header->user_data;
+}
+
+/* Returns whether the block is dealt with. */
+static inline bool nursery_give(void *block) {
+    if ((uintptr_t)block - (uintptr_t)hot.blocks >= NURSERY_SIZE)
+        return is_golden(block);
+    void **head = &hot.free_blocks[js_rc(block)->block_size_idx];
+    *(void **)block = *head;
+    *head = block;
+    return true;
+}
+
+static inline __attribute__((always_inline)) void release_value(JSContext *ctx, JSValue value) {
+    if (JS_VALUE_HAS_REF_COUNT(value) && unlikely(--JS_REF_COUNT(JS_VALUE_GET_PTR(value)) <= 0))
+        js_free_value_rt(ctx->rt, value);
+}
+
+static JSRuntime *place_runtime(void) {
+    return (JSRuntime *)hot.roots;
+}
+
+static JSContext *place_context(void) {
+    return (JSContext *)(hot.roots + sizeof(JSRuntime) + sizeof(JSMallocBlockHeader));
+}
+
+void engine_freeze(JSContext *ctx) {
+    JSRuntime *rt = ctx->rt;
+    JS_RunGC(rt);
+
+    /* Growing either table rewrites every entry, so leave room for a program of some size. */
+    if (rt->atom_count + 2000 > rt->atom_count_resize)
+        JS_ResizeAtomHash(rt, rt->atom_hash_size * 2);
+    if (2 * (rt->shape_hash_count + 1000) > rt->shape_hash_size)
+        resize_shape_hash(rt, rt->shape_hash_bits + 1);
+
+    /* References from objects outside the collector's list count as roots. */
+    init_list_head(&golden_objects);
+    while (!list_empty(&rt->gc_obj_list)) {
+        struct list_head *link = rt->gc_obj_list.next;
+        list_del(link);
+        list_add_tail(link, &golden_objects);
+    }
+    rt->malloc_gc_threshold = rt->malloc_state.malloc_size + (2u << 20);
+
+    js_arena_init(rt);
+    freeze_heap();
+    hot.unused = NURSERY_SIZE;
+}

@@ -1,0 +1,47 @@
+/* What the guest's C files share. lib/ sees their functions as the object `native`, and they call
+ * lib/ through the functions that it puts in `hooks`. */
+#ifndef ORTET_JS_GUEST_H
+#define ORTET_JS_GUEST_H
+
+#include "../../common/wire.h"
+#include "engine.h"
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Defines a function of `native`. Missing arguments read as undefined, up to its declared count. */
+#define NATIVE(name) \
+    static JSValue name(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv)
+
+/* A file of lib/, or data for it. The build generates the table, which ends with a NULL name. */
+typedef struct embedded_file {
+    const char *name;
+    const unsigned char *data; /* followed by a NUL */
+    size_t size;
+} embedded_file;
+extern const embedded_file embedded_files[];
+
+JSValue call_hook(const char *name, int argc, JSValueConst *argv);
+
+/* Each adds its functions to `native`, and returns a negative number on failure. */
+int add_bytes(JSContext *ctx, JSValueConst native);
+int add_files(JSContext *ctx, JSValueConst native);
+int add_host(JSContext *ctx, JSValueConst native);
+int add_modules(JSContext *ctx, JSValueConst native);
+
+/* The promises that were rejected without a handler, and that lib/ has not seen yet. */
+bool has_rejections(void);
+void drop_rejections(JSContext *ctx);
+
+/* As JS_ToCStringLen, but with U+FFFD for each lone surrogate. */
+const char *to_valid_utf8(JSContext *ctx, size_t *length, JSValueConst string);
+
+JSValue value_from_wire(JSContext *ctx, const uint8_t **at);
+
+/* A result must be plain data. For a call, an instance stands for its toJSON() or its own
+ * properties and a Set for a list, and undefined properties are left out. */
+typedef enum value_use { FOR_RESULT, FOR_CALL } value_use;
+
+/* Returns false with an exception pending if the value has no wire form. */
+bool value_to_wire(JSContext *ctx, wire_writer *out, JSValueConst value, value_use use);
+
+#endif
