@@ -1,0 +1,66 @@
+// The modules that programs can require, by name.
+
+const { Buffer } = load('buffer');
+const { process } = load('process');
+const { timers, promises } = load('timers');
+const { readline } = load('readline');
+const { assert } = load('assert');
+const { Blob, File } = load('blob');
+const fs = load('fs');
+const path = load('path');
+const util = load('util');
+
+const os = {
+  EOL: '\n',
+  devNull: '/dev/null',
+  arch: () => process.arch,
+  availableParallelism: () => 1,
+  cpus: () => [
+    { model: 'WebAssembly', speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } },
+  ],
+  endianness: () => 'LE',
+  freemem: () => native.memorySize() - native.heapUsed(),
+  homedir: () => process.env.HOME ?? '/home/user',
+  hostname: () => 'sandbox',
+  loadavg: () => [0, 0, 0],
+  machine: () => process.arch,
+  networkInterfaces: () => ({}),
+  platform: () => process.platform,
+  release: () => '0.0.0',
+  tmpdir: () => process.env.TMPDIR ?? '/tmp',
+  totalmem: () => native.memorySize(),
+  type: () => 'Linux',
+  uptime: process.uptime,
+  userInfo: () => ({ uid: 0, gid: 0, username: 'user', homedir: '/home/user', shell: null }),
+};
+
+return {
+  assert,
+  'assert/strict': assert.strict,
+  buffer: {
+    Blob,
+    Buffer,
+    File,
+    atob,
+    btoa,
+    isUtf8: (bytes) => native.decodeUtf8(bytes, true) !== undefined,
+  },
+  console: load('console').console,
+  crypto: load('crypto').nodeCrypto,
+  events: load('events').EventEmitter,
+  fs,
+  'fs/promises': fs.promises,
+  os,
+  path,
+  'path/posix': path,
+  perf_hooks: load('performance'),
+  process,
+  querystring: load('query').querystring,
+  readline,
+  'readline/promises': readline.promises,
+  timers: { ...timers, promises },
+  'timers/promises': promises,
+  url: load('url'),
+  util,
+  'util/types': util.types,
+};
