@@ -83,7 +83,7 @@ install: all
 
 lint: env-lint
 	@$(MAKE) native TESTS=1
-	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT)
+	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT) $(LINT)
 
 clean:
 	rm -rf $(OUT) dist

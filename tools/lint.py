@@ -1,18 +1,26 @@
 #!/usr/bin/env python3
-"""Run every linter on every source file of the checkout. `make lint` sets this up."""
+"""Run every linter on the checkout: lint.py BUILD [PATH...]. `make lint` sets this up.
+
+With paths, only the linters' runs that touch files under them are made.
+"""
 
 import concurrent.futures
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+import guest_flags
 
 ROOT = Path(__file__).resolve().parent.parent
 
+Check = tuple[str, list[str | Path]]
 
-def tracked_files() -> list[Path]:
-    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+
+def source_files(paths: list[str]) -> list[Path]:
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", *paths]
     names = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split("\0")
     return [Path(name) for name in names if Path(name).is_file()]
 
@@ -23,32 +31,52 @@ def is_shell(file: Path) -> bool:
     return file.suffix == ".sh" or (first.startswith(b"#!") and first.endswith(b"sh"))
 
 
-def commands(build: Path) -> list[list[str]]:
-    files = tracked_files()
-
-    def ending(*suffixes: str) -> list[str]:
-        return [str(file) for file in files if file.suffix in suffixes]
-
-    compiled = {
-        entry["file"] for entry in json.loads((build / "compile_commands.json").read_text())
-    }
-    found = [
-        ["clang-format", "--dry-run", "--Werror", *ending(".c", ".h", ".cpp")],
-        ["ruff", "check", "--quiet", *ending(".py", ".pyi")],
-        ["ruff", "format", "--check", "--quiet", *ending(".py", ".pyi")],
-        ["shellcheck", *(str(file) for file in files if is_shell(file))],
-        ["mypy", "python/ortet", "tools"],
-    ]
-    for name in ending(".c"):
-        if str(ROOT / name) in compiled:
-            found.append(["clang-tidy", "--quiet", "-p", str(build), name])
-    return found
+def mypy_checks(files: list[Path], build: Path) -> Iterator[Check]:
+    """Folders whose modules could clash by name, or that have other imports, are checked apart."""
+    groups: dict[Path, list[Path]] = {}
+    for file in files:
+        if file.parts[0] != "tests":
+            in_guest = file.parts[0] == "guests" and file.parts[2:3] == ("lib",)
+            group = Path(*file.parts[: 3 if in_guest else 1])
+            groups.setdefault(group, []).append(file)
+    for group, members in groups.items():
+        options = [f"--cache-dir={build / 'lint/mypy' / group}", "--explicit-package-bases"]
+        search = [str(group), "python", "guests"]
+        if group.name == "lib":  # runs inside a Python guest
+            options.append("--python-version=3.13")
+            search = [str(group), "guests/python/lib"]
+        yield f"mypy {group}", ["env", f"MYPYPATH={':'.join(search)}", "mypy", *options, *members]
 
 
-def passes(command: list[str]) -> bool:
+def tidy_checks(files: list[Path], build: Path) -> Iterator[Check]:
+    compiled = {item["file"] for item in json.loads((build / "compile_commands.json").read_text())}
+    for file in files:
+        how: list[str | Path] = ["-p", build]
+        if str(ROOT / file) not in compiled:
+            how = ["--", *guest_flags.flags_for(file, build / "lint")]
+        yield f"clang-tidy {file}", ["clang-tidy", "--quiet", file, *how]
+
+
+def checks(files: list[Path], build: Path) -> Iterator[Check]:
+    def ending(*suffixes: str) -> list[Path]:
+        return [file for file in files if file.suffix in suffixes]
+
+    for command, chosen in (
+        ("clang-format --dry-run --Werror", ending(".c", ".h", ".cpp")),
+        ("ruff check --quiet", ending(".py", ".pyi")),
+        ("ruff format --diff --quiet", ending(".py", ".pyi")),
+        ("shellcheck", list(filter(is_shell, files))),
+    ):
+        if chosen:
+            yield command.partition(" -")[0], [*command.split(), *chosen]
+    yield from mypy_checks(ending(".py", ".pyi"), build)
+    yield from tidy_checks(ending(".c"), build)
+
+
+def passes(check: Check) -> bool:
+    label, command = check
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    label = command[0] + (f" {command[-1]}" if command[0] == "clang-tidy" else "")
-    print(f"{label}: ok" if done.returncode == 0 else f"{label}: FAILED\n{done.stdout}", flush=True)
+    print(f"{label}: " + (f"FAILED\n{done.stdout}" if done.returncode else "ok"), flush=True)
     return done.returncode == 0
 
 
@@ -56,7 +84,7 @@ def main() -> int:
     build = Path(sys.argv[1]).resolve()
     os.chdir(ROOT)
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        failed = list(pool.map(passes, commands(build))).count(False)
+        failed = list(pool.map(passes, checks(source_files(sys.argv[2:]), build))).count(False)
     print(f"lint: {failed} checks failed" if failed else "lint: all clean")
     return 1 if failed else 0
 

@@ -1,0 +1,57 @@
+"""How clang-tidy compiles the guests' C, which CMake's database does not cover.
+
+A new guest that includes third-party headers adds a line to PACK_FLAGS.
+"""
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+GUESTS = Path(__file__).resolve().parent.parent / "guests"
+sys.path.insert(0, str(GUESTS))
+
+
+def module(name: str) -> Any:
+    return importlib.import_module(name)
+
+
+def python_flags(scratch: Path) -> list[str]:
+    (scratch / "modules.inc").touch()
+    flags = module("python.interpreter").core_flags(module("python.recipe").headers())
+    return [*flags, "-DPy_BUILD_CORE", f"-I{scratch}"]
+
+
+def js_flags(scratch: Path) -> list[str]:
+    sources = module("builder.sources")
+    quickjs = sources.unpack("quickjs") / "upstream-quickjs"
+    patched = module("js.patches").apply((quickjs / "quickjs.c").read_text("utf-8"))
+    (scratch / "quickjs.c").write_text(patched, "utf-8")
+    folders = [scratch, quickjs, sources.unpack("libmd") / "include"]
+    return ["-std=gnu23", "-D_GNU_SOURCE", "-funsigned-char", *(f"-I{path}" for path in folders)]
+
+
+def plain_flags(scratch: Path) -> list[str]:
+    return ["-D_GNU_SOURCE"]
+
+
+PACK_FLAGS: dict[str, Callable[[Path], list[str]]] = {"python": python_flags, "js": js_flags}
+
+
+@functools.cache
+def pack_flags(pack: str, scratch: Path) -> list[str]:
+    scratch.mkdir(parents=True, exist_ok=True)
+    libc = module("builder.zig").toolchain().root / "lib/libc/include"
+    folders = [f"-idirafter{libc / 'wasm-wasi-musl'}", f"-idirafter{libc / 'generic-musl'}"]
+    flags = [*PACK_FLAGS.get(pack, plain_flags)(scratch), *folders]
+    # As system headers, other people's code is exempt from our checks.
+    flags = [f"-isystem{flag[2:]}" if flag.startswith("-I") else flag for flag in flags]
+    return ["--target=wasm32-wasip1", "-msimd128", "-nostdlibinc", f"-I{GUESTS}", *flags]
+
+
+def flags_for(file: Path, scratch: Path) -> list[str]:
+    """`file` is relative to the checkout."""
+    pack = file.parts[1] if file.parts[0] == "guests" else "common"
+    return pack_flags(pack, scratch / pack)
