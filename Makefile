@@ -12,24 +12,28 @@ WHEEL_PACKS = $(if $(filter science,$(ALL_PACKS)),$(filter-out python,$(ALL_PACK
 OUT := $(abspath $(BUILD))
 DEV := $(OUT)/env/dev/bin
 GUESTS := $(OUT)/share/ortet/guests
-WITH_TOOLS := PATH="$(DEV):$$PATH"
+WITH_TOOLS := MAKEFLAGS= PATH="$(DEV):$$PATH"
 WITH_PACKAGE := $(WITH_TOOLS) PYTHONPATH="$(OUT)/python" ORTET_BUILD="$(OUT)"
 space := $() $()
 cmake_list = $(subst $(space),;,$(strip $(1)))
 
 # Configures folder $(1) with options $(2), unless it has them already, and builds it.
 define cmake_build
-	@options="-DORTET_BUILD_GUESTS=OFF -DPython_EXECUTABLE=$$(readlink $(OUT)/env/dev)/bin/python \
+	@options="-DORTET_BUILD_GUESTS=OFF -UORTET_PACKS \
+	  -DPython_EXECUTABLE=$$(readlink $(OUT)/env/dev)/bin/python \
 	  -DCMAKE_MAKE_PROGRAM=$(DEV)/ninja $(2) $(CMAKE_FLAGS)"; \
 	if [ "$$options" != "$$(cat $(1)/options 2>/dev/null)" ]; then \
 	  $(DEV)/cmake -S . -B $(1) -G Ninja --log-level=WARNING $$options && \
 	  echo "$$options" > $(1)/options; \
 	fi
-	@$(DEV)/cmake --build $(1)
+	@MAKEFLAGS= $(DEV)/cmake --build $(1)
 endef
 
 # The guests build while the tools install and the library compiles.
-MAKEFLAGS += -j2 --no-print-directory
+MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j2)
+ifneq ($(word 2,$(MAKECMDGOALS)),)
+.NOTPARALLEL: # Two goals would share one build folder.
+endif
 
 .PHONY: all native packs demo test test-build test-packaging conformance sanitize bench wheel install lint clean
 
@@ -78,6 +82,7 @@ wheel: native
 	  -Cbuild-dir=$(OUT)/wheel -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
 
 install: all
+	@rm $(OUT)/options
 	@$(DEV)/cmake -B $(OUT) -S . --log-level=WARNING -DORTET_PACKS="$(call cmake_list,$(PACKS))"
 	$(DEV)/cmake --install $(OUT) --prefix "$(PREFIX)"
 

@@ -124,6 +124,7 @@ static void run_word(const char *word, bool imported) {
         getentropy(&number, sizeof number);
         push(number);
     } else if (strcmp(word, "peek") == 0) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): 0 is an address like any other
         push(*(const volatile uint8_t *)(uintptr_t)pop());
     } else if (strcmp(word, "forever") == 0) {
         while (!stop) {
