@@ -38,7 +38,7 @@ endif
 .PHONY: all native packs demo test test-build test-packaging conformance sanitize bench wheel install lint clean
 
 all: native packs
-	@$(OUT)/bin/ortet guests prepare --cache $(addprefix $(GUESTS)/,$(PACKS))
+	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
 
 env-%:
 	@$(PYTHON) tools/toolenv.py $* $(OUT)/env/$*

@@ -15,15 +15,15 @@
 static const char help[] =
     "Usage: ortet guests\n"
     "       ortet guests build NAME...\n"
-    "       ortet guests prepare [--cache] FOLDER...\n"
+    "       ortet guests prepare [--in-place] FOLDER...\n"
     "\n"
     "With no argument, lists the languages that can run.\n"
     "\n"
     "build    Builds packs from their pinned sources, into ortet/guests in $XDG_DATA_HOME or\n"
     "         ~/.local/share. It needs cc, make and Python 3.10 or later ($ORTET_PYTHON, else\n"
     "         python3), and takes minutes. With no NAME, it names the packs.\n"
-    "prepare  Compiles the guest in each FOLDER, and stores the code and the golden image there\n"
-    "         so that it starts at once on other machines too; with --cache, only in your cache.\n"
+    "prepare  Compiles the guest in each FOLDER, so that its first run does not wait. For\n"
+    "         packagers, --in-place also stores the code and the golden image in the folder.\n"
     "\n"
     "$ORTET_GUESTS lists further folders of guests, as $PATH does.\n"
     "\n"
@@ -87,10 +87,10 @@ static int prepare(const char *folder, bool in_place) {
 }
 
 static int prepare_all(int count, char **words) {
-    bool cache = count > 0 && strcmp(words[0], "--cache") == 0;
-    int status = count > cache ? 0 : fail(EXIT_USAGE, "`ortet guests prepare` needs a FOLDER");
-    for (int i = cache; status == 0 && i < count; i++)
-        status = prepare(words[i], !cache);
+    bool in_place = count > 0 && strcmp(words[0], "--in-place") == 0;
+    int status = count > in_place ? 0 : fail(EXIT_USAGE, "`ortet guests prepare` needs a FOLDER");
+    for (int i = in_place; status == 0 && i < count; i++)
+        status = prepare(words[i], in_place);
     return status;
 }
 
@@ -173,7 +173,7 @@ static int build(int count, char **names) {
     int status = run_builder((const char *[]){"build", "--out", out}, 3, names, (size_t)count);
     for (int i = 0; status == 0 && i < count; i++) {
         char *folder = format_new("%s/%s", out, names[i]);
-        status = prepare(folder, true);
+        status = prepare(folder, false);
         free(folder);
     }
     free(out);
