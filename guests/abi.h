@@ -9,6 +9,7 @@
  *
  * Only abi, name and module are required. `name` is the language; of two installed guests with one
  * name the higher `priority` wins. `files` is a plain tar archive, shown read-only at /opt/<name>.
+ * `warmup` is a small run, by default 1+1, whose pages the pool faults in ahead of time.
  *
  * The host runs `_initialize` and ortet_init once, with a fixed clock and fixed randomness, and
  * keeps the memory as the golden image. Every sandbox starts from that image. Only linear memory

@@ -40,15 +40,15 @@ ORTET_API const char *ortet_version(void);
 
 /* ---- Statuses ------------------------------------------------------------------------------ */
 
-#define ORTET_STATUSES(X)                                                  \
-    X(OK, 0, "no error")                                                   \
-    X(NOMEM, 1, "the host is out of memory")                               \
-    X(INVALID, 2, "a wrong argument, or a call at the wrong time")         \
-    X(BUSY, 3, "the sandbox is in use")                                    \
-    X(LIMIT, 4, "a limit was reached")                                     \
-    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")           \
-    X(NO_GUEST, 6, "no guest is installed for that language")              \
-    X(BAD_GUEST, 7, "a guest cannot be loaded")                            \
+#define ORTET_STATUSES(X)                                          \
+    X(OK, 0, "no error")                                           \
+    X(NOMEM, 1, "the host is out of memory")                       \
+    X(INVALID, 2, "a wrong argument, or a call at the wrong time") \
+    X(BUSY, 3, "the sandbox is in use")                            \
+    X(LIMIT, 4, "a limit was reached")                             \
+    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")   \
+    X(NO_GUEST, 6, "no guest is installed for that language")      \
+    X(BAD_GUEST, 7, "a guest cannot be loaded")                    \
     X(SYSTEM, 8, "the operating system or the engine refused a request")
 
 typedef enum ortet_status {
@@ -168,8 +168,9 @@ typedef struct ortet_guest_info {
 ORTET_API const ortet_guest_info *ortet_runtime_guest(const ortet_runtime *runtime, size_t index);
 
 /* Loads a guest now, compiling it and making its golden image unless they are cached. With a
- * `folder`, also writes both there: a guest's own folder that holds them starts with no compiling
- * on any CPU that has the features of x86-64-v3, or of this machine on other architectures. */
+ * `folder`, also writes both there. A guest installed beside the library whose own folder holds
+ * them starts with no compiling on any CPU that has the features of x86-64-v3, or of this machine
+ * on other architectures. No other guest's folder is trusted with native code. */
 ORTET_API ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
                                              const char *folder, ortet_error *err);
 
@@ -232,15 +233,15 @@ typedef void ortet_output_fn(ortet_stream stream, ortet_span data, void *user);
 
 typedef struct ortet_request {
     size_t size;
-    const char *language;      /* default "python" */
-    ortet_span code;           /* UTF-8, at most 64 MiB; a BOM is dropped */
-    ortet_span input;          /* standard input */
-    const ortet_value *inputs; /* a map of variables to set first */
-    const ortet_value *args;   /* a list of strings: the program's arguments */
-    const char *name;          /* the file name that tracebacks show */
-    double timeout;            /* seconds; default: the sandbox's limit */
-    bool stream_output;        /* make ortet_step report output as it comes */
-    bool stream_input;         /* make ortet_step ask for more input once `input` is used up */
+    const char *language;       /* default "python" */
+    ortet_span code;            /* UTF-8, at most 64 MiB; a BOM is dropped */
+    ortet_span input;           /* standard input */
+    const ortet_value *inputs;  /* a map of variables to set first */
+    const ortet_value *args;    /* a list of strings: the program's arguments */
+    const char *name;           /* the file name that tracebacks show */
+    double timeout;             /* seconds; default: the sandbox's limit */
+    bool stream_output;         /* make ortet_step report output as it comes */
+    bool stream_input;          /* make ortet_step ask for more input once `input` is used up */
     ortet_output_fn *on_output; /* for ortet_run and ortet_snapshot_map */
     void *user;
 } ortet_request;
@@ -281,10 +282,10 @@ typedef struct ortet_result {
     /* The code's own status; else 1 for an exception or a limit, 124 for a timeout or fuel, 130 for
      * an interrupt, 134 for a trap and 137 for memory. */
     int exit_code;
-    const ortet_failure *error; /* NULL if there was none */
-    const ortet_value *value;   /* never NULL; ORTET_NONE where the value has no host form */
-    ortet_span text;            /* the value as a REPL shows it; data is NULL if there is none */
-    ortet_span out, err;        /* as the guest wrote them, so not always UTF-8 */
+    const ortet_failure *error;  /* NULL if there was none */
+    const ortet_value *value;    /* never NULL; ORTET_NONE where the value has no host form */
+    ortet_span text;             /* the value as a REPL shows it; data is NULL if there is none */
+    ortet_span out, err;         /* as the guest wrote them, so not always UTF-8 */
     const ortet_value *displays; /* a list of maps from MIME type to string or bytes */
     ortet_stats stats;
 } ortet_result;

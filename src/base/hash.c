@@ -1,0 +1,42 @@
+#include "base/hash.h"
+
+#include <sha2.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/text.h"
+
+digest ortet__sha256(const ortet_span *parts, size_t count) {
+    SHA2_CTX state;
+    SHA256Init(&state);
+    for (size_t i = 0; i < count; i++)
+        SHA256Update(&state, (const uint8_t *)parts[i].data, parts[i].length);
+    digest result;
+    SHA256Final(result.bytes, &state);
+    return result;
+}
+
+digest_text ortet__digest_text(digest value) {
+    digest_text result = {{0}};
+    for (size_t i = 0; i < sizeof value.bytes; i++) {
+        result.text[2 * i] = HEX_DIGITS[value.bytes[i] >> 4];
+        result.text[2 * i + 1] = HEX_DIGITS[value.bytes[i] & 15];
+    }
+    return result;
+}
+
+bool ortet__digest_parse(digest *out, ortet_span text) {
+    if (text.length != 2 * sizeof out->bytes)
+        return false;
+    for (size_t i = 0; i < sizeof out->bytes; i++) {
+        int high = hex_value(text.data[2 * i]), low = hex_value(text.data[2 * i + 1]);
+        if (high < 0 || low < 0)
+            return false;
+        out->bytes[i] = (uint8_t)(high * 16 + low);
+    }
+    return true;
+}
+
+uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed) {
+    return XXH3_64bits_withSeed(data, length, seed);
+}

@@ -1,0 +1,24 @@
+/* SHA-256 for identity, and XXH3 for noticing damage. */
+#ifndef ORTET_BASE_HASH_H
+#define ORTET_BASE_HASH_H
+
+#include "ortet.h"
+
+typedef struct digest {
+    uint8_t bytes[32];
+} digest;
+
+typedef struct digest_text {
+    char text[65];
+} digest_text;
+
+/* The digest of the parts, one after another. */
+digest ortet__sha256(const ortet_span *parts, size_t count);
+digest_text ortet__digest_text(digest value);
+
+/* Reads 64 hex digits of either case. */
+bool ortet__digest_parse(digest *out, ortet_span text);
+
+uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed);
+
+#endif

@@ -1,0 +1,119 @@
+#include "base/hostfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int ortet__map_descriptor(ortet_span *out, int fd) {
+    *out = (ortet_span){"", 0};
+    struct stat info;
+    if (fstat(fd, &info))
+        return errno;
+    if (!S_ISREG(info.st_mode))
+        return S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
+    if (info.st_size == 0)
+        return 0;
+    void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return errno;
+    *out = (ortet_span){data, (size_t)info.st_size};
+    return 0;
+}
+
+int ortet__map_file(ortet_span *out, const char *path) {
+    *out = (ortet_span){"", 0};
+    /* Without O_NONBLOCK, a FIFO in the file's place would hang the open. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return errno;
+    int failure = ortet__map_descriptor(out, fd);
+    (void)close(fd);
+    return failure;
+}
+
+void ortet__unmap_file(ortet_span *mapping) {
+    if (mapping->length)
+        (void)munmap((void *)mapping->data, mapping->length);
+    *mapping = (ortet_span){"", 0};
+}
+
+int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset) {
+    for (size_t done = 0; done < length;) {
+        ssize_t wrote =
+            pwrite(fd, (const char *)data + done, length - done, (off_t)(offset + done));
+        if (wrote < 0 && errno != EINTR)
+            return errno;
+        if (wrote > 0)
+            done += (size_t)wrote;
+    }
+    return 0;
+}
+
+int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,
+                        size_t count) {
+    uint64_t unique = 0;
+    int failure = ortet__entropy(&unique, sizeof unique);
+    if (failure)
+        return failure;
+    char draft[PATH_MAX];
+    if (snprintf(draft, sizeof draft, "%s.%016" PRIx64 ".tmp", name, unique) >= (int)sizeof draft)
+        return ENAMETOOLONG;
+    int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (mode_t)mode);
+    if (fd < 0)
+        return errno;
+    uint64_t offset = 0;
+    for (size_t i = 0; i < count && !failure; offset += parts[i++].length)
+        failure = ortet__write_at(fd, parts[i].data, parts[i].length, offset);
+    if (!failure && fsync(fd))
+        failure = errno;
+    if (close(fd) && !failure)
+        failure = errno;
+    if (!failure && renameat(folder, draft, folder, name))
+        failure = errno;
+    if (failure)
+        (void)unlinkat(folder, draft, 0);
+    return failure;
+}
+
+int ortet__make_folders(const char *path, unsigned mode) {
+    char partial[PATH_MAX];
+    size_t length = strlen(path);
+    if (length >= sizeof partial)
+        return ENAMETOOLONG;
+    int failure = ENOENT;
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && path[end] != '/')
+            continue;
+        memcpy(partial, path, end);
+        partial[end] = 0;
+        failure = mkdir(partial, (mode_t)mode) && errno != EEXIST ? errno : 0;
+    }
+    return failure;
+}
+
+bool ortet__user_folder(buffer *out, const char *variable, const char *fallback, const char *tail) {
+    const char *chosen = getenv(variable), *home = getenv("HOME");
+    if (chosen && chosen[0] == '/')
+        ortet__buffer_format(out, "%s/%s", chosen, tail);
+    else if (home && home[0] == '/')
+        ortet__buffer_format(out, "%s/%s/%s", home, fallback, tail);
+    else
+        return false;
+    return true;
+}
+
+int ortet__entropy(void *to, size_t length) {
+    enum { MOST_AT_ONCE = 256 };
+    for (size_t done = 0; done < length; done += MOST_AT_ONCE)
+        if (getentropy((char *)to + done,
+                       length - done < MOST_AT_ONCE ? length - done : MOST_AT_ONCE))
+            return errno;
+    return 0;
+}

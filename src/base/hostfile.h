@@ -1,0 +1,28 @@
+/* Files of the host that the library itself uses. Each function returns an errno value. */
+#ifndef ORTET_BASE_HOSTFILE_H
+#define ORTET_BASE_HOSTFILE_H
+
+#include "base/buffer.h"
+
+/* Maps a whole regular file read-only. */
+int ortet__map_descriptor(ortet_span *out, int fd);
+int ortet__map_file(ortet_span *out, const char *path);
+void ortet__unmap_file(ortet_span *mapping);
+
+int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset);
+
+/* Writes `name` in `folder` (a descriptor, or AT_FDCWD) so that a crash at any moment leaves the
+ * old file or the new one. Readers that have the old one mapped keep it. */
+int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,
+                        size_t count);
+
+/* Makes a folder and its missing parents. */
+int ortet__make_folders(const char *path, unsigned mode);
+
+/* Adds to `out` the folder in `variable`, else `fallback` under $HOME, and then `tail`. False if
+ * neither is set. */
+bool ortet__user_folder(buffer *out, const char *variable, const char *fallback, const char *tail);
+
+int ortet__entropy(void *to, size_t length);
+
+#endif

@@ -1,0 +1,70 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool continues(char byte) {
+    return ((uint8_t)byte & 0xc0) == 0x80;
+}
+
+size_t ortet__utf8_step(ortet_span text, bool allow_surrogates) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint32_t first = (uint8_t)text.data[0];
+    if (first < 0x80)
+        return 1;
+    size_t length = 2 + (size_t)(first >= 0xe0) + (size_t)(first >= 0xf0);
+    if (first < 0xc0 || first > 0xf4 || length > text.length)
+        return 0;
+    uint32_t code = first & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (!continues(text.data[i]))
+            return 0;
+        code = code << 6 | ((uint8_t)text.data[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    if (code < smallest[length] || code > 0x10ffff || (surrogate && !allow_surrogates))
+        return 0;
+    return length;
+}
+
+size_t ortet__utf8_prefix(ortet_span text, bool allow_surrogates) {
+    size_t at = 0;
+    while (at < text.length) {
+        uint64_t word = UINT64_MAX;
+        if (text.length - at >= sizeof word)
+            memcpy(&word, text.data + at, sizeof word);
+        size_t step = sizeof word;
+        if (word & UINT64_C(0x8080808080808080))
+            step =
+                ortet__utf8_step((ortet_span){text.data + at, text.length - at}, allow_surrogates);
+        if (!step)
+            break;
+        at += step;
+    }
+    return at;
+}
+
+ortet_span ortet__utf8_cut(ortet_span text, size_t limit) {
+    if (text.length <= limit)
+        return text;
+    for (int back = 0; back < 3 && limit > 0 && continues(text.data[limit]); back++)
+        limit--;
+    return (ortet_span){text.data, limit};
+}
+
+ortet_span ortet__without_bom(ortet_span text) {
+    if (text.length >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
+        return (ortet_span){text.data + 3, text.length - 3};
+    return text;
+}
+
+size_text ortet__size_text(uint64_t bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB"};
+    size_t unit = 0;
+    for (; unit < 3 && bytes && bytes % 1024 == 0; unit++)
+        bytes /= 1024;
+    size_text result;
+    (void)snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", bytes, units[unit]);
+    return result;
+}

@@ -1,0 +1,32 @@
+/* Files of compiled code and golden images. Code in them runs natively, so an entry counts only if
+ * nobody but this user could have written it, or if it was installed with the library. */
+#ifndef ORTET_ENGINE_CACHE_H
+#define ORTET_ENGINE_CACHE_H
+
+#include "base/hash.h"
+
+typedef struct cache_key {
+    digest hash;
+    const char *suffix;
+} cache_key;
+
+typedef struct cache_entry {
+    int fd;
+    ortet_span mapping, contents; /* the contents start the file */
+} cache_entry;
+
+/* A descriptor of the user's cache folder, made if need be; -1 if it cannot be had or trusted. */
+int ortet__cache_open(const char *path);
+
+/* False if the entry is absent, damaged or not to be trusted. */
+bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed);
+void ortet__cache_close(cache_entry *entry);
+
+/* Stores up to four parts as one entry. Returns an errno value. */
+int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t count);
+
+/* Waits until no other process is making this entry. The lock only saves work, so it may be -1. */
+int ortet__cache_lock(int folder, cache_key key);
+void ortet__cache_unlock(int held);
+
+#endif

@@ -1,0 +1,235 @@
+/* Engines, their settings, and compiled programs. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "engine/private.h"
+
+/* Raise this when the settings below or ortet__prepare change what is compiled. */
+#define SETTINGS_VERSION "1"
+
+void ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
+                         wasmtime_error_t *cause) {
+    wasm_name_t text;
+    wasmtime_error_message(cause, &text);
+    /* The causes come on indented lines; a message is one line. */
+    size_t length = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        bool blank = (uint8_t)text.data[i] <= ' ';
+        if (!blank)
+            text.data[length++] = text.data[i];
+        else if (length && text.data[length - 1] != ' ')
+            text.data[length++] = ' ';
+    }
+    ortet__set_error(err, status, 0, "%s: %.*s", what, (int)(length < 400 ? length : 400),
+                     text.data);
+    wasm_name_delete(&text);
+    wasmtime_error_delete(cause);
+}
+
+/* Code for x86-64-v3 is as fast as native code, and can be shipped. */
+static bool has_common_cpu(void) {
+#if defined(__x86_64__) && defined(__linux__)
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+           __builtin_cpu_supports("fma");
+#else
+    return false;
+#endif
+}
+
+static void target_common_cpu(wasm_config_t *config) {
+    static const char *const features[] = {"has_sse3",   "has_ssse3", "has_sse41", "has_sse42",
+                                           "has_popcnt", "has_avx",   "has_avx2",  "has_fma",
+                                           "has_bmi1",   "has_bmi2",  "has_lzcnt"};
+    wasmtime_error_t *refused = wasmtime_config_target_set(config, "x86_64-unknown-linux-gnu");
+    if (refused) {
+        wasmtime_error_delete(refused);
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        wasmtime_config_cranelift_flag_enable(config, features[i]);
+}
+
+static wasm_config_t *new_config(bool counts_fuel) {
+    wasm_config_t *config = wasm_config_new();
+    wasmtime_config_strategy_set(config, WASMTIME_STRATEGY_CRANELIFT);
+    wasmtime_config_epoch_interruption_set(config, true);
+    wasmtime_config_consume_fuel_set(config, counts_fuel);
+    wasmtime_config_max_wasm_stack_set(config, WASM_STACK_SIZE);
+    wasmtime_config_async_stack_size_set(config, FIBER_STACK_SIZE);
+    wasmtime_config_memory_reservation_set(config, SLOT_CAPACITY);
+    wasmtime_config_memory_guard_size_set(config, SLOT_GUARD);
+    wasmtime_config_memory_may_move_set(config, false);
+    /* With a memory creator, this one makes wasmtime abort on a data segment. */
+    wasmtime_config_memory_init_cow_set(config, false);
+    /* Registering unwind tables costs milliseconds at each start, and serves only debuggers. */
+    wasmtime_config_native_unwind_info_set(config, false);
+    wasmtime_config_macos_use_mach_ports_set(config, false);
+
+    wasmtime_config_wasm_exceptions_set(config, true);
+    wasmtime_config_wasm_wide_arithmetic_set(config, true);
+    wasmtime_config_wasm_relaxed_simd_deterministic_set(config, true);
+    /* Each of these holds state that a snapshot would miss, or is surface that no guest needs. */
+    wasmtime_config_wasm_threads_set(config, false);
+    wasmtime_config_wasm_gc_set(config, false);
+    wasmtime_config_wasm_function_references_set(config, false);
+    wasmtime_config_wasm_multi_memory_set(config, false);
+    wasmtime_config_wasm_memory64_set(config, false);
+    wasmtime_config_wasm_custom_page_sizes_set(config, false);
+    wasmtime_config_wasm_stack_switching_set(config, false);
+    wasmtime_config_wasm_component_model_set(config, false);
+    return config;
+}
+
+ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *const *imports,
+                               ortet_error *err) {
+    *out = NULL;
+    engine *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->counts_fuel = counts_fuel;
+    (void)snprintf(self->flavour, sizeof self->flavour, "wasmtime-%s-%s-%s%s", WASMTIME_VERSION,
+                   SETTINGS_VERSION, has_common_cpu() ? "x86-64-v3" : "native",
+                   counts_fuel ? "-fuel" : "");
+    wasm_config_t *config = new_config(counts_fuel);
+    ortet__regions_init(self, config);
+    self->inner = wasm_engine_new_with_config(config);
+    ortet__signals_remember();
+    self->linker = wasmtime_linker_new(self->inner);
+    for (; *imports; imports++)
+        for (const import *each = *imports; each->name; each++) {
+            wasmtime_error_t *cause = ortet__define_import(self->linker, each);
+            if (cause) {
+                ortet__engine_error(err, ORTET_SYSTEM, "cannot define an import", cause);
+                ortet__engine_free(self);
+                return ORTET_SYSTEM;
+            }
+        }
+    *out = self;
+    return ORTET_OK;
+}
+
+void ortet__engine_free(engine *self) {
+    if (!self)
+        return;
+    wasmtime_linker_delete(self->linker);
+    wasm_engine_delete(self->inner);
+    ortet__regions_destroy(self);
+    free(self);
+}
+
+void ortet__engine_nudge(engine *self) {
+    wasmtime_engine_increment_epoch(self->inner);
+}
+
+size_t ortet__engine_instances(const engine *self) {
+    return atomic_load_explicit(&self->instances, memory_order_relaxed);
+}
+
+const char *ortet__engine_flavour(const engine *self) {
+    return self->flavour;
+}
+
+/* wasmtime starts its compiler threads once for the process. A forked child believes that it still
+ * has them, and would wait for ever. */
+static bool compiler_threads_work(void) {
+    static atomic_uint started_in;
+    unsigned first = 0;
+    return atomic_compare_exchange_strong(&started_in, &first, ortet__generation()) ||
+           first == ortet__generation();
+}
+
+ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, ortet_error *err) {
+    wasm_config_t *config = new_config(self->counts_fuel);
+    wasmtime_config_parallel_compilation_set(config, compiler_threads_work());
+    if (has_common_cpu())
+        target_common_cpu(config);
+    wasm_engine_t *compiler = wasm_engine_new_with_config(config);
+    wasmtime_module_t *module = NULL;
+    wasm_byte_vec_t code;
+    wasmtime_error_t *cause =
+        wasmtime_module_new(compiler, (const uint8_t *)wasm.data, wasm.length, &module);
+    if (!cause) {
+        cause = wasmtime_module_serialize(module, &code);
+        wasmtime_module_delete(module);
+    }
+    wasm_engine_delete(compiler);
+    if (cause) {
+        ortet__engine_error(err, ORTET_BAD_GUEST, "the module is refused", cause);
+        return ORTET_BAD_GUEST;
+    }
+    ortet__buffer_add(out, code.data, code.size);
+    wasm_byte_vec_delete(&code);
+    return out->failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+static wasmtime_error_t *deserialize(program *self, int fd, ortet_span code) {
+    /* By descriptor, so that what is mapped is the file that the caller checked. */
+    char path[40];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    if (fd >= 0 && !access(path, R_OK)) {
+        wasmtime_error_t *cause =
+            wasmtime_module_deserialize_file(self->home->inner, path, &self->module);
+        if (!cause)
+            return NULL;
+        wasmtime_error_delete(cause); /* the file system may forbid executable mappings */
+    }
+    return wasmtime_module_deserialize(self->home->inner, (const uint8_t *)code.data, code.length,
+                                       &self->module);
+}
+
+ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span code,
+                                 ortet_error *err) {
+    *out = NULL;
+    program *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->home = home;
+    wasmtime_error_t *cause = deserialize(self, fd, code);
+    if (!cause)
+        cause = wasmtime_linker_instantiate_pre(home->linker, self->module, &self->linked);
+    if (cause) {
+        ortet__engine_error(err, ORTET_BAD_GUEST, "the module cannot be linked", cause);
+        ortet__program_free(self);
+        return ORTET_BAD_GUEST;
+    }
+    *out = self;
+    return ORTET_OK;
+}
+
+void ortet__program_free(program *self) {
+    if (!self)
+        return;
+    if (self->linked)
+        wasmtime_instance_pre_delete(self->linked);
+    if (self->module)
+        wasmtime_module_delete(self->module);
+    free(self);
+}
+
+static bool has_types(const wasm_valtype_vec_t *types, const char *letters) {
+    if (types->size != strlen(letters))
+        return false;
+    for (size_t i = 0; i < types->size; i++)
+        if (wasm_valtype_kind(types->data[i]) != (letters[i] == 'i' ? WASM_I32 : WASM_I64))
+            return false;
+    return true;
+}
+
+bool ortet__program_exports(const program *self, const char *name, const char *parameters,
+                            size_t results) {
+    wasm_exporttype_vec_t exports;
+    wasmtime_module_exports(self->module, &exports);
+    bool found = false;
+    for (size_t i = 0; i < exports.size && !found; i++) {
+        const wasm_name_t *each = wasm_exporttype_name(exports.data[i]);
+        if (!span_equals((ortet_span){each->data, each->size}, name))
+            continue;
+        const wasm_functype_t *type =
+            wasm_externtype_as_functype_const(wasm_exporttype_type(exports.data[i]));
+        found = type && has_types(wasm_functype_params(type), parameters) &&
+                has_types(wasm_functype_results(type), results ? "i" : "");
+    }
+    wasm_exporttype_vec_delete(&exports);
+    return found;
+}

@@ -1,0 +1,101 @@
+/* Compiling and running WebAssembly. No wasmtime type shows here. */
+#ifndef ORTET_ENGINE_ENGINE_H
+#define ORTET_ENGINE_ENGINE_H
+
+#include "engine/prepare.h"
+#include "image/slot.h"
+
+typedef struct engine engine;
+typedef struct program program;
+typedef struct instance instance;
+
+/* ---- Imports. A handler gets its instance's owner and returns an i32, or one of these. */
+#define IMPORT_BLOCKED INT64_MIN    /* suspend, and call the handler again when resumed */
+#define IMPORT_TRAP (INT64_MIN + 1) /* end the call; the owner knows why */
+enum { MAX_IMPORT_ARGUMENTS = 9 };
+
+typedef struct import {
+    const char *module, *name;
+    const char *parameters; /* 'i' for each i32, which arrives zero-extended, and 'I' for an i64 */
+    bool has_result;
+    bool may_suspend; /* ten times the cost of a call that does not */
+    int64_t (*handler)(void *owner, const uint64_t *args);
+} import;
+
+/* ---- Engines. `imports` is a list of lists, each ending in zeros, and must outlive the engine. */
+ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *const *imports,
+                               ortet_error *err);
+void ortet__engine_free(engine *self);
+
+/* Makes each running instance look at its attention flag. */
+void ortet__engine_nudge(engine *self);
+
+/* How many instances exist. Each holds a stack, and so two mappings. */
+size_t ortet__engine_instances(const engine *self);
+
+/* ---- Programs. */
+
+/* Names all that compiled code depends on besides the module: engine version, settings and CPU. */
+const char *ortet__engine_flavour(const engine *self);
+
+/* Turns a prepared module into native code. */
+ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, ortet_error *err);
+
+/* Loads native code, which is trusted: mapped from `fd` if that is not -1, else from `code`. */
+ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span code,
+                                 ortet_error *err);
+void ortet__program_free(program *self);
+
+/* True if the program exports a function with these parameters, as in `import`, and that many i32
+ * results. */
+bool ortet__program_exports(const program *self, const char *name, const char *parameters,
+                            size_t results);
+
+/* ---- Instances. One is a cheap shell around a slot, and holds no state between calls. */
+
+typedef struct globals {
+    uint32_t count;
+    uint64_t bits[MAX_GLOBALS];
+} globals;
+
+typedef struct instance_owner {
+    void *self;
+    bool (*grow)(void *self, size_t size); /* resizes the slot, or refuses */
+    /* Once this is set and the engine nudged, a call suspends. */
+    const atomic_bool *attention;
+} instance_owner;
+
+/* `saved` is NULL for the module's own initial values. The slot must outlive the instance. */
+ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
+                                 instance_owner owner, ortet_error *err);
+
+/* Abandons a call in progress. */
+void ortet__instance_free(instance *self);
+void ortet__instance_globals(globals *out, instance *self);
+
+typedef enum call_state {
+    CALL_RETURNED,
+    CALL_SUSPENDED,
+    CALL_TRAPPED,
+    CALL_OUT_OF_FUEL
+} call_state;
+
+/* Begins a call to an export that ortet__program_exports has vouched for, with up to two i32
+ * arguments. Nothing runs until it is resumed. `fuel` is ignored unless the engine counts it. */
+void ortet__call_begin(instance *self, const char *name, const uint32_t *args, size_t count,
+                       bool has_result, uint64_t fuel);
+call_state ortet__call_resume(instance *self);
+
+/* From the handler of an import that may suspend: suspends once, after it returns. */
+void ortet__call_pause(instance *self);
+
+uint32_t ortet__call_result(const instance *self);
+const char *ortet__call_trap_text(const instance *self);
+
+/* Abandons the call if it is still in progress. */
+uint64_t ortet__call_fuel_left(instance *self);
+
+/* Gives back the pages of the native stack that a long call may have reached. */
+void ortet__instance_trim(instance *self);
+
+#endif

@@ -1,0 +1,88 @@
+/* Calls from a guest into the host. */
+#include "engine/private.h"
+
+static instance *instance_of(wasmtime_caller_t *caller) {
+    return wasmtime_context_get_data(wasmtime_caller_context(caller));
+}
+
+static wasm_trap_t *new_trap(void) {
+    static const char text[] = "the host ended the call";
+    return wasmtime_trap_new(text, sizeof text - 1);
+}
+
+static wasm_trap_t *call_plain(void *argument, wasmtime_caller_t *caller,
+                               wasmtime_val_raw_t *values, size_t count) {
+    (void)count;
+    const import *called = argument;
+    uint64_t args[MAX_IMPORT_ARGUMENTS];
+    for (size_t i = 0; called->parameters[i]; i++)
+        args[i] = called->parameters[i] == 'i' ? (uint32_t)values[i].i32 : (uint64_t)values[i].i64;
+    int64_t outcome = called->handler(instance_of(caller)->owner.self, args);
+    if (outcome == IMPORT_TRAP)
+        return new_trap();
+    if (called->has_result)
+        values[0].i32 = (int32_t)outcome;
+    return NULL;
+}
+
+/* Polled once when the import is called, and again at each resume, until it returns true. */
+static bool advance(void *argument) {
+    instance *self = argument;
+    const import *called = self->waiting.called;
+    if (called) {
+        int64_t outcome = called->handler(self->owner.self, self->waiting.args);
+        if (outcome == IMPORT_BLOCKED)
+            return false;
+        self->waiting.called = NULL;
+        if (outcome == IMPORT_TRAP)
+            *self->waiting.trap = new_trap();
+        else if (called->has_result)
+            *self->waiting.result = (wasmtime_val_t){WASMTIME_I32, {.i32 = (int32_t)outcome}};
+    }
+    bool suspend = self->waiting.must_suspend;
+    self->waiting.must_suspend = false;
+    return !suspend;
+}
+
+static void call_suspending(void *argument, wasmtime_caller_t *caller, const wasmtime_val_t *args,
+                            size_t count, wasmtime_val_t *results, size_t result_count,
+                            wasm_trap_t **trap, wasmtime_async_continuation_t *continuation) {
+    (void)result_count;
+    instance *self = instance_of(caller);
+    self->waiting.called = argument;
+    for (size_t i = 0; i < count; i++)
+        self->waiting.args[i] =
+            args[i].kind == WASMTIME_I32 ? (uint32_t)args[i].of.i32 : (uint64_t)args[i].of.i64;
+    self->waiting.result = results;
+    self->waiting.trap = trap;
+    *continuation = (wasmtime_async_continuation_t){advance, self, NULL};
+}
+
+void ortet__call_pause(instance *self) {
+    self->waiting.must_suspend = true;
+}
+
+static wasm_valtype_vec_t types_of(const char *letters) {
+    wasm_valtype_vec_t types;
+    wasm_valtype_vec_new_uninitialized(&types, strlen(letters));
+    for (size_t i = 0; letters[i]; i++)
+        types.data[i] = wasm_valtype_new(letters[i] == 'i' ? WASM_I32 : WASM_I64);
+    return types;
+}
+
+wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each) {
+    wasm_valtype_vec_t parameters = types_of(each->parameters);
+    wasm_valtype_vec_t results = types_of(each->has_result ? "i" : "");
+    wasm_functype_t *type = wasm_functype_new(&parameters, &results);
+    size_t module_length = strlen(each->module), name_length = strlen(each->name);
+    wasmtime_error_t *cause =
+        each->may_suspend
+            ? wasmtime_linker_define_async_func(linker, each->module, module_length, each->name,
+                                                name_length, type, call_suspending, (void *)each,
+                                                NULL)
+            : wasmtime_linker_define_func_unchecked(linker, each->module, module_length, each->name,
+                                                    name_length, type, call_plain, (void *)each,
+                                                    NULL);
+    wasm_functype_delete(type);
+    return cause;
+}

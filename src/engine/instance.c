@@ -1,0 +1,191 @@
+/* Instances, and calls into them on fibers. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "engine/private.h"
+
+enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
+
+/* Runs on the guest's fiber whenever anyone nudges the engine. */
+static wasmtime_error_t *on_epoch(const wasmtime_context_t *context, void *argument,
+                                  uint64_t *ticks, wasmtime_update_deadline_kind_t *kind) {
+    (void)context;
+    const instance *self = argument;
+    *ticks = 1;
+    *kind =
+        *self->owner.attention ? WASMTIME_UPDATE_DEADLINE_YIELD : WASMTIME_UPDATE_DEADLINE_CONTINUE;
+    return NULL;
+}
+
+static bool find_global(wasmtime_global_t *out, instance *self, uint32_t index) {
+    char name[] = GLOBAL_EXPORT;
+    name[sizeof name - 2] = (char)('a' + index);
+    wasmtime_extern_t found;
+    if (!wasmtime_instance_export_get(self->context, &self->inner, name, sizeof name - 1, &found))
+        return false;
+    *out = found.of.global;
+    return true;
+}
+
+void ortet__instance_globals(globals *out, instance *self) {
+    wasmtime_global_t global;
+    uint32_t count = 0;
+    for (; count < MAX_GLOBALS && find_global(&global, self, count); count++) {
+        wasmtime_val_t value;
+        wasmtime_global_get(self->context, &global, &value);
+        bool narrow = value.kind == WASMTIME_I32 || value.kind == WASMTIME_F32;
+        out->bits[count] = narrow ? (uint32_t)value.of.i32 : (uint64_t)value.of.i64;
+    }
+    out->count = count;
+}
+
+static wasmtime_error_t *restore_globals(instance *self, const globals *saved) {
+    wasmtime_error_t *cause = NULL;
+    for (uint32_t i = 0; i < saved->count && !cause; i++) {
+        wasmtime_global_t global;
+        if (!find_global(&global, self, i))
+            return wasmtime_error_new("the saved globals do not fit the module");
+        wasmtime_val_t value;
+        wasmtime_global_get(self->context, &global, &value);
+        value.of.i64 = (int64_t)saved->bits[i];
+        cause = wasmtime_global_set(self->context, &global, &value);
+    }
+    return cause;
+}
+
+/* Ends the call, and keeps the last line of what went wrong, which names the cause. */
+static call_state finish_call(instance *self) {
+    wasmtime_call_future_delete(self->future);
+    self->future = NULL;
+    if (!self->trap && !self->error)
+        return CALL_RETURNED;
+    call_state state = CALL_TRAPPED;
+    wasm_name_t text;
+    if (self->trap) {
+        wasmtime_trap_code_t code;
+        if (wasmtime_trap_code(self->trap, &code) && code == WASMTIME_TRAP_CODE_OUT_OF_FUEL)
+            state = CALL_OUT_OF_FUEL;
+        wasm_trap_message(self->trap, &text);
+        wasm_trap_delete(self->trap);
+    } else {
+        wasmtime_error_message(self->error, &text);
+        wasmtime_error_delete(self->error);
+    }
+    self->trap = NULL;
+    self->error = NULL;
+    size_t end = text.size;
+    while (end > 0 && (uint8_t)text.data[end - 1] <= ' ')
+        end--;
+    size_t start = end;
+    while (start > 0 && text.data[start - 1] != '\n')
+        start--;
+    while (start < end && text.data[start] == ' ')
+        start++;
+    (void)snprintf(self->trap_text, sizeof self->trap_text, "%.*s",
+                   (int)min_u64(end - start, sizeof self->trap_text), text.data + start);
+    wasm_name_delete(&text);
+    return state;
+}
+
+/* A prepared module has no start function, so none of the guest's own code runs here. */
+static bool instantiate(instance *self) {
+    ortet__being_created = self;
+    self->future = wasmtime_instance_pre_instantiate_async(self->code->linked, self->context,
+                                                           &self->inner, &self->trap, &self->error);
+    ortet__signals_enter();
+    while (!wasmtime_call_future_poll(self->future)) {
+    }
+    ortet__signals_leave();
+    ortet__being_created = NULL;
+    return finish_call(self) == CALL_RETURNED;
+}
+
+static void set_fuel(instance *self, uint64_t fuel) {
+    wasmtime_error_t *cause =
+        self->code->home->counts_fuel ? wasmtime_context_set_fuel(self->context, fuel) : NULL;
+    if (cause)
+        wasmtime_error_delete(cause);
+}
+
+ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
+                                 instance_owner owner, ortet_error *err) {
+    *out = NULL;
+    instance *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->code = code;
+    self->memory = memory;
+    self->owner = owner;
+    self->store = wasmtime_store_new(code->home->inner, self, NULL);
+    self->context = wasmtime_store_context(self->store);
+    atomic_fetch_add_explicit(&code->home->instances, 1, memory_order_relaxed);
+    wasmtime_store_limiter(self->store, -1, MOST_TABLE_ELEMENTS, 1, MOST_TABLES, -1);
+    wasmtime_store_epoch_deadline_callback(self->store, on_epoch, self, NULL);
+    wasmtime_context_set_epoch_deadline(self->context, 1);
+    set_fuel(self, UINT64_MAX);
+
+    ortet_status status = ORTET_OK;
+    if (!instantiate(self))
+        status = FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
+    wasmtime_error_t *cause = !status && saved ? restore_globals(self, saved) : NULL;
+    if (cause) {
+        status = ORTET_BAD_GUEST;
+        ortet__engine_error(err, status, "cannot start a guest", cause);
+    }
+    if (status)
+        ortet__instance_free(self);
+    else
+        *out = self;
+    return status;
+}
+
+void ortet__instance_free(instance *self) {
+    if (!self)
+        return;
+    if (self->future) {
+        (void)finish_call(self);
+        ortet__instance_trim(self);
+    }
+    wasmtime_store_delete(self->store);
+    atomic_fetch_sub_explicit(&self->code->home->instances, 1, memory_order_relaxed);
+    free(self);
+}
+
+void ortet__call_begin(instance *self, const char *name, const uint32_t *args, size_t count,
+                       bool has_result, uint64_t fuel) {
+    wasmtime_extern_t found;
+    (void)wasmtime_instance_export_get(self->context, &self->inner, name, strlen(name), &found);
+    self->function = found.of.func;
+    for (size_t i = 0; i < count; i++)
+        self->args[i] = (wasmtime_val_t){.kind = WASMTIME_I32, .of.i32 = (int32_t)args[i]};
+    wasmtime_context_set_epoch_deadline(self->context, 1);
+    set_fuel(self, fuel);
+    self->future = wasmtime_func_call_async(self->context, &self->function, self->args, count,
+                                            &self->result, has_result, &self->trap, &self->error);
+}
+
+call_state ortet__call_resume(instance *self) {
+    ortet__signals_enter();
+    bool finished = wasmtime_call_future_poll(self->future);
+    ortet__signals_leave();
+    return finished ? finish_call(self) : CALL_SUSPENDED;
+}
+
+uint32_t ortet__call_result(const instance *self) {
+    return (uint32_t)self->result.of.i32;
+}
+
+const char *ortet__call_trap_text(const instance *self) {
+    return self->trap_text;
+}
+
+uint64_t ortet__call_fuel_left(instance *self) {
+    if (self->future)
+        (void)finish_call(self);
+    uint64_t fuel = 0;
+    wasmtime_error_t *cause = wasmtime_context_get_fuel(self->context, &fuel);
+    if (cause)
+        wasmtime_error_delete(cause);
+    return fuel;
+}

@@ -1,0 +1,32 @@
+/* Rewriting a module so that all its state is ours to save.
+ *
+ * Its data moves to the host, each mutable global is exported, and a start function becomes an
+ * export. A module with state that this would miss is refused. The input is hostile; wasmtime
+ * validates the output. */
+#ifndef ORTET_ENGINE_PREPARE_H
+#define ORTET_ENGINE_PREPARE_H
+
+#include "base/buffer.h"
+
+enum { MAX_GLOBALS = 16 };
+#define WASM_PAGE ((size_t)65536)
+
+/* The last letter counts the mutable globals from 'a'. */
+#define GLOBAL_EXPORT "ortet.global.a"
+#define START_EXPORT "ortet.start"
+
+typedef struct data_segment {
+    size_t address;
+    ortet_span bytes; /* in the original module, and within `memory_size` */
+} data_segment;
+
+typedef struct prepared {
+    buffer wasm;
+    buffer segments; /* of data_segment */
+    size_t memory_size;
+} prepared;
+
+ortet_status ortet__prepare(prepared *out, ortet_span wasm, ortet_error *err);
+void ortet__prepared_free(prepared *self);
+
+#endif

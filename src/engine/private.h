@@ -1,0 +1,88 @@
+/* What the files of src/engine share. */
+#ifndef ORTET_ENGINE_PRIVATE_H
+#define ORTET_ENGINE_PRIVATE_H
+
+#include <wasmtime.h>
+
+#include "engine/engine.h"
+
+/* A guest's own recursion check watches its stack in linear memory, and must fire first. Parsers
+ * use up to 16 times as much of the native stack as of that one. The rest is for our imports. */
+#define WASM_STACK_SIZE ((size_t)96 << 20)
+#define FIBER_STACK_SIZE (WASM_STACK_SIZE + ((size_t)1 << 20))
+
+/* A fiber's stack, or the heap in which wasmtime keeps thrown exceptions. */
+typedef struct region {
+    uint8_t *start;
+    size_t span, used;
+    struct region_cache *home;
+    struct region *next;
+} region;
+
+typedef struct region_cache {
+    lock guard;
+    region *idle;
+    size_t count;
+} region_cache;
+
+struct engine {
+    wasm_engine_t *inner;
+    wasmtime_linker_t *linker;
+    bool counts_fuel;
+    char flavour[96];
+    region_cache stacks, heaps;
+    atomic_size_t instances;
+};
+
+struct program {
+    engine *home;
+    wasmtime_module_t *module;
+    wasmtime_instance_pre_t *linked;
+};
+
+struct instance {
+    program *code;
+    slot *memory;
+    instance_owner owner;
+    region *stack;
+    wasmtime_store_t *store;
+    wasmtime_context_t *context;
+    wasmtime_instance_t inner;
+
+    /* The call in progress. wasmtime points at these until its future is deleted. */
+    wasmtime_call_future_t *future;
+    wasmtime_func_t function;
+    wasmtime_val_t args[2], result;
+    wasm_trap_t *trap;
+    wasmtime_error_t *error;
+
+    /* The import in which it is suspended. */
+    struct {
+        const import *called; /* NULL once the handler has answered */
+        uint64_t args[MAX_IMPORT_ARGUMENTS];
+        wasmtime_val_t *result;
+        wasm_trap_t **trap;
+        bool must_suspend;
+    } waiting;
+
+    char trap_text[160];
+};
+
+/* The instance that this thread is creating. wasmtime's creators get no word of their store. */
+extern _Thread_local instance *ortet__being_created;
+
+void ortet__regions_init(engine *self, wasm_config_t *config);
+void ortet__regions_destroy(engine *self);
+
+wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each);
+
+/* Frees `cause`, and puts its text in `err` after `what`. */
+void ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
+                         wasmtime_error_t *cause);
+
+/* Call after making an engine, and then around all guest code. */
+void ortet__signals_remember(void);
+void ortet__signals_enter(void);
+void ortet__signals_leave(void);
+
+#endif

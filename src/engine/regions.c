@@ -1,0 +1,175 @@
+/* The memory that wasmtime asks us for: linear memories, exception heaps and fiber stacks. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "engine/private.h"
+
+enum { MOST_IDLE_REGIONS = 32, STACK_GUARD = 64 << 10, WARM_STACK = 256 << 10 };
+#define MOST_EXCEPTION_HEAP ((size_t)64 << 20)
+
+_Thread_local instance *ortet__being_created;
+
+static void destroy_region(region *self) {
+    (void)munmap(self->start, self->span);
+    free(self);
+}
+
+static region *take_region(region_cache *cache, size_t span) {
+    lock_take(&cache->guard);
+    region *self = cache->idle;
+    if (self) {
+        cache->idle = self->next;
+        cache->count--;
+    }
+    lock_release(&cache->guard);
+    if (self)
+        return self;
+    self = malloc(sizeof *self);
+    uint8_t *start = self ? ortet__reserve(span) : NULL;
+    if (!start) {
+        free(self);
+        return NULL;
+    }
+    *self = (region){.start = start, .span = span, .home = cache};
+    return self;
+}
+
+static void give_region(void *argument) {
+    region *self = argument;
+    region_cache *cache = self->home;
+    lock_take(&cache->guard);
+    bool kept = cache->count < MOST_IDLE_REGIONS;
+    if (kept) {
+        self->next = cache->idle;
+        cache->idle = self;
+        cache->count++;
+    }
+    lock_release(&cache->guard);
+    if (!kept)
+        destroy_region(self);
+}
+
+/* ---- Stacks. A guest cannot read its native stack, so tenants may share them. */
+
+static uint8_t *stack_top(void *argument, size_t *size) {
+    region *self = argument;
+    *size = self->used;
+    return self->start + self->span;
+}
+
+static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
+                                   wasmtime_stack_memory_t *out) {
+    engine *home = argument;
+    if (size > FIBER_STACK_SIZE || zeroed)
+        return wasmtime_error_new("an unexpected kind of stack was asked for");
+    region *self = take_region(&home->stacks, STACK_GUARD + FIBER_STACK_SIZE);
+    if (self && !self->used &&
+        mprotect(self->start + STACK_GUARD, FIBER_STACK_SIZE, PROT_READ | PROT_WRITE)) {
+        destroy_region(self);
+        self = NULL;
+    }
+    if (!self)
+        return wasmtime_error_new("cannot map a stack (see vm.max_map_count)");
+    self->used = FIBER_STACK_SIZE;
+    /* Instantiation runs on a fiber, and the store keeps that stack for all later calls. */
+    if (ortet__being_created)
+        ortet__being_created->stack = self;
+    *out = (wasmtime_stack_memory_t){self, stack_top, give_region};
+    return NULL;
+}
+
+void ortet__instance_trim(instance *self) {
+    if (self->stack && !self->future)
+        ortet__discard(self->stack->start + STACK_GUARD, FIBER_STACK_SIZE - WARM_STACK);
+}
+
+/* ---- Exception heaps. */
+
+static uint8_t *heap_start(void *argument, size_t *size, size_t *capacity) {
+    region *self = argument;
+    *size = self->used;
+    *capacity = SLOT_CAPACITY;
+    return self->start;
+}
+
+static wasmtime_error_t *grow_heap(void *argument, size_t size) {
+    region *self = argument;
+    if (size > MOST_EXCEPTION_HEAP || (size && mprotect(self->start, size, PROT_READ | PROT_WRITE)))
+        return wasmtime_error_new("too many live exceptions");
+    self->used = size;
+    return NULL;
+}
+
+static void drop_heap(void *argument) {
+    region *self = argument;
+    if (ortet__unreserve(self->start, self->used)) {
+        destroy_region(self);
+        return;
+    }
+    self->used = 0;
+    give_region(self);
+}
+
+static wasmtime_error_t *new_heap(engine *home, size_t size, wasmtime_linear_memory_t *out) {
+    region *self = take_region(&home->heaps, SLOT_CAPACITY + SLOT_GUARD);
+    if (!self)
+        return wasmtime_error_new("cannot reserve address space (see vm.max_map_count)");
+    wasmtime_error_t *refused = grow_heap(self, size);
+    if (refused)
+        drop_heap(self);
+    else
+        *out = (wasmtime_linear_memory_t){self, heap_start, grow_heap, drop_heap};
+    return refused;
+}
+
+/* ---- Linear memories, which are the instances' slots. */
+
+static uint8_t *memory_start(void *argument, size_t *size, size_t *capacity) {
+    const instance *self = argument;
+    *size = self->memory->size;
+    *capacity = SLOT_CAPACITY;
+    return self->memory->memory;
+}
+
+static wasmtime_error_t *grow_memory(void *argument, size_t size) {
+    instance *self = argument;
+    return self->owner.grow(self->owner.self, size) ? NULL : wasmtime_error_new("memory limit");
+}
+
+static wasmtime_error_t *new_memory(void *argument, const wasmtime_memory_request_t *request,
+                                    wasmtime_linear_memory_t *out) {
+    /* Generated code leaves out bounds checks on the strength of these two figures. */
+    if (request->reserved_size_in_bytes > SLOT_CAPACITY ||
+        request->guard_size_in_bytes > SLOT_GUARD)
+        return wasmtime_error_new("a larger reservation than a slot was asked for");
+    if (request->kind == WASMTIME_MEMORY_KIND_GC_HEAP)
+        return new_heap(argument, request->minimum, out);
+    instance *self = ortet__being_created;
+    if (!self || self->memory->size < request->minimum || self->memory->size > request->maximum)
+        return wasmtime_error_new("the memory image does not fit the module");
+    *out = (wasmtime_linear_memory_t){self, memory_start, grow_memory, NULL};
+    return NULL;
+}
+
+void ortet__regions_init(engine *self, wasm_config_t *config) {
+    ortet__lock_init(&self->stacks.guard);
+    ortet__lock_init(&self->heaps.guard);
+    wasmtime_config_host_memory_creator_set(config,
+                                            &(wasmtime_memory_creator_t){self, new_memory, NULL});
+    wasmtime_config_host_stack_creator_set(config,
+                                           &(wasmtime_stack_creator_t){self, new_stack, NULL});
+}
+
+static void destroy_cache(region_cache *cache) {
+    while (cache->idle) {
+        region *next = cache->idle->next;
+        destroy_region(cache->idle);
+        cache->idle = next;
+    }
+    ortet__lock_destroy(&cache->guard);
+}
+
+void ortet__regions_destroy(engine *self) {
+    destroy_cache(&self->stacks);
+    destroy_cache(&self->heaps);
+}

@@ -1,0 +1,149 @@
+#include "engine/scan.h"
+
+#define CHANGES_TABLE "it changes a table, which a snapshot cannot hold; link it statically"
+
+static uint64_t read_number(reader *in, bool is_signed) {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = reader_u8(in);
+        value |= (uint64_t)(byte & 127) << shift;
+        if (byte & 128)
+            continue;
+        if (is_signed && (byte & 64) && shift < 57)
+            value |= UINT64_MAX << (shift + 7);
+        return value;
+    }
+    in->failed = true;
+    return 0;
+}
+
+uint64_t ortet__read_leb(reader *in) {
+    return read_number(in, false);
+}
+
+uint64_t ortet__read_signed_leb(reader *in) {
+    return read_number(in, true);
+}
+
+static void skip_numbers(reader *in, uint64_t count) {
+    for (; count > 0 && !in->failed; count--)
+        (void)ortet__read_leb(in);
+}
+
+/* Also skips a block's type, which may be an index. */
+uint8_t ortet__skip_type(reader *in) {
+    enum { NULLABLE_REFERENCE = 0x63, REFERENCE = 0x64 };
+    uint8_t first = reader_u8(in);
+    skip_numbers(in, first == NULLABLE_REFERENCE || first == REFERENCE || first > 127);
+    return first;
+}
+
+static void skip_catches(reader *in) {
+    for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
+        bool names_tag = reader_u8(in) < 2;
+        skip_numbers(in, names_tag ? 2 : 1);
+    }
+}
+
+static void skip_vector_operands(reader *in) {
+    uint64_t code = ortet__read_leb(in);
+    bool lane_access = code >= 84 && code <= 91;
+    if (code <= 11 || code == 92 || code == 93 || lane_access)
+        skip_numbers(in, 2);
+    if (code == 12 || code == 13) /* v128.const, shuffle */
+        (void)reader_take(in, 16);
+    if ((code >= 21 && code <= 34) || lane_access)
+        (void)reader_u8(in);
+}
+
+static const char *skip_bulk_operands(reader *in) {
+    switch (ortet__read_leb(in)) {
+    case 8: /* memory.init */
+    case 9: /* data.drop */
+        return "it uses a passive data segment, whose state a snapshot cannot hold";
+    case 12: /* table.init */
+    case 13: /* elem.drop */
+    case 14: /* table.copy */
+    case 15: /* table.grow */
+    case 17: /* table.fill */
+        return CHANGES_TABLE;
+    case 10: /* memory.copy */
+        skip_numbers(in, 2);
+        return NULL;
+    case 11: /* memory.fill */
+    case 16: /* table.size */
+        skip_numbers(in, 1);
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* How many plain numbers follow the opcode. */
+static uint64_t operand_count(uint8_t opcode) {
+    if (opcode == 0x11 || opcode == 0x13 || (opcode >= 0x28 && opcode <= 0x3e))
+        return 2; /* indirect calls, loads and stores */
+    return opcode == 0x08 || opcode == 0x0c || opcode == 0x0d || opcode == 0x10 || opcode == 0x12 ||
+           opcode == 0x14 || opcode == 0x15 || (opcode >= 0x20 && opcode <= 0x25) ||
+           (opcode >= 0x3f && opcode <= 0x42) || opcode == 0xd0 || opcode == 0xd2 ||
+           opcode == 0xd5 || opcode == 0xd6;
+}
+
+static const char *skip_operands(reader *in, uint8_t opcode) {
+    switch (opcode) {
+    case 0x02: /* block */
+    case 0x03: /* loop */
+    case 0x04: /* if */
+        (void)ortet__skip_type(in);
+        return NULL;
+    case 0x06: /* try */
+        return "it uses the legacy encoding of exceptions";
+    case 0x0e: /* br_table */
+        skip_numbers(in, ortet__read_leb(in) + 1);
+        return NULL;
+    case 0x1c: /* select */
+        for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--)
+            (void)ortet__skip_type(in);
+        return NULL;
+    case 0x1f: /* try_table */
+        (void)ortet__skip_type(in);
+        skip_catches(in);
+        return NULL;
+    case 0x26: /* table.set */
+        return CHANGES_TABLE;
+    case 0x43: /* f32.const */
+    case 0x44: /* f64.const */
+        (void)reader_take(in, opcode == 0x43 ? 4 : 8);
+        return NULL;
+    case 0xfb:
+        return "it uses GC types, which a snapshot cannot hold";
+    case 0xfc:
+        return skip_bulk_operands(in);
+    case 0xfd:
+        skip_vector_operands(in);
+        return NULL;
+    case 0xfe:
+        return "it uses atomic instructions, which are for threads";
+    default:
+        skip_numbers(in, operand_count(opcode));
+        return NULL;
+    }
+}
+
+void ortet__skip_expression(reader *in) {
+    for (uint8_t opcode; (opcode = reader_u8(in)) != OP_END && !in->failed;)
+        if (skip_operands(in, opcode))
+            in->failed = true;
+}
+
+const char *ortet__scan_function(ortet_span body) {
+    reader in = reader_of(body);
+    for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
+        skip_numbers(&in, 1);
+        (void)ortet__skip_type(&in);
+    }
+    const char *reason = NULL;
+    while (in.left && !in.failed && !reason)
+        reason = skip_operands(&in, reader_u8(&in));
+    return in.failed ? "it has a malformed function" : reason;
+}

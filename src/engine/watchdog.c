@@ -1,0 +1,87 @@
+#include "engine/watchdog.h"
+
+#include "base/clock.h"
+
+static void *watch(void *argument) {
+    watchdog *self = argument;
+    lock_take(&self->guard);
+    while (!self->closing) {
+        uint64_t now = clock_now();
+        self->wakes_at = NEVER;
+        for (alarm_clock *each = self->armed; each; each = each->next) {
+            if (each->when <= now) {
+                each->ringing = true;
+                ortet__engine_nudge(each->target);
+                /* A nudge that lands while the guest handles another is lost, so it repeats. */
+                each->when = now + MILLISECOND;
+            }
+            self->wakes_at = min_u64(self->wakes_at, each->when);
+        }
+        ortet__lock_wait(&self->guard, self->wakes_at);
+    }
+    lock_release(&self->guard);
+    return NULL;
+}
+
+void ortet__watchdog_init(watchdog *self) {
+    *self = (watchdog){0};
+    ortet__lock_init(&self->guard);
+}
+
+void ortet__watchdog_destroy(watchdog *self) {
+    lock_take(&self->guard);
+    self->closing = true;
+    lock_wake(&self->guard);
+    lock_release(&self->guard);
+    if (self->thread_generation == ortet__generation())
+        (void)pthread_join(self->thread, NULL);
+    ortet__lock_destroy(&self->guard);
+}
+
+/* Runs in a row set ever later alarms, so the thread is rarely woken. */
+static void set_time(watchdog *self, alarm_clock *item, uint64_t when) {
+    item->when = when;
+    if (when < self->wakes_at) {
+        self->wakes_at = when;
+        lock_wake(&self->guard);
+    }
+}
+
+ortet_status ortet__alarm_arm(watchdog *self, alarm_clock *item, engine *target, uint64_t when,
+                              ortet_error *err) {
+    int failure = 0;
+    lock_take(&self->guard);
+    if (self->thread_generation != ortet__generation()) {
+        self->armed = NULL; /* any are of threads that the host's fork left behind */
+        failure = ortet__thread_start(&self->thread, watch, self);
+    }
+    if (!failure) {
+        self->thread_generation = ortet__generation();
+        item->ringing = false;
+        item->target = target;
+        item->previous = NULL;
+        item->next = self->armed;
+        if (self->armed)
+            self->armed->previous = item;
+        self->armed = item;
+        set_time(self, item, when);
+    }
+    lock_release(&self->guard);
+    return failure ? FAIL_OS(err, failure, "cannot start the thread that times runs") : ORTET_OK;
+}
+
+void ortet__alarm_disarm(watchdog *self, alarm_clock *item) {
+    lock_take(&self->guard);
+    *(item->previous ? &item->previous->next : &self->armed) = item->next;
+    if (item->next)
+        item->next->previous = item->previous;
+    item->target = NULL;
+    lock_release(&self->guard);
+}
+
+void ortet__alarm_ring(watchdog *self, alarm_clock *item) {
+    lock_take(&self->guard);
+    if (item->target)
+        set_time(self, item, 0);
+    lock_release(&self->guard);
+}

@@ -1,0 +1,53 @@
+/* The one door through which the outside world reaches a guest. What passes is written to the
+ * journal, or read from it, so a run is a function of its journal. */
+#ifndef ORTET_GATE_GATE_H
+#define ORTET_GATE_GATE_H
+
+#include "gate/journal.h"
+
+/* The part that forks and saves with a sandbox. */
+typedef struct gate_state {
+    uint64_t monotonic;  /* the last reading given out */
+    uint64_t draws;      /* of the seeded generator */
+    uint64_t seed_epoch; /* that the draws belong to */
+    uint32_t last_call;
+} gate_state;
+
+typedef struct randomness {
+    bool seeded;
+    uint64_t seed;
+    uint64_t epoch; /* rises whenever guests must take new random state */
+} randomness;
+
+typedef struct gate {
+    gate_state *state;
+    randomness random;
+    bool frozen;               /* a fixed clock, for making golden images */
+    uint64_t monotonic_offset; /* hides the host's uptime; wraps, and is 0 until the first run */
+    journal log;
+    uint64_t wake_at; /* the end of the wait in progress; 0 if there is none */
+    buffer input;     /* what the host has given and the guest has not yet been shown */
+    bool has_input;
+} gate;
+
+typedef enum gate_outcome {
+    GATE_DONE,
+    GATE_BLOCKED, /* ask again, at the latest at `wake_at` */
+    GATE_FAILED   /* the journal diverged, or the system has no randomness */
+} gate_outcome;
+
+/* Call when a run begins, `now`. The guest's monotonic clock never falls behind its last reading.
+ */
+void ortet__gate_start_clock(gate *self, uint64_t now);
+
+/* Forgets the last run. */
+void ortet__gate_reset(gate *self);
+
+gate_outcome ortet__gate_clock(uint64_t *out, gate *self, bool realtime);
+gate_outcome ortet__gate_random(gate *self, char *to, size_t length);
+gate_outcome ortet__gate_sleep(gate *self, uint64_t duration);
+
+/* Replaces `out` with the next piece of streamed input; an empty one is the end. */
+gate_outcome ortet__gate_input(buffer *out, gate *self);
+
+#endif

@@ -1,0 +1,42 @@
+#include "gate/journal.h"
+
+#define MOST_JOURNAL_BYTES ((size_t)256 << 20)
+
+bool ortet__journal_play(journal *self, event_kind kind, ortet_span *data) {
+    reader in = reader_of(self->past);
+    bool expected = reader_u8(&in) == kind;
+    *data = reader_take(&in, reader_u32(&in));
+    self->diverged |= !expected || in.failed;
+    if (!self->diverged)
+        self->past = (ortet_span){in.at, in.left};
+    return !self->diverged;
+}
+
+bool ortet__journal_play_into(journal *self, event_kind kind, void *to, size_t length) {
+    ortet_span data;
+    self->diverged |= !ortet__journal_play(self, kind, &data) || data.length != length;
+    if (!self->diverged && length)
+        memcpy(to, data.data, length);
+    return !self->diverged;
+}
+
+void ortet__journal_record(journal *self, event_kind kind, const void *data, size_t length) {
+    if (self->has_gap)
+        return;
+    char *to = self->events.length + length > MOST_JOURNAL_BYTES
+                   ? NULL
+                   : ortet__buffer_extend(&self->events, 5 + length);
+    if (!to) {
+        ortet__journal_abandon(self);
+        return;
+    }
+    to[0] = (char)kind;
+    memcpy(to + 1, &(uint32_t){(uint32_t)length}, 4);
+    if (length)
+        memcpy(to + 5, data, length);
+}
+
+void ortet__journal_abandon(journal *self) {
+    self->has_gap = true;
+    ortet__buffer_free(&self->events);
+}

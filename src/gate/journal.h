@@ -1,0 +1,41 @@
+/* All that came through the gate in one run, in order. With it, the run can be repeated exactly.
+ *
+ * A journal plays back the events that it holds, and then records new ones. */
+#ifndef ORTET_GATE_JOURNAL_H
+#define ORTET_GATE_JOURNAL_H
+
+#include "base/buffer.h"
+
+typedef enum event_kind {
+    EVENT_CLOCK = 1,
+    EVENT_RANDOM,
+    EVENT_SLEEP,
+    EVENT_INPUT,
+    EVENT_CALL,
+    EVENT_WAIT
+} event_kind;
+
+typedef struct journal {
+    ortet_span past; /* borrowed; what is left to play */
+    bool only_past;  /* the run is known to end with it */
+    buffer events;   /* newly recorded */
+    bool has_gap;    /* something went unrecorded, so the run cannot be repeated */
+    bool diverged;   /* the guest asked for something other than the next event */
+} journal;
+
+static inline bool journal_is_playing(const journal *self) {
+    return self->past.length || self->only_past;
+}
+
+/* The next event's data, which must be of `kind`. False on divergence. */
+bool ortet__journal_play(journal *self, event_kind kind, ortet_span *data);
+
+/* The same for data of a known length. */
+bool ortet__journal_play_into(journal *self, event_kind kind, void *to, size_t length);
+
+/* Never fails: past its size limit, or out of memory, the journal notes a gap. */
+void ortet__journal_record(journal *self, event_kind kind, const void *data, size_t length);
+
+void ortet__journal_abandon(journal *self);
+
+#endif

@@ -1,0 +1,215 @@
+#include "image/pool.h"
+
+#include "base/clock.h"
+
+/* An idle slot keeps its private pages, so one that has grown past this is given back at once. */
+#define MOST_IDLE_GROWTH ((size_t)64 << 20)
+
+static void push(slot **list, size_t *count, slot *item) {
+    item->next = *list;
+    *list = item;
+    ++*count;
+}
+
+static slot *pop(slot **link, size_t *count) {
+    slot *item = *link;
+    if (item) {
+        *link = item->next;
+        --*count;
+    }
+    return item;
+}
+
+static void free_list(slot *list) {
+    while (list) {
+        slot *next = list->next;
+        ortet__slot_free(list);
+        list = next;
+    }
+}
+
+static void prefault_runs(slot *fresh, const buffer *list, bool for_writing) {
+    const page_run *runs = (const void *)list->data;
+    for (size_t i = 0; i < list->length / sizeof *runs; i++)
+        ortet__prefault(fresh->memory + runs[i].first * PAGE, runs[i].count * PAGE, for_writing);
+}
+
+/* Maps the golden image anew in `recycled`, or in a new slot. NULL on failure. */
+static slot *make_ready(const stock *supply, slot *recycled) {
+    slot *fresh = recycled;
+    if ((!fresh && ortet__slot_new(&fresh, NULL)) ||
+        ortet__slot_load(fresh, supply->golden, NULL, NULL)) {
+        ortet__slot_free(fresh);
+        return NULL;
+    }
+    prefault_runs(fresh, &supply->written, true);
+    prefault_runs(fresh, &supply->read, false);
+    return fresh;
+}
+
+static stock *neediest(const pool *self) {
+    stock *chosen = NULL;
+    for (stock *each = self->stocks; each; each = each->next)
+        if (each->ready_count < (chosen ? chosen->ready_count : self->target))
+            chosen = each;
+    return chosen;
+}
+
+static void *refill(void *argument) {
+    pool *self = argument;
+    bool stuck = false;
+    lock_take(&self->guard);
+    while (!self->closing) {
+        stock *supply = stuck ? NULL : neediest(self);
+        slot *item = pop(&self->spent, &self->spent_count);
+        if (!supply && !item) {
+            self->idle = true;
+            ortet__lock_wait(&self->guard, NEVER);
+            stuck = false;
+            continue;
+        }
+        lock_release(&self->guard);
+        if (supply)
+            item = make_ready(supply, item);
+        else
+            ortet__slot_free(item);
+        lock_take(&self->guard);
+        if (supply && item)
+            push(&supply->ready, &supply->ready_count, item);
+        stuck |= !item;
+    }
+    lock_release(&self->guard);
+    return NULL;
+}
+
+static bool has_thread(const pool *self) {
+    return self->thread_generation == ortet__generation();
+}
+
+/* With the lock held. Without a thread the pool still works, only more slowly. */
+static void wake_thread(pool *self) {
+    if (!has_thread(self)) {
+        self->idle = false;
+        if (!ortet__thread_start(&self->thread, refill, self))
+            self->thread_generation = ortet__generation();
+    } else if (self->idle) {
+        self->idle = false;
+        lock_wake(&self->guard);
+    }
+}
+
+void ortet__pool_init(pool *self, size_t target) {
+    *self = (pool){.target = target};
+    ortet__lock_init(&self->guard);
+    ortet__tracker_init(&self->pages);
+}
+
+void ortet__pool_destroy(pool *self) {
+    lock_take(&self->guard);
+    self->closing = true;
+    lock_wake(&self->guard);
+    lock_release(&self->guard);
+    if (has_thread(self))
+        (void)pthread_join(self->thread, NULL);
+    for (stock *each = self->stocks; each; each = each->next)
+        free_list(each->ready);
+    free_list(self->warm);
+    free_list(self->spent);
+    ortet__tracker_destroy(&self->pages);
+    ortet__lock_destroy(&self->guard);
+}
+
+static slot *take_warm(pool *self, const image *source, uint64_t tenant) {
+    for (slot **link = &self->warm; *link; link = &(*link)->next)
+        if ((*link)->tenant == tenant && (*link)->base == source->base)
+            return pop(link, &self->warm_count);
+    return NULL;
+}
+
+static slot *take_ready(pool *self, stock *supply) {
+    /* A program that makes one sandbox and ends has no use for a stock. */
+    if (++supply->requests == 1)
+        return NULL;
+    if (supply->requests == 2) {
+        supply->next = self->stocks;
+        self->stocks = supply;
+    }
+    slot *item = pop(&supply->ready, &supply->ready_count);
+    /* Waking a thread is dear, so it refills in batches. */
+    if (supply->ready_count <= self->target / 2)
+        wake_thread(self);
+    return item;
+}
+
+ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *source, uint64_t tenant,
+                              ortet_error *err) {
+    bool stocked = self->target && supply && source->base == supply->golden->base;
+    lock_take(&self->guard);
+    slot *item = take_warm(self, source, tenant);
+    if (!item && stocked)
+        item = take_ready(self, supply);
+    bool ready = item && item->tenant != tenant, warm = item && !ready;
+    if (!item)
+        item = pop(&self->spent, &self->spent_count);
+    lock_release(&self->guard);
+
+    ortet_status status = item ? ORTET_OK : ortet__slot_new(&item, err);
+    if (!status && ready)
+        status = ortet__slot_overlay(item, source, err);
+    else if (!status)
+        status = ortet__slot_load(item, source, warm ? &self->pages : NULL, err);
+    if (status) {
+        ortet__slot_free(item);
+        item = NULL;
+    } else {
+        item->tenant = tenant;
+    }
+    *out = item;
+    return status;
+}
+
+/* With the lock held. Returns the slot if the caller is to free it. */
+static slot *retire(pool *self, slot *used) {
+    used->tenant = 0;
+    if (!has_thread(self) || self->spent_count >= self->target)
+        return used;
+    push(&self->spent, &self->spent_count, used);
+    if (self->spent_count > self->target / 2)
+        wake_thread(self);
+    return NULL;
+}
+
+void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
+    if (self->target && used->base && used->size - used->base->length <= MOST_IDLE_GROWTH) {
+        keep_warm = keep_warm && ortet__tracker_method(&self->pages) != TRACK_NOTHING;
+        lock_take(&self->guard);
+        if (keep_warm) {
+            push(&self->warm, &self->warm_count, used);
+            used = NULL;
+        }
+        if (self->warm_count > 2 * self->target) {
+            slot **oldest = &self->warm;
+            while ((*oldest)->next)
+                oldest = &(*oldest)->next;
+            used = pop(oldest, &self->warm_count);
+        }
+        if (used)
+            used = retire(self, used);
+        lock_release(&self->guard);
+    }
+    ortet__slot_free(used);
+}
+
+void ortet__pool_forget(pool *self, uint64_t tenant) {
+    slot *doomed = NULL;
+    size_t count = 0;
+    lock_take(&self->guard);
+    for (slot **link = &self->warm; *link;) {
+        if ((*link)->tenant == tenant)
+            push(&doomed, &count, pop(link, &self->warm_count));
+        else
+            link = &(*link)->next;
+    }
+    lock_release(&self->guard);
+    free_list(doomed);
+}

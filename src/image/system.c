@@ -1,0 +1,211 @@
+#include "image/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/hostfile.h"
+#include "image/image.h"
+
+#define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+static tracking best_allowed(void) {
+#ifdef __linux__
+    const char *choice = getenv("ORTET_PAGE_TRACKING");
+    if (choice && !strcmp(choice, "pagemap"))
+        return TRACK_PAGEMAP;
+    if (!choice || strcmp(choice, "posix") != 0)
+        return TRACK_IOCTL;
+#endif
+    return TRACK_NOTHING;
+}
+
+static int open_nameless(void) {
+#ifdef __linux__
+    if (best_allowed() != TRACK_NOTHING) {
+        int fd = memfd_create("ortet-image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+        if (fd >= 0 || errno != ENOSYS)
+            return fd;
+    }
+#endif
+    const char *folder = getenv("TMPDIR");
+    char path[1024];
+    (void)snprintf(path, sizeof path, "%s/ortet-XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        (void)unlink(path);
+    return fd;
+}
+
+int ortet__memory_file(int *fd, size_t size) {
+    *fd = open_nameless();
+    if (*fd < 0)
+        return errno;
+    if (!ftruncate(*fd, (off_t)size))
+        return 0;
+    int failure = errno;
+    (void)close(*fd);
+    *fd = -1;
+    return failure;
+}
+
+void ortet__memory_file_seal(int fd) {
+#ifdef __linux__
+    (void)fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+#else
+    (void)fd;
+#endif
+}
+
+uint8_t *ortet__reserve(size_t size) {
+    void *start = mmap(NULL, size, PROT_NONE, UNBACKED, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+int ortet__unreserve(uint8_t *start, size_t size) {
+    if (size && mmap(start, size, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0) == MAP_FAILED)
+        return errno;
+    return 0;
+}
+
+void ortet__discard(uint8_t *start, size_t size) {
+    (void)madvise(start, size, MADV_DONTNEED);
+}
+
+void ortet__prefault(uint8_t *start, size_t size, bool for_writing) {
+#ifdef __linux__
+    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 }; /* Linux 5.14 */
+    if (!madvise(start, size, for_writing ? POPULATE_WRITE : POPULATE_READ))
+        return;
+#endif
+    for (volatile uint8_t *at = start; at < start + size; at += PAGE) {
+        uint8_t byte = *at;
+        if (for_writing)
+            *at = byte;
+    }
+}
+
+static void add_run(buffer *runs, size_t offset, size_t size) {
+    page_run run = {(uint32_t)(offset / PAGE), (uint32_t)(size / PAGE)};
+    page_run *last = runs->length ? (page_run *)(void *)(runs->data + runs->length) - 1 : NULL;
+    if (last && last->first + last->count == run.first)
+        last->count += run.count;
+    else
+        ortet__buffer_add(runs, &run, sizeof run);
+}
+
+/* PAGEMAP_SCAN of Linux 6.7, spelled out so that older headers will do. */
+static bool scan_by_ioctl(int fd, buffer *runs, const uint8_t *start, size_t size, bool written) {
+    enum { IS_FILE = 4, IS_PRESENT = 8, IS_SWAPPED = 16, BATCH = 128 };
+    struct {
+        uint64_t start, end, categories;
+    } found[BATCH];
+    struct scan_request {
+        uint64_t size, flags, start, end, walk_end, vector, vector_length, max_pages;
+        uint64_t inverted, all_of, any_of, reported;
+    } request = {.size = sizeof request,
+                 .start = (uintptr_t)start,
+                 .end = (uintptr_t)start + size,
+                 .vector = (uintptr_t)found,
+                 .vector_length = BATCH,
+                 .inverted = written ? IS_FILE : 0,
+                 .all_of = IS_FILE,
+                 .any_of = IS_PRESENT | IS_SWAPPED};
+    while (request.start < request.end) {
+        int count = ioctl(fd, _IOWR('f', 16, struct scan_request), &request);
+        if (count < 0 || request.walk_end <= request.start)
+            return false;
+        for (int i = 0; i < count; i++)
+            add_run(runs, found[i].start - (uintptr_t)start, found[i].end - found[i].start);
+        request.start = request.walk_end;
+    }
+    return true;
+}
+
+static bool scan_by_reading(int fd, buffer *runs, const uint8_t *start, size_t size, bool written) {
+    enum { BATCH = 512, FILE_BIT = 61, SWAPPED_BIT = 62 };
+    size_t host_page = (size_t)sysconf(_SC_PAGESIZE), pages = size / host_page;
+    for (size_t at = 0; at < pages; at += BATCH) {
+        uint64_t entries[BATCH];
+        size_t count = pages - at < BATCH ? pages - at : BATCH, bytes = count * sizeof *entries;
+        off_t offset = (off_t)(((uintptr_t)start / host_page + at) * sizeof *entries);
+        if (pread(fd, entries, bytes, offset) != (ssize_t)bytes)
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            bool mapped = entries[i] >> SWAPPED_BIT, from_file = entries[i] >> FILE_BIT & 1;
+            if (mapped && from_file != written)
+                add_run(runs, (at + i) * host_page, host_page);
+        }
+    }
+    return true;
+}
+
+static bool scan(const tracker *self, buffer *runs, const uint8_t *start, size_t size,
+                 bool written) {
+    if (self->method == TRACK_IOCTL)
+        return scan_by_ioctl(self->fd, runs, start, size, written);
+    return self->method == TRACK_PAGEMAP && scan_by_reading(self->fd, runs, start, size, written);
+}
+
+/* Some kernels and emulators answer wrongly rather than refuse, and a page missed would leak from
+ * one fork to the next. So a method must first find the one written page among three. */
+static void choose_method(tracker *self) {
+    size_t host_page = (size_t)sysconf(_SC_PAGESIZE), size = 3 * host_page;
+    int file = -1;
+    self->method = TRACK_NOTHING;
+    if (self->fd < 0 || ortet__memory_file(&file, size))
+        return;
+    uint8_t *probe = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
+    (void)close(file);
+    if (probe == MAP_FAILED)
+        return;
+    ((volatile uint8_t *)probe)[host_page] = ((volatile uint8_t *)probe)[0] + 1;
+    page_run expected = {(uint32_t)(host_page / PAGE), (uint32_t)(host_page / PAGE)};
+    for (self->method = best_allowed(); self->method != TRACK_NOTHING; self->method--) {
+        buffer runs = {0};
+        bool right = scan(self, &runs, probe, size, true) && runs.length == sizeof expected &&
+                     !memcmp(runs.data, &expected, sizeof expected);
+        ortet__buffer_free(&runs);
+        if (right)
+            break;
+    }
+    (void)munmap(probe, size);
+}
+
+void ortet__tracker_init(tracker *self) {
+    *self = (tracker){.fd = -1};
+    ortet__lock_init(&self->guard);
+}
+
+void ortet__tracker_destroy(tracker *self) {
+    if (self->fd >= 0)
+        (void)close(self->fd);
+    ortet__lock_destroy(&self->guard);
+}
+
+tracking ortet__tracker_method(tracker *self) {
+    unsigned generation = ortet__generation();
+    if (self->generation != generation) {
+        lock_take(&self->guard);
+        if (self->generation != generation) {
+            if (self->fd >= 0)
+                (void)close(self->fd);
+            self->fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+            choose_method(self);
+            self->generation = generation;
+        }
+        lock_release(&self->guard);
+    }
+    return self->method;
+}
+
+bool ortet__tracker_scan(tracker *self, buffer *runs, const uint8_t *start, size_t size,
+                         bool written) {
+    return ortet__tracker_method(self) != TRACK_NOTHING && scan(self, runs, start, size, written) &&
+           !runs->failed;
+}

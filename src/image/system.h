@@ -1,0 +1,51 @@
+/* What images need of the operating system. Linux has fast ways; each has a POSIX fallback.
+ *
+ * $ORTET_PAGE_TRACKING set to "pagemap" or "posix" declines the faster ways, for testing. */
+#ifndef ORTET_IMAGE_SYSTEM_H
+#define ORTET_IMAGE_SYSTEM_H
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "base/lock.h"
+
+/* A file of `size` zeros that has no name. Returns an errno value, and then `*fd` is -1. */
+int ortet__memory_file(int *fd, size_t size);
+void ortet__memory_file_seal(int fd);
+
+/* Private memory with no access and no backing. NULL, with errno set, on failure. */
+uint8_t *ortet__reserve(size_t size);
+
+/* Makes a range of a reservation as it was at first. Returns an errno value. */
+int ortet__unreserve(uint8_t *start, size_t size);
+
+/* Lets the system take back the pages of a range whose contents no longer matter. */
+void ortet__discard(uint8_t *start, size_t size);
+
+/* Takes the faults that writing, or reading, a range would take. */
+void ortet__prefault(uint8_t *start, size_t size, bool for_writing);
+
+typedef struct page_run {
+    uint32_t first, count;
+} page_run;
+
+typedef enum tracking { TRACK_NOTHING, TRACK_PAGEMAP, TRACK_IOCTL } tracking;
+
+/* Asks the kernel which pages of a private mapping are the process's own. */
+typedef struct tracker {
+    lock guard;
+    atomic_uint generation; /* an inherited descriptor would describe the parent */
+    int fd;
+    tracking method;
+} tracker;
+
+void ortet__tracker_init(tracker *self);
+void ortet__tracker_destroy(tracker *self);
+tracking ortet__tracker_method(tracker *self);
+
+/* Adds to `runs`, in order, a page_run for each stretch of the range that may have been written,
+ * or else for each that is mapped from the file. False if the kernel cannot tell. */
+bool ortet__tracker_scan(tracker *self, buffer *runs, const uint8_t *start, size_t size,
+                         bool written);
+
+#endif

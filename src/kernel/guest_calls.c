@@ -1,0 +1,91 @@
+/* The imports by which a guest exchanges messages with the host (guests/abi.h). */
+#include "base/clock.h"
+#include "base/value.h"
+#include "kernel/syscall.h"
+
+/* False, with the job's trap set, unless `args` are the address and length of a message. */
+static bool find_message(ortet_span *out, kernel *self, const uint64_t *args, const char *name) {
+    *out = (ortet_span){guest_range(caller_memory(self), args[0], args[1]), args[1]};
+    if (!out->data || out->length > ORTET_WIRE_MAX_BYTES) {
+        (void)ortet__trap(self, "ortet_%s was given a message that is %s", name,
+                          out->data ? "too large" : "out of bounds");
+        return false;
+    }
+    return true;
+}
+
+static int64_t take(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    ortet_span *message = &self->task.spec.message;
+    if (!message->data || args[1] != message->length)
+        return ortet__trap(self, "ortet_take was given a length other than the one announced");
+    if (!guest_write(caller_memory(self), args[0], message->data, message->length))
+        return ortet__trap(self, "ortet_take was given an address out of bounds");
+    *message = (ortet_span){0};
+    return 0;
+}
+
+static int64_t reply(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    ortet_span message;
+    if (!find_message(&message, self, args, "reply"))
+        return IMPORT_TRAP;
+    ortet__buffer_cut(&self->task.reply, 0);
+    ortet__buffer_add(&self->task.reply, message.data, message.length);
+    return ortet__wasi_result(self, self->task.reply.failed ? ENOMEM : 0);
+}
+
+static bool is_bundle(const ortet_value *value) {
+    for (size_t i = 0; i < value_item_count(value); i++) {
+        ortet_type type = value->as.items[i].type;
+        if (type != ORTET_STRING && (type != ORTET_BYTES || i % 2 == 0))
+            return false;
+    }
+    return value->type == ORTET_MAP;
+}
+
+static int64_t display(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    job *task = &self->task;
+    ortet_span message;
+    if (!find_message(&message, self, args, "display"))
+        return IMPORT_TRAP;
+    /* All of a run's displays make one value, so they must fit a value's limits too. */
+    if (message.length > task->output_left ||
+        task->displays.length + message.length > (size_t)4 * ORTET_VALUE_MAX_NODES) {
+        task->truncated = true;
+        return 0;
+    }
+    ortet_value *bundle = NULL;
+    ortet_status status = ortet__wire_read(&bundle, message, NULL);
+    bool well_formed = !status && is_bundle(bundle);
+    ortet_value_free(bundle);
+    if (!well_formed && status != ORTET_NOMEM)
+        return ortet__trap(self, "ortet_display needs a map from strings to strings or bytes");
+    task->output_left -= message.length;
+    task->display_count++;
+    ortet__buffer_add(&task->displays, message.data, message.length);
+    return ortet__wasi_result(self, status || task->displays.failed ? ENOMEM : 0);
+}
+
+static int64_t start_call(void *owner, const uint64_t *args) {
+    (void)args;
+    return ortet__trap(owner, "this host has no tools to call");
+}
+
+static int64_t wait_for_answer(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    if (self->task.stopping)
+        return ORTET_WAIT_STOPPED;
+    if ((int64_t)args[1] < 0)
+        return ORTET_WAIT_IDLE;
+    gate_outcome outcome = ortet__gate_sleep(&self->door, args[1]);
+    return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : ORTET_WAIT_TIMEOUT;
+}
+
+const import ortet__guest_imports[] = {{"ortet", "take", "ii", false, false, take},
+                                       {"ortet", "reply", "ii", false, false, reply},
+                                       {"ortet", "display", "ii", false, false, display},
+                                       {"ortet", "call", "ii", true, false, start_call},
+                                       {"ortet", "wait", "iI", true, true, wait_for_answer},
+                                       {0}};

@@ -1,0 +1,228 @@
+#include "kernel/kernel.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "abi.h"
+#include "engine/memory.h"
+#include "kernel/syscall.h"
+
+/* An idle instance pins a stack, and making one anew costs only microseconds. So with this many
+ * about, a process gives its instance up after each job: sooner if it has run only once. */
+enum { MOST_INSTANCES_RUN_ONCE = 128, MOST_INSTANCES = 2048 };
+
+const import *const ortet__imports[] = {ortet__process_imports, ortet__file_imports,
+                                        ortet__path_imports, ortet__guest_imports, NULL};
+
+static void free_job(job *task) {
+    ortet__buffer_free(&task->streamed);
+    ortet__buffer_free(&task->streams[0]);
+    ortet__buffer_free(&task->streams[1]);
+    ortet__buffer_free(&task->displays);
+    ortet__buffer_free(&task->reply);
+}
+
+void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
+    for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
+        ortet__instance_free(self->bodies[i].shell);
+        if (self->bodies[i].memory)
+            ortet__pool_give(self->slots, self->bodies[i].memory, keep_slots_warm);
+    }
+    free(self->bodies);
+    self->bodies = NULL;
+    free_job(&self->task);
+    ortet__gate_reset(&self->door);
+    ortet__world_release(&self->state);
+}
+
+bool ortet__kernel_load(kernel *self, const world *from) {
+    ortet__kernel_unload(self, true);
+    if (!ortet__world_copy(&self->state, from))
+        return false;
+    self->state.files.own.limit = self->limits->disk;
+    self->door.state = &self->state.outside;
+    return true;
+}
+
+static void replace_image(process *owner, image *newer) {
+    ortet__image_release(owner->memory);
+    owner->memory = newer;
+}
+
+static void drop_instance(process *owner, body *live) {
+    ortet__instance_globals(&owner->registers, live->shell);
+    ortet__instance_free(live->shell);
+    live->shell = NULL;
+}
+
+static ortet_status capture(kernel *self, process *owner, body *live, ortet_error *err) {
+    image *fresh = NULL;
+    ortet_status status =
+        ortet__slot_capture(&fresh, live->memory, owner->memory, &self->slots->pages, err);
+    if (status)
+        return status;
+    replace_image(owner, fresh);
+    if (live->shell)
+        ortet__instance_globals(&owner->registers, live->shell);
+    live->changed = false;
+    if (!ortet__slot_wants_new_base(live->memory))
+        return ORTET_OK;
+    live->memory->debt = 0;
+    image *flat = ortet__image_flatten(fresh);
+    if (flat != fresh) {
+        replace_image(owner, image_share(flat));
+        if (live->shell)
+            drop_instance(owner, live);
+        ortet__pool_give(self->slots, live->memory, false);
+        live->memory = NULL;
+    }
+    return ORTET_OK;
+}
+
+ortet_status ortet__kernel_save(world *out, kernel *self, ortet_error *err) {
+    for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
+        ortet_status status = self->bodies[i].changed
+                                  ? capture(self, &self->state.processes[i], &self->bodies[i], err)
+                                  : ORTET_OK;
+        if (status)
+            return status;
+    }
+    return ortet__world_copy(out, &self->state) ? ORTET_OK : FAIL_NOMEM(err);
+}
+
+ortet_status ortet__kernel_process(uint32_t *out, kernel *self, executable *guest,
+                                   ortet_error *err) {
+    uint32_t count = self->state.process_count, index = 0;
+    while (index < count && self->state.processes[index].guest != guest)
+        index++;
+    *out = index;
+    if (index < count && self->bodies)
+        return ORTET_OK;
+    if (index == count && count >= self->limits->processes)
+        return FAIL(err, ORTET_LIMIT, "starting %s would pass the sandbox's limit of %u processes",
+                    guest->name, self->limits->processes);
+    uint32_t known = self->bodies ? count : 0;
+    body *grown = realloc(self->bodies, (count + 1) * sizeof *grown);
+    if (!grown)
+        return FAIL_NOMEM(err);
+    memset(grown + known, 0, (count + 1 - known) * sizeof *grown);
+    self->bodies = grown;
+    int failure = index == count ? ortet__process_start(&self->state, guest) : 0;
+    if (failure && failure != ENOMEM)
+        return FAIL(err, ORTET_LIMIT, "cannot mount the files of %s: %s", guest->name,
+                    strerror(failure));
+    return failure ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+ortet_status ortet__kernel_memory(slot **out, kernel *self, uint32_t index, ortet_error *err) {
+    process *owner = &self->state.processes[index];
+    body *live = &self->bodies[index];
+    ortet_status status = ORTET_OK;
+    if (!live->memory) {
+        replace_image(owner, image_share(ortet__image_cheapest(owner->memory)));
+        status = ortet__pool_take(&live->memory, self->slots, &owner->guest->supply, owner->memory,
+                                  self->tenant, err);
+    }
+    *out = live->memory;
+    return status;
+}
+
+uint64_t ortet__kernel_memory_size(const kernel *self, bool growth_only) {
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < self->state.process_count; i++) {
+        const process *each = &self->state.processes[i];
+        const slot *live = self->bodies ? self->bodies[i].memory : NULL;
+        total += live ? live->size : each->memory->size;
+        total -= growth_only ? each->guest->supply.golden->size : 0;
+    }
+    return total;
+}
+
+static bool grow(void *owner, size_t size) {
+    kernel *self = owner;
+    slot *memory = kernel_body(self)->memory;
+    if (ortet__kernel_memory_size(self, true) + size - memory->size > self->limits->memory) {
+        self->task.hit_memory = true;
+        return false;
+    }
+    if (!ortet__slot_resize(memory, size))
+        return true;
+    /* The system's refusal would not come again at the same point. */
+    ortet__journal_abandon(&self->door.log);
+    return false;
+}
+
+ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec,
+                              ortet_error *err) {
+    self->task = (job){.spec = *spec,
+                       .process = index,
+                       .unread = spec->input,
+                       .output_left = self->limits->output};
+    process *owner = kernel_process(self);
+    body *live = kernel_body(self);
+    slot *memory = NULL;
+    ortet_status status = ortet__process_open_streams(&self->state, owner)
+                              ? FAIL_NOMEM(err)
+                              : ortet__kernel_memory(&memory, self, index, err);
+    if (!status && !live->shell)
+        status = ortet__instance_new(&live->shell, owner->guest->programs[spec->fuel != 0], memory,
+                                     &owner->registers,
+                                     (instance_owner){self, grow, self->attention}, err);
+    if (status)
+        return status;
+    uint64_t now = 0;
+    if (ortet__read_clock(&now, self, true))
+        return FAIL(err, ORTET_SYSTEM, "a run did not repeat as its journal says");
+    live->changed = true;
+    live->jobs++;
+    ortet__call_begin(live->shell, spec->export, spec->args, spec->arg_count, spec->has_result,
+                      spec->fuel);
+    return ORTET_OK;
+}
+
+job_state ortet__job_resume(kernel *self) {
+    job *task = &self->task;
+    instance *shell = kernel_body(self)->shell;
+    /* An import that suspends or ends the call says why, by changing this. */
+    task->state = JOB_PREEMPTED;
+    call_state reached = ortet__call_resume(shell);
+    if (reached == CALL_SUSPENDED || job_is_over(task->state))
+        return task->state;
+    if (reached == CALL_TRAPPED) {
+        (void)snprintf(task->trap, sizeof task->trap, "%s", ortet__call_trap_text(shell));
+        task->state = JOB_TRAPPED;
+    } else {
+        task->state = reached == CALL_RETURNED ? JOB_RETURNED : JOB_OUT_OF_FUEL;
+    }
+    return task->state;
+}
+
+bool ortet__job_stop(kernel *self) {
+    enum { MOST_FLAGS = 8 };
+    const slot *memory = kernel_body(self)->memory;
+    uint64_t table = kernel_process(self)->guest->stop_table;
+    uint32_t count = 0;
+    self->task.stopping = true;
+    ortet__journal_abandon(&self->door.log);
+    if (!table || !guest_read(memory, table, &count, sizeof count) || count > MOST_FLAGS)
+        return false;
+    for (uint64_t i = 0; i < count; i++) {
+        uint32_t flag[2], word = 0;
+        if (guest_read(memory, table + 4 + i * sizeof flag, flag, sizeof flag) &&
+            guest_read(memory, flag[0], &word, sizeof word))
+            (void)guest_write_u32(memory, flag[0], word | flag[1]);
+    }
+    return count > 0;
+}
+
+void ortet__job_end(kernel *self, bool was_long) {
+    body *live = kernel_body(self);
+    if (was_long)
+        ortet__instance_trim(live->shell);
+    size_t most = live->jobs > 1 ? MOST_INSTANCES : MOST_INSTANCES_RUN_ONCE;
+    if (self->task.state == JOB_RETURNED && ortet__engine_instances(kernel_engine(self)) > most)
+        drop_instance(kernel_process(self), live);
+    free_job(&self->task);
+    ortet__gate_reset(&self->door);
+}

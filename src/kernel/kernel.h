@@ -1,0 +1,132 @@
+/* A kernel is a world brought to life: it gives processes memory and instances when they first
+ * run, and serves their calls. One job, a call into one process, runs at a time. */
+#ifndef ORTET_KERNEL_KERNEL_H
+#define ORTET_KERNEL_KERNEL_H
+
+#include "kernel/world.h"
+
+/* Every import that a guest may use, for ortet__engine_new. */
+extern const import *const ortet__imports[];
+
+/* What a process has only while it is live. */
+typedef struct body {
+    slot *memory;
+    instance *shell;
+    bool changed; /* since the process's image was captured */
+    uint32_t jobs;
+} body;
+
+typedef struct job_spec {
+    const char *export; /* the function to call */
+    uint32_t args[2];
+    size_t arg_count;
+    bool has_result;
+    ortet_span message; /* for ortet_take; borrowed, as `input` is */
+    ortet_span input;
+    bool streams_input, streams_output;
+    uint64_t fuel; /* 0 if it is not counted */
+} job_spec;
+
+typedef enum job_state {
+    JOB_PREEMPTED, /* the attention flag is set */
+    JOB_OUTPUT,    /* see `fresh` */
+    JOB_NEEDS_INPUT,
+    JOB_WAITING, /* until the gate's `wake_at` */
+    /* After these the job is over. After all but the first, the process is in no state to keep. */
+    JOB_RETURNED,
+    JOB_EXITED,
+    JOB_TRAPPED, /* see `trap` */
+    JOB_OUT_OF_FUEL,
+    JOB_FAULTED /* by the host's fault; see `fault` */
+} job_state;
+
+typedef struct job {
+    job_spec spec;
+    job_state state;
+    uint32_t process;
+    bool stopping; /* waits fail from here on */
+
+    ortet_span unread; /* of standard input */
+    buffer streamed;
+
+    /* Of the import that is suspended: bytes done, and the two clocks when it began. */
+    size_t progress;
+    uint64_t wait_began[2];
+
+    buffer streams[2];
+    buffer displays; /* messages, one after another */
+    uint32_t display_count;
+    uint64_t output_left;
+    bool truncated;
+    ortet_stream fresh_stream;
+    ortet_span fresh;
+
+    buffer reply;
+    uint32_t exit_code;
+    char trap[200];
+
+    /* Limits that have refused something. */
+    bool hit_memory, hit_disk, hit_descriptors;
+} job;
+
+typedef struct kernel {
+    world state;
+    body *bodies; /* one for each process; NULL until one runs */
+    gate door;
+    job task;
+    ortet_error fault;
+
+    /* Set by the owner, who keeps them alive. */
+    const ortet_limits *limits;
+    const ortet_value *env; /* may be NULL */
+    pool *slots;
+    uint64_t tenant;
+    const atomic_bool *attention;
+} kernel;
+
+/* Replaces the kernel's world with a copy of `from`. False for lack of memory. */
+bool ortet__kernel_load(kernel *self, const world *from);
+
+/* Drops the world, and any job with it. */
+void ortet__kernel_unload(kernel *self, bool keep_slots_warm);
+
+/* Brings the processes' images up to date and copies the world. Not during a job. */
+ortet_status ortet__kernel_save(world *out, kernel *self, ortet_error *err);
+
+/* Finds the guest's resident process, or starts it. On failure the world must be unloaded. */
+ortet_status ortet__kernel_process(uint32_t *out, kernel *self, executable *guest,
+                                   ortet_error *err);
+
+/* The process's memory, loaded if need be. */
+ortet_status ortet__kernel_memory(slot **out, kernel *self, uint32_t index, ortet_error *err);
+
+/* Bytes of memory that the processes have in all, and beyond their golden images. */
+uint64_t ortet__kernel_memory_size(const kernel *self, bool growth_only);
+
+/* On failure the world must be unloaded. */
+ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec, ortet_error *err);
+job_state ortet__job_resume(kernel *self);
+
+/* Asks the guest to stop. False if it offers no way to be asked. */
+bool ortet__job_stop(kernel *self);
+
+/* Frees what the job gathered. `was_long` says that it may have used much of its stack. */
+void ortet__job_end(kernel *self, bool was_long);
+
+static inline bool job_is_over(job_state state) {
+    return state >= JOB_RETURNED;
+}
+
+static inline body *kernel_body(const kernel *self) {
+    return &self->bodies[self->task.process];
+}
+
+static inline process *kernel_process(const kernel *self) {
+    return &self->state.processes[self->task.process];
+}
+
+static inline engine *kernel_engine(const kernel *self) {
+    return kernel_process(self)->guest->engines[self->task.spec.fuel != 0];
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* What the handlers of imports share. Each checks every address before it has any effect. */
+#ifndef ORTET_KERNEL_SYSCALL_H
+#define ORTET_KERNEL_SYSCALL_H
+
+#include <errno.h>
+
+#include "engine/memory.h"
+#include "kernel/kernel.h"
+
+#define WASI "wasi_snapshot_preview1"
+
+extern const import ortet__process_imports[], ortet__file_imports[], ortet__path_imports[],
+    ortet__guest_imports[];
+
+static inline const slot *caller_memory(const kernel *self) {
+    return kernel_body(self)->memory;
+}
+
+static inline open_file *caller_file(const kernel *self, uint64_t fd) {
+    return ortet__descriptor(&self->state, kernel_process(self), fd);
+}
+
+/* What a handler returns for a host errno value, or 0. ENOMEM is the host's, and ends the job. */
+int64_t ortet__wasi_result(kernel *self, int failure);
+
+/* What it returns for an outcome of the gate other than GATE_DONE. */
+int64_t ortet__gate_result(kernel *self, gate_outcome outcome, job_state if_blocked);
+
+/* Ends the job with a trap that is the guest's fault. */
+PRINTF_LIKE(2) int64_t ortet__trap(kernel *self, const char *format, ...);
+
+/* Also keeps the time with which files are stamped. */
+gate_outcome ortet__read_clock(uint64_t *out, kernel *self, bool realtime);
+
+/* Byte offsets follow WASI's own structs. */
+static inline void put_field(char *record, size_t offset, uint64_t value, size_t width) {
+    memcpy(record + offset, &value, width);
+}
+
+static inline uint64_t get_field(const char *record, size_t offset, size_t width) {
+    uint64_t value = 0;
+    memcpy(&value, record + offset, width);
+    return value;
+}
+
+enum { RANDOM_PIECE = 1 << 20 };
+enum { RIGHT_READ = 1 << 1, RIGHT_WRITE = 1 << 6, FLAG_APPEND = 1, FLAG_NONBLOCK = 4 };
+
+/* For calls that take either a descriptor or a path. Each returns an errno value. */
+int ortet__write_filestat(kernel *self, vnode node, uint64_t address);
+int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags);
+int ortet__set_mode(kernel *self, vnode node, uint64_t mode);
+uint8_t ortet__wasi_filetype(const kernel *self, vnode node);
+
+#endif

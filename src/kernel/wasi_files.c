@@ -1,0 +1,421 @@
+/* WASI: calls on descriptors. */
+#include "base/clock.h"
+#include "kernel/syscall.h"
+
+enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24 };
+
+typedef struct vectors {
+    size_t count;
+    uint64_t total;
+    struct {
+        char *data;
+        size_t length;
+    } each[MOST_VECTORS];
+} vectors;
+
+/* Copied out once, since a read may overwrite the list that describes it. */
+static int read_vectors(vectors *out, const slot *memory, uint64_t address, uint64_t count) {
+    if (count > MOST_VECTORS)
+        return EINVAL;
+    const char *list = guest_range(memory, address, count * 8);
+    if (!list)
+        return EFAULT;
+    out->count = count;
+    out->total = 0;
+    for (size_t i = 0; i < count; i++) {
+        out->each[i].length = get_field(list, 8 * i + 4, 4);
+        out->each[i].data = guest_range(memory, get_field(list, 8 * i, 4), out->each[i].length);
+        if (!out->each[i].data)
+            return EFAULT;
+        out->total += out->each[i].length;
+    }
+    return out->total > UINT32_MAX ? EINVAL : 0;
+}
+
+static bool is_folder(const kernel *self, const open_file *file) {
+    return !file->device && vfs_inode(&self->state.files, file->node)->type == INODE_FOLDER;
+}
+
+static bool is_stream(const open_file *file) {
+    return file->device >= DEVICE_STDIN;
+}
+
+/* `args` are a descriptor, the vectors and their count. */
+static int check_transfer(vectors *out, kernel *self, const uint64_t *args, uint64_t result_address,
+                          bool writing) {
+    const open_file *file = caller_file(self, args[0]);
+    if (!file || !(writing ? file->writable : file->readable))
+        return EBADF;
+    if (is_folder(self, file))
+        return EISDIR;
+    if (!guest_range(caller_memory(self), result_address, 4))
+        return EFAULT;
+    return read_vectors(out, caller_memory(self), args[1], args[2]);
+}
+
+/* Returns 0 once there is input, or its end. */
+static int64_t await_input(kernel *self) {
+    job *task = &self->task;
+    if (task->unread.length || !task->spec.streams_input)
+        return 0;
+    if (task->stopping)
+        return ortet__wasi_result(self, EINTR);
+    gate_outcome outcome = ortet__gate_input(&task->streamed, &self->door);
+    if (outcome)
+        return ortet__gate_result(self, outcome, JOB_NEEDS_INPUT);
+    task->unread = buffer_span(&task->streamed);
+    task->spec.streams_input = task->unread.length > 0;
+    return ortet__wasi_result(self, task->streamed.failed ? ENOMEM : 0);
+}
+
+/* Returns how many bytes there were, or IMPORT_TRAP. */
+static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, char *to,
+                          size_t length) {
+    ortet_span *unread = &self->task.unread;
+    switch (file->device) {
+    case DEVICE_NONE:
+        return (int64_t)ortet__tree_read(ortet__vfs_tree(&self->state.files, file->node),
+                                         file->node.number, offset, to, length);
+    case DEVICE_ZERO:
+        memset(to, 0, length);
+        return (int64_t)length;
+    case DEVICE_RANDOM:
+        if (ortet__gate_random(&self->door, to, length))
+            return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+        return (int64_t)length;
+    case DEVICE_STDIN:
+        length = min_u64(length, unread->length);
+        if (length) {
+            memcpy(to, unread->data, length);
+            *unread = (ortet_span){unread->data + length, unread->length - length};
+        }
+        return (int64_t)length;
+    default:
+        return 0;
+    }
+}
+
+/* `position` is NULL to use and move the file's own offset. */
+static int64_t read_file(kernel *self, const uint64_t *args, const uint64_t *position,
+                         uint64_t result_address) {
+    vectors list;
+    int failure = check_transfer(&list, self, args, result_address, false);
+    open_file *file = caller_file(self, args[0]);
+    if (failure || (position && is_stream(file)))
+        return ortet__wasi_result(self, failure ? failure : ESPIPE);
+    int64_t unready = file->device == DEVICE_STDIN && list.total ? await_input(self) : 0;
+    if (unready)
+        return unready;
+    /* Vectors may overlap, so one call could otherwise do far more work than there is memory. */
+    uint64_t most = file->device == DEVICE_RANDOM ? RANDOM_PIECE : caller_memory(self)->size;
+    uint64_t offset = position ? *position : file->offset, done = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        int64_t got = read_piece(self, file, time_add(offset, done), list.each[i].data,
+                                 min_u64(list.each[i].length, most - done));
+        if (got == IMPORT_TRAP)
+            return got;
+        done += (uint64_t)got;
+        if ((size_t)got < list.each[i].length)
+            break;
+    }
+    if (!position && !file->device)
+        file->offset += done;
+    (void)guest_write_u32(caller_memory(self), result_address, (uint32_t)done);
+    return 0;
+}
+
+static int64_t fd_read(void *owner, const uint64_t *args) {
+    return read_file(owner, args, NULL, args[3]);
+}
+
+static int64_t fd_pread(void *owner, const uint64_t *args) {
+    return read_file(owner, args, &args[3], args[4]);
+}
+
+/* Output past the limit is dropped, and the guest is not told. */
+static int write_output(kernel *self, ortet_stream stream, const vectors *list) {
+    job *task = &self->task;
+    buffer *kept = &task->streams[stream - ORTET_STDOUT];
+    size_t before = kept->length;
+    for (size_t i = 0; i < list->count; i++) {
+        size_t length = min_u64(list->each[i].length, task->output_left);
+        ortet__buffer_add(kept, list->each[i].data, length);
+        task->output_left -= length;
+        task->truncated |= length < list->each[i].length;
+    }
+    if (kept->failed)
+        return ENOMEM;
+    if (task->spec.streams_output && kept->length > before &&
+        !journal_is_playing(&self->door.log)) {
+        task->state = JOB_OUTPUT;
+        task->fresh_stream = stream;
+        task->fresh = (ortet_span){kept->data + before, kept->length - before};
+        ortet__call_pause(kernel_body(self)->shell);
+    }
+    return 0;
+}
+
+static int write_contents(kernel *self, open_file *file, const uint64_t *position,
+                          const vectors *list) {
+    tree *own = &self->state.files.own;
+    uint64_t size = ortet__tree_inode(own, file->node.number)->size;
+    uint64_t offset = file->appends ? size : file->offset;
+    if (position)
+        offset = *position;
+    /* All the room is claimed first, so that a write that does not fit writes nothing. */
+    uint64_t end = time_add(offset, list->total);
+    int failure = list->count > 1 && list->total && end > size
+                      ? ortet__tree_resize(own, file->node.number, end)
+                      : 0;
+    for (size_t i = 0; i < list->count && !failure; offset += list->each[i++].length)
+        failure = ortet__tree_write(own, file->node.number, offset,
+                                    (ortet_span){list->each[i].data, list->each[i].length});
+    if (!failure && !position)
+        file->offset = end;
+    return failure;
+}
+
+static int64_t write_file(kernel *self, const uint64_t *args, const uint64_t *position,
+                          uint64_t result_address) {
+    vectors list;
+    int failure = check_transfer(&list, self, args, result_address, true);
+    open_file *file = caller_file(self, args[0]);
+    if (failure || (position && is_stream(file)))
+        return ortet__wasi_result(self, failure ? failure : ESPIPE);
+    if (file->device == DEVICE_STDOUT || file->device == DEVICE_STDERR)
+        failure =
+            write_output(self, file->device == DEVICE_STDOUT ? ORTET_STDOUT : ORTET_STDERR, &list);
+    else if (!file->device)
+        failure = write_contents(self, file, position, &list);
+    if (!failure)
+        (void)guest_write_u32(caller_memory(self), result_address, (uint32_t)list.total);
+    return ortet__wasi_result(self, failure);
+}
+
+static int64_t fd_write(void *owner, const uint64_t *args) {
+    return write_file(owner, args, NULL, args[3]);
+}
+
+static int64_t fd_pwrite(void *owner, const uint64_t *args) {
+    return write_file(owner, args, &args[3], args[4]);
+}
+
+static int seek(kernel *self, uint64_t fd, int64_t distance, uint64_t whence, uint64_t address) {
+    open_file *file = caller_file(self, fd);
+    if (!file || is_stream(file) || is_folder(self, file))
+        return file && is_stream(file) ? ESPIPE : EBADF;
+    uint64_t origins[] = {0, file->offset, vfs_inode(&self->state.files, file->node)->size};
+    int64_t target = 0;
+    if (whence >= COUNT_OF(origins) ||
+        __builtin_add_overflow((int64_t)origins[whence], distance, &target) || target < 0)
+        return EINVAL;
+    if (!guest_write_u64(caller_memory(self), address, (uint64_t)target))
+        return EFAULT;
+    file->offset = (uint64_t)target;
+    return 0;
+}
+
+static int64_t fd_seek(void *owner, const uint64_t *args) {
+    return ortet__wasi_result(owner, seek(owner, args[0], (int64_t)args[1], args[2], args[3]));
+}
+
+static int64_t fd_tell(void *owner, const uint64_t *args) {
+    return ortet__wasi_result(owner, seek(owner, args[0], 0, 1, args[1]));
+}
+
+static int64_t fd_close(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    return ortet__wasi_result(self,
+                              ortet__descriptor_close(&self->state, kernel_process(self), args[0]));
+}
+
+static int64_t fd_dup2(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    return ortet__wasi_result(
+        self, ortet__descriptor_copy(&self->state, kernel_process(self), args[0], args[1]));
+}
+
+static int64_t fd_renumber(void *owner, const uint64_t *args) {
+    if (!caller_file(owner, args[1]))
+        return ortet__wasi_result(owner, EBADF);
+    int64_t result = fd_dup2(owner, args);
+    return result || args[0] == args[1] ? result : fd_close(owner, args);
+}
+
+static int64_t fd_dup(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    if (!caller_file(self, args[0]) || args[1] >= MAX_DESCRIPTORS)
+        return ortet__wasi_result(self, caller_file(self, args[0]) ? EINVAL : EBADF);
+    uint32_t fd = ortet__descriptor_vacant(kernel_process(self), (uint32_t)args[1]);
+    if (fd == MAX_DESCRIPTORS || !guest_write_u32(caller_memory(self), args[2], fd))
+        return ortet__wasi_result(self, fd == MAX_DESCRIPTORS ? EMFILE : EFAULT);
+    return fd_dup2(self, (uint64_t[]){args[0], fd});
+}
+
+/* For syncing and advice, which mean nothing to files in memory. */
+static int64_t check_descriptor(void *owner, const uint64_t *args) {
+    return ortet__wasi_result(owner, caller_file(owner, args[0]) ? 0 : EBADF);
+}
+
+static int64_t fd_fdstat_get(void *owner, const uint64_t *args) {
+    enum { ALL_RIGHTS = (1 << 30) - 1, RIGHT_SEEK = 1 << 2, RIGHT_TELL = 1 << 5 };
+    enum { RIGHT_READDIR = 1 << 14 };
+    kernel *self = owner;
+    const open_file *file = caller_file(self, args[0]);
+    if (!file)
+        return ortet__wasi_result(self, EBADF);
+    uint64_t lacking = (file->readable ? 0U : RIGHT_READ | RIGHT_READDIR) |
+                       (file->writable ? 0U : RIGHT_WRITE) |
+                       (is_stream(file) ? RIGHT_SEEK | RIGHT_TELL : 0U);
+    char record[24] = {0};
+    put_field(record, 0, is_stream(file) ? 0 : ortet__wasi_filetype(self, file->node), 1);
+    put_field(record, 2,
+              (file->appends ? FLAG_APPEND : 0U) | (file->nonblocking ? FLAG_NONBLOCK : 0U), 2);
+    put_field(record, 8, ALL_RIGHTS & ~lacking, 8);
+    put_field(record, 16, ALL_RIGHTS, 8);
+    return ortet__wasi_result(
+        self, guest_write(caller_memory(self), args[1], record, sizeof record) ? 0 : EFAULT);
+}
+
+static int64_t fd_fdstat_set_flags(void *owner, const uint64_t *args) {
+    open_file *file = caller_file(owner, args[0]);
+    if (file) {
+        file->appends = args[1] & FLAG_APPEND;
+        file->nonblocking = args[1] & FLAG_NONBLOCK;
+    }
+    return check_descriptor(owner, args);
+}
+
+static int64_t fd_fdstat_set_rights(void *owner, const uint64_t *args) {
+    return ortet__wasi_result(owner, caller_file(owner, args[0]) ? ENOSYS : EBADF);
+}
+
+static int64_t fd_filestat_get(void *owner, const uint64_t *args) {
+    const open_file *file = caller_file(owner, args[0]);
+    return ortet__wasi_result(owner,
+                              file ? ortet__write_filestat(owner, file->node, args[1]) : EBADF);
+}
+
+static int64_t fd_filestat_set_times(void *owner, const uint64_t *args) {
+    const open_file *file = caller_file(owner, args[0]);
+    return ortet__wasi_result(owner, file ? ortet__set_times(owner, file->node, args + 1) : EBADF);
+}
+
+static int64_t fd_chmod(void *owner, const uint64_t *args) {
+    const open_file *file = caller_file(owner, args[0]);
+    return ortet__wasi_result(owner, file ? ortet__set_mode(owner, file->node, args[1]) : EBADF);
+}
+
+static int resize(kernel *self, uint64_t fd, uint64_t size, bool may_shrink) {
+    const open_file *file = caller_file(self, fd);
+    if (!file || !file->writable || file->device)
+        return file ? EINVAL : EBADF;
+    if (!may_shrink && size <= vfs_inode(&self->state.files, file->node)->size)
+        return 0;
+    return ortet__tree_resize(&self->state.files.own, file->node.number, size);
+}
+
+static int64_t fd_filestat_set_size(void *owner, const uint64_t *args) {
+    return ortet__wasi_result(owner, resize(owner, args[0], args[1], true));
+}
+
+static int64_t fd_allocate(void *owner, const uint64_t *args) {
+    return ortet__wasi_result(owner, resize(owner, args[0], time_add(args[1], args[2]), false));
+}
+
+static int64_t write_preopen(kernel *self, const uint64_t *args, const char *data, size_t length) {
+    const open_file *file = caller_file(self, args[0]);
+    if (!file || !file->preopened)
+        return ortet__wasi_result(self, EBADF);
+    return ortet__wasi_result(self,
+                              guest_write(caller_memory(self), args[1], data, length) ? 0 : EFAULT);
+}
+
+static int64_t fd_prestat_get(void *owner, const uint64_t *args) {
+    static const char folder_with_name_of_one_byte[8] = {0, 0, 0, 0, 1, 0, 0, 0};
+    return write_preopen(owner, args, folder_with_name_of_one_byte, 8);
+}
+
+static int64_t fd_prestat_dir_name(void *owner, const uint64_t *args) {
+    return args[2] ? write_preopen(owner, args, "/", 1) : ortet__wasi_result(owner, ENAMETOOLONG);
+}
+
+/* The entry that follows the file's cursor; "." and ".." come first. */
+static vnode next_entry(ortet_span *name, const kernel *self, const open_file *file) {
+    const vfs *files = &self->state.files;
+    vnode found = file->node;
+    ortet_span last = {file->cursor, file->cursor_length};
+    if (file->offset >= 2) {
+        found.number = ortet__tree_next(ortet__vfs_tree(files, found), found.number,
+                                        file->offset > 2 ? &last : NULL, name);
+    } else {
+        *name = ortet_text(file->offset ? ".." : ".");
+        found.number = file->offset ? vfs_inode(files, found)->parent : found.number;
+    }
+    return found;
+}
+
+static void pass_entry(open_file *file, ortet_span name) {
+    file->offset++;
+    file->cursor_length = (uint8_t)name.length;
+    memcpy(file->cursor, name.data, name.length);
+}
+
+static int64_t fd_readdir(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    open_file *file = caller_file(self, args[0]);
+    if (!file || !is_folder(self, file))
+        return ortet__wasi_result(self, file ? ENOTDIR : EBADF);
+    char *to = guest_range(caller_memory(self), args[1], args[2]);
+    if (!to || !guest_range(caller_memory(self), args[4], 4))
+        return ortet__wasi_result(self, EFAULT);
+    if (args[3] < file->offset)
+        file->offset = 0;
+    size_t used = 0;
+    ortet_span name;
+    for (vnode entry; used < args[2] && (entry = next_entry(&name, self, file)).number;) {
+        if (file->offset >= args[3]) {
+            char record[DIRENT_SIZE + MAX_NAME] = {0};
+            put_field(record, 0, file->offset + 1, 8);
+            put_field(record, 8, entry.number, 8);
+            put_field(record, 16, name.length, 4);
+            put_field(record, 20, ortet__wasi_filetype(self, entry), 1);
+            memcpy(record + DIRENT_SIZE, name.data, name.length);
+            size_t fitting = min_u64(DIRENT_SIZE + name.length, args[2] - used);
+            memcpy(to + used, record, fitting);
+            used += fitting;
+            if (fitting < DIRENT_SIZE + name.length)
+                break; /* the guest will ask for this one again */
+        }
+        pass_entry(file, name);
+    }
+    (void)guest_write_u32(caller_memory(self), args[4], (uint32_t)used);
+    return 0;
+}
+
+const import ortet__file_imports[] = {
+    {WASI, "fd_read", "iiii", true, true, fd_read},
+    {WASI, "fd_write", "iiii", true, true, fd_write},
+    {WASI, "fd_pread", "iiiIi", true, false, fd_pread},
+    {WASI, "fd_pwrite", "iiiIi", true, false, fd_pwrite},
+    {WASI, "fd_seek", "iIii", true, false, fd_seek},
+    {WASI, "fd_tell", "ii", true, false, fd_tell},
+    {WASI, "fd_close", "i", true, false, fd_close},
+    {WASI, "fd_renumber", "ii", true, false, fd_renumber},
+    {WASI, "fd_sync", "i", true, false, check_descriptor},
+    {WASI, "fd_datasync", "i", true, false, check_descriptor},
+    {WASI, "fd_advise", "iIIi", true, false, check_descriptor},
+    {WASI, "fd_allocate", "iII", true, false, fd_allocate},
+    {WASI, "fd_fdstat_get", "ii", true, false, fd_fdstat_get},
+    {WASI, "fd_fdstat_set_flags", "ii", true, false, fd_fdstat_set_flags},
+    {WASI, "fd_fdstat_set_rights", "iII", true, false, fd_fdstat_set_rights},
+    {WASI, "fd_filestat_get", "ii", true, false, fd_filestat_get},
+    {WASI, "fd_filestat_set_size", "iI", true, false, fd_filestat_set_size},
+    {WASI, "fd_filestat_set_times", "iIIi", true, false, fd_filestat_set_times},
+    {WASI, "fd_prestat_get", "ii", true, false, fd_prestat_get},
+    {WASI, "fd_prestat_dir_name", "iii", true, false, fd_prestat_dir_name},
+    {WASI, "fd_readdir", "iiiIi", true, false, fd_readdir},
+    {"ortet", "fd_dup", "iii", true, false, fd_dup},
+    {"ortet", "fd_dup2", "ii", true, false, fd_dup2},
+    {"ortet", "fd_chmod", "ii", true, false, fd_chmod},
+    {0}};

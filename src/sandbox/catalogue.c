@@ -1,0 +1,267 @@
+/* Finding guests and reading their manifests. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/hostfile.h"
+#include "base/value.h"
+#include "sandbox/runtime.h"
+
+#define MANIFEST "guest.json"
+enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64 };
+
+typedef struct search {
+    ortet_runtime *runtime;
+    guest_origin origin;
+    bool beside_library;
+} search;
+
+void ortet__guest_free(guest *self) {
+    executable *loaded = &self->loaded;
+    ortet__program_free(loaded->programs[0]);
+    ortet__program_free(loaded->programs[1]);
+    ortet__image_release(loaded->supply.golden);
+    ortet__buffer_free(&loaded->supply.written);
+    ortet__buffer_free(&loaded->supply.read);
+    ortet__archive_destroy(&loaded->files);
+    ortet__unmap_file(&loaded->files.bytes);
+    ortet_value_free(self->manifest);
+    free((void *)self->libraries);
+    free(self->folder);
+    free(self);
+}
+
+static bool is_plain_name(ortet_span name) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.";
+    return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.' &&
+           strspn(name.data, allowed) == name.length;
+}
+
+static bool is_list_of_strings(const ortet_value *list) {
+    for (size_t i = 0; i < value_item_count(list); i++)
+        if (list->as.items[i].type != ORTET_STRING)
+            return false;
+    return list->type == ORTET_LIST;
+}
+
+static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err) {
+    typedef enum field_kind { NAME, TEXT, LIST, NUMBER, DIGEST } field_kind;
+    static const char *const wanted[] = {"a name of letters, digits and _-+.", "a string",
+                                         "a list of strings", "a whole number", "64 hex digits"};
+    static const struct {
+        const char *key;
+        field_kind kind;
+        bool required;
+    } fields[] = {{"abi", NUMBER, true},
+                  {"name", NAME, true},
+                  {"module", NAME, true},
+                  {"files", NAME, false},
+                  {"pack", NAME, false},
+                  {"description", TEXT, false},
+                  {"warmup", TEXT, false},
+                  {"aliases", LIST, false},
+                  {"libraries", LIST, false},
+                  {"priority", NUMBER, false},
+                  {"module_sha256", DIGEST, false},
+                  {"files_sha256", DIGEST, false}};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const ortet_value *value = ortet_value_get(manifest, fields[i].key);
+        ortet_span text = value_text(manifest, fields[i].key);
+        digest ignored;
+        bool fits[] = {[NAME] = is_plain_name(text),
+                       [TEXT] = value && value->type == ORTET_STRING,
+                       [LIST] = value && is_list_of_strings(value),
+                       [NUMBER] = value && value->type == ORTET_INT,
+                       [DIGEST] = ortet__digest_parse(&ignored, text)};
+        if ((value || fields[i].required) && !fits[fields[i].kind])
+            return FAIL(err, ORTET_BAD_GUEST, "\"%s\" must be %s", fields[i].key,
+                        wanted[fields[i].kind]);
+    }
+    int64_t abi = ortet_value_get(manifest, "abi")->as.integer;
+    if (abi != ORTET_ABI_VERSION)
+        return FAIL(err, ORTET_BAD_GUEST, "it needs guest ABI %lld, and Ortet %s has ABI %d",
+                    (long long)abi, ORTET_VERSION, ORTET_ABI_VERSION);
+    return ORTET_OK;
+}
+
+static ortet_status describe(guest *self, const char *folder, ortet_error *err) {
+    const ortet_value *libraries = ortet_value_get(self->manifest, "libraries");
+    size_t count = libraries ? libraries->length : 0;
+    self->libraries = (const char **)calloc(count + 1, sizeof *self->libraries);
+    self->folder = strdup(folder);
+    if (!self->libraries || !self->folder)
+        return FAIL_NOMEM(err);
+    for (size_t i = 0; i < count; i++)
+        self->libraries[i] = value_span(&libraries->as.items[i]).data;
+    const char *name = value_text(self->manifest, "name").data;
+    ortet_span pack = value_text(self->manifest, "pack");
+    self->loaded.name = name;
+    self->info = (ortet_guest_info){.name = name,
+                                    .pack = pack.length ? pack.data : name,
+                                    .description = value_text(self->manifest, "description").data,
+                                    .folder = self->folder,
+                                    .libraries = self->libraries,
+                                    .library_count = count};
+    return ORTET_OK;
+}
+
+static int64_t priority_of(const guest *self) {
+    const ortet_value *priority = ortet_value_get(self->manifest, "priority");
+    return priority ? priority->as.integer : 0;
+}
+
+/* Takes `fresh`. Origins are searched in order of precedence. */
+static void enter(ortet_runtime *runtime, guest *fresh) {
+    guest **link = &runtime->guests;
+    while (*link && strcasecmp((*link)->info.name, fresh->info.name) < 0)
+        link = &(*link)->next;
+    guest *rival = *link && !strcasecmp((*link)->info.name, fresh->info.name) ? *link : NULL;
+    if (rival && (rival->origin != fresh->origin || priority_of(rival) >= priority_of(fresh))) {
+        ortet__guest_free(fresh);
+        return;
+    }
+    fresh->next = rival ? rival->next : *link;
+    *link = fresh;
+    if (rival)
+        ortet__guest_free(rival);
+}
+
+/* Counts the guest in `*found` if the folder holds one. */
+static ortet_status read_guest(const search *where, const char *folder, size_t *found,
+                               ortet_error *err) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/" MANIFEST, folder) >= (int)sizeof path)
+        return ORTET_OK;
+    ortet_span text;
+    int failure = ortet__map_file(&text, path);
+    if (failure == ENOENT || failure == ENOTDIR)
+        return ORTET_OK;
+    if (failure)
+        return FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, strerror(failure));
+    ortet_error cause;
+    guest *fresh = calloc(1, sizeof *fresh);
+    ortet_status status = fresh ? ORTET_OK : FAIL_NOMEM(&cause);
+    if (!status)
+        status = text.length > MOST_MANIFEST_BYTES
+                     ? FAIL(&cause, ORTET_BAD_GUEST, "it is larger than 1 MiB")
+                     : ortet_value_from_json(&fresh->manifest, text, &cause);
+    ortet__unmap_file(&text);
+    if (!status)
+        status = check_manifest(fresh->manifest, &cause);
+    if (!status)
+        status = describe(fresh, folder, &cause);
+    if (status) {
+        if (fresh)
+            ortet__guest_free(fresh);
+        return status == ORTET_NOMEM ? FAIL_NOMEM(err)
+                                     : FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, cause.message);
+    }
+    fresh->origin = where->origin;
+    fresh->beside_library = where->beside_library;
+    enter(where->runtime, fresh);
+    ++*found;
+    return ORTET_OK;
+}
+
+static ortet_status read_folder(const search *where, const char *given, ortet_error *err) {
+    /* Absolute, because a guest is loaded later, perhaps from another working directory. */
+    char folder[PATH_MAX];
+    size_t found = 0;
+    bool exists = realpath(given, folder) != NULL;
+    ortet_status status = exists ? read_guest(where, folder, &found, err) : ORTET_OK;
+    DIR *listing = exists && !status && !found ? opendir(folder) : NULL;
+    for (const struct dirent *entry; listing && !status && (entry = readdir(listing));) {
+        char inner[PATH_MAX];
+        if (entry->d_name[0] != '.' &&
+            snprintf(inner, sizeof inner, "%s/%s", folder, entry->d_name) < (int)sizeof inner)
+            status = read_guest(where, inner, &found, err);
+    }
+    if (listing)
+        (void)closedir(listing);
+    if (!status && !found && where->origin == FROM_OPTIONS)
+        return FAIL(err, ORTET_BAD_GUEST, "%s %s", given,
+                    exists ? "holds no " MANIFEST ", nor a folder with one" : "does not exist");
+    return status;
+}
+
+static ortet_status read_path_list(const search *where, const char *list, ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    while (!status && list && *list) {
+        char folder[PATH_MAX];
+        size_t length = strcspn(list, ":");
+        if (length && length < sizeof folder) {
+            memcpy(folder, list, length);
+            folder[length] = 0;
+            status = read_folder(where, folder, err);
+        }
+        list += length + (list[length] == ':');
+    }
+    return status;
+}
+
+static ortet_status read_installed(ortet_runtime *self, ortet_error *err) {
+    static const char marker = 0;
+    buffer path = {0};
+    ortet_status status = ORTET_OK;
+    Dl_info library;
+    char real[PATH_MAX];
+    if (dladdr(&marker, &library) && library.dli_fname && realpath(library.dli_fname, real)) {
+        *strrchr(real, '/') = 0;
+        ortet__buffer_format(&path, "%s/../share/ortet/guests", real);
+        if (!path.failed)
+            status = read_folder(&(search){self, FROM_INSTALL, true}, path.data, err);
+        ortet__buffer_cut(&path, 0);
+    }
+    if (!status && ortet__user_folder(&path, "XDG_DATA_HOME", ".local/share", "ortet/guests") &&
+        !path.failed)
+        status = read_folder(&(search){self, FROM_INSTALL, false}, path.data, err);
+    if (path.failed)
+        status = FAIL_NOMEM(err);
+    ortet__buffer_free(&path);
+    return status;
+}
+
+ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
+                                   ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    for (size_t i = 0; i < options->guest_count && !status; i++)
+        status = options->guests && options->guests[i]
+                     ? read_folder(&(search){self, FROM_OPTIONS, false}, options->guests[i], err)
+                     : FAIL(err, ORTET_INVALID, "guest folder %zu is NULL", i);
+    if (!status)
+        status =
+            read_path_list(&(search){self, FROM_ENVIRONMENT, false}, getenv("ORTET_GUESTS"), err);
+    return status ? status : read_installed(self, err);
+}
+
+static bool has_alias(const guest *self, const char *language) {
+    const ortet_value *aliases = ortet_value_get(self->manifest, "aliases");
+    for (size_t i = 0; aliases && i < aliases->length; i++)
+        if (!strcasecmp(value_span(&aliases->as.items[i]).data, language))
+            return true;
+    return false;
+}
+
+ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
+                               ortet_error *err) {
+    for (*out = self->guests; *out; *out = (*out)->next)
+        if (!strcasecmp((*out)->info.name, language))
+            return ORTET_OK;
+    for (*out = self->guests; *out; *out = (*out)->next)
+        if (has_alias(*out, language))
+            return ORTET_OK;
+    char names[200] = "";
+    for (const guest *each = self->guests; each; each = each->next)
+        (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
+                       names[0] ? ", " : "", each->info.name);
+    return FAIL(err, ORTET_NO_GUEST,
+                "no guest is installed for the language \"%.64s\" (installed: %s); if it has a "
+                "pack, `ortet guests build %.64s` adds it",
+                language, names[0] ? names : "none", language);
+}

@@ -1,0 +1,112 @@
+/* Checkpoints, and rolling back to the state before a run. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "sandbox/sandbox.h"
+
+/* A checkpoint is due once repeating the history would take this long, or longer than the last
+ * checkpoint did; or once the history is this large. */
+#define MOST_REPEAT_COST (2 * MILLISECOND)
+enum { MOST_HISTORY_BYTES = 128 << 10 };
+
+/* A repeated run has ended once already. This only guards against a fault of ours. */
+#define REPEAT_TIME_LIMIT (60 * SECOND)
+
+void ortet__history_clear(history *self) {
+    while (self->first) {
+        script *next = self->first->next;
+        ortet__script_free(self->first);
+        self->first = next;
+    }
+    self->last = NULL;
+    self->bytes = 0;
+    self->repeat_cost = 0;
+    self->has_gap = false;
+}
+
+void ortet__history_add(ortet_sandbox *box, script *done, uint64_t cost) {
+    history *past = &box->past;
+    journal *log = &box->machine.door.log;
+    past->bytes += sizeof *done + done->request.capacity + log->events.capacity;
+    past->repeat_cost += cost;
+    /* A large script would only be dropped at the next checkpoint, which is due anyway. */
+    if (log->has_gap || past->bytes > MOST_HISTORY_BYTES) {
+        ortet__history_clear(past);
+        past->has_gap = true;
+        ortet__script_free(done);
+        return;
+    }
+    done->events = log->events;
+    log->events = (buffer){0};
+    *(past->last ? &past->last->next : &past->first) = done;
+    past->last = done;
+}
+
+void ortet__roll_back(ortet_sandbox *box) {
+    box->chosen.owner->left_slots = true;
+    ortet__kernel_unload(&box->machine, true);
+    box->past.stale = true;
+}
+
+static ortet_status repeat(ortet_sandbox *box, const script *done, ortet_error *err) {
+    kernel *machine = &box->machine;
+    machine->door.log = (journal){.past = buffer_span(&done->events), .only_past = true};
+    ortet_status status = ortet__script_begin(box, done, false, err);
+    job_state state = JOB_PREEMPTED;
+    uint64_t deadline = clock_now() + REPEAT_TIME_LIMIT + 10 * box->past.repeat_cost;
+    /* An interrupt meant for the next run may ring the alarm early. */
+    while (!status && state == JOB_PREEMPTED && clock_now() < deadline)
+        status =
+            ortet__drive(&state, machine, &box->chosen.runtime->timer, &box->alarm, deadline, err);
+    if (status)
+        return status;
+    if (state == JOB_FAULTED)
+        return FAIL(err, machine->fault.status, "%s", machine->fault.message);
+    if (state != JOB_RETURNED || machine->door.log.past.length)
+        return FAIL(err, ORTET_SYSTEM, "cannot roll back: an earlier run did not repeat exactly");
+    ortet__job_end(machine, true);
+    return ORTET_OK;
+}
+
+ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err) {
+    history *past = &box->past;
+    if (!past->stale)
+        return ORTET_OK;
+    kernel *machine = &box->machine;
+    ortet_status status =
+        ortet__kernel_load(machine, &past->start->state) ? ORTET_OK : FAIL_NOMEM(err);
+    for (const script *each = past->first; each && !status; each = each->next)
+        status = repeat(box, each, err);
+    if (status) {
+        ortet__roll_back(box);
+        return status;
+    }
+    /* One failure is often followed by another, which then has nothing to repeat. */
+    if (past->first)
+        past->repeat_cost = NEVER / 16;
+    past->stale = false;
+    return ORTET_OK;
+}
+
+ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error *err) {
+    history *past = &box->past;
+    if (!past->first && !past->has_gap)
+        return ORTET_OK;
+    ortet_status status = ortet__settle(box, err);
+    bool is_due =
+        past->has_gap || past->repeat_cost > max_u64(MOST_REPEAT_COST, past->checkpoint_cost);
+    if (status || !(forced || is_due))
+        return status;
+    uint64_t began = clock_now();
+    checkpoint *fresh = ortet__checkpoint_new();
+    status = fresh ? ortet__kernel_save(&fresh->state, &box->machine, err) : FAIL_NOMEM(err);
+    if (status) {
+        ortet__checkpoint_release(fresh);
+        return status;
+    }
+    ortet__checkpoint_release(past->start);
+    past->start = fresh;
+    ortet__history_clear(past);
+    past->checkpoint_cost = min_u64(clock_now() - began, 10 * MOST_REPEAT_COST);
+    return ORTET_OK;
+}

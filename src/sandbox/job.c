@@ -1,0 +1,156 @@
+/* From a caller's request to a job in the kernel. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/value.h"
+#include "sandbox/sandbox.h"
+
+enum { MOST_CODE_BYTES = 64 << 20, MOST_TEXT_BYTES = 8 << 20, LEAST_TEXT_BYTES = 16 << 10 };
+
+job_spec ortet__eval_job(ortet_span message, bool reseeds) {
+    return (job_spec){.export = "ortet_eval",
+                      .args = {(uint32_t)message.length, reseeds ? ORTET_EVAL_RESEED : 0},
+                      .arg_count = 2,
+                      .message = message};
+}
+
+void ortet__script_free(script *self) {
+    if (!self)
+        return;
+    ortet__buffer_free(&self->request);
+    ortet__buffer_free(&self->events);
+    free(self);
+}
+
+static ortet_status check_code(ortet_span code, ortet_error *err) {
+    if (code.length > MOST_CODE_BYTES)
+        return FAIL(err, ORTET_LIMIT, "the code is larger than %s",
+                    ortet__size_text(MOST_CODE_BYTES).text);
+    size_t good = ortet__utf8_prefix(code, true), line = 1;
+    if (good == code.length)
+        return ORTET_OK;
+    for (size_t i = 0; i < good; i++)
+        line += code.data[i] == '\n';
+    return FAIL(err, ORTET_INVALID, "the code is not UTF-8: line %zu has the byte 0x%02x", line,
+                (uint8_t)code.data[good]);
+}
+
+/* True if `value` is absent, or has that type with a string at every `stride`th item. */
+static bool holds_strings(const ortet_value *value, ortet_type type, size_t stride) {
+    if (!value || value->type != type || (value->length && !value->as.items))
+        return !value;
+    for (size_t i = 0; i < value_item_count(value); i += stride)
+        if (value->as.items[i].type != ORTET_STRING)
+            return false;
+    return true;
+}
+
+static ortet_status write_request(buffer *out, const ortet_sandbox *box,
+                                  const ortet_request *request, const ortet_value *env,
+                                  ortet_error *err) {
+    if ((request->code.length && !request->code.data) ||
+        (request->input.length && !request->input.data))
+        return FAIL(err, ORTET_INVALID, "the code or the input has a length but no data");
+    if (!holds_strings(request->inputs, ORTET_MAP, 2))
+        return FAIL(err, ORTET_INVALID, "inputs must be a map whose keys are strings");
+    if (!holds_strings(request->args, ORTET_LIST, 1))
+        return FAIL(err, ORTET_INVALID, "args must be a list of strings");
+    ortet_span code = ortet__without_bom(request->code);
+    ortet_status status = check_code(code, err);
+    if (status)
+        return status;
+    ortet_value name = ortet_string(request->name);
+    const struct {
+        const char *key;
+        const ortet_value *value;
+    } extras[] = {{"name", request->name ? &name : NULL},
+                  {"args", request->args},
+                  {"inputs", request->inputs},
+                  {"env", env}};
+    size_t count = 2;
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        count += extras[i].value != NULL;
+    ortet__wire_head(out, ORTET_WIRE_MAP, count);
+    ortet__wire_string(out, "code");
+    ortet__wire_span(out, ORTET_WIRE_STRING, code);
+    /* However little output is allowed, an error's traceback should come back whole. */
+    ortet__wire_string(out, "limit");
+    ortet__wire_int(out, (int64_t)min_u64(max_u64(box->chosen.limits.output, LEAST_TEXT_BYTES),
+                                          MOST_TEXT_BYTES));
+    for (size_t i = 0; i < COUNT_OF(extras) && !status; i++) {
+        if (!extras[i].value)
+            continue;
+        ortet__wire_string(out, extras[i].key);
+        status = ortet__wire_value(out, extras[i].value, extras[i].key, err);
+    }
+    if (!status && out->length > ORTET_WIRE_MAX_BYTES)
+        return FAIL(err, ORTET_LIMIT, "the request is larger than %s",
+                    ortet__size_text(ORTET_WIRE_MAX_BYTES).text);
+    return status;
+}
+
+ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *target,
+                               const ortet_request *request, ortet_error *err) {
+    static const process unstarted = {0};
+    *out = NULL;
+    const world *state = &box->machine.state;
+    const process *resident = &unstarted;
+    for (uint32_t i = 0; i < state->process_count; i++)
+        if (state->processes[i].guest == &target->loaded)
+            resident = &state->processes[i];
+    script *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->target = target;
+    self->reseeds = resident->seed_epoch != box->chosen.random.epoch;
+    self->streams_input = request->stream_input;
+    const ortet_value *env = resident->env_epoch != box->chosen.env_epoch ? box->machine.env : NULL;
+    ortet_status status = write_request(&self->request, box, request, env, err);
+    self->message_length = self->request.length;
+    if (!status)
+        ortet__buffer_add(&self->request, request->input.data, request->input.length);
+    if (!status && self->request.failed)
+        status = FAIL_NOMEM(err);
+    if (status)
+        ortet__script_free(self);
+    else
+        *out = self;
+    return status;
+}
+
+ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool streams_output,
+                                 ortet_error *err) {
+    kernel *machine = &box->machine;
+    uint32_t index = 0;
+    ortet_status status = ortet__kernel_process(&index, machine, &asked->target->loaded, err);
+    if (status)
+        return status;
+    process *resident = &machine->state.processes[index];
+    resident->seed_epoch = box->chosen.random.epoch;
+    resident->env_epoch = box->chosen.env_epoch;
+    gate_state *outside = &machine->state.outside;
+    outside->monotonic = max_u64(outside->monotonic, asked->target->golden_clock);
+
+    const buffer *request = &asked->request;
+    job_spec spec =
+        ortet__eval_job((ortet_span){request->data, asked->message_length}, asked->reseeds);
+    spec.input = (ortet_span){request->data + asked->message_length,
+                              request->length - asked->message_length};
+    spec.streams_input = asked->streams_input;
+    spec.streams_output = streams_output;
+    /* A new instance spends a little fuel that a used one does not, so a repeat gets no bound. */
+    spec.fuel = box->chosen.limits.fuel && machine->door.log.only_past ? UINT64_MAX
+                                                                       : box->chosen.limits.fuel;
+    return ortet__job_begin(machine, index, &spec, err);
+}
+
+ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
+                          uint64_t deadline, ortet_error *err) {
+    ortet_status status = ortet__alarm_arm(timer, alarm, kernel_engine(machine), deadline, err);
+    if (status)
+        return status;
+    *out = ortet__job_resume(machine);
+    ortet__alarm_disarm(timer, alarm);
+    return ORTET_OK;
+}

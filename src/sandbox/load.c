@@ -1,0 +1,274 @@
+/* Loading a guest: its code and golden image come from its folder or the cache, or are made. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hostfile.h"
+#include "base/value.h"
+#include "sandbox/runtime.h"
+
+/* Raise this when a golden image's file, or what a guest sees while it starts, changes. */
+#define GOLDEN_VERSION "golden-1"
+
+typedef struct loading {
+    ortet_runtime *runtime;
+    guest *target;
+    int cache, shipped; /* folders, or -1 */
+    ortet_span wasm;
+    prepared module; /* made only on a miss */
+} loading;
+
+static ortet_status map_part(ortet_span *out, const guest *self, const char *key,
+                             ortet_error *err) {
+    char path[PATH_MAX];
+    const char *name = value_text(self->manifest, key).data;
+    int failure = snprintf(path, sizeof path, "%s/%s", self->folder, name) < (int)sizeof path
+                      ? ortet__map_file(out, path)
+                      : ENAMETOOLONG;
+    return failure ? FAIL(err, ORTET_BAD_GUEST, "%s: %s", name, strerror(failure)) : ORTET_OK;
+}
+
+/* Hashing takes longer than a whole start from the cache. So the manifest's word is taken for
+ * finding an entry, and checked before one is made. */
+static digest claimed_hash(const guest *self, const char *key, ortet_span bytes) {
+    digest hash;
+    return ortet__digest_parse(&hash, value_text(self->manifest, key)) ? hash
+                                                                       : ortet__sha256(&bytes, 1);
+}
+
+static ortet_status verify(const guest *self, const char *key, ortet_span bytes, ortet_error *err) {
+    digest claimed;
+    if (!ortet__digest_parse(&claimed, value_text(self->manifest, key)))
+        return ORTET_OK;
+    digest actual = ortet__sha256(&bytes, 1);
+    if (!memcmp(&actual, &claimed, sizeof actual))
+        return ORTET_OK;
+    return FAIL(err, ORTET_BAD_GUEST, "the manifest's %s is wrong: the file has %s", key,
+                ortet__digest_text(actual).text);
+}
+
+static ortet_status need_module(loading *self, ortet_error *err) {
+    if (self->module.memory_size)
+        return ORTET_OK;
+    ortet_status status = verify(self->target, "module_sha256", self->wasm, err);
+    return status ? status : ortet__prepare(&self->module, self->wasm, err);
+}
+
+static ortet_span digest_span(const digest *hash) {
+    return (ortet_span){(const char *)hash->bytes, sizeof hash->bytes};
+}
+
+static cache_key code_key(const guest *self, bool counts_fuel) {
+    ortet_span parts[] = {digest_span(&self->module_hash),
+                          ortet_text(ortet__engine_flavour(self->loaded.engines[counts_fuel]))};
+    return (cache_key){ortet__sha256(parts, COUNT_OF(parts)), "code"};
+}
+
+static cache_key golden_key(const guest *self) {
+    ortet_span parts[] = {digest_span(&self->module_hash), digest_span(&self->files_hash),
+                          ortet_text(GOLDEN_VERSION "/"), ortet_text(self->info.name)};
+    return (cache_key){ortet__sha256(parts, COUNT_OF(parts)), "image"};
+}
+
+static ortet_status need_engine(loading *self, bool counts_fuel, ortet_error *err) {
+    _Atomic(engine *) *shared = &self->runtime->engines[counts_fuel];
+    if (!*shared) {
+        engine *fresh = NULL, *rival = NULL;
+        ortet_status status = ortet__engine_new(&fresh, counts_fuel, ortet__imports, err);
+        if (status)
+            return status;
+        if (!atomic_compare_exchange_strong(shared, &rival, fresh))
+            ortet__engine_free(fresh);
+    }
+    self->target->loaded.engines[counts_fuel] = *shared;
+    return ORTET_OK;
+}
+
+/* The cache is opened, and so created, only when the guest's own folder lacks an entry. */
+static bool find_entry(cache_entry *out, loading *self, cache_key key, bool installed) {
+    if (!installed && self->cache < 0)
+        self->cache = ortet__cache_open(self->runtime->cache_path);
+    return ortet__cache_get(out, installed ? self->shipped : self->cache, key, installed);
+}
+
+static program *stored_code(loading *self, bool counts_fuel, bool installed) {
+    cache_entry entry;
+    program *code = NULL;
+    if (find_entry(&entry, self, code_key(self->target, counts_fuel), installed)) {
+        (void)ortet__program_load(&code, self->target->loaded.engines[counts_fuel], entry.fd,
+                                  entry.contents, NULL);
+        ortet__cache_close(&entry);
+    }
+    return code;
+}
+
+static ortet_status compile(program **out, loading *self, bool counts_fuel, ortet_error *err) {
+    engine *home = self->target->loaded.engines[counts_fuel];
+    buffer native = {0};
+    ortet_status status = need_module(self, err);
+    if (!status)
+        status = ortet__compile(&native, home, buffer_span(&self->module.wasm), err);
+    ortet_span part = buffer_span(&native);
+    /* Mapped from the cache, the code is shared with other processes. */
+    if (!status && self->cache >= 0 &&
+        !ortet__cache_put(self->cache, code_key(self->target, counts_fuel), &part, 1))
+        *out = stored_code(self, counts_fuel, false);
+    if (!status && !*out)
+        status = ortet__program_load(out, home, -1, part, err);
+    ortet__buffer_free(&native);
+    return status;
+}
+
+static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err) {
+    if (self->target->loaded.programs[counts_fuel])
+        return ORTET_OK;
+    ortet_status status = need_engine(self, counts_fuel, err);
+    if (status)
+        return status;
+    program *code = stored_code(self, counts_fuel, true);
+    if (!code)
+        code = stored_code(self, counts_fuel, false);
+    if (!code) {
+        int held = ortet__cache_lock(self->cache, code_key(self->target, counts_fuel));
+        code = stored_code(self, counts_fuel, false);
+        if (!code)
+            status = compile(&code, self, counts_fuel, err);
+        ortet__cache_unlock(held);
+    }
+    if (!status && !ortet__program_exports(code, "ortet_eval", "ii", 0)) {
+        ortet__program_free(code);
+        return FAIL(err, ORTET_BAD_GUEST, "the module does not export ortet_eval(i32, i32)");
+    }
+    self->target->loaded.programs[counts_fuel] = code;
+    return status;
+}
+
+static bool stored_golden(loading *self, bool installed) {
+    cache_entry entry;
+    bool found = find_entry(&entry, self, golden_key(self->target), installed) &&
+                 ortet__golden_read(self->target, &entry);
+    ortet__cache_close(&entry);
+    return found;
+}
+
+static ortet_status make_golden(loading *self, ortet_error *err) {
+    archive *files = &self->target->loaded.files;
+    ortet_status status = need_module(self, err);
+    if (!status)
+        status = verify(self->target, "files_sha256", files->bytes, err);
+    if (!status && files->bytes.length)
+        status = ortet__archive_index(files, err);
+    if (!status)
+        status = load_code(self, false, err);
+    return status ? status
+                  : ortet__golden_make(self->runtime, self->target, &self->module, self->cache,
+                                       golden_key(self->target), err);
+}
+
+static ortet_status load_golden(loading *self, ortet_error *err) {
+    if (self->target->loaded.supply.golden || stored_golden(self, true) ||
+        stored_golden(self, false))
+        return ORTET_OK;
+    int held = ortet__cache_lock(self->cache, golden_key(self->target));
+    ortet_status status = stored_golden(self, false) ? ORTET_OK : make_golden(self, err);
+    ortet__cache_unlock(held);
+    return status;
+}
+
+static loading start_loading(ortet_runtime *runtime, guest *target) {
+    int shipped =
+        target->beside_library ? open(target->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    return (loading){.runtime = runtime, .target = target, .cache = -1, .shipped = shipped};
+}
+
+static void finish_loading(loading *self) {
+    ortet__prepared_free(&self->module);
+    ortet__unmap_file(&self->wasm);
+    if (self->cache >= 0)
+        (void)close(self->cache);
+    if (self->shipped >= 0)
+        (void)close(self->shipped);
+}
+
+static ortet_status load(ortet_runtime *runtime, guest *target, bool counts_fuel,
+                         ortet_error *err) {
+    loading self = start_loading(runtime, target);
+    archive *files = &target->loaded.files;
+    ortet_status status = map_part(&self.wasm, target, "module", err);
+    if (!status && !files->bytes.length && ortet_value_get(target->manifest, "files"))
+        status = map_part(&files->bytes, target, "files", err);
+    if (!status && !target->loaded.supply.golden) {
+        target->module_hash = claimed_hash(target, "module_sha256", self.wasm);
+        target->files_hash = claimed_hash(target, "files_sha256", files->bytes);
+    } else if (!status && !ortet_value_get(target->manifest, "module_sha256")) {
+        digest now = ortet__sha256(&self.wasm, 1);
+        if (memcmp(&now, &target->module_hash, sizeof now) != 0)
+            status = FAIL(err, ORTET_BAD_GUEST, "its module has changed since it was loaded");
+    }
+    if (!status)
+        status = load_golden(&self, err);
+    if (!status)
+        status = load_code(&self, counts_fuel, err);
+    finish_loading(&self);
+    return status;
+}
+
+ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fuel,
+                               ortet_error *err) {
+    if (found->ready[counts_fuel])
+        return ORTET_OK;
+    lock_take(&self->guard);
+    while (found->loader == ortet__generation())
+        ortet__lock_wait(&self->guard, NEVER);
+    found->loader = ortet__generation();
+    lock_release(&self->guard);
+
+    ortet_error cause;
+    ortet_status status =
+        found->ready[counts_fuel] ? ORTET_OK : load(self, found, counts_fuel, &cause);
+    found->ready[counts_fuel] = !status;
+
+    lock_take(&self->guard);
+    found->loader = 0;
+    lock_wake(&self->guard);
+    lock_release(&self->guard);
+    if (!status)
+        return ORTET_OK;
+    status = status == ORTET_NOMEM || status == ORTET_SYSTEM ? status : ORTET_BAD_GUEST;
+    return FAIL(err, status, "cannot load the %s guest in %s: %s", found->info.name, found->folder,
+                cause.message);
+}
+
+static ortet_status copy_entry(loading *self, cache_key key, int folder, ortet_error *err) {
+    cache_entry entry;
+    if (!find_entry(&entry, self, key, true) && !find_entry(&entry, self, key, false))
+        return FAIL(err, ORTET_SYSTEM, "writing a guest's code needs a usable cache folder");
+    int failure = ortet__cache_put(folder, key, &entry.contents, 1);
+    ortet__cache_close(&entry);
+    return failure ? FAIL_OS(err, failure, "cannot write the guest's %s", key.suffix) : ORTET_OK;
+}
+
+ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language, const char *folder,
+                                   ortet_error *err) {
+    if (!runtime || !language)
+        return FAIL(err, ORTET_INVALID, "the runtime or the language is NULL");
+    guest *found = NULL;
+    ortet_status status = ortet__guest_find(&found, runtime, language, err);
+    if (!status)
+        status = ortet__guest_load(runtime, found, false, err);
+    if (status || !folder)
+        return status;
+    int target = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (target < 0)
+        return FAIL_OS(err, errno, "cannot open %s", folder);
+    loading self = start_loading(runtime, found);
+    status = copy_entry(&self, code_key(found, false), target, err);
+    if (!status)
+        status = copy_entry(&self, golden_key(found), target, err);
+    finish_loading(&self);
+    (void)close(target);
+    return status;
+}

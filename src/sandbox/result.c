@@ -1,0 +1,263 @@
+/* How a run ended, put into words. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/value.h"
+#include "sandbox/sandbox.h"
+
+enum { MOST_FIELD_BYTES = 16 << 20 };
+
+typedef struct outcome {
+    ortet_result shown; /* first, so that the caller's pointer is ours */
+    ortet_failure failure;
+    ortet_value *reply, *displays;
+    buffer streams[2], type, message, traceback, report;
+} outcome;
+
+static const struct {
+    const char *name, *type;
+    int exit_code;
+} kinds[] = {[ORTET_FAILED_EXCEPTION] = {"exception", "Error", 1},
+             [ORTET_FAILED_EXIT] = {"exit", "Exit", 1},
+             [ORTET_FAILED_TIMEOUT] = {"timeout", "TimeoutError", 124},
+             [ORTET_FAILED_MEMORY] = {"memory", "MemoryError", 137},
+             [ORTET_FAILED_FUEL] = {"fuel", "OutOfFuel", 124},
+             [ORTET_FAILED_LIMIT] = {"limit", "LimitError", 1},
+             [ORTET_FAILED_INTERRUPTED] = {"interrupted", "Interrupted", 130},
+             [ORTET_FAILED_TRAP] = {"trap", "Trap", 134}};
+
+const char *ortet_failure_name(ortet_failure_kind kind) {
+    return kind > 0 && (size_t)kind < COUNT_OF(kinds) ? kinds[kind].name : "unknown";
+}
+
+void ortet_result_free(ortet_result *result) {
+    outcome *self = (outcome *)result;
+    if (!self)
+        return;
+    buffer *owned[] = {&self->streams[0], &self->streams[1], &self->type,
+                       &self->message,    &self->traceback,  &self->report};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        ortet__buffer_free(owned[i]);
+    ortet_value_free(self->reply);
+    ortet_value_free(self->displays);
+    free(self);
+}
+
+/* A guest may report only what it can know of itself, and a limit only if one refused it. */
+static ortet_failure_kind kind_from_guest(const ortet_value *error, const job *task) {
+    ortet_span name = value_text(error, "kind");
+    if (span_equals(name, "exit"))
+        return ORTET_FAILED_EXIT;
+    if (span_equals(name, "memory"))
+        return ORTET_FAILED_MEMORY;
+    if (span_equals(name, "limit") && (task->hit_disk || task->hit_descriptors))
+        return ORTET_FAILED_LIMIT;
+    return ORTET_FAILED_EXCEPTION;
+}
+
+static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box, job_state state) {
+    const job *task = &box->machine.task;
+    const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
+    if (box->current.stop)
+        return box->current.stop;
+    if (state == JOB_OUT_OF_FUEL)
+        return ORTET_FAILED_FUEL;
+    if (self->reply)
+        return error ? kind_from_guest(error, task) : 0;
+    if (task->hit_memory)
+        return ORTET_FAILED_MEMORY;
+    if (state == JOB_EXITED)
+        return task->exit_code ? ORTET_FAILED_EXIT : 0;
+    return ORTET_FAILED_TRAP;
+}
+
+/* Writes what the host knows of the failure. False if it has nothing to add to the guest's word. */
+static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *box,
+                        job_state state) {
+    const job *task = &box->machine.task;
+    const ortet_limits *limits = &box->chosen.limits;
+    ortet_failure_kind kind = self->failure.kind;
+    if (kind == ORTET_FAILED_TIMEOUT)
+        ortet__buffer_format(out, "the run passed its time limit of %g s", box->current.timeout);
+    else if (kind == ORTET_FAILED_INTERRUPTED)
+        buffer_add_text(out, "the run was interrupted");
+    else if (kind == ORTET_FAILED_FUEL)
+        ortet__buffer_format(out, "the run used up its fuel limit of %" PRIu64, limits->fuel);
+    else if (kind == ORTET_FAILED_MEMORY)
+        ortet__buffer_format(out, "out of memory; the sandbox's memory limit is %s",
+                             ortet__size_text(limits->memory).text);
+    else if (kind == ORTET_FAILED_LIMIT && task->hit_disk)
+        ortet__buffer_format(out, "the sandbox's disk limit is %s",
+                             ortet__size_text(limits->disk).text);
+    else if (kind == ORTET_FAILED_LIMIT && task->hit_descriptors)
+        ortet__buffer_format(out, "the limit of open files is %d", MAX_DESCRIPTORS);
+    else if (kind == ORTET_FAILED_TRAP)
+        ortet__buffer_format(out, "the interpreter crashed: %s",
+                             state == JOB_TRAPPED ? task->trap : "it gave no well-formed reply");
+    else if (state == JOB_EXITED)
+        ortet__buffer_format(out, "the interpreter exited with status %d", self->shown.exit_code);
+    else
+        return false;
+    return true;
+}
+
+/* Where the last line that starts with `type` begins: there a traceback names its error. */
+static size_t find_last_line(ortet_span traceback, ortet_span type) {
+    for (size_t at = traceback.length; type.length && at-- > 0;)
+        if ((at == 0 || traceback.data[at - 1] == '\n') && type.length <= traceback.length - at &&
+            !memcmp(traceback.data + at, type.data, type.length))
+            return at;
+    return traceback.length;
+}
+
+static void add_span(buffer *out, ortet_span text) {
+    ortet__buffer_add(out, text.data, text.length);
+}
+
+static void end_line(buffer *out) {
+    if (out->length && out->data[out->length - 1] != '\n')
+        buffer_add_u8(out, '\n');
+}
+
+/* The guest stopped by raising an error of its own, whose line gives way to the real cause. */
+static void replace_error_line(outcome *self, ortet_span traceback, ortet_span guest_type) {
+    size_t start = find_last_line(traceback, ortet__utf8_cut(guest_type, 64));
+    const char *end = memchr(traceback.data + start, '\n', traceback.length - start);
+    add_span(&self->traceback, (ortet_span){traceback.data, start});
+    end_line(&self->traceback);
+    ortet__buffer_format(&self->traceback, "%s: %s", buffer_span(&self->type).data,
+                         buffer_span(&self->message).data);
+    if (end)
+        add_span(&self->traceback,
+                 (ortet_span){end, (size_t)(traceback.data + traceback.length - end)});
+}
+
+static void write_report(outcome *self, ortet_span added_cause) {
+    buffer *report = &self->report;
+    add_span(report, buffer_span(&self->traceback));
+    if (!report->length) {
+        add_span(report, buffer_span(&self->type));
+        buffer_add_text(report, self->message.length ? ": " : "");
+        add_span(report, buffer_span(&self->message));
+    } else if (added_cause.length) {
+        end_line(report);
+        ortet__buffer_format(report, "(%s)", added_cause.data);
+    }
+    if (self->shown.rolled_back) {
+        end_line(report);
+        buffer_add_text(report, "The sandbox is back in its state before this run.");
+    }
+    while (report->length && report->data[report->length - 1] == '\n')
+        ortet__buffer_cut(report, report->length - 1);
+}
+
+static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state state) {
+    const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
+    const ortet_value *line = value_field(error, "line", ORTET_INT);
+    ortet_span type = ortet__utf8_cut(value_text(error, "type"), 1024);
+    ortet_span message = ortet__utf8_cut(value_text(error, "message"), MOST_FIELD_BYTES);
+    ortet_span traceback = ortet__utf8_cut(value_text(error, "traceback"), MOST_FIELD_BYTES);
+    ortet_failure *failure = &self->failure;
+    buffer cause = {0};
+    bool has_cause = write_cause(&cause, self, box, state), was_stopped = box->current.stop;
+    add_span(&self->type,
+             type.length && !was_stopped ? type : ortet_text(kinds[failure->kind].type));
+    if (was_stopped || !message.length) {
+        add_span(&self->message, buffer_span(&cause));
+    } else {
+        add_span(&self->message, message);
+        if (has_cause)
+            ortet__buffer_format(&self->message, " (%s)", buffer_span(&cause).data);
+    }
+    if (was_stopped && traceback.length)
+        replace_error_line(self, traceback, type);
+    else
+        add_span(&self->traceback, traceback);
+    write_report(self, was_stopped ? ortet_text("") : buffer_span(&cause));
+    bool failed = cause.failed || self->type.failed || self->message.failed ||
+                  self->traceback.failed || self->report.failed;
+    ortet__buffer_free(&cause);
+    if (line && line->as.integer > 0 && line->as.integer <= UINT32_MAX)
+        failure->line = (uint32_t)line->as.integer;
+    failure->type = buffer_span(&self->type);
+    failure->message = buffer_span(&self->message);
+    failure->traceback = buffer_span(&self->traceback);
+    failure->report = buffer_span(&self->report);
+    self->shown.error = failure;
+    return !failed;
+}
+
+/* A reply that is malformed counts as none. */
+static bool read_messages(outcome *self, const job *task, job_state state) {
+    if (state == JOB_RETURNED &&
+        ortet__wire_read(&self->reply, buffer_span(&task->reply), NULL) == ORTET_NOMEM)
+        return false;
+    if (self->reply && self->reply->type != ORTET_MAP) {
+        ortet_value_free(self->reply);
+        self->reply = NULL;
+    }
+    if (!task->display_count)
+        return true;
+    buffer list = {0};
+    ortet__wire_head(&list, ORTET_WIRE_LIST, task->display_count);
+    add_span(&list, buffer_span(&task->displays));
+    return !ortet__wire_finish(&self->displays, &list, NULL);
+}
+
+static int exit_code_of(const outcome *self, const job *task, job_state state) {
+    const ortet_value *asked = value_field(self->reply, "exit", ORTET_INT);
+    ortet_failure_kind kind = self->failure.kind;
+    if (kind == ORTET_FAILED_EXIT && (asked || state == JOB_EXITED)) {
+        int code = (int)((asked ? (uint64_t)asked->as.integer : task->exit_code) & 255);
+        return code ? code : 1;
+    }
+    return kind ? kinds[kind].exit_code : 0;
+}
+
+static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
+    static const ortet_value none = {ORTET_NONE, 0, {0}}, no_displays = {ORTET_LIST, 0, {0}};
+    kernel *machine = &box->machine;
+    job *task = &machine->task;
+    ortet_result *shown = &self->shown;
+    self->failure.kind = classify(self, box, state);
+    shown->ok = !self->failure.kind;
+    shown->truncated = task->truncated;
+    /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
+    shown->rolled_back = !self->reply || self->failure.kind == ORTET_FAILED_MEMORY;
+    shown->exit_code = exit_code_of(self, task, state);
+    const ortet_value *value = ortet_value_get(self->reply, "value");
+    const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
+    shown->value = value && shown->ok ? value : &none;
+    if (text && shown->ok)
+        shown->text = value_span(text);
+    shown->displays = self->displays ? self->displays : &no_displays;
+    for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
+        self->streams[i] = task->streams[i];
+        task->streams[i] = (buffer){0};
+    }
+    shown->out = buffer_span(&self->streams[0]);
+    shown->err = buffer_span(&self->streams[1]);
+    shown->stats.duration = time_to_seconds(clock_now() - box->current.began);
+    shown->stats.peak_memory = ortet__kernel_memory_size(machine, false);
+    if (task->spec.fuel)
+        shown->stats.fuel = task->spec.fuel - ortet__call_fuel_left(kernel_body(machine)->shell);
+}
+
+ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
+                               ortet_error *err) {
+    *out = NULL;
+    outcome *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    bool whole = read_messages(self, &box->machine.task, state);
+    if (whole)
+        fill_in(self, box, state);
+    if (!whole || (self->failure.kind && !describe_failure(self, box, state))) {
+        ortet_result_free(&self->shown);
+        return FAIL_NOMEM(err);
+    }
+    *out = &self->shown;
+    return ORTET_OK;
+}

@@ -1,0 +1,72 @@
+/* A runtime and its catalogue of guests. */
+#ifndef ORTET_SANDBOX_RUNTIME_H
+#define ORTET_SANDBOX_RUNTIME_H
+
+#include "base/hash.h"
+#include "engine/cache.h"
+#include "engine/watchdog.h"
+#include "kernel/kernel.h"
+
+/* Where a guest was found. Of two with one name, the earlier origin wins. */
+typedef enum guest_origin { FROM_OPTIONS, FROM_ENVIRONMENT, FROM_INSTALL } guest_origin;
+
+typedef struct guest {
+    ortet_guest_info info;
+    ortet_value *manifest;
+    char *folder;
+    const char **libraries;
+    guest_origin origin;
+    bool beside_library; /* and so trusted, like the library, to bring native code */
+
+    /* The rest is written by whoever holds `loader`, and never changes once `ready` says so. */
+    unsigned loader; /* the generation of the process in which a thread is loading it, or 0 */
+    atomic_bool ready[2];
+    digest module_hash, files_hash, golden_hash;
+    uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
+    executable loaded;
+    struct guest *next;
+} guest;
+
+struct ortet_runtime {
+    refcount refs;
+    lock guard; /* for loading, and for sandboxes that sleep */
+    char *cache_path;
+    guest *guests; /* in order of name */
+    _Atomic(engine *) engines[2];
+    pool slots;
+    watchdog timer;
+    struct checkpoint *empty; /* the state of a new sandbox */
+    uint32_t max_live;
+    atomic_uint live;
+    atomic_uint_least64_t last_tenant;
+};
+
+static inline ortet_runtime *runtime_share(ortet_runtime *self) {
+    ref_take(&self->refs);
+    return self;
+}
+
+/* ---- catalogue.c */
+
+ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
+                                   ortet_error *err);
+void ortet__guest_free(guest *self);
+
+/* By name or alias, in any letter case. */
+ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
+                               ortet_error *err);
+
+/* ---- load.c */
+
+/* Makes `found->loaded` ready to run, with or without counting fuel. Safe from any thread. */
+ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fuel,
+                               ortet_error *err);
+
+/* ---- golden.c */
+
+/* Each fills in the guest's golden image. `make` also stores it, if `folder` is not -1. */
+bool ortet__golden_read(guest *self, const cache_entry *entry);
+ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepared *module,
+                                int folder, cache_key key, ortet_error *err);
+
+#endif

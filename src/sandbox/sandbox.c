@@ -1,0 +1,154 @@
+/* Making, forking and freeing sandboxes and snapshots. */
+#include "sandbox/sandbox.h"
+
+#include <stdlib.h>
+
+enum { IN_USE = 1, DOOMED = 2 };
+
+checkpoint *ortet__checkpoint_new(void) {
+    checkpoint *self = calloc(1, sizeof *self);
+    if (self)
+        atomic_init(&self->refs, 1);
+    return self;
+}
+
+void ortet__checkpoint_release(checkpoint *self) {
+    if (self && ref_drop(&self->refs)) {
+        ortet__world_release(&self->state);
+        free(self);
+    }
+}
+
+static void destroy(ortet_sandbox *box) {
+    tenant *owner = box->chosen.owner;
+    bool tenant_goes_on = !ref_is_sole(&owner->refs);
+    if (tenant_goes_on && !owner->left_slots)
+        owner->left_slots = true;
+    ortet__kernel_unload(&box->machine, tenant_goes_on);
+    ortet__script_free(box->current.asked);
+    ortet__history_clear(&box->past);
+    ortet__checkpoint_release(box->past.start);
+    box->chosen.runtime->live--;
+    ortet__settings_release(&box->chosen);
+    free(box);
+}
+
+ortet_status ortet__enter(ortet_sandbox *box, ortet_error *err) {
+    if (!box)
+        return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
+    unsigned idle = 0;
+    if (!atomic_compare_exchange_strong(&box->use, &idle, IN_USE))
+        return FAIL(err, ORTET_BUSY, "the sandbox is in use by another call; fork it to run twice");
+    return ORTET_OK;
+}
+
+void ortet__leave(ortet_sandbox *box) {
+    if (atomic_fetch_and(&box->use, ~(unsigned)IN_USE) & DOOMED)
+        destroy(box);
+}
+
+bool ortet__is_doomed(const ortet_sandbox *box) {
+    return box->use & DOOMED;
+}
+
+void ortet_sandbox_free(ortet_sandbox *box) {
+    if (box && !(atomic_fetch_or(&box->use, DOOMED) & IN_USE))
+        destroy(box);
+}
+
+/* Nothing is loaded yet: a sandbox that is never used costs one allocation. */
+static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const settings *parent,
+                           checkpoint *start, const ortet_options *options, ortet_error *err) {
+    if (runtime->live++ >= runtime->max_live) {
+        runtime->live--;
+        return FAIL(err, ORTET_LIMIT,
+                    "the runtime is at its cap of %u live sandboxes; close some, keep snapshots "
+                    "instead, or raise max_live",
+                    runtime->max_live);
+    }
+    ortet_sandbox *box = calloc(1, sizeof *box);
+    ortet_status status =
+        box ? ortet__settings_derive(&box->chosen, runtime, parent, options, err) : FAIL_NOMEM(err);
+    if (status) {
+        runtime->live--;
+        free(box);
+        return status;
+    }
+    box->past = (history){.start = checkpoint_share(start), .stale = true};
+    box->files.box = box;
+    kernel *machine = &box->machine;
+    machine->door.random = box->chosen.random;
+    machine->limits = &box->chosen.limits;
+    machine->env = box->chosen.env ? box->chosen.env->value : NULL;
+    machine->slots = &runtime->slots;
+    machine->tenant = box->chosen.owner->id;
+    machine->attention = &box->alarm.ringing;
+    *out = box;
+    return ORTET_OK;
+}
+
+ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
+                               const ortet_options *options, ortet_error *err) {
+    *out = NULL;
+    if (!runtime)
+        return FAIL(err, ORTET_INVALID, "the runtime is NULL");
+    return create(out, runtime, NULL, runtime->empty, options, err);
+}
+
+const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
+    return box ? &box->chosen.limits : NULL;
+}
+
+static ortet_status bring_to_checkpoint(ortet_sandbox *box, ortet_error *err) {
+    if (box->current.asked)
+        return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
+    return ortet__take_checkpoint(box, true, err);
+}
+
+ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
+                                const ortet_options *options, ortet_error *err) {
+    *out = NULL;
+    ortet_status status = ortet__enter(box, err);
+    if (status)
+        return status;
+    status = bring_to_checkpoint(box, err);
+    if (!status)
+        status = create(out, box->chosen.runtime, &box->chosen, box->past.start, options, err);
+    ortet__leave(box);
+    return status;
+}
+
+ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, ortet_error *err) {
+    *out = NULL;
+    ortet_status status = ortet__enter(box, err);
+    if (status)
+        return status;
+    status = bring_to_checkpoint(box, err);
+    ortet_snapshot *snapshot = status ? NULL : calloc(1, sizeof *snapshot);
+    if (snapshot) {
+        snapshot->chosen = ortet__settings_share(&box->chosen);
+        snapshot->saved = checkpoint_share(box->past.start);
+        snapshot->files.snapshot = snapshot;
+        *out = snapshot;
+    } else if (!status) {
+        status = FAIL_NOMEM(err);
+    }
+    ortet__leave(box);
+    return status;
+}
+
+ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
+                                 const ortet_options *options, ortet_error *err) {
+    *out = NULL;
+    if (!snapshot)
+        return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
+    return create(out, snapshot->chosen.runtime, &snapshot->chosen, snapshot->saved, options, err);
+}
+
+void ortet_snapshot_free(ortet_snapshot *snapshot) {
+    if (!snapshot)
+        return;
+    ortet__checkpoint_release(snapshot->saved);
+    ortet__settings_release(&snapshot->chosen);
+    free(snapshot);
+}

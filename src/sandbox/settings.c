@@ -1,0 +1,129 @@
+/* From a caller's options to a sandbox's settings. */
+#include <stdlib.h>
+
+#include "base/value.h"
+#include "sandbox/sandbox.h"
+
+enum { MOST_ENV_BYTES = 1 << 20 };
+
+static const ortet_limits default_limits = {.size = sizeof(ortet_limits),
+                                            .timeout = 30,
+                                            .output = 8 << 20,
+                                            .memory = 512 << 20,
+                                            .disk = 256 << 20,
+                                            .tool_calls = 10000,
+                                            .processes = 64};
+
+static ortet_status apply_limits(ortet_limits *limits, const ortet_limits *given,
+                                 ortet_error *err) {
+    ortet_limits wanted;
+    ortet_status status = ortet__read_options(&wanted, sizeof wanted, given, "ortet_limits", err);
+    if (status)
+        return status;
+    if (!(wanted.timeout >= 0))
+        return FAIL(err, ORTET_INVALID, "the timeout must be a number of seconds above 0");
+#define OVERRIDE(field) limits->field = wanted.field > 0 ? wanted.field : limits->field
+    OVERRIDE(timeout);
+    OVERRIDE(fuel);
+    OVERRIDE(output);
+    OVERRIDE(memory);
+    OVERRIDE(disk);
+    OVERRIDE(tool_calls);
+    OVERRIDE(processes);
+#undef OVERRIDE
+    return ORTET_OK;
+}
+
+static ortet_status check_env(const ortet_value *env, ortet_error *err) {
+    if (env->type != ORTET_MAP)
+        return FAIL(err, ORTET_INVALID, "env must be a map");
+    size_t bytes = 0;
+    for (size_t i = 0; i < value_item_count(env); i++) {
+        const ortet_value *item = &env->as.items[i];
+        if (item->type != ORTET_STRING)
+            return FAIL(err, ORTET_INVALID, "the names and values of env must be strings");
+        ortet_span text = value_span(item);
+        if (strlen(text.data) < text.length)
+            return FAIL(err, ORTET_INVALID, "a name or value in env holds a NUL");
+        if (i % 2 == 0 && (!text.length || strchr(text.data, '=')))
+            return FAIL(err, ORTET_INVALID, "\"%.64s\" cannot be a name in env", text.data);
+        bytes += text.length + 1;
+    }
+    if (bytes > MOST_ENV_BYTES)
+        return FAIL(err, ORTET_LIMIT, "env is larger than 1 MiB");
+    return ortet__value_check_keys(env, err);
+}
+
+static void release_value(shared_value *self) {
+    if (self && ref_drop(&self->refs)) {
+        ortet_value_free(self->value);
+        free(self);
+    }
+}
+
+static ortet_status replace_env(settings *self, const ortet_value *env, ortet_error *err) {
+    release_value(self->env);
+    self->env = calloc(1, sizeof *self->env);
+    if (!self->env)
+        return FAIL_NOMEM(err);
+    atomic_init(&self->env->refs, 1);
+    self->env_epoch++;
+    ortet_status status = ortet__value_copy(&self->env->value, env, "env", err);
+    return status ? status : check_env(self->env->value, err);
+}
+
+static void release_tenant(settings *self) {
+    tenant *owner = self->owner;
+    if (owner && ref_drop(&owner->refs)) {
+        if (owner->left_slots)
+            ortet__pool_forget(&self->runtime->slots, owner->id);
+        free(owner);
+    }
+}
+
+static ortet_status start_tenant(settings *self, ortet_error *err) {
+    release_tenant(self);
+    self->owner = malloc(sizeof *self->owner);
+    if (!self->owner)
+        return FAIL_NOMEM(err);
+    *self->owner = (tenant){.refs = 1, .id = ++self->runtime->last_tenant};
+    return ORTET_OK;
+}
+
+ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const settings *parent,
+                                    const ortet_options *options, ortet_error *err) {
+    ortet_options given;
+    ortet_status status = ortet__read_options(&given, sizeof given, options, "ortet_options", err);
+    if (status)
+        return status;
+    *out = parent ? ortet__settings_share(parent)
+                  : (settings){.runtime = runtime_share(runtime), .limits = default_limits};
+    /* The fork of a seeded sandbox goes on with the same numbers. Any other starts anew. */
+    if (given.seed)
+        out->random = (randomness){true, *given.seed, out->random.epoch + 1};
+    else if (!out->random.seeded)
+        out->random.epoch++;
+    status = apply_limits(&out->limits, given.limits, err);
+    if (!status && given.env)
+        status = replace_env(out, given.env, err);
+    if (!status && (!parent || given.fresh))
+        status = start_tenant(out, err);
+    if (status)
+        ortet__settings_release(out);
+    return status;
+}
+
+settings ortet__settings_share(const settings *self) {
+    (void)runtime_share(self->runtime);
+    ref_take(&self->owner->refs);
+    if (self->env)
+        ref_take(&self->env->refs);
+    return *self;
+}
+
+void ortet__settings_release(settings *self) {
+    release_value(self->env);
+    release_tenant(self);
+    ortet_runtime_free(self->runtime);
+    *self = (settings){0};
+}

@@ -1,0 +1,105 @@
+#include "vfs/archive.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+
+/* Finds the folder that holds `path`, making those on the way, and the last name, which is empty
+ * for the root. Links are not followed, and ".." is refused. */
+static int descend(uint64_t *folder, ortet_span *name, tree *index, const char *path) {
+    *folder = ROOT_INODE;
+    *name = ortet_text("");
+    while (*path) {
+        ortet_span part = {path, strcspn(path, "/")};
+        path += part.length + (path[part.length] == '/');
+        if (!part.length || span_equals(part, "."))
+            continue;
+        if (part.length > MAX_NAME || span_equals(part, ".."))
+            return part.length > MAX_NAME ? ENAMETOOLONG : EINVAL;
+        if (name->length) {
+            uint64_t next = ortet__tree_lookup(index, *folder, *name);
+            int failure =
+                next ? 0 : ortet__tree_create(&next, index, *folder, *name, INODE_FOLDER, 0755);
+            if (failure || ortet__tree_inode(index, next)->type != INODE_FOLDER)
+                return failure ? failure : ENOTDIR;
+            *folder = next;
+        }
+        *name = part;
+    }
+    return 0;
+}
+
+static int add_hard_link(tree *index, uint64_t folder, ortet_span name, const char *target) {
+    uint64_t holder = 0;
+    ortet_span original;
+    int failure = descend(&holder, &original, index, target);
+    uint64_t number = failure ? 0 : ortet__tree_lookup(index, holder, original);
+    if (!number || ortet__tree_inode(index, number)->type == INODE_FOLDER)
+        return failure ? failure : ENOENT;
+    return ortet__tree_link(index, folder, name, number);
+}
+
+static int add_entry(tree *index, const tar_entry *entry) {
+    uint64_t folder = 0;
+    ortet_span name;
+    int failure = descend(&folder, &name, index, entry->path);
+    if (failure)
+        return failure;
+    uint64_t number = name.length ? ortet__tree_lookup(index, folder, name) : ROOT_INODE;
+    if (number) {
+        bool both_folders =
+            entry->type == INODE_FOLDER && ortet__tree_inode(index, number)->type == INODE_FOLDER;
+        return both_folders ? 0 : EEXIST;
+    }
+    if (entry->is_hard_link)
+        return add_hard_link(index, folder, name, entry->target);
+    failure = ortet__tree_create(&number, index, folder, name, entry->type, entry->mode);
+    if (!failure && entry->type == INODE_LINK)
+        failure = ortet__tree_write(index, number, 0, ortet_text(entry->target));
+    inode *node = failure ? NULL : ortet__tree_edit(index, number);
+    if (!node)
+        return failure ? failure : ENOMEM;
+    node->accessed = node->modified = node->changed = entry->modified;
+    if (entry->type == INODE_FILE) {
+        node->borrowed = entry->data.data;
+        node->size = entry->data.length;
+    }
+    return 0;
+}
+
+static ortet_status read_all(tree *index, ortet_span rest, ortet_error *err) {
+    tar_entry entry;
+    ortet_status status;
+    while (!(status = ortet__tar_next(&entry, &rest, err)) && entry.type) {
+        int failure = add_entry(index, &entry);
+        if (failure == ENOMEM)
+            return FAIL_NOMEM(err);
+        if (failure)
+            return FAIL(err, ORTET_INVALID, "%.200s in the archive: %s", entry.path,
+                        strerror(failure));
+    }
+    return status;
+}
+
+ortet_status ortet__archive_index(archive *self, ortet_error *err) {
+    if (self->index)
+        return ORTET_OK;
+    tree *index = malloc(sizeof *index), *rival = NULL;
+    if (!index)
+        return FAIL_NOMEM(err);
+    ortet_status status =
+        ortet__tree_init(index) ? FAIL_NOMEM(err) : read_all(index, self->bytes, err);
+    if (status || !atomic_compare_exchange_strong(&self->index, &rival, index)) {
+        tree_release(index);
+        free(index);
+    }
+    return status;
+}
+
+void ortet__archive_destroy(archive *self) {
+    tree *index = atomic_exchange(&self->index, NULL);
+    if (index)
+        tree_release(index);
+    free(index);
+}

@@ -1,0 +1,238 @@
+#include "vfs/tree.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+static const map_leaf *find_leaf(const tree *self, uint64_t number) {
+    return ortet__map_find(self->inodes, NUMBER_KEY(number));
+}
+
+static map_leaf *edit_leaf(tree *self, uint64_t number) {
+    return ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof(inode));
+}
+
+static inode *inode_in(const map_leaf *leaf) {
+    return leaf ? (inode *)(void *)leaf->bytes : NULL;
+}
+
+static uint64_t entry_number(const map_leaf *entry) {
+    uint64_t number = 0;
+    if (entry)
+        memcpy(&number, entry->bytes, sizeof number);
+    return number;
+}
+
+/* Programs notice changes by their times, and a float of seconds resolves about a microsecond. */
+static void touch(tree *self, inode *node) {
+    self->now = time_add(self->now, MICROSECOND);
+    node->modified = node->changed = self->now;
+}
+
+static bool has_room(const tree *self, uint64_t bytes) {
+    return bytes == 0 || (self->used <= self->limit && bytes <= self->limit - self->used);
+}
+
+const inode *ortet__tree_inode(const tree *self, uint64_t number) {
+    return inode_in(find_leaf(self, number));
+}
+
+inode *ortet__tree_edit(tree *self, uint64_t number) {
+    return inode_in(edit_leaf(self, number));
+}
+
+static int new_inode(uint64_t *out, tree *self, inode_type type, unsigned mode) {
+    inode *node = ortet__tree_edit(self, self->next_number);
+    if (!node)
+        return ENOMEM;
+    node->type = (uint8_t)type;
+    node->mode = (uint16_t)(mode & 07777);
+    touch(self, node);
+    node->accessed = node->modified;
+    self->used += INODE_COST;
+    *out = self->next_number++;
+    return 0;
+}
+
+int ortet__tree_init(tree *self) {
+    *self = (tree){.next_number = ROOT_INODE, .limit = UINT64_MAX};
+    uint64_t root = 0;
+    int failure = new_inode(&root, self, INODE_FOLDER, 0755);
+    inode *node = failure ? NULL : ortet__tree_edit(self, root);
+    if (!node)
+        return ENOMEM;
+    node->links = 1;
+    node->parent = root;
+    return 0;
+}
+
+uint64_t ortet__tree_lookup(const tree *self, uint64_t folder, ortet_span name) {
+    return entry_number(ortet__map_find(find_leaf(self, folder)->inner, name));
+}
+
+uint64_t ortet__tree_next(const tree *self, uint64_t folder, const ortet_span *after,
+                          ortet_span *name) {
+    const map_leaf *entry = ortet__map_next(find_leaf(self, folder)->inner, after);
+    if (entry)
+        *name = leaf_key(entry);
+    return entry_number(entry);
+}
+
+int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t number) {
+    if (!has_room(self, ENTRY_COST + name.length))
+        return ENOSPC;
+    map_leaf *holder = edit_leaf(self, folder);
+    map_leaf *entry = holder ? ortet__map_edit(&holder->inner, name, sizeof number) : NULL;
+    if (!entry)
+        return ENOMEM;
+    memcpy(entry->bytes, &number, sizeof number);
+    touch(self, inode_in(holder));
+    self->used += ENTRY_COST + name.length;
+    inode *node = ortet__tree_edit(self, number);
+    if (!node)
+        return ENOMEM;
+    node->links++;
+    node->changed = self->now;
+    if (node->type == INODE_FOLDER)
+        node->parent = folder;
+    return 0;
+}
+
+int ortet__tree_create(uint64_t *out, tree *self, uint64_t folder, ortet_span name, inode_type type,
+                       unsigned mode) {
+    if (!has_room(self, INODE_COST + ENTRY_COST + name.length))
+        return ENOSPC;
+    int failure = new_inode(out, self, type, mode);
+    return failure ? failure : ortet__tree_link(self, folder, name, *out);
+}
+
+static int drop_if_unused(tree *self, uint64_t number, const inode *node) {
+    if (node->links || node->opens)
+        return 0;
+    self->used -= INODE_COST + node->size;
+    return ortet__map_remove(&self->inodes, NUMBER_KEY(number)) ? 0 : ENOMEM;
+}
+
+int ortet__tree_unlink(tree *self, uint64_t folder, ortet_span name) {
+    uint64_t number = ortet__tree_lookup(self, folder, name);
+    map_leaf *holder = edit_leaf(self, folder);
+    if (!holder || !ortet__map_remove(&holder->inner, name))
+        return ENOMEM;
+    touch(self, inode_in(holder));
+    self->used -= ENTRY_COST + name.length;
+    inode *node = ortet__tree_edit(self, number);
+    if (!node)
+        return ENOMEM;
+    node->changed = self->now;
+    /* A removed folder that is still open must not lead to a parent that may go too. */
+    if (--node->links == 0 && node->type == INODE_FOLDER)
+        node->parent = number;
+    return drop_if_unused(self, number, node);
+}
+
+int ortet__tree_open(tree *self, uint64_t number) {
+    inode *node = ortet__tree_edit(self, number);
+    if (!node)
+        return ENOMEM;
+    node->opens++;
+    return 0;
+}
+
+int ortet__tree_close(tree *self, uint64_t number) {
+    inode *node = ortet__tree_edit(self, number);
+    if (!node)
+        return ENOMEM;
+    node->opens--;
+    return drop_if_unused(self, number, node);
+}
+
+/* A chunk may be absent or short, and then reads as zeros. Past the file's size it holds zeros. */
+size_t ortet__tree_read(const tree *self, uint64_t number, uint64_t offset, char *to,
+                        size_t length) {
+    const map_leaf *leaf = find_leaf(self, number);
+    const inode *node = inode_in(leaf);
+    length = offset < node->size ? min_u64(length, node->size - offset) : 0;
+    if (length && node->borrowed) {
+        memcpy(to, node->borrowed + offset, length);
+        return length;
+    }
+    for (size_t done = 0, piece; done < length; done += piece) {
+        size_t start = (offset + done) % CHUNK_SIZE;
+        piece = min_u64(CHUNK_SIZE - start, length - done);
+        const map_leaf *chunk =
+            ortet__map_find(leaf->inner, NUMBER_KEY((offset + done) / CHUNK_SIZE));
+        size_t stored =
+            chunk && start < chunk->value_size ? min_u64(piece, chunk->value_size - start) : 0;
+        if (stored)
+            memcpy(to + done, chunk->bytes + start, stored);
+        memset(to + done + stored, 0, piece - stored);
+    }
+    return length;
+}
+
+static size_t chunk_capacity(size_t needed) {
+    size_t capacity = 64;
+    while (capacity < needed)
+        capacity *= 2;
+    return capacity;
+}
+
+/* Holes are charged like data, so a size is as good as a promise of room. */
+static int edit_with_size(map_leaf **out, tree *self, uint64_t number, uint64_t size) {
+    uint64_t before = ortet__tree_inode(self, number)->size;
+    if (size > INT64_MAX)
+        return EFBIG;
+    if (size > before && !has_room(self, size - before))
+        return ENOSPC;
+    *out = edit_leaf(self, number);
+    if (!*out)
+        return ENOMEM;
+    self->used = self->used - before + size;
+    inode_in(*out)->size = size;
+    touch(self, inode_in(*out));
+    return 0;
+}
+
+int ortet__tree_write(tree *self, uint64_t number, uint64_t offset, ortet_span data) {
+    if (data.length == 0)
+        return 0;
+    uint64_t size = max_u64(ortet__tree_inode(self, number)->size, time_add(offset, data.length));
+    map_leaf *leaf = NULL;
+    int failure = edit_with_size(&leaf, self, number, size);
+    for (size_t done = 0, piece; !failure && done < data.length; done += piece) {
+        size_t start = (offset + done) % CHUNK_SIZE;
+        piece = min_u64(CHUNK_SIZE - start, data.length - done);
+        map_leaf *chunk = ortet__map_edit(&leaf->inner, NUMBER_KEY((offset + done) / CHUNK_SIZE),
+                                          chunk_capacity(start + piece));
+        if (!chunk)
+            return ENOMEM;
+        memcpy(chunk->bytes + start, data.data + done, piece);
+    }
+    return failure;
+}
+
+int ortet__tree_resize(tree *self, uint64_t number, uint64_t size) {
+    map_leaf *leaf = NULL;
+    int failure = edit_with_size(&leaf, self, number, size);
+    if (failure)
+        return failure;
+    if (size == 0) {
+        ortet__map_release(leaf->inner);
+        leaf->inner = NULL;
+        return 0;
+    }
+    ortet_span last = NUMBER_KEY((size - 1) / CHUNK_SIZE);
+    for (const map_leaf *extra; (extra = ortet__map_next(leaf->inner, &last));)
+        if (!ortet__map_remove(&leaf->inner, NUMBER_KEY(ortet__leaf_number(extra))))
+            return ENOMEM;
+    size_t kept = (size - 1) % CHUNK_SIZE + 1;
+    const map_leaf *edge = ortet__map_find(leaf->inner, last);
+    if (edge && edge->value_size > kept) {
+        map_leaf *chunk = ortet__map_edit(&leaf->inner, last, 0);
+        if (!chunk)
+            return ENOMEM;
+        memset(chunk->bytes + kept, 0, chunk->value_size - kept);
+    }
+    return 0;
+}

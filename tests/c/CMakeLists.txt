@@ -1,0 +1,7 @@
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS tests)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ortet_objects ortet_cmocka ortet_warnings)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
