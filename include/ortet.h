@@ -40,16 +40,19 @@ ORTET_API const char *ortet_version(void);
 
 /* ---- Statuses ------------------------------------------------------------------------------ */
 
-#define ORTET_STATUSES(X)                                          \
-    X(OK, 0, "no error")                                           \
-    X(NOMEM, 1, "the host is out of memory")                       \
-    X(INVALID, 2, "a wrong argument, or a call at the wrong time") \
-    X(BUSY, 3, "the sandbox is in use")                            \
-    X(LIMIT, 4, "a limit was reached")                             \
-    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")   \
-    X(NO_GUEST, 6, "no guest is installed for that language")      \
-    X(BAD_GUEST, 7, "a guest cannot be loaded")                    \
-    X(SYSTEM, 8, "the operating system or the engine refused a request")
+#define ORTET_STATUSES(X)                                                \
+    X(OK, 0, "no error")                                                 \
+    X(NOMEM, 1, "the host is out of memory")                             \
+    X(INVALID, 2, "a wrong argument, or a call at the wrong time")       \
+    X(BUSY, 3, "the sandbox is in use")                                  \
+    X(LIMIT, 4, "a limit was reached")                                   \
+    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")         \
+    X(NO_GUEST, 6, "no guest is installed for that language")            \
+    X(BAD_GUEST, 7, "a guest cannot be loaded")                          \
+    X(SYSTEM, 8, "the operating system or the engine refused a request") \
+    X(BAD_POLICY, 9, "a policy or a tool's schema cannot be enforced")   \
+    X(BAD_SNAPSHOT, 10, "a snapshot or journal cannot be opened")        \
+    X(DIVERGED, 11, "a replay differs from its journal")
 
 typedef enum ortet_status {
 #define ORTET_STATUS_ENUM(name, code, text) ORTET_##name = (code),
@@ -174,10 +177,156 @@ ORTET_API const ortet_guest_info *ortet_runtime_guest(const ortet_runtime *runti
 ORTET_API ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
                                              const char *folder, ortet_error *err);
 
-/* ---- Sandboxes and snapshots --------------------------------------------------------------- */
+/* ---- Tools and policy ---------------------------------------------------------------------- */
 
 typedef struct ortet_sandbox ortet_sandbox;
 typedef struct ortet_snapshot ortet_snapshot;
+
+typedef enum ortet_call_kind { ORTET_CALL_TOOL = 1, ORTET_CALL_HTTP } ortet_call_kind;
+
+typedef enum ortet_call_status {
+    ORTET_CALL_OPEN = 1, /* not answered, or not before the run ended */
+    ORTET_CALL_PENDING,  /* waits for ortet_resume */
+    ORTET_CALL_OK,
+    ORTET_CALL_FAILED,
+    ORTET_CALL_DENIED
+} ortet_call_status;
+
+/* A guest's call to the host. Made by the library, and may grow at the end. */
+typedef struct ortet_call {
+    uint32_t id; /* never used twice in one sandbox */
+    ortet_call_kind kind;
+    ortet_call_status status;
+    const char *tool; /* as it was registered; "http" for a request */
+    /* The very map that was checked: positional arguments are named and defaults filled in. Of a
+     * request, its method and url. A result keeps the first 64 MiB of these, and then ORTET_NONE.
+     */
+    const ortet_value *args;
+    const char *step; /* the step that is asked, or that waits; else NULL */
+    size_t index;     /* in an event: of that step, or else of the tool, among those granted */
+    double time_left; /* in an event: seconds until the guest gives up on the answer */
+    const char *error_type, *error_message; /* NULL unless it failed or was denied */
+} ortet_call;
+
+/* A tool replies with ortet_answer or ortet_answer_error, and a step with ortet_decide: before it
+ * returns, or later from any thread. `call` is valid until it returns. */
+typedef void ortet_call_fn(ortet_sandbox *box, const ortet_call *call, void *user);
+
+typedef struct ortet_tool {
+    size_t size;
+    const char *name; /* one that is no identifier gets a safe spelling too */
+    const char *description;
+    /* JSON Schema of the map of arguments; NULL takes any. Positional arguments follow the order of
+     * its "properties". */
+    const ortet_value *schema;
+    const ortet_value *returns; /* JSON Schema of the answer, for descriptions only */
+    ortet_call_fn *call;        /* may be NULL if the host only uses ortet_step */
+    void *user;
+} ortet_tool;
+
+/* One link of the chain that each call passes, in order, once schema and policy have allowed it.
+ *
+ * A step named "approve" is asked only where the policy says "approve". Without one, such a call
+ * waits at the end of the chain. */
+typedef struct ortet_chain_step {
+    size_t size;
+    const char *name;
+    const char *tools; /* a name in which * matches anything; default all */
+    ortet_call_fn *check;
+    void *user;
+} ortet_chain_step;
+
+/* A header that the host adds to requests for one origin, such as "https://api.example.com". */
+typedef struct ortet_secret {
+    size_t size;
+    const char *origin, *header, *value;
+} ortet_secret;
+
+typedef struct ortet_grants_options {
+    size_t size;
+    const ortet_tool *const *tools;
+    size_t tool_count;
+    const ortet_value *policy; /* see docs/policy.md; default: every tool, and no HTTP */
+    const ortet_chain_step *const *steps;
+    size_t step_count;
+    const ortet_secret *const *secrets;
+    size_t secret_count;
+    const char *ca_file;   /* certificates to trust in place of the system's */
+    const char *audit_log; /* a file to which each call adds JSON Lines */
+} ortet_grants_options;
+
+/* What guests may reach. Immutable, so any number of sandboxes and threads may share it; budgets
+ * belong to the tenant. The `user` pointers must outlive the sandboxes that it is given to. */
+typedef struct ortet_grants ortet_grants;
+
+/* ORTET_BAD_POLICY names the place of anything that would not be enforced. */
+ORTET_API ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *options,
+                                        ortet_error *err);
+ORTET_API void ortet_grants_free(ortet_grants *grants);
+
+/* These three may be called from any thread and from callbacks, but must not race with
+ * ortet_sandbox_free. A reply that the guest no longer waits for is dropped. After a failure the
+ * call is still open. */
+ORTET_API ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *value,
+                                    ortet_error *err);
+
+/* The guest can catch the error by `type`. */
+ORTET_API ortet_status ortet_answer_error(ortet_sandbox *box, uint32_t id, const char *type,
+                                          const char *message, ortet_error *err);
+
+typedef enum ortet_verdict {
+    ORTET_PASS = 1,
+    ORTET_DENY, /* the guest is told `reason`, which may be NULL */
+    ORTET_WAIT  /* the call becomes pending, and the run pauses once nothing else is under way */
+} ortet_verdict;
+
+ORTET_API ortet_status ortet_decide(ortet_sandbox *box, uint32_t id, ortet_verdict verdict,
+                                    const char *reason, ortet_error *err);
+
+/* ---- Mounts -------------------------------------------------------------------------------- */
+
+typedef enum ortet_file_type {
+    ORTET_ABSENT,
+    ORTET_REGULAR,
+    ORTET_FOLDER,
+    ORTET_DEVICE
+} ortet_file_type;
+
+typedef struct ortet_file_info {
+    ortet_file_type type;
+    uint32_t mode;
+    uint64_t length;
+    uint64_t modified; /* nanoseconds since 1970 */
+} ortet_file_info;
+
+typedef void ortet_name_fn(const char *name, void *sink);
+
+/* A file tree that the host serves. Each function gets a clean path within the tree, "" for its
+ * root, and returns 0 or an errno value. They are called from the thread that uses the sandbox. */
+typedef struct ortet_file_source {
+    size_t size;
+    int (*stat)(ortet_file_info *out, const char *path, void *user);
+    int (*list)(const char *path, ortet_name_fn *each, void *sink, void *user);
+    /* Fills `to`, and sets `*length` lower only at the end of the file. */
+    int (*read)(const char *path, uint64_t offset, char *to, size_t *length, void *user);
+    void *user;
+} ortet_file_source;
+
+typedef enum ortet_mount_mode {
+    ORTET_MOUNT_READ_ONLY,
+    ORTET_MOUNT_WRITABLE, /* host folders only; a rollback does not undo what was written */
+    ORTET_MOUNT_OVERLAY   /* changes stay in the sandbox, and fork with it */
+} ortet_mount_mode;
+
+typedef struct ortet_mount {
+    size_t size;
+    const char *host_path; /* a folder; or else `source` */
+    const ortet_file_source *source;
+    const char *guest_path;
+    ortet_mount_mode mode;
+} ortet_mount;
+
+/* ---- Sandboxes and snapshots --------------------------------------------------------------- */
 
 typedef struct ortet_limits {
     size_t size;
@@ -188,6 +337,9 @@ typedef struct ortet_limits {
     uint64_t disk;       /* bytes of files and their names; default 256 MiB */
     uint32_t tool_calls; /* for each run; default 10,000 */
     uint32_t processes;  /* default 64 */
+    /* Seconds that each run may wait for tools and HTTP, which `timeout` does not count; default
+     * four times the run's timeout, and at least 3. */
+    double tool_wait;
 } ortet_limits;
 
 /* In a fork, what is unset is inherited; that holds for each field of `limits` too. */
@@ -199,6 +351,17 @@ typedef struct ortet_options {
     const uint64_t *seed;
     /* Forks only: start a new tenant, which shares no budget and no reused memory. */
     bool fresh;
+    /* Default: none. A fork given new grants starts a new tenant, except that the forks of a loaded
+     * snapshot go on from the budgets that it had spent. */
+    ortet_grants *grants;
+    /* A further policy that calls must also satisfy, here and in all forks. It can only take away,
+     * and calls still spend the parent's budgets. */
+    const ortet_value *narrow;
+    const ortet_mount *const *mounts; /* in a fork, any given replace all the parent's */
+    size_t mount_count;
+    const char *const *packages; /* pure-Python wheels and folders; likewise */
+    size_t package_count;
+    const char *record; /* a journal to write; forks add to their parent's */
 } ortet_options;
 
 /* Fails with ORTET_LIMIT at the runtime's cap on live sandboxes, as forks do. */
@@ -212,11 +375,15 @@ ORTET_API void ortet_sandbox_free(ortet_sandbox *box);
 /* The limits in force, with defaults filled in. */
 ORTET_API const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box);
 
-/* An independent sandbox in the state of `box`. ORTET_BUSY during a run. */
+/* A prompt for a model: languages, libraries, limits, and the tools that it may call. */
+ORTET_API ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box,
+                                              ortet_error *err);
+
+/* An independent sandbox in the state of `box`. ORTET_BUSY during a run, unless it is paused. */
 ORTET_API ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
                                           const ortet_options *options, ortet_error *err);
 
-/* The state of `box` as an immutable value. ORTET_BUSY during a run. */
+/* The state of `box` as an immutable value. ORTET_BUSY during a run, unless it is paused. */
 ORTET_API ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box,
                                               ortet_error *err);
 
@@ -274,6 +441,11 @@ typedef struct ortet_stats {
     uint64_t tool_calls;
 } ortet_stats;
 
+typedef struct ortet_calls {
+    const ortet_call *const *items;
+    size_t count;
+} ortet_calls;
+
 /* Made by the library, and outlives its sandbox. */
 typedef struct ortet_result {
     bool ok;          /* the code ran to its end, or exited with status 0 */
@@ -288,6 +460,10 @@ typedef struct ortet_result {
     ortet_span out, err;         /* as the guest wrote them, so not always UTF-8 */
     const ortet_value *displays; /* a list of maps from MIME type to string or bytes */
     ortet_stats stats;
+    ortet_calls calls;  /* those that were made; a rollback does not undo them */
+    ortet_calls denied; /* the first thousand that were not */
+    /* If there are any the run is paused, and the result describes it so far. */
+    ortet_calls pending;
 } ortet_result;
 
 ORTET_API void ortet_result_free(ortet_result *result);
@@ -297,6 +473,21 @@ ORTET_API void ortet_result_free(ortet_result *result);
  * state before the run. Either way it stays usable. */
 ORTET_API ortet_status ortet_run(ortet_result **out, ortet_sandbox *box,
                                  const ortet_request *request, ortet_error *err);
+
+/* The calls for which a paused run waits; valid until the next call on the sandbox. */
+ORTET_API ortet_calls ortet_sandbox_pending(ortet_sandbox *box);
+
+typedef struct ortet_decision {
+    uint32_t id;
+    bool approved;
+} ortet_decision;
+
+/* Goes on with a paused run; calls left undecided stay pending. Schema, policy and budgets are
+ * checked again. Of all the forks of a paused sandbox, only the first to approve a call makes it.
+ * Of `request`, which may be NULL, only the fields on output count. */
+ORTET_API ortet_status ortet_resume(ortet_result **out, ortet_sandbox *box,
+                                    const ortet_decision *decisions, size_t count,
+                                    const ortet_request *request, ortet_error *err);
 
 /* Runs each request in a fork of its own, on `threads` threads (0: all cores), and fills
  * results[count]. On failure all are NULL. Callbacks come from any of the threads. */
@@ -311,12 +502,19 @@ ORTET_API ortet_status ortet_snapshot_map(ortet_result **results, ortet_snapshot
 ORTET_API ortet_status ortet_start(ortet_sandbox *box, const ortet_request *request,
                                    ortet_error *err);
 
+/* ortet_resume in steps. */
+ORTET_API ortet_status ortet_start_resume(ortet_sandbox *box, const ortet_decision *decisions,
+                                          size_t count, const ortet_request *request,
+                                          ortet_error *err);
+
 typedef enum ortet_event_kind {
     ORTET_EVENT_DONE = 1, /* `result` is the caller's to free */
     ORTET_EVENT_OUTPUT,   /* `stream` and `data`, valid until the next call on the sandbox */
     ORTET_EVENT_INPUT,    /* the guest waits for ortet_give_input, for at most `wait` seconds */
     ORTET_EVENT_YIELD,    /* the slice is over */
-    ORTET_EVENT_SLEEP     /* the guest has nothing to do for `wait` seconds */
+    ORTET_EVENT_SLEEP,    /* the guest has nothing to do for `wait` seconds, or until a reply */
+    ORTET_EVENT_CALL,     /* `call` wants ortet_answer; valid until the next step */
+    ORTET_EVENT_CHECK     /* `call` wants ortet_decide from its `step`; likewise */
 } ortet_event_kind;
 
 typedef struct ortet_event {
@@ -325,6 +523,7 @@ typedef struct ortet_event {
     ortet_span data;
     ortet_result *result;
     double wait;
+    const ortet_call *call;
 } ortet_event;
 
 /* Runs the guest until there is an event, and never sleeps. A `slice` above 0 bounds the step to
@@ -333,7 +532,7 @@ typedef struct ortet_event {
 ORTET_API ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice,
                                   ortet_error *err);
 
-/* Sleeps for `seconds`, or until the run can go on sooner, as after an interrupt. */
+/* Sleeps for `seconds`, or until the run can go on sooner, as after an interrupt or a reply. */
 ORTET_API void ortet_sleep(ortet_sandbox *box, double seconds);
 
 /* Answers ORTET_EVENT_INPUT. Empty data is the end of the input. */
@@ -351,20 +550,6 @@ typedef struct ortet_files ortet_files;
 
 ORTET_API ortet_files *ortet_sandbox_files(ortet_sandbox *box);
 ORTET_API ortet_files *ortet_snapshot_files(ortet_snapshot *snapshot);
-
-typedef enum ortet_file_type {
-    ORTET_ABSENT,
-    ORTET_REGULAR,
-    ORTET_FOLDER,
-    ORTET_DEVICE
-} ortet_file_type;
-
-typedef struct ortet_file_info {
-    ortet_file_type type;
-    uint32_t mode;
-    uint64_t length;
-    uint64_t modified; /* nanoseconds since 1970 */
-} ortet_file_info;
 
 /* Follows links. A path that leads nowhere is ORTET_OK with ORTET_ABSENT. */
 ORTET_API ortet_status ortet_files_stat(ortet_file_info *out, ortet_files *files, const char *path,
@@ -390,6 +575,56 @@ ORTET_API ortet_status ortet_files_list(ortet_value **out, ortet_files *files, c
 /* The sorted paths that match a pattern with *, ?, [...] and **, relative if the pattern is. */
 ORTET_API ortet_status ortet_files_glob(ortet_value **out, ortet_files *files, const char *pattern,
                                         ortet_error *err);
+
+typedef enum ortet_archive_format { ORTET_TAR, ORTET_AGENTFS } ortet_archive_format;
+
+/* Writes the tree under `path` to a host file, or adds a host file's tree under it. AgentFS needs
+ * the system's SQLite. A failed import changes nothing. */
+ORTET_API ortet_status ortet_files_export(ortet_files *files, const char *path,
+                                          const char *host_path, ortet_archive_format format,
+                                          ortet_error *err);
+ORTET_API ortet_status ortet_files_import(ortet_files *files, const char *path,
+                                          const char *host_path, ortet_archive_format format,
+                                          ortet_error *err);
+
+/* For the overlay mounted at `path`, or all overlays if it is NULL: a sorted list of maps with a
+ * "path" and a "kind" of "added", "modified" or "removed"; the same as a unified diff; and writing
+ * the changes to the host. */
+ORTET_API ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const char *path,
+                                           ortet_error *err);
+ORTET_API ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char *path,
+                                        ortet_error *err);
+ORTET_API ortet_status ortet_files_apply(ortet_files *files, const char *path, ortet_error *err);
+
+/* ---- Stored snapshots and journals --------------------------------------------------------- */
+
+typedef struct ortet_save_options {
+    size_t size;
+    /* Embed the guests. Otherwise they are pinned in the user's store, and named by hash. */
+    bool portable;
+    ortet_span key; /* authenticates the file; it does not encrypt it */
+} ortet_save_options;
+
+typedef struct ortet_load_options {
+    size_t size;
+    bool embedded_guests; /* consent to compile guests that the file brings */
+    ortet_span key;
+    const ortet_limits *limits; /* the most that the file may ask for; default: the defaults */
+} ortet_load_options;
+
+/* A stored snapshot holds no native code, grants or secrets. Saving to a path is atomic. */
+ORTET_API ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot,
+                                               const ortet_save_options *options, ortet_error *err);
+ORTET_API ortet_status ortet_snapshot_save(ortet_snapshot *snapshot, const char *path,
+                                           const ortet_save_options *options, ortet_error *err);
+
+/* The bytes may be hostile. ORTET_BAD_SNAPSHOT names the cause. */
+ORTET_API ortet_status ortet_snapshot_from_bytes(ortet_snapshot **out, ortet_runtime *runtime,
+                                                 ortet_span data, const ortet_load_options *options,
+                                                 ortet_error *err);
+ORTET_API ortet_status ortet_snapshot_load(ortet_snapshot **out, ortet_runtime *runtime,
+                                           const char *path, const ortet_load_options *options,
+                                           ortet_error *err);
 
 #ifdef __cplusplus
 }

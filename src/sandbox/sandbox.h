@@ -6,7 +6,7 @@
 #ifndef ORTET_SANDBOX_SANDBOX_H
 #define ORTET_SANDBOX_SANDBOX_H
 
-#include "sandbox/runtime.h"
+#include "sandbox/settings.h"
 
 /* An immutable world, shared by snapshots and by the sandboxes that may return to it. */
 typedef struct checkpoint {
@@ -21,34 +21,6 @@ static inline checkpoint *checkpoint_share(checkpoint *self) {
     ref_take(&self->refs);
     return self;
 }
-
-/* The forks of one root. They may be given each other's used memory. */
-typedef struct tenant {
-    refcount refs;
-    uint64_t id;
-    atomic_bool left_slots; /* warm ones may be in the pool */
-} tenant;
-
-typedef struct shared_value {
-    refcount refs;
-    ortet_value *value;
-} shared_value;
-
-/* What the host chose. Forks inherit it, and it never changes during a sandbox's life. */
-typedef struct settings {
-    ortet_runtime *runtime;
-    tenant *owner;
-    ortet_limits limits;
-    shared_value *env; /* may be NULL */
-    uint64_t env_epoch;
-    randomness random;
-} settings;
-
-/* The settings of a new sandbox, if `parent` is NULL, or else of a fork. */
-ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const settings *parent,
-                                    const ortet_options *options, ortet_error *err);
-settings ortet__settings_share(const settings *self);
-void ortet__settings_release(settings *self);
 
 /* A run as it was asked for and, once over, all that it takes to repeat it. */
 typedef struct script {

@@ -1,0 +1,35 @@
+/* What the host chose for a sandbox. */
+#ifndef ORTET_SANDBOX_SETTINGS_H
+#define ORTET_SANDBOX_SETTINGS_H
+
+#include "sandbox/runtime.h"
+
+/* The forks of one root. They may be given each other's used memory. */
+typedef struct tenant {
+    refcount refs;
+    uint64_t id;
+    atomic_bool left_slots; /* warm ones may be in the pool */
+} tenant;
+
+typedef struct shared_value {
+    refcount refs;
+    ortet_value *value;
+} shared_value;
+
+/* What the host chose. Forks inherit it, and it never changes during a sandbox's life. */
+typedef struct settings {
+    ortet_runtime *runtime;
+    tenant *owner;
+    ortet_limits limits;
+    shared_value *env; /* may be NULL */
+    uint64_t env_epoch;
+    randomness random;
+} settings;
+
+/* The settings of a new sandbox, if `parent` is NULL, or else of a fork. */
+ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const settings *parent,
+                                    const ortet_options *options, ortet_error *err);
+settings ortet__settings_share(const settings *self);
+void ortet__settings_release(settings *self);
+
+#endif
