@@ -8,8 +8,6 @@
  */
 #include "runtime.h"
 
-#include <stddef.h>
-
 #include "internal/pycore_ceval.h"
 #include "internal/pycore_frame.h"
 
@@ -140,18 +138,12 @@ static PyMethodDef fiber_methods[] = {
     {0},
 };
 
-static PyMemberDef fiber_members[] = {
-    {"error", _Py_T_OBJECT, offsetof(fiber, error), Py_READONLY, NULL},
-    {0},
-};
-
 PyTypeObject fiber_type = {
     .ob_base = PyVarObject_HEAD_INIT(NULL, 0).tp_name = "_ortet.Fiber",
     .tp_doc = "Fiber(function). The first one made stands for the main thread.",
     .tp_basicsize = sizeof(fiber),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_methods = fiber_methods,
-    .tp_members = fiber_members,
     .tp_new = fiber_new,
 };
 

@@ -17,6 +17,7 @@
 #define FINE_STEP 8u
 #define FINE_MAX 512u
 #define COARSE_STEP 512u
+#define SCAN_WORDS 32u
 #define FINE_CLASSES (FINE_MAX / FINE_STEP)
 #define BLOCK_MAX (FINE_MAX + (NURSERY_CLASSES - FINE_CLASSES) * COARSE_STEP)
 
@@ -68,7 +69,21 @@ static void *heap_malloc(void *context, size_t size) {
 /* CPython has checked the product. */
 static void *heap_calloc(void *context, size_t count, size_t each) {
     void *block = nursery_take(count * each);
-    return block ? memset(block, 0, count * each) : _PyObject_Calloc(context, count, each);
+    if (!block)
+        return _PyObject_Calloc(context, count, each);
+    /* Most of a large block, such as the tokenizer's stacks, has never been written and never is.
+     */
+    uint64_t *words = block;
+    size_t length = (count * each + 7) / 8, cleared = 0;
+    for (; length - cleared > SCAN_WORDS; cleared += SCAN_WORDS) {
+        uint64_t bits = 0;
+        for (size_t i = 0; i < SCAN_WORDS; i++)
+            bits |= words[cleared + i];
+        if (bits)
+            memset(words + cleared, 0, SCAN_WORDS * sizeof *words);
+    }
+    memset(words + cleared, 0, (length - cleared) * sizeof *words);
+    return block;
 }
 
 static void heap_free(void *context, void *block) {

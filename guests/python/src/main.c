@@ -18,7 +18,7 @@ static struct _inittab linked_modules[] = {
 #undef MODULE
 
 /* What a run may add to the nursery: room to compile a short program. */
-#define NURSERY_BYTES_PER_RUN (48u << 10)
+#define NURSERY_BYTES_PER_RUN (64u << 10)
 
 /* The most linear stack that one level of CPython's C recursion count was seen to take. */
 #define STACK_BYTES_PER_LEVEL 800
@@ -140,7 +140,9 @@ static void reseed(void) {
     patches_reseed();
     if (preload_reseed == Py_None)
         return;
+    stop_hold(true);
     PyObject *result = PyObject_CallNoArgs(preload_reseed);
+    stop_hold(false);
     if (!result)
         PyErr_WriteUnraisable(preload_reseed);
     Py_XDECREF(result);
@@ -153,11 +155,8 @@ void ortet_eval(uint32_t length, uint32_t flags) {
     if (!request)
         return;
     ortet_take(request, length);
-    if (flags & ORTET_EVAL_RESEED) {
-        stop_hold(true);
+    if (flags & ORTET_EVAL_RESEED)
         reseed();
-        stop_hold(false);
-    }
     wire_writer reply = {0};
     run_request(request, &reply);
     if (!reply.failed)

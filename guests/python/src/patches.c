@@ -137,6 +137,66 @@ int patches_flush_files(void) {
     return failure ? -1 : 0;
 }
 
+/* ---- print(): output is not buffered, so each piece would be a call to the host and a chunk of
+ * the stream. A plain print joins its pieces, as far as that changes nothing else. */
+
+#define PRINT_JOIN_MAX 65536
+
+static patch print_patch;
+
+static bool prints_without_effects(PyObject *value) {
+    if (PyUnicode_CheckExact(value))
+        return PyUnicode_GET_LENGTH(value) <= PRINT_JOIN_MAX;
+    return PyFloat_CheckExact(value) || PyBool_Check(value) || value == Py_None ||
+           (PyLong_CheckExact(value) && PyUnstable_Long_IsCompact((PyLongObject *)value));
+}
+
+/* Writes what the writer holds, and leaves it empty. */
+static int write_pieces(_PyUnicodeWriter *pieces, PyObject *file) {
+    if (pieces->pos == 0)
+        return 0;
+    PyObject *text = _PyUnicodeWriter_Finish(pieces);
+    _PyUnicodeWriter_Init(pieces);
+    PyObject *written = text ? PyObject_CallMethodOneArg(file, &_Py_ID(write), text) : NULL;
+    Py_XDECREF(text);
+    Py_XDECREF(written);
+    return written ? 0 : -1;
+}
+
+static int add_piece(_PyUnicodeWriter *pieces, PyObject *value, PyObject *file) {
+    if (!prints_without_effects(value) && write_pieces(pieces, file) < 0)
+        return -1;
+    PyObject *text = PyObject_Str(value);
+    if (!text)
+        return -1;
+    pieces->overallocate = PyUnicode_GET_LENGTH(text) <= PRINT_JOIN_MAX;
+    int status = _PyUnicodeWriter_WriteStr(pieces, text);
+    if (status == 0 && PyUnicode_GET_LENGTH(text) > PRINT_JOIN_MAX)
+        status = write_pieces(pieces, file); /* alone in the writer, it has not been copied */
+    Py_DECREF(text);
+    return status;
+}
+
+static PyObject *patched_print(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
+                               PyObject *names) {
+    PyObject *file = names ? NULL : run_own_stdout();
+    if (!file)
+        return call_original(&print_patch, module, arguments, count, names);
+    _PyUnicodeWriter pieces;
+    _PyUnicodeWriter_Init(&pieces);
+    int status = 0;
+    for (Py_ssize_t i = 0; status == 0 && i < count; i++) {
+        if (i > 0)
+            status = _PyUnicodeWriter_WriteChar(&pieces, ' ');
+        if (status == 0)
+            status = add_piece(&pieces, arguments[i], file);
+    }
+    if (status == 0 && (status = _PyUnicodeWriter_WriteChar(&pieces, '\n')) == 0)
+        status = write_pieces(&pieces, file);
+    _PyUnicodeWriter_Dealloc(&pieces);
+    return status == 0 ? Py_None : NULL;
+}
+
 /* ---- __build_class__(): a class has no code object that could keep its source alive. */
 
 static patch build_class_patch;
@@ -325,6 +385,7 @@ int patches_install(void) {
     PyObject *builtins = PyImport_ImportModule("builtins");
     PyObject *generator = _PyImport_GetModuleAttrString("_random", "Random");
     if (find_patch(&open_patch, builtins, "open") < 0 ||
+        find_patch(&print_patch, builtins, "print") < 0 ||
         find_patch(&build_class_patch, builtins, "__build_class__") < 0 ||
         find_patch(&draw_patches[DRAW_FLOAT], generator, "random") < 0 ||
         find_patch(&draw_patches[DRAW_BITS], generator, "getrandbits") < 0 ||
@@ -341,6 +402,7 @@ int patches_install(void) {
         return -1;
 
     open_patch.entry->ml_meth = _PyCFunction_CAST(patched_open);
+    print_patch.entry->ml_meth = _PyCFunction_CAST(patched_print);
     build_class_patch.entry->ml_meth = _PyCFunction_CAST(patched_build_class);
     seed_patch.entry->ml_meth = _PyCFunction_CAST(patched_seed);
     setstate_patch.entry->ml_meth = patched_setstate;

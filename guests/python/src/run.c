@@ -52,6 +52,11 @@ int run_setup(void) {
     return 0;
 }
 
+PyObject *run_own_stdout(void) {
+    bool is_own = sys_dict && PyDict_GetItemWithError(sys_dict, &_Py_ID(stdout)) == streams[1];
+    return is_own ? streams[1] : NULL;
+}
+
 /* Releases the result of a call that was made for its effect. */
 static int discard(PyObject *result) {
     Py_XDECREF(result);
@@ -176,6 +181,8 @@ static bool awaits(PyObject *code) {
 }
 
 static PyObject *execute(run *r) {
+    if (!r->code)
+        return PyErr_Format(PyExc_SystemError, "the request has no code");
     wire_item code = wire_next(&r->code);
     if (code.count >= 3 && memcmp(code.as.data, "\xEF\xBB\xBF", 3) == 0) {
         code.as.data += 3;

@@ -19,8 +19,8 @@
 #include "../../common/wire.h"
 #undef realloc
 
-#define NURSERY_BYTES (1u << 20)
-#define NURSERY_CLASSES 81
+#define NURSERY_BYTES (2u << 20)
+#define NURSERY_CLASSES 104 /* up to 20 KiB, which holds a tokenizer */
 
 typedef struct source source;
 
@@ -50,6 +50,9 @@ PyObject *call_hook(const char *name, const char *format, ...);
 /* ---- run.c */
 
 int run_setup(void);
+
+/* sys.stdout, borrowed, unless the code has put another there. */
+PyObject *run_own_stdout(void);
 
 /* Runs a request. Unless `reply` has failed, it then holds the answer. */
 void run_request(const uint8_t *request, wire_writer *reply);

@@ -38,9 +38,20 @@ class LimitError(ToolError):
     __module__ = "tools"
 
 
-_classes: dict[str, type[ToolError]] = {
-    kind.__name__: kind for kind in (ToolError, ToolDenied, ToolNotFound, ToolTimeout, LimitError)
-}
+class HTTPDenied(ToolDenied):
+    """The host's policy does not allow the request."""
+
+    __module__ = "tools"
+
+
+class HTTPFailed(ToolError, ConnectionError):
+    """The host could not make the request, or got no whole response."""
+
+    __module__ = "tools"
+
+
+GATE_ERRORS = (HTTPDenied, HTTPFailed, LimitError, ToolDenied, ToolError, ToolNotFound, ToolTimeout)
+_classes: dict[str, type[ToolError]] = {kind.__name__: kind for kind in GATE_ERRORS}
 
 
 def error_class(name: str) -> type[ToolError]:
@@ -79,7 +90,7 @@ def _value_of(answer: dict[str, Any]) -> Any:
     return answer.get("value")
 
 
-def finish_call(call: int) -> Any:
+def finish_call(call: int, timeout: float | None = None) -> Any:
     """Waits for a call while other threads run."""
     me = scheduler.current()
     answers: list[dict[str, Any]] = []
@@ -91,10 +102,11 @@ def finish_call(call: int) -> Any:
     scheduler.calls[call] = receive
     _ortet.tidy_later()
     try:
-        while not answers:
-            scheduler.block(alone=True)
+        scheduler.block(timeout, alone=True)
     finally:
         scheduler.calls.pop(call, None)
+    if not answers:
+        raise TimeoutError("timed out")
     return _value_of(answers[0])
 
 

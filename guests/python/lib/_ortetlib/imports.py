@@ -2,9 +2,15 @@
 
 import sys
 from importlib import import_module
-from importlib.machinery import BYTECODE_SUFFIXES, SOURCE_SUFFIXES, FileFinder, ModuleSpec
-from importlib.machinery import PathFinder as _PathFinder
-from importlib.machinery import SourceFileLoader, SourcelessFileLoader
+from importlib.machinery import (
+    BYTECODE_SUFFIXES,
+    SOURCE_SUFFIXES,
+    FileFinder,
+    ModuleSpec,
+    PathFinder,
+    SourceFileLoader,
+    SourcelessFileLoader,
+)
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +23,7 @@ STANDARD_ADAPTERS = {
     "concurrent.futures._base": "threads.adapt_futures",
     "concurrent.futures.thread": "threads.adapt_thread_pool",
     "hashlib": "gaps.adapt_hashlib",
+    "http.client": "web.adapt_http_client",
     "inspect": "sources.adapt_inspect",
     "linecache": "sources.adapt_linecache",
     "logging": "gaps.adapt_logging",
@@ -26,8 +33,13 @@ STANDARD_ADAPTERS = {
     "subprocess": "gaps.adapt_subprocess",
     "threading": "threads.adapt_threading",
     "traceback": "sources.adapt_traceback",
+    "urllib.request": "web.adapt_urllib",
 }
-PACKAGE_ADAPTERS = {}
+PACKAGE_ADAPTERS = {
+    "httpx._transports.default": "web_packages.adapt_httpx",
+    "urllib3.connection": "web_packages.adapt_urllib3",
+    "urllib3.exceptions": "web_packages.adapt_urllib3_warnings",
+}
 
 # In the golden image only to save time, so a file in the working directory takes their place.
 preloaded: set[str] = set()
@@ -55,7 +67,7 @@ class AdaptingFinder:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: ModuleType | None = None) -> Any:
         adapter = STANDARD_ADAPTERS.get(name) or PACKAGE_ADAPTERS.get(name)
-        spec: Any = adapter and _PathFinder.find_spec(name, path, target)
+        spec: Any = adapter and PathFinder.find_spec(name, path, target)
         if not adapter or not spec or not spec.origin:
             return None
         if name in PACKAGE_ADAPTERS or spec.origin.startswith(READ_ONLY_PREFIX):
@@ -83,7 +95,7 @@ def _finder_for_writable(path: str) -> Any:
 
 
 def install() -> None:
-    sys.meta_path.insert(sys.meta_path.index(_PathFinder), AdaptingFinder)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), AdaptingFinder)
     sys.path_hooks.insert(0, _finder_for_writable)
 
 

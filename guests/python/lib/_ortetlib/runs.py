@@ -85,7 +85,8 @@ def tidy() -> None:
 def _adapt_atexit() -> None:
     """The program's own handlers run when its run ends. Those of libraries guard things that last
     between runs, and never run."""
-    register, unregister = atexit.register, atexit.unregister
+    register: Any = atexit.register
+    unregister = atexit.unregister
 
     @wraps(register)
     def register_for_run(func: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -32,7 +32,7 @@ _BURIED = (
 _idents = count(1)
 
 
-class Strand(_ortet.Fiber):  # type: ignore[misc]
+class Strand(_ortet.Fiber):
     """A thread as the scheduler sees it."""
 
     def __init__(self, function: Callable[[], None] | None) -> None:
@@ -117,7 +117,7 @@ def _listen(timeout: float) -> None:
         while answer:
             if receiver := calls.pop(answer["id"], None):
                 receiver(answer)
-            answer = calls and _ortet.wait(0)
+            answer = _ortet.wait(0) if calls else None
     if _deadlines and (now := monotonic()) >= _earliest:
         due = [strand for strand, deadline in _deadlines.items() if deadline <= now]
         for strand in sorted(due, key=_deadlines.__getitem__):

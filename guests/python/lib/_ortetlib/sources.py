@@ -3,13 +3,15 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
-from types import CodeType, FrameType
+from collections.abc import Iterable, Iterator
+from functools import wraps
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 import _ortet
 
 _OUR_FILES = os.path.dirname(__file__) + "/"
+_DEEP = 100  # frames
 
 
 def is_ours(code: CodeType) -> bool:
@@ -53,12 +55,47 @@ def adapt_linecache(linecache: Any) -> None:
 
 
 def adapt_traceback(traceback: Any) -> None:
-    extract = traceback.StackSummary._extract_from_extended_frame_gen.__func__
+    """Also makes a deep recursion cheap to report: each place is looked at once, not each frame."""
+    summary = traceback.StackSummary
+    extract, format_frame = summary._extract_from_extended_frame_gen, summary.format_frame_summary
 
-    def extract_without_ours(cls: type, frames: Iterator[tuple[FrameType, Any]], **how: Any) -> Any:
-        return extract(cls, (entry for entry in frames if not is_ours(entry[0].f_code)), **how)
+    def walk_with_positions(tb: TracebackType | None) -> Iterator[tuple[FrameType, Any]]:
+        known: dict[tuple[int, int], Any] = {}
+        while tb is not None:
+            place = id(tb.tb_frame.f_code), tb.tb_lasti
+            if place not in known:
+                known[place] = next(walk(tb))[1]
+            yield tb.tb_frame, known[place]
+            tb = tb.tb_next
 
-    traceback.StackSummary._extract_from_extended_frame_gen = classmethod(extract_without_ours)
+    def extract_without_ours(
+        cls: Any, frames: Iterable[tuple[FrameType, Any]], /, **how: Any
+    ) -> Any:
+        entries = [entry for entry in frames if not is_ours(entry[0].f_code)]
+        is_whole = how.get("limit") in (None, traceback.BUILTIN_EXCEPTION_LIMIT)
+        is_whole = is_whole and not hasattr(sys, "tracebacklimit")
+        if len(entries) < _DEEP or not is_whole or how.get("capture_locals"):
+            return extract.__func__(cls, entries, **how)
+        places = [(id(frame.f_code), position) for frame, position in entries]
+        distinct = dict(zip(places, entries, strict=True))
+        stack = extract.__func__(cls, distinct.values(), **how)
+        stack[:] = map(dict(zip(distinct, stack, strict=True)).__getitem__, places)
+        return stack
+
+    @wraps(summary.format)
+    def format_each_once(self: Any, **how: Any) -> Any:
+        if len(self) < _DEEP or type(self) is not summary:
+            return format_stack(self, **how)
+        texts = {id(frame): frame for frame in self}
+        texts = {key: format_frame(self, frame, **how) for key, frame in texts.items()}
+        stack = summary(self)
+        stack.format_frame_summary = lambda frame, **how: texts[id(frame)]
+        return format_stack(stack, **how)
+
+    walk, format_stack = traceback._walk_tb_with_full_positions, summary.format
+    traceback._walk_tb_with_full_positions = walk_with_positions
+    summary._extract_from_extended_frame_gen = classmethod(extract_without_ours)
+    summary.format = format_each_once
 
 
 def _source_of_class(cls: type) -> Any:

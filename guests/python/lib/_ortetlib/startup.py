@@ -18,9 +18,10 @@ _PRELOADED = """
     decimal difflib enum fnmatch fractions functools glob gzip hashlib heapq hmac html inspect io
     itertools json logging math numbers operator os pathlib pickle platform pprint queue random re
     secrets shlex shutil sqlite3 statistics string struct tempfile textwrap threading time
-    traceback types typing unicodedata unittest urllib.parse uuid warnings weakref zipfile zlib
-    zoneinfo _strptime encodings.ascii encodings.cp437 encodings.latin_1 encodings.utf_8_sig
-""".split()  # noqa: SIM905
+    traceback types typing unicodedata unittest urllib.request uuid warnings weakref zipfile zlib
+    zoneinfo _strptime encodings.idna encodings.ascii encodings.cp437
+    encodings.latin_1 encodings.utf_8_sig
+""".split()
 
 # Between them they take each path that small runs take.
 _WARM_UP = [

@@ -7,7 +7,7 @@ import _ortet
 
 from . import calls
 
-_ERRORS = ("LimitError", "ToolDenied", "ToolError", "ToolNotFound", "ToolTimeout")
+_ERRORS = {kind.__name__: kind for kind in calls.GATE_ERRORS}
 
 
 def _listing() -> dict[str, dict[str, str]]:
@@ -29,9 +29,9 @@ class _ToolHelp:
         return _help_for(entry) if entry else None
 
 
-class Tool(_ortet.Tool):  # type: ignore[misc]
+class Tool(_ortet.Tool):
     __module__ = "tools"
-    __doc__ = _ToolHelp()  # type: ignore[assignment]
+    __doc__ = _ToolHelp()
 
     async def aio(self, /, *args: Any, **kwargs: Any) -> Any:
         """The same call as a coroutine, so that several can overlap."""
@@ -83,5 +83,5 @@ def make_module() -> Toolbox:
 
     tools = Toolbox("tools", Toolbox.__doc__)
     tools.__spec__ = ModuleSpec("tools", None)
-    vars(tools).update({name: getattr(calls, name) for name in _ERRORS}, Tool=Tool)
+    vars(tools).update(_ERRORS, Tool=Tool)
     return tools

@@ -1,0 +1,140 @@
+"""HTTP through the host, for http.client and so for urllib."""
+
+import errno
+import io
+import socket
+from collections.abc import Iterable
+from functools import wraps
+from typing import Any
+from urllib.parse import urlsplit
+
+import _ortet
+
+from . import calls
+
+NO_PROXIES = "this sandbox cannot use a proxy: its host makes the connections"
+
+# The host frames the message, and asks for the encodings that it can undo.
+_THE_HOSTS = frozenset(
+    ("accept-encoding", "connection", "content-length", "keep-alive", "transfer-encoding")
+)
+
+
+def _decode(field: bytes) -> str:
+    try:
+        return field.decode()
+    except UnicodeDecodeError:
+        return field.decode("latin-1")
+
+
+def _encode(field: str) -> bytes:
+    return field.replace("\r", " ").replace("\n", " ").encode(errors="surrogateescape")
+
+
+def start(method: str, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> int:
+    """Starts a request and returns the call's id. Each library follows redirects its own way."""
+    authority = urlsplit(url).netloc.lower()
+    fields = [
+        (name, value)
+        for name, value in (map(_decode, header) for header in headers)
+        if name.lower() not in _THE_HOSTS and (name.lower(), value.lower()) != ("host", authority)
+    ]
+    request = {"method": method, "url": url, "headers": fields, "body": body, "redirect": False}
+    return _ortet.start_call({"kind": "http", **request})
+
+
+def headers_of(answer: dict[str, Any]) -> list[tuple[bytes, bytes]]:
+    return [
+        (_encode(name), _encode(value))
+        for name, value in answer["headers"]
+        if name.lower() != "transfer-encoding"
+    ]
+
+
+def _join_chunks(stream: io.BytesIO) -> bytes:
+    chunks = []
+    while size := int(stream.readline().partition(b";")[0], 16):
+        chunks.append(stream.read(size))
+        stream.readline()
+    return b"".join(chunks)
+
+
+class Channel:
+    """Takes the place of a connection's socket. It collects a request, and makes it through the
+    host when the response is asked for."""
+
+    def __init__(self, scheme: str, connection: Any) -> None:
+        if connection._tunnel_host:
+            raise OSError(errno.ENOTSUP, NO_PROXIES)
+        host = connection.host if connection.host.isascii() else connection.host.encode("idna")
+        host = host if isinstance(host, str) else host.decode()
+        port = "" if connection.port == connection.default_port else f":{connection.port}"
+        self._origin = f"{scheme}://{f'[{host}]' if ':' in host else host}{port}"
+        self._sent = io.BytesIO()
+        self.settimeout(connection.timeout)
+
+    def settimeout(self, timeout: Any) -> None:
+        is_default = not (timeout is None or isinstance(timeout, int | float))
+        self._timeout = socket.getdefaulttimeout() if is_default else timeout
+
+    def gettimeout(self) -> Any:
+        return self._timeout
+
+    def sendall(self, data: bytes) -> None:
+        self._sent.write(data)
+
+    def _start(self) -> int:
+        sent, self._sent = self._sent, io.BytesIO()
+        sent.seek(0)
+        method, target, _ = sent.readline().decode("ascii").split(" ")
+        if not target.startswith("/"):
+            if not target.startswith(self._origin + "/"):
+                raise OSError(errno.ENOTSUP, NO_PROXIES)
+            target = target.removeprefix(self._origin)
+        headers: list[tuple[bytes, bytes]] = []
+        while line := sent.readline().rstrip(b"\r\n"):
+            if line[0] in b" \t":
+                name, value = headers.pop()
+                value += b" " + line.strip()
+            else:
+                name, _, value = line.partition(b":")
+            headers.append((name, value.strip()))
+        chunked = (b"transfer-encoding", b"chunked") in ((n.lower(), v.lower()) for n, v in headers)
+        body = _join_chunks(sent) if chunked else sent.read()
+        return start(method, self._origin + target, headers, body)
+
+    def makefile(self, mode: str = "rb", *args: object, **kwargs: object) -> io.BufferedReader:
+        answer = calls.finish_call(self._start(), self._timeout)
+        lines = [b"HTTP/1.1 %d %b" % (answer["status"], _encode(answer.get("reason") or ""))]
+        lines += [b"%b: %b" % header for header in headers_of(answer)]
+        return io.BufferedReader(io.BytesIO(b"\r\n".join([*lines, b"", answer.get("body") or b""])))
+
+    def close(self) -> None:
+        self._sent = io.BytesIO()
+
+
+def connect_http(connection: Any) -> None:
+    connection.sock = Channel("http", connection)
+
+
+def connect_https(connection: Any) -> None:
+    connection.sock = Channel("https", connection)
+
+
+def adapt_http_client(client: Any) -> None:
+    client.HTTPConnection.connect = connect_http
+    client.HTTPSConnection.connect = connect_https
+
+
+def adapt_urllib(request: Any) -> None:
+    do_open = request.AbstractHTTPHandler.do_open
+
+    @wraps(do_open)
+    def open_or_raise_url_error(self: Any, http_class: Any, req: Any, **options: Any) -> Any:
+        # urllib expects these when it connects, and they come when it reads.
+        try:
+            return do_open(self, http_class, req, **options)
+        except (calls.HTTPDenied, calls.HTTPFailed) as error:
+            raise request.URLError(error) from None
+
+    request.AbstractHTTPHandler.do_open = open_or_raise_url_error

@@ -1,0 +1,109 @@
+"""HTTP through the host, for urllib3 (and so requests) and httpx, if the user brings them."""
+
+import asyncio
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import wraps
+from typing import Any
+
+from . import calls, web
+
+
+def adapt_urllib3_warnings(exceptions: Any) -> None:
+    if hasattr(exceptions, "NotOpenSSLWarning"):  # about a library that it will not be using
+        warnings.filterwarnings("ignore", category=exceptions.NotOpenSSLWarning)
+
+
+def adapt_urllib3(module: Any) -> None:
+    plain, secure = module.HTTPConnection, module.HTTPSConnection
+    getresponse = plain.getresponse
+
+    def connect_https(self: Any) -> None:
+        if self.cert_file or self.assert_fingerprint:
+            raise sys.modules["ssl"].SSLError(
+                "this sandbox cannot use client certificates or pin a server's: its host does TLS"
+            )
+        web.connect_https(self)
+        self.is_verified = True
+
+    @wraps(getresponse)
+    def getresponse_or_refusal(self: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return getresponse(self, *args, **kwargs)
+        except calls.HTTPDenied as error:
+            raise sys.modules["urllib3.exceptions"].NewConnectionError(self, str(error)) from None
+
+    plain.connect, secure.connect = web.connect_http, connect_https
+    plain.getresponse = getresponse_or_refusal
+    # It would ask select() about the socket. A new channel costs nothing.
+    plain.is_connected = property(lambda self: False)
+
+
+class _NoPool(nullcontext[None]):
+    def close(self) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        pass
+
+
+def adapt_httpx(module: Any) -> None:
+    errors = sys.modules["httpx._exceptions"]
+
+    def initialize(self: Any, *args: Any, proxy: Any = None, cert: Any = None, **how: Any) -> None:
+        self._pool = _NoPool()
+        self._refusal = web.NO_PROXIES if proxy else None
+        if cert:
+            self._refusal = "this sandbox cannot use client certificates: its host does TLS"
+
+    def start(transport: Any, request: Any, body: bytes) -> int:
+        url = request.url
+        if url.scheme not in ("http", "https"):
+            raise errors.UnsupportedProtocol(
+                "Request URL is missing an 'http://' or 'https://' protocol."
+            )
+        if transport._refusal:
+            raise errors.ConnectError(transport._refusal)
+        address = b"%b://%b%b" % (url.raw_scheme, url.netloc, url.raw_path)
+        return web.start(request.method, address.decode(), request.headers.raw, body)
+
+    def timeout_of(request: Any) -> Any:
+        return request.extensions.get("timeout", {}).get("read")
+
+    @contextmanager
+    def own_errors() -> Iterator[None]:
+        try:
+            yield
+        except (calls.HTTPDenied, calls.HTTPFailed) as error:
+            raise errors.ConnectError(str(error)) from None
+        except TimeoutError as error:
+            raise errors.ReadTimeout(str(error) or "timed out") from None
+
+    def response_of(answer: dict[str, Any]) -> Any:
+        reason = (answer.get("reason") or "").encode(errors="replace")
+        return module.Response(
+            answer["status"],
+            headers=web.headers_of(answer),
+            stream=sys.modules["httpx._content"].ByteStream(answer.get("body") or b""),
+            extensions={
+                "http_version": b"HTTP/1.1",
+                **({"reason_phrase": reason} if reason else {}),
+            },
+        )
+
+    def handle_request(self: Any, request: Any) -> Any:
+        call = start(self, request, b"".join(request.stream))
+        with own_errors():
+            return response_of(calls.finish_call(call, timeout_of(request)))
+
+    async def handle_async_request(self: Any, request: Any) -> Any:
+        call = start(self, request, b"".join([part async for part in request.stream]))
+        with own_errors():
+            async with asyncio.timeout(timeout_of(request)):
+                return response_of(await calls.await_call(call))
+
+    module.HTTPTransport.__init__ = module.AsyncHTTPTransport.__init__ = initialize
+    module.HTTPTransport.handle_request = handle_request
+    module.AsyncHTTPTransport.handle_async_request = handle_async_request
