@@ -151,6 +151,9 @@ typedef struct ortet_runtime_options {
     size_t guest_count;
     uint32_t pool;     /* slots kept ready for each guest in use; default 8, or ORTET_POOL_NONE */
     uint32_t max_live; /* cap on live sandboxes; default 12,000 */
+    /* Where saving keeps the guests that snapshots and journals need, so that they open after an
+     * upgrade. Default: $ORTET_PIN_DIR, else ortet/pinned in $XDG_DATA_HOME or ~/.local/share. */
+    const char *pin_dir;
 } ortet_runtime_options;
 
 /* Reads the manifests and nothing more: a guest is loaded on first use. */
@@ -600,31 +603,101 @@ ORTET_API ortet_status ortet_files_apply(ortet_files *files, const char *path, o
 
 typedef struct ortet_save_options {
     size_t size;
-    /* Embed the guests. Otherwise they are pinned in the user's store, and named by hash. */
+    /* Embed the guests. Otherwise they are pinned in the runtime's `pin_dir`, and named by hash. A
+     * guest that came embedded in a file is never pinned, and is always embedded again. */
     bool portable;
     ortet_span key; /* authenticates the file; it does not encrypt it */
+    /* A guest that cannot be pinned, as under a read-only home, fails the save if this is NULL.
+     * Else the save goes on, and this gets the cause, for the user to see: the snapshot then opens
+     * only where that very guest is installed. Its status is ORTET_OK if all were pinned. */
+    ortet_error *warning;
 } ortet_save_options;
 
 typedef struct ortet_load_options {
     size_t size;
     bool embedded_guests; /* consent to compile guests that the file brings */
-    ortet_span key;
-    const ortet_limits *limits; /* the most that the file may ask for; default: the defaults */
+    ortet_span key;       /* if one is given the file must have it, and the other way round */
+    /* The most that the file may ask for; default: the defaults. Higher limits in the file are
+     * lowered to these, and memory, files or processes beyond them are refused. */
+    const ortet_limits *limits;
+    /* Snapshots only: leave out the interpreters and any paused run, so that no guest is needed. */
+    bool files_only;
 } ortet_load_options;
 
-/* A stored snapshot holds no native code, grants or secrets. Saving to a path is atomic. */
+/* A stored snapshot holds no native code, grants or secrets; it does hold `env`. Saving to a path
+ * is atomic, and a new file is for its owner alone. */
 ORTET_API ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot,
                                                const ortet_save_options *options, ortet_error *err);
 ORTET_API ortet_status ortet_snapshot_save(ortet_snapshot *snapshot, const char *path,
                                            const ortet_save_options *options, ortet_error *err);
 
-/* The bytes may be hostile. ORTET_BAD_SNAPSHOT names the cause. */
+/* The bytes may be hostile. ORTET_BAD_SNAPSHOT names the cause, which may be a missing guest. A
+ * path that cannot be read is ORTET_SYSTEM, with `os_error` set. */
 ORTET_API ortet_status ortet_snapshot_from_bytes(ortet_snapshot **out, ortet_runtime *runtime,
                                                  ortet_span data, const ortet_load_options *options,
                                                  ortet_error *err);
 ORTET_API ortet_status ortet_snapshot_load(ortet_snapshot **out, ortet_runtime *runtime,
                                            const char *path, const ortet_load_options *options,
                                            ortet_error *err);
+
+typedef struct ortet_hash {
+    char text[33]; /* hex digits and a NUL */
+} ortet_hash;
+
+/* A hash of memory, files, descriptors and any paused run, which forking, saving and replaying
+ * keep. It shows differences, and is no defence against a forger. */
+ORTET_API ortet_status ortet_snapshot_hash(ortet_hash *out, ortet_snapshot *snapshot,
+                                           ortet_error *err);
+
+/* Describes a snapshot file or a journal, and needs no guest. The map has "kind" ("snapshot" or
+ * "journal"), "format", "bytes" and "guests": a list of maps with "name", "id", "module_sha256"
+ * and "embedded". A snapshot adds "authenticated", "limits" (a map), "memory" and "disk" (bytes in
+ * use), "sections" (a map from name to stored bytes) and "pending" (a list of maps with "id",
+ * "tool" and "args"). A journal adds "runs", "sandboxes" and "complete". */
+ORTET_API ortet_status ortet_inspect(ortet_value **out, const char *path,
+                                     const ortet_load_options *options, ortet_error *err);
+
+/* Ends this sandbox's part in its journal (see ortet_options.record) with its state hash, and
+ * reports any failure to write the journal. ortet_sandbox_free does the same but cannot report.
+ * After such a failure, runs fail until this is called. ORTET_OK if nothing is being recorded. */
+ORTET_API ortet_status ortet_record_finish(ortet_sandbox *box, ortet_error *err);
+
+/* Repeats a journal's runs in the order in which they ended. It needs no tools, network or host
+ * files, and has one caller at a time. */
+typedef struct ortet_replay ortet_replay;
+
+/* One result as the recording's caller got it: a run that paused has one more for each resume.
+ * Made by the library, and may grow at the end. */
+typedef struct ortet_replayed {
+    ortet_result *result; /* the caller's to free */
+    uint64_t number;      /* of the run in the journal, from 1 */
+    uint64_t sandbox;     /* 1 for the first, and then forks in the order of their making */
+    uint64_t parent;      /* the sandbox that it, or its snapshot, came from; 0 for the first */
+    const char *language;
+    ortet_span code;
+    bool resumed; /* it went on from a pause */
+    bool applied; /* it cannot be repeated, as after a timeout: its stored effects were applied */
+} ortet_replayed;
+
+/* The journal may be hostile. Its runs get at most the limits in `options`. */
+ORTET_API ortet_status ortet_replay_open(ortet_replay **out, ortet_runtime *runtime,
+                                         const char *path, const ortet_load_options *options,
+                                         ortet_error *err);
+
+/* Replays the next run. `*out` is valid until the next call, and NULL after the last whole run,
+ * by when the final state hashes have been checked. ORTET_DIVERGED names the first event, output or
+ * state that differs. A failure is final: later calls repeat it. */
+ORTET_API ortet_status ortet_replay_next(const ortet_replayed **out, ortet_replay *replay,
+                                         ortet_error *err);
+
+/* The state of the sandbox of the run just replayed, to fork from; like a loaded snapshot, it has
+ * no grants. Before the first run and after the last, the state of sandbox 1. */
+ORTET_API ortet_status ortet_replay_snapshot(ortet_snapshot **out, ortet_replay *replay,
+                                             ortet_error *err);
+
+/* False if the journal was cut short, or is still being written. */
+ORTET_API bool ortet_replay_is_complete(const ortet_replay *replay);
+ORTET_API void ortet_replay_free(ortet_replay *replay);
 
 #ifdef __cplusplus
 }
