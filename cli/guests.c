@@ -67,6 +67,12 @@ static const char *language_in(const ortet_runtime *runtime, const char *folder)
 }
 
 static int prepare(const char *folder, bool in_place) {
+    char *manifest = format_new("%s/guest.json", folder);
+    bool found = access(manifest, F_OK) == 0;
+    free(manifest);
+    if (!found)
+        return fail(EXIT_USAGE, "%s holds no guest.json", folder);
+
     ortet_runtime_options options = {
         .size = sizeof options, .guests = &folder, .guest_count = 1, .pool = ORTET_POOL_NONE};
     ortet_runtime *runtime;
@@ -80,7 +86,7 @@ static int prepare(const char *folder, bool in_place) {
         if (ortet_runtime_prepare(runtime, language, in_place ? folder : NULL, &err) != ORTET_OK)
             status = fail_with(&err);
     } else {
-        status = fail(EXIT_USAGE, "%s holds no guest.json", folder);
+        status = fail(EXIT_FAULT, "the guest in %s is hidden by another of its name", folder);
     }
     ortet_runtime_free(runtime);
     return status;

@@ -45,7 +45,8 @@ class AsyncRun:
     async def _next_event(self) -> Event:
         if self._step is None:
             self._step = self._loop.run_in_executor(None, self._run.step, SLICE)
-        await asyncio.wait([self._step])  # Unlike a plain await, this leaves the step uncancelled.
+        if not self._step.done():  # or cancelling at every turn of the loop would keep us here
+            await asyncio.wait([self._step])  # Unlike a plain await, it leaves the step running.
         step, self._step = self._step, None
         self._over = True  # as it stays if the step failed
         event = step.result()

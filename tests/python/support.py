@@ -21,7 +21,7 @@ SLEEP = {
     "python": "import time; time.sleep(3600)",
     "js": "await new Promise(wake => setTimeout(wake, 3600e3))",
 }
-PRINT = {"python": "print({!r})", "js": "console.log({!r})"}
+PRINT = {"python": "print({!r})", "js": "console.log({!r});"}
 
 # Seconds for what should happen at once. Only a failing test waits this long.
 PATIENCE = 120
@@ -63,7 +63,11 @@ class Background(threading.Thread):
         assert self._under_way.wait(PATIENCE)
 
     def run(self):
-        self._result = self._call(timeout=3 * PATIENCE, on_output=lambda *_: self._under_way.set())
+        self._result = self._call(timeout=3 * PATIENCE, on_output=self._note_output)
+
+    def _note_output(self, stream, text):
+        if text.endswith("\n"):
+            self._under_way.set()
 
     def result(self):
         self.join(PATIENCE)
