@@ -2,11 +2,21 @@
 
 from pathlib import Path
 
-from . import GUESTS, sources, zig
+from . import GUESTS, sources, words, zig
 from .cache import step
 
-# zig's own log2 and log10 are far off on subnormals, and its acosh misses domain errors.
-MUSL_MATH = ("log2", "log2_data", "log10", "acosh", "acoshf")
+MUSL = "libc-top-half/musl"
+
+# zig's own are far off on subnormals.
+LOGARITHMS = words("log2 log2_data log2f log2f_data log10 log10f")
+
+# zig has fdlibm's, as V8 does. musl's are faster, and are the ones that glibc has.
+AS_IN_GLIBC = words("exp exp2 expf exp2f exp_data exp2f_data log logf log_data logf_data")
+
+
+def _musl_flags(wasi_libc: Path) -> list[str]:
+    folders = ("src/include", "src/internal", "arch/wasm32", "arch/generic")
+    return ["-O2", "-w", "-ffreestanding", *(f"-I{wasi_libc / MUSL / name}" for name in folders)]
 
 
 @step
@@ -18,18 +28,30 @@ def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
     allocator = cc.compile(
         dlmalloc / "src/dlmalloc.c", ["-O2", "-include", str(errors), f"-I{dlmalloc}/include"]
     )
-    musl = wasi_libc / "libc-top-half/musl"
-    folders = ("src/include", "src/internal", "arch/wasm32", "arch/generic")
-    math = cc.compile_all(
-        [musl / f"src/math/{name}.c" for name in MUSL_MATH],
-        ["-O2", "-w", "-ffreestanding", *(f"-I{musl / folder}" for folder in folders)],
-    )
-    cc.combine(out / "fixes.o", [allocator, *math])
+    math = [wasi_libc / MUSL / f"src/math/{name}.c" for name in LOGARITHMS]
+    # Both zig's acosh and musl's give a number for some arguments below 1.
+    for name in "acosh.c", "acoshf.c":
+        text = (wasi_libc / MUSL / "src/math" / name).read_text()
+        guard = (" x)\n{\n", " x)\n{\n\tif (x < 1) return NAN;\n")
+        (out / name).write_text(sources.edit(text, name, guard))
+        math.append(out / name)
+    cc.combine(out / "fixes.o", [allocator, *cc.compile_all(math, _musl_flags(wasi_libc))])
 
 
 def fixes(cc: zig.Toolchain) -> list[Path]:
     """Objects that every guest links before its own: dlmalloc and parts of musl's libm."""
     return [_fixes(cc, sources.unpack("wasi-libc")) / "fixes.o"]
+
+
+@step
+def _exp_and_log(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
+    files = [wasi_libc / MUSL / f"src/math/{name}.c" for name in AS_IN_GLIBC]
+    cc.combine(out / "math.o", cc.compile_all(files, _musl_flags(wasi_libc)))
+
+
+def exp_and_log(cc: zig.Toolchain) -> Path:
+    """For a guest whose users compare its last digits with a Linux program's."""
+    return _exp_and_log(cc, sources.unpack("wasi-libc")) / "math.o"
 
 
 @step

@@ -41,6 +41,10 @@ def _sections() -> configparser.ConfigParser:
     return parser
 
 
+def has(name: str) -> bool:
+    return name in _sections()
+
+
 def source(name: str) -> Source:
     """The entry for a name, with the part for this platform laid over it."""
     parser, here = _sections(), f"{name} {this_platform()}"

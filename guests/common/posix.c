@@ -202,6 +202,8 @@ int chmod(const char *path, mode_t mode) {
 static int open_with_mode(int folder, const char *path, int flags, va_list rest) {
     if ((folder = resolve(folder, &path)) == -1)
         return -1;
+    if (!(flags & O_ACCMODE)) /* programs count on O_RDONLY being 0, as it is elsewhere */
+        flags |= O_RDONLY;
     mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) & ~creation_mask : NEW_FILE_MODE;
     struct stat status;
     int needs_mode =

@@ -45,7 +45,7 @@ def base() -> Base:
         lambda: libc.prepare(cc),
         lambda: interpreter.core(cc, source, include),
     )
-    fixes = [*libc.fixes(cc), libc.posix(cc)]
+    fixes = [*libc.fixes(cc), libc.posix(cc), libc.exp_and_log(cc)]
     tool, *parts = jobs.together(
         lambda: bytecode.tool(cc, include, [*fixes, core / "lib.a"], trees["wasmtime"]),
         lambda: interpreter.modules(cc, source, include, libraries.header_folders()),
@@ -116,7 +116,8 @@ def assemble(
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common"]
-    inputs = [*python.link_inputs, *modules.values(), *link_inputs]  # our libc repairs first
+    # What replaces a member of libc or libc++ must come before anything that calls for it.
+    inputs = [*python.link_inputs, *link_inputs, *modules.values()]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
     return pack.assemble(
         {"name": "python", "aliases": ["py", "python3"], **manifest},
