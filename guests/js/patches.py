@@ -67,6 +67,23 @@ ERRORS = [
         "obj = parse_json(ctx, argv[0], str, len, ",
         2,
     ),
+    *(
+        Patch(
+            f'return js_parse_error(s, "invalid redefinition of {what}");',
+            "return refuse_redeclaration(s, name);",
+            times,
+        )
+        for what, times in (("lexical identifier", 2), ("a variable", 1), ("global identifier", 1))
+    ),
+    Patch(
+        'JS_ThrowSyntaxError(ctx, "%s", error_msg);',
+        'JS_ThrowSyntaxError(ctx, "Invalid regular expression: %s", error_msg);',
+    ),
+    Patch(
+        "JS_DefinePropertyValueConst(ctx, obj, JS_ATOM_errors, errors,",
+        'JS_DefinePropertyValue(ctx, obj, JS_ATOM_message, JS_NewString(ctx, "All promises were rejected"),'
+        " JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE); @",
+    ),
 ]
 
 SCRIPTS = [

@@ -29,7 +29,8 @@ function difference(actual, expected) {
       }
     }
     if (skip[0] + skip[1] === 0) {
-      lines.push(`  ${actual[i++]}`);
+      lines.push(`  ${actual[i].endsWith(',') ? actual[i] : expected[j]}`);
+      i++;
       j++;
     }
     for (const end = i + skip[0]; i < end; i++) lines.push(`+ ${actual[i]}`);
@@ -78,7 +79,7 @@ class AssertionError extends Error {
     const { message, actual, expected, operator } = options;
     super(message ?? messageFor(options));
     hidden(this, { name: 'AssertionError' });
-    this.stack = this.stack.replace(/^Error/, 'AssertionError [ERR_ASSERTION]');
+    this.stack = this.stack.replace(/^AssertionError/, 'AssertionError [ERR_ASSERTION]');
     const generatedMessage = options.generatedMessage ?? message == null;
     Object.assign(this, { generatedMessage, code: 'ERR_ASSERTION', actual, expected, operator });
   }

@@ -74,7 +74,7 @@ function cell(value) {
 
 function tableOf(data, wanted) {
   const kind = native.classOf(data);
-  if (kind === 'Map') {
+  if (kind === 'Map' || (kind === 'Map Iterator' && native.iteratorParts(data)[0] === 2)) {
     const rows = [...data].map(([key, value], i) => [`${i}`, cell(key), cell(value)]);
     return layout.table(['(iteration index)', 'Key', 'Values'], rows);
   }

@@ -15,6 +15,7 @@ hidden(globalThis, {
   ...load('abort'),
   ...load('clone'),
   ...load('fetch'),
+  ...load('intl'),
   ...load('timers').timers,
   Buffer: load('buffer').Buffer,
   console: load('console').console,

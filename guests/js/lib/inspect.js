@@ -280,7 +280,7 @@ class Inspector {
       const open = named() && heading(shape, kind, `(${value.length})`);
       list(`${open}[`, value.length ? (level) => this.elements(value, level) : undefined);
     } else if (kind === 'Arguments') {
-      list('[Arguments] [', (level) => this.elements(value, level));
+      shape.open = '[Arguments] {';
     } else if (ArrayBuffer.isView(value) && kind !== 'DataView') {
       const items = () => this.some(value, value.length, (item) => this.primitive(item));
       list(`${heading(shape, kind, `(${value.length})`)}[`, value.length ? items : undefined);
@@ -298,8 +298,6 @@ class Inspector {
       this.remaining(value, kind === 'Set Iterator', shape);
     } else if (kind === 'WeakMap' || kind === 'WeakSet') {
       braces('', () => [this.style('<items unknown>', 'special')]);
-    } else if (kind === 'WeakRef') {
-      braces('', (level) => [this.nested(value.deref(), level)]);
     } else if (kind === 'Promise') {
       const [state, result] = native.promiseParts(value);
       const mark = this.style(state ? '<rejected>' : '<pending>', 'special');
@@ -343,7 +341,7 @@ class Inspector {
 
   keysOf(value, kind) {
     const { showHidden } = this.options;
-    const isIndexed = kind.endsWith('Array') || kind === 'Arguments' || kind === 'String';
+    const isIndexed = kind.endsWith('Array') || kind === 'String';
     const keys = isIndexed ? native.namedKeys(value) : Reflect.ownKeys(value);
     return showHidden ? keys : keys.filter((key) => isEnumerable(value, key));
   }

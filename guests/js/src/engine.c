@@ -32,6 +32,7 @@ static void name_culprit(JSContext *ctx, struct JSFunctionBytecode *code, const 
                          JSValueConst top);
 static JSValue parse_json(JSContext *ctx, JSValueConst text, const char *utf8, size_t length,
                           struct JSONParseRecord *record);
+static int refuse_redeclaration(struct JSParseState *s, JSAtom name);
 static int parse_top_level(struct JSParseState *s);
 static bool is_script_frame(JSContext *ctx);
 static int redeclare(JSContext *ctx, JSAtom name, int flags);
@@ -60,6 +61,7 @@ JSContext *engine_new(void) {
     if (ctx) {
         JS_SetMaxStackSize(ctx->rt, STACK_LIMIT);
         JS_SetInterruptHandler(ctx->rt, should_stop, NULL);
+        prepare_stacks(ctx);
     }
     return ctx;
 }

@@ -79,6 +79,40 @@ static JSValue string_from(JSContext *ctx, DynBuf *text, size_t start) {
     return JS_IsException(string) ? js_empty_string(ctx->rt) : string;
 }
 
+/* As in V8, an error keeps only its frames until `stack` is first read. The heading then has the
+ * name that a subclass's constructor gave it. */
+static JSValue stack_getter, stack_setter;
+
+static JSValue get_stack(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    JSObject *error = object_or_null(self);
+    while (error && error->class_id != JS_CLASS_ERROR)
+        error = error->class_id == JS_CLASS_PROXY ? object_or_null(error->u.proxy_data->target)
+                                                  : error->shape->proto;
+    if (!error || !JS_IsString(error->u.object_data))
+        return JS_UNDEFINED;
+    DynBuf text;
+    js_dbuf_init(ctx, &text);
+    put_heading(ctx, &text, JS_MKPTR(JS_TAG_OBJECT, error));
+    put_string(ctx, &text, error->u.object_data);
+    JSValue stack = JS_HasException(ctx) ? JS_EXCEPTION : string_from(ctx, &text, 0);
+    dbuf_free(&text);
+    if (!JS_IsException(stack))
+        JS_DefinePropertyValue(ctx, JS_MKPTR(JS_TAG_OBJECT, error), JS_ATOM_stack, js_dup(stack),
+                               JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE);
+    return stack;
+}
+
+static JSValue set_stack(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv) {
+    int flags = JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE;
+    int status = JS_DefinePropertyValue(ctx, self, JS_ATOM_stack, js_dup(argv[0]), flags);
+    return status < 0 ? JS_EXCEPTION : JS_UNDEFINED;
+}
+
+static void prepare_stacks(JSContext *ctx) {
+    stack_getter = JS_NewCFunction(ctx, get_stack, "stack", 0);
+    stack_setter = JS_NewCFunction(ctx, set_stack, "stack", 1);
+}
+
 /* Returns false to leave the work to QuickJS, which knows Error.prepareStackTrace. */
 static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above, const char *file,
                           int line, int column, int flags) {
@@ -86,7 +120,8 @@ static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above
         return false;
     ctx->rt->in_build_stack_trace = true;
     JSValue pending = JS_GetException(ctx);
-    bool stores = (flags & JS_BACKTRACE_FLAG_FILTER_FUNC) || needs_backtrace(error);
+    bool is_asked = flags & JS_BACKTRACE_FLAG_FILTER_FUNC; /* by Error.captureStackTrace */
+    bool stores = is_asked || can_add_backtrace(error);
     DynBuf text;
     js_dbuf_init(ctx, &text);
     if (stores)
@@ -98,6 +133,10 @@ static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above
     if (stores) {
         JS_DefinePropertyValue(ctx, error, JS_ATOM_stack, string_from(ctx, &text, 0),
                                JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE);
+    } else if (can_store_error_stack(error)) {
+        JS_VALUE_GET_OBJ(error)->u.object_data = string_from(ctx, &text, 0);
+        JS_DefinePropertyGetSet(ctx, error, JS_ATOM_stack, js_dup(stack_getter),
+                                js_dup(stack_setter), JS_PROP_CONFIGURABLE);
     }
     if (JS_IsUndefined(ctx->error_back_trace) && error == pending)
         ctx->error_back_trace = string_from(ctx, &text, heading_length);

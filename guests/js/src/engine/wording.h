@@ -10,7 +10,7 @@ static const char *const wordings[][2] = {
     {"%s is not initialized", "Cannot access '%s' before initialization"},
     {"'%s' is read-only", "Cannot assign to read only property '%s' of object '#<Object>'"},
     {"redeclaration of '%s'", "Identifier '%s' has already been declared"},
-    {"invalid redefinition of lexical identifier", "Identifier has already been declared"},
+
     {"invalid redefinition of global identifier", "Identifier has already been declared"},
     {"circular reference", "Converting circular structure to JSON"},
     {"BigInt are forbidden in JSON.stringify", "Do not know how to serialize a BigInt"},
@@ -22,6 +22,9 @@ static const char *const wordings[][2] = {
     {"cannot convert symbol to number", "Cannot convert a Symbol value to a number"},
     {"cannot convert symbol to string", "Cannot convert a Symbol value to a string"},
     {"cannot convert to object", "Cannot convert undefined or null to object"},
+    {"bigint argument with unary +", "Cannot convert a BigInt value to a number"},
+    {"regexp must have the 'g' flag", "The regular expression must have the 'g' flag"},
+    {"unexpected token in expression: '%.*s'", "Unexpected token '%.*s'"},
     {"toPrimitive", "Cannot convert object to primitive value"},
     {"empty array", "Reduce of empty array with no initial value"},
     {"invalid array length", "Invalid array length"},
@@ -159,7 +162,28 @@ static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+/* Fills the trail with the steps that start before `end`. */
+static void trace_until(trail *t, const uint8_t *end) {
+    t->last = -1;
+    for (const uint8_t *at = t->code->byte_code_buf; at < end; at += short_opcode_info(*at).size)
+        t->steps[++t->last % TRAIL_LENGTH] = at;
+    t->first = max_int(0, t->last - TRAIL_LENGTH + 1);
+}
+
+/* A declaration's initialiser comes after its pattern, and ends with a jump back to it. */
+static void trace_initialiser(trail *t, const uint8_t *pattern) {
+    const uint8_t *end = t->code->byte_code_buf + t->code->byte_code_len;
+    for (const uint8_t *at = pattern; at < end; at += short_opcode_info(*at).size) {
+        if ((*at == OP_goto8 && at + 1 + (int8_t)at[1] == pattern) ||
+            (*at == OP_goto16 && at + 1 + get_i16(at + 1) == pattern)) {
+            trace_until(t, at + 1);
+            return;
+        }
+    }
+}
+
 static void put_destructuring(trail *t, const uint8_t *next) {
+    trace_initialiser(t, next - 1);
     dbuf_putstr(&t->text, "Cannot destructure ");
     if (*next == OP_dup)
         next++;
@@ -177,7 +201,10 @@ static void put_message(trail *t, const char *message) {
     int op = *step;
     bool iterates = op == OP_for_of_start || op == OP_for_await_of_start || op == OP_append;
     if ((is_call(op) || op == OP_apply) && strcmp(message, "not a function") == 0) {
-        put_expression(t, t->last, op == OP_apply ? 2 : argument_count(step));
+        if (op == OP_apply && t->last > t->first && *step_at(t, t->last - 1) == OP_perm3)
+            put_expression(t, t->last - 1, 1);
+        else
+            put_expression(t, t->last, op == OP_apply ? 2 : argument_count(step));
         dbuf_putstr(&t->text, " is not a function");
     } else if (op == OP_call_constructor && starts_with(message, "not a ")) {
         put_expression(t, t->last, argument_count(step));
@@ -188,11 +215,21 @@ static void put_message(trail *t, const char *message) {
     } else if ((op == OP_put_var || op == OP_throw_error || op == OP_make_var_ref) &&
                starts_with(message, "Cannot assign")) {
         dbuf_putstr(&t->text, "Assignment to constant variable.");
+    } else if (op >= OP_mul && op <= OP_pow && starts_with(message, "Cannot convert a BigInt")) {
+        dbuf_putstr(&t->text, "Cannot mix BigInt and other types, use explicit conversions");
+    } else if (op == OP_put_field && strcmp(message, "object is not extensible") == 0) {
+        put_atom(t, "Cannot add property ", get_u32(step + 1));
+        dbuf_putstr(&t->text, ", object is not extensible");
+    } else if (op == OP_put_field && strcmp(message, "no setter for property") == 0) {
+        put_atom(t, "Cannot set property ", get_u32(step + 1));
+        dbuf_putstr(&t->text, " of #<Object> which has only a getter");
     } else if (op == OP_to_object) {
         put_destructuring(t, step + 1);
     } else if (starts_with(message, "class constructors must")) {
-        put_atom(t, "Class constructor ", t->code->func_name);
-        dbuf_putstr(&t->text, " cannot be invoked without 'new'");
+        const char *name = get_func_name(t->ctx, t->ctx->rt->current_stack_frame->cur_func);
+        dbuf_printf(&t->text, "Class constructor %s cannot be invoked without 'new'",
+                    name ? name : "");
+        JS_FreeCString(t->ctx, name);
     }
 }
 
@@ -204,11 +241,8 @@ static no_inline void name_culprit(JSContext *ctx, JSFunctionBytecode *code, con
         find_own_property(&slot, JS_VALUE_GET_OBJ(ctx->rt->current_exception), JS_ATOM_message);
     if (!found || (found->flags & JS_PROP_TMASK) || !JS_IsString(slot->u.value) || engine_stop)
         return;
-    trail t = {.ctx = ctx, .code = code, .last = -1, .top = top};
-    for (const uint8_t *step = code->byte_code_buf; step < pc;
-         step += short_opcode_info(*step).size)
-        t.steps[++t.last % TRAIL_LENGTH] = step;
-    t.first = max_int(0, t.last - TRAIL_LENGTH + 1);
+    trail t = {.ctx = ctx, .code = code, .top = top};
+    trace_until(&t, pc);
     const char *message = t.last < 0 ? NULL : JS_ToCString(ctx, slot->u.value);
     if (!message)
         return;
@@ -218,6 +252,12 @@ static no_inline void name_culprit(JSContext *ctx, JSFunctionBytecode *code, con
         set_value(ctx, &slot->u.value, string_from(ctx, &t.text, 0));
     dbuf_free(&t.text);
     JS_FreeCString(ctx, message);
+}
+
+static int refuse_redeclaration(JSParseState *s, JSAtom name) {
+    char text[ATOM_GET_STR_BUF_SIZE];
+    return js_parse_error(s, "Identifier '%s' has already been declared",
+                          JS_AtomGetStr(s->ctx, text, sizeof text, name));
 }
 
 static JSValue parse_json(JSContext *ctx, JSValueConst text, const char *utf8, size_t length,
