@@ -230,7 +230,7 @@ static ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_re
         case ORTET_EVENT_SLEEP:
             ortet_sleep(box, event.wait < slice ? event.wait : slice);
             break;
-        case ORTET_EVENT_YIELD:
+        default: /* the slice is over; this sandbox has no tools that could be called */
             break;
         }
     }
