@@ -86,6 +86,34 @@ ERRORS = [
     ),
 ]
 
+# Where QuickJS would blame an earlier line for an error.
+LINES = [
+    Patch(
+        "emit_op(s, OP_get_field);\n                    emit_atom(s, s->token.u.ident.atom);",
+        "emit_source_loc(s); @",
+    ),
+    prepend(
+        "bool allow_initializer,\n                                          bool export_flag)",
+        "emit_source_loc(s);",
+    ),
+]
+
+RECURSION = [
+    # The check for cycles takes time with the square of the depth.
+    Patch(
+        "prop = JS_UNDEFINED;\n\n    if (js_check_stack_overflow(ctx->rt, 0)",
+        "@ || JS_VALUE_GET_OBJ(jsc->stack)->u.array.count > 5000",
+    ),
+    Patch(
+        "/* in case the function expects one argument */",
+        "if (js_check_stack_overflow(ctx->rt, 0)) { JS_ThrowStackOverflow(ctx); goto fail; }\n@",
+    ),
+    Patch(
+        "if (!re_bytecode_buf) {\n",
+        '@if (!strcmp(error_msg, "stack overflow")) return JS_ThrowStackOverflow(ctx);\n',
+    ),
+]
+
 SCRIPTS = [
     Patch("bool is_module; /* parsing a module */", "@\n    struct script_source *script;"),
     Patch(
@@ -133,6 +161,6 @@ INLINING = [
 
 
 def apply(source: str) -> str:
-    patches = HEAP + INTERPRETER + ERRORS + SCRIPTS + INLINING
+    patches = HEAP + INTERPRETER + ERRORS + LINES + RECURSION + SCRIPTS + INLINING
     changes = ((old, new.replace("@", old), times) for old, new, times in patches)
     return sources.edit(source, "quickjs.c", *changes)

@@ -59,9 +59,19 @@ function locate(stack) {
   };
 }
 
+/** Import statements are resolved before any code runs, so their errors come without a stack. */
+function importFrames(message) {
+  const name = /^(?:Cannot find module|No export named) '(.*?)'/.exec(message)?.[1];
+  const code = native.request('code');
+  const statement = name && new RegExp(`\\bimport\\b[^;]*?${RegExp.escape(name)}`).exec(code);
+  if (!statement) return '';
+  const lines = code.slice(0, statement.index + statement[0].length - name.length).split('\n');
+  return `\n    at ${native.runName()}:${lines.length}:${lines.at(-1).length + 1}`;
+}
+
 function report({ error, frames = '' }) {
   const isError = safely(() => error instanceof Error, false);
-  const stack = safely(() => (isError ? `${error.stack}` : frames), '');
+  const stack = safely(() => (isError ? error.stack + importFrames(error.message) : frames), '');
   const { line, excerpt } = locate(stack);
   let type = 'Error';
   let message = typeof error === 'string' ? error : show(error);

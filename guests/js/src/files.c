@@ -15,13 +15,14 @@ typedef struct arguments {
 } arguments;
 
 /* Each call with its parameters: p is a path, n a number, and b bytes, which come last. */
-#define FILE_CALLS(X)                                                                           \
-    X(open, "pnnn")                                                                             \
-    X(close, "n")                                                                               \
-    X(read, "nnb")                                                                              \
-    X(write, "nnb") X(stat, "pnb") X(fstat, "nb") X(readdir, "nnb") X(mkdir, "p") X(rmdir, "p") \
-        X(unlink, "p") X(rename, "pp") X(link, "pp") X(symlink, "pp") X(readlink, "pb")         \
-            X(truncate, "nn") X(chmod, "pn") X(utimes, "pnn")
+#define FILE_CALLS(X)                                                                          \
+    X(open, "pnnn")                                                                            \
+    X(close, "n")                                                                              \
+    X(read, "nnb")                                                                             \
+    X(write, "nnb")                                                                            \
+    X(stat, "pnb") X(fstat, "nb") X(readdir, "nnb") X(mkdir, "p") X(rmdir, "p") X(unlink, "p") \
+        X(rename, "pp") X(link, "pp") X(symlink, "pp") X(readlink, "pb") X(truncate, "nn")     \
+            X(chmod, "pn") X(utimes, "pnn")
 
 enum {
 #define X(name, parameters) CALL_##name,

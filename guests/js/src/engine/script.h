@@ -72,6 +72,12 @@ static int parse_top_level(JSParseState *s) {
     return js_parse_source_element(s);
 }
 
+/* Modules are found by name, and no file has the empty one. */
+static void forget_module(JSContext *ctx, JSModuleDef *module) {
+    JS_FreeAtom(ctx, module->module_name);
+    module->module_name = JS_ATOM_empty_string;
+}
+
 bool engine_compile(JSContext *ctx, engine_script *out, const char *code, size_t length,
                     const char *name) {
     /* An async script costs a promise, so only code that might await is compiled as one. */
@@ -89,6 +95,8 @@ bool engine_compile(JSContext *ctx, engine_script *out, const char *code, size_t
         JS_FreeValue(ctx, function);
         return false;
     }
+    if (!JS_IsUndefined(imports))
+        forget_module(ctx, JS_VALUE_GET_PTR(imports));
     *out = (engine_script){function, imports, is_async, source.awaits};
     return true;
 }
@@ -186,9 +194,7 @@ int engine_bind_imports(JSContext *ctx, JSValueConst module) {
 void engine_forget_modules(JSContext *ctx) {
     struct list_head *link;
     list_for_each(link, &ctx->loaded_modules) {
-        JSModuleDef *module = list_entry(link, JSModuleDef, link);
-        JS_FreeAtom(ctx, module->module_name);
-        module->module_name = JS_ATOM_empty_string;
+        forget_module(ctx, list_entry(link, JSModuleDef, link));
     }
 }
 
