@@ -26,7 +26,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (library,) = trees["wasmtime"].glob("wasmtime/*/_libwasmtime.*")
     (wasmtime_license,) = trees["wasmtime"].glob("*.dist-info/licenses/LICENSE")
     xxhash, yyjson = trees["xxhash"] / "deps/xxhash", trees["yyjson"] / "yyjson"
-    zstd, libmd = trees["zstd"] / "zstd", trees["libmd"]
+    zstd, libmd, curl = trees["zstd"] / "zstd", trees["libmd"], trees["curl"]
     copies = {
         **files_under(trees["wasmtime-headers"]),
         f"lib/libwasmtime{library.suffix}": library,
@@ -35,12 +35,14 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "include/zstd.h": zstd / "zstd.h",
         "include/zstd_errors.h": zstd / "zstd_errors.h",
         "include/sha2.h": libmd / "include/sha2.h",
+        **{f"include/{name}": file for name, file in files_under(curl / "include").items()},
         "src/yyjson.c": yyjson / "yyjson.c",
         "src/zstd.c": zstd / "zstd.c",
         "licenses/wasmtime.txt": wasmtime_license,
         "licenses/xxhash.txt": xxhash / "LICENSE",
         "licenses/zstd.txt": zstd / "LICENSE",
         "licenses/libmd.txt": libmd / "COPYING",
+        "licenses/curl.txt": curl / "COPYING",
     }
     for name, file in copies.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -63,5 +65,5 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 
 
 def build() -> Path:
-    names = ["wasmtime", "wasmtime-headers", "xxhash", "yyjson", "zstd", "libmd"]
+    names = ["wasmtime", "wasmtime-headers", "xxhash", "yyjson", "zstd", "libmd", "curl"]
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))

@@ -1,0 +1,213 @@
+/* Headers that the host adds for one origin, and keeping their values from the guest. No message
+ * made here repeats any part of a secret's entry, since a caller may have mixed its fields up. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/hostfile.h"
+#include "base/text.h"
+#include "gate/http_private.h"
+
+/* Masking anything shorter would damage ordinary text. */
+enum { MIN_SECRET = 4, MIN_COOKIE = 8, MAX_SECRET = 16 << 10 };
+
+typedef struct http_secret {
+    http_url origin;
+    buffer name, value;
+} http_secret;
+
+struct http_credentials {
+    size_t count;
+    http_secret *secrets;
+    char *ca_file;
+};
+
+static ortet_status read_secret(http_credentials *self, size_t index, const ortet_secret *theirs,
+                                ortet_error *err) {
+    ortet_secret given;
+    ortet_status status = ortet__read_options(&given, sizeof given, theirs, "ortet_secret", err);
+    if (status)
+        return status;
+    http_secret *secret = &self->secrets[index];
+    const char *problem = ortet__url_parse(&secret->origin, ortet_text(given.origin), NULL);
+    if (secret->origin.text.failed)
+        return FAIL_NOMEM(err);
+    if (!problem && secret->origin.text.length != secret->origin.path_start + 1)
+        problem = "it has a path or a query";
+    if (problem)
+        return FAIL(err, ORTET_INVALID,
+                    "secrets[%zu]: the origin must be like https://api.example.com, but %s", index,
+                    problem);
+
+    /* A key that was read from a file often comes with its BOM or its line's end. */
+    ortet_span name = ortet_text(given.header);
+    ortet_span value = span_trim(ortet__without_bom(ortet_text(given.value)), " \t\r\n");
+    if (!ortet__http_is_token(name))
+        problem = "the header's name is missing or malformed";
+    else if (ortet__http_is_reserved(name))
+        problem = "that header is set by Ortet itself";
+    else if (ortet__http_has_secret(self, &secret->origin, &name))
+        problem = "an earlier secret has the same origin and header";
+    else if (value.length < MIN_SECRET || value.length > MAX_SECRET)
+        problem = "the value must have from 4 bytes to 16 KiB";
+    else if (!ortet__http_is_header_value(value))
+        problem = "the value has a line break or another control character";
+    if (problem)
+        return FAIL(err, ORTET_INVALID, "secrets[%zu]: %s", index, problem);
+    ortet__buffer_add(&secret->name, name.data, name.length);
+    ortet__buffer_add(&secret->value, value.data, value.length);
+    return secret->name.failed || secret->value.failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+/* libcurl reads the file only at the first https request, far from the mistake, and perhaps from
+ * another working folder. */
+static ortet_status read_ca_file(http_credentials *self, const char *path, ortet_error *err) {
+    static const char marker[] = "CERTIFICATE-----";
+    ortet_span content = {0};
+    self->ca_file = realpath(path, NULL);
+    int failure = self->ca_file ? ortet__map_file(&content, self->ca_file) : errno;
+    if (failure)
+        return FAIL_OS(err, failure, "cannot read ca_file %s", path);
+    bool is_pem = content.length && memmem(content.data, content.length, marker, strlen(marker));
+    ortet__unmap_file(&content);
+    return is_pem ? ORTET_OK
+                  : FAIL(err, ORTET_INVALID, "ca_file %s holds no certificate in PEM form", path);
+}
+
+ortet_status ortet__http_credentials_new(http_credentials **out,
+                                         const ortet_grants_options *options, ortet_error *err) {
+    *out = NULL;
+    if (options->secret_count && !options->secrets)
+        return FAIL(err, ORTET_INVALID, "secrets is NULL, but secret_count is not 0");
+    http_credentials *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    ortet_status status = ORTET_OK;
+    if (options->secret_count &&
+        !(self->secrets = calloc(options->secret_count, sizeof *self->secrets)))
+        status = FAIL_NOMEM(err);
+    for (; !status && self->count < options->secret_count; self->count++)
+        status = read_secret(self, self->count, options->secrets[self->count], err);
+    if (!status && options->ca_file)
+        status = read_ca_file(self, options->ca_file, err);
+    if (status)
+        ortet__http_credentials_free(self);
+    else
+        *out = self;
+    return status;
+}
+
+void ortet__http_credentials_free(http_credentials *self) {
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->count; i++) {
+        url_free(&self->secrets[i].origin);
+        ortet__buffer_free(&self->secrets[i].name);
+        ortet__buffer_free(&self->secrets[i].value);
+    }
+    free(self->secrets);
+    free(self->ca_file);
+    free(self);
+}
+
+const char *ortet__http_ca_file(const http_credentials *self) {
+    return self ? self->ca_file : NULL;
+}
+
+bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
+                            const ortet_span *name) {
+    for (size_t i = 0; self && i < self->count; i++)
+        if (url_same_origin(&self->secrets[i].origin, url) &&
+            (!name || ortet__http_same_name(*name, self->secrets[i].name.data)))
+            return true;
+    return false;
+}
+
+void ortet__http_add_secrets(buffer *lines, const http_credentials *self, const http_url *url) {
+    for (size_t i = 0; self && i < self->count; i++) {
+        const http_secret *secret = &self->secrets[i];
+        if (url_same_origin(&secret->origin, url)) {
+            ortet__buffer_format(lines, "%s: %s", secret->name.data, secret->value.data);
+            buffer_add_u8(lines, 0);
+        }
+    }
+}
+
+/* ---- Masking. */
+
+/* Takes `prefix`, the two hex digits of `byte`, and `suffix`. */
+static bool skip_hex(ortet_span *rest, const char *prefix, uint8_t byte, const char *suffix) {
+    const char digits[] = {HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15], 0};
+    ortet_span after = *rest;
+    if (!span_skip(&after, prefix) || !span_skip(&after, digits) || !span_skip(&after, suffix))
+        return false;
+    *rest = after;
+    return true;
+}
+
+/* Takes one byte as itself, or as URLs, forms, JSON and HTML escape it. */
+static bool skip_spelling(ortet_span *rest, char wanted) {
+    if (!rest->length)
+        return false;
+    uint8_t byte = (uint8_t)wanted;
+    if (skip_hex(rest, "%", byte, "") || skip_hex(rest, "\\u00", byte, "") ||
+        skip_hex(rest, "&#x", byte, ";"))
+        return true;
+    size_t length = 0;
+    if (rest->length > 1 && rest->data[0] == '\\' && rest->data[1] == wanted &&
+        strchr("/\\\"", wanted))
+        length = 2;
+    else if (rest->data[0] == wanted || (wanted == ' ' && rest->data[0] == '+'))
+        length = 1;
+    *rest = (ortet_span){rest->data + length, rest->length - length};
+    return length > 0;
+}
+
+/* How many bytes at the start of `text` spell `secret`, or 0. */
+static size_t spelled_length(ortet_span text, ortet_span secret) {
+    if (text.length >= secret.length && memcmp(text.data, secret.data, secret.length) == 0)
+        return secret.length;
+    ortet_span rest = text;
+    for (size_t i = 0; i < secret.length; i++)
+        if (!skip_spelling(&rest, secret.data[i]))
+            return 0;
+    return text.length - rest.length;
+}
+
+static void mask_all(char *text, size_t length, ortet_span secret) {
+    for (size_t at = 0; at + secret.length <= length; at++) {
+        char first = text[at];
+        if (first != secret.data[0] && first != '%' && first != '\\' && first != '&')
+            continue;
+        size_t found = spelled_length((ortet_span){text + at, length - at}, secret);
+        if (found) {
+            memset(text + at, '*', found);
+            at += found - 1;
+        }
+    }
+}
+
+/* Servers also echo a token without its "Bearer", and a cookie's value without its name. */
+static void mask_secret(char *text, size_t length, const http_secret *secret) {
+    ortet_span rest = buffer_span(&secret->value);
+    mask_all(text, length, rest);
+    if (ortet__http_same_name(buffer_span(&secret->name), "cookie")) {
+        while (rest.length) {
+            ortet_span cookie = span_take_until(&rest, ";");
+            (void)span_skip(&rest, ";");
+            (void)span_take_until(&cookie, "=");
+            cookie = span_trim(cookie, "=\" ");
+            if (cookie.length >= MIN_COOKIE)
+                mask_all(text, length, cookie);
+        }
+        return;
+    }
+    (void)span_take_until(&rest, " ");
+    rest = span_trim(rest, " ");
+    if (rest.length >= MIN_SECRET)
+        mask_all(text, length, rest);
+}
+
+void ortet__http_mask(const http_credentials *self, buffer *text, size_t start) {
+    for (size_t i = 0; self && start < text->length && i < self->count; i++)
+        mask_secret(text->data + start, text->length - start, &self->secrets[i]);
+}

@@ -1,0 +1,74 @@
+#include "gate/libcurl.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+
+enum {
+    OLDEST_VERSION = 0x073d00,
+    /* From 7.87 on, TLS goes through libcurl's own send(), which asks for no signal. */
+    FIRST_WITHOUT_SIGPIPE = 0x075700
+};
+
+static const char *const file_names[] = {
+#ifdef __APPLE__
+    "libcurl.4.dylib",
+#else
+    "libcurl.so.4",
+    "libcurl-gnutls.so.4",
+#endif
+};
+
+/* The dynamic loader and libcurl's own set-up belong to the process, not to a runtime. */
+static pthread_once_t tried = PTHREAD_ONCE_INIT;
+static libcurl functions;
+static bool loaded;
+static char first_problem[256];
+
+/* Returns what is wrong, or NULL. */
+static const char *load_from(const char *file_name) {
+    void *library = dlopen(file_name, RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        const char *cause = dlerror();
+        return cause ? cause : file_name;
+    }
+    static const struct {
+        const char *name;
+        void *member;
+    } wanted[] = {
+#define ROW(name) {"curl_" #name, (void *)&functions.name},
+        LIBCURL_FUNCTIONS(ROW)
+#undef ROW
+    };
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        void *symbol = dlsym(library, wanted[i].name);
+        if (!symbol)
+            return "the one installed lacks a function";
+        memcpy(wanted[i].member, (const void *)&symbol, sizeof symbol);
+    }
+    if (functions.global_init(CURL_GLOBAL_DEFAULT))
+        return "the one installed failed to start";
+    unsigned version = functions.version_info(CURLVERSION_FIRST)->version_num;
+    functions.may_raise_sigpipe = version < FIRST_WITHOUT_SIGPIPE;
+    return version < OLDEST_VERSION ? "the one installed is older" : NULL;
+}
+
+static void load(void) {
+    for (size_t i = 0; i < COUNT_OF(file_names) && !loaded; i++) {
+        const char *problem = load_from(file_names[i]);
+        loaded = !problem;
+        if (problem && i == 0)
+            (void)snprintf(first_problem, sizeof first_problem, "%s", problem);
+    }
+}
+
+const libcurl *ortet__libcurl(denial *why) {
+    (void)pthread_once(&tried, load);
+    if (loaded)
+        return &functions;
+    DENY(why, "HTTPFailed",
+         "HTTP needs libcurl 7.61 or later on the host: install the package libcurl4 (Debian, "
+         "Ubuntu) or libcurl (Fedora, Alpine, conda), and start the host again (%s)",
+         first_problem);
+    return NULL;
+}
