@@ -37,6 +37,14 @@ HEAP = [
 ]
 
 INTERPRETER = [
+    # V8 takes about 125,000 arguments, and programs spread long arrays into Math.max and push.
+    Patch("uint16_t arg_count;\n    bool is_strict_mode;", "int arg_count; bool is_strict_mode;"),
+    Patch(
+        "if (len > JS_MAX_LOCAL_VARS) {",
+        "if (len > 250000) { JS_ThrowStackOverflow(ctx); return NULL; } if (false) {",
+    ),
+    # The one argument for which this libm's exp is visibly off.
+    Patch("{ return exp(d); }", "{ return d == 1 ? M_E : exp(d); }"),
     Patch("#define DIRECT_DISPATCH  1", "#define DIRECT_DISPATCH  0"),
     Patch("unlikely(--ctx->interrupt_counter <= 0)", "unlikely(engine_stop != 0)"),
     Patch("v = xorshift64star(&ctx->random_state);", "seed_if_needed(ctx); @"),
@@ -81,7 +89,8 @@ ERRORS = [
     ),
     Patch(
         "JS_DefinePropertyValueConst(ctx, obj, JS_ATOM_errors, errors,",
-        'JS_DefinePropertyValue(ctx, obj, JS_ATOM_message, JS_NewString(ctx, "All promises were rejected"),'
+        "JS_DefinePropertyValue(ctx, obj, JS_ATOM_message,"
+        ' JS_NewString(ctx, "All promises were rejected"),'
         " JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE); @",
     ),
 ]

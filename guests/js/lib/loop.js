@@ -137,11 +137,11 @@ function fire(entry) {
 
 /** Fires the timers that are next in logical time, if they are due. */
 function fireTimers() {
-  const order = nextTimer()?.order;
-  for (let timer = nextTimer(); timer && timer.order === order; timer = nextTimer()) {
+  const order = Math.max(nextTimer()?.order, logicalTime);
+  for (let timer = nextTimer(); timer && timer.order <= order; timer = nextTimer()) {
     turnStart = native.now();
     if (timer.due > turnStart) return;
-    logicalTime = Math.max(logicalTime, order);
+    logicalTime = Math.max(logicalTime, timer.order);
     fire(timer);
   }
 }

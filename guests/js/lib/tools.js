@@ -3,11 +3,17 @@
 const { INSPECT, hidden } = load('basics');
 const loop = load('loop');
 
-const STANDARD = { __proto__: null, TypeError, RangeError, SyntaxError };
+const errorTypes = new Map(Object.entries({ Error, TypeError, RangeError, SyntaxError }));
+
+function errorType(name) {
+  const Type = { [name]: class extends Error {} }[name];
+  hidden(Type.prototype, { name });
+  return Type;
+}
 
 /** `frames` are those of the call, since the answer arrives with none of the user's on the stack. */
 function errorFrom({ type, message }, frames) {
-  const error = hidden(new (STANDARD[type] ?? Error)(message), { name: type });
+  const error = new (errorTypes.getOrInsertComputed(type, errorType))(message);
   error.stack = `${type}: ${message}${frames}`;
   return error;
 }

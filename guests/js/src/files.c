@@ -14,20 +14,39 @@ typedef struct arguments {
     size_t size;
 } arguments;
 
-/* Each call with its parameters: p is a path, n a number, and b bytes, which come last. */
-#define FILE_CALLS(X)                                                                          \
-    X(open, "pnnn")                                                                            \
-    X(close, "n")                                                                              \
-    X(read, "nnb")                                                                             \
-    X(write, "nnb")                                                                            \
-    X(stat, "pnb") X(fstat, "nb") X(readdir, "nnb") X(mkdir, "p") X(rmdir, "p") X(unlink, "p") \
-        X(rename, "pp") X(link, "pp") X(symlink, "pp") X(readlink, "pb") X(truncate, "nn")     \
-            X(chmod, "pn") X(utimes, "pnn")
-
 enum {
-#define X(name, parameters) CALL_##name,
-    FILE_CALLS(X)
-#undef X
+    CALL_OPEN,
+    CALL_CLOSE,
+    CALL_READ,
+    CALL_WRITE,
+    CALL_STAT,
+    CALL_FSTAT,
+    CALL_READDIR,
+    CALL_MKDIR,
+    CALL_RMDIR,
+    CALL_UNLINK,
+    CALL_RENAME,
+    CALL_LINK,
+    CALL_SYMLINK,
+    CALL_READLINK,
+    CALL_TRUNCATE,
+    CALL_CHMOD,
+    CALL_UTIMES,
+};
+
+/* Among the parameters p is a path, n a number, and b bytes, which come last. */
+static const struct {
+    const char *name, *parameters;
+} calls[] = {
+    [CALL_OPEN] = {"open", "pnnn"},       [CALL_CLOSE] = {"close", "n"},
+    [CALL_READ] = {"read", "nnb"},        [CALL_WRITE] = {"write", "nnb"},
+    [CALL_STAT] = {"stat", "pnb"},        [CALL_FSTAT] = {"fstat", "nb"},
+    [CALL_READDIR] = {"readdir", "nnb"},  [CALL_MKDIR] = {"mkdir", "p"},
+    [CALL_RMDIR] = {"rmdir", "p"},        [CALL_UNLINK] = {"unlink", "p"},
+    [CALL_RENAME] = {"rename", "pp"},     [CALL_LINK] = {"link", "pp"},
+    [CALL_SYMLINK] = {"symlink", "pp"},   [CALL_READLINK] = {"readlink", "pb"},
+    [CALL_TRUNCATE] = {"truncate", "nn"}, [CALL_CHMOD] = {"chmod", "pn"},
+    [CALL_UTIMES] = {"utimes", "pnn"},
 };
 
 static __wasi_errno_t open_file(const arguments *a, __wasi_size_t *out) {
@@ -46,46 +65,46 @@ static __wasi_errno_t open_file(const arguments *a, __wasi_size_t *out) {
 
 /* A negative position stands for the descriptor's own. */
 static __wasi_errno_t perform(int call, const arguments *a, __wasi_size_t *out) {
-    const char *path = a->paths[0];
+    const char *path = a->paths[0] ? a->paths[0] : "";
     __wasi_fd_t fd = (__wasi_fd_t)a->numbers[0];
     int64_t second = a->numbers[1];
     __wasi_iovec_t into = {a->bytes, a->size};
     __wasi_ciovec_t from = {a->bytes, a->size};
     __wasi_filestat_t *status = (__wasi_filestat_t *)a->bytes;
     switch (call) {
-    case CALL_open:
+    case CALL_OPEN:
         return open_file(a, out);
-    case CALL_close:
+    case CALL_CLOSE:
         return __wasi_fd_close(fd);
-    case CALL_read:
+    case CALL_READ:
         return second < 0 ? __wasi_fd_read(fd, &into, 1, out)
                           : __wasi_fd_pread(fd, &into, 1, (uint64_t)second, out);
-    case CALL_write:
+    case CALL_WRITE:
         return second < 0 ? __wasi_fd_write(fd, &from, 1, out)
                           : __wasi_fd_pwrite(fd, &from, 1, (uint64_t)second, out);
-    case CALL_stat:
+    case CALL_STAT:
         return __wasi_path_filestat_get(ROOT, second ? FOLLOW : 0, path, status);
-    case CALL_fstat:
+    case CALL_FSTAT:
         return __wasi_fd_filestat_get(fd, status);
-    case CALL_readdir:
+    case CALL_READDIR:
         return __wasi_fd_readdir(fd, a->bytes, a->size, (uint64_t)second, out);
-    case CALL_mkdir:
+    case CALL_MKDIR:
         return __wasi_path_create_directory(ROOT, path);
-    case CALL_rmdir:
+    case CALL_RMDIR:
         return __wasi_path_remove_directory(ROOT, path);
-    case CALL_unlink:
+    case CALL_UNLINK:
         return __wasi_path_unlink_file(ROOT, path);
-    case CALL_rename:
+    case CALL_RENAME:
         return __wasi_path_rename(ROOT, path, ROOT, a->paths[1]);
-    case CALL_link:
+    case CALL_LINK:
         return __wasi_path_link(ROOT, 0, path, ROOT, a->paths[1]);
-    case CALL_symlink:
+    case CALL_SYMLINK:
         return __wasi_path_symlink(path, ROOT, a->paths[1]);
-    case CALL_readlink:
+    case CALL_READLINK:
         return __wasi_path_readlink(ROOT, path, a->bytes, a->size, out);
-    case CALL_truncate:
+    case CALL_TRUNCATE:
         return __wasi_fd_filestat_set_size(fd, (uint64_t)second);
-    case CALL_chmod:
+    case CALL_CHMOD:
         return (__wasi_errno_t)ortet_path_chmod(ROOT, path, strlen(path), (uint32_t)second);
     default:
         return __wasi_path_filestat_set_times(ROOT, FOLLOW, path, (uint64_t)second,
@@ -96,12 +115,7 @@ static __wasi_errno_t perform(int call, const arguments *a, __wasi_size_t *out) 
 
 static JSValue file_call(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv,
                          int call) {
-    static const char *const signatures[] = {
-#define X(name, parameters) parameters,
-        FILE_CALLS(X)
-#undef X
-    };
-    const char *signature = signatures[call];
+    const char *signature = calls[call].parameters;
     arguments a = {0};
     for (int i = 0; signature[i] && !JS_HasException(ctx); i++) {
         if (signature[i] == 'p')
@@ -139,11 +153,12 @@ NATIVE(print) {
 }
 
 int add_files(JSContext *ctx, JSValueConst native) {
-    static const JSCFunctionListEntry functions[] = {
-#define X(name, parameters) JS_CFUNC_MAGIC_DEF(#name, MAX_ARGUMENTS, file_call, CALL_##name),
-        FILE_CALLS(X)
-#undef X
-            JS_CFUNC_DEF("print", 2, print),
-    };
-    return JS_SetPropertyFunctionList(ctx, native, functions, COUNT(functions));
+    for (int call = 0; call < (int)COUNT(calls); call++) {
+        const char *name = calls[call].name;
+        JSValue function =
+            JS_NewCFunctionMagic(ctx, file_call, name, MAX_ARGUMENTS, JS_CFUNC_generic_magic, call);
+        if (JS_SetPropertyStr(ctx, native, name, function) < 0)
+            return -1;
+    }
+    return JS_SetPropertyStr(ctx, native, "print", JS_NewCFunction(ctx, print, "print", 2));
 }

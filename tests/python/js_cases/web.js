@@ -42,3 +42,7 @@ const f = new FormData(); f.append('a', 1); f.append('a', 2); f.set('f', blob, '
 //# dates
 for (const s of ['2024-03-05', '2024-03-05T10:20', '2024-03-05 10:20:30', 'March 5, 2024', 'Mar 5 2024 10:20 PM', '5 March 2024 10:00 GMT+0200', '3/5/2024', '2024/03/05', 'Tue, 05 Mar 2024 10:20:30 GMT', '2024-3-5', '2024-02-30', '2024-13-01', 'nope', '2024-03-05T10:20:30.123456+05:30', '2024-03-05 10:20:30 UTC', 'Jan 5, 2024 10:00 EST', '25/12/2024', '']) console.log(s, new Date(s));
 console.log(`${new Date(0)}`, new Date(0).toTimeString(), new Date(0).toDateString(), new Date(0).toUTCString(), new Date(2024, 0, 31).getTimezoneOffset());
+//# many arguments
+const many = [...Array(100000).keys()], all = [];
+all.push(...many);
+console.log(Math.max(...many), all.length, ((...rest) => rest.length)(...many), (function* () { yield arguments.length; })(...many).next().value, Math.exp(1) === Math.E);

@@ -66,7 +66,7 @@ static int argument_count(const uint8_t *step) {
     int format = short_opcode_info(*step).fmt;
     if (format == OP_FMT_npopx)
         return *step - OP_call0;
-    return format == OP_FMT_npop || format == OP_FMT_npop_u16 ? get_u16(step + 1) : 0;
+    return format == OP_FMT_npop || format == OP_FMT_npop_u16 ? (int)get_u16(step + 1) : 0;
 }
 
 /* The step that made the value which lies `depth` below the top before step `index`, or -1. */
