@@ -78,6 +78,7 @@ bench: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
 
 wheel: native
+	@rm -f dist/ortet-*.whl
 	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
 	  -Cbuild-dir=$(OUT)/wheel -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
 
