@@ -89,7 +89,7 @@ install: all
 
 lint: env-lint
 	@$(MAKE) native TESTS=1
-	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT) $(LINT)
+	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT) $(LINT_PATHS)
 
 clean:
 	rm -rf $(OUT) dist

@@ -83,8 +83,11 @@ def passes(check: Check) -> bool:
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     os.chdir(ROOT)
+    files = source_files(sys.argv[2:])
+    if not files:
+        sys.exit("lint: there is nothing to check")
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        failed = list(pool.map(passes, checks(source_files(sys.argv[2:]), build))).count(False)
+        failed = list(pool.map(passes, checks(files, build))).count(False)
     print(f"lint: {failed} checks failed" if failed else "lint: all clean")
     return 1 if failed else 0
 
