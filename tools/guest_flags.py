@@ -20,8 +20,9 @@ def module(name: str) -> Any:
 
 def python_flags(scratch: Path) -> list[str]:
     (scratch / "modules.inc").touch()
+    sqlite = module("python.recipe").sqlite_headers()
     flags = module("python.interpreter").core_flags(module("python.recipe").headers())
-    return [*flags, "-DPy_BUILD_CORE", f"-I{scratch}"]
+    return [*flags, "-DPy_BUILD_CORE", f"-I{scratch}", f"-I{sqlite}"]
 
 
 def js_flags(scratch: Path) -> list[str]:

@@ -34,6 +34,10 @@ def headers() -> Path:
     return interpreter.headers(sources.unpack("cpython"))
 
 
+def sqlite_headers() -> Path:
+    return sources.unpack("sqlite-amalgamation") / "sqlite"
+
+
 def base() -> Base:
     names = ["zig", "cpython", "wasmtime", "zlib", "bzip2", "xz", "sqlite-amalgamation", "tzdata"]
     trees = dict(zip(names, jobs.each(sources.unpack, names, width=len(names)), strict=True))
@@ -94,7 +98,7 @@ def _link(
         "-Wall",
         "-Werror=implicit-function-declaration",
         f"-I{ours[1].parent}",
-        f"-I{ours[2]}",
+        *(f"-I{folder}" for folder in ours[2:]),
     ]
     objects = cc.compile_all(ours[0].glob("*.c"), flags)
     cc.link(
@@ -115,7 +119,7 @@ def assemble(
     """`modules` maps the dotted name of each extension to its object, whose init function is
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
-    ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common"]
+    ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *modules.values()]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
