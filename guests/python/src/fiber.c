@@ -80,6 +80,17 @@ static bool settle_parked(fiber *self, PyObject *result) {
     return true;
 }
 
+/* The final expression must follow the statements at once: in between, the scheduler would take the
+ * main thread for ended. */
+static PyObject *go_on_to_expression(PyObject *result) {
+    PyObject *expression = guest.expression;
+    if (main_fiber->top || !result || !expression)
+        return result;
+    guest.expression = NULL;
+    Py_DECREF(result);
+    return PyEval_EvalCode(expression, guest.globals, guest.globals);
+}
+
 static PyObject *fiber_resume(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     fiber *self = (fiber *)object, *caller = current;
     if (!self->top && !self->function)
@@ -92,6 +103,8 @@ static PyObject *fiber_resume(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     switch_to(self);
     self->parkable = true;
     PyObject *result = PyObject_CallNoArgs(function);
+    if (self == main_fiber)
+        result = go_on_to_expression(result);
     self->parkable = false;
     bool parked = settle_parked(self, result);
     PyObject *error = PyErr_GetRaisedException();
@@ -132,8 +145,13 @@ static PyObject *fiber_abandon(PyObject *object, PyObject *error) {
     Py_RETURN_NONE;
 }
 
+static PyObject *fiber_has_failed(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    return PyBool_FromLong(((fiber *)self)->error != NULL);
+}
+
 static PyMethodDef fiber_methods[] = {
     {"resume", fiber_resume, METH_NOARGS, "Run until it parks (False) or ends (True)."},
+    {"has_failed", fiber_has_failed, METH_NOARGS, "Whether the main fiber's code raised."},
     {"abandon", fiber_abandon, METH_O, "End with that exception, and run no handler."},
     {0},
 };
@@ -183,9 +201,14 @@ static PyObject *leave_main(PyObject *result) {
     return settle_parked(main_fiber, result) ? await_main() : result;
 }
 
-PyObject *fiber_run_code(PyObject *code, PyObject *globals) {
+PyObject *fiber_run_code(PyObject *statements, PyObject *expression) {
     guest.main_is_parkable = true;
-    return leave_main(PyEval_EvalCode(code, globals, globals));
+    guest.expression = expression == Py_None ? NULL : expression;
+    PyObject *result =
+        statements == Py_None ? Py_None : PyEval_EvalCode(statements, guest.globals, guest.globals);
+    result = leave_main(go_on_to_expression(result));
+    guest.expression = NULL;
+    return result;
 }
 
 PyObject *fiber_run_function(PyObject *function, PyObject *arguments) {

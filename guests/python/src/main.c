@@ -96,7 +96,7 @@ static int prepare_image(void) {
     stop_follow(thread);
 
     hooks = PyImport_ImportModule("_ortetlib.hooks");
-    if (!hooks || patches_install() < 0)
+    if (!hooks || patches_install() < 0 || sqlite_setup() < 0)
         return -1;
     preload_reseed = call_hook("start", "()");
     if (!preload_reseed || run_setup() < 0 || warm_up() < 0 || !call_hook("seal", "()"))
@@ -138,6 +138,7 @@ int32_t ortet_init(void) {
 
 static void reseed(void) {
     patches_reseed();
+    sqlite_reseed();
     if (preload_reseed == Py_None)
         return;
     stop_hold(true);

@@ -197,6 +197,62 @@ static PyObject *patched_print(PyObject *module, PyObject *const *arguments, Py_
     return status == 0 ? Py_None : NULL;
 }
 
+/* ---- OSError(): errors carry Linux's numbers, which programs print and compare with, not WASI's.
+ * A number is WASI's if it comes with WASI's words for it, as it does from CPython's C code. */
+
+static PyObject *linux_numbers;
+
+static PyObject *make_os_error(PyObject *type, PyObject *const *arguments, size_t flagged_count,
+                               PyObject *names) {
+    Py_ssize_t count = PyVectorcall_NARGS(flagged_count);
+    PyObject *number = NULL;
+    if (count >= 2 && PyLong_CheckExact(arguments[0]) && PyUnicode_CheckExact(arguments[1])) {
+        number = PyDict_GetItemWithError(linux_numbers, arguments[0]);
+        if (number && !PyUnicode_EqualToUTF8(arguments[1], strerror(PyLong_AsInt(arguments[0]))))
+            number = NULL;
+    }
+    if (names && PyTuple_GET_SIZE(names) > 0)
+        return PyErr_Format(PyExc_TypeError, "OSError() takes no keyword arguments");
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++)
+        PyTuple_SET_ITEM(tuple, i, Py_NewRef(i == 0 && number ? number : arguments[i]));
+    PyObject *error = tuple ? PyType_Type.tp_call(type, tuple, NULL) : NULL;
+    Py_XDECREF(tuple);
+    return error;
+}
+
+static PyObject *renumber_errors(PyObject *Py_UNUSED(module), PyObject *numbers) {
+    if (linux_numbers || !PyDict_Check(numbers))
+        return PyErr_Format(PyExc_RuntimeError, "renumber_errors() takes a dict, once");
+    linux_numbers = Py_NewRef(numbers);
+    ((PyTypeObject *)PyExc_OSError)->tp_vectorcall = make_os_error;
+    return Py_NewRef(PyInterpreterState_Get()->exc_state.errnomap);
+}
+
+/* ---- time.strftime(): our C library answers a format that has one of glibc's extensions, or any
+ * other unknown directive, with an empty string. */
+
+static patch strftime_patch;
+
+static bool has_foreign_directive(const char *format) {
+    while ((format = strchr(format, '%'))) {
+        format += format[1] == '-' || format[1] == '_' ? 2 : 1;
+        if (!*format || !strchr("aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%", *format))
+            return true;
+        format++;
+    }
+    return false;
+}
+
+static PyObject *patched_strftime(PyObject *module, PyObject *arguments) {
+    Py_ssize_t count = PyTuple_GET_SIZE(arguments);
+    const char *format = count > 0 ? PyUnicode_AsUTF8(PyTuple_GET_ITEM(arguments, 0)) : NULL;
+    PyErr_Clear();
+    if (format && count <= 2 && has_foreign_directive(format))
+        return call_hook("strftime_in_pieces", "O", arguments);
+    return strftime_patch.original(module, arguments);
+}
+
 /* ---- __build_class__(): a class has no code object that could keep its source alive. */
 
 static patch build_class_patch;
@@ -284,32 +340,7 @@ static void forget_spare_normals(void) {
     PyErr_Clear();
 }
 
-/* ---- SQLite: a query runs no bytecode, so it has to look for a stop by itself. */
-
-#define SQLITE_STEPS_PER_CHECK 4000
-#define SQLITE_OK 0
-
-typedef struct sqlite3 sqlite3;
-int sqlite3_auto_extension(void (*entry)(void));
-void sqlite3_progress_handler(sqlite3 *connection, int steps, int (*handler)(void *), void *user);
-void sqlite3_randomness(int count, void *out);
-
-static bool sqlite_is_used;
-
-static int sqlite_should_stop(void *Py_UNUSED(ignored)) {
-    return stop_is_pending();
-}
-
-static int watch_connection(sqlite3 *connection, char **Py_UNUSED(message),
-                            const void *Py_UNUSED(api)) {
-    sqlite_is_used = true;
-    sqlite3_progress_handler(connection, SQLITE_STEPS_PER_CHECK, sqlite_should_stop, NULL);
-    return SQLITE_OK;
-}
-
 void patches_reseed(void) {
-    if (sqlite_is_used)
-        sqlite3_randomness(0, NULL);
     if (reseed_is_due)
         return;
     reseed_is_due = true;
@@ -377,6 +408,7 @@ static PyObject *watch_imports(PyObject *Py_UNUSED(module), PyObject *names) {
 
 PyMethodDef patch_functions[] = {
     {"class_source", class_source, METH_O, "The Source that last defined a class of that name."},
+    {"renumber_errors", renumber_errors, METH_O, "Returns the dict from number to subclass."},
     {"watch_imports", watch_imports, METH_O, "An __import__ that lets files hide those modules."},
     {0},
 };
@@ -386,6 +418,7 @@ int patches_install(void) {
     PyObject *generator = _PyImport_GetModuleAttrString("_random", "Random");
     if (find_patch(&open_patch, builtins, "open") < 0 ||
         find_patch(&print_patch, builtins, "print") < 0 ||
+        find_patch(&strftime_patch, PyImport_ImportModule("time"), "strftime") < 0 ||
         find_patch(&build_class_patch, builtins, "__build_class__") < 0 ||
         find_patch(&draw_patches[DRAW_FLOAT], generator, "random") < 0 ||
         find_patch(&draw_patches[DRAW_BITS], generator, "getrandbits") < 0 ||
@@ -403,13 +436,10 @@ int patches_install(void) {
 
     open_patch.entry->ml_meth = _PyCFunction_CAST(patched_open);
     print_patch.entry->ml_meth = _PyCFunction_CAST(patched_print);
+    strftime_patch.entry->ml_meth = patched_strftime;
     build_class_patch.entry->ml_meth = _PyCFunction_CAST(patched_build_class);
     seed_patch.entry->ml_meth = _PyCFunction_CAST(patched_seed);
     setstate_patch.entry->ml_meth = patched_setstate;
-    if (sqlite3_auto_extension((void (*)(void))watch_connection) != SQLITE_OK) {
-        PyErr_NoMemory();
-        return -1;
-    }
     /* For the generators that were made before the patches. */
     PyObject *random = PyImport_ImportModule("random");
     return random && PyObject_CallMethod(random, "seed", NULL) ? 0 : -1;

@@ -21,7 +21,7 @@ static const char *const rich_methods[] = {
     "_repr_jpeg_",       "_repr_svg_",  "_repr_latex_",    "_repr_json_",
 };
 
-static PyObject *globals, *sys_dict;
+static PyObject *sys_dict;
 static PyObject *stream_names[STREAM_COUNT], *streams[STREAM_COUNT];
 static PyObject *rich_names[Py_ARRAY_LENGTH(rich_methods)];
 
@@ -38,7 +38,7 @@ int run_setup(void) {
     PyObject *sys = main_module ? PyImport_ImportModule("sys") : NULL;
     if (!sys)
         return -1;
-    globals = PyModule_GetDict(main_module);
+    guest.globals = PyModule_GetDict(main_module);
     sys_dict = PyModule_GetDict(sys);
     stream_names[0] = &_Py_ID(stdin);
     stream_names[1] = &_Py_ID(stdout);
@@ -104,11 +104,11 @@ static int apply_settings(const run *r) {
     }
     if (status == 0 && r->inputs) {
         PyObject *inputs = read_optional(r->inputs);
-        status = inputs ? PyDict_Update(globals, inputs) : -1;
+        status = inputs ? PyDict_Update(guest.globals, inputs) : -1;
         Py_XDECREF(inputs);
     }
     /* It knows warnings by line number, which means nothing from one run to the next. */
-    if (status == 0 && PyDict_Pop(globals, &_Py_ID(__warningregistry__), NULL) < 0)
+    if (status == 0 && PyDict_Pop(guest.globals, &_Py_ID(__warningregistry__), NULL) < 0)
         status = -1;
     return status;
 }
@@ -197,9 +197,9 @@ static PyObject *execute(run *r) {
     PyObject *statements = Py_None, *expression = Py_None, *value = NULL;
     if (compile(r, code, &statements, &expression) == 0) {
         if (awaits(statements) || awaits(expression))
-            value = call_hook("run_awaiting", "(OOO)", statements, expression, globals);
-        else if (statements == Py_None || discard(fiber_run_code(statements, globals)) == 0)
-            value = expression == Py_None ? Py_None : fiber_run_code(expression, globals);
+            value = call_hook("run_awaiting", "(OOO)", statements, expression, guest.globals);
+        else
+            value = fiber_run_code(statements, expression);
     }
     Py_XDECREF(statements);
     Py_XDECREF(expression);

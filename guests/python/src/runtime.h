@@ -32,6 +32,8 @@ typedef struct guest_state {
     bool has_arguments; /* sys.argv holds the name or arguments of the last request */
     bool needs_tidying; /* _ortetlib has work to do when the run ends */
     bool main_is_parkable;
+    PyObject *globals;    /* of __main__ */
+    PyObject *expression; /* the run's final one, borrowed, until it starts */
     source *sources;
     struct {
         void *free[NURSERY_CLASSES];
@@ -97,9 +99,9 @@ extern PyMethodDef fiber_functions[];
 /* Whether any thread but the main one has been started and has not ended. */
 bool fiber_has_company(void);
 
-/* Runs a code object in `globals`, or calls a Python function with the tuple `arguments`, as the
- * main thread: other threads run while it waits. */
-PyObject *fiber_run_code(PyObject *code, PyObject *globals);
+/* Runs two code objects, either of which may be None, or calls a Python function with the tuple
+ * `arguments`, as the main thread: other threads run while it waits. */
+PyObject *fiber_run_code(PyObject *statements, PyObject *expression);
 PyObject *fiber_run_function(PyObject *function, PyObject *arguments);
 
 /* ---- calls.c */
@@ -117,6 +119,11 @@ int patches_flush_files(void);
 
 /* Makes unseeded generators take new state before their next use. */
 void patches_reseed(void);
+
+/* ---- sqlite.c */
+
+int sqlite_setup(void);
+void sqlite_reseed(void);
 
 /* ---- heap.c */
 

@@ -5,7 +5,8 @@ import sys
 # What any Python has loaded before it runs a program.
 MODULES_AT_LAUNCH = frozenset(sys.modules)
 
-from . import imports  # noqa: E402
+from . import errnos, imports  # noqa: E402
 
-# First of all, as it adapts the standard modules that the rest of this package imports.
+# First of all, as they change the standard modules that the rest of this package imports.
+errnos.install()
 imports.install()

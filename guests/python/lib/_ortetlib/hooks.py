@@ -3,6 +3,7 @@
 from .calls import finish_call, raise_call_error
 from .display import show
 from .errors import describe, failed_repr
+from .gaps import strftime_in_pieces
 from .imports import unload
 from .loop import run_awaiting
 from .runs import configure, tidy, wind_down
@@ -18,6 +19,7 @@ __all__ = [
     "seal",
     "show",
     "start",
+    "strftime_in_pieces",
     "tidy",
     "unload",
     "warm_up_programs",

@@ -28,6 +28,10 @@ _BURIED = (
     "sandbox take turns on one stack, and one that waits inside a call made by C code (such as "
     "list(), sorted() or __init__) holds up those that were already waiting in the same way"
 )
+_OUTLIVED = (
+    "the run has ended, and a thread cannot wait for the next inside a call made by C code (such "
+    "as iter(queue.get, None) or __init__)"
+)
 
 _idents = count(1)
 
@@ -189,14 +193,17 @@ def _wait_pinned(me: Strand, timeout: float | None, alone: bool) -> None:
     while me.waiting:
         if _ortet.is_stopped():
             _ortet.raise_stop()
-        if me is not main and (main.ended or _exit_request) and (me.daemon or not alone):
-            raise SystemExit  # the run is over, and the C stack does not outlast it
+        # The C stack does not outlast the run, so a pinned thread has to end with it.
+        if main.ended and (me.daemon or (main.has_failed() and (polling or not alone))):
+            raise SystemExit
         patient = monotonic() < patient_until
         buried = any(not strand.waiting for strand in pinned)
         if chosen := _choose(me, alone and not polling, patient):
             _run_round(chosen)
         elif me in _deadlines or alone or ((_deadlines or calls) and (patient or not buried)):
             _idle(patient_until if patient and (_ready or buried) else inf)
+        elif main.ended:
+            raise RuntimeError(_OUTLIVED)
         elif me is main or main.pinned or buried:
             raise RuntimeError(_BURIED if buried else _DEADLOCK)
         else:

@@ -1,6 +1,7 @@
 """The standard streams. Each stays one object for good, as loggers and the like hold on to it."""
 
 import io
+import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -41,6 +42,13 @@ _input_buffer: Any = io.BufferedReader.__new__(io.BufferedReader)
 
 def _open(descriptor: int) -> None:
     raw, text = _raw[descriptor], _text[descriptor]
+    try:
+        os.fstat(descriptor)
+    except OSError:  # closed, as by open(0).read(); the host opens it anew for the next run
+        if (placeholder := os.open(os.devnull, os.O_RDWR)) != descriptor:
+            os.dup2(placeholder, descriptor)
+            os.close(placeholder)
+    vars(raw).clear()  # it would remember that it was closed
     raw.__init__(descriptor, "w" if descriptor else "r", closefd=False)
     raw.name = f"<{_NAMES[descriptor]}>"
     if descriptor == 0:
