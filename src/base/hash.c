@@ -1,6 +1,7 @@
 #include "base/hash.h"
 
 #include <sha2.h>
+#include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -39,4 +40,29 @@ bool ortet__digest_parse(digest *out, ortet_span text) {
 
 uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed) {
     return XXH3_64bits_withSeed(data, length, seed);
+}
+
+fingerprint ortet__fingerprint(ortet_span data) {
+    XXH128_canonical_t canonical;
+    XXH128_canonicalFromHash(&canonical, XXH3_128bits(data.data, data.length));
+    fingerprint result;
+    memcpy(result.bytes, canonical.digest, sizeof result.bytes);
+    return result;
+}
+
+static digest keyed_hash(ortet_span key, char pad, ortet_span data) {
+    char block[SHA256_BLOCK_LENGTH];
+    for (size_t i = 0; i < sizeof block; i++)
+        block[i] = (char)((i < key.length ? key.data[i] : 0) ^ pad);
+    return ortet__sha256((ortet_span[]){{block, sizeof block}, data}, 2);
+}
+
+digest ortet__authenticate(ortet_span key, ortet_span data) {
+    digest shortened;
+    if (key.length > SHA256_BLOCK_LENGTH) {
+        shortened = ortet__sha256(&key, 1);
+        key = (ortet_span){(const char *)shortened.bytes, sizeof shortened.bytes};
+    }
+    digest inner = keyed_hash(key, 0x36, data);
+    return keyed_hash(key, 0x5c, (ortet_span){(const char *)inner.bytes, sizeof inner.bytes});
 }

@@ -21,4 +21,14 @@ bool ortet__digest_parse(digest *out, ortet_span text);
 
 uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed);
 
+/* XXH3 in 128 bits, high byte first: for telling states apart, not for resisting a forger. */
+typedef struct fingerprint {
+    uint8_t bytes[16];
+} fingerprint;
+
+fingerprint ortet__fingerprint(ortet_span data);
+
+/* HMAC with SHA-256. */
+digest ortet__authenticate(ortet_span key, ortet_span data);
+
 #endif

@@ -29,18 +29,22 @@ void ortet__guest_free(guest *self) {
     ortet__buffer_free(&loaded->supply.written);
     ortet__buffer_free(&loaded->supply.read);
     ortet__archive_destroy(&loaded->files);
-    ortet__unmap_file(&loaded->files.bytes);
+    ortet__unmap_file(self->bundle.length ? &self->bundle : &loaded->files.bytes);
+    if (self->module_file >= 0)
+        (void)close(self->module_file);
     ortet_value_free(self->manifest);
     free((void *)self->libraries);
     free(self->folder);
     free(self);
 }
 
-static bool is_plain_name(ortet_span name) {
+bool ortet__is_plain_name(ortet_span name) {
     static const char allowed[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.";
-    return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.' &&
-           strspn(name.data, allowed) == name.length;
+    for (size_t i = 0; i < name.length; i++)
+        if (!memchr(allowed, name.data[i], sizeof allowed - 1))
+            return false;
+    return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.';
 }
 
 static bool is_list_of_strings(const ortet_value *list) {
@@ -74,7 +78,7 @@ static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err
         const ortet_value *value = ortet_value_get(manifest, fields[i].key);
         ortet_span text = value_text(manifest, fields[i].key);
         digest ignored;
-        bool fits[] = {[NAME] = is_plain_name(text),
+        bool fits[] = {[NAME] = ortet__is_plain_name(text),
                        [TEXT] = value && value->type == ORTET_STRING,
                        [LIST] = value && is_list_of_strings(value),
                        [NUMBER] = value && value->type == ORTET_INT,
@@ -111,6 +115,26 @@ static ortet_status describe(guest *self, const char *folder, ortet_error *err) 
     return ORTET_OK;
 }
 
+ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
+                              ortet_error *err) {
+    *out = NULL;
+    guest *self = calloc(1, sizeof *self);
+    if (!self) {
+        ortet_value_free(manifest);
+        return FAIL_NOMEM(err);
+    }
+    self->manifest = manifest;
+    self->module_file = -1;
+    ortet_status status = check_manifest(manifest, err);
+    if (!status)
+        status = describe(self, folder, err);
+    if (status)
+        ortet__guest_free(self);
+    else
+        *out = self;
+    return status;
+}
+
 static int64_t priority_of(const guest *self) {
     const ortet_value *priority = ortet_value_get(self->manifest, "priority");
     return priority ? priority->as.integer : 0;
@@ -145,23 +169,17 @@ static ortet_status read_guest(const search *where, const char *folder, size_t *
     if (failure)
         return FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, strerror(failure));
     ortet_error cause;
-    guest *fresh = calloc(1, sizeof *fresh);
-    ortet_status status = fresh ? ORTET_OK : FAIL_NOMEM(&cause);
-    if (!status)
-        status = text.length > MOST_MANIFEST_BYTES
-                     ? FAIL(&cause, ORTET_BAD_GUEST, "it is larger than 1 MiB")
-                     : ortet_value_from_json(&fresh->manifest, text, &cause);
+    guest *fresh = NULL;
+    ortet_value *manifest = NULL;
+    ortet_status status = text.length > MOST_MANIFEST_BYTES
+                              ? FAIL(&cause, ORTET_BAD_GUEST, "it is larger than 1 MiB")
+                              : ortet_value_from_json(&manifest, text, &cause);
     ortet__unmap_file(&text);
     if (!status)
-        status = check_manifest(fresh->manifest, &cause);
-    if (!status)
-        status = describe(fresh, folder, &cause);
-    if (status) {
-        if (fresh)
-            ortet__guest_free(fresh);
+        status = ortet__guest_new(&fresh, manifest, folder, &cause);
+    if (status)
         return status == ORTET_NOMEM ? FAIL_NOMEM(err)
                                      : FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, cause.message);
-    }
     fresh->origin = where->origin;
     fresh->beside_library = where->beside_library;
     enter(where->runtime, fresh);
@@ -264,4 +282,27 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
                 "no guest is installed for the language \"%.64s\" (installed: %s); if it has a "
                 "pack, `ortet guests build %.64s` adds it",
                 language, names[0] ? names : "none", language);
+}
+
+static guest *resident_named(const world *state, const char *name, bool or_alias) {
+    for (uint32_t i = 0; i < state->process_count; i++) {
+        guest *each = guest_of(state->processes[i].guest);
+        if (!strcasecmp(each->info.name, name) || (or_alias && has_alias(each, name)))
+            return each;
+    }
+    return NULL;
+}
+
+ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
+                              const char *language, ortet_error *err) {
+    *out = resident_named(state, language, false);
+    if (*out)
+        return ORTET_OK;
+    ortet_status status = ortet__guest_find(out, self, language, err);
+    guest *resident = status ? resident_named(state, language, true)
+                             : resident_named(state, (*out)->info.name, false);
+    if (!resident)
+        return status;
+    *out = resident;
+    return ORTET_OK;
 }

@@ -30,6 +30,12 @@ typedef struct nursery {
 static const ortet_limits start_limits = {
     .output = 1 << 16, .memory = (uint64_t)2 << 30, .disk = 1 << 28, .processes = 1};
 
+digest ortet__golden_hash(ortet_span memory, const globals *start) {
+    uint64_t bits[MAX_GLOBALS] = {0};
+    memcpy(bits, start->bits, start->count * sizeof *bits);
+    return ortet__sha256((ortet_span[]){memory, {(const char *)bits, sizeof bits}}, 2);
+}
+
 bool ortet__golden_read(guest *self, const cache_entry *entry) {
     summary last;
     if (entry->contents.length < sizeof last)
@@ -171,8 +177,7 @@ static void store(guest *self, int folder, cache_key key) {
                           buffer_span(&loaded->supply.written),
                           buffer_span(&loaded->supply.read),
                           {(const char *)&last, sizeof last}};
-    ortet_span identity[] = {parts[0], {(const char *)last.globals, sizeof last.globals}};
-    self->golden_hash = last.hash = ortet__sha256(identity, COUNT_OF(identity));
+    self->golden_hash = last.hash = ortet__golden_hash(parts[0], &loaded->start);
     if (folder >= 0)
         (void)ortet__cache_put(folder, key, parts, COUNT_OF(parts));
 }

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/value.h"
-#include "sandbox/runtime.h"
+#include "sandbox/pins.h"
 
 /* Raise this when a golden image's file, or what a guest sees while it starts, changes. */
 #define GOLDEN_VERSION "golden-1"
@@ -21,14 +21,23 @@ typedef struct loading {
     prepared module; /* made only on a miss */
 } loading;
 
-static ortet_status map_part(ortet_span *out, const guest *self, const char *key,
+/* Opens the file that the manifest names under `key`, unless `*fd` is open already, and maps it. */
+static ortet_status map_part(ortet_span *out, int *fd, const guest *self, const char *key,
                              ortet_error *err) {
     char path[PATH_MAX];
     const char *name = value_text(self->manifest, key).data;
-    int failure = snprintf(path, sizeof path, "%s/%s", self->folder, name) < (int)sizeof path
-                      ? ortet__map_file(out, path)
-                      : ENAMETOOLONG;
+    if (snprintf(path, sizeof path, "%s/%s", self->folder, name) >= (int)sizeof path)
+        return FAIL(err, ORTET_BAD_GUEST, "%s: %s", name, strerror(ENAMETOOLONG));
+    if (*fd < 0)
+        *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int failure = *fd < 0 ? errno : ortet__map_descriptor(out, *fd);
     return failure ? FAIL(err, ORTET_BAD_GUEST, "%s: %s", name, strerror(failure)) : ORTET_OK;
+}
+
+static void close_file(int *fd) {
+    if (*fd >= 0)
+        (void)close(*fd);
+    *fd = -1;
 }
 
 /* Hashing takes longer than a whole start from the cache. So the manifest's word is taken for
@@ -186,30 +195,42 @@ static loading start_loading(ortet_runtime *runtime, guest *target) {
 
 static void finish_loading(loading *self) {
     ortet__prepared_free(&self->module);
-    ortet__unmap_file(&self->wasm);
-    if (self->cache >= 0)
-        (void)close(self->cache);
-    if (self->shipped >= 0)
-        (void)close(self->shipped);
+    if (!self->target->bundle.length)
+        ortet__unmap_file(&self->wasm);
+    close_file(&self->cache);
+    close_file(&self->shipped);
+}
+
+static ortet_status read_folder(loading *self, ortet_error *err) {
+    guest *target = self->target;
+    archive *files = &target->loaded.files;
+    int files_file = -1;
+    /* After a failure, the module may have been mended. */
+    if (!target->loaded.supply.golden)
+        close_file(&target->module_file);
+    ortet_status status = map_part(&self->wasm, &target->module_file, target, "module", err);
+    if (!status && !files->bytes.length && ortet_value_get(target->manifest, "files"))
+        status = map_part(&files->bytes, &files_file, target, "files", err);
+    close_file(&files_file);
+    if (!status && !target->loaded.supply.golden) {
+        target->module_hash = claimed_hash(target, "module_sha256", self->wasm);
+        target->files_hash = claimed_hash(target, "files_sha256", files->bytes);
+        status = load_golden(self, err);
+        if (!status)
+            target->id = ortet__guest_id(target);
+    } else if (!status && !ortet_value_get(target->manifest, "module_sha256")) {
+        digest now = ortet__sha256(&self->wasm, 1);
+        if (memcmp(&now, &target->module_hash, sizeof now) != 0)
+            status = FAIL(err, ORTET_BAD_GUEST, "its module has changed since it was loaded");
+    }
+    return status;
 }
 
 static ortet_status load(ortet_runtime *runtime, guest *target, bool counts_fuel,
                          ortet_error *err) {
     loading self = start_loading(runtime, target);
-    archive *files = &target->loaded.files;
-    ortet_status status = map_part(&self.wasm, target, "module", err);
-    if (!status && !files->bytes.length && ortet_value_get(target->manifest, "files"))
-        status = map_part(&files->bytes, target, "files", err);
-    if (!status && !target->loaded.supply.golden) {
-        target->module_hash = claimed_hash(target, "module_sha256", self.wasm);
-        target->files_hash = claimed_hash(target, "files_sha256", files->bytes);
-    } else if (!status && !ortet_value_get(target->manifest, "module_sha256")) {
-        digest now = ortet__sha256(&self.wasm, 1);
-        if (memcmp(&now, &target->module_hash, sizeof now) != 0)
-            status = FAIL(err, ORTET_BAD_GUEST, "its module has changed since it was loaded");
-    }
-    if (!status)
-        status = load_golden(&self, err);
+    self.wasm = target->bundled_module;
+    ortet_status status = target->bundle.length ? ORTET_OK : read_folder(&self, err);
     if (!status)
         status = load_code(&self, counts_fuel, err);
     finish_loading(&self);

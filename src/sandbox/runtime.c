@@ -7,15 +7,36 @@
 
 enum { DEFAULT_POOL = 8, MOST_POOL = 4096, DEFAULT_MAX_LIVE = 12000 };
 
-static ortet_status choose_cache(ortet_runtime *self, const char *given, ortet_error *err) {
-    const char *chosen = given && *given ? given : getenv("ORTET_CACHE_DIR");
-    buffer path = {0};
-    if (chosen && *chosen)
-        buffer_add_text(&path, chosen);
-    else
-        (void)ortet__user_folder(&path, "XDG_CACHE_HOME", ".cache", "ortet");
-    self->cache_path = path.data;
-    return path.failed ? FAIL_NOMEM(err) : ORTET_OK;
+/* The folder that was given, else the one in `variable`, else `usual`, which is taken. */
+static ortet_status choose_folder(char **out, const char *given, const char *variable, buffer usual,
+                                  ortet_error *err) {
+    const char *chosen = given && *given ? given : getenv(variable);
+    if (chosen && *chosen) {
+        ortet__buffer_cut(&usual, 0);
+        buffer_add_text(&usual, chosen);
+    }
+    *out = usual.data;
+    return usual.failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+static ortet_status choose_folders(ortet_runtime *self, const ortet_runtime_options *options,
+                                   ortet_error *err) {
+    buffer cache = {0}, pins = {0};
+    (void)ortet__user_folder(&cache, "XDG_CACHE_HOME", ".cache", "ortet");
+    ortet_status status =
+        choose_folder(&self->cache_path, options->cache_dir, "ORTET_CACHE_DIR", cache, err);
+    if (status)
+        return status;
+    (void)ortet__user_folder(&pins, "XDG_DATA_HOME", ".local/share", "ortet/pinned");
+    return choose_folder(&self->pin_path, options->pin_dir, "ORTET_PIN_DIR", pins, err);
+}
+
+static void free_guests(guest *list) {
+    while (list) {
+        guest *next = list->next;
+        ortet__guest_free(list);
+        list = next;
+    }
 }
 
 static ortet_status make_empty_state(ortet_runtime *self, ortet_error *err) {
@@ -42,7 +63,7 @@ ortet_status ortet_runtime_new(ortet_runtime **out, const ortet_runtime_options 
     ortet__watchdog_init(&self->timer);
     uint32_t pool_size = chosen.pool ? chosen.pool : DEFAULT_POOL;
     ortet__pool_init(&self->slots, pool_size == ORTET_POOL_NONE ? 0 : pool_size);
-    status = choose_cache(self, chosen.cache_dir, err);
+    status = choose_folders(self, &chosen, err);
     if (!status)
         status = make_empty_state(self, err);
     if (!status)
@@ -60,15 +81,13 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     ortet__watchdog_destroy(&runtime->timer);
     ortet__pool_destroy(&runtime->slots);
     ortet__checkpoint_release(runtime->empty);
-    while (runtime->guests) {
-        guest *next = runtime->guests->next;
-        ortet__guest_free(runtime->guests);
-        runtime->guests = next;
-    }
+    free_guests(runtime->guests);
+    free_guests(runtime->adopted);
     ortet__engine_free(runtime->engines[0]);
     ortet__engine_free(runtime->engines[1]);
     ortet__lock_destroy(&runtime->guard);
     free(runtime->cache_path);
+    free(runtime->pin_path);
     free(runtime);
 }
 

@@ -7,8 +7,15 @@
 #include "engine/watchdog.h"
 #include "kernel/kernel.h"
 
-/* Where a guest was found. Of two with one name, the earlier origin wins. */
-typedef enum guest_origin { FROM_OPTIONS, FROM_ENVIRONMENT, FROM_INSTALL } guest_origin;
+/* Where a guest was found. Of two with one name, the earlier origin wins. The last two are not in
+ * the catalogue: they serve only the stored processes that name them. */
+typedef enum guest_origin {
+    FROM_OPTIONS,
+    FROM_ENVIRONMENT,
+    FROM_INSTALL,
+    FROM_PIN,
+    FROM_SNAPSHOT
+} guest_origin;
 
 typedef struct guest {
     ortet_guest_info info;
@@ -17,11 +24,15 @@ typedef struct guest {
     const char **libraries;
     guest_origin origin;
     bool beside_library; /* and so trusted, like the library, to bring native code */
+    /* A pinned or embedded guest is one mapping, in which its module and its files lie. */
+    ortet_span bundle, bundled_module;
 
     /* The rest is written by whoever holds `loader`, and never changes once `ready` says so. */
     unsigned loader; /* the generation of the process in which a thread is loading it, or 0 */
     atomic_bool ready[2];
+    int module_file; /* stays open, so that a rebuild cannot take away what a save must pin */
     digest module_hash, files_hash, golden_hash;
+    digest id;             /* of all that makes it this very guest; see pins.h */
     uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
     executable loaded;
     struct guest *next;
@@ -29,9 +40,10 @@ typedef struct guest {
 
 struct ortet_runtime {
     refcount refs;
-    lock guard; /* for loading, and for sandboxes that sleep */
-    char *cache_path;
-    guest *guests; /* in order of name */
+    lock guard;                  /* for loading, and for sandboxes that sleep */
+    char *cache_path, *pin_path; /* either may be NULL */
+    guest *guests;               /* in order of name */
+    guest *adopted;              /* under the lock: those that came from pins and snapshots */
     _Atomic(engine *) engines[2];
     pool slots;
     watchdog timer;
@@ -46,15 +58,28 @@ static inline ortet_runtime *runtime_share(ortet_runtime *self) {
     return self;
 }
 
+static inline guest *guest_of(executable *loaded) {
+    return (guest *)(void *)((char *)loaded - offsetof(guest, loaded));
+}
+
 /* ---- catalogue.c */
 
 ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
                                    ortet_error *err);
+
+/* Takes `manifest`, which may be hostile. */
+ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
+                              ortet_error *err);
 void ortet__guest_free(guest *self);
+bool ortet__is_plain_name(ortet_span name);
 
 /* By name or alias, in any letter case. */
 ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
                                ortet_error *err);
+
+/* The same, except that a process in `state` keeps the guest that it was started from. */
+ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
+                              const char *language, ortet_error *err);
 
 /* ---- load.c */
 
@@ -63,6 +88,8 @@ ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fu
                                ortet_error *err);
 
 /* ---- golden.c */
+
+digest ortet__golden_hash(ortet_span memory, const globals *start);
 
 /* Each fills in the guest's golden image. `make` also stores it, if `folder` is not -1. */
 bool ortet__golden_read(guest *self, const cache_entry *entry);

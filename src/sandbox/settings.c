@@ -34,6 +34,11 @@ static ortet_status apply_limits(ortet_limits *limits, const ortet_limits *given
     return ORTET_OK;
 }
 
+ortet_status ortet__limits_read(ortet_limits *out, const ortet_limits *given, ortet_error *err) {
+    *out = default_limits;
+    return apply_limits(out, given, err);
+}
+
 static ortet_status check_env(const ortet_value *env, ortet_error *err) {
     if (env->type != ORTET_MAP)
         return FAIL(err, ORTET_INVALID, "env must be a map");

@@ -26,6 +26,9 @@ typedef struct settings {
     randomness random;
 } settings;
 
+/* `given`, which may be NULL, with the defaults filled in. */
+ortet_status ortet__limits_read(ortet_limits *out, const ortet_limits *given, ortet_error *err);
+
 /* The settings of a new sandbox, if `parent` is NULL, or else of a fork. */
 ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const settings *parent,
                                     const ortet_options *options, ortet_error *err);

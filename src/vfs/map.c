@@ -92,6 +92,28 @@ const map_leaf *ortet__map_next(const map_node *map, const ortet_span *key) {
     return (const map_leaf *)node;
 }
 
+/* The highest node on the way to `key` that both maps have, or NULL. */
+static const map_node *shared_above(const map_node *mine, const map_node *theirs, ortet_span key) {
+    while (theirs && mine != theirs && !(mine->is_leaf && theirs->is_leaf)) {
+        bool mine_first = theirs->is_leaf || (!mine->is_leaf && mine->position < theirs->position);
+        const map_node **higher = mine_first ? &mine : &theirs;
+        *higher = child_of(*higher, bit_at(key, (*higher)->position));
+    }
+    return mine == theirs ? mine : NULL;
+}
+
+const map_leaf *ortet__map_next_unshared(const map_node *map, const map_node *other,
+                                         const ortet_span *key) {
+    const map_leaf *leaf = ortet__map_next(map, key);
+    for (const map_node *shared; leaf && (shared = shared_above(map, other, leaf_key(leaf)));) {
+        while (!shared->is_leaf)
+            shared = child_of(shared, 1);
+        ortet_span last = leaf_key((const map_leaf *)shared);
+        leaf = ortet__map_next(map, &last);
+    }
+    return leaf;
+}
+
 static branch *new_branch(unsigned position, map_node *left, map_node *right) {
     branch *fork = malloc(sizeof *fork);
     if (fork)

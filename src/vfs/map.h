@@ -41,6 +41,10 @@ const map_leaf *ortet__map_find(const map_node *map, ortet_span key);
 /* The leaf with the least key above `*key`, or the first of all if `key` is NULL. */
 const map_leaf *ortet__map_next(const map_node *map, const ortet_span *key);
 
+/* The same, passing over what `map` shares with `other` in time that does not grow with it. */
+const map_leaf *ortet__map_next_unshared(const map_node *map, const map_node *other,
+                                         const ortet_span *key);
+
 /* The leaf for `key`, made if absent, for the caller to change until the map is next shared. Its
  * value has at least `value_size` bytes, and new bytes are zero. NULL for lack of memory. */
 map_leaf *ortet__map_edit(map_node **map, ortet_span key, size_t value_size);

@@ -1,0 +1,130 @@
+/* Describing a stored file without its guests. */
+#include <unistd.h>
+
+#include "base/value.h"
+#include "sandbox/store.h"
+
+/* A map or list whose count is filled in as it grows. */
+typedef struct growing {
+    buffer *out;
+    size_t head;
+    uint32_t count;
+} growing;
+
+static growing begin(buffer *out, enum ortet_wire_tag tag) {
+    growing self = {out, out->length, 0};
+    ortet__wire_head(out, tag, 0);
+    return self;
+}
+
+/* Counts one more item, and writes its key if there is one. The value is the caller's to write. */
+static buffer *item(growing *self, const char *key) {
+    self->count++;
+    if (!self->out->failed)
+        memcpy(self->out->data + self->head + 1, &self->count, sizeof self->count);
+    if (key)
+        ortet__wire_string(self->out, key);
+    return self->out;
+}
+
+static void add_count(growing *map, const char *key, uint64_t value) {
+    ortet__wire_int(item(map, key), value > INT64_MAX ? INT64_MAX : (int64_t)value);
+}
+
+static void add_flag(growing *map, const char *key, bool value) {
+    buffer_add_u8(item(map, key), value ? ORTET_WIRE_TRUE : ORTET_WIRE_FALSE);
+}
+
+static void add_seconds(growing *map, const char *key, double value) {
+    buffer_add_u8(item(map, key), ORTET_WIRE_FLOAT);
+    ortet__buffer_add(map->out, &value, sizeof value);
+}
+
+static void describe_guests(growing *list, unpacker *in) {
+    for (named_guest named; ortet__guest_unpack(&named, in);) {
+        if (list->count == MOST_GUESTS)
+            ortet__refuse(in, "it names too many guests");
+        growing map = begin(item(list, NULL), ORTET_WIRE_MAP);
+        ortet__wire_string(item(&map, "name"), named.identity.name);
+        ortet__wire_string(item(&map, "id"), ortet__digest_text(named.identity.id).text);
+        ortet__wire_string(item(&map, "module_sha256"),
+                           ortet__digest_text(named.identity.module_hash).text);
+        add_flag(&map, "embedded", named.is_embedded);
+    }
+}
+
+static void describe_sections(buffer *out, reader in) {
+    static const struct {
+        const char *name, *tags;
+    } groups[] = {{"guests", "GUST BNDL"},
+                  {"memory", "PROC PAGE"},
+                  {"files", "TREE MNTS OPEN"},
+                  {"paused", "PAUS"},
+                  {"other", ""}};
+    uint64_t sizes[COUNT_OF(groups)] = {0};
+    while (in.left) {
+        size_t before = in.left, group = 0;
+        section found = ortet__section_next(&in);
+        while (group + 1 < COUNT_OF(groups) && !strstr(groups[group].tags, found.tag))
+            group++;
+        sizes[group] += before - in.left;
+    }
+    growing map = begin(out, ORTET_WIRE_MAP);
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        add_count(&map, groups[i].name, sizes[i]);
+}
+
+/* As the file has them, whatever a load would lower them to. */
+static void describe_limits(buffer *out, unpacker *in) {
+    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
+    ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
+    ortet_limits limits = ortet__stored_limits(&in->body, &no_bounds);
+    growing map = begin(out, ORTET_WIRE_MAP);
+    add_seconds(&map, "timeout", limits.timeout);
+    add_seconds(&map, "tool_wait", limits.tool_wait);
+    add_count(&map, "fuel", limits.fuel);
+    add_count(&map, "output", limits.output);
+    add_count(&map, "memory", limits.memory);
+    add_count(&map, "disk", limits.disk);
+    add_count(&map, "tool_calls", limits.tool_calls);
+    add_count(&map, "processes", limits.processes);
+}
+
+static void describe_snapshot(growing *map, unpacker *in, ortet_span file, ortet_span key) {
+    ortet__snapshot_open(in, file, key);
+    ortet__wire_string(item(map, "kind"), "snapshot");
+    add_count(map, "format", SNAPSHOT_FORMAT);
+    add_count(map, "bytes", file.length);
+    add_flag(map, "authenticated", key.length);
+    describe_sections(item(map, "sections"), in->in);
+    growing guests = begin(item(map, "guests"), ORTET_WIRE_LIST);
+    describe_guests(&guests, in);
+    describe_limits(item(map, "limits"), in);
+    world state;
+    add_count(map, "memory", ortet__world_unpack_files(&state, in));
+    add_count(map, "disk", state.files.own.used);
+    ortet__world_release(&state);
+    (void)begin(item(map, "pending"), ORTET_WIRE_LIST);
+    ortet__unpack_end(in);
+}
+
+ortet_status ortet_inspect(ortet_value **out, const char *path, const ortet_load_options *options,
+                           ortet_error *err) {
+    *out = NULL;
+    ortet_load_options given;
+    unpacker in;
+    buffer file = {0}, message = {0};
+    ortet_status status = ortet__load_options(&given, &in, options, err);
+    if (!status)
+        status = ortet__read_snapshot_file(&file, path, err);
+    if (!status) {
+        growing map = begin(&message, ORTET_WIRE_MAP);
+        describe_snapshot(&map, &in, buffer_span(&file), given.key);
+        status = ortet__unpacker_finish(&in, path, err);
+    }
+    if (!status)
+        status = ortet__wire_finish(out, &message, err);
+    ortet__buffer_free(&message);
+    ortet__buffer_free(&file);
+    return status;
+}

@@ -1,0 +1,80 @@
+/* Worlds and settings as sections. A snapshot file holds a whole world; a journal also holds a
+ * world's difference from an earlier one. See docs/formats.md. */
+#ifndef ORTET_SANDBOX_STATE_H
+#define ORTET_SANDBOX_STATE_H
+
+#include "sandbox/pins.h"
+#include "sandbox/sandbox.h"
+
+enum { PAGES_IN_SECTION = 64 };
+
+/* The bits that describe an open file. */
+enum {
+    STORED_IN_USE = 1,
+    STORED_READABLE = 2,
+    STORED_WRITABLE = 4,
+    STORED_APPENDS = 8,
+    STORED_NONBLOCKING = 16,
+    STORED_PREOPENED = 32
+};
+
+/* Reads an image's pages in rising order. */
+typedef struct page_cursor {
+    const image *source;
+    size_t next;
+} page_cursor;
+
+static inline const uint8_t *cursor_page(page_cursor *at, size_t number) {
+    const image *source = at->source;
+    while (at->next < source->count && source->entries[at->next].number < number)
+        at->next++;
+    if (at->next < source->count && source->entries[at->next].number == number)
+        return source->entries[at->next].page->bytes;
+    return ortet__base_page(source->base, number);
+}
+
+static inline void xor_page(uint8_t *restrict to, const uint8_t *restrict a,
+                            const uint8_t *restrict b) {
+    for (size_t i = 0; i < PAGE; i++)
+        to[i] = a[i] ^ b[i];
+}
+
+/* What a process's memory is stored against: its image in `before`, if it is there. */
+static inline image *reference_for(const world *before, const executable *loaded) {
+    for (uint32_t i = 0; before && i < before->process_count; i++)
+        if (before->processes[i].guest == loaded)
+            return before->processes[i].memory;
+    return loaded->supply.golden;
+}
+
+/* ---- state_write.c. `before` may be NULL, and then equal worlds give equal sections. */
+
+void ortet__world_pack(packer *out, const world *now, const world *before);
+void ortet__files_pack(packer *out, const vfs *now, const vfs *before);
+
+/* Limits, randomness and the environment, into the section's body. */
+void ortet__settings_write(buffer *out, const settings *chosen);
+
+/* False for lack of memory. */
+bool ortet__world_hash(fingerprint *out, const world *state);
+
+/* ---- state_read.c. The sections are hostile. After a failure `out` is still to be released. */
+
+/* The loaded guests that a file has named, as a list of pointers. */
+guest *ortet__guest_by_id(const buffer *guests, digest id);
+
+void ortet__world_unpack(world *out, unpacker *in, const world *before, const buffer *guests);
+
+/* Only the files, for which no guest is needed. Returns the bytes of memory that were left out. */
+uint64_t ortet__world_unpack_files(world *out, unpacker *in);
+
+/* Applies what ortet__files_pack wrote to `state`. */
+void ortet__files_unpack(world *state, unpacker *in, const buffer *guests);
+
+/* The limits at the start of stored settings, lowered to `most`. */
+ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most);
+
+/* The settings of a new tenant, with limits no higher than `in->most`. Zero after a failure. */
+void ortet__settings_read(settings *out, unpacker *in, reader *from, ortet_runtime *runtime);
+
+#endif

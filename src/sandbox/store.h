@@ -1,0 +1,37 @@
+/* What the readers and writers of snapshot files and journals share. See docs/formats.md. */
+#ifndef ORTET_SANDBOX_STORE_H
+#define ORTET_SANDBOX_STORE_H
+
+#include "sandbox/state.h"
+
+#define SNAPSHOT_MAGIC "ORTETSNP"
+#define JOURNAL_MAGIC "ORTETJNL"
+enum { MAGIC_SIZE = 8, SNAPSHOT_FORMAT = 1, JOURNAL_FORMAT = 1 };
+enum { MOST_SETTINGS_BYTES = 16 << 20, MOST_GUESTS = 1024 };
+
+/* ---- store.c */
+
+/* Also fills in `in->most`, and zeroes the rest of `in`. */
+ortet_status ortet__load_options(ortet_load_options *out, unpacker *in,
+                                 const ortet_load_options *given, ortet_error *err);
+
+/* Checks a snapshot file's length, checksum, format and key, and points `in` at its sections. */
+void ortet__snapshot_open(unpacker *in, ortet_span file, ortet_span key);
+
+/* A regular file, opened to read. */
+ortet_status ortet__open_stored(int *fd, uint64_t *size, const char *path, ortet_error *err);
+
+/* Adds up to `length` bytes of the file to `out`, fewer at its end. */
+ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
+                                ortet_error *err);
+
+/* The whole file, unless its start shows that it is no snapshot. */
+ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_error *err);
+
+/* Finds the guests that the next sections name, and adds them to the list. */
+void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent);
+
+/* A snapshot of nothing yet, which may be freed. NULL for lack of memory. */
+ortet_snapshot *ortet__snapshot_blank(void);
+
+#endif
