@@ -52,6 +52,11 @@ INTERPRETER = [
 ]
 
 ERRORS = [
+    Patch(
+        'JS_ThrowInternalError(ctx, "string too long")',
+        'JS_ThrowRangeError(ctx, "invalid string length")',
+        1,
+    ),
     prepend(
         "int line_num, int col_num, int backtrace_flags)",
         "if (capture_stack(ctx, error_val, filter_func, filename, line_num, col_num,"
@@ -97,6 +102,12 @@ ERRORS = [
 
 # Where QuickJS would blame an earlier line for an error.
 LINES = [
+    # A stop is noticed after a jump, and a frame's line is that of the byte before its position.
+    Patch("unlikely(js_poll_interrupts(ctx))", "@ && ++pc", 7),
+    *(
+        Patch(f"\n    case TOK_{loop}:\n        {{", "@ emit_source_loc(s);")
+        for loop in ("WHILE", "FOR", "DO")
+    ),
     Patch(
         "emit_op(s, OP_get_field);\n                    emit_atom(s, s->token.u.ident.atom);",
         "emit_source_loc(s); @",
@@ -148,10 +159,10 @@ SCRIPTS = [
         'JS_ThrowTypeError(ctx, "import.meta not supported in this context");',
         "return guest_import_meta(ctx);",
     ),
-    # The promise of a script with top-level await gives the last value itself, as `return` does.
+    # A script that awaits wraps its last value. This key tells the wrapper from what `return` gave.
     Patch(
-        "if (!s->is_module) {\n            if (fd->func_kind == JS_FUNC_ASYNC",
-        "@ && !s->script",
+        "emit_op(s, OP_put_field);\n                emit_atom(s, JS_ATOM_value);",
+        "emit_op(s, OP_put_field); emit_atom(s, s->script ? JS_ATOM__ret_ : JS_ATOM_value);",
         2,
     ),
     prepend(

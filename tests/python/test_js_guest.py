@@ -54,6 +54,7 @@ def test_a_program_prints_what_node_prints(box, code, stdout, ok):
         ("new Promise(done => setTimeout(done, 1, [5]))", [5], "[ 5 ]"),
         ("await 1; Promise.resolve(6)", 6, "6"),
         ("if (true) return 7; 8", 7, "7"),
+        ("await 1; return { value: 9 }", {"value": 9}, "{ value: 9 }"),
         ("new Promise(() => {})", None, "Promise { <pending> }"),
         ("() => 1", None, "[Function (anonymous)]"),
         ("[new Date(0)]", None, "[ 1970-01-01T00:00:00.000Z ]"),
@@ -233,6 +234,13 @@ def test_an_interrupt_cannot_be_caught_and_keeps_the_state(box, code):
     result = running.result()
     assert (result.error.kind, result.rolled_back) == ("interrupted", False)
     assert value(box, "kept") in (1, 2)
+
+
+def test_an_interrupt_says_where_the_code_was(box):
+    box.js("function spin() {\n  console.log('in');\n  for (;;);\n}", name="lib.js")
+    error = box.js("1;\nspin()", on_output=lambda *_: box.interrupt()).error
+    assert (error.kind, error.line) == ("interrupted", 2)
+    assert "at spin (lib.js:" in error.traceback
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ const calls = new Map();
 
 // Timers fire in the order of a logical clock, which ignores how late the loop wakes and short
 // stretches of computing. A program then behaves alike on a fast and on a loaded machine.
-const SHORT_STRETCH = 15;
+const SHORT_STRETCH = 40;
 let logicalTime = 0;
 let turnStart;
 

@@ -6,6 +6,8 @@ const { announceExit, process } = load('process');
 const loop = load('loop');
 
 const [FULFILLED, REJECTED] = [1, 2];
+/** The key under which a script that awaits gives its last value: see patches.py. */
+const WRAPPED = '<ret>';
 const LIMIT_CODES = ['ENOSPC', 'EFBIG', 'EMFILE'];
 const LOCATION = /^ {4}at (?:.*? \()?(.*):(\d+):(\d+)\)?$/gm;
 
@@ -107,11 +109,13 @@ function follow(promise, frames, then) {
   return state === REJECTED ? uncaught(result, frames) : undefined;
 }
 
-function complete(start, result, isAsync, awaits, frames) {
+function complete(start, result, awaits, frames) {
   let value;
   let isWaiting = start === 'importing' || (start === 'returned' && awaits);
   const keep = (last) => ([value, isWaiting] = [last, false]);
-  const accept = (last) => (isAsync ? follow(last, frames, keep) : keep(last));
+  const unwrap = (last) =>
+    keep(isObject(last) && Object.hasOwn(last, WRAPPED) ? last[WRAPPED] : last);
+  const accept = (last) => (awaits ? follow(last, frames, unwrap) : keep(last));
 
   if (start === 'threw') uncaught(result, frames);
   else if (start === 'returned') accept(result);

@@ -26,8 +26,7 @@ void engine_drop_jobs(JSContext *ctx);
 typedef struct engine_script {
     JSValue function;
     JSValue imports; /* a module made of the import statements, or undefined */
-    bool is_async;   /* calling it gives a promise */
-    bool awaits;     /* at the top level */
+    bool awaits;     /* at the top level, so that calling it gives a promise */
 } engine_script;
 
 /* `code` ends with a NUL. Returns false with an exception pending. */
@@ -52,6 +51,10 @@ JSValue engine_load_module(JSContext *ctx, const char *name);
 
 /* The stack frames of the latest exception that nothing caught, or undefined. */
 JSValue engine_take_frames(JSContext *ctx);
+
+/* The frames that an Error was made with, or undefined. It runs no code, so it works when stopped.
+ */
+JSValue engine_frames_of(JSValueConst error);
 
 bool engine_is_plain_object(JSContext *ctx, JSValueConst value);
 bool engine_is_handled(JSValueConst promise);

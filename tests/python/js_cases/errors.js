@@ -7,7 +7,7 @@ const tries = [
   () => { 'use strict'; Object.freeze({ k: 1 }).k = 2; }, () => { 'use strict'; Object.freeze({}).k = 2; },  
   () => { 'use strict'; ({ get k() {} }).k = 2; }, () => [].reduce((a) => a), () => Array(-1), () => 1n + 1, () => 1n / 0n,  () => +1n,
   () => JSON.stringify(1n), () => `${Symbol()}`, () => Object.keys(null), () => new Date(NaN).toISOString(), () => decodeURIComponent('%'), 
-  () => (1).toString(1),  () => (function f() { f(); })(), () => Object.create(null) + '', 
+  () => (1).toString(1), () => { for (let s = 'x'; ; ) s += s; },  () => (function f() { f(); })(), () => Object.create(null) + '', 
   () => { const c = {}; c.c = c; JSON.stringify(c); },  () => new URL('nope'), () => structuredClone(() => {}), 
 ];
 for (const t of tries) try { t(); console.log('passed', `${t}`); } catch (e) { console.log(`${e.name}: ${e.message.split('\n')[0]}`); }
@@ -58,3 +58,10 @@ for (const t of [() => assert.strictEqual(1, 2), () => assert.equal(1, 2), () =>
   () => assert.throws(() => { throw new TypeError('t'); }, { name: 'TypeError', message: /t/ }), () => assert.throws(() => { throw new TypeError('t'); }, RangeError), () => assert.fail(), () => assert.strictEqual(100000001, 20000002), () => assert.strictEqual('a', 'b')])
   try { t(); console.log('passed'); } catch (e) { console.log(e.name, e.code, e.operator, JSON.stringify(e.message)); }
 assert.rejects(Promise.reject(new Error('x')), /x/).then(() => console.log('rejects'));
+//# the last expression's rejection goes to the handler
+process.on('unhandledRejection', (reason) => console.log('handled', reason));
+async function main() { await null; throw 'r'; }
+main();
+//# a last expression that stays pending is no failure
+await null;
+(async function consume() { console.log('waiting'); await new Promise(() => {}); })();

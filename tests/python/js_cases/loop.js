@@ -11,11 +11,11 @@ Promise.resolve().then(() => console.log('job'));
 await null;
 console.log('after await');
 //# timers
-setTimeout(console.log, 60, 'sixty'); setTimeout(console.log, '30', 'thirty'); setTimeout(console.log, -5, 'negative');
+setTimeout(console.log, '900', 'set first, due last'); setTimeout(console.log, -5, 'negative');
 setTimeout(() => { console.log('a'); Promise.resolve().then(() => console.log('between')); }, 1); setTimeout(console.log, 1, 'b');
 clearTimeout(+setTimeout(console.log, 1, 'cleared by number')); clearTimeout(undefined); clearImmediate(setImmediate(console.log, 'no'));
 const far = setTimeout(console.log, 5000, 'unref').unref(); console.log(far.hasRef(), typeof far);
-setInterval(function () { console.log('once'); clearInterval(this); }, 90);
+setInterval(function () { console.log('once'); clearInterval(this); }, 20);
 try { setTimeout('code'); } catch (e) { console.log(e.code); }
 //# promised timers and abort
 import { setTimeout as sleep, setInterval as every } from 'node:timers/promises';
@@ -25,7 +25,7 @@ const c = new AbortController(); c.signal.addEventListener('abort', (e) => conso
 setTimeout(() => c.abort(), 1);
 await sleep(5000, 0, { signal: c.signal }).catch((e) => console.log(e.name, e.code, e.message));
 const s = AbortSignal.timeout(1); await sleep(30); console.log(s.aborted, s.reason.name, s.reason instanceof Error, c, AbortSignal.any([s]).aborted);
-console.log(await Promise.race([sleep(60, 'slow'), sleep(1, 'fast')]));
+console.log(await Promise.race([sleep(1, 'fast'), sleep(30, 'slow')]));
 //# events
 const EventEmitter = require('events');
 class Job extends EventEmitter {}

@@ -78,13 +78,22 @@ static void forget_module(JSContext *ctx, JSModuleDef *module) {
     module->module_name = JS_ATOM_empty_string;
 }
 
+static JSValue compile_as(JSContext *ctx, const char *code, size_t length, const char *name,
+                          int kind) {
+    compiling = (struct script_source){0};
+    return JS_Eval(ctx, code, length, name, JS_EVAL_FLAG_COMPILE_ONLY | EVAL_FLAG_SCRIPT | kind);
+}
+
 bool engine_compile(JSContext *ctx, engine_script *out, const char *code, size_t length,
                     const char *name) {
-    /* An async script costs a promise, so only code that might await is compiled as one. */
-    bool is_async = memmem(code, length, "await", 5) != NULL;
-    int flags = JS_EVAL_FLAG_COMPILE_ONLY | EVAL_FLAG_SCRIPT | (is_async ? JS_EVAL_FLAG_ASYNC : 0);
-    compiling = (struct script_source){0};
-    JSValue function = JS_Eval(ctx, code, length, name, flags);
+    /* Only the parser can tell whether an "await" is one at the top level. */
+    bool may_await = memmem(code, length, "await", 5) != NULL;
+    JSValue function = compile_as(ctx, code, length, name, may_await ? JS_EVAL_FLAG_ASYNC : 0);
+    if (may_await && !JS_IsException(function) && !compiling.awaits) {
+        JS_FreeValue(ctx, function);
+        js_free(ctx, compiling.imports);
+        function = compile_as(ctx, code, length, name, 0);
+    }
     struct script_source source = compiling;
     JSValue imports = JS_UNDEFINED;
     if (source.imports && !JS_IsException(function))
@@ -97,7 +106,7 @@ bool engine_compile(JSContext *ctx, engine_script *out, const char *code, size_t
     }
     if (!JS_IsUndefined(imports))
         forget_module(ctx, JS_VALUE_GET_PTR(imports));
-    *out = (engine_script){function, imports, is_async, source.awaits};
+    *out = (engine_script){function, imports, source.awaits};
     return true;
 }
 

@@ -151,3 +151,7 @@ JSValue engine_take_frames(JSContext *ctx) {
     ctx->error_back_trace = JS_UNDEFINED;
     return frames;
 }
+
+JSValue engine_frames_of(JSValueConst error) {
+    return JS_IsError(error) ? js_dup(JS_VALUE_GET_OBJ(error)->u.object_data) : JS_UNDEFINED;
+}
