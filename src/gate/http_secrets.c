@@ -18,8 +18,41 @@ typedef struct http_secret {
 struct http_credentials {
     size_t count;
     http_secret *secrets;
+    buffer masked; /* spans within the secrets' values, longest first */
     char *ca_file;
 };
+
+static size_t masked_count(const http_credentials *self) {
+    return self->masked.length / sizeof(ortet_span);
+}
+
+static void add_masked(http_credentials *self, ortet_span text, size_t least) {
+    if (text.length >= least)
+        ortet__buffer_add(&self->masked, &text, sizeof text);
+}
+
+/* Servers also echo a token without its "Bearer", and a cookie's value without its name. */
+static void list_masked(http_credentials *self, const http_secret *secret) {
+    ortet_span rest = buffer_span(&secret->value);
+    add_masked(self, rest, MIN_SECRET);
+    if (!ortet__http_same_name(buffer_span(&secret->name), "cookie")) {
+        (void)span_take_until(&rest, " ");
+        add_masked(self, span_trim(rest, " "), MIN_SECRET);
+        return;
+    }
+    do {
+        ortet_span cookie = span_take_until(&rest, ";");
+        (void)span_take_until(&cookie, "=");
+        (void)span_skip(&cookie, "=");
+        add_masked(self, span_trim(cookie, "\" "), MIN_COOKIE);
+    } while (span_skip(&rest, ";"));
+}
+
+/* If a secret that is part of another were masked first, the rest of the other would show. */
+static int longest_first(const void *left, const void *right) {
+    const ortet_span *a = left, *b = right;
+    return (a->length < b->length) - (a->length > b->length);
+}
 
 static ortet_status read_secret(http_credentials *self, size_t index, const ortet_secret *theirs,
                                 ortet_error *err) {
@@ -55,7 +88,9 @@ static ortet_status read_secret(http_credentials *self, size_t index, const orte
         return FAIL(err, ORTET_INVALID, "secrets[%zu]: %s", index, problem);
     ortet__buffer_add(&secret->name, name.data, name.length);
     ortet__buffer_add(&secret->value, value.data, value.length);
-    return secret->name.failed || secret->value.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    list_masked(self, secret);
+    bool failed = secret->name.failed || secret->value.failed || self->masked.failed;
+    return failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 
 /* libcurl reads the file only at the first https request, far from the mistake, and perhaps from
@@ -87,6 +122,8 @@ ortet_status ortet__http_credentials_new(http_credentials **out,
         status = FAIL_NOMEM(err);
     for (; !status && self->count < options->secret_count; self->count++)
         status = read_secret(self, self->count, options->secrets[self->count], err);
+    if (!status && self->masked.data)
+        qsort(self->masked.data, masked_count(self), sizeof(ortet_span), longest_first);
     if (!status && options->ca_file)
         status = read_ca_file(self, options->ca_file, err);
     if (status)
@@ -105,6 +142,7 @@ void ortet__http_credentials_free(http_credentials *self) {
         ortet__buffer_free(&self->secrets[i].value);
     }
     free(self->secrets);
+    ortet__buffer_free(&self->masked);
     free(self->ca_file);
     free(self);
 }
@@ -186,28 +224,7 @@ static void mask_all(char *text, size_t length, ortet_span secret) {
     }
 }
 
-/* Servers also echo a token without its "Bearer", and a cookie's value without its name. */
-static void mask_secret(char *text, size_t length, const http_secret *secret) {
-    ortet_span rest = buffer_span(&secret->value);
-    mask_all(text, length, rest);
-    if (ortet__http_same_name(buffer_span(&secret->name), "cookie")) {
-        while (rest.length) {
-            ortet_span cookie = span_take_until(&rest, ";");
-            (void)span_skip(&rest, ";");
-            (void)span_take_until(&cookie, "=");
-            cookie = span_trim(cookie, "=\" ");
-            if (cookie.length >= MIN_COOKIE)
-                mask_all(text, length, cookie);
-        }
-        return;
-    }
-    (void)span_take_until(&rest, " ");
-    rest = span_trim(rest, " ");
-    if (rest.length >= MIN_SECRET)
-        mask_all(text, length, rest);
-}
-
 void ortet__http_mask(const http_credentials *self, buffer *text, size_t start) {
-    for (size_t i = 0; self && start < text->length && i < self->count; i++)
-        mask_secret(text->data + start, text->length - start, &self->secrets[i]);
+    for (size_t i = 0; self && start < text->length && i < masked_count(self); i++)
+        mask_all(text->data + start, text->length - start, ((ortet_span *)self->masked.data)[i]);
 }
