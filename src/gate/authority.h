@@ -27,7 +27,8 @@ typedef struct granted_step {
 /* Of a new sandbox or a fork. `grants` and `narrow` may be NULL. Narrowing policies stay in force
  * whatever else is given. Budgets are shared with `parent`, and start anew with `fresh`; those of
  * the grants' own policy also do with new grants, unless `parent` came from ortet__authority_load.
- * With nothing to change, `*out` is `parent`, shared. */
+ * Grants that the parent has already are not new. With nothing to change, `*out` is `parent`,
+ * shared. */
 ortet_status ortet__authority_derive(authority **out, authority *parent, ortet_grants *grants,
                                      const ortet_value *narrow, bool fresh, ortet_error *err);
 authority *ortet__authority_share(authority *self);
@@ -68,6 +69,11 @@ const granted_step *ortet__authority_step(size_t *index, const authority *self,
 
 /* Adds the wire form of the answer to a "tools" call (guests/abi.h): those that policy allows. */
 void ortet__authority_catalogue(buffer *out, const authority *self);
+
+typedef enum tool_language { TOOLS_IN_PYTHON, TOOLS_IN_TYPESCRIPT } tool_language;
+
+/* Adds a declaration for each of those tools, with its constraints, and returns their number. */
+size_t ortet__authority_describe(buffer *out, const authority *self, tool_language language);
 
 /* Valid as long as the authority is. */
 const http_access *ortet__authority_http(const authority *self);

@@ -1,0 +1,62 @@
+/* The inside of ortet_grants. */
+#ifndef ORTET_GATE_GRANTS_H
+#define ORTET_GATE_GRANTS_H
+
+#include "gate/authority.h"
+#include "gate/policy.h"
+
+typedef struct tool_entry {
+    granted_tool granted; /* first, so that a pointer to it leads here */
+    const char *spelling; /* an identifier for all guests; often the name itself */
+    const char *description;
+    const char *signature;        /* in Python, from the opening bracket on */
+    const schema *args, *returns; /* each may be NULL */
+    const schema *parameters;     /* the part of `args` that lists them; may be NULL */
+    ortet_value *args_source, *returns_source;
+} tool_entry;
+
+typedef struct step_entry {
+    granted_step granted;
+    const char *tools; /* a name in which * matches anything */
+} step_entry;
+
+typedef struct tool_name {
+    ortet_span name;
+    const tool_entry *tool;
+} tool_name;
+
+/* Which rules of one policy apply to each tool: for tool `i`, those whose indexes are in
+ * rules[starts[i]] up to rules[starts[i + 1]]. */
+typedef struct coverage {
+    const uint32_t *starts, *rules;
+} coverage;
+
+struct ortet_grants {
+    refcount references;
+    arena memory;
+    tool_entry *tools;
+    size_t tool_count;
+    tool_name *names; /* names and spellings, sorted */
+    size_t name_count;
+    step_entry *steps;
+    size_t step_count;
+    policy *rules; /* may be NULL */
+    coverage covered;
+    http_credentials *credentials;
+    int audit_log; /* -1 if there is none */
+};
+
+static inline const tool_entry *entry_of(const granted_tool *tool) {
+    return (const tool_entry *)tool;
+}
+
+const tool_entry *ortet__grants_find(const ortet_grants *self, ortet_span name);
+
+/* True if the tool's name or its spelling matches. */
+bool ortet__tool_matches(const tool_entry *tool, const char *wildcard);
+
+/* Also refuses a rule that names one tool and constrains an argument that the tool lacks. */
+ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grants *self,
+                                 const policy *rules, ortet_error *err);
+
+#endif

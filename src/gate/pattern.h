@@ -1,0 +1,17 @@
+/* Regular expressions as JSON Schema has them (ECMA-262, by code point), matched in linear time. */
+#ifndef ORTET_GATE_PATTERN_H
+#define ORTET_GATE_PATTERN_H
+
+#include "gate/arena.h"
+#include "gate/compare.h"
+
+typedef struct pattern pattern;
+
+/* `source` is UTF-8. With ORTET_BAD_POLICY, `*problem` is a static sentence. */
+ortet_status ortet__pattern_compile(const pattern **out, const char **problem, arena *memory,
+                                    ortet_span source);
+
+/* True if any part of a string matches. In bytes, each one counts as a character. */
+bool ortet__pattern_matches(effort *work, const pattern *self, const ortet_value *text);
+
+#endif

@@ -1,0 +1,434 @@
+#include "gate/signature.h"
+
+#include "base/json.h"
+#include "gate/wording.h"
+
+/* References can make a small schema unfold into a vast type, so the rest is left untyped. */
+enum { MAX_NESTING = 16, MAX_PARTS = 1000, MAX_LITERALS = 200 };
+
+typedef struct printer {
+    buffer *out;
+    bool is_python;
+    size_t parts, depth;
+    const schema *open[MAX_NESTING];
+} printer;
+
+static void say(printer *self, const char *python, const char *typescript) {
+    buffer_add_text(self->out, self->is_python ? python : typescript);
+}
+
+/* False for a schema that holds itself, or is too far in. */
+static bool descend(printer *self, const schema *node) {
+    for (size_t i = 0; i < self->depth; i++)
+        if (self->open[i] == node)
+            return false;
+    if (self->depth == MAX_NESTING || self->parts == MAX_PARTS)
+        return false;
+    self->parts++;
+    self->open[self->depth++] = node;
+    return true;
+}
+
+static bool is_required(const schema *object, const schema_member *member) {
+    const ortet_value *names = object->given[KEY_REQUIRED];
+    for (size_t i = 0; names && i < names->length; i++)
+        if (!ortet__span_compare(value_span(&names->as.items[i]), value_span(member->name)))
+            return true;
+    return false;
+}
+
+/* True if an object takes keys besides those that it lists. */
+static bool is_open(const schema *object) {
+    if (!object || object->patterns.count)
+        return true;
+    return object->additional ? !object->additional->is_never : !object->given[KEY_PROPERTIES];
+}
+
+/* True if a value can be written in full as source code. */
+static bool is_literal(const ortet_value *value) {
+    size_t size = 0;
+    value_walk walk;
+    for (ortet__walk_start(&walk, value); size < AT_LENGTH && ortet__walk_next(&walk);) {
+        const ortet_value *node = walk.value;
+        if (node->type == ORTET_BYTES || (node->type == ORTET_FLOAT && !value_is_finite(node)) ||
+            (node->type == ORTET_BIGINT && node->length > BRIEFLY))
+            return false;
+        size += 4 + (value_has_items(node) ? 0 : node->length);
+    }
+    return size < AT_LENGTH;
+}
+
+/* The values that "const" or "enum" allow, if a type can list them; else NULL. */
+static const ortet_value *literals_of(const schema *node, size_t *count) {
+    const ortet_value *choices = node->given[KEY_ENUM], *values = node->given[KEY_CONST];
+    *count = values != NULL;
+    if (!values && choices) {
+        values = choices->as.items;
+        *count = choices->length;
+    }
+    for (size_t i = 0; i < *count; i++)
+        if (i == MAX_LITERALS || value_has_items(&values[i]) || !is_literal(&values[i]))
+            return NULL;
+    return *count ? values : NULL;
+}
+
+/* ---- Types --------------------------------------------------------------------------------- */
+
+static void print_type(printer *self, const schema *node);
+
+static void print_value(printer *self, const ortet_value *value) {
+    ortet__show(self->out, value, IN_FULL, self->is_python ? AS_PYTHON : AS_JSON);
+}
+
+static void print_array(printer *self, const schema *node) {
+    if (!node->prefix.count) {
+        say(self, "list[", "Array<");
+        print_type(self, node->items);
+        say(self, "]", ">");
+        return;
+    }
+    say(self, "tuple[", "[");
+    for (size_t i = 0; i < node->prefix.count; i++) {
+        buffer_add_text(self->out, i ? ", " : "");
+        print_type(self, node->prefix.items[i]);
+    }
+    if (node->items && !node->items->is_never) {
+        say(self, ", *tuple[", ", ...Array<");
+        print_type(self, node->items);
+        say(self, ", ...]", ">");
+    }
+    buffer_add_u8(self->out, ']');
+}
+
+static void print_object(printer *self, const schema *node) {
+    if (!node->properties.count) {
+        say(self, "dict[str, ", "Record<string, ");
+        print_type(self, node->patterns.count ? NULL : node->additional);
+        say(self, "]", ">");
+        return;
+    }
+    say(self, "TypedDict[{", "{ ");
+    for (size_t i = 0; i < node->properties.count; i++) {
+        const schema_member *member = &node->properties.items[i];
+        ortet_span name = value_span(member->name);
+        bool required = is_required(node, member);
+        if (i)
+            say(self, ", ", "; ");
+        if (!self->is_python && ortet__is_identifier(name))
+            ortet__buffer_add(self->out, name.data, name.length);
+        else
+            ortet__json_string(self->out, name);
+        say(self, required ? ": " : ": NotRequired[", required ? ": " : "?: ");
+        print_type(self, member->rule);
+        say(self, required ? "" : "]", "");
+    }
+    say(self, "}]", is_open(node) ? "; [key: string]: any }" : " }");
+}
+
+static void print_kinds(printer *self, const schema *node, unsigned kinds) {
+    static const struct {
+        unsigned kinds;
+        const char *python, *typescript;
+    } names[] = {{KIND_NUMBER, "float", "number"},
+                 {KIND_INTEGER, "int", "number"},
+                 {KIND_TEXT, "bytes", "Uint8Array"},
+                 {KIND_STRING, "str", "string"},
+                 {KIND_BOOLEAN, "bool", "boolean"},
+                 {KIND_ARRAY, "", ""},
+                 {KIND_OBJECT, "", ""},
+                 {KIND_NULL, "None", "null"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if ((kinds & names[i].kinds) != names[i].kinds)
+            continue;
+        if (names[i].kinds == KIND_ARRAY)
+            print_array(self, node);
+        else if (names[i].kinds == KIND_OBJECT)
+            print_object(self, node);
+        else
+            say(self, names[i].python, names[i].typescript);
+        kinds &= ~names[i].kinds;
+        buffer_add_text(self->out, kinds ? " | " : "");
+    }
+}
+
+static const schema_list *union_of(const schema *node) {
+    return node->any_of.count ? &node->any_of : &node->one_of;
+}
+
+/* True if a schema's type is told by its own keywords, and not by those that it applies. */
+static bool has_own_type(const schema *node) {
+    return node->properties.count || node->items || node->prefix.count ||
+           (node->given[KEY_TYPE] && !node->target);
+}
+
+static void print_type(printer *self, const schema *node) {
+    if (!node || !descend(self, node)) {
+        say(self, "Any", "any");
+        return;
+    }
+    size_t count = 0;
+    const ortet_value *literals = literals_of(node, &count);
+    const schema_list *branches = union_of(node);
+    if (!node->kinds) {
+        say(self, "Never", "never");
+    } else if (literals) {
+        say(self, "Literal[", "");
+        for (size_t i = 0; i < count; i++) {
+            say(self, i ? ", " : "", i ? " | " : "");
+            print_value(self, &literals[i]);
+        }
+        say(self, "]", "");
+    } else if (has_own_type(node)) {
+        bool is_untyped = node->kinds == KIND_ANY;
+        print_kinds(self, node,
+                    is_untyped ? node->about & (KIND_ARRAY | KIND_OBJECT) : node->kinds);
+    } else if (node->target || !branches->count) {
+        print_type(self, node->target || !node->all_of.count ? node->target : *node->all_of.items);
+    } else {
+        for (size_t i = 0; i < branches->count; i++) {
+            buffer_add_text(self->out, i ? " | " : "");
+            print_type(self, branches->items[i]);
+        }
+    }
+    self->depth--;
+}
+
+static bool is_python_name(ortet_span name) {
+    return ortet__is_identifier(name) && !ortet__is_python_keyword(name);
+}
+
+void ortet__python_signature(buffer *out, const schema *parameters, const schema *returns) {
+    printer self = {.out = out, .is_python = true};
+    bool has_others = is_open(parameters), had_default = false, by_name = false, skipped = false;
+    const char *comma = "";
+    buffer_add_u8(out, '(');
+    for (size_t i = 0; parameters && i < parameters->properties.count; i++) {
+        const schema_member *member = &parameters->properties.items[i];
+        const ortet_value *fallback = member->rule->fallback;
+        if (!is_python_name(value_span(member->name))) {
+            has_others = skipped = true;
+            continue;
+        }
+        bool optional = fallback || !is_required(parameters, member);
+        if (!by_name && (skipped || (had_default && !optional))) {
+            ortet__buffer_format(out, "%s*", comma);
+            by_name = true;
+            comma = ", ";
+        }
+        ortet__buffer_format(out, "%s%s: ", comma, member->name->as.data);
+        print_type(&self, member->rule);
+        if (fallback && is_literal(fallback)) {
+            buffer_add_text(out, " = ");
+            print_value(&self, fallback);
+        } else if (optional) {
+            buffer_add_text(out, " = ...");
+        }
+        had_default |= optional;
+        comma = ", ";
+    }
+    if (has_others) {
+        bool is_taken = parameters && ortet__schema_property(parameters, ortet_text("kwargs"));
+        ortet__buffer_format(out, "%s**%s: ", comma, is_taken ? "other_kwargs" : "kwargs");
+        print_type(&self, parameters && !skipped && !parameters->patterns.count
+                              ? parameters->additional
+                              : NULL);
+    }
+    buffer_add_text(out, ") -> ");
+    self.parts = 0;
+    print_type(&self, returns);
+}
+
+/* ---- Declarations -------------------------------------------------------------------------- */
+
+/* The length of a line break at `at`, as any of the languages or a reader might see one; or 0. */
+static size_t line_break(ortet_span text, size_t at) {
+    static const char *const breaks[] = {"\r\n", "\n", "\r", "\u2028", "\u2029", "\xc2\x85"};
+    for (size_t i = 0; i < COUNT_OF(breaks); i++)
+        if (text.length - at >= strlen(breaks[i]) &&
+            !memcmp(text.data + at, breaks[i], strlen(breaks[i])))
+            return strlen(breaks[i]);
+    return 0;
+}
+
+/* Line comments have no end mark, so no text can close them, or the fence that they stand in. */
+static void add_comment(buffer *out, const char *mark, ortet_span text) {
+    for (size_t at = 0; at < text.length; at += line_break(text, at)) {
+        ortet__buffer_format(out, "%s%s", mark, line_break(text, at) ? "" : " ");
+        for (; at < text.length && !line_break(text, at); at++)
+            buffer_add_u8(out, (uint8_t)text.data[at] < ' ' ? ' ' : (uint8_t)text.data[at]);
+        buffer_add_u8(out, '\n');
+    }
+}
+
+void ortet__python_declaration(buffer *out, const char *name, const char *signature,
+                               ortet_span notes) {
+    add_comment(out, "#", notes);
+    ortet__buffer_format(out, "def %s%s: ...\n", name, signature);
+}
+
+void ortet__typescript_declaration(buffer *out, const char *name, const schema *parameters,
+                                   const schema *returns, ortet_span notes) {
+    printer self = {.out = out};
+    add_comment(out, "  //", notes);
+    /* Without quotes, "new" would declare a constructor. */
+    const char *quote = strcmp(name, "new") != 0 ? "" : "\"";
+    ortet__buffer_format(out, "  %s%s%s(", quote, name, quote);
+    if (!parameters) {
+        buffer_add_text(out, "args?: Record<string, any>");
+    } else if (parameters->properties.count || is_open(parameters)) {
+        const ortet_value *required = parameters->given[KEY_REQUIRED];
+        buffer_add_text(out, required && required->length ? "args: " : "args?: ");
+        print_object(&self, parameters);
+    }
+    buffer_add_text(out, "): Promise<");
+    self.parts = 0;
+    print_type(&self, returns);
+    buffer_add_text(out, ">;\n");
+}
+
+/* ---- Notes --------------------------------------------------------------------------------- */
+
+typedef struct annotator {
+    printer lines;
+    buffer path;
+    bool is_policy;           /* nothing in a policy shows in the types */
+    const schema *parameters; /* of the tool that a policy is for */
+} annotator;
+
+/* True for a keyword that the types, or the notes on its parts, already tell. */
+static bool is_told(const annotator *self, const schema *node, keyword key) {
+    size_t count = 0;
+    switch (key) {
+    case KEY_PROPERTIES:
+    case KEY_REF:
+    case KEY_ALL_OF:
+    case KEY_THEN:
+    case KEY_ELSE:
+        return true;
+    case KEY_UNIQUE_ITEMS:
+        return !node->given[key]->as.boolean;
+    case KEY_ITEMS:
+        return !node->prefix.count;
+    case KEY_CONTAINS:
+        return node->given[KEY_MIN_CONTAINS] != NULL;
+    case KEY_ENUM:
+    case KEY_CONST:
+        return !self->is_policy && literals_of(node, &count);
+    case KEY_ANY_OF:
+    case KEY_ONE_OF:
+        return !self->is_policy && !has_own_type(node);
+    case KEY_TYPE:
+    case KEY_REQUIRED:
+    case KEY_ADDITIONAL_PROPERTIES:
+        return !self->is_policy;
+    default:
+        return false;
+    }
+}
+
+static void begin_note(annotator *self) {
+    ortet__buffer_format(self->lines.out, "%s%s", self->is_policy ? "Policy: " : "",
+                         self->path.length ? self->path.data : "the arguments");
+}
+
+static void note_keywords(annotator *self, const schema *node) {
+    buffer *out = self->lines.out;
+    ortet_span description = value_text(node->source, "description");
+    ortet_span format = value_text(node->source, "format");
+    if (description.length && self->path.length) {
+        begin_note(self);
+        buffer_add_text(out, ": ");
+        ortet__buffer_add(out, description.data, description.length);
+        buffer_add_u8(out, '\n');
+    }
+    if (format.length && !node->is_binary) {
+        begin_note(self);
+        buffer_add_text(out, " has the format ");
+        ortet__json_string(out, format);
+        buffer_add_text(out, ".\n");
+    }
+    if (node->is_never && self->is_policy) {
+        begin_note(self);
+        buffer_add_text(out, " must be left out.\n");
+    }
+    size_t said = 0;
+    for (keyword key = 0; key < KEY_COUNT; key++) {
+        if (!node->given[key] || is_told(self, node, key))
+            continue;
+        if (!said)
+            begin_note(self);
+        buffer_add_text(out, said++ ? ", and " : " must ");
+        if (key == KEY_ADDITIONAL_PROPERTIES && node->additional->is_never &&
+            !node->patterns.count) {
+            buffer_add_text(out, "set no keys");
+            for (size_t i = 0; i < node->properties.count; i++) {
+                buffer_add_text(out, i ? ", " : " but ");
+                ortet__show_key(out, value_span(node->properties.items[i].name), true);
+            }
+        } else {
+            ortet__keyword_in_words(out, node, key, IN_FULL);
+        }
+    }
+    buffer_add_text(out, said ? ".\n" : "");
+}
+
+static void annotate(annotator *self, const schema *node);
+
+static void annotate_properties(annotator *self, const schema *node) {
+    size_t length = self->path.length;
+    for (size_t i = 0; i < node->properties.count; i++) {
+        const schema_member *member = &node->properties.items[i];
+        ortet_span name = value_span(member->name);
+        if (!length && ortet__schema_lacks(self->parameters, name))
+            continue;
+        ortet__show_key(&self->path, name, !length);
+        if (!length && !self->is_policy && !is_python_name(name)) {
+            begin_note(self);
+            ortet__buffer_format(self->lines.out, " is %s argument; Python passes it as **{",
+                                 is_required(node, member) ? "a required" : "an optional");
+            ortet__json_string(self->lines.out, name);
+            buffer_add_text(self->lines.out, ": value}.\n");
+        }
+        annotate(self, member->rule);
+        ortet__buffer_cut(&self->path, length);
+    }
+}
+
+static void annotate(annotator *self, const schema *node) {
+    if (!node || !descend(&self->lines, node))
+        return;
+    size_t length = self->path.length;
+    note_keywords(self, node);
+    annotate(self, node->target);
+    for (size_t i = 0; i < node->all_of.count; i++)
+        annotate(self, node->all_of.items[i]);
+    const schema_list *branches = union_of(node);
+    for (size_t i = 0; is_told(self, node, KEY_ANY_OF) && i < branches->count; i++)
+        annotate(self, branches->items[i]);
+    annotate_properties(self, node);
+    if (!node->prefix.count) {
+        buffer_add_text(&self->path, "[*]");
+        annotate(self, node->items);
+        ortet__buffer_cut(&self->path, length);
+    }
+    if (!self->is_policy) {
+        buffer_add_text(&self->path, length ? ".*" : "any other argument");
+        annotate(self, node->additional);
+        ortet__buffer_cut(&self->path, length);
+    }
+    self->lines.depth--;
+}
+
+static void write_notes(annotator *self, const schema *node) {
+    annotate(self, node);
+    self->lines.out->failed |= self->path.failed;
+    ortet__buffer_free(&self->path);
+}
+
+void ortet__schema_notes(buffer *out, const schema *args) {
+    write_notes(&(annotator){.lines.out = out}, args);
+}
+
+void ortet__policy_notes(buffer *out, const schema *rule, const schema *parameters) {
+    write_notes(&(annotator){.lines.out = out, .is_policy = true, .parameters = parameters}, rule);
+}
