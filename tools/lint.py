@@ -5,18 +5,25 @@ With paths, only the linters' runs that touch files under them are made.
 """
 
 import concurrent.futures
+import hashlib
 import json
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import guest_flags
+from toolenv import cache_folder
 
 ROOT = Path(__file__).resolve().parent.parent
 
-Check = tuple[str, list[str | Path]]
+
+class Check(NamedTuple):
+    label: str
+    command: list[str | Path]
+    mark: Path | None = None  # made when the check passes, which it then need not do again
 
 
 def source_files(paths: list[str]) -> list[Path]:
@@ -45,16 +52,31 @@ def mypy_checks(files: list[Path], build: Path) -> Iterator[Check]:
         if group.name == "lib":  # runs inside a Python guest
             options.append("--python-version=3.13")
             search = [str(group), "guests/python/lib"]
-        yield f"mypy {group}", ["env", f"MYPYPATH={':'.join(search)}", "mypy", *options, *members]
+        mypy = ["env", f"MYPYPATH={':'.join(search)}", "mypy", *options]
+        yield Check(f"mypy {group}", [*mypy, *members])
+
+
+def digest(files: list[Path]) -> str:
+    return hashlib.sha256(repr([(file, file.read_bytes()) for file in files]).encode()).hexdigest()
 
 
 def tidy_checks(files: list[Path], build: Path) -> Iterator[Check]:
+    """clang-tidy takes minutes, so a file is checked again only if it, a header, a pin or the
+    build has changed."""
+    common = [".clang-tidy", "tools", "guests/sources.lock"]
+    host = digest(source_files([*common, "*.h", "*.cmake", "*CMakeLists.txt"]))
+    guest = digest(source_files([*common, "guests/*.h", "guests/*.py", ":!guests/*/lib/*"]))
+    marks = cache_folder() / "tidy"
+    marks.mkdir(parents=True, exist_ok=True)
     compiled = {item["file"] for item in json.loads((build / "compile_commands.json").read_text())}
     for file in files:
         how: list[str | Path] = ["-p", build]
+        context = host
         if str(ROOT / file) not in compiled:
             how = ["--", *guest_flags.flags_for(file, build / "lint")]
-        yield f"clang-tidy {file}", ["clang-tidy", "--quiet", file, *how]
+            context = guest
+        mark = marks / f"{digest([file])[:24]}-{context[:24]}"
+        yield Check(f"clang-tidy {file}", ["clang-tidy", "--quiet", file, *how], mark)
 
 
 def checks(files: list[Path], build: Path) -> Iterator[Check]:
@@ -68,15 +90,19 @@ def checks(files: list[Path], build: Path) -> Iterator[Check]:
         ("shellcheck", list(filter(is_shell, files))),
     ):
         if chosen:
-            yield command.partition(" -")[0], [*command.split(), *chosen]
+            yield Check(command.partition(" -")[0], [*command.split(), *chosen])
     yield from mypy_checks(ending(".py", ".pyi"), build)
     yield from tidy_checks(ending(".c"), build)
 
 
 def passes(check: Check) -> bool:
-    label, command = check
+    label, command, mark = check
+    if mark and mark.exists():
+        return True
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(f"{label}: " + (f"FAILED\n{done.stdout}" if done.returncode else "ok"), flush=True)
+    if mark and done.returncode == 0:
+        mark.touch()
     return done.returncode == 0
 
 
