@@ -53,6 +53,22 @@ ortet_span ortet__utf8_cut(ortet_span text, size_t limit) {
     return (ortet_span){text.data, limit};
 }
 
+void ortet__add_repaired(buffer *out, ortet_span text) {
+    size_t start = 0;
+    for (size_t at = 0; at < text.length;) {
+        size_t step = ortet__utf8_step((ortet_span){text.data + at, text.length - at}, true);
+        if (step && text.data[at]) {
+            at += step;
+            continue;
+        }
+        ortet__buffer_add(out, text.data + start, at - start);
+        buffer_add_text(out, "\xef\xbf\xbd");
+        start = ++at;
+    }
+    if (start < text.length)
+        ortet__buffer_add(out, text.data + start, text.length - start);
+}
+
 ortet_span ortet__without_bom(ortet_span text) {
     if (text.length >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
         return (ortet_span){text.data + 3, text.length - 3};

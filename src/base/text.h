@@ -2,7 +2,7 @@
 #ifndef ORTET_BASE_TEXT_H
 #define ORTET_BASE_TEXT_H
 
-#include "ortet.h"
+#include "base/buffer.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 
@@ -22,6 +22,9 @@ size_t ortet__utf8_prefix(ortet_span text, bool allow_surrogates);
 
 /* The longest start of `text` within `limit` bytes that splits no character. */
 ortet_span ortet__utf8_cut(ortet_span text, size_t limit);
+
+/* Adds `text` with U+FFFD for each NUL and each byte that is no UTF-8. */
+void ortet__add_repaired(buffer *out, ortet_span text);
 
 ortet_span ortet__without_bom(ortet_span text);
 

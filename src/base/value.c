@@ -23,6 +23,22 @@ void ortet_value_free(ortet_value *value) {
     free(value);
 }
 
+shared_value *ortet__shared_value(ortet_value *value) {
+    shared_value *self = malloc(sizeof *self);
+    if (self)
+        *self = (shared_value){1, value};
+    else
+        free(value);
+    return self;
+}
+
+void ortet__shared_value_release(shared_value *self) {
+    if (self && ref_drop(&self->refs)) {
+        free(self->value);
+        free(self);
+    }
+}
+
 void ortet__walk_start(value_walk *walk, const ortet_value *root) {
     walk->root = root;
     walk->value = walk->parent = NULL;

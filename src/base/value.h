@@ -4,6 +4,7 @@
 
 #include "abi.h"
 #include "base/buffer.h"
+#include "base/ref.h"
 
 static inline ortet_span value_span(const ortet_value *value) {
     return (ortet_span){value->length ? value->as.data : "", value->length};
@@ -72,6 +73,15 @@ ortet_status ortet__wire_finish(ortet_value **out, buffer *message, ortet_error 
 
 ortet_status ortet__value_copy(ortet_value **out, const ortet_value *value, const char *what,
                                ortet_error *err);
+
+typedef struct shared_value {
+    refcount refs;
+    ortet_value *value;
+} shared_value;
+
+/* Takes `value`, even if it fails for lack of memory. */
+shared_value *ortet__shared_value(ortet_value *value);
+void ortet__shared_value_release(shared_value *self);
 
 /* Refuses a value in which any map has a key twice. */
 ortet_status ortet__value_check_keys(const ortet_value *value, ortet_error *err);

@@ -1,6 +1,7 @@
 #include "gate/gate.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/hostfile.h"
 
 /* 2026-01-01 */
@@ -12,11 +13,15 @@ void ortet__gate_start_clock(gate *self, uint64_t now) {
 }
 
 void ortet__gate_reset(gate *self) {
+    /* Between runs, so that the ids of one run never wrap. */
+    if (self->state && self->state->last_call > INT32_MAX / 2)
+        self->state->last_call = 0;
     ortet__buffer_free(&self->log.events);
     ortet__buffer_free(&self->input);
     self->log = (journal){0};
     self->wake_at = 0;
-    self->has_input = false;
+    self->has_input = self->awaits_answer = false;
+    ortet__calls_reset(&self->asked);
 }
 
 static gate_outcome play(gate *self, event_kind kind, void *to, size_t length) {
@@ -106,4 +111,76 @@ gate_outcome ortet__gate_input(buffer *out, gate *self) {
     ortet__buffer_cut(&self->input, 0);
     self->has_input = false;
     return GATE_DONE;
+}
+
+/* In playback a call goes nowhere. Its checksum shows that the guest asked the same. */
+gate_outcome ortet__gate_call(uint32_t *id, gate *self, ortet_span message) {
+    uint64_t checksum = ortet__checksum(message.data, message.length, 0), recorded = 0;
+    *id = ++self->state->last_call;
+    if (journal_is_playing(&self->log)) {
+        self->log.diverged |=
+            play(self, EVENT_CALL, &recorded, sizeof recorded) || recorded != checksum;
+        return self->log.diverged ? GATE_FAILED : GATE_DONE;
+    }
+    ortet__journal_record(&self->log, EVENT_CALL, &checksum, sizeof checksum);
+    if (!ortet__calls_open(&self->asked, *id, message))
+        *id = 0;
+    return GATE_DONE;
+}
+
+/* A wait's event is its answer, or nothing for a timeout, or one byte if no call was open. */
+static gate_outcome end_wait(int32_t *length, ortet_span *answer, ortet_span event) {
+    *length = event.length == 1 ? ORTET_WAIT_IDLE : (int32_t)event.length;
+    *answer = event.length > 1 ? event : (ortet_span){0};
+    return GATE_DONE;
+}
+
+static ortet_span deliver(calls *asked, call_record *record) {
+    ortet__buffer_free(&asked->delivered);
+    asked->delivered = record->answer;
+    record->answer = (buffer){0};
+    asked->table.open_bytes -= asked->delivered.length;
+    ortet__table_close(&asked->table, record);
+    return buffer_span(&asked->delivered);
+}
+
+gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, gate *self, uint32_t id,
+                              int64_t timeout) {
+    ortet_span event = ortet_text("");
+    if (journal_is_playing(&self->log)) {
+        self->log.diverged |= !ortet__journal_play(&self->log, EVENT_WAIT, &event) ||
+                              event.length > ORTET_WIRE_MAX_BYTES;
+        return self->log.diverged ? GATE_FAILED : end_wait(length, answer, event);
+    }
+    call_table *table = &self->asked.table;
+    call_record *record = id ? table_record(table, id - table->first_guest_id)
+                             : ortet__table_next(table, STAGE_ANSWERED);
+    bool is_open = id ? record && record->stage != STAGE_CLOSED
+                      : table->in_stage[STAGE_CLOSED] < table_count(table);
+    if (record && record->stage == STAGE_ANSWERED && !self->asked.failed) {
+        event = deliver(&self->asked, record);
+    } else if (!is_open && timeout < 0) {
+        event = ortet_text("-");
+    } else if (self->frozen) {
+        self->state->monotonic = time_add(self->state->monotonic, (uint64_t)timeout);
+    } else {
+        /* Even a wait of no length gives the host one turn at the open calls. */
+        bool is_first = !self->wake_at;
+        uint64_t now = timeout < 0 ? 0 : clock_now();
+        if (is_first)
+            self->wake_at = timeout < 0 ? NEVER : time_add(now, (uint64_t)timeout);
+        self->awaits_answer = now < self->wake_at || (is_first && is_open);
+        if (self->awaits_answer)
+            return GATE_BLOCKED;
+    }
+    self->wake_at = 0;
+    self->awaits_answer = false;
+    ortet__journal_record(&self->log, EVENT_WAIT, event.data, event.length);
+    return end_wait(length, answer, event);
+}
+
+bool ortet__gate_must_pause(const gate *self, uint64_t now) {
+    const uint32_t *count = self->asked.table.in_stage;
+    return count[STAGE_PENDING] && self->awaits_answer && self->wake_at > now &&
+           !count[STAGE_QUEUED] && !count[STAGE_APPROVING] && !calls_under_way(&self->asked);
 }

@@ -3,6 +3,7 @@
 #ifndef ORTET_GATE_GATE_H
 #define ORTET_GATE_GATE_H
 
+#include "gate/calls.h"
 #include "gate/journal.h"
 
 /* The part that forks and saves with a sandbox. */
@@ -28,6 +29,8 @@ typedef struct gate {
     uint64_t wake_at; /* the end of the wait in progress; 0 if there is none */
     buffer input;     /* what the host has given and the guest has not yet been shown */
     bool has_input;
+    calls asked;
+    bool awaits_answer; /* the guest is blocked in ortet__gate_wait */
 } gate;
 
 typedef enum gate_outcome {
@@ -49,5 +52,15 @@ gate_outcome ortet__gate_sleep(gate *self, uint64_t duration);
 
 /* Replaces `out` with the next piece of streamed input; an empty one is the end. */
 gate_outcome ortet__gate_input(buffer *out, gate *self);
+
+/* The two halves of a call to the host, as guests/abi.h describes them. `*id` is 0 if the message
+ * was not taken; see ortet__calls_open. `*answer` is empty unless `*length` is above 0, and is
+ * valid until the next wait. */
+gate_outcome ortet__gate_call(uint32_t *id, gate *self, ortet_span message);
+gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, gate *self, uint32_t id,
+                              int64_t timeout);
+
+/* True if the guest can only go on once the host has decided on pending calls. */
+bool ortet__gate_must_pause(const gate *self, uint64_t now);
 
 #endif

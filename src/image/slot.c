@@ -11,8 +11,22 @@ enum {
     COMPARISONS_PER_PAGE = 8
 };
 
+/* Mappings belong to the process, and with none left even the host's malloc fails. */
+static atomic_size_t slot_count, most_slots = 1024;
+
+static bool has_room(void) {
+    if (slot_count >= most_slots)
+        most_slots = ortet__most_slots();
+    return slot_count < most_slots;
+}
+
 ortet_status ortet__slot_new(slot **out, ortet_error *err) {
     *out = NULL;
+    if (!has_room())
+        return FAIL(err, ORTET_LIMIT,
+                    "the process has room for %zu live interpreters (see vm.max_map_count); close "
+                    "some sandboxes, or keep snapshots instead",
+                    (size_t)most_slots);
     slot *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
@@ -24,6 +38,7 @@ ortet_status ortet__slot_new(slot **out, ortet_error *err) {
                        "cannot reserve 4 GiB of address space for a guest (see ulimit -v and "
                        "vm.max_map_count)");
     }
+    slot_count++;
     *out = self;
     return ORTET_OK;
 }
@@ -32,6 +47,7 @@ void ortet__slot_free(slot *self) {
     if (!self)
         return;
     (void)munmap(self->memory, SLOT_CAPACITY + SLOT_GUARD);
+    slot_count--;
     ortet__base_release(self->base);
     free(self);
 }

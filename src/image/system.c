@@ -62,6 +62,18 @@ void ortet__memory_file_seal(int fd) {
 #endif
 }
 
+size_t ortet__most_slots(void) {
+    enum { MAPPINGS_PER_SLOT = 3, LEFT_FOR_OTHERS = 10000, FIT_IN_ADDRESS_SPACE = 30000 };
+    char text[32] = "";
+    int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
+    bool known = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
+    if (fd >= 0)
+        (void)close(fd);
+    size_t mappings = known ? strtoul(text, NULL, 10) : SIZE_MAX;
+    size_t most = (mappings > LEFT_FOR_OTHERS ? mappings - LEFT_FOR_OTHERS : 0) / MAPPINGS_PER_SLOT;
+    return most < FIT_IN_ADDRESS_SPACE ? most : FIT_IN_ADDRESS_SPACE;
+}
+
 uint8_t *ortet__reserve(size_t size) {
     void *start = mmap(NULL, size, PROT_NONE, UNBACKED, -1, 0);
     return start == MAP_FAILED ? NULL : start;

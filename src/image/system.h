@@ -13,6 +13,9 @@
 int ortet__memory_file(int *fd, size_t size);
 void ortet__memory_file_seal(int fd);
 
+/* How many slots the process has room for, with mappings left over for the host. */
+size_t ortet__most_slots(void);
+
 /* Private memory with no access and no backing. NULL, with errno set, on failure. */
 uint8_t *ortet__reserve(size_t size);
 

@@ -69,18 +69,27 @@ static int64_t display(void *owner, const uint64_t *args) {
 }
 
 static int64_t start_call(void *owner, const uint64_t *args) {
-    (void)args;
-    return ortet__trap(owner, "this host has no tools to call");
+    kernel *self = owner;
+    ortet_span message;
+    if (!find_message(&message, self, args, "call"))
+        return IMPORT_TRAP;
+    uint32_t id = 0;
+    gate_outcome outcome = ortet__gate_call(&id, &self->door, message);
+    if (outcome)
+        return ortet__gate_result(self, outcome, JOB_WAITING);
+    if (self->door.asked.failed)
+        return ortet__wasi_result(self, ENOMEM);
+    return id ? id : ortet__trap(self, "ortet_call was given a malformed message");
 }
 
 static int64_t wait_for_answer(void *owner, const uint64_t *args) {
     kernel *self = owner;
     if (self->task.stopping)
         return ORTET_WAIT_STOPPED;
-    if ((int64_t)args[1] < 0)
-        return ORTET_WAIT_IDLE;
-    gate_outcome outcome = ortet__gate_sleep(&self->door, args[1]);
-    return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : ORTET_WAIT_TIMEOUT;
+    int32_t length = 0;
+    gate_outcome outcome = ortet__gate_wait(&length, &self->task.spec.message, &self->door,
+                                            (uint32_t)args[0], (int64_t)args[1]);
+    return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : length;
 }
 
 const import ortet__guest_imports[] = {{"ortet", "take", "ii", false, false, take},

@@ -191,7 +191,9 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
                         .programs = {self->loaded.programs[0]}};
     nursery bed = {.runtime = runtime, .guest = &draft};
     ortet__pool_init(&bed.slots, 0);
-    bed.machine = (kernel){.door = {.frozen = true, .random = {.seeded = true, .epoch = 1}},
+    bed.machine = (kernel){.door = {.frozen = true,
+                                    .asked = {.limits = &start_limits},
+                                    .random = {.seeded = true, .epoch = 1}},
                            .limits = &start_limits,
                            .slots = &bed.slots,
                            .tenant = 1,

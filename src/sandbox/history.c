@@ -48,24 +48,36 @@ void ortet__roll_back(ortet_sandbox *box) {
     box->past.stale = true;
 }
 
-static ortet_status repeat(ortet_sandbox *box, const script *done, ortet_error *err) {
+ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_state expected,
+                                  ortet_error *err) {
     kernel *machine = &box->machine;
-    machine->door.log = (journal){.past = buffer_span(&done->events), .only_past = true};
-    ortet_status status = ortet__script_begin(box, done, false, err);
+    ortet_runtime *runtime = box->chosen.runtime;
+    ortet_status status =
+        ortet__guest_load(runtime, asked->target, box->chosen.limits.fuel != 0, err);
+    if (!status)
+        status = ortet__script_begin(box, asked, false, err);
     job_state state = JOB_PREEMPTED;
-    uint64_t deadline = clock_now() + REPEAT_TIME_LIMIT + 10 * box->past.repeat_cost;
+    uint64_t deadline =
+        time_add(clock_now() + REPEAT_TIME_LIMIT, time_from_seconds(box->chosen.limits.timeout));
     /* An interrupt meant for the next run may ring the alarm early. */
     while (!status && state == JOB_PREEMPTED && clock_now() < deadline)
-        status =
-            ortet__drive(&state, machine, &box->chosen.runtime->timer, &box->alarm, deadline, err);
+        status = ortet__drive(&state, machine, &runtime->timer, &box->alarm, deadline, err);
     if (status)
         return status;
     if (state == JOB_FAULTED)
         return FAIL(err, machine->fault.status, "%s", machine->fault.message);
-    if (state != JOB_RETURNED || machine->door.log.past.length)
-        return FAIL(err, ORTET_SYSTEM, "cannot roll back: an earlier run did not repeat exactly");
-    ortet__job_end(machine, true);
+    if (state != expected || machine->door.log.past.length)
+        return FAIL(err, ORTET_DIVERGED,
+                    "cannot restore the sandbox: a run did not repeat exactly");
     return ORTET_OK;
+}
+
+static ortet_status repeat(ortet_sandbox *box, const script *done, ortet_error *err) {
+    box->machine.door.log = (journal){.past = buffer_span(&done->events), .only_past = true};
+    ortet_status status = ortet__script_repeat(box, done, JOB_RETURNED, err);
+    if (!status)
+        ortet__job_end(&box->machine, true);
+    return status;
 }
 
 ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err) {
@@ -77,6 +89,8 @@ ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err) {
         ortet__kernel_load(machine, &past->start->state) ? ORTET_OK : FAIL_NOMEM(err);
     for (const script *each = past->first; each && !status; each = each->next)
         status = repeat(box, each, err);
+    if (!status && box->current.is_paused)
+        status = ortet__pause_reach(box, err);
     if (status) {
         ortet__roll_back(box);
         return status;

@@ -105,6 +105,8 @@ ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *ta
     self->target = target;
     self->reseeds = resident->seed_epoch != box->chosen.random.epoch;
     self->streams_input = request->stream_input;
+    self->seed_epoch = box->chosen.random.epoch;
+    self->env_epoch = box->chosen.env_epoch;
     const ortet_value *env = resident->env_epoch != box->chosen.env_epoch ? box->machine.env : NULL;
     ortet_status status = write_request(&self->request, box, request, env, err);
     self->message_length = self->request.length;
@@ -127,8 +129,8 @@ ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool s
     if (status)
         return status;
     process *resident = &machine->state.processes[index];
-    resident->seed_epoch = box->chosen.random.epoch;
-    resident->env_epoch = box->chosen.env_epoch;
+    resident->seed_epoch = asked->seed_epoch;
+    resident->env_epoch = asked->env_epoch;
     gate_state *outside = &machine->state.outside;
     outside->monotonic = max_u64(outside->monotonic, asked->target->golden_clock);
 

@@ -42,30 +42,39 @@ void ortet_result_free(ortet_result *result) {
         ortet__buffer_free(owned[i]);
     ortet_value_free(self->reply);
     ortet_value_free(self->displays);
+    ortet__call_list_free(&result->calls);
+    ortet__call_list_free(&result->denied);
+    ortet__call_list_free(&result->pending);
     free(self);
 }
 
 /* A guest may report only what it can know of itself, and a limit only if one refused it. */
-static ortet_failure_kind kind_from_guest(const ortet_value *error, const job *task) {
+static ortet_failure_kind kind_from_guest(const ortet_value *error, const kernel *machine) {
+    const job *task = &machine->task;
+    const call_table *table = &machine->door.asked.table;
     ortet_span name = value_text(error, "kind");
     if (span_equals(name, "exit"))
         return ORTET_FAILED_EXIT;
     if (span_equals(name, "memory"))
         return ORTET_FAILED_MEMORY;
-    if (span_equals(name, "limit") && (task->hit_disk || task->hit_descriptors))
+    if (span_equals(name, "limit") && (task->hit_disk || task->hit_descriptors || table->hit_limit))
         return ORTET_FAILED_LIMIT;
+    if (table->timed_out && strstr(value_text(error, "type").data, "ToolTimeout"))
+        return ORTET_FAILED_TIMEOUT;
     return ORTET_FAILED_EXCEPTION;
 }
 
 static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box, job_state state) {
     const job *task = &box->machine.task;
     const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
-    if (box->current.stop)
+    if (box->current.stop || box->current.is_paused)
         return box->current.stop;
+    if (box->machine.door.asked.table.flooded)
+        return ORTET_FAILED_LIMIT;
     if (state == JOB_OUT_OF_FUEL)
         return ORTET_FAILED_FUEL;
     if (self->reply)
-        return error ? kind_from_guest(error, task) : 0;
+        return error ? kind_from_guest(error, &box->machine) : 0;
     if (task->hit_memory)
         return ORTET_FAILED_MEMORY;
     if (state == JOB_EXITED)
@@ -79,8 +88,14 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     const job *task = &box->machine.task;
     const ortet_limits *limits = &box->chosen.limits;
     ortet_failure_kind kind = self->failure.kind;
-    if (kind == ORTET_FAILED_TIMEOUT)
-        ortet__buffer_format(out, "the run passed its time limit of %g s", box->current.timeout);
+    if (kind == ORTET_FAILED_TIMEOUT && box->current.stop)
+        ortet__buffer_format(out, "the run passed its time limit of %g s",
+                             box->current.left.timeout);
+    else if (kind == ORTET_FAILED_TIMEOUT)
+        ortet__buffer_format(out, "a run may wait %g s for the host",
+                             tool_wait_of(limits, box->current.left.timeout));
+    else if (kind == ORTET_FAILED_LIMIT && box->machine.door.asked.table.flooded)
+        buffer_add_text(out, "the code went on calling the host far past the limits on calls");
     else if (kind == ORTET_FAILED_INTERRUPTED)
         buffer_add_text(out, "the run was interrupted");
     else if (kind == ORTET_FAILED_FUEL)
@@ -222,10 +237,11 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     job *task = &machine->task;
     ortet_result *shown = &self->shown;
     self->failure.kind = classify(self, box, state);
-    shown->ok = !self->failure.kind;
+    bool is_paused = box->current.is_paused;
+    shown->ok = !self->failure.kind && !is_paused;
     shown->truncated = task->truncated;
     /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
-    shown->rolled_back = !self->reply || self->failure.kind == ORTET_FAILED_MEMORY;
+    shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
     shown->exit_code = exit_code_of(self, task, state);
     const ortet_value *value = ortet_value_get(self->reply, "value");
     const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
@@ -234,6 +250,10 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
         shown->text = value_span(text);
     shown->displays = self->displays ? self->displays : &no_displays;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
+        if (is_paused) {
+            add_span(&self->streams[i], buffer_span(&task->streams[i]));
+            continue;
+        }
         self->streams[i] = task->streams[i];
         task->streams[i] = (buffer){0};
     }
@@ -241,8 +261,17 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     shown->err = buffer_span(&self->streams[1]);
     shown->stats.duration = time_to_seconds(clock_now() - box->current.began);
     shown->stats.peak_memory = ortet__kernel_memory_size(machine, false);
-    if (task->spec.fuel)
+    shown->stats.tool_calls = machine->door.asked.table.made;
+    if (task->spec.fuel && !is_paused)
         shown->stats.fuel = task->spec.fuel - ortet__call_fuel_left(kernel_body(machine)->shell);
+}
+
+static bool list_calls(ortet_result *shown, const ortet_sandbox *box) {
+    const call_table *table = &box->machine.door.asked.table;
+    return !table_count(table) ||
+           (ortet__table_list(&shown->calls, table, CALLS_MADE) &&
+            ortet__table_list(&shown->denied, table, CALLS_DENIED) &&
+            (!box->current.is_paused || ortet__table_list(&shown->pending, table, CALLS_PENDING)));
 }
 
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
@@ -254,6 +283,8 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     bool whole = read_messages(self, &box->machine.task, state);
     if (whole)
         fill_in(self, box, state);
+    whole = whole && !self->streams[0].failed && !self->streams[1].failed &&
+            list_calls(&self->shown, box);
     if (!whole || (self->failure.kind && !describe_failure(self, box, state))) {
         ortet_result_free(&self->shown);
         return FAIL_NOMEM(err);

@@ -7,16 +7,28 @@
 #define GRACE_CPU (150 * MILLISECOND)
 #define GRACE_REAL (2 * SECOND)
 
+#define FIRST_POLL (100 * MICROSECOND)
+#define LAST_POLL (4 * MILLISECOND)
+
 /* No shorter run can have reached far down its stack. */
 #define LONG_RUN (200 * MICROSECOND)
 
 static void abandon(ortet_sandbox *box) {
     ortet__roll_back(box);
-    ortet__script_free(box->current.asked);
-    box->current = (run){0};
+    ortet__run_clear(&box->current);
+}
+
+static void start_clocks(ortet_sandbox *box) {
+    run *current = &box->current;
+    current->began = clock_now();
+    current->deadline = time_add(current->began, current->left.running);
+    ortet__gate_start_clock(&box->machine.door, current->began);
 }
 
 static ortet_status start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
+    if (box->current.is_paused)
+        return FAIL(err, ORTET_BUSY,
+                    "a run is paused; resume it, approving or denying its pending calls");
     if (box->current.asked)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
     if (!(request->timeout >= 0))
@@ -31,24 +43,55 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
         status = ortet__guest_load(chosen->runtime, target, chosen->limits.fuel != 0, err);
     if (!status)
         status = ortet__settle(box, err);
+    /* A paused run is kept as the checkpoint before it and its journal. */
     if (!status)
-        status = ortet__take_checkpoint(box, false, err);
+        status = ortet__take_checkpoint(box, ortet__authority_may_pause(chosen->granted), err);
     if (!status)
         status = ortet__script_new(&asked, box, target, request, err);
     if (status)
         return status;
-    run *current = &box->current;
-    *current = (run){.asked = asked,
-                     .timeout = request->timeout > 0 ? request->timeout : chosen->limits.timeout};
+    double timeout = request->timeout > 0 ? request->timeout : chosen->limits.timeout;
+    box->current = (run){.asked = asked,
+                         .left = {timeout, time_from_seconds(timeout),
+                                  time_from_seconds(tool_wait_of(&chosen->limits, timeout))}};
     status = ortet__script_begin(box, asked, request->stream_output, err);
-    if (status) {
+    if (status)
         abandon(box);
+    else
+        start_clocks(box);
+    return status;
+}
+
+static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
+                           const ortet_request *request, ortet_error *err) {
+    run *current = &box->current;
+    gate *door = &box->machine.door;
+    if (!current->is_paused || (count && !decisions))
+        return FAIL(err, ORTET_INVALID, "%s",
+                    current->is_paused ? "the decisions are NULL" : "no run is paused");
+    box->interrupted = false;
+    ortet_status status = ortet__settle(box, err);
+    if (!status)
+        status = ortet__calls_decide(&door->asked, decisions, count, err);
+    if (status)
         return status;
-    }
-    current->began = clock_now();
-    current->deadline = time_add(current->began, time_from_seconds(current->timeout));
-    ortet__gate_start_clock(&box->machine.door, current->began);
+    ortet__pause_release(current->frozen);
+    ortet__call_list_free(&current->pending);
+    current->frozen = NULL;
+    current->is_paused = false;
+    box->machine.task.spec.streams_output = request->stream_output;
+    /* The guest's timers stood still during the pause. */
+    door->wake_at = door->monotonic_offset = 0;
+    start_clocks(box);
     return ORTET_OK;
+}
+
+static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now,
+                              ortet_error *err) {
+    box->current.is_paused = true;
+    box->current.left.running = time_until(box->current.deadline, now);
+    out->kind = ORTET_EVENT_DONE;
+    return ortet__result_new(&out->result, box, JOB_WAITING, err);
 }
 
 static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state,
@@ -78,7 +121,8 @@ static bool must_kill(ortet_sandbox *box, uint64_t now) {
     if (!current->stop && (box->interrupted || now >= current->deadline)) {
         current->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
         /* A guest that has not begun would clear the request. */
-        bool can_ask = current->busy && ortet__job_stop(&box->machine);
+        bool can_ask =
+            (current->busy || box->machine.door.awaits_answer) && ortet__job_stop(&box->machine);
         current->grace_left = can_ask ? GRACE_CPU : 0;
         current->kill_at = now + GRACE_REAL;
     }
@@ -108,24 +152,73 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
     return ORTET_OK;
 }
 
-static void report_wait(ortet_event *out, const ortet_sandbox *box, job_state state, uint64_t now) {
-    uint64_t until = box->current.deadline;
-    if (state == JOB_WAITING)
-        until = min_u64(until, box->machine.door.wake_at);
+/* While the guest waits for the host, its own deadline stands still and another runs. */
+static void begin_waiting(ortet_sandbox *box, const ortet_event *event, uint64_t now) {
+    const calls *asked = &box->machine.door.asked;
+    bool asks_person =
+        event->kind == ORTET_EVENT_CHECK && !strcmp(event->call->step, APPROVAL_STEP);
+    box->current.wait_is_charged = calls_under_way(asked) && !asks_person;
+    if (calls_under_way(asked) || asked->table.in_stage[STAGE_APPROVING])
+        box->current.waiting_since = now;
+}
+
+static void end_waiting(run *current, uint64_t now) {
+    uint64_t waited = current->waiting_since ? now - current->waiting_since : 0;
+    current->deadline = time_add(current->deadline, waited);
+    if (current->wait_is_charged)
+        current->left.waiting = time_until(current->left.waiting, waited);
+    current->waiting_since = 0;
+}
+
+/* Takes in what the host has done. True if `out` holds something more for it to do. */
+static bool serve_calls(ortet_event *out, bool *is_busy, ortet_sandbox *box, uint64_t now) {
+    run *current = &box->current;
+    calls *asked = &box->machine.door.asked;
+    if (!table_count(&asked->table))
+        return false;
+    *is_busy = ortet__calls_poll(asked);
+    if (current->stop)
+        return false;
+    if (!current->left.waiting && (calls_under_way(asked) || !asked->table.timed_out))
+        ortet__calls_time_out(asked);
+    if (!ortet__calls_event(out, asked, time_to_seconds(current->left.waiting)))
+        return false;
+    begin_waiting(box, out, now);
+    return true;
+}
+
+static void report_wait(ortet_event *out, ortet_sandbox *box, job_state state, bool is_busy,
+                        uint64_t now) {
+    const run *current = &box->current;
+    const gate *door = &box->machine.door;
     out->kind = state == JOB_WAITING ? ORTET_EVENT_SLEEP : ORTET_EVENT_INPUT;
-    out->wait = box->interrupted ? 0 : time_to_seconds(time_until(until, now));
+    begin_waiting(box, out, now);
+    uint64_t wait = current->waiting_since ? NEVER : time_until(current->deadline, now);
+    if (current->wait_is_charged)
+        wait = current->left.waiting;
+    if (state == JOB_WAITING)
+        wait = min_u64(wait, time_until(door->wake_at, now));
+    /* Nothing signals a transfer's progress, so it is polled, more slowly as the run goes on. */
+    if (door->asked.fetching.length)
+        wait = min_u64(wait, min_u64(FIRST_POLL + (now - current->began) / 32, LAST_POLL));
+    out->wait = box->interrupted || is_busy ? 0 : time_to_seconds(wait);
 }
 
 static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, double slice,
                                      ortet_error *err) {
+    const gate *door = &box->machine.door;
     uint64_t now = clock_now();
     uint64_t slice_end = slice > 0 ? time_add(now, time_from_seconds(slice)) : NEVER;
+    end_waiting(&box->current, now);
     do {
         job_state state = JOB_PREEMPTED;
-        if (must_kill(box, now))
-            return finish(out, box, state, err);
-        ortet_status status = advance(&state, box, &now, slice_end, err);
-        if (status || job_is_over(state))
+        bool is_busy = false, is_killed = must_kill(box, now);
+        if (serve_calls(out, &is_busy, box, now))
+            return ORTET_OK;
+        if (door->asked.failed)
+            return FAIL_NOMEM(err);
+        ortet_status status = is_killed ? ORTET_OK : advance(&state, box, &now, slice_end, err);
+        if (status || is_killed || job_is_over(state))
             return status ? status : finish(out, box, state, err);
         if (state == JOB_OUTPUT) {
             out->kind = ORTET_EVENT_OUTPUT;
@@ -133,10 +226,13 @@ static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, doubl
             out->data = box->machine.task.fresh;
             return ORTET_OK;
         }
-        if (state != JOB_PREEMPTED) {
-            report_wait(out, box, state, now);
-            return ORTET_OK;
-        }
+        if (state == JOB_PREEMPTED ||
+            (door->asked.table.in_stage[STAGE_QUEUED] && !box->current.stop))
+            continue;
+        if (ortet__gate_must_pause(door, now))
+            return pause_run(out, box, now, err);
+        report_wait(out, box, state, is_busy, now);
+        return ORTET_OK;
     } while (now < slice_end);
     out->kind = ORTET_EVENT_YIELD;
     return ORTET_OK;
@@ -144,13 +240,15 @@ static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, doubl
 
 static ortet_status step(ortet_event *out, ortet_sandbox *box, double slice, ortet_error *err) {
     *out = (ortet_event){0};
-    if (!box->current.asked)
+    if (!box->current.asked || box->current.is_paused)
         return FAIL(err, ORTET_INVALID, "no run is in progress");
     ortet_status status = step_until_event(out, box, slice, err);
     if (status)
         abandon(box);
     return status;
 }
+
+static const ortet_request plain_request = {.size = sizeof(ortet_request)};
 
 static ortet_status enter_with(ortet_request *out, ortet_sandbox *box, const ortet_request *request,
                                ortet_error *err) {
@@ -180,6 +278,50 @@ ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice, orte
     return status;
 }
 
+ortet_status ortet_start_resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
+                                const ortet_request *request, ortet_error *err) {
+    ortet_request asked;
+    ortet_status status = enter_with(&asked, box, request ? request : &plain_request, err);
+    if (status)
+        return status;
+    status = resume(box, decisions, count, &asked, err);
+    ortet__leave(box);
+    return status;
+}
+
+static ortet_status handle(ortet_sandbox *box, const ortet_event *event, const ortet_request *asked,
+                           ortet_error *err) {
+    if (event->kind == ORTET_EVENT_OUTPUT && asked->on_output)
+        asked->on_output(event->stream, event->data, asked->user);
+    else if (event->kind == ORTET_EVENT_SLEEP)
+        ortet_sleep(box, event->wait);
+    else if (event->kind == ORTET_EVENT_INPUT)
+        box->machine.door.has_input = true; /* a resumed run may have been started in steps */
+    else if (event->call && !ortet__calls_invoke(&box->machine.door.asked, box, event))
+        return FAIL(err, ORTET_INVALID, "%s has no callback, so it needs ortet_step",
+                    event->call->step ? event->call->step : event->call->tool);
+    return ORTET_OK;
+}
+
+static ortet_status run_to_end(ortet_result **out, ortet_sandbox *box, const ortet_request *asked,
+                               ortet_error *err) {
+    for (;;) {
+        if (ortet__is_doomed(box))
+            box->interrupted = true;
+        ortet_event event;
+        ortet_status status = step(&event, box, 0, err);
+        if (status || event.kind == ORTET_EVENT_DONE) {
+            *out = event.result;
+            return status;
+        }
+        status = ortet__is_doomed(box) ? ORTET_OK : handle(box, &event, asked, err);
+        if (status) {
+            abandon(box);
+            return status;
+        }
+    }
+}
+
 ortet_status ortet_run(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                        ortet_error *err) {
     *out = NULL;
@@ -190,17 +332,23 @@ ortet_status ortet_run(ortet_result **out, ortet_sandbox *box, const ortet_reque
     asked.stream_output = asked.on_output != NULL;
     asked.stream_input = false;
     status = start(box, &asked, err);
-    ortet_event event = {0};
-    while (!status && event.kind != ORTET_EVENT_DONE) {
-        if (event.kind == ORTET_EVENT_OUTPUT && asked.on_output && !ortet__is_doomed(box))
-            asked.on_output(event.stream, event.data, asked.user);
-        else if (event.kind == ORTET_EVENT_SLEEP)
-            ortet_sleep(box, event.wait);
-        if (ortet__is_doomed(box))
-            box->interrupted = true;
-        status = step(&event, box, 0, err);
-    }
-    *out = event.result;
+    if (!status)
+        status = run_to_end(out, box, &asked, err);
+    ortet__leave(box);
+    return status;
+}
+
+ortet_status ortet_resume(ortet_result **out, ortet_sandbox *box, const ortet_decision *decisions,
+                          size_t count, const ortet_request *request, ortet_error *err) {
+    *out = NULL;
+    ortet_request asked;
+    ortet_status status = enter_with(&asked, box, request ? request : &plain_request, err);
+    if (status)
+        return status;
+    asked.stream_output = asked.on_output != NULL;
+    status = resume(box, decisions, count, &asked, err);
+    if (!status)
+        status = run_to_end(out, box, &asked, err);
     ortet__leave(box);
     return status;
 }
@@ -222,28 +370,4 @@ ortet_status ortet_give_input(ortet_sandbox *box, ortet_span data, ortet_error *
     }
     ortet__leave(box);
     return status;
-}
-
-void ortet_sleep(ortet_sandbox *box, double seconds) {
-    if (!box)
-        return;
-    lock *guard = &box->chosen.runtime->guard;
-    uint64_t until = time_add(clock_now(), time_from_seconds(seconds));
-    lock_take(guard);
-    while (!box->roused && clock_now() < until)
-        ortet__lock_wait(guard, until);
-    box->roused = false;
-    lock_release(guard);
-}
-
-void ortet_interrupt(ortet_sandbox *box) {
-    if (!box)
-        return;
-    ortet_runtime *runtime = box->chosen.runtime;
-    box->interrupted = true;
-    ortet__alarm_ring(&runtime->timer, &box->alarm);
-    lock_take(&runtime->guard);
-    box->roused = true;
-    lock_wake(&runtime->guard);
-    lock_release(&runtime->guard);
 }

@@ -25,7 +25,7 @@ static void destroy(ortet_sandbox *box) {
     if (tenant_goes_on && !owner->left_slots)
         owner->left_slots = true;
     ortet__kernel_unload(&box->machine, tenant_goes_on);
-    ortet__script_free(box->current.asked);
+    ortet__run_clear(&box->current);
     ortet__history_clear(&box->past);
     ortet__checkpoint_release(box->past.start);
     box->chosen.runtime->live--;
@@ -78,7 +78,10 @@ static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const se
     box->files.box = box;
     kernel *machine = &box->machine;
     machine->door.random = box->chosen.random;
-    machine->limits = &box->chosen.limits;
+    machine->door.asked.granted = box->chosen.granted;
+    machine->door.asked.limits = machine->limits = &box->chosen.limits;
+    machine->door.asked.sandbox_number = ++runtime->last_tenant;
+    machine->door.asked.table.first_id = 1;
     machine->env = box->chosen.env ? box->chosen.env->value : NULL;
     machine->slots = &runtime->slots;
     machine->tenant = box->chosen.owner->id;
@@ -99,10 +102,29 @@ const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
     return box ? &box->chosen.limits : NULL;
 }
 
-static ortet_status bring_to_checkpoint(ortet_sandbox *box, ortet_error *err) {
+/* Makes `past.start`, and `*paused` if it is not NULL, the sandbox's whole state. */
+static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error *err) {
+    *paused = NULL;
+    if (box->current.is_paused)
+        return ortet__pause_freeze(paused, box, err);
     if (box->current.asked)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
     return ortet__take_checkpoint(box, true, err);
+}
+
+static ortet_status fork_from(ortet_sandbox **out, const settings *parent, checkpoint *start,
+                              paused_run *paused, const ortet_options *options, ortet_error *err) {
+    ortet_status status = create(out, parent->runtime, parent, start, options, err);
+    if (status || !paused)
+        return status;
+    const ortet_grants *grants = ortet__authority_grants(parent->granted);
+    status = ortet__pause_adopt(
+        *out, paused, grants && grants == ortet__authority_grants((*out)->chosen.granted), err);
+    if (status) {
+        destroy(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
@@ -111,9 +133,10 @@ ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    status = bring_to_checkpoint(box, err);
+    paused_run *paused = NULL;
+    status = freeze(&paused, box, err);
     if (!status)
-        status = create(out, box->chosen.runtime, &box->chosen, box->past.start, options, err);
+        status = fork_from(out, &box->chosen, box->past.start, paused, options, err);
     ortet__leave(box);
     return status;
 }
@@ -123,11 +146,15 @@ ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, or
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    status = bring_to_checkpoint(box, err);
+    paused_run *paused = NULL;
+    status = freeze(&paused, box, err);
     ortet_snapshot *snapshot = status ? NULL : calloc(1, sizeof *snapshot);
     if (snapshot) {
         snapshot->chosen = ortet__settings_share(&box->chosen);
         snapshot->saved = checkpoint_share(box->past.start);
+        snapshot->paused = paused;
+        if (paused)
+            ref_take(&paused->refs);
         snapshot->files.snapshot = snapshot;
         *out = snapshot;
     } else if (!status) {
@@ -142,13 +169,14 @@ ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
     *out = NULL;
     if (!snapshot)
         return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
-    return create(out, snapshot->chosen.runtime, &snapshot->chosen, snapshot->saved, options, err);
+    return fork_from(out, &snapshot->chosen, snapshot->saved, snapshot->paused, options, err);
 }
 
 void ortet_snapshot_free(ortet_snapshot *snapshot) {
     if (!snapshot)
         return;
     ortet__checkpoint_release(snapshot->saved);
+    ortet__pause_release(snapshot->paused);
     ortet__settings_release(&snapshot->chosen);
     free(snapshot);
 }

@@ -28,6 +28,7 @@ typedef struct script {
     buffer request; /* the message, and then standard input */
     size_t message_length;
     bool reseeds, streams_input;
+    uint64_t seed_epoch, env_epoch; /* that the request brings its process up to */
     buffer events;
     struct script *next;
 } script;
@@ -43,14 +44,40 @@ typedef struct history {
     bool stale;   /* the kernel is not loaded; it is brought up to date on next use */
 } history;
 
+/* What is left of a run's time. */
+typedef struct allowance {
+    double timeout; /* the limit itself, for messages */
+    uint64_t running, waiting;
+} allowance;
+
+static inline double tool_wait_of(const ortet_limits *limits, double timeout) {
+    if (limits->tool_wait > 0)
+        return limits->tool_wait;
+    return 4 * timeout > 3 ? 4 * timeout : 3;
+}
+
+/* A run that waits for approval, as a value. Its guest sits on a native stack, which cannot be
+ * copied, so it is kept as what it takes to get there again from the checkpoint before it. */
+typedef struct paused_run {
+    refcount refs;
+    script *asked; /* with the journal so far */
+    call_table table;
+    allowance left;
+} paused_run;
+
 /* The run in progress. */
 typedef struct run {
-    script *asked; /* NULL if there is none */
-    double timeout;
+    script *asked;  /* NULL if there is none */
+    allowance left; /* `running` is up to date only during a pause; else see `deadline` */
     uint64_t began, deadline;
-    uint64_t busy;           /* time spent in the guest */
+    uint64_t busy;          /* time spent in the guest */
+    uint64_t waiting_since; /* for the host, while the deadline stands still; or 0 */
+    bool wait_is_charged;
     ortet_failure_kind stop; /* why it was told to stop, or 0 */
     uint64_t kill_at, grace_left;
+    bool is_paused;
+    paused_run *frozen;  /* the pause as a value, once a fork or snapshot has needed it */
+    ortet_calls pending; /* as last shown */
 } run;
 
 struct ortet_files {
@@ -73,6 +100,7 @@ struct ortet_sandbox {
 struct ortet_snapshot {
     settings chosen;
     checkpoint *saved;
+    paused_run *paused; /* NULL unless a run waits; `saved` is then the state before it */
     ortet_files files;
 };
 
@@ -97,6 +125,20 @@ void ortet__history_add(ortet_sandbox *box, script *done, uint64_t cost);
 void ortet__roll_back(ortet_sandbox *box);
 void ortet__history_clear(history *self);
 
+/* ---- pause.c */
+
+/* The sandbox's paused run as a value, borrowed from it. */
+ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_error *err);
+void ortet__pause_release(paused_run *self);
+
+/* Makes a new sandbox paused as `frozen` is. Its guest gets there when it is next settled. */
+ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
+                                ortet_error *err);
+ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err);
+
+/* Frees what the run in progress holds, and leaves none. */
+void ortet__run_clear(run *self);
+
 /* ---- job.c */
 
 job_spec ortet__eval_job(ortet_span message, bool reseeds);
@@ -107,13 +149,18 @@ ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *ta
 ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool streams_output,
                                  ortet_error *err);
 
+/* Plays the journal in the gate through the script's job, which must get to `expected` with none of
+ * it left over. On failure the sandbox must be rolled back. */
+ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_state expected,
+                                  ortet_error *err);
+
 /* Resumes the kernel's job until it has something to report, or `deadline` comes. */
 ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
                           uint64_t deadline, ortet_error *err);
 
 /* ---- result.c */
 
-/* Describes the run in progress, which has ended in `state`, and takes its output. */
+/* Describes the run in progress, which is paused or has ended in `state`. */
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
                                ortet_error *err);
 

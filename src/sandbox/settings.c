@@ -20,8 +20,8 @@ static ortet_status apply_limits(ortet_limits *limits, const ortet_limits *given
     ortet_status status = ortet__read_options(&wanted, sizeof wanted, given, "ortet_limits", err);
     if (status)
         return status;
-    if (!(wanted.timeout >= 0))
-        return FAIL(err, ORTET_INVALID, "the timeout must be a number of seconds above 0");
+    if (!(wanted.timeout >= 0 && wanted.tool_wait >= 0))
+        return FAIL(err, ORTET_INVALID, "a time limit must be a number of seconds above 0");
 #define OVERRIDE(field) limits->field = wanted.field > 0 ? wanted.field : limits->field
     OVERRIDE(timeout);
     OVERRIDE(fuel);
@@ -30,6 +30,7 @@ static ortet_status apply_limits(ortet_limits *limits, const ortet_limits *given
     OVERRIDE(disk);
     OVERRIDE(tool_calls);
     OVERRIDE(processes);
+    OVERRIDE(tool_wait);
 #undef OVERRIDE
     return ORTET_OK;
 }
@@ -59,22 +60,25 @@ static ortet_status check_env(const ortet_value *env, ortet_error *err) {
     return ortet__value_check_keys(env, err);
 }
 
-static void release_value(shared_value *self) {
-    if (self && ref_drop(&self->refs)) {
-        ortet_value_free(self->value);
-        free(self);
-    }
+static ortet_status replace_env(settings *self, const ortet_value *env, ortet_error *err) {
+    ortet_value *copy = NULL;
+    ortet_status status = ortet__value_copy(&copy, env, "env", err);
+    if (status)
+        return status;
+    ortet__shared_value_release(self->env);
+    self->env = ortet__shared_value(copy);
+    self->env_epoch++;
+    return self->env ? check_env(self->env->value, err) : FAIL_NOMEM(err);
 }
 
-static ortet_status replace_env(settings *self, const ortet_value *env, ortet_error *err) {
-    release_value(self->env);
-    self->env = calloc(1, sizeof *self->env);
-    if (!self->env)
-        return FAIL_NOMEM(err);
-    atomic_init(&self->env->refs, 1);
-    self->env_epoch++;
-    ortet_status status = ortet__value_copy(&self->env->value, env, "env", err);
-    return status ? status : check_env(self->env->value, err);
+static ortet_status derive_authority(settings *self, const ortet_options *given, ortet_error *err) {
+    authority *inherited = self->granted;
+    ortet_status status = ortet__authority_derive(&self->granted, inherited, given->grants,
+                                                  given->narrow, given->fresh, err);
+    ortet__authority_release(inherited);
+    if (status)
+        self->granted = NULL;
+    return status;
 }
 
 static void release_tenant(settings *self) {
@@ -111,7 +115,9 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
     status = apply_limits(&out->limits, given.limits, err);
     if (!status && given.env)
         status = replace_env(out, given.env, err);
-    if (!status && (!parent || given.fresh))
+    if (!status)
+        status = derive_authority(out, &given, err);
+    if (!status && (!parent || given.fresh || given.grants || given.narrow))
         status = start_tenant(out, err);
     if (status)
         ortet__settings_release(out);
@@ -121,13 +127,15 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
 settings ortet__settings_share(const settings *self) {
     (void)runtime_share(self->runtime);
     ref_take(&self->owner->refs);
+    (void)ortet__authority_share(self->granted);
     if (self->env)
         ref_take(&self->env->refs);
     return *self;
 }
 
 void ortet__settings_release(settings *self) {
-    release_value(self->env);
+    ortet__shared_value_release(self->env);
+    ortet__authority_release(self->granted);
     release_tenant(self);
     ortet_runtime_free(self->runtime);
     *self = (settings){0};

@@ -11,11 +11,6 @@ typedef struct tenant {
     atomic_bool left_slots; /* warm ones may be in the pool */
 } tenant;
 
-typedef struct shared_value {
-    refcount refs;
-    ortet_value *value;
-} shared_value;
-
 /* What the host chose. Forks inherit it, and it never changes during a sandbox's life. */
 typedef struct settings {
     ortet_runtime *runtime;
@@ -24,6 +19,7 @@ typedef struct settings {
     shared_value *env; /* may be NULL */
     uint64_t env_epoch;
     randomness random;
+    authority *granted; /* NULL if nothing is */
 } settings;
 
 /* `given`, which may be NULL, with the defaults filled in. */

@@ -1,7 +1,23 @@
+# The library's allocations go through support.c, which can count them and make any one fail.
+add_library(ortet_test_support STATIC support.c $<TARGET_OBJECTS:ortet_objects>)
+target_link_libraries(ortet_test_support PUBLIC ortet_cmocka ortet_warnings ortet_internals)
+target_compile_definitions(ortet_test_support PUBLIC
+  TEST_GUESTS="${ORTET_GUESTS_DIR}" TEST_SOURCE="${PROJECT_SOURCE_DIR}")
+target_link_options(ortet_test_support INTERFACE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup)
+
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS tests)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE ortet_objects ortet_cmocka ortet_warnings)
+  target_link_libraries(${name} PRIVATE ortet_test_support)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endforeach()
+
+# Again as on systems that lack Linux's fast ways of finding written pages.
+foreach(tracking pagemap posix)
+  add_test(NAME test_sandbox_${tracking} COMMAND test_sandbox)
+  set_tests_properties(test_sandbox_${tracking} PROPERTIES
+    TIMEOUT 900 ENVIRONMENT ORTET_PAGE_TRACKING=${tracking})
 endforeach()

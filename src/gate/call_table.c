@@ -1,0 +1,201 @@
+/* The records of a run's calls. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "gate/calls.h"
+
+#define MOST_LISTED_BYTES ((size_t)64 << 20)
+enum { MOST_NAME_BYTES = 256 };
+
+static const char *text_or_null(const buffer *text) {
+    return text->length ? text->data : NULL;
+}
+
+void ortet__record_refresh(call_record *self) {
+    static const ortet_value none = {ORTET_NONE, 0, {0}};
+    ortet_call *shown = &self->shown;
+    shown->tool = buffer_span(&self->name).data;
+    shown->args = self->args ? self->args->value : &none;
+    shown->step = text_or_null(&self->step);
+    shown->error_type = text_or_null(&self->error_type);
+    shown->error_message = shown->error_type ? buffer_span(&self->error_message).data : NULL;
+}
+
+static void free_record(call_record *self) {
+    if (!self)
+        return;
+    buffer *owned[] = {&self->name, &self->step, &self->error_type, &self->error_message,
+                       &self->answer};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        ortet__buffer_free(owned[i]);
+    ortet__shared_value_release(self->args);
+    ortet__http_transfer_free(self->transfer);
+    ortet_value_free(self->request);
+    if (self->once && ref_drop(&self->once->refs))
+        free(self->once);
+    free(self);
+}
+
+/* Gives `copy`, which so far aliases another buffer, bytes of its own. */
+static bool detach(buffer *copy) {
+    ortet_span bytes = buffer_span(copy);
+    *copy = (buffer){0};
+    ortet__buffer_add(copy, bytes.data, bytes.length);
+    return !copy->failed;
+}
+
+static call_record *copy_record(const call_record *from, bool with_answer) {
+    call_record *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = *from;
+    self->tool = NULL;
+    self->request = NULL;
+    self->transfer = NULL;
+    if (!with_answer)
+        self->answer = (buffer){0};
+    if (self->args)
+        ref_take(&self->args->refs);
+    if (self->once)
+        ref_take(&self->once->refs);
+    buffer *owned[] = {&self->name, &self->step, &self->error_type, &self->error_message,
+                       &self->answer};
+    bool whole = true;
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        whole &= detach(owned[i]);
+    if (!whole) {
+        free_record(self);
+        return NULL;
+    }
+    ortet__record_refresh(self);
+    return self;
+}
+
+static bool append(buffer *list, call_record *record) {
+    ortet__buffer_add(list, (const void *)&record, sizeof(call_record *));
+    if (list->failed)
+        free_record(record);
+    return !list->failed;
+}
+
+call_record *ortet__table_add(call_table *self, ortet_call_kind kind, ortet_span name) {
+    call_record *record = calloc(1, sizeof *record);
+    if (!record)
+        return NULL;
+    record->shown = (ortet_call){.id = self->first_id + (uint32_t)table_count(self),
+                                 .kind = kind,
+                                 .status = ORTET_CALL_OPEN};
+    ortet__add_repaired(&record->name, ortet__utf8_cut(name, MOST_NAME_BYTES));
+    ortet__record_refresh(record);
+    self->records.failed |= record->name.failed;
+    if (!append(&self->records, record))
+        return NULL;
+    self->in_stage[STAGE_QUEUED]++;
+    return record;
+}
+
+static index_queue *queue_of(call_table *self, call_stage stage) {
+    if (stage == STAGE_QUEUED)
+        return &self->queued;
+    return stage == STAGE_ANSWERED ? &self->answered : NULL;
+}
+
+void ortet__table_move(call_table *self, call_record *record, call_stage stage) {
+    self->in_stage[record->stage]--;
+    self->in_stage[stage]++;
+    record->stage = stage;
+    index_queue *queue = queue_of(self, stage);
+    if (queue)
+        buffer_add_u32(&queue->items, record->shown.id - self->first_id);
+}
+
+call_record *ortet__table_next(call_table *self, call_stage stage) {
+    index_queue *queue = queue_of(self, stage);
+    for (; queue->taken < queue->items.length; queue->taken += sizeof(uint32_t)) {
+        uint32_t index = 0;
+        memcpy(&index, queue->items.data + queue->taken, sizeof index);
+        call_record *record = table_record(self, index);
+        if (record && record->stage == stage)
+            return record;
+    }
+    queue->taken = 0;
+    ortet__buffer_cut(&queue->items, 0);
+    return NULL;
+}
+
+void ortet__table_close(call_table *self, call_record *record) {
+    ortet__table_move(self, record, STAGE_CLOSED);
+    self->open_bytes -= record->weight;
+    if (!record->is_listed) {
+        ((call_record **)(void *)self->records.data)[record->shown.id - self->first_id] = NULL;
+        free_record(record);
+    } else if (self->listed_bytes + record->weight <= MOST_LISTED_BYTES) {
+        self->listed_bytes += record->weight;
+    } else {
+        ortet__shared_value_release(record->args);
+        record->args = NULL;
+        ortet__record_refresh(record);
+    }
+}
+
+bool ortet__table_copy(call_table *out, const call_table *from) {
+    *out = *from;
+    out->records = (buffer){0};
+    bool whole = detach(&out->queued.items);
+    whole &= detach(&out->answered.items);
+    for (size_t i = 0; whole && i < table_count(from); i++) {
+        const call_record *record = table_record(from, i);
+        call_record *copy = record ? copy_record(record, true) : NULL;
+        whole = (copy || !record) && append(&out->records, copy);
+    }
+    if (!whole)
+        ortet__table_clear(out);
+    return whole;
+}
+
+void ortet__table_restart_chains(call_table *self) {
+    for (size_t i = 0; i < table_count(self); i++)
+        if (table_record(self, i))
+            table_record(self, i)->next_step = 0;
+}
+
+void ortet__table_clear(call_table *self) {
+    size_t count = table_count(self);
+    for (size_t i = 0; i < count; i++)
+        free_record(table_record(self, i));
+    ortet__buffer_free(&self->records);
+    ortet__buffer_free(&self->queued.items);
+    ortet__buffer_free(&self->answered.items);
+    *self = (call_table){.first_id = self->first_id + (uint32_t)count};
+}
+
+static bool passes(const call_record *record, call_filter filter) {
+    if (filter == CALLS_PENDING)
+        return record->stage == STAGE_PENDING;
+    return record->is_listed && record->was_made == (filter == CALLS_MADE);
+}
+
+bool ortet__table_list(ortet_calls *out, const call_table *self, call_filter filter) {
+    buffer list = {0};
+    bool whole = true;
+    for (size_t i = 0; whole && i < table_count(self); i++) {
+        const call_record *record = table_record(self, i);
+        if (!record || !passes(record, filter))
+            continue;
+        call_record *copy = copy_record(record, false);
+        whole = copy && append(&list, copy);
+    }
+    /* A record starts with its ortet_call. */
+    *out = (ortet_calls){(const ortet_call *const *)(void *)list.data,
+                         list.length / sizeof(call_record *)};
+    if (!whole)
+        ortet__call_list_free(out);
+    return whole;
+}
+
+void ortet__call_list_free(ortet_calls *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free_record((call_record *)list->items[i]);
+    free((void *)list->items);
+    *list = (ortet_calls){0};
+}

@@ -1,0 +1,449 @@
+/* The way of a call through the gate. */
+#include "gate/calls.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* A refusal spends no budget, so refusals have a bound of their own. */
+enum { MOST_REFUSALS = 100000, MOST_LISTED_DENIALS = 1000, MOST_KEPT_MESSAGE = 4096 };
+#define LEAST_OPEN_BYTES ((uint64_t)256 << 20)
+
+static void set_text(calls *self, buffer *field, ortet_span text) {
+    ortet__buffer_cut(field, 0);
+    ortet__add_repaired(field, text);
+    self->failed |= field->failed;
+}
+
+static void move(calls *self, call_record *record, call_stage stage) {
+    call_table *table = &self->table;
+    ortet__table_move(table, record, stage);
+    ortet__record_refresh(record);
+    self->failed |= table->queued.items.failed || table->answered.items.failed;
+}
+
+/* The record's answer is written, but for its id. */
+static void conclude(calls *self, call_record *record, ortet_call_status status) {
+    call_table *table = &self->table;
+    record->shown.status = status;
+    ortet__answer_address(&record->answer,
+                          table->first_guest_id + record->shown.id - table->first_id);
+    self->failed |= record->answer.failed;
+    table->open_bytes += record->answer.length;
+    move(self, record, STAGE_ANSWERED);
+    if (record->was_made)
+        (void)ortet__audit(self, record, status == ORTET_CALL_OK ? "ok" : "failed");
+}
+
+static void fail(calls *self, call_record *record, ortet_span type, ortet_span message) {
+    set_text(self, &record->error_type, type);
+    set_text(self, &record->error_message, message);
+    buffer *answer = &record->answer;
+    ortet__buffer_cut(answer, 0);
+    ortet__answer_begin(answer, "error");
+    ortet__wire_head(answer, ORTET_WIRE_MAP, 2);
+    ortet__wire_string(answer, "type");
+    ortet__wire_span(answer, ORTET_WIRE_STRING, buffer_span(&record->error_type));
+    ortet__wire_string(answer, "message");
+    ortet__wire_span(answer, ORTET_WIRE_STRING, buffer_span(&record->error_message));
+    if (record->error_message.length > MOST_KEPT_MESSAGE) {
+        ortet__buffer_free(&record->error_message);
+        set_text(self, &record->error_message, ortet__utf8_cut(message, MOST_KEPT_MESSAGE));
+    }
+    conclude(self, record, record->was_made ? ORTET_CALL_FAILED : ORTET_CALL_DENIED);
+    if (!record->was_made) {
+        record->is_listed = self->table.denied++ < MOST_LISTED_DENIALS;
+        (void)ortet__audit(self, record, "denied");
+    }
+}
+
+/* Fails the call if `why` holds a denial, which is then freed. */
+static bool refuse(calls *self, call_record *record, denial *why) {
+    if (why->type)
+        fail(self, record, ortet_text(why->type), buffer_span(&why->message));
+    self->failed |= why->message.failed;
+    ortet__buffer_free(&why->message);
+    return why->type != NULL;
+}
+
+static uint64_t most_open_bytes(const calls *self) {
+    return max_u64(self->limits->memory, LEAST_OPEN_BYTES);
+}
+
+static void check_limits(denial *why, calls *self) {
+    call_table *table = &self->table;
+    uint64_t most_bytes = most_open_bytes(self);
+    if (table->timed_out)
+        DENY(why, "ToolTimeout", "this run has used up its time for waiting on the host");
+    else if (table->made >= self->limits->tool_calls)
+        DENY(why, "LimitError", "this run has made its limit of %" PRIu32 " tool calls",
+             self->limits->tool_calls);
+    else if (table->open_bytes > most_bytes)
+        DENY(why, "LimitError", "the open calls and their answers are larger than the limit of %s",
+             ortet__size_text(most_bytes).text);
+    table->hit_limit |= why->type && !table->timed_out;
+}
+
+static void keep_arguments(calls *self, call_record *record, ortet_value *args) {
+    record->args = args ? ortet__shared_value(args) : NULL;
+    self->failed |= !record->args;
+    ortet__record_refresh(record);
+}
+
+/* Finds the tool and checks the call, on its arrival and again when it is resumed. */
+static void admit(calls *self, call_record *record, denial *why) {
+    if (!record->tool)
+        record->tool = ortet__authority_tool(why, self->granted, buffer_span(&record->name));
+    if (record->tool && ortet__authority_check(&record->needs_approval, why, self->granted,
+                                               record->tool, record->shown.args))
+        check_limits(why, self);
+    if (!refuse(self, record, why))
+        move(self, record, STAGE_QUEUED);
+}
+
+static void open_tool_call(calls *self, call_record *record, const ortet_value *message) {
+    denial why = {0};
+    ortet_value *args = NULL;
+    const ortet_value *named = ortet_value_get(message, "args");
+    const ortet_value *positional = ortet_value_get(message, "positional");
+    if ((named && named->type != ORTET_MAP) || (positional && positional->type != ORTET_LIST))
+        DENY(&why, "TypeError", "a call's args must be a map, and its positional a list");
+    else
+        record->tool = ortet__authority_tool(&why, self->granted, value_text(message, "name"));
+    if (record->tool) {
+        set_text(self, &record->name, ortet_text(record->tool->name));
+        self->failed |=
+            ortet__authority_bind(&args, &why, record->tool, named, positional, NULL) != 0;
+    }
+    if (args) {
+        keep_arguments(self, record, args);
+        admit(self, record, &why);
+        return;
+    }
+    /* What the guest asked for belongs in the list of denials. */
+    if (named && named->type == ORTET_MAP && !ortet__value_copy(&args, named, "args", NULL))
+        keep_arguments(self, record, args);
+    (void)refuse(self, record, &why);
+}
+
+/* Takes `message`. */
+static void open_request(calls *self, call_record *record, ortet_value *message) {
+    enum { MOST_SHOWN_BYTES = 8192 };
+    record->request = message;
+    ortet_value pairs[] = {ortet_string("method"), {0}, ortet_string("url"), {0}};
+    for (size_t i = 0; i < COUNT_OF(pairs); i += 2)
+        pairs[i + 1] = value_of_span(
+            ORTET_STRING, ortet__utf8_cut(value_text(message, pairs[i].as.data), MOST_SHOWN_BYTES));
+    ortet_value *args = NULL;
+    (void)ortet__value_copy(&args, &(ortet_value){ORTET_MAP, 2, {.items = pairs}}, "args", NULL);
+    keep_arguments(self, record, args);
+    denial why = {0};
+    if (ortet__http_check(&why, ortet__authority_http(self->granted), message))
+        check_limits(&why, self);
+    if (!refuse(self, record, &why))
+        move(self, record, STAGE_QUEUED);
+}
+
+/* Far past the limits that a guest is told of, and has gone on sending. */
+static bool is_flooded(const calls *self) {
+    const call_table *table = &self->table;
+    return table_count(table) >= (size_t)self->limits->tool_calls + MOST_REFUSALS ||
+           table->open_bytes / 2 > most_open_bytes(self);
+}
+
+bool ortet__calls_open(calls *self, uint32_t guest_id, ortet_span bytes) {
+    call_table *table = &self->table;
+    if (!table_count(table))
+        table->first_guest_id = guest_id;
+    table->flooded = is_flooded(self);
+    if (table->flooded || guest_id - table->first_guest_id != table_count(table))
+        return false;
+    ortet_value *message = NULL;
+    ortet_status status = ortet__wire_read(&message, bytes, NULL);
+    self->failed |= status == ORTET_NOMEM;
+    if (status)
+        return false;
+    ortet_span kind = value_text(message, "kind");
+    bool is_http = span_equals(kind, "http");
+    call_record *record = ortet__table_add(table, is_http ? ORTET_CALL_HTTP : ORTET_CALL_TOOL,
+                                           is_http ? kind : value_text(message, "name"));
+    self->failed |= !record;
+    if (record) {
+        record->weight = bytes.length;
+        table->open_bytes += bytes.length;
+    }
+    if (record && is_http) {
+        open_request(self, record, message);
+        return true;
+    }
+    if (record && span_equals(kind, "tool")) {
+        open_tool_call(self, record, message);
+    } else if (record && span_equals(kind, "tools")) {
+        ortet__answer_begin(&record->answer, "value");
+        ortet__authority_catalogue(&record->answer, self->granted);
+        conclude(self, record, ORTET_CALL_OK);
+    } else if (record) {
+        fail(self, record, ortet_text("TypeError"),
+             ortet_text("this host knows no such kind of call"));
+    }
+    ortet_value_free(message);
+    return true;
+}
+
+static void make_pending(calls *self, call_record *record) {
+    if (!record->once) {
+        record->once = calloc(1, sizeof *record->once);
+        if (record->once)
+            atomic_init(&record->once->refs, 1);
+        self->failed |= !record->once;
+    }
+    record->shown.status = ORTET_CALL_PENDING;
+    move(self, record, STAGE_PENDING);
+    (void)ortet__audit(self, record, "pending");
+}
+
+/* True if the host's approval was for this step. It counts once. */
+static bool was_approved_for(call_record *record, const char *step) {
+    bool approved = record->step_is_passed && span_equals(buffer_span(&record->step), step);
+    record->step_is_passed &= !approved;
+    return approved;
+}
+
+/* False once the call has passed its whole chain. */
+static bool stop_at_step(calls *self, call_record *record) {
+    const granted_step *step = NULL;
+    bool has_approver = false;
+    for (size_t index = 0; (step = ortet__authority_step(&index, self->granted, record->tool));
+         index++) {
+        has_approver |= step->is_approver;
+        if (index < record->next_step || (step->is_approver && !record->needs_approval) ||
+            was_approved_for(record, step->name))
+            continue;
+        record->next_step = record->shown.index = index;
+        break;
+    }
+    if (!step) {
+        record->next_step = SIZE_MAX;
+        if (has_approver || !record->needs_approval || was_approved_for(record, APPROVAL_STEP))
+            return false;
+    }
+    record->step_is_passed = false;
+    set_text(self, &record->step, ortet_text(step ? step->name : APPROVAL_STEP));
+    if (step)
+        move(self, record, step->is_approver ? STAGE_APPROVING : STAGE_CHECKING);
+    else
+        make_pending(self, record);
+    return true;
+}
+
+/* The last checks, which have effects: after these the call counts as made. */
+static bool commit(calls *self, call_record *record) {
+    denial why = {0};
+    ortet__buffer_cut(&record->step, 0);
+    check_limits(&why, self);
+    bool claimed = !why.type && record->once && !atomic_exchange(&record->once->used, true);
+    if (!why.type && record->once && !claimed)
+        DENY(&why, "ToolDenied", "this call to %s was already approved and made in another fork",
+             record->shown.tool);
+    if (!why.type && record->tool && !ortet__authority_spend(&why, self->granted, record->tool) &&
+        claimed)
+        record->once->used = false;
+    /* A call that cannot be logged is not made. */
+    int failure = why.type ? 0 : ortet__audit(self, record, "allowed");
+    if (failure)
+        DENY(&why, "ToolDenied", "the host cannot write its audit log: %s", strerror(failure));
+    if (refuse(self, record, &why))
+        return false;
+    record->was_made = record->is_listed = true;
+    self->table.made++;
+    return true;
+}
+
+static void start_transfer(calls *self, call_record *record) {
+    denial why = {0};
+    record->transfer = ortet__http_begin(&why, &self->client, ortet__authority_http(self->granted),
+                                         record->request);
+    if (refuse(self, record, &why))
+        return;
+    ortet__buffer_add(&self->fetching, (const void *)&record, sizeof(call_record *));
+    self->failed |= self->fetching.failed;
+    move(self, record, STAGE_FETCHING);
+}
+
+bool ortet__calls_event(ortet_event *out, calls *self, double time_left) {
+    for (call_record *record; !self->failed && self->table.in_stage[STAGE_QUEUED] &&
+                              (record = ortet__table_next(&self->table, STAGE_QUEUED));) {
+        if (record->shown.kind == ORTET_CALL_HTTP) {
+            if (commit(self, record))
+                start_transfer(self, record);
+            continue;
+        }
+        bool at_step = stop_at_step(self, record);
+        if (at_step ? record->stage == STAGE_PENDING : !commit(self, record))
+            continue;
+        if (!at_step) {
+            record->shown.index = record->tool->index;
+            move(self, record, STAGE_RUNNING);
+        }
+        record->shown.time_left =
+            record->stage == STAGE_APPROVING ? time_to_seconds(NEVER) : time_left;
+        out->kind = at_step ? ORTET_EVENT_CHECK : ORTET_EVENT_CALL;
+        out->call = &record->shown;
+        return !self->failed;
+    }
+    return false;
+}
+
+bool ortet__calls_invoke(const calls *self, ortet_sandbox *box, const ortet_event *event) {
+    const call_record *record = (const call_record *)event->call;
+    size_t index = record->shown.index;
+    const granted_step *step = event->kind == ORTET_EVENT_CHECK
+                                   ? ortet__authority_step(&index, self->granted, record->tool)
+                                   : NULL;
+    ortet_call_fn *callback = step ? step->check : record->tool->call;
+    if (callback)
+        callback(box, event->call, step ? step->user : record->tool->user);
+    return callback != NULL;
+}
+
+static void deny_at_step(calls *self, call_record *record, ortet_span reason) {
+    denial why = {0};
+    if (span_equals(buffer_span(&record->step), APPROVAL_STEP))
+        DENY(&why, "ToolDenied", "the call to %s was not approved", record->shown.tool);
+    else
+        DENY(&why, "ToolDenied", "the call to %s was denied by the step \"%s\"", record->shown.tool,
+             buffer_span(&record->step).data);
+    ortet__buffer_format(&why.message, "%s%s", reason.length ? ": " : "", reason.data);
+    (void)refuse(self, record, &why);
+}
+
+static void take_reply(calls *self, host_reply *reply) {
+    call_record *record = table_record(&self->table, reply->id - self->table.first_id);
+    bool is_asked = record && (record->stage == STAGE_CHECKING || record->stage == STAGE_APPROVING);
+    if (!record || (reply->verdict ? !is_asked : record->stage != STAGE_RUNNING))
+        return;
+    if (reply->verdict == ORTET_PASS) {
+        record->next_step++;
+        move(self, record, STAGE_QUEUED);
+    } else if (reply->verdict == ORTET_WAIT) {
+        make_pending(self, record);
+    } else if (reply->verdict) {
+        deny_at_step(self, record, buffer_span(&reply->message));
+    } else if (reply->answer.length) {
+        record->answer = reply->answer;
+        reply->answer = (buffer){0};
+        conclude(self, record, ORTET_CALL_OK);
+    } else {
+        fail(self, record, buffer_span(&reply->type), buffer_span(&reply->message));
+    }
+}
+
+static void end_transfer(call_record *record) {
+    ortet__http_transfer_free(record->transfer);
+    ortet_value_free(record->request);
+    record->transfer = NULL;
+    record->request = NULL;
+}
+
+static bool poll_transfers(calls *self) {
+    bool moved = ortet__http_advance(self->client);
+    call_record **records = (call_record **)(void *)self->fetching.data;
+    size_t kept = 0;
+    for (size_t i = 0; i < self->fetching.length / sizeof(call_record *); i++) {
+        call_record *record = records[i];
+        denial why = {0};
+        if (!record->answer.length)
+            ortet__answer_begin(&record->answer, "value");
+        if (!ortet__http_outcome(&record->answer, &why, record->transfer)) {
+            records[kept++] = record;
+            continue;
+        }
+        end_transfer(record);
+        if (!refuse(self, record, &why))
+            conclude(self, record, ORTET_CALL_OK);
+    }
+    ortet__buffer_cut(&self->fetching, kept * sizeof(call_record *));
+    return moved;
+}
+
+bool ortet__calls_poll(calls *self) {
+    for (host_reply *each = ortet__replies_take(self), *next; each; each = next) {
+        next = each->next;
+        take_reply(self, each);
+        ortet__reply_free(each);
+    }
+    return self->fetching.length && poll_transfers(self);
+}
+
+void ortet__calls_time_out(calls *self) {
+    self->table.timed_out = true;
+    ortet__buffer_cut(&self->fetching, 0);
+    for (size_t i = 0; i < table_count(&self->table) && calls_under_way(self); i++) {
+        call_record *record = table_record(&self->table, i);
+        if (!record || (record->stage != STAGE_CHECKING && record->stage != STAGE_RUNNING &&
+                        record->stage != STAGE_FETCHING))
+            continue;
+        denial why = {0};
+        DENY(&why, "ToolTimeout",
+             "%s did not answer within this run's time for waiting on the host",
+             record->shown.tool);
+        end_transfer(record);
+        (void)refuse(self, record, &why);
+    }
+}
+
+static call_record *find_pending(const calls *self, uint32_t id) {
+    call_record *record = table_record(&self->table, id - self->table.first_id);
+    return record && record->stage == STAGE_PENDING ? record : NULL;
+}
+
+ortet_status ortet__calls_decide(calls *self, const ortet_decision *decisions, size_t count,
+                                 ortet_error *err) {
+    uint8_t *seen = calloc(table_count(&self->table) + 1, 1);
+    ortet_status status = seen ? ORTET_OK : FAIL_NOMEM(err);
+    for (size_t i = 0; i < count && !status; i++) {
+        if (!find_pending(self, decisions[i].id))
+            status =
+                FAIL(err, ORTET_INVALID, "no pending call has the id %" PRIu32, decisions[i].id);
+        else if (seen[decisions[i].id - self->table.first_id]++)
+            status =
+                FAIL(err, ORTET_INVALID, "the call %" PRIu32 " is decided twice", decisions[i].id);
+    }
+    free(seen);
+    for (size_t i = 0; i < count && !status; i++) {
+        call_record *record = find_pending(self, decisions[i].id);
+        if (!decisions[i].approved) {
+            deny_at_step(self, record, ortet_text(""));
+            continue;
+        }
+        record->shown.status = ORTET_CALL_OPEN;
+        record->step_is_passed = true;
+        (void)ortet__audit(self, record, "approved");
+        admit(self, record, &(denial){0});
+    }
+    return status;
+}
+
+void ortet__calls_reset(calls *self) {
+    for (host_reply *each = ortet__replies_take(self), *next; each; each = next) {
+        next = each->next;
+        ortet__reply_free(each);
+    }
+    self->failed = false;
+    if (!self->table.records.data && !self->table.records.failed)
+        return;
+    /* Every call gets its line, even one that the run's end cut off before it was decided. */
+    for (size_t i = 0; ortet__authority_is_audited(self->granted) && i < table_count(&self->table);
+         i++) {
+        const call_record *record = table_record(&self->table, i);
+        if (record && record->stage < STAGE_ANSWERED && record->stage != STAGE_PENDING)
+            (void)ortet__audit(self, record, "abandoned");
+    }
+    ortet__table_clear(&self->table);
+    ortet__http_client_free(self->client);
+    self->client = NULL;
+    ortet__buffer_free(&self->fetching);
+    ortet__buffer_free(&self->delivered);
+}

@@ -1,0 +1,64 @@
+/* The inbox of the host's replies. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "gate/calls.h"
+
+/* The map's head, the key "id" and the integer's tag come before it. */
+enum { ID_OFFSET = 5 + 8 + 1, MOST_TYPE_BYTES = 256, MOST_MESSAGE_BYTES = 1 << 20 };
+
+void ortet__answer_begin(buffer *out, const char *key) {
+    ortet__wire_head(out, ORTET_WIRE_MAP, 2);
+    ortet__wire_string(out, "id");
+    ortet__wire_int(out, 0);
+    ortet__wire_string(out, key);
+}
+
+void ortet__answer_address(buffer *answer, uint32_t guest_id) {
+    if (!answer->failed)
+        memcpy(answer->data + ID_OFFSET, &guest_id, sizeof guest_id);
+}
+
+void ortet__reply_free(host_reply *self) {
+    ortet__buffer_free(&self->answer);
+    ortet__buffer_free(&self->type);
+    ortet__buffer_free(&self->message);
+    free(self);
+}
+
+ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value, const char *type,
+                               ortet_verdict verdict, const char *message, ortet_error *err) {
+    host_reply *reply = calloc(1, sizeof *reply);
+    if (!reply)
+        return FAIL_NOMEM(err);
+    reply->id = id;
+    reply->verdict = verdict;
+    ortet_status status = ORTET_OK;
+    if (value) {
+        ortet__answer_begin(&reply->answer, "value");
+        status = ortet__wire_value(&reply->answer, value, "the answer", err);
+    }
+    ortet__add_repaired(&reply->type, ortet__utf8_cut(ortet_text(type), MOST_TYPE_BYTES));
+    ortet__add_repaired(&reply->message, ortet__utf8_cut(ortet_text(message), MOST_MESSAGE_BYTES));
+    if (!status && (reply->type.failed || reply->message.failed))
+        status = FAIL_NOMEM(err);
+    if (status) {
+        ortet__reply_free(reply);
+        return status;
+    }
+    reply->next = self->inbox;
+    while (!atomic_compare_exchange_weak(&self->inbox, &reply->next, reply)) {
+    }
+    return ORTET_OK;
+}
+
+host_reply *ortet__replies_take(calls *self) {
+    host_reply *oldest = NULL;
+    for (host_reply *each = self->inbox ? atomic_exchange(&self->inbox, NULL) : NULL, *next; each;
+         each = next) {
+        next = each->next;
+        each->next = oldest;
+        oldest = each;
+    }
+    return oldest;
+}

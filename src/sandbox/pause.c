@@ -1,0 +1,106 @@
+/* Paused runs as values. */
+#include <stdlib.h>
+
+#include "sandbox/sandbox.h"
+
+void ortet__run_clear(run *self) {
+    ortet__script_free(self->asked);
+    ortet__pause_release(self->frozen);
+    ortet__call_list_free(&self->pending);
+    *self = (run){0};
+}
+
+void ortet__pause_release(paused_run *self) {
+    if (self && ref_drop(&self->refs)) {
+        ortet__script_free(self->asked);
+        ortet__table_clear(&self->table);
+        free(self);
+    }
+}
+
+static script *copy_script(const script *from, ortet_span events) {
+    script *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = *from;
+    self->request = self->events = (buffer){0};
+    ortet__buffer_add(&self->request, from->request.data, from->request.length);
+    ortet__buffer_add(&self->events, events.data, events.length);
+    if (!self->request.failed && !self->events.failed)
+        return self;
+    ortet__script_free(self);
+    return NULL;
+}
+
+ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_error *err) {
+    run *current = &box->current;
+    const gate *door = &box->machine.door;
+    *out = current->frozen;
+    if (*out)
+        return ORTET_OK;
+    if (door->log.has_gap)
+        return FAIL(err, ORTET_LIMIT,
+                    "this paused run cannot be forked or saved: its journal of answers passed the "
+                    "limit of 256 MiB, or the host ran out of memory");
+    paused_run *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    atomic_init(&self->refs, 1);
+    self->left = current->left;
+    self->asked = copy_script(current->asked, buffer_span(&door->log.events));
+    if (!self->asked || !ortet__table_copy(&self->table, &door->asked.table)) {
+        ortet__pause_release(self);
+        return FAIL_NOMEM(err);
+    }
+    *out = current->frozen = self;
+    return ORTET_OK;
+}
+
+ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
+                                ortet_error *err) {
+    /* A place in one chain means nothing in another, in this fork or in any of its own. */
+    paused_run *own = has_same_chain ? frozen : calloc(1, sizeof *own);
+    if (!own)
+        return FAIL_NOMEM(err);
+    ref_take(&own->refs);
+    box->current = (run){.asked = copy_script(frozen->asked, ortet_text("")),
+                         .left = frozen->left,
+                         .is_paused = true,
+                         .frozen = own};
+    if (own != frozen) {
+        own->left = frozen->left;
+        own->asked = copy_script(frozen->asked, buffer_span(&frozen->asked->events));
+        if (!own->asked || !ortet__table_copy(&own->table, &frozen->table))
+            return FAIL_NOMEM(err);
+        ortet__table_restart_chains(&own->table);
+    }
+    return box->current.asked ? ORTET_OK : FAIL_NOMEM(err);
+}
+
+ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
+    const paused_run *frozen = box->current.frozen;
+    gate *door = &box->machine.door;
+    /* The run goes on recording after what it plays, so its journal stays whole. */
+    door->log = (journal){.past = buffer_span(&frozen->asked->events)};
+    ortet__buffer_add(&door->log.events, door->log.past.data, door->log.past.length);
+    if (door->log.events.failed || !ortet__table_copy(&door->asked.table, &frozen->table))
+        return FAIL_NOMEM(err);
+    ortet_status status = ortet__script_repeat(box, box->current.asked, JOB_WAITING, err);
+    if (!status && (!door->awaits_answer || door->asked.table.in_stage[STAGE_QUEUED]))
+        return FAIL(err, ORTET_DIVERGED, "the paused run did not come to its pending calls again");
+    return status;
+}
+
+ortet_calls ortet_sandbox_pending(ortet_sandbox *box) {
+    if (ortet__enter(box, NULL))
+        return (ortet_calls){0};
+    run *current = &box->current;
+    if (current->is_paused && !current->pending.count)
+        (void)ortet__table_list(&current->pending,
+                                current->frozen ? &current->frozen->table
+                                                : &box->machine.door.asked.table,
+                                CALLS_PENDING);
+    ortet_calls pending = ortet__is_doomed(box) ? (ortet_calls){0} : current->pending;
+    ortet__leave(box);
+    return pending;
+}

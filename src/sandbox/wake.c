@@ -1,0 +1,61 @@
+/* What may reach a run from any thread: interrupts and the host's replies. */
+#include "base/clock.h"
+#include "sandbox/sandbox.h"
+
+void ortet_sleep(ortet_sandbox *box, double seconds) {
+    if (!box)
+        return;
+    lock *guard = &box->chosen.runtime->guard;
+    uint64_t until = time_add(clock_now(), time_from_seconds(seconds));
+    lock_take(guard);
+    while (!box->roused && clock_now() < until)
+        ortet__lock_wait(guard, until);
+    box->roused = false;
+    lock_release(guard);
+}
+
+static void rouse(ortet_sandbox *box) {
+    lock *guard = &box->chosen.runtime->guard;
+    lock_take(guard);
+    box->roused = true;
+    lock_wake(guard);
+    lock_release(guard);
+}
+
+void ortet_interrupt(ortet_sandbox *box) {
+    if (!box)
+        return;
+    box->interrupted = true;
+    ortet__alarm_ring(&box->chosen.runtime->timer, &box->alarm);
+    rouse(box);
+}
+
+static ortet_status post(ortet_sandbox *box, uint32_t id, const ortet_value *value,
+                         const char *type, ortet_verdict verdict, const char *message,
+                         ortet_error *err) {
+    if (!box)
+        return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
+    ortet_status status =
+        ortet__reply_post(&box->machine.door.asked, id, value, type, verdict, message, err);
+    if (!status)
+        rouse(box);
+    return status;
+}
+
+ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *value,
+                          ortet_error *err) {
+    static const ortet_value none = {ORTET_NONE, 0, {0}};
+    return post(box, id, value ? value : &none, NULL, 0, NULL, err);
+}
+
+ortet_status ortet_answer_error(ortet_sandbox *box, uint32_t id, const char *type,
+                                const char *message, ortet_error *err) {
+    return post(box, id, NULL, type && *type ? type : "Error", 0, message, err);
+}
+
+ortet_status ortet_decide(ortet_sandbox *box, uint32_t id, ortet_verdict verdict,
+                          const char *reason, ortet_error *err) {
+    if (verdict < ORTET_PASS || verdict > ORTET_WAIT)
+        return FAIL(err, ORTET_INVALID, "the verdict must be ORTET_PASS, ORTET_DENY or ORTET_WAIT");
+    return post(box, id, NULL, NULL, verdict, reason, err);
+}
