@@ -1,0 +1,188 @@
+/* Images, slots and the pool, against plain copies of memory. */
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "image/pool.h"
+#include "support.h"
+
+enum { UNIT = 65536, GOLDEN_SIZE = 16 * UNIT, MOST_SIZE = 32 * UNIT, KEPT = 12 };
+
+typedef struct fixture {
+    pool slots;
+    stock supply;
+    char golden[GOLDEN_SIZE];
+} fixture;
+
+static fixture *new_fixture(const char *method) {
+    assert_int_equal(setenv("ORTET_PAGE_TRACKING", method, 1), 0);
+    fixture *self = calloc(1, sizeof *self);
+    REQUIRE(self, "no memory");
+    uint64_t seed = 7;
+    for (size_t i = GOLDEN_SIZE / 4; i < GOLDEN_SIZE; i++)
+        self->golden[i] = (char)next_random(&seed, 256);
+    OK(ortet__image_of_memory(&self->supply.golden, (ortet_span){self->golden, GOLDEN_SIZE}, ERR));
+    ortet__buffer_add(&self->supply.written, &(page_run){70, 5}, sizeof(page_run));
+    ortet__pool_init(&self->slots, 2);
+    return self;
+}
+
+static void free_fixture(fixture *self) {
+    ortet__pool_destroy(&self->slots);
+    ortet__image_release(self->supply.golden);
+    ortet__buffer_free(&self->supply.written);
+    free(self);
+}
+
+static slot *take(fixture *self, image *source, uint64_t tenant) {
+    slot *taken = NULL;
+    OK(ortet__pool_take(&taken, &self->slots, &self->supply, source, tenant, ERR));
+    return taken;
+}
+
+/* Writes by the program, by the kernel, and of the golden bytes again. */
+static void scribble(const fixture *self, slot *live, char *model, uint64_t *seed) {
+    if (!next_random(seed, 6) && live->size < MOST_SIZE)
+        assert_int_equal(ortet__slot_resize(live, live->size + UNIT), 0);
+    for (uint64_t left = next_random(seed, 40); left > 0; left--) {
+        size_t at = next_random(seed, live->size - 8), page = at / PAGE * PAGE;
+        uint64_t way = next_random(seed, 12);
+        if (way == 0 && page < GOLDEN_SIZE) {
+            memcpy(live->memory + page, self->golden + page, PAGE);
+            memcpy(model + page, self->golden + page, PAGE);
+        } else if (way == 1) {
+            int ends[2];
+            assert_int_equal(pipe(ends), 0);
+            assert_int_equal(write(ends[1], seed, 8), 8);
+            assert_int_equal(read(ends[0], live->memory + at, 8), 8);
+            memcpy(model + at, seed, 8);
+            assert_false(close(ends[0]) || close(ends[1]));
+        } else {
+            model[at] = (char)(live->memory[at] = (uint8_t)next_random(seed, 256));
+        }
+    }
+}
+
+static void check_against_full_copies(const char *method) {
+    fixture *self = new_fixture(method);
+    static char models[KEPT][MOST_SIZE], model[MOST_SIZE];
+    image *images[KEPT];
+    for (size_t i = 0; i < KEPT; i++) {
+        images[i] = image_share(self->supply.golden);
+        memset(models[i], 0, MOST_SIZE);
+        memcpy(models[i], self->golden, GOLDEN_SIZE);
+    }
+    uint64_t seed = 1;
+    size_t flattened = 0;
+    for (int round = 0; round < 1200; round++) {
+        size_t from = next_random(&seed, KEPT), to = next_random(&seed, KEPT);
+        image *current = image_share(ortet__image_cheapest(images[from]));
+        flattened += current != images[from];
+        slot *live = take(self, current, 1 + next_random(&seed, 2));
+        assert_int_equal(live->size, images[from]->size);
+        REQUIRE(!memcmp(live->memory, models[from], live->size), "round %d differs", round);
+        memcpy(model, models[from], MOST_SIZE);
+        for (uint64_t left = 1 + next_random(&seed, 2); left > 0; left--) {
+            scribble(self, live, model, &seed);
+            image *captured = NULL;
+            OK(ortet__slot_capture(&captured, live, current, &self->slots.pages, ERR));
+            ortet__image_release(current);
+            current = captured;
+        }
+        memcpy(models[to], model, MOST_SIZE);
+        ortet__image_release(images[to]);
+        images[to] = current;
+        /* What is left in a slot after its last capture must not show either. */
+        scribble(self, live, model, &seed);
+        ortet__pool_give(&self->slots, live, next_random(&seed, 4) > 0);
+    }
+    assert_true(flattened > 0);
+    for (size_t i = 0; i < KEPT; i++)
+        ortet__image_release(images[i]);
+    free_fixture(self);
+}
+
+static void restores_match_full_copies_with_the_best_tracking(void **state) {
+    (void)state;
+    check_against_full_copies("");
+}
+
+static void restores_match_full_copies_with_pagemap(void **state) {
+    (void)state;
+    check_against_full_copies("pagemap");
+}
+
+static void restores_match_full_copies_with_posix_alone(void **state) {
+    (void)state;
+    check_against_full_copies("posix");
+}
+
+static void an_image_holds_only_changed_pages_and_shares_them(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    slot *live = take(self, self->supply.golden, 1);
+    live->memory[100 * PAGE] ^= 1;
+    ((volatile uint8_t *)live->memory)[101 * PAGE] = live->memory[101 * PAGE];
+    image *first = NULL, *second = NULL;
+    OK(ortet__slot_capture(&first, live, self->supply.golden, &self->slots.pages, ERR));
+    live->memory[200 * PAGE] ^= 1;
+    OK(ortet__slot_capture(&second, live, first, &self->slots.pages, ERR));
+    assert_int_equal(first->count, 1);
+    assert_int_equal(second->count, 2);
+    assert_ptr_equal(first->entries[0].page, second->entries[0].page);
+    ortet__image_release(first);
+    ortet__image_release(second);
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
+static void a_warm_slot_goes_only_to_its_own_tenant(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    if (ortet__tracker_method(&self->slots.pages) != TRACK_NOTHING) {
+        slot *first = take(self, self->supply.golden, 1);
+        ortet__pool_give(&self->slots, first, true);
+        slot *other = take(self, self->supply.golden, 2),
+             *again = take(self, self->supply.golden, 1);
+        assert_ptr_not_equal(other, first);
+        assert_ptr_equal(again, first);
+        ortet__slot_free(other);
+        ortet__pool_give(&self->slots, again, true);
+        ortet__pool_forget(&self->slots, 1);
+    }
+    assert_int_equal(self->slots.warm_count, 0);
+    free_fixture(self);
+}
+
+/* An inherited pagemap descriptor describes the parent, and would show no page as written. */
+static void a_forked_child_sees_its_own_written_pages(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    slot *live = take(self, self->supply.golden, 1);
+    (void)ortet__tracker_method(&self->slots.pages);
+    pid_t child = fork();
+    if (child == 0) {
+        for (size_t page = 100; page < 150; page++)
+            live->memory[page * PAGE] ^= 1;
+        image *captured = NULL;
+        _exit(ortet__slot_capture(&captured, live, self->supply.golden, &self->slots.pages, NULL)
+                  ? 255
+                  : (int)captured->count);
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(WEXITSTATUS(status), 50);
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(restores_match_full_copies_with_the_best_tracking),
+        cmocka_unit_test(restores_match_full_copies_with_pagemap),
+        cmocka_unit_test(restores_match_full_copies_with_posix_alone),
+        cmocka_unit_test(an_image_holds_only_changed_pages_and_shares_them),
+        cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
+        cmocka_unit_test(a_forked_child_sees_its_own_written_pages)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
