@@ -44,13 +44,13 @@ def _decode_as_declared(text: bytes) -> str:
 def adapt_linecache(linecache: Any) -> None:
     from_files = linecache.getlines
 
+    @wraps(from_files)
     def getlines(filename: str, module_globals: Any = None) -> Any:
         # A plain string names a run only if no file answers to it.
         lines = None if type(filename) is _ortet.Source else from_files(filename, module_globals)
         source = None if lines else _ortet.find_source(filename)
         return lines if source is None else lines_of(source)
 
-    getlines.__doc__ = from_files.__doc__
     linecache.getlines = getlines
 
 
@@ -114,16 +114,17 @@ def _source_of_class(cls: type) -> Any:
 def adapt_inspect(inspect: Any) -> None:
     file_of, source_file_of = inspect.getfile, inspect.getsourcefile
 
+    @wraps(file_of)
     def getfile(object: Any) -> Any:
         if object is sys.modules.get("__main__"):
             return _ortet.newest_source() or file_of(object)
-        if isinstance(object, type) and object.__module__ == "__main__":
+        if isinstance(object, type) and getattr(object, "__module__", None) == "__main__":
             return _source_of_class(object) or file_of(object)
         return file_of(object)
 
+    @wraps(source_file_of)
     def getsourcefile(object: Any) -> Any:
         name = getfile(object)
         return name if type(name) is _ortet.Source else source_file_of(object)
 
-    getfile.__doc__, getsourcefile.__doc__ = file_of.__doc__, source_file_of.__doc__
     inspect.getfile, inspect.getsourcefile = getfile, getsourcefile

@@ -194,27 +194,33 @@ def _adapt_condition(condition: Any) -> None:
 
 
 def _adapt_semaphores(threading: Any) -> None:
-    acquire = threading.Semaphore.acquire
+    initialize, acquire = threading.Semaphore.__init__, threading.Semaphore.acquire
+
+    @wraps(initialize)
+    def initialize_holders(self: Any, value: int = 1) -> None:
+        initialize(self, value)
+        self._holders = [] if value else None  # one that starts at 0 signals, and guards nothing
 
     @wraps(acquire)
     def counted_acquire(self: Any, blocking: bool = True, timeout: float | None = None) -> Any:
         acquired = acquire(self, blocking, timeout)
-        if acquired and timeout != 0:  # a pool counts its idle threads with timeout=0
+        if acquired and self._holders is not None:
             me = current()
             me.holds += 1
-            vars(self).setdefault("_holders", []).append(me)
+            self._holders.append(me)
         return acquired
 
     def counted(release: Any) -> Any:
         @wraps(release)
         def counted_release(self: Any, n: int = 1) -> None:
             release(self, n)
-            if holders := vars(self).get("_holders"):
+            if holders := self._holders:
                 me = current()
                 holders.pop(holders.index(me) if me in holders else 0).holds -= 1
 
         return counted_release
 
+    threading.Semaphore.__init__ = initialize_holders
     threading.Semaphore.acquire = threading.Semaphore.__enter__ = counted_acquire
     for kind in threading.Semaphore, threading.BoundedSemaphore:
         kind.release = counted(kind.release)
@@ -262,6 +268,17 @@ def adapt_threading(threading: Any) -> None:
 
 
 def adapt_queue(queue: Any) -> None:
+    def giving_way_if_empty(method: Any) -> Any:
+        @wraps(method)
+        def poll(self: Any) -> Any:
+            if not self._qsize():
+                give_way()
+            return method(self)
+
+        return poll
+
+    queue.Queue.empty = giving_way_if_empty(queue.Queue.empty)
+    queue.Queue.get_nowait = giving_way_if_empty(queue.Queue.get_nowait)
     queue.SimpleQueue = queue._PySimpleQueue
 
 

@@ -103,7 +103,10 @@ class Channel:
         body = _join_chunks(sent) if chunked else sent.read()
         return start(method, self._origin + target, headers, body)
 
-    def makefile(self, mode: str = "rb", *args: object, **kwargs: object) -> io.BufferedReader:
+    def makefile(self, mode: str = "rb", *args: object, **kwargs: object) -> "Pending":
+        return Pending(self)
+
+    def exchange(self) -> io.BufferedReader:
         answer = calls.finish_call(self._start(), self._timeout)
         lines = [b"HTTP/1.1 %d %b" % (answer["status"], _encode(answer.get("reason") or ""))]
         lines += [b"%b: %b" % header for header in headers_of(answer)]
@@ -111,6 +114,13 @@ class Channel:
 
     def close(self) -> None:
         self._sent = io.BytesIO()
+
+
+class Pending(io.BytesIO):
+    """A response's file until it is first read: HTTPResponse must not fail as it is made."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
 
 
 def connect_http(connection: Any) -> None:
@@ -122,6 +132,14 @@ def connect_https(connection: Any) -> None:
 
 
 def adapt_http_client(client: Any) -> None:
+    begin = client.HTTPResponse.begin
+
+    def exchange_and_begin(self: Any) -> None:
+        if isinstance(self.fp, Pending):
+            self.fp = self.fp.channel.exchange()
+        begin(self)
+
+    client.HTTPResponse.begin = exchange_and_begin
     client.HTTPConnection.connect = connect_http
     client.HTTPSConnection.connect = connect_https
 
