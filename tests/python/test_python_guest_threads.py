@@ -138,3 +138,21 @@ def test_a_timeout_shows_where_the_code_was_waiting(box):
     assert error.line == 2
     assert "    await asyncio.sleep(3600)\n" in error.traceback
     assert "run_until_complete" not in error.traceback
+
+
+def test_a_stop_may_land_anywhere_in_the_scheduler(box):
+    code = """
+async def churn():
+    while True:
+        t = threading.Thread(target=time.sleep, args=(0,)); t.start(); t.join()
+        with ThreadPoolExecutor(2) as pool: list(pool.map(abs, range(3)))
+        await asyncio.sleep(0)
+"""
+    box.python(code).check()
+    check = (
+        "with ThreadPoolExecutor(2) as p: r = list(p.map(abs, [-1]))\nr, await asyncio.sleep(0, 2)"
+    )
+    for step in range(60):
+        start = ("await churn()", "asyncio.run(churn())")[step % 2]
+        assert box.python(start, timeout=0.005 + step / 7919).error.kind == "timeout"
+        assert value_of(box, check) == [[1], 2]

@@ -93,6 +93,8 @@ static PyObject *go_on_to_expression(PyObject *result) {
 
 static PyObject *fiber_resume(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     fiber *self = (fiber *)object, *caller = current;
+    if (!self->thread)
+        Py_RETURN_TRUE; /* a stop may have kept the scheduler from noting it */
     if (!self->top && !self->function)
         return PyErr_Format(PyExc_RuntimeError, "the fiber is not parked");
     PyObject *function = self->function ? self->function : Py_NewRef(resume_function);

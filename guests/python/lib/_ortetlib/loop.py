@@ -94,8 +94,11 @@ def adapt_asyncio(module: Any) -> None:
 
     def on_stop(self: Any, number: int, frame: Any, main_task: Any) -> None:
         # The standard handler only cancels the task, which a busy one never notices.
-        raise KeyboardInterrupt
+        if _ortet.is_stopped():
+            raise KeyboardInterrupt
+        cancel_task(self, number, frame, main_task)
 
+    cancel_task = asyncio.Runner._on_sigint
     policy.get_event_loop = get_open_loop
     asyncio.Runner._on_sigint = on_stop
     asyncio.run = asyncio.runners.run = _allow_in_top_level_await(asyncio.run)

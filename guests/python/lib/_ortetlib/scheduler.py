@@ -287,6 +287,12 @@ def interrupt_threads() -> None:
 
 
 def end_run() -> None:
+    # A stop can strike anywhere, also where block() puts these back.
+    pinned.clear()
+    main.pinned = main.waiting = False
+    _ready.pop(main, None)
+    _deadlines.pop(main, None)
+
     for strand in _started_this_run:
         strand.background = not strand.pooled
     _started_this_run.clear()

@@ -52,6 +52,8 @@ class Lock:
                 raise ValueError("can't specify a timeout for a non-blocking call")
             if timeout < 0:
                 raise ValueError("timeout value must be a non-negative number")
+            if timeout > _thread.TIMEOUT_MAX:
+                raise OverflowError("timeout value is too large")
         if self._holder is not None and not (blocking and self._wait(timeout)):
             return False
         self._holder = holder = current()
