@@ -21,6 +21,7 @@ typedef enum transfer_stage {
     QUEUED,
     LOOKING_UP, /* at the start of each hop, also of one that needs no lookup */
     FETCHING,
+    MASKING,
     FINISHED
 } transfer_stage;
 
@@ -36,13 +37,14 @@ struct http_transfer {
     http_request request;
     http_response response;
     size_t response_limit;
+    mask_progress masked;
     denial failure;
 
     /* Of the hop under way. */
     name_lookup *lookup;
     CURL *easy;
     struct curl_slist *lines, *addresses;
-    size_t sent, received;
+    size_t sent;
     char error[CURL_ERROR_SIZE];
 };
 
@@ -121,7 +123,7 @@ static void end_hop(http_transfer *self) {
     self->easy = NULL;
     self->lines = self->addresses = NULL;
     self->lookup = NULL;
-    self->sent = self->received = 0;
+    self->sent = 0;
     self->error[0] = 0;
 }
 
@@ -136,7 +138,6 @@ static void finish(http_transfer *self) {
     if (self->failure.type)
         drop_response(self);
     ortet__http_mask(self->request.access->credentials, &self->failure.message, 0);
-    ortet__http_mask(self->request.access->credentials, &self->response.body, 0);
 }
 
 static void add_denial(denial *to, const denial *from) {
@@ -157,8 +158,12 @@ static denial *blame(http_transfer *self) {
 
 /* libcurl's messages can quote a server or a certificate, in any encoding. */
 static bool fail_in_libcurl(http_transfer *self, CURLcode code) {
-    if (code == CURLE_OUT_OF_MEMORY && !self->response.head_bytes && !self->error[0])
+    if (code == CURLE_OUT_OF_MEMORY && self->stage != FETCHING)
         return refuse_for_memory(&self->failure);
+    /* Older versions have one code for both. */
+    if (code == CURLE_OUT_OF_MEMORY || code == CURLE_TOO_LARGE)
+        return FAIL_TRANSFER(self, HTTP_FAILED,
+                             "a header of the response is too large, or libcurl has no memory");
     /* A quotation that was cut short could end in the start of a secret, which masking misses. */
     size_t length = strlen(self->error);
     if (!length || length >= CURL_ERROR_SIZE - 2 || self->response.head_bytes)
@@ -178,10 +183,6 @@ static bool has_room(http_transfer *self, size_t length) {
                          MAX_BUFFERED >> 20);
 }
 
-static const char *next_location(const http_transfer *self) {
-    return self->request.follows ? ortet__http_response_location(&self->response) : NULL;
-}
-
 static size_t on_header(char *data, size_t size, size_t count, void *user) {
     http_transfer *self = user;
     size_t length = size * count;
@@ -198,20 +199,18 @@ static size_t on_header(char *data, size_t size, size_t count, void *user) {
     return 0;
 }
 
-/* The data has been decoded, so the limit also stops a small body that unpacks to a huge one. */
+/* The data has been decoded, so the limits also stop a small body that unpacks to a huge one. A
+ * redirect's body is kept too, since the room that is left is what bounds one call to libcurl. */
 static bool take_body(http_transfer *self, const char *data, size_t length) {
     if (!self->response.head_done)
         return FAIL_TRANSFER(self, HTTP_FAILED, "the response is not HTTP/1");
-    self->received += length;
-    if (self->received > self->response_limit) {
+    if (self->response.body.length + length > self->response_limit) {
         size_text size = ortet__size_text(self->response_limit);
         return FAIL_TRANSFER(self, HTTP_DENIED,
                              "the response is larger than the %s that http.max_response_bytes "
                              "allows",
                              size.text);
     }
-    if (next_location(self))
-        return true;
     if (!has_room(self, length))
         return false;
     ortet__buffer_add(&self->response.body, data, length);
@@ -408,7 +407,7 @@ static bool try_to_fetch(http_transfer *self) {
     return true;
 }
 
-/* True if another hop follows. */
+/* False if the transfer has failed. */
 static bool conclude_hop(http_transfer *self, CURLcode code) {
     if (self->failure.type)
         return false;
@@ -416,16 +415,18 @@ static bool conclude_hop(http_transfer *self, CURLcode code) {
         return fail_in_libcurl(self, code);
     if (!self->response.head_done)
         return FAIL_TRANSFER(self, HTTP_FAILED, "the response ended within its headers");
-    const char *location = next_location(self);
-    if (!location)
-        return false;
     end_hop(self);
+    self->client->moved = true;
+    const char *location = ortet__http_response_location(&self->response);
+    if (!location || !self->request.follows) {
+        self->stage = MASKING;
+        return true;
+    }
     if (!ortet__http_request_redirect(&self->failure, &self->request, self->response.status,
                                       ortet_text(location)))
         return false;
     drop_response(self);
     self->stage = LOOKING_UP;
-    self->client->moved = true;
     return true;
 }
 
@@ -456,6 +457,18 @@ static void conclude_hops(http_client *client) {
     }
 }
 
+static void mask_bodies(http_client *client) {
+    for (http_transfer *each = client->active.first, *next; each; each = next) {
+        next = each->next;
+        if (each->stage != MASKING)
+            continue;
+        client->moved = true;
+        if (ortet__http_mask_some(each->request.access->credentials, &each->response.body,
+                                  &each->masked))
+            finish(each);
+    }
+}
+
 bool ortet__http_advance(http_client *client) {
     if (!client || (!client->active.count && !client->queued.count))
         return false;
@@ -466,6 +479,7 @@ bool ortet__http_advance(http_client *client) {
     CURLMcode code = client->curl->multi_perform(client->multi, &running);
     release_sigpipe(held);
     conclude_hops(client);
+    mask_bodies(client);
     while (code && client->active.first) {
         http_transfer *each = client->active.first;
         if (!each->failure.type)

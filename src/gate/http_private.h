@@ -69,6 +69,12 @@ void ortet__http_add_secrets(buffer *lines, const http_credentials *self, const 
 /* Overwrites every secret from `start` on with as many asterisks. */
 void ortet__http_mask(const http_credentials *self, buffer *text, size_t start);
 
+/* The same for a long text, a little at each call. True once it is done. Start from zero. */
+typedef struct mask_progress {
+    size_t secret, at;
+} mask_progress;
+bool ortet__http_mask_some(const http_credentials *self, buffer *text, mask_progress *progress);
+
 const char *ortet__http_ca_file(const http_credentials *self);
 
 /* ---- http_request.c: a request that has been checked, as it stands at one hop. */

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/text.h"
 #include "gate/http_private.h"
 
 /* Masking anything shorter would damage ordinary text. */
-enum { MIN_SECRET = 4, MIN_COOKIE = 8, MAX_SECRET = 16 << 10 };
+enum { MIN_SECRET = 4, MIN_COOKIE = 8 };
+enum { MAX_SECRET = 16 << 10, MASK_STEP = 64 << 10 };
 
 typedef struct http_secret {
     http_url origin;
@@ -187,14 +189,15 @@ static bool skip_spelling(ortet_span *rest, char wanted) {
     if (!rest->length)
         return false;
     uint8_t byte = (uint8_t)wanted;
-    if (skip_hex(rest, "%", byte, "") || skip_hex(rest, "\\u00", byte, "") ||
-        skip_hex(rest, "&#x", byte, ";"))
+    char first = rest->data[0];
+    if ((first == '%' && skip_hex(rest, "%", byte, "")) ||
+        (first == '\\' && skip_hex(rest, "\\u00", byte, "")) ||
+        (first == '&' && skip_hex(rest, "&#x", byte, ";")))
         return true;
     size_t length = 0;
-    if (rest->length > 1 && rest->data[0] == '\\' && rest->data[1] == wanted &&
-        strchr("/\\\"", wanted))
+    if (rest->length > 1 && first == '\\' && rest->data[1] == wanted && strchr("/\\\"", wanted))
         length = 2;
-    else if (rest->data[0] == wanted || (wanted == ' ' && rest->data[0] == '+'))
+    else if (first == wanted || (wanted == ' ' && first == '+'))
         length = 1;
     *rest = (ortet_span){rest->data + length, rest->length - length};
     return length > 0;
@@ -211,20 +214,40 @@ static size_t spelled_length(ortet_span text, ortet_span secret) {
     return text.length - rest.length;
 }
 
-static void mask_all(char *text, size_t length, ortet_span secret) {
-    for (size_t at = 0; at + secret.length <= length; at++) {
-        char first = text[at];
-        if (first != secret.data[0] && first != '%' && first != '\\' && first != '&')
-            continue;
-        size_t found = spelled_length((ortet_span){text + at, length - at}, secret);
-        if (found) {
-            memset(text + at, '*', found);
-            at += found - 1;
-        }
+/* Masks the echoes that start from `at` up to `stop`, and returns where to go on. */
+static size_t mask_between(buffer *text, size_t at, size_t stop, ortet_span secret) {
+    bool may_start[256] = {['%'] = true, ['\\'] = true, ['&'] = true};
+    may_start[(uint8_t)secret.data[0]] = true;
+    char *data = text->data;
+    while (at < stop) {
+        size_t found = may_start[(uint8_t)data[at]]
+                           ? spelled_length((ortet_span){data + at, text->length - at}, secret)
+                           : 0;
+        if (found)
+            memset(data + at, '*', found);
+        at += found ? found : 1;
     }
+    return at;
+}
+
+static ortet_span masked_text(const http_credentials *self, size_t index) {
+    return ((const ortet_span *)self->masked.data)[index];
 }
 
 void ortet__http_mask(const http_credentials *self, buffer *text, size_t start) {
-    for (size_t i = 0; self && start < text->length && i < masked_count(self); i++)
-        mask_all(text->data + start, text->length - start, ((ortet_span *)self->masked.data)[i]);
+    for (size_t i = 0; self && i < masked_count(self); i++)
+        (void)mask_between(text, start, text->length, masked_text(self, i));
+}
+
+bool ortet__http_mask_some(const http_credentials *self, buffer *text, mask_progress *progress) {
+    for (size_t budget = MASK_STEP; self && progress->secret < masked_count(self);) {
+        size_t step = min_u64(budget, text->length - progress->at);
+        progress->at = mask_between(text, progress->at, progress->at + step,
+                                    masked_text(self, progress->secret));
+        if (progress->at < text->length)
+            return false;
+        *progress = (mask_progress){progress->secret + 1, 0};
+        budget -= step;
+    }
+    return true;
 }
