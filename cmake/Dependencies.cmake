@@ -42,6 +42,9 @@ add_library(ortet_deps STATIC
   ${ORTET_HOST_DIR}/src/yyjson.c ${ORTET_HOST_DIR}/src/zstd.c ${ORTET_HOST_DIR}/src/sha2.c)
 target_include_directories(ortet_deps SYSTEM PUBLIC ${ORTET_HOST_DIR}/include)
 target_compile_options(ortet_deps PRIVATE -ffunction-sections -fdata-sections -g1 -w)
+if(ORTET_SANITIZE) # Fully optimised and instrumented, these three files take minutes.
+  target_compile_options(ortet_deps PRIVATE -Og -fno-sanitize=undefined)
+endif()
 # These headers ask for default visibility unless they are told otherwise.
 target_compile_definitions(ortet_deps PUBLIC
   yyjson_api= ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE= ZDICTLIB_VISIBLE=)

@@ -71,7 +71,7 @@ int main(int argc, char **argv) {
     if (!provide_unicodedata())
         return fail("unicodedata");
 
-    char *name = NULL, *source = NULL;
+    static char *name, *source; /* in use until the program ends */
     size_t name_capacity = 0, source_capacity = 0;
     while (getdelim(&name, &name_capacity, '\0', stdin) > 0) {
         if (getdelim(&source, &source_capacity, '\0', stdin) <= 0 ||
