@@ -106,6 +106,7 @@ sorted(places) == list(range(1000))"""
 
 SPIN = "def spin():\n  while True: pass\n"
 ENDLESS = {
+    "logging": "import logging\nwhile True: logging.getLogger('quiet')",
     "regex": "re.match('(a+)+$', 'a' * 99 + 'b')",
     "power": "7 ** 10**9",
     "sqlite": "sqlite3.connect(':memory:').execute('with recursive n(i) as "

@@ -8,6 +8,8 @@
  */
 #include "runtime.h"
 
+#include <stddef.h>
+
 #include "internal/pycore_ceval.h"
 #include "internal/pycore_frame.h"
 
@@ -17,6 +19,7 @@ typedef struct fiber {
     PyObject *function;                /* until it starts */
     _PyInterpreterFrame *top, *bottom; /* while it is parked */
     PyObject *result, *error;          /* the main fiber's, from the end of its code */
+    int holds;                         /* locks and semaphores */
     bool parkable;                     /* its outermost evaluator was entered from this file */
 } fiber;
 
@@ -29,6 +32,15 @@ static uint32_t company;
 
 bool fiber_has_company(void) {
     return company > 0;
+}
+
+PyObject *fiber_current(void) {
+    /* A finalizer may ask while the driver runs, which is no object. */
+    return (PyObject *)(Py_TYPE(current) ? current : main_fiber);
+}
+
+void fiber_count_hold(PyObject *holder, int change) {
+    ((fiber *)holder)->holds += change;
 }
 
 static PyObject *fiber_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
@@ -158,12 +170,18 @@ static PyMethodDef fiber_methods[] = {
     {0},
 };
 
+static PyMemberDef fiber_members[] = {
+    {"holds", Py_T_INT, offsetof(fiber, holds), 0, NULL},
+    {0},
+};
+
 PyTypeObject fiber_type = {
     .ob_base = PyVarObject_HEAD_INIT(NULL, 0).tp_name = "_ortet.Fiber",
     .tp_doc = "Fiber(function). The first one made stands for the main thread.",
     .tp_basicsize = sizeof(fiber),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_methods = fiber_methods,
+    .tp_members = fiber_members,
     .tp_new = fiber_new,
 };
 
@@ -256,8 +274,7 @@ static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored
 }
 
 static PyObject *current_fiber(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    /* A finalizer may ask while the driver runs, which is no object. */
-    return Py_NewRef(Py_TYPE(current) ? current : main_fiber);
+    return Py_NewRef(fiber_current());
 }
 
 static PyObject *set_scheduler(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -71,7 +71,7 @@ bool stop_is_pending(void);
 /* Raises the pending stop, or a new KeyboardInterrupt if there is none. Returns NULL. */
 PyObject *stop_raise(void);
 
-/* While held, a stop raises nothing. */
+/* While held, a stop raises nothing. Holds nest. */
 void stop_hold(bool held);
 
 /* ---- codec.c */
@@ -96,6 +96,12 @@ extern PyMethodDef source_functions[];
 extern PyTypeObject fiber_type;
 extern PyMethodDef fiber_functions[];
 
+/* The fiber that is running, borrowed. */
+PyObject *fiber_current(void);
+
+/* Keeps count of the locks that a fiber holds. */
+void fiber_count_hold(PyObject *holder, int change);
+
 /* Whether any thread but the main one has been started and has not ended. */
 bool fiber_has_company(void);
 
@@ -103,6 +109,10 @@ bool fiber_has_company(void);
  * `arguments`, as the main thread: other threads run while it waits. */
 PyObject *fiber_run_code(PyObject *statements, PyObject *expression);
 PyObject *fiber_run_function(PyObject *function, PyObject *arguments);
+
+/* ---- lock.c */
+
+extern PyTypeObject lock_type;
 
 /* ---- calls.c */
 

@@ -48,7 +48,7 @@ PyObject *stop_raise(void) {
 
 void stop_hold(bool held) {
     /* CPython runs signal handlers only on the thread that it takes for the main one. */
-    _PyRuntime.main_thread = PyThread_get_thread_ident() + held;
+    _PyRuntime.main_thread = held ? _PyRuntime.main_thread + 1 : _PyRuntime.main_thread - 1;
     if (!held && stop_is_pending())
         _Py_set_eval_breaker_bit(PyThreadState_Get(), _PY_SIGNALS_PENDING_BIT);
 }

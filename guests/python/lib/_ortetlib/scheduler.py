@@ -48,7 +48,6 @@ class Strand(_ortet.Fiber):
         self.waiting = False
         self.pinned = False
         self.ended = False
-        self.holds = 0  # locks and semaphores
         self.naps = 0
         self.napping_since = 0.0
         self.to_raise: BaseException | None = None

@@ -37,14 +37,8 @@ def get_ident() -> int:
     return current().ident
 
 
-class Lock:
-    """A lock that threads wait for without holding up the others."""
-
-    __slots__ = ("__weakref__", "_holder", "_waiters")
-
-    def __init__(self) -> None:
-        self._holder: Strand | None = None
-        self._waiters: list[Strand] = []
+class _WaitingLock(_ortet.Lock):
+    __slots__ = ("__weakref__",)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         if timeout != -1:
@@ -54,15 +48,10 @@ class Lock:
                 raise ValueError("timeout value must be a non-negative number")
             if timeout > _thread.TIMEOUT_MAX:
                 raise OverflowError("timeout value is too large")
-        if self._holder is not None and not (blocking and self._wait(timeout)):
-            return False
-        self._holder = holder = current()
-        holder.holds += 1
-        return True
+        return self._take() or (bool(blocking) and self._wait(timeout) and self._take())
 
-    __enter__ = acquire
-
-    def _wait(self, timeout: float) -> bool:
+    def _wait(self, timeout: float = -1) -> bool:
+        """Whether the lock became free in time."""
         me = current()
         deadline = monotonic() + timeout
         # A condition's waiter is a lock that its own holder waits for, and that nobody else wants.
@@ -80,30 +69,54 @@ class Lock:
             me.holds += is_signal
             self._waiters.remove(me)
 
-    def release(self) -> None:
-        holder = self._holder
-        if holder is None:
-            raise RuntimeError("release unlocked lock")
-        self._holder = None
-        holder.holds -= 1
+    def _wake_waiters(self) -> None:
         for waiter in self._waiters:
             wake(waiter)
 
-    def __exit__(self, *exception: object) -> None:
-        self.release()
+    def __reduce__(self) -> Any:
+        raise TypeError(f"cannot pickle '_thread.{type(self).__name__}' object")
+
+    def __repr__(self) -> str:
+        state = "locked" if self._holder else "unlocked"
+        return f"<{state} _thread.{type(self).__name__} object at {id(self):#x}>"
+
+
+class Lock(_WaitingLock):
+    """A lock that threads wait for without holding up the others."""
+
+    __slots__ = ()
 
     def locked(self) -> bool:
         return self._holder is not None
 
-    def __del__(self) -> None:
-        if self._holder is not None:
-            self._holder.holds -= 1
 
-    def __reduce__(self) -> Any:
-        raise TypeError("cannot pickle '_thread.lock' object")
+Lock.__name__ = "lock"
 
-    def __repr__(self) -> str:
-        return f"<{'locked' if self.locked() else 'unlocked'} _thread.lock object at {id(self):#x}>"
+
+class RLock(_WaitingLock):
+    """A lock that its holder may acquire again."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        super().__init__(True)
+
+    def _is_owned(self) -> bool:
+        return self._holder is current()
+
+    def _recursion_count(self) -> int:
+        return self._depth if self._is_owned() else 0
+
+    def _release_save(self) -> int:
+        depth = self._recursion_count()
+        if depth:
+            self._depth = 1
+        self.release()
+        return depth
+
+    def _acquire_restore(self, depth: int) -> None:
+        self.acquire()
+        self._depth = depth
 
 
 class ThreadHandle:
@@ -180,7 +193,7 @@ def start_new_thread(function: Any, args: tuple[Any, ...], kwargs: Any = None, /
 
 def _depth_of_waiter(waiter: Lock) -> int:
     strand = waiter._holder
-    return scheduler.pinned[::-1].index(strand) if strand and strand.pinned else 0
+    return scheduler.pinned[::-1].index(strand) if strand in scheduler.pinned else 0
 
 
 def _adapt_condition(condition: Any) -> None:
@@ -254,7 +267,7 @@ def adapt_threading(threading: Any) -> None:
         Lock=Lock,
         get_ident=get_ident,
         _allocate_lock=Lock,
-        _CRLock=None,
+        _CRLock=RLock,
         _start_joinable_thread=_start_thread,
         _ThreadHandle=ThreadHandle,
         _make_invoke_excepthook=_quiet_when_stopped(threading._make_invoke_excepthook),
