@@ -1,0 +1,140 @@
+/* A sandbox in words, as part of a model's prompt. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "gate/authority.h"
+#include "gate/wording.h"
+#include "sandbox/sandbox.h"
+
+enum { MOST_LISTED_FILES = 40 };
+
+static bool has_language(const ortet_runtime *runtime, const char *name) {
+    for (const guest *each = runtime->guests; each; each = each->next)
+        if (!strcmp(each->info.name, name))
+            return true;
+    return false;
+}
+
+/* A manifest's text, kept to the line that it is put in. */
+static void add_on_one_line(buffer *out, const char *text) {
+    for (; text && *text; text++)
+        buffer_add_u8(out, (uint8_t)*text < ' ' ? ' ' : (uint8_t)*text);
+}
+
+static void describe_languages(buffer *out, const ortet_runtime *runtime) {
+    buffer_add_text(out,
+                    "Code runs in a sandbox. Each language keeps its variables from one run to "
+                    "the next, and all share the files. A run's result is what it prints, and "
+                    "the value of its last expression.\n\n## Languages\n\n");
+    if (!runtime->guests)
+        buffer_add_text(out, "None is installed.\n");
+    for (const guest *each = runtime->guests; each; each = each->next) {
+        const ortet_guest_info *info = &each->info;
+        ortet__buffer_format(out, "- %s", info->name);
+        if (info->description && *info->description)
+            buffer_add_text(out, ": ");
+        add_on_one_line(out, info->description);
+        for (size_t i = 0; i < info->library_count; i++) {
+            buffer_add_text(out, i ? ", " : ". Libraries include ");
+            add_on_one_line(out, info->libraries[i]);
+        }
+        buffer_add_text(out, ".\n");
+    }
+}
+
+static void describe_limits(buffer *out, const ortet_limits *limits, bool may_call) {
+    buffer_add_text(out, "\n## Limits\n\n");
+    ortet__buffer_format(out, "- Each run: %g seconds, %s of output", limits->timeout,
+                         ortet__size_text(limits->output).text);
+    if (limits->fuel)
+        ortet__buffer_format(out, ", %" PRIu64 " WebAssembly operations", limits->fuel);
+    if (may_call)
+        ortet__buffer_format(out, ", %" PRIu32 " tool calls and requests", limits->tool_calls);
+    ortet__buffer_format(out, ".\n- The sandbox: %s of memory, %s of files.\n",
+                         ortet__size_text(limits->memory).text,
+                         ortet__size_text(limits->disk).text);
+}
+
+static ortet_status describe_files(buffer *out, ortet_sandbox *box, ortet_error *err) {
+    ortet_value *names = NULL;
+    ortet_status status = ortet_files_list(&names, ortet_sandbox_files(box), "/home/user", err);
+    /* A guest may have removed the folder, which is no reason to have no description. */
+    if (status && status != ORTET_FILE_ERROR)
+        return status;
+    buffer_add_text(out, "\n## Files\n\nThe working directory is /home/user, and /tmp is for "
+                         "scratch files.");
+    size_t count = names ? names->length : 0;
+    for (size_t i = 0; i < count && i < MOST_LISTED_FILES; i++) {
+        buffer_add_text(out, i ? ", " : " The working directory holds ");
+        ortet__show(out, &names->as.items[i], BRIEFLY, AS_JSON);
+    }
+    if (count > MOST_LISTED_FILES)
+        ortet__buffer_format(out, " and %zu more", count - MOST_LISTED_FILES);
+    buffer_add_text(out, count ? ".\n" : "\n");
+    ortet_value_free(names);
+    return ORTET_OK;
+}
+
+static void describe_network(buffer *out, const http_access *access) {
+    buffer_add_text(out, "\n## Network\n\n");
+    if (!access->rule_count)
+        buffer_add_text(out, "There is no network, and no package can be installed.\n");
+    for (size_t i = 0; i < access->rule_count; i++) {
+        buffer_add_text(out, i ? "\nEach request must also match one of these:\n\n"
+                               : "Only HTTP works, through urllib in Python and fetch in "
+                                 "JavaScript, and only for these URLs:\n\n");
+        size_t before = out->length;
+        ortet__http_rules_describe(out, access->rules[i]);
+        if (out->length == before)
+            buffer_add_text(out, "- none\n");
+    }
+}
+
+/* Returns false, having added nothing, if there is no tool to call. */
+static bool describe_tools(buffer *out, const settings *chosen) {
+    size_t start = out->length, count = 0;
+    bool has_js = has_language(chosen->runtime, "js");
+    buffer_add_text(out, "\n## Tools\n\nTools run outside the sandbox. A call that breaks a "
+                         "constraint below is not made: it raises ToolDenied, or TypeError for "
+                         "wrong arguments.\n");
+    if (has_language(chosen->runtime, "python") || !has_js) {
+        buffer_add_text(out, "\nIn Python they are members of `tools`, which needs no import: "
+                             "`tools.name(...)`. To overlap calls, use `await "
+                             "asyncio.gather(tools.name.aio(...), ...)`. Catch `tools.ToolDenied`, "
+                             "or `tools.ToolError` for any failure.\n\n```python\n");
+        count = ortet__authority_describe(out, chosen->granted, TOOLS_IN_PYTHON);
+        buffer_add_text(out, "```\n");
+    }
+    if (has_js) {
+        buffer_add_text(out, "\nIn JavaScript each takes one object of arguments: `await "
+                             "tools.name({...})`. To overlap calls, use `Promise.all`. A failure "
+                             "rejects with an Error whose `name` is its type.\n\n"
+                             "```typescript\ndeclare const tools: {\n");
+        count = ortet__authority_describe(out, chosen->granted, TOOLS_IN_TYPESCRIPT);
+        buffer_add_text(out, "};\n```\n");
+    }
+    if (!count)
+        ortet__buffer_cut(out, start);
+    return count > 0;
+}
+
+ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box, ortet_error *err) {
+    *out = (ortet_buffer){0};
+    if (!box)
+        return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
+    const http_access *access = ortet__authority_http(box->chosen.granted);
+    buffer text = {0}, tools = {0};
+    bool has_tools = describe_tools(&tools, &box->chosen);
+    describe_languages(&text, box->chosen.runtime);
+    describe_limits(&text, &box->chosen.limits, has_tools || access->rule_count);
+    describe_network(&text, access);
+    /* Last of what uses `box`, since a mount's callback may free it. */
+    ortet_status status = describe_files(&text, box, err);
+    ortet__buffer_add(&text, tools.data, tools.length);
+    text.failed |= tools.failed;
+    ortet__buffer_free(&tools);
+    if (!status)
+        status = ortet__buffer_give(out, &text, err);
+    ortet__buffer_free(&text);
+    return status;
+}
