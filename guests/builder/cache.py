@@ -1,8 +1,8 @@
 """Steps: functions that fill a folder, and run once for each distinct input.
 
-A step's key covers its arguments, its code, and the functions and constants of recipes that the
-code names. Files and folders count by content, never by place. So a step must not call for a
-source or another step's result itself: it takes them as arguments.
+A step's key covers its arguments, its code, and the functions, classes and constants of recipes
+that the code names. Files and folders count by content, never by place. So a step must not call
+for a source or another step's result itself: it takes them as arguments.
 """
 
 import ast
@@ -13,6 +13,7 @@ import hashlib
 import inspect
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -86,10 +87,10 @@ def key_of(*values: object) -> str:
 
 
 @functools.cache
-def _definitions(file: str) -> dict[str, ast.FunctionDef]:
+def _definitions(file: str) -> dict[str, ast.FunctionDef | ast.ClassDef]:
     found = {}
     for node in ast.parse(Path(file).read_bytes()).body:
-        if isinstance(node, ast.FunctionDef):
+        if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
             if ast.get_docstring(node):
                 del node.body[0]
             found[node.name] = node
@@ -116,16 +117,19 @@ def _named_values(node: ast.AST, scope: Mapping[str, object]) -> Iterator[tuple[
 
 def _code_of(function: Callable[..., object], found: dict[str, object]) -> dict[str, object]:
     """Collects what a function's behaviour rests on. Comments and layout do not count."""
-    name, file = f"{function.__module__}.{function.__name__}", function.__code__.co_filename
+    name, file = f"{function.__module__}.{function.__name__}", inspect.getfile(function)
     if name in found:
         return found
     node = _definitions(file)[function.__name__]
     found[name] = ast.unparse(node)
-    for used, value in _named_values(node, function.__globals__):
+    for used, value in _named_values(node, vars(sys.modules[function.__module__])):
         if isinstance(value, FunctionType):
             inner = inspect.unwrap(value)
             if inner.__code__.co_filename == file or _in_recipe(inner.__code__.co_filename):
                 _code_of(inner, found)
+        elif isinstance(value, type):
+            if _in_recipe(getattr(sys.modules.get(value.__module__), "__file__", None)):
+                _code_of(value, found)
         elif isinstance(value, (str, bytes, int, list, tuple, dict, set, frozenset, Path)):
             found[f"{function.__module__}.{used}"] = value
     return found

@@ -5,6 +5,7 @@ Another Python guest calls `base()` and hands its own modules and files to `asse
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from builder import GUESTS, jobs, libc, pack, sources, zig
@@ -110,18 +111,18 @@ def assemble(
     python: Base,
     manifest: Mapping[str, object],
     *,
-    modules: Mapping[str, Path] | None = None,
+    modules: Mapping[str, Sequence[Path]] | None = None,
     link_inputs: Sequence[Path] = (),
     layers: Sequence[Path] = (),
     licenses: Mapping[str, Path] | None = None,
     cxx: bool = False,
 ) -> Path:
-    """`modules` maps the dotted name of each extension to its object, whose init function is
+    """`modules` maps the dotted name of each extension to its objects, whose init function is
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
-    inputs = [*python.link_inputs, *link_inputs, *modules.values()]
+    inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
     return pack.assemble(
         {"name": "python", "aliases": ["py", "python3"], **manifest},
