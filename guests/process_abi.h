@@ -114,11 +114,8 @@ ORTET_IMPORT(kill) int32_t ortet_kill(int32_t pid, int32_t signal);
 ORTET_IMPORT(signal_state)
 int32_t ortet_signal_swap(const ortet_signal_state *to, ortet_signal_state *old);
 
-/* Names a word that the host sets to 1, between any two instructions, when a caught signal becomes
- * pending. A fork keeps it and an exec forgets it. Handlers are the guest's to run. */
-ORTET_IMPORT(signal_flag) int32_t ortet_signal_flag(volatile uint32_t *flag);
-
-/* Takes the lowest pending signal that is caught and not blocked, or returns 0. */
+/* Takes the lowest pending signal that is caught and not blocked, or returns 0. Handlers are the
+ * guest's to run, so a program that catches signals asks now and then. */
 ORTET_IMPORT(signal_take) int32_t ortet_signal_take(void);
 
 /* Blocks until it can fail with EINTR. */
