@@ -20,6 +20,7 @@ class Source:
     debian: str = ""
     crate: str = ""
     npm: str = ""
+    conda: str = ""
     url: str = ""
     only: str = ""
     archive: str = ""

@@ -138,6 +138,12 @@ def _from_npm(package: str) -> bytes:
     raise BuildError(f"`npm pack {package}` failed")
 
 
+def _from_conda_forge(path: str) -> bytes:
+    # The default, and the variable that changes it, are those of conda's own clients.
+    server = os.environ.get("CONDA_CHANNEL_ALIAS") or "https://conda.anaconda.org"
+    return download(f"{server.rstrip('/')}/conda-forge/{path}")
+
+
 def routes(source: Source) -> Iterator[Callable[[], bytes]]:
     """The ways to get a source's exact bytes, best first."""
     for fetch, place in (
@@ -145,6 +151,7 @@ def routes(source: Source) -> Iterator[Callable[[], bytes]]:
         (_from_debian, source.debian),
         (_from_cargo, source.crate),
         (_from_npm, source.npm),
+        (_from_conda_forge, source.conda),
         (download, source.url),
     ):
         if place:

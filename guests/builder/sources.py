@@ -18,7 +18,7 @@ def version(name: str) -> str:
     return lock.source(name).version
 
 
-def _fetch(source: lock.Source) -> bytes:
+def fetch(source: lock.Source) -> bytes:
     causes = []
     for route in registries.routes(source):
         try:
@@ -37,7 +37,7 @@ def download(name: str) -> Path:
     source = lock.source(name)
 
     def fill(out: Path) -> None:
-        (out / "file").write_bytes(_fetch(source))
+        (out / "file").write_bytes(fetch(source))
 
     return cache.cached(f"download-{name}", cache.key_of(source.sha256), fill) / "file"
 
@@ -96,7 +96,7 @@ def unpack(name: str) -> Path:
 
     def fill(out: Path) -> None:
         try:
-            data = _fetch(source)
+            data = fetch(source)
         except BuildError as error:
             if not source.archive:
                 raise
