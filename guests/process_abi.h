@@ -2,26 +2,27 @@
  *
  * ---- The manifest. A guest that brings commands has two more keys in guest.json:
  *
- *   "programs": [{"name": "coreutils", "module": "coreutils.wasm", "module_sha256": "..."}, ...],
+ *   "programs": [{"name": "grep", "module": "libexec/grep.wasm", "module_sha256": "..."}, ...],
  *   "links": {"/bin": "/opt/shell/bin", "/etc/passwd": "/opt/shell/etc/passwd", ...}
  *
- * A program is a module that exports `_start` and runs from its own initial memory. Each is
- * compiled and cached on its own, when first used. `links` are symbolic links that the host makes,
- * with their folders, when it mounts the guest's files; a path that exists is left alone.
+ * A program is a module in the guest's `files` that exports `_start`. It runs from its own initial
+ * memory or, if it exports ortet_init, from the memory that this leaves. Each is compiled and
+ * cached on its own, when first used. `links` are symbolic links that the host makes, with their
+ * folders, when it mounts the guest's files; a path that exists is left alone.
  *
  * ---- Executable files. A file with an execute bit runs according to how it starts:
  *
  *   ORTET_COMMAND_MAGIC, a name, '\n'   The program of that name. Failing that, the guest of that
- *                                       language: `_start` on its golden image if it exports one
- *                                       (bash, as "shell"), or else its command line ("python", "js").
- *   "\0asm"                             A plain WASI command, with "/" preopened.
+ *                                       language: `_start` on its golden image.
+ *   "\0asm"                             A plain WASI command that the host has installed.
  *   "#!"                                The interpreter that the line names, as on Linux.
  *
- * Anything else is ENOEXEC. Programs, and guests that have programs, get no preopened folder: they
- * pass ORTET_CWD or an open folder to any call that takes a path, and the path may be absolute.
- * They read their arguments and environment through WASI. /dev has null, zero, full, random,
- * urandom, stdin, stdout, stderr and fd/N; opening one of the last four duplicates the descriptor.
- * A pipe or FIFO has WASI's file type "unknown".
+ * Anything else is ENOEXEC. The magic and a name may also stand in place of a path. Programs, and
+ * guests that have programs, get no preopened folder: they pass ORTET_CWD or an open folder to any
+ * call that takes a path, and the path may be absolute. The owner's permission bits bind them. Any
+ * other process has "/" as descriptor 3. All read their arguments and environment through WASI.
+ * /dev has null, zero, full, random, urandom, stdin, stdout, stderr and fd/N; opening one of the
+ * last four duplicates the descriptor. A pipe or FIFO has WASI's file type "unknown".
  *
  * ---- The resident shell is a guest as in abi.h. Each run is one ortet_eval, which returns, so an
  * idle shell is only memory. As a run begins the host points descriptors 0 to 2 at its streams;
@@ -100,6 +101,12 @@ ORTET_IMPORT(exec) int32_t ortet_exec(const ortet_command *command);
 /* A fork and an exec in one, which copies no memory. Returns the child's id. `group` is a process
  * group to join, 0 for a new one, or -1 for the caller's. */
 ORTET_IMPORT(spawn) int32_t ortet_spawn(const ortet_command *command, int32_t group);
+
+/* The same, but the child's descriptor n is the caller's `descriptors[n]`, or closed if that is
+ * negative. It has no others, and no signal is ignored or blocked. */
+ORTET_IMPORT(launch)
+int32_t ortet_launch(const ortet_command *command, int32_t group, const int32_t *descriptors,
+                     uint32_t count);
 
 /* As Linux's waitpid, with its encoding of `status`. */
 ORTET_IMPORT(waitpid) int32_t ortet_waitpid(int32_t pid, int32_t *status, uint32_t options);
