@@ -3,8 +3,8 @@ if(NOT TARGET Python::SABIModule)
           "(Debian: python3-dev). -DORTET_PYTHON=OFF builds the rest without it.")
 endif()
 
-Python_add_library(_core MODULE USE_SABI 3.10 WITH_SOABI
-  src/files.c src/module.c src/result.c src/run.c src/sandbox.c src/values.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*.c)
+Python_add_library(_core MODULE USE_SABI 3.10 WITH_SOABI ${sources})
 target_link_libraries(_core PRIVATE ortet ortet_warnings)
 set_target_properties(_core PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ortet

@@ -13,6 +13,7 @@ from ._errors import (
     BadGuestError,
     BusyError,
     ClosedError,
+    Diverged,
     Error,
     FileError,
     GuestError,
@@ -21,22 +22,36 @@ from ._errors import (
     InvalidTypeError,
     LimitError,
     NoGuestError,
+    PolicyError,
+    SnapshotError,
 )
 from ._files import Files
 from ._limits import Limits
-from ._result import Failure, Result, Stats
+from ._result import Call, Failure, Result, Stats
 from ._runtime import Guest, Runtime
-from ._sandbox import Sandbox, Snapshot
+from ._sandbox import Sandbox, Snapshot, inspect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._calls import WAIT, Deny
+    from ._grants import Step
+    from ._mounts import FileInfo, FileSource, Mount
+    from ._tool import Tool
 
 __version__ = _core.version
 
 __all__ = [
     "BadGuestError",
     "BusyError",
+    "Call",
     "ClosedError",
+    "Deny",
+    "Diverged",
     "Error",
     "Failure",
     "FileError",
+    "FileInfo",
+    "FileSource",
     "Files",
     "Guest",
     "GuestError",
@@ -45,13 +60,46 @@ __all__ = [
     "InvalidTypeError",
     "LimitError",
     "Limits",
+    "Mount",
     "NoGuestError",
+    "PolicyError",
     "Result",
     "Runtime",
     "Sandbox",
     "Snapshot",
+    "SnapshotError",
     "Stats",
+    "Step",
+    "Tool",
+    "WAIT",
+    "inspect",
 ]
 
+# The names whose modules are imported on first use.
+_LAZY = {
+    "Deny": "_calls",
+    "FileInfo": "_mounts",
+    "FileSource": "_mounts",
+    "Mount": "_mounts",
+    "Step": "_grants",
+    "Tool": "_tool",
+    "WAIT": "_calls",
+}
+
 for _name in __all__:  # Tracebacks and pickles name the public place, not the private module.
-    globals()[_name].__module__ = __name__
+    if _name not in _LAZY:
+        globals()[_name].__module__ = __name__
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = __import__(f"{__name__}.{_LAZY[name]}", fromlist=[name])
+        value = globals()[name] = getattr(module, name)
+        if callable(value):
+            value.__module__ = __name__
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY})

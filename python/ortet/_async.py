@@ -5,20 +5,28 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
+from typing import TYPE_CHECKING
 
 from . import _core
 from ._output import Output
 
+if TYPE_CHECKING:
+    from ._calls import Server
+    from ._grants import Grants
+    from ._types import Event
+
 # Short, so that busy guests take turns on the executor with each other and with its other work.
 SLICE = 0.02
 
-Event = _core.Result | tuple[str, bytes] | float
+# Seconds that a run's end waits for the async tools that it cancels.
+_CANCEL_SECONDS = 0.05
 
 
 class AsyncRun:
-    def __init__(self, run: _core.Run, box: _core.Sandbox) -> None:
+    def __init__(self, run: _core.Run, grants: Grants | None) -> None:
         self._run = run
-        self._box = box
+        self._grants = grants
+        self._server: Server | None = None
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
         self._step: asyncio.Future[Event] | None = None  # under way, or its event is still unseen
@@ -32,17 +40,48 @@ class AsyncRun:
     async def finish(self, output: Output | None) -> _core.Result:
         try:
             while not isinstance(event := await self._next_event(), _core.Result):
-                if output and isinstance(event, tuple):
+                if isinstance(event, tuple) and len(event) == 4:
+                    assert self._grants
+                    if not self._server:
+                        self._server = self._grants.server(self._run, self._loop, self.wake)
+                    self._server.take(event)
+                elif output and isinstance(event, tuple):
                     await _settle(output.feed(*event))
         except (Exception, asyncio.CancelledError):
             await self._stop()
             raise
+        finally:
+            if self._server:
+                await self._close(self._server)
         if output:
             for returned in output.finish():
                 await _settle(returned)
         return event
 
-    async def _next_event(self) -> Event:
+    async def _close(self, server: Server) -> None:
+        cancelled = server.cancel()
+        server.close()
+        if cancelled and self._over:
+            await asyncio.wait(cancelled, timeout=_CANCEL_SECONDS)
+
+    async def _nap(self, seconds: float) -> None:
+        alarm = self._loop.call_later(seconds, self._woken.set)
+        try:
+            await self._woken.wait()
+        finally:
+            alarm.cancel()
+            self._woken.clear()
+
+    async def _from_worker(self, server: Server) -> Event:
+        while True:
+            self._over = True  # as it stays if the step failed
+            event = server.look()
+            self._over = isinstance(event, _core.Result)
+            if event is not None:
+                return event
+            await self._nap(server.WATCH)
+
+    async def _from_step(self) -> Event:
         if self._step is None:
             self._step = self._loop.run_in_executor(None, self._run.step, SLICE)
         if not self._step.done():  # or cancelling at every turn of the loop would keep us here
@@ -51,19 +90,23 @@ class AsyncRun:
         self._over = True  # as it stays if the step failed
         event = step.result()
         self._over = isinstance(event, _core.Result)
+        return event
+
+    async def _next_event(self) -> Event:
+        server = self._server
+        if server and server.relay:
+            event = await self._from_worker(server)
+            self._woken.set()  # Our naps may have used up the wake that came with a reply.
+        else:
+            event = await self._from_step()
         if isinstance(event, float) and event > 0:
-            alarm = self._loop.call_later(event, self._woken.set)
-            try:
-                await self._woken.wait()
-            finally:
-                alarm.cancel()
-                self._woken.clear()
+            await self._nap(event)
         return event
 
     async def _stop(self) -> None:
         """Steps the run to its end, which the library bounds, however often we are cancelled."""
         if not self._over:
-            self._box.interrupt()
+            self._run.interrupt()
             self._woken.set()
         while not self._over:
             try:

@@ -1,39 +1,107 @@
 import builtins
+from collections.abc import Callable
+from types import EllipsisType
 from typing import Any, final
 
-from ._types import FailureKind, StrPath
+from ._types import CallKind, CallStatus, Event, FailureKind, PackedLimits, StrPath
 
 version: str
 
-_Limits = tuple[float, int, int, int, int, int, int]
+_Call = tuple[int, str, Any, CallKind, CallStatus, str | None, str | None, str | None]
+_Key = bytes | str | None
+
+def parse_json(text: str | bytes, /) -> Any: ...
+def inspect(
+    path: StrPath, embedded: bool, key: _Key, limits: PackedLimits | None, files_only: bool, /
+) -> dict[str, Any]: ...
 
 @final
 class Runtime:
     def __new__(
-        cls, cache_dir: StrPath | None, guests: tuple[StrPath, ...], pool: int, max_live: int, /
+        cls,
+        cache_dir: StrPath | None,
+        pin_dir: StrPath | None,
+        guests: tuple[StrPath, ...],
+        pool: int,
+        max_live: int,
+        /,
     ) -> Runtime: ...
     def sandbox(
-        self, limits: _Limits | None, env: object, seed: int | None, fresh: bool, /
+        self,
+        limits: PackedLimits | None,
+        env: object,
+        seed: int | None,
+        fresh: bool,
+        access: object,
+        /,
     ) -> Sandbox: ...
     def guest(self, index: int, /) -> tuple[str, str, str, str, tuple[str, ...]] | None: ...
     def prepare(self, language: str, /) -> None: ...
+    def load(
+        self,
+        path: StrPath,
+        embedded: bool,
+        key: _Key,
+        limits: PackedLimits | None,
+        files_only: bool,
+        /,
+    ) -> Snapshot: ...
+    def from_bytes(
+        self,
+        data: object,
+        embedded: bool,
+        key: _Key,
+        limits: PackedLimits | None,
+        files_only: bool,
+        /,
+    ) -> Snapshot: ...
+
+@final
+class Grants:
+    def __new__(
+        cls,
+        tools: tuple[tuple[str, str, object, object], ...],
+        policy: object,
+        steps: tuple[tuple[str, str], ...],
+        secrets: tuple[tuple[str, str, str], ...],
+        ca_file: StrPath | None,
+        audit: StrPath | None,
+        /,
+    ) -> Grants: ...
 
 @final
 class Sandbox:
     def interrupt(self) -> None: ...
     def close(self) -> None: ...
     def closed(self) -> bool: ...
-    def limits(self) -> _Limits: ...
+    def limits(self) -> PackedLimits: ...
+    def describe(self) -> str: ...
+    def pending(self) -> list[_Call]: ...
+    def resumption(self, decisions: tuple[tuple[int, bool], ...], streaming: bool, /) -> Run: ...
     def snapshot(self) -> Snapshot: ...
     def fork(
-        self, limits: _Limits | None, env: object, seed: int | None, fresh: bool, /
+        self,
+        limits: PackedLimits | None,
+        env: object,
+        seed: int | None,
+        fresh: bool,
+        access: object,
+        /,
     ) -> Sandbox: ...
 
 @final
 class Snapshot:
     def fork(
-        self, limits: _Limits | None, env: object, seed: int | None, fresh: bool, /
+        self,
+        limits: PackedLimits | None,
+        env: object,
+        seed: int | None,
+        fresh: bool,
+        access: object,
+        /,
     ) -> Sandbox: ...
+    def save(self, path: StrPath | EllipsisType, portable: bool, key: _Key, /) -> bytes: ...
+    def hash(self) -> str: ...
 
 @final
 class Run:
@@ -52,7 +120,11 @@ class Run:
     ) -> Run: ...
     def __enter__(self) -> Run: ...
     def __exit__(self, *exception: object) -> None: ...
-    def step(self, slice: float, /) -> Result | tuple[str, bytes] | float: ...
+    def step(self, slice: float, /) -> Event: ...
+    def answer(self, id: int, value: object, simplify: Callable[[Any], Any], /) -> None: ...
+    def fail(self, id: int, type: bytes, message: bytes, /) -> None: ...
+    def decide(self, id: int, verdict: int, reason: bytes, /) -> None: ...
+    def interrupt(self) -> None: ...
     def sleep(self, seconds: float, /) -> None: ...
 
 @final
@@ -67,6 +139,9 @@ class Result:
     stdout_text: str
     stderr_text: str
     displays: list[dict[str, str | bytes]]
+    calls: list[_Call]
+    denied: list[_Call]
+    pending: list[_Call]
     stats: tuple[float, int, int, int]
 
 @final

@@ -45,8 +45,20 @@ class HostError(Error):
     """The operating system or the engine refused a request."""
 
 
+class PolicyError(InvalidError):
+    """A policy or a tool's schema cannot be read or enforced. The message names the place."""
+
+
+class SnapshotError(Error, ValueError):
+    """A stored snapshot or a journal cannot be opened. The message names the cause."""
+
+
+class Diverged(Error):
+    """A replay differs from its journal. The message names the first difference."""
+
+
 class FileError(Error, OSError):
-    """An operation on a sandbox's files failed.
+    """An operation on a file failed, in a sandbox or on the host.
 
     Where `errno` has a built-in class, such as FileNotFoundError, the error is that too.
     """
@@ -61,10 +73,17 @@ class GuestError(Error):
         self.error = result.error
 
     def __str__(self) -> str:
+        if not self.error and self.result.pending:
+            tools = ", ".join(call.tool for call in self.result.pending)
+            return f"the run is paused, and waits for approval of {tools}"
         return str(self.error or f"the code exited with status {self.result.exit_code}")
 
 
 class HostMemoryError(HostError, MemoryError):
+    pass
+
+
+class HostOSError(HostError, OSError):
     pass
 
 
@@ -95,6 +114,9 @@ _BY_STATUS: dict[str, type[Error]] = {
     "LIMIT": LimitError,
     "NO_GUEST": NoGuestError,
     "BAD_GUEST": BadGuestError,
+    "BAD_POLICY": PolicyError,
+    "BAD_SNAPSHOT": SnapshotError,
+    "DIVERGED": Diverged,
 }
 
 _BY_ERRNO: dict[int, type[FileError]] = {
@@ -109,6 +131,8 @@ _BY_ERRNO: dict[int, type[FileError]] = {
 
 def from_status(status: str, os_error: int, message: str) -> Error:
     """The exception for an ortet_error of the C library."""
-    if status == "FILE_ERROR":
+    if status == "FILE_ERROR" or (status == "SYSTEM" and os_error in _BY_ERRNO):
         return _BY_ERRNO.get(os_error, FileError)(os_error, message)
+    if status == "SYSTEM" and os_error:
+        return HostOSError(os_error, message)
     return _BY_STATUS.get(status, HostError)(message)

@@ -4,14 +4,21 @@ from ._errors import InvalidError, InvalidTypeError
 from ._record import Record, count
 
 
-def _seconds(timeout: float | None) -> float:
-    if timeout is None:
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._types import PackedLimits
+
+_NAMES = ("timeout", "fuel", "output", "memory", "disk", "tool_calls", "processes", "tool_wait")
+
+
+def _seconds(name: str, value: float | None) -> float:
+    if value is None:
         return 0.0
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float):
-        raise InvalidTypeError(f"timeout must be a number of seconds, not {timeout!r}")
-    if not 0 < timeout < float("inf"):
-        raise InvalidError(f"timeout must be finite and above 0, not {timeout!r}")
-    return timeout
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise InvalidTypeError(f"{name} must be a number of seconds, not {value!r}")
+    if not 0 < value < float("inf"):
+        raise InvalidError(f"{name} must be finite and above 0, not {value!r}")
+    return value
 
 
 class Limits(Record):
@@ -19,7 +26,9 @@ class Limits(Record):
     parent's limit.
 
     `timeout`, `fuel`, `output` and `tool_calls` hold for each run. `memory` (growth beyond the
-    golden images), `disk` and `processes` hold for the sandbox.
+    golden images), `disk` and `processes` hold for the sandbox. `tool_wait` is the seconds that a
+    run may wait for tools and HTTP, which `timeout` does not count; by default four times the
+    run's timeout, and at least 3.
     """
 
     timeout: float | None
@@ -29,7 +38,8 @@ class Limits(Record):
     disk: int | None
     tool_calls: int | None
     processes: int | None
-    _packed: tuple[float, int, int, int, int, int, int]
+    tool_wait: float | None
+    _packed: PackedLimits
 
     def __init__(
         self,
@@ -41,20 +51,27 @@ class Limits(Record):
         disk: int | None = None,
         tool_calls: int | None = None,
         processes: int | None = None,
+        tool_wait: float | None = None,
     ) -> None:
         packed = (
-            _seconds(timeout),
+            _seconds("timeout", timeout),
             count("fuel", fuel, 64),
             count("output", output, 64),
             count("memory", memory, 64),
             count("disk", disk, 64),
             count("tool_calls", tool_calls, 32),
             count("processes", processes, 32),
+            _seconds("tool_wait", tool_wait),
         )
         self._unpack(packed)
 
-    def _unpack(self, packed: tuple[float, int, int, int, int, int, int]) -> Limits:
-        names = ("timeout", "fuel", "output", "memory", "disk", "tool_calls", "processes")
-        fields = {name: value or None for name, value in zip(names, packed, strict=True)}
+    def _unpack(self, packed: PackedLimits) -> Limits:
+        fields = {name: value or None for name, value in zip(_NAMES, packed, strict=True)}
         self._fill(**fields, _packed=packed)
         return self
+
+
+def pack(limits: Limits | None) -> PackedLimits | None:
+    if limits is not None and not isinstance(limits, Limits):
+        raise InvalidTypeError(f"limits must be an ortet.Limits, not {limits!r}")
+    return None if limits is None else limits._packed

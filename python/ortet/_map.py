@@ -6,8 +6,9 @@ import os
 import threading
 
 from ._errors import InvalidTypeError
+from ._options import NAMES, Access
 from ._record import count
-from ._sandbox import FORK_OPTIONS, SLICE
+from ._sandbox import SLICE, Sandbox
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ._result import Result
-    from ._sandbox import Sandbox, Snapshot
+    from ._sandbox import Snapshot
+
+_PLAIN_OPTIONS = frozenset(("files", "env", "limits", "seed", "fresh"))
 
 
 def _cores() -> int:
@@ -34,7 +37,10 @@ def map_forks(
     if isinstance(codes, str | bytes) or not hasattr(codes, "__iter__"):
         raise InvalidTypeError(f"codes must be a list of programs, not {type(codes).__name__}")
     programs = list(codes)
-    fork_options = {name: options.pop(name) for name in FORK_OPTIONS & options.keys()}
+    plain = {name: options.pop(name) for name in _PLAIN_OPTIONS & options.keys()}
+    rare = {name: options.pop(name) for name in NAMES & options.keys()}
+    parent = (snapshot._snapshot.fork, snapshot._grants)
+    access = Access(snapshot._grants, rare) if rare else None
     jobs = enumerate(programs)  # next() on it is atomic
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
@@ -49,7 +55,7 @@ def map_forks(
     def work() -> None:
         try:
             for index, code in jobs:
-                with snapshot.fork(**fork_options) as box:
+                with object.__new__(Sandbox)._open(*parent, access, **plain) as box:
                     running.add(box)
                     if failures:
                         return

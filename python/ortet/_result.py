@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from . import _core
-    from ._types import FailureKind
+    from ._types import CallKind, CallStatus, FailureKind
 else:
 
     class lazy:
@@ -66,6 +66,41 @@ class Stats(Record):
         self._fill(duration=duration, peak_memory=peak_memory, tool_calls=tool_calls, fuel=fuel)
 
 
+class Call(Record):
+    """A guest's call to the host.
+
+    `args` is the very dict that was checked, with positional arguments named and defaults filled
+    in. A request has the tool "http", and its method and url as `args`. `step` names the step of
+    the chain that is asked, that waits, or that denied the call.
+    """
+
+    id: int
+    tool: str
+    args: dict[str, Any]
+    kind: CallKind
+    status: CallStatus
+    step: str | None
+    error_type: str | None
+    error_message: str | None
+
+    def __init__(
+        self,
+        id: int,
+        tool: str,
+        args: dict[str, Any],
+        kind: CallKind = "tool",
+        status: CallStatus = "open",
+        step: str | None = None,
+        error_type: str | None = None,
+        error_message: str | None = None,
+    ) -> None:
+        self._fill(id=id, tool=tool, args=args, kind=kind, status=status, step=step)
+        self._fill(error_type=error_type, error_message=error_message)
+
+    def __hash__(self) -> int:
+        return hash((self.id, self.tool))
+
+
 class Result:
     """What a run gave. It outlives its sandbox, and pickles."""
 
@@ -74,7 +109,7 @@ class Result:
 
     @lazy
     def ok(self) -> bool:
-        """The code ran to its end, or exited with status 0."""
+        """The code ran to its end, or exited with status 0. False while the run is paused."""
         return self._raw.ok
 
     @lazy
@@ -121,6 +156,21 @@ class Result:
         return self._raw.displays
 
     @lazy
+    def pending(self) -> list[Call]:
+        """The calls that wait for approval. If there are any, the run is paused."""
+        return [Call(*fields) for fields in self._raw.pending]
+
+    @lazy
+    def calls(self) -> list[Call]:
+        """The calls that this run made. A rollback does not undo them."""
+        return [Call(*fields) for fields in self._raw.calls]
+
+    @lazy
+    def denied(self) -> list[Call]:
+        """The first thousand calls that were refused, each with the reason."""
+        return [Call(*fields) for fields in self._raw.denied]
+
+    @lazy
     def stats(self) -> Stats:
         return Stats(*self._raw.stats)
 
@@ -138,6 +188,7 @@ class Result:
         shown = {"text": self.text, "stdout": self.stdout, "stderr": self.stderr}
         if self.error:
             shown["error"] = f"{self.error.type or self.error.kind}: {self.error.message}"
+        shown["pending"] = ", ".join(call.tool for call in self.pending)
         fields = "".join(
             f", {name}={text if len(text) <= 200 else text[:200] + '...'!r}"
             for name, text in shown.items()

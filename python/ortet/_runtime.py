@@ -35,7 +35,8 @@ class Runtime:
 
     `cache_dir` holds compiled code and golden images. `pool` is the number of slots kept ready for
     each guest, and `max_live` the cap on live sandboxes. `guests` names folders with a guest.json,
-    or folders of such folders, which come before the installed guests.
+    or folders of such folders, which come before the installed guests. `pin_dir` is where saving
+    keeps the guests that snapshots need, so that they open after an upgrade.
     """
 
     __slots__ = ("__weakref__", "_runtime")
@@ -47,6 +48,7 @@ class Runtime:
         pool: int | None = None,
         max_live: int | None = None,
         guests: StrPath | Iterable[StrPath] | None = None,
+        pin_dir: StrPath | None = None,
     ) -> None:
         if guests is None:
             folders: tuple[StrPath, ...] = ()
@@ -57,7 +59,8 @@ class Runtime:
         else:
             raise InvalidTypeError(f"guests must be a folder or a list of folders, not {guests!r}")
         slots = _POOL_NONE if pool == 0 else count("pool", pool, 31, lowest=0)
-        self._runtime = _core.Runtime(cache_dir, folders, slots, count("max_live", max_live, 32))
+        most = count("max_live", max_live, 32)
+        self._runtime = _core.Runtime(cache_dir, pin_dir, folders, slots, most)
 
     @property
     def guests(self) -> list[Guest]:
@@ -78,3 +81,10 @@ _shared: dict[None, Runtime] = {}
 def default_runtime() -> Runtime:
     # setdefault is atomic, so racing threads agree without a lock that os.fork() could strand.
     return _shared.get(None) or _shared.setdefault(None, Runtime())
+
+
+def core_of(runtime: Runtime | None) -> _core.Runtime:
+    """The runtime that the caller chose, or else the shared one."""
+    if runtime is not None and not isinstance(runtime, Runtime):
+        raise InvalidTypeError(f"runtime must be an ortet.Runtime, not {runtime!r}")
+    return (runtime or default_runtime())._runtime

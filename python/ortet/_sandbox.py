@@ -1,46 +1,46 @@
 from __future__ import annotations
 
 from . import _core
-from ._errors import InvalidTypeError
+from ._errors import InvalidError, InvalidTypeError
 from ._files import Files
-from ._limits import Limits
+from ._limits import Limits, pack
 from ._output import Output
-from ._result import Result
-from ._runtime import Runtime, default_runtime
+from ._result import Call, Result
+from ._runtime import Runtime, core_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
-    from typing import Any, TypedDict, TypeVar
+    from typing import Any, TypeVar
 
     from typing_extensions import Unpack
 
-    from ._types import FileMap, OnOutput
+    from ._grants import Grants, Step
+    from ._mounts import Mount
+    from ._options import Access
+    from ._types import (
+        Check,
+        FileMap,
+        ForkOptions,
+        MapOptions,
+        OnOutput,
+        Policy,
+        RunOptions,
+        Secrets,
+        StrPath,
+        Tools,
+    )
 
     Key = TypeVar("Key")
     Item = TypeVar("Item")
 
-    class RunOptions(TypedDict, total=False):
-        timeout: float | None
-        stdin: str | bytes | None
-        inputs: Mapping[str, Any] | None
-        on_output: OnOutput | None
-        name: str | None
-        args: Sequence[str] | None
-
-    class ForkOptions(TypedDict, total=False):
-        files: FileMap | None
-        env: Mapping[str, str] | None
-        limits: Limits | None
-        seed: int | None
-        fresh: bool
-
-    class MapOptions(RunOptions, ForkOptions, total=False):
-        pass
-
 
 # Seconds that a guest may run or sleep before Python gets to look at its signals.
 SLICE = 0.1
+
+# The keywords of Sandbox() that give access to the host, and their defaults.
+_ACCESS = "tools policy approve steps secrets ca_file audit mounts packages record".split()
+_NO_ACCESS = ((), None, None, (), None, None, None, (), (), None)
 
 
 def _as_dict(name: str, mapping: Mapping[Key, Item] | None) -> Mapping[Key, Item] | None:
@@ -57,47 +57,98 @@ def _refuse_coroutine(returned: object) -> None:
         raise InvalidTypeError("on_output is asynchronous, so it needs arun()")
 
 
+def _decision(call_id: object, approved: object) -> tuple[int, bool]:
+    if isinstance(call_id, str) and call_id.isdecimal():  # as the key of a JSON object
+        call_id = int(call_id)
+    if isinstance(call_id, bool) or not isinstance(call_id, int) or not 0 < call_id < 1 << 32:
+        raise InvalidError(f"no pending call has the id {call_id!r}")
+    if not isinstance(approved, bool):
+        raise InvalidTypeError(f"a decision must be True or False, not {approved!r}")
+    return call_id, approved
+
+
+def access_of(inherited: Grants | None, options: dict[str, Any]) -> Access:
+    from ._options import Access
+
+    return Access(inherited, options)
+
+
 class Sandbox:
     """Interpreters and files that last between runs, and that fork in microseconds.
 
-    `files` maps paths to contents, and `env` is the guests' whole environment. `seed` fixes
-    randomness; without it every sandbox and every fork draws its own. A sandbox runs one piece of
-    code at a time; different sandboxes run in parallel on different threads.
+    Keywords:
+        tools: functions or Tools that guests may call, as a list or a dict by name.
+        policy: which tools and URLs they may use, and how: a dict, JSON text or a path.
+        approve: answers approvals at once; without it, a run pauses with `pending`.
+        steps: checks that each call passes in order; see Step.
+        secrets: headers that the host adds to requests, as {origin: {header: value}}.
+        ca_file: certificates to trust in place of the system's.
+        audit: a file to which each call adds JSON Lines.
+        files: paths with their contents.
+        mounts: host folders and served trees; see Mount.
+        packages: pure-Python wheels and folders.
+        env: the guests' whole environment.
+        seed: fixes randomness; without it every sandbox and every fork draws its own.
+        record: a journal to write, for replay().
+
+    A sandbox runs one piece of code at a time; different sandboxes run in parallel on different
+    threads.
     """
 
-    __slots__ = ("__weakref__", "_box", "_wake")
+    __slots__ = ("__weakref__", "_box", "_grants", "_wake")
 
     _box: _core.Sandbox
+    _grants: Grants | None
     _wake: Callable[[], None] | None  # ends the sleep of an arun() in progress
 
     def __init__(
         self,
         *,
+        tools: Tools | None = (),
+        policy: Policy | None = None,
+        approve: Check | None = None,
+        steps: Iterable[Step | Check] | None = (),
+        secrets: Secrets | None = None,
+        ca_file: StrPath | None = None,
+        audit: StrPath | None = None,
         files: FileMap | None = None,
+        mounts: Iterable[Mount] | None = (),
+        packages: Iterable[StrPath] | None = (),
         env: Mapping[str, str] | None = None,
         limits: Limits | None = None,
         seed: int | None = None,
+        record: StrPath | None = None,
         runtime: Runtime | None = None,
     ) -> None:
-        if runtime is None:
-            runtime = default_runtime()
-        elif not isinstance(runtime, Runtime):
-            raise InvalidTypeError(f"runtime must be an ortet.Runtime, not {runtime!r}")
-        self._open(runtime._runtime.sandbox, files, env, limits, seed)
+        access = None
+        given = (tools, policy, approve, steps, secrets, ca_file, audit, mounts, packages, record)
+        if given != _NO_ACCESS:
+            access = access_of(None, dict(zip(_ACCESS, given, strict=True)))
+        self._open(core_of(runtime).sandbox, None, access, files, env, limits, seed)
 
     def _open(
         self,
         create: Callable[..., _core.Sandbox],
+        grants: Grants | None,
+        access: Access | None,
         files: FileMap | None = None,
         env: Mapping[str, str] | None = None,
         limits: Limits | None = None,
         seed: int | None = None,
         fresh: bool = False,
+        **rare: Any,
     ) -> Sandbox:
-        if limits is not None and not isinstance(limits, Limits):
-            raise InvalidTypeError(f"limits must be an ortet.Limits, not {limits!r}")
+        if rare:
+            access = access_of(grants, rare)
         self._wake = None
-        self._box = create(limits and limits._packed, _as_dict("env", env), seed, fresh)
+        self._grants = access.grants if access else grants
+        self._box = create(
+            None if limits is None else pack(limits),
+            None if env is None else _as_dict("env", env),
+            seed,
+            fresh,
+            access and access.packed,
+        )
         if files is not None:
             try:
                 tree = _core.Files(self._box)
@@ -145,14 +196,28 @@ class Sandbox:
         Ctrl-C, or an exception from `on_output`, stops the guest and is raised here. The sandbox
         stays usable.
         """
-        run, output = self._request(code, language, **options)
+        return self._drive(*self._request(code, language, **options))
+
+    def _drive(self, run: _core.Run, output: Output | None) -> Result:
+        server = None
         with run:
-            while not isinstance(event := run.step(SLICE), _core.Result):
-                if isinstance(event, tuple):
-                    if output:
+            try:
+                event = run.step(SLICE)
+                while not isinstance(event, _core.Result):
+                    if not isinstance(event, tuple):
+                        if event:
+                            run.sleep(min(event, SLICE))
+                    elif len(event) == 4:
+                        assert self._grants
+                        server = server or self._grants.server(run)
+                        event = server.serve(event)
+                        continue
+                    elif output:
                         _refuse_coroutine(output.feed(*event))
-                elif event:
-                    run.sleep(min(event, SLICE))
+                    event = run.step(SLICE)
+            finally:
+                if server:
+                    server.close()
         if output:
             for returned in output.finish():
                 _refuse_coroutine(returned)
@@ -166,18 +231,28 @@ class Sandbox:
         """Runs JavaScript; see run()."""
         return self.run(code, "js", **options)
 
+    def ts(self, code: str | bytes, **options: Unpack[RunOptions]) -> Result:
+        """Runs TypeScript; see run()."""
+        return self.run(code, "ts", **options)
+
+    def shell(self, code: str | bytes, **options: Unpack[RunOptions]) -> Result:
+        """Runs a bash script; see run()."""
+        return self.run(code, "shell", **options)
+
     async def arun(
         self, code: str | bytes, language: str = "python", **options: Unpack[RunOptions]
     ) -> Result:
-        """run() on asyncio. `on_output` is called on the loop, and may be asynchronous.
+        """run() on asyncio. Async tools run on this loop. So does `on_output`, which may be async.
 
         Cancelling the task stops the guest, and the sandbox is usable once the task has ended.
         """
+        return await self._drive_async(*self._request(code, language, **options))
+
+    async def _drive_async(self, run: _core.Run, output: Output | None) -> Result:
         from ._async import AsyncRun
 
-        run, output = self._request(code, language, **options)
         with run:
-            driver = AsyncRun(run, self._box)
+            driver = AsyncRun(run, self._grants)
             self._wake = wake = driver.wake
             try:
                 return Result(await driver.finish(output))
@@ -185,17 +260,50 @@ class Sandbox:
                 if self._wake is wake:
                     self._wake = None
 
+    @property
+    def pending(self) -> list[Call]:
+        """The calls for which a paused run waits. Their ids survive forking and saving."""
+        return [Call(*fields) for fields in self._box.pending()]
+
+    def _resumption(
+        self, decisions: Mapping[int, bool], on_output: OnOutput | None
+    ) -> tuple[_core.Run, Output | None]:
+        if not hasattr(decisions, "items"):
+            raise InvalidTypeError(f"decisions must be as {{call.id: True}}, not {decisions!r}")
+        pairs = tuple(_decision(*pair) for pair in decisions.items())
+        output = None if on_output is None else Output(on_output)
+        return self._box.resumption(pairs, output is not None), output
+
+    def resume(self, decisions: Mapping[int, bool], *, on_output: OnOutput | None = None) -> Result:
+        """Approves or denies pending calls by their ids, and goes on with the paused run.
+
+        Calls that are left out stay pending. The result is that of the whole run so far.
+        """
+        return self._drive(*self._resumption(decisions, on_output))
+
+    async def aresume(
+        self, decisions: Mapping[int, bool], *, on_output: OnOutput | None = None
+    ) -> Result:
+        """resume() on asyncio; see arun()."""
+        return await self._drive_async(*self._resumption(decisions, on_output))
+
+    def describe(self) -> str:
+        """A prompt for a model: languages, libraries, limits, and the tools with their rules."""
+        return self._box.describe()
+
     def fork(self, **options: Unpack[ForkOptions]) -> Sandbox:
         """An independent sandbox in this one's state.
 
-        `files` are written on top. `env`, `seed` and each field of `limits` are inherited unless
-        given. `fresh=True` starts a new tenant, which shares no budget and no reused memory.
+        It takes the keywords of Sandbox(), and inherits each that is not given, and each field of
+        `limits`. `files` are written on top. `narrow` is a further policy, which can only take
+        away. Budgets are shared, unless `fresh=True` or new grants start a new tenant; `approve`
+        alone does not.
         """
-        return _fork(self._box.fork, options)
+        return object.__new__(Sandbox)._open(self._box.fork, self._grants, None, **options)
 
     def snapshot(self) -> Snapshot:
-        """This sandbox's state as an immutable value."""
-        return Snapshot(self._box.snapshot())
+        """This sandbox's state as an immutable value. A paused run is part of it."""
+        return Snapshot(self._box.snapshot(), self._grants)
 
     @property
     def files(self) -> Files:
@@ -232,26 +340,18 @@ class Sandbox:
         raise InvalidTypeError("a Sandbox cannot be copied or pickled; use fork() or snapshot()")
 
 
-FORK_OPTIONS = frozenset(("files", "env", "limits", "seed", "fresh"))
-
-
-def _fork(create: Callable[..., _core.Sandbox], options: ForkOptions) -> Sandbox:
-    if options and (unknown := options.keys() - FORK_OPTIONS):
-        raise InvalidTypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    return object.__new__(Sandbox)._open(create, **options)
-
-
 class Snapshot:
     """A sandbox's state as an immutable value, from Sandbox.snapshot(). Share it among threads."""
 
-    __slots__ = ("__weakref__", "_snapshot")
+    __slots__ = ("__weakref__", "_grants", "_snapshot")
 
-    def __init__(self, snapshot: _core.Snapshot) -> None:
+    def __init__(self, snapshot: _core.Snapshot, grants: Grants | None = None) -> None:
         self._snapshot = snapshot
+        self._grants = grants
 
     def fork(self, **options: Unpack[ForkOptions]) -> Sandbox:
         """A new sandbox in this state; the options are those of Sandbox.fork()."""
-        return _fork(self._snapshot.fork, options)
+        return object.__new__(Sandbox)._open(self._snapshot.fork, self._grants, None, **options)
 
     def map(
         self,
@@ -273,3 +373,81 @@ class Snapshot:
     @property
     def files(self) -> Files:
         return Files(self._snapshot)
+
+    def hash(self) -> str:
+        """A hash of the whole state, which forking, saving and replaying keep."""
+        return self._snapshot.hash()
+
+    def to_bytes(self, portable: bool = False, *, key: bytes | str | None = None) -> bytes:
+        """The state, without grants, secrets or the files of mounts.
+
+        `portable` embeds the guests, for machines that lack them. A `key` authenticates the bytes,
+        and does not encrypt them.
+        """
+        return self._snapshot.save(..., portable, key)
+
+    def save(
+        self, path: StrPath, portable: bool = False, *, key: bytes | str | None = None
+    ) -> None:
+        """Writes to_bytes() to a file, atomically."""
+        self._snapshot.save(path, portable, key)
+
+    @classmethod
+    def from_bytes(
+        cls,
+        data: bytes | bytearray | memoryview,
+        embedded_guests: bool = False,
+        *,
+        key: bytes | str | None = None,
+        limits: Limits | None = None,
+        files_only: bool = False,
+        runtime: Runtime | None = None,
+    ) -> Snapshot:
+        """Opens stored bytes, which may be hostile, or raises SnapshotError with the cause.
+
+        They carry no grants: give `tools`, `policy` and `mounts` to fork(). `embedded_guests`
+        consents to compiling guests that they bring. `limits` is the most that they may ask for.
+        `files_only` leaves out the interpreters, so that no guest is needed.
+        """
+        if isinstance(data, str):
+            raise InvalidTypeError("data must be bytes; Snapshot.load() takes a path")
+        return cls(
+            core_of(runtime).from_bytes(data, embedded_guests, key, pack(limits), files_only)
+        )
+
+    @classmethod
+    def load(
+        cls,
+        path: StrPath,
+        embedded_guests: bool = False,
+        *,
+        key: bytes | str | None = None,
+        limits: Limits | None = None,
+        files_only: bool = False,
+        runtime: Runtime | None = None,
+    ) -> Snapshot:
+        """from_bytes() of a file."""
+        return cls(core_of(runtime).load(path, embedded_guests, key, pack(limits), files_only))
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Snapshot], tuple[bytes]]:
+        return _unpickle, (self.to_bytes(),)
+
+    def __copy__(self) -> Snapshot:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Snapshot:
+        return self
+
+
+def _unpickle(data: bytes) -> Snapshot:
+    """A pickle can run any code, so it is trusted with its own limits too."""
+    size, count, seconds = 1 << 60, (1 << 32) - 1, 1e9
+    most = Limits(
+        timeout=seconds, output=size, memory=size, disk=size, tool_calls=count, processes=count
+    )
+    return Snapshot.from_bytes(data, limits=most)
+
+
+def inspect(path: StrPath, *, key: bytes | str | None = None) -> dict[str, Any]:
+    """Describes a snapshot file or a journal: its kind, format, size and guests, and more."""
+    return _core.inspect(path, False, key, None, False)

@@ -1,8 +1,14 @@
 """Names for type checkers. There is no such module at run time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from . import _core
+from ._grants import Step
+from ._limits import Limits
+from ._mounts import Mount
+from ._result import Call
 
 StrPath: TypeAlias = str | PathLike[str]
 Contents: TypeAlias = str | bytes | bytearray | memoryview
@@ -12,3 +18,43 @@ OnOutput: TypeAlias = Callable[[str, str], object]
 FailureKind: TypeAlias = Literal[
     "exception", "exit", "timeout", "memory", "fuel", "limit", "interrupted", "trap"
 ]
+CallKind: TypeAlias = Literal["tool", "http", "store"]
+CallStatus: TypeAlias = Literal["open", "pending", "ok", "failed", "denied"]
+PackedLimits: TypeAlias = tuple[float, int, int, int, int, int, int, float]
+
+Tools: TypeAlias = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
+Policy: TypeAlias = Mapping[str, Any] | bytes | StrPath
+Check: TypeAlias = Callable[[Call], object]
+Secrets: TypeAlias = Mapping[str, Mapping[str, str]]
+
+# The index of a tool or step, the call's id and arguments, and for a step the tool's name.
+Question: TypeAlias = tuple[int, int, dict[str, Any], str | None]
+Event: TypeAlias = _core.Result | tuple[str, bytes] | Question | float
+
+class RunOptions(TypedDict, total=False):
+    timeout: float | None
+    stdin: str | bytes | None
+    inputs: Mapping[str, Any] | None
+    on_output: OnOutput | None
+    name: str | None
+    args: Sequence[str] | None
+
+class ForkOptions(TypedDict, total=False):
+    files: FileMap | None
+    env: Mapping[str, str] | None
+    limits: Limits | None
+    seed: int | None
+    fresh: bool
+    tools: Tools | None
+    policy: Policy | None
+    narrow: Policy | None
+    approve: Check | None
+    steps: Iterable[Step | Check] | None
+    secrets: Secrets | None
+    ca_file: StrPath | None
+    audit: StrPath | None
+    mounts: Iterable[Mount] | None
+    packages: Iterable[StrPath] | None
+    record: StrPath | None
+
+class MapOptions(RunOptions, ForkOptions, total=False): ...

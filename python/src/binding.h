@@ -12,8 +12,8 @@
 
 /* ---- module.c */
 
-extern PyTypeObject *files_type, *result_type, *run_type, *runtime_type, *sandbox_type,
-    *snapshot_type;
+extern PyTypeObject *files_type, *grants_type, *result_type, *run_type, *runtime_type,
+    *sandbox_type, *snapshot_type;
 
 /* Both set an exception and return NULL. `name` is a class of ortet._errors. */
 PyObject *raise_error(const char *name, const char *format, ...);
@@ -31,9 +31,18 @@ typedef struct arena {
     PyObject *objects;
     struct arena_block *blocks;
     size_t nodes;
+    PyObject *simplify; /* borrowed, or NULL: gives a plain form of an object that has none */
 } arena;
 
 void arena_free(arena *memory);
+
+/* NULL with an exception set. */
+void *arena_zeroed(arena *memory, size_t count, size_t size);
+
+/* An array of pointers to structs of `size` bytes, which `parse` fills from a tuple's items. */
+typedef bool struct_parser(void *out, PyObject *item, arena *memory);
+void **structs_from_python(size_t *count, PyObject *tuple, size_t size, struct_parser *parse,
+                           arena *memory);
 
 /* All of these return false with an exception set. `what` names the argument in messages. */
 bool value_from_python(ortet_value *out, PyObject *object, const char *what, arena *memory);
@@ -50,7 +59,75 @@ PyObject *value_to_python(const ortet_value *value);
 /* Broken UTF-8 becomes U+FFFD. */
 PyObject *text_to_python(ortet_span text);
 
+/* These end a call of the library: they raise its error, or convert and free what it made. */
+PyObject *value_take(ortet_status status, ortet_value **value, const ortet_error *err);
+PyObject *text_take(ortet_status status, ortet_buffer *text, const ortet_error *err);
+
+/* ---- options.c */
+
+typedef struct parsed_options {
+    ortet_options options;
+    ortet_limits limits;
+    ortet_value env, narrow;
+    uint64_t seed;
+    PyObject *borrowed; /* what the library will point to, or NULL; the arguments own it */
+    arena memory;
+} parsed_options;
+
+/* `args` is (limits, env, seed, fresh, access). On success the caller frees `out->memory`. */
+bool parse_options(parsed_options *out, PyObject *args);
+
+/* `packed` is that of an ortet.Limits. None gives NULL. */
+bool limits_from_python(const ortet_limits **out, ortet_limits *storage, PyObject *packed);
+PyObject *limits_to_python(const ortet_limits *limits);
+
+bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, const char *what,
+                       arena *memory);
+
+/* ---- grants.c */
+
+typedef struct grants_object {
+    PyObject ob_base;
+    ortet_grants *grants;
+} grants_object;
+
+extern PyType_Spec grants_spec;
+PyObject *module_parse_json(PyObject *module, PyObject *text);
+
+/* A list of the fields of each ortet.Call. */
+PyObject *calls_to_python(ortet_calls calls);
+
+/* ---- source.c */
+
+/* It borrows `served`. */
+ortet_file_source source_from_python(PyObject *served);
+
+/* ---- stored.c */
+
+typedef struct parsed_load {
+    ortet_load_options options;
+    ortet_limits limits;
+    const char *path;
+    ortet_span data;
+    arena memory;
+} parsed_load;
+
+/* `args` is (path or data, embedded_guests, key, limits, files_only). On success the caller frees
+ * `out->memory`. */
+bool parse_load(parsed_load *out, PyObject *args, bool is_path);
+
+PyObject *snapshot_save(PyObject *object, PyObject *args);
+PyObject *snapshot_hash(PyObject *object, PyObject *args);
+PyObject *runtime_load(PyObject *object, PyObject *args);
+PyObject *runtime_from_bytes(PyObject *object, PyObject *args);
+PyObject *module_inspect(PyObject *module, PyObject *args);
+
 /* ---- sandbox.c */
+
+typedef struct runtime_object {
+    PyObject ob_base;
+    ortet_runtime *runtime;
+} runtime_object;
 
 typedef struct sandbox_object {
     PyObject ob_base;
@@ -59,12 +136,17 @@ typedef struct sandbox_object {
     pid_t copying;          /* the process in which a fork or snapshot is being taken, or 0 */
     bool stepping;          /* some thread is inside the library for the run */
     bool closed;
+    PyObject *kept; /* what the library points to, or NULL; forks and snapshots keep it too */
 } sandbox_object;
 
 typedef struct snapshot_object {
     PyObject ob_base;
     ortet_snapshot *snapshot;
+    PyObject *kept;
 } snapshot_object;
+
+/* Takes `snapshot`, which is NULL if making it failed with `err`. */
+PyObject *snapshot_wrap(ortet_snapshot *snapshot, PyObject *kept, const ortet_error *err);
 
 extern PyType_Spec runtime_spec, sandbox_spec, snapshot_spec;
 
@@ -79,6 +161,9 @@ void sandbox_settle(sandbox_object *self);
 
 extern PyType_Spec run_spec;
 void run_stop(struct run_object *self);
+
+/* A Run that goes on from a pause. `args` is (decisions, streaming). */
+PyObject *sandbox_resumption(PyObject *object, PyObject *args);
 
 /* ---- result.c */
 

@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-PyTypeObject *files_type, *result_type, *run_type, *runtime_type, *sandbox_type, *snapshot_type;
+PyTypeObject *files_type, *grants_type, *result_type, *run_type, *runtime_type, *sandbox_type,
+    *snapshot_type;
 
 static PyObject *errors_module;
 
@@ -45,7 +46,14 @@ static bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec) {
     return *out && PyModule_AddType(module, *out) == 0;
 }
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ortet._core", .m_size = -1};
+static PyMethodDef functions[] = {
+    {"inspect", module_inspect, METH_VARARGS, NULL},
+    {"parse_json", module_parse_json, METH_O, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "ortet._core", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
@@ -55,6 +63,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     errors_module = PyImport_ImportModule("ortet._errors");
     PyObject *module = errors_module ? PyModule_Create(&definition) : NULL;
     if (module && add_type(&files_type, module, &files_spec) &&
+        add_type(&grants_type, module, &grants_spec) &&
         add_type(&result_type, module, &result_spec) && add_type(&run_type, module, &run_spec) &&
         add_type(&runtime_type, module, &runtime_spec) &&
         add_type(&sandbox_type, module, &sandbox_spec) &&

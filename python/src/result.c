@@ -46,6 +46,9 @@ static PyObject *stats_to_python(const ortet_stats *stats) {
     X(stdout_text, text_to_python(result->out))                                       \
     X(stderr_text, text_to_python(result->err))                                       \
     X(displays, result->displays ? value_to_python(result->displays) : PyList_New(0)) \
+    X(calls, calls_to_python(result->calls))                                          \
+    X(denied, calls_to_python(result->denied))                                        \
+    X(pending, calls_to_python(result->pending))                                      \
     X(stats, stats_to_python(&result->stats))
 
 #define DEFINE_GETTER(name, expression)                                      \

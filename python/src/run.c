@@ -12,6 +12,8 @@ typedef struct run_object {
     sandbox_object *sandbox;
     ortet_request request;
     ortet_value inputs, args;
+    ortet_decision *decisions; /* NULL unless it goes on from a pause */
+    size_t decision_count;
     arena memory;
     bool started;
     atomic_bool stopping; /* also read without the GIL */
@@ -118,6 +120,30 @@ static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
     return NULL;
 }
 
+PyObject *sandbox_resumption(PyObject *object, PyObject *args) {
+    PyObject *decisions;
+    int streaming;
+    run_object *self = PyArg_ParseTuple(args, "O!p", &PyTuple_Type, &decisions, &streaming)
+                           ? object_new(run_type)
+                           : NULL;
+    if (!self)
+        return NULL;
+    self->sandbox = (sandbox_object *)Py_NewRef(object);
+    self->request = (ortet_request){.size = sizeof self->request, .stream_output = streaming};
+    self->decision_count = (size_t)PyTuple_Size(decisions);
+    self->decisions = arena_zeroed(&self->memory, self->decision_count, sizeof *self->decisions);
+    bool parsed = self->decisions != NULL;
+    for (size_t i = 0; parsed && i < self->decision_count; i++) {
+        int approved = 0;
+        parsed = PyArg_ParseTuple(PyTuple_GetItem(decisions, (Py_ssize_t)i), "Ip",
+                                  &self->decisions[i].id, &approved);
+        self->decisions[i].approved = approved;
+    }
+    if (!parsed)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
 static PyObject *run_enter(PyObject *object, PyObject *Py_UNUSED(args)) {
     run_object *self = (run_object *)object;
     if (!sandbox_enter(self->sandbox, true))
@@ -145,7 +171,10 @@ static bool ready_to_step(run_object *self, double *seconds, PyObject *argument)
 static ortet_status advance(ortet_event *out, run_object *self, double slice, ortet_error *err) {
     ortet_sandbox *box = self->sandbox->box;
     if (!self->started) {
-        ortet_status status = ortet_start(box, &self->request, err);
+        ortet_status status = self->decisions
+                                  ? ortet_start_resume(box, self->decisions, self->decision_count,
+                                                       &self->request, err)
+                                  : ortet_start(box, &self->request, err);
         if (status != ORTET_OK)
             return status;
         self->started = true;
@@ -155,7 +184,17 @@ static ortet_status advance(ortet_event *out, run_object *self, double slice, or
     return ortet_step(out, box, slice, err);
 }
 
-/* Returns the result, (stream, bytes) for output, or the seconds to wait before the next step. */
+/* (index, id, args, tool). For a step the index counts down from -1; for a tool, `tool` is None. */
+static PyObject *question_to_python(const ortet_event *event) {
+    const ortet_call *call = event->call;
+    bool is_check = event->kind == ORTET_EVENT_CHECK;
+    Py_ssize_t index = (Py_ssize_t)call->index;
+    return Py_BuildValue("nINz", is_check ? -1 - index : index, call->id,
+                         value_to_python(call->args), is_check ? call->tool : NULL);
+}
+
+/* Returns the result, (stream, bytes) for output, a question for the host, or the seconds to wait
+ * before the next step. */
 static PyObject *run_step(PyObject *object, PyObject *argument) {
     run_object *self = (run_object *)object;
     double slice;
@@ -179,6 +218,8 @@ static PyObject *run_step(PyObject *object, PyObject *argument) {
         PyObject *data = PyBytes_FromStringAndSize(event.data.data, (Py_ssize_t)event.data.length);
         return Py_BuildValue("sN", event.stream == ORTET_STDERR ? "stderr" : "stdout", data);
     }
+    if (event.kind == ORTET_EVENT_CALL || event.kind == ORTET_EVENT_CHECK)
+        return question_to_python(&event);
     return PyFloat_FromDouble(event.kind == ORTET_EVENT_SLEEP ? event.wait : 0);
 }
 
@@ -193,7 +234,64 @@ static PyObject *run_sleep(PyObject *object, PyObject *argument) {
     Py_RETURN_NONE;
 }
 
+/* Replies come from any thread, and maybe after the run's end. They keep the GIL from the check
+ * that the run still has its sandbox, so the sandbox cannot be freed under them. */
+
+static PyObject *run_answer(PyObject *object, PyObject *args) {
+    run_object *self = (run_object *)object;
+    uint32_t id;
+    PyObject *answer;
+    arena memory = {0};
+    if (!PyArg_ParseTuple(args, "IOO", &id, &answer, &memory.simplify))
+        return NULL;
+    ortet_value value;
+    ortet_error err;
+    bool converted = value_from_python(&value, answer, "a tool's answer", &memory);
+    bool failed =
+        converted && has_sandbox(self) && ortet_answer(self->sandbox->box, id, &value, &err);
+    arena_free(&memory);
+    if (failed)
+        return raise_status(&err);
+    return converted ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *run_fail(PyObject *object, PyObject *args) {
+    run_object *self = (run_object *)object;
+    uint32_t id;
+    const char *type, *message;
+    if (!PyArg_ParseTuple(args, "Iyy", &id, &type, &message))
+        return NULL;
+    ortet_error err;
+    if (has_sandbox(self) && ortet_answer_error(self->sandbox->box, id, type, message, &err))
+        return raise_status(&err);
+    Py_RETURN_NONE;
+}
+
+static PyObject *run_decide(PyObject *object, PyObject *args) {
+    run_object *self = (run_object *)object;
+    uint32_t id;
+    int verdict;
+    const char *reason;
+    if (!PyArg_ParseTuple(args, "Iiy", &id, &verdict, &reason))
+        return NULL;
+    ortet_error err;
+    if (has_sandbox(self) &&
+        ortet_decide(self->sandbox->box, id, (ortet_verdict)verdict, reason, &err))
+        return raise_status(&err);
+    Py_RETURN_NONE;
+}
+
+static PyObject *run_interrupt(PyObject *object, PyObject *Py_UNUSED(args)) {
+    if (has_sandbox((run_object *)object))
+        run_stop((run_object *)object);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef run_methods[] = {
+    {"answer", run_answer, METH_VARARGS, NULL},
+    {"fail", run_fail, METH_VARARGS, NULL},
+    {"decide", run_decide, METH_VARARGS, NULL},
+    {"interrupt", run_interrupt, METH_NOARGS, NULL},
     {"__enter__", run_enter, METH_NOARGS, NULL},
     {"__exit__", run_exit, METH_VARARGS, NULL},
     {"step", run_step, METH_O, NULL},

@@ -1,87 +1,50 @@
 /* Runtimes, sandboxes and snapshots: making, copying and freeing them. */
 #include "binding.h"
 
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-/* ---- Options */
-
-typedef struct parsed_options {
-    ortet_options options;
-    ortet_limits limits;
-    ortet_value env;
-    uint64_t seed;
-    arena memory;
-} parsed_options;
-
-/* `args` is (limits, env, seed, fresh), whose numbers the wrappers have checked. On success the
- * caller frees `out->memory`. */
-static bool parse_options(parsed_options *out, PyObject *args) {
-    PyObject *limits, *env, *seed;
-    int fresh;
-    *out = (parsed_options){.options.size = sizeof out->options, .limits.size = sizeof out->limits};
-    if (!PyArg_ParseTuple(args, "OOOp", &limits, &env, &seed, &fresh))
-        return false;
-    out->options.fresh = fresh;
-    if (limits != Py_None) {
-        ortet_limits *to = &out->limits;
-        if (!PyArg_ParseTuple(limits, "dKKKKII", &to->timeout, &to->fuel, &to->output, &to->memory,
-                              &to->disk, &to->tool_calls, &to->processes))
-            return false;
-        out->options.limits = to;
+/* Takes `box`, which is NULL if making it failed with `err`, and frees `parsed`. */
+static PyObject *sandbox_wrap(ortet_sandbox *box, parsed_options *parsed, PyObject *inherited,
+                              const ortet_error *err) {
+    PyObject *kept = Py_XNewRef(parsed->borrowed ? parsed->borrowed : inherited);
+    arena_free(&parsed->memory);
+    sandbox_object *self = box ? object_new(sandbox_type) : (void *)raise_status(err);
+    if (self) {
+        self->box = box;
+        self->kept = kept;
+    } else {
+        ortet_sandbox_free(box);
+        Py_XDECREF(kept);
     }
-    if (seed != Py_None) {
-        if (!PyLong_Check(seed)) {
-            raise_error("InvalidTypeError", "seed must be an int, not %R", Py_TYPE(seed));
-            return false;
-        }
-        out->seed = PyLong_AsUnsignedLongLongMask(seed);
-        out->options.seed = &out->seed;
-    }
-    if (optional_from_python(&out->options.env, &out->env, env, "env", &out->memory))
-        return true;
-    arena_free(&out->memory);
-    return false;
+    return (PyObject *)self;
 }
 
-/* Takes `box`, which is NULL if making it failed with `err`. */
-static PyObject *sandbox_wrap(ortet_sandbox *box, const ortet_error *err) {
-    if (!box)
-        return raise_status(err);
-    sandbox_object *self = object_new(sandbox_type);
-    if (self)
-        self->box = box;
-    else
-        ortet_sandbox_free(box);
+PyObject *snapshot_wrap(ortet_snapshot *snapshot, PyObject *kept, const ortet_error *err) {
+    snapshot_object *self = snapshot ? object_new(snapshot_type) : (void *)raise_status(err);
+    if (self) {
+        self->snapshot = snapshot;
+        self->kept = Py_XNewRef(kept);
+    } else {
+        ortet_snapshot_free(snapshot);
+    }
     return (PyObject *)self;
 }
 
 /* ---- Runtime */
 
-typedef struct runtime_object {
-    PyObject ob_base;
-    ortet_runtime *runtime;
-} runtime_object;
-
 static PyObject *runtime_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     ortet_runtime_options options = {.size = sizeof options};
-    PyObject *cache_dir, *guests;
-    if (!PyArg_ParseTuple(args, "OO!II", &cache_dir, &PyTuple_Type, &guests, &options.pool,
-                          &options.max_live))
+    PyObject *cache_dir, *pin_dir, *guests;
+    if (!PyArg_ParseTuple(args, "OOO!II", &cache_dir, &pin_dir, &PyTuple_Type, &guests,
+                          &options.pool, &options.max_live))
         return NULL;
-    options.guest_count = (size_t)PyTuple_Size(guests);
-    const char **folders = calloc(options.guest_count + 1, sizeof *folders);
-    if (!folders)
-        return PyErr_NoMemory();
-    options.guests = folders;
-
     arena memory = {0};
-    bool parsed = cache_dir == Py_None ||
-                  path_from_python(&options.cache_dir, cache_dir, "cache_dir", &memory);
-    for (size_t i = 0; parsed && i < options.guest_count; i++)
-        parsed = path_from_python(&folders[i], PyTuple_GetItem(guests, (Py_ssize_t)i),
-                                  "each of guests", &memory);
+    bool parsed =
+        (cache_dir == Py_None ||
+         path_from_python(&options.cache_dir, cache_dir, "cache_dir", &memory)) &&
+        (pin_dir == Py_None || path_from_python(&options.pin_dir, pin_dir, "pin_dir", &memory)) &&
+        paths_from_python(&options.guests, &options.guest_count, guests, "each of guests", &memory);
     runtime_object *self = parsed ? object_new(type) : NULL;
     ortet_error err;
     if (self && ortet_runtime_new(&self->runtime, &options, &err) != ORTET_OK) {
@@ -89,7 +52,6 @@ static PyObject *runtime_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
         raise_status(&err);
     }
     arena_free(&memory);
-    free(folders);
     return (PyObject *)self;
 }
 
@@ -105,8 +67,7 @@ static PyObject *runtime_sandbox(PyObject *object, PyObject *args) {
     ortet_sandbox *box;
     ortet_error err;
     ortet_sandbox_new(&box, ((runtime_object *)object)->runtime, &parsed.options, &err);
-    arena_free(&parsed.memory);
-    return sandbox_wrap(box, &err);
+    return sandbox_wrap(box, &parsed, NULL, &err);
 }
 
 static PyObject *describe_guest(const ortet_guest_info *guest) {
@@ -151,6 +112,8 @@ static PyMethodDef runtime_methods[] = {
     {"sandbox", runtime_sandbox, METH_VARARGS, NULL},
     {"guest", runtime_guest, METH_O, NULL},
     {"prepare", runtime_prepare, METH_O, NULL},
+    {"load", runtime_load, METH_VARARGS, NULL},
+    {"from_bytes", runtime_from_bytes, METH_VARARGS, NULL},
     {0},
 };
 
@@ -197,6 +160,7 @@ void sandbox_settle(sandbox_object *self) {
 
 static void sandbox_dealloc(PyObject *object) {
     ortet_sandbox_free(((sandbox_object *)object)->box);
+    Py_XDECREF(((sandbox_object *)object)->kept);
     object_free(object);
 }
 
@@ -232,17 +196,16 @@ static PyObject *sandbox_fork(PyObject *object, PyObject *args) {
     parsed_options parsed;
     if (!parse_options(&parsed, args))
         return NULL;
-    PyObject *fork = NULL;
-    if (sandbox_enter(self, true)) {
-        ortet_sandbox *box;
-        ortet_error err;
-        PyThreadState *thread = begin_copy(self);
-        ortet_sandbox_fork(&box, self->box, &parsed.options, &err);
-        end_copy(self, thread);
-        fork = sandbox_wrap(box, &err);
+    if (!sandbox_enter(self, true)) {
+        arena_free(&parsed.memory);
+        return NULL;
     }
-    arena_free(&parsed.memory);
-    return fork;
+    ortet_sandbox *box;
+    ortet_error err;
+    PyThreadState *thread = begin_copy(self);
+    ortet_sandbox_fork(&box, self->box, &parsed.options, &err);
+    end_copy(self, thread);
+    return sandbox_wrap(box, &parsed, self->kept, &err);
 }
 
 static PyObject *sandbox_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -252,16 +215,32 @@ static PyObject *sandbox_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
     ortet_snapshot *snapshot;
     ortet_error err;
     PyThreadState *thread = begin_copy(self);
-    ortet_status status = ortet_sandbox_snapshot(&snapshot, self->box, &err);
+    ortet_sandbox_snapshot(&snapshot, self->box, &err);
     end_copy(self, thread);
-    if (status != ORTET_OK)
-        return raise_status(&err);
-    snapshot_object *wrapper = object_new(snapshot_type);
-    if (wrapper)
-        wrapper->snapshot = snapshot;
-    else
-        ortet_snapshot_free(snapshot);
-    return (PyObject *)wrapper;
+    return snapshot_wrap(snapshot, self->kept, &err);
+}
+
+static PyObject *sandbox_describe(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    ortet_buffer text;
+    ortet_error err;
+    if (!sandbox_enter(self, false))
+        return NULL;
+    return text_take(ortet_sandbox_describe(&text, self->box, &err), &text, &err);
+}
+
+static PyObject *sandbox_pending(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    if (self->run && !self->closed)
+        return PyList_New(0);
+    if (!sandbox_enter(self, true))
+        return NULL;
+    /* The list is the sandbox's, and a collection could let another thread resume or close it. */
+    bool was_collecting = PyGC_Disable();
+    PyObject *pending = calls_to_python(ortet_sandbox_pending(self->box));
+    if (was_collecting)
+        PyGC_Enable();
+    return pending;
 }
 
 static PyObject *sandbox_limits(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -269,9 +248,7 @@ static PyObject *sandbox_limits(PyObject *object, PyObject *Py_UNUSED(args)) {
     if (self->closed)
         return raise_error("ClosedError", "the sandbox is closed");
     ortet_limits limits = *ortet_sandbox_limits(self->box);
-    return Py_BuildValue("dKKKKII", limits.timeout, (unsigned long long)limits.fuel,
-                         (unsigned long long)limits.output, (unsigned long long)limits.memory,
-                         (unsigned long long)limits.disk, limits.tool_calls, limits.processes);
+    return limits_to_python(&limits);
 }
 
 static PyObject *sandbox_closed(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -283,6 +260,9 @@ static PyMethodDef sandbox_methods[] = {
     {"close", sandbox_close, METH_NOARGS, NULL},
     {"fork", sandbox_fork, METH_VARARGS, NULL},
     {"snapshot", sandbox_snapshot, METH_NOARGS, NULL},
+    {"describe", sandbox_describe, METH_NOARGS, NULL},
+    {"pending", sandbox_pending, METH_NOARGS, NULL},
+    {"resumption", sandbox_resumption, METH_VARARGS, NULL},
     {"limits", sandbox_limits, METH_NOARGS, NULL},
     {"closed", sandbox_closed, METH_NOARGS, NULL},
     {0},
@@ -301,6 +281,7 @@ PyType_Spec sandbox_spec = {"ortet._core.Sandbox", sizeof(sandbox_object), 0, IN
 
 static void snapshot_dealloc(PyObject *object) {
     ortet_snapshot_free(((snapshot_object *)object)->snapshot);
+    Py_XDECREF(((snapshot_object *)object)->kept);
     object_free(object);
 }
 
@@ -312,12 +293,13 @@ static PyObject *snapshot_fork(PyObject *object, PyObject *args) {
     ortet_error err;
     /* The memory is restored by the fork's first run, so this is too short to release the GIL. */
     ortet_snapshot_fork(&box, ((snapshot_object *)object)->snapshot, &parsed.options, &err);
-    arena_free(&parsed.memory);
-    return sandbox_wrap(box, &err);
+    return sandbox_wrap(box, &parsed, ((snapshot_object *)object)->kept, &err);
 }
 
 static PyMethodDef snapshot_methods[] = {
     {"fork", snapshot_fork, METH_VARARGS, NULL},
+    {"save", snapshot_save, METH_VARARGS, NULL},
+    {"hash", snapshot_hash, METH_NOARGS, NULL},
     {0},
 };
 

@@ -33,20 +33,37 @@ static PyObject *arena_keep(arena *memory, PyObject *object) {
     return kept ? object : NULL;
 }
 
+static void *arena_adopt(arena *memory, struct arena_block *block) {
+    if (!block)
+        return PyErr_NoMemory();
+    block->next = memory->blocks;
+    memory->blocks = block;
+    return block->items;
+}
+
+void *arena_zeroed(arena *memory, size_t count, size_t size) {
+    return arena_adopt(memory, calloc(1, sizeof(struct arena_block) + count * size));
+}
+
+void **structs_from_python(size_t *count, PyObject *tuple, size_t size, struct_parser *parse,
+                           arena *memory) {
+    *count = (size_t)PyTuple_Size(tuple);
+    void **pointers = (void **)arena_zeroed(memory, *count, sizeof *pointers + size);
+    for (size_t i = 0; pointers && i < *count; i++) {
+        pointers[i] = (char *)(pointers + *count) + i * size;
+        if (!parse(pointers[i], PyTuple_GetItem(tuple, (Py_ssize_t)i), memory))
+            return NULL;
+    }
+    return pointers;
+}
+
 static ortet_value *arena_items(arena *memory, size_t count, const char *what) {
     memory->nodes += count;
     if (memory->nodes > MAX_NODES) {
         raise_error("LimitError", "%s holds more than %d values", what, MAX_NODES);
         return NULL;
     }
-    struct arena_block *block = malloc(sizeof *block + count * sizeof *block->items);
-    if (!block) {
-        PyErr_NoMemory();
-        return NULL;
-    }
-    block->next = memory->blocks;
-    memory->blocks = block;
-    return block->items;
+    return arena_adopt(memory, malloc(sizeof(struct arena_block) + count * sizeof(ortet_value)));
 }
 
 static bool wrong_type(PyObject *object, const char *what, const char *complaint) {
@@ -205,9 +222,11 @@ static bool convert(ortet_value *out, PyObject *object, const char *what, arena 
     }
     if (is_bytes_like(object))
         return convert_span(out, ORTET_BYTES, object, what, memory);
-    if (!PyType_Check(object) && PyObject_HasAttrString(object, "tolist")) {
-        /* numpy's scalars and arrays, and array.array. */
-        PyObject *plain = arena_keep(memory, PyObject_CallMethod(object, "tolist", NULL));
+    if (memory->simplify || (!PyType_Check(object) && PyObject_HasAttrString(object, "tolist"))) {
+        /* numpy's scalars and arrays, and array.array, have tolist(). */
+        PyObject *plain = arena_keep(
+            memory, memory->simplify ? PyObject_CallFunctionObjArgs(memory->simplify, object, NULL)
+                                     : PyObject_CallMethod(object, "tolist", NULL));
         if (!plain || Py_TYPE(plain) != Py_TYPE(object))
             return plain && convert(out, plain, what, memory, depth + 1);
     }
@@ -226,6 +245,22 @@ bool optional_from_python(const ortet_value **out, ortet_value *storage, PyObjec
 
 PyObject *text_to_python(ortet_span text) {
     return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.length, "replace");
+}
+
+PyObject *text_take(ortet_status status, ortet_buffer *text, const ortet_error *err) {
+    if (status != ORTET_OK)
+        return raise_status(err);
+    PyObject *string = text_to_python((ortet_span){text->data, text->length});
+    ortet_buffer_free(text);
+    return string;
+}
+
+PyObject *value_take(ortet_status status, ortet_value **value, const ortet_error *err) {
+    if (status != ORTET_OK)
+        return raise_status(err);
+    PyObject *object = value_to_python(*value);
+    ortet_value_free(*value);
+    return object;
 }
 
 static PyObject *string_to_python(const ortet_value *value) {

@@ -122,6 +122,22 @@ static const ortet_value *find_repeated_key(effort *work, const ortet_value *nod
     return repeat;
 }
 
+/* Puts the positional arguments from the parameter with "x-rest" on into one list. False for lack
+ * of memory. `*room` is the caller's to free. */
+static bool fold_rest(ortet_value *positional, ortet_value **room, const schema *parameters) {
+    size_t at = ortet__schema_rest(parameters);
+    if (positional->type != ORTET_LIST || at >= positional->length)
+        return true;
+    *room = malloc((at + 1) * sizeof **room);
+    if (!*room)
+        return false;
+    memcpy(*room, positional->as.items, at * sizeof **room);
+    (*room)[at] = (ortet_value){
+        ORTET_LIST, positional->length - (uint32_t)at, {.items = positional->as.items + at}};
+    *positional = (ortet_value){ORTET_LIST, (uint32_t)at + 1, {.items = *room}};
+    return true;
+}
+
 static void make_integers(ortet_value **args, effort *work, const schema *declared) {
     arena digits = {0};
     ortet__schema_coerce(work, *args, declared, &digits);
@@ -134,15 +150,10 @@ static void make_integers(ortet_value **args, effort *work, const schema *declar
     ortet__arena_free(&digits);
 }
 
-ortet_status ortet__authority_bind(ortet_value **out, denial *why, const granted_tool *tool,
-                                   const ortet_value *named, const ortet_value *positional,
-                                   ortet_error *err) {
-    static const ortet_value no_map = {.type = ORTET_MAP}, no_list = {.type = ORTET_LIST};
+static ortet_status bind_all(ortet_value **out, denial *why, const tool_entry *entry,
+                             const ortet_value *named, const ortet_value *positional,
+                             ortet_error *err) {
     static const schema_members no_parameters = {0};
-    const tool_entry *entry = entry_of(tool);
-    *out = NULL;
-    named = named ? named : &no_map;
-    positional = positional ? positional : &no_list;
     if (!check_form(why, entry, named, positional))
         return ORTET_OK;
     const schema_members *parameters =
@@ -173,4 +184,18 @@ ortet_status ortet__authority_bind(ortet_value **out, denial *why, const granted
     else
         *out = args;
     return work.out_of_memory ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+ortet_status ortet__authority_bind(ortet_value **out, denial *why, const granted_tool *tool,
+                                   const ortet_value *named, const ortet_value *positional,
+                                   ortet_error *err) {
+    static const ortet_value no_map = {.type = ORTET_MAP}, no_list = {.type = ORTET_LIST};
+    const tool_entry *entry = entry_of(tool);
+    ortet_value folded = positional ? *positional : no_list, *room = NULL;
+    *out = NULL;
+    ortet_status status = fold_rest(&folded, &room, entry->parameters)
+                              ? bind_all(out, why, entry, named ? named : &no_map, &folded, err)
+                              : FAIL_NOMEM(err);
+    free(room);
+    return status;
 }

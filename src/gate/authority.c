@@ -238,7 +238,10 @@ bool ortet__authority_may_pause(const authority *self) {
     for (size_t i = 0; i < self->layer_count; i++)
         if (self->layers[i]->rules->asks_approval)
             return true;
-    return self->grants->step_count > 0;
+    for (size_t i = 0; i < self->grants->step_count; i++)
+        if (!self->grants->steps[i].granted.is_approver)
+            return true;
+    return false;
 }
 
 /* ---- The rules for one tool ---------------------------------------------------------------- */

@@ -37,13 +37,29 @@ static void conclude(calls *self, call_record *record, ortet_call_status status)
         (void)ortet__audit(self, record, status == ORTET_CALL_OK ? "ok" : "failed");
 }
 
+/* Cuts "OutOfStock(ValueError)" down to its name, and returns its base. That is empty for a type in
+ * any other form. */
+static ortet_span split_type(ortet_span *type) {
+    const char *open = memchr(type->data, '(', type->length);
+    if (!open || open == type->data || type->data[type->length - 1] != ')')
+        return ortet_text("");
+    ortet_span base = {open + 1, type->length - (size_t)(open - type->data) - 2};
+    type->length -= base.length + 2;
+    return base;
+}
+
 static void fail(calls *self, call_record *record, ortet_span type, ortet_span message) {
+    ortet_span base = split_type(&type);
     set_text(self, &record->error_type, type);
     set_text(self, &record->error_message, message);
     buffer *answer = &record->answer;
     ortet__buffer_cut(answer, 0);
     ortet__answer_begin(answer, "error");
-    ortet__wire_head(answer, ORTET_WIRE_MAP, 2);
+    ortet__wire_head(answer, ORTET_WIRE_MAP, base.length ? 3 : 2);
+    if (base.length) {
+        ortet__wire_string(answer, "base");
+        ortet__wire_span(answer, ORTET_WIRE_STRING, base);
+    }
     ortet__wire_string(answer, "type");
     ortet__wire_span(answer, ORTET_WIRE_STRING, buffer_span(&record->error_type));
     ortet__wire_string(answer, "message");

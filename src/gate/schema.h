@@ -95,6 +95,7 @@ struct schema {
     bool is_never;  /* the schema `false` */
     bool is_any;    /* it has no keyword that constrains */
     bool is_binary; /* it describes bytes */
+    bool is_rest;   /* as a parameter, it takes all further positional arguments */
     bool has_logic; /* it applies other schemas to the same value */
     unsigned types; /* the kinds that its own "type" allows */
     unsigned kinds; /* that can pass, going by the types of all the schemas that it applies */
@@ -125,6 +126,9 @@ const schema_member *ortet__schema_property(const schema *self, ortet_span name)
 /* The one schema that lays out values of `kind`, an object or an array, found through references
  * and unions. NULL if `self` is, or if there is no single one. */
 const schema *ortet__schema_shape(const schema *self, unsigned kind);
+
+/* The index of the first property that `is_rest`, or SIZE_MAX. `shape` may be NULL. */
+size_t ortet__schema_rest(const schema *shape);
 
 /* True if `shape`, which may be NULL, lists its properties and leaves no sign of having `name`. */
 bool ortet__schema_lacks(const schema *shape, ortet_span name);

@@ -320,6 +320,8 @@ static ortet_status read_keywords(loader *self, schema *node) {
     const ortet_value *map = node->source;
     ortet_status status = ORTET_OK;
     node->fallback = ortet_value_get(map, "default");
+    const ortet_value *rest = ortet_value_get(map, "x-rest");
+    node->is_rest = rest && rest->type == ORTET_BOOL && rest->as.boolean;
     node->is_binary = span_equals(value_text(map, "contentEncoding"), "base64") ||
                       span_equals(value_text(map, "format"), "binary");
     for (size_t i = 0; !status && i < map->length; i++)

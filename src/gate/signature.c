@@ -209,6 +209,13 @@ void ortet__python_signature(buffer *out, const schema *parameters, const schema
             has_others = skipped = true;
             continue;
         }
+        if (member->rule->is_rest && !by_name && !skipped) {
+            ortet__buffer_format(out, "%s*%s: ", comma, member->name->as.data);
+            print_type(&self, member->rule->items);
+            by_name = true;
+            comma = ", ";
+            continue;
+        }
         bool optional = fallback || !is_required(parameters, member);
         if (!by_name && (skipped || (had_default && !optional))) {
             ortet__buffer_format(out, "%s*", comma);

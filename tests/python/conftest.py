@@ -1,11 +1,12 @@
 """Fixtures for all the tests, which run against a build folder: see `make test`."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, ROOT, run, runtime_for
+from support import BUILD, PATIENCE, ROOT, run, runtime_for
 
 # The tests and their child processes use the build's package and guests, never the user's.
 sys.path.insert(0, str(BUILD / "python"))
@@ -35,6 +36,18 @@ def runtime():
 def box(runtime):
     with ortet.Sandbox(runtime=runtime) as sandbox:
         yield sandbox
+
+
+@pytest.fixture
+def open_box(runtime):
+    """Makes sandboxes with any options, which wait long enough for a loaded machine."""
+    with contextlib.ExitStack() as boxes:
+
+        def make(**options):
+            options.setdefault("limits", ortet.Limits(timeout=PATIENCE))
+            return boxes.enter_context(ortet.Sandbox(runtime=runtime, **options))
+
+        yield make
 
 
 @pytest.fixture(params=["python", "js"])

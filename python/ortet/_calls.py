@@ -1,0 +1,352 @@
+"""Answers a run's calls to the host's tools and steps.
+
+A blocking function cannot be stopped, so the caller's thread must never be inside one: it has to
+be free to end the run at its time limit or on an interrupt. But to pass each call to another thread
+and back would cost several times the call itself. So the whole run is passed instead. At a blocking
+call a worker takes the run over, and makes that call and the following ones between its own steps
+of the guest. The caller only watches, and takes the run back if it finds the worker in one call
+twice running. The worker is then left to post its answer whenever it has one.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextvars
+import enum
+import functools
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from ._errors import InvalidTypeError
+from ._plain import simplify
+from ._record import Record
+from ._result import Call
+from ._workers import BackgroundLoop, background_loop, on_worker
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from . import _core
+    from ._types import Event, Question
+
+_SLICE = 0.1
+_MOST_THREADS = 32  # in one run's slow calls; the others wait their turn
+_CANCEL_SECONDS = 0.05
+_PASS, _DENY, _WAIT = 1, 2, 3
+
+
+class Verdict(enum.Enum):
+    WAIT = "wait"
+
+
+WAIT = Verdict.WAIT
+
+
+class Deny(Record):
+    """What a step or an approver returns to refuse a call with a reason, which the guest is told."""
+
+    reason: str
+
+    def __init__(self, reason: str) -> None:
+        self._fill(reason=str(reason))
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class Place(enum.Enum):
+    WORKER = enum.auto()
+    CALLER = enum.auto()
+    LOOP = enum.auto()
+    PERSON = (
+        enum.auto()
+    )  # may prompt: one at a time, and on the caller's thread unless it is a loop's
+
+
+class Handler:
+    """A tool, or with `step` a step of that name."""
+
+    __slots__ = ("function", "place", "step")
+
+    def __init__(self, function: Callable[..., Any], place: Place, step: str) -> None:
+        self.function = function
+        self.place = place
+        self.step = step
+
+
+def _c_text(text: str) -> bytes:
+    return text.replace("\0", "\ufffd").encode(errors="backslashreplace")
+
+
+def _message_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "<exception str() failed>"
+
+
+def _type_of(error: BaseException) -> str:
+    """The class's name, and that of the built-in class that it derives from."""
+    kinds = type(error).__mro__
+    if isinstance(error, InvalidTypeError):  # as for an answer that cannot cross
+        return "TypeError"
+    base = next(kind for kind in kinds if kind.__module__ == "builtins")
+    if base in (kinds[0], Exception, BaseException):
+        return kinds[0].__name__
+    return f"{kinds[0].__name__}({base.__name__})"
+
+
+def _verdict_of(returned: object) -> tuple[int, str]:
+    if isinstance(returned, Deny):
+        return _DENY, returned.reason
+    if returned is WAIT:
+        return _WAIT, ""
+    if type(returned).__module__ == "numpy":
+        returned = simplify(returned)
+    if isinstance(returned, int) and returned in (0, 1):
+        return _PASS if returned else _DENY, ""
+    return _DENY, f"it returned {type(returned).__name__} in place of True or False"
+
+
+class Server:
+    """Serves one run. `loop` and `wake` are those of arun()."""
+
+    WATCH = 0.004  # seconds between two looks at a worker that has the run
+
+    def __init__(
+        self,
+        run: _core.Run,
+        handlers: tuple[Handler, ...],
+        loop: asyncio.AbstractEventLoop | None = None,
+        wake: Callable[[], None] | None = None,
+    ) -> None:
+        self.run = run
+        self.handlers = handlers
+        self.context = contextvars.copy_context()
+        self.wake = wake
+        self.relay: Relay | None = None  # while a worker has the run
+        self.slow: set[object] = set()  # a mark for each thread that the run goes on without
+        self._queue: collections.deque[Question] = collections.deque()
+        self._person = threading.Lock()
+        self._loop = loop
+        self._background: BackgroundLoop | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._fatal: BaseException | None = None
+        self._over = False
+
+    def take(self, question: Question) -> None:
+        """Has a question answered. If `relay` is then set, the run is no longer ours to step."""
+        place = self.handlers[question[0]].place
+        if place is Place.WORKER and not self.slow:
+            self.relay = Relay(self, question)
+            self.relay.start()
+        elif place is Place.WORKER:
+            self._queue.append(question)
+            if len(self.slow) < _MOST_THREADS:
+                self._apart(self.work_off_queue)
+        elif place is Place.LOOP:
+            self._schedule(question, None)
+        elif place is Place.PERSON and self.wake:
+            self._apart(functools.partial(self._ask_person, question))
+        else:
+            self.perform(question)
+
+    def serve(self, question: Question) -> Event:
+        """take() for a blocking run. Returns the next event, or 0 if there is none yet."""
+        if not self._loop and self.handlers[question[0]].place is Place.LOOP:
+            self._find_loop()
+        self.take(question)
+        if not (relay := self.relay):
+            return 0.0
+        while (event := self.look()) is None:
+            relay.done.acquire(timeout=self.WATCH)
+        return event
+
+    def look(self) -> Event | None:
+        """The event at which the run came back from the worker, or None while it has not."""
+        assert self.relay
+        outcome = self.relay.look()
+        if outcome is not None:
+            self.relay = None
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+    # ---- On any thread.
+
+    def _call(self, question: Question) -> Any:
+        index, id, args, tool = question
+        handler = self.handlers[index]
+        if tool is None:
+            return handler.function(**args)
+        return handler.function(Call(id, tool, args, step=handler.step))
+
+    def perform(self, question: Question) -> None:
+        try:
+            returned = self._call(question)
+            if hasattr(type(returned), "__await__"):  # as from a lambda around an async function
+                self._schedule(question, returned)
+            else:
+                self._reply(question, returned)
+        except BaseException as error:
+            self._fail(question, error)
+
+    def _reply(self, question: Question, returned: object) -> None:
+        if question[3] is None:
+            self.run.answer(question[1], returned, simplify)
+        else:
+            verdict, reason = _verdict_of(returned)
+            self.run.decide(question[1], verdict, _c_text(reason))
+
+    def _fail(self, question: Question, error: BaseException) -> None:
+        # A guest can make a tool call sys.exit(), as by a wrong option to argparse.
+        cancelled = getattr(sys.modules.get("asyncio"), "CancelledError", Exception)
+        if not isinstance(error, Exception | SystemExit | cancelled):
+            self._fatal = self._fatal or error
+            self.run.interrupt()
+        elif question[3] is None:
+            self.run.fail(question[1], _c_text(_type_of(error)), _c_text(_message_of(error)))
+        else:
+            reason = f"{type(error).__name__}: {_message_of(error)}"
+            self.run.decide(question[1], _DENY, _c_text(reason))
+
+    def replied(self) -> None:
+        if self.wake and not self._over:
+            self.wake()
+
+    # ---- Blocking calls that the run goes on without.
+
+    def _apart(self, job: Callable[[], None]) -> None:
+        mark = object()
+        self.slow.add(mark)
+
+        def work() -> None:
+            job()
+            self.retire(mark)
+
+        on_worker(functools.partial(self.context.copy().run, work))
+
+    def work_off_queue(self) -> None:
+        while not self._over:
+            try:
+                question = self._queue.popleft()
+            except IndexError:
+                return
+            self.perform(question)
+            self.replied()
+
+    def retire(self, mark: object) -> None:
+        self.slow.discard(mark)
+        self.replied()
+        # take() queues before it counts, so either it sees the free place or we see its question.
+        self.work_off_queue()
+
+    def _ask_person(self, question: Question) -> None:
+        with self._person:
+            if not self._over:
+                self.perform(question)
+
+    # ---- Async calls.
+
+    def _find_loop(self) -> asyncio.AbstractEventLoop:
+        if not self._loop:
+            self._background = background_loop()
+            self._loop = self._background.loop
+        return self._loop
+
+    def _schedule(self, question: Question, started: Awaitable[Any] | None) -> None:
+        loop = self._find_loop()
+
+        async def finish() -> None:
+            try:
+                self._reply(question, await (started or self._call(question)))
+            except BaseException as error:
+                self._fail(question, error)
+            self.replied()
+
+        def begin() -> None:
+            task = loop.create_task(finish())
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+            if self._over:
+                loop.call_soon(task.cancel)
+
+        loop.call_soon_threadsafe(begin, context=self.context.copy())
+
+    # ---- The end.
+
+    def cancel(self) -> list[asyncio.Task[None]]:
+        """On the loop: cancels the async calls that the run has left behind."""
+        return [task for task in list(self._tasks) if task.cancel()]
+
+    def close(self) -> None:
+        """Takes the run back, and raises what a tool raised for the host, such as Ctrl-C."""
+        self._over = True
+        if self.relay:
+            self.run.interrupt()
+            self.relay.recall()
+        if self._background and self._tasks:
+            self._background.loop.call_soon_threadsafe(self.cancel)
+            self._background.probe()
+            self._background.responsive.wait(_CANCEL_SECONDS)
+        if self._fatal:
+            raise self._fatal
+
+
+class Relay:
+    """A stretch of a run that a worker steps, from one blocking call to the first other event.
+
+    Whoever holds `_baton` may step. The worker puts it down for each call, and for good at its end.
+    """
+
+    def __init__(self, server: Server, question: Question) -> None:
+        self._server = server
+        self._question = question
+        self._baton = threading.RLock()  # so recall() need not know whether look() has taken it
+        self._calls = self._seen = 0
+        self._outcome: Event | BaseException | None = None
+        self.done = threading.Lock()
+        self.done.acquire()
+
+    def start(self) -> None:
+        on_worker(functools.partial(self._server.context.copy().run, self._work))
+
+    def _work(self) -> None:
+        server, baton, worker = self._server, self._baton, Place.WORKER
+        perform, step, handlers = server.perform, server.run.step, server.handlers
+        event: Any = self._question
+        while True:
+            self._calls += 1
+            perform(event)
+            if not baton.acquire(False):
+                return server.retire(self)
+            try:
+                event = step(_SLICE)
+            except BaseException as error:
+                event = error
+            if (
+                type(event) is not tuple
+                or len(event) == 2
+                or handlers[event[0]].place is not worker
+            ):
+                break
+            baton.release()
+        self._outcome = event
+        baton.release()
+        self.done.release()
+        server.replied()
+
+    def look(self) -> Event | BaseException | None:
+        seen, self._seen = self._seen, self._calls
+        if self._outcome is None and seen == self._seen != 0:
+            self._server.slow.add(self)  # first, as the worker may retire at any moment after
+            if self._baton.acquire(False) and self._outcome is None:
+                return 0.0
+            self._server.slow.discard(self)
+        return self._outcome
+
+    def recall(self) -> None:
+        """Waits until the worker has let go of a run that is being stopped."""
+        self._baton.acquire()

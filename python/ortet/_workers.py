@@ -1,0 +1,99 @@
+"""The threads on which tools run. All are daemons, so a tool that hangs does not hold up exit."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import asyncio
+
+_IDLE_SECONDS = 30
+_STUCK_SECONDS = 1
+
+_idle: list[_Worker] = []  # appending, popping and removing are atomic
+_loops: dict[int, BackgroundLoop] = {}
+
+
+def _forget_threads() -> None:
+    _idle.clear()
+    _loops.clear()
+
+
+os.register_at_fork(after_in_child=_forget_threads)
+
+
+class _Worker(threading.Thread):
+    def __init__(self, job: Callable[[], object]) -> None:
+        super().__init__(name="ortet-tool", daemon=True)
+        self.jobs = [job]
+        self.bell = threading.Lock()
+        self.bell.acquire()
+
+    def run(self) -> None:
+        while True:
+            self.jobs.pop()()
+            _idle.append(self)
+            if not self.bell.acquire(timeout=_IDLE_SECONDS):
+                try:
+                    return _idle.remove(self)
+                except ValueError:  # A job is on its way.
+                    self.bell.acquire()
+
+
+def on_worker(job: Callable[[], object]) -> None:
+    """Starts `job`, which must not raise, at once on another thread."""
+    try:
+        worker = _idle.pop()
+    except IndexError:
+        worker = None
+    if worker is None:
+        _Worker(job).start()
+    else:
+        worker.jobs.append(job)
+        worker.bell.release()
+
+
+class BackgroundLoop(threading.Thread):
+    """An event loop for the async tools of blocking runs."""
+
+    def __init__(self, depth: int) -> None:
+        import asyncio
+
+        super().__init__(name="ortet-loop", daemon=True)
+        self.depth = depth
+        self.loop: asyncio.AbstractEventLoop = asyncio.new_event_loop()
+        self.responsive = threading.Event()
+        self.responsive.set()
+
+    def run(self) -> None:
+        self.loop.run_forever()
+
+    def probe(self) -> None:
+        """Sets `responsive` once the loop has dealt with all that it has been sent."""
+        self.responsive.clear()
+        self.loop.call_soon_threadsafe(self.loop.call_soon, self.responsive.set)
+
+
+def background_loop() -> BackgroundLoop:
+    """One loop serves all runs, since what async tools share, such as a client, binds to a loop.
+
+    It is replaced if a tool has blocked it past the end of its run. A tool that itself calls run()
+    blocks the loop that it is on, so its run gets the next one.
+    """
+    here = threading.current_thread()
+    depth = here.depth + 1 if isinstance(here, BackgroundLoop) else 0
+    found = _loops.get(depth)
+    if found and found.responsive.wait(_STUCK_SECONDS):
+        return found
+    made = BackgroundLoop(depth)
+    if found and _loops.get(depth) is found:
+        _loops.pop(depth, None)
+    chosen = _loops.setdefault(depth, made)
+    if chosen is made:
+        made.start()
+    else:
+        made.loop.close()
+    return chosen

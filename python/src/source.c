@@ -1,0 +1,69 @@
+/* File trees that Python serves. The object is an ortet._mounts.Served, whose methods return an
+ * errno value in place of raising. They are called with or without the GIL. */
+#include "binding.h"
+
+#include <errno.h>
+#include <string.h>
+
+static PyObject *path_to_python(const char *path) {
+    return PyUnicode_DecodeUTF8(path, (Py_ssize_t)strlen(path), "surrogateescape");
+}
+
+/* Releases the reply and the GIL, and returns the errno value. */
+static int conclude(PyObject *reply, PyGILState_STATE gil) {
+    int failure = reply && PyLong_Check(reply) ? (int)PyLong_AsLong(reply) : 0;
+    if (PyErr_Occurred()) {
+        failure = EIO;
+        bool was_interrupted = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
+        PyErr_Clear();
+        if (was_interrupted) /* It cannot pass through the library, so it is raised again after. */
+            PyErr_SetInterrupt();
+    }
+    Py_XDECREF(reply);
+    PyGILState_Release(gil);
+    return failure;
+}
+
+static int source_stat(ortet_file_info *out, const char *path, void *user) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *reply = PyObject_CallMethod(user, "stat", "N", path_to_python(path));
+    int is_folder;
+    *out = (ortet_file_info){0};
+    if (reply && !PyLong_Check(reply) &&
+        PyArg_ParseTuple(reply, "pIKK", &is_folder, &out->mode, &out->length, &out->modified))
+        out->type = is_folder ? ORTET_FOLDER : ORTET_REGULAR;
+    return conclude(reply, gil);
+}
+
+static int source_list(const char *path, ortet_name_fn *each, void *sink, void *user) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *reply = PyObject_CallMethod(user, "list", "N", path_to_python(path));
+    arena memory = {0};
+    const char *const *names;
+    size_t count;
+    if (reply && PyTuple_Check(reply) &&
+        paths_from_python(&names, &count, reply, "a file's name", &memory))
+        for (size_t i = 0; i < count; i++)
+            each(names[i], sink);
+    arena_free(&memory);
+    return conclude(reply, gil);
+}
+
+static int source_read(const char *path, uint64_t offset, char *to, size_t *length, void *user) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *reply = PyObject_CallMethod(user, "read", "NKK", path_to_python(path),
+                                          (unsigned long long)offset, (unsigned long long)*length);
+    char *data;
+    Py_ssize_t given;
+    if (reply && !PyLong_Check(reply) && PyBytes_AsStringAndSize(reply, &data, &given) == 0) {
+        if ((size_t)given < *length)
+            *length = (size_t)given;
+        memcpy(to, data, *length);
+    }
+    return conclude(reply, gil);
+}
+
+ortet_file_source source_from_python(PyObject *served) {
+    return (ortet_file_source){sizeof(ortet_file_source), source_stat, source_list, source_read,
+                               served};
+}

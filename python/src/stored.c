@@ -1,0 +1,107 @@
+/* Snapshots as bytes and files. All of it runs without the GIL, as a state may be large. */
+#include "binding.h"
+
+static bool parse_key(ortet_span *out, PyObject *key, arena *memory) {
+    if (key == Py_None)
+        return true;
+    if (!span_from_python(out, key, "key", memory))
+        return false;
+    if (!out->length) /* The library would take it for none, and authenticate nothing. */
+        raise_error("InvalidError", "the key is empty");
+    return out->length > 0;
+}
+
+/* `args` is (path, portable, key). With ... for the path it returns the bytes. */
+PyObject *snapshot_save(PyObject *object, PyObject *args) {
+    ortet_snapshot *snapshot = ((snapshot_object *)object)->snapshot;
+    PyObject *path, *key;
+    int portable;
+    if (!PyArg_ParseTuple(args, "OpO", &path, &portable, &key))
+        return NULL;
+    ortet_error err, warning = {0};
+    ortet_save_options options = {
+        .size = sizeof options, .portable = portable, .warning = &warning};
+    arena memory = {0};
+    const char *file = NULL;
+    ortet_buffer bytes = {0};
+    PyObject *saved = NULL;
+    if (parse_key(&options.key, key, &memory) &&
+        (path == Py_Ellipsis || path_from_python(&file, path, "path", &memory))) {
+        PyThreadState *thread = PyEval_SaveThread();
+        ortet_status status = file ? ortet_snapshot_save(snapshot, file, &options, &err)
+                                   : ortet_snapshot_to_bytes(&bytes, snapshot, &options, &err);
+        PyEval_RestoreThread(thread);
+        if (status != ORTET_OK)
+            raise_status(&err);
+        else if (!warning.status ||
+                 PyErr_WarnFormat(PyExc_RuntimeWarning, 2, "%s", warning.message) == 0)
+            saved = PyBytes_FromStringAndSize(bytes.data, (Py_ssize_t)bytes.length);
+    }
+    ortet_buffer_free(&bytes);
+    arena_free(&memory);
+    return saved;
+}
+
+PyObject *snapshot_hash(PyObject *object, PyObject *Py_UNUSED(args)) {
+    ortet_hash hash;
+    ortet_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    ortet_status status = ortet_snapshot_hash(&hash, ((snapshot_object *)object)->snapshot, &err);
+    PyEval_RestoreThread(thread);
+    return status == ORTET_OK ? PyUnicode_FromString(hash.text) : raise_status(&err);
+}
+
+bool parse_load(parsed_load *out, PyObject *args, bool is_path) {
+    PyObject *source, *key, *limits;
+    int embedded_guests, files_only;
+    *out = (parsed_load){.options.size = sizeof out->options};
+    if (!PyArg_ParseTuple(args, "OpOOp", &source, &embedded_guests, &key, &limits, &files_only))
+        return false;
+    out->options.embedded_guests = embedded_guests;
+    out->options.files_only = files_only;
+    if ((is_path ? path_from_python(&out->path, source, "path", &out->memory)
+                 : span_from_python(&out->data, source, "data", &out->memory)) &&
+        parse_key(&out->options.key, key, &out->memory) &&
+        limits_from_python(&out->options.limits, &out->limits, limits))
+        return true;
+    arena_free(&out->memory);
+    return false;
+}
+
+static PyObject *load(PyObject *object, PyObject *args, bool is_path) {
+    ortet_runtime *runtime = ((runtime_object *)object)->runtime;
+    parsed_load parsed;
+    if (!parse_load(&parsed, args, is_path))
+        return NULL;
+    ortet_snapshot *snapshot;
+    ortet_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    if (is_path)
+        ortet_snapshot_load(&snapshot, runtime, parsed.path, &parsed.options, &err);
+    else
+        ortet_snapshot_from_bytes(&snapshot, runtime, parsed.data, &parsed.options, &err);
+    PyEval_RestoreThread(thread);
+    arena_free(&parsed.memory);
+    return snapshot_wrap(snapshot, NULL, &err);
+}
+
+PyObject *runtime_load(PyObject *object, PyObject *args) {
+    return load(object, args, true);
+}
+
+PyObject *runtime_from_bytes(PyObject *object, PyObject *args) {
+    return load(object, args, false);
+}
+
+PyObject *module_inspect(PyObject *Py_UNUSED(module), PyObject *args) {
+    parsed_load parsed;
+    if (!parse_load(&parsed, args, true))
+        return NULL;
+    ortet_value *facts;
+    ortet_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    ortet_status status = ortet_inspect(&facts, parsed.path, &parsed.options, &err);
+    PyEval_RestoreThread(thread);
+    arena_free(&parsed.memory);
+    return value_take(status, &facts, &err);
+}
