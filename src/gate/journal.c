@@ -4,6 +4,10 @@
 
 bool ortet__journal_play(journal *self, event_kind kind, ortet_span *data) {
     reader in = reader_of(self->past);
+    if (!self->diverged) {
+        self->played++;
+        self->asked_for = kind;
+    }
     bool expected = reader_u8(&in) == kind;
     *data = reader_take(&in, reader_u32(&in));
     self->diverged |= !expected || in.failed;

@@ -12,7 +12,8 @@ typedef enum event_kind {
     EVENT_SLEEP,
     EVENT_INPUT,
     EVENT_CALL,
-    EVENT_WAIT
+    EVENT_WAIT,
+    EVENT_FILE
 } event_kind;
 
 typedef struct journal {
@@ -21,6 +22,10 @@ typedef struct journal {
     buffer events;   /* newly recorded */
     bool has_gap;    /* something went unrecorded, so the run cannot be repeated */
     bool diverged;   /* the guest asked for something other than the next event */
+    /* To say where it diverged: the events that the guest has asked for, and the last one's kind.
+     */
+    uint64_t played;
+    event_kind asked_for;
 } journal;
 
 static inline bool journal_is_playing(const journal *self) {

@@ -9,8 +9,10 @@
 #define MOST_REPEAT_COST (2 * MILLISECOND)
 enum { MOST_HISTORY_BYTES = 128 << 10 };
 
-/* A repeated run has ended once already. This only guards against a fault of ours. */
-#define REPEAT_TIME_LIMIT (60 * SECOND)
+/* Beyond the sandbox's timeout. A run that has ended once already can pass it only by a fault of
+ * ours; a paused one may have come from a hostile file. */
+#define REPEAT_SLACK (60 * SECOND)
+#define PAUSE_SLACK (5 * SECOND)
 
 void ortet__history_clear(history *self) {
     while (self->first) {
@@ -57,8 +59,10 @@ ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_s
     if (!status)
         status = ortet__script_begin(box, asked, false, err);
     job_state state = JOB_PREEMPTED;
-    uint64_t deadline =
-        time_add(clock_now() + REPEAT_TIME_LIMIT, time_from_seconds(box->chosen.limits.timeout));
+    uint64_t allowed = time_add(REPEAT_SLACK, time_from_seconds(box->chosen.limits.timeout));
+    if (expected == JOB_WAITING)
+        allowed = time_add(PAUSE_SLACK, time_from_seconds(2 * box->current.left.timeout));
+    uint64_t deadline = time_add(clock_now(), allowed);
     /* An interrupt meant for the next run may ring the alarm early. */
     while (!status && state == JOB_PREEMPTED && clock_now() < deadline)
         status = ortet__drive(&state, machine, &runtime->timer, &box->alarm, deadline, err);

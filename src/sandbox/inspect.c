@@ -1,8 +1,6 @@
 /* Describing a stored file without its guests. */
-#include <unistd.h>
-
 #include "base/value.h"
-#include "sandbox/store.h"
+#include "sandbox/journal_file.h"
 
 /* A map or list whose count is filled in as it grows. */
 typedef struct growing {
@@ -76,9 +74,8 @@ static void describe_sections(buffer *out, reader in) {
 
 /* As the file has them, whatever a load would lower them to. */
 static void describe_limits(buffer *out, unpacker *in) {
-    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
-    ortet_limits limits = ortet__stored_limits(&in->body, &no_bounds);
+    ortet_limits limits = ortet__stored_limits(&in->body, NULL);
     growing map = begin(out, ORTET_WIRE_MAP);
     add_seconds(&map, "timeout", limits.timeout);
     add_seconds(&map, "tool_wait", limits.tool_wait);
@@ -88,6 +85,22 @@ static void describe_limits(buffer *out, unpacker *in) {
     add_count(&map, "disk", limits.disk);
     add_count(&map, "tool_calls", limits.tool_calls);
     add_count(&map, "processes", limits.processes);
+}
+
+static void describe_pending(buffer *out, unpacker *in) {
+    growing list = begin(out, ORTET_WIRE_LIST);
+    paused_run *paused = ortet__pause_unpack(in, NULL);
+    for (size_t i = 0; paused && !in->status && i < table_count(&paused->table); i++) {
+        const call_record *record = table_record(&paused->table, i);
+        if (!record || record->stage != STAGE_PENDING)
+            continue;
+        growing map = begin(item(&list, NULL), ORTET_WIRE_MAP);
+        add_count(&map, "id", record->shown.id);
+        ortet__wire_string(item(&map, "tool"), record->shown.tool);
+        (void)ortet__unpack_check(
+            in, ortet__wire_value(item(&map, "args"), record->shown.args, "args", &in->cause));
+    }
+    ortet__pause_release(paused);
 }
 
 static void describe_snapshot(growing *map, unpacker *in, ortet_span file, ortet_span key) {
@@ -100,12 +113,30 @@ static void describe_snapshot(growing *map, unpacker *in, ortet_span file, ortet
     growing guests = begin(item(map, "guests"), ORTET_WIRE_LIST);
     describe_guests(&guests, in);
     describe_limits(item(map, "limits"), in);
+    section budgets;
+    (void)ortet__unpack_skip(&budgets, in, "SPNT");
     world state;
     add_count(map, "memory", ortet__world_unpack_files(&state, in));
     add_count(map, "disk", state.files.own.used);
     ortet__world_release(&state);
-    (void)begin(item(map, "pending"), ORTET_WIRE_LIST);
+    describe_pending(item(map, "pending"), in);
     ortet__unpack_end(in);
+}
+
+static void describe_journal(growing *map, unpacker *in, const char *path) {
+    journal_reader file;
+    ortet__journal_open(&file, in, path);
+    ortet__wire_string(item(map, "kind"), "journal");
+    add_count(map, "format", JOURNAL_FORMAT);
+    add_count(map, "bytes", file.size);
+    add_count(map, "runs", file.runs);
+    add_count(map, "sandboxes", file.sandboxes);
+    add_flag(map, "complete", file.is_complete);
+    growing guests = begin(item(map, "guests"), ORTET_WIRE_LIST);
+    for (record_kind kind; (kind = ortet__journal_next(&file, in));)
+        if (kind == RECORD_GUEST)
+            describe_guests(&guests, in);
+    ortet__journal_reader_close(&file);
 }
 
 ortet_status ortet_inspect(ortet_value **out, const char *path, const ortet_load_options *options,
@@ -119,7 +150,10 @@ ortet_status ortet_inspect(ortet_value **out, const char *path, const ortet_load
         status = ortet__read_snapshot_file(&file, path, err);
     if (!status) {
         growing map = begin(&message, ORTET_WIRE_MAP);
-        describe_snapshot(&map, &in, buffer_span(&file), given.key);
+        if (span_equals(buffer_span(&file), JOURNAL_MAGIC))
+            describe_journal(&map, &in, path);
+        else
+            describe_snapshot(&map, &in, buffer_span(&file), given.key);
         status = ortet__unpacker_finish(&in, path, err);
     }
     if (!status)

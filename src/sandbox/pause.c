@@ -3,10 +3,16 @@
 
 #include "sandbox/sandbox.h"
 
-void ortet__run_clear(run *self) {
-    ortet__script_free(self->asked);
+void ortet__pause_leave(run *self) {
     ortet__pause_release(self->frozen);
     ortet__call_list_free(&self->pending);
+    self->frozen = NULL;
+    self->is_paused = false;
+}
+
+void ortet__run_clear(run *self) {
+    ortet__script_free(self->asked);
+    ortet__pause_leave(self);
     *self = (run){0};
 }
 

@@ -1,6 +1,6 @@
 /* Runs: starting, stepping and stopping them. */
 #include "base/clock.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/record.h"
 
 /* A guest that was asked to stop gets this much CPU time to do so, within this much real time. The
  * first keeps a busy machine from costing the guest its state. */
@@ -13,9 +13,22 @@
 /* No shorter run can have reached far down its stack. */
 #define LONG_RUN (200 * MICROSECOND)
 
-static void abandon(ortet_sandbox *box) {
+void ortet__conclude(ortet_sandbox *box) {
+    run *current = &box->current;
+    ortet__history_add(box, current->asked, current->busy);
+    ortet__job_end(&box->machine, current->busy > LONG_RUN);
+    *current = (run){0};
+}
+
+void ortet__abandon(ortet_sandbox *box) {
     ortet__roll_back(box);
     ortet__run_clear(&box->current);
+}
+
+/* For a run that ends with no result. */
+static void abandon(ortet_sandbox *box) {
+    ortet__record_abandon(box);
+    ortet__abandon(box);
 }
 
 static void start_clocks(ortet_sandbox *box) {
@@ -37,12 +50,14 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
     const settings *chosen = &box->chosen;
     guest *target = NULL;
     script *asked = NULL;
-    ortet_status status = ortet__guest_find(&target, chosen->runtime,
-                                            request->language ? request->language : "python", err);
+    ortet_status status = ortet__settle(box, err);
+    if (!status)
+        status = ortet__guest_for(&target, chosen->runtime, &box->machine.state,
+                                  request->language ? request->language : "python", err);
     if (!status)
         status = ortet__guest_load(chosen->runtime, target, chosen->limits.fuel != 0, err);
     if (!status)
-        status = ortet__settle(box, err);
+        status = ortet__record_prepare(box, target, err);
     /* A paused run is kept as the checkpoint before it and its journal. */
     if (!status)
         status = ortet__take_checkpoint(box, ortet__authority_may_pause(chosen->granted), err);
@@ -72,13 +87,12 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
     box->interrupted = false;
     ortet_status status = ortet__settle(box, err);
     if (!status)
+        status = ortet__record_prepare(box, current->asked->target, err);
+    if (!status)
         status = ortet__calls_decide(&door->asked, decisions, count, err);
     if (status)
         return status;
-    ortet__pause_release(current->frozen);
-    ortet__call_list_free(&current->pending);
-    current->frozen = NULL;
-    current->is_paused = false;
+    ortet__pause_leave(current);
     box->machine.task.spec.streams_output = request->stream_output;
     /* The guest's timers stood still during the pause. */
     door->wake_at = door->monotonic_offset = 0;
@@ -91,7 +105,12 @@ static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now
     box->current.is_paused = true;
     box->current.left.running = time_until(box->current.deadline, now);
     out->kind = ORTET_EVENT_DONE;
-    return ortet__result_new(&out->result, box, JOB_WAITING, err);
+    ortet_status status = ortet__result_new(&out->result, box, JOB_WAITING, err);
+    if (!status) {
+        ortet__record_result(box, JOB_WAITING, out->result);
+        ortet__record_commit(box);
+    }
+    return status;
 }
 
 static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state,
@@ -104,14 +123,14 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
     if (status)
         return status;
     out->kind = ORTET_EVENT_DONE;
+    ortet__record_result(box, state, out->result);
     if (out->result->rolled_back) {
         ortet__job_end(machine, current->busy > LONG_RUN);
-        abandon(box);
-        return ORTET_OK;
+        ortet__abandon(box);
+    } else {
+        ortet__conclude(box);
     }
-    ortet__history_add(box, current->asked, current->busy);
-    ortet__job_end(machine, current->busy > LONG_RUN);
-    *current = (run){0};
+    ortet__record_commit(box);
     return ORTET_OK;
 }
 

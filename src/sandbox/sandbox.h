@@ -80,6 +80,9 @@ typedef struct run {
     ortet_calls pending; /* as last shown */
 } run;
 
+/* A part in a journal; see record.h. */
+typedef struct trace trace;
+
 struct ortet_files {
     ortet_sandbox *box; /* one of these is set */
     ortet_snapshot *snapshot;
@@ -95,6 +98,7 @@ struct ortet_sandbox {
     atomic_bool interrupted;
     bool roused; /* under the runtime's lock: a sleep should end */
     ortet_files files;
+    trace *recording; /* may be NULL */
 };
 
 struct ortet_snapshot {
@@ -102,6 +106,7 @@ struct ortet_snapshot {
     checkpoint *saved;
     paused_run *paused; /* NULL unless a run waits; `saved` is then the state before it */
     ortet_files files;
+    trace *recording; /* may be NULL */
 };
 
 /* ---- sandbox.c. Public functions hold the sandbox between these two. Leaving may free it. */
@@ -109,6 +114,17 @@ struct ortet_snapshot {
 ortet_status ortet__enter(ortet_sandbox *box, ortet_error *err);
 void ortet__leave(ortet_sandbox *box);
 bool ortet__is_doomed(const ortet_sandbox *box);
+
+/* Shares all three. `paused` may be NULL. NULL for lack of memory. */
+ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused);
+
+/* ---- run.c. The two ways in which the run in progress ends. */
+
+/* Keeps what it did. */
+void ortet__conclude(ortet_sandbox *box);
+
+/* Returns to the state before it. */
+void ortet__abandon(ortet_sandbox *box);
 
 /* ---- history.c */
 
@@ -135,6 +151,9 @@ void ortet__pause_release(paused_run *self);
 ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
                                 ortet_error *err);
 ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err);
+
+/* The run is no longer paused. */
+void ortet__pause_leave(run *self);
 
 /* Frees what the run in progress holds, and leaves none. */
 void ortet__run_clear(run *self);

@@ -55,8 +55,8 @@ void ortet__files_pack(packer *out, const vfs *now, const vfs *before);
 /* Limits, randomness and the environment, into the section's body. */
 void ortet__settings_write(buffer *out, const settings *chosen);
 
-/* False for lack of memory. */
-bool ortet__world_hash(fingerprint *out, const world *state);
+/* `paused` may be NULL. False for lack of memory. */
+bool ortet__state_hash(fingerprint *out, const world *state, const paused_run *paused);
 
 /* ---- state_read.c. The sections are hostile. After a failure `out` is still to be released. */
 
@@ -71,10 +71,28 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in);
 /* Applies what ortet__files_pack wrote to `state`. */
 void ortet__files_unpack(world *state, unpacker *in, const buffer *guests);
 
-/* The limits at the start of stored settings, lowered to `most`. */
+/* The limits at the start of stored settings, lowered to `most` unless that is NULL. */
 ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most);
 
 /* The settings of a new tenant, with limits no higher than `in->most`. Zero after a failure. */
 void ortet__settings_read(settings *out, unpacker *in, reader *from, ortet_runtime *runtime);
+
+/* ---- stored_run.c. What is read is hostile, and a failure shows in `in`. */
+
+void ortet__script_write(buffer *out, const script *asked);
+script *ortet__script_read(unpacker *in, reader *from, guest *target);
+
+/* Of a run that has ended, only the calls that its result lists. */
+void ortet__table_write(buffer *out, const call_table *table, bool is_paused);
+void ortet__table_read(call_table *out, unpacker *in, reader *from, bool is_paused);
+
+void ortet__allowance_write(buffer *out, const allowance *left);
+allowance ortet__allowance_read(reader *from, const ortet_limits *most);
+
+void ortet__pause_pack(packer *out, const paused_run *paused);
+
+/* NULL if no run is paused; else to be released, even after a failure. With no `guests` the run can
+ * only be looked at. */
+paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests);
 
 #endif

@@ -28,20 +28,18 @@ static uint64_t within(uint64_t asked, uint64_t most) {
     return asked && most ? min_u64(asked, most) : max_u64(asked, most);
 }
 
-static double usual_tool_wait(double timeout) {
-    return 4 * timeout > 3 ? 4 * timeout : 3;
-}
-
 ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
+    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
+    if (!most)
+        most = &no_bounds;
     ortet_limits limits = *most;
     double timeout = read_double(in), wait = read_double(in);
-    double longest_wait = most->tool_wait > 0 ? most->tool_wait : usual_tool_wait(most->timeout);
+    double longest_wait = tool_wait_of(most, most->timeout);
     if (timeout > 0 && timeout < most->timeout)
         limits.timeout = timeout;
-    if ((wait > 0 ? wait : usual_tool_wait(limits.timeout)) > longest_wait)
+    limits.tool_wait = wait > 0 ? wait : 0;
+    if (tool_wait_of(&limits, limits.timeout) > longest_wait)
         limits.tool_wait = longest_wait;
-    else
-        limits.tool_wait = wait > 0 ? wait : 0;
     limits.fuel = within(reader_u64(in), most->fuel);
     limits.output = within(reader_u64(in), most->output);
     limits.memory = within(reader_u64(in), most->memory);

@@ -121,10 +121,12 @@ void ortet__world_pack(packer *out, const world *now, const world *before) {
         pack_process(out, &now->processes[i], before);
 }
 
-bool ortet__world_hash(fingerprint *out, const world *state) {
+bool ortet__state_hash(fingerprint *out, const world *state, const paused_run *paused) {
     buffer hashes = {0};
     packer sections = {.out = &hashes, .only_hashes = true};
     ortet__world_pack(&sections, state, NULL);
+    if (paused)
+        ortet__pause_pack(&sections, paused);
     *out = ortet__fingerprint(buffer_span(&hashes));
     bool whole = !hashes.failed;
     ortet__packer_free(&sections);

@@ -44,18 +44,40 @@ static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const 
     return status && !goes_on ? status : ortet__guest_pack(out, each, embed, err);
 }
 
-static ortet_status pack_snapshot(packer *out, const ortet_snapshot *snapshot,
-                                  const ortet_save_options *options, ortet_error *err) {
+const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index) {
     const world *state = &snapshot->saved->state;
-    ortet_status status = ORTET_OK;
-    for (uint32_t i = 0; i < state->process_count && !status; i++)
-        status = pack_guest(out, snapshot->chosen.runtime, guest_of(state->processes[i].guest),
-                            options, err);
-    if (status)
-        return status;
+    if (index < state->process_count)
+        return guest_of(state->processes[index].guest);
+    if (index > state->process_count || !snapshot->paused)
+        return NULL;
+    /* A paused run may be its language's first. */
+    const guest *target = snapshot->paused->asked->target;
+    for (uint32_t i = 0; i < state->process_count; i++)
+        if (state->processes[i].guest == &target->loaded)
+            return NULL;
+    return target;
+}
+
+static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *err) {
+    ortet_value *spent = NULL;
+    ortet_status status = granted ? ortet__authority_spent(&spent, granted, err) : ORTET_OK;
+    if (spent && spent->length) {
+        status = ortet__wire_value(&out->body, spent, "the budgets", err);
+        ortet__pack(out, "SPNT");
+    }
+    ortet_value_free(spent);
+    return status;
+}
+
+ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err) {
     ortet__settings_write(&out->body, &snapshot->chosen);
     ortet__pack(out, "SETS");
-    ortet__world_pack(out, state, NULL);
+    ortet_status status = pack_budgets(out, snapshot->chosen.granted, err);
+    if (status)
+        return status;
+    ortet__world_pack(out, &snapshot->saved->state, NULL);
+    if (snapshot->paused)
+        ortet__pause_pack(out, snapshot->paused);
     return ORTET_OK;
 }
 
@@ -90,7 +112,11 @@ ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot
     buffer file = {0};
     packer sections = {.out = &file};
     (void)ortet__buffer_extend(&file, sizeof(header));
-    status = pack_snapshot(&sections, snapshot, &given, err);
+    const guest *each;
+    for (size_t i = 0; !status && (each = ortet__snapshot_guest(snapshot, i)); i++)
+        status = pack_guest(&sections, snapshot->chosen.runtime, each, &given, err);
+    if (!status)
+        status = ortet__snapshot_pack(&sections, snapshot, err);
     ortet__packer_free(&sections);
     if (!status) {
         seal(&file, given.key);
@@ -147,7 +173,7 @@ ortet_status ortet_snapshot_hash(ortet_hash *out, ortet_snapshot *snapshot, orte
     if (!snapshot)
         return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
     fingerprint hash;
-    if (!ortet__world_hash(&hash, &snapshot->saved->state))
+    if (!ortet__state_hash(&hash, &snapshot->saved->state, snapshot->paused))
         return FAIL_NOMEM(err);
     for (size_t i = 0; i < sizeof hash.bytes; i++) {
         out->text[2 * i] = HEX_DIGITS[hash.bytes[i] >> 4];
@@ -258,20 +284,29 @@ ortet_snapshot *ortet__snapshot_blank(void) {
     return self;
 }
 
-static void unpack_snapshot(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
-                            const ortet_load_options *options) {
-    buffer guests = {0};
-    ortet__guests_unpack(&guests, in, options->files_only ? NULL : runtime,
-                         options->embedded_guests);
+static void unpack_budgets(authority **out, unpacker *in) {
+    ortet_value *spent =
+        ortet__unpack_if(in, "SPNT", MOST_SETTINGS_BYTES) ? ortet__unpack_value(in) : NULL;
+    if (!in->status)
+        (void)ortet__unpack_check(in, ortet__authority_load(out, spent, &in->cause));
+    ortet_value_free(spent);
+}
+
+void ortet__snapshot_unpack(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
+                            const buffer *guests) {
+    section skipped;
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
     ortet__settings_read(&out->chosen, in, &in->body, runtime);
     (void)ortet__unpack_done(in);
-    if (options->files_only)
+    unpack_budgets(&out->chosen.granted, in);
+    if (guests) {
+        ortet__world_unpack(&out->saved->state, in, NULL, guests);
+        out->paused = ortet__pause_unpack(in, guests);
+    } else {
         (void)ortet__world_unpack_files(&out->saved->state, in);
-    else
-        ortet__world_unpack(&out->saved->state, in, NULL, &guests);
+        (void)ortet__unpack_skip(&skipped, in, "PAUS");
+    }
     ortet__unpack_end(in);
-    ortet__buffer_free(&guests);
 }
 
 static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_span data,
@@ -287,7 +322,10 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     if (!self)
         return FAIL_NOMEM(err);
     ortet__snapshot_open(&in, data, given.key);
-    unpack_snapshot(self, &in, runtime, &given);
+    buffer guests = {0};
+    ortet__guests_unpack(&guests, &in, given.files_only ? NULL : runtime, given.embedded_guests);
+    ortet__snapshot_unpack(self, &in, runtime, given.files_only ? NULL : &guests);
+    ortet__buffer_free(&guests);
     status = ortet__unpacker_finish(&in, what, err);
     if (status)
         ortet_snapshot_free(self);
@@ -323,8 +361,9 @@ ortet_status ortet__open_stored(int *fd, uint64_t *size, const char *path, ortet
     return FAIL_OS(err, failure, "cannot open %.300s as a regular file", path);
 }
 
-/* Read, not mapped: another process could change a mapping between its check and its use. */
-ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
+/* Adds up to `length` bytes of the file to `out`. They are read, not mapped: another process could
+ * change a mapping between its check and its use. */
+static ortet_status read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
                                 ortet_error *err) {
     size_t start = out->length, done = 0;
     char *to = ortet__buffer_extend(out, length);
@@ -348,9 +387,9 @@ ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_erro
     ortet_status status = ortet__open_stored(&fd, &size, path, err);
     if (status)
         return status;
-    status = ortet__read_stored(out, fd, 0, min_u64(size, MAGIC_SIZE), err);
+    status = read_stored(out, fd, 0, min_u64(size, MAGIC_SIZE), err);
     if (!status && starts_with(buffer_span(out), SNAPSHOT_MAGIC))
-        status = ortet__read_stored(out, fd, out->length, size - out->length, err);
+        status = read_stored(out, fd, out->length, size - out->length, err);
     (void)close(fd);
     return status;
 }
@@ -364,4 +403,17 @@ ortet_status ortet_snapshot_load(ortet_snapshot **out, ortet_runtime *runtime, c
         status = load(out, runtime, buffer_span(&file), path, options, err);
     ortet__buffer_free(&file);
     return status;
+}
+
+ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused) {
+    ortet_snapshot *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    if (paused)
+        ref_take(&paused->refs);
+    *self = (ortet_snapshot){.chosen = ortet__settings_share(chosen),
+                             .saved = checkpoint_share(saved),
+                             .paused = paused,
+                             .files.snapshot = self};
+    return self;
 }

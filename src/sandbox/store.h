@@ -21,15 +21,19 @@ void ortet__snapshot_open(unpacker *in, ortet_span file, ortet_span key);
 /* A regular file, opened to read. */
 ortet_status ortet__open_stored(int *fd, uint64_t *size, const char *path, ortet_error *err);
 
-/* Adds up to `length` bytes of the file to `out`, fewer at its end. */
-ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
-                                ortet_error *err);
-
 /* The whole file, unless its start shows that it is no snapshot. */
 ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_error *err);
 
 /* Finds the guests that the next sections name, and adds them to the list. */
 void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent);
+
+/* The guests that a snapshot needs, in turn; NULL past the last. */
+const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index);
+
+/* All its sections but those that name guests. With no `guests`, only the files are read. */
+ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err);
+void ortet__snapshot_unpack(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
+                            const buffer *guests);
 
 /* A snapshot of nothing yet, which may be freed. NULL for lack of memory. */
 ortet_snapshot *ortet__snapshot_blank(void);

@@ -1,0 +1,40 @@
+/* Recording sandboxes in a journal. Each function does nothing for one that is not recorded.
+ *
+ * A run that has ended keeps its result even if it cannot be written down. The journal stops there,
+ * and the next run, or ortet_record_finish, reports why. */
+#ifndef ORTET_SANDBOX_RECORD_H
+#define ORTET_SANDBOX_RECORD_H
+
+#include "sandbox/sandbox.h"
+
+/* What a sandbox is made from. Only `saved` is set for a new one. */
+typedef struct lineage {
+    const settings *chosen;
+    checkpoint *saved;
+    paused_run *paused;
+    const trace *recording;
+} lineage;
+
+/* Starts a journal for a sandbox that was just made, or adds it to that of its parent. */
+ortet_status ortet__record_begin(ortet_sandbox *box, const lineage *from,
+                                 const ortet_options *options, ortet_error *err);
+
+/* Before a run starts or is resumed. */
+ortet_status ortet__record_prepare(ortet_sandbox *box, const guest *target, ortet_error *err);
+
+/* A result is noted while its job is still there, and committed once the job is over or paused. */
+void ortet__record_result(ortet_sandbox *box, job_state state, const ortet_result *result);
+void ortet__record_commit(ortet_sandbox *box);
+
+/* The run in progress is dropped with no result. */
+void ortet__record_abandon(ortet_sandbox *box);
+
+/* Before the host changes the files; and before anything else that follows such changes. */
+void ortet__record_file_change(ortet_sandbox *box);
+void ortet__record_flush(ortet_sandbox *box);
+
+ortet_status ortet__record_snapshot(ortet_snapshot *snapshot, ortet_sandbox *box, ortet_error *err);
+void ortet__record_snapshot_end(ortet_snapshot *snapshot);
+void ortet__record_end(ortet_sandbox *box);
+
+#endif
