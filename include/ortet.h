@@ -360,7 +360,8 @@ typedef struct ortet_options {
     /* A further policy that calls must also satisfy, here and in all forks. It can only take away,
      * and calls still spend the parent's budgets. */
     const ortet_value *narrow;
-    const ortet_mount *const *mounts; /* in a fork, any given replace all the parent's */
+    /* In a fork, a list that is not NULL replaces all the parent's, even if it is empty. */
+    const ortet_mount *const *mounts;
     size_t mount_count;
     const char *const *packages; /* pure-Python wheels and folders; likewise */
     size_t package_count;
@@ -559,6 +560,10 @@ ORTET_API ortet_status ortet_files_stat(ortet_file_info *out, ortet_files *files
                                         ortet_error *err);
 ORTET_API ortet_status ortet_files_read(ortet_buffer *out, ortet_files *files, const char *path,
                                         ortet_error *err);
+
+/* The target of a symbolic link; `os_error` is EINVAL for anything else. */
+ORTET_API ortet_status ortet_files_read_link(ortet_buffer *out, ortet_files *files,
+                                             const char *path, ortet_error *err);
 
 /* Creates or replaces a file, and makes missing folders. On failure nothing has changed. */
 ORTET_API ortet_status ortet_files_write(ortet_files *files, const char *path, ortet_span data,

@@ -32,6 +32,7 @@ void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
     free(self->bodies);
     self->bodies = NULL;
     free_job(&self->task);
+    ortet__host_access_reset(&self->hosts);
     ortet__gate_reset(&self->door);
     ortet__world_release(&self->state);
 }
@@ -41,6 +42,7 @@ bool ortet__kernel_load(kernel *self, const world *from) {
     if (!ortet__world_copy(&self->state, from))
         return false;
     self->state.files.own.limit = self->limits->disk;
+    self->state.files.line = self->hosts.line.ask ? &self->hosts.line : NULL;
     self->door.state = &self->state.outside;
     return true;
 }
@@ -187,13 +189,23 @@ job_state ortet__job_resume(kernel *self) {
     /* An import that suspends or ends the call says why, by changing this. */
     task->state = JOB_PREEMPTED;
     call_state reached = ortet__call_resume(shell);
+    while (task->deferred) {
+        task->outcome = task->deferred(self, task->deferred_args);
+        task->has_outcome = true;
+        task->deferred = NULL;
+        reached = ortet__call_resume(shell);
+    }
     if (reached == CALL_SUSPENDED || job_is_over(task->state))
         return task->state;
     if (reached == CALL_TRAPPED) {
         (void)snprintf(task->trap, sizeof task->trap, "%s", ortet__call_trap_text(shell));
         task->state = JOB_TRAPPED;
+    } else if (reached != CALL_RETURNED) {
+        task->state = JOB_OUT_OF_FUEL;
     } else {
-        task->state = reached == CALL_RETURNED ? JOB_RETURNED : JOB_OUT_OF_FUEL;
+        /* The next run must see the host's files as they are then. */
+        task->state = JOB_RETURNED;
+        (void)ortet__wasi_result(self, ortet__vfs_sweep(&self->state.files, true));
     }
     return task->state;
 }
@@ -224,5 +236,6 @@ void ortet__job_end(kernel *self, bool was_long) {
     if (self->task.state == JOB_RETURNED && ortet__engine_instances(kernel_engine(self)) > most)
         drop_instance(kernel_process(self), live);
     free_job(&self->task);
+    ortet__host_access_reset(&self->hosts);
     ortet__gate_reset(&self->door);
 }

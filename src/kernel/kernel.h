@@ -3,6 +3,7 @@
 #ifndef ORTET_KERNEL_KERNEL_H
 #define ORTET_KERNEL_KERNEL_H
 
+#include "gate/mounts.h"
 #include "kernel/world.h"
 
 /* Every import that a guest may use, for ortet__engine_new. */
@@ -53,6 +54,12 @@ typedef struct job {
     size_t progress;
     uint64_t wait_began[2];
 
+    /* An import that waits to be served on the caller's stack, and then what it is to return. */
+    int64_t (*deferred)(void *owner, const uint64_t *args);
+    const uint64_t *deferred_args;
+    int64_t outcome;
+    bool has_outcome;
+
     buffer streams[2];
     buffer displays; /* messages, one after another */
     uint32_t display_count;
@@ -82,6 +89,7 @@ typedef struct kernel {
     pool *slots;
     uint64_t tenant;
     const atomic_bool *attention;
+    host_access hosts; /* zero if there is no host to ask */
 } kernel;
 
 /* Replaces the kernel's world with a copy of `from`. False for lack of memory. */

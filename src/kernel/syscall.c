@@ -9,18 +9,43 @@
 int64_t ortet__wasi_result(kernel *self, int failure) {
     static const struct {
         int host, wasi;
-    } numbers[] = {
-        {0, 0},          {ENOENT, 44}, {EACCES, 2},   {EAGAIN, 6},     {EBADF, 8},
-        {EBUSY, 10},     {EEXIST, 20}, {EFAULT, 21},  {EFBIG, 22},     {EINTR, 27},
-        {EINVAL, 28},    {EISDIR, 31}, {ELOOP, 32},   {EMFILE, 33},    {ENAMETOOLONG, 37},
-        {ENOSPC, 51},    {ENOSYS, 52}, {ENOTDIR, 54}, {ENOTEMPTY, 55}, {ENOTSOCK, 57},
-        {EOVERFLOW, 61}, {EPERM, 63},  {EROFS, 69},   {ESPIPE, 70},    {EXDEV, 75}};
+    } numbers[] = {{0, 0},
+                   {ENOENT, 44},
+                   {EACCES, 2},
+                   {EAGAIN, 6},
+                   {EBADF, 8},
+                   {EBUSY, 10},
+                   {EEXIST, 20},
+                   {EFAULT, 21},
+                   {EFBIG, 22},
+                   {EINTR, 27},
+                   {EINVAL, 28},
+                   {EISDIR, 31},
+                   {ELOOP, 32},
+                   {EMFILE, 33},
+                   {ENAMETOOLONG, 37},
+                   {ENOSPC, 51},
+                   {ENOSYS, 52},
+                   {ENOTDIR, 54},
+                   {ENOTEMPTY, 55},
+                   {ENOTSOCK, 57},
+                   {EOVERFLOW, 61},
+                   {EPERM, 63},
+                   {EROFS, 69},
+                   {ESPIPE, 70},
+                   {EXDEV, 75},
+                   {EMLINK, 34},
+                   {ESTALE, 72},
+                   /* A mount that was not given again is one that the guest may not use. */
+                   {ENODEV, 2}};
     enum { WASI_EIO = 29 };
     if (failure == ENOMEM) {
         (void)FAIL_NOMEM(&self->fault);
         self->task.state = JOB_FAULTED;
         return IMPORT_TRAP;
     }
+    if (failure && self->door.log.diverged)
+        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     self->task.hit_disk |= failure == ENOSPC || failure == EFBIG;
     self->task.hit_descriptors |= failure == EMFILE;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -58,12 +83,32 @@ gate_outcome ortet__read_clock(uint64_t *out, kernel *self, bool realtime) {
     return outcome;
 }
 
-uint8_t ortet__wasi_filetype(const kernel *self, vnode node) {
-    static const uint8_t types[] = {
-        [INODE_FILE] = 4, [INODE_FOLDER] = 3, [INODE_LINK] = 7, [INODE_DEVICE] = 2};
+int64_t ortet__file_call(kernel *self, const uint64_t *args,
+                         int64_t (*handler)(void *owner, const uint64_t *args), bool takes_path) {
+    job *task = &self->task;
+    vfs *files = &self->state.files;
+    if (task->has_outcome) {
+        task->has_outcome = false;
+        return task->outcome;
+    }
+    if (ortet__vfs_sweep(files, false))
+        return ortet__wasi_result(self, ENOMEM);
+    if (!self->hosts.mounts || !self->hosts.mounts->calls_back)
+        return handler(self, args);
+    const open_file *file = takes_path ? NULL : caller_file(self, args[0]);
+    if (!takes_path && (!file || file->device || !vfs_is_hosted(files, file->node)))
+        return handler(self, args);
+    task->deferred = handler;
+    task->deferred_args = args;
+    return IMPORT_BLOCKED;
+}
+
+uint8_t ortet__wasi_filetype(unsigned type) {
     /* A standard stream is of unknown type, as a pipe is, so that no guest takes it for a
      * terminal. */
-    return node.number ? types[vfs_inode(&self->state.files, node)->type] : 0;
+    static const uint8_t types[] = {
+        [INODE_FILE] = 4, [INODE_FOLDER] = 3, [INODE_LINK] = 7, [INODE_DEVICE] = 2};
+    return types[type];
 }
 
 int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
@@ -71,8 +116,8 @@ int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
     const inode *file = node.number ? vfs_inode(&self->state.files, node) : &stream;
     char record[64] = {0};
     put_field(record, 0, node.mount + 1, 8);
-    put_field(record, 8, node.number, 8);
-    put_field(record, 16, ortet__wasi_filetype(self, node), 1);
+    put_field(record, 8, file->identity ? file->identity : node.number, 8);
+    put_field(record, 16, ortet__wasi_filetype(file->type), 1);
     put_field(record, ORTET_FILESTAT_MODE_OFFSET, file->mode, 2);
     put_field(record, 24, file->links, 8);
     put_field(record, 32, file->size, 8);
@@ -82,36 +127,18 @@ int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
     return guest_write(caller_memory(self), address, record, sizeof record) ? 0 : EFAULT;
 }
 
-static int edit_attributes(inode **out, kernel *self, vnode node) {
-    vfs *files = &self->state.files;
-    int failure = node.number ? ortet__vfs_check_writable(files, node) : EINVAL;
-    if (failure)
-        return failure;
-    *out = ortet__tree_edit(&files->own, node.number);
-    if (!*out)
-        return ENOMEM;
-    (*out)->changed = files->own.now;
-    return 0;
-}
-
 int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags) {
-    enum { GIVEN = 1, NOW = 2, BOTH = 3 };
+    enum { BOTH = 3 }; /* two bits for each time: one to set it as given, and one for now */
     uint64_t accessed = times_and_flags[2] & BOTH, modified = times_and_flags[2] >> 2;
-    if (accessed == BOTH || modified >= BOTH)
+    if (accessed == BOTH || modified >= BOTH || !node.number)
         return EINVAL;
-    inode *file = NULL;
-    int failure = edit_attributes(&file, self, node);
-    if (!failure && accessed)
-        file->accessed = accessed == GIVEN ? times_and_flags[0] : file->changed;
-    if (!failure && modified)
-        file->modified = modified == GIVEN ? times_and_flags[1] : file->changed;
-    return failure;
+    vfs *files = &self->state.files;
+    uint64_t now = max_u64(files->own.now, ortet__vfs_tree(files, node)->now);
+    const uint64_t *choices[][3] = {{NULL, &times_and_flags[0], &now},
+                                    {NULL, &times_and_flags[1], &now}};
+    return ortet__vfs_set_times(files, node, choices[0][accessed], choices[1][modified]);
 }
 
 int ortet__set_mode(kernel *self, vnode node, uint64_t mode) {
-    inode *file = NULL;
-    int failure = edit_attributes(&file, self, node);
-    if (!failure)
-        file->mode = (uint16_t)(mode & 07777);
-    return failure;
+    return node.number ? ortet__vfs_set_mode(&self->state.files, node, mode & 07777) : EINVAL;
 }

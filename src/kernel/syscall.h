@@ -46,10 +46,24 @@ static inline uint64_t get_field(const char *record, size_t offset, size_t width
 enum { RANDOM_PIECE = 1 << 20 };
 enum { RIGHT_READ = 1 << 1, RIGHT_WRITE = 1 << 6, FLAG_APPEND = 1, FLAG_NONBLOCK = 4 };
 
+/* Serves an import that may reach the host's files. The embedder's callbacks must not run on a
+ * guest's fiber, so a call that could lead to one suspends, and ortet__job_resume serves it. Unless
+ * it `takes_path`, the call's first argument is the descriptor that it works on. */
+int64_t ortet__file_call(kernel *self, const uint64_t *args,
+                         int64_t (*handler)(void *owner, const uint64_t *args), bool takes_path);
+
+/* Defines `handler`_import, for an import that may suspend. */
+#define FILE_CALL(handler, takes_path)                                   \
+    static int64_t handler##_import(void *owner, const uint64_t *args) { \
+        return ortet__file_call(owner, args, handler, takes_path);       \
+    }
+
 /* For calls that take either a descriptor or a path. Each returns an errno value. */
 int ortet__write_filestat(kernel *self, vnode node, uint64_t address);
 int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags);
 int ortet__set_mode(kernel *self, vnode node, uint64_t mode);
-uint8_t ortet__wasi_filetype(const kernel *self, vnode node);
+
+/* 0 stands for a standard stream. */
+uint8_t ortet__wasi_filetype(unsigned type);
 
 #endif

@@ -7,10 +7,7 @@ enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24 };
 typedef struct vectors {
     size_t count;
     uint64_t total;
-    struct {
-        char *data;
-        size_t length;
-    } each[MOST_VECTORS];
+    ortet_span each[MOST_VECTORS]; /* in the guest's memory, which reads may write */
 } vectors;
 
 /* Copied out once, since a read may overwrite the list that describes it. */
@@ -68,29 +65,30 @@ static int64_t await_input(kernel *self) {
     return ortet__wasi_result(self, task->streamed.failed ? ENOMEM : 0);
 }
 
-/* Returns how many bytes there were, or IMPORT_TRAP. */
+/* Lowers `*length` if there is less. Returns what a handler does. */
 static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, char *to,
-                          size_t length) {
+                          size_t *length) {
     ortet_span *unread = &self->task.unread;
     switch (file->device) {
     case DEVICE_NONE:
-        return (int64_t)ortet__tree_read(ortet__vfs_tree(&self->state.files, file->node),
-                                         file->node.number, offset, to, length);
+        return ortet__wasi_result(
+            self, ortet__vfs_read(&self->state.files, file->node, offset, to, length));
     case DEVICE_ZERO:
-        memset(to, 0, length);
-        return (int64_t)length;
+        memset(to, 0, *length);
+        return 0;
     case DEVICE_RANDOM:
-        if (ortet__gate_random(&self->door, to, length))
+        if (ortet__gate_random(&self->door, to, *length))
             return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
-        return (int64_t)length;
+        return 0;
     case DEVICE_STDIN:
-        length = min_u64(length, unread->length);
-        if (length) {
-            memcpy(to, unread->data, length);
-            *unread = (ortet_span){unread->data + length, unread->length - length};
+        *length = min_u64(*length, unread->length);
+        if (*length) {
+            memcpy(to, unread->data, *length);
+            *unread = (ortet_span){unread->data + *length, unread->length - *length};
         }
-        return (int64_t)length;
+        return 0;
     default:
+        *length = 0;
         return 0;
     }
 }
@@ -110,12 +108,13 @@ static int64_t read_file(kernel *self, const uint64_t *args, const uint64_t *pos
     uint64_t most = file->device == DEVICE_RANDOM ? RANDOM_PIECE : caller_memory(self)->size;
     uint64_t offset = position ? *position : file->offset, done = 0;
     for (size_t i = 0; i < list.count; i++) {
-        int64_t got = read_piece(self, file, time_add(offset, done), list.each[i].data,
-                                 min_u64(list.each[i].length, most - done));
-        if (got == IMPORT_TRAP)
-            return got;
-        done += (uint64_t)got;
-        if ((size_t)got < list.each[i].length)
+        size_t got = min_u64(list.each[i].length, most - done);
+        int64_t refusal =
+            read_piece(self, file, time_add(offset, done), (char *)list.each[i].data, &got);
+        if (refusal)
+            return refusal;
+        done += got;
+        if (got < list.each[i].length)
             break;
     }
     if (!position && !file->device)
@@ -155,24 +154,16 @@ static int write_output(kernel *self, ortet_stream stream, const vectors *list) 
     return 0;
 }
 
-static int write_contents(kernel *self, open_file *file, const uint64_t *position,
-                          const vectors *list) {
-    tree *own = &self->state.files.own;
-    uint64_t size = ortet__tree_inode(own, file->node.number)->size;
-    uint64_t offset = file->appends ? size : file->offset;
+/* Lowers the vectors' total if the host took only part of them. */
+static int write_contents(kernel *self, open_file *file, const uint64_t *position, vectors *list) {
+    uint64_t offset = file->appends ? HOST_AT_END : file->offset;
     if (position)
-        offset = *position;
-    /* All the room is claimed first, so that a write that does not fit writes nothing. */
-    uint64_t end = time_add(offset, list->total);
-    int failure = list->count > 1 && list->total && end > size
-                      ? ortet__tree_resize(own, file->node.number, end)
-                      : 0;
-    for (size_t i = 0; i < list->count && !failure; offset += list->each[i++].length)
-        failure = ortet__tree_write(own, file->node.number, offset,
-                                    (ortet_span){list->each[i].data, list->each[i].length});
-    if (!failure && !position)
-        file->offset = end;
-    return failure;
+        offset = min_u64(*position, HOST_AT_END - 1);
+    int failure = ortet__vfs_write(&list->total, &self->state.files, file->node, &offset,
+                                   list->each, list->count);
+    if (list->total && !position)
+        file->offset = offset;
+    return list->total && failure != ENOMEM && !self->door.log.diverged ? 0 : failure;
 }
 
 static int64_t write_file(kernel *self, const uint64_t *args, const uint64_t *position,
@@ -204,6 +195,10 @@ static int seek(kernel *self, uint64_t fd, int64_t distance, uint64_t whence, ui
     open_file *file = caller_file(self, fd);
     if (!file || is_stream(file) || is_folder(self, file))
         return file && is_stream(file) ? ESPIPE : EBADF;
+    enum { FROM_END = 2 };
+    int failure = whence == FROM_END ? ortet__vfs_refresh(&self->state.files, file->node) : 0;
+    if (failure)
+        return failure;
     uint64_t origins[] = {0, file->offset, vfs_inode(&self->state.files, file->node)->size};
     int64_t target = 0;
     if (whence >= COUNT_OF(origins) ||
@@ -252,7 +247,12 @@ static int64_t fd_dup(void *owner, const uint64_t *args) {
     return fd_dup2(self, (uint64_t[]){args[0], fd});
 }
 
-/* For syncing and advice, which mean nothing to files in memory. */
+static int64_t fd_sync(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    const open_file *file = caller_file(self, args[0]);
+    return ortet__wasi_result(self, file ? ortet__vfs_sync(&self->state.files, file->node) : EBADF);
+}
+
 static int64_t check_descriptor(void *owner, const uint64_t *args) {
     return ortet__wasi_result(owner, caller_file(owner, args[0]) ? 0 : EBADF);
 }
@@ -268,7 +268,8 @@ static int64_t fd_fdstat_get(void *owner, const uint64_t *args) {
                        (file->writable ? 0U : RIGHT_WRITE) |
                        (is_stream(file) ? RIGHT_SEEK | RIGHT_TELL : 0U);
     char record[24] = {0};
-    put_field(record, 0, is_stream(file) ? 0 : ortet__wasi_filetype(self, file->node), 1);
+    unsigned type = is_stream(file) ? 0 : vfs_inode(&self->state.files, file->node)->type;
+    put_field(record, 0, ortet__wasi_filetype(type), 1);
     put_field(record, 2,
               (file->appends ? FLAG_APPEND : 0U) | (file->nonblocking ? FLAG_NONBLOCK : 0U), 2);
     put_field(record, 8, ALL_RIGHTS & ~lacking, 8);
@@ -291,9 +292,11 @@ static int64_t fd_fdstat_set_rights(void *owner, const uint64_t *args) {
 }
 
 static int64_t fd_filestat_get(void *owner, const uint64_t *args) {
-    const open_file *file = caller_file(owner, args[0]);
-    return ortet__wasi_result(owner,
-                              file ? ortet__write_filestat(owner, file->node, args[1]) : EBADF);
+    kernel *self = owner;
+    const open_file *file = caller_file(self, args[0]);
+    int failure = file ? ortet__vfs_refresh(&self->state.files, file->node) : EBADF;
+    return ortet__wasi_result(self,
+                              failure ? failure : ortet__write_filestat(self, file->node, args[1]));
 }
 
 static int64_t fd_filestat_set_times(void *owner, const uint64_t *args) {
@@ -310,9 +313,11 @@ static int resize(kernel *self, uint64_t fd, uint64_t size, bool may_shrink) {
     const open_file *file = caller_file(self, fd);
     if (!file || !file->writable || file->device)
         return file ? EINVAL : EBADF;
-    if (!may_shrink && size <= vfs_inode(&self->state.files, file->node)->size)
-        return 0;
-    return ortet__tree_resize(&self->state.files.own, file->node.number, size);
+    vfs *files = &self->state.files;
+    int failure = may_shrink ? 0 : ortet__vfs_refresh(files, file->node);
+    if (failure || (!may_shrink && size <= vfs_inode(files, file->node)->size))
+        return failure;
+    return ortet__vfs_resize(files, file->node, size);
 }
 
 static int64_t fd_filestat_set_size(void *owner, const uint64_t *args) {
@@ -341,18 +346,14 @@ static int64_t fd_prestat_dir_name(void *owner, const uint64_t *args) {
 }
 
 /* The entry that follows the file's cursor; "." and ".." come first. */
-static vnode next_entry(ortet_span *name, const kernel *self, const open_file *file) {
-    const vfs *files = &self->state.files;
-    vnode found = file->node;
+static int next_entry(folder_entry *out, vfs *files, const open_file *file) {
     ortet_span last = {file->cursor, file->cursor_length};
-    if (file->offset >= 2) {
-        found.number = ortet__tree_next(ortet__vfs_tree(files, found), found.number,
-                                        file->offset > 2 ? &last : NULL, name);
-    } else {
-        *name = ortet_text(file->offset ? ".." : ".");
-        found.number = file->offset ? vfs_inode(files, found)->parent : found.number;
-    }
-    return found;
+    if (file->offset >= 2)
+        return ortet__vfs_next(out, files, file->node, file->offset > 2 ? &last : NULL);
+    vnode found = file->node;
+    found.number = file->offset ? vfs_inode(files, found)->parent : found.number;
+    entry_set(out, ortet_text(file->offset ? ".." : "."), INODE_FOLDER, vfs_identity(files, found));
+    return 0;
 }
 
 static void pass_entry(open_file *file, ortet_span name) {
@@ -372,14 +373,20 @@ static int64_t fd_readdir(void *owner, const uint64_t *args) {
     if (args[3] < file->offset)
         file->offset = 0;
     size_t used = 0;
-    ortet_span name;
-    for (vnode entry; used < args[2] && (entry = next_entry(&name, self, file)).number;) {
+    while (used < args[2]) {
+        folder_entry entry;
+        int failure = next_entry(&entry, &self->state.files, file);
+        if (failure)
+            return ortet__wasi_result(self, failure);
+        if (!entry.identity)
+            break;
+        ortet_span name = entry_name(&entry);
         if (file->offset >= args[3]) {
             char record[DIRENT_SIZE + MAX_NAME] = {0};
             put_field(record, 0, file->offset + 1, 8);
-            put_field(record, 8, entry.number, 8);
+            put_field(record, 8, entry.identity, 8);
             put_field(record, 16, name.length, 4);
-            put_field(record, 20, ortet__wasi_filetype(self, entry), 1);
+            put_field(record, 20, ortet__wasi_filetype(entry.type), 1);
             memcpy(record + DIRENT_SIZE, name.data, name.length);
             size_t fitting = min_u64(DIRENT_SIZE + name.length, args[2] - used);
             memcpy(to + used, record, fitting);
@@ -393,29 +400,42 @@ static int64_t fd_readdir(void *owner, const uint64_t *args) {
     return 0;
 }
 
+FILE_CALL(fd_read, false)
+FILE_CALL(fd_write, false)
+FILE_CALL(fd_pread, false)
+FILE_CALL(fd_pwrite, false)
+FILE_CALL(fd_seek, false)
+FILE_CALL(fd_sync, false)
+FILE_CALL(fd_allocate, false)
+FILE_CALL(fd_filestat_get, false)
+FILE_CALL(fd_filestat_set_size, false)
+FILE_CALL(fd_filestat_set_times, false)
+FILE_CALL(fd_readdir, false)
+FILE_CALL(fd_chmod, false)
+
 const import ortet__file_imports[] = {
-    {WASI, "fd_read", "iiii", true, true, fd_read},
-    {WASI, "fd_write", "iiii", true, true, fd_write},
-    {WASI, "fd_pread", "iiiIi", true, false, fd_pread},
-    {WASI, "fd_pwrite", "iiiIi", true, false, fd_pwrite},
-    {WASI, "fd_seek", "iIii", true, false, fd_seek},
+    {WASI, "fd_read", "iiii", true, true, fd_read_import},
+    {WASI, "fd_write", "iiii", true, true, fd_write_import},
+    {WASI, "fd_pread", "iiiIi", true, true, fd_pread_import},
+    {WASI, "fd_pwrite", "iiiIi", true, true, fd_pwrite_import},
+    {WASI, "fd_seek", "iIii", true, true, fd_seek_import},
     {WASI, "fd_tell", "ii", true, false, fd_tell},
     {WASI, "fd_close", "i", true, false, fd_close},
     {WASI, "fd_renumber", "ii", true, false, fd_renumber},
-    {WASI, "fd_sync", "i", true, false, check_descriptor},
-    {WASI, "fd_datasync", "i", true, false, check_descriptor},
+    {WASI, "fd_sync", "i", true, true, fd_sync_import},
+    {WASI, "fd_datasync", "i", true, true, fd_sync_import},
     {WASI, "fd_advise", "iIIi", true, false, check_descriptor},
-    {WASI, "fd_allocate", "iII", true, false, fd_allocate},
+    {WASI, "fd_allocate", "iII", true, true, fd_allocate_import},
     {WASI, "fd_fdstat_get", "ii", true, false, fd_fdstat_get},
     {WASI, "fd_fdstat_set_flags", "ii", true, false, fd_fdstat_set_flags},
     {WASI, "fd_fdstat_set_rights", "iII", true, false, fd_fdstat_set_rights},
-    {WASI, "fd_filestat_get", "ii", true, false, fd_filestat_get},
-    {WASI, "fd_filestat_set_size", "iI", true, false, fd_filestat_set_size},
-    {WASI, "fd_filestat_set_times", "iIIi", true, false, fd_filestat_set_times},
+    {WASI, "fd_filestat_get", "ii", true, true, fd_filestat_get_import},
+    {WASI, "fd_filestat_set_size", "iI", true, true, fd_filestat_set_size_import},
+    {WASI, "fd_filestat_set_times", "iIIi", true, true, fd_filestat_set_times_import},
     {WASI, "fd_prestat_get", "ii", true, false, fd_prestat_get},
     {WASI, "fd_prestat_dir_name", "iii", true, false, fd_prestat_dir_name},
-    {WASI, "fd_readdir", "iiiIi", true, false, fd_readdir},
+    {WASI, "fd_readdir", "iiiIi", true, true, fd_readdir_import},
     {"ortet", "fd_dup", "iii", true, false, fd_dup},
     {"ortet", "fd_dup2", "ii", true, false, fd_dup2},
-    {"ortet", "fd_chmod", "ii", true, false, fd_chmod},
+    {"ortet", "fd_chmod", "ii", true, true, fd_chmod_import},
     {0}};

@@ -40,9 +40,9 @@ static int open_existing(kernel *self, vnode node, uint64_t flags, bool writable
         return ENOTDIR;
     if (type == INODE_DEVICE || !changes)
         return 0;
-    int failure = ortet__vfs_check_writable(files, node);
+    int failure = ortet__vfs_may_write(files, node);
     if (!failure && (flags & OPEN_TRUNCATE))
-        failure = ortet__tree_resize(&files->own, node.number, 0);
+        failure = ortet__vfs_resize(files, node, 0);
     return failure;
 }
 
@@ -154,7 +154,7 @@ static int64_t path_symlink(void *owner, const uint64_t *args) {
 
 static int64_t path_readlink(void *owner, const uint64_t *args) {
     kernel *self = owner;
-    const vfs *files = &self->state.files;
+    vfs *files = &self->state.files;
     char *to = guest_range(caller_memory(self), args[3], args[4]);
     vnode node;
     int failure = to && guest_range(caller_memory(self), args[5], 4)
@@ -162,21 +162,34 @@ static int64_t path_readlink(void *owner, const uint64_t *args) {
                       : EFAULT;
     if (failure || vfs_inode(files, node)->type != INODE_LINK)
         return ortet__wasi_result(self, failure ? failure : EINVAL);
-    size_t length = ortet__tree_read(ortet__vfs_tree(files, node), node.number, 0, to, args[4]);
+    size_t length = args[4];
+    failure = ortet__vfs_read(files, node, 0, to, &length);
     (void)guest_write_u32(caller_memory(self), args[5], (uint32_t)length);
-    return 0;
+    return ortet__wasi_result(self, failure);
 }
 
+FILE_CALL(path_open, true)
+FILE_CALL(path_filestat_get, true)
+FILE_CALL(path_filestat_set_times, true)
+FILE_CALL(path_create_directory, true)
+FILE_CALL(path_remove_directory, true)
+FILE_CALL(path_unlink_file, true)
+FILE_CALL(path_rename, true)
+FILE_CALL(path_link, true)
+FILE_CALL(path_symlink, true)
+FILE_CALL(path_readlink, true)
+FILE_CALL(path_chmod, true)
+
 const import ortet__path_imports[] = {
-    {WASI, "path_open", "iiiiiIIii", true, false, path_open},
-    {WASI, "path_filestat_get", "iiiii", true, false, path_filestat_get},
-    {WASI, "path_filestat_set_times", "iiiiIIi", true, false, path_filestat_set_times},
-    {WASI, "path_create_directory", "iii", true, false, path_create_directory},
-    {WASI, "path_remove_directory", "iii", true, false, path_remove_directory},
-    {WASI, "path_unlink_file", "iii", true, false, path_unlink_file},
-    {WASI, "path_rename", "iiiiii", true, false, path_rename},
-    {WASI, "path_link", "iiiiiii", true, false, path_link},
-    {WASI, "path_symlink", "iiiii", true, false, path_symlink},
-    {WASI, "path_readlink", "iiiiii", true, false, path_readlink},
-    {"ortet", "path_chmod", "iiii", true, false, path_chmod},
+    {WASI, "path_open", "iiiiiIIii", true, true, path_open_import},
+    {WASI, "path_filestat_get", "iiiii", true, true, path_filestat_get_import},
+    {WASI, "path_filestat_set_times", "iiiiIIi", true, true, path_filestat_set_times_import},
+    {WASI, "path_create_directory", "iii", true, true, path_create_directory_import},
+    {WASI, "path_remove_directory", "iii", true, true, path_remove_directory_import},
+    {WASI, "path_unlink_file", "iii", true, true, path_unlink_file_import},
+    {WASI, "path_rename", "iiiiii", true, true, path_rename_import},
+    {WASI, "path_link", "iiiiiii", true, true, path_link_import},
+    {WASI, "path_symlink", "iiiii", true, true, path_symlink_import},
+    {WASI, "path_readlink", "iiiiii", true, true, path_readlink_import},
+    {"ortet", "path_chmod", "iiii", true, true, path_chmod_import},
     {0}};

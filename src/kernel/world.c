@@ -97,11 +97,6 @@ static int make_room_for(process *owner, uint32_t fd) {
     return 0;
 }
 
-/* The root is never removed, so it need not be held, and new sandboxes can share their tree. */
-static bool needs_holding(vnode node) {
-    return node.mount == 0 && node.number > ROOT_INODE;
-}
-
 int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file) {
     uint32_t index = 0;
     while (index < self->open_count && self->open[index].users)
@@ -115,8 +110,7 @@ int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_
         self->open = grown;
         self->open_count += STEP;
     }
-    if (make_room_for(owner, fd) ||
-        (needs_holding(file->node) && ortet__tree_open(&self->files.own, file->node.number)))
+    if (make_room_for(owner, fd) || ortet__vfs_hold(&self->files, file->node))
         return ENOMEM;
     self->open[index] = *file;
     self->open[index].users = 1;
@@ -129,9 +123,7 @@ int ortet__descriptor_close(world *self, process *owner, uint64_t fd) {
     if (!file)
         return EBADF;
     owner->descriptors[fd] = 0;
-    if (--file->users || !needs_holding(file->node))
-        return 0;
-    return ortet__tree_close(&self->files.own, file->node.number);
+    return --file->users ? 0 : ortet__vfs_let_go(&self->files, file->node);
 }
 
 int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t to) {

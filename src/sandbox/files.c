@@ -1,24 +1,13 @@
 /* The host's access to the files of a sandbox or snapshot. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/files.h"
 #include "vfs/glob.h"
-
-/* One call's arguments. Each action returns an errno value. */
-typedef struct file_call {
-    vfs *files;
-    vnode start;
-    ortet_span path, data;
-    bool recursive;
-    ortet_file_info info;
-    buffer found;
-} file_call;
-
-typedef int action(file_call *call);
 
 ortet_files *ortet_sandbox_files(ortet_sandbox *box) {
     return box ? &box->files : NULL;
@@ -35,57 +24,106 @@ static ortet_status explain(int failure, const char *path, const vfs *files, ort
     if (failure == ENOSPC)
         return FAIL(err, ORTET_LIMIT, "%.*s does not fit: the sandbox's disk limit is %s",
                     (int)name.length, name.data, ortet__size_text(files->own.limit).text);
-    ortet__set_error(err, ORTET_FILE_ERROR, failure, "%.*s", (int)name.length, name.data);
+    const host_access *hosts = (const host_access *)files->line;
+    buffer cause = {0};
+    if (failure == ENODEV)
+        ortet__explain_missing(&cause, hosts);
+    else if (failure == EROFS && hosts->only_reads)
+        buffer_add_text(&cause, "an import goes to the sandbox's own files or an overlay, where a "
+                                "failure can be undone");
+    ortet__set_error(err, ORTET_FILE_ERROR, cause.length ? 0 : failure, "%.*s%s%s",
+                     (int)name.length, name.data, cause.length ? ": " : "",
+                     buffer_span(&cause).data);
+    if (err)
+        err->os_error = failure;
+    ortet__buffer_free(&cause);
     return ORTET_FILE_ERROR;
 }
 
+int ortet__blame(file_call *call, int failure, const char *folder, const char *name) {
+    char path[MAX_PATH];
+    if (!failure || call->status)
+        return failure;
+    (void)snprintf(path, sizeof path, "%s%s%s", folder, name && *name ? "/" : "", name ? name : "");
+    call->status = explain(failure, path, call->files, call->err);
+    return failure;
+}
+
 /* A guest may have removed the home folder. A change makes it again. */
-static int perform(action *act, file_call *call, bool changes) {
+static int find_start(file_call *call, file_use use) {
     ortet_span home = ortet_text(HOME_FOLDER);
-    int failure = 0;
     call->start = ROOT_VNODE;
-    if (call->path.data[0] != '/')
-        failure = changes ? ortet__vfs_make_folders(&call->start, call->files, ROOT_VNODE, home)
-                          : ortet__vfs_find(&call->start, call->files, ROOT_VNODE, home, true);
-    return failure ? failure : act(call);
+    if (call->path.data[0] == '/')
+        return 0;
+    return use == FILES_READ ? ortet__vfs_find(&call->start, call->files, ROOT_VNODE, home, true)
+                             : ortet__vfs_make_folders(&call->start, call->files, ROOT_VNODE, home);
+}
+
+/* The host's own calls are no part of a run, so they pass no journal. */
+static ortet_status perform(vfs *draft, const settings *chosen, file_action *act, file_call *call,
+                            file_use use) {
+    host_access hosts =
+        ortet__host_access(chosen->mounts, chosen->packages, chosen->limits.disk, NULL);
+    hosts.applies = use == FILES_APPLY;
+    hosts.only_reads = use == FILES_IMPORT;
+    draft->line = &hosts.line;
+    call->files = draft;
+    int failure = act ? find_start(call, use) : EROFS;
+    if (!failure)
+        failure = act(call);
+    if (!failure && use != FILES_READ)
+        failure = ortet__vfs_sweep(draft, true);
+    (void)ortet__blame(call, failure, call->path.data, NULL);
+    ortet__host_access_reset(&hosts);
+    call->files = NULL;
+    draft->line = NULL;
+    return call->status;
+}
+
+/* `act` is NULL for a change, which is refused. */
+static ortet_status look(const vfs *files, const settings *chosen, file_action *act,
+                         file_call *call) {
+    vfs draft = ortet__vfs_share(files);
+    ortet_status status = perform(&draft, chosen, act, call, FILES_READ);
+    ortet__vfs_release(&draft);
+    return status;
 }
 
 /* Works on a copy, so that a failure changes nothing. */
-static ortet_status change(ortet_sandbox *box, action *act, file_call *call, ortet_error *err) {
+static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call, file_use use) {
     if (box->current.asked)
-        return FAIL(err, ORTET_BUSY, "files cannot be changed in the middle of a run");
+        return FAIL(call->err, ORTET_BUSY, "files cannot be changed in the middle of a run");
     vfs *files = &box->machine.state.files, draft = ortet__vfs_share(files);
     draft.own.now = max_u64(draft.own.now, clock_read(CLOCK_REALTIME));
-    call->files = &draft;
-    int failure = perform(act, call, true);
-    call->files = files;
-    ortet__vfs_release(failure ? &draft : files);
-    if (!failure) {
+    ortet_status status = perform(&draft, &box->chosen, act, call, use);
+    draft.line = files->line;
+    ortet__vfs_release(status ? &draft : files);
+    if (!status) {
         *files = draft;
         ortet__history_clear(&box->past);
         box->past.has_gap = true;
     }
-    return explain(failure, call->path.data, files, err);
+    return status;
 }
 
-static ortet_status apply(ortet_files *files, const char *path, action *act, file_call *call,
-                          bool changes, ortet_error *err) {
+ortet_status ortet__files_call(ortet_files *files, const char *path, file_action *act,
+                               file_call *call, file_use use, ortet_error *err) {
     if (!files || !path)
         return FAIL(err, ORTET_INVALID, "the files or the path are NULL");
     call->path = ortet_text(path);
-    if (files->snapshot) {
-        call->files = &files->snapshot->saved->state.files;
-        return explain(changes ? EROFS : perform(act, call, false), path, call->files, err);
-    }
+    call->err = err;
+    const ortet_snapshot *snapshot = files->snapshot;
+    if (snapshot)
+        return look(&snapshot->saved->state.files, &snapshot->chosen,
+                    use == FILES_READ ? act : NULL, call);
     ortet_sandbox *box = files->box;
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    call->files = &box->machine.state.files;
     status = ortet__settle(box, err);
     if (!status)
-        status = changes ? change(box, act, call, err)
-                         : explain(perform(act, call, false), path, call->files, err);
+        status = use == FILES_READ ? look(&box->machine.state.files, &box->chosen, act, call)
+                                   : change(box, act, call, use);
     ortet__leave(box);
     return status;
 }
@@ -106,7 +144,7 @@ ortet_status ortet_files_stat(ortet_file_info *out, ortet_files *files, const ch
                               ortet_error *err) {
     file_call call = {0};
     ortet_error cause;
-    ortet_status status = apply(files, path, stat_file, &call, false, &cause);
+    ortet_status status = ortet__files_call(files, path, stat_file, &call, FILES_READ, &cause);
     *out = call.info;
     if (!status ||
         (status == ORTET_FILE_ERROR &&
@@ -131,20 +169,35 @@ static int read_file(file_call *call) {
         failure = check_regular(call->files, node);
     if (failure)
         return failure;
-    size_t size = vfs_inode(call->files, node)->size;
-    char *to = ortet__buffer_extend(&call->found, size);
-    if (!to)
-        return ENOMEM;
-    (void)ortet__tree_read(ortet__vfs_tree(call->files, node), node.number, 0, to, size);
-    return 0;
+    return ortet__vfs_read_all(&call->found, call->files, node);
+}
+
+static int read_link(file_call *call) {
+    vnode node;
+    int failure = ortet__vfs_find(&node, call->files, call->start, call->path, false);
+    if (failure || vfs_inode(call->files, node)->type != INODE_LINK)
+        return failure ? failure : EINVAL;
+    return ortet__vfs_read_all(&call->found, call->files, node);
+}
+
+static ortet_status fetch(ortet_buffer *out, ortet_files *files, const char *path, file_action *act,
+                          ortet_error *err) {
+    *out = (ortet_buffer){0};
+    file_call call = {0};
+    ortet_status status = ortet__files_call(files, path, act, &call, FILES_READ, err);
+    if (status)
+        ortet__buffer_free(&call.found);
+    return status ? status : ortet__buffer_give(out, &call.found, err);
 }
 
 ortet_status ortet_files_read(ortet_buffer *out, ortet_files *files, const char *path,
                               ortet_error *err) {
-    *out = (ortet_buffer){0};
-    file_call call = {0};
-    ortet_status status = apply(files, path, read_file, &call, false, err);
-    return status ? status : ortet__buffer_give(out, &call.found, err);
+    return fetch(out, files, path, read_file, err);
+}
+
+ortet_status ortet_files_read_link(ortet_buffer *out, ortet_files *files, const char *path,
+                                   ortet_error *err) {
+    return fetch(out, files, path, read_link, err);
 }
 
 static int write_file(file_call *call) {
@@ -155,22 +208,15 @@ static int write_file(file_call *call) {
     int failure = ortet__vfs_make_folders(&folder, call->files, call->start, parent);
     if (!failure)
         failure = ortet__vfs_resolve(&at, call->files, call->start, call->path, true);
-    if (!failure && !at.node.number)
-        failure = ortet__vfs_create(call->files, &at, INODE_FILE, 0644);
-    if (!failure)
-        failure = check_regular(call->files, at.node);
-    if (!failure)
-        failure = ortet__vfs_check_writable(call->files, at.node);
-    if (!failure)
-        failure = ortet__tree_resize(&call->files->own, at.node.number, 0);
-    return failure ? failure : ortet__tree_write(&call->files->own, at.node.number, 0, call->data);
+    return failure ? failure : ortet__vfs_put(call->files, &at, call->data);
 }
 
 ortet_status ortet_files_write(ortet_files *files, const char *path, ortet_span data,
                                ortet_error *err) {
     if (data.length && !data.data)
         return FAIL(err, ORTET_INVALID, "the data has a length but is NULL");
-    return apply(files, path, write_file, &(file_call){.data = data}, true, err);
+    return ortet__files_call(files, path, write_file, &(file_call){.data = data}, FILES_CHANGE,
+                             err);
 }
 
 static int make_folder(file_call *call) {
@@ -179,7 +225,7 @@ static int make_folder(file_call *call) {
 }
 
 ortet_status ortet_files_mkdir(ortet_files *files, const char *path, ortet_error *err) {
-    return apply(files, path, make_folder, &(file_call){0}, true, err);
+    return ortet__files_call(files, path, make_folder, &(file_call){0}, FILES_CHANGE, err);
 }
 
 static int remove_file(file_call *call) {
@@ -188,14 +234,18 @@ static int remove_file(file_call *call) {
     if (failure || !at.node.number)
         return failure ? failure : ENOENT;
     bool is_folder = vfs_inode(call->files, at.node)->type == INODE_FOLDER;
+    /* A mount cannot be removed, which must be known before the host's files are. */
     if (is_folder && call->recursive)
+        failure = ortet__vfs_check_movable(call->files, &at);
+    if (is_folder && call->recursive && !failure)
         failure = ortet__vfs_empty_folder(call->files, at.node);
     return failure ? failure : ortet__vfs_remove(call->files, &at, is_folder);
 }
 
 ortet_status ortet_files_remove(ortet_files *files, const char *path, bool recursive,
                                 ortet_error *err) {
-    return apply(files, path, remove_file, &(file_call){.recursive = recursive}, true, err);
+    return ortet__files_call(files, path, remove_file, &(file_call){.recursive = recursive},
+                             FILES_CHANGE, err);
 }
 
 static int list_folder(file_call *call) {
@@ -203,35 +253,35 @@ static int list_folder(file_call *call) {
     int failure = ortet__vfs_find(&node, call->files, call->start, call->path, true);
     if (failure || vfs_inode(call->files, node)->type != INODE_FOLDER)
         return failure ? failure : ENOTDIR;
-    const tree *holder = ortet__vfs_tree(call->files, node);
+    folder_entry entry;
     ortet_span name;
-    for (bool more = ortet__tree_next(holder, node.number, NULL, &name); more;
-         more = ortet__tree_next(holder, node.number, &name, &name)) {
-        ortet__buffer_add(&call->found, name.data, name.length);
-        buffer_add_u8(&call->found, 0);
+    for (const ortet_span *after = NULL;; after = &name) {
+        failure = ortet__vfs_next(&entry, call->files, node, after);
+        if (failure || !entry.identity)
+            return failure;
+        name = entry_name(&entry);
+        ortet__buffer_add(&call->found, entry.name, entry.name_length + 1);
     }
-    return 0;
 }
 
 static int glob_files(file_call *call) {
     return ortet__vfs_glob(&call->found, call->files, call->start, call->path);
 }
 
-/* A name need not be UTF-8. Its stray bytes become lone surrogates, as they do in Python. */
-static void write_name(buffer *out, buffer *scratch, const char *name) {
-    ortet__buffer_cut(scratch, 0);
+void ortet__wire_name(buffer *out, const char *name) {
+    buffer text = {0};
     for (ortet_span rest = ortet_text(name); rest.length;) {
         size_t good = ortet__utf8_prefix(rest, false);
-        ortet__buffer_add(scratch, rest.data, good);
+        ortet__buffer_add(&text, rest.data, good);
         if (good < rest.length) {
             uint8_t byte = (uint8_t)rest.data[good++];
-            ortet__buffer_add(scratch, (uint8_t[]){0xed, 0xb0 | byte >> 6, 0x80 | (byte & 0x3f)},
-                              3);
+            ortet__buffer_add(&text, (uint8_t[]){0xed, 0xb0 | byte >> 6, 0x80 | (byte & 0x3f)}, 3);
         }
         rest = (ortet_span){rest.data + good, rest.length - good};
     }
-    ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(scratch));
-    out->failed |= scratch->failed;
+    ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&text));
+    out->failed |= text.failed;
+    ortet__buffer_free(&text);
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -239,12 +289,12 @@ static int compare_names(const void *a, const void *b) {
 }
 
 /* `act` leaves names that each end with NUL. They come back sorted, each once. */
-static ortet_status collect(ortet_value **out, ortet_files *files, const char *path, action *act,
-                            ortet_error *err) {
+static ortet_status collect(ortet_value **out, ortet_files *files, const char *path,
+                            file_action *act, ortet_error *err) {
     *out = NULL;
     file_call call = {0};
-    buffer index = {0}, list = {0}, scratch = {0};
-    ortet_status status = apply(files, path, act, &call, false, err);
+    buffer index = {0}, list = {0};
+    ortet_status status = ortet__files_call(files, path, act, &call, FILES_READ, err);
     for (size_t at = 0; !status && !call.found.failed && at < call.found.length;
          at += strlen(call.found.data + at) + 1)
         ortet__buffer_add(&index, (const void *)&(const char *){call.found.data + at},
@@ -258,11 +308,11 @@ static ortet_status collect(ortet_value **out, ortet_files *files, const char *p
             names[distinct++] = names[i];
     ortet__wire_head(&list, ORTET_WIRE_LIST, distinct);
     for (size_t i = 0; i < distinct; i++)
-        write_name(&list, &scratch, names[i]);
+        ortet__wire_name(&list, names[i]);
     list.failed |= call.found.failed || index.failed;
     if (!status)
         status = ortet__wire_finish(out, &list, err);
-    buffer *owned[] = {&call.found, &index, &list, &scratch};
+    buffer *owned[] = {&call.found, &index, &list};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         ortet__buffer_free(owned[i]);
     return status;

@@ -113,6 +113,8 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
                              state == JOB_TRAPPED ? task->trap : "it gave no well-formed reply");
     else if (state == JOB_EXITED)
         ortet__buffer_format(out, "the interpreter exited with status %d", self->shown.exit_code);
+    else if (box->machine.hosts.missing.length)
+        ortet__explain_missing(out, &box->machine.hosts);
     else
         return false;
     return true;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "sandbox/attach.h"
+
 enum { IN_USE = 1, DOOMED = 2 };
 
 checkpoint *ortet__checkpoint_new(void) {
@@ -86,8 +88,12 @@ static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const se
     machine->slots = &runtime->slots;
     machine->tenant = box->chosen.owner->id;
     machine->attention = &box->alarm.ringing;
-    *out = box;
-    return ORTET_OK;
+    status = ortet__attach_mounts(box, parent, err);
+    if (status)
+        destroy(box);
+    else
+        *out = box;
+    return status;
 }
 
 ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
@@ -118,8 +124,10 @@ static ortet_status fork_from(ortet_sandbox **out, const settings *parent, check
     if (status || !paused)
         return status;
     const ortet_grants *grants = ortet__authority_grants(parent->granted);
-    status = ortet__pause_adopt(
-        *out, paused, grants && grants == ortet__authority_grants((*out)->chosen.granted), err);
+    status = ortet__check_same_mounts(*out, start, err);
+    if (!status)
+        status = ortet__pause_adopt(
+            *out, paused, grants && grants == ortet__authority_grants((*out)->chosen.granted), err);
     if (status) {
         destroy(*out);
         *out = NULL;

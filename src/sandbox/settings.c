@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/value.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/attach.h"
 
 enum { MOST_ENV_BYTES = 1 << 20 };
 
@@ -117,7 +117,9 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
         status = replace_env(out, given.env, err);
     if (!status)
         status = derive_authority(out, &given, err);
-    if (!status && (!parent || given.fresh || given.grants || given.narrow))
+    if (!status)
+        status = ortet__choose_mounts(out, &given, err);
+    if (!status && (!parent || given.fresh || given.grants || given.narrow || given.mounts))
         status = start_tenant(out, err);
     if (status)
         ortet__settings_release(out);
@@ -128,6 +130,8 @@ settings ortet__settings_share(const settings *self) {
     (void)runtime_share(self->runtime);
     ref_take(&self->owner->refs);
     (void)ortet__authority_share(self->granted);
+    (void)ortet__host_mounts_share(self->mounts);
+    (void)ortet__host_mounts_share(self->packages);
     if (self->env)
         ref_take(&self->env->refs);
     return *self;
@@ -136,6 +140,8 @@ settings ortet__settings_share(const settings *self) {
 void ortet__settings_release(settings *self) {
     ortet__shared_value_release(self->env);
     ortet__authority_release(self->granted);
+    ortet__host_mounts_release(self->mounts);
+    ortet__host_mounts_release(self->packages);
     release_tenant(self);
     ortet_runtime_free(self->runtime);
     *self = (settings){0};

@@ -19,7 +19,8 @@ typedef struct settings {
     shared_value *env; /* may be NULL */
     uint64_t env_epoch;
     randomness random;
-    authority *granted; /* NULL if nothing is */
+    authority *granted;             /* NULL if nothing is */
+    host_mounts *mounts, *packages; /* each NULL if none were given */
 } settings;
 
 /* `given`, which may be NULL, with the defaults filled in. */

@@ -8,7 +8,7 @@
 
 /* The paths that match the pattern so far. Each record is a vnode, a path and a NUL. */
 typedef struct search {
-    const vfs *files;
+    vfs *files;
     buffer paths;
 } search;
 
@@ -40,36 +40,43 @@ static bool is_folder(const vfs *files, vnode node) {
     return vfs_inode(files, node)->type == INODE_FOLDER;
 }
 
+/* What cannot be read matches nothing, but a mount that is missing should not pass for empty. */
+static bool is_fatal(int failure) {
+    return failure == ENOMEM || failure == ENODEV;
+}
+
 /* Adds one entry of `folder`, if it exists. A path goes on only through a folder. */
-static int add_child(buffer *list, const vfs *files, const match *folder, ortet_span name,
-                     bool follow, bool is_last) {
+static int add_child(buffer *list, vfs *files, const match *folder, ortet_span name, bool follow,
+                     bool is_last) {
     vnode node;
     int failure = ortet__vfs_find(&node, files, folder->node, name, follow && !is_last);
     if (!failure && (is_last || is_folder(files, node)))
         add_match(list, node, folder->path, name);
-    if (list->failed || failure == ENOMEM)
-        return ENOMEM;
+    if (list->failed || is_fatal(failure))
+        return list->failed ? ENOMEM : failure;
     return list->length > MOST_GLOB_BYTES ? E2BIG : 0;
 }
 
 /* `part` is NULL for every entry, without following links. */
-static int add_children(buffer *list, const vfs *files, const match *folder, const char *part,
+static int add_children(buffer *list, vfs *files, const match *folder, const char *part,
                         bool is_last) {
     if (!is_folder(files, folder->node))
         return 0;
     if (part && !strpbrk(part, "*?["))
         return add_child(list, files, folder, ortet_text(part), true, is_last);
-    const tree *holder = ortet__vfs_tree(files, folder->node);
-    int failure = 0;
+    folder_entry entry;
     ortet_span name;
-    for (bool more = ortet__tree_next(holder, folder->node.number, NULL, &name); more && !failure;
-         more = ortet__tree_next(holder, folder->node.number, &name, &name)) {
-        char text[MAX_NAME + 1] = {0};
-        memcpy(text, name.data, name.length);
-        if (!part || !fnmatch(part, text, FNM_NOESCAPE))
+    for (const ortet_span *after = NULL;; after = &name) {
+        int failure = ortet__vfs_next(&entry, files, folder->node, after);
+        if (failure || !entry.identity)
+            return is_fatal(failure) ? failure : 0;
+        name = entry_name(&entry);
+        bool leads_on = is_last || entry.type == INODE_FOLDER || entry.type == INODE_LINK;
+        if (leads_on && (!part || !fnmatch(part, entry.name, FNM_NOESCAPE)))
             failure = add_child(list, files, folder, name, part != NULL, is_last);
+        if (failure)
+            return failure;
     }
-    return failure;
 }
 
 static int extend(search *self, const char *part, bool is_last) {
@@ -89,7 +96,7 @@ static int extend(search *self, const char *part, bool is_last) {
     return failure;
 }
 
-int ortet__vfs_glob(buffer *out, const vfs *self, vnode start, ortet_span pattern) {
+int ortet__vfs_glob(buffer *out, vfs *self, vnode start, ortet_span pattern) {
     if (pattern.length == 0 || pattern.length >= MAX_PATH)
         return pattern.length ? ENAMETOOLONG : 0;
     char parts[MAX_PATH] = {0};

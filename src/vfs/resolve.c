@@ -1,33 +1,66 @@
 /* From a path to a file, across links and mounts. */
 #include <errno.h>
 
-#include "base/buffer.h"
-#include "vfs/vfs.h"
+#include "vfs/mirror.h"
 
 enum { MAX_LINK_HOPS = 40 };
 
 const tree *ortet__vfs_tree(const vfs *self, vnode node) {
-    return node.mount ? self->mounts->entries[node.mount - 1].files->index : &self->own;
+    if (!node.mount)
+        return &self->own;
+    const mount *home = vfs_mount(self, node.mount);
+    return home->kind == MOUNT_ARCHIVE ? home->files->index : &home->view;
 }
 
-static vnode parent_of(const vfs *self, vnode folder) {
-    if (folder.mount && folder.number == ROOT_INODE)
-        folder = (vnode){0, self->mounts->entries[folder.mount - 1].covers};
-    return (vnode){folder.mount, vfs_inode(self, folder)->parent};
-}
-
-static int child_of(vnode *out, const vfs *self, vnode folder, ortet_span name) {
-    *out = (vnode){folder.mount,
-                   ortet__tree_lookup(ortet__vfs_tree(self, folder), folder.number, name)};
-    for (uint32_t i = 0; !folder.mount && self->mounts && i < self->mounts->count; i++) {
-        if (self->mounts->entries[i].covers != out->number)
+static int cross_mount(vnode *node, const vfs *self) {
+    for (uint32_t i = 1; node->number && i <= vfs_mount_count(self); i++) {
+        const mount *each = vfs_mount(self, i);
+        if (each->covers != node->number)
             continue;
-        ortet_status status = ortet__archive_index(self->mounts->entries[i].files, NULL);
+        if (each->kind == MOUNT_ARCHIVE && !each->files)
+            return ENODEV;
+        ortet_status status = each->files ? ortet__archive_index(each->files, NULL) : ORTET_OK;
         if (status)
             return status == ORTET_NOMEM ? ENOMEM : EIO;
-        *out = (vnode){i + 1, ROOT_INODE};
+        *node = (vnode){i, ROOT_INODE};
         break;
     }
+    return 0;
+}
+
+static int child_of(vnode *out, vfs *self, vnode folder, ortet_span name, bool is_last) {
+    if (folder.mount && is_mirror(self, folder))
+        return ortet__mirror_lookup(out, self, folder, name, is_last);
+    *out = (vnode){folder.mount,
+                   ortet__tree_lookup(ortet__vfs_tree(self, folder), folder.number, name)};
+    return folder.mount ? 0 : cross_mount(out, self);
+}
+
+/* A mount may stand in another, so the way out of it is found by its path. */
+static int parent_of(vnode *out, vfs *self, vnode folder) {
+    if (!folder.mount || folder.number != ROOT_INODE) {
+        *out = (vnode){folder.mount, vfs_inode(self, folder)->parent};
+        return 0;
+    }
+    char path[MAX_MOUNT_PATH];
+    memcpy(path, vfs_mount(self, folder.mount)->path, sizeof path);
+    *out = ROOT_VNODE;
+    for (const char *name = path + 1, *end; (end = strchr(name, '/')); name = end + 1) {
+        int failure = child_of(out, self, *out, (ortet_span){name, (size_t)(end - name)}, false);
+        if (failure || !out->number || vfs_inode(self, *out)->type != INODE_FOLDER)
+            return failure ? failure : ENOENT;
+    }
+    return 0;
+}
+
+int ortet__vfs_next(folder_entry *out, vfs *self, vnode folder, const ortet_span *after) {
+    if (folder.mount && is_mirror(self, folder))
+        return ortet__mirror_next(out, self, folder, after);
+    ortet_span name = ortet_text("");
+    vnode found = {folder.mount,
+                   ortet__tree_next(ortet__vfs_tree(self, folder), folder.number, after, &name)};
+    entry_set(out, name, found.number ? vfs_inode(self, found)->type : 0,
+              found.number ? vfs_identity(self, found) : 0);
     return 0;
 }
 
@@ -54,20 +87,23 @@ static ortet_span next_name(walk *path) {
     return name;
 }
 
-static int insert_target(walk *path, const vfs *self, vnode link) {
-    uint64_t length = vfs_inode(self, link)->size;
+static int insert_target(walk *path, vfs *self, vnode link) {
     if (++path->hops > MAX_LINK_HOPS)
         return ELOOP;
-    if (length == 0 || length > path->at)
+    char target[MAX_PATH];
+    size_t length = sizeof target;
+    int failure = ortet__vfs_read(self, link, 0, target, &length);
+    if (failure)
+        return failure;
+    if (length == 0 || length == sizeof target || length > path->at)
         return length ? ENAMETOOLONG : ENOENT;
     path->at -= length;
-    (void)ortet__tree_read(ortet__vfs_tree(self, link), link.number, 0, path->text + path->at,
-                           length);
-    return memchr(path->text + path->at, 0, length) ? EINVAL : 0;
+    memcpy(path->text + path->at, target, length);
+    return memchr(target, 0, length) ? EINVAL : 0;
 }
 
 /* Moves from `out->node`, which must be a folder, through one name. */
-static int step(place *out, const vfs *self, ortet_span name) {
+static int step(place *out, vfs *self, ortet_span name, bool is_last) {
     if (!out->node.number)
         return ENOENT;
     if (vfs_inode(self, out->node)->type != INODE_FOLDER)
@@ -77,15 +113,15 @@ static int step(place *out, const vfs *self, ortet_span name) {
     out->folder = out->node;
     out->name_length = 0;
     if (span_equals(name, ".."))
-        out->node = parent_of(self, out->folder);
-    if (span_equals(name, "..") || span_equals(name, "."))
+        return parent_of(&out->node, self, out->folder);
+    if (span_equals(name, "."))
         return 0;
     out->name_length = name.length;
     memcpy(out->name, name.data, name.length);
-    return child_of(&out->node, self, out->folder, name);
+    return child_of(&out->node, self, out->folder, name, is_last);
 }
 
-int ortet__vfs_resolve(place *out, const vfs *self, vnode start, ortet_span path, bool follow) {
+int ortet__vfs_resolve(place *out, vfs *self, vnode start, ortet_span path, bool follow) {
     if (path.length == 0 || path.length >= MAX_PATH)
         return path.length ? ENAMETOOLONG : ENOENT;
     if (memchr(path.data, 0, path.length))
@@ -105,11 +141,12 @@ int ortet__vfs_resolve(place *out, const vfs *self, vnode start, ortet_span path
             skip_slashes(&rest);
             continue;
         }
-        int failure = step(out, self, next_name(&rest));
-        if (failure)
-            return failure;
+        ortet_span name = next_name(&rest);
         size_t after_name = rest.at;
         skip_slashes(&rest);
+        int failure = step(out, self, name, is_done(&rest));
+        if (failure)
+            return failure;
         out->must_be_folder = rest.at > after_name;
         if (out->node.number && vfs_inode(self, out->node)->type == INODE_LINK &&
             (follow || out->must_be_folder)) {
@@ -121,10 +158,14 @@ int ortet__vfs_resolve(place *out, const vfs *self, vnode start, ortet_span path
         }
     }
     bool is_other = out->node.number && vfs_inode(self, out->node)->type != INODE_FOLDER;
-    return out->must_be_folder && is_other ? ENOTDIR : 0;
+    if (out->must_be_folder && is_other)
+        return ENOTDIR;
+    /* The host has not been asked about a folder that was reached by no name of its own. */
+    bool is_unasked = !out->name_length || out->node.number == ROOT_INODE;
+    return out->node.mount && is_unasked ? ortet__vfs_refresh(self, out->node) : 0;
 }
 
-int ortet__vfs_find(vnode *out, const vfs *self, vnode start, ortet_span path, bool follow) {
+int ortet__vfs_find(vnode *out, vfs *self, vnode start, ortet_span path, bool follow) {
     place at;
     int failure = ortet__vfs_resolve(&at, self, start, path, follow);
     if (failure)

@@ -30,10 +30,6 @@ static void touch(tree *self, inode *node) {
     node->modified = node->changed = self->now;
 }
 
-static bool has_room(const tree *self, uint64_t bytes) {
-    return bytes == 0 || (self->used <= self->limit && bytes <= self->limit - self->used);
-}
-
 const inode *ortet__tree_inode(const tree *self, uint64_t number) {
     return inode_in(find_leaf(self, number));
 }
@@ -80,7 +76,7 @@ uint64_t ortet__tree_next(const tree *self, uint64_t folder, const ortet_span *a
 }
 
 int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t number) {
-    if (!has_room(self, ENTRY_COST + name.length))
+    if (!tree_has_room(self, ENTRY_COST + name.length))
         return ENOSPC;
     map_leaf *holder = edit_leaf(self, folder);
     map_leaf *entry = holder ? ortet__map_edit(&holder->inner, name, sizeof number) : NULL;
@@ -101,14 +97,14 @@ int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t numb
 
 int ortet__tree_create(uint64_t *out, tree *self, uint64_t folder, ortet_span name, inode_type type,
                        unsigned mode) {
-    if (!has_room(self, INODE_COST + ENTRY_COST + name.length))
+    if (!tree_has_room(self, INODE_COST + ENTRY_COST + name.length))
         return ENOSPC;
     int failure = new_inode(out, self, type, mode);
     return failure ? failure : ortet__tree_link(self, folder, name, *out);
 }
 
 static int drop_if_unused(tree *self, uint64_t number, const inode *node) {
-    if (node->links || node->opens)
+    if (node->links || node->opens || node->mirrors)
         return 0;
     self->used -= INODE_COST + node->size;
     return ortet__map_remove(&self->inodes, NUMBER_KEY(number)) ? 0 : ENOMEM;
@@ -183,7 +179,7 @@ static int edit_with_size(map_leaf **out, tree *self, uint64_t number, uint64_t 
     uint64_t before = ortet__tree_inode(self, number)->size;
     if (size > INT64_MAX)
         return EFBIG;
-    if (size > before && !has_room(self, size - before))
+    if (size > before && !tree_has_room(self, size - before))
         return ENOSPC;
     *out = edit_leaf(self, number);
     if (!*out)

@@ -27,11 +27,13 @@ typedef enum device {
 /* The value of a leaf whose inner map holds a folder's entries, or the chunks of a file or link. */
 typedef struct inode {
     uint8_t type, device;
-    bool fixed; /* part of the system: guests cannot change, move or remove it */
+    bool fixed;   /* part of the system: guests cannot change, move or remove it */
+    bool mirrors; /* stands for a file of the host; see mirror.h */
     uint16_t mode;
     uint32_t links, opens; /* it lives while either is above 0 */
     uint64_t size;
-    uint64_t parent; /* of a folder */
+    uint64_t parent;   /* of a folder or a mirror */
+    uint64_t identity; /* in a host's mount, the number that guests are told */
     uint64_t accessed, modified, changed;
     const char *borrowed; /* contents that lie in an archive, in place of chunks */
 } inode;
@@ -39,9 +41,10 @@ typedef struct inode {
 typedef struct tree {
     map_node *inodes;
     uint64_t next_number;
-    uint64_t used;  /* bytes charged */
-    uint64_t limit; /* growth past it is ENOSPC */
-    uint64_t now;   /* the time that changes are stamped with; each advances it */
+    uint64_t used;      /* bytes charged */
+    uint64_t limit;     /* growth past it is ENOSPC */
+    uint64_t now;       /* the time that changes are stamped with; each advances it */
+    uint64_t elsewhere; /* bytes that other trees charge to the same limit */
 } tree;
 
 int ortet__tree_init(tree *self);
@@ -54,6 +57,11 @@ static inline tree tree_share(const tree *self) {
 static inline void tree_release(tree *self) {
     ortet__map_release(self->inodes);
     self->inodes = NULL;
+}
+
+static inline bool tree_has_room(const tree *self, uint64_t bytes) {
+    uint64_t used = self->used + self->elsewhere;
+    return bytes == 0 || (used <= self->limit && bytes <= self->limit - used);
 }
 
 /* NULL if there is none. Valid until the tree next changes. */

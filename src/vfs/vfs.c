@@ -1,9 +1,8 @@
 #include "vfs/vfs.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-#include "base/buffer.h"
+#include "vfs/mirror.h"
 
 /* 2026-01-01, the date of the system's own folders. */
 #define FIRST_TIME UINT64_C(1767225600000000000)
@@ -26,7 +25,7 @@ int ortet__vfs_init(vfs *self) {
     } devices[] = {{"null", DEVICE_NULL},      {"zero", DEVICE_ZERO},   {"random", DEVICE_RANDOM},
                    {"urandom", DEVICE_RANDOM}, {"stdin", DEVICE_STDIN}, {"stdout", DEVICE_STDOUT},
                    {"stderr", DEVICE_STDERR}};
-    self->mounts = NULL;
+    *self = (vfs){0};
     uint64_t folder = 0, made = 0;
     vnode home;
     bool failed = ortet__tree_init(&self->own);
@@ -41,47 +40,13 @@ int ortet__vfs_init(vfs *self) {
     return failed ? ENOMEM : 0;
 }
 
-vfs ortet__vfs_share(const vfs *self) {
-    if (self->mounts)
-        ref_take(&self->mounts->refs);
-    return (vfs){tree_share(&self->own), self->mounts};
-}
-
-static void release_mounts(mount_table *mounts) {
-    if (mounts && ref_drop(&mounts->refs))
-        free(mounts);
-}
-
-void ortet__vfs_release(vfs *self) {
-    tree_release(&self->own);
-    release_mounts(self->mounts);
-    self->mounts = NULL;
-}
-
-int ortet__vfs_mount(vfs *self, const char *name, archive *files) {
-    uint32_t count = self->mounts ? self->mounts->count : 0;
-    uint64_t folder = ortet__tree_lookup(&self->own, ROOT_INODE, ortet_text("opt"));
-    if (count == MAX_MOUNTS || ortet__tree_lookup(&self->own, folder, ortet_text(name)))
-        return count == MAX_MOUNTS ? ENOSPC : EEXIST;
-    mount_table *mounts = malloc(sizeof *mounts + (count + 1) * sizeof(mount));
-    if (!mounts)
-        return ENOMEM;
-    atomic_init(&mounts->refs, 1);
-    mounts->count = count + 1;
-    if (count)
-        memcpy(mounts->entries, self->mounts->entries, count * sizeof(mount));
-    mounts->entries[count].files = files;
-    release_mounts(self->mounts);
-    self->mounts = mounts;
-    uint64_t limit = self->own.limit;
-    self->own.limit = UINT64_MAX;
-    int failure = add_fixed(&mounts->entries[count].covers, &self->own, folder, name, DEVICE_NONE);
-    self->own.limit = limit;
-    return failure;
-}
-
 int ortet__vfs_check_writable(const vfs *self, vnode node) {
-    return node.mount || vfs_inode(self, node)->fixed ? EROFS : 0;
+    if (!node.mount)
+        return vfs_inode(self, node)->fixed ? EROFS : 0;
+    const mount *home = vfs_mount(self, node.mount);
+    if (home->kind != MOUNT_WRITABLE && home->kind != MOUNT_OVERLAY)
+        return EROFS;
+    return home->covers ? 0 : ESTALE;
 }
 
 static int check_vacant(const vfs *self, const place *at, inode_type type) {
@@ -92,11 +57,24 @@ static int check_vacant(const vfs *self, const place *at, inode_type type) {
     return ortet__vfs_check_writable(self, at->folder);
 }
 
-int ortet__vfs_create(vfs *self, place *at, inode_type type, unsigned mode) {
+int ortet__plain_create(tree *home, place *at, inode_type type, unsigned mode, ortet_span target) {
+    if (!tree_has_room(home, INODE_COST + ENTRY_COST + at->name_length + target.length))
+        return ENOSPC;
+    int failure =
+        ortet__tree_create(&at->node.number, home, at->folder.number, place_name(at), type, mode);
+    return failure ? failure : ortet__tree_write(home, at->node.number, 0, target);
+}
+
+static int create(vfs *self, place *at, inode_type type, unsigned mode, ortet_span target) {
     int failure = check_vacant(self, at, type);
-    return failure ? failure
-                   : ortet__tree_create(&at->node.number, &self->own, at->folder.number,
-                                        place_name(at), type, mode);
+    if (failure)
+        return failure;
+    return at->folder.mount ? ortet__hosted_create(self, at, type, mode, target)
+                            : ortet__plain_create(ortet__vfs_edit(self, 0), at, type, mode, target);
+}
+
+int ortet__vfs_create(vfs *self, place *at, inode_type type, unsigned mode) {
+    return create(self, at, type, mode, ortet_text(""));
 }
 
 int ortet__vfs_symlink(vfs *self, place *at, ortet_span target) {
@@ -104,82 +82,104 @@ int ortet__vfs_symlink(vfs *self, place *at, ortet_span target) {
         return target.length ? ENAMETOOLONG : ENOENT;
     if (memchr(target.data, 0, target.length))
         return EINVAL;
-    int failure = ortet__vfs_create(self, at, INODE_LINK, 0777);
-    if (failure)
-        return failure;
-    failure = ortet__tree_write(&self->own, at->node.number, 0, target);
-    if (failure == ENOSPC && ortet__tree_unlink(&self->own, at->folder.number, place_name(at)))
-        return ENOMEM;
-    return failure;
+    return create(self, at, INODE_LINK, 0777, target);
 }
 
 int ortet__vfs_link(vfs *self, vnode existing, const place *at) {
     int failure = check_vacant(self, at, INODE_FILE);
     if (failure)
         return failure;
-    if (ortet__vfs_check_writable(self, existing))
+    if (existing.mount != at->folder.mount || ortet__vfs_check_writable(self, existing))
         return EXDEV;
     if (vfs_inode(self, existing)->type == INODE_FOLDER)
         return EPERM;
-    return ortet__tree_link(&self->own, at->folder.number, place_name(at), existing.number);
+    return existing.mount ? ortet__hosted_link(self, existing, at)
+                          : ortet__tree_link(ortet__vfs_edit(self, 0), at->folder.number,
+                                             place_name(at), existing.number);
 }
 
-/* Whether the name may be taken away from its file. */
-static int check_movable(const vfs *self, const place *at) {
-    if (!at->node.number)
-        return ENOENT;
-    if (!at->name_length)
-        return EBUSY;
-    int failure = ortet__vfs_check_writable(self, at->folder);
-    return failure ? failure : ortet__vfs_check_writable(self, at->node);
-}
-
-static int check_removable(const vfs *self, const place *at, bool is_folder) {
-    int failure = check_movable(self, at);
-    if (failure)
-        return failure;
-    if (is_folder != (vfs_inode(self, at->node)->type == INODE_FOLDER))
-        return is_folder ? ENOTDIR : EISDIR;
-    ortet_span first;
-    return is_folder && ortet__tree_next(&self->own, at->node.number, NULL, &first) ? ENOTEMPTY : 0;
-}
-
-int ortet__vfs_remove(vfs *self, const place *at, bool is_folder) {
-    int failure = check_removable(self, at, is_folder);
-    return failure ? failure : ortet__tree_unlink(&self->own, at->folder.number, place_name(at));
-}
-
-static bool is_within(const tree *own, uint64_t folder, uint64_t ancestor) {
+static bool is_within(const tree *home, uint64_t folder, uint64_t ancestor) {
     for (uint64_t previous = 0; folder != previous;
-         folder = ortet__tree_inode(own, previous = folder)->parent)
+         folder = ortet__tree_inode(home, previous = folder)->parent)
         if (folder == ancestor)
             return true;
     return false;
 }
 
+static bool holds_mount(const vfs *self, vnode node) {
+    if (vfs_inode(self, node)->type != INODE_FOLDER)
+        return false;
+    if (node.mount)
+        return node.number == ROOT_INODE ||
+               (is_mirror(self, node) &&
+                ortet__leads_to_mount(self, node.mount, ortet__mirror_path(self, node)));
+    for (uint32_t i = 1; i <= vfs_mount_count(self); i++)
+        if (is_within(&self->own, vfs_mount(self, i)->covers, node.number))
+            return true;
+    return false;
+}
+
+int ortet__vfs_check_movable(const vfs *self, const place *at) {
+    if (!at->node.number)
+        return ENOENT;
+    if (!at->name_length)
+        return EBUSY;
+    int failure = ortet__vfs_check_writable(self, at->folder);
+    if (!failure)
+        failure = ortet__vfs_check_writable(self, at->node);
+    return !failure && holds_mount(self, at->node) ? EBUSY : failure;
+}
+
+static int check_removable(vfs *self, const place *at, bool is_folder) {
+    int failure = ortet__vfs_check_movable(self, at);
+    if (failure)
+        return failure;
+    if (is_folder != (vfs_inode(self, at->node)->type == INODE_FOLDER))
+        return is_folder ? ENOTDIR : EISDIR;
+    if (!is_folder)
+        return 0;
+    folder_entry first;
+    failure = ortet__vfs_next(&first, self, at->node, NULL);
+    return !failure && first.identity ? ENOTEMPTY : failure;
+}
+
+int ortet__vfs_remove(vfs *self, const place *at, bool is_folder) {
+    int failure = check_removable(self, at, is_folder);
+    if (failure)
+        return failure;
+    return at->folder.mount ? ortet__hosted_remove(self, at)
+                            : ortet__tree_unlink(&self->own, at->folder.number, place_name(at));
+}
+
+int ortet__plain_rename(tree *home, const place *from, const place *to) {
+    /* Both names exist for a moment, so only the difference in their lengths is charged. */
+    if (!to->node.number && to->name_length > from->name_length &&
+        !tree_has_room(home, to->name_length - from->name_length))
+        return ENOSPC;
+    uint64_t limit = home->limit;
+    home->limit = UINT64_MAX;
+    bool failed =
+        (to->node.number && ortet__tree_unlink(home, to->folder.number, place_name(to))) ||
+        ortet__tree_link(home, to->folder.number, place_name(to), from->node.number) ||
+        ortet__tree_unlink(home, from->folder.number, place_name(from));
+    home->limit = limit;
+    return failed ? ENOMEM : 0;
+}
+
 int ortet__vfs_rename(vfs *self, const place *from, const place *to) {
-    int failure = check_movable(self, from);
-    if (failure || (to->node.mount == from->node.mount && to->node.number == from->node.number))
+    int failure = ortet__vfs_check_movable(self, from);
+    if (failure || vnode_equals(to->node, from->node))
         return failure;
     inode_type type = vfs_inode(self, from->node)->type;
     failure = to->node.number ? check_removable(self, to, type == INODE_FOLDER)
                               : check_vacant(self, to, type);
-    if (failure)
-        return failure;
-    tree *own = &self->own;
-    if (type == INODE_FOLDER && is_within(own, to->folder.number, from->node.number))
+    if (failure || to->folder.mount != from->folder.mount)
+        return failure ? failure : EXDEV;
+    if (type == INODE_FOLDER &&
+        is_within(ortet__vfs_tree(self, from->node), to->folder.number, from->node.number))
         return EINVAL;
-    /* Both names exist for a moment, so only the difference in their lengths is charged. */
-    if (!to->node.number && to->name_length > from->name_length &&
-        own->used + to->name_length - from->name_length > own->limit)
-        return ENOSPC;
-    uint64_t limit = own->limit;
-    own->limit = UINT64_MAX;
-    bool failed = (to->node.number && ortet__tree_unlink(own, to->folder.number, place_name(to))) ||
-                  ortet__tree_link(own, to->folder.number, place_name(to), from->node.number) ||
-                  ortet__tree_unlink(own, from->folder.number, place_name(from));
-    own->limit = limit;
-    return failed ? ENOMEM : 0;
+    return from->node.mount ? ortet__hosted_rename(self, from, to)
+                            : ortet__plain_rename(ortet__vfs_edit(self, 0), from, to);
 }
 
 int ortet__vfs_make_folders(vnode *out, vfs *self, vnode start, ortet_span path) {
@@ -203,29 +203,42 @@ int ortet__vfs_make_folders(vnode *out, vfs *self, vnode start, ortet_span path)
     return 0;
 }
 
+/* Finds the first entry of `at->folder`, going on from the name that was last removed if there is
+ * one, so that a host's folder is not listed again for each of its files. */
+static int find_first(place *at, vfs *self) {
+    folder_entry entry;
+    do {
+        ortet_span last = place_name(at);
+        int failure = ortet__vfs_next(&entry, self, at->folder, last.length ? &last : NULL);
+        at->node.number = 0;
+        if (!failure && entry.identity)
+            failure = ortet__vfs_resolve(at, self, at->folder, entry_name(&entry), false);
+        if (failure)
+            return failure;
+    } while (entry.identity && !at->node.number);
+    return 0;
+}
+
 int ortet__vfs_empty_folder(vfs *self, vnode top) {
-    /* Always at a folder's first entry, so the way back up needs no stack. */
-    for (place at = {.folder = top};;) {
-        int failure = ortet__vfs_check_writable(self, at.folder);
-        if (failure)
-            return failure;
-        ortet_span name, inner;
-        at.node = (vnode){0, ortet__tree_next(&self->own, at.folder.number, NULL, &name)};
-        if (!at.node.number && at.folder.number == top.number)
-            return 0;
+    buffer above = {0}; /* the place of each folder on the way down */
+    place at = {.folder = top};
+    int failure = 0;
+    while (!failure && !(failure = ortet__vfs_check_writable(self, at.folder)) &&
+           !(failure = find_first(&at, self)) && (at.node.number || above.length)) {
         if (!at.node.number) {
-            at.folder.number = vfs_inode(self, at.folder)->parent;
-            continue;
+            memcpy(&at, above.data + above.length - sizeof at, sizeof at);
+            ortet__buffer_cut(&above, above.length - sizeof at);
+            failure = ortet__vfs_remove(self, &at, true);
+        } else if (vfs_inode(self, at.node)->type != INODE_FOLDER) {
+            failure = ortet__vfs_remove(self, &at, false);
+        } else if (at.node.mount != at.folder.mount) {
+            failure = EBUSY;
+        } else {
+            ortet__buffer_add(&above, &at, sizeof at);
+            failure = above.failed ? ENOMEM : 0;
+            at = (place){.folder = at.node};
         }
-        bool is_folder = vfs_inode(self, at.node)->type == INODE_FOLDER;
-        if (is_folder && ortet__tree_next(&self->own, at.node.number, NULL, &inner)) {
-            at.folder = at.node;
-            continue;
-        }
-        at.name_length = name.length;
-        memcpy(at.name, name.data, name.length);
-        failure = ortet__vfs_remove(self, &at, is_folder);
-        if (failure)
-            return failure;
     }
+    ortet__buffer_free(&above);
+    return failure;
 }

@@ -1,0 +1,38 @@
+/* Serving a host's folder. No descriptor outlives a query, and no link is ever followed: the vfs
+ * reads links and resolves them among the sandbox's own files. */
+#ifndef ORTET_GATE_FOLDER_H
+#define ORTET_GATE_FOLDER_H
+
+#include <stdatomic.h>
+
+#include "vfs/host.h"
+
+/* By how many bytes guests have made the host's folders grow, and how many they may. */
+typedef struct disk_room {
+    atomic_uint_least64_t *spent;
+    uint64_t limit;
+} disk_room;
+
+/* `root` is absolute and has no link in it. Returns an errno value, and adds to `answer`. */
+int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room);
+
+/* A number for a file that says nothing of the host, fits a double, and is neither 0 nor 1. */
+uint64_t ortet__file_identity(ortet_span key, uint64_t seed);
+
+void ortet__add_host_entry(buffer *listing, const char *name, unsigned type, uint64_t identity);
+
+/* ---- beneath.c */
+
+/* Set once the system turns out to lack openat2; paths are then walked name by name. */
+extern atomic_bool ortet__walks_by_name;
+
+/* A folder's descriptor, which the caller closes, and a name in it. */
+typedef struct host_place {
+    int folder;
+    const char *name; /* "." for the root */
+} host_place;
+
+/* EINVAL unless `path` is clean. A link on the way is ENOENT. */
+int ortet__open_beneath(host_place *out, const char *root, const char *path);
+
+#endif

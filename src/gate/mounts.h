@@ -1,0 +1,61 @@
+/* The host's side of mounts: what backs each, and the line by which a vfs reaches it. */
+#ifndef ORTET_GATE_MOUNTS_H
+#define ORTET_GATE_MOUNTS_H
+
+#include "gate/journal.h"
+#include "vfs/vfs.h"
+
+typedef struct host_mount {
+    char guest_path[MAX_MOUNT_PATH];
+    mount_kind kind;
+    char *root; /* a folder's real path; NULL if `source` serves the mount */
+    ortet_file_source source;
+} host_mount;
+
+/* Shared by forks on any thread, and immutable but for `written`. */
+typedef struct host_mounts {
+    refcount refs;
+    /* The growth of the writable folders. A rollback does not undo it, so it is not in a world. */
+    atomic_uint_least64_t written;
+    bool calls_back;             /* the embedder's code serves at least one */
+    void (*release)(void *user); /* if the library itself is the source of the only mount */
+    size_t count;
+    host_mount entries[];
+} host_mounts;
+
+ortet_status ortet__host_mounts_new(host_mounts **out, const ortet_mount *const *given,
+                                    size_t count, ortet_error *err);
+
+/* The same mounts with nothing written yet, for a new tenant. NULL for lack of memory. */
+host_mounts *ortet__host_mounts_renew(const host_mounts *self);
+
+/* These accept NULL. */
+host_mounts *ortet__host_mounts_share(host_mounts *self);
+void ortet__host_mounts_release(host_mounts *self);
+const host_mount *ortet__host_mounts_find(const host_mounts *self, const char *guest_path);
+
+/* An absolute path, or one from the home folder, without repeated slashes and ".". False if it is
+ * empty, too long, or has "..". `out` has MAX_MOUNT_PATH bytes. */
+bool ortet__clean_guest_path(char *out, const char *path);
+
+typedef struct host_access {
+    host_line line;
+    host_mounts *mounts, *packages; /* borrowed; either may be NULL */
+    uint64_t disk;                  /* the most that `written` may reach */
+    journal *log;                   /* NULL when the host itself is at work */
+    bool applies;                   /* overlays' folders may be written too */
+    bool only_reads;                /* or none may */
+    buffer answer;
+    buffer missing; /* the guest path of the first mount for which nothing was granted */
+} host_access;
+
+host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint64_t disk,
+                               journal *log);
+
+/* Frees what it has gathered. It can still be used. */
+void ortet__host_access_reset(host_access *self);
+
+/* Adds a sentence that says what is missing and how to give it, if anything was. */
+void ortet__explain_missing(buffer *out, const host_access *self);
+
+#endif

@@ -1,0 +1,86 @@
+#include "sandbox/attach.h"
+
+#include <errno.h>
+
+ortet_status ortet__choose_mounts(settings *self, const ortet_options *given, ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    host_mounts *inherited = self->mounts;
+    if (given->mounts || given->mount_count) {
+        status = ortet__host_mounts_new(&self->mounts, given->mounts, given->mount_count, err);
+        ortet__host_mounts_release(inherited);
+    } else if (given->fresh && inherited) {
+        self->mounts = ortet__host_mounts_renew(inherited);
+        status = self->mounts ? ORTET_OK : FAIL_NOMEM(err);
+        ortet__host_mounts_release(inherited);
+    }
+    return status;
+}
+
+static ortet_status explain(int failure, const char *path, ortet_error *err) {
+    if (!failure || failure == ENOMEM)
+        return failure ? FAIL_NOMEM(err) : ORTET_OK;
+    if (failure == ENOSPC)
+        return FAIL(err, ORTET_LIMIT, "cannot mount at %s: the sandbox has %d mounts already", path,
+                    MAX_MOUNTS);
+    const char *cause = strerror(failure);
+    if (failure == EEXIST)
+        cause = "the sandbox needs that place for its own files";
+    else if (failure == ENOTDIR)
+        cause = "a file or link of the sandbox is in the way";
+    else if (failure == ENOTEMPTY)
+        cause = "an overlay holds changes there; apply them first, or mount it as an overlay again";
+    return FAIL(err, ORTET_INVALID, "cannot mount at %s: %s", path, cause);
+}
+
+/* Makes the mounts of one sort, the packages or the others, be those of `set`. */
+static ortet_status arrange(vfs *files, const host_mounts *set, bool are_packages,
+                            ortet_error *err) {
+    for (uint32_t i = 1; i <= vfs_mount_count(files); i++) {
+        const mount *each = vfs_mount(files, i);
+        if (each->kind != MOUNT_ARCHIVE && each->covers &&
+            are_packages == !strcmp(each->path, PACKAGES_FOLDER) &&
+            !ortet__host_mounts_find(set, each->path) && ortet__vfs_detach(files, each->path))
+            return FAIL_NOMEM(err);
+    }
+    ortet_status status = ORTET_OK;
+    for (const host_mount *each = set->entries; each < set->entries + set->count && !status;
+         each++) {
+        bool is_reserved = !are_packages && !strcmp(each->guest_path, PACKAGES_FOLDER);
+        int failure = is_reserved ? EEXIST : ortet__vfs_attach(files, each->guest_path, each->kind);
+        status = explain(failure, each->guest_path, err);
+    }
+    return status;
+}
+
+ortet_status ortet__attach_mounts(ortet_sandbox *box, const settings *parent, ortet_error *err) {
+    const settings *chosen = &box->chosen;
+    box->machine.hosts = ortet__host_access(chosen->mounts, chosen->packages, chosen->limits.disk,
+                                            &box->machine.door.log);
+    bool has_new_mounts = chosen->mounts != (parent ? parent->mounts : NULL);
+    bool has_new_packages = chosen->packages != (parent ? parent->packages : NULL);
+    if (!has_new_mounts && !has_new_packages)
+        return ORTET_OK;
+    const world *before = &box->past.start->state;
+    checkpoint *after = ortet__checkpoint_new();
+    ortet_status status =
+        after && ortet__world_copy(&after->state, before) ? ORTET_OK : FAIL_NOMEM(err);
+    if (!status && has_new_mounts)
+        status = arrange(&after->state.files, chosen->mounts, false, err);
+    if (!status && has_new_packages)
+        status = arrange(&after->state.files, chosen->packages, true, err);
+    /* The table is copied on its first change. */
+    bool is_changed = !status && after->state.files.mounts != before->files.mounts;
+    ortet__checkpoint_release(is_changed ? box->past.start : after);
+    if (is_changed)
+        box->past.start = after;
+    return status;
+}
+
+ortet_status ortet__check_same_mounts(const ortet_sandbox *box, const checkpoint *before,
+                                      ortet_error *err) {
+    if (box->past.start->state.files.mounts == before->state.files.mounts)
+        return ORTET_OK;
+    return FAIL(err, ORTET_INVALID,
+                "a run is paused, so the fork must have mounts at the same guest paths and in the "
+                "same modes as its parent, and packages only if that has");
+}

@@ -1,0 +1,170 @@
+/* Listing, showing and applying the changes that overlays hold. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/value.h"
+#include "sandbox/files.h"
+#include "vfs/changes.h"
+
+typedef struct overlays {
+    file_call call;
+    const char *chosen; /* NULL for all */
+    int (*act)(struct overlays *self);
+    change_list lists[MAX_MOUNTS];
+    size_t count;
+} overlays;
+
+static const char *mount_path(const overlays *self, const change_list *list) {
+    return vfs_mount(self->call.files, list->mount)->path;
+}
+
+static int blame(overlays *self, const change_list *list, int failure) {
+    return ortet__blame(&self->call, failure, mount_path(self, list), list->culprit);
+}
+
+static int gather(file_call *call) {
+    overlays *self = (overlays *)call;
+    char wanted[MAX_MOUNT_PATH];
+    bool is_clean = !self->chosen || ortet__clean_guest_path(wanted, self->chosen);
+    int failure = 0;
+    for (uint32_t i = 1; is_clean && !failure && i <= vfs_mount_count(call->files); i++) {
+        const mount *each = vfs_mount(call->files, i);
+        if (each->kind != MOUNT_OVERLAY || !each->covers ||
+            (self->chosen && strcmp(each->path, wanted) != 0))
+            continue;
+        change_list *list = &self->lists[self->count++];
+        failure = blame(self, list, ortet__changes_find(list, call->files, i));
+    }
+    if (self->chosen && !self->count) {
+        call->status =
+            FAIL(call->err, ORTET_INVALID, "no overlay is mounted at %.300s", self->chosen);
+        return EINVAL;
+    }
+    return failure ? failure : self->act(self);
+}
+
+/* `out` may be NULL, and must be freed even after a failure. */
+static ortet_status serve(buffer *out, ortet_files *files, const char *path,
+                          int (*act)(overlays *self), file_use use, ortet_error *err) {
+    overlays self = {.chosen = path, .act = act};
+    ortet_status status = ortet__files_call(files, "/", gather, &self.call, use, err);
+    for (size_t i = 0; i < self.count; i++)
+        ortet__changes_free(&self.lists[i]);
+    if (out)
+        *out = self.call.found;
+    return status;
+}
+
+static const char *kind_of(const change *each) {
+    if (!each->now.number)
+        return "removed";
+    return each->before.type ? "modified" : "added";
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int list_changes(overlays *self) {
+    buffer text = {0}, *out = &self->call.found; /* each path, and then its kind */
+    size_t count = 0;
+    for (const change_list *list = self->lists; list < self->lists + self->count; list++)
+        for (const change *each = list->items; each && each < list->items + list->count; each++) {
+            ortet__buffer_format(&text, "%s%s%s%c%s%c", mount_path(self, list),
+                                 *each->path ? "/" : "", each->path, 0, kind_of(each), 0);
+            count++;
+        }
+    const char **paths = text.failed ? NULL : (const char **)calloc(count + 1, sizeof *paths);
+    const char *next = text.data;
+    for (size_t i = 0; paths && i < count; i++) {
+        paths[i] = next;
+        next += strlen(next) + 1;
+        next += strlen(next) + 1;
+    }
+    if (paths)
+        qsort((void *)paths, count, sizeof *paths, compare_paths);
+    ortet__wire_head(out, ORTET_WIRE_LIST, count);
+    for (size_t i = 0; paths && i < count; i++) {
+        ortet__wire_head(out, ORTET_WIRE_MAP, 2);
+        ortet__wire_string(out, "path");
+        ortet__wire_name(out, paths[i]);
+        ortet__wire_string(out, "kind");
+        ortet__wire_string(out, paths[i] + strlen(paths[i]) + 1);
+    }
+    out->failed |= !paths;
+    free((void *)paths);
+    ortet__buffer_free(&text);
+    return 0;
+}
+
+ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const char *path,
+                                 ortet_error *err) {
+    *out = NULL;
+    buffer list = {0};
+    ortet_status status = serve(&list, files, path, list_changes, FILES_READ, err);
+    if (!status)
+        status = ortet__wire_finish(out, &list, err);
+    ortet__buffer_free(&list);
+    return status;
+}
+
+/* The diff of a single overlay applies to its host folder. */
+static int show_changes(overlays *self) {
+    int failure = 0;
+    for (change_list *list = self->lists; list < self->lists + self->count && !failure; list++) {
+        char prefix[MAX_MOUNT_PATH + 1] = "";
+        if (self->count > 1)
+            (void)snprintf(prefix, sizeof prefix, "%s/", mount_path(self, list) + 1);
+        failure = blame(self, list,
+                        ortet__changes_diff(&self->call.found, list, self->call.files, prefix));
+    }
+    return failure;
+}
+
+ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char *path,
+                              ortet_error *err) {
+    *out = (ortet_buffer){0};
+    buffer text = {0};
+    ortet_status status = serve(&text, files, path, show_changes, FILES_READ, err);
+    if (!status)
+        status = ortet__buffer_give(out, &text, err);
+    ortet__buffer_free(&text);
+    return status;
+}
+
+static int check_changes(overlays *self, change_list *list) {
+    file_call *call = &self->call;
+    const char *where = mount_path(self, list);
+    const host_access *hosts = (const host_access *)call->files->line;
+    const host_mount *granted = ortet__host_mounts_find(hosts->mounts, where);
+    if (granted && !granted->root && list->count) {
+        call->status =
+            FAIL(call->err, ORTET_INVALID,
+                 "nothing was applied: %s is served by callbacks, which only read", where);
+        return EROFS;
+    }
+    int failure = ortet__changes_check(list, call->files);
+    if (failure != ESTALE && failure != EPERM)
+        return blame(self, list, failure);
+    call->status =
+        FAIL(call->err, ORTET_FILE_ERROR, "nothing was applied: %s/%.200s %s", where, list->culprit,
+             failure == EPERM ? "is a link that could lead out of the host's folder"
+                              : "has changed on the host since the sandbox changed it");
+    if (call->err)
+        call->err->os_error = failure;
+    return failure;
+}
+
+static int apply_changes(overlays *self) {
+    int failure = 0;
+    for (size_t i = 0; i < self->count && !failure; i++)
+        failure = check_changes(self, &self->lists[i]);
+    for (change_list *list = self->lists; list < self->lists + self->count && !failure; list++)
+        failure = blame(self, list, ortet__changes_apply(list, self->call.files));
+    return failure;
+}
+
+ortet_status ortet_files_apply(ortet_files *files, const char *path, ortet_error *err) {
+    return serve(NULL, files, path, apply_changes, FILES_APPLY, err);
+}

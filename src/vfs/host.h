@@ -1,0 +1,70 @@
+/* What a vfs asks of the host that serves a mount. It knows nothing of who answers: a folder, the
+ * embedder's callbacks or a journal. Answers may be hostile. */
+#ifndef ORTET_VFS_HOST_H
+#define ORTET_VFS_HOST_H
+
+#include "base/buffer.h"
+#include "vfs/names.h"
+#include "vfs/tree.h"
+
+/* A file that is none of inode_type's first three, such as a socket, is never described. */
+typedef struct host_stat {
+    uint64_t size, identity, accessed, modified, changed;
+    uint32_t links;
+    uint16_t mode, type;
+} host_stat;
+
+/* A listing is a series of these, each followed by its name. */
+typedef struct host_entry {
+    uint64_t identity;
+    uint32_t type, name_length;
+} host_entry;
+
+static inline ortet_span read_host_entry(host_entry *out, reader *in) {
+    out->identity = reader_u64(in);
+    out->type = reader_u32(in);
+    out->name_length = reader_u32(in);
+    return reader_take(in, out->name_length);
+}
+
+/* Journals hold these numbers. No operation follows a link, anywhere in its path. */
+typedef enum host_operation {
+    HOST_STAT = 1,    /* answers a host_stat */
+    HOST_LIST,        /* answers a listing */
+    HOST_READ,        /* answers `length` bytes from `offset`, or fewer at the end */
+    HOST_READ_LINK,   /* answers the target */
+    HOST_MAY_WRITE,   /* the first of those that only a writable mount serves */
+    HOST_WRITE,       /* `data` at `offset` or HOST_AT_END; answers a host_stat */
+    HOST_RESIZE,      /* to `length`; answers a host_stat */
+    HOST_SYNC,        /* makes the file durable */
+    HOST_MAKE_FILE,   /* with `mode` */
+    HOST_MAKE_FOLDER, /* likewise */
+    HOST_MAKE_LINK,   /* to `data` */
+    HOST_REPLACE,     /* makes or replaces a file in one step, with `data` and `mode` */
+    HOST_HARD_LINK,   /* gives the file the name `other` too */
+    HOST_RENAME,      /* to `other` */
+    HOST_REMOVE_FILE,
+    HOST_REMOVE_FOLDER,
+    HOST_SET_MODE,
+    HOST_SET_TIMES /* accessed `offset`, modified `length`; NEVER leaves one */
+} host_operation;
+
+#define HOST_AT_END UINT64_MAX
+enum { MOST_HOST_READ = 1 << 20 };
+
+typedef struct host_query {
+    host_operation operation;
+    const char *mount;        /* its guest path */
+    const char *path, *other; /* within it, with no "." or ".."; "" is the root */
+    uint64_t offset, length;
+    unsigned mode;
+    ortet_span data;
+} host_query;
+
+typedef struct host_line {
+    /* Returns an errno value: ENODEV if nothing serves the mount, and ENOMEM only if the library
+     * itself ran out. `*answer` is valid until the next query. */
+    int (*ask)(struct host_line *self, ortet_span *answer, const host_query *query);
+} host_line;
+
+#endif

@@ -1,0 +1,361 @@
+/* Finding and listing the host's files, and forgetting them again. */
+#include "vfs/mirror.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+
+/* How many mirrors and listed names a mount gathers before a run sweeps it. */
+enum { MOST_CACHED = 4096 };
+
+static const map_leaf *leaf_of(const mount *home, uint64_t number) {
+    return ortet__map_find(home->view.inodes, NUMBER_KEY(number));
+}
+
+static const char *path_of(const mount *home, uint64_t number) {
+    return ortet__map_find(home->paths, NUMBER_KEY(number))->bytes;
+}
+
+static ortet_span last_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return ortet_text(slash ? slash + 1 : path);
+}
+
+const char *ortet__mirror_path(const vfs *self, vnode node) {
+    return path_of(vfs_mount(self, node.mount), node.number);
+}
+
+int ortet__mirror_child_path(mount_path *out, const vfs *self, vnode folder, ortet_span name) {
+    const char *above = ortet__mirror_path(self, folder);
+    size_t length = strlen(above);
+    if (length + 1 + name.length >= MAX_PATH)
+        return ENAMETOOLONG;
+    memcpy(out->text, above, length);
+    if (length)
+        out->text[length++] = '/';
+    memcpy(out->text + length, name.data, name.length);
+    out->text[length + name.length] = 0;
+    return 0;
+}
+
+int ortet__mirror_ask(ortet_span *answer, vfs *self, vnode node, host_query query) {
+    const mount *home = vfs_mount(self, node.mount);
+    if (!home->covers || !vfs_inode(self, node)->links)
+        return ESTALE;
+    query.mount = home->path;
+    if (!query.path)
+        query.path = path_of(home, node.number);
+    ortet_span unused;
+    return self->line ? self->line->ask(self->line, answer ? answer : &unused, &query) : ENODEV;
+}
+
+static bool is_plain_type(uint64_t type) {
+    return type == INODE_FILE || type == INODE_FOLDER || type == INODE_LINK;
+}
+
+int ortet__mirror_ask_stat(host_stat *out, vfs *self, vnode node, host_query query) {
+    ortet_span answer;
+    int failure = ortet__mirror_ask(&answer, self, node, query);
+    if (failure || answer.length != sizeof *out)
+        return failure ? failure : EIO;
+    memcpy(out, answer.data, sizeof *out);
+    return is_plain_type(out->type) && out->size <= INT64_MAX ? 0 : EIO;
+}
+
+int ortet__mirror_update(vfs *self, vnode node, const host_stat *found) {
+    mount *home = ortet__mount_edit(self, node.mount);
+    inode *file = home ? ortet__tree_edit(&home->view, node.number) : NULL;
+    if (!file)
+        return ENOMEM;
+    if (file->type && file->type != found->type)
+        return ESTALE;
+    const char *path = path_of(home, node.number);
+    file->identity = found->identity;
+    if (ortet__claim_find(home, path))
+        return 0;
+    bool is_newer_here = file->modified > found->modified && ortet__has_claims_below(home, path);
+    file->type = (uint8_t)found->type;
+    file->mode = found->mode & 07777;
+    file->links = found->links ? found->links : 1;
+    file->size = found->type == INODE_FOLDER ? 0 : found->size;
+    file->accessed = found->accessed;
+    if (!is_newer_here) {
+        file->modified = found->modified;
+        file->changed = found->changed;
+    }
+    return 0;
+}
+
+static int set_path(mount *home, uint64_t number, const char *path) {
+    map_leaf *record = ortet__map_edit(&home->paths, NUMBER_KEY(number), strlen(path) + 1);
+    if (record)
+        memcpy(record->bytes, path, strlen(path) + 1);
+    return record ? 0 : ENOMEM;
+}
+
+int ortet__mirror_enter(mount *home, uint64_t folder, const char *path, uint64_t number) {
+    map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
+    map_leaf *entry =
+        holder ? ortet__map_edit(&holder->inner, last_name(path), sizeof number) : NULL;
+    if (!entry)
+        return ENOMEM;
+    memcpy(entry->bytes, &number, sizeof number);
+    inode *file = ortet__tree_edit(&home->view, number);
+    if (!file)
+        return ENOMEM;
+    file->mirrors = true;
+    file->links = 1;
+    file->parent = folder;
+    home->cached++;
+    return set_path(home, number, path);
+}
+
+static int leave_folder(mount *home, uint64_t number) {
+    uint64_t folder = ortet__tree_inode(&home->view, number)->parent;
+    map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
+    bool left = holder && ortet__map_remove(&holder->inner, last_name(path_of(home, number)));
+    return left ? 0 : ENOMEM;
+}
+
+int ortet__mirror_drop(mount *home, uint64_t number) {
+    /* Always at a folder's first entry, so the way back up needs no stack. */
+    for (uint64_t at = number;;) {
+        ortet_span name;
+        uint64_t inner = ortet__tree_next(&home->view, at, NULL, &name);
+        if (inner) {
+            at = inner;
+            continue;
+        }
+        inode *file = leave_folder(home, at) ? NULL : ortet__tree_edit(&home->view, at);
+        if (!file)
+            return ENOMEM;
+        uint64_t folder = file->parent;
+        file->links = 0;
+        file->parent = at;
+        if (at == number)
+            return 0;
+        at = folder;
+    }
+}
+
+/* The first mirror whose number is above `number`, or 0. */
+static uint64_t next_mirror(const mount *home, uint64_t number) {
+    const map_leaf *record = ortet__map_next(home->paths, &NUMBER_KEY(number));
+    return record ? ortet__leaf_number(record) : 0;
+}
+
+int ortet__mirror_move(mount *home, uint64_t number, uint64_t folder, const char *path) {
+    mount_path old, moved;
+    (void)snprintf(old.text, sizeof old.text, "%s", path_of(home, number));
+    int failure = leave_folder(home, number);
+    if (!failure)
+        failure = ortet__mirror_enter(home, folder, path, number);
+    if (failure || !leaf_of(home, number)->inner)
+        return failure;
+    for (uint64_t each = ROOT_INODE; !failure && (each = next_mirror(home, each));) {
+        const char *rest = ortet__path_below(path_of(home, each), old.text);
+        if (!rest || !ortet__tree_inode(&home->view, each)->links)
+            continue;
+        bool fits = snprintf(moved.text, sizeof moved.text, "%s/%s", path, rest) < MAX_PATH;
+        failure = fits ? set_path(home, each, moved.text) : ortet__mirror_drop(home, each);
+    }
+    return failure;
+}
+
+/* A folder that holds changes or another mount is there, whatever the host says. */
+static bool must_stay(const vfs *self, uint32_t mount_number, const char *path) {
+    return ortet__has_claims_below(vfs_mount(self, mount_number), path) ||
+           ortet__leads_to_mount(self, mount_number, path);
+}
+
+static int describe(host_stat *out, vfs *self, vnode start, const char *path) {
+    int failure = ortet__mirror_ask_stat(out, self, start,
+                                         (host_query){.operation = HOST_STAT, .path = path});
+    bool is_missing = failure == ENOENT || failure == ENODEV;
+    if ((is_missing || (!failure && out->type != INODE_FOLDER)) &&
+        must_stay(self, start.mount, path)) {
+        *out = (host_stat){.type = INODE_FOLDER, .mode = 0755};
+        return 0;
+    }
+    return failure;
+}
+
+int ortet__vfs_refresh(vfs *self, vnode node) {
+    if (!node.mount || !is_mirror(self, node) || !vfs_inode(self, node)->links)
+        return 0;
+    host_stat found;
+    int failure = describe(&found, self, node, ortet__mirror_path(self, node));
+    return failure ? failure : ortet__mirror_update(self, node, &found);
+}
+
+int ortet__mirror_lookup(vnode *out, vfs *self, vnode folder, ortet_span name, bool is_last) {
+    *out = (vnode){folder.mount,
+                   ortet__tree_lookup(ortet__vfs_tree(self, folder), folder.number, name)};
+    if (!vfs_inode(self, folder)->links)
+        return 0;
+    mount_path path;
+    int failure = ortet__mirror_child_path(&path, self, folder, name);
+    if (failure)
+        return failure;
+    for (uint32_t i = 1; i <= vfs_mount_count(self); i++) {
+        const char *inner = ortet__inner_mount(self, folder.mount, i);
+        if (inner && !strcmp(inner, path.text)) {
+            *out = (vnode){i, ROOT_INODE};
+            return 0;
+        }
+    }
+    uint8_t known = out->number ? vfs_inode(self, *out)->type : 0;
+    if (ortet__claim_find(vfs_mount(self, folder.mount), path.text) ||
+        (known == INODE_FOLDER && !is_last))
+        return 0;
+
+    host_stat found = {0};
+    failure = describe(&found, self, folder, path.text);
+    if (failure && failure != ENOENT)
+        return failure;
+    mount *home = ortet__mount_edit(self, folder.mount);
+    if (!home || (known && known != found.type && ortet__mirror_drop(home, out->number)))
+        return ENOMEM;
+    if (failure) {
+        out->number = 0;
+        return 0;
+    }
+    if (known != found.type) {
+        out->number = home->view.next_number++;
+        failure = ortet__mirror_enter(home, folder.number, path.text, out->number);
+    }
+    return failure ? failure : ortet__mirror_update(self, *out, &found);
+}
+
+/* ---- Listings: maps from names to a host_entry, as the folder was when it was listed. */
+
+static bool add_listed(map_node **listing, ortet_span name, uint32_t type, uint64_t identity) {
+    map_leaf *leaf = ortet__map_edit(listing, name, sizeof(host_entry));
+    if (leaf)
+        memcpy(leaf->bytes, &(host_entry){identity ? identity : ROOT_INODE, type, 0},
+               sizeof(host_entry));
+    return leaf;
+}
+
+static int list_host(map_node **listing, size_t *count, vfs *self, vnode folder) {
+    const mount *home = vfs_mount(self, folder.mount);
+    ortet_span answer;
+    int failure = ortet__mirror_ask(&answer, self, folder, (host_query){.operation = HOST_LIST});
+    if (failure) {
+        const char *path = path_of(home, folder.number);
+        bool stays = must_stay(self, folder.mount, path) || ortet__claim_find(home, path);
+        return (failure == ENOENT && stays) || !vfs_inode(self, folder)->links ? 0 : failure;
+    }
+    for (reader in = reader_of(answer); in.left; ++*count) {
+        host_entry entry;
+        ortet_span name = read_host_entry(&entry, &in);
+        if (!is_plain_type(entry.type) || !ortet__is_name(name))
+            return EIO;
+        mount_path path;
+        if (home->claims && !ortet__mirror_child_path(&path, self, folder, name) &&
+            ortet__claim_find(home, path.text))
+            continue;
+        if (!add_listed(listing, name, entry.type, entry.identity))
+            return ENOMEM;
+    }
+    return 0;
+}
+
+/* Adds what the sandbox has in the folder: its own files, and the ways to changes and mounts. */
+static int list_own(map_node **listing, const vfs *self, vnode folder) {
+    const mount *home = vfs_mount(self, folder.mount);
+    ortet_span name;
+    vnode each = {folder.mount, ortet__tree_next(&home->view, folder.number, NULL, &name)};
+    for (; each.number; each.number = ortet__tree_next(&home->view, folder.number, &name, &name)) {
+        const char *path = is_mirror(self, each) ? path_of(home, each.number) : NULL;
+        if (path && !ortet__claim_find(home, path) && !ortet__has_claims_below(home, path))
+            continue;
+        if (!add_listed(listing, name, vfs_inode(self, each)->type, vfs_identity(self, each)))
+            return ENOMEM;
+    }
+    for (uint32_t i = 1; i <= vfs_mount_count(self); i++) {
+        const char *inner = ortet__inner_mount(self, folder.mount, i);
+        const char *rest = inner ? ortet__path_below(inner, path_of(home, folder.number)) : NULL;
+        if (rest && !add_listed(listing, (ortet_span){rest, strcspn(rest, "/")}, INODE_FOLDER, 0))
+            return ENOMEM;
+    }
+    return 0;
+}
+
+static int list(vfs *self, vnode folder) {
+    map_node *listing = NULL;
+    size_t count = 1;
+    int failure = list_host(&listing, &count, self, folder);
+    if (!failure)
+        failure = list_own(&listing, self, folder);
+    mount *home = failure ? NULL : ortet__mount_edit(self, folder.mount);
+    map_leaf *holder = home ? ortet__map_edit(&home->listings, NUMBER_KEY(folder.number), 0) : NULL;
+    ortet__map_release(holder ? holder->inner : listing);
+    if (!holder)
+        return failure ? failure : ENOMEM;
+    holder->inner = listing;
+    home->cached += count;
+    return 0;
+}
+
+static const map_leaf *listing_of(const vfs *self, vnode folder) {
+    return ortet__map_find(vfs_mount(self, folder.mount)->listings, NUMBER_KEY(folder.number));
+}
+
+int ortet__mirror_next(folder_entry *out, vfs *self, vnode folder, const ortet_span *after) {
+    int failure = after && listing_of(self, folder) ? 0 : list(self, folder);
+    const map_leaf *leaf = failure ? NULL : ortet__map_next(listing_of(self, folder)->inner, after);
+    host_entry listed = {0};
+    if (leaf)
+        memcpy(&listed, leaf->bytes, sizeof listed);
+    entry_set(out, leaf ? leaf_key(leaf) : ortet_text(""), listed.type, listed.identity);
+    return failure;
+}
+
+/* ---- Sweeping. */
+
+/* Drops a mirror that nothing needs, and then each folder that only it needed. */
+static int sweep_upward(mount *home, uint64_t number) {
+    while (number != ROOT_INODE) {
+        const inode *file = ortet__tree_inode(&home->view, number);
+        if (file->opens || leaf_of(home, number)->inner ||
+            (file->links && ortet__claim_find(home, path_of(home, number))))
+            return 0;
+        uint64_t folder = file->links ? file->parent : ROOT_INODE;
+        if ((file->links && leave_folder(home, number)) ||
+            !ortet__map_remove(&home->view.inodes, NUMBER_KEY(number)) ||
+            !ortet__map_remove(&home->paths, NUMBER_KEY(number)))
+            return ENOMEM;
+        number = folder;
+    }
+    return 0;
+}
+
+static int sweep(mount *home, bool wholly) {
+    /* Listing a large folder again for each batch of its files would take quadratic time. */
+    const map_leaf *listing = ortet__map_next(home->listings, NULL);
+    for (uint64_t folder; listing; listing = ortet__map_next(home->listings, &NUMBER_KEY(folder))) {
+        folder = ortet__leaf_number(listing);
+        const inode *file = ortet__tree_inode(&home->view, folder);
+        if ((wholly || !file || !file->opens) &&
+            !ortet__map_remove(&home->listings, NUMBER_KEY(folder)))
+            return ENOMEM;
+    }
+    int failure = 0;
+    for (uint64_t each = ROOT_INODE; !failure && (each = next_mirror(home, each));)
+        failure = sweep_upward(home, each);
+    home->cached = !wholly;
+    return failure;
+}
+
+int ortet__vfs_sweep(vfs *self, bool wholly) {
+    int failure = 0;
+    for (uint32_t i = 1; i <= vfs_mount_count(self) && !failure; i++) {
+        if (vfs_mount(self, i)->cached <= (wholly ? 0 : MOST_CACHED))
+            continue;
+        mount *home = ortet__mount_edit(self, i);
+        failure = home ? sweep(home, wholly) : ENOMEM;
+    }
+    return failure;
+}

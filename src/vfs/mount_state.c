@@ -1,0 +1,317 @@
+/* A table is a u32 count of mounts. A string is a u32 length and its bytes. Each mount has
+ *
+ *   u8 kind, u8 1 if it is mounted, string guest path
+ *
+ * and, unless it is a guest's archive, goes on with
+ *
+ *   u64 next inode number, u64 clock, the root's attributes
+ *   claims:  u8 1, string path, u8 type, u64 size, u64 modified; and at last u8 0
+ *   nodes:   u64 number, u64 folder, string name and, unless that number has come before,
+ *            attributes and the contents of a file or link that is no mirror; and at last u64 0
+ *
+ * A folder comes before its entries. Folder 0 holds what is open but has no name. Attributes are
+ * u8 type, u8 1 for a mirror, u32 mode, and u64 size, identity, accessed, modified and changed. */
+#include "vfs/mount_state.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "vfs/mirror.h"
+
+/* Mirrors are charged to no one, so a snapshot's have a bound of their own. */
+#define MOST_MIRROR_BYTES ((uint64_t)256 << 20)
+#define MOST_NUMBER (UINT64_C(1) << 52)
+
+static void write_string(buffer *out, ortet_span text) {
+    buffer_add_u32(out, (uint32_t)text.length);
+    ortet__buffer_add(out, text.data, text.length);
+}
+
+static ortet_span read_string(reader *in) {
+    return reader_take(in, reader_u32(in));
+}
+
+static void write_attributes(buffer *out, const inode *file) {
+    buffer_add_u8(out, file->type);
+    buffer_add_u8(out, file->mirrors);
+    buffer_add_u32(out, file->mode);
+    uint64_t numbers[] = {file->size, file->identity, file->accessed, file->modified,
+                          file->changed};
+    ortet__buffer_add(out, numbers, sizeof numbers);
+}
+
+typedef struct writing {
+    buffer *out;
+    const tree *view;
+    buffer folders;   /* whose entries are still to write */
+    map_node *linked; /* the files with several names that have been written */
+} writing;
+
+static void write_node(writing *self, uint64_t number, uint64_t folder, ortet_span name) {
+    const inode *file = ortet__tree_inode(self->view, number);
+    buffer_add_u64(self->out, number);
+    buffer_add_u64(self->out, folder);
+    write_string(self->out, name);
+    if (ortet__map_find(self->linked, NUMBER_KEY(number)))
+        return;
+    if (file->links > 1 && !ortet__map_edit(&self->linked, NUMBER_KEY(number), 0))
+        self->out->failed = true;
+    write_attributes(self->out, file);
+    char *to = file->mirrors ? NULL : ortet__buffer_extend(self->out, file->size);
+    if (to)
+        (void)ortet__tree_read(self->view, number, 0, to, file->size);
+    if (file->type == INODE_FOLDER)
+        buffer_add_u64(&self->folders, number);
+}
+
+static void write_nodes(buffer *out, const tree *view) {
+    writing self = {.out = out, .view = view};
+    buffer_add_u64(&self.folders, ROOT_INODE);
+    for (size_t at = 0; at < self.folders.length; at += sizeof(uint64_t)) {
+        uint64_t folder = 0;
+        ortet_span name;
+        memcpy(&folder, self.folders.data + at, sizeof folder);
+        for (uint64_t each = ortet__tree_next(view, folder, NULL, &name); each;
+             each = ortet__tree_next(view, folder, &name, &name))
+            write_node(&self, each, folder, name);
+    }
+    const map_leaf *leaf;
+    for (uint64_t each = ROOT_INODE; (leaf = ortet__map_next(view->inodes, &NUMBER_KEY(each)));) {
+        each = ortet__leaf_number(leaf);
+        if (!ortet__tree_inode(view, each)->links)
+            write_node(&self, each, 0, ortet_text(""));
+    }
+    buffer_add_u64(out, 0);
+    out->failed |= self.folders.failed;
+    ortet__buffer_free(&self.folders);
+    ortet__map_release(self.linked);
+}
+
+static void write_claims(buffer *out, const map_node *claims) {
+    ortet_span path;
+    for (const map_leaf *leaf = ortet__map_next(claims, NULL); leaf;
+         leaf = ortet__map_next(claims, &path)) {
+        const claim *base = (const claim *)(const void *)leaf->bytes;
+        path = leaf_key(leaf);
+        buffer_add_u8(out, 1);
+        write_string(out, path);
+        buffer_add_u8(out, (uint8_t)base->type);
+        buffer_add_u64(out, base->size);
+        buffer_add_u64(out, base->modified);
+    }
+    buffer_add_u8(out, 0);
+}
+
+void ortet__mounts_write(buffer *out, const vfs *files) {
+    buffer_add_u32(out, vfs_mount_count(files));
+    for (uint32_t i = 1; i <= vfs_mount_count(files); i++) {
+        const mount *each = vfs_mount(files, i);
+        buffer_add_u8(out, (uint8_t)each->kind);
+        buffer_add_u8(out, each->covers != 0);
+        write_string(out, ortet_text(each->path));
+        if (each->kind == MOUNT_ARCHIVE)
+            continue;
+        buffer_add_u64(out, each->view.next_number);
+        buffer_add_u64(out, each->view.now);
+        write_attributes(out, ortet__tree_inode(&each->view, ROOT_INODE));
+        write_claims(out, each->claims);
+        write_nodes(out, &each->view);
+    }
+}
+
+/* ---- Reading. Each node is added by the steps that keep a live view whole. */
+
+typedef struct reading {
+    vfs *files;
+    reader *in;
+    uint32_t number; /* of the mount */
+    mount *home;
+    uint64_t mirror_bytes;
+    map_node *dates; /* the attributes of folders, which adding their entries changes */
+} reading;
+
+static bool read_attributes(inode *out, reader *in) {
+    *out = (inode){.type = reader_u8(in)};
+    uint8_t mirrors = reader_u8(in);
+    uint32_t mode = reader_u32(in);
+    out->mirrors = mirrors;
+    out->mode = (uint16_t)mode;
+    out->size = reader_u64(in);
+    out->identity = reader_u64(in);
+    out->accessed = reader_u64(in);
+    out->modified = reader_u64(in);
+    out->changed = reader_u64(in);
+    return !in->failed && out->type >= INODE_FILE && out->type <= INODE_LINK && mirrors <= 1 &&
+           mode <= 07777 && out->size <= (out->type == INODE_FOLDER ? 0 : INT64_MAX);
+}
+
+static int keep_dates(reading *self, uint64_t number, const inode *stored) {
+    map_leaf *leaf = ortet__map_edit(&self->dates, NUMBER_KEY(number), sizeof *stored);
+    if (leaf)
+        memcpy(leaf->bytes, stored, sizeof *stored);
+    return leaf ? 0 : ENOMEM;
+}
+
+static int restore_dates(reading *self) {
+    const map_leaf *leaf;
+    for (uint64_t each = 0; (leaf = ortet__map_next(self->dates, &NUMBER_KEY(each)));) {
+        each = ortet__leaf_number(leaf);
+        const inode *stored = (const inode *)(const void *)leaf->bytes;
+        inode *file = ortet__tree_edit(&self->home->view, each);
+        if (!file)
+            return ENOMEM;
+        file->mode = stored->mode;
+        file->identity = stored->identity;
+        file->accessed = stored->accessed;
+        file->modified = stored->modified;
+        file->changed = stored->changed;
+    }
+    return 0;
+}
+
+static int read_claims(reading *self) {
+    int failure = 0;
+    while (!failure && reader_u8(self->in)) {
+        ortet_span path = read_string(self->in);
+        claim base = {.type = reader_u8(self->in)};
+        base.size = reader_u64(self->in);
+        base.modified = reader_u64(self->in);
+        if (self->home->kind != MOUNT_OVERLAY || !self->home->covers ||
+            !ortet__is_clean_path(path) || base.type > INODE_LINK)
+            return EINVAL;
+        failure = ortet__claim_add(self->home, path, base);
+    }
+    return failure;
+}
+
+static int add_inode(reading *self, uint64_t number, const inode *stored) {
+    tree *view = &self->home->view;
+    if (!stored->mirrors && !tree_has_room(view, INODE_COST))
+        return ENOSPC;
+    inode *file = ortet__tree_edit(view, number);
+    if (!file || keep_dates(self, number, stored))
+        return ENOMEM;
+    *file = (inode){.type = stored->type, .mirrors = stored->mirrors, .parent = number};
+    if (stored->mirrors) {
+        file->size = stored->size;
+        return ortet__map_edit(&self->home->paths, NUMBER_KEY(number), 1) ? 0 : ENOMEM;
+    }
+    view->used += INODE_COST;
+    ortet_span contents = reader_take(self->in, stored->size);
+    if (self->in->failed ||
+        (stored->type == INODE_LINK && (!contents.length || contents.length >= MAX_PATH ||
+                                        memchr(contents.data, 0, contents.length))))
+        return EINVAL;
+    return ortet__tree_write(view, number, 0, contents);
+}
+
+static int add_name(reading *self, uint64_t number, uint64_t folder, ortet_span name) {
+    tree *view = &self->home->view;
+    const inode *holder = ortet__tree_inode(view, folder);
+    bool mirrors = ortet__tree_inode(view, number)->mirrors;
+    if (!holder || holder->type != INODE_FOLDER || !holder->links || !ortet__is_name(name) ||
+        ortet__tree_lookup(view, folder, name) || (mirrors && !holder->mirrors))
+        return EINVAL;
+    mount_path path;
+    if (holder->mirrors &&
+        (ortet__mirror_child_path(&path, self->files, (vnode){self->number, folder}, name) ||
+         (!mirrors && !ortet__claim_find(self->home, path.text))))
+        return EINVAL;
+    if (!mirrors)
+        return ortet__tree_link(view, folder, name, number);
+    self->mirror_bytes += strlen(path.text);
+    return ortet__mirror_enter(self->home, folder, path.text, number);
+}
+
+static int read_node(reading *self, uint64_t number) {
+    uint64_t folder = reader_u64(self->in);
+    ortet_span name = read_string(self->in);
+    const inode *known = ortet__tree_inode(&self->home->view, number);
+    inode stored;
+    if (known && (known->mirrors || known->type == INODE_FOLDER || !known->links || !folder))
+        return EINVAL;
+    if (!known && (number >= self->home->view.next_number || !read_attributes(&stored, self->in)))
+        return EINVAL;
+    self->mirror_bytes += !known && stored.mirrors ? INODE_COST : 0;
+    if (self->mirror_bytes > MOST_MIRROR_BYTES)
+        return ENOSPC;
+    int failure = known ? 0 : add_inode(self, number, &stored);
+    return failure || !folder ? failure : add_name(self, number, folder, name);
+}
+
+static int read_view(reading *self) {
+    tree *view = &self->home->view;
+    view->next_number = reader_u64(self->in);
+    uint64_t now = reader_u64(self->in);
+    inode root;
+    if (!read_attributes(&root, self->in) || root.type != INODE_FOLDER || !root.mirrors ||
+        view->next_number <= ROOT_INODE || view->next_number >= MOST_NUMBER)
+        return EINVAL;
+    int failure = keep_dates(self, ROOT_INODE, &root);
+    if (!failure)
+        failure = read_claims(self);
+    for (uint64_t number; !failure && (number = reader_u64(self->in));)
+        failure = read_node(self, number);
+    if (!failure)
+        failure = restore_dates(self);
+    ortet__map_release(self->dates);
+    self->dates = NULL;
+    view->now = now;
+    self->home->cached = 0;
+    return failure;
+}
+
+static int read_mount(reading *self, archive_finder *find, void *user) {
+    uint8_t kind = reader_u8(self->in), is_mounted = reader_u8(self->in);
+    ortet_span text = read_string(self->in);
+    char path[MAX_MOUNT_PATH] = {0};
+    if (kind < MOUNT_ARCHIVE || kind > MOUNT_OVERLAY || is_mounted > 1 || text.length < 2 ||
+        text.length >= sizeof path || text.data[0] != '/' ||
+        !ortet__is_clean_path((ortet_span){text.data + 1, text.length - 1}))
+        return EINVAL;
+    memcpy(path, text.data, text.length);
+    const char *guest = kind == MOUNT_ARCHIVE ? ortet__path_below(path, "/opt") : NULL;
+    if (kind == MOUNT_ARCHIVE && (!guest || strchr(guest, '/') || !is_mounted))
+        return EINVAL;
+    uint64_t covers = 0;
+    if (is_mounted && (ortet__vfs_mount_at(self->files, path) ||
+                       ortet__mount_point(&covers, self->files, path, false)))
+        return EINVAL;
+    if (ortet__mount_add(&self->home, self->files, path, kind) ||
+        !ortet__mount_edit(self->files, ++self->number))
+        return ENOMEM;
+    self->home->covers = covers;
+    self->home->files = guest ? find(guest, user) : NULL;
+    return guest ? 0 : read_view(self);
+}
+
+/* Finding a name in a host's folder can lead only to another mount that the host serves. */
+static bool hides_archive(const vfs *files) {
+    for (uint32_t outer = 1; outer <= vfs_mount_count(files); outer++)
+        for (uint32_t i = 1; i <= vfs_mount_count(files); i++)
+            if (vfs_mount(files, i)->kind == MOUNT_ARCHIVE && ortet__inner_mount(files, outer, i))
+                return true;
+    return false;
+}
+
+int ortet__mounts_read(vfs *files, reader *in, archive_finder *find, void *user) {
+    reading self = {.files = files, .in = in};
+    uint32_t count = reader_u32(in);
+    int failure = count > MAX_MOUNTS ? EINVAL : 0;
+    while (!failure && self.number < count)
+        failure = read_mount(&self, find, user);
+    return !failure && (in->failed || hides_archive(files)) ? EINVAL : failure;
+}
+
+int ortet__mounts_reopen(vfs *files, vnode node) {
+    if (!node.mount || node.mount > vfs_mount_count(files))
+        return EINVAL;
+    archive *guest = vfs_mount(files, node.mount)->files;
+    if (!vfs_is_hosted(files, node)) {
+        /* Without its guest nothing can run, so nothing will use the descriptor. */
+        ortet_status status = guest ? ortet__archive_index(guest, NULL) : ORTET_OK;
+        if (!guest || status)
+            return status == ORTET_NOMEM ? ENOMEM : (status ? EINVAL : 0);
+    }
+    return vfs_inode(files, node) ? ortet__vfs_hold(files, node) : EINVAL;
+}

@@ -1,0 +1,21 @@
+/* The mount table and overlays' changes as bytes. They say nothing of what backs a mount. */
+#ifndef ORTET_VFS_MOUNT_STATE_H
+#define ORTET_VFS_MOUNT_STATE_H
+
+#include "vfs/vfs.h"
+
+/* Between runs, equal histories give equal bytes. */
+void ortet__mounts_write(buffer *out, const vfs *files);
+
+/* The files of the guest with that name, or NULL if it is not at hand. */
+typedef archive *archive_finder(const char *name, void *user);
+
+/* Reads a table, which may be hostile, into a vfs that has none. Its writable tree must be whole,
+ * with its limit set. Returns EINVAL, ENOSPC or ENOMEM, after which the vfs can only be released.
+ */
+int ortet__mounts_read(vfs *files, reader *in, archive_finder *find, void *user);
+
+/* Holds the file of a mount that a stored descriptor names. EINVAL if there is none. */
+int ortet__mounts_reopen(vfs *files, vnode node);
+
+#endif
