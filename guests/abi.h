@@ -81,6 +81,8 @@ ORTET_EXPORT(ortet_init) int32_t ortet_init(void);
  *   inputs  map, optional: variables to set first
  *   env     map of strings, optional: the whole environment, sent when the host has changed it
  *   paths   list of strings, optional: folders of the user's packages, sent when they change
+ *   translated  map, optional: `code` is in a dialect, and this is what a compiler made of it;
+ *           the guest runs its "code" instead. Only the js guest is sent one
  *
  * The reply is a map, in which every key is optional:
  *   value   the last expression, if it has a wire form

@@ -118,6 +118,18 @@ LINES = [
     ),
 ]
 
+POSITIONS = [
+    Patch("fun_obj = js_create_function(ctx, fd);", "compiling.parser = s; @"),
+    prepend("void compute_pc2line_info(JSFunctionDef *s)", "take_source_positions(s);"),
+    Patch(
+        "build_backtrace(ctx, ctx->rt->current_exception, JS_UNDEFINED, s->filename,\n"
+        "                    s->token.line_num, err_col_num,",
+        "int line = s->token.line_num; find_source_position(s, &line, &err_col_num);\n"
+        "build_backtrace(ctx, ctx->rt->current_exception, JS_UNDEFINED, s->filename,"
+        " line, err_col_num,",
+    ),
+]
+
 RECURSION = [
     # The check for cycles takes time with the square of the depth.
     Patch(
@@ -181,6 +193,6 @@ INLINING = [
 
 
 def apply(source: str) -> str:
-    patches = HEAP + INTERPRETER + ERRORS + LINES + RECURSION + SCRIPTS + INLINING
+    patches = HEAP + INTERPRETER + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS + INLINING
     changes = ((old, new.replace("@", old), times) for old, new, times in patches)
     return sources.edit(source, "quickjs.c", *changes)

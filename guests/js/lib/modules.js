@@ -5,6 +5,7 @@ const { cwd, process } = load('process');
 const { dirname, extname, join, resolve } = load('path');
 const { fileURLToPath, pathToFileURL } = load('url');
 const fs = load('fs');
+const { isTypeScript, translationOf } = load('typescript');
 
 const builtins = new Map(Object.entries(load('builtins')));
 const builtin = (name) => builtins.get(name.replace(/^node:([^#]*).*/, '$1'));
@@ -52,13 +53,15 @@ function manifestIn(folder) {
 }
 
 function findFile(path) {
-  const endings = ['', '.js', '.json', '.cjs', '.mjs'];
-  const direct = endings.map((ending) => path + ending).find(isFile);
+  const endings = ['', '.js', '.json', '.cjs', '.mjs', '.ts', '.tsx'];
+  // TypeScript imports its files by the names that their translations would have.
+  const untranslated = path.replace(/\.([cm]?)js$/, '.$1ts');
+  const direct = [...endings.map((ending) => path + ending), untranslated].find(isFile);
   if (direct) return direct;
   const { main } = manifestIn(path);
   const inside = main && join(path, main);
   const candidates = inside ? [inside, `${inside}.js`, `${inside}/index.js`] : [];
-  return [...candidates, `${path}/index.js`, `${path}/index.json`].find(isFile);
+  return [...candidates, ...['js', 'json', 'ts'].map((end) => `${path}/index.${end}`)].find(isFile);
 }
 
 function findPackage(specifier, folder, condition) {
@@ -92,7 +95,7 @@ function locate(specifier, folder, condition) {
 
 /** The function that a CommonJS file is the body of, or undefined for an ES module. */
 function compile(path, source) {
-  if (extname(path) === '.mjs') return undefined;
+  if (extname(path) === '.mjs' || isTypeScript(path)) return undefined;
   const head = '(function (exports, require, module, __filename, __dirname) { ';
   try {
     return native.evaluateScript(`${head}${source.replace(/^#!/, '//')}\n})`, path);
@@ -161,7 +164,7 @@ Object.assign(hooks, {
 
   loadImport(name) {
     if (!builtin(name) && extname(name) !== '.json' && !compile(name, sourceOf(name))) {
-      return sources.get(name);
+      return isTypeScript(name) ? translationOf(name, sources.get(name)) : sources.get(name);
     }
     const exports = builtin(name) ?? requireFile(name);
     return { ...(isObject(exports) && extname(name) !== '.json' ? exports : {}), default: exports };

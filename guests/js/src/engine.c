@@ -6,6 +6,7 @@
 
 struct JSParseState;
 struct JSFunctionBytecode;
+struct JSFunctionDef;
 struct JSONParseRecord;
 
 #define EVAL_FLAG_SCRIPT (1 << 8)
@@ -16,6 +17,7 @@ static struct script_source {
     size_t imports_length;
     int imports_lines;
     bool awaits;
+    const struct JSParseState *parser; /* of any code, while its functions are being made */
 } compiling;
 
 static inline bool is_golden(const void *block);
@@ -34,12 +36,15 @@ static JSValue parse_json(JSContext *ctx, JSValueConst text, const char *utf8, s
                           struct JSONParseRecord *record);
 static int refuse_redeclaration(struct JSParseState *s, JSAtom name);
 static int parse_top_level(struct JSParseState *s);
+static void find_source_position(const struct JSParseState *s, int *line, int *column);
+static void take_source_positions(struct JSFunctionDef *function);
 static bool is_script_frame(JSContext *ctx);
 static int redeclare(JSContext *ctx, JSAtom name, int flags);
 
 #include "quickjs.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "engine/memory.h"
+#include "engine/positions.h"
 #include "engine/reflection.h"
 #include "engine/script.h"
 #include "engine/stack.h"
