@@ -71,6 +71,10 @@ ortet_status ortet__instance_new(instance **out, program *code, slot *memory, co
 
 /* Abandons a call in progress. */
 void ortet__instance_free(instance *self);
+
+/* Like freeing, for an instance whose slot goes back to the pool. It may wait there for the next
+ * ortet__instance_new, which saves making one and filling its table again. */
+void ortet__instance_park(instance *self);
 void ortet__instance_globals(globals *out, instance *self);
 
 typedef enum call_state {

@@ -60,6 +60,7 @@ static call_state finish_call(instance *self) {
     self->future = NULL;
     if (!self->trap && !self->error)
         return CALL_RETURNED;
+    self->failed = true;
     call_state state = CALL_TRAPPED;
     wasm_name_t text;
     if (self->trap) {
@@ -108,15 +109,18 @@ static void set_fuel(instance *self, uint64_t fuel) {
         wasmtime_error_delete(cause);
 }
 
-ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
-                                 instance_owner owner, ortet_error *err) {
-    *out = NULL;
-    instance *self = calloc(1, sizeof *self);
-    if (!self)
-        return FAIL_NOMEM(err);
+static instance *take_parked(const program *code, slot *memory, const globals *saved) {
+    instance *self = memory->parked;
+    memory->parked = NULL;
+    if (self && self->code == code && self->parked_size == memory->size && saved)
+        return self;
+    ortet__instance_free(self);
+    return NULL;
+}
+
+static void make_store(instance *self, program *code, slot *memory) {
     self->code = code;
     self->memory = memory;
-    self->owner = owner;
     self->store = wasmtime_store_new(code->home->inner, self, NULL);
     self->context = wasmtime_store_context(self->store);
     atomic_fetch_add_explicit(&code->home->instances, 1, memory_order_relaxed);
@@ -124,10 +128,21 @@ ortet_status ortet__instance_new(instance **out, program *code, slot *memory, co
     wasmtime_store_epoch_deadline_callback(self->store, on_epoch, self, NULL);
     wasmtime_context_set_epoch_deadline(self->context, 1);
     set_fuel(self, UINT64_MAX);
+}
 
+ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
+                                 instance_owner owner, ortet_error *err) {
+    *out = NULL;
+    instance *self = take_parked(code, memory, saved);
+    if (!self && !(self = calloc(1, sizeof *self)))
+        return FAIL_NOMEM(err);
+    self->owner = owner;
     ortet_status status = ORTET_OK;
-    if (!instantiate(self))
-        status = FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
+    if (!self->store) {
+        make_store(self, code, memory);
+        if (!instantiate(self))
+            status = FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
+    }
     wasmtime_error_t *cause = !status && saved ? restore_globals(self, saved) : NULL;
     if (cause) {
         status = ORTET_BAD_GUEST;
@@ -150,6 +165,22 @@ void ortet__instance_free(instance *self) {
     wasmtime_store_delete(self->store);
     atomic_fetch_sub_explicit(&self->code->home->instances, 1, memory_order_relaxed);
     free(self);
+}
+
+static void free_parked(void *parked) {
+    ortet__instance_free(parked);
+}
+
+/* A guest can read nothing of an instance but its globals, which the next user sets. */
+void ortet__instance_park(instance *self) {
+    if (!self || self->future || self->failed) {
+        ortet__instance_free(self);
+        return;
+    }
+    self->owner = (instance_owner){0};
+    self->parked_size = self->memory->size;
+    self->memory->parked = self;
+    self->memory->free_parked = free_parked;
 }
 
 void ortet__call_begin(instance *self, const char *name, const uint32_t *args, size_t count,
@@ -181,6 +212,7 @@ const char *ortet__call_trap_text(const instance *self) {
 }
 
 uint64_t ortet__call_fuel_left(instance *self) {
+    self->failed |= self->future != NULL;
     if (self->future)
         (void)finish_call(self);
     uint64_t fuel = 0;

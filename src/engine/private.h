@@ -44,6 +44,8 @@ struct instance {
     program *code;
     slot *memory;
     instance_owner owner;
+    size_t parked_size; /* of its memory, which wasmtime remembers */
+    bool failed;        /* a call has trapped, or was abandoned */
     region *stack;
     wasmtime_store_t *store;
     wasmtime_context_t *context;

@@ -30,8 +30,13 @@ static void free_list(slot *list) {
 
 static void prefault_runs(slot *fresh, const buffer *list, bool for_writing) {
     const page_run *runs = (const void *)list->data;
-    for (size_t i = 0; i < list->length / sizeof *runs; i++)
-        ortet__prefault(fresh->memory + runs[i].first * PAGE, runs[i].count * PAGE, for_writing);
+    for (size_t i = 0; i < list->length / sizeof *runs; i++) {
+        uint8_t *start = fresh->memory + runs[i].first * PAGE;
+        if (for_writing)
+            ortet__prefault(start, runs[i].count * PAGE);
+        else
+            ortet__prefault_reads(start, runs[i].count * PAGE);
+    }
 }
 
 /* Maps the golden image anew in `recycled`, or in a new slot. NULL on failure. */

@@ -46,6 +46,8 @@ ortet_status ortet__slot_new(slot **out, ortet_error *err) {
 void ortet__slot_free(slot *self) {
     if (!self)
         return;
+    if (self->parked)
+        self->free_parked(self->parked);
     (void)munmap(self->memory, SLOT_CAPACITY + SLOT_GUARD);
     slot_count--;
     ortet__base_release(self->base);
@@ -67,6 +69,9 @@ int ortet__slot_resize(slot *self, size_t size) {
 }
 
 static int map_anew(slot *self, image_base *base, size_t size) {
+    self->debt = 0;
+    if (self->base == base && !ortet__slot_resize(self, size) && ortet__revert(self->memory, size))
+        return 0;
     ortet__base_release(self->base);
     self->base = NULL;
     int failure = self->size > base->length ? ortet__slot_resize(self, base->length) : 0;
@@ -76,7 +81,6 @@ static int map_anew(slot *self, image_base *base, size_t size) {
                              MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, base->fd, 0) == MAP_FAILED)
         return errno;
     self->size = base->length;
-    self->debt = 0;
     failure = ortet__slot_resize(self, size);
     if (!failure) {
         ref_take(&base->refs);
@@ -128,7 +132,7 @@ static ortet_status finish_load(slot *self, image *source, bool warm, int failur
             while (run_end < source->count &&
                    source->entries[run_end].number == source->entries[run_end - 1].number + 1);
             if (run_end - i > 1)
-                ortet__prefault(to, (run_end - i) * PAGE, true);
+                ortet__prefault(to, (run_end - i) * PAGE);
         }
         memcpy(to, source->entries[i].page->bytes, PAGE);
     }

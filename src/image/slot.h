@@ -14,6 +14,9 @@ typedef struct slot {
     size_t size;
     image_base *base; /* what is mapped; NULL if nothing, or if a load failed */
     size_t debt;      /* pages that captures have compared in vain */
+    /* What the last user left for the next, whoever that is, and how to be rid of it. */
+    void *parked;
+    void (*free_parked)(void *parked);
     /* The pool's: whose data the slot holds, and its place in a list. */
     uint64_t tenant;
     struct slot *next;

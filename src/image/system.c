@@ -89,17 +89,29 @@ void ortet__discard(uint8_t *start, size_t size) {
     (void)madvise(start, size, MADV_DONTNEED);
 }
 
-void ortet__prefault(uint8_t *start, size_t size, bool for_writing) {
+bool ortet__revert(uint8_t *start, size_t size) {
+    static atomic_int allowed = -1;
+    if (allowed < 0)
+        allowed = best_allowed() != TRACK_NOTHING;
+    return allowed && !madvise(start, size, MADV_DONTNEED);
+}
+
+void ortet__prefault(uint8_t *start, size_t size) {
 #ifdef __linux__
-    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 }; /* Linux 5.14 */
-    if (!madvise(start, size, for_writing ? POPULATE_WRITE : POPULATE_READ))
+    enum { POPULATE_WRITE = 23 }; /* Linux 5.14 */
+    if (!madvise(start, size, POPULATE_WRITE))
         return;
 #endif
-    for (volatile uint8_t *at = start; at < start + size; at += PAGE) {
-        uint8_t byte = *at;
-        if (for_writing)
-            *at = byte;
-    }
+    for (volatile uint8_t *at = start; at < start + size; at += PAGE)
+        *at = *at;
+}
+
+/* One fault maps all the pages around it, so this is cheaper than asking for each. */
+void ortet__prefault_reads(const uint8_t *start, size_t size) {
+    enum { AROUND = 64 << 10 };
+    for (const volatile uint8_t *at = start; at < start + size;
+         at += AROUND - (uintptr_t)at % AROUND)
+        (void)*at;
 }
 
 static void add_run(buffer *runs, size_t offset, size_t size) {

@@ -25,8 +25,13 @@ int ortet__unreserve(uint8_t *start, size_t size);
 /* Lets the system take back the pages of a range whose contents no longer matter. */
 void ortet__discard(uint8_t *start, size_t size);
 
-/* Takes the faults that writing, or reading, a range would take. */
-void ortet__prefault(uint8_t *start, size_t size, bool for_writing);
+/* Has the kernel drop every page of a private mapping, which is then as if newly made. False where
+ * that is not promised. */
+bool ortet__revert(uint8_t *start, size_t size);
+
+/* Take the faults that writing, or reading, a range would take. */
+void ortet__prefault(uint8_t *start, size_t size);
+void ortet__prefault_reads(const uint8_t *start, size_t size);
 
 typedef struct page_run {
     uint32_t first, count;

@@ -25,7 +25,7 @@ static void free_job(job *task) {
 
 void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
     for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
-        ortet__instance_free(self->bodies[i].shell);
+        ortet__instance_park(self->bodies[i].shell);
         if (self->bodies[i].memory)
             ortet__pool_give(self->slots, self->bodies[i].memory, keep_slots_warm);
     }
