@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/files.h"
+#include "sandbox/record.h"
 #include "vfs/glob.h"
 
 ortet_files *ortet_sandbox_files(ortet_sandbox *box) {
@@ -93,6 +94,7 @@ static ortet_status look(const vfs *files, const settings *chosen, file_action *
 static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call, file_use use) {
     if (box->current.asked)
         return FAIL(call->err, ORTET_BUSY, "files cannot be changed in the middle of a run");
+    ortet__record_file_change(box);
     vfs *files = &box->machine.state.files, draft = ortet__vfs_share(files);
     draft.own.now = max_u64(draft.own.now, clock_read(CLOCK_REALTIME));
     ortet_status status = perform(&draft, &box->chosen, act, call, use);

@@ -34,6 +34,23 @@ static void *work(void *argument) {
     return NULL;
 }
 
+/* The forks share one journal, so they come from one sandbox that starts it. */
+static ortet_status start_journal(ortet_snapshot **out, batch *self, ortet_error *err) {
+    ortet_options given;
+    ortet_status status =
+        ortet__read_options(&given, sizeof given, self->options, "ortet_options", err);
+    if (status || !given.record)
+        return status;
+    ortet_sandbox *first = NULL;
+    ortet_options recorded = {.size = sizeof recorded, .record = given.record};
+    status = ortet_snapshot_fork(&first, self->snapshot, &recorded, err);
+    if (!status)
+        status = ortet_sandbox_snapshot(out, first, err);
+    ortet_sandbox_free(first);
+    self->snapshot = *out;
+    return status;
+}
+
 ortet_status ortet_snapshot_map(ortet_result **results, ortet_snapshot *snapshot,
                                 const ortet_request *const *requests, size_t count,
                                 const ortet_options *options, unsigned threads, ortet_error *err) {
@@ -46,6 +63,10 @@ ortet_status ortet_snapshot_map(ortet_result **results, ortet_snapshot *snapshot
                   .requests = requests,
                   .count = count,
                   .options = options};
+    ortet_snapshot *recorded = NULL;
+    ortet_status status = start_journal(&recorded, &self, err);
+    if (status)
+        return status;
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     size_t wanted = threads ? threads : (size_t)(cores > 0 ? cores : 1), started = 0;
     wanted = min_u64(min_u64(wanted, count), MOST_THREADS);
@@ -56,6 +77,7 @@ ortet_status ortet_snapshot_map(ortet_result **results, ortet_snapshot *snapshot
     (void)work(&self);
     while (started > 0)
         (void)pthread_join(others[--started], NULL);
+    ortet_snapshot_free(recorded);
     if (!self.failed)
         return ORTET_OK;
     for (size_t i = 0; i < count; i++) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "sandbox/attach.h"
+#include "sandbox/record.h"
 
 enum { IN_USE = 1, DOOMED = 2 };
 
@@ -22,6 +23,7 @@ void ortet__checkpoint_release(checkpoint *self) {
 }
 
 static void destroy(ortet_sandbox *box) {
+    ortet__record_end(box);
     tenant *owner = box->chosen.owner;
     bool tenant_goes_on = !ref_is_sole(&owner->refs);
     if (tenant_goes_on && !owner->left_slots)
@@ -96,12 +98,25 @@ static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const se
     return status;
 }
 
+/* The last step of making a sandbox. `status` is that of the steps since `create`. */
+static ortet_status complete(ortet_sandbox **box, ortet_status status, const lineage *from,
+                             const ortet_options *options, ortet_error *err) {
+    if (!status)
+        status = ortet__record_begin(*box, from, options, err);
+    if (status && *box) {
+        destroy(*box);
+        *box = NULL;
+    }
+    return status;
+}
+
 ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
                                const ortet_options *options, ortet_error *err) {
     *out = NULL;
     if (!runtime)
         return FAIL(err, ORTET_INVALID, "the runtime is NULL");
-    return create(out, runtime, NULL, runtime->empty, options, err);
+    ortet_status status = create(out, runtime, NULL, runtime->empty, options, err);
+    return complete(out, status, &(lineage){.saved = runtime->empty}, options, err);
 }
 
 const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
@@ -111,6 +126,7 @@ const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
 /* Makes `past.start`, and `*paused` if it is not NULL, the sandbox's whole state. */
 static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error *err) {
     *paused = NULL;
+    ortet__record_flush(box);
     if (box->current.is_paused)
         return ortet__pause_freeze(paused, box, err);
     if (box->current.asked)
@@ -118,21 +134,18 @@ static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error 
     return ortet__take_checkpoint(box, true, err);
 }
 
-static ortet_status fork_from(ortet_sandbox **out, const settings *parent, checkpoint *start,
-                              paused_run *paused, const ortet_options *options, ortet_error *err) {
-    ortet_status status = create(out, parent->runtime, parent, start, options, err);
-    if (status || !paused)
-        return status;
-    const ortet_grants *grants = ortet__authority_grants(parent->granted);
-    status = ortet__check_same_mounts(*out, start, err);
-    if (!status)
-        status = ortet__pause_adopt(
-            *out, paused, grants && grants == ortet__authority_grants((*out)->chosen.granted), err);
-    if (status) {
-        destroy(*out);
-        *out = NULL;
+static ortet_status fork_from(ortet_sandbox **out, const lineage *from,
+                              const ortet_options *options, ortet_error *err) {
+    const settings *parent = from->chosen;
+    ortet_status status = create(out, parent->runtime, parent, from->saved, options, err);
+    if (!status && from->paused)
+        status = ortet__check_same_mounts(*out, from->saved, err);
+    if (!status && from->paused) {
+        const ortet_grants *grants = ortet__authority_grants(parent->granted);
+        bool has_same_chain = grants && grants == ortet__authority_grants((*out)->chosen.granted);
+        status = ortet__pause_adopt(*out, from->paused, has_same_chain, err);
     }
-    return status;
+    return complete(out, status, from, options, err);
 }
 
 ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
@@ -144,9 +157,23 @@ ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
     paused_run *paused = NULL;
     status = freeze(&paused, box, err);
     if (!status)
-        status = fork_from(out, &box->chosen, box->past.start, paused, options, err);
+        status = fork_from(out, &(lineage){&box->chosen, box->past.start, paused, box->recording},
+                           options, err);
     ortet__leave(box);
     return status;
+}
+
+ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused) {
+    ortet_snapshot *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    if (paused)
+        ref_take(&paused->refs);
+    *self = (ortet_snapshot){.chosen = ortet__settings_share(chosen),
+                             .saved = checkpoint_share(saved),
+                             .paused = paused,
+                             .files.snapshot = self};
+    return self;
 }
 
 ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, ortet_error *err) {
@@ -156,17 +183,13 @@ ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, or
         return status;
     paused_run *paused = NULL;
     status = freeze(&paused, box, err);
-    ortet_snapshot *snapshot = status ? NULL : calloc(1, sizeof *snapshot);
-    if (snapshot) {
-        snapshot->chosen = ortet__settings_share(&box->chosen);
-        snapshot->saved = checkpoint_share(box->past.start);
-        snapshot->paused = paused;
-        if (paused)
-            ref_take(&paused->refs);
-        snapshot->files.snapshot = snapshot;
-        *out = snapshot;
-    } else if (!status) {
-        status = FAIL_NOMEM(err);
+    if (!status) {
+        *out = ortet__snapshot_of(&box->chosen, box->past.start, paused);
+        status = *out ? ortet__record_snapshot(*out, box, err) : FAIL_NOMEM(err);
+    }
+    if (status) {
+        ortet_snapshot_free(*out);
+        *out = NULL;
     }
     ortet__leave(box);
     return status;
@@ -177,12 +200,14 @@ ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
     *out = NULL;
     if (!snapshot)
         return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
-    return fork_from(out, &snapshot->chosen, snapshot->saved, snapshot->paused, options, err);
+    lineage from = {&snapshot->chosen, snapshot->saved, snapshot->paused, snapshot->recording};
+    return fork_from(out, &from, options, err);
 }
 
 void ortet_snapshot_free(ortet_snapshot *snapshot) {
     if (!snapshot)
         return;
+    ortet__record_snapshot_end(snapshot);
     ortet__checkpoint_release(snapshot->saved);
     ortet__pause_release(snapshot->paused);
     ortet__settings_release(&snapshot->chosen);

@@ -404,16 +404,3 @@ ortet_status ortet_snapshot_load(ortet_snapshot **out, ortet_runtime *runtime, c
     ortet__buffer_free(&file);
     return status;
 }
-
-ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused) {
-    ortet_snapshot *self = malloc(sizeof *self);
-    if (!self)
-        return NULL;
-    if (paused)
-        ref_take(&paused->refs);
-    *self = (ortet_snapshot){.chosen = ortet__settings_share(chosen),
-                             .saved = checkpoint_share(saved),
-                             .paused = paused,
-                             .files.snapshot = self};
-    return self;
-}
