@@ -25,7 +25,7 @@ from ._errors import (
     PolicyError,
     SnapshotError,
 )
-from ._files import Files
+from ._files import Change, Files
 from ._limits import Limits
 from ._result import Call, Failure, Result, Stats
 from ._runtime import Guest, Runtime
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ._calls import WAIT, Deny
     from ._grants import Step
     from ._mounts import FileInfo, FileSource, Mount
+    from ._replay import Replay, Replayed, replay
     from ._tool import Tool
 
 __version__ = _core.version
@@ -44,6 +45,7 @@ __all__ = [
     "BadGuestError",
     "BusyError",
     "Call",
+    "Change",
     "ClosedError",
     "Deny",
     "Diverged",
@@ -63,6 +65,8 @@ __all__ = [
     "Mount",
     "NoGuestError",
     "PolicyError",
+    "Replay",
+    "Replayed",
     "Result",
     "Runtime",
     "Sandbox",
@@ -73,6 +77,7 @@ __all__ = [
     "Tool",
     "WAIT",
     "inspect",
+    "replay",
 ]
 
 # The names whose modules are imported on first use.
@@ -81,9 +86,12 @@ _LAZY = {
     "FileInfo": "_mounts",
     "FileSource": "_mounts",
     "Mount": "_mounts",
+    "Replay": "_replay",
+    "Replayed": "_replay",
     "Step": "_grants",
     "Tool": "_tool",
     "WAIT": "_calls",
+    "replay": "_replay",
 }
 
 for _name in __all__:  # Tracebacks and pickles name the public place, not the private module.

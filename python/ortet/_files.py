@@ -1,12 +1,24 @@
 from __future__ import annotations
 
 from . import _core
+from ._record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import builtins
+    from typing import Literal
 
     from ._types import Contents, StrPath
+
+
+class Change(Record):
+    """A path at which an overlay differs from the host's folder."""
+
+    path: str
+    kind: Literal["added", "modified", "removed"]
+
+    def __init__(self, path: str, kind: Literal["added", "modified", "removed"]) -> None:
+        self._fill(path=path, kind=kind)
 
 
 class Files:
@@ -22,6 +34,10 @@ class Files:
 
     def read(self, path: StrPath) -> bytes:
         return self._files.read(path)
+
+    def read_link(self, path: StrPath) -> str:
+        """The target of a symbolic link."""
+        return self._files.read_link(path).decode(errors="surrogateescape")
 
     def write(self, path: StrPath, data: Contents) -> None:
         """Creates or replaces a file, and makes missing folders. Text is written as UTF-8."""
@@ -45,3 +61,15 @@ class Files:
     def remove(self, path: StrPath, *, recursive: bool = False) -> None:
         """Removes a file, a link or an empty folder; with `recursive`, any folder."""
         self._files.remove(path, recursive)
+
+    def changes(self, path: StrPath | None = None) -> builtins.list[Change]:
+        """What has changed in the overlay mounted at `path`, or in all overlays, sorted by path."""
+        return [Change(each["path"], each["kind"]) for each in self._files.changes(path)]
+
+    def diff(self, path: StrPath | None = None) -> str:
+        """The changes() as a unified diff. Bytes that are not UTF-8 are surrogate escapes."""
+        return self._files.diff(path).decode(errors="surrogateescape")
+
+    def apply(self, path: StrPath | None = None) -> None:
+        """Writes the changes() to the host's folders."""
+        self._files.apply(path)

@@ -37,6 +37,9 @@ def map_forks(
     if isinstance(codes, str | bytes) or not hasattr(codes, "__iter__"):
         raise InvalidTypeError(f"codes must be a list of programs, not {type(codes).__name__}")
     programs = list(codes)
+    if (journal := options.pop("record", None)) is not None:  # one for all the forks
+        with snapshot.fork(record=journal) as root:
+            return map_forks(root.snapshot(), programs, language, threads, options)
     plain = {name: options.pop(name) for name in _PLAIN_OPTIONS & options.keys()}
     rare = {name: options.pop(name) for name in NAMES & options.keys()}
     parent = (snapshot._snapshot.fork, snapshot._grants)

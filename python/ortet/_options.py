@@ -16,12 +16,16 @@ NAMES = _GRANTS | {"narrow", "mounts", "packages", "record"}
 
 def several(name: str, given: Any) -> tuple[Any, ...]:
     """The items of a list. One path, function or mount stands for a list of itself."""
-    if given is None:
-        return ()
     is_one = isinstance(given, str | bytes) or not hasattr(given, "__iter__")
     if is_one and isinstance(given, int | float):
         raise InvalidTypeError(f"{name} must be a list, not {given!r}")
     return (given,) if is_one else tuple(given)
+
+
+def _pack_mount(mount: object) -> object:
+    from ._mounts import pack
+
+    return pack(mount)
 
 
 class Access:
@@ -33,13 +37,11 @@ class Access:
         if unknown := options.keys() - NAMES:
             raise InvalidTypeError(f"unexpected keyword argument {unknown.pop()!r}")
         given = {name: value for name, value in options.items() if value is not None}
-        if not inherited:  # There is nothing for an empty list to take away.
-            given = {
-                name: value for name, value in given.items() if value != () or name == "policy"
-            }
         self.grants = inherited
-        new_grants = narrow = None
-        if parts := {name: given[name] for name in _GRANTS & given.keys()}:
+        new_grants = narrow = mounts = packages = None
+        parts = {name: given[name] for name in _GRANTS & given.keys()}
+        # With no grants to inherit, an empty list has nothing to take away.
+        if parts and (inherited or any(part != () for part in parts.values())):
             from ._grants import Grants
 
             self.grants = Grants(inherited, parts)
@@ -49,9 +51,8 @@ class Access:
             from ._policy import read_policy
 
             narrow = read_policy(given["narrow"], "narrow")
-        if mounts := several("mounts", given.get("mounts")):
-            from ._mounts import pack
-
-            mounts = tuple(map(pack, mounts))
-        packages = several("packages", given.get("packages"))
+        if "mounts" in given:
+            mounts = tuple(map(_pack_mount, several("mounts", given["mounts"])))
+        if "packages" in given:
+            packages = several("packages", given["packages"])
         self.packed = (new_grants, narrow, mounts, packages, given.get("record"))

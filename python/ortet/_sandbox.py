@@ -325,7 +325,10 @@ class Sandbox:
             wake()
 
     def close(self) -> None:
-        """Frees the sandbox. A run in progress ends as interrupted. From any thread."""
+        """Frees the sandbox. A run in progress ends as interrupted. From any thread.
+
+        It raises if the sandbox's journal could not be written.
+        """
         self._box.close()
         if wake := self._wake:
             wake()
@@ -443,7 +446,13 @@ def _unpickle(data: bytes) -> Snapshot:
     """A pickle can run any code, so it is trusted with its own limits too."""
     size, count, seconds = 1 << 60, (1 << 32) - 1, 1e9
     most = Limits(
-        timeout=seconds, output=size, memory=size, disk=size, tool_calls=count, processes=count
+        timeout=seconds,
+        output=size,
+        memory=size,
+        disk=size,
+        tool_calls=count,
+        processes=count,
+        tool_wait=4 * seconds,
     )
     return Snapshot.from_bytes(data, limits=most)
 

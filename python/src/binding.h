@@ -12,7 +12,7 @@
 
 /* ---- module.c */
 
-extern PyTypeObject *files_type, *grants_type, *result_type, *run_type, *runtime_type,
+extern PyTypeObject *files_type, *grants_type, *replay_type, *result_type, *run_type, *runtime_type,
     *sandbox_type, *snapshot_type;
 
 /* Both set an exception and return NULL. `name` is a class of ortet._errors. */
@@ -121,6 +121,11 @@ PyObject *snapshot_hash(PyObject *object, PyObject *args);
 PyObject *runtime_load(PyObject *object, PyObject *args);
 PyObject *runtime_from_bytes(PyObject *object, PyObject *args);
 PyObject *module_inspect(PyObject *module, PyObject *args);
+
+/* ---- replay.c */
+
+extern PyType_Spec replay_spec;
+PyObject *runtime_replay(PyObject *object, PyObject *args);
 
 /* ---- sandbox.c */
 

@@ -1,5 +1,5 @@
-/* The file tree of a sandbox or snapshot. The GIL is held throughout, so these calls never overlap
- * with each other, with a step or with a close. */
+/* The file tree of a sandbox or snapshot. The GIL is held throughout, so these calls overlap with
+ * each other, a step or a close only inside a file source, where the library refuses them. */
 #include "binding.h"
 
 typedef struct files_object {
@@ -31,10 +31,10 @@ typedef struct file_call {
     ortet_error err;
 } file_call;
 
-/* On failure the call is over. Otherwise it goes on to end_call. */
+/* On failure the call is over. Otherwise it goes on to end_call. `path` may be NULL. */
 static bool begin_call(file_call *call, PyObject *object, PyObject *path) {
     PyObject *owner = ((files_object *)object)->owner;
-    if (path_from_python(&call->path, path, "path", &call->memory)) {
+    if (!path || path_from_python(&call->path, path, "path", &call->memory)) {
         if (Py_TYPE(owner) == snapshot_type)
             call->files = ortet_snapshot_files(((snapshot_object *)owner)->snapshot);
         else if (sandbox_enter((sandbox_object *)owner, false))
@@ -56,15 +56,25 @@ static PyObject *end_change(file_call *call, ortet_status status) {
     return end_call(call, status) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *files_read(PyObject *object, PyObject *path) {
+typedef ortet_status bytes_fn(ortet_buffer *, ortet_files *, const char *, ortet_error *);
+
+static PyObject *find_bytes(PyObject *object, PyObject *path, bytes_fn *find) {
     file_call call = {0};
     ortet_buffer buffer;
     if (!begin_call(&call, object, path) ||
-        !end_call(&call, ortet_files_read(&buffer, call.files, call.path, &call.err)))
+        !end_call(&call, find(&buffer, call.files, call.path, &call.err)))
         return NULL;
     PyObject *bytes = PyBytes_FromStringAndSize(buffer.data, (Py_ssize_t)buffer.length);
     ortet_buffer_free(&buffer);
     return bytes;
+}
+
+static PyObject *files_read(PyObject *object, PyObject *path) {
+    return find_bytes(object, path, ortet_files_read);
+}
+
+static PyObject *files_read_link(PyObject *object, PyObject *path) {
+    return find_bytes(object, path, ortet_files_read_link);
 }
 
 static PyObject *files_write(PyObject *object, PyObject *args) {
@@ -135,11 +145,35 @@ static PyObject *files_glob(PyObject *object, PyObject *pattern) {
     return find_names(object, pattern, ortet_files_glob);
 }
 
+/* For these three, None means all the overlays. */
+
+static PyObject *files_changes(PyObject *object, PyObject *path) {
+    file_call call = {0};
+    ortet_value *changes;
+    if (!begin_call(&call, object, path == Py_None ? NULL : path) ||
+        !end_call(&call, ortet_files_changes(&changes, call.files, call.path, &call.err)))
+        return NULL;
+    return value_take(ORTET_OK, &changes, NULL);
+}
+
+static PyObject *files_diff(PyObject *object, PyObject *path) {
+    return find_bytes(object, path == Py_None ? NULL : path, ortet_files_diff);
+}
+
+static PyObject *files_apply(PyObject *object, PyObject *path) {
+    file_call call = {0};
+    if (!begin_call(&call, object, path == Py_None ? NULL : path))
+        return NULL;
+    return end_change(&call, ortet_files_apply(call.files, call.path, &call.err));
+}
+
 static PyMethodDef files_methods[] = {
-    {"read", files_read, METH_O, NULL},     {"write", files_write, METH_VARARGS, NULL},
-    {"mkdir", files_mkdir, METH_O, NULL},   {"remove", files_remove, METH_VARARGS, NULL},
-    {"exists", files_exists, METH_O, NULL}, {"list", files_list, METH_O, NULL},
-    {"glob", files_glob, METH_O, NULL},     {0},
+    {"read", files_read, METH_O, NULL},           {"read_link", files_read_link, METH_O, NULL},
+    {"write", files_write, METH_VARARGS, NULL},   {"mkdir", files_mkdir, METH_O, NULL},
+    {"remove", files_remove, METH_VARARGS, NULL}, {"exists", files_exists, METH_O, NULL},
+    {"list", files_list, METH_O, NULL},           {"glob", files_glob, METH_O, NULL},
+    {"changes", files_changes, METH_O, NULL},     {"diff", files_diff, METH_O, NULL},
+    {"apply", files_apply, METH_O, NULL},         {0},
 };
 
 static PyType_Slot files_slots[] = {

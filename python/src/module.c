@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-PyTypeObject *files_type, *grants_type, *result_type, *run_type, *runtime_type, *sandbox_type,
-    *snapshot_type;
+PyTypeObject *files_type, *grants_type, *replay_type, *result_type, *run_type, *runtime_type,
+    *sandbox_type, *snapshot_type;
 
 static PyObject *errors_module;
 
@@ -64,6 +64,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = errors_module ? PyModule_Create(&definition) : NULL;
     if (module && add_type(&files_type, module, &files_spec) &&
         add_type(&grants_type, module, &grants_spec) &&
+        add_type(&replay_type, module, &replay_spec) &&
         add_type(&result_type, module, &result_spec) && add_type(&run_type, module, &run_spec) &&
         add_type(&runtime_type, module, &runtime_spec) &&
         add_type(&sandbox_type, module, &sandbox_spec) &&

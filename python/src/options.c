@@ -46,23 +46,24 @@ bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, 
     return paths != NULL;
 }
 
-/* What few sandboxes have: (grants, narrow, mounts, packages, record). */
+/* What few sandboxes have: (grants, narrow, mounts, packages, record), each maybe None. The
+ * two lists are tuples. */
 static bool parse_access(parsed_options *out, PyObject *access) {
     ortet_options *options = &out->options;
     arena *memory = &out->memory;
     PyObject *grants, *narrow, *mounts, *packages, *record;
-    if (!PyArg_ParseTuple(access, "OOO!O!O", &grants, &narrow, &PyTuple_Type, &mounts,
-                          &PyTuple_Type, &packages, &record))
+    if (!PyArg_ParseTuple(access, "OOOOO", &grants, &narrow, &mounts, &packages, &record))
         return false;
     if (Py_TYPE(grants) == grants_type)
         options->grants = ((grants_object *)grants)->grants;
-    options->mounts = (const ortet_mount *const *)structs_from_python(
-        &options->mount_count, mounts, sizeof(ortet_mount), parse_mount, memory);
-    if (options->mount_count)
+    if (mounts != Py_None) {
         out->borrowed = mounts;
-    return options->mounts &&
-           paths_from_python(&options->packages, &options->package_count, packages,
-                             "each of packages", memory) &&
+        options->mounts = (const ortet_mount *const *)structs_from_python(
+            &options->mount_count, mounts, sizeof(ortet_mount), parse_mount, memory);
+    }
+    return (mounts == Py_None || options->mounts) &&
+           (packages == Py_None || paths_from_python(&options->packages, &options->package_count,
+                                                     packages, "each of packages", memory)) &&
            optional_from_python(&options->narrow, &out->narrow, narrow, "narrow", memory) &&
            (record == Py_None || path_from_python(&options->record, record, "record", memory));
 }

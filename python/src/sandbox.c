@@ -112,6 +112,7 @@ static PyMethodDef runtime_methods[] = {
     {"sandbox", runtime_sandbox, METH_VARARGS, NULL},
     {"guest", runtime_guest, METH_O, NULL},
     {"prepare", runtime_prepare, METH_O, NULL},
+    {"replay", runtime_replay, METH_VARARGS, NULL},
     {"load", runtime_load, METH_VARARGS, NULL},
     {"from_bytes", runtime_from_bytes, METH_VARARGS, NULL},
     {0},
@@ -148,14 +149,21 @@ bool sandbox_enter(sandbox_object *self, bool idle) {
     return true;
 }
 
-void sandbox_settle(sandbox_object *self) {
+/* Fails if the sandbox's journal could not be written. */
+static ortet_status free_if_unused(sandbox_object *self, ortet_error *err) {
     if (!self->closed || !self->box || self->run || self->copying)
-        return;
+        return ORTET_OK;
     ortet_sandbox *box = self->box;
     self->box = NULL;
     PyThreadState *thread = PyEval_SaveThread();
+    ortet_status status = ortet_record_finish(box, err);
     ortet_sandbox_free(box);
     PyEval_RestoreThread(thread);
+    return status == ORTET_BUSY ? ORTET_OK : status; /* closed by one of its own file sources */
+}
+
+void sandbox_settle(sandbox_object *self) {
+    (void)free_if_unused(self, NULL);
 }
 
 static void sandbox_dealloc(PyObject *object) {
@@ -176,7 +184,9 @@ static PyObject *sandbox_close(PyObject *object, PyObject *Py_UNUSED(args)) {
     self->closed = true;
     if (self->run)
         run_stop(self->run);
-    sandbox_settle(self);
+    ortet_error err;
+    if (free_if_unused(self, &err) != ORTET_OK)
+        return raise_status(&err);
     Py_RETURN_NONE;
 }
 

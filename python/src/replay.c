@@ -1,0 +1,78 @@
+/* A journal being replayed. The wrapper's lock keeps it to one caller at a time. */
+#include "binding.h"
+
+typedef struct replay_object {
+    PyObject ob_base;
+    ortet_replay *replay;
+} replay_object;
+
+PyObject *runtime_replay(PyObject *object, PyObject *args) {
+    parsed_load parsed;
+    if (!parse_load(&parsed, args, true))
+        return NULL;
+    replay_object *self = object_new(replay_type);
+    if (self) {
+        ortet_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        ortet_status status = ortet_replay_open(&self->replay, ((runtime_object *)object)->runtime,
+                                                parsed.path, &parsed.options, &err);
+        PyEval_RestoreThread(thread);
+        if (status != ORTET_OK) {
+            Py_CLEAR(self);
+            raise_status(&err);
+        }
+    }
+    arena_free(&parsed.memory);
+    return (PyObject *)self;
+}
+
+static void replay_dealloc(PyObject *object) {
+    ortet_replay_free(((replay_object *)object)->replay);
+    object_free(object);
+}
+
+/* The fields of an ortet.Replayed, or None after the last run. */
+static PyObject *replay_next(PyObject *object, PyObject *Py_UNUSED(args)) {
+    const ortet_replayed *run;
+    ortet_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    ortet_status status = ortet_replay_next(&run, ((replay_object *)object)->replay, &err);
+    PyEval_RestoreThread(thread);
+    if (status != ORTET_OK)
+        return raise_status(&err);
+    if (!run)
+        Py_RETURN_NONE;
+    return Py_BuildValue("NKKKNNNN", result_wrap(run->result), (unsigned long long)run->number,
+                         (unsigned long long)run->sandbox, (unsigned long long)run->parent,
+                         text_to_python(ortet_text(run->language)), text_to_python(run->code),
+                         PyBool_FromLong(run->resumed), PyBool_FromLong(run->applied));
+}
+
+static PyObject *replay_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
+    ortet_snapshot *snapshot;
+    ortet_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    ortet_replay_snapshot(&snapshot, ((replay_object *)object)->replay, &err);
+    PyEval_RestoreThread(thread);
+    return snapshot_wrap(snapshot, NULL, &err);
+}
+
+static PyObject *replay_is_complete(PyObject *object, PyObject *Py_UNUSED(args)) {
+    return PyBool_FromLong(ortet_replay_is_complete(((replay_object *)object)->replay));
+}
+
+static PyMethodDef replay_methods[] = {
+    {"next", replay_next, METH_NOARGS, NULL},
+    {"snapshot", replay_snapshot, METH_NOARGS, NULL},
+    {"is_complete", replay_is_complete, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot replay_slots[] = {
+    {Py_tp_dealloc, replay_dealloc},
+    {Py_tp_methods, replay_methods},
+    {0},
+};
+
+PyType_Spec replay_spec = {"ortet._core.Replay", sizeof(replay_object), 0, INTERNAL_TYPE,
+                           replay_slots};
