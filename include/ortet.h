@@ -40,19 +40,28 @@ ORTET_API const char *ortet_version(void);
 
 /* ---- Statuses ------------------------------------------------------------------------------ */
 
-#define ORTET_STATUSES(X)                                                \
-    X(OK, 0, "no error")                                                 \
-    X(NOMEM, 1, "the host is out of memory")                             \
-    X(INVALID, 2, "a wrong argument, or a call at the wrong time")       \
-    X(BUSY, 3, "the sandbox is in use")                                  \
-    X(LIMIT, 4, "a limit was reached")                                   \
-    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")         \
-    X(NO_GUEST, 6, "no guest is installed for that language")            \
-    X(BAD_GUEST, 7, "a guest cannot be loaded")                          \
-    X(SYSTEM, 8, "the operating system or the engine refused a request") \
-    X(BAD_POLICY, 9, "a policy or a tool's schema cannot be enforced")   \
-    X(BAD_SNAPSHOT, 10, "a snapshot or journal cannot be opened")        \
-    X(DIVERGED, 11, "a replay differs from its journal")
+#define ORTET_STATUSES(X)                                                  \
+    X(OK, 0, "no error")                                                   \
+    X(NOMEM, 1, "the host is out of memory")                               \
+    X(INVALID, 2, "a wrong argument, or a call at the wrong time")         \
+    X(BUSY, 3, "the sandbox is in use")                                    \
+    X(LIMIT, 4, "a limit was reached")                                     \
+    X(FILE_ERROR, 5, "an operation on a sandbox's files failed")           \
+    X(NO_GUEST, 6, "no guest is installed for that language")              \
+    X(BAD_GUEST, 7, "a guest cannot be loaded")                            \
+    X(SYSTEM, 8, "the operating system or the engine refused a request")   \
+    X(BAD_POLICY, 9, "a policy or a tool's schema cannot be enforced")     \
+    X(BAD_SNAPSHOT, 10, "a snapshot or journal cannot be opened")          \
+    X(DIVERGED, 11, "a replay differs from its journal")                   \
+    X(STORE_ERROR, 12, "an object store failed, or refused a call")        \
+    X(BAD_MODULE, 13, "a plain module cannot be loaded")                   \
+    X(MEMORY64, 14, "a module has a 64-bit memory, which was not allowed") \
+    X(BAD_IMPORT, 15, "a module's import is missing, or of another type")  \
+    X(NO_ALLOC, 16, "a module that reads a store exports no alloc")        \
+    X(TRAP, 17, "a module trapped")                                        \
+    X(TIMEOUT, 18, "a call passed its limit of time or fuel")              \
+    X(INTERRUPTED, 19, "a call was interrupted")                           \
+    X(EXITED, 20, "a module exited in the middle of a call")
 
 typedef enum ortet_status {
 #define ORTET_STATUS_ENUM(name, code, text) ORTET_##name = (code),
@@ -184,8 +193,13 @@ ORTET_API ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char 
 
 typedef struct ortet_sandbox ortet_sandbox;
 typedef struct ortet_snapshot ortet_snapshot;
+typedef struct ortet_store ortet_store;
 
-typedef enum ortet_call_kind { ORTET_CALL_TOOL = 1, ORTET_CALL_HTTP } ortet_call_kind;
+typedef enum ortet_call_kind {
+    ORTET_CALL_TOOL = 1,
+    ORTET_CALL_HTTP,
+    ORTET_CALL_STORE
+} ortet_call_kind;
 
 typedef enum ortet_call_status {
     ORTET_CALL_OPEN = 1, /* not answered, or not before the run ended */
@@ -200,10 +214,10 @@ typedef struct ortet_call {
     uint32_t id; /* never used twice in one sandbox */
     ortet_call_kind kind;
     ortet_call_status status;
-    const char *tool; /* as it was registered; "http" for a request */
+    const char *tool; /* as it was registered; or "http", "store.get", "store.put", "store.list" */
     /* The very map that was checked: positional arguments are named and defaults filled in. Of a
-     * request, its method and url. A result keeps the first 64 MiB of these, and then ORTET_NONE.
-     */
+     * request, its method and url; of a store's call, its key or prefix, and the bytes put. A
+     * result keeps the first 64 MiB of these, and then ORTET_NONE. */
     const ortet_value *args;
     const char *step; /* the step that is asked, or that waits; else NULL */
     size_t index;     /* in an event: of that step, or else of the tool, among those granted */
@@ -366,6 +380,7 @@ typedef struct ortet_options {
     const char *const *packages; /* pure-Python wheels and folders; likewise */
     size_t package_count;
     const char *record; /* a journal to write; forks add to their parent's */
+    ortet_store *store; /* guests' `store`; a fork that is given one starts a new tenant */
 } ortet_options;
 
 /* Fails with ORTET_LIMIT at the runtime's cap on live sandboxes, as forks do. */
@@ -703,6 +718,85 @@ ORTET_API ortet_status ortet_replay_snapshot(ortet_snapshot **out, ortet_replay 
 /* False if the journal was cut short, or is still being written. */
 ORTET_API bool ortet_replay_is_complete(const ortet_replay *replay);
 ORTET_API void ortet_replay_free(ortet_replay *replay);
+
+/* ---- Object stores ------------------------------------------------------------------------- */
+
+/* Bytes under keys. A key is 1 to 1,024 bytes of UTF-8 with no NUL, and is never read as a path.
+ * Any number of threads, sandboxes and instances may share a store. A failure of the back end is
+ * ORTET_STORE_ERROR, as is a call that is not granted, which has the `os_error` EACCES. */
+
+/* `capacity` bounds the bytes of keys and values; 0 is 1 GiB. */
+ORTET_API ortet_status ortet_store_new_memory(ortet_store **out, uint64_t capacity,
+                                              ortet_error *err);
+
+/* A key is a file below `path`, which is made if need be. Links are never followed. */
+ORTET_API ortet_status ortet_store_new_folder(ortet_store **out, const char *path,
+                                              ortet_error *err);
+
+typedef struct ortet_s3_options {
+    size_t size;
+    /* https://HOST/BUCKET, https://BUCKET.s3.REGION.HOST or s3://BUCKET; each may go on with a
+     * /PREFIX for all keys. The last form asks $AWS_ENDPOINT_URL, if that is set. */
+    const char *url;
+    const char *region; /* default: the host's own, $AWS_REGION, $AWS_DEFAULT_REGION, us-east-1 */
+    /* Default: $AWS_ACCESS_KEY_ID, $AWS_SECRET_ACCESS_KEY and $AWS_SESSION_TOKEN. With no access
+     * key, or an empty one, requests are not signed. */
+    const char *access_key, *secret_key, *session_token;
+    const char *ca_file; /* certificates to trust in place of the system's */
+    double timeout;      /* seconds without progress before an attempt is given up; default 30 */
+    uint32_t attempts;   /* for each request; default 4 */
+    uint32_t page_size;  /* keys in each request of a list; default 1,000 */
+} ortet_s3_options;
+
+/* Sends nothing yet. Needs the system's libcurl, 7.87 or later. */
+ORTET_API ortet_status ortet_store_new_s3(ortet_store **out, const ortet_s3_options *options,
+                                          ortet_error *err);
+
+typedef void ortet_bytes_fn(ortet_span data, void *sink);
+
+/* A store that the host serves. Its functions may be called from several threads at once. Each
+ * returns false if it failed, and may then say why in `err->message`, which guests get to see. */
+typedef struct ortet_store_source {
+    size_t size;
+    /* Calls `give` with the value, or with its pieces in order; not at all if the key is absent. */
+    bool (*get)(const char *key, ortet_bytes_fn *give, void *sink, ortet_error *err, void *user);
+    /* Either of these two may be NULL, and then its calls fail. Keys may be listed in any order. */
+    bool (*put)(const char *key, ortet_span value, ortet_error *err, void *user);
+    bool (*list)(const char *prefix, ortet_name_fn *each, void *sink, ortet_error *err, void *user);
+    void (*release)(void *user); /* once nothing uses the store, if it was made; may be NULL */
+    void *user;
+} ortet_store_source;
+
+ORTET_API ortet_status ortet_store_new(ortet_store **out, const ortet_store_source *source,
+                                       ortet_error *err);
+
+/* The same store, limited to keys that start with one of these strings; "" matches all. Each is a
+ * list of at most 1,000, and NULL grants nothing. Reading covers listing. It can only take away. */
+ORTET_API ortet_status ortet_store_grant(ortet_store **out, ortet_store *store,
+                                         const ortet_value *read, const ortet_value *write,
+                                         ortet_error *err);
+ORTET_API void ortet_store_free(ortet_store *store);
+
+/* An absent key is ORTET_OK, with `out->data` NULL. */
+ORTET_API ortet_status ortet_store_get(ortet_buffer *out, ortet_store *store, const char *key,
+                                       ortet_error *err);
+
+/* Readers see the old value or the new one. */
+ORTET_API ortet_status ortet_store_put(ortet_store *store, const char *key, ortet_span value,
+                                       ortet_error *err);
+
+/* The keys that start with `prefix` and may be read, as a list of strings in the order of their
+ * bytes. Free it with ortet_value_free. */
+ORTET_API ortet_status ortet_store_list(ortet_value **out, ortet_store *store, const char *prefix,
+                                        ortet_error *err);
+
+/* ortet_snapshot_save and ortet_snapshot_load, on a store. An absent key is ORTET_BAD_SNAPSHOT. */
+ORTET_API ortet_status ortet_snapshot_put(ortet_snapshot *snapshot, ortet_store *store,
+                                          const char *key, const ortet_save_options *options,
+                                          ortet_error *err);
+ORTET_API ortet_status ortet_snapshot_get(ortet_snapshot **out, ortet_runtime *runtime,
+                                          ortet_store *store, const char *key,
+                                          const ortet_load_options *options, ortet_error *err);
 
 #ifdef __cplusplus
 }

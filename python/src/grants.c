@@ -114,9 +114,10 @@ static PyObject *call_to_python(const ortet_call *call) {
         [ORTET_CALL_OPEN] = "open",     [ORTET_CALL_PENDING] = "pending", [ORTET_CALL_OK] = "ok",
         [ORTET_CALL_FAILED] = "failed", [ORTET_CALL_DENIED] = "denied",
     };
-    const char *kind = call->kind == ORTET_CALL_HTTP ? "http" : "tool";
+    static const char *const kinds[] = {
+        [ORTET_CALL_TOOL] = "tool", [ORTET_CALL_HTTP] = "http", [ORTET_CALL_STORE] = "store"};
     return Py_BuildValue("INNssNNN", call->id, optional_text(call->tool),
-                         value_to_python(call->args), kind, statuses[call->status],
+                         value_to_python(call->args), kinds[call->kind], statuses[call->status],
                          optional_text(call->step), optional_text(call->error_type),
                          optional_text(call->error_message));
 }

@@ -30,6 +30,7 @@ static void free_record(call_record *self) {
         ortet__buffer_free(owned[i]);
     ortet__shared_value_release(self->args);
     ortet__http_transfer_free(self->transfer);
+    ortet__store_call_free(self->operation);
     ortet_value_free(self->request);
     if (self->once && ref_drop(&self->once->refs))
         free(self->once);
@@ -52,6 +53,7 @@ static call_record *copy_record(const call_record *from, bool with_answer) {
     self->tool = NULL;
     self->request = NULL;
     self->transfer = NULL;
+    self->operation = NULL;
     if (!with_answer)
         self->answer = (buffer){0};
     if (self->args)

@@ -9,6 +9,7 @@
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
 enum { MOST_REFUSALS = 100000, MOST_LISTED_DENIALS = 1000, MOST_KEPT_MESSAGE = 4096 };
+enum { MOST_STORE_OPERATIONS = 8 }; /* at once; each may hold a connection */
 #define LEAST_OPEN_BYTES ((uint64_t)256 << 20)
 
 static void set_text(calls *self, buffer *field, ortet_span text) {
@@ -162,6 +163,19 @@ static void open_request(calls *self, call_record *record, ortet_value *message)
         move(self, record, STAGE_QUEUED);
 }
 
+/* Takes `message`. */
+static void open_store_call(calls *self, call_record *record, ortet_value *message) {
+    record->request = message;
+    keep_arguments(self, record, ortet__store_call_args(message));
+    denial why = {0};
+    if (ortet__store_call_check(&why, &self->objects, self->limits, message))
+        check_limits(&why, self);
+    else
+        self->table.hit_limit |= !strcmp(why.type, "LimitError");
+    if (!refuse(self, record, &why))
+        move(self, record, STAGE_QUEUED);
+}
+
 /* Far past the limits that a guest is told of, and has gone on sending. */
 static bool is_flooded(const calls *self) {
     const call_table *table = &self->table;
@@ -183,15 +197,18 @@ bool ortet__calls_open(calls *self, uint32_t guest_id, ortet_span bytes) {
         return false;
     ortet_span kind = value_text(message, "kind");
     bool is_http = span_equals(kind, "http");
-    call_record *record = ortet__table_add(table, is_http ? ORTET_CALL_HTTP : ORTET_CALL_TOOL,
-                                           is_http ? kind : value_text(message, "name"));
+    bool is_store = span_equals(kind, "store");
+    call_record *record =
+        is_store ? ortet__table_add(table, ORTET_CALL_STORE, ortet__store_call_name(message))
+                 : ortet__table_add(table, is_http ? ORTET_CALL_HTTP : ORTET_CALL_TOOL,
+                                    is_http ? kind : value_text(message, "name"));
     self->failed |= !record;
     if (record) {
         record->weight = bytes.length;
         table->open_bytes += bytes.length;
     }
-    if (record && is_http) {
-        open_request(self, record, message);
+    if (record && (is_http || is_store)) {
+        (is_http ? open_request : open_store_call)(self, record, message);
         return true;
     }
     if (record && span_equals(kind, "tool")) {
@@ -277,15 +294,49 @@ static bool commit(calls *self, call_record *record) {
     return true;
 }
 
+static void end_transfer(call_record *record) {
+    ortet__http_transfer_free(record->transfer);
+    ortet__store_call_free(record->operation);
+    ortet_value_free(record->request);
+    record->transfer = NULL;
+    record->operation = NULL;
+    record->request = NULL;
+}
+
+/* Concludes the call if its transfer or its store has finished. */
+static bool finish_transfer(calls *self, call_record *record) {
+    denial why = {0};
+    if (!record->answer.length)
+        ortet__answer_begin(&record->answer, "value");
+    if (record->operation ? !ortet__store_call_outcome(&record->answer, &why, record->operation)
+                          : !ortet__http_outcome(&record->answer, &why, record->transfer))
+        return false;
+    end_transfer(record);
+    if (!refuse(self, record, &why))
+        conclude(self, record, ORTET_CALL_OK);
+    return true;
+}
+
+static void await_transfer(calls *self, call_record *record) {
+    ortet__buffer_add(&self->fetching, (const void *)&record, sizeof(call_record *));
+    self->failed |= self->fetching.failed;
+    move(self, record, STAGE_FETCHING);
+}
+
+/* Most stores answer at once. */
+static void start_store_call(calls *self, call_record *record) {
+    record->operation = ortet__store_call_begin(&self->objects, self->limits, record->request);
+    self->failed |= !record->operation;
+    if (record->operation && (self->fetching.length || !finish_transfer(self, record)))
+        await_transfer(self, record);
+}
+
 static void start_transfer(calls *self, call_record *record) {
     denial why = {0};
     record->transfer = ortet__http_begin(&why, &self->client, ortet__authority_http(self->granted),
                                          record->request);
-    if (refuse(self, record, &why))
-        return;
-    ortet__buffer_add(&self->fetching, (const void *)&record, sizeof(call_record *));
-    self->failed |= self->fetching.failed;
-    move(self, record, STAGE_FETCHING);
+    if (!refuse(self, record, &why))
+        await_transfer(self, record);
 }
 
 bool ortet__calls_event(ortet_event *out, calls *self, double time_left) {
@@ -295,6 +346,11 @@ bool ortet__calls_event(ortet_event *out, calls *self, double time_left) {
             if (commit(self, record))
                 start_transfer(self, record);
             continue;
+        }
+        if (record->shown.kind == ORTET_CALL_STORE) {
+            if (commit(self, record))
+                start_store_call(self, record);
+            return false; /* it may have taken long, so the run's clock gets its turn */
         }
         bool at_step = stop_at_step(self, record);
         if (at_step ? record->stage == STAGE_PENDING : !commit(self, record))
@@ -356,29 +412,17 @@ static void take_reply(calls *self, host_reply *reply) {
     }
 }
 
-static void end_transfer(call_record *record) {
-    ortet__http_transfer_free(record->transfer);
-    ortet_value_free(record->request);
-    record->transfer = NULL;
-    record->request = NULL;
-}
-
 static bool poll_transfers(calls *self) {
-    bool moved = ortet__http_advance(self->client);
+    bool moved = self->client && ortet__http_advance(self->client);
     call_record **records = (call_record **)(void *)self->fetching.data;
-    size_t kept = 0;
+    size_t kept = 0, operations = 0;
     for (size_t i = 0; i < self->fetching.length / sizeof(call_record *); i++) {
-        call_record *record = records[i];
-        denial why = {0};
-        if (!record->answer.length)
-            ortet__answer_begin(&record->answer, "value");
-        if (!ortet__http_outcome(&record->answer, &why, record->transfer)) {
-            records[kept++] = record;
-            continue;
-        }
-        end_transfer(record);
-        if (!refuse(self, record, &why))
-            conclude(self, record, ORTET_CALL_OK);
+        bool is_store = records[i]->operation;
+        if ((is_store && ++operations > MOST_STORE_OPERATIONS) ||
+            !finish_transfer(self, records[i]))
+            records[kept++] = records[i];
+        else
+            moved |= is_store;
     }
     ortet__buffer_cut(&self->fetching, kept * sizeof(call_record *));
     return moved;
@@ -458,6 +502,7 @@ void ortet__calls_reset(calls *self) {
             (void)ortet__audit(self, record, "abandoned");
     }
     ortet__table_clear(&self->table);
+    self->objects.written = 0;
     ortet__http_client_free(self->client);
     self->client = NULL;
     ortet__buffer_free(&self->fetching);

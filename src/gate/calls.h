@@ -8,6 +8,7 @@
 
 #include "base/value.h"
 #include "gate/authority.h"
+#include "gate/store_calls.h"
 
 #define APPROVAL_STEP "approve"
 
@@ -44,6 +45,7 @@ typedef struct call_record {
     ticket *once;  /* NULL unless it has been pending */
     ortet_value *request;
     http_transfer *transfer;
+    store_operation *operation;
 } call_record;
 
 typedef struct index_queue {
@@ -76,6 +78,7 @@ typedef struct calls {
     authority *granted;
     const ortet_limits *limits;
     uint64_t sandbox_number; /* for the audit log */
+    store_access objects;
 
     call_table table;
     _Atomic(host_reply *) inbox; /* newest first */

@@ -14,6 +14,8 @@
     X(version_info)          \
     X(easy_init)             \
     X(easy_setopt)           \
+    X(easy_getinfo)          \
+    X(easy_reset)            \
     X(easy_strerror)         \
     X(easy_cleanup)          \
     X(slist_append)          \
@@ -23,6 +25,7 @@
     X(multi_add_handle)      \
     X(multi_remove_handle)   \
     X(multi_perform)         \
+    X(multi_wait)            \
     X(multi_info_read)       \
     X(multi_strerror)        \
     X(multi_cleanup)

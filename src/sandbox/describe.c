@@ -90,6 +90,17 @@ static void describe_network(buffer *out, const http_access *access) {
     }
 }
 
+static void describe_store(buffer *out, const ortet_store *store) {
+    if (!store)
+        return;
+    buffer_add_text(out, "\n## Store\n\n`store` keeps bytes under string keys outside the sandbox, "
+                         "and needs no import or `await` in Python or JavaScript: `store.get(key)` "
+                         "gives bytes, or None (null) if the key is absent; `store.put(key, data)` "
+                         "takes bytes or text; `store.list(prefix)` gives sorted keys. ");
+    ortet__store_describe(out, store);
+    buffer_add_text(out, "\n");
+}
+
 /* Returns false, having added nothing, if there is no tool to call. */
 static bool describe_tools(buffer *out, const settings *chosen) {
     size_t start = out->length, count = 0;
@@ -126,8 +137,10 @@ ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box, ortet
     buffer text = {0}, tools = {0};
     bool has_tools = describe_tools(&tools, &box->chosen);
     describe_languages(&text, box->chosen.runtime);
-    describe_limits(&text, &box->chosen.limits, has_tools || access->rule_count);
+    describe_limits(&text, &box->chosen.limits,
+                    has_tools || access->rule_count || box->chosen.store);
     describe_network(&text, access);
+    describe_store(&text, box->chosen.store);
     /* Last of what uses `box`, since a mount's callback may free it. */
     ortet_status status = describe_files(&text, box, err);
     ortet__buffer_add(&text, tools.data, tools.length);

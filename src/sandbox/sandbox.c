@@ -83,6 +83,7 @@ static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const se
     kernel *machine = &box->machine;
     machine->door.random = box->chosen.random;
     machine->door.asked.granted = box->chosen.granted;
+    machine->door.asked.objects.store = box->chosen.store;
     machine->door.asked.limits = machine->limits = &box->chosen.limits;
     machine->door.asked.sandbox_number = ++runtime->last_tenant;
     machine->door.asked.table.first_id = 1;

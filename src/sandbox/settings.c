@@ -119,7 +119,12 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
         status = derive_authority(out, &given, err);
     if (!status)
         status = ortet__choose_mounts(out, &given, err);
-    if (!status && (!parent || given.fresh || given.grants || given.narrow || given.mounts))
+    if (given.store) {
+        ortet_store_free(out->store);
+        out->store = ortet__store_share(given.store);
+    }
+    if (!status &&
+        (!parent || given.fresh || given.grants || given.narrow || given.mounts || given.store))
         status = start_tenant(out, err);
     if (status)
         ortet__settings_release(out);
@@ -132,6 +137,7 @@ settings ortet__settings_share(const settings *self) {
     (void)ortet__authority_share(self->granted);
     (void)ortet__host_mounts_share(self->mounts);
     (void)ortet__host_mounts_share(self->packages);
+    (void)ortet__store_share(self->store);
     if (self->env)
         ref_take(&self->env->refs);
     return *self;
@@ -142,6 +148,7 @@ void ortet__settings_release(settings *self) {
     ortet__authority_release(self->granted);
     ortet__host_mounts_release(self->mounts);
     ortet__host_mounts_release(self->packages);
+    ortet_store_free(self->store);
     release_tenant(self);
     ortet_runtime_free(self->runtime);
     *self = (settings){0};

@@ -21,6 +21,7 @@ typedef struct settings {
     randomness random;
     authority *granted;             /* NULL if nothing is */
     host_mounts *mounts, *packages; /* each NULL if none were given */
+    ortet_store *store;             /* may be NULL */
 } settings;
 
 /* `given`, which may be NULL, with the defaults filled in. */

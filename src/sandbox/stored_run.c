@@ -151,7 +151,7 @@ static void check_pending(call_record *record, unpacker *in, reader *from) {
 static uint64_t read_call(call_table *table, call_record *record, uint8_t stage, unpacker *in,
                           reader *from) {
     uint8_t kind = reader_u8(from), status = reader_u8(from), flags = reader_u8(from);
-    from->failed |= !kind || kind > ORTET_CALL_HTTP || !status || status > ORTET_CALL_DENIED;
+    from->failed |= !kind || kind > ORTET_CALL_STORE || !status || status > ORTET_CALL_DENIED;
     record->shown.kind = kind;
     record->shown.status = status;
     record->was_made = flags & WAS_MADE;
