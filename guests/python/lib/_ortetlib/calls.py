@@ -51,37 +51,55 @@ class HTTPFailed(ToolError, ConnectionError):
 
 
 GATE_ERRORS = (HTTPDenied, HTTPFailed, LimitError, ToolDenied, ToolError, ToolNotFound, ToolTimeout)
-_classes: dict[str, type[ToolError]] = {kind.__name__: kind for kind in GATE_ERRORS}
+_families: dict[str, type[ToolError]] = {kind.__name__: kind for kind in GATE_ERRORS}
+_classes: dict[tuple[str, str], type[ToolError]] = {(k.__name__, ""): k for k in GATE_ERRORS}
+
+
+class _Family(type):
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        # Code that calls this has taken it for a tool, and the host says why it is none.
+        if _families.get(cls.__name__) is cls:
+            return _ortet.Tool(cls.__name__)(*args, **kwargs)
+        return super().__call__(*args, **kwargs)
 
 
 def error_class(name: str) -> type[ToolError]:
-    """The class for a tool's exceptions of that name. It derives from the built-in one, if any."""
-    if name not in _classes:
-        builtin = getattr(builtins, name, None)
-        if not (isinstance(builtin, type) and issubclass(builtin, Exception)):
-            builtin = Exception
-        elif issubclass(builtin, UnicodeError):
-            builtin = UnicodeError  # its subclasses need more than a message
-        elif issubclass(builtin, (BaseExceptionGroup, StopIteration, StopAsyncIteration)):
-            builtin = Exception  # likewise; or it would end the caller's loop in silence
-        is_builtin = builtin.__name__ == name
+    """The class that catches all of a tool's exceptions of that name, as `tools.Name`."""
+    if name not in _families:
+        _families[name] = _Family(name, (ToolError,), {"__module__": "tools"})
+    return _families[name]
+
+
+def _builtin_for(name: str) -> type[Exception]:
+    builtin = getattr(builtins, name, None)
+    if not (isinstance(builtin, type) and issubclass(builtin, Exception)):
+        return Exception
+    if issubclass(builtin, UnicodeError):
+        return UnicodeError  # its subclasses need more than a message
+    if issubclass(builtin, (BaseExceptionGroup, StopIteration, StopAsyncIteration)):
+        return Exception  # likewise; or it would end the caller's loop in silence
+    return builtin
+
+
+def _make_error(name: str, base: str, args: tuple[Any, ...]) -> ToolError:
+    """Its class derives from the built-in one that `base` names, or else that `name` does."""
+    if (name, base) not in _classes:
+        builtin = _builtin_for(base or name)
         members = {
-            "__module__": "builtins" if is_builtin else "tools",
+            "__module__": "builtins" if builtin.__name__ == name else "tools",
             # The message is the host's str() of it, which KeyError would quote again.
             "__str__": Exception.__str__,
-            "__reduce__": lambda self: (_rebuild_error, (name, self.args)),
+            "__reduce__": lambda self: (_make_error, (name, base, self.args)),
         }
-        _classes[name] = type(name, (ToolError, builtin), members)
-    return _classes[name]
-
-
-def _rebuild_error(name: str, args: tuple[Any, ...]) -> ToolError:
-    return error_class(name)(*args)
+        family = error_class(name)
+        bases = (family,) if family in GATE_ERRORS else (family, builtin)
+        _classes[name, base] = type(name, bases, members)
+    return _classes[name, base](*args)
 
 
 def raise_call_error(error: dict[str, str]) -> NoReturn:
     name = (error.get("type") or "ToolError").encode(errors="replace").decode()
-    raise error_class(name.replace("\0", ""))(error.get("message", ""))
+    raise _make_error(name.replace("\0", ""), error.get("base", ""), (error.get("message", ""),))
 
 
 def _value_of(answer: dict[str, Any]) -> Any:

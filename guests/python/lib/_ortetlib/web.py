@@ -21,10 +21,7 @@ _THE_HOSTS = frozenset(
 
 
 def _decode(field: bytes) -> str:
-    try:
-        return field.decode()
-    except UnicodeDecodeError:
-        return field.decode("latin-1")
+    return field.decode("latin-1")  # which the host undoes, so the same bytes go out
 
 
 def _encode(field: str) -> bytes:
