@@ -40,9 +40,12 @@ set_target_properties(ortet_wasmtime PROPERTIES
 
 add_library(ortet_deps STATIC
   ${ORTET_HOST_DIR}/src/yyjson.c ${ORTET_HOST_DIR}/src/zstd.c ${ORTET_HOST_DIR}/src/sha2.c)
+foreach(part adler32 crc32 deflate inffast inflate inftrees trees zutil)
+  target_sources(ortet_deps PRIVATE ${ORTET_HOST_DIR}/src/zlib/${part}.c)
+endforeach()
 target_include_directories(ortet_deps SYSTEM PUBLIC ${ORTET_HOST_DIR}/include)
 target_compile_options(ortet_deps PRIVATE -ffunction-sections -fdata-sections -g1 -w)
-if(ORTET_SANITIZE) # Fully optimised and instrumented, these three files take minutes.
+if(ORTET_SANITIZE) # Fully optimised and instrumented, these files take minutes.
   target_compile_options(ortet_deps PRIVATE -Og -fno-sanitize=undefined)
 endif()
 # These headers ask for default visibility unless they are told otherwise.

@@ -27,6 +27,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (wasmtime_license,) = trees["wasmtime"].glob("*.dist-info/licenses/LICENSE")
     xxhash, yyjson = trees["xxhash"] / "deps/xxhash", trees["yyjson"] / "yyjson"
     zstd, libmd, curl = trees["zstd"] / "zstd", trees["libmd"], trees["curl"]
+    zlib = trees["zlib"]
     copies = {
         **files_under(trees["wasmtime-headers"]),
         f"lib/libwasmtime{library.suffix}": library,
@@ -36,6 +37,10 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "include/zstd_errors.h": zstd / "zstd_errors.h",
         "include/sha2.h": libmd / "include/sha2.h",
         **{f"include/{name}": file for name, file in files_under(curl / "include").items()},
+        "include/zlib.h": zlib / "zlib.h",
+        "include/zconf.h": zlib / "zconf.h",
+        "include/sqlite3.h": trees["sqlite-amalgamation"] / "sqlite/sqlite3.h",
+        **{f"src/zlib/{file.name}": file for file in sorted(zlib.glob("*.[ch]"))},
         "src/yyjson.c": yyjson / "yyjson.c",
         "src/zstd.c": zstd / "zstd.c",
         "licenses/wasmtime.txt": wasmtime_license,
@@ -43,6 +48,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "licenses/zstd.txt": zstd / "LICENSE",
         "licenses/libmd.txt": libmd / "COPYING",
         "licenses/curl.txt": curl / "COPYING",
+        "licenses/zlib.txt": zlib / "LICENSE",
     }
     for name, file in copies.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -65,5 +71,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 
 
 def build() -> Path:
-    names = ["wasmtime", "wasmtime-headers", "xxhash", "yyjson", "zstd", "libmd", "curl"]
+    names = words("""
+        wasmtime wasmtime-headers xxhash yyjson zstd libmd curl zlib sqlite-amalgamation
+    """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))

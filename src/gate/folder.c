@@ -124,10 +124,10 @@ static int open_regular(int *out, struct stat *info, host_place at, int flags) {
     return 0;
 }
 
-void ortet__add_host_entry(buffer *listing, const char *name, unsigned type, uint64_t identity) {
-    host_entry entry = {identity, type, (uint32_t)strlen(name)};
+void ortet__add_host_entry(buffer *listing, ortet_span name, unsigned type, uint64_t identity) {
+    host_entry entry = {identity, type, (uint32_t)name.length};
     ortet__buffer_add(listing, &entry, sizeof entry);
-    buffer_add_text(listing, name);
+    ortet__buffer_add(listing, name.data, name.length);
 }
 
 static unsigned entry_type(int folder, const struct dirent *entry) {
@@ -150,7 +150,7 @@ static int list(buffer *out, host_place at) {
     for (const struct dirent *entry; errno = 0, (entry = readdir(stream));) {
         unsigned type = entry_type(fd, entry);
         if (type && ortet__is_name(ortet_text(entry->d_name)))
-            ortet__add_host_entry(out, entry->d_name, type,
+            ortet__add_host_entry(out, ortet_text(entry->d_name), type,
                                   identity_of((uint64_t)info.st_dev, entry->d_ino));
     }
     int failure = errno;

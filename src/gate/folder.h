@@ -19,7 +19,7 @@ int ortet__folder_serve(buffer *answer, const char *root, const host_query *quer
 /* A number for a file that says nothing of the host, fits a double, and is neither 0 nor 1. */
 uint64_t ortet__file_identity(ortet_span key, uint64_t seed);
 
-void ortet__add_host_entry(buffer *listing, const char *name, unsigned type, uint64_t identity);
+void ortet__add_host_entry(buffer *listing, ortet_span name, unsigned type, uint64_t identity);
 
 /* ---- beneath.c */
 

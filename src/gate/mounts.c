@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "gate/folder.h"
 
@@ -115,11 +116,22 @@ ortet_status ortet__host_mounts_new(host_mounts **out, const ortet_mount *const 
     return status;
 }
 
+host_mounts *ortet__host_mounts_of_tree(const tree *files, const char *guest_path) {
+    host_mounts *self = allocate(1);
+    if (!self)
+        return NULL;
+    host_mount *only = &self->entries[self->count++];
+    *only = (host_mount){.kind = MOUNT_READ_ONLY, .fixed = tree_share(files)};
+    (void)ortet__clean_guest_path(only->guest_path, guest_path);
+    return self;
+}
+
 host_mounts *ortet__host_mounts_renew(const host_mounts *self) {
     host_mounts *copy = allocate(self->count);
     for (size_t i = 0; copy && i < self->count; i++) {
         host_mount *each = &copy->entries[copy->count++];
         *each = self->entries[i];
+        (void)map_share(each->fixed.inodes);
         copy->calls_back = self->calls_back;
         if (each->root && !(each->root = strdup(each->root))) {
             ortet__host_mounts_release(copy);
@@ -138,10 +150,10 @@ host_mounts *ortet__host_mounts_share(host_mounts *self) {
 void ortet__host_mounts_release(host_mounts *self) {
     if (!self || !ref_drop(&self->refs))
         return;
-    if (self->release)
-        self->release(self->entries[0].source.user);
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; i < self->count; i++) {
         free(self->entries[i].root);
+        tree_release(&self->entries[i].fixed);
+    }
     free(self);
 }
 
@@ -190,7 +202,7 @@ static int list_source(buffer *answer, const ortet_file_source *source, const ch
         if (path.failed || !ortet__is_name(ortet_text(name)))
             failure = EIO;
         else if (!(failure = describe(&found, source, path.data)))
-            ortet__add_host_entry(answer, name, found.type, found.identity);
+            ortet__add_host_entry(answer, ortet_text(name), found.type, found.identity);
         else if (failure == ENOENT || failure == EACCES)
             failure = 0;
     }
@@ -216,6 +228,45 @@ static int serve_source(buffer *answer, const ortet_file_source *source, const h
     int failure = to ? source->read(query->path, query->offset, to, &length, source->user) : ENOMEM;
     ortet__buffer_cut(answer, length);
     return !failure && length > query->length ? EIO : failure;
+}
+
+/* ---- Trees that the library holds. */
+
+static uint64_t find_in_tree(const tree *files, const char *path) {
+    uint64_t number = ROOT_INODE;
+    while (number && *path) {
+        ortet_span name = {path, strcspn(path, "/")};
+        path += name.length + (path[name.length] == '/');
+        bool is_folder = ortet__tree_inode(files, number)->type == INODE_FOLDER;
+        number = is_folder ? ortet__tree_lookup(files, number, name) : 0;
+    }
+    return number;
+}
+
+static int serve_tree(buffer *answer, const tree *files, const host_query *query) {
+    uint64_t number = find_in_tree(files, query->path), now = files->now;
+    const inode *file = ortet__tree_inode(files, number);
+    if (!file)
+        return ENOENT;
+    if (query->operation == HOST_STAT) {
+        host_stat found = {file->size, number, now, now, now, 1, file->mode, file->type};
+        ortet__buffer_add(answer, &found, sizeof found);
+        return 0;
+    }
+    if ((query->operation == HOST_LIST) != (file->type == INODE_FOLDER))
+        return file->type == INODE_FOLDER ? EISDIR : ENOENT;
+    if (query->operation == HOST_LIST) {
+        ortet_span name;
+        for (uint64_t each = ortet__tree_next(files, number, NULL, &name); each;
+             each = ortet__tree_next(files, number, &name, &name))
+            ortet__add_host_entry(answer, name, ortet__tree_inode(files, each)->type, each);
+        return 0;
+    }
+    size_t length = query->operation == HOST_READ ? min_u64(query->length, file->size) : file->size;
+    char *to = ortet__buffer_extend(answer, length);
+    if (to)
+        ortet__buffer_cut(answer, ortet__tree_read(files, number, query->offset, to, length));
+    return 0;
 }
 
 /* ---- The line. */
@@ -250,6 +301,8 @@ static int serve(host_access *self, const host_query *query) {
         return EROFS;
     if (query->operation == HOST_MAKE_LINK && !applies && climbs(query->data))
         return EPERM;
+    if (granted->fixed.inodes)
+        return serve_tree(&self->answer, &granted->fixed, query);
     /* An overlay's changes have been held to the limit already. */
     atomic_uint_least64_t uncounted = 0;
     disk_room room = {applies ? &uncounted : &set->written, applies ? UINT64_MAX : self->disk};

@@ -8,8 +8,10 @@
 typedef struct host_mount {
     char guest_path[MAX_MOUNT_PATH];
     mount_kind kind;
-    char *root; /* a folder's real path; NULL if `source` serves the mount */
+    /* One of these three serves it. */
+    char *root; /* a folder's real path */
     ortet_file_source source;
+    tree fixed; /* read-only; all its files are dated `now` */
 } host_mount;
 
 /* Shared by forks on any thread, and immutable but for `written`. */
@@ -17,14 +19,16 @@ typedef struct host_mounts {
     refcount refs;
     /* The growth of the writable folders. A rollback does not undo it, so it is not in a world. */
     atomic_uint_least64_t written;
-    bool calls_back;             /* the embedder's code serves at least one */
-    void (*release)(void *user); /* if the library itself is the source of the only mount */
+    bool calls_back; /* the embedder's code serves at least one */
     size_t count;
     host_mount entries[];
 } host_mounts;
 
 ortet_status ortet__host_mounts_new(host_mounts **out, const ortet_mount *const *given,
                                     size_t count, ortet_error *err);
+
+/* A single mount, which shares `files`. NULL for lack of memory. */
+host_mounts *ortet__host_mounts_of_tree(const tree *files, const char *guest_path);
 
 /* The same mounts with nothing written yet, for a new tenant. NULL for lack of memory. */
 host_mounts *ortet__host_mounts_renew(const host_mounts *self);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "sandbox/packages.h"
+
 ortet_status ortet__choose_mounts(settings *self, const ortet_options *given, ortet_error *err) {
     ortet_status status = ORTET_OK;
     host_mounts *inherited = self->mounts;
@@ -13,7 +15,12 @@ ortet_status ortet__choose_mounts(settings *self, const ortet_options *given, or
         status = self->mounts ? ORTET_OK : FAIL_NOMEM(err);
         ortet__host_mounts_release(inherited);
     }
-    return status;
+    if (status || !(given->packages || given->package_count))
+        return status;
+    ortet__host_mounts_release(self->packages);
+    /* Guests are told of their packages when they are told of their environment. */
+    self->env_epoch++;
+    return ortet__packages_load(&self->packages, given->packages, given->package_count, err);
 }
 
 static ortet_status explain(int failure, const char *path, ortet_error *err) {

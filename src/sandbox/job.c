@@ -47,8 +47,7 @@ static bool holds_strings(const ortet_value *value, ortet_type type, size_t stri
 }
 
 static ortet_status write_request(buffer *out, const ortet_sandbox *box,
-                                  const ortet_request *request, const ortet_value *env,
-                                  ortet_error *err) {
+                                  const ortet_request *request, bool is_behind, ortet_error *err) {
     if ((request->code.length && !request->code.data) ||
         (request->input.length && !request->input.data))
         return FAIL(err, ORTET_INVALID, "the code or the input has a length but no data");
@@ -60,14 +59,18 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
     ortet_status status = check_code(code, err);
     if (status)
         return status;
-    ortet_value name = ortet_string(request->name);
+    ortet_value name = ortet_string(request->name), folder = ortet_string(PACKAGES_FOLDER);
+    bool has_packages =
+        is_behind && ortet__vfs_mount_at(&box->machine.state.files, PACKAGES_FOLDER);
+    ortet_value paths = {.type = ORTET_LIST, .length = has_packages, .as.items = &folder};
     const struct {
         const char *key;
         const ortet_value *value;
     } extras[] = {{"name", request->name ? &name : NULL},
                   {"args", request->args},
                   {"inputs", request->inputs},
-                  {"env", env}};
+                  {"env", is_behind ? box->machine.env : NULL},
+                  {"paths", is_behind && (has_packages || box->chosen.packages) ? &paths : NULL}};
     size_t count = 2;
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         count += extras[i].value != NULL;
@@ -107,8 +110,8 @@ ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *ta
     self->streams_input = request->stream_input;
     self->seed_epoch = box->chosen.random.epoch;
     self->env_epoch = box->chosen.env_epoch;
-    const ortet_value *env = resident->env_epoch != box->chosen.env_epoch ? box->machine.env : NULL;
-    ortet_status status = write_request(&self->request, box, request, env, err);
+    bool is_behind = resident->env_epoch != box->chosen.env_epoch;
+    ortet_status status = write_request(&self->request, box, request, is_behind, err);
     self->message_length = self->request.length;
     if (!status)
         ortet__buffer_add(&self->request, request->input.data, request->input.length);

@@ -1,4 +1,5 @@
 /* All that the kernel takes for granted of a world is checked here, or worked out anew. */
+#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -6,6 +7,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/state.h"
+#include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
 
 enum {
@@ -155,52 +157,63 @@ static void unpack_tree(world *state, unpacker *in) {
         ortet__refuse(in, "its file tree is malformed: it has no /opt");
 }
 
+static archive *find_archive(const char *name, void *user) {
+    const buffer *guests = user;
+    guest *const *all = (guest *const *)(const void *)guests->data;
+    for (size_t i = 0; i < guests->length / sizeof(guest *); i++)
+        if (!strcmp(name, all[i]->info.name))
+            return &all[i]->loaded.files;
+    return NULL;
+}
+
+/* With no `guests`, their own mounts are left out. */
 static void unpack_mounts(vfs *files, unpacker *in, const buffer *guests) {
-    ortet__unpack_need(in, "MNTS", MAX_MOUNTS * 80);
+    uint64_t room = time_add(in->most.disk, DISK_SLACK), limit = files->own.limit;
+    ortet__unpack_need(in, "MNTS", time_add(room, MOST_MIRROR_BYTES));
     vfs old = {.mounts = files->mounts};
     ortet__vfs_release(&old);
-    files->mounts = calloc(1, sizeof *files->mounts + MAX_MOUNTS * sizeof(mount));
-    if (!files->mounts) {
-        unpack_out_of_memory(in);
+    files->mounts = NULL;
+    if (in->status)
         return;
-    }
-    atomic_init(&files->mounts->refs, 1);
-    while (in->body.left && files->mounts->count < MAX_MOUNTS && !in->status) {
-        mount *each = &files->mounts->entries[files->mounts->count++];
-        each->covers = reader_u64(&in->body);
-        ortet_span name = reader_sized(&in->body);
-        guest *const *all = (guest *const *)(const void *)guests->data;
-        for (size_t i = 0; i < guests->length / sizeof(guest *); i++)
-            if (span_equals(name, all[i]->info.name))
-                each->files = &all[i]->loaded.files;
-        const inode *cover = ortet__tree_inode(&files->own, each->covers);
-        in->body.failed |=
-            !each->files || !cover || cover->type != INODE_FOLDER || !cover->fixed || !cover->links;
-    }
+    files->own.limit = room;
+    int failure =
+        ortet__mounts_read(files, &in->body, guests ? find_archive : NULL, (void *)guests);
+    files->own.limit = limit;
+    if (failure == ENOMEM)
+        unpack_out_of_memory(in);
+    else if (failure == ENOSPC)
+        ortet__refuse(in, "its overlays pass the disk limit of %s; load it with a higher limit",
+                      ortet__size_text(in->most.disk).text);
+    in->body.failed |= failure != 0;
     (void)ortet__unpack_done(in);
 }
 
-static bool can_be_open(const vfs *files, const open_file *file) {
-    if (!file->node.number)
-        return !file->node.mount && file->device >= DEVICE_STDIN && file->device <= DEVICE_STDERR;
-    uint32_t mount_count = files->mounts ? files->mounts->count : 0;
-    if (file->node.mount > mount_count ||
-        (file->node.mount &&
-         ortet__archive_index(files->mounts->entries[file->node.mount - 1].files, NULL)))
-        return false;
-    const inode *node = vfs_inode(files, file->node);
+/* Returns EINVAL if it could not have been opened. */
+static int reopen(vfs *files, const open_file *file) {
+    if (!file->node.number) {
+        bool is_stream = file->device >= DEVICE_STDIN && file->device <= DEVICE_STDERR;
+        return is_stream && !file->node.mount ? 0 : EINVAL;
+    }
+    int failure = file->node.mount ? ortet__mounts_reopen(files, file->node) : 0;
+    const inode *node = failure ? NULL : vfs_inode(files, file->node);
     if (!node || node->type == INODE_LINK || node->device != file->device)
-        return false;
-    return !file->writable || node->device ||
-           (node->type == INODE_FILE && !ortet__vfs_check_writable(files, file->node));
+        return failure ? failure : EINVAL;
+    /* A host's mount may have become read-only since, and is asked again at each write. */
+    bool may_write = node->type == INODE_FILE && (vfs_is_hosted(files, file->node) ||
+                                                  !ortet__vfs_check_writable(files, file->node));
+    return !file->writable || node->device || may_write ? 0 : EINVAL;
 }
 
 void ortet__files_unpack(world *state, unpacker *in, const buffer *guests) {
     unpack_tree(state, in);
     unpack_mounts(&state->files, in, guests);
-    for (uint32_t i = 0; i < state->open_count && !in->status; i++)
-        if (state->open[i].users && !can_be_open(&state->files, &state->open[i]))
+    for (uint32_t i = 0; i < state->open_count && !in->status; i++) {
+        int failure = state->open[i].users ? reopen(&state->files, &state->open[i]) : 0;
+        if (failure == ENOMEM)
+            unpack_out_of_memory(in);
+        else if (failure)
             ortet__refuse(in, "it has an open file that could not have been opened");
+    }
 }
 
 /* ---- Processes. */
@@ -347,21 +360,6 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
             ortet__refuse(in, "it has an open file that no descriptor leads to");
 }
 
-/* A guest that starts again makes its folder anew. */
-static void remove_guests_folders(tree *own, unpacker *in) {
-    uint64_t folder = guests_folder(own);
-    char kept[MAX_NAME];
-    ortet_span name, inner;
-    for (uint64_t number = ortet__tree_next(own, folder, NULL, &name); number && !in->status;
-         number = ortet__tree_next(own, folder, &name, &name)) {
-        name.data = memcpy(kept, name.data, name.length);
-        bool is_cover = ortet__tree_inode(own, number)->type == INODE_FOLDER &&
-                        !ortet__tree_next(own, number, NULL, &inner);
-        if (is_cover && ortet__tree_unlink(own, folder, name))
-            unpack_out_of_memory(in);
-    }
-}
-
 uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     *out = (world){0};
     section skipped;
@@ -369,9 +367,7 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     unpack_gate(&out->outside, in);
     (void)ortet__unpack_skip(&skipped, in, "OPEN");
     unpack_tree(out, in);
-    (void)ortet__unpack_skip(&skipped, in, "MNTS");
-    if (!in->status)
-        remove_guests_folders(&out->files.own, in);
+    unpack_mounts(&out->files, in, NULL);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES)) {
         (void)reader_take(&in->body, sizeof(digest));
         memory = time_add(memory, reader_u64(&in->body));

@@ -1,5 +1,6 @@
 #include "base/value.h"
 #include "sandbox/state.h"
+#include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
 
 static void add_double(buffer *out, double value) {
@@ -60,12 +61,7 @@ static void pack_open_files(packer *out, const world *state) {
 void ortet__files_pack(packer *out, const vfs *now, const vfs *before) {
     ortet__tree_save(&out->body, &now->own, before ? &before->own : NULL);
     ortet__pack(out, "TREE");
-    for (uint32_t i = 0; now->mounts && i < now->mounts->count; i++) {
-        const mount *each = &now->mounts->entries[i];
-        const executable *owner = (const void *)((char *)each->files - offsetof(executable, files));
-        buffer_add_u64(&out->body, each->covers);
-        buffer_add_sized(&out->body, ortet_text(owner->name));
-    }
+    ortet__mounts_write(&out->body, now);
     ortet__pack(out, "MNTS");
 }
 

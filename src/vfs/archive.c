@@ -40,7 +40,7 @@ static int add_hard_link(tree *index, uint64_t folder, ortet_span name, const ch
     return ortet__tree_link(index, folder, name, number);
 }
 
-static int add_entry(tree *index, const tar_entry *entry) {
+static int add_entry(tree *index, const archive_member *entry) {
     uint64_t folder = 0;
     ortet_span name;
     int failure = descend(&folder, &name, index, entry->path);
@@ -69,7 +69,7 @@ static int add_entry(tree *index, const tar_entry *entry) {
 }
 
 static ortet_status read_all(tree *index, ortet_span rest, ortet_error *err) {
-    tar_entry entry;
+    archive_member entry;
     ortet_status status;
     while (!(status = ortet__tar_next(&entry, &rest, err)) && entry.type) {
         int failure = add_entry(index, &entry);

@@ -15,16 +15,16 @@ ortet_status ortet__archive_index(archive *self, ortet_error *err);
 void ortet__archive_destroy(archive *self);
 
 /* One member of a tar file. */
-typedef struct tar_entry {
+typedef struct archive_member {
     char path[MAX_PATH], target[MAX_PATH];
     inode_type type;
     bool is_hard_link;
     unsigned mode;
     uint64_t modified;
     ortet_span data;
-} tar_entry;
+} archive_member;
 
 /* Reads the member at the start of `*rest` and moves past it. At the end, `type` is 0. */
-ortet_status ortet__tar_next(tar_entry *out, ortet_span *rest, ortet_error *err);
+ortet_status ortet__tar_next(archive_member *out, ortet_span *rest, ortet_error *err);
 
 #endif

@@ -18,8 +18,6 @@
 #include "base/clock.h"
 #include "vfs/mirror.h"
 
-/* Mirrors are charged to no one, so a snapshot's have a bound of their own. */
-#define MOST_MIRROR_BYTES ((uint64_t)256 << 20)
 #define MOST_NUMBER (UINT64_C(1) << 52)
 
 static void write_string(buffer *out, ortet_span text) {
@@ -261,6 +259,14 @@ static int read_view(reading *self) {
     return failure;
 }
 
+/* A guest that starts again makes its folder anew. */
+static int remove_cover(tree *own, uint64_t number, const char *guest) {
+    ortet_span first;
+    if (ortet__tree_next(own, number, NULL, &first))
+        return 0;
+    return ortet__tree_unlink(own, ortet__tree_inode(own, number)->parent, ortet_text(guest));
+}
+
 static int read_mount(reading *self, archive_finder *find, void *user) {
     uint8_t kind = reader_u8(self->in), is_mounted = reader_u8(self->in);
     ortet_span text = read_string(self->in);
@@ -277,11 +283,16 @@ static int read_mount(reading *self, archive_finder *find, void *user) {
     if (is_mounted && (ortet__vfs_mount_at(self->files, path) ||
                        ortet__mount_point(&covers, self->files, path, false)))
         return EINVAL;
+    if (guest && !find)
+        return remove_cover(&self->files->own, covers, guest);
+    archive *contents = guest ? find(guest, user) : NULL;
+    if (guest && !contents)
+        return EINVAL;
     if (ortet__mount_add(&self->home, self->files, path, kind) ||
         !ortet__mount_edit(self->files, ++self->number))
         return ENOMEM;
     self->home->covers = covers;
-    self->home->files = guest ? find(guest, user) : NULL;
+    self->home->files = contents;
     return guest ? 0 : read_view(self);
 }
 
@@ -298,7 +309,7 @@ int ortet__mounts_read(vfs *files, reader *in, archive_finder *find, void *user)
     reading self = {.files = files, .in = in};
     uint32_t count = reader_u32(in);
     int failure = count > MAX_MOUNTS ? EINVAL : 0;
-    while (!failure && self.number < count)
+    for (; !failure && count; count--)
         failure = read_mount(&self, find, user);
     return !failure && (in->failed || hides_archive(files)) ? EINVAL : failure;
 }
@@ -307,11 +318,8 @@ int ortet__mounts_reopen(vfs *files, vnode node) {
     if (!node.mount || node.mount > vfs_mount_count(files))
         return EINVAL;
     archive *guest = vfs_mount(files, node.mount)->files;
-    if (!vfs_is_hosted(files, node)) {
-        /* Without its guest nothing can run, so nothing will use the descriptor. */
-        ortet_status status = guest ? ortet__archive_index(guest, NULL) : ORTET_OK;
-        if (!guest || status)
-            return status == ORTET_NOMEM ? ENOMEM : (status ? EINVAL : 0);
-    }
+    ortet_status status = guest ? ortet__archive_index(guest, NULL) : ORTET_OK;
+    if (status)
+        return status == ORTET_NOMEM ? ENOMEM : EINVAL;
     return vfs_inode(files, node) ? ortet__vfs_hold(files, node) : EINVAL;
 }

@@ -7,12 +7,15 @@
 /* Between runs, equal histories give equal bytes. */
 void ortet__mounts_write(buffer *out, const vfs *files);
 
-/* The files of the guest with that name, or NULL if it is not at hand. */
+/* Mirrors are charged to no one, so those that are stored have a bound of their own. */
+#define MOST_MIRROR_BYTES ((uint64_t)256 << 20)
+
+/* The files of the guest with that name, or NULL if there is none. */
 typedef archive *archive_finder(const char *name, void *user);
 
 /* Reads a table, which may be hostile, into a vfs that has none. Its writable tree must be whole,
- * with its limit set. Returns EINVAL, ENOSPC or ENOMEM, after which the vfs can only be released.
- */
+ * with its limit set. Without `find`, the guests' mounts are left out and the others renumbered.
+ * Returns EINVAL, ENOSPC or ENOMEM, after which the vfs can only be released. */
 int ortet__mounts_read(vfs *files, reader *in, archive_finder *find, void *user);
 
 /* Holds the file of a mount that a stored descriptor names. EINVAL if there is none. */

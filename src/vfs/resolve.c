@@ -17,8 +17,6 @@ static int cross_mount(vnode *node, const vfs *self) {
         const mount *each = vfs_mount(self, i);
         if (each->covers != node->number)
             continue;
-        if (each->kind == MOUNT_ARCHIVE && !each->files)
-            return ENODEV;
         ortet_status status = each->files ? ortet__archive_index(each->files, NULL) : ORTET_OK;
         if (status)
             return status == ORTET_NOMEM ? ENOMEM : EIO;

@@ -41,7 +41,7 @@ static bool copy_name(char *to, ortet_span name) {
 }
 
 /* Records read "<length> <key>=<value>\n". */
-static bool read_pax(tar_entry *out, ortet_span records) {
+static bool read_pax(archive_member *out, ortet_span records) {
     for (reader in = reader_of(records); in.left;) {
         size_t digits = 0, length = 0;
         for (; digits < in.left && digits < 9 && in.at[digits] >= '0' && in.at[digits] <= '9';
@@ -61,7 +61,7 @@ static bool read_pax(tar_entry *out, ortet_span records) {
     return true;
 }
 
-static ortet_status describe(tar_entry *out, const header *head, ortet_error *err) {
+static ortet_status describe(archive_member *out, const header *head, ortet_error *err) {
     if (!out->path[0]) {
         bool prefixed = !memcmp(head->magic, "ustar", sizeof head->magic) && head->prefix[0];
         (void)snprintf(out->path, sizeof out->path, "%.*s%s%.100s", prefixed ? 155 : 0,
@@ -85,7 +85,7 @@ static ortet_status describe(tar_entry *out, const header *head, ortet_error *er
     return ORTET_OK;
 }
 
-ortet_status ortet__tar_next(tar_entry *out, ortet_span *rest, ortet_error *err) {
+ortet_status ortet__tar_next(archive_member *out, ortet_span *rest, ortet_error *err) {
     out->path[0] = out->target[0] = 0;
     out->type = 0;
     for (reader in = reader_of(*rest);;) {

@@ -35,7 +35,7 @@ typedef enum mount_kind {
 typedef struct mount {
     mount_kind kind;
     uint64_t covers; /* a folder of the writable tree; 0 once unmounted */
-    archive *files;  /* outlives the vfs; NULL if the guest is not at hand */
+    archive *files;  /* outlives the vfs; NULL for the other kinds */
 
     /* For the kinds that the host serves; see mirror.h. */
     tree view;
