@@ -77,6 +77,11 @@ void ortet__instance_free(instance *self);
 void ortet__instance_park(instance *self);
 void ortet__instance_globals(globals *out, instance *self);
 
+/* From now on, or no longer if it is NULL, `serve` is called in place of the handler of each import
+ * that may suspend. A new instance has none. */
+typedef int64_t import_server(void *owner, const import *called, const uint64_t *args);
+void ortet__instance_intercept(instance *self, import_server *serve);
+
 typedef enum call_state {
     CALL_RETURNED,
     CALL_SUSPENDED,
@@ -95,6 +100,10 @@ void ortet__call_pause(instance *self);
 
 uint32_t ortet__call_result(const instance *self);
 const char *ortet__call_trap_text(const instance *self);
+
+/* The fuel of a call that is suspended. Only in an import are these two exact. */
+uint64_t ortet__call_fuel(instance *self);
+void ortet__call_set_fuel(instance *self, uint64_t fuel);
 
 /* Abandons the call if it is still in progress. */
 uint64_t ortet__call_fuel_left(instance *self);

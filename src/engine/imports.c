@@ -30,7 +30,8 @@ static bool advance(void *argument) {
     instance *self = argument;
     const import *called = self->waiting.called;
     if (called) {
-        int64_t outcome = called->handler(self->owner.self, self->waiting.args);
+        int64_t outcome = self->serve ? self->serve(self->owner.self, called, self->waiting.args)
+                                      : called->handler(self->owner.self, self->waiting.args);
         if (outcome == IMPORT_BLOCKED)
             return false;
         self->waiting.called = NULL;
@@ -56,6 +57,10 @@ static void call_suspending(void *argument, wasmtime_caller_t *caller, const was
     self->waiting.result = results;
     self->waiting.trap = trap;
     *continuation = (wasmtime_async_continuation_t){advance, self, NULL};
+}
+
+void ortet__instance_intercept(instance *self, import_server *serve) {
+    self->serve = serve;
 }
 
 void ortet__call_pause(instance *self) {

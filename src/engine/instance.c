@@ -102,7 +102,7 @@ static bool instantiate(instance *self) {
     return finish_call(self) == CALL_RETURNED;
 }
 
-static void set_fuel(instance *self, uint64_t fuel) {
+void ortet__call_set_fuel(instance *self, uint64_t fuel) {
     wasmtime_error_t *cause =
         self->code->home->counts_fuel ? wasmtime_context_set_fuel(self->context, fuel) : NULL;
     if (cause)
@@ -127,7 +127,7 @@ static void make_store(instance *self, program *code, slot *memory) {
     wasmtime_store_limiter(self->store, -1, MOST_TABLE_ELEMENTS, 1, MOST_TABLES, -1);
     wasmtime_store_epoch_deadline_callback(self->store, on_epoch, self, NULL);
     wasmtime_context_set_epoch_deadline(self->context, 1);
-    set_fuel(self, UINT64_MAX);
+    ortet__call_set_fuel(self, UINT64_MAX);
 }
 
 ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
@@ -137,6 +137,7 @@ ortet_status ortet__instance_new(instance **out, program *code, slot *memory, co
     if (!self && !(self = calloc(1, sizeof *self)))
         return FAIL_NOMEM(err);
     self->owner = owner;
+    self->serve = NULL;
     ortet_status status = ORTET_OK;
     if (!self->store) {
         make_store(self, code, memory);
@@ -191,7 +192,7 @@ void ortet__call_begin(instance *self, const char *name, const uint32_t *args, s
     for (size_t i = 0; i < count; i++)
         self->args[i] = (wasmtime_val_t){.kind = WASMTIME_I32, .of.i32 = (int32_t)args[i]};
     wasmtime_context_set_epoch_deadline(self->context, 1);
-    set_fuel(self, fuel);
+    ortet__call_set_fuel(self, fuel);
     self->future = wasmtime_func_call_async(self->context, &self->function, self->args, count,
                                             &self->result, has_result, &self->trap, &self->error);
 }
@@ -215,6 +216,10 @@ uint64_t ortet__call_fuel_left(instance *self) {
     self->failed |= self->future != NULL;
     if (self->future)
         (void)finish_call(self);
+    return ortet__call_fuel(self);
+}
+
+uint64_t ortet__call_fuel(instance *self) {
     uint64_t fuel = 0;
     wasmtime_error_t *cause = wasmtime_context_get_fuel(self->context, &fuel);
     if (cause)

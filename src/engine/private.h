@@ -44,6 +44,7 @@ struct instance {
     program *code;
     slot *memory;
     instance_owner owner;
+    import_server *serve;
     size_t parked_size; /* of its memory, which wasmtime remembers */
     bool failed;        /* a call has trapped, or was abandoned */
     region *stack;

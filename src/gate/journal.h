@@ -13,7 +13,9 @@ typedef enum event_kind {
     EVENT_INPUT,
     EVENT_CALL,
     EVENT_WAIT,
-    EVENT_FILE
+    EVENT_FILE,
+    EVENT_TURN,
+    EVENT_GUEST
 } event_kind;
 
 typedef struct journal {

@@ -1,7 +1,7 @@
 /* The imports by which a guest exchanges messages with the host (guests/abi.h). */
 #include "base/clock.h"
 #include "base/value.h"
-#include "kernel/syscall.h"
+#include "kernel/processes.h"
 
 /* False, with the job's trap set, unless `args` are the address and length of a message. */
 static bool find_message(ortet_span *out, kernel *self, const uint64_t *args, const char *name) {
@@ -16,7 +16,7 @@ static bool find_message(ortet_span *out, kernel *self, const uint64_t *args, co
 
 static int64_t take(void *owner, const uint64_t *args) {
     kernel *self = owner;
-    ortet_span *message = &self->task.spec.message;
+    ortet_span *message = &self->task.caller->message;
     if (!message->data || args[1] != message->length)
         return ortet__trap(self, "ortet_take was given a length other than the one announced");
     if (!guest_write(caller_memory(self), args[0], message->data, message->length))
@@ -30,6 +30,8 @@ static int64_t reply(void *owner, const uint64_t *args) {
     ortet_span message;
     if (!find_message(&message, self, args, "reply"))
         return IMPORT_TRAP;
+    if (self->task.caller != &self->task.root)
+        return 0;
     ortet__buffer_cut(&self->task.reply, 0);
     ortet__buffer_add(&self->task.reply, message.data, message.length);
     return ortet__wasi_result(self, self->task.reply.failed ? ENOMEM : 0);
@@ -77,24 +79,56 @@ static int64_t start_call(void *owner, const uint64_t *args) {
     gate_outcome outcome = ortet__gate_call(&id, &self->door, message);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_WAITING);
-    if (self->door.asked.failed)
+    crowd *all = &self->task.others;
+    if (all->has_formed)
+        buffer_add_u32(&all->callers, self->task.caller->pid);
+    if (self->door.asked.failed || all->callers.failed)
         return ortet__wasi_result(self, ENOMEM);
+    self->task.caller->open_calls++;
     return id ? id : ortet__trap(self, "ortet_call was given a malformed message");
+}
+
+/* The scheduler says when an answer has come. It is kept apart, as others may come before the
+ * process has taken it. */
+static int64_t wait_in_crowd(kernel *self, uint32_t id, int64_t timeout) {
+    runner *me = self->task.caller;
+    if (me->waits.timed_out)
+        return ORTET_WAIT_TIMEOUT;
+    if (!me->waits.answered) {
+        if (timeout >= 0 && !me->waits.limit.is_set)
+            ortet__timer_set(self, &me->waits.limit, (uint64_t)timeout);
+        return ortet__block(self, WAIT_ANSWER, id);
+    }
+    uint32_t answered = journal_is_playing(&self->door.log) ? 0 : ortet__answer_for(self, me);
+    int32_t length = 0;
+    ortet_span answer;
+    /* No call has the last id, so for that the gate says that none is open. */
+    if (ortet__gate_wait(&length, &answer, &self->door, answered ? answered : UINT32_MAX, -1))
+        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+    ortet__buffer_cut(&me->answer, 0);
+    ortet__buffer_add(&me->answer, answer.data, answer.length);
+    me->message = length > 0 ? buffer_span(&me->answer) : (ortet_span){0};
+    me->open_calls -= length > 0;
+    return me->answer.failed ? ortet__wasi_result(self, ENOMEM) : length;
 }
 
 static int64_t wait_for_answer(void *owner, const uint64_t *args) {
     kernel *self = owner;
+    runner *me = self->task.caller;
     if (self->task.stopping)
         return ORTET_WAIT_STOPPED;
+    if (self->task.others.has_formed)
+        return wait_in_crowd(self, (uint32_t)args[0], (int64_t)args[1]);
     int32_t length = 0;
-    gate_outcome outcome = ortet__gate_wait(&length, &self->task.spec.message, &self->door,
-                                            (uint32_t)args[0], (int64_t)args[1]);
+    gate_outcome outcome =
+        ortet__gate_wait(&length, &me->message, &self->door, (uint32_t)args[0], (int64_t)args[1]);
+    me->open_calls -= length > 0;
     return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : length;
 }
 
 const import ortet__guest_imports[] = {{"ortet", "take", "ii", false, false, take},
                                        {"ortet", "reply", "ii", false, false, reply},
-                                       {"ortet", "display", "ii", false, false, display},
-                                       {"ortet", "call", "ii", true, false, start_call},
+                                       {"ortet", "display", "ii", false, true, display},
+                                       {"ortet", "call", "ii", true, true, start_call},
                                        {"ortet", "wait", "iI", true, true, wait_for_answer},
                                        {0}};

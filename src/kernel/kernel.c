@@ -5,17 +5,23 @@
 #include <stdlib.h>
 
 #include "abi.h"
-#include "engine/memory.h"
-#include "kernel/syscall.h"
+#include "base/clock.h"
+#include "base/value.h"
+#include "kernel/processes.h"
 
 /* An idle instance pins a stack, and making one anew costs only microseconds. So with this many
  * about, a process gives its instance up after each job: sooner if it has run only once. */
 enum { MOST_INSTANCES_RUN_ONCE = 128, MOST_INSTANCES = 2048 };
 
-const import *const ortet__imports[] = {ortet__process_imports, ortet__file_imports,
-                                        ortet__path_imports, ortet__guest_imports, NULL};
+const import *const ortet__imports[] = {
+    ortet__process_imports, ortet__file_imports,   ortet__path_imports,
+    ortet__guest_imports,   ortet__family_imports, ortet__exec_imports,
+    ortet__signal_imports,  ortet__unix_imports,   NULL};
 
-static void free_job(job *task) {
+static void free_job(kernel *self, bool keep_slots_warm) {
+    job *task = &self->task;
+    if (task->others.has_formed)
+        ortet__crowd_free(self, keep_slots_warm);
     ortet__buffer_free(&task->streamed);
     ortet__buffer_free(&task->streams[0]);
     ortet__buffer_free(&task->streams[1]);
@@ -31,7 +37,7 @@ void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
     }
     free(self->bodies);
     self->bodies = NULL;
-    free_job(&self->task);
+    free_job(self, keep_slots_warm);
     ortet__host_access_reset(&self->hosts);
     ortet__gate_reset(&self->door);
     ortet__world_release(&self->state);
@@ -138,39 +144,65 @@ uint64_t ortet__kernel_memory_size(const kernel *self, bool growth_only) {
         total += live ? live->size : each->memory->size;
         total -= growth_only ? each->guest->supply.golden->size : 0;
     }
+    for (const runner *each = self->task.others.first; each; each = each->next) {
+        if (each == &self->task.root || !each->live->memory)
+            continue;
+        total += each->live->memory->size;
+        total -= growth_only ? each->owner->guest->supply.golden->size : 0;
+    }
     return total;
+}
+
+void ortet__refuse_memory(kernel *self) {
+    job *task = &self->task;
+    task->was_short_of_memory = task->caller->was_starved = true;
+    task->hit_memory |= task->caller == &task->root;
 }
 
 static bool grow(void *owner, size_t size) {
     kernel *self = owner;
-    slot *memory = kernel_body(self)->memory;
+    job *task = &self->task;
+    slot *memory = task->caller->live->memory;
     if (ortet__kernel_memory_size(self, true) + size - memory->size > self->limits->memory) {
-        self->task.hit_memory = true;
+        ortet__refuse_memory(self);
         return false;
     }
-    if (!ortet__slot_resize(memory, size))
-        return true;
-    /* The system's refusal would not come again at the same point. */
-    ortet__journal_abandon(&self->door.log);
-    return false;
+    if (ortet__slot_resize(memory, size)) {
+        /* The system's refusal would not come again at the same point. */
+        ortet__journal_abandon(&self->door.log);
+        return false;
+    }
+    if (task->others.has_formed)
+        task->peak_memory = max_u64(task->peak_memory, ortet__kernel_memory_size(self, false));
+    return true;
+}
+
+ortet_status ortet__body_wake(kernel *self, process *owner, body *live, ortet_error *err) {
+    return ortet__instance_new(&live->shell, owner->guest->programs[self->task.spec.fuel != 0],
+                               live->memory, &owner->registers,
+                               (instance_owner){self, grow, self->attention}, err);
 }
 
 ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec,
                               ortet_error *err) {
+    process *owner = &self->state.processes[index];
+    body *live = &self->bodies[index];
     self->task = (job){.spec = *spec,
                        .process = index,
                        .unread = spec->input,
+                       .root = {.owner = owner,
+                                .live = live,
+                                .message = spec->message,
+                                .pid = RESIDENT_PID,
+                                .group = RESIDENT_PID},
+                       .caller = &self->task.root,
                        .output_left = self->limits->output};
-    process *owner = kernel_process(self);
-    body *live = kernel_body(self);
     slot *memory = NULL;
     ortet_status status = ortet__process_open_streams(&self->state, owner)
                               ? FAIL_NOMEM(err)
                               : ortet__kernel_memory(&memory, self, index, err);
     if (!status && !live->shell)
-        status = ortet__instance_new(&live->shell, owner->guest->programs[spec->fuel != 0], memory,
-                                     &owner->registers,
-                                     (instance_owner){self, grow, self->attention}, err);
+        status = ortet__body_wake(self, owner, live, err);
     if (status)
         return status;
     uint64_t now = 0;
@@ -183,40 +215,104 @@ ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec
     return ORTET_OK;
 }
 
-job_state ortet__job_resume(kernel *self) {
+void ortet__note_trap(kernel *self) {
     job *task = &self->task;
-    instance *shell = kernel_body(self)->shell;
+    if (job_is_over(task->state))
+        return;
+    (void)snprintf(task->trap, sizeof task->trap, "%s",
+                   ortet__call_trap_text(task->root.live->shell));
+    task->state = JOB_TRAPPED;
+}
+
+void ortet__reply_exit(kernel *self, int code, const char *kind) {
+    buffer *reply = &self->task.reply;
+    char message[32];
+    (void)snprintf(message, sizeof message, "exited with status %d", code);
+    ortet__buffer_cut(reply, 0);
+    ortet__wire_head(reply, ORTET_WIRE_MAP, code ? 2 : 1);
+    ortet__wire_string(reply, "exit");
+    ortet__wire_int(reply, code);
+    const char *fields[] = {"error", "kind", kind, "message", message};
+    for (size_t i = 0; code && i < COUNT_OF(fields); i++) {
+        ortet__wire_string(reply, fields[i]);
+        if (i == 0)
+            ortet__wire_head(reply, ORTET_WIRE_MAP, 2);
+    }
+    (void)ortet__wasi_result(self, reply->failed ? ENOMEM : 0);
+}
+
+/* A shell only knows a status. If it is that of a process that a limit ended, the limit is named.
+ */
+static void blame_limits(kernel *self) {
+    job *task = &self->task;
+    ortet_value *reply = NULL;
+    ortet_status status = ortet__wire_read(&reply, buffer_span(&task->reply), NULL);
+    const ortet_value *exit = value_field(reply, "exit", ORTET_INT);
+    int code = exit ? (int)(exit->as.integer & 255) : 0;
+    bool is_blamed = code == task->others.blamed;
+    if (code && (is_blamed || task->root.was_full || task->root.was_refused))
+        ortet__reply_exit(self, code, is_blamed && task->others.blames_memory ? "memory" : "limit");
+    ortet_value_free(reply);
+    (void)ortet__wasi_result(self, status == ORTET_NOMEM ? ENOMEM : 0);
+}
+
+static void resume_alone(kernel *self) {
+    job *task = &self->task;
+    instance *shell = task->root.live->shell;
     /* An import that suspends or ends the call says why, by changing this. */
     task->state = JOB_PREEMPTED;
     call_state reached = ortet__call_resume(shell);
-    while (task->deferred) {
-        task->outcome = task->deferred(self, task->deferred_args);
-        task->has_outcome = true;
-        task->deferred = NULL;
-        reached = ortet__call_resume(shell);
+    while (task->root.waits.deferred) {
+        ortet__serve_deferred(self);
+        reached = task->others.has_formed ? CALL_SUSPENDED : ortet__call_resume(shell);
     }
-    if (reached == CALL_SUSPENDED || job_is_over(task->state))
+    if (task->others.has_formed)
+        ortet__instance_intercept(shell, ortet__crowd_serve);
+    else if (reached == CALL_TRAPPED)
+        ortet__note_trap(self);
+    else if (reached != CALL_SUSPENDED && !job_is_over(task->state))
+        task->state = reached == CALL_RETURNED ? JOB_RETURNED : JOB_OUT_OF_FUEL;
+}
+
+job_state ortet__job_resume(kernel *self) {
+    job *task = &self->task;
+    task->loading = 0;
+    if (task->others.has_formed)
+        (void)ortet__crowd_resume(self);
+    else
+        resume_alone(self);
+    if (task->state != JOB_RETURNED)
         return task->state;
-    if (reached == CALL_TRAPPED) {
-        (void)snprintf(task->trap, sizeof task->trap, "%s", ortet__call_trap_text(shell));
-        task->state = JOB_TRAPPED;
-    } else if (reached != CALL_RETURNED) {
-        task->state = JOB_OUT_OF_FUEL;
-    } else {
-        /* The next run must see the host's files as they are then. */
-        task->state = JOB_RETURNED;
-        (void)ortet__wasi_result(self, ortet__vfs_sweep(&self->state.files, true));
-    }
+    if ((task->hit_disk || task->hit_processes || task->others.blamed) &&
+        kernel_process(self)->guest->is_unix)
+        blame_limits(self);
+    /* The next run must see the host's files as they are then. */
+    (void)ortet__wasi_result(self, ortet__vfs_sweep(&self->state.files, true));
     return task->state;
+}
+
+uint64_t ortet__job_fuel_used(kernel *self) {
+    const job *task = &self->task;
+    if (task->others.has_formed)
+        return min_u64(task->others.fuel_used, task->spec.fuel);
+    return task->spec.fuel - ortet__call_fuel_left(kernel_body(self)->shell);
 }
 
 bool ortet__job_stop(kernel *self) {
     enum { MOST_FLAGS = 8 };
+    job *task = &self->task;
+    task->stopping = true;
+    ortet__journal_abandon(&self->door.log);
+    if (task->others.has_formed) {
+        bool has_replied = !ortet__runner_find(self, RESIDENT_PID);
+        task->root.is_stopped = false;
+        ortet__crowd_kill(self, has_replied ? "had not ended by the end of the run" : NULL);
+        if (!task->others.count)
+            return true;
+    }
     const slot *memory = kernel_body(self)->memory;
     uint64_t table = kernel_process(self)->guest->stop_table;
     uint32_t count = 0;
-    self->task.stopping = true;
-    ortet__journal_abandon(&self->door.log);
     if (!table || !guest_read(memory, table, &count, sizeof count) || count > MOST_FLAGS)
         return false;
     for (uint64_t i = 0; i < count; i++) {
@@ -230,12 +326,15 @@ bool ortet__job_stop(kernel *self) {
 
 void ortet__job_end(kernel *self, bool was_long) {
     body *live = kernel_body(self);
-    if (was_long)
+    if (live->shell && was_long)
         ortet__instance_trim(live->shell);
+    if (live->shell && self->task.others.has_formed)
+        ortet__instance_intercept(live->shell, NULL);
     size_t most = live->jobs > 1 ? MOST_INSTANCES : MOST_INSTANCES_RUN_ONCE;
-    if (self->task.state == JOB_RETURNED && ortet__engine_instances(kernel_engine(self)) > most)
+    if (live->shell && self->task.state == JOB_RETURNED &&
+        ortet__engine_instances(kernel_engine(self)) > most)
         drop_instance(kernel_process(self), live);
-    free_job(&self->task);
+    free_job(self, true);
     ortet__host_access_reset(&self->hosts);
     ortet__gate_reset(&self->door);
 }

@@ -1,21 +1,14 @@
 /* A kernel is a world brought to life: it gives processes memory and instances when they first
- * run, and serves their calls. One job, a call into one process, runs at a time. */
+ * run, and serves their calls. One job runs at a time: a call into a resident process, with all the
+ * processes that it starts. */
 #ifndef ORTET_KERNEL_KERNEL_H
 #define ORTET_KERNEL_KERNEL_H
 
 #include "gate/mounts.h"
-#include "kernel/world.h"
+#include "kernel/runner.h"
 
 /* Every import that a guest may use, for ortet__engine_new. */
 extern const import *const ortet__imports[];
-
-/* What a process has only while it is live. */
-typedef struct body {
-    slot *memory;
-    instance *shell;
-    bool changed; /* since the process's image was captured */
-    uint32_t jobs;
-} body;
 
 typedef struct job_spec {
     const char *export; /* the function to call */
@@ -50,15 +43,13 @@ typedef struct job {
     ortet_span unread; /* of standard input */
     buffer streamed;
 
-    /* Of the import that is suspended: bytes done, and the two clocks when it began. */
-    size_t progress;
-    uint64_t wait_began[2];
-
-    /* An import that waits to be served on the caller's stack, and then what it is to return. */
-    int64_t (*deferred)(void *owner, const uint64_t *args);
-    const uint64_t *deferred_args;
-    int64_t outcome;
-    bool has_outcome;
+    runner root;    /* the resident */
+    runner *caller; /* whose turn it is */
+    crowd others;
+    uint64_t loading; /* time that the last resume spent on compiling programs */
+    uint64_t peak_memory;
+    bool was_preempted, was_short_of_memory;
+    bool left_slots; /* warm ones, in the pool */
 
     buffer streams[2];
     buffer displays; /* messages, one after another */
@@ -67,14 +58,25 @@ typedef struct job {
     bool truncated;
     ortet_stream fresh_stream;
     ortet_span fresh;
+    size_t
+        unshown; /* bytes at the end of standard error that the host wrote and has yet to stream */
 
     buffer reply;
     uint32_t exit_code;
     char trap[200];
 
     /* Limits that have refused something. */
-    bool hit_memory, hit_disk, hit_descriptors;
+    bool hit_memory, hit_disk, hit_descriptors, hit_processes;
+    bool is_overrun; /* it was ended for starting processes without bound */
 } job;
+
+typedef enum program_kind {
+    PROGRAM_NAMED,  /* a program or a language, by its name */
+    PROGRAM_MODULE, /* a command that the host has installed, by its bytes */
+    PROGRAM_SYSTEM  /* the guest that brings /bin */
+} program_kind;
+
+#define MAX_COMMAND_BYTES ((size_t)256 << 20)
 
 typedef struct kernel {
     world state;
@@ -90,6 +92,9 @@ typedef struct kernel {
     uint64_t tenant;
     const atomic_bool *attention;
     host_access hosts; /* zero if there is no host to ask */
+    /* Gives a program that is ready to run, or NULL. A failure is put in `fault`. May be NULL. */
+    ortet_status (*find_program)(executable **out, struct kernel *self, program_kind kind,
+                                 ortet_span key);
 } kernel;
 
 /* Replaces the kernel's world with a copy of `from`. False for lack of memory. */
@@ -117,6 +122,14 @@ job_state ortet__job_resume(kernel *self);
 
 /* Asks the guest to stop. False if it offers no way to be asked. */
 bool ortet__job_stop(kernel *self);
+
+/* When the job should next be interrupted and resumed, so that its processes take turns. */
+static inline uint64_t job_next_tick(const job *task) {
+    return task->others.has_formed ? task->others.next_tick : UINT64_MAX;
+}
+
+/* Abandons the call if it is still in progress. */
+uint64_t ortet__job_fuel_used(kernel *self);
 
 /* Frees what the job gathered. `was_long` says that it may have used much of its stack. */
 void ortet__job_end(kernel *self, bool was_long);

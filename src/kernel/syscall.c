@@ -35,6 +35,14 @@ int64_t ortet__wasi_result(kernel *self, int failure) {
                    {ESPIPE, 70},
                    {EXDEV, 75},
                    {EMLINK, 34},
+                   {E2BIG, 1},
+                   {ECHILD, 12},
+                   {ENFILE, 41},
+                   {ENOEXEC, 45},
+                   {ENXIO, 60},
+                   {EPIPE, 64},
+                   {ERANGE, 68},
+                   {ESRCH, 71},
                    {ESTALE, 72},
                    /* A mount that was not given again is one that the guest may not use. */
                    {ENODEV, 2}};
@@ -46,7 +54,8 @@ int64_t ortet__wasi_result(kernel *self, int failure) {
     }
     if (failure && self->door.log.diverged)
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
-    self->task.hit_disk |= failure == ENOSPC || failure == EFBIG;
+    if (failure == ENOSPC || failure == EFBIG)
+        self->task.hit_disk = self->task.caller->was_full = true;
     self->task.hit_descriptors |= failure == EMFILE;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i].host == failure)
@@ -75,6 +84,50 @@ int64_t ortet__trap(kernel *self, const char *format, ...) {
     return IMPORT_TRAP;
 }
 
+void ortet__job_note(kernel *self, const char *format, ...) {
+    enum { MOST_BYTES = 512 };
+    job *task = &self->task;
+    char text[MOST_BYTES];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    buffer *kept = &task->streams[1];
+    size_t before = kept->length;
+    ortet__buffer_format(kept, "ortet: %s\n", text);
+    size_t length = min_u64(kept->length - before, task->output_left);
+    task->truncated |= before + length < kept->length;
+    task->output_left -= length;
+    if (before + length < kept->length)
+        ortet__buffer_cut(kept, before + length);
+    if (task->spec.streams_output && !journal_is_playing(&self->door.log))
+        task->unshown += length;
+}
+
+int64_t ortet__defer(kernel *self, const uint64_t *args,
+                     int64_t (*handler)(void *owner, const uint64_t *args)) {
+    wait_state *waits = &self->task.caller->waits;
+    if (waits->has_outcome) {
+        waits->has_outcome = false;
+        return waits->outcome;
+    }
+    waits->deferred = handler;
+    waits->deferred_args = args;
+    return IMPORT_BLOCKED;
+}
+
+/* A handler that blocks is asked anew. So is none after an exec, which has another caller. */
+void ortet__serve_deferred(kernel *self) {
+    wait_state *waits = &self->task.caller->waits;
+    int64_t (*handler)(void *owner, const uint64_t *args) = waits->deferred;
+    waits->deferred = NULL;
+    int64_t outcome = handler(self, waits->deferred_args);
+    if (outcome != IMPORT_BLOCKED) {
+        self->task.caller->waits.outcome = outcome;
+        self->task.caller->waits.has_outcome = true;
+    }
+}
+
 gate_outcome ortet__read_clock(uint64_t *out, kernel *self, bool realtime) {
     gate_outcome outcome = ortet__gate_clock(out, &self->door, realtime);
     tree *own = &self->state.files.own;
@@ -85,12 +138,9 @@ gate_outcome ortet__read_clock(uint64_t *out, kernel *self, bool realtime) {
 
 int64_t ortet__file_call(kernel *self, const uint64_t *args,
                          int64_t (*handler)(void *owner, const uint64_t *args), bool takes_path) {
-    job *task = &self->task;
     vfs *files = &self->state.files;
-    if (task->has_outcome) {
-        task->has_outcome = false;
-        return task->outcome;
-    }
+    if (self->task.caller->waits.has_outcome)
+        return ortet__defer(self, args, handler);
     if (ortet__vfs_sweep(files, false))
         return ortet__wasi_result(self, ENOMEM);
     if (!self->hosts.mounts || !self->hosts.mounts->calls_back)
@@ -98,9 +148,7 @@ int64_t ortet__file_call(kernel *self, const uint64_t *args,
     const open_file *file = takes_path ? NULL : caller_file(self, args[0]);
     if (!takes_path && (!file || file->device || !vfs_is_hosted(files, file->node)))
         return handler(self, args);
-    task->deferred = handler;
-    task->deferred_args = args;
-    return IMPORT_BLOCKED;
+    return ortet__defer(self, args, handler);
 }
 
 uint8_t ortet__wasi_filetype(unsigned type) {
@@ -111,13 +159,11 @@ uint8_t ortet__wasi_filetype(unsigned type) {
     return types[type];
 }
 
-int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
-    static const inode stream = {.mode = 0600, .links = 1};
-    const inode *file = node.number ? vfs_inode(&self->state.files, node) : &stream;
+static int write_record(kernel *self, vnode node, const inode *file, uint64_t address) {
     char record[64] = {0};
     put_field(record, 0, node.mount + 1, 8);
     put_field(record, 8, file->identity ? file->identity : node.number, 8);
-    put_field(record, 16, ortet__wasi_filetype(file->type), 1);
+    put_field(record, 16, file->device == DEVICE_PIPE ? 0 : ortet__wasi_filetype(file->type), 1);
     put_field(record, ORTET_FILESTAT_MODE_OFFSET, file->mode, 2);
     put_field(record, 24, file->links, 8);
     put_field(record, 32, file->size, 8);
@@ -125,6 +171,23 @@ int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
     put_field(record, 48, file->modified, 8);
     put_field(record, 56, file->changed, 8);
     return guest_write(caller_memory(self), address, record, sizeof record) ? 0 : EFAULT;
+}
+
+int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
+    return write_record(self, node, vfs_inode(&self->state.files, node), address);
+}
+
+int ortet__describe_file(kernel *self, const open_file *file, uint64_t address) {
+    if (file->node.number) {
+        int failure = ortet__vfs_refresh(&self->state.files, file->node);
+        return failure ? failure : ortet__write_filestat(self, file->node, address);
+    }
+    /* Programs compare these numbers to see whether two descriptors are one file. */
+    inode stream = {.mode = 0600, .links = 1};
+    vnode place_holder = {0};
+    if (file->device == DEVICE_PIPE || caller_process(self)->guest->is_unix)
+        place_holder = (vnode){MAX_MOUNTS + 1, file->device + file->offset};
+    return write_record(self, place_holder, &stream, address);
 }
 
 int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags) {

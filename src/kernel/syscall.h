@@ -12,12 +12,16 @@
 extern const import ortet__process_imports[], ortet__file_imports[], ortet__path_imports[],
     ortet__guest_imports[];
 
+static inline process *caller_process(const kernel *self) {
+    return self->task.caller->owner;
+}
+
 static inline const slot *caller_memory(const kernel *self) {
-    return kernel_body(self)->memory;
+    return self->task.caller->live->memory;
 }
 
 static inline open_file *caller_file(const kernel *self, uint64_t fd) {
-    return ortet__descriptor(&self->state, kernel_process(self), fd);
+    return ortet__descriptor(&self->state, caller_process(self), fd);
 }
 
 /* What a handler returns for a host errno value, or 0. ENOMEM is the host's, and ends the job. */
@@ -26,8 +30,28 @@ int64_t ortet__wasi_result(kernel *self, int failure);
 /* What it returns for an outcome of the gate other than GATE_DONE. */
 int64_t ortet__gate_result(kernel *self, gate_outcome outcome, job_state if_blocked);
 
-/* Ends the job with a trap that is the guest's fault. */
+/* Ends the caller with a trap that is its own fault; if it is the resident, the job too. */
 PRINTF_LIKE(2) int64_t ortet__trap(kernel *self, const char *format, ...);
+
+/* Takes the cause of the resident's trap from the engine, unless an import has given one. */
+void ortet__note_trap(kernel *self);
+
+/* Adds a line of the host's to the run's standard error. */
+PRINTF_LIKE(2) void ortet__job_note(kernel *self, const char *format, ...);
+
+/* Replies in the resident's name, with an error of that kind unless `code` is 0. */
+void ortet__reply_exit(kernel *self, int code, const char *kind);
+
+/* Notes that the memory limit has refused the caller. */
+void ortet__refuse_memory(kernel *self);
+
+/* Gives a body that has memory its instance. */
+ortet_status ortet__body_wake(kernel *self, process *owner, body *live, ortet_error *err);
+
+/* Has `handler` called off the guest's fiber, and then returns what that did. */
+int64_t ortet__defer(kernel *self, const uint64_t *args,
+                     int64_t (*handler)(void *owner, const uint64_t *args));
+void ortet__serve_deferred(kernel *self);
 
 /* Also keeps the time with which files are stamped. */
 gate_outcome ortet__read_clock(uint64_t *out, kernel *self, bool realtime);
@@ -58,8 +82,32 @@ int64_t ortet__file_call(kernel *self, const uint64_t *args,
         return ortet__file_call(owner, args, handler, takes_path);       \
     }
 
+/* A place whose `fd` is not -1 stands for that descriptor of the caller's, as /dev/fd/N does. */
+typedef struct location {
+    place at;
+    int fd;
+} location;
+
+/* `folder` is a descriptor, or ORTET_CWD. These return an errno value. */
+int ortet__resolve(location *out, kernel *self, uint64_t folder, ortet_span path, bool follow);
+
+/* The same for two arguments: an address and a length. */
+int ortet__resolve_argument(location *out, kernel *self, uint64_t folder, const uint64_t *path,
+                            bool follow);
+
+/* EACCES if permission bits bind the caller, and the owner's lack any of `bits`. */
+int ortet__check_access(const kernel *self, vnode node, unsigned bits);
+
+/* With the flags of ortet_open. Returns what a WASI handler does. */
+int64_t ortet__open(uint32_t *fd, kernel *self, uint64_t folder, const uint64_t *path,
+                    uint32_t flags, uint32_t mode);
+
+/* Makes a folder, or else a FIFO. */
+int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool is_folder, uint32_t mode);
+
 /* For calls that take either a descriptor or a path. Each returns an errno value. */
 int ortet__write_filestat(kernel *self, vnode node, uint64_t address);
+int ortet__describe_file(kernel *self, const open_file *file, uint64_t address);
 int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags);
 int ortet__set_mode(kernel *self, vnode node, uint64_t mode);
 

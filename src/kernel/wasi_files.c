@@ -1,8 +1,8 @@
 /* WASI: calls on descriptors. */
 #include "base/clock.h"
-#include "kernel/syscall.h"
+#include "kernel/processes.h"
 
-enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24 };
+enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24, WASI_ENOSPC = 51 };
 
 typedef struct vectors {
     size_t count;
@@ -34,7 +34,7 @@ static bool is_folder(const kernel *self, const open_file *file) {
 }
 
 static bool is_stream(const open_file *file) {
-    return file->device >= DEVICE_STDIN;
+    return file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
 }
 
 /* `args` are a descriptor, the vectors and their count. */
@@ -55,8 +55,10 @@ static int64_t await_input(kernel *self) {
     job *task = &self->task;
     if (task->unread.length || !task->spec.streams_input)
         return 0;
-    if (task->stopping)
+    if (is_interrupted(self, task->caller))
         return ortet__wasi_result(self, EINTR);
+    if (task->others.has_formed)
+        return ortet__block(self, WAIT_INPUT, 0);
     gate_outcome outcome = ortet__gate_input(&task->streamed, &self->door);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_NEEDS_INPUT);
@@ -74,6 +76,7 @@ static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, 
         return ortet__wasi_result(
             self, ortet__vfs_read(&self->state.files, file->node, offset, to, length));
     case DEVICE_ZERO:
+    case DEVICE_FULL:
         memset(to, 0, *length);
         return 0;
     case DEVICE_RANDOM:
@@ -93,6 +96,16 @@ static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, 
     }
 }
 
+static int64_t use_pipe(kernel *self, const open_file *file, const vectors *list, bool writing,
+                        uint64_t result_address) {
+    uint64_t done = 0;
+    int64_t result = writing ? ortet__pipe_write(&done, self, file, list->each, list->count)
+                             : ortet__pipe_read(&done, self, file, list->each, list->count);
+    if (!result)
+        (void)guest_write_u32(caller_memory(self), result_address, (uint32_t)done);
+    return result;
+}
+
 /* `position` is NULL to use and move the file's own offset. */
 static int64_t read_file(kernel *self, const uint64_t *args, const uint64_t *position,
                          uint64_t result_address) {
@@ -101,6 +114,8 @@ static int64_t read_file(kernel *self, const uint64_t *args, const uint64_t *pos
     open_file *file = caller_file(self, args[0]);
     if (failure || (position && is_stream(file)))
         return ortet__wasi_result(self, failure ? failure : ESPIPE);
+    if (file->device == DEVICE_PIPE)
+        return use_pipe(self, file, &list, false, result_address);
     int64_t unready = file->device == DEVICE_STDIN && list.total ? await_input(self) : 0;
     if (unready)
         return unready;
@@ -149,7 +164,7 @@ static int write_output(kernel *self, ortet_stream stream, const vectors *list) 
         task->state = JOB_OUTPUT;
         task->fresh_stream = stream;
         task->fresh = (ortet_span){kept->data + before, kept->length - before};
-        ortet__call_pause(kernel_body(self)->shell);
+        ortet__call_pause(task->caller->live->shell);
     }
     return 0;
 }
@@ -173,6 +188,10 @@ static int64_t write_file(kernel *self, const uint64_t *args, const uint64_t *po
     open_file *file = caller_file(self, args[0]);
     if (failure || (position && is_stream(file)))
         return ortet__wasi_result(self, failure ? failure : ESPIPE);
+    if (file->device == DEVICE_PIPE)
+        return use_pipe(self, file, &list, true, result_address);
+    if (file->device == DEVICE_FULL)
+        return WASI_ENOSPC; /* no limit's doing */
     if (file->device == DEVICE_STDOUT || file->device == DEVICE_STDERR)
         failure =
             write_output(self, file->device == DEVICE_STDOUT ? ORTET_STDOUT : ORTET_STDERR, &list);
@@ -221,13 +240,13 @@ static int64_t fd_tell(void *owner, const uint64_t *args) {
 static int64_t fd_close(void *owner, const uint64_t *args) {
     kernel *self = owner;
     return ortet__wasi_result(self,
-                              ortet__descriptor_close(&self->state, kernel_process(self), args[0]));
+                              ortet__descriptor_close(&self->state, caller_process(self), args[0]));
 }
 
 static int64_t fd_dup2(void *owner, const uint64_t *args) {
     kernel *self = owner;
     return ortet__wasi_result(
-        self, ortet__descriptor_copy(&self->state, kernel_process(self), args[0], args[1]));
+        self, ortet__descriptor_copy(&self->state, caller_process(self), args[0], args[1]));
 }
 
 static int64_t fd_renumber(void *owner, const uint64_t *args) {
@@ -241,7 +260,7 @@ static int64_t fd_dup(void *owner, const uint64_t *args) {
     kernel *self = owner;
     if (!caller_file(self, args[0]) || args[1] >= MAX_DESCRIPTORS)
         return ortet__wasi_result(self, caller_file(self, args[0]) ? EINVAL : EBADF);
-    uint32_t fd = ortet__descriptor_vacant(kernel_process(self), (uint32_t)args[1]);
+    uint32_t fd = ortet__descriptor_vacant(caller_process(self), (uint32_t)args[1]);
     if (fd == MAX_DESCRIPTORS || !guest_write_u32(caller_memory(self), args[2], fd))
         return ortet__wasi_result(self, fd == MAX_DESCRIPTORS ? EMFILE : EFAULT);
     return fd_dup2(self, (uint64_t[]){args[0], fd});
@@ -294,9 +313,7 @@ static int64_t fd_fdstat_set_rights(void *owner, const uint64_t *args) {
 static int64_t fd_filestat_get(void *owner, const uint64_t *args) {
     kernel *self = owner;
     const open_file *file = caller_file(self, args[0]);
-    int failure = file ? ortet__vfs_refresh(&self->state.files, file->node) : EBADF;
-    return ortet__wasi_result(self,
-                              failure ? failure : ortet__write_filestat(self, file->node, args[1]));
+    return ortet__wasi_result(self, file ? ortet__describe_file(self, file, args[1]) : EBADF);
 }
 
 static int64_t fd_filestat_set_times(void *owner, const uint64_t *args) {
@@ -348,8 +365,13 @@ static int64_t fd_prestat_dir_name(void *owner, const uint64_t *args) {
 /* The entry that follows the file's cursor; "." and ".." come first. */
 static int next_entry(folder_entry *out, vfs *files, const open_file *file) {
     ortet_span last = {file->cursor, file->cursor_length};
-    if (file->offset >= 2)
-        return ortet__vfs_next(out, files, file->node, file->offset > 2 ? &last : NULL);
+    if (file->offset >= 2) {
+        int failure = ortet__vfs_next(out, files, file->node, file->offset > 2 ? &last : NULL);
+        if (!failure && out->identity && out->type == INODE_DEVICE && !file->node.mount &&
+            ortet__tree_inode(&files->own, out->identity)->device == DEVICE_PIPE)
+            out->type = 0;
+        return failure;
+    }
     vnode found = file->node;
     found.number = file->offset ? vfs_inode(files, found)->parent : found.number;
     entry_set(out, ortet_text(file->offset ? ".." : "."), INODE_FOLDER, vfs_identity(files, found));
@@ -419,15 +441,15 @@ const import ortet__file_imports[] = {
     {WASI, "fd_pread", "iiiIi", true, true, fd_pread_import},
     {WASI, "fd_pwrite", "iiiIi", true, true, fd_pwrite_import},
     {WASI, "fd_seek", "iIii", true, true, fd_seek_import},
-    {WASI, "fd_tell", "ii", true, false, fd_tell},
-    {WASI, "fd_close", "i", true, false, fd_close},
-    {WASI, "fd_renumber", "ii", true, false, fd_renumber},
+    {WASI, "fd_tell", "ii", true, true, fd_tell},
+    {WASI, "fd_close", "i", true, true, fd_close},
+    {WASI, "fd_renumber", "ii", true, true, fd_renumber},
     {WASI, "fd_sync", "i", true, true, fd_sync_import},
     {WASI, "fd_datasync", "i", true, true, fd_sync_import},
     {WASI, "fd_advise", "iIIi", true, false, check_descriptor},
     {WASI, "fd_allocate", "iII", true, true, fd_allocate_import},
-    {WASI, "fd_fdstat_get", "ii", true, false, fd_fdstat_get},
-    {WASI, "fd_fdstat_set_flags", "ii", true, false, fd_fdstat_set_flags},
+    {WASI, "fd_fdstat_get", "ii", true, true, fd_fdstat_get},
+    {WASI, "fd_fdstat_set_flags", "ii", true, true, fd_fdstat_set_flags},
     {WASI, "fd_fdstat_set_rights", "iII", true, false, fd_fdstat_set_rights},
     {WASI, "fd_filestat_get", "ii", true, true, fd_filestat_get_import},
     {WASI, "fd_filestat_set_size", "iI", true, true, fd_filestat_set_size_import},
@@ -435,7 +457,7 @@ const import ortet__file_imports[] = {
     {WASI, "fd_prestat_get", "ii", true, false, fd_prestat_get},
     {WASI, "fd_prestat_dir_name", "iii", true, false, fd_prestat_dir_name},
     {WASI, "fd_readdir", "iiiIi", true, true, fd_readdir_import},
-    {"ortet", "fd_dup", "iii", true, false, fd_dup},
-    {"ortet", "fd_dup2", "ii", true, false, fd_dup2},
+    {"ortet", "fd_dup", "iii", true, true, fd_dup},
+    {"ortet", "fd_dup2", "ii", true, true, fd_dup2},
     {"ortet", "fd_chmod", "ii", true, true, fd_chmod_import},
     {0}};

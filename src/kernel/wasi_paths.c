@@ -1,90 +1,66 @@
 /* WASI: calls on paths. */
-#include "base/clock.h"
-#include "kernel/syscall.h"
+#include "kernel/processes.h"
 
 enum { LOOKUP_FOLLOW = 1 };
 enum { OPEN_CREATE = 1, OPEN_FOLDER = 2, OPEN_EXCLUSIVE = 4, OPEN_TRUNCATE = 8 };
 
-/* `path` points at two arguments: an address and a length. */
-static int resolve(place *out, kernel *self, uint64_t fd, const uint64_t *path, bool follow) {
-    const open_file *start = caller_file(self, fd);
-    if (!start || start->device)
-        return start ? ENOTDIR : EBADF;
-    const char *text = guest_range(caller_memory(self), path[0], path[1]);
-    if (!text)
-        return EFAULT;
-    return ortet__vfs_resolve(out, &self->state.files, start->node, (ortet_span){text, path[1]},
-                              follow);
+/* For a name that is to be added or taken away. */
+static int resolve_name(place *out, kernel *self, uint64_t fd, const uint64_t *path) {
+    location found;
+    int failure = ortet__resolve_argument(&found, self, fd, path, false);
+    if (failure)
+        return failure;
+    *out = found.at;
+    return ortet__check_access(self, out->folder, 0200);
 }
 
 static int find(vnode *out, kernel *self, uint64_t fd, const uint64_t *path, bool follow) {
-    place at;
-    int failure = resolve(&at, self, fd, path, follow);
+    location found;
+    int failure = ortet__resolve_argument(&found, self, fd, path, follow);
     if (failure)
         return failure;
-    *out = at.node;
-    return at.node.number ? 0 : ENOENT;
-}
-
-static int open_existing(kernel *self, vnode node, uint64_t flags, bool writable) {
-    vfs *files = &self->state.files;
-    inode_type type = vfs_inode(files, node)->type;
-    bool changes = writable || (flags & OPEN_TRUNCATE);
-    if ((flags & OPEN_CREATE) && (flags & OPEN_EXCLUSIVE))
-        return EEXIST;
-    if (type == INODE_LINK)
-        return ELOOP;
-    if (type == INODE_FOLDER)
-        return changes || (flags & OPEN_CREATE) ? EISDIR : 0;
-    if (flags & OPEN_FOLDER)
-        return ENOTDIR;
-    if (type == INODE_DEVICE || !changes)
-        return 0;
-    int failure = ortet__vfs_may_write(files, node);
-    if (!failure && (flags & OPEN_TRUNCATE))
-        failure = ortet__vfs_resize(files, node, 0);
-    return failure;
-}
-
-static int open_path(kernel *self, const uint64_t *args) {
-    uint64_t flags = args[4], rights = args[5];
-    bool exclusive = (flags & OPEN_CREATE) && (flags & OPEN_EXCLUSIVE);
-    uint32_t fd = ortet__descriptor_vacant(kernel_process(self), 0);
-    if (!guest_range(caller_memory(self), args[8], 4))
-        return EFAULT;
-    place at;
-    int failure = resolve(&at, self, args[0], args + 2, (args[1] & LOOKUP_FOLLOW) && !exclusive);
-    if (failure || fd == MAX_DESCRIPTORS)
-        return failure ? failure : EMFILE;
-    if (at.node.number)
-        failure = open_existing(self, at.node, flags, rights & RIGHT_WRITE);
-    else if (!(flags & OPEN_CREATE))
-        failure = ENOENT;
-    else if (at.must_be_folder || (flags & OPEN_FOLDER))
-        failure = EISDIR;
-    else
-        failure = ortet__vfs_create(&self->state.files, &at, INODE_FILE, 0644);
-    if (failure)
-        return failure;
-    open_file file = {.device = vfs_inode(&self->state.files, at.node)->device,
-                      .readable = rights & RIGHT_READ,
-                      .writable = rights & RIGHT_WRITE,
-                      .appends = args[7] & FLAG_APPEND,
-                      .nonblocking = args[7] & FLAG_NONBLOCK,
-                      .node = at.node};
-    (void)guest_write_u32(caller_memory(self), args[8], fd);
-    return ortet__descriptor_open(&self->state, kernel_process(self), fd, &file);
+    *out = found.fd < 0 ? found.at.node : caller_file(self, (uint64_t)found.fd)->node;
+    if (!out->number)
+        return found.fd < 0 ? ENOENT : EINVAL;
+    return 0;
 }
 
 static int64_t path_open(void *owner, const uint64_t *args) {
-    return ortet__wasi_result(owner, open_path(owner, args));
+    enum { NO_ACCESS = 3 };
+    kernel *self = owner;
+    const struct {
+        uint64_t given;
+        uint32_t flag;
+    } meanings[] = {{args[4] & OPEN_CREATE, ORTET_OPEN_CREATE},
+                    {args[4] & OPEN_FOLDER, ORTET_OPEN_FOLDER},
+                    {args[4] & OPEN_EXCLUSIVE, ORTET_OPEN_EXCLUSIVE},
+                    {args[4] & OPEN_TRUNCATE, ORTET_OPEN_TRUNCATE},
+                    {args[7] & FLAG_APPEND, ORTET_OPEN_APPEND},
+                    {args[7] & FLAG_NONBLOCK, ORTET_OPEN_NONBLOCK},
+                    {~args[1] & LOOKUP_FOLLOW, ORTET_OPEN_NOFOLLOW}};
+    uint32_t flags = args[5] & RIGHT_READ ? 0 : NO_ACCESS, fd = 0;
+    if (args[5] & RIGHT_WRITE)
+        flags = args[5] & RIGHT_READ ? 2 : 1;
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        flags |= meanings[i].given ? meanings[i].flag : 0;
+    if (!guest_range(caller_memory(self), args[8], 4))
+        return ortet__wasi_result(self, EFAULT);
+    int64_t result = ortet__open(&fd, self, args[0], args + 2, flags, 0644);
+    if (!result)
+        (void)guest_write_u32(caller_memory(self), args[8], fd);
+    return result;
 }
 
 static int64_t path_filestat_get(void *owner, const uint64_t *args) {
-    vnode node;
-    int failure = find(&node, owner, args[0], args + 2, args[1] & LOOKUP_FOLLOW);
-    return ortet__wasi_result(owner,
-                              failure ? failure : ortet__write_filestat(owner, node, args[4]));
+    kernel *self = owner;
+    location found;
+    int failure = ortet__resolve_argument(&found, self, args[0], args + 2, args[1] & LOOKUP_FOLLOW);
+    if (!failure && found.fd >= 0)
+        failure = ortet__describe_file(self, caller_file(self, (uint64_t)found.fd), args[4]);
+    else if (!failure)
+        failure =
+            found.at.node.number ? ortet__write_filestat(self, found.at.node, args[4]) : ENOENT;
+    return ortet__wasi_result(self, failure);
 }
 
 static int64_t path_filestat_set_times(void *owner, const uint64_t *args) {
@@ -100,16 +76,12 @@ static int64_t path_chmod(void *owner, const uint64_t *args) {
 }
 
 static int64_t path_create_directory(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    place at;
-    int failure = resolve(&at, self, args[0], args + 1, false);
-    return ortet__wasi_result(
-        self, failure ? failure : ortet__vfs_create(&self->state.files, &at, INODE_FOLDER, 0755));
+    return ortet__wasi_result(owner, ortet__make(owner, args[0], args + 1, true, 0755));
 }
 
 static int64_t remove_path(kernel *self, const uint64_t *args, bool is_folder) {
     place at;
-    int failure = resolve(&at, self, args[0], args + 1, false);
+    int failure = resolve_name(&at, self, args[0], args + 1);
     return ortet__wasi_result(
         self, failure ? failure : ortet__vfs_remove(&self->state.files, &at, is_folder));
 }
@@ -125,9 +97,9 @@ static int64_t path_unlink_file(void *owner, const uint64_t *args) {
 static int64_t path_rename(void *owner, const uint64_t *args) {
     kernel *self = owner;
     place from, to;
-    int failure = resolve(&from, self, args[0], args + 1, false);
+    int failure = resolve_name(&from, self, args[0], args + 1);
     if (!failure)
-        failure = resolve(&to, self, args[3], args + 4, false);
+        failure = resolve_name(&to, self, args[3], args + 4);
     return ortet__wasi_result(self, failure ? failure
                                             : ortet__vfs_rename(&self->state.files, &from, &to));
 }
@@ -138,7 +110,7 @@ static int64_t path_link(void *owner, const uint64_t *args) {
     place at;
     int failure = find(&existing, self, args[0], args + 2, args[1] & LOOKUP_FOLLOW);
     if (!failure)
-        failure = resolve(&at, self, args[4], args + 5, false);
+        failure = resolve_name(&at, self, args[4], args + 5);
     return ortet__wasi_result(self, failure ? failure
                                             : ortet__vfs_link(&self->state.files, existing, &at));
 }
@@ -147,7 +119,7 @@ static int64_t path_symlink(void *owner, const uint64_t *args) {
     kernel *self = owner;
     ortet_span target = {guest_range(caller_memory(self), args[0], args[1]), args[1]};
     place at;
-    int failure = target.data ? resolve(&at, self, args[2], args + 3, false) : EFAULT;
+    int failure = target.data ? resolve_name(&at, self, args[2], args + 3) : EFAULT;
     return ortet__wasi_result(self, failure ? failure
                                             : ortet__vfs_symlink(&self->state.files, &at, target));
 }

@@ -1,10 +1,10 @@
 /* WASI: environment, clocks, randomness, waiting and exit. */
 #include "base/clock.h"
 #include "base/value.h"
-#include "kernel/syscall.h"
+#include "kernel/processes.h"
 
 enum { CLOCK_KINDS = 4, MOST_SUBSCRIPTIONS = 1024, SUBSCRIPTION_SIZE = 48, EVENT_SIZE = 32 };
-enum { WAIT_CLOCK = 0, WAIT_WRITE = 2 };
+enum { ON_CLOCK, ON_READ, ON_WRITE, EVENT_HANGUP = 1 };
 
 static int64_t write_sizes(kernel *self, const uint64_t *args, size_t count, size_t bytes) {
     const slot *memory = caller_memory(self);
@@ -14,14 +14,39 @@ static int64_t write_sizes(kernel *self, const uint64_t *args, size_t count, siz
     return ortet__wasi_result(self, fits ? 0 : EFAULT);
 }
 
-/* A resident guest gets its arguments with each request, so here it has none. */
-static int64_t args_sizes_get(void *owner, const uint64_t *args) {
-    return write_sizes(owner, args, 0, 0);
+static int64_t measure_list(kernel *self, const uint64_t *args, ortet_span list) {
+    size_t count = 0;
+    for (size_t i = 0; i < list.length; i++)
+        count += !list.data[i];
+    return write_sizes(self, args, count, list.length);
 }
 
-static int64_t succeed(void *owner, const uint64_t *args) {
-    (void)owner;
+static int64_t write_list(kernel *self, const uint64_t *args, ortet_span list) {
+    const slot *memory = caller_memory(self);
+    bool fits = !list.length || guest_write(memory, args[1], list.data, list.length);
+    for (uint64_t at = 0, pointer = args[0]; fits && at < list.length; pointer += 4) {
+        fits = guest_write_u32(memory, pointer, (uint32_t)(args[1] + at));
+        at += strlen(list.data + at) + 1;
+    }
+    return ortet__wasi_result(self, fits ? 0 : EFAULT);
+}
+
+/* A resident guest gets its arguments with each request, so here it has none. */
+static ortet_span arguments_of(const kernel *self) {
+    return self->task.caller->words ? self->task.caller->words->args : ortet_text("");
+}
+
+static int64_t args_sizes_get(void *owner, const uint64_t *args) {
+    return measure_list(owner, args, arguments_of(owner));
+}
+
+static int64_t args_get(void *owner, const uint64_t *args) {
+    return write_list(owner, args, arguments_of(owner));
+}
+
+static int64_t sched_yield_import(void *owner, const uint64_t *args) {
     (void)args;
+    ortet__yield(owner);
     return 0;
 }
 
@@ -34,11 +59,15 @@ static size_t environment_size(const ortet_value *env) {
 
 static int64_t environ_sizes_get(void *owner, const uint64_t *args) {
     kernel *self = owner;
+    if (self->task.caller->words)
+        return measure_list(self, args, self->task.caller->words->env);
     return write_sizes(self, args, self->env ? self->env->length : 0, environment_size(self->env));
 }
 
 static int64_t environ_get(void *owner, const uint64_t *args) {
     kernel *self = owner;
+    if (self->task.caller->words)
+        return write_list(self, args, self->task.caller->words->env);
     const slot *memory = caller_memory(self);
     size_t count = self->env ? self->env->length : 0;
     if (!guest_range(memory, args[0], 4 * count) ||
@@ -80,18 +109,18 @@ static int64_t random_get(void *owner, const uint64_t *args) {
     char *to = guest_range(caller_memory(self), args[0], args[1]);
     if (!to)
         return ortet__wasi_result(self, EFAULT);
+    wait_state *waits = &self->task.caller->waits;
     size_t length = args[1];
-    for (; self->task.progress < length; self->task.progress += RANDOM_PIECE) {
+    for (; waits->progress < length; waits->progress += RANDOM_PIECE) {
         /* Hundreds of megabytes take seconds, so the clock gets its turn between pieces. */
-        if (self->task.progress && *self->attention)
+        if (waits->progress && *self->attention)
             return IMPORT_BLOCKED;
-        gate_outcome outcome =
-            ortet__gate_random(&self->door, to + self->task.progress,
-                               min_u64(RANDOM_PIECE, length - self->task.progress));
+        gate_outcome outcome = ortet__gate_random(&self->door, to + waits->progress,
+                                                  min_u64(RANDOM_PIECE, length - waits->progress));
         if (outcome)
             return ortet__gate_result(self, outcome, JOB_WAITING);
     }
-    self->task.progress = 0;
+    waits->progress = 0;
     return 0;
 }
 
@@ -111,13 +140,25 @@ static subscription read_subscription(const char *record) {
                           .is_absolute = get_field(record, 40, 2) & 1};
 }
 
-/* Turns timeouts into lengths of time, and finds the shortest. Files are always ready. */
+/* NULL unless the subscription is to a pipe. */
+static const pipe_state *pipe_behind(const kernel *self, const subscription *each) {
+    const open_file *file = each->kind == ON_CLOCK ? NULL : caller_file(self, each->subject);
+    return file && file->device == DEVICE_PIPE ? &self->state.pipes[file->offset] : NULL;
+}
+
+/* Files and the run's streams are always ready. */
+static bool is_ready(const kernel *self, const subscription *each) {
+    const pipe_state *shared = pipe_behind(self, each);
+    return !shared || (each->kind == ON_READ ? pipe_is_readable : pipe_is_writable)(shared);
+}
+
+/* Turns timeouts into lengths of time, and finds the shortest. */
 static gate_outcome measure(uint64_t *shortest, kernel *self, subscription *all, size_t count) {
     *shortest = NEVER;
     for (subscription *each = all; each < all + count; each++) {
-        uint64_t *start = &self->task.wait_began[each->subject == 0];
-        if (each->kind != WAIT_CLOCK)
-            each->timeout = 0;
+        uint64_t *start = &self->task.caller->waits.began[each->subject == 0];
+        if (each->kind != ON_CLOCK)
+            each->timeout = is_ready(self, each) ? 0 : NEVER;
         else if (each->is_absolute && !*start && ortet__read_clock(start, self, each->subject == 0))
             return GATE_FAILED;
         else if (each->is_absolute)
@@ -128,11 +169,44 @@ static gate_outcome measure(uint64_t *shortest, kernel *self, subscription *all,
 }
 
 static void write_event(kernel *self, char *record, const subscription *fired) {
-    bool is_bad = fired->kind != WAIT_CLOCK && !caller_file(self, fired->subject);
+    bool is_bad = fired->kind != ON_CLOCK && !caller_file(self, fired->subject);
+    const pipe_state *shared = pipe_behind(self, fired);
     memset(record, 0, EVENT_SIZE);
     put_field(record, 0, fired->user_data, 8);
     put_field(record, 8, (uint64_t)ortet__wasi_result(self, is_bad ? EBADF : 0), 2);
     put_field(record, 10, fired->kind, 1);
+    if (!shared)
+        return;
+    put_field(record, 16, fired->kind == ON_READ ? shared->length : PIPE_CAPACITY - shared->length,
+              8);
+    if (fired->kind == ON_READ ? !shared->writers && !shared->length : !shared->readers)
+        put_field(record, 24, EVENT_HANGUP, 2);
+}
+
+/* These two return 0 once `length` has passed, and else what the handler is to. */
+static int64_t sleep_alone(kernel *self, uint64_t length) {
+    bool is_cut = is_interrupted(self, self->task.caller);
+    gate_outcome outcome = is_cut ? GATE_DONE : ortet__gate_sleep(&self->door, length);
+    if (outcome)
+        return ortet__gate_result(self, outcome, JOB_WAITING);
+    tree *own = &self->state.files.own;
+    own->now = time_add(own->now, is_cut ? 0 : length);
+    return ortet__wasi_result(self, is_cut ? EINTR : 0);
+}
+
+static int64_t sleep_in_crowd(kernel *self, uint64_t length, bool watches_pipes) {
+    runner *me = self->task.caller;
+    uint64_t now = 0;
+    if (me->waits.timed_out)
+        return ortet__read_clock(&now, self, true)
+                   ? ortet__gate_result(self, GATE_FAILED, JOB_WAITING)
+                   : 0;
+    if (is_interrupted(self, me))
+        return ortet__wasi_result(self, EINTR);
+    if (!me->waits.limit.is_set && (length != NEVER || !watches_pipes))
+        ortet__timer_set(self, &me->waits.limit, length);
+    me->waits.seen = self->state.pipe_changes;
+    return ortet__block(self, watches_pipes ? WAIT_PIPES : WAIT_SIGNAL, 0);
 }
 
 static int64_t poll_oneoff(void *owner, const uint64_t *args) {
@@ -146,23 +220,25 @@ static int64_t poll_oneoff(void *owner, const uint64_t *args) {
     if (!records || !events || !guest_range(memory, args[3], 4))
         return ortet__wasi_result(self, EFAULT);
     subscription all[MOST_SUBSCRIPTIONS];
+    bool watches_pipes = false;
     for (size_t i = 0; i < count; i++) {
         all[i] = read_subscription(records + i * SUBSCRIPTION_SIZE);
-        if (all[i].kind > WAIT_WRITE ||
-            (all[i].kind == WAIT_CLOCK && all[i].subject >= CLOCK_KINDS))
+        if (all[i].kind > ON_WRITE || (all[i].kind == ON_CLOCK && all[i].subject >= CLOCK_KINDS))
             return ortet__wasi_result(self, EINVAL);
+        watches_pipes |= pipe_behind(self, &all[i]) != NULL;
     }
     uint64_t length = 0;
-    gate_outcome outcome = measure(&length, self, all, count);
-    if (!outcome && length && !self->task.stopping)
-        outcome = ortet__gate_sleep(&self->door, length);
-    if (outcome)
-        return ortet__gate_result(self, outcome, JOB_WAITING);
-    self->task.wait_began[0] = self->task.wait_began[1] = 0;
-    if (length && self->task.stopping)
-        return ortet__wasi_result(self, EINTR);
-    tree *own = &self->state.files.own;
-    own->now = time_add(own->now, length);
+    if (measure(&length, self, all, count))
+        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+    int64_t result = 0;
+    if (length && (watches_pipes || self->task.others.has_formed))
+        result = sleep_in_crowd(self, length, watches_pipes);
+    else if (length)
+        result = sleep_alone(self, length);
+    if (result != IMPORT_BLOCKED)
+        memset(self->task.caller->waits.began, 0, sizeof self->task.caller->waits.began);
+    if (result)
+        return result;
     size_t fired = 0;
     for (size_t i = 0; i < count; i++)
         if (all[i].timeout == length)
@@ -173,6 +249,11 @@ static int64_t poll_oneoff(void *owner, const uint64_t *args) {
 
 static int64_t proc_exit(void *owner, const uint64_t *args) {
     kernel *self = owner;
+    if (self->task.others.has_formed || caller_process(self)->guest->is_unix) {
+        if (!ortet__crowd_form(self))
+            ortet__doom(self->task.caller, (int)(args[0] & 255) << 8);
+        return IMPORT_BLOCKED;
+    }
     self->task.exit_code = (uint32_t)args[0];
     self->task.state = JOB_EXITED;
     return IMPORT_TRAP;
@@ -189,16 +270,16 @@ static int64_t socket_call(void *owner, const uint64_t *args) {
 }
 
 const import ortet__process_imports[] = {
-    {WASI, "args_get", "ii", true, false, succeed},
+    {WASI, "args_get", "ii", true, false, args_get},
     {WASI, "args_sizes_get", "ii", true, false, args_sizes_get},
     {WASI, "environ_get", "ii", true, false, environ_get},
     {WASI, "environ_sizes_get", "ii", true, false, environ_sizes_get},
     {WASI, "clock_res_get", "ii", true, false, clock_res_get},
-    {WASI, "clock_time_get", "iIi", true, false, clock_time_get},
+    {WASI, "clock_time_get", "iIi", true, true, clock_time_get},
     {WASI, "random_get", "ii", true, true, random_get},
     {WASI, "poll_oneoff", "iiii", true, true, poll_oneoff},
-    {WASI, "sched_yield", "", true, false, succeed},
-    {WASI, "proc_exit", "i", false, false, proc_exit},
+    {WASI, "sched_yield", "", true, true, sched_yield_import},
+    {WASI, "proc_exit", "i", false, true, proc_exit},
     {WASI, "proc_raise", "i", true, false, proc_raise},
     {WASI, "sock_accept", "iii", true, false, socket_call},
     {WASI, "sock_recv", "iiiiii", true, false, socket_call},

@@ -14,6 +14,14 @@ static void *duplicate(const void *from, size_t size, bool *failed) {
     return copy;
 }
 
+static void copy_pipes(world *out, bool *failed) {
+    out->pipes = duplicate(out->pipes, out->pipe_count * sizeof *out->pipes, failed);
+    if (!out->pipes)
+        out->pipe_count = 0;
+    for (pipe_state *each = out->pipes; each && each < out->pipes + out->pipe_count; each++)
+        each->data = duplicate(each->data, each->length ? PIPE_CAPACITY : 0, failed);
+}
+
 bool ortet__world_copy(world *out, const world *from) {
     bool failed = false;
     *out = *from;
@@ -28,21 +36,48 @@ bool ortet__world_copy(world *out, const world *from) {
         (void)image_share(each->memory);
         each->descriptors =
             duplicate(each->descriptors, each->descriptor_count * sizeof(uint32_t), &failed);
+        each->ended = duplicate(each->ended, each->ended_count * sizeof *each->ended, &failed);
     }
+    copy_pipes(out, &failed);
     if (failed)
         ortet__world_release(out);
     return !failed;
 }
 
+void ortet__process_release(process *self) {
+    ortet__image_release(self->memory);
+    free(self->descriptors);
+    free(self->ended);
+}
+
 void ortet__world_release(world *self) {
-    for (uint32_t i = 0; i < self->process_count; i++) {
-        ortet__image_release(self->processes[i].memory);
-        free(self->processes[i].descriptors);
-    }
+    for (uint32_t i = 0; i < self->process_count; i++)
+        ortet__process_release(&self->processes[i]);
+    for (uint32_t i = 0; i < self->pipe_count; i++)
+        free(self->pipes[i].data);
+    free(self->pipes);
     free(self->processes);
     free(self->open);
     ortet__vfs_release(&self->files);
     *self = (world){0};
+}
+
+/* ---- Processes. */
+
+void ortet__process_init(process *out, executable *guest) {
+    *out = (process){.guest = guest,
+                     .memory = image_share(guest->supply.golden),
+                     .registers = guest->start,
+                     .umask = FIRST_UMASK};
+}
+
+static int preopen_root(world *self, process *owner) {
+    open_file root = {.readable = true, .preopened = true, .node = ROOT_VNODE};
+    if (owner->guest->is_unix)
+        return 0;
+    return ortet__descriptor_close(self, owner, ROOT_DESCRIPTOR) == ENOMEM
+               ? ENOMEM
+               : ortet__descriptor_open(self, owner, ROOT_DESCRIPTOR, &root);
 }
 
 int ortet__process_start(world *self, executable *guest) {
@@ -51,25 +86,138 @@ int ortet__process_start(world *self, executable *guest) {
         return ENOMEM;
     self->processes = grown;
     process *fresh = &grown[self->process_count++];
-    *fresh = (process){
-        .guest = guest, .memory = image_share(guest->supply.golden), .registers = guest->start};
-    open_file root = {.readable = true, .preopened = true, .node = ROOT_VNODE};
-    int failure = ortet__descriptor_open(self, fresh, ROOT_DESCRIPTOR, &root);
-    if (!failure && guest->files.bytes.length)
-        failure = ortet__vfs_mount(&self->files, guest->name, &guest->files);
+    ortet__process_init(fresh, guest);
+    int failure = preopen_root(self, fresh);
+    return failure ? failure : ortet__guest_mount(self, guest);
+}
+
+int ortet__process_inherit(process *out, world *self, const process *parent, executable *guest) {
+    bool failed = false;
+    ortet__process_init(out, guest);
+    out->descriptors =
+        duplicate(parent->descriptors, parent->descriptor_count * sizeof(uint32_t), &failed);
+    if (failed)
+        return ENOMEM;
+    out->descriptor_count = parent->descriptor_count;
+    for (uint32_t fd = 0; fd < out->descriptor_count; fd++)
+        if (out->descriptors[fd])
+            self->open[out->descriptors[fd] - 1].users++;
+    memcpy(out->closes_on_exec, parent->closes_on_exec, sizeof out->closes_on_exec);
+    out->folder = parent->folder;
+    if (out->folder)
+        self->open[out->folder - 1].users++;
+    out->umask = parent->umask;
+    out->guesses_paths = parent->guesses_paths;
+    out->signals = parent->signals;
+    out->signals.pending = 0;
+    return 0;
+}
+
+int ortet__process_exec(world *self, process *owner, executable *guest) {
+    ortet__image_release(owner->memory);
+    owner->guest = guest;
+    owner->memory = image_share(guest->supply.golden);
+    owner->registers = guest->start;
+    owner->signals.caught = 0;
+    owner->signals.pending &= owner->signals.blocked;
+    for (uint32_t fd = 0; fd < owner->descriptor_count; fd++) {
+        const open_file *file = ortet__descriptor(self, owner, fd);
+        if (file && (file->preopened || closes_on_exec(owner, fd)) &&
+            ortet__descriptor_close(self, owner, fd))
+            return ENOMEM;
+    }
+    return preopen_root(self, owner);
+}
+
+int ortet__process_close_all(world *self, process *owner) {
+    int failure = ortet__file_drop(self, owner->folder);
+    owner->folder = 0;
+    for (uint32_t fd = 0; fd < owner->descriptor_count && !failure; fd++)
+        failure = owner->descriptors[fd] ? ortet__descriptor_close(self, owner, fd) : 0;
     return failure;
 }
 
 int ortet__process_open_streams(world *self, process *owner) {
     int failure = 0;
     for (uint32_t fd = 0; fd < 3 && !failure; fd++) {
-        if (ortet__descriptor(self, owner, fd))
+        const open_file *present = ortet__descriptor(self, owner, fd);
+        if (present && (!owner->guest->is_unix || present->device == DEVICE_STDIN + fd))
             continue;
         open_file stream = {
             .device = (uint8_t)(DEVICE_STDIN + fd), .readable = fd == 0, .writable = fd != 0};
-        failure = ortet__descriptor_open(self, owner, fd, &stream);
+        failure = present ? ortet__descriptor_close(self, owner, fd) : 0;
+        if (!failure)
+            failure = ortet__descriptor_open(self, owner, fd, &stream);
     }
     return failure;
+}
+
+/* ---- Open files and descriptors. */
+
+int ortet__pipe_find(uint64_t *out, world *self, uint64_t fifo) {
+    *out = self->pipe_count;
+    for (uint32_t i = self->pipe_count; i-- > 0;) {
+        bool is_free = !self->pipes[i].readers && !self->pipes[i].writers;
+        if (!is_free && fifo && self->pipes[i].fifo == fifo) {
+            *out = i;
+            return 0;
+        }
+        *out = is_free ? i : *out;
+    }
+    if (*out == MAX_PIPES)
+        return ENFILE;
+    if (*out == self->pipe_count) {
+        pipe_state *grown = realloc(self->pipes, (*out + 1) * sizeof *grown);
+        if (!grown)
+            return ENOMEM;
+        self->pipes = grown;
+        self->pipe_count++;
+    }
+    self->pipes[*out] = (pipe_state){.fifo = fifo};
+    return 0;
+}
+
+int ortet__file_add(uint32_t *entry, world *self, const open_file *file) {
+    uint32_t index = 0;
+    while (index < self->open_count && self->open[index].users)
+        index++;
+    if (index == self->open_count) {
+        enum { STEP = 4 };
+        open_file *grown = realloc(self->open, (index + STEP) * sizeof *grown);
+        if (!grown)
+            return ENOMEM;
+        memset(grown + index, 0, STEP * sizeof *grown);
+        self->open = grown;
+        self->open_count += STEP;
+    }
+    if (ortet__vfs_hold(&self->files, file->node))
+        return ENOMEM;
+    self->open[index] = *file;
+    self->open[index].users = 1;
+    if (file->device == DEVICE_PIPE) {
+        self->pipes[file->offset].readers += file->readable;
+        self->pipes[file->offset].writers += file->writable;
+        self->pipe_changes++;
+    }
+    *entry = index + 1;
+    return 0;
+}
+
+int ortet__file_drop(world *self, uint32_t entry) {
+    open_file *file = entry ? &self->open[entry - 1] : NULL;
+    if (!file || --file->users)
+        return 0;
+    if (file->device == DEVICE_PIPE) {
+        pipe_state *shared = &self->pipes[file->offset];
+        shared->readers -= file->readable;
+        shared->writers -= file->writable;
+        self->pipe_changes++;
+        if (!shared->readers && !shared->writers) {
+            free(shared->data);
+            *shared = (pipe_state){0};
+        }
+    }
+    return ortet__vfs_let_go(&self->files, file->node);
 }
 
 open_file *ortet__descriptor(const world *self, const process *owner, uint64_t fd) {
@@ -98,32 +246,24 @@ static int make_room_for(process *owner, uint32_t fd) {
 }
 
 int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file) {
-    uint32_t index = 0;
-    while (index < self->open_count && self->open[index].users)
-        index++;
-    if (index == self->open_count) {
-        enum { STEP = 4 };
-        open_file *grown = realloc(self->open, (index + STEP) * sizeof *grown);
-        if (!grown)
-            return ENOMEM;
-        memset(grown + index, 0, STEP * sizeof *grown);
-        self->open = grown;
-        self->open_count += STEP;
-    }
-    if (make_room_for(owner, fd) || ortet__vfs_hold(&self->files, file->node))
+    return make_room_for(owner, fd) ? ENOMEM : ortet__file_add(&owner->descriptors[fd], self, file);
+}
+
+int ortet__descriptor_set(world *self, process *owner, uint32_t fd, uint32_t entry) {
+    if (make_room_for(owner, fd))
         return ENOMEM;
-    self->open[index] = *file;
-    self->open[index].users = 1;
-    owner->descriptors[fd] = index + 1;
+    self->open[entry - 1].users++;
+    owner->descriptors[fd] = entry;
     return 0;
 }
 
 int ortet__descriptor_close(world *self, process *owner, uint64_t fd) {
-    open_file *file = ortet__descriptor(self, owner, fd);
-    if (!file)
+    if (!ortet__descriptor(self, owner, fd))
         return EBADF;
+    uint32_t entry = owner->descriptors[fd];
     owner->descriptors[fd] = 0;
-    return --file->users ? 0 : ortet__vfs_let_go(&self->files, file->node);
+    set_closes_on_exec(owner, fd, false);
+    return ortet__file_drop(self, entry);
 }
 
 int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t to) {
@@ -132,9 +272,7 @@ int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t 
         return EBADF;
     if (from == to)
         return 0;
-    if (make_room_for(owner, (uint32_t)to) || ortet__descriptor_close(self, owner, to) == ENOMEM)
+    if (ortet__descriptor_close(self, owner, to) == ENOMEM)
         return ENOMEM;
-    file->users++;
-    owner->descriptors[to] = owner->descriptors[from];
-    return 0;
+    return ortet__descriptor_set(self, owner, (uint32_t)to, owner->descriptors[from]);
 }

@@ -8,7 +8,11 @@
 #include "image/pool.h"
 #include "vfs/vfs.h"
 
-enum { MAX_DESCRIPTORS = 1024 };
+enum { MAX_DESCRIPTORS = 1024, MAX_PIPES = 1024, MAX_ENDED = 4096 };
+enum { PIPE_CAPACITY = 64 << 10, PIPE_ATOM = 4096 };
+
+/* Only one resident runs at a time, so they can all have the same id. */
+enum { RESIDENT_PID = 2, FIRST_UMASK = 022 };
 
 /* A loaded guest: what its processes start from. It outlives them. */
 typedef struct executable {
@@ -20,6 +24,9 @@ typedef struct executable {
     stock supply; /* holds the golden image */
     globals start;
     uint32_t stop_table;
+    /* For guests/process_abi.h. `links` is the manifest's map, or NULL. */
+    bool is_unix, can_start, can_fork;
+    const ortet_value *links;
 } executable;
 
 /* What descriptors point at. Duplicates share one, and with it the offset. */
@@ -28,13 +35,39 @@ typedef struct open_file {
     uint8_t device;
     bool readable, writable, appends, nonblocking;
     bool preopened;
-    vnode node; /* its number is 0 for a standard stream */
-    uint64_t offset;
+    vnode node;      /* its number is 0 for a standard stream, and for a pipe that is no FIFO */
+    uint64_t offset; /* of a pipe, its index */
     /* In a folder, `offset` counts the entries read and this names the last of them. Going on by
      * name skips nothing when a program removes entries while it lists them. */
     uint8_t cursor_length;
     char cursor[MAX_NAME];
 } open_file;
+
+/* It is free while neither end is open. */
+typedef struct pipe_state {
+    uint32_t readers, writers; /* open files */
+    uint64_t fifo;             /* an inode of the writable tree, or 0 */
+    uint64_t openings;         /* of a FIFO, that found its other end */
+    uint32_t start, length;
+    char *data; /* PIPE_CAPACITY bytes, once it has been written */
+} pipe_state;
+
+static inline bool pipe_is_readable(const pipe_state *self) {
+    return self->length || !self->writers;
+}
+
+static inline bool pipe_is_writable(const pipe_state *self) {
+    return PIPE_CAPACITY - self->length >= PIPE_ATOM || !self->readers;
+}
+
+typedef struct signal_sets {
+    uint64_t ignored, caught, blocked, pending;
+} signal_sets;
+
+/* A child that has not been waited for. */
+typedef struct exit_record {
+    uint32_t pid, group, status;
+} exit_record;
 
 typedef struct process {
     executable *guest;
@@ -44,14 +77,34 @@ typedef struct process {
     uint64_t seed_epoch, env_epoch;
     uint32_t descriptor_count;
     uint32_t *descriptors; /* one more than an index in the open files; 0 if closed */
+    uint64_t closes_on_exec[MAX_DESCRIPTORS / 64];
+    uint32_t folder; /* the working directory, as a descriptor holds it; 0 for the home folder */
+    uint32_t umask;
+    /* A stock WASI program gives "a" and "/a" alike, as "a" in its preopened folder. */
+    bool guesses_paths;
+    signal_sets signals;
+    uint32_t ended_count;
+    exit_record *ended;
 } process;
+
+static inline bool closes_on_exec(const process *owner, uint64_t fd) {
+    return owner->closes_on_exec[fd / 64] >> (fd % 64) & 1;
+}
+
+static inline void set_closes_on_exec(process *owner, uint64_t fd, bool closes) {
+    owner->closes_on_exec[fd / 64] &= ~((uint64_t)1 << (fd % 64));
+    owner->closes_on_exec[fd / 64] |= (uint64_t)closes << (fd % 64);
+}
 
 typedef struct world {
     vfs files;
     gate_state outside;
-    uint32_t open_count, process_count;
+    uint32_t open_count, process_count, pipe_count;
+    uint32_t last_pid;
     open_file *open;
-    process *processes;
+    process *processes; /* the residents */
+    pipe_state *pipes;
+    uint64_t pipe_changes; /* only tells waiters to look again, and is not stored */
 } world;
 
 /* False for lack of memory, which leaves `out` empty. */
@@ -60,11 +113,39 @@ void ortet__world_release(world *self);
 
 /* Functions below return an errno value, on the terms of tree.h. */
 
-/* Adds a process at the guest's golden image, with "/" as descriptor 3, and mounts its files. */
+/* Adds a resident at the guest's golden image, and mounts its files. */
 int ortet__process_start(world *self, executable *guest);
 
-/* Opens those of descriptors 0 to 2 that are closed. */
+/* Mounts the guest's files and makes its links, unless that has been done. */
+int ortet__guest_mount(world *self, executable *guest);
+
+/* The guest whose files are this mount, or NULL. */
+executable *ortet__mounted_guest(const vfs *files, uint32_t mount_number);
+
+/* Overwrites `out` with a process at the golden image that has no descriptors. */
+void ortet__process_init(process *out, executable *guest);
+
+/* The same, with what a child takes from its parent. Release it even after a failure. */
+int ortet__process_inherit(process *out, world *self, const process *parent, executable *guest);
+
+/* What an exec does to a process's state. */
+int ortet__process_exec(world *self, process *owner, executable *guest);
+
+/* The first closes its files, and the second frees the rest. */
+int ortet__process_close_all(world *self, process *owner);
+void ortet__process_release(process *self);
+
+/* Opens those of descriptors 0 to 2 that are closed, or all three for a shell. */
 int ortet__process_open_streams(world *self, process *owner);
+
+/* Adds an open file with one user, and gives its entry as a descriptor would hold it. */
+int ortet__file_add(uint32_t *entry, world *self, const open_file *file);
+
+/* Takes a user from an entry, which may be 0. */
+int ortet__file_drop(world *self, uint32_t entry);
+
+/* The index of the FIFO's pipe, or else of a free one. */
+int ortet__pipe_find(uint64_t *out, world *self, uint64_t fifo);
 
 /* NULL if the descriptor is not open. Valid until a file is next opened. */
 open_file *ortet__descriptor(const world *self, const process *owner, uint64_t fd);
@@ -75,6 +156,9 @@ uint32_t ortet__descriptor_vacant(const process *owner, uint32_t lowest);
 /* `fd` must be closed. */
 int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file);
 int ortet__descriptor_close(world *self, process *owner, uint64_t fd);
+
+/* Points `fd`, which must be closed, at an entry that is in use. */
+int ortet__descriptor_set(world *self, process *owner, uint32_t fd, uint32_t entry);
 
 /* Closes `to` first, unless it is `from`. */
 int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t to);

@@ -57,7 +57,8 @@ static ortet_failure_kind kind_from_guest(const ortet_value *error, const kernel
         return ORTET_FAILED_EXIT;
     if (span_equals(name, "memory"))
         return ORTET_FAILED_MEMORY;
-    if (span_equals(name, "limit") && (task->hit_disk || task->hit_descriptors || table->hit_limit))
+    if (span_equals(name, "limit") &&
+        (task->hit_disk || task->hit_descriptors || task->hit_processes || table->hit_limit))
         return ORTET_FAILED_LIMIT;
     if (table->timed_out && strstr(value_text(error, "type").data, "ToolTimeout"))
         return ORTET_FAILED_TIMEOUT;
@@ -69,7 +70,7 @@ static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box
     const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
     if (box->current.stop || box->current.is_paused)
         return box->current.stop;
-    if (box->machine.door.asked.table.flooded)
+    if (box->machine.door.asked.table.flooded || task->is_overrun)
         return ORTET_FAILED_LIMIT;
     if (state == JOB_OUT_OF_FUEL)
         return ORTET_FAILED_FUEL;
@@ -103,6 +104,9 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     else if (kind == ORTET_FAILED_MEMORY)
         ortet__buffer_format(out, "out of memory; the sandbox's memory limit is %s",
                              ortet__size_text(limits->memory).text);
+    else if (kind == ORTET_FAILED_LIMIT && task->hit_processes)
+        ortet__buffer_format(out, "the sandbox's limit is %" PRIu32 " processes",
+                             limits->processes);
     else if (kind == ORTET_FAILED_LIMIT && task->hit_disk)
         ortet__buffer_format(out, "the sandbox's disk limit is %s",
                              ortet__size_text(limits->disk).text);
@@ -262,10 +266,11 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     shown->out = buffer_span(&self->streams[0]);
     shown->err = buffer_span(&self->streams[1]);
     shown->stats.duration = time_to_seconds(clock_now() - box->current.began);
-    shown->stats.peak_memory = ortet__kernel_memory_size(machine, false);
+    shown->stats.peak_memory =
+        max_u64(task->peak_memory, ortet__kernel_memory_size(machine, false));
     shown->stats.tool_calls = machine->door.asked.table.made;
     if (task->spec.fuel && !is_paused)
-        shown->stats.fuel = task->spec.fuel - ortet__call_fuel_left(kernel_body(machine)->shell);
+        shown->stats.fuel = ortet__job_fuel_used(machine);
 }
 
 static bool list_calls(ortet_result *shown, const ortet_sandbox *box) {

@@ -156,15 +156,21 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
     watchdog *timer = &box->chosen.runtime->timer;
     uint64_t cpu = current->stop ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
     until = min_u64(until, current->stop ? *now + current->grace_left : current->deadline);
+    until = min_u64(until, job_next_tick(&machine->task));
     ortet_status status = ortet__alarm_arm(timer, &box->alarm, kernel_engine(machine), until, err);
     if (status)
         return status;
     /* An interrupt that came before the alarm was armed has rung nothing. */
+    machine->task.loading = 0;
     *out = !current->stop && box->interrupted ? JOB_PREEMPTED : ortet__job_resume(machine);
     ortet__alarm_disarm(timer, &box->alarm);
     uint64_t before = *now;
     *now = clock_now();
-    current->busy += *now - before;
+    current->busy += *now - before - machine->task.loading;
+    /* Compiling a command on its first use is no more the run's time than loading its guest is. */
+    current->deadline = time_add(current->deadline, machine->task.loading);
+    if (machine->task.left_slots)
+        box->chosen.owner->left_slots = true;
     if (current->stop)
         current->grace_left =
             time_until(current->grace_left, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
@@ -215,7 +221,7 @@ static void report_wait(ortet_event *out, ortet_sandbox *box, job_state state, b
     uint64_t wait = current->waiting_since ? NEVER : time_until(current->deadline, now);
     if (current->wait_is_charged)
         wait = current->left.waiting;
-    if (state == JOB_WAITING)
+    if (state == JOB_WAITING || box->machine.task.others.has_formed)
         wait = min_u64(wait, time_until(door->wake_at, now));
     /* Nothing signals a transfer's progress, so it is polled, more slowly as the run goes on. */
     if (door->asked.fetching.length)

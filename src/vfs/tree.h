@@ -21,7 +21,9 @@ typedef enum device {
     DEVICE_RANDOM,
     DEVICE_STDIN,
     DEVICE_STDOUT,
-    DEVICE_STDERR
+    DEVICE_STDERR,
+    DEVICE_PIPE, /* as an inode, a FIFO */
+    DEVICE_FULL
 } device;
 
 /* The value of a leaf whose inner map holds a folder's entries, or the chunks of a file or link. */

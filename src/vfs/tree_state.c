@@ -119,7 +119,7 @@ static ortet_status read_items(map_leaf *leaf, reader *in, allowance *room, orte
 }
 
 static bool is_possible(const inode *node) {
-    if (node->mode > 07777 || node->device > DEVICE_STDERR ||
+    if (node->mode > 07777 || node->device > DEVICE_FULL ||
         (node->type == INODE_DEVICE) != (node->device != DEVICE_NONE))
         return false;
     if (node->type == INODE_LINK)

@@ -1,0 +1,289 @@
+/* Starting programs: from an executable file to a process that runs it. */
+#include "base/clock.h"
+#include "kernel/processes.h"
+
+enum { MOST_LINE_BYTES = 256, MOST_INTERPRETERS = 4, MOST_ARGUMENT_BYTES = 2 << 20 };
+
+/* What is to run, once `#!` lines have been followed. */
+typedef struct launch {
+    executable *program;
+    bool is_plain;
+    buffer args;
+    command_line *words;
+} launch;
+
+static bool starts_with(ortet_span text, const char *prefix, size_t length) {
+    return text.length >= length && !memcmp(text.data, prefix, length);
+}
+
+static ortet_span after(ortet_span text, size_t length) {
+    return (ortet_span){text.data + length, text.length - length};
+}
+
+static bool is_blank(char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\r';
+}
+
+static ortet_span trimmed(ortet_span text) {
+    while (text.length && is_blank(text.data[0]))
+        text = after(text, 1);
+    while (text.length && is_blank(text.data[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+static ortet_span first_line(ortet_span text) {
+    size_t length = 0;
+    while (length < text.length && text.data[length] && text.data[length] != '\n')
+        length++;
+    return trimmed((ortet_span){text.data, length});
+}
+
+static void add_word(buffer *out, ortet_span word) {
+    ortet__buffer_add(out, word.data, word.length);
+    buffer_add_u8(out, 0);
+}
+
+/* The interpreter, its one argument and the script take the place of argv[0]. Returns the first. */
+static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span script) {
+    ortet_span name = {line.data, 0}, old = buffer_span(args);
+    while (name.length < line.length && !is_blank(line.data[name.length]))
+        name.length++;
+    ortet_span option = trimmed(after(line, name.length));
+    ortet_span rest = after(old, min_u64(strlen(old.data) + 1, old.length));
+    buffer fresh = {.failed = args->failed};
+    add_word(&fresh, name);
+    if (option.length)
+        add_word(&fresh, option);
+    add_word(&fresh, script);
+    ortet__buffer_add(&fresh, rest.data, rest.length);
+    ortet__buffer_free(args);
+    *args = fresh;
+    return (ortet_span){buffer_span(args).data, fresh.failed ? 0 : name.length};
+}
+
+/* ENOMEM stands for any fault of the host's, which is then in the kernel. */
+static int ask_for(executable **out, kernel *self, program_kind kind, ortet_span key) {
+    *out = NULL;
+    uint64_t before = self->task.loading;
+    if (self->find_program && self->find_program(out, self, kind, key)) {
+        self->task.state = JOB_FAULTED;
+        return ENOMEM;
+    }
+    ortet__crowd_delay(self, self->task.loading - before);
+    return *out ? ortet__guest_mount(&self->state, *out) : 0;
+}
+
+static int find_named(launch *out, kernel *self, ortet_span name) {
+    int failure = ask_for(&out->program, self, PROGRAM_NAMED, name);
+    if (!failure && !out->program)
+        ortet__job_note(self, "no guest is installed for \"%.*s\"", (int)min_u64(name.length, 64),
+                        name.data);
+    if (failure || !out->program)
+        return failure ? failure : ENOENT;
+    return out->program->can_start ? 0 : ENOEXEC;
+}
+
+static int find_module(launch *out, kernel *self, vnode file, ortet_span path) {
+    buffer bytes = {0};
+    int failure = vfs_inode(&self->state.files, file)->size > MAX_COMMAND_BYTES
+                      ? 0
+                      : ortet__vfs_read_all(&bytes, &self->state.files, file);
+    if (!failure && bytes.length)
+        failure = ask_for(&out->program, self, PROGRAM_MODULE, buffer_span(&bytes));
+    ortet__buffer_free(&bytes);
+    if (!failure && !out->program)
+        ortet__job_note(self, "%.*s is a module that the host has not installed as a command",
+                        (int)min_u64(path.length, 200), path.data);
+    out->is_plain = true;
+    return failure || out->program ? failure : EPERM;
+}
+
+static int find_file(vnode *out, kernel *self, ortet_span path) {
+    location found;
+    int failure = ortet__resolve(&found, self, (uint32_t)ORTET_CWD, path, true);
+    if (failure)
+        return failure;
+    *out = found.fd < 0 ? found.at.node : caller_file(self, (uint64_t)found.fd)->node;
+    if (!out->number)
+        return found.fd < 0 ? ENOENT : EACCES;
+    const inode *file = vfs_inode(&self->state.files, *out);
+    return file->type == INODE_FILE && (file->mode & 0111) ? 0 : EACCES;
+}
+
+static int find_program(launch *out, kernel *self, ortet_span path) {
+    static const size_t magic = sizeof ORTET_COMMAND_MAGIC - 1;
+    if (starts_with(path, ORTET_COMMAND_MAGIC, magic))
+        return find_named(out, self, after(path, magic));
+    for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
+        char bytes[MOST_LINE_BYTES];
+        ortet_span head = {bytes, sizeof bytes};
+        vnode file;
+        int failure = find_file(&file, self, path);
+        if (!failure)
+            failure = ortet__vfs_read(&self->state.files, file, 0, bytes, &head.length);
+        if (failure)
+            return failure;
+        if (starts_with(head, ORTET_COMMAND_MAGIC, magic))
+            return find_named(out, self, first_line(after(head, magic)));
+        if (starts_with(head, "\0asm", 4))
+            return find_module(out, self, file, path);
+        head = starts_with(head, "\xef\xbb\xbf", 3) ? after(head, 3) : head;
+        if (!starts_with(head, "#!", 2) || !first_line(after(head, 2)).length)
+            return ENOEXEC;
+        path = put_interpreter(&out->args, first_line(after(head, 2)), path);
+        if (out->args.failed)
+            return ENOMEM;
+    }
+    return ELOOP;
+}
+
+static int read_list(ortet_span *out, const slot *memory, uint32_t address, uint32_t size) {
+    *out = (ortet_span){guest_range(memory, address, size), size};
+    if (!out->data || size > MOST_ARGUMENT_BYTES)
+        return out->data ? E2BIG : EFAULT;
+    return size && out->data[size - 1] ? EINVAL : 0;
+}
+
+/* `out->words` is set unless it fails. */
+static int prepare(launch *out, kernel *self, uint64_t address) {
+    const slot *memory = caller_memory(self);
+    ortet_command asked;
+    ortet_span path, args, env;
+    *out = (launch){0};
+    if (!guest_read(memory, address, &asked, sizeof asked) ||
+        !(path.data = guest_range(memory, asked.path, asked.path_size)))
+        return EFAULT;
+    path.length = asked.path_size;
+    int failure = read_list(&args, memory, asked.args, asked.args_size);
+    if (!failure)
+        failure = read_list(&env, memory, asked.env, asked.env_size);
+    if (failure || args.length + env.length > MOST_ARGUMENT_BYTES)
+        return failure ? failure : E2BIG;
+    /* An interpreter may be the first to run a command, before the shell has brought /bin. */
+    executable *system = NULL;
+    if (!caller_process(self)->guest->is_unix && !starts_with(path, "\177", 1))
+        failure = ask_for(&system, self, PROGRAM_SYSTEM, ortet_text(""));
+    ortet__buffer_add(&out->args, args.data, args.length);
+    if (!failure)
+        failure = out->args.failed ? ENOMEM : find_program(out, self, path);
+    if (!failure && !(out->words = ortet__command_line_new(buffer_span(&out->args), env)))
+        failure = ENOMEM;
+    ortet__buffer_free(&out->args);
+    return failure;
+}
+
+static int64_t result_of(kernel *self, int failure, int64_t value) {
+    return self->task.state == JOB_FAULTED ? IMPORT_TRAP : unix_result(self, failure, value);
+}
+
+/* Takes the launch's words. */
+static int start(kernel *self, runner *who, const launch *chosen) {
+    ortet__command_line_release(who->words);
+    who->words = chosen->words;
+    who->was_starved = who->was_full = false;
+    uint64_t now = 0;
+    if (ortet__read_clock(&now, self, true)) {
+        (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+        return ENOMEM;
+    }
+    int failure = ortet__process_exec(&self->state, who->owner, chosen->program);
+    who->owner->guesses_paths = chosen->is_plain;
+    return failure || !ortet__runner_begin(self, who, "_start", NULL) ? ENOMEM : 0;
+}
+
+static int64_t exec_now(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    launch chosen;
+    int failure = prepare(&chosen, self, args[0]);
+    if (failure)
+        return result_of(self, failure, 0);
+    runner *me = ortet__runner_strip(self, self->task.caller);
+    if (!me) {
+        ortet__command_line_release(chosen.words);
+        return result_of(self, ENOMEM, 0);
+    }
+    me->waits = (wait_state){0};
+    self->task.others.steps++;
+    return result_of(self, start(self, me, &chosen), IMPORT_BLOCKED);
+}
+
+static int64_t exec_import(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    if (self->task.caller == &self->task.root && !caller_process(self)->guest->is_unix)
+        return unix_result(self, ENOSYS, 0);
+    if (self->task.stopping)
+        return unix_result(self, EINTR, 0);
+    return ortet__crowd_form(self) ? IMPORT_BLOCKED : ortet__defer(self, args, exec_now);
+}
+
+/* Gives the child only these of its parent's descriptors, and signals as they are at first. */
+static int arrange(kernel *self, process *child, const int32_t *wanted, uint32_t count) {
+    const process *parent = caller_process(self);
+    int failure = 0;
+    for (uint32_t fd = 0; fd < child->descriptor_count && !failure; fd++)
+        failure = child->descriptors[fd] ? ortet__descriptor_close(&self->state, child, fd) : 0;
+    for (uint32_t fd = 0; fd < count && !failure; fd++)
+        if (wanted[fd] >= 0)
+            failure =
+                ortet__descriptor_set(&self->state, child, fd, parent->descriptors[wanted[fd]]);
+    child->signals = (signal_sets){0};
+    return failure;
+}
+
+/* `wanted` is NULL for the caller's own descriptors. */
+static int64_t spawn_with(kernel *self, const uint64_t *args, const int32_t *wanted,
+                          uint32_t count) {
+    launch chosen;
+    runner *child = NULL;
+    int32_t group = (int32_t)args[1];
+    int failure = prepare(&chosen, self, args[0]);
+    if (failure)
+        return result_of(self, failure, 0);
+    failure = ortet__child_new(&child, self, chosen.program);
+    if (!failure && wanted)
+        failure = arrange(self, child->owner, wanted, count);
+    if (failure) {
+        ortet__command_line_release(chosen.words);
+        return result_of(self, failure, 0);
+    }
+    if (group >= 0)
+        child->group = group ? (uint32_t)group : child->pid;
+    return result_of(self, start(self, child, &chosen), child->pid);
+}
+
+static int64_t spawn_now(void *owner, const uint64_t *args) {
+    return spawn_with(owner, args, NULL, 0);
+}
+
+static int64_t launch_now(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    int32_t wanted[MAX_DESCRIPTORS];
+    if (args[3] > MAX_DESCRIPTORS)
+        return unix_result(self, EINVAL, 0);
+    if (!guest_read(caller_memory(self), args[2], wanted, args[3] * sizeof *wanted))
+        return unix_result(self, EFAULT, 0);
+    for (size_t i = 0; i < args[3]; i++)
+        if (wanted[i] >= 0 && !caller_file(self, (uint64_t)wanted[i]))
+            return unix_result(self, EBADF, 0);
+    return spawn_with(self, args, wanted, (uint32_t)args[3]);
+}
+
+static int64_t defer_birth(kernel *self, const uint64_t *args,
+                           int64_t (*handler)(void *owner, const uint64_t *args)) {
+    int64_t refusal = self->task.caller->waits.has_outcome ? 0 : ortet__await_room(self);
+    return refusal ? refusal : ortet__defer(self, args, handler);
+}
+
+static int64_t spawn_import(void *owner, const uint64_t *args) {
+    return defer_birth(owner, args, spawn_now);
+}
+
+static int64_t launch_import(void *owner, const uint64_t *args) {
+    return defer_birth(owner, args, launch_now);
+}
+
+const import ortet__exec_imports[] = {{"ortet", "exec", "i", true, true, exec_import},
+                                      {"ortet", "spawn", "ii", true, true, spawn_import},
+                                      {"ortet", "launch", "iiii", true, true, launch_import},
+                                      {0}};

@@ -1,0 +1,394 @@
+/* The births and deaths of processes, and waiting for them. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/value.h"
+#include "kernel/processes.h"
+
+enum {
+    /* A loop that starts jobs lets them run once this many are ready, which keeps slots warm. */
+    MOST_READY = 4,
+    /* At the limit, others get this many turns to end before a fork fails. */
+    MOST_YIELDS = 64,
+    MOST_NAMED = 3,
+    MOST_NAME_BYTES = 80,
+    LAST_PID = 1 << 22,
+    WASI_ENOMEM = 48
+};
+
+/* Every runner but the first. */
+typedef struct transient {
+    runner base;
+    process own;
+    body own_body;
+} transient;
+
+command_line *ortet__command_line_new(ortet_span args, ortet_span env) {
+    command_line *self = malloc(sizeof *self + args.length + env.length);
+    if (!self)
+        return NULL;
+    *self = (command_line){1, {self->bytes, args.length}, {self->bytes + args.length, env.length}};
+    memcpy(self->bytes, args.data, args.length);
+    memcpy(self->bytes + args.length, env.data, env.length);
+    return self;
+}
+
+void ortet__command_line_release(command_line *self) {
+    if (self && !--self->users)
+        free(self);
+}
+
+runner *ortet__runner_find(const kernel *self, uint32_t pid) {
+    runner *each = self->task.others.first;
+    while (each && each->pid != pid)
+        each = each->next;
+    return each;
+}
+
+static runner *new_runner(void) {
+    transient *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->base.owner = &self->own;
+    self->base.live = &self->own_body;
+    return &self->base;
+}
+
+static runner **link_to(kernel *self, const runner *who) {
+    runner **link = &self->task.others.first;
+    while (*link != who)
+        link = &(*link)->next;
+    return link;
+}
+
+/* ---- Births. */
+
+static bool is_at_limit(const kernel *self) {
+    bool has_resident = self->task.others.first == &self->task.root;
+    return self->state.process_count + self->task.others.count - has_resident >=
+               self->limits->processes ||
+           caller_process(self)->ended_count >= MAX_ENDED;
+}
+
+int64_t ortet__await_room(kernel *self) {
+    job *task = &self->task;
+    runner *me = task->caller;
+    if (ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    if (task->stopping)
+        return unix_result(self, EINTR, 0);
+    bool is_full = is_at_limit(self);
+    uint32_t ready = task->others.count > MOST_READY || is_full ? ortet__others_ready(self) : 0;
+    if (is_full ? ready && me->waits.yields < MOST_YIELDS
+                : ready >= MOST_READY && !me->waits.yields) {
+        me->waits.yields++;
+        return ortet__block(self, WAIT_NOTHING, 0);
+    }
+    if (!is_full)
+        return 0;
+    task->hit_processes = true;
+    task->others.refused += !me->was_refused;
+    me->was_refused = true;
+    /* One process that starts too many can wait and try again. When most do, it is a fork bomb. */
+    if (task->others.refused >= max_u64(2, self->limits->processes / 2)) {
+        task->is_overrun = true;
+        return ortet__trap(self, "it started too many processes");
+    }
+    return unix_result(self, EAGAIN, 0);
+}
+
+int ortet__child_new(runner **out, kernel *self, executable *guest) {
+    runner *me = self->task.caller, *child = new_runner();
+    if (!child)
+        return ENOMEM;
+    uint32_t *last = &self->state.last_pid;
+    do
+        *last = *last > RESIDENT_PID && *last < LAST_PID ? *last + 1 : RESIDENT_PID + 1;
+    while (ortet__runner_find(self, *last));
+    child->pid = *last;
+    child->group = me->group;
+    child->parent = me;
+    *link_to(self, NULL) = child;
+    self->task.others.count++;
+    *out = child;
+    return ortet__process_inherit(child->owner, &self->state, me->owner, guest);
+}
+
+bool ortet__runner_begin(kernel *self, runner *who, const char *export, const uint32_t *argument) {
+    job *task = &self->task;
+    body *live = who->live;
+    executable *guest = who->owner->guest;
+    /* Stocks are of slots made ready for a small run, which only a language has. */
+    stock *supply = guest->supply.written.length ? &guest->supply : NULL;
+    ortet_status status = live->memory
+                              ? ORTET_OK
+                              : ortet__pool_take(&live->memory, self->slots, supply,
+                                                 who->owner->memory, self->tenant, &self->fault);
+    if (!status)
+        status = ortet__body_wake(self, who->owner, live, &self->fault);
+    if (status) {
+        task->state = JOB_FAULTED;
+        return false;
+    }
+    ortet__instance_intercept(live->shell, ortet__crowd_serve);
+    who->in_import = false;
+    who->fuel_mark = time_until(task->spec.fuel, task->others.fuel_used);
+    ortet__call_begin(live->shell, export, argument, argument != NULL, false, who->fuel_mark);
+    task->peak_memory = max_u64(task->peak_memory, ortet__kernel_memory_size(self, false));
+    return true;
+}
+
+static int64_t fork_now(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    runner *me = self->task.caller, *child = NULL;
+    executable *guest = me->owner->guest;
+    uint64_t growth = caller_memory(self)->size - guest->supply.golden->size;
+    if (ortet__kernel_memory_size(self, true) + growth > self->limits->memory) {
+        ortet__refuse_memory(self);
+        return -WASI_ENOMEM;
+    }
+    int failure = ortet__child_new(&child, self, guest);
+    if (failure)
+        return unix_result(self, failure, 0);
+    child->words = me->words;
+    if (child->words)
+        child->words->users++;
+    if (!ortet__memory_fork(child, self, args[1]) ||
+        !ortet__runner_begin(self, child, "ortet_forked", &(uint32_t){(uint32_t)args[0]}))
+        return IMPORT_TRAP;
+    return child->pid;
+}
+
+static int64_t fork_process(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    if (!caller_process(self)->guest->can_fork)
+        return unix_result(self, ENOSYS, 0);
+    int64_t refusal = self->task.caller->waits.has_outcome ? 0 : ortet__await_room(self);
+    return refusal ? refusal : ortet__defer(self, args, fork_now);
+}
+
+/* ---- Deaths. */
+
+static void free_body(kernel *self, body *live, bool keep_warm) {
+    ortet__instance_free(live->shell);
+    if (live->memory)
+        ortet__pool_give(self->slots, live->memory, keep_warm);
+    *live = (body){0};
+}
+
+static void free_runner(kernel *self, runner *who, bool keep_warm) {
+    free_body(self, who->live, keep_warm);
+    ortet__process_release(who->owner);
+    ortet__command_line_release(who->words);
+    ortet__buffer_free(&who->answer);
+    free(who);
+}
+
+runner *ortet__runner_strip(kernel *self, runner *who) {
+    job *task = &self->task;
+    free_body(self, who->live, true);
+    task->left_slots = true;
+    who->message = (ortet_span){0};
+    if (who != &task->root)
+        return who;
+    runner *heir = new_runner();
+    if (!heir)
+        return NULL;
+    process *own = heir->owner;
+    body *live = heir->live;
+    *heir = *who;
+    heir->owner = own;
+    heir->live = live;
+    heir->answer = (buffer){0};
+    *own = *who->owner;
+    ortet__process_init(who->owner, own->guest);
+    for (runner *each = who->next; each; each = each->next)
+        each->parent = each->parent == who ? heir : each->parent;
+    crowd *all = &task->others;
+    all->first = heir;
+    all->running = all->running == who ? heir : all->running;
+    all->last = all->last == who ? heir : all->last;
+    task->caller = heir;
+    return heir;
+}
+
+void ortet__tell_parent(const runner *child) {
+    runner *parent = child->parent;
+    if (!parent)
+        return;
+    parent->has_news = true;
+    ortet__signal_post(parent, SIGNAL_CHILD);
+}
+
+static int leave_record(const runner *who, int status) {
+    process *parent = who->parent ? who->parent->owner : NULL;
+    if (!parent || (parent->signals.ignored & signal_bit(SIGNAL_CHILD)))
+        return 0;
+    exit_record *grown = realloc(parent->ended, (parent->ended_count + 1) * sizeof *grown);
+    if (!grown)
+        return ENOMEM;
+    parent->ended = grown;
+    grown[parent->ended_count++] = (exit_record){who->pid, who->group, (uint32_t)status};
+    return 0;
+}
+
+static void unlink_runner(kernel *self, runner *who) {
+    crowd *all = &self->task.others;
+    runner *before = NULL;
+    for (runner *each = all->first; each; each = each->next) {
+        before = each->next == who ? each : before;
+        each->parent = each->parent == who ? NULL : each->parent;
+    }
+    *link_to(self, who) = who->next;
+    all->count--;
+    all->running = all->running == who ? NULL : all->running;
+    all->last = all->last == who ? before : all->last;
+    self->task.caller = &self->task.root;
+}
+
+void ortet__runner_end(kernel *self, runner *who, int status) {
+    job *task = &self->task;
+    int code = exit_code_of_status(status);
+    /* A shell may end, and the next run has a new one. For an interpreter it is a crash. */
+    if (who == &task->root && (!who->owner->guest->is_unix || (code && task->hit_memory))) {
+        task->exit_code = (uint32_t)code;
+        task->state = JOB_EXITED;
+        return;
+    }
+    runner *ended = ortet__runner_strip(self, who);
+    if (!ended) {
+        (void)ortet__wasi_result(self, ENOMEM);
+        return;
+    }
+    if (code && (ended->was_starved || ended->was_full || ended->was_refused)) {
+        task->others.blamed = code;
+        task->others.blames_memory = ended->was_starved;
+    }
+    if (ended->pid == RESIDENT_PID)
+        ortet__reply_exit(self, code, "exit");
+    int failure = ortet__process_close_all(&self->state, ended->owner) |
+                  ortet__file_drop(&self->state, ended->waits.held) | leave_record(ended, status);
+    ortet__tell_parent(ended);
+    unlink_runner(self, ended);
+    free_runner(self, ended, true);
+    (void)ortet__wasi_result(self, failure ? ENOMEM : 0);
+}
+
+static void add_name(buffer *out, const runner *who) {
+    ortet_span args = who->words ? who->words->args : ortet_text("");
+    if (!args.length)
+        ortet__buffer_format(out, "a fork of %s", who->owner->guest->name);
+    for (size_t i = 0; i + 1 < args.length && i < MOST_NAME_BYTES; i++)
+        buffer_add_u8(out, args.data[i] < ' ' || args.data[i] > '~' ? ' ' : (uint8_t)args.data[i]);
+}
+
+void ortet__crowd_kill(kernel *self, const char *reason) {
+    const runner *resident = &self->task.root;
+    buffer names = {0};
+    uint32_t count = 0;
+    for (runner *each = self->task.others.first, *next; each; each = next) {
+        next = each->next;
+        if (each == resident)
+            continue;
+        if (count++ < MOST_NAMED) {
+            buffer_add_text(&names, count > 1 ? ", " : "");
+            add_name(&names, each);
+        }
+        ortet__runner_end(self, each, SIGNAL_KILL);
+    }
+    if (reason && count)
+        ortet__job_note(self, "killed %" PRIu32 " process%s that %s: %s%s", count,
+                        count > 1 ? "es" : "", reason, buffer_span(&names).data,
+                        count > MOST_NAMED ? ", ..." : "");
+    if (names.failed)
+        (void)ortet__wasi_result(self, ENOMEM);
+    ortet__buffer_free(&names);
+}
+
+void ortet__crowd_free(kernel *self, bool keep_slots_warm) {
+    job *task = &self->task;
+    for (runner *each = task->others.first, *next; each; each = next) {
+        next = each->next;
+        if (each != &task->root)
+            free_runner(self, each, keep_slots_warm);
+    }
+    ortet__buffer_free(&task->others.callers);
+    ortet__buffer_free(&task->root.answer);
+    task->others = (crowd){0};
+    task->caller = &task->root;
+}
+
+/* ---- Imports. */
+
+static bool matches(const runner *me, int32_t wanted, uint32_t pid, uint32_t group) {
+    if (wanted > 0)
+        return pid == (uint32_t)wanted;
+    return wanted == -1 || group == (wanted ? -(uint32_t)wanted : me->group);
+}
+
+static int64_t give_status(kernel *self, uint64_t address, uint32_t pid, uint32_t status) {
+    if (address)
+        (void)guest_write_u32(caller_memory(self), address, status);
+    return pid;
+}
+
+static int64_t wait_for_child(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    runner *me = self->task.caller;
+    process *mine = me->owner;
+    int32_t wanted = (int32_t)args[0];
+    if (!guest_range(caller_memory(self), args[1], 4))
+        return unix_result(self, EFAULT, 0);
+    me->has_news = false;
+    for (uint32_t i = 0; i < mine->ended_count; i++) {
+        exit_record found = mine->ended[i];
+        if (!matches(me, wanted, found.pid, found.group))
+            continue;
+        memmove(mine->ended + i, mine->ended + i + 1, (--mine->ended_count - i) * sizeof found);
+        return give_status(self, args[1], found.pid, found.status);
+    }
+    bool has_child = false;
+    for (runner *each = self->task.others.first; each; each = each->next) {
+        if (each->parent != me || !matches(me, wanted, each->pid, each->group))
+            continue;
+        has_child = true;
+        int status = each->unreported;
+        if (status && (args[2] & (each->is_stopped ? ORTET_WAIT_UNTRACED : ORTET_WAIT_CONTINUED))) {
+            each->unreported = 0;
+            return give_status(self, args[1], each->pid, (uint32_t)status);
+        }
+    }
+    if (!has_child || (args[2] & ORTET_WAIT_NOHANG))
+        return unix_result(self, has_child ? 0 : ECHILD, 0);
+    return is_interrupted(self, me) ? unix_result(self, EINTR, 0)
+                                    : ortet__block(self, WAIT_CHILD, 0);
+}
+
+static runner *named_by(const kernel *self, uint64_t pid) {
+    runner *me = self->task.caller;
+    return !pid || pid == me->pid ? me : ortet__runner_find(self, (uint32_t)pid);
+}
+
+static int64_t process_id(void *owner, const uint64_t *args) {
+    const runner *who = named_by(owner, args[0]);
+    if (!who || args[1] > ORTET_ID_GROUP)
+        return unix_result(owner, who ? EINVAL : ESRCH, 0);
+    uint32_t ids[] = {who->pid, who->parent ? who->parent->pid : 1, who->group};
+    return ids[args[1]];
+}
+
+static int64_t set_group(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    runner *me = self->task.caller, *who = named_by(self, args[0]);
+    if (!who || (who != me && who->parent != me) || args[1] > LAST_PID)
+        return unix_result(self, args[1] > LAST_PID ? EINVAL : ESRCH, 0);
+    who->group = args[1] ? (uint32_t)args[1] : who->pid;
+    return 0;
+}
+
+const import ortet__family_imports[] = {{"ortet", "fork", "ii", true, true, fork_process},
+                                        {"ortet", "waitpid", "iii", true, true, wait_for_child},
+                                        {"ortet", "process_id", "ii", true, true, process_id},
+                                        {"ortet", "setpgid", "ii", true, true, set_group},
+                                        {0}};

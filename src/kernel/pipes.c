@@ -1,0 +1,149 @@
+/* Reading, writing and opening pipes and FIFOs. world.c keeps their counts. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "kernel/processes.h"
+
+static pipe_state *pipe_of(const kernel *self, const open_file *file) {
+    return &self->state.pipes[file->offset];
+}
+
+static uint64_t total_of(const ortet_span *parts, size_t count) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += parts[i].length;
+    return total;
+}
+
+static int64_t wait_or_fail(kernel *self, const open_file *file, wait_kind kind) {
+    if (file->nonblocking) {
+        ortet__yield(self);
+        return ortet__wasi_result(self, EAGAIN);
+    }
+    return is_interrupted(self, self->task.caller)
+               ? ortet__wasi_result(self, EINTR)
+               : ortet__block(self, kind, (uint32_t)file->offset);
+}
+
+int64_t ortet__pipe_read(uint64_t *done, kernel *self, const open_file *file,
+                         const ortet_span *parts, size_t count) {
+    pipe_state *from = pipe_of(self, file);
+    *done = 0;
+    if (!pipe_is_readable(from) && total_of(parts, count))
+        return wait_or_fail(self, file, WAIT_DATA);
+    for (size_t i = 0; i < count && from->length; i++) {
+        uint32_t length = (uint32_t)min_u64(parts[i].length, from->length);
+        memcpy((char *)parts[i].data, from->data + from->start, length);
+        from->start += length;
+        from->length -= length;
+        *done += length;
+    }
+    self->state.pipe_changes++;
+    return 0;
+}
+
+/* Adds as much of the parts as fits, from `skipped` on. */
+static size_t fill(pipe_state *to, const ortet_span *parts, size_t count, size_t skipped,
+                   size_t left) {
+    if (!to->length || to->start + to->length + left > PIPE_CAPACITY) {
+        memmove(to->data, to->data + to->start, to->length);
+        to->start = 0;
+    }
+    size_t before = to->length;
+    for (size_t i = 0; i < count && to->length < PIPE_CAPACITY; i++) {
+        size_t offset = min_u64(skipped, parts[i].length);
+        size_t length = min_u64(parts[i].length - offset, PIPE_CAPACITY - to->length);
+        memcpy(to->data + to->start + to->length, parts[i].data + offset, length);
+        to->length += (uint32_t)length;
+        skipped -= offset;
+    }
+    return to->length - before;
+}
+
+int64_t ortet__pipe_write(uint64_t *done, kernel *self, const open_file *file,
+                          const ortet_span *parts, size_t count) {
+    runner *me = self->task.caller;
+    pipe_state *to = pipe_of(self, file);
+    uint64_t total = total_of(parts, count), left = total - me->waits.progress;
+    *done = me->waits.progress;
+    if (!total)
+        return 0;
+    if (ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    if (!to->readers) {
+        /* A resident interpreter has no say in its signals, and must live on. */
+        if (me != &self->task.root || me->owner->guest->is_unix)
+            ortet__signal_post(me, SIGNAL_PIPE);
+        return ortet__wasi_result(self, *done ? 0 : EPIPE);
+    }
+    if (!to->data && !(to->data = malloc(PIPE_CAPACITY)))
+        return ortet__wasi_result(self, ENOMEM);
+    /* A small write is never split. */
+    if (PIPE_CAPACITY - to->length >= (total <= PIPE_ATOM ? total : 1)) {
+        *done = me->waits.progress += fill(to, parts, count, me->waits.progress, left);
+        self->state.pipe_changes++;
+    }
+    if (*done == total || (*done && (file->nonblocking || is_interrupted(self, me))))
+        return 0;
+    return wait_or_fail(self, file, WAIT_ROOM);
+}
+
+static int64_t finish_opening(kernel *self, uint32_t fd, int failure) {
+    runner *me = self->task.caller;
+    uint32_t entry = me->waits.held;
+    me->waits.held = 0;
+    if (!failure)
+        failure = ortet__descriptor_set(&self->state, me->owner, fd, entry);
+    int dropped = ortet__file_drop(&self->state, entry);
+    return ortet__wasi_result(self, failure ? failure : dropped);
+}
+
+/* The end counts as open while it waits for the other, as on Linux. */
+int64_t ortet__fifo_open(kernel *self, uint32_t fd, open_file *file) {
+    wait_state *waits = &self->task.caller->waits;
+    if (waits->held) {
+        if (self->state.pipes[waits->subject].openings != waits->seen)
+            return finish_opening(self, fd, 0);
+        return is_interrupted(self, self->task.caller)
+                   ? finish_opening(self, fd, EINTR)
+                   : ortet__block(self, WAIT_PEER, waits->subject);
+    }
+    if (ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    int failure = ortet__pipe_find(&file->offset, &self->state, file->node.number);
+    if (!failure && file->nonblocking && !file->readable && !pipe_of(self, file)->readers)
+        failure = ENXIO;
+    if (!failure)
+        failure = ortet__file_add(&waits->held, &self->state, file);
+    if (failure)
+        return ortet__wasi_result(self, failure);
+    pipe_state *shared = pipe_of(self, file);
+    if (shared->readers && shared->writers)
+        shared->openings++;
+    if (file->nonblocking || (shared->readers && shared->writers))
+        return finish_opening(self, fd, 0);
+    waits->seen = shared->openings;
+    return ortet__block(self, WAIT_PEER, (uint32_t)file->offset);
+}
+
+int64_t ortet__pipe_import(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    process *me = caller_process(self);
+    uint32_t ends[2] = {ortet__descriptor_vacant(me, 0)};
+    ends[1] = ortet__descriptor_vacant(me, ends[0] + 1);
+    if (!guest_range(caller_memory(self), args[0], sizeof ends))
+        return unix_result(self, EFAULT, 0);
+    open_file file = {.device = DEVICE_PIPE, .nonblocking = args[1] & ORTET_OPEN_NONBLOCK};
+    int failure =
+        ends[1] == MAX_DESCRIPTORS ? EMFILE : ortet__pipe_find(&file.offset, &self->state, 0);
+    for (size_t i = 0; i < COUNT_OF(ends) && !failure; i++) {
+        file.readable = i == 0;
+        file.writable = i == 1;
+        failure = ortet__descriptor_open(&self->state, me, ends[i], &file);
+        if (!failure)
+            set_closes_on_exec(me, ends[i], args[1] & ORTET_OPEN_CLOEXEC);
+    }
+    if (!failure)
+        (void)guest_write(caller_memory(self), args[0], ends, sizeof ends);
+    return unix_result(self, failure, 0);
+}

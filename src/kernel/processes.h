@@ -1,0 +1,158 @@
+/* What the files that implement guests/process_abi.h share. */
+#ifndef ORTET_KERNEL_PROCESSES_H
+#define ORTET_KERNEL_PROCESSES_H
+
+#include "kernel/syscall.h"
+#include "process_abi.h"
+
+extern const import ortet__family_imports[], ortet__exec_imports[], ortet__signal_imports[],
+    ortet__unix_imports[];
+
+/* Linux's numbers, whatever the host's are. */
+enum {
+    SIGNAL_KILL = 9,
+    SIGNAL_SEGV = 11,
+    SIGNAL_PIPE = 13,
+    SIGNAL_ALARM = 14,
+    SIGNAL_CHILD = 17,
+    SIGNAL_CONTINUE = 18,
+    SIGNAL_STOP = 19,
+    SIGNAL_COUNT = 64
+};
+
+static inline uint64_t signal_bit(int signal) {
+    return (uint64_t)1 << (signal - 1);
+}
+
+/* The exit code that a shell shows for a status of waitpid's. */
+static inline int exit_code_of_status(int status) {
+    return status & 127 ? 128 + (status & 127) : status >> 8;
+}
+
+/* What an import of process_abi.h returns: `value`, or the negated WASI number of `failure`. */
+static inline int64_t unix_result(kernel *self, int failure, int64_t value) {
+    int64_t result = failure ? ortet__wasi_result(self, failure) : 0;
+    if (result == IMPORT_TRAP)
+        return result;
+    return result ? -result : value;
+}
+
+/* True if the caller's blocking calls must fail with EINTR. */
+static inline bool is_interrupted(const kernel *self, const runner *who) {
+    const signal_sets *signals = &who->owner->signals;
+    return self->task.stopping || (signals->pending & signals->caught & ~signals->blocked);
+}
+
+/* ---- scheduler.c */
+
+/* Makes the job crowded. If it was not, this returns true and the handler must return
+ * IMPORT_BLOCKED; it is then called again, in the resident's first turn. */
+bool ortet__crowd_form(kernel *self);
+
+/* What ortet__job_resume does in a crowded job. */
+job_state ortet__crowd_resume(kernel *self);
+
+/* Ends the caller's turn until what it waits for comes, or a signal. Returns IMPORT_BLOCKED. With
+ * WAIT_NOTHING, its handler is called again once the others have had a turn. */
+int64_t ortet__block(kernel *self, wait_kind kind, uint32_t subject);
+
+/* Ends the caller's turn once its import has returned. */
+void ortet__yield(kernel *self);
+
+void ortet__timer_set(kernel *self, countdown *which, uint64_t length);
+
+/* Moves the timers on, for time that is not to count. */
+void ortet__crowd_delay(kernel *self, uint64_t time);
+
+/* Whether any process but the caller could go on. */
+uint32_t ortet__others_ready(const kernel *self);
+
+/* Serves the imports of a crowded job. */
+int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *args);
+
+/* ---- turns.c: what only the clock and the host decide. */
+
+typedef enum turn_kind {
+    TURN_PREEMPT = 1,
+    TURN_TIMER,
+    TURN_ALARM,
+    TURN_ANSWER,
+    TURN_INPUT,
+    TURN_IDLE
+} turn_kind;
+
+void ortet__turn_record(kernel *self, turn_kind kind, uint32_t pid);
+
+/* The kind of the journal's next event, if that is a turn at this very step; else 0. */
+turn_kind ortet__turn_ahead(const kernel *self);
+
+/* Takes that event and carries it out. False if the journal has diverged. */
+bool ortet__turn_play(kernel *self);
+
+/* Carries out and records what has become due. With `only_asks`, just says whether anything has. */
+bool ortet__turns_look(kernel *self, bool only_asks);
+
+/* What the processes wait for from outside. */
+typedef struct outlook {
+    bool has_timer, awaits_answer, awaits_input;
+    uint64_t earliest;
+} outlook;
+
+/* Also starts the timers that were set while a journal played. */
+outlook ortet__outlook(kernel *self);
+
+/* The id of an answered call that the wait in progress would take, or 0. */
+uint32_t ortet__answer_for(kernel *self, const runner *who);
+
+/* ---- family.c */
+
+/* A child of the caller, with no program yet. An errno value if a limit refuses it. */
+int ortet__child_new(runner **out, kernel *self, executable *guest);
+
+/* Before a fork or spawn: 0 to go on, or else what the handler is to return. */
+int64_t ortet__await_room(kernel *self);
+
+/* Gives a runner its instance, and begins a call in it. False if the job has faulted. */
+bool ortet__runner_begin(kernel *self, runner *who, const char *export, const uint32_t *argument);
+
+/* Takes its instance and memory away. The first runner then stops being the resident, which is as
+ * new again, and the result is the runner that takes its place. NULL for lack of memory. */
+runner *ortet__runner_strip(kernel *self, runner *who);
+
+/* Not on its own fiber. */
+void ortet__runner_end(kernel *self, runner *who, int status);
+runner *ortet__runner_find(const kernel *self, uint32_t pid);
+
+/* Kills all but the resident. With a `reason`, says so on standard error. */
+void ortet__crowd_kill(kernel *self, const char *reason);
+
+/* Frees them, when the world is about to be dropped. */
+void ortet__crowd_free(kernel *self, bool keep_slots_warm);
+
+/* Tells the parent that a child has ended, stopped or gone on. */
+void ortet__tell_parent(const runner *child);
+
+/* ---- fork.c */
+
+/* A slot with the caller's memory from `live_from` up. False if the job has faulted. */
+bool ortet__memory_fork(runner *child, kernel *self, uint64_t live_from);
+
+/* ---- signals.c */
+
+void ortet__signal_post(runner *to, int signal);
+
+/* Has it end with that status, unless it is ending already. */
+void ortet__doom(runner *who, int status);
+
+/* ---- pipes.c. These return what a handler does, and WASI's numbers. */
+
+int64_t ortet__pipe_read(uint64_t *done, kernel *self, const open_file *file,
+                         const ortet_span *parts, size_t count);
+int64_t ortet__pipe_write(uint64_t *done, kernel *self, const open_file *file,
+                          const ortet_span *parts, size_t count);
+
+/* Opens a FIFO as `fd`, or goes on doing so. */
+int64_t ortet__fifo_open(kernel *self, uint32_t fd, open_file *file);
+int64_t ortet__pipe_import(void *owner, const uint64_t *args);
+
+#endif

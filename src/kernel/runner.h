@@ -1,0 +1,112 @@
+/* A runner is a process during a job: what it waits for, and its place among the others.
+ *
+ * A job begins with one, its resident process, whose calls go straight to the gate. Once that
+ * starts another or waits for one, the job is *crowded* and scheduler.c gives out turns. No runner
+ * outlives its job, so a sandbox at rest has only residents. */
+#ifndef ORTET_KERNEL_RUNNER_H
+#define ORTET_KERNEL_RUNNER_H
+
+#include "kernel/world.h"
+
+/* What a process has only while it is live. */
+typedef struct body {
+    slot *memory;
+    instance *shell;
+    bool changed; /* since the process's image was captured */
+    uint32_t jobs;
+    size_t fork_debt; /* pages that forks have copied, and could have shared on a newer base */
+} body;
+
+/* Arguments and environment. Each list is its strings one after another, each with its NUL. */
+typedef struct command_line {
+    uint32_t users;
+    ortet_span args, env;
+    char bytes[];
+} command_line;
+
+/* NULL for lack of memory. */
+command_line *ortet__command_line_new(ortet_span args, ortet_span env);
+void ortet__command_line_release(command_line *self);
+
+typedef struct countdown {
+    bool is_set;
+    uint64_t length;
+    uint64_t due; /* on the host's clock; 0 while a journal plays */
+} countdown;
+
+typedef enum wait_kind {
+    WAIT_NOTHING,
+    WAIT_SIGNAL,
+    WAIT_CHILD,
+    WAIT_DATA, /* in the pipe `subject`, as the next two */
+    WAIT_ROOM,
+    WAIT_PEER,
+    WAIT_PIPES, /* for any of them to change */
+    WAIT_INPUT,
+    WAIT_ANSWER /* to the call `subject`, or to any if that is 0 */
+} wait_kind;
+
+/* The state of the import that is suspended. It is zero between imports. */
+typedef struct wait_state {
+    wait_kind kind;
+    uint32_t subject;
+    uint64_t seen; /* the count of changes, or of a FIFO's openings, when it began to wait */
+    countdown limit;
+    bool timed_out, answered;
+    uint32_t yields;
+    uint32_t held;     /* an open file that has no descriptor yet */
+    size_t progress;   /* bytes done */
+    uint64_t began[2]; /* the two clocks */
+
+    /* An import that waits to be served on the caller's stack, and then what it is to return. */
+    int64_t (*deferred)(void *owner, const uint64_t *args);
+    const uint64_t *deferred_args;
+    int64_t outcome;
+    bool has_outcome;
+} wait_state;
+
+typedef struct runner {
+    process *owner; /* a resident, or the one that is allocated with the runner */
+    body *live;
+    command_line *words; /* NULL for a resident and its forks: no arguments, the sandbox's `env` */
+    ortet_span message;  /* for ortet_take */
+    wait_state waits;
+
+    uint32_t pid, group;
+    struct runner *parent; /* NULL for the first, and for an orphan */
+    struct runner *next;   /* in order of birth */
+
+    bool in_import;            /* it is suspended inside a handler, and not between two */
+    bool is_doomed;            /* it ends with `status` when the scheduler next sees it */
+    bool is_stopped, has_news; /* news: of a child, since it last looked */
+    bool was_starved, was_full, was_refused; /* by the limits on memory, disk and processes */
+    int status;                              /* as waitpid gives it */
+    int unreported;                          /* the same, of a stop or a continuation; or 0 */
+    countdown alarm;
+    uint64_t alarm_at; /* on the guests' monotonic clock */
+    uint32_t open_calls;
+    buffer answer;
+    uint64_t fuel_mark; /* its instance's fuel when that was last read */
+} runner;
+
+typedef struct crowd {
+    bool has_formed;
+    runner *first;
+    runner *running; /* NULL between turns */
+    runner *last;    /* whose turn came last; NULL to begin with the first */
+    uint32_t count, refused;
+    uint64_t steps; /* turns and imports so far: the place in the run that the journal names */
+    uint64_t next_tick;
+    uint32_t ticks;      /* within this turn */
+    uint64_t idle_since; /* 0 unless the job was last left with nothing to do */
+    bool must_look;      /* at the clock and the host's answers */
+    bool is_marked;      /* the journal says that the job is idle here */
+    bool asked_for_input;
+    uint32_t first_call;
+    buffer callers; /* a process id for each call from `first_call` on */
+    int blamed;     /* the exit status of the last process that a limit ended; or 0 */
+    bool blames_memory;
+    uint64_t fuel_used;
+} crowd;
+
+#endif

@@ -1,0 +1,136 @@
+/* Signals and alarms. The kernel applies default actions; handlers are the guest's to run. */
+#include "base/clock.h"
+#include "kernel/processes.h"
+
+enum { SIGNAL_LAST_STOP = 22, SIGNAL_URGENT = 23, SIGNAL_WINDOW = 28, STATUS_CONTINUED = 0xffff };
+
+#define UNTOUCHABLE (signal_bit(SIGNAL_KILL) | signal_bit(SIGNAL_STOP))
+
+void ortet__doom(runner *who, int status) {
+    if (!who->is_doomed)
+        who->status = status;
+    who->is_doomed = true;
+}
+
+static void report(runner *who, int status) {
+    who->unreported = status;
+    ortet__tell_parent(who);
+}
+
+static void act_by_default(runner *who, int signal) {
+    if (signal >= SIGNAL_STOP && signal <= SIGNAL_LAST_STOP) {
+        if (!who->is_stopped)
+            report(who, signal << 8 | 127);
+        who->is_stopped = true;
+    } else if (signal != SIGNAL_CHILD && signal != SIGNAL_CONTINUE && signal != SIGNAL_URGENT &&
+               signal != SIGNAL_WINDOW) {
+        ortet__doom(who, signal);
+    }
+}
+
+void ortet__signal_post(runner *to, int signal) {
+    signal_sets *signals = &to->owner->signals;
+    uint64_t bit = signal_bit(signal);
+    if (signal == SIGNAL_CONTINUE && to->is_stopped) {
+        to->is_stopped = false;
+        report(to, STATUS_CONTINUED);
+    }
+    if (bit & (signals->blocked | signals->caught) & ~UNTOUCHABLE)
+        signals->pending |= bit;
+    else if (!(bit & signals->ignored & ~UNTOUCHABLE))
+        act_by_default(to, signal);
+}
+
+static bool is_addressed(const kernel *self, const runner *who, int32_t pid) {
+    const runner *me = self->task.caller;
+    if (pid > 0)
+        return who->pid == (uint32_t)pid;
+    return pid == -1 ? who != me : who->group == (pid ? -(uint32_t)pid : me->group);
+}
+
+static int64_t send_signal(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    int32_t pid = (int32_t)args[0];
+    if (args[1] > SIGNAL_COUNT)
+        return unix_result(self, EINVAL, 0);
+    if (ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    bool found = false;
+    for (runner *each = self->task.others.first; each; each = each->next) {
+        if (!is_addressed(self, each, pid))
+            continue;
+        found = true;
+        if (args[1])
+            ortet__signal_post(each, (int)args[1]);
+    }
+    const process *me = caller_process(self);
+    for (uint32_t i = 0; i < me->ended_count; i++)
+        found |= pid > 0 && me->ended[i].pid == (uint32_t)pid;
+    /* Whoever asks whether a process is still there is waiting for it. */
+    if (!args[1])
+        ortet__yield(self);
+    return unix_result(self, found ? 0 : ESRCH, 0);
+}
+
+static int64_t swap_state(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    const slot *memory = caller_memory(self);
+    signal_sets *signals = &caller_process(self)->signals;
+    ortet_signal_state old = {signals->ignored, signals->caught, signals->blocked}, to = old;
+    if (args[0] && !guest_read(memory, args[0], &to, sizeof to))
+        return unix_result(self, EFAULT, 0);
+    uint64_t released = signals->pending & ~to.blocked & ~to.caught & ~to.ignored;
+    if (released && ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    if (args[1] && !guest_write(memory, args[1], &old, sizeof old))
+        return unix_result(self, EFAULT, 0);
+    signals->ignored = to.ignored & ~UNTOUCHABLE;
+    signals->caught = to.caught & ~to.ignored & ~UNTOUCHABLE;
+    signals->blocked = to.blocked & ~UNTOUCHABLE;
+    signals->pending &= ~released & ~signals->ignored;
+    for (; released; released &= released - 1)
+        act_by_default(self->task.caller, __builtin_ctzll(released) + 1);
+    return 0;
+}
+
+static int64_t take_signal(void *owner, const uint64_t *args) {
+    (void)args;
+    signal_sets *signals = &caller_process(owner)->signals;
+    uint64_t due = signals->pending & signals->caught & ~signals->blocked;
+    signals->pending &= ~(due & -due);
+    return due ? __builtin_ctzll(due) + 1 : 0;
+}
+
+static int64_t await_signal(void *owner, const uint64_t *args) {
+    (void)args;
+    kernel *self = owner;
+    return is_interrupted(self, self->task.caller) ? unix_result(self, EINTR, 0)
+                                                   : ortet__block(self, WAIT_SIGNAL, 0);
+}
+
+static int64_t set_alarm(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    runner *me = self->task.caller;
+    if (args[1] && !guest_range(caller_memory(self), args[1], 8))
+        return unix_result(self, EFAULT, 0);
+    if (args[0] && ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    uint64_t now = 0;
+    if ((args[0] || me->alarm.is_set) && ortet__read_clock(&now, self, false))
+        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+    if (args[1])
+        (void)guest_write_u64(caller_memory(self), args[1],
+                              me->alarm.is_set ? max_u64(time_until(me->alarm_at, now), 1) : 0);
+    me->alarm = (countdown){0};
+    me->alarm_at = time_add(now, args[0]);
+    if (args[0])
+        ortet__timer_set(self, &me->alarm, args[0]);
+    return 0;
+}
+
+const import ortet__signal_imports[] = {{"ortet", "kill", "ii", true, true, send_signal},
+                                        {"ortet", "signal_state", "ii", true, true, swap_state},
+                                        {"ortet", "signal_take", "", true, true, take_signal},
+                                        {"ortet", "pause", "", true, true, await_signal},
+                                        {"ortet", "alarm", "Ii", true, true, set_alarm},
+                                        {0}};

@@ -1,0 +1,64 @@
+/* What a guest adds to the file tree: its own files, its links, and the devices of a shell. */
+#include <errno.h>
+
+#include "base/value.h"
+#include "kernel/world.h"
+
+executable *ortet__mounted_guest(const vfs *files, uint32_t mount_number) {
+    archive *shown = vfs_mount(files, mount_number)->files;
+    return shown ? (executable *)(void *)((char *)shown - offsetof(executable, files)) : NULL;
+}
+
+static int add_link(vfs *files, ortet_span path, ortet_span target) {
+    ortet_span folder = path;
+    while (folder.length && folder.data[folder.length - 1] != '/')
+        folder.length--;
+    vnode made;
+    place at;
+    int failure = ortet__vfs_make_folders(&made, files, ROOT_VNODE, folder);
+    if (!failure)
+        failure = ortet__vfs_resolve(&at, files, ROOT_VNODE, path, false);
+    return failure ? failure : ortet__vfs_symlink(files, &at, target);
+}
+
+static int add_to_devices(tree *own, const char *name, device which) {
+    uint64_t folder = ortet__tree_lookup(own, ROOT_INODE, ortet_text("dev")), made = 0;
+    if (!folder || ortet__tree_inode(own, folder)->type != INODE_FOLDER ||
+        ortet__tree_lookup(own, folder, ortet_text(name)))
+        return 0;
+    int failure = ortet__tree_create(&made, own, folder, ortet_text(name),
+                                     which ? INODE_DEVICE : INODE_FOLDER, which ? 0666 : 0755);
+    inode *node = failure ? NULL : ortet__tree_edit(own, made);
+    if (!node)
+        return ENOMEM;
+    node->fixed = true;
+    node->device = (uint8_t)which;
+    return 0;
+}
+
+/* The host is left out of this: a link is never made in one of its folders. A path that is taken,
+ * or that cannot be reached, stays as it is. */
+static int furnish(vfs *files, const executable *guest) {
+    host_line *line = files->line;
+    uint64_t limit = files->own.limit;
+    files->line = NULL;
+    files->own.limit = UINT64_MAX;
+    bool failed = add_to_devices(ortet__vfs_edit(files, 0), "full", DEVICE_FULL) ||
+                  add_to_devices(&files->own, "fd", DEVICE_NONE);
+    for (size_t i = 0; !failed && guest->links && i < value_item_count(guest->links); i += 2)
+        failed = add_link(files, value_span(&guest->links->as.items[i]),
+                          value_span(&guest->links->as.items[i + 1])) == ENOMEM;
+    files->line = line;
+    files->own.limit = limit;
+    return failed ? ENOMEM : 0;
+}
+
+int ortet__guest_mount(world *self, executable *guest) {
+    if (!guest->files.bytes.length)
+        return 0;
+    for (uint32_t i = 1; i <= vfs_mount_count(&self->files); i++)
+        if (vfs_mount(&self->files, i)->files == &guest->files)
+            return 0;
+    int failure = ortet__vfs_mount(&self->files, guest->name, &guest->files);
+    return failure || !guest->is_unix ? failure : furnish(&self->files, guest);
+}

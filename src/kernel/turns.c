@@ -1,0 +1,170 @@
+/* What the clock and the host decide in a crowded job: that a timer has run out, that an answer or
+ * input has come, or that a turn has lasted too long. Each is an event that names its step. */
+#include "base/clock.h"
+#include "kernel/processes.h"
+
+/* The step, the process and the kind. */
+enum { TURN_SIZE = 13 };
+
+void ortet__turn_record(kernel *self, turn_kind kind, uint32_t pid) {
+    char event[TURN_SIZE];
+    put_field(event, 0, self->task.others.steps, 8);
+    put_field(event, 8, pid, 4);
+    put_field(event, 12, kind, 1);
+    ortet__journal_record(&self->door.log, EVENT_TURN, event, sizeof event);
+    self->task.others.is_marked = kind == TURN_IDLE;
+}
+
+turn_kind ortet__turn_ahead(const kernel *self) {
+    reader in = reader_of(self->door.log.past);
+    if (!in.left || reader_u8(&in) != EVENT_TURN || reader_u32(&in) != TURN_SIZE ||
+        reader_u64(&in) != self->task.others.steps)
+        return 0;
+    (void)reader_u32(&in);
+    return reader_u8(&in);
+}
+
+static bool take_input(kernel *self) {
+    job *task = &self->task;
+    if (ortet__gate_input(&task->streamed, &self->door))
+        return false;
+    task->unread = buffer_span(&task->streamed);
+    task->spec.streams_input = task->unread.length > 0;
+    if (task->streamed.failed)
+        (void)ortet__wasi_result(self, ENOMEM);
+    return true;
+}
+
+/* A journal may be hostile, so this checks that the process does wait for such a thing. */
+static bool carry_out(kernel *self, turn_kind kind, runner *who) {
+    crowd *all = &self->task.others;
+    all->is_marked = kind == TURN_IDLE;
+    if (kind == TURN_IDLE || !who)
+        return kind == TURN_IDLE;
+    wait_state *waits = &who->waits;
+    if (kind == TURN_PREEMPT && who == all->running)
+        all->running = NULL;
+    else if (kind == TURN_TIMER && waits->limit.is_set)
+        waits->timed_out = true;
+    else if (kind == TURN_ANSWER && waits->kind == WAIT_ANSWER)
+        waits->answered = true;
+    else if (kind == TURN_INPUT && waits->kind == WAIT_INPUT && !self->task.unread.length)
+        return take_input(self);
+    else if (kind == TURN_ALARM && who->alarm.is_set)
+        ortet__signal_post(who, SIGNAL_ALARM);
+    else
+        return false;
+    if (kind == TURN_ALARM || kind == TURN_TIMER)
+        *(kind == TURN_ALARM ? &who->alarm : &waits->limit) = (countdown){0};
+    return true;
+}
+
+bool ortet__turn_play(kernel *self) {
+    char event[TURN_SIZE];
+    journal *log = &self->door.log;
+    log->diverged |= !ortet__journal_play_into(log, EVENT_TURN, event, sizeof event) ||
+                     !carry_out(self, (turn_kind)get_field(event, 12, 1),
+                                ortet__runner_find(self, (uint32_t)get_field(event, 8, 4)));
+    return !log->diverged;
+}
+
+static bool is_caller(const kernel *self, const runner *who, uint32_t id) {
+    const crowd *all = &self->task.others;
+    if (id < all->first_call)
+        return who == &self->task.root;
+    size_t at = (size_t)(id - all->first_call) * sizeof who->pid;
+    return at < all->callers.length && get_field(all->callers.data, at, 4) == who->pid;
+}
+
+uint32_t ortet__answer_for(kernel *self, const runner *who) {
+    call_table *table = &self->door.asked.table;
+    uint32_t id = who->waits.subject;
+    if (id) {
+        const call_record *record = table_record(table, id - table->first_guest_id);
+        return record && record->stage == STAGE_ANSWERED && is_caller(self, who, id) ? id : 0;
+    }
+    (void)ortet__table_next(table, STAGE_ANSWERED);
+    const buffer *order = &table->answered.items;
+    for (size_t at = table->answered.taken; at < order->length; at += sizeof id) {
+        uint32_t index = (uint32_t)get_field(order->data, at, sizeof id);
+        const call_record *record = table_record(table, index);
+        id = table->first_guest_id + index;
+        if (record && record->stage == STAGE_ANSWERED && is_caller(self, who, id))
+            return id;
+    }
+    return 0;
+}
+
+/* A wait without a limit also ends if there is no call that it could be for. */
+static bool has_answer(kernel *self, const runner *who) {
+    const wait_state *waits = &who->waits;
+    if (waits->kind != WAIT_ANSWER || waits->answered || waits->timed_out)
+        return false;
+    if (ortet__answer_for(self, who))
+        return true;
+    const call_table *table = &self->door.asked.table;
+    const call_record *record = table_record(table, waits->subject - table->first_guest_id);
+    bool is_open = waits->subject ? record && record->stage != STAGE_CLOSED &&
+                                        is_caller(self, who, waits->subject)
+                                  : who->open_calls > 0;
+    return !is_open && !waits->limit.is_set;
+}
+
+static uint64_t due_of(kernel *self, countdown *which) {
+    if (which->is_set && !which->due)
+        ortet__timer_set(self, which, which->length);
+    return which->is_set ? which->due : NEVER;
+}
+
+static bool awaits_input(const kernel *self, const runner *who) {
+    return who->waits.kind == WAIT_INPUT && !self->task.unread.length &&
+           self->task.spec.streams_input;
+}
+
+outlook ortet__outlook(kernel *self) {
+    outlook ahead = {.earliest = NEVER};
+    for (runner *each = self->task.others.first; each; each = each->next) {
+        ahead.has_timer |= each->waits.limit.is_set || each->alarm.is_set;
+        ahead.awaits_answer |= each->waits.kind == WAIT_ANSWER && each->open_calls;
+        ahead.awaits_input |= awaits_input(self, each);
+        /* A wait for no call is about to end. */
+        ahead.has_timer |= each->waits.kind == WAIT_ANSWER && !each->waits.answered;
+        ahead.earliest = min_u64(
+            ahead.earliest, min_u64(due_of(self, &each->waits.limit), due_of(self, &each->alarm)));
+    }
+    return ahead;
+}
+
+static void announce(kernel *self, turn_kind kind, runner *who) {
+    ortet__turn_record(self, kind, who->pid);
+    (void)carry_out(self, kind, who);
+}
+
+bool ortet__turns_look(kernel *self, bool only_asks) {
+    bool found = false;
+    runner *earliest = NULL;
+    turn_kind timed = TURN_TIMER;
+    uint64_t due = NEVER;
+    for (runner *each = self->task.others.first; each; each = each->next) {
+        bool is_answered = has_answer(self, each);
+        if (is_answered || (self->door.has_input && awaits_input(self, each))) {
+            if (only_asks)
+                return true;
+            announce(self, is_answered ? TURN_ANSWER : TURN_INPUT, each);
+            found = true;
+        }
+        uint64_t limit = each->waits.answered ? NEVER : due_of(self, &each->waits.limit);
+        uint64_t alarm = due_of(self, &each->alarm);
+        if (min_u64(limit, alarm) < due) {
+            due = min_u64(limit, alarm);
+            timed = limit <= alarm ? TURN_TIMER : TURN_ALARM;
+            earliest = each;
+        }
+    }
+    /* One timer at a time: however late the host is, sleepers go on in the order of their times. */
+    if (!earliest || due > clock_now())
+        return found;
+    if (!only_asks)
+        announce(self, timed, earliest);
+    return true;
+}

@@ -1,0 +1,312 @@
+/* Paths as a process sees them: its working directory, its umask, /dev/fd and permission bits. */
+#include "kernel/processes.h"
+
+enum { ACCESS_READ, ACCESS_WRITE, ACCESS_BOTH };
+
+static int working_folder(vnode *out, kernel *self) {
+    uint32_t entry = caller_process(self)->folder;
+    *out = entry ? self->state.open[entry - 1].node : ROOT_VNODE;
+    vnode home;
+    int failure = entry ? ENOENT
+                        : ortet__vfs_find(&home, &self->state.files, ROOT_VNODE,
+                                          ortet_text(HOME_FOLDER), true);
+    if (!failure && vfs_inode(&self->state.files, home)->type == INODE_FOLDER)
+        *out = home;
+    return failure == ENOMEM ? ENOMEM : 0;
+}
+
+/* The working directory, unless the path's first name is in "/" and not there. */
+static int guess_folder(vnode *out, kernel *self, ortet_span path) {
+    vfs *files = &self->state.files;
+    const char *slash = memchr(path.data, '/', path.length);
+    ortet_span first = {path.data, slash ? (size_t)(slash - path.data) : path.length};
+    vnode found;
+    int failure = working_folder(out, self);
+    if (!failure)
+        failure = ortet__vfs_find(&found, files, *out, first, false);
+    if (failure == ENOENT && !(failure = ortet__vfs_find(&found, files, ROOT_VNODE, first, false)))
+        *out = ROOT_VNODE;
+    return failure == ENOMEM ? ENOMEM : 0;
+}
+
+/* The descriptor that a place stands for, or -1. A resident interpreter has the run's own streams
+ * behind /dev/stdout, whatever it has done to its descriptors. */
+static int descriptor_at(const kernel *self, const place *at) {
+    const tree *own = &self->state.files.own;
+    if (at->folder.mount || !ortet__tree_inode(own, at->folder.number)->fixed)
+        return -1;
+    if (at->node.number) {
+        unsigned which = at->node.mount ? 0 : ortet__tree_inode(own, at->node.number)->device;
+        bool is_own = self->task.caller != &self->task.root || caller_process(self)->guest->is_unix;
+        return is_own && which >= DEVICE_STDIN && which <= DEVICE_STDERR ? (int)which - DEVICE_STDIN
+                                                                         : -1;
+    }
+    uint64_t devices = ortet__tree_lookup(own, ROOT_INODE, ortet_text("dev"));
+    if (!devices || at->name_length > 4 ||
+        at->folder.number != ortet__tree_lookup(own, devices, ortet_text("fd")))
+        return -1;
+    int fd = 0;
+    for (size_t i = 0; i < at->name_length && fd >= 0; i++)
+        fd = at->name[i] >= '0' && at->name[i] <= '9' ? 10 * fd + at->name[i] - '0' : -1;
+    return fd;
+}
+
+int ortet__resolve(location *out, kernel *self, uint64_t folder, ortet_span path, bool follow) {
+    const open_file *given = caller_file(self, folder);
+    vnode start = given ? given->node : ROOT_VNODE;
+    bool is_absolute = path.length && path.data[0] == '/';
+    int failure = 0;
+    if (folder == (uint32_t)ORTET_CWD)
+        failure = is_absolute ? 0 : working_folder(&start, self);
+    else if (!given || given->device)
+        failure = given ? ENOTDIR : EBADF;
+    else if (given->preopened && caller_process(self)->guesses_paths)
+        failure = guess_folder(&start, self, path);
+    if (!failure)
+        failure = ortet__vfs_resolve(&out->at, &self->state.files, start, path, follow);
+    out->fd = failure ? -1 : descriptor_at(self, &out->at);
+    return out->fd >= 0 && !caller_file(self, (uint64_t)out->fd) ? ENOENT : failure;
+}
+
+int ortet__resolve_argument(location *out, kernel *self, uint64_t folder, const uint64_t *path,
+                            bool follow) {
+    ortet_span text = {guest_range(caller_memory(self), path[0], path[1]), path[1]};
+    if (!text.data)
+        return folder == (uint32_t)ORTET_CWD || caller_file(self, folder) ? EFAULT : EBADF;
+    return ortet__resolve(out, self, folder, text, follow);
+}
+
+int ortet__check_access(const kernel *self, vnode node, unsigned bits) {
+    const vfs *files = &self->state.files;
+    if (!caller_process(self)->guest->is_unix || (vfs_inode(files, node)->mode & bits) == bits)
+        return 0;
+    /* That nothing can be written there is the more useful thing to know. */
+    int failure = bits & 0200 ? ortet__vfs_check_writable(files, node) : 0;
+    return failure ? failure : EACCES;
+}
+
+/* ---- Opening and making. */
+
+static int open_existing(kernel *self, vnode node, uint32_t flags, const open_file *file) {
+    vfs *files = &self->state.files;
+    inode_type type = vfs_inode(files, node)->type;
+    bool changes = file->writable || (flags & ORTET_OPEN_TRUNCATE);
+    if ((flags & ORTET_OPEN_CREATE) && (flags & ORTET_OPEN_EXCLUSIVE))
+        return EEXIST;
+    if (type == INODE_LINK)
+        return ELOOP;
+    if (type == INODE_FOLDER && (changes || (flags & ORTET_OPEN_CREATE)))
+        return EISDIR;
+    if (type != INODE_FOLDER && (flags & ORTET_OPEN_FOLDER))
+        return ENOTDIR;
+    int failure =
+        ortet__check_access(self, node, (file->readable ? 0400 : 0) | (changes ? 0200 : 0));
+    if (failure || type != INODE_FILE || !changes)
+        return failure;
+    failure = ortet__vfs_may_write(files, node);
+    if (!failure && (flags & ORTET_OPEN_TRUNCATE))
+        failure = ortet__vfs_resize(files, node, 0);
+    return failure;
+}
+
+static int create(kernel *self, place *at, inode_type type, uint32_t mode) {
+    int failure = at->node.number ? EEXIST : ortet__check_access(self, at->folder, 0200);
+    return failure ? failure
+                   : ortet__vfs_create(&self->state.files, at, type,
+                                       mode & 07777 & ~caller_process(self)->umask);
+}
+
+static int64_t open_place(kernel *self, uint32_t fd, place *at, uint32_t flags, uint32_t mode) {
+    uint32_t access = flags & ORTET_OPEN_ACCESS;
+    open_file file = {.readable = access == ACCESS_READ || access == ACCESS_BOTH,
+                      .writable = access == ACCESS_WRITE || access == ACCESS_BOTH,
+                      .appends = flags & ORTET_OPEN_APPEND,
+                      .nonblocking = flags & ORTET_OPEN_NONBLOCK};
+    int failure = 0;
+    if (at->node.number)
+        failure = open_existing(self, at->node, flags, &file);
+    else if (!(flags & ORTET_OPEN_CREATE))
+        failure = ENOENT;
+    else if (at->must_be_folder || (flags & ORTET_OPEN_FOLDER))
+        failure = EISDIR;
+    else
+        failure = create(self, at, INODE_FILE, mode);
+    if (failure)
+        return ortet__wasi_result(self, failure);
+    file.node = at->node;
+    file.device = vfs_inode(&self->state.files, at->node)->device;
+    if (file.device == DEVICE_PIPE)
+        return file.readable || file.writable ? ortet__fifo_open(self, fd, &file)
+                                              : ortet__wasi_result(self, EINVAL);
+    return ortet__wasi_result(
+        self, ortet__descriptor_open(&self->state, caller_process(self), fd, &file));
+}
+
+static int64_t open_path(kernel *self, uint32_t fd, uint64_t folder, const uint64_t *path,
+                         uint32_t flags, uint32_t mode) {
+    bool exclusive = (flags & ORTET_OPEN_CREATE) && (flags & ORTET_OPEN_EXCLUSIVE);
+    location found;
+    int failure = ortet__resolve_argument(&found, self, folder, path,
+                                          !(flags & ORTET_OPEN_NOFOLLOW) && !exclusive);
+    if (failure || fd == MAX_DESCRIPTORS)
+        return ortet__wasi_result(self, failure ? failure : EMFILE);
+    if (found.fd < 0)
+        return open_place(self, fd, &found.at, flags, mode);
+    const open_file *file = caller_file(self, (uint64_t)found.fd);
+    if (exclusive)
+        failure = EEXIST;
+    else if ((flags & ORTET_OPEN_FOLDER) &&
+             (file->device || vfs_inode(&self->state.files, file->node)->type != INODE_FOLDER))
+        failure = ENOTDIR;
+    else
+        failure =
+            ortet__descriptor_copy(&self->state, caller_process(self), (uint64_t)found.fd, fd);
+    return ortet__wasi_result(self, failure);
+}
+
+int64_t ortet__open(uint32_t *fd, kernel *self, uint64_t folder, const uint64_t *path,
+                    uint32_t flags, uint32_t mode) {
+    *fd = ortet__descriptor_vacant(caller_process(self), 0);
+    int64_t result = self->task.caller->waits.held
+                         ? ortet__fifo_open(self, *fd, NULL)
+                         : open_path(self, *fd, folder, path, flags, mode);
+    if (!result)
+        set_closes_on_exec(caller_process(self), *fd, flags & ORTET_OPEN_CLOEXEC);
+    return result;
+}
+
+static int64_t open_call(void *owner, const uint64_t *args) {
+    uint32_t fd = 0;
+    int64_t result =
+        ortet__open(&fd, owner, args[0], args + 1, (uint32_t)args[3], (uint32_t)args[4]);
+    if (result == IMPORT_BLOCKED || result == IMPORT_TRAP)
+        return result;
+    return result ? -result : fd;
+}
+
+int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool is_folder,
+                uint32_t mode) {
+    location found;
+    int failure = ortet__resolve_argument(&found, self, folder, path, false);
+    /* A FIFO lives in the sandbox's own tree: the host's folders and overlays hold no devices. */
+    if (!failure && !is_folder && found.at.folder.mount && !found.at.node.number)
+        failure = EPERM;
+    if (!failure)
+        failure = create(self, &found.at, is_folder ? INODE_FOLDER : INODE_DEVICE, mode);
+    if (failure || is_folder)
+        return failure;
+    inode *made = ortet__tree_edit(&self->state.files.own, found.at.node.number);
+    if (made)
+        made->device = DEVICE_PIPE;
+    return made ? 0 : ENOMEM;
+}
+
+static int64_t path_make(void *owner, const uint64_t *args) {
+    uint64_t kind = args[3] & ~(uint64_t)07777;
+    if (kind != ORTET_MAKE_FOLDER && kind != ORTET_MAKE_FIFO)
+        return unix_result(owner, EINVAL, 0);
+    return unix_result(
+        owner, ortet__make(owner, args[0], args + 1, kind == ORTET_MAKE_FOLDER, (uint32_t)args[3]),
+        0);
+}
+
+/* ---- The working directory. */
+
+static int enter_folder(kernel *self, const uint64_t *args) {
+    location found;
+    int failure = ortet__resolve_argument(&found, self, args[0], args + 1, true);
+    if (failure || !found.at.node.number)
+        return failure ? failure : ENOENT;
+    if (vfs_inode(&self->state.files, found.at.node)->type != INODE_FOLDER)
+        return ENOTDIR;
+    process *me = caller_process(self);
+    uint32_t before = me->folder;
+    failure = ortet__check_access(self, found.at.node, 0100);
+    if (!failure)
+        failure = ortet__file_add(&me->folder, &self->state, &(open_file){.node = found.at.node});
+    return failure ? failure : ortet__file_drop(&self->state, before);
+}
+
+static int64_t change_folder(void *owner, const uint64_t *args) {
+    return unix_result(owner, enter_folder(owner, args), 0);
+}
+
+static int name_in_parent(folder_entry *out, vnode *folder, vfs *files) {
+    uint64_t identity = vfs_identity(files, *folder);
+    int failure = vfs_inode(files, *folder)->links
+                      ? ortet__vfs_find(folder, files, *folder, ortet_text(".."), false)
+                      : ENOENT;
+    if (!failure)
+        failure = ortet__vfs_next(out, files, *folder, NULL);
+    while (!failure && out->identity && (out->identity != identity || out->type != INODE_FOLDER)) {
+        ortet_span last = entry_name(out);
+        failure = ortet__vfs_next(out, files, *folder, &last);
+    }
+    return failure || out->identity ? failure : ENOENT;
+}
+
+/* The path is written from its end, and starts at `*start`. */
+static int path_of(char *path, size_t *start, vfs *files, vnode folder) {
+    for (bool is_done = false; !is_done;) {
+        folder_entry entry;
+        ortet_span part = ortet_text(folder.mount ? vfs_mount(files, folder.mount)->path : "");
+        is_done = folder.number == ROOT_INODE;
+        int failure = is_done ? 0 : name_in_parent(&entry, &folder, files);
+        if (failure)
+            return failure;
+        part = is_done ? part : entry_name(&entry);
+        if (part.length >= *start)
+            return ENAMETOOLONG;
+        *start -= part.length;
+        memcpy(path + *start, part.data, part.length);
+        if (!is_done || *start == MAX_PATH)
+            path[--*start] = '/';
+    }
+    return 0;
+}
+
+static int64_t name_folder(void *owner, const uint64_t *args) {
+    kernel *self = owner;
+    char path[MAX_PATH];
+    size_t start = sizeof path;
+    vnode folder;
+    int failure =
+        guest_range(caller_memory(self), args[0], args[1]) ? working_folder(&folder, self) : EFAULT;
+    if (!failure)
+        failure = path_of(path, &start, &self->state.files, folder);
+    if (!failure && sizeof path - start > args[1])
+        failure = ERANGE;
+    if (!failure)
+        (void)guest_write(caller_memory(self), args[0], path + start, sizeof path - start);
+    return unix_result(self, failure, (int64_t)(sizeof path - start));
+}
+
+static int64_t swap_mask(void *owner, const uint64_t *args) {
+    process *me = caller_process(owner);
+    uint32_t before = me->umask;
+    me->umask = args[0] & 0777;
+    return before;
+}
+
+static int64_t swap_cloexec(void *owner, const uint64_t *args) {
+    if (!caller_file(owner, args[0]))
+        return unix_result(owner, EBADF, 0);
+    bool before = closes_on_exec(caller_process(owner), args[0]);
+    if ((int32_t)args[1] != -1)
+        set_closes_on_exec(caller_process(owner), args[0], args[1] & 1);
+    return before;
+}
+
+FILE_CALL(open_call, true)
+FILE_CALL(path_make, true)
+FILE_CALL(change_folder, true)
+FILE_CALL(name_folder, true)
+
+const import ortet__unix_imports[] = {{"ortet", "open", "iiiii", true, true, open_call_import},
+                                      {"ortet", "path_make", "iiii", true, true, path_make_import},
+                                      {"ortet", "chdir", "iii", true, true, change_folder_import},
+                                      {"ortet", "getcwd", "ii", true, true, name_folder_import},
+                                      {"ortet", "pipe", "ii", true, true, ortet__pipe_import},
+                                      {"ortet", "umask", "i", true, false, swap_mask},
+                                      {"ortet", "fd_cloexec", "ii", true, false, swap_cloexec},
+                                      {0}};
