@@ -30,12 +30,21 @@ def test_code_interpreter():
     assert output.endswith("means.json, readings.csv\n")
 
 
+def test_code_mode():
+    output = run([sys.executable, EXAMPLES / "code_mode.py"])
+    assert output.count("[host] orders") == output.count("[host] refunded") == 1
+    assert "o-19 was not refunded: the policy denies this call to refund: amount is 900" in output
+    assert output.endswith("Receipts: ['r-o-17']\n")
+
+
 def test_tree_search():
     forked, rerun = re.findall(r"budget by (\d+)", run([BUILD / "examples/tree_search"]))
     assert forked == rerun
     assert int(forked) < 100_000
 
 
-@pytest.mark.parametrize("name", ["agent_loop.py", "code_interpreter.py", "tree_search.c"])
+@pytest.mark.parametrize(
+    "name", ["agent_loop.py", "code_interpreter.py", "code_mode.py", "tree_search.c"]
+)
 def test_one_line_is_marked_for_the_model(name):
     assert (EXAMPLES / name).read_text().count("MODEL CALL") == 1
