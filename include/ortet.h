@@ -234,7 +234,7 @@ typedef struct ortet_tool {
     const char *name; /* one that is no identifier gets a safe spelling too */
     const char *description;
     /* JSON Schema of the map of arguments; NULL takes any. Positional arguments follow the order of
-     * its "properties". */
+     * its "properties"; an array among those with "x-rest": true takes all the remaining ones. */
     const ortet_value *schema;
     const ortet_value *returns; /* JSON Schema of the answer, for descriptions only */
     ortet_call_fn *call;        /* may be NULL if the host only uses ortet_step */
@@ -287,7 +287,8 @@ ORTET_API void ortet_grants_free(ortet_grants *grants);
 ORTET_API ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *value,
                                     ortet_error *err);
 
-/* The guest can catch the error by `type`. */
+/* The guest can catch the error by `type`. That may name a built-in base class as well, as in
+ * "OutOfStock(KeyError)". */
 ORTET_API ortet_status ortet_answer_error(ortet_sandbox *box, uint32_t id, const char *type,
                                           const char *message, ortet_error *err);
 
