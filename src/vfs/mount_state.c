@@ -110,7 +110,8 @@ void ortet__mounts_write(buffer *out, const vfs *files) {
         if (each->kind == MOUNT_ARCHIVE)
             continue;
         buffer_add_u64(out, each->view.next_number);
-        buffer_add_u64(out, each->view.now);
+        /* A view's clock catches up at any edit, such as holding a file again after a load. */
+        buffer_add_u64(out, max_u64(each->view.now, files->own.now));
         write_attributes(out, ortet__tree_inode(&each->view, ROOT_INODE));
         write_claims(out, each->claims);
         write_nodes(out, &each->view);
