@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hostfile.h"
 
 typedef struct header {
@@ -22,9 +23,11 @@ typedef struct record_head {
     uint64_t kind_and_length, check;
 } record_head;
 
-/* A write costs as much as a small run. So a journal that proves busy goes on through a mapping,
- * which costs no system call and loses as little to a crash. */
-enum { RECORDS_BEFORE_MAPPING = 256, WINDOW = 1 << 20, WINDOW_ALIGNMENT = 64 << 10 };
+/* A write costs a good part of a small run. So a journal that proves busy goes on through a
+ * mapping, which costs no system call and loses as little to a crash. The window grows with the
+ * journal. */
+enum { RECORDS_BEFORE_MAPPING = 32, LEAST_WINDOW = 16 << 10, MOST_WINDOW = 1 << 20 };
+enum { WINDOW_ALIGNMENT = 64 << 10 };
 
 static uint64_t check_of(uint64_t kind_and_length, uint64_t offset) {
     return ortet__checksum(&kind_and_length, sizeof kind_and_length, offset);
@@ -86,7 +89,7 @@ void ortet__draft_seal(buffer *draft) {
 
 static void unmap_window(journal_writer *self) {
     if (self->window)
-        (void)munmap(self->window, WINDOW);
+        (void)munmap(self->window, self->window_end - self->window_start);
     self->window = NULL;
 }
 
@@ -95,23 +98,25 @@ static void move_window(journal_writer *self) {
     static const char zeros[WINDOW_ALIGNMENT];
     unmap_window(self);
     self->window_start = self->length - self->length % WINDOW_ALIGNMENT;
+    self->window_end = self->length + min_u64(LEAST_WINDOW + self->length / 2, MOST_WINDOW);
+    self->has_tail = true;
     int failure = 0;
-    for (uint64_t at = self->length, piece; at < self->window_start + WINDOW && !failure;
-         at += piece) {
-        piece = sizeof zeros - at % sizeof zeros;
+    for (uint64_t at = self->length, piece; at < self->window_end && !failure; at += piece) {
+        piece = min_u64(sizeof zeros - at % sizeof zeros, self->window_end - at);
         failure = ortet__write_at(self->fd, zeros, piece, at);
     }
-    void *window = failure ? MAP_FAILED
-                           : mmap(NULL, WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, self->fd,
-                                  (off_t)self->window_start);
+    void *window = failure
+                       ? MAP_FAILED
+                       : mmap(NULL, self->window_end - self->window_start, PROT_READ | PROT_WRITE,
+                              MAP_SHARED, self->fd, (off_t)self->window_start);
     self->cannot_map = window == MAP_FAILED;
     self->window = self->cannot_map ? NULL : window;
 }
 
 static bool window_has_room(journal_writer *self, size_t length) {
-    if (++self->records < RECORDS_BEFORE_MAPPING || length > WINDOW_ALIGNMENT || self->cannot_map)
+    if (++self->records < RECORDS_BEFORE_MAPPING || length > LEAST_WINDOW || self->cannot_map)
         return false;
-    if (!self->window || self->length + length > self->window_start + WINDOW)
+    if (!self->window || self->length + length > self->window_end)
         move_window(self);
     return self->window != NULL;
 }
@@ -134,12 +139,14 @@ int ortet__journal_append(journal_writer *self, record_kind kind, buffer *draft)
         failure = ortet__write_at(self->fd, draft->data, draft->length, self->length);
     }
     self->length += failure ? 0 : draft->length;
+    self->has_tail |= failure != 0;
     return failure;
 }
 
 int ortet__journal_settle(journal_writer *self) {
     unmap_window(self);
-    int failure = ftruncate(self->fd, (off_t)self->length) ? errno : 0;
+    int failure = self->has_tail && ftruncate(self->fd, (off_t)self->length) ? errno : 0;
+    self->has_tail = false;
     (void)flock(self->fd, LOCK_UN);
     return failure;
 }

@@ -48,7 +48,8 @@ typedef struct journal_writer {
     uint64_t length; /* of the whole records */
     uint64_t records;
     char *window; /* a mapping of the file's end, or NULL */
-    uint64_t window_start;
+    uint64_t window_start, window_end;
+    bool has_tail; /* the file may go on past its records */
     bool cannot_map;
 } journal_writer;
 

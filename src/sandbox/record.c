@@ -8,8 +8,8 @@
 
 /* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
  * row, it gets one part in HASH_SHARE of the time, and the other forks end without a hash. */
-#define HASH_BURST (20 * MILLISECOND)
-enum { HASH_SHARE = 50, MOST_IDLE_DRAFT = 64 << 10 };
+#define HASH_BURST (1 * MILLISECOND)
+enum { HASH_SHARE = 100, MOST_IDLE_DRAFT = 64 << 10 };
 
 /* One journal, shared by a sandbox and all that comes from it. */
 typedef struct recorder {
@@ -94,8 +94,7 @@ static void settle(recorder *self) {
 static void release_recorder(recorder *self) {
     if (!self || !ref_drop(&self->refs))
         return;
-    if (self->file.window || self->failure)
-        settle(self);
+    settle(self);
     ortet__journal_close(&self->file);
     ortet__lock_destroy(&self->guard);
     ortet__buffer_free(&self->guests);
