@@ -7,7 +7,9 @@ BUILD ?= build
 
 ALL_PACKS = $(shell $(PYTHON) guests/build.py list)
 # The science pack is the python pack and more, so a wheel needs only one of them.
-WHEEL_PACKS = $(if $(filter science,$(ALL_PACKS)),$(filter-out python,$(ALL_PACKS)),$(ALL_PACKS))
+WHEEL_PACKS = $(filter-out $(SEPARATE_PACKS) $(if $(filter science,$(ALL_PACKS)),python),$(ALL_PACKS))
+# These have a licence or a size that not every user wants, so each is a wheel of its own.
+SEPARATE_PACKS = $(filter shell typescript,$(ALL_PACKS))
 
 OUT := $(abspath $(BUILD))
 DEV := $(OUT)/env/dev/bin
@@ -78,9 +80,11 @@ bench: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
 
 wheel: native
-	@rm -f dist/ortet-*.whl
+	@rm -f dist/ortet[-_]*.whl
 	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
 	  -Cbuild-dir=$(OUT)/wheel -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
+	@for pack in $(SEPARATE_PACKS); do $(MAKE) packs PACKS=$$pack && \
+	  $(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet dist/ortet-*.whl $(GUESTS)/$$pack || exit; done
 
 install: all
 	@rm $(OUT)/options

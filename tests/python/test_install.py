@@ -33,6 +33,11 @@ add_executable(consumer main.c)
 target_link_libraries(consumer ortet::ortet)
 """
 
+PACK_SNIPPETS = {
+    "ortet_shell": ("shell", "seq 7 | awk 'END { print 6 * $1 }'"),
+    "ortet_typescript": ("ts", "const n: number = 6; console.log(n * 7)"),
+}
+
 
 @pytest.fixture
 def outside(tmp_path):
@@ -85,13 +90,19 @@ def the_wheel():
     return wheel
 
 
+def pack_wheels():
+    return sorted((ROOT / "dist").glob("ortet_*.whl"))
+
+
 @pytest.mark.packaging
 def test_the_wheel_is_abi3_typed_and_has_every_guest():
     assert "-cp310-abi3-" in the_wheel().name
     names = zipfile.ZipFile(the_wheel()).namelist()
     assert {"ortet/py.typed", "ortet/_core.pyi", "ortet/_core.abi3.so"} <= set(names)
     packs = {name.split("/")[-2] for name in names if name.endswith("/guest.json")}
-    assert packs == set(PACKS) - ({"python"} if "science" in PACKS else set())
+    separate = {wheel.name.split("-")[0].removeprefix("ortet_") for wheel in pack_wheels()}
+    assert separate == {"shell", "typescript"} & set(PACKS)
+    assert packs == set(PACKS) - separate - ({"python"} if "science" in PACKS else set())
 
 
 @pytest.mark.packaging
@@ -103,7 +114,11 @@ def test_pip_install_runs_the_main_job(source, tmp_path, outside):
     run([sys.executable, "-m", "venv", scripts.parent])
     # The install may use the shared cache. What it installed must not need one.
     installing = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    run([scripts / "pip", "install", requirement], cwd=tmp_path, env=installing)
+    packs = pack_wheels() if source == "wheel" else []
+    run([scripts / "pip", "install", requirement, *packs], cwd=tmp_path, env=installing)
+    for wheel in packs:
+        language, code = PACK_SNIPPETS[wheel.name.split("-")[0]]
+        assert run([scripts / "ortet", "run", "-l", language, "-c", code], **outside) == "42\n"
 
     shutil.copy(ROOT / "examples/demo.py", tmp_path)
     assert "Forking saved" in run([scripts / "python", "demo.py"], **outside)
