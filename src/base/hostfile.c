@@ -56,6 +56,16 @@ int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset) {
     return 0;
 }
 
+int ortet__write_all(int fd, ortet_span data) {
+    for (size_t done = 0; done < data.length;) {
+        ssize_t wrote = write(fd, data.data + done, data.length - done);
+        if (wrote < 0 && errno != EINTR)
+            return errno;
+        done += wrote > 0 ? (size_t)wrote : 0;
+    }
+    return 0;
+}
+
 int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,
                         size_t count) {
     uint64_t unique = 0;

@@ -11,6 +11,9 @@ void ortet__unmap_file(ortet_span *mapping);
 
 int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset);
 
+/* At the descriptor's own position, so also to a pipe. */
+int ortet__write_all(int fd, ortet_span data);
+
 /* Writes `name` in `folder` (a descriptor, or AT_FDCWD) so that a crash at any moment leaves the
  * old file or the new one. Readers that have the old one mapped keep it. */
 int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,

@@ -236,16 +236,6 @@ static int reopen_to_write(int *out, struct stat *info, host_place at, int flags
     return failure;
 }
 
-static int append(int fd, ortet_span data) {
-    for (size_t done = 0; done < data.length;) {
-        ssize_t wrote = write(fd, data.data + done, data.length - done);
-        if (wrote < 0 && errno != EINTR)
-            return errno;
-        done += wrote > 0 ? (size_t)wrote : 0;
-    }
-    return 0;
-}
-
 /* Holes are charged like data, as they are in the sandbox's own files. */
 static int change_contents(request *self) {
     const host_query *query = self->query;
@@ -267,7 +257,7 @@ static int change_contents(request *self) {
     if (resizes)
         failure = outcome(ftruncate(fd, (off_t)end));
     else if (appends)
-        failure = append(fd, query->data);
+        failure = ortet__write_all(fd, query->data);
     else
         failure = ortet__write_at(fd, query->data.data, query->data.length, query->offset);
     if (!fstat(fd, &info))

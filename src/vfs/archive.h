@@ -2,7 +2,7 @@
 #ifndef ORTET_VFS_ARCHIVE_H
 #define ORTET_VFS_ARCHIVE_H
 
-#include "base/status.h"
+#include "base/buffer.h"
 #include "vfs/tree.h"
 
 typedef struct archive {
@@ -14,7 +14,7 @@ typedef struct archive {
 ortet_status ortet__archive_index(archive *self, ortet_error *err);
 void ortet__archive_destroy(archive *self);
 
-/* One member of a tar file. */
+/* One file of an archive. */
 typedef struct archive_member {
     char path[MAX_PATH], target[MAX_PATH];
     inode_type type;
@@ -22,9 +22,15 @@ typedef struct archive_member {
     unsigned mode;
     uint64_t modified;
     ortet_span data;
+    uint64_t missing; /* if a tar file was cut short here, the least that it lacks */
 } archive_member;
 
 /* Reads the member at the start of `*rest` and moves past it. At the end, `type` is 0. */
 ortet_status ortet__tar_next(archive_member *out, ortet_span *rest, ortet_error *err);
+
+/* A member is its header, `size` bytes, and their padding. `member->data` is not used. */
+void ortet__tar_add_header(buffer *out, const archive_member *member, uint64_t size);
+void ortet__tar_add_padding(buffer *out, uint64_t size);
+void ortet__tar_add_end(buffer *out);
 
 #endif

@@ -1,0 +1,149 @@
+/* Exporting a sandbox's files to a file of the host, and importing them from one. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hostfile.h"
+#include "sandbox/files.h"
+#include "vfs/transfer.h"
+
+typedef struct archive_call {
+    file_call call;
+    const char *host_path;
+    ortet_archive_format format;
+} archive_call;
+
+static int conclude(file_call *call, const transfer *work, int failure) {
+    call->status = work->status;
+    return ortet__blame(call, failure, call->path.data, work->culprit);
+}
+
+static int import_tar(transfer *work) {
+    int fd = open(work->host_path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return ortet__transfer_fail(work, errno);
+    int failure = ortet__tar_import(work, fd);
+    (void)close(fd);
+    return failure;
+}
+
+/* Only SQLite may open it: closing a descriptor would drop the locks that this process holds. */
+static int check_database(transfer *work) {
+    struct stat info;
+    int failure = stat(work->host_path, &info) ? errno : 0;
+    if (!failure && !S_ISREG(info.st_mode))
+        failure = S_ISDIR(info.st_mode) ? EISDIR : ESPIPE;
+    return ortet__transfer_fail(work, failure);
+}
+
+static int import_archive(file_call *call) {
+    const archive_call *self = (const archive_call *)call;
+    transfer work = {.files = call->files, .host_path = self->host_path, .err = call->err};
+    int failure = ortet__vfs_make_folders(&work.top, call->files, call->start, call->path);
+    if (failure)
+        return failure;
+    if (self->format == ORTET_TAR)
+        failure = import_tar(&work);
+    else if (!(failure = check_database(&work)))
+        failure = ortet__agentfs_import(&work, self->host_path);
+    return conclude(call, &work, failure);
+}
+
+static bool asks_for_gzip(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot && (!strcasecmp(dot, ".gz") || !strcasecmp(dot, ".tgz"));
+}
+
+/* `flags` are those that `path` is opened with, besides for writing. */
+static int write_archive(transfer *work, ortet_archive_format format, const char *path, int flags) {
+    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    if (fd < 0)
+        return ortet__transfer_fail(work, errno);
+    int failure = format == ORTET_TAR ? ortet__tar_export(work, fd, asks_for_gzip(work->host_path))
+                                      : ortet__agentfs_export(work, path);
+    if (!failure && (flags & O_CREAT) && fsync(fd))
+        failure = ortet__transfer_fail(work, errno);
+    return close(fd) && !failure ? ortet__transfer_fail(work, errno) : failure;
+}
+
+/* SQLite would play the logs of the database that is replaced into the new one. */
+static int remove_logs(const char *path) {
+    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
+    buffer name = {0};
+    int failure = 0;
+    for (size_t i = 0; i < COUNT_OF(suffixes) && !failure; i++) {
+        ortet__buffer_cut(&name, 0);
+        ortet__buffer_format(&name, "%s%s", path, suffixes[i]);
+        if (name.failed || (unlink(name.data) && errno != ENOENT))
+            failure = name.failed ? ENOMEM : errno;
+    }
+    ortet__buffer_free(&name);
+    return failure;
+}
+
+/* A failure leaves the old file, whose attributes are `*old` if there is one. */
+static int replace_archive(transfer *work, ortet_archive_format format, const char *path,
+                           const struct stat *old) {
+    uint64_t unique = 0;
+    buffer draft = {0};
+    int failure = ortet__transfer_fail(work, ortet__entropy(&unique, sizeof unique));
+    ortet__buffer_format(&draft, "%s.%016" PRIx64 ".tmp", path, unique);
+    if (draft.failed)
+        return ENOMEM;
+    if (!failure)
+        failure = write_archive(work, format, draft.data, O_CREAT | O_EXCL);
+    if (!failure && old)
+        (void)chmod(draft.data, old->st_mode & 0777);
+    if (!failure && format == ORTET_AGENTFS)
+        failure = ortet__transfer_fail(work, remove_logs(path));
+    if (!failure && rename(draft.data, path))
+        failure = ortet__transfer_fail(work, errno);
+    if (failure)
+        (void)unlink(draft.data);
+    ortet__buffer_free(&draft);
+    return failure;
+}
+
+static int export_archive(file_call *call) {
+    const archive_call *self = (const archive_call *)call;
+    transfer work = {.files = call->files, .host_path = self->host_path, .err = call->err};
+    int failure = ortet__vfs_find(&work.top, call->files, call->start, call->path, true);
+    if (failure || vfs_inode(call->files, work.top)->type != INODE_FOLDER)
+        return failure ? failure : ENOTDIR;
+    struct stat info;
+    char real[PATH_MAX];
+    bool exists = !stat(self->host_path, &info);
+    /* A pipe or a device is written to, not replaced. */
+    if (exists && !S_ISREG(info.st_mode))
+        failure = self->format == ORTET_TAR ? write_archive(&work, ORTET_TAR, self->host_path, 0)
+                                            : check_database(&work);
+    else if (exists && realpath(self->host_path, real))
+        failure = replace_archive(&work, self->format, real, &info);
+    else
+        failure = replace_archive(&work, self->format, self->host_path, NULL);
+    return conclude(call, &work, failure);
+}
+
+static ortet_status serve(ortet_files *files, const char *path, archive_call *call,
+                          file_action *act, file_use use, ortet_error *err) {
+    if (!call->host_path || (call->format != ORTET_TAR && call->format != ORTET_AGENTFS))
+        return FAIL(err, ORTET_INVALID, "an archive needs a host path and a known format");
+    return ortet__files_call(files, path, act, &call->call, use, err);
+}
+
+ortet_status ortet_files_export(ortet_files *files, const char *path, const char *host_path,
+                                ortet_archive_format format, ortet_error *err) {
+    archive_call call = {.host_path = host_path, .format = format};
+    return serve(files, path, &call, export_archive, FILES_READ, err);
+}
+
+ortet_status ortet_files_import(ortet_files *files, const char *path, const char *host_path,
+                                ortet_archive_format format, ortet_error *err) {
+    archive_call call = {.host_path = host_path, .format = format};
+    return serve(files, path, &call, import_archive, FILES_IMPORT, err);
+}
