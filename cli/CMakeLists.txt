@@ -1,5 +1,5 @@
 add_executable(ortet_cli
-  displays.c guests.c json.c main.c options.c output.c run.c source.c)
+  check.c displays.c guests.c json.c main.c options.c output.c run.c source.c)
 target_compile_definitions(ortet_cli PRIVATE _GNU_SOURCE)
 target_link_libraries(ortet_cli PRIVATE ortet ortet_warnings ${CMAKE_DL_LIBS})
 set_target_properties(ortet_cli PROPERTIES

@@ -14,6 +14,8 @@ enum { EXIT_USAGE = 2, EXIT_FAULT = 125 };
 
 int command_run(int argc, char **argv);
 int command_guests(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_bundle(int argc, char **argv);
 
 /* ---- output.c */
 

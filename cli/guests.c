@@ -17,7 +17,7 @@ static const char help[] =
     "       ortet guests build NAME...\n"
     "       ortet guests prepare [--in-place] FOLDER...\n"
     "\n"
-    "With no argument, lists the languages that can run.\n"
+    "With no argument, lists the languages and compilers that can run.\n"
     "\n"
     "build    Builds packs from their pinned sources, into ortet/guests in $XDG_DATA_HOME or\n"
     "         ~/.local/share. It needs cc, make and Python 3.10 or later ($ORTET_PYTHON, else\n"
@@ -37,13 +37,22 @@ static void print_owned(char *text) {
     free(text);
 }
 
+/* The languages, and then the compilers. */
+static const ortet_guest_info *any_guest(const ortet_runtime *runtime, size_t index) {
+    size_t languages = 0;
+    while (ortet_runtime_guest(runtime, languages))
+        languages++;
+    return index < languages ? ortet_runtime_guest(runtime, index)
+                             : ortet_compiler_guest(runtime, index - languages);
+}
+
 static int list(void) {
     ortet_runtime *runtime;
     ortet_error err;
     if (ortet_runtime_new(&runtime, NULL, &err) != ORTET_OK)
         return fail(EXIT_FAULT, "%s", err.message);
     const ortet_guest_info *guest;
-    for (size_t i = 0; (guest = ortet_runtime_guest(runtime, i)); i++) {
+    for (size_t i = 0; (guest = any_guest(runtime, i)); i++) {
         print_owned(format_new("%-10s %s\n%10s pack %s, in %s\n", guest->name, guest->description,
                                "", guest->pack, guest->folder));
         for (size_t j = 0; j < guest->library_count; j++)
@@ -59,7 +68,7 @@ static int list(void) {
 static const char *language_in(const ortet_runtime *runtime, const char *folder) {
     char wanted[PATH_MAX], found[PATH_MAX];
     const ortet_guest_info *guest;
-    for (size_t i = 0; (guest = ortet_runtime_guest(runtime, i)); i++) {
+    for (size_t i = 0; (guest = any_guest(runtime, i)); i++) {
         if (realpath(folder, wanted) && realpath(guest->folder, found) && !strcmp(wanted, found))
             return guest->name;
     }

@@ -9,6 +9,8 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", command_run, "run a Python or JavaScript program in a sandbox"},
+    {"check", command_check, "report type and syntax errors, and run nothing"},
+    {"bundle", command_bundle, "join a program and its imports into one file"},
     {"guests", command_guests, "list the installed languages, or build another"},
 };
 

@@ -328,6 +328,8 @@ typedef struct ortet_file_source {
     /* Fills `to`, and sets `*length` lower only at the end of the file. */
     int (*read)(const char *path, uint64_t offset, char *to, size_t *length, void *user);
     void *user;
+    /* Optional, and asked before `stat`. For a symbolic link it gives the target, else nothing. */
+    int (*read_link)(const char *path, ortet_name_fn *give, void *sink, void *user);
 } ortet_file_source;
 
 typedef enum ortet_mount_mode {
@@ -431,6 +433,9 @@ typedef struct ortet_request {
     bool stream_input;          /* make ortet_step ask for more input once `input` is used up */
     ortet_output_fn *on_output; /* for ortet_run and ortet_snapshot_map */
     void *user;
+    /* For "ts": check the code against the tools' signatures and earlier runs. If that finds
+     * errors the run fails with a TypeError, and none of it is run. */
+    bool check_types;
 } ortet_request;
 
 typedef enum ortet_failure_kind {
@@ -798,6 +803,99 @@ ORTET_API ortet_status ortet_snapshot_put(ortet_snapshot *snapshot, ortet_store 
 ORTET_API ortet_status ortet_snapshot_get(ortet_snapshot **out, ortet_runtime *runtime,
                                           ortet_store *store, const char *key,
                                           const ortet_load_options *options, ortet_error *err);
+
+/* ---- Checkers and bundlers ----------------------------------------------------------------- */
+
+typedef enum ortet_role { ORTET_CHECKER = 1, ORTET_BUNDLER } ortet_role;
+
+/* A compiler of the user's, in one role; docs/typescript.md says what it is asked and answers. */
+typedef struct ortet_compiler {
+    size_t size;
+    const char *name;
+    ortet_role role;
+    const char *module; /* the path of a guest's module, which must have the digest `sha256` */
+    const char *sha256;
+    const char *language; /* or else a program, in one of the runtime's languages */
+    ortet_span code;
+} ortet_compiler;
+
+/* A name that the role has already is refused. From any thread. */
+ORTET_API ortet_status ortet_compiler_add(ortet_runtime *runtime, const ortet_compiler *compiler,
+                                          ortet_error *err);
+
+/* The sorted names of a role's compilers. Free the list with ortet_value_free. */
+ORTET_API ortet_status ortet_compiler_names(ortet_value **out, ortet_runtime *runtime,
+                                            ortet_role role, ortet_error *err);
+
+/* The installed guests that hold compilers, and are no language; NULL past the last.
+ * ortet_runtime_prepare takes their names too. */
+ORTET_API const ortet_guest_info *ortet_compiler_guest(const ortet_runtime *runtime, size_t index);
+
+typedef void ortet_data_fn(ortet_span data, void *sink);
+
+/* A project that the host serves. Each function gets a clean path within the root, "" for the root
+ * itself, and returns 0 or an errno value. Any but ENOENT fails the whole task. They are called
+ * from the caller's thread. */
+typedef struct ortet_project_source {
+    size_t size;
+    int (*read)(const char *path, ortet_data_fn *give, void *sink, void *user);
+    int (*file_exists)(bool *out, const char *path, void *user);
+    int (*folder_exists)(bool *out, const char *path, void *user);
+    int (*entries)(const char *path, ortet_name_fn *each, void *sink, void *user);
+    /* Optional. Gives the path with its links followed: from the root, or absolute under the
+     * project's `root`. What leads anywhere else is not read. */
+    int (*real_path)(const char *path, ortet_name_fn *give, void *sink, void *user);
+    void *user;
+} ortet_project_source;
+
+/* Set at most one of `map`, `files` and `source`. With none, `root` is a folder of the host. */
+typedef struct ortet_project {
+    size_t size;
+    const ortet_value *map; /* from relative names to strings or bytes */
+    ortet_files *files;     /* those under `root`; default /home/user */
+    const ortet_project_source *source;
+    const char *root;
+} ortet_project;
+
+typedef struct ortet_task {
+    size_t size;
+    const char *compiler; /* default "tsgo" or "esbuild" */
+    /* Files or folders. One that leaves the root is ORTET_INVALID. Default: the whole project. */
+    const char *const *entries;
+    size_t entry_count;
+    const ortet_value *options; /* a map of the compiler's own */
+    const ortet_limits *limits; /* default 120 seconds and 2 GiB; passing one is ORTET_LIMIT */
+    /* Optional, and asked about every 20 ms. True ends the task, with ORTET_LIMIT. */
+    bool (*is_cancelled)(void *user);
+    void *user;
+} ortet_task;
+
+/* Made by the library, and may grow at the end. No string is NULL, and all are UTF-8. */
+typedef struct ortet_diagnostic {
+    const char *file;      /* relative to the root; empty if there is none */
+    uint32_t line, column; /* from 1, or both 0; columns count UTF-16 units */
+    const char *severity;  /* "error" or "warning" */
+    const char *code;      /* such as "TS2322"; may be empty */
+    const char *message;
+    const char *checker; /* the compiler's name */
+} ortet_diagnostic;
+
+typedef struct ortet_report {
+    bool ok;                                    /* no diagnostic is an error */
+    const ortet_diagnostic *const *diagnostics; /* in order of file and place */
+    size_t count;
+    ortet_span code; /* the bundle; empty unless `ok` */
+} ortet_report;
+
+/* Each task runs in a sandbox of its own, which sees the project alone. Wrong code is ORTET_OK with
+ * diagnostics. A compiler that is asked for in a role that it lacks is ORTET_INVALID. */
+ORTET_API ortet_status ortet_check(ortet_report **out, ortet_runtime *runtime,
+                                   const ortet_project *project, const ortet_task *task,
+                                   ortet_error *err);
+ORTET_API ortet_status ortet_bundle(ortet_report **out, ortet_runtime *runtime,
+                                    const ortet_project *project, const ortet_task *task,
+                                    ortet_error *err);
+ORTET_API void ortet_report_free(ortet_report *report);
 
 #ifdef __cplusplus
 }

@@ -34,6 +34,17 @@ from ._sandbox import Sandbox, Snapshot, inspect
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._calls import WAIT, Deny
+    from ._check import (
+        Bundle,
+        Diagnostic,
+        ProjectSource,
+        add_bundler,
+        add_checker,
+        bundle,
+        bundlers,
+        check,
+        checkers,
+    )
     from ._grants import Step
     from ._mounts import FileInfo, FileSource, Mount
     from ._replay import Replay, Replayed, replay
@@ -43,11 +54,13 @@ __version__ = _core.version
 
 __all__ = [
     "BadGuestError",
+    "Bundle",
     "BusyError",
     "Call",
     "Change",
     "ClosedError",
     "Deny",
+    "Diagnostic",
     "Diverged",
     "Error",
     "Failure",
@@ -65,6 +78,7 @@ __all__ = [
     "Mount",
     "NoGuestError",
     "PolicyError",
+    "ProjectSource",
     "Replay",
     "Replayed",
     "Result",
@@ -76,21 +90,36 @@ __all__ = [
     "Step",
     "Tool",
     "WAIT",
+    "add_bundler",
+    "add_checker",
+    "bundle",
+    "bundlers",
+    "check",
+    "checkers",
     "inspect",
     "replay",
 ]
 
 # The names whose modules are imported on first use.
 _LAZY = {
+    "Bundle": "_check",
     "Deny": "_calls",
+    "Diagnostic": "_check",
     "FileInfo": "_mounts",
     "FileSource": "_mounts",
     "Mount": "_mounts",
+    "ProjectSource": "_check",
     "Replay": "_replay",
     "Replayed": "_replay",
     "Step": "_grants",
     "Tool": "_tool",
     "WAIT": "_calls",
+    "add_bundler": "_check",
+    "add_checker": "_check",
+    "bundle": "_check",
+    "bundlers": "_check",
+    "check": "_check",
+    "checkers": "_check",
     "replay": "_replay",
 }
 

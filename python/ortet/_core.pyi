@@ -37,6 +37,28 @@ class Runtime:
     ) -> Sandbox: ...
     def guest(self, index: int, /) -> tuple[str, str, str, str, tuple[str, ...]] | None: ...
     def prepare(self, language: str, /) -> None: ...
+    def compile(
+        self,
+        role: int,
+        name: str,
+        project: object,
+        root: StrPath | None,
+        entries: tuple[object, ...],
+        options: dict[str, Any],
+        limits: PackedLimits | None,
+        /,
+    ) -> tuple[str, list[tuple[str, int, int, Any, str, str, str]]]: ...
+    def compilers(self, role: int, /) -> list[str]: ...
+    def add_compiler(
+        self,
+        role: int,
+        name: str,
+        module: StrPath | None,
+        sha256: str | None,
+        language: str | None,
+        code: str | None,
+        /,
+    ) -> None: ...
     def load(
         self,
         path: StrPath,
@@ -131,6 +153,7 @@ class Run:
         name: str | None,
         args: object,
         streaming: bool,
+        check: bool = False,
         /,
     ) -> Run: ...
     def __enter__(self) -> Run: ...

@@ -169,6 +169,7 @@ class Sandbox:
         on_output: OnOutput | None = None,
         name: str | None = None,
         args: Sequence[str] | None = None,
+        check: bool = False,
         **unknown: object,
     ) -> tuple[_core.Run, Output | None]:
         if unknown:
@@ -177,7 +178,9 @@ class Sandbox:
         if inputs is not None:
             inputs = _as_dict("inputs", inputs)
         streaming = output is not None
-        run = _core.Run(self._box, language, code, timeout, stdin, inputs, name, args, streaming)
+        run = _core.Run(
+            self._box, language, code, timeout, stdin, inputs, name, args, streaming, check
+        )
         return run, output
 
     def run(
@@ -192,6 +195,7 @@ class Sandbox:
             on_output: called with ("stdout" or "stderr", text) as output comes.
             name: the file name that tracebacks show.
             args: the program's arguments.
+            check: for TypeScript, check the types first, and run nothing if they are wrong.
 
         Ctrl-C, or an exception from `on_output`, stops the guest and is raised here. The sandbox
         stays usable.

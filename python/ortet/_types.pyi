@@ -38,6 +38,7 @@ class RunOptions(TypedDict, total=False):
     on_output: OnOutput | None
     name: str | None
     args: Sequence[str] | None
+    check: bool
 
 class ForkOptions(TypedDict, total=False):
     files: FileMap | None

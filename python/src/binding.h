@@ -181,6 +181,15 @@ PyObject *result_wrap(ortet_result *result);
 
 extern PyType_Spec files_spec;
 
+/* The sandbox or snapshot of a Files, borrowed. */
+PyObject *files_owner(PyObject *object);
+
+/* ---- check.c: methods of Runtime. */
+
+PyObject *runtime_compile(PyObject *object, PyObject *args);
+PyObject *runtime_compilers(PyObject *object, PyObject *args);
+PyObject *runtime_add_compiler(PyObject *object, PyObject *args);
+
 #define SEALED_TYPE (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
 #define INTERNAL_TYPE (SEALED_TYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION)
 

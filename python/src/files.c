@@ -19,6 +19,10 @@ static PyObject *files_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
     return (PyObject *)self;
 }
 
+PyObject *files_owner(PyObject *object) {
+    return ((files_object *)object)->owner;
+}
+
 static void files_dealloc(PyObject *object) {
     Py_XDECREF(((files_object *)object)->owner);
     object_free(object);

@@ -96,9 +96,9 @@ static bool parse_timeout(double *out, PyObject *timeout) {
 
 static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *sandbox, *language, *code, *timeout, *input, *inputs, *name, *arguments;
-    int streaming;
-    if (!PyArg_ParseTuple(args, "O!OOOOOOOp", sandbox_type, &sandbox, &language, &code, &timeout,
-                          &input, &inputs, &name, &arguments, &streaming))
+    int streaming, checks = 0;
+    if (!PyArg_ParseTuple(args, "O!OOOOOOOp|p", sandbox_type, &sandbox, &language, &code, &timeout,
+                          &input, &inputs, &name, &arguments, &streaming, &checks))
         return NULL;
     run_object *self = object_new(type);
     if (!self)
@@ -107,6 +107,7 @@ static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
     ortet_request *request = &self->request;
     arena *memory = &self->memory;
     request->size = sizeof *request;
+    request->check_types = checks;
     request->stream_output = streaming;
     if (name_from_python(&request->language, language, "language", memory) &&
         span_from_python(&request->code, code, "code", memory) &&

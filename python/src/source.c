@@ -64,6 +64,9 @@ static int source_read(const char *path, uint64_t offset, char *to, size_t *leng
 }
 
 ortet_file_source source_from_python(PyObject *served) {
-    return (ortet_file_source){sizeof(ortet_file_source), source_stat, source_list, source_read,
-                               served};
+    return (ortet_file_source){.size = sizeof(ortet_file_source),
+                               .stat = source_stat,
+                               .list = source_list,
+                               .read = source_read,
+                               .user = served};
 }

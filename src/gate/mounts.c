@@ -166,9 +166,30 @@ const host_mount *ortet__host_mounts_find(const host_mounts *self, const char *g
 
 /* ---- Trees that callbacks serve. */
 
+static void collect_target(const char *target, void *sink) {
+    buffer_add_text(sink, target ? target : "");
+}
+
+/* Adds nothing for what is no link. */
+static int read_source_link(buffer *out, const ortet_file_source *source, const char *path) {
+    int failure =
+        source->read_link && *path ? source->read_link(path, collect_target, out, source->user) : 0;
+    return out->failed ? ENOMEM : failure;
+}
+
 static int describe(host_stat *out, const ortet_file_source *source, const char *path) {
     ortet_file_info info = {0};
-    int failure = source->stat(&info, path, source->user);
+    buffer target = {0};
+    int failure = read_source_link(&target, source, path);
+    *out = (host_stat){.size = target.length,
+                       .identity = ortet__file_identity(ortet_text(path), 0),
+                       .links = 1,
+                       .mode = 0777,
+                       .type = INODE_LINK};
+    ortet__buffer_free(&target);
+    if (failure || out->size)
+        return failure;
+    failure = source->stat(&info, path, source->user);
     if (!*path && (failure == ENOENT || (!failure && !info.type)))
         info = (ortet_file_info){.type = ORTET_FOLDER};
     else if (failure || (info.type != ORTET_REGULAR && info.type != ORTET_FOLDER))
@@ -221,8 +242,12 @@ static int serve_source(buffer *answer, const ortet_file_source *source, const h
         ortet__buffer_add(answer, &found, sizeof found);
         return failure;
     }
+    if (query->operation == HOST_READ_LINK) {
+        int failure = read_source_link(answer, source, query->path);
+        return failure || answer->length ? failure : EINVAL;
+    }
     if (query->operation != HOST_READ)
-        return query->operation == HOST_READ_LINK ? EINVAL : EROFS;
+        return EROFS;
     size_t length = query->length;
     char *to = ortet__buffer_extend(answer, length);
     int failure = to ? source->read(query->path, query->offset, to, &length, source->user) : ENOMEM;

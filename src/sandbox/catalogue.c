@@ -62,17 +62,13 @@ static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err
         const char *key;
         field_kind kind;
         bool required;
-    } fields[] = {{"abi", NUMBER, true},
-                  {"name", NAME, true},
-                  {"module", NAME, true},
-                  {"files", NAME, false},
-                  {"pack", NAME, false},
-                  {"description", TEXT, false},
-                  {"warmup", TEXT, false},
-                  {"aliases", LIST, false},
-                  {"libraries", LIST, false},
-                  {"priority", NUMBER, false},
-                  {"module_sha256", DIGEST, false},
+    } fields[] = {{"abi", NUMBER, true},          {"name", NAME, true},
+                  {"module", NAME, true},         {"files", NAME, false},
+                  {"pack", NAME, false},          {"description", TEXT, false},
+                  {"warmup", TEXT, false},        {"aliases", LIST, false},
+                  {"libraries", LIST, false},     {"checkers", LIST, false},
+                  {"bundlers", LIST, false},      {"translates", LIST, false},
+                  {"priority", NUMBER, false},    {"module_sha256", DIGEST, false},
                   {"files_sha256", DIGEST, false}};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const ortet_value *value = ortet_value_get(manifest, fields[i].key);
@@ -140,9 +136,21 @@ static int64_t priority_of(const guest *self) {
     return priority ? priority->as.integer : 0;
 }
 
+static bool is_compiler(const ortet_value *manifest) {
+    return ortet_value_get(manifest, "checkers") || ortet_value_get(manifest, "bundlers") ||
+           ortet_value_get(manifest, "translates");
+}
+
+bool ortet__guest_lists(const guest *self, const char *key, const char *name) {
+    const ortet_value *names = ortet_value_get(self->manifest, key);
+    for (size_t i = 0; names && i < names->length; i++)
+        if (span_equals(value_span(&names->as.items[i]), name))
+            return true;
+    return false;
+}
+
 /* Takes `fresh`. Origins are searched in order of precedence. */
-static void enter(ortet_runtime *runtime, guest *fresh) {
-    guest **link = &runtime->guests;
+static void enter(guest **link, guest *fresh) {
     while (*link && strcasecmp((*link)->info.name, fresh->info.name) < 0)
         link = &(*link)->next;
     guest *rival = *link && !strcasecmp((*link)->info.name, fresh->info.name) ? *link : NULL;
@@ -177,12 +185,18 @@ static ortet_status read_guest(const search *where, const char *folder, size_t *
     ortet__unmap_file(&text);
     if (!status)
         status = ortet__guest_new(&fresh, manifest, folder, &cause);
+    if (!status && is_compiler(manifest) && !ortet_value_get(manifest, "module_sha256")) {
+        ortet__guest_free(fresh);
+        status = FAIL(&cause, ORTET_BAD_GUEST, "a compiler must be pinned by \"module_sha256\"");
+    }
     if (status)
         return status == ORTET_NOMEM ? FAIL_NOMEM(err)
                                      : FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, cause.message);
     fresh->origin = where->origin;
     fresh->beside_library = where->beside_library;
-    enter(where->runtime, fresh);
+    guest *compilers = where->runtime->compilers;
+    enter(is_compiler(manifest) ? &compilers : &where->runtime->guests, fresh);
+    where->runtime->compilers = compilers;
     ++*found;
     return ORTET_OK;
 }

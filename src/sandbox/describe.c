@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "gate/authority.h"
 #include "gate/wording.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/dialect.h"
 
 enum { MOST_LISTED_FILES = 40 };
 
@@ -40,6 +40,8 @@ static void describe_languages(buffer *out, const ortet_runtime *runtime) {
         }
         buffer_add_text(out, ".\n");
     }
+    if (ortet__translator_of(runtime, DIALECT) && has_language(runtime, DIALECT_HOST))
+        buffer_add_text(out, "- " DIALECT ": TypeScript, which shares its variables with js.\n");
 }
 
 static void describe_limits(buffer *out, const ortet_limits *limits, bool may_call) {

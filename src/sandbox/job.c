@@ -23,7 +23,9 @@ void ortet__script_free(script *self) {
     free(self);
 }
 
-static ortet_status check_code(ortet_span code, ortet_error *err) {
+ortet_status ortet__check_code(ortet_span code, ortet_error *err) {
+    if (code.length && !code.data)
+        return FAIL(err, ORTET_INVALID, "the code has a length but no data");
     if (code.length > MOST_CODE_BYTES)
         return FAIL(err, ORTET_LIMIT, "the code is larger than %s",
                     ortet__size_text(MOST_CODE_BYTES).text);
@@ -47,18 +49,18 @@ static bool holds_strings(const ortet_value *value, ortet_type type, size_t stri
 }
 
 static ortet_status write_request(buffer *out, const ortet_sandbox *box,
-                                  const ortet_request *request, bool is_behind, ortet_error *err) {
-    if ((request->code.length && !request->code.data) ||
-        (request->input.length && !request->input.data))
-        return FAIL(err, ORTET_INVALID, "the code or the input has a length but no data");
+                                  const ortet_request *request, bool is_behind,
+                                  const ortet_value *translated, ortet_error *err) {
+    if (request->input.length && !request->input.data)
+        return FAIL(err, ORTET_INVALID, "the input has a length but no data");
     if (!holds_strings(request->inputs, ORTET_MAP, 2))
         return FAIL(err, ORTET_INVALID, "inputs must be a map whose keys are strings");
     if (!holds_strings(request->args, ORTET_LIST, 1))
         return FAIL(err, ORTET_INVALID, "args must be a list of strings");
-    ortet_span code = ortet__without_bom(request->code);
-    ortet_status status = check_code(code, err);
+    ortet_status status = ortet__check_code(request->code, err);
     if (status)
         return status;
+    ortet_span code = ortet__without_bom(request->code);
     ortet_value name = ortet_string(request->name), folder = ortet_string(PACKAGES_FOLDER);
     bool has_packages =
         is_behind && ortet__vfs_mount_at(&box->machine.state.files, PACKAGES_FOLDER);
@@ -69,6 +71,7 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
     } extras[] = {{"name", request->name ? &name : NULL},
                   {"args", request->args},
                   {"inputs", request->inputs},
+                  {"translated", translated},
                   {"env", is_behind ? box->machine.env : NULL},
                   {"paths", is_behind && (has_packages || box->chosen.packages) ? &paths : NULL}};
     size_t count = 2;
@@ -94,7 +97,8 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
 }
 
 ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *target,
-                               const ortet_request *request, ortet_error *err) {
+                               const ortet_request *request, const ortet_value *translated,
+                               ortet_error *err) {
     static const process unstarted = {0};
     *out = NULL;
     const world *state = &box->machine.state;
@@ -111,7 +115,7 @@ ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *ta
     self->seed_epoch = box->chosen.random.epoch;
     self->env_epoch = box->chosen.env_epoch;
     bool is_behind = resident->env_epoch != box->chosen.env_epoch;
-    ortet_status status = write_request(&self->request, box, request, is_behind, err);
+    ortet_status status = write_request(&self->request, box, request, is_behind, translated, err);
     self->message_length = self->request.length;
     if (!status)
         ortet__buffer_add(&self->request, request->input.data, request->input.length);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/value.h"
+#include "sandbox/dialect.h"
 #include "sandbox/pins.h"
 
 /* Raise this when a golden image's file, or what a guest sees while it starts, changes. */
@@ -276,8 +277,8 @@ ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
                                    ortet_error *err) {
     if (!runtime || !language)
         return FAIL(err, ORTET_INVALID, "the runtime or the language is NULL");
-    guest *found = NULL;
-    ortet_status status = ortet__guest_find(&found, runtime, language, err);
+    guest *found = ortet__compiler_guest(runtime, language);
+    ortet_status status = found ? ORTET_OK : ortet__guest_find(&found, runtime, language, err);
     if (!status)
         status = ortet__guest_load(runtime, found, false, err);
     if (status || !folder)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "sandbox/dialect.h"
 #include "sandbox/replay.h"
 
 /* A run's record, up to where the two kinds part. Whoever uses `asked` or `table` takes it. */
@@ -45,7 +46,8 @@ static void describe_run(ortet_replay *self, const recorded_run *recorded, const
     ortet_span message = {asked->request.data, asked->message_length};
     (void)ortet__unpack_check(&self->in,
                               ortet__wire_read(&self->request, message, &self->in.cause));
-    self->shown.language = asked->target->info.name;
+    self->shown.language =
+        ortet_value_get(self->request, "translated") ? DIALECT : asked->target->info.name;
     self->shown.code = value_text(self->request, "code");
     self->shown.resumed = recorded->flags & RUN_RESUMED;
     self->shown.applied = recorded->flags & RUN_APPLIED;

@@ -1,5 +1,6 @@
 /* Runs: starting, stepping and stopping them. */
 #include "base/clock.h"
+#include "sandbox/dialect.h"
 #include "sandbox/record.h"
 
 /* A guest that was asked to stop gets this much CPU time to do so, within this much real time. The
@@ -48,32 +49,36 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
         return FAIL(err, ORTET_INVALID, "the timeout must be a number of seconds above 0");
     box->interrupted = false;
     const settings *chosen = &box->chosen;
-    guest *target = NULL;
+    double timeout = request->timeout > 0 ? request->timeout : chosen->limits.timeout;
+    guest *target = box->compiler;
     script *asked = NULL;
+    translation dialect = {0};
     ortet_status status = ortet__settle(box, err);
-    if (!status)
-        status = ortet__guest_for(&target, chosen->runtime, &box->machine.state,
-                                  request->language ? request->language : "python", err);
+    if (!status && !target)
+        status = ortet__target_of(&target, &dialect, box, request, err);
     if (!status)
         status = ortet__guest_load(chosen->runtime, target, chosen->limits.fuel != 0, err);
+    if (!status && dialect.translator)
+        status = ortet__translate(&dialect, box, request, timeout, err);
     if (!status)
         status = ortet__record_prepare(box, target, err);
     /* A paused run is kept as the checkpoint before it and its journal. */
     if (!status)
         status = ortet__take_checkpoint(box, ortet__authority_may_pause(chosen->granted), err);
     if (!status)
-        status = ortet__script_new(&asked, box, target, request, err);
+        status = ortet__script_new(&asked, box, target, request, dialect.answer, err);
+    ortet_value_free(dialect.answer);
     if (status)
         return status;
-    double timeout = request->timeout > 0 ? request->timeout : chosen->limits.timeout;
     box->current = (run){.asked = asked,
-                         .left = {timeout, time_from_seconds(timeout),
+                         .left = {timeout, time_until(time_from_seconds(timeout), dialect.spent),
                                   time_from_seconds(tool_wait_of(&chosen->limits, timeout))}};
     status = ortet__script_begin(box, asked, request->stream_output, err);
     if (status)
         abandon(box);
     else
         start_clocks(box);
+    box->current.began -= status ? 0 : dialect.spent;
     return status;
 }
 

@@ -83,6 +83,7 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     ortet__checkpoint_release(runtime->empty);
     free_guests(runtime->guests);
     free_guests(runtime->adopted);
+    free_guests(runtime->compilers);
     ortet__engine_free(runtime->engines[0]);
     ortet__engine_free(runtime->engines[1]);
     ortet__lock_destroy(&runtime->guard);

@@ -43,6 +43,7 @@ struct ortet_runtime {
     lock guard;                  /* for loading, and for sandboxes that sleep */
     char *cache_path, *pin_path; /* either may be NULL */
     guest *guests;               /* in order of name */
+    _Atomic(guest *) compilers;  /* guests that are no language; see check/registry.c */
     guest *adopted;              /* under the lock: those that came from pins and snapshots */
     _Atomic(engine *) engines[2];
     pool slots;
@@ -72,6 +73,9 @@ ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *fo
                               ortet_error *err);
 void ortet__guest_free(guest *self);
 bool ortet__is_plain_name(ortet_span name);
+
+/* True if the list under `key` in the guest's manifest holds `name`. */
+bool ortet__guest_lists(const guest *self, const char *key, const char *name);
 
 /* By name or alias, in any letter case. */
 ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,

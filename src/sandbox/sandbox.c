@@ -60,16 +60,9 @@ void ortet_sandbox_free(ortet_sandbox *box) {
         destroy(box);
 }
 
-/* Nothing is loaded yet: a sandbox that is never used costs one allocation. */
-static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const settings *parent,
-                           checkpoint *start, const ortet_options *options, ortet_error *err) {
-    if (runtime->live++ >= runtime->max_live) {
-        runtime->live--;
-        return FAIL(err, ORTET_LIMIT,
-                    "the runtime is at its cap of %u live sandboxes; close some, keep snapshots "
-                    "instead, or raise max_live",
-                    runtime->max_live);
-    }
+/* Nothing is loaded yet: a sandbox that is never used costs one allocation. It has been counted. */
+static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime, const settings *parent,
+                          checkpoint *start, const ortet_options *options, ortet_error *err) {
     ortet_sandbox *box = calloc(1, sizeof *box);
     ortet_status status =
         box ? ortet__settings_derive(&box->chosen, runtime, parent, options, err) : FAIL_NOMEM(err);
@@ -108,6 +101,28 @@ static ortet_status complete(ortet_sandbox **box, ortet_status status, const lin
         destroy(*box);
         *box = NULL;
     }
+    return status;
+}
+
+static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const settings *parent,
+                           checkpoint *start, const ortet_options *options, ortet_error *err) {
+    if (runtime->live++ >= runtime->max_live) {
+        runtime->live--;
+        return FAIL(err, ORTET_LIMIT,
+                    "the runtime is at its cap of %u live sandboxes; close some, keep snapshots "
+                    "instead, or raise max_live",
+                    runtime->max_live);
+    }
+    return build(out, runtime, parent, start, options, err);
+}
+
+ortet_status ortet__sandbox_for(ortet_sandbox **out, ortet_runtime *runtime, guest *compiler,
+                                const ortet_options *options, ortet_error *err) {
+    *out = NULL;
+    runtime->live++;
+    ortet_status status = build(out, runtime, NULL, runtime->empty, options, err);
+    if (!status)
+        (*out)->compiler = compiler;
     return status;
 }
 

@@ -96,7 +96,8 @@ struct ortet_sandbox {
     run current;
     alarm_clock alarm;
     atomic_bool interrupted;
-    bool roused; /* under the runtime's lock: a sleep should end */
+    bool roused;     /* under the runtime's lock: a sleep should end */
+    guest *compiler; /* if it is set, what runs in place of the request's language */
     ortet_files files;
     trace *recording; /* may be NULL */
 };
@@ -114,6 +115,10 @@ struct ortet_snapshot {
 ortet_status ortet__enter(ortet_sandbox *box, ortet_error *err);
 void ortet__leave(ortet_sandbox *box);
 bool ortet__is_doomed(const ortet_sandbox *box);
+
+/* A sandbox for one task of a compiler. It serves another, so the runtime's cap lets it in. */
+ortet_status ortet__sandbox_for(ortet_sandbox **out, ortet_runtime *runtime, guest *compiler,
+                                const ortet_options *options, ortet_error *err);
 
 /* Shares all three. `paused` may be NULL. NULL for lack of memory. */
 ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused);
@@ -161,8 +166,12 @@ void ortet__run_clear(run *self);
 /* ---- job.c */
 
 job_spec ortet__eval_job(ortet_span message, bool reseeds);
+ortet_status ortet__check_code(ortet_span code, ortet_error *err);
+
+/* `translated` may be NULL; see dialect.h. */
 ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *target,
-                               const ortet_request *request, ortet_error *err);
+                               const ortet_request *request, const ortet_value *translated,
+                               ortet_error *err);
 
 /* Begins the script's job. On failure the sandbox must be rolled back. */
 ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool streams_output,

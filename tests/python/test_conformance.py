@@ -50,7 +50,8 @@ class Guest:
 
 
 def pytest_generate_tests(metafunc):
-    guests = metafunc.config.getoption("guest") or [*PACKS, "example"]
+    languages = [pack for pack in PACKS if pack != "typescript"]
+    guests = metafunc.config.getoption("guest") or [*languages, "example"]
     metafunc.parametrize("guest", guests, indirect=True, ids=str)
 
 

@@ -14,6 +14,7 @@ ALLOWED = {
     "gate": {"base", "vfs"},
     "kernel": LOWER,
     "sandbox": LOWER | {"kernel"},
+    "check": LOWER | {"kernel", "sandbox"},
 }
 
 

@@ -56,6 +56,9 @@ function remember({ file, append, replace }) {
 
 hooks.takeTranslation = () => {
   const translated = native.request('translated');
+  if (translated.unfinished) {
+    throw new Error(`The TypeScript compiler did not finish: ${translated.unfinished}`);
+  }
   const problems = translated.problems?.filter((each) => !isMistaken(each));
   if (problems?.length) refuse(translated.failure, problems);
   for (const [path, each] of Object.entries(translated.modules ?? {})) translations.set(path, each);

@@ -1,0 +1,95 @@
+"""The compilers: tsgo and esbuild, unpatched, in one Go reactor. src/go.sum pins them."""
+
+import functools
+import re
+import shutil
+from pathlib import Path
+
+from builder import BuildError, cache, jobs, pack
+from builder.cache import step
+
+HERE = Path(__file__).parent
+TSGO = "github.com/microsoft/typescript-go"
+ESBUILD = "github.com/evanw/esbuild"
+LEAST_GO = (1, 26)
+
+SETTINGS = {
+    "GOOS": "wasip1",
+    "GOARCH": "wasm",
+    "GOTOOLCHAIN": "local",
+    "GOFLAGS": "-mod=readonly -trimpath -buildvcs=false",
+    "GOWORK": "off",
+    "GOWASM": "",
+    "GOEXPERIMENT": "",
+    "CGO_ENABLED": "0",
+}
+
+
+def _go(*words: str | Path, folder: Path = HERE / "src") -> str:
+    # Go's compiler spends much of its time collecting, unless it may use more memory.
+    tuning = {"GOCACHE": str(cache.ROOT / "go"), "GOGC": "400", "GOMEMLIMIT": "2GiB"}
+    return jobs.run(["go", *words], cwd=folder, env={**SETTINGS, **tuning}).strip()
+
+
+@functools.cache
+def go_version() -> str:
+    need = "the typescript pack needs Go {}.{} or later".format(*LEAST_GO)
+    if not shutil.which("go"):
+        raise BuildError(f"{need}, and there is no `go` on PATH")
+    version = _go("env", "GOVERSION", folder=HERE)
+    numbers = re.search(r"go(\d+)\.(\d+)", version)
+    if not numbers or (int(numbers[1]), int(numbers[2])) < LEAST_GO:
+        raise BuildError(f"{need}, and `go` is {version}")
+    return version
+
+
+@step
+def _module(out: Path, source: Path, version: str) -> None:
+    jobs.say(f"the typescript pack needs Go (found {version}), and takes minutes the first time")
+    flags = ["-p", str(jobs.COUNT), "-buildmode=c-shared", "-ldflags=-s -w"]
+    _go("build", *flags, "-o", out / "guest.wasm", ".", folder=source)
+
+    owners = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
+    linked = _go("list", "-deps", "-f", owners, ".", folder=source).splitlines()
+    (out / "licenses").mkdir()
+    for line in {*filter(None, linked)}:
+        module, folder = line.split(" ", 1)
+        for file in Path(folder).iterdir():
+            if file.name.startswith(("LICENSE", "NOTICE")):
+                name = f"{module.split('/', 1)[1].replace('/', '-')}-{file.stem.lower()}"
+                shutil.copyfile(file, out / "licenses" / name)
+    # Distributions move Go's own licence. That of golang.org/x is the same.
+    shutil.copyfile(out / "licenses/x-sync-license", out / "licenses/go")
+
+
+@step
+def _command(out: Path, pins: list[Path], version: str) -> None:
+    for file in pins:
+        shutil.copyfile(file, out / file.name)
+    # The command needs modules that go.sum lacks. tsgo's own go.sum pins those.
+    theirs = Path(_go("list", "-m", "-f", "{{.Dir}}", TSGO, folder=out))
+    with (out / "go.sum").open("a") as sums:
+        sums.write((theirs / "go.sum").read_text())
+    _go("build", "-mod=mod", "-ldflags=-s -w", "-o", "tsgo.wasm", f"{TSGO}/cmd/tsgo", folder=out)
+
+
+def command() -> Path:
+    """The same tsgo as a plain WASI command, which the benchmark compares with."""
+    build()
+    return _command([HERE / "src/go.mod", HERE / "src/go.sum"], go_version()) / "tsgo.wasm"
+
+
+def build() -> Path:
+    made = _module(HERE / "src", go_version())
+    (esbuild,) = re.findall(rf"{ESBUILD} v(\S+)", (HERE / "src/go.mod").read_text())
+    return pack.assemble(
+        {
+            "name": "typescript",
+            "description": f"tsgo (TypeScript 7.0) and esbuild {esbuild}",
+            "checkers": ["tsgo"],
+            "bundlers": ["esbuild"],
+            "translates": ["ts"],
+        },
+        made / "guest.wasm",
+        licenses={file.name: file for file in sorted((made / "licenses").iterdir())},
+    )

@@ -1,0 +1,199 @@
+/* Checking and bundling: from a compiler's answer, which may be hostile, to the one shape. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/value.h"
+#include "check/compiler.h"
+
+typedef struct report {
+    ortet_report shown; /* first, so that the caller's pointer is ours */
+    ortet_diagnostic *items;
+    const ortet_diagnostic **order;
+    buffer texts; /* the compiler's name, and then each item's file, code and message */
+    buffer code;
+} report;
+
+void ortet_report_free(ortet_report *shown) {
+    report *self = (report *)shown;
+    if (!self)
+        return;
+    free(self->items);
+    free((void *)self->order);
+    ortet__buffer_free(&self->texts);
+    ortet__buffer_free(&self->code);
+    free(self);
+}
+
+/* Adds a C string in which paths are relative to the root. */
+static void add_relative(buffer *out, ortet_span text) {
+    const size_t root = sizeof PROJECT_ROOT - 1;
+    for (const char *at; (at = memmem(text.data, text.length, PROJECT_ROOT, root));) {
+        size_t before = (size_t)(at - text.data);
+        bool has_more = text.length > before + root && at[root] == '/';
+        ortet__add_repaired(out, (ortet_span){text.data, before});
+        buffer_add_text(out, has_more ? "" : ".");
+        text = (ortet_span){at + root + has_more, text.length - before - root - has_more};
+    }
+    ortet__add_repaired(out, text);
+    buffer_add_u8(out, 0);
+}
+
+/* A name outside the project is none. */
+static void add_file(buffer *out, ortet_span name) {
+    const project rooted = {.root = {(char[]){PROJECT_ROOT}, sizeof PROJECT_ROOT - 1, 0, false},
+                            .has_root = true};
+    buffer clean = {0};
+    if (ortet__project_clean(&clean, &rooted, ortet_text(""), name))
+        ortet__add_repaired(out, buffer_span(&clean));
+    buffer_add_u8(out, 0);
+    out->failed |= clean.failed;
+    ortet__buffer_free(&clean);
+}
+
+/* 0 if it is absent, and -1 if it is wrong. */
+static int64_t read_count(const ortet_value *item, const char *key) {
+    const ortet_value *found = ortet_value_get(item, key);
+    if (!found || found->type == ORTET_NONE)
+        return 0;
+    return found->type == ORTET_INT && found->as.integer <= UINT32_MAX ? found->as.integer : -1;
+}
+
+static bool read_item(ortet_diagnostic *out, buffer *texts, const ortet_value *item) {
+    int64_t line = read_count(item, "line"), column = read_count(item, "column");
+    ortet_span severity = value_text(item, "severity");
+    bool is_warning = span_equals(severity, "warning");
+    if (!value_field(item, "message", ORTET_STRING) || line < 0 || column < 0 ||
+        (severity.length && !is_warning && !span_equals(severity, "error")))
+        return false;
+    out->line = (uint32_t)line;
+    out->column = line ? (uint32_t)max_u64((uint64_t)column, 1) : 0;
+    out->severity = is_warning ? "warning" : "error";
+    add_file(texts, value_text(item, "file"));
+    add_relative(texts, value_text(item, "code"));
+    add_relative(texts, value_text(item, "message"));
+    return true;
+}
+
+static const char *next_text(const char **at) {
+    const char *text = *at;
+    *at += strlen(text) + 1;
+    return text;
+}
+
+/* Equal places keep the compiler's order. */
+static int compare_places(const void *left, const void *right) {
+    const ortet_diagnostic *a = *(const ortet_diagnostic *const *)left,
+                           *b = *(const ortet_diagnostic *const *)right;
+    int order = strcmp(a->file, b->file);
+    if (order)
+        return order;
+    if (a->line != b->line)
+        return a->line < b->line ? -1 : 1;
+    if (a->column != b->column)
+        return a->column < b->column ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+static ortet_status read_answer(report *self, const char *name, ortet_role role,
+                                const ortet_value *answer, ortet_error *err) {
+    const ortet_value *list = value_field(answer, "diagnostics", ORTET_LIST);
+    if (!list)
+        return FAIL(err, ORTET_BAD_GUEST, "%s must answer a map with a list \"diagnostics\"", name);
+    size_t count = list->length;
+    self->items = calloc(count + 1, sizeof *self->items);
+    self->order = (const ortet_diagnostic **)calloc(count + 1, sizeof(void *));
+    if (!self->items || !self->order)
+        return FAIL_NOMEM(err);
+    add_relative(&self->texts, ortet_text(name));
+    for (size_t i = 0; i < count; i++)
+        if (!read_item(&self->items[i], &self->texts, &list->as.items[i]))
+            return FAIL(err, ORTET_BAD_GUEST,
+                        "diagnostic %zu of %s needs a message, and may have a line and a column "
+                        "from 0 and the severity \"error\" or \"warning\"",
+                        i + 1, name);
+    if (self->texts.failed)
+        return FAIL_NOMEM(err);
+    const char *at = self->texts.data, *checker = next_text(&at);
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        ortet_diagnostic *item = &self->items[i];
+        item->file = next_text(&at);
+        item->code = next_text(&at);
+        item->message = next_text(&at);
+        item->checker = checker;
+        ok = ok && strcmp(item->severity, "error") != 0;
+        self->order[i] = item;
+    }
+    qsort((void *)self->order, count, sizeof(void *), compare_places);
+    if (ok && role == ORTET_BUNDLER) {
+        const ortet_value *code = value_field(answer, "code", ORTET_STRING);
+        if (!code)
+            return FAIL(err, ORTET_BAD_GUEST, "%s gave neither \"code\" nor an error", name);
+        ortet__buffer_add(&self->code, code->as.data, code->length);
+    }
+    self->shown = (ortet_report){ok, self->order, count, buffer_span(&self->code)};
+    return self->code.failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+static ortet_status read_result(ortet_report **out, const char *name, ortet_role role,
+                                const ortet_result *result, ortet_error *err) {
+    if (!result)
+        return FAIL(err, ORTET_LIMIT, "the task of %s was cancelled", name);
+    if (result->error) {
+        ortet_failure_kind kind = result->error->kind;
+        bool is_limit = kind == ORTET_FAILED_TIMEOUT || kind == ORTET_FAILED_MEMORY ||
+                        kind == ORTET_FAILED_FUEL || kind == ORTET_FAILED_LIMIT;
+        ortet_span said = ortet__utf8_cut(result->err, is_limit ? 0 : 240);
+        return FAIL(err, is_limit ? ORTET_LIMIT : ORTET_BAD_GUEST,
+                    "%s did not finish: %s: %s%s%.*s", name, result->error->type.data,
+                    result->error->message.data, said.length ? ": " : "", (int)said.length,
+                    said.data);
+    }
+    ortet_span refusal = value_text(result->value, "refusal");
+    if (refusal.length)
+        return FAIL(err, ORTET_INVALID, "%s", refusal.data);
+    report *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    ortet_status status = read_answer(self, name, role, result->value, err);
+    if (status)
+        ortet_report_free(&self->shown);
+    else
+        *out = &self->shown;
+    return status;
+}
+
+static ortet_status perform(ortet_report **out, ortet_runtime *runtime, ortet_role role,
+                            const ortet_project *given, const ortet_task *asked, ortet_error *err) {
+    *out = NULL;
+    ortet_task task;
+    compiler chosen;
+    ortet_status status = ortet__read_options(&task, sizeof task, asked, "ortet_task", err);
+    if (!status)
+        status = ortet__compiler_find(&chosen, runtime, role, task.compiler, err);
+    if (status)
+        return status;
+    project files;
+    ortet_result *result = NULL;
+    status = ortet__project_open(&files, given, err);
+    if (!status)
+        status =
+            ortet__compiler_run(&result, runtime, &chosen,
+                                role == ORTET_CHECKER ? "check" : "bundle", &files, &task, err);
+    if (!status)
+        status = read_result(out, chosen.name, role, result, err);
+    ortet_result_free(result);
+    ortet__project_close(&files);
+    return status;
+}
+
+ortet_status ortet_check(ortet_report **out, ortet_runtime *runtime, const ortet_project *given,
+                         const ortet_task *task, ortet_error *err) {
+    return perform(out, runtime, ORTET_CHECKER, given, task, err);
+}
+
+ortet_status ortet_bundle(ortet_report **out, ortet_runtime *runtime, const ortet_project *given,
+                          const ortet_task *task, ortet_error *err) {
+    return perform(out, runtime, ORTET_BUNDLER, given, task, err);
+}
