@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from . import _core
+from ._errors import InvalidError
 from ._record import Record
 
 TYPE_CHECKING = False
@@ -9,6 +10,14 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from ._types import Contents, StrPath
+
+
+def _is_agentfs(host_path: StrPath, format: str | None) -> bool:
+    if format not in (None, "tar", "agentfs"):
+        raise InvalidError(f'format must be "tar" or "agentfs", not {format!r}')
+    if format:
+        return format == "agentfs"
+    return str(host_path).lower().endswith((".db", ".sqlite", ".sqlite3", ".agentfs"))
 
 
 class Change(Record):
@@ -73,3 +82,25 @@ class Files:
     def apply(self, path: StrPath | None = None) -> None:
         """Writes the changes() to the host's folders."""
         self._files.apply(path)
+
+    def export(
+        self,
+        host_path: StrPath,
+        path: StrPath = ".",
+        format: Literal["tar", "agentfs"] | None = None,
+    ) -> None:
+        """Writes the tree under `path` to an archive on the host.
+
+        By default a name that ends in .db, .sqlite, .sqlite3 or .agentfs means an AgentFS database,
+        and any other a tar file, which is compressed if it ends in .gz or .tgz.
+        """
+        self._files.export(path, host_path, _is_agentfs(host_path, format))
+
+    def import_(
+        self,
+        host_path: StrPath,
+        path: StrPath = ".",
+        format: Literal["tar", "agentfs"] | None = None,
+    ) -> None:
+        """Adds an archive's tree under `path`; see export(). A failed import changes nothing."""
+        self._files.import_(path, host_path, _is_agentfs(host_path, format))

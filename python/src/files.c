@@ -171,13 +171,49 @@ static PyObject *files_apply(PyObject *object, PyObject *path) {
     return end_change(&call, ortet_files_apply(call.files, call.path, &call.err));
 }
 
+typedef ortet_status archive_fn(ortet_files *, const char *, const char *, ortet_archive_format,
+                                ortet_error *);
+
+static PyObject *move_archive(PyObject *object, PyObject *args, archive_fn *move) {
+    PyObject *path, *archive;
+    int is_agentfs;
+    if (!PyArg_ParseTuple(args, "OOp", &path, &archive, &is_agentfs))
+        return NULL;
+    file_call call = {0};
+    const char *host_path;
+    if (!path_from_python(&host_path, archive, "host_path", &call.memory)) {
+        arena_free(&call.memory);
+        return NULL;
+    }
+    if (!begin_call(&call, object, path))
+        return NULL;
+    ortet_archive_format format = is_agentfs ? ORTET_AGENTFS : ORTET_TAR;
+    return end_change(&call, move(call.files, call.path, host_path, format, &call.err));
+}
+
+static PyObject *files_export(PyObject *object, PyObject *args) {
+    return move_archive(object, args, ortet_files_export);
+}
+
+static PyObject *files_import(PyObject *object, PyObject *args) {
+    return move_archive(object, args, ortet_files_import);
+}
+
 static PyMethodDef files_methods[] = {
-    {"read", files_read, METH_O, NULL},           {"read_link", files_read_link, METH_O, NULL},
-    {"write", files_write, METH_VARARGS, NULL},   {"mkdir", files_mkdir, METH_O, NULL},
-    {"remove", files_remove, METH_VARARGS, NULL}, {"exists", files_exists, METH_O, NULL},
-    {"list", files_list, METH_O, NULL},           {"glob", files_glob, METH_O, NULL},
-    {"changes", files_changes, METH_O, NULL},     {"diff", files_diff, METH_O, NULL},
-    {"apply", files_apply, METH_O, NULL},         {0},
+    {"read", files_read, METH_O, NULL},
+    {"read_link", files_read_link, METH_O, NULL},
+    {"write", files_write, METH_VARARGS, NULL},
+    {"mkdir", files_mkdir, METH_O, NULL},
+    {"remove", files_remove, METH_VARARGS, NULL},
+    {"exists", files_exists, METH_O, NULL},
+    {"list", files_list, METH_O, NULL},
+    {"glob", files_glob, METH_O, NULL},
+    {"changes", files_changes, METH_O, NULL},
+    {"diff", files_diff, METH_O, NULL},
+    {"apply", files_apply, METH_O, NULL},
+    {"export", files_export, METH_VARARGS, NULL},
+    {"import_", files_import, METH_VARARGS, NULL},
+    {0},
 };
 
 static PyType_Slot files_slots[] = {
