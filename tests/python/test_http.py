@@ -1,0 +1,669 @@
+"""HTTP through the host, end to end. Every request goes to a loopback server that the test starts.
+
+Address ranges and look-alike hosts are in tests/c/test_http_rules.c, and names in
+tests/c/test_http_lookups.c.
+"""
+
+import contextlib
+import gzip
+import itertools
+import json
+import os
+import random
+import shutil
+import socket
+import sys
+import threading
+import zlib
+from urllib.parse import quote
+
+import ortet
+import pytest
+from http_mock import Mock, make_certificate, redirect, response
+from support import PATIENCE, ROOT, Background, run, run_host
+
+TOKEN = "t0ken/of+the=host"
+MIB = 1 << 20
+
+# Each defines send(method, url, body), which gives the status, X-Answer and the body, and names
+# the error that its library's users catch when they cannot connect.
+CLIENTS = {
+    "urllib": """
+import urllib.request
+from urllib.error import HTTPError, URLError as Refusal
+def send(method, url, body):
+    try:
+        got = urllib.request.urlopen(urllib.request.Request(url, body, ASK, method=method))
+    except HTTPError as error:
+        got = error
+    return [got.status, got.headers["x-answer"], got.read()]
+""",
+    "http.client": """
+import http.client, urllib.parse
+Refusal = (PermissionError, ConnectionError)
+def send(method, url, body):
+    scheme, host, *_ = urllib.parse.urlsplit(url)
+    kind = http.client.HTTPSConnection if scheme == "https" else http.client.HTTPConnection
+    connection = kind(host)
+    connection.request(method, url.partition(host)[2], body, ASK)
+    got = connection.getresponse()
+    return [got.status, got.getheader("x-answer"), got.read()]
+""",
+    "requests": """
+import requests
+Refusal = requests.ConnectionError
+def send(method, url, body):
+    got = requests.request(method, url, data=body, headers=ASK)
+    return [got.status_code, got.headers.get("x-answer"), got.content]
+""",
+    "httpx": """
+import httpx
+Refusal = httpx.ConnectError
+def send(method, url, body):
+    got = httpx.request(method, url, content=body, headers=ASK, follow_redirects=True, timeout=None)
+    return [got.status_code, got.headers.get("x-answer"), got.content]
+""",
+    "httpx-async": """
+import asyncio, httpx
+Refusal = httpx.ConnectError
+async def send_async(method, url, body):
+    async with httpx.AsyncClient(headers=ASK, follow_redirects=True, timeout=None) as client:
+        got = await client.request(method, url, content=body)
+    return [got.status_code, got.headers.get("x-answer"), got.content]
+def send(*args):
+    return asyncio.run(send_async(*args))
+""",
+    "fetch": """
+async function send(method, url, body) {
+  const got = await fetch(url, { method, body, headers: ASK });
+  return [got.status, got.headers.get('x-answer'), await got.bytes()];
+}
+""",
+}
+FOLLOWING_CLIENTS = [name for name in CLIENTS if name != "http.client"]
+ATTEMPT = {
+    "python": """
+try:
+    outcome = send(method, url, body)
+except Refusal as error:
+    outcome = str(error)
+outcome
+""",
+    "js": "await send(method, url, body).catch((e) => e instanceof TypeError && e.message)",
+}
+
+# What a guest that goes round its libraries can send.
+RAW_CALLS = """
+import _ortet, asyncio
+from _ortetlib.calls import ToolError, await_call
+async def outcome_of(message):
+    try:
+        return await await_call(_ortet.start_call(message))
+    except ToolError as error:
+        return f"{type(error).__name__}: {error}"
+await asyncio.gather(*map(outcome_of, messages))
+"""
+
+
+@pytest.fixture(scope="session")
+def wheels(tmp_path_factory):
+    names = "requests urllib3 idna certifi charset-normalizer httpx httpcore h11 anyio"
+    script = """
+import sys
+from builder import lock, sources
+for name in sys.argv[1:]:
+    print(lock.source(name).pypi, sources.download(name))
+"""
+    command = [sys.executable, "-B", "-c", script, *names.split(), "typing-extensions"]
+    folder = tmp_path_factory.mktemp("wheels")
+    listing = (line.split(" ", 1) for line in run(command, cwd=ROOT / "guests").splitlines())
+    return [shutil.copyfile(file, folder / name) for name, file in listing]
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return make_certificate(tmp_path_factory.mktemp("tls"), "IP:127.0.0.1")
+
+
+@pytest.fixture
+def mock():
+    with Mock() as server:
+        yield server
+
+
+@pytest.fixture
+def other():
+    with Mock() as server:
+        yield server
+
+
+@pytest.fixture
+def open_box(runtime):
+    """Makes a sandbox, or a fork of `base`, that may reach the patterns."""
+    with contextlib.ExitStack() as boxes:
+
+        def make(*allow, base=None, sizes=(), **options):
+            options["policy"] = {"http": {"allow": list(allow), **dict(sizes)}}
+            if base:
+                return boxes.enter_context(base.fork(**options))
+            limits = ortet.Limits(timeout=PATIENCE, memory=1024 * MIB)
+            return boxes.enter_context(ortet.Sandbox(runtime=runtime, limits=limits, **options))
+
+        yield make
+
+
+class Client:
+    """A library, imported once. Calling it gives send()'s result, or the text of its refusal."""
+
+    def __init__(self, name, runtime, wheels):
+        self.language = "js" if name == "fetch" else "python"
+        limits = ortet.Limits(timeout=PATIENCE)
+        with ortet.Sandbox(runtime=runtime, packages=wheels, limits=limits) as box:
+            box.run(CLIENTS[name], self.language, inputs={"ASK": {"X-Ask": "why"}}).check()
+            self.base = box.snapshot()
+
+    def __call__(self, box, method, url, body=None):
+        inputs = {"method": method, "url": url, "body": body}
+        return box.run(ATTEMPT[self.language], self.language, inputs=inputs).check().value
+
+
+@pytest.fixture(scope="session", params=CLIENTS)
+def client(request, runtime, wheels):
+    return Client(request.param, runtime, wheels)
+
+
+def call_all(box, messages):
+    messages = [{"kind": "http", "method": "GET", **message} for message in messages]
+    return box.python(RAW_CALLS, inputs={"messages": messages}).check().value
+
+
+def call(box, url, **fields):
+    """The host's answer, or "Type: message"."""
+    return call_all(box, [{"url": url, **fields}])[0]
+
+
+def secret_for(server):
+    return {server.url: {"Authorization": f"Bearer {TOKEN}"}}
+
+
+def chunked(*pieces):
+    return b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces)
+
+
+CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+# ---- The libraries, unchanged.
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["http", "https"])
+def test_a_library_works_unchanged(client, open_box, certificate, tls):
+    data = random.Random(1).randbytes(300_000)
+    with Mock(certificate if tls else None) as mock:
+        mock.routes = {
+            "/echo": lambda got: response(got.body, "201 Created", ["X-Answer: because"]),
+            "/zipped": response(gzip.compress(data), headers=["Content-Encoding: gzip"]),
+            "/absent": response(b"no", "404 Not Found"),
+        }
+        box = open_box(mock.url, base=client.base, ca_file=certificate[0])
+        assert client(box, "POST", f"{mock.url}/echo?a=%2F&b", data) == [201, "because", data]
+        assert client(box, "GET", f"{mock.url}/zipped") == [200, None, data]
+        assert client(box, "DELETE", f"{mock.url}/absent") == [404, None, b"no"]
+    sent = [(each.method, each.target, each.values("x-ask")) for each in mock.requests]
+    assert sent == [
+        ("POST", "/echo?a=%2F&b", ["why"]),
+        ("GET", "/zipped", ["why"]),
+        ("DELETE", "/absent", ["why"]),
+    ]
+
+
+def test_http_is_off_by_default(client, mock):
+    with client.base.fork() as box:
+        assert "HTTP is off" in client(box, "GET", f"{mock.url}/")
+    assert mock.saw_no_connection()
+
+
+def test_a_denial_says_what_would_be_allowed(client, open_box, mock, other):
+    box = open_box(f"GET {mock.url}/v1/*", base=client.base)
+    for method, url in ("GET", f"{other.url}/v1/"), ("PUT", f"{mock.url}/v1/"):
+        words = f"{method} {url} is not allowed: http.allow permits only GET {mock.url}/v1/*"
+        assert words in client(box, method, url)
+    assert "not allowed" in client(box, "GET", f"{mock.url}/v1/%2e%2e/admin")
+    assert mock.saw_no_connection() and other.saw_no_connection()
+
+
+@pytest.mark.parametrize("client", FOLLOWING_CLIENTS, indirect=True)
+def test_each_hop_of_a_redirect_is_checked(client, open_box, mock, other):
+    mock.routes = {"/in": redirect("there"), "/1": redirect("/2"), "/2": redirect(f"{other.url}/")}
+    box = open_box(mock.url, base=client.base)
+    assert client(box, "GET", f"{mock.url}/in") == [200, None, b"hello"]
+    assert f"GET {other.url}/ is not allowed" in client(box, "GET", f"{mock.url}/1")
+    assert other.saw_no_connection()
+
+
+def test_a_secret_is_sent_and_never_seen(client, open_box, mock):
+    mock.routes["/"] = lambda got: response(
+        got.head, headers=[f"X-Answer: {got.values('authorization')[0]}"]
+    )
+    box = open_box(mock.url, base=client.base, secrets=secret_for(mock))
+    _, header, body = client(box, "GET", f"{mock.url}/")
+    (request,) = mock.requests
+    assert request.values("authorization") == [f"Bearer {TOKEN}"]
+    assert header == "*" * len(f"Bearer {TOKEN}")
+    assert body == request.head.replace(f"Bearer {TOKEN}".encode(), header.encode())
+
+
+def test_a_failed_connection_is_the_librarys_own_error(client, open_box):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{not_listening.getsockname()[1]}/"
+        assert f"GET {url}: Failed to connect" in client(
+            open_box(url, base=client.base), "GET", url
+        )
+
+
+@pytest.mark.parametrize("client", ["requests"], indirect=True)
+def test_requests_keeps_cookies_streams_and_times_out(client, open_box, mock):
+    mock.routes = {
+        "/login": response(headers=["Set-Cookie: a=1", "Set-Cookie: b=2"]),
+        "/lines": CHUNKED_HEAD + chunked(b"one\nt", b"wo\n", b""),
+        "/stall": b"",
+    }
+    code = """
+session = requests.Session()
+session.post(url + "/login", data=(part for part in [b"ab", b"c"]), auth=("me", "pass"))
+lines = list(session.get(url + "/lines", stream=True).iter_lines())
+try:
+    session.get(url + "/stall", timeout=0.05)
+except requests.Timeout:
+    lines.append("timed out")
+lines
+"""
+    result = open_box(mock.url, base=client.base).python(code, inputs={"url": mock.url})
+    assert result.check().value == [b"one", b"two", "timed out"]
+    login, lines = mock.requests[:2]
+    assert (login.body, login.values("authorization")) == (b"abc", ["Basic bWU6cGFzcw=="])
+    assert lines.values("cookie") == ["a=1; b=2"]
+
+
+@pytest.mark.parametrize("client", ["http.client"], indirect=True)
+def test_the_bytes_of_a_header_go_out_as_they_are(client, open_box, mock):
+    box = open_box(mock.url, base=client.base)
+    box.python("ASK = {'A': 'é', 'B': 'é€'.encode(), 'C': 'é'.encode(), 'D': ''}").check()
+    client(box, "GET", f"{mock.url}/")
+    assert (
+        b"\r\nA: \xe9\r\nB: \xc3\xa9\xe2\x82\xac\r\nC: \xc3\xa9\r\nD:\r\n" in mock.requests[0].head
+    )
+
+
+# ---- What goes out.
+
+
+def test_the_host_frames_the_request(open_box, mock):
+    headers = {
+        "Host": "elsewhere.test",
+        "content_length": "1",
+        "Content-Length": "99",
+        "Connection": "upgrade",
+        "Accept-Encoding": "secret-sauce",
+        "Expect": "100-continue",
+        "Accept": "text/plain",
+        "User-Agent": "mine",
+    }
+    url = f"{mock.url}/a/../b c/%7e/{{x}}?q=é#part"
+    answer = call(open_box(mock.url), url, method="put", headers=[*headers.items()], body=b"abc")
+    (request,) = mock.requests
+    assert (request.method, request.target) == ("PUT", "/b%20c/~/%7Bx%7D?q=%C3%A9")
+    assert answer["url"] == mock.url + request.target
+    (encodings,) = request.values("accept-encoding")
+    assert "gzip" in encodings
+    assert sorted(request.headers) == [
+        ("accept", "text/plain"),
+        ("accept-encoding", encodings),
+        ("content-length", "3"),
+        ("host", f"127.0.0.1:{mock.port}"),
+        ("user-agent", "mine"),
+    ]
+    assert request.body == b"abc"
+
+
+def test_a_length_is_sent_only_where_it_belongs(open_box, mock):
+    box = open_box(mock.url)
+    for method in "GET", "DELETE", "POST", "PATCH":
+        call(box, mock.url, method=method)
+    assert [each.values("content-length") for each in mock.requests] == [[], [], ["0"], ["0"]]
+
+
+@pytest.mark.parametrize("method, body", [("GET", b"{}"), ("POST", b"DELETE / HTTP/1.1\r\n\r\n")])
+def test_a_body_cannot_pass_for_the_next_request(open_box, mock, method, body):
+    call(open_box(mock.url), mock.url, method=method, body=body)
+    (request,) = mock.requests
+    assert (request.method, request.body, request.values("connection")) == (method, body, ["close"])
+
+
+def test_a_bad_request_reaches_no_server(open_box, mock):
+    box = open_box(mock.url, sizes={"max_request_bytes": 10})
+    cases = [
+        ({"headers": [("A", "b\r\nHost: c")]}, "line break"),
+        ({"headers": [("Transfer-Encoding", "chunked")]}, "framed"),
+        ({"headers": [("A", "b")] * 129}, "129 headers"),
+        ({"headers": [("A", "b" * 65536)]}, "64 KiB"),
+        ({"url": f"{mock.url}/ HTTP/1.1\r\n"}, "control character"),
+        ({"url": f"{mock.url}/{'a' * 32768}"}, "32 KiB"),
+        ({"url": mock.url.replace("http", "gopher")}, "http://"),
+        ({"method": "CONNECT"}, "never"),
+        ({"method": "POST", "body": bytes(11)}, "max_request_bytes"),
+        ({"method": "HEAD", "body": b"a"}, "cannot have a body"),
+    ]
+    outcomes = call_all(box, [{"url": mock.url, **fields} for fields, _ in cases])
+    for outcome, (_, words) in zip(outcomes, cases, strict=True):
+        assert outcome.startswith("HTTPDenied: ") and words in outcome and len(outcome) < 500
+    assert mock.saw_no_connection()
+
+
+def test_the_largest_request_goes_through(open_box, mock):
+    headers = [(f"H{number:03}", "v" * 508) for number in range(128)]
+    url = f"{mock.url}/".ljust(32768, "a")
+    body = bytes(64 * MIB)
+    assert call(open_box(mock.url), url, method="PUT", headers=headers, body=body)["status"] == 200
+    (request,) = mock.requests
+    assert (mock.url + request.target, request.values("h127")) == (url, ["v" * 508])
+    assert request.body == body
+
+
+def test_a_wildcard_host_does_not_reach_loopback(open_box, mock):
+    assert "is not public" in call(open_box("http://*:*"), mock.url)
+    assert mock.saw_no_connection()
+
+
+def test_localhost_is_reached_where_it_is_named(open_box, mock):
+    url = f"http://localhost:{mock.port}/"
+    with contextlib.ExitStack() as servers:
+        with contextlib.suppress(OSError):  # The name stands for both loopbacks, if there are two.
+            servers.enter_context(Mock(address=("::1", mock.port)))
+        assert "not allowed" in call(open_box(mock.url), url)
+        assert call(open_box("http://localhost:*"), url)["body"] == b"hello"
+
+
+HOST_PROGRAM = """
+    import ortet, sys
+    box = ortet.Sandbox(policy={"http": {"allow": [sys.argv[1]]}})
+    result = box.js("await (await fetch(url)).text()", inputs={"url": sys.argv[1]}, timeout=120)
+    print(result.value or result.error.message)
+"""
+
+
+def test_the_machines_settings_are_ignored(mock, other, tmp_path):
+    (tmp_path / ".netrc").write_text("default login me password mine\n")
+    (tmp_path / ".curlrc").write_text(f"proxy = {other.url}\n")
+    env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    env |= {name: other.url for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")}
+    env |= {"NETRC": str(tmp_path / ".netrc"), "CURL_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    assert run_host(HOST_PROGRAM, mock.url, env=env) == "hello\n"
+    assert not mock.requests[0].values("authorization")
+    assert other.saw_no_connection()
+
+
+def test_a_host_without_libcurl_is_told_what_to_install(mock, tmp_path):
+    for name in "libcurl.so.4", "libcurl-gnutls.so.4":
+        (tmp_path / name).write_bytes(b"no library")
+    env = {**os.environ, "LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    assert "install the package libcurl4" in run_host(HOST_PROGRAM, mock.url, env=env)
+    assert mock.saw_no_connection()
+
+
+# ---- TLS.
+
+
+def test_a_certificate_must_be_trusted_and_name_the_server(open_box, certificate, tmp_path):
+    misnamed = make_certificate(tmp_path, "DNS:elsewhere.test")
+    for served, trusted in (certificate, None), (certificate, misnamed[0]), (misnamed, misnamed[0]):
+        with Mock(served) as mock:
+            outcome = call(open_box(mock.url, ca_file=trusted, secrets=secret_for(mock)), mock.url)
+        assert outcome.startswith("HTTPFailed: ") and "certificate" in outcome
+        assert not mock.requests
+
+
+def test_a_ca_file_is_read_as_people_save_it(open_box, certificate, tmp_path):
+    saved = tmp_path / "saved.pem"
+    saved.write_bytes(b"\xef\xbb\xbf" + certificate[0].read_bytes().replace(b"\n", b"\r\n"))
+    with Mock(certificate) as mock:
+        assert call(open_box(mock.url, ca_file=saved), mock.url)["body"] == b"hello"
+
+
+def test_a_bad_ca_file_is_refused_at_once(open_box, certificate, tmp_path):
+    with pytest.raises(OSError, match="ca_file"):
+        open_box(ca_file=tmp_path / "absent.pem")
+    with pytest.raises(ValueError, match="no certificate"):
+        open_box(ca_file=certificate[1])
+
+
+# ---- Redirects that the host follows.
+
+
+@pytest.mark.parametrize(
+    "status, method, then",
+    [(301, "POST", "GET"), (302, "PUT", "PUT"), (303, "PUT", "GET"), (307, "POST", "POST")],
+)
+def test_a_redirect_keeps_or_drops_method_and_body(open_box, mock, status, method, then):
+    mock.routes["/a/b"] = redirect("../c?d#e", status)
+    fields = {"method": method, "body": b"data", "headers": [("Content-Type", "text/x")]}
+    answer = call(open_box(mock.url), f"{mock.url}/a/b", **fields)
+    assert (answer["url"], answer["body"]) == (f"{mock.url}/c?d", b"hello")
+    last = mock.requests[-1]
+    kept = (b"", []) if then == "GET" else (b"data", ["text/x"])
+    assert (last.method, last.body, last.values("content-type")) == (then, *kept)
+    assert mock.connections == 1
+
+
+def test_a_redirect_must_be_allowed_with_its_method(open_box, mock, other):
+    mock.routes["/"] = lambda got: redirect(got.body.decode(), 307)
+    box = open_box(f"POST {mock.url}/", f"GET {other.url}")
+    for location, words in [
+        (other.url, f"POST {other.url}/ is not allowed"),
+        (other.url.removeprefix("http:"), "not allowed"),
+        ("/admin", "not allowed"),
+        (other.url.replace("//", f"//127.0.0.1:{mock.port}@"), "user name"),
+        (other.url.replace("http", "ftp"), "http://"),
+    ]:
+        outcome = call(box, mock.url, method="POST", body=location.encode())
+        assert outcome.startswith("HTTPDenied: ") and words in outcome
+        assert outcome.endswith(f"(after a redirect from {mock.url}/)")
+    assert other.saw_no_connection()
+
+
+def test_redirects_end_or_are_left_to_the_guest(open_box, mock):
+    mock.routes["/"] = redirect("/")
+    box = open_box(mock.url)
+    assert call(box, mock.url).startswith("HTTPFailed: more than 20 redirects")
+    assert len(mock.requests) == 21
+    answer = call(box, mock.url, redirect=False)
+    assert (answer["status"], answer["body"]) == (302, b"moved")
+
+
+def test_credentials_stay_at_their_origin(open_box, mock, other):
+    mock.routes = {"/1": redirect("/2"), "/2": redirect(f"{other.url}/3")}
+    box = open_box(mock.url, other.url, secrets={mock.url: {"X-Key": TOKEN}})
+    call(box, f"{mock.url}/1", headers=[("Authorization", "a"), ("Cookie", "b"), ("X-Ask", "c")])
+    names = "authorization", "cookie", "x-key", "x-ask"
+    sent = [[each.values(name) for name in names] for each in mock.requests + other.requests]
+    assert sent == [[["a"], ["b"], [TOKEN], ["c"]]] * 2 + [[[], [], [], ["c"]]]
+
+
+# ---- What comes back.
+
+
+def test_a_response_is_decoded_and_its_headers_follow(open_box, mock):
+    mock.routes["/"] = (
+        b"HTTP/1.1 103 Early Hints\r\nLink: early\r\n\r\n"
+        b"HTTP/1.1 200 Tr\xe8s bien\r\nContent-Encoding: deflate\r\nTransfer-Encoding: chunked\r\n"
+        b"Latin: caf\xe9\r\nWide: \xe2\x82\xac\r\nTwice: 1\r\nTwice:2 \r\nEmpty:\r\n"
+        b"Folded: a\r\n b\r\n\r\n" + chunked(zlib.compress(b"text" * 3)) + b"0\r\nLate: x\r\n\r\n"
+    )
+    assert call(open_box(mock.url), mock.url) == {
+        "status": 200,
+        "reason": "Très bien",
+        "url": f"{mock.url}/",
+        "headers": [
+            ["Latin", "café"],
+            ["Wide", "€"],
+            ["Twice", "1"],
+            ["Twice", "2"],
+            ["Empty", ""],
+            ["Folded", "a b"],
+            ["Content-Length", "12"],
+        ],
+        "body": b"text" * 3,
+    }
+
+
+def test_head_and_ranges_are_about_the_plain_body(open_box, mock):
+    mock.routes["/head"] = b"HTTP/1.1 200 OK\r\nContent-Length: 1000000000\r\n\r\n"
+    box = open_box(mock.url)
+    answer = call(box, f"{mock.url}/head", method="HEAD")
+    assert (answer["headers"], answer["body"]) == ([["Content-Length", "1000000000"]], b"")
+    call(box, mock.url, headers=[("Range", "bytes=1-2")])
+    assert [each.values("accept-encoding") for each in mock.requests] == [["identity"]] * 2
+    assert mock.requests[1].values("range") == ["bytes=1-2"]
+
+
+def endless(start, piece):
+    return lambda request: itertools.chain([start], itertools.repeat(piece))
+
+
+def endless_zeros_in_gzip(request):
+    packer = zlib.compressobj(wbits=31)
+    yield b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"
+    while True:
+        yield packer.compress(bytes(MIB)) + packer.flush(zlib.Z_SYNC_FLUSH)
+
+
+OK = b"HTTP/1.1 200 OK\r\n"
+TOO_LARGE = "HTTPDenied", "larger than the 64 MiB that http.max_response_bytes allows"
+BAD_REPLIES = {
+    "endless body": (endless(OK + b"\r\n", bytes(MIB)), *TOO_LARGE),
+    "endless chunks": (endless(CHUNKED_HEAD, chunked(bytes(MIB))), *TOO_LARGE),
+    "endless redirect": (endless(b"HTTP/1.1 302 A\r\nLocation: /\r\n\r\n", bytes(MIB)), *TOO_LARGE),
+    "highly compressed": (endless_zeros_in_gzip, *TOO_LARGE),
+    "endless headers": (endless(OK, b"A: b\r\n"), "HTTPFailed", "more than 256 headers"),
+    "endless line": (endless(OK + b"A: ", b"b" * 4096), "HTTPFailed", "too large"),
+    "endless status": (endless(b"HTTP/1.1 200 ", b"b" * 4096), "HTTPFailed", "too large"),
+    "endless hints": (endless(b"", b"HTTP/1.1 103 A\r\n\r\n" * 99), "HTTPFailed", "256 KiB"),
+    "compressed twice": (
+        response(gzip.compress(gzip.compress(b"a")), headers=["Content-Encoding: gzip, gzip"]),
+        "HTTPFailed",
+        "more than once",
+    ),
+    "bad gzip": (response(b"plain", headers=["Content-Encoding: gzip"]), "HTTPFailed", "Encoding"),
+    "cut body": ([response(b"whole")[:-1], None], "HTTPFailed", "partial"),
+    "cut chunks": ([CHUNKED_HEAD, chunked(b"a"), None], "HTTPFailed", "partial"),
+    "cut head": ([OK, b"A: b\r\n", None], "HTTPFailed", ""),
+    "nothing": ([None], "HTTPFailed", "Empty reply"),
+    "not HTTP": ([b"SSH-2.0-mock\r\n", None], "HTTPFailed", ""),
+    "upgrade": (b"HTTP/1.1 101 Switching\r\n\r\n", "HTTPFailed", ""),
+}
+
+
+@pytest.mark.parametrize("name", BAD_REPLIES)
+def test_a_bad_response_is_an_error_and_the_next_works(open_box, mock, name):
+    mock.routes["/bad"], kind, words = BAD_REPLIES[name]
+    box = open_box(mock.url)
+    outcome = call(box, f"{mock.url}/bad")
+    assert isinstance(outcome, str) and outcome.startswith(f"{kind}: GET {mock.url}/bad: ")
+    assert words in outcome
+    mock.hang_ups.get(timeout=PATIENCE)
+    assert call(box, mock.url)["body"] == b"hello"
+
+
+def test_the_limit_on_a_response_is_exact(open_box, mock):
+    assert call(open_box(mock.url, sizes={"max_response_bytes": 5}), mock.url)["body"] == b"hello"
+    assert "max_response_bytes" in call(
+        open_box(mock.url, sizes={"max_response_bytes": 4}), mock.url
+    )
+
+
+def test_unfinished_responses_share_one_limit(open_box, mock):
+    mock.routes["/"] = [OK + b"\r\n", *[bytes(MIB)] * 60]  # and then it stalls
+    code = "await Promise.race([1, 2, 3, 4, 5].map(() => fetch(url)))"
+    result = open_box(mock.url).js(code, inputs={"url": mock.url})
+    assert "exceed 256 MiB together" in result.error.message
+
+
+# ---- Waiting.
+
+
+@pytest.mark.parametrize("client", ["httpx-async", "fetch"], indirect=True)
+def test_requests_overlap_up_to_a_limit(client, open_box, mock):
+    together = threading.Barrier(32, timeout=PATIENCE)
+
+    def once_all_are_here(request):
+        together.wait()
+        return response(request.target.encode())
+
+    mock.routes["/"] = once_all_are_here
+    code = {
+        "python": "await asyncio.gather(*(send_async('GET', url, None) for url in urls))",
+        "js": "await Promise.all(urls.map((url) => send('GET', url)))",
+    }[client.language]
+    urls = [f"{mock.url}/?{number}" for number in range(96)]
+    result = open_box(mock.url, base=client.base).run(code, client.language, inputs={"urls": urls})
+    assert [body for *_, body in result.check().value] == [b"/?%d" % n for n in range(96)]
+    assert mock.connections == 32
+
+
+STALL = {"python": "urllib.request.urlopen({!r})", "js": "await fetch({!r})"}
+
+
+@pytest.mark.parametrize("reply", [b"", response(b"whole")[:-1]], ids=["silent", "in the body"])
+def test_a_stalled_server_can_be_interrupted(open_box, mock, language, reply):
+    mock.routes["/"] = reply
+    box = open_box(mock.url)
+    box.python("import urllib.request").check()
+    waiting = Background(box, STALL[language].format(mock.url), language)
+    mock.arrivals.get(timeout=PATIENCE)
+    box.interrupt()
+    assert waiting.result().error.kind == "interrupted"
+    mock.hang_ups.get(timeout=PATIENCE)
+    assert box.run("6 * 7", language).value == 42
+
+
+# ---- Secrets.
+
+
+def test_a_secret_replaces_the_guests_header(open_box, mock):
+    box = open_box(mock.url, secrets={mock.url: {"X-Key": TOKEN}})
+    call(box, mock.url, headers=[("x-key", "mine"), ("X_KEY", "mine")])
+    assert mock.requests[0].values("x-key") == [TOKEN]
+    assert b"mine" not in mock.requests[0].head
+
+
+def test_an_echo_is_masked_however_it_travels(open_box, mock, other):
+    token = TOKEN.encode()
+    mock.routes = {
+        "/split": CHUNKED_HEAD + chunked(token[:5], token[5:], b""),
+        "/zipped": response(gzip.compress(token), headers=["Content-Encoding: gzip"]),
+        "/escaped": response(json.dumps(TOKEN).replace("/", "\\/").encode()),
+        "/reason": response(status=f"401 Bad token {TOKEN}"),
+        "/allowed": redirect(f"{other.url}/?key={quote(TOKEN, safe='')}"),
+        "/refused": redirect(f"ftp://127.0.0.1:{other.port}/{'a' * 170}{TOKEN}"),
+    }
+    box = open_box(mock.url, other.url, secrets=secret_for(mock))
+    for outcome in call_all(box, [{"url": mock.url + path} for path in mock.routes]):
+        assert "*****" in str(outcome) and "t0ken" not in str(outcome)
+    assert b"t0ken" not in other.requests[0].head
+
+
+def test_a_long_body_is_masked_throughout(open_box, mock):
+    echoes = f"{TOKEN} Bearer {TOKEN},".encode() * 50_000
+    mock.routes["/"] = response(echoes)
+    body = call(open_box(mock.url, secrets=secret_for(mock)), mock.url)["body"]
+    assert len(body) == len(echoes) and set(body) == set(b"* ,")
+
+
+def test_a_secret_cannot_be_asked_for_in_pieces(open_box, mock):
+    box = open_box(mock.url, secrets=secret_for(mock))
+    assert "would echo a secret" in call(box, mock.url, method="TRACE")
+    assert "would echo a secret" in call(box, mock.url, headers=[("X-HTTP-Method", "TRACE")])
+    call(box, mock.url, headers=[("Range", "bytes=0-3"), ("Accept-Charset", "utf-16")])
+    (request,) = mock.requests
+    assert not request.values("range") and not request.values("accept-charset")
