@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hostfile.h"
+#include "base/lock.h"
 
 #ifdef __APPLE__
 #define st_atim st_atimespec
@@ -488,12 +489,28 @@ static int serve(request *self) {
     return EINVAL;
 }
 
+/* Whether a link leads out depends on how deep it lies, which no other sandbox may change between
+ * the check and the call. */
+static lock moving;
+static pthread_once_t moving_once = PTHREAD_ONCE_INIT;
+
+static void start_moving(void) {
+    ortet__lock_init(&moving);
+}
+
 int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room) {
     request self = {answer, root, query, room, {-1, ""}};
+    bool moves = query->operation == HOST_RENAME || query->operation == HOST_MAKE_LINK;
+    if (moves) {
+        (void)pthread_once(&moving_once, start_moving);
+        lock_take(&moving);
+    }
     int failure = ortet__open_beneath(&self.at, root, query->path);
-    if (failure)
-        return failure;
-    failure = serve(&self);
-    (void)close(self.at.folder);
+    if (!failure) {
+        failure = serve(&self);
+        (void)close(self.at.folder);
+    }
+    if (moves)
+        lock_release(&moving);
     return failure;
 }

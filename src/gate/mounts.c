@@ -308,11 +308,6 @@ static uint8_t code_of(int failure) {
     return 1;
 }
 
-/* A link that a guest makes must not climb, as another sandbox could be moving its folder. */
-static bool climbs(ortet_span target) {
-    return !ortet__link_stays_inside("", target);
-}
-
 static int serve(host_access *self, const host_query *query) {
     host_mounts *set = self->mounts;
     const host_mount *granted = ortet__host_mounts_find(set, query->mount);
@@ -324,8 +319,6 @@ static int serve(host_access *self, const host_query *query) {
     bool may_write = applies || (granted->kind == MOUNT_WRITABLE && !self->only_reads);
     if (query->operation >= HOST_MAY_WRITE && !may_write)
         return EROFS;
-    if (query->operation == HOST_MAKE_LINK && !applies && climbs(query->data))
-        return EPERM;
     if (granted->fixed.inodes)
         return serve_tree(&self->answer, &granted->fixed, query);
     /* An overlay's changes have been held to the limit already. */

@@ -166,18 +166,34 @@ int ortet__plain_rename(tree *home, const place *from, const place *to) {
     return failed ? ENOMEM : 0;
 }
 
+/* The host's names of one file each have a mirror. In an overlay they part on the first change. */
+static bool is_same_file(const vfs *self, vnode a, vnode b) {
+    return vnode_equals(a, b) ||
+           (a.mount && a.mount == b.mount && b.number &&
+            vfs_mount(self, a.mount)->kind == MOUNT_WRITABLE && vfs_inode(self, a)->links > 1 &&
+            vfs_identity(self, a) == vfs_identity(self, b));
+}
+
+/* Failures come in Linux's order, which programs such as mv go by. */
 int ortet__vfs_rename(vfs *self, const place *from, const place *to) {
+    if (to->folder.mount != from->folder.mount)
+        return EXDEV;
     int failure = ortet__vfs_check_movable(self, from);
-    if (failure || vnode_equals(to->node, from->node))
+    if (failure || is_same_file(self, from->node, to->node))
         return failure;
     inode_type type = vfs_inode(self, from->node)->type;
+    const tree *home = ortet__vfs_tree(self, from->node);
+    if (type == INODE_FOLDER && is_within(home, to->folder.number, from->node.number))
+        return EINVAL;
+    if (to->name_length && to->node.mount == from->node.mount &&
+        is_within(home, from->folder.number, to->node.number))
+        return ENOTEMPTY;
+    if (to->must_be_folder && type != INODE_FOLDER)
+        return ENOTDIR;
     failure = to->node.number ? check_removable(self, to, type == INODE_FOLDER)
                               : check_vacant(self, to, type);
-    if (failure || to->folder.mount != from->folder.mount)
-        return failure ? failure : EXDEV;
-    if (type == INODE_FOLDER &&
-        is_within(ortet__vfs_tree(self, from->node), to->folder.number, from->node.number))
-        return EINVAL;
+    if (failure)
+        return failure;
     return from->node.mount ? ortet__hosted_rename(self, from, to)
                             : ortet__plain_rename(ortet__vfs_edit(self, 0), from, to);
 }
