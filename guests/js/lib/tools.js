@@ -5,6 +5,8 @@ const loop = load('loop');
 
 const errorTypes = new Map(Object.entries({ Error, TypeError, RangeError, SyntaxError }));
 
+const withResolvers = Promise.withResolvers.bind(Promise);
+
 function errorType(name) {
   const Type = { [name]: class extends Error {} }[name];
   hidden(Type.prototype, { name });
@@ -19,24 +21,28 @@ function errorFrom({ type, message }, frames) {
 }
 
 function isPlain(value) {
-  return (
-    native.classOf(value) === 'Object' &&
-    [Object.prototype, null].includes(Object.getPrototypeOf(value))
-  );
+  if (typeof value !== 'object' || native.classOf(value) !== 'Object') return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null;
+}
+
+function messageFor(name, values) {
+  while (values.length && values[values.length - 1] === undefined) values.pop();
+  if (values.length === 1 && isPlain(values[0])) return { kind: 'tool', name, args: values[0] };
+  return { kind: 'tool', name, positional: values };
 }
 
 function call(name, values) {
   const frames = native.frames();
-  return new Promise((resolve, reject) => {
-    while (values.length && values.at(-1) === undefined) values.pop();
-    const isNamed = values.length === 0 || (values.length === 1 && isPlain(values[0]));
-    const message = isNamed
-      ? { kind: 'tool', name, args: values[0] ?? {} }
-      : { kind: 'tool', name, args: {}, positional: values };
-    loop.callHost(message, ({ value, error }) =>
-      error ? reject(errorFrom(error, frames)) : resolve(value),
+  const { promise, resolve, reject } = withResolvers();
+  try {
+    loop.callHost(messageFor(name, values), (answer) =>
+      answer.error ? reject(errorFrom(answer.error, frames)) : resolve(answer.value),
     );
-  });
+  } catch (error) {
+    reject(error);
+  }
+  return promise;
 }
 
 function list() {
@@ -46,7 +52,11 @@ function list() {
 }
 
 const isListed = (name) => typeof name === 'string' && list().some((tool) => tool.name === name);
-const toolNamed = (name) => ({ [name]: (...values) => call(name, values) })[name];
+
+// A function holds only its name, so it is right for any fork.
+const functions = new Map();
+const functionFor = (name) => ({ [name]: (...values) => call(name, values) })[name];
+const toolNamed = (name) => functions.getOrInsertComputed(name, functionFor);
 
 // The language and libraries look for these on any object. Other names need no check: the host
 // answers a wrong one with ToolNotFound.
