@@ -1,5 +1,5 @@
-add_executable(ortet_cli
-  check.c displays.c guests.c json.c main.c options.c output.c run.c source.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(ortet_cli ${sources})
 target_compile_definitions(ortet_cli PRIVATE _GNU_SOURCE)
 target_link_libraries(ortet_cli PRIVATE ortet ortet_warnings ${CMAKE_DL_LIBS})
 set_target_properties(ortet_cli PROPERTIES
@@ -19,7 +19,6 @@ if(SKBUILD)
       list(APPEND places ${place})
     endforeach()
   endforeach()
-  get_target_property(sources ortet_cli SOURCES)
   add_executable(ortet_script ${sources})
   target_compile_definitions(ortet_script PRIVATE _GNU_SOURCE)
   target_link_libraries(ortet_script PRIVATE ortet ${CMAKE_DL_LIBS})

@@ -2,7 +2,9 @@
 #ifndef ORTET_CLI_H
 #define ORTET_CLI_H
 
+#include <getopt.h>
 #include <ortet.h>
+#include <sys/stat.h>
 
 /* Any other status is the guest's. */
 enum { EXIT_USAGE = 2, EXIT_FAULT = 125 };
@@ -13,6 +15,8 @@ enum { EXIT_USAGE = 2, EXIT_FAULT = 125 };
 /* ---- Commands. `argv[0]` is the command's name. Each returns the exit status. */
 
 int command_run(int argc, char **argv);
+int command_replay(int argc, char **argv);
+int command_inspect(int argc, char **argv);
 int command_guests(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_bundle(int argc, char **argv);
@@ -21,6 +25,12 @@ int command_bundle(int argc, char **argv);
 
 /* Writes text that came from a guest. On a terminal, control bytes and broken UTF-8 are escaped. */
 void output_write(ortet_stream stream, ortet_span data);
+
+/* The same, adding a line end to text that lacks one. */
+void output_line(ortet_stream stream, ortet_span text);
+
+/* Formats for standard output, with the same escapes. */
+PRINTF_LIKE(1) void output_format(const char *format, ...);
 
 /* Ends both streams. Returns `status`, or EXIT_FAULT if standard output could not be written. */
 int output_finish(int status);
@@ -43,7 +53,105 @@ bool parse_count(uint64_t *out, const char *option, const char *text, uint64_t l
 
 bool is_help(const char *word);
 
+/* getopt_long, which also gives each other word in order as OPTION_WORD, and -1 after the last.
+ * OPTION_WRONG comes after saying what is wrong. */
+enum { OPTION_WORD = 1, OPTION_WRONG = '?' };
+int next_option(int argc, char **argv, const char *letters, const struct option *names);
+
+/* Sets `*out`, unless it has been set. */
+bool take_only_word(const char **out, const char *word);
+
+/* ---- setup.c: the options of every command that makes or loads a sandbox. */
+
+// clang-format off
+enum {
+    OPTION_SEED = 256, OPTION_TIMEOUT, OPTION_MEMORY, OPTION_OUTPUT, OPTION_DISK, OPTION_FUEL,
+    OPTION_PROCESSES, OPTION_MOUNT, OPTION_PACKAGE, OPTION_POLICY, OPTION_AUDIT, OPTION_RECORD,
+    OPTION_SESSION, OPTION_KEY_FILE, OPTION_PORTABLE, OPTION_EMBEDDED_GUESTS,
+    OPTION_OWN /* a command numbers its own options from here */
+};
+
+#define LIMIT_OPTIONS                                                  \
+    {"timeout", required_argument, NULL, OPTION_TIMEOUT},              \
+    {"memory", required_argument, NULL, OPTION_MEMORY},                \
+    {"output", required_argument, NULL, OPTION_OUTPUT},                \
+    {"disk", required_argument, NULL, OPTION_DISK},                    \
+    {"fuel", required_argument, NULL, OPTION_FUEL},                    \
+    {"processes", required_argument, NULL, OPTION_PROCESSES}
+#define STORED_OPTIONS                                                 \
+    {"key-file", required_argument, NULL, OPTION_KEY_FILE},            \
+    {"portable", no_argument, NULL, OPTION_PORTABLE},                  \
+    {"embedded-guests", no_argument, NULL, OPTION_EMBEDDED_GUESTS}
+#define SANDBOX_OPTIONS                                                \
+    LIMIT_OPTIONS, STORED_OPTIONS,                                     \
+    {"env", required_argument, NULL, 'e'},                             \
+    {"seed", required_argument, NULL, OPTION_SEED},                    \
+    {"mount", required_argument, NULL, OPTION_MOUNT},                  \
+    {"package", required_argument, NULL, OPTION_PACKAGE},              \
+    {"policy", required_argument, NULL, OPTION_POLICY},                \
+    {"audit", required_argument, NULL, OPTION_AUDIT},                  \
+    {"record", required_argument, NULL, OPTION_RECORD},                \
+    {"session", required_argument, NULL, OPTION_SESSION}
+// clang-format on
+
+extern const char sandbox_options_help[];
+
+/* Each list has room for every word of the command line. */
+typedef struct setup {
+    ortet_limits limits;
+    uint64_t seed;
+    bool seeded, portable, embedded_guests;
+    ortet_value *env;
+    ortet_mount *mounts;
+    const char **packages;
+    uint32_t env_count, mount_count, package_count;
+    const char *policy, *audit, *record, *session;
+    ortet_buffer key;
+} setup;
+
+setup setup_new(int argc);
+void setup_free(setup *self);
+
+/* Takes one of SANDBOX_OPTIONS, and may change `value`. False after saying what is wrong. */
+bool setup_option(setup *self, int option, char *value);
+
+ortet_load_options setup_load_options(const setup *self);
+
+/* A new sandbox, or a fork of `from`. Returns 0, or an exit status after saying why. */
+int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
+                  ortet_snapshot *from);
+
+/* ---- session.c: each function returns 0, or an exit status after saying why. */
+
+/* A snapshot file that one command at a time may load and save again. */
+typedef struct session {
+    char *path, *lock_path;
+    int lock;
+    struct stat found; /* the file as it was loaded; zeros if there was none */
+} session;
+
+/* Waits for other commands that use `path`. Call session_close whatever it returns. */
+int session_open(session *self, const char *path);
+
+/* `*out` is NULL if there is no file yet. */
+int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
+                 ortet_runtime *runtime);
+int session_save(session *self, const setup *chosen, ortet_snapshot *state);
+void session_close(session *self);
+
+/* ---- drive.c */
+
+/* Runs a request to its end, passing on output, standard input and Ctrl-C. */
+ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
+                   ortet_error *err);
+
+/* Says on standard error how a run fell short, if it did. */
+void report_failure(const ortet_result *result);
+
 /* ---- source.c */
+
+/* Reads a file as it is, and otherwise like source_read. */
+int file_read(ortet_buffer *out, const char *path);
 
 /* Reads a program from a file, or from standard input for "-", and converts it to UTF-8. The
  * caller frees `out->data` with free(). Returns 0, or an exit status after saying why. */
@@ -54,13 +162,43 @@ const char *source_language(const ortet_runtime *runtime, const char *path, orte
 
 /* ---- displays.c */
 
-/* Saves a run's pictures and documents in `folder`, named after `path`, and prints plain text if
- * `print_text` is set. Returns false after saying what could not be saved. */
+/* Saves a run's pictures and documents in `folder`, if there is one, named after `path`, and
+ * prints plain text if `print_text` is set. Returns false after saying what could not be saved. */
 bool displays_show(const ortet_value *displays, const char *folder, const char *path,
                    bool print_text);
 
+/* ---- files.c: as in session.c. */
+
+typedef struct listed_file {
+    char *path, *link; /* the target of a link, which is not followed; else NULL */
+    ortet_file_info info;
+} listed_file;
+
+typedef struct file_list {
+    listed_file *items; /* in order of path */
+    size_t count;
+    size_t prefix; /* bytes of each path that name the listed folder */
+} file_list;
+
+/* All that is under `folder`. Call files_free whatever it returns. */
+int files_list(file_list *out, ortet_files *files, const char *folder);
+void files_free(file_list *list);
+
+/* `stored` is the number of bytes that the files take in their sandbox. */
+int files_extract(const file_list *list, ortet_files *files, const char *folder, uint64_t stored);
+
 /* ---- json.c */
 
-ortet_status json_print_result(const ortet_result *result, ortet_error *err);
+/* One object on a line. `before`, which may be NULL, is a map of further fields. Both return 0, or
+ * an exit status after saying why. */
+int json_print_result(const ortet_result *result, const ortet_value *before);
+int json_print(const ortet_value *value);
+
+ortet_value value_of_bool(bool value);
+ortet_value value_of_int(int64_t value);
+ortet_value value_of_span(ortet_span text);
+
+/* `count` is that of keys and values together. */
+ortet_value value_of_pairs(const ortet_value *items, size_t count);
 
 #endif

@@ -67,7 +67,7 @@ static bool save(const char *stem, unsigned *number, const char *extension, orte
 
 bool displays_show(const ortet_value *displays, const char *folder, const char *path,
                    bool print_text) {
-    char *stem = name_stem(folder, path);
+    char *stem = folder ? name_stem(folder, path) : NULL;
     unsigned number = 0, files = 0;
     bool saved = true;
     for (uint32_t i = 0; saved && i < displays->length; i++) {
@@ -76,7 +76,7 @@ bool displays_show(const ortet_value *displays, const char *folder, const char *
         if (!form || (form->type != ORTET_STRING && form->type != ORTET_BYTES))
             continue;
         ortet_span data = {form->as.data, form->length};
-        if (extension && files++ < MAX_FILES) {
+        if (extension && folder && files++ < MAX_FILES) {
             mkdir(folder, 0777); /* If it is still missing, saving says so. */
             saved = save(stem, &number, extension, data);
         } else if (!extension && print_text) {

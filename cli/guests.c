@@ -31,12 +31,6 @@ static const char help[] =
     "  ortet guests build science\n"
     "  ORTET_GUESTS=~/my-guest ortet guests\n";
 
-/* Takes `text`. A manifest is no more trusted with the terminal than its guest. */
-static void print_owned(char *text) {
-    output_write(ORTET_STDOUT, ortet_text(text));
-    free(text);
-}
-
 /* The languages, and then the compilers. */
 static const ortet_guest_info *any_guest(const ortet_runtime *runtime, size_t index) {
     size_t languages = 0;
@@ -53,11 +47,11 @@ static int list(void) {
         return fail(EXIT_FAULT, "%s", err.message);
     const ortet_guest_info *guest;
     for (size_t i = 0; (guest = any_guest(runtime, i)); i++) {
-        print_owned(format_new("%-10s %s\n%10s pack %s, in %s\n", guest->name, guest->description,
-                               "", guest->pack, guest->folder));
+        output_format("%-10s %s\n%10s pack %s, in %s\n", guest->name, guest->description,
+                               "", guest->pack, guest->folder);
         for (size_t j = 0; j < guest->library_count; j++)
-            print_owned(format_new("%s%s%s", j ? ", " : "           with ", guest->libraries[j],
-                                   j + 1 == guest->library_count ? "\n" : ""));
+            output_format("%s%s%s", j ? ", " : "           with ", guest->libraries[j],
+                                   j + 1 == guest->library_count ? "\n" : "");
     }
     if (!ortet_runtime_guest(runtime, 0))
         notice("no guest is installed; `ortet guests build python js` builds two");

@@ -8,7 +8,9 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-    {"run", command_run, "run a Python or JavaScript program in a sandbox"},
+    {"run", command_run, "run a program in a sandbox"},
+    {"replay", command_replay, "repeat the runs of a journal, and check them"},
+    {"inspect", command_inspect, "describe a snapshot or journal, and extract its files"},
     {"check", command_check, "report type and syntax errors, and run nothing"},
     {"bundle", command_bundle, "join a program and its imports into one file"},
     {"guests", command_guests, "list the installed languages, or build another"},

@@ -1,9 +1,10 @@
-/* The values of options: durations, sizes and counts. */
+/* Options, and their values: durations, sizes and counts. */
 #include "cli.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -73,4 +74,36 @@ bool parse_count(uint64_t *out, const char *option, const char *text, uint64_t l
 
 bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+int next_option(int argc, char **argv, const char *letters, const struct option *names) {
+    static bool past_options;
+    if (!past_options) {
+        const char *word = argv[optind];
+        char format[32];
+        /* The "-" hands over other words in order, whatever POSIXLY_CORRECT says. */
+        snprintf(format, sizeof format, "-:%s", letters);
+        int option = getopt_long(argc, argv, format, names, NULL);
+        if (option == ':')
+            notice("%s needs a value", word);
+        else if (option == OPTION_WRONG)
+            notice("unknown option %s; see `ortet %s --help`%s", word, argv[0],
+                   strcmp(argv[0], "run") ? "" : ", and put the program's own options after --");
+        if (option != -1)
+            return option == ':' ? OPTION_WRONG : option;
+        past_options = true;
+    }
+    if (optind == argc)
+        return -1;
+    optarg = argv[optind++];
+    return OPTION_WORD;
+}
+
+bool take_only_word(const char **out, const char *word) {
+    if (*out) {
+        notice("give one file, not both '%s' and '%s'", *out, word);
+        return false;
+    }
+    *out = word;
+    return true;
 }

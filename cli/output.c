@@ -106,6 +106,12 @@ void output_write(ortet_stream stream, ortet_span data) {
     flush(to);
 }
 
+void output_line(ortet_stream stream, ortet_span text) {
+    output_write(stream, text);
+    if (text.length > 0 && text.data[text.length - 1] != '\n')
+        output_write(stream, ortet_text("\n"));
+}
+
 int output_finish(int status) {
     escape_partial(&out);
     flush(&out);
@@ -145,6 +151,15 @@ char *format_new(const char *format, ...) {
     return text;
 }
 
+void output_format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
+    va_end(arguments);
+    output_write(ORTET_STDOUT, ortet_text(text));
+    free(text);
+}
+
 /* Takes `message`. It may quote a guest or a file's name, so it is escaped like their output. */
 static void print_message(char *message) {
     output_write(ORTET_STDERR, ortet_text(errors.mid_line ? "\nortet: " : "ortet: "));
@@ -169,7 +184,9 @@ int fail(int status, const char *format, ...) {
 }
 
 int fail_with(const ortet_error *err) {
-    bool wrong_call =
-        err->status == ORTET_INVALID || err->status == ORTET_NO_GUEST || err->status == ORTET_LIMIT;
+    bool wrong_path = err->os_error == ENOENT || err->os_error == ENOTDIR ||
+                      err->os_error == EISDIR || err->os_error == EACCES;
+    bool wrong_call = wrong_path || err->status == ORTET_INVALID || err->status == ORTET_NO_GUEST ||
+                      err->status == ORTET_LIMIT || err->status == ORTET_BAD_POLICY;
     return fail(wrong_call ? EXIT_USAGE : EXIT_FAULT, "%s", err->message);
 }

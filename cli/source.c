@@ -112,17 +112,24 @@ static int decode(ortet_buffer *text, const char *name) {
     return convert_to_utf8(text, encoding, name);
 }
 
-int source_read(ortet_buffer *out, const char *path) {
+static const char *name_of(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+int file_read(ortet_buffer *out, const char *path) {
     *out = (ortet_buffer){0};
-    bool piped = strcmp(path, "-") == 0;
-    const char *name = piped ? "standard input" : path;
-    FILE *file = piped ? stdin : fopen(path, "rb");
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (!file)
-        return fail(EXIT_USAGE, "cannot open %s: %s", name, strerror(errno));
-    int status = read_all(out, file, name);
-    if (!piped)
+        return fail(EXIT_USAGE, "cannot open %s: %s", path, strerror(errno));
+    int status = read_all(out, file, name_of(path));
+    if (file != stdin)
         fclose(file);
-    return status || !out->data ? status : decode(out, name);
+    return status;
+}
+
+int source_read(ortet_buffer *out, const char *path) {
+    int status = file_read(out, path);
+    return status || !out->data ? status : decode(out, name_of(path));
 }
 
 /* A language that has no guest is known all the same, so that it is not mistaken for Python. */

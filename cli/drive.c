@@ -1,0 +1,87 @@
+/* One run, joined to the program's own streams. */
+#include "cli.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Seconds that the guest may run or wait before we look for Ctrl-C. */
+static const double slice = 0.1;
+
+static volatile sig_atomic_t ctrl_c;
+
+static void note_ctrl_c(int number) {
+    (void)number;
+    ctrl_c = 1;
+}
+
+/* A second Ctrl-C ends the program at once. A background job goes on ignoring both. */
+static void catch_ctrl_c(void) {
+    struct sigaction action;
+    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
+        action = (struct sigaction){.sa_handler = note_ctrl_c, .sa_flags = (int)SA_RESETHAND};
+        sigaction(SIGINT, &action, NULL);
+    }
+}
+
+/* Standard input is read only when the guest asks, so a program that reads none leaves it alone. */
+static ortet_status feed_input(ortet_sandbox *box, double wait, ortet_error *err) {
+    static char chunk[1 << 16];
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    if (poll(&input, 1, (int)(wait * 1000) + 1) <= 0)
+        return ORTET_OK;
+    ssize_t length = read(STDIN_FILENO, chunk, sizeof chunk);
+    if (length < 0 && (errno == EINTR || errno == EAGAIN))
+        return ORTET_OK;
+    if (length < 0 && errno != EBADF) {
+        *err = (ortet_error){.status = ORTET_SYSTEM, .os_error = errno};
+        snprintf(err->message, sizeof err->message, "cannot read standard input: %s",
+                 strerror(err->os_error));
+        return err->status;
+    }
+    return ortet_give_input(box, (ortet_span){chunk, length < 0 ? 0 : (size_t)length}, err);
+}
+
+ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
+                   ortet_error *err) {
+    /* Starting may compile a guest, during which Ctrl-C just ends the program. */
+    ortet_status status = ortet_start(box, request, err);
+    catch_ctrl_c();
+    while (status == ORTET_OK) {
+        if (ctrl_c) {
+            ctrl_c = 0;
+            ortet_interrupt(box);
+        }
+        ortet_event event;
+        if ((status = ortet_step(&event, box, slice, err)) != ORTET_OK)
+            break;
+        switch (event.kind) {
+        case ORTET_EVENT_DONE:
+            *out = event.result;
+            return ORTET_OK;
+        case ORTET_EVENT_OUTPUT:
+            output_write(event.stream, event.data);
+            break;
+        case ORTET_EVENT_INPUT:
+            status = feed_input(box, event.wait < slice ? event.wait : slice, err);
+            break;
+        case ORTET_EVENT_SLEEP:
+            ortet_sleep(box, event.wait < slice ? event.wait : slice);
+            break;
+        default: /* the slice is over; this sandbox has no tools that could be called */
+            break;
+        }
+    }
+    return status;
+}
+
+void report_failure(const ortet_result *result) {
+    if (result->truncated)
+        notice("output past %zu bytes was dropped; --output raises the limit",
+               result->out.length + result->err.length);
+    if (result->error && result->error->kind != ORTET_FAILED_EXIT)
+        output_line(ORTET_STDERR, result->error->report);
+}

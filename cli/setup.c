@@ -1,0 +1,222 @@
+/* From a command line to a sandbox: its limits and what it is granted. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const char sandbox_options_help[] =
+    "What the program may reach:\n"
+    "      --mount HOST:GUEST[:MODE]\n"
+    "                      a folder of yours: ro (the default), rw, or overlay, whose\n"
+    "                      changes stay in the sandbox\n"
+    "      --package PATH  a pure-Python wheel or folder\n"
+    "      --policy FILE   JSON whose \"http\" section allows URLs\n"
+    "  -e, --env NAME[=V]  set a variable; without a value, pass on yours\n"
+    "      --seed N        fix the program's randomness\n"
+    "\n"
+    "What is kept:\n"
+    "      --session FILE  load the sandbox from FILE if it exists, and save it there after\n"
+    "      --portable      store the guests in the session too\n"
+    "      --embedded-guests  allow a portable session's own guests to be compiled\n"
+    "      --key-file FILE authenticate the session with the bytes of FILE\n"
+    "      --record FILE   write a journal for `ortet replay`\n"
+    "      --audit FILE    add a line of JSON for each call to the host\n"
+    "\n"
+    "Limits:\n"
+    "      --timeout TIME  such as 500ms, 5s or 2m (default 30s)\n"
+    "      --memory SIZE   such as 256M or 1G (default 512M)\n"
+    "      --output SIZE   output past this is dropped (default 8M)\n"
+    "      --disk SIZE     for the sandbox's files (default 256M)\n"
+    "      --fuel N        WebAssembly operations (default: not counted)\n"
+    "      --processes N   (default 64)\n";
+
+setup setup_new(int argc) {
+    size_t words = (size_t)argc;
+    return (setup){.limits.size = sizeof(ortet_limits),
+                   .env = resize(NULL, 2 * words * sizeof(ortet_value)),
+                   .mounts = resize(NULL, words * sizeof(ortet_mount)),
+                   .packages = (const char **)resize(NULL, words * sizeof(char *))};
+}
+
+void setup_free(setup *self) {
+    free(self->env);
+    free(self->mounts);
+    free((void *)self->packages);
+    free(self->key.data);
+}
+
+static bool set_variable(setup *self, const char *word) {
+    size_t length = strcspn(word, "=");
+    const char *value = word[length] ? word + length + 1 : getenv(word);
+    if (length == 0 || !value) {
+        notice("--env takes NAME=VALUE, or the NAME of a variable that is set, not '%s'", word);
+        return false;
+    }
+    ortet_value *pair = self->env, *end = self->env + 2 * (size_t)self->env_count;
+    while (pair < end && (pair->length != length || memcmp(pair->as.data, word, length) != 0))
+        pair += 2;
+    self->env_count += pair == end;
+    pair[0] = value_of_span((ortet_span){word, length});
+    pair[1] = ortet_string(value);
+    return true;
+}
+
+/* Read from the right, so that the host's path may hold colons. */
+static bool add_mount(setup *self, char *word) {
+    static const char *const modes[] = {[ORTET_MOUNT_READ_ONLY] = ":ro",
+                                        [ORTET_MOUNT_WRITABLE] = ":rw",
+                                        [ORTET_MOUNT_OVERLAY] = ":overlay"};
+    ortet_mount mount = {.size = sizeof mount, .host_path = word};
+    char *end = word + strlen(word), *colon = strrchr(word, ':');
+    for (size_t i = 0; colon && i < COUNT_OF(modes); i++) {
+        if (strcasecmp(colon, modes[i]) == 0) {
+            mount.mode = (ortet_mount_mode)i;
+            end = colon;
+        }
+    }
+    colon = memrchr(word, ':', (size_t)(end - word));
+    char *earlier = colon ? memrchr(word, ':', (size_t)(colon - word)) : NULL;
+    bool unknown_mode = earlier && earlier[1] == '/' && colon[1] != '/';
+    if (!colon || colon == word || colon + 1 == end || unknown_mode) {
+        notice("--mount takes HOST:GUEST, and then :ro, :rw or :overlay, not '%s'", word);
+        return false;
+    }
+    *colon = *end = '\0';
+    mount.guest_path = colon + 1;
+    self->mounts[self->mount_count++] = mount;
+    return true;
+}
+
+static bool read_key(setup *self, const char *path) {
+    free(self->key.data);
+    if (file_read(&self->key, path) != 0)
+        return false;
+    if (self->key.length == 0)
+        notice("the key in %s is empty", path);
+    return self->key.length > 0;
+}
+
+static bool set_path(const char **out, const char *option, const char *path) {
+    if (!*path)
+        notice("%s needs a file's name", option);
+    *out = path;
+    return *path;
+}
+
+bool setup_option(setup *self, int option, char *value) {
+    uint64_t count;
+    switch (option) {
+    case 'e':
+        return set_variable(self, value);
+    case OPTION_SEED:
+        return self->seeded = parse_count(&self->seed, "--seed", value, 0, UINT64_MAX);
+    case OPTION_TIMEOUT:
+        return parse_duration(&self->limits.timeout, "--timeout", value);
+    case OPTION_MEMORY:
+        return parse_size(&self->limits.memory, "--memory", value);
+    case OPTION_OUTPUT:
+        return parse_size(&self->limits.output, "--output", value);
+    case OPTION_DISK:
+        return parse_size(&self->limits.disk, "--disk", value);
+    case OPTION_FUEL:
+        return parse_count(&self->limits.fuel, "--fuel", value, 1, INT64_MAX);
+    case OPTION_PROCESSES:
+        if (!parse_count(&count, "--processes", value, 1, UINT32_MAX))
+            return false;
+        self->limits.processes = (uint32_t)count;
+        return true;
+    case OPTION_MOUNT:
+        return add_mount(self, value);
+    case OPTION_PACKAGE:
+        return set_path(&self->packages[self->package_count++], "--package", value);
+    case OPTION_POLICY:
+        return set_path(&self->policy, "--policy", value);
+    case OPTION_AUDIT:
+        return set_path(&self->audit, "--audit", value);
+    case OPTION_RECORD:
+        return set_path(&self->record, "--record", value);
+    case OPTION_SESSION:
+        return set_path(&self->session, "--session", value);
+    case OPTION_KEY_FILE:
+        return read_key(self, value);
+    case OPTION_PORTABLE:
+        return self->portable = true;
+    case OPTION_EMBEDDED_GUESTS:
+        return self->embedded_guests = true;
+    default: /* OPTION_WRONG, which has been explained */
+        return false;
+    }
+}
+
+ortet_load_options setup_load_options(const setup *self) {
+    return (ortet_load_options){.size = sizeof(ortet_load_options),
+                                .embedded_guests = self->embedded_guests,
+                                .key = {self->key.data, self->key.length},
+                                .limits = &self->limits};
+}
+
+static int make_grants(ortet_grants **out, const setup *self) {
+    *out = NULL;
+    if (!self->policy && !self->audit)
+        return 0;
+    ortet_buffer text = {0};
+    ortet_value *policy = NULL;
+    ortet_error err;
+    int status = self->policy ? source_read(&text, self->policy) : 0;
+    if (!status && self->policy &&
+        ortet_value_from_json(&policy, (ortet_span){text.data, text.length}, &err) != ORTET_OK)
+        status = fail(EXIT_USAGE, "%s: %s", self->policy, err.message);
+    ortet_grants_options options = {
+        .size = sizeof options, .policy = policy, .audit_log = self->audit};
+    if (!status && ortet_grants_new(out, &options, &err) != ORTET_OK)
+        status = err.status == ORTET_BAD_POLICY
+                     ? fail(EXIT_USAGE, "%s: %s", self->policy, err.message)
+                     : fail_with(&err);
+    ortet_value_free(policy);
+    free(text.data);
+    return status;
+}
+
+/* A fork inherits what is unset, but one command's limits should not bind the next. So the limits
+ * of a new sandbox are given in full. */
+static ortet_status fork_with_own_limits(ortet_sandbox **out, ortet_runtime *runtime,
+                                         ortet_snapshot *from, ortet_options options,
+                                         ortet_error *err) {
+    ortet_sandbox *blank;
+    ortet_options only_limits = {.size = sizeof only_limits, .limits = options.limits};
+    ortet_status status = ortet_sandbox_new(&blank, runtime, &only_limits, err);
+    if (status == ORTET_OK) {
+        options.limits = ortet_sandbox_limits(blank);
+        status = ortet_snapshot_fork(out, from, &options, err);
+    }
+    ortet_sandbox_free(blank);
+    return status;
+}
+
+int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
+                  ortet_snapshot *from) {
+    *out = NULL;
+    const ortet_mount **mounts =
+        (const ortet_mount **)resize(NULL, self->mount_count * sizeof(ortet_mount *));
+    for (size_t i = 0; i < self->mount_count; i++)
+        mounts[i] = &self->mounts[i];
+    ortet_value env = value_of_pairs(self->env, 2 * (size_t)self->env_count);
+    ortet_options options = {.size = sizeof options,
+                             .limits = &self->limits,
+                             .env = self->env_count ? &env : NULL,
+                             .seed = self->seeded ? &self->seed : NULL,
+                             .mounts = mounts,
+                             .mount_count = self->mount_count,
+                             .packages = self->packages,
+                             .package_count = self->package_count,
+                             .record = self->record};
+    ortet_error err;
+    int status = make_grants(&options.grants, self);
+    if (!status && (from ? fork_with_own_limits(out, runtime, from, options, &err)
+                         : ortet_sandbox_new(out, runtime, &options, &err)) != ORTET_OK)
+        status = fail_with(&err);
+    ortet_grants_free(options.grants);
+    free((void *)mounts);
+    return status;
+}
