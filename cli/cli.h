@@ -15,6 +15,7 @@ enum { EXIT_USAGE = 2, EXIT_FAULT = 125 };
 /* ---- Commands. `argv[0]` is the command's name. Each returns the exit status. */
 
 int command_run(int argc, char **argv);
+int command_repl(int argc, char **argv);
 int command_replay(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_guests(int argc, char **argv);
@@ -29,6 +30,9 @@ void output_write(ortet_stream stream, ortet_span data);
 /* The same, adding a line end to text that lacks one. */
 void output_line(ortet_stream stream, ortet_span text);
 
+/* Ends the line on each stream that is in the middle of one. */
+void output_end_line(void);
+
 /* Formats for standard output, with the same escapes. */
 PRINTF_LIKE(1) void output_format(const char *format, ...);
 
@@ -39,6 +43,8 @@ int output_finish(int status);
 PRINTF_LIKE(1) void notice(const char *format, ...);
 PRINTF_LIKE(2) int fail(int status, const char *format, ...);
 int fail_with(const ortet_error *err);
+
+_Noreturn void out_of_memory(void);
 
 /* These end the program if there is no memory. */
 void *resize(void *block, size_t size);
@@ -130,20 +136,28 @@ typedef struct session {
     struct stat found; /* the file as it was loaded; zeros if there was none */
 } session;
 
-/* Waits for other commands that use `path`. Call session_close whatever it returns. */
-int session_open(session *self, const char *path);
-
-/* `*out` is NULL if there is no file yet. */
-int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
-                 ortet_runtime *runtime);
+/* The sandbox that the options ask for. With --session it waits for other commands that use the
+ * file, and sets `self->path`. Call session_close whatever it returns. */
+int session_sandbox(ortet_sandbox **out, session *self, const setup *chosen,
+                    ortet_runtime *runtime);
 int session_save(session *self, const setup *chosen, ortet_snapshot *state);
 void session_close(session *self);
+
+/* Saves to a file that this command has not opened; session_holds tells whether it has. */
+int session_save_as(const char *path, const setup *chosen, ortet_snapshot *state);
+bool session_holds(const session *self, const char *path);
+
+bool is_same_file(const struct stat *a, const struct stat *b);
 
 /* ---- drive.c */
 
 /* Runs a request to its end, passing on output, standard input and Ctrl-C. */
 ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                    ortet_error *err);
+
+/* From now on no Ctrl-C ends the program. take_ctrl_c tells whether one came, and forgets it. */
+void outlive_ctrl_c(void);
+bool take_ctrl_c(void);
 
 /* Says on standard error how a run fell short, if it did. */
 void report_failure(const ortet_result *result);
@@ -160,7 +174,36 @@ int source_read(ortet_buffer *out, const char *path);
 /* The language by the file's name, which may be NULL, or else by the first line; else Python. */
 const char *source_language(const ortet_runtime *runtime, const char *path, ortet_span code);
 
+/* The language that a word such as "py" or "bash" stands for; else the word. */
+const char *language_named(const ortet_runtime *runtime, const char *word);
+
+/* ---- unfinished.c */
+
+bool is_unfinished(ortet_runtime *runtime, const char *language, const char *text);
+
+/* ---- editor.c */
+
+void editor_open(void);
+void editor_close(void);
+
+/* A line without its end, to be freed; NULL at the end of the input, or after Ctrl-C. */
+char *editor_read(const char *prompt);
+
+/* ---- page.c */
+
+typedef struct page page;
+
+page *page_new(void);
+void page_add(page *self, const ortet_replayed *run);
+
+/* To standard output if `path` is NULL. Returns 0, or an exit status after saying why. */
+int page_write(page *self, const char *path, const char *title, const char *warning);
+void page_free(page *self);
+
 /* ---- displays.c */
+
+/* True if the last display is the run's value, whose text is `text`. */
+bool displays_end_with(const ortet_value *displays, ortet_span text);
 
 /* Saves a run's pictures and documents in `folder`, if there is one, named after `path`, and
  * prints plain text if `print_text` is set. Returns false after saying what could not be saved. */
@@ -193,6 +236,8 @@ int files_extract(const file_list *list, ortet_files *files, const char *folder,
  * an exit status after saying why. */
 int json_print_result(const ortet_result *result, const ortet_value *before);
 int json_print(const ortet_value *value);
+
+const char *call_status_name(ortet_call_status status);
 
 ortet_value value_of_bool(bool value);
 ortet_value value_of_int(int64_t value);

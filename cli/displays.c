@@ -65,6 +65,13 @@ static bool save(const char *stem, unsigned *number, const char *extension, orte
     return saved;
 }
 
+bool displays_end_with(const ortet_value *displays, ortet_span text) {
+    const ortet_value *last = displays->length ? &displays->as.items[displays->length - 1] : NULL;
+    const ortet_value *plain = ortet_value_get(last, "text/plain");
+    return plain && text.data && plain->type == ORTET_STRING && plain->length == text.length &&
+           memcmp(plain->as.data, text.data, text.length) == 0;
+}
+
 bool displays_show(const ortet_value *displays, const char *folder, const char *path,
                    bool print_text) {
     char *stem = folder ? name_stem(folder, path) : NULL;

@@ -18,13 +18,24 @@ static void note_ctrl_c(int number) {
     ctrl_c = 1;
 }
 
-/* A second Ctrl-C ends the program at once. A background job goes on ignoring both. */
-static void catch_ctrl_c(void) {
+/* A background job goes on ignoring it. */
+static void catch_ctrl_c(int flags) {
     struct sigaction action;
-    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN) {
-        action = (struct sigaction){.sa_handler = note_ctrl_c, .sa_flags = (int)SA_RESETHAND};
+    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
+        action = (struct sigaction){.sa_handler = note_ctrl_c, .sa_flags = flags};
         sigaction(SIGINT, &action, NULL);
     }
+}
+
+void outlive_ctrl_c(void) {
+    catch_ctrl_c(0);
+}
+
+bool take_ctrl_c(void) {
+    bool came = ctrl_c;
+    if (came)
+        ctrl_c = 0;
+    return came;
 }
 
 /* Standard input is read only when the guest asks, so a program that reads none leaves it alone. */
@@ -49,12 +60,10 @@ ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *
                    ortet_error *err) {
     /* Starting may compile a guest, during which Ctrl-C just ends the program. */
     ortet_status status = ortet_start(box, request, err);
-    catch_ctrl_c();
+    catch_ctrl_c((int)SA_RESETHAND); /* so a second one ends it too */
     while (status == ORTET_OK) {
-        if (ctrl_c) {
-            ctrl_c = 0;
+        if (take_ctrl_c())
             ortet_interrupt(box);
-        }
         ortet_event event;
         if ((status = ortet_step(&event, box, slice, err)) != ORTET_OK)
             break;

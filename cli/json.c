@@ -38,12 +38,16 @@ static ortet_value text_or_none(const char *text) {
     return text ? ortet_string(text) : none;
 }
 
-/* The list and its maps are one block, which the caller frees through `as.items`. */
-static ortet_value list_calls(ortet_calls calls) {
+const char *call_status_name(ortet_call_status status) {
     static const char *const statuses[] = {
         [ORTET_CALL_OPEN] = "open",     [ORTET_CALL_PENDING] = "pending", [ORTET_CALL_OK] = "ok",
         [ORTET_CALL_FAILED] = "failed", [ORTET_CALL_DENIED] = "denied",
     };
+    return statuses[status];
+}
+
+/* The list and its maps are one block, which the caller frees through `as.items`. */
+static ortet_value list_calls(ortet_calls calls) {
     enum { WIDTH = 12 };
     ortet_value *maps = resize(NULL, calls.count * (WIDTH + 1) * sizeof *maps);
     for (size_t i = 0; i < calls.count; i++) {
@@ -53,7 +57,7 @@ static ortet_value list_calls(ortet_calls calls) {
             ortet_string("id"), value_of_int(call->id),
             ortet_string("tool"), ortet_string(call->tool),
             ortet_string("args"), call->args ? *call->args : none,
-            ortet_string("status"), ortet_string(statuses[call->status]),
+            ortet_string("status"), ortet_string(call_status_name(call->status)),
             ortet_string("error_type"), text_or_none(call->error_type),
             ortet_string("error_message"), text_or_none(call->error_message),
         };

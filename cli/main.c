@@ -9,6 +9,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", command_run, "run a program in a sandbox"},
+    {"repl", command_repl, "run code as you type it"},
     {"replay", command_replay, "repeat the runs of a journal, and check them"},
     {"inspect", command_inspect, "describe a snapshot or journal, and extract its files"},
     {"check", command_check, "report type and syntax errors, and run nothing"},

@@ -112,6 +112,13 @@ void output_line(ortet_stream stream, ortet_span text) {
         output_write(stream, ortet_text("\n"));
 }
 
+void output_end_line(void) {
+    if (out.mid_line)
+        output_write(ORTET_STDOUT, ortet_text("\n"));
+    if (errors.mid_line)
+        output_write(ORTET_STDERR, ortet_text("\n"));
+}
+
 int output_finish(int status) {
     escape_partial(&out);
     flush(&out);
@@ -123,7 +130,7 @@ int output_finish(int status) {
                      : status;
 }
 
-static _Noreturn void out_of_memory(void) {
+_Noreturn void out_of_memory(void) {
     fputs("ortet: out of memory\n", stderr);
     exit(EXIT_FAULT);
 }

@@ -3,7 +3,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char help[] =
     "Usage: ortet replay JOURNAL [OPTION...]\n"
@@ -15,6 +17,8 @@ static const char help[] =
     "  -p, --print         also print each run's last expression\n"
     "  -v, --verbose       show each run's code on standard error\n"
     "      --json          print one JSON object a line, for each run\n"
+    "      --html [FILE]   write one page with the fork tree and every run, in place of the\n"
+    "                      output (default: JOURNAL.html, or standard output if it is redirected)\n"
     "      --displays DIR  save the runs' pictures there\n"
     "      --until N       stop after run N\n"
     "      --save FILE     save the last run's sandbox, for `ortet run --session FILE`\n"
@@ -28,24 +32,28 @@ static const char help[] =
     "\n"
     "Examples:\n"
     "  ortet run flaky.py --record flaky.journal && ortet replay flaky.journal\n"
+    "  ortet replay agent.journal --html agent.html\n"
     "  ortet replay agent.journal --until 12 --save before-the-bug.ortet\n";
 
 enum { EXIT_DIVERGED = 1 };
 
 typedef struct settings {
     setup bounds;
-    const char *path, *displays, *save;
+    const char *path, *displays, *save, *html_path;
+    page *html;
+    bool after_html; /* the last word was --html */
     uint64_t until;
     bool json, print, verbose, help;
 } settings;
 
-enum { JSON = OPTION_OWN, DISPLAYS, UNTIL, SAVE };
+enum { JSON = OPTION_OWN, HTML, DISPLAYS, UNTIL, SAVE };
 
 static const struct option long_options[] = {
     {"print", no_argument, NULL, 'p'},
     {"verbose", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, JSON},
+    {"html", optional_argument, NULL, HTML},
     {"displays", required_argument, NULL, DISPLAYS},
     {"until", required_argument, NULL, UNTIL},
     {"save", required_argument, NULL, SAVE},
@@ -56,7 +64,13 @@ static const struct option long_options[] = {
 };
 
 static bool apply_option(settings *set, int option, char *value) {
+    bool after_html = set->after_html;
+    set->after_html = option == HTML && !value;
     switch (option) {
+    case HTML:
+        set->html = set->html ? set->html : page_new();
+        set->html_path = value;
+        return true;
     case 'p':
         return set->print = true;
     case 'v':
@@ -74,7 +88,7 @@ static bool apply_option(settings *set, int option, char *value) {
     case UNTIL:
         return parse_count(&set->until, "--until", value, 1, UINT64_MAX);
     case OPTION_WORD:
-        return take_only_word(&set->path, value);
+        return take_only_word(after_html ? &set->html_path : &set->path, value);
     default:
         return setup_option(&set->bounds, option, value);
     }
@@ -98,6 +112,10 @@ static int print_as_json(const ortet_replayed *run) {
 
 static int show(const settings *set, const ortet_replayed *run) {
     const ortet_result *result = run->result;
+    if (set->html) {
+        page_add(set->html, run);
+        return 0;
+    }
     if (set->verbose) {
         notice("run %" PRIu64 ", in sandbox %" PRIu64 ", %s%s:", run->number, run->sandbox,
                run->language, run->resumed ? ", resumed" : "");
@@ -115,7 +133,7 @@ static int show(const settings *set, const ortet_replayed *run) {
     bool saved = displays_show(result->displays, set->displays, set->path, !set->json);
     if (set->json)
         return print_as_json(run) || !saved ? EXIT_FAULT : 0;
-    if (set->print)
+    if (set->print && !displays_end_with(result->displays, result->text))
         output_line(ORTET_STDOUT, result->text);
     report_failure(result);
     return saved ? 0 : EXIT_FAULT;
@@ -126,12 +144,12 @@ static int explain(const ortet_error *err) {
 }
 
 /* Leaves in `*last` the state after the last run, if the caller wants it saved. */
-static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay *replay) {
-    ortet_error err;
+static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay *replay,
+                       ortet_error *err) {
     uint64_t count = 0;
     for (const ortet_replayed *run; !set->until || count < set->until;) {
-        if (ortet_replay_next(&run, replay, &err) != ORTET_OK)
-            return explain(&err);
+        if (ortet_replay_next(&run, replay, err) != ORTET_OK)
+            return explain(err);
         if (!run)
             break;
         count = run->number;
@@ -139,7 +157,7 @@ static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay 
         ortet_result_free(run->result);
         if (!status && set->save && (!set->until || count == set->until)) {
             ortet_snapshot_free(*last);
-            status = ortet_replay_snapshot(last, replay, &err) ? explain(&err) : 0;
+            status = ortet_replay_snapshot(last, replay, err) ? explain(err) : 0;
         }
         if (status)
             return status;
@@ -147,20 +165,28 @@ static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay 
     if (count < set->until)
         return fail(EXIT_USAGE, "%s has no run %" PRIu64 "; it has %" PRIu64, set->path, set->until,
                     count);
-    if (set->save && !*last && ortet_replay_snapshot(last, replay, &err) != ORTET_OK)
-        return explain(&err);
+    if (set->save && !*last && ortet_replay_snapshot(last, replay, err) != ORTET_OK)
+        return explain(err);
     if (!set->until && !ortet_replay_is_complete(replay))
         notice("%s was cut short; its %" PRIu64 " whole run%s replayed", set->path, count,
                count == 1 ? " was" : "s were");
     return 0;
 }
 
-static int save(const settings *set, ortet_snapshot *state) {
-    session kept;
-    int status = session_open(&kept, set->save);
-    if (!status)
-        status = session_save(&kept, &set->bounds, state);
-    session_close(&kept);
+static bool is_journal_itself(const settings *set) {
+    struct stat page_file, journal;
+    return set->html_path && stat(set->html_path, &page_file) == 0 &&
+           stat(set->path, &journal) == 0 && is_same_file(&page_file, &journal);
+}
+
+/* A page is written after a difference too, since it shows how far all went well. */
+static int write_page(const settings *set, const ortet_replay *replay, const ortet_error *err) {
+    const char *slash = strrchr(set->path, '/');
+    const char *warning = ortet_replay_is_complete(replay) ? NULL : "The journal was cut short.";
+    char *beside = isatty(STDOUT_FILENO) ? format_new("%s.html", set->path) : NULL;
+    int status = page_write(set->html, set->html_path ? set->html_path : beside,
+                            slash ? slash + 1 : set->path, err->status ? err->message : warning);
+    free(beside);
     return status;
 }
 
@@ -169,12 +195,14 @@ static int replay_file(const settings *set) {
     ortet_replay *replay = NULL;
     ortet_snapshot *last = NULL;
     ortet_load_options options = setup_load_options(&set->bounds);
-    ortet_error err;
+    ortet_error err = {0};
     bool opened = ortet_runtime_new(&runtime, NULL, &err) == ORTET_OK &&
                   ortet_replay_open(&replay, runtime, set->path, &options, &err) == ORTET_OK;
-    int status = opened ? repeat_runs(&last, set, replay) : explain(&err);
+    int status = opened ? repeat_runs(&last, set, replay, &err) : explain(&err);
+    if (opened && set->html && status != EXIT_USAGE && write_page(set, replay, &err) != 0)
+        status = EXIT_FAULT;
     if (!status && last)
-        status = save(set, last);
+        status = session_save_as(set->save, &set->bounds, last);
     ortet_snapshot_free(last);
     ortet_replay_free(replay);
     ortet_runtime_free(runtime);
@@ -186,11 +214,18 @@ int command_replay(int argc, char **argv) {
     int status = 0;
     for (int option; !status && (option = next_option(argc, argv, "pvh", long_options)) != -1;)
         status = apply_option(&set, option, optarg) ? 0 : EXIT_USAGE;
+    if (!set.path) { /* the word after --html was the journal */
+        set.path = set.html_path;
+        set.html_path = NULL;
+    }
     if (!status && set.help)
         fputs(help, stdout);
+    else if (!status && set.path && is_journal_itself(&set))
+        status = fail(EXIT_USAGE, "the page would overwrite the journal %s", set.path);
     else if (!status)
         status = set.path ? replay_file(&set)
                           : fail(EXIT_USAGE, "give a JOURNAL; see `ortet replay --help`");
+    page_free(set.html);
     setup_free(&set.bounds);
     return status;
 }

@@ -131,7 +131,7 @@ static int report(const settings *set, const char *file, const ortet_result *res
         const ortet_value before = value_of_pairs(pair, COUNT_OF(pair));
         return json_print_result(result, set->diff ? &before : NULL) ? EXIT_FAULT : status;
     }
-    if (set->print)
+    if (set->print && !displays_end_with(result->displays, result->text))
         output_line(ORTET_STDOUT, result->text);
     output_write(ORTET_STDOUT, diff);
     report_failure(result);
@@ -182,14 +182,9 @@ static int run_code(const settings *set, ortet_span code) {
         .stream_input = file || set->code,
     };
     session kept = {0};
-    ortet_snapshot *loaded = NULL;
     ortet_sandbox *box = NULL;
     ortet_result *result = NULL;
-    int status = set->sandbox.session ? session_open(&kept, set->sandbox.session) : 0;
-    if (!status && kept.path)
-        status = session_load(&loaded, &kept, &set->sandbox, runtime);
-    if (!status)
-        status = setup_sandbox(&box, &set->sandbox, runtime, loaded);
+    int status = session_sandbox(&box, &kept, &set->sandbox, runtime);
     if (!status)
         status = drive(&result, box, &request, &err) == ORTET_OK
                      ? finish(set, file, box, &kept, result)
@@ -197,7 +192,6 @@ static int run_code(const settings *set, ortet_span code) {
     session_close(&kept);
     ortet_result_free(result);
     ortet_sandbox_free(box);
-    ortet_snapshot_free(loaded);
     ortet_runtime_free(runtime);
     return status;
 }

@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static bool is_same_file(const struct stat *a, const struct stat *b) {
+bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
@@ -43,13 +43,22 @@ static int take_lock(session *self) {
     }
 }
 
-int session_open(session *self, const char *path) {
-    /* Every link to one file must lead to one lock. */
-    char *real = realpath(path, NULL);
-    *self = (session){.path = format_new("%s", path),
-                      .lock_path = format_new("%s.lock", real ? real : path),
-                      .lock = -1};
+/* Every link to one file must lead to one lock. */
+static char *lock_path_of(const char *path) {
+    char *real = realpath(path, NULL), *lock_path = format_new("%s.lock", real ? real : path);
     free(real);
+    return lock_path;
+}
+
+bool session_holds(const session *self, const char *path) {
+    char *lock_path = lock_path_of(path);
+    struct stat held, named = look_at(lock_path);
+    free(lock_path);
+    return self->path && fstat(self->lock, &held) == 0 && is_same_file(&held, &named);
+}
+
+static int session_open(session *self, const char *path) {
+    *self = (session){.path = format_new("%s", path), .lock_path = lock_path_of(path), .lock = -1};
     int failure = take_lock(self);
     if (failure)
         return fail(EXIT_USAGE, "cannot keep a session in %s: %s", path, strerror(failure));
@@ -57,7 +66,7 @@ int session_open(session *self, const char *path) {
     return 0;
 }
 
-int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
+static int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
                  ortet_runtime *runtime) {
     *out = NULL;
     /* An empty file, as mktemp makes, holds nothing that could be lost. */
@@ -66,6 +75,18 @@ int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
     ortet_load_options options = setup_load_options(chosen);
     ortet_error err;
     return ortet_snapshot_load(out, runtime, self->path, &options, &err) ? fail_with(&err) : 0;
+}
+
+int session_sandbox(ortet_sandbox **out, session *self, const setup *chosen,
+                    ortet_runtime *runtime) {
+    ortet_snapshot *loaded = NULL;
+    int status = chosen->session ? session_open(self, chosen->session) : 0;
+    if (!status && self->path)
+        status = session_load(&loaded, self, chosen, runtime);
+    if (!status)
+        status = setup_sandbox(out, chosen, runtime, loaded);
+    ortet_snapshot_free(loaded);
+    return status;
 }
 
 /* By a program that does not take the lock, such as one that calls Snapshot.save. */
@@ -104,6 +125,15 @@ int session_save(session *self, const setup *chosen, ortet_snapshot *state) {
     if (warning.status != ORTET_OK)
         notice("%s", warning.message);
     free(aside);
+    return status;
+}
+
+int session_save_as(const char *path, const setup *chosen, ortet_snapshot *state) {
+    session kept;
+    int status = session_open(&kept, path);
+    if (!status)
+        status = session_save(&kept, chosen, state);
+    session_close(&kept);
     return status;
 }
 

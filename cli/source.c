@@ -183,6 +183,13 @@ static const char *language_of_first_line(const ortet_runtime *runtime, ortet_sp
     return NULL;
 }
 
+const char *language_named(const ortet_runtime *runtime, const char *word) {
+    const char *language = language_of_word(runtime, word, true);
+    if (!language)
+        language = language_of_word(runtime, word, false);
+    return language ? language : word;
+}
+
 const char *source_language(const ortet_runtime *runtime, const char *path, ortet_span code) {
     const char *dot = path ? strrchr(path, '.') : NULL;
     const char *language = dot ? language_of_word(runtime, dot + 1, true) : NULL;

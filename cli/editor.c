@@ -1,0 +1,148 @@
+/* Reading lines for the REPL: through libedit on a terminal, and plainly otherwise. */
+#include "cli.h"
+
+#include <dlfcn.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* libedit's stable interface, so that building needs none of its files. */
+enum { EL_PROMPT = 0, EL_EDITOR = 2, EL_BIND = 4, EL_HIST = 10 };
+enum { H_SETSIZE = 1, H_ENTER = 10, H_LOAD = 17, H_SAVE = 18, H_SETUNIQUE = 20 };
+
+typedef struct history_event {
+    int number;
+    const char *text;
+} history_event;
+
+enum { HISTORY_LINES = 1000 };
+
+static struct {
+    void *(*init)(const char *program, FILE *in, FILE *out, FILE *errors);
+    int (*set)(void *editor, int what, ...);
+    int (*source)(void *editor, const char *file);
+    const char *(*gets)(void *editor, int *length);
+    void (*resize)(void *editor);
+    void (*end)(void *editor);
+    void *(*history_init)(void);
+    int (*history)(void *past, history_event *event, int what, ...);
+    void (*history_end)(void *past);
+} libedit;
+
+static void *editor, *past;
+static char *history_file;
+static const char *current_prompt;
+
+static bool load_libedit(void) {
+    static const char *const files[] = {"libedit.so.2", "libedit.so.0", "libedit.3.dylib"};
+    const struct {
+        const char *name;
+        void *place;
+    } functions[] = {{"el_init", (void *)&libedit.init},
+                     {"el_set", (void *)&libedit.set},
+                     {"el_source", (void *)&libedit.source},
+                     {"el_gets", (void *)&libedit.gets},
+                     {"el_resize", (void *)&libedit.resize},
+                     {"el_end", (void *)&libedit.end},
+                     {"history_init", (void *)&libedit.history_init},
+                     {"history", (void *)&libedit.history},
+                     {"history_end", (void *)&libedit.history_end}};
+    void *library = NULL;
+    for (size_t i = 0; !library && i < COUNT_OF(files); i++)
+        library = dlopen(files[i], RTLD_NOW);
+    for (size_t i = 0; library && i < COUNT_OF(functions); i++) {
+        void *found = dlsym(library, functions[i].name);
+        if (!found)
+            return false;
+        memcpy(functions[i].place, (const void *)&found, sizeof found);
+    }
+    return library;
+}
+
+static const char *give_prompt(void *asker) {
+    (void)asker;
+    return current_prompt;
+}
+
+static char *find_history_file(void) {
+    const char *chosen = getenv("ORTET_HISTORY"), *home = getenv("HOME");
+    if (chosen)
+        return *chosen ? format_new("%s", chosen) : NULL;
+    return home ? format_new("%s/.ortet_history", home) : NULL;
+}
+
+void editor_open(void) {
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return;
+    /* Guests take UTF-8, and in the C locale libedit would drop all but ASCII. */
+    if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
+        setlocale(LC_CTYPE, "C.UTF-8");
+    if (load_libedit() && (past = libedit.history_init()))
+        editor = libedit.init("ortet", stdin, stdout, stderr);
+    if (!editor) {
+        notice("no line editing or history: libedit is not installed (Debian: libedit2)");
+        return;
+    }
+    history_event event;
+    libedit.history(past, &event, H_SETSIZE, HISTORY_LINES);
+    libedit.history(past, &event, H_SETUNIQUE, 1);
+    if ((history_file = find_history_file()))
+        libedit.history(past, &event, H_LOAD, history_file);
+    libedit.set(editor, EL_PROMPT, give_prompt);
+    libedit.set(editor, EL_EDITOR, "emacs");
+    libedit.set(editor, EL_HIST, libedit.history, past);
+    libedit.set(editor, EL_BIND, "^I", "ed-insert", NULL);
+    libedit.set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    libedit.set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+    libedit.set(editor, EL_BIND, "\033[3~", "ed-delete-next-char", NULL);
+    libedit.source(editor, NULL);
+}
+
+static char *read_edited(const char *prompt) {
+    int length;
+    current_prompt = prompt;
+    libedit.resize(editor);
+    const char *line = libedit.gets(editor, &length);
+    if (!line)
+        return NULL;
+    history_event event;
+    if (line[strspn(line, " \t\n")]) {
+        libedit.history(past, &event, H_ENTER, line);
+        if (history_file)
+            libedit.history(past, &event, H_SAVE, history_file);
+    }
+    return format_new("%s", line);
+}
+
+static char *read_plain(const char *prompt) {
+    if (isatty(STDIN_FILENO))
+        fputs(prompt, stderr);
+    char *line = NULL;
+    size_t capacity = 0;
+    if (getline(&line, &capacity, stdin) >= 0)
+        return line;
+    clearerr(stdin);
+    free(line);
+    return NULL;
+}
+
+char *editor_read(const char *prompt) {
+    char *line = editor ? read_edited(prompt) : read_plain(prompt);
+    if (line) {
+        size_t length = strlen(line);
+        length -= length && line[length - 1] == '\n';
+        length -= length && line[length - 1] == '\r';
+        line[length] = '\0';
+    }
+    return line;
+}
+
+void editor_close(void) {
+    if (editor)
+        libedit.end(editor);
+    if (past)
+        libedit.history_end(past);
+    free(history_file);
+}
