@@ -37,7 +37,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging conformance sanitize bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-browser conformance sanitize bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -65,6 +65,9 @@ test: test-build
 # The wheel and the installs from source, each of which compiles the project anew.
 test-packaging: wheel
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
+
+test-browser: all
+	$(WITH_PACKAGE) $(DEV)/python -m pytest -m browser $(PYTEST_FLAGS)
 
 conformance: native
 	@test -n "$(GUEST)" || { echo "usage: make conformance GUEST=folder"; exit 2; }

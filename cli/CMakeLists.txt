@@ -25,3 +25,15 @@ if(SKBUILD)
   set_target_properties(ortet_script PROPERTIES OUTPUT_NAME ortet INSTALL_RPATH "${places}")
   install(TARGETS ortet_script RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
+
+set(manual ${PROJECT_BINARY_DIR}/share/man/man1/ortet.1)
+add_custom_command(OUTPUT ${manual}
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/manpage.py $<TARGET_FILE:ortet_cli> ${manual}
+  DEPENDS ortet_cli ${PROJECT_SOURCE_DIR}/tools/manpage.py)
+add_custom_target(ortet_manual ALL DEPENDS ${manual})
+set(share share)
+if(SKBUILD)
+  set(share ${SKBUILD_DATA_DIR}/share)
+endif()
+install(FILES ${manual} DESTINATION ${share}/man/man1)
+install(FILES completion.bash DESTINATION ${share}/bash-completion/completions RENAME ortet)

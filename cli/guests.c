@@ -47,11 +47,11 @@ static int list(void) {
         return fail(EXIT_FAULT, "%s", err.message);
     const ortet_guest_info *guest;
     for (size_t i = 0; (guest = any_guest(runtime, i)); i++) {
-        output_format("%-10s %s\n%10s pack %s, in %s\n", guest->name, guest->description,
-                               "", guest->pack, guest->folder);
+        output_format("%-10s %s\n%10s pack %s, in %s\n", guest->name, guest->description, "",
+                      guest->pack, guest->folder);
         for (size_t j = 0; j < guest->library_count; j++)
             output_format("%s%s%s", j ? ", " : "           with ", guest->libraries[j],
-                                   j + 1 == guest->library_count ? "\n" : "");
+                          j + 1 == guest->library_count ? "\n" : "");
     }
     if (!ortet_runtime_guest(runtime, 0))
         notice("no guest is installed; `ortet guests build python js` builds two");

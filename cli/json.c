@@ -62,7 +62,8 @@ static ortet_value list_calls(ortet_calls calls) {
             ortet_string("error_message"), text_or_none(call->error_message),
         };
         // clang-format on
-        maps[i] = value_of_pairs(memcpy(maps + calls.count + i * WIDTH, fields, sizeof fields), WIDTH);
+        maps[i] =
+            value_of_pairs(memcpy(maps + calls.count + i * WIDTH, fields, sizeof fields), WIDTH);
     }
     return (ortet_value){.type = ORTET_LIST, .length = (uint32_t)calls.count, .as.items = maps};
 }

@@ -48,7 +48,7 @@ static const char head[] =
 
 /* A sandbox or one of its runs: a line of the fork tree. */
 typedef struct node {
-    char *label; /* HTML; NULL for a sandbox */
+    char *label;                                  /* HTML; NULL for a sandbox */
     size_t first_child, last_child, next, parent; /* 0 for none, since node 0 is the root */
     uint64_t sandbox;
 } node;
@@ -107,8 +107,8 @@ static void put_picture(FILE *to, const char *type, ortet_span data) {
 }
 
 static void put_display(FILE *to, const ortet_value *display) {
-    static const char *const types[] = {"image/png",  "image/jpeg",    "image/gif",
-                                        "image/webp", "image/svg+xml", "text/html",
+    static const char *const types[] = {"image/png",     "image/jpeg",    "image/gif",
+                                        "image/webp",    "image/svg+xml", "text/html",
                                         "text/markdown", "text/plain"};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         const ortet_value *form = ortet_value_get(display, types[i]);

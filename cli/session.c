@@ -67,7 +67,7 @@ static int session_open(session *self, const char *path) {
 }
 
 static int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
-                 ortet_runtime *runtime) {
+                        ortet_runtime *runtime) {
     *out = NULL;
     /* An empty file, as mktemp makes, holds nothing that could be lost. */
     if (!self->found.st_mode || (S_ISREG(self->found.st_mode) && self->found.st_size == 0))

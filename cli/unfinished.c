@@ -13,8 +13,8 @@ static const char python_probe[] = "import ast, codeop, sys\n"
 
 static const struct probe {
     const char *language;
-    const char *code;  /* reads the text from its input, unless `is_prefix` */
-    bool is_prefix;    /* it goes before the text, and ends the run once all has been parsed */
+    const char *code; /* reads the text from its input, unless `is_prefix` */
+    bool is_prefix;   /* it goes before the text, and ends the run once all has been parsed */
 } probes[] = {
     {"python", python_probe, false},
     {"js", "throw 0;", true},
@@ -23,9 +23,9 @@ static const struct probe {
 };
 
 static bool says_ended_early(ortet_span text) {
-    static const char *const signs[] = {"end of input",   "end of file",          "end-of-file",
-                                        "unexpected EOF", "nterminated template", "end of comment",
-                                        "multi-line comment"};
+    static const char *const signs[] = {
+        "end of input",         "end of file",    "end-of-file",       "unexpected EOF",
+        "nterminated template", "end of comment", "multi-line comment"};
     for (size_t i = 0; text.data && i < COUNT_OF(signs); i++) {
         if (memmem(text.data, text.length, signs[i], strlen(signs[i])))
             return true;

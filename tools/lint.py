@@ -35,7 +35,7 @@ def source_files(paths: list[str]) -> list[Path]:
 def is_shell(file: Path) -> bool:
     with file.open("rb") as opened:
         first = opened.readline(80).strip()
-    return file.suffix == ".sh" or (first.startswith(b"#!") and first.endswith(b"sh"))
+    return file.suffix in (".sh", ".bash") or (first.startswith(b"#!") and first.endswith(b"sh"))
 
 
 def mypy_checks(files: list[Path], build: Path) -> Iterator[Check]:

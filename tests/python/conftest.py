@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, ROOT, run, runtime_for
+from support import BUILD, GUESTS, PATIENCE, ROOT, run, runtime_for
 
 # The tests and their child processes use the build's package and guests, never the user's.
 sys.path.insert(0, str(BUILD / "python"))
@@ -48,6 +48,13 @@ def open_box(runtime):
             return boxes.enter_context(ortet.Sandbox(runtime=runtime, **options))
 
         yield make
+
+
+@pytest.fixture
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    """For tests of the command, which is to use the python pack."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ORTET_GUESTS", str(GUESTS / "python"))
 
 
 @pytest.fixture(params=["python", "js"])

@@ -8,31 +8,10 @@ import tty
 
 import ortet
 import pytest
-from support import BUILD, ENDLESS, GUESTS, PATIENCE, SLEEP, after_printing, run
+from command_line import ORTET, cli, start
+from support import ENDLESS, PATIENCE, SLEEP, after_printing, run
 
-ORTET = BUILD / "bin/ortet"
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ORTET_GUESTS", str(GUESTS / "python"))
-
-
-def cli(*args, input=""):
-    done = subprocess.run([ORTET, *args], input=input.encode(), capture_output=True)
-    return done.returncode, done.stdout.decode(), done.stderr.decode()
-
-
-def start(*args):
-    pipe = subprocess.PIPE
-    return subprocess.Popen(
-        [ORTET, *args],
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
 
 
 def test_code_from_an_option_a_file_and_standard_input(tmp_path):
@@ -189,6 +168,9 @@ def test_json():
         "error": None,
         "rolled_back": False,
         "displays": [],
+        "calls": [],
+        "denied": [],
+        "pending": [],
     }
     status, output, errors = cli("run", "--json", "-c", "\n1 / 0")
     error = json.loads(output)["error"]

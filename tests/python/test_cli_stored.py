@@ -9,7 +9,9 @@ from pathlib import Path
 
 import ortet
 import pytest
-from test_cli import ORTET, cli, in_a_scratch_folder, start  # noqa: F401
+from command_line import ORTET, cli, start
+
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
 
 
 def in_session(code, *options):
