@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* libedit's stable interface, so that building needs none of its files. */
-enum { EL_PROMPT = 0, EL_EDITOR = 2, EL_BIND = 4, EL_HIST = 10 };
+enum { EL_PROMPT = 0, EL_EDITOR = 2, EL_BIND = 4, EL_HIST = 10, EL_PREP_TERM = 16 };
 enum { H_SETSIZE = 1, H_ENTER = 10, H_LOAD = 17, H_SAVE = 18, H_SETUNIQUE = 20 };
 
 typedef struct history_event {
@@ -104,6 +104,8 @@ static char *read_edited(const char *prompt) {
     int length;
     current_prompt = prompt;
     libedit.resize(editor);
+    /* Before the prompt, or keys that follow it at once would be echoed twice. */
+    libedit.set(editor, EL_PREP_TERM, 1);
     const char *line = libedit.gets(editor, &length);
     if (!line)
         return NULL;
