@@ -33,6 +33,9 @@ void output_line(ortet_stream stream, ortet_span text);
 /* Ends the line on each stream that is in the middle of one. */
 void output_end_line(void);
 
+/* The user has typed a line, so a terminal is at the start of the next. */
+void output_note_echo(void);
+
 /* Formats for standard output, with the same escapes. */
 PRINTF_LIKE(1) void output_format(const char *format, ...);
 

@@ -53,6 +53,8 @@ static ortet_status feed_input(ortet_sandbox *box, double wait, ortet_error *err
                  strerror(err->os_error));
         return err->status;
     }
+    if (length > 0 && chunk[length - 1] == '\n' && isatty(STDIN_FILENO))
+        output_note_echo();
     return ortet_give_input(box, (ortet_span){chunk, length < 0 ? 0 : (size_t)length}, err);
 }
 

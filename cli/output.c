@@ -119,6 +119,11 @@ void output_end_line(void) {
         output_write(ORTET_STDERR, ortet_text("\n"));
 }
 
+void output_note_echo(void) {
+    out.mid_line &= out.kind != TERMINAL;
+    errors.mid_line &= errors.kind != TERMINAL;
+}
+
 int output_finish(int status) {
     escape_partial(&out);
     flush(&out);

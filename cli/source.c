@@ -136,11 +136,11 @@ int source_read(ortet_buffer *out, const char *path) {
 static const struct language {
     const char *name;
     const char *extensions[4];
-    const char *programs[6]; /* patterns for the words of a #! line */
+    const char *programs[7]; /* patterns for the words of a #! line */
 } languages[] = {
     {"python", {"py", "pyw"}, {"python*", "pypy*", "py"}},
-    {"js", {"js", "mjs", "cjs"}, {"node", "nodejs", "qjs", "deno", "bun"}},
-    {"ts", {"ts", "mts", "cts"}, {"tsx", "ts-node"}},
+    {"js", {"js", "mjs", "cjs"}, {"node", "nodejs", "qjs", "deno", "bun", "javascript"}},
+    {"ts", {"ts", "mts", "cts"}, {"tsx", "ts-node", "typescript"}},
     {"shell", {"sh", "bash"}, {"sh", "bash", "dash"}},
 };
 

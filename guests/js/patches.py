@@ -71,6 +71,14 @@ ERRORS = [
         "fmt = v8_wording(fmt); @",
     ),
     Patch(
+        "JS_ThrowError2(ctx, JS_SYNTAX_ERROR, false, fmt, ap);",
+        "if (s->token.val == TOK_EOF) fmt = wording_at_the_end(fmt); @",
+    ),
+    Patch(
+        'unexpected_eof:\n    js_parse_error(s, "unexpected end of string");',
+        'unexpected_eof:\n    js_parse_error(s, "Unexpected end of input");',
+    ),
+    Patch(
         "if (needs_backtrace(rt->current_exception)",
         "if (can_store_error_stack(rt->current_exception))"
         " name_culprit(ctx, b, pc, sp > stack_buf ? sp[-1] : JS_UNDEFINED);\n@",

@@ -314,3 +314,8 @@ def test_what_intl_lacks_is_refused(box, code):
     error = box.js(code).error
     assert error.type == "RangeError"
     assert "is not supported" in error.message
+
+
+@pytest.mark.parametrize("code", ["f(n => {", "1 +", "if (x)", "class A {", "x = {a: 1,", "`a\n"])
+def test_code_that_ends_too_soon_says_so(box, code):
+    assert box.js(code).error.message == "Unexpected end of input"

@@ -123,7 +123,7 @@ def test_ctrl_c_stops_the_run_or_drops_the_line_and_not_the_program(terminal):
         terminal.press(f"x = {count}; print('g' + 'o'); any(False for _ in iter(int, 1))\r")
         terminal.read("go\n")
         terminal.press(CTRL_C)
-        assert "KeyboardInterrupt" in terminal.read()
+        assert "the run was interrupted" in terminal.read()
         assert terminal.enter("x") == count
     terminal.enter("x = [")
     terminal.press("99")

@@ -30,6 +30,7 @@ static void seed_if_needed(JSContext *ctx);
 static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above, const char *file,
                           int line, int column, int flags);
 static const char *v8_wording(const char *format);
+static const char *wording_at_the_end(const char *format);
 static void name_culprit(JSContext *ctx, struct JSFunctionBytecode *code, const uint8_t *pc,
                          JSValueConst top);
 static JSValue parse_json(JSContext *ctx, JSValueConst text, const char *utf8, size_t length,

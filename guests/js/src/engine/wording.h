@@ -47,6 +47,15 @@ static const char *v8_wording(const char *format) {
     return format;
 }
 
+/* For a parser that has run out of text. Its other complaints are about what came before. */
+static const char *wording_at_the_end(const char *format) {
+    static const char *const starts[] = {"unexpected token", "expecting", "invalid property name"};
+    for (size_t i = 0; i < countof(starts); i++)
+        if (strncmp(format, starts[i], strlen(starts[i])) == 0)
+            return "Unexpected end of input";
+    return format;
+}
+
 /* The last instructions before a failure, from which the expression at fault is read back. */
 #define TRAIL_LENGTH 256
 typedef struct trail {
