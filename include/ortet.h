@@ -356,7 +356,7 @@ typedef struct ortet_limits {
     uint64_t memory;     /* bytes of growth beyond the golden images; default 512 MiB */
     uint64_t disk;       /* bytes of files and their names; default 256 MiB */
     uint32_t tool_calls; /* for each run; default 10,000 */
-    uint32_t processes;  /* default 64 */
+    uint32_t processes;  /* at one time, interpreters included; default 64 */
     /* Seconds that each run may wait for tools and HTTP, which `timeout` does not count; default
      * four times the run's timeout, and at least 3. */
     double tool_wait;
@@ -400,6 +400,12 @@ ORTET_API const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box);
 /* A prompt for a model: languages, libraries, limits, and the tools that it may call. */
 ORTET_API ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box,
                                               ortet_error *err);
+
+/* Compiles a WASI command and writes it to /usr/local/bin/`name`, where the shell and subprocesses
+ * find it. The file forks and saves as any other. A module in a sandbox's files runs only if the
+ * host has installed those very bytes, in this runtime or in one with the same cache. */
+ORTET_API ortet_status ortet_sandbox_install(ortet_sandbox *box, const char *name,
+                                             ortet_span module, ortet_error *err);
 
 /* An independent sandbox in the state of `box`. ORTET_BUSY during a run, unless it is paused. */
 ORTET_API ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,

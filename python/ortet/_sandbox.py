@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from . import _core
-from ._errors import InvalidError, InvalidTypeError
+from ._errors import InvalidError, InvalidTypeError, from_status
 from ._files import Files
 from ._limits import Limits, pack
 from ._output import Output
@@ -290,6 +290,20 @@ class Sandbox:
     ) -> Result:
         """resume() on asyncio; see arun()."""
         return await self._drive_async(*self._resumption(decisions, on_output))
+
+    def install(self, name: str, module: bytes | bytearray | memoryview | StrPath) -> None:
+        """Makes a WASI module, given as bytes or a path, the command /usr/local/bin/`name`."""
+        if not isinstance(name, str) or "\0" in name:
+            raise InvalidTypeError(f"a command's name must be a string with no NUL, not {name!r}")
+        if isinstance(module, str) or hasattr(module, "__fspath__"):
+            try:
+                with open(module, "rb") as file:
+                    module = file.read()
+            except OSError as error:
+                raise from_status("SYSTEM", error.errno or 0, str(error)) from None
+        if not isinstance(module, bytes | bytearray | memoryview):
+            raise InvalidTypeError(f"a module must be bytes or a path, not {type(module).__name__}")
+        self._box.install(name, bytes(module))
 
     def describe(self) -> str:
         """A prompt for a model: languages, libraries, limits, and the tools with their rules."""

@@ -268,12 +268,29 @@ static PyObject *sandbox_closed(PyObject *object, PyObject *Py_UNUSED(args)) {
     return PyBool_FromLong(((sandbox_object *)object)->closed);
 }
 
+static PyObject *sandbox_install(PyObject *object, PyObject *args) {
+    sandbox_object *self = (sandbox_object *)object;
+    const char *name;
+    PyObject *module;
+    if (!PyArg_ParseTuple(args, "sS", &name, &module) || !sandbox_enter(self, true))
+        return NULL;
+    ortet_span bytes = {PyBytes_AsString(module), (size_t)PyBytes_Size(module)};
+    ortet_error err;
+    PyThreadState *thread = begin_copy(self);
+    ortet_status status = ortet_sandbox_install(self->box, name, bytes, &err);
+    end_copy(self, thread);
+    if (status != ORTET_OK)
+        raise_status(&err);
+    return status == ORTET_OK ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyMethodDef sandbox_methods[] = {
     {"interrupt", sandbox_interrupt, METH_NOARGS, NULL},
     {"close", sandbox_close, METH_NOARGS, NULL},
     {"fork", sandbox_fork, METH_VARARGS, NULL},
     {"snapshot", sandbox_snapshot, METH_NOARGS, NULL},
     {"describe", sandbox_describe, METH_NOARGS, NULL},
+    {"install", sandbox_install, METH_VARARGS, NULL},
     {"pending", sandbox_pending, METH_NOARGS, NULL},
     {"resumption", sandbox_resumption, METH_VARARGS, NULL},
     {"limits", sandbox_limits, METH_NOARGS, NULL},

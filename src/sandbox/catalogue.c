@@ -13,7 +13,7 @@
 #include "sandbox/runtime.h"
 
 #define MANIFEST "guest.json"
-enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64 };
+enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64, MOST_PROGRAMS = 1024 };
 
 typedef struct search {
     ortet_runtime *runtime;
@@ -21,7 +21,7 @@ typedef struct search {
     bool beside_library;
 } search;
 
-void ortet__guest_free(guest *self) {
+static void free_one(guest *self) {
     executable *loaded = &self->loaded;
     ortet__program_free(loaded->programs[0]);
     ortet__program_free(loaded->programs[1]);
@@ -34,8 +34,17 @@ void ortet__guest_free(guest *self) {
         (void)close(self->module_file);
     ortet_value_free(self->manifest);
     free((void *)self->libraries);
+    ortet__buffer_free(&self->copy);
     free(self->folder);
     free(self);
+}
+
+void ortet__guest_free(guest *self) {
+    for (guest *each = self->programs, *next; each; each = next) {
+        next = each->next;
+        free_one(each);
+    }
+    free_one(self);
 }
 
 bool ortet__is_plain_name(ortet_span name) {
@@ -111,19 +120,80 @@ static ortet_status describe(guest *self, const char *folder, ortet_error *err) 
     return ORTET_OK;
 }
 
-ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
-                              ortet_error *err) {
-    *out = NULL;
+/* Takes `manifest`. */
+static guest *new_guest(ortet_value *manifest) {
     guest *self = calloc(1, sizeof *self);
     if (!self) {
         ortet_value_free(manifest);
-        return FAIL_NOMEM(err);
+        return NULL;
     }
     self->manifest = manifest;
     self->module_file = -1;
+    return self;
+}
+
+ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack, ortet_error *err) {
+    guest *self = *out = new_guest(manifest);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->is_program = true;
+    self->pack = pack;
+    self->loaded.is_unix = pack != NULL;
+    ortet_status status = ORTET_OK;
+    if (!ortet__is_plain_name(value_text(manifest, "name")) ||
+        ortet_value_get(manifest, "libraries") ||
+        !ortet__digest_parse(&self->module_hash, value_text(manifest, "module_sha256")))
+        status = FAIL(err, ORTET_BAD_GUEST,
+                      "each of \"programs\" must have only a name, a module and its module_sha256");
+    if (!status)
+        status = describe(self, pack ? pack->folder : "the sandbox", err);
+    if (status) {
+        free_one(self);
+        *out = NULL;
+    }
+    return status;
+}
+
+static bool is_map_of_links(const ortet_value *map) {
+    for (size_t i = 0; i < value_item_count(map); i++)
+        if (map->as.items[i].type != ORTET_STRING ||
+            (i % 2 == 0 && value_span(&map->as.items[i]).data[0] != '/'))
+            return false;
+    return map->type == ORTET_MAP;
+}
+
+static ortet_status read_programs(guest *self, ortet_error *err) {
+    const ortet_value *programs = ortet_value_get(self->manifest, "programs");
+    self->loaded.links = ortet_value_get(self->manifest, "links");
+    self->loaded.is_unix = programs != NULL;
+    if (self->loaded.links && !is_map_of_links(self->loaded.links))
+        return FAIL(err, ORTET_BAD_GUEST, "\"links\" must map absolute paths to their targets");
+    if (programs && (programs->type != ORTET_LIST || programs->length > MOST_PROGRAMS))
+        return FAIL(err, ORTET_BAD_GUEST, "\"programs\" must be a list of at most %d",
+                    MOST_PROGRAMS);
+    guest **link = &self->programs;
+    for (size_t i = 0; programs && i < programs->length; i++, link = &(*link)->next) {
+        ortet_value *entry = NULL;
+        ortet_status status = ortet__value_copy(&entry, &programs->as.items[i], "a program", err);
+        if (!status)
+            status = ortet__program_new(link, entry, self, err);
+        if (status)
+            return status;
+    }
+    return ORTET_OK;
+}
+
+ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
+                              ortet_error *err) {
+    *out = NULL;
+    guest *self = new_guest(manifest);
+    if (!self)
+        return FAIL_NOMEM(err);
     ortet_status status = check_manifest(manifest, err);
     if (!status)
         status = describe(self, folder, err);
+    if (!status)
+        status = read_programs(self, err);
     if (status)
         ortet__guest_free(self);
     else
@@ -298,9 +368,21 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
                 language, names[0] ? names : "none", language);
 }
 
+guest *ortet__guest_in(const world *state, size_t index) {
+    if (index < state->process_count)
+        return guest_of(state->processes[index].guest);
+    index -= state->process_count;
+    for (uint32_t i = 1; i <= vfs_mount_count(&state->files); i++) {
+        executable *shown = ortet__mounted_guest(&state->files, i);
+        if (shown && index-- == 0)
+            return guest_of(shown);
+    }
+    return NULL;
+}
+
 static guest *resident_named(const world *state, const char *name, bool or_alias) {
-    for (uint32_t i = 0; i < state->process_count; i++) {
-        guest *each = guest_of(state->processes[i].guest);
+    guest *each;
+    for (size_t i = 0; (each = ortet__guest_in(state, i)); i++) {
         if (!strcasecmp(each->info.name, name) || (or_alias && has_alias(each, name)))
             return each;
     }

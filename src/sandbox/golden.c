@@ -21,6 +21,7 @@ typedef struct summary {
 typedef struct nursery {
     ortet_runtime *runtime;
     executable *guest;
+    bool is_program;
     kernel machine;
     pool slots;
     alarm_clock alarm;
@@ -109,7 +110,8 @@ static ortet_status plant(slot **memory, nursery *self, ortet_error *err) {
 
 static ortet_status start_interpreter(image **out, nursery *self, const prepared *module,
                                       ortet_error *err) {
-    if (!ortet__program_exports(self->guest->programs[0], "ortet_init", "", 1))
+    bool has_init = ortet__program_exports(self->guest->programs[0], "ortet_init", "", 1);
+    if (!has_init && !self->is_program)
         return FAIL(err, ORTET_BAD_GUEST, "the module does not export ortet_init() -> i32");
     slot *memory = NULL;
     ortet_status status = plant(&memory, self, err);
@@ -119,16 +121,23 @@ static ortet_status start_interpreter(image **out, nursery *self, const prepared
                           segments[i].bytes.length);
     if (!status)
         status = call_if_exported(self, START_EXPORT, false, err);
-    if (!status)
+    if (!status && !self->is_program)
         status = call_if_exported(self, "_initialize", false, err);
-    if (!status)
+    if (!status && has_init)
         status = call(self, &(job_spec){.export = "ortet_init", .has_result = true}, true, err);
-    if (!status)
+    if (!status && !self->is_program)
         status = call_if_exported(self, "ortet_stop_flags", true, err);
     if (status)
         return status;
+    /* An instance that is used again takes its globals from here. */
+    body *live = &self->machine.bodies[0];
+    if (!live->shell)
+        status = ortet__instance_new(&live->shell, self->guest->programs[0], memory, NULL,
+                                     (instance_owner){.attention = &self->alarm.ringing}, err);
+    if (status)
+        return status;
+    ortet__instance_globals(&self->guest->start, live->shell);
     self->guest->stop_table = self->result;
-    self->guest->start = kernel_process(&self->machine)->registers;
     return ortet__image_of_memory(
         out, (ortet_span){guest_range(memory, 0, memory->size), memory->size}, err);
 }
@@ -188,8 +197,10 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
     executable draft = {.name = self->loaded.name,
                         .files = {self->loaded.files.bytes, self->loaded.files.index},
                         .engines = {self->loaded.engines[0]},
-                        .programs = {self->loaded.programs[0]}};
-    nursery bed = {.runtime = runtime, .guest = &draft};
+                        .programs = {self->loaded.programs[0]},
+                        .is_unix = self->loaded.is_unix,
+                        .links = self->loaded.links};
+    nursery bed = {.runtime = runtime, .guest = &draft, .is_program = self->is_program};
     ortet__pool_init(&bed.slots, 0);
     bed.machine = (kernel){.door = {.frozen = true,
                                     .asked = {.limits = &start_limits},
@@ -206,7 +217,8 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
     draft.supply.golden = started;
     if (!status) {
         self->golden_clock = bed.machine.state.outside.monotonic;
-        learn_hot_pages(&bed, value_text(self->manifest, "warmup"));
+        if (!self->is_program)
+            learn_hot_pages(&bed, value_text(self->manifest, "warmup"));
         self->loaded.start = draft.start;
         self->loaded.stop_table = draft.stop_table;
         self->loaded.supply = draft.supply;

@@ -64,8 +64,11 @@ ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_s
         allowed = time_add(PAUSE_SLACK, time_from_seconds(2 * box->current.left.timeout));
     uint64_t deadline = time_add(clock_now(), allowed);
     /* An interrupt meant for the next run may ring the alarm early. */
-    while (!status && state == JOB_PREEMPTED && clock_now() < deadline)
+    box->chosen.owner->left_slots = true;
+    while (!status && state == JOB_PREEMPTED && clock_now() < deadline) {
         status = ortet__drive(&state, machine, &runtime->timer, &box->alarm, deadline, err);
+        deadline = time_add(deadline, machine->task.loading);
+    }
     if (status)
         return status;
     if (state == JOB_FAULTED)

@@ -24,6 +24,7 @@ typedef enum record_kind {
 enum { FORK_OF_SNAPSHOT = 1, FORK_HAS_SETTINGS = 2, FORK_HAS_FILES = 4 };
 enum { RUN_RESUMED = 1, RUN_PAUSED = 2, RUN_APPLIED = 4, RUN_HAS_STATE = 8 };
 enum { WAS_TRUNCATED = 1, HIT_MEMORY = 2, HIT_DISK = 4, HIT_DESCRIPTORS = 8 };
+enum { HIT_PROCESSES = 16, WAS_OVERRUN = 32 };
 
 /* How a job ended, as a stored outcome numbers it. */
 static const job_state stored_job_states[] = {JOB_PREEMPTED, JOB_WAITING, JOB_RETURNED,

@@ -78,8 +78,10 @@ static cache_key code_key(const guest *self, bool counts_fuel) {
 }
 
 static cache_key golden_key(const guest *self) {
-    ortet_span parts[] = {digest_span(&self->module_hash), digest_span(&self->files_hash),
-                          ortet_text(GOLDEN_VERSION "/"), ortet_text(self->info.name)};
+    ortet_span parts[] = {
+        digest_span(&self->module_hash), digest_span(&self->files_hash),
+        ortet_text(self->is_program ? GOLDEN_VERSION "/program/" : GOLDEN_VERSION "/"),
+        ortet_text(self->info.name)};
     return (cache_key){ortet__sha256(parts, COUNT_OF(parts)), "image"};
 }
 
@@ -132,6 +134,19 @@ static ortet_status compile(program **out, loading *self, bool counts_fuel, orte
     return status;
 }
 
+static ortet_status check_exports(guest *self, const program *code, ortet_error *err) {
+    executable *loaded = &self->loaded;
+    /* The other copy may be running already. */
+    if (!loaded->programs[0] && !loaded->programs[1]) {
+        loaded->can_start = ortet__program_exports(code, "_start", "", 0);
+        loaded->can_fork = loaded->is_unix && ortet__program_exports(code, "ortet_forked", "i", 0);
+    }
+    if (self->is_program ? loaded->can_start : ortet__program_exports(code, "ortet_eval", "ii", 0))
+        return ORTET_OK;
+    return FAIL(err, ORTET_BAD_GUEST, "the module does not export %s",
+                self->is_program ? "_start(), so it is no command" : "ortet_eval(i32, i32)");
+}
+
 static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err) {
     if (self->target->loaded.programs[counts_fuel])
         return ORTET_OK;
@@ -148,9 +163,9 @@ static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err)
             status = compile(&code, self, counts_fuel, err);
         ortet__cache_unlock(held);
     }
-    if (!status && !ortet__program_exports(code, "ortet_eval", "ii", 0)) {
+    if (!status && check_exports(self->target, code, err)) {
         ortet__program_free(code);
-        return FAIL(err, ORTET_BAD_GUEST, "the module does not export ortet_eval(i32, i32)");
+        return ORTET_BAD_GUEST;
     }
     self->target->loaded.programs[counts_fuel] = code;
     return status;
@@ -189,14 +204,14 @@ static ortet_status load_golden(loading *self, ortet_error *err) {
 }
 
 static loading start_loading(ortet_runtime *runtime, guest *target) {
-    int shipped =
-        target->beside_library ? open(target->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    bool is_trusted = (target->pack ? target->pack : target)->beside_library;
+    int shipped = is_trusted ? open(target->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     return (loading){.runtime = runtime, .target = target, .cache = -1, .shipped = shipped};
 }
 
 static void finish_loading(loading *self) {
     ortet__prepared_free(&self->module);
-    if (!self->target->bundle.length)
+    if (!self->target->bundled_module.data)
         ortet__unmap_file(&self->wasm);
     close_file(&self->cache);
     close_file(&self->shipped);
@@ -227,11 +242,41 @@ static ortet_status read_folder(loading *self, ortet_error *err) {
     return status;
 }
 
+/* Its pack has been loaded. */
+static ortet_status find_module(guest *self, ortet_error *err) {
+    archive *files = &self->pack->loaded.files;
+    ortet_span path = value_text(self->manifest, "module");
+    ortet_status status = ortet__archive_index(files, err);
+    if (status)
+        return status;
+    vfs inside = {.own = *files->index};
+    vnode found;
+    if (ortet__vfs_find(&found, &inside, ROOT_VNODE, path, true) ||
+        !vfs_inode(&inside, found)->borrowed)
+        return FAIL(err, ORTET_BAD_GUEST, "%.200s is not among the guest's files", path.data);
+    const inode *file = vfs_inode(&inside, found);
+    self->bundled_module = (ortet_span){file->borrowed, file->size};
+    return ORTET_OK;
+}
+
+bool ortet__program_is_cached(ortet_runtime *self, guest *wanted) {
+    loading probe = start_loading(self, wanted);
+    cache_entry entry;
+    bool found = !need_engine(&probe, false, NULL) &&
+                 find_entry(&entry, &probe, code_key(wanted, false), false);
+    if (found)
+        ortet__cache_close(&entry);
+    finish_loading(&probe);
+    return found;
+}
+
 static ortet_status load(ortet_runtime *runtime, guest *target, bool counts_fuel,
                          ortet_error *err) {
+    ortet_status status = target->pack ? find_module(target, err) : ORTET_OK;
     loading self = start_loading(runtime, target);
     self.wasm = target->bundled_module;
-    ortet_status status = target->bundle.length ? ORTET_OK : read_folder(&self, err);
+    if (!status && !target->bundle.length)
+        status = target->is_program ? load_golden(&self, err) : read_folder(&self, err);
     if (!status)
         status = load_code(&self, counts_fuel, err);
     finish_loading(&self);
@@ -260,8 +305,8 @@ ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fu
     if (!status)
         return ORTET_OK;
     status = status == ORTET_NOMEM || status == ORTET_SYSTEM ? status : ORTET_BAD_GUEST;
-    return FAIL(err, status, "cannot load the %s guest in %s: %s", found->info.name, found->folder,
-                cause.message);
+    return FAIL(err, status, "cannot load the %s %s in %s: %s", found->info.name,
+                found->is_program ? "program" : "guest", found->folder, cause.message);
 }
 
 static ortet_status copy_entry(loading *self, cache_key key, int folder, ortet_error *err) {
@@ -273,24 +318,33 @@ static ortet_status copy_entry(loading *self, cache_key key, int folder, ortet_e
     return failure ? FAIL_OS(err, failure, "cannot write the guest's %s", key.suffix) : ORTET_OK;
 }
 
+/* `folder` may be -1. */
+static ortet_status prepare_one(ortet_runtime *runtime, guest *each, int folder, ortet_error *err) {
+    ortet_status status = ortet__guest_load(runtime, each, false, err);
+    if (status || folder < 0)
+        return status;
+    loading self = start_loading(runtime, each);
+    status = copy_entry(&self, code_key(each, false), folder, err);
+    if (!status)
+        status = copy_entry(&self, golden_key(each), folder, err);
+    finish_loading(&self);
+    return status;
+}
+
 ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language, const char *folder,
                                    ortet_error *err) {
     if (!runtime || !language)
         return FAIL(err, ORTET_INVALID, "the runtime or the language is NULL");
     guest *found = ortet__compiler_guest(runtime, language);
     ortet_status status = found ? ORTET_OK : ortet__guest_find(&found, runtime, language, err);
-    if (!status)
-        status = ortet__guest_load(runtime, found, false, err);
-    if (status || !folder)
+    if (status)
         return status;
-    int target = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (target < 0)
+    int target = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder && target < 0)
         return FAIL_OS(err, errno, "cannot open %s", folder);
-    loading self = start_loading(runtime, found);
-    status = copy_entry(&self, code_key(found, false), target, err);
-    if (!status)
-        status = copy_entry(&self, golden_key(found), target, err);
-    finish_loading(&self);
-    (void)close(target);
+    status = prepare_one(runtime, found, target, err);
+    for (guest *each = found->programs; each && !status; each = each->next)
+        status = prepare_one(runtime, each, target, err);
+    close_file(&target);
     return status;
 }

@@ -311,9 +311,10 @@ static void write_outcome(buffer *out, const ortet_sandbox *box, job_state state
         ending--;
     buffer_add_u8(out, ending);
     buffer_add_u8(out, (uint8_t)box->current.stop);
-    buffer_add_u8(out, (task->truncated ? WAS_TRUNCATED : 0) | (task->hit_memory ? HIT_MEMORY : 0) |
-                           (task->hit_disk ? HIT_DISK : 0) |
-                           (task->hit_descriptors ? HIT_DESCRIPTORS : 0));
+    buffer_add_u8(
+        out, (task->truncated ? WAS_TRUNCATED : 0) | (task->hit_memory ? HIT_MEMORY : 0) |
+                 (task->hit_disk ? HIT_DISK : 0) | (task->hit_descriptors ? HIT_DESCRIPTORS : 0) |
+                 (task->hit_processes ? HIT_PROCESSES : 0) | (task->is_overrun ? WAS_OVERRUN : 0));
     buffer_add_u32(out, task->exit_code);
     buffer_add_u32(out, task->display_count);
     ortet_span parts[] = {ortet_text(task->trap), result->out, result->err,

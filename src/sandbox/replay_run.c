@@ -95,6 +95,8 @@ static job_state read_outcome(ortet_sandbox *stage, unpacker *in) {
     task->hit_memory = flags & HIT_MEMORY;
     task->hit_disk = flags & HIT_DISK;
     task->hit_descriptors = flags & HIT_DESCRIPTORS;
+    task->hit_processes = flags & HIT_PROCESSES;
+    task->is_overrun = flags & WAS_OVERRUN;
     task->exit_code = reader_u32(from);
     task->display_count = reader_u32(from);
     ortet_span trap = ortet__utf8_cut(reader_sized(from), sizeof task->trap - 1);
@@ -165,7 +167,9 @@ static const char *event_text(unsigned kind) {
                                         [EVENT_INPUT] = "input",
                                         [EVENT_CALL] = "a call to the host",
                                         [EVENT_WAIT] = "a wait for an answer",
-                                        [EVENT_FILE] = "an access to a mounted file"};
+                                        [EVENT_FILE] = "an access to a mounted file",
+                                        [EVENT_TURN] = "a turn of another process",
+                                        [EVENT_GUEST] = "the start of a command"};
     return kind < COUNT_OF(texts) && texts[kind] ? texts[kind] : "an unknown event";
 }
 
@@ -264,9 +268,13 @@ static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box,
         status = ortet__script_begin(box, box->current.asked, false, err);
     uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
     *out = JOB_PREEMPTED;
-    while (!status && *out == JOB_PREEMPTED && clock_now() < deadline)
+    box->compiles_commands = self->consent;
+    box->chosen.owner->left_slots = true;
+    while (!status && *out == JOB_PREEMPTED && clock_now() < deadline) {
         status =
             ortet__drive(out, machine, &box->chosen.runtime->timer, &box->alarm, deadline, err);
+        deadline = time_add(deadline, machine->task.loading);
+    }
     if (status || log->diverged)
         return log->diverged ? ORTET_OK : status;
     if (*out == JOB_FAULTED)

@@ -7,14 +7,16 @@
 #include "engine/watchdog.h"
 #include "kernel/kernel.h"
 
-/* Where a guest was found. Of two with one name, the earlier origin wins. The last two are not in
- * the catalogue: they serve only the stored processes that name them. */
+/* Where a guest was found. Of two with one name, the earlier origin wins. The last three are not
+ * in the catalogue: they serve only the stored processes that name them, or the files that hold
+ * them. */
 typedef enum guest_origin {
     FROM_OPTIONS,
     FROM_ENVIRONMENT,
     FROM_INSTALL,
     FROM_PIN,
-    FROM_SNAPSHOT
+    FROM_SNAPSHOT,
+    FROM_COMMAND
 } guest_origin;
 
 typedef struct guest {
@@ -26,6 +28,11 @@ typedef struct guest {
     bool beside_library; /* and so trusted, like the library, to bring native code */
     /* A pinned or embedded guest is one mapping, in which its module and its files lie. */
     ortet_span bundle, bundled_module;
+    /* A program is a guest with no language. Its module lies in the files of its `pack`, or else in
+     * `copy`. */
+    bool is_program;
+    struct guest *pack, *programs;
+    buffer copy;
 
     /* The rest is written by whoever holds `loader`, and never changes once `ready` says so. */
     unsigned loader; /* the generation of the process in which a thread is loading it, or 0 */
@@ -81,11 +88,20 @@ bool ortet__guest_lists(const guest *self, const char *key, const char *name);
 ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
                                ortet_error *err);
 
-/* The same, except that a process in `state` keeps the guest that it was started from. */
+/* The same, except that `state` keeps the guest that it has a process or the files of. */
 ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
                               const char *language, ortet_error *err);
 
+/* A program of `pack`, or of no guest. Takes `manifest`, as ortet__guest_new does. */
+ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack, ortet_error *err);
+
+/* The nth guest that `state` has a process or the files of, or NULL. One may come twice. */
+guest *ortet__guest_in(const world *state, size_t index);
+
 /* ---- load.c */
+
+/* Whether the cache has native code for a program whose `module_hash` is set. */
+bool ortet__program_is_cached(ortet_runtime *self, guest *wanted);
 
 /* Makes `found->loaded` ready to run, with or without counting fuel. Safe from any thread. */
 ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fuel,

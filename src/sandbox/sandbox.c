@@ -83,6 +83,7 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime, const set
     machine->env = box->chosen.env ? box->chosen.env->value : NULL;
     machine->slots = &runtime->slots;
     machine->tenant = box->chosen.owner->id;
+    machine->find_program = ortet__find_program;
     machine->attention = &box->alarm.ringing;
     status = ortet__attach_mounts(box, parent, err);
     if (status)

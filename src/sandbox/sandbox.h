@@ -96,8 +96,9 @@ struct ortet_sandbox {
     run current;
     alarm_clock alarm;
     atomic_bool interrupted;
-    bool roused;     /* under the runtime's lock: a sleep should end */
-    guest *compiler; /* if it is set, what runs in place of the request's language */
+    bool roused;            /* under the runtime's lock: a sleep should end */
+    bool compiles_commands; /* a replay has consent for the modules in its files */
+    guest *compiler;        /* if it is set, what runs in place of the request's language */
     ortet_files files;
     trace *recording; /* may be NULL */
 };
@@ -185,6 +186,15 @@ ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_s
 /* Resumes the kernel's job until it has something to report, or `deadline` comes. */
 ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
                           uint64_t deadline, ortet_error *err);
+
+/* ---- commands.c */
+
+/* For the kernel's `find_program`. */
+ortet_status ortet__find_program(executable **out, kernel *machine, program_kind kind,
+                                 ortet_span key);
+
+/* The nth guest that a run's events say it started a command of, or NULL. */
+guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t index);
 
 /* ---- result.c */
 

@@ -39,10 +39,11 @@ static inline void xor_page(uint8_t *restrict to, const uint8_t *restrict a,
         to[i] = a[i] ^ b[i];
 }
 
-/* What a process's memory is stored against: its image in `before`, if it is there. */
-static inline image *reference_for(const world *before, const executable *loaded) {
+/* What a process's memory is stored against: its image in `before`, if it is there. Only a shell
+ * that has ended and begun anew is smaller than that. */
+static inline image *reference_for(const world *before, const executable *loaded, size_t size) {
     for (uint32_t i = 0; before && i < before->process_count; i++)
-        if (before->processes[i].guest == loaded)
+        if (before->processes[i].guest == loaded && before->processes[i].memory->size <= size)
             return before->processes[i].memory;
     return loaded->supply.golden;
 }
@@ -76,6 +77,13 @@ ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most);
 
 /* The settings of a new tenant, with limits no higher than `in->most`. Zero after a failure. */
 void ortet__settings_read(settings *out, unpacker *in, reader *from, ortet_runtime *runtime);
+
+/* ---- state_unix.c: what guests/process_abi.h adds to a world. It comes after the processes. */
+
+void ortet__unix_pack(packer *out, const world *state);
+
+/* Counts the open files that it refers to as descriptors are counted. */
+void ortet__unix_unpack(world *state, unpacker *in);
 
 /* ---- stored_run.c. What is read is hostile, and a failure shows in `in`. */
 

@@ -191,7 +191,7 @@ static void unpack_mounts(vfs *files, unpacker *in, const buffer *guests) {
 /* Returns EINVAL if it could not have been opened. */
 static int reopen(vfs *files, const open_file *file) {
     if (!file->node.number) {
-        bool is_stream = file->device >= DEVICE_STDIN && file->device <= DEVICE_STDERR;
+        bool is_stream = file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
         return is_stream && !file->node.mount ? 0 : EINVAL;
     }
     int failure = file->node.mount ? ortet__mounts_reopen(files, file->node) : 0;
@@ -321,9 +321,10 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
         ortet__refuse(in, "it has a process whose guest it does not name");
         return;
     }
-    const image *reference = reference_for(before, &owner->loaded);
     uint64_t size = reader_u64(fields);
-    process fresh = {.guest = &owner->loaded, .seed_epoch = reader_u64(fields)};
+    const image *reference = reference_for(before, &owner->loaded, size);
+    process fresh = {
+        .guest = &owner->loaded, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
     fresh.env_epoch = reader_u64(fields);
     fresh.registers.count = owner->loaded.start.count;
     fields->failed |= reader_u32(fields) != fresh.registers.count || size % WASM_PAGE ||
@@ -355,6 +356,7 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     ortet__files_unpack(out, in, guests);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
         unpack_process(out, in, before, guests);
+    ortet__unix_unpack(out, in);
     for (uint32_t i = 0; i < out->open_count; i++)
         if (out->open[i].users && !--out->open[i].users)
             ortet__refuse(in, "it has an open file that no descriptor leads to");
@@ -374,5 +376,6 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
         while (ortet__unpack_skip(&skipped, in, "PAGE")) {
         }
     }
+    (void)ortet__unpack_skip(&skipped, in, "UNIX");
     return memory;
 }

@@ -106,7 +106,7 @@ static void pack_process(packer *out, const process *each, const world *before) 
     buffer_add_u32(fields, descriptors);
     ortet__buffer_add(fields, each->descriptors, descriptors * sizeof(uint32_t));
     ortet__pack(out, "PROC");
-    pack_memory(out, each->memory, reference_for(before, each->guest));
+    pack_memory(out, each->memory, reference_for(before, each->guest, each->memory->size));
 }
 
 void ortet__world_pack(packer *out, const world *now, const world *before) {
@@ -115,6 +115,7 @@ void ortet__world_pack(packer *out, const world *now, const world *before) {
     ortet__files_pack(out, &now->files, before ? &before->files : NULL);
     for (uint32_t i = 0; i < now->process_count; i++)
         pack_process(out, &now->processes[i], before);
+    ortet__unix_pack(out, now);
 }
 
 bool ortet__state_hash(fingerprint *out, const world *state, const paused_run *paused) {

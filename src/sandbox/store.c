@@ -44,18 +44,30 @@ static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const 
     return status && !goes_on ? status : ortet__guest_pack(out, each, embed, err);
 }
 
-const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index) {
+/* A paused run may be its language's first, and may have started other languages as commands. */
+static const guest *mention(const ortet_snapshot *snapshot, size_t index) {
     const world *state = &snapshot->saved->state;
-    if (index < state->process_count)
-        return guest_of(state->processes[index].guest);
-    if (index > state->process_count || !snapshot->paused)
-        return NULL;
-    /* A paused run may be its language's first. */
-    const guest *target = snapshot->paused->asked->target;
-    for (uint32_t i = 0; i < state->process_count; i++)
-        if (state->processes[i].guest == &target->loaded)
-            return NULL;
-    return target;
+    size_t count = 0;
+    while (count <= index && ortet__guest_in(state, count))
+        count++;
+    if (count > index || !snapshot->paused)
+        return ortet__guest_in(state, index);
+    const script *asked = snapshot->paused->asked;
+    return index == count ? asked->target
+                          : ortet__guest_in_events(snapshot->chosen.runtime,
+                                                   buffer_span(&asked->events), index - count - 1);
+}
+
+const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index) {
+    const guest *each;
+    for (size_t i = 0; (each = mention(snapshot, i)); i++) {
+        size_t first = 0;
+        while (mention(snapshot, first) != each)
+            first++;
+        if (first == i && index-- == 0)
+            return each;
+    }
+    return NULL;
 }
 
 static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *err) {

@@ -1,0 +1,245 @@
+/* Finding what a process asks to run, and the commands that the host installs.
+ *
+ * What a name stands for may differ from one runtime to the next. So unless the sandbox's own state
+ * settles it, the choice is an event of the journal. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/value.h"
+#include "sandbox/files.h"
+#include "sandbox/record.h"
+
+#define COMMANDS_FOLDER "/usr/local/bin"
+#define SYSTEM_GUEST "shell"
+
+static ortet_sandbox *sandbox_of(kernel *machine) {
+    return (ortet_sandbox *)(void *)((char *)machine - offsetof(ortet_sandbox, machine));
+}
+
+static ortet_status load(kernel *machine, guest *found) {
+    bool counts_fuel = machine->task.spec.fuel != 0;
+    if (found->ready[counts_fuel])
+        return ORTET_OK;
+    uint64_t began = clock_now();
+    ortet_status status =
+        ortet__guest_load(sandbox_of(machine)->chosen.runtime, found, counts_fuel, &machine->fault);
+    machine->task.loading += clock_now() - began;
+    return status;
+}
+
+static ortet_status diverge(kernel *machine) {
+    machine->door.log.diverged = true;
+    return FAIL(&machine->fault, ORTET_DIVERGED,
+                "a run did not repeat as its journal says: it started another command");
+}
+
+/* ---- Guests. */
+
+static guest *with_id(guest *list, ortet_span id) {
+    while (list && (list->is_program || !(list->ready[0] || list->ready[1]) ||
+                    memcmp(&list->id, id.data, sizeof list->id) != 0))
+        list = list->next;
+    return list;
+}
+
+/* Of those that are loaded, as all are that a file names. */
+static guest *find_by_id(ortet_runtime *runtime, ortet_span id) {
+    if (id.length != sizeof(digest))
+        return NULL;
+    guest *found = with_id(runtime->guests, id);
+    lock_take(&runtime->guard);
+    found = found ? found : with_id(runtime->adopted, id);
+    lock_release(&runtime->guard);
+    return found;
+}
+
+guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t index) {
+    /* A loop may start one guest a million times. */
+    enum { MOST_REMEMBERED = 16 };
+    guest *seen[MOST_REMEMBERED];
+    size_t count = 0;
+    for (reader in = reader_of(events); in.left && count < MOST_REMEMBERED;) {
+        bool names_guest = reader_u8(&in) == EVENT_GUEST;
+        ortet_span data = reader_take(&in, reader_u32(&in));
+        guest *found = names_guest ? find_by_id(runtime, data) : NULL;
+        for (size_t i = 0; i < count && found; i++)
+            found = seen[i] == found ? NULL : found;
+        if (found && count == index)
+            return found;
+        if (found)
+            seen[count++] = found;
+    }
+    return NULL;
+}
+
+static ortet_status find_installed(guest **out, kernel *machine, const char *name) {
+    ortet_sandbox *box = sandbox_of(machine);
+    journal *log = &machine->door.log;
+    ortet_span id = ortet_text("");
+    if (journal_is_playing(log)) {
+        bool played = ortet__journal_play(log, EVENT_GUEST, &id);
+        *out = played ? find_by_id(box->chosen.runtime, id) : NULL;
+        return played && (*out || !id.length) ? ORTET_OK : diverge(machine);
+    }
+    ortet_status status = ORTET_OK;
+    if (!ortet__guest_for(out, box->chosen.runtime, &machine->state, name, NULL)) {
+        status = load(machine, *out);
+        id = (ortet_span){(const char *)&(*out)->id, sizeof(digest)};
+    }
+    /* A recording names the guest, and then the run's own again, which is the one that it keeps. */
+    if (!status && *out)
+        status = ortet__record_prepare(box, *out, &machine->fault);
+    if (!status && *out)
+        status = ortet__record_prepare(box, box->current.asked->target, &machine->fault);
+    ortet__journal_record(log, EVENT_GUEST, id.data, id.length);
+    return status;
+}
+
+static guest *find_present(const world *state, ortet_span name) {
+    guest *each, *language = NULL;
+    for (size_t i = 0; (each = ortet__guest_in(state, i)); i++) {
+        for (guest *inner = each->programs; inner; inner = inner->next)
+            if (span_equals(name, inner->info.name))
+                return inner;
+        language = !language && span_equals(name, each->info.name) ? each : language;
+    }
+    return language;
+}
+
+static ortet_status find_named(guest **out, kernel *machine, ortet_span name) {
+    char text[MAX_NAME];
+    *out = find_present(&machine->state, name);
+    if (*out || !ortet__is_plain_name(name))
+        return ORTET_OK;
+    memcpy(text, name.data, name.length);
+    text[name.length] = 0;
+    return find_installed(out, machine, text);
+}
+
+/* ---- The host's modules. */
+
+/* With the lock held. */
+static guest *find_command(const ortet_runtime *runtime, ortet_span module) {
+    guest *each = runtime->adopted;
+    while (each &&
+           (each->origin != FROM_COMMAND || ortet__span_compare(each->bundled_module, module) != 0))
+        each = each->next;
+    return each;
+}
+
+static ortet_status new_command(guest **out, ortet_span module, ortet_error *err) {
+    digest_text hash = ortet__digest_text(ortet__sha256(&module, 1));
+    ortet_value fields[] = {ortet_string("name"), ortet_string("command"),
+                            ortet_string("module_sha256"), ortet_string(hash.text)};
+    ortet_value *manifest = NULL;
+    ortet_status status =
+        ortet__value_copy(&manifest, &(ortet_value){ORTET_MAP, 2, {.items = fields}}, "", err);
+    if (!status)
+        status = ortet__program_new(out, manifest, NULL, err);
+    if (status)
+        return status;
+    guest *self = *out;
+    self->origin = FROM_COMMAND;
+    ortet__buffer_add(&self->copy, module.data, module.length);
+    self->bundled_module = buffer_span(&self->copy);
+    return self->copy.failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+/* Without consent only a module whose code is in the cache is taken, as an earlier consent put it
+ * there. Else `*out` is NULL. */
+static ortet_status adopt_command(guest **out, ortet_runtime *runtime, ortet_span module,
+                                  bool consent, ortet_error *err) {
+    lock_take(&runtime->guard);
+    *out = find_command(runtime, module);
+    lock_release(&runtime->guard);
+    if (*out)
+        return ORTET_OK;
+    guest *fresh = NULL;
+    ortet_status status = new_command(&fresh, module, err);
+    bool is_wanted = !status && (consent || ortet__program_is_cached(runtime, fresh));
+    if (is_wanted)
+        status = ortet__guest_load(runtime, fresh, false, err);
+    if (is_wanted && !status) {
+        lock_take(&runtime->guard);
+        *out = find_command(runtime, module);
+        if (!*out) {
+            fresh->next = runtime->adopted;
+            runtime->adopted = *out = fresh;
+        }
+        lock_release(&runtime->guard);
+    }
+    if (fresh && *out != fresh)
+        ortet__guest_free(fresh);
+    /* The cache also has modules that are no commands. */
+    return status == ORTET_BAD_GUEST && !consent ? ORTET_OK : status;
+}
+
+/* The event is one byte if the module could run, and else empty. */
+static ortet_status find_module(guest **out, kernel *machine, ortet_span module) {
+    ortet_sandbox *box = sandbox_of(machine);
+    journal *log = &machine->door.log;
+    bool is_playing = journal_is_playing(log);
+    ortet_span ran = ortet_text("+");
+    if (is_playing && !ortet__journal_play(log, EVENT_GUEST, &ran))
+        return diverge(machine);
+    uint64_t began = clock_now();
+    ortet_status status = ran.length ? adopt_command(out, box->chosen.runtime, module,
+                                                     box->compiles_commands, &machine->fault)
+                                     : ORTET_OK;
+    if (is_playing)
+        machine->task.loading += *out && box->compiles_commands ? clock_now() - began : 0;
+    else
+        ortet__journal_record(log, EVENT_GUEST, ran.data, *out ? ran.length : 0);
+    if (!status && is_playing && ran.length && !*out)
+        return FAIL(&machine->fault, ORTET_BAD_SNAPSHOT,
+                    "the run used a module that was installed as a command: install it in this "
+                    "runtime first, or give a replay your consent (embedded_guests)");
+    return status;
+}
+
+ortet_status ortet__find_program(executable **out, kernel *machine, program_kind kind,
+                                 ortet_span key) {
+    guest *found = NULL;
+    ortet_status status =
+        kind == PROGRAM_MODULE
+            ? find_module(&found, machine, key)
+            : find_named(&found, machine, kind == PROGRAM_SYSTEM ? ortet_text(SYSTEM_GUEST) : key);
+    if (!status && found)
+        status = load(machine, found);
+    *out = found && !status ? &found->loaded : NULL;
+    return status;
+}
+
+static int write_command(file_call *call) {
+    vnode folder;
+    place at;
+    int failure =
+        ortet__vfs_make_folders(&folder, call->files, ROOT_VNODE, ortet_text(COMMANDS_FOLDER));
+    if (!failure)
+        failure = ortet__vfs_resolve(&at, call->files, ROOT_VNODE, call->path, true);
+    if (!failure)
+        failure = ortet__vfs_put(call->files, &at, call->data);
+    return failure ? failure : ortet__vfs_set_mode(call->files, at.node, 0755);
+}
+
+ortet_status ortet_sandbox_install(ortet_sandbox *box, const char *name, ortet_span module,
+                                   ortet_error *err) {
+    if (!box || !name || !module.data)
+        return FAIL(err, ORTET_INVALID, "the sandbox, the name or the module is NULL");
+    if (!ortet__is_plain_name(ortet_text(name)))
+        return FAIL(err, ORTET_INVALID,
+                    "a command's name must be up to 64 letters, digits and _-+., not \"%.80s\"",
+                    name);
+    if (module.length > min_u64(MAX_COMMAND_BYTES, box->chosen.limits.disk))
+        return FAIL(err, ORTET_LIMIT, "the module of %s is larger than %s", name,
+                    ortet__size_text(min_u64(MAX_COMMAND_BYTES, box->chosen.limits.disk)).text);
+    guest *loaded = NULL;
+    ortet_status status = adopt_command(&loaded, box->chosen.runtime, module, true, err);
+    char path[MAX_NAME];
+    (void)snprintf(path, sizeof path, COMMANDS_FOLDER "/%s", name);
+    return status ? status
+                  : ortet__files_call(&box->files, path, write_command,
+                                      &(file_call){.data = module}, FILES_IMPORT, err);
+}
