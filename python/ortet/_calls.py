@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _SLICE = 0.1
 _MOST_THREADS = 32  # in one run's slow calls; the others wait their turn
 _CANCEL_SECONDS = 0.05
+_COMMON = frozenset((type(None), bool, int, float, str, bytes, list, tuple, dict))
 _PASS, _DENY, _WAIT = 1, 2, 3
 
 
@@ -45,7 +46,7 @@ WAIT = Verdict.WAIT
 
 
 class Deny(Record):
-    """What a step or an approver returns to refuse a call with a reason, which the guest is told."""
+    """What a step or an approver returns to refuse a call, with a reason for the guest."""
 
     reason: str
 
@@ -155,8 +156,6 @@ class Server:
 
     def serve(self, question: Question) -> Event:
         """take() for a blocking run. Returns the next event, or 0 if there is none yet."""
-        if not self._loop and self.handlers[question[0]].place is Place.LOOP:
-            self._find_loop()
         self.take(question)
         if not (relay := self.relay):
             return 0.0
@@ -186,7 +185,9 @@ class Server:
     def perform(self, question: Question) -> None:
         try:
             returned = self._call(question)
-            if hasattr(type(returned), "__await__"):  # as from a lambda around an async function
+            if type(returned) in _COMMON and question[3] is None:
+                self.run.answer(question[1], returned, simplify)
+            elif hasattr(type(returned), "__await__"):  # as from a lambda around an async function
                 self._schedule(question, returned)
             else:
                 self._reply(question, returned)
@@ -260,6 +261,8 @@ class Server:
         loop = self._find_loop()
 
         async def finish() -> None:
+            if self._background:
+                self._background.enter()
             try:
                 self._reply(question, await (started or self._call(question)))
             except BaseException as error:
@@ -287,6 +290,7 @@ class Server:
         if self.relay:
             self.run.interrupt()
             self.relay.recall()
+            self.relay = None
         if self._background and self._tasks:
             self._background.loop.call_soon_threadsafe(self.cancel)
             self._background.probe()

@@ -1,4 +1,4 @@
-"""Type annotations as JSON Schema, each with a function that makes its type from a checked value."""
+"""Annotations as JSON Schema, each with a function that makes its type from a checked value."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ _KINDS: dict[str, Any] = {
 }
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
+_RECORD_MARKS = ("__dataclass_fields__", "__required_keys__", "_field_defaults")
 
 # The attributes of annotated_types' and pydantic's constraints.
 _CONSTRAINTS = {
@@ -129,15 +130,15 @@ def _constrain(schema: Schema, note: Any) -> Schema:
 
 
 class Reader:
-    """Reads the annotations of one schema. A `lenient` one takes what it does not know for Any."""
+    """Reads the annotations of one schema. A class that it does not know stands for Any."""
 
     def __init__(
-        self, tool: str, names: dict[str, Any], scope: dict[str, Any], lenient: bool = False
+        self, tool: str, names: dict[str, Any], scope: dict[str, Any], of_answer: bool = False
     ) -> None:
         self._tool = tool
         self._names = names
         self._scope = scope
-        self._lenient = lenient
+        self._of_answer = of_answer
         self._parameter = ""
         self._definitions: dict[str, Schema] = {}
         self._open: dict[Any, list[Any]] = {}  # each with its name once it recurs, and its reviver
@@ -163,7 +164,7 @@ class Reader:
                 if not error.name or error.name in scope:
                     return Any
                 scope[error.name] = getattr(typing, error.name, Any)
-            except (AttributeError, SyntaxError, TypeError):
+            except Exception:
                 return Any
 
     def read(self, hint: Any, parameter: str = "") -> Reading:
@@ -202,7 +203,7 @@ class Reader:
             return _choices(list(kind))
         if hasattr(kind, "model_json_schema"):
             return self._model(kind)
-        if any(hasattr(kind, mark) for mark in ("__dataclass_fields__", "__total__", "_fields")):
+        if any(hasattr(kind, mark) for mark in _RECORD_MARKS):
             return self._named(kind, lambda: self._record(kind))
         if kind is tuple and args and args[-1] is not ...:
             return self._tuple([self.read(each) for each in args if each != ()])
@@ -215,11 +216,7 @@ class Reader:
         for base in _SCALARS:
             if issubclass(kind, base):
                 return {"type": _SCALARS[base]}, kind
-        if reading := _from_text(kind):
-            return reading
-        if self._lenient or getattr(kind, "_is_protocol", False) or kind.__module__ == "numbers":
-            return {}, None
-        return {"description": f"for {kind.__name__}"}, None
+        return _from_text(kind) or ({}, None)
 
     def _numpy(self, kind: Any) -> Reading:
         numpy = sys.modules["numpy"]
@@ -328,9 +325,9 @@ class Reader:
 
     def _fields(self, kind: Any) -> list[tuple[str, bool, Any]]:
         """The name of each field, whether it is required, and its default or else `...`."""
-        if hasattr(kind, "__total__"):
+        if hasattr(kind, "__required_keys__"):
             return [(name, name in kind.__required_keys__, ...) for name in kind.__annotations__]
-        if hasattr(kind, "_fields"):
+        if issubclass(kind, tuple):
             defaults = kind._field_defaults
             return [(name, name not in defaults, defaults.get(name, ...)) for name in kind._fields]
         module = sys.modules["dataclasses"]
@@ -341,7 +338,7 @@ class Reader:
                 ... if field.default is module.MISSING else field.default,
             )
             for field in module.fields(kind)
-            if field.init or self._lenient
+            if field.init or self._of_answer
         ]
 
     def _record(self, kind: Any) -> Reading:
@@ -362,14 +359,14 @@ class Reader:
             if mark == "Required" or (is_required and mark != "NotRequired"):
                 required.append(name)
         self._names, self._scope = outside
-        if hasattr(kind, "_fields"):  # It crosses as the tuple that it is.
+        if issubclass(kind, tuple):  # It crosses as the tuple that it is.
             schema, revive = self._tuple(
                 [(properties[name], revivers[name]) for name in properties]
             )
             return schema, lambda values: kind(*(revive or tuple)(values))
         schema = {"type": "object", "properties": properties, "required": required}
         schema["additionalProperties"] = False
-        if hasattr(kind, "__total__") and not any(revivers.values()):
+        if hasattr(kind, "__required_keys__") and not any(revivers.values()):
             return schema, None
 
         def make(given: dict[str, Any]) -> Any:
@@ -384,10 +381,10 @@ class Reader:
         try:
             schema = kind.model_json_schema(
                 ref_template=f"#/$defs/{prefix}{{model}}",
-                mode="serialization" if self._lenient else "validation",
+                mode="serialization" if self._of_answer else "validation",
             )
         except Exception as error:
-            if self._lenient:
+            if self._of_answer:
                 return {}, None
             place = f"the argument {self._parameter!r} of the tool {self._tool!r}"
             raise InvalidTypeError(f"{place} has no JSON Schema: {error}") from error

@@ -3,7 +3,6 @@ from __future__ import annotations
 from ._errors import InvalidError, InvalidTypeError
 from ._record import Record, count
 
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._types import PackedLimits

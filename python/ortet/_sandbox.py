@@ -131,6 +131,7 @@ class Sandbox:
         create: Callable[..., _core.Sandbox],
         grants: Grants | None,
         access: Access | None,
+        /,
         files: FileMap | None = None,
         env: Mapping[str, str] | None = None,
         limits: Limits | None = None,

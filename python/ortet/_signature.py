@@ -1,4 +1,4 @@
-"""From a function's signature to the schema of its arguments, and from checked arguments to a call."""
+"""From a function's signature to a schema, and from checked arguments to a call."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class Signature:
         )
         self.returns = None
         if signature.return_annotation is not signature.empty:
-            reader = Reader(name, *where, lenient=True)
+            reader = Reader(name, *where, of_answer=True)
             self.returns = reader.finish(reader.read(signature.return_annotation)[0])
 
     def _derive(self, reader: Reader) -> dict[str, Any]:

@@ -97,6 +97,7 @@ class Tool:
     schema: dict[str, Any]
     returns: dict[str, Any] | None
     inline: bool
+    _given_schema: Mapping[str, Any] | None
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import threading
 from collections.abc import Callable
@@ -15,6 +16,7 @@ _STUCK_SECONDS = 1
 
 _idle: list[_Worker] = []  # appending, popping and removing are atomic
 _loops: dict[int, BackgroundLoop] = {}
+_depth = contextvars.ContextVar("ortet_depth", default=0)  # of async tools that wait for this code
 
 
 def _forget_threads() -> None:
@@ -63,13 +65,17 @@ class BackgroundLoop(threading.Thread):
         import asyncio
 
         super().__init__(name="ortet-loop", daemon=True)
-        self.depth = depth
+        self._depth = depth
         self.loop: asyncio.AbstractEventLoop = asyncio.new_event_loop()
         self.responsive = threading.Event()
         self.responsive.set()
 
     def run(self) -> None:
         self.loop.run_forever()
+
+    def enter(self) -> None:
+        """Marks the current task, and the tools of any run that it makes, as holding this loop."""
+        _depth.set(self._depth + 1)
 
     def probe(self) -> None:
         """Sets `responsive` once the loop has dealt with all that it has been sent."""
@@ -83,8 +89,7 @@ def background_loop() -> BackgroundLoop:
     It is replaced if a tool has blocked it past the end of its run. A tool that itself calls run()
     blocks the loop that it is on, so its run gets the next one.
     """
-    here = threading.current_thread()
-    depth = here.depth + 1 if isinstance(here, BackgroundLoop) else 0
+    depth = _depth.get()
     found = _loops.get(depth)
     if found and found.responsive.wait(_STUCK_SECONDS):
         return found

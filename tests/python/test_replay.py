@@ -6,6 +6,7 @@ import random
 
 import ortet
 import pytest
+from http_mock import Mock
 from support import ENDLESS
 
 NOISY = {
@@ -69,6 +70,21 @@ def test_a_replay_needs_no_host_files(open_box, journal, tmp_path):
         box.python("open('/d/a').read(), open('/s/b').read()").check()
     (data / "a").unlink()
     assert ortet.replay(journal)[0].value == ["from a folder", "from a dict"]
+
+
+def test_a_replay_needs_no_server_and_nothing_stored_holds_a_secret(open_box, journal):
+    with Mock() as mock:
+        secrets = {mock.url: {"X-Key": (token := random.randbytes(12).hex())}}
+        box = open_box(policy={"http": {"allow": [mock.url]}}, secrets=secrets, record=journal)
+        result = box.js("await (await fetch(url)).text()", inputs={"url": mock.url})
+        stored = box.snapshot().to_bytes()
+        box.close()
+    assert mock.requests[0].values("x-key") == [token]
+    assert [(call.kind, call.args["method"]) for call in result.calls] == [("http", "GET")]
+    (replayed,) = ortet.replay(journal)
+    assert (replayed.value, replayed.calls) == ("hello", result.calls)
+    assert mock.url.encode() in journal.read_bytes()
+    assert token.encode() not in journal.read_bytes() + stored
 
 
 def test_one_can_replay_to_a_run_and_fork_from_there(open_box, journal):

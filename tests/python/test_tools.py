@@ -11,6 +11,7 @@ import json
 import math
 import os
 import pickle
+import random
 import signal
 import sqlite3
 import threading
@@ -358,7 +359,8 @@ def test_a_tool_may_run_another_sandbox(open_box, drive):
     async def outer():
         return child.python("tools.inner()").value
 
-    child = open_box(tools=[inner])
+    leaf = open_box(tools=[inner])
+    child = open_box(tools={"inner": lambda: leaf.python("tools.inner()").value})
     box = open_box(tools={"outer": outer, "again": lambda: box.python("1")})
     assert drive(box, "tools.outer()").value == 7
     assert drive(box, "tools.again()").error.type == "BusyError"
@@ -493,6 +495,32 @@ def test_an_async_tool_that_blocks_its_loop_spoils_no_later_run(open_box, hangin
 def test_a_loop_of_calls_still_times_out(open_box, drive):
     box = open_box(tools=[add], limits=ortet.Limits(tool_calls=10**9))
     assert drive(box, "while True: tools.add(1)", timeout=0.1).error.kind == "timeout"
+
+
+def test_calls_of_any_length_and_interrupts_at_any_moment_lose_nothing(open_box, drive):
+    chance = random.Random(5)
+    pauses = [chance.choice([0, 0, 0, 0.003, 0.005, 0.009]) for _ in range(40)]
+    made = []
+
+    def take(n: int):
+        made.append(n)
+        time.sleep(pauses[n])
+        return n
+
+    box = open_box(tools=[take])
+    code = """[await tools.take(0), await tools.take(1),
+        ...await Promise.all(rest.map((n) => tools.take(n)))]"""
+    for _ in range(4):
+        stopper = threading.Timer(chance.random() / 50, (fork := box.fork()).interrupt)
+        stopper.start()
+        result = drive(
+            fork, "while True: tools.take(n); n = (n + 1) % 40", inputs={"n": 0}, timeout=0.2
+        )
+        assert result.error.kind in ("interrupted", "timeout")
+        stopper.join()
+        made = []
+        assert drive(fork, code, "js", inputs={"rest": [*range(2, 40)]}).value == [*range(40)]
+        assert set(made) == set(range(40)) and len(made) <= 41  # One may be the stopped run's.
 
 
 def test_a_run_has_a_limit_of_calls(open_box, language):
