@@ -7,7 +7,7 @@
 
 /* A search looks this many edits ahead and then settles for the best start, which keeps the cost in
  * step with the length. A diff with more edits is still right, but may not be the shortest. */
-enum { HORIZON = 512, CONTEXT = 3, FILE_TYPE = 0170000 };
+enum { HORIZON = 512, CONTEXT = 3, LINK_MODE = 0120000 };
 
 typedef struct line {
     ortet_span text; /* with its newline, if it has one */
@@ -247,7 +247,8 @@ static void write_file(buffer *out, const char *name, diff_side before, diff_sid
 
 void ortet__diff(buffer *out, const char *name, diff_side before, diff_side after) {
     diff_side nothing = {.text = {"", 0}};
-    if (before.mode && after.mode && (before.mode & FILE_TYPE) != (after.mode & FILE_TYPE)) {
+    /* Only the header of a removal or an addition tells patch that a file is a link. */
+    if (before.mode && after.mode && (before.mode == LINK_MODE || after.mode == LINK_MODE)) {
         write_file(out, name, before, nothing);
         before = nothing;
     }

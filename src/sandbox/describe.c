@@ -57,14 +57,56 @@ static void describe_limits(buffer *out, const ortet_limits *limits, bool may_ca
                          ortet__size_text(limits->disk).text);
 }
 
+static void show_name(buffer *out, ortet_span name) {
+    buffer text = {0};
+    ortet__add_repaired(&text, name);
+    ortet_value shown = ortet_string(buffer_span(&text).data);
+    ortet__show(out, &shown, BRIEFLY, AS_JSON);
+    out->failed |= text.failed;
+    ortet__buffer_free(&text);
+}
+
+static void describe_mounts(buffer *out, const host_mounts *mounts) {
+    static const char *const kinds[] = {
+        [MOUNT_READ_ONLY] = " is a read-only folder of the user's.",
+        [MOUNT_WRITABLE] = " is a folder of the user's, and changes to it are real at once.",
+        [MOUNT_OVERLAY] = " is a folder that can be changed, as a copy of the user's."};
+    for (size_t i = 0; mounts && i < mounts->count; i++) {
+        buffer_add_u8(out, ' ');
+        show_name(out, ortet_text(mounts->entries[i].guest_path));
+        buffer_add_text(out, kinds[mounts->entries[i].kind]);
+    }
+}
+
+static void describe_packages(buffer *out, const tree *files) {
+    size_t count = 0;
+    ortet_span name;
+    for (uint64_t each = ortet__tree_next(files, ROOT_INODE, NULL, &name);
+         each && count < MOST_LISTED_FILES;
+         each = ortet__tree_next(files, ROOT_INODE, &name, &name)) {
+        const char *dot = memchr(name.data, '.', name.length);
+        ortet_span stem = {name.data, dot ? (size_t)(dot - name.data) : name.length};
+        bool is_module = dot ? span_equals((ortet_span){dot, name.length - stem.length}, ".py")
+                             : ortet__tree_inode(files, each)->type == INODE_FOLDER;
+        if (!is_module || *name.data == '_')
+            continue;
+        buffer_add_text(out, count++ ? ", " : " Python can also import ");
+        show_name(out, stem);
+    }
+    buffer_add_text(out, count ? "." : "");
+}
+
 static ortet_status describe_files(buffer *out, ortet_sandbox *box, ortet_error *err) {
+    buffer_add_text(out, "\n## Files\n\nThe working directory is /home/user, and /tmp is for "
+                         "scratch files.");
+    describe_mounts(out, box->chosen.mounts);
+    if (box->chosen.packages && box->chosen.packages->count)
+        describe_packages(out, &box->chosen.packages->entries[0].fixed);
     ortet_value *names = NULL;
     ortet_status status = ortet_files_list(&names, ortet_sandbox_files(box), "/home/user", err);
     /* A guest may have removed the folder, which is no reason to have no description. */
     if (status && status != ORTET_FILE_ERROR)
         return status;
-    buffer_add_text(out, "\n## Files\n\nThe working directory is /home/user, and /tmp is for "
-                         "scratch files.");
     size_t count = names ? names->length : 0;
     for (size_t i = 0; i < count && i < MOST_LISTED_FILES; i++) {
         buffer_add_text(out, i ? ", " : " The working directory holds ");

@@ -262,7 +262,11 @@ static int served_read(const char *path, uint64_t offset, char *to, size_t *leng
 
 static void test_callbacks_serve_a_tree_and_a_rollback_needs_no_host(void **state) {
     served host = {.listed = "n", .stack = __builtin_frame_address(0)};
-    ortet_file_source source = {sizeof source, served_stat, served_list, served_read, &host};
+    ortet_file_source source = {.size = sizeof source,
+                                .stat = served_stat,
+                                .list = served_list,
+                                .read = served_read,
+                                .user = &host};
     ortet_mount wanted = {.source = &source, .guest_path = "/m", .mode = ORTET_MOUNT_OVERLAY};
     ortet_sandbox *box = NULL;
     OK(try_mount(&box, *state, wanted));

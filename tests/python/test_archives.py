@@ -1,0 +1,211 @@
+"""Export and import, against Python's tarfile and AgentFS's own SDK."""
+
+import asyncio
+import contextlib
+import gzip
+import lzma
+import os
+import random
+import sqlite3
+import subprocess
+import tarfile
+
+import ortet
+import pytest
+from agentfs_sdk import AgentFS, AgentFSOptions
+from support import run_host
+
+FILES = {
+    "empty": b"",
+    "chunk": b"c" * 4096,
+    "a/b/random.bin": random.Random(1).randbytes(3 * 4096 + 5),
+    "café ☕/it's.txt": "é\r\n".encode(),
+}
+
+
+def with_sdk(path, use):
+    async def session():
+        async with await AgentFS.open(AgentFSOptions(path=str(path))) as agent:
+            return await use(agent)
+
+    return asyncio.run(session())
+
+
+def contents(box, top="."):
+    code = f"from pathlib import Path; top = Path({top!r})\n"
+    code += "{str(p.relative_to(top)): p.read_bytes() for p in top.rglob('*') if p.is_file()}"
+    return box.python(code).check().value
+
+
+def test_the_sdk_reads_and_extends_an_export(open_box, tmp_path):
+    path = tmp_path / "agent.db"
+    # The export replaces a database whose log would otherwise be played into it.
+    crash = "db.executescript('PRAGMA journal_mode = WAL; CREATE TABLE t (x)'); os._exit(0)"
+    run_host(f"import os, sqlite3; db = sqlite3.connect({str(path)!r}); {crash}")
+    assert (tmp_path / "agent.db-wal").stat().st_size
+    box = open_box(files=FILES)
+    box.python(
+        "import os; os.link('chunk', 'twin'); os.symlink('chunk', 'link')\n"
+        "os.chmod('chunk', 0o750); os.utime('chunk', (5, 1700000000))"
+    ).check()
+    box.files.export(path)
+
+    async def check(agent):
+        assert await agent.fs.readdir("/") == ["a", "café ☕", "chunk", "empty", "link", "twin"]
+        for name, data in FILES.items():
+            assert await agent.fs.read_file(name, encoding=None) == data
+        found = await agent.fs.stat("/twin")
+        assert (found.mode, found.nlink, found.size, found.mtime) == (0o100750, 2, 4096, 1700000000)
+        assert (await agent.fs.stat("/link")).is_symbolic_link()
+        await agent.fs.write_file("/a/new.txt", "from the SDK")
+        await agent.fs.unlink("/twin")
+        await agent.kv.set("key", 1)
+
+    with_sdk(path, check)
+    other = open_box()
+    other.files.import_(path)
+    assert contents(other) == {**FILES, "link": FILES["chunk"], "a/new.txt": b"from the SDK"}
+    assert other.files.read_link("link") == "chunk"
+
+
+def test_a_database_of_the_sdk_is_imported_and_left_as_it_was(open_box, tmp_path):
+    async def fill(agent):
+        for name, data in FILES.items():
+            await agent.fs.write_file(name, data)
+        await agent.fs.mkdir("/nothing")
+        await agent.tools.start("search", {})
+
+    path = tmp_path / "agent.db"
+    with_sdk(path, fill)
+    before = path.read_bytes()
+    box = open_box(files={"data/chunk": "replaced", "data/kept": "kept"})
+    box.files.import_(path, "data")
+    assert contents(box, "data") == {**FILES, "kept": b"kept"}
+    assert box.files.list("data/nothing") == []
+    assert path.read_bytes() == before
+
+
+def edited_database(open_box, path, script):
+    open_box(files={"d/f": b"x" * 5000}).files.export(path)
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript(script)
+    return path
+
+
+def test_older_schemas_other_chunk_sizes_and_holes(open_box, tmp_path):
+    script = """
+        ALTER TABLE fs_inode DROP COLUMN mtime_nsec;
+        UPDATE fs_config SET value = '10' WHERE key = 'chunk_size';
+        DELETE FROM fs_data; INSERT INTO fs_data VALUES (3, 1, 'text');
+        UPDATE fs_inode SET size = 16 WHERE ino = 3;"""
+    box = open_box()
+    box.files.import_(edited_database(open_box, tmp_path / "old.db", script))
+    assert box.files.read("d/f") == bytes(10) + b"text" + bytes(2)
+
+
+UNINDEXED = """
+    ALTER TABLE fs_dentry RENAME TO old; CREATE TABLE fs_dentry (name, parent_ino, ino);
+    WITH RECURSIVE n(i) AS (SELECT 9 UNION SELECT i + 1 FROM n WHERE i < 20000)
+    INSERT INTO fs_dentry SELECT 'd' || i, 1, i FROM n;
+    INSERT INTO fs_inode (ino, mode, atime, mtime, ctime)
+    SELECT ino, 16877, 0, 0, 0 FROM fs_dentry"""
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("UPDATE fs_dentry SET name = '..' WHERE name = 'f'", "name is malformed"),
+        ("UPDATE fs_dentry SET name = '../../x' WHERE name = 'f'", "name is malformed"),
+        ("UPDATE fs_dentry SET name = x'610062' WHERE name = 'f'", "name is malformed"),
+        ("UPDATE fs_dentry SET ino = 1 WHERE name = 'f'", "folder with two names"),
+        ("UPDATE fs_dentry SET ino = 2 WHERE name = 'f'", "folder with two names"),
+        ("UPDATE fs_dentry SET ino = 99 WHERE name = 'f'", "/d/f is no file"),
+        ("UPDATE fs_inode SET mode = 4516 WHERE ino = 3", "/d/f is no file"),
+        ("UPDATE fs_inode SET mode = 41471 WHERE ino = 3", "malformed target"),
+        ("UPDATE fs_inode SET size = 1 << 62 WHERE ino = 3", "disk limit"),
+        ("UPDATE fs_inode SET size = 10 WHERE ino = 3", "does not fit its size"),
+        ("UPDATE fs_data SET chunk_index = 1 << 62 WHERE chunk_index", "does not fit its size"),
+        ("UPDATE fs_config SET value = '0'", "no chunk size"),
+        ("DROP TABLE fs_data; CREATE VIEW fs_data AS SELECT 1", "not an AgentFS database"),
+        ("CREATE TABLE fs_whiteout (path); INSERT INTO fs_whiteout VALUES ('/x')", "an overlay"),
+        pytest.param(UNINDEXED, "too long to read", id="unindexed"),
+    ],
+)
+def test_a_hostile_database_is_refused(open_box, tmp_path, script, reason):
+    box = open_box()
+    with pytest.raises(ortet.Error, match=reason):
+        box.files.import_(edited_database(open_box, tmp_path / "bad.db", script))
+    assert box.files.list() == []
+
+
+def test_tarfile_reads_an_export(open_box, tmp_path):
+    files = {**FILES, "n" * 200 + os.fsdecode(b"\xff"): b"long", "big": bytes(range(256)) * 9000}
+    open_box(files=files).snapshot().files.export(tmp_path / "out.tar.gz")
+    with tarfile.open(tmp_path / "out.tar.gz", "r:gz") as tar:
+        assert {each.name: tar.extractfile(each).read() for each in tar if each.isfile()} == files
+
+
+def test_a_tar_file_goes_through_pipes(open_box, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with subprocess.Popen(["dd", "if=pipe", "of=copy"], cwd=tmp_path):
+        open_box(files=FILES).files.export(tmp_path / "pipe")
+    box = open_box()
+    with subprocess.Popen(["dd", "if=copy", "of=pipe", "bs=100"], cwd=tmp_path):
+        box.files.import_(tmp_path / "pipe")
+    assert contents(box) == FILES
+
+
+def member(name, kind=tarfile.REGTYPE, **fields):
+    info = tarfile.TarInfo(name)
+    for field, value in {"type": kind, **fields}.items():
+        setattr(info, field, value)
+    return info.tobuf()
+
+
+END = bytes(1024)
+OUT = member("out", tarfile.SYMTYPE, linkname="/tmp")
+
+
+def test_a_member_stays_below_the_folder_and_replaces_a_link(open_box, tmp_path):
+    link = member("l", tarfile.SYMTYPE, linkname="/tmp/target")
+    (tmp_path / "in.tar").write_bytes(member("/tmp/absolute") + link + member("l") + END)
+    box = open_box()
+    box.files.import_(tmp_path / "in.tar")
+    assert contents(box) == {"tmp/absolute": b"", "l": b""}
+    assert box.files.list("/tmp") == []
+
+
+def test_an_import_into_an_overlay_is_a_change(open_box, tmp_path):
+    open_box(files={"d/f": "new"}).files.export(tmp_path / "in.tar")
+    (tmp_path / "work/d").mkdir(parents=True)
+    (tmp_path / "work/d/f").write_text("old")
+    box = open_box(mounts=[ortet.Mount(tmp_path / "work", "/work", "overlay")])
+    (tmp_path / "work/d").chmod(0o755)
+    box.files.import_(tmp_path / "in.tar", "/work")
+    assert [(each.path, each.kind) for each in box.files.changes()] == [("/work/d/f", "modified")]
+
+
+HOSTILE = {
+    r'has "\.\."': member("a/../../x") + END,
+    "leads through a link": OUT + member("out/x") + END,
+    "out/f leads through a link": OUT + member("h", tarfile.LNKTYPE, linkname="out/f") + END,
+    "which is not there": member("h", tarfile.LNKTYPE, linkname="/tmp/f") + END,
+    "no file, folder or link": member("tty", tarfile.CHRTYPE) + END,
+    "is sparse": member("s", pax_headers={"GNU.sparse.major": "1"}) + END,
+    "overlong name": member("d/" * 3000) + END,
+    "huge does not fit": member("huge", size=2**50) + END,
+    "bomb does not fit": gzip.compress(member("bomb", size=2**24) + bytes(2**24) + END, 1),
+    "disk limit": b"".join(member(str(i)) for i in range(5000)) + END,
+    "cut short": member("first") + member("second", size=600) + bytes(512),
+    "not a tar file": b"name,value\n" * 100,
+    "with xz": lzma.compress(END),
+}
+
+
+@pytest.mark.parametrize("reason", HOSTILE)
+def test_a_hostile_tar_file_is_refused(open_box, tmp_path, reason):
+    (tmp_path / "bad.tar").write_bytes(HOSTILE[reason])
+    box = open_box(files={"/tmp/f": "canary"}, limits=ortet.Limits(disk=2**20))
+    with pytest.raises(ortet.Error, match=reason):
+        box.files.import_(tmp_path / "bad.tar")
+    assert (box.files.list(), box.files.list("/tmp")) == ([], ["f"])
