@@ -97,7 +97,7 @@ static bool check_form(denial *why, const tool_entry *tool, const ortet_value *n
 static ortet_value gather(ortet_value *pairs, const schema_members *parameters,
                           const ortet_value *named, const ortet_value *positional) {
     size_t used = 0;
-    for (size_t i = 0; i < positional->length; i++) {
+    for (size_t i = 0; i < positional->length && i < parameters->count; i++) {
         pairs[used++] = *parameters->items[i].name;
         pairs[used++] = positional->as.items[i];
     }

@@ -495,8 +495,8 @@ void ortet__calls_reset(calls *self) {
     if (!self->table.records.data && !self->table.records.failed)
         return;
     /* Every call gets its line, even one that the run's end cut off before it was decided. */
-    for (size_t i = 0; ortet__authority_is_audited(self->granted) && i < table_count(&self->table);
-         i++) {
+    bool is_audited = self->table.records.data && ortet__authority_is_audited(self->granted);
+    for (size_t i = 0; is_audited && i < table_count(&self->table); i++) {
         const call_record *record = table_record(&self->table, i);
         if (record && record->stage < STAGE_ANSWERED && record->stage != STAGE_PENDING)
             (void)ortet__audit(self, record, "abandoned");

@@ -58,7 +58,7 @@ _classes: dict[tuple[str, str], type[ToolError]] = {(k.__name__, ""): k for k in
 class _Family(type):
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
         # Code that calls this has taken it for a tool, and the host says why it is none.
-        if _families.get(cls.__name__) is cls:
+        if cls in _families.values():
             return _ortet.Tool(cls.__name__)(*args, **kwargs)
         return super().__call__(*args, **kwargs)
 
@@ -66,7 +66,8 @@ class _Family(type):
 def error_class(name: str) -> type[ToolError]:
     """The class that catches all of a tool's exceptions of that name, as `tools.Name`."""
     if name not in _families:
-        _families[name] = _Family(name, (ToolError,), {"__module__": "tools"})
+        family: Any = _Family(name, (ToolError,), {"__module__": "tools"})
+        _families[name] = family
     return _families[name]
 
 
