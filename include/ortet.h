@@ -384,6 +384,9 @@ typedef struct ortet_options {
     size_t package_count;
     const char *record; /* a journal to write; forks add to their parent's */
     ortet_store *store; /* guests' `store`; a fork that is given one starts a new tenant */
+    /* Forks only: use the grants of this snapshot, and share its budgets, in place of the parent's.
+     * So a loaded snapshot can join sandboxes that have spent more since it was saved. */
+    const ortet_snapshot *grants_of;
 } ortet_options;
 
 /* Fails with ORTET_LIMIT at the runtime's cap on live sandboxes, as forks do. */

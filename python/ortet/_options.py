@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ._errors import InvalidTypeError
+from ._sandbox import Snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from ._grants import Grants
 
 _GRANTS = frozenset(("tools", "policy", "approve", "steps", "secrets", "ca_file", "audit"))
-NAMES = _GRANTS | {"narrow", "mounts", "packages", "record"}
+NAMES = _GRANTS | {"narrow", "grants_of", "mounts", "packages", "record"}
 
 
 def several(name: str, given: Any) -> tuple[Any, ...]:
@@ -37,7 +38,10 @@ class Access:
         if unknown := options.keys() - NAMES:
             raise InvalidTypeError(f"unexpected keyword argument {unknown.pop()!r}")
         given = {name: value for name, value in options.items() if value is not None}
-        self.grants = inherited
+        other = given.get("grants_of")
+        if other is not None and not isinstance(other, Snapshot):
+            raise InvalidTypeError(f"grants_of must be a Snapshot, not {other!r}")
+        self.grants = inherited = other._grants if other else inherited
         new_grants = narrow = mounts = packages = None
         parts = {name: given[name] for name in _GRANTS & given.keys()}
         # With no grants to inherit, an empty list has nothing to take away.
@@ -55,4 +59,11 @@ class Access:
             mounts = tuple(map(_pack_mount, several("mounts", given["mounts"])))
         if "packages" in given:
             packages = several("packages", given["packages"])
-        self.packed = (new_grants, narrow, mounts, packages, given.get("record"))
+        self.packed = (
+            new_grants,
+            narrow,
+            mounts,
+            packages,
+            given.get("record"),
+            other and other._snapshot,
+        )

@@ -9,6 +9,7 @@ from ._grants import Step
 from ._limits import Limits
 from ._mounts import Mount
 from ._result import Call
+from ._sandbox import Snapshot
 
 StrPath: TypeAlias = str | PathLike[str]
 Contents: TypeAlias = str | bytes | bytearray | memoryview
@@ -49,6 +50,7 @@ class ForkOptions(TypedDict, total=False):
     tools: Tools | None
     policy: Policy | None
     narrow: Policy | None
+    grants_of: Snapshot | None
     approve: Check | None
     steps: Iterable[Step | Check] | None
     secrets: Secrets | None

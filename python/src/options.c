@@ -46,16 +46,19 @@ bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, 
     return paths != NULL;
 }
 
-/* What few sandboxes have: (grants, narrow, mounts, packages, record), each maybe None. The
- * two lists are tuples. */
+/* What few sandboxes have: (grants, narrow, mounts, packages, record, grants_of), each maybe
+ * None. The two lists are tuples. */
 static bool parse_access(parsed_options *out, PyObject *access) {
     ortet_options *options = &out->options;
     arena *memory = &out->memory;
-    PyObject *grants, *narrow, *mounts, *packages, *record;
-    if (!PyArg_ParseTuple(access, "OOOOO", &grants, &narrow, &mounts, &packages, &record))
+    PyObject *grants, *narrow, *mounts, *packages, *record, *grants_of;
+    if (!PyArg_ParseTuple(access, "OOOOOO", &grants, &narrow, &mounts, &packages, &record,
+                          &grants_of))
         return false;
     if (Py_TYPE(grants) == grants_type)
         options->grants = ((grants_object *)grants)->grants;
+    if (Py_TYPE(grants_of) == snapshot_type)
+        options->grants_of = ((snapshot_object *)grants_of)->snapshot;
     if (mounts != Py_None) {
         out->borrowed = mounts;
         options->mounts = (const ortet_mount *const *)structs_from_python(

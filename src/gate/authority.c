@@ -232,6 +232,10 @@ ortet_grants *ortet__authority_grants(const authority *self) {
     return self ? self->grants : NULL;
 }
 
+bool ortet__authority_is_narrowed(const authority *self) {
+    return self && self->narrowings;
+}
+
 bool ortet__authority_may_pause(const authority *self) {
     if (!self || !self->grants)
         return false;

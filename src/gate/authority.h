@@ -41,6 +41,7 @@ ortet_status ortet__authority_load(authority **out, const ortet_value *spent, or
 
 /* To tell whether two authorities have the same tools and chain. May be NULL. */
 ortet_grants *ortet__authority_grants(const authority *self);
+bool ortet__authority_is_narrowed(const authority *self);
 
 /* True if any call could become pending: there are steps, or a rule says "approve". */
 bool ortet__authority_may_pause(const authority *self);

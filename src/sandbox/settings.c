@@ -73,7 +73,10 @@ static ortet_status replace_env(settings *self, const ortet_value *env, ortet_er
 
 static ortet_status derive_authority(settings *self, const ortet_options *given, ortet_error *err) {
     authority *inherited = self->granted;
-    ortet_status status = ortet__authority_derive(&self->granted, inherited, given->grants,
+    if (given->grants_of && ortet__authority_is_narrowed(inherited))
+        return FAIL(err, ORTET_INVALID, "a narrowed sandbox's fork cannot take another's grants");
+    authority *from = given->grants_of ? given->grants_of->chosen.granted : inherited;
+    ortet_status status = ortet__authority_derive(&self->granted, from, given->grants,
                                                   given->narrow, given->fresh, err);
     ortet__authority_release(inherited);
     if (status)
@@ -123,8 +126,8 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
         ortet_store_free(out->store);
         out->store = ortet__store_share(given.store);
     }
-    if (!status &&
-        (!parent || given.fresh || given.grants || given.narrow || given.mounts || given.store))
+    if (!status && (!parent || given.fresh || given.grants || given.grants_of || given.narrow ||
+                    given.mounts || given.store))
         status = start_tenant(out, err);
     if (status)
         ortet__settings_release(out);

@@ -238,3 +238,19 @@ def test_describe_gives_a_model_its_prompt(open_box, refund):
         "approval",
     ]:
         assert words in prompt
+
+
+def test_a_loaded_snapshot_can_share_the_budgets_of_a_live_one(open_box, runtime):
+    box = open_box(tools={"ping": lambda: 1}, policy={"tools": {"ping": {"max_calls": 2}}})
+    live = box.snapshot()
+    loaded = ortet.Snapshot.from_bytes(live.to_bytes(), runtime=runtime)
+    assert box.python("tools.ping()").ok
+    assert [
+        result.ok for result in loaded.map(["tools.ping()"] * 2, grants_of=live, threads=1)
+    ] == [True, False]
+    assert not box.python("tools.ping()").ok
+    with (
+        box.fork(narrow={"tools": {}}) as child,
+        pytest.raises(ortet.InvalidError, match="narrowed"),
+    ):
+        child.fork(grants_of=live)
