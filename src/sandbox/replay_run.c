@@ -236,7 +236,7 @@ static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_er
     run *current = &box->current;
     bool resumes = recorded->flags & RUN_RESUMED;
     ortet_status status = ortet__settle(box, err);
-    if (!status && !resumes)
+    if (!status && recorded->asked)
         status = ortet__guest_load(box->chosen.runtime, recorded->asked->target,
                                    box->chosen.limits.fuel != 0, err);
     if (!status && !resumes)

@@ -357,9 +357,12 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
         unpack_process(out, in, before, guests);
     ortet__unix_unpack(out, in);
-    for (uint32_t i = 0; i < out->open_count; i++)
-        if (out->open[i].users && !--out->open[i].users)
+    for (uint32_t i = 0; i < out->open_count; i++) {
+        if (out->open[i].users == 1)
             ortet__refuse(in, "it has an open file that no descriptor leads to");
+        if (out->open[i].users)
+            out->open[i].users--;
+    }
 }
 
 uint64_t ortet__world_unpack_files(world *out, unpacker *in) {

@@ -163,7 +163,7 @@ static void an_embedded_guest_must_be_the_one_that_is_named(void **state) {
 /* ---- The fuzzer. It changes a file's sections or records, and then puts the lengths and checksums
  * right, so that the change reaches the readers behind them. */
 
-enum { MOST_PIECES = 64 };
+enum { MOST_PIECES = 64, MOST_SECONDS = 60 };
 
 typedef struct specimen {
     bool is_journal;
@@ -244,6 +244,7 @@ static void mutate(buffer *piece, uint64_t *seed) {
                                      UINT64_MAX};
     if (!piece->length)
         buffer_add_u8(piece, 0);
+    REQUIRE(piece->data, "out of memory");
     size_t at = pick_place(seed, piece->length), room = piece->length - at;
     size_t width = (size_t)1 << next_random(seed, 4), span = 1 + next_random(seed, room);
     uint64_t choice = next_random(seed, 16), edge = edges[next_random(seed, COUNT_OF(edges))];
@@ -380,6 +381,8 @@ static void fuzz(ortet_runtime *runtime, uint64_t first, uint64_t rounds) {
         uint64_t seed = ortet__checksum(&self.round, sizeof self.round, 0);
         const specimen *from = &specimens[self.round % COUNT_OF(specimens)];
         buffer file = mutant_of(from, &seed);
+        /* A hang is a failure too. */
+        (void)alarm(MOST_SECONDS);
         bool is_inspected = !next_random(&seed, 4);
         ortet_value *about = NULL;
         if (from->is_journal || is_inspected) {
@@ -395,12 +398,14 @@ static void fuzz(ortet_runtime *runtime, uint64_t first, uint64_t rounds) {
         ortet_value_free(about);
         ortet__buffer_free(&file);
     }
+    (void)alarm(0);
+    printf("%" PRIu64 " of %" PRIu64 " files opened\n", self.opened, rounds);
     for (size_t i = 0; i < COUNT_OF(specimens); i++)
         for (size_t k = 0; k < specimens[i].count; k++)
             ortet__buffer_free(&specimens[i].pieces[k]);
     /* A fuzzer whose files all open, or are all refused at the door, tests nothing. */
     REQUIRE(rounds < 1000 || (self.opened > rounds / 20 && self.opened < rounds - rounds / 20),
-            "%" PRIu64 " of %" PRIu64 " files opened", self.opened, rounds);
+            "too few files opened, or too many");
 }
 
 static void changed_files_are_refused_or_are_fit_to_use(void **state) {
