@@ -56,7 +56,9 @@ export function total{n}(items: Item{n}[]): number {{
 
 def project(count: int) -> dict[str, str]:
     """`count` files, with one type error."""
-    files = {"m0.ts": "export interface Item0 { id: string }\nexport const total0 = (_: {}) => 0;\n"}
+    files = {
+        "m0.ts": "export interface Item0 { id: string }\nexport const total0 = (_: {}) => 0;\n"
+    }
     files |= {f"m{n}.ts": MODULE.format(n=n, before=n // 2) for n in range(1, count - 1)}
     exports = "".join(f'export * from "./m{n}";\n' for n in range(count - 1))
     files["entry.ts"] = f"export const wrong: string = 1;\n{exports}"
@@ -154,8 +156,12 @@ def row(command: Command, count: int, repeats: int) -> str:
             (folder / file).write_text(text)
         ours = timed(lambda: check(folder), repeats)
         theirs = timed(lambda: command.check(folder), min(repeats, 7))
-        bundled = timed(lambda: ortet.bundle(folder, "entry.ts").ok or sys.exit("no bundle"), repeats)
-    probe = subprocess.run([sys.executable, __file__, str(count)], check=True, stdout=subprocess.PIPE)
+        bundled = timed(
+            lambda: ortet.bundle(folder, "entry.ts").ok or sys.exit("no bundle"), repeats
+        )
+    probe = subprocess.run(
+        [sys.executable, __file__, str(count)], check=True, stdout=subprocess.PIPE
+    )
     wall, cpu, megabytes = theirs[0] / ours[0], theirs[1] / ours[1], int(probe.stdout) / 1e6
     faster, memory = f"{wall:.1f}x / {cpu:.1f}x", f"{megabytes:.0f} MB"
     if count == 2:

@@ -86,6 +86,7 @@ def build() -> Path:
         {
             "name": "typescript",
             "description": f"tsgo (TypeScript 7.0) and esbuild {esbuild}",
+            "license": "Apache-2.0 AND MIT AND BSD-2-Clause AND BSD-3-Clause",
             "checkers": ["tsgo"],
             "bundlers": ["esbuild"],
             "translates": ["ts"],

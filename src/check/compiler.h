@@ -32,4 +32,8 @@ ortet_status ortet__compiler_run(ortet_result **out, ortet_runtime *runtime, con
                                  const char *kind, project *files, const ortet_task *task,
                                  ortet_error *err);
 
+/* Says why a compiler's run failed: ORTET_LIMIT, or ORTET_BAD_GUEST if the fault is its own. */
+ortet_status ortet__compiler_failure(const char *name, const ortet_result *failed,
+                                     ortet_error *err);
+
 #endif

@@ -134,8 +134,8 @@ ortet_status ortet__translate(translation *self, ortet_sandbox *box, const ortet
     const ortet_failure *failure = result ? result->error : NULL;
     if (!result || (failure && failure->kind == ORTET_FAILED_TIMEOUT))
         status = write_failure(&self->answer, NULL, err);
-    else if (failure)
-        status = write_failure(&self->answer, failure->message.data, err);
+    else if (failure && ortet__compiler_failure("The TypeScript compiler", result, &cause))
+        status = write_failure(&self->answer, cause.message, err);
     else if (value_field(result->value, "code", ORTET_STRING))
         status = ortet__value_copy(&self->answer, result->value, "the translation", err);
     else

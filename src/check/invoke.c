@@ -1,5 +1,6 @@
 /* One task of a compiler. It gets a new sandbox, and so a new tenant: the golden image is all that
  * two tasks share. */
+#include "base/text.h"
 #include "base/value.h"
 #include "check/compiler.h"
 #include "sandbox/sandbox.h"
@@ -100,4 +101,19 @@ ortet_status ortet__compiler_run(ortet_result **out, ortet_runtime *runtime, con
     ortet_value_free(inputs);
     ortet__buffer_free(&message);
     return status;
+}
+
+ortet_status ortet__compiler_failure(const char *name, const ortet_result *failed,
+                                     ortet_error *err) {
+    /* A Go program cannot catch this, and says it only as it ends. */
+    static const char overflow[] = "runtime: goroutine stack exceeds";
+    const ortet_failure *error = failed->error;
+    bool is_deep = !strncmp(failed->err.data, overflow, sizeof overflow - 1);
+    bool is_limit = is_deep || error->kind == ORTET_FAILED_TIMEOUT ||
+                    error->kind == ORTET_FAILED_MEMORY || error->kind == ORTET_FAILED_FUEL ||
+                    error->kind == ORTET_FAILED_LIMIT;
+    ortet_span said = ortet__utf8_cut(failed->err, is_limit ? 0 : 240);
+    return FAIL(err, is_limit ? ORTET_LIMIT : ORTET_BAD_GUEST, "%s did not finish: %s%s%.*s", name,
+                is_deep ? "the code is nested too deeply" : error->message.data,
+                said.length ? ": " : "", (int)said.length, said.data);
 }

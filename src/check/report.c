@@ -140,16 +140,8 @@ static ortet_status read_result(ortet_report **out, const char *name, ortet_role
                                 const ortet_result *result, ortet_error *err) {
     if (!result)
         return FAIL(err, ORTET_LIMIT, "the task of %s was cancelled", name);
-    if (result->error) {
-        ortet_failure_kind kind = result->error->kind;
-        bool is_limit = kind == ORTET_FAILED_TIMEOUT || kind == ORTET_FAILED_MEMORY ||
-                        kind == ORTET_FAILED_FUEL || kind == ORTET_FAILED_LIMIT;
-        ortet_span said = ortet__utf8_cut(result->err, is_limit ? 0 : 240);
-        return FAIL(err, is_limit ? ORTET_LIMIT : ORTET_BAD_GUEST,
-                    "%s did not finish: %s: %s%s%.*s", name, result->error->type.data,
-                    result->error->message.data, said.length ? ": " : "", (int)said.length,
-                    said.data);
-    }
+    if (result->error)
+        return ortet__compiler_failure(name, result, err);
     ortet_span refusal = value_text(result->value, "refusal");
     if (refusal.length)
         return FAIL(err, ORTET_INVALID, "%s", refusal.data);

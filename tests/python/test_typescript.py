@@ -107,6 +107,14 @@ def test_code_that_cannot_start(box, code, line):
     assert (result.error.kind, result.error.line, result.stdout) == ("exception", line, "")
 
 
+def test_deep_nesting_is_refused(box):
+    assert value(box, "[" * 150 + "1 + " * 500 + "1" + "][0]" * 150, check=True) == 501
+    code = "[" * 200_000
+    assert "nested too deeply" in box.ts(code).error.message
+    with pytest.raises(ortet.LimitError, match="nested too deeply"):
+        ortet.check({"a.ts": code})
+
+
 def test_a_timeout_names_its_line_and_keeps_the_state(box):
     value(box, "1")
     result = box.ts("type A = 1;\nlet kept: A = 1;\n\nfor (;;) {}", timeout=1.5)
@@ -124,6 +132,9 @@ def test_files_of_the_sandbox_are_imported(box):
     assert value(box, "const s: Shape = { n: 10 }; area(s) + K.A", check=True) == 5
     assert "TS2345" in box.ts("area(1)", check=True).error.message
     assert "/home/user/lib/index.ts:5:" in box.ts("area({})").error.traceback
+    box.files.write("c.ts", "export class C { n = 1 }")
+    value(box, "import { C } from './c'; let onlyAsType: C | NodeJS.Timeout", check=True)
+    assert value(box, "new C().n") == 1
     box.files.write("lib/shape.ts", "export enum K { A = 4 }")
     assert value(box, "(await import('/home/user/lib/shape.ts')).K.A") == 4
     box.files.write("lib/shape.ts", "\nexport enum {")

@@ -17,7 +17,7 @@ function translationOf(path, source) {
     Error,
     'ERR_UNKNOWN_FILE_EXTENSION',
     `Cannot load ${path}: a TypeScript file must exist before the run, and a run of ts must ` +
-      'import it by a literal name',
+      'import it by a literal name that leads to it from /home/user',
   );
 }
 
@@ -56,9 +56,7 @@ function remember({ file, append, replace }) {
 
 hooks.takeTranslation = () => {
   const translated = native.request('translated');
-  if (translated.unfinished) {
-    throw new Error(`The TypeScript compiler did not finish: ${translated.unfinished}`);
-  }
+  if (translated.unfinished) throw new Error(translated.unfinished);
   const problems = translated.problems?.filter((each) => !isMistaken(each));
   if (problems?.length) refuse(translated.failure, problems);
   for (const [path, each] of Object.entries(translated.modules ?? {})) translations.set(path, each);

@@ -58,7 +58,7 @@ func resetEnums(lines []string, file *ast.SourceFile) {
 }
 
 func emitFile(program *compiler.Program, file *ast.SourceFile, isRun bool) string {
-	var code, mappings string
+	var code string
 	result := program.Emit(context.Background(), compiler.EmitOptions{
 		TargetSourceFile: file,
 		EmitOnly:         compiler.EmitOnlyJs,
@@ -72,10 +72,9 @@ func emitFile(program *compiler.Program, file *ast.SourceFile, isRun bool) strin
 	if result.EmitSkipped || len(result.SourceMaps) != 1 {
 		panic("tsgo wrote no JavaScript for " + file.FileName())
 	}
-	mappings = result.SourceMaps[0].SourceMap.Mappings
 	lines := strings.Split(code, "\n")
 	if isRun {
 		resetEnums(lines, file)
 	}
-	return strings.Join(lines, "\n") + positions(lines, mappings)
+	return strings.Join(lines, "\n") + positions(lines, result.SourceMaps[0].SourceMap.Mappings)
 }

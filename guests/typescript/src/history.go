@@ -34,8 +34,8 @@ type history []entry
 
 type summary struct {
 	entry
-	// Names that are imported and not used. A later run may want them, so they must not be dropped.
-	idleImports []string
+	// Imports that a later run may want, though this one makes no use of their values.
+	keptImports []string
 }
 
 // boundNames collects the names in a binding pattern or an import clause.
@@ -73,7 +73,12 @@ func summarize(file *ast.SourceFile) summary {
 				*names = boundNames(*names, declaration.Name())
 			}
 		case ast.IsImportDeclaration(statement):
-			imported = boundNames(imported, statement.AsImportDeclaration().ImportClause)
+			names := boundNames(nil, statement.AsImportDeclaration().ImportClause)
+			imported = append(imported, names...)
+			// Of a file's exports tsgo knows which are types, and drops those all the same.
+			if from := statement.ModuleSpecifier(); ast.IsStringLiteral(from) && isPath(from.Text()) {
+				run.keptImports = append(run.keptImports, names...)
+			}
 		case ast.IsImportEqualsDeclaration(statement):
 			imported = boundNames(imported, statement.Name())
 		case !ast.IsGlobalScopeAugmentation(statement):
@@ -89,8 +94,8 @@ func summarize(file *ast.SourceFile) summary {
 		}
 	})
 	for _, name := range imported {
-		if mentions[name] == 1 {
-			run.idleImports = append(run.idleImports, name)
+		if mentions[name] == 1 && !slices.Contains(run.keptImports, name) {
+			run.keptImports = append(run.keptImports, name)
 		}
 	}
 	for _, name := range run.names() {

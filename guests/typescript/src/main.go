@@ -24,10 +24,14 @@ func reply(message unsafe.Pointer, length uint32)
 // of it. Most tasks end sooner.
 const collectorPercent = 150
 
+// Work on deeply nested code grows with the square of the depth, so this is what ends it soon.
+const mostStackBytes = 8 << 20
+
 //go:wasmexport ortet_init
 func initialize() int32 {
 	// Little garbage at any time keeps the golden image small.
 	debug.SetGCPercent(25)
+	debug.SetMaxStack(mostStackBytes)
 	loadLibrary()
 	warmUp()
 	debug.SetGCPercent(collectorPercent)

@@ -26,6 +26,10 @@ const (
 	homeFolder = "/home/user"
 	runName    = "<run>.ts"
 	toolsFile  = "/<tools>.d.ts"
+	// Node's values are found when the run starts. These of its types have no value.
+	nodeTypes = `declare namespace NodeJS {
+		type Timeout = any; type Timer = any; type ErrnoException = any; type ProcessEnv = any;
+	}`
 )
 
 // sources are the texts of files that exist only here, by name.
@@ -197,7 +201,7 @@ func translate(root projectRoot, options record) record {
 	now := summarize(file)
 	text := file.Text()
 	if len(file.Diagnostics()) == 0 {
-		text += exportsOf(now.idleImports)
+		text += exportsOf(now.keptImports)
 	}
 	answer := emitRun(files.with(sources{own: text}), own)
 	if answer["problems"] != nil {
@@ -205,7 +209,7 @@ func translate(root projectRoot, options record) record {
 	}
 	if tools, wantsCheck := options["tools"].(string); wantsCheck {
 		linked := readHistory(files).link(now.entry, own)
-		linked[toolsFile] = "declare const tools: {\n" + tools + "};\n"
+		linked[toolsFile] = nodeTypes + "declare const tools: {\n" + tools + "};\n"
 		if problems := runProblems(files.with(linked), own, len(file.Text())); problems != nil {
 			answer["failure"], answer["problems"] = "TypeError", problems
 		}
