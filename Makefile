@@ -37,7 +37,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-browser conformance sanitize bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-browser conformance upstream sanitize bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -72,6 +72,11 @@ test-browser: all
 conformance: native
 	@test -n "$(GUEST)" || { echo "usage: make conformance GUEST=folder"; exit 2; }
 	$(WITH_PACKAGE) $(DEV)/python -m pytest tests/python/test_conformance.py --guest="$(GUEST)"
+
+# numpy's, pandas' and CPython's own tests, inside the science guest.
+upstream:
+	@$(MAKE) all PACKS=science
+	$(WITH_PACKAGE) $(DEV)/python tests/upstream/run.py $(or $(UPSTREAM_FLAGS),--all)
 
 # The C tests under ASan and UBSan.
 sanitize: env-dev packs
