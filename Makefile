@@ -37,7 +37,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-browser conformance upstream sanitize bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser conformance upstream sanitize bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -65,6 +65,10 @@ test: test-build
 # The wheel and the installs from source, each of which compiles the project anew.
 test-packaging: wheel
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
+
+# The MCP server and the adapters, with the real packages. deepagents needs Python 3.11 or later.
+test-extras: test-build env-extras
+	$(WITH_PACKAGE) $(OUT)/env/extras/bin/python -m pytest -n 2 tests/extras $(PYTEST_FLAGS)
 
 test-browser: all
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -m browser $(PYTEST_FLAGS)
@@ -99,7 +103,7 @@ install: all
 	@$(DEV)/cmake -B $(OUT) -S . --log-level=WARNING -DORTET_PACKS="$(call cmake_list,$(PACKS))"
 	$(DEV)/cmake --install $(OUT) --prefix "$(PREFIX)"
 
-lint: env-lint
+lint: env-lint env-extras
 	@$(MAKE) native TESTS=1
 	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT) $(LINT_PATHS)
 

@@ -47,7 +47,8 @@ def ensure(name: str) -> Path:
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
-            wanted = requirements.with_suffix(".in").read_text().split()
+            lines = requirements.with_suffix(".in").read_text().splitlines()
+            wanted = [line.partition(";")[0] for line in lines]
             print(f"[{name} tools] installing {', '.join(wanted)}", file=sys.stderr, flush=True)
             create(folder, requirements)
             (folder / "complete").touch()
