@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 STACK = (4 << 20) + (256 << 10)
 
 LIBRARIES = words("""fetch URL Intl crypto Buffer process node:fs node:path node:util node:assert
-node:events node:os node:readline node:crypto node:timers/promises""")
+node:child_process node:events node:os node:readline node:crypto node:timers/promises""")
 
 
 @step

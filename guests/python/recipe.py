@@ -99,7 +99,7 @@ def _link(
         "-Wall",
         "-Werror=implicit-function-declaration",
         f"-I{ours[1].parent}",
-        *(f"-I{folder}" for folder in ours[2:]),
+        *(f"-I{folder}" for folder in ours[2:] if folder.is_dir()),
     ]
     objects = cc.compile_all(ours[0].glob("*.c"), flags)
     cc.link(
@@ -121,6 +121,7 @@ def assemble(
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
+    ours.append(GUESTS / "process_abi.h")
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)

@@ -214,7 +214,7 @@ def test_groups_notes_and_suggestions(box):
         "import time; time.sleep('long')",
         "import asyncio; await asyncio.sleep(0); 1 / 0",
         "import threading; threading.Lock().release()",
-        "import os; os.system('ls')",
+        "import os; os.waitpid(-1, 0)",
         "import no_such_module",
         "display(type('T', (), {'__repr__': None})())",
     ],
@@ -255,8 +255,6 @@ def test_a_warning_shows_its_line_in_every_run(box):
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
-        ("import subprocess; subprocess.run(['ls'])", "cannot start other programs"),
-        ("import asyncio; await asyncio.create_subprocess_shell('ls')", "cannot start other"),
         ("import socket; socket.socket()", "has no sockets"),
         ("import ssl; ssl.create_default_context().wrap_socket(None)", "no TLS of its own"),
         ("import ctypes", "cannot load native libraries"),

@@ -45,6 +45,7 @@ return {
     btoa,
     isUtf8: (bytes) => native.decodeUtf8(bytes, true) !== undefined,
   },
+  child_process: load('children'),
   console: load('console').console,
   crypto: load('crypto').nodeCrypto,
   events: load('events').EventEmitter,

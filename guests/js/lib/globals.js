@@ -9,6 +9,7 @@ const { main, mainFile, mainFolder, require } = load('modules');
 load('values');
 load('json');
 load('run');
+load('command');
 
 hidden(globalThis, {
   ...{ Blob, File, FormData, TextDecoder, TextEncoder, URL, URLSearchParams, require },

@@ -46,8 +46,8 @@ const process = Object.defineProperties(
     release: { name: 'node' },
     platform: 'linux',
     arch: 'wasm32',
-    pid: 1,
-    ppid: 0,
+    pid: 2,
+    ppid: 1,
     execPath: EXECUTABLE,
     execArgv: [],
     argv0: 'node',
@@ -58,7 +58,11 @@ const process = Object.defineProperties(
     nextTick,
     get argv() {
       if (argvRun !== native.runCount()) {
-        process.argv = [EXECUTABLE, native.runName(), ...(native.request('args') ?? [])];
+        process.argv = native.request('argv') ?? [
+          EXECUTABLE,
+          native.runName(),
+          ...(native.request('args') ?? []),
+        ];
       }
       return argv;
     },
@@ -141,4 +145,5 @@ resets.push(() => {
 });
 
 const { stdout, stderr, cwd } = process;
-return { announceExit, cwd, process, stderr, stdout };
+const startIn = (folder) => (directory = folder);
+return { announceExit, cwd, process, startIn, stderr, stdout };

@@ -112,7 +112,12 @@ function follow(promise, frames, then) {
 function complete(start, result, awaits, frames) {
   let value;
   let isWaiting = start === 'importing' || (start === 'returned' && awaits);
-  const keep = (last) => ([value, isWaiting] = [last, false]);
+  // Only a command has this key. Its value is shown at once, or never.
+  const prints = native.request('prints');
+  const keep = (last) => {
+    if (prints) load('console').console.log(last);
+    [value, isWaiting] = [prints === undefined ? last : undefined, false];
+  };
   const unwrap = (last) =>
     keep(isObject(last) && Object.hasOwn(last, WRAPPED) ? last[WRAPPED] : last);
   const accept = (last) => (awaits ? follow(last, frames, unwrap) : keep(last));

@@ -5,7 +5,9 @@ const { cwd } = load('process');
 
 // By WASI's number: the name, Linux's number and the description.
 const ERRORS = {
+  1: ['E2BIG', 7, 'argument list too long'],
   2: ['EACCES', 13, 'permission denied'],
+  6: ['EAGAIN', 11, 'resource temporarily unavailable'],
   8: ['EBADF', 9, 'bad file descriptor'],
   10: ['EBUSY', 16, 'resource busy or locked'],
   20: ['EEXIST', 17, 'file already exists'],
@@ -18,6 +20,7 @@ const ERRORS = {
   33: ['EMFILE', 24, 'too many open files'],
   37: ['ENAMETOOLONG', 36, 'name too long'],
   44: ['ENOENT', 2, 'no such file or directory'],
+  45: ['ENOEXEC', 8, 'exec format error'],
   48: ['ENOMEM', 12, 'not enough memory'],
   51: ['ENOSPC', 28, 'no space left on device'],
   54: ['ENOTDIR', 20, 'not a directory'],
@@ -27,6 +30,7 @@ const ERRORS = {
   64: ['EPIPE', 32, 'broken pipe'],
   69: ['EROFS', 30, 'read-only file system'],
   70: ['ESPIPE', 29, 'invalid seek'],
+  71: ['ESRCH', 3, 'no such process'],
   75: ['EXDEV', 18, 'cross-device link not permitted'],
   76: ['EACCES', 13, 'permission denied'],
 };

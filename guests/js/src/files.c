@@ -145,7 +145,11 @@ NATIVE(print) {
     __wasi_size_t count = 1;
     for (size_t done = 0; done < length && count > 0; done += count) {
         __wasi_ciovec_t rest = {(const uint8_t *)text + done, length - done};
-        if (__wasi_fd_write(JS_VALUE_GET_INT(argv[0]), &rest, 1, &count) != 0)
+        __wasi_errno_t error = __wasi_fd_write(JS_VALUE_GET_INT(argv[0]), &rest, 1, &count);
+        /* A command that nobody reads any more ends as SIGPIPE would end it. */
+        if (error == __WASI_ERRNO_PIPE && guest_is_command())
+            __wasi_proc_exit(141);
+        if (error != 0)
             break;
     }
     JS_FreeCString(ctx, text);

@@ -21,9 +21,11 @@ typedef struct embedded_file {
 extern const embedded_file embedded_files[];
 
 JSValue call_hook(const char *name, int argc, JSValueConst *argv);
+bool guest_is_command(void);
 
 /* Each adds its functions to `native`, and returns a negative number on failure. */
 int add_bytes(JSContext *ctx, JSValueConst native);
+int add_children(JSContext *ctx, JSValueConst native);
 int add_files(JSContext *ctx, JSValueConst native);
 int add_host(JSContext *ctx, JSValueConst native);
 int add_modules(JSContext *ctx, JSValueConst native);

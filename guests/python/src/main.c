@@ -149,15 +149,19 @@ static void reseed(void) {
     Py_XDECREF(result);
 }
 
-void ortet_eval(uint32_t length, uint32_t flags) {
+void begin_run(bool reseeds) {
     stop_clear();
     heap_allow(NURSERY_BYTES_PER_RUN);
+    if (reseeds)
+        reseed();
+}
+
+void ortet_eval(uint32_t length, uint32_t flags) {
+    begin_run(flags & ORTET_EVAL_RESEED);
     uint8_t *request = PyMem_Malloc(length);
     if (!request)
         return;
     ortet_take(request, length);
-    if (flags & ORTET_EVAL_RESEED)
-        reseed();
     wire_writer reply = {0};
     run_request(request, &reply);
     if (!reply.failed)

@@ -93,6 +93,8 @@ static PyObject *read_optional(const uint8_t *at) {
 
 static int apply_settings(const run *r) {
     int status = 0;
+    if (guest.is_command)
+        return 0;
     if (r->env || r->paths || r->name || r->args || guest.has_arguments) {
         /* The host sends `env` and `paths` once, so a stop must not cut this short. */
         stop_hold(true);
@@ -250,7 +252,7 @@ static PyObject *text_of(PyObject *value) {
 }
 
 static int put_value(run *r, PyObject *value) {
-    if (value == Py_None)
+    if (value == Py_None || guest.is_command)
         return 0;
     uint32_t start = r->reply->length;
     put_key(r, "value");

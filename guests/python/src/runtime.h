@@ -32,6 +32,7 @@ typedef struct guest_state {
     bool has_arguments; /* sys.argv holds the name or arguments of the last request */
     bool needs_tidying; /* _ortetlib has work to do when the run ends */
     bool main_is_parkable;
+    bool is_command;      /* it has one run, whose settings are made and whose value nobody sees */
     PyObject *globals;    /* of __main__ */
     PyObject *expression; /* the run's final one, borrowed, until it starts */
     source *sources;
@@ -48,6 +49,13 @@ extern guest_state guest;
 
 /* Calls _ortetlib.hooks.<name> with the tuple that Py_BuildValue makes of `format`. */
 PyObject *call_hook(const char *name, const char *format, ...);
+
+/* What comes before a run allocates anything. */
+void begin_run(bool reseeds);
+
+/* ---- commands.c */
+
+extern PyMethodDef command_functions[];
 
 /* ---- run.c */
 

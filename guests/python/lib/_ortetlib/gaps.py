@@ -10,19 +10,10 @@ NO_SOCKETS = (
     "this sandbox has no sockets; urllib, http.client, requests and httpx work for the URLs that "
     "its host allows"
 )
-NO_PROCESSES = "Python in this sandbox cannot start other programs"
-
-
-def refuse_process(*args: object, **kwargs: object) -> NoReturn:
-    raise OSError(errno.ENOTSUP, NO_PROCESSES)
 
 
 def refuse_socket(*args: object, **kwargs: object) -> NoReturn:
     raise OSError(errno.ENOTSUP, NO_SOCKETS)
-
-
-def adapt_subprocess(subprocess: Any) -> None:
-    subprocess.Popen.__init__ = refuse_process
 
 
 def adapt_socket(socket: Any) -> None:
@@ -109,8 +100,3 @@ def strftime_in_pieces(format: str, moment: Any = None) -> str:
         return text.rjust(max(0 if style == "-" else size, int(width or 0)), padding)
 
     return _DIRECTIVE.sub(expand, format)
-
-
-def install() -> None:
-    for name in "system", "popen":
-        setattr(os, name, refuse_process)

@@ -1,6 +1,7 @@
 """The functions that the C half of the runtime calls, by name."""
 
 from .calls import finish_call, raise_call_error
+from .command import begin_command, end_command
 from .display import show
 from .errors import describe, failed_repr
 from .gaps import strftime_in_pieces
@@ -10,8 +11,10 @@ from .runs import configure, tidy, wind_down
 from .startup import seal, start, warm_up_programs
 
 __all__ = [
+    "begin_command",
     "configure",
     "describe",
+    "end_command",
     "failed_repr",
     "finish_call",
     "raise_call_error",

@@ -7,7 +7,7 @@ from typing import Any
 
 import _ortet
 
-from . import gaps, scheduler
+from . import scheduler
 
 _lasting_loop: Any = None
 asyncio: Any = None
@@ -30,6 +30,12 @@ class _Selector:
         return ()
 
 
+def _children() -> Any:
+    from . import async_children
+
+    return async_children
+
+
 def _define_loop() -> type:
     class EventLoop(asyncio.BaseEventLoop):  # type: ignore[misc]
         def __init__(self, selector: None = None) -> None:
@@ -43,8 +49,14 @@ def _define_loop() -> type:
             if self._selector.sleeper:
                 scheduler.wake(self._selector.sleeper)
 
-        async def _make_subprocess_transport(self, *args: Any, **kwargs: Any) -> None:
-            gaps.refuse_process()
+        async def _make_subprocess_transport(self, *args: Any, **kwargs: Any) -> Any:
+            return await _children().start(self, *args, **kwargs)
+
+        def _make_read_pipe_transport(self, *args: Any) -> Any:
+            return _children().Reader(self, *args)
+
+        def _make_write_pipe_transport(self, *args: Any) -> Any:
+            return _children().Writer(self, *args)
 
         async def shutdown_default_executor(self, timeout: float | None = None) -> None:
             # The standard way starts one more thread, only to wait in it.

@@ -32,13 +32,13 @@ def configure(
         os.environ.clear()
         os.environ.update(env)
     if paths is not None:
-        _set_package_paths(paths)
+        set_package_paths(paths)
     name = name or DEFAULT_NAME
     sys.argv[:] = [os.path.basename(name) if name is DEFAULT_NAME else name, *(args or ())]
     sys.modules["__main__"].__file__ = name
 
 
-def _set_package_paths(paths: list[str]) -> None:
+def set_package_paths(paths: list[str]) -> None:
     """They come after the standard library, and before the packages that the guest brings."""
     sys.path[:] = [path for path in sys.path if path not in _package_paths]
     brought = [at for at, path in enumerate(sys.path) if path.endswith("/site-packages")]

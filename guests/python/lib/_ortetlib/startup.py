@@ -9,7 +9,7 @@ from typing import Any
 
 import _ortet
 
-from . import MODULES_AT_LAUNCH, display, gaps, imports, runs, streams, threads, toolbox
+from . import MODULES_AT_LAUNCH, children, display, imports, runs, streams, threads, toolbox
 
 # They cost a sandbox nothing until it uses them.
 _PRELOADED = """
@@ -17,7 +17,7 @@ _PRELOADED = """
     collections.abc concurrent.futures.thread contextlib contextvars copy csv dataclasses datetime
     decimal difflib enum fnmatch fractions functools glob gzip hashlib heapq hmac html inspect io
     itertools json logging math numbers operator os pathlib pickle platform pprint queue random re
-    secrets shlex shutil sqlite3 statistics string struct tempfile textwrap threading time
+    runpy secrets shlex shutil sqlite3 statistics string struct tempfile textwrap threading time
     traceback types typing unicodedata unittest urllib.request uuid warnings weakref zipfile zlib
     zoneinfo _strptime encodings.idna encodings.ascii encodings.cp437
     encodings.latin_1 encodings.utf_8_sig
@@ -40,7 +40,7 @@ _WARM_UP_ROUNDS = 4
 def start() -> Any:
     """Returns the function to call when a sandbox needs new randomness, or None."""
     threads.install()
-    gaps.install()
+    children.install()
     runs.install()
     streams.install()
     sys.modules["tools"] = toolbox.make_module()

@@ -1,0 +1,272 @@
+"""Other programs: what `os` and `subprocess` need, on the sandbox's processes.
+
+A call that blocks stops every thread of the interpreter. So while there are threads, a wait asks
+without blocking, and lets them run in between.
+"""
+
+import errno
+import io
+import os
+import select
+import sys
+from array import array
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from time import monotonic
+from types import SimpleNamespace
+from typing import Any
+
+import _ortet
+
+from . import scheduler
+
+EXECUTABLE = "/usr/bin/python3"
+_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+# The host knows the languages by name, so these run even where no shell is installed.
+_LANGUAGES = {b"python": b"python", b"python3": b"python", b"node": b"js"}
+_BY_NAME = b"\x7fortet "
+_NO_SHELL = " (the sandbox has no other programs until `ortet guests build shell` adds them)"
+_WNOHANG = 1
+_FIRST_NAP, _LONGEST_NAP = 0.0005, 0.01
+
+
+def _patiently(attempt: Callable[[], Any], timeout: float | None = None) -> Any:
+    """The first result that is true, or the last one when the time is up."""
+    deadline = None if timeout is None else monotonic() + timeout
+    nap = _FIRST_NAP
+    while not (result := attempt()) and (deadline is None or monotonic() < deadline):
+        scheduler.block(nap, alone=True)
+        nap = min(2 * nap, _LONGEST_NAP)
+    return result
+
+
+# ---- os
+
+
+def waitpid(pid: int, options: int, /) -> tuple[int, int]:
+    """Wait for completion of a given child process."""
+    if options & _WNOHANG or not scheduler.threads:
+        return _ortet.waitpid(pid, options)  # type: ignore[no-any-return]
+
+    def attempt() -> Any:
+        found = _ortet.waitpid(pid, options | _WNOHANG)
+        return found[0] and found
+
+    return _patiently(attempt)  # type: ignore[no-any-return]
+
+
+def getpid() -> int:
+    """Return the current process id."""
+    return _ortet.process_id(0, 0)  # type: ignore[no-any-return]
+
+
+def kill(pid: int, signal: int, /) -> None:
+    """Kill a process with a signal."""
+    signals = sys.modules.get("signal")
+    if pid == getpid() and signal and signals and signals.getsignal(signal):
+        signals.raise_signal(signal)
+    else:
+        _ortet.kill(pid, signal)
+
+
+def waitstatus_to_exitcode(status: int) -> int:
+    """Convert a wait status to an exit code."""
+    if status & 0x7F == 0x7F:
+        raise ValueError(f"process stopped by delivery of signal {status >> 8}")
+    return -(status & 0x7F) or status >> 8
+
+
+def system(command: Any) -> int:
+    """Execute the command in a subshell."""
+    return waitpid(_launch("/bin/sh", ["sh", "-c", command], None, None, {0: 0, 1: 1, 2: 2}), 0)[1]
+
+
+def _pack(strings: list[bytes]) -> bytes:
+    if any(b"\0" in each for each in strings):
+        raise ValueError("embedded null byte")
+    return b"".join([each + b"\0" for each in strings])
+
+
+def _is_open(descriptor: int) -> bool:
+    try:
+        os.fstat(descriptor)
+    except OSError:
+        return False
+    return True
+
+
+def _candidates(program: bytes, env: Mapping[Any, Any]) -> list[bytes]:
+    name = os.path.basename(program)
+    found = [program]
+    if name == program:
+        path = os.fsencode(env.get("PATH", env.get(b"PATH", _DEFAULT_PATH)))
+        found = [os.path.join(folder, name) for folder in path.split(b":")]
+    if name in _LANGUAGES and program in (name, b"/usr/bin/" + name):
+        found.append(_BY_NAME + _LANGUAGES[name])
+    return found
+
+
+def _launch(
+    program: Any,
+    args: list[Any],
+    env: Mapping[Any, Any] | None,
+    folder: Any,
+    descriptors: dict[int, int],
+    group: int = -1,
+    mask: int = -1,
+) -> int:
+    env = dict(os.environ if env is None else env)
+    if any(b"=" in os.fsencode(name) for name in env):
+        raise ValueError("illegal environment variable name")
+    words = _pack([os.fsencode(word) for word in args])
+    variables = _pack([os.fsencode(name) + b"=" + os.fsencode(env[name]) for name in env])
+    table = array("i", [-1] * (max(descriptors) + 1))
+    for theirs, ours in descriptors.items():
+        table[theirs] = ours if ours != theirs or _is_open(ours) else -1
+    if mask < 0:
+        os.umask(mask := os.umask(0))
+    try:
+        _ortet.set_folder(
+            os.path.join(os.getcwdb(), os.fsencode("." if folder is None else folder))
+        )
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, folder) from None
+
+    number = errno.ENOENT
+    for path in _candidates(os.fsencode(program), env):
+        try:
+            return _ortet.launch(path, words, variables, table.tobytes(), group, mask)  # type: ignore[no-any-return]
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            number = error.errno or number
+            if number != errno.EACCES:
+                break
+    hint = _NO_SHELL if number == errno.ENOENT and not os.path.isdir("/opt/shell") else ""
+    raise OSError(number, os.strerror(number) + hint, program)
+
+
+def install() -> None:
+    sys.executable = vars(sys)["_base_executable"] = EXECUTABLE
+    added = {
+        "WNOHANG": _WNOHANG,
+        "WUNTRACED": 2,
+        "WCONTINUED": 8,
+        "WEXITSTATUS": lambda status: status >> 8,
+        "WIFEXITED": lambda status: status & 0x7F == 0,
+        "WIFSIGNALED": lambda status: status & 0x7F not in (0, 0x7F),
+        "WIFSTOPPED": lambda status: status & 0xFF == 0x7F,
+        "WSTOPSIG": lambda status: status >> 8,
+        "WTERMSIG": lambda status: status & 0x7F,
+        "getpgid": lambda pid: _ortet.process_id(pid, 2),
+        "getpid": getpid,
+        "getppid": lambda: _ortet.process_id(0, 1),
+        "kill": kill,
+        "killpg": lambda pgid, signal, /: kill(-pgid, signal),
+        "pipe": _ortet.pipe,
+        "system": system,
+        "wait": lambda: waitpid(-1, 0),
+        "waitpid": waitpid,
+        "waitstatus_to_exitcode": waitstatus_to_exitcode,
+    }
+    vars(os).update(added)
+    vars(os)["__all__"] += [name for name in added if name not in os.__all__]
+
+
+# ---- subprocess
+
+
+class _Pipe(io.FileIO):
+    def _await(self, event: int) -> None:
+        if scheduler.threads and os.get_blocking(self.fileno()):
+            watcher = select.poll()
+            watcher.register(self, event)
+            _patiently(lambda: watcher.poll(0))
+
+    def read(self, size: int | None = -1, /) -> Any:
+        if size is None or size < 0:
+            return self.readall()
+        self._await(select.POLLIN)
+        return super().read(size)
+
+    def readall(self) -> bytes:
+        if not scheduler.threads or not os.get_blocking(self.fileno()):
+            return super().readall()
+        return b"".join(iter(lambda: self.read(1 << 16), b""))
+
+    def readinto(self, buffer: Any, /) -> Any:
+        self._await(select.POLLIN)
+        return super().readinto(buffer)
+
+    def write(self, data: Any, /) -> Any:
+        if not scheduler.threads or not os.get_blocking(self.fileno()):
+            return super().write(data)
+        whole = memoryview(data).cast("B")
+        for at in range(0, len(whole), select.PIPE_BUF):
+            self._await(select.POLLOUT)
+            super().write(whole[at : at + select.PIPE_BUF])
+        return len(whole)
+
+
+def _open_pipe(descriptor: int, mode: str, size: int) -> Any:
+    raw = _Pipe(descriptor, mode)
+    layer = io.BufferedWriter if "w" in mode else io.BufferedReader
+    return layer(raw, size if size > 1 else io.DEFAULT_BUFFER_SIZE) if size else raw
+
+
+def _execute_child(
+    self: Any,
+    args: Any,
+    executable: Any,
+    preexec_fn: Any,
+    close_fds: bool,
+    pass_fds: Any,
+    cwd: Any,
+    env: Any,
+    startupinfo: None,
+    creationflags: int,
+    shell: bool,
+    *rest: Any,
+) -> None:
+    *ends, _, gid, gids, uid, mask, new_session, group = rest
+    if preexec_fn or (gid, gids, uid) != (None, None, None):
+        raise OSError(errno.ENOTSUP, "preexec_fn, user and group do not work in this sandbox")
+    if shell and isinstance(args, os.PathLike):
+        raise TypeError("path-like args is not allowed when shell is true")
+    args = [args] if isinstance(args, str | bytes | os.PathLike) else list(args)
+    if shell:
+        args = [executable or "/bin/sh", "-c", *args]
+    streams = {n: n if end == -1 else end for n, end in enumerate((ends[0], ends[3], ends[5]))}
+    descriptors = {int(each): int(each) for each in pass_fds} | streams
+    program = args[0] if executable is None else executable
+    self.pid = _launch(program, args, env, cwd, descriptors, 0 if new_session else group, mask)
+    self._child_created = True
+    self._close_pipe_fds(*ends)
+
+
+def adapt_subprocess(subprocess: Any) -> None:
+    class Selector(subprocess.selectors.PollSelector):  # type: ignore[misc]
+        def select(self, timeout: float | None = None) -> Any:
+            ask = super().select
+            return _patiently(lambda: ask(0), timeout) if scheduler.threads else ask(timeout)
+
+    vars(select)["PIPE_BUF"] = subprocess._PIPE_BUF = 4096
+    subprocess._can_fork_exec = True
+    subprocess._PopenSelector = Selector
+    subprocess.Popen._execute_child = _execute_child
+    subprocess.io = SimpleNamespace(open=_open_pipe, TextIOWrapper=io.TextIOWrapper)
+    for name in "waitpid", "waitstatus_to_exitcode", "WIFSTOPPED", "WSTOPSIG", "WNOHANG":
+        setattr(subprocess._del_safe, name, getattr(os, name))
+
+
+def adapt_shutil(shutil: Any) -> None:
+    search = shutil.which
+
+    def which(cmd: Any, mode: int = os.F_OK | os.X_OK, path: Any = None) -> Any:
+        # The shell's commands appear when a process first tries to start one.
+        with suppress(OSError):
+            _ortet.launch(b"", b"", b"", b"", -1, 0)
+        return search(cmd, mode, os.environ.get("PATH", _DEFAULT_PATH) if path is None else path)
+
+    which.__doc__ = search.__doc__
+    shutil.which = which

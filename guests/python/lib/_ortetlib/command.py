@@ -1,0 +1,149 @@
+"""The command line of `python3`. src/commands.c runs what `begin_command` returns."""
+
+import atexit
+import os
+import sys
+from contextlib import suppress
+from typing import Any
+
+from . import runs
+
+_PACKAGES = "/opt/packages"
+_USAGE = "usage: python3 [option] ... [-c cmd | -m mod | file | -] [arg] ...\n"
+# They change nothing here: output is not buffered, no bytecode is written, and the mode is UTF-8.
+_WITHOUT_EFFECT = frozenset("BqRsSu")
+_TAKES_A_VALUE = frozenset("cmWX")
+_LONG = {"--help": "-h", "--version": "-V"}
+
+Program = tuple[bytes, str]
+
+
+class _UsageError(Exception):
+    pass
+
+
+def _split(strings: bytes) -> list[str]:
+    return os.fsdecode(strings).split("\0")[:-1]
+
+
+def _parse(words: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """The options, each with its value, and the words after them."""
+    options: list[tuple[str, str]] = []
+    while words and words[0].startswith("-") and words[0] != "-":
+        word, *words = words
+        if word == "--":
+            break
+        letters = _LONG.get(word, word)[1:]
+        if letters.startswith("-"):
+            raise _UsageError(f"unknown option {word}")
+        while letters:
+            letter, letters, value = letters[0], letters[1:], ""
+            if letter in _TAKES_A_VALUE:
+                if not letters and not words:
+                    raise _UsageError(f"Argument expected for the -{letter} option")
+                value, letters = letters or words.pop(0), ""
+            options.append((letter, value))
+            if letter in "cm":
+                return options, words
+    return options, words
+
+
+def _apply(letter: str, value: str) -> None:
+    if letter == "W":
+        import warnings
+
+        sys.warnoptions.append(value)
+        warnings._processoptions([value])  # type: ignore[attr-defined]
+    elif letter == "X" and value.startswith("int_max_str_digits="):
+        sys.set_int_max_str_digits(int(value.partition("=")[2]))
+    elif letter == "X" and value not in ("utf8", "utf8=1", "faulthandler"):
+        raise _UsageError(f"the option -X {value} is not available in this sandbox")
+    elif letter in "bdiOvx":
+        raise _UsageError(f"the option -{letter} is not available in this sandbox")
+    elif letter not in _WITHOUT_EFFECT and letter not in "cmEIPX":
+        raise _UsageError(f"Unknown option: -{letter}")
+
+
+def _module(name: str, *more: object) -> Program:
+    """Its file is in this package, so tracebacks leave its frame out."""
+    arguments = ", ".join(map(repr, (name, *more)))
+    return f"__import__('runpy')._run_module_as_main({arguments})".encode(), __file__ + "/main"
+
+
+def _script(path: str) -> tuple[Program, str]:
+    whole = os.path.abspath(path)
+    if os.path.isdir(path) or path.endswith((".zip", ".pyz")):
+        return _module("__main__", False), whole
+    try:
+        with open(path, "rb") as file:
+            text = file.read()
+    except OSError as error:
+        cause = f"[Errno {error.errno}] {error.strerror}"
+        raise _UsageError(f"python3: can't open file {whole!r}: {cause}") from None
+    sys.modules["__main__"].__file__ = whole
+    return (text, whole), os.path.dirname(os.path.realpath(path))
+
+
+def _choose(options: dict[str, str], words: list[str]) -> tuple[Program, str]:
+    """Sets sys.argv. Returns the program, and the folder that leads sys.path."""
+    if "c" in options:
+        sys.argv[:] = "-c", *words
+        return (os.fsencode(options["c"]), "<string>"), ""
+    if "m" in options:
+        sys.argv[:] = "-m", *words
+        return _module(options["m"]), os.getcwd()
+    sys.argv[:] = words or [""]
+    if words and words[0] != "-":
+        return _script(words[0])
+    sys.modules["__main__"].__file__ = "<stdin>"
+    return (sys.stdin.buffer.read(), "<stdin>"), ""
+
+
+def _prepare(words: list[str]) -> Program | int:
+    listed, words = _parse(words)
+    options = dict(listed)
+    if "V" in options or "h" in options:
+        sys.stdout.write(f"Python {sys.version.split()[0]}\n" if "V" in options else _USAGE)
+        return 0
+    variables = {} if "E" in options or "I" in options else os.environ
+    if filters := variables.get("PYTHONWARNINGS"):
+        listed[:0] = [("W", each) for each in filters.split(",")]
+    for letter, value in listed:
+        _apply(letter, value)
+    del sys.modules["__main__"].__file__
+    program, first = _choose(options, words)
+    added = variables.get("PYTHONPATH")
+    sys.path[:1] = [
+        *(() if "I" in options or "P" in options else [first]),
+        *(map(os.path.abspath, added.split(":")) if added else ()),
+    ]
+    return program
+
+
+def begin_command(args: bytes, env: bytes, folder: bytes, mask: int) -> Program | int:
+    """The program to run, or else an exit status."""
+    os.umask(mask)
+    with suppress(OSError):  # it may have been removed
+        os.chdir(folder)
+    for entry in _split(env):
+        name, _, value = entry.partition("=")
+        if name:
+            os.environ[name] = value
+    if os.access(_PACKAGES, os.F_OK):
+        runs.set_package_paths([_PACKAGES])
+    sys.orig_argv[:] = _split(args)
+    try:
+        return _prepare(sys.orig_argv[1:])
+    except _UsageError as error:
+        is_about_file = str(error).startswith("python3:")
+        sys.stderr.write(f"{error}\n{'' if is_about_file else _USAGE}")
+        return 2
+
+
+def end_command(reply: dict[str, Any]) -> int:
+    error = reply.get("error", {})
+    if error.get("traceback"):
+        with suppress(OSError):
+            sys.stderr.write(error["traceback"])
+    atexit._run_exitfuncs()
+    return reply.get("exit", 1 if error else 0)  # type: ignore[no-any-return]
