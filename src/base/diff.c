@@ -101,7 +101,7 @@ static void advance(search *self) {
 
 /* False for lack of memory. */
 static bool mark_changes(lines old, lines new) {
-    search self = {old, new, malloc((HORIZON + 1) * (HORIZON + 2) / 2 * sizeof(uint32_t))};
+    search self = {old, new, calloc((HORIZON + 1) * (HORIZON + 2) / 2, sizeof(uint32_t))};
     if (!self.table)
         return false;
     while (self.old.count && self.new.count)

@@ -71,7 +71,7 @@ int ortet__open_beneath(host_place *out, const char *root, const char *path) {
         return EINVAL;
     out->folder = open_folder(AT_FDCWD, ortet_text(root));
     int failure = out->folder < 0 ? errno : 0;
-    if (!failure && slash) {
+    if (out->folder >= 0 && slash) {
         int top = out->folder;
         out->folder = open_folder(top, (ortet_span){path, (size_t)(slash - path)});
         failure = out->folder < 0 ? errno : 0;

@@ -54,7 +54,8 @@ static void check(database *self, int result) {
 
 static int spend_effort(void *user) {
     database *self = user;
-    return !self->effort_left || !--self->effort_left;
+    self->effort_left -= self->effort_left > 0;
+    return !self->effort_left;
 }
 
 static uint64_t size_of(const char *path, const char *suffix) {

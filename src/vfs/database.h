@@ -6,11 +6,24 @@
 
 #include "vfs/transfer.h"
 
-#define SQLITE_FUNCTIONS(X)                                                                       \
-    X(open_v2)                                                                                    \
-    X(close) X(errmsg) X(exec) X(limit) X(busy_timeout) X(progress_handler) X(prepare_v2) X(step) \
-        X(reset) X(finalize) X(bind_int64) X(bind_text) X(bind_blob) X(column_int64)              \
-            X(column_blob) X(column_bytes)
+#define SQLITE_FUNCTIONS(X) \
+    X(open_v2)              \
+    X(close)                \
+    X(errmsg)               \
+    X(exec)                 \
+    X(limit)                \
+    X(busy_timeout)         \
+    X(progress_handler)     \
+    X(prepare_v2)           \
+    X(step)                 \
+    X(reset)                \
+    X(finalize)             \
+    X(bind_int64)           \
+    X(bind_text)            \
+    X(bind_blob)            \
+    X(column_int64)         \
+    X(column_blob)          \
+    X(column_bytes)
 
 typedef struct libsqlite {
 #define SQLITE_MEMBER(name) __typeof__(sqlite3_##name) *(name);

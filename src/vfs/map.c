@@ -144,8 +144,8 @@ static bool own_branch(map_node **link) {
     branch *copy = new_branch(shared->node.position, shared->child[0], shared->child[1]);
     if (!copy)
         return false;
-    (void)map_share(copy->child[0]);
-    (void)map_share(copy->child[1]);
+    ref_take(&copy->child[0]->refs);
+    ref_take(&copy->child[1]->refs);
     ortet__map_release(*link);
     *link = &copy->node;
     return true;

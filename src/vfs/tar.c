@@ -21,7 +21,7 @@ static uint64_t read_number(const char *field, size_t width) {
     uint64_t value = 0;
     size_t at = 0;
     if (field[0] & 0x80) {
-        while (++at < width && !(field[0] & 0x40))
+        for (at = 1; at < width && !(field[0] & 0x40); at++)
             value = value >> 56 ? UINT64_MAX : value << 8 | (uint8_t)field[at];
         return value;
     }
@@ -40,7 +40,7 @@ static uint64_t read_decimal(ortet_span text, uint64_t unit) {
         value = value >= most / 10 ? most : value * 10 + (uint64_t)(text.data[at] - '0');
     value *= unit;
     if (at < text.length && text.data[at] == '.')
-        while (++at < text.length && text.data[at] >= '0' && text.data[at] <= '9')
+        for (at++; at < text.length && text.data[at] >= '0' && text.data[at] <= '9'; at++)
             value += (unit /= 10) * (uint64_t)(text.data[at] - '0');
     return value;
 }

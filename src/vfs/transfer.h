@@ -59,11 +59,11 @@ int ortet__export_read(transfer *self, const exported *each, uint64_t offset, ch
 
 /* ---- The formats. A tar file may be compressed with gzip. */
 
-int ortet__tar_import(transfer *self, int fd);
-int ortet__tar_export(transfer *self, int fd, bool compresses);
+int ortet__tar_import(transfer *job, int fd);
+int ortet__tar_export(transfer *job, int fd, bool compresses);
 
 /* An export goes to a file that exists and is empty. */
-int ortet__agentfs_import(transfer *self, const char *path);
-int ortet__agentfs_export(transfer *self, const char *path);
+int ortet__agentfs_import(transfer *job, const char *path);
+int ortet__agentfs_export(transfer *job, const char *path);
 
 #endif

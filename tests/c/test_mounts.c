@@ -189,6 +189,7 @@ static void test_files_cost_nothing_until_they_are_used(void **state) {
     const char *root = folder_from("truncate -s 2G big; printf end >> big; mkdir many");
     /* Hard links are the cheapest names to make. */
     int many = open(path_in(root, "many"), O_RDONLY);
+    REQUIRE(many >= 0, "cannot open the folder");
     char name[16], first[16] = "";
     for (int i = 0; i < 100000; i++) {
         (void)snprintf(name, sizeof name, "%d", i);

@@ -8,6 +8,7 @@
 #include "mount_support.h"
 #include "vfs/changes.h"
 #include "vfs/mount_state.h"
+#include "vfs/walk.h"
 
 #define START                                                                               \
     "mkdir -p a/a a/b b/c; echo one > a/c; echo two > a/a/b; seq 9000 > b/a; echo > b/c/c;" \
@@ -223,6 +224,48 @@ static void step(pair *self) {
     compare_file(self, ".");
 }
 
+static int rename_visited(vfs *files, visit *each, void *user) {
+    (void)user;
+    place to;
+    if (!ortet__vfs_resolve(&to, files, each->at.folder, ortet_text("0"), false) &&
+        each->at.folder.mount)
+        each->descends = ortet__vfs_rename(files, &each->at, &to) != 0;
+    return 0;
+}
+
+/* A stored overlay with a byte changed is refused, or else is sound enough to use. */
+static void load_damaged(pair *self) {
+    buffer bytes = {0};
+    size_t refused = 0;
+    assert_int_equal(ortet__vfs_sweep(&self->files, true), 0);
+    ortet__mounts_write(&bytes, &self->files);
+    for (size_t at = 0; at < bytes.length; at++) {
+        uint8_t *byte = (uint8_t *)bytes.data + at, kept = *byte;
+        /* Digits, newlines and long runs of zeros are mostly the contents of files. */
+        if ((at >= 8 && !memcmp(byte - 7, &(uint64_t){0}, 8)) || kept == '\n' ||
+            (kept >= '0' && kept <= '9'))
+            continue;
+        *byte ^= (uint8_t)(1 + next_random(&self->seed, 3));
+        vfs loaded = {.own = tree_share(&self->files.own), .line = self->files.line};
+        reader in = reader_of(buffer_span(&bytes));
+        bool is_refused = ortet__mounts_read(&loaded, &in, NULL, NULL);
+        if (!is_refused && vfs_mount_count(&loaded) &&
+            vfs_mount(&loaded, 1)->kind == MOUNT_OVERLAY) {
+            change_list list;
+            assert_int_not_equal(ortet__changes_find(&list, &loaded, 1), ENOMEM);
+            ortet__changes_free(&list);
+            assert_int_not_equal(ortet__vfs_walk(&loaded, ROOT_VNODE, rename_visited, NULL),
+                                 ENOMEM);
+            assert_int_equal(ortet__vfs_sweep(&loaded, true), 0);
+        }
+        refused += is_refused;
+        ortet__vfs_release(&loaded);
+        *byte = kept;
+    }
+    assert_true(refused > 0);
+    ortet__buffer_free(&bytes);
+}
+
 static void apply(pair *self) {
     change_list list;
     self->hosts.applies = true;
@@ -254,6 +297,8 @@ static void follow_model(ortet_mount_mode mode, uint64_t seed) {
         for (int i = 0; i < 150; i++)
             step(&self);
         if (mode == ORTET_MOUNT_OVERLAY) {
+            if (!round && seed % 4 < 2)
+                load_damaged(&self);
             assert_same_text(describe_folder(root, ""), before);
             apply(&self);
         } else {
