@@ -53,7 +53,7 @@ static inline void act(take *self, ortet_sandbox *box, const char *language, con
 static inline void act_failing(take *self, ortet_sandbox *box, const char *language,
                                const char *code, ortet_failure_kind kind, bool rolls_back) {
     ortet_request request = {sizeof request, language, ortet_text(code),
-                             .timeout = kind == ORTET_FAILED_TIMEOUT ? 0.1 : 0};
+                             .timeout = kind == ORTET_FAILED_TIMEOUT ? 0.4 : 0};
     ortet_result *result = NULL;
     OK(ortet_run(&result, box, &request, ERR));
     assert_int_equal(result->error ? result->error->kind : 0, kind);
