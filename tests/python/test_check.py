@@ -357,6 +357,25 @@ def test_a_bundle_with_an_error_is_empty_and_one_with_a_warning_is_not():
     assert warning.checker == "esbuild"
 
 
+def test_an_import_that_a_bundle_drops_is_still_looked_for():
+    files = {
+        "a.ts": 'import { nope as ééé } from "./gone";\nimport { T } from "./t.js"; let t: T;',
+        "t.d.ts": "export type T = 1;",
+        "b.ts": '\nimport { secret } from "../secret";',
+    }
+    (missing,) = bundler_findings(files, "a.ts")
+    assert (missing.file, missing.line, missing.column, missing.severity) == (
+        "a.ts",
+        1,
+        29,
+        "warning",
+    )
+    (outside,) = bundler_findings(files, "b.ts")
+    assert (outside.line, outside.severity, LEAVES in outside.message) == (2, "error", True)
+    kept = {"a.ts": 'export { x } from "./later.js";'}
+    assert bundler_findings(kept, "a.ts", options={"external": ["./later.js"]}) == []
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [

@@ -125,6 +125,7 @@ func bundle(root projectRoot, entries []string, options record) (record, error) 
 		Charset:       api.CharsetUTF8,
 		Format:        api.FormatESModule,
 		LogLevel:      api.LogLevelSilent,
+		Metafile:      true,
 		Platform:      api.PlatformNode,
 		Plugins:       []api.Plugin{fence(root)},
 		Target:        api.ES2022,
@@ -157,5 +158,6 @@ func bundle(root projectRoot, entries []string, options record) (record, error) 
 	if len(result.OutputFiles) > 0 {
 		code = string(result.OutputFiles[0].Contents)
 	}
+	all = append(all, droppedImports(root, result.Metafile, code)...)
 	return record{"code": code, "diagnostics": all}, nil
 }

@@ -22,7 +22,7 @@ var library = map[string]*ast.SourceFile{}
 func parse(name, text string) *ast.SourceFile {
 	options := ast.SourceFileParseOptions{FileName: name, Path: tspath.ToPath(name, "/", true)}
 	options.ExternalModuleIndicatorOptions.Force = !tspath.IsDeclarationFileName(name)
-	return parser.ParseSourceFile(options, text, core.ScriptKindTS)
+	return parser.ParseSourceFile(options, text, core.GetScriptKindFromFileName(name))
 }
 
 func loadLibrary() {
