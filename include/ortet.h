@@ -71,7 +71,7 @@ typedef enum ortet_status {
 
 typedef struct ortet_error {
     ortet_status status;
-    int os_error;      /* an errno value for ORTET_FILE_ERROR and ORTET_SYSTEM, else 0 */
+    int os_error;      /* an errno value for ORTET_FILE_ERROR and ORTET_SYSTEM; 0 unless said */
     char message[504]; /* ends with NUL */
 } ortet_error;
 
@@ -733,6 +733,168 @@ ORTET_API ortet_status ortet_replay_snapshot(ortet_snapshot **out, ortet_replay 
 /* False if the journal was cut short, or is still being written. */
 ORTET_API bool ortet_replay_is_complete(const ortet_replay *replay);
 ORTET_API void ortet_replay_free(ortet_replay *replay);
+
+/* ---- Plain modules ------------------------------------------------------------------------- */
+
+/* Your own WebAssembly, compiled once. Any number of threads may share it. */
+typedef struct ortet_module ortet_module;
+
+typedef struct ortet_module_options {
+    size_t size;
+    const char *sha256; /* in hex; other bytes are refused with ORTET_BAD_MODULE */
+    bool memory64;      /* without it, a module with a 64-bit memory is ORTET_MEMORY64 */
+} ortet_module_options;
+
+/* `wasm` is a core module of at most 256 MiB, in binary or as text. It may be hostile, but the time
+ * and memory of compiling are bounded only by its size. Compiled code goes to the cache. */
+ORTET_API ortet_status ortet_module_new(ortet_module **out, ortet_runtime *runtime, ortet_span wasm,
+                                        const ortet_module_options *options, ortet_error *err);
+
+/* From a file, or from an http or https URL, which needs `sha256` and the system's libcurl. */
+ORTET_API ortet_status ortet_module_open(ortet_module **out, ortet_runtime *runtime,
+                                         const char *location, const ortet_module_options *options,
+                                         ortet_error *err);
+ORTET_API void ortet_module_free(ortet_module *module);
+
+/* In hex. */
+ORTET_API const char *ortet_module_sha256(const ortet_module *module);
+
+/* Made by the library. A type is a letter, and crosses as this kind of value:
+ *
+ *   i  i32        ORTET_INT, signed or unsigned going in, and signed coming out
+ *   I  i64        ORTET_INT
+ *   f  f32        ORTET_FLOAT; ORTET_INT too, going in
+ *   F  f64        likewise
+ *   v  v128       16 ORTET_BYTES
+ *   x  externref  ORTET_NONE, or an ORTET_INT of the host's choosing
+ *   ?  any other reference, which cannot cross */
+typedef struct ortet_function {
+    const char *module; /* of an import; NULL for an export */
+    const char *name;
+    const char *parameters, *results;
+} ortet_function;
+
+/* The functions that it imports, and those that it exports in order of name; NULL past the last. */
+ORTET_API const ortet_function *ortet_module_import(const ortet_module *module, size_t index);
+ORTET_API const ortet_function *ortet_module_export(const ortet_module *module, size_t index);
+
+/* An export by name, for any of the module's instances. ORTET_INVALID lists those that it has. */
+ORTET_API ortet_status ortet_module_function(const ortet_function **out, const ortet_module *module,
+                                             const char *name, ortet_error *err);
+
+/* An instance has one caller at a time, as a sandbox has. Its code runs on the caller's stack if
+ * 5 MiB of that are free, and else on one of its own; callbacks always run on the caller's. */
+typedef struct ortet_instance ortet_instance;
+typedef struct ortet_instance_snapshot ortet_instance_snapshot;
+
+/* Fills in a result for each of `function->results`. It may read and write the instance's memory
+ * and call its exports. Returning false traps, with `err->message` as the cause. */
+typedef bool ortet_import_fn(ortet_value *results, ortet_instance *inst,
+                             const ortet_function *function, const ortet_value *args,
+                             ortet_error *err, void *user);
+
+/* It takes the type that the module declares, and comes before WASI's and the store's. */
+typedef struct ortet_import {
+    size_t size;
+    const char *module, *name;
+    const char *parameters, *results; /* if given, a module that declares others is refused */
+    ortet_import_fn *call;
+    void *user;
+} ortet_import;
+
+/* In a fork, what is unset is inherited. */
+typedef struct ortet_instance_options {
+    size_t size;
+    /* Its limits, env, seed, mounts, store and `fresh`; the rest is refused. Here `timeout` is for
+     * each call, waiting included, and defaults to 5 s. `memory` is all that the instance has, not
+     * its growth, and defaults to 16 MiB. */
+    const ortet_options *sandbox;
+    const ortet_value *files; /* a map from path to string or bytes, written first */
+    const char *name;         /* WASI's first argument; default "module" */
+    const ortet_value *args;  /* a list of strings: those after it */
+    const ortet_import *const *imports;
+    size_t import_count;
+    const char *store_module; /* the import module of the store's functions; default "ortet" */
+    bool no_wasi;
+    /* A promise that nothing will replace the handlers of SIGSEGV, SIGILL or SIGFPE from now on.
+     * Looking at them is most of a call's cost. If it is broken, a trap ends the process. */
+    bool skip_signal_check;
+
+    /* Standard input: `input`, for ortet_module_run only, and then what `on_input` gives. That
+     * waits up to `wait` seconds, and returns false if nothing came; `*length` 0 is the end. What a
+     * call leaves unread is dropped. */
+    ortet_span input;
+    bool (*on_input)(char *to, size_t *length, double wait, void *user);
+    ortet_output_fn *on_output; /* without it, only ortet_module_run keeps output */
+    /* Asked about every 50 ms while a call or the start function runs. True interrupts it. */
+    bool (*should_stop)(void *user);
+    void *user;
+} ortet_instance_options;
+
+/* Runs the start function and then any `_initialize`, which fail as calls do. A memory, table or
+ * tag that the module imports is made for it. ORTET_BAD_IMPORT names any other that is missing. */
+ORTET_API ortet_status ortet_instance_new(ortet_instance **out, ortet_module *module,
+                                          const ortet_instance_options *options, ortet_error *err);
+
+/* From one of its own callbacks, it interrupts the call and takes effect when that returns. */
+ORTET_API void ortet_instance_free(ortet_instance *inst);
+
+/* The `user` of its options, for imports that forks share. */
+ORTET_API void *ortet_instance_user(const ortet_instance *inst);
+
+/* `results` has room for all of the function's, and any bytes in them last until the next call.
+ *
+ * Here wrong guest code is a status: ORTET_TRAP, ORTET_TIMEOUT, ORTET_INTERRUPTED, or ORTET_EXITED
+ * with the exit status in `os_error`. Nothing is rolled back, and the instance can be called again.
+ * Exiting with 0 from a function that has no results is success. */
+ORTET_API ortet_status ortet_instance_call(ortet_value *results, ortet_instance *inst,
+                                           const ortet_function *function, const ortet_value *args,
+                                           size_t arg_count, ortet_error *err);
+
+/* Stops the call in progress, if there is one. From any thread, but not from a signal handler. */
+ORTET_API void ortet_instance_interrupt(ortet_instance *inst);
+
+/* Its first memory, exported or not. A range that is out of bounds is ORTET_INVALID. */
+ORTET_API uint64_t ortet_instance_memory_size(const ortet_instance *inst);
+ORTET_API ortet_status ortet_instance_read(void *to, ortet_instance *inst, uint64_t address,
+                                           size_t length, ortet_error *err);
+ORTET_API ortet_status ortet_instance_write(ortet_instance *inst, uint64_t address, ortet_span data,
+                                            ortet_error *err);
+
+/* The value of an exported global that is a number. */
+ORTET_API ortet_status ortet_instance_global(ortet_value *out, ortet_instance *inst,
+                                             const char *name, ortet_error *err);
+
+/* What WASI shows it. Not during a call. */
+ORTET_API ortet_files *ortet_instance_files(ortet_instance *inst);
+
+/* Forks and snapshots hold memory, globals, files and descriptors. For a module that has other
+ * state, such as a table that it changes, they fail with ORTET_INVALID and the reason. */
+ORTET_API ortet_status ortet_instance_fork(ortet_instance **out, ortet_instance *inst,
+                                           const ortet_instance_options *options, ortet_error *err);
+ORTET_API ortet_status ortet_instance_save(ortet_instance_snapshot **out, ortet_instance *inst,
+                                           ortet_error *err);
+ORTET_API ortet_status ortet_instance_snapshot_fork(ortet_instance **out,
+                                                    ortet_instance_snapshot *snapshot,
+                                                    const ortet_instance_options *options,
+                                                    ortet_error *err);
+ORTET_API void ortet_instance_snapshot_free(ortet_instance_snapshot *snapshot);
+
+/* The bytes name the module by hash, and hold no imports, arguments, mounts or store. Of the
+ * options only the keys and `limits` count. */
+ORTET_API ortet_status ortet_instance_snapshot_to_bytes(ortet_buffer *out,
+                                                        ortet_instance_snapshot *snapshot,
+                                                        const ortet_save_options *options,
+                                                        ortet_error *err);
+ORTET_API ortet_status ortet_instance_snapshot_from_bytes(ortet_instance_snapshot **out,
+                                                          ortet_module *module, ortet_span data,
+                                                          const ortet_load_options *options,
+                                                          ortet_error *err);
+
+/* Runs a WASI command's `_start` in an instance of its own. As with ortet_run, a trap, a timeout or
+ * an exit status is ORTET_OK with a result that tells of it. */
+ORTET_API ortet_status ortet_module_run(ortet_result **out, ortet_module *module,
+                                        const ortet_instance_options *options, ortet_error *err);
 
 /* ---- Object stores ------------------------------------------------------------------------- */
 

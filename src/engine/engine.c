@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/plain.h"
 #include "engine/private.h"
 
 /* Raise this when the settings below or ortet__prepare change what is compiled. */
@@ -25,6 +26,28 @@ void ortet__engine_error(ortet_error *err, ortet_status status, const char *what
                      text.data);
     wasm_name_delete(&text);
     wasmtime_error_delete(cause);
+}
+
+void ortet__take_cause(char *out, size_t size, wasm_trap_t *trap, wasmtime_error_t *error) {
+    wasm_name_t text;
+    if (trap) {
+        wasm_trap_message(trap, &text);
+        wasm_trap_delete(trap);
+    } else {
+        wasmtime_error_message(error, &text);
+        wasmtime_error_delete(error);
+    }
+    size_t end = text.size;
+    while (end > 0 && (uint8_t)text.data[end - 1] <= ' ')
+        end--;
+    size_t start = end;
+    while (start > 0 && text.data[start - 1] != '\n')
+        start--;
+    while (start < end && text.data[start] == ' ')
+        start++;
+    (void)snprintf(out, size, "%.*s", (int)(end - start < size ? end - start : size),
+                   text.data + start);
+    wasm_name_delete(&text);
 }
 
 /* Code for x86-64-v3 is as fast as native code, and can be shipped. */
@@ -50,11 +73,11 @@ static void target_common_cpu(wasm_config_t *config) {
         wasmtime_config_cranelift_flag_enable(config, features[i]);
 }
 
-static wasm_config_t *new_config(bool counts_fuel) {
+static wasm_config_t *new_config(const engine *self) {
     wasm_config_t *config = wasm_config_new();
     wasmtime_config_strategy_set(config, WASMTIME_STRATEGY_CRANELIFT);
     wasmtime_config_epoch_interruption_set(config, true);
-    wasmtime_config_consume_fuel_set(config, counts_fuel);
+    wasmtime_config_consume_fuel_set(config, self->counts_fuel);
     wasmtime_config_max_wasm_stack_set(config, WASM_STACK_SIZE);
     wasmtime_config_async_stack_size_set(config, FIBER_STACK_SIZE);
     wasmtime_config_memory_reservation_set(config, SLOT_CAPACITY);
@@ -81,21 +104,36 @@ static wasm_config_t *new_config(bool counts_fuel) {
     return config;
 }
 
-ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *const *imports,
-                               ortet_error *err) {
-    *out = NULL;
+static engine *new_engine(bool counts_fuel, bool is_plain) {
     engine *self = calloc(1, sizeof *self);
     if (!self)
-        return FAIL_NOMEM(err);
+        return NULL;
     self->counts_fuel = counts_fuel;
+    self->is_plain = is_plain;
     (void)snprintf(self->flavour, sizeof self->flavour, "wasmtime-%s-%s-%s%s", WASMTIME_VERSION,
                    SETTINGS_VERSION, has_common_cpu() ? "x86-64-v3" : "native",
                    counts_fuel ? "-fuel" : "");
-    wasm_config_t *config = new_config(counts_fuel);
+    wasm_config_t *config = new_config(self);
     ortet__regions_init(self, config);
+    if (is_plain)
+        ortet__plain_configure(config);
     self->inner = wasm_engine_new_with_config(config);
     ortet__signals_remember();
     self->linker = wasmtime_linker_new(self->inner);
+    return self;
+}
+
+ortet_status ortet__plain_engine_new(engine **out, bool counts_fuel, ortet_error *err) {
+    *out = new_engine(counts_fuel, true);
+    return *out ? ORTET_OK : FAIL_NOMEM(err);
+}
+
+ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *const *imports,
+                               ortet_error *err) {
+    *out = NULL;
+    engine *self = new_engine(counts_fuel, false);
+    if (!self)
+        return FAIL_NOMEM(err);
     for (; *imports; imports++)
         for (const import *each = *imports; each->name; each++) {
             wasmtime_error_t *cause = ortet__define_import(self->linker, each);
@@ -140,7 +178,9 @@ static bool compiler_threads_work(void) {
 }
 
 ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, ortet_error *err) {
-    wasm_config_t *config = new_config(self->counts_fuel);
+    wasm_config_t *config = new_config(self);
+    if (self->is_plain)
+        ortet__plain_configure(config);
     wasmtime_config_parallel_compilation_set(config, compiler_threads_work());
     if (has_common_cpu())
         target_common_cpu(config);
@@ -186,7 +226,7 @@ ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span
         return FAIL_NOMEM(err);
     self->home = home;
     wasmtime_error_t *cause = deserialize(self, fd, code);
-    if (!cause)
+    if (!cause && !home->is_plain)
         cause = wasmtime_linker_instantiate_pre(home->linker, self->module, &self->linked);
     if (cause) {
         ortet__engine_error(err, ORTET_BAD_GUEST, "the module cannot be linked", cause);

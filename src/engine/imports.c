@@ -67,18 +67,29 @@ void ortet__call_pause(instance *self) {
     self->waiting.must_suspend = true;
 }
 
+static wasm_valtype_t *type_of(char letter) {
+    static const char numbers[] = "iIfF"; /* in the order of wasm_valkind_t */
+    if (letter == 'v')
+        return wasmtime_wasm_valtype_v128();
+    const char *found = strchr(numbers, letter);
+    return wasm_valtype_new(found ? (wasm_valkind_t)(found - numbers) : WASM_EXTERNREF);
+}
+
 static wasm_valtype_vec_t types_of(const char *letters) {
     wasm_valtype_vec_t types;
     wasm_valtype_vec_new_uninitialized(&types, strlen(letters));
     for (size_t i = 0; letters[i]; i++)
-        types.data[i] = wasm_valtype_new(letters[i] == 'i' ? WASM_I32 : WASM_I64);
+        types.data[i] = type_of(letters[i]);
     return types;
 }
 
+wasm_functype_t *ortet__function_type(const char *parameters, const char *results) {
+    wasm_valtype_vec_t taken = types_of(parameters), given = types_of(results);
+    return wasm_functype_new(&taken, &given);
+}
+
 wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each) {
-    wasm_valtype_vec_t parameters = types_of(each->parameters);
-    wasm_valtype_vec_t results = types_of(each->has_result ? "i" : "");
-    wasm_functype_t *type = wasm_functype_new(&parameters, &results);
+    wasm_functype_t *type = ortet__function_type(each->parameters, each->has_result ? "i" : "");
     size_t module_length = strlen(each->module), name_length = strlen(each->name);
     wasmtime_error_t *cause =
         each->may_suspend

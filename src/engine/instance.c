@@ -1,8 +1,6 @@
 /* Instances, and calls into them on fibers. */
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "engine/private.h"
 
 enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
@@ -54,39 +52,19 @@ static wasmtime_error_t *restore_globals(instance *self, const globals *saved) {
     return cause;
 }
 
-/* Ends the call, and keeps the last line of what went wrong, which names the cause. */
 static call_state finish_call(instance *self) {
     wasmtime_call_future_delete(self->future);
     self->future = NULL;
     if (!self->trap && !self->error)
         return CALL_RETURNED;
     self->failed = true;
-    call_state state = CALL_TRAPPED;
-    wasm_name_t text;
-    if (self->trap) {
-        wasmtime_trap_code_t code;
-        if (wasmtime_trap_code(self->trap, &code) && code == WASMTIME_TRAP_CODE_OUT_OF_FUEL)
-            state = CALL_OUT_OF_FUEL;
-        wasm_trap_message(self->trap, &text);
-        wasm_trap_delete(self->trap);
-    } else {
-        wasmtime_error_message(self->error, &text);
-        wasmtime_error_delete(self->error);
-    }
+    wasmtime_trap_code_t code = 0;
+    bool ran_dry = self->trap && wasmtime_trap_code(self->trap, &code) &&
+                   code == WASMTIME_TRAP_CODE_OUT_OF_FUEL;
+    ortet__take_cause(self->trap_text, sizeof self->trap_text, self->trap, self->error);
     self->trap = NULL;
     self->error = NULL;
-    size_t end = text.size;
-    while (end > 0 && (uint8_t)text.data[end - 1] <= ' ')
-        end--;
-    size_t start = end;
-    while (start > 0 && text.data[start - 1] != '\n')
-        start--;
-    while (start < end && text.data[start] == ' ')
-        start++;
-    (void)snprintf(self->trap_text, sizeof self->trap_text, "%.*s",
-                   (int)min_u64(end - start, sizeof self->trap_text), text.data + start);
-    wasm_name_delete(&text);
-    return state;
+    return ran_dry ? CALL_OUT_OF_FUEL : CALL_TRAPPED;
 }
 
 /* A prepared module has no start function, so none of the guest's own code runs here. */

@@ -2,24 +2,8 @@
 
 #include "engine/scan.h"
 
-enum {
-    SECTION_CUSTOM = 0,
-    SECTION_IMPORT = 2,
-    SECTION_MEMORY = 5,
-    SECTION_GLOBAL = 6,
-    SECTION_EXPORT = 7,
-    SECTION_START = 8,
-    SECTION_CODE = 10,
-    SECTION_DATA = 11,
-    SECTION_DATA_COUNT = 12,
-    SECTION_KINDS = 14
-};
-enum { KIND_FUNCTION = 0, KIND_GLOBAL = 3, TYPE_F64 = 0x7c, TYPE_I32 = 0x7f, OP_I32_CONST = 0x41 };
-enum { LIMITS_SHARED = 2, LIMITS_64 = 4 };
-
 /* Each step returns the reason for refusing the module, or NULL. */
 typedef const char *refusal;
-#define MALFORMED "it is malformed or cut short"
 
 typedef struct rewrite {
     prepared *out;
@@ -27,17 +11,8 @@ typedef struct rewrite {
     uint32_t added_count;
 } rewrite;
 
-static void add_leb(buffer *out, uint64_t value) {
-    for (; value > 127; value >>= 7)
-        buffer_add_u8(out, (uint8_t)(value | 128));
-    buffer_add_u8(out, (uint8_t)value);
-}
-
 static void add_export(rewrite *self, const char *name, uint8_t kind, uint64_t index) {
-    add_leb(&self->added, strlen(name));
-    buffer_add_text(&self->added, name);
-    buffer_add_u8(&self->added, kind);
-    add_leb(&self->added, index);
+    ortet__add_export(&self->added, name, kind, index);
     self->added_count++;
 }
 
@@ -160,16 +135,6 @@ static refusal read_sections(rewrite *self, reader in) {
     return sections[SECTION_EXPORT].data ? NULL : "it exports nothing";
 }
 
-static void add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count) {
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++)
-        length += parts[i].length;
-    buffer_add_u8(out, id);
-    add_leb(out, length);
-    for (size_t i = 0; i < count; i++)
-        ortet__buffer_add(out, parts[i].data, parts[i].length);
-}
-
 static void write_sections(rewrite *self, reader in) {
     buffer *out = &self->out->wasm;
     while (in.left) {
@@ -178,30 +143,29 @@ static void write_sections(rewrite *self, reader in) {
         if (id == SECTION_EXPORT) {
             reader entries = reader_of(body);
             buffer count = {0};
-            add_leb(&count, ortet__read_leb(&entries) + self->added_count);
+            ortet__add_leb(&count, ortet__read_leb(&entries) + self->added_count);
             ortet_span parts[] = {
                 buffer_span(&count), {entries.at, entries.left}, buffer_span(&self->added)};
-            add_section(out, id, parts, COUNT_OF(parts));
+            ortet__add_section(out, id, parts, COUNT_OF(parts));
             out->failed |= count.failed || self->added.failed;
             ortet__buffer_free(&count);
         } else if (id != SECTION_CUSTOM && id != SECTION_START && id != SECTION_DATA &&
                    id != SECTION_DATA_COUNT) {
-            add_section(out, id, &body, 1);
+            ortet__add_section(out, id, &body, 1);
         }
     }
 }
 
 ortet_status ortet__prepare(prepared *out, ortet_span wasm, ortet_error *err) {
-    static const char header[8] = {0, 'a', 's', 'm', 1, 0, 0, 0};
     *out = (prepared){0};
     reader in = reader_of(wasm);
-    ortet_span start = reader_take(&in, sizeof header);
-    if (in.failed || memcmp(start.data, header, sizeof header) != 0)
+    ortet_span start = reader_take(&in, WASM_HEADER_SIZE);
+    if (in.failed || memcmp(start.data, WASM_HEADER, WASM_HEADER_SIZE) != 0)
         return FAIL(err, ORTET_BAD_GUEST, "the file is not a core WebAssembly module");
     rewrite self = {.out = out};
     refusal reason = read_sections(&self, in);
     if (!reason) {
-        ortet__buffer_add(&out->wasm, header, sizeof header);
+        ortet__buffer_add(&out->wasm, WASM_HEADER, WASM_HEADER_SIZE);
         write_sections(&self, in);
     }
     ortet__buffer_free(&self.added);

@@ -29,6 +29,7 @@ struct engine {
     wasm_engine_t *inner;
     wasmtime_linker_t *linker;
     bool counts_fuel;
+    bool is_plain; /* see plain.h */
     char flavour[96];
     region_cache stacks, heaps;
     atomic_size_t instances;
@@ -77,15 +78,24 @@ extern _Thread_local instance *ortet__being_created;
 void ortet__regions_init(engine *self, wasm_config_t *config);
 void ortet__regions_destroy(engine *self);
 
+/* Changes a guests' engine's settings into a plain one's. */
+void ortet__plain_configure(wasm_config_t *config);
+
+/* From the letters of an ortet_function. */
+wasm_functype_t *ortet__function_type(const char *parameters, const char *results);
 wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each);
 
 /* Frees `cause`, and puts its text in `err` after `what`. */
 void ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
                          wasmtime_error_t *cause);
 
+/* Frees whichever is not NULL, and keeps its last line, which names the cause. */
+void ortet__take_cause(char *out, size_t size, wasm_trap_t *trap, wasmtime_error_t *error);
+
 /* Call after making an engine, and then around all guest code. */
 void ortet__signals_remember(void);
 void ortet__signals_enter(void);
+void ortet__signals_assume(void); /* enters without looking at the handlers */
 void ortet__signals_leave(void);
 
 #endif

@@ -147,3 +147,26 @@ const char *ortet__scan_function(ortet_span body) {
         reason = skip_operands(&in, reader_u8(&in));
     return in.failed ? "it has a malformed function" : reason;
 }
+
+void ortet__add_leb(buffer *out, uint64_t value) {
+    for (; value > 127; value >>= 7)
+        buffer_add_u8(out, (uint8_t)(value | 128));
+    buffer_add_u8(out, (uint8_t)value);
+}
+
+void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index) {
+    ortet__add_leb(out, strlen(name));
+    buffer_add_text(out, name);
+    buffer_add_u8(out, kind);
+    ortet__add_leb(out, index);
+}
+
+void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count) {
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length += parts[i].length;
+    buffer_add_u8(out, id);
+    ortet__add_leb(out, length);
+    for (size_t i = 0; i < count; i++)
+        ortet__buffer_add(out, parts[i].data, parts[i].length);
+}

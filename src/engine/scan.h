@@ -1,10 +1,32 @@
-/* Walking WebAssembly's numbers, types and instructions. */
+/* WebAssembly's binary format: walking its numbers, types and instructions, and writing it. */
 #ifndef ORTET_ENGINE_SCAN_H
 #define ORTET_ENGINE_SCAN_H
 
 #include "base/buffer.h"
 
-enum { OP_END = 0x0b };
+#define WASM_HEADER "\0asm\1\0\0\0"
+#define MALFORMED "it is malformed or cut short"
+
+enum {
+    SECTION_CUSTOM,
+    SECTION_TYPE,
+    SECTION_IMPORT,
+    SECTION_FUNCTION,
+    SECTION_TABLE,
+    SECTION_MEMORY,
+    SECTION_GLOBAL,
+    SECTION_EXPORT,
+    SECTION_START,
+    SECTION_ELEMENT,
+    SECTION_CODE,
+    SECTION_DATA,
+    SECTION_DATA_COUNT,
+    SECTION_TAG,
+    SECTION_KINDS
+};
+enum { KIND_FUNCTION, KIND_TABLE, KIND_MEMORY, KIND_GLOBAL, KIND_TAG };
+enum { TYPE_F64 = 0x7c, TYPE_I32 = 0x7f, LIMITS_SHARED = 2, LIMITS_64 = 4 };
+enum { WASM_HEADER_SIZE = 8, OP_END = 0x0b, OP_I32_CONST = 0x41 };
 
 uint64_t ortet__read_leb(reader *in);
 uint64_t ortet__read_signed_leb(reader *in);
@@ -19,5 +41,9 @@ void ortet__skip_expression(reader *in);
 
 /* The reason why a snapshot could not follow this function body, or NULL. */
 const char *ortet__scan_function(ortet_span body);
+
+void ortet__add_leb(buffer *out, uint64_t value);
+void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index);
+void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count);
 
 #endif

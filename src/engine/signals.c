@@ -114,6 +114,10 @@ void ortet__signals_enter(void) {
     in_guest = true;
 }
 
+void ortet__signals_assume(void) {
+    in_guest = true;
+}
+
 void ortet__signals_leave(void) {
     in_guest = false;
 }

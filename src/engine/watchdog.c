@@ -2,6 +2,16 @@
 
 #include "base/clock.h"
 
+/* Unset before its nudge, so whoever saw it set has yet to be nudged. */
+static void remind(watchdog *self, reminder *item, uint64_t now) {
+    if (item->when > now) {
+        self->wakes_at = min_u64(self->wakes_at, item->when);
+    } else if (item->when) {
+        item->when = 0;
+        ortet__engine_nudge(item->target);
+    }
+}
+
 static void *watch(void *argument) {
     watchdog *self = argument;
     lock_take(&self->guard);
@@ -17,6 +27,8 @@ static void *watch(void *argument) {
             }
             self->wakes_at = min_u64(self->wakes_at, each->when);
         }
+        for (size_t i = 0; i < COUNT_OF(self->reminders); i++)
+            remind(self, &self->reminders[i], now);
         ortet__lock_wait(&self->guard, self->wakes_at);
     }
     lock_release(&self->guard);
@@ -39,24 +51,55 @@ void ortet__watchdog_destroy(watchdog *self) {
 }
 
 /* Runs in a row set ever later alarms, so the thread is rarely woken. */
-static void set_time(watchdog *self, alarm_clock *item, uint64_t when) {
-    item->when = when;
+static void wake_by(watchdog *self, uint64_t when) {
     if (when < self->wakes_at) {
         self->wakes_at = when;
         lock_wake(&self->guard);
     }
 }
 
+static void set_time(watchdog *self, alarm_clock *item, uint64_t when) {
+    item->when = when;
+    wake_by(self, when);
+}
+
+/* With the lock held. */
+static ortet_status need_thread(watchdog *self, ortet_error *err) {
+    if (self->thread_generation == ortet__generation())
+        return ORTET_OK;
+    self->armed = NULL; /* any are of threads that the host's fork left behind */
+    int failure = ortet__thread_start(&self->thread, watch, self);
+    if (failure)
+        return FAIL_OS(err, failure, "cannot start the thread that times runs");
+    self->thread_generation = ortet__generation();
+    return ORTET_OK;
+}
+
+ortet_status ortet__watchdog_remind(watchdog *self, engine *target, size_t which, uint64_t when,
+                                    ortet_error *err) {
+    reminder *item = &self->reminders[which];
+    /* The caller's reading of the engine's epoch comes first. */
+    atomic_thread_fence(memory_order_acquire);
+    uint64_t set = item->when;
+    if (set && set <= when && item->generation == ortet__generation())
+        return ORTET_OK;
+    lock_take(&self->guard);
+    ortet_status status = need_thread(self, err);
+    if (!status) {
+        item->target = target;
+        item->when = item->when ? min_u64(item->when, when) : when;
+        item->generation = ortet__generation();
+        wake_by(self, when);
+    }
+    lock_release(&self->guard);
+    return status;
+}
+
 ortet_status ortet__alarm_arm(watchdog *self, alarm_clock *item, engine *target, uint64_t when,
                               ortet_error *err) {
-    int failure = 0;
     lock_take(&self->guard);
-    if (self->thread_generation != ortet__generation()) {
-        self->armed = NULL; /* any are of threads that the host's fork left behind */
-        failure = ortet__thread_start(&self->thread, watch, self);
-    }
-    if (!failure) {
-        self->thread_generation = ortet__generation();
+    ortet_status status = need_thread(self, err);
+    if (!status) {
         item->ringing = false;
         item->target = target;
         item->previous = NULL;
@@ -67,7 +110,7 @@ ortet_status ortet__alarm_arm(watchdog *self, alarm_clock *item, engine *target,
         set_time(self, item, when);
     }
     lock_release(&self->guard);
-    return failure ? FAIL_OS(err, failure, "cannot start the thread that times runs") : ORTET_OK;
+    return status;
 }
 
 void ortet__alarm_disarm(watchdog *self, alarm_clock *item) {

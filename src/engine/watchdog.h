@@ -11,9 +11,17 @@ typedef struct alarm_clock {
     struct alarm_clock *previous, *next;
 } alarm_clock;
 
+/* A single nudge, which any number of calls may count on. */
+typedef struct reminder {
+    _Atomic(uint64_t) when; /* 0 unless it is set */
+    atomic_uint generation;
+    engine *target;
+} reminder;
+
 typedef struct watchdog {
     lock guard;
     alarm_clock *armed;
+    reminder reminders[2];
     uint64_t wakes_at;
     pthread_t thread;
     unsigned thread_generation; /* 0 until it is started */
@@ -29,5 +37,10 @@ void ortet__alarm_disarm(watchdog *self, alarm_clock *item);
 
 /* From any thread: rings now, if the alarm is armed. */
 void ortet__alarm_ring(watchdog *self, alarm_clock *item);
+
+/* Makes sure that `target`, which must be the same for each `which`, is nudged once between now and
+ * `when`. Mostly an earlier call has seen to that, and this takes no lock. */
+ortet_status ortet__watchdog_remind(watchdog *self, engine *target, size_t which, uint64_t when,
+                                    ortet_error *err);
 
 #endif

@@ -201,13 +201,15 @@ ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec
     ortet_status status = ortet__process_open_streams(&self->state, owner)
                               ? FAIL_NOMEM(err)
                               : ortet__kernel_memory(&memory, self, index, err);
-    if (!status && !live->shell)
+    if (!status && !live->shell && spec->export)
         status = ortet__body_wake(self, owner, live, err);
     if (status)
         return status;
     uint64_t now = 0;
     if (ortet__read_clock(&now, self, true))
         return FAIL(err, ORTET_SYSTEM, "a run did not repeat as its journal says");
+    if (!spec->export)
+        return ORTET_OK;
     live->changed = true;
     live->jobs++;
     ortet__call_begin(live->shell, spec->export, spec->args, spec->arg_count, spec->has_result,

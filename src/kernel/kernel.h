@@ -11,7 +11,7 @@
 extern const import *const ortet__imports[];
 
 typedef struct job_spec {
-    const char *export; /* the function to call */
+    const char *export; /* the function to call; NULL in the job of direct.h */
     uint32_t args[2];
     size_t arg_count;
     bool has_result;

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/module.h"
 
 enum { MOST_FIELD_BYTES = 16 << 20 };
 
@@ -237,26 +237,16 @@ static int exit_code_of(const outcome *self, const job *task, job_state state) {
     return kind ? kinds[kind].exit_code : 0;
 }
 
-static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
+/* What any job leaves. A paused one keeps its streams too. */
+static void take_output(outcome *self, ortet_sandbox *box) {
     static const ortet_value none = {ORTET_NONE, 0, {0}}, no_displays = {ORTET_LIST, 0, {0}};
-    kernel *machine = &box->machine;
-    job *task = &machine->task;
+    job *task = &box->machine.task;
     ortet_result *shown = &self->shown;
-    self->failure.kind = classify(self, box, state);
-    bool is_paused = box->current.is_paused;
-    shown->ok = !self->failure.kind && !is_paused;
     shown->truncated = task->truncated;
-    /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
-    shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
-    shown->exit_code = exit_code_of(self, task, state);
-    const ortet_value *value = ortet_value_get(self->reply, "value");
-    const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
-    shown->value = value && shown->ok ? value : &none;
-    if (text && shown->ok)
-        shown->text = value_span(text);
+    shown->value = &none;
     shown->displays = self->displays ? self->displays : &no_displays;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
-        if (is_paused) {
+        if (box->current.is_paused) {
             add_span(&self->streams[i], buffer_span(&task->streams[i]));
             continue;
         }
@@ -265,10 +255,29 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     }
     shown->out = buffer_span(&self->streams[0]);
     shown->err = buffer_span(&self->streams[1]);
+    shown->stats.tool_calls = box->machine.door.asked.table.made;
+}
+
+static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
+    kernel *machine = &box->machine;
+    job *task = &machine->task;
+    ortet_result *shown = &self->shown;
+    self->failure.kind = classify(self, box, state);
+    bool is_paused = box->current.is_paused;
+    take_output(self, box);
+    shown->ok = !self->failure.kind && !is_paused;
+    /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
+    shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
+    shown->exit_code = exit_code_of(self, task, state);
+    const ortet_value *value = ortet_value_get(self->reply, "value");
+    const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
+    if (value && shown->ok)
+        shown->value = value;
+    if (text && shown->ok)
+        shown->text = value_span(text);
     shown->stats.duration = time_to_seconds(clock_now() - box->current.began);
     shown->stats.peak_memory =
         max_u64(task->peak_memory, ortet__kernel_memory_size(machine, false));
-    shown->stats.tool_calls = machine->door.asked.table.made;
     if (task->spec.fuel && !is_paused)
         shown->stats.fuel = ortet__job_fuel_used(machine);
 }
@@ -297,5 +306,35 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
         return FAIL_NOMEM(err);
     }
     *out = &self->shown;
+    return ORTET_OK;
+}
+
+ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet_failure_kind kind,
+                                   int status, const char *message, ortet_error *err) {
+    *out = NULL;
+    outcome *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    ortet_result *shown = &self->shown;
+    take_output(self, box);
+    shown->ok = !kind;
+    if (kind) {
+        shown->exit_code =
+            kind == ORTET_FAILED_EXIT && status & 255 ? status & 255 : kinds[kind].exit_code;
+        buffer_add_text(&self->message, message);
+        ortet__buffer_format(&self->report, "%s: %s", kinds[kind].type, message);
+        self->failure = (ortet_failure){.kind = kind,
+                                        .type = ortet_text(kinds[kind].type),
+                                        .message = buffer_span(&self->message),
+                                        .traceback = ortet_text(""),
+                                        .report = buffer_span(&self->report)};
+        shown->error = &self->failure;
+    }
+    if (self->message.failed || self->report.failed || self->streams[0].failed ||
+        self->streams[1].failed || !list_calls(shown, box)) {
+        ortet_result_free(shown);
+        return FAIL_NOMEM(err);
+    }
+    *out = shown;
     return ORTET_OK;
 }

@@ -86,6 +86,8 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     free_guests(runtime->compilers);
     ortet__engine_free(runtime->engines[0]);
     ortet__engine_free(runtime->engines[1]);
+    ortet__engine_free(runtime->plain_engines[0]);
+    ortet__engine_free(runtime->plain_engines[1]);
     ortet__lock_destroy(&runtime->guard);
     free(runtime->cache_path);
     free(runtime->pin_path);

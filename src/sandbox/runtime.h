@@ -52,7 +52,7 @@ struct ortet_runtime {
     guest *guests;               /* in order of name */
     _Atomic(guest *) compilers;  /* guests that are no language; see check/registry.c */
     guest *adopted;              /* under the lock: those that came from pins and snapshots */
-    _Atomic(engine *) engines[2];
+    _Atomic(engine *) engines[2], plain_engines[2];
     pool slots;
     watchdog timer;
     struct checkpoint *empty; /* the state of a new sandbox */

@@ -109,33 +109,44 @@ static void seal(buffer *file, ortet_span key) {
     buffer_add_u64(file, ortet__checksum(file->data, file->length, 0));
 }
 
+ortet_status ortet__snapshot_begin(ortet_save_options *out, packer *sections,
+                                   const ortet_save_options *given, ortet_error *err) {
+    ortet_status status = ortet__read_options(out, sizeof *out, given, "ortet_save_options", err);
+    if (status || (status = check_key(out->key, err)))
+        return status;
+    if (out->warning)
+        *out->warning = (ortet_error){0};
+    (void)ortet__buffer_extend(sections->out, sizeof(header));
+    return ORTET_OK;
+}
+
+ortet_status ortet__snapshot_finish(ortet_buffer *out, packer *sections, ortet_span key,
+                                    ortet_status status, ortet_error *err) {
+    buffer *file = sections->out;
+    ortet__packer_free(sections);
+    if (!status) {
+        seal(file, key);
+        status = ortet__buffer_give(out, file, err);
+    }
+    ortet__buffer_free(file);
+    return status;
+}
+
 ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot,
                                      const ortet_save_options *options, ortet_error *err) {
     *out = (ortet_buffer){0};
     if (!snapshot)
         return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
     ortet_save_options given;
-    ortet_status status =
-        ortet__read_options(&given, sizeof given, options, "ortet_save_options", err);
-    if (status || (status = check_key(given.key, err)))
-        return status;
-    if (given.warning)
-        *given.warning = (ortet_error){0};
     buffer file = {0};
     packer sections = {.out = &file};
-    (void)ortet__buffer_extend(&file, sizeof(header));
+    ortet_status status = ortet__snapshot_begin(&given, &sections, options, err);
     const guest *each;
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(snapshot, i)); i++)
         status = pack_guest(&sections, snapshot->chosen.runtime, each, &given, err);
     if (!status)
         status = ortet__snapshot_pack(&sections, snapshot, err);
-    ortet__packer_free(&sections);
-    if (!status) {
-        seal(&file, given.key);
-        status = ortet__buffer_give(out, &file, err);
-    }
-    ortet__buffer_free(&file);
-    return status;
+    return ortet__snapshot_finish(out, &sections, given.key, status, err);
 }
 
 /* Makes the renaming last. Some file systems cannot, and the file is whole either way. */
@@ -334,6 +345,9 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     if (!self)
         return FAIL_NOMEM(err);
     ortet__snapshot_open(&in, data, given.key);
+    section skipped;
+    if (ortet__unpack_skip(&skipped, &in, MODULE_SECTION) && !given.files_only)
+        ortet__refuse(&in, "it is a plain module's instance, which only that module can restore");
     buffer guests = {0};
     ortet__guests_unpack(&guests, &in, given.files_only ? NULL : runtime, given.embedded_guests);
     ortet__snapshot_unpack(self, &in, runtime, given.files_only ? NULL : &guests);
@@ -375,7 +389,7 @@ ortet_status ortet__open_stored(int *fd, uint64_t *size, const char *path, ortet
 
 /* Adds up to `length` bytes of the file to `out`. They are read, not mapped: another process could
  * change a mapping between its check and its use. */
-static ortet_status read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
+ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
                                 ortet_error *err) {
     size_t start = out->length, done = 0;
     char *to = ortet__buffer_extend(out, length);
@@ -399,9 +413,9 @@ ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_erro
     ortet_status status = ortet__open_stored(&fd, &size, path, err);
     if (status)
         return status;
-    status = read_stored(out, fd, 0, min_u64(size, MAGIC_SIZE), err);
+    status = ortet__read_stored(out, fd, 0, min_u64(size, MAGIC_SIZE), err);
     if (!status && starts_with(buffer_span(out), SNAPSHOT_MAGIC))
-        status = read_stored(out, fd, out->length, size - out->length, err);
+        status = ortet__read_stored(out, fd, out->length, size - out->length, err);
     (void)close(fd);
     return status;
 }

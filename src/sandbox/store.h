@@ -6,10 +6,17 @@
 
 #define SNAPSHOT_MAGIC "ORTETSNP"
 #define JOURNAL_MAGIC "ORTETJNL"
+#define MODULE_SECTION "MODL" /* comes first in the snapshot of a plain module's instance */
 enum { MAGIC_SIZE = 8, SNAPSHOT_FORMAT = 1, JOURNAL_FORMAT = 1 };
 enum { MOST_SETTINGS_BYTES = 16 << 20, MOST_GUESTS = 1024 };
 
 /* ---- store.c */
+
+/* Around the sections of a snapshot file. `status` is how writing them went. */
+ortet_status ortet__snapshot_begin(ortet_save_options *out, packer *sections,
+                                   const ortet_save_options *given, ortet_error *err);
+ortet_status ortet__snapshot_finish(ortet_buffer *out, packer *sections, ortet_span key,
+                                    ortet_status status, ortet_error *err);
 
 /* Also fills in `in->most`, and zeroes the rest of `in`. */
 ortet_status ortet__load_options(ortet_load_options *out, unpacker *in,
@@ -20,6 +27,10 @@ void ortet__snapshot_open(unpacker *in, ortet_span file, ortet_span key);
 
 /* A regular file, opened to read. */
 ortet_status ortet__open_stored(int *fd, uint64_t *size, const char *path, ortet_error *err);
+
+/* Adds up to `length` bytes of the file to `out`, fewer at its end. */
+ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
+                                ortet_error *err);
 
 /* The whole file, unless its start shows that it is no snapshot. */
 ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_error *err);

@@ -1,0 +1,72 @@
+#include "kernel/direct.h"
+
+#include "base/clock.h"
+#include "base/value.h"
+#include "kernel/processes.h"
+
+const import *ortet__wasi_import(const char *module, const char *name) {
+    for (const import *const *list = ortet__imports; *list && !strcmp(module, WASI); list++)
+        for (const import *each = *list; each->name; each++)
+            if (!strcmp(each->name, name) && !strcmp(each->module, WASI))
+                return each;
+    return NULL;
+}
+
+static command_line *new_words(ortet_span args, const ortet_value *env) {
+    buffer pairs = {0};
+    for (size_t i = 0; env && i < value_item_count(env); i++) {
+        ortet__buffer_add(&pairs, env->as.items[i].as.data, env->as.items[i].length);
+        buffer_add_u8(&pairs, i % 2 ? 0 : '=');
+    }
+    command_line *words = pairs.failed ? NULL : ortet__command_line_new(args, buffer_span(&pairs));
+    ortet__buffer_free(&pairs);
+    return words;
+}
+
+ortet_status ortet__direct_begin(kernel *self, executable *module, slot *memory,
+                                 const job_spec *spec, ortet_span args, ortet_error *err) {
+    static const slot nothing = {0};
+    uint32_t index = 0;
+    self->task = (job){0};
+    ortet_status status = ortet__kernel_process(&index, self, module, err);
+    if (status)
+        return status;
+    /* Its runs are never repeated. */
+    ortet__journal_abandon(&self->door.log);
+    ortet__gate_start_clock(&self->door, clock_now());
+    self->state.processes[index].guesses_paths = true;
+    self->bodies[index].memory = memory ? memory : (slot *)&nothing;
+    status = ortet__job_begin(self, index, spec, err);
+    if (status)
+        return status;
+    self->task.root.words = new_words(args, self->env);
+    return self->task.root.words ? ORTET_OK : FAIL_NOMEM(err);
+}
+
+job_state ortet__direct_serve(int32_t *result, kernel *self, const import *called,
+                              const uint64_t *args) {
+    job *task = &self->task;
+    task->state = JOB_PREEMPTED;
+    int64_t outcome = called->handler(self, args);
+    while (task->root.waits.deferred) {
+        ortet__serve_deferred(self);
+        outcome = called->handler(self, args);
+    }
+    if (task->others.has_formed) {
+        ortet__crowd_free(self, false);
+        outcome = ortet__trap(self, "a plain module is alone, and cannot use a pipe");
+    }
+    *result = (int32_t)outcome;
+    return outcome == IMPORT_BLOCKED || outcome == IMPORT_TRAP ? task->state : JOB_RETURNED;
+}
+
+void ortet__direct_end(kernel *self) {
+    if (!self->task.root.live)
+        return;
+    /* The next call must see the host's files as they are then. */
+    (void)ortet__vfs_sweep(&self->state.files, true);
+    ortet__command_line_release(self->task.root.words);
+    ortet__job_end(self, false);
+    self->task.root.live->memory = NULL;
+    self->task.root.live = NULL;
+}
