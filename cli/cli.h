@@ -18,6 +18,7 @@ int command_run(int argc, char **argv);
 int command_repl(int argc, char **argv);
 int command_replay(int argc, char **argv);
 int command_inspect(int argc, char **argv);
+int command_wasm(int argc, char **argv);
 int command_guests(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_bundle(int argc, char **argv);
@@ -77,6 +78,7 @@ enum {
     OPTION_SEED = 256, OPTION_TIMEOUT, OPTION_MEMORY, OPTION_OUTPUT, OPTION_DISK, OPTION_FUEL,
     OPTION_PROCESSES, OPTION_MOUNT, OPTION_PACKAGE, OPTION_POLICY, OPTION_AUDIT, OPTION_RECORD,
     OPTION_SESSION, OPTION_KEY_FILE, OPTION_PORTABLE, OPTION_EMBEDDED_GUESTS,
+    OPTION_STORE, OPTION_STORE_READ, OPTION_STORE_WRITE,
     OPTION_OWN /* a command numbers its own options from here */
 };
 
@@ -91,8 +93,16 @@ enum {
     {"key-file", required_argument, NULL, OPTION_KEY_FILE},            \
     {"portable", no_argument, NULL, OPTION_PORTABLE},                  \
     {"embedded-guests", no_argument, NULL, OPTION_EMBEDDED_GUESTS}
+#define STORE_OPTIONS                                                  \
+    {"store", required_argument, NULL, OPTION_STORE},                  \
+    {"store-read", required_argument, NULL, OPTION_STORE_READ},        \
+    {"store-write", required_argument, NULL, OPTION_STORE_WRITE}
+#define STORE_OPTIONS_HELP                                                                 \
+    "      --store PLACE   an object store: a folder, or the URL of an S3 bucket\n"        \
+    "      --store-read PREFIX, --store-write PREFIX\n"                                    \
+    "                      with either, only the keys that start with these are granted\n"
 #define SANDBOX_OPTIONS                                                \
-    LIMIT_OPTIONS, STORED_OPTIONS,                                     \
+    LIMIT_OPTIONS, STORED_OPTIONS, STORE_OPTIONS,                      \
     {"env", required_argument, NULL, 'e'},                             \
     {"seed", required_argument, NULL, OPTION_SEED},                    \
     {"mount", required_argument, NULL, OPTION_MOUNT},                  \
@@ -116,6 +126,9 @@ typedef struct setup {
     uint32_t env_count, mount_count, package_count;
     const char *policy, *audit, *record, *session;
     ortet_buffer key;
+    const char *store;
+    ortet_value *prefixes[2]; /* that may be read, and written */
+    uint32_t prefix_counts[2];
 } setup;
 
 setup setup_new(int argc);
@@ -125,6 +138,16 @@ void setup_free(setup *self);
 bool setup_option(setup *self, int option, char *value);
 
 ortet_load_options setup_load_options(const setup *self);
+
+/* A sandbox's options, and what they point to. It must not move. */
+typedef struct granted {
+    ortet_options options;
+    ortet_value env;
+} granted;
+
+/* Returns 0, or an exit status after saying why. Call granted_free whatever it returns. */
+int setup_grant(granted *out, const setup *self);
+void granted_free(granted *self);
 
 /* A new sandbox, or a fork of `from`. Returns 0, or an exit status after saying why. */
 int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
@@ -157,6 +180,9 @@ bool is_same_file(const struct stat *a, const struct stat *b);
 /* Runs a request to its end, passing on output, standard input and Ctrl-C. */
 ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                    ortet_error *err);
+
+/* Waits up to `wait` seconds for standard input. If some `*came`, a `*length` of 0 is its end. */
+ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet_error *err);
 
 /* From now on no Ctrl-C ends the program. take_ctrl_c tells whether one came, and forgets it. */
 void outlive_ctrl_c(void);

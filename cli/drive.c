@@ -38,24 +38,34 @@ bool take_ctrl_c(void) {
     return came;
 }
 
-/* Standard input is read only when the guest asks, so a program that reads none leaves it alone. */
-static ortet_status feed_input(ortet_sandbox *box, double wait, ortet_error *err) {
-    static char chunk[1 << 16];
+ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet_error *err) {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    *came = false;
     if (poll(&input, 1, (int)(wait * 1000) + 1) <= 0)
         return ORTET_OK;
-    ssize_t length = read(STDIN_FILENO, chunk, sizeof chunk);
-    if (length < 0 && (errno == EINTR || errno == EAGAIN))
+    ssize_t got = read(STDIN_FILENO, to, *length);
+    if (got < 0 && (errno == EINTR || errno == EAGAIN))
         return ORTET_OK;
-    if (length < 0 && errno != EBADF) {
+    if (got < 0 && errno != EBADF) {
         *err = (ortet_error){.status = ORTET_SYSTEM, .os_error = errno};
         snprintf(err->message, sizeof err->message, "cannot read standard input: %s",
                  strerror(err->os_error));
         return err->status;
     }
-    if (length > 0 && chunk[length - 1] == '\n' && isatty(STDIN_FILENO))
+    if (got > 0 && to[got - 1] == '\n' && isatty(STDIN_FILENO))
         output_note_echo();
-    return ortet_give_input(box, (ortet_span){chunk, length < 0 ? 0 : (size_t)length}, err);
+    *length = got < 0 ? 0 : (size_t)got;
+    *came = true;
+    return ORTET_OK;
+}
+
+/* Standard input is read only when the guest asks, so a program that reads none leaves it alone. */
+static ortet_status feed_input(ortet_sandbox *box, double wait, ortet_error *err) {
+    static char chunk[1 << 16];
+    size_t length = sizeof chunk;
+    bool came;
+    ortet_status status = read_input(&came, chunk, &length, wait, err);
+    return came ? ortet_give_input(box, (ortet_span){chunk, length}, err) : status;
 }
 
 ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,

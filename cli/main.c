@@ -12,6 +12,7 @@ static const struct command {
     {"repl", command_repl, "run code as you type it"},
     {"replay", command_replay, "repeat the runs of a journal, and check them"},
     {"inspect", command_inspect, "describe a snapshot or journal, and extract its files"},
+    {"wasm", command_wasm, "run a WebAssembly module of your own"},
     {"check", command_check, "report type and syntax errors, and run nothing"},
     {"bundle", command_bundle, "join a program and its imports into one file"},
     {"guests", command_guests, "list the installed languages, or build another"},

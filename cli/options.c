@@ -88,7 +88,9 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
             notice("%s needs a value", word);
         else if (option == OPTION_WRONG)
             notice("unknown option %s; see `ortet %s --help`%s", word, argv[0],
-                   strcmp(argv[0], "run") ? "" : ", and put the program's own options after --");
+                   strcmp(argv[0], "run") && strcmp(argv[0], "wasm")
+                       ? ""
+                       : ", and put the program's own options after --");
         if (option != -1)
             return option == ':' ? OPTION_WRONG : option;
         past_options = true;

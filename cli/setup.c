@@ -13,8 +13,7 @@ const char sandbox_options_help[] =
     "      --package PATH  a pure-Python wheel or folder\n"
     "      --policy FILE   JSON whose \"http\" section allows URLs\n"
     "  -e, --env NAME[=V]  set a variable; without a value, pass on yours\n"
-    "      --seed N        fix the program's randomness\n"
-    "\n"
+    "      --seed N        fix the program's randomness\n" STORE_OPTIONS_HELP "\n"
     "What is kept:\n"
     "      --session FILE  load the sandbox from FILE if it exists, and save it there after\n"
     "      --portable      store the guests in the session too\n"
@@ -36,6 +35,8 @@ setup setup_new(int argc) {
     return (setup){.limits.size = sizeof(ortet_limits),
                    .env = resize(NULL, 2 * words * sizeof(ortet_value)),
                    .mounts = resize(NULL, words * sizeof(ortet_mount)),
+                   .prefixes = {resize(NULL, words * sizeof(ortet_value)),
+                                resize(NULL, words * sizeof(ortet_value))},
                    .packages = (const char **)resize(NULL, words * sizeof(char *))};
 }
 
@@ -44,6 +45,8 @@ void setup_free(setup *self) {
     free(self->mounts);
     free((void *)self->packages);
     free(self->key.data);
+    free(self->prefixes[0]);
+    free(self->prefixes[1]);
 }
 
 static bool set_variable(setup *self, const char *word) {
@@ -138,6 +141,13 @@ bool setup_option(setup *self, int option, char *value) {
         return set_path(&self->record, "--record", value);
     case OPTION_SESSION:
         return set_path(&self->session, "--session", value);
+    case OPTION_STORE:
+        return set_path(&self->store, "--store", value);
+    case OPTION_STORE_READ:
+    case OPTION_STORE_WRITE:
+        count = option == OPTION_STORE_WRITE;
+        self->prefixes[count][self->prefix_counts[count]++] = ortet_string(value);
+        return true;
     case OPTION_KEY_FILE:
         return read_key(self, value);
     case OPTION_PORTABLE:
@@ -178,6 +188,27 @@ static int make_grants(ortet_grants **out, const setup *self) {
     return status;
 }
 
+static int open_store(ortet_store **out, const setup *self) {
+    bool is_limited = self->prefix_counts[0] || self->prefix_counts[1];
+    if (!self->store)
+        return is_limited ? fail(EXIT_USAGE, "--store-read and --store-write need a --store") : 0;
+    ortet_s3_options bucket = {.size = sizeof bucket, .url = self->store};
+    ortet_error err;
+    ortet_status status = strstr(self->store, "://")
+                              ? ortet_store_new_s3(out, &bucket, &err)
+                              : ortet_store_new_folder(out, self->store, &err);
+    if (status == ORTET_OK && is_limited) {
+        ortet_store *whole = *out;
+        ortet_value read = {ORTET_LIST, self->prefix_counts[0], {.items = self->prefixes[0]}};
+        ortet_value write = {ORTET_LIST, self->prefix_counts[1], {.items = self->prefixes[1]}};
+        status = ortet_store_grant(out, whole, &read, &write, &err);
+        ortet_store_free(whole);
+    }
+    return status == ORTET_OK
+               ? 0
+               : fail(status == ORTET_SYSTEM ? EXIT_FAULT : EXIT_USAGE, "%s", err.message);
+}
+
 /* A fork inherits what is unset, but one command's limits should not bind the next. So the limits
  * of a new sandbox are given in full. */
 static ortet_status fork_with_own_limits(ortet_sandbox **out, ortet_runtime *runtime,
@@ -194,29 +225,40 @@ static ortet_status fork_with_own_limits(ortet_sandbox **out, ortet_runtime *run
     return status;
 }
 
-int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
-                  ortet_snapshot *from) {
-    *out = NULL;
+int setup_grant(granted *out, const setup *self) {
     const ortet_mount **mounts =
         (const ortet_mount **)resize(NULL, self->mount_count * sizeof(ortet_mount *));
     for (size_t i = 0; i < self->mount_count; i++)
         mounts[i] = &self->mounts[i];
-    ortet_value env = value_of_pairs(self->env, 2 * (size_t)self->env_count);
-    ortet_options options = {.size = sizeof options,
-                             .limits = &self->limits,
-                             .env = self->env_count ? &env : NULL,
-                             .seed = self->seeded ? &self->seed : NULL,
-                             .mounts = mounts,
-                             .mount_count = self->mount_count,
-                             .packages = self->packages,
-                             .package_count = self->package_count,
-                             .record = self->record};
+    out->env = value_of_pairs(self->env, 2 * (size_t)self->env_count);
+    out->options = (ortet_options){.size = sizeof out->options,
+                                   .limits = &self->limits,
+                                   .env = self->env_count ? &out->env : NULL,
+                                   .seed = self->seeded ? &self->seed : NULL,
+                                   .mounts = mounts,
+                                   .mount_count = self->mount_count,
+                                   .packages = self->packages,
+                                   .package_count = self->package_count,
+                                   .record = self->record};
+    int status = make_grants(&out->options.grants, self);
+    return status ? status : open_store(&out->options.store, self);
+}
+
+void granted_free(granted *self) {
+    ortet_grants_free(self->options.grants);
+    ortet_store_free(self->options.store);
+    free((void *)self->options.mounts);
+}
+
+int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
+                  ortet_snapshot *from) {
+    *out = NULL;
+    granted chosen;
     ortet_error err;
-    int status = make_grants(&options.grants, self);
-    if (!status && (from ? fork_with_own_limits(out, runtime, from, options, &err)
-                         : ortet_sandbox_new(out, runtime, &options, &err)) != ORTET_OK)
+    int status = setup_grant(&chosen, self);
+    if (!status && (from ? fork_with_own_limits(out, runtime, from, chosen.options, &err)
+                         : ortet_sandbox_new(out, runtime, &chosen.options, &err)) != ORTET_OK)
         status = fail_with(&err);
-    ortet_grants_free(options.grants);
-    free((void *)mounts);
+    granted_free(&chosen);
     return status;
 }

@@ -135,4 +135,8 @@ def from_status(status: str, os_error: int, message: str) -> Error:
         return _BY_ERRNO.get(os_error, FileError)(os_error, message)
     if status == "SYSTEM" and os_error:
         return HostOSError(os_error, message)
-    return _BY_STATUS.get(status, HostError)(message)
+    if status in _BY_STATUS:
+        return _BY_STATUS[status](message)
+    from . import _wasm_errors
+
+    return _wasm_errors.from_status(status, os_error, message) or HostError(message)

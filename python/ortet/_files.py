@@ -38,7 +38,7 @@ class Files:
 
     __slots__ = ("_files",)
 
-    def __init__(self, owner: _core.Sandbox | _core.Snapshot) -> None:
+    def __init__(self, owner: _core.Sandbox | _core.Snapshot | _core.Instance) -> None:
         self._files = _core.Files(owner)
 
     def read(self, path: StrPath) -> bytes:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ._grants import Grants
 
 _GRANTS = frozenset(("tools", "policy", "approve", "steps", "secrets", "ca_file", "audit"))
-NAMES = _GRANTS | {"narrow", "grants_of", "mounts", "packages", "record"}
+NAMES = _GRANTS | {"narrow", "grants_of", "mounts", "packages", "record", "store"}
 
 
 def several(name: str, given: Any) -> tuple[Any, ...]:
@@ -42,7 +42,7 @@ class Access:
         if other is not None and not isinstance(other, Snapshot):
             raise InvalidTypeError(f"grants_of must be a Snapshot, not {other!r}")
         self.grants = inherited = other._grants if other else inherited
-        new_grants = narrow = mounts = packages = None
+        new_grants = narrow = mounts = packages = store = None
         parts = {name: given[name] for name in _GRANTS & given.keys()}
         # With no grants to inherit, an empty list has nothing to take away.
         if parts and (inherited or any(part != () for part in parts.values())):
@@ -59,6 +59,10 @@ class Access:
             mounts = tuple(map(_pack_mount, several("mounts", given["mounts"])))
         if "packages" in given:
             packages = several("packages", given["packages"])
+        if "store" in given:
+            from ._store import core_of_store
+
+            store = core_of_store(given["store"])
         self.packed = (
             new_grants,
             narrow,
@@ -66,4 +70,5 @@ class Access:
             packages,
             given.get("record"),
             other and other._snapshot,
+            store,
         )

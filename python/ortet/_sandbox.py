@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from . import _core
-from ._errors import InvalidError, InvalidTypeError, from_status
+from ._errors import InvalidError, InvalidTypeError, SnapshotError, from_status
 from ._files import Files
 from ._limits import Limits, pack
 from ._output import Output
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         Policy,
         RunOptions,
         Secrets,
+        StoreLike,
         StrPath,
         Tools,
     )
@@ -73,6 +74,12 @@ def access_of(inherited: Grants | None, options: dict[str, Any]) -> Access:
     return Access(inherited, options)
 
 
+def _store_of(store: StoreLike) -> _core.Store:
+    from ._store import core_of_store
+
+    return core_of_store(store)
+
+
 class Sandbox:
     """Interpreters and files that last between runs, and that fork in microseconds.
 
@@ -90,6 +97,7 @@ class Sandbox:
         env: the guests' whole environment.
         seed: fixes randomness; without it every sandbox and every fork draws its own.
         record: a journal to write, for replay().
+        store: an object store, which guests get as `store`; see Store.
 
     A sandbox runs one piece of code at a time; different sandboxes run in parallel on different
     threads.
@@ -118,12 +126,13 @@ class Sandbox:
         limits: Limits | None = None,
         seed: int | None = None,
         record: StrPath | None = None,
+        store: StoreLike | None = None,
         runtime: Runtime | None = None,
     ) -> None:
         access = None
         given = (tools, policy, approve, steps, secrets, ca_file, audit, mounts, packages, record)
-        if given != _NO_ACCESS:
-            access = access_of(None, dict(zip(_ACCESS, given, strict=True)))
+        if given != _NO_ACCESS or store is not None:
+            access = access_of(None, dict(zip(_ACCESS, given, strict=True), store=store))
         self._open(core_of(runtime).sandbox, None, access, files, env, limits, seed)
 
     def _open(
@@ -409,10 +418,18 @@ class Snapshot:
         return self._snapshot.save(..., portable, key)
 
     def save(
-        self, path: StrPath, portable: bool = False, *, key: bytes | str | None = None
+        self,
+        path: StrPath,
+        portable: bool = False,
+        *,
+        key: bytes | str | None = None,
+        store: StoreLike | None = None,
     ) -> None:
-        """Writes to_bytes() to a file, atomically."""
-        self._snapshot.save(path, portable, key)
+        """Writes to_bytes() atomically to a file, or to the key `path` of a store."""
+        if store is None:
+            self._snapshot.save(path, portable, key)
+        else:
+            _store_of(store).put(path, self._snapshot.save(..., portable, key))
 
     @classmethod
     def from_bytes(
@@ -447,9 +464,15 @@ class Snapshot:
         limits: Limits | None = None,
         files_only: bool = False,
         runtime: Runtime | None = None,
+        store: StoreLike | None = None,
     ) -> Snapshot:
-        """from_bytes() of a file."""
-        return cls(core_of(runtime).load(path, embedded_guests, key, pack(limits), files_only))
+        """from_bytes() of a file, or of the key `path` of a store."""
+        options = (embedded_guests, key, pack(limits), files_only)
+        if store is None:
+            return cls(core_of(runtime).load(path, *options))
+        if (data := _store_of(store).get(path)) is None:
+            raise SnapshotError(f"the store has no snapshot under {path!r}")
+        return cls(core_of(runtime).from_bytes(data, *options))
 
     def __reduce__(self) -> tuple[Callable[[bytes], Snapshot], tuple[bytes]]:
         return _unpickle, (self.to_bytes(),)

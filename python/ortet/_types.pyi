@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 from . import _core
 from ._grants import Step
@@ -32,6 +32,24 @@ Secrets: TypeAlias = Mapping[str, Mapping[str, str]]
 Question: TypeAlias = tuple[int, int, dict[str, Any], str | None]
 Event: TypeAlias = _core.Result | tuple[str, bytes] | Question | float
 
+Imports: TypeAlias = Mapping[str, Mapping[str, Callable[..., object]]]
+
+class StoreLike(Protocol):
+    def get(self, key: str, /) -> Contents | None: ...
+    def put(self, key: str, data: bytes, /) -> object: ...
+    def list(self, prefix: str, /) -> Iterable[str]: ...
+
+class InstanceOptions(TypedDict, total=False):
+    imports: Imports | None
+    store_module: str | None
+    files: FileMap | None
+    mounts: Iterable[Mount] | None
+    env: Mapping[str, str] | None
+    name: StrPath | None
+    args: Sequence[str] | None
+    seed: int | None
+    on_output: OnOutput | None
+
 class RunOptions(TypedDict, total=False):
     timeout: float | None
     stdin: str | bytes | None
@@ -59,5 +77,6 @@ class ForkOptions(TypedDict, total=False):
     mounts: Iterable[Mount] | None
     packages: Iterable[StrPath] | None
     record: StrPath | None
+    store: StoreLike | None
 
 class MapOptions(RunOptions, ForkOptions, total=False): ...

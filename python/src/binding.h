@@ -19,6 +19,8 @@ extern PyTypeObject *files_type, *grants_type, *replay_type, *result_type, *run_
 PyObject *raise_error(const char *name, const char *format, ...);
 PyObject *raise_status(const ortet_error *err);
 
+bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec);
+
 /* A zeroed instance of one of our types, and the last step of its deallocation. */
 void *object_new(PyTypeObject *type);
 void object_free(PyObject *object);
@@ -103,6 +105,9 @@ PyObject *calls_to_python(ortet_calls calls);
 ortet_file_source source_from_python(PyObject *served);
 
 /* ---- stored.c */
+
+/* None is no key. */
+bool parse_key(ortet_span *out, PyObject *key, arena *memory);
 
 typedef struct parsed_load {
     ortet_load_options options;
@@ -189,6 +194,18 @@ PyObject *files_owner(PyObject *object);
 PyObject *runtime_compile(PyObject *object, PyObject *args);
 PyObject *runtime_compilers(PyObject *object, PyObject *args);
 PyObject *runtime_add_compiler(PyObject *object, PyObject *args);
+
+/* ---- Plain modules and stores; see wasm.h. Their types are NULL until they are asked for. */
+
+extern PyTypeObject *instance_type, *store_type;
+PyObject *module_add_wasm_types(PyObject *module, PyObject *args);
+
+/* NULL unless it is a store. */
+ortet_store *store_of(PyObject *object);
+
+/* A close waits until the files are returned. NULL with an exception set. */
+ortet_files *instance_lend_files(PyObject *object);
+void instance_return_files(PyObject *object);
 
 #define SEALED_TYPE (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
 #define INTERNAL_TYPE (SEALED_TYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION)

@@ -11,7 +11,8 @@ static PyObject *files_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
     PyObject *owner;
     if (!PyArg_ParseTuple(args, "O", &owner))
         return NULL;
-    if (Py_TYPE(owner) != sandbox_type && Py_TYPE(owner) != snapshot_type)
+    if (Py_TYPE(owner) != sandbox_type && Py_TYPE(owner) != snapshot_type &&
+        Py_TYPE(owner) != instance_type)
         return raise_error("InvalidTypeError", "%R has no files", owner);
     files_object *self = object_new(type);
     if (self)
@@ -30,6 +31,7 @@ static void files_dealloc(PyObject *object) {
 
 typedef struct file_call {
     ortet_files *files;
+    PyObject *lender; /* an instance, or NULL */
     const char *path;
     arena memory;
     ortet_error err;
@@ -41,6 +43,8 @@ static bool begin_call(file_call *call, PyObject *object, PyObject *path) {
     if (!path || path_from_python(&call->path, path, "path", &call->memory)) {
         if (Py_TYPE(owner) == snapshot_type)
             call->files = ortet_snapshot_files(((snapshot_object *)owner)->snapshot);
+        else if (Py_TYPE(owner) == instance_type)
+            call->files = instance_lend_files(call->lender = owner);
         else if (sandbox_enter((sandbox_object *)owner, false))
             call->files = ortet_sandbox_files(((sandbox_object *)owner)->box);
     }
@@ -51,6 +55,8 @@ static bool begin_call(file_call *call, PyObject *object, PyObject *path) {
 
 static bool end_call(file_call *call, ortet_status status) {
     arena_free(&call->memory);
+    if (call->lender)
+        instance_return_files(call->lender);
     if (status != ORTET_OK)
         raise_status(&call->err);
     return status == ORTET_OK;

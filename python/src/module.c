@@ -41,12 +41,13 @@ void object_free(PyObject *object) {
     Py_DECREF(type);
 }
 
-static bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec) {
+bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec) {
     *out = (PyTypeObject *)PyType_FromSpec(spec);
     return *out && PyModule_AddType(module, *out) == 0;
 }
 
 static PyMethodDef functions[] = {
+    {"add_wasm_types", module_add_wasm_types, METH_NOARGS, NULL},
     {"inspect", module_inspect, METH_VARARGS, NULL},
     {"parse_json", module_parse_json, METH_O, NULL},
     {0},

@@ -46,15 +46,16 @@ bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, 
     return paths != NULL;
 }
 
-/* What few sandboxes have: (grants, narrow, mounts, packages, record, grants_of), each maybe
- * None. The two lists are tuples. */
+/* What few sandboxes have: (grants, narrow, mounts, packages, record, grants_of, store), each
+ * maybe None. The two lists are tuples. */
 static bool parse_access(parsed_options *out, PyObject *access) {
     ortet_options *options = &out->options;
     arena *memory = &out->memory;
-    PyObject *grants, *narrow, *mounts, *packages, *record, *grants_of;
-    if (!PyArg_ParseTuple(access, "OOOOOO", &grants, &narrow, &mounts, &packages, &record,
-                          &grants_of))
+    PyObject *grants, *narrow, *mounts, *packages, *record, *grants_of, *store;
+    if (!PyArg_ParseTuple(access, "OOOOOOO", &grants, &narrow, &mounts, &packages, &record,
+                          &grants_of, &store))
         return false;
+    options->store = store_of(store);
     if (Py_TYPE(grants) == grants_type)
         options->grants = ((grants_object *)grants)->grants;
     if (Py_TYPE(grants_of) == snapshot_type)

@@ -1,7 +1,7 @@
 /* Snapshots as bytes and files. All of it runs without the GIL, as a state may be large. */
 #include "binding.h"
 
-static bool parse_key(ortet_span *out, PyObject *key, arena *memory) {
+bool parse_key(ortet_span *out, PyObject *key, arena *memory) {
     if (key == Py_None)
         return true;
     if (!span_from_python(out, key, "key", memory))

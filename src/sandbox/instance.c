@@ -74,7 +74,7 @@ static ortet_status make_sandbox(ortet_instance *self, ortet_instance_snapshot *
     ortet_status status = ortet__read_options(&given, sizeof given, options, "ortet_options", err);
     if (status)
         return status;
-    if (given.grants || given.narrow || given.package_count || given.record)
+    if (given.grants || given.grants_of || given.narrow || given.package_count || given.record)
         return FAIL(err, ORTET_INVALID, "a plain module takes no grants, packages or journal");
     if (from)
         return ortet_snapshot_fork(&self->box, from->outside, options, err);
