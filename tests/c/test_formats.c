@@ -212,6 +212,7 @@ static void dissect(specimen *out, const char *name) {
         file = inflated(buffer_span(&packed));
         ortet__buffer_free(&packed);
     }
+    REQUIRE(file.data, "%s is empty", name);
     for (size_t at = out->is_journal ? JOURNAL_HEADER : SNAPSHOT_HEADER; at < file.length - 8;) {
         const char *head = file.data + at;
         size_t length = out->is_journal ? u64_at(head) >> 8 : u64_at(head + 16);
