@@ -171,7 +171,9 @@ static int64_t fork_process(void *owner, const uint64_t *args) {
 /* ---- Deaths. */
 
 static void free_body(kernel *self, body *live, bool keep_warm) {
-    ortet__instance_free(live->shell);
+    if (live->shell)
+        ortet__instance_trim(live->shell);
+    ortet__instance_park(live->shell);
     if (live->memory)
         ortet__pool_give(self->slots, live->memory, keep_warm);
     *live = (body){0};

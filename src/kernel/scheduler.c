@@ -133,21 +133,22 @@ static runner *next_ready(const kernel *self) {
     return NULL;
 }
 
+static void count_fuel(kernel *self, runner *me) {
+    uint64_t left = ortet__call_fuel(me->live->shell);
+    self->task.others.fuel_used += time_until(me->fuel_mark, left);
+    me->fuel_mark = left;
+}
+
 /* Fuel is one store for all. An instance that was stopped between two imports keeps its count in a
  * register, so it is left with what it had. */
 static bool refuel(kernel *self, runner *me) {
+    count_fuel(self, me); /* what the resident used while it was alone */
     uint64_t left = time_until(self->task.spec.fuel, self->task.others.fuel_used);
     if (me->in_import) {
         ortet__call_set_fuel(me->live->shell, left);
         me->fuel_mark = left;
     }
     return left > 0;
-}
-
-static void count_fuel(kernel *self, runner *me) {
-    uint64_t left = ortet__call_fuel(me->live->shell);
-    self->task.others.fuel_used += time_until(me->fuel_mark, left);
-    me->fuel_mark = left;
 }
 
 /* The resident has replied. It takes no more turns, but its children may go on. */

@@ -31,6 +31,8 @@ typedef enum operation {
     OP_MAKE,
     OP_ALARM,
     OP_PAUSE,
+    OP_SPAWN,
+    OP_EXEC,
     OP_SPIN, /* so many million rounds; or for ever, if that is 0 */
     OP_COUNT
 } operation;
@@ -44,6 +46,7 @@ typedef struct scripted_call {
     union {
         char text[24];
         ortet_signal_state signals;
+        ortet_command command;
     } in;
 } scripted_call;
 
@@ -91,7 +94,9 @@ static inline const char *scripted_guest(void) {
         [OP_MAKE] = {"ortet", "path_make", "(param i32 i32 i32 i32)" GIVES,
                      ARG(8) ARG(12) ARG(16) ARG(20)},
         [OP_ALARM] = {"ortet", "alarm", "(param i64 i32)" GIVES, ARG64(8) ARG(12)},
-        [OP_PAUSE] = {"ortet", "pause", GIVES, ""}};
+        [OP_PAUSE] = {"ortet", "pause", GIVES, ""},
+        [OP_SPAWN] = {"ortet", "spawn", "(param i32 i32)" GIVES, ARG(8) ARG(12)},
+        [OP_EXEC] = {"ortet", "exec", "(param i32)" GIVES, ARG(8)}};
     buffer wat = {0};
     buffer_add_text(&wat, "(module");
     add_import(&wat, "ortet", "reply", "(param i32 i32)");
