@@ -27,6 +27,7 @@ hidden(globalThis, {
   module: main,
   performance: load('performance').performance,
   process: load('process').process,
+  store: load('store').store,
   tools: load('tools').tools,
 });
 

@@ -50,7 +50,29 @@ class HTTPFailed(ToolError, ConnectionError):
     __module__ = "tools"
 
 
-GATE_ERRORS = (HTTPDenied, HTTPFailed, LimitError, ToolDenied, ToolError, ToolNotFound, ToolTimeout)
+class StoreDenied(ToolDenied):
+    """The store's grants do not allow the call, or there is no store."""
+
+    __module__ = "tools"
+
+
+class StoreFailed(ToolError, OSError):
+    """The store could not do what was asked."""
+
+    __module__ = "tools"
+
+
+GATE_ERRORS = (
+    HTTPDenied,
+    HTTPFailed,
+    LimitError,
+    StoreDenied,
+    StoreFailed,
+    ToolDenied,
+    ToolError,
+    ToolNotFound,
+    ToolTimeout,
+)
 _families: dict[str, type[ToolError]] = {kind.__name__: kind for kind in GATE_ERRORS}
 _classes: dict[tuple[str, str], type[ToolError]] = {(k.__name__, ""): k for k in GATE_ERRORS}
 

@@ -9,7 +9,17 @@ from typing import Any
 
 import _ortet
 
-from . import MODULES_AT_LAUNCH, children, display, imports, runs, streams, threads, toolbox
+from . import (
+    MODULES_AT_LAUNCH,
+    children,
+    display,
+    imports,
+    objects,
+    runs,
+    streams,
+    threads,
+    toolbox,
+)
 
 # They cost a sandbox nothing until it uses them.
 _PRELOADED = """
@@ -43,8 +53,9 @@ def start() -> Any:
     children.install()
     runs.install()
     streams.install()
+    objects.install()
     sys.modules["tools"] = toolbox.make_module()
-    vars(builtins).update(display=display.display, tools=sys.modules["tools"])
+    vars(builtins).update(display=display.display, store=objects.store, tools=sys.modules["tools"])
     for name in _PRELOADED:
         import_module(name)
     if not find_spec("_ortet_preload"):
