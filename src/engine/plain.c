@@ -23,6 +23,7 @@ struct plain {
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
     bool has_memory; /* wasmtime has been given `given.memory` */
+    bool has_other_memory;
     bool is_bridged, is_distrusting;
     unsigned depth;
     bridge *far;
@@ -96,6 +97,7 @@ static wasmtime_error_t *new_memory(void *argument, const wasmtime_memory_reques
         return wasmtime_error_new(cause.message);
     }
     made->home = self;
+    self->has_other_memory = true;
     wasmtime_error_t *refused = grow_other(made, request->minimum);
     if (refused)
         free_other(made);
@@ -330,6 +332,16 @@ void ortet__plain_free(plain *self) {
     wasmtime_store_delete(self->store);
     ortet__bridge_free(self->far);
     free(self);
+}
+
+bool ortet__plain_is_stateless(const plain *self) {
+    const plain_shape *shape = self->shape;
+    return !shape->unsaveable && !shape->memory_count && !shape->table_count &&
+           !shape->global_count && !self->has_other_memory;
+}
+
+void ortet__plain_adopt(plain *self, const plain_settings *settings) {
+    self->given = *settings;
 }
 
 void ortet__plain_listen(plain *self) {

@@ -60,6 +60,11 @@ ortet_status ortet__plain_new(plain **out, program *code, const plain_shape *sha
                               const plain_settings *settings, ortet_error *err);
 void ortet__plain_free(plain *self);
 
+/* True if the instance cannot differ from a new one, as its module has no state at all. It may then
+ * be given to another owner. */
+bool ortet__plain_is_stateless(const plain *self);
+void ortet__plain_adopt(plain *self, const plain_settings *settings);
+
 /* Before a call that is not nested: any nudge from here on is attended to. */
 void ortet__plain_listen(plain *self);
 

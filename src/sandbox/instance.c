@@ -55,7 +55,13 @@ static void give_memory(ortet_instance *self) {
 
 /* ---- Making and freeing. */
 
+static _Atomic(plain *) *idle_shell(const ortet_instance *self) {
+    return &self->module->idle_shells[self->box->chosen.limits.fuel != 0];
+}
+
 static void destroy(ortet_instance *self) {
+    if (self->shell && ortet__plain_is_stateless(self->shell))
+        self->shell = atomic_exchange(idle_shell(self), self->shell);
     ortet__plain_free(self->shell);
     if (self->memory)
         give_memory(self);
@@ -124,7 +130,9 @@ static ortet_status make_shell(ortet_instance *self, ortet_instance_snapshot *fr
                             .most_table_elements =
                                 most / sizeof(void *) / max_u64(shape->table_count, 1),
                             .checks_signals = !self->chosen.skip_signal_check};
-    if (!status)
+    if (!status && *idle_shell(self) && (self->shell = atomic_exchange(idle_shell(self), NULL)))
+        ortet__plain_adopt(self->shell, &given);
+    else if (!status)
         status = ortet__plain_new(&self->shell, code, shape, &given, err);
     if (!status && from)
         ortet__plain_load_globals(self->shell, from->globals);

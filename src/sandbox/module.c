@@ -257,8 +257,10 @@ void ortet_module_free(ortet_module *module) {
         return;
     for (size_t i = 0; i < MOST_IDLE_SLOTS; i++)
         ortet__slot_free(module->idle[i]);
-    ortet__program_free(module->programs[0]);
-    ortet__program_free(module->programs[1]);
+    for (size_t i = 0; i < COUNT_OF(module->programs); i++) {
+        ortet__plain_free(module->idle_shells[i]);
+        ortet__program_free(module->programs[i]);
+    }
     ortet__image_release(module_golden(module));
     ortet__plain_shape_free(&module->shape);
     ortet_runtime_free(module->runtime);

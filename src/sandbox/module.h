@@ -23,6 +23,7 @@ struct ortet_module {
     const import **system_calls; /* for each import, WASI's function of that name and type */
     const plain_function *start, *initialize, *alloc; /* each may be NULL */
     _Atomic(slot *) idle[MOST_IDLE_SLOTS];            /* each is the golden image, newly mapped */
+    _Atomic(plain *) idle_shells[2]; /* as `programs`, of a module that has no state */
 };
 
 static inline ortet_module *module_share(ortet_module *self) {

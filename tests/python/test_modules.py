@@ -205,6 +205,16 @@ def test_a_new_instance_has_nothing_of_an_old_one(data):
             instance.write(0, b"s" * (3 << 16))
 
 
+def test_each_instance_of_a_stateless_module_has_its_own_imports_and_limits():
+    module = wat("""(import "env" "f" (func $f (result i32)))
+        (func (export "f") (result i32) (loop (br_if 0 (i32.eqz (call $f)))) (call $f))""")
+    for answer in 1, 2:
+        with module.start(ortet.Limits(timeout=0.05), imports={"env": {"f": int}}) as instance:
+            pytest.raises(ortet.Timeout, instance.call, "f")
+        with module.start(PATIENT, imports={"env": {"f": answer.__int__}}) as instance:
+            assert instance.call("f") == answer
+
+
 # ---- Imports.
 
 
