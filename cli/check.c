@@ -221,18 +221,21 @@ static char *choose_root(const settings *set) {
     return serves ? above : common;
 }
 
-static int locate_all(settings *set) {
+static bool locate_all(settings *set) {
     for (size_t i = 0; i < set->path_count; i++) {
         char *located = locate(set->paths[i]);
-        if (!located)
-            return fail(EXIT_USAGE, "cannot open %s: %s", set->paths[i], strerror(errno));
+        if (!located) {
+            notice("cannot open %s: %s", set->paths[i], strerror(errno));
+            return false;
+        }
         free(set->paths[i]);
         set->paths[i] = located;
     }
     set->root = set->given_root ? real_folder(set->given_root) : choose_root(set);
     if (set->root && is_folder(set->root))
-        return 0;
-    return fail(EXIT_USAGE, "--root takes a folder, not '%s'", set->given_root);
+        return true;
+    notice("--root takes a folder, not '%s'", set->given_root);
+    return false;
 }
 
 /* ---- Printing. */
@@ -375,8 +378,8 @@ static int command(bool bundles, int argc, char **argv) {
         status = EXIT_USAGE;
     else if (set.help)
         fputs(bundles ? bundle_help : check_help, stdout);
-    else if ((status = locate_all(&set)) == 0)
-        status = compile(&set);
+    else
+        status = locate_all(&set) ? compile(&set) : EXIT_USAGE;
     for (size_t i = 0; i < set.path_count; i++)
         free(set.paths[i]);
     free(set.paths);
