@@ -3,12 +3,10 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define SHARED_HELP                                                                             \
@@ -54,7 +52,19 @@ static const char bundle_help[] =
     "  ortet bundle src/entry.ts -o out.js\n"
     "  ortet bundle entry.ts | ortet run --lang js -\n";
 
-enum { JSON = 256, ROOT, TIMEOUT, MEMORY, COMPILER, TEXT_OPTION, FLAG_OPTION, EXTERNAL };
+enum {
+    JSON = 256,
+    ROOT,
+    TIMEOUT,
+    MEMORY,
+    COMPILER,
+    FORMAT,
+    PLATFORM,
+    TARGET,
+    MINIFY,
+    SOURCEMAP,
+    EXTERNAL
+};
 
 #define SHARED_OPTIONS                                                                            \
     {"help", no_argument, NULL, 'h'}, {"json", no_argument, NULL, JSON},                          \
@@ -69,12 +79,12 @@ static const struct option bundle_options[] = {
     SHARED_OPTIONS,
     {"bundler", required_argument, NULL, COMPILER},
     {"output", required_argument, NULL, 'o'},
-    {"format", required_argument, NULL, TEXT_OPTION},
-    {"platform", required_argument, NULL, TEXT_OPTION},
-    {"target", required_argument, NULL, TEXT_OPTION},
+    {"format", required_argument, NULL, FORMAT},
+    {"platform", required_argument, NULL, PLATFORM},
+    {"target", required_argument, NULL, TARGET},
     {"external", required_argument, NULL, EXTERNAL},
-    {"minify", no_argument, NULL, FLAG_OPTION},
-    {"sourcemap", no_argument, NULL, FLAG_OPTION},
+    {"minify", no_argument, NULL, MINIFY},
+    {"sourcemap", no_argument, NULL, SOURCEMAP},
     {0},
 };
 
@@ -116,11 +126,14 @@ static bool apply_option(settings *set, int option, const char *name, const char
     case COMPILER:
         set->compiler = value;
         break;
-    case TEXT_OPTION:
+    case FORMAT:
+    case PLATFORM:
+    case TARGET:
         set_option(set, name, ortet_string(value));
         break;
-    case FLAG_OPTION:
-        set_option(set, name, (ortet_value){.type = ORTET_BOOL, .as.boolean = true});
+    case MINIFY:
+    case SOURCEMAP:
+        set_option(set, name, value_of_bool(true));
         break;
     case EXTERNAL:
         set->externals[set->external_count++] = ortet_string(value);
@@ -135,21 +148,13 @@ static bool apply_option(settings *set, int option, const char *name, const char
 
 static bool parse_command_line(settings *set, int argc, char **argv) {
     const struct option *known = set->bundles ? bundle_options : check_options;
-    for (;;) {
-        const char *word = argv[optind];
-        int index = 0,
-            option = getopt_long(argc, argv, set->bundles ? "-:o:h" : "-:h", known, &index);
-        if (option == -1)
-            break;
-        if (option == ':')
-            notice("%s needs a value", word);
-        else if (option == '?')
-            notice("unknown option %s; see `ortet %s --help`", word, argv[0]);
-        if (option == ':' || option == '?' || !apply_option(set, option, known[index].name, optarg))
+    for (int option; (option = next_option(argc, argv, set->bundles ? "o:h" : "h", known)) != -1;) {
+        const struct option *named = known;
+        while (named->name && named->val != option)
+            named++;
+        if (option == OPTION_WRONG || !apply_option(set, option, named->name, optarg))
             return false;
     }
-    for (; optind < argc; optind++)
-        set->paths[set->path_count++] = format_new("%s", argv[optind]);
     if (set->path_count || set->help)
         return true;
     if (set->bundles)
@@ -250,40 +255,35 @@ static void print_finding(ortet_stream stream, const ortet_diagnostic *found) {
     free(line);
 }
 
-static int print_json(const char *before, ortet_value value) {
-    ortet_buffer text;
-    ortet_error err;
-    if (ortet_value_to_json(&text, &value, &err) != ORTET_OK)
-        return fail(EXIT_FAULT, "%s", err.message);
-    output_write(ORTET_STDOUT, ortet_text(before));
-    output_write(ORTET_STDOUT, (ortet_span){text.data, text.length});
-    ortet_buffer_free(&text);
-    return 0;
-}
-
-static int print_json_list(ortet_report *const *reports, size_t count) {
-    int status = 0;
-    const char *separator = "";
-    output_write(ORTET_STDOUT, ortet_text("["));
+static int print_json(ortet_report *const *reports, size_t count, const ortet_span *code) {
+    enum { FIELDS = 14 };
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += reports[i]->count;
+    ortet_value *items = resize(NULL, total * (1 + FIELDS) * sizeof *items), *next = items + total;
+    ortet_value list = {.type = ORTET_LIST, .as.items = items};
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; !status && j < reports[i]->count; j++, separator = ",") {
+        for (size_t j = 0; j < reports[i]->count; j++, next += FIELDS) {
             const ortet_diagnostic *found = reports[i]->diagnostics[j];
             // clang-format off
-            const ortet_value fields[] = {
+            const ortet_value fields[FIELDS] = {
                 ortet_string("file"), ortet_string(found->file),
-                ortet_string("line"), {.type = ORTET_INT, .as.integer = found->line},
-                ortet_string("column"), {.type = ORTET_INT, .as.integer = found->column},
+                ortet_string("line"), value_of_int(found->line),
+                ortet_string("column"), value_of_int(found->column),
                 ortet_string("severity"), ortet_string(found->severity),
                 ortet_string("code"), ortet_string(found->code),
                 ortet_string("message"), ortet_string(found->message),
                 ortet_string("checker"), ortet_string(found->checker),
             };
             // clang-format on
-            status = print_json(separator,
-                                (ortet_value){ORTET_MAP, COUNT_OF(fields) / 2, {.items = fields}});
+            items[list.length++] = value_of_pairs(memcpy(next, fields, sizeof fields), FIELDS);
         }
     }
-    output_write(ORTET_STDOUT, ortet_text("]"));
+    const ortet_value pairs[] = {ortet_string("code"), value_of_span(code ? *code : ortet_text("")),
+                                 ortet_string("diagnostics"), list};
+    const ortet_value whole = code ? value_of_pairs(pairs, COUNT_OF(pairs)) : list;
+    int status = json_print(&whole);
+    free(items);
     return status;
 }
 
@@ -308,15 +308,8 @@ static int print_reports(const settings *set, ortet_report *const *reports, size
         status = save(set->output, code);
     else if (!set->json)
         output_write(ORTET_STDOUT, code);
-    if (!status && set->json && set->bundles) {
-        status = print_json(
-            "{\"code\":", (ortet_value){ORTET_STRING, (uint32_t)code.length, {.data = code.data}});
-        output_write(ORTET_STDOUT, ortet_text(",\"diagnostics\":"));
-    }
-    if (!status && set->json) {
-        status = print_json_list(reports, count);
-        output_write(ORTET_STDOUT, ortet_text(set->bundles ? "}\n" : "\n"));
-    }
+    if (!status && set->json)
+        status = print_json(reports, count, set->bundles ? &code : NULL);
     return status ? status : !ok;
 }
 

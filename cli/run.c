@@ -17,6 +17,7 @@ static const char help[] =
     "  -c, --code CODE     run CODE; `-` reads the program from standard input\n"
     "  -l, --lang NAME     python, js, or another that `ortet guests` lists\n"
     "  -p, --print         also print the last expression, as a REPL would\n"
+    "      --check         for TypeScript: check the types, and run nothing if they are wrong\n"
     "      --json          print the whole result as one JSON object\n"
     "      --displays DIR  where pictures are saved (default: the current folder)\n"
     "      --diff          afterwards, print what has changed in the overlays\n"
@@ -37,12 +38,12 @@ static const char help[] =
 typedef struct settings {
     setup sandbox;
     const char *path, *code, *language, *displays;
-    bool json, print, help, diff, apply;
+    bool json, print, help, diff, apply, check;
     ortet_value *args; /* with room for every word of the command line */
     uint32_t arg_count;
 } settings;
 
-enum { JSON = OPTION_OWN, DISPLAYS, DIFF, APPLY };
+enum { JSON = OPTION_OWN, DISPLAYS, DIFF, APPLY, CHECK };
 
 static const struct option long_options[] = {
     {"code", required_argument, NULL, 'c'},
@@ -51,6 +52,7 @@ static const struct option long_options[] = {
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, JSON},
     {"displays", required_argument, NULL, DISPLAYS},
+    {"check", no_argument, NULL, CHECK},
     {"diff", no_argument, NULL, DIFF},
     {"apply", no_argument, NULL, APPLY},
     SANDBOX_OPTIONS,
@@ -73,6 +75,8 @@ static bool apply_option(settings *set, int option, char *value) {
         return set->help = true;
     case JSON:
         return set->json = true;
+    case CHECK:
+        return set->check = true;
     case DIFF:
         return set->diff = true;
     case APPLY:
@@ -180,6 +184,7 @@ static int run_code(const settings *set, ortet_span code) {
         .name = file,
         .stream_output = !set->json,
         .stream_input = file || set->code,
+        .check_types = set->check,
     };
     session kept = {0};
     ortet_sandbox *box = NULL;

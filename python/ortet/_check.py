@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from ._errors import InvalidError, InvalidTypeError
 from ._files import Files
-from ._limits import Limits
+from ._limits import Limits, pack
 from ._record import Record
 from ._runtime import Runtime, core_of
 from ._sandbox import Sandbox, Snapshot
@@ -16,7 +16,7 @@ from ._sandbox import Sandbox, Snapshot
 if TYPE_CHECKING:
     from ._types import Contents, FileMap, StrPath
 
-    Project = FileMap | StrPath | Sandbox | Snapshot | Files | "ProjectSource"
+    Project: TypeAlias = "FileMap | StrPath | Sandbox | Snapshot | Files | ProjectSource"
 
 Answer = TypeVar("Answer")
 
@@ -161,8 +161,6 @@ def _compile(
     limits: Limits | None,
     runtime: Runtime | None,
 ) -> Bundle:
-    if limits is not None and not isinstance(limits, Limits):
-        raise InvalidTypeError(f"limits must be an ortet.Limits, not {limits!r}")
     if options is not None and not isinstance(options, Mapping):
         raise InvalidTypeError(f"options must be a dict, not {options!r}")
     if entry is None:
@@ -170,7 +168,7 @@ def _compile(
     entries = tuple(entry) if isinstance(entry, Iterable) and not _is_path(entry) else (entry,)
     project, root = _project(files, root)
     code, found = core_of(runtime).compile(
-        role, name, project, root, entries, dict(options or {}), limits and limits._packed
+        role, name, project, root, entries, dict(options or {}), pack(limits)
     )
     return Bundle(code, [Diagnostic(*fields) for fields in found])
 

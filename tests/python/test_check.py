@@ -551,3 +551,5 @@ def test_ortet_run_takes_typescript(cli, tmp_path):
     )
     status, out, err = cli("run", "a.ts")
     assert (status, out, "at a.ts:4:" in err) == (1, "A\n", True)
+    status, out, err = cli("run", "--check", "a.ts")
+    assert (status, out, "a.ts:4:7 error TS2339" in err) == (1, "", True)
