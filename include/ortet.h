@@ -646,6 +646,9 @@ typedef struct ortet_save_options {
      * Else the save goes on, and this gets the cause, for the user to see: the snapshot then opens
      * only where that very guest is installed. Its status is ORTET_OK if all were pinned. */
     ortet_error *warning;
+    /* Sandboxes' snapshots only: store just what differs from this snapshot of the same runtime.
+     * Loading then needs a snapshot in that very state. */
+    ortet_snapshot *base;
 } ortet_save_options;
 
 typedef struct ortet_load_options {
@@ -657,6 +660,7 @@ typedef struct ortet_load_options {
     const ortet_limits *limits;
     /* Snapshots only: leave out the interpreters and any paused run, so that no guest is needed. */
     bool files_only;
+    ortet_snapshot *base; /* for bytes that were saved with one; other bytes make no use of it */
 } ortet_load_options;
 
 /* A stored snapshot holds no native code, grants or secrets; it does hold `env`. Saving to a path

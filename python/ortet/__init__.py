@@ -25,7 +25,7 @@ from ._errors import (
     PolicyError,
     SnapshotError,
 )
-from ._files import Change, Files
+from ._files import Change, Files, FileStat
 from ._limits import Limits
 from ._result import Call, Failure, Result, Stats
 from ._runtime import Guest, Runtime
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from ._module import Function, Instance, InstanceSnapshot, Module
     from ._mounts import FileInfo, FileSource, Mount
     from ._replay import Replay, Replayed, replay
+    from ._search import Node, beam_search
     from ._store import CallbackStore, DirStore, MemoryStore, S3Store, Store
     from ._tool import Tool
     from ._wasm_errors import (
@@ -84,6 +85,7 @@ __all__ = [
     "FileError",
     "FileInfo",
     "FileSource",
+    "FileStat",
     "Files",
     "Function",
     "Guest",
@@ -104,6 +106,7 @@ __all__ = [
     "ModuleError",
     "Mount",
     "NoGuestError",
+    "Node",
     "PolicyError",
     "ProjectSource",
     "Replay",
@@ -125,6 +128,7 @@ __all__ = [
     "WAIT",
     "add_bundler",
     "add_checker",
+    "beam_search",
     "bundle",
     "bundlers",
     "check",
@@ -154,6 +158,7 @@ _LAZY = {
     "Module": "_module",
     "ModuleError": "_wasm_errors",
     "Mount": "_mounts",
+    "Node": "_search",
     "ProjectSource": "_check",
     "Replay": "_replay",
     "Replayed": "_replay",
@@ -168,6 +173,7 @@ _LAZY = {
     "WAIT": "_calls",
     "add_bundler": "_check",
     "add_checker": "_check",
+    "beam_search": "_search",
     "bundle": "_check",
     "bundlers": "_check",
     "check": "_check",

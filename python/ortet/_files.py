@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import errno
+
 from . import _core
-from ._errors import InvalidError
+from ._errors import InvalidError, MissingFileError
 from ._record import Record
 
 TYPE_CHECKING = False
@@ -28,6 +30,20 @@ class Change(Record):
 
     def __init__(self, path: str, kind: Literal["added", "modified", "removed"]) -> None:
         self._fill(path=path, kind=kind)
+
+
+class FileStat(Record):
+    """What is at a path. `mode` has the permission bits, and `modified` is seconds since 1970."""
+
+    kind: Literal["file", "folder", "device"]
+    size: int
+    mode: int
+    modified: float
+
+    def __init__(
+        self, kind: Literal["file", "folder", "device"], size: int, mode: int, modified: float
+    ) -> None:
+        self._fill(kind=kind, size=size, mode=mode, modified=modified)
 
 
 class Files:
@@ -62,6 +78,12 @@ class Files:
 
     def exists(self, path: StrPath) -> bool:
         return self._files.exists(path)
+
+    def stat(self, path: StrPath) -> FileStat:
+        """Follows links. A FIFO counts as a device."""
+        if (fields := self._files.stat(path)) is None:
+            raise MissingFileError(errno.ENOENT, f"{path}: No such file or directory")
+        return FileStat(*fields)
 
     def mkdir(self, path: StrPath) -> None:
         """Makes a folder and its missing parents. One that exists is no error."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -102,9 +103,11 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 class Grants:
     """The parent's grants, with the parts that are given replaced."""
 
-    __slots__ = ("_parts", "core", "handlers")
+    __slots__ = ("_parts", "core", "handlers", "narrowings")
 
     def __init__(self, parent: Grants | None, given: dict[str, Any]) -> None:
+        # The library enforces these. They are kept here too, to go with a job to other processes.
+        self.narrowings: tuple[Any, ...] = parent.narrowings if parent else ()
         parts = {name: _READERS[name](value) for name, value in given.items()}
         self._parts: dict[str, Any] = {**parent._parts, **parts} if parent else parts
         tools: tuple[Tool, ...] = self._parts.get("tools", ())
@@ -127,6 +130,20 @@ class Grants:
             self._parts.get("ca_file"),
             self._parts.get("audit"),
         )
+
+    def narrowed(self, policy: Any) -> Grants:
+        narrower = copy.copy(self)
+        narrower.narrowings += (policy,)
+        return narrower
+
+    def options(self) -> dict[str, Any]:
+        """The keywords with which a fork gets these grants anew, but for the narrowings."""
+        options = dict(self._parts)
+        if "secrets" in options:
+            options["secrets"] = secrets = {}
+            for origin, header, value in self._parts["secrets"]:
+                secrets.setdefault(origin, {})[header] = value
+        return options
 
     def server(self, run: _core.Run, *on_loop: Any) -> Server:
         return Server(run, self.handlers, *on_loop)

@@ -7,18 +7,22 @@ import threading
 
 from ._errors import InvalidTypeError
 from ._options import NAMES, Access
+from ._progress import Progress
 from ._record import count
 from ._sandbox import SLICE, Sandbox
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
+    from collections.abc import Callable, Iterable, Sequence
+    from typing import Any, TypeVar
 
     from ._result import Result
     from ._sandbox import Snapshot
 
+    Kept = TypeVar("Kept")
+
 _PLAIN_OPTIONS = frozenset(("files", "env", "limits", "seed", "fresh"))
+FORK_OPTIONS = _PLAIN_OPTIONS | NAMES
 
 
 def _cores() -> int:
@@ -27,25 +31,48 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
+def programs_of(codes: Iterable[str | bytes], what: str) -> list[str | bytes]:
+    if isinstance(codes, str | bytes) or not hasattr(codes, "__iter__"):
+        raise InvalidTypeError(f"{what} must be a list of programs, not {type(codes).__name__}")
+    return list(codes)
+
+
 def map_forks(
     snapshot: Snapshot,
     codes: Iterable[str | bytes],
     language: str,
     threads: int | None,
+    progress: bool | None,
     options: dict[str, Any],
 ) -> list[Result]:
-    if isinstance(codes, str | bytes) or not hasattr(codes, "__iter__"):
-        raise InvalidTypeError(f"codes must be a list of programs, not {type(codes).__name__}")
-    programs = list(codes)
+    programs = programs_of(codes, "codes")
     if (journal := options.pop("record", None)) is not None:  # one for all the forks
         with snapshot.fork(record=journal) as root:
-            return map_forks(root.snapshot(), programs, language, threads, options)
+            return map_forks(root.snapshot(), programs, language, threads, progress, options)
     plain = {name: options.pop(name) for name in _PLAIN_OPTIONS & options.keys()}
     rare = {name: options.pop(name) for name in NAMES & options.keys()}
     parent = (snapshot._snapshot.fork, snapshot._grants)
     access = Access(snapshot._grants, rare) if rare else None
-    jobs = enumerate(programs)  # next() on it is atomic
-    results: dict[int, Result] = {}
+
+    def fork() -> Sandbox:
+        return object.__new__(Sandbox)._open(*parent, access, **plain)
+
+    forks = [(fork, code) for code in programs]
+    with Progress(progress, len(forks), "runs") as bar:
+        return run_forks(forks, language, threads, options, lambda _, result: result, bar.advance)
+
+
+def run_forks(
+    forks: Sequence[tuple[Callable[[], Sandbox], str | bytes]],
+    language: str,
+    threads: int | None,
+    options: dict[str, Any],
+    keep: Callable[[Sandbox, Result], Kept],
+    advance: Callable[[int], None],
+) -> list[Kept]:
+    """Opens each fork and runs its code, and returns in order what `keep` makes of them."""
+    jobs = enumerate(forks)  # next() on it is atomic
+    results: dict[int, Kept] = {}
     failures: list[BaseException] = []
     running: set[Sandbox] = set()
 
@@ -57,17 +84,18 @@ def map_forks(
 
     def work() -> None:
         try:
-            for index, code in jobs:
-                with object.__new__(Sandbox)._open(*parent, access, **plain) as box:
+            for index, (fork, code) in jobs:
+                with fork() as box:
                     running.add(box)
                     if failures:
                         return
-                    results[index] = box.run(code, language, **options)
+                    results[index] = keep(box, box.run(code, language, **options))
                     running.remove(box)
+                advance(1)
         except BaseException as failure:
             fail(failure)
 
-    wanted = min(count("threads", threads, 16) or _cores(), len(programs))
+    wanted = min(count("threads", threads, 16) or _cores(), len(forks))
     helpers = [threading.Thread(target=work, name="ortet-map") for _ in range(wanted - 1)]
     try:
         for helper in helpers:
@@ -83,4 +111,4 @@ def map_forks(
                 helper.join()
     if failures:
         raise failures[0]
-    return [results[index] for index in range(len(programs))]
+    return [results[index] for index in range(len(forks))]

@@ -45,7 +45,8 @@ class Access:
         new_grants = narrow = mounts = packages = store = None
         parts = {name: given[name] for name in _GRANTS & given.keys()}
         # With no grants to inherit, an empty list has nothing to take away.
-        if parts and (inherited or any(part != () for part in parts.values())):
+        is_first = "narrow" in given or any(part != () for part in parts.values())
+        if parts if inherited else is_first:
             from ._grants import Grants
 
             self.grants = Grants(inherited, parts)
@@ -55,6 +56,8 @@ class Access:
             from ._policy import read_policy
 
             narrow = read_policy(given["narrow"], "narrow")
+            assert self.grants
+            self.grants = self.grants.narrowed(narrow)
         if "mounts" in given:
             mounts = tuple(map(_pack_mount, several("mounts", given["mounts"])))
         if "packages" in given:

@@ -184,6 +184,12 @@ class Result:
         fields = (name for name, member in vars(Result).items() if isinstance(member, lazy))
         return {name: getattr(self, name) for name in fields}
 
+    def _repr_html_(self) -> str:
+        """For Jupyter. The guest's text stays text, and its HTML cannot run script."""
+        from ._notebook import result_html
+
+        return result_html(self)
+
     def __repr__(self) -> str:
         shown = {"text": self.text, "stdout": self.stdout, "stderr": self.stderr}
         if self.error:

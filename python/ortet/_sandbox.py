@@ -390,16 +390,18 @@ class Snapshot:
         language: str = "python",
         *,
         threads: int | None = None,
+        progress: bool | None = None,
         **options: Unpack[MapOptions],
     ) -> list[Result]:
         """Runs each piece of code in a fork of its own, and returns the results in order.
 
         It uses all cores, or `threads` threads. The options are those of fork() and run(), and
-        `on_output` is called from any of the threads. Ctrl-C stops all the runs.
+        `on_output` is called from any of the threads. Ctrl-C stops all the runs. A progress bar
+        appears after a second in a terminal or notebook, unless `progress` says otherwise.
         """
         from ._map import map_forks
 
-        return map_forks(self, codes, language, threads, dict(options))
+        return map_forks(self, codes, language, threads, progress, dict(options))
 
     @property
     def files(self) -> Files:
@@ -409,13 +411,20 @@ class Snapshot:
         """A hash of the whole state, which forking, saving and replaying keep."""
         return self._snapshot.hash()
 
-    def to_bytes(self, portable: bool = False, *, key: bytes | str | None = None) -> bytes:
+    def to_bytes(
+        self,
+        portable: bool = False,
+        *,
+        key: bytes | str | None = None,
+        base: Snapshot | None = None,
+    ) -> bytes:
         """The state, without grants, secrets or the files of mounts.
 
         `portable` embeds the guests, for machines that lack them. A `key` authenticates the bytes,
-        and does not encrypt them.
+        and does not encrypt them. With a `base` they hold only what differs from that snapshot,
+        and loading them needs it.
         """
-        return self._snapshot.save(..., portable, key)
+        return self._snapshot.save(..., portable, key, _inner(base))
 
     def save(
         self,
@@ -423,13 +432,14 @@ class Snapshot:
         portable: bool = False,
         *,
         key: bytes | str | None = None,
+        base: Snapshot | None = None,
         store: StoreLike | None = None,
     ) -> None:
         """Writes to_bytes() atomically to a file, or to the key `path` of a store."""
         if store is None:
-            self._snapshot.save(path, portable, key)
+            self._snapshot.save(path, portable, key, _inner(base))
         else:
-            _store_of(store).put(path, self._snapshot.save(..., portable, key))
+            _store_of(store).put(path, self._snapshot.save(..., portable, key, _inner(base)))
 
     @classmethod
     def from_bytes(
@@ -440,19 +450,20 @@ class Snapshot:
         key: bytes | str | None = None,
         limits: Limits | None = None,
         files_only: bool = False,
+        base: Snapshot | None = None,
         runtime: Runtime | None = None,
     ) -> Snapshot:
         """Opens stored bytes, which may be hostile, or raises SnapshotError with the cause.
 
         They carry no grants: give `tools`, `policy` and `mounts` to fork(). `embedded_guests`
         consents to compiling guests that they bring. `limits` is the most that they may ask for.
-        `files_only` leaves out the interpreters, so that no guest is needed.
+        `files_only` leaves out the interpreters, so that no guest is needed. `base` is in the
+        state from which the bytes were saved as a difference.
         """
         if isinstance(data, str):
             raise InvalidTypeError("data must be bytes; Snapshot.load() takes a path")
-        return cls(
-            core_of(runtime).from_bytes(data, embedded_guests, key, pack(limits), files_only)
-        )
+        options = (embedded_guests, key, pack(limits), files_only, _inner(base))
+        return cls(core_of(runtime).from_bytes(data, *options))
 
     @classmethod
     def load(
@@ -463,11 +474,12 @@ class Snapshot:
         key: bytes | str | None = None,
         limits: Limits | None = None,
         files_only: bool = False,
+        base: Snapshot | None = None,
         runtime: Runtime | None = None,
         store: StoreLike | None = None,
     ) -> Snapshot:
         """from_bytes() of a file, or of the key `path` of a store."""
-        options = (embedded_guests, key, pack(limits), files_only)
+        options = (embedded_guests, key, pack(limits), files_only, _inner(base))
         if store is None:
             return cls(core_of(runtime).load(path, *options))
         if (data := _store_of(store).get(path)) is None:
@@ -484,7 +496,13 @@ class Snapshot:
         return self
 
 
-def _unpickle(data: bytes) -> Snapshot:
+def _inner(base: object) -> object:
+    return base._snapshot if isinstance(base, Snapshot) else base
+
+
+def _unpickle(
+    data: bytes, base: Snapshot | None = None, runtime: Runtime | None = None
+) -> Snapshot:
     """A pickle can run any code, so it is trusted with its own limits too."""
     size, count, seconds = 1 << 60, (1 << 32) - 1, 1e9
     most = Limits(
@@ -496,7 +514,7 @@ def _unpickle(data: bytes) -> Snapshot:
         processes=count,
         tool_wait=4 * seconds,
     )
-    return Snapshot.from_bytes(data, limits=most)
+    return Snapshot.from_bytes(data, limits=most, base=base, runtime=runtime)
 
 
 def inspect(path: StrPath, *, key: bytes | str | None = None) -> dict[str, Any]:

@@ -127,6 +127,20 @@ static PyObject *files_exists(PyObject *object, PyObject *path) {
     return PyBool_FromLong(info.type != ORTET_ABSENT);
 }
 
+static PyObject *files_stat(PyObject *object, PyObject *path) {
+    static const char *const kinds[] = {
+        [ORTET_REGULAR] = "file", [ORTET_FOLDER] = "folder", [ORTET_DEVICE] = "device"};
+    file_call call = {0};
+    ortet_file_info info;
+    if (!begin_call(&call, object, path) ||
+        !end_call(&call, ortet_files_stat(&info, call.files, call.path, &call.err)))
+        return NULL;
+    if (info.type == ORTET_ABSENT)
+        return Py_NewRef(Py_None);
+    return Py_BuildValue("sKId", kinds[info.type], (unsigned long long)info.length, info.mode,
+                         (double)info.modified / 1e9);
+}
+
 typedef ortet_status names_fn(ortet_value **, ortet_files *, const char *, ortet_error *);
 
 static PyObject *find_names(PyObject *object, PyObject *path, names_fn *find) {
@@ -212,6 +226,7 @@ static PyMethodDef files_methods[] = {
     {"mkdir", files_mkdir, METH_O, NULL},
     {"remove", files_remove, METH_VARARGS, NULL},
     {"exists", files_exists, METH_O, NULL},
+    {"stat", files_stat, METH_O, NULL},
     {"list", files_list, METH_O, NULL},
     {"glob", files_glob, METH_O, NULL},
     {"changes", files_changes, METH_O, NULL},

@@ -11,12 +11,20 @@ bool parse_key(ortet_span *out, PyObject *key, arena *memory) {
     return out->length > 0;
 }
 
-/* `args` is (path, portable, key). With ... for the path it returns the bytes. */
+static bool parse_base(ortet_snapshot **out, PyObject *base) {
+    if (Py_TYPE(base) == snapshot_type)
+        *out = ((snapshot_object *)base)->snapshot;
+    else if (base != Py_None)
+        raise_error("InvalidTypeError", "base must be a Snapshot, not %R", base);
+    return *out || base == Py_None;
+}
+
+/* `args` is (path, portable, key), and maybe a base. With ... for the path it returns the bytes. */
 PyObject *snapshot_save(PyObject *object, PyObject *args) {
     ortet_snapshot *snapshot = ((snapshot_object *)object)->snapshot;
-    PyObject *path, *key;
+    PyObject *path, *key, *base = Py_None;
     int portable;
-    if (!PyArg_ParseTuple(args, "OpO", &path, &portable, &key))
+    if (!PyArg_ParseTuple(args, "OpO|O", &path, &portable, &key, &base))
         return NULL;
     ortet_error err, warning = {0};
     ortet_save_options options = {
@@ -25,7 +33,7 @@ PyObject *snapshot_save(PyObject *object, PyObject *args) {
     const char *file = NULL;
     ortet_buffer bytes = {0};
     PyObject *saved = NULL;
-    if (parse_key(&options.key, key, &memory) &&
+    if (parse_base(&options.base, base) && parse_key(&options.key, key, &memory) &&
         (path == Py_Ellipsis || path_from_python(&file, path, "path", &memory))) {
         PyThreadState *thread = PyEval_SaveThread();
         ortet_status status = file ? ortet_snapshot_save(snapshot, file, &options, &err)
@@ -52,10 +60,12 @@ PyObject *snapshot_hash(PyObject *object, PyObject *Py_UNUSED(args)) {
 }
 
 bool parse_load(parsed_load *out, PyObject *args, bool is_path) {
-    PyObject *source, *key, *limits;
+    PyObject *source, *key, *limits, *base = Py_None;
     int embedded_guests, files_only;
     *out = (parsed_load){.options.size = sizeof out->options};
-    if (!PyArg_ParseTuple(args, "OpOOp", &source, &embedded_guests, &key, &limits, &files_only))
+    if (!PyArg_ParseTuple(args, "OpOOp|O", &source, &embedded_guests, &key, &limits, &files_only,
+                          &base) ||
+        !parse_base(&out->options.base, base))
         return false;
     out->options.embedded_guests = embedded_guests;
     out->options.files_only = files_only;

@@ -105,6 +105,7 @@ static void describe_pending(buffer *out, unpacker *in) {
 
 static void describe_snapshot(growing *map, unpacker *in, ortet_span file, ortet_span key) {
     ortet__snapshot_open(in, file, key);
+    (void)ortet__base_unpack(in, NULL);
     ortet__wire_string(item(map, "kind"), "snapshot");
     add_count(map, "format", SNAPSHOT_FORMAT);
     add_count(map, "bytes", file.length);

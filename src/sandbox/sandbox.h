@@ -108,7 +108,8 @@ struct ortet_snapshot {
     checkpoint *saved;
     paused_run *paused; /* NULL unless a run waits; `saved` is then the state before it */
     ortet_files files;
-    trace *recording; /* may be NULL */
+    trace *recording;               /* may be NULL */
+    _Atomic uint64_t world_hash[2]; /* zeros until it has served as a base */
 };
 
 /* ---- sandbox.c. Public functions hold the sandbox between these two. Leaving may free it. */

@@ -29,6 +29,69 @@ static ortet_status check_key(ortet_span key, ortet_error *err) {
                                    : ORTET_OK;
 }
 
+/* ---- Bases: a file may hold only its difference from another snapshot. */
+
+/* A base serves many files, so it is hashed once. Threads that race store the same words. */
+static bool name_base(fingerprint *out, ortet_snapshot *base) {
+    uint64_t words[2] = {base->world_hash[0], base->world_hash[1]};
+    if (words[0] && words[1]) {
+        memcpy(out, words, sizeof words);
+        return true;
+    }
+    if (!ortet__state_hash(out, &base->saved->state, NULL))
+        return false;
+    memcpy(words, out, sizeof words);
+    base->world_hash[0] = words[0];
+    base->world_hash[1] = words[1];
+    return true;
+}
+
+/* A process finds its reference by its guest's address, which only holds within a runtime. */
+static ortet_status check_base(const ortet_snapshot *base, const ortet_runtime *runtime,
+                               ortet_error *err) {
+    return base && base->chosen.runtime != runtime
+               ? FAIL(err, ORTET_INVALID, "the base belongs to another runtime")
+               : ORTET_OK;
+}
+
+/* A guest that came embedded, and was pinned by someone else afterwards, has two addresses. */
+static bool has_twin(const world *base, const guest *wanted) {
+    const guest *each;
+    for (size_t i = 0; base && (each = ortet__guest_in(base, i)); i++)
+        if (each != wanted && !memcmp(&each->id, &wanted->id, sizeof each->id))
+            return true;
+    return false;
+}
+
+#define TWIN_GUESTS "the base has another copy of the same guest; load the base again"
+
+static ortet_status pack_base(packer *out, ortet_snapshot *base, ortet_error *err) {
+    fingerprint name;
+    if (!name_base(&name, base))
+        return FAIL_NOMEM(err);
+    ortet__buffer_add(&out->body, &name, sizeof name);
+    ortet__pack(out, "BASE");
+    return ORTET_OK;
+}
+
+const world *ortet__base_unpack(unpacker *in, ortet_snapshot *base) {
+    fingerprint named, given;
+    if (!ortet__unpack_if(in, "BASE", sizeof named))
+        return NULL;
+    reader_copy(&in->body, &named, sizeof named);
+    if (!ortet__unpack_done(in))
+        return NULL;
+    if (!base)
+        ortet__refuse(in, "it is a difference, which opens only whole and with its base");
+    else if (!name_base(&given, base))
+        unpack_out_of_memory(in);
+    else if (memcmp(&named, &given, sizeof named) != 0)
+        ortet__refuse(in, "it is a difference from another base than the one given");
+    else
+        return &base->saved->state;
+    return NULL;
+}
+
 /* ---- Saving. */
 
 static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const guest *each,
@@ -81,16 +144,21 @@ static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *e
     return status;
 }
 
-ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err) {
+static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, const world *before,
+                               ortet_error *err) {
     ortet__settings_write(&out->body, &snapshot->chosen);
     ortet__pack(out, "SETS");
     ortet_status status = pack_budgets(out, snapshot->chosen.granted, err);
     if (status)
         return status;
-    ortet__world_pack(out, &snapshot->saved->state, NULL);
+    ortet__world_pack(out, &snapshot->saved->state, before);
     if (snapshot->paused)
         ortet__pause_pack(out, snapshot->paused);
     return ORTET_OK;
+}
+
+ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err) {
+    return pack_state(out, snapshot, NULL, err);
 }
 
 static void seal(buffer *file, ortet_span key) {
@@ -141,11 +209,18 @@ ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot
     buffer file = {0};
     packer sections = {.out = &file};
     ortet_status status = ortet__snapshot_begin(&given, &sections, options, err);
+    if (!status)
+        status = check_base(given.base, snapshot->chosen.runtime, err);
+    if (!status && given.base)
+        status = pack_base(&sections, given.base, err);
+    const world *before = !status && given.base ? &given.base->saved->state : NULL;
     const guest *each;
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(snapshot, i)); i++)
-        status = pack_guest(&sections, snapshot->chosen.runtime, each, &given, err);
+        status = has_twin(before, each)
+                     ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
+                     : pack_guest(&sections, snapshot->chosen.runtime, each, &given, err);
     if (!status)
-        status = ortet__snapshot_pack(&sections, snapshot, err);
+        status = pack_state(&sections, snapshot, before, err);
     return ortet__snapshot_finish(out, &sections, given.key, status, err);
 }
 
@@ -315,21 +390,26 @@ static void unpack_budgets(authority **out, unpacker *in) {
     ortet_value_free(spent);
 }
 
-void ortet__snapshot_unpack(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
-                            const buffer *guests) {
+static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
+                         const world *before, const buffer *guests) {
     section skipped;
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
     ortet__settings_read(&out->chosen, in, &in->body, runtime);
     (void)ortet__unpack_done(in);
     unpack_budgets(&out->chosen.granted, in);
     if (guests) {
-        ortet__world_unpack(&out->saved->state, in, NULL, guests);
+        ortet__world_unpack(&out->saved->state, in, before, guests);
         out->paused = ortet__pause_unpack(in, guests);
     } else {
         (void)ortet__world_unpack_files(&out->saved->state, in);
         (void)ortet__unpack_skip(&skipped, in, "PAUS");
     }
     ortet__unpack_end(in);
+}
+
+void ortet__snapshot_unpack(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
+                            const buffer *guests) {
+    unpack_state(out, in, runtime, NULL, guests);
 }
 
 static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_span data,
@@ -339,7 +419,7 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     ortet_load_options given;
     unpacker in;
     ortet_status status = ortet__load_options(&given, &in, options, err);
-    if (status)
+    if (status || (status = check_base(given.base, runtime, err)))
         return status;
     ortet_snapshot *self = ortet__snapshot_blank();
     if (!self)
@@ -348,9 +428,13 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     section skipped;
     if (ortet__unpack_skip(&skipped, &in, MODULE_SECTION) && !given.files_only)
         ortet__refuse(&in, "it is a plain module's instance, which only that module can restore");
+    const world *before = ortet__base_unpack(&in, given.files_only ? NULL : given.base);
     buffer guests = {0};
     ortet__guests_unpack(&guests, &in, given.files_only ? NULL : runtime, given.embedded_guests);
-    ortet__snapshot_unpack(self, &in, runtime, given.files_only ? NULL : &guests);
+    for (size_t i = 0; i < guests.length / sizeof(guest *); i++)
+        if (has_twin(before, ((guest *const *)(const void *)guests.data)[i]))
+            ortet__refuse(&in, TWIN_GUESTS);
+    unpack_state(self, &in, runtime, before, given.files_only ? NULL : &guests);
     ortet__buffer_free(&guests);
     status = ortet__unpacker_finish(&in, what, err);
     if (status)

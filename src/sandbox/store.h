@@ -35,6 +35,9 @@ ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t l
 /* The whole file, unless its start shows that it is no snapshot. */
 ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_error *err);
 
+/* The world from which the file is a difference, or NULL if it is whole. `base` may be NULL. */
+const world *ortet__base_unpack(unpacker *in, ortet_snapshot *base);
+
 /* Finds the guests that the next sections name, and adds them to the list. */
 void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent);
 

@@ -204,6 +204,11 @@ def test_files(box):
     assert (files.read("data/a.csv"), files.read("data/deep/b.csv")) == ("é".encode(), b"\xff\r\n")
     assert (files.list(), files.list("data")) == (["data", "empty"], ["a.csv", "deep"])
     assert files.glob("**/*.csv") == ["data/a.csv", "data/deep/b.csv"]
+    found, folder = files.stat("data/a.csv"), files.stat("data")
+    assert (found.kind, found.size, found.mode, folder.kind) == ("file", 2, 0o644, "folder")
+    assert found.modified > 1e9 and files.stat("/dev/null").kind == "device"
+    with pytest.raises(FileNotFoundError, match="absent"):
+        files.stat("absent")
     files.remove("data/a.csv")
     assert (files.exists("data/a.csv"), files.exists("data")) == (False, True)
     files.remove("data", recursive=True)
