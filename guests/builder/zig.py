@@ -131,8 +131,8 @@ class Toolchain:
                 Path(scratch, name).symlink_to(file)
             self.run("ar", "rcsD", out, *names, cwd=Path(scratch))
 
-    def combine(self, out: Path, objects: Sequence[Path]) -> None:
-        """One relocatable object from many."""
+    def combine(self, out: Path, objects: Sequence[str | Path]) -> None:
+        """One relocatable object from many, and from the linker's flags among them."""
         self.run("wasm-ld", "-r", "-o", out, *objects)
 
     def link(

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from builder import GUESTS, words, zig
+from builder import GUESTS, sources, words, zig
 from builder.cache import step
 
 from . import config
@@ -125,6 +125,15 @@ def modules(out: Path, cc: zig.Toolchain, source: Path, include: Path, others: l
     patterns = ",".join(table.values()).split(",")
     files = {file for pattern in patterns for file in folder.glob(pattern)}
     files = {file for file in files if file.name not in NOT_MODULES} - _core_module_files(source)
+
+    # A call through a pointer of the wrong type traps, and the collector makes one of this.
+    clear = ("void\nmethodcaller_clear", "int\nmethodcaller_clear")
+    end = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
+    original, mended = folder / "_operator.c", out / "_operator.c"
+    text = sources.edit(original.read_text(), original.name, clear, (end, f"{end}    return 0;\n"))
+    mended.write_text(text)
+    (out / "clinic").symlink_to(folder / "clinic")
+    files = files - {original} | {mended}
 
     inittab = (folder / "config.c.in").read_text()
     declarations = "".join(f"PyObject *PyInit_{name}(void);\n" for name in table)
