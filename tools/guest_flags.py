@@ -34,11 +34,22 @@ def js_flags(scratch: Path) -> list[str]:
     return ["-std=gnu23", "-D_GNU_SOURCE", "-funsigned-char", *(f"-I{path}" for path in folders)]
 
 
+def science_flags(scratch: Path) -> list[str]:
+    numpy = module("science.numpy_build")
+    tree = numpy.tree(module("builder.sources").unpack("numpy"))
+    internal = ["-DNPY_INTERNAL_BUILD", f"-I{numpy.headers(tree)}"]
+    return [*python_flags(scratch), "-UPy_BUILD_CORE", *internal]
+
+
 def plain_flags(scratch: Path) -> list[str]:
     return ["-D_GNU_SOURCE"]
 
 
-PACK_FLAGS: dict[str, Callable[[Path], list[str]]] = {"python": python_flags, "js": js_flags}
+PACK_FLAGS: dict[str, Callable[[Path], list[str]]] = {
+    "python": python_flags,
+    "js": js_flags,
+    "science": science_flags,
+}
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""The `science` pack: the Python guest with numpy, pandas and matplotlib."""

@@ -1,0 +1,23 @@
+"""Why upstream tests fail here. Each pattern is sought in "test: error"."""
+
+import re
+
+UNKNOWN = "not examined"
+
+CAUSES = {
+    "needs ctypes": r"(?i)ctypes|test_umath_accuracy|test___module___attribute",
+    "needs a writable memory map": r"cannot map a file for writing",
+    "starts another program": r"TestEnvPrivation|cannot start other programs",
+    "expects np.intp to wrap at 32 bits": r"(integers|overflow|all_bits)\[(\S+-)?[lnp]\]",
+    "expects a default integer of 32 bits": r"test_integer_(dtype|repeat)|test_choice_return_dtype"
+    r"|test_default_dtypes|test_arrfuncs_zeros|test_dtype_endianness_repr"
+    r'|"dtype" are different \[left\]: int64 \[right\]: int32',
+    "needs a file or module that is not installed": r"test_simd|test_configtool|test_NPY_NO_EXPORT"
+    r"|test_api_importable|test_array_api_entry_point|test_numpy_reloading",
+    "expects WASI to lack what Ortet has": r"test_thread_info",
+}
+
+
+def cause_of(test, error):
+    matching = (name for name, pattern in CAUSES.items() if re.search(pattern, f"{test}: {error}"))
+    return next(matching, UNKNOWN)
