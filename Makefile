@@ -37,7 +37,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser conformance upstream sanitize bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser conformance upstream upstream-shell sanitize bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -81,6 +81,11 @@ conformance: native
 upstream:
 	@$(MAKE) all PACKS=science
 	$(WITH_PACKAGE) $(DEV)/python tests/upstream/run.py $(or $(UPSTREAM_FLAGS),--all)
+
+# The suites of bash, jq, sed, grep, gawk and coreutils, inside the shell guest.
+upstream-shell:
+	@$(MAKE) all PACKS=shell
+	$(WITH_PACKAGE) $(DEV)/python tests/upstream/shell_suites.py $(foreach s,$(SUITES),'$(s)')
 
 # The C tests under ASan and UBSan.
 sanitize: env-dev packs

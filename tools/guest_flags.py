@@ -63,7 +63,20 @@ def pack_flags(pack: str, scratch: Path) -> list[str]:
     return ["--target=wasm32-wasip1", "-msimd128", "-nostdlibinc", f"-I{GUESTS}", *flags]
 
 
+def shell_flags(file: Path) -> list[str]:
+    """This pack has a C library of its own."""
+    recipe = module("shell.recipe")
+    if file.parent.name == "libc":
+        flags = recipe.musl.layer_flags()
+    elif file.name.startswith("bash_"):
+        flags = recipe.bash_flags(recipe.bash_build())
+    else:
+        flags = recipe.others.own_flags()
+    target = [flag for flag in recipe.toolchain.TARGET if flag != "-nostdinc"]
+    return [*target, "-nostdlibinc", "-msimd128", "-mexception-handling", *flags]
+
+
 def flags_for(file: Path, scratch: Path) -> list[str]:
     """`file` is relative to the checkout."""
     pack = file.parts[1] if file.parts[0] == "guests" else "common"
-    return pack_flags(pack, scratch / pack)
+    return shell_flags(file) if pack == "shell" else pack_flags(pack, scratch / pack)

@@ -50,7 +50,8 @@ class Guest:
 
 
 def pytest_generate_tests(metafunc):
-    languages = [pack for pack in PACKS if pack != "typescript"]
+    # The shell has no values. test_shell.py covers the rest.
+    languages = [pack for pack in PACKS if pack not in ("shell", "typescript")]
     guests = metafunc.config.getoption("guest") or [*languages, "example"]
     metafunc.parametrize("guest", guests, indirect=True, ids=str)
 

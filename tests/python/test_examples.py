@@ -37,6 +37,12 @@ def test_code_mode():
     assert output.endswith("Receipts: ['r-o-17']\n")
 
 
+def test_fix_repository():
+    output = run([sys.executable, EXAMPLES / "fix_repository.py"])
+    assert "Patch 1: FAILED (failures=2)\nPatch 2: FAILED (failures=1)\nPatch 3: OK\n" in output
+    assert output.endswith("ordered[~(len(ordered) // 2)]) / 2\n")
+
+
 def test_tree_search():
     forked, rerun = re.findall(r"budget by (\d+)", run([BUILD / "examples/tree_search"]))
     assert forked == rerun

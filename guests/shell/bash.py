@@ -1,0 +1,184 @@
+"""Changes to bash: a fork without a native stack, and a shell that stays between calls."""
+
+from builder import words
+
+from .edits import Edits
+
+# Each function that forks: its file, the number of its parameters, its first statement, the
+# statement that forks, and the variables that the child goes on to read.
+FORKS = [
+    (
+        "execute_cmd.c", "execute_command_internal", 5,
+        "  if (breaking || continuing)\n    return (last_command_exit_value);\n  if (read_but",
+        "      paren_pid = make_child (",
+        "command asynchronous pipe_in pipe_out fds_to_close user_subshell tcmd fork_flags",
+    ),
+    (
+        "execute_cmd.c", "execute_coproc", 4,
+        "  /* XXX -- can be removed after changes to handle multiple coprocs */\n#if !MULTIPLE",
+        "  coproc_pid = make_child (",
+        "command fds_to_close rpipe[0] rpipe[1] wpipe[0] wpipe[1] tcmd oset",
+    ),
+    (
+        "execute_cmd.c", "execute_null_command", 4,
+        "  for (forcefork = 0, rd = redirects;",
+        "      if (make_child ((char *)NULL, fork_flags) == 0)",
+        "redirects pipe_in pipe_out async fork_flags",
+    ),
+    (
+        "execute_cmd.c", "execute_simple_command", 5,
+        "  result = EXECUTION_SUCCESS;\n  special_builtin_failed = builtin_is_special = 0;",
+        "      if (make_child (p = savestring (the_printed_command_except_trap)",
+        """simple_command pipe_in pipe_out async fds_to_close command_line first_word_quoted result
+        builtin_is_special dofork fork_flags cmdflags old_last_async_pid""",
+    ),
+    (
+        "execute_cmd.c", "execute_disk_command", 8,
+        "  stdpath = (cmdflags & CMD_STDPATH);",
+        "      pid = make_child (p = savestring (command_line)",
+        """words redirects command_line pipe_in pipe_out async fds_to_close cmdflags pathname
+        command fork_flags""",
+    ),
+    (
+        "subst.c", "process_substitute", 2,
+        "  if (!string || !*string || wordexp_only)",
+        "  pid = make_child ((char *)NULL, FORK_ASYNC);",
+        "string open_for_read_in_child pathname parent_pipe_fd child_pipe_fd old_pipeline_pgrp",
+    ),
+    (
+        "subst.c", "command_substitute", 3,
+        "  istring = (char *)NULL;\n\n  /* Don't fork ()",
+        "  pid = make_child ((char *)NULL, fork_flags|FORK_NOTERM);",
+        "string flags fildes[0] fildes[1] pflags fork_flags old_async_pid",
+    ),
+    (
+        "builtins/exec.c", "exec_builtin", 1,
+        "  cleanenv = login = orig_job_control = 0;",
+        "  if (forks && make_child (",
+        "list argv0 cleanenv login orig_job_control exit_value forks",
+    ),
+]  # fmt: skip
+
+# The resident shell must outlive `exec`, so it leaves that to a child and ends the call.
+EXEC_IN_CHILD = """\
+  int forks = is_resident ();
+  if (forks && make_child (savestring ("exec"), 0) != 0)
+    end_call_with_child ();
+  if (forks)
+    stop_making_children ();
+"""
+
+FORGET_TRAP = """
+void
+forget_exit_trap (void)
+{
+  for (int sig = 0; sig < BASH_NSIG; sig++)
+    sigmodes[sig] &= ~(SIG_INPROGRESS|SIG_CHANGED);
+  restore_default_signal (EXIT_TRAP);
+  sigmodes[EXIT_TRAP] &= ~SIG_IGNORED;
+  running_trap = 0;
+}
+"""
+
+
+def _resume_at_forks(edits: Edits) -> None:
+    """A child calls the function that forked once more, and jumps to the fork (see src/bash.h)."""
+    for file, function, count, first, fork, kept in FORKS:
+        names = words(kept)
+        fields = " ".join(f"__typeof__ ({name}) v{i};" for i, name in enumerate(names))
+        save = " ".join(f"kept.v{i} = {name};" for i, name in enumerate(names))
+        load = " ".join(f"{name} = kept.v{i};" for i, name in enumerate(names))
+        again = f"{function}_again"
+        point = (
+            f"{{ static struct {{ {fields} }} kept; void {again} (void);\n"
+            f"  if (0) {{ forked: {load} }} else {{ {save} fork_site = {again}; }} }}\n"
+        )
+        edits.replace(file, first, f"  if (resuming_fork) goto forked;\n{first}")
+        edits.replace(file, fork, point + fork)
+        edits.append(file, f"void {again} (void) {{ {function} ({', '.join('0' * count)}); }}\n")
+    start = "  sigemptyset (&oset_copy);\n"
+    as_child = "resuming_fork = pid = 0; async_p = flags & FORK_ASYNC;"
+    resume = f"  if (resuming_fork) {{ {as_child} goto forked; }}\n"
+    edits.replace("jobs.c", start, resume + start)
+    edits.replace("jobs.c", "(pid = fork ())", "(pid = __fork_to (resume_child))")
+    child = "  if (pid == 0)\n    {\n      /* In the child.  Give"
+    edits.replace("jobs.c", child, f"forked:\n{child}")
+
+
+def _type_cleanups(edits: Edits) -> None:
+    """WebAssembly checks the type of each indirect call, and bash's cleanups have four."""
+    edits.replace("unwind_prot.h", "extern void add_unwind_protect ();", "")
+    head = "\nadd_unwind_protect (cleanup, arg)\n     Function *cleanup;"
+    edits.replace("unwind_prot.c", head, "\nadd_typed_cleanup (cleanup, arg)\n     void *cleanup;")
+    edits.replace("unwind_prot.c", "add_unwind_protect ((Function *)NULL", "add_typed_cleanup (0")
+    edits.replace(
+        "unwind_prot.c",
+        "(*(elt->head.cleanup)) (elt->arg.v)",
+        "run_typed_cleanup (elt->head.cleanup, elt->arg.v)",
+    )
+    # After its old-style definition, a function would pass for one without a parameter.
+    for file, function, parameter, declared in (
+        ("execute_cmd.c", "lastpipe_cleanup", "s", "int s"),
+        ("execute_cmd.c", "maybe_restore_getopt_state", "gs", "sh_getopt_state_t *gs"),
+        ("execute_cmd.c", "cleanup_redirects", "list", "REDIRECT *list"),
+        ("execute_cmd.c", "close_fd_bitmap", "fdbp", "struct fd_bitmap *fdbp"),
+        ("execute_cmd.c", "dispose_fd_bitmap", "fdbp", "struct fd_bitmap *fdbp"),
+        ("execute_cmd.c", "restore_funcarray_state", "fa", "struct func_array_state *fa"),
+        ("execute_cmd.c", "restore_signal_mask", "set", "sigset_t *set"),
+        ("pcomplete.c", "unbind_compfunc_variables", "exported", "int exported"),
+        ("execute_cmd.c", "restore_stdin", "s", "int s"),
+        ("builtins/evalstring.c", "restore_lastcom", "x", "char *x"),
+    ):
+        edits.replace(
+            file, f"{function} ({parameter})\n     {declared};", f"{function} ({declared})"
+        )
+    for file, cast, count in (
+        ("execute_cmd.c", "(Function *)", 2),
+        ("builtins/command.c", "(char *)", 1),
+        ("builtins/source.c", "(Function *)", 1),
+        ("builtins/read.c", "(Function *)", 2),
+    ):
+        edits.replace(file, f"add_unwind_protect ({cast}", "add_unwind_protect (", count)
+
+
+def _stay_resident(edits: Edits) -> None:
+    edits.replace("shell.c", "\nmain (argc, argv, env)", "\nbash_main (argc, argv, env)")
+    edits.replace("shell.c", "  xtrace_init ();\n", "  xtrace_init ();\n  sourced_env = 0;\n")
+    one_command = "      startup_state = 2;\n\n      if (debugging_mode)"
+    ready = "      if (is_resident ())\n\treturn 0;\n"
+    edits.replace("shell.c", one_command, ready + one_command)
+    edits.replace("shell.c", "\n  exit (s);\n", "\n  end_call_if_resident (s);\n  exit (s);\n")
+    edits.replace(
+        "builtins/evalstring.c",
+        "if (exit_immediately_on_error && variable_context)",
+        "if (exit_immediately_on_error && variable_context && !is_resident ())",
+    )
+    found = "  args = strvec_from_word_list (list, 1, 0, (int *)NULL);\n"
+    edits.replace("builtins/exec.c", found, EXEC_IN_CHILD + found)
+    edits.append("trap.c", FORGET_TRAP)
+
+
+def edit(edits: Edits) -> None:
+    _stay_resident(edits)
+    _resume_at_forks(edits)
+    _type_cleanups(edits)
+    traps = "  QUIT;\n  run_pending_traps ();\n\n#if 0\n  if (running_trap == 0)"
+    edits.replace("execute_cmd.c", traps, f"  poll_signals_at_times ();\n{traps}")
+    edits.replace(
+        "lib/termcap/tparam.c", '#include "ltcap.h"', '#include <unistd.h>\n#include "ltcap.h"'
+    )
+    for name in "fnx_fromfs", "fnx_tofs":  # callers pass a length too
+        edits.replace(
+            "lib/sh/fnxform.c",
+            f"{name} (string)\n",
+            f"{name} (string, length)\n     size_t length;\n",
+        )
+    # Runaway recursion would take a minute to overflow the stack, as lookups slow down with depth.
+    too_deep = "funcnest >= (funcnest_max > 0 ? funcnest_max : 4000)"
+    edits.replace("execute_cmd.c", "funcnest_max > 0 && funcnest >= funcnest_max", too_deep)
+    # A longjmp is an exception, which costs more than the whole test.
+    edits.replace(
+        "test.c", "  test_exit (SHELL_BOOLEAN (value));", "  return SHELL_BOOLEAN (value);"
+    )
+    # The clock and the process id would give every fork of a sandbox the same numbers.
+    edits.replace("lib/sh/random.c", "  iv = genseed ();", "  getrandom (&iv, sizeof iv, 0);", 2)

@@ -1,0 +1,190 @@
+/* The resident shell: one call is one script, run in a bash that outlives it. */
+#include "config.h"
+
+#include <sys/types.h>
+#include <unistd.h>
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "shell.h"
+
+#include "../../common/wire.h"
+#include "bash.h"
+#include "bash_request.h"
+#include "builtins/common.h"
+#include "execute_cmd.h"
+#include "flags.h"
+#include "input.h"
+#include "jobs.h"
+#include "trap.h"
+
+extern int line_number;
+
+static int has_started;
+static procenv_t call_end;
+static int call_status;
+static volatile uint32_t stop_requested;
+
+int is_resident(void) {
+    return has_started && !__fork_depth;
+}
+
+void end_call_if_resident(int status) {
+    if (!is_resident())
+        return;
+    call_status = status & 255;
+    run_unwind_protects(); /* while the frames that they name still exist */
+    longjmp(call_end, 1);
+}
+
+void end_call_with_child(void) {
+    stop_pipeline(0, NULL);
+    int status = wait_for(last_made_pid, 0);
+    forget_exit_trap();
+    sh_exit(status);
+}
+
+int32_t ortet_init(void) {
+    return 0;
+}
+
+const ortet_stop_table *ortet_stop_flags(void) {
+    static const ortet_stop_table table = {2, {{&stop_requested, 1}, {&interrupt_state, 1}}};
+    return &table;
+}
+
+static void start_shell(const uint8_t *request) {
+    static char *args[] = {"bash", "-c", "", NULL};
+    __start_libc(args[0], first_environment(request));
+    has_started = 1;
+    bash_main(3, args, environ);
+    unbind_variable_noref("BASH_EXECUTION_STRING");
+    startup_state = 0; /* `bash -c` would exec its last command */
+    shell_initialized = 1;
+}
+
+/* As bash's reader_loop. It returns at the end of the script, or where a script would exit. */
+static void run_script(char *code) {
+    static COMMAND *command;
+    with_input_from_string(code, "-c");
+    clear_shell_input_line();
+    line_number = EOF_Reached = 0;
+    command = NULL;
+    int jump = setjmp_nosigs(top_level);
+    if (jump == EXITBLTIN && !stop_requested)
+        return; /* the EXIT trap sees the variables of the function that exits */
+    if (jump) {
+        run_unwind_protects();
+        restore_sigmask();
+    }
+    if (jump == DISCARD && last_command_exit_value == EXECUTION_SUCCESS)
+        set_exit_status(EXECUTION_FAILURE);
+    while ((jump == NOT_JUMPED || jump == DISCARD) && !EOF_Reached && !stop_requested) {
+        if (command)
+            dispose_command(command);
+        command = NULL;
+        unlink_fifo_list();
+        if (temporary_env)
+            dispose_used_env_vars();
+        indirection_level = 1;
+        executing = 0;
+        if (read_command() != 0)
+            break;
+        command = global_command;
+        global_command = NULL;
+        executing = 1;
+        stdin_redir = 0;
+        if (command && !read_but_dont_execute)
+            execute_command(command);
+    }
+    if (command)
+        dispose_command(command);
+}
+
+/* Whatever was cut short, the next call starts at the top level. */
+static void settle(void) {
+    interrupt_state = 0;
+    run_unwind_protects();
+    forget_exit_trap();
+    reset_parser();
+    if (temporary_env)
+        dispose_used_env_vars();
+    loop_level = continuing = breaking = funcnest = sourcelevel = parse_and_execute_level = 0;
+    executing_list = comsub_ignore_return = return_catch_flag = wait_intr_flag = 0;
+    executing_builtin = executing_command_builtin = builtin_ignoring_errexit = 0;
+    expanding_redir = assigning_in_environment = 0;
+    read_but_dont_execute = just_one_command = 0;
+    this_command_name = NULL;
+    if (errexit_flag || exit_immediately_on_error) {
+        change_flag('e', FLAG_OFF);
+        set_shellopts();
+    }
+    stop_making_children();
+    restore_sigmask();
+    unlink_all_fifos();
+    coproc_flush();
+}
+
+/* The jobs stay in the table, so that a later `wait` still finds their statuses. */
+static void wait_for_jobs(void) {
+    sigset_t child_signal, before;
+    BLOCK_CHILD(child_signal, before);
+    for (int job = 0; job < js.j_jobslots && !stop_requested; job++)
+        while (jobs[job] && RUNNING(job) && !stop_requested) {
+            sigsuspend(&before);
+            interrupt_state = 0;
+        }
+    UNBLOCK_CHILD(before);
+    __poll_signals();
+    notify_and_cleanup(); /* of those that were killed, in this call and not the next */
+}
+
+static void reply(void) {
+    wire_writer out = {0};
+    int has_failed = stop_requested || call_status != 0;
+    wire_put_count(&out, ORTET_WIRE_MAP, 1 + has_failed);
+    wire_put_string(&out, "exit");
+    wire_put_int(&out, call_status);
+    if (has_failed) {
+        char message[32];
+        (void)snprintf(message, sizeof message, "exit status %d", call_status);
+        wire_put_string(&out, "error");
+        wire_put_count(&out, ORTET_WIRE_MAP, 2);
+        wire_put_string(&out, "kind");
+        wire_put_string(&out, stop_requested ? "interrupted" : "exit");
+        wire_put_string(&out, "message");
+        wire_put_string(&out, stop_requested ? "interrupted" : message);
+    }
+    if (!out.failed)
+        ortet_reply(out.data, out.length);
+    free(out.data);
+}
+
+/* NOLINTNEXTLINE(bugprone-easily-swappable-parameters) */
+void ortet_eval(uint32_t length, uint32_t flags) {
+    uint8_t *request = malloc(length);
+    if (!request)
+        return;
+    ortet_take(request, length);
+    stop_requested = interrupt_state = 0;
+    if (setjmp(call_end) == 0) {
+        if (!has_started)
+            start_shell(request);
+        else if (flags & ORTET_EVAL_RESEED)
+            seedrand();
+        if (setjmp_nosigs(top_level) == 0)
+            run_script(apply_request(request));
+        if (stop_requested || setjmp_nosigs(top_level))
+            forget_exit_trap();
+        exit_shell(last_command_exit_value);
+    }
+    /* A second stop may come while the first is being cleared up. */
+    (void)setjmp_nosigs(top_level);
+    settle();
+    wait_for_jobs();
+    last_command_exit_value = call_status;
+    reply();
+    free(request);
+}

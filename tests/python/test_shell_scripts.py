@@ -1,0 +1,29 @@
+"""Model-written scripts of the kinds that agents send, against the output of bash 5.2 and the same
+tools on Debian."""
+
+import json
+import re
+
+import pytest
+from support import DATA
+
+SNIPPETS = [*map(json.loads, (DATA / "shell-snippets.jsonl").read_bytes().splitlines())]
+
+SCRIPTS = re.findall(
+    r"(?ms)^### (\S+)\n(.*?)^--- status (\d+)\n(.*?)(?=^### |\Z)",
+    (DATA / "shell-scripts.txt").read_bytes().decode(),
+)
+
+
+@pytest.mark.parametrize("case", SNIPPETS, ids=lambda case: f"{case['id']}-{case['kind']}")
+def test_snippet(open_box, case):
+    result = open_box().shell(case["code"])
+    assert result.stdout == case["stdout"], result.stderr
+    assert result.ok == case["ok"], str(result.error)
+
+
+@pytest.mark.parametrize(("name", "code", "status", "stdout"), SCRIPTS, ids=[s[0] for s in SCRIPTS])
+def test_script(open_box, name, code, status, stdout):
+    result = open_box().shell(code)
+    assert result.stdout == stdout, result.stderr
+    assert result.exit_code == int(status), result.stderr
