@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _core.add_wasm_types()
 
 _TYPES = {"i": "i32", "I": "i64", "f": "f32", "F": "f64", "v": "v128", "x": "externref", "?": "ref"}
-_NO_EXTRAS = ((), None, True, None, None, None, None, None)
+_NO_EXTRAS = ((), None, True, None, None, None, None, None, False)
 
 
 class Function(Record):
@@ -90,6 +90,7 @@ def _open(
     seed: int | None = None,
     fresh: bool = False,
     on_output: OnOutput | None = None,
+    skip_signal_check: bool = False,
     **unknown: object,
 ) -> Any:
     if unknown or (stdin is not None and not is_command):
@@ -108,6 +109,7 @@ def _open(
         None if args is None else _words(args),
         stdin,
         output and (lambda stream, data: _refuse_coroutine(output.feed(stream, data))),
+        skip_signal_check,
     )
     sandbox = (pack(limits), _as_dict("env", env), seed, fresh, access)
     returned = core.open(source, is_command, sandbox, None if extras == _NO_EXTRAS else extras)
@@ -197,6 +199,9 @@ class Module:
             files, mounts, env, seed: as for a Sandbox.
             name: the program's name, for WASI.
             on_output: called with ("stdout" or "stderr", text); without it, output is dropped.
+            skip_signal_check: a promise that nothing, such as faulthandler, will replace the
+                handlers of fatal signals from now on. Calls get faster; a broken promise makes a
+                trap end the process.
         """
         core = _core.Instance()
         _open(core, self._module, False, limits, wasi, store, **options)

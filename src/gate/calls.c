@@ -165,15 +165,22 @@ static void open_request(calls *self, call_record *record, ortet_value *message)
 
 /* Takes `message`. */
 static void open_store_call(calls *self, call_record *record, ortet_value *message) {
-    record->request = message;
+    /* Only its key is listed, and the values of a run's puts have a limit of their own. */
+    self->table.open_bytes -= record->weight;
+    record->weight = min_u64(record->weight, MAX_KEY);
+    self->table.open_bytes += record->weight;
     keep_arguments(self, record, ortet__store_call_args(message));
     denial why = {0};
     if (ortet__store_call_check(&why, &self->objects, self->limits, message))
         check_limits(&why, self);
     else
         self->table.hit_limit |= !strcmp(why.type, "LimitError");
-    if (!refuse(self, record, &why))
-        move(self, record, STAGE_QUEUED);
+    if (refuse(self, record, &why)) {
+        ortet_value_free(message);
+        return;
+    }
+    record->request = message;
+    move(self, record, STAGE_QUEUED);
 }
 
 /* Far past the limits that a guest is told of, and has gone on sending. */

@@ -30,6 +30,7 @@ typedef struct s3_line {
     uint32_t attempts;
     uint64_t send_at; /* 0 while an attempt is under way */
     buffer token;     /* of the list's next page */
+    bool is_folder;
     struct s3_line *next;
 } s3_line;
 
@@ -103,6 +104,14 @@ static void sign(const s3_store *self, fetch *transfer, ortet_span body) {
     FETCH_SET(transfer, PASSWORD, self->secret_key.data);
 }
 
+/* A server that keeps objects as files may give a folder as an empty object, with an empty tag. */
+static size_t take_header(char *data, size_t size, size_t count, void *argument) {
+    ortet_span header = {data, size * count};
+    if (span_skip(&header, "etag:"))
+        ((s3_line *)argument)->is_folder = span_equals(span_trim(header, " \r\n"), "\"\"");
+    return size * count;
+}
+
 static void prepare(const s3_store *self, s3_line *line, const store_request *request) {
     fetch *transfer = &line->transfer;
     buffer url = {0};
@@ -117,6 +126,9 @@ static void prepare(const s3_store *self, s3_line *line, const store_request *re
     if (url.failed)
         transfer->code = CURLE_OUT_OF_MEMORY;
     ortet__buffer_free(&url);
+    line->is_folder = false;
+    FETCH_SET(transfer, HEADERFUNCTION, take_header);
+    FETCH_SET(transfer, HEADERDATA, line);
     if (self->ca_file.length) {
         FETCH_SET(transfer, CAINFO, self->ca_file.data);
         FETCH_SET(transfer, CAPATH, NULL);
@@ -180,7 +192,7 @@ static bool conclude(const s3_store *self, s3_line *line, store_request *request
     fetch *transfer = &line->transfer;
     if (!transfer->code && transfer->status / 100 == 2) {
         if (request->verb == STORE_GET) {
-            request->found = true;
+            request->found = transfer->body.length || !line->is_folder;
             request->data = transfer->body;
             transfer->body = (buffer){0};
         } else if (request->verb == STORE_LIST) {

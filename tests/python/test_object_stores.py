@@ -318,3 +318,9 @@ def test_the_command_line_grants_a_folder(tmp_path):
     assert cli(*words, "store.put('out/a', 'hi')") == (0, "", "")
     assert (tmp_path / "out/a").read_text() == "hi"
     assert "StoreDenied" in cli(*words, "store.get('out/a')")[2]
+
+
+def test_large_puts_stay_listed(open_box):
+    box = open_box(store=ortet.CallbackStore(broken, lambda key, data: None))
+    result = box.python("for n in 'abc': store.put(n, bytes(30 << 20))")
+    assert [call.args for call in result.calls] == [{"key": n, "bytes": 30 << 20} for n in "abc"]
