@@ -88,7 +88,7 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
             notice("%s needs a value", word);
         else if (option == OPTION_WRONG)
             notice("unknown option %s; see `ortet %s --help`%s", word, argv[0],
-                   strcmp(argv[0], "run") && strcmp(argv[0], "wasm")
+                   strcmp(argv[0], "run") != 0 && strcmp(argv[0], "wasm") != 0
                        ? ""
                        : ", and put the program's own options after --");
         if (option != -1)

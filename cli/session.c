@@ -31,7 +31,7 @@ static int take_lock(session *self) {
             told = true;
             failed = flock(fd, LOCK_EX);
         }
-        struct stat held, named = look_at(self->lock_path);
+        struct stat held = {0}, named = look_at(self->lock_path);
         int failure = failed || fstat(fd, &held) ? errno : 0;
         if (!failure && is_same_file(&held, &named)) {
             self->lock = fd;

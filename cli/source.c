@@ -118,12 +118,13 @@ static const char *name_of(const char *path) {
 
 int file_read(ortet_buffer *out, const char *path) {
     *out = (ortet_buffer){0};
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+    if (strcmp(path, "-") == 0)
+        return read_all(out, stdin, name_of(path));
+    FILE *file = fopen(path, "rb");
     if (!file)
         return fail(EXIT_USAGE, "cannot open %s: %s", path, strerror(errno));
     int status = read_all(out, file, name_of(path));
-    if (file != stdin)
-        fclose(file);
+    fclose(file);
     return status;
 }
 
