@@ -252,8 +252,10 @@ static void blame_limits(kernel *self) {
     const ortet_value *exit = value_field(reply, "exit", ORTET_INT);
     int code = exit ? (int)(exit->as.integer & 255) : 0;
     bool is_blamed = code == task->others.blamed;
-    if (code && (is_blamed || task->root.was_full || task->root.was_refused))
-        ortet__reply_exit(self, code, is_blamed && task->others.blames_memory ? "memory" : "limit");
+    if (code && (task->hit_memory || (is_blamed && task->others.blames_memory)))
+        ortet__reply_exit(self, code, "memory");
+    else if (code && (is_blamed || task->root.was_full || task->root.was_refused))
+        ortet__reply_exit(self, code, "limit");
     ortet_value_free(reply);
     (void)ortet__wasi_result(self, status == ORTET_NOMEM ? ENOMEM : 0);
 }
@@ -285,7 +287,7 @@ job_state ortet__job_resume(kernel *self) {
         resume_alone(self);
     if (task->state != JOB_RETURNED)
         return task->state;
-    if ((task->hit_disk || task->hit_processes || task->others.blamed) &&
+    if ((task->hit_memory || task->hit_disk || task->hit_processes || task->others.blamed) &&
         kernel_process(self)->guest->is_unix)
         blame_limits(self);
     /* The next run must see the host's files as they are then. */

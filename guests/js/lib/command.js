@@ -85,7 +85,9 @@ hooks.command = () => {
     if (at > 0) env[entry.slice(0, at)] = entry.slice(at + 1);
   }
   Object.assign(process, { pid: native.processId(0), ppid: native.processId(1) });
-  load('process').startIn(native.workingFolder() || '/');
+  const folder = native.workingFolder();
+  if (!folder) return refuse('node: the working directory has been removed', 1);
+  load('process').startIn(folder);
   const words = split(native.commandLine(false)).slice(1);
   const options = parse(words);
   const program = typeof options === 'number' ? options : findProgram(options, words);

@@ -8,7 +8,7 @@ const loop = load('loop');
 const [FULFILLED, REJECTED] = [1, 2];
 /** The key under which a script that awaits gives its last value: see patches.py. */
 const WRAPPED = '<ret>';
-const LIMIT_CODES = ['ENOSPC', 'EFBIG', 'EMFILE'];
+const LIMIT_CODES = ['ENOSPC', 'EFBIG', 'EMFILE', 'EAGAIN'];
 const LOCATION = /^ {4}at (?:.*? \()?(.*):(\d+):(\d+)\)?$/gm;
 
 /** Carries the error that ends a run past the loop's own handlers. */

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from . import runs
+from . import imports, runs, streams
 
 _PACKAGES = "/opt/packages"
 _USAGE = "usage: python3 [option] ... [-c cmd | -m mod | file | -] [arg] ...\n"
@@ -99,6 +99,15 @@ def _choose(options: dict[str, str], words: list[str]) -> tuple[Program, str]:
     return (sys.stdin.buffer.read(), "<stdin>"), ""
 
 
+def _uncover_modules(folder: str) -> None:
+    """A module that is in the image only to save time must not hide one in this folder."""
+    with suppress(OSError):
+        for name in imports.preloaded & {name.removesuffix(".py") for name in os.listdir(folder)}:
+            path = os.path.join(folder, name)
+            if os.path.isfile(f"{path}.py") or os.path.isfile(f"{path}/__init__.py"):
+                imports.unload(name)
+
+
 def _prepare(words: list[str]) -> Program | int:
     listed, words = _parse(words)
     options = dict(listed)
@@ -113,18 +122,25 @@ def _prepare(words: list[str]) -> Program | int:
     del sys.modules["__main__"].__file__
     program, first = _choose(options, words)
     added = variables.get("PYTHONPATH")
-    sys.path[:1] = [
+    sys.path[:1] = leading = [
         *(() if "I" in options or "P" in options else [first]),
         *(map(os.path.abspath, added.split(":")) if added else ()),
     ]
+    for folder in filter(None, leading):
+        _uncover_modules(folder)
     return program
 
 
 def begin_command(args: bytes, env: bytes, folder: bytes, mask: int) -> Program | int:
     """The program to run, or else an exit status."""
     os.umask(mask)
-    with suppress(OSError):  # it may have been removed
-        os.chdir(folder)
+    if not folder:
+        sys.stderr.write("python3: the working directory has been removed\n")
+        return 1
+    os.chdir(folder)
+    with suppress(OSError):  # closed
+        if sys.stdin.buffer.seekable():
+            streams.reopen(0)  # the layers above it know otherwise
     for entry in _split(env):
         name, _, value = entry.partition("=")
         if name:

@@ -10,7 +10,7 @@ import _ortet
 
 from . import calls, sources
 
-_LIMIT_ERRNOS = (errno.ENOSPC, errno.EFBIG, errno.EMFILE)
+_LIMIT_ERRNOS = (errno.ENOSPC, errno.EFBIG, errno.EMFILE, errno.EAGAIN)
 _SQLITE_FULL = 13
 
 

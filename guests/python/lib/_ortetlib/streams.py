@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import sys
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,10 @@ class StandardInput(io.FileIO):
     def _note(self) -> None:
         self.was_read = True
         _ortet.tidy_later()
+
+    def seekable(self) -> bool:
+        # FileIO would remember its first answer, and a command's input may be a file.
+        return stat.S_ISREG(os.fstat(self.fileno()).st_mode)
 
     def read(self, size: int | None = -1, /) -> bytes:
         self._note()
@@ -40,7 +45,7 @@ _text: list[Any] = [io.TextIOWrapper.__new__(io.TextIOWrapper) for _ in _NAMES]
 _input_buffer: Any = io.BufferedReader.__new__(io.BufferedReader)
 
 
-def _open(descriptor: int) -> None:
+def reopen(descriptor: int) -> None:
     raw, text = _raw[descriptor], _text[descriptor]
     try:
         os.fstat(descriptor)
@@ -66,7 +71,7 @@ def _open(descriptor: int) -> None:
 
 def install() -> None:
     for descriptor, name in enumerate(_NAMES):
-        _open(descriptor)
+        reopen(descriptor)
         setattr(sys, name, _text[descriptor])
         setattr(sys, f"__{name}__", _text[descriptor])
 
@@ -85,4 +90,4 @@ def restore() -> None:
         except ValueError:  # detached
             spoilt = True
         if spoilt or (descriptor == 0 and _raw[0].was_read):
-            _open(descriptor)
+            reopen(descriptor)
