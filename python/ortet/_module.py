@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _core.add_wasm_types()
 
 _TYPES = {"i": "i32", "I": "i64", "f": "f32", "F": "f64", "v": "v128", "x": "externref", "?": "ref"}
+_COROUTINE = 0x80  # inspect.CO_COROUTINE, without the time that importing it takes
 _NO_EXTRAS = ((), None, True, None, None, None, None, None, False)
 
 
@@ -50,6 +51,8 @@ def _adapt(function: Callable[..., object]) -> Callable[..., object]:
     """The library passes the instance first. A function gets it by naming it `instance`."""
     code = getattr(function, "__code__", None)
     names = code.co_varnames[hasattr(function, "__self__") : code.co_argcount] if code else ()
+    if code and code.co_flags & _COROUTINE:
+        raise InvalidTypeError(f"an import cannot be asynchronous, as {function.__name__} is")
     if names[:1] == ("instance",):
         return lambda core, *args: function(Instance(core), *args)
     return lambda core, *args: function(*args)

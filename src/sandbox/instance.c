@@ -24,8 +24,10 @@ static ortet_status take_memory(ortet_instance *self, ortet_error *err) {
     ortet_module *module = self->module;
     const settings *chosen = &self->box->chosen;
     for (size_t i = 0; self->saved == module_golden(module) && i < MOST_IDLE_SLOTS; i++)
-        if (module->idle[i] && (self->memory = atomic_exchange(&module->idle[i], NULL)))
+        if (module->idle[i] && (self->memory = atomic_exchange(&module->idle[i], NULL))) {
+            self->memory->tenant = chosen->owner->id;
             return ORTET_OK;
+        }
     return ortet__pool_take(&self->memory, &chosen->runtime->slots, NULL, self->saved,
                             chosen->owner->id, err);
 }

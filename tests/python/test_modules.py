@@ -267,6 +267,14 @@ def test_a_failure_of_an_import_ends_the_call(function, raised, cause):
     assert instance.call("seven") == 7
 
 
+def test_an_asynchronous_import_is_refused():
+    async def later(a, b):
+        return a, b
+
+    with pytest.raises(ortet.InvalidTypeError, match="asynchronous, as later is"):
+        wat(RELAY).start(imports={"env": {"f": later}})
+
+
 def test_an_import_may_close_its_instance():
     instance = wat(RELAY).start(imports={"env": {"f": lambda a, b: (instance.close(), (1, 2))[1]}})
     with pytest.raises(ortet.Interrupted):

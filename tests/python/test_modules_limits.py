@@ -172,6 +172,21 @@ def test_a_small_thread_gets_the_same_traps_and_callbacks():
     """) == ["Trap", "Trap", "Timeout"]
 
 
+def test_nested_calls_share_one_allowance_of_stack():
+    assert in_a_process("""
+        deep = '''(func $deep (export "deep") (param i32)
+            (if (local.get 0) (then (call $deep (i32.sub (local.get 0) (i32.const 1))))
+                              (else (call $began))))'''
+        def work():
+            for depth in 30_000, 60_000, 120_000:
+                again = lambda instance: instance.call("deep", depth)
+                attempt(start(again, deep).call, "deep", depth)
+        work()
+        threading.stack_size(512 << 10)
+        threading.Thread(target=work).start()
+    """) == ["Trap", "Trap", "Trap", "Trap", "Trap", "Trap"]
+
+
 def test_traps_and_timeouts_survive_faulthandler_and_fork():
     assert in_a_process("""
         trapping = '(func (export "both") (call $began) (drop (i32.load (i32.const -4))))'
