@@ -258,7 +258,7 @@ static int64_t spawn_now(void *owner, const uint64_t *args) {
 
 static int64_t launch_now(void *owner, const uint64_t *args) {
     kernel *self = owner;
-    int32_t wanted[MAX_DESCRIPTORS];
+    int32_t wanted[MAX_DESCRIPTORS] = {0};
     if (args[3] > MAX_DESCRIPTORS)
         return unix_result(self, EINVAL, 0);
     if (!guest_read(caller_memory(self), args[2], wanted, args[3] * sizeof *wanted))

@@ -57,7 +57,7 @@ static runner *new_runner(void) {
 
 static runner **link_to(kernel *self, const runner *who) {
     runner **link = &self->task.others.first;
-    while (*link != who)
+    while (*link && *link != who)
         link = &(*link)->next;
     return link;
 }

@@ -179,9 +179,9 @@ int ortet__pipe_find(uint64_t *out, world *self, uint64_t fifo) {
 
 int ortet__file_add(uint32_t *entry, world *self, const open_file *file) {
     uint32_t index = 0;
-    while (index < self->open_count && self->open[index].users)
+    while (self->open && index < self->open_count && self->open[index].users)
         index++;
-    if (index == self->open_count) {
+    if (!self->open || index == self->open_count) {
         enum { STEP = 4 };
         open_file *grown = realloc(self->open, (index + STEP) * sizeof *grown);
         if (!grown)

@@ -122,9 +122,9 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
                            ortet_error *err) {
     run *current = &box->current;
     kernel *machine = &box->machine;
-    ortet_status status = state == JOB_FAULTED
-                              ? FAIL(err, machine->fault.status, "%s", machine->fault.message)
-                              : ortet__result_new(&out->result, box, state, err);
+    if (state == JOB_FAULTED)
+        return FAIL(err, machine->fault.status, "%s", machine->fault.message);
+    ortet_status status = ortet__result_new(&out->result, box, state, err);
     if (status)
         return status;
     out->kind = ORTET_EVENT_DONE;

@@ -131,7 +131,7 @@ class _Child(BaseSubprocessTransport):
         if status is None or self._pending_calls is not None:
             return False
         if writer := self.get_pipe_transport(0):
-            writer.abort()  # type: ignore[attr-defined]
+            writer.abort()
         self._process_exited(status)
         return None
 

@@ -46,7 +46,7 @@ def _patiently(attempt: Callable[[], Any], timeout: float | None = None) -> Any:
 def waitpid(pid: int, options: int, /) -> tuple[int, int]:
     """Wait for completion of a given child process."""
     if options & _WNOHANG or not scheduler.threads:
-        return _ortet.waitpid(pid, options)  # type: ignore[no-any-return]
+        return _ortet.waitpid(pid, options)
 
     def attempt() -> Any:
         found = _ortet.waitpid(pid, options | _WNOHANG)
@@ -57,7 +57,7 @@ def waitpid(pid: int, options: int, /) -> tuple[int, int]:
 
 def getpid() -> int:
     """Return the current process id."""
-    return _ortet.process_id(0, 0)  # type: ignore[no-any-return]
+    return _ortet.process_id(0, 0)
 
 
 def kill(pid: int, signal: int, /) -> None:
@@ -135,7 +135,7 @@ def _launch(
     number = errno.ENOENT
     for path in _candidates(os.fsencode(program), env):
         try:
-            return _ortet.launch(path, words, variables, table.tobytes(), group, mask)  # type: ignore[no-any-return]
+            return _ortet.launch(path, words, variables, table.tobytes(), group, mask)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
