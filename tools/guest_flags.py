@@ -38,6 +38,8 @@ def science_flags(scratch: Path) -> list[str]:
     numpy = module("science.numpy_build")
     tree = numpy.tree(module("builder.sources").unpack("numpy"))
     internal = ["-DNPY_INTERNAL_BUILD", f"-I{numpy.headers(tree)}"]
+    internal += [f"-I{tree}/numpy/_core/{name}" for name in (".", "src/npymath", "src/common")]
+    internal += [f"-idirafter{numpy.headers(tree)}/numpy", f"-I{numpy.OURS}"]
     return [*python_flags(scratch), "-UPy_BUILD_CORE", *internal]
 
 

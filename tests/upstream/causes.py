@@ -6,14 +6,14 @@ UNKNOWN = "not examined"
 
 CAUSES = {
     "needs ctypes": r"(?i)ctypes|test_umath_accuracy|test___module___attribute",
-    "needs a writable memory map": r"cannot map a file for writing",
+    "needs a writable memory map": r"cannot map a file for writing|test\.test_mmap\.",
     "starts another program": r"TestEnvPrivation|cannot start other programs",
     "expects np.intp to wrap at 32 bits": r"(integers|overflow|all_bits)\[(\S+-)?[lnp]\]",
     "expects a default integer of 32 bits": r"test_integer_(dtype|repeat)|test_choice_return_dtype"
     r"|test_default_dtypes|test_arrfuncs_zeros|test_dtype_endianness_repr"
     r'|"dtype" are different \[left\]: int64 \[right\]: int32',
     "needs a file or module that is not installed": r"test_simd|test_configtool|test_NPY_NO_EXPORT"
-    r"|test_api_importable|test_array_api_entry_point|test_numpy_reloading",
+    r"|test_api_importable|test_array_api_entry_point|test_numpy_reloading|pydoc.*(topic|help_output)",
     "expects WASI to lack what Ortet has": r"test_thread_info",
 }
 

@@ -134,20 +134,20 @@ static PyObject *narrowed(PyObject *result) {
     return result;
 }
 
-PyObject *ortet_call_widened(ortet_ufunc_call call, void *object, PyObject *const *args,
+PyObject *ortet_call_widened(ortet_ufunc_call call, void *ufunc, PyObject *const *args,
                              Py_ssize_t count, PyObject *keywords, unsigned char outer) {
     enum { MOST_ARGUMENTS = 12 };
-    const PyUFuncObject *ufunc = object;
-    int inputs = ufunc->nin;
+    const PyUFuncObject *self = ufunc;
+    int inputs = self->nin;
     Py_ssize_t total = count + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
     bool widen = inputs >= 1 && inputs <= 2 && count >= inputs && total <= MOST_ARGUMENTS &&
-                 yields_index_type(args, inputs) && ufunc->name &&
-                 (can_outgrow_operands(ufunc->name) || is_beyond_index(args[0]) ||
+                 yields_index_type(args, inputs) && self->name &&
+                 (can_outgrow_operands(self->name) || is_beyond_index(args[0]) ||
                   is_beyond_index(args[inputs - 1])) &&
                  !has_keyword(keywords, "dtype") && !has_keyword(keywords, "signature") &&
                  !has_keyword(keywords, "casting");
     if (!widen)
-        return call(object, args, count, keywords, outer);
+        return call(ufunc, args, count, keywords, outer);
 
     /* One wide operand makes the loop wide. An `out` of np.intp gets the checked cast. */
     PyObject *wide[MOST_ARGUMENTS];
@@ -156,7 +156,7 @@ PyObject *ortet_call_widened(ortet_ufunc_call call, void *object, PyObject *cons
     wide[first] = PyArray_FROM_OT(args[first], NPY_LONGLONG);
     if (!wide[first])
         return NULL;
-    PyObject *result = call(object, wide, count, keywords, outer);
+    PyObject *result = call(ufunc, wide, count, keywords, outer);
     Py_DECREF(wide[first]);
     bool fresh =
         count == inputs && !has_keyword(keywords, "out") && !has_keyword(keywords, "where");
