@@ -195,7 +195,7 @@ PyObject *runtime_compile(PyObject *object, PyObject *args);
 PyObject *runtime_compilers(PyObject *object, PyObject *args);
 PyObject *runtime_add_compiler(PyObject *object, PyObject *args);
 
-/* ---- Plain modules and stores; see wasm.h. Their types are NULL until they are asked for. */
+/* ---- Plain modules and stores; see plain.h. Their types are NULL until they are asked for. */
 
 extern PyTypeObject *instance_type, *store_type;
 PyObject *module_add_wasm_types(PyObject *module, PyObject *args);

@@ -1,5 +1,5 @@
 /* Object stores. Their calls run without the GIL, since they may wait for a disk or for S3. */
-#include "wasm.h"
+#include "plain.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Values that cross into a plain module, and what it calls back. Callbacks come without the GIL. */
-#include "wasm.h"
+#include "plain.h"
 
 #include <string.h>
 #include <sys/syscall.h>

@@ -1,5 +1,5 @@
 /* Instances of plain modules. One is made empty, so that its start can be interrupted. */
-#include "wasm.h"
+#include "plain.h"
 
 #include <string.h>
 

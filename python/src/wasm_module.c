@@ -1,5 +1,5 @@
 /* Plain modules, and the snapshots of their instances. */
-#include "wasm.h"
+#include "plain.h"
 
 PyTypeObject *instance_snapshot_type, *instance_type, *module_type, *store_type;
 

@@ -39,8 +39,8 @@ static size_t add_text(reading *self, ortet_span text) {
     return at;
 }
 
-static ortet_span read_since(const char *start, const reader *in) {
-    return (ortet_span){start, in->failed ? 0 : (size_t)(in->at - start)};
+static ortet_span read_since(reader start, const reader *in) {
+    return reader_take(&start, start.left - in->left);
 }
 
 static void add_entry(reading *self, uint8_t section, ortet_span entry) {
@@ -136,10 +136,10 @@ static void cannot_link(reading *self, ortet_span module, ortet_span name, const
 }
 
 static void read_import(reading *self, reader *in) {
-    const char *entry = in->at;
+    reader entry = *in;
     ortet_span module = read_sized(in), name = read_sized(in);
     uint8_t kind = reader_u8(in), flags = 0;
-    const char *type = in->at;
+    reader type = *in;
     if (kind == KIND_FUNCTION) {
         draft function = {add_text(self, module), add_text(self, name), ortet__read_leb(in)};
         ortet__buffer_add(&self->imports, &function, sizeof function);

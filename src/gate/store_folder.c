@@ -153,12 +153,12 @@ static void list_aside(store_request *request, int folder, const char *name) {
     (void)close(fd);
 }
 
-static unsigned type_of(DIR *folder, const struct dirent *entry) {
+static unsigned type_of(int folder, const struct dirent *entry) {
     struct stat info;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type;
-    return fstatat(dirfd(folder), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) ? DT_UNKNOWN
-                                                                             : IFTODT(info.st_mode);
+    return fstatat(folder, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) ? DT_UNKNOWN
+                                                                      : IFTODT(info.st_mode);
 }
 
 /* Answers the matching files of one folder, and adds its matching folders to `waiting`. */
@@ -176,7 +176,7 @@ static int list_folder(const folder_store *self, store_request *request, const c
          !request->failure.status && (errno = 0, entry = readdir(folder));) {
         char key[MAX_KEY + 1];
         int length = snprintf(key, sizeof key, "%s%s%s", path, *path ? "/" : "", entry->d_name);
-        unsigned type = type_of(folder, entry);
+        unsigned type = type_of(fd, entry);
         if (type == DT_REG && !strcmp(path, ASIDE))
             list_aside(request, fd, entry->d_name);
         else if (length > MAX_KEY || !is_plain_path(key) ||

@@ -10,8 +10,8 @@ extern char **environ;
 
 static void copy(FILE *from) {
     char piece[4096];
-    for (size_t length; from && (length = fread(piece, 1, sizeof piece, from));)
-        fwrite(piece, 1, length, stdout);
+    while (from && !feof(from) && !ferror(from))
+        fwrite(piece, 1, fread(piece, 1, sizeof piece, from), stdout);
     if (!from)
         printf("%s\n", strerror(errno));
 }
