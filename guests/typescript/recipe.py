@@ -1,6 +1,7 @@
 """The compilers: tsgo and esbuild, unpatched, in one Go reactor. src/go.sum pins them."""
 
 import functools
+import os
 import re
 import shutil
 from pathlib import Path
@@ -27,7 +28,9 @@ SETTINGS = {
 
 def _go(*words: str | Path, folder: Path = HERE / "src") -> str:
     # Go's compiler spends much of its time collecting, unless it may use more memory.
-    tuning = {"GOCACHE": str(cache.ROOT / "go"), "GOGC": "400", "GOMEMLIMIT": "2GiB"}
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    share = max(memory // (2 * jobs.COUNT), 2 << 30)
+    tuning = {"GOCACHE": str(cache.ROOT / "go"), "GOGC": "400", "GOMEMLIMIT": str(share)}
     return jobs.run(["go", *words], cwd=folder, env={**SETTINGS, **tuning}).strip()
 
 
