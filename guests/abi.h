@@ -125,6 +125,8 @@ ORTET_IMPORT(display) void ortet_display(const void *message, uint32_t length);
  *   {kind: "http", method, url, headers: [[name, value]], body: bytes, redirect: bool}
  *                      answers {status, reason, url, headers: [[name, value]], body: bytes}.
  *                      The host follows redirects unless `redirect` is false, and decodes the body.
+ *   {kind: "store", verb: "get" | "put" | "list", key, value: bytes}    `value` is only for "put"
+ *                      answers bytes, or none for an absent key; none; or a sorted list of keys.
  * Calls still open when the eval returns are dropped, and their ids are never answered. */
 ORTET_IMPORT(call) uint32_t ortet_call(const void *message, uint32_t length);
 
@@ -132,7 +134,8 @@ ORTET_IMPORT(call) uint32_t ortet_call(const void *message, uint32_t length);
  * nanoseconds (negative: no bound). Returns the answer's length, or an ORTET_WAIT_ value. The
  * answer is {id, value} or {id, error: {type, message}}. With no call open this is a sleep.
  * The gate's own error types are "ToolDenied", "ToolNotFound", "ToolTimeout", "LimitError",
- * "TypeError" (wrong arguments), "HTTPDenied" and "HTTPFailed"; any other comes from a tool. */
+ * "TypeError" (wrong arguments), "HTTPDenied", "HTTPFailed", "StoreDenied", "StoreFailed" and
+ * "ValueError" (a wrong key); any other comes from a tool. */
 ORTET_IMPORT(wait) int32_t ortet_wait(uint32_t id, int64_t timeout);
 
 /* POSIX calls that WASI lacks. Each returns a WASI errno. fd_dup gives the lowest free descriptor

@@ -139,9 +139,14 @@ def _from_npm(package: str) -> bytes:
 
 
 def _from_conda_forge(path: str) -> bytes:
-    # The default, and the variable that changes it, are those of conda's own clients.
-    server = os.environ.get("CONDA_CHANNEL_ALIAS") or "https://conda.anaconda.org"
-    return download(f"{server.rstrip('/')}/conda-forge/{path}")
+    settings = (
+        os.environ.get("CONDA_CHANNEL_ALIAS")
+        or _ask("micromamba", "config", "list", "--all", "channel_alias")
+        or _ask("conda", "config", "--show", "channel_alias")
+    )
+    if not (server := re.search(r"https?://[^\s\"']+", settings)):
+        raise BuildError("install micromamba or conda, or set CONDA_CHANNEL_ALIAS")
+    return download(f"{server[0].rstrip('/')}/conda-forge/{path}")
 
 
 def routes(source: Source) -> Iterator[Callable[[], bytes]]:
