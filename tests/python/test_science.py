@@ -340,6 +340,10 @@ def test_arrays_go_through_files(box):
     )
     assert box.files.read("both.bin") == b"head" + box.files.read("given.bin") + b"tail"
     assert "cannot map a file for writing" in box.python("np.load('a.npy', 'r+')").error.message
+    code = "import mmap; f = open('a.npy'); mmap.mmap(f.fileno(), 0, access=1).write(b'x')"
+    assert box.python(code).error.type == "TypeError"
+    box.files.write("a.csv", "a\n7\n")
+    assert value(box, "pd.read_csv('a.csv', memory_map=True).a[0]") == 7
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,9 @@ CAUSES = {
     r"|test_default_dtypes|test_arrfuncs_zeros|test_dtype_endianness_repr"
     r'|"dtype" are different \[left\]: int64 \[right\]: int32',
     "needs a file or module that is not installed": r"test_simd|test_configtool|test_NPY_NO_EXPORT"
-    r"|test_api_importable|test_array_api_entry_point|test_numpy_reloading|pydoc.*(topic|help_output)",
-    "expects WASI to lack what Ortet has": r"test_thread_info",
+    r"|test_api_importable|test_array_api_entry_point|test_numpy_reloading|pydoc.*(topic|help_output)"
+    r"|ensurepip|__phello__",
+    "looks inside what Ortet adapts": r"test_thread_info|test_builtin__self__|'AsyncResult' is not",
 }
 
 

@@ -3,9 +3,11 @@
 That serves `np.load(mmap_mode="r")` and `pd.read_csv(memory_map=True)`.
 """
 
+import contextlib
 import errno
 import io
 import os
+from typing import Any
 
 ACCESS_DEFAULT, ACCESS_READ, ACCESS_WRITE, ACCESS_COPY = range(4)
 PAGESIZE = ALLOCATIONGRANULARITY = 65536
@@ -39,5 +41,15 @@ class mmap(io.BytesIO):
         view = self.getbuffer()
         return bytes(view[index]) if isinstance(index, slice) else view[index]
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        memoryview(self)[index] = value
+
+    def write(self, data: Any, /) -> int:
+        start, size = self.tell(), memoryview(data).nbytes
+        self[start : start + size] = memoryview(data).cast("B")
+        self.seek(start + size)
+        return size
+
     def close(self) -> None:
-        """Arrays may still look at the copy, which goes when they do."""
+        with contextlib.suppress(BufferError):  # arrays still look at the copy, and keep it
+            super().close()
