@@ -173,6 +173,8 @@ def edit(edits: Edits) -> None:
             f"{name} (string)\n",
             f"{name} (string, length)\n     size_t length;\n",
         )
+    # Ortet's commands start with the same byte as ELF files.
+    edits.replace("general.c", " && sample[1] == 'E' && sample[2] == 'L' && sample[3] == 'F'", "")
     # Runaway recursion would take a minute to overflow the stack, as lookups slow down with depth.
     too_deep = "funcnest >= (funcnest_max > 0 ? funcnest_max : 4000)"
     edits.replace("execute_cmd.c", "funcnest_max > 0 && funcnest >= funcnest_max", too_deep)

@@ -21,7 +21,9 @@ RARE_COREUTILS = words("""
 
 def _edit_coreutils(edits: Edits) -> None:
     edits.replace("src/timeout.c", "      return exit_status;", "      exit (exit_status);")
-    # The child of --compress-program would return from the function that forked.
+    # These children would return from the function that forked. The first is for leaving a working
+    # directory that cannot be opened, and the second for --compress-program.
+    edits.replace("lib/savewd.c", "= fork ();", "= (errno = EACCES, -1);")
     edits.replace("src/sort.c", "#if HAVE_WORKING_FORK\n", "#if 0\n")
     edits.replace(
         "src/coreutils.c",

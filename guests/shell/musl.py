@@ -1,5 +1,6 @@
 """The C library: musl, over the system calls in libc/."""
 
+import functools
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -31,7 +32,7 @@ FILES = words("""
     math/nexttoward* math/modfl.c
     !env/__init_tls.c !env/__libc_start_main.c !env/__reset_tls.c !env/__stack_chk_fail.c
     !dirent/readdir.c !exit/exit.c !internal/vdso.c !internal/version.c !internal/emulate_wait4.c
-    !locale/iconv* !locale/cat* !locale/*gettext* !locale/*textdomain* !passwd/*sp* !passwd/nscd*
+    !locale/cat* !locale/*gettext* !locale/*textdomain* !passwd/*sp* !passwd/nscd*
     !process/*[fF]ork.c !process/posix_spawn.c !signal/*jmp* !signal/restore.c !stat/fstatat.c
     !stdio/*w*printf.c !stdio/*wscanf.c !string/mem[cs][hpe][ryt].c !string/memmove.c
     !string/memcmp.c !string/memrchr.c !string/strlen.c !time/timer_* !time/__map_file.c
@@ -75,11 +76,26 @@ MORE_CONVERSIONS = """\
 	case 'I':
 """
 
+FILE_FIRST = '\tposix_form &= i != 7 || !strstr("EST5EDT CST6CDT MST7MDT PST8PDT", s);\n'
+US_RULES = '\tif (dst_name[0] && !*s) s = ",M3.2.0,M11.1.0";\n'
+
 EDITS: dict[str, list[tuple[str, str]]] = {
     # It is never a terminal. musl would send the first line early, before it finds that out.
     "stdio/stdout.c": [(".lbf = '\\n'", ".lbf = EOF"), ("__stdout_write", "__stdio_write")],
     "string/strsignal.c": [("Arithmetic exception", "Floating point exception")],
-    "time/strftime.c": [("\tcase 'I':\n", MORE_CONVERSIONS)],
+    "time/strftime.c": [
+        ("\tcase 'I':\n", MORE_CONVERSIONS),
+        ("\t\tpad = 0;\n", "\t\tpad = 0;\n\t\tint capitals = *f == '^' && f++;\n"),
+        ("\t\tl += k;\n", "\t\tfor (; k--; l++) s[l] -= capitals && s[l]-'a' < 26U ? 32 : 0;\n"),
+    ],
+    # As in glibc, a name such as EST5EDT means its file, and summer time without dates the US's.
+    "time/__tz.c": [
+        ("\t/* Non-suid can", FILE_FIRST + "\t/* Non-suid can"),
+        (
+            "\tif (*s == ',') s++, getrule(&s, r0);",
+            US_RULES + "\tif (*s == ',') s++, getrule(&s, r0);",
+        ),
+    ],
     # libc/ tries a quicker way first.
     "stdlib/qsort.c": [
         ("void __qsort_r(", "void __sort_in_place("),
@@ -138,6 +154,7 @@ def layer_flags() -> list[str]:
     return [*flags, "-std=gnu11", "-D_GNU_SOURCE"]
 
 
+@functools.cache
 def system_layer() -> list[Path]:
     """The objects of libc/."""
     flags = [*layer_flags(), "-Wall", "-Wextra", "-Werror"]

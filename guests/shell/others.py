@@ -221,5 +221,9 @@ def tool() -> list[Path]:
     return [*own("tool gate json"), *parser]
 
 
+def iconv() -> list[Path]:
+    return own("iconv gate")
+
+
 def curl() -> list[Path]:
     return own("curl curl_options gate json")

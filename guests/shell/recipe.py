@@ -118,7 +118,10 @@ PARTS: list[Callable[[], dict[str, Program]]] = [
     partial(_gnu, "patch", "src/patch"),
     partial(_gnu, "tar", "src/tar"),
     partial(_gnu, "gzip", "gzip"),
-    *(partial(_single, name, getattr(others, name)) for name in words("bc tree xxd tool curl")),
+    *(
+        partial(_single, name, getattr(others, name))
+        for name in words("bc tree xxd tool curl iconv")
+    ),
     *(partial(_single, name, partial(others.util_linux, name)) for name in others.UTIL_LINUX),
 ]
 

@@ -5,7 +5,7 @@ import tarfile
 
 import ortet
 import pytest
-from support import GUESTS
+from support import GUESTS, PATIENCE
 
 
 @pytest.fixture
@@ -62,8 +62,9 @@ def test_a_session_replays(open_box, tmp_path):
         ("set -e; f() { local x=inner; for i in 1; do eval 'ls /nope'; done; }; f >out 2>&1", 2),
         ("f() { local x=inner; while :; do x=temporary eval 'exit 4'; done; }; f </dev/null", 4),
         ("echo 'exit 5' > file; . ./file a b", 5),
-        ("set -e; echo ${nope?}", 127),
+        ("set -e; echo ${nope?}", 1),
         ("if then", 2),
+        ("echo 'unclosed", 2),
         ("exec sh -c 'exit 6'", 6),
         ("exec nosuch", 127),
         ("exec >&- 2>/dev/null; exit 7", 7),
@@ -74,7 +75,7 @@ def test_the_call_ends_and_the_shell_stays(box, code, status):
     for _ in range(3):
         result = box.shell(f"x=kept\n{code}\necho unreachable")
         assert (result.stdout, result.ok, result.rolled_back) == ("", status == 0, False)
-        assert result.exit_code in ((1, 127) if "nope?" in code else (status,))
+        assert result.exit_code == status
         assert status == 0 or result.error.kind == "exit"
         after = 'false; echo "$x $# ${#FUNCNAME[@]} $SHLVL"; [ -e /dev/fd/10 ] || echo closed'
         assert out(box, after) == "kept 0 0 1\nclosed\n"
@@ -103,6 +104,7 @@ def test_background_jobs_are_waited_for(box):
     assert out(box, "(sleep 0.05; echo late; exit 5) & echo early") == "early\nlate\n"
     assert out(box, "wait $!; echo $?") == "5\n"
     assert out(box, "( (sleep 0.05; echo orphan) & ); coproc cat") == "orphan\n"
+    assert out(box, "exec > >(sort | tee log) 2>&1; echo b; echo a >&2") == "a\nb\n"
 
 
 @pytest.mark.parametrize(
@@ -130,6 +132,19 @@ def test_runaway_recursion_is_a_result(box):
     assert (result.ok, result.rolled_back, "nesting level" in result.stderr) == (False, False, True)
     result = box.shell("""(e='eval $e'; eval $e); echo $? $x""")
     assert result.stdout == "139 kept\n"
+
+
+def test_running_out_of_memory_is_rolled_back(open_box):
+    box = open_box(limits=ortet.Limits(memory=8 << 20, timeout=PATIENCE))
+    out(box, "x=kept")
+    result = box.shell("while :; do x=$x$x; done")
+    assert (result.error.kind, result.rolled_back) == ("memory", True)
+    assert out(box, "echo $x | cat") == "kept\n"
+
+
+def test_a_call_passes_for_a_script(box):
+    assert out(box, 'main() { echo ran; }; [[ ${BASH_SOURCE[0]} == "$0" ]] && main') == "ran\n"
+    assert box.shell("f() { nosuch; }; f").stderr == "bash: line 1: nosuch: command not found\n"
 
 
 def test_inputs_become_variables(box):

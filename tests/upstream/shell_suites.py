@@ -71,11 +71,11 @@ def prepared(tree, patterns, setup=":", **more):
 
 
 def config_header(package):
-    return next(recipe.packages.planned(package).glob("build/**/config.h")).read_bytes()
+    return next(recipe.gnu.packages.planned(package).glob("build/**/config.h")).read_bytes()
 
 
 def bash_suite():
-    tree, built = sources.unpack("bash"), recipe.packages.planned("bash") / "build"
+    tree, built = sources.unpack("bash"), recipe.gnu.packages.planned("bash") / "build"
     setup = """
         ln -s /bin/bash-printenv tests/printenv; cd tests
         export PATH=.:$PATH THIS_SH=/bin/bash BASH_TSTOUT=/tmp/out TMPDIR=/tmp BUILD_DIR=~
@@ -118,7 +118,9 @@ def listed_tests(makefile, variable):
 
 def sed_suite():
     names = listed_tests(sources.unpack("sed") / "testsuite/local.mk", "T")
-    return gnulib_suite("sed", "testsuite/*", ".", [n for n in names if n.endswith(".sh")], "sed")
+    return gnulib_suite(
+        "sed", "testsuite/* init.cfg", ".", [n for n in names if n.endswith(".sh")], "sed"
+    )
 
 
 def grep_suite():
@@ -142,7 +144,7 @@ def coreutils_suite():
 
 
 def gawk_suite():
-    tree, built = sources.unpack("gawk"), recipe.packages.planned("gawk") / "build"
+    tree, built = sources.unpack("gawk"), recipe.gnu.packages.planned("gawk") / "build"
     groups = "BASIC_TESTS", "UNIX_TESTS", "GAWK_EXT_TESTS", "LOCALE_CHARSET_TESTS"
     names = [name for group in groups for name in listed_tests(tree / "test/Makefile.am", group)]
     make = ["make", "-nsB", "--assume-old=Makefile", "--assume-old=Maketests", "srcdir=."]
@@ -156,7 +158,8 @@ def gawk_suite():
         steps = "".join(f"sh -c {shlex.quote(line)}\n" for line in lines if line)
         return f"{steps}! ls _{name}* 2>/dev/null || {{ diff {name}.ok _{name}; false; }}"
 
-    start = prepared(tree, "test/**/* awklib/**/*", "ln -s /bin/gawk gawk; cd test; unset LANG")
+    setup = "ln -s /bin/gawk gawk; cd test; unset LANG; cp Makefile.in Makefile"
+    start = prepared(tree, "test/**/* awklib/**/*", setup)
     return start, {name: functools.partial(script, name) for name in names}
 
 
@@ -186,7 +189,7 @@ def run_suite(suite, patterns=("*",), timeout=None):
         verdict = {0: "passed", SKIPPED: "skipped"}.get(result.exit_code, "failed")
         return f"{suite}:{name}", verdict, f"{result.stdout}{result.stderr}{result.error or ''}"
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(4) as pool:  # many tests sleep
         yield from pool.map(run, [n for n in tests if any(fnmatch(n, p) for p in patterns)])
 
 

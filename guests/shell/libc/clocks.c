@@ -44,14 +44,19 @@ static long wait_for(struct pollfd *files, size_t count, uint64_t timeout) {
         files[i].revents = 0;
         if (files[i].fd >= 0 && (files[i].events & POLLIN))
             waits[used++] = (wasi_subscription){i, WASI_WAIT_READ, .subject = files[i].fd};
-        if (files[i].fd >= 0 && (files[i].events & POLLOUT))
+        /* To learn at once whether a pipe is broken, as `tail -f` does, it must seem to write. */
+        bool probes = timeout == 0 && !(files[i].events & POLLIN);
+        if (files[i].fd >= 0 && ((files[i].events & POLLOUT) || probes))
             waits[used++] = (wasi_subscription){i, WASI_WAIT_WRITE, .subject = files[i].fd};
     }
     if (timeout != FOREVER || used == 0)
         waits[used++] = (wasi_subscription){.subject = CLOCK_MONOTONIC, .timeout = timeout};
     long ready = __from_wasi(wasi_poll_oneoff(waits, events, used, &fired));
     for (wasi_event *event = events; ready >= 0 && event < events + fired; event++) {
-        if (event->kind == WASI_WAIT_CLOCK)
+        if (event->kind == WASI_WAIT_CLOCK || event->user_data >= count)
+            continue;
+        bool is_asked = files[event->user_data].events & (POLLIN | POLLOUT);
+        if (!is_asked && !event->error && !(event->flags & WASI_HANGUP))
             continue;
         short *found = &files[event->user_data].revents;
         ready += *found == 0;

@@ -7,6 +7,9 @@ enum { WASM_PAGE = 65536, LEAST_GROWTH = 1 << 20 };
 
 extern char __heap_end;
 
+/* The resident shell reads and clears this. */
+int __heap_was_refused;
+
 /* Growing is a system call on the host, so it goes in large steps while those are granted. */
 static void *more_heap(intptr_t bytes) {
     static uintptr_t used = (uintptr_t)&__heap_end, end = (uintptr_t)&__heap_end;
@@ -16,8 +19,10 @@ static void *more_heap(intptr_t bytes) {
         size_t pages = (used + bytes - end + WASM_PAGE - 1) / WASM_PAGE;
         if (pages < LEAST_GROWTH / WASM_PAGE)
             pages = LEAST_GROWTH / WASM_PAGE;
-        if (__builtin_wasm_memory_grow(0, pages) == SIZE_MAX)
+        if (__builtin_wasm_memory_grow(0, pages) == SIZE_MAX) {
+            __heap_was_refused = 1;
             return (void *)-1;
+        }
         end += pages * WASM_PAGE;
     }
     used += bytes;
@@ -35,7 +40,13 @@ static void *more_heap(intptr_t bytes) {
 #define DEFAULT_GRANULARITY 16384
 #define malloc_getpagesize 4096
 #define ABORT __builtin_trap()
+#ifndef __clang_analyzer__ /* not ours to check */
 #include <malloc.c>
+#else
+void *memalign(size_t alignment, size_t size);
+#undef weak_alias
+#define weak_alias(old, new)
+#endif
 
 void *aligned_alloc(size_t alignment, size_t size) {
     return memalign(alignment, size);

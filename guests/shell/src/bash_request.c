@@ -135,6 +135,10 @@ static void set_name(const char *name) {
         free(dollar_vars[0]);
         dollar_vars[0] = savestring(name);
     }
+    /* As in a script, which may compare the two to learn that it is not being sourced. */
+    SHELL_VAR *sources = find_variable("BASH_SOURCE");
+    if (sources && array_p(sources))
+        array_insert(array_cell(sources), 0, (char *)name);
 }
 
 /* Drops what an editor on Windows adds: a byte order mark, and a CR if every line ends in one. */

@@ -20,7 +20,7 @@
 #include "jobs.h"
 #include "trap.h"
 
-extern int line_number;
+extern int line_number, __heap_was_refused;
 
 static int has_started;
 static procenv_t call_end;
@@ -90,8 +90,10 @@ static void run_script(char *code) {
             dispose_used_env_vars();
         indirection_level = 1;
         executing = 0;
-        if (read_command() != 0)
+        if (read_command() != 0) {
+            set_exit_status(EX_BADUSAGE);
             break;
+        }
         command = global_command;
         global_command = NULL;
         executing = 1;
@@ -149,26 +151,26 @@ static void reply(void) {
     wire_put_int(&out, call_status);
     if (has_failed) {
         char message[32];
-        (void)snprintf(message, sizeof message, "exit status %d", call_status);
+        (void)snprintf(message, sizeof message, "exited with status %d", call_status);
         wire_put_string(&out, "error");
+        const char *kind = stop_requested ? "interrupted" : __heap_was_refused ? "memory" : "exit";
         wire_put_count(&out, ORTET_WIRE_MAP, 2);
         wire_put_string(&out, "kind");
-        wire_put_string(&out, stop_requested ? "interrupted" : "exit");
+        wire_put_string(&out, kind);
         wire_put_string(&out, "message");
-        wire_put_string(&out, stop_requested ? "interrupted" : message);
+        wire_put_string(&out, message);
     }
     if (!out.failed)
         ortet_reply(out.data, out.length);
     free(out.data);
 }
 
-/* NOLINTNEXTLINE(bugprone-easily-swappable-parameters) */
 void ortet_eval(uint32_t length, uint32_t flags) {
     uint8_t *request = malloc(length);
     if (!request)
         return;
     ortet_take(request, length);
-    stop_requested = interrupt_state = 0;
+    stop_requested = interrupt_state = __heap_was_refused = 0;
     if (setjmp(call_end) == 0) {
         if (!has_started)
             start_shell(request);
@@ -183,7 +185,11 @@ void ortet_eval(uint32_t length, uint32_t flags) {
     /* A second stop may come while the first is being cleared up. */
     (void)setjmp_nosigs(top_level);
     settle();
+    /* As if the shell had ended: whoever reads what `exec` redirected must see the end of it. */
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
     wait_for_jobs();
+    close(STDERR_FILENO);
     last_command_exit_value = call_status;
     reply();
     free(request);

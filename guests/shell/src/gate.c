@@ -25,14 +25,15 @@ answer gate_call(const wire_writer *message, int64_t timeout) {
 }
 
 bool append_file(wire_writer *out, const char *path) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "r");
+    bool is_input = strcmp(path, "-") == 0;
+    FILE *file = is_input ? stdin : fopen(path, "r");
     if (!file)
         return false;
     char block[BUFSIZ];
     while (!feof(file) && !ferror(file) && !out->failed)
         wire_append(out, block, fread(block, 1, sizeof block, file));
     int error = out->failed ? ENOMEM : ferror(file) ? errno : 0;
-    if (file != stdin)
+    if (!is_input)
         (void)fclose(file);
     errno = error;
     return error == 0;

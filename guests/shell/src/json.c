@@ -67,7 +67,7 @@ static void write_big_integer(wire_writer *out, wire_item number) {
     free(groups);
 }
 
-/* The host keeps to ORTET_WIRE_MAX_DEPTH. NOLINTNEXTLINE(misc-no-recursion) */
+/* The host keeps to ORTET_WIRE_MAX_DEPTH. */
 void json_write(wire_writer *out, const uint8_t **at) {
     wire_item item = wire_next(at);
     bool is_map = item.tag == ORTET_WIRE_MAP;

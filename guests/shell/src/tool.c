@@ -85,7 +85,7 @@ static void put_number(wire_writer *out, const char *text) {
         wire_put_int(out, whole);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
+/* */
 static void put_json(wire_writer *out, yyjson_val *value, unsigned depth) {
     if (depth > ORTET_VALUE_MAX_DEPTH)
         errx(WRONG_USE, "a value is nested more than %u deep", ORTET_VALUE_MAX_DEPTH);
