@@ -68,7 +68,7 @@ test-packaging: wheel
 
 # The MCP server and the adapters, with the real packages. deepagents needs Python 3.11 or later.
 test-extras: test-build env-extras
-	$(WITH_PACKAGE) $(OUT)/env/extras/bin/python -m pytest -n 2 tests/extras $(PYTEST_FLAGS)
+	$(WITH_PACKAGE) $(OUT)/env/extras/bin/python -m pytest -n 2 --dist loadfile tests/extras $(PYTEST_FLAGS)
 
 test-browser: all
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -m browser $(PYTEST_FLAGS)

@@ -140,7 +140,8 @@ class Grants:
         """The keywords with which a fork gets these grants anew, but for the narrowings."""
         options = dict(self._parts)
         if "secrets" in options:
-            options["secrets"] = secrets = {}
+            secrets: dict[str, dict[str, str]] = {}
+            options["secrets"] = secrets
             for origin, header, value in self._parts["secrets"]:
                 secrets.setdefault(origin, {})[header] = value
         return options

@@ -94,7 +94,7 @@ def result_html(result: Result) -> str:
         _block(result.stderr, _ERROR),
         *map(_display, displays[:_MOST_ITEMS]),
         _block(None if is_shown else result.text),
-        _block(result.error and str(result.error), _ERROR),
+        _block(str(result.error or ""), _ERROR),
         _calls("Calls", result.calls, False),
         _calls("Denied", result.denied, True),
         _calls("Waiting for approval", result.pending, True),

@@ -1,0 +1,3 @@
+module ortet-example
+
+go 1.21

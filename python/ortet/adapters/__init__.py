@@ -1,0 +1,1 @@
+"""Sandboxes for agent frameworks. Each module needs the extra that is named after it."""

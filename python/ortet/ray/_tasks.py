@@ -1,0 +1,169 @@
+"""map and beam_search as Ray tasks."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import ray
+
+from .._map import programs_of
+from .._progress import Progress
+from .._record import count
+from .._result import Result
+from .._runtime import Runtime
+from .._sandbox import Snapshot
+from .._search import Beam, Child, Node, Propose, Score, Step, Stop
+from ._job import Job, State, own_errors, send
+from ._worker import run_batch
+
+_LARGEST_BATCH = 64
+_LEAST_WINDOW = 256  # tasks under way; those that wait tell an autoscaler what is wanted
+
+_remote_batch: Any = ray.remote(run_batch)
+
+
+class _Tasks:
+    """Runs pieces of code for one job."""
+
+    def __init__(
+        self,
+        job: Job,
+        language: str,
+        batch: int | None,
+        retries: int,
+        ray_options: Mapping[str, Any] | None,
+    ) -> None:
+        # A retry repeats its whole batch, so code that can have effects goes alone.
+        self._batch = count("batch", batch, 32) or int(bool(job.access))
+        self._options = {"max_retries": count("retries", retries, 31, 0), **(ray_options or {})}
+        self._language = language
+        self._job = job.send()
+        self._cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+        name = uuid.uuid4().hex
+        self._keys = (f"{name}-{number}" for number in itertools.count())
+
+    def _submit(
+        self, groups: list[tuple[State, list[str | bytes]]], keeps_states: bool
+    ) -> Iterator[list[Any]]:
+        total = sum(len(codes) for _, codes in groups)
+        size = self._batch or min(math.ceil(total / (4 * self._cpus)), _LARGEST_BATCH) or 1
+        with_returns = functools.cache(
+            lambda number: _remote_batch.options(**self._options, num_returns=number)
+        )
+        for state, codes in groups:
+            for start in range(0, len(codes), size):
+                keyed = [(next(self._keys), code) for code in codes[start : start + size]]
+                task = with_returns(1 + keeps_states * len(keyed))
+                returned = task.remote(state, [self._job], self._language, keyed, keeps_states)
+                yield returned if keeps_states else [returned]
+
+    def run(
+        self,
+        groups: list[tuple[State, list[str | bytes]]],
+        keeps_states: bool,
+        advance: Callable[[int], None],
+    ) -> tuple[list[Result], list[ray.ObjectRef[bytes]]]:
+        """The results and the states kept, in order. A failure, or Ctrl-C, cancels the rest."""
+        waiting = self._submit(groups, keeps_states)
+        window = max(8 * self._cpus, _LEAST_WINDOW)
+        running: dict[Any, int] = {}
+        batches: list[list[Result]] = []
+        states = []
+        try:
+            with own_errors():
+                while True:
+                    for results, *kept in itertools.islice(waiting, window - len(running)):
+                        running[results] = len(batches)
+                        batches.append([])
+                        states += kept
+                    if not running:
+                        return [result for batch in batches for result in batch], states
+                    ray.wait([*running])
+                    ready, _ = ray.wait([*running], num_returns=len(running), timeout=0)
+                    for task, batch in zip(ready, ray.get(ready), strict=True):
+                        batches[running.pop(task)] = batch
+                        advance(len(batch))
+        finally:
+            for task in running:
+                ray.cancel(task)
+
+
+def map(
+    snapshot: Snapshot,
+    codes: Iterable[str | bytes],
+    language: str = "python",
+    *,
+    base: Snapshot | None = None,
+    batch: int | None = None,
+    retries: int = 3,
+    ray_options: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> list[Result]:
+    """Snapshot.map() on the cluster. Each piece of code has full budgets of its own.
+
+    The snapshot reaches each node once, with its tools and policies. Give `mounts`, `packages` and
+    `store` again; their paths are the workers'.
+
+    Keywords:
+        base: an earlier snapshot, which the nodes may have; only the difference from it is sent.
+        batch: pieces of code in a task. By default 1 if code can reach the host, else up to 64.
+        retries: how often a task whose worker died is run again, tool calls and all.
+        ray_options: for each task, as for Ray's options(): num_cpus, resources and the like.
+        progress: whether to show a bar; by default after a second, in a terminal or notebook.
+    """
+    programs = programs_of(codes, "codes")
+    job, start = Job.of(snapshot, options)
+    tasks = _Tasks(job, language, batch, retries, ray_options)
+    with Progress(progress, len(programs), "runs") as bar:
+        return tasks.run([(send(start, base or snapshot), programs)], False, bar.advance)[0]
+
+
+def beam_search(
+    snapshot: Snapshot,
+    propose: Propose,
+    score: Score | None = None,
+    *,
+    width: int = 4,
+    depth: int = 4,
+    stop: Stop | None = None,
+    language: str = "python",
+    base: Snapshot | None = None,
+    batch: int | None = None,
+    retries: int = 3,
+    ray_options: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+    runtime: Runtime | None = None,
+    **options: Any,
+) -> list[Node]:
+    """ortet.beam_search() on the cluster, with the keywords of map().
+
+    `propose`, `score` and `stop` run here. The states in the beam come here too, as differences, so
+    a lost node costs no earlier level. `runtime` is the snapshot's, if that is not the default.
+    """
+    beam = Beam(propose, score, stop, width, depth)
+    job, start = Job.of(snapshot, options)
+    tasks = _Tasks(job, language, batch, retries, ray_options)
+    origin = base or snapshot
+
+    def fetch(difference: ray.ObjectRef[bytes]) -> Snapshot:
+        with own_errors():
+            return job.receive(ray.get(difference), origin, runtime)
+
+    def expand(steps: list[Step], advance: Callable[[int], None]) -> list[Child]:
+        groups = [
+            (send(parent, origin), [code for _, code in group])
+            for parent, group in itertools.groupby(steps, lambda step: step[0])
+        ]
+        results, states = tasks.run(groups, True, advance)
+        return [
+            (result, functools.partial(fetch, state))
+            for result, state in zip(results, states, strict=True)
+        ]
+
+    return beam.search(job.granted(start), expand, progress)
