@@ -44,6 +44,11 @@ def _edit_findutils(edits: Edits) -> None:
 
 
 def _edit_gawk(edits: Edits) -> None:
+    # Looking up the timeout for each record, and not for each read, takes a fifth of a simple loop.
+    look_up = "if (read_can_timeout)\n\t\tread_timeout = get_read_timeout(iop);\n"
+    read = "iop->count = iop->public.read_func("
+    edits.replace("io.c", look_up, "")
+    edits.replace("io.c", read, look_up + read, 2)
     absent = words("SOCKETS GRANTPT POSIX_OPENPT")
     edits.append("config.h", "".join(f"#undef HAVE_{name}\n" for name in absent))
 

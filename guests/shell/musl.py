@@ -101,6 +101,7 @@ EDITS: dict[str, list[tuple[str, str]]] = {
         ("void __qsort_r(", "void __sort_in_place("),
         ("weak_alias(__qsort_r, qsort_r);", ""),
     ],
+    "math/fmod.c": [("\ndouble fmod(", "\ndouble __general_fmod(")],
     "stdlib/strtod.c": [("\ndouble strtod(", "\ndouble __exact_strtod(")],
 }
 

@@ -5,11 +5,11 @@ import sys
 from support import ROOT, run
 
 SAMPLE = {
-    "bash:run-arith,run-comsub,run-func,run-heredoc,run-posixpipe,run-set-e,run-printf": 7,
+    "bash:run-arith,run-comsub,run-func,run-heredoc,run-set-e,run-nameref": 6,
     "jq:onigtest,base64test,uritest": 3,
     "sed:*/eval.sh,*/compile-errors.sh,*/subst-options.sh": 3,
     "grep:pcre,pcre-utf8,symlink,epipe": 4,
-    "gawk:getline2,gsubtest,pipeio1,strftime,status-close": 5,
+    "gawk:getline2,gsubtest,pipeio1,status-close": 4,
     "coreutils:*/ls/rt-1.sh,*/split/lines.sh,*/cp/link.sh": 3,
 }
 

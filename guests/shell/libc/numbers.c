@@ -1,8 +1,11 @@
-/* strtod. musl's works in long double, which is software here, so plain numbers go another way. */
+/* Quick ways for plain numbers. musl's strtod works in long double, which is software here, and its
+ * fmod goes bit by bit. */
+#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 
 double __exact_strtod(const char *restrict text, char **restrict end);
+double __general_fmod(double x, double y);
 
 enum { EXACT_DIGITS = 15 };
 
@@ -27,4 +30,12 @@ double strtod(const char *restrict text, char **restrict end) {
         *end = (char *)at;
     double size = (double)(int64_t)value / powers[point ? at - point : 0];
     return *text == '-' ? -size : size;
+}
+
+double fmod(double x, double y) {
+    const double exact = 0x1p53;
+    if (x > 0 && x < exact && y > 0 && y < exact && x == __builtin_trunc(x) &&
+        y == __builtin_trunc(y))
+        return (double)((int64_t)x % (int64_t)y);
+    return __general_fmod(x, y);
 }
