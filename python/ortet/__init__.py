@@ -188,6 +188,8 @@ for _name in __all__:  # Tracebacks and pickles name the public place, not the p
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name):
+        if name == "ray":  # It needs an extra, so dir() and __all__ leave it out.
+            return __import__(f"{__name__}.ray", fromlist=["map"])
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module = __import__(f"{__name__}.{_LAZY[name]}", fromlist=[name])

@@ -1,5 +1,8 @@
 """The adapters where their frameworks are not installed."""
 
+import sys
+
+import ortet
 import pytest
 from support import run_host
 
@@ -26,3 +29,9 @@ def test_the_error_names_the_extra(module, extra):
             print(error)
     """
     assert f"pip install '.[{extra}]'" in run_host(script)
+
+
+def test_ray_is_imported_on_first_use(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(ImportError, match=r"ortet\[ray\]"):
+        ortet.ray.map(None, [])
