@@ -231,6 +231,24 @@ HUGE_SIZES: Patches = {
     ],
 }
 
+# An int's hash is taken modulo 2**31 - 1 here, so a large 32-bit number is not its own.
+_HASH_AS_INT = """\
+    PyObject *number = PyLong_FromLongLong(PyArrayScalar_VAL(obj, %s));
+    npy_hash_t x = number ? PyObject_Hash(number) : -1;
+    Py_XDECREF(number);
+"""
+_OWN_HASH = """\
+    npy_hash_t x = (npy_hash_t)(PyArrayScalar_VAL(obj, %s));
+    if (x == -1) {
+        x = -2;
+    }
+"""
+HASHES: Patches = {
+    f"{ARRAY}/scalartypes.c.src": [
+        (_OWN_HASH % name, _HASH_AS_INT % name) for name in ("@name@", "Int")
+    ]
+}
+
 _SOFT_FENV = """\
 #include "numpy_hooks.h"
 #define FE_DIVBYZERO NPY_FPE_DIVIDEBYZERO
@@ -395,6 +413,7 @@ PATCHES = _merged(
     LEGACY_RANDOM,
     INDEX_WIDTH,
     HUGE_SIZES,
+    HASHES,
     FLOAT_FLAGS,
     CALLBACK_ARITY,
     RESEEDING,

@@ -105,6 +105,9 @@ SAME_AS_64_BITS = {
     "np.log10(1e-320).round(4)": -320.0,
     "np.isnan(np.arccosh([-1e300, -3e8, -5e4, -2.0, 0.5]))": [True] * 5,
     "np.isnan(np.arccosh(np.float32([-1e30, -5e3, -2.0])))": [True] * 3,
+    # Equal numbers are the same key.
+    "[n in {t(n)} for t, n in [(np.intc, -(2**31)), (np.uintc, 3 * 10**9), (np.int8, -1)]]": [True]
+    * 3,
     # Callbacks that stock numpy declares with too few parameters.
     "__import__('copy').copy(np.float64(1))": 1.0,
 }
