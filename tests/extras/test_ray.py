@@ -151,6 +151,15 @@ def test_without_retries_an_effect_happens_once(start, tmp_path):
     assert len((tmp_path / "effects").read_text().splitlines()) == 1
 
 
+def test_a_failure_drops_the_work_that_is_left(start, tmp_path):
+    codes = ["import time; tools.note(0); time.sleep(0.2)"] * 60
+    with pytest.raises(ortet.InvalidError):
+        ortet.ray.map(start, [5, *codes], tools=noting(tmp_path))
+    tools = noting(tmp_path)
+    assert all(r.ok for r in ortet.ray.map(start, ["tools.note(0)"] * 4, tools=tools))
+    assert len((tmp_path / "effects").read_text().splitlines()) < 50
+
+
 def test_an_actor_keeps_its_state(start, tmp_path):
     tools = {"pay": lambda: "paid", "began": (tmp_path / "began").touch, "pid": lambda: os.getpid()}
     policy = {"tools": {"pay": {"approve": True}, "began": {}, "pid": {}}}

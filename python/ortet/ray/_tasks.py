@@ -19,7 +19,7 @@ from .._runtime import Runtime
 from .._sandbox import Snapshot
 from .._search import Beam, Child, Node, Propose, Score, Step, Stop
 from ._job import Job, State, own_errors, send
-from ._worker import run_batch
+from ._worker import abandon, run_batch
 
 _LARGEST_BATCH = 64
 _LEAST_WINDOW = 256  # tasks under way; those that wait tell an autoscaler what is wanted
@@ -44,8 +44,8 @@ class _Tasks:
         self._language = language
         self._job = job.send()
         self._cpus = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-        name = uuid.uuid4().hex
-        self._keys = (f"{name}-{number}" for number in itertools.count())
+        self._call = uuid.uuid4().hex
+        self._numbers = itertools.count()
 
     def _submit(
         self, groups: list[tuple[State, list[str | bytes]]], keeps_states: bool
@@ -57,9 +57,11 @@ class _Tasks:
         )
         for state, codes in groups:
             for start in range(0, len(codes), size):
-                keyed = [(next(self._keys), code) for code in codes[start : start + size]]
+                keyed = [(next(self._numbers), code) for code in codes[start : start + size]]
                 task = with_returns(1 + keeps_states * len(keyed))
-                returned = task.remote(state, [self._job], self._language, keyed, keeps_states)
+                returned = task.remote(
+                    state, [self._job], self._language, self._call, keyed, keeps_states
+                )
                 yield returned if keeps_states else [returned]
 
     def run(
@@ -68,7 +70,7 @@ class _Tasks:
         keeps_states: bool,
         advance: Callable[[int], None],
     ) -> tuple[list[Result], list[ray.ObjectRef[bytes]]]:
-        """The results and the states kept, in order. A failure, or Ctrl-C, cancels the rest."""
+        """The results and the states kept, in order. A failure, or Ctrl-C, drops the rest."""
         waiting = self._submit(groups, keeps_states)
         window = max(8 * self._cpus, _LEAST_WINDOW)
         running: dict[Any, int] = {}
@@ -89,8 +91,8 @@ class _Tasks:
                         batches[running.pop(task)] = batch
                         advance(len(batch))
         finally:
-            for task in running:
-                ray.cancel(task)
+            if running:
+                abandon(self._call)
 
 
 def map(

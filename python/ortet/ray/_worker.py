@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextvars
 import functools
 import pickle
+import time
 
 import ray
+from ray.experimental import internal_kv
 
 from .._result import Result
 from .._sandbox import Snapshot, _unpickle
 from ._job import Job, State
+
+_WATCH_SECONDS = 0.1
 
 _task_key: contextvars.ContextVar[str | None] = contextvars.ContextVar("task_key", default=None)
 
@@ -22,6 +26,31 @@ def task_key() -> str | None:
     """
     return _task_key.get()
 
+
+def abandon(call: str) -> None:
+    """Tells the workers to skip what is left of a call.
+
+    ray.cancel() is no way to do that: in Ray 2.61 it aborts the driver if the task is just ending.
+    """
+    internal_kv._internal_kv_put(f"ortet-abandoned-{call}", b"1")
+
+
+class _Watch:
+    """Looking costs as much as a short run, so it is done only now and then."""
+
+    def __init__(self, call: str) -> None:
+        self._key = f"ortet-abandoned-{call}"
+        self._due = time.monotonic() + _WATCH_SECONDS
+        self._is_abandoned = False
+
+    def is_abandoned(self) -> bool:
+        if not self._is_abandoned and time.monotonic() >= self._due:
+            self._is_abandoned = internal_kv._internal_kv_exists(self._key)
+            self._due = time.monotonic() + _WATCH_SECONDS
+        return self._is_abandoned
+
+
+_watch_of = functools.lru_cache(64)(_Watch)
 
 # The caches hold references, and with them the stored objects, so they are small.
 
@@ -51,10 +80,11 @@ def run_batch(
     state: State,
     jobs: list[ray.ObjectRef[bytes]],
     language: str,
-    codes: list[tuple[str, str | bytes]],
+    call: str,
+    codes: list[tuple[int, str | bytes]],
     keeps_states: bool,
 ) -> object:
-    """Runs each piece of code, given with its key, in a fork of its own.
+    """Runs each piece of code, given with its number in the call, in a fork of its own.
 
     The results are one object. Each state that is kept is another, which stays where it is unless
     the driver asks for it. `jobs` is a list of one, which Ray does not fetch for every task.
@@ -62,8 +92,10 @@ def run_batch(
     job, parent = job_of(jobs[0]), _granted(state, jobs[0])
     results: list[Result] = []
     states: list[bytes | None] = []
-    for key, code in codes:
-        token = _task_key.set(key)
+    for number, code in codes:
+        if _watch_of(call).is_abandoned():
+            return [None] * (1 + len(codes)) if keeps_states else None
+        token = _task_key.set(f"{call}-{number}")
         try:
             with parent.fork(fresh=job.has_budgets) as box:
                 results.append(box.run(code, language, **job.run_options))
