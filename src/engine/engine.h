@@ -108,6 +108,9 @@ void ortet__call_set_fuel(instance *self, uint64_t fuel);
 /* Abandons the call if it is still in progress. */
 uint64_t ortet__call_fuel_left(instance *self);
 
+/* How much of the native stack has been reached, rounded down to MiB. */
+size_t ortet__instance_stack_used(const instance *self);
+
 /* Gives back the pages of the native stack that a long call may have reached. */
 void ortet__instance_trim(instance *self);
 

@@ -137,10 +137,8 @@ ortet_status ortet__instance_new(instance **out, program *code, slot *memory, co
 void ortet__instance_free(instance *self) {
     if (!self)
         return;
-    if (self->future) {
+    if (self->future)
         (void)finish_call(self);
-        ortet__instance_trim(self);
-    }
     wasmtime_store_delete(self->store);
     atomic_fetch_sub_explicit(&self->code->home->instances, 1, memory_order_relaxed);
     free(self);
@@ -176,9 +174,11 @@ void ortet__call_begin(instance *self, const char *name, const uint32_t *args, s
 }
 
 call_state ortet__call_resume(instance *self) {
+    ortet__being_created = self;
     ortet__signals_enter();
     bool finished = wasmtime_call_future_poll(self->future);
     ortet__signals_leave();
+    ortet__being_created = NULL;
     return finished ? finish_call(self) : CALL_SUSPENDED;
 }
 

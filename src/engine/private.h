@@ -16,6 +16,7 @@ typedef struct region {
     uint8_t *start;
     size_t span, used;
     struct region_cache *home;
+    instance *user; /* of a stack */
     struct region *next;
 } region;
 
@@ -72,7 +73,8 @@ struct instance {
     char trap_text[160];
 };
 
-/* The instance that this thread is creating. wasmtime's creators get no word of their store. */
+/* The instance that this thread is creating or calling. wasmtime's creators get no word of their
+ * store. */
 extern _Thread_local instance *ortet__being_created;
 
 void ortet__regions_init(engine *self, wasm_config_t *config);

@@ -57,6 +57,19 @@ static uint8_t *stack_top(void *argument, size_t *size) {
     return self->start + self->span;
 }
 
+static void trim_stack(region *self) {
+    if (ortet__is_in_memory(self->start + self->span - 2 * (size_t)WARM_STACK))
+        ortet__discard(self->start + STACK_GUARD, FIBER_STACK_SIZE - WARM_STACK);
+}
+
+static void drop_stack(void *argument) {
+    region *self = argument;
+    if (self->user && self->user->stack == self)
+        self->user->stack = NULL;
+    trim_stack(self);
+    give_region(self);
+}
+
 static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
                                    wasmtime_stack_memory_t *out) {
     engine *home = argument;
@@ -71,16 +84,26 @@ static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
     if (!self)
         return wasmtime_error_new("cannot map a stack (see vm.max_map_count)");
     self->used = FIBER_STACK_SIZE;
-    /* Instantiation runs on a fiber, and the store keeps that stack for all later calls. */
-    if (ortet__being_created)
-        ortet__being_created->stack = self;
-    *out = (wasmtime_stack_memory_t){self, stack_top, give_region};
+    /* A store asks for a stack at its first call, and keeps it for later ones. */
+    self->user = ortet__being_created;
+    if (self->user)
+        self->user->stack = self;
+    *out = (wasmtime_stack_memory_t){self, stack_top, drop_stack};
     return NULL;
+}
+
+size_t ortet__instance_stack_used(const instance *self) {
+    enum { STEP = 1 << 20 };
+    size_t used = 0;
+    while (self->stack && used + STEP < FIBER_STACK_SIZE &&
+           ortet__is_in_memory(self->stack->start + self->stack->span - used - STEP))
+        used += STEP;
+    return used;
 }
 
 void ortet__instance_trim(instance *self) {
     if (self->stack && !self->future)
-        ortet__discard(self->stack->start + STACK_GUARD, FIBER_STACK_SIZE - WARM_STACK);
+        trim_stack(self->stack);
 }
 
 /* ---- Exception heaps. */

@@ -89,6 +89,11 @@ void ortet__discard(uint8_t *start, size_t size) {
     (void)madvise(start, size, MADV_DONTNEED);
 }
 
+bool ortet__is_in_memory(uint8_t *page) {
+    unsigned char state = 0;
+    return !mincore(page, 1, (void *)&state) && state & 1;
+}
+
 bool ortet__revert(uint8_t *start, size_t size) {
     static atomic_int allowed = -1;
     if (allowed < 0)

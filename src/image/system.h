@@ -25,6 +25,9 @@ int ortet__unreserve(uint8_t *start, size_t size);
 /* Lets the system take back the pages of a range whose contents no longer matter. */
 void ortet__discard(uint8_t *start, size_t size);
 
+/* True if the host page that starts at `page` is in memory. */
+bool ortet__is_in_memory(uint8_t *page);
+
 /* Has the kernel drop every page of a private mapping, which is then as if newly made. False where
  * that is not promised. */
 bool ortet__revert(uint8_t *start, size_t size);

@@ -196,11 +196,29 @@ static bool run_turn(kernel *self, runner *me) {
     return task->state == JOB_PREEMPTED && !all->running;
 }
 
+/* Any one process may recurse until it overflows. The native stacks of the others count as memory,
+ * or a small limit could cost the host gigabytes. */
+static bool stacks_fit(const kernel *self) {
+    uint64_t total = 0, deepest = 0;
+    for (const runner *each = self->task.others.first; each; each = each->next) {
+        uint64_t used = each->live->shell ? ortet__instance_stack_used(each->live->shell) : 0;
+        total += used;
+        deepest = max_u64(deepest, used);
+    }
+    return total == deepest ||
+           total - deepest + ortet__kernel_memory_size(self, true) <= self->limits->memory;
+}
+
 static void on_tick(kernel *self) {
     crowd *all = &self->task.others;
     runner *me = all->running;
     all->must_look = true;
     all->asked_for_input = false;
+    if (all->count > 1 && !stacks_fit(self)) {
+        self->task.hit_memory = true;
+        (void)ortet__trap(self, "its processes' stacks passed the memory limit");
+        return;
+    }
     if (!me || me->in_import || ++all->ticks < TICKS_BEFORE_WAKING)
         return;
     self->task.caller = me;
@@ -300,8 +318,11 @@ static void show_notes(job *task) {
 job_state ortet__crowd_resume(kernel *self) {
     job *task = &self->task;
     crowd *all = &task->others;
-    if (task->state != JOB_FAULTED)
-        task->state = catch_up(self) ? JOB_NEEDS_INPUT : JOB_PREEMPTED;
+    if (task->state != JOB_FAULTED) {
+        task->state = JOB_PREEMPTED;
+        if (catch_up(self) && task->state == JOB_PREEMPTED)
+            task->state = JOB_NEEDS_INPUT;
+    }
     while (task->state == JOB_PREEMPTED) {
         if (task->unshown)
             show_notes(task);

@@ -2,7 +2,7 @@
 
 import ortet
 import pytest
-from support import PATIENCE
+from support import PATIENCE, run_host
 from wasmtime import wat2wasm
 
 FILES = {
@@ -281,6 +281,23 @@ def test_an_installed_module_is_a_command(box, runtime, tmp_path):
         assert child.python("import subprocess; subprocess.call(['show', 'a'])").value == 2
 
 
+DIVE = """(module (memory (export "memory") 1)
+  (func $dive (param $left i32)
+    (if (local.get $left)
+      (then (call $dive (i32.sub (local.get $left) (i32.const 1))))
+      (else (loop (br 0)))))
+  (func (export "_start") (call $dive (i32.const 500000))))"""
+
+
+def test_native_stacks_count_as_memory(open_box):
+    box = open_box(limits=ortet.Limits(memory=16 << 20))
+    box.install("dive", wat2wasm(DIVE))
+    assert box.shell("dive", timeout=0.5).error.kind == "timeout"
+    result = box.shell("for i in {1..8}; do dive & done; wait", timeout=PATIENCE)
+    assert (result.error.kind, result.rolled_back) == ("memory", True)
+    assert box.shell("echo after").stdout == "after\n"
+
+
 def test_a_module_that_a_guest_wrote_is_not_compiled(box):
     box.install("show", wat2wasm(SHOW))
     result = box.shell(
@@ -309,3 +326,24 @@ def test_what_cannot_be_installed(box, name, module, error, cause):
     with pytest.raises(error, match=cause):
         box.install(name, wat2wasm(module) if module else b"#!/bin/sh")
     assert not box.files.exists("/usr/local/bin")
+
+
+def test_a_deep_stack_is_given_back():
+    script = """
+        import ortet, sys
+        def resident():
+            return int(open('/proc/self/statm').read().split()[1]) << 12
+        def dive():
+            box = ortet.Sandbox()
+            box.install('dive', bytes.fromhex(sys.argv[1]))
+            assert box.shell('dive & dive & dive & wait').ok
+            return box
+        boxes = [ortet.Sandbox()]
+        boxes[0].shell('true & wait')
+        before = resident()
+        boxes += [dive() for _ in range(3)]
+        print((resident() - before) >> 20)
+    """
+    # Each dive takes at least 30 MiB.
+    module = DIVE.replace("500000", "2000000").replace("(loop (br 0))", "(nop)")
+    assert int(run_host(script, wat2wasm(module).hex())) < 30
