@@ -10,6 +10,12 @@ MUSL = "libc-top-half/musl"
 # zig's own are far off on subnormals.
 LOGARITHMS = words("log2 log2_data log2f log2f_data log10 log10f")
 
+# zig's own measure the whole string first, which makes a parser's loop over a long text quadratic.
+SEARCHES = words("""
+    memchr strchr strchrnul strcspn strpbrk strsep strspn strstr strtok strtok_r
+    wcschr wcscspn wcspbrk wcsspn wcsstr wcstok
+""")
+
 # zig has fdlibm's, as V8 does. musl's are faster, and are the ones that glibc has.
 AS_IN_GLIBC = words("exp exp2 expf exp2f exp_data exp2f_data log logf log_data logf_data")
 
@@ -35,11 +41,13 @@ def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
         guard = (" x)\n{\n", " x)\n{\n\tif (x < 1) return NAN;\n")
         (out / name).write_text(sources.edit(text, name, guard))
         math.append(out / name)
-    cc.combine(out / "fixes.o", [allocator, *cc.compile_all(math, _musl_flags(wasi_libc))])
+    searches = [wasi_libc / MUSL / f"src/string/{name}.c" for name in SEARCHES]
+    objects = cc.compile_all([*math, *searches], _musl_flags(wasi_libc))
+    cc.combine(out / "fixes.o", [allocator, *objects])
 
 
 def fixes(cc: zig.Toolchain) -> list[Path]:
-    """Objects that every guest links before its own: dlmalloc and parts of musl's libm."""
+    """Objects that every guest links before its own: dlmalloc and parts of musl."""
     return [_fixes(cc, sources.unpack("wasi-libc")) / "fixes.o"]
 
 

@@ -3,7 +3,9 @@
 import math
 import random
 
+import ortet
 import pytest
+from support import PATIENCE
 
 PRELUDE = "import math, os, stat\ndef mode(path): return stat.S_IMODE(os.stat(path).st_mode)\n"
 
@@ -55,3 +57,9 @@ def test_libm_is_within_two_ulps_of_the_hosts(box, name):
     theirs = (lambda x: 2**x) if name == "exp2" else getattr(math, name)
     for value, ours in zip(values, found.check().value, strict=True):
         assert abs(ours - theirs(value)) <= 2 * math.ulp(ours)
+
+
+def test_compiling_costs_no_more_than_the_source_is_long(open_box):
+    box = open_box(limits=ortet.Limits(fuel=1 << 50, timeout=PATIENCE))
+    short, long = (box.python(f"# {'x' * 70}\n" * lines).stats.fuel for lines in (1000, 10_000))
+    assert long < 12 * short
