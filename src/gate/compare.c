@@ -123,6 +123,8 @@ bool ortet__is_multiple(effort *work, const ortet_value *number, const ortet_val
     ortet_value exact =
         value_is_whole_float(number) ? ortet__integer_of(&room, number->as.real) : *number;
     decimal unit = decimal_of(work, divisor), rest = {0, 0};
+    if (!unit.digits) /* a schema with such a divisor is refused */
+        return false;
     if (exact.type != ORTET_BIGINT)
         rest = decimal_of(work, &exact);
     else if (effort_spend(work, (size_t)exact.length * 4))

@@ -91,7 +91,8 @@ static ortet_status read_members(schema_members *out, loader *self, const schema
     for (size_t i = 0; i < map->length; i++) {
         const ortet_value *pair = &map->as.items[2 * i];
         out->items[i].name = pair;
-        ortet_status status = read_child(&out->items[i].rule, self, node, key, pair, pair + 1);
+        ortet_status status =
+            read_child(&out->items[i].rule, self, node, key, &pair[0], &map->as.items[2 * i + 1]);
         if (status)
             return status;
     }
