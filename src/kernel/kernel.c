@@ -207,7 +207,7 @@ ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec
         return status;
     uint64_t now = 0;
     if (ortet__read_clock(&now, self, true))
-        return FAIL(err, ORTET_SYSTEM, "a run did not repeat as its journal says");
+        return FAIL(err, ORTET_DIVERGED, "a run did not repeat as its journal says");
     if (!spec->export)
         return ORTET_OK;
     live->changed = true;

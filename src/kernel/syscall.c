@@ -68,9 +68,10 @@ int64_t ortet__gate_result(kernel *self, gate_outcome outcome, job_state if_bloc
         self->task.state = if_blocked;
         return IMPORT_BLOCKED;
     }
-    (void)FAIL(&self->fault, ORTET_SYSTEM, "%s",
-               self->door.log.diverged ? "a run did not repeat as its journal says"
-                                       : "the system gives no random bytes");
+    if (self->door.log.diverged)
+        (void)FAIL(&self->fault, ORTET_DIVERGED, "a run did not repeat as its journal says");
+    else
+        (void)FAIL(&self->fault, ORTET_SYSTEM, "the system gives no random bytes");
     self->task.state = JOB_FAULTED;
     return IMPORT_TRAP;
 }

@@ -34,15 +34,17 @@ static uint64_t read_number(const char *field, size_t width) {
 
 /* A decimal that may have a fraction, times `unit`. A negative one is 0. */
 static uint64_t read_decimal(ortet_span text, uint64_t unit) {
-    uint64_t value = 0, most = (NEVER - 1) / unit - 1;
+    uint64_t value = 0, most = (NEVER - 1) / unit;
     size_t at = 0;
     for (; at < text.length && text.data[at] >= '0' && text.data[at] <= '9'; at++)
-        value = value >= most / 10 ? most : value * 10 + (uint64_t)(text.data[at] - '0');
+        value = value > most / 10
+                    ? most
+                    : min_u64(time_add(value * 10, (uint64_t)(text.data[at] - '0')), most);
     value *= unit;
     if (at < text.length && text.data[at] == '.')
         for (at++; at < text.length && text.data[at] >= '0' && text.data[at] <= '9'; at++)
-            value += (unit /= 10) * (uint64_t)(text.data[at] - '0');
-    return value;
+            value = time_add(value, (unit /= 10) * (uint64_t)(text.data[at] - '0'));
+    return min_u64(value, NEVER - 1);
 }
 
 static size_t padding_of(uint64_t size) {
