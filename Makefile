@@ -4,6 +4,9 @@ PYTHON ?= python3
 PACKS ?= js python
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 BUILD ?= build
+CLANG ?= $(lastword $(sort $(wildcard /usr/bin/clang-[0-9]*)) $(shell command -v clang))
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
 
 ALL_PACKS = $(shell $(PYTHON) guests/build.py list)
 # The science pack is the python pack and more, so a wheel needs only one of them.
@@ -19,7 +22,7 @@ WITH_PACKAGE := $(WITH_TOOLS) PYTHONPATH="$(OUT)/python" ORTET_BUILD="$(OUT)"
 space := $() $()
 cmake_list = $(subst $(space),;,$(strip $(1)))
 
-# Configures folder $(1) with options $(2), unless it has them already, and builds it.
+# Configures folder $(1) with options $(2), unless it has them already, and builds it or its $(3).
 define cmake_build
 	@options="-DORTET_BUILD_GUESTS=OFF -UORTET_PACKS \
 	  -DPython_EXECUTABLE=$$(readlink $(OUT)/env/dev)/bin/python \
@@ -28,7 +31,7 @@ define cmake_build
 	  $(DEV)/cmake -S . -B $(1) -G Ninja --log-level=WARNING $$options && \
 	  echo "$$options" > $(1)/options; \
 	fi
-	@MAKEFLAGS= $(DEV)/cmake --build $(1)
+	@MAKEFLAGS= $(DEV)/cmake --build $(1) $(if $(3),--target $(3))
 endef
 
 # The guests build while the tools install and the library compiles.
@@ -37,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser conformance upstream upstream-shell sanitize bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser conformance upstream upstream-shell sanitize fuzz bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -92,6 +95,16 @@ sanitize: env-dev packs
 	@mkdir -p $(OUT)/sanitize/share/ortet && ln -sfn $(GUESTS) $(OUT)/sanitize/share/ortet/guests
 	$(call cmake_build,$(OUT)/sanitize,-DORTET_TESTS=ON -DORTET_PYTHON=OFF -DORTET_SANITIZE=ON)
 	$(DEV)/ctest --test-dir $(OUT)/sanitize --output-on-failure --no-tests=error -j2
+
+# A guest's trap is a signal, which libFuzzer must leave to wasmtime. ASan reports any other.
+fuzz: env-dev
+	@test -n "$(CLANG)" || { echo "make fuzz needs clang; see docs/testing.md"; exit 2; }
+	$(call cmake_build,$(OUT)/fuzz,-DCMAKE_C_COMPILER=$(CLANG) -DORTET_TESTS=ON -DORTET_PYTHON=OFF \
+	  -DORTET_SANITIZE=ON -DORTET_FUZZ=ON,fuzzers)
+	@for name in $(FUZZ_TARGETS); do mkdir -p $(OUT)/fuzz/corpus/$$name && \
+	  $(OUT)/fuzz/tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=60 \
+	    -handle_segv=0 -handle_ill=0 -handle_fpe=0 -print_final_stats=1 \
+	    -artifact_prefix=$(OUT)/fuzz/$$name- $(OUT)/fuzz/corpus/$$name || exit; done
 
 bench: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
