@@ -40,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser conformance upstream upstream-shell sanitize fuzz bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize fuzz bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -75,6 +75,11 @@ test-extras: test-build env-extras
 
 test-browser: all
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -m browser $(PYTEST_FLAGS)
+
+# Records additions to the public interface; see docs/compatibility.md.
+interface: all env-extras
+	cd tests/python && $(WITH_PACKAGE) $(DEV)/python -m interface c python cli
+	cd tests/python && $(WITH_PACKAGE) $(OUT)/env/extras/bin/python -m interface adapters mcp
 
 conformance: native
 	@test -n "$(GUEST)" || { echo "usage: make conformance GUEST=folder"; exit 2; }

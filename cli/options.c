@@ -76,6 +76,19 @@ bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/* getopt takes any unique prefix of a name. A script that relied on that would break on the day
+ * that another option is added. */
+static bool is_abbreviated(const char *word, const struct option *names) {
+    if (strncmp(word, "--", 2) != 0)
+        return false;
+    size_t length = strcspn(word + 2, "=");
+    for (; names->name; names++) {
+        if (strlen(names->name) == length && strncmp(word + 2, names->name, length) == 0)
+            return false;
+    }
+    return true;
+}
+
 int next_option(int argc, char **argv, const char *letters, const struct option *names) {
     static bool past_options;
     if (!past_options) {
@@ -84,6 +97,8 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
         /* The "-" hands over other words in order, whatever POSIXLY_CORRECT says. */
         snprintf(format, sizeof format, "-:%s", letters);
         int option = getopt_long(argc, argv, format, names, NULL);
+        if (option != -1 && is_abbreviated(word, names))
+            option = OPTION_WRONG;
         if (option == ':')
             notice("%s needs a value", word);
         else if (option == OPTION_WRONG)

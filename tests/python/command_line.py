@@ -1,5 +1,6 @@
 """Running the `ortet` program."""
 
+import re
 import signal
 import subprocess
 
@@ -11,6 +12,11 @@ ORTET = BUILD / "bin/ortet"
 def cli(*args, input=""):
     done = subprocess.run([ORTET, *args], input=input.encode(), capture_output=True)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def commands():
+    listing = cli("--help")[1].partition("Commands:\n")[2].partition("\n\n")[0]
+    return re.findall(r"^  (\w+)", listing, re.MULTILINE)
 
 
 def start(*args):

@@ -6,7 +6,7 @@ import re
 import select
 
 import pytest
-from command_line import ORTET, cli
+from command_line import ORTET, cli, commands
 from support import BUILD, PATIENCE, ROOT, run
 
 pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
@@ -138,11 +138,6 @@ def test_from_a_pipe_and_in_a_session():
     assert cli("repl", "--session", "s", input=typed)[:2] == (0, "end\n")
     assert cli("repl", "--session", "s", input="f()\n") == (0, "42\n", "")
     assert cli("repl", "--lang", "cobol")[0] == 2
-
-
-def commands():
-    listing = cli("--help")[1].partition("Commands:\n")[2].partition("\n\n")[0]
-    return re.findall(r"^  (\w+)", listing, re.MULTILINE)
 
 
 def test_every_command_has_help_with_examples_and_is_in_the_manual():

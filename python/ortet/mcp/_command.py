@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="ortet-mcp",
         description="Serves sandboxes to an MCP client on standard input and output.",
         epilog=EXAMPLES,
+        allow_abbrev=False,  # A new option would break a configuration that used a prefix.
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     duration = _quantity(_SECONDS, "500ms, 5s or 2m")

@@ -1,0 +1,33 @@
+"""The options of `ortet-mcp`, and its tools as a client sees them."""
+
+import asyncio
+import os
+import re
+import sys
+
+from mcp import Client, StdioServerParameters
+from support import run
+
+WORDS = ["-m", "ortet.mcp"]
+
+
+async def _ask():
+    server = StdioServerParameters(command=sys.executable, args=WORDS, env=dict(os.environ))
+    async with Client(server) as client:
+        result = await client.call_tool("run", {"code": "1", "language": "js"})
+        return (await client.list_tools()).tools, result.structured_content
+
+
+def entries():
+    usage = run([sys.executable, *WORDS, "--help"]).partition("\n\n")[0]
+    for option, after in re.findall(r"\[(-[\w-]+)(.)", usage):
+        yield f"ortet-mcp {option}", "flag" if after == "]" else "takes a value"
+    tools, result = asyncio.run(_ask())
+    for tool in tools:
+        yield tool.name, "tool"
+        for name, rule in tool.input_schema["properties"].items():
+            need = f"default {rule['default']!r}" if "default" in rule else "optional"
+            need = "required" if name in tool.input_schema.get("required", ()) else need
+            yield f"{tool.name}({name})", f"{rule['type']}, {need}"
+            yield from ((f"{tool.name}({name}={each})", "choice") for each in rule.get("enum", ()))
+    yield from ((f"run gives {field}", "field") for field in result)
