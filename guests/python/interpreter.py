@@ -57,7 +57,7 @@ HOT = words("""
     sliceobject.c tupleobject.c typeobject.c unicodeobject.c bltinmodule.c dtoa.c errors.c frame.c
     gc.c pyhash.c pystate.c _bisectmodule.c _collectionsmodule.c _csv.c _functoolsmodule.c
     _heapqmodule.c _json.c _randommodule.c itertoolsmodule.c mathmodule.c sre.c Hacl_Hash_MD5.c
-    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c
+    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c unicodectype.c ceval.c
 """)
 
 FILE_FLAGS = {
@@ -69,6 +69,23 @@ FILE_FLAGS = {
     "_sqlite/*.c": ["-DPY_SQLITE_HAVE_SERIALIZE"],
     "Modules/timemodule.c": ["-Wno-int-conversion"],  # a clockid_t is a pointer here
     "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
+}
+
+TUNING = {
+    # Four handlers ask whether they came from an instrumented opcode. With that a constant, the
+    # opcode dies at the dispatch, and is no longer kept in memory on the way to it.
+    "Python/ceval.c": [
+        (
+            '#include "ceval_macros.h"\n',
+            '#include "ceval_macros.h"\n#undef TARGET\n#define TARGET(op) '
+            "case op: TARGET_##op: opcode = op < MIN_INSTRUMENTED_OPCODE ? 0 : op;\n",
+        )
+    ],
+    # src/heap.c has its own, which reach the nursery with no call through a pointer.
+    "Objects/obmalloc.c": [
+        (f"\n{name}(", f"\n__attribute__((weak)) {name}(")
+        for name in ("PyObject_Malloc", "PyObject_Free", "PyMem_Malloc", "PyMem_Free")
+    ],
 }
 
 
@@ -85,14 +102,18 @@ def headers(out: Path, source: Path) -> None:
     )
 
 
-def extension_flags(include: Path) -> list[str]:
-    """For any C or C++ file that includes Python.h."""
-    return ["-DNDEBUG", "-fno-strict-overflow", f"-I{include}", "-include", str(POSIX_HEADER)]
-
-
 def core_flags(include: Path) -> list[str]:
-    internal = [f"-I{include}/internal", f"-I{include}/internal/mimalloc"]
-    return [*extension_flags(include), "-std=c11", "-fvisibility=hidden", *internal]
+    # CPython's own -fno-strict-overflow lets pointers wrap too, and then no field's offset can be
+    # folded into a load.
+    flags = [
+        "-DNDEBUG",
+        "-fwrapv",
+        "-std=c11",
+        "-fvisibility=hidden",
+        "-include",
+        str(POSIX_HEADER),
+    ]
+    return [*flags, f"-I{include}", f"-I{include}/internal", f"-I{include}/internal/mimalloc"]
 
 
 def _flags_for(file: Path, flags: list[str]) -> list[str]:
@@ -104,15 +125,27 @@ def _core_module_files(source: Path) -> set[Path]:
     return {file for pattern in CORE_MODULE_FILES for file in source.glob(f"Modules/{pattern}")}
 
 
+def _tune(out: Path, source: Path) -> dict[Path, Path]:
+    """Copies of the files that are changed for speed, by their originals."""
+    copies = {}
+    for name, edits in TUNING.items():
+        copies[source / name] = copy = out / name
+        copy.parent.mkdir(exist_ok=True)
+        copy.write_text(sources.edit((source / name).read_text(), name, *edits))
+    return copies
+
+
 @step
 def core(out: Path, cc: zig.Toolchain, source: Path, include: Path) -> None:
     files = [*source.glob("Parser/**/*.c"), *source.glob("Objects/*.c"), *source.glob("Python/*.c")]
-    files = [file for file in files if file.name not in NOT_CORE]
+    tuned = _tune(out, source)
+    files = [tuned.get(file, file) for file in files if file.name not in NOT_CORE]
     in_modules = _core_module_files(source)
 
     def flags(file: Path) -> list[str]:
         role = "-DPy_BUILD_CORE_BUILTIN" if file in in_modules else "-DPy_BUILD_CORE"
-        return _flags_for(file, [*core_flags(include), role])
+        beside = [f"-I{source / file.parent.name}"] if file.is_relative_to(out) else []
+        return _flags_for(file, [*core_flags(include), role, *beside])
 
     cc.archive(out / "lib.a", cc.compile_all([*files, *in_modules], flags, "CPython's core"))
 

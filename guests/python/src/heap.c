@@ -10,6 +10,7 @@
 #include "internal/pycore_gc.h"
 #include "internal/pycore_interp.h"
 #include "internal/pycore_pymem_init.h"
+#include "internal/pycore_runtime.h"
 
 /* ---- The nursery. A block follows a header that holds its class, and keeps that class. */
 
@@ -61,7 +62,7 @@ void heap_allow(uint32_t bytes) {
     guest.nursery.allowed = Py_MIN(guest.nursery.used + bytes, NURSERY_BYTES);
 }
 
-static void *heap_malloc(void *context, size_t size) {
+static inline void *heap_malloc(void *context, size_t size) {
     void *block = nursery_take(size);
     return block ? block : _PyObject_Malloc(context, size);
 }
@@ -86,7 +87,7 @@ static void *heap_calloc(void *context, size_t count, size_t each) {
     return block;
 }
 
-static void heap_free(void *context, void *block) {
+static inline void heap_free(void *context, void *block) {
     if (!in_nursery(block)) {
         _PyObject_Free(context, block);
         return;
@@ -110,6 +111,39 @@ static void *heap_realloc(void *context, void *block, size_t size) {
     memcpy(moved, block, Py_MIN(size, capacity));
     heap_free(context, block);
     return moved;
+}
+
+/* These replace CPython's. A call through a pointer is dear in wasm, so they make one only before
+ * the heap is sealed, or when tracemalloc has put its hooks in front. */
+
+static inline void *allocate(const PyMemAllocatorEx *domain, size_t size) {
+    if (size > (size_t)PY_SSIZE_T_MAX)
+        return NULL;
+    return domain->malloc == heap_malloc ? heap_malloc(NULL, size)
+                                         : domain->malloc(domain->ctx, size);
+}
+
+static inline void release(const PyMemAllocatorEx *domain, void *block) {
+    if (domain->free == heap_free)
+        heap_free(NULL, block);
+    else
+        domain->free(domain->ctx, block);
+}
+
+void *PyObject_Malloc(size_t size) {
+    return allocate(&_PyRuntime.allocators.standard.obj, size);
+}
+
+void *PyMem_Malloc(size_t size) {
+    return allocate(&_PyRuntime.allocators.standard.mem, size);
+}
+
+void PyObject_Free(void *ptr) {
+    release(&_PyRuntime.allocators.standard.obj, ptr);
+}
+
+void PyMem_Free(void *ptr) {
+    release(&_PyRuntime.allocators.standard.mem, ptr);
 }
 
 /* ---- Immortality. */
