@@ -1,23 +1,21 @@
 """The compilers: tsgo and esbuild, unpatched, in one Go reactor. src/go.sum pins them."""
 
-import functools
 import os
 import re
 import shutil
 from pathlib import Path
 
-from builder import BuildError, cache, jobs, pack
+from builder import cache, conda, jobs, pack
 from builder.cache import step
 
 HERE = Path(__file__).parent
 TSGO = "github.com/microsoft/typescript-go"
 ESBUILD = "github.com/evanw/esbuild"
-LEAST_GO = (1, 26)
 
 SETTINGS = {
     "GOOS": "wasip1",
     "GOARCH": "wasm",
-    "GOTOOLCHAIN": "local",
+    "GOTOOLCHAIN": "go1.26.8",  # any Go from 1.21 fetches this one, and checks it
     "GOFLAGS": "-mod=readonly -trimpath -buildvcs=false",
     "GOWORK": "off",
     "GOWASM": "",
@@ -31,24 +29,13 @@ def _go(*words: str | Path, folder: Path = HERE / "src") -> str:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     share = max(memory // (2 * jobs.COUNT), 2 << 30)
     tuning = {"GOCACHE": str(cache.ROOT / "go"), "GOGC": "400", "GOMEMLIMIT": str(share)}
-    return jobs.run(["go", *words], cwd=folder, env={**SETTINGS, **tuning}).strip()
-
-
-@functools.cache
-def go_version() -> str:
-    need = "the typescript pack needs Go {}.{} or later".format(*LEAST_GO)
-    if not shutil.which("go"):
-        raise BuildError(f"{need}, and there is no `go` on PATH")
-    version = _go("env", "GOVERSION", folder=HERE)
-    numbers = re.search(r"go(\d+)\.(\d+)", version)
-    if not numbers or (int(numbers[1]), int(numbers[2])) < LEAST_GO:
-        raise BuildError(f"{need}, and `go` is {version}")
-    return version
+    go = shutil.which("go") or conda.install("go") / "go/bin/go"
+    return jobs.run([go, *words], cwd=folder, env={**SETTINGS, **tuning}).strip()
 
 
 @step
-def _module(out: Path, source: Path, version: str) -> None:
-    jobs.say(f"the typescript pack needs Go (found {version}), and takes minutes the first time")
+def _module(out: Path, source: Path) -> None:
+    jobs.say("the typescript pack takes minutes the first time")
     flags = ["-p", str(jobs.COUNT), "-buildmode=c-shared", "-ldflags=-s -w"]
     _go("build", *flags, "-o", out / "guest.wasm", ".", folder=source)
 
@@ -66,7 +53,7 @@ def _module(out: Path, source: Path, version: str) -> None:
 
 
 @step
-def _command(out: Path, pins: list[Path], version: str) -> None:
+def _command(out: Path, pins: list[Path]) -> None:
     for file in pins:
         shutil.copyfile(file, out / file.name)
     # The command needs modules that go.sum lacks. tsgo's own go.sum pins those.
@@ -79,11 +66,11 @@ def _command(out: Path, pins: list[Path], version: str) -> None:
 def command() -> Path:
     """The same tsgo as a plain WASI command, which the benchmark compares with."""
     build()
-    return _command([HERE / "src/go.mod", HERE / "src/go.sum"], go_version()) / "tsgo.wasm"
+    return _command([HERE / "src/go.mod", HERE / "src/go.sum"]) / "tsgo.wasm"
 
 
 def build() -> Path:
-    made = _module(HERE / "src", go_version())
+    made = _module(HERE / "src")
     (esbuild,) = re.findall(rf"{ESBUILD} v(\S+)", (HERE / "src/go.mod").read_text())
     return pack.assemble(
         {
