@@ -393,6 +393,7 @@ void ortet__plain_shape_free(plain_shape *self) {
 }
 
 const plain_function *ortet__plain_export(const plain_shape *self, const char *name) {
-    return bsearch(&(ortet_function){.name = name}, self->exports, self->export_count,
-                   sizeof *self->exports, compare_functions);
+    ortet_function key = {.name = name};
+    return bsearch(&key, self->exports, self->export_count, sizeof *self->exports,
+                   compare_functions);
 }

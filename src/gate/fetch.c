@@ -51,7 +51,7 @@ static size_t take_body(char *data, size_t size, size_t count, void *argument) {
 }
 
 void ortet__fetch_prepare(fetch *self, const char *url, uint64_t most, double patience) {
-    enum { DAY = 86400 };
+    const double day = 86400;
     finish(self);
     ortet__buffer_free(&self->body);
     self->curl->easy_reset(self->easy);
@@ -59,7 +59,7 @@ void ortet__fetch_prepare(fetch *self, const char *url, uint64_t most, double pa
     self->status = 0;
     self->most = most;
     self->too_large = false;
-    long milliseconds = (long)((patience < DAY ? patience : DAY) * 1000) + 1;
+    long milliseconds = (long)((patience < day ? patience : day) * 1000) + 1;
     FETCH_SET(self, URL, url);
     FETCH_SET(self, PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
     FETCH_SET(self, PROXY, "");

@@ -78,8 +78,9 @@ static ortet_status index_names(ortet_grants *self, ortet_error *err) {
 }
 
 const tool_entry *ortet__grants_find(const ortet_grants *self, ortet_span name) {
-    const tool_name *found = bsearch(&(tool_name){name, NULL}, self->names, self->name_count,
-                                     sizeof *self->names, compare_names);
+    tool_name key = {name, NULL};
+    const tool_name *found =
+        bsearch(&key, self->names, self->name_count, sizeof *self->names, compare_names);
     return found ? found->tool : NULL;
 }
 
