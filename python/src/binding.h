@@ -25,6 +25,9 @@ bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec);
 void *object_new(PyTypeObject *type);
 void object_free(PyObject *object);
 
+/* The new object, if the library could fill it. Else it is dropped, and `err` is raised. */
+void *object_or_raise(void *object, ortet_status status, const ortet_error *err);
+
 /* ---- values.c */
 
 /* Keeps alive what converted values point into, even if another thread changes the originals.

@@ -69,10 +69,7 @@ static PyObject *grants_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
         PyThreadState *thread = PyEval_SaveThread();
         ortet_status status = ortet_grants_new(&self->grants, &options, &err);
         PyEval_RestoreThread(thread);
-        if (status != ORTET_OK) {
-            Py_CLEAR(self);
-            raise_status(&err);
-        }
+        self = object_or_raise(self, status, &err);
     }
     arena_free(&memory);
     return (PyObject *)self;

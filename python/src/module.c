@@ -35,6 +35,13 @@ void *object_new(PyTypeObject *type) {
     return PyType_GenericAlloc(type, 0);
 }
 
+void *object_or_raise(void *object, ortet_status status, const ortet_error *err) {
+    if (status == ORTET_OK)
+        return object;
+    Py_DECREF(object);
+    return raise_status(err);
+}
+
 void object_free(PyObject *object) {
     PyObject *type = (PyObject *)Py_TYPE(object);
     PyObject_Free(object);

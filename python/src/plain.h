@@ -11,7 +11,7 @@ enum { MAX_VALUES = 64 };
 
 /* ---- wasm_module.c */
 
-extern PyTypeObject *instance_snapshot_type, *module_type;
+extern PyTypeObject *module_type;
 
 typedef struct module_object {
     PyObject ob_base;

@@ -17,10 +17,7 @@ PyObject *runtime_replay(PyObject *object, PyObject *args) {
         ortet_status status = ortet_replay_open(&self->replay, ((runtime_object *)object)->runtime,
                                                 parsed.path, &parsed.options, &err);
         PyEval_RestoreThread(thread);
-        if (status != ORTET_OK) {
-            Py_CLEAR(self);
-            raise_status(&err);
-        }
+        self = object_or_raise(self, status, &err);
     }
     arena_free(&parsed.memory);
     return (PyObject *)self;

@@ -1,7 +1,8 @@
 /* Plain modules, and the snapshots of their instances. */
 #include "plain.h"
 
-PyTypeObject *instance_snapshot_type, *instance_type, *module_type, *store_type;
+PyTypeObject *instance_type, *module_type, *store_type;
+static PyTypeObject *instance_snapshot_type;
 
 /* ---- InstanceSnapshot */
 
@@ -109,10 +110,7 @@ static PyObject *module_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
                                   ? ortet_module_open(&self->module, home, location, &options, &err)
                                   : ortet_module_new(&self->module, home, wasm, &options, &err);
         PyEval_RestoreThread(thread);
-        if (status != ORTET_OK) {
-            Py_CLEAR(self);
-            raise_status(&err);
-        }
+        self = object_or_raise(self, status, &err);
     }
     arena_free(&memory);
     return (PyObject *)self;

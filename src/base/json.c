@@ -70,7 +70,7 @@ void ortet__json_string(buffer *out, ortet_span text) {
     buffer_add_u8(out, '"');
 }
 
-void ortet__base64(buffer *out, ortet_span data) {
+static void add_base64(buffer *out, ortet_span data) {
     static const char digits[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
     char *to = ortet__buffer_extend(out, (data.length + 2) / 3 * 4);
@@ -124,7 +124,7 @@ static ortet_status write_node(buffer *out, const ortet_value *value, bool is_ke
         ortet__json_string(out, value_span(value));
         break;
     case ORTET_BYTES:
-        ortet__base64(out, value_span(value));
+        add_base64(out, value_span(value));
         break;
     default:
         if (is_key || !value_has_items(value))

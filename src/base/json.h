@@ -7,6 +7,5 @@
 /* As ortet_value_to_json, adding to `out`. */
 ortet_status ortet__json_write(buffer *out, const ortet_value *value, ortet_error *err);
 void ortet__json_string(buffer *out, ortet_span text);
-void ortet__base64(buffer *out, ortet_span data);
 
 #endif

@@ -42,9 +42,6 @@ bool ortet__http_same_name(ortet_span name, const char *other);
 /* True of the headers that only the host may set or leave out. */
 bool ortet__http_is_reserved(ortet_span name);
 
-/* Adds the start of hostile text to a message, in quotes. */
-void ortet__http_quote(buffer *out, ortet_span text);
-
 /* ---- http_rules.c */
 
 bool ortet__http_permits(denial *why, const http_access *access, const char *method,

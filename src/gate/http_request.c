@@ -105,7 +105,8 @@ bool ortet__http_is_reserved(ortet_span name) {
     return role == HOSTS_OWN || role == FORBIDDEN;
 }
 
-void ortet__http_quote(buffer *out, ortet_span text) {
+/* Adds the start of hostile text to a message, in quotes. */
+static void add_quoted(buffer *out, ortet_span text) {
     ortet__json_string(out, ortet__utf8_cut(text, MAX_QUOTED));
     buffer_add_text(out, text.length > MAX_QUOTED ? "..." : "");
 }
@@ -126,7 +127,7 @@ static const ortet_value *header_value(const http_request *self, size_t index) {
 
 static bool refuse_text(denial *why, const char *what, ortet_span text, const char *problem) {
     DENY(why, HTTP_DENIED, "the %s ", what);
-    ortet__http_quote(&why->message, text);
+    add_quoted(&why->message, text);
     return REFUSE(why, HTTP_DENIED, " is refused: %s", problem);
 }
 
