@@ -7,12 +7,12 @@ import ortet
 import pytest
 from command_line import cli, start
 from support import PATIENCE
-from wasm_support import PATIENT, probe_path, wat
+from wasm_support import PATIENT, built_from_c, wat
 
 
 @pytest.fixture(scope="module")
 def probe():
-    return ortet.Module(probe_path())
+    return ortet.Module(built_from_c("probe"))
 
 
 @pytest.fixture
@@ -136,12 +136,16 @@ def math(tmp_path):
 def test_the_command_line_runs_a_command(tmp_path):
     (tmp_path / "a").write_text("mounted ")
     words = ["--mount", f"{tmp_path}:/m", "-e", "A=1", "env", "cat", "/m/a", "stdin", "exit", "3"]
-    assert cli("wasm", probe_path(), *SLOW, *words, input="typed") == (3, "A=1\nmounted typed", "")
+    assert cli("wasm", built_from_c("probe"), *SLOW, *words, input="typed") == (
+        3,
+        "A=1\nmounted typed",
+        "",
+    )
     assert (
-        cli("wasm", *SLOW, probe_path(), "echo", "-1", "--", "-l")[1]
+        cli("wasm", *SLOW, built_from_c("probe"), "echo", "-1", "--", "-l")[1]
         == "[probe.wasm][echo][-1][-l]"
     )
-    status, out, _ = cli("wasm", probe_path(), *SLOW, "--json", "say", "hi", "abort")
+    status, out, _ = cli("wasm", built_from_c("probe"), *SLOW, "--json", "say", "hi", "abort")
     assert (status, json.loads(out)["stderr"], json.loads(out)["error"]["kind"]) == (
         134,
         "hi\n",
@@ -178,7 +182,7 @@ def test_the_command_line_explains_a_failure(math, words, status, cause):
 
 
 def test_the_command_line_can_decline_wasi_and_allow_memory64(tmp_path):
-    assert "WASI was declined" in cli("wasm", probe_path(), "--no-wasi")[2]
+    assert "WASI was declined" in cli("wasm", built_from_c("probe"), "--no-wasi")[2]
     (tmp_path / "wide.wat").write_text('(module (memory i64 1) (func (export "_start")))')
     assert "--memory64" in cli("wasm", tmp_path / "wide.wat")[2]
     assert cli("wasm", tmp_path / "wide.wat", "--memory64") == (0, "", "")
@@ -186,7 +190,7 @@ def test_the_command_line_can_decline_wasi_and_allow_memory64(tmp_path):
 
 @pytest.mark.parametrize("waiting", ["spin", "stdin"])
 def test_ctrl_c_ends_the_command(waiting):
-    with start("wasm", probe_path(), "--timeout", "1h", "say", "go", waiting) as process:
+    with start("wasm", built_from_c("probe"), "--timeout", "1h", "say", "go", waiting) as process:
         assert process.stderr.readline() == b"go\n"
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 130

@@ -15,18 +15,18 @@ def wat(body, **options):
 
 
 @functools.cache
-def probe_path():
-    """data/probe.c, built by clang against wasi-libc."""
+def built_from_c(name):
+    """The WASI command of data/NAME.c, built by clang against wasi-libc."""
     sys.path.insert(0, str(ROOT / "guests"))
     from builder import cache, zig
 
     cc = zig.toolchain()
-    code = cc.compile(DATA / "probe.c", ["-O2"])
+    code = cc.compile(DATA / f"{name}.c", ["-O2"])
 
     def link(out):
-        cc.link(out / "probe.wasm", [code], stack=1 << 16, reactor=False)
+        cc.link(out / f"{name}.wasm", [code], stack=1 << 16, reactor=False)
 
-    return cache.cached("test-probe", cache.key_of(code), link) / "probe.wasm"
+    return cache.cached(f"test-{name}", cache.key_of(code), link) / f"{name}.wasm"
 
 
 def store_guest(module="ortet", alloc="(global.get $top)"):
