@@ -97,13 +97,17 @@ int ortet__make_folders(const char *path, unsigned mode) {
     size_t length = strlen(path);
     if (length >= sizeof partial)
         return ENAMETOOLONG;
-    int failure = ENOENT;
+    int failure = length ? 0 : ENOENT;
     for (size_t end = 1; end <= length; end++) {
         if (end < length && path[end] != '/')
             continue;
         memcpy(partial, path, end);
         partial[end] = 0;
-        failure = mkdir(partial, (mode_t)mode) && errno != EEXIST ? errno : 0;
+        /* What is missing below a folder that could not be made is not the cause. */
+        if (!mkdir(partial, (mode_t)mode) || errno == EEXIST)
+            failure = 0;
+        else if (!failure || errno != ENOENT)
+            failure = errno;
     }
     return failure;
 }
@@ -117,6 +121,18 @@ bool ortet__user_folder(buffer *out, const char *variable, const char *fallback,
     else
         return false;
     return true;
+}
+
+bool ortet__is_host_trouble(int failure) {
+    return failure == ENOMEM || failure == EMFILE || failure == ENFILE || failure == EIO;
+}
+
+int ortet__follow_links(char *real, const char *path) {
+    if (realpath(path, real))
+        return 0;
+    if (ortet__is_host_trouble(errno))
+        return errno;
+    return snprintf(real, PATH_MAX, "%s", path) < PATH_MAX ? 0 : ENAMETOOLONG;
 }
 
 int ortet__entropy(void *to, size_t length) {

@@ -26,6 +26,13 @@ int ortet__make_folders(const char *path, unsigned mode);
  * neither is set. */
 bool ortet__user_folder(buffer *out, const char *variable, const char *fallback, const char *tail);
 
+/* Whether a failure says that the host is short of something or is failing. Any other says that a
+ * path does not lead to what was wanted, which a search may pass over. */
+bool ortet__is_host_trouble(int failure);
+
+/* Follows the links in `path`, into `real` of PATH_MAX bytes. One that leads nowhere is copied. */
+int ortet__follow_links(char *real, const char *path);
+
 int ortet__entropy(void *to, size_t length);
 
 #endif

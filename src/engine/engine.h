@@ -86,7 +86,8 @@ typedef enum call_state {
     CALL_RETURNED,
     CALL_SUSPENDED,
     CALL_TRAPPED,
-    CALL_OUT_OF_FUEL
+    CALL_OUT_OF_FUEL,
+    CALL_REFUSED /* the system denied it memory, so whatever it did next must not count */
 } call_state;
 
 /* Begins a call to an export that ortet__program_exports has vouched for, with up to two i32
@@ -97,6 +98,10 @@ call_state ortet__call_resume(instance *self);
 
 /* From the handler of an import that may suspend: suspends once, after it returns. */
 void ortet__call_pause(instance *self);
+
+/* Makes the call end as CALL_REFUSED, with an errno value; and fills in the error for that. */
+void ortet__call_refuse(instance *self, int cause);
+ortet_status ortet__call_refusal(const instance *self, ortet_error *err);
 
 uint32_t ortet__call_result(const instance *self);
 const char *ortet__call_trap_text(const instance *self);

@@ -120,7 +120,9 @@ ortet_status ortet__instance_new(instance **out, program *code, slot *memory, co
     if (!self->store) {
         make_store(self, code, memory);
         if (!instantiate(self))
-            status = FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
+            status = self->refusal
+                         ? ortet__call_refusal(self, err)
+                         : FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
     }
     wasmtime_error_t *cause = !status && saved ? restore_globals(self, saved) : NULL;
     if (cause) {
@@ -179,7 +181,20 @@ call_state ortet__call_resume(instance *self) {
     bool finished = wasmtime_call_future_poll(self->future);
     ortet__signals_leave();
     ortet__being_created = NULL;
-    return finished ? finish_call(self) : CALL_SUSPENDED;
+    call_state reached = finished ? finish_call(self) : CALL_SUSPENDED;
+    return self->refusal ? CALL_REFUSED : reached;
+}
+
+void ortet__call_refuse(instance *self, int cause) {
+    if (!self)
+        return;
+    self->refusal = cause;
+    self->failed = true;
+}
+
+ortet_status ortet__call_refusal(const instance *self, ortet_error *err) {
+    return FAIL_OS(err, self->refusal,
+                   "cannot map memory or a stack for a guest (see ulimit -v and vm.max_map_count)");
 }
 
 uint32_t ortet__call_result(const instance *self) {

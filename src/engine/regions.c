@@ -1,4 +1,5 @@
 /* The memory that wasmtime asks us for: linear memories, exception heaps and fiber stacks. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -8,6 +9,12 @@ enum { MOST_IDLE_REGIONS = 32, STACK_GUARD = 64 << 10, WARM_STACK = 256 << 10 };
 #define MOST_EXCEPTION_HEAP ((size_t)64 << 20)
 
 _Thread_local instance *ortet__being_created;
+
+/* wasmtime reports this as a trap, which must not be held against the guest. */
+static wasmtime_error_t *refuse(void) {
+    ortet__call_refuse(ortet__being_created, ENOMEM);
+    return wasmtime_error_new("cannot map memory (see vm.max_map_count)");
+}
 
 static void destroy_region(region *self) {
     (void)munmap(self->start, self->span);
@@ -82,7 +89,7 @@ static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
         self = NULL;
     }
     if (!self)
-        return wasmtime_error_new("cannot map a stack (see vm.max_map_count)");
+        return refuse();
     self->used = FIBER_STACK_SIZE;
     /* A store asks for a stack at its first call, and keeps it for later ones. */
     self->user = ortet__being_created;
@@ -117,8 +124,10 @@ static uint8_t *heap_start(void *argument, size_t *size, size_t *capacity) {
 
 static wasmtime_error_t *grow_heap(void *argument, size_t size) {
     region *self = argument;
-    if (size > MOST_EXCEPTION_HEAP || (size && mprotect(self->start, size, PROT_READ | PROT_WRITE)))
+    if (size > MOST_EXCEPTION_HEAP)
         return wasmtime_error_new("too many live exceptions");
+    if (size && mprotect(self->start, size, PROT_READ | PROT_WRITE))
+        return refuse();
     self->used = size;
     return NULL;
 }
@@ -136,7 +145,7 @@ static void drop_heap(void *argument) {
 static wasmtime_error_t *new_heap(engine *home, size_t size, wasmtime_linear_memory_t *out) {
     region *self = take_region(&home->heaps, SLOT_CAPACITY + SLOT_GUARD);
     if (!self)
-        return wasmtime_error_new("cannot reserve address space (see vm.max_map_count)");
+        return refuse();
     wasmtime_error_t *refused = grow_heap(self, size);
     if (refused)
         drop_heap(self);

@@ -27,6 +27,9 @@
 /* A file or folder takes about a block of the host's disk, however small it is. */
 enum { NAME_COST = 4096, PERMISSIONS = 0777 };
 
+/* In place of ENOSPC, until it has been told from the system's own. */
+enum { PAST_THE_LIMIT = -1 };
+
 /* Without O_NONBLOCK, a FIFO put in a file's place would hang the open. */
 #define CAUTIOUSLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -100,7 +103,8 @@ static int look(struct stat *out, host_place at) {
 static bool is_regular(int fd, const struct stat *info) {
 #ifdef __linux__
     struct statfs system;
-    if (!info->st_size && !fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC)
+    if (!info->st_size &&
+        (fstatfs(fd, &system) ? ortet__is_host_trouble(errno) : system.f_type == PROC_SUPER_MAGIC))
         return false;
 #else
     (void)fd;
@@ -117,9 +121,10 @@ static int open_regular(int *out, struct stat *info, host_place at, int flags) {
     int fd = openat(at.folder, at.name, flags | CAUTIOUSLY);
     if (fd < 0)
         return errno;
-    if (fstat(fd, info) || !is_regular(fd, info)) {
+    failure = outcome(fstat(fd, info));
+    if (failure || !is_regular(fd, info)) {
         (void)close(fd);
-        return EACCES;
+        return failure ? failure : EACCES;
     }
     *out = fd;
     return 0;
@@ -253,7 +258,7 @@ static int change_contents(request *self) {
     uint64_t claimed = max_u64(before, end);
     if (end > INT64_MAX || !spend(self->room, claimed - before)) {
         (void)close(fd);
-        return end > INT64_MAX ? EFBIG : ENOSPC;
+        return end > INT64_MAX ? EFBIG : PAST_THE_LIMIT;
     }
     if (resizes)
         failure = outcome(ftruncate(fd, (off_t)end));
@@ -263,6 +268,8 @@ static int change_contents(request *self) {
         failure = ortet__write_at(fd, query->data.data, query->data.length, query->offset);
     if (!fstat(fd, &info))
         refund(self->room, claimed - min_u64(claimed, (uint64_t)info.st_size));
+    else if (!failure)
+        failure = errno;
     if (close(fd) && !failure)
         failure = errno;
     return failure ? failure : answer_stat(self, &info);
@@ -359,7 +366,7 @@ static int make(const request *self, host_place to) {
     uint64_t freed = replaces ? worth_of(self->at) : 0, growth = cost - min_u64(cost, freed);
     mode_t mode = query->mode & PERMISSIONS;
     if (!spend(self->room, growth))
-        return ENOSPC;
+        return PAST_THE_LIMIT;
     int failure = 0;
     if (replaces)
         failure = replace(self->at, query->data, mode);
@@ -512,5 +519,8 @@ int ortet__folder_serve(buffer *answer, const char *root, const host_query *quer
     }
     if (moves)
         lock_release(&moving);
-    return failure;
+    answer->failed |= failure == ENOMEM;
+    if (failure == PAST_THE_LIMIT)
+        return ENOSPC;
+    return failure == ENOSPC ? EDQUOT : failure;
 }

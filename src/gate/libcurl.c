@@ -1,8 +1,10 @@
 #include "gate/libcurl.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+
+#include "base/lock.h"
 
 enum {
     OLDEST_VERSION = 0x073d00,
@@ -20,9 +22,10 @@ static const char *const file_names[] = {
 };
 
 /* The dynamic loader and libcurl's own set-up belong to the process, not to a runtime. */
-static pthread_once_t tried = PTHREAD_ONCE_INIT;
+static pthread_once_t started = PTHREAD_ONCE_INIT;
+static lock guard;
 static libcurl functions;
-static bool loaded;
+static atomic_bool loaded;
 static char first_problem[256];
 
 /* Returns what is wrong, or NULL. */
@@ -62,13 +65,23 @@ static void load(void) {
     }
 }
 
+static void start(void) {
+    ortet__lock_init(&guard);
+}
+
+/* A failure is not remembered: the host may only have been out of descriptors. */
 const libcurl *ortet__libcurl(denial *why) {
-    (void)pthread_once(&tried, load);
     if (loaded)
         return &functions;
-    DENY(why, "HTTPFailed",
-         "HTTP needs libcurl 7.61 or later on the host: install the package libcurl4 (Debian, "
-         "Ubuntu) or libcurl (Fedora, Alpine, conda), and start the host again (%s)",
-         first_problem);
-    return NULL;
+    (void)pthread_once(&started, start);
+    lock_take(&guard);
+    load();
+    bool is_loaded = loaded;
+    if (!is_loaded)
+        DENY(why, "HTTPFailed",
+             "HTTP needs libcurl 7.61 or later on the host: install the package libcurl4 (Debian, "
+             "Ubuntu) or libcurl (Fedora, Alpine, conda) (%s)",
+             first_problem);
+    lock_release(&guard);
+    return is_loaded ? &functions : NULL;
 }

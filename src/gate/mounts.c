@@ -297,13 +297,13 @@ static int serve_tree(buffer *answer, const tree *files, const host_query *query
 /* ---- The line. */
 
 /* A journal holds a failure as its place here, since systems number them differently. */
-static const int failures[] = {0,      EIO,          ENODEV, ENOENT,    EACCES, EPERM, EEXIST,
-                               EISDIR, ENOTDIR,      EINVAL, ENOTEMPTY, ELOOP,  EROFS, ENOSPC,
-                               EFBIG,  ENAMETOOLONG, EBUSY,  EXDEV,     EMLINK, ESTALE};
+static const int failures[] = {
+    0,     EIO,   ENODEV, ENOENT, EACCES,       EPERM, EEXIST, EISDIR, ENOTDIR, EINVAL, ENOTEMPTY,
+    ELOOP, EROFS, ENOSPC, EFBIG,  ENAMETOOLONG, EBUSY, EXDEV,  EMLINK, ESTALE,  EDQUOT, ENFILE};
 
 static uint8_t code_of(int failure) {
     for (size_t code = 0; code < COUNT_OF(failures); code++)
-        if (failures[code] == (failure == EDQUOT ? ENOSPC : failure))
+        if (failures[code] == (failure == EMFILE ? ENFILE : failure))
             return (uint8_t)code;
     return 1;
 }

@@ -58,6 +58,13 @@ static aside_path aside_path_of(const char *key) {
     return path;
 }
 
+/* A folder that has gone is a failure, not an empty store. */
+static int unless_merely_absent(const folder_store *self, int failure) {
+    if (failure != ENOENT)
+        return failure;
+    return access(self->root, F_OK) ? errno : 0;
+}
+
 /* Functions below return an errno value. ENOENT is anything that is not of the `type` asked for. */
 static int open_entry(int *fd, const folder_store *self, const char *path, mode_t type) {
     host_place place;
@@ -101,8 +108,7 @@ static int get(const folder_store *self, store_request *request) {
     int failure = is_plain_path(key) ? read_value(self, request, key, 0) : ENOENT;
     if (failure == ENOENT)
         failure = read_value(self, request, aside_path_of(key).text, strlen(key) + 1);
-    /* A folder that has gone is a failure, not an empty store. */
-    return failure == ENOENT && !access(self->root, F_OK) ? 0 : failure;
+    return unless_merely_absent(self, failure);
 }
 
 static int make_parents(const folder_store *self, const char *path) {
@@ -143,14 +149,16 @@ static int put(const folder_store *self, const store_request *request) {
     return failure;
 }
 
-static void list_aside(store_request *request, int folder, const char *name) {
+static int list_aside(store_request *request, int folder, const char *name) {
     char key[MAX_KEY + 2] = "";
     int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    if (read(fd, key, sizeof key - 1) > 0 && !strcmp(aside_path_of(key).text + sizeof ASIDE, name))
+    ssize_t got = fd < 0 ? -1 : read(fd, key, sizeof key - 1);
+    int failure = got < 0 && ortet__is_host_trouble(errno) ? errno : 0;
+    if (got > 0 && !strcmp(aside_path_of(key).text + sizeof ASIDE, name))
         (void)ortet__store_answer_key(request, ortet_text(key));
-    (void)close(fd);
+    if (fd >= 0)
+        (void)close(fd);
+    return failure;
 }
 
 static unsigned type_of(int folder, const struct dirent *entry) {
@@ -170,15 +178,15 @@ static int list_folder(const folder_store *self, store_request *request, const c
         failure = failure ? failure : errno;
         if (fd >= 0)
             (void)close(fd);
-        return failure == ENOENT && !access(self->root, F_OK) ? 0 : failure;
+        return unless_merely_absent(self, failure);
     }
     for (const struct dirent *entry;
-         !request->failure.status && (errno = 0, entry = readdir(folder));) {
+         !failure && !request->failure.status && (errno = 0, entry = readdir(folder));) {
         char key[MAX_KEY + 1];
         int length = snprintf(key, sizeof key, "%s%s%s", path, *path ? "/" : "", entry->d_name);
         unsigned type = type_of(fd, entry);
         if (type == DT_REG && !strcmp(path, ASIDE))
-            list_aside(request, fd, entry->d_name);
+            failure = list_aside(request, fd, entry->d_name);
         else if (length > MAX_KEY || !is_plain_path(key) ||
                  strncmp(key, request->key, strlen(request->key)) != 0)
             continue;
@@ -187,7 +195,8 @@ static int list_folder(const folder_store *self, store_request *request, const c
         else if (type == DT_REG)
             (void)ortet__store_answer_key(request, ortet_text(key));
     }
-    failure = request->failure.status ? 0 : errno;
+    if (!failure && !request->failure.status)
+        failure = errno;
     (void)closedir(folder);
     return failure;
 }

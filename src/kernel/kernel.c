@@ -167,9 +167,11 @@ static bool grow(void *owner, size_t size) {
         ortet__refuse_memory(self);
         return false;
     }
-    if (ortet__slot_resize(memory, size)) {
-        /* The system's refusal would not come again at the same point. */
-        ortet__journal_abandon(&self->door.log);
+    int failure = ortet__slot_resize(memory, size);
+    if (failure) {
+        /* The guest must not go on: a repeat of this run, or the run that this one repeats, would
+         * not be refused at the same point. */
+        ortet__call_refuse(task->caller->live->shell, failure);
         return false;
     }
     if (task->others.has_formed)
@@ -226,6 +228,11 @@ void ortet__note_trap(kernel *self) {
     task->state = JOB_TRAPPED;
 }
 
+void ortet__note_refusal(kernel *self, const instance *shell) {
+    (void)ortet__call_refusal(shell, &self->fault);
+    self->task.state = JOB_FAULTED;
+}
+
 void ortet__reply_exit(kernel *self, int code, const char *kind) {
     buffer *reply = &self->task.reply;
     char message[32];
@@ -270,7 +277,9 @@ static void resume_alone(kernel *self) {
         ortet__serve_deferred(self);
         reached = task->others.has_formed ? CALL_SUSPENDED : ortet__call_resume(shell);
     }
-    if (task->others.has_formed)
+    if (reached == CALL_REFUSED)
+        ortet__note_refusal(self, shell);
+    else if (task->others.has_formed)
         ortet__instance_intercept(shell, ortet__crowd_serve);
     else if (reached == CALL_TRAPPED)
         ortet__note_trap(self);

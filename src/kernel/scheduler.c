@@ -174,6 +174,10 @@ static bool run_turn(kernel *self, runner *me) {
     call_state reached = me->is_doomed ? CALL_SUSPENDED : ortet__call_resume(me->live->shell);
     if (task->spec.fuel)
         count_fuel(self, me);
+    if (reached == CALL_REFUSED) {
+        ortet__note_refusal(self, me->live->shell);
+        return false;
+    }
     if (me->waits.deferred && !me->is_doomed) {
         ortet__serve_deferred(self);
         return task->state == JOB_PREEMPTED && !task->loading;

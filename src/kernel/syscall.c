@@ -44,6 +44,7 @@ int64_t ortet__wasi_result(kernel *self, int failure) {
                    {ERANGE, 68},
                    {ESRCH, 71},
                    {ESTALE, 72},
+                   {EDQUOT, 51}, /* the host's own disk, and so no limit's doing */
                    /* A mount that was not given again is one that the guest may not use. */
                    {ENODEV, 2}};
     enum { WASI_EIO = 29 };
@@ -71,7 +72,7 @@ int64_t ortet__gate_result(kernel *self, gate_outcome outcome, job_state if_bloc
     if (self->door.log.diverged)
         (void)FAIL(&self->fault, ORTET_DIVERGED, "a run did not repeat as its journal says");
     else
-        (void)FAIL(&self->fault, ORTET_SYSTEM, "the system gives no random bytes");
+        (void)FAIL_OS(&self->fault, errno, "the system gives no random bytes");
     self->task.state = JOB_FAULTED;
     return IMPORT_TRAP;
 }

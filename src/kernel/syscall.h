@@ -36,6 +36,9 @@ PRINTF_LIKE(2) int64_t ortet__trap(kernel *self, const char *format, ...);
 /* Takes the cause of the resident's trap from the engine, unless an import has given one. */
 void ortet__note_trap(kernel *self);
 
+/* Ends the job with the host's fault, after a call of any process came to CALL_REFUSED. */
+void ortet__note_refusal(kernel *self, const instance *shell);
+
 /* Adds a line of the host's to the run's standard error. */
 PRINTF_LIKE(2) void ortet__job_note(kernel *self, const char *format, ...);
 

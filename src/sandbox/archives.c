@@ -97,8 +97,9 @@ static int replace_archive(transfer *work, ortet_archive_format format, const ch
         return ENOMEM;
     if (!failure)
         failure = write_archive(work, format, draft.data, O_CREAT | O_EXCL);
-    if (!failure && old)
-        (void)chmod(draft.data, old->st_mode & 0777);
+    /* Some file systems have no modes. On any other, a private file must stay so. */
+    if (!failure && old && chmod(draft.data, old->st_mode & 0777) && ortet__is_host_trouble(errno))
+        failure = ortet__transfer_fail(work, errno);
     if (!failure && format == ORTET_AGENTFS)
         failure = ortet__transfer_fail(work, remove_logs(path));
     if (!failure && rename(draft.data, path))
@@ -118,14 +119,13 @@ static int export_archive(file_call *call) {
     struct stat info;
     char real[PATH_MAX];
     bool exists = !stat(self->host_path, &info);
-    /* A pipe or a device is written to, not replaced. */
-    if (exists && !S_ISREG(info.st_mode))
+    if (!exists && ortet__is_host_trouble(errno))
+        failure = ortet__transfer_fail(&work, errno);
+    else if (exists && !S_ISREG(info.st_mode)) /* a pipe or a device is written to, not replaced */
         failure = self->format == ORTET_TAR ? write_archive(&work, ORTET_TAR, self->host_path, 0)
                                             : check_database(&work);
-    else if (exists && realpath(self->host_path, real))
-        failure = replace_archive(&work, self->format, real, &info);
-    else
-        failure = replace_archive(&work, self->format, self->host_path, NULL);
+    else if (!(failure = ortet__transfer_fail(&work, ortet__follow_links(real, self->host_path))))
+        failure = replace_archive(&work, self->format, real, exists ? &info : NULL);
     return conclude(call, &work, failure);
 }
 

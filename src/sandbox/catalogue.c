@@ -244,6 +244,8 @@ static ortet_status read_guest(const search *where, const char *folder, size_t *
     int failure = ortet__map_file(&text, path);
     if (failure == ENOENT || failure == ENOTDIR)
         return ORTET_OK;
+    if (ortet__is_host_trouble(failure))
+        return FAIL_OS(err, failure, "cannot read %s", path);
     if (failure)
         return FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, strerror(failure));
     ortet_error cause;
@@ -271,21 +273,38 @@ static ortet_status read_guest(const search *where, const char *folder, size_t *
     return ORTET_OK;
 }
 
+/* A folder that is absent or forbidden holds no guest. One that the host failed to read may. */
+static ortet_status unless_in_trouble(const char *folder, ortet_error *err) {
+    return ortet__is_host_trouble(errno) ? FAIL_OS(err, errno, "cannot read %s", folder) : ORTET_OK;
+}
+
+static ortet_status read_guests_in(const search *where, const char *folder, size_t *found,
+                                   ortet_error *err) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return unless_in_trouble(folder, err);
+    ortet_status status = ORTET_OK;
+    for (const struct dirent *entry; !status && (errno = 0, entry = readdir(listing));) {
+        char inner[PATH_MAX];
+        if (entry->d_name[0] != '.' &&
+            snprintf(inner, sizeof inner, "%s/%s", folder, entry->d_name) < (int)sizeof inner)
+            status = read_guest(where, inner, found, err);
+    }
+    if (!status)
+        status = unless_in_trouble(folder, err);
+    (void)closedir(listing);
+    return status;
+}
+
 static ortet_status read_folder(const search *where, const char *given, ortet_error *err) {
     /* Absolute, because a guest is loaded later, perhaps from another working directory. */
     char folder[PATH_MAX];
     size_t found = 0;
     bool exists = realpath(given, folder) != NULL;
-    ortet_status status = exists ? read_guest(where, folder, &found, err) : ORTET_OK;
-    DIR *listing = exists && !status && !found ? opendir(folder) : NULL;
-    for (const struct dirent *entry; listing && !status && (entry = readdir(listing));) {
-        char inner[PATH_MAX];
-        if (entry->d_name[0] != '.' &&
-            snprintf(inner, sizeof inner, "%s/%s", folder, entry->d_name) < (int)sizeof inner)
-            status = read_guest(where, inner, &found, err);
-    }
-    if (listing)
-        (void)closedir(listing);
+    ortet_status status =
+        exists ? read_guest(where, folder, &found, err) : unless_in_trouble(given, err);
+    if (exists && !status && !found)
+        status = read_guests_in(where, folder, &found, err);
     if (!status && !found && where->origin == FROM_OPTIONS)
         return FAIL(err, ORTET_BAD_GUEST, "%s %s", given,
                     exists ? "holds no " MANIFEST ", nor a folder with one" : "does not exist");
@@ -313,7 +332,10 @@ static ortet_status read_installed(ortet_runtime *self, ortet_error *err) {
     ortet_status status = ORTET_OK;
     Dl_info library;
     char real[PATH_MAX];
-    if (dladdr(&marker, &library) && library.dli_fname && realpath(library.dli_fname, real)) {
+    errno = 0;
+    if (!dladdr(&marker, &library) || !library.dli_fname || !realpath(library.dli_fname, real)) {
+        status = unless_in_trouble("the library's own folder", err);
+    } else {
         *strrchr(real, '/') = 0;
         ortet__buffer_format(&path, "%s/../share/ortet/guests", real);
         if (!path.failed)

@@ -25,6 +25,7 @@ static ortet_status explain(int failure, const char *path, const vfs *files, ort
     if (failure == ENOSPC)
         return FAIL(err, ORTET_LIMIT, "%.*s does not fit: the sandbox's disk limit is %s",
                     (int)name.length, name.data, ortet__size_text(files->own.limit).text);
+    failure = failure == EDQUOT ? ENOSPC : failure;
     const host_access *hosts = (const host_access *)files->line;
     buffer cause = {0};
     if (failure == ENODEV)

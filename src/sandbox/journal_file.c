@@ -38,8 +38,12 @@ static uint64_t check_of(uint64_t kind_and_length, uint64_t offset) {
 static ortet_status check_replaceable(int fd, const char *path, ortet_error *err) {
     struct stat info;
     char magic[MAGIC_SIZE];
-    ssize_t got = fstat(fd, &info) || !S_ISREG(info.st_mode) ? -1 : read(fd, magic, sizeof magic);
-    if (got < 0 || memcmp(magic, JOURNAL_MAGIC, (size_t)got) != 0)
+    ssize_t got = fstat(fd, &info);
+    if (!got && S_ISREG(info.st_mode))
+        got = read(fd, magic, sizeof magic);
+    if (got < 0)
+        return FAIL_OS(err, errno, "cannot replace the journal %.300s", path);
+    if (!S_ISREG(info.st_mode) || memcmp(magic, JOURNAL_MAGIC, (size_t)got) != 0)
         return FAIL(err, ORTET_INVALID, "will not record over %.300s, which is not a journal",
                     path);
     if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
@@ -49,9 +53,11 @@ static ortet_status check_replaceable(int fd, const char *path, ortet_error *err
 
 ortet_status ortet__journal_create(journal_writer *out, const char *path, ortet_error *err) {
     *out = (journal_writer){.fd = -1, .length = sizeof(header)};
-    char real[PATH_MAX];
-    const char *target = realpath(path, real) ? real : path;
-    int old = open(target, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char target[PATH_MAX];
+    int failure = ortet__follow_links(target, path);
+    int old = failure ? -1 : open(target, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (failure || (old < 0 && ortet__is_host_trouble(errno)))
+        return FAIL_OS(err, failure ? failure : errno, "cannot write the journal %.300s", path);
     if (old >= 0) {
         /* Unlinked, not emptied: the forks of its old writer may have it mapped. */
         ortet_status status = check_replaceable(old, path, err);
@@ -66,7 +72,7 @@ ortet_status ortet__journal_create(journal_writer *out, const char *path, ortet_
     out->fd = open(target, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (out->fd >= 0)
         (void)flock(out->fd, LOCK_EX | LOCK_NB);
-    int failure = out->fd < 0 ? errno : ortet__write_at(out->fd, &first, sizeof first, 0);
+    failure = out->fd < 0 ? errno : ortet__write_at(out->fd, &first, sizeof first, 0);
     return failure ? FAIL_OS(err, failure, "cannot write the journal %.300s", path) : ORTET_OK;
 }
 
@@ -202,7 +208,9 @@ record_kind ortet__journal_next(journal_reader *self, unpacker *in) {
 static void check_header(journal_reader *self, unpacker *in) {
     header first = {0};
     size_t got = fread(&first, 1, sizeof first, self->file);
-    if (!memcmp(first.magic, SNAPSHOT_MAGIC, MAGIC_SIZE))
+    if (ferror(self->file))
+        in->status = FAIL_OS(&in->cause, errno, "cannot read the journal");
+    else if (!memcmp(first.magic, SNAPSHOT_MAGIC, MAGIC_SIZE))
         ortet__refuse(in, "it is a snapshot, not a journal");
     else if (memcmp(first.magic, JOURNAL_MAGIC, got < MAGIC_SIZE ? got : MAGIC_SIZE) != 0)
         ortet__refuse(in, "it is not a journal, or is damaged");

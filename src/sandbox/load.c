@@ -32,6 +32,8 @@ static ortet_status map_part(ortet_span *out, int *fd, const guest *self, const 
     if (*fd < 0)
         *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     int failure = *fd < 0 ? errno : ortet__map_descriptor(out, *fd);
+    if (ortet__is_host_trouble(failure))
+        return FAIL_OS(err, failure, "%s", name);
     return failure ? FAIL(err, ORTET_BAD_GUEST, "%s: %s", name, strerror(failure)) : ORTET_OK;
 }
 
@@ -305,14 +307,19 @@ ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fu
     if (!status)
         return ORTET_OK;
     status = status == ORTET_NOMEM || status == ORTET_SYSTEM ? status : ORTET_BAD_GUEST;
-    return FAIL(err, status, "cannot load the %s %s in %s: %s", found->info.name,
-                found->is_program ? "program" : "guest", found->folder, cause.message);
+    (void)FAIL(err, status, "cannot load the %s %s in %s: %s", found->info.name,
+               found->is_program ? "program" : "guest", found->folder, cause.message);
+    if (err && status == ORTET_SYSTEM)
+        err->os_error = cause.os_error;
+    return status;
 }
 
 static ortet_status copy_entry(loading *self, cache_key key, int folder, ortet_error *err) {
     cache_entry entry;
+    errno = 0;
     if (!find_entry(&entry, self, key, true) && !find_entry(&entry, self, key, false))
-        return FAIL(err, ORTET_SYSTEM, "writing a guest's code needs a usable cache folder");
+        return FAIL_OS(err, ortet__is_host_trouble(errno) ? errno : 0,
+                       "writing a guest's code needs a usable cache folder");
     int failure = ortet__cache_put(folder, key, &entry.contents, 1);
     ortet__cache_close(&entry);
     return failure ? FAIL_OS(err, failure, "cannot write the guest's %s", key.suffix) : ORTET_OK;

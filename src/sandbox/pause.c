@@ -62,6 +62,14 @@ ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_err
     return ORTET_OK;
 }
 
+bool ortet__pause_list(ortet_sandbox *box) {
+    run *current = &box->current;
+    const call_table *table =
+        current->frozen ? &current->frozen->table : &box->machine.door.asked.table;
+    return !current->is_paused || current->pending.count ||
+           ortet__table_list(&current->pending, table, CALLS_PENDING);
+}
+
 ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
                                 ortet_error *err) {
     /* A place in one chain means nothing in another, in this fork or in any of its own. */
@@ -80,7 +88,7 @@ ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has
             return FAIL_NOMEM(err);
         ortet__table_restart_chains(&own->table);
     }
-    return box->current.asked ? ORTET_OK : FAIL_NOMEM(err);
+    return box->current.asked && ortet__pause_list(box) ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
@@ -100,13 +108,8 @@ ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
 ortet_calls ortet_sandbox_pending(ortet_sandbox *box) {
     if (ortet__enter(box, NULL))
         return (ortet_calls){0};
-    run *current = &box->current;
-    if (current->is_paused && !current->pending.count)
-        (void)ortet__table_list(&current->pending,
-                                current->frozen ? &current->frozen->table
-                                                : &box->machine.door.asked.table,
-                                CALLS_PENDING);
-    ortet_calls pending = ortet__is_doomed(box) ? (ortet_calls){0} : current->pending;
+    (void)ortet__pause_list(box);
+    ortet_calls pending = ortet__is_doomed(box) ? (ortet_calls){0} : box->current.pending;
     ortet__leave(box);
     return pending;
 }

@@ -110,7 +110,9 @@ static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now
     box->current.is_paused = true;
     box->current.left.running = time_until(box->current.deadline, now);
     out->kind = ORTET_EVENT_DONE;
-    ortet_status status = ortet__result_new(&out->result, box, JOB_WAITING, err);
+    ortet_status status = ortet__pause_list(box)
+                              ? ortet__result_new(&out->result, box, JOB_WAITING, err)
+                              : FAIL_NOMEM(err);
     if (!status) {
         ortet__record_result(box, JOB_WAITING, out->result);
         ortet__record_commit(box);

@@ -159,6 +159,10 @@ ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has
                                 ortet_error *err);
 ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err);
 
+/* Lists the pending calls as soon as a run is paused, since ortet_sandbox_pending cannot report a
+ * lack of memory. False for that. */
+bool ortet__pause_list(ortet_sandbox *box);
+
 /* The run is no longer paused. */
 void ortet__pause_leave(run *self);
 

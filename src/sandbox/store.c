@@ -238,14 +238,17 @@ static void sync_folder_of(const char *path) {
 
 /* A link stays a link, and a file keeps its mode. */
 static ortet_status replace(const char *path, ortet_span data, ortet_error *err) {
-    char real[PATH_MAX];
-    const char *target = realpath(path, real) ? real : path;
+    char target[PATH_MAX];
     struct stat old;
-    bool exists = !stat(target, &old);
+    int failure = ortet__follow_links(target, path);
+    bool exists = !failure && !stat(target, &old);
+    if (!failure && !exists && ortet__is_host_trouble(errno))
+        failure = errno;
     if (exists && !S_ISREG(old.st_mode))
         return FAIL_OS(err, S_ISDIR(old.st_mode) ? EISDIR : EINVAL,
                        "cannot save to %.300s, which is not a regular file", path);
-    int failure = ortet__replace_file(AT_FDCWD, target, 0600, &data, 1);
+    if (!failure)
+        failure = ortet__replace_file(AT_FDCWD, target, 0600, &data, 1);
     if (failure)
         return FAIL_OS(err, failure, "cannot save to %.300s", path);
     if (exists)

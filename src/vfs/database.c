@@ -1,8 +1,9 @@
 #include "vfs/database.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <sys/stat.h>
+
+#include "base/lock.h"
 
 #ifdef __APPLE__
 #define LIBRARY_NAME "libsqlite3.dylib"
@@ -15,7 +16,8 @@
 enum { EFFORT_UNIT = 1000, LEAST_EFFORT = 1000, BYTES_PER_EFFORT = 100 };
 enum { MOST_VALUE_BYTES = 64 << 20, LOCK_WAIT_MILLISECONDS = 1000 };
 
-static pthread_once_t tried = PTHREAD_ONCE_INIT;
+static pthread_once_t started = PTHREAD_ONCE_INIT;
+static lock guard;
 static libsqlite functions;
 static bool loaded;
 
@@ -35,6 +37,24 @@ static void load(void) {
         memcpy(wanted[i].member, (const void *)&symbol, sizeof symbol);
         loaded = symbol;
     }
+}
+
+static void start(void) {
+    ortet__lock_init(&guard);
+}
+
+/* NULL, or the loader's words. A failure is not remembered: the host may only have been out of
+ * descriptors. */
+static const char *need_library(void) {
+    (void)pthread_once(&started, start);
+    lock_take(&guard);
+    if (!loaded)
+        load();
+    const char *cause = loaded ? NULL : dlerror();
+    if (!loaded && !cause)
+        cause = LIBRARY_NAME;
+    lock_release(&guard);
+    return cause;
 }
 
 static void check(database *self, int result) {
@@ -77,12 +97,13 @@ static void write_uri(buffer *out, const char *path, bool is_immutable) {
 
 void ortet__database_open(database *out, transfer *job, const char *path, bool writes) {
     *out = (database){.job = job, .sqlite = &functions, .writes = writes};
-    (void)pthread_once(&tried, load);
-    if (!loaded) {
+    const char *problem = need_library();
+    if (problem) {
         out->failure = ortet__transfer_refuse(
             job, ORTET_SYSTEM,
-            "AgentFS needs SQLite on the host (" LIBRARY_NAME "): install the package libsqlite3-0 "
-            "(Debian, Ubuntu) or sqlite-libs (Fedora, Alpine), and start the host again");
+            "AgentFS needs SQLite on the host: install the package libsqlite3-0 (Debian, Ubuntu) "
+            "or sqlite-libs (Fedora, Alpine) (%.200s)",
+            problem);
         return;
     }
     /* Unless a log has to be read too, SQLite need not make its own files beside the database. */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "base/hostfile.h"
+
 /* A guest can make links that multiply the paths at each level, so a search has a budget. */
 #define MOST_GLOB_BYTES ((size_t)128 << 20)
 
@@ -40,9 +42,10 @@ static bool is_folder(const vfs *files, vnode node) {
     return vfs_inode(files, node)->type == INODE_FOLDER;
 }
 
-/* What cannot be read matches nothing, but a mount that is missing should not pass for empty. */
+/* What may not be read matches nothing, but a mount that is missing or failing should not pass for
+ * empty. */
 static bool is_fatal(int failure) {
-    return failure == ENOMEM || failure == ENODEV;
+    return failure == ENODEV || ortet__is_host_trouble(failure);
 }
 
 /* Adds one entry of `folder`, if it exists. A path goes on only through a folder. */

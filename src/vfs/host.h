@@ -63,7 +63,8 @@ typedef struct host_query {
 
 typedef struct host_line {
     /* Returns an errno value: ENODEV if nothing serves the mount, and ENOMEM only if the library
-     * itself ran out. `*answer` is valid until the next query. */
+     * itself ran out. ENOSPC and EMFILE would mean a sandbox's limits, so the host's own full disk
+     * is EDQUOT and its lack of descriptors ENFILE. `*answer` is valid until the next query. */
     int (*ask)(struct host_line *self, ortet_span *answer, const host_query *query);
 } host_line;
 

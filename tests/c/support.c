@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
@@ -11,38 +12,10 @@
 
 _Thread_local ortet_error last_error;
 
-static _Thread_local long allocations_left = -1;
-static _Thread_local bool has_failed;
-
-static bool must_fail(void) {
-    if (allocations_left < 0 || allocations_left-- > 0)
-        return false;
-    has_failed = true;
-    return true;
+/* $TEST_FILTER selects tests by a pattern with * and ?. */
+__attribute__((constructor)) static void choose_tests(void) {
+    cmocka_set_test_filter(getenv("TEST_FILTER"));
 }
-
-void fail_allocation(long nth) {
-    allocations_left = nth;
-    has_failed = false;
-}
-
-bool allocation_failed(void) {
-    allocations_left = -1;
-    return has_failed;
-}
-
-/* The linker's --wrap chooses the symbols' names. */
-#define WRAP(type, name, parameters, arguments)                                              \
-    type real_##name parameters __asm__("__real_" #name);                                    \
-    type wrapped_##name parameters __asm__("__wrap_" #name);                                 \
-    type wrapped_##name parameters {                                                         \
-        return must_fail() ? NULL                                                            \
-                           : real_##name arguments; /* NOLINT(bugprone-macro-parentheses) */ \
-    }
-WRAP(void *, malloc, (size_t size), (size))
-WRAP(void *, calloc, (size_t count, size_t size), (count, size))
-WRAP(void *, realloc, (void *old, size_t size), (old, size))
-WRAP(char *, strdup, (const char *text), (text))
 
 ortet_runtime *new_runtime(const char *own_guest) {
     const char *folders[] = {TEST_GUESTS "/python", TEST_GUESTS "/js", own_guest};
@@ -119,13 +92,18 @@ static pid_t root_owner;
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place) {
     (void)info;
     (void)type;
-    (void)place;
-    return remove(path);
+    return place->level ? remove(path) : 0;
+}
+
+void clear_folder(const char *folder) {
+    (void)nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static void remove_root(void) {
-    if (getpid() == root_owner)
-        (void)nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (getpid() != root_owner)
+        return;
+    clear_folder(root);
+    (void)rmdir(root);
 }
 
 const char *temporary_folder(void) {
@@ -197,4 +175,23 @@ const char *wat_guest(const char *wat) {
 uint64_t next_random(uint64_t *state, uint64_t bound) {
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (*state >> 24) % bound;
+}
+
+size_t count_mappings(void) {
+    buffer text = read_host_file("/proc/self/maps");
+    size_t lines = 0;
+    for (size_t i = 0; i < text.length; i++)
+        lines += text.data[i] == '\n';
+    ortet__buffer_free(&text);
+    return lines;
+}
+
+size_t count_descriptors(void) {
+    DIR *listing = opendir("/proc/self/fd");
+    REQUIRE(listing, "cannot list descriptors");
+    size_t count = 0;
+    while (readdir(listing))
+        count++;
+    assert_false(closedir(listing));
+    return count;
 }

@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "base/buffer.h"
+#include "faults.h"
 
 /* For calls that end with an `ortet_error *`: pass ERR, and a failure shows its message. */
 extern _Thread_local ortet_error last_error;
@@ -53,6 +54,7 @@ void assert_json(const ortet_value *value, const char *expected);
 
 /* A new folder, removed when the program ends. */
 const char *temporary_folder(void);
+void clear_folder(const char *folder);
 
 /* Valid until 16 more have been made. */
 const char *path_in(const char *folder, const char *name);
@@ -66,9 +68,8 @@ const char *wat_guest(const char *wat);
 
 uint64_t next_random(uint64_t *state, uint64_t bound);
 
-/* Makes the nth allocation on this thread from now on fail, counting from 0. The second function
- * ends that, and says whether it happened. */
-void fail_allocation(long nth);
-bool allocation_failed(void);
+/* Of the whole process. */
+size_t count_mappings(void);
+size_t count_descriptors(void);
 
 #endif

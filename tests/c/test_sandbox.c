@@ -1,5 +1,4 @@
 /* Sandboxes through the public API, with the real guests. */
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -221,25 +220,6 @@ static void an_interrupt_at_any_point_keeps_or_restores_a_whole_state(void **sta
     ortet_sandbox_free(self.box);
 }
 
-static size_t count_lines(const char *path) {
-    buffer text = read_host_file(path);
-    size_t lines = 0;
-    for (size_t i = 0; i < text.length; i++)
-        lines += text.data[i] == '\n';
-    ortet__buffer_free(&text);
-    return lines;
-}
-
-static size_t count_descriptors(void) {
-    DIR *listing = opendir("/proc/self/fd");
-    REQUIRE(listing, "cannot list descriptors");
-    size_t count = 0;
-    while (readdir(listing))
-        count++;
-    assert_false(closedir(listing));
-    return count;
-}
-
 static void threads_share_a_snapshot_and_leave_nothing_behind(void **state) {
     enum { COUNT = 500 };
     static char codes[COUNT][32];
@@ -265,12 +245,12 @@ static void threads_share_a_snapshot_and_leave_nothing_behind(void **state) {
             ortet_result_free(results[i]);
         }
         if (round == 1) {
-            mappings = count_lines("/proc/self/maps");
+            mappings = count_mappings();
             descriptors = count_descriptors();
         }
     }
     /* The pools come and go within their bounds; a leak would be thousands. */
-    assert_true(count_lines("/proc/self/maps") < mappings + 300);
+    assert_true(count_mappings() < mappings + 300);
     assert_true(count_descriptors() <= descriptors + 1);
     requests[77].language = "cobol";
     assert_fails(ortet_snapshot_map(results, snapshot, pointers, COUNT, NULL, 0, ERR),
