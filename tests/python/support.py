@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -25,6 +26,15 @@ PRINT = {"python": "print({!r})", "js": "console.log({!r});"}
 
 # Seconds for what should happen at once. Only a failing test waits this long.
 PATIENCE = 120
+
+# A shell's `&` and nohup ignore these. Child processes would inherit that, and never see them.
+for number, usual in (
+    (signal.SIGINT, signal.default_int_handler),
+    (signal.SIGQUIT, signal.SIG_DFL),
+    (signal.SIGHUP, signal.SIG_DFL),
+):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, usual)
 
 
 def after_printing(text, code, language="python"):
