@@ -66,7 +66,8 @@ test: test-build
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
 
 # The wheel and the installs from source, each of which compiles the project anew.
-test-packaging: wheel
+test-packaging: wheel env-extras
+	@$(MAKE) demo
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
 
 # The MCP server and the adapters, with the real packages. deepagents needs Python 3.11 or later.
@@ -116,8 +117,10 @@ bench: test-build
 
 wheel: native
 	@rm -f dist/ortet[-_]*.whl
+	platform=$$($(PYTHON) -B tools/manylinux.py $(OUT)/manylinux) && \
 	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
-	  -Cbuild-dir=$(OUT)/wheel -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
+	  -Cbuild-dir=$(OUT)/manylinux -Ccmake.define.CMAKE_TOOLCHAIN_FILE=$(OUT)/manylinux/toolchain.cmake \
+	  -Cwheel.tags=cp310-abi3-$$platform -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
 	@for pack in $(SEPARATE_PACKS); do $(MAKE) packs PACKS=$$pack && \
 	  $(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet dist/ortet-*.whl $(GUESTS)/$$pack || exit; done
 

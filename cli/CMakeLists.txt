@@ -9,21 +9,11 @@ set_target_properties(ortet_cli PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ortet_cli RUNTIME DESTINATION bin)
 
+add_executable(ortet_launcher launcher/launcher.c)
+target_link_libraries(ortet_launcher PRIVATE ortet_warnings)
+set_target_properties(ortet_launcher PROPERTIES OUTPUT_NAME ortet)
 if(SKBUILD)
-  # The wheel's `ortet` command is the program itself, with no Python in front. One wheel serves
-  # every Python, so the copy in the scripts folder looks wherever pip may have put the package.
-  set(places "$ORIGIN/../ortet/lib") # pip install --target
-  foreach(site lib/python3.@/site lib/python3.@/dist lib64/python3.@/site)
-    foreach(minor RANGE 10 20)
-      string(REPLACE @ ${minor} place "$ORIGIN/../${site}-packages/ortet/lib")
-      list(APPEND places ${place})
-    endforeach()
-  endforeach()
-  add_executable(ortet_script ${sources})
-  target_compile_definitions(ortet_script PRIVATE _GNU_SOURCE)
-  target_link_libraries(ortet_script PRIVATE ortet ${CMAKE_DL_LIBS})
-  set_target_properties(ortet_script PROPERTIES OUTPUT_NAME ortet INSTALL_RPATH "${places}")
-  install(TARGETS ortet_script RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS ortet_launcher RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
 
 set(manual ${PROJECT_BINARY_DIR}/share/man/man1/ortet.1)

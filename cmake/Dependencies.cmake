@@ -51,5 +51,5 @@ endif()
 # These headers ask for default visibility unless they are told otherwise.
 target_compile_definitions(ortet_deps PUBLIC
   yyjson_api= ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE= ZDICTLIB_VISIBLE=)
-target_link_options(ortet_deps INTERFACE LINKER:--gc-sections LINKER:--exclude-libs,ALL)
+target_link_options(ortet_deps INTERFACE LINKER:--gc-sections)
 target_link_libraries(ortet_deps PUBLIC Threads::Threads)
