@@ -1,12 +1,10 @@
 """The manual agrees with the project."""
 
 import re
-import sys
 
 import pytest
-from support import ROOT, run
-
-PAGES = [ROOT / "README.md", ROOT / "THIRD_PARTY.md", *sorted(ROOT.glob("docs/*.md"))]
+from manual import PAGES
+from support import ROOT
 
 
 def prose_of(page):
@@ -39,8 +37,3 @@ def test_each_promise_names_tests_that_exist():
     named = [set(re.findall(r"`(\w+)`", row)) for row in rows]
     assert len(named) > 20 and all(named)
     assert set().union(*named) - defined == set()
-
-
-def test_the_readmes_program():
-    program = re.search(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
-    assert run([sys.executable, "-c", program]).split() == ["200", "exception", "timeout"]

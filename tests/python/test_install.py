@@ -1,11 +1,17 @@
 """Ortet as users get it, used from outside the checkout and with an empty cache."""
 
+import json
 import os
+import platform
+import re
 import shutil
+import subprocess
 import sys
 import zipfile
 
+import ortet
 import pytest
+from manual import examples_of
 from support import BUILD, PACKS, ROOT, run
 
 CONSUMER = r"""
@@ -28,15 +34,26 @@ int main(void) {
 CONSUMER_PROJECT = """
 cmake_minimum_required(VERSION 3.16)
 project(consumer C)
-find_package(ortet 0.1 REQUIRED)
-add_executable(consumer main.c)
-target_link_libraries(consumer ortet::ortet)
+add_executable(app main.c)
 """
 
-PACK_SNIPPETS = {
-    "ortet_shell": ("shell", "seq 7 | awk 'END { print 6 * $1 }'"),
-    "ortet_typescript": ("ts", "const n: number = 6; console.log(n * 7)"),
+SNIPPETS = {
+    "python": "import pandas; print(pandas.Series([6, 7]).prod())",
+    "js": "console.log(6 * 7)",
+    "shell": "seq 7 | awk 'END { print 6 * $1 }'",
+    "ts": "const n: number = 6; console.log(n * 7)",
 }
+
+MCP_CLIENT = """
+import asyncio, os
+from mcp import Client, StdioServerParameters
+
+async def ask():
+    async with Client(StdioServerParameters(command="ortet-mcp", env=dict(os.environ))) as client:
+        print((await client.call_tool("run", {"code": "6 * 7"})).structured_content["value"])
+
+asyncio.run(ask())
+"""
 
 
 @pytest.fixture
@@ -61,15 +78,17 @@ def prefix(tmp_path_factory):
 
 def test_a_prefix_serves_pkg_config_cmake_and_the_command(prefix, tmp_path, outside):
     (tmp_path / "main.c").write_text(CONSUMER)
-    (tmp_path / "CMakeLists.txt").write_text(CONSUMER_PROJECT)
-    outside["env"] |= {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
-    flags = run(["pkg-config", "--cflags", "--libs", "ortet"], **outside).split()
-    run(["cc", "main.c", *flags, f"-Wl,-rpath,{prefix}/lib"], **outside)
+    with examples_of("building.md") as page:
+        page.shell("Installing", {"/opt/ortet": prefix}, **outside)
+        project = CONSUMER_PROJECT + page.text("Installing", "cmake")
+        assert re.match(r"42\n.*Attempt 3 gave", page.shell("Make targets"), re.DOTALL)
+        page.text("The cache", "sh")  # Not run: it rewrites the pins from what PyPI has today.
     assert run(["./a.out"], **outside) == "42\n"
 
+    (tmp_path / "CMakeLists.txt").write_text(project + "find_package(ortet 0.1 REQUIRED)")
     run(["cmake", "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}"], **outside)
     run(["cmake", "--build", "out"], **outside)
-    assert run(["out/consumer"], **outside) == "42\n"
+    assert run(["out/app"], **outside) == "42\n"
 
     assert run([prefix / "bin/ortet", "run", "-l", "js", "-pc", "6 * 7"], **outside) == "42\n"
     assert str(prefix) in run([prefix / "bin/ortet", "guests"], **outside)
@@ -83,6 +102,21 @@ def test_a_prefix_serves_pkg_config_cmake_and_the_command(prefix, tmp_path, outs
     run([prefix / "bin/ortet", "guests", "build", "js"], **outside)
     assert f"{tmp_path}/data/ortet/guests/js" in run([prefix / "bin/ortet", "guests"], **outside)
     assert run([prefix / "bin/ortet", "run", "-l", "js", "-pc", "6 * 7"], **outside) == "42\n"
+
+
+@pytest.mark.parametrize(
+    "packages", [".", "lib/python3.10/site-packages", "lib/python3.14/dist-packages", "nowhere"]
+)
+def test_the_launcher_finds_the_program_in_the_package(packages, tmp_path):
+    for folder in "bin", f"{packages}/ortet":
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / packages / "ortet/bin").symlink_to(BUILD / "bin")
+    (tmp_path / "link").symlink_to(shutil.copy(BUILD / "cli/ortet", tmp_path / "bin"))
+    done = subprocess.run([tmp_path / "link", "--version"], capture_output=True, text=True)
+    if packages == "nowhere":
+        assert done.returncode == 125 and f"no package ortet near {tmp_path}/bin" in done.stderr
+    else:
+        assert (done.stdout, done.stderr) == (f"ortet {ortet.__version__}\n", "")
 
 
 def the_wheel():
@@ -106,24 +140,70 @@ def test_the_wheel_is_abi3_typed_and_has_every_guest():
 
 
 @pytest.mark.packaging
+def test_auditwheel_agrees_with_the_tag():
+    tag = f"manylinux_2_28_{platform.machine()}"
+    assert {wheel.stem.split("-")[-1] for wheel in [the_wheel(), *pack_wheels()]} == {tag}
+    report = json.loads(run([sys.executable, "-m", "auditwheel", "show", "--json", the_wheel()]))
+    assert (report["overall_tag"], report["external_libs"]) == (tag, {})
+
+
+@pytest.mark.packaging
+def test_the_wheels_library_has_the_usual_symbols(tmp_path):
+    library = zipfile.ZipFile(the_wheel()).extract("ortet/lib/libortet.so", tmp_path)
+
+    def symbols(file, kind):
+        return set(re.findall(r" [A-Za-z] (\w+)", run(["nm", "--dynamic", kind, file])))
+
+    exported = symbols(BUILD / "lib/libortet.so", "--defined-only")
+    assert symbols(library, "--defined-only") == exported
+    assert {"memcmp", "memcpy", "memset", "strlen"} <= symbols(library, "--undefined-only")
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """Options that run a program with a new virtual environment, and nothing else, on its PATH."""
+    run([sys.executable, "-m", "venv", tmp_path / "venv"])
+    env = {"PATH": str(tmp_path / "venv/bin"), "HOME": str(tmp_path)}
+    return {"cwd": tmp_path, "env": env | {"ORTET_CACHE_DIR": str(tmp_path / "cache")}}
+
+
+def assert_the_main_job_runs(tmp_path, bare):
+    shutil.copy(ROOT / "examples/demo.py", tmp_path)
+    assert "Forking saved" in run(["python", "demo.py"], **bare)
+    assert (tmp_path / "venv/bin/ortet").read_bytes().startswith(b"\x7fELF")
+    for command in ["ortet"], ["python", "-m", "ortet"]:
+        assert run([*command, "run", "-c", "print(6 * 7)"], **bare) == "42\n"
+        assert str(tmp_path / "venv") in run([*command, "guests"], **bare)
+    assert_nothing_was_compiled(tmp_path)
+
+
+@pytest.mark.packaging
+def test_the_wheels_need_no_compiler_and_no_index(tmp_path, bare):
+    run(["pip", "install", "--no-index", the_wheel(), *pack_wheels()], **bare)
+    for language, code in SNIPPETS.items():
+        assert run(["ortet", "run", "-l", language, "-c", code], **bare) == "42\n"
+        call = f"import ortet; print(ortet.Sandbox().run({code!r}, {language!r}).check().stdout)"
+        assert run(["python", "-c", call], **bare).strip() == "42"
+
+    refused = subprocess.run(["ortet-mcp"], input="", capture_output=True, text=True, **bare)
+    assert refused.returncode == 1 and "needs the MCP SDK" in refused.stderr
+    # The pinned SDK stands for the extra.
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
+    (site / "sdk.pth").write_text(str(*BUILD.glob("env/extras/lib/*/site-packages")))
+    assert run(["python", "-c", MCP_CLIENT], **bare) == "42\n"
+    (site / "sdk.pth").unlink()
+    assert_the_main_job_runs(tmp_path, bare)
+
+
+# pip builds both in the same way, so one of them can go without the optimiser's minutes.
+SOURCES = {"git": [f"git+{ROOT.as_uri()}"], "folder": [ROOT, "-Ccmake.build-type=Debug"]}
+
+
+@pytest.mark.packaging
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("source", ["wheel", "folder", "git"])
-def test_pip_install_runs_the_main_job(source, tmp_path, outside):
-    requirement = {"wheel": the_wheel(), "folder": ROOT, "git": f"git+{ROOT.as_uri()}"}[source]
-    scripts = tmp_path / "venv/bin"
-    run([sys.executable, "-m", "venv", scripts.parent])
+@pytest.mark.parametrize("source", SOURCES)
+def test_an_install_from_source_runs_the_main_job(source, tmp_path, bare):
     # The install may use the shared cache. What it installed must not need one.
     installing = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    packs = pack_wheels() if source == "wheel" else []
-    run([scripts / "pip", "install", requirement, *packs], cwd=tmp_path, env=installing)
-    for wheel in packs:
-        language, code = PACK_SNIPPETS[wheel.name.split("-")[0]]
-        assert run([scripts / "ortet", "run", "-l", language, "-c", code], **outside) == "42\n"
-
-    shutil.copy(ROOT / "examples/demo.py", tmp_path)
-    assert "Forking saved" in run([scripts / "python", "demo.py"], **outside)
-    assert (scripts / "ortet").read_bytes().startswith(b"\x7fELF")
-    for command in [scripts / "ortet"], [scripts / "python", "-m", "ortet"]:
-        assert run([*command, "run", "-c", "print(6 * 7)"], **outside) == "42\n"
-        assert str(scripts.parent) in run([*command, "guests"], **outside)
-    assert_nothing_was_compiled(tmp_path)
+    run([tmp_path / "venv/bin/pip", "install", *SOURCES[source]], cwd=tmp_path, env=installing)
+    assert_the_main_job_runs(tmp_path, bare)
