@@ -25,7 +25,7 @@ WANTED = re.compile(
 
 def unpack_zig(out: Path) -> None:
     with zipfile.ZipFile(sources.download("zig")) as wheel:
-        wheel.extractall(out, filter(WANTED.match, wheel.namelist()))
+        wheel.extractall(out, [name for name in wheel.namelist() if WANTED.match(name)])
     (out / "ziglang/zig").chmod(0o755)
 
 

@@ -1,6 +1,7 @@
 """ortet.ray on a real cluster of two nodes on loopback, which all the tests share."""
 
 import asyncio
+import contextlib
 import os
 import random
 import signal
@@ -12,6 +13,7 @@ import ortet
 import ortet.ray
 import pytest
 import ray
+from manual import examples_of
 from support import PATIENCE, ROOT
 
 NOISE = random.Random(1).randbytes(2 << 20)
@@ -194,6 +196,16 @@ def test_the_example(capsys):
     exec((ROOT / "examples/ray_search.py").read_text(), example)
     example["search"]()
     assert "The same answer on this machine alone: True" in capsys.readouterr().out
+
+
+def test_the_manual():
+    with examples_of("ray.md") as page:
+        page.patch.setattr(ortet.ray, "loopback_cluster", lambda nodes: contextlib.nullcontext())
+        page.python("Ray")
+        assert [result.value for result in page["results"]] == [n * n for n in range(1000)]
+        page.python("A sandbox actor", orders=ortet.Tool(lambda: [], name="orders"))
+        later = page["later"].fork()
+        assert (later.python("table[7]").value, later.files.read("note.txt")) == (0, b"hello")
 
 
 def test_a_search_survives_a_lost_node(start, cluster, tmp_path):

@@ -6,21 +6,20 @@ import re
 import sys
 
 from mcp import Client, StdioServerParameters
-from support import run
-
-WORDS = ["-m", "ortet.mcp"]
+from ortet.mcp._command import _parser
 
 
 async def _ask():
-    server = StdioServerParameters(command=sys.executable, args=WORDS, env=dict(os.environ))
+    server = StdioServerParameters(
+        command=sys.executable, args=["-m", "ortet.mcp"], env=dict(os.environ)
+    )
     async with Client(server) as client:
         result = await client.call_tool("run", {"code": "1", "language": "js"})
         return (await client.list_tools()).tools, result.structured_content
 
 
 def entries():
-    usage = run([sys.executable, *WORDS, "--help"]).partition("\n\n")[0]
-    for option, after in re.findall(r"\[(-[\w-]+)(.)", usage):
+    for option, after in re.findall(r"\[(-[\w-]+)(.)", _parser().format_usage()):
         yield f"ortet-mcp {option}", "flag" if after == "]" else "takes a value"
     tools, result = asyncio.run(_ask())
     for tool in tools:
