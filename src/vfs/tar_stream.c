@@ -69,6 +69,15 @@ static int read_more(tar_stream *self) {
     return self->plain.failed ? ENOMEM : 0;
 }
 
+/* A tar file starts with a name, which may look like the start of any other format. Only its
+ * header's checksum tells them apart. */
+static bool starts_with_header(tar_stream *self) {
+    enum { HEADER_SIZE = 512 };
+    ortet_span first = {(const char *)self->raw, HEADER_SIZE};
+    return self->zlib.avail_in >= HEADER_SIZE &&
+           (!ortet__tar_next(&self->member, &first, NULL) || self->member.missing);
+}
+
 static int recognize(tar_stream *self) {
     static const struct {
         const char *start, *cause;
@@ -78,11 +87,13 @@ static int recognize(tar_stream *self) {
                   {"\3757zXZ", "it is compressed with xz, and only gzip is read"},
                   {"\50\265\57\375", "it is compressed with zstd, and only gzip is read"}};
     int failure = read_raw(self);
-    for (size_t i = 0; i < COUNT_OF(others) && !failure; i++)
+    if (failure || starts_with_header(self))
+        return failure;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
         if (!memcmp(self->raw, others[i].start, strlen(others[i].start)))
             return refuse(self, others[i].cause);
-    self->is_gzip = !failure && !memcmp(self->raw, "\37\213", 2);
-    return self->is_gzip && inflateInit2(&self->zlib, GZIP_WINDOW) != Z_OK ? ENOMEM : failure;
+    self->is_gzip = !memcmp(self->raw, "\37\213", 2);
+    return self->is_gzip && inflateInit2(&self->zlib, GZIP_WINDOW) != Z_OK ? ENOMEM : 0;
 }
 
 /* Gathers the member that starts at `*start` of `plain`, and moves that past it. */

@@ -58,6 +58,24 @@ static void the_latest_times_come_back_from_a_tar_file(void **state) {
     }
 }
 
+static void a_first_name_may_look_like_another_format(void **state) {
+    static const char *const names[] = {"SQLite format 3.txt", "BZh91AY", "PK\3\4", "\37\213\10"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        static archive_member member = {.type = INODE_FILE};
+        buffer file = {0};
+        (void)snprintf(member.path, sizeof member.path, "%s", names[i]);
+        ortet__tar_add_header(&file, &member, 4);
+        buffer_add_text(&file, "text");
+        ortet__tar_add_padding(&file, 4);
+        ortet__tar_add_end(&file);
+        ortet_sandbox *box = new_sandbox(*state, NULL);
+        OK(ortet_files_import(ortet_sandbox_files(box), ".", scratch_file(&file), ORTET_TAR, ERR));
+        assert_file(ortet_sandbox_files(box), names[i], "text");
+        ortet_sandbox_free(box);
+        ortet__buffer_free(&file);
+    }
+}
+
 static int set_up(void **state) {
     *state = stored_runtime();
     return 0;
@@ -66,6 +84,7 @@ static int set_up(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_forged_pause_diverges_and_is_no_fault_of_the_system),
-        cmocka_unit_test(the_latest_times_come_back_from_a_tar_file)};
+        cmocka_unit_test(the_latest_times_come_back_from_a_tar_file),
+        cmocka_unit_test(a_first_name_may_look_like_another_format)};
     return cmocka_run_group_tests(tests, set_up, NULL);
 }
