@@ -36,6 +36,7 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Dev
 
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/CheckWasmtime.cmake)
 include(cmake/Guests.cmake)
 
 add_subdirectory(src)

@@ -40,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize fuzz bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -97,10 +97,32 @@ upstream-shell:
 	$(WITH_PACKAGE) $(DEV)/python tests/upstream/shell_suites.py $(foreach s,$(SUITES),'$(s)')
 
 # The C tests under ASan and UBSan.
-sanitize: env-dev packs
+sanitize: env-dev
+	@$(MAKE) packs PACKS="$(sort $(PACKS) shell)"
 	@mkdir -p $(OUT)/sanitize/share/ortet && ln -sfn $(GUESTS) $(OUT)/sanitize/share/ortet/guests
 	$(call cmake_build,$(OUT)/sanitize,-DORTET_TESTS=ON -DORTET_PYTHON=OFF -DORTET_SANITIZE=ON)
 	$(DEV)/ctest --test-dir $(OUT)/sanitize --output-on-failure --no-tests=error -j2
+
+# The C tests that use threads, under TSan. With little optimisation they build in half the time.
+tsan: env-dev packs
+	@mkdir -p $(OUT)/tsan/share/ortet && ln -sfn $(GUESTS) $(OUT)/tsan/share/ortet/guests
+	$(call cmake_build,$(OUT)/tsan,-DORTET_TESTS=ON -DORTET_PYTHON=OFF -DORTET_SANITIZE=thread \
+	  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-Og,threaded_tests)
+	$(DEV)/ctest --test-dir $(OUT)/tsan -L threads --output-on-failure --no-tests=error -j2
+
+# No byte that reaches a guest is undefined. The last run plants one, to show that it would be seen.
+MEMCHECK = TEST_FILTER='*_is_defined' valgrind -q --error-exitcode=99 --smc-check=stack \
+  --max-stackframe=1000000 --suppressions=tests/c/valgrind.supp
+valgrind:
+	@$(MAKE) all TESTS=1
+	@TEST_FILTER='*_is_defined' $(OUT)/tests/c/test_wasi >/dev/null 2>&1 # fills the cache
+	$(MEMCHECK) $(OUT)/tests/c/test_wasi
+	$(MEMCHECK) $(OUT)/tests/c/test_engine
+	$(MEMCHECK) $(OUT)/tests/c/test_engine stray >/dev/null 2>&1; test $$? = 99
+
+soak:
+	@$(MAKE) all TESTS=1
+	$(OUT)/tests/c/test_soak $(or $(CYCLES),1000000)
 
 # A guest's trap is a signal, which libFuzzer must leave to wasmtime. ASan reports any other.
 fuzz: env-dev

@@ -5,6 +5,7 @@
 
 #include "engine/plain.h"
 #include "engine/private.h"
+#include "engine/release.h"
 
 /* Raise this when the settings below or ortet__prepare change what is compiled. */
 #define SETTINGS_VERSION "1"
@@ -198,8 +199,17 @@ ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, or
         ortet__engine_error(err, ORTET_BAD_GUEST, "the module is refused", cause);
         return ORTET_BAD_GUEST;
     }
-    ortet__buffer_add(out, code.data, code.size);
+    /* Nothing runs under a library of another release: stored code is keyed by the headers'
+     * version, such a library refuses it, and so the first use of any guest or module comes here.
+     */
+    long release = release_of_code(&code);
+    if (release == WASMTIME_VERSION_MAJOR)
+        ortet__buffer_add(out, code.data, code.size);
     wasm_byte_vec_delete(&code);
+    if (release != WASMTIME_VERSION_MAJOR)
+        return FAIL(err, ORTET_SYSTEM,
+                    "Ortet was built for wasmtime %s, but has loaded wasmtime %ld",
+                    WASMTIME_VERSION, release);
     return out->failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 

@@ -24,3 +24,20 @@ foreach(tracking pagemap posix)
   set_tests_properties(test_sandbox_${tracking} PROPERTIES
     TIMEOUT 900 ENVIRONMENT ORTET_PAGE_TRACKING=${tracking})
 endforeach()
+
+# What `make tsan` builds and runs: each program, with those of its tests that use threads.
+if(ORTET_SANITIZE STREQUAL thread)
+  add_custom_target(threaded_tests)
+  set(programs threads soak sandbox sandbox calls policy replay)
+  set(filters * * threads_* an_interrupt_* another_thread_* threads_* *_many_threads_*)
+  # wasmtime's handler allocates, which is safe for a signal that only guest code raises.
+  set(options report_signal_unsafe=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
+  foreach(program filter IN ZIP_LISTS programs filters)
+    string(MAKE_C_IDENTIFIER "tsan_${program}_${filter}" name)
+    add_dependencies(threaded_tests test_${program})
+    add_test(NAME ${name} COMMAND test_${program})
+    set_tests_properties(${name} PROPERTIES
+      TIMEOUT 900 LABELS threads FAIL_REGULAR_EXPRESSION "PASSED  . 0 test"
+      ENVIRONMENT "TEST_FILTER=${filter};TSAN_OPTIONS=${options}")
+  endforeach()
+endif()

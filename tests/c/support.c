@@ -177,6 +177,13 @@ uint64_t next_random(uint64_t *state, uint64_t bound) {
     return (*state >> 24) % bound;
 }
 
+void assert_defined(const void *bytes, size_t length) {
+    int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    REQUIRE(fd >= 0, "cannot open /dev/null");
+    assert_int_equal(write(fd, bytes, length), length);
+    assert_false(close(fd));
+}
+
 size_t count_mappings(void) {
     buffer text = read_host_file("/proc/self/maps");
     size_t lines = 0;

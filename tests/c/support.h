@@ -68,6 +68,9 @@ const char *wat_guest(const char *wat);
 
 uint64_t next_random(uint64_t *state, uint64_t bound);
 
+/* Under Valgrind, which looks at all that a system call reads, each byte must have been set. */
+void assert_defined(const void *bytes, size_t length);
+
 /* Of the whole process. */
 size_t count_mappings(void);
 size_t count_descriptors(void);

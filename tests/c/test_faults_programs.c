@@ -1,9 +1,20 @@
 /* Sweeps of faults over processes, plain modules and compilers. */
 #include "sweep.h"
 
-static const char *js = TEST_GUESTS "/js";
+static const char *js = TEST_GUESTS "/js", *shell = TEST_GUESTS "/shell";
 
 /* ---- Processes. */
+
+/* A fault may reach any command, which the shell passes on as a status. */
+static void pipelines(ortet_runtime *runtime) {
+    ortet_sandbox *box = new_sandbox(runtime, NULL), *child = NULL;
+    assert_runs(box, "bash", "set -o pipefail; n=0; exec 3>log", NULL);
+    try_code(box, "bash", "a=$(echo one | cat) && echo $a >f && cat <f && : $((++n))", "one\n");
+    TRY(ortet_sandbox_fork(&child, box, NULL, ERR));
+    try_code(child, "bash", "(echo $n >&3) && echo $n", "1\n");
+    DO(ortet_sandbox_free(child));
+    DO(ortet_sandbox_free(box));
+}
 
 static void installed_commands(ortet_runtime *runtime) {
     buffer wasm =
@@ -113,13 +124,15 @@ static void a_compiler_of_the_users(ortet_runtime *unused) {
     DO(ortet_runtime_free(runtime));
 }
 
+SWEEP(pipelines, shell)
 SWEEP(installed_commands, js)
 SWEEP(plain_modules, js)
 SWEEP(a_compiler_of_the_users, js)
 
 int main(void) {
     prepare_sweeps();
-    const struct CMUnitTest tests[] = {cmocka_unit_test(faults_in_installed_commands),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(faults_in_pipelines),
+                                       cmocka_unit_test(faults_in_installed_commands),
                                        cmocka_unit_test(faults_in_plain_modules),
                                        cmocka_unit_test(faults_in_a_compiler_of_the_users)};
     return cmocka_run_group_tests(tests, NULL, NULL);

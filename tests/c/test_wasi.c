@@ -31,10 +31,11 @@ typedef struct probe {
     size_t text_used;
 } probe;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
 #define EACH_IMPORT(each)                                           \
     for (const import *const *list = ortet__imports; *list; list++) \
-        for (const import *each = *list; (each)->name;              \
-             (each)++) /* NOLINT(bugprone-macro-parentheses) */
+        for (const import *each = *list; (each)->name; (each)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static int set_up_guest(void **state) {
     buffer wat = {0}, bodies = {0};
@@ -57,7 +58,12 @@ static int set_up_guest(void **state) {
         "(memory (export 'memory') 1) %s (func (export 'ortet_eval') (param i32 i32))"
         "(func (export 'ortet_init') (result i32) (i32.const 0)))",
         bodies.data);
-    *state = new_runtime(wat_guest(wat.data));
+    /* In the usual cache, so that Valgrind need not watch it compile. */
+    const char *folder = wat_guest(wat.data);
+    ortet_runtime_options options = {sizeof options, .guests = &folder, .guest_count = 1};
+    ortet_runtime *runtime = NULL;
+    OK(ortet_runtime_new(&runtime, &options, ERR));
+    *state = runtime;
     ortet__buffer_free(&wat);
     ortet__buffer_free(&bodies);
     return 0;
@@ -95,6 +101,7 @@ static int call_with(probe *self, const char *name, const uint64_t *args) {
                      .message = ortet_text("12345678")};
     OK(ortet__job_begin(machine, 0, &spec, ERR));
     job_state reached = ortet__job_resume(machine);
+    assert_defined(self->memory->memory, SIZE);
     self->text_used = 0;
     assert_int_not_equal(reached, JOB_FAULTED);
     if (reached == JOB_RETURNED)
@@ -213,6 +220,29 @@ static void every_address_and_length_is_checked_before_any_effect(void **state) 
     assert_int_equal(CALL(&self, "random_get", SIZE - 8, 8), 0);
     assert_int_equal(CALL(&self, "random_get", SIZE, 0), 0);
     assert_int_equal(CALL(&self, "clock_time_get", 0, 0, 0), 0);
+    ortet_sandbox_free(self.box);
+}
+
+/* `make valgrind` is the judge of this. The calls that need other processes copy only integers. */
+static void what_each_import_writes_is_defined(void **state) {
+    size_t succeeded = 0;
+    for (size_t row = 0; row < COUNT_OF(shapes); row++) {
+        probe self = start(state);
+        uint64_t args[MAX_IMPORT_ARGUMENTS] = {0};
+        uint32_t file = open_path(&self, "tmp/file", CREATE);
+        assert_int_equal(CALL(&self, "fd_filestat_set_size", file, 100), 0);
+        fill_arguments(args, &self, shapes[row].arguments, file);
+        succeeded += call_with(&self, shapes[row].name, args) == 0;
+        ortet_sandbox_free(self.box);
+    }
+    assert_true(succeeded > COUNT_OF(shapes) * 3 / 4);
+    probe self = start(state);
+    assert_int_equal(CALL(&self, "signal_state", 0, DATA), 0);
+    assert_int_equal(CALL(&self, "pipe", DATA, 0), 0);
+    assert_int_equal(CALL(&self, "alarm", 0, DATA), 0);
+    assert_int_equal(CALL(&self, "path_symlink", PATH(&self, "target"), ROOT, PATH(&self, "l")), 0);
+    assert_int_equal(CALL(&self, "path_readlink", ROOT, PATH(&self, "l"), DATA, 64, RESULT), 0);
+    assert_true(CALL(&self, "getcwd", DATA, 64) >= 0);
     ortet_sandbox_free(self.box);
 }
 
@@ -407,6 +437,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_address_and_length_is_checked_before_any_effect),
         cmocka_unit_test(any_arguments_to_any_import_leave_the_host_sound),
+        cmocka_unit_test(what_each_import_writes_is_defined),
         cmocka_unit_test(vectors_are_checked_whole_and_read_once),
         cmocka_unit_test(records_hold_no_stray_bytes),
         cmocka_unit_test(descriptors_match_a_model),
