@@ -86,6 +86,13 @@ static inline long play(scenario *story, ortet_runtime *runtime, long nth, bool 
     return calls;
 }
 
+/* Under a sanitizer, the second pass would cost as much as all the plain sweeps. */
+#ifdef TEST_SANITIZED
+enum { SWEEP_PASSES = 1 };
+#else
+enum { SWEEP_PASSES = 2 };
+#endif
+
 /* Each call fails alone, and then together with all that follow it in the same TRY. The runtime
  * has the guests in `folders`, and outlives the plays, which must leave it fit for use. */
 static inline void sweep(scenario *story, const char *const *folders, size_t count) {
@@ -96,7 +103,7 @@ static inline void sweep(scenario *story, const char *const *folders, size_t cou
     size_t descriptors = count_descriptors();
     sweep_complaints = 0;
     OK(ortet_runtime_new(&runtime, &options, ERR));
-    for (int persists = 0; persists < 2; persists++) {
+    for (int persists = 0; persists < SWEEP_PASSES; persists++) {
         long calls = play(story, runtime, LONG_MAX, false), nth = 0;
         assert_true(calls > 10);
         /* Pools and checkpoints make the count vary, so the end is a play that met no fault. */
