@@ -7,6 +7,7 @@ project(ortet VERSION ${version} LANGUAGES C
 
 option(ORTET_WERROR "Make warnings fatal" OFF)
 option(ORTET_TESTS "Build the C tests, examples and benchmarks" OFF)
+option(ORTET_COVERAGE "Count the branches that src/ takes, with gcc" OFF)
 option(ORTET_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 option(ORTET_PYTHON "Build the Python package" ON)
 option(ORTET_BUILD_GUESTS "Build ORTET_PACKS as part of the default target" ON)
@@ -45,6 +46,10 @@ set_target_properties(ortet PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTAL
 if(NOT SKBUILD) # A wheel cannot hold the links of a versioned library.
   set_target_properties(ortet PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
+
+if(ORTET_COVERAGE)
+  include(cmake/Coverage.cmake)
 endif()
 
 add_subdirectory(cli)

@@ -40,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage bench wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -133,6 +133,14 @@ fuzz: env-dev
 	  $(OUT)/fuzz/tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=60 \
 	    -handle_segv=0 -handle_ill=0 -handle_fpe=0 -print_final_stats=1 \
 	    -artifact_prefix=$(OUT)/fuzz/$$name- $(OUT)/fuzz/corpus/$$name || exit; done
+
+# All that `make test` runs, in a build of its own. What that build itself ran is not counted.
+COUNTING = BUILD=$(OUT)/coverage CMAKE_FLAGS="$(CMAKE_FLAGS) -DORTET_COVERAGE=ON"
+coverage: env-coverage
+	@$(MAKE) test-build $(COUNTING)
+	@find $(OUT)/coverage -name '*.gcda' -delete
+	@$(MAKE) -o test-build test $(COUNTING)
+	@$(OUT)/env/coverage/bin/python tools/branch_coverage.py $(OUT)/coverage
 
 bench: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
