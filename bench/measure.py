@@ -6,6 +6,7 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ Figures = dict[str, float]
 BATCH_SECONDS = 0.05
 BATCHES = 21
 RECORDS = 10_000
+CACHE_PLACES = ("HOME", "TMPDIR", "XDG_CACHE_HOME", "ORTET_CACHE_DIR")
 
 CODE = {
     "python": {
@@ -118,19 +120,25 @@ def fib(product: Product) -> Figures:
     return timed(lambda: expect(product.value(session, "fib(27)"), 196418))
 
 
-def launch(product: Product) -> Figures:
+def launch(product: Product, has_run_before: bool = True) -> Figures:
     """Wall is up to the answer; CPU is the whole process, its exit included."""
     command = [sys.executable, "-c", product.launch.format(language=product.language)]
     walls, cpus = [], []
     for _ in range(BATCHES + 1):
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            expect(process.stdout and process.stdout.readline(), "2\n")
-            walls.append(time.perf_counter() - start)
+        with tempfile.TemporaryDirectory() as empty:
+            env = os.environ | ({} if has_run_before else dict.fromkeys(CACHE_PLACES, empty))
+            start = time.perf_counter()
+            with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+                expect(process.stdout and process.stdout.readline(), "2\n")
+                walls.append(time.perf_counter() - start)
         ended = resource.getrusage(resource.RUSAGE_CHILDREN)
         cpus.append(ended.ru_utime + ended.ru_stime)
     cpus = [after - before for before, after in zip(cpus, cpus[1:], strict=False)]
     return {"wall": statistics.median(walls[1:]), "cpu": statistics.median(cpus)}
+
+
+def first(product: Product) -> Figures:
+    return launch(product, has_run_before=False)
 
 
 # ---- How Ortet's forks scale.
@@ -189,7 +197,9 @@ def memory(product: Product) -> Figures:
     return {"pss": field("smaps_rollup", "Pss"), "tables": field("status", "VmPTE")}
 
 
-JOBS = {job.__name__: job for job in (new, fork, live, fib, launch, heap, depth, threads, memory)}
+JOBS: dict[str, Callable[[Product], Figures]] = {
+    job.__name__: job for job in (new, fork, live, fib, launch, first, heap, depth, threads, memory)
+}
 
 if __name__ == "__main__":
     job, name, language = sys.argv[1:]
