@@ -40,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage bench wheel install lint clean
+.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -142,8 +142,17 @@ coverage: env-coverage
 	@$(MAKE) -o test-build test $(COUNTING)
 	@$(OUT)/env/coverage/bin/python tools/branch_coverage.py $(OUT)/coverage
 
+check-guests: test-build
+	@$(PYTHON) tools/guest_hashes.py $(OUT)
+
+record-guests: test-build
+	@$(PYTHON) tools/guest_hashes.py $(OUT) --record
+
 bench: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/run.py $(BENCH_FLAGS)
+
+chart: test-build
+	@$(WITH_PACKAGE) $(DEV)/python bench/chart.py
 
 wheel: native
 	@rm -f dist/ortet[-_]*.whl
@@ -159,8 +168,8 @@ install: all
 	@$(DEV)/cmake -B $(OUT) -S . --log-level=WARNING -DORTET_PACKS="$(call cmake_list,$(PACKS))"
 	$(DEV)/cmake --install $(OUT) --prefix "$(PREFIX)"
 
-lint: env-lint env-extras
-	@$(MAKE) native TESTS=1
+lint: TESTS = 1
+lint: env-lint env-extras native
 	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT) $(LINT_PATHS)
 
 clean:
