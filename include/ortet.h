@@ -1006,14 +1006,12 @@ ORTET_API ortet_status ortet_compiler_names(ortet_value **out, ortet_runtime *ru
  * ortet_runtime_prepare takes their names too. */
 ORTET_API const ortet_guest_info *ortet_compiler_guest(const ortet_runtime *runtime, size_t index);
 
-typedef void ortet_data_fn(ortet_span data, void *sink);
-
 /* A project that the host serves. Each function gets a clean path within the root, "" for the root
  * itself, and returns 0 or an errno value. Any but ENOENT fails the whole task. They are called
  * from the caller's thread. */
 typedef struct ortet_project_source {
     size_t size;
-    int (*read)(const char *path, ortet_data_fn *give, void *sink, void *user);
+    int (*read)(const char *path, ortet_bytes_fn *give, void *sink, void *user);
     int (*file_exists)(bool *out, const char *path, void *user);
     int (*folder_exists)(bool *out, const char *path, void *user);
     int (*entries)(const char *path, ortet_name_fn *each, void *sink, void *user);

@@ -31,7 +31,7 @@ static int conclude(job *self, PyObject *reply, PyGILState_STATE gil) {
     return failure;
 }
 
-static int host_read(const char *path, ortet_data_fn *give, void *sink, void *user) {
+static int host_read(const char *path, ortet_bytes_fn *give, void *sink, void *user) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = ask(user, "read", path);
     arena memory = {0};

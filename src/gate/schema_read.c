@@ -32,16 +32,17 @@ static ortet_status read_child(const schema **out, loader *self, const schema *p
     buffer place = {0};
     ortet_span start = ortet__utf8_cut(ortet_text(parent->place), AT_LENGTH);
     ortet__buffer_format(&place, "%.*s.%s", (int)start.length, start.data, key);
-    if (member && member->type == ORTET_STRING)
+    if (member->type == ORTET_STRING)
         ortet__show_key(&place, value_span(member), false);
-    else if (member)
+    else if (member->type == ORTET_INT)
         ortet__buffer_format(&place, "[%zu]", (size_t)member->as.integer);
     const char *kept = ortet__arena_take(self->memory, &place);
     return kept ? read_schema(out, self, source, kept) : FAIL_NOMEM(self->err);
 }
 
 static ortet_status read_one(const schema **out, loader *self, const schema *node, keyword key) {
-    return read_child(out, self, node, ortet__keyword(key)->name, NULL, node->given[key]);
+    static const ortet_value itself = {.type = ORTET_NONE};
+    return read_child(out, self, node, ortet__keyword(key)->name, &itself, node->given[key]);
 }
 
 static ortet_status read_list(schema_list *out, loader *self, const schema *node, keyword key) {

@@ -69,7 +69,7 @@ static void a_report_is_sorted_and_relative(void **state) {
 }
 
 /* The files a, b, c and d. The real path of b is a, and c and d lead out. */
-static int source_read(const char *path, ortet_data_fn *give, void *sink, void *user) {
+static int source_read(const char *path, ortet_bytes_fn *give, void *sink, void *user) {
     assert_string_equal(path, "a");
     give(ortet_text("te"), sink);
     give(ortet_text("xt"), sink);

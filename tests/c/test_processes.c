@@ -88,8 +88,10 @@ static void turns_that_the_clock_took_away_are_repeated(void **state) {
                                        .vector = {PATTERN + 'a' + (uint32_t)(i / WRITES), 1}};
     }
     const char *path = path_in(temporary_folder(), "journal");
-    ortet_sandbox *box =
-        new_sandbox(*state, &(ortet_options){.size = sizeof(ortet_options), .record = path});
+    ortet_limits patient = {.size = sizeof patient, .timeout = 300}; /* the spins count work */
+    ortet_sandbox *box = new_sandbox(
+        *state,
+        &(ortet_options){.size = sizeof(ortet_options), .record = path, .limits = &patient});
     ortet_result *result = run_calls(box, list, COUNT_OF(list));
     assert_int_equal(printed(result, 7).out[0], KILL);
     ortet_buffer order;

@@ -1,4 +1,5 @@
 /* `tool NAME --argument value`: calls a tool of the host and prints its result as JSON. */
+#include <assert.h>
 #include <ctype.h>
 #include <err.h>
 #include <errno.h>
@@ -171,6 +172,7 @@ static void put_named(wire_writer *out, argument *first, const argument *end, co
     wire_writer items = {0};
     uint32_t count = 0;
     bool is_list = type && starts_with_word(type, "list");
+    assert(first->name);
     for (argument *each = first; each < end; each++)
         if (each->name && strcmp(each->name, first->name) == 0) {
             put_value(&items, each->text, is_list ? type + strlen("list[") : type);
