@@ -34,7 +34,7 @@ typedef struct probe {
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
 #define EACH_IMPORT(each)                                           \
     for (const import *const *list = ortet__imports; *list; list++) \
-        for (const import *(each) = *list; (each)->name; (each)++)
+        for (const import *each = *list; (each)->name; (each)++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static int set_up_guest(void **state) {
