@@ -16,6 +16,7 @@ from pathlib import Path  # noqa: E402
 from typing import Any  # noqa: E402
 
 import ortet  # noqa: E402
+from run import verdict  # noqa: E402
 
 BUILD = Path(os.environ.get("ORTET_BUILD", Path(__file__).resolve().parents[1] / "build"))
 BATCHES = 7
@@ -74,10 +75,6 @@ def least_times(*sides: Callable[[int], object]) -> list[float]:
     counts = [math.ceil(BATCH_SECONDS / min(batch(side, 2), batch(side, 2))) for side in sides]
     rounds = [list(map(batch, sides, counts)) for _ in range(BATCHES)]
     return [min(times) for times in zip(*rounds, strict=True)]
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
 
 
 def race(
