@@ -151,11 +151,13 @@ static ortet_status finish_pages(image **out, page_writer *writer, size_t size, 
     return wrap_descriptor(out, writer->fd, size, err);
 }
 
-ortet_status ortet__image_of_memory(image **out, ortet_span memory, ortet_error *err) {
+ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *used,
+                                    ortet_error *err) {
     page_writer writer = {0};
     writer.failure = ortet__memory_file(&writer.fd, memory.length);
     for (size_t number = 0; number < memory.length / PAGE; number++)
-        write_page(&writer, number, (const uint8_t *)memory.data + number * PAGE);
+        if (!used || used[number])
+            write_page(&writer, number, (const uint8_t *)memory.data + number * PAGE);
     return finish_pages(out, &writer, memory.length, err);
 }
 

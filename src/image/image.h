@@ -48,10 +48,12 @@ typedef struct image {
 image *ortet__image_new(image_base *base, size_t size, size_t capacity);
 image_page *ortet__page_new(const uint8_t *bytes);
 
-/* Golden images: all zeros; a copy of `memory`; and the start of a file that will never change.
- * The last keeps a duplicate of `fd`. */
+/* Golden images: all zeros; a copy of `memory`, of which only the pages that `used` marks are read
+ * if it is given; and the start of a file that will never change, which keeps a duplicate of `fd`.
+ */
 ortet_status ortet__image_blank(image **out, size_t size, ortet_error *err);
-ortet_status ortet__image_of_memory(image **out, ortet_span memory, ortet_error *err);
+ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *used,
+                                    ortet_error *err);
 ortet_status ortet__image_of_file(image **out, int fd, size_t size, ortet_error *err);
 
 static inline image *image_share(image *self) {

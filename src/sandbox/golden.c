@@ -139,7 +139,7 @@ static ortet_status start_interpreter(image **out, nursery *self, const prepared
     ortet__instance_globals(&self->guest->start, live->shell);
     self->guest->stop_table = self->result;
     return ortet__image_of_memory(
-        out, (ortet_span){guest_range(memory, 0, memory->size), memory->size}, err);
+        out, (ortet_span){guest_range(memory, 0, memory->size), memory->size}, NULL, err);
 }
 
 static void keep_within(buffer *list, size_t size) {

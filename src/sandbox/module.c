@@ -105,13 +105,20 @@ static ortet_status make_golden(image **out, const prepared *module, ortet_error
     if (!end)
         return ortet__image_blank(out, module->memory_size, err);
     end = (end + WASM_PAGE - 1) / WASM_PAGE * WASM_PAGE;
-    char *data = calloc(1, end);
+    /* A tiny module can put its data gigabytes up, and what lies between must not be touched. */
+    char *data = calloc(1, end + end / PAGE * sizeof(bool));
     if (!data)
         return FAIL_NOMEM(err);
-    for (size_t i = 0; i < count; i++)
-        if (segments[i].bytes.length)
-            memcpy(data + segments[i].address, segments[i].bytes.data, segments[i].bytes.length);
-    ortet_status status = ortet__image_of_memory(out, (ortet_span){data, end}, err);
+    bool *used = (bool *)(data + end);
+    for (size_t i = 0; i < count; i++) {
+        size_t start = segments[i].address, length = segments[i].bytes.length;
+        if (!length)
+            continue;
+        memcpy(data + start, segments[i].bytes.data, length);
+        for (size_t page = start / PAGE; page * PAGE < start + length; page++)
+            used[page] = true;
+    }
+    ortet_status status = ortet__image_of_memory(out, (ortet_span){data, end}, used, err);
     if (!status)
         (*out)->size = module->memory_size;
     free(data);

@@ -21,7 +21,8 @@ static fixture *new_fixture(const char *method) {
     uint64_t seed = 7;
     for (size_t i = GOLDEN_SIZE / 4; i < GOLDEN_SIZE; i++)
         self->golden[i] = (char)next_random(&seed, 256);
-    OK(ortet__image_of_memory(&self->supply.golden, (ortet_span){self->golden, GOLDEN_SIZE}, ERR));
+    OK(ortet__image_of_memory(&self->supply.golden, (ortet_span){self->golden, GOLDEN_SIZE}, NULL,
+                              ERR));
     ortet__buffer_add(&self->supply.written, &(page_run){70, 5}, sizeof(page_run));
     ortet__pool_init(&self->slots, 2);
     return self;

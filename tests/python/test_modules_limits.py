@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import resource
 import threading
 
 import ortet
@@ -200,3 +201,17 @@ def test_traps_and_timeouts_survive_faulthandler_and_fork():
             attempt(instance.call, "spin")
             os._exit(0)
     """) == ["Trap", "Trap", "Timeout"]
+
+
+def test_data_far_up_in_a_tiny_module_touches_no_page_below_it():
+    top = (4 << 30) - 4098  # across two pages
+    text = f"""(memory 65536) (data (i32.const 8) "\\07")
+        (data (i32.const {top}) "\\01\\02\\03\\04")
+        (func (export "load") (param i32) (result i32) (i32.load (local.get 0)))"""
+    wat("(memory 1)")
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    module = wat(text)
+    # Even as huge pages, the gap would be 2,048 of them.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 2000
+    instance = module.start(ortet.Limits(memory=5 << 30, timeout=PATIENCE))
+    assert [instance.call("load", at) for at in (8, 4096, top - (4 << 30))] == [7, 0, 0x04030201]
