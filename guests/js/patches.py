@@ -191,6 +191,19 @@ SCRIPTS = [
     ),
 ]
 
+GLOBALS = [
+    Patch("    int global_var_count;", "@ struct global_index global_index;"),
+    Patch("js_free(ctx, fd->global_vars);", "@ js_free(ctx, fd->global_index.entries);"),
+    Patch(
+        "js_free(ctx, s->global_vars);",
+        "@ js_free(ctx, s->global_index.entries); s->global_index = (struct global_index){0};",
+    ),
+    prepend(
+        "*find_global_var(JSFunctionDef *fd, JSAtom name)",
+        "JSGlobalVar *found; if (find_indexed_global(&found, fd, name)) return found;",
+    ),
+]
+
 # Releasing a value is the commonest step of the interpreter, and a call costs an epoch check.
 INLINING = [
     Patch(
@@ -201,6 +214,7 @@ INLINING = [
 
 
 def apply(source: str) -> str:
-    patches = HEAP + INTERPRETER + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS + INLINING
+    patches = HEAP + INTERPRETER + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS + GLOBALS
+    patches += INLINING
     changes = ((old, new.replace("@", old), times) for old, new, times in patches)
     return sources.edit(source, "quickjs.c", *changes)

@@ -1,14 +1,16 @@
 """Compiles CPython and its built-in modules into static libraries."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from builder import GUESTS, sources, words, zig
 from builder.cache import step
 
-from . import config
+from . import config, tuning
 
 POSIX_HEADER = GUESTS / "common/posix.h"
+SHORTCUTS = GUESTS / "python/src/shortcuts.h"
 
 # Files of the core's folders that are for other systems, inputs to generators, or built later.
 NOT_CORE = words("""
@@ -57,7 +59,7 @@ HOT = words("""
     sliceobject.c tupleobject.c typeobject.c unicodeobject.c bltinmodule.c dtoa.c errors.c frame.c
     gc.c pyhash.c pystate.c _bisectmodule.c _collectionsmodule.c _csv.c _functoolsmodule.c
     _heapqmodule.c _json.c _randommodule.c itertoolsmodule.c mathmodule.c sre.c Hacl_Hash_MD5.c
-    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c unicodectype.c ceval.c
+    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c unicodectype.c
 """)
 
 FILE_FLAGS = {
@@ -71,21 +73,13 @@ FILE_FLAGS = {
     "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
 }
 
-TUNING = {
-    # Four handlers ask whether they came from an instrumented opcode. With that a constant, the
-    # opcode dies at the dispatch, and is no longer kept in memory on the way to it.
-    "Python/ceval.c": [
-        (
-            '#include "ceval_macros.h"\n',
-            '#include "ceval_macros.h"\n#undef TARGET\n#define TARGET(op) '
-            "case op: TARGET_##op: opcode = op < MIN_INSTRUMENTED_OPCODE ? 0 : op;\n",
-        )
-    ],
-    # src/heap.c has its own, which reach the nursery with no call through a pointer.
-    "Objects/obmalloc.c": [
-        (f"\n{name}(", f"\n__attribute__((weak)) {name}(")
-        for name in ("PyObject_Malloc", "PyObject_Free", "PyMem_Malloc", "PyMem_Free")
-    ],
+# A call through a pointer of the wrong type traps, and the collector makes one of this.
+_CLEARED = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
+MENDS = {
+    "Modules/_operator.c": [
+        ("void\nmethodcaller_clear", "int\nmethodcaller_clear"),
+        (_CLEARED, f"{_CLEARED}    return 0;\n"),
+    ]
 }
 
 
@@ -125,29 +119,39 @@ def _core_module_files(source: Path) -> set[Path]:
     return {file for pattern in CORE_MODULE_FILES for file in source.glob(f"Modules/{pattern}")}
 
 
-def _tune(out: Path, source: Path) -> dict[Path, Path]:
-    """Copies of the files that are changed for speed, by their originals."""
-    copies = {}
-    for name, edits in TUNING.items():
-        copies[source / name] = copy = out / name
-        copy.parent.mkdir(exist_ok=True)
-        copy.write_text(sources.edit((source / name).read_text(), name, *edits))
-    return copies
+def _compile(
+    out: Path,
+    cc: zig.Toolchain,
+    source: Path,
+    files: set[Path],
+    flags: Callable[[Path], list[str]],
+    label: str,
+) -> list[Path]:
+    """Compiles each file, or its copy in `out` if it has edits."""
+    for name, edits in (MENDS | tuning.EDITS).items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text(sources.edit((source / name).read_text(), name, *edits))
+    chosen = {}
+    for file in files:
+        copy, own = out / file.relative_to(source), _flags_for(file, flags(file))
+        if copy.exists():
+            chosen[copy] = [*own, f"-I{file.parent}", f"-I{SHORTCUTS.parent}"]
+        else:
+            chosen[file] = own
+    return cc.compile_all(chosen, chosen.__getitem__, label)
 
 
 @step
 def core(out: Path, cc: zig.Toolchain, source: Path, include: Path) -> None:
     files = [*source.glob("Parser/**/*.c"), *source.glob("Objects/*.c"), *source.glob("Python/*.c")]
-    tuned = _tune(out, source)
-    files = [tuned.get(file, file) for file in files if file.name not in NOT_CORE]
     in_modules = _core_module_files(source)
 
     def flags(file: Path) -> list[str]:
         role = "-DPy_BUILD_CORE_BUILTIN" if file in in_modules else "-DPy_BUILD_CORE"
-        beside = [f"-I{source / file.parent.name}"] if file.is_relative_to(out) else []
-        return _flags_for(file, [*core_flags(include), role, *beside])
+        return [*core_flags(include), role]
 
-    cc.archive(out / "lib.a", cc.compile_all([*files, *in_modules], flags, "CPython's core"))
+    chosen = {file for file in files if file.name not in NOT_CORE} | in_modules
+    cc.archive(out / "lib.a", _compile(out, cc, source, chosen, flags, "CPython's core"))
 
 
 @step
@@ -159,15 +163,6 @@ def modules(out: Path, cc: zig.Toolchain, source: Path, include: Path, others: l
     files = {file for pattern in patterns for file in folder.glob(pattern)}
     files = {file for file in files if file.name not in NOT_MODULES} - _core_module_files(source)
 
-    # A call through a pointer of the wrong type traps, and the collector makes one of this.
-    clear = ("void\nmethodcaller_clear", "int\nmethodcaller_clear")
-    end = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
-    original, mended = folder / "_operator.c", out / "_operator.c"
-    text = sources.edit(original.read_text(), original.name, clear, (end, f"{end}    return 0;\n"))
-    mended.write_text(text)
-    (out / "clinic").symlink_to(folder / "clinic")
-    files = files - {original} | {mended}
-
     inittab = (folder / "config.c.in").read_text()
     declarations = "".join(f"PyObject *PyInit_{name}(void);\n" for name in table)
     entries = "".join(f'{{"{name}", PyInit_{name}}},\n' for name in table)
@@ -177,7 +172,5 @@ def modules(out: Path, cc: zig.Toolchain, source: Path, include: Path, others: l
     bundled = [folder / "_hacl/include", folder / "_decimal/libmpdec", folder / "expat"]
     flags = [*core_flags(include), "-DPy_BUILD_CORE_BUILTIN", "-D_DEFAULT_SOURCE"]
     flags += [f"-I{path}" for path in bundled + others]
-    objects = cc.compile_all(
-        [*files, out / "config.c"], lambda file: _flags_for(file, flags), "CPython's modules"
-    )
-    cc.archive(out / "lib.a", objects)
+    objects = _compile(out, cc, source, files, lambda _: flags, "CPython's modules")
+    cc.archive(out / "lib.a", [*objects, cc.compile(out / "config.c", [*flags, "-w", "-Os"])])

@@ -319,3 +319,13 @@ def test_what_intl_lacks_is_refused(box, code):
 @pytest.mark.parametrize("code", ["f(n => {", "1 +", "if (x)", "class A {", "x = {a: 1,", "`a\n"])
 def test_code_that_ends_too_soon_says_so(box, code):
     assert box.js(code).error.message == "Unexpected end of input"
+
+
+@pytest.mark.parametrize("count", [31, 32, 33, 64, 3000])
+def test_each_of_many_declarations_is_found(box, count):
+    kinds = ("const", "var", "let")
+    many = "".join(f"{kinds[n % 3]} v{n} = {n}\n" for n in range(count))
+    assert box.js(many + "var v1 = 5; v1 + v2").check().value == 7
+    for n in 0, 1, count // 2, count - 1:
+        error = box.js(many + f"let v{n}").error
+        assert error.message == f"Identifier 'v{n}' has already been declared"

@@ -1,0 +1,125 @@
+"""Edits of CPython for speed alone. What they call is in src/shortcuts.h."""
+
+Edit = tuple[str, str]
+
+
+def _before(anchor: str, text: str) -> Edit:
+    return anchor, text + anchor
+
+
+def _after(anchor: str, text: str) -> Edit:
+    return anchor, anchor + text
+
+
+def _shortcuts_after(header: str) -> Edit:
+    return _before(f'#include "{header}"', '#include "shortcuts.h"\n')
+
+
+# Four handlers ask whether they came from an instrumented opcode. With that a constant, the opcode
+# dies at the dispatch, and is no longer kept in memory on the way to it. The bytecode compiler
+# links no sprint.c, and gets the weak definitions.
+_DISPATCH = """
+#undef TARGET
+#define TARGET(op) case op: TARGET_##op: opcode = op < MIN_INSTRUMENTED_OPCODE ? 0 : op;
+#undef DISPATCH
+#define DISPATCH() { NEXTOPARG(); goto dispatch_opcode; }
+#undef DISPATCH_GOTO
+#define DISPATCH_GOTO() { opcode += OPCODES; goto dispatch_opcode; }
+__attribute__((weak)) const bool ortet_starts_sprint[2 * OPCODES];
+__attribute__((weak)) uint64_t ortet_sprint(_PyInterpreterFrame *f, _Py_CODEUNIT *at, PyObject **top)
+{ return sprint_end(at, top); }
+"""
+
+_SPRINT = """
+        if (ortet_starts_sprint[opcode]) {
+            uint64_t end = ortet_sprint(frame, next_instr, stack_pointer);
+            next_instr = (_Py_CODEUNIT *)(uintptr_t)end;
+            stack_pointer = (PyObject **)(uintptr_t)(end >> 32);
+            frame = tstate->current_frame;
+            NEXTOPARG();
+        }
+        switch (opcode % OPCODES)
+"""
+
+_ASCII_SIZE = """\
+    for (i = 0, output_size = 2; i < input_chars; i++) {
+        Py_UCS4 c = PyUnicode_READ(kind, input, i);
+        Py_ssize_t d;
+        if (S_CHAR"""
+
+_PLAIN_JSON = """
+    if (kind == PyUnicode_1BYTE_KIND) {
+        const Py_UCS1 *letters = input;
+        for (i = skip_plain_json(pystr, 0); i < input_chars && S_CHAR(letters[i]); i++) {}
+        if (i == input_chars) {
+            if (!(rval = PyUnicode_New(input_chars + 2, 127))) return NULL;
+            output = PyUnicode_1BYTE_DATA(rval);
+            output[0] = output[input_chars + 1] = '"';
+            memcpy(output + 1, letters, input_chars);
+            return rval;
+        }
+    }
+"""
+
+# Most sets in patterns are one category, or one bitmap.
+_SIMPLE_SETS = """
+static inline __attribute__((always_inline))
+int SRE(charset)(SRE_STATE *state, const SRE_CODE *set, SRE_CODE ch) {
+    if (set[0] == SRE_OP_CATEGORY && set[2] == SRE_OP_FAILURE)
+        return set[1] == SRE_CATEGORY_UNI_WORD ? SRE_UNI_IS_WORD(ch) : sre_category(set[1], ch);
+    if (set[0] == SRE_OP_CHARSET && set[1 + 256 / SRE_CODE_BITS] == SRE_OP_FAILURE)
+        return ch < 256 && (set[1 + ch / SRE_CODE_BITS] >> ch % SRE_CODE_BITS & 1);
+    return SRE(any_set)(state, set, ch);
+}
+"""
+
+EDITS: dict[str, list[Edit]] = {
+    "Python/ceval.c": [
+        _shortcuts_after("pycore_abstract.h"),
+        _after('#include "ceval_macros.h"\n', _DISPATCH),
+        ("uint8_t opcode;    /* Current", "unsigned opcode; /* Current"),
+        ("    dispatch_opcode:\n        switch (opcode)\n", "    dispatch_opcode:" + _SPRINT),
+    ],
+    # src/heap.c has its own, which reach the nursery with no call through a pointer.
+    "Objects/obmalloc.c": [
+        (f"\n{name}(", f"\n__attribute__((weak)) {name}(")
+        for name in ("PyObject_Malloc", "PyObject_Free", "PyMem_Malloc", "PyMem_Free")
+    ],
+    "Objects/longobject.c": [
+        _shortcuts_after("pycore_bitutils.h"),
+        ("v = PyObject_Malloc(sizeof(PyLongObject));", "v = new_int_block();"),
+        _before("    Py_TYPE(self)->tp_free(self);\n", "    if (!keep_dead_int(self))\n"),
+    ],
+    "Objects/object.c": [
+        _shortcuts_after("pycore_brc.h"),
+        _after(
+            "\nPyObject_RichCompare(PyObject *v, PyObject *w, int op)\n{\n",
+            "int order = order_of(v, w);\n"
+            "if (order) return satisfies(order, op) ? Py_True : Py_False;\n",
+        ),
+        _before(
+            "    res = PyObject_RichCompare(v, w, op);\n",
+            "int order = order_of(v, w);\nif (order) return satisfies(order, op);\n",
+        ),
+    ],
+    "Modules/_json.c": [
+        _shortcuts_after("pycore_ceval.h"),
+        _before(_ASCII_SIZE, _PLAIN_JSON),
+        ("for (next = end; next < len;", "for (next = skip_plain_json(pystr, end); next < len;"),
+    ],
+    "Modules/_sre/sre_lib.h": [
+        ("LOCAL(int)\nSRE(charset)(", "LOCAL(int)\nSRE(any_set)("),
+        _before("LOCAL(int)\nSRE(charset_loc_ignore)(", _SIMPLE_SETS),
+    ],
+    # Unicode's tables take up to four calls for each letter.
+    "Modules/_sre/sre.c": [
+        (
+            "(ch) Py_UNICODE_ISDECIMAL(ch)",
+            "(ch) (ch < 128 ? Py_ISDIGIT(ch) != 0 : Py_UNICODE_ISDECIMAL(ch))",
+        ),
+        (
+            "(ch) Py_UNICODE_ISALNUM(ch)",
+            "(ch) (ch < 128 ? Py_ISALNUM(ch) != 0 : Py_UNICODE_ISALNUM(ch))",
+        ),
+    ],
+}
