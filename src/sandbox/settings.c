@@ -110,6 +110,11 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
         return status;
     *out = parent ? ortet__settings_share(parent)
                   : (settings){.runtime = runtime_share(runtime), .limits = default_limits};
+    /* With nothing to take away, an empty list is no news, and a guest need not be told of it. */
+    if (!parent && !given.package_count)
+        given.packages = NULL;
+    if (!parent && !given.mount_count)
+        given.mounts = NULL;
     /* The fork of a seeded sandbox goes on with the same numbers. Any other starts anew. */
     if (given.seed)
         out->random = (randomness){true, *given.seed, out->random.epoch + 1};

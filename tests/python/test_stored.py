@@ -125,3 +125,14 @@ def test_a_path_that_cannot_be_used_is_an_os_error(snapshot, tmp_path):
         assert isinstance(raised.value, ortet.Error)
         with pytest.raises(ortet.InvalidTypeError):
             use(None)
+
+
+def test_an_empty_list_of_packages_gives_a_guest_nothing_to_do(language):
+    def bytes_after_a_run(**options):
+        with ortet.Sandbox(seed=1, **options) as box:
+            box.run("1 + 1", language).check()
+            return len(box.snapshot().to_bytes())
+
+    # Being told of its settings makes a guest write to more pages.
+    assert bytes_after_a_run(packages=[], mounts=[]) < bytes_after_a_run() + 100
+    assert bytes_after_a_run(env={}) > bytes_after_a_run() + 100
