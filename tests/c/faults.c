@@ -244,6 +244,37 @@ WRAP(int, unlinkat, -1, EIO, (int folder, const char *path, int flags), (folder,
 
 WRAP(int, socket, -1, EMFILE, (int family, int type, int protocol), (family, type, protocol))
 WRAP(int, getentropy, -1, EIO, (void *to, size_t size), (to, size))
-WRAP(int, pthread_create, EAGAIN, EAGAIN,
-     (pthread_t * thread, const pthread_attr_t *how, void *(*body)(void *), void *argument),
-     (thread, how, body, argument))
+
+/* ---- Threads. */
+
+_Thread_local fault_plan fault_for_threads;
+static atomic_long hit_threads;
+
+long threads_that_met_a_fault(void) {
+    return hit_threads;
+}
+
+typedef struct planned_thread {
+    fault_plan plan;
+    void *(*body)(void *), *argument;
+} planned_thread;
+
+static void *follow_plan(void *given) {
+    planned_thread self = *(planned_thread *)given;
+    real_free(given);
+    planned_fault = self.plan;
+    void *result = self.body(self.argument);
+    count(&hit_threads, planned_fault.call != NULL);
+    return result;
+}
+
+DECLARE(int, pthread_create,
+        (pthread_t * thread, const pthread_attr_t *how, void *(*body)(void *), void *argument)) {
+    if (io_must_fail("pthread_create", EAGAIN))
+        return EAGAIN;
+    planned_thread *start = fault_for_threads.is_on ? real_malloc(sizeof *start) : NULL;
+    if (!start)
+        return real_pthread_create(thread, how, body, argument);
+    *start = (planned_thread){fault_for_threads, body, argument};
+    return real_pthread_create(thread, how, follow_plan, start);
+}

@@ -13,8 +13,11 @@ typedef struct fault_plan {
     int cause;        /* its errno value */
 } fault_plan;
 
-/* Calls on other threads never fail. */
 extern _Thread_local fault_plan planned_fault;
+
+/* What each thread that this one starts takes for its plan, and how many of them have met it. */
+extern _Thread_local fault_plan fault_for_threads;
+long threads_that_met_a_fault(void);
 
 /* Makes the nth allocation on this thread from now on fail, counting from 0. The second function
  * ends that, and says whether it happened. */

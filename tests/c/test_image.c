@@ -177,6 +177,48 @@ static void a_forked_child_sees_its_own_written_pages(void **state) {
     free_fixture(self);
 }
 
+static bool is_idle(pool *slots) {
+    lock_take(&slots->guard);
+    bool idle = slots->idle;
+    lock_release(&slots->guard);
+    return idle;
+}
+
+/* False if the pool's thread never came to the fault. */
+static bool serve_tenants_despite(fault_plan plan) {
+    holdings before = current_holdings();
+    long hit = threads_that_met_a_fault();
+    fixture *self = new_fixture("");
+    fault_for_threads = plan;
+    for (uint64_t tenant = 1; tenant <= 8; tenant++) {
+        slot *live = take(self, self->supply.golden, tenant);
+        assert_int_equal(live->size, GOLDEN_SIZE);
+        assert_false(memcmp(live->memory, self->golden, GOLDEN_SIZE));
+        assert_int_equal(ortet__slot_resize(live, GOLDEN_SIZE + tenant % 2 * UNIT), 0);
+        memset(live->memory, 0xAA, live->size);
+        /* The first take starts no thread. */
+        while (tenant > 1 && !is_idle(&self->slots))
+            usleep(100);
+        ortet__pool_give(&self->slots, live, false);
+    }
+    fault_for_threads = (fault_plan){0};
+    free_fixture(self);
+    assert_int_equal(current_holdings().blocks, before.blocks);
+    assert_int_equal(current_holdings().mapped_bytes, before.mapped_bytes);
+    return threads_that_met_a_fault() > hit;
+}
+
+static void each_call_of_the_pools_thread_may_fail(void **state) {
+    (void)state;
+    for (int persists = 0; persists < 2; persists++) {
+        long nth = 0;
+        while (
+            serve_tenants_despite((fault_plan){.is_on = true, .persists = persists, .left = nth}))
+            nth++;
+        assert_true(nth > 10);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(restores_match_full_copies_with_the_best_tracking),
@@ -184,6 +226,7 @@ int main(void) {
         cmocka_unit_test(restores_match_full_copies_with_posix_alone),
         cmocka_unit_test(an_image_holds_only_changed_pages_and_shares_them),
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
+        cmocka_unit_test(each_call_of_the_pools_thread_may_fail),
         cmocka_unit_test(a_forked_child_sees_its_own_written_pages)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
