@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from products import PRODUCTS, Product
+from run import TURN
 
 Figures = dict[str, float]
 
 BATCH_SECONDS = 0.05
+LEAD_SECONDS = 0.01
+REFILL_SECONDS = 0.005
 BATCHES = 21
 RECORDS = 10_000
 CACHE_PLACES = ("HOME", "TMPDIR", "XDG_CACHE_HOME", "ORTET_CACHE_DIR")
@@ -38,10 +41,17 @@ CODE = {
 }
 
 
-def cpu_seconds() -> float:
-    """Of this process's threads and of its children, since some peers work in other processes."""
+def wait_for_turn() -> None:
+    """run.py lets the rivals in a job go batch by batch, so the machine's moods touch all alike."""
+    if TURN in os.environ:
+        print(TURN, flush=True)
+        sys.stdin.readline()
+
+
+def cpu_of_children() -> float:
+    """Some peers work in other processes."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
-    total = time.process_time() + ended.ru_utime + ended.ru_stime
+    total = ended.ru_utime + ended.ru_stime
     for stat in Path("/proc").glob("[0-9]*/stat"):
         try:
             if int(stat.read_text().rpartition(")")[2].split()[1]) == os.getpid():
@@ -52,21 +62,33 @@ def cpu_seconds() -> float:
     return total
 
 
-def timed(operation: Callable[[], object]) -> Figures:
-    """Seconds for each call. Batches run back to back, and are long enough to include the work
-    that a product amortises or does on other threads. Wall is the median batch, CPU the mean."""
-    for _ in range(3):
+def repeat(operation: Callable[[], object], seconds: float) -> tuple[float, int]:
+    """The wall time taken, and the number of calls."""
+    calls, start = 0, time.perf_counter()
+    while (wall := time.perf_counter() - start) < seconds:
         operation()
-    walls, total_calls = [], 0
-    cpu = cpu_seconds()
+        calls += 1
+    return wall, calls
+
+
+def timed(operation: Callable[[], object]) -> Figures:
+    """Seconds for each call. A batch is long enough to include the work that a product amortises
+    or does on other threads. Wall is the median batch, CPU the mean."""
+    for _ in range(3):
+        wall, calls = repeat(operation, LEAD_SECONDS)
+    is_short = calls > 1
+    walls, cpu, total_calls = [], 0.0, 0
     for _ in range(BATCHES):
-        calls, start = 0, time.perf_counter()
-        while (wall := time.perf_counter() - start) < BATCH_SECONDS:
-            operation()
-            calls += 1
+        wait_for_turn()
+        cpu -= cpu_of_children() + time.process_time()
+        if is_short:  # Uses up what a pool made ready during the wait.
+            total_calls += repeat(operation, LEAD_SECONDS)[1]
+        wall, calls = repeat(operation, BATCH_SECONDS)
+        time.sleep(REFILL_SECONDS)
+        cpu += time.process_time() + cpu_of_children()
         walls.append(wall / calls)
         total_calls += calls
-    return {"wall": statistics.median(walls), "cpu": (cpu_seconds() - cpu) / total_calls}
+    return {"wall": statistics.median(walls), "cpu": cpu / total_calls}
 
 
 def expect(answer: object, wanted: object) -> None:
@@ -125,6 +147,7 @@ def launch(product: Product, has_run_before: bool = True) -> Figures:
     command = [sys.executable, "-c", product.launch.format(language=product.language)]
     walls, cpus = [], []
     for _ in range(BATCHES + 1):
+        wait_for_turn()
         with tempfile.TemporaryDirectory() as empty:
             env = os.environ | ({} if has_run_before else dict.fromkeys(CACHE_PLACES, empty))
             start = time.perf_counter()
