@@ -11,7 +11,7 @@
 #include "relay.h"
 #include "stored_support.h"
 
-#define CANARY "c4n4ry 0ut51de" /* no argument can hold a space */
+#define CANARY "c4n4ry 0ut51de"
 
 enum { ROOM = 256, APPLIES = 4, NESTS = 8, SAVES = 16 };
 
@@ -208,8 +208,12 @@ static void add_call(script *plan, size_t index, ortet_span words) {
     relay_call(plan, calls[index].name, args, count);
 }
 
+static bool has_canary(ortet_span bytes) {
+    return bytes.length && memmem(bytes.data, bytes.length, CANARY, strlen(CANARY));
+}
+
 static void assert_no_canary(ortet_span seen) {
-    assert_false(seen.length && memmem(seen.data, seen.length, CANARY, strlen(CANARY)));
+    assert_false(has_canary(seen));
 }
 
 /* True if it succeeded. */
@@ -293,10 +297,15 @@ bool fuzz_one(ortet_span input) {
     const ortet_mount *mounts[] = {
         &(ortet_mount){sizeof(ortet_mount), root, NULL, "/m", mode},
         &(ortet_mount){sizeof(ortet_mount), inner, NULL, "/m/sub/in", ORTET_MOUNT_OVERLAY}};
+    buffer all = unfold(reader_take(&in, in.left), frame);
+    /* libFuzzer learns it from the comparisons, and would give a file that name. */
+    if (has_canary(buffer_span(&all))) {
+        ortet__buffer_free(&all);
+        return false;
+    }
     ortet_sandbox *box =
         new_sandbox(runtime, OPTIONS(.mounts = mounts, .mount_count = how & NESTS ? 2 : 1,
                                      .limits = LIMITS(.disk = 1 << 18)));
-    buffer all = unfold(reader_take(&in, in.left), frame);
     in = reader_of(buffer_span(&all));
     bool ended = run_guest(box, in), is_last_done = false;
     size_t count = 0;
