@@ -23,7 +23,7 @@ def answer(language: str, code: str, tools: list[Callable[..., object]] | None =
 
 def code(language: str, lines: int) -> None:
     line, end = {
-        "python": ("v{0} = {0} + 1\n", "print(v{})"),
+        "python": ("v{0} = f'{{{0} + 1}}'\n", "print(v{})"),
         "js": ("var v{0} = {0} + 1\n", "console.log(v{})"),
         "bash": ("v{0}=$(({0} + 1))\n", "echo $v{}"),
     }[language]

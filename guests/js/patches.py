@@ -191,16 +191,30 @@ SCRIPTS = [
     ),
 ]
 
-GLOBALS = [
-    Patch("    int global_var_count;", "@ struct global_index global_index;"),
+DECLARATIONS = [
+    Patch("    int global_var_count;", "@ struct name_index global_index, variable_index;"),
     Patch("js_free(ctx, fd->global_vars);", "@ js_free(ctx, fd->global_index.entries);"),
     Patch(
         "js_free(ctx, s->global_vars);",
-        "@ js_free(ctx, s->global_index.entries); s->global_index = (struct global_index){0};",
+        "@ js_free(ctx, s->global_index.entries); s->global_index = (struct name_index){0};",
     ),
     prepend(
         "*find_global_var(JSFunctionDef *fd, JSAtom name)",
-        "JSGlobalVar *found; if (find_indexed_global(&found, fd, name)) return found;",
+        "int at; if (find_indexed_global(&at, fd, name))"
+        " return at < 0 ? NULL : &fd->global_vars[at];",
+    ),
+    # Ours takes the place of QuickJS's own index of variables.
+    prepend("update_var_htab(JSContext *ctx, JSFunctionDef *fd)", "return 0;"),
+    Patch("js_free(ctx, fd->vars_htab);", "js_free(ctx, fd->variable_index.entries);", 2),
+    prepend(
+        "int find_var(JSContext *ctx, JSFunctionDef *fd, JSAtom name)",
+        "int at; if (find_indexed_variable(&at, fd, name))"
+        " return at < 0 ? find_arg(ctx, fd, name) : at;",
+    ),
+    prepend(
+        "find_var_in_child_scope(JSContext *ctx, JSFunctionDef *fd,\n"
+        "                                   JSAtom name, int scope_level)",
+        "int at; if (find_indexed_variable(&at, fd, name) && at < 0) return -1;",
     ),
 ]
 
@@ -214,7 +228,7 @@ INLINING = [
 
 
 def apply(source: str) -> str:
-    patches = HEAP + INTERPRETER + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS + GLOBALS
-    patches += INLINING
+    patches = HEAP + INTERPRETER + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS
+    patches += DECLARATIONS + INLINING
     changes = ((old, new.replace("@", old), times) for old, new, times in patches)
     return sources.edit(source, "quickjs.c", *changes)

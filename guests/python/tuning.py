@@ -1,6 +1,6 @@
 """Edits of CPython for speed alone. What they call is in src/shortcuts.h."""
 
-Edit = tuple[str, str]
+Edit = tuple[str, str] | tuple[str, str, int]
 
 
 def _before(anchor: str, text: str) -> Edit:
@@ -26,7 +26,8 @@ _DISPATCH = """
 #undef DISPATCH_GOTO
 #define DISPATCH_GOTO() { opcode += OPCODES; goto dispatch_opcode; }
 __attribute__((weak)) const bool ortet_starts_sprint[2 * OPCODES];
-__attribute__((weak)) uint64_t ortet_sprint(_PyInterpreterFrame *f, _Py_CODEUNIT *at, PyObject **top)
+__attribute__((weak))
+uint64_t ortet_sprint(_PyInterpreterFrame *frame, _Py_CODEUNIT *at, PyObject **top)
 { return sprint_end(at, top); }
 """
 
@@ -73,6 +74,27 @@ int SRE(charset)(SRE_STATE *state, const SRE_CODE *set, SRE_CODE ch) {
 }
 """
 
+# For the sake of f"{x=}", each brace of an f-string copies all the rest of the source. A source in
+# memory stays there, from `tok->end` on, so two offsets will do. They count down, as the lengths
+# that they stand for do.
+_BRACE = """
+    if (!tok->fp && !tok->readline) {
+        tokenizer_mode *mode = TOK_GET_MODE(tok);
+        if (cur == '{') {
+            mode->last_expr_size = PY_SSIZE_T_MAX - (tok->cur - tok->end);
+            mode->last_expr_end = -1;
+        } else if (cur != ':' || mode->last_expr_end == -1) {
+            mode->last_expr_end = PY_SSIZE_T_MAX - (tok->start - tok->end);
+        }
+        return 1;
+    }
+"""
+
+_EXPRESSION = """
+    const char *expression = tok->fp || tok->readline
+        ? tok_mode->last_expr_buffer : tok->end + (PY_SSIZE_T_MAX - tok_mode->last_expr_size);
+"""
+
 EDITS: dict[str, list[Edit]] = {
     "Python/ceval.c": [
         _shortcuts_after("pycore_abstract.h"),
@@ -84,6 +106,15 @@ EDITS: dict[str, list[Edit]] = {
     "Objects/obmalloc.c": [
         (f"\n{name}(", f"\n__attribute__((weak)) {name}(")
         for name in ("PyObject_Malloc", "PyObject_Free", "PyMem_Malloc", "PyMem_Free")
+    ],
+    "Parser/lexer/lexer.c": [
+        _before("    Py_ssize_t size = strlen(tok->cur);\n", _BRACE),
+        ("tok_mode->last_expr_buffer[i]", "expression[i]", 6),
+        (
+            "tok_mode->last_expr_buffer,\n            tok_mode->last_expr_size -",
+            "expression, tok_mode->last_expr_size -",
+        ),
+        _before("    int hash_detected = 0;\n", _EXPRESSION),
     ],
     "Objects/longobject.c": [
         _shortcuts_after("pycore_bitutils.h"),

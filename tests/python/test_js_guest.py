@@ -329,3 +329,14 @@ def test_each_of_many_declarations_is_found(box, count):
     for n in 0, 1, count // 2, count - 1:
         error = box.js(many + f"let v{n}").error
         assert error.message == f"Identifier 'v{n}' has already been declared"
+
+
+@pytest.mark.parametrize("count", [15, 16, 17, 500])
+def test_many_variables_of_a_function_keep_their_scopes(box, count):
+    many = "".join(f"var v{n} = {n}; {{ let v0 = -1, only = {n} }}\n" for n in range(count))
+    end = f"var v1; return [v0, v1, v{count - 1}, typeof only, a, (() => v2)(), eval('v3')]"
+    assert value(box, f"(function (a) {{ {many}{end} }})(9)") == [
+        *(0, 1, count - 1, "undefined", 9, 2, 3)
+    ]
+    error = box.js(f"function f() {{ {many} {{ var late }} let late }}").error
+    assert error.message == "Identifier 'late' has already been declared"

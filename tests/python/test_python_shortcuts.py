@@ -208,6 +208,16 @@ for pattern in r"\w \W \d \D \s \S [aeiou] [^aeiou] [aeiou€] [\w-] \b\w [é\xf
             print(ascii([re.findall(pattern + more, text, flags) for more in ("", "+")]))
 """
 
+PROGRAMS["f-strings that show their expression"] = r"""
+x, é, width = 2.5, "e", 8
+sources = ['f"{x=}"', 'f"a {x = } b {é=!r:>6} {x:{width}} {x + 1=:{width}.2f}"', 'f"{{{x=}}}{x!s}"']
+sources += ['f"{ {1: x}[1] = }"', 'f"{x != 1=}{(lambda: x)()=}"', "f'''{x\n+ 1\n=} {é =}'''"]
+for source in sources:
+    for text in source, f"# é\n({source})", f"# coding: latin-1\n{source}".encode("latin-1"):
+        print(eval(text))
+print(f"{x=}", f'{f"{é=}"=}')
+"""
+
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_prints_what_the_hosts_python_prints(open_box, name):

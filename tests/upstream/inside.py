@@ -131,7 +131,8 @@ class Result(unittest.TestResult):
 
     def stopTest(self, test):
         self.running = False
-        report(self.outcome, test.id(), self.cause)
+        if not isinstance(sys.exception(), KeyboardInterrupt):  # else run.py names the stop
+            report(self.outcome, test.id(), self.cause)
 
     def addError(self, test, error):
         if not self.running:  # the set-up of a class or a module

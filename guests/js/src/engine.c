@@ -7,7 +7,6 @@
 struct JSParseState;
 struct JSFunctionBytecode;
 struct JSFunctionDef;
-struct JSGlobalVar;
 struct JSONParseRecord;
 
 #define EVAL_FLAG_SCRIPT (1 << 8)
@@ -21,12 +20,13 @@ static struct script_source {
     const struct JSParseState *parser; /* of any code, while its functions are being made */
 } compiling;
 
-struct global_index {
+struct name_index {
     int *entries;
     int size, count; /* a power of two, and the declarations that it has seen */
 };
 
-static bool find_indexed_global(struct JSGlobalVar **out, struct JSFunctionDef *fd, JSAtom name);
+static bool find_indexed_global(int *out, struct JSFunctionDef *fd, JSAtom name);
+static bool find_indexed_variable(int *out, struct JSFunctionDef *fd, JSAtom name);
 static inline bool is_golden(const void *block);
 static JSRuntime *place_runtime(void);
 static JSContext *place_context(void);
@@ -51,7 +51,7 @@ static int redeclare(JSContext *ctx, JSAtom name, int flags);
 
 #include "quickjs.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "engine/globals.h"
+#include "engine/declarations.h"
 #include "engine/memory.h"
 #include "engine/positions.h"
 #include "engine/reflection.h"

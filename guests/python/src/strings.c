@@ -1,4 +1,5 @@
-/* memcmp, on which every dict lookup and sort of strings rests. zig's takes a byte at a time. */
+/* memcmp, on which every dict lookup and sort of strings rests, and strlen. zig's take a byte at a
+ * time. */
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -33,4 +34,16 @@ __attribute__((no_builtin)) int memcmp(const void *left, const void *right, size
         if (a[i] != b[i])
             return a[i] - b[i];
     return 0;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((no_builtin)) size_t strlen(const char *text) {
+    /* An aligned load stays within a page. */
+    uintptr_t skipped = (uintptr_t)text % sizeof(v128_t), at = (uintptr_t)text - skipped;
+    for (uint32_t wanted = UINT32_MAX << skipped;; wanted = UINT32_MAX, at += sizeof(v128_t)) {
+        v128_t some = wasm_v128_load((const void *)at);
+        uint32_t ends = wasm_i8x16_bitmask(wasm_i8x16_eq(some, wasm_i8x16_splat(0))) & wanted;
+        if (ends)
+            return at + __builtin_ctz(ends) - (uintptr_t)text;
+    }
 }
