@@ -28,6 +28,12 @@ void object_free(PyObject *object);
 /* The new object, if the library could fill it. Else it is dropped, and `err` is raised. */
 void *object_or_raise(void *object, ortet_status status, const ortet_error *err);
 
+/* ---- gil.c */
+
+/* Around each call of the library that may take a while. */
+PyThreadState *gil_release(void);
+void gil_take(PyThreadState *thread);
+
 /* ---- values.c */
 
 /* Keeps alive what converted values point into, even if another thread changes the originals.

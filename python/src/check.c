@@ -108,10 +108,10 @@ static PyObject *perform(ortet_runtime *runtime, ortet_role role, ortet_project 
     }
     ortet_report *report;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     (void)(role == ORTET_CHECKER ? ortet_check : ortet_bundle)(&report, runtime, project, task,
                                                                &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     if (reading) {
         reading->copying = 0;
         sandbox_settle(reading);

@@ -66,9 +66,9 @@ static PyObject *grants_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     if (self) {
         ortet_error err;
         /* The audit log may be a pipe, whose opening waits for its reader. */
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = ortet_grants_new(&self->grants, &options, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         self = object_or_raise(self, status, &err);
     }
     arena_free(&memory);

@@ -13,10 +13,10 @@ PyObject *runtime_replay(PyObject *object, PyObject *args) {
     replay_object *self = object_new(replay_type);
     if (self) {
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = ortet_replay_open(&self->replay, ((runtime_object *)object)->runtime,
                                                 parsed.path, &parsed.options, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         self = object_or_raise(self, status, &err);
     }
     arena_free(&parsed.memory);
@@ -32,9 +32,9 @@ static void replay_dealloc(PyObject *object) {
 static PyObject *replay_next(PyObject *object, PyObject *Py_UNUSED(args)) {
     const ortet_replayed *run;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     ortet_status status = ortet_replay_next(&run, ((replay_object *)object)->replay, &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     if (status != ORTET_OK)
         return raise_status(&err);
     if (!run)
@@ -48,9 +48,9 @@ static PyObject *replay_next(PyObject *object, PyObject *Py_UNUSED(args)) {
 static PyObject *replay_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
     ortet_snapshot *snapshot;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     ortet_replay_snapshot(&snapshot, ((replay_object *)object)->replay, &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     return snapshot_wrap(snapshot, NULL, &err);
 }
 

@@ -35,11 +35,11 @@ void run_stop(run_object *self) {
 
 static PyThreadState *begin_step(run_object *self) {
     self->sandbox->stepping = true;
-    return PyEval_SaveThread();
+    return gil_release();
 }
 
 static void end_step(run_object *self, PyThreadState *thread) {
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     self->sandbox->stepping = false;
 }
 

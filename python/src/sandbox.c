@@ -98,10 +98,10 @@ static PyObject *runtime_prepare(PyObject *object, PyObject *name) {
     PyObject *none = NULL;
     if (name_from_python(&language, name, "language", &memory)) {
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status =
             ortet_runtime_prepare(((runtime_object *)object)->runtime, language, NULL, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         none = status == ORTET_OK ? Py_NewRef(Py_None) : raise_status(&err);
     }
     arena_free(&memory);
@@ -136,9 +136,9 @@ PyType_Spec runtime_spec = {"ortet._core.Runtime", sizeof(runtime_object), 0, SE
 bool sandbox_enter(sandbox_object *self, bool idle) {
     /* Threads that fork one sandbox take turns. After os.fork() there is no one to wait for. */
     while (self->copying && self->copying == getpid()) {
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
     }
     if (self->closed) {
         raise_error("ClosedError", "the sandbox is closed");
@@ -158,10 +158,10 @@ static ortet_status free_if_unused(sandbox_object *self, ortet_error *err) {
         return ORTET_OK;
     ortet_sandbox *box = self->box;
     self->box = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     ortet_status status = ortet_record_finish(box, err);
     ortet_sandbox_free(box);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     return status == ORTET_BUSY ? ORTET_OK : status; /* closed by one of its own file sources */
 }
 
@@ -195,11 +195,11 @@ static PyObject *sandbox_close(PyObject *object, PyObject *Py_UNUSED(args)) {
 
 static PyThreadState *begin_copy(sandbox_object *self) {
     self->copying = getpid();
-    return PyEval_SaveThread();
+    return gil_release();
 }
 
 static void end_copy(sandbox_object *self, PyThreadState *thread) {
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     self->copying = 0;
     sandbox_settle(self);
 }

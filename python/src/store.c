@@ -167,9 +167,9 @@ static PyObject *store_get(PyObject *object, PyObject *name) {
     if (name_from_python(&key, name, "the key", &memory)) {
         ortet_buffer data;
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = ortet_store_get(&data, store_of(object), key, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         value =
             status ? raise_status(&err) : Py_BuildValue("y#", data.data, (Py_ssize_t)data.length);
         ortet_buffer_free(&data);
@@ -187,9 +187,9 @@ static PyObject *store_put(PyObject *object, PyObject *args) {
         name_from_python(&key, name, "the key", &memory) &&
         span_from_python(&data, contents, "the data", &memory)) {
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = ortet_store_put(store_of(object), key, data, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         none = status ? raise_status(&err) : Py_NewRef(Py_None);
     }
     arena_free(&memory);
@@ -203,9 +203,9 @@ static PyObject *store_list(PyObject *object, PyObject *name) {
     if (name_from_python(&prefix, name, "the prefix", &memory)) {
         ortet_value *keys;
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = ortet_store_list(&keys, store_of(object), prefix, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         list = value_take(status, &keys, &err);
     }
     arena_free(&memory);

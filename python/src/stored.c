@@ -35,10 +35,10 @@ PyObject *snapshot_save(PyObject *object, PyObject *args) {
     PyObject *saved = NULL;
     if (parse_base(&options.base, base) && parse_key(&options.key, key, &memory) &&
         (path == Py_Ellipsis || path_from_python(&file, path, "path", &memory))) {
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = file ? ortet_snapshot_save(snapshot, file, &options, &err)
                                    : ortet_snapshot_to_bytes(&bytes, snapshot, &options, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         if (status != ORTET_OK)
             raise_status(&err);
         else if (!warning.status ||
@@ -53,9 +53,9 @@ PyObject *snapshot_save(PyObject *object, PyObject *args) {
 PyObject *snapshot_hash(PyObject *object, PyObject *Py_UNUSED(args)) {
     ortet_hash hash;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     ortet_status status = ortet_snapshot_hash(&hash, ((snapshot_object *)object)->snapshot, &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     return status == ORTET_OK ? PyUnicode_FromString(hash.text) : raise_status(&err);
 }
 
@@ -85,12 +85,12 @@ static PyObject *load(PyObject *object, PyObject *args, bool is_path) {
         return NULL;
     ortet_snapshot *snapshot;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     if (is_path)
         ortet_snapshot_load(&snapshot, runtime, parsed.path, &parsed.options, &err);
     else
         ortet_snapshot_from_bytes(&snapshot, runtime, parsed.data, &parsed.options, &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     arena_free(&parsed.memory);
     return snapshot_wrap(snapshot, NULL, &err);
 }
@@ -109,9 +109,9 @@ PyObject *module_inspect(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     ortet_value *facts;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     ortet_status status = ortet_inspect(&facts, parsed.path, &parsed.options, &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     arena_free(&parsed.memory);
     return value_take(status, &facts, &err);
 }

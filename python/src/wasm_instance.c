@@ -49,13 +49,13 @@ static bool is_usable(const instance_object *self) {
 
 static PyThreadState *begin_use(instance_object *self) {
     self->users++;
-    return PyEval_SaveThread();
+    return gil_release();
 }
 
 /* False if it has raised the call's failure, or what a callback raised. It is to be settled. */
 static bool end_use(instance_object *self, PyThreadState *thread, ortet_status status,
                     const ortet_error *err) {
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     self->users--;
     /* A second caller that was turned away has no part in the first one's exception. */
     PyObject *raised = status == ORTET_BUSY ? NULL : self->raised;

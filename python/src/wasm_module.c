@@ -59,10 +59,10 @@ static PyObject *snapshot_to_bytes(PyObject *object, PyObject *key) {
     if (parse_key(&options.key, key, &memory)) {
         ortet_buffer bytes;
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = ortet_instance_snapshot_to_bytes(
             &bytes, ((instance_snapshot_object *)object)->snapshot, &options, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         saved = status ? raise_status(&err)
                        : PyBytes_FromStringAndSize(bytes.data, (Py_ssize_t)bytes.length);
         ortet_buffer_free(&bytes);
@@ -105,11 +105,11 @@ static PyObject *module_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     if (self) {
         ortet_runtime *home = ((runtime_object *)runtime)->runtime;
         ortet_error err;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = gil_release();
         ortet_status status = location
                                   ? ortet_module_open(&self->module, home, location, &options, &err)
                                   : ortet_module_new(&self->module, home, wasm, &options, &err);
-        PyEval_RestoreThread(thread);
+        gil_take(thread);
         self = object_or_raise(self, status, &err);
     }
     arena_free(&memory);
@@ -143,10 +143,10 @@ static PyObject *module_restore(PyObject *object, PyObject *args) {
         return NULL;
     ortet_instance_snapshot *snapshot;
     ortet_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = gil_release();
     ortet_instance_snapshot_from_bytes(&snapshot, ((module_object *)object)->module, parsed.data,
                                        &parsed.options, &err);
-    PyEval_RestoreThread(thread);
+    gil_take(thread);
     arena_free(&parsed.memory);
     return instance_snapshot_wrap(snapshot, &(heritage){.module = object}, &err);
 }
