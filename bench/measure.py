@@ -71,6 +71,11 @@ def repeat(operation: Callable[[], object], seconds: float) -> tuple[float, int]
     return wall, calls
 
 
+def summary(walls: list[float], cpu: float) -> Figures:
+    rounds = {f"round {number}": wall for number, wall in enumerate(walls)}
+    return {"wall": statistics.median(walls), "cpu": cpu, **rounds}
+
+
 def timed(operation: Callable[[], object]) -> Figures:
     """Seconds for each call. A batch is long enough to include the work that a product amortises
     or does on other threads. Wall is the median batch, CPU the mean."""
@@ -88,7 +93,7 @@ def timed(operation: Callable[[], object]) -> Figures:
         cpu += time.process_time() + cpu_of_children()
         walls.append(wall / calls)
         total_calls += calls
-    return {"wall": statistics.median(walls), "cpu": cpu / total_calls}
+    return summary(walls, cpu / total_calls)
 
 
 def expect(answer: object, wanted: object) -> None:
@@ -157,7 +162,7 @@ def launch(product: Product, has_run_before: bool = True) -> Figures:
         ended = resource.getrusage(resource.RUSAGE_CHILDREN)
         cpus.append(ended.ru_utime + ended.ru_stime)
     cpus = [after - before for before, after in zip(cpus, cpus[1:], strict=False)]
-    return {"wall": statistics.median(walls[1:]), "cpu": statistics.median(cpus)}
+    return summary(walls[1:], statistics.median(cpus))
 
 
 def first(product: Product) -> Figures:

@@ -14,8 +14,13 @@ CAUSES = {
     r'|"dtype" are different \[left\]: int64 \[right\]: int32',
     "needs a file or module that is not installed": r"test_simd|test_configtool|test_NPY_NO_EXPORT"
     r"|test_api_importable|test_array_api_entry_point|test_numpy_reloading|pydoc.*(topic|help_output)"
-    r"|ensurepip|__phello__",
-    "looks inside what Ortet adapts": r"test_thread_info|test_builtin__self__|'AsyncResult' is not",
+    r"|ensurepip|__phello__|named '(_testinternalcapi|_ssl|venv)'|'/usr/bin/python3'",
+    "expects root, or a folder that refuses writes": r"id not found: 0|read_only_directory",
+    "needs more of pipes or disk": r"test_io\..*(large_file|optional_abilities|nonblock_pipe)",
+    "expects other time zone data": r"TZDataTests\.test_(folds|unambiguous)",
+    "expects a deeper stack from the test runner": r"test_tracemalloc\..*: 9 ",
+    "looks inside what Ortet adapts": r"test_thread_info|test_builtin__self__|'AsyncResult' is not"
+    r"|_ortetlib\.threads|test_bdb.*find_spec|test_global_matches",
 }
 
 
