@@ -2,7 +2,8 @@
 
 target_compile_options(ortet_objects PRIVATE
   -O0 --coverage -fprofile-update=atomic -fprofile-exclude-files=/host/include/)
-target_link_options(ortet_internals INTERFACE --coverage)
+# libgcov would add its own names to those that the library exports.
+target_link_options(ortet_internals INTERFACE --coverage LINKER:--exclude-libs,libgcov.a)
 add_compile_options(-O0) # the tests, too, which then compile sooner
 
 # These hash and pack whole guests, which unoptimised takes minutes.
