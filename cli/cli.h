@@ -187,6 +187,7 @@ ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet
 /* From now on no Ctrl-C ends the program. take_ctrl_c tells whether one came, and forgets it. */
 void outlive_ctrl_c(void);
 bool take_ctrl_c(void);
+bool has_ctrl_c(void); /* and leaves it to be taken */
 
 /* Says on standard error how a run fell short, if it did. */
 void report_failure(const ortet_result *result);

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -31,6 +32,10 @@ void outlive_ctrl_c(void) {
     catch_ctrl_c(0);
 }
 
+bool has_ctrl_c(void) {
+    return ctrl_c;
+}
+
 bool take_ctrl_c(void) {
     bool came = ctrl_c;
     if (came)
@@ -38,12 +43,26 @@ bool take_ctrl_c(void) {
     return came;
 }
 
+/* Ctrl-C empties a terminal's input, maybe after poll has seen some. Other programs share the
+ * terminal's flags, so they are put back at once. */
+static ssize_t read_at_once(char *to, size_t length) {
+    int flags = isatty(STDIN_FILENO) ? fcntl(STDIN_FILENO, F_GETFL) : -1;
+    if (flags >= 0)
+        fcntl(STDIN_FILENO, F_SETFL, flags | O_NONBLOCK);
+    ssize_t got = read(STDIN_FILENO, to, length);
+    int cause = errno;
+    if (flags >= 0)
+        fcntl(STDIN_FILENO, F_SETFL, flags);
+    errno = cause;
+    return got;
+}
+
 ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet_error *err) {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     *came = false;
     if (poll(&input, 1, (int)(wait * 1000) + 1) <= 0)
         return ORTET_OK;
-    ssize_t got = read(STDIN_FILENO, to, *length);
+    ssize_t got = read_at_once(to, *length);
     if (got < 0 && (errno == EINTR || errno == EAGAIN))
         return ORTET_OK;
     if (got < 0 && errno != EBADF) {

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <wchar.h>
 
 /* libedit's stable interface, so that building needs none of its files. */
-enum { EL_PROMPT = 0, EL_EDITOR = 2, EL_BIND = 4, EL_HIST = 10, EL_PREP_TERM = 16 };
+enum { EL_PROMPT = 0, EL_EDITOR = 2, EL_BIND = 4, EL_HIST = 10, EL_GETCFN = 13, EL_PREP_TERM = 16 };
 enum { H_SETSIZE = 1, H_ENTER = 10, H_LOAD = 17, H_SAVE = 18, H_SETUNIQUE = 20 };
 
 typedef struct history_event {
@@ -66,6 +67,26 @@ static const char *give_prompt(void *asker) {
     return current_prompt;
 }
 
+/* libedit's own would miss a Ctrl-C that comes between two of its reads. Returns 1 for a key, 0 at
+ * the end of the input, and -1 to give up the line. */
+static int read_key(void *asker, wchar_t *key) {
+    (void)asker;
+    for (mbstate_t state = {0}; !has_ctrl_c();) {
+        bool came = false;
+        char byte;
+        size_t length = 1;
+        ortet_error err;
+        if (read_input(&came, &byte, &length, 0.1, &err) || (came && !length))
+            return 0;
+        size_t used = came ? mbrtowc(key, &byte, 1, &state) : (size_t)-2;
+        if (used <= 1)
+            return 1;
+        if (used == (size_t)-1)
+            state = (mbstate_t){0};
+    }
+    return -1;
+}
+
 static char *find_history_file(void) {
     const char *chosen = getenv("ORTET_HISTORY"), *home = getenv("HOME");
     if (chosen)
@@ -91,6 +112,7 @@ void editor_open(void) {
     if ((history_file = find_history_file()))
         libedit.history(past, &event, H_LOAD, history_file);
     libedit.set(editor, EL_PROMPT, give_prompt);
+    libedit.set(editor, EL_GETCFN, read_key);
     libedit.set(editor, EL_EDITOR, "emacs");
     libedit.set(editor, EL_HIST, libedit.history, past);
     libedit.set(editor, EL_BIND, "^I", "ed-insert", NULL);

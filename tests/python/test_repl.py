@@ -125,12 +125,14 @@ def test_ctrl_c_stops_the_run_or_drops_the_line_and_not_the_program(terminal):
         terminal.press(CTRL_C)
         assert "the run was interrupted" in terminal.read()
         assert terminal.enter("x") == count
-    terminal.enter("x = [")
-    terminal.press("99")
-    terminal.read("99")
-    terminal.press(CTRL_C)
-    terminal.read()
-    assert terminal.prompt == "python> " and terminal.enter("x") == "2"
+    # Some of these come while the editor is still busy with the keys before.
+    for _ in range(20):
+        terminal.enter("x = [")
+        terminal.press("9" * 40)
+        terminal.read("99")
+        terminal.press(CTRL_C)
+        terminal.read()
+        assert terminal.prompt == "python> " and terminal.enter("x") == "2"
 
 
 def test_from_a_pipe_and_in_a_session():
