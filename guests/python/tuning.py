@@ -11,7 +11,7 @@ def _after(anchor: str, text: str) -> Edit:
     return anchor, anchor + text
 
 
-def _shortcuts_after(header: str) -> Edit:
+def _shortcuts_before(header: str) -> Edit:
     return _before(f'#include "{header}"', '#include "shortcuts.h"\n')
 
 
@@ -97,7 +97,7 @@ _EXPRESSION = """
 
 EDITS: dict[str, list[Edit]] = {
     "Python/ceval.c": [
-        _shortcuts_after("pycore_abstract.h"),
+        _shortcuts_before("pycore_abstract.h"),
         _after('#include "ceval_macros.h"\n', _DISPATCH),
         ("uint8_t opcode;    /* Current", "unsigned opcode; /* Current"),
         ("    dispatch_opcode:\n        switch (opcode)\n", "    dispatch_opcode:" + _SPRINT),
@@ -117,12 +117,12 @@ EDITS: dict[str, list[Edit]] = {
         _before("    int hash_detected = 0;\n", _EXPRESSION),
     ],
     "Objects/longobject.c": [
-        _shortcuts_after("pycore_bitutils.h"),
+        _shortcuts_before("pycore_bitutils.h"),
         ("v = PyObject_Malloc(sizeof(PyLongObject));", "v = new_int_block();"),
         _before("    Py_TYPE(self)->tp_free(self);\n", "    if (!keep_dead_int(self))\n"),
     ],
     "Objects/object.c": [
-        _shortcuts_after("pycore_brc.h"),
+        _shortcuts_before("pycore_brc.h"),
         _after(
             "\nPyObject_RichCompare(PyObject *v, PyObject *w, int op)\n{\n",
             "int order = order_of(v, w);\n"
@@ -134,7 +134,7 @@ EDITS: dict[str, list[Edit]] = {
         ),
     ],
     "Modules/_json.c": [
-        _shortcuts_after("pycore_ceval.h"),
+        _shortcuts_before("pycore_ceval.h"),
         _before(_ASCII_SIZE, _PLAIN_JSON),
         ("for (next = end; next < len;", "for (next = skip_plain_json(pystr, end); next < len;"),
     ],
