@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -44,26 +45,65 @@ void ortet__unmap_file(ortet_span *mapping) {
     *mapping = (ortet_span){"", 0};
 }
 
-int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset) {
-    for (size_t done = 0; done < length;) {
-        ssize_t wrote =
-            pwrite(fd, (const char *)data + done, length - done, (off_t)(offset + done));
-        if (wrote < 0 && errno != EINTR)
-            return errno;
-        if (wrote > 0)
-            done += (size_t)wrote;
+held_signals ortet__hold_write_signals(void) {
+    held_signals held;
+    sigset_t both;
+    (void)sigemptyset(&both);
+    (void)sigaddset(&both, SIGXFSZ);
+    (void)sigaddset(&both, SIGPIPE);
+    (void)pthread_sigmask(SIG_BLOCK, &both, &held.before);
+    return held;
+}
+
+/* One that the host had blocked itself is left for the host to take. */
+static void discard_signal(const held_signals *held, int number) {
+    sigset_t only, pending;
+    if (sigismember(&held->before, number) || sigpending(&pending) ||
+        !sigismember(&pending, number))
+        return;
+    (void)sigemptyset(&only);
+    (void)sigaddset(&only, number);
+#ifdef __APPLE__
+    (void)sigwait(&only, &(int){0});
+#else
+    (void)sigtimedwait(&only, NULL, &(struct timespec){0});
+#endif
+}
+
+int ortet__release_write_signals(const held_signals *held, int failure) {
+    if (failure) {
+        discard_signal(held, SIGXFSZ);
+        discard_signal(held, SIGPIPE);
     }
-    return 0;
+    (void)pthread_sigmask(SIG_SETMASK, &held->before, NULL);
+    return failure;
+}
+
+/* `offset` is NULL for the descriptor's own position. */
+static int write_whole(int fd, ortet_span data, const uint64_t *offset) {
+    held_signals held = ortet__hold_write_signals();
+    int failure = 0;
+    for (size_t done = 0; done < data.length && !failure;) {
+        ssize_t wrote =
+            offset ? pwrite(fd, data.data + done, data.length - done, (off_t)(*offset + done))
+                   : write(fd, data.data + done, data.length - done);
+        failure = wrote < 0 && errno != EINTR ? errno : 0;
+        done += wrote > 0 ? (size_t)wrote : 0;
+    }
+    return ortet__release_write_signals(&held, failure);
+}
+
+int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset) {
+    return write_whole(fd, (ortet_span){data, length}, &offset);
 }
 
 int ortet__write_all(int fd, ortet_span data) {
-    for (size_t done = 0; done < data.length;) {
-        ssize_t wrote = write(fd, data.data + done, data.length - done);
-        if (wrote < 0 && errno != EINTR)
-            return errno;
-        done += wrote > 0 ? (size_t)wrote : 0;
-    }
-    return 0;
+    return write_whole(fd, data, NULL);
+}
+
+int ortet__resize_file(int fd, uint64_t size) {
+    held_signals held = ortet__hold_write_signals();
+    return ortet__release_write_signals(&held, ftruncate(fd, (off_t)size) ? errno : 0);
 }
 
 int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,

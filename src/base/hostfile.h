@@ -2,6 +2,8 @@
 #ifndef ORTET_BASE_HOSTFILE_H
 #define ORTET_BASE_HOSTFILE_H
 
+#include <signal.h>
+
 #include "base/buffer.h"
 
 /* Maps a whole regular file read-only. */
@@ -9,7 +11,18 @@ int ortet__map_descriptor(ortet_span *out, int fd);
 int ortet__map_file(ortet_span *out, const char *path);
 void ortet__unmap_file(ortet_span *mapping);
 
+/* A write past `ulimit -f` raises SIGXFSZ, and one to a closed pipe SIGPIPE; either would end the
+ * host. Between these two calls, on this thread, such a write only fails. `failure` is how the
+ * writes went, and is returned. */
+typedef struct held_signals {
+    sigset_t before;
+} held_signals;
+held_signals ortet__hold_write_signals(void);
+int ortet__release_write_signals(const held_signals *held, int failure);
+
+/* These three raise neither signal. */
 int ortet__write_at(int fd, const void *data, size_t length, uint64_t offset);
+int ortet__resize_file(int fd, uint64_t size);
 
 /* At the descriptor's own position, so also to a pipe. */
 int ortet__write_all(int fd, ortet_span data);
