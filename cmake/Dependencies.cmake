@@ -43,6 +43,8 @@ add_library(ortet_deps STATIC
 foreach(part adler32 crc32 deflate inffast inflate inftrees trees zutil)
   target_sources(ortet_deps PRIVATE ${ORTET_HOST_DIR}/src/zlib/${part}.c)
 endforeach()
+file(GLOB brotli_sources ${ORTET_HOST_DIR}/src/brotli/*/*.c)
+target_sources(ortet_deps PRIVATE ${brotli_sources})
 target_include_directories(ortet_deps SYSTEM PUBLIC ${ORTET_HOST_DIR}/include)
 target_compile_options(ortet_deps PRIVATE -ffunction-sections -fdata-sections -g1 -w)
 if(ORTET_SANITIZE) # Fully optimised and instrumented, these files take minutes.

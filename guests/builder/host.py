@@ -27,7 +27,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (wasmtime_license,) = trees["wasmtime"].glob("*.dist-info/licenses/LICENSE")
     xxhash, yyjson = trees["xxhash"] / "deps/xxhash", trees["yyjson"] / "yyjson"
     zstd, libmd, curl = trees["zstd"] / "zstd", trees["libmd"], trees["curl"]
-    zlib = trees["zlib"]
+    zlib, brotli = trees["zlib"], trees["brotli"]
     copies = {
         **files_under(trees["wasmtime-headers"]),
         f"lib/libwasmtime{library.suffix}": library,
@@ -41,6 +41,8 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "include/zconf.h": zlib / "zconf.h",
         "include/sqlite3.h": trees["sqlite-amalgamation"] / "sqlite/sqlite3.h",
         **{f"src/zlib/{file.name}": file for file in sorted(zlib.glob("*.[ch]"))},
+        **{f"include/{name}": file for name, file in files_under(brotli / "c/include").items()},
+        **{f"src/brotli/{name}": file for name, file in files_under(brotli / "c").items()},
         "src/yyjson.c": yyjson / "yyjson.c",
         "src/zstd.c": zstd / "zstd.c",
         "licenses/wasmtime.txt": wasmtime_license,
@@ -48,6 +50,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "licenses/zstd.txt": zstd / "LICENSE",
         "licenses/libmd.txt": libmd / "COPYING",
         "licenses/curl.txt": curl / "COPYING",
+        "licenses/brotli.txt": brotli / "LICENSE",
         "licenses/zlib.txt": zlib / "LICENSE",
     }
     for name, file in copies.items():
@@ -72,6 +75,6 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 
 def build() -> Path:
     names = words("""
-        wasmtime wasmtime-headers xxhash yyjson zstd libmd curl zlib sqlite-amalgamation
+        wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib sqlite-amalgamation
     """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))
