@@ -42,19 +42,15 @@ static inline run_checksums checksums_of(const ortet_result *result, const job *
                            ortet__checksum(task->reply.data, task->reply.length, displays)};
 }
 
-/* ---- Writing. The caller serialises these. Each returns an errno value. */
+/* ---- Writing. The caller serialises these. */
 
 typedef struct journal_writer {
     int fd;
     uint64_t length; /* of the whole records */
-    uint64_t records;
-    char *window; /* a mapping of the file's end, or NULL */
-    uint64_t window_start, window_end;
-    bool has_tail; /* the file may go on past its records */
-    bool cannot_map;
 } journal_writer;
 
-/* Replaces any journal at `path`, and locks the new one against the same. */
+/* An idle journal at `path` is renamed to `path`.N, and the new one is locked against the same.
+ * Close `out` whatever the outcome. */
 ortet_status ortet__journal_create(journal_writer *out, const char *path, ortet_error *err);
 bool ortet__journal_is_at(const journal_writer *self, const char *path);
 
@@ -62,13 +58,12 @@ bool ortet__journal_is_at(const journal_writer *self, const char *path);
 void ortet__draft_begin(buffer *draft);
 void ortet__draft_seal(buffer *draft);
 
-/* Once this returns the record outlives the process, however that ends. */
+/* Once this returns the record outlives the process, however that ends. ESTALE if another program
+ * has changed the file's length. After a failure nothing more may be added. */
 int ortet__journal_append(journal_writer *self, record_kind kind, buffer *draft);
 
-/* Cuts the file to its records and unlocks it. More may still be added. */
-int ortet__journal_settle(journal_writer *self);
-
-/* Changes nothing in the file. */
+/* Lets another journal take the file's name. More may still be added. */
+void ortet__journal_unlock(journal_writer *self);
 void ortet__journal_close(journal_writer *self);
 
 /* ---- Reading. */

@@ -59,6 +59,8 @@ static ortet_status report(const recorder *self, ortet_error *err) {
                     "the sandbox's journal belongs to the process that this one was forked from");
     if (self->failure == ENOMEM)
         return FAIL_NOMEM(err);
+    if (self->failure == ESTALE)
+        return FAIL_OS(err, ESTALE, "cannot write the journal, which another program has changed");
     return self->failure ? FAIL_OS(err, self->failure, "cannot write the journal") : ORTET_OK;
 }
 
@@ -84,17 +86,15 @@ static uint64_t append(recorder *self, record_kind kind, buffer *draft) {
     return number;
 }
 
-static void settle(recorder *self) {
-    lock_take(&self->guard);
+static void unlock(recorder *self) {
     if (is_ours(self) && self->file.fd >= 0)
-        note_failure(self, ortet__journal_settle(&self->file));
-    lock_release(&self->guard);
+        ortet__journal_unlock(&self->file);
 }
 
 static void release_recorder(recorder *self) {
     if (!self || !ref_drop(&self->refs))
         return;
-    settle(self);
+    unlock(self);
     ortet__journal_close(&self->file);
     ortet__lock_destroy(&self->guard);
     ortet__buffer_free(&self->guests);
@@ -417,7 +417,7 @@ static ortet_status end(ortet_sandbox *box, ortet_error *err) {
     add_state_hash(self, box);
     (void)append(self->journal, RECORD_END, &self->draft);
     if (self->number == 1)
-        settle(self->journal);
+        unlock(self->journal);
     ortet_status status = report(self->journal, err);
     free_trace(&box->recording);
     return status;

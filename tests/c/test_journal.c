@@ -96,9 +96,84 @@ static void a_cut_journal_replays_its_whole_runs_and_a_damaged_one_none(void **s
     ortet_runtime_free(runtime);
 }
 
+static buffer long_journal(ortet_runtime *runtime, take *self) {
+    ortet_sandbox *box = new_sandbox(runtime, OPTIONS(.record = self->path));
+    for (int i = 0; i < 200; i++)
+        act(self, box, "wat", "?@");
+    ortet_sandbox_free(box);
+    return read_host_file(self->path);
+}
+
+static void zeros_are_a_crash_only_at_the_end(void **state) {
+    (void)state;
+    enum { END_RECORD = 48 };
+    take self = new_take();
+    ortet_runtime *runtime = bare_runtime(tally_guest(31), NULL);
+    buffer file = long_journal(runtime, &self), bad = {0}, story = {0};
+    for (size_t width = 8; width < file.length; width *= 7) {
+        for (size_t at = JOURNAL_HEADER; at + width <= file.length - END_RECORD; at += 331) {
+            ortet__buffer_cut(&bad, 0);
+            ortet__buffer_add(&bad, file.data, file.length);
+            memset(bad.data + at, 0, width);
+            if (memcmp(bad.data, file.data, file.length) != 0)
+                assert_fails(replay_bytes(&story, runtime, self.path, buffer_span(&bad)),
+                             ORTET_BAD_SNAPSHOT, "damaged");
+        }
+    }
+    assert_int_equal(story.length, 0);
+    ortet__buffer_free(&file);
+    ortet__buffer_free(&self.story);
+    file = small_journal(runtime, &self);
+    for (size_t at = JOURNAL_HEADER; at < file.length; at++) {
+        ortet__buffer_cut(&bad, 0);
+        ortet__buffer_add(&bad, file.data, at);
+        memset(ortet__buffer_extend(&bad, 4096), 0, 4096);
+        OK(replay_bytes(&story, runtime, self.path, buffer_span(&bad)));
+        assert_memory_equal(buffer_span(&story).data, self.story.data, story.length);
+        ortet__buffer_cut(&story, 0);
+    }
+    /* A writer that maps the file stores a record's first word last. */
+    memset(bad.data + file.length - END_RECORD, 0, sizeof(uint64_t));
+    OK(replay_bytes(&story, runtime, self.path, buffer_span(&bad)));
+    assert_string_equal(story.data, self.story.data);
+    buffer *all[] = {&file, &bad, &story, &self.story};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        ortet__buffer_free(all[i]);
+    ortet_runtime_free(runtime);
+}
+
+static void a_journal_that_is_cut_during_its_replay_is_an_error(void **state) {
+    (void)state;
+    take self = new_take();
+    ortet_runtime *runtime = bare_runtime(tally_guest(31), NULL);
+    buffer file = long_journal(runtime, &self), story = {0};
+    ortet_replay *replay = open_replay(runtime, self.path);
+    assert_int_equal(truncate(self.path, (off_t)file.length / 2), 0);
+    assert_fails(play_out(&story, replay), ORTET_BAD_SNAPSHOT, "cut short while");
+    ortet_replay_free(replay);
+    ortet__buffer_free(&story);
+    ortet__buffer_free(&file);
+    ortet__buffer_free(&self.story);
+    ortet_runtime_free(runtime);
+}
+
 /* ---- Faults while recording. */
 
-/* Few runs are written with system calls, and many through a mapping. */
+static void a_journal_that_is_cut_while_it_records_is_an_error(void **state) {
+    (void)state;
+    take self = new_take();
+    ortet_runtime *runtime = bare_runtime(tally_guest(31), NULL);
+    ortet_sandbox *box = new_sandbox(runtime, OPTIONS(.record = self.path));
+    int64_t sum = 0;
+    for (int i = 0; i < 100; i++)
+        sum = tally(box, "");
+    assert_int_equal(truncate(self.path, 0), 0);
+    assert_int_equal(tally(box, "a"), sum * 31 + 'a');
+    assert_fails(ortet_record_finish(box, ERR), ORTET_SYSTEM, "another program has changed");
+    ortet_sandbox_free(box);
+    ortet_runtime_free(runtime);
+}
+
 static void a_killed_process_loses_no_run_that_had_ended(void **state) {
     (void)state;
     ortet_runtime *runtime = bare_runtime(tally_guest(31), NULL);
@@ -139,6 +214,7 @@ static void a_full_disk_is_reported_and_keeps_the_earlier_runs(void **state) {
     struct stat info;
     assert_int_equal(stat(self.path, &info), 0);
     limit_file_size((rlim_t)info.st_size + 50);
+    (void)signal(SIGXFSZ, SIG_DFL);
     int64_t sum = tally(box, "b");
     limit_file_size(RLIM_INFINITY);
     ortet_result *result = NULL;
@@ -157,7 +233,7 @@ static void a_full_disk_is_reported_and_keeps_the_earlier_runs(void **state) {
     ortet_runtime_free(runtime);
 }
 
-static void a_journal_replaces_only_an_idle_journal(void **state) {
+static void a_journal_displaces_only_an_idle_journal(void **state) {
     take self = new_take();
     ortet_sandbox *box = NULL;
     write_host_file(self.path, ortet_text("a user's notes"));
@@ -172,6 +248,30 @@ static void a_journal_replaces_only_an_idle_journal(void **state) {
     box = new_sandbox(*state, OPTIONS(.record = self.path));
     act(&self, box, "js", "'new'");
     assert_replays(&self, *state, box);
+}
+
+static void earlier_journals_are_kept_in_order(void **state) {
+    (void)state;
+    enum { STARTS = 12 };
+    take self = new_take();
+    ortet_runtime *runtime = bare_runtime(tally_guest(31), NULL);
+    write_host_file(self.path, ortet_text("")); /* as mktemp leaves it, and not worth keeping */
+    for (int64_t runs = 1; runs <= STARTS; runs++) {
+        ortet_sandbox *box = new_sandbox(runtime, OPTIONS(.record = self.path));
+        for (int64_t i = 0; i < runs; i++)
+            (void)tally(box, "a");
+        ortet_sandbox_free(box);
+    }
+    for (int runs = 1; runs <= STARTS; runs++) {
+        buffer name = {0};
+        ortet_value *about = NULL;
+        ortet__buffer_format(&name, "%s.%d", self.path, runs);
+        OK(ortet_inspect(&about, runs < STARTS ? name.data : self.path, NULL, ERR));
+        assert_int_equal(ortet_value_get(about, "runs")->as.integer, runs);
+        ortet_value_free(about);
+        ortet__buffer_free(&name);
+    }
+    ortet_runtime_free(runtime);
 }
 
 static void a_journal_outlives_a_rebuild_of_its_guest(void **state) {
@@ -230,7 +330,11 @@ int main(void) {
         cmocka_unit_test(a_cut_journal_replays_its_whole_runs_and_a_damaged_one_none),
         cmocka_unit_test(a_killed_process_loses_no_run_that_had_ended),
         cmocka_unit_test(a_full_disk_is_reported_and_keeps_the_earlier_runs),
-        cmocka_unit_test(a_journal_replaces_only_an_idle_journal),
+        cmocka_unit_test(a_journal_displaces_only_an_idle_journal),
+        cmocka_unit_test(earlier_journals_are_kept_in_order),
+        cmocka_unit_test(zeros_are_a_crash_only_at_the_end),
+        cmocka_unit_test(a_journal_that_is_cut_during_its_replay_is_an_error),
+        cmocka_unit_test(a_journal_that_is_cut_while_it_records_is_an_error),
         cmocka_unit_test(a_journal_outlives_a_rebuild_of_its_guest),
         cmocka_unit_test(every_allocation_of_a_replay_may_fail)};
     return cmocka_run_group_tests(tests, set_up_runtime, tear_down_runtime);
