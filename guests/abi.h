@@ -99,9 +99,14 @@ ORTET_EXPORT(ortet_eval) void ortet_eval(uint32_t length, uint32_t flags);
 /* Optional. To stop a run politely the host ORs each mask into the u32 at its address, between any
  * two instructions, and makes sleeps fail with EINTR. The guest then raises an error and replies.
  * It clears the flags when an eval begins. The host asks for the table's address once, after
- * ortet_init, and reads the table at each stop. Without it a stop is a trap and a rollback. */
+ * ortet_init, and reads the table at each stop. Without it a stop is a trap and a rollback.
+ *
+ * To `count` a guest may add ORTET_RESEED_FLAGS(n), and list n more flags after those. When a fork
+ * resumes a paused run, the host sets them in each process of that run, which is then inside an
+ * import. The guest clears them and takes new random state, as for ORTET_EVAL_RESEED. */
+#define ORTET_RESEED_FLAGS(n) ((uint32_t)(n) << 16)
 typedef struct ortet_stop_table {
-    uint32_t count; /* at most 8 */
+    uint32_t count; /* at most 8 of both kinds */
     struct {
         volatile void *address;
         uint32_t mask;

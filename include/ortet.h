@@ -382,11 +382,13 @@ typedef struct ortet_options {
     size_t mount_count;
     const char *const *packages; /* pure-Python wheels and folders; likewise */
     size_t package_count;
-    const char *record; /* a journal to write; forks add to their parent's */
+    const char *
+        record; /* a journal to write; forks add to their parent's. An earlier one becomes NAME.N */
     ortet_store *store; /* guests' `store`; a fork that is given one starts a new tenant */
     /* Forks only: use the grants of this snapshot, and share its budgets, in place of the parent's.
      * So a loaded snapshot can join sandboxes that have spent more since it was saved. */
     const ortet_snapshot *grants_of;
+    bool portable_record; /* embed the guests in a journal that `record` starts */
 } ortet_options;
 
 /* Fails with ORTET_LIMIT at the runtime's cap on live sandboxes, as forks do. */
@@ -445,7 +447,12 @@ typedef struct ortet_request {
     /* For "ts": check the code against the tools' signatures and earlier runs. If that finds
      * errors the run fails with a TypeError, and none of it is run. */
     bool check_types;
+    uint64_t flags;
 } ortet_request;
+
+/* A flag of a request whose output is streamed: report all of it, though the result keeps no more
+ * than the limit. The displays then have that limit to themselves. */
+#define ORTET_STREAM_ALL 1U
 
 typedef enum ortet_failure_kind {
     ORTET_FAILED_EXCEPTION = 1,
@@ -498,6 +505,7 @@ typedef struct ortet_result {
     ortet_calls denied; /* the first thousand that were not */
     /* If there are any the run is paused, and the result describes it so far. */
     ortet_calls pending;
+    bool displays_truncated; /* `truncated`, and a display is among what was dropped */
 } ortet_result;
 
 ORTET_API void ortet_result_free(ortet_result *result);
@@ -518,6 +526,7 @@ typedef struct ortet_decision {
 
 /* Goes on with a paused run; calls left undecided stay pending. Schema, policy and budgets are
  * checked again. Of all the forks of a paused sandbox, only the first to approve a call makes it.
+ * A fork's own limits and random numbers count from here on; the run keeps its time and fuel.
  * Of `request`, which may be NULL, only the fields on output count. */
 ORTET_API ortet_status ortet_resume(ortet_result **out, ortet_sandbox *box,
                                     const ortet_decision *decisions, size_t count,
@@ -734,6 +743,19 @@ ORTET_API ortet_status ortet_replay_next(const ortet_replayed **out, ortet_repla
 ORTET_API ortet_status ortet_replay_snapshot(ortet_snapshot **out, ortet_replay *replay,
                                              ortet_error *err);
 
+/* A run that had ORTET_STREAM_ALL may have written more than its result keeps. If it is repeated,
+ * and did not pause, ortet_replay_next gives all its output to `on_overflow` as well. */
+ORTET_API void ortet_replay_on_overflow(ortet_replay *replay, ortet_output_fn *on_overflow,
+                                        void *user);
+
+/* Writes a copy of a journal that embeds its guests, for a machine that lacks them. `to` is treated
+ * as ortet_options.record is, and may be `path` itself. Of `options` only `embedded_guests` counts.
+ */
+ORTET_API ortet_status ortet_journal_make_portable(ortet_runtime *runtime, const char *path,
+                                                   const char *to,
+                                                   const ortet_load_options *options,
+                                                   ortet_error *err);
+
 /* False if the journal was cut short, or is still being written. */
 ORTET_API bool ortet_replay_is_complete(const ortet_replay *replay);
 ORTET_API void ortet_replay_free(ortet_replay *replay);
@@ -833,6 +855,7 @@ typedef struct ortet_instance_options {
     /* Asked about every 50 ms while a call or the start function runs. True interrupts it. */
     bool (*should_stop)(void *user);
     void *user;
+    bool stream_all; /* `on_output` also gets what passes the limit on output */
 } ortet_instance_options;
 
 /* Runs the start function and then any `_initialize`, which fail as calls do. A memory, table or

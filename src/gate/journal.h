@@ -15,7 +15,8 @@ typedef enum event_kind {
     EVENT_WAIT,
     EVENT_FILE,
     EVENT_TURN,
-    EVENT_GUEST
+    EVENT_GUEST,
+    EVENT_LIMITS
 } event_kind;
 
 typedef struct journal {

@@ -53,9 +53,12 @@ static int64_t display(void *owner, const uint64_t *args) {
     if (!find_message(&message, self, args, "display"))
         return IMPORT_TRAP;
     /* All of a run's displays make one value, so they must fit a value's limits too. */
-    if (message.length > task->output_left ||
+    bool is_apart = task->spec.streams_all;
+    uint64_t room =
+        is_apart ? time_until(self->limits->output, task->displays.length) : task->output_left;
+    if (message.length > room ||
         task->displays.length + message.length > (size_t)4 * ORTET_VALUE_MAX_NODES) {
-        task->truncated = true;
+        task->truncated = task->lost_display = true;
         return 0;
     }
     ortet_value *bundle = NULL;
@@ -64,7 +67,7 @@ static int64_t display(void *owner, const uint64_t *args) {
     ortet_value_free(bundle);
     if (!well_formed && status != ORTET_NOMEM)
         return ortet__trap(self, "ortet_display needs a map from strings to strings or bytes");
-    task->output_left -= message.length;
+    task->output_left -= is_apart ? 0 : message.length;
     task->display_count++;
     ortet__buffer_add(&task->displays, message.data, message.length);
     return ortet__wasi_result(self, status || task->displays.failed ? ENOMEM : 0);
@@ -119,6 +122,9 @@ static int64_t wait_for_answer(void *owner, const uint64_t *args) {
         return ORTET_WAIT_STOPPED;
     if (self->task.others.has_formed)
         return wait_in_crowd(self, (uint32_t)args[0], (int64_t)args[1]);
+    while (is_taking_up(ortet__turn_ahead(self)))
+        if (!ortet__turn_play(self))
+            return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     int32_t length = 0;
     gate_outcome outcome =
         ortet__gate_wait(&length, &me->message, &self->door, (uint32_t)args[0], (int64_t)args[1]);

@@ -25,6 +25,8 @@ static void free_job(kernel *self, bool keep_slots_warm) {
     ortet__buffer_free(&task->streamed);
     ortet__buffer_free(&task->streams[0]);
     ortet__buffer_free(&task->streams[1]);
+    ortet__buffer_free(&task->fresh_copy);
+    ortet__buffer_free(&task->unshown);
     ortet__buffer_free(&task->displays);
     ortet__buffer_free(&task->reply);
 }
@@ -311,8 +313,24 @@ uint64_t ortet__job_fuel_used(kernel *self) {
     return task->spec.fuel - ortet__call_fuel_left(kernel_body(self)->shell);
 }
 
-bool ortet__job_stop(kernel *self) {
+bool ortet__raise_flags(const slot *memory, const executable *guest, flag_kind kind) {
     enum { MOST_FLAGS = 8 };
+    uint64_t table = guest->stop_table;
+    uint16_t counts[2]; /* of each kind */
+    if (!table || !guest_read(memory, table, counts, sizeof counts) ||
+        counts[STOP_FLAGS] + counts[RESEED_FLAGS] > MOST_FLAGS)
+        return false;
+    uint64_t first = kind == STOP_FLAGS ? 0 : counts[STOP_FLAGS];
+    for (uint64_t i = first; i < first + counts[kind]; i++) {
+        uint32_t flag[2], word = 0;
+        if (guest_read(memory, table + sizeof counts + i * sizeof flag, flag, sizeof flag) &&
+            guest_read(memory, flag[0], &word, sizeof word))
+            (void)guest_write_u32(memory, flag[0], word | flag[1]);
+    }
+    return counts[kind] > 0;
+}
+
+bool ortet__job_stop(kernel *self) {
     job *task = &self->task;
     task->stopping = true;
     ortet__journal_abandon(&self->door.log);
@@ -323,18 +341,7 @@ bool ortet__job_stop(kernel *self) {
         if (!task->others.count)
             return true;
     }
-    const slot *memory = kernel_body(self)->memory;
-    uint64_t table = kernel_process(self)->guest->stop_table;
-    uint32_t count = 0;
-    if (!table || !guest_read(memory, table, &count, sizeof count) || count > MOST_FLAGS)
-        return false;
-    for (uint64_t i = 0; i < count; i++) {
-        uint32_t flag[2], word = 0;
-        if (guest_read(memory, table + 4 + i * sizeof flag, flag, sizeof flag) &&
-            guest_read(memory, flag[0], &word, sizeof word))
-            (void)guest_write_u32(memory, flag[0], word | flag[1]);
-    }
-    return count > 0;
+    return ortet__raise_flags(kernel_body(self)->memory, kernel_process(self)->guest, STOP_FLAGS);
 }
 
 void ortet__job_end(kernel *self, bool was_long) {

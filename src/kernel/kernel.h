@@ -10,6 +10,19 @@
 /* Every import that a guest may use, for ortet__engine_new. */
 extern const import *const ortet__imports[];
 
+/* The limits that shape what a job's guests see and what is kept of it. A repeat needs the same. */
+typedef struct bounds {
+    uint64_t output, memory, disk, processes;
+} bounds;
+
+static inline bounds bounds_of(const ortet_limits *limits) {
+    return (bounds){limits->output, limits->memory, limits->disk, limits->processes};
+}
+
+static inline bool bounds_equal(bounds a, bounds b) {
+    return !memcmp(&a, &b, sizeof a);
+}
+
 typedef struct job_spec {
     const char *export; /* the function to call; NULL in the job of direct.h */
     uint32_t args[2];
@@ -18,7 +31,9 @@ typedef struct job_spec {
     ortet_span message; /* for ortet_take; borrowed, as `input` is */
     ortet_span input;
     bool streams_input, streams_output;
-    uint64_t fuel; /* 0 if it is not counted */
+    bool streams_all;    /* output past the limit too; displays then have a limit of their own */
+    bool shows_overflow; /* and in a repeat, only that */
+    uint64_t fuel;       /* 0 if it is not counted */
 } job_spec;
 
 typedef enum job_state {
@@ -55,11 +70,11 @@ typedef struct job {
     buffer displays; /* messages, one after another */
     uint32_t display_count;
     uint64_t output_left;
-    bool truncated;
+    bool truncated, lost_display;
     ortet_stream fresh_stream;
     ortet_span fresh;
-    size_t
-        unshown; /* bytes at the end of standard error that the host wrote and has yet to stream */
+    buffer fresh_copy; /* holds `fresh`, where that lies nowhere else in one piece */
+    buffer unshown;    /* what the host wrote to standard error and has yet to stream */
 
     buffer reply;
     uint32_t exit_code;
@@ -67,7 +82,8 @@ typedef struct job {
 
     /* Limits that have refused something. */
     bool hit_memory, hit_disk, hit_descriptors, hit_processes;
-    bool is_overrun; /* it was ended for starting processes without bound */
+    bool is_overrun;       /* it was ended for starting processes without bound */
+    const char *shortfall; /* as of the last change of bounds; see ortet__job_shortfall */
 } job;
 
 typedef enum program_kind {
@@ -84,6 +100,8 @@ typedef struct kernel {
     gate door;
     job task;
     ortet_error fault;
+    bounds wanted, ceiling; /* see ortet__kernel_bound */
+    ortet_limits bounded;
 
     /* Set by the owner, who keeps them alive. */
     const ortet_limits *limits;
@@ -122,6 +140,20 @@ job_state ortet__job_resume(kernel *self);
 
 /* Asks the guest to stop. False if it offers no way to be asked. */
 bool ortet__job_stop(kernel *self);
+
+/* Sets the flags of one kind in a guest's stop table. False if it has none. */
+typedef enum flag_kind { STOP_FLAGS, RESEED_FLAGS } flag_kind;
+bool ortet__raise_flags(const slot *memory, const executable *guest, flag_kind kind);
+
+/* Puts `wanted` in force in place of those of `limits`. A stored run may want anything, so each is
+ * lowered to its `ceiling`. */
+void ortet__kernel_bound(kernel *self, bounds wanted, bounds ceiling);
+
+/* The name of a limit that was lowered so, and has refused the job something; or NULL. */
+const char *ortet__job_shortfall(const kernel *self);
+
+/* Before a paused job goes on: the bounds from here on, and whether its guests must reseed. */
+void ortet__job_take_up(kernel *self, bounds wanted, bool reseeds);
 
 /* When the job should next be interrupted and resumed, so that its processes take turns. */
 static inline uint64_t job_next_tick(const job *task) {

@@ -78,8 +78,17 @@ typedef enum turn_kind {
     TURN_ALARM,
     TURN_ANSWER,
     TURN_INPUT,
-    TURN_IDLE
+    TURN_IDLE,
+    TURN_RESEED, /* these two also befall a job that is not crowded, at its step 0 */
+    TURN_LIMITS
 } turn_kind;
+
+static inline bool is_taking_up(turn_kind kind) {
+    return kind == TURN_RESEED || kind == TURN_LIMITS;
+}
+
+/* In resume.c: carries out such a turn in a repeat. False if the journal has diverged. */
+bool ortet__take_up_again(kernel *self, turn_kind kind);
 
 void ortet__turn_record(kernel *self, turn_kind kind, uint32_t pid);
 

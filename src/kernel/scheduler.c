@@ -312,11 +312,12 @@ static bool catch_up(kernel *self) {
 }
 
 static void show_notes(job *task) {
-    const buffer *kept = &task->streams[1];
+    ortet__buffer_free(&task->fresh_copy);
+    task->fresh_copy = task->unshown;
+    task->unshown = (buffer){0};
     task->state = JOB_OUTPUT;
     task->fresh_stream = ORTET_STDERR;
-    task->fresh = (ortet_span){kept->data + kept->length - task->unshown, task->unshown};
-    task->unshown = 0;
+    task->fresh = buffer_span(&task->fresh_copy);
 }
 
 job_state ortet__crowd_resume(kernel *self) {
@@ -328,7 +329,7 @@ job_state ortet__crowd_resume(kernel *self) {
             task->state = JOB_NEEDS_INPUT;
     }
     while (task->state == JOB_PREEMPTED) {
-        if (task->unshown)
+        if (task->unshown.length)
             show_notes(task);
         else if (!all->count)
             task->state = JOB_RETURNED;

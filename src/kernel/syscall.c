@@ -100,10 +100,12 @@ void ortet__job_note(kernel *self, const char *format, ...) {
     size_t length = min_u64(kept->length - before, task->output_left);
     task->truncated |= before + length < kept->length;
     task->output_left -= length;
+    if (task->spec.streams_output && !journal_is_playing(&self->door.log) && !kept->failed)
+        ortet__buffer_add(&task->unshown, kept->data + before,
+                          task->spec.streams_all ? kept->length - before : length);
+    kept->failed |= task->unshown.failed;
     if (before + length < kept->length)
         ortet__buffer_cut(kept, before + length);
-    if (task->spec.streams_output && !journal_is_playing(&self->door.log))
-        task->unshown += length;
 }
 
 int64_t ortet__defer(kernel *self, const uint64_t *args,

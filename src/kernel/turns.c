@@ -39,6 +39,8 @@ static bool take_input(kernel *self) {
 static bool carry_out(kernel *self, turn_kind kind, runner *who) {
     crowd *all = &self->task.others;
     all->is_marked = kind == TURN_IDLE;
+    if (is_taking_up(kind))
+        return ortet__take_up_again(self, kind);
     if (kind == TURN_IDLE || !who)
         return kind == TURN_IDLE;
     wait_state *waits = &who->waits;

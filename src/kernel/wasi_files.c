@@ -146,11 +146,31 @@ static int64_t fd_pread(void *owner, const uint64_t *args) {
     return read_file(owner, args, &args[3], args[4]);
 }
 
-/* Output past the limit is dropped, and the guest is not told. */
-static int write_output(kernel *self, ortet_stream stream, const vectors *list) {
+/* Makes all the vectors the job's fresh output. Only overlapping ones can add up to more than the
+ * guest's memory, and that write is a short one. */
+static int gather_output(kernel *self, vectors *list) {
+    job *task = &self->task;
+    ortet__buffer_free(&task->fresh_copy);
+    task->fresh = list->each[0];
+    if (list->count == 1)
+        return 0;
+    list->total = min_u64(list->total, caller_memory(self)->size);
+    for (size_t i = 0, left = list->total; i < list->count; left -= list->each[i++].length) {
+        list->each[i].length = min_u64(list->each[i].length, left);
+        ortet__buffer_add(&task->fresh_copy, list->each[i].data, list->each[i].length);
+    }
+    task->fresh = buffer_span(&task->fresh_copy);
+    return task->fresh_copy.failed ? ENOMEM : 0;
+}
+
+/* Output past the limit is not kept, and the guest is not told. */
+static int write_output(kernel *self, ortet_stream stream, vectors *list) {
     job *task = &self->task;
     buffer *kept = &task->streams[stream - ORTET_STDOUT];
     size_t before = kept->length;
+    bool overflows = task->spec.streams_all && list->total > task->output_left;
+    if (overflows && gather_output(self, list))
+        return ENOMEM;
     for (size_t i = 0; i < list->count; i++) {
         size_t length = min_u64(list->each[i].length, task->output_left);
         ortet__buffer_add(kept, list->each[i].data, length);
@@ -159,11 +179,16 @@ static int write_output(kernel *self, ortet_stream stream, const vectors *list) 
     }
     if (kept->failed)
         return ENOMEM;
-    if (task->spec.streams_output && kept->length > before &&
-        !journal_is_playing(&self->door.log)) {
+    size_t added = kept->length - before;
+    bool is_repeat = journal_is_playing(&self->door.log);
+    task->fresh_stream = stream;
+    if (!overflows)
+        task->fresh = (ortet_span){buffer_span(kept).data + before, added};
+    else if (is_repeat)
+        task->fresh = (ortet_span){task->fresh.data + added, task->fresh.length - added};
+    if (task->fresh.length &&
+        (is_repeat ? overflows && task->spec.shows_overflow : task->spec.streams_output)) {
         task->state = JOB_OUTPUT;
-        task->fresh_stream = stream;
-        task->fresh = (ortet_span){kept->data + before, kept->length - before};
         ortet__call_pause(task->caller->live->shell);
     }
     return 0;

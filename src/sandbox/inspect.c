@@ -57,7 +57,7 @@ static void describe_sections(buffer *out, reader in) {
     } groups[] = {{"guests", "GUST BNDL"},
                   {"memory", "PROC PAGE"},
                   {"files", "TREE MNTS OPEN"},
-                  {"paused", "PAUS"},
+                  {"paused", "PAUS PLIM"},
                   {"other", ""}};
     uint64_t sizes[COUNT_OF(groups)] = {0};
     while (in.left) {
@@ -89,7 +89,7 @@ static void describe_limits(buffer *out, unpacker *in) {
 
 static void describe_pending(buffer *out, unpacker *in) {
     growing list = begin(out, ORTET_WIRE_LIST);
-    paused_run *paused = ortet__pause_unpack(in, NULL);
+    paused_run *paused = ortet__pause_unpack(in, NULL, &in->most);
     for (size_t i = 0; paused && !in->status && i < table_count(&paused->table); i++) {
         const call_record *record = table_record(&paused->table, i);
         if (!record || record->stage != STAGE_PENDING)

@@ -56,7 +56,9 @@ bool ortet__instance_wake_kernel(ortet_instance *self) {
     if (self->call.in_kernel)
         return true;
     ortet_sandbox *box = self->box;
-    job_spec spec = {.input = self->call.input, .streams_input = self->chosen.on_input != NULL};
+    job_spec spec = {.input = self->call.input,
+                     .streams_input = self->chosen.on_input != NULL,
+                     .streams_all = self->chosen.stream_all && self->chosen.on_output};
     ortet_span words = self->chosen.words.length ? buffer_span(&self->chosen.words)
                                                  : (ortet_span){"module", sizeof "module"};
     if (ortet__settle(box, &self->failure))
@@ -88,17 +90,13 @@ static bool take_input(ortet_instance *self) {
 }
 
 static void pass_output(ortet_instance *self) {
-    for (size_t i = 0; i < 2 && self->chosen.on_output; i++) {
-        const buffer *stream = &self->box->machine.task.streams[i];
-        size_t shown = self->call.shown[i];
-        if (shown == stream->length)
-            continue;
-        self->call.shown[i] = stream->length;
-        self->chosen.on_output(i ? ORTET_STDERR : ORTET_STDOUT,
-                               (ortet_span){stream->data + shown, stream->length - shown},
-                               self->chosen.user);
-        ortet__plain_distrust(self->shell);
-    }
+    job *task = &self->box->machine.task;
+    ortet_span fresh = task->fresh;
+    task->fresh.length = 0;
+    if (!fresh.length || !self->chosen.on_output)
+        return;
+    self->chosen.on_output(task->fresh_stream, fresh, self->chosen.user);
+    ortet__plain_distrust(self->shell);
 }
 
 static bool end_job(ortet_instance *self, job_state state) {

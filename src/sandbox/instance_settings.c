@@ -146,6 +146,7 @@ ortet_status ortet__instance_settings_derive(instance_settings *out, const ortet
 #define OVERRIDE(field) out->field = given->field ? given->field : out->field
     OVERRIDE(on_input);
     OVERRIDE(on_output);
+    OVERRIDE(stream_all);
     OVERRIDE(should_stop);
     OVERRIDE(user);
 #undef OVERRIDE

@@ -53,6 +53,8 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
                                   const ortet_value *translated, ortet_error *err) {
     if (request->input.length && !request->input.data)
         return FAIL(err, ORTET_INVALID, "the input has a length but no data");
+    if (request->flags & ~(uint64_t)ORTET_STREAM_ALL)
+        return FAIL(err, ORTET_INVALID, "the request has a flag that needs a newer Ortet");
     if (!holds_strings(request->inputs, ORTET_MAP, 2))
         return FAIL(err, ORTET_INVALID, "inputs must be a map whose keys are strings");
     if (!holds_strings(request->args, ORTET_LIST, 1))
@@ -112,6 +114,9 @@ ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *ta
     self->target = target;
     self->reseeds = resident->seed_epoch != box->chosen.random.epoch;
     self->streams_input = request->stream_input;
+    self->streams_all = request->stream_output && (request->flags & ORTET_STREAM_ALL);
+    script_begin_under(self, &box->chosen.limits);
+    self->ceiling = self->limits;
     self->seed_epoch = box->chosen.random.epoch;
     self->env_epoch = box->chosen.env_epoch;
     bool is_behind = resident->env_epoch != box->chosen.env_epoch;
@@ -132,6 +137,7 @@ ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool s
                                  ortet_error *err) {
     kernel *machine = &box->machine;
     uint32_t index = 0;
+    ortet__kernel_bound(machine, asked->limits, asked->ceiling);
     ortet_status status = ortet__kernel_process(&index, machine, &asked->target->loaded, err);
     if (status)
         return status;
@@ -148,9 +154,9 @@ ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool s
                               request->length - asked->message_length};
     spec.streams_input = asked->streams_input;
     spec.streams_output = streams_output;
+    spec.streams_all = asked->streams_all;
     /* A new instance spends a little fuel that a used one does not, so a repeat gets no bound. */
-    spec.fuel = box->chosen.limits.fuel && machine->door.log.only_past ? UINT64_MAX
-                                                                       : box->chosen.limits.fuel;
+    spec.fuel = asked->fuel && machine->door.log.only_past ? UINT64_MAX : asked->fuel;
     return ortet__job_begin(machine, index, &spec, err);
 }
 

@@ -294,8 +294,12 @@ void ortet__journal_open(journal_reader *out, unpacker *in, const char *path) {
         refuse_damage(out, in);
     out->is_complete = ended && ended == out->sandboxes;
     out->end = out->offset;
-    out->offset = sizeof(header);
-    (void)seek(out, in, out->offset);
+    ortet__journal_rewind(out, in);
+}
+
+void ortet__journal_rewind(journal_reader *self, unpacker *in) {
+    self->offset = sizeof(header);
+    (void)seek(self, in, self->offset);
 }
 
 void ortet__journal_reader_close(journal_reader *self) {

@@ -21,10 +21,10 @@ typedef enum record_kind {
 } record_kind;
 
 /* Bits of a fork's record, of a run's, and of a stored outcome. */
-enum { FORK_OF_SNAPSHOT = 1, FORK_HAS_SETTINGS = 2, FORK_HAS_FILES = 4 };
+enum { FORK_OF_SNAPSHOT = 1, FORK_HAS_SETTINGS = 2, FORK_HAS_FILES = 4, FORK_KEEPS_LIMITS = 8 };
 enum { RUN_RESUMED = 1, RUN_PAUSED = 2, RUN_APPLIED = 4, RUN_HAS_STATE = 8 };
 enum { WAS_TRUNCATED = 1, HIT_MEMORY = 2, HIT_DISK = 4, HIT_DESCRIPTORS = 8 };
-enum { HIT_PROCESSES = 16, WAS_OVERRUN = 32 };
+enum { HIT_PROCESSES = 16, WAS_OVERRUN = 32, LOST_DISPLAY = 64 };
 
 /* How a job ended, as a stored outcome numbers it. */
 static const job_state stored_job_states[] = {JOB_PREEMPTED, JOB_WAITING, JOB_RETURNED,
@@ -81,6 +81,7 @@ void ortet__journal_open(journal_reader *out, unpacker *in, const char *path);
 
 /* The next record's kind, with `in->in` at its contents. 0 at the end, or on failure. */
 record_kind ortet__journal_next(journal_reader *self, unpacker *in);
+void ortet__journal_rewind(journal_reader *self, unpacker *in);
 void ortet__journal_reader_close(journal_reader *self);
 
 #endif

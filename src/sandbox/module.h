@@ -52,6 +52,7 @@ typedef struct instance_settings {
     bool skip_signal_check;
     bool (*on_input)(char *to, size_t *length, double wait, void *user);
     ortet_output_fn *on_output;
+    bool stream_all;
     bool (*should_stop)(void *user);
     void *user;
 } instance_settings;
@@ -65,7 +66,6 @@ typedef struct instance_call {
     bool in_kernel;  /* a job has begun */
     bool in_import;  /* the host's, which may use the instance */
     bool hit_memory; /* the limit has refused growth */
-    size_t shown[2]; /* bytes of each stream that `on_output` has had */
     ortet_span input;
 } instance_call;
 

@@ -1,6 +1,7 @@
 /* Paused runs as values. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "sandbox/sandbox.h"
 
 void ortet__pause_leave(run *self) {
@@ -70,6 +71,15 @@ bool ortet__pause_list(ortet_sandbox *box) {
            ortet__table_list(&current->pending, table, CALLS_PENDING);
 }
 
+/* Fuel is counted by other code, so the run has one store of it from its start to its end. */
+static void allow_limits(script *asked, const ortet_limits *limits) {
+    bounds *most = &asked->ceiling;
+    *most =
+        (bounds){max_u64(most->output, limits->output), max_u64(most->memory, limits->memory),
+                 max_u64(most->disk, limits->disk), max_u64(most->processes, limits->processes)};
+    asked->fuel = limits->fuel ? max_u64(asked->fuel, limits->fuel) : 0;
+}
+
 ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
                                 ortet_error *err) {
     /* A place in one chain means nothing in another, in this fork or in any of its own. */
@@ -81,6 +91,8 @@ ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has
                          .left = frozen->left,
                          .is_paused = true,
                          .frozen = own};
+    if (box->current.asked)
+        allow_limits(box->current.asked, &box->chosen.limits);
     if (own != frozen) {
         own->left = frozen->left;
         own->asked = copy_script(frozen->asked, buffer_span(&frozen->asked->events));
@@ -89,6 +101,19 @@ ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has
         ortet__table_restart_chains(&own->table);
     }
     return box->current.asked && ortet__pause_list(box) ? ORTET_OK : FAIL_NOMEM(err);
+}
+
+/* The limit that kept the repeat from being the same run, if one did. */
+static const char *limit_in_the_way(const ortet_sandbox *box, ortet_status status) {
+    const kernel *machine = &box->machine;
+    if (status && status != ORTET_DIVERGED)
+        return NULL;
+    const char *lowered = ortet__job_shortfall(machine);
+    if (lowered || !status || machine->door.log.diverged)
+        return lowered;
+    if (machine->task.state == JOB_OUT_OF_FUEL)
+        return "fuel";
+    return machine->task.state == JOB_PREEMPTED ? "timeout" : NULL;
 }
 
 ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
@@ -100,6 +125,12 @@ ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
     if (door->log.events.failed || !ortet__table_copy(&door->asked.table, &frozen->table))
         return FAIL_NOMEM(err);
     ortet_status status = ortet__script_repeat(box, box->current.asked, JOB_WAITING, err);
+    const char *limit = limit_in_the_way(box, status);
+    if (limit)
+        return FAIL(err, ORTET_LIMIT,
+                    "the paused run cannot be repeated within the limit on %s; load it with the "
+                    "limits that it ran with",
+                    limit);
     if (!status && (!door->awaits_answer || door->asked.table.in_stage[STAGE_QUEUED]))
         return FAIL(err, ORTET_DIVERGED, "the paused run did not come to its pending calls again");
     return status;

@@ -15,6 +15,7 @@ enum { HASH_SHARE = 100, MOST_IDLE_DRAFT = 64 << 10 };
 typedef struct recorder {
     refcount refs;
     unsigned generation;
+    bool is_portable;
     atomic_int failure; /* an errno value; nothing is written after one */
     atomic_uint_least64_t hashing_paid_until;
     lock guard; /* for the rest */
@@ -119,7 +120,8 @@ static ortet_status name_guest(trace *self, const ortet_runtime *runtime, const 
     bool is_known = find_guest(&self->last_guest_index, shared, wanted);
     lock_release(&shared->guard);
     if (!is_known) {
-        bool embed = wanted->origin == FROM_SNAPSHOT || ortet__pin(runtime, wanted, NULL);
+        bool embed = shared->is_portable || wanted->origin == FROM_SNAPSHOT ||
+                     ortet__pin(runtime, wanted, NULL);
         packer sections = {.out = &self->draft};
         ortet__draft_begin(&self->draft);
         ortet_status status = ortet__guest_pack(&sections, wanted, embed, err);
@@ -187,14 +189,16 @@ static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_erro
     return status;
 }
 
-static ortet_status start_journal(ortet_sandbox *box, const char *path, ortet_error *err) {
+static ortet_status start_journal(ortet_sandbox *box, const ortet_options *given,
+                                  ortet_error *err) {
     recorder *shared = calloc(1, sizeof *shared);
     if (!shared)
         return FAIL_NOMEM(err);
     atomic_init(&shared->refs, 1);
     shared->generation = ortet__generation();
+    shared->is_portable = given->portable_record;
     ortet__lock_init(&shared->guard);
-    ortet_status status = ortet__journal_create(&shared->file, path, err);
+    ortet_status status = ortet__journal_create(&shared->file, given->record, err);
     box->recording = status ? NULL : new_trace(shared);
     release_recorder(shared);
     if (status || !box->recording)
@@ -217,7 +221,10 @@ static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_
     trace *self = box->recording = new_trace(from->recording->journal);
     if (!self)
         return FAIL_NOMEM(err);
-    uint8_t flags = (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
+    bool keeps_limits =
+        from->paused && !script_began_under(from->paused->asked, &box->chosen.limits);
+    uint8_t flags = (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
+                    (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
                     (is_plain_fork(&box->chosen, from->chosen) ? 0 : FORK_HAS_SETTINGS) |
                     (box->past.start == from->saved ? 0 : FORK_HAS_FILES);
     self->number = from->recording->number;
@@ -239,9 +246,12 @@ ortet_status ortet__record_begin(ortet_sandbox *box, const lineage *from,
         path = options->record;
     if (!path && !from->recording)
         return ORTET_OK;
+    /* The options have been checked. */
+    ortet_options given;
+    (void)ortet__read_options(&given, sizeof given, options, "ortet_options", NULL);
     bool joins =
         from->recording && (!path || ortet__journal_is_at(&from->recording->journal->file, path));
-    ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, path, err);
+    ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, &given, err);
     trace *self = box->recording;
     if (!status)
         status = report(self->journal, err);
@@ -314,7 +324,8 @@ static void write_outcome(buffer *out, const ortet_sandbox *box, job_state state
     buffer_add_u8(
         out, (task->truncated ? WAS_TRUNCATED : 0) | (task->hit_memory ? HIT_MEMORY : 0) |
                  (task->hit_disk ? HIT_DISK : 0) | (task->hit_descriptors ? HIT_DESCRIPTORS : 0) |
-                 (task->hit_processes ? HIT_PROCESSES : 0) | (task->is_overrun ? WAS_OVERRUN : 0));
+                 (task->hit_processes ? HIT_PROCESSES : 0) | (task->is_overrun ? WAS_OVERRUN : 0) |
+                 (task->lost_display ? LOST_DISPLAY : 0));
     buffer_add_u32(out, task->exit_code);
     buffer_add_u32(out, task->display_count);
     ortet_span parts[] = {ortet_text(task->trap), result->out, result->err,

@@ -108,6 +108,12 @@ static void replace_files(ortet_replay *self, checkpoint **saved) {
     *saved = changed;
 }
 
+/* With no grants to share, the fork has its own copy of the pause. */
+static void repeat_under_own_limits(ortet_sandbox *box) {
+    script_begin_under(box->current.asked, &box->chosen.limits);
+    script_begin_under(box->current.frozen->asked, &box->chosen.limits);
+}
+
 static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_t parent,
                          uint8_t flags) {
     unpacker *in = &self->in;
@@ -121,6 +127,8 @@ static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_
     if (flags & FORK_HAS_FILES)
         replace_files(self, &altered.saved);
     add_actor(self, &altered, parent, flags & FORK_HAS_SETTINGS);
+    if (!in->status && from->paused && !(flags & FORK_KEEPS_LIMITS))
+        repeat_under_own_limits(actor_at(self, self->actors.length / sizeof(actor))->box);
     ortet__checkpoint_release(altered.saved);
     ortet__settings_release(&altered.chosen);
 }
@@ -135,7 +143,7 @@ static ortet_snapshot *snapshot_of(ortet_replay *self, uint64_t number) {
 
 static void replay_fork(ortet_replay *self, uint64_t number) {
     uint8_t flags = reader_u8(&self->in.in);
-    if (self->in.in.failed || flags >= 2 * FORK_HAS_FILES) {
+    if (self->in.in.failed || flags >= 2 * FORK_KEEPS_LIMITS) {
         ortet__refuse(&self->in, "a fork's record is malformed");
     } else if (flags & FORK_OF_SNAPSHOT) {
         const still *from = find_still(self, number);
@@ -326,6 +334,13 @@ ortet_status ortet_replay_snapshot(ortet_snapshot **out, ortet_replay *replay, o
     const ortet_snapshot *last = replay->first_at_end;
     *out = ortet__snapshot_of(&last->chosen, last->saved, last->paused);
     return *out ? ORTET_OK : FAIL_NOMEM(err);
+}
+
+void ortet_replay_on_overflow(ortet_replay *replay, ortet_output_fn *on_overflow, void *user) {
+    if (replay) {
+        replay->on_overflow = on_overflow;
+        replay->user = user;
+    }
 }
 
 bool ortet_replay_is_complete(const ortet_replay *replay) {

@@ -23,6 +23,8 @@ struct ortet_replay {
     bool is_at_run; /* `shown` describes the last record that was read */
     ortet_replayed shown;
     ortet_value *request; /* holds the code that is shown */
+    ortet_output_fn *on_overflow;
+    void *user;
 };
 
 /* Replays a run's record from after its sandbox's number, and fills in the rest of `shown`. */

@@ -36,6 +36,8 @@ static void read_run(recorded_run *out, ortet_replay *self, const ortet_sandbox 
         ortet__refuse(in, "its pauses and resumes do not match");
     else if (is_applied || !resumes)
         out->asked = ortet__script_read(in, from, ((guest **)(void *)self->guests.data)[index]);
+    if (out->asked)
+        script_begin_under(out->asked, &box->chosen.limits);
     ortet__table_read(&out->table, in, from, out->flags & RUN_PAUSED);
     out->stats.tool_calls = out->table.made;
 }
@@ -97,6 +99,7 @@ static job_state read_outcome(ortet_sandbox *stage, unpacker *in) {
     task->hit_descriptors = flags & HIT_DESCRIPTORS;
     task->hit_processes = flags & HIT_PROCESSES;
     task->is_overrun = flags & WAS_OVERRUN;
+    task->lost_display = flags & LOST_DISPLAY;
     task->exit_code = reader_u32(from);
     task->display_count = reader_u32(from);
     ortet_span trap = ortet__utf8_cut(reader_sized(from), sizeof task->trap - 1);
@@ -169,7 +172,8 @@ static const char *event_text(unsigned kind) {
                                         [EVENT_WAIT] = "a wait for an answer",
                                         [EVENT_FILE] = "an access to a mounted file",
                                         [EVENT_TURN] = "a turn of another process",
-                                        [EVENT_GUEST] = "the start of a command"};
+                                        [EVENT_GUEST] = "the start of a command",
+                                        [EVENT_LIMITS] = "a change of limits"};
     return kind < COUNT_OF(texts) && texts[kind] ? texts[kind] : "an unknown event";
 }
 
@@ -253,6 +257,18 @@ static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_er
     return ORTET_OK;
 }
 
+/* What the result will keep is whole by the first overflow, and goes before it. Returns the time
+ * that the host took. */
+static uint64_t show_overflow(const ortet_replay *self, const job *task, bool is_first) {
+    uint64_t began = clock_now();
+    for (size_t i = 0; is_first && i < COUNT_OF(task->streams); i++)
+        if (task->streams[i].length)
+            self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&task->streams[i]),
+                              self->user);
+    self->on_overflow(task->fresh_stream, task->fresh, self->user);
+    return clock_now() - began;
+}
+
 static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box, ortet_span events,
                          uint8_t flags) {
     kernel *machine = &box->machine;
@@ -270,10 +286,15 @@ static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box,
     *out = JOB_PREEMPTED;
     box->compiles_commands = self->consent;
     box->chosen.owner->left_slots = true;
-    while (!status && *out == JOB_PREEMPTED && clock_now() < deadline) {
+    machine->task.spec.shows_overflow = self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED));
+    for (size_t overflows = 0; !status && *out == JOB_PREEMPTED && clock_now() < deadline;) {
         status =
             ortet__drive(out, machine, &box->chosen.runtime->timer, &box->alarm, deadline, err);
         deadline = time_add(deadline, machine->task.loading);
+        if (!status && *out == JOB_OUTPUT) {
+            deadline = time_add(deadline, show_overflow(self, &machine->task, !overflows++));
+            *out = JOB_PREEMPTED;
+        }
     }
     if (status || log->diverged)
         return log->diverged ? ORTET_OK : status;

@@ -24,6 +24,7 @@ void ortet__conclude(ortet_sandbox *box) {
 void ortet__abandon(ortet_sandbox *box) {
     ortet__roll_back(box);
     ortet__run_clear(&box->current);
+    box->machine.limits = &box->chosen.limits;
 }
 
 /* For a run that ends with no result. */
@@ -98,6 +99,8 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
     if (status)
         return status;
     ortet__pause_leave(current);
+    ortet__job_take_up(&box->machine, bounds_of(&box->chosen.limits),
+                       current->asked->seed_epoch != box->chosen.random.epoch);
     box->machine.task.spec.streams_output = request->stream_output;
     /* The guest's timers stood still during the pause. */
     door->wake_at = door->monotonic_offset = 0;

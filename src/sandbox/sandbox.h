@@ -27,13 +27,26 @@ typedef struct script {
     guest *target;
     buffer request; /* the message, and then standard input */
     size_t message_length;
-    bool reseeds, streams_input;
+    bool reseeds, streams_input, streams_all;
     uint64_t seed_epoch, env_epoch; /* that the request brings its process up to */
+    /* The limits that it began under, whatever those of a fork that repeats it. The host has
+     * allowed no more than `ceiling`, which is lower only for a run from a file. */
+    bounds limits, ceiling;
+    uint64_t fuel;
     buffer events;
     struct script *next;
 } script;
 
 void ortet__script_free(script *self);
+
+static inline bool script_began_under(const script *self, const ortet_limits *limits) {
+    return bounds_equal(self->limits, bounds_of(limits)) && self->fuel == limits->fuel;
+}
+
+static inline void script_begin_under(script *self, const ortet_limits *limits) {
+    self->limits = bounds_of(limits);
+    self->fuel = limits->fuel;
+}
 
 typedef struct history {
     checkpoint *start;

@@ -99,8 +99,11 @@ allowance ortet__allowance_read(reader *from, const ortet_limits *most);
 
 void ortet__pause_pack(packer *out, const paused_run *paused);
 
+/* Follows it, if the run began under other limits than those `stored` in the settings. */
+void ortet__pause_limits_pack(packer *out, const paused_run *paused, const ortet_limits *stored);
+
 /* NULL if no run is paused; else to be released, even after a failure. With no `guests` the run can
  * only be looked at. */
-paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests);
+paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests, const ortet_limits *stored);
 
 #endif

@@ -44,15 +44,18 @@ static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runti
                          const world *before, const buffer *guests) {
     section skipped;
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
+    reader fields = in->body;
+    ortet_limits stored = ortet__stored_limits(&fields, NULL);
     ortet__settings_read(&out->chosen, in, &in->body, runtime);
     (void)ortet__unpack_done(in);
     unpack_budgets(&out->chosen.granted, in);
     if (guests) {
         ortet__world_unpack(&out->saved->state, in, before, guests);
-        out->paused = ortet__pause_unpack(in, guests);
+        out->paused = ortet__pause_unpack(in, guests, &stored);
     } else {
         (void)ortet__world_unpack_files(&out->saved->state, in);
         (void)ortet__unpack_skip(&skipped, in, "PAUS");
+        (void)ortet__unpack_skip(&skipped, in, "PLIM");
     }
     ortet__unpack_end(in);
 }

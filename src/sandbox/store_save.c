@@ -61,8 +61,10 @@ static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, cons
     if (status)
         return status;
     ortet__world_pack(out, &snapshot->saved->state, before);
-    if (snapshot->paused)
+    if (snapshot->paused) {
         ortet__pause_pack(out, snapshot->paused);
+        ortet__pause_limits_pack(out, snapshot->paused, &snapshot->chosen.limits);
+    }
     return ORTET_OK;
 }
 

@@ -8,7 +8,7 @@
 /* A run's journal and its calls have bounds of their own, beside the limit on memory. */
 #define RUN_SLACK ((uint64_t)512 << 20)
 enum { MOST_UNMADE_CALLS = 100000, MOST_CALL_TEXT = 16 << 10 };
-enum { RESEEDS = 1, STREAMS_INPUT = 2 };
+enum { RESEEDS = 1, STREAMS_INPUT = 2, STREAMS_ALL = 4 };
 enum { HIT_LIMIT = 1, TIMED_OUT = 2, FLOODED = 4 };
 enum { WAS_MADE = 1, IS_LISTED = 2 };
 enum { FORGOTTEN, PENDING, ANSWERED, CLOSED };
@@ -18,15 +18,19 @@ enum { FORGOTTEN, PENDING, ANSWERED, CLOSED };
 void ortet__script_write(buffer *out, const script *asked) {
     uint64_t numbers[] = {asked->seed_epoch, asked->env_epoch, asked->message_length,
                           asked->request.length};
-    buffer_add_u8(out, (asked->reseeds ? RESEEDS : 0) | (asked->streams_input ? STREAMS_INPUT : 0));
+    buffer_add_u8(out, (asked->reseeds ? RESEEDS : 0) | (asked->streams_input ? STREAMS_INPUT : 0) |
+                           (asked->streams_all ? STREAMS_ALL : 0));
     ortet__buffer_add(out, numbers, sizeof numbers);
     ortet__buffer_add(out, asked->request.data, asked->request.length);
 }
 
 script *ortet__script_read(unpacker *in, reader *from, guest *target) {
     uint8_t flags = reader_u8(from);
-    script found = {
-        .target = target, .reseeds = flags & RESEEDS, .streams_input = flags & STREAMS_INPUT};
+    script found = {.target = target,
+                    .reseeds = flags & RESEEDS,
+                    .streams_input = flags & STREAMS_INPUT,
+                    .streams_all = flags & STREAMS_ALL,
+                    .ceiling = bounds_of(&in->most)};
     found.seed_epoch = reader_u64(from);
     found.env_epoch = reader_u64(from);
     found.message_length = reader_u64(from);
@@ -262,7 +266,27 @@ void ortet__pause_pack(packer *out, const paused_run *paused) {
     ortet__pack(out, "PAUS");
 }
 
-paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests) {
+void ortet__pause_limits_pack(packer *out, const paused_run *paused, const ortet_limits *stored) {
+    const script *asked = paused->asked;
+    if (script_began_under(asked, stored))
+        return;
+    buffer_add_u64(&out->body, asked->fuel);
+    ortet__buffer_add(&out->body, &asked->limits, sizeof asked->limits);
+    ortet__pack(out, "PLIM");
+}
+
+static void unpack_limits(script *asked, unpacker *in, const ortet_limits *stored) {
+    script_begin_under(asked, stored);
+    if (ortet__unpack_if(in, "PLIM", sizeof asked->fuel + sizeof asked->limits)) {
+        asked->fuel = reader_u64(&in->body);
+        reader_copy(&in->body, &asked->limits, sizeof asked->limits);
+        (void)ortet__unpack_done(in);
+    }
+    if (in->most.fuel)
+        asked->fuel = min_u64(asked->fuel, in->most.fuel);
+}
+
+paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests, const ortet_limits *stored) {
     if (!ortet__unpack_if(in, "PAUS", time_add(in->most.memory, RUN_SLACK)))
         return NULL;
     paused_run *self = calloc(1, sizeof *self);
@@ -285,6 +309,7 @@ paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests) {
             unpack_out_of_memory(in);
     }
     ortet__table_read(&self->table, in, &in->body, true);
-    (void)ortet__unpack_done(in);
+    if (ortet__unpack_done(in) && self->asked)
+        unpack_limits(self->asked, in, stored);
     return self;
 }
