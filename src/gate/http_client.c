@@ -21,7 +21,7 @@ typedef enum transfer_stage {
     QUEUED,
     LOOKING_UP, /* at the start of each hop, also of one that needs no lookup */
     FETCHING,
-    MASKING,
+    SETTLING,
     FINISHED
 } transfer_stage;
 
@@ -37,7 +37,6 @@ struct http_transfer {
     http_request request;
     http_response response;
     size_t response_limit;
-    mask_progress masked;
     denial failure;
 
     /* Of the hop under way. */
@@ -100,8 +99,9 @@ static void release_sigpipe(bool held) {
 
 /* ---- Ending. */
 
+/* A body that is only checked counts at its full size too, since that took the same work. */
 static size_t held_bytes(const http_response *response) {
-    return response->head_bytes + response->body.length;
+    return response->head_bytes + max_u64(response->received, response->unpacked);
 }
 
 static void drop_response(http_transfer *self) {
@@ -137,7 +137,7 @@ static void finish(http_transfer *self) {
     client->moved = true;
     if (self->failure.type)
         drop_response(self);
-    ortet__http_mask(self->request.access->credentials, &self->failure.message, 0);
+    (void)ortet__http_mask(self->request.access->credentials, NULL, &self->failure.message, 0);
 }
 
 static void add_denial(denial *to, const denial *from) {
@@ -176,54 +176,68 @@ static bool fail_in_libcurl(http_transfer *self, CURLcode code) {
 
 /* ---- libcurl's callbacks. */
 
-static bool has_room(http_transfer *self, size_t length) {
-    return self->client->buffered + length <= MAX_BUFFERED ||
-           FAIL_TRANSFER(self, HTTP_FAILED,
+static size_t shared_room(const http_client *client) {
+    return MAX_BUFFERED - min_u64(client->buffered, MAX_BUFFERED);
+}
+
+static bool fail_for_room(http_transfer *self) {
+    return FAIL_TRANSFER(self, HTTP_FAILED,
                          "the responses under way exceed %d MiB together; fetch fewer at once",
                          MAX_BUFFERED >> 20);
 }
 
-static size_t on_header(char *data, size_t size, size_t count, void *user) {
-    http_transfer *self = user;
-    size_t length = size * count;
-    self->client->moved = true;
-    if (self->failure.type || !has_room(self, length))
-        return 0;
-    self->client->buffered += length;
-    denial why = {0};
-    if (ortet__http_response_line(&why, &self->response, self->request.access->credentials,
-                                  (ortet_span){data, length}))
-        return length;
-    add_denial(blame(self), &why);
-    ortet__buffer_free(&why.message);
-    return 0;
+static bool fail_for_size(http_transfer *self) {
+    size_text size = ortet__size_text(self->response_limit);
+    return FAIL_TRANSFER(self, HTTP_DENIED,
+                         "the response is larger than the %s that http.max_response_bytes allows",
+                         size.text);
 }
 
-/* The data has been decoded, so the limits also stop a small body that unpacks to a huge one. A
- * redirect's body is kept too, since the room that is left is what bounds one call to libcurl. */
-static bool take_body(http_transfer *self, const char *data, size_t length) {
-    if (!self->response.head_done)
-        return FAIL_TRANSFER(self, HTTP_FAILED, "the response is not HTTP/1");
-    if (self->response.body.length + length > self->response_limit) {
-        size_text size = ortet__size_text(self->response_limit);
-        return FAIL_TRANSFER(self, HTTP_DENIED,
-                             "the response is larger than the %s that http.max_response_bytes "
-                             "allows",
-                             size.text);
-    }
-    if (!has_room(self, length))
-        return false;
-    ortet__buffer_add(&self->response.body, data, length);
-    if (self->response.body.failed)
-        return refuse_for_memory(&self->failure);
-    self->client->buffered += length;
-    return true;
+/* Takes `why`. */
+static bool fail_because(http_transfer *self, denial *why) {
+    add_denial(blame(self), why);
+    ortet__buffer_free(&why->message);
+    return false;
+}
+
+static size_t on_header(char *data, size_t size, size_t count, void *user) {
+    http_transfer *self = user;
+    ortet_span line = {data, size * count};
+    self->client->moved = true;
+    if (self->failure.type || (line.length > shared_room(self->client) && !fail_for_room(self)))
+        return 0;
+    self->client->buffered += line.length;
+    denial why = {0};
+    return ortet__http_response_line(&why, &self->response, &self->request, line) ||
+                   fail_because(self, &why)
+               ? line.length
+               : 0;
+}
+
+/* The limits also stop a small body that unpacks to a huge one. A redirect's body is kept too,
+ * since the room that is left is what bounds one call to libcurl. */
+static bool take_body(http_transfer *self, ortet_span data) {
+    http_response *response = &self->response;
+    size_t own = self->response_limit - response->unpacked, shared = shared_room(self->client);
+    if (response->received + data.length > self->response_limit)
+        return fail_for_size(self);
+    if (data.length > shared)
+        return fail_for_room(self);
+    denial why = {0};
+    size_t before = held_bytes(response);
+    bool good =
+        ortet__http_response_body(&why, response, &self->request, data, min_u64(own, shared));
+    self->client->buffered += held_bytes(response) - before;
+    if (why.type)
+        return fail_because(self, &why);
+    return good || (own <= shared ? fail_for_size(self) : fail_for_room(self));
 }
 
 static size_t on_body(char *data, size_t size, size_t count, void *user) {
     http_transfer *self = user;
     self->client->moved = true;
-    return !self->failure.type && take_body(self, data, size * count) ? size * count : 0;
+    return !self->failure.type && take_body(self, (ortet_span){data, size * count}) ? size * count
+                                                                                    : 0;
 }
 
 static size_t on_upload(char *to, size_t size, size_t count, void *user) {
@@ -235,7 +249,7 @@ static size_t on_upload(char *to, size_t size, size_t count, void *user) {
     return length;
 }
 
-/* libcurl starts again if a kept connection turns out to be closed. */
+/* libcurl starts a safe request again if a kept connection turns out to be closed. */
 static int on_rewind(void *user, curl_off_t offset, int origin) {
     http_transfer *self = user;
     if (offset != 0 || origin != SEEK_SET)
@@ -372,7 +386,9 @@ static CURLcode configure(http_transfer *self) {
     }
     SET(CUSTOMREQUEST, request->method.text);
     SET(USERAGENT, "ortet/" ORTET_VERSION);
-    SET(ACCEPT_ENCODING, ortet__http_request_takes_encoding(request) ? "" : "identity");
+    /* When a kept connection dies before the answer, libcurl sends the request again, though the
+     * server may have acted on it. It never does so after a new connection. */
+    SET(FRESH_CONNECT, (long)!ortet__http_request_is_safe(request));
     SET(HTTPHEADER, self->lines);
     SET(READFUNCTION, on_upload);
     SET(READDATA, self);
@@ -419,7 +435,7 @@ static bool conclude_hop(http_transfer *self, CURLcode code) {
     self->client->moved = true;
     const char *location = ortet__http_response_location(&self->response);
     if (!location || !self->request.follows) {
-        self->stage = MASKING;
+        self->stage = SETTLING;
         return true;
     }
     if (!ortet__http_request_redirect(&self->failure, &self->request, self->response.status,
@@ -457,15 +473,18 @@ static void conclude_hops(http_client *client) {
     }
 }
 
-static void mask_bodies(http_client *client) {
+static void settle_responses(http_client *client) {
     for (http_transfer *each = client->active.first, *next; each; each = next) {
         next = each->next;
-        if (each->stage != MASKING)
+        if (each->stage != SETTLING)
             continue;
         client->moved = true;
-        if (ortet__http_mask_some(each->request.access->credentials, &each->response.body,
-                                  &each->masked))
-            finish(each);
+        denial why = {0};
+        if (!ortet__http_response_settle(&why, &each->response, &each->request))
+            continue;
+        if (why.type)
+            (void)fail_because(each, &why);
+        finish(each);
     }
 }
 
@@ -474,12 +493,16 @@ bool ortet__http_advance(http_client *client) {
         return false;
     client->moved = false;
     start_hops(client);
+    /* So a new connection takes the place of an idle one, which would keep a server that serves
+     * one at a time from answering. No transfer waits for this limit. */
+    (void)client->curl->multi_setopt(client->multi, CURLMOPT_MAX_HOST_CONNECTIONS,
+                                     (long)client->active.count);
     int running;
     bool held = hold_sigpipe(client->curl);
     CURLMcode code = client->curl->multi_perform(client->multi, &running);
     release_sigpipe(held);
     conclude_hops(client);
-    mask_bodies(client);
+    settle_responses(client);
     while (code && client->active.first) {
         http_transfer *each = client->active.first;
         if (!each->failure.type)

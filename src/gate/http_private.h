@@ -3,6 +3,7 @@
 #define ORTET_GATE_HTTP_PRIVATE_H
 
 #include "gate/http.h"
+#include "gate/http_coding.h"
 #include "gate/url.h"
 
 #define HTTP_DENIED "HTTPDenied"
@@ -63,18 +64,30 @@ bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
 /* Adds "Name: value" and a NUL for each of the origin's secrets. */
 void ortet__http_add_secrets(buffer *lines, const http_credentials *self, const http_url *url);
 
-/* Overwrites every secret from `start` on with as many asterisks. */
-void ortet__http_mask(const http_credentials *self, buffer *text, size_t start);
+/* Overwrites the secrets of the origin of `url`, or with no `url` all, from `start` on with as many
+ * asterisks. False if one that it met is so short that the text may hold it by chance. */
+bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer *text,
+                      size_t start);
 
 /* The same for a long text, a little at each call. True once it is done. Start from zero. */
 typedef struct mask_progress {
     size_t secret, at;
+    bool met_short;
 } mask_progress;
-bool ortet__http_mask_some(const http_credentials *self, buffer *text, mask_progress *progress);
+bool ortet__http_mask_some(const http_credentials *self, const http_url *url, buffer *text,
+                           mask_progress *progress);
 
 const char *ortet__http_ca_file(const http_credentials *self);
 
 /* ---- http_request.c: a request that has been checked, as it stands at one hop. */
+
+/* How a guest wants a body that has a Content-Encoding (guests/abi.h). */
+typedef enum body_form {
+    FORM_PLAIN,   /* decoded, under headers that say so */
+    FORM_DECODED, /* decoded, under the server's headers */
+    FORM_CHECKED, /* as it came, unless it is cut short */
+    FORM_RAW
+} body_form;
 
 typedef struct http_request {
     const http_access *access;
@@ -82,6 +95,7 @@ typedef struct http_request {
     http_url url;
     const ortet_value *headers; /* the guest's pairs; may be NULL */
     ortet_span body;
+    body_form form;
     bool follows;
     bool left_origin, lost_body; /* at any hop so far */
     unsigned redirects;
@@ -101,8 +115,11 @@ static inline bool request_is(const http_request *self, const char *method) {
 /* Whether a length is sent, which some methods need even for an empty body. */
 bool ortet__http_request_has_body(const http_request *self);
 
-/* Whether the server may be invited to compress its answer. */
-bool ortet__http_request_takes_encoding(const http_request *self);
+/* Whether a second copy of it could have no effect. */
+bool ortet__http_request_is_safe(const http_request *self);
+
+/* The form of this hop's body. One that may hold a secret is plain, or it could not be masked. */
+body_form ortet__http_request_form(const http_request *self);
 
 /* Adds the header lines in libcurl's notation, each followed by a NUL. */
 void ortet__http_request_lines(buffer *lines, const http_request *self);
@@ -116,12 +133,30 @@ typedef struct http_response {
     buffer reason;
     buffer headers; /* name, NUL, value, NUL, and so on */
     buffer body;
+
+    /* Known once the head is done. */
+    body_form form;
+    http_coding codings[HTTP_MAX_CODINGS];
+    size_t coding_count;
+    bool is_opaque; /* it has an unknown coding, or too many */
+
+    http_decoder *decoder;
+    size_t received, unpacked; /* bytes of the body: as they came, and as its layers yielded them */
+    mask_progress masked;
 } http_response;
 
 /* Takes one line of the head or the trailer, as it came. Secrets are masked here, so that nothing
  * made from a header, such as the next hop's URL or an error, can hold one. */
-bool ortet__http_response_line(denial *why, http_response *self, const http_credentials *secrets,
+bool ortet__http_response_line(denial *why, http_response *self, const http_request *request,
                                ortet_span line);
+
+/* Takes a piece of the body, which may unpack to `room` bytes. If it is refused with `why` left
+ * empty, the room was too little. */
+bool ortet__http_response_body(denial *why, http_response *self, const http_request *request,
+                               ortet_span data, size_t room);
+
+/* After the last piece, call this until it is true; `why` then tells if the response is refused. */
+bool ortet__http_response_settle(denial *why, http_response *self, const http_request *request);
 
 /* Where a whole head redirects to, or NULL. */
 const char *ortet__http_response_location(const http_response *self);

@@ -195,6 +195,20 @@ static bool read_optional(const ortet_value **out, const ortet_value *message, c
     return *out || !found || found->type == ORTET_NONE;
 }
 
+static bool read_form(body_form *out, const ortet_value *message) {
+    static const char *const names[] = {[FORM_PLAIN] = "plain",
+                                        [FORM_DECODED] = "decoded",
+                                        [FORM_CHECKED] = "checked",
+                                        [FORM_RAW] = "raw"};
+    const ortet_value *given;
+    if (!read_optional(&given, message, "content", ORTET_STRING))
+        return false;
+    for (*out = FORM_PLAIN; given && !span_equals(value_span(given), names[*out]); ++*out)
+        if (*out == FORM_RAW)
+            return false;
+    return true;
+}
+
 bool ortet__http_request_read(denial *why, http_request *out, const http_access *access,
                               const ortet_value *message) {
     *out = (http_request){.access = access};
@@ -207,6 +221,8 @@ bool ortet__http_request_read(denial *why, http_request *out, const http_access 
         return REFUSE(why, "TypeError",
                       "a request has a method and a url (strings), and may have headers (a list), "
                       "a body (bytes) and redirect (a boolean)");
+    if (!read_form(&out->form, message))
+        return REFUSE(why, "TypeError", "a request's content is plain, decoded, checked or raw");
     out->body = body ? value_span(body) : ortet_text("");
     out->follows = !redirect || redirect->as.boolean;
     if (!ortet__http_method_parse(&out->method, value_text(message, "method")))
@@ -264,20 +280,44 @@ bool ortet__http_request_has_body(const http_request *self) {
     return self->body.length || method_expects_body(self);
 }
 
+bool ortet__http_request_is_safe(const http_request *self) {
+    for (size_t i = 0; i < header_count(self); i++)
+        if (role_of(header_name(self, i)) == NAMES_METHOD)
+            return false;
+    return request_is(self, "GET") || request_is(self, "HEAD") || request_is(self, "OPTIONS");
+}
+
+body_form ortet__http_request_form(const http_request *self) {
+    return ortet__http_has_secret(self->access->credentials, &self->url, NULL) ? FORM_PLAIN
+                                                                               : self->form;
+}
+
 static bool is_sent(const http_request *self, ortet_span name) {
     const http_credentials *secrets = self->access->credentials;
     header_role role = role_of(name);
+    if (span_is_word(name, "accept-encoding"))
+        return ortet__http_request_form(self) != FORM_PLAIN;
     return role != HOSTS_OWN && !(role == CREDENTIAL && self->left_origin) &&
            !(role == ABOUT_BODY && self->lost_body) &&
            !ortet__http_has_secret(secrets, &self->url, role == RESHAPES ? NULL : &name);
 }
 
-/* A range or a length would be that of the compressed form, which the guest never sees. */
-bool ortet__http_request_takes_encoding(const http_request *self) {
+static bool sends(const http_request *self, const char *name) {
     for (size_t i = 0; i < header_count(self); i++)
-        if (ortet__http_same_name(header_name(self, i), "range"))
-            return false;
-    return !request_is(self, "HEAD");
+        if (span_is_word(header_name(self, i), name))
+            return is_sent(self, header_name(self, i));
+    return false;
+}
+
+/* What the host invites for a body that it decodes, unless the guest has chosen; or NULL. */
+static const char *encoding_line(const http_request *self) {
+    body_form form = ortet__http_request_form(self);
+    if ((form != FORM_PLAIN && form != FORM_DECODED) || sends(self, "accept-encoding"))
+        return NULL;
+    /* A range or a length would be that of the compressed form, which the guest never sees. */
+    return sends(self, "range") || request_is(self, "HEAD")
+               ? "Accept-Encoding: identity"
+               : "Accept-Encoding: " HTTP_KNOWN_CODINGS;
 }
 
 /* Python and JavaScript both hold a header's bytes as the characters up to U+00FF. A string with
@@ -318,6 +358,9 @@ void ortet__http_request_lines(buffer *lines, const http_request *self) {
         buffer_add_u8(lines, 0);
     }
     ortet__http_add_secrets(lines, self->access->credentials, &self->url);
+    const char *encodings = encoding_line(self);
+    if (encodings)
+        add_line(lines, encodings);
     if (body_could_pass_for_request(self))
         add_line(lines, "Connection: close");
     add_line(lines, "Expect:");

@@ -8,8 +8,11 @@
 #include "base/text.h"
 #include "gate/http_private.h"
 
-/* Masking anything shorter would damage ordinary text. */
+/* Anything shorter is found all over ordinary text. */
 enum { MIN_SECRET = 4, MIN_COOKIE = 8 };
+/* From this length on, text that equals a secret is taken for its echo. Dates, regions and words
+ * are shorter, and less will do for a value whose name says that it is a credential. */
+enum { SURE_LENGTH = 12, SURE_CREDENTIAL_LENGTH = 8 };
 enum { MAX_SECRET = 16 << 10, MASK_STEP = 64 << 10 };
 
 typedef struct http_secret {
@@ -17,43 +20,76 @@ typedef struct http_secret {
     buffer name, value;
 } http_secret;
 
+/* A secret's value or a part of it, to look for in what its origin sends. */
+typedef struct echo {
+    ortet_span text;
+    const http_url *origin;
+    bool is_short;
+} echo;
+
 struct http_credentials {
     size_t count;
     http_secret *secrets;
-    buffer masked; /* spans within the secrets' values, longest first */
+    buffer masked; /* of echo, longest first */
     char *ca_file;
 };
 
 static size_t masked_count(const http_credentials *self) {
-    return self->masked.length / sizeof(ortet_span);
+    return self->masked.length / sizeof(echo);
 }
 
-static void add_masked(http_credentials *self, ortet_span text, size_t least) {
+static bool names_credential(ortet_span name) {
+    static const char *const words[] = {"auth", "key",    "token", "secret", "pass",
+                                        "sess", "cookie", "sid",   "sign",   "credential"};
+    for (; name.length; name = (ortet_span){name.data + 1, name.length - 1})
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            if (span_skip(&(ortet_span){name.data, name.length}, words[i]))
+                return true;
+    return false;
+}
+
+/* APIs want these beside their keys, and their values are the everyday text of responses. */
+static bool names_format(ortet_span name) {
+    size_t tail = min_u64(name.length, strlen("version"));
+    return span_is_word((ortet_span){name.data + name.length - tail, tail}, "version") ||
+           span_is_word(name, "accept") || span_is_word(name, "accept-language") ||
+           span_is_word(name, "content-type");
+}
+
+static void add_masked(http_credentials *self, const http_secret *secret, ortet_span text,
+                       size_t least, bool is_credential) {
+    size_t sure = is_credential ? SURE_CREDENTIAL_LENGTH : SURE_LENGTH;
     if (text.length >= least)
-        ortet__buffer_add(&self->masked, &text, sizeof text);
+        ortet__buffer_add(&self->masked, &(echo){text, &secret->origin, text.length < sure},
+                          sizeof(echo));
 }
 
 /* Servers also echo a token without its "Bearer", and a cookie's value without its name. */
 static void list_masked(http_credentials *self, const http_secret *secret) {
-    ortet_span rest = buffer_span(&secret->value);
-    add_masked(self, rest, MIN_SECRET);
-    if (!ortet__http_same_name(buffer_span(&secret->name), "cookie")) {
+    ortet_span name = buffer_span(&secret->name), rest = buffer_span(&secret->value);
+    bool is_credential =
+        names_credential(name) || span_skip(&(ortet_span){rest.data, rest.length}, "bearer ");
+    if (!is_credential && names_format(name))
+        return;
+    add_masked(self, secret, rest, MIN_SECRET, is_credential);
+    if (!span_is_word(name, "cookie")) {
         (void)span_take_until(&rest, " ");
-        add_masked(self, span_trim(rest, " "), MIN_SECRET);
+        add_masked(self, secret, span_trim(rest, " "), is_credential ? MIN_SECRET : SURE_LENGTH,
+                   is_credential);
         return;
     }
     do {
         ortet_span cookie = span_take_until(&rest, ";");
-        (void)span_take_until(&cookie, "=");
+        is_credential = names_credential(span_take_until(&cookie, "="));
         (void)span_skip(&cookie, "=");
-        add_masked(self, span_trim(cookie, "\" "), MIN_COOKIE);
+        add_masked(self, secret, span_trim(cookie, "\" "), MIN_COOKIE, is_credential);
     } while (span_skip(&rest, ";"));
 }
 
 /* If a secret that is part of another were masked first, the rest of the other would show. */
 static int longest_first(const void *left, const void *right) {
-    const ortet_span *a = left, *b = right;
-    return (a->length < b->length) - (a->length > b->length);
+    size_t a = ((const echo *)left)->text.length, b = ((const echo *)right)->text.length;
+    return (a < b) - (a > b);
 }
 
 static ortet_status read_secret(http_credentials *self, size_t index, const ortet_secret *theirs,
@@ -125,7 +161,7 @@ ortet_status ortet__http_credentials_new(http_credentials **out,
     for (; !status && self->count < options->secret_count; self->count++)
         status = read_secret(self, self->count, options->secrets[self->count], err);
     if (!status && self->masked.data)
-        qsort(self->masked.data, masked_count(self), sizeof(ortet_span), longest_first);
+        qsort(self->masked.data, masked_count(self), sizeof(echo), longest_first);
     if (!status && options->ca_file)
         status = read_ca_file(self, options->ca_file, err);
     if (status)
@@ -214,39 +250,56 @@ static size_t spelled_length(ortet_span text, ortet_span secret) {
     return text.length - rest.length;
 }
 
-/* Masks the echoes that start from `at` up to `stop`, and returns where to go on. */
-static size_t mask_between(buffer *text, size_t at, size_t stop, ortet_span secret) {
+/* Masks the echoes that start from progress->at up to `stop`, and moves that on. */
+static void mask_until(buffer *text, mask_progress *progress, size_t stop, const echo *secret) {
     bool may_start[256] = {['%'] = true, ['\\'] = true, ['&'] = true};
-    may_start[(uint8_t)secret.data[0]] = true;
+    may_start[(uint8_t)secret->text.data[0]] = true;
     char *data = text->data;
+    size_t at = progress->at;
     while (at < stop) {
-        size_t found = may_start[(uint8_t)data[at]]
-                           ? spelled_length((ortet_span){data + at, text->length - at}, secret)
-                           : 0;
-        if (found)
+        size_t found =
+            may_start[(uint8_t)data[at]]
+                ? spelled_length((ortet_span){data + at, text->length - at}, secret->text)
+                : 0;
+        if (found) {
             memset(data + at, '*', found);
+            progress->met_short |= secret->is_short;
+        }
         at += found ? found : 1;
     }
-    return at;
+    progress->at = at;
 }
 
-static ortet_span masked_text(const http_credentials *self, size_t index) {
-    return ((const ortet_span *)self->masked.data)[index];
+/* NULL if that one is of another origin. */
+static const echo *echo_for(const http_credentials *self, const http_url *url, size_t index) {
+    const echo *each = (const echo *)self->masked.data + index;
+    return !url || url_same_origin(each->origin, url) ? each : NULL;
 }
 
-void ortet__http_mask(const http_credentials *self, buffer *text, size_t start) {
-    for (size_t i = 0; self && i < masked_count(self); i++)
-        (void)mask_between(text, start, text->length, masked_text(self, i));
+bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer *text,
+                      size_t start) {
+    mask_progress progress = {0};
+    for (size_t i = 0; self && i < masked_count(self); i++) {
+        const echo *secret = echo_for(self, url, i);
+        progress.at = start;
+        if (secret)
+            mask_until(text, &progress, text->length, secret);
+    }
+    return !progress.met_short;
 }
 
-bool ortet__http_mask_some(const http_credentials *self, buffer *text, mask_progress *progress) {
-    for (size_t budget = MASK_STEP; self && progress->secret < masked_count(self);) {
+bool ortet__http_mask_some(const http_credentials *self, const http_url *url, buffer *text,
+                           mask_progress *progress) {
+    for (size_t budget = MASK_STEP; self && progress->secret < masked_count(self);
+         progress->secret++) {
+        const echo *secret = echo_for(self, url, progress->secret);
+        if (!secret)
+            continue;
         size_t step = min_u64(budget, text->length - progress->at);
-        progress->at = mask_between(text, progress->at, progress->at + step,
-                                    masked_text(self, progress->secret));
+        mask_until(text, progress, progress->at + step, secret);
         if (progress->at < text->length)
             return false;
-        *progress = (mask_progress){progress->secret + 1, 0};
+        progress->at = 0;
         budget -= step;
     }
     return true;

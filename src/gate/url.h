@@ -88,6 +88,11 @@ static inline bool span_skip(ortet_span *rest, const char *prefix) {
     return true;
 }
 
+/* Whether `text` is `lower` in either case. */
+static inline bool span_is_word(ortet_span text, const char *lower) {
+    return span_skip(&text, lower) && !text.length;
+}
+
 static inline ortet_span span_trim(ortet_span text, const char *blanks) {
     while (text.length && text.data[0] && strchr(blanks, text.data[0]))
         text = (ortet_span){text.data + 1, text.length - 1};

@@ -589,7 +589,7 @@ TEST(echoes_are_masked_in_their_usual_spellings) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         buffer text = {0};
         buffer_add_text(&text, cases[i][0]);
-        ortet__http_mask(credentials, &text, 0);
+        (void)ortet__http_mask(credentials, NULL, &text, 0);
         assert_string_equal(text.data, cases[i][1]);
         ortet__buffer_free(&text);
     }

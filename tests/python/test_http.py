@@ -101,7 +101,7 @@ async def outcome_of(message):
         return await await_call(_ortet.start_call(message))
     except ToolError as error:
         return f"{type(error).__name__}: {error}"
-await asyncio.gather(*map(outcome_of, messages))
+[each for turn in turns for each in await asyncio.gather(*map(outcome_of, turn))]
 """
 
 
@@ -156,6 +156,7 @@ class Client:
     """A library, imported once. Calling it gives send()'s result, or the text of its refusal."""
 
     def __init__(self, name, runtime, wheels):
+        self.name = name
         self.language = "js" if name == "fetch" else "python"
         limits = ortet.Limits(timeout=PATIENCE)
         with ortet.Sandbox(runtime=runtime, packages=wheels, limits=limits) as box:
@@ -172,9 +173,14 @@ def client(request, runtime, wheels):
     return Client(request.param, runtime, wheels)
 
 
+def call_in_turn(box, *turns):
+    """In one run, makes the calls of each turn together."""
+    turns = [[{"kind": "http", "method": "GET", **message} for message in turn] for turn in turns]
+    return box.python(RAW_CALLS, inputs={"turns": turns}).check().value
+
+
 def call_all(box, messages):
-    messages = [{"kind": "http", "method": "GET", **message} for message in messages]
-    return box.python(RAW_CALLS, inputs={"messages": messages}).check().value
+    return call_in_turn(box, messages)
 
 
 def call(box, url, **fields):
@@ -202,17 +208,14 @@ def test_a_library_works_unchanged(client, open_box, certificate, tls):
     with Mock(certificate if tls else None) as mock:
         mock.routes = {
             "/echo": lambda got: response(got.body, "201 Created", ["X-Answer: because"]),
-            "/zipped": response(gzip.compress(data), headers=["Content-Encoding: gzip"]),
             "/absent": response(b"no", "404 Not Found"),
         }
         box = open_box(mock.url, base=client.base, ca_file=certificate[0])
         assert client(box, "POST", f"{mock.url}/echo?a=%2F&b", data) == [201, "because", data]
-        assert client(box, "GET", f"{mock.url}/zipped") == [200, None, data]
         assert client(box, "DELETE", f"{mock.url}/absent") == [404, None, b"no"]
     sent = [(each.method, each.target, each.values("x-ask")) for each in mock.requests]
     assert sent == [
         ("POST", "/echo?a=%2F&b", ["why"]),
-        ("GET", "/zipped", ["why"]),
         ("DELETE", "/absent", ["why"]),
     ]
 
@@ -412,6 +415,40 @@ def test_a_host_without_libcurl_is_told_what_to_install(mock, tmp_path):
     assert mock.saw_no_connection()
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"method": "POST", "body": b"one pizza"},
+        {"method": "POST"},
+        {"method": "PATCH", "body": b"more"},
+        {"method": "DELETE"},
+        {"method": "LOCK"},
+        {"headers": [("X-HTTP-Method-Override", "POST")]},
+    ],
+    ids=str,
+)
+def test_a_request_with_effects_is_sent_once(open_box, mock, fields):
+    mock.routes["/order"] = [None]
+    messages = [{"url": f"{mock.url}/cart"}] * 3, [{"url": f"{mock.url}/order", **fields}]
+    *_, outcome = call_in_turn(open_box(mock.url), *messages)
+    assert outcome.startswith("HTTPFailed: ")
+    assert [each.target for each in mock.requests] == ["/cart"] * 3 + ["/order"]
+
+
+def test_a_get_is_sent_again_if_its_kept_connection_dies(open_box, mock):
+    replies = iter([response(), [None], response(b"again")])
+    mock.routes["/"] = lambda got: next(replies)
+    _, answer = call_in_turn(open_box(mock.url), [{"url": mock.url}], [{"url": mock.url}])
+    assert answer["body"] == b"again"
+
+
+def test_a_new_connection_takes_the_place_of_an_idle_one(open_box, mock):
+    """So a server that serves one connection at a time gets to the new one."""
+    mock.routes["/order"] = lambda got: mock.hang_ups.get(timeout=PATIENCE) or response(b"made")
+    messages = [{"url": mock.url}], [{"url": f"{mock.url}/order", "method": "POST"}]
+    assert call_in_turn(open_box(mock.url), *messages)[1]["body"] == b"made"
+
+
 # ---- TLS.
 
 
@@ -453,7 +490,7 @@ def test_a_redirect_keeps_or_drops_method_and_body(open_box, mock, status, metho
     last = mock.requests[-1]
     kept = (b"", []) if then == "GET" else (b"data", ["text/x"])
     assert (last.method, last.body, last.values("content-type")) == (then, *kept)
-    assert mock.connections == 1
+    assert mock.connections == (1 if then == "GET" else 2)
 
 
 def test_a_redirect_must_be_allowed_with_its_method(open_box, mock, other):
@@ -494,6 +531,7 @@ def test_credentials_stay_at_their_origin(open_box, mock, other):
 
 
 def test_a_response_is_decoded_and_its_headers_follow(open_box, mock):
+    """So it is for a guest that names no `content`, as those in stored snapshots may not."""
     mock.routes["/"] = (
         b"HTTP/1.1 103 Early Hints\r\nLink: early\r\n\r\n"
         b"HTTP/1.1 200 Tr\xe8s bien\r\nContent-Encoding: deflate\r\nTransfer-Encoding: chunked\r\n"
@@ -515,6 +553,80 @@ def test_a_response_is_decoded_and_its_headers_follow(open_box, mock):
         ],
         "body": b"text" * 3,
     }
+
+
+TEXT = b"".join(b"%d,%d\n" % (n, n * n) for n in range(30_000))
+PACKED = gzip.compress(TEXT)
+# Both stand for "abc" * 20000.
+BROTLI = bytes.fromhex("1b5feaf825c3c4c6e2b320e0421c4003")
+ZSTD = bytes.fromhex("28b52ffd6060e95d00001861626301005a6a753704")
+
+
+def encoded(coding, body):
+    return response(body, headers=[f"Content-Encoding: {coding}"])
+
+
+def test_a_body_is_decoded_by_the_libraries_that_decode_it_natively(client, open_box, mock):
+    decodes = client.name not in ("urllib", "http.client")
+    box = open_box(mock.url, base=client.base)
+    for coding, body, plain in [
+        ("gzip", PACKED, TEXT),
+        ("deflate", zlib.compress(TEXT), TEXT),
+        ("deflate, GZIP", gzip.compress(zlib.compress(TEXT)), TEXT),
+        ("gzip", b"", b""),
+        ("aws-chunked", b"as it is", b"as it is"),
+    ]:
+        mock.routes["/"] = encoded(coding, body)
+        assert client(box, "GET", f"{mock.url}/")[2] == (plain if decodes else body)
+    (invited,) = mock.requests[0].values("accept-encoding")
+    assert "gzip" in invited if decodes else invited == "identity"
+    for cut in PACKED[: len(PACKED) // 2], PACKED[:-1]:
+        mock.routes["/"] = encoded("gzip", cut)
+        outcome = client(box, "GET", f"{mock.url}/")
+        assert "cut short" in outcome if decodes else outcome[2] == cut
+
+
+def test_the_bytes_of_a_header_come_back_as_natively(client, open_box, mock):
+    mock.routes["/"] = response(headers=["X-Answer: caf\xe9 \xe2\x82\xac"])
+    box = open_box(mock.url, base=client.base)
+    assert client(box, "GET", f"{mock.url}/")[1] == "caf\xe9 \xe2\x82\xac"
+
+
+@pytest.mark.parametrize("client", ["requests"], indirect=True)
+def test_requests_has_the_raw_body_and_its_own_error_for_damage(client, open_box, mock):
+    mock.routes = {"/": encoded("gzip", PACKED), "/bad": encoded("gzip", b"plain")}
+    box = open_box(mock.url, base=client.base)
+    code = "requests.get(url, stream=True).raw.read()"
+    assert box.python(code, inputs={"url": mock.url}).check().value == PACKED
+    assert box.python("requests.get(url + '/bad')").error.type.endswith("ContentDecodingError")
+
+
+@pytest.mark.parametrize(
+    "coding, body, plain",
+    [
+        ("x-gzip", PACKED + gzip.compress(b"more"), TEXT + b"more"),
+        ("deflate", zlib.compress(TEXT)[2:-4], TEXT),
+        ("br", BROTLI, b"abc" * 20000),
+        ("zstd", ZSTD * 2, b"abc" * 40000),
+        ("br, identity, gzip", gzip.compress(BROTLI), b"abc" * 20000),
+    ],
+    ids=["gzip", "bare deflate", "br", "zstd", "layers"],
+)
+def test_the_host_decodes_whole_streams_only(open_box, mock, coding, body, plain):
+    head = CHUNKED_HEAD[:-2] + f"Content-Encoding: {coding}\r\n\r\n".encode()
+    mock.routes = {
+        "/whole": encoded(coding, body),
+        "/padded": encoded(coding, body + bytes(9)),
+        "/pieces": head + chunked(body[:1], body[1:3], body[3:-1], body[-1:], b""),
+        "/cut": encoded(coding, body[:-1]),
+        "/begun": encoded(coding, body[:1]),
+        "/junk": encoded(coding, body + b"junk after it"),
+    }
+    messages = [{"url": mock.url + path, "content": "decoded"} for path in mock.routes]
+    whole, padded, pieces, cut, begun, junk = call_all(open_box(mock.url), messages)
+    assert whole["body"] == padded["body"] == pieces["body"] == plain
+    assert whole["headers"] == [["Content-Encoding", coding], ["Content-Length", str(len(body))]]
+    assert "cut short" in cut and "cut short" in begun and "damaged" in junk
 
 
 def test_head_and_ranges_are_about_the_plain_body(open_box, mock):
@@ -549,10 +661,11 @@ BAD_REPLIES = {
     "endless line": (endless(OK + b"A: ", b"b" * 4096), "HTTPFailed", "too large"),
     "endless status": (endless(b"HTTP/1.1 200 ", b"b" * 4096), "HTTPFailed", "too large"),
     "endless hints": (endless(b"", b"HTTP/1.1 103 A\r\n\r\n" * 99), "HTTPFailed", "256 KiB"),
-    "compressed twice": (
-        response(gzip.compress(gzip.compress(b"a")), headers=["Content-Encoding: gzip, gzip"]),
-        "HTTPFailed",
-        "more than once",
+    "highly compressed twice": (
+        response(
+            gzip.compress(gzip.compress(bytes(MIB)) * 65), headers=["Content-Encoding: gzip, gzip"]
+        ),
+        *TOO_LARGE,
     ),
     "bad gzip": (response(b"plain", headers=["Content-Encoding: gzip"]), "HTTPFailed", "Encoding"),
     "cut body": ([response(b"whole")[:-1], None], "HTTPFailed", "partial"),
@@ -667,3 +780,44 @@ def test_a_secret_cannot_be_asked_for_in_pieces(open_box, mock):
     call(box, mock.url, headers=[("Range", "bytes=0-3"), ("Accept-Charset", "utf-16")])
     (request,) = mock.requests
     assert not request.values("range") and not request.values("accept-charset")
+
+
+def test_a_compressed_echo_is_masked_or_refused_for_every_library(client, open_box, mock):
+    box = open_box(mock.url, base=client.base, secrets=secret_for(mock))
+    packed = gzip.compress(f"<{TOKEN}>".encode())
+    mock.routes["/"] = encoded("gzip", packed)
+    assert client(box, "GET", f"{mock.url}/")[2] == b"<" + b"*" * len(TOKEN) + b">"
+    for coding, body, words in [
+        ("gzip", packed[:-4], "cut short"),
+        ("compress", packed, "could hide a secret"),
+        ("gzip, aws-chunked", packed, "could hide a secret"),
+        ("gzip," * 6, packed, "could hide a secret"),
+    ]:
+        mock.routes["/"] = encoded(coding, body)
+        assert words in client(box, "GET", f"{mock.url}/")
+
+
+def test_masking_alters_no_other_data(open_box, mock, other):
+    headers = {
+        "Api-Version": "2023-06-01",
+        "Accept": "application/json",
+        "User-Agent": "our reporting agent",
+        "X-Region": "us-east-1",
+        "X-Key": TOKEN,
+    }
+    box = open_box(mock.url, other.url, secrets={mock.url: headers})
+    rows, kind = b"2023-06-01,application/json,an agent", "Content-Type: application/json"
+    mock.routes = {
+        "/": response(rows, headers=[kind]),
+        "/body": response(b"us-east-1,17"),
+        "/head": response(headers=["Region: us-east-1"]),
+    }
+    answer = call(box, mock.url)
+    assert (answer["body"], answer["headers"][0]) == (rows, kind.split(": "))
+    for path in "/body", "/head":
+        outcome = call(box, mock.url + path)
+        assert "too short to be told from ordinary data" in outcome and "us-east" not in outcome
+    everything = " ".join(headers.values())
+    other.routes["/"] = response(everything.encode(), headers=[f"All: {everything}"])
+    answer = call(box, other.url)
+    assert (answer["body"], answer["headers"][0][1]) == (everything.encode(), everything)

@@ -1,12 +1,14 @@
 """The `tool` and `curl` commands."""
 
 import email
+import gzip
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import pytest
+from http_mock import Mock, response
 
 
 def search(
@@ -152,6 +154,23 @@ def test_curl_shows_heads_and_variables(web):
     assert web.shell("curl -sI $U/404").stdout.startswith("HTTP/1.1 404 Not Found\r\n")
     shown = web.shell(r"curl -s -o /dev/null -w '%{http_code} %header{location}\n' $U/301")
     assert (shown.ok, shown.stdout) == (True, "301 /moved\n")
+
+
+def test_curl_decodes_a_body_only_when_it_is_told_to(open_box):
+    packed = gzip.compress(b"rows\n" * 1000)
+    with Mock() as mock:
+        mock.routes = {
+            "/": response(packed, headers=["Content-Encoding: gzip", "Name: \xe9 \xc3\xa9"]),
+            "/cut": response(packed[:-9], headers=["Content-Encoding: gzip"]),
+            "/odd": response(packed, headers=["Content-Encoding: gzip, compress"]),
+        }
+        box = open_box(policy={"http": {"allow": [mock.url]}}, env={"U": mock.url})
+        box.shell("curl -s $U -o raw -D head && curl -s --compressed $U -o plain").check()
+        failures = [box.shell(f"curl --compressed $U/{path}") for path in ("cut", "odd")]
+    assert [box.files.read(name) for name in ("raw", "plain")] == [packed, b"rows\n" * 1000]
+    assert b"\nContent-Encoding: gzip\r\nName: \xe9 \xc3\xa9\r\n" in box.files.read("head")
+    assert [bool(each.values("accept-encoding")) for each in mock.requests[:2]] == [False, True]
+    assert [(each.exit_code, each.stdout) for each in failures] == [(7, ""), (61, "")]
 
 
 def test_curl_retries(web, server):

@@ -245,6 +245,7 @@ function fetch(input, init = undefined) {
       url,
       headers: [...request.headers],
       body: consume(request),
+      content: 'decoded',
     };
     const abandon = loop.callHost(
       { ...message, redirect: redirect === 'follow' },

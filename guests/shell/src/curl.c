@@ -82,8 +82,9 @@ static void put_request(wire_writer *out, const transfer *self) {
         count += put_default(&headers, with, "Content-Type", with->content_type);
     for (size_t i = 0; i < with->headers.count; i++)
         count += put_header(&headers, with, with->headers.items[i]);
-    const char *const fields[] = {"kind", "http", "method", self->method, "url", self->url};
-    wire_put_count(out, ORTET_WIRE_MAP, 6);
+    const char *const fields[] = {"kind", "http",    "method",  self->method,
+                                  "url",  self->url, "content", with->decodes ? "decoded" : "raw"};
+    wire_put_count(out, ORTET_WIRE_MAP, 7);
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         wire_put_string(out, fields[i]);
     wire_put_string(out, "headers");
@@ -142,6 +143,16 @@ static void send_request(transfer *self) {
 
 /* ---- The response. */
 
+/* The gate gives each byte of a header's value as a character. The result lasts to the next call.
+ */
+static const char *bytes_of(const char *value) {
+    static wire_writer bytes;
+    bytes.length = 0;
+    for (const uint8_t *at = (const uint8_t *)value; *at; at += 1 + (*at >= 0x80))
+        wire_put_tag(&bytes, *at < 0x80 ? *at : (uint8_t)(*at << 6 | (at[1] & 0x3f)));
+    return text_end(&bytes);
+}
+
 /* Prints the head to `out`, if given, and returns the value of the header `wanted`. */
 static const char *walk_headers(const transfer *self, FILE *out, const char *prefix,
                                 const char *wanted) {
@@ -151,7 +162,7 @@ static const char *walk_headers(const transfer *self, FILE *out, const char *pre
                       text_field(self->response, "reason"));
     for (uint32_t left = at ? wire_next(&at).count : 0; left > 0; left--) {
         wire_next(&at);
-        const char *name = wire_next(&at).as.data, *value = wire_next(&at).as.data;
+        const char *name = wire_next(&at).as.data, *value = bytes_of(wire_next(&at).as.data);
         if (wanted && strcasecmp(name, wanted) == 0)
             return value;
         if (out)
@@ -160,6 +171,21 @@ static const char *walk_headers(const transfer *self, FILE *out, const char *pre
     if (out)
         (void)fprintf(out, "%s\r\n", prefix);
     return "";
+}
+
+/* The gate leaves a body as it is if it does not know a coding. */
+static bool is_still_encoded(const transfer *self) {
+    static const char *const known[] = {"identity", "none", "gzip", "x-gzip",
+                                        "deflate",  "br",   "zstd"};
+    const char *at = walk_headers(self, NULL, NULL, "Content-Encoding");
+    for (size_t length; (at += strspn(at, ", \t"), length = strcspn(at, ", \t")); at += length) {
+        bool is_known = false;
+        for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+            is_known |= strlen(known[i]) == length && strncasecmp(at, known[i], length) == 0;
+        if (!is_known)
+            return true;
+    }
+    return false;
 }
 
 static void make_folders(const char *file) {
@@ -265,7 +291,9 @@ static int fetch(const options *with, size_t index) {
         walk_headers(&self, stderr, "< ", NULL);
     if (self.response && with->header_file)
         save(&self, with->header_file, true, false);
-    if (self.response && (self.status < 400 || !with->fails))
+    if (with->decodes && self.body.count && is_still_encoded(&self))
+        fail(&self, BAD_ENCODING, "Unrecognized content encoding type");
+    else if (self.response && (self.status < 400 || !with->fails))
         save(&self, self.file, with->shows_headers || with->is_head, true);
     if (self.status >= 400 && (with->fails || with->fails_with_body))
         fail(&self, HTTP_ERROR, "The requested URL returned error: %d", self.status);

@@ -12,7 +12,8 @@ enum {
     HTTP_ERROR = 22,
     CANNOT_WRITE = 23,
     CANNOT_READ = 26,
-    TIMED_OUT = 28
+    TIMED_OUT = 28,
+    BAD_ENCODING = 61
 };
 
 typedef struct word_list {
@@ -28,7 +29,7 @@ typedef struct options {
     const char *content_type; /* of the body, unless a header says otherwise */
     wire_writer body, query;
     bool has_body, is_form, is_json, is_upload, body_in_query, is_head;
-    bool silent, shows_errors, verbose, shows_headers, follows, makes_folders;
+    bool silent, shows_errors, verbose, shows_headers, follows, makes_folders, decodes;
     bool fails, fails_with_body;
     double most_seconds, retry_delay;
     int retries;

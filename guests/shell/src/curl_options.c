@@ -19,6 +19,7 @@ enum {
     CREATE_DIRS,
     RETRY,
     RETRY_DELAY,
+    COMPRESSED,
     NO_EFFECT
 };
 
@@ -36,8 +37,9 @@ static const struct option known[] = {
     {"show-error", 0, 0, 'S'}, {"verbose", 0, 0, 'v'}, {"fail", 0, 0, 'f'},
     {"fail-with-body", 0, 0, FAIL_WITH_BODY}, {"max-time", 1, 0, 'm'}, {"retry", 1, 0, RETRY},
     {"retry-delay", 1, 0, RETRY_DELAY}, {"help", 0, 0, 'h'}, {"version", 0, 0, 'V'},
-    /* The gate decodes bodies and bounds connecting; there is no meter, and no URL is a pattern. */
-    {"compressed", 0, 0, NO_EFFECT}, {"connect-timeout", 1, 0, NO_EFFECT}, {"globoff", 0, 0, 'g'},
+    {"compressed", 0, 0, COMPRESSED},
+    /* The gate bounds connecting; there is no meter, and no URL is a pattern. */
+    {"connect-timeout", 1, 0, NO_EFFECT}, {"globoff", 0, 0, 'g'},
     {"no-progress-meter", 0, 0, NO_EFFECT}, {"progress-bar", 0, 0, '#'}, {"no-buffer", 0, 0, 'N'},
     {0}};
 /* clang-format on */
@@ -214,7 +216,8 @@ static bool *switch_for(options *self, int option) {
                     {'L', &self->follows},       {'i', &self->shows_headers},
                     {'s', &self->silent},        {'S', &self->shows_errors},
                     {'v', &self->verbose},       {FAIL_WITH_BODY, &self->fails_with_body},
-                    {'f', &self->fails},         {CREATE_DIRS, &self->makes_folders}};
+                    {'f', &self->fails},         {CREATE_DIRS, &self->makes_folders},
+                    {COMPRESSED, &self->decodes}};
     for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
         if (switches[i].option == option)
             return switches[i].flag;

@@ -14,22 +14,25 @@ from . import calls
 
 NO_PROXIES = "this sandbox cannot use a proxy: its host makes the connections"
 
-# The host frames the message, and asks for the encodings that it can undo.
-_THE_HOSTS = frozenset(
-    ("accept-encoding", "connection", "content-length", "keep-alive", "transfer-encoding")
-)
+# The host frames the message.
+_THE_HOSTS = frozenset(("connection", "content-length", "keep-alive", "transfer-encoding"))
 
 
 def _decode(field: bytes) -> str:
     return field.decode("latin-1")  # which the host undoes, so the same bytes go out
 
 
-def _encode(field: str) -> bytes:
-    return field.replace("\r", " ").replace("\n", " ").encode(errors="surrogateescape")
+def _encode(field: str, encoding: str = "utf-8") -> bytes:
+    return field.replace("\r", " ").replace("\n", " ").encode(encoding, "surrogateescape")
 
 
-def start(method: str, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> int:
-    """Starts a request and returns the call's id. Each library follows redirects its own way."""
+def start(
+    method: str, url: str, headers: Iterable[tuple[bytes, bytes]], body: bytes, decodes: bool
+) -> int:
+    """Starts a request and returns the call's id. Each library follows redirects its own way.
+
+    One that `decodes` bodies would take a cut stream for a whole one, so the host checks for it.
+    """
     authority = urlsplit(url).netloc.lower()
     fields = [
         (name, value)
@@ -37,12 +40,14 @@ def start(method: str, url: str, headers: Iterable[tuple[bytes, bytes]], body: b
         if name.lower() not in _THE_HOSTS and (name.lower(), value.lower()) != ("host", authority)
     ]
     request = {"method": method, "url": url, "headers": fields, "body": body, "redirect": False}
-    return _ortet.start_call({"kind": "http", **request})
+    return _ortet.start_call(
+        {"kind": "http", "content": "checked" if decodes else "raw", **request}
+    )
 
 
 def headers_of(answer: dict[str, Any]) -> list[tuple[bytes, bytes]]:
     return [
-        (_encode(name), _encode(value))
+        (_encode(name), _encode(value, "latin-1"))
         for name, value in answer["headers"]
         if name.lower() != "transfer-encoding"
     ]
@@ -60,13 +65,14 @@ class Channel:
     """Takes the place of a connection's socket. It collects a request, and makes it through the
     host when the response is asked for."""
 
-    def __init__(self, scheme: str, connection: Any) -> None:
+    def __init__(self, scheme: str, connection: Any, decodes: bool = False) -> None:
         if connection._tunnel_host:
             raise OSError(errno.ENOTSUP, NO_PROXIES)
         host = connection.host if connection.host.isascii() else connection.host.encode("idna")
         host = host if isinstance(host, str) else host.decode()
         port = "" if connection.port == connection.default_port else f":{connection.port}"
         self._origin = f"{scheme}://{f'[{host}]' if ':' in host else host}{port}"
+        self._decodes = decodes
         self._sent = io.BytesIO()
         self.settimeout(connection.timeout)
 
@@ -98,7 +104,7 @@ class Channel:
             headers.append((name, value.strip()))
         chunked = (b"transfer-encoding", b"chunked") in ((n.lower(), v.lower()) for n, v in headers)
         body = _join_chunks(sent) if chunked else sent.read()
-        return start(method, self._origin + target, headers, body)
+        return start(method, self._origin + target, headers, body, self._decodes)
 
     def makefile(self, mode: str = "rb", *args: object, **kwargs: object) -> "Pending":
         return Pending(self)

@@ -20,12 +20,15 @@ def adapt_urllib3(module: Any) -> None:
     plain, secure = module.HTTPConnection, module.HTTPSConnection
     getresponse = plain.getresponse
 
+    def connect_http(self: Any) -> None:
+        self.sock = web.Channel("http", self, decodes=True)
+
     def connect_https(self: Any) -> None:
         if self.cert_file or self.assert_fingerprint:
             raise sys.modules["ssl"].SSLError(
                 "this sandbox cannot use client certificates or pin a server's: its host does TLS"
             )
-        web.connect_https(self)
+        self.sock = web.Channel("https", self, decodes=True)
         self.is_verified = True
 
     @wraps(getresponse)
@@ -35,7 +38,7 @@ def adapt_urllib3(module: Any) -> None:
         except calls.HTTPDenied as error:
             raise sys.modules["urllib3.exceptions"].NewConnectionError(self, str(error)) from None
 
-    plain.connect, secure.connect = web.connect_http, connect_https
+    plain.connect, secure.connect = connect_http, connect_https
     plain.getresponse = getresponse_or_refusal
     # It would ask select() about the socket. A new channel costs nothing.
     plain.is_connected = property(lambda self: False)
@@ -67,7 +70,7 @@ def adapt_httpx(module: Any) -> None:
         if transport._refusal:
             raise errors.ConnectError(transport._refusal)
         address = b"%b://%b%b" % (url.raw_scheme, url.netloc, url.raw_path)
-        return web.start(request.method, address.decode(), request.headers.raw, body)
+        return web.start(request.method, address.decode(), request.headers.raw, body, decodes=True)
 
     def timeout_of(request: Any) -> Any:
         return request.extensions.get("timeout", {}).get("read")
