@@ -45,6 +45,15 @@ foreach(part adler32 crc32 deflate inffast inflate inftrees trees zutil)
 endforeach()
 file(GLOB brotli_sources ${ORTET_HOST_DIR}/src/brotli/*/*.c)
 target_sources(ortet_deps PRIVATE ${brotli_sources})
+foreach(part auto_possess chartables chkdint compile compile_class context dfa_match error extuni
+             find_bracket match match_data newline ord2utf script_run string_utils study tables ucd
+             valid_utf xclass)
+  set(file ${ORTET_HOST_DIR}/src/pcre2/pcre2_${part}.c)
+  target_sources(ortet_deps PRIVATE ${file})
+  set_source_files_properties(${file} PROPERTIES COMPILE_DEFINITIONS
+                              "HAVE_CONFIG_H;HAVE_MEMMOVE;SUPPORT_UNICODE;LINK_SIZE=3")
+endforeach()
+target_compile_definitions(ortet_deps PUBLIC PCRE2_CODE_UNIT_WIDTH=8 PCRE2_STATIC)
 target_include_directories(ortet_deps SYSTEM PUBLIC ${ORTET_HOST_DIR}/include)
 target_compile_options(ortet_deps PRIVATE -ffunction-sections -fdata-sections -g1 -w)
 if(ORTET_SANITIZE) # Fully optimised and instrumented, these files take minutes.

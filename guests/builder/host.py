@@ -27,7 +27,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (wasmtime_license,) = trees["wasmtime"].glob("*.dist-info/licenses/LICENSE")
     xxhash, yyjson = trees["xxhash"] / "deps/xxhash", trees["yyjson"] / "yyjson"
     zstd, libmd, curl = trees["zstd"] / "zstd", trees["libmd"], trees["curl"]
-    zlib, brotli = trees["zlib"], trees["brotli"]
+    zlib, brotli, pcre2 = trees["zlib"], trees["brotli"], trees["pcre2"] / "src"
     copies = {
         **files_under(trees["wasmtime-headers"]),
         f"lib/libwasmtime{library.suffix}": library,
@@ -43,6 +43,10 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         **{f"src/zlib/{file.name}": file for file in sorted(zlib.glob("*.[ch]"))},
         **{f"include/{name}": file for name, file in files_under(brotli / "c/include").items()},
         **{f"src/brotli/{name}": file for name, file in files_under(brotli / "c").items()},
+        "include/pcre2.h": pcre2 / "pcre2.h.generic",
+        **{f"src/pcre2/{file.name}": file for file in sorted(pcre2.glob("pcre2_*.[ch]"))},
+        "src/pcre2/config.h": pcre2 / "config.h.generic",
+        "src/pcre2/pcre2_chartables.c": pcre2 / "pcre2_chartables.c.dist",
         "src/yyjson.c": yyjson / "yyjson.c",
         "src/zstd.c": zstd / "zstd.c",
         "licenses/wasmtime.txt": wasmtime_license,
@@ -52,6 +56,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "licenses/curl.txt": curl / "COPYING",
         "licenses/brotli.txt": brotli / "LICENSE",
         "licenses/zlib.txt": zlib / "LICENSE",
+        "licenses/pcre2.txt": trees["pcre2"] / "LICENCE.md",
     }
     for name, file in copies.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -75,6 +80,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 
 def build() -> Path:
     names = words("""
-        wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib sqlite-amalgamation
+        wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib pcre2
+        sqlite-amalgamation
     """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))

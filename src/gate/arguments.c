@@ -94,7 +94,7 @@ static bool check_form(denial *why, const tool_entry *tool, const ortet_value *n
 }
 
 /* Fills `pairs` with borrowed arguments: positional, then named, then defaults. */
-static ortet_value gather(ortet_value *pairs, const schema_members *parameters,
+static ortet_value gather(ortet_value *pairs, const schema_members *parameters, bool fills_defaults,
                           const ortet_value *named, const ortet_value *positional) {
     size_t used = 0;
     for (size_t i = 0; i < positional->length && i < parameters->count; i++) {
@@ -103,7 +103,7 @@ static ortet_value gather(ortet_value *pairs, const schema_members *parameters,
     }
     for (size_t i = 0; i < value_item_count(named); i++)
         pairs[used++] = named->as.items[i];
-    for (size_t i = positional->length; i < parameters->count; i++) {
+    for (size_t i = positional->length; fills_defaults && i < parameters->count; i++) {
         const schema_member *parameter = &parameters->items[i];
         if (parameter->rule->fallback && !find_key(named, parameter->name)) {
             pairs[used++] = *parameter->name;
@@ -163,7 +163,8 @@ static ortet_status bind_all(ortet_value **out, denial *why, const tool_entry *e
     ortet_value *pairs = room <= COUNT_OF(few) ? few : malloc(room * sizeof *pairs);
     if (!pairs)
         return FAIL_NOMEM(err);
-    ortet_value view = gather(pairs, parameters, named, positional);
+    bool fills_defaults = entry->args && entry->args->fills_defaults;
+    ortet_value view = gather(pairs, parameters, fills_defaults, named, positional);
     footprint size = measure(&view);
     ortet_value *args = pack(&view, size);
     if (pairs != few)

@@ -204,7 +204,7 @@ static ortet_status read_tool(tool_entry *tool, ortet_grants *self, const ortet_
     buffer text = {0};
     spell(&text, name);
     tool->spelling = ortet__arena_take(memory, &text);
-    ortet__python_signature(&text, tool->parameters, tool->returns);
+    ortet__python_signature(&text, tool->args, tool->returns);
     tool->signature = ortet__arena_take(memory, &text);
     bool whole = tool->granted.name && tool->description && tool->spelling && tool->signature;
     return whole ? ORTET_OK : FAIL_NOMEM(err);

@@ -1,4 +1,4 @@
-/* Regular expressions as JSON Schema has them (ECMA-262, by code point), matched in linear time. */
+/* Regular expressions as JSON Schema has them (ECMA-262, by code point), matched by PCRE2. */
 #ifndef ORTET_GATE_PATTERN_H
 #define ORTET_GATE_PATTERN_H
 
@@ -7,8 +7,12 @@
 
 typedef struct pattern pattern;
 
-/* `source` is UTF-8. With ORTET_BAD_POLICY, `*problem` is a static sentence. */
-ortet_status ortet__pattern_compile(const pattern **out, const char **problem, arena *memory,
+typedef struct pattern_problem {
+    char text[160];
+} pattern_problem;
+
+/* `source` is UTF-8. With ORTET_BAD_POLICY, `problem` holds a sentence. */
+ortet_status ortet__pattern_compile(const pattern **out, pattern_problem *problem, arena *memory,
                                     ortet_span source);
 
 /* True if any part of a string matches. In bytes, each one counts as a character. */

@@ -33,6 +33,8 @@ static const keyword_info keywords[KEY_COUNT] = {
     [KEY_PATTERN_PROPERTIES] = {"patternProperties", KIND_OBJECT, NULL, NULL},
     [KEY_ADDITIONAL_PROPERTIES] = {"additionalProperties", KIND_OBJECT, NULL, NULL},
     [KEY_PROPERTY_NAMES] = {"propertyNames", KIND_OBJECT, "have only keys that fit ", ""},
+    [KEY_UNEVALUATED_ITEMS] = {"unevaluatedItems", KIND_ARRAY, NULL, NULL},
+    [KEY_UNEVALUATED_PROPERTIES] = {"unevaluatedProperties", KIND_OBJECT, NULL, NULL},
     [KEY_REF] = {"$ref", 0, NULL, NULL},
     [KEY_ALL_OF] = {"allOf", 0, "fit all of ", ""},
     [KEY_ANY_OF] = {"anyOf", 0, "fit at least one of ", ""},
@@ -97,6 +99,27 @@ bool ortet__schema_lacks(const schema *shape, ortet_span name) {
     return shape->given[KEY_PROPERTIES] && !shape->has_logic;
 }
 
+static bool lists_value(const schema *self, const ortet_value *value) {
+    while (!self->given[KEY_ENUM] && !self->given[KEY_CONST] && self->target)
+        self = self->target;
+    effort work = effort_for(value);
+    const ortet_value *choices = self->given[KEY_ENUM], *only = self->given[KEY_CONST];
+    bool found = choices ? ortet__set_has(&work, self->choices, choices->length, value)
+                         : only && ortet__values_equal(&work, only, value);
+    return found && !effort_failed(&work);
+}
+
+bool ortet__schema_hides_default(const schema *self) {
+    if (!self || !self->fallback || lists_value(self, self->fallback))
+        return false;
+    value_walk walk;
+    for (ortet__walk_start(&walk, self->fallback); ortet__walk_next(&walk);)
+        if ((walk.value->type == ORTET_STRING || walk.value->type == ORTET_BYTES) &&
+            walk.value->length)
+            return true;
+    return false;
+}
+
 void ortet__kinds_in_words(buffer *out, unsigned kinds) {
     static const struct {
         unsigned kinds;
@@ -116,27 +139,28 @@ void ortet__kinds_in_words(buffer *out, unsigned kinds) {
 
 void ortet__keyword_in_words(buffer *out, const schema *self, keyword key, size_t limit) {
     const keyword_info *info = &keywords[key];
+    notation style = key < KEY_ITEMS ? AS_JSON : AS_SCHEMA;
     if (key == KEY_TYPE) {
         buffer_add_text(out, "be ");
         ortet__kinds_in_words(out, self->types);
     } else if (!info->before) {
         ortet__buffer_format(out, "fit {\"%s\": ", info->name);
-        ortet__show(out, self->given[key], limit, AS_JSON);
+        ortet__show(out, self->given[key], limit, style);
         for (keyword part = KEY_THEN; key == KEY_IF && part <= KEY_ELSE; part++) {
             if (!self->given[part])
                 continue;
             ortet__buffer_format(out, ", \"%s\": ", keywords[part].name);
-            ortet__show(out, self->given[part], limit, AS_JSON);
+            ortet__show(out, self->given[part], limit, style);
         }
         buffer_add_u8(out, '}');
     } else {
         buffer_add_text(out, info->before);
         if (info->after) {
-            ortet__show(out, self->given[key], limit, AS_JSON);
+            ortet__show(out, self->given[key], limit, style);
             buffer_add_text(out, info->after);
         }
         if (key == KEY_MIN_CONTAINS || key == KEY_MAX_CONTAINS)
-            ortet__show(out, self->given[KEY_CONTAINS], limit, AS_JSON);
+            ortet__show(out, self->given[KEY_CONTAINS], limit, AS_SCHEMA);
     }
 }
 

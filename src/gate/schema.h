@@ -51,6 +51,8 @@ typedef enum keyword {
     KEY_PATTERN_PROPERTIES,
     KEY_ADDITIONAL_PROPERTIES,
     KEY_PROPERTY_NAMES,
+    KEY_UNEVALUATED_ITEMS,
+    KEY_UNEVALUATED_PROPERTIES,
     KEY_REF,
     KEY_ALL_OF,
     KEY_ANY_OF,
@@ -92,14 +94,16 @@ typedef struct schema_members {
 struct schema {
     const ortet_value *source;
     const char *place;
-    bool is_never;  /* the schema `false` */
-    bool is_any;    /* it has no keyword that constrains */
-    bool is_binary; /* it describes bytes */
-    bool is_rest;   /* as a parameter, it takes all further positional arguments */
-    bool has_logic; /* it applies other schemas to the same value */
-    unsigned types; /* the kinds that its own "type" allows */
-    unsigned kinds; /* that can pass, going by the types of all the schemas that it applies */
-    unsigned about; /* the kinds that its keywords constrain */
+    bool is_never;       /* the schema `false` */
+    bool is_any;         /* it has no keyword that constrains */
+    bool is_binary;      /* it describes bytes */
+    bool is_rest;        /* as a parameter, it takes all further positional arguments */
+    bool is_nullable;    /* null passes, whatever else it says */
+    bool fills_defaults; /* of a tool's arguments: those left out are given their defaults */
+    bool has_logic;      /* it applies other schemas to the same value */
+    unsigned types;      /* the kinds that its own "type" allows */
+    unsigned kinds;      /* that can pass, going by the types of all the schemas that it applies */
+    unsigned about;      /* the kinds that its keywords constrain */
     const ortet_value *given[KEY_COUNT];
     const ortet_value *fallback; /* its "default" */
     hashed_value *choices;
@@ -107,8 +111,9 @@ struct schema {
     schema_members properties, patterns;
     schema_list prefix, all_of, any_of, one_of;
     const schema *items, *contains, *additional, *names, *target, *negated;
-    const schema *condition, *then, *otherwise;
-    unsigned height; /* of the schemas that it applies to the same value, itself included */
+    const schema *condition, *then, *otherwise, *unevaluated_items, *unevaluated_properties;
+    const schema *resource; /* the nearest around it that has an "$id", or the root */
+    unsigned height;        /* of the schemas that it applies to the same value, itself included */
 };
 
 typedef enum schema_role {
@@ -132,6 +137,10 @@ size_t ortet__schema_rest(const schema *shape);
 
 /* True if `shape`, which may be NULL, lists its properties and leaves no sign of having `name`. */
 bool ortet__schema_lacks(const schema *shape, ortet_span name);
+
+/* True if the schema has a default that may be a secret: one with any text that its "enum" or
+ * "const" does not tell already. */
+bool ortet__schema_hides_default(const schema *self);
 
 /* Adds "an integer or null" and the like. */
 void ortet__kinds_in_words(buffer *out, unsigned kinds);

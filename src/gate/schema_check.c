@@ -3,6 +3,8 @@
  * There are three verdicts. A bound says nothing about NaN, nor, in a policy, about a string or a
  * key that is absent. Calling that a failure would let it through "not", "if" and "oneOf", so it
  * stays UNSURE through all of them, and only FITS lets a call go ahead. */
+#include <stdlib.h>
+
 #include "gate/schema.h"
 #include "gate/wording.h"
 
@@ -20,8 +22,10 @@ typedef struct trail {
 typedef struct checker {
     effort work;
     bool is_policy;
-    const schema *declared; /* the tool's own schema, while a policy is checked */
-    buffer *why;            /* NULL inside a branch that may fail without harm */
+    const schema *declared; /* the tool's own schema; may be NULL */
+    const ortet_value *args;
+    const trail *absent; /* the key whose default is being checked in its place, or NULL */
+    buffer *why;         /* NULL inside a branch that may fail without harm */
     unsigned depth;
 } checker;
 
@@ -82,15 +86,59 @@ static void show_path(buffer *out, const trail *path, unsigned steps) {
     }
 }
 
+static const schema *declared_at(checker *run, const trail *path);
+
+/* True if the argument holds a default that is not to be shown, as it does once that is filled in.
+ */
+static bool holds_secret(checker *run, const ortet_value *pair) {
+    const schema *declared = declared_at(run, &(trail){NULL, pair, 0});
+    return ortet__schema_hides_default(declared) &&
+           ortet__values_equal(&run->work, declared->fallback, pair + 1);
+}
+
+/* The start of `path` at which such a default stands, or NULL. */
+static const trail *secret_on(checker *run, const trail *path) {
+    if (run->absent && ortet__schema_hides_default(declared_at(run, run->absent)))
+        return run->absent;
+    while (path && path->before)
+        path = path->before;
+    for (size_t i = 0; path && run->args->type == ORTET_MAP && i < run->args->length; i++)
+        if (path->key == &run->args->as.items[2 * i])
+            return holds_secret(run, path->key) ? path : NULL;
+    return NULL;
+}
+
+static void show_arguments(checker *run, buffer *out) {
+    enum { MOST_SHOWN = BRIEFLY / 4 }; /* more than can fit */
+    ortet_value pairs[2 * MOST_SHOWN], shown = *run->args;
+    if (shown.type == ORTET_MAP) {
+        shown = (ortet_value){ORTET_MAP, 0, {.items = pairs}};
+        for (size_t i = 0; i < run->args->length && shown.length < MOST_SHOWN; i++)
+            if (!holds_secret(run, &run->args->as.items[2 * i]))
+                memcpy(&pairs[2 * (size_t)shown.length++], &run->args->as.items[2 * i],
+                       2 * sizeof *pairs);
+    }
+    ortet__show(out, &shown, BRIEFLY, AS_JSON);
+}
+
 /* Adds "amount is 900, but must ". A NULL value is absent. Returns NULL if no reason is wanted. */
-static buffer *begin_reason(const checker *run, const ortet_value *value, const trail *path) {
+static buffer *begin_reason(checker *run, const ortet_value *value, const trail *path) {
     buffer *out = run->why;
     if (!out)
         return NULL;
+    const trail *secret = secret_on(run, path);
+    if (secret) {
+        show_path(out, secret, 0);
+        buffer_add_text(out, secret == path ? " has its default, but must "
+                                            : " has its default, but a part of that must ");
+        return out;
+    }
     if (path)
         show_path(out, path, 0);
     buffer_add_text(out, path ? " is " : "the arguments are ");
-    if (value)
+    if (!path)
+        show_arguments(run, out);
+    else if (value)
         ortet__show(out, value, BRIEFLY, AS_JSON);
     else
         buffer_add_text(out, "missing");
@@ -179,8 +227,13 @@ static verdict check_absent(checker *run, const schema *rule, const trail *path)
     if (rule->is_any || rule->is_never)
         return FITS;
     const ortet_value *fallback = default_at(run, path);
-    if (fallback)
-        return check(run, rule, fallback, path);
+    if (fallback) {
+        const trail *outer = run->absent;
+        run->absent = outer && secret_on(run, NULL) ? outer : path;
+        verdict result = check(run, rule, fallback, path);
+        run->absent = outer;
+        return result;
+    }
     const schema *shape = ortet__schema_shape(declared_at(run, path->before), KIND_OBJECT);
     if (ortet__schema_lacks(shape, value_span(path->key)))
         return FITS;
@@ -329,7 +382,7 @@ static bool unknown_key(visit *at, const ortet_value *value, const trail *path) 
     if (out) {
         const schema_members *known = &at->node->properties;
         near_names near = {.wanted = {"", 0}};
-        if (path->key->type == ORTET_STRING)
+        if (path->key->type == ORTET_STRING && !secret_on(at->run, path))
             near.wanted = value_span(path->key);
         buffer_add_text(out, "be left out");
         size_t end = out->length + AT_LENGTH;
@@ -400,8 +453,10 @@ static bool check_key(visit *at, const ortet_value *key) {
             buffer_add_text(out, "have only strings as keys");
         else
             ortet__keyword_in_words(out, node, KEY_PROPERTY_NAMES, AT_LENGTH);
-        buffer_add_text(out, ", unlike ");
-        ortet__show(out, key, BRIEFLY, AS_JSON);
+        if (!secret_on(at->run, at->path)) {
+            buffer_add_text(out, ", unlike ");
+            ortet__show(out, key, BRIEFLY, AS_JSON);
+        }
         name_rule(at->run, node, is_unnamed ? KEY_COUNT : KEY_PROPERTY_NAMES);
     }
     return note(at, result);
@@ -527,11 +582,78 @@ static bool check_logic(visit *at, unsigned kind) {
     return !node->condition || check_condition(at);
 }
 
+/* ---- What no keyword has evaluated --------------------------------------------------------- */
+
+static const schema *rule_for_item(checker *run, const schema *node, const ortet_value *container,
+                                   size_t index) {
+    if (container->type == ORTET_LIST)
+        return index < node->prefix.count ? node->prefix.items[index] : node->items;
+    const ortet_value *key = &container->as.items[2 * index];
+    if (key->type != ORTET_STRING)
+        return node->additional;
+    const schema_member *member = ortet__schema_property(node, value_span(key));
+    for (size_t i = 0; !member && i < node->patterns.count; i++)
+        if (ortet__pattern_matches(&run->work, node->patterns.items[i].names, key))
+            member = &node->patterns.items[i];
+    return member ? member->rule : node->additional;
+}
+
+static const schema *rule_for_rest(const schema *node, const ortet_value *container) {
+    return container->type == ORTET_LIST ? node->unevaluated_items : node->unevaluated_properties;
+}
+
+/* Marks the members that `node` evaluates, by itself or through the schemas that it applies and
+ * that the value fits. */
+static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
+    checker *run = at->run;
+    const ortet_value *value = at->value;
+    if (!node || !effort_spend(&run->work, STEPS_PER_SCHEMA + value->length))
+        return;
+    for (size_t i = 0; i < value->length; i++)
+        marks[i] = marks[i] || (node != at->node && rule_for_rest(node, value)) ||
+                   rule_for_item(run, node, value, i) ||
+                   (value->type == ORTET_LIST && node->contains &&
+                    try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
+    mark_evaluated(marks, at, node->target);
+    const schema_list *lists[] = {&node->all_of, &node->any_of, &node->one_of};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            if (!i || try_branch(run, lists[i]->items[j], value, at->path) == FITS)
+                mark_evaluated(marks, at, lists[i]->items[j]);
+    if (!node->condition)
+        return;
+    bool holds = try_branch(run, node->condition, value, at->path) == FITS;
+    mark_evaluated(marks, at, holds ? node->condition : NULL);
+    mark_evaluated(marks, at, holds ? node->then : node->otherwise);
+}
+
+static bool check_unevaluated(visit *at) {
+    const schema *rule = rule_for_rest(at->node, at->value);
+    if (!rule)
+        return true;
+    bool *marks = calloc((size_t)at->value->length + 1, sizeof *marks), goes_on = marks != NULL;
+    at->run->work.out_of_memory |= !marks;
+    if (marks)
+        mark_evaluated(marks, at, at->node);
+    for (size_t i = 0; goes_on && i < at->value->length; i++) {
+        const ortet_value *key = at->value->type == ORTET_MAP ? &at->value->as.items[2 * i] : NULL;
+        if (!marks[i])
+            goes_on = note(at, check(at->run, rule, key ? key + 1 : &at->value->as.items[i],
+                                     &(trail){at->path, key, i}));
+    }
+    free(marks);
+    return goes_on;
+}
+
+/* ---- One schema ---------------------------------------------------------------------------- */
+
 static bool check_keywords(visit *at) {
     const schema *node = at->node;
     const ortet_value *choices = node->given[KEY_ENUM], *only = node->given[KEY_CONST];
     effort *work = &at->run->work;
     unsigned kind = kind_of(at->value), relevant = node->about & kind;
+    if (node->is_nullable && kind == KIND_NULL)
+        return true;
     if (!(node->types & kind))
         return wrong_kind(at, node->is_never ? KEY_COUNT : KEY_TYPE, node->types);
     if (choices &&
@@ -545,7 +667,8 @@ static bool check_keywords(visit *at) {
         (relevant & KIND_TEXT && !check_text(at)) || (relevant & KIND_ARRAY && !check_array(at)) ||
         (relevant & KIND_OBJECT && !check_object(at)))
         return false;
-    return !node->has_logic || check_logic(at, kind);
+    return (!node->has_logic || check_logic(at, kind)) &&
+           (!(relevant & (KIND_ARRAY | KIND_OBJECT)) || check_unevaluated(at));
 }
 
 static bool enter(checker *run) {
@@ -570,6 +693,7 @@ static verdict check(checker *run, const schema *node, const ortet_value *value,
 
 static bool check_arguments(checker *run, const schema *node, const ortet_value *args) {
     size_t start = run->why->length;
+    run->args = args;
     verdict result = check(run, node, args, NULL);
     if (!effort_failed(&run->work))
         return result == FITS;
@@ -581,7 +705,8 @@ static bool check_arguments(checker *run, const schema *node, const ortet_value 
 }
 
 bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *args) {
-    return check_arguments(&(checker){.work = effort_for(args), .why = why}, self, args);
+    checker run = {.work = effort_for(args), .declared = self, .why = why};
+    return check_arguments(&run, self, args);
 }
 
 bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
@@ -614,20 +739,6 @@ static const schema *fitting_branch(checker *run, const schema_list *branches,
         if (try_branch(run, branches->items[i], value, NULL) == FITS)
             return branches->items[i];
     return NULL;
-}
-
-static const schema *rule_for_item(checker *run, const schema *node, const ortet_value *container,
-                                   size_t index) {
-    if (container->type == ORTET_LIST)
-        return index < node->prefix.count ? node->prefix.items[index] : node->items;
-    const ortet_value *key = &container->as.items[2 * index];
-    if (key->type != ORTET_STRING)
-        return node->additional;
-    const schema_member *member = ortet__schema_property(node, value_span(key));
-    for (size_t i = 0; !member && i < node->patterns.count; i++)
-        if (ortet__pattern_matches(&run->work, node->patterns.items[i].names, key))
-            member = &node->patterns.items[i];
-    return member ? member->rule : node->additional;
 }
 
 static void coerce(checker *run, const schema *node, ortet_value *value, arena *memory) {

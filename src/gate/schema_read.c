@@ -1,18 +1,20 @@
-/* Compiles a schema, and refuses all in it that would not be enforced. The recursion follows the
- * source, whose depth the wire bounds. */
+/* Compiles a schema, and refuses what looks like a constraint and would not be enforced. The
+ * recursion follows the source, whose depth the wire bounds. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "gate/schema.h"
 #include "gate/wording.h"
 
-enum { MAX_SCHEMAS = 50000, MAX_HEIGHT = 64, MEASURING = MAX_HEIGHT + 1 };
+enum { MAX_SCHEMAS = 50000, MAX_NAMED = 1000, MAX_HEIGHT = 64, MEASURING = MAX_HEIGHT + 1 };
 
 typedef struct loader {
     arena *memory;
-    const ortet_value *root;
+    const schema *root, *resource;
     schema_role role;
-    buffer made; /* a pointer to every schema */
+    buffer made;  /* a pointer to every schema */
+    buffer named; /* and to those with an "$id" or "$anchor" */
     ortet_error *err;
 } loader;
 
@@ -109,10 +111,10 @@ static ortet_status read_pattern(const pattern **out, loader *self, const schema
         return refuse(self, node, key, "must be a string");
     if (self->role == SCHEMA_OF_ANSWER)
         return ORTET_OK;
-    const char *problem = NULL;
+    pattern_problem problem;
     ortet_status status = ortet__pattern_compile(out, &problem, self->memory, value_span(source));
     if (status == ORTET_BAD_POLICY)
-        return refuse(self, node, key, problem);
+        return refuse(self, node, key, problem.text);
     return status ? FAIL_NOMEM(self->err) : ORTET_OK;
 }
 
@@ -258,6 +260,10 @@ static ortet_status read_keyword(loader *self, schema *node, keyword key) {
         return read_one(&node->additional, self, node, key);
     case KEY_PROPERTY_NAMES:
         return read_one(&node->names, self, node, key);
+    case KEY_UNEVALUATED_ITEMS:
+        return read_one(&node->unevaluated_items, self, node, key);
+    case KEY_UNEVALUATED_PROPERTIES:
+        return read_one(&node->unevaluated_properties, self, node, key);
     case KEY_ALL_OF:
         return read_list(&node->all_of, self, node, key);
     case KEY_ANY_OF:
@@ -278,56 +284,130 @@ static ortet_status read_keyword(loader *self, schema *node, keyword key) {
     }
 }
 
-static bool is_annotation(const loader *self, const schema *node, ortet_span name) {
-    static const char *const everywhere[] = {"title",    "description", "default",   "examples",
-                                             "$comment", "$schema",     "deprecated"};
-    static const char *const in_tools[] = {
-        "format",    "contentEncoding", "contentMediaType", "contentSchema", "readOnly",
-        "writeOnly", "discriminator",   "example",          "enumNames",     "markdownDescription"};
-    for (size_t i = 0; i < COUNT_OF(everywhere); i++)
-        if (span_equals(name, everywhere[i]))
+static bool is_among(ortet_span name, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (span_equals(name, names[i]))
             return true;
-    /* Further in, "$id" would change what references mean. */
-    if (span_equals(name, "$id") && node->source == self->root)
+    return false;
+}
+
+/* JSON Schema takes a keyword that it does not know for an annotation, and generators add many. */
+static bool is_annotation(const loader *self, const schema *node, ortet_span name) {
+    static const char *const in_policies[] = {"title",    "description", "default",   "examples",
+                                              "$comment", "$schema",     "deprecated"};
+    static const char *const unenforced[] = {"dependentSchemas", "dependencies", "$dynamicRef",
+                                             "$recursiveRef"};
+    if (self->role == SCHEMA_OF_ANSWER)
         return true;
     if (self->role == SCHEMA_OF_POLICY)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(in_tools); i++)
-        if (span_equals(name, in_tools[i]))
-            return true;
-    return name.length > 2 && !memcmp(name.data, "x-", 2);
+        return is_among(name, in_policies, COUNT_OF(in_policies)) ||
+               (span_equals(name, "$id") && node == self->root);
+    /* Short keywords are near common words, as "not" is near "note". pydantic writes the
+     * constraints that it checks by itself in its own spelling, such as "multiple_of". */
+    for (keyword key = 0; key < KEY_COUNT && !memchr(name.data, '_', name.length); key++) {
+        ortet_span known = ortet_text(ortet__keyword(key)->name);
+        if (known.length >= sizeof "minimum" - 1 && name.length && *name.data == *known.data &&
+            ortet__is_slip(name, known))
+            return false;
+    }
+    return !is_among(name, unenforced, COUNT_OF(unenforced));
+}
+
+static bool is_enforced(const loader *self, keyword key) {
+    if (key == KEY_UNEVALUATED_ITEMS || key == KEY_UNEVALUATED_PROPERTIES)
+        return self->role != SCHEMA_OF_POLICY;
+    return key != KEY_CONTENT_ENCODING || self->role == SCHEMA_OF_POLICY;
 }
 
 /* Files one entry of a schema's map under its keyword. */
 static ortet_status sort_entry(loader *self, schema *node, const ortet_value *pair) {
     near_names near = {.wanted = value_span(pair)};
-    if (is_annotation(self, node, near.wanted))
-        return ORTET_OK;
     if (span_equals(near.wanted, "$defs") || span_equals(near.wanted, "definitions"))
         return read_members(&(schema_members){0}, self, node, pair->as.data, pair + 1);
     for (keyword key = 0; key < KEY_COUNT; key++) {
-        if (span_equals(near.wanted, ortet__keyword(key)->name)) {
+        if (!span_equals(near.wanted, ortet__keyword(key)->name))
+            continue;
+        if (is_enforced(self, key))
             node->given[key] = pair + 1;
+        if (is_enforced(self, key) || self->role != SCHEMA_OF_POLICY)
             return ORTET_OK;
-        }
     }
-    if (self->role == SCHEMA_OF_ANSWER)
+    if (is_annotation(self, node, near.wanted))
         return ORTET_OK;
     for (keyword key = 0; key < KEY_COUNT; key++)
-        ortet__near_consider(&near, ortet_text(ortet__keyword(key)->name));
+        if (is_enforced(self, key))
+            ortet__near_consider(&near, ortet_text(ortet__keyword(key)->name));
     return REFUSE(self->err, node->place, near.wanted, "this keyword is not enforced", &near);
+}
+
+static bool has_flag(const ortet_value *map, const char *key, bool wanted) {
+    const ortet_value *flag = value_field(map, key, ORTET_BOOL);
+    return flag && flag->as.boolean == wanted;
+}
+
+static bool is_empty_list(const ortet_value *value) {
+    return value && value->type == ORTET_LIST && !value->length;
+}
+
+/* Brings what generators and older drafts write into today's form, and drops what has no effect. */
+static void modernize(schema *node) {
+    const ortet_value **given = node->given;
+    for (keyword key = KEY_MINIMUM; key <= KEY_EXCLUSIVE_MAXIMUM; key++) {
+        bool is_exclusive = key == KEY_EXCLUSIVE_MINIMUM || key == KEY_EXCLUSIVE_MAXIMUM;
+        if (is_exclusive && given[key] && given[key]->type == ORTET_BOOL)
+            given[key] = given[key]->as.boolean ? given[key - 1] : NULL;
+        /* JSON.stringify writes an infinity as null. */
+        if (given[key] && given[key]->type == ORTET_NONE)
+            given[key] = NULL;
+        if (given[key] && given[key]->type == ORTET_FLOAT && isinf(given[key]->as.real) &&
+            (given[key]->as.real > 0) == (key >= KEY_MAXIMUM))
+            given[key] = NULL;
+    }
+    if (given[KEY_REQUIRED] && given[KEY_REQUIRED]->type == ORTET_BOOL)
+        given[KEY_REQUIRED] = NULL;
+    if (is_empty_list(given[KEY_PREFIX_ITEMS]))
+        given[KEY_PREFIX_ITEMS] = NULL;
+    if (is_empty_list(given[KEY_ITEMS]))
+        given[KEY_ITEMS] = given[KEY_ADDITIONAL_ITEMS];
+    for (keyword key = KEY_ANY_OF; key <= KEY_ONE_OF; key++) {
+        if (is_empty_list(given[key])) {
+            given[KEY_ENUM] = given[key];
+            given[key] = NULL;
+        }
+    }
+    for (keyword key = 0; key < KEY_COUNT; key++)
+        if (key != KEY_PREFIX_ITEMS && missing_partner(node, key))
+            given[key] = NULL;
+}
+
+static ortet_status note_names(loader *self, schema *node) {
+    ortet_span id = value_text(node->source, "$id");
+    if (!self->resource || (id.length && *id.data != '#'))
+        self->resource = node;
+    node->resource = self->resource;
+    if (!id.length && !value_text(node->source, "$anchor").length)
+        return ORTET_OK;
+    if (self->named.length == MAX_NAMED * sizeof(schema *))
+        return REFUSE(self->err, node->place, no_key,
+                      "at most 1,000 parts of a schema may have an \"$id\" or \"$anchor\"", NULL);
+    ortet__buffer_add(&self->named, &node, sizeof(schema *));
+    return self->named.failed ? FAIL_NOMEM(self->err) : ORTET_OK;
 }
 
 static ortet_status read_keywords(loader *self, schema *node) {
     const ortet_value *map = node->source;
-    ortet_status status = ORTET_OK;
+    const schema *outer = self->resource;
+    ortet_status status = note_names(self, node);
     node->fallback = ortet_value_get(map, "default");
-    const ortet_value *rest = ortet_value_get(map, "x-rest");
-    node->is_rest = rest && rest->type == ORTET_BOOL && rest->as.boolean;
+    node->is_rest = has_flag(map, "x-rest", true);
+    node->is_nullable = has_flag(map, "nullable", true);
+    node->fills_defaults = !has_flag(map, "x-fill-defaults", false);
     node->is_binary = span_equals(value_text(map, "contentEncoding"), "base64") ||
                       span_equals(value_text(map, "format"), "binary");
     for (size_t i = 0; !status && i < map->length; i++)
         status = sort_entry(self, node, &map->as.items[2 * i]);
+    if (self->role != SCHEMA_OF_POLICY)
+        modernize(node);
     for (keyword key = 0; !status && key < KEY_COUNT; key++) {
         if (!node->given[key])
             continue;
@@ -338,6 +418,9 @@ static ortet_status read_keywords(loader *self, schema *node) {
     }
     if (node->is_binary && node->types & KIND_STRING)
         node->types |= KIND_BYTES;
+    if (node->is_nullable)
+        node->types |= KIND_NULL;
+    self->resource = outer;
     return status;
 }
 
@@ -351,6 +434,8 @@ static ortet_status read_schema(const schema **out, loader *self, const ortet_va
     ortet__buffer_add(&self->made, &node, sizeof(schema *));
     if (!node || self->made.failed)
         return FAIL_NOMEM(self->err);
+    if (!self->root)
+        self->root = node;
     node->source = source;
     node->place = place;
     node->is_never = source->type == ORTET_BOOL && !source->as.boolean;
@@ -403,13 +488,50 @@ static int compare_sources(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* True if one address is the other, or ends with it after a slash, as a relative one does. */
+static bool is_same_address(ortet_span one, ortet_span other) {
+    size_t length = min_u64(one.length, other.length);
+    ortet_span longer = one.length > length ? one : other;
+    return length &&
+           !memcmp(one.data + one.length - length, other.data + other.length - length, length) &&
+           (longer.length == length || longer.data[longer.length - length - 1] == '/');
+}
+
+/* The schema with that "$id"; or, within a resource, the one that "#name" stands for. */
+static const schema *find_named(const loader *self, const schema *within, ortet_span name) {
+    const schema *const *all = (const void *)self->named.data;
+    for (size_t i = 0; i < self->named.length / sizeof(schema *); i++) {
+        ortet_span id = value_text(all[i]->source, "$id");
+        ortet_span anchor = value_text(all[i]->source, "$anchor");
+        if (!within
+                ? is_same_address(id, name)
+                : all[i]->resource == within &&
+                      (!ortet__span_compare(id, name) ||
+                       !ortet__span_compare(anchor, (ortet_span){name.data + 1, name.length - 1})))
+            return all[i];
+    }
+    return NULL;
+}
+
 static ortet_status resolve(loader *self, schema *node, schema **all, size_t count) {
     ortet_span text = value_span(node->given[KEY_REF]);
-    if (!text.length || text.data[0] != '#' || (text.length > 1 && text.data[1] != '/'))
-        return refuse(self, node, KEY_REF, "only references that start with \"#/\" are followed");
+    ortet_span address = {text.data, strcspn(text.data, "#")};
+    ortet_span fragment = {text.data + address.length, text.length - address.length};
+    const schema *base = address.length ? find_named(self, NULL, address) : node->resource;
+    if (!base)
+        return refuse(self, node, KEY_REF, "only references within the schema are followed");
     buffer token = {0};
-    ortet_span pointer = {text.data + 1, text.length - 1};
-    schema wanted = {.source = follow_pointer(&token, self->root, pointer)}, *key = &wanted;
+    schema wanted = {0}, *key = &wanted;
+    if (fragment.length > 1 && fragment.data[1] != '/') {
+        const schema *anchored = find_named(self, base, fragment);
+        wanted.source = anchored ? anchored->source : NULL;
+    } else {
+        ortet_span pointer = {fragment.data + 1, fragment.length ? fragment.length - 1 : 0};
+        wanted.source = follow_pointer(&token, base->source, pointer);
+        /* Generators copy an "$id" from their user, and still point from the root. */
+        if (!wanted.source && !address.length)
+            wanted.source = follow_pointer(&token, self->root->source, pointer);
+    }
     bool failed = token.failed;
     ortet__buffer_free(&token);
     if (failed)
@@ -457,6 +579,8 @@ static bool measure(schema *node, unsigned depth) {
         }
         node->kinds &= lists[i] == &node->all_of || !lists[i]->count ? every : some;
     }
+    if (node->is_nullable)
+        node->kinds |= KIND_NULL;
     if (!node->fallback && node->target)
         node->fallback = node->target->fallback;
     node->height = height;
@@ -483,12 +607,13 @@ static ortet_status link_schemas(loader *self) {
 
 ortet_status ortet__schema_read(const schema **out, arena *memory, const ortet_value *source,
                                 schema_role role, const char *place, ortet_error *err) {
-    loader self = {.memory = memory, .root = source, .role = role, .err = err};
+    loader self = {.memory = memory, .role = role, .err = err};
     const char *kept = ortet__arena_copy(memory, ortet_text(place));
     ortet_status status = kept ? read_schema(out, &self, source, kept) : FAIL_NOMEM(err);
     if (!status)
         status = link_schemas(&self);
     ortet__buffer_free(&self.made);
+    ortet__buffer_free(&self.named);
     if (status)
         *out = NULL;
     return status;

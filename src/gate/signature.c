@@ -190,6 +190,8 @@ static void print_type(printer *self, const schema *node) {
             print_type(self, branches->items[i]);
         }
     }
+    if (node->is_nullable && (literals || !has_own_type(node)))
+        say(self, " | None", " | null");
     self->depth--;
 }
 
@@ -197,7 +199,8 @@ static bool is_python_name(ortet_span name) {
     return ortet__is_identifier(name) && !ortet__is_python_keyword(name);
 }
 
-void ortet__python_signature(buffer *out, const schema *parameters, const schema *returns) {
+void ortet__python_signature(buffer *out, const schema *args, const schema *returns) {
+    const schema *parameters = ortet__schema_shape(args, KIND_OBJECT);
     printer self = {.out = out, .is_python = true};
     bool has_others = is_open(parameters), had_default = false, by_name = false, skipped = false;
     const char *comma = "";
@@ -216,7 +219,7 @@ void ortet__python_signature(buffer *out, const schema *parameters, const schema
             comma = ", ";
             continue;
         }
-        bool optional = fallback || !is_required(parameters, member);
+        bool optional = (fallback && args->fills_defaults) || !is_required(parameters, member);
         if (!by_name && (skipped || (had_default && !optional))) {
             ortet__buffer_format(out, "%s*", comma);
             by_name = true;
@@ -224,7 +227,8 @@ void ortet__python_signature(buffer *out, const schema *parameters, const schema
         }
         ortet__buffer_format(out, "%s%s: ", comma, member->name->as.data);
         print_type(&self, member->rule);
-        if (fallback && is_literal(fallback)) {
+        if (optional && fallback && is_literal(fallback) &&
+            !ortet__schema_hides_default(member->rule)) {
             buffer_add_text(out, " = ");
             print_value(&self, fallback);
         } else if (optional) {

@@ -5,7 +5,7 @@
 #include "gate/schema.h"
 
 /* Adds "(amount: float, note: str = "") -> bool". Either schema may be NULL. */
-void ortet__python_signature(buffer *out, const schema *parameters, const schema *returns);
+void ortet__python_signature(buffer *out, const schema *args, const schema *returns);
 
 /* Each adds a declaration, with the lines of `notes` in a comment that they cannot end. */
 void ortet__python_declaration(buffer *out, const char *name, const char *signature,

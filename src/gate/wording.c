@@ -32,6 +32,12 @@ static void show_scalar(buffer *out, const ortet_value *value, size_t room, nota
     }
 }
 
+static bool is_under_default(const value_walk *walk) {
+    const ortet_value *key = walk->index % 2 ? walk->value - 1 : NULL;
+    return key && walk->parent->type == ORTET_MAP && key->type == ORTET_STRING &&
+           span_equals(value_span(key), "default");
+}
+
 void ortet__show(buffer *out, const ortet_value *value, size_t limit, notation style) {
     size_t end = out->length + limit;
     value_walk walk;
@@ -46,10 +52,14 @@ void ortet__show(buffer *out, const ortet_value *value, size_t limit, notation s
             buffer_add_text(out, "...");
             return;
         }
-        if (value_has_items(walk.value))
+        if (style == AS_SCHEMA && is_under_default(&walk)) {
+            buffer_add_text(out, "...");
+            walk.leaving = true; /* past its items */
+        } else if (value_has_items(walk.value)) {
             buffer_add_u8(out, walk.value->type == ORTET_LIST ? '[' : '{');
-        else
+        } else {
             show_scalar(out, walk.value, end - out->length, style);
+        }
     }
 }
 
@@ -128,6 +138,89 @@ static size_t distance_between(ortet_span a, ortet_span b) {
         }
     }
     return rows[a.length % 3][b.length];
+}
+
+typedef struct folded_name {
+    char text[2 * MAX_COMPARED + 1];
+    size_t length, stars, digits;
+} folded_name;
+
+/* In lower case, with one underscore for each break between words: "sendMail" and "Send-mail" are
+ * both "send_mail". */
+static void fold_name(folded_name *out, ortet_span name) {
+    out->length = out->stars = out->digits = 0;
+    for (size_t i = 0; i < name.length; i++) {
+        char byte = name.data[i];
+        bool is_upper = byte >= 'A' && byte <= 'Z';
+        bool is_break = byte == '_' || ((uint8_t)byte < 0x80 && byte != '*' && !is_word_byte(byte));
+        bool starts_word = is_upper && i && name.data[i - 1] >= 'a' && name.data[i - 1] <= 'z';
+        if ((is_break || starts_word) && (!out->length || out->text[out->length - 1] != '_'))
+            out->text[out->length++] = '_';
+        if (!is_break)
+            out->text[out->length++] = (char)(is_upper ? byte | 0x20 : byte);
+        out->stars += byte == '*';
+        out->digits += byte >= '0' && byte <= '9';
+    }
+    out->text[out->length] = 0;
+}
+
+typedef struct slip_search {
+    const char *name;
+    bool whole_words;  /* a star takes no part of a word, or "get*" would be near most names */
+    bool keeps_digits; /* "v1" is no slip for "v2" */
+    unsigned tries;
+} slip_search;
+
+static bool may_edit(const slip_search *self, char byte) {
+    return byte && byte != '*' && !(self->keeps_digits && byte >= '0' && byte <= '9');
+}
+
+static bool fits_within(slip_search *self, const char *written, const char *name, unsigned edits);
+
+static bool star_fits(slip_search *self, const char *rest, const char *name, unsigned edits) {
+    for (const char *end = name;; end++) {
+        bool starts_at_break = name == self->name || !*name || *name == '_' || name[-1] == '_';
+        bool ends_at_break = end == self->name || !*end || *end == '_' || end[-1] == '_';
+        if ((!self->whole_words || (starts_at_break && ends_at_break)) &&
+            fits_within(self, rest, end, edits))
+            return true;
+        if (!*end)
+            return false;
+    }
+}
+
+static bool fits_within(slip_search *self, const char *written, const char *name, unsigned edits) {
+    if (!self->tries)
+        return false;
+    self->tries--;
+    for (; *written && *written != '*' && *written == *name; written++)
+        name++;
+    if (*written == '*' ? star_fits(self, written + 1, name, edits) : !*written && !*name)
+        return true;
+    if (!edits--)
+        return false;
+    bool drops = may_edit(self, *written), adds = may_edit(self, *name);
+    return (drops && fits_within(self, written + 1, name, edits)) ||
+           (adds && fits_within(self, written, name + 1, edits)) ||
+           (drops && adds && fits_within(self, written + 1, name + 1, edits)) ||
+           (drops && adds && written[0] == name[1] && written[1] == name[0] &&
+            fits_within(self, written + 2, name + 2, edits));
+}
+
+bool ortet__is_slip(ortet_span written, ortet_span name) {
+    if (max_u64(written.length, name.length) > MAX_COMPARED)
+        return false;
+    folded_name one, other;
+    fold_name(&one, written);
+    fold_name(&other, name);
+    size_t letters = one.stars ? one.length - one.stars : max_u64(one.length, other.length);
+    /* Opposites differ at the start: get and set, get and put, encode and decode. */
+    bool starts_alike = one.text[0] == other.text[0];
+    bool is_accessor = !starts_alike && strspn(one.text, "gs") == 1 &&
+                       strspn(other.text, "gs") == 1 && !strncmp(one.text + 1, "et", 2);
+    unsigned edits = letters < 3 || is_accessor ? 0 : letters >= 8 && starts_alike ? 2 : 1;
+    slip_search search = {other.text, letters < 6 && edits, one.digits && other.digits, 2000};
+    return fits_within(&search, one.text, other.text, edits);
 }
 
 void ortet__near_consider(near_names *self, ortet_span candidate) {

@@ -6,7 +6,8 @@
 
 enum { BRIEFLY = 80, AT_LENGTH = 400, IN_FULL = 4000 };
 
-typedef enum notation { AS_JSON, AS_PYTHON } notation;
+/* A schema is JSON, less its defaults, which may hold secrets. */
+typedef enum notation { AS_JSON, AS_PYTHON, AS_SCHEMA } notation;
 
 /* Adds a value on one line, cut short near `limit` bytes. The cost follows the limit alone. */
 void ortet__show(buffer *out, const ortet_value *value, size_t limit, notation style);
@@ -20,6 +21,10 @@ bool ortet__is_python_keyword(ortet_span name);
 
 /* In `pattern`, * matches anything. */
 bool ortet__wildcard_matches(const char *pattern, const char *name);
+
+/* True if `written`, in which * matches anything, looks like a slip of the pen for `name`. This is
+ * much stricter than the nearness of a suggestion, as it is a reason to refuse. */
+bool ortet__is_slip(ortet_span written, ortet_span name);
 
 /* Keeps the few candidates that are nearest to `wanted`. Start with only that field set. */
 typedef struct near_names {

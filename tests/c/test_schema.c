@@ -129,20 +129,104 @@ TEST(patterns) {
     expect("{'pattern': '^.$'}", "['\\ud83d\\ude00']", "['\\n', '\\u2028', 'ab']");
     expect("{'pattern': '\\\\bis\\\\b'}", "['it is', 'is']", "['this']");
     expect("{'pattern': '^(?<x>a*)*?\\\\u00e9{2,}$'}", "['aa\\u00e9\\u00e9']", "['a\\u00e9']");
-    static const char *const refused[][2] = {
-        {"(?=a)", "lookahead"},        {"(a)\\\\1", "backreferences"},
-        {"\\\\p{L}", "properties"},    {"(?i)a", "flags"},
-        {"(a", "not closed"},          {"a)", "closes nothing"},
-        {"[a", "not closed"},          {"[z-a]", "backwards"},
-        {"a**", "nothing to repeat"},  {"a{2,1}", "malformed"},
-        {"a{,2}", "malformed"},        {"\\\\Z", "escape"},
-        {"[[:alpha:]]", "POSIX"},      {"a\\\\", "escape"},
-        {"(a{999}){999}", "too large"}};
+    static const char *const refused[][2] = {{"(a", "missing closing parenthesis"},
+                                             {"a)", "unmatched"},
+                                             {"[a", "missing terminating ]"},
+                                             {"[z-a]", "out of order"},
+                                             {"a**", "quantifier"},
+                                             {"a{2,1}", "out of order"},
+                                             {"a\\\\", "at end"},
+                                             {"\\\\R", "escape"},
+                                             {"\\\\x4", "escape"},
+                                             {"\\\\p{Nothing}", "property"},
+                                             {"(*UCP)a", "unknown kind"},
+                                             {"(?R)", "unknown kind"},
+                                             {"(?x)a", "unknown kind"},
+                                             {"((a|b){999}){999}", "compiled"}};
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         char json[100];
         (void)snprintf(json, sizeof json, "{'pattern': '%s'}", refused[i][0]);
         expect_refusal(SCHEMA_OF_TOOL, json, refused[i][1]);
     }
+}
+
+static void expect_pattern(const char *source, const char *good, const char *bad) {
+    char json[200];
+    (void)snprintf(json, sizeof json, "{'pattern': '%s'}", source);
+    expect(json, good, bad);
+    expect_policy(json, good, bad);
+}
+
+TEST(patterns_mean_what_they_do_in_javascript) {
+    expect_pattern("^(?!\\\\.)(?=.*b)[a-z.]+(?<!c{1,2})$", "['a.b']", "['.b', 'a', 'bc']");
+    expect_pattern("^(?<q>[ab])(c)?x\\\\k<q>\\\\2$", "['axa', 'bcxbc']", "['axb', 'acxa']");
+    expect_pattern("^\\\\s[\\\\s]\\\\v$", "['\\u00a0\\ufeff\\u000b']",
+                   "['\\u0085 \\u000b', ' \\u180e\\u000b', '  \\n']");
+    expect_pattern("^\\\\S[^\\\\S]$", "['\\u0085\\u2029', '\\ud83d\\ude00 ']",
+                   "['\\u3000 ', 'aa']");
+    expect_pattern("^\\\\d\\\\w$", "['1_']", "['\\u0661a', '1\\u00e9']");
+    expect_pattern("^\\\\p{Letter}\\\\P{gc=Lu}\\\\p{Script=Greek}$", "['\\u00e9a\\u03b1']",
+                   "['1a\\u03b1', 'aA\\u03b1', 'aaa']");
+    expect_pattern("^[\\\\ud83d\\\\ude00-\\\\u{1f602}]$", "['\\ud83d\\ude01']", "['a']");
+    expect_pattern("^[^][.a.][+--]$|[]", "['\\n.,']", "['', 'ab+']");
+    expect_pattern(".*a|.*?b", "['\\na', 'xb']", "['c']");
+    expect_pattern("\\\\A(?i)a(?s:.).[[:digit:]]\\\\Z", "['A\\nx1']", "['ax\\n1', 'axx1\\n']");
+    expect("{'format': 'binary', 'pattern': '^.bytes$'}", "['@bytes']", "['x']");
+}
+
+static void expect_on_long_text(const char *source, const char *reason) {
+    static char letters[200000];
+    char json[200];
+    loaded self;
+    (void)snprintf(json, sizeof json, "{'pattern': '%s'}", source);
+    load(&self, json, SCHEMA_OF_TOOL);
+    ortet_value text = {
+        ORTET_STRING, sizeof letters, {.data = memset(letters, 'a', sizeof letters)}};
+    assert_int_equal(passes(&self, &text), !*reason);
+    expect_within(self.reason, reason);
+    unload(&self);
+}
+
+TEST(a_match_takes_bounded_time_and_memory) {
+    expect_on_long_text("^(?:[a-z]{4})*(?:[a-z]{2}==)?$", "");
+    expect_on_long_text(".*[xy]", "must match");
+    expect_on_long_text("(?=[a-z]*[01])a", "too intricate");
+    expect_on_long_text("(a*)*\\\\1[bc]", "too intricate");
+}
+
+TEST(a_tool_may_have_what_generators_write) {
+    expect("{'type': 'string', 'enum': ['a'], 'nullable': true}", "['a', null]", "['b', 1]");
+    expect("{'allOf': [{'type': 'string'}], 'nullable': true}", "['a', null]", "[1]");
+    expect("{'type': 'string', 'nullable': false}", "['a']", "[null]");
+    expect("{'minimum': 1, 'exclusiveMinimum': true, 'maximum': 3, 'exclusiveMaximum': false}",
+           "[2, 3]", "[1, 4]");
+    expect("{'format': 'odd', 'id': 'x', 'note': 1, 'ge': 5, 'then': false, 'maximum': '@inf'}",
+           "[1]", "[]");
+    expect("{'items': [], 'additionalItems': false}", "[[]]", "[[1]]");
+    expect("{'anyOf': []}", "[]", "[1]");
+    expect_refusal(SCHEMA_OF_TOOL, "{'maxmum': 1}", "did you mean \"maximum\"?");
+    expect_refusal(SCHEMA_OF_POLICY, "{'nullable': true}", "s.nullable");
+}
+
+TEST(unevaluated_members) {
+    expect("{'allOf': [{'properties': {'a': {}}}], 'patternProperties': {'^x': {}}, 'anyOf': "
+           "[{'properties': {'b': {'const': 1}}}, true], 'unevaluatedProperties': false}",
+           "[{'a': 1, 'b': 1, 'x1': 1}, 1]", "[{'c': 1}, {'b': 2}]");
+    expect("{'if': {'properties': {'k': {'const': 1}}}, 'then': {'properties': {'a': {}}}, "
+           "'unevaluatedProperties': {'type': 'string'}}",
+           "[{'k': 1, 'a': 1}, {'k': 'x', 'a': 'x'}]", "[{'k': 2}, {'k': 'x', 'a': 1}]");
+    expect("{'allOf': [{'unevaluatedProperties': true}], 'unevaluatedProperties': false}",
+           "[{'a': 1}]", "[]");
+    expect("{'prefixItems': [{}], 'contains': {'const': 2}, 'unevaluatedItems': false}", "[[1, 2]]",
+           "[[1, 2, 3]]");
+}
+
+TEST(references_by_name) {
+    expect("{'$id': 'https://a.test/root', 'prefixItems': [{'$ref': 'inner'}, {'$ref': '#one'}, "
+           "{'$ref': 'https://a.test/root#/$defs/n'}], '$defs': {'n': {'$anchor': 'one', 'const': "
+           "1}, 'i': {'$id': 'https://a.test/inner', '$ref': '#/$defs/n', '$defs': {'n': "
+           "{'const': 2}}}}}",
+           "[[2, 1, 1]]", "[[1], [2, 2], [2, 1, 2]]");
 }
 
 TEST(arrays) {
@@ -234,7 +318,7 @@ TEST(what_is_not_enforced_is_refused) {
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         expect_refusal(SCHEMA_OF_POLICY, refused[i][0], refused[i][1]);
     expect("{'format': 'email', 'title': 't', 'x-order': 1, 'discriminator': {}}", "['a']", "[]");
-    expect_refusal(SCHEMA_OF_TOOL, "{'unevaluatedItems': false}", "s.unevaluatedItems");
+    expect_refusal(SCHEMA_OF_TOOL, "{'dependentSchemas': {}}", "s.dependentSchemas");
 }
 
 TEST(reasons) {
@@ -294,6 +378,11 @@ int main(void) {
         cmocka_unit_test(numbers_compare_exactly),
         cmocka_unit_test(strings_count_code_points),
         cmocka_unit_test(patterns),
+        cmocka_unit_test(patterns_mean_what_they_do_in_javascript),
+        cmocka_unit_test(a_match_takes_bounded_time_and_memory),
+        cmocka_unit_test(a_tool_may_have_what_generators_write),
+        cmocka_unit_test(unevaluated_members),
+        cmocka_unit_test(references_by_name),
         cmocka_unit_test(arrays),
         cmocka_unit_test(objects),
         cmocka_unit_test(logic),
