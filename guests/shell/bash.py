@@ -68,6 +68,8 @@ EXEC_IN_CHILD = """\
     stop_making_children ();
 """
 
+RESEED_STATE = "volatile unsigned reseed_is_due;\nstatic int seed_was_chosen;\n"
+
 FORGET_TRAP = """
 void
 forget_exit_trap (void)
@@ -184,3 +186,11 @@ def edit(edits: Edits) -> None:
     )
     # The clock and the process id would give every fork of a sandbox the same numbers.
     edits.replace("lib/sh/random.c", "  iv = genseed ();", "  getrandom (&iv, sizeof iv, 0);", 2)
+    # A fork of the sandbox draws its own numbers, unless the script has set RANDOM.
+    for anchor, addition in (
+        ("static u_bits32_t rseed = 1;\n", RESEED_STATE),
+        ("  unsigned int ret;\n", "  if (reseed_is_due && !seed_was_chosen) seedrand ();\n"),
+        ("  rseed = seed;\n", "  seed_was_chosen = 1;\n"),
+        ("  sbrand (iv);\n", "  seed_was_chosen = reseed_is_due = 0;\n"),
+    ):
+        edits.replace("lib/sh/random.c", anchor, anchor + addition)

@@ -21,6 +21,7 @@
 #include "trap.h"
 
 extern int line_number, __heap_was_refused;
+extern volatile uint32_t reseed_is_due; /* $RANDOM looks at it; see bash.py */
 
 static int has_started;
 static procenv_t call_end;
@@ -51,7 +52,9 @@ int32_t ortet_init(void) {
 }
 
 const ortet_stop_table *ortet_stop_flags(void) {
-    static const ortet_stop_table table = {2, {{&stop_requested, 1}, {&interrupt_state, 1}}};
+    static const ortet_stop_table table = {
+        2 + ORTET_RESEED_FLAGS(1),
+        {{&stop_requested, 1}, {&interrupt_state, 1}, {&reseed_is_due, 1}}};
     return &table;
 }
 
@@ -175,7 +178,7 @@ void ortet_eval(uint32_t length, uint32_t flags) {
         if (!has_started)
             start_shell(request);
         else if (flags & ORTET_EVAL_RESEED)
-            seedrand();
+            reseed_is_due = 1;
         if (setjmp_nosigs(top_level) == 0)
             run_script(apply_request(request));
         if (stop_requested || setjmp_nosigs(top_level))
