@@ -1,6 +1,7 @@
 /* Exporting a sandbox's files to a file of the host, and importing them from one. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/hostfile.h"
 #include "sandbox/files.h"
 #include "vfs/transfer.h"
@@ -41,16 +43,21 @@ static int check_database(transfer *work) {
     return ortet__transfer_fail(work, failure);
 }
 
+static int import_database(transfer *work) {
+    char real[PATH_MAX];
+    int failure = check_database(work);
+    if (!failure)
+        failure = ortet__transfer_fail(work, ortet__follow_links(real, work->host_path));
+    return failure ? failure : ortet__agentfs_import(work, real);
+}
+
 static int import_archive(file_call *call) {
     const archive_call *self = (const archive_call *)call;
     transfer work = {.files = call->files, .host_path = self->host_path, .err = call->err};
     int failure = ortet__vfs_make_folders(&work.top, call->files, call->start, call->path);
     if (failure)
         return failure;
-    if (self->format == ORTET_TAR)
-        failure = import_tar(&work);
-    else if (!(failure = check_database(&work)))
-        failure = ortet__agentfs_import(&work, self->host_path);
+    failure = self->format == ORTET_TAR ? import_tar(&work) : import_database(&work);
     return conclude(call, &work, failure);
 }
 
@@ -59,19 +66,15 @@ static bool asks_for_gzip(const char *path) {
     return dot && (!strcasecmp(dot, ".gz") || !strcasecmp(dot, ".tgz"));
 }
 
-/* `flags` are those that `path` is opened with, besides for writing. */
-static int write_archive(transfer *work, ortet_archive_format format, const char *path, int flags) {
-    int fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+static int stream_tar(transfer *work) {
+    int fd = open(work->host_path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return ortet__transfer_fail(work, errno);
-    int failure = format == ORTET_TAR ? ortet__tar_export(work, fd, asks_for_gzip(work->host_path))
-                                      : ortet__agentfs_export(work, path);
-    if (!failure && (flags & O_CREAT) && fsync(fd))
-        failure = ortet__transfer_fail(work, errno);
+    int failure = ortet__tar_export(work, fd, asks_for_gzip(work->host_path));
     return close(fd) && !failure ? ortet__transfer_fail(work, errno) : failure;
 }
 
-/* SQLite would play the logs of the database that is replaced into the new one. */
+/* SQLite would play the logs that an earlier database left behind into the new one. */
 static int remove_logs(const char *path) {
     static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
     buffer name = {0};
@@ -86,20 +89,65 @@ static int remove_logs(const char *path) {
     return failure;
 }
 
+static int inherit(transfer *work, int draft, const char *path, const struct stat *old) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int failure = fd < 0 ? errno : ortet__draft_inherit(draft, fd);
+    if (fd >= 0)
+        (void)close(fd);
+    if (failure == EPERM)
+        return ortet__transfer_refuse(work, ORTET_FILE_ERROR,
+                                      "its owner or attributes could not be kept; remove it first");
+    /* Some file systems have no modes. On any other, a private file must stay so. */
+    if (!failure && fchmod(draft, old->st_mode & 0777) && ortet__is_host_trouble(errno))
+        failure = errno;
+    return ortet__transfer_fail(work, failure);
+}
+
+/* SQLite needs a name. A tar file does without until it is whole, so that a kill leaves nothing,
+ * and an export into a mounted folder does not meet itself. */
+static int open_draft(int *out, bool *is_named, const char *draft, mode_t mode) {
+    char folder[PATH_MAX];
+    (void)snprintf(folder, sizeof folder, "%s", draft);
+    int failure = *is_named ? EOPNOTSUPP : ortet__draft_open(out, AT_FDCWD, dirname(folder), mode);
+    if (failure != EOPNOTSUPP)
+        return failure;
+    *is_named = true;
+    *out = open(draft, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
+    return *out < 0 ? errno : 0;
+}
+
+static int write_draft(transfer *work, ortet_archive_format format, const char *draft,
+                       const char *path, const struct stat *old) {
+    bool is_named = format == ORTET_AGENTFS;
+    int fd = -1, failure = open_draft(&fd, &is_named, draft, old ? 0600 : 0666);
+    if (failure)
+        return ortet__transfer_fail(work, failure);
+    failure = format == ORTET_TAR ? ortet__tar_export(work, fd, asks_for_gzip(work->host_path))
+                                  : ortet__agentfs_export(work, draft);
+    if (!failure && old)
+        failure = inherit(work, fd, path, old);
+    if (!failure && fsync(fd))
+        failure = ortet__transfer_fail(work, errno);
+    if (!failure && !is_named)
+        failure = ortet__transfer_fail(work, ortet__draft_name(fd, AT_FDCWD, draft));
+    return close(fd) && !failure ? ortet__transfer_fail(work, errno) : failure;
+}
+
 /* A failure leaves the old file, whose attributes are `*old` if there is one. */
-static int replace_archive(transfer *work, ortet_archive_format format, const char *path,
-                           const struct stat *old) {
+static int write_archive(transfer *work, ortet_archive_format format, const char *path,
+                         const struct stat *old) {
+    bool is_database = old && format == ORTET_AGENTFS;
+    int failure = is_database ? ortet__agentfs_update(&is_database, work, path) : 0;
+    if (failure || is_database)
+        return failure;
     uint64_t unique = 0;
     buffer draft = {0};
-    int failure = ortet__transfer_fail(work, ortet__entropy(&unique, sizeof unique));
+    failure = ortet__transfer_fail(work, ortet__entropy(&unique, sizeof unique));
     ortet__buffer_format(&draft, "%s.%016" PRIx64 ".tmp", path, unique);
     if (draft.failed)
         return ENOMEM;
     if (!failure)
-        failure = write_archive(work, format, draft.data, O_CREAT | O_EXCL);
-    /* Some file systems have no modes. On any other, a private file must stay so. */
-    if (!failure && old && chmod(draft.data, old->st_mode & 0777) && ortet__is_host_trouble(errno))
-        failure = ortet__transfer_fail(work, errno);
+        failure = write_draft(work, format, draft.data, path, old);
     if (!failure && format == ORTET_AGENTFS)
         failure = ortet__transfer_fail(work, remove_logs(path));
     if (!failure && rename(draft.data, path))
@@ -122,10 +170,9 @@ static int export_archive(file_call *call) {
     if (!exists && ortet__is_host_trouble(errno))
         failure = ortet__transfer_fail(&work, errno);
     else if (exists && !S_ISREG(info.st_mode)) /* a pipe or a device is written to, not replaced */
-        failure = self->format == ORTET_TAR ? write_archive(&work, ORTET_TAR, self->host_path, 0)
-                                            : check_database(&work);
+        failure = self->format == ORTET_TAR ? stream_tar(&work) : check_database(&work);
     else if (!(failure = ortet__transfer_fail(&work, ortet__follow_links(real, self->host_path))))
-        failure = replace_archive(&work, self->format, real, exists ? &info : NULL);
+        failure = write_archive(&work, self->format, real, exists ? &info : NULL);
     return conclude(call, &work, failure);
 }
 

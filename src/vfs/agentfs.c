@@ -14,43 +14,57 @@ static const int64_t type_bits[] = {
     ortet__database_start(db, statement, (int64_t[]){__VA_ARGS__}, \
                           sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
 
+/* The number in the first row, or 0. */
+static int64_t ask(database *db, const char *text, const char *fallback) {
+    sqlite3_stmt *statement = ortet__database_prepare(db, text, fallback);
+    int64_t found =
+        ortet__database_step(db, statement) ? db->sqlite->column_int64(statement, 0) : 0;
+    ortet__database_start(db, statement, NULL, 0);
+    return found;
+}
+
+static bool has_whiteouts(database *db) {
+    return ask(db, "SELECT 1 FROM fs_whiteout", "SELECT 0");
+}
+
 /* ---- Exporting. */
 
 #define NUMBER "INTEGER NOT NULL"
 #define COUNT "INTEGER NOT NULL DEFAULT 0"
 
-/* The file is a draft until it is whole, so it needs no journal. An SDK adds its other tables. */
+/* An SDK adds its other tables. */
 static const char schema[] =
-    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
-    "CREATE TABLE fs_config (key TEXT PRIMARY KEY, value TEXT NOT NULL);"
-    "CREATE TABLE fs_inode (ino INTEGER PRIMARY KEY AUTOINCREMENT, mode " NUMBER ", nlink " COUNT
-    ", uid " COUNT ", gid " COUNT ", size " COUNT ", atime " NUMBER ", mtime " NUMBER
-    ", ctime " NUMBER ", rdev " COUNT ", atime_nsec " COUNT ", mtime_nsec " COUNT
+    "CREATE TABLE IF NOT EXISTS fs_config (key TEXT PRIMARY KEY, value TEXT NOT NULL);"
+    "CREATE TABLE IF NOT EXISTS fs_inode (ino INTEGER PRIMARY KEY AUTOINCREMENT, mode " NUMBER
+    ", nlink " COUNT ", uid " COUNT ", gid " COUNT ", size " COUNT ", atime " NUMBER
+    ", mtime " NUMBER ", ctime " NUMBER ", rdev " COUNT ", atime_nsec " COUNT ", mtime_nsec " COUNT
     ", ctime_nsec " COUNT ");"
-    "CREATE TABLE fs_dentry (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, "
+    "CREATE TABLE IF NOT EXISTS fs_dentry (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT "
+    "NULL, "
     "parent_ino " NUMBER ", ino " NUMBER ", UNIQUE(parent_ino, name));"
-    "CREATE INDEX idx_fs_dentry_parent ON fs_dentry(parent_ino, name);"
-    "CREATE TABLE fs_data (ino " NUMBER ", chunk_index " NUMBER
+    "CREATE INDEX IF NOT EXISTS idx_fs_dentry_parent ON fs_dentry(parent_ino, name);"
+    "CREATE TABLE IF NOT EXISTS fs_data (ino " NUMBER ", chunk_index " NUMBER
     ", data BLOB NOT NULL, PRIMARY KEY (ino, chunk_index));"
-    "CREATE TABLE fs_symlink (ino INTEGER PRIMARY KEY, target TEXT NOT NULL);"
-    "INSERT INTO fs_config VALUES ('chunk_size', '4096'), ('schema_version', '0.4');";
+    "CREATE TABLE IF NOT EXISTS fs_symlink (ino INTEGER PRIMARY KEY, target TEXT NOT NULL);"
+    "DELETE FROM fs_inode; DELETE FROM fs_dentry; DELETE FROM fs_data; DELETE FROM fs_symlink;"
+    "REPLACE INTO fs_config VALUES ('chunk_size', '4096'), ('schema_version', '0.4');";
 
 typedef struct writer {
-    database db;
+    database *db;
     sqlite3_stmt *add_inode, *add_name, *count_name, *add_chunk, *add_target;
     char *piece;
 } writer;
 
 static void write_inode(writer *self, int64_t number, const inode *file, size_t target_length) {
     uint64_t size = file->type == INODE_FILE ? file->size : target_length;
-    START(&self->db, self->add_inode, number, type_bits[file->type] | file->mode, (int64_t)size,
+    START(self->db, self->add_inode, number, type_bits[file->type] | file->mode, (int64_t)size,
           (int64_t)min_u64(file->accessed, INT64_MAX), (int64_t)min_u64(file->modified, INT64_MAX),
           (int64_t)min_u64(file->changed, INT64_MAX));
-    (void)ortet__database_step(&self->db, self->add_inode);
+    (void)ortet__database_step(self->db, self->add_inode);
 }
 
 static int write_chunks(writer *self, const exported *each) {
-    database *db = &self->db;
+    database *db = self->db;
     for (uint64_t done = 0; done < each->file.size && !db->failure; done += MOST_HOST_READ) {
         size_t length = min_u64(each->file.size - done, MOST_HOST_READ);
         db->failure = ortet__export_read(db->job, each, done, self->piece, length);
@@ -66,7 +80,7 @@ static int write_chunks(writer *self, const exported *each) {
 
 static int write_file(transfer *job, const exported *each, void *user) {
     writer *self = user;
-    database *db = &self->db;
+    database *db = self->db;
     int64_t number = (int64_t)each->number;
     if (ortet__utf8_prefix(each->name, false) < each->name.length ||
         ortet__utf8_prefix(each->target, false) < each->target.length)
@@ -90,17 +104,18 @@ static int write_file(transfer *job, const exported *each, void *user) {
     return each->file.type == INODE_FILE ? write_chunks(self, each) : db->failure;
 }
 
-int ortet__agentfs_export(transfer *job, const char *path) {
-    writer self = {.piece = malloc(MOST_HOST_READ)};
-    database *db = &self.db;
-    if (!self.piece)
-        return ENOMEM;
-    ortet__database_open(db, job, path, true);
+/* Within a transaction, which it commits. */
+static void write_tree(database *db) {
+    transfer *job = db->job;
+    writer self = {.db = db, .piece = malloc(MOST_HOST_READ)};
+    if (!self.piece && !db->failure)
+        db->failure = ENOMEM;
     ortet__database_run(db, schema);
     self.add_inode = ortet__database_prepare(
         db,
-        "INSERT INTO fs_inode VALUES (?1, ?2, 1, 0, 0, ?3, ?4 / 1000000000, ?5 / 1000000000, "
-        "?6 / 1000000000, 0, ?4 % 1000000000, ?5 % 1000000000, ?6 % 1000000000)",
+        "INSERT INTO fs_inode (ino, mode, nlink, size, atime, mtime, ctime, atime_nsec, "
+        "mtime_nsec, ctime_nsec) VALUES (?1, ?2, 1, ?3, ?4 / 1000000000, ?5 / 1000000000, "
+        "?6 / 1000000000, ?4 % 1000000000, ?5 % 1000000000, ?6 % 1000000000)",
         NULL);
     self.add_name = ortet__database_prepare(
         db, "INSERT INTO fs_dentry (parent_ino, ino, name) VALUES (?, ?, ?)", NULL);
@@ -113,7 +128,33 @@ int ortet__agentfs_export(transfer *job, const char *path) {
         db->failure = ortet__export_walk(job, write_file, &self);
     ortet__database_run(db, "COMMIT");
     free(self.piece);
-    return ortet__database_close(db);
+}
+
+int ortet__agentfs_export(transfer *job, const char *path) {
+    database db;
+    ortet__database_open(&db, job, path, true);
+    ortet__database_run(&db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    write_tree(&db);
+    return ortet__database_close(&db);
+}
+
+int ortet__agentfs_update(bool *is_database, transfer *job, const char *path) {
+    database db;
+    ortet__database_open(&db, job, path, true);
+    *is_database = !ortet__database_is_foreign(&db);
+    if (!*is_database)
+        return ortet__database_close(&db);
+    /* The old files must not stay readable in free pages. */
+    ortet__database_run(&db, "PRAGMA secure_delete = ON; BEGIN IMMEDIATE");
+    if (has_whiteouts(&db) || ask(&db, "SELECT count(*) FROM fs_origin", "SELECT 0"))
+        db.failure = ortet__transfer_refuse(job, ORTET_INVALID,
+                                            "it is an overlay, whose records would not fit other "
+                                            "files; export to a new database");
+    /* Tables are kept where they suit, since an SDK that has the database open expects them. */
+    if (!ask(&db, "SELECT 1 + count(mtime_nsec) FROM fs_inode WHERE 0", "SELECT 0"))
+        ortet__database_run(&db, "DROP TABLE IF EXISTS fs_inode");
+    write_tree(&db);
+    return ortet__database_close(&db);
 }
 
 /* ---- Importing. */
@@ -222,12 +263,6 @@ static int read_entry(importer *self, const char *folder) {
                                                                   : failure;
 }
 
-/* The number in the first row, or 0. */
-static int64_t ask(database *db, const char *text, const char *fallback) {
-    sqlite3_stmt *statement = ortet__database_prepare(db, text, fallback);
-    return ortet__database_step(db, statement) ? db->sqlite->column_int64(statement, 0) : 0;
-}
-
 static int check_schema(importer *self) {
     database *db = &self->db;
     /* A view or a virtual table could compute anything. */
@@ -239,7 +274,7 @@ static int check_schema(importer *self) {
     if (!db->failure && tables != 5)
         return ortet__transfer_refuse(db->job, ORTET_INVALID,
                                       "it is not an AgentFS database: it lacks the fs_ tables");
-    if (ask(db, "SELECT 1 FROM fs_whiteout", "SELECT 0"))
+    if (has_whiteouts(db))
         return ortet__transfer_refuse(db->job, ORTET_INVALID,
                                       "it is an overlay that removes files of a folder, and only "
                                       "whole trees can be imported");

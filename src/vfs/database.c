@@ -64,6 +64,10 @@ static void check(database *self, int result) {
                    result != SQLITE_CANTOPEN;
     if (result == SQLITE_NOMEM || result == SQLITE_FULL)
         self->failure = ortet__transfer_fail(self->job, result == SQLITE_FULL ? ENOSPC : ENOMEM);
+    else if (self->sqlite->extended_errcode(self->handle) == SQLITE_READONLY_ROLLBACK)
+        self->failure = ortet__transfer_refuse(
+            self->job, ORTET_FILE_ERROR,
+            "a write to it was cut short; opening it once with sqlite3 brings back its old state");
     else
         self->failure = ortet__transfer_refuse(
             self->job, is_flaw ? ORTET_INVALID : ORTET_FILE_ERROR, "%s%s",
@@ -78,11 +82,14 @@ static int spend_effort(void *user) {
     return !self->effort_left;
 }
 
+/* A file that cannot be looked at just now must not pass for absent. */
 static uint64_t size_of(const char *path, const char *suffix) {
     buffer name = {0};
     struct stat info;
     ortet__buffer_format(&name, "%s%s", path, suffix);
-    uint64_t size = name.failed ? 1 : (stat(name.data, &info) ? 0 : (uint64_t)info.st_size);
+    uint64_t size = 1;
+    if (!name.failed)
+        size = stat(name.data, &info) ? ortet__is_host_trouble(errno) : (uint64_t)info.st_size;
     ortet__buffer_free(&name);
     return size;
 }
@@ -97,6 +104,7 @@ static void write_uri(buffer *out, const char *path, bool is_immutable) {
 
 void ortet__database_open(database *out, transfer *job, const char *path, bool writes) {
     *out = (database){.job = job, .sqlite = &functions, .writes = writes};
+    out->signals = ortet__hold_write_signals();
     const char *problem = need_library();
     if (problem) {
         out->failure = ortet__transfer_refuse(
@@ -113,13 +121,22 @@ void ortet__database_open(database *out, transfer *job, const char *path, bool w
     int flags = SQLITE_OPEN_URI | (writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
     check(out, uri.failed ? SQLITE_NOMEM : functions.open_v2(uri.data, &out->handle, flags, NULL));
     ortet__buffer_free(&uri);
-    if (out->failure || writes)
+    if (out->failure)
+        return;
+    (void)functions.busy_timeout(out->handle, LOCK_WAIT_MILLISECONDS);
+    (void)functions.db_config(out->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    ortet__database_run(out, "PRAGMA trusted_schema = OFF");
+    if (writes)
         return;
     out->effort_left = LEAST_EFFORT + (size_of(path, "") + logged) / BYTES_PER_EFFORT;
     functions.progress_handler(out->handle, EFFORT_UNIT, spend_effort, out);
     (void)functions.limit(out->handle, SQLITE_LIMIT_LENGTH, MOST_VALUE_BYTES);
-    (void)functions.busy_timeout(out->handle, LOCK_WAIT_MILLISECONDS);
-    ortet__database_run(out, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; BEGIN");
+    ortet__database_run(out, "PRAGMA cell_size_check = ON; BEGIN");
+}
+
+bool ortet__database_is_foreign(database *self) {
+    return !self->failure && self->sqlite->exec(self->handle, "PRAGMA schema_version", NULL, NULL,
+                                                NULL) == SQLITE_NOTADB;
 }
 
 int ortet__database_close(database *self) {
@@ -127,6 +144,8 @@ int ortet__database_close(database *self) {
         (void)self->sqlite->finalize(self->statements[--self->statement_count]);
     if (self->handle)
         check(self, self->sqlite->close(self->handle));
+    /* SQLite does not say whether it met `ulimit -f`, and may have gone on after it. */
+    (void)ortet__release_write_signals(&self->signals, EFBIG);
     return self->failure;
 }
 

@@ -4,14 +4,17 @@
 
 #include <sqlite3.h>
 
+#include "base/hostfile.h"
 #include "vfs/transfer.h"
 
 #define SQLITE_FUNCTIONS(X) \
     X(open_v2)              \
     X(close)                \
     X(errmsg)               \
+    X(extended_errcode)     \
     X(exec)                 \
     X(limit)                \
+    X(db_config)            \
     X(busy_timeout)         \
     X(progress_handler)     \
     X(prepare_v2)           \
@@ -42,14 +45,18 @@ typedef struct database {
     size_t statement_count;
     uint64_t effort_left;
     bool writes;
+    held_signals signals; /* a reader writes too, to the index of a log */
     int failure;
 } database;
 
 /* `*out` must be closed, and must not move until then. One that is only read may be hostile: work
- * on it is bounded by its size. */
+ * on it is bounded by its size. The last name of `path` is no link, since logs lie beside it. */
 void ortet__database_open(database *out, transfer *job, const char *path, bool writes);
 
-/* Returns its failure. */
+/* Whether a file that was just opened is something else than a database. */
+bool ortet__database_is_foreign(database *self);
+
+/* Returns its failure. What was not committed is undone. */
 int ortet__database_close(database *self);
 
 void ortet__database_run(database *self, const char *script);

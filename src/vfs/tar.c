@@ -87,10 +87,11 @@ static bool read_pax(archive_member *out, overrides *said, ortet_span records) {
             return false;
         ortet_span key = {record.data + digits + 1, (size_t)(equals - record.data) - digits - 1};
         ortet_span value = {equals + 1, length - (size_t)(equals - record.data) - 2};
+        /* An empty value leaves the matter to the header. */
         if (span_equals(key, "size"))
-            said->size = read_decimal(value, 1);
+            said->size = value.length ? read_decimal(value, 1) : NEVER;
         if (span_equals(key, "mtime"))
-            said->modified = read_decimal(value, SECOND);
+            said->modified = value.length ? read_decimal(value, SECOND) : NEVER;
         said->is_sparse |= key.length > 10 && !memcmp(key.data, "GNU.sparse", 10);
         if ((span_equals(key, "path") && !copy_name(out->path, value)) ||
             (span_equals(key, "linkpath") && !copy_name(out->target, value)))
@@ -132,6 +133,11 @@ static ortet_status describe(archive_member *out, const header *head, overrides 
     return ORTET_OK;
 }
 
+/* No data follows a folder or a link, whatever size it states. */
+static bool has_data(const header *head, const archive_member *member) {
+    return head->type == '0' || head->type == '7' || (!head->type && member->type == INODE_FILE);
+}
+
 static uint64_t checksum_of(const header *head) {
     return sum_of((const char *)head, BLOCK) + ' ' * sizeof head->checksum -
            sum_of(head->checksum, sizeof head->checksum);
@@ -162,6 +168,8 @@ ortet_status ortet__tar_next(archive_member *out, ortet_span *rest, ortet_error 
                             ? read_number(head->size, sizeof head->size)
                             : said.size;
         ortet_status status = is_extension ? ORTET_OK : describe(out, head, said, err);
+        if (!is_extension && !has_data(head, out))
+            size = 0;
         uint64_t padded = time_add(size, padding_of(size));
         if (status || padded > in.left)
             return status ? status : cut_short(out, padded - in.left, err);

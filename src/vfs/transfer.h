@@ -62,8 +62,14 @@ int ortet__export_read(transfer *self, const exported *each, uint64_t offset, ch
 int ortet__tar_import(transfer *job, int fd);
 int ortet__tar_export(transfer *job, int fd, bool compresses);
 
-/* An export goes to a file that exists and is empty. */
+/* `path` names the database itself, and no link to it. */
 int ortet__agentfs_import(transfer *job, const char *path);
+
+/* Fills a file that exists and is empty. After a failure it is of no use. */
 int ortet__agentfs_export(transfer *job, const char *path);
+
+/* Replaces the files of a database in one transaction, and keeps all else that it holds. Clears
+ * `*is_database`, and does nothing, if the file is none. */
+int ortet__agentfs_update(bool *is_database, transfer *job, const char *path);
 
 #endif

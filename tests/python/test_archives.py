@@ -39,10 +39,11 @@ def contents(box, top="."):
 
 def test_the_sdk_reads_and_extends_an_export(open_box, tmp_path):
     path = tmp_path / "agent.db"
-    # The export replaces a database whose log would otherwise be played into it.
+    # A database is gone, and its log would otherwise be played into the export.
     crash = "db.executescript('PRAGMA journal_mode = WAL; CREATE TABLE t (x)'); os._exit(0)"
     run_host(f"import os, sqlite3; db = sqlite3.connect({str(path)!r}); {crash}")
     assert (tmp_path / "agent.db-wal").stat().st_size
+    path.unlink()
     box = open_box(files=FILES)
     box.python(
         "import os; os.link('chunk', 'twin'); os.symlink('chunk', 'link')\n"
@@ -83,6 +84,104 @@ def test_a_database_of_the_sdk_is_imported_and_left_as_it_was(open_box, tmp_path
     assert contents(box, "data") == {**FILES, "kept": b"kept"}
     assert box.files.list("data/nothing") == []
     assert path.read_bytes() == before
+
+
+def commit_to_the_log(path, script):
+    code = f"db = sqlite3.connect({str(path)!r}); db.execute('PRAGMA journal_mode = WAL')"
+    run_host(f"import os, sqlite3; {code}; db.executescript({script!r}); os._exit(0)")
+
+
+def test_an_export_keeps_the_sdks_other_tables(open_box, tmp_path):
+    async def fill(agent):
+        await agent.fs.write_file("/old.txt", "a private draft" * 1000)
+        await agent.kv.set("user", "ann")
+        await agent.tools.start("search", {})
+
+    async def check(agent):
+        assert await agent.fs.readdir("/") == ["new.txt"]
+        assert await agent.kv.get("user") == "ann"
+        assert [call.name for call in await agent.tools.get_by_name("search")] == ["search"]
+        await agent.fs.write_file("/more.txt", "more")
+
+    path = tmp_path / "agent.db"
+    with_sdk(path, fill)
+    open_box(files={"new.txt": "new"}).files.export(path)
+    assert b"a private draft" not in path.read_bytes()
+    with_sdk(path, check)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_export_keeps_what_a_log_or_an_open_connection_holds(open_box, tmp_path, fails):
+    path = tmp_path / "agent.db"
+    open_box(files={"old": "old"}).files.export(path)
+    commit_to_the_log(path, "CREATE TABLE notes (x); INSERT INTO notes VALUES (1)")
+    (tmp_path / "latest.db").symlink_to(path)
+    box = open_box(files={"new": "new", **({os.fsdecode(b"\xff"): ""} if fails else {})})
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        with pytest.raises(ortet.InvalidError) if fails else contextlib.nullcontext():
+            box.files.export(tmp_path / "latest.db")
+        assert db.execute("SELECT x FROM notes").fetchall() == [(1,)]
+        assert db.execute("SELECT name FROM fs_dentry").fetchall() == [("old" if fails else "new",)]
+
+
+def test_an_overlays_database_is_not_exported_to(open_box, tmp_path):
+    script = "CREATE TABLE fs_whiteout (path); INSERT INTO fs_whiteout VALUES ('/x')"
+    path = edited_database(open_box, tmp_path / "agent.db", script)
+    before = path.read_bytes()
+    with pytest.raises(ortet.InvalidError, match="an overlay"):
+        open_box().files.export(path)
+    assert path.read_bytes() == before
+
+
+def test_a_database_behind_a_link_is_read_with_its_log(open_box, tmp_path):
+    open_box(files={"a": "old"}).files.export(tmp_path / "run.db")
+    commit_to_the_log(tmp_path / "run.db", "UPDATE fs_data SET data = CAST('new' AS BLOB)")
+    (tmp_path / "latest.db").symlink_to("run.db")
+    box = open_box()
+    box.files.import_(tmp_path / "latest.db")
+    assert box.files.read("a") == b"new"
+
+
+@pytest.mark.parametrize("name", ["out.tar", "out.db"])
+def test_an_export_keeps_the_old_files_owner_and_attributes(open_box, tmp_path, name):
+    path = tmp_path / name
+    path.write_text("neither a tar file nor a database")
+    path.chmod(0o640)
+    os.setxattr(path, "user.note", b"kept")
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 4321)
+    before = path.stat()
+    open_box(files={"a": "a"}).files.export(path)
+    after = path.stat()
+    assert (after.st_uid, after.st_gid, after.st_mode) == (before.st_uid, before.st_gid, 0o100640)
+    assert os.getxattr(path, "user.note") == b"kept"
+    assert after.st_size > before.st_size
+
+
+def test_an_export_into_a_mounted_folder_does_not_hold_itself(open_box, tmp_path):
+    (tmp_path / "a").touch()
+    open_box(mounts=[ortet.Mount(tmp_path, "/w")]).files.export(tmp_path / "out.tar", "/w")
+    with tarfile.open(tmp_path / "out.tar") as archive:
+        assert archive.getnames() == ["a"]
+
+
+@pytest.mark.parametrize("in_pax", [False, True])
+@pytest.mark.parametrize(
+    "kind", [tarfile.DIRTYPE, tarfile.AREGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE]
+)
+def test_no_data_follows_a_folder_or_link_with_a_size(open_box, tmp_path, kind, in_pax):
+    def file(name):
+        info = tarfile.TarInfo(name)
+        info.size = 1
+        return info.tobuf() + b"x".ljust(512, b"\0")
+
+    odd = tarfile.TarInfo("odd/" if kind == tarfile.AREGTYPE else "odd")
+    odd.type, odd.linkname = kind, "a"
+    odd.size, odd.pax_headers = (0, {"size": "1024"}) if in_pax else (1024, {})
+    (tmp_path / "t.tar").write_bytes(file("a") + odd.tobuf() + file("b") + file("c") + bytes(1024))
+    box = open_box()
+    box.files.import_(tmp_path / "t.tar")
+    assert box.files.list() == ["a", "b", "c", "odd"]
 
 
 def edited_database(open_box, path, script):
