@@ -22,6 +22,8 @@ typedef struct loader {
     buffer contents;
     const char *prefix; /* of the paths of the folder that is being read */
     uint64_t checksum;  /* of all that was added */
+    map_node *recorded; /* the paths that the folder's metadata says were installed */
+    buffer package;     /* the path of the last folder that is taken whole */
 } loader;
 
 static bool ends_with(ortet_span text, const char *end) {
@@ -144,23 +146,98 @@ static int add_found_wheel(loader *self, ortet_span name, ortet_span bytes) {
     return failure;
 }
 
+/* A row of a RECORD is a path, which may be quoted, a hash and a size. */
+static int note_recorded(loader *self, ortet_span row) {
+    char path[MAX_PATH];
+    size_t length = 0;
+    bool is_quoted = false;
+    for (size_t at = 0; at < row.length && length < sizeof path; at++) {
+        char byte = row.data[at];
+        if (!byte || (byte == ',' && !is_quoted))
+            break;
+        is_quoted ^= byte == '"';
+        if (byte != '"' || (is_quoted && at && row.data[at - 1] == '"'))
+            path[length++] = byte;
+    }
+    return ortet__map_edit(&self->recorded, (ortet_span){path, length}, 0) ? 0 : ENOMEM;
+}
+
+static int read_record(vfs *host, visit *each, void *user) {
+    loader *self = user;
+    vnode record;
+    each->descends = false;
+    if (!ends_with(place_name(&each->at), ".dist-info"))
+        return 0;
+    int failure = ortet__vfs_find(&record, host, each->at.node, ortet_text("RECORD"), true);
+    if (failure || vfs_inode(host, record)->type != INODE_FILE)
+        return ortet__is_host_trouble(failure) ? failure : 0;
+    if (!tree_has_room(&self->merged.own, vfs_inode(host, record)->size))
+        return ENOSPC;
+    ortet__buffer_cut(&self->contents, 0);
+    failure = ortet__vfs_read_all(&self->contents, host, record);
+    for (reader in = reader_of(buffer_span(&self->contents)); in.left && !failure;) {
+        const char *end = memchr(in.at, '\n', in.left);
+        failure = note_recorded(self, reader_take(&in, end ? (size_t)(end - in.at) + 1 : in.left));
+    }
+    return failure;
+}
+
+/* Whether `import` could reach it, which it cannot through a name with a dot. */
+static bool is_module(const char *path) {
+    const char *dot = strchr(path, '.');
+    return dot && (!strcmp(dot, ".py") || !strcmp(dot, ".pyi") || !strcmp(dot, ".pyc"));
+}
+
+/* A folder that holds packages may hold the user's other files too. So outside packages and
+ * metadata, only modules are taken, and what an installer has put there. */
+static int is_wanted(bool *out, loader *self, vfs *host, const visit *each) {
+    const char *path = each->path;
+    ortet_span name = place_name(&each->at);
+    inode_type type = vfs_inode(host, each->at.node)->type;
+    *out = *self->prefix || (self->package.length && ortet__path_below(path, self->package.data));
+    if (*out)
+        return 0;
+    bool is_metadata =
+        !strchr(path, '/') && (ends_with(name, ".dist-info") || ends_with(name, ".egg-info"));
+    *out = is_metadata || (type != INODE_FOLDER && is_module(path)) ||
+           ortet__map_find(self->recorded, ortet_text(path));
+    if (type == INODE_FILE || (!is_metadata && strchr(path, '.')))
+        return 0;
+    /* A link to a folder shows only what is taken from there. */
+    vnode found;
+    int failure = type == INODE_LINK ? ortet__vfs_find(&found, host, each->at.folder, name, true)
+                                     : ortet__vfs_find(&found, host, each->at.node,
+                                                       ortet_text("__init__.py"), false);
+    *out |= !failure && (type == INODE_FOLDER || vfs_inode(host, found)->type == INODE_FOLDER);
+    if (*out && type == INODE_FOLDER) {
+        ortet__buffer_cut(&self->package, 0);
+        buffer_add_text(&self->package, path);
+    }
+    if (self->package.failed)
+        return ENOMEM;
+    return ortet__is_host_trouble(failure) ? failure : 0;
+}
+
 static int add_visited(vfs *host, visit *each, void *user) {
     loader *self = user;
     ortet_span name = place_name(&each->at), path = ortet_text(each->path);
-    const inode *file = vfs_inode(host, each->at.node);
-    inode_type type = file->type;
+    inode_type type = vfs_inode(host, each->at.node)->type;
     /* Optional extensions, such as PyYAML's, fail to import, and their packages then do without. */
     each->descends = name.data[0] != '.' && !span_equals(name, "__pycache__") &&
                      (type == INODE_FOLDER || !is_native(name));
     if (!each->descends)
         return 0;
     (void)snprintf(self->job.culprit, sizeof self->job.culprit, "%s", each->path);
-    if (!tree_has_room(&self->merged.own, file->size))
-        return ENOSPC;
-    buffer bytes = {0};
-    int failure = type == INODE_FOLDER ? 0 : ortet__vfs_read_all(&bytes, host, each->at.node);
     bool is_wheel = type == INODE_FILE && !*self->prefix && name.length == path.length &&
                     ends_with(name, ".whl");
+    bool is_taken = is_wheel;
+    int failure = is_wheel ? 0 : is_wanted(&is_taken, self, host, each);
+    if (failure || !is_taken)
+        return failure;
+    if (!tree_has_room(&self->merged.own, vfs_inode(host, each->at.node)->size))
+        return ENOSPC;
+    buffer bytes = {0};
+    failure = type == INODE_FOLDER ? 0 : ortet__vfs_read_all(&bytes, host, each->at.node);
     if (!failure)
         failure = is_wheel ? add_found_wheel(self, name, buffer_span(&bytes))
                            : add(self, path, type, buffer_span(&bytes));
@@ -184,8 +261,13 @@ static int add_mounted(loader *self, host_mounts *folder) {
         self->prefix = failure ? "" : base_name(ortet_text(granted->root)).data;
         failure = failure == ENOENT ? 0 : failure;
     }
+    if (!failure && !*self->prefix)
+        failure = ortet__vfs_walk(&host, top, read_record, self);
     if (!failure)
         failure = ortet__vfs_walk(&host, top, add_visited, self);
+    ortet__map_release(self->recorded);
+    self->recorded = NULL;
+    ortet__buffer_cut(&self->package, 0);
     ortet__vfs_release(&host);
     ortet__host_access_reset(&hosts);
     return failure;
@@ -271,6 +353,7 @@ ortet_status ortet__packages_load(host_mounts **out, const char *const *paths, s
         status = FAIL_NOMEM(err);
     ortet__vfs_release(&self->merged);
     ortet__buffer_free(&self->contents);
+    ortet__buffer_free(&self->package);
     free(self);
     return status;
 }

@@ -67,6 +67,27 @@ def test_each_kind_of_folder_and_a_module(open_box, tmp_path):
     assert box.python("import fast._c").error.type == "ModuleNotFoundError"
 
 
+def test_a_folder_gives_packages_with_their_data_and_no_stray_file(open_box, tmp_path):
+    wanted = [
+        *("helpers.py", "space/a.py", "space/real/__init__.py", "space/real/table.csv"),
+        *("pkg/__init__.py", "pkg/data/words.txt", "old.egg-info/PKG-INFO"),
+        *("lib-1.dist-info/METADATA", "space/listed.json", 'share/a,"b".txt'),
+    ]
+    strays = [
+        *("credentials.json", "pkg-notes/key.txt", "pkg.txt", "space/token.json", "keys/id_rsa"),
+        *("settings.local.py", "pkg.bak/__init__.py", "deep/x.dist-info/key", "deep/x.whl"),
+    ]
+    rows = 'space/listed.json,sha256=x,1\r\n"share/a,""b"".txt",,\r\n../../bin/tool,,\r\n'
+    site = write(tmp_path, {**dict.fromkeys(wanted + strays, ""), "lib-1.dist-info/RECORD": rows})
+    (site / "alias").symlink_to("pkg")
+    (site / "secret").symlink_to("credentials.json")
+    files = open_box(packages=[site]).files
+    found = {path.removeprefix("/opt/packages/") for path in files.glob("/opt/packages/**/*")}
+    folders = {"space", "space/real", "pkg", "pkg/data", "old.egg-info", "lib-1.dist-info", "share"}
+    assert found == {*wanted, *folders, "lib-1.dist-info/RECORD", "alias"}
+    assert files.exists("/opt/packages/alias/data/words.txt")
+
+
 def test_a_link_in_a_folder_does_not_lead_out(open_box, tmp_path):
     site = write(tmp_path, {"site/real.py": "N = 1", "secret.py": "N = 2"}) / "site"
     (site / "inside.py").symlink_to(site / "real.py")
