@@ -39,8 +39,9 @@ set_target_properties(ortet_wasmtime PROPERTIES
   INTERFACE_INCLUDE_DIRECTORIES ${wasmtime_root}/include)
 
 add_library(ortet_deps STATIC
-  ${ORTET_HOST_DIR}/src/yyjson.c ${ORTET_HOST_DIR}/src/zstd.c ${ORTET_HOST_DIR}/src/sha2.c)
-foreach(part adler32 crc32 deflate inffast inflate inftrees trees zutil)
+  ${ORTET_HOST_DIR}/src/yyjson.c ${ORTET_HOST_DIR}/src/zstd.c
+  ${ORTET_HOST_DIR}/src/sha1.c ${ORTET_HOST_DIR}/src/sha2.c)
+foreach(part adler32 compress crc32 deflate inffast inflate inftrees trees zutil)
   target_sources(ortet_deps PRIVATE ${ORTET_HOST_DIR}/src/zlib/${part}.c)
 endforeach()
 file(GLOB brotli_sources ${ORTET_HOST_DIR}/src/brotli/*/*.c)

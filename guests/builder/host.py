@@ -12,7 +12,7 @@ WASMTIME_FEATURES = words("""
     GC_DRC GC_NULL ASYNC CRANELIFT WINCH DEBUG_BUILTINS POOLING_ALLOCATOR COMPONENT_MODEL COMPILER
 """)
 
-# All that libmd's sha2.c would take from its configure script and its private header.
+# All that libmd's hashes would take from its configure script and its private header.
 LIBMD_CONFIG = """\
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define WORDS_BIGENDIAN 1
@@ -35,6 +35,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "include/yyjson.h": yyjson / "yyjson.h",
         "include/zstd.h": zstd / "zstd.h",
         "include/zstd_errors.h": zstd / "zstd_errors.h",
+        "include/sha1.h": libmd / "include/sha1.h",
         "include/sha2.h": libmd / "include/sha2.h",
         **{f"include/{name}": file for name, file in files_under(curl / "include").items()},
         "include/zlib.h": zlib / "zlib.h",
@@ -68,14 +69,10 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (out / "licenses/yyjson.txt").write_bytes(notice + b"*/\n")
     defines = "".join(f"#define WASMTIME_FEATURE_{name}\n" for name in WASMTIME_FEATURES)
     (out / "include/wasmtime/conf.h").write_text(f"#pragma once\n{defines}")
-    (out / "src/sha2.c").write_text(
-        sources.edit(
-            (libmd / "src/sha2.c").read_text("utf-8"),
-            "sha2.c",
-            ('#include <config.h>\n#include "local-link.h"\n', LIBMD_CONFIG),
-        ),
-        "utf-8",
-    )
+    for name, private in ("sha1.c", ""), ("sha2.c", '#include "local-link.h"\n'):
+        text = (libmd / "src" / name).read_text("utf-8")
+        text = sources.edit(text, name, (f"#include <config.h>\n{private}", LIBMD_CONFIG))
+        (out / "src" / name).write_text(text, "utf-8")
 
 
 def build() -> Path:

@@ -1,6 +1,9 @@
 #include "base/diff.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -209,13 +212,77 @@ static void write_side(buffer *out, const char *lead, const char *side, const ch
         buffer_add_text(out, "/dev/null");
 }
 
+void ortet__blob_begin(SHA1_CTX *state, uint64_t size) {
+    char head[32];
+    int length = snprintf(head, sizeof head, "blob %" PRIu64, size);
+    SHA1Init(state);
+    SHA1Update(state, (const uint8_t *)head, (size_t)length + 1);
+}
+
+blob_id ortet__blob_end(SHA1_CTX *state) {
+    digest sum = {{0}};
+    blob_id id = {{0}};
+    SHA1Final(sum.bytes, state);
+    memcpy(id.text, ortet__digest_text(sum).text, sizeof id.text - 1);
+    return id;
+}
+
+static blob_id id_of(diff_side file) {
+    blob_id id = file.withheld;
+    SHA1_CTX state;
+    if (!file.mode) {
+        memset(id.text, '0', sizeof id.text - 1);
+    } else if (!*id.text) {
+        ortet__blob_begin(&state, file.text.length);
+        SHA1Update(&state, (const uint8_t *)file.text.data, file.text.length);
+        id = ortet__blob_end(&state);
+    }
+    return id;
+}
+
+/* A line is a letter for its length, and up to 52 bytes in git's base 85. */
+static void write_base85(buffer *out, const uint8_t *bytes, size_t count) {
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+                                 "!#$%&()*+-;<=>?@^_`{|}~";
+    enum { LINE = 52, FIRST_LETTER = 10 };
+    for (size_t start = 0; start < count; start += LINE) {
+        size_t length = min_u64(count - start, LINE);
+        char *to = ortet__buffer_extend(out, 2 + (length + 3) / 4 * 5);
+        if (!to)
+            return;
+        *to++ = digits[FIRST_LETTER + length - 1];
+        for (size_t at = 0; at < length; at += 4, to += 5) {
+            uint32_t group = 0;
+            for (size_t i = at; i < at + 4; i++)
+                group = group << 8 | (i < length ? bytes[start + i] : 0);
+            for (size_t i = 5; i--; group /= 85)
+                to[i] = digits[group % 85];
+        }
+        *to = '\n';
+    }
+}
+
+static void write_binary(buffer *out, ortet_span contents) {
+    uLongf length = compressBound(contents.length);
+    Bytef *packed = malloc(length);
+    ortet__buffer_format(out, "GIT binary patch\nliteral %zu\n", contents.length);
+    if (packed && compress2(packed, &length, (const Bytef *)contents.data, contents.length,
+                            Z_BEST_SPEED) == Z_OK)
+        write_base85(out, packed, length);
+    else
+        out->failed = true;
+    buffer_add_u8(out, '\n');
+    free(packed);
+}
+
 static bool is_binary(diff_side file) {
-    return file.is_withheld || memchr(file.text.data, 0, file.text.length);
+    return *file.withheld.text || file.text.length > MOST_DIFF_TEXT ||
+           memchr(file.text.data, 0, file.text.length);
 }
 
 static void write_file(buffer *out, const char *name, diff_side before, diff_side after) {
-    bool is_same_text =
-        !before.is_withheld && !after.is_withheld && !ortet__span_compare(before.text, after.text);
+    bool is_same_text = *before.withheld.text ? !strcmp(before.withheld.text, id_of(after).text)
+                                              : !ortet__span_compare(before.text, after.text);
     if (is_same_text && before.mode == after.mode)
         return;
     buffer_add_text(out, "diff --git ");
@@ -228,14 +295,17 @@ static void write_file(buffer *out, const char *name, diff_side before, diff_sid
     else if (before.mode != after.mode)
         ortet__buffer_format(out, "\nold mode %o\nnew mode %o", before.mode, after.mode);
     buffer_add_u8(out, '\n');
-    if (is_same_text)
-        return;
-    bool binary = is_binary(before) || is_binary(after);
-    write_side(out, binary ? "Binary files " : "--- ", "a", name, before);
-    write_side(out, binary ? " and " : "\n+++ ", "b", name, after);
-    buffer_add_text(out, binary ? " differ\n" : "\n");
+    bool binary = !is_same_text && (is_binary(before) || is_binary(after));
+    /* Without this line, patch takes the removal of an empty file for a reversed addition. */
+    if (binary || (is_same_text && !after.mode))
+        ortet__buffer_format(out, "index %s..%s\n", id_of(before).text, id_of(after).text);
     if (binary)
+        write_binary(out, after.text);
+    if (binary || is_same_text)
         return;
+    write_side(out, "--- ", "a", name, before);
+    write_side(out, "\n+++ ", "b", name, after);
+    buffer_add_u8(out, '\n');
     lines old = {0}, new = {0};
     if (split(&old, before.text) && split(&new, after.text) && mark_changes(old, new))
         write_hunks(out, old, new);

@@ -14,9 +14,9 @@
 #endif
 
 #include "base/clock.h"
+#include "base/draft.h"
 #include "base/hash.h"
 #include "base/hostfile.h"
-#include "base/lock.h"
 
 #ifdef __APPLE__
 #define st_atim st_atimespec
@@ -213,7 +213,7 @@ static int read_link(request *self) {
 
 /* ---- Changing files. */
 
-static int change_mode(host_place at, mode_t mode) {
+int ortet__change_mode(host_place at, mode_t mode) {
     struct stat info;
     int failure = look(&info, at);
     if (failure || !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)))
@@ -233,9 +233,9 @@ static int reopen_to_write(int *out, struct stat *info, host_place at, int flags
     int failure = open_regular(out, info, at, O_WRONLY | flags);
     mode_t mode = !failure || failure == EACCES ? info->st_mode : S_IWUSR;
     if (failure == EACCES && S_ISREG(mode) && !(mode & S_IWUSR) &&
-        !change_mode(at, (mode & PERMISSIONS) | S_IWUSR)) {
+        !ortet__change_mode(at, (mode & PERMISSIONS) | S_IWUSR)) {
         failure = open_regular(out, info, at, O_WRONLY | flags);
-        (void)change_mode(at, mode & PERMISSIONS);
+        (void)ortet__change_mode(at, mode & PERMISSIONS);
     }
     if (!failure && (mode & (S_ISUID | S_ISGID)))
         (void)fchmod(*out, mode & PERMISSIONS);
@@ -261,7 +261,7 @@ static int change_contents(request *self) {
         return end > INT64_MAX ? EFBIG : PAST_THE_LIMIT;
     }
     if (resizes)
-        failure = outcome(ftruncate(fd, (off_t)end));
+        failure = ortet__resize_file(fd, end);
     else if (appends)
         failure = ortet__write_all(fd, query->data);
     else
@@ -321,6 +321,17 @@ static int make_file(host_place at, mode_t mode) {
     return fd < 0 ? errno : outcome(close(fd));
 }
 
+static int inherit(int draft, host_place at) {
+    int fd = -1;
+    struct stat info;
+    int failure = open_regular(&fd, &info, at, O_WRONLY);
+    if (failure)
+        return failure == ENOENT ? 0 : failure;
+    failure = ortet__draft_inherit(draft, fd);
+    (void)close(fd);
+    return failure;
+}
+
 static int replace(host_place at, ortet_span data, mode_t mode) {
     uint64_t unique = 0;
     char draft[32];
@@ -331,6 +342,8 @@ static int replace(host_place at, ortet_span data, mode_t mode) {
     if (fd < 0)
         return failure ? failure : errno;
     failure = ortet__write_at(fd, data.data, data.length, 0);
+    if (!failure)
+        failure = inherit(fd, at);
     if (!failure && (fchmod(fd, mode) || fsync(fd)))
         failure = errno;
     if (close(fd) && !failure)
@@ -489,15 +502,13 @@ static int serve(request *self) {
     case HOST_REMOVE_FOLDER:
         return take_away(self, AT_REMOVEDIR);
     case HOST_SET_MODE:
-        return change_mode(self->at, self->query->mode & PERMISSIONS);
+        return ortet__change_mode(self->at, self->query->mode & PERMISSIONS);
     case HOST_SET_TIMES:
         return set_times(self);
     }
     return EINVAL;
 }
 
-/* Whether a link leads out depends on how deep it lies, which no other sandbox may change between
- * the check and the call. */
 static lock moving;
 static pthread_once_t moving_once = PTHREAD_ONCE_INIT;
 
@@ -505,13 +516,16 @@ static void start_moving(void) {
     ortet__lock_init(&moving);
 }
 
+lock *ortet__moving_lock(void) {
+    (void)pthread_once(&moving_once, start_moving);
+    return &moving;
+}
+
 int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room) {
     request self = {answer, root, query, room, {-1, ""}};
     bool moves = query->operation == HOST_RENAME || query->operation == HOST_MAKE_LINK;
-    if (moves) {
-        (void)pthread_once(&moving_once, start_moving);
-        lock_take(&moving);
-    }
+    if (moves)
+        lock_take(ortet__moving_lock());
     int failure = ortet__open_beneath(&self.at, root, query->path);
     if (!failure) {
         failure = serve(&self);

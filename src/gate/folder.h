@@ -4,7 +4,9 @@
 #define ORTET_GATE_FOLDER_H
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
+#include "base/lock.h"
 #include "vfs/host.h"
 
 /* By how many bytes guests have made the host's folders grow, and how many they may. */
@@ -21,16 +23,23 @@ uint64_t ortet__file_identity(ortet_span key, uint64_t seed);
 
 void ortet__add_host_entry(buffer *listing, ortet_span name, unsigned type, uint64_t identity);
 
-/* ---- beneath.c */
-
-/* Set once the system turns out to lack openat2; paths are then walked name by name. */
-extern atomic_bool ortet__walks_by_name;
+/* Held while a link is made or anything is renamed. Whether a link leads out depends on how deep it
+ * lies, which no other sandbox may change between the check and the call. */
+lock *ortet__moving_lock(void);
 
 /* A folder's descriptor, which the caller closes, and a name in it. */
 typedef struct host_place {
     int folder;
     const char *name; /* "." for the root */
 } host_place;
+
+/* EPERM unless it is a regular file or a folder. */
+int ortet__change_mode(host_place at, mode_t mode);
+
+/* ---- beneath.c */
+
+/* Set once the system turns out to lack openat2; paths are then walked name by name. */
+extern atomic_bool ortet__walks_by_name;
 
 /* EINVAL unless `path` is clean. A link on the way is ENOENT. */
 int ortet__open_beneath(host_place *out, const char *root, const char *path);

@@ -315,15 +315,12 @@ static int serve(host_access *self, const host_query *query) {
         granted = ortet__host_mounts_find(set = self->packages, query->mount);
     if (!granted)
         return ENODEV;
-    bool applies = self->applies && granted->kind == MOUNT_OVERLAY;
-    bool may_write = applies || (granted->kind == MOUNT_WRITABLE && !self->only_reads);
+    bool may_write = granted->kind == MOUNT_WRITABLE && !self->only_reads;
     if (query->operation >= HOST_MAY_WRITE && !may_write)
         return EROFS;
     if (granted->fixed.inodes)
         return serve_tree(&self->answer, &granted->fixed, query);
-    /* An overlay's changes have been held to the limit already. */
-    atomic_uint_least64_t uncounted = 0;
-    disk_room room = {applies ? &uncounted : &set->written, applies ? UINT64_MAX : self->disk};
+    disk_room room = {&set->written, self->disk};
     int failure = granted->root ? ortet__folder_serve(&self->answer, granted->root, query, room)
                                 : serve_source(&self->answer, &granted->source, query);
     return failure == ENODEV ? EIO : failure;

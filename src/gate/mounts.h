@@ -47,8 +47,7 @@ typedef struct host_access {
     host_mounts *mounts, *packages; /* borrowed; either may be NULL */
     uint64_t disk;                  /* the most that `written` may reach */
     journal *log;                   /* NULL when the host itself is at work */
-    bool applies;                   /* overlays' folders may be written too */
-    bool only_reads;                /* or none may */
+    bool only_reads;                /* not even a writable mount may be written */
     buffer answer;
     buffer missing; /* the guest path of the first mount for which nothing was granted */
 } host_access;

@@ -9,6 +9,7 @@
 #include "sandbox/files.h"
 #include "sandbox/record.h"
 #include "vfs/glob.h"
+#include "vfs/walk.h"
 
 ortet_files *ortet_sandbox_files(ortet_sandbox *box) {
     return box ? &box->files : NULL;
@@ -33,6 +34,9 @@ static ortet_status explain(int failure, const char *path, const vfs *files, ort
     else if (failure == EROFS && hosts->only_reads)
         buffer_add_text(&cause, "an import goes to the sandbox's own files or an overlay, where a "
                                 "failure can be undone");
+    else if (failure == E2BIG)
+        ortet__buffer_format(&cause, "it takes more than %s of paths and links",
+                             ortet__size_text(MOST_PATH_BYTES).text);
     ortet__set_error(err, ORTET_FILE_ERROR, cause.length ? 0 : failure, "%.*s%s%s",
                      (int)name.length, name.data, cause.length ? ": " : "",
                      buffer_span(&cause).data);
@@ -66,7 +70,6 @@ static ortet_status perform(vfs *draft, const settings *chosen, file_action *act
                             file_use use) {
     host_access hosts =
         ortet__host_access(chosen->mounts, chosen->packages, chosen->limits.disk, NULL);
-    hosts.applies = use == FILES_APPLY;
     hosts.only_reads = use == FILES_IMPORT;
     draft->line = &hosts.line;
     call->files = draft;
@@ -91,6 +94,26 @@ static ortet_status look(const vfs *files, const settings *chosen, file_action *
     return status;
 }
 
+/* What the host does is in no run's journal, so only a checkpoint can keep it. */
+static void leave_gap(ortet_sandbox *box) {
+    ortet__history_clear(&box->past);
+    box->past.has_gap = true;
+}
+
+static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_call *call) {
+    vfs *files = &box->machine.state.files, draft = ortet__vfs_share(files);
+    ortet_status status = perform(&draft, &box->chosen, act, call, FILES_READ);
+    baseline_map noted = draft.baselines;
+    if (!status && !box->current.asked && noted.entries != files->baselines.entries) {
+        ortet__record_file_change(box);
+        draft.baselines = files->baselines;
+        files->baselines = noted;
+        leave_gap(box);
+    }
+    ortet__vfs_release(&draft);
+    return status;
+}
+
 /* Works on a copy, so that a failure changes nothing. */
 static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call, file_use use) {
     if (box->current.asked)
@@ -103,8 +126,7 @@ static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call
     ortet__vfs_release(status ? &draft : files);
     if (!status) {
         *files = draft;
-        ortet__history_clear(&box->past);
-        box->past.has_gap = true;
+        leave_gap(box);
     }
     return status;
 }
@@ -118,13 +140,15 @@ ortet_status ortet__files_call(ortet_files *files, const char *path, file_action
     const ortet_snapshot *snapshot = files->snapshot;
     if (snapshot)
         return look(&snapshot->saved->state.files, &snapshot->chosen,
-                    use == FILES_READ ? act : NULL, call);
+                    use < FILES_CHANGE ? act : NULL, call);
     ortet_sandbox *box = files->box;
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
     status = ortet__settle(box, err);
-    if (!status)
+    if (!status && use == FILES_FETCH)
+        status = look_and_note(box, act, call);
+    else if (!status)
         status = use == FILES_READ ? look(&box->machine.state.files, &box->chosen, act, call)
                                    : change(box, act, call, use);
     ortet__leave(box);
@@ -187,7 +211,7 @@ static ortet_status fetch(ortet_buffer *out, ortet_files *files, const char *pat
                           ortet_error *err) {
     *out = (ortet_buffer){0};
     file_call call = {0};
-    ortet_status status = ortet__files_call(files, path, act, &call, FILES_READ, err);
+    ortet_status status = ortet__files_call(files, path, act, &call, FILES_FETCH, err);
     if (status)
         ortet__buffer_free(&call.found);
     return status ? status : ortet__buffer_give(out, &call.found, err);

@@ -6,9 +6,9 @@
 
 typedef enum file_use {
     FILES_READ,
+    FILES_FETCH, /* a read that a later write may rest on, as a guest's may; see baselines.h */
     FILES_CHANGE,
-    FILES_IMPORT, /* a change that must not reach the host, where it could not be undone */
-    FILES_APPLY   /* one that may write to the folders of overlays */
+    FILES_IMPORT /* a change that must not reach the host, where it could not be undone */
 } file_use;
 
 /* One call's arguments and results. */

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "base/value.h"
+#include "gate/apply.h"
 #include "sandbox/files.h"
 #include "vfs/changes.h"
 
@@ -71,6 +73,8 @@ static int list_changes(overlays *self) {
     size_t count = 0;
     for (const change_list *list = self->lists; list < self->lists + self->count; list++)
         for (const change *each = list->items; each && each < list->items + list->count; each++) {
+            if (!each->differs)
+                continue;
             ortet__buffer_format(&text, "%s%s%s%c%s%c", mount_path(self, list),
                                  *each->path ? "/" : "", each->path, 0, kind_of(each), 0);
             count++;
@@ -109,6 +113,18 @@ ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const ch
     return status;
 }
 
+static int refuse_diff(overlays *self, const change_list *list, int failure) {
+    if (failure != EMLINK && failure != EFBIG)
+        return blame(self, list, failure);
+    self->call.status = FAIL(
+        self->call.err, ORTET_LIMIT,
+        "the diff is too large at %s/%.200s: %s more than %s; changes and apply have no such limit",
+        mount_path(self, list), list->culprit,
+        failure == EMLINK ? "hard links repeat" : "the changes remove or replace",
+        ortet__size_text(failure == EMLINK ? MOST_DIFF_REPEATS : MOST_DIFF_REPLACED).text);
+    return failure;
+}
+
 /* The diff of a single overlay applies to its host folder. */
 static int show_changes(overlays *self) {
     int failure = 0;
@@ -116,8 +132,8 @@ static int show_changes(overlays *self) {
         char prefix[MAX_MOUNT_PATH + 1] = "";
         if (self->count > 1)
             (void)snprintf(prefix, sizeof prefix, "%s/", mount_path(self, list) + 1);
-        failure = blame(self, list,
-                        ortet__changes_diff(&self->call.found, list, self->call.files, prefix));
+        failure = refuse_diff(
+            self, list, ortet__changes_diff(&self->call.found, list, self->call.files, prefix));
     }
     return failure;
 }
@@ -133,38 +149,60 @@ ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char 
     return status;
 }
 
-static int check_changes(overlays *self, change_list *list) {
+static int refuse_apply(overlays *self, const application *work, int failure, bool is_undone) {
+    ortet_error *err = self->call.err;
+    const change_list *list = work->list;
+    const char *cause = work->cause;
+    if (failure == ENOMEM || failure == ENODEV)
+        return blame(self, list, failure);
+    if (failure == ESTALE)
+        cause = "has changed on the host since the sandbox first read or changed it";
+    int number = failure == EDQUOT ? ENOSPC : failure;
+    ortet__set_error(err, ORTET_FILE_ERROR, cause ? 0 : number, "%s: %s/%.200s%s%s",
+                     is_undone ? "nothing was applied" : "only some changes were applied",
+                     mount_path(self, list), list->culprit, cause ? " " : "", cause ? cause : "");
+    if (err)
+        err->os_error = number;
+    self->call.status = ORTET_FILE_ERROR;
+    return failure;
+}
+
+static int check_changes(application *out, overlays *self, change_list *list) {
     file_call *call = &self->call;
     const char *where = mount_path(self, list);
     const host_access *hosts = (const host_access *)call->files->line;
     const host_mount *granted = ortet__host_mounts_find(hosts->mounts, where);
-    if (granted && !granted->root && list->count) {
+    if (granted && !granted->root && list->differing) {
         call->status =
             FAIL(call->err, ORTET_INVALID,
                  "nothing was applied: %s is served by callbacks, which only read", where);
         return EROFS;
     }
-    int failure = ortet__changes_check(list, call->files);
-    if (failure != ESTALE && failure != EPERM)
-        return blame(self, list, failure);
-    call->status =
-        FAIL(call->err, ORTET_FILE_ERROR, "nothing was applied: %s/%.200s %s", where, list->culprit,
-             failure == EPERM ? "is a link that could lead out of the host's folder"
-                              : "has changed on the host since the sandbox changed it");
-    if (call->err)
-        call->err->os_error = failure;
-    return failure;
+    *out =
+        (application){.list = list, .files = call->files, .root = granted ? granted->root : NULL};
+    int failure =
+        granted && granted->kind != MOUNT_OVERLAY ? EROFS : ortet__changes_check(list, call->files);
+    if (failure == EPERM)
+        out->cause = "is a link that could lead out of the host's folder";
+    return failure ? refuse_apply(self, out, failure, true) : 0;
 }
 
 static int apply_changes(overlays *self) {
+    application work[MAX_MOUNTS], *failed = NULL;
+    size_t count = 0;
     int failure = 0;
-    for (size_t i = 0; i < self->count && !failure; i++)
-        failure = check_changes(self, &self->lists[i]);
-    for (change_list *list = self->lists; list < self->lists + self->count && !failure; list++)
-        failure = blame(self, list, ortet__changes_apply(list, self->call.files));
-    return failure;
+    for (change_list *list = self->lists; list < self->lists + self->count && !failure; list++) {
+        failure = check_changes(&work[count], self, list);
+        if (!failure && !list->differing)
+            failure = blame(self, list, ortet__changes_forget(list, self->call.files));
+        count += list->differing > 0;
+    }
+    bool is_undone = true;
+    if (failure || !(failure = ortet__apply(&failed, &is_undone, work, count)))
+        return failure;
+    return refuse_apply(self, failed, failure, is_undone);
 }
 
 ortet_status ortet_files_apply(ortet_files *files, const char *path, ortet_error *err) {
-    return serve(NULL, files, path, apply_changes, FILES_APPLY, err);
+    return serve(NULL, files, path, apply_changes, FILES_CHANGE, err);
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/state.h"
+#include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
 
@@ -188,6 +189,18 @@ static void unpack_mounts(vfs *files, unpacker *in, const buffer *guests) {
     (void)ortet__unpack_done(in);
 }
 
+static void unpack_baselines(baseline_map *baselines, unpacker *in) {
+    if (!ortet__unpack_if(in, "SEEN", 2 * MOST_BASELINE_BYTES)) {
+        ortet__baselines_clear(baselines);
+        return;
+    }
+    int failure = ortet__baselines_read(baselines, &in->body);
+    if (failure == ENOMEM)
+        unpack_out_of_memory(in);
+    in->body.failed |= failure != 0;
+    (void)ortet__unpack_done(in);
+}
+
 /* Returns EINVAL if it could not have been opened. */
 static int reopen(vfs *files, const open_file *file) {
     if (!file->node.number) {
@@ -207,6 +220,7 @@ static int reopen(vfs *files, const open_file *file) {
 void ortet__files_unpack(world *state, unpacker *in, const buffer *guests) {
     unpack_tree(state, in);
     unpack_mounts(&state->files, in, guests);
+    unpack_baselines(&state->files.baselines, in);
     for (uint32_t i = 0; i < state->open_count && !in->status; i++) {
         int failure = state->open[i].users ? reopen(&state->files, &state->open[i]) : 0;
         if (failure == ENOMEM)
@@ -373,6 +387,7 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     (void)ortet__unpack_skip(&skipped, in, "OPEN");
     unpack_tree(out, in);
     unpack_mounts(&out->files, in, NULL);
+    unpack_baselines(&out->files.baselines, in);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES)) {
         (void)reader_take(&in->body, sizeof(digest));
         memory = time_add(memory, reader_u64(&in->body));

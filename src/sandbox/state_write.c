@@ -1,5 +1,6 @@
 #include "base/value.h"
 #include "sandbox/state.h"
+#include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
 
@@ -63,6 +64,10 @@ void ortet__files_pack(packer *out, const vfs *now, const vfs *before) {
     ortet__pack(out, "TREE");
     ortet__mounts_write(&out->body, now);
     ortet__pack(out, "MNTS");
+    if (now->baselines.entries && !out->only_hashes) {
+        ortet__baselines_write(&out->body, &now->baselines, before ? &before->baselines : NULL);
+        ortet__pack(out, "SEEN");
+    }
 }
 
 static void pack_pages(packer *out, const uint32_t *numbers, size_t count) {

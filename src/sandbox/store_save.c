@@ -60,7 +60,10 @@ static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, cons
     ortet_status status = pack_budgets(out, snapshot->chosen.granted, err);
     if (status)
         return status;
-    ortet__world_pack(out, &snapshot->saved->state, before);
+    /* A base is known by its hash, which says nothing of its baselines. */
+    world base = before ? *before : (world){0};
+    base.files.baselines = (baseline_map){0};
+    ortet__world_pack(out, &snapshot->saved->state, before ? &base : NULL);
     if (snapshot->paused) {
         ortet__pause_pack(out, snapshot->paused);
         ortet__pause_limits_pack(out, snapshot->paused, &snapshot->chosen.limits);

@@ -5,33 +5,32 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/diff.h"
+#include "vfs/baselines.h"
 #include "vfs/mirror.h"
 #include "vfs/walk.h"
 
-enum { PERMISSIONS = 0777, MOST_DIFF_BYTES = 8 << 20 };
+enum { PERMISSIONS = 0777, PATH_COST = 64 };
 
 /* The value under each of `paths`, which the path and a NUL follow. */
 typedef struct candidate {
     uint64_t number; /* in the view, or 0 */
-    bool is_change;
+    size_t index;    /* in `items` */
 } candidate;
 
 static vnode root_of(const change_list *self) {
     return (vnode){self->mount, ROOT_INODE};
 }
 
-static inode_type type_now(const vfs *files, const change *each) {
-    return each->now.number ? vfs_inode(files, each->now)->type : 0;
-}
-
 /* ---- The paths that may differ: claims, the folders above them and the files below. */
 
 static int add_candidate(change_list *self, ortet_span path, uint64_t number) {
+    self->path_bytes += ortet__map_find(self->paths, path) ? 0 : PATH_COST + path.length;
+    if (self->path_bytes > MOST_PATH_BYTES)
+        return E2BIG;
     map_leaf *leaf = ortet__map_edit(&self->paths, path, sizeof(candidate) + path.length + 1);
     if (!leaf)
         return ENOMEM;
-    memcpy(leaf->bytes, &(candidate){number, false}, sizeof(candidate));
+    memcpy(leaf->bytes, &(candidate){number, 0}, sizeof(candidate));
     memcpy(leaf->bytes + sizeof(candidate), path.data, path.length);
     return 0;
 }
@@ -76,9 +75,8 @@ static int add_claim(change_list *self, vfs *files, ortet_span path) {
 
 /* ---- Comparing. */
 
-/* Adds up to `most` bytes of the host's file or link, from `offset`. */
-static int read_before(buffer *out, vfs *files, vnode root, const change *each, uint64_t offset,
-                       uint64_t most) {
+int ortet__change_read_before(buffer *out, vfs *files, const change *each, uint64_t offset,
+                              uint64_t most) {
     bool is_link = each->before.type == INODE_LINK;
     for (uint64_t done = 0;; done += MOST_HOST_READ) {
         host_query query = {.operation = is_link ? HOST_READ_LINK : HOST_READ,
@@ -86,7 +84,7 @@ static int read_before(buffer *out, vfs *files, vnode root, const change *each, 
                             .offset = offset + done,
                             .length = min_u64(most - done, MOST_HOST_READ)};
         ortet_span piece;
-        int failure = ortet__mirror_ask(&piece, files, root, query);
+        int failure = ortet__mirror_ask(&piece, files, (vnode){each->now.mount, ROOT_INODE}, query);
         if (failure)
             return failure;
         ortet__buffer_add(out, piece.data, piece.length);
@@ -95,19 +93,20 @@ static int read_before(buffer *out, vfs *files, vnode root, const change *each, 
     }
 }
 
-static int compare_contents(bool *same, vfs *files, const change *each) {
-    uint64_t size = vfs_inode(files, each->now)->size;
+static int compare_contents(bool *same, vfs *files, vnode node, const change *each) {
+    uint64_t size = vfs_inode(files, node)->size;
+    *same = each->before.type == INODE_LINK || each->before.size == size;
+    if (!*same)
+        return 0;
     buffer theirs = {0};
     char *ours = malloc(min_u64(size, MOST_HOST_READ) + 1);
     int failure = ours ? 0 : ENOMEM;
-    *same = each->before.type == INODE_LINK || each->before.size == size;
     for (uint64_t at = 0; *same && !failure && at < size; at += MOST_HOST_READ) {
         size_t length = min_u64(size - at, MOST_HOST_READ);
         ortet__buffer_cut(&theirs, 0);
-        failure =
-            read_before(&theirs, files, (vnode){each->now.mount, ROOT_INODE}, each, at, length);
+        failure = ortet__change_read_before(&theirs, files, each, at, length);
         if (!failure)
-            failure = ortet__vfs_read(files, each->now, at, ours, &length);
+            failure = ortet__vfs_read(files, node, at, ours, &length);
         *same = !failure && !ortet__span_compare(buffer_span(&theirs), (ortet_span){ours, length});
     }
     free(ours);
@@ -115,44 +114,66 @@ static int compare_contents(bool *same, vfs *files, const change *each) {
     return failure;
 }
 
-static bool has_host_changed(const claim *base, const host_stat *before, inode_type wanted) {
-    /* An apply that was cut short may have made way for another type already. */
-    if (!before->type)
-        return base->type == wanted && wanted != INODE_FOLDER;
-    if (before->type == INODE_FOLDER)
-        return base->type != INODE_FOLDER && wanted != INODE_FOLDER;
-    return before->type != base->type || before->size != base->size ||
-           before->modified != base->modified;
-}
-
-/* Fills in the rest of a change, and says whether it is one. */
-static int compare(bool *differs, change *each, vfs *files) {
-    const claim *claimed = ortet__claim_find(vfs_mount(files, each->now.mount), each->path);
-    bool is_only_on_the_way = !claimed && is_mirror(files, each->now);
-    claim base = claimed ? *claimed : (claim){.type = is_only_on_the_way ? INODE_FOLDER : 0};
-    inode_type type = type_now(files, each);
-    *differs = false;
-    if (!type && !base.type)
-        return 0;
-    int failure = ortet__mirror_ask_stat(&each->before, files, (vnode){each->now.mount, ROOT_INODE},
-                                         (host_query){.operation = HOST_STAT, .path = each->path});
-    if (failure == ENODEV) {
-        each->before = (host_stat){.type = (uint16_t)base.type, .size = base.size};
-        *differs = type != INODE_FOLDER || base.type != INODE_FOLDER;
+int ortet__changes_compare(bool *same, change_list *self, vfs *files, vnode ours,
+                           const change *theirs) {
+    uint64_t pair[] = {ours.number, theirs->before.identity};
+    ortet_span key = {(const char *)pair, sizeof pair};
+    if (theirs->before.type != INODE_FILE || theirs->before.links < 2)
+        return compare_contents(same, files, ours, theirs);
+    const map_leaf *known = ortet__map_find(self->compared, key);
+    if (known) {
+        *same = known->bytes[0];
         return 0;
     }
-    if (failure && failure != ENOENT)
-        return failure;
+    int failure = compare_contents(same, files, ours, theirs);
+    map_leaf *leaf = failure ? NULL : ortet__map_edit(&self->compared, key, 1);
+    if (leaf)
+        leaf->bytes[0] = (char)*same;
+    return failure || leaf ? failure : ENOMEM;
+}
+
+/* Its type is 0 if the host has nothing there. */
+static int stat_on_host(host_stat *out, vfs *files, const change *each) {
+    int failure = ortet__mirror_ask_stat(out, files, (vnode){each->now.mount, ROOT_INODE},
+                                         (host_query){.operation = HOST_STAT, .path = each->path});
     if (failure)
-        each->before = (host_stat){0};
-    each->conflicts = has_host_changed(&base, &each->before, type);
-    *differs = type != each->before.type;
-    if (*differs || !type || is_only_on_the_way)
+        *out = (host_stat){0};
+    return failure == ENOENT ? 0 : failure;
+}
+
+static const claim *claim_of(const vfs *files, const change *each) {
+    return ortet__claim_find(vfs_mount(files, each->now.mount), each->path);
+}
+
+static bool is_only_on_the_way(const vfs *files, const change *each) {
+    return !claim_of(files, each) && each->now.number && is_mirror(files, each->now);
+}
+
+static claim base_of(const vfs *files, const change *each) {
+    const claim *claimed = claim_of(files, each);
+    return claimed ? *claimed : (claim){.type = is_only_on_the_way(files, each) ? INODE_FOLDER : 0};
+}
+
+/* Fills in the rest of a change. */
+static int compare(change_list *self, change *each, vfs *files) {
+    claim base = base_of(files, each);
+    inode_type type = change_type(files, each);
+    if (!type && !base.type)
         return 0;
+    int failure = stat_on_host(&each->before, files, each);
+    if (failure == ENODEV) {
+        each->before = (host_stat){.type = (uint16_t)base.type, .size = base.size};
+        each->differs = type != INODE_FOLDER || base.type != INODE_FOLDER;
+        return 0;
+    }
+    each->differs = type != each->before.type;
+    if (failure || each->differs || !type || is_only_on_the_way(files, each))
+        return failure;
     bool same = type == INODE_LINK ||
                 !((vfs_inode(files, each->now)->mode ^ each->before.mode) & PERMISSIONS);
-    failure = same && type != INODE_FOLDER ? compare_contents(&same, files, each) : 0;
-    *differs = !same;
+    if (same && type != INODE_FOLDER)
+        failure = ortet__changes_compare(&same, self, files, each->now, each);
+    each->differs = !same;
     return failure;
 }
 
@@ -171,9 +192,10 @@ int ortet__changes_find(change_list *out, vfs *files, uint32_t mount_number) {
         candidate *found = (candidate *)(void *)leaf->bytes;
         change each = {.path = leaf->bytes + sizeof *found, .now = {mount_number, found->number}};
         out->culprit = each.path;
-        failure = compare(&found->is_change, &each, files);
-        if (found->is_change)
-            ortet__buffer_add(&items, &each, sizeof each);
+        failure = compare(out, &each, files);
+        out->differing += each.differs;
+        found->index = items.length / sizeof each;
+        ortet__buffer_add(&items, &each, sizeof each);
     }
     out->items = (change *)(void *)items.data;
     out->count = items.length / sizeof(change);
@@ -183,86 +205,79 @@ int ortet__changes_find(change_list *out, vfs *files, uint32_t mount_number) {
 void ortet__changes_free(change_list *self) {
     free(self->items);
     ortet__map_release(self->paths);
+    ortet__map_release(self->compared);
     *self = (change_list){0};
 }
 
-/* ---- Showing. */
-
-static unsigned git_mode(unsigned type, unsigned mode) {
-    if (type != INODE_FILE)
-        return type == INODE_LINK ? 0120000 : 0;
-    return mode & 0100 ? 0100755 : 0100644;
+const change *ortet__changes_at(const change_list *self, ortet_span path) {
+    const map_leaf *leaf = ortet__map_find(self->paths, path);
+    return leaf ? &self->items[((const candidate *)(const void *)leaf->bytes)->index] : NULL;
 }
 
-static int show(buffer *out, const change *each, vfs *files, const char *prefix) {
-    const inode *file = each->now.number ? vfs_inode(files, each->now) : &(inode){0};
-    diff_side before = {.mode = git_mode(each->before.type, each->before.mode)};
-    diff_side now = {.mode = git_mode(file->type, file->mode)};
-    buffer theirs = {0}, ours = {0}, name = {0};
-    before.is_withheld = before.mode && each->before.size > MOST_DIFF_BYTES;
-    now.is_withheld = file->size > MOST_DIFF_BYTES;
+/* ---- Checking. */
+
+static bool has_left_claim(claim base, const host_stat *before, inode_type wanted) {
+    /* An apply that was cut short may have made way for another type already. */
+    if (!before->type)
+        return base.type == wanted && wanted != INODE_FOLDER;
+    if (before->type == INODE_FOLDER)
+        return base.type != INODE_FOLDER && wanted != INODE_FOLDER;
+    return before->type != base.type || before->size != base.size ||
+           before->modified != base.modified;
+}
+
+/* The time stands in for the contents that the sandbox has not read. */
+static int check_baseline(vfs *files, const change *each, const baseline *first) {
+    const host_stat *before = &each->before;
+    if (before->size != first->size ||
+        (before->modified != first->modified && !baseline_is_whole(first)))
+        return ESTALE;
+    baseline again = {0};
+    buffer piece = {0};
     int failure = 0;
-    if (before.mode && !before.is_withheld)
-        failure = read_before(&theirs, files, (vnode){each->now.mount, ROOT_INODE}, each, 0,
-                              MOST_DIFF_BYTES);
-    if (now.mode && !now.is_withheld && !failure)
-        failure = ortet__vfs_read_all(&ours, files, each->now);
-    before.text = buffer_span(&theirs);
-    now.text = buffer_span(&ours);
-    ortet__buffer_format(&name, "%s%s", prefix, each->path);
-    if (!failure && !name.failed)
-        ortet__diff(out, name.data, before, now);
-    failure = name.failed || out->failed ? ENOMEM : failure;
-    ortet__buffer_free(&theirs);
-    ortet__buffer_free(&ours);
-    ortet__buffer_free(&name);
-    return failure;
+    for (uint64_t at = 0; at < first->summed && !failure; at += MOST_HOST_READ) {
+        ortet__buffer_cut(&piece, 0);
+        failure = ortet__change_read_before(&piece, files, each, at,
+                                            min_u64(first->summed - at, MOST_HOST_READ));
+        ortet__baseline_sum(&again, buffer_span(&piece));
+    }
+    ortet__buffer_free(&piece);
+    return failure || again.sum == first->sum ? failure : ESTALE;
 }
 
-int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *prefix) {
+static int check_conflict(vfs *files, const change *each) {
+    const baseline *first = ortet__baseline_find(files, each->now.mount, each->path);
+    inode_type wanted = change_type(files, each);
+    if (first && first->type == each->before.type) {
+        if (first->mode != (each->before.mode & 07777))
+            return ESTALE;
+        if (first->type == INODE_FILE)
+            return check_baseline(files, each, first);
+    } else if (first && wanted == INODE_FILE &&
+               (first->flags & (BASELINE_READ | BASELINE_RENEWABLE)) == BASELINE_READ) {
+        return ESTALE;
+    }
+    return has_left_claim(base_of(files, each), &each->before, wanted) ? ESTALE : 0;
+}
+
+static int check(vfs *files, const change *each) {
+    int failure = check_conflict(files, each);
+    if (failure || change_type(files, each) != INODE_LINK)
+        return failure;
+    char target[MAX_PATH];
+    size_t length = sizeof target;
+    failure = ortet__vfs_read(files, each->now, 0, target, &length);
+    return failure || ortet__link_stays_inside(each->path, (ortet_span){target, length}) ? failure
+                                                                                         : EPERM;
+}
+
+static int for_each(change_list *self, vfs *files, int (*act)(vfs *, const change *)) {
     int failure = 0;
     for (size_t i = 0; i < self->count && !failure; i++) {
         self->culprit = self->items[i].path;
-        failure = show(out, &self->items[i], files, prefix);
+        failure = self->items[i].differs ? act(files, &self->items[i]) : 0;
     }
     return failure;
-}
-
-/* ---- Applying. */
-
-/* A folder that is to go must hold nothing that the sandbox has not removed. */
-static int check_emptied(const change_list *self, vfs *files, const char *folder) {
-    ortet_span listing;
-    int failure = ortet__mirror_ask(&listing, files, root_of(self),
-                                    (host_query){.operation = HOST_LIST, .path = folder});
-    if (failure)
-        return failure;
-    for (reader in = reader_of(listing); in.left;) {
-        host_entry entry;
-        ortet_span name = read_host_entry(&entry, &in);
-        mount_path path;
-        (void)snprintf(path.text, sizeof path.text, "%s/%.*s", folder, (int)name.length, name.data);
-        const map_leaf *leaf = ortet__map_find(self->paths, ortet_text(path.text));
-        if (!leaf || !((const candidate *)(const void *)leaf->bytes)->is_change)
-            return ESTALE;
-    }
-    return 0;
-}
-
-static int check(const change_list *self, vfs *files, const change *each) {
-    inode_type type = type_now(files, each);
-    if (each->conflicts)
-        return ESTALE;
-    if (type == INODE_LINK) {
-        char target[MAX_PATH];
-        size_t length = sizeof target;
-        int failure = ortet__vfs_read(files, each->now, 0, target, &length);
-        if (failure || !ortet__link_stays_inside(each->path, (ortet_span){target, length}))
-            return failure ? failure : EPERM;
-    }
-    return each->before.type == INODE_FOLDER && type != INODE_FOLDER
-               ? check_emptied(self, files, each->path)
-               : 0;
 }
 
 int ortet__changes_check(change_list *self, vfs *files) {
@@ -270,67 +285,56 @@ int ortet__changes_check(change_list *self, vfs *files) {
     self->culprit = "";
     int failure =
         ortet__mirror_ask_stat(&root, files, root_of(self), (host_query){.operation = HOST_STAT});
-    for (size_t i = 0; i < self->count && !failure; i++) {
-        self->culprit = self->items[i].path;
-        failure = check(self, files, &self->items[i]);
-    }
-    return failure;
+    return failure ? failure : for_each(self, files, check);
 }
 
-static int tell_host(vfs *files, const change *each, host_operation operation, unsigned mode,
-                     ortet_span data) {
-    host_query query = {.operation = operation, .path = each->path, .mode = mode, .data = data};
-    return ortet__mirror_ask(NULL, files, (vnode){each->now.mount, ROOT_INODE}, query);
+static int recheck(vfs *files, const change *each) {
+    const host_stat *before = &each->before;
+    host_stat now;
+    int failure = stat_on_host(&now, files, each);
+    bool is_same = now.type == before->type &&
+                   (now.type == INODE_FOLDER ||
+                    (now.identity == before->identity && now.size == before->size &&
+                     now.modified == before->modified && now.mode == before->mode));
+    return failure || is_same ? failure : ESTALE;
 }
 
-static int make_way(vfs *files, const change *each) {
-    unsigned there = each->before.type;
-    if (!there || (there == type_now(files, each) && there != INODE_LINK))
+int ortet__changes_recheck(change_list *self, vfs *files) {
+    return for_each(self, files, recheck);
+}
+
+/* ---- Forgetting. */
+
+/* A guest that has read a file may write it again from memory, so what the host has now becomes its
+ * baseline. Only its start is summed, since many names may share one large file. */
+static int move_baseline(vfs *files, const change *each) {
+    const baseline *first = ortet__baseline_find(files, each->now.mount, each->path);
+    if (!first || is_only_on_the_way(files, each))
         return 0;
-    return tell_host(files, each, there == INODE_FOLDER ? HOST_REMOVE_FOLDER : HOST_REMOVE_FILE, 0,
-                     ortet_text(""));
+    if (!(first->flags & BASELINE_READ) || change_type(files, each) != INODE_FILE)
+        return ortet__baseline_set(files, each->now.mount, each->path, NULL);
+    char start[CHUNK_SIZE];
+    size_t length = sizeof start;
+    host_stat written;
+    int failure = stat_on_host(&written, files, each);
+    if (failure || (failure = ortet__vfs_read(files, each->now, 0, start, &length)))
+        return failure;
+    baseline next = {.size = vfs_inode(files, each->now)->size,
+                     .modified = written.modified,
+                     .mode = written.mode & 07777,
+                     .type = INODE_FILE,
+                     .flags = BASELINE_READ};
+    ortet__baseline_sum(&next, (ortet_span){start, length});
+    return ortet__baseline_set(files, each->now.mount, each->path, &next);
 }
 
-static int write_out(vfs *files, const change *each) {
-    inode_type type = type_now(files, each);
-    if (!type || (type == INODE_FOLDER && each->before.type == type))
-        return 0;
-    if (type == INODE_FOLDER)
-        return tell_host(files, each, HOST_MAKE_FOLDER, 0700, ortet_text(""));
-    buffer contents = {0};
-    int failure = ortet__vfs_read_all(&contents, files, each->now);
-    if (!failure)
-        failure = tell_host(files, each, type == INODE_LINK ? HOST_MAKE_LINK : HOST_REPLACE,
-                            vfs_inode(files, each->now)->mode, buffer_span(&contents));
-    ortet__buffer_free(&contents);
-    return failure;
-}
-
-/* Last, since a folder's mode may forbid writing in it. */
-static int set_folder_mode(vfs *files, const change *each) {
-    if (type_now(files, each) != INODE_FOLDER)
-        return 0;
-    return tell_host(files, each, HOST_SET_MODE, vfs_inode(files, each->now)->mode, ortet_text(""));
-}
-
-static int for_each(change_list *self, vfs *files, int (*act)(vfs *, const change *),
-                    bool parents_first) {
-    int failure = 0;
-    for (size_t i = 0; i < self->count && !failure; i++) {
-        const change *each = &self->items[parents_first ? i : self->count - 1 - i];
-        self->culprit = each->path;
-        failure = act(files, each);
-    }
-    return failure;
-}
-
-/* An ordinary inode becomes the mirror of what was written, so that descriptors follow it. The host
- * got a separate copy for each further name. */
+/* An ordinary inode becomes the mirror of what was written, so that descriptors follow it. Its
+ * further names are found on the host again. */
 static int hand_back(const change_list *self, vfs *files, const char *path, uint64_t number) {
     const char *slash = strrchr(path, '/');
-    const map_leaf *above =
-        slash ? ortet__map_find(self->paths, (ortet_span){path, (size_t)(slash - path)}) : NULL;
-    uint64_t folder = above ? ((const candidate *)(const void *)above->bytes)->number : ROOT_INODE;
+    const change *above =
+        slash ? ortet__changes_at(self, (ortet_span){path, (size_t)(slash - path)}) : NULL;
+    uint64_t folder = above ? above->now.number : ROOT_INODE;
     mount *home = ortet__mount_edit(files, self->mount);
     vnode node = {self->mount, number};
     if (!home || (is_mirror(files, node) && !strcmp(ortet__mirror_path(files, node), path)))
@@ -349,19 +353,20 @@ static int hand_back(const change_list *self, vfs *files, const char *path, uint
     return ortet__mirror_enter(home, folder, path, number);
 }
 
-static int forget_changes(change_list *self, vfs *files) {
+int ortet__changes_forget(change_list *self, vfs *files) {
     int failure = 0;
-    ortet_span path;
-    for (const map_leaf *leaf = ortet__map_next(self->paths, NULL); leaf && !failure;
-         leaf = ortet__map_next(self->paths, &path)) {
-        path = leaf_key(leaf);
-        const candidate *found = (const candidate *)(const void *)leaf->bytes;
-        if (found->number && path.length)
-            failure = hand_back(self, files, leaf->bytes + sizeof *found, found->number);
+    for (size_t i = 0; i < self->count && !failure; i++)
+        failure = move_baseline(files, &self->items[i]);
+    if (!failure)
+        failure = ortet__baselines_age(files, self->mount);
+    for (size_t i = 0; i < self->count && !failure; i++) {
+        const change *each = &self->items[i];
+        if (each->now.number && *each->path)
+            failure = hand_back(self, files, each->path, each->now.number);
     }
     mount *home = failure ? NULL : ortet__mount_edit(files, self->mount);
     if (!home)
-        return ENOMEM;
+        return failure ? failure : ENOMEM;
     ortet__map_release(home->claims);
     home->claims = NULL;
     home->cached++;
@@ -373,13 +378,4 @@ static int forget_changes(change_list *self, vfs *files) {
         home->view.used += file->mirrors ? 0 : INODE_COST + file->size;
     }
     return 0;
-}
-
-int ortet__changes_apply(change_list *self, vfs *files) {
-    int failure = for_each(self, files, make_way, false);
-    if (!failure)
-        failure = for_each(self, files, write_out, true);
-    if (!failure)
-        failure = for_each(self, files, set_folder_mode, false);
-    return failure ? failure : forget_changes(self, files);
 }

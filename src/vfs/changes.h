@@ -1,38 +1,69 @@
-/* What an overlay would change on the host: listing it, showing it and doing it. */
+/* What an overlay would change on the host: listing it, showing it and checking it. gate/apply.h
+ * does it. */
 #ifndef ORTET_VFS_CHANGES_H
 #define ORTET_VFS_CHANGES_H
 
 #include "vfs/vfs.h"
 
+/* A path that the sandbox has taken over, or a folder on the way to one. */
 typedef struct change {
     const char *path; /* within the mount */
     vnode now;        /* its number is 0 if the file was removed */
     host_stat before; /* what the host has; its type is 0 if nothing */
-    bool conflicts;   /* the host's file is no longer the one that the sandbox started from */
+    bool differs;     /* else the two are alike, and there is nothing to do */
 } change;
 
-/* In order of path. After a failure, `culprit` may name the file. */
+/* In order of path, so a folder comes before its entries. After a failure, `culprit` may name the
+ * file. */
 typedef struct change_list {
     uint32_t mount;
     change *items;
-    size_t count;
+    size_t count, differing;
     const char *culprit;
     map_node *paths; /* owns them */
+    uint64_t path_bytes;
+    map_node *compared; /* the outcome for pairs of files that have several names */
 } change_list;
 
-/* Compares with the host's files as they are now or, if the host is absent, as they were. `*out`
- * must be freed even after a failure. */
+static inline inode_type change_type(const vfs *files, const change *each) {
+    return each->now.number ? vfs_inode(files, each->now)->type : 0;
+}
+
+/* Compares with the host's files as they are now or, if the host is absent, as they were. E2BIG if
+ * the paths pass MOST_PATH_BYTES. `*out` must be freed even after a failure. */
 int ortet__changes_find(change_list *out, vfs *files, uint32_t mount_number);
 void ortet__changes_free(change_list *self);
 
-/* Adds a unified diff with git's headers, in which `prefix` stands before each path. */
-int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *prefix);
+/* NULL if the list has no such path. */
+const change *ortet__changes_at(const change_list *self, ortet_span path);
+
+/* Adds up to `most` bytes, from `offset`, of the file or link that the host has. */
+int ortet__change_read_before(buffer *out, vfs *files, const change *each, uint64_t offset,
+                              uint64_t most);
+
+/* Whether the sandbox's file `ours` has the contents of the host's file at `theirs`. */
+int ortet__changes_compare(bool *same, change_list *self, vfs *files, vnode ours,
+                           const change *theirs);
 
 /* ESTALE for a conflict, and EPERM for a link that would lead out of the host's folder. */
 int ortet__changes_check(change_list *self, vfs *files);
 
-/* Writes changes that have been checked, and leaves the overlay with none. After a failure the host
- * may have some of them, and the vfs can only be released. */
-int ortet__changes_apply(change_list *self, vfs *files);
+/* ESTALE if the host has touched one of the files since the list was made. */
+int ortet__changes_recheck(change_list *self, vfs *files);
+
+/* Leaves the overlay with no changes, once the host has them. After a failure the vfs can only be
+ * released. */
+int ortet__changes_forget(change_list *self, vfs *files);
+
+/* ---- changes_diff.c */
+
+/* A diff repeats a file under each of its names, and reads all that the changes replace. Neither is
+ * held to the disk limit. */
+#define MOST_DIFF_REPEATS ((uint64_t)16 << 20)
+#define MOST_DIFF_REPLACED ((uint64_t)1 << 30)
+
+/* Adds a diff in git's format, in which `prefix` stands before each path. EMLINK past the first of
+ * those bounds, and EFBIG past the second. */
+int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *prefix);
 
 #endif

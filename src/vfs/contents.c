@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "vfs/baselines.h"
 #include "vfs/mirror.h"
 
 static int read_mirror(vfs *self, vnode node, uint64_t offset, char *to, size_t *length) {
@@ -27,7 +28,7 @@ static int read_mirror(vfs *self, vnode node, uint64_t offset, char *to, size_t 
         memcpy(to + *length, answer.data, answer.length);
         more = answer.length == query.length;
     }
-    return 0;
+    return ortet__baseline_note_read(self, node, offset, (ortet_span){to, *length});
 }
 
 int ortet__vfs_read(vfs *self, vnode node, uint64_t offset, char *to, size_t *length) {

@@ -4,12 +4,15 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "vfs/baselines.h"
 #include "vfs/mirror.h"
 
 vfs ortet__vfs_share(const vfs *self) {
     if (self->mounts)
         ref_take(&self->mounts->refs);
-    return (vfs){.own = tree_share(&self->own), .mounts = self->mounts};
+    (void)map_share(self->baselines.entries);
+    return (vfs){
+        .own = tree_share(&self->own), .baselines = self->baselines, .mounts = self->mounts};
 }
 
 static void release_mount(mount *self) {
@@ -29,6 +32,7 @@ static void release_table(mount_table *table) {
 
 void ortet__vfs_release(vfs *self) {
     tree_release(&self->own);
+    ortet__baselines_clear(&self->baselines);
     release_table(self->mounts);
     self->mounts = NULL;
 }

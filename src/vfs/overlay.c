@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "vfs/baselines.h"
 #include "vfs/mirror.h"
 #include "vfs/walk.h"
 
@@ -63,8 +64,12 @@ int ortet__overlay_claim(vfs *self, vnode node) {
     if (!home)
         return ENOMEM;
     const inode *file = vfs_inode(self, node);
-    return ortet__claim_add(home, ortet_text(ortet__mirror_path(self, node)),
-                            (claim){file->size, file->modified, file->type});
+    const char *path = ortet__mirror_path(self, node);
+    /* Once a folder is claimed, its mode is the sandbox's own. */
+    int failure = ortet__claim_find(home, path) ? 0 : ortet__baseline_note_claim(self, node);
+    return failure ? failure
+                   : ortet__claim_add(home, ortet_text(path),
+                                      (claim){file->size, file->modified, file->type});
 }
 
 /* Claims a name that is about to be given. If the host had a file there, it is claimed already. */

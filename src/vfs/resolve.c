@@ -3,7 +3,7 @@
 
 #include "vfs/mirror.h"
 
-enum { MAX_LINK_HOPS = 40 };
+enum { MAX_LINK_HOPS = 40, HOP_COST = 32 };
 
 const tree *ortet__vfs_tree(const vfs *self, vnode node) {
     if (!node.mount)
@@ -95,6 +95,7 @@ static int insert_target(walk *path, vfs *self, vnode link) {
         return failure;
     if (length == 0 || length == sizeof target || length > path->at)
         return length ? ENAMETOOLONG : ENOENT;
+    self->followed += HOP_COST + length;
     path->at -= length;
     memcpy(path->text + path->at, target, length);
     return memchr(target, 0, length) ? EINVAL : 0;

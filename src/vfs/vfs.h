@@ -51,8 +51,16 @@ typedef struct mount_table {
     mount entries[];
 } mount_table;
 
+/* See baselines.h. */
+typedef struct baseline_map {
+    map_node *entries;
+    uint64_t bytes;
+} baseline_map;
+
 typedef struct vfs {
     tree own;
+    baseline_map baselines;
+    uint64_t followed;   /* grows with the work of following links, for those who bound it */
     mount_table *mounts; /* may be NULL */
     host_line *line;     /* borrowed, and not passed on to copies; without it the host is absent */
 } vfs;

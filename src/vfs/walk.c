@@ -13,6 +13,7 @@ int ortet__vfs_walk(vfs *self, vnode top, visitor *each, void *user) {
     buffer above = {0};
     level here = {top, 0};
     size_t end = 0; /* of the last name visited in this folder; `start` before the first */
+    uint64_t path_bytes = 0;
     int failure = 0;
     while (!failure) {
         folder_entry entry;
@@ -37,8 +38,10 @@ int ortet__vfs_walk(vfs *self, vnode top, visitor *each, void *user) {
         /* The host may have removed it since it was listed. */
         if (failure || !seen.at.node.number)
             continue;
-        bool is_folder = vfs_inode(self, seen.at.node)->type == INODE_FOLDER;
-        failure = each(self, &seen, user);
+        const inode *file = vfs_inode(self, seen.at.node);
+        bool is_folder = file->type == INODE_FOLDER;
+        path_bytes += file->mirrors ? 0 : end;
+        failure = path_bytes > MOST_PATH_BYTES ? E2BIG : each(self, &seen, user);
         if (!failure && is_folder && seen.descends) {
             ortet__buffer_add(&above, &here, sizeof here);
             failure = above.failed ? ENOMEM : 0;

@@ -12,7 +12,11 @@ typedef struct visit {
 
 typedef int visitor(vfs *files, visit *each, void *user);
 
-/* Stops at the first errno value. A path of MAX_PATH bytes or more is ENAMETOOLONG. */
+/* The disk limit charges for a name but not for its path, which a guest can make far longer. */
+#define MOST_PATH_BYTES ((uint64_t)128 << 20)
+
+/* Stops at the first errno value. A path of MAX_PATH bytes or more is ENAMETOOLONG. E2BIG if the
+ * paths of the sandbox's own files pass MOST_PATH_BYTES. */
 int ortet__vfs_walk(vfs *self, vnode top, visitor *each, void *user);
 
 #endif

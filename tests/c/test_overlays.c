@@ -1,12 +1,13 @@
 /* Overlays and writable mounts against their model: the same calls on a folder of the host. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "gate/apply.h"
 #include "gate/mounts.h"
 #include "mount_support.h"
-#include "vfs/changes.h"
 #include "vfs/mount_state.h"
 #include "vfs/walk.h"
 
@@ -268,11 +269,14 @@ static void load_damaged(pair *self) {
 
 static void apply(pair *self) {
     change_list list;
-    self->hosts.applies = true;
+    application work = {.list = &list,
+                        .files = &self->files,
+                        .root = self->hosts.mounts->entries[0].root},
+                *failed;
+    bool is_undone;
     assert_int_equal(ortet__changes_find(&list, &self->files, 1), 0);
     assert_int_equal(ortet__changes_check(&list, &self->files), 0);
-    assert_int_equal(ortet__changes_apply(&list, &self->files), 0);
-    self->hosts.applies = false;
+    assert_int_equal(ortet__apply(&failed, &is_undone, &work, 1), 0);
     ortet__changes_free(&list);
     assert_int_equal(ortet__changes_find(&list, &self->files, 1), 0);
     assert_int_equal(list.count, 0);
@@ -291,7 +295,7 @@ static void follow_model(ortet_mount_mode mode, uint64_t seed) {
     assert_int_equal(ortet__vfs_init(&self.files), 0);
     assert_int_equal(ortet__vfs_attach(&self.files, "/m", granted->entries[0].kind), 0);
     self.files.line = &self.hosts.line;
-    /* Applying writes each name as a file of its own, after which hard links have no model. */
+    /* A change parts a file from its other names on the host, so applied links have no model. */
     for (int round = 0; round < (self.makes_hard_links ? 1 : 3); round++) {
         buffer before = describe_folder(root, "");
         for (int i = 0; i < 150; i++)
@@ -391,12 +395,106 @@ static void test_any_allocation_may_fail(void **state) {
     }
 }
 
+/* Each file holds its first name. Some swap places, some follow one another, and some move into
+ * their own way. */
+#define TANGLE                                                               \
+    "rm -rf ./* ./.ortet-*; mkdir d e; for f in a b log log1 x d/f e/g m n;" \
+    "do echo $f > $f; done"
+static const char *const renames[][2] = {{"a", "t"},      {"b", "a"}, {"t", "b"}, {"log1", "log2"},
+                                         {"log", "log1"}, {"x", "t"}, {"", "x"},  {"t", "x/x"},
+                                         {"d/f", "t"},    {"d", ""},  {"t", "d"}, {"e", "h"},
+                                         {"m", "n"}};
+static const char *const journeys[][2] = {{"a", "b"},      {"b", "a"},     {"log1", "log2"},
+                                          {"log", "log1"}, {"e/g", "h/g"}, {"m", "n"},
+                                          {"x", "x/x"},    {"d/f", "d"}};
+
+static void tangle(pair *self, const char *root) {
+    shell(root, TANGLE);
+    ortet__vfs_release(&self->files);
+    assert_int_equal(ortet__vfs_init(&self->files), 0);
+    assert_int_equal(ortet__vfs_attach(&self->files, "/m", MOUNT_OVERLAY), 0);
+    self->files.line = &self->hosts.line;
+    for (size_t i = 0; i < COUNT_OF(renames); i++) {
+        const char *from = renames[i][0], *to = renames[i][1];
+        uint64_t kind = *from && *to ? RENAME : (*to ? MKDIR : RMDIR);
+        assert_int_equal(change_vfs(self, kind, *from ? from : to, to), 0);
+    }
+}
+
+static bool holds_name(const char *root, const char *path, const char *name) {
+    char text[16] = {0};
+    int fd = open(path_in(root, path), O_RDONLY);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
+    assert_true(fd < 0 || !close(fd));
+    return length == (ssize_t)strlen(name) + 1 && !strncmp(text, name, strlen(name));
+}
+
+static size_t count_hidden(const char *root) {
+    glob_t found = {0};
+    size_t count = glob(path_in(root, ".ortet-*"), 0, NULL, &found) ? 0 : found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+/* A call that fails with all that follow it leaves the host as a kill at that point would. */
+static bool apply_with_fault(pair *self, const char *root, long nth, bool is_kill) {
+    vfs draft = ortet__vfs_share(&self->files);
+    draft.line = self->files.line;
+    change_list list;
+    assert_int_equal(ortet__changes_find(&list, &draft, 1), 0);
+    assert_int_equal(ortet__changes_check(&list, &draft), 0);
+    application work = {.list = &list, .files = &draft, .root = root}, *failed;
+    bool is_undone;
+    planned_fault = (fault_plan){.is_on = true, .persists = is_kill, .left = nth};
+    int failure = ortet__apply(&failed, &is_undone, &work, 1);
+    bool was_hit = planned_fault.call;
+    planned_fault = (fault_plan){0};
+    ortet__changes_free(&list);
+    ortet__vfs_release(&draft);
+    assert_true(was_hit || !failure);
+    size_t old = 0;
+    for (size_t i = 0; i < COUNT_OF(journeys); i++) {
+        const char *name = journeys[i][0];
+        bool is_old = holds_name(root, name, name), is_new = holds_name(root, journeys[i][1], name);
+        old += is_old && !is_new;
+        if (is_new || (is_old && failure))
+            continue;
+        REQUIRE(is_kill && failure && strchr("abxd", *name), "%s is lost at %ld", name, nth);
+        char script[64];
+        (void)snprintf(script, sizeof script, "grep -qrx %s .ortet-kept-*", name);
+        shell(root, script);
+    }
+    if (!is_kill && (is_undone || !failure))
+        REQUIRE(!count_hidden(root) && old == (failure ? COUNT_OF(journeys) : 0), "at %ld", nth);
+    if (old < COUNT_OF(journeys) || count_hidden(root) || !is_undone)
+        tangle(self, root);
+    return was_hit;
+}
+
+static void test_no_failure_and_no_kill_loses_a_file(void **state) {
+    (void)state;
+    ortet_mount wanted = {sizeof wanted, temporary_folder(), NULL, "/m", ORTET_MOUNT_OVERLAY};
+    host_mounts *granted = NULL;
+    OK(ortet__host_mounts_new(&granted, &(const ortet_mount *){&wanted}, 1, ERR));
+    pair self = {.hosts = ortet__host_access(granted, NULL, UINT64_MAX, NULL)};
+    tangle(&self, wanted.host_path);
+    size_t descriptors = count_descriptors();
+    for (int is_kill = 0; is_kill <= 1; is_kill++)
+        for (long nth = 0; apply_with_fault(&self, granted->entries[0].root, nth, is_kill); nth++) {
+        }
+    assert_int_equal(count_descriptors(), descriptors);
+    ortet__vfs_release(&self.files);
+    ortet__host_access_reset(&self.hosts);
+    ortet__host_mounts_release(granted);
+}
+
 int main(void) {
     (void)umask(022);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_an_overlay_behaves_as_a_folder_and_applies_to_the_same),
         cmocka_unit_test(test_a_writable_mount_behaves_as_a_folder),
         cmocka_unit_test(test_apply_writes_nothing_if_the_host_has_changed_meanwhile),
+        cmocka_unit_test(test_no_failure_and_no_kill_loses_a_file),
         cmocka_unit_test(test_any_allocation_may_fail)};
     return cmocka_run_group_tests(tests, set_up_runtime, tear_down_runtime);
 }

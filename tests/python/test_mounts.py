@@ -204,14 +204,6 @@ def test_the_diff_turns_the_folder_into_the_overlay(open_box, project, tmp_path,
     assert box.files.diff() == ""
 
 
-def test_a_diff_names_a_binary_file_and_apply_writes_it(open_box, project):
-    box = open_box(mounts=[ortet.Mount(project, "/work", "overlay")])
-    box.files.write("/work/tool", b"\0\1")
-    assert box.files.diff().endswith("Binary files a/tool and b/tool differ\n")
-    box.files.apply()
-    assert state_of(project)["tool"] == (0o755, b"\0\1")
-
-
 def test_a_model_is_told_of_mounts_and_packages(open_box, project):
     (project / "src/deep/__init__.py").touch()
     (project / "src/single.py").touch()
