@@ -4,15 +4,25 @@
 #include <fnmatch.h>
 
 #include "base/hostfile.h"
+#include "vfs/walk.h"
 
-/* A guest can make links that multiply the paths at each level, so a search has a budget. */
-#define MOST_GLOB_BYTES ((size_t)128 << 20)
+/* A guest can make links that multiply the paths at each level, or that take long to follow. So all
+ * the work of a search is counted, as bytes, towards MOST_PATH_BYTES. */
+enum { ENTRY_EFFORT = 16, LINK_EFFORT = 8 };
 
-/* The paths that match the pattern so far. Each record is a vnode, a path and a NUL. */
+/* In its lists, each record is a vnode, a path or name, and a NUL. */
 typedef struct search {
     vfs *files;
-    buffer paths;
+    buffer paths; /* that match the pattern so far */
+    uint64_t effort, followed_before;
+    /* Many paths may lead to one folder, which is searched once for each part of the pattern. */
+    buffer children;
+    map_node *searched; /* each folder's stretch of `children` */
 } search;
+
+typedef struct stretch {
+    size_t start, end;
+} stretch;
 
 typedef struct match {
     vnode node;
@@ -32,10 +42,21 @@ static void add_match(buffer *list, vnode node, const char *folder, ortet_span n
     bool needs_slash = length && name.length && folder[length - 1] != '/';
     if (length + needs_slash + name.length >= MAX_PATH)
         return;
-    ortet__buffer_add(list, &node, sizeof node);
-    ortet__buffer_format(list, "%s%s%.*s", folder, needs_slash ? "/" : "", (int)name.length,
-                         name.data);
-    buffer_add_u8(list, 0);
+    char *to = ortet__buffer_extend(list, sizeof node + length + needs_slash + name.length + 1);
+    if (!to)
+        return;
+    memcpy(to, &node, sizeof node);
+    to = stpcpy(to + sizeof node, folder);
+    if (needs_slash)
+        *to++ = '/';
+    memcpy(to, name.data, name.length);
+    to[name.length] = 0;
+}
+
+static int spend(search *self, uint64_t effort) {
+    uint64_t followed = self->files->followed - self->followed_before;
+    self->effort += effort;
+    return self->effort + LINK_EFFORT * followed > MOST_PATH_BYTES ? E2BIG : 0;
 }
 
 static bool is_folder(const vfs *files, vnode node) {
@@ -49,49 +70,74 @@ static bool is_fatal(int failure) {
 }
 
 /* Adds one entry of `folder`, if it exists. A path goes on only through a folder. */
-static int add_child(buffer *list, vfs *files, const match *folder, ortet_span name, bool follow,
-                     bool is_last) {
+static int add_child(search *self, vnode folder, ortet_span name, bool follow, bool is_last) {
     vnode node;
-    int failure = ortet__vfs_find(&node, files, folder->node, name, follow && !is_last);
-    if (!failure && (is_last || is_folder(files, node)))
-        add_match(list, node, folder->path, name);
-    if (list->failed || is_fatal(failure))
-        return list->failed ? ENOMEM : failure;
-    return list->length > MOST_GLOB_BYTES ? E2BIG : 0;
+    int failure = ortet__vfs_find(&node, self->files, folder, name, follow && !is_last);
+    if (!failure && (is_last || is_folder(self->files, node)))
+        add_match(&self->children, node, "", name);
+    if (self->children.failed || is_fatal(failure))
+        return self->children.failed ? ENOMEM : failure;
+    return spend(self, 0);
 }
 
 /* `part` is NULL for every entry, without following links. */
-static int add_children(buffer *list, vfs *files, const match *folder, const char *part,
-                        bool is_last) {
-    if (!is_folder(files, folder->node))
-        return 0;
+static int add_children(search *self, vnode folder, const char *part, bool is_last) {
     if (part && !strpbrk(part, "*?["))
-        return add_child(list, files, folder, ortet_text(part), true, is_last);
+        return add_child(self, folder, ortet_text(part), true, is_last);
     folder_entry entry;
     ortet_span name;
     for (const ortet_span *after = NULL;; after = &name) {
-        int failure = ortet__vfs_next(&entry, files, folder->node, after);
+        int failure = ortet__vfs_next(&entry, self->files, folder, after);
         if (failure || !entry.identity)
             return is_fatal(failure) ? failure : 0;
         name = entry_name(&entry);
         bool leads_on = is_last || entry.type == INODE_FOLDER || entry.type == INODE_LINK;
-        if (leads_on && (!part || !fnmatch(part, entry.name, FNM_NOESCAPE)))
-            failure = add_child(list, files, folder, name, part != NULL, is_last);
+        failure = spend(self, ENTRY_EFFORT + name.length);
+        if (!failure && leads_on && (!part || !fnmatch(part, entry.name, FNM_NOESCAPE)))
+            failure = add_child(self, folder, name, part != NULL, is_last);
         if (failure)
             return failure;
     }
+}
+
+static int find_children(stretch *out, search *self, vnode folder, const char *part, bool is_last) {
+    uint64_t numbers[] = {folder.mount, folder.number};
+    ortet_span key = {(const char *)numbers, sizeof numbers};
+    const map_leaf *known = ortet__map_find(self->searched, key);
+    if (known) {
+        memcpy(out, known->bytes, sizeof *out);
+        return 0;
+    }
+    out->start = self->children.length;
+    int failure = add_children(self, folder, part, is_last);
+    out->end = self->children.length;
+    map_leaf *leaf = failure ? NULL : ortet__map_edit(&self->searched, key, sizeof *out);
+    if (leaf)
+        memcpy(leaf->bytes, out, sizeof *out);
+    return failure || leaf ? failure : ENOMEM;
 }
 
 static int extend(search *self, const char *part, bool is_last) {
     bool is_deep = !strcmp(part, "**");
     /* "**" adds to the list that it is reading, and so descends without recursion. */
     buffer next = {0}, *target = is_deep ? &self->paths : &next;
-    int failure = 0;
-    match each;
+    int failure = spend(self, is_deep ? self->paths.length : 0);
+    match each, child;
     for (size_t at = 0; at < self->paths.length && !failure;) {
         at = read_match(&each, &self->paths, at);
-        failure = add_children(target, self->files, &each, is_deep ? NULL : part, is_last);
+        stretch found = {0};
+        if (is_folder(self->files, each.node))
+            failure = find_children(&found, self, each.node, is_deep ? NULL : part, is_last);
+        while (found.start < found.end && !failure) {
+            size_t before = target->length;
+            found.start = read_match(&child, &self->children, found.start);
+            add_match(target, child.node, each.path, ortet_text(child.path));
+            failure = target->failed ? ENOMEM : spend(self, ENTRY_EFFORT + target->length - before);
+        }
     }
+    ortet__map_release(self->searched);
+    self->searched = NULL;
+    ortet__buffer_cut(&self->children, 0);
     if (!is_deep) {
         ortet__buffer_free(&self->paths);
         self->paths = next;
@@ -105,7 +151,7 @@ int ortet__vfs_glob(buffer *out, vfs *self, vnode start, ortet_span pattern) {
     char parts[MAX_PATH] = {0};
     memcpy(parts, pattern.data, pattern.length);
     bool is_absolute = parts[0] == '/', folders_only = parts[pattern.length - 1] == '/';
-    search found = {self, {0}};
+    search found = {.files = self, .followed_before = self->followed};
     add_match(&found.paths, is_absolute ? ROOT_VNODE : start, is_absolute ? "/" : "",
               ortet_text(""));
     int failure = found.paths.failed ? ENOMEM : 0;
@@ -121,5 +167,6 @@ int ortet__vfs_glob(buffer *out, vfs *self, vnode start, ortet_span pattern) {
             ortet__buffer_add(out, each.path, strlen(each.path) + 1);
     }
     ortet__buffer_free(&found.paths);
+    ortet__buffer_free(&found.children);
     return failure;
 }
