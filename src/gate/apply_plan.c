@@ -1,5 +1,6 @@
 /* Working out from a list of paths which files the sandbox has renamed or linked. */
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "gate/apply_steps.h"
@@ -55,6 +56,18 @@ static int find_origin(application *self, step *each, const map_node *hosts_file
                                   origin->item);
 }
 
+/* Where the host ignores letter case, removing one spelling would remove the other too. */
+static int note_hosts_file(application *self, map_node **hosts_files, step *each) {
+    const change *item = each->item;
+    const step *other = find_step(*hosts_files, item->before.identity);
+    if (!other || strcasecmp(other->item->path, item->path) != 0 ||
+        !(item->differs || other->item->differs))
+        return note_step(hosts_files, item->before.identity, each);
+    self->list->culprit = item->path;
+    self->cause = "is on the host the same file as a name that differs only in letter case";
+    return EEXIST;
+}
+
 int ortet__apply_plan(application *self) {
     const change_list *list = self->list;
     self->steps = calloc(list->count + 1, sizeof(step));
@@ -71,7 +84,7 @@ int ortet__apply_plan(application *self) {
         const change *item = each->item;
         find_parent(self, each);
         if (each->old_type)
-            failure = note_step(&hosts_files, item->before.identity, each);
+            failure = note_hosts_file(self, &hosts_files, each);
         if (!failure && !item->differs && each->new_type == INODE_FILE && may_be_linked(each))
             failure = note_step(&leaders, item->now.number, each);
     }
@@ -82,7 +95,7 @@ int ortet__apply_plan(application *self) {
         if (each->leader)
             continue;
         failure = find_origin(self, each, hosts_files);
-        if (!failure && each->new_type == INODE_FILE)
+        if (!failure && each->new_type != INODE_FOLDER)
             failure = note_step(&leaders, each->item->now.number, each);
     }
     ortet__map_release(hosts_files);

@@ -147,6 +147,23 @@ int ortet__spot_link(const application *self, spot from, spot to) {
     return give_name(self, from, to, true);
 }
 
+/* A rename looks at the mounts before it looks for the file, and no file has the name it is given.
+ */
+bool ortet__spots_are_apart(const application *self, spot one, spot other) {
+    char absent[64];
+    reached from, to;
+    bool is_apart = false;
+    (void)snprintf(absent, sizeof absent, SPARE_PREFIX "%016" PRIx64, self->spares->token);
+    if (ortet__spot_reach(&from, self, one))
+        return false;
+    if (!ortet__spot_reach(&to, self, other)) {
+        is_apart = renameat(from.at.folder, absent, to.at.folder, absent) && errno == EXDEV;
+        (void)close(to.at.folder);
+    }
+    (void)close(from.at.folder);
+    return is_apart;
+}
+
 int ortet__spot_remove(const application *self, spot which, int flags) {
     reached found;
     int failure = ortet__spot_reach(&found, self, which);

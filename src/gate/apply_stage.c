@@ -209,6 +209,9 @@ static int write_drafts(application *self) {
         if (!step_makes(each))
             continue;
         self->list->culprit = each->item->path;
+        if (each->moves &&
+            ortet__spots_are_apart(self, place_of(each->origin), (spot){each, BESIDE, false}))
+            each->moves = false;
         if (strstr(each->item->path, SPARE_PREFIX)) {
             self->cause = "has a name that is reserved for drafts";
             failure = EINVAL;

@@ -88,6 +88,7 @@ int ortet__spot_reach(reached *out, const application *self, spot which);
 int ortet__spot_open(int *out, const application *self, spot which, int flags);
 int ortet__spot_rename(const application *self, spot from, spot to);
 int ortet__spot_link(const application *self, spot from, spot to);
+bool ortet__spots_are_apart(const application *self, spot one, spot other); /* by a mount */
 int ortet__spot_remove(const application *self, spot which, int flags);
 
 /* ---- apply_stage.c */

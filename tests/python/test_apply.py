@@ -64,12 +64,12 @@ def after(open_box, mounts):
 
 
 @contextlib.contextmanager
-def unprivileged(root, but=None):
+def unprivileged(root):
     """As the owner of all in `root`, and not as root, whom no mode stops."""
     if os.geteuid():
         yield
         return
-    for path in {root, *root.rglob("*")} - {but}:
+    for path in root, *root.rglob("*"):
         os.chown(path, NOBODY, NOBODY, follow_symlinks=False)
     os.setegid(NOBODY)
     os.seteuid(NOBODY)
@@ -163,6 +163,21 @@ def test_drafts_that_a_kill_left_are_cleared_away(after, root):
     assert sorted(os.listdir(root)) == [".ortet-kept-0123456789abcdef-1.old", "a"]
     box = after("os.rename('a', '.ortet-draft-1')")
     assert_refused(box, root, errno.EINVAL, "/w/.ortet-draft-1 has a name that is reserved")
+
+
+def test_two_spellings_of_one_file_are_refused(after, root):
+    fill(root, {"name": b"a"})
+    os.link(root / "name", root / "Name")  # as a host that ignores letter case shows it
+    assert_refused(after("os.rename('name', 'Name')"), root, errno.EEXIST, "/w/name is on the host")
+
+
+def test_drafts_wait_in_the_folder_if_the_temporary_one_is_out_of_reach(after, root, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "/dev/shm")
+    fill(root, {f"d/{i}": b"old" for i in range(100)})
+    code = "for i in range(100): Path(f'd/{i}').write_text('new')\n"
+    after(code + "os.remove('d/0'); os.symlink('1', 'd/0'); os.link('d/1', 'twin')").files.apply()
+    files = {name: (0o644, b"new") for name in ["twin", *(f"d/{i}" for i in range(1, 100))]}
+    assert tree(root) == {**files, "d": (0o755, False), "d/0": "1"}
 
 
 def test_a_second_overlay_that_fails_undoes_the_first(open_box, root):
