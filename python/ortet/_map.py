@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 
 from ._errors import InvalidTypeError
-from ._options import NAMES, Access
+from ._options import NAMES
 from ._progress import Progress
 from ._record import count
-from ._sandbox import SLICE, Sandbox
+from ._sandbox import SLICE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     from ._result import Result
-    from ._sandbox import Snapshot
+    from ._sandbox import Sandbox, Snapshot
 
     Kept = TypeVar("Kept")
 
@@ -46,17 +47,12 @@ def map_forks(
     options: dict[str, Any],
 ) -> list[Result]:
     programs = programs_of(codes, "codes")
-    if (journal := options.pop("record", None)) is not None:  # one for all the forks
-        with snapshot.fork(record=journal) as root:
-            return map_forks(root.snapshot(), programs, language, threads, progress, options)
     plain = {name: options.pop(name) for name in _PLAIN_OPTIONS & options.keys()}
-    rare = {name: options.pop(name) for name in NAMES & options.keys()}
-    parent = (snapshot._snapshot.fork, snapshot._grants)
-    access = Access(snapshot._grants, rare) if rare else None
-
-    def fork() -> Sandbox:
-        return object.__new__(Sandbox)._open(*parent, access, **plain)
-
+    # All the forks share one journal, and the budgets of a policy that is given here.
+    if shared := {name: options.pop(name) for name in NAMES & options.keys()}:
+        with snapshot.fork(**shared) as root:
+            snapshot = root.snapshot()
+    fork = functools.partial(snapshot.fork, **plain)
     forks = [(fork, code) for code in programs]
     with Progress(progress, len(forks), "runs") as bar:
         return run_forks(forks, language, threads, options, lambda _, result: result, bar.advance)

@@ -124,20 +124,21 @@ def beam_search(
     """Returns the last beam, best first. It is empty if no first step succeeded.
 
     At each of `depth` levels, `propose(node)` gives pieces of code for each node of the beam, each
-    runs in a fork of that node with budgets of its own, and the `width` best go on. A node with no
-    proposals stays in the running. `score(result)` is a number, of which higher is better, or None
-    to drop the step; by default it is the code's value. Failed runs are dropped. The search ends
-    early once `stop(best)` is true or no step succeeds.
+    runs in a fork of that node, and the `width` best go on. A node with no proposals stays in the
+    running. `score(result)` is a number, of which higher is better, or None to drop the step; by
+    default it is the code's value. Failed runs are dropped. The search ends early once
+    `stop(best)` is true or no step succeeds.
 
-    The options are those of fork(), which make the root, and those of run().
+    The options are those of fork(), which make the root, and those of run(). All the steps share
+    the snapshot's budgets; with `fresh=True`, each has full ones of its own.
     """
     check_snapshot(snapshot)
     beam = Beam(propose, score, stop, width, depth)
+    fresh = options.pop("fresh", False)
     with snapshot.fork(**{name: options.pop(name) for name in FORK_OPTIONS & {*options}}) as box:
         root = box.snapshot()
 
     def expand(steps: list[Step], advance: Callable[[int], None]) -> list[Child]:
-        fresh = root._grants is not None
         forks = [(functools.partial(parent.fork, fresh=fresh), code) for parent, code in steps]
         return run_forks(forks, language, threads, options, _keep, advance)
 

@@ -5,12 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/hostfile.h"
 #include "gate/grants.h"
 #include "gate/ledger.h"
 #include "gate/signature.h"
 #include "gate/wording.h"
 
 enum { MAX_NARROWINGS = 64 };
+
+/* What a stored sandbox remembers having been under. An approver needs no bit: without one, calls
+ * wait. These values are part of the format. */
+enum { GUARD_POLICY = 1, GUARD_NARROWING = 2, GUARD_STEPS = 4, ALL_GUARDS = 7 };
 
 /* One policy in force, for one set of tools and one tenant. */
 typedef struct layer {
@@ -26,7 +32,8 @@ struct authority {
     refcount references;
     ortet_grants *grants; /* may be NULL */
     ledger *tenant;
-    bool is_loaded; /* the grants to come go on from the ledger's stored accounts */
+    bool is_loaded; /* and has no grants yet: all its forks share `tenant` itself */
+    unsigned owed;  /* the guards that it was saved under, and has not been given again */
     http_access http;
     size_t layer_count, narrowings;
     layer *layers[]; /* by rank; room for the pointers of `http` follows */
@@ -45,8 +52,7 @@ static void release_layer(layer *self) {
 }
 
 /* A stored snapshot holds no policies, so an account's name must find its rule again. */
-static account *open_account(ledger *tenant, const layer *owner, size_t rule,
-                             account_origin origin) {
+static account *open_account(ledger *tenant, const layer *owner, size_t rule) {
     buffer name = {0};
     if (owner->rank) {
         ortet__buffer_format(&name, "narrow.%zu.%016" PRIx64 ".", owner->rank,
@@ -55,14 +61,14 @@ static account *open_account(ledger *tenant, const layer *owner, size_t rule,
     buffer_add_text(&name, "tools.");
     buffer_add_text(&name, owner->rules->rules[rule].tools);
     account *opened =
-        name.failed ? NULL : ortet__ledger_account(tenant, buffer_span(&name), origin);
+        name.failed ? NULL : ortet__ledger_account(tenant, buffer_span(&name), !owner->rank);
     ortet__buffer_free(&name);
     return opened;
 }
 
 /* Adds a layer that spends from the accounts of `before`, if there is one. */
 static ortet_status add_layer(authority *self, policy *rules, size_t rank, const layer *before,
-                              account_origin origin, ortet_error *err) {
+                              ortet_error *err) {
     layer *made = calloc(1, sizeof *made + rules->rule_count * sizeof(account *));
     if (!made)
         return FAIL_NOMEM(err);
@@ -76,8 +82,7 @@ static ortet_status add_layer(authority *self, policy *rules, size_t rank, const
             continue;
         if (before)
             ref_take(&before->accounts[i]->references);
-        made->accounts[i] =
-            before ? before->accounts[i] : open_account(self->tenant, made, i, origin);
+        made->accounts[i] = before ? before->accounts[i] : open_account(self->tenant, made, i);
         if (!made->accounts[i])
             return FAIL_NOMEM(err);
     }
@@ -93,19 +98,15 @@ static ortet_status inherit_layers(authority *self, const authority *parent, boo
                                    ortet_error *err) {
     bool same_grants = parent && parent->grants == self->grants;
     ortet_status status = ORTET_OK;
-    if (!same_grants && self->grants && self->grants->rules) {
-        bool resumes = parent && parent->is_loaded && !fresh;
-        status = add_layer(self, self->grants->rules, 0, NULL,
-                           resumes ? ACCOUNT_STORED : ACCOUNT_NEW, err);
-    }
+    if (!same_grants && self->grants && self->grants->rules)
+        status = add_layer(self, self->grants->rules, 0, NULL, err);
     for (size_t i = 0; !status && parent && i < parent->layer_count; i++) {
         layer *each = parent->layers[i];
         if (same_grants && !fresh) {
             ref_take(&each->references);
             self->layers[self->layer_count++] = each;
         } else if (same_grants || each->rank) {
-            status =
-                add_layer(self, each->rules, each->rank, fresh ? NULL : each, ACCOUNT_NEW, err);
+            status = add_layer(self, each->rules, each->rank, fresh ? NULL : each, err);
         }
     }
     return status;
@@ -117,7 +118,7 @@ static ortet_status add_narrowing(authority *self, const ortet_value *source, or
     policy *rules = NULL;
     ortet_status status = ortet__policy_read(&rules, source, err);
     if (!status)
-        status = add_layer(self, rules, ++self->narrowings, NULL, ACCOUNT_STORED_OR_NEW, err);
+        status = add_layer(self, rules, ++self->narrowings, NULL, err);
     ortet__policy_release(rules);
     return status;
 }
@@ -139,17 +140,76 @@ static authority *new_authority(size_t layers) {
     return self;
 }
 
+static bool is_blank(const policy *rules) {
+    return !rules->lists_tools && !rules->http;
+}
+
+static unsigned guards_in_force(const authority *self) {
+    unsigned guards = 0;
+    for (size_t i = 0; i < self->layer_count; i++)
+        if (!is_blank(self->layers[i]->rules))
+            guards |= self->layers[i]->rank ? GUARD_NARROWING : GUARD_POLICY;
+    for (size_t i = 0; self->grants && i < self->grants->step_count; i++)
+        if (!self->grants->steps[i].granted.is_approver)
+            guards |= GUARD_STEPS;
+    return guards;
+}
+
+/* Strikes from `owed` what the authority has, or has been told to do without. */
+static ortet_status settle_guards(authority *self, unsigned owed, ortet_error *err) {
+    const ortet_grants *grants = self->grants;
+    const policy *rules = grants ? grants->rules : NULL;
+    if (!owed || (rules && is_blank(rules)))
+        return ORTET_OK;
+    self->owed = owed & ~guards_in_force(self);
+    if (self->narrowings || (rules && !(owed & GUARD_POLICY)))
+        self->owed &= ~(unsigned)GUARD_NARROWING;
+    if (grants && grants->waives_steps)
+        self->owed &= ~(unsigned)GUARD_STEPS;
+    if (!self->owed || !grants || !grants->tool_count)
+        return ORTET_OK;
+    return FAIL(err, ORTET_INVALID, "this sandbox was saved %s",
+                self->owed & GUARD_POLICY
+                    ? "under a policy, and takes no tools without one: give the policy again, or "
+                      "the empty policy {} to allow every call"
+                : self->owed & GUARD_NARROWING
+                    ? "under a narrowing policy, and takes no tools without one: narrow it again "
+                      "in the same fork, or narrow it with {} to do without"
+                    : "with steps before its tools, and takes no tools without them: give the "
+                      "steps again, or an empty list of steps to do without");
+}
+
+static ledger *ledger_for(const authority *parent, const ortet_grants *grants, bool fresh) {
+    if (!parent || fresh)
+        return ortet__ledger_new();
+    if (grants != parent->grants && !parent->is_loaded)
+        return ortet__ledger_branch(parent->tenant);
+    ref_take(&parent->tenant->references);
+    return parent->tenant;
+}
+
+static unsigned owed_by(const authority *self) {
+    return self ? self->owed : 0;
+}
+
 ortet_status ortet__authority_derive(authority **out, authority *parent, ortet_grants *grants,
                                      const ortet_value *narrow, bool fresh, ortet_error *err) {
+    return ortet__authority_join(out, parent, parent, grants, narrow, fresh, err);
+}
+
+ortet_status ortet__authority_join(authority **out, const authority *parent, authority *other,
+                                   ortet_grants *grants, const ortet_value *narrow, bool fresh,
+                                   ortet_error *err) {
     *out = NULL;
-    ortet_grants *inherited = ortet__authority_grants(parent);
+    unsigned owed = owed_by(parent) | owed_by(other);
+    ortet_grants *inherited = ortet__authority_grants(other);
     if (!grants)
         grants = inherited;
-    if (grants == inherited && !narrow && (!fresh || !parent)) {
-        *out = ortet__authority_share(parent);
+    if (grants == inherited && !narrow && (!fresh || !other) && owed == owed_by(other)) {
+        *out = ortet__authority_share(other);
         return ORTET_OK;
     }
-    size_t narrowings = parent ? parent->narrowings : 0, room = narrowings + 2;
+    size_t narrowings = other ? other->narrowings : 0, room = narrowings + 2;
     authority *self = new_authority(room);
     if (!self)
         return FAIL_NOMEM(err);
@@ -157,14 +217,13 @@ ortet_status ortet__authority_derive(authority **out, authority *parent, ortet_g
         ref_take(&grants->references);
     self->grants = grants;
     self->narrowings = narrowings;
-    if (parent && !fresh) {
-        ref_take(&parent->tenant->references);
-        self->is_loaded = parent->is_loaded && !grants;
-    }
-    self->tenant = parent && !fresh ? parent->tenant : ortet__ledger_new();
-    ortet_status status = self->tenant ? inherit_layers(self, parent, fresh, err) : FAIL_NOMEM(err);
+    self->is_loaded = other && other->is_loaded && !fresh && !grants;
+    self->tenant = ledger_for(other, grants, fresh);
+    ortet_status status = self->tenant ? inherit_layers(self, other, fresh, err) : FAIL_NOMEM(err);
     if (!status && narrow)
         status = add_narrowing(self, narrow, err);
+    if (!status)
+        status = settle_guards(self, owed, err);
     if (status) {
         ortet__authority_release(self);
         return status;
@@ -201,17 +260,32 @@ static void add_counted(buffer *out, enum ortet_wire_tag tag, size_t count, buff
 ortet_status ortet__authority_spent(ortet_value **out, authority *self, ortet_error *err) {
     buffer pairs = {0}, message = {0};
     size_t count = 0;
-    if (self && self->is_loaded)
+    if (self)
         ortet__ledger_write(&pairs, &count, self->tenant);
     for (size_t i = 0; self && i < self->layer_count; i++) {
         for (size_t j = 0; j < self->layers[i]->rules->rule_count; j++) {
             const account *each = self->layers[i]->accounts[j];
-            if (each && !(self->is_loaded && ortet__ledger_stores(self->tenant, each)))
+            if (each && !ortet__ledger_stores(self->tenant, each))
                 ortet__account_write(&pairs, &count, each);
         }
     }
+    unsigned guards = self ? self->owed | guards_in_force(self) : 0;
+    if (guards || count) {
+        ortet__wire_string(&pairs, GUARDS_KEY);
+        ortet__wire_int(&pairs, guards);
+        count++;
+    }
     add_counted(&message, ORTET_WIRE_MAP, count, &pairs);
     return ortet__wire_finish(out, &message, err);
+}
+
+/* Where the guards are not stated, a budget that was spent tells of a policy. */
+static unsigned stored_guards(const ortet_value *spent) {
+    const ortet_value *stated = value_field(spent, GUARDS_KEY, ORTET_INT);
+    for (size_t i = 0; !stated && i < spent->length; i++)
+        if (!strncmp(value_span(&spent->as.items[2 * i]).data, "tools.", strlen("tools.")))
+            return GUARD_POLICY;
+    return stated ? (unsigned)(stated->as.integer & ALL_GUARDS) : 0;
 }
 
 ortet_status ortet__authority_load(authority **out, const ortet_value *spent, ortet_error *err) {
@@ -221,6 +295,8 @@ ortet_status ortet__authority_load(authority **out, const ortet_value *spent, or
         return FAIL_NOMEM(err);
     self->is_loaded = true;
     ortet_status status = ortet__ledger_load(&self->tenant, spent, err);
+    if (!status && spent)
+        self->owed = stored_guards(spent);
     if (status)
         ortet__authority_release(self);
     else
@@ -290,14 +366,10 @@ static const layer *layer_without(const authority *self, const granted_tool *too
     return NULL;
 }
 
-static bool is_shut(const tool_rule *rule) {
-    return !rule->max_calls || (rule->args && rule->args->is_never);
-}
-
 /* False if no call to the tool could ever pass. */
 static bool is_offered(const authority *self, const granted_tool *tool) {
     for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);)
-        if (is_shut(walk.rule))
+        if (rule_is_shut(walk.rule))
             return false;
     return !layer_without(self, tool);
 }
@@ -409,20 +481,36 @@ bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
     return all_have_room(why, self, tool);
 }
 
-bool ortet__authority_spend(denial *why, authority *self, const granted_tool *tool) {
+/* Without `why`, it does not look whether there is room. */
+static bool add_to_budgets(denial *why, authority *self, const granted_tool *tool, int calls) {
     rule_walk walk = {.within = self, .tool = tool};
     do {
         if (!next_rule(&walk))
             return true;
     } while (!walk.budget);
-    lock_take(&self->tenant->guard);
-    bool allowed = all_have_room(why, self, tool);
+    lock_take(ledger_lock(self->tenant));
+    bool allowed = !why || all_have_room(why, self, tool);
     for (bool more = allowed; more; more = next_rule(&walk))
         if (walk.budget)
-            atomic_store_explicit(&walk.budget->spent, account_spent(walk.budget) + 1,
+            atomic_store_explicit(&walk.budget->spent,
+                                  min_u64(account_spent(walk.budget) + (uint64_t)calls, INT64_MAX),
                                   memory_order_relaxed);
-    lock_release(&self->tenant->guard);
+    lock_release(ledger_lock(self->tenant));
     return allowed;
+}
+
+bool ortet__authority_spend(denial *why, authority *self, const granted_tool *tool) {
+    return add_to_budgets(why, self, tool, 1);
+}
+
+void ortet__authority_refund(authority *self, const granted_tool *tool) {
+    (void)add_to_budgets(NULL, self, tool, -1);
+}
+
+void ortet__authority_charge(authority *self, ortet_span tool) {
+    const tool_entry *found = tool_count(self) ? ortet__grants_find(self->grants, tool) : NULL;
+    if (found)
+        (void)add_to_budgets(NULL, self, &found->granted, 1);
 }
 
 const granted_step *ortet__authority_step(size_t *index, const authority *self,
@@ -506,15 +594,25 @@ bool ortet__authority_is_audited(const authority *self) {
     return self && self->grants && self->grants->audit_log >= 0;
 }
 
-int ortet__authority_audit(const authority *self, ortet_span lines) {
-    /* With O_APPEND one write lands whole, so lines from other threads do not come between. */
-    while (lines.length && ortet__authority_is_audited(self)) {
-        ssize_t written = write(self->grants->audit_log, lines.data, lines.length);
-        if (written < 0 && errno == EINTR)
-            continue;
+int ortet__authority_audit(const authority *self, ortet_span line) {
+    if (!ortet__authority_is_audited(self))
+        return 0;
+    ortet_grants *grants = self->grants;
+    held_signals held = ortet__hold_write_signals();
+    /* With O_APPEND one write lands whole, so lines from other threads do not come between. One
+     * that a full disk cut short is ended first, or it would spoil this one. */
+    int failure = 0;
+    for (bool has_begun = false; line.length && !failure;) {
+        bool mends = !has_begun && atomic_exchange(&grants->audit_is_torn, false);
+        ssize_t written =
+            write(grants->audit_log, mends ? "\n" : line.data, mends ? 1 : line.length);
         if (written <= 0)
-            return written ? errno : EIO;
-        lines = (ortet_span){lines.data + written, lines.length - (size_t)written};
+            failure = !written ? EIO : errno == EINTR ? 0 : errno;
+        if (written <= 0 && (mends || (has_begun && failure)))
+            grants->audit_is_torn = true;
+        if (written > 0 && !mends)
+            line = (ortet_span){line.data + written, line.length - (size_t)written};
+        has_begun |= written > 0 && !mends;
     }
-    return 0;
+    return ortet__release_write_signals(&held, failure);
 }

@@ -25,17 +25,21 @@ typedef struct granted_step {
 } granted_step;
 
 /* Of a new sandbox or a fork. `grants` and `narrow` may be NULL. Narrowing policies stay in force
- * whatever else is given. Budgets are shared with `parent`, and start anew with `fresh`; those of
- * the grants' own policy also do with new grants, unless `parent` came from ortet__authority_load.
- * Grants that the parent has already are not new. With nothing to change, `*out` is `parent`,
- * shared. */
+ * whatever else is given. Only `fresh` starts budgets anew: a rule of a new policy goes on with the
+ * count that `parent` has under its key. Tools are refused while a guard that a loaded `parent` was
+ * saved under is missing. With nothing to change, `*out` is `parent`, shared. */
 ortet_status ortet__authority_derive(authority **out, authority *parent, ortet_grants *grants,
                                      const ortet_value *narrow, bool fresh, ortet_error *err);
+
+/* The same from `other`, for a fork that leaves `parent` behind but for the guards that it owes. */
+ortet_status ortet__authority_join(authority **out, const authority *parent, authority *other,
+                                   ortet_grants *grants, const ortet_value *narrow, bool fresh,
+                                   ortet_error *err);
 authority *ortet__authority_share(authority *self);
 void ortet__authority_release(authority *self);
 
-/* The budgets spent, as a map from rule to count; and an authority with no grants that has spent
- * them. `spent` may be hostile. */
+/* What is stored of it: the budgets spent, as a map from rule to count, and the kinds of guard that
+ * it is under. From that comes an authority with no grants. `spent` may be hostile. */
 ortet_status ortet__authority_spent(ortet_value **out, authority *self, ortet_error *err);
 ortet_status ortet__authority_load(authority **out, const ortet_value *spent, ortet_error *err);
 
@@ -63,6 +67,12 @@ bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
 /* Spends one call from every budget that applies, or from none. */
 bool ortet__authority_spend(denial *why, authority *self, const granted_tool *tool);
 
+/* Takes back what was just spent, for a call that was not made after all. */
+void ortet__authority_refund(authority *self, const granted_tool *tool);
+
+/* Spends for a call that was made elsewhere, whether or not there is room. */
+void ortet__authority_charge(authority *self, ortet_span tool);
+
 /* The first step from `*index` on that stands before the tool, and its index. NULL past the last.
  */
 const granted_step *ortet__authority_step(size_t *index, const authority *self,
@@ -79,8 +89,8 @@ size_t ortet__authority_describe(buffer *out, const authority *self, tool_langua
 /* Valid as long as the authority is. */
 const http_access *ortet__authority_http(const authority *self);
 
-/* Adds whole lines to the audit log, if there is one. Returns an errno value. */
+/* Adds a line to the audit log, if there is one. Returns an errno value. */
 bool ortet__authority_is_audited(const authority *self);
-int ortet__authority_audit(const authority *self, ortet_span lines);
+int ortet__authority_audit(const authority *self, ortet_span line);
 
 #endif

@@ -4,8 +4,27 @@
 #include "base/text.h"
 #include "gate/calls.h"
 
-#define MOST_LISTED_BYTES ((size_t)64 << 20)
-enum { MOST_NAME_BYTES = 256 };
+enum { MOST_NAME_BYTES = 256, MOST_LISTED_DENIALS = 1000 };
+enum { MOST_LISTED_BYTES = 128 << 20, SMALL_COST = 4096 };
+
+size_t ortet__value_cost(const ortet_value *value) {
+    enum { SLOT = sizeof *value + sizeof(void *), NUMBER = 32, OBJECT = 64, TABLE = 160 };
+    size_t cost = 0;
+    value_walk walk;
+    for (ortet__walk_start(&walk, value); ortet__walk_next(&walk);) {
+        const ortet_value *node = walk.value;
+        if (walk.leaving)
+            continue;
+        cost += SLOT;
+        if (node->type == ORTET_INT || node->type == ORTET_FLOAT)
+            cost += NUMBER;
+        else if (value_has_items(node))
+            cost += node->type == ORTET_MAP && node->length ? OBJECT + TABLE : OBJECT;
+        else if (node->type != ORTET_NONE && node->type != ORTET_BOOL)
+            cost += OBJECT + 2 * (size_t)node->length;
+    }
+    return cost;
+}
 
 static const char *text_or_null(const buffer *text) {
     return text->length ? text->data : NULL;
@@ -125,18 +144,36 @@ call_record *ortet__table_next(call_table *self, call_stage stage) {
     return NULL;
 }
 
+static void drop_arguments(call_record *record) {
+    ortet__shared_value_release(record->args);
+    record->args = NULL;
+    ortet__record_refresh(record);
+}
+
+void ortet__table_deny(call_table *self, call_record *record) {
+    record->is_listed = self->denied++ < MOST_LISTED_DENIALS;
+    bool has_room =
+        record->cost <= SMALL_COST || self->denied_bytes + record->cost <= MOST_DENIED_BYTES;
+    if (record->is_listed && has_room)
+        self->denied_bytes += record->cost;
+    else
+        drop_arguments(record);
+    ortet_value_free(record->request);
+    record->request = NULL;
+    self->open_bytes -= record->cost;
+    record->cost = 0;
+}
+
 void ortet__table_close(call_table *self, call_record *record) {
     ortet__table_move(self, record, STAGE_CLOSED);
-    self->open_bytes -= record->weight;
+    self->open_bytes -= record->cost;
     if (!record->is_listed) {
         ((call_record **)(void *)self->records.data)[record->shown.id - self->first_id] = NULL;
         free_record(record);
-    } else if (self->listed_bytes + record->weight <= MOST_LISTED_BYTES) {
-        self->listed_bytes += record->weight;
+    } else if (self->listed_bytes + record->cost <= MOST_LISTED_BYTES) {
+        self->listed_bytes += record->cost;
     } else {
-        ortet__shared_value_release(record->args);
-        record->args = NULL;
-        ortet__record_refresh(record);
+        drop_arguments(record);
     }
 }
 

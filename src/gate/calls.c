@@ -8,7 +8,10 @@
 #include "base/text.h"
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
-enum { MOST_REFUSALS = 100000, MOST_LISTED_DENIALS = 1000, MOST_KEPT_MESSAGE = 4096 };
+enum { MOST_REFUSALS = 100000, MOST_KEPT_MESSAGE = 4096 };
+/* The journal holds what the guest is told, so only a run's first refusals are told at length. */
+enum { LONG_REFUSALS = 1000, LONG_REFUSAL = 8192, SHORT_REFUSAL = 200 };
+enum { CALL_COST = 4096 }; /* of an open call itself: its record, and the host's task for it */
 enum { MOST_STORE_OPERATIONS = 8 }; /* at once; each may hold a connection */
 #define LEAST_OPEN_BYTES ((uint64_t)256 << 20)
 
@@ -51,6 +54,9 @@ static ortet_span split_type(ortet_span *type) {
 
 static void fail(calls *self, call_record *record, ortet_span type, ortet_span message) {
     ortet_span base = split_type(&type);
+    if (!record->was_made)
+        message = ortet__utf8_cut(message, self->table.denied < LONG_REFUSALS ? LONG_REFUSAL
+                                                                              : SHORT_REFUSAL);
     set_text(self, &record->error_type, type);
     set_text(self, &record->error_message, message);
     buffer *answer = &record->answer;
@@ -71,8 +77,8 @@ static void fail(calls *self, call_record *record, ortet_span type, ortet_span m
     }
     conclude(self, record, record->was_made ? ORTET_CALL_FAILED : ORTET_CALL_DENIED);
     if (!record->was_made) {
-        record->is_listed = self->table.denied++ < MOST_LISTED_DENIALS;
         (void)ortet__audit(self, record, "denied");
+        ortet__table_deny(&self->table, record);
     }
 }
 
@@ -89,18 +95,48 @@ static uint64_t most_open_bytes(const calls *self) {
     return max_u64(self->limits->memory, LEAST_OPEN_BYTES);
 }
 
+static uint64_t open_bytes(const call_table *table) {
+    size_t open =
+        table_count(table) - table->in_stage[STAGE_CLOSED] - table->in_stage[STAGE_ANSWERED];
+    return table->open_bytes + open * CALL_COST;
+}
+
+static bool has_room(denial *why, calls *self) {
+    uint64_t most = most_open_bytes(self);
+    if (open_bytes(&self->table) <= most)
+        return true;
+    DENY(why, "LimitError",
+         "the open calls and their answers are larger than the limit of %s of the host's memory",
+         ortet__size_text(most).text);
+    self->table.hit_limit = true;
+    return false;
+}
+
 static void check_limits(denial *why, calls *self) {
     call_table *table = &self->table;
-    uint64_t most_bytes = most_open_bytes(self);
     if (table->timed_out)
         DENY(why, "ToolTimeout", "this run has used up its time for waiting on the host");
     else if (table->made >= self->limits->tool_calls)
         DENY(why, "LimitError", "this run has made its limit of %" PRIu32 " tool calls",
              self->limits->tool_calls);
-    else if (table->open_bytes > most_bytes)
-        DENY(why, "LimitError", "the open calls and their answers are larger than the limit of %s",
-             ortet__size_text(most_bytes).text);
+    else
+        (void)has_room(why, self);
     table->hit_limit |= why->type && !table->timed_out;
+}
+
+/* The record's answer is written. Many calls may be made before the first is answered, so answers
+ * that the guest does not take need a bound too. */
+static void succeed(calls *self, call_record *record) {
+    uint64_t most = most_open_bytes(self);
+    if (self->table.open_bytes <= most || self->table.open_bytes - most <= most / 2) {
+        conclude(self, record, ORTET_CALL_OK);
+        return;
+    }
+    ortet__buffer_free(&record->answer);
+    self->table.hit_limit = true;
+    fail(self, record, ortet_text("LimitError"),
+         ortet_text("the call was made, but its answer was dropped: the answers that wait to be "
+                    "taken are larger than the limit"));
 }
 
 static void keep_arguments(calls *self, call_record *record, ortet_value *args) {
@@ -129,18 +165,20 @@ static void open_tool_call(calls *self, call_record *record, const ortet_value *
         DENY(&why, "TypeError", "a call's args must be a map, and its positional a list");
     else
         record->tool = ortet__authority_tool(&why, self->granted, value_text(message, "name"));
-    if (record->tool) {
+    if (record->tool)
         set_text(self, &record->name, ortet_text(record->tool->name));
+    /* Binding makes a copy, so a call that is too large is refused first. */
+    if (record->tool && has_room(&why, self))
         self->failed |=
             ortet__authority_bind(&args, &why, record->tool, named, positional, NULL) != 0;
-    }
     if (args) {
         keep_arguments(self, record, args);
         admit(self, record, &why);
         return;
     }
     /* What the guest asked for belongs in the list of denials. */
-    if (named && named->type == ORTET_MAP && !ortet__value_copy(&args, named, "args", NULL))
+    if (named && named->type == ORTET_MAP && record->cost <= MOST_DENIED_BYTES &&
+        !ortet__value_copy(&args, named, "args", NULL))
         keep_arguments(self, record, args);
     (void)refuse(self, record, &why);
 }
@@ -166,9 +204,11 @@ static void open_request(calls *self, call_record *record, ortet_value *message)
 /* Takes `message`. */
 static void open_store_call(calls *self, call_record *record, ortet_value *message) {
     /* Only its key is listed, and the values of a run's puts have a limit of their own. */
-    self->table.open_bytes -= record->weight;
+    const ortet_value *value = value_field(message, "value", ORTET_BYTES);
+    size_t apart = value ? ortet__value_cost(value) : 0;
+    self->table.open_bytes -= apart;
+    record->cost -= apart;
     record->weight = min_u64(record->weight, MAX_KEY);
-    self->table.open_bytes += record->weight;
     keep_arguments(self, record, ortet__store_call_args(message));
     denial why = {0};
     if (ortet__store_call_check(&why, &self->objects, self->limits, message))
@@ -212,7 +252,8 @@ bool ortet__calls_open(calls *self, uint32_t guest_id, ortet_span bytes) {
     self->failed |= !record;
     if (record) {
         record->weight = bytes.length;
-        table->open_bytes += bytes.length;
+        record->cost = ortet__value_cost(message);
+        table->open_bytes += record->cost;
     }
     if (record && (is_http || is_store)) {
         (is_http ? open_request : open_store_call)(self, record, message);
@@ -287,13 +328,16 @@ static bool commit(calls *self, call_record *record) {
     if (!why.type && record->once && !claimed)
         DENY(&why, "ToolDenied", "this call to %s was already approved and made in another fork",
              record->shown.tool);
-    if (!why.type && record->tool && !ortet__authority_spend(&why, self->granted, record->tool) &&
-        claimed)
-        record->once->used = false;
+    bool spent =
+        !why.type && record->tool && ortet__authority_spend(&why, self->granted, record->tool);
     /* A call that cannot be logged is not made. */
     int failure = why.type ? 0 : ortet__audit(self, record, "allowed");
     if (failure)
         DENY(&why, "ToolDenied", "the host cannot write its audit log: %s", strerror(failure));
+    if (why.type && spent)
+        ortet__authority_refund(self->granted, record->tool);
+    if (why.type && claimed)
+        record->once->used = false;
     if (refuse(self, record, &why))
         return false;
     record->was_made = record->is_listed = true;
@@ -320,7 +364,7 @@ static bool finish_transfer(calls *self, call_record *record) {
         return false;
     end_transfer(record);
     if (!refuse(self, record, &why))
-        conclude(self, record, ORTET_CALL_OK);
+        succeed(self, record);
     return true;
 }
 
@@ -413,7 +457,7 @@ static void take_reply(calls *self, host_reply *reply) {
     } else if (reply->answer.length) {
         record->answer = reply->answer;
         reply->answer = (buffer){0};
-        conclude(self, record, ORTET_CALL_OK);
+        succeed(self, record);
     } else {
         fail(self, record, buffer_span(&reply->type), buffer_span(&reply->message));
     }
@@ -508,6 +552,7 @@ void ortet__calls_reset(calls *self) {
         if (record && record->stage < STAGE_ANSWERED && record->stage != STAGE_PENDING)
             (void)ortet__audit(self, record, "abandoned");
     }
+    ortet__audit_omissions(self);
     ortet__table_clear(&self->table);
     self->objects.written = 0;
     ortet__http_client_free(self->client);

@@ -12,6 +12,8 @@
 
 #define APPROVAL_STEP "approve"
 
+enum { MOST_DENIED_BYTES = 4 << 20 }; /* of the arguments that a result lists as denied */
+
 typedef enum call_stage {
     STAGE_QUEUED,    /* is due to move along its chain */
     STAGE_CHECKING,  /* a step has been asked */
@@ -40,6 +42,7 @@ typedef struct call_record {
     const granted_tool *tool; /* NULL in a copy, until it is resumed */
     shared_value *args;       /* may be NULL */
     size_t weight;            /* bytes of its message */
+    size_t cost;              /* bytes that the host may hold for that: see ortet__value_cost */
     buffer name, step, error_type, error_message;
     buffer answer; /* the message for the guest */
     ticket *once;  /* NULL unless it has been pending */
@@ -61,7 +64,9 @@ typedef struct call_table {
     index_queue queued, answered;
     uint32_t in_stage[STAGE_COUNT];
     uint32_t made, denied;
-    size_t open_bytes, listed_bytes;
+    size_t open_bytes;                 /* the costs of open calls, and their answers */
+    size_t listed_bytes, denied_bytes; /* the costs of the arguments that are kept for the result */
+    size_t unmade_lines, unmade_bytes; /* of the audit log, about calls that were not made */
     bool hit_limit, timed_out, flooded;
 } call_table;
 
@@ -99,9 +104,16 @@ static inline call_record *table_record(const call_table *self, size_t index) {
 
 /* ---- call_table.c */
 
+/* The memory that a value takes here and again as the objects of a host's language, for which
+ * Python's stand. That can be fifty times its length on the wire. */
+size_t ortet__value_cost(const ortet_value *value);
+
 /* Adds a record in STAGE_QUEUED that is in no queue yet. NULL for lack of memory. */
 call_record *ortet__table_add(call_table *self, ortet_call_kind kind, ortet_span name);
 void ortet__table_move(call_table *self, call_record *record, call_stage stage);
+
+/* Frees what a denied call holds, but for its arguments if the list of denials has room. */
+void ortet__table_deny(call_table *self, call_record *record);
 
 /* Forgets a record whose answer the guest has taken, unless it is listed. */
 void ortet__table_close(call_table *self, call_record *record);
@@ -175,6 +187,9 @@ void ortet__answer_address(buffer *answer, uint32_t guest_id);
 /* ---- audit.c */
 
 /* Logs that `event` has befallen the call. Returns an errno value. */
-int ortet__audit(const calls *self, const call_record *record, const char *event);
+int ortet__audit(calls *self, const call_record *record, const char *event);
+
+/* At the end of a run: logs how many lines were left out, if any were. */
+void ortet__audit_omissions(const calls *self);
 
 #endif

@@ -9,7 +9,7 @@
 #include "gate/signature.h"
 #include "gate/wording.h"
 
-enum { MAX_STEPS = 1000, MAX_COVERAGE = 1 << 22, MAX_COMPARISONS = 1 << 16 };
+enum { MAX_STEPS = 1000, MAX_COVERAGE = 1 << 22 };
 
 /* ---- Names --------------------------------------------------------------------------------- */
 
@@ -91,46 +91,6 @@ bool ortet__tool_matches(const tool_entry *tool, const char *wildcard) {
 
 /* ---- Rules for tools ----------------------------------------------------------------------- */
 
-/* Looks for a policy's property that the tool lacks, such as a misspelt one, whose constraint would
- * never apply. Schemas may refer to themselves, so the search ends when `*left` does. */
-static ortet_status check_properties(const schema *rule, const schema *declared, unsigned depth,
-                                     size_t *left, ortet_error *err) {
-    if (!rule || !declared || depth == 32 || !*left)
-        return ORTET_OK;
-    --*left;
-    const schema *shape = ortet__schema_shape(declared, KIND_OBJECT);
-    ortet_status status = ORTET_OK;
-    for (size_t i = 0; shape && i < rule->properties.count; i++) {
-        const schema_member *member = &rule->properties.items[i];
-        near_names near = {.wanted = value_span(member->name)};
-        if (!ortet__schema_lacks(shape, near.wanted))
-            continue;
-        for (size_t j = 0; j < shape->properties.count; j++)
-            ortet__near_consider(&near, value_span(shape->properties.items[j].name));
-        return REFUSE(err, member->rule->place, ortet_text(""), "the tool has no such argument",
-                      &near);
-    }
-    for (size_t i = 0; shape && !status && i < rule->properties.count; i++) {
-        const schema_member *member = &rule->properties.items[i];
-        const schema_member *own = ortet__schema_property(shape, value_span(member->name));
-        status = check_properties(member->rule, own ? own->rule : NULL, depth + 1, left, err);
-    }
-    const schema *list = ortet__schema_shape(declared, KIND_ARRAY);
-    if (!status && list && !list->prefix.count)
-        status = check_properties(rule->items, list->items, depth + 1, left, err);
-    if (!status && list && !list->prefix.count)
-        status = check_properties(rule->contains, list->items, depth + 1, left, err);
-    const schema *singles[] = {rule->target, rule->negated, rule->condition, rule->then,
-                               rule->otherwise};
-    const schema_list *lists[] = {&rule->all_of, &rule->any_of, &rule->one_of};
-    for (size_t i = 0; !status && i < COUNT_OF(singles); i++)
-        status = check_properties(singles[i], declared, depth + 1, left, err);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (size_t j = 0; !status && j < lists[i]->count; j++)
-            status = check_properties(lists[i]->items[j], declared, depth + 1, left, err);
-    return status;
-}
-
 ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grants *self,
                                  const policy *rules, ortet_error *err) {
     uint32_t *starts = ortet__arena_array(memory, self->tool_count + 1, sizeof *starts);
@@ -139,21 +99,17 @@ ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grant
     buffer matches = {0};
     ortet_status status = ORTET_OK;
     for (size_t i = 0; !status && i < self->tool_count; i++) {
-        for (uint32_t j = 0; !status && j < rules->rule_count; j++) {
-            const tool_rule *rule = &rules->rules[j];
-            if (!ortet__tool_matches(&self->tools[i], rule->tools))
-                continue;
-            buffer_add_u32(&matches, j);
-            size_t left = MAX_COMPARISONS;
-            if (!strchr(rule->tools, '*'))
-                status = check_properties(rule->args, self->tools[i].args, 0, &left, err);
-        }
+        for (uint32_t j = 0; j < rules->rule_count; j++)
+            if (ortet__tool_matches(&self->tools[i], rules->rules[j].tools))
+                buffer_add_u32(&matches, j);
         starts[i + 1] = (uint32_t)(matches.length / sizeof(uint32_t));
         if (starts[i + 1] > MAX_COVERAGE)
             status = FAIL(err, ORTET_BAD_POLICY, "tools: too many entries match too many tools");
     }
     *out = (coverage){starts, (void *)ortet__arena_take(memory, &matches)};
-    return status || out->rules ? status : FAIL_NOMEM(err);
+    if (status)
+        return status;
+    return out->rules ? ortet__check_rules(self, rules, *out, err) : FAIL_NOMEM(err);
 }
 
 /* ---- Reading the options ------------------------------------------------------------------- */
@@ -275,6 +231,8 @@ ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *op
         status = ortet__policy_read(&self->rules, given.policy, err);
     if (!status && self->rules)
         status = ortet__grants_cover(&self->covered, &self->memory, self, self->rules, err);
+    if (!status)
+        status = ortet__check_steps(self, err);
     if (!status)
         status = ortet__http_credentials_new(&self->credentials, &given, err);
     if (!status && given.audit_log)

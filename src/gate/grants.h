@@ -40,10 +40,12 @@ struct ortet_grants {
     size_t name_count;
     step_entry *steps;
     size_t step_count;
+    bool waives_steps;
     policy *rules; /* may be NULL */
     coverage covered;
     http_credentials *credentials;
-    int audit_log; /* -1 if there is none */
+    int audit_log;             /* -1 if there is none */
+    atomic_bool audit_is_torn; /* it ends in the middle of a line */
 };
 
 static inline const tool_entry *entry_of(const granted_tool *tool) {
@@ -55,8 +57,15 @@ const tool_entry *ortet__grants_find(const ortet_grants *self, ortet_span name);
 /* True if the tool's name or its spelling matches. */
 bool ortet__tool_matches(const tool_entry *tool, const char *wildcard);
 
-/* Also refuses a rule that names one tool and constrains an argument that the tool lacks. */
+/* Also refuses the rules that ortet__check_rules does. */
 ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grants *self,
                                  const policy *rules, ortet_error *err);
+
+/* ---- typos.c */
+
+/* These refuse a rule or a step that would leave a tool open because a name in it is misspelt. */
+ortet_status ortet__check_rules(const ortet_grants *self, const policy *rules, coverage covered,
+                                ortet_error *err);
+ortet_status ortet__check_steps(const ortet_grants *self, ortet_error *err);
 
 #endif

@@ -24,15 +24,34 @@ void ortet__account_release(account *self) {
         free(self);
 }
 
+/* The index of the first account whose name is not before `name`. */
+static size_t place_of(const ledger *self, ortet_span name) {
+    size_t low = 0, high = 0;
+    account **accounts = stored_accounts(self, &high);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (ortet__span_compare(ortet_text(accounts[middle]->name), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Takes over the reference, whether or not it succeeds. */
 static bool store(ledger *self, account *one) {
-    if (one)
-        ortet__buffer_add(&self->stored, &one, sizeof(account *));
-    bool stored = one && !self->stored.failed;
+    size_t place = one ? place_of(self, ortet_text(one->name)) : 0, count = 0;
+    bool stored = one && ortet__buffer_extend(&self->stored, sizeof(account *));
     self->stored.failed = false;
-    if (!stored)
+    if (!stored) {
         free(one);
-    return stored;
+        return false;
+    }
+    account **accounts = stored_accounts(self, &count);
+    memmove((void *)&accounts[place + 1], (void *)&accounts[place],
+            (count - 1 - place) * sizeof(account *));
+    accounts[place] = one;
+    return true;
 }
 
 ledger *ortet__ledger_new(void) {
@@ -44,6 +63,25 @@ ledger *ortet__ledger_new(void) {
     return self;
 }
 
+ledger *ortet__ledger_branch(ledger *from) {
+    ledger *self = ortet__ledger_new();
+    if (!self)
+        return NULL;
+    self->trunk = from->trunk ? from->trunk : from;
+    ref_take(&self->trunk->references);
+    lock_take(ledger_lock(from));
+    ortet__buffer_add(&self->stored, from->stored.data, from->stored.length);
+    lock_release(ledger_lock(from));
+    size_t count = 0;
+    account **accounts = stored_accounts(self, &count);
+    for (size_t i = 0; i < count; i++)
+        ref_take(&accounts[i]->references);
+    if (!self->stored.failed)
+        return self;
+    ortet__ledger_release(self);
+    return NULL;
+}
+
 void ortet__ledger_release(ledger *self) {
     if (!self || !ref_drop(&self->references))
         return;
@@ -53,6 +91,7 @@ void ortet__ledger_release(ledger *self) {
         ortet__account_release(accounts[i]);
     ortet__buffer_free(&self->stored);
     ortet__lock_destroy(&self->guard);
+    ortet__ledger_release(self->trunk);
     free(self);
 }
 
@@ -81,7 +120,8 @@ ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_er
         return FAIL_NOMEM(err);
     for (size_t i = 0; spent && i < spent->length; i++) {
         const ortet_value *pair = &spent->as.items[2 * i];
-        if (!store(self, new_account(value_span(pair), (uint64_t)pair[1].as.integer))) {
+        if (!span_equals(value_span(pair), GUARDS_KEY) &&
+            !store(self, new_account(value_span(pair), (uint64_t)pair[1].as.integer))) {
             ortet__ledger_release(self);
             return FAIL_NOMEM(err);
         }
@@ -91,25 +131,20 @@ ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_er
 }
 
 static account *find_stored(const ledger *self, ortet_span name) {
-    size_t count = 0;
+    size_t count = 0, place = place_of(self, name);
     account **accounts = stored_accounts(self, &count);
-    for (size_t i = 0; i < count; i++)
-        if (span_equals(name, accounts[i]->name))
-            return accounts[i];
-    return NULL;
+    return place < count && span_equals(name, accounts[place]->name) ? accounts[place] : NULL;
 }
 
-account *ortet__ledger_account(ledger *self, ortet_span name, account_origin origin) {
-    if (origin == ACCOUNT_NEW)
-        return new_account(name, 0);
-    lock_take(&self->guard);
+account *ortet__ledger_account(ledger *self, ortet_span name, bool keeps) {
+    lock_take(ledger_lock(self));
     account *found = find_stored(self, name);
-    if (!found && origin == ACCOUNT_STORED && store(self, new_account(name, 0)))
+    if (!found && keeps && store(self, new_account(name, 0)))
         found = find_stored(self, name);
     if (found)
         ref_take(&found->references);
-    lock_release(&self->guard);
-    return found || origin == ACCOUNT_STORED ? found : new_account(name, 0);
+    lock_release(ledger_lock(self));
+    return found || keeps ? found : new_account(name, 0);
 }
 
 void ortet__account_write(buffer *pairs, size_t *count, const account *self) {
@@ -123,16 +158,16 @@ void ortet__account_write(buffer *pairs, size_t *count, const account *self) {
 
 void ortet__ledger_write(buffer *pairs, size_t *count, ledger *self) {
     size_t stored = 0;
-    lock_take(&self->guard);
+    lock_take(ledger_lock(self));
     account **accounts = stored_accounts(self, &stored);
     for (size_t i = 0; i < stored; i++)
         ortet__account_write(pairs, count, accounts[i]);
-    lock_release(&self->guard);
+    lock_release(ledger_lock(self));
 }
 
 bool ortet__ledger_stores(ledger *self, const account *one) {
-    lock_take(&self->guard);
+    lock_take(ledger_lock(self));
     bool found = find_stored(self, ortet_text(one->name)) != NULL;
-    lock_release(&self->guard);
+    lock_release(ledger_lock(self));
     return found;
 }

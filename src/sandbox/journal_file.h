@@ -17,7 +17,8 @@ typedef enum record_kind {
     RECORD_RUN,
     RECORD_ABANDON,
     RECORD_END,
-    FIRST_OPTIONAL_RECORD = 128 /* a reader that does not know one of these passes over it */
+    FIRST_OPTIONAL_RECORD = 128, /* a reader that does not know one of these passes over it */
+    RECORD_BUDGETS = FIRST_OPTIONAL_RECORD
 } record_kind;
 
 /* Bits of a fork's record, of a run's, and of a stored outcome. */

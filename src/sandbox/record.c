@@ -38,6 +38,7 @@ struct trace {
     bool is_paused;     /* as far as the journal knows */
     size_t events_done; /* bytes of the paused run's events that it has */
     uint8_t run_flags;  /* of the record in `draft` */
+    uint64_t budgets;   /* a checksum of the last record of them; 0 before the first */
     buffer draft;
 };
 
@@ -172,6 +173,26 @@ static buffer *begin_record(trace *self) {
     return &self->draft;
 }
 
+/* A fork from a replay goes on with what had been spent at that point, and owes the same guards. */
+static void note_budgets(trace *self, const ortet_sandbox *box) {
+    if (!box->chosen.granted)
+        return;
+    ortet_value *spent = NULL;
+    buffer *out = begin_record(self);
+    size_t start = out->length;
+    if (ortet__authority_spent(&spent, box->chosen.granted, NULL) ||
+        ortet__wire_value(out, spent, "the budgets", NULL)) {
+        note_failure(self->journal, ENOMEM);
+    } else {
+        uint64_t sum =
+            spent->length ? ortet__checksum(out->data + start, out->length - start, 0) : 0;
+        if (sum != self->budgets)
+            (void)append(self->journal, RECORD_BUDGETS, out);
+        self->budgets = sum;
+    }
+    ortet_value_free(spent);
+}
+
 static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_error *err) {
     const ortet_snapshot whole = {
         .chosen = box->chosen, .saved = box->past.start, .paused = box->current.frozen};
@@ -253,8 +274,10 @@ ortet_status ortet__record_begin(ortet_sandbox *box, const lineage *from,
         from->recording && (!path || ortet__journal_is_at(&from->recording->journal->file, path));
     ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, &given, err);
     trace *self = box->recording;
-    if (!status)
+    if (!status) {
+        note_budgets(self, box);
         status = report(self->journal, err);
+    }
     if (status) {
         free_trace(&box->recording);
         return status;
@@ -338,6 +361,7 @@ void ortet__record_result(ortet_sandbox *box, job_state state, const ortet_resul
     trace *self = box->recording;
     if (!self)
         return;
+    note_budgets(self, box);
     const run *current = &box->current;
     const gate *door = &box->machine.door;
     /* A run that was rolled back left nothing to repeat it for, and where its stack or its fuel ran
@@ -424,6 +448,7 @@ static ortet_status end(ortet_sandbox *box, ortet_error *err) {
     if (!self)
         return ORTET_OK;
     ortet__record_flush(box);
+    note_budgets(self, box);
     (void)begin_record(self);
     add_state_hash(self, box);
     (void)append(self->journal, RECORD_END, &self->draft);

@@ -183,6 +183,21 @@ static void replay_files(ortet_replay *self, ortet_sandbox *box) {
     box->past.has_gap = true;
 }
 
+static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
+    unpacker *in = &self->in;
+    ortet_value *spent = NULL;
+    authority *loaded = NULL;
+    ortet_span message = reader_take(&in->in, in->in.left);
+    if (message.length > MOST_SETTINGS_BYTES) {
+        ortet__refuse(in, "its record of budgets is too large");
+    } else if (ortet__unpack_check(in, ortet__wire_read(&spent, message, &in->cause)) &&
+               ortet__unpack_check(in, ortet__authority_load(&loaded, spent, &in->cause))) {
+        ortet__authority_release(box->chosen.granted);
+        box->chosen.granted = box->machine.door.asked.granted = loaded;
+    }
+    ortet_value_free(spent);
+}
+
 static void check_state(ortet_replay *self, uint64_t number, const ortet_snapshot *last) {
     fingerprint recorded, found;
     char where[64];
@@ -212,6 +227,8 @@ static void replay_change(ortet_replay *self, record_kind kind, uint64_t number)
         return;
     if (kind == RECORD_FILES) {
         replay_files(self, who->box);
+    } else if (kind == RECORD_BUDGETS) {
+        replay_budgets(self, who->box);
     } else if (kind == RECORD_ABANDON) {
         if (who->box->current.asked)
             ortet__abandon(who->box);
@@ -227,9 +244,9 @@ static void replay_change(ortet_replay *self, record_kind kind, uint64_t number)
 
 static void replay_record(ortet_replay *self, record_kind kind) {
     unpacker *in = &self->in;
-    if (kind >= FIRST_OPTIONAL_RECORD)
+    if (kind > RECORD_BUDGETS)
         return;
-    if (kind > RECORD_END) {
+    if (kind > RECORD_END && kind < FIRST_OPTIONAL_RECORD) {
         ortet__refuse(in, "it has a record of kind %d, which needs a newer Ortet than %s", kind,
                       ORTET_VERSION);
     } else if (kind == RECORD_GUEST) {

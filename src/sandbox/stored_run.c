@@ -178,10 +178,11 @@ static uint64_t read_call(call_table *table, call_record *record, uint8_t stage,
     } else if (stage == PENDING) {
         check_pending(record, in, from);
     }
+    record->cost = record->args ? ortet__value_cost(record->args->value) : 0;
     if (stage == CLOSED)
-        table->listed_bytes += record->args ? record->weight : 0;
+        table->listed_bytes += record->cost;
     else
-        table->open_bytes += record->weight + record->answer.length;
+        table->open_bytes += record->cost + record->answer.length;
     /* The answered wait in the queued stage until their order is read. */
     if (stage != ANSWERED)
         ortet__table_move(table, record, stage == PENDING ? STAGE_PENDING : STAGE_CLOSED);

@@ -304,7 +304,7 @@ TEST(forks_share_budgets_and_tenants_do_not) {
     assert_int_equal(calls_left(derive(self, NULL, NULL, false), "get_any"), 5);
     assert_int_equal(calls_left(self, "get_any"), 0);
     assert_int_equal(calls_left(derive(self, NULL, NULL, true), "get_any"), 5);
-    assert_int_equal(calls_left(derive(self, grants_of(shop, budgets), NULL, false), "get_any"), 5);
+    assert_int_equal(calls_left(derive(self, grants_of(shop, budgets), NULL, false), "get_any"), 0);
     assert_int_equal(
         ortet__authority_derive(&same, self, ortet__authority_grants(self), NULL, false, &err),
         ORTET_OK);
@@ -361,12 +361,10 @@ TEST(saving_refunds_nothing) {
     authority *loaded = reloaded(derive(reloaded(child), NULL, narrow, false));
     assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), narrow, false), "get_any"),
                      1);
-    assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), NULL, false), "get_any"),
-                     3);
-    assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), NULL, false), "get_any"),
-                     0);
-    assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), NULL, true), "get_any"),
-                     5);
+    for (int i = 0; i < 3; i++) {
+        authority *again = derive(loaded, grants_of(shop, budgets), "{}", i == 2);
+        assert_int_equal(calls_left(again, "get_any"), ((int[]){3, 0, 5})[i]);
+    }
     static const char *const malformed[] = {"[]", "{'a': -1}", "{'a': 1.5}", "{'@1': 1}",
                                             "{'a': 1, '@a': 2}"};
     for (size_t i = 0; i < COUNT_OF(malformed); i++) {
@@ -374,6 +372,28 @@ TEST(saving_refunds_nothing) {
         assert_int_equal(ortet__authority_load(&loaded, spent, &err), ORTET_BAD_SNAPSHOT);
         ortet_value_free(spent);
     }
+}
+
+TEST(a_spent_budget_tells_of_a_policy_where_no_guards_are_stored) {
+    ortet_value *spent = value_of("{'tools.*': 1}");
+    authority *loaded = NULL, *fork = NULL;
+    assert_int_equal(ortet__authority_load(&loaded, spent, &err), ORTET_OK);
+    assert_int_equal(
+        ortet__authority_derive(&fork, loaded, grants_of(shop, NULL), NULL, false, &err),
+        ORTET_INVALID);
+    assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), NULL, false), "get_any"),
+                     4);
+    ortet__authority_release(loaded);
+    ortet_value_free(spent);
+}
+
+TEST(calls_made_elsewhere_are_charged) {
+    authority *self = shop_under(budgets);
+    for (int i = 0; i < 3; i++)
+        ortet__authority_charge(self, ortet_text("orders"));
+    ortet__authority_charge(self, ortet_text("http"));
+    assert_int_equal(calls_left(self, "orders"), 0);
+    assert_int_equal(calls_left(self, "get_any"), 2);
 }
 
 static atomic_int granted_calls;
@@ -515,21 +535,24 @@ TEST(a_sandbox_describes_itself) {
 #define CASE(name) cmocka_unit_test_teardown(name, release_all)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {CASE(arguments_are_bound),
-                                       CASE(a_tool_accepts_its_own_default),
-                                       CASE(every_matching_entry_applies),
-                                       CASE(defaults_and_absent_keys),
-                                       CASE(bad_policies_are_refused_with_their_place),
-                                       CASE(names_get_safe_spellings),
-                                       CASE(budgets_are_spent_together_or_not_at_all),
-                                       CASE(forks_share_budgets_and_tenants_do_not),
-                                       CASE(narrowing_only_takes_away),
-                                       CASE(narrowing_cannot_turn_http_on),
-                                       CASE(saving_refunds_nothing),
-                                       CASE(threads_cannot_overspend),
-                                       CASE(steps_and_the_audit_log),
-                                       CASE(declarations),
-                                       CASE(the_catalogue_hides_what_is_denied),
-                                       CASE(a_sandbox_describes_itself)};
+    const struct CMUnitTest tests[] = {
+        CASE(arguments_are_bound),
+        CASE(a_tool_accepts_its_own_default),
+        CASE(every_matching_entry_applies),
+        CASE(defaults_and_absent_keys),
+        CASE(bad_policies_are_refused_with_their_place),
+        CASE(names_get_safe_spellings),
+        CASE(budgets_are_spent_together_or_not_at_all),
+        CASE(forks_share_budgets_and_tenants_do_not),
+        CASE(narrowing_only_takes_away),
+        CASE(narrowing_cannot_turn_http_on),
+        CASE(saving_refunds_nothing),
+        CASE(a_spent_budget_tells_of_a_policy_where_no_guards_are_stored),
+        CASE(calls_made_elsewhere_are_charged),
+        CASE(threads_cannot_overspend),
+        CASE(steps_and_the_audit_log),
+        CASE(declarations),
+        CASE(the_catalogue_hides_what_is_denied),
+        CASE(a_sandbox_describes_itself)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

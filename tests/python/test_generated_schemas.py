@@ -1,4 +1,4 @@
-"""The schemas that pydantic and zod really write load, and take what their makers take."""
+"""The schemas that pydantic and zod write load, and take what their makers take."""
 
 import collections
 import dataclasses
@@ -101,4 +101,31 @@ def test_pydantic(open_box, mode):
     for number, (kind, good, bad) in enumerate(PYDANTIC):
         schema = p.create_model("Arguments", x=(kind, ...)).model_json_schema(mode=mode)
         cases.append((f"t{number}", schema, *((good, bad) if mode == "validation" else ([], []))))
+    check_all(open_box, cases)
+
+
+def test_the_forms_that_zod_writes(open_box):
+    """For its four targets: the drafts of 2020, 7 and 4, and OpenAPI 3.0."""
+    user = {"type": "object", "required": ["a"], "id": "User", "owner": 1}
+    forms = [
+        ({"format": "email", "pattern": r"^(?!\.)(?!.*\.\.)[\w'+\-\.]+@\w+$"}, "a.b@c", "a..b@c"),
+        ({"format": "emoji", "pattern": r"^(\p{Extended_Pictographic})+$"}, "😀", "a"),
+        ({"format": "duration", "pattern": r"^P(?=\d)(\d+D)?(?!.*W)"}, "P1D", "P"),
+        ({"type": "string", "contentEncoding": "base64url"}, "aGk", 1),
+        ({"type": "number", "minimum": 0, "exclusiveMinimum": True, "maximum": None}, 1, 0),
+        ({"type": "string", "nullable": True, "enum": [None]}, None, "a"),
+        ({"allOf": [{"$ref": "#/definitions/User"}], "nullable": True}, None, {}),
+        ({"type": "array", "prefixItems": [], "maxItems": 0}, [], [1]),
+        (
+            {"allOf": [{"properties": {"a": {}}}], "unevaluatedProperties": False},
+            {"a": 1},
+            {"b": 1},
+        ),
+        ({"$id": "inner", "type": "array", "items": {"$ref": "#/definitions/User"}}, [], [1]),
+        ({"minLength": 2, "errorMessage": {"minLength": "short"}}, "ab", "a"),
+    ]
+    cases = [
+        (f"t{number}", {"properties": {"x": form}, "definitions": {"User": user}}, [good], [bad])
+        for number, (form, good, bad) in enumerate(forms)
+    ]
     check_all(open_box, cases)

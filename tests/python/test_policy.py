@@ -164,11 +164,11 @@ def test_a_fork_keeps_the_parts_of_its_grants_that_are_not_given(open_box, refun
 # ---- Budgets.
 
 
-def test_forks_share_a_budget_unless_they_are_new_tenants(open_box, refund):
+def test_forks_share_a_budget_unless_they_are_fresh(open_box, refund):
     box = open_box(tools=[refund], policy=THREE)
     before = box.snapshot()
     assert [spend(box, 1), spend(box.fork(approve=bool), 1), spend(before.fork())] == [1, 1, 1]
-    assert [spend(box), spend(box.fork(fresh=True)), spend(box.fork(policy=THREE))] == [0, 3, 3]
+    assert [spend(box), spend(box.fork(fresh=True)), spend(box.fork(policy=THREE))] == [0, 3, 0]
 
 
 def test_a_budget_holds_across_threads(open_box, refund, made):
@@ -233,7 +233,7 @@ def test_describe_gives_a_model_its_prompt(open_box, refund):
         "JavaScript",
         "7 s",
         "# Refunds an order.\n# Policy: amount must be at most 500.\n# Calls left: 3 of 3.\n",
-        'def refund(amount: float, currency: str = "EUR") -> bool: ...',
+        "def refund(amount: float, currency: str = ...) -> bool: ...",
         "refund(args: { amount: number; currency?: string }): Promise<boolean>;",
         "approval",
     ]:

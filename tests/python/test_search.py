@@ -49,10 +49,12 @@ def test_how_it_ends(start):
     assert by_length == [("'abc'",), ("'a'",)]
 
 
-def test_each_step_has_its_own_budget_and_files_are_written_once(start):
+def test_each_fresh_step_has_its_own_budget_and_files_are_written_once(start):
     code = "tools.f(); open('log', 'a').write('+'); 0"
     grants = {"tools": {"f": lambda: 0}, "policy": {"tools": {"f": {"max_calls": 1}}}}
-    beam = ortet.beam_search(start, lambda node: [code] * 2, depth=3, files={"log": ""}, **grants)
+    beam = ortet.beam_search(
+        start, lambda node: [code] * 2, depth=3, files={"log": ""}, fresh=True, **grants
+    )
     assert [node.snapshot.files.read("log") for node in beam] == [b"+++"] * 4
 
 

@@ -241,8 +241,8 @@ def test_a_given_schema_takes_the_signatures_place(open_box):
     schema["properties"].clear()
     assert box.python("tools.take(), tools.take(2, 3)").value == [{"n": 1}, {"n": 2, "a-b": 3}]
     assert box.fork(policy={}).python("tools.take('2')").error.type == "TypeError"
-    with pytest.raises(ortet.PolicyError, match="schema.unevaluatedItems"):
-        open_box(tools=[ortet.Tool(print, schema={"unevaluatedItems": False})])
+    with pytest.raises(ortet.PolicyError, match="schema.dependentSchemas"):
+        open_box(tools=[ortet.Tool(print, schema={"dependentSchemas": False})])
 
 
 def test_a_model_crosses_back_as_a_dict(open_box):
