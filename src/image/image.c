@@ -1,14 +1,8 @@
 #include "image/image.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include "base/hostfile.h"
 #include "image/system.h"
 
 enum {
@@ -17,35 +11,11 @@ enum {
     /* Fewer entries than this are mostly pages that every run writes anyway. An image needs more
      * of them to spend the debt that other images ran up. */
     FEWEST_FOR_OWN_DEBT = 16,
-    FEWEST_FOR_BASE_DEBT = 96
+    FEWEST_FOR_BASE_DEBT = 96,
+    /* Changes to a golden image are scattered, so only a whole copy spares restores all of them.
+     * That is the fastest form and the largest, and this many images of a guest may have it. */
+    MOST_GOLDEN_COPIES = 2
 };
-
-static const uint8_t zero_page[PAGE];
-
-static bool is_changed(const image_base *base, size_t number) {
-    return base->changed && number < base->length / PAGE &&
-           (base->changed[number / 8] >> (number % 8) & 1);
-}
-
-const uint8_t *ortet__base_page(const image_base *base, size_t number) {
-    /* Reading a hole of a memory file would fill it, so the golden base answers where it can. */
-    if (base->golden && !is_changed(base, number))
-        base = base->golden;
-    return number < base->length / PAGE ? base->view + number * PAGE : zero_page;
-}
-
-void ortet__base_release(image_base *base) {
-    while (base && ref_drop(&base->refs)) {
-        image_base *golden = base->golden;
-        if (base->view)
-            (void)munmap((void *)base->view, base->length);
-        if (base->fd >= 0)
-            (void)close(base->fd);
-        free(base->changed);
-        free(base);
-        base = golden;
-    }
-}
 
 void ortet__image_release(image *self) {
     while (self && ref_drop(&self->refs)) {
@@ -77,133 +47,82 @@ image_page *ortet__page_new(const uint8_t *bytes) {
     return page;
 }
 
-/* Takes `fd`, which is -1 for a blank image. */
-static ortet_status wrap_descriptor(image **out, int fd, size_t size, ortet_error *err) {
-    *out = NULL;
-    image_base *base = malloc(sizeof *base);
-    if (!base) {
-        if (fd >= 0)
-            (void)close(fd);
-        return FAIL_NOMEM(err);
-    }
-    *base = (image_base){.refs = 1, .fd = fd, .length = fd < 0 ? 0 : size};
-    ortet_status status = ORTET_OK;
-    void *view = fd < 0 ? NULL : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (view == MAP_FAILED) {
-        status = FAIL_OS(err, errno, "cannot map a memory image");
-    } else {
-        base->view = view;
-        *out = ortet__image_new(base, size, 0);
-        if (!*out)
-            status = FAIL_NOMEM(err);
-    }
-    ortet__base_release(base);
-    return status;
+/* Takes the base that the call with `status` has made. */
+static ortet_status golden_image(image **out, ortet_status status, image_base *const *base,
+                                 size_t size, ortet_error *err) {
+    *out = status ? NULL : ortet__image_new(*base, size, 0);
+    ortet__base_release(*base);
+    return status || *out ? status : FAIL_NOMEM(err);
 }
 
 ortet_status ortet__image_blank(image **out, size_t size, ortet_error *err) {
-    return wrap_descriptor(out, -1, size, err);
+    image_base *base = NULL;
+    return golden_image(out, ortet__base_blank(&base, err), &base, size, err);
 }
 
 ortet_status ortet__image_of_file(image **out, int fd, size_t size, ortet_error *err) {
-    *out = NULL;
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return FAIL_OS(err, errno, "cannot keep a memory image open");
-    return wrap_descriptor(out, copy, size, err);
-}
-
-/* Gathers pages that are neighbours in both memory and file into one write. Zeros stay holes. */
-typedef struct page_writer {
-    int fd, failure;
-    const uint8_t *start;
-    size_t first, count;
-} page_writer;
-
-static void flush_pages(page_writer *writer) {
-    if (writer->count && !writer->failure)
-        writer->failure =
-            ortet__write_at(writer->fd, writer->start, writer->count * PAGE, writer->first * PAGE);
-    writer->count = 0;
-}
-
-static void write_page(page_writer *writer, size_t number, const uint8_t *bytes) {
-    if (bytes == zero_page || !memcmp(bytes, zero_page, PAGE))
-        return;
-    if (!writer->count || number != writer->first + writer->count ||
-        bytes != writer->start + writer->count * PAGE) {
-        flush_pages(writer);
-        writer->start = bytes;
-        writer->first = number;
-    }
-    writer->count++;
-}
-
-static ortet_status finish_pages(image **out, page_writer *writer, size_t size, ortet_error *err) {
-    *out = NULL;
-    flush_pages(writer);
-    if (writer->failure) {
-        if (writer->fd >= 0)
-            (void)close(writer->fd);
-        return FAIL_OS(err, writer->failure, "cannot store a memory image");
-    }
-    ortet__memory_file_seal(writer->fd);
-    return wrap_descriptor(out, writer->fd, size, err);
+    image_base *base = NULL;
+    return golden_image(out, ortet__base_of_file(&base, fd, size, err), &base, size, err);
 }
 
 ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *used,
                                     ortet_error *err) {
-    page_writer writer = {0};
-    writer.failure = ortet__memory_file(&writer.fd, memory.length);
-    for (size_t number = 0; number < memory.length / PAGE; number++)
-        if (!used || used[number])
-            write_page(&writer, number, (const uint8_t *)memory.data + number * PAGE);
-    return finish_pages(out, &writer, memory.length, err);
+    image_base *base = NULL;
+    return golden_image(out, ortet__base_of_memory(&base, memory, used, err), &base, memory.length,
+                        err);
 }
 
-/* Each base holds a descriptor. Flattening only saves time, so it leaves the host the upper half
- * of its allowance; a new descriptor is the lowest free one, which shows how many are in use. */
-static bool descriptors_are_scarce(int newest) {
-    struct rlimit limit;
-    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)newest > limit.rlim_cur / 2;
+static image_base *layer_for_entries(const image *self, size_t spare) {
+    uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
+    for (size_t i = 0; changes && i < self->count; i++)
+        changes[self->entries[i].number / BLOCK_PAGES]++;
+    image_base *layer = changes ? ortet__layer_for(self->base, self->size, changes, spare) : NULL;
+    free(changes);
+    return layer;
 }
 
-image *ortet__image_flatten(image *self) {
-    image *flat = self->flat;
+/* The bytes of `self` on `layer`, which is taken. NULL if that is, or cannot be filled. */
+static image *move_to(const image *self, image_base *layer) {
+    size_t left = 0;
+    for (size_t i = 0; layer && i < self->count; i++)
+        left += !base_has_in_newest(layer, self->entries[i].number);
+    image *flat = layer ? ortet__image_new(layer, self->size, left) : NULL;
+    ortet__base_release(layer);
+    page_cursor at = {self, 0};
+    for (size_t first = 0; flat && first < self->size / PAGE; first += FILL_PAGES) {
+        const uint8_t *changed[FILL_PAGES] = {0};
+        for (size_t i = 0; i < FILL_PAGES; i++) {
+            image_page *page = cursor_entry(&at, first + i);
+            if (page && base_has_in_newest(flat->base, first + i)) {
+                changed[i] = page->bytes;
+            } else if (page) {
+                ref_take(&page->refs);
+                flat->entries[flat->count++] = (image_entry){first + i, page};
+            }
+        }
+        if (ortet__base_fill(flat->base, self->base, first, FILL_PAGES, changed)) {
+            ortet__image_release(flat);
+            return NULL;
+        }
+    }
+    if (flat) {
+        ortet__base_seal(flat->base);
+        flat->hot = self->hot < left ? self->hot : left;
+    }
+    return flat;
+}
+
+image *ortet__image_for_sharing(image *self, size_t spare) {
+    image *flat = self->count < LARGE_CHANGE ? NULL : move_to(self, layer_for_entries(self, spare));
     if (flat)
-        return flat;
-    size_t pages = self->size / PAGE;
-    uint8_t *changed = calloc(pages / 8 + 1, 1);
-    if (!changed)
-        return self;
-    page_writer writer = {0};
-    writer.failure = ortet__memory_file(&writer.fd, self->size);
-    if (!writer.failure && descriptors_are_scarce(writer.fd))
-        writer.failure = EMFILE;
-    for (size_t number = 0, next = 0; number < pages && !writer.failure; number++) {
-        bool listed = next < self->count && self->entries[next].number == number;
-        if (listed || is_changed(self->base, number))
-            changed[number / 8] |= (uint8_t)(1U << (number % 8));
-        write_page(&writer, number,
-                   listed ? self->entries[next++].page->bytes
-                          : ortet__base_page(self->base, number));
-    }
-    if (finish_pages(&flat, &writer, self->size, NULL)) {
-        free(changed);
-        return self;
-    }
-    flat->base->changed = changed;
-    flat->base->golden = self->base->golden ? self->base->golden : self->base;
-    ref_take(&flat->base->golden->refs);
-    image *rival = NULL;
-    if (atomic_compare_exchange_strong(&self->flat, &rival, flat))
-        return flat;
-    ortet__image_release(flat);
-    return rival;
+        ortet__image_release(self);
+    return flat ? flat : self;
 }
 
 void ortet__image_charge(image *self, bool warm) {
     size_t rent = (self->count - self->hot) / (warm ? WARM_DISCOUNT : 1);
+    if (!warm && self->base->extents.count > 1)
+        rent += (self->base->extents.count - 1) * PAGES_PER_MAPPING;
     if (rent) {
         atomic_fetch_add_explicit(&self->debt, rent, memory_order_relaxed);
         atomic_fetch_add_explicit(&self->base->debt, rent, memory_order_relaxed);
@@ -215,15 +134,25 @@ static bool spend(atomic_size_t *debt, size_t price) {
     return *debt > price && atomic_exchange(debt, 0) > price;
 }
 
-image *ortet__image_cheapest(image *self) {
-    image *flat = self->flat;
-    if (flat)
-        return flat;
+image *ortet__image_cheapest(image *self, size_t spare) {
+    for (image *flat; (flat = self->flat);)
+        self = flat;
+    image_base *base = self->base;
+    size_t avoidable = self->count - self->hot, price = self->size / PAGE;
+    /* With thousands of forks alive, mappings are dearer than one more copy. */
+    bool needs_one_extent = base->extents.count > 1 && ortet__mappings_are_scarce();
     /* The base's debt serves chains, in which each image is restored once. Were it inherited by
      * images instead, every sibling would spend it again. */
-    size_t avoidable = self->count - self->hot, price = self->size / PAGE;
-    if ((avoidable >= FEWEST_FOR_BASE_DEBT && spend(&self->base->debt, price)) ||
-        (avoidable >= FEWEST_FOR_OWN_DEBT && spend(&self->debt, price)))
-        return ortet__image_flatten(self);
-    return self;
+    if (!(avoidable >= FEWEST_FOR_BASE_DEBT && spend(&base->debt, price)) &&
+        !((avoidable >= FEWEST_FOR_OWN_DEBT || needs_one_extent) && spend(&self->debt, price)))
+        return self;
+    bool is_whole = needs_one_extent ||
+                    (!base->newest && base->golden && base->golden->copies < MOST_GOLDEN_COPIES);
+    image *flat = move_to(self, is_whole ? ortet__layer_whole(base, self->size)
+                                         : layer_for_entries(self, spare));
+    image *rival = NULL;
+    if (!flat || atomic_compare_exchange_strong(&self->flat, &rival, flat))
+        return flat ? flat : self;
+    ortet__image_release(flat);
+    return rival;
 }

@@ -1,27 +1,11 @@
 /* Immutable images of a linear memory.
  *
- * An image is a base, which is a file that slots map copy-on-write, plus every page that differs
- * from it. Images share pages by count and never point at one another, so depth costs nothing. */
+ * An image is a base, which slots map copy-on-write, plus every page that differs from it. Images
+ * share pages and files by count and never point at one another, so depth costs nothing. */
 #ifndef ORTET_IMAGE_IMAGE_H
 #define ORTET_IMAGE_IMAGE_H
 
-#include "base/ref.h"
-#include "base/status.h"
-
-/* The unit of sharing, whatever the host's own page size. */
-#define PAGE ((size_t)4096)
-
-typedef struct image_base {
-    refcount refs;
-    int fd; /* -1 for an empty base */
-    size_t length;
-    const uint8_t *view;
-    /* A flattened base remembers its golden one, and has a bit for each page that may differ. */
-    struct image_base *golden;
-    uint8_t *changed;
-    /* Copying, in pages, that restores over this base could have avoided with a newer one. */
-    atomic_size_t debt;
-} image_base;
+#include "image/layer.h"
 
 typedef struct image_page {
     refcount refs;
@@ -39,7 +23,7 @@ typedef struct image {
     size_t size;
     size_t hot;                   /* entries that the last run wrote yet again */
     atomic_size_t debt;           /* as the base's, for restores of this image alone */
-    _Atomic(struct image *) flat; /* the same bytes on a base of their own, once made */
+    _Atomic(struct image *) flat; /* the same bytes on a newer base, once made */
     size_t count;
     image_entry entries[]; /* in order of number */
 } image;
@@ -48,9 +32,7 @@ typedef struct image {
 image *ortet__image_new(image_base *base, size_t size, size_t capacity);
 image_page *ortet__page_new(const uint8_t *bytes);
 
-/* Golden images: all zeros; a copy of `memory`, of which only the pages that `used` marks are read
- * if it is given; and the start of a file that will never change, which keeps a duplicate of `fd`.
- */
+/* Golden images, on the bases of those names. */
 ortet_status ortet__image_blank(image **out, size_t size, ortet_error *err);
 ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *used,
                                     ortet_error *err);
@@ -62,18 +44,39 @@ static inline image *image_share(image *self) {
 }
 
 void ortet__image_release(image *self);
-void ortet__base_release(image_base *base);
 
-/* Zeros past the base's end. */
-const uint8_t *ortet__base_page(const image_base *base, size_t number);
+/* Reads an image's pages in rising order. */
+typedef struct page_cursor {
+    const image *source;
+    size_t next;
+} page_cursor;
 
-/* Rent or buy. Restoring copies each entry; flattening copies the whole image once, after which
- * restores copy nothing. `charge` adds to the rent paid. `cheapest` flattens once the rent has
- * reached the price, and returns the form to restore, borrowed from `self`. */
+/* NULL if the image has no entry for that page. */
+static inline image_page *cursor_entry(page_cursor *at, size_t number) {
+    const image *source = at->source;
+    while (at->next < source->count && source->entries[at->next].number < number)
+        at->next++;
+    bool found = at->next < source->count && source->entries[at->next].number == number;
+    return found ? source->entries[at->next].page : NULL;
+}
+
+static inline const uint8_t *cursor_page(page_cursor *at, size_t number) {
+    const image_page *page = cursor_entry(at, number);
+    return page ? page->bytes : ortet__base_page(at->source->base, number);
+}
+
+/* How many pages ortet__base_fill is given at a time. */
+enum { FILL_PAGES = 512 };
+
+/* Rent or buy. Restoring copies each entry; flattening moves entries into a new base once, after
+ * which restores map them. `charge` adds to the rent paid. `cheapest` flattens once the rent has
+ * reached the price, and returns the form to restore, borrowed from `self`. For `spare`, see
+ * layer.h. */
 void ortet__image_charge(image *self, bool warm);
-image *ortet__image_cheapest(image *self);
+image *ortet__image_cheapest(image *self, size_t spare);
 
-/* The flat form, or `self` if the system has no room for one. */
-image *ortet__image_flatten(image *self);
+/* Takes an image that is about to be shared, and returns it or, if its changes are large, its flat
+ * form. The forks of that share one copy of those changes from the start. */
+image *ortet__image_for_sharing(image *self, size_t spare);
 
 #endif

@@ -2,8 +2,16 @@
 
 #include "base/clock.h"
 
-/* An idle slot keeps its private pages, so one that has grown past this is given back at once. */
+/* An idle slot keeps its private pages and its base's files. So past this much memory beyond the
+ * golden image, one is kept only while it is warm, and past the second only if few pages are its
+ * own.
+ */
+#define MOST_SPENT_GROWTH ((size_t)16 << 20)
 #define MOST_IDLE_GROWTH ((size_t)64 << 20)
+
+static size_t growth_of(const slot *used) {
+    return used->size - base_golden_length(used->base);
+}
 
 static void push(slot **list, size_t *count, slot *item) {
     item->next = *list;
@@ -176,7 +184,8 @@ ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *sour
 /* With the lock held. Returns the slot if the caller is to free it. */
 static slot *retire(pool *self, slot *used) {
     used->tenant = 0;
-    if (!has_thread(self) || self->spent_count >= self->target)
+    if (!has_thread(self) || self->spent_count >= self->target ||
+        growth_of(used) > MOST_SPENT_GROWTH)
         return used;
     push(&self->spent, &self->spent_count, used);
     if (self->spent_count > self->target / 2)
@@ -184,8 +193,15 @@ static slot *retire(pool *self, slot *used) {
     return NULL;
 }
 
+static bool is_worth_keeping(pool *self, const slot *used, bool keep_warm) {
+    if (!self->target || !used->base)
+        return false;
+    return growth_of(used) <= MOST_IDLE_GROWTH ||
+           (keep_warm && ortet__slot_private_pages(used, &self->pages) <= MOST_IDLE_GROWTH / PAGE);
+}
+
 void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
-    if (self->target && used->base && used->size - used->base->length <= MOST_IDLE_GROWTH) {
+    if (is_worth_keeping(self, used, keep_warm)) {
         keep_warm = keep_warm && ortet__tracker_method(&self->pages) != TRACK_NOTHING;
         lock_take(&self->guard);
         if (keep_warm) {

@@ -6,13 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/hostfile.h"
-#include "image/image.h"
-
-#define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+#include "image/base.h"
 
 static tracking best_allowed(void) {
 #ifdef __linux__
@@ -43,6 +41,11 @@ static int open_nameless(void) {
 }
 
 int ortet__memory_file(int *fd, size_t size) {
+    /* Passing the limit would raise SIGXFSZ, which ends the process. */
+    struct rlimit limit;
+    *fd = -1;
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur)
+        return EFBIG;
     *fd = open_nameless();
     if (*fd < 0)
         return errno;
@@ -62,8 +65,8 @@ void ortet__memory_file_seal(int fd) {
 #endif
 }
 
-size_t ortet__most_slots(void) {
-    enum { MAPPINGS_PER_SLOT = 3, LEFT_FOR_OTHERS = 10000, FIT_IN_ADDRESS_SPACE = 30000 };
+static size_t most_slots(void) {
+    enum { LEFT_FOR_OTHERS = 10000, FIT_IN_ADDRESS_SPACE = 30000 };
     char text[32] = "";
     int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
     bool known = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
@@ -72,6 +75,28 @@ size_t ortet__most_slots(void) {
     size_t mappings = known ? strtoul(text, NULL, 10) : SIZE_MAX;
     size_t most = (mappings > LEFT_FOR_OTHERS ? mappings - LEFT_FOR_OTHERS : 0) / MAPPINGS_PER_SLOT;
     return most < FIT_IN_ADDRESS_SPACE ? most : FIT_IN_ADDRESS_SPACE;
+}
+
+/* The system's limit is read only once a low guess at it has been reached, and again whenever it
+ * stands in the way. */
+enum { FIRST_GUESS = 1024 };
+static atomic_size_t mappings_in_use, known_most_slots = FIRST_GUESS;
+
+void ortet__mappings_add(ptrdiff_t count) {
+    mappings_in_use += (size_t)count;
+}
+
+bool ortet__mappings_have_room(size_t *slots) {
+    size_t used = mappings_in_use / MAPPINGS_PER_SLOT;
+    if (used >= known_most_slots)
+        known_most_slots = most_slots();
+    *slots = known_most_slots;
+    return used < *slots;
+}
+
+bool ortet__mappings_are_scarce(void) {
+    size_t used = mappings_in_use / MAPPINGS_PER_SLOT;
+    return used > FIRST_GUESS && used > known_most_slots / 2;
 }
 
 uint8_t *ortet__reserve(size_t size) {
@@ -94,11 +119,43 @@ bool ortet__is_in_memory(uint8_t *page) {
     return !mincore(page, 1, (void *)&state) && state & 1;
 }
 
+/* A private mapping of a file of `size` zeros, or NULL. */
+static uint8_t *map_probe(size_t size) {
+    int file = -1;
+    if (ortet__memory_file(&file, size))
+        return NULL;
+    void *probe = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
+    (void)close(file);
+    return probe == MAP_FAILED ? NULL : probe;
+}
+
+/* Some emulators and filters report success and drop nothing, which would show one tenant the
+ * memory of another. So the call must first undo writes to a file's page and to an unbacked one. */
+static bool revert_works(void) {
+    size_t host_page = (size_t)sysconf(_SC_PAGESIZE), size = 2 * host_page;
+    uint8_t *probe = best_allowed() == TRACK_NOTHING ? NULL : map_probe(size);
+    if (!probe)
+        return false;
+    volatile uint8_t *bytes = probe;
+    bool works = mmap(probe + host_page, host_page, PROT_READ | PROT_WRITE, UNBACKED | MAP_FIXED,
+                      -1, 0) != MAP_FAILED;
+    if (works) {
+        bytes[0] = bytes[host_page] = 1;
+        works = !madvise(probe, size, MADV_DONTNEED) && !bytes[0] && !bytes[host_page];
+    }
+    (void)munmap(probe, size);
+    return works;
+}
+
 bool ortet__revert(uint8_t *start, size_t size) {
-    static atomic_int allowed = -1;
-    if (allowed < 0)
-        allowed = best_allowed() != TRACK_NOTHING;
-    return allowed && !madvise(start, size, MADV_DONTNEED);
+    /* A filter belongs to a thread, and a forked child may have been given one. */
+    static _Thread_local unsigned tested_in;
+    static _Thread_local bool works;
+    if (tested_in != ortet__generation()) {
+        tested_in = ortet__generation();
+        works = revert_works();
+    }
+    return works && !madvise(start, size, MADV_DONTNEED);
 }
 
 void ortet__prefault(uint8_t *start, size_t size) {
@@ -119,7 +176,7 @@ void ortet__prefault_reads(const uint8_t *start, size_t size) {
         (void)*at;
 }
 
-static void add_run(buffer *runs, size_t offset, size_t size) {
+void ortet__runs_add(buffer *runs, size_t offset, size_t size) {
     page_run run = {(uint32_t)(offset / PAGE), (uint32_t)(size / PAGE)};
     page_run *last = runs->length ? (page_run *)(void *)(runs->data + runs->length) - 1 : NULL;
     if (last && last->first + last->count == run.first)
@@ -150,7 +207,7 @@ static bool scan_by_ioctl(int fd, buffer *runs, const uint8_t *start, size_t siz
         if (count < 0 || request.walk_end <= request.start)
             return false;
         for (int i = 0; i < count; i++)
-            add_run(runs, found[i].start - (uintptr_t)start, found[i].end - found[i].start);
+            ortet__runs_add(runs, found[i].start - (uintptr_t)start, found[i].end - found[i].start);
         request.start = request.walk_end;
     }
     return true;
@@ -168,7 +225,7 @@ static bool scan_by_reading(int fd, buffer *runs, const uint8_t *start, size_t s
         for (size_t i = 0; i < count; i++) {
             bool mapped = entries[i] >> SWAPPED_BIT, from_file = entries[i] >> FILE_BIT & 1;
             if (mapped && from_file != written)
-                add_run(runs, (at + i) * host_page, host_page);
+                ortet__runs_add(runs, (at + i) * host_page, host_page);
         }
     }
     return true;
@@ -185,13 +242,9 @@ static bool scan(const tracker *self, buffer *runs, const uint8_t *start, size_t
  * one fork to the next. So a method must first find the one written page among three. */
 static void choose_method(tracker *self) {
     size_t host_page = (size_t)sysconf(_SC_PAGESIZE), size = 3 * host_page;
-    int file = -1;
     self->method = TRACK_NOTHING;
-    if (self->fd < 0 || ortet__memory_file(&file, size))
-        return;
-    uint8_t *probe = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
-    (void)close(file);
-    if (probe == MAP_FAILED)
+    uint8_t *probe = self->fd < 0 ? NULL : map_probe(size);
+    if (!probe)
         return;
     ((volatile uint8_t *)probe)[host_page] = ((volatile uint8_t *)probe)[0] + 1;
     page_run expected = {(uint32_t)(host_page / PAGE), (uint32_t)(host_page / PAGE)};

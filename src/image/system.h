@@ -5,16 +5,29 @@
 #define ORTET_IMAGE_SYSTEM_H
 
 #include <stdatomic.h>
+#include <stddef.h>
+#include <sys/mman.h>
 
 #include "base/buffer.h"
 #include "base/lock.h"
 
-/* A file of `size` zeros that has no name. Returns an errno value, and then `*fd` is -1. */
+#define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+/* A file of `size` zeros that has no name. Returns an errno value, and then `*fd` is -1: EFBIG if
+ * that is past the process's limit on the size of files. */
 int ortet__memory_file(int *fd, size_t size);
 void ortet__memory_file_seal(int fd);
 
-/* How many slots the process has room for, with mappings left over for the host. */
-size_t ortet__most_slots(void);
+/* Mappings belong to the process, and with none left even the host's malloc fails. So slots count
+ * theirs, and leave some over. A slot whose base has one extent takes this many. */
+enum { MAPPINGS_PER_SLOT = 3 };
+void ortet__mappings_add(ptrdiff_t count);
+
+/* True if there is room for another slot. `*slots` is how many of that kind fit in all. */
+bool ortet__mappings_have_room(size_t *slots);
+
+/* True once half of them are in use. */
+bool ortet__mappings_are_scarce(void);
 
 /* Private memory with no access and no backing. NULL, with errno set, on failure. */
 uint8_t *ortet__reserve(size_t size);
@@ -29,7 +42,7 @@ void ortet__discard(uint8_t *start, size_t size);
 bool ortet__is_in_memory(uint8_t *page);
 
 /* Has the kernel drop every page of a private mapping, which is then as if newly made. False where
- * that is not promised. */
+ * that is not promised, or failed its self-test. */
 bool ortet__revert(uint8_t *start, size_t size);
 
 /* Take the faults that writing, or reading, a range would take. */
@@ -39,6 +52,9 @@ void ortet__prefault_reads(const uint8_t *start, size_t size);
 typedef struct page_run {
     uint32_t first, count;
 } page_run;
+
+/* Adds a range, given in bytes, to the end of a list of page_runs. */
+void ortet__runs_add(buffer *runs, size_t offset, size_t size);
 
 typedef enum tracking { TRACK_NOTHING, TRACK_PAGEMAP, TRACK_IOCTL } tracking;
 

@@ -11,41 +11,29 @@ static ortet_status move_to_new_base(kernel *self, runner *who) {
     image *now = NULL;
     who->live->fork_debt = 0;
     ortet_status status =
-        ortet__slot_capture(&now, memory, who->owner->memory, &self->slots->pages, &self->fault);
-    if (status)
-        return status;
-    image *flat = ortet__image_flatten(now);
-    if (flat != now) {
+        ortet__slot_capture(&now, memory, who->owner->memory, &self->slots->pages, CAPTURE_TO_MAP,
+                            ortet__kernel_spare(self, memory->size), &self->fault);
+    if (!status) {
         ortet__image_release(who->owner->memory);
-        who->owner->memory = image_share(flat);
-        status = ortet__slot_load(memory, flat, NULL, &self->fault);
+        who->owner->memory = now;
     }
-    ortet__image_release(now);
     return status;
 }
 
-static size_t copy_written(slot *to, const slot *from, size_t first, tracker *pages) {
+/* Adds to the parent's debt. False for lack of memory. */
+static bool copy_written(slot *to, body *parent, size_t first, tracker *pages) {
     buffer found = {0};
-    size_t copied = 0, end = from->size / PAGE;
-    if (ortet__tracker_scan(pages, &found, from->memory + first * PAGE, (end - first) * PAGE,
-                            true)) {
-        const page_run *runs = (const void *)found.data;
-        for (size_t i = 0; i < found.length / sizeof *runs; i++) {
-            size_t at = (first + runs[i].first) * PAGE;
-            memcpy(to->memory + at, from->memory + at, runs[i].count * PAGE);
-            copied += runs[i].count;
-        }
-        first = end;
-    }
-    for (size_t number = first; number < end; number++) {
-        const uint8_t *page = from->memory + number * PAGE;
-        if (memcmp(page, ortet__base_page(from->base, number), PAGE) != 0) {
-            memcpy(to->memory + number * PAGE, page, PAGE);
-            copied++;
-        }
+    bool is_known = ortet__slot_written(&found, parent->memory, first, pages);
+    const page_run *runs = (const void *)found.data;
+    size_t copied = 0;
+    for (size_t i = 0; is_known && i < found.length / sizeof *runs; i++) {
+        size_t at = (first + runs[i].first) * PAGE;
+        memcpy(to->memory + at, parent->memory->memory + at, runs[i].count * PAGE);
+        copied += runs[i].count;
     }
     ortet__buffer_free(&found);
-    return copied;
+    parent->fork_debt += time_until(copied, USUAL_PAGES);
+    return is_known;
 }
 
 bool ortet__memory_fork(runner *child, kernel *self, uint64_t live_from) {
@@ -62,12 +50,10 @@ bool ortet__memory_fork(runner *child, kernel *self, uint64_t live_from) {
         status = ortet__pool_take(&child->live->memory, self->slots, NULL, bare, self->tenant,
                                   &self->fault);
     }
-    if (status) {
-        self->task.state = JOB_FAULTED;
-        return false;
-    }
     size_t first = min_u64(live_from, from->size - 1) / PAGE;
-    me->live->fork_debt += time_until(
-        copy_written(child->live->memory, from, first, &self->slots->pages), USUAL_PAGES);
-    return true;
+    if (!status && !copy_written(child->live->memory, me->live, first, &self->slots->pages))
+        status = FAIL_NOMEM(&self->fault);
+    if (status)
+        self->task.state = JOB_FAULTED;
+    return !status;
 }

@@ -66,35 +66,39 @@ static void drop_instance(process *owner, body *live) {
     live->shell = NULL;
 }
 
-static ortet_status capture(kernel *self, process *owner, body *live, ortet_error *err) {
+size_t ortet__kernel_spare(const kernel *self, size_t size) {
+    return spare_for(self->limits->memory, size, ortet__kernel_memory_size(self, false));
+}
+
+static ortet_status capture(kernel *self, process *owner, body *live, capture_use use,
+                            ortet_error *err) {
     image *fresh = NULL;
     ortet_status status =
-        ortet__slot_capture(&fresh, live->memory, owner->memory, &self->slots->pages, err);
+        ortet__slot_capture(&fresh, live->memory, owner->memory, &self->slots->pages, use,
+                            ortet__kernel_spare(self, live->memory->size), err);
     if (status)
         return status;
     replace_image(owner, fresh);
     if (live->shell)
         ortet__instance_globals(&owner->registers, live->shell);
     live->changed = false;
-    if (!ortet__slot_wants_new_base(live->memory))
-        return ORTET_OK;
-    live->memory->debt = 0;
-    image *flat = ortet__image_flatten(fresh);
-    if (flat != fresh) {
-        replace_image(owner, image_share(flat));
-        if (live->shell)
-            drop_instance(owner, live);
-        ortet__pool_give(self->slots, live->memory, false);
-        live->memory = NULL;
-    }
+    live->is_dear_to_share = use == CAPTURE_TO_KEEP && fresh->count >= LARGE_CHANGE;
     return ORTET_OK;
 }
 
-ortet_status ortet__kernel_save(world *out, kernel *self, ortet_error *err) {
+bool ortet__kernel_is_dear_to_share(const kernel *self) {
+    for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++)
+        if (self->bodies[i].is_dear_to_share)
+            return true;
+    return false;
+}
+
+ortet_status ortet__kernel_save(world *out, kernel *self, capture_use use, ortet_error *err) {
     for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
-        ortet_status status = self->bodies[i].changed
-                                  ? capture(self, &self->state.processes[i], &self->bodies[i], err)
-                                  : ORTET_OK;
+        body *live = &self->bodies[i];
+        bool is_due = live->changed || (live->is_dear_to_share && use == CAPTURE_TO_SHARE);
+        ortet_status status =
+            is_due ? capture(self, &self->state.processes[i], live, use, err) : ORTET_OK;
         if (status)
             return status;
     }
@@ -130,7 +134,8 @@ ortet_status ortet__kernel_memory(slot **out, kernel *self, uint32_t index, orte
     body *live = &self->bodies[index];
     ortet_status status = ORTET_OK;
     if (!live->memory) {
-        replace_image(owner, image_share(ortet__image_cheapest(owner->memory)));
+        size_t spare = ortet__kernel_spare(self, owner->memory->size);
+        replace_image(owner, image_share(ortet__image_cheapest(owner->memory, spare)));
         status = ortet__pool_take(&live->memory, self->slots, &owner->guest->supply, owner->memory,
                                   self->tenant, err);
     }

@@ -122,7 +122,13 @@ bool ortet__kernel_load(kernel *self, const world *from);
 void ortet__kernel_unload(kernel *self, bool keep_slots_warm);
 
 /* Brings the processes' images up to date and copies the world. Not during a job. */
-ortet_status ortet__kernel_save(world *out, kernel *self, ortet_error *err);
+ortet_status ortet__kernel_save(world *out, kernel *self, capture_use use, ortet_error *err);
+
+/* True if saving again, to share, would spare each fork a large copy. */
+bool ortet__kernel_is_dear_to_share(const kernel *self);
+
+/* What image/layer.h allows one of its memories, of `size` bytes. */
+size_t ortet__kernel_spare(const kernel *self, size_t size);
 
 /* Finds the guest's resident process, or starts it. On failure the world must be unloaded. */
 ortet_status ortet__kernel_process(uint32_t *out, kernel *self, executable *guest,

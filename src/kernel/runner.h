@@ -12,7 +12,8 @@
 typedef struct body {
     slot *memory;
     instance *shell;
-    bool changed; /* since the process's image was captured */
+    bool changed;          /* since the process's image was captured */
+    bool is_dear_to_share; /* that image has large changes, and was captured only to be kept */
     uint32_t jobs;
     size_t fork_debt; /* pages that forks have copied, and could have shared on a newer base */
 } body;

@@ -109,9 +109,11 @@ ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err) {
     return ORTET_OK;
 }
 
-ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error *err) {
+static ortet_status take_checkpoint(ortet_sandbox *box, bool forced, capture_use use,
+                                    ortet_error *err) {
     history *past = &box->past;
-    if (!past->first && !past->has_gap)
+    if (!past->first && !past->has_gap &&
+        !(use == CAPTURE_TO_SHARE && ortet__kernel_is_dear_to_share(&box->machine)))
         return ORTET_OK;
     ortet_status status = ortet__settle(box, err);
     bool is_due =
@@ -120,7 +122,7 @@ ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error
         return status;
     uint64_t began = clock_now();
     checkpoint *fresh = ortet__checkpoint_new();
-    status = fresh ? ortet__kernel_save(&fresh->state, &box->machine, err) : FAIL_NOMEM(err);
+    status = fresh ? ortet__kernel_save(&fresh->state, &box->machine, use, err) : FAIL_NOMEM(err);
     if (status) {
         ortet__checkpoint_release(fresh);
         return status;
@@ -130,4 +132,12 @@ ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error
     ortet__history_clear(past);
     past->checkpoint_cost = min_u64(clock_now() - began, 10 * MOST_REPEAT_COST);
     return ORTET_OK;
+}
+
+ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error *err) {
+    return take_checkpoint(box, forced, CAPTURE_TO_KEEP, err);
+}
+
+ortet_status ortet__checkpoint_to_share(ortet_sandbox *box, ortet_error *err) {
+    return take_checkpoint(box, true, CAPTURE_TO_SHARE, err);
 }

@@ -37,7 +37,7 @@ static bool keep_idle(ortet_module *module, slot *used) {
     const image *golden = module_golden(module);
     if (!module->runtime->slots.target || used->base != golden->base ||
         module->idle[MOST_IDLE_SLOTS - 1] || ortet__slot_resize(used, golden->size) ||
-        !ortet__revert(used->memory, used->size))
+        !ortet__slot_revert(used))
         return false;
     for (size_t i = 0; i < MOST_IDLE_SLOTS; i++)
         if (atomic_compare_exchange_strong(&module->idle[i], &(slot *){NULL}, used))
@@ -119,7 +119,8 @@ static ortet_status make_shell(ortet_instance *self, ortet_instance_snapshot *fr
     if (needed > most)
         return FAIL(err, ORTET_LIMIT, "the module needs %s of memory to start, and its limit is %s",
                     ortet__size_text(needed).text, ortet__size_text(most).text);
-    self->saved = image_share(from ? ortet__image_cheapest(from->memory) : module_golden(module));
+    self->saved = image_share(from ? ortet__image_cheapest(from->memory, spare_for(most, 1, 1))
+                                   : module_golden(module));
     self->memory_used = self->saved->size;
     program *code = NULL;
     ortet_status status = ortet__module_program(&code, module, limits->fuel != 0, err);

@@ -38,7 +38,8 @@ static ortet_status capture(ortet_instance_snapshot *out, ortet_instance *self, 
     ortet_status status = ortet__take_checkpoint(box, true, err);
     if (!status && self->changed && self->memory)
         status = ortet__slot_capture(&fresh, self->memory, self->saved,
-                                     &box->chosen.runtime->slots.pages, err);
+                                     &box->chosen.runtime->slots.pages, CAPTURE_TO_SHARE,
+                                     spare_for(box->chosen.limits.memory, 1, 1), err);
     if (status)
         return status;
     if (fresh) {

@@ -148,7 +148,7 @@ static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error 
         return ortet__pause_freeze(paused, box, err);
     if (box->current.asked)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
-    return ortet__take_checkpoint(box, true, err);
+    return ortet__checkpoint_to_share(box, err);
 }
 
 static ortet_status fork_from(ortet_sandbox **out, const lineage *from,

@@ -154,6 +154,9 @@ ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err);
 /* Makes `past.start` the present state. Unless `forced`, only when the history has grown dear. */
 ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error *err);
 
+/* The same, forced, in the form that forks restore most cheaply. */
+ortet_status ortet__checkpoint_to_share(ortet_sandbox *box, ortet_error *err);
+
 /* Takes a finished run's script, with the journal that is in the gate. */
 void ortet__history_add(ortet_sandbox *box, script *done, uint64_t cost);
 

@@ -18,21 +18,6 @@ enum {
     STORED_PREOPENED = 32
 };
 
-/* Reads an image's pages in rising order. */
-typedef struct page_cursor {
-    const image *source;
-    size_t next;
-} page_cursor;
-
-static inline const uint8_t *cursor_page(page_cursor *at, size_t number) {
-    const image *source = at->source;
-    while (at->next < source->count && source->entries[at->next].number < number)
-        at->next++;
-    if (at->next < source->count && source->entries[at->next].number == number)
-        return source->entries[at->next].page->bytes;
-    return ortet__base_page(source->base, number);
-}
-
 static inline void xor_page(uint8_t *restrict to, const uint8_t *restrict a,
                             const uint8_t *restrict b) {
     for (size_t i = 0; i < PAGE; i++)

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "image/pool.h"
 #include "support.h"
 
@@ -41,10 +42,23 @@ static slot *take(fixture *self, image *source, uint64_t tenant) {
     return taken;
 }
 
+static image *capture(fixture *self, slot *live, image *previous, capture_use use) {
+    image *captured = NULL;
+    OK(ortet__slot_capture(&captured, live, previous, &self->slots.pages, use, SIZE_MAX, ERR));
+    return captured;
+}
+
 /* Writes by the program, by the kernel, and of the golden bytes again. */
 static void scribble(const fixture *self, slot *live, char *model, uint64_t *seed) {
     if (!next_random(seed, 6) && live->size < MOST_SIZE)
         assert_int_equal(ortet__slot_resize(live, live->size + UNIT), 0);
+    if (!next_random(seed, 4)) {
+        size_t length = next_random(seed, 5 * (uint64_t)UNIT),
+               at = next_random(seed, live->size - length);
+        int byte = (int)next_random(seed, 3);
+        memset(live->memory + at, byte, length);
+        memset(model + at, byte, length);
+    }
     for (uint64_t left = next_random(seed, 40); left > 0; left--) {
         size_t at = next_random(seed, live->size - 8), page = at / PAGE * PAGE;
         uint64_t way = next_random(seed, 12);
@@ -74,10 +88,10 @@ static void check_against_full_copies(const char *method) {
         memcpy(models[i], self->golden, GOLDEN_SIZE);
     }
     uint64_t seed = 1;
-    size_t flattened = 0;
+    size_t flattened = 0, most_extents = 0;
     for (int round = 0; round < 1200; round++) {
         size_t from = next_random(&seed, KEPT), to = next_random(&seed, KEPT);
-        image *current = image_share(ortet__image_cheapest(images[from]));
+        image *current = image_share(ortet__image_cheapest(images[from], SIZE_MAX));
         flattened += current != images[from];
         slot *live = take(self, current, 1 + next_random(&seed, 2));
         assert_int_equal(live->size, images[from]->size);
@@ -86,7 +100,11 @@ static void check_against_full_copies(const char *method) {
         for (uint64_t left = 1 + next_random(&seed, 2); left > 0; left--) {
             scribble(self, live, model, &seed);
             image *captured = NULL;
-            OK(ortet__slot_capture(&captured, live, current, &self->slots.pages, ERR));
+            capture_use use = next_random(&seed, 8) ? CAPTURE_TO_KEEP : CAPTURE_TO_MAP;
+            size_t spare = next_random(&seed, 4) ? SIZE_MAX : next_random(&seed, MOST_SIZE / 4);
+            OK(ortet__slot_capture(&captured, live, current, &self->slots.pages, use, spare, ERR));
+            REQUIRE(!memcmp(live->memory, model, live->size), "round %d moved badly", round);
+            most_extents = max_u64(most_extents, captured->base->extents.count);
             ortet__image_release(current);
             current = captured;
         }
@@ -98,6 +116,7 @@ static void check_against_full_copies(const char *method) {
         ortet__pool_give(&self->slots, live, next_random(&seed, 4) > 0);
     }
     assert_true(flattened > 0);
+    assert_in_range(most_extents, 3, MOST_EXTENTS);
     for (size_t i = 0; i < KEPT; i++)
         ortet__image_release(images[i]);
     free_fixture(self);
@@ -124,16 +143,76 @@ static void an_image_holds_only_changed_pages_and_shares_them(void **state) {
     slot *live = take(self, self->supply.golden, 1);
     live->memory[100 * PAGE] ^= 1;
     ((volatile uint8_t *)live->memory)[101 * PAGE] = live->memory[101 * PAGE];
-    image *first = NULL, *second = NULL;
-    OK(ortet__slot_capture(&first, live, self->supply.golden, &self->slots.pages, ERR));
+    image *first = capture(self, live, self->supply.golden, CAPTURE_TO_KEEP);
     live->memory[200 * PAGE] ^= 1;
-    OK(ortet__slot_capture(&second, live, first, &self->slots.pages, ERR));
+    image *second = capture(self, live, first, CAPTURE_TO_KEEP);
     assert_int_equal(first->count, 1);
     assert_int_equal(second->count, 2);
     assert_ptr_equal(first->entries[0].page, second->entries[0].page);
     ortet__image_release(first);
     ortet__image_release(second);
     ortet__slot_free(live);
+    free_fixture(self);
+}
+
+enum { LARGE_SIZE = 3 * LARGE_CHANGE * PAGE };
+
+static void fill_pages(uint8_t *memory, size_t first, size_t end, size_t step, int byte) {
+    for (size_t page = first; page < end; page += step)
+        memset(memory + page * PAGE, byte, PAGE);
+}
+
+static void the_branches_of_a_large_state_share_its_file(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    slot *live = take(self, self->supply.golden, 1);
+    assert_int_equal(ortet__slot_resize(live, LARGE_SIZE), 0);
+    fill_pages(live->memory, GOLDEN_SIZE / PAGE, LARGE_SIZE / PAGE, 1, 1);
+    image *parent = capture(self, live, self->supply.golden, CAPTURE_TO_SHARE);
+    assert_int_equal(parent->count, 0);
+    fill_pages(live->memory, 1024, 1024 + LARGE_CHANGE, 1, 2);
+    image *branch = capture(self, live, parent, CAPTURE_TO_SHARE);
+    assert_int_equal(branch->count, 0);
+    assert_int_equal(branch->base->newest->pages, LARGE_CHANGE);
+    assert_ptr_equal(ortet__base_page(branch->base, 1023), ortet__base_page(parent->base, 1023));
+    assert_int_equal(*ortet__base_page(parent->base, 1024), 1);
+    assert_int_equal(*ortet__base_page(branch->base, 1024), 2);
+    ortet__image_release(parent);
+    ortet__image_release(branch);
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
+/* A slot gives up its pages before the move is over. */
+static void a_move_to_a_new_base_loses_nothing_whichever_call_fails(void **state) {
+    (void)state;
+    static uint8_t model[LARGE_SIZE];
+    fixture *self = new_fixture("");
+    memcpy(model, self->golden, GOLDEN_SIZE);
+    fill_pages(model, 100, 101, 1, 1);
+    fill_pages(model, 1500, LARGE_SIZE / PAGE, 1, 2);
+    bool was_hit = true;
+    for (long nth = 0; was_hit; nth++) {
+        slot *live = take(self, self->supply.golden, 1);
+        assert_int_equal(ortet__slot_resize(live, LARGE_SIZE), 0);
+        fill_pages(live->memory, 100, 101, 1, 1);
+        fill_pages(live->memory, 1500, LARGE_SIZE / PAGE, 1, 2);
+        image *captured = NULL;
+        planned_fault = (fault_plan){.is_on = true, .left = nth};
+        (void)ortet__slot_capture(&captured, live, self->supply.golden, &self->slots.pages,
+                                  CAPTURE_TO_SHARE, SIZE_MAX, NULL);
+        was_hit = planned_fault.call;
+        planned_fault = (fault_plan){0};
+        REQUIRE(!memcmp(live->memory, model, LARGE_SIZE), "call %ld spoilt the slot", nth);
+        if (captured) {
+            memset(live->memory, 3, LARGE_SIZE);
+            OK(ortet__slot_load(live, captured, NULL, ERR));
+            REQUIRE(!memcmp(live->memory, model, LARGE_SIZE), "call %ld spoilt the image", nth);
+        }
+        assert_true(was_hit || (nth > 10 && captured && captured->base->newest));
+        ortet__image_release(captured);
+        ortet__slot_free(live);
+    }
     free_fixture(self);
 }
 
@@ -166,7 +245,8 @@ static void a_forked_child_sees_its_own_written_pages(void **state) {
         for (size_t page = 100; page < 150; page++)
             live->memory[page * PAGE] ^= 1;
         image *captured = NULL;
-        _exit(ortet__slot_capture(&captured, live, self->supply.golden, &self->slots.pages, NULL)
+        _exit(ortet__slot_capture(&captured, live, self->supply.golden, &self->slots.pages,
+                                  CAPTURE_TO_KEEP, SIZE_MAX, NULL)
                   ? 255
                   : (int)captured->count);
     }
@@ -225,6 +305,8 @@ int main(void) {
         cmocka_unit_test(restores_match_full_copies_with_pagemap),
         cmocka_unit_test(restores_match_full_copies_with_posix_alone),
         cmocka_unit_test(an_image_holds_only_changed_pages_and_shares_them),
+        cmocka_unit_test(the_branches_of_a_large_state_share_its_file),
+        cmocka_unit_test(a_move_to_a_new_base_loses_nothing_whichever_call_fails),
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
         cmocka_unit_test(each_call_of_the_pools_thread_may_fail),
         cmocka_unit_test(a_forked_child_sees_its_own_written_pages)};

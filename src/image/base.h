@@ -1,0 +1,106 @@
+/* A base is the part of an image that slots map copy-on-write: a few extents, each of a file that
+ * never changes. A golden base has one file. Any other lays one new file over the extents of an
+ * earlier base, so the branches of a state share its files. */
+#ifndef ORTET_IMAGE_BASE_H
+#define ORTET_IMAGE_BASE_H
+
+#include "base/ref.h"
+#include "base/status.h"
+
+/* The unit of sharing, whatever the host's own page size. */
+#define PAGE ((size_t)4096)
+
+enum {
+    /* Extents begin and end at multiples of this many pages, which any host can map. */
+    BLOCK_PAGES = 16,
+    /* Each costs every slot a mapping. */
+    MOST_EXTENTS = 8,
+    /* What a mapping costs a restore, in pages copied. */
+    PAGES_PER_MAPPING = 16
+};
+
+/* It holds each page at that page's own offset. */
+typedef struct page_file {
+    refcount refs;
+    int fd; /* -1 if the system allowed no file, and slots copy from `view` */
+    size_t length;
+    const uint8_t *view;
+    atomic_uint copies; /* of a golden file: the live files that repeat all of it */
+    /* The rest is zero in a golden file. */
+    size_t pages; /* that its first base took from it */
+    struct page_file *golden;
+    bool repeats_golden;
+    uint8_t *kinds; /* for each page, where to read it */
+} page_file;
+
+/* The pages from the end of the previous extent up to `end`. */
+typedef struct extent {
+    size_t end;
+    page_file *file;
+} extent;
+
+/* It has room to cut one more range in before the count is looked at. */
+typedef struct extent_list {
+    size_t count;
+    extent at[MOST_EXTENTS + 2];
+} extent_list;
+
+typedef struct image_base {
+    refcount refs;
+    size_t length;
+    page_file *golden;   /* NULL if that is all zeros */
+    page_file *newest;   /* NULL in a golden base */
+    const uint8_t *view; /* all of a golden base */
+    /* Copying, in pages, that restores over this base could have avoided with a newer one. */
+    atomic_size_t debt;
+    extent_list extents;
+} image_base;
+
+/* Golden bases: all zeros; a copy of `memory`, of which only the pages that `used` marks are read
+ * if it is given; and the start of a file that will never change, whose `fd` is duplicated. */
+ortet_status ortet__base_blank(image_base **out, ortet_error *err);
+ortet_status ortet__base_of_memory(image_base **out, ortet_span memory, const bool *used,
+                                   ortet_error *err);
+ortet_status ortet__base_of_file(image_base **out, int fd, size_t size, ortet_error *err);
+
+/* A base of these extents, where NULL stands for a new file. NULL if the system has no room for it.
+ * Fill all its pages and then seal it. */
+image_base *ortet__base_layer(const image_base *under, const extent_list *extents);
+
+/* Of the `count` pages from `first` on, writes those that lie in the new file. Each is changed[i],
+ * or if that is NULL the page of `under`. Returns an errno value. */
+int ortet__base_fill(image_base *self, const image_base *under, size_t first, size_t count,
+                     const uint8_t *const *changed);
+void ortet__base_seal(image_base *self);
+
+void ortet__base_release(image_base *self);
+
+/* Zeros past the base's end. */
+const uint8_t *ortet__base_page(const image_base *self, size_t number);
+
+/* Maps the base over the start of `memory`. Returns an errno value. */
+int ortet__base_map(const image_base *self, uint8_t *memory);
+
+/* NULL past the last extent. */
+static inline const extent *extent_of(const extent_list *list, size_t number) {
+    for (size_t i = 0; i < list->count; i++)
+        if (number < list->at[i].end)
+            return &list->at[i];
+    return NULL;
+}
+
+static inline bool base_has_in_newest(const image_base *self, size_t number) {
+    const extent *found = extent_of(&self->extents, number);
+    return found && found->file == self->newest;
+}
+
+static inline size_t base_golden_length(const image_base *self) {
+    return self->golden ? self->golden->length : 0;
+}
+
+/* False if dropping a slot's private pages would not bring the base's back. */
+static inline bool base_is_backed(const image_base *self) {
+    return !self->golden || self->golden->fd >= 0;
+}
+
+#endif

@@ -1,0 +1,135 @@
+/* A slot's contents as an image. */
+#include <stdlib.h>
+
+#include "image/slot.h"
+
+/* Moving a page to a new base and faulting it in again costs about this many comparisons. */
+enum { COMPARISONS_PER_PAGE = 8 };
+
+/* The pages that may differ from the slot's base, in rising order. */
+typedef struct written_pages {
+    const page_run *runs;
+    size_t run_count, run, next;
+} written_pages;
+
+/* SIZE_MAX after the last. */
+static size_t next_written(written_pages *self) {
+    if (self->run < self->run_count && self->next == self->runs[self->run].count) {
+        self->run++;
+        self->next = 0;
+    }
+    return self->run < self->run_count ? self->runs[self->run].first + self->next++ : SIZE_MAX;
+}
+
+bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *pages) {
+    const uint8_t *start = self->memory + first * PAGE;
+    if (ortet__tracker_scan(pages, runs, start, self->size - first * PAGE, true))
+        return true;
+    ortet__buffer_free(runs);
+    for (size_t i = 0; first + i < self->size / PAGE; i++)
+        if (memcmp(start + i * PAGE, ortet__base_page(self->base, first + i), PAGE) != 0)
+            ortet__runs_add(runs, i * PAGE, PAGE);
+    return !runs->failed;
+}
+
+static bool wants_layer(const slot *self, written_pages written, capture_use use, size_t spare) {
+    size_t golden_end = base_golden_length(self->base) / PAGE, count = 0, past_golden = 0;
+    for (size_t number; (number = next_written(&written)) != SIZE_MAX; count++)
+        past_golden += number >= golden_end;
+    return use == CAPTURE_TO_MAP || (use == CAPTURE_TO_SHARE && count >= LARGE_CHANGE) ||
+           past_golden * PAGE > spare / 2 || self->debt > self->size / PAGE * COMPARISONS_PER_PAGE;
+}
+
+static image_base *new_layer(slot *self, written_pages written, size_t spare) {
+    self->debt = 0;
+    uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
+    for (size_t number; changes && (number = next_written(&written)) != SIZE_MAX;)
+        changes[number / BLOCK_PAGES]++;
+    image_base *layer = changes ? ortet__layer_for(self->base, self->size, changes, spare) : NULL;
+    free(changes);
+    return layer;
+}
+
+static bool capture_page(image *result, slot *self, size_t number, image_page *before) {
+    const uint8_t *now = self->memory + number * PAGE;
+    image_page *page = before;
+    if (before && !memcmp(before->bytes, now, PAGE)) {
+        ref_take(&before->refs);
+        self->debt++;
+    } else if (!memcmp(ortet__base_page(self->base, number), now, PAGE)) {
+        return true;
+    } else {
+        page = ortet__page_new(now);
+        if (!page)
+            return false;
+        result->hot += before != NULL;
+    }
+    result->entries[result->count++] = (image_entry){number, page};
+    return true;
+}
+
+/* An image with an entry for each changed page that `layer` does not take. Either may be NULL. */
+static image *capture_entries(slot *self, written_pages written, const image *previous,
+                              image_base *layer) {
+    size_t most = 0;
+    for (size_t i = 0; i < written.run_count; i++)
+        most += written.runs[i].count;
+    image *result = ortet__image_new(layer ? layer : self->base, self->size, most);
+    page_cursor at = {previous, 0};
+    for (size_t number; result && (number = next_written(&written)) != SIZE_MAX;) {
+        if ((layer && base_has_in_newest(layer, number)) ||
+            capture_page(result, self, number, cursor_entry(&at, number)))
+            continue;
+        ortet__image_release(result);
+        return NULL;
+    }
+    image *fitted =
+        result ? realloc(result, sizeof *result + result->count * sizeof *result->entries) : NULL;
+    return fitted ? fitted : result;
+}
+
+/* Fills the image's new base, and moves the slot to it. The slot's pages go as the base gets them,
+ * or the host would hold a third copy. After a failure the slot is as it was. */
+static bool drain_into(image *result, slot *self, const written_pages *written) {
+    written_pages left = *written;
+    size_t pages = self->size / PAGE, number = next_written(&left), first = 0;
+    for (; first < pages; first += FILL_PAGES) {
+        const uint8_t *changed[FILL_PAGES] = {0};
+        size_t count = pages - first < FILL_PAGES ? pages - first : FILL_PAGES;
+        bool has_changed = number < first + count;
+        for (; number < first + count; number = next_written(&left))
+            changed[number - first] = self->memory + number * PAGE;
+        if (ortet__base_fill(result->base, self->base, first, count, changed))
+            break;
+        if (has_changed && !self->is_copy && base_is_backed(self->base))
+            ortet__discard(self->memory + first * PAGE, count * PAGE);
+    }
+    if (first >= pages) {
+        ortet__base_seal(result->base);
+        ortet__slot_move(self, result);
+        return true;
+    }
+    page_cursor at = {result, 0};
+    for (left = *written; (number = next_written(&left)) < first;)
+        memcpy(self->memory + number * PAGE, cursor_page(&at, number), PAGE);
+    return false;
+}
+
+ortet_status ortet__slot_capture(image **out, slot *self, image *previous, tracker *pages,
+                                 capture_use use, size_t spare, ortet_error *err) {
+    buffer found = {0};
+    bool is_known = ortet__slot_written(&found, self, 0, pages);
+    written_pages written = {(const void *)found.data, found.length / sizeof(page_run), 0, 0};
+    image_base *layer =
+        is_known && wants_layer(self, written, use, spare) ? new_layer(self, written, spare) : NULL;
+    *out = layer ? capture_entries(self, written, previous, layer) : NULL;
+    ortet__base_release(layer);
+    if (*out && !drain_into(*out, self, &written)) {
+        ortet__image_release(*out);
+        *out = NULL;
+    }
+    if (is_known && !*out)
+        *out = capture_entries(self, written, previous, NULL);
+    ortet__buffer_free(&found);
+    return *out ? ORTET_OK : FAIL_NOMEM(err);
+}
