@@ -578,6 +578,10 @@ ORTET_API ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double s
 /* Sleeps for `seconds`, or until the run can go on sooner, as after an interrupt or a reply. */
 ORTET_API void ortet_sleep(ortet_sandbox *box, double seconds);
 
+/* Leaves `seconds` of the time since the last step out of the run's `timeout` and `tool_wait`. It
+ * is for time in which the run could have gone on, but waited for its turn in the host's queue. */
+ORTET_API ortet_status ortet_exclude_time(ortet_sandbox *box, double seconds, ortet_error *err);
+
 /* Answers ORTET_EVENT_INPUT. Empty data is the end of the input. */
 ORTET_API ortet_status ortet_give_input(ortet_sandbox *box, ortet_span data, ortet_error *err);
 

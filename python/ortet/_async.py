@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
+import time
 from typing import TYPE_CHECKING
 
 from . import _core
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
 # Short, so that busy guests take turns on the executor with each other and with its other work.
 SLICE = 0.02
+
+# Between two steps, a run is charged for its own sleeps and callbacks and for this much more, which
+# is what passing it to the executor and back may take. The rest of that time it was in a queue.
+_TURN_SECONDS = 0.0005
+_TIMER_SECONDS = 0.001  # how late the timers of an idle loop are
 
 # Seconds that a run's end waits for the async tools that it cancels.
 _CANCEL_SECONDS = 0.05
@@ -31,6 +37,7 @@ class AsyncRun:
         self._woken = asyncio.Event()
         self._step: asyncio.Future[Event] | None = None  # under way, or its event is still unseen
         self._over = False
+        self._own = 0.0  # seconds since the last step that were the run's own
 
     def wake(self) -> None:
         """Ends the guest's sleep. From any thread."""
@@ -40,6 +47,7 @@ class AsyncRun:
     async def finish(self, output: Output | None) -> _core.Result:
         try:
             while not isinstance(event := await self._next_event(), _core.Result):
+                began = time.monotonic()
                 if isinstance(event, tuple) and len(event) == 4:
                     assert self._grants
                     if not self._server:
@@ -47,6 +55,7 @@ class AsyncRun:
                     self._server.take(event)
                 elif output and isinstance(event, tuple):
                     await _settle(output.feed(*event))
+                self._own += time.monotonic() - began
         except (Exception, asyncio.CancelledError):
             await self._stop()
             raise
@@ -65,12 +74,14 @@ class AsyncRun:
             await asyncio.wait(cancelled, timeout=_CANCEL_SECONDS)
 
     async def _nap(self, seconds: float) -> None:
+        began = time.monotonic()
         alarm = self._loop.call_later(seconds, self._woken.set)
         try:
             await self._woken.wait()
         finally:
             alarm.cancel()
             self._woken.clear()
+            self._own += min(time.monotonic() - began, seconds + _TIMER_SECONDS)
 
     async def _from_worker(self, server: Server) -> Event:
         while True:
@@ -83,7 +94,8 @@ class AsyncRun:
 
     async def _from_step(self) -> Event:
         if self._step is None:
-            self._step = self._loop.run_in_executor(None, self._run.step, SLICE)
+            own, self._own = self._own + _TURN_SECONDS, 0.0
+            self._step = self._loop.run_in_executor(None, self._run.step_in_turn, SLICE, own)
         if not self._step.done():  # or cancelling at every turn of the loop would keep us here
             await asyncio.wait([self._step])  # Unlike a plain await, it leaves the step running.
         step, self._step = self._step, None
@@ -96,6 +108,7 @@ class AsyncRun:
         server = self._server
         if server and server.relay:
             event = await self._from_worker(server)
+            self._own = min(self._own, 2 * server.WATCH)  # The worker has stepped it since.
             self._woken.set()  # Our naps may have used up the wake that came with a reply.
         else:
             event = await self._from_step()

@@ -1,11 +1,12 @@
 """Answers a run's calls to the host's tools and steps.
 
-A blocking function cannot be stopped, so the caller's thread must never be inside one: it has to
-be free to end the run at its time limit or on an interrupt. But to pass each call to another thread
-and back would cost several times the call itself. So the whole run is passed instead. At a blocking
-call a worker takes the run over, and makes that call and the following ones between its own steps
-of the guest. The caller only watches, and takes the run back if it finds the worker in one call
-twice running. The worker is then left to post its answer whenever it has one.
+Under run(), a sync function is called on the caller's thread unless it asks for a worker.
+
+Under arun(), the loop must stay free. But to pass each call to another thread and back would cost
+many times the call itself, so the whole run is passed instead. At a blocking call a worker takes
+the run over, and makes that call and the following ones between its own steps of the guest. The
+loop only watches, and takes the run back if it finds the worker in one call twice running. The
+worker is then left to post its answer whenever it has one.
 """
 
 from __future__ import annotations
@@ -58,12 +59,15 @@ class Deny(Record):
 
 
 class Place(enum.Enum):
+    USUAL = enum.auto()  # the caller's thread under run(), and a worker under arun()
     WORKER = enum.auto()
     CALLER = enum.auto()
     LOOP = enum.auto()
-    PERSON = (
-        enum.auto()
-    )  # may prompt: one at a time, and on the caller's thread unless it is a loop's
+    # It may prompt: one call at a time, and on the caller's thread unless that is a loop's.
+    PERSON = enum.auto()
+
+
+_RELAYED = (Place.USUAL, Place.WORKER)
 
 
 class Handler:
@@ -140,28 +144,19 @@ class Server:
     def take(self, question: Question) -> None:
         """Has a question answered. If `relay` is then set, the run is no longer ours to step."""
         place = self.handlers[question[0]].place
-        if place is Place.WORKER and not self.slow:
+        if place is Place.LOOP:
+            self._schedule(question, None)
+        elif not (place is Place.WORKER or (self.wake and place is not Place.CALLER)):
+            self.perform(question)
+        elif place is Place.PERSON:
+            self._apart(functools.partial(self._ask_person, question))
+        elif self.wake and not self.slow:
             self.relay = Relay(self, question)
             self.relay.start()
-        elif place is Place.WORKER:
+        else:
             self._queue.append(question)
             if len(self.slow) < _MOST_THREADS:
                 self._apart(self.work_off_queue)
-        elif place is Place.LOOP:
-            self._schedule(question, None)
-        elif place is Place.PERSON and self.wake:
-            self._apart(functools.partial(self._ask_person, question))
-        else:
-            self.perform(question)
-
-    def serve(self, question: Question) -> Event:
-        """take() for a blocking run. Returns the next event, or 0 if there is none yet."""
-        self.take(question)
-        if not (relay := self.relay):
-            return 0.0
-        while (event := self.look()) is None:
-            relay.done.acquire(timeout=self.WATCH)
-        return event
 
     def look(self) -> Event | None:
         """The event at which the run came back from the worker, or None while it has not."""
@@ -294,7 +289,7 @@ class Server:
         if self._background and self._tasks:
             self._background.loop.call_soon_threadsafe(self.cancel)
             self._background.probe()
-            self._background.responsive.wait(_CANCEL_SECONDS)
+            self._background.responds_within(_CANCEL_SECONDS)
         if self._fatal:
             raise self._fatal
 
@@ -311,14 +306,12 @@ class Relay:
         self._baton = threading.RLock()  # so recall() need not know whether look() has taken it
         self._calls = self._seen = 0
         self._outcome: Event | BaseException | None = None
-        self.done = threading.Lock()
-        self.done.acquire()
 
     def start(self) -> None:
         on_worker(functools.partial(self._server.context.copy().run, self._work))
 
     def _work(self) -> None:
-        server, baton, worker = self._server, self._baton, Place.WORKER
+        server, baton = self._server, self._baton
         perform, step, handlers = server.perform, server.run.step, server.handlers
         event: Any = self._question
         while True:
@@ -333,13 +326,12 @@ class Relay:
             if (
                 type(event) is not tuple
                 or len(event) == 2
-                or handlers[event[0]].place is not worker
+                or handlers[event[0]].place not in _RELAYED
             ):
                 break
             baton.release()
         self._outcome = event
         baton.release()
-        self.done.release()
         server.replied()
 
     def look(self) -> Event | BaseException | None:

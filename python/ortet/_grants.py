@@ -32,10 +32,10 @@ class Step(Record):
     check: Check
     name: str
     tools: str
-    inline: bool
+    inline: bool | None
 
     def __init__(
-        self, check: Check, *, name: str | None = None, tools: str = "*", inline: bool = False
+        self, check: Check, *, name: str | None = None, tools: str = "*", inline: bool | None = None
     ) -> None:
         if not callable(check):
             raise InvalidTypeError(f"a step must be callable, not {check!r}")
@@ -48,9 +48,13 @@ class Step(Record):
         self._fill(check=check, name=name, tools=tools, inline=inline)
 
 
-def _handler(function: Callable[..., Any], awaits: bool, inline: bool, step: str = "") -> Handler:
+def _handler(
+    function: Callable[..., Any], awaits: bool, inline: bool | None, step: str = ""
+) -> Handler:
     if awaits:
         return Handler(function, Place.LOOP, step)
+    if inline is None:
+        return Handler(function, Place.USUAL, step)
     return Handler(function, Place.CALLER if inline else Place.WORKER, step)
 
 

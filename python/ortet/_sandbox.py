@@ -224,8 +224,7 @@ class Sandbox:
                     elif len(event) == 4:
                         assert self._grants
                         server = server or self._grants.server(run)
-                        event = server.serve(event)
-                        continue
+                        server.take(event)
                     elif output:
                         _refuse_coroutine(output.feed(*event))
                     event = run.step(SLICE)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -31,64 +29,22 @@ def _description_of(function: object) -> str:
     while isinstance(function, functools.partial) and "__doc__" not in vars(function):
         function = function.func
     text = inspect.getdoc(function) if getattr(function, "__doc__", None) else None
+    if text and inspect.isclass(function) and text.startswith(f"{function.__name__}("):
+        return ""  # A dataclass's own docstring is its signature, with the defaults.
     if not text and not inspect.isclass(function):
         called = innermost(function)
         text = inspect.getdoc(called) if inspect.isfunction(called) else None
     return text or ""
 
 
-def _reached_by(function: Any) -> list[Any]:
-    """The objects that a function names or is bound to, and the attributes of its `self`."""
-    found: list[Any] = []
-    while isinstance(function, functools.partial):
-        found += [*function.args, *function.keywords.values()]
-        function = function.func
-    owner = getattr(function, "__self__", function)
-    found += [owner, *getattr(owner, "__dict__", {}).values()]
-    if inspect.isfunction(function := innermost(function)):
-        found += map(function.__globals__.get, function.__code__.co_names)
-        found += function.__defaults__ or ()
-        for cell in function.__closure__ or ():
-            try:
-                found.append(cell.cell_contents)
-            except ValueError:  # It has no value yet.
-                continue
-    return found
-
-
-def _is_bound_to_thread(function: object) -> bool:
-    """True if it uses an SQLite connection that refuses other threads, as they do by default."""
-    sqlite = sys.modules.get("sqlite3")
-    if sqlite is None:
-        return False
-    held = (
-        each.connection if type(each) is sqlite.Cursor else each for each in _reached_by(function)
-    )
-    connections = [each for each in held if issubclass(type(each), sqlite.Connection)]
-    refusals: list[Exception] = []
-
-    def try_each() -> None:
-        try:
-            for connection in connections:
-                connection.cursor()
-        except sqlite.ProgrammingError as refusal:
-            refusals.append(refusal)
-
-    if connections:
-        stranger = threading.Thread(target=try_each)
-        stranger.start()
-        stranger.join()
-    return bool(refusals)
-
-
 class Tool:
     """A function, sync or async, that guests may call.
 
     `name`, `description` and `schema`, the JSON Schema of the map of arguments, come from the
-    function's name, docstring and signature unless they are given. A sync function runs on another
-    thread, so that the run can end while it blocks. With `inline=True` it runs on the caller's
-    thread, and nothing can cut it short; that is also the default for a function that holds an
-    SQLite connection which refuses other threads.
+    function's name, docstring and signature unless they are given. Under run(), a sync function
+    runs on the caller's thread, where nothing can cut it short; under arun(), on a worker thread.
+    `inline=False` always gives it a worker, so that the run can end while it blocks, and
+    `inline=True` never does.
     """
 
     fn: Callable[..., Any]
@@ -96,7 +52,7 @@ class Tool:
     description: str
     schema: dict[str, Any]
     returns: dict[str, Any] | None
-    inline: bool
+    inline: bool | None
     _given_schema: Mapping[str, Any] | None
 
     def __init__(
@@ -124,7 +80,7 @@ class Tool:
         self.name = name_of(fn) if name is None else name
         self.description = _description_of(fn) if description is None else description
         self._awaits = is_async(fn)
-        self.inline = not self._awaits and _is_bound_to_thread(fn) if inline is None else inline
+        self.inline = inline
         self._given_schema = copy_document(schema, "a tool's schema")
         signature = Signature(fn, self.name, self._given_schema)
         self.schema = signature.schema

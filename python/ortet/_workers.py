@@ -1,10 +1,16 @@
-"""The threads on which tools run. All are daemons, so a tool that hangs does not hold up exit."""
+"""The threads on which tools run. All are daemons, so a tool that hangs does not hold up exit.
+
+Ctrl-C may strike the caller between any two instructions. So what runs share is never left waiting
+for the caller's next step, and has no Event or Condition, whose lock the interrupt could leak.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import os
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -13,6 +19,7 @@ if TYPE_CHECKING:
 
 _IDLE_SECONDS = 30
 _STUCK_SECONDS = 1
+_POLL_SECONDS = 0.0002
 
 _idle: list[_Worker] = []  # appending, popping and removing are atomic
 _loops: dict[int, BackgroundLoop] = {}
@@ -67,20 +74,43 @@ class BackgroundLoop(threading.Thread):
         super().__init__(name="ortet-loop", daemon=True)
         self._depth = depth
         self.loop: asyncio.AbstractEventLoop = asyncio.new_event_loop()
-        self.responsive = threading.Event()
-        self.responsive.set()
+        self._probed = self._answered = 0.0
+        self._dismissed = False
 
     def run(self) -> None:
-        self.loop.run_forever()
+        # A tool may stop the loop, or start a task whose SystemExit leaves through it.
+        while not self._dismissed:
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                self.loop.run_forever()
+        self.loop.close()
+
+    def dismiss(self) -> None:
+        def stop() -> None:
+            self._dismissed = True
+            self.loop.stop()
+
+        self.loop.call_soon_threadsafe(stop)
 
     def enter(self) -> None:
         """Marks the current task, and the tools of any run that it makes, as holding this loop."""
         _depth.set(self._depth + 1)
 
     def probe(self) -> None:
-        """Sets `responsive` once the loop has dealt with all that it has been sent."""
-        self.responsive.clear()
-        self.loop.call_soon_threadsafe(self.loop.call_soon, self.responsive.set)
+        """Asks for a sign that the loop has dealt with all that it has been sent."""
+        now = time.monotonic()
+        self.loop.call_soon_threadsafe(self.loop.call_soon, self._answer)
+        self._probed = now
+
+    def _answer(self) -> None:
+        self._answered = time.monotonic()
+
+    def responds_within(self, seconds: float) -> bool:
+        end = time.monotonic() + seconds
+        while self._answered < self._probed:
+            if time.monotonic() > end:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
 
 
 def background_loop() -> BackgroundLoop:
@@ -91,14 +121,13 @@ def background_loop() -> BackgroundLoop:
     """
     depth = _depth.get()
     found = _loops.get(depth)
-    if found and found.responsive.wait(_STUCK_SECONDS):
+    if found and found.responds_within(_STUCK_SECONDS):
         return found
     made = BackgroundLoop(depth)
+    made.start()  # before others can find it
     if found and _loops.get(depth) is found:
         _loops.pop(depth, None)
     chosen = _loops.setdefault(depth, made)
-    if chosen is made:
-        made.start()
-    else:
-        made.loop.close()
+    if chosen is not made:
+        made.dismiss()
     return chosen

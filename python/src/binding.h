@@ -31,6 +31,7 @@ void *object_or_raise(void *object, ortet_status status, const ortet_error *err)
 /* ---- gil.c */
 
 /* Around each call of the library that may take a while. */
+double monotonic_seconds(void);
 PyThreadState *gil_release(void);
 void gil_take(PyThreadState *thread);
 

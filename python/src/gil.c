@@ -7,15 +7,15 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { MOST_WAIT_NS = 50000 };
+#define MOST_WAIT 50e-6
 
 /* Only hints. The first is set while the last thread to come back has not left again. */
 static atomic_bool is_taken, has_waiter;
 
-static int64_t now(void) {
+double monotonic_seconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 PyThreadState *gil_release(void) {
@@ -27,7 +27,7 @@ PyThreadState *gil_release(void) {
 void gil_take(PyThreadState *thread) {
     /* One waiter at most, or they would take the cores from the holder. */
     if (atomic_exchange(&is_taken, true) && !atomic_exchange(&has_waiter, true)) {
-        for (int64_t end = now() + MOST_WAIT_NS; is_taken && now() < end;) {
+        for (double end = monotonic_seconds() + MOST_WAIT; is_taken && monotonic_seconds() < end;) {
 #ifdef __x86_64__
             __builtin_ia32_pause();
 #endif

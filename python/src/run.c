@@ -16,6 +16,7 @@ typedef struct run_object {
     size_t decision_count;
     arena memory;
     bool started;
+    double stepped_at;    /* when the last step ended */
     atomic_bool stopping; /* also read without the GIL */
 } run_object;
 
@@ -205,6 +206,7 @@ static PyObject *run_step(PyObject *object, PyObject *argument) {
     ortet_error err;
     PyThreadState *thread = begin_step(self);
     ortet_status status = advance(&event, self, slice, &err);
+    self->stepped_at = monotonic_seconds();
     end_step(self, thread);
 
     if (status != ORTET_OK) {
@@ -222,6 +224,21 @@ static PyObject *run_step(PyObject *object, PyObject *argument) {
     if (event.kind == ORTET_EVENT_CALL || event.kind == ORTET_EVENT_CHECK)
         return question_to_python(&event);
     return PyFloat_FromDouble(event.kind == ORTET_EVENT_SLEEP ? event.wait : 0);
+}
+
+/* Of the time since the last step, only `own` seconds count against the run's limits. */
+static PyObject *run_step_in_turn(PyObject *object, PyObject *args) {
+    run_object *self = (run_object *)object;
+    PyObject *slice;
+    double own;
+    if (!PyArg_ParseTuple(args, "Od", &slice, &own))
+        return NULL;
+    double queued = monotonic_seconds() - self->stepped_at - own;
+    ortet_error err;
+    if (self->started && queued > 0 && has_sandbox(self) &&
+        ortet_exclude_time(self->sandbox->box, queued, &err))
+        return raise_status(&err);
+    return run_step(object, slice);
 }
 
 static PyObject *run_sleep(PyObject *object, PyObject *argument) {
@@ -296,6 +313,7 @@ static PyMethodDef run_methods[] = {
     {"__enter__", run_enter, METH_NOARGS, NULL},
     {"__exit__", run_exit, METH_VARARGS, NULL},
     {"step", run_step, METH_O, NULL},
+    {"step_in_turn", run_step_in_turn, METH_VARARGS, NULL},
     {"sleep", run_sleep, METH_O, NULL},
     {0},
 };

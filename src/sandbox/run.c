@@ -313,6 +313,26 @@ ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice, orte
     return status;
 }
 
+ortet_status ortet_exclude_time(ortet_sandbox *box, double seconds, ortet_error *err) {
+    ortet_status status = ortet__enter(box, err);
+    if (status)
+        return status;
+    run *current = &box->current;
+    if (!current->asked || current->is_paused) {
+        status = FAIL(err, ORTET_INVALID, "no run is in progress");
+    } else if (!(seconds >= 0)) {
+        status = FAIL(err, ORTET_INVALID, "the time to exclude must be 0 seconds or more");
+    } else {
+        uint64_t queued = time_from_seconds(seconds);
+        current->deadline = time_add(current->deadline, queued);
+        current->kill_at = time_add(current->kill_at, queued);
+        if (current->waiting_since)
+            current->waiting_since = min_u64(time_add(current->waiting_since, queued), clock_now());
+    }
+    ortet__leave(box);
+    return status;
+}
+
 ortet_status ortet_start_resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
                                 const ortet_request *request, ortet_error *err) {
     ortet_request asked;

@@ -1,6 +1,7 @@
 import asyncio
 import concurrent.futures
 import gc
+import time
 
 import ortet
 import pytest
@@ -57,6 +58,43 @@ def test_loops_and_sleeps_share_a_single_thread(box):
         assert not any(task.done() for task in tasks)
 
     on_a_loop(main)
+
+
+@pytest.mark.parametrize("pause", ["time.sleep(0.001)", "print()", "tools.later()", "tools.now()"])
+@pytest.mark.parametrize("crowded", ["executor", "loop"])
+def test_time_in_a_queue_is_not_the_runs(open_box, pause, crowded):
+    async def later():
+        return 1
+
+    class Crowded(concurrent.futures.ThreadPoolExecutor):
+        """Something else goes before a run's second step, for longer than its limits."""
+
+        turns = 0
+
+        def submit(self, *job):
+            self.turns += 1
+            if self.turns == 2 and crowded == "loop":
+                time.sleep(1.3)
+            elif self.turns == 2:
+                super().submit(time.sleep, 1.3)
+            return super().submit(*job)
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(Crowded(1))
+        code = f"{pause}; time.sleep(0.01); {pause}; 7"
+        return await box.arun(code, timeout=1, on_output=lambda *_: None)
+
+    box = open_box(tools={"later": later, "now": lambda: 1}, limits=ortet.Limits(tool_wait=1))
+    box.python(f"import time; {pause}").check()
+    result = on_a_loop(main)
+    assert result.check().value == 7 and result.stats.duration > 1
+
+
+@pytest.mark.parametrize("pause", ["time.sleep(1e-6)", "time.sleep(0.05)", "print()"])
+def test_a_run_of_many_turns_still_times_out(box, pause):
+    code = f"import time\nwhile True: {pause}"
+    result = on_a_loop(lambda: box.arun(code, timeout=0.2, on_output=lambda *_: None))
+    assert result.error.kind == "timeout"
 
 
 @STUCK

@@ -1,6 +1,7 @@
 """Python functions as tools, called by real guests: values, errors, overlap and waiting."""
 
 import asyncio
+import contextlib
 import contextvars
 import dataclasses
 import datetime
@@ -36,6 +37,10 @@ def add(a: int, b: int = 10) -> int:
 
 def echo(value):
     return value
+
+
+def on_a_worker(function):
+    return ortet.Tool(function, inline=False)
 
 
 def run_blocking(box, *args, **options):
@@ -146,7 +151,7 @@ def test_tools_given_once_serve_every_fork(open_box):
 def test_a_sandbox_in_a_cycle_with_its_tool_is_collected(runtime):
     class Agent:
         def __init__(self):
-            self.box = ortet.Sandbox(runtime=runtime, tools=[ortet.Tool(self.act, inline=True)])
+            self.box = ortet.Sandbox(runtime=runtime, tools=[self.act])
 
         def act(self):
             return 1
@@ -323,13 +328,13 @@ def test_slow_blocking_tools_overlap_up_to_a_limit(open_box, language, drive):
         together.wait()
         return n
 
-    result = drive(open_box(tools=[meet]), GATHER[language].format(64), language)
+    result = drive(open_box(tools=[on_a_worker(meet)]), GATHER[language].format(64), language)
     assert result.check().value == [*range(64)]
     assert len(threads) >= 32
 
 
 def test_the_guest_goes_on_while_a_tool_blocks(open_box, hanging, drive):
-    box = open_box(tools=[hanging.blocking, hanging.over.set])
+    box = open_box(tools=[on_a_worker(hanging.blocking), hanging.over.set])
     code = "const slow = tools.blocking(); setTimeout(() => tools.set(), 20); await slow"
     assert drive(box, code, "js").value == "late"
 
@@ -384,7 +389,7 @@ def test_output_and_calls_keep_their_order_and_threads(open_box):
     def note(*what):
         seen.append((what[-1], threading.get_ident()))
 
-    box = open_box(tools=[note, ortet.Tool(note, name="here", inline=True)])
+    box = open_box(tools=[on_a_worker(note), ortet.Tool(note, name="here")])
     box.python("tools.note('a'); print('b', end=''); tools.here('c')", on_output=note).check()
     me = threading.get_ident()
     assert [(what, thread == me) for what, thread in seen] == [
@@ -394,17 +399,49 @@ def test_output_and_calls_keep_their_order_and_threads(open_box):
     ]
 
 
-def test_a_tool_with_an_sqlite_connection_stays_on_its_thread(open_box):
-    bound = sqlite3.connect(":memory:")
-    free = sqlite3.connect(":memory:", check_same_thread=False)
+def test_sync_tools_and_steps_run_one_at_a_time_on_the_callers_thread(open_box, language):
+    threads, inside = set(), []
 
-    def query(sql: str):
-        return bound.execute(sql).fetchall()
+    def meet(n: int):
+        threads.add(threading.get_ident())
+        inside.append(n)
+        time.sleep(0.01)
+        return inside.pop(), len(inside)
 
-    assert open_box(tools=[query]).python("tools.query('select 1')").value == [[1]]
-    assert not ortet.Tool(lambda sql: free.execute(sql), name="query").inline
-    bound.close()
-    free.close()
+    box = open_box(tools=[meet], steps=[lambda call: not threads.add(threading.get_ident())])
+    result = box.run(GATHER[language].format(5), language)
+    assert result.check().value == [[n, 0] for n in range(5)]
+    assert threads == {threading.get_ident()}
+
+
+def test_arun_keeps_sync_tools_off_its_loop_unless_they_are_inline(open_box):
+    box = open_box(
+        tools={"usual": lambda: threading.get_ident()}
+        | {"inline": ortet.Tool(lambda: threading.get_ident(), "inline", inline=True)}
+    )
+    usual, inline = run_on_asyncio(box, "tools.usual(), tools.inline()").value
+    assert usual != inline == threading.get_ident()
+
+
+def test_what_is_bound_to_the_callers_thread_serves_tools_and_sources(open_box):
+    def query(sql):
+        return db.execute(sql).fetchone()[0]
+
+    class Source(ortet.FileSource):
+        def stat(self, path):
+            return ortet.FileInfo(query("select 1")) if path else ortet.FileInfo(is_dir=True)
+
+        def list(self, path):
+            return ["a"]
+
+        def read(self, path, offset, size):
+            return query("select x'78'")[offset:]
+
+    tools = {"two": lambda: query("select 2"), "apart": on_a_worker(add)}
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        box = open_box(tools=tools, mounts=[ortet.Mount(Source(), "/m")])
+        result = box.python("tools.two(), tools.apart(1), open('/m/a').read()")
+    assert result.check().value == [2, 11, "x"]
 
 
 # ---- Waiting.
@@ -413,7 +450,7 @@ def test_a_tool_with_an_sqlite_connection_stays_on_its_thread(open_box):
 @pytest.mark.parametrize("tool", ["blocking", "waiting"])
 def test_waiting_has_a_bound_of_its_own(open_box, hanging, language, drive, tool):
     limits = ortet.Limits(timeout=PATIENCE, tool_wait=0.05)
-    box = open_box(tools=[getattr(hanging, tool), add], limits=limits)
+    box = open_box(tools=[on_a_worker(getattr(hanging, tool)), add], limits=limits)
     result = drive(box, "kept = 5\n" + CALL[language].format(tool), language)
     assert result.error.type == "ToolTimeout" and not hanging.over.is_set()
     assert tool == "blocking" or hanging.cancelled.wait(PATIENCE)
@@ -427,6 +464,14 @@ def test_waiting_has_a_bound_of_its_own(open_box, hanging, language, drive, tool
     )
 
 
+def test_a_tool_that_outlasts_the_bound_on_the_callers_thread_keeps_its_answer(open_box):
+    made = []
+    limits = ortet.Limits(timeout=PATIENCE, tool_wait=0.01)
+    box = open_box(tools={"pay": lambda: made.append(time.sleep(0.05)) or "paid"}, limits=limits)
+    result = box.python("print(tools.pay()); tools.pay()")
+    assert (result.stdout, result.error.type, len(made)) == ("paid\n", "ToolTimeout", 1)
+
+
 def test_waiting_does_not_count_as_running(open_box):
     box = open_box(tools={"nap": lambda: time.sleep(1.2)}, limits=ortet.Limits(tool_wait=PATIENCE))
     box.python("1")
@@ -436,7 +481,7 @@ def test_waiting_does_not_count_as_running(open_box):
 @pytest.mark.parametrize("tool", ["blocking", "waiting"])
 @pytest.mark.parametrize("stop", ["interrupt", "close"])
 def test_waiting_can_be_interrupted(open_box, hanging, language, tool, stop):
-    box = open_box(tools=[getattr(hanging, tool)])
+    box = open_box(tools=[on_a_worker(getattr(hanging, tool))])
     waiting = Background(box, CALL[language].format(tool), language)
     assert hanging.entered.wait(PATIENCE)
     getattr(box, stop)()
@@ -462,14 +507,16 @@ def test_cancelling_arun_ends_the_wait(open_box, hanging, tool):
     assert hanging.cancelled.is_set() == (tool == "waiting")
 
 
+@pytest.mark.parametrize("inline", [None, False])
 @pytest.mark.parametrize("code", ["tools.ctrl_c(600)", "tools.ctrl_c(0)\nwhile 1: tools.add(1)"])
-def test_ctrl_c_is_raised_and_a_hung_tool_does_not_hold_up_exit(code):
+def test_ctrl_c_is_raised_and_a_hung_tool_does_not_hold_up_exit(code, inline):
     script = f"""
         import os, sys, time, ortet
         def ctrl_c(seconds):
             os.kill(os.getpid(), {signal.SIGINT.value})
             time.sleep(seconds)
         limits = ortet.Limits(timeout=600, tool_calls=10**9)
+        ctrl_c = ortet.Tool(ctrl_c, inline={inline})
         box = ortet.Sandbox(tools={{"ctrl_c": ctrl_c, "add": lambda a: a + 1}}, limits=limits)
         try:
             box.python(sys.argv[1])
@@ -477,6 +524,52 @@ def test_ctrl_c_is_raised_and_a_hung_tool_does_not_hold_up_exit(code):
             print(box.python("tools.add(1)").value)
     """
     assert run_host(script, code, timeout=PATIENCE) == "2\n"
+
+
+@pytest.mark.parametrize("has_threads", [False, True])
+def test_ctrl_c_at_any_point_spoils_no_later_tool_call(has_threads):
+    script = f"""
+        import itertools, sys, ortet
+        from ortet import _workers
+        async def later(): return 1
+        tools = {{"later": later, "apart": ortet.Tool(lambda: 2, "apart", inline=False)}}
+        box = ortet.Sandbox(tools=tools, limits=ortet.Limits(timeout={PATIENCE}, tool_wait=20))
+        code = "tools.later() + tools.apart()"
+        box.python(code).check()
+        for nth in itertools.count():
+            events = itertools.count()
+            def strike(frame, event, _):
+                if next(events) == nth:
+                    raise KeyboardInterrupt
+            if not {has_threads}:
+                _workers._forget_threads()
+            try:
+                sys.setprofile(strike)
+                box.python(code)
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.setprofile(None)
+            if next(events) <= nth:
+                break
+            assert box.python(code).check().value == 3
+        print(nth > 50)
+    """
+    assert run_host(script, timeout=PATIENCE * 3) == "True\n"
+
+
+def test_an_async_tool_that_ends_its_loop_spoils_no_later_run(open_box):
+    async def leave():
+        raise SystemExit
+
+    async def spoil():
+        asyncio.get_running_loop().call_soon(asyncio.get_running_loop().stop)
+        await asyncio.sleep(0.01)
+        await asyncio.wait([task := asyncio.create_task(leave())])
+        return type(task.exception()).__name__
+
+    box = open_box(tools=[spoil])
+    assert [box.python("tools.spoil()").value for _ in range(2)] == ["SystemExit"] * 2
 
 
 def test_an_async_tool_that_blocks_its_loop_spoils_no_later_run(open_box, hanging):
@@ -497,7 +590,8 @@ def test_a_loop_of_calls_still_times_out(open_box, drive):
     assert drive(box, "while True: tools.add(1)", timeout=0.1).error.kind == "timeout"
 
 
-def test_calls_of_any_length_and_interrupts_at_any_moment_lose_nothing(open_box, drive):
+@pytest.mark.parametrize("inline", [None, False])
+def test_calls_of_any_length_and_interrupts_at_any_moment_lose_nothing(open_box, drive, inline):
     chance = random.Random(5)
     pauses = [chance.choice([0, 0, 0, 0.003, 0.005, 0.009]) for _ in range(40)]
     made = []
@@ -507,7 +601,7 @@ def test_calls_of_any_length_and_interrupts_at_any_moment_lose_nothing(open_box,
         time.sleep(pauses[n])
         return n
 
-    box = open_box(tools=[take])
+    box = open_box(tools=[ortet.Tool(take, inline=inline)])
     code = """[await tools.take(0), await tools.take(1),
         ...await Promise.all(rest.map((n) => tools.take(n)))]"""
     for _ in range(4):
@@ -535,7 +629,7 @@ def test_tools_work_in_a_forked_process():
     script = """
         import os, ortet
         async def later(): return 1
-        box = ortet.Sandbox(tools={"now": lambda: 1, "later": later})
+        box = ortet.Sandbox(tools=[ortet.Tool(lambda: 1, "now", inline=False), later])
         total = lambda: box.python("tools.now() + tools.later()", timeout=120).value
         assert total() == 2
         if os.fork() == 0:
