@@ -40,7 +40,10 @@ void output_note_echo(void);
 /* Formats for standard output, with the same escapes. */
 PRINTF_LIKE(1) void output_format(const char *format, ...);
 
-/* Ends both streams. Returns `status`, or EXIT_FAULT if standard output could not be written. */
+/* True once there is no use in going on: a stream takes no more, or an ending has been put off. */
+bool output_is_over(void);
+
+/* Ends both streams. Returns `status`, or EXIT_FAULT if one could not be written. */
 int output_finish(int status);
 
 /* Prints "ortet: " and a line on standard error. The `fail` forms also return the exit status. */
@@ -53,6 +56,20 @@ _Noreturn void out_of_memory(void);
 /* These end the program if there is no memory. */
 void *resize(void *block, size_t size);
 PRINTF_LIKE(1) char *format_new(const char *format, ...);
+
+/* ---- endings.c */
+
+/* Does nothing if the signal is ignored, as in a background job, or is caught already. */
+void catch_signal(int number, void (*handler)(int), int flags);
+
+/* Makes a write past `ulimit -f` an error like any other. */
+void outlive_file_size_limit(void);
+
+/* From now on a closed pipe, a hang-up or a first SIGTERM is only noted. take_ending ends the
+ * program by that signal, if one came. */
+void put_off_endings(void);
+bool has_ending(void);
+void take_ending(void);
 
 /* ---- options.c: each returns false after saying what is wrong with `option`. */
 
@@ -189,8 +206,21 @@ void outlive_ctrl_c(void);
 bool take_ctrl_c(void);
 bool has_ctrl_c(void); /* and leaves it to be taken */
 
-/* Says on standard error how a run fell short, if it did. */
+/* Says on standard error how a run failed, if it did. */
 void report_failure(const ortet_result *result);
+
+/* Says so if some output was dropped, and returns whether it was. `is_shown_whole` means that the
+ * streams were passed on whatever their length. */
+bool report_dropped(const ortet_result *result, bool is_shown_whole);
+
+/* Only --output cuts what is streamed. */
+static inline bool streams_all(const setup *chosen) {
+    return !chosen->limits.output;
+}
+
+/* Reports as above, for a run that was streamed or else printed as JSON, and returns its exit
+ * status. A run whose output was cut by a limit that the user did not choose is no success. */
+int status_of_run(const ortet_result *result, const setup *chosen, bool is_json);
 
 /* ---- source.c */
 
@@ -234,6 +264,10 @@ void page_free(page *self);
 
 /* True if the last display is the run's value, whose text is `text`. */
 bool displays_end_with(const ortet_value *displays, ortet_span text);
+
+/* Prints the run's last expression, unless the last display has shown it. Returns false after
+ * saying that it was cut. */
+bool show_value(const ortet_result *result);
 
 /* Saves a run's pictures and documents in `folder`, if there is one, named after `path`, and
  * prints plain text if `print_text` is set. Returns false after saying what could not be saved. */

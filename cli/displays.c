@@ -72,6 +72,15 @@ bool displays_end_with(const ortet_value *displays, ortet_span text) {
            memcmp(plain->as.data, text.data, text.length) == 0;
 }
 
+bool show_value(const ortet_result *result) {
+    enum { MOST_TEXT = 8 << 20 }; /* that a guest gives, whatever the limit on output */
+    if (!displays_end_with(result->displays, result->text))
+        output_line(ORTET_STDOUT, result->text);
+    if (result->text.length >= MOST_TEXT)
+        notice("the value was cut at 8 MiB; print it to have it all");
+    return result->text.length < MOST_TEXT;
+}
+
 bool displays_show(const ortet_value *displays, const char *folder, const char *path,
                    bool print_text) {
     char *stem = folder ? name_stem(folder, path) : NULL;

@@ -19,17 +19,8 @@ static void note_ctrl_c(int number) {
     ctrl_c = 1;
 }
 
-/* A background job goes on ignoring it. */
-static void catch_ctrl_c(int flags) {
-    struct sigaction action;
-    if (sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
-        action = (struct sigaction){.sa_handler = note_ctrl_c, .sa_flags = flags};
-        sigaction(SIGINT, &action, NULL);
-    }
-}
-
 void outlive_ctrl_c(void) {
-    catch_ctrl_c(0);
+    catch_signal(SIGINT, note_ctrl_c, 0);
 }
 
 bool has_ctrl_c(void) {
@@ -91,10 +82,12 @@ ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *
                    ortet_error *err) {
     /* Starting may compile a guest, during which Ctrl-C just ends the program. */
     ortet_status status = ortet_start(box, request, err);
-    catch_ctrl_c((int)SA_RESETHAND); /* so a second one ends it too */
-    while (status == ORTET_OK) {
-        if (take_ctrl_c())
+    catch_signal(SIGINT, note_ctrl_c, (int)SA_RESETHAND); /* so a second one ends it too */
+    for (bool was_over = false; status == ORTET_OK;) {
+        bool is_over = output_is_over();
+        if (take_ctrl_c() || is_over != was_over)
             ortet_interrupt(box);
+        was_over = is_over;
         ortet_event event;
         if ((status = ortet_step(&event, box, slice, err)) != ORTET_OK)
             break;
@@ -119,9 +112,26 @@ ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *
 }
 
 void report_failure(const ortet_result *result) {
-    if (result->truncated)
+    const ortet_failure *error = result->error;
+    if (error && error->kind != ORTET_FAILED_EXIT &&
+        !(error->kind == ORTET_FAILED_INTERRUPTED && output_is_over()))
+        output_line(ORTET_STDERR, error->report);
+}
+
+bool report_dropped(const ortet_result *result, bool is_shown_whole) {
+    if (result->displays_truncated)
+        notice("a display past the limit on output was dropped; --output raises the limit");
+    else if (result->truncated && !is_shown_whole)
         notice("output past %zu bytes was dropped; --output raises the limit",
                result->out.length + result->err.length);
-    if (result->error && result->error->kind != ORTET_FAILED_EXIT)
-        output_line(ORTET_STDERR, result->error->report);
+    return result->displays_truncated || (result->truncated && !is_shown_whole);
+}
+
+int status_of_run(const ortet_result *result, const setup *chosen, bool is_json) {
+    bool is_default = streams_all(chosen);
+    /* The object says that it was cut, which is enough for whoever asked for that. */
+    bool was_cut = (is_default || !is_json) && report_dropped(result, is_default && !is_json);
+    if (!is_json)
+        report_failure(result);
+    return was_cut && is_default && !result->exit_code ? EXIT_FAULT : result->exit_code;
 }

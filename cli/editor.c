@@ -71,7 +71,7 @@ static const char *give_prompt(void *asker) {
  * the end of the input, and -1 to give up the line. */
 static int read_key(void *asker, wchar_t *key) {
     (void)asker;
-    for (mbstate_t state = {0}; !has_ctrl_c();) {
+    for (mbstate_t state = {0}; !has_ctrl_c() && !has_ending();) {
         bool came = false;
         char byte;
         size_t length = 1;

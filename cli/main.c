@@ -48,6 +48,7 @@ int main(int argc, char **argv) {
         print_help(stderr);
         return EXIT_USAGE;
     }
+    outlive_file_size_limit();
     int status = 0;
     if (strcmp(argv[1], "help") == 0 && argc > 2)
         status = dispatch(2, (char *[]){argv[2], (char[]){"--help"}, NULL});

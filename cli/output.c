@@ -28,11 +28,13 @@ static void write_all(sink *to, const char *data, size_t length) {
         if (written >= 0) {
             data += written;
             length -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = to->fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            to->error = errno;
+            continue;
         }
+        if (errno == EAGAIN && poll(&(struct pollfd){.fd = to->fd, .events = POLLOUT}, 1, -1) >= 0)
+            continue;
+        /* A reader that takes nothing must not keep the program from ending. */
+        if (errno != EINTR || has_ending())
+            to->error = errno;
     }
 }
 
@@ -124,6 +126,15 @@ void output_note_echo(void) {
     errors.mid_line &= errors.kind != TERMINAL;
 }
 
+/* Whoever starts the program with a stream closed wants none of it. */
+static bool has_failed(const sink *stream) {
+    return stream->error && stream->error != EBADF;
+}
+
+bool output_is_over(void) {
+    return has_ending() || has_failed(&out) || has_failed(&errors);
+}
+
 int output_finish(int status) {
     escape_partial(&out);
     flush(&out);
@@ -131,8 +142,10 @@ int output_finish(int status) {
     flush(&errors);
     if (fflush(stdout) != 0)
         out.error = errno;
-    return out.error ? fail(EXIT_FAULT, "cannot write the output: %s", strerror(out.error))
-                     : status;
+    take_ending();
+    if (out.error)
+        return fail(EXIT_FAULT, "cannot write the output: %s", strerror(out.error));
+    return has_failed(&errors) ? EXIT_FAULT : status;
 }
 
 _Noreturn void out_of_memory(void) {

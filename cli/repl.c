@@ -154,7 +154,8 @@ static void evaluate(repl *self, const char *code) {
                              .language = self->language,
                              .code = ortet_text(code),
                              .stream_output = true,
-                             .stream_input = self->is_terminal};
+                             .stream_input = self->is_terminal,
+                             .flags = streams_all(&self->chosen) ? ORTET_STREAM_ALL : 0};
     ortet_result *result;
     ortet_error err;
     if (drive(&result, current(self), &request, &err) != ORTET_OK) {
@@ -163,10 +164,10 @@ static void evaluate(repl *self, const char *code) {
     }
     output_end_line();
     displays_show(result->displays, self->displays, NULL, true);
-    if (!displays_end_with(result->displays, result->text))
-        output_line(ORTET_STDOUT, result->text);
+    show_value(result);
     if (result->error && result->error->kind == ORTET_FAILED_EXIT)
         notice("exit status %d", result->exit_code);
+    report_dropped(result, streams_all(&self->chosen));
     report_failure(result);
     ortet_result_free(result);
 }
@@ -187,7 +188,7 @@ static char *read_entry(repl *self) {
         char *line = editor_read(prompt);
         free(prompt);
         if (!line) {
-            bool dropped = take_ctrl_c();
+            bool dropped = take_ctrl_c() || has_ending();
             if (self->is_terminal)
                 output_write(ORTET_STDERR, ortet_text(dropped ? "^C\n" : "\n"));
             self->done = !dropped && !(entry && self->is_terminal);
@@ -213,7 +214,7 @@ static void converse(repl *self) {
         notice("version %s; :help lists the commands, and Ctrl-D quits", ortet_version());
     editor_open();
     outlive_ctrl_c();
-    while (!self->done) {
+    while (!self->done && !output_is_over()) {
         char *entry = read_entry(self);
         (void)take_ctrl_c();
         if (entry && entry[0] == ':' && isalpha((unsigned char)entry[1]))

@@ -23,6 +23,7 @@ static const char help[] =
     "      --until N       stop after run N\n"
     "      --save FILE     save the last run's sandbox, for `ortet run --session FILE`\n"
     "      --portable      store the guests in that file too\n"
+    "      --make-portable FILE  run nothing, and copy the journal there with its guests\n"
     "      --embedded-guests  allow guests that the journal brings to be compiled\n"
     "      --timeout, --memory, --output, --disk, --fuel, --processes\n"
     "                      the most that the journal may ask for; as for `ortet run`\n"
@@ -39,14 +40,14 @@ enum { EXIT_DIVERGED = 1 };
 
 typedef struct settings {
     setup bounds;
-    const char *path, *displays, *save, *html_path;
+    const char *path, *displays, *save, *html_path, *portable_copy;
     page *html;
     bool after_html; /* the last word was --html */
     uint64_t until;
     bool json, print, verbose, help;
 } settings;
 
-enum { JSON = OPTION_OWN, HTML, DISPLAYS, UNTIL, SAVE };
+enum { JSON = OPTION_OWN, HTML, DISPLAYS, UNTIL, SAVE, MAKE_PORTABLE };
 
 static const struct option long_options[] = {
     {"print", no_argument, NULL, 'p'},
@@ -57,6 +58,7 @@ static const struct option long_options[] = {
     {"displays", required_argument, NULL, DISPLAYS},
     {"until", required_argument, NULL, UNTIL},
     {"save", required_argument, NULL, SAVE},
+    {"make-portable", required_argument, NULL, MAKE_PORTABLE},
     {"portable", no_argument, NULL, OPTION_PORTABLE},
     {"embedded-guests", no_argument, NULL, OPTION_EMBEDDED_GUESTS},
     LIMIT_OPTIONS,
@@ -85,6 +87,9 @@ static bool apply_option(settings *set, int option, char *value) {
     case SAVE:
         set->save = value;
         return true;
+    case MAKE_PORTABLE:
+        set->portable_copy = value;
+        return true;
     case UNTIL:
         return parse_count(&set->until, "--until", value, 1, UINT64_MAX);
     case OPTION_WORD:
@@ -110,7 +115,13 @@ static int print_as_json(const ortet_replayed *run) {
     return json_print_result(run->result, &before);
 }
 
-static int show(const settings *set, const ortet_replayed *run) {
+/* `user` is a flag that says that the run's output has been shown. */
+static void show_overflow(ortet_stream stream, ortet_span data, void *user) {
+    *(bool *)user = true;
+    output_write(stream, data);
+}
+
+static int show(const settings *set, const ortet_replayed *run, bool has_overflowed) {
     const ortet_result *result = run->result;
     if (set->html) {
         page_add(set->html, run);
@@ -126,15 +137,16 @@ static int show(const settings *set, const ortet_replayed *run) {
         notice("run %" PRIu64 " paused for approval", run->number);
         return 0;
     }
-    if (!set->json) {
+    if (!set->json && !has_overflowed) {
         output_write(ORTET_STDOUT, result->out);
         output_write(ORTET_STDERR, result->err);
     }
     bool saved = displays_show(result->displays, set->displays, set->path, !set->json);
     if (set->json)
         return print_as_json(run) || !saved ? EXIT_FAULT : 0;
-    if (set->print && !displays_end_with(result->displays, result->text))
-        output_line(ORTET_STDOUT, result->text);
+    if (set->print)
+        show_value(result);
+    report_dropped(result, has_overflowed);
     report_failure(result);
     return saved ? 0 : EXIT_FAULT;
 }
@@ -147,13 +159,17 @@ static int explain(const ortet_error *err) {
 static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay *replay,
                        ortet_error *err) {
     uint64_t count = 0;
+    bool has_overflowed = false;
+    if (!set->json && !set->html)
+        ortet_replay_on_overflow(replay, show_overflow, &has_overflowed);
     for (const ortet_replayed *run; !set->until || count < set->until;) {
+        has_overflowed = false;
         if (ortet_replay_next(&run, replay, err) != ORTET_OK)
             return explain(err);
         if (!run)
             break;
         count = run->number;
-        int status = show(set, run);
+        int status = show(set, run, has_overflowed);
         ortet_result_free(run->result);
         if (!status && set->save && (!set->until || count == set->until)) {
             ortet_snapshot_free(*last);
@@ -173,10 +189,10 @@ static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay 
     return 0;
 }
 
-static bool is_journal_itself(const settings *set) {
-    struct stat page_file, journal;
-    return set->html_path && stat(set->html_path, &page_file) == 0 &&
-           stat(set->path, &journal) == 0 && is_same_file(&page_file, &journal);
+static bool is_journal_itself(const settings *set, const char *path) {
+    struct stat other, journal;
+    return path && stat(path, &other) == 0 && stat(set->path, &journal) == 0 &&
+           is_same_file(&other, &journal);
 }
 
 /* A page is written after a difference too, since it shows how far all went well. */
@@ -209,6 +225,29 @@ static int replay_file(const settings *set) {
     return status;
 }
 
+static int make_portable(const settings *set) {
+    if (set->html || set->json || set->save || set->until || set->displays)
+        return fail(EXIT_USAGE, "--make-portable replays nothing, so it takes no option for that");
+    ortet_runtime *runtime = NULL;
+    ortet_load_options options = setup_load_options(&set->bounds);
+    ortet_error err;
+    bool copied = ortet_runtime_new(&runtime, NULL, &err) == ORTET_OK &&
+                  ortet_journal_make_portable(runtime, set->path, set->portable_copy, &options,
+                                              &err) == ORTET_OK;
+    ortet_runtime_free(runtime);
+    return copied ? 0 : fail_with(&err);
+}
+
+static int use_journal(const settings *set) {
+    if (!set->path)
+        return fail(EXIT_USAGE, "give a JOURNAL; see `ortet replay --help`");
+    if (is_journal_itself(set, set->html_path))
+        return fail(EXIT_USAGE, "the page would overwrite the journal %s", set->path);
+    if (is_journal_itself(set, set->save))
+        return fail(EXIT_USAGE, "--save would overwrite the journal %s", set->path);
+    return set->portable_copy ? make_portable(set) : replay_file(set);
+}
+
 int command_replay(int argc, char **argv) {
     settings set = {.bounds = setup_new(argc)};
     int status = 0;
@@ -220,11 +259,8 @@ int command_replay(int argc, char **argv) {
     }
     if (!status && set.help)
         fputs(help, stdout);
-    else if (!status && set.path && is_journal_itself(&set))
-        status = fail(EXIT_USAGE, "the page would overwrite the journal %s", set.path);
     else if (!status)
-        status = set.path ? replay_file(&set)
-                          : fail(EXIT_USAGE, "give a JOURNAL; see `ortet replay --help`");
+        status = use_journal(&set);
     page_free(set.html);
     setup_free(&set.bounds);
     return status;

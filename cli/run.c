@@ -125,21 +125,19 @@ static bool parse_command_line(settings *set, int argc, char **argv) {
     return true;
 }
 
-/* Returns 0 if all could be shown. */
-static int report(const settings *set, const char *file, const ortet_result *result,
-                  ortet_span diff) {
+/* Returns true if all could be shown. */
+static bool report(const settings *set, const char *file, const ortet_result *result,
+                   ortet_span diff) {
     const char *folder = set->displays || set->json ? set->displays : ".";
-    int status = displays_show(result->displays, folder, file, !set->json) ? 0 : EXIT_FAULT;
+    bool saved = displays_show(result->displays, folder, file, !set->json);
     if (set->json) {
         const ortet_value pair[] = {ortet_string("diff"), value_of_span(diff)};
         const ortet_value before = value_of_pairs(pair, COUNT_OF(pair));
-        return json_print_result(result, set->diff ? &before : NULL) ? EXIT_FAULT : status;
+        return json_print_result(result, set->diff ? &before : NULL) == 0 && saved;
     }
-    if (set->print && !displays_end_with(result->displays, result->text))
-        output_line(ORTET_STDOUT, result->text);
+    bool is_whole = !set->print || show_value(result);
     output_write(ORTET_STDOUT, diff);
-    report_failure(result);
-    return status;
+    return saved && is_whole;
 }
 
 /* Every step is tried whatever became of the others, so that as little as possible is lost. */
@@ -153,7 +151,7 @@ static int finish(const settings *set, const char *file, ortet_sandbox *box, ses
         fault = fail_with(&err);
     if (set->apply && result->ok && ortet_files_apply(files, NULL, &err) != ORTET_OK)
         fault = fail_with(&err);
-    /* Before the report, since a reader that has gone away ends this program. */
+    /* Before the report, which may wait on a slow reader. */
     ortet_snapshot *state = NULL;
     if (kept->path && ortet_sandbox_snapshot(&state, box, &err) != ORTET_OK)
         fault = fail_with(&err);
@@ -161,11 +159,12 @@ static int finish(const settings *set, const char *file, ortet_sandbox *box, ses
         fault = true;
     if (ortet_record_finish(box, &err) != ORTET_OK)
         fault = fail_with(&err);
-    if (report(set, file, result, (ortet_span){diff.data, diff.length}) != 0)
+    if (!report(set, file, result, (ortet_span){diff.data, diff.length}))
         fault = true;
+    int status = status_of_run(result, &set->sandbox, set->json);
     ortet_snapshot_free(state);
     ortet_buffer_free(&diff);
-    return fault ? EXIT_FAULT : result->exit_code;
+    return fault ? EXIT_FAULT : status;
 }
 
 static int run_code(const settings *set, ortet_span code) {
@@ -185,6 +184,7 @@ static int run_code(const settings *set, ortet_span code) {
         .stream_output = !set->json,
         .stream_input = file || set->code,
         .check_types = set->check,
+        .flags = streams_all(&set->sandbox) ? ORTET_STREAM_ALL : 0,
     };
     session kept = {0};
     ortet_sandbox *box = NULL;

@@ -81,6 +81,8 @@ int session_sandbox(ortet_sandbox **out, session *self, const setup *chosen,
                     ortet_runtime *runtime) {
     ortet_snapshot *loaded = NULL;
     int status = chosen->session ? session_open(self, chosen->session) : 0;
+    if (chosen->session || chosen->record)
+        put_off_endings();
     if (!status && self->path)
         status = session_load(&loaded, self, chosen, runtime);
     if (!status)

@@ -16,7 +16,7 @@ const char sandbox_options_help[] =
     "      --seed N        fix the program's randomness\n" STORE_OPTIONS_HELP "\n"
     "What is kept:\n"
     "      --session FILE  load the sandbox from FILE if it exists, and save it there after\n"
-    "      --portable      store the guests in the session too\n"
+    "      --portable      store the guests in the session and the journal too\n"
     "      --embedded-guests  allow a portable session's own guests to be compiled\n"
     "      --key-file FILE authenticate the session with the bytes of FILE\n"
     "      --record FILE   write a journal for `ortet replay`\n"
@@ -25,7 +25,8 @@ const char sandbox_options_help[] =
     "Limits:\n"
     "      --timeout TIME  such as 500ms, 5s or 2m (default 30s)\n"
     "      --memory SIZE   such as 256M or 1G (default 512M)\n"
-    "      --output SIZE   output past this is dropped (default 8M)\n"
+    "      --output SIZE   output past this is dropped (default: all is passed on, and 8M\n"
+    "                      is kept for --json and for displays)\n"
     "      --disk SIZE     for the sandbox's files (default 256M)\n"
     "      --fuel N        WebAssembly operations (default: not counted)\n"
     "      --processes N   (default 64)\n";
@@ -239,7 +240,8 @@ int setup_grant(granted *out, const setup *self) {
                                    .mount_count = self->mount_count,
                                    .packages = self->packages,
                                    .package_count = self->package_count,
-                                   .record = self->record};
+                                   .record = self->record,
+                                   .portable_record = self->portable};
     int status = make_grants(&out->options.grants, self);
     return status ? status : open_store(&out->options.store, self);
 }

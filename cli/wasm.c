@@ -32,7 +32,7 @@ static const char help[] =
     "Limits:\n"
     "      --timeout TIME  such as 500ms, 5s or 2m (default 5s)\n"
     "      --memory SIZE   all of its memory (default 16M)\n"
-    "      --output SIZE   output past this is dropped (default 8M)\n"
+    "      --output SIZE   output past this is dropped (default: none, or 8M with --json)\n"
     "      --disk SIZE     for its files, and for what it puts in the store (default 256M)\n"
     "      --fuel N        WebAssembly operations (default: not counted)\n"
     "\n"
@@ -140,7 +140,7 @@ static void on_output(ortet_stream stream, ortet_span data, void *user) {
 
 static bool should_stop(void *user) {
     (void)user;
-    return take_ctrl_c();
+    return take_ctrl_c() || output_is_over();
 }
 
 static int fail_as_module(const ortet_error *err) {
@@ -252,9 +252,9 @@ static int run_command(settings *set, ortet_module *module) {
         return fail(EXIT_USAGE, "%s; --invoke NAME calls another", err.message);
     if (ortet_module_run(&result, module, &options, &err) != ORTET_OK)
         return fail_as_module(&err);
-    int status = set->json && json_print_result(result, NULL) ? EXIT_FAULT : result->exit_code;
-    if (!set->json)
-        report_failure(result);
+    int status = set->json && json_print_result(result, NULL)
+                     ? EXIT_FAULT
+                     : status_of_run(result, &set->sandbox, set->json);
     ortet_result_free(result);
     return status;
 }
@@ -292,6 +292,7 @@ static int use_module(settings *set, ortet_module *module) {
     char *name = format_new("%.*s", (int)strcspn(file, "?"), file);
     set->starting.sandbox = &sandbox.options;
     set->starting.name = name;
+    set->starting.stream_all = streams_all(&set->sandbox);
     outlive_ctrl_c();
     if (!status)
         status = set->function ? invoke(set, module) : run_command(set, module);
