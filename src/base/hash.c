@@ -42,6 +42,15 @@ uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed) {
     return XXH3_64bits_withSeed(data, length, seed);
 }
 
+uint64_t ortet__checksum_pieces(ortet_span (*next)(void *user), void *user, uint64_t seed) {
+    XXH3_state_t state;
+    XXH3_INITSTATE(&state);
+    (void)XXH3_64bits_reset_withSeed(&state, seed);
+    for (ortet_span piece; (piece = next(user)).length;)
+        (void)XXH3_64bits_update(&state, piece.data, piece.length);
+    return XXH3_64bits_digest(&state);
+}
+
 fingerprint ortet__fingerprint(ortet_span data) {
     XXH128_canonical_t canonical;
     XXH128_canonicalFromHash(&canonical, XXH3_128bits(data.data, data.length));

@@ -21,6 +21,9 @@ bool ortet__digest_parse(digest *out, ortet_span text);
 
 uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed);
 
+/* The same of all that `next` gives, which ends with an empty piece. */
+uint64_t ortet__checksum_pieces(ortet_span (*next)(void *user), void *user, uint64_t seed);
+
 /* XXH3 in 128 bits, high byte first: for telling states apart, not for resisting a forger. */
 typedef struct fingerprint {
     uint8_t bytes[16];

@@ -45,6 +45,16 @@ void ortet__unmap_file(ortet_span *mapping) {
     *mapping = (ortet_span){"", 0};
 }
 
+int ortet__read_at(int fd, void *to, size_t length, uint64_t offset) {
+    for (size_t done = 0; done < length;) {
+        ssize_t got = pread(fd, (char *)to + done, length - done, (off_t)(offset + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got ? errno : ESTALE;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return 0;
+}
+
 held_signals ortet__hold_write_signals(void) {
     held_signals held;
     sigset_t both;

@@ -6,10 +6,14 @@
 
 #include "base/buffer.h"
 
-/* Maps a whole regular file read-only. */
+/* Maps a whole regular file read-only. If it is cut short, reading the mapping kills the host, so
+ * what is kept for long must be a file that nobody else can reach. */
 int ortet__map_descriptor(ortet_span *out, int fd);
 int ortet__map_file(ortet_span *out, const char *path);
 void ortet__unmap_file(ortet_span *mapping);
+
+/* ESTALE if the file has less, as when it has been cut short since it was measured. */
+int ortet__read_at(int fd, void *to, size_t length, uint64_t offset);
 
 /* A write past `ulimit -f` raises SIGXFSZ, and one to a closed pipe SIGPIPE; either would end the
  * host. Between these two calls, on this thread, such a write only fails. `failure` is how the

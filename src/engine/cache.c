@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hostfile.h"
+#include "image/system.h"
 
-enum { MOST_PARTS = 4 };
+enum { MOST_PARTS = 4, PIECE = 120 << 10, BLOCK = 4096 };
 
 /* Ends the file, since code and images are mapped from its start. It names its key, so a file that
  * was renamed is no entry. */
@@ -48,21 +51,116 @@ int ortet__cache_open(const char *path) {
     return folder;
 }
 
-static bool is_whole(cache_entry *entry, cache_key key) {
-    trailer last;
-    if (entry->mapping.length < sizeof last)
-        return false;
-    entry->contents = (ortet_span){entry->mapping.data, entry->mapping.length - sizeof last};
-    memcpy(&last, entry->contents.data + entry->contents.length, sizeof last);
-    if (memcmp(&last.key, &key.hash, sizeof last.key) != 0)
-        return false;
-    reader in = reader_of(entry->contents);
-    uint64_t checksum = 0;
-    for (size_t i = 0; i < MOST_PARTS; i++) {
-        ortet_span part = reader_take(&in, last.lengths[i]);
-        checksum = ortet__checksum(part.data, part.length, checksum);
+/* One pass over a range of a file, a piece at a time, so that each is still in the CPU's cache when
+ * it is hashed and copied. */
+typedef struct pass {
+    int from, to; /* `to` is -1 if there is to be no copy, or no room for one */
+    uint64_t offset, end;
+    int failure;
+    char *piece;
+    const char *view; /* of an installed file, which is read where it is mapped */
+} pass;
+
+static bool is_zeros(const char *data, size_t length) {
+    return !data[0] && !memcmp(data, data + 1, length - 1);
+}
+
+/* Half of a golden image is zeros, and those stay holes. */
+static int write_piece(const pass *self, size_t length) {
+    int failure = 0;
+    for (size_t start = 0, end = 0; start < length && !failure; start = end += BLOCK) {
+        while (end < length && !is_zeros(self->piece + end, min_u64(BLOCK, length - end)))
+            end += BLOCK;
+        if (end > start)
+            failure = ortet__write_at(self->to, self->piece + start, min_u64(end, length) - start,
+                                      self->offset + start);
     }
-    return !in.failed && !in.left && checksum == last.checksum;
+    return failure;
+}
+
+static ortet_span next_piece(void *user) {
+    pass *self = user;
+    if (self->view) {
+        ortet_span rest = {self->view + self->offset, self->end - self->offset};
+        self->offset = self->end;
+        return rest;
+    }
+    size_t length = self->failure ? 0 : min_u64(PIECE, self->end - self->offset);
+    if (length)
+        self->failure = ortet__read_at(self->from, self->piece, length, self->offset);
+    if (!self->failure && self->to >= 0 && write_piece(self, length)) {
+        (void)close(self->to);
+        self->to = -1;
+    }
+    self->offset += length;
+    return (ortet_span){self->piece, self->failure ? 0 : length};
+}
+
+static pass begin_pass(int fd, bool copies) {
+    pass self = {.from = fd, .to = -1, .piece = malloc(PIECE)};
+    struct stat info;
+    self.failure = !self.piece ? ENOMEM : (fstat(fd, &info) ? errno : 0);
+    if (self.failure)
+        return self;
+    self.end = S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0;
+    if (copies && self.end)
+        (void)ortet__memory_file(&self.to, self.end);
+    return self;
+}
+
+/* Leaves in `*fd` the copy, if there is one and all went well. */
+static int end_pass(int *fd, pass *self) {
+    free(self->piece);
+    if (self->to >= 0 && !self->failure) {
+        ortet__memory_file_seal(self->to);
+        *fd = self->to;
+    }
+    if (self->to >= 0)
+        (void)close(self->failure ? self->to : self->from);
+    return self->failure;
+}
+
+int ortet__own_copy(int *fd) {
+    pass whole = begin_pass(*fd, true);
+    while (whole.to >= 0 && next_piece(&whole).length) {
+    }
+    return end_pass(fd, &whole);
+}
+
+/* Returns an errno value, and EINVAL for damage. */
+static int check_parts(pass *each, cache_key key) {
+    trailer last;
+    if (each->end < sizeof last)
+        return EINVAL;
+    uint64_t length = each->end - sizeof last, checksum = 0;
+    int failure = ortet__read_at(each->from, &last, sizeof last, length);
+    if (failure || memcmp(&last.key, &key.hash, sizeof last.key) != 0)
+        return failure ? failure : EINVAL;
+    for (size_t i = 0; i < MOST_PARTS && !each->failure; i++) {
+        if (last.lengths[i] > length - each->offset)
+            return EINVAL;
+        each->end = each->offset + last.lengths[i];
+        checksum = ortet__checksum_pieces(next_piece, each, checksum);
+    }
+    if (each->failure)
+        return each->failure;
+    return each->offset == length && checksum == last.checksum ? 0 : EINVAL;
+}
+
+static bool read_entry(cache_entry *entry, cache_key key, bool installed) {
+    pass each = begin_pass(entry->fd, !installed);
+    if (!each.failure && installed) {
+        each.failure = ortet__map_descriptor(&entry->mapping, entry->fd);
+        each.view = entry->mapping.data;
+        each.end = entry->mapping.length;
+    }
+    if (!each.failure)
+        each.failure = check_parts(&each, key);
+    if (end_pass(&entry->fd, &each) ||
+        (!installed && ortet__map_descriptor(&entry->mapping, entry->fd)))
+        return false;
+    entry->contents = (ortet_span){entry->mapping.data, each.offset};
+    return each.offset <= entry->mapping.length;
 }
 
 bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed) {
@@ -70,8 +168,7 @@ bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installe
     if (folder >= 0)
         out->fd = openat(folder, name_of(key, "").text,
                          O_RDONLY | O_CLOEXEC | O_NONBLOCK | (installed ? 0 : O_NOFOLLOW));
-    if (out->fd >= 0 && (installed || is_private(out->fd)) &&
-        !ortet__map_descriptor(&out->mapping, out->fd) && is_whole(out, key))
+    if (out->fd >= 0 && (installed || is_private(out->fd)) && read_entry(out, key, installed))
         return true;
     ortet__cache_close(out);
     return false;

@@ -18,7 +18,12 @@ typedef struct cache_entry {
 /* A descriptor of the user's cache folder, made if need be; -1 if it cannot be had or trusted. */
 int ortet__cache_open(const char *path);
 
-/* False if the entry is absent, damaged or not to be trusted. */
+/* Replaces `*fd` with a nameless copy of the file, which nobody can cut short under a mapping.
+ * Where the system allows no such file, as under `ulimit -f`, it stays. Returns an errno value. */
+int ortet__own_copy(int *fd);
+
+/* False if the entry is absent, damaged or not to be trusted. An installed one is mapped where it
+ * lies, as the library itself is; any other is such a copy. */
 bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed);
 void ortet__cache_close(cache_entry *entry);
 

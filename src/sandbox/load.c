@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -19,7 +20,8 @@ typedef struct loading {
     guest *target;
     int cache, shipped; /* folders, or -1 */
     ortet_span wasm;
-    prepared module; /* made only on a miss */
+    buffer module_copy; /* these two are made only on a miss */
+    prepared module;
 } loading;
 
 /* Opens the file that the manifest names under `key`, unless `*fd` is open already, and maps it. */
@@ -62,11 +64,33 @@ static ortet_status verify(const guest *self, const char *key, ortet_span bytes,
                 ortet__digest_text(actual).text);
 }
 
+ortet_status ortet__module_read(buffer *out, const guest *self, ortet_error *err) {
+    struct stat info;
+    int failure = fstat(self->module_file, &info) ? errno : 0;
+    ortet__buffer_cut(out, 0);
+    char *to = failure ? NULL : ortet__buffer_extend(out, (size_t)info.st_size);
+    if (!failure && !to)
+        return FAIL_NOMEM(err);
+    if (!failure)
+        failure = ortet__read_at(self->module_file, to, out->length, 0);
+    return failure
+               ? FAIL_OS(err, failure, "cannot read the module of the %s guest", self->info.name)
+               : ORTET_OK;
+}
+
 static ortet_status need_module(loading *self, ortet_error *err) {
     if (self->module.memory_size)
         return ORTET_OK;
-    ortet_status status = verify(self->target, "module_sha256", self->wasm, err);
-    return status ? status : ortet__prepare(&self->module, self->wasm, err);
+    /* What is prepared points into the module for as long as compiling takes. */
+    ortet_span wasm = self->target->bundled_module;
+    ortet_status status = ORTET_OK;
+    if (!wasm.data) {
+        status = ortet__module_read(&self->module_copy, self->target, err);
+        wasm = buffer_span(&self->module_copy);
+    }
+    if (!status)
+        status = verify(self->target, "module_sha256", wasm, err);
+    return status ? status : ortet__prepare(&self->module, wasm, err);
 }
 
 static ortet_span digest_span(const digest *hash) {
@@ -126,11 +150,9 @@ static ortet_status compile(program **out, loading *self, bool counts_fuel, orte
     if (!status)
         status = ortet__compile(&native, home, buffer_span(&self->module.wasm), err);
     ortet_span part = buffer_span(&native);
-    /* Mapped from the cache, the code is shared with other processes. */
-    if (!status && self->cache >= 0 &&
-        !ortet__cache_put(self->cache, code_key(self->target, counts_fuel), &part, 1))
-        *out = stored_code(self, counts_fuel, false);
-    if (!status && !*out)
+    if (!status && self->cache >= 0)
+        (void)ortet__cache_put(self->cache, code_key(self->target, counts_fuel), &part, 1);
+    if (!status)
         status = ortet__program_load(out, home, -1, part, err);
     ortet__buffer_free(&native);
     return status;
@@ -213,6 +235,7 @@ static loading start_loading(ortet_runtime *runtime, guest *target) {
 
 static void finish_loading(loading *self) {
     ortet__prepared_free(&self->module);
+    ortet__buffer_free(&self->module_copy);
     if (!self->target->bundled_module.data)
         ortet__unmap_file(&self->wasm);
     close_file(&self->cache);
@@ -229,6 +252,10 @@ static ortet_status read_folder(loading *self, ortet_error *err) {
     ortet_status status = map_part(&self->wasm, &target->module_file, target, "module", err);
     if (!status && !files->bytes.length && ortet_value_get(target->manifest, "files"))
         status = map_part(&files->bytes, &files_file, target, "files", err);
+    if (!status && files_file >= 0 && files->bytes.length && !target->beside_library) {
+        files->source = (archive_source){true, files_file};
+        files_file = -1;
+    }
     close_file(&files_file);
     if (!status && !target->loaded.supply.golden) {
         target->module_hash = claimed_hash(target, "module_sha256", self->wasm);

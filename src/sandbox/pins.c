@@ -89,8 +89,7 @@ bool ortet__guest_unpack(named_guest *out, unpacker *in) {
 
 typedef struct bundle {
     ortet_span parts[PART_COUNT + 1]; /* the last is the footer */
-    ortet_span mapped_module;
-    buffer manifest;
+    buffer module, files, manifest;
     footer last;
 } bundle;
 
@@ -107,7 +106,8 @@ static bool hashes_match(const ortet_span *parts, digest module_hash, digest fil
 }
 
 static void free_bundle(bundle *self) {
-    ortet__unmap_file(&self->mapped_module);
+    ortet__buffer_free(&self->module);
+    ortet__buffer_free(&self->files);
     ortet__buffer_free(&self->manifest);
 }
 
@@ -116,16 +116,17 @@ static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err
     const executable *loaded = &self->loaded;
     const image *golden = loaded->supply.golden;
     *out = (bundle){.last = {.id = self->id}};
-    int failure =
-        self->bundle.length ? 0 : ortet__map_descriptor(&out->mapped_module, self->module_file);
-    if (failure)
-        return FAIL_OS(err, failure, "cannot read the module of the %s guest", self->info.name);
-    ortet_status status = ortet__wire_value(&out->manifest, self->manifest, "a manifest", err);
+    ortet_status status =
+        self->bundle.length ? ORTET_OK : ortet__module_read(&out->module, self, err);
+    if (!status)
+        status = ortet__archive_contents(&out->parts[PART_FILES], &out->files, &loaded->files, err);
+    if (!status)
+        status = ortet__wire_value(&out->manifest, self->manifest, "a manifest", err);
     if (status)
         return status;
     out->parts[PART_MEMORY] = (ortet_span){(const char *)golden->base->view, golden->size};
-    out->parts[PART_MODULE] = self->bundle.length ? self->bundled_module : out->mapped_module;
-    out->parts[PART_FILES] = loaded->files.bytes.length ? loaded->files.bytes : ortet_text("");
+    out->parts[PART_MODULE] =
+        self->bundle.length ? self->bundled_module : buffer_span(&out->module);
     out->parts[PART_MANIFEST] = buffer_span(&out->manifest);
     out->parts[PART_COUNT] = (ortet_span){(const char *)&out->last, sizeof out->last};
     /* Loading may have taken the manifest's word for these. */
@@ -238,16 +239,19 @@ static bool split_bundle(ortet_span *parts, globals *start, ortet_span bytes,
 
 /* The golden image is the bundle's own, and never enters the cache. Native code does, under the
  * module's true hash. */
-static ortet_status read_bundle(guest **out, int fd, const guest_identity *wanted,
+static ortet_status read_bundle(guest **out, int *fd, const guest_identity *wanted,
                                 guest_origin origin, const char *where, ortet_error *err) {
     ortet_span bytes, parts[PART_COUNT];
     globals start;
     ortet_value *manifest = NULL;
-    int failure = ortet__map_descriptor(&bytes, fd);
+    bool trusted = origin == FROM_PIN && is_private(*fd);
+    int failure = origin == FROM_PIN ? ortet__own_copy(fd) : 0;
+    if (!failure)
+        failure = ortet__map_descriptor(&bytes, *fd);
     if (failure)
         return FAIL_OS(err, failure, "cannot read %.200s", where);
     ortet_status status =
-        split_bundle(parts, &start, bytes, wanted, origin == FROM_PIN && is_private(fd))
+        split_bundle(parts, &start, bytes, wanted, trusted)
             ? ortet__wire_read(&manifest, parts[PART_MANIFEST], err)
             : FAIL(err, ORTET_BAD_GUEST, "the %s guest in %.200s is damaged", wanted->name, where);
     guest *self = NULL;
@@ -268,7 +272,7 @@ static ortet_status read_bundle(guest **out, int fd, const guest_identity *wante
     self->loaded.files.bytes = parts[PART_FILES];
     self->loaded.start = start;
     self->loaded.stop_table = wanted->stop_table;
-    status = ortet__image_of_file(&self->loaded.supply.golden, fd, wanted->golden_size, err);
+    status = ortet__image_of_file(&self->loaded.supply.golden, *fd, wanted->golden_size, err);
     if (!status && !same(ortet__guest_id(self), wanted->id))
         status = FAIL(err, ORTET_BAD_GUEST, "the %s guest in %.200s has another's manifest",
                       wanted->name, where);
@@ -322,7 +326,7 @@ static guest *adopted_before(size_t *embedded, ortet_runtime *runtime, digest id
 static ortet_status adopt(guest **out, ortet_runtime *runtime, int fd, const guest_identity *wanted,
                           guest_origin origin, const char *where, ortet_error *err) {
     guest *fresh = NULL;
-    ortet_status status = read_bundle(&fresh, fd, wanted, origin, where, err);
+    ortet_status status = read_bundle(&fresh, &fd, wanted, origin, where, err);
     (void)close(fd);
     if (status)
         return status;

@@ -2,8 +2,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/hostfile.h"
 
 /* Finds the folder that holds `path`, making those on the way, and the last name, which is empty
  * for the root. Links are not followed, and ".." is refused. */
@@ -82,24 +83,57 @@ static ortet_status read_all(tree *index, ortet_span rest, ortet_error *err) {
     return status;
 }
 
+/* What an archive's `index` points to. */
+typedef struct indexed {
+    tree names;
+    buffer copy;
+} indexed;
+
+ortet_status ortet__archive_contents(ortet_span *out, buffer *room, const archive *self,
+                                     ortet_error *err) {
+    const indexed *known = (const indexed *)self->index;
+    *out = self->bytes.length ? self->bytes : ortet_text("");
+    if (!self->source.is_open)
+        return ORTET_OK;
+    char *to = known ? known->copy.data : ortet__buffer_extend(room, out->length);
+    if (!to)
+        return FAIL_NOMEM(err);
+    out->data = to;
+    int failure = known ? 0 : ortet__read_at(self->source.fd, to, out->length, 0);
+    if (failure == ESTALE)
+        return FAIL(err, ORTET_BAD_GUEST,
+                    "the guest's files have been cut short since it was loaded");
+    return failure ? FAIL_OS(err, failure, "cannot read the guest's files") : ORTET_OK;
+}
+
+static void free_index(indexed *self) {
+    if (!self)
+        return;
+    tree_release(&self->names);
+    ortet__buffer_free(&self->copy);
+    free(self);
+}
+
 ortet_status ortet__archive_index(archive *self, ortet_error *err) {
     if (self->index)
         return ORTET_OK;
-    tree *index = malloc(sizeof *index), *rival = NULL;
-    if (!index)
+    indexed *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
         return FAIL_NOMEM(err);
-    ortet_status status =
-        ortet__tree_init(index) ? FAIL_NOMEM(err) : read_all(index, self->bytes, err);
-    if (status || !atomic_compare_exchange_strong(&self->index, &rival, index)) {
-        tree_release(index);
-        free(index);
-    }
+    ortet_span contents;
+    tree *rival = NULL;
+    ortet_status status = ortet__archive_contents(&contents, &fresh->copy, self, err);
+    if (!status)
+        status = ortet__tree_init(&fresh->names) ? FAIL_NOMEM(err)
+                                                 : read_all(&fresh->names, contents, err);
+    if (status || !atomic_compare_exchange_strong(&self->index, &rival, &fresh->names))
+        free_index(fresh);
     return status;
 }
 
 void ortet__archive_destroy(archive *self) {
-    tree *index = atomic_exchange(&self->index, NULL);
-    if (index)
-        tree_release(index);
-    free(index);
+    free_index((indexed *)atomic_exchange(&self->index, NULL));
+    if (self->source.is_open)
+        (void)close(self->source.fd);
+    self->source.is_open = false;
 }
