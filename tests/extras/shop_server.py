@@ -3,7 +3,7 @@
 import os
 import sys
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 server = MCPServer("shop", log_level="ERROR")
@@ -22,6 +22,12 @@ def refund(order: str, amount: int) -> str:
     with open(os.environ["LEDGER"], "a") as ledger:
         print(order, amount, file=ledger)
     return "refunded"
+
+
+@server.tool()
+async def open_outlet(context: Context) -> None:
+    server.add_tool(orders, "outlet_orders")
+    await context.notify_tools_changed()
 
 
 if sys.argv[1:]:

@@ -15,6 +15,7 @@ class _Entry:
     box: Sandbox
     used: float
     is_wanted: bool  # its id has come back, or it was asked for by name
+    is_outdated: bool = False
     users: int = 0
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -66,6 +67,18 @@ class Boxes:
         finally:
             entry.users -= 1
             entry.used = time.monotonic()
+
+    def outdate(self) -> None:
+        for entry in self._entries.values():
+            entry.is_outdated = True
+
+    def update(self, id: str, renew: Callable[[Sandbox], Sandbox]) -> Sandbox:
+        """In a sandbox's turn: gives it, or if it is outdated, what takes its place."""
+        entry = self._find(id)
+        if entry.is_outdated:
+            old, entry.box, entry.is_outdated = entry.box, renew(entry.box), False
+            old.close()
+        return entry.box
 
     def close(self, id: str) -> None:
         self._find(id)

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .. import Error, Limits, Mount, __version__
+from ._config import read_servers
 from ._server import serve
 from ._tools import Settings
-from ._upstream import read_servers
 
 EXAMPLES = """\
 examples:
@@ -99,7 +99,7 @@ def serve_command_line(words: list[str]) -> int:
                 "packages": given.package,
                 "limits": Limits(timeout=given.timeout, memory=given.memory, disk=given.disk),
             },
-            servers=read_servers(given.servers) if given.servers else {},
+            servers=read_servers(given.servers) if given.servers else [],
             max_sandboxes=given.max_sandboxes,
             idle=given.idle,
             max_chars=given.max_chars,

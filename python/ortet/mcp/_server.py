@@ -4,17 +4,21 @@ import asyncio
 import inspect
 
 import mcp_types as types
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from .. import Error, Sandbox, __version__
 from . import _requests as requests
-from . import _upstream
 from ._boxes import Boxes, describe_time
+from ._config import explain
+from ._content import ATTACHED
 from ._replies import refusal
 from ._tools import Context, Settings, Tools
+from ._upstream import Upstream
 
 # By the tool's name, which is also that of its method.
 _REQUESTS: dict[str, type[requests.Request]] = {
@@ -29,6 +33,10 @@ _REQUESTS: dict[str, type[requests.Request]] = {
     "close": requests.Close,
 }
 _ONLY_READING = {"read_file", "list_files", "check"}
+_ANSWERS = (
+    "\nA tool's JSON objects and arrays arrive parsed. Pictures and files that come with an object "
+    f'are listed under its key "{ATTACHED}".'
+)
 
 
 def _listed(name: str, more: str) -> types.Tool:
@@ -51,27 +59,51 @@ def _listed(name: str, more: str) -> types.Tool:
 class _Service:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._guide = ""
+        self._client: ServerSession | None = None  # once it has read the guide
+        self.changes = InMemorySubscriptionBus()
         self.boxes = Boxes(settings.max_sandboxes, settings.idle)
-        self.upstream = _upstream.Upstream(settings.servers)
+        self.upstream = Upstream(settings.servers)
         self.ready = asyncio.create_task(self._prepare())
 
-    async def _prepare(self) -> tuple[Tools, str]:
-        settings = self._settings
-        with Sandbox(tools=await self.upstream.tools(), **settings.sandbox) as root:
-            lifetime = f" A sandbox expires after {describe_time(settings.idle)} unused."
-            problems = "".join(f"\nNot available: {each}" for each in self.upstream.problems)
-            guide = f"{lifetime}\n\n{root.describe()}{problems}"
-            return Tools(root, self.boxes, settings), guide
+    def _guide_to(self, root: Sandbox) -> str:
+        lifetime = f" A sandbox expires after {describe_time(self._settings.idle)} unused."
+        problems = "".join(f"\nNot available: {each}" for each in self.upstream.problems)
+        answers = _ANSWERS if self._settings.servers else ""
+        return f"{lifetime}\n\n{root.describe()}{answers}{problems}"
 
-    async def _prepared(self) -> tuple[Tools, str]:
+    async def _prepare(self) -> Tools:
+        await self.upstream.refresh(is_first=True)
+        with Sandbox(tools=self.upstream.tools(Sandbox), **self._settings.sandbox) as root:
+            self._guide = self._guide_to(root)
+            return Tools(root, self.boxes, self._settings)
+
+    async def _prepared(self) -> Tools:
         try:
-            return await asyncio.shield(self.ready)
+            tools = await asyncio.shield(self.ready)
         except Error as error:  # such as a policy that does not fit the servers' tools
             raise MCPError(types.INTERNAL_ERROR, f"ortet-mcp cannot start: {error}") from None
+        if await self.upstream.refresh():
+            # By now sandboxes are at stake, so a tool that the policy does not fit is left out.
+            with tools.fork_root(tools=self.upstream.tools(tools.fork_root)) as root:
+                tools.regrant(root)
+                self._guide = self._guide_to(root)
+            # Each era of the protocol hears one of these.
+            await self.changes.publish(ToolsListChanged())
+            if self._client:
+                await self._client.send_tool_list_changed()
+        return tools
+
+    async def follow_changes(self) -> None:
+        while await self.upstream.stale.wait():
+            self.upstream.stale.clear()
+            await self._prepared()
+            await asyncio.sleep(1)  # A server may announce a change whenever it is listed.
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        _, guide = await self._prepared()
-        tools = [_listed(name, guide if name == "run" else "") for name in _REQUESTS]
+        await self._prepared()
+        self._client = context.session
+        tools = [_listed(name, self._guide if name == "run" else "") for name in _REQUESTS]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(
@@ -79,7 +111,7 @@ class _Service:
     ) -> types.CallToolResult | types.InputRequiredResult:
         if params.name not in _REQUESTS:
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {params.name[:128]!r}")
-        tools, _ = await self._prepared()
+        tools = await self._prepared()
         try:
             if params.request_state is not None:
                 return await tools.go_on(context, params)
@@ -87,7 +119,7 @@ class _Service:
             answer: types.CallToolResult = await getattr(tools, params.name)(context, request)
             return answer
         except ValidationError as error:
-            return refusal(_upstream.explain(error))
+            return refusal(explain(error))
         except (Error, OSError) as error:
             return refusal(str(error))
 
@@ -95,18 +127,22 @@ class _Service:
 async def serve(settings: Settings) -> None:
     Sandbox(**settings.sandbox).close()  # A wrong policy or mount ends the command at once.
     service = _Service(settings)
-    expiry = asyncio.create_task(service.boxes.keep_expiring())
+    chores = [
+        asyncio.create_task(c) for c in (service.boxes.keep_expiring(), service.follow_changes())
+    ]
     server = Server(
         "ortet",
         version=__version__,
         instructions="Runs code in sandboxes that keep their state and fork at no cost.",
         on_list_tools=service.list_tools,
         on_call_tool=service.call_tool,
+        on_subscriptions_listen=ListenHandler(service.changes),
     )
+    options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     try:
         async with stdio_server() as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
+            await server.run(reader, writer, options)
     finally:
-        expiry.cancel()
-        service.ready.cancel()
+        for task in *chores, service.ready:
+            task.cancel()
         await service.upstream.close()

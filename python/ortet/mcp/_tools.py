@@ -19,8 +19,8 @@ import ortet
 from . import _requests as requests
 from ._approvals import Approvals
 from ._boxes import Boxes
+from ._config import Entry
 from ._replies import MOST_PICTURE_BYTES, PICTURES, Trimmer, clean, picture, reply, reply_of_run
-from ._upstream import Server
 
 Context = ServerRequestContext[Any]
 Answer = TypeVar("Answer")
@@ -31,7 +31,7 @@ _MOST_SAVED = 1000
 @dataclass
 class Settings:
     sandbox: dict[str, Any]  # keywords of Sandbox()
-    servers: dict[str, Server]
+    servers: list[Entry]
     max_sandboxes: int
     idle: float
     max_chars: int
@@ -61,6 +61,14 @@ class Tools:
         self._folders = {name: settings.sandbox[name] for name in ("mounts", "packages")}
         self._approvals = Approvals()
 
+    def fork_root(self, **options: Any) -> ortet.Sandbox:
+        return self._root.fork(**options)
+
+    def regrant(self, root: ortet.Sandbox) -> None:
+        """Takes a fork of the root for the root. Each sandbox gets its grants when next used."""
+        self._root = root.snapshot()
+        self._boxes.outdate()
+
     @contextlib.asynccontextmanager
     async def _use(self, id: str | None) -> AsyncIterator[tuple[str, ortet.Sandbox]]:
         is_given = bool(id)
@@ -68,7 +76,7 @@ class Tools:
         async with self._boxes.use(id, is_wanted=is_given) as box:
             if box.pending:
                 await self._approvals.give_up(id, box)
-            yield id, box
+            yield id, self._boxes.update(id, lambda old: old.fork(grants_of=self._root))
 
     async def _conclude(
         self, context: Context, id: str, box: ortet.Sandbox, result: ortet.Result
