@@ -2,12 +2,15 @@
 
 import asyncio
 import base64
+import re
+import weakref
 
 import ortet
 import pytest
 from deepagents import create_deep_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.runtime import RunControl
 from ortet.adapters.deepagents import OrtetBackend
 
 
@@ -100,3 +103,55 @@ def test_commands(backend):
     assert long.truncated and long.output.endswith("9999\n") and len(long.output) < 1100
     late = backend.execute("echo so far; sleep 600", timeout=3)
     assert late.exit_code == 124 and late.output.startswith("so far\n")
+
+
+def note(name):
+    return calling(("write_file", {"file_path": f"/home/user/{name}", "content": name}))
+
+
+def delegation():
+    return calling(("task", {"description": "Help.", "subagent_type": "general-purpose"}))
+
+
+def converse(backend, *turns, history=(), is_async=False, **options):
+    """The names in the working directory after these turns, and the messages."""
+    turns = [*turns, calling(("ls", {"path": "/home/user"})), AIMessage("Done.")]
+    agent = create_deep_agent(Scripted(messages=iter(turns)), backend=backend)
+    task = {"messages": [*history, {"role": "user", "content": "Go."}]}
+    state = (
+        asyncio.run(agent.ainvoke(task, **options)) if is_async else agent.invoke(task, **options)
+    )
+    return re.findall(r"/home/user/(\w+)", state["messages"][-2].text), state["messages"]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_each_thread_has_its_own_sandbox(is_async):
+    def names(thread, *turns):
+        config = {"configurable": {"thread_id": thread}}
+        return converse(backend, *turns, is_async=is_async, config=config)[0]
+
+    backend = OrtetBackend(max_conversations=2)
+    backend.upload_files([("common", b"")])
+    assert names("ann", note("a")) == ["a", "common"]
+    with pytest.raises(ortet.InvalidError, match="thread_id"):
+        backend.upload_files([("for_bob", b"")])
+    backend.thread(2).upload_files([("b", b"")])
+    assert names(2, delegation(), note("c"), AIMessage("Helped.")) == ["b", "c", "common"]
+    assert names("ann") == ["a", "common"]
+    with pytest.raises(ortet.InvalidError, match="thread_id"):
+        backend.download_files(["a"])
+
+    dropped = weakref.ref(backend.thread(2).sandbox)
+    backend.thread("ann").sandbox.close()
+    assert names("ann") == names("eve") == ["common"] and dropped() is None
+
+
+def test_with_no_thread_a_conversation_is_known_by_its_messages():
+    backend = OrtetBackend()
+    names, history = converse(backend, delegation(), note("a"), AIMessage("Helped."))
+    assert names == ["a"]
+    assert converse(backend, note("b"), history=history)[0] == ["a", "b"]
+    assert converse(backend, history=history)[0] == ["a"]
+    assert converse(backend, control=(control := RunControl()))[0] == []
+    with pytest.raises(ortet.InvalidError, match="RunControl"):
+        converse(backend, control=control)

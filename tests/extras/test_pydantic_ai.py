@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import weakref
 
 import ortet
 import pytest
@@ -99,3 +100,18 @@ async def test_limits_and_commands_side_by_side():
     await backend.run(["ln", "-s", "/home", "/tmp/homes"])
     with pytest.raises(ValueError, match="working directory"):
         await backend.remove("/tmp/homes/user")
+
+
+def test_the_longest_unused_conversation_makes_room():
+    workspaces = OrtetWorkspace(max_conversations=2)
+
+    def start():
+        backend = workspaces.backend()
+        return weakref.ref(backend.sandbox), backend.ref
+
+    (kept, first), (dropped, second) = start(), start()
+    assert workspaces.backend(first).sandbox is kept()
+    start()
+    assert workspaces.backend(first).sandbox is kept() and dropped() is None
+    with pytest.raises(WorkspaceUnavailableError, match="max_conversations"):
+        asyncio.run(workspaces.backend(second).working_dir())

@@ -92,3 +92,30 @@ def test_variables_that_are_not_plain_and_long_output():
     assert "truncated" in executor("print('x' * 1000)").logs
     with pytest.raises(ortet.InvalidTypeError, match="'lock' cannot be sent"):
         executor.send_variables({"lock": threading.Lock()})
+
+
+LOOK = "import os; final_answer([os.listdir(), sorted({'x', 'n', 'base'} & {*globals()})])"
+
+
+def test_a_reset_or_another_agent_is_another_conversation():
+    executor = OrtetExecutor()
+    executor.sandbox.python("base = 1")
+    ann = agent_for("x = 1; open('f', 'w'); final_answer(0)", LOOK, LOOK, executor=executor)
+    ann.run("Note it.", additional_args={"n": 1})
+    with agent_for(LOOK, executor=executor) as bob:
+        assert bob.run("Look.", reset=False) == [[], ["base"]]
+    *_, last = ann.run("Look.", reset=False, stream=True)
+    assert last.output == [["f"], ["base", "n", "x"]]
+    earlier = executor.sandbox
+    assert ann.run("Look.") == [[], ["base"]] and earlier.closed
+
+    agent = agent_for("x = 1; final_answer(0)", LOOK, executor=OrtetExecutor(keep_state=True))
+    assert [agent.run("Note it."), agent.run("Look.")] == [0, [[], ["x"]]]
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_only_fresh_renews_a_budget(fresh):
+    executor = OrtetExecutor(policy={"tools": {"price": {"max_calls": 1}}}, fresh=fresh)
+    code = "try: final_answer(price('tea'))\nexcept tools.ToolDenied: final_answer('denied')"
+    agent = agent_for(*[f"import tools\n{code}"] * 2, executor=executor)
+    assert [agent.run("Buy."), agent.run("Buy.")] == [4, 4 if fresh else "denied"]

@@ -10,7 +10,7 @@ import secrets
 import stat
 import threading
 import weakref
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 # ruff: noqa: E402
@@ -34,6 +34,7 @@ from pydantic_ai.workspaces.protocol import (
 from .._errors import BusyError, ClosedError, LimitError
 from .._files import Files
 from .._sandbox import Sandbox
+from ._conversations import MOST_CONVERSATIONS, Recent
 from ._shared import (
     HOME,
     Source,
@@ -52,7 +53,7 @@ Found = TypeVar("Found")
 
 _PROVIDER = "ortet"
 _MOST_LINKS = 40
-_GONE = "the sandbox has been closed, or belongs to another process"
+_GONE = "the sandbox has been closed, was dropped for max_conversations, or is another process's"
 
 # The sandboxes of backends that were made directly. Each lasts while a backend has it.
 _unowned: weakref.WeakValueDictionary[str, Sandbox] = weakref.WeakValueDictionary()
@@ -117,7 +118,7 @@ class OrtetWorkspaceBackend:
     def __init__(self, source: Source = None, *, ref: WorkspaceRef | None = None, **options: Any):
         check_source(source, options)
         self._source, self._options, self._ref = source, options, ref
-        self._known: MutableMapping[str, Sandbox] = _unowned
+        self._known: weakref.WeakValueDictionary[str, Sandbox] | Recent[Sandbox] = _unowned
         self._box: Sandbox | None = None
         self._lock = threading.Lock()
 
@@ -245,13 +246,16 @@ class OrtetWorkspace(AbstractCapability[Any]):
     """Gives each conversation a sandbox as its workspace; see OrtetWorkspaceBackend.
 
     A run that goes on from earlier messages finds their sandbox again. Sandboxes last until they
-    are destroyed, or until this object is freed.
+    are destroyed, or until this object is freed. Past `max_conversations`, the one that has been
+    unused for longest is dropped.
     """
 
-    def __init__(self, source: Source = None, **options: Any) -> None:
+    def __init__(
+        self, source: Source = None, *, max_conversations: int = MOST_CONVERSATIONS, **options: Any
+    ) -> None:
         check_source(source, options)
         self._source, self._options = source, options
-        self._sandboxes: dict[str, Sandbox] = {}
+        self._sandboxes: Recent[Sandbox] = Recent(max_conversations)
 
     def backend(self, ref: WorkspaceRef | None = None) -> OrtetWorkspaceBackend:
         """A new workspace, or the one with this `ref`. Only this object's own refs count."""
@@ -266,6 +270,6 @@ class OrtetWorkspace(AbstractCapability[Any]):
 
     def destroy(self, ref: WorkspaceRef) -> None:
         """Closes a workspace's sandbox, unless that is the `source`, which is the caller's."""
-        box = self._sandboxes.pop(ref.id, None)
+        box = self._sandboxes.pop(ref.id)
         if box is not None and box is not self._source:
             box.close()

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 # ruff: noqa: E402
 from .._extras import require
@@ -12,6 +16,7 @@ from .._extras import require
 require("smolagents", "smolagents")
 
 import PIL.Image
+from smolagents import MultiStepAgent
 from smolagents.local_python_executor import (
     DEFAULT_MAX_LEN_OUTPUT,
     CodeOutput,
@@ -22,8 +27,9 @@ from smolagents.utils import truncate_content
 
 from .._errors import InvalidError, InvalidTypeError
 from .._limits import Limits
+from .._sandbox import Sandbox
 from .._tool import Tool
-from ._shared import Source, check_source, join_lines, open_sandbox, run
+from ._shared import Source, check_source, join_lines, open_sandbox, run, turn
 
 __all__ = ["OrtetExecutor"]
 
@@ -81,12 +87,24 @@ def _as_tool(name: str, tool: Any) -> Tool:
     return Tool(call, name, tool.description, schema)
 
 
-class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
-    """Runs a CodeAgent's code in a new sandbox with these options, or in a fork of `source`.
+@dataclass
+class _Conversation:
+    sandbox: Sandbox
+    final_answer: Any = None
+    # Where the agent looks for a failed step's output.
+    state: dict[str, str] = field(default_factory=lambda: {"_print_outputs": ""})
+    # An agent keeps its `additional_args` for good, and sends them again with each later run.
+    own_args: set[str] = field(default_factory=set)
+    earlier_args: set[str] = field(default_factory=set)
 
-    The agent's tools and managed agents run on the host, under `policy` if one is given. Each run
-    of the agent keeps the variables and files of the last, and has new budgets. `sandbox` is the
-    sandbox now in use.
+
+class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
+    """Runs a CodeAgent's code in forks of `source`, or of a new sandbox, with these options.
+
+    A run with reset=False goes on with the variables and files of the agent's last. Any other is a
+    new conversation and gets a new fork, unless `keep_state` is set. The agent's tools and managed
+    agents run on the host, under `policy` if one is given. All runs share its budgets, unless
+    `fresh=True` gives each its own.
     """
 
     def __init__(
@@ -94,38 +112,87 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
         source: Source = None,
         *,
         max_print_outputs_length: int = DEFAULT_MAX_LEN_OUTPUT,
+        keep_state: bool = False,
         **options: Any,
     ) -> None:
         check_source(source, {})
+        # Each run has a fork of its own, which would inherit neither of these.
+        self._each_run = {"fresh": options.pop("fresh", False), "record": options.get("record")}
         if source is None:
-            self.sandbox = open_sandbox(None, {"limits": _LIMITS, **options})
+            root = open_sandbox(None, {"limits": _LIMITS, **options})
         else:
-            self.sandbox = source.fork(**options)
-        grants = self.sandbox._grants
+            root = source.fork(**options)
+        grants = root._grants
         self._own_tools = {
             tool.name: tool for tool in (grants.options().get("tools", ()) if grants else ())
         }
         self._most = max_print_outputs_length
-        self._final_answer: Any = lambda answer: answer
-        self.state = {"_print_outputs": ""}  # where the agent looks for a failed step's output
+        self._keeps_state = keep_state
+        self._root = self._latest = _Conversation(root)
+        self._by_agent: WeakKeyDictionary[Any, _Conversation] = WeakKeyDictionary()
         self._define([])
+
+    def _caller(self) -> dict[str, Any]:
+        """The variables of the agent's method that has called us, if one has.
+
+        smolagents tells an executor neither which agent calls it, nor that a run has reset it.
+        """
+        frame = inspect.currentframe()
+        while frame:
+            if frame.f_globals.get("__name__") == MultiStepAgent.__module__:
+                if getattr(frame.f_locals.get("self"), "python_executor", None) is self:
+                    return dict(frame.f_locals)
+            frame = frame.f_back
+        return {}
+
+    def _conversation(self) -> _Conversation:
+        agent = self._caller().get("self")
+        return self._latest if agent is None else self._by_agent.get(agent, self._latest)
+
+    def _begin_run(self, agent: Any, is_reset: bool, args: Iterable[str]) -> None:
+        now = last = self._by_agent.get(agent)
+        if now is None or (is_reset and not self._keeps_state):
+            with turn(self._root.sandbox):
+                now = self._by_agent[agent] = _Conversation(self._root.sandbox.fork())
+            if last:
+                now.earlier_args = last.earlier_args | last.own_args
+                last.sandbox.close()
+        now.own_args.update(args)
+        now.earlier_args -= now.own_args
+        self._latest = now
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """That of the latest run. Before the first, the one from which conversations start."""
+        return self._conversation().sandbox
+
+    @property
+    def state(self) -> dict[str, str]:
+        return self._conversation().state
 
     def _define(self, names: list[str]) -> None:
         run(self.sandbox, _GUEST_SIDE, "python", inputs={"_names": names}).check()
 
     def send_tools(self, tools: dict[str, Any]) -> None:
-        self._final_answer = tools.get("final_answer", self._final_answer)
+        now = self._conversation()
+        now.final_answer = tools.get("final_answer", now.final_answer)
         added = {
             name: _as_tool(name, tool) for name, tool in tools.items() if name != "final_answer"
         }
-        earlier = self.sandbox
-        self.sandbox = earlier.fork(tools=[*{**self._own_tools, **added}.values()], fresh=True)
+        earlier = now.sandbox
+        now.sandbox = earlier.fork(tools=[*{**self._own_tools, **added}.values()], **self._each_run)
         earlier.close()
         self._define([*added])
 
     def send_variables(self, variables: dict[str, Any]) -> None:
         """What has no plain form goes as a pickle, which only the guest opens."""
+        caller = self._caller()
+        if "reset" in caller:  # Each run starts with this call.
+            self._begin_run(caller["self"], caller["reset"], caller["additional_args"] or ())
+        hidden = self._conversation().earlier_args if caller else ()
         for name, value in variables.items():
+            if name in hidden:
+                continue
             try:
                 run(self.sandbox, "", "python", inputs={name: value}).check()
             except InvalidError:
@@ -149,7 +216,8 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
         self.state["_print_outputs"] = logs
         match run(self.sandbox, "_take_answer()", "python").value:
             case [list(args), dict(keywords)]:
-                return CodeOutput(self._final_answer(*args, **keywords), logs, True)
+                give = self._conversation().final_answer or (lambda answer: answer)
+                return CodeOutput(give(*args, **keywords), logs, True)
             case False if result.ok:
                 return CodeOutput(
                     result.text if result.value is None else result.value, logs, False
@@ -157,4 +225,10 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
         raise InterpreterError(str(result.error or "The final answer cannot leave the sandbox."))
 
     def cleanup(self) -> None:
-        self.sandbox.close()
+        """From an agent, it ends that agent's conversation, and leaves the others."""
+        agent = self._caller().get("self")
+        ending = (
+            [self._root, *self._by_agent.values()] if agent is None else [self._by_agent.get(agent)]
+        )
+        for each in filter(None, ending):
+            each.sandbox.close()
