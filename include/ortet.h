@@ -937,28 +937,40 @@ ORTET_API ortet_status ortet_module_run(ortet_result **out, ortet_module *module
 ORTET_API ortet_status ortet_store_new_memory(ortet_store **out, uint64_t capacity,
                                               ortet_error *err);
 
-/* A key is a file below `path`, which is made if need be. Links are never followed. */
+/* A key is a file below `path`, which is made if need be. Links are never followed. A file
+ * keeps its mode when it is replaced, and a snapshot is for its owner alone. */
 ORTET_API ortet_status ortet_store_new_folder(ortet_store **out, const char *path,
                                               ortet_error *err);
 
 typedef struct ortet_s3_options {
     size_t size;
     /* https://HOST/BUCKET, https://BUCKET.s3.REGION.HOST or s3://BUCKET; each may go on with a
-     * /PREFIX for all keys. The last form asks $AWS_ENDPOINT_URL, if that is set. */
+     * /PREFIX for all keys. The last form is at `endpoint`. */
     const char *url;
-    const char *region; /* default: the host's own, $AWS_REGION, $AWS_DEFAULT_REGION, us-east-1 */
-    /* Default: $AWS_ACCESS_KEY_ID, $AWS_SECRET_ACCESS_KEY and $AWS_SESSION_TOKEN. With no access
-     * key, or an empty one, requests are not signed. */
+    /* Default: the host's own, $AWS_REGION, $AWS_DEFAULT_REGION, the profile's, us-east-1. */
+    const char *region;
+    /* Default: $AWS_ACCESS_KEY_ID, $AWS_SECRET_ACCESS_KEY and $AWS_SESSION_TOKEN, unless `profile`
+     * is given; else the profile's. With no access key, or an empty one, requests are not signed.
+     */
     const char *access_key, *secret_key, *session_token;
     const char *ca_file; /* certificates to trust in place of the system's */
     double timeout;      /* seconds without progress before an attempt is given up; default 30 */
     uint32_t attempts;   /* for each request; default 4 */
     uint32_t page_size;  /* keys in each request of a list; default 1,000 */
+    const char *profile; /* in ~/.aws/credentials and ~/.aws/config; default $AWS_PROFILE */
+    /* Default: $AWS_ENDPOINT_URL_S3, $AWS_ENDPOINT_URL, the profile's, AWS. */
+    const char *endpoint;
+    /* A metadata service to ask for keys: EC2's if it has no path, else a container's. Default:
+     * $ORTET_S3_METADATA_URL, where no other keys are found. No other is ever asked. */
+    const char *metadata_url;
 } ortet_s3_options;
 
 /* Sends nothing yet. Needs the system's libcurl, 7.87 or later. */
 ORTET_API ortet_status ortet_store_new_s3(ortet_store **out, const ortet_s3_options *options,
                                           ortet_error *err);
+
+/* The server that was chosen for an s3:// URL, which lasts as long as the store. Else NULL. */
+ORTET_API const char *ortet_store_endpoint(const ortet_store *store);
 
 typedef void ortet_bytes_fn(ortet_span data, void *sink);
 

@@ -9,11 +9,13 @@ from ._errors import InvalidError, InvalidTypeError
 from ._limits import Limits
 from ._options import several
 from ._record import count
+from ._wasm_errors import StoreDenied, StoreError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import builtins
     from collections.abc import Callable, Iterable
+    from typing import Any
 
     from ._types import Contents, StoreLike, StrPath
 
@@ -24,12 +26,17 @@ class Store:
     """Bytes under keys. A key is a str of 1 to 1,024 bytes, and is never read as a path.
 
     Threads, sandboxes and instances may share a store. It is outside them, so it neither forks nor
-    rolls back. A failure of the back end raises StoreError.
+    rolls back. A failure of the back end raises StoreError. A pickle of a store holds what opens it
+    again, so a MemoryStore has none.
     """
 
-    __slots__ = ("__weakref__", "_store")
+    __slots__ = ("__weakref__", "_recipe", "_store")
 
     _store: _core.Store
+    _recipe: tuple[Any, ...]  # a function that gives `_store`, and its arguments
+
+    def _open(self, *recipe: Any) -> None:
+        self._store, self._recipe = recipe[0](*recipe[1:]), recipe
 
     def get(self, key: str) -> bytes | None:
         """The value under a key, or None."""
@@ -49,11 +56,46 @@ class Store:
         Reading covers listing. A grant of a grant can only take away.
         """
         limited = object.__new__(Store)
-        limited._store = core_of_store(self).grant(several("read", read), several("write", write))
+        limited._open(_granted, self, several("read", read), several("write", write))
         return limited
 
-    def __reduce__(self) -> str:
-        raise InvalidTypeError("a store cannot be copied or pickled; open it again")
+    def __getstate__(self) -> tuple[Any, ...]:
+        if _recipe_of(self)[0] is _in_memory:
+            raise InvalidTypeError(
+                "a MemoryStore cannot be pickled, since what is put in a copy would be lost; use a "
+                "DirStore or an S3Store, or give Ray a grant that only reads"
+            )
+        return getattr(self, "_recipe", None), getattr(self, "__dict__", None)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        recipe, attributes = state
+        if recipe:
+            self._open(*recipe)
+        if attributes:
+            vars(self).update(attributes)
+
+
+def _granted(store: Store, read: object, write: object) -> _core.Store:
+    return core_of_store(store).grant(read, write)
+
+
+def _in_memory(capacity: int) -> _core.Store:
+    return _core.Store.memory(capacity)
+
+
+def _in_folder(path: str) -> _core.Store:
+    # A new, empty one would pass for the store, on a node that does not share the folder.
+    if not os.path.isdir(path):
+        raise StoreError(f"the store's folder {path} is not on this machine")
+    return _core.Store.folder(path)
+
+
+def _in_bucket(texts: dict[str, str | None], numbers: tuple[float, ...]) -> _core.Store:
+    return _core.Store.s3(*texts.values(), *numbers)
+
+
+def _served(served: Served) -> _core.Store:
+    return _core.Store.served(served)
 
 
 class MemoryStore(Store):
@@ -62,7 +104,7 @@ class MemoryStore(Store):
     __slots__ = ()
 
     def __init__(self, *, capacity: int | None = None) -> None:
-        self._store = _core.Store.memory(count("capacity", capacity, 64))
+        self._open(_in_memory, count("capacity", capacity, 64))
 
 
 class DirStore(Store):
@@ -72,14 +114,18 @@ class DirStore(Store):
 
     def __init__(self, path: StrPath) -> None:
         self._store = _core.Store.folder(path)
+        self._recipe = _in_folder, os.path.realpath(os.fsdecode(path))
 
 
 class S3Store(Store):
     """A store in a bucket: https://HOST/BUCKET or s3://BUCKET, with an optional /PREFIX.
 
-    The region and credentials default to the usual AWS_ variables; with none, requests are not
-    signed. A request is tried `attempts` times (4), and each attempt is given up after `timeout`
-    seconds (30) without progress. `page_size` is the number of keys in each request of a list.
+    The region, the credentials and the `endpoint` of an s3:// URL default to the usual AWS_
+    variables, and then to those of `profile` in ~/.aws; with no credentials, requests are not
+    signed. A metadata service is asked for them only at `metadata_url`.
+
+    A request is tried `attempts` times (4), and each attempt is given up after `timeout` seconds
+    (30) without progress. `page_size` is the number of keys in each request of a list.
     """
 
     __slots__ = ()
@@ -96,19 +142,34 @@ class S3Store(Store):
         timeout: float | None = None,
         attempts: int | None = None,
         page_size: int | None = None,
+        profile: str | None = None,
+        endpoint: str | None = None,
+        metadata_url: str | None = None,
     ) -> None:
-        texts = (url, region, access_key, secret_key, session_token)
-        if url is None or not all(text is None or isinstance(text, str) for text in texts):
-            raise InvalidTypeError("an S3 store's URL, region and credentials must be str")
-        if any(text and "\0" in text for text in texts):
-            raise InvalidError("an S3 store's URL, region or credentials contain a NUL character")
-        self._store = _core.Store.s3(
-            *texts,
-            None if ca_file is None else os.fsdecode(ca_file),
+        texts = {
+            "url": url,
+            "region": region,
+            "access_key": access_key,
+            "secret_key": secret_key,
+            "session_token": session_token,
+            "ca_file": None if ca_file is None else os.path.abspath(os.fsdecode(ca_file)),
+            "profile": profile,
+            "endpoint": endpoint,
+            "metadata_url": metadata_url,
+        }
+        for name, text in texts.items():
+            if not isinstance(text, str) and (text is not None or name == "url"):
+                raise InvalidTypeError(f"an S3 store's {name} must be str")
+            if text and "\0" in text:
+                raise InvalidError(f"an S3 store's {name} contains a NUL character")
+        numbers = (
             Limits(timeout=timeout).timeout or 0,
             count("attempts", attempts, 32),
             count("page_size", page_size, 32),
         )
+        self._open(_in_bucket, texts, numbers)
+        # Another process finds its own credentials, but must not find another server.
+        texts["endpoint"] = self._store.endpoint()
 
 
 class CallbackStore(Store):
@@ -125,7 +186,7 @@ class CallbackStore(Store):
         put: Callable[[str, bytes], object] | None = None,
         list: Callable[[str], Iterable[str]] | None = None,
     ) -> None:
-        self._store = _core.Store.served(Served(get, put, list))
+        self._open(_served, Served(get, put, list))
 
 
 class Served:
@@ -169,3 +230,30 @@ def core_of_store(store: StoreLike) -> _core.Store:
         f"store must be an ortet.MemoryStore, DirStore or S3Store, or have get, put and list, "
         f"not {kind.__name__}"
     )
+
+
+def _recipe_of(store: object) -> tuple[Any, ...]:
+    return getattr(store, "_recipe", (None,)) if isinstance(store, Store) else (None,)
+
+
+def may_write(store: StoreLike) -> bool:
+    opens, *args = _recipe_of(store)
+    return opens is not _granted or (bool(args[2]) and may_write(args[0]))
+
+
+def sendable(store: StoreLike) -> StoreLike:
+    """The store, or a copy that can be pickled if it only reads from a MemoryStore."""
+    root, grants = store, []
+    while (recipe := _recipe_of(root))[0] is _granted:
+        root = recipe[1]
+        grants.append(recipe[2:])
+    if recipe[0] is not _in_memory or may_write(store):
+        return store
+    try:
+        values = {key: store.get(key) for key in store.list("")}
+    except StoreDenied:
+        values = {}
+    copy: Store = CallbackStore(values.get, list=lambda prefix: values)
+    for read, write in grants:
+        copy = copy.grant(read, write)
+    return copy

@@ -132,8 +132,9 @@ static PyObject *store_folder(PyObject *Py_UNUSED(type), PyObject *folder) {
 
 static PyObject *store_s3(PyObject *Py_UNUSED(type), PyObject *args) {
     ortet_s3_options options = {.size = sizeof options};
-    if (!PyArg_ParseTuple(args, "szzzzzdII", &options.url, &options.region, &options.access_key,
+    if (!PyArg_ParseTuple(args, "szzzzzzzzdII", &options.url, &options.region, &options.access_key,
                           &options.secret_key, &options.session_token, &options.ca_file,
+                          &options.profile, &options.endpoint, &options.metadata_url,
                           &options.timeout, &options.attempts, &options.page_size))
         return NULL;
     ortet_store *store;
@@ -159,6 +160,10 @@ static PyObject *store_grant(PyObject *object, PyObject *args) {
 }
 
 /* ---- Using them. */
+
+static PyObject *store_endpoint(PyObject *object, PyObject *Py_UNUSED(args)) {
+    return Py_BuildValue("z", ortet_store_endpoint(store_of(object)));
+}
 
 static PyObject *store_get(PyObject *object, PyObject *name) {
     arena memory = {0};
@@ -218,6 +223,7 @@ static PyMethodDef store_methods[] = {
     {"s3", store_s3, METH_VARARGS | METH_STATIC, NULL},
     {"served", store_served, METH_O | METH_STATIC, NULL},
     {"grant", store_grant, METH_VARARGS, NULL},
+    {"endpoint", store_endpoint, METH_NOARGS, NULL},
     {"get", store_get, METH_O, NULL},
     {"put", store_put, METH_VARARGS, NULL},
     {"list", store_list, METH_O, NULL},

@@ -95,6 +95,10 @@ ortet_store *ortet__store_share(ortet_store *self) {
     return self;
 }
 
+const char *ortet_store_endpoint(const ortet_store *store) {
+    return store ? store->backend->endpoint : NULL;
+}
+
 void ortet_store_free(ortet_store *store) {
     if (!store || !ref_drop(&store->refs))
         return;

@@ -26,6 +26,7 @@ typedef struct store_request {
 
 typedef struct store_backend {
     refcount refs;
+    const char *endpoint; /* see ortet_store_endpoint */
     /* True once the request is over. It may spend up to `wait` on waiting for the network. */
     bool (*advance)(struct store_backend *self, store_request *request, uint64_t wait);
     void (*abandon)(struct store_backend *self, store_request *request); /* if it has `progress` */

@@ -311,28 +311,47 @@ static void a_snapshot_goes_through_a_store(void **state) {
 static void each_form_of_url_finds_its_bucket(void **state) {
     (void)state;
     static const struct {
-        const char *url, *object, *list, *region;
-    } cases[] = {{"s3://b/p q", "https://s3.r-1.amazonaws.com/b/p%20q/..~ortet/k",
-                  "https://s3.r-1.amazonaws.com/b?", "r-1"},
-                 {"https://b.s3.eu-west-1.amazonaws.com",
-                  "https://b.s3.eu-west-1.amazonaws.com/..~ortet/k",
-                  "https://b.s3.eu-west-1.amazonaws.com/?", "eu-west-1"},
-                 {"https://b.s3.amazonaws.com/p/", "https://b.s3.amazonaws.com/p/..~ortet/k",
-                  "https://b.s3.amazonaws.com/?", ""},
-                 {"HTTP://example.test:9000/b/", "http://example.test:9000/b/..~ortet/k",
-                  "http://example.test:9000/b?", ""}};
+        const char *url, *endpoint, *origin, *path, *bucket;
+        bool may_be_by_host;
+    } cases[] = {
+        {"s3://b/p q", "", "https://s3.r-1.amazonaws.com", "b/p q/", "b/"},
+        {"s3://b/p", "http://gw.s3.example.test/", "http://gw.s3.example.test", "b/p/", "b/"},
+        {"s3://b/p", "http://example.test/a/s3", "http://example.test", "a/s3/b/p/", "a/s3/b/"},
+        {"https://b.s3.eu-west-1.amazonaws.com", "", "https://b.s3.eu-west-1.amazonaws.com", "",
+         ""},
+        {"https://b.s3.amazonaws.com/p/", "", "https://b.s3.amazonaws.com", "p/", ""},
+        {"https://b.s3.example.test/p/q", "", "https://b.s3.example.test", "p/q/", "p/", true},
+        {"HTTP://example.test:9000/b/", "http://other.test", "http://example.test:9000", "b/",
+         "b/"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         s3_place place;
-        buffer object = {0}, list = {0};
-        OK(ortet__s3_place(&place, cases[i].url, NULL, "r-1", ERR));
-        ortet__s3_object_url(&object, &place, "../k");
-        ortet__s3_list_url(&list, &place, "", ortet_text(""), 1);
-        assert_string_equal(object.data, cases[i].object);
-        assert_memory_equal(list.data, cases[i].list, strlen(cases[i].list));
-        assert_string_equal(buffer_span(&place.region).data, cases[i].region);
-        ortet__buffer_free(&object);
-        ortet__buffer_free(&list);
+        OK(ortet__s3_place(&place, cases[i].url, ortet_text(cases[i].endpoint), ortet_text("r-1"),
+                           ERR));
+        assert_string_equal(place.origin.data, cases[i].origin);
+        assert_string_equal(buffer_span(&place.path).data, cases[i].path);
+        assert_int_equal(place.bucket_length, strlen(cases[i].bucket));
+        assert_int_equal(place.may_be_by_host, cases[i].may_be_by_host);
         ortet__s3_place_free(&place);
+    }
+}
+
+static void only_the_hosts_of_aws_change_with_the_region(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"https://s3.us-east-1.amazonaws.com", "us-east-1", "https://s3.a-b-2.amazonaws.com"},
+        {"https://b.s3.amazonaws.com", "", "https://b.s3.a-b-2.amazonaws.com"},
+        {"https://b.s3-eu-west-1.amazonaws.com", "eu-west-1", "https://b.s3.a-b-2.amazonaws.com"},
+        {"https://s3.dualstack.cn-north-1.amazonaws.com.cn", "cn-north-1",
+         "https://s3.dualstack.a-b-2.amazonaws.com.cn"},
+        {"https://b.s3-accelerate.amazonaws.com", ""},
+        {"https://s3.us-east-1.amazonaws.com.example.test", ""},
+        {"http://127.0.0.1:9000", ""}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        buffer moved = {0};
+        ortet__s3_origin_in(&moved, ortet_text(cases[i][0]), ortet_text("a-b-2"));
+        assert_true(span_equals(ortet__s3_region_of(ortet_text(cases[i][0])), cases[i][1]));
+        assert_string_equal(moved.data, cases[i][2] ? cases[i][2] : cases[i][0]);
+        ortet__buffer_free(&moved);
     }
 }
 
@@ -346,6 +365,7 @@ int main(void) {
         cmocka_unit_test(the_host_serves_a_store),
         cmocka_unit_test(a_snapshot_goes_through_a_store),
         cmocka_unit_test(each_form_of_url_finds_its_bucket),
+        cmocka_unit_test(only_the_hosts_of_aws_change_with_the_region),
     };
     return cmocka_run_group_tests(tests, set_up_runtime, tear_down_runtime);
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -17,6 +18,14 @@ PORTS = [
 ]
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def forget_settings(monkeypatch, home):
+    """Leaves S3 stores no variable or profile of the user's."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "ORTET_S3_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(home / "credentials"))
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(home / "config"))
 
 
 def _free_ports():

@@ -3,12 +3,15 @@
 import concurrent.futures
 import itertools
 import socket
+import time
+from email.utils import formatdate
+from urllib.parse import parse_qs, quote, unquote
 
 import ortet
 import pytest
 from command_line import cli
 from http_mock import Mock, make_certificate, response
-from s3_server import KEYS, Server
+from s3_server import KEYS, Server, forget_settings
 from support import PATIENCE
 from wasm_support import ODD_KEYS, PATIENT, ask, check_back_end, store_guest
 
@@ -16,10 +19,8 @@ _numbers = itertools.count()
 
 
 @pytest.fixture(autouse=True)
-def no_settings_of_the_user(monkeypatch):
-    names = "ACCESS_KEY_ID SECRET_ACCESS_KEY SESSION_TOKEN REGION DEFAULT_REGION ENDPOINT_URL_S3"
-    for name in names.split():
-        monkeypatch.delenv(f"AWS_{name}", raising=False)
+def no_settings_of_the_user(monkeypatch, tmp_path):
+    forget_settings(monkeypatch, tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -117,8 +118,8 @@ def in_turn(*replies):
     return lambda request: next(left)
 
 
-def refusal(status, code):
-    return response(f"<Error><Code>{code}</Code></Error>".encode(), f"{status} No")
+def refusal(status, code, *headers, more=""):
+    return response(f"<Error><Code>{code}</Code>{more}</Error>".encode(), f"{status} No", headers)
 
 
 def page(*keys, more=""):
@@ -174,6 +175,125 @@ def test_lists_are_read_in_each_form(mock):
             store.list()
 
 
+@pytest.mark.parametrize("as_date", [False, True])
+def test_the_pause_that_a_server_asks_for_is_kept(mock, as_date):
+    def asking(seconds):
+        when = formatdate(time.time() + seconds + 1, usegmt=True) if as_date else seconds
+        return refusal(503, "SlowDown", f"Retry-After: {when}")
+
+    store, began = ortet.S3Store(f"{mock.url}/b"), time.monotonic()
+    mock.routes["/b/key"] = in_turn(asking(1), response(b"value"), asking(3600))
+    assert store.get("key") == b"value" and time.monotonic() - began >= 0.95
+    with pytest.raises(ortet.StoreError, match=r"SlowDown \(it asks for a pause of 3\d+ s\)"):
+        store.get("key")
+    assert len(mock.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        refusal(301, "PermanentRedirect", "x-amz-bucket-region: eu-west-1"),
+        refusal(307, "TemporaryRedirect", "X-Amz-Bucket-Region: eu-west-1", "Location: /other"),
+        refusal(400, "AuthorizationHeaderMalformed", more="<Region>eu-west-1</Region>"),
+    ],
+    ids=["301", "307", "400"],
+)
+def test_a_bucket_is_followed_to_its_region(mock, elsewhere):
+    def in_ireland(reply):
+        return lambda got: reply if "/eu-west-1/" in got.values("authorization")[0] else elsewhere
+
+    mock.routes = {"/b/key": in_ireland(response(b"value")), "/b": in_ireland(page("key"))}
+    store = ortet.S3Store(f"{mock.url}/b", **KEYS, attempts=1)
+    store.put("key", b"value")
+    assert (store.get("key"), store.list()) == (b"value", ["key"])
+    assert [each.body for each in mock.requests] == [b"value", b"value", b"", b""]
+
+
+def test_a_bucket_that_is_always_elsewhere_is_an_error(mock):
+    mock.routes["/b/key"] = refusal(301, "PermanentRedirect", "x-amz-bucket-region: eu-west-1")
+    with pytest.raises(ortet.StoreError, match="the bucket is in eu-west-1"):
+        ortet.S3Store(f"{mock.url}/b", **KEYS).get("key")
+    assert len(mock.requests) == 3
+
+
+class Bucket(dict):
+    """Routes for a server that takes any name as it is, as AWS does. `root` leads to the bucket."""
+
+    def __init__(self, root, objects):
+        super().__init__(objects)
+        self.root = root
+
+    def get(self, path, default):
+        return self.serve
+
+    def serve(self, request):
+        path, _, query = request.target.partition("?")
+        if query and path == (self.root or "/"):
+            return self.list(**{name: values[0] for name, values in parse_qs(query).items()})
+        if path == "/":
+            return response(b"<ListAllMyBucketsResult></ListAllMyBucketsResult>")
+        name = unquote(path).removeprefix(f"{self.root}/")
+        if request.method == "PUT":
+            self[name] = request.body
+        return response(self[name]) if name in self else refusal(404, "NoSuchKey")
+
+    def list(self, prefix="", **asked):
+        after, size = asked.get("continuation-token", ""), int(asked["max-keys"])
+        names = sorted(name for name in self if name.startswith(prefix) and name > after)
+        listed = "".join(
+            f"<Contents><Key>{quote(name)}</Key><Size>{len(self[name])}</Size></Contents>"
+            for name in names[:size]
+        )
+        more = go_on(names[size - 1]) if names[size:] else ""
+        return page(more=f"<EncodingType>url</EncodingType>{listed}{more}")
+
+
+def test_the_odd_names_of_other_writers_are_keys(mock):
+    names = ["/first", "a/../b", "a/./c", "a//", "a//d", "a/\\e", "full/", "logs//1", "logs//2"]
+    mock.routes = bucket = Bucket("/b", {f"p/{name}": name.encode() for name in names})
+    bucket["p/folder/"] = b""
+    store = ortet.S3Store(f"{mock.url}/b/p", page_size=2)
+    assert [store.get(name) for name in names] == [name.encode() for name in names]
+    assert store.list() == names
+    for name in "logs//1", "logs//0", "a/../b":
+        store.put(name, b"ours")
+        assert store.get(name) == b"ours"
+    assert bucket["p/logs//1"] == bucket["p/a/../b"] == bucket["p/logs/~ortet/0"] == b"ours"
+    assert store.list("logs//") == ["logs//0", "logs//1", "logs//2"]
+    assert [store.get(name) for name in ("logs//3", "a/../c", "folder/")] == [None] * 3
+    bucket["p/logs//0"] = b"theirs"
+    assert (store.get("logs//0"), store.list("logs//0")) == (b"ours", ["logs//0"])
+
+
+def test_an_odd_name_among_many_is_found_in_a_few_requests(mock):
+    mock.routes = Bucket("/b", {f"/{number:04}": b"%d" % number for number in range(2000)})
+    assert ortet.S3Store(f"{mock.url}/b", page_size=10).get("/1999") == b"1999"
+    assert len(mock.requests) == 4
+
+
+def test_who_may_not_list_can_still_use_odd_keys(mock):
+    mock.routes["/b"] = refusal(403, "AccessDenied")
+    ortet.S3Store(f"{mock.url}/b").put("a//b", b"")
+    assert mock.requests[-1].target == "/b/a/~ortet/b"
+
+
+def test_the_name_of_a_host_does_not_decide_where_the_bucket_is(mock):
+    server = f"http://gw.s3.localhost:{mock.port}"  # libcurl takes any such name for loopback
+    for root, url, endpoint, objects in [
+        ("/data", "s3://data", server, {"key": b"1"}),
+        ("/api/data", "s3://data/in", f"{server}/api", {"in/key": b"1"}),
+        ("/data", f"{server}/data/in", None, {"in/key": b"1"}),
+        ("", f"{server}/data/in", None, {"data/in/key": b"1"}),
+        ("", server, None, {"key": b"1"}),
+    ]:
+        mock.routes = Bucket(root, objects)
+        store = ortet.S3Store(url, endpoint=endpoint)
+        assert (store.list(), store.get("key"), store.list("k")) == (["key"], b"1", ["key"])
+    mock.routes = {"/data": refusal(404, "NoSuchBucket")}
+    with pytest.raises(ortet.StoreError, match="NoSuchBucket"):
+        ortet.S3Store(f"{server}/data").list()
+
+
 def test_a_stalled_server_holds_no_one_past_a_limit(mock, open_box):
     mock.routes["/b/key"] = []
     with pytest.raises(ortet.StoreError, match="Timeout"):
@@ -213,6 +333,8 @@ def test_certificates_are_checked_and_connections_kept(tmp_path):
         ("/b", {"access_key": "only"}, "both an access key and a secret key"),
         ("/b", {**KEYS, "session_token": "a\r\nX: b"}, "control character"),
         ("/b", {"region": "a:b"}, "cannot be a region"),
+        ("/b", {"endpoint": "http://127.0.0.1"}, "starts with s3://"),
+        ("/b", {"metadata_url": "127.0.0.1"}, "metadata service's URL"),
     ],
 )
 def test_wrong_settings_are_refused_at_once(mock, path, options, cause):
