@@ -127,9 +127,13 @@ ORTET_IMPORT(display) void ortet_display(const void *message, uint32_t length);
 /* Starts a call to the host and returns its id, above 0, without waiting. The message is a map:
  *   {kind: "tool", name, args: map, positional: list}     `positional` is optional
  *   {kind: "tools"}    answers a list of {name, description, signature}; names are identifiers
- *   {kind: "http", method, url, headers: [[name, value]], body: bytes, redirect: bool}
+ *   {kind: "http", method, url, headers: [[name, value]], body: bytes, redirect: bool, content}
  *                      answers {status, reason, url, headers: [[name, value]], body: bytes}.
- *                      The host follows redirects unless `redirect` is false, and decodes the body.
+ *                      The host follows redirects unless `redirect` is false. `content` is for a
+ *                      body with a Content-Encoding: "plain", the default, decodes it and makes the
+ *                      headers fit. The others keep the server's headers, with a character for each
+ *                      byte: "decoded"; "raw"; "checked", which is raw but fails if the stream is
+ *                      cut short. A body from an origin that has a secret is always plain.
  *   {kind: "store", verb: "get" | "put" | "list", key, value: bytes}    `value` is only for "put"
  *                      answers bytes, or none for an absent key; none; or a sorted list of keys.
  * Calls still open when the eval returns are dropped, and their ids are never answered. */
