@@ -234,7 +234,8 @@ typedef struct ortet_tool {
     const char *name; /* one that is no identifier gets a safe spelling too */
     const char *description;
     /* JSON Schema of the map of arguments; NULL takes any. Positional arguments follow the order of
-     * its "properties"; an array among those with "x-rest": true takes all the remaining ones. */
+     * its "properties"; an array among those with "x-rest": true takes all the remaining ones.
+     * Arguments that were left out get their defaults, unless it has "x-fill-defaults": false. */
     const ortet_value *schema;
     const ortet_value *returns; /* JSON Schema of the answer, for descriptions only */
     ortet_call_fn *call;        /* may be NULL if the host only uses ortet_step */
@@ -270,13 +271,16 @@ typedef struct ortet_grants_options {
     size_t secret_count;
     const char *ca_file;   /* certificates to trust in place of the system's */
     const char *audit_log; /* a file to which each call adds JSON Lines */
+    /* Says that having no steps is meant, for a loaded snapshot that was saved with some. */
+    bool waives_steps;
 } ortet_grants_options;
 
 /* What guests may reach. Immutable, so any number of sandboxes and threads may share it; budgets
- * belong to the tenant. The `user` pointers must outlive the sandboxes that it is given to. */
+ * belong to sandboxes. The `user` pointers must outlive the sandboxes that it is given to. */
 typedef struct ortet_grants ortet_grants;
 
-/* ORTET_BAD_POLICY names the place of anything that would not be enforced. */
+/* ORTET_BAD_POLICY names the place of anything that would not be enforced, such as a rule or step
+ * that matches no tool and nearly spells one that it leaves unrestricted. */
 ORTET_API ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *options,
                                         ortet_error *err);
 ORTET_API void ortet_grants_free(ortet_grants *grants);
@@ -369,10 +373,11 @@ typedef struct ortet_options {
     const ortet_value *env; /* a map of strings: the guests' whole environment; default empty */
     /* Fixes randomness, in this sandbox and in its forks. Without a seed, each draws its own. */
     const uint64_t *seed;
-    /* Forks only: start a new tenant, which shares no budget and no reused memory. */
+    /* Forks only: start budgets anew, which nothing else does, and share no reused memory. */
     bool fresh;
-    /* Default: none. A fork given new grants starts a new tenant, except that the forks of a loaded
-     * snapshot go on from the budgets that it had spent. */
+    /* Default: none. A rule of a new policy goes on with the parent's budget under the same key.
+     * A loaded snapshot that was saved under a policy, a narrowing one or steps refuses tools
+     * without them; the empty policy {} says that this is meant. */
     ortet_grants *grants;
     /* A further policy that calls must also satisfy, here and in all forks. It can only take away,
      * and calls still spend the parent's budgets. */
@@ -423,6 +428,10 @@ ORTET_API ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbo
 ORTET_API ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
                                            const ortet_options *options, ortet_error *err);
 ORTET_API void ortet_snapshot_free(ortet_snapshot *snapshot);
+
+/* Counts a call that a copy in another process has made against each budget that applies to it,
+ * whether or not there is room. A name that is no tool's is ignored. From any thread. */
+ORTET_API void ortet_snapshot_spend(ortet_snapshot *snapshot, const char *tool);
 
 /* ---- Runs ---------------------------------------------------------------------------------- */
 

@@ -100,6 +100,7 @@ class Grants:
         secrets: tuple[tuple[str, str, str], ...],
         ca_file: StrPath | None,
         audit: StrPath | None,
+        waives_steps: bool,
         /,
     ) -> Grants: ...
 
@@ -139,6 +140,7 @@ class Snapshot:
         self, path: StrPath | EllipsisType, portable: bool, key: _Key, base: object = None, /
     ) -> bytes: ...
     def hash(self) -> str: ...
+    def spend(self, tool: str, /) -> None: ...
 
 @final
 class Replay:

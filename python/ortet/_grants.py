@@ -122,7 +122,7 @@ class Grants:
             _approver(self._parts.get("approve")),
             *(_handler(s.check, is_async(s.check), s.inline, s.name) for s in reversed(steps)),
         )
-        # The library always has a step for approval, so a new approver is no new tenant.
+        # The library always has a step for approval, so a new approver needs no new grants.
         if parent and given.keys() == {"approve"}:
             self.core: _core.Grants = parent.core
             return
@@ -133,6 +133,7 @@ class Grants:
             self._parts.get("secrets", ()),
             self._parts.get("ca_file"),
             self._parts.get("audit"),
+            "steps" in self._parts,
         )
 
     def narrowed(self, policy: Any) -> Grants:

@@ -132,7 +132,9 @@ class Sandbox:
         access = None
         given = (tools, policy, approve, steps, secrets, ca_file, audit, mounts, packages, record)
         if given != _NO_ACCESS or store is not None:
-            access = access_of(None, dict(zip(_ACCESS, given, strict=True), store=store))
+            # Unlike a fork's, a new sandbox's lack of steps waives none; see Snapshot.from_bytes().
+            options = dict(zip(_ACCESS, given, strict=True), steps=steps or None, store=store)
+            access = access_of(None, options)
         self._open(core_of(runtime).sandbox, None, access, files, env, limits, seed)
 
     def _open(
@@ -323,8 +325,7 @@ class Sandbox:
 
         It takes the keywords of Sandbox(), and inherits each that is not given, and each field of
         `limits`. `files` are written on top. `narrow` is a further policy, which can only take
-        away. Budgets are shared, unless `fresh=True` or new grants start a new tenant; `approve`
-        alone does not.
+        away. Budgets are shared with the parent, and only `fresh=True` starts them anew.
         """
         return object.__new__(Sandbox)._open(self._box.fork, self._grants, None, **options)
 
@@ -454,7 +455,9 @@ class Snapshot:
     ) -> Snapshot:
         """Opens stored bytes, which may be hostile, or raises SnapshotError with the cause.
 
-        They carry no grants: give `tools`, `policy` and `mounts` to fork(). `embedded_guests`
+        They carry no grants: give `tools`, `policy` and `mounts` to fork(). If the sandbox had a
+        policy, a narrowing one or steps, fork() refuses tools without them; `policy={}` says that
+        this is meant, as do `narrow={}` and `steps=[]` for one of the three. `embedded_guests`
         consents to compiling guests that they bring. `limits` is the most that they may ask for.
         `files_only` leaves out the interpreters, so that no guest is needed. `base` is in the
         state from which the bytes were saved as a difference.

@@ -39,11 +39,13 @@ static bool parse_secret(void *out, PyObject *fields, arena *memory) {
 
 static bool parse_grants(ortet_grants_options *out, PyObject *args, arena *memory) {
     PyObject *tools, *policy, *steps, *secrets, *ca_file, *audit;
+    int waives_steps;
     ortet_value *storage = arena_zeroed(memory, 1, sizeof *storage);
     if (!storage ||
-        !PyArg_ParseTuple(args, "O!OO!O!OO", &PyTuple_Type, &tools, &policy, &PyTuple_Type, &steps,
-                          &PyTuple_Type, &secrets, &ca_file, &audit))
+        !PyArg_ParseTuple(args, "O!OO!O!OOp", &PyTuple_Type, &tools, &policy, &PyTuple_Type, &steps,
+                          &PyTuple_Type, &secrets, &ca_file, &audit, &waives_steps))
         return false;
+    out->waives_steps = waives_steps;
     out->tools = (const ortet_tool *const *)structs_from_python(
         &out->tool_count, tools, sizeof(ortet_tool), parse_tool, memory);
     if (!out->tools)

@@ -326,7 +326,16 @@ static PyObject *snapshot_fork(PyObject *object, PyObject *args) {
     return sandbox_wrap(box, &parsed, ((snapshot_object *)object)->kept, &err);
 }
 
+static PyObject *snapshot_spend(PyObject *object, PyObject *args) {
+    const char *tool;
+    if (!PyArg_ParseTuple(args, "s", &tool))
+        return NULL;
+    ortet_snapshot_spend(((snapshot_object *)object)->snapshot, tool);
+    return Py_NewRef(Py_None);
+}
+
 static PyMethodDef snapshot_methods[] = {
+    {"spend", snapshot_spend, METH_VARARGS, NULL},
     {"fork", snapshot_fork, METH_VARARGS, NULL},
     {"save", snapshot_save, METH_VARARGS, NULL},
     {"hash", snapshot_hash, METH_NOARGS, NULL},

@@ -226,6 +226,7 @@ ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *op
         return FAIL_NOMEM(err);
     atomic_init(&self->references, 1);
     self->audit_log = -1;
+    self->waives_steps = given.waives_steps;
     status = read_lists(self, &given, err);
     if (!status && given.policy)
         status = ortet__policy_read(&self->rules, given.policy, err);

@@ -139,6 +139,11 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
     return status;
 }
 
+void ortet_snapshot_spend(ortet_snapshot *snapshot, const char *tool) {
+    if (snapshot)
+        ortet__authority_charge(snapshot->chosen.granted, ortet_text(tool));
+}
+
 settings ortet__settings_share(const settings *self) {
     (void)runtime_share(self->runtime);
     ref_take(&self->owner->refs);
