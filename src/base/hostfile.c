@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/draft.h"
+
 int ortet__map_descriptor(ortet_span *out, int fd) {
     *out = (ortet_span){"", 0};
     struct stat info;
@@ -116,14 +118,34 @@ int ortet__resize_file(int fd, uint64_t size) {
     return ortet__release_write_signals(&held, ftruncate(fd, (off_t)size) ? errno : 0);
 }
 
-int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,
-                        size_t count) {
+/* Makes a draft like the file `name`, whose state is `old`. */
+static int inherit(int draft, int folder, const char *name, const struct stat *old) {
+    int from = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int failure = from < 0 ? errno : ortet__draft_inherit(draft, from);
+    if (from >= 0)
+        (void)close(from);
+    if (ortet__is_host_trouble(failure))
+        return failure;
+    mode_t mode = old->st_mode & 0777;
+    /* Another user's file becomes ours, and a group that it did not have gets no more than all. */
+    if (failure && fchown(draft, (uid_t)-1, old->st_gid))
+        mode &= ~(mode_t)S_IRWXG | mode << 3;
+    /* Some file systems have no modes. */
+    return fchmod(draft, mode) && ortet__is_host_trouble(errno) ? errno : 0;
+}
+
+/* `old` may be NULL. */
+static int replace(int folder, const char *name, unsigned mode, const struct stat *old,
+                   const ortet_span *parts, size_t count) {
     uint64_t unique = 0;
     int failure = ortet__entropy(&unique, sizeof unique);
     if (failure)
         return failure;
     char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.%016" PRIx64 ".tmp", name, unique) >= (int)sizeof draft)
+    const char *slash = strrchr(name, '/');
+    int kept = (slash ? (int)(slash - name) + 1 : 0) + NAME_MAX - DRAFT_SUFFIX;
+    if (snprintf(draft, sizeof draft, "%.*s.%016" PRIx64 ".tmp", kept, name, unique) >=
+        (int)sizeof draft)
         return ENAMETOOLONG;
     int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (mode_t)mode);
     if (fd < 0)
@@ -131,6 +153,8 @@ int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet
     uint64_t offset = 0;
     for (size_t i = 0; i < count && !failure; offset += parts[i++].length)
         failure = ortet__write_at(fd, parts[i].data, parts[i].length, offset);
+    if (!failure && old)
+        failure = inherit(fd, folder, name, old);
     if (!failure && fsync(fd))
         failure = errno;
     if (close(fd) && !failure)
@@ -140,6 +164,24 @@ int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet
     if (failure)
         (void)unlinkat(folder, draft, 0);
     return failure;
+}
+
+int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,
+                        size_t count) {
+    return replace(folder, name, mode, NULL, parts, count);
+}
+
+int ortet__rewrite_file(int folder, const char *name, file_privacy privacy, const ortet_span *parts,
+                        size_t count) {
+    struct stat old;
+    int failure = fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) ? errno : 0;
+    if (failure && failure != ENOENT)
+        return failure;
+    if (failure || !S_ISREG(old.st_mode))
+        return replace(folder, name, privacy ? 0600 : 0666, NULL, parts, count);
+    if (privacy == NEVER_PUBLIC && old.st_mode & S_IRWXO)
+        old.st_mode &= S_IRWXU;
+    return replace(folder, name, 0600, &old, parts, count);
 }
 
 int ortet__make_folders(const char *path, unsigned mode) {

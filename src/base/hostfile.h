@@ -36,6 +36,20 @@ int ortet__write_all(int fd, ortet_span data);
 int ortet__replace_file(int folder, const char *name, unsigned mode, const ortet_span *parts,
                         size_t count);
 
+/* Meanwhile the draft is beside it, with a dot, 16 hex digits and ".tmp" ending its name. */
+enum { DRAFT_SUFFIX = 21 };
+
+typedef enum file_privacy {
+    USUAL_MODE,
+    PRIVATE_IF_NEW, /* for its owner alone */
+    NEVER_PUBLIC    /* likewise, and also if the old file was open to everyone */
+} file_privacy;
+
+/* The same for a user's file, which keeps its mode, and as far as we may its owner and attributes.
+ */
+int ortet__rewrite_file(int folder, const char *name, file_privacy privacy, const ortet_span *parts,
+                        size_t count);
+
 /* Makes a folder and its missing parents. */
 int ortet__make_folders(const char *path, unsigned mode);
 

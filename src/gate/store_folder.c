@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -19,8 +20,8 @@
 
 #define ASIDE ".ortet-keys"
 
-/* ortet__replace_file adds a dot, 16 hex digits and ".tmp" to the name of its draft. */
-enum { DRAFT_SUFFIX = 21, LONGEST_NAME = 255 - DRAFT_SUFFIX };
+/* How snapshots and journals start (docs/formats.md), by whichever call they are put. */
+static const char *const private_starts[] = {"ORTETSNP", "ORTETJNL"};
 
 typedef struct folder_store {
     store_backend base;
@@ -31,7 +32,7 @@ static bool is_plain_name(ortet_span name) {
     const char *suffix = name.length > DRAFT_SUFFIX ? name.data + name.length - DRAFT_SUFFIX : "";
     bool is_draft =
         suffix[0] == '.' && strspn(suffix + 1, HEX_DIGITS) == 16 && !memcmp(suffix + 17, ".tmp", 4);
-    return name.length && name.length <= LONGEST_NAME && !is_draft && !span_equals(name, ".") &&
+    return name.length && name.length <= NAME_MAX && !is_draft && !span_equals(name, ".") &&
            !span_equals(name, "..") && !span_equals(name, ASIDE);
 }
 
@@ -127,6 +128,15 @@ static int make_parents(const folder_store *self, const char *path) {
     return 0;
 }
 
+static file_privacy privacy_of(ortet_span value) {
+    for (size_t i = 0; i < COUNT_OF(private_starts); i++)
+        if (span_equals((ortet_span){value.data, min_u64(value.length, strlen(private_starts[i]))},
+                        private_starts[i]))
+            return NEVER_PUBLIC;
+    return USUAL_MODE;
+}
+
+/* The last of `parts` is the value. */
 static int write_file(const folder_store *self, const char *path, const ortet_span *parts,
                       size_t count) {
     host_place place;
@@ -135,7 +145,8 @@ static int write_file(const folder_store *self, const char *path, const ortet_sp
         failure = ortet__open_beneath(&place, self->root, path);
     if (failure)
         return failure;
-    failure = ortet__replace_file(place.folder, place.name, 0666, parts, count);
+    failure =
+        ortet__rewrite_file(place.folder, place.name, privacy_of(parts[count - 1]), parts, count);
     (void)close(place.folder);
     return failure;
 }
@@ -226,7 +237,9 @@ static bool ask_folder(store_backend *backend, store_request *request, uint64_t 
     int failure = request->verb == STORE_GET   ? get(self, request)
                   : request->verb == STORE_PUT ? put(self, request)
                                                : list(self, request);
-    if (failure)
+    if (failure == ENOMEM)
+        (void)FAIL_NOMEM(&request->failure);
+    else if (failure)
         (void)FAIL(&request->failure, ORTET_STORE_ERROR, "cannot %s the store's folder: %s",
                    request->verb == STORE_PUT ? "write to" : "read", strerror(failure));
     return true;

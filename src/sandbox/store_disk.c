@@ -32,11 +32,9 @@ ortet_status ortet__replace_stored(const char *path, ortet_span data, ortet_erro
         return FAIL_OS(err, S_ISDIR(old.st_mode) ? EISDIR : EINVAL,
                        "cannot save to %.300s, which is not a regular file", path);
     if (!failure)
-        failure = ortet__replace_file(AT_FDCWD, target, 0600, &data, 1);
+        failure = ortet__rewrite_file(AT_FDCWD, target, PRIVATE_IF_NEW, &data, 1);
     if (failure)
         return FAIL_OS(err, failure, "cannot save to %.300s", path);
-    if (exists)
-        (void)chmod(target, old.st_mode & 0777);
     sync_folder_of(target);
     return ORTET_OK;
 }

@@ -238,6 +238,11 @@ static void reply(int peer, const char *request) {
         head = "302 Found\r\nLocation: /echo";
     else if (strstr(request, "/echo "))
         body = strstr(request, "Bearer hush-hush-hush") ? "it is hush-hush-hush" : "no token";
+    else if (strstr(request, "/packed ")) {
+        head = "200 OK\r\nContent-Encoding: deflate";
+        body = "\xb3\xb4\x50\xc8\x28\x2d\xce\xd0\x85\x13\x80";
+    } else if (strstr(request, "/keys "))
+        body = "{\"AccessKeyId\": \"key\", \"SecretAccessKey\": \"secret\", \"Token\": \"token\"}";
     else if (strstr(request, "/module "))
         body = MODULE;
     else if (strstr(request, "list-type=2"))
@@ -296,6 +301,8 @@ static void requests(ortet_runtime *runtime) {
                    ".text()",
                    origin);
     try_code(box, "js", text, "'it is **************'");
+    (void)snprintf(text, sizeof text, "await (await fetch('%s/packed')).text()", origin);
+    try_code(box, "js", text, "'98 **************'");
     ortet_value_free(policy);
     DO(ortet_sandbox_free(box));
 }
@@ -314,6 +321,11 @@ static void a_bucket(ortet_runtime *unused) {
     TRY(ortet_store_list(&keys, store, "in/", ERR));
     expect_json(keys, "['in/a']");
     ortet_buffer_free(&value);
+    DO(ortet_store_free(store));
+    options = (ortet_s3_options){sizeof options, "s3://bucket", .attempts = 1, .endpoint = origin,
+                                 .metadata_url = path_in(origin, "keys")};
+    TRY(ortet_store_new_s3(&store, &options, ERR));
+    TRY(ortet_store_put(store, "in//odd", ortet_text("stored"), ERR));
     DO(ortet_store_free(store));
 }
 

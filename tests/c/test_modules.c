@@ -314,15 +314,17 @@ static void each_form_of_url_finds_its_bucket(void **state) {
         const char *url, *endpoint, *origin, *path, *bucket;
         bool may_be_by_host;
     } cases[] = {
-        {"s3://b/p q", "", "https://s3.r-1.amazonaws.com", "b/p q/", "b/"},
-        {"s3://b/p", "http://gw.s3.example.test/", "http://gw.s3.example.test", "b/p/", "b/"},
-        {"s3://b/p", "http://example.test/a/s3", "http://example.test", "a/s3/b/p/", "a/s3/b/"},
-        {"https://b.s3.eu-west-1.amazonaws.com", "", "https://b.s3.eu-west-1.amazonaws.com", "",
-         ""},
-        {"https://b.s3.amazonaws.com/p/", "", "https://b.s3.amazonaws.com", "p/", ""},
+        {"s3://b/p q", "", "https://s3.r-1.amazonaws.com", "b/p q/", "b/", false},
+        {"s3://b/p", "http://gw.s3.example.test/", "http://gw.s3.example.test", "b/p/", "b/",
+         false},
+        {"s3://b/p", "http://example.test/a/s3", "http://example.test", "a/s3/b/p/", "a/s3/b/",
+         false},
+        {"https://b.s3.eu-west-1.amazonaws.com", "", "https://b.s3.eu-west-1.amazonaws.com", "", "",
+         false},
+        {"https://b.s3.amazonaws.com/p/", "", "https://b.s3.amazonaws.com", "p/", "", false},
         {"https://b.s3.example.test/p/q", "", "https://b.s3.example.test", "p/q/", "p/", true},
-        {"HTTP://example.test:9000/b/", "http://other.test", "http://example.test:9000", "b/",
-         "b/"}};
+        {"HTTP://example.test:9000/b/", "http://other.test", "http://example.test:9000", "b/", "b/",
+         false}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         s3_place place;
         OK(ortet__s3_place(&place, cases[i].url, ortet_text(cases[i].endpoint), ortet_text("r-1"),

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import pickle
 import shutil
 
 import ortet
@@ -102,6 +103,71 @@ def test_a_folder_is_files_and_no_link_leads_out(tmp_path):
         store.put(key, "ours")
         assert ortet.DirStore(root).get(key) == b"ours"
     assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("secret", "kept")]
+
+
+@pytest.fixture
+def usual_umask():
+    before = os.umask(0o022)
+    yield
+    os.umask(before)
+
+
+def mode_of(path):
+    return path.stat().st_mode & 0o7777
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o444, 0o775, 0o4755], ids=oct)
+def test_a_file_keeps_its_mode_and_attributes(tmp_path, usual_umask, mode):
+    store, file = ortet.DirStore(tmp_path), tmp_path / "key"
+    store.put("key", "old")
+    assert mode_of(file) == 0o644
+    os.setxattr(file, "user.note", b"kept")
+    if os.getuid() == 0:
+        os.chown(file, 1234, 5678)
+    file.chmod(mode)
+    owner = file.stat()[4:6]
+    store.put("key", "new")
+    assert (file.read_text(), mode_of(file), file.stat()[4:6]) == ("new", mode & 0o777, owner)
+    assert os.getxattr(file, "user.note") == b"kept"
+
+
+def test_a_snapshot_in_a_folder_is_private(tmp_path, usual_umask, box):
+    store, snapshot = ortet.DirStore(tmp_path), box.snapshot()
+    for key, mode in ("public", 0o664), ("team", 0o640):
+        store.put(key, "old")
+        (tmp_path / key).chmod(mode)
+    for key in "new", "../aside", "public", "team":
+        snapshot.save(key, store=store)
+    store.put("bytes", snapshot.to_bytes())
+    (aside,) = (tmp_path / ".ortet-keys").iterdir()
+    files = [aside, *(tmp_path / name for name in ("new", "bytes", "public", "team"))]
+    assert [mode_of(file) for file in files] == [0o600] * 4 + [0o640]
+
+
+def test_a_file_with_the_longest_name_is_a_key(tmp_path):
+    name = "n" * 255
+    (tmp_path / name).write_text("theirs")
+    store = ortet.DirStore(tmp_path)
+    assert (store.list(), store.get(name)) == ([name], b"theirs")
+    store.put(name, "ours")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["ours"]
+
+
+def test_a_pickled_store_is_the_same_place_with_the_same_grants(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store = ortet.DirStore("folder")
+    data = pickle.dumps(store.grant(read="", write="out/").grant(read="out/", write=""))
+    monkeypatch.chdir("/")
+    copy = pickle.loads(data)
+    copy.put("out/a", "1")
+    assert store.get("out/a") == b"1"
+    for denied in (lambda: copy.put("in/a", "")), (lambda: copy.get("in/a")):
+        pytest.raises(ortet.StoreDenied, denied)
+    (tmp_path / "folder").rename(tmp_path / "gone")
+    with pytest.raises(ortet.StoreError, match="not on this machine"):
+        pickle.loads(data)
+    with pytest.raises(ortet.InvalidTypeError, match="MemoryStore cannot be pickled"):
+        pickle.dumps(ortet.MemoryStore().grant(read=""))
 
 
 def test_a_folder_that_is_lost_is_not_an_empty_store(tmp_path):
