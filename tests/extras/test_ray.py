@@ -14,6 +14,7 @@ import ortet.ray
 import pytest
 import ray
 from manual import examples_of
+from ortet.ray._job import Job
 from support import PATIENCE, ROOT
 
 NOISE = random.Random(1).randbytes(2 << 20)
@@ -80,7 +81,7 @@ def test_a_base_is_sent_once_and_then_only_differences(start, monkeypatch):
     assert [size > len(NOISE) for size in sizes if size > 100_000] == [True]
 
 
-def test_tools_and_policies_go_with_the_job_and_each_task_has_its_own_budget(start):
+def test_tools_and_policies_go_with_the_job_and_fresh_tasks_have_their_own_budgets(start):
     tools = {"pay": lambda amount: amount, "wipe": lambda: "wiped"}
     policy = {"tools": {"pay": {"max_calls": 2}, "wipe": {}}}
     with start.fork(tools=tools, policy=policy) as box:
@@ -94,9 +95,50 @@ def test_tools_and_policies_go_with_the_job_and_each_task_has_its_own_budget(sta
         (narrow, {"batch": 3}, 1, False),
         (narrow, {"policy": {}}, 1, False),
     ]:
-        *spent, wiped = ortet.ray.map(snapshot, [spend] * 3 + ["tools.wipe()"], **options)
+        *spent, wiped = ortet.ray.map(
+            snapshot, [spend] * 3 + ["tools.wipe()"], fresh=True, **options
+        )
         assert [(len(r.calls), r.error.type) for r in spent] == [(allowed, "ToolDenied")] * 3
         assert wiped.ok == wipes
+
+
+def test_workers_and_the_driver_share_a_budget(start):
+    def paying(most):
+        policy = {"tools": {"pay": {"max_calls": most}}}
+        return start.fork(tools={"pay": lambda: 1}, policy=policy)
+
+    def paid(results):
+        return [len(result.calls) for result in results]
+
+    twice = "tools.pay() + tools.pay()"
+    with paying(6) as box:
+        box.python("tools.pay()").check()
+        assert paid(ortet.ray.map(box.snapshot(), [twice])) == [2]
+        assert paid(ortet.ray.map(box.snapshot(), [twice] * 4, batch=1)) == [2, 1, 0, 0]
+        assert not box.python("tools.pay()").ok
+    with paying(9) as box:
+        narrow = {"tools": {"pay": {"max_calls": 3}}}
+        assert paid(ortet.ray.map(box.snapshot(), [twice] * 3, narrow=narrow)) == [2, 1, 0]
+        beam = ortet.ray.beam_search(box.snapshot(), lambda node: [twice] * 2, width=2, depth=5)
+        assert [len(node.steps) for node in beam] == [2]
+        assert not beam[0].snapshot.fork().python("tools.pay()").ok
+    with paying(3) as box:
+        box.python("tools.pay()").check()
+        with ortet.ray.Sandbox(box.snapshot()) as actor:
+            assert paid([actor.python("tools.pay()"), actor.python(twice)]) == [1, 1]
+        assert not box.python("tools.pay()").ok
+
+
+def test_stores_go_to_the_workers_with_their_grants(start, tmp_path):
+    folder, memory = ortet.DirStore(tmp_path), ortet.MemoryStore()
+    codes = ["store.put('out/b', store.get('in/a'))", "store.get('in/a')", "store.get('other')"]
+    for store, writable in (folder, "out/"), (memory, ()):
+        store.put("in/a", "value")
+        put, got, denied = ortet.ray.map(start, codes, store=store.grant("in/", writable))
+        assert (put.ok, got.value, denied.ok) == (bool(writable), b"value", False)
+    assert folder.get("out/b") == b"value"
+    with pytest.raises(ortet.InvalidTypeError, match="MemoryStore cannot be pickled"):
+        ortet.ray.map(start, codes, store=memory)
 
 
 def test_mounts_are_given_again(start, tmp_path):
@@ -133,11 +175,13 @@ def noting(folder, fatal=None):
     return [note]
 
 
-def test_a_search_survives_a_killed_worker_and_repeats_that_tasks_effects(start, tmp_path_factory):
+def test_with_retries_a_search_survives_a_killed_worker_and_repeats_effects(
+    start, tmp_path_factory
+):
     calm, rough = tmp_path_factory.mktemp("calm"), tmp_path_factory.mktemp("rough")
     options = {"propose": lambda node: STEPS, "width": 2, "depth": 5}
     local = ortet.beam_search(start, tools=noting(calm), **options)
-    remote = ortet.ray.beam_search(start, tools=noting(rough, fatal=16), **options)
+    remote = ortet.ray.beam_search(start, tools=noting(rough, fatal=16), retries=3, **options)
     assert (rough / "killed").exists()
     assert [(node.steps, node.score) for node in remote] == [(n.steps, n.score) for n in local]
     effects = (rough / "effects").read_text().splitlines()
@@ -147,10 +191,35 @@ def test_a_search_survives_a_killed_worker_and_repeats_that_tasks_effects(start,
         assert box.files.read("noise") == NOISE
 
 
-def test_without_retries_an_effect_happens_once(start, tmp_path):
+def test_an_effect_happens_once(start, tmp_path):
     with pytest.raises(ortet.HostError, match="died"):
-        ortet.ray.map(start, ["tools.note(1)"], tools=noting(tmp_path, fatal=1), retries=0)
+        ortet.ray.map(start, ["tools.note(1)"], tools=noting(tmp_path, fatal=1))
     assert len((tmp_path / "effects").read_text().splitlines()) == 1
+    with pytest.raises(ortet.InvalidError, match="max_restarts"):
+        ortet.ray.Sandbox(start, ray_options={"max_restarts": 1})
+
+
+def test_only_code_that_can_have_no_effect_is_retried(start, tmp_path):
+    store = ortet.DirStore(tmp_path)
+    for options, has_effects in [
+        ({"policy": {"http": {"allow": ["http://127.0.0.1:1"]}}}, True),
+        ({"mounts": ortet.Mount(tmp_path, "/host", "rw")}, True),
+        ({"store": store}, True),
+        ({"store": store.grant(write="out/")}, True),
+        ({"store": store.grant(read="")}, False),
+        ({"mounts": [ortet.Mount(tmp_path, "/host", "overlay")]}, False),
+    ]:
+        assert Job.of(start, options)[0].has_effects == has_effects
+
+    def dying_once():
+        if not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "read"
+
+    mounts = [ortet.Mount({"a": dying_once}, "/host")]
+    assert ortet.ray.map(start, ["open('/host/a').read()"], mounts=mounts)[0].value == "read"
+    assert (tmp_path / "killed").exists()
 
 
 def test_a_failure_drops_the_work_that_is_left(start, tmp_path):
@@ -230,7 +299,7 @@ def test_a_search_survives_a_lost_node(start, cluster, tmp_path):
     options = {"propose": lambda node: STEPS, "width": 3, "depth": 5}
     remover = threading.Thread(target=remove_node)
     remover.start()
-    remote = ortet.ray.beam_search(start, tools=[note], **options)
+    remote = ortet.ray.beam_search(start, tools=[note], retries=3, **options)
     remover.join()
     local = ortet.beam_search(start, tools=[note], **options)
     assert (tmp_path / "stuck").exists()

@@ -11,12 +11,12 @@ from typing import Any
 import ray
 
 from .. import _sandbox
-from .._errors import ClosedError
+from .._errors import ClosedError, InvalidError
 from .._files import Files
 from .._result import Call, Result
 from .._runtime import Runtime
 from .._sandbox import Snapshot
-from ._job import Job, State, check_run_options, own_errors, send
+from ._job import Job, State, charge, check_run_options, own_errors, send, send_with_budgets
 from ._worker import base_of, job_of, snapshot_of
 
 
@@ -32,7 +32,7 @@ class _Actor:
         """Opened on first use, as Ray would turn an error in __init__ into the actor's death."""
         with self._lock:
             if not self._opened:
-                self._opened = job_of(self._job).open(snapshot_of(self._state), fresh=True)
+                self._opened = job_of(self._job).open(snapshot_of(self._state))
             return self._opened
 
     def run(self, code: str | bytes, language: str, options: dict[str, Any]) -> Result:
@@ -74,7 +74,7 @@ class _Files:
 
 
 class Sandbox:
-    """A sandbox in a Ray actor: a fork of `snapshot`, or a new one, with full budgets.
+    """A sandbox in a Ray actor: a fork of `snapshot`, or a new one.
 
     The options are those of fork(), and those of run() as defaults for each run. `base` and
     `runtime` are as in beam_search(), and `ray_options` are the actor's. If its process dies the
@@ -93,14 +93,33 @@ class Sandbox:
         if snapshot is None:
             with _sandbox.Sandbox(runtime=runtime) as box:
                 snapshot = box.snapshot()
-        job, start = Job.of(snapshot, options)
-        self._base: Snapshot | None = base or snapshot
+        for name in "max_restarts", "max_task_retries":
+            if (ray_options or {}).get(name):
+                raise InvalidError(
+                    f"{name} cannot be used: the actor would lose its state without a word, and "
+                    "repeat the effects of a run"
+                )
+        job, start, root = Job.of(snapshot, options)
+        base = base or snapshot
+        self._base: Snapshot | None = base
+        self._root: Snapshot | None = root
+        self._charged: set[int] = set()
         self._runtime = runtime
-        self._state, self._job = send(start, self._base), job.send()
+        has_budgets = job.shares_budgets or job.is_fresh
+        self._state = send_with_budgets(root, start, base) if has_budgets else send(start, base)
+        self._job = job.send()
         self._actor = _RemoteActor.options(**ray_options or {}).remote(self._state, [self._job])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_base": None, "_runtime": None}  # The base is in the object store.
+        # The base is in the object store.
+        return {**vars(self), "_base": None, "_root": None, "_runtime": None}
+
+    def _counted(self, result: Result) -> Result:
+        """Charges the budgets here. A run that resumes lists the calls before its pause again."""
+        if self._root:
+            charge(self._root, (call for call in result.calls if call.id not in self._charged))
+        self._charged = {call.id for call in result.calls}
+        return result
 
     def _send(self, method: str, *args: object) -> Any:
         if self._actor is None:
@@ -131,13 +150,12 @@ class Sandbox:
 
     def run(self, code: str | bytes, language: str = "python", **options: Any) -> Result:
         with self._waiting():
-            return ray.get(self.submit(code, language, **options))
+            return self._counted(ray.get(self.submit(code, language, **options)))
 
     async def arun(self, code: str | bytes, language: str = "python", **options: Any) -> Result:
         """Cancelling the task interrupts the run in progress."""
         with self._waiting():
-            result: Result = await self.submit(code, language, **options)
-            return result
+            return self._counted(await self.submit(code, language, **options))
 
     def python(self, code: str | bytes, **options: Any) -> Result:
         return self.run(code, "python", **options)
@@ -156,8 +174,7 @@ class Sandbox:
         return list(self._call("pending"))
 
     def resume(self, decisions: Mapping[int, bool]) -> Result:
-        result: Result = self._call("resume", decisions)
-        return result
+        return self._counted(self._call("resume", decisions))
 
     def describe(self) -> str:
         return str(self._call("describe"))
@@ -170,7 +187,7 @@ class Sandbox:
         """The state as a local snapshot with the same grants. Only its difference travels."""
         difference = self._call("difference")
         base = self._base or base_of(self._state.base)
-        return job_of(self._job).receive(difference, base, self._runtime)
+        return job_of(self._job).receive(difference, base, self._runtime, self._root)
 
     def interrupt(self) -> None:
         """Stops the run in progress, if there is one."""

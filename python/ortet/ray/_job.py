@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,12 @@ from ray import cloudpickle
 
 from .._errors import Error, HostError, InvalidError, InvalidTypeError
 from .._map import FORK_OPTIONS
+from .._options import several
+from .._result import Call
 from .._runtime import Runtime
 from .._sandbox import Sandbox, Snapshot, _unpickle
 from .._search import check_snapshot
+from .._store import may_write, sendable
 
 _HOST_OPTIONS = ("mounts", "packages", "store")
 _RUN_OPTIONS = frozenset(("timeout", "stdin", "inputs", "name", "args", "check"))
@@ -52,6 +55,20 @@ def send(snapshot: Snapshot, base: Snapshot | None = None) -> State:
     return State(known[1])
 
 
+def send_with_budgets(root: Snapshot, snapshot: Snapshot, base: Snapshot) -> State:
+    """The state, with what `root` and its relatives have spent by now."""
+    check_snapshot(base, "base")
+    with snapshot.fork(grants_of=root) as box:
+        return State(send(base).base, ray.put(box.snapshot().to_bytes(base=base)))
+
+
+def charge(root: Snapshot, calls: Iterable[Call]) -> None:
+    """Counts calls that were made in a worker against the budgets here."""
+    for call in calls:
+        if call.kind == "tool":
+            root._snapshot.spend(call.tool)
+
+
 def check_run_options(options: dict[str, Any]) -> None:
     if options.get("on_output") is not None:
         raise InvalidError("on_output cannot be used on a cluster; the result has the output")
@@ -65,13 +82,14 @@ class Job:
 
     access: dict[str, Any]
     narrowings: tuple[Any, ...]
-    has_budgets: bool
+    is_fresh: bool
     run_options: dict[str, Any]
 
     @classmethod
-    def of(cls, snapshot: Snapshot, options: dict[str, Any]) -> tuple[Job, Snapshot]:
-        """The job, and the state that the options make of the snapshot, which is that very object
-        if they change none of it. Wrong options fail here, before any task has begun."""
+    def of(cls, snapshot: Snapshot, options: dict[str, Any]) -> tuple[Job, Snapshot, Snapshot]:
+        """The job; the state that the options make of the snapshot, which is that very object if
+        they change none of it; and the root, which is that state with the job's grants and budgets.
+        Wrong options fail here, before any task has begun."""
         check_snapshot(snapshot)
         given = {name: value for name, value in options.items() if value is not None}
         if "record" in given:
@@ -82,18 +100,39 @@ class Job:
             if isinstance(forking[name], Iterator):
                 forking[name] = list(forking[name])
         with snapshot.fork(**forking) as box:
-            grants = box._grants
-            if forking.keys() & {"files", "env", "limits", "seed"}:
-                snapshot = box.snapshot()
+            grants, root = box._grants, box.snapshot()
         access = grants.options() if grants else {}
         access |= {name: forking[name] for name in _HOST_OPTIONS if name in forking}
-        has_budgets = bool(grants or forking.get("fresh"))
-        return cls(access, grants.narrowings if grants else (), has_budgets, given), snapshot
+        if "store" in access:
+            access["store"] = sendable(access["store"])
+        job = cls(access, grants.narrowings if grants else (), bool(forking.get("fresh")), given)
+        return job, root if forking.keys() & {"files", "env", "limits", "seed"} else snapshot, root
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether its code could change anything outside its sandbox."""
+        access = self.access
+        return bool(
+            access.get("tools")
+            or access.get("policy", {}).get("http")
+            or any(mount.mode == "rw" for mount in several("mounts", access.get("mounts", ())))
+            or ("store" in access and may_write(access["store"]))
+        )
+
+    @property
+    def shares_budgets(self) -> bool:
+        policies = self.access.get("policy", {}), *self.narrowings
+        rules = (rule for policy in policies for rule in (policy.get("tools") or {}).values())
+        return not self.is_fresh and any(
+            isinstance(rule, dict) and "max_calls" in rule for rule in rules
+        )
 
     def send(self) -> ray.ObjectRef[bytes]:
         check_connected()
         try:
             data = cloudpickle.dumps(self)  # type: ignore[no-untyped-call]
+        except Error:
+            raise
         except Exception as error:
             raise InvalidTypeError(
                 f"the job's tools and options cannot be sent to the workers: {error}. Let a tool "
@@ -101,9 +140,10 @@ class Job:
             ) from error
         return ray.put(data)
 
-    def open(self, snapshot: Snapshot, fresh: bool = False) -> Sandbox:
-        box = snapshot.fork(**self.access, fresh=fresh)
-        for policy in self.narrowings:
+    def open(self, snapshot: Snapshot) -> Sandbox:
+        first, *others = self.narrowings or (None,)
+        box = snapshot.fork(**self.access, narrow=first)
+        for policy in others:
             with box as wider:
                 box = wider.fork(narrow=policy)
         return box
@@ -112,8 +152,16 @@ class Job:
         with self.open(snapshot) as box:
             return box.snapshot()
 
-    def receive(self, difference: bytes, base: Snapshot, runtime: Runtime | None) -> Snapshot:
-        return self.granted(_unpickle(difference, base, runtime))
+    def receive(
+        self, difference: bytes, base: Snapshot, runtime: Runtime | None, root: Snapshot | None
+    ) -> Snapshot:
+        """A worker's state, which shares the budgets of `root` if there is one."""
+        loaded = _unpickle(difference, base, runtime)
+        if not root:
+            return self.granted(loaded)
+        places = {name: self.access[name] for name in _HOST_OPTIONS if name in self.access}
+        with loaded.fork(grants_of=root, **places) as box:
+            return box.snapshot()
 
 
 @contextlib.contextmanager

@@ -97,7 +97,7 @@ def run_batch(
             return [None] * (1 + len(codes)) if keeps_states else None
         token = _task_key.set(f"{call}-{number}")
         try:
-            with parent.fork(fresh=job.has_budgets) as box:
+            with parent.fork(fresh=job.is_fresh) as box:
                 results.append(box.run(code, language, **job.run_options))
                 if keeps_states:
                     after = box.snapshot() if results[-1].ok else None
