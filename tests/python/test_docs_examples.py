@@ -169,6 +169,8 @@ def test_policy():
         misspelt = {"tools": {"refund": {"args": {"properties": {"amonut": {}}}}}}
         with pytest.raises(ortet.PolicyError, match=re.escape(page.text("Policies").strip())):
             ortet.Sandbox(tools=[refund], policy=misspelt)
+        with pytest.raises(ortet.PolicyError, match=re.escape(page.text("Misspelt names").strip())):
+            ortet.Sandbox(tools=[refund], policy={"tools": {"*": {}, "refnud": {"approve": True}}})
 
         rule = page.json("Where a policy is stricter than JSON Schema")
         box = ortet.Sandbox(tools={"f": lambda **any: 1}, policy={"tools": {"f": {"args": rule}}})
