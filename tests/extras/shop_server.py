@@ -31,6 +31,6 @@ async def open_outlet(context: Context) -> None:
 
 
 if sys.argv[1:]:
-    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+    server.run(*sys.argv[2:] or ["streamable-http"], host="127.0.0.1", port=int(sys.argv[1]))
 else:
     server.run()

@@ -2,13 +2,15 @@
 
 import asyncio
 import base64
+import contextlib
 import json
 import os
 import signal
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
-import mcp_types
 import ortet
 import pytest
 import scripted_server
@@ -124,22 +126,19 @@ async def test_two_tools_with_one_spelling():
 
 @on_a_loop
 async def test_a_changed_list_reaches_every_sandbox_and_renews_no_budget():
-    async def hear(message):
-        if isinstance(message, mcp_types.ToolListChangedNotification):
-            heard.set()
-
-    heard = asyncio.Event()
     server = program(tool("set"), tool("pay"), tool("old"), disabledTools=["drop"])
     limit = {"args": {"properties": {"amount": {"maximum": 5}}}}
     policy = {"tools": {"*": {}, "s_pay": {"max_calls": 2}, "s_refund": limit}}
-    async with serving({"s": server}, policy, mode="legacy", message_handler=hear) as mcp:
+    async with serving({"s": server}, policy, mode="legacy") as mcp:
         assert "s_old" in await guide_of(mcp)
         box = await mcp.new("x = 1; tools.s_pay()")
         assert await names_in(mcp, box) == ["s_old", "s_pay", "s_set"]
         later = [tool("set"), tool("pay"), tool("late"), tool("drop"), tool("refund", cents={})]
         later[-1]["inputSchema"]["additionalProperties"] = False
         await mcp.value(f"tools.s_set(become={later})")
-        await asyncio.wait_for(heard.wait(), PATIENCE)
+        [news] = (await mcp.ok("run", code="", sandbox=box))["notices"]
+        assert "\n+def s_late(" in news and "\n-def s_old(" in news
+        assert not (await mcp.ok("run", code="", sandbox=box))["notices"]
         for each in box, None:
             assert await names_in(mcp, each) == ["s_late", "s_pay", "s_set"]
         assert await mcp.value("x, tools.s_late()['tool'], tools.s_pay()['tool']", box) == [
@@ -196,6 +195,36 @@ async def test_a_forgotten_session_is_renewed_and_a_cut_call_is_not_repeated():
     assert calls() == ["pay"] * 6
 
 
+@contextlib.asynccontextmanager
+async def shop_on(port, transport):
+    with subprocess.Popen([sys.executable, SHOP, str(port), transport]) as shop:
+        try:
+            while shop.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                await asyncio.sleep(0.05)
+            yield
+        finally:
+            shop.kill()
+
+
+@pytest.mark.parametrize(("transport", "path"), [("sse", "sse"), ("streamable-http", "mcp")])
+@on_a_loop
+async def test_a_server_by_url_is_found_again_after_a_deploy(transport, path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    entry = {"type": transport, "url": f"http://127.0.0.1:{port}/{path}?key=hush-1234"}
+    code = "tools.shop_orders('ada')['o-1']"
+    async with contextlib.AsyncExitStack() as stack:
+        async with shop_on(port, transport):
+            mcp = await stack.enter_async_context(serving({"shop": entry}))
+            assert await mcp.value(code) == 120
+        told = await mcp.refused("run", code=code)
+        assert "ToolError" in told and "hush" not in told
+        async with shop_on(port, transport):
+            assert await mcp.value(code) == 120
+
+
 @on_a_loop
 async def test_no_key_reaches_the_model(monkeypatch):
     monkeypatch.setenv("FILLED", "hush-filled")
@@ -240,6 +269,7 @@ async def test_no_key_reaches_the_model(monkeypatch):
         ({"command": "a", "args": ["--api-key", "k+12345678"]}, "k%2B12345678"),
         ({"command": "a", "args": ["--header", "Authorization: Bearer k-1234567"]}, "k-1234567"),
         ({"command": "a", "args": ["postgres://ada:k-12345678@db/sales"]}, "k-12345678"),
+        ({"command": "a", "env": {"API_KEY_STAGING": "k-12345678"}}, "k-12345678"),
         ({"command": "a", "env": {"CONFIG": '{"token": "k-12345678"}'}}, "k-12345678"),
     ],
 )
@@ -251,6 +281,7 @@ def test_where_keys_are_found(given, key):
 def test_settings_that_are_no_keys_stay_in_answers():
     args = ["postgres://postgres:postgres@db/sales_2026", "--region", "eu-west-1", os.getcwd()]
     env = {"API_VERSION": "2023-06-01", "MAX_TOKENS": "10000000", "SSH_KEY": sys.executable}
+    env["TOKEN_URL"] = "https://a.invalid/token"
     keys = Keys([Entry("s", {"command": "a", "args": args, "env": env})])
     data = ["postgres", "sales_2026", *args[1:], *env.values()]
     assert keys.mask(data) == data

@@ -17,7 +17,9 @@ from ._config import Entry
 _MASK = "***"
 _NAME_OF_KEY = re.compile(
     r"(key|token|secret|pass(word|wd|phrase)?|pwd|pat|auth(orization)?|cookie|credentials?"
-    r"|sig(nature)?)[\W_\d]*$",
+    r"|sig(nature)?)[\W_\d]*$"
+    # API_KEY_STAGING is one, and TOKEN_URL is not.
+    r"|(key|token|secret|password)[_-](?!.*(url|uri|endpoint|id|name|type|prefix|header)$)",
     re.IGNORECASE,
 )
 _URL = re.compile(r"\w+://(?:(?P<user>[^/?#]*)@)?[^/?#]*(?P<path>[^?#]*)\??(?P<query>[^#]*)")

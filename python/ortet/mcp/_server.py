@@ -1,11 +1,11 @@
 """The tools, on the official SDK's server. It serves clients of both eras of the protocol."""
 
 import asyncio
+import difflib
 import inspect
 
 import mcp_types as types
-from mcp.server.lowlevel import NotificationOptions, Server
-from mcp.server.session import ServerSession
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.shared.exceptions import MCPError
@@ -56,11 +56,18 @@ def _listed(name: str, more: str) -> types.Tool:
     )
 
 
+def _news(before: str, after: str) -> str:
+    changes = [*difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)][2:]
+    lines = [line for line in changes if not line.startswith("@@")]
+    return (
+        "\n".join(["the tools have changed; this is how `run` differs:", *lines]) if lines else ""
+    )
+
+
 class _Service:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._guide = ""
-        self._client: ServerSession | None = None  # once it has read the guide
+        self._guide = self._known_guide = ""  # as it is, and as the client last read it
         self.changes = InMemorySubscriptionBus()
         self.boxes = Boxes(settings.max_sandboxes, settings.idle)
         self.upstream = Upstream(settings.servers)
@@ -75,7 +82,7 @@ class _Service:
     async def _prepare(self) -> Tools:
         await self.upstream.refresh(is_first=True)
         with Sandbox(tools=self.upstream.tools(Sandbox), **self._settings.sandbox) as root:
-            self._guide = self._guide_to(root)
+            self._guide = self._known_guide = self._guide_to(root)
             return Tools(root, self.boxes, self._settings)
 
     async def _prepared(self) -> Tools:
@@ -88,10 +95,9 @@ class _Service:
             with tools.fork_root(tools=self.upstream.tools(tools.fork_root)) as root:
                 tools.regrant(root)
                 self._guide = self._guide_to(root)
-            # Each era of the protocol hears one of these.
+            # Many clients list tools once, so a run's result tells the model too.
+            tools.announce(_news(self._known_guide, self._guide))
             await self.changes.publish(ToolsListChanged())
-            if self._client:
-                await self._client.send_tool_list_changed()
         return tools
 
     async def follow_changes(self) -> None:
@@ -101,8 +107,8 @@ class _Service:
             await asyncio.sleep(1)  # A server may announce a change whenever it is listed.
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        await self._prepared()
-        self._client = context.session
+        (await self._prepared()).announce("")
+        self._known_guide = self._guide
         tools = [_listed(name, self._guide if name == "run" else "") for name in _REQUESTS]
         return types.ListToolsResult(tools=tools)
 
@@ -138,10 +144,9 @@ async def serve(settings: Settings) -> None:
         on_call_tool=service.call_tool,
         on_subscriptions_listen=ListenHandler(service.changes),
     )
-    options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     try:
         async with stdio_server() as (reader, writer):
-            await server.run(reader, writer, options)
+            await server.run(reader, writer, server.create_initialization_options())
     finally:
         for task in *chores, service.ready:
             task.cancel()

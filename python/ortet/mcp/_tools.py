@@ -6,6 +6,7 @@ import binascii
 import codecs
 import contextlib
 import functools
+import weakref
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,12 @@ class Tools:
         self._saved = settings.saved
         self._folders = {name: settings.sandbox[name] for name in ("mounts", "packages")}
         self._approvals = Approvals()
+        self.announce("")
+
+    def announce(self, news: str) -> None:
+        """Sets a notice for the next result of a run in each sandbox."""
+        self._news = news
+        self._told: weakref.WeakSet[ortet.Sandbox] = weakref.WeakSet()
 
     def fork_root(self, **options: Any) -> ortet.Sandbox:
         return self._root.fork(**options)
@@ -84,7 +91,11 @@ class Tools:
         outcome = await self._approvals.ask(context, id, box, result)
         if isinstance(outcome, InputRequiredResult):
             return outcome
-        return reply_of_run(outcome, id, Trimmer(self._max_chars))
+        trim = Trimmer(self._max_chars)
+        if self._news and box not in self._told:
+            self._told.add(box)
+            trim.notices.append(trim.text(self._news, "the news of tools"))
+        return reply_of_run(outcome, id, trim)
 
     async def run(
         self, context: Context, request: requests.Run
