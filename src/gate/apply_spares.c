@@ -106,8 +106,10 @@ int ortet__spot_reach(reached *out, const application *self, spot which) {
         return ENAMETOOLONG;
     if (which.where != OUTSIDE)
         return ortet__open_beneath(&out->at, self->root, out->path);
+    if (self->spares->outside < 0)
+        return EXDEV;
     out->at = (host_place){fcntl(self->spares->outside, F_DUPFD_CLOEXEC, 0), out->path};
-    return outcome(out->at.folder);
+    return out->at.folder < 0 ? EMFILE : 0;
 }
 
 /* Without O_NONBLOCK, a FIFO put in a file's place would hang the open. */
