@@ -50,9 +50,11 @@
 #define ORTET_OPEN_TRUNCATE 01000u
 #define ORTET_OPEN_APPEND 02000u
 #define ORTET_OPEN_NONBLOCK 04000u
+#define ORTET_OPEN_DSYNC 010000u
 #define ORTET_OPEN_FOLDER 0200000u
 #define ORTET_OPEN_NOFOLLOW 0400000u
 #define ORTET_OPEN_CLOEXEC 02000000u
+#define ORTET_OPEN_SYNC 04000000u
 
 /* Kinds for ortet_path_make, ORed with the permission bits. */
 #define ORTET_MAKE_FIFO 0010000u
@@ -67,7 +69,7 @@ enum ortet_id_kind { ORTET_ID_PROCESS, ORTET_ID_PARENT, ORTET_ID_GROUP };
 
 /* Signals have Linux's numbers, 1 to 64, and default actions. Signal n is bit n - 1. A new program
  * inherits `ignored` and `blocked`. A write to a pipe that has no reader raises SIGPIPE, and a trap
- * ends a process as SIGSEGV would. */
+ * ends a process as SIGSEGV would; `unreachable` as SIGABRT, and a division by zero as SIGFPE. */
 typedef struct ortet_signal_state {
     uint64_t ignored, caught, blocked;
 } ortet_signal_state;
@@ -79,6 +81,27 @@ typedef struct ortet_command {
     uint32_t args, args_size; /* from argv[0] */
     uint32_t env, env_size;
 } ortet_command;
+
+/* Locks are advisory, and behave as Linux's: a process's record locks (F_SETLK), which end when it
+ * closes any descriptor of the file; an open file's (F_OFD_SETLK); and flock's, which are the open
+ * file's too, cover all of it, and do not meet the other two. */
+enum ortet_lock_kind { ORTET_LOCK_OF_PROCESS, ORTET_LOCK_OF_FILE, ORTET_LOCK_FLOCK };
+enum ortet_lock_type { ORTET_LOCK_READ, ORTET_LOCK_WRITE, ORTET_LOCK_NONE };
+enum ortet_lock_action { ORTET_LOCK_TRY, ORTET_LOCK_WAIT, ORTET_LOCK_TEST };
+
+typedef struct ortet_lock {
+    uint64_t start, length; /* a length of 0 has no end */
+    uint16_t kind, type;
+    int32_t pid; /* set by a test: the holder, or -1 for an open file or the host */
+} ortet_lock;
+
+/* Whether the host can change a file, and where a guest's changes to it go. */
+enum ortet_sharing {
+    ORTET_UNSHARED,
+    ORTET_SHARED_READ_ONLY,
+    ORTET_SHARED_OVERLAY,
+    ORTET_SHARED_WRITABLE
+};
 
 #ifdef __wasm__
 /* ---- Exports. */
@@ -154,6 +177,22 @@ ORTET_IMPORT(getcwd) int32_t ortet_getcwd(char *to, uint32_t capacity);
 
 /* Returns the old mask. */
 ORTET_IMPORT(umask) int32_t ortet_umask(uint32_t mask);
+
+/* Takes, changes or gives up a lock. A test overwrites `lock` with one that is in its way, or sets
+ * its type to NONE. Only the sandbox's own locks are waited for: one of the host's is EAGAIN.
+ *
+ * On a writable mount the host holds the lock too, until the run ends or pauses. It is taken there
+ * again when its owner next reads, writes or locks the file, which fails with EAGAIN if it cannot
+ * be. On other mounts the host is only asked whether it has a write lock. */
+ORTET_IMPORT(fd_lock) int32_t ortet_fd_lock(int32_t fd, uint32_t action, ortet_lock *lock);
+
+/* Opens a file's shadow, which stands in for shared memory: a file without a name, the same for all
+ * who ask, that starts empty and lasts while any has it open. The host cannot see it, so on a
+ * writable mount it comes with a write lock there on the whole file, or fails with EAGAIN. */
+ORTET_IMPORT(fd_shadow) int32_t ortet_fd_shadow(int32_t fd);
+
+/* Returns an ortet_sharing. */
+ORTET_IMPORT(fd_sharing) int32_t ortet_fd_sharing(int32_t fd);
 #endif
 
 #endif

@@ -7,8 +7,8 @@ from builder import BuildError, sources, words, zig
 from builder.cache import step
 
 SQLITE_OPTIONS = words("""
-    THREADSAFE=0 OMIT_LOAD_EXTENSION OMIT_WAL OMIT_SHARED_CACHE TEMP_STORE=3 MAX_MMAP_SIZE=0
-    DEFAULT_MEMSTATUS=0 ENABLE_MATH_FUNCTIONS ENABLE_FTS5 ENABLE_RTREE
+    THREADSAFE=0 OMIT_LOAD_EXTENSION OMIT_SHARED_CACHE TEMP_STORE=3 MAX_MMAP_SIZE=0
+    DEFAULT_MEMSTATUS=0 ENABLE_MATH_FUNCTIONS ENABLE_FTS5 ENABLE_RTREE EXTRA_INIT=ortet_vfs_register
 """)
 SQLITE_END = "/************************** End of sqlite3.c ******************************/\n"
 

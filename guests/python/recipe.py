@@ -91,7 +91,7 @@ def _link(
     inputs: Sequence[Path],
     cxx: bool,
 ) -> None:
-    """`ours` is the folder of the runtime's sources, then what they include from elsewhere."""
+    """`ours` is the folder of the runtime's sources, abi.h, common/, and what else they include."""
     lines = [f'MODULE("{name}", PyInit_{name.replace(".", "_")})\n' for name in modules]
     (out / "modules.inc").write_text("".join(lines))
     flags = [*interpreter.core_flags(include), "-DPy_BUILD_CORE", "-O2", f"-I{out}"]
@@ -102,7 +102,7 @@ def _link(
         f"-I{ours[1].parent}",
         *(f"-I{folder}" for folder in ours[2:] if folder.is_dir()),
     ]
-    objects = cc.compile_all(ours[0].glob("*.c"), flags)
+    objects = cc.compile_all([*ours[0].glob("*.c"), *ours[2].glob("sqlite/*.c")], flags)
     cc.link(
         out / "guest.wasm", [*inputs, *objects, *bytecode.EMULATIONS], stack=STACK_SIZE, cxx=cxx
     )

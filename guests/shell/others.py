@@ -101,11 +101,9 @@ def jq() -> list[Path]:
 
 # ---- sqlite3.
 
-# Nothing here has record locks or shared memory. A lock is a folder, and a write-ahead log is for
-# one connection at a time.
 SQLITE_OPTIONS = words("""
     THREADSAFE=0 OMIT_LOAD_EXTENSION MAX_MMAP_SIZE=0 DEFAULT_MEMSTATUS=0 ENABLE_FTS4 ENABLE_FTS5
-    ENABLE_RTREE ENABLE_MATH_FUNCTIONS ENABLE_DBSTAT_VTAB DEFAULT_UNIX_VFS="unix-dotfile"
+    ENABLE_RTREE ENABLE_MATH_FUNCTIONS ENABLE_DBSTAT_VTAB EXTRA_INIT=ortet_vfs_register
 """)
 
 SQLITE_END = "/************************** End of sqlite3.c ******************************/\n"
@@ -123,7 +121,9 @@ def _sqlite(out: Path, source: Path) -> None:
 def sqlite() -> list[Path]:
     tree = _sqlite(sources.unpack("sqlite-shell"))
     flags = ["-Os", *(f"-DSQLITE_{option}" for option in SQLITE_OPTIONS)]
-    return _compile(tree.glob("*.c"), [*flags, *_has("usleep localtime_r")], "sqlite3")
+    theirs = _compile(tree.glob("*.c"), [*flags, *_has("usleep localtime_r")], "sqlite3")
+    flags = [*own_flags(), f"-isystem{tree}", "-Wall", "-Wextra", "-Werror"]
+    return theirs + toolchain.compiler().compile_all(HERE.parent.glob("common/sqlite/*.c"), flags)
 
 
 # ---- bc.

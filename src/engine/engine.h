@@ -106,6 +106,10 @@ ortet_status ortet__call_refusal(const instance *self, ortet_error *err);
 uint32_t ortet__call_result(const instance *self);
 const char *ortet__call_trap_text(const instance *self);
 
+/* `unreachable` is what C's abort() and Rust's panic compile to. */
+typedef enum trap_kind { TRAP_OTHER, TRAP_UNREACHABLE, TRAP_DIVISION } trap_kind;
+trap_kind ortet__call_trap_kind(const instance *self);
+
 /* The fuel of a call that is suspended. Only in an import are these two exact. */
 uint64_t ortet__call_fuel(instance *self);
 void ortet__call_set_fuel(instance *self, uint64_t fuel);

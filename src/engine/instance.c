@@ -52,6 +52,12 @@ static wasmtime_error_t *restore_globals(instance *self, const globals *saved) {
     return cause;
 }
 
+static trap_kind kind_of(wasmtime_trap_code_t code) {
+    if (code == WASMTIME_TRAP_CODE_INTEGER_DIVISION_BY_ZERO)
+        return TRAP_DIVISION;
+    return code == WASMTIME_TRAP_CODE_UNREACHABLE_CODE_REACHED ? TRAP_UNREACHABLE : TRAP_OTHER;
+}
+
 static call_state finish_call(instance *self) {
     wasmtime_call_future_delete(self->future);
     self->future = NULL;
@@ -59,8 +65,9 @@ static call_state finish_call(instance *self) {
         return CALL_RETURNED;
     self->failed = true;
     wasmtime_trap_code_t code = 0;
-    bool ran_dry = self->trap && wasmtime_trap_code(self->trap, &code) &&
-                   code == WASMTIME_TRAP_CODE_OUT_OF_FUEL;
+    bool has_code = self->trap && wasmtime_trap_code(self->trap, &code);
+    bool ran_dry = has_code && code == WASMTIME_TRAP_CODE_OUT_OF_FUEL;
+    self->trapped = has_code ? kind_of(code) : TRAP_OTHER;
     ortet__take_cause(self->trap_text, sizeof self->trap_text, self->trap, self->error);
     self->trap = NULL;
     self->error = NULL;
@@ -77,7 +84,12 @@ static bool instantiate(instance *self) {
     }
     ortet__signals_leave();
     ortet__being_created = NULL;
-    return finish_call(self) == CALL_RETURNED;
+    if (finish_call(self) != CALL_RETURNED)
+        return false;
+    self->has_unsaved =
+        wasmtime_instance_export_get(self->context, &self->inner, UNSAVED_EXPORT,
+                                     strlen(UNSAVED_EXPORT), &(wasmtime_extern_t){0});
+    return true;
 }
 
 void ortet__call_set_fuel(instance *self, uint64_t fuel) {
@@ -152,7 +164,7 @@ static void free_parked(void *parked) {
 
 /* A guest can read nothing of an instance but its globals, which the next user sets. */
 void ortet__instance_park(instance *self) {
-    if (!self || self->future || self->failed) {
+    if (!self || self->future || self->failed || self->has_unsaved) {
         ortet__instance_free(self);
         return;
     }
@@ -203,6 +215,10 @@ uint32_t ortet__call_result(const instance *self) {
 
 const char *ortet__call_trap_text(const instance *self) {
     return self->trap_text;
+}
+
+trap_kind ortet__call_trap_kind(const instance *self) {
+    return self->trapped;
 }
 
 uint64_t ortet__call_fuel_left(instance *self) {

@@ -9,6 +9,8 @@ typedef struct rewrite {
     prepared *out;
     buffer added; /* entries for the export section */
     uint32_t added_count;
+    bool has_memory, has_init;
+    refusal unsaved; /* why its globals cannot be saved, if so */
 } rewrite;
 
 static void add_export(rewrite *self, const char *name, uint8_t kind, uint64_t index) {
@@ -37,8 +39,9 @@ static refusal read_memory(rewrite *self, reader *in) {
     if (flags & LIMITS_SHARED)
         return "it has a shared memory, which is for threads";
     uint64_t pages = ortet__read_leb(in);
-    if (pages == 0 || pages > 65536)
-        return "its memory must start with 1 to 65536 pages";
+    if (pages > 65536)
+        return "its memory starts with more than 65536 pages";
+    self->has_memory = true;
     self->out->memory_size = pages * WASM_PAGE;
     return NULL;
 }
@@ -52,9 +55,15 @@ static refusal export_globals(rewrite *self, reader *in) {
         if (!is_mutable)
             continue;
         if (type < TYPE_F64 || type > TYPE_I32)
-            return "it has a mutable global that is no number, which a snapshot cannot hold";
-        if (self->added_count == MAX_GLOBALS)
-            return "it has more than 16 mutable globals";
+            self->unsaved =
+                "it has a mutable global that is no number, which a snapshot cannot hold";
+        else if (self->added_count == MAX_GLOBALS)
+            self->unsaved = "it has more than 16 mutable globals";
+        if (self->unsaved) {
+            ortet__buffer_cut(&self->added, self->added_count = 0);
+            add_export(self, UNSAVED_EXPORT, KIND_GLOBAL, index);
+            return NULL;
+        }
         char name[] = GLOBAL_EXPORT;
         name[sizeof name - 2] = (char)('a' + self->added_count);
         add_export(self, name, KIND_GLOBAL, index);
@@ -63,9 +72,9 @@ static refusal export_globals(rewrite *self, reader *in) {
 }
 
 static refusal check_exports(rewrite *self, reader *in) {
-    (void)self;
     for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
         ortet_span name = read_sized(in);
+        self->has_init |= span_equals(name, "ortet_init");
         if (name.length >= 6 && !memcmp(name.data, "ortet.", 6))
             return "it exports a name that starts with \"ortet.\", which is reserved";
         (void)reader_u8(in);
@@ -75,7 +84,8 @@ static refusal check_exports(rewrite *self, reader *in) {
 }
 
 static refusal export_start(rewrite *self, reader *in) {
-    add_export(self, START_EXPORT, KIND_FUNCTION, ortet__read_leb(in));
+    add_export(self, self->unsaved ? PREAMBLE_EXPORT : START_EXPORT, KIND_FUNCTION,
+               ortet__read_leb(in));
     return NULL;
 }
 
@@ -130,8 +140,8 @@ static refusal read_sections(rewrite *self, reader in) {
         if (reason || body.failed)
             return body.failed ? MALFORMED : reason;
     }
-    if (!self->out->memory_size)
-        return "it defines no memory";
+    if (self->has_init && (self->unsaved || !self->has_memory))
+        return self->unsaved ? self->unsaved : "it defines no memory";
     return sections[SECTION_EXPORT].data ? NULL : "it exports nothing";
 }
 

@@ -2,7 +2,10 @@
  *
  * Its data moves to the host, each mutable global is exported, and a start function becomes an
  * export. A module with state that this would miss is refused. The input is hostile; wasmtime
- * validates the output. */
+ * validates the output.
+ *
+ * A command without ortet_init is never saved, so it may have globals that could not be. Each run
+ * of such a one takes a new instance, and begins with its start function. */
 #ifndef ORTET_ENGINE_PREPARE_H
 #define ORTET_ENGINE_PREPARE_H
 
@@ -14,6 +17,10 @@ enum { MAX_GLOBALS = 16 };
 /* The last letter counts the mutable globals from 'a'. */
 #define GLOBAL_EXPORT "ortet.global.a"
 #define START_EXPORT "ortet.start"
+
+/* In place of those two, where globals cannot be saved. */
+#define UNSAVED_EXPORT "ortet.unsaved"
+#define PREAMBLE_EXPORT "ortet.preamble"
 
 typedef struct data_segment {
     size_t address;

@@ -49,7 +49,9 @@ struct instance {
     import_server *serve;
     size_t parked_size; /* of its memory, which wasmtime remembers */
     bool failed;        /* a call has trapped, or was abandoned */
-    int refusal;        /* see CALL_REFUSED */
+    bool has_unsaved;   /* globals; see prepare.h */
+    trap_kind trapped;
+    int refusal; /* see CALL_REFUSED */
     region *stack;
     wasmtime_store_t *store;
     wasmtime_context_t *context;

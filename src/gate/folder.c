@@ -17,6 +17,7 @@
 #include "base/draft.h"
 #include "base/hash.h"
 #include "base/hostfile.h"
+#include "gate/closing.h"
 
 #ifdef __APPLE__
 #define st_atim st_atimespec
@@ -118,7 +119,9 @@ static int open_regular(int *out, struct stat *info, host_place at, int flags) {
     int failure = look(info, at);
     if (failure || !S_ISREG(info->st_mode))
         return failure ? failure : (S_ISDIR(info->st_mode) ? EISDIR : EACCES);
-    int fd = openat(at.folder, at.name, flags | CAUTIOUSLY);
+    int fd = ortet__take_parked(info, flags);
+    if (fd < 0)
+        fd = openat(at.folder, at.name, flags | CAUTIOUSLY);
     if (fd < 0)
         return errno;
     failure = outcome(fstat(fd, info));
@@ -164,13 +167,9 @@ static int list(buffer *out, host_place at) {
     return failure;
 }
 
-static int read_file(request *self) {
-    int fd = -1;
-    struct stat info;
-    int failure = open_regular(&fd, &info, self->at, O_RDONLY);
-    if (failure)
-        return failure;
-    uint64_t offset = self->query->offset, size = (uint64_t)info.st_size;
+static int read_file(request *self, int fd, const struct stat *info) {
+    int failure = 0;
+    uint64_t offset = self->query->offset, size = (uint64_t)info->st_size;
     size_t length = min_u64(self->query->length, size - min_u64(size, offset)), done = 0;
     char *to = ortet__buffer_extend(self->answer, length);
     for (ssize_t got = 1; to && got && done < length && !failure;) {
@@ -181,7 +180,6 @@ static int read_file(request *self) {
             failure = errno;
     }
     ortet__buffer_cut(self->answer, done);
-    (void)close(fd);
     return failure;
 }
 
@@ -218,68 +216,90 @@ int ortet__change_mode(host_place at, mode_t mode) {
     int failure = look(&info, at);
     if (failure || !(S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)))
         return failure ? failure : EPERM;
-    int fd = openat(at.folder, at.name, O_RDONLY | CAUTIOUSLY);
+    int fd = ortet__take_parked(&info, O_RDONLY);
+    if (fd < 0)
+        fd = openat(at.folder, at.name, O_RDONLY | CAUTIOUSLY);
     if (fd < 0)
         return errno == EACCES ? outcome(fchmodat(at.folder, at.name, mode, AT_SYMLINK_NOFOLLOW))
                                : errno;
     failure = outcome(fchmod(fd, mode));
-    (void)close(fd);
+    (void)ortet__close_file(fd);
     return failure;
 }
 
 /* The guest's descriptor was opened when the file could be written, and its mode may have changed
- * since. A file that a guest writes keeps no setuid or setgid bit, even if this process is root. */
-static int reopen_to_write(int *out, struct stat *info, host_place at, int flags) {
-    int failure = open_regular(out, info, at, O_WRONLY | flags);
+ * since. */
+static int reopen_to_write(int *out, struct stat *info, host_place at) {
+    int failure = open_regular(out, info, at, O_WRONLY);
     mode_t mode = !failure || failure == EACCES ? info->st_mode : S_IWUSR;
     if (failure == EACCES && S_ISREG(mode) && !(mode & S_IWUSR) &&
         !ortet__change_mode(at, (mode & PERMISSIONS) | S_IWUSR)) {
-        failure = open_regular(out, info, at, O_WRONLY | flags);
+        failure = open_regular(out, info, at, O_WRONLY);
         (void)ortet__change_mode(at, mode & PERMISSIONS);
     }
-    if (!failure && (mode & (S_ISUID | S_ISGID)))
-        (void)fchmod(*out, mode & PERMISSIONS);
     return failure;
 }
 
-/* Holes are charged like data, as they are in the sandbox's own files. */
-static int change_contents(request *self) {
+static int append(int fd, ortet_span data) {
+    int failure = outcome(fcntl(fd, F_SETFL, O_APPEND));
+    if (!failure)
+        failure = ortet__write_all(fd, data);
+    (void)fcntl(fd, F_SETFL, 0);
+    return failure;
+}
+
+/* Holes are charged like data, as they are in the sandbox's own files. A file that a guest writes
+ * keeps no setuid or setgid bit, even if this process is root. */
+static int change_contents(request *self, int fd, struct stat info) {
     const host_query *query = self->query;
     bool resizes = query->operation == HOST_RESIZE;
     bool appends = !resizes && query->offset == HOST_AT_END;
-    int fd = -1;
-    struct stat info = {0};
-    int failure = reopen_to_write(&fd, &info, self->at, appends ? O_APPEND : 0);
-    if (failure)
-        return failure;
+    int failure = 0;
+    if (info.st_mode & (S_ISUID | S_ISGID))
+        (void)fchmod(fd, info.st_mode & PERMISSIONS);
     uint64_t before = (uint64_t)info.st_size;
     uint64_t end =
         resizes ? query->length : time_add(appends ? before : query->offset, query->data.length);
     uint64_t claimed = max_u64(before, end);
-    if (end > INT64_MAX || !spend(self->room, claimed - before)) {
-        (void)close(fd);
+    if (end > INT64_MAX || !spend(self->room, claimed - before))
         return end > INT64_MAX ? EFBIG : PAST_THE_LIMIT;
-    }
     if (resizes)
         failure = ortet__resize_file(fd, end);
     else if (appends)
-        failure = ortet__write_all(fd, query->data);
+        failure = append(fd, query->data);
     else
         failure = ortet__write_at(fd, query->data.data, query->data.length, query->offset);
     if (!fstat(fd, &info))
         refund(self->room, claimed - min_u64(claimed, (uint64_t)info.st_size));
     else if (!failure)
         failure = errno;
-    if (close(fd) && !failure)
-        failure = errno;
     return failure ? failure : answer_stat(self, &info);
+}
+
+static int use_file(request *self, int fd, const struct stat *info) {
+    host_operation operation = self->query->operation;
+    if (operation == HOST_STAT || operation == HOST_READ)
+        return operation == HOST_STAT ? answer_stat(self, info) : read_file(self, fd, info);
+    return operation == HOST_SYNC ? outcome(fsync(fd)) : change_contents(self, fd, *info);
+}
+
+static int open_and_use(request *self) {
+    int fd = -1;
+    struct stat info = {0};
+    int failure = self->query->operation == HOST_READ ? open_regular(&fd, &info, self->at, O_RDONLY)
+                                                      : reopen_to_write(&fd, &info, self->at);
+    if (failure)
+        return failure;
+    failure = use_file(self, fd, &info);
+    int closing = ortet__close_file(fd);
+    return failure ? failure : closing;
 }
 
 static int may_write(host_place at) {
     int fd = -1;
     struct stat info;
     int failure = open_regular(&fd, &info, at, O_WRONLY);
-    return failure ? failure : outcome(close(fd));
+    return failure ? failure : ortet__close_file(fd);
 }
 
 static int synchronize(host_place at) {
@@ -293,7 +313,7 @@ static int synchronize(host_place at) {
     if (failure)
         return failure;
     failure = outcome(fsync(fd));
-    (void)close(fd);
+    (void)ortet__close_file(fd);
     return failure;
 }
 
@@ -328,7 +348,7 @@ static int inherit(int draft, host_place at) {
     if (failure)
         return failure == ENOENT ? 0 : failure;
     failure = ortet__draft_inherit(draft, fd);
-    (void)close(fd);
+    (void)ortet__close_file(fd);
     return failure;
 }
 
@@ -477,15 +497,14 @@ static int serve(request *self) {
         return failure ? failure : answer_stat(self, &info);
     case HOST_LIST:
         return list(self->answer, self->at);
-    case HOST_READ:
-        return read_file(self);
     case HOST_READ_LINK:
         return read_link(self);
     case HOST_MAY_WRITE:
         return may_write(self->at);
+    case HOST_READ:
     case HOST_WRITE:
     case HOST_RESIZE:
-        return change_contents(self);
+        return open_and_use(self);
     case HOST_SYNC:
         return synchronize(self->at);
     case HOST_MAKE_FILE:
@@ -505,8 +524,16 @@ static int serve(request *self) {
         return ortet__change_mode(self->at, self->query->mode & PERMISSIONS);
     case HOST_SET_TIMES:
         return set_times(self);
+    default:
+        return EINVAL;
     }
-    return EINVAL;
+}
+
+static int conclude(request *self, int failure) {
+    self->answer->failed |= failure == ENOMEM;
+    if (failure == PAST_THE_LIMIT)
+        return ENOSPC;
+    return failure == ENOSPC ? EDQUOT : failure;
 }
 
 static lock moving;
@@ -533,8 +560,28 @@ int ortet__folder_serve(buffer *answer, const char *root, const host_query *quer
     }
     if (moves)
         lock_release(&moving);
-    answer->failed |= failure == ENOMEM;
-    if (failure == PAST_THE_LIMIT)
-        return ENOSPC;
-    return failure == ENOSPC ? EDQUOT : failure;
+    return conclude(&self, failure);
+}
+
+int ortet__folder_open(int *out, struct stat *info, const char *root, const char *path,
+                       int access) {
+    host_place at;
+    int failure = ortet__open_beneath(&at, root, path);
+    if (failure)
+        return failure;
+    failure =
+        access == O_WRONLY ? reopen_to_write(out, info, at) : open_regular(out, info, at, access);
+    (void)close(at.folder);
+    return failure;
+}
+
+bool ortet__serves_open_file(host_operation operation) {
+    return operation == HOST_STAT || operation == HOST_READ || operation == HOST_WRITE ||
+           operation == HOST_RESIZE || operation == HOST_SYNC;
+}
+
+int ortet__serve_open_file(buffer *answer, int fd, const host_query *query, disk_room room) {
+    request self = {answer, NULL, query, room, {-1, ""}};
+    struct stat info;
+    return conclude(&self, fstat(fd, &info) ? errno : use_file(&self, fd, &info));
 }

@@ -1,10 +1,10 @@
-/* Serving a host's folder. No descriptor outlives a query, and no link is ever followed: the vfs
+/* Serving a host's folder. No link is ever followed: the vfs
  * reads links and resolves them among the sandbox's own files. */
 #ifndef ORTET_GATE_FOLDER_H
 #define ORTET_GATE_FOLDER_H
 
 #include <stdatomic.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/lock.h"
 #include "vfs/host.h"
@@ -17,6 +17,13 @@ typedef struct disk_room {
 
 /* `root` is absolute and has no link in it. Returns an errno value, and adds to `answer`. */
 int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room);
+
+/* Opens a regular file, with one of the access modes. It is to be closed as closing.h says. */
+int ortet__folder_open(int *out, struct stat *info, const char *root, const char *path, int access);
+
+/* The operations that can be served from such a descriptor. */
+bool ortet__serves_open_file(host_operation operation);
+int ortet__serve_open_file(buffer *answer, int fd, const host_query *query, disk_room room);
 
 /* A number for a file that says nothing of the host, fits a double, and is neither 0 nor 1. */
 uint64_t ortet__file_identity(ortet_span key, uint64_t seed);

@@ -40,6 +40,17 @@ void ortet__journal_record(journal *self, event_kind kind, const void *data, siz
         memcpy(to + 5, data, length);
 }
 
+bool ortet__journal_is_revised(journal *self) {
+    if (self->is_revised)
+        return true;
+    if (!journal_is_playing(self))
+        ortet__journal_record(self, EVENT_REVISION, NULL, 0);
+    else if (!self->past.length || self->past.data[0] != EVENT_REVISION ||
+             !ortet__journal_play_into(self, EVENT_REVISION, NULL, 0))
+        return false;
+    return self->is_revised = true;
+}
+
 void ortet__journal_abandon(journal *self) {
     self->has_gap = true;
     ortet__buffer_free(&self->events);

@@ -16,7 +16,8 @@ typedef enum event_kind {
     EVENT_FILE,
     EVENT_TURN,
     EVENT_GUEST,
-    EVENT_LIMITS
+    EVENT_LIMITS,
+    EVENT_REVISION
 } event_kind;
 
 typedef struct journal {
@@ -24,6 +25,7 @@ typedef struct journal {
     bool only_past;  /* the run is known to end with it */
     buffer events;   /* newly recorded */
     bool has_gap;    /* something went unrecorded, so the run cannot be repeated */
+    bool is_revised; /* it has its EVENT_REVISION */
     bool diverged;   /* the guest asked for something other than the next event */
     /* To say where it diverged: the events that the guest has asked for, and the last one's kind.
      */
@@ -43,6 +45,10 @@ bool ortet__journal_play_into(journal *self, event_kind kind, void *to, size_t l
 
 /* Never fails: past its size limit, or out of memory, the journal notes a gap. */
 void ortet__journal_record(journal *self, event_kind kind, const void *data, size_t length);
+
+/* Whether the run follows the kernel's revised rules, as any new one does. The first asking leaves
+ * an event, so a journal that lacks it is repeated under the rules that it was recorded with. */
+bool ortet__journal_is_revised(journal *self);
 
 void ortet__journal_abandon(journal *self);
 

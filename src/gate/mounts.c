@@ -294,12 +294,43 @@ static int serve_tree(buffer *answer, const tree *files, const host_query *query
     return 0;
 }
 
+/* ---- Open files of those two. There is nothing to hold, so one that changes goes stale. */
+
+static int version_in_source(uint64_t *out, const ortet_file_source *source, const char *path) {
+    host_stat found = {0};
+    int failure = describe(&found, source, path);
+    uint64_t facts[] = {found.type, found.size, found.modified};
+    *out = ortet__checksum(facts, sizeof facts, 0) | 1;
+    return failure == ENOENT ? ESTALE : failure;
+}
+
+static int serve_open_source(buffer *answer, const host_mount *granted, const host_query *query) {
+    uint64_t version = query->file.version, now = 0;
+    bool is_fixed = granted->fixed.inodes;
+    int failure = 0;
+    if (query->operation == HOST_LOCK) {
+        ortet__buffer_add(answer, &(host_lock){.type = HOST_LOCK_NONE}, sizeof(host_lock));
+        return 0;
+    }
+    if (query->operation != HOST_OPEN)
+        failure = is_fixed ? ESTALE : serve_source(answer, &granted->source, query);
+    else if (!version && !is_fixed)
+        failure = version_in_source(&version, &granted->source, query->path);
+    if (!failure && !is_fixed)
+        failure = version_in_source(&now, &granted->source, query->path);
+    /* A source that dates its files by the clock knows no versions. */
+    if (query->operation == HOST_OPEN)
+        buffer_add_u64(answer, now == version ? version : 0);
+    return !failure && query->file.version && now != version ? ESTALE : failure;
+}
+
 /* ---- The line. */
 
 /* A journal holds a failure as its place here, since systems number them differently. */
-static const int failures[] = {
-    0,     EIO,   ENODEV, ENOENT, EACCES,       EPERM, EEXIST, EISDIR, ENOTDIR, EINVAL, ENOTEMPTY,
-    ELOOP, EROFS, ENOSPC, EFBIG,  ENAMETOOLONG, EBUSY, EXDEV,  EMLINK, ESTALE,  EDQUOT, ENFILE};
+static const int failures[] = {0,      EIO,    ENODEV,  ENOENT,       EACCES,    EPERM,
+                               EEXIST, EISDIR, ENOTDIR, EINVAL,       ENOTEMPTY, ELOOP,
+                               EROFS,  ENOSPC, EFBIG,   ENAMETOOLONG, EBUSY,     EXDEV,
+                               EMLINK, ESTALE, EDQUOT,  ENFILE,       EAGAIN,    ENOLCK};
 
 static uint8_t code_of(int failure) {
     for (size_t code = 0; code < COUNT_OF(failures); code++)
@@ -316,12 +347,20 @@ static int serve(host_access *self, const host_query *query) {
     if (!granted)
         return ENODEV;
     bool may_write = granted->kind == MOUNT_WRITABLE && !self->only_reads;
-    if (query->operation >= HOST_MAY_WRITE && !may_write)
+    if (query->operation >= HOST_MAY_WRITE && query->operation < HOST_OPEN && !may_write)
         return EROFS;
+    bool is_open = query->operation == HOST_OPEN || query->file.version;
+    if (is_open && !granted->root)
+        return serve_open_source(&self->answer, granted, query);
     if (granted->fixed.inodes)
         return serve_tree(&self->answer, &granted->fixed, query);
     disk_room room = {&set->written, self->disk};
-    int failure = granted->root ? ortet__folder_serve(&self->answer, granted->root, query, room)
+    int failure = 0;
+    if (is_open)
+        failure = ortet__open_files_serve(&self->answer, &self->held,
+                                          &(served_folder){granted->root, may_write, room}, query);
+    else
+        failure = granted->root ? ortet__folder_serve(&self->answer, granted->root, query, room)
                                 : serve_source(&self->answer, &granted->source, query);
     return failure == ENODEV ? EIO : failure;
 }
@@ -377,6 +416,10 @@ static int ask_host(ortet_span *answer, host_access *self, const host_query *que
 
 static int ask(host_line *line, ortet_span *answer, const host_query *query) {
     host_access *self = (host_access *)line;
+    if (query->operation == HOST_UNLOCK || query->operation == HOST_CLOSE) {
+        ortet__open_files_release(&self->held, query);
+        return 0;
+    }
     int failure = self->log && journal_is_playing(self->log) ? play(answer, self->log, query)
                                                              : ask_host(answer, self, query);
     if (failure == ENODEV && !self->missing.length)
@@ -390,9 +433,15 @@ host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint6
         .line = {ask}, .mounts = mounts, .packages = packages, .disk = disk, .log = log};
 }
 
-void ortet__host_access_reset(host_access *self) {
+void ortet__host_access_rest(host_access *self) {
+    ortet__open_files_rest(&self->held);
     ortet__buffer_free(&self->answer);
     ortet__buffer_free(&self->missing);
+}
+
+void ortet__host_access_reset(host_access *self) {
+    ortet__open_files_free(&self->held);
+    ortet__host_access_rest(self);
 }
 
 void ortet__explain_missing(buffer *out, const host_access *self) {

@@ -3,6 +3,7 @@
 #define ORTET_GATE_MOUNTS_H
 
 #include "gate/journal.h"
+#include "gate/open_files.h"
 #include "vfs/vfs.h"
 
 typedef struct host_mount {
@@ -48,6 +49,7 @@ typedef struct host_access {
     uint64_t disk;                  /* the most that `written` may reach */
     journal *log;                   /* NULL when the host itself is at work */
     bool only_reads;                /* not even a writable mount may be written */
+    open_files held;
     buffer answer;
     buffer missing; /* the guest path of the first mount for which nothing was granted */
 } host_access;
@@ -55,7 +57,9 @@ typedef struct host_access {
 host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint64_t disk,
                                journal *log);
 
-/* Frees what it has gathered. It can still be used. */
+/* Frees what it has gathered, and ends its locks. It can still be used. Only the second lets go of
+ * the files that are open. */
+void ortet__host_access_rest(host_access *self);
 void ortet__host_access_reset(host_access *self);
 
 /* Adds a sentence that says what is missing and how to give it, if anything was. */

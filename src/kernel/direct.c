@@ -34,7 +34,7 @@ ortet_status ortet__direct_begin(kernel *self, executable *module, slot *memory,
     /* Its runs are never repeated. */
     ortet__journal_abandon(&self->door.log);
     ortet__gate_start_clock(&self->door, clock_now());
-    self->state.processes[index].guesses_paths = true;
+    self->state.processes[index].guesses_paths = self->state.processes[index].is_stock = true;
     self->bodies[index].memory = memory ? memory : (slot *)&nothing;
     status = ortet__job_begin(self, index, spec, err);
     if (status)

@@ -189,7 +189,10 @@ static int start(kernel *self, runner *who, const launch *chosen) {
     }
     int failure = ortet__process_exec(&self->state, who->owner, chosen->program);
     who->owner->guesses_paths = chosen->is_plain;
-    return failure || !ortet__runner_begin(self, who, "_start", NULL) ? ENOMEM : 0;
+    who->owner->is_stock = chosen->is_plain && is_revised(self);
+    who->owner->is_in_preamble = chosen->program->has_preamble;
+    const char *first = chosen->program->has_preamble ? PREAMBLE_EXPORT : "_start";
+    return failure || !ortet__runner_begin(self, who, first, NULL) ? ENOMEM : 0;
 }
 
 static int64_t exec_now(void *owner, const uint64_t *args) {

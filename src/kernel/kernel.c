@@ -13,10 +13,11 @@
  * about, a process gives its instance up after each job: sooner if it has run only once. */
 enum { MOST_INSTANCES_RUN_ONCE = 128, MOST_INSTANCES = 2048 };
 
-const import *const ortet__imports[] = {
-    ortet__process_imports, ortet__file_imports,   ortet__path_imports,
-    ortet__guest_imports,   ortet__family_imports, ortet__exec_imports,
-    ortet__signal_imports,  ortet__unix_imports,   NULL};
+const import *const ortet__imports[] = {ortet__process_imports, ortet__file_imports,
+                                        ortet__path_imports,    ortet__guest_imports,
+                                        ortet__family_imports,  ortet__exec_imports,
+                                        ortet__signal_imports,  ortet__unix_imports,
+                                        ortet__lock_imports,    NULL};
 
 static void free_job(kernel *self, bool keep_slots_warm) {
     job *task = &self->task;
@@ -29,6 +30,8 @@ static void free_job(kernel *self, bool keep_slots_warm) {
     ortet__buffer_free(&task->unshown);
     ortet__buffer_free(&task->displays);
     ortet__buffer_free(&task->reply);
+    ortet__map_release(task->made);
+    task->made = NULL;
 }
 
 void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
@@ -360,6 +363,6 @@ void ortet__job_end(kernel *self, bool was_long) {
         ortet__engine_instances(kernel_engine(self)) > most)
         drop_instance(kernel_process(self), live);
     free_job(self, true);
-    ortet__host_access_reset(&self->hosts);
+    ortet__host_access_rest(&self->hosts);
     ortet__gate_reset(&self->door);
 }

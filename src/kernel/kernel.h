@@ -76,6 +76,9 @@ typedef struct job {
     buffer fresh_copy; /* holds `fresh`, where that lies nowhere else in one piece */
     buffer unshown;    /* what the host wrote to standard error and has yet to stream */
 
+    map_node *made; /* see ortet__note_made */
+    uint32_t made_count;
+
     buffer reply;
     uint32_t exit_code;
     char trap[200];

@@ -10,6 +10,8 @@ extern const import ortet__family_imports[], ortet__exec_imports[], ortet__signa
 
 /* Linux's numbers, whatever the host's are. */
 enum {
+    SIGNAL_ABORT = 6,
+    SIGNAL_ARITHMETIC = 8,
     SIGNAL_KILL = 9,
     SIGNAL_SEGV = 11,
     SIGNAL_PIPE = 13,

@@ -159,6 +159,13 @@ static void retire_resident(kernel *self) {
     all->count--;
 }
 
+static int signal_for_trap(kernel *self, const runner *who) {
+    trap_kind kind = ortet__call_trap_kind(who->live->shell);
+    if (kind == TRAP_OTHER || !is_revised(self))
+        return SIGNAL_SEGV;
+    return kind == TRAP_UNREACHABLE ? SIGNAL_ABORT : SIGNAL_ARITHMETIC;
+}
+
 /* Runs one process until it is suspended. True if that leaves nothing to tell the host. */
 static bool run_turn(kernel *self, runner *me) {
     job *task = &self->task;
@@ -191,7 +198,11 @@ static bool run_turn(kernel *self, runner *me) {
         ortet__note_trap(self);
     } else if (me->is_doomed || reached == CALL_TRAPPED) {
         task->state = JOB_PREEMPTED;
-        ortet__runner_end(self, me, me->is_doomed ? me->status : SIGNAL_SEGV);
+        ortet__runner_end(self, me, me->is_doomed ? me->status : signal_for_trap(self, me));
+    } else if (reached == CALL_RETURNED && me->owner->is_in_preamble) {
+        me->owner->is_in_preamble = false;
+        ortet__call_begin(me->live->shell, "_start", NULL, 0, false, me->fuel_mark);
+        return true;
     } else if (reached == CALL_RETURNED && is_resident) {
         retire_resident(self);
     } else if (reached == CALL_RETURNED) {

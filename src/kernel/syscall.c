@@ -44,6 +44,8 @@ int64_t ortet__wasi_result(kernel *self, int failure) {
                    {ERANGE, 68},
                    {ESRCH, 71},
                    {ESTALE, 72},
+                   {ENOLCK, 46},
+                   {NOT_CAPABLE, 76},
                    {EDQUOT, 51}, /* the host's own disk, and so no limit's doing */
                    /* A mount that was not given again is one that the guest may not use. */
                    {ENODEV, 2}};

@@ -10,7 +10,7 @@
 #define WASI "wasi_snapshot_preview1"
 
 extern const import ortet__process_imports[], ortet__file_imports[], ortet__path_imports[],
-    ortet__guest_imports[];
+    ortet__guest_imports[], ortet__lock_imports[];
 
 static inline process *caller_process(const kernel *self) {
     return self->task.caller->owner;
@@ -23,6 +23,22 @@ static inline const slot *caller_memory(const kernel *self) {
 static inline open_file *caller_file(const kernel *self, uint64_t fd) {
     return ortet__descriptor(&self->state, caller_process(self), fd);
 }
+
+static inline bool is_folder(const kernel *self, const open_file *file) {
+    return !file->device && vfs_inode(&self->state.files, file->node)->type == INODE_FOLDER;
+}
+
+static inline bool is_stream(const open_file *file) {
+    return file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
+}
+
+/* Ask before doing what a journal of format 1 may not have recorded; see EVENT_REVISION. */
+static inline bool is_revised(kernel *self) {
+    return ortet__journal_is_revised(&self->door.log);
+}
+
+/* Passes as an errno value. Only WASI has it. */
+enum { NOT_CAPABLE = -1 };
 
 /* What a handler returns for a host errno value, or 0. ENOMEM is the host's, and ends the job. */
 int64_t ortet__wasi_result(kernel *self, int failure);
@@ -71,7 +87,8 @@ static inline uint64_t get_field(const char *record, size_t offset, size_t width
 }
 
 enum { RANDOM_PIECE = 1 << 20 };
-enum { RIGHT_READ = 1 << 1, RIGHT_WRITE = 1 << 6, FLAG_APPEND = 1, FLAG_NONBLOCK = 4 };
+enum { FLAG_APPEND = 1, FLAG_DSYNC = 2, FLAG_NONBLOCK = 4, FLAG_RSYNC = 8, FLAG_SYNC = 16 };
+enum { SYNC_FLAGS = FLAG_DSYNC | FLAG_RSYNC | FLAG_SYNC };
 
 /* Serves an import that may reach the host's files. The embedder's callbacks must not run on a
  * guest's fiber, so a call that could lead to one suspends, and ortet__job_resume serves it. Unless
@@ -89,7 +106,11 @@ int64_t ortet__file_call(kernel *self, const uint64_t *args,
 typedef struct location {
     place at;
     int fd;
+    bool is_guessed; /* a stock program's path was taken to start at "/", and may not */
 } location;
+
+/* Returns an errno value. */
+int ortet__working_folder(vnode *out, kernel *self);
 
 /* `folder` is a descriptor, or ORTET_CWD. These return an errno value. */
 int ortet__resolve(location *out, kernel *self, uint64_t folder, ortet_span path, bool follow);
@@ -105,8 +126,12 @@ int ortet__check_access(const kernel *self, vnode node, unsigned bits);
 int64_t ortet__open(uint32_t *fd, kernel *self, uint64_t folder, const uint64_t *path,
                     uint32_t flags, uint32_t mode);
 
+/* Before the caller reads or changes a file: has the host take the locks that it gave up when the
+ * last run ended. Returns an errno value. */
+int ortet__renew_locks(kernel *self, const open_file *file);
+
 /* Makes a folder, or else a FIFO. */
-int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool is_folder, uint32_t mode);
+int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool as_folder, uint32_t mode);
 
 /* For calls that take either a descriptor or a path. Each returns an errno value. */
 int ortet__write_filestat(kernel *self, vnode node, uint64_t address);

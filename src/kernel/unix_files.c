@@ -1,9 +1,10 @@
 /* Paths as a process sees them: its working directory, its umask, /dev/fd and permission bits. */
 #include "kernel/processes.h"
+#include "kernel/stock.h"
 
 enum { ACCESS_READ, ACCESS_WRITE, ACCESS_BOTH };
 
-static int working_folder(vnode *out, kernel *self) {
+int ortet__working_folder(vnode *out, kernel *self) {
     uint32_t entry = caller_process(self)->folder;
     *out = entry ? self->state.open[entry - 1].node : ROOT_VNODE;
     vnode home;
@@ -16,16 +17,19 @@ static int working_folder(vnode *out, kernel *self) {
 }
 
 /* The working directory, unless the path's first name is in "/" and not there. */
-static int guess_folder(vnode *out, kernel *self, ortet_span path) {
+static int guess_folder(vnode *out, bool *is_guess, kernel *self, ortet_span path) {
     vfs *files = &self->state.files;
     const char *slash = memchr(path.data, '/', path.length);
     ortet_span first = {path.data, slash ? (size_t)(slash - path.data) : path.length};
     vnode found;
-    int failure = working_folder(out, self);
+    int failure = ortet__working_folder(out, self);
     if (!failure)
         failure = ortet__vfs_find(&found, files, *out, first, false);
-    if (failure == ENOENT && !(failure = ortet__vfs_find(&found, files, ROOT_VNODE, first, false)))
+    if (failure == ENOENT &&
+        !(failure = ortet__vfs_find(&found, files, ROOT_VNODE, first, false))) {
         *out = ROOT_VNODE;
+        *is_guess = is_stock(self) && !ortet__is_given_as_absolute(self, path);
+    }
     return failure == ENOMEM ? ENOMEM : 0;
 }
 
@@ -56,12 +60,14 @@ int ortet__resolve(location *out, kernel *self, uint64_t folder, ortet_span path
     vnode start = given ? given->node : ROOT_VNODE;
     bool is_absolute = path.length && path.data[0] == '/';
     int failure = 0;
+    out->is_guessed = given && given->is_guessed;
     if (folder == (uint32_t)ORTET_CWD)
-        failure = is_absolute ? 0 : working_folder(&start, self);
+        failure = is_absolute ? 0 : ortet__working_folder(&start, self);
     else if (!given || given->device)
         failure = given ? ENOTDIR : EBADF;
-    else if (given->preopened && caller_process(self)->guesses_paths)
-        failure = guess_folder(&start, self, path);
+    else if (!(failure = ortet__check_stock_path(self, given, path)) && given->preopened &&
+             caller_process(self)->guesses_paths)
+        failure = guess_folder(&start, &out->is_guessed, self, path);
     if (!failure)
         failure = ortet__vfs_resolve(&out->at, &self->state.files, start, path, follow);
     out->fd = failure ? -1 : descriptor_at(self, &out->at);
@@ -87,8 +93,9 @@ int ortet__check_access(const kernel *self, vnode node, unsigned bits) {
 
 /* ---- Opening and making. */
 
-static int open_existing(kernel *self, vnode node, uint32_t flags, const open_file *file) {
+static int open_existing(kernel *self, const location *found, uint32_t flags, open_file *file) {
     vfs *files = &self->state.files;
+    vnode node = found->at.node;
     inode_type type = vfs_inode(files, node)->type;
     bool changes = file->writable || (flags & ORTET_OPEN_TRUNCATE);
     if ((flags & ORTET_OPEN_CREATE) && (flags & ORTET_OPEN_EXCLUSIVE))
@@ -103,38 +110,63 @@ static int open_existing(kernel *self, vnode node, uint32_t flags, const open_fi
         ortet__check_access(self, node, (file->readable ? 0400 : 0) | (changes ? 0200 : 0));
     if (failure || type != INODE_FILE || !changes)
         return failure;
-    failure = ortet__vfs_may_write(files, node);
+    bool is_doubtful = false;
+    failure = file->appends && !(flags & ORTET_OPEN_TRUNCATE)
+                  ? ortet__find_doubt(&is_doubtful, self, found)
+                  : ortet__check_guess(self, found);
+    /* Appending loses nothing, so long as that is all that can be done. */
+    file->withheld.base = is_doubtful ? RIGHT_TRUNCATE | RIGHT_SET_FLAGS : 0;
+    if (!failure)
+        failure = ortet__vfs_may_write(files, node);
     if (!failure && (flags & ORTET_OPEN_TRUNCATE))
         failure = ortet__vfs_resize(files, node, 0);
     return failure;
 }
 
-static int create(kernel *self, place *at, inode_type type, uint32_t mode) {
+static int create(kernel *self, location *found, inode_type type, uint32_t mode) {
+    place *at = &found->at;
     int failure = at->node.number ? EEXIST : ortet__check_access(self, at->folder, 0200);
-    return failure ? failure
-                   : ortet__vfs_create(&self->state.files, at, type,
-                                       mode & 07777 & ~caller_process(self)->umask);
+    if (!failure)
+        failure = ortet__vfs_create(&self->state.files, at, type,
+                                    mode & 07777 & ~caller_process(self)->umask);
+    return failure ? failure : ortet__note_made(self, found);
 }
 
-static int64_t open_place(kernel *self, uint32_t fd, place *at, uint32_t flags, uint32_t mode) {
+/* Ties the open file to the host's file that is there now. */
+static int pin(kernel *self, open_file *file, place *at) {
+    const inode *found = vfs_inode(&self->state.files, at->node);
+    if (!found->mirrors || found->type != INODE_FILE || !(file->readable || file->writable) ||
+        !is_revised(self))
+        return 0;
+    return ortet__vfs_pin(&file->version, &self->state.files, at, file->readable, file->writable);
+}
+
+static int64_t open_place(kernel *self, uint32_t fd, location *found, uint32_t flags,
+                          uint32_t mode) {
+    place *at = &found->at;
     uint32_t access = flags & ORTET_OPEN_ACCESS;
     open_file file = {.readable = access == ACCESS_READ || access == ACCESS_BOTH,
                       .writable = access == ACCESS_WRITE || access == ACCESS_BOTH,
                       .appends = flags & ORTET_OPEN_APPEND,
                       .nonblocking = flags & ORTET_OPEN_NONBLOCK};
+    if ((flags & (ORTET_OPEN_DSYNC | ORTET_OPEN_SYNC)) && is_revised(self))
+        file.sync_flags = FLAG_DSYNC | (flags & ORTET_OPEN_SYNC ? FLAG_SYNC : 0);
     int failure = 0;
     if (at->node.number)
-        failure = open_existing(self, at->node, flags, &file);
+        failure = open_existing(self, found, flags, &file);
     else if (!(flags & ORTET_OPEN_CREATE))
         failure = ENOENT;
     else if (at->must_be_folder || (flags & ORTET_OPEN_FOLDER))
         failure = EISDIR;
     else
-        failure = create(self, at, INODE_FILE, mode);
+        failure = create(self, found, INODE_FILE, mode);
+    if (!failure)
+        failure = pin(self, &file, at);
     if (failure)
         return ortet__wasi_result(self, failure);
     file.node = at->node;
     file.device = vfs_inode(&self->state.files, at->node)->device;
+    file.is_guessed = found->is_guessed && is_folder(self, &file);
     if (file.device == DEVICE_PIPE)
         return file.readable || file.writable ? ortet__fifo_open(self, fd, &file)
                                               : ortet__wasi_result(self, EINVAL);
@@ -151,7 +183,7 @@ static int64_t open_path(kernel *self, uint32_t fd, uint64_t folder, const uint6
     if (failure || fd == MAX_DESCRIPTORS)
         return ortet__wasi_result(self, failure ? failure : EMFILE);
     if (found.fd < 0)
-        return open_place(self, fd, &found.at, flags, mode);
+        return open_place(self, fd, &found, flags, mode);
     const open_file *file = caller_file(self, (uint64_t)found.fd);
     if (exclusive)
         failure = EEXIST;
@@ -184,16 +216,16 @@ static int64_t open_call(void *owner, const uint64_t *args) {
     return result ? -result : fd;
 }
 
-int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool is_folder,
+int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool as_folder,
                 uint32_t mode) {
     location found;
     int failure = ortet__resolve_argument(&found, self, folder, path, false);
     /* A FIFO lives in the sandbox's own tree: the host's folders and overlays hold no devices. */
-    if (!failure && !is_folder && found.at.folder.mount && !found.at.node.number)
+    if (!failure && !as_folder && found.at.folder.mount && !found.at.node.number)
         failure = EPERM;
     if (!failure)
-        failure = create(self, &found.at, is_folder ? INODE_FOLDER : INODE_DEVICE, mode);
-    if (failure || is_folder)
+        failure = create(self, &found, as_folder ? INODE_FOLDER : INODE_DEVICE, mode);
+    if (failure || as_folder)
         return failure;
     inode *made = ortet__tree_edit(&self->state.files.own, found.at.node.number);
     if (made)
@@ -270,8 +302,9 @@ static int64_t name_folder(void *owner, const uint64_t *args) {
     char path[MAX_PATH];
     size_t start = sizeof path;
     vnode folder;
-    int failure =
-        guest_range(caller_memory(self), args[0], args[1]) ? working_folder(&folder, self) : EFAULT;
+    int failure = guest_range(caller_memory(self), args[0], args[1])
+                      ? ortet__working_folder(&folder, self)
+                      : EFAULT;
     if (!failure)
         failure = path_of(path, &start, &self->state.files, folder);
     if (!failure && sizeof path - start > args[1])

@@ -1,6 +1,7 @@
 /* WASI: calls on descriptors. */
 #include "base/clock.h"
 #include "kernel/processes.h"
+#include "kernel/stock.h"
 
 enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24, WASI_ENOSPC = 51 };
 
@@ -29,12 +30,10 @@ static int read_vectors(vectors *out, const slot *memory, uint64_t address, uint
     return out->total > UINT32_MAX ? EINVAL : 0;
 }
 
-static bool is_folder(const kernel *self, const open_file *file) {
-    return !file->device && vfs_inode(&self->state.files, file->node)->type == INODE_FOLDER;
-}
-
-static bool is_stream(const open_file *file) {
-    return file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
+/* Gives the open file, unless the descriptor is closed or lacks the right. */
+static int find_file(open_file **out, const kernel *self, uint64_t fd, uint32_t right) {
+    *out = caller_file(self, fd);
+    return *out ? check_rights(self, fd, right) : EBADF;
 }
 
 /* `args` are a descriptor, the vectors and their count. */
@@ -47,7 +46,10 @@ static int check_transfer(vectors *out, kernel *self, const uint64_t *args, uint
         return EISDIR;
     if (!guest_range(caller_memory(self), result_address, 4))
         return EFAULT;
-    return read_vectors(out, caller_memory(self), args[1], args[2]);
+    int failure = read_vectors(out, caller_memory(self), args[1], args[2]);
+    if (!failure)
+        failure = check_rights(self, args[0], writing ? RIGHT_WRITE : RIGHT_READ);
+    return failure || !file->version ? failure : ortet__renew_locks(self, file);
 }
 
 /* Returns 0 once there is input, or its end. */
@@ -197,12 +199,15 @@ static int write_output(kernel *self, ortet_stream stream, vectors *list) {
 /* Lowers the vectors' total if the host took only part of them. */
 static int write_contents(kernel *self, open_file *file, const uint64_t *position, vectors *list) {
     uint64_t offset = file->appends ? HOST_AT_END : file->offset;
-    if (position)
+    /* As on Linux, a position does not undo appending. */
+    if (position && !(file->appends && is_revised(self)))
         offset = min_u64(*position, HOST_AT_END - 1);
     int failure = ortet__vfs_write(&list->total, &self->state.files, file->node, &offset,
                                    list->each, list->count);
     if (list->total && !position)
         file->offset = offset;
+    if (!failure && (file->sync_flags & (FLAG_DSYNC | FLAG_SYNC)))
+        return ortet__vfs_sync(&self->state.files, file->node);
     return list->total && failure != ENOMEM && !self->door.log.diverged ? 0 : failure;
 }
 
@@ -239,8 +244,11 @@ static int seek(kernel *self, uint64_t fd, int64_t distance, uint64_t whence, ui
     open_file *file = caller_file(self, fd);
     if (!file || is_stream(file) || is_folder(self, file))
         return file && is_stream(file) ? ESPIPE : EBADF;
-    enum { FROM_END = 2 };
-    int failure = whence == FROM_END ? ortet__vfs_refresh(&self->state.files, file->node) : 0;
+    enum { FROM_HERE = 1, FROM_END = 2 };
+    int failure =
+        check_rights(self, fd, whence == FROM_HERE && !distance ? RIGHT_TELL : RIGHT_SEEK);
+    if (!failure && whence == FROM_END)
+        failure = ortet__vfs_refresh(&self->state.files, file->node);
     if (failure)
         return failure;
     uint64_t origins[] = {0, file->offset, vfs_inode(&self->state.files, file->node)->size};
@@ -291,59 +299,79 @@ static int64_t fd_dup(void *owner, const uint64_t *args) {
     return fd_dup2(self, (uint64_t[]){args[0], fd});
 }
 
-static int64_t fd_sync(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    const open_file *file = caller_file(self, args[0]);
-    return ortet__wasi_result(self, file ? ortet__vfs_sync(&self->state.files, file->node) : EBADF);
+static int64_t synchronize(kernel *self, uint64_t fd, uint32_t right) {
+    open_file *file = NULL;
+    int failure = find_file(&file, self, fd, right);
+    return ortet__wasi_result(self,
+                              failure ? failure : ortet__vfs_sync(&self->state.files, file->node));
 }
 
-static int64_t check_descriptor(void *owner, const uint64_t *args) {
-    return ortet__wasi_result(owner, caller_file(owner, args[0]) ? 0 : EBADF);
+static int64_t fd_sync(void *owner, const uint64_t *args) {
+    return synchronize(owner, args[0], RIGHT_SYNC);
+}
+
+static int64_t fd_datasync(void *owner, const uint64_t *args) {
+    return synchronize(owner, args[0], RIGHT_DATASYNC);
+}
+
+static int64_t fd_advise(void *owner, const uint64_t *args) {
+    enum { KINDS_OF_ADVICE = 6 };
+    open_file *file = NULL;
+    int failure = find_file(&file, owner, args[0], RIGHT_ADVISE);
+    return ortet__wasi_result(
+        owner, !failure && is_stock(owner) && args[3] >= KINDS_OF_ADVICE ? EINVAL : failure);
 }
 
 static int64_t fd_fdstat_get(void *owner, const uint64_t *args) {
-    enum { ALL_RIGHTS = (1 << 30) - 1, RIGHT_SEEK = 1 << 2, RIGHT_TELL = 1 << 5 };
-    enum { RIGHT_READDIR = 1 << 14 };
     kernel *self = owner;
     const open_file *file = caller_file(self, args[0]);
     if (!file)
         return ortet__wasi_result(self, EBADF);
-    uint64_t lacking = (file->readable ? 0U : RIGHT_READ | RIGHT_READDIR) |
-                       (file->writable ? 0U : RIGHT_WRITE) |
-                       (is_stream(file) ? RIGHT_SEEK | RIGHT_TELL : 0U);
+    rights granted = ortet__rights_of(self, file);
     char record[24] = {0};
     unsigned type = is_stream(file) ? 0 : vfs_inode(&self->state.files, file->node)->type;
     put_field(record, 0, ortet__wasi_filetype(type), 1);
     put_field(record, 2,
-              (file->appends ? FLAG_APPEND : 0U) | (file->nonblocking ? FLAG_NONBLOCK : 0U), 2);
-    put_field(record, 8, ALL_RIGHTS & ~lacking, 8);
-    put_field(record, 16, ALL_RIGHTS, 8);
+              (file->appends ? FLAG_APPEND : 0U) | (file->nonblocking ? FLAG_NONBLOCK : 0U) |
+                  file->sync_flags,
+              2);
+    put_field(record, 8, granted.base, 8);
+    put_field(record, 16, granted.inheriting, 8);
     return ortet__wasi_result(
         self, guest_write(caller_memory(self), args[1], record, sizeof record) ? 0 : EFAULT);
 }
 
+/* Linux lets only an opening choose whether writes are synced. */
 static int64_t fd_fdstat_set_flags(void *owner, const uint64_t *args) {
-    open_file *file = caller_file(owner, args[0]);
-    if (file) {
+    open_file *file = NULL;
+    int failure = find_file(&file, owner, args[0], RIGHT_SET_FLAGS);
+    if (!failure) {
         file->appends = args[1] & FLAG_APPEND;
         file->nonblocking = args[1] & FLAG_NONBLOCK;
+        file->sync_flags = is_stock(owner) ? args[1] & SYNC_FLAGS : file->sync_flags;
     }
-    return check_descriptor(owner, args);
+    return ortet__wasi_result(owner, failure);
 }
 
 static int64_t fd_fdstat_set_rights(void *owner, const uint64_t *args) {
-    return ortet__wasi_result(owner, caller_file(owner, args[0]) ? ENOSYS : EBADF);
+    open_file *file = caller_file(owner, args[0]);
+    if (!file || !is_stock(owner))
+        return ortet__wasi_result(owner, file ? ENOSYS : EBADF);
+    return ortet__wasi_result(owner, ortet__narrow_rights(owner, file, args[1], args[2]));
 }
 
 static int64_t fd_filestat_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    const open_file *file = caller_file(self, args[0]);
-    return ortet__wasi_result(self, file ? ortet__describe_file(self, file, args[1]) : EBADF);
+    open_file *file = NULL;
+    int failure = find_file(&file, owner, args[0], RIGHT_STAT);
+    return ortet__wasi_result(owner,
+                              failure ? failure : ortet__describe_file(owner, file, args[1]));
 }
 
 static int64_t fd_filestat_set_times(void *owner, const uint64_t *args) {
-    const open_file *file = caller_file(owner, args[0]);
-    return ortet__wasi_result(owner, file ? ortet__set_times(owner, file->node, args + 1) : EBADF);
+    open_file *file = NULL;
+    int failure = find_file(&file, owner, args[0], RIGHT_DATE);
+    return ortet__wasi_result(owner,
+                              failure ? failure : ortet__set_times(owner, file->node, args + 1));
 }
 
 static int64_t fd_chmod(void *owner, const uint64_t *args) {
@@ -356,7 +384,11 @@ static int resize(kernel *self, uint64_t fd, uint64_t size, bool may_shrink) {
     if (!file || !file->writable || file->device)
         return file ? EINVAL : EBADF;
     vfs *files = &self->state.files;
-    int failure = may_shrink ? 0 : ortet__vfs_refresh(files, file->node);
+    int failure = check_rights(self, fd, may_shrink ? RIGHT_TRUNCATE : RIGHT_ALLOCATE);
+    if (!failure)
+        failure = ortet__renew_locks(self, file);
+    if (!failure && !may_shrink)
+        failure = ortet__vfs_refresh(files, file->node);
     if (failure || (!may_shrink && size <= vfs_inode(files, file->node)->size))
         return failure;
     return ortet__vfs_resize(files, file->node, size);
@@ -366,7 +398,11 @@ static int64_t fd_filestat_set_size(void *owner, const uint64_t *args) {
     return ortet__wasi_result(owner, resize(owner, args[0], args[1], true));
 }
 
+/* Its errors are those of Linux's fallocate, which differ from ftruncate's. */
 static int64_t fd_allocate(void *owner, const uint64_t *args) {
+    const open_file *file = caller_file(owner, args[0]);
+    if (file && (!file->writable || is_stream(file) || !args[2]) && is_revised(owner))
+        return ortet__wasi_result(owner, !file->writable ? EBADF : (args[2] ? ESPIPE : EINVAL));
     return ortet__wasi_result(owner, resize(owner, args[0], time_add(args[1], args[2]), false));
 }
 
@@ -414,6 +450,8 @@ static int64_t fd_readdir(void *owner, const uint64_t *args) {
     open_file *file = caller_file(self, args[0]);
     if (!file || !is_folder(self, file))
         return ortet__wasi_result(self, file ? ENOTDIR : EBADF);
+    if (check_rights(self, args[0], RIGHT_LIST))
+        return ortet__wasi_result(self, NOT_CAPABLE);
     char *to = guest_range(caller_memory(self), args[1], args[2]);
     if (!to || !guest_range(caller_memory(self), args[4], 4))
         return ortet__wasi_result(self, EFAULT);
@@ -453,6 +491,7 @@ FILE_CALL(fd_pread, false)
 FILE_CALL(fd_pwrite, false)
 FILE_CALL(fd_seek, false)
 FILE_CALL(fd_sync, false)
+FILE_CALL(fd_datasync, false)
 FILE_CALL(fd_allocate, false)
 FILE_CALL(fd_filestat_get, false)
 FILE_CALL(fd_filestat_set_size, false)
@@ -470,8 +509,8 @@ const import ortet__file_imports[] = {
     {WASI, "fd_close", "i", true, true, fd_close},
     {WASI, "fd_renumber", "ii", true, true, fd_renumber},
     {WASI, "fd_sync", "i", true, true, fd_sync_import},
-    {WASI, "fd_datasync", "i", true, true, fd_sync_import},
-    {WASI, "fd_advise", "iIIi", true, false, check_descriptor},
+    {WASI, "fd_datasync", "i", true, true, fd_datasync_import},
+    {WASI, "fd_advise", "iIIi", true, false, fd_advise},
     {WASI, "fd_allocate", "iII", true, true, fd_allocate_import},
     {WASI, "fd_fdstat_get", "ii", true, true, fd_fdstat_get},
     {WASI, "fd_fdstat_set_flags", "ii", true, true, fd_fdstat_set_flags},

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "kernel/locks.h"
+
 enum { ROOT_DESCRIPTOR = 3 };
 
 /* Sets `*failed` for lack of memory. */
@@ -39,6 +41,7 @@ bool ortet__world_copy(world *out, const world *from) {
         each->ended = duplicate(each->ended, each->ended_count * sizeof *each->ended, &failed);
     }
     copy_pipes(out, &failed);
+    out->locks = duplicate(from->locks, from->lock_count * sizeof *from->locks, &failed);
     if (failed)
         ortet__world_release(out);
     return !failed;
@@ -56,6 +59,7 @@ void ortet__world_release(world *self) {
     for (uint32_t i = 0; i < self->pipe_count; i++)
         free(self->pipes[i].data);
     free(self->pipes);
+    free(self->locks);
     free(self->processes);
     free(self->open);
     ortet__vfs_release(&self->files);
@@ -108,6 +112,7 @@ int ortet__process_inherit(process *out, world *self, const process *parent, exe
         self->open[out->folder - 1].users++;
     out->umask = parent->umask;
     out->guesses_paths = parent->guesses_paths;
+    out->is_stock = parent->is_stock;
     out->signals = parent->signals;
     out->signals.pending = 0;
     return 0;
@@ -190,7 +195,8 @@ int ortet__file_add(uint32_t *entry, world *self, const open_file *file) {
         self->open = grown;
         self->open_count += STEP;
     }
-    if (ortet__vfs_hold(&self->files, file->node))
+    if (ortet__vfs_hold(&self->files, file->node) ||
+        (file->version && ortet__vfs_set_version(&self->files, file->node, file->version)))
         return ENOMEM;
     self->open[index] = *file;
     self->open[index].users = 1;
@@ -201,6 +207,15 @@ int ortet__file_add(uint32_t *entry, world *self, const open_file *file) {
     }
     *entry = index + 1;
     return 0;
+}
+
+/* The host lets go of its file with the last entry that has the version. */
+static int drop_version(world *self, const open_file *file) {
+    for (const open_file *each = self->open; each < self->open + self->open_count; each++)
+        if (each->users && each->version && vnode_equals(each->node, file->node))
+            return 0;
+    ortet__vfs_tell(&self->files, file->node, HOST_CLOSE, (ortet_span){0});
+    return ortet__vfs_set_version(&self->files, file->node, 0);
 }
 
 int ortet__file_drop(world *self, uint32_t entry) {
@@ -217,6 +232,10 @@ int ortet__file_drop(world *self, uint32_t entry) {
             *shared = (pipe_state){0};
         }
     }
+    if (self->lock_count)
+        ortet__unlock_entry(self, entry);
+    if (file->version && drop_version(self, file))
+        return ENOMEM;
     return ortet__vfs_let_go(&self->files, file->node);
 }
 
@@ -263,6 +282,8 @@ int ortet__descriptor_close(world *self, process *owner, uint64_t fd) {
     uint32_t entry = owner->descriptors[fd];
     owner->descriptors[fd] = 0;
     set_closes_on_exec(owner, fd, false);
+    if (self->lock_count)
+        ortet__unlock_process(self, owner, self->open[entry - 1].node);
     return ortet__file_drop(self, entry);
 }
 

@@ -26,8 +26,14 @@ typedef struct executable {
     uint32_t stop_table;
     /* For guests/process_abi.h. `links` is the manifest's map, or NULL. */
     bool is_unix, can_start, can_fork;
+    bool has_preamble; /* to be called before `_start`; see engine/prepare.h */
     const ortet_value *links;
 } executable;
+
+/* WASI's, for a descriptor and for those that are opened through it. */
+typedef struct rights {
+    uint32_t base, inheriting;
+} rights;
 
 /* What descriptors point at. Duplicates share one, and with it the offset. */
 typedef struct open_file {
@@ -35,8 +41,12 @@ typedef struct open_file {
     uint8_t device;
     bool readable, writable, appends, nonblocking;
     bool preopened;
-    vnode node;      /* its number is 0 for a standard stream, and for a pipe that is no FIFO */
-    uint64_t offset; /* of a pipe, its index */
+    bool is_guessed;    /* see `guesses_paths` */
+    uint8_t sync_flags; /* WASI's */
+    rights withheld;    /* from stock programs */
+    uint64_t version;   /* of a host's file; see vfs/mirror.h */
+    vnode node;         /* its number is 0 for a standard stream, and for a pipe that is no FIFO */
+    uint64_t offset;    /* of a pipe, its index */
     /* In a folder, `offset` counts the entries read and this names the last of them. Going on by
      * name skips nothing when a program removes entries while it lists them. */
     uint8_t cursor_length;
@@ -82,6 +92,9 @@ typedef struct process {
     uint32_t umask;
     /* A stock WASI program gives "a" and "/a" alike, as "a" in its preopened folder. */
     bool guesses_paths;
+    bool is_stock; /* stock.h binds it */
+    bool is_in_preamble;
+    uint64_t lock_owner; /* 0 until it asks for a record lock */
     signal_sets signals;
     uint32_t ended_count;
     exit_record *ended;
@@ -96,15 +109,19 @@ static inline void set_closes_on_exec(process *owner, uint64_t fd, bool closes) 
     owner->closes_on_exec[fd / 64] |= (uint64_t)closes << (fd % 64);
 }
 
+typedef struct file_lock file_lock;
+
 typedef struct world {
     vfs files;
     gate_state outside;
-    uint32_t open_count, process_count, pipe_count;
+    uint32_t open_count, process_count, pipe_count, lock_count;
     uint32_t last_pid;
     open_file *open;
     process *processes; /* the residents */
     pipe_state *pipes;
-    uint64_t pipe_changes; /* only tells waiters to look again, and is not stored */
+    file_lock *locks; /* see locks.h */
+    uint64_t last_lock_owner;
+    uint64_t pipe_changes; /* and releases of locks; only wakes waiters, and is not stored */
 } world;
 
 /* False for lack of memory, which leaves `out` empty. */

@@ -48,7 +48,8 @@ bool ortet__golden_read(guest *self, const cache_entry *entry) {
                read = reader_take(&in, last.read_size);
     stock *supply = &self->loaded.supply;
     if (in.left != sizeof last || last.global_count > MAX_GLOBALS ||
-        ortet__image_of_file(&supply->golden, entry->fd, last.memory_size, NULL))
+        (last.memory_size ? ortet__image_of_file(&supply->golden, entry->fd, last.memory_size, NULL)
+                          : ortet__image_blank(&supply->golden, 0, NULL)))
         return false;
     ortet__buffer_add(&supply->written, written.data, written.length);
     ortet__buffer_add(&supply->read, read.data, read.length);
@@ -138,6 +139,8 @@ static ortet_status start_interpreter(image **out, nursery *self, const prepared
         return status;
     ortet__instance_globals(&self->guest->start, live->shell);
     self->guest->stop_table = self->result;
+    if (!memory->size)
+        return ortet__image_blank(out, 0, err);
     return ortet__image_of_memory(
         out, (ortet_span){guest_range(memory, 0, memory->size), memory->size}, NULL, err);
 }

@@ -79,7 +79,7 @@ ortet_status ortet__module_read(buffer *out, const guest *self, ortet_error *err
 }
 
 static ortet_status need_module(loading *self, ortet_error *err) {
-    if (self->module.memory_size)
+    if (self->module.wasm.length)
         return ORTET_OK;
     /* What is prepared points into the module for as long as compiling takes. */
     ortet_span wasm = self->target->bundled_module;
@@ -163,6 +163,7 @@ static ortet_status check_exports(guest *self, const program *code, ortet_error 
     /* The other copy may be running already. */
     if (!loaded->programs[0] && !loaded->programs[1]) {
         loaded->can_start = ortet__program_exports(code, "_start", "", 0);
+        loaded->has_preamble = ortet__program_exports(code, PREAMBLE_EXPORT, "", 0);
         loaded->can_fork = loaded->is_unix && ortet__program_exports(code, "ortet_forked", "i", 0);
     }
     if (self->is_program ? loaded->can_start : ortet__program_exports(code, "ortet_eval", "ii", 0))

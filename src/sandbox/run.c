@@ -111,6 +111,7 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
 static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now,
                               ortet_error *err) {
     box->current.is_paused = true;
+    ortet__open_files_rest(&box->machine.hosts.held);
     box->current.left.running = time_until(box->current.deadline, now);
     out->kind = ORTET_EVENT_DONE;
     ortet_status status = ortet__pause_list(box)

@@ -70,6 +70,14 @@ void ortet__unix_pack(packer *out, const world *state);
 /* Counts the open files that it refers to as descriptors are counted. */
 void ortet__unix_unpack(world *state, unpacker *in);
 
+/* ---- state_open.c: locks, and the rest of open files. It comes last in a world. */
+
+void ortet__held_pack(packer *out, const world *state);
+void ortet__held_unpack(world *state, unpacker *in);
+
+/* Gives an open file's version to its mirror. Returns an errno value. */
+int ortet__restore_version(vfs *files, const open_file *file);
+
 /* ---- stored_run.c. What is read is hostile, and a failure shows in `in`. */
 
 void ortet__script_write(buffer *out, const script *asked);

@@ -214,7 +214,8 @@ static int reopen(vfs *files, const open_file *file) {
     /* A host's mount may have become read-only since, and is asked again at each write. */
     bool may_write = node->type == INODE_FILE && (vfs_is_hosted(files, file->node) ||
                                                   !ortet__vfs_check_writable(files, file->node));
-    return !file->writable || node->device || may_write ? 0 : EINVAL;
+    return !file->writable || node->device || may_write ? ortet__restore_version(files, file)
+                                                        : EINVAL;
 }
 
 void ortet__files_unpack(world *state, unpacker *in, const buffer *guests) {
@@ -371,6 +372,7 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
         unpack_process(out, in, before, guests);
     ortet__unix_unpack(out, in);
+    ortet__held_unpack(out, in);
     for (uint32_t i = 0; i < out->open_count; i++) {
         if (out->open[i].users == 1)
             ortet__refuse(in, "it has an open file that no descriptor leads to");
@@ -395,5 +397,6 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
         }
     }
     (void)ortet__unpack_skip(&skipped, in, "UNIX");
+    (void)ortet__unpack_skip(&skipped, in, "HELD");
     return memory;
 }

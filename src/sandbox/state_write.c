@@ -121,6 +121,7 @@ void ortet__world_pack(packer *out, const world *now, const world *before) {
     for (uint32_t i = 0; i < now->process_count; i++)
         pack_process(out, &now->processes[i], before);
     ortet__unix_pack(out, now);
+    ortet__held_pack(out, now);
 }
 
 bool ortet__state_hash(fingerprint *out, const world *state, const paused_run *paused) {

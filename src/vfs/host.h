@@ -46,11 +46,31 @@ typedef enum host_operation {
     HOST_REMOVE_FILE,
     HOST_REMOVE_FOLDER,
     HOST_SET_MODE,
-    HOST_SET_TIMES /* accessed `offset`, modified `length`; NEVER leaves one */
+    HOST_SET_TIMES, /* accessed `offset`, modified `length`; NEVER leaves one */
+    /* The rest are for open files, on any mount. */
+    HOST_OPEN, /* for the HOST_OPEN_ uses in `mode`, or with none only checks that the path still
+                * leads to the file; answers a u64 version, or 0 if the mount knows none */
+    HOST_LOCK, /* holds the host_locks in `data`, and takes or tests the one that `mode` says, from
+                * `offset` to `length`; a test answers a host_lock */
+    /* These two cannot fail, and are in no journal. */
+    HOST_UNLOCK, /* all but the host_locks in `data` */
+    HOST_CLOSE
 } host_operation;
 
 #define HOST_AT_END UINT64_MAX
 enum { MOST_HOST_READ = 1 << 20 };
+
+enum { HOST_OPEN_READ = 1, HOST_OPEN_WRITE = 2 };
+enum { HOST_LOCK_READ, HOST_LOCK_WRITE, HOST_LOCK_NONE };
+enum { HOST_LOCK_TYPE = 3, HOST_LOCK_FLOCK = 4, HOST_LOCK_TEST = 8 }; /* the parts of its `mode` */
+
+#define NO_END UINT64_MAX
+
+/* A list of them is in order of start. */
+typedef struct host_lock {
+    uint64_t start, end;
+    uint32_t type, is_flock;
+} host_lock;
 
 typedef struct host_query {
     host_operation operation;
@@ -59,6 +79,11 @@ typedef struct host_query {
     uint64_t offset, length;
     unsigned mode;
     ortet_span data;
+    /* With a version, the query is about that file, whatever is at the path. ESTALE if it is gone.
+     */
+    struct {
+        uint64_t number, version, size; /* of its mirror */
+    } file;
 } host_query;
 
 typedef struct host_line {

@@ -41,11 +41,16 @@ int ortet__mirror_child_path(mount_path *out, const vfs *self, vnode folder, ort
 
 int ortet__mirror_ask(ortet_span *answer, vfs *self, vnode node, host_query query) {
     const mount *home = vfs_mount(self, node.mount);
-    if (!home->covers || !vfs_inode(self, node)->links)
+    const inode *file = vfs_inode(self, node);
+    if (!home->covers || !(file->links || file->version))
         return ESTALE;
     query.mount = home->path;
-    if (!query.path)
-        query.path = path_of(home, node.number);
+    query.file.number = node.number;
+    query.file.version = file->version;
+    query.file.size = file->size;
+    /* A snapshot does not keep the path that a stale mirror had. */
+    if (!query.path || !file->links)
+        query.path = file->links ? path_of(home, node.number) : "";
     ortet_span unused;
     return self->line ? self->line->ask(self->line, answer ? answer : &unused, &query) : ENODEV;
 }
@@ -72,12 +77,14 @@ int ortet__mirror_update(vfs *self, vnode node, const host_stat *found) {
         return ESTALE;
     const char *path = path_of(home, node.number);
     file->identity = found->identity;
-    if (ortet__claim_find(home, path))
+    if (file->links && ortet__claim_find(home, path))
         return 0;
-    bool is_newer_here = file->modified > found->modified && ortet__has_claims_below(home, path);
+    bool is_newer_here =
+        file->links && file->modified > found->modified && ortet__has_claims_below(home, path);
     file->type = (uint8_t)found->type;
     file->mode = found->mode & 07777;
-    file->links = found->links ? found->links : 1;
+    if (file->links)
+        file->links = found->links ? found->links : 1;
     file->size = found->type == INODE_FOLDER ? 0 : found->size;
     file->accessed = found->accessed;
     if (!is_newer_here) {
@@ -182,7 +189,8 @@ static int describe(host_stat *out, vfs *self, vnode start, const char *path) {
 }
 
 int ortet__vfs_refresh(vfs *self, vnode node) {
-    if (!node.mount || !is_mirror(self, node) || !vfs_inode(self, node)->links)
+    const inode *file = node.mount ? vfs_inode(self, node) : NULL;
+    if (!file || !file->mirrors || !(file->links || file->version))
         return 0;
     host_stat found;
     int failure = describe(&found, self, node, ortet__mirror_path(self, node));
@@ -214,14 +222,17 @@ int ortet__mirror_lookup(vnode *out, vfs *self, vnode folder, ortet_span name, b
     failure = describe(&found, self, folder, path.text);
     if (failure && failure != ENOENT)
         return failure;
+    bool is_same = known == found.type;
+    if (known && is_same && (failure = ortet__mirror_is_current(&is_same, self, *out)))
+        return failure;
     mount *home = ortet__mount_edit(self, folder.mount);
-    if (!home || (known && known != found.type && ortet__mirror_drop(home, out->number)))
+    if (!home || (known && !is_same && ortet__mirror_drop(home, out->number)))
         return ENOMEM;
     if (failure) {
         out->number = 0;
         return 0;
     }
-    if (known != found.type) {
+    if (!is_same) {
         out->number = home->view.next_number++;
         failure = ortet__mirror_enter(home, folder.number, path.text, out->number);
     }

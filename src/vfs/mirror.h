@@ -4,7 +4,8 @@
  * inode with the file's attributes but not its contents, charged to no one. `paths` maps the number
  * of each mirror to its path. The host is asked again at each use, except for the folders on the
  * way, and a sweep drops the mirrors that are not held. A mirror whose file is gone is *stale*: it
- * has no links and no entries.
+ * has no links and no entries. A mirror that is open has a *version*, by which the host goes on
+ * serving that very file, even once it is stale.
  *
  * An overlay also has ordinary inodes. `claims` maps each path that the sandbox has taken over to
  * what the host had there at that moment. The host is not asked about a claimed name, so a claim
@@ -71,6 +72,11 @@ int ortet__mirror_drop(mount *home, uint64_t number);
 
 /* Follows the host's renaming of a mirror, to a name that has no entry. */
 int ortet__mirror_move(mount *home, uint64_t number, uint64_t folder, const char *path);
+
+/* ---- versions.c */
+
+/* False if the mirror has a version, and its path leads to another file. */
+int ortet__mirror_is_current(bool *out, vfs *self, vnode node);
 
 /* ---- overlay.c */
 

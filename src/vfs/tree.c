@@ -103,6 +103,10 @@ int ortet__tree_create(uint64_t *out, tree *self, uint64_t folder, ortet_span na
     return failure ? failure : ortet__tree_link(self, folder, name, *out);
 }
 
+int ortet__tree_create_unnamed(uint64_t *out, tree *self) {
+    return new_inode(out, self, INODE_FILE, 0600);
+}
+
 static int drop_if_unused(tree *self, uint64_t number, const inode *node) {
     if (node->links || node->opens || node->mirrors)
         return 0;

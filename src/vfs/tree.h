@@ -36,6 +36,7 @@ typedef struct inode {
     uint64_t size;
     uint64_t parent;   /* of a folder or a mirror */
     uint64_t identity; /* in a host's mount, the number that guests are told */
+    uint64_t version;  /* of a mirror that is open */
     uint64_t accessed, modified, changed;
     const char *borrowed; /* contents that lie in an archive, in place of chunks */
 } inode;
@@ -83,6 +84,9 @@ uint64_t ortet__tree_next(const tree *self, uint64_t folder, const ortet_span *a
 int ortet__tree_create(uint64_t *out, tree *self, uint64_t folder, ortet_span name, inode_type type,
                        unsigned mode);
 int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t number);
+
+/* A file that lasts only once it is opened. The room for it is the caller's to check. */
+int ortet__tree_create_unnamed(uint64_t *out, tree *self);
 
 /* A folder must be empty, unless it has just been linked elsewhere. */
 int ortet__tree_unlink(tree *self, uint64_t folder, ortet_span name);

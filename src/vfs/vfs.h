@@ -193,6 +193,18 @@ int ortet__vfs_let_go(vfs *self, vnode node);
 /* Creates or replaces the regular file at `at`, and sets `at->node`. */
 int ortet__vfs_put(vfs *self, place *at, ortet_span data);
 
+/* ---- versions.c: the host's files that are open. */
+
+/* Gives the version of the mirror `at->node`, which may have to be found anew. It is 0 if the mount
+ * knows none. The mirror has it once it is set, and until 0 is. */
+int ortet__vfs_pin(uint64_t *version, vfs *self, place *at, bool reads, bool writes);
+int ortet__vfs_set_version(vfs *self, vnode node, uint64_t version);
+
+/* HOST_LOCK, and the operations that have no answer. */
+int ortet__vfs_lock(ortet_span *answer, vfs *self, vnode node, host_lock wanted, bool only_tests,
+                    ortet_span held);
+void ortet__vfs_tell(vfs *self, vnode node, host_operation operation, ortet_span data);
+
 /* ---- Changing names. */
 
 /* EROFS unless a guest may change the file, or the folder's entries. */

@@ -90,8 +90,13 @@ static void test_a_folder_swapped_for_a_link_leads_nowhere(void **state) {
     /* At the worst moment: the way is known, and the file open. */
     assert_runs(box, "python", "held = os.open('/m/folder/a/f', os.O_RDWR)", NULL);
     assert_int_equal(renameat2(swaps.root, "folder", swaps.root, "link", RENAME_EXCHANGE), 0);
-    assert_runs(box, "python", "outcome(os.read, held, 9), outcome(os.write, held, b'x')",
-                "('ENOENT', 'ENOENT')");
+    /* A fork has no descriptor of the host's, and goes by the path. */
+    const char *use = "outcome(os.read, held, 9), outcome(os.write, held, b'x')";
+    ortet_sandbox *copy = NULL;
+    OK(ortet_sandbox_fork(&copy, box, NULL, ERR));
+    assert_runs(copy, "python", use, "('ESTALE', 'ESTALE')");
+    ortet_sandbox_free(copy);
+    assert_runs(box, "python", use, "(b'in', 1)");
     size_t descriptors = open_descriptors();
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, keep_swapping, &swaps), 0);

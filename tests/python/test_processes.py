@@ -74,7 +74,7 @@ def box(open_box):
         ),
         ("printf '#!/usr/bin/env bash\\necho $0 $1' > s; chmod +x s; ./s x", "./s x\n"),
         ("echo '#!./s' > s; chmod +x s; ./s 2>&-; echo $?", "126\n"),
-        ("(python3 -c 'import os; os.abort()'; echo $?) 2>&-", "139\n"),
+        ("(python3 -c 'import os; os.abort()'; echo $?) 2>&-", "134\n"),
         ("/bin/true $(head -c 3000000 /dev/zero | tr '\\0' a) 2>&-; echo $?", "126\n"),
     ],
 )
@@ -256,7 +256,7 @@ def test_background_calls_overlap(open_box):
 
     code = """tool meet --name a & python3 -c 'print(tools.meet("b"))' &
               node -e 'tools.meet({name: "c"}).then(console.log)' & wait"""
-    result = open_box(tools=[meet]).shell(code).check()
+    result = open_box(tools=[ortet.Tool(meet, inline=False)]).shell(code).check()
     assert sorted(result.stdout.replace('"', "").split()) == ["a", "b", "c"]
     assert len(result.calls) == 3
 

@@ -1,15 +1,18 @@
 /* SQLite's part in stops, forks and locking. */
 #include "runtime.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 
 #include <sqlite3.h>
 
+#include "../../process_abi.h"
+
 #define STEPS_PER_CHECK 4000
 
 /* WASI has no record locks. These are the numbers that SQLite gives them there. */
-enum { LOCK_IS_FREE = 2, GET_LOCK = 12, SET_LOCK = 13, AWAIT_LOCK = 14 };
+enum { GET_LOCK = 12, SET_LOCK = 13 };
 
 static bool is_used;
 
@@ -25,25 +28,33 @@ static int watch_connection(sqlite3 *connection, char **Py_UNUSED(message),
     return SQLITE_OK;
 }
 
-/* Record locks only keep other processes out: SQLite arbitrates between its own connections. Its
- * default for WASI, a lock folder, would let one connection's transaction shut out all readers. */
-static int fcntl_granting_locks(int descriptor, int command, ...) {
+/* SQLite counts from the start of the file, and numbers the types as ortet_lock_type does. */
+static int lock_record(int descriptor, uint32_t action, struct flock *asked) {
+    ortet_lock lock = {(uint64_t)asked->l_start, (uint64_t)asked->l_len, ORTET_LOCK_OF_PROCESS,
+                       (uint16_t)asked->l_type};
+    int32_t result = ortet_fd_lock(descriptor, action, &lock);
+    asked->l_type = (short)lock.type;
+    if (result < 0)
+        errno = -result;
+    return result < 0 ? -1 : 0;
+}
+
+static int fcntl_with_locks(int descriptor, int command, ...) {
     va_list rest;
     va_start(rest, command);
-    int result = 0;
-    if (command == GET_LOCK)
-        va_arg(rest, struct flock *)->l_type = LOCK_IS_FREE;
-    else if (command != SET_LOCK && command != AWAIT_LOCK)
-        result = fcntl(descriptor, command, va_arg(rest, int));
+    int result =
+        command == GET_LOCK || command == SET_LOCK
+            ? lock_record(descriptor, command == GET_LOCK ? ORTET_LOCK_TEST : ORTET_LOCK_TRY,
+                          va_arg(rest, struct flock *))
+            : fcntl(descriptor, command, va_arg(rest, int));
     va_end(rest);
     return result;
 }
 
 int sqlite_setup(void) {
     sqlite3_vfs *files = sqlite3_vfs_find("unix");
-    if (files && sqlite3_vfs_register(files, 1) == SQLITE_OK &&
-        files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)fcntl_granting_locks) ==
-            SQLITE_OK &&
+    if (files &&
+        files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)fcntl_with_locks) == SQLITE_OK &&
         sqlite3_auto_extension((void (*)(void))watch_connection) == SQLITE_OK)
         return 0;
     PyErr_SetString(PyExc_RuntimeError, "cannot set up SQLite");

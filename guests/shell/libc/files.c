@@ -223,7 +223,8 @@ static long status_flags(int fd) {
                  : status.rights & WASI_RIGHT_READ   ? O_RDWR
                                                      : O_WRONLY;
     return access | (status.flags & WASI_APPEND ? O_APPEND : 0) |
-           (status.flags & WASI_NONBLOCK ? O_NONBLOCK : 0);
+           (status.flags & WASI_NONBLOCK ? O_NONBLOCK : 0) |
+           (status.flags & WASI_DSYNC ? O_DSYNC : 0) | (status.flags & WASI_SYNC ? O_SYNC : 0);
 }
 
 /* `result`, if the descriptor is open. */
@@ -246,6 +247,13 @@ static long control(int fd, int command, long argument) {
         return __from_wasi(
             wasi_fd_fdstat_set_flags(fd, (argument & O_APPEND ? WASI_APPEND : 0) |
                                              (argument & O_NONBLOCK ? WASI_NONBLOCK : 0)));
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        return __lock_record(fd, command, (struct flock *)argument);
     case F_GETPIPE_SZ:
         return if_open(fd, PIPE_CAPACITY);
     default:
@@ -348,6 +356,8 @@ long __file_call(long number, const long *a) {
         return duplicate_to(a[0], a[1], a[2]);
     case SYS_fcntl64:
         return control(a[0], a[1], a[2]);
+    case SYS_flock:
+        return __flock(a[0], a[1]);
     case SYS_ioctl:
         return if_open(a[0], -ENOTTY);
     case SYS_pipe2:

@@ -28,6 +28,10 @@ long __time_call(long number, const long *args);
 long __process_call(long number, const long *args);
 long __signal_call(long number, const long *args);
 
+struct flock;
+long __lock_record(int fd, int command, struct flock *asked);
+long __flock(int fd, int operation);
+
 /* ---- Signals. */
 
 /* Changes of the signal state reach the host late, before the next call that could show them. */

@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 
 enum { WASI_FOLLOW = 1 };
-enum { WASI_APPEND = 1, WASI_NONBLOCK = 4 };
+enum { WASI_APPEND = 1, WASI_DSYNC = 2, WASI_NONBLOCK = 4, WASI_SYNC = 16 };
 enum { WASI_RIGHT_READ = 2, WASI_RIGHT_WRITE = 64 };
 enum { WASI_WAIT_CLOCK, WASI_WAIT_READ, WASI_WAIT_WRITE };
 enum { WASI_TIME_GIVEN = 1, WASI_TIME_NOW = 2 };
