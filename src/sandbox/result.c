@@ -243,6 +243,7 @@ static void take_output(outcome *self, ortet_sandbox *box) {
     job *task = &box->machine.task;
     ortet_result *shown = &self->shown;
     shown->truncated = task->truncated;
+    shown->displays_truncated = task->lost_display;
     shown->value = &none;
     shown->displays = self->displays ? self->displays : &no_displays;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
@@ -268,6 +269,8 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     shown->ok = !self->failure.kind && !is_paused;
     /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
     shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
+    const ortet_value *is_unsound = value_field(self->reply, "rollback", ORTET_BOOL);
+    shown->rolled_back |= self->failure.kind && is_unsound && is_unsound->as.boolean;
     shown->exit_code = exit_code_of(self, task, state);
     const ortet_value *value = ortet_value_get(self->reply, "value");
     const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
