@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "internal/pycore_tstate.h"
+
 /* Room for the time to be added to a clock's reading. */
 #define WAIT_MAX_SECONDS 1e9
 
@@ -88,10 +90,17 @@ static void tool_dealloc(PyObject *self) {
 }
 
 static PyObject *tool_call(PyObject *self, PyObject *positional, PyObject *keywords) {
+    if (((_PyThreadStateImpl *)PyThreadState_Get())->asyncio_running_loop) {
+        PyObject *coroutine =
+            call_hook("call_if_awaited", "(OOO)", self, positional, keywords ? keywords : Py_None);
+        if (coroutine != Py_None)
+            return coroutine;
+    }
     uint32_t id = send_tool_call(((tool *)self)->name, positional, keywords);
     if (!id)
         return NULL;
-    return fiber_has_company() ? call_hook("finish_call", "(I)", id) : finish_call(id);
+    return fiber_has_company() ? call_hook("finish_call", "(I)", id)
+                               : answers_note(finish_call(id));
 }
 
 static PyObject *tool_start(PyObject *self, PyObject *positional, PyObject *keywords) {

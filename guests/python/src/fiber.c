@@ -20,6 +20,7 @@ typedef struct fiber {
     _PyInterpreterFrame *top, *bottom; /* while it is parked */
     PyObject *result, *error;          /* the main fiber's, from the end of its code */
     int holds;                         /* locks and semaphores */
+    bool background, working;          /* see _ortetlib.scheduler.Strand */
     bool parkable;                     /* its outermost evaluator was entered from this file */
 } fiber;
 
@@ -37,6 +38,11 @@ bool fiber_has_company(void) {
 PyObject *fiber_current(void) {
     /* A finalizer may ask while the driver runs, which is no object. */
     return (PyObject *)(Py_TYPE(current) ? current : main_fiber);
+}
+
+bool fiber_outlasts_run(void) {
+    const fiber *self = (fiber *)fiber_current();
+    return self->background || !self->working;
 }
 
 void fiber_count_hold(PyObject *holder, int change) {
@@ -172,6 +178,8 @@ static PyMethodDef fiber_methods[] = {
 
 static PyMemberDef fiber_members[] = {
     {"holds", Py_T_INT, offsetof(fiber, holds), 0, NULL},
+    {"background", Py_T_BOOL, offsetof(fiber, background), 0, NULL},
+    {"working", Py_T_BOOL, offsetof(fiber, working), 0, NULL},
     {0},
 };
 

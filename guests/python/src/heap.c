@@ -6,6 +6,7 @@
  * nursery in which all sizes lie side by side. */
 #include "runtime.h"
 
+#include "../../common/reserve.h"
 #include "internal/pycore_dict.h"
 #include "internal/pycore_gc.h"
 #include "internal/pycore_interp.h"
@@ -62,16 +63,29 @@ void heap_allow(uint32_t bytes) {
     guest.nursery.allowed = Py_MIN(guest.nursery.used + bytes, NURSERY_BYTES);
 }
 
+static reserve spare = {.piece_size = 64u << 10};
+
+bool heap_refill(void) {
+    return reserve_refill(&spare);
+}
+
+static void *malloc_outside(void *context, size_t size) {
+    void *block = _PyObject_Malloc(context, size);
+    return block || !reserve_spend(&spare) ? block : _PyObject_Malloc(context, size);
+}
+
 static inline void *heap_malloc(void *context, size_t size) {
     void *block = nursery_take(size);
-    return block ? block : _PyObject_Malloc(context, size);
+    return block ? block : malloc_outside(context, size);
 }
 
 /* CPython has checked the product. */
 static void *heap_calloc(void *context, size_t count, size_t each) {
     void *block = nursery_take(count * each);
-    if (!block)
-        return _PyObject_Calloc(context, count, each);
+    if (!block) {
+        block = _PyObject_Calloc(context, count, each);
+        return block || !reserve_spend(&spare) ? block : _PyObject_Calloc(context, count, each);
+    }
     /* Most of a large block, such as the tokenizer's stacks, has never been written and never is.
      */
     uint64_t *words = block;
@@ -100,8 +114,11 @@ static inline void heap_free(void *context, void *block) {
 static void *heap_realloc(void *context, void *block, size_t size) {
     if (!block)
         return heap_malloc(context, size);
-    if (!in_nursery(block))
-        return _PyObject_Realloc(context, block, size);
+    if (!in_nursery(block)) {
+        void *resized = _PyObject_Realloc(context, block, size);
+        return resized || !reserve_spend(&spare) ? resized
+                                                 : _PyObject_Realloc(context, block, size);
+    }
     size_t capacity = size_of_class(*header_of(block));
     if (size <= capacity && (size > capacity / 2 || capacity <= 64))
         return block;
@@ -245,7 +262,8 @@ int heap_seal(void) {
     PyInterpreterState *interpreter = PyInterpreterState_Get();
     PyGC_Collect(); /* also empties the free lists */
     _PyGC_Freeze(interpreter);
-    if (immortalize_all(interpreter) < 0 || fill_pymalloc(interpreter) < 0 || fill_malloc() < 0) {
+    if (immortalize_all(interpreter) < 0 || fill_pymalloc(interpreter) < 0 || !heap_refill() ||
+        fill_malloc() < 0) {
         PyErr_NoMemory();
         return -1;
     }

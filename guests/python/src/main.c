@@ -36,7 +36,10 @@ PyObject *call_hook(const char *name, const char *format, ...) {
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *function = arguments ? PyObject_GetAttrString(hooks, name) : NULL;
+    /* The cache of attributes would keep each new copy of the name. */
+    PyObject *key = arguments ? PyUnicode_InternFromString(name) : NULL;
+    PyObject *function = key ? PyObject_GetAttr(hooks, key) : NULL;
+    Py_XDECREF(key);
     PyObject *result = function ? fiber_run_function(function, arguments) : NULL;
     Py_XDECREF(function);
     Py_XDECREF(arguments);
@@ -93,10 +96,10 @@ static int prepare_image(void) {
     int levels =
         (int)(((uintptr_t)&__stack_high - (uintptr_t)&__stack_low) / STACK_BYTES_PER_LEVEL);
     thread->c_recursion_remaining = Py_MIN(levels, NATIVE_RECURSION_LIMIT);
-    stop_follow(thread);
+    answers_setup();
 
     hooks = PyImport_ImportModule("_ortetlib.hooks");
-    if (!hooks || patches_install() < 0 || sqlite_setup() < 0)
+    if (!hooks || stop_setup() < 0 || patches_install() < 0 || sqlite_setup() < 0)
         return -1;
     preload_reseed = call_hook("start", "()");
     if (!preload_reseed || run_setup() < 0 || warm_up() < 0 || !call_hook("seal", "()"))
@@ -136,7 +139,7 @@ int32_t ortet_init(void) {
     return status;
 }
 
-static void reseed(void) {
+void reseed(void) {
     patches_reseed();
     sqlite_reseed();
     if (preload_reseed == Py_None)

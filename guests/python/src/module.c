@@ -14,10 +14,36 @@ static PyObject *raise_stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ign
     return stop_raise();
 }
 
+static PyObject *ask_for_rollback(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    stop_ask_for_rollback();
+    Py_RETURN_NONE;
+}
+
+static PyObject *run_number(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    return PyLong_FromUnsignedLong(guest.runs);
+}
+
+/* Libraries' types that are written in C refuse a plain assignment. */
+static PyObject *set_type_attribute(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyTypeObject *type;
+    PyObject *name, *value;
+    if (!PyArg_ParseTuple(arguments, "O!UO", &PyType_Type, &type, &name, &value))
+        return NULL;
+    unsigned long immutable = type->tp_flags & Py_TPFLAGS_IMMUTABLETYPE;
+    type->tp_flags ^= immutable;
+    int status = PyObject_SetAttr((PyObject *)type, name, value);
+    type->tp_flags |= immutable;
+    type->tp_vectorcall = NULL; /* it would go around a new __init__ */
+    return status < 0 ? NULL : Py_None;
+}
+
 static PyMethodDef functions[] = {
     {"tidy_later", tidy_later, METH_NOARGS, "Have the hooks for the end of this run called."},
     {"is_stopped", is_stopped, METH_NOARGS, "Whether the host has told this run to stop."},
     {"raise_stop", raise_stop, METH_NOARGS, "Raise KeyboardInterrupt for the stop."},
+    {"ask_for_rollback", ask_for_rollback, METH_NOARGS, "Have the stopped run undone."},
+    {"run_number", run_number, METH_NOARGS, "The number of the run in progress."},
+    {"set_type_attribute", set_type_attribute, METH_VARARGS, "setattr() for a type written in C."},
     {0},
 };
 
@@ -34,6 +60,7 @@ PyObject *PyInit__ortet(void) {
         (PyModule_AddFunctions(module, source_functions) < 0 ||
          PyModule_AddFunctions(module, fiber_functions) < 0 ||
          PyModule_AddFunctions(module, call_functions) < 0 ||
+         PyModule_AddFunctions(module, answer_functions) < 0 ||
          PyModule_AddFunctions(module, command_functions) < 0 ||
          PyModule_AddFunctions(module, patch_functions) < 0 ||
          PyModule_AddType(module, &source_type) < 0 || PyModule_AddType(module, &fiber_type) < 0 ||

@@ -370,10 +370,12 @@ void run_request(const uint8_t *request, wire_writer *reply) {
     uint32_t head_length = reply->length;
 
     PyObject *value = execute(&r), *error = PyErr_GetRaisedException();
+    (void)heap_refill(); /* so that the reply can borrow, even if the code has */
     if (value && put_value(&r, value) < 0)
         note_failure(&error);
     Py_XDECREF(value);
-    if (guest.needs_tidying && discard(call_hook("wind_down", "(O)", error ? error : Py_None)) < 0)
+    if ((guest.needs_tidying || guest.stopped) &&
+        discard(call_hook("wind_down", "(O)", error ? error : Py_None)) < 0)
         note_failure(&error);
 
     bool tidy = guest.needs_tidying || !streams_are_intact();
@@ -387,12 +389,21 @@ void run_request(const uint8_t *request, wire_writer *reply) {
     }
     if (patches_flush_files() < 0)
         note_failure(&error);
+    if (!heap_refill() && !guest.is_command) {
+        PyErr_NoMemory();
+        Py_XSETREF(error, PyErr_GetRaisedException());
+        stop_ask_for_rollback(); /* in case it is reported as a stop */
+    }
     if (error) {
         reply->length = head_length;
         reply->failed = false;
         r.reply_keys = 0;
         put_error(&r, error);
         Py_DECREF(error);
+    }
+    if (stop_needs_rollback()) {
+        put_key(&r, "rollback");
+        wire_put_tag(reply, ORTET_WIRE_TRUE);
     }
     if (held)
         stop_hold(false);

@@ -50,6 +50,9 @@ extern guest_state guest;
 /* Calls _ortetlib.hooks.<name> with the tuple that Py_BuildValue makes of `format`. */
 PyObject *call_hook(const char *name, const char *format, ...);
 
+/* Gives new state to all that draws random numbers and was not given a seed. */
+void reseed(void);
+
 /* What comes before a run allocates anything. */
 void begin_run(bool reseeds);
 
@@ -69,6 +72,8 @@ void run_request(const uint8_t *request, wire_writer *reply);
 
 /* ---- stop.c */
 
+int stop_setup(void);
+
 /* Aims the stop flags at the thread that is about to run. */
 void stop_follow(PyThreadState *thread);
 void stop_clear(void);
@@ -76,7 +81,15 @@ void stop_clear(void);
 /* Whether the host has asked for a stop that no KeyboardInterrupt has announced yet. */
 bool stop_is_pending(void);
 
-/* Raises the pending stop, or a new KeyboardInterrupt if there is none. Returns NULL. */
+/* For C code that runs no bytecode: whether it is to fail now, for a pending stop. If that
+ * `does_damage`, the stop is put off, and then the run is rolled back. */
+bool stop_is_due(bool does_damage);
+
+/* For a stop that has cut short what later runs may need. */
+void stop_ask_for_rollback(void);
+bool stop_needs_rollback(void);
+
+/* Ends a wait by the pending stop, or by a new KeyboardInterrupt if there is none. Returns NULL. */
 PyObject *stop_raise(void);
 
 /* While held, a stop raises nothing. Holds nest. */
@@ -110,6 +123,9 @@ PyObject *fiber_current(void);
 /* Keeps count of the locks that a fiber holds. */
 void fiber_count_hold(PyObject *holder, int change);
 
+/* Whether the running thread is an earlier run's, or a pool's between its jobs. */
+bool fiber_outlasts_run(void);
+
 /* Whether any thread but the main one has been started and has not ended. */
 bool fiber_has_company(void);
 
@@ -126,6 +142,14 @@ extern PyTypeObject lock_type;
 
 extern PyTypeObject tool_type;
 extern PyMethodDef call_functions[];
+
+/* ---- answers.c */
+
+void answers_setup(void);
+extern PyMethodDef answer_functions[];
+
+/* Returns `value`, which may be NULL. `await` then accepts it. */
+PyObject *answers_note(PyObject *value);
 
 /* ---- patches.c */
 
@@ -150,6 +174,9 @@ int heap_seal(void);
 
 /* Lets the nursery grow by `bytes` from now on. */
 void heap_allow(uint32_t bytes);
+
+/* Takes back what a full heap was lent. Returns whether another run would have room. */
+bool heap_refill(void);
 
 /* ---- module.c */
 

@@ -148,7 +148,7 @@ def finish_call(call: int, timeout: float | None = None) -> Any:
         scheduler.calls.pop(call, None)
     if not answers:
         raise TimeoutError("timed out")
-    return _value_of(answers[0])
+    return _ortet.note_answer(_value_of(answers[0]))
 
 
 async def await_call(call: int) -> Any:

@@ -1,5 +1,6 @@
 """The functions that the C half of the runtime calls, by name."""
 
+from .awaiting import call_if_awaited, give_at_once
 from .calls import finish_call, raise_call_error
 from .command import begin_command, end_command
 from .display import show
@@ -12,11 +13,13 @@ from .startup import seal, start, warm_up_programs
 
 __all__ = [
     "begin_command",
+    "call_if_awaited",
     "configure",
     "describe",
     "end_command",
     "failed_repr",
     "finish_call",
+    "give_at_once",
     "raise_call_error",
     "run_awaiting",
     "seal",

@@ -7,10 +7,14 @@ from typing import Any
 
 import _ortet
 
-from . import scheduler
+from . import awaiting, scheduler
 
 _lasting_loop: Any = None
 asyncio: Any = None
+
+# The open loops that the run of that number has used, each with the tasks that it had before.
+_earlier_tasks: dict[Any, set[Any]] = {}
+_noted_run = 0
 
 
 class _Selector:
@@ -36,11 +40,58 @@ def _children() -> Any:
     return async_children
 
 
+def _note_use(loop: Any) -> None:
+    global _noted_run
+    if _noted_run != (run := _ortet.run_number()):
+        _noted_run = run
+        _earlier_tasks.clear()
+    if loop not in _earlier_tasks:
+        _earlier_tasks[loop] = asyncio.all_tasks(loop)
+
+
+def _was_ended_by_stop(task: Any) -> bool:
+    return bool(task.cancelled() or task.cancelling() or type(task._exception) is KeyboardInterrupt)
+
+
+def interrupt_tasks() -> None:
+    """Passes a stop on to the tasks that this run started. It must spare all others."""
+    if _noted_run != _ortet.run_number():
+        return
+    for loop, earlier in list(_earlier_tasks.items()):
+        if loop.is_running():
+            continue  # in a thread, whose fate it shares
+        if started := asyncio.all_tasks(loop) - earlier:
+            for task in started:
+                task.cancel()
+            with contextlib.suppress(BaseException):
+                loop.run_until_complete(asyncio.wait(started))
+        if asyncio.all_tasks(loop) - earlier or any(map(_was_ended_by_stop, earlier)):
+            _ortet.ask_for_rollback()
+
+
 def _define_loop() -> type:
     class EventLoop(asyncio.BaseEventLoop):  # type: ignore[misc]
         def __init__(self, selector: None = None) -> None:
             super().__init__()
             self._selector = _Selector()
+
+        def create_task(self, coro: Any, **how: Any) -> Any:
+            self._check_closed()
+            _note_use(self)
+            return super().create_task(awaiting.awaitable(coro), **how)
+
+        def _run_forever_setup(self) -> None:
+            super()._run_forever_setup()
+            _note_use(self)
+
+        def close(self) -> None:
+            super().close()
+            _earlier_tasks.pop(self, None)
+
+        def default_exception_handler(self, context: dict[str, Any]) -> None:
+            # The stopped run has reported it, and a later one would not know what it meant.
+            if type(context.get("exception")) is not KeyboardInterrupt:
+                super().default_exception_handler(context)
 
         def _process_events(self, events: object) -> None:
             pass
@@ -77,6 +128,7 @@ def _get_lasting_loop() -> Any:
 def _allow_in_top_level_await(run: Any) -> Any:
     @wraps(run)
     def run_inside(main: Any, *, debug: bool | None = None, loop_factory: Any = None) -> Any:
+        main = awaiting.awaitable(main)
         outer = asyncio._get_running_loop()
         if outer is None or outer is not _lasting_loop:
             return run(main, debug=debug, loop_factory=loop_factory)
@@ -113,6 +165,7 @@ def adapt_asyncio(module: Any) -> None:
     cancel_task = asyncio.Runner._on_sigint
     policy.get_event_loop = get_open_loop
     asyncio.Runner._on_sigint = on_stop
+    awaiting.adapt_tasks(asyncio)
     asyncio.run = asyncio.runners.run = _allow_in_top_level_await(asyncio.run)
 
 

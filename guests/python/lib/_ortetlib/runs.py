@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import _ortet
 
-from . import calls, scheduler, streams
+from . import calls, loop, scheduler, streams
 
 DEFAULT_NAME = "/home/user/main.py"
 
@@ -72,6 +72,7 @@ def wind_down(error: BaseException | None) -> None:
                 _run_exit_handlers()
     finally:
         if _ortet.is_stopped():
+            loop.interrupt_tasks()
             scheduler.interrupt_threads()
 
 

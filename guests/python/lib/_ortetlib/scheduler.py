@@ -45,6 +45,7 @@ class Strand(_ortet.Fiber):
         self.background = False  # no run waits for it at its end
         self.pooled = False
         self.working = True  # false for a pool's thread between jobs
+        self.interrupted = False  # a stop ends each of its waits, as it does the main thread's
         self.waiting = False
         self.pinned = False
         self.ended = False
@@ -209,13 +210,17 @@ def _wait_pinned(me: Strand, timeout: float | None, alone: bool) -> None:
             _throw(main, RuntimeError(_DEADLOCK))
 
 
+def _heed_stop(me: Strand) -> None:
+    if me.interrupted or (me is main and _ortet.is_stopped()):
+        _ortet.raise_stop()
+
+
 def block(timeout: float | None = None, *, alone: bool = False) -> None:
     """Waits until the thread is woken or the time is up. `alone` says that no other thread has to
     run for that to happen."""
     global _earliest
     me = current()
-    if me is main and _ortet.is_stopped():
-        _ortet.raise_stop()
+    _heed_stop(me)
     try:
         me.waiting = True
         if timeout is not None:
@@ -239,8 +244,7 @@ def block(timeout: float | None = None, *, alone: bool = False) -> None:
     if me.to_raise:
         error, me.to_raise = me.to_raise, None
         raise error
-    if me is main and _ortet.is_stopped():
-        _ortet.raise_stop()
+    _heed_stop(me)
 
 
 def give_way() -> None:
@@ -282,11 +286,12 @@ def interrupt_threads() -> None:
     stops += 1
     for strand in list(threads):
         if strand.working if strand.pooled else strand in _started_this_run:
-            _throw(strand, KeyboardInterrupt())
+            strand.interrupted = True
+            _run(strand)
 
 
 def end_run() -> None:
-    # A stop can strike anywhere, also where block() puts these back.
+    # os._exit() drops the main thread's frames before block() has put these back.
     pinned.clear()
     main.pinned = main.waiting = False
     _ready.pop(main, None)

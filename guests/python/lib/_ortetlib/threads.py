@@ -25,9 +25,13 @@ _sleep_alone = time.sleep
 def sleep(seconds: float, /) -> None:
     """Delay execution for a given number of seconds, and let other threads run."""
     if not scheduler.threads or not isinstance(seconds, int | float) or not seconds >= 0:
+        try:
+            _sleep_alone(seconds)
+        except OSError:
+            if not _ortet.is_stopped():
+                raise
         if _ortet.is_stopped():
             _ortet.raise_stop()
-        _sleep_alone(seconds)
     else:
         block(seconds, alone=True)
 
@@ -325,8 +329,11 @@ def adapt_thread_pool(pool: Any) -> None:
             me.working = True
             try:
                 run_item(self)
+            except KeyboardInterrupt:
+                _ortet.ask_for_rollback()  # it came in a callback, and ends the worker
+                raise
             finally:
-                me.working = False
+                me.working = me.interrupted = False
 
     run_item = pool._WorkItem.run
     pool._WorkItem = WorkItem
