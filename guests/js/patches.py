@@ -32,6 +32,7 @@ HEAP = [
         for name in ("gc_decref_child", "gc_scan_incref_child", "gc_scan_incref_child2")
     ),
     prepend("JSValue JS_ThrowOutOfMemory(JSContext *ctx)", "engine_stop |= STOP_MEMORY;"),
+    Patch("JS_RunGC(rt);\n        rt->malloc_gc", "collect_garbage(rt); rt->malloc_gc"),
     # A failed allocation can make the settling of an async function's promise fail.
     Patch("abort(); /* BUG */", "is_success = false;"),
 ]
@@ -47,8 +48,23 @@ INTERPRETER = [
     Patch("{ return exp(d); }", "{ return d == 1 ? M_E : exp(d); }"),
     Patch("#define DIRECT_DISPATCH  1", "#define DIRECT_DISPATCH  0"),
     Patch("unlikely(--ctx->interrupt_counter <= 0)", "unlikely(engine_stop != 0)"),
+    # A stop must find a generator inside its frame, or not at all: see src/engine/stops.h.
+    Patch(
+        "if (js_poll_interrupts(caller_ctx))",
+        "if (!(flags & JS_CALL_FLAG_GENERATOR) && js_poll_interrupts(caller_ctx))",
+    ),
     Patch("v = xorshift64star(&ctx->random_state);", "seed_if_needed(ctx); @"),
     Patch("static int getTimezoneOffset(int64_t time) {", "@ return 0; /* always UTC */"),
+]
+
+# See src/engine/stops.h.
+PROMISES = [
+    Patch("s->promise_state = JS_PROMISE_PENDING;", "@ count_pending(1);"),
+    Patch("s->promise_state = JS_PROMISE_FULFILLED + is_reject;", "@ count_pending(-1);"),
+    Patch(
+        "JS_FreeValueRT(rt, s->promise_result);",
+        "@ if (s->promise_state == JS_PROMISE_PENDING) count_pending(-1);",
+    ),
 ]
 
 ERRORS = [
@@ -191,6 +207,16 @@ SCRIPTS = [
     ),
 ]
 
+# See src/engine/modules.h.
+MODULES = [
+    Patch("list_add_tail(&m->link, &ctx->loaded_modules);", "@ note_new_module();"),
+    # Others of its cycle may point to one whose import has failed. The sweep frees it.
+    Patch(
+        "unresolved dependencies */\n    if (m)\n        js_free_module_def(ctx, m);",
+        "*/ if (m) forget_module(ctx, m);",
+    ),
+]
+
 DECLARATIONS = [
     Patch("    int global_var_count;", "@ struct name_index global_index, variable_index;"),
     Patch("js_free(ctx, fd->global_vars);", "@ js_free(ctx, fd->global_index.entries);"),
@@ -228,7 +254,7 @@ INLINING = [
 
 
 def apply(source: str) -> str:
-    patches = HEAP + INTERPRETER + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS
-    patches += DECLARATIONS + INLINING
+    patches = HEAP + INTERPRETER + PROMISES + ERRORS + LINES + POSITIONS + RECURSION + SCRIPTS
+    patches += MODULES + DECLARATIONS + INLINING
     changes = ((old, new.replace("@", old), times) for old, new, times in patches)
     return sources.edit(source, "quickjs.c", *changes)

@@ -1,14 +1,14 @@
 // require and import: of the built-in modules, and of files.
 
 const { coded, expectType, isObject, resets } = load('basics');
-const { cwd, process } = load('process');
+const { cwd } = load('process');
 const { dirname, extname, join, resolve } = load('path');
 const { fileURLToPath, pathToFileURL } = load('url');
 const fs = load('fs');
 const { isTypeScript, translationOf } = load('typescript');
 
 const builtins = new Map(Object.entries(load('builtins')));
-const builtin = (name) => builtins.get(name.replace(/^node:([^#]*).*/, '$1'));
+const builtin = (name) => builtins.get(name.replace(/^node:/, ''));
 
 let packageFolders = [];
 resets.push(() => (packageFolders = native.request('paths') ?? packageFolders));
@@ -30,6 +30,8 @@ function sourceOf(path) {
 function forgetChanged() {
   if (checkedRun === native.runCount()) return;
   checkedRun = native.runCount();
+  // process.exit() ends a run without a `catch`, even while a file is loading.
+  for (const path of sources.keys()) if (cache[path]?.loaded === false) delete cache[path];
   if ([...sources].every(([path, text]) => isFile(path) && readText(path) === text)) return;
   for (const path of sources.keys()) delete cache[path];
   sources.clear();
@@ -80,9 +82,7 @@ function findPackage(specifier, folder, condition) {
 /** "node:" and a built-in module's name, or the real path of a file. */
 function locate(specifier, folder, condition) {
   forgetChanged();
-  // `argv` and `stdin` belong to one run, so each run gets exports of its own for process.
-  const suffix = builtin(specifier) === process ? `#${native.runCount()}` : '';
-  if (builtin(specifier)) return `node:${specifier.replace(/^node:/, '')}${suffix}`;
+  if (builtin(specifier)) return `node:${specifier.replace(/^node:/, '')}`;
   const wanted = specifier.startsWith('file:') ? fileURLToPath(specifier) : specifier;
   const isPath = /^(\/|\.\.?(\/|$))/.test(wanted);
   const found = isPath ? findFile(resolve(folder, wanted)) : findPackage(wanted, folder, condition);

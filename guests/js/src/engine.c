@@ -4,6 +4,9 @@
 
 #include <unistd.h>
 
+#include "../../common/patience.h"
+#include "../../common/reserve.h"
+
 struct JSParseState;
 struct JSFunctionBytecode;
 struct JSFunctionDef;
@@ -33,6 +36,10 @@ static JSContext *place_context(void);
 static inline void *nursery_take(int size_class);
 static inline bool nursery_give(void *block);
 static inline void release_value(JSContext *ctx, JSValue value);
+static void collect_garbage(JSRuntime *rt);
+static inline void count_pending(int change);
+static void note_new_module(void);
+static void forget_module(JSContext *ctx, JSModuleDef *module);
 static void seed_if_needed(JSContext *ctx);
 static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above, const char *file,
                           int line, int column, int flags);
@@ -53,28 +60,26 @@ static int redeclare(JSContext *ctx, JSAtom name, int flags);
 
 #include "engine/declarations.h"
 #include "engine/memory.h"
+#include "engine/modules.h"
 #include "engine/positions.h"
 #include "engine/reflection.h"
 #include "engine/script.h"
 #include "engine/stack.h"
+#include "engine/stops.h"
 #include "engine/wording.h"
 
 /* QuickJS watches only the stack in linear memory. Its parser uses up to 18 times as much of the
  * host's, which is 96 MiB. recipe.py links a stack that is a little larger than this. */
 #define STACK_LIMIT (4u << 20)
 
-volatile uint32_t engine_stop;
-
-static int should_stop(JSRuntime *rt, void *opaque) {
-    return engine_stop != 0;
-}
+volatile uint32_t engine_stop, engine_reseed_is_due;
 
 JSContext *engine_new(void) {
     JSRuntime *rt = JS_NewRuntime2(&allocator, NULL);
     JSContext *ctx = rt ? JS_NewContext(rt) : NULL;
     if (ctx) {
         JS_SetMaxStackSize(ctx->rt, STACK_LIMIT);
-        JS_SetInterruptHandler(ctx->rt, should_stop, NULL);
+        JS_SetInterruptHandler(ctx->rt, should_stop, ctx);
         prepare_stacks(ctx);
     }
     return ctx;
@@ -85,16 +90,12 @@ void engine_forget_seed(JSContext *ctx) {
 }
 
 static void seed_if_needed(JSContext *ctx) {
-    if (ctx->random_state != 0)
+    if (ctx->random_state != 0 && !engine_reseed_is_due)
         return;
+    engine_reseed_is_due = 0;
     if (getentropy(&ctx->random_state, sizeof ctx->random_state) != 0)
         abort();
     ctx->random_state |= 1;
-}
-
-JSValue engine_throw_stop(JSContext *ctx) {
-    JS_ThrowInterrupted(ctx);
-    return JS_EXCEPTION;
 }
 
 void engine_drop_jobs(JSContext *ctx) {

@@ -7,8 +7,9 @@
 
 #include "quickjs.h"
 
-/* While any bit is set, every call, jump and regular expression raises an uncatchable error. */
-enum { STOP_INTERRUPTED = 1, STOP_EXIT = 2, STOP_MEMORY = 4 };
+/* While any bit is set, every call, jump and regular expression raises an uncatchable error. The
+ * host's, which is the first, may be put off for a moment while it is the only one. */
+enum { STOP_INTERRUPTED = 1, STOP_EXIT = 2, STOP_MEMORY = 4, STOP_THROWN = 8 };
 extern volatile uint32_t engine_stop;
 
 JSContext *engine_new(void);
@@ -16,10 +17,21 @@ JSContext *engine_new(void);
 /* Makes all that exists golden: neither the allocator nor the collector touches it again. */
 void engine_freeze(JSContext *ctx);
 
-/* Math.random takes a new seed when it is next called. */
+/* After either, Math.random takes a new seed when it is next called. The host sets the word. */
+extern volatile uint32_t engine_reseed_is_due;
 void engine_forget_seed(JSContext *ctx);
 
+void engine_begin_run(void);
+
+/* Takes back what a full heap was lent. Returns whether another run would have room. */
+bool engine_refill(JSContext *ctx);
+
 JSValue engine_throw_stop(JSContext *ctx);
+
+/* Whether the host's stop has cut short what later runs may need. All that the run had pending must
+ * have been dropped. */
+bool engine_stop_did_damage(JSContext *ctx);
+
 void engine_drop_jobs(JSContext *ctx);
 
 /* A run's code: a script that may also await, import, return and declare old names again. */
@@ -45,6 +57,9 @@ int engine_bind_imports(JSContext *ctx, JSValueConst module);
 
 /* Makes later imports load their files again. */
 void engine_forget_modules(JSContext *ctx);
+
+/* Forgets the modules that failed or did not finish, and frees the forgotten that nothing needs. */
+void engine_sweep_modules(JSContext *ctx);
 
 /* Loads a module and its imports, without evaluating them. */
 JSValue engine_load_module(JSContext *ctx, const char *name);

@@ -13,6 +13,8 @@ static struct {
     uint8_t blocks[NURSERY_SIZE];
     void *free_blocks[JS_ARENA_BLOCK_SIZE_COUNT];
     uint32_t unused; /* bytes at the start of `blocks`; none until the heap is frozen */
+    int pending_promises, pending_before_run;
+    bool has_new_modules;
     _Alignas(8) uint8_t roots[sizeof(JSRuntime) + sizeof(JSMallocBlockHeader) + sizeof(JSContext)];
 } hot;
 
@@ -23,25 +25,60 @@ static inline bool is_golden(const void *block) {
     return (uintptr_t)block - golden_start < golden_size;
 }
 
-/* As in node, running out of memory ends the program: not every failure reaches a `catch`. */
-static void *checked(void *block) {
-    if (!block)
-        engine_stop |= STOP_MEMORY;
-    return block;
+static reserve spare = {.piece_size = 16u << 10};
+
+/* For an allocation that has failed. The heap may be full of garbage, so the next object that is
+ * made starts a collection. */
+static bool borrow(void) {
+    if (reserve_spend(&spare)) {
+        place_runtime()->malloc_gc_threshold = 0;
+        return true;
+    }
+    /* As in node, running out of memory ends the program: not every failure reaches a `catch`. */
+    engine_stop |= STOP_MEMORY;
+    return false;
+}
+
+/* A collection that has freed much lets the run borrow again. */
+static void collect_garbage(JSRuntime *rt) {
+    size_t before = rt->malloc_state.malloc_size;
+    JS_RunGC(rt);
+    if (rt->malloc_state.malloc_size < before - before / 16)
+        (void)reserve_refill(&spare);
+}
+
+bool engine_refill(JSContext *ctx) {
+    if (reserve_refill(&spare))
+        return true;
+    JS_RunGC(ctx->rt);
+    return reserve_refill(&spare);
 }
 
 static void *heap_calloc(void *opaque, size_t count, size_t size) {
-    return checked(calloc(count, size));
+    void *block;
+    do
+        block = calloc(count, size);
+    while (!block && borrow());
+    return block;
 }
 
 static void *heap_malloc(void *opaque, size_t size) {
-    return checked(malloc(size));
+    void *block;
+    do
+        block = malloc(size);
+    while (!block && borrow());
+    return block;
 }
 
 static void *heap_realloc(void *opaque, void *block, size_t size) {
-    if (!is_golden(block))
-        return checked(realloc(block, size));
-    void *copy = checked(malloc(size));
+    if (!is_golden(block)) {
+        void *resized;
+        do
+            resized = realloc(block, size);
+        while (!resized && borrow());
+        return resized;
+    }
+    void *copy = heap_malloc(opaque, size);
     size_t old_size = malloc_usable_size(block);
     return copy ? memcpy(copy, block, size < old_size ? size : old_size) : NULL;
 }
@@ -60,6 +97,7 @@ static void freeze_heap(void) {
         while (block && (uintptr_t)block < end);
         free(block);
     }
+    (void)reserve_refill(&spare);
     /* Room for a small program, so that a first run need not grow the memory. */
     void *volatile room = malloc(256u << 10);
     free(room);

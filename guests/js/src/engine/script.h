@@ -72,12 +72,6 @@ static int parse_top_level(JSParseState *s) {
     return js_parse_source_element(s);
 }
 
-/* Modules are found by name, and no file has the empty one. */
-static void forget_module(JSContext *ctx, JSModuleDef *module) {
-    JS_FreeAtom(ctx, module->module_name);
-    module->module_name = JS_ATOM_empty_string;
-}
-
 static JSValue compile_as(JSContext *ctx, const char *code, size_t length, const char *name,
                           int kind) {
     compiling = (struct script_source){0};
@@ -198,18 +192,4 @@ int engine_bind_imports(JSContext *ctx, JSValueConst module) {
             return -1;
     }
     return 0;
-}
-
-void engine_forget_modules(JSContext *ctx) {
-    struct list_head *link;
-    list_for_each(link, &ctx->loaded_modules) {
-        forget_module(ctx, list_entry(link, JSModuleDef, link));
-    }
-}
-
-JSValue engine_load_module(JSContext *ctx, const char *name) {
-    JSModuleDef *module = js_host_resolve_imported_module(ctx, "", name, JS_UNDEFINED);
-    if (!module || js_resolve_module(ctx, module) < 0)
-        return JS_EXCEPTION;
-    return JS_NewModuleValue(ctx, module);
 }
