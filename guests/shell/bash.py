@@ -158,6 +158,10 @@ def _stay_resident(edits: Edits) -> None:
     found = "  args = strvec_from_word_list (list, 1, 0, (int *)NULL);\n"
     edits.replace("builtins/exec.c", found, EXEC_IN_CHILD + found)
     edits.append("trap.c", FORGET_TRAP)
+    for name, again in ("xmalloc", "malloc (bytes)"), ("xrealloc", "realloc (pointer, bytes)"):
+        failure = f'allocerr ("{name}", bytes);'
+        retry = f"int borrow_memory (void); if (!borrow_memory () || !(temp = {again}))"
+        edits.replace("xmalloc.c", failure, f"{{ {retry} {failure} }}")
 
 
 def edit(edits: Edits) -> None:

@@ -33,6 +33,7 @@ static void *more_heap(intptr_t bytes) {
 #define MORECORE_CANNOT_TRIM 1
 #define HAVE_MMAP 0
 #define HAVE_MREMAP 0
+#define MALLOC_INSPECT_ALL 1 /* for src/bash_memory.c */
 #define NO_MALLINFO 1
 #define NO_MALLOC_STATS 1
 #define LACKS_TIME_H 1

@@ -21,6 +21,9 @@ void end_call_if_resident(int status);
 _Noreturn void end_call_with_child(void);
 void forget_exit_trap(void);
 
+/* A stop may come before bash has arranged to close a pipe. */
+#define pipe(ends) noted_pipe(ends)
+
 static inline void poll_signals_at_times(void) {
     static unsigned commands;
     if (++commands % 256 == 0)

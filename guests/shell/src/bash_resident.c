@@ -6,12 +6,15 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/select.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "shell.h"
 
 #include "../../common/wire.h"
 #include "bash.h"
+#include "bash_memory.h"
 #include "bash_request.h"
 #include "builtins/common.h"
 #include "execute_cmd.h"
@@ -27,6 +30,7 @@ static int has_started;
 static procenv_t call_end;
 static int call_status;
 static volatile uint32_t stop_requested;
+static fd_set piped; /* the descriptors that have been ends of new pipes in this call */
 
 int is_resident(void) {
     return has_started && !__fork_depth;
@@ -45,6 +49,22 @@ void end_call_with_child(void) {
     int status = wait_for(last_made_pid, 0);
     forget_exit_trap();
     sh_exit(status);
+}
+
+int noted_pipe(int ends[2]) {
+    if (pipe2(ends, 0) != 0)
+        return -1;
+    FD_SET(ends[0], &piped);
+    FD_SET(ends[1], &piped);
+    return 0;
+}
+
+/* After a stop, when nobody is left at their other ends. */
+static void close_new_pipes(void) {
+    struct stat status;
+    for (int fd = STDERR_FILENO + 1; fd < FD_SETSIZE; fd++)
+        if (FD_ISSET(fd, &piped) && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+            close(fd);
 }
 
 int32_t ortet_init(void) {
@@ -146,34 +166,39 @@ static void wait_for_jobs(void) {
     notify_and_cleanup(); /* of those that were killed, in this call and not the next */
 }
 
-static void reply(void) {
-    wire_writer out = {0};
-    int has_failed = stop_requested || call_status != 0;
-    wire_put_count(&out, ORTET_WIRE_MAP, 1 + has_failed);
+static void reply(bool is_full) {
+    uint8_t buffer[192];
+    wire_writer out = {.data = buffer, .capacity = sizeof buffer};
+    int has_failed = stop_requested || call_status != 0 || is_full;
+    wire_put_count(&out, ORTET_WIRE_MAP, 1 + has_failed + is_full);
+    if (is_full) {
+        wire_put_string(&out, "rollback");
+        wire_put_tag(&out, ORTET_WIRE_TRUE);
+    }
     wire_put_string(&out, "exit");
     wire_put_int(&out, call_status);
     if (has_failed) {
         char message[32];
         (void)snprintf(message, sizeof message, "exited with status %d", call_status);
         wire_put_string(&out, "error");
-        const char *kind = stop_requested ? "interrupted" : __heap_was_refused ? "memory" : "exit";
+        bool lacked_memory = is_full || __heap_was_refused;
+        const char *kind = stop_requested ? "interrupted" : lacked_memory ? "memory" : "exit";
         wire_put_count(&out, ORTET_WIRE_MAP, 2);
         wire_put_string(&out, "kind");
         wire_put_string(&out, kind);
         wire_put_string(&out, "message");
-        wire_put_string(&out, message);
+        wire_put_string(&out, is_full ? "" : message);
     }
-    if (!out.failed)
-        ortet_reply(out.data, out.length);
-    free(out.data);
+    ortet_reply(out.data, out.length);
 }
 
 void ortet_eval(uint32_t length, uint32_t flags) {
     uint8_t *request = malloc(length);
-    if (!request)
+    if (!request && !(borrow_memory() && (request = malloc(length))))
         return;
     ortet_take(request, length);
     stop_requested = interrupt_state = __heap_was_refused = 0;
+    FD_ZERO(&piped);
     if (setjmp(call_end) == 0) {
         if (!has_started)
             start_shell(request);
@@ -193,7 +218,9 @@ void ortet_eval(uint32_t length, uint32_t flags) {
     close(STDOUT_FILENO);
     wait_for_jobs();
     close(STDERR_FILENO);
+    if (stop_requested)
+        close_new_pipes();
     last_command_exit_value = call_status;
-    reply();
     free(request);
+    reply(!tidy_heap());
 }
