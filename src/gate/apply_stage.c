@@ -9,6 +9,7 @@
 #include "base/draft.h"
 #include "base/hostfile.h"
 #include "gate/apply_steps.h"
+#include "gate/closing.h"
 
 /* A draft stays nameless while it is open, but descriptors are the embedder's too. */
 enum { MOST_OPEN_DRAFTS = 64, PERMISSIONS = 0777, PIECE = 1 << 16 };
@@ -135,7 +136,7 @@ int ortet__apply_inherit(application *self, const step *each, int fd) {
     if (failure)
         return failure;
     failure = ortet__draft_inherit(fd, from);
-    (void)close(from);
+    (void)(each->new_type == INODE_FILE ? ortet__close_file(from) : close(from));
     if (failure == EPERM)
         self->cause = "has an owner or attributes that this user cannot give to its new version";
     return failure;

@@ -218,6 +218,31 @@ static int drop_version(world *self, const open_file *file) {
     return ortet__vfs_set_version(&self->files, file->node, 0);
 }
 
+static bool is_outdated(const open_file *file, const vfs *before, const vfs *after) {
+    return file->users && file->version && !vfs_inode(before, file->node)->mirrors &&
+           vfs_inode(after, file->node)->mirrors;
+}
+
+bool ortet__world_has_outdated(const world *self, const vfs *after) {
+    for (uint32_t i = 0; i < self->open_count; i++)
+        if (is_outdated(&self->open[i], &self->files, after))
+            return true;
+    return false;
+}
+
+int ortet__world_drop_outdated(world *self, vfs *before) {
+    int failure = 0;
+    for (uint32_t i = 0; i < self->open_count && !failure; i++) {
+        open_file *file = &self->open[i];
+        if (!is_outdated(file, before, &self->files))
+            continue;
+        ortet__vfs_tell(before, file->node, HOST_CLOSE, (ortet_span){0});
+        file->version = 0;
+        failure = ortet__vfs_set_version(&self->files, file->node, 0);
+    }
+    return failure;
+}
+
 int ortet__file_drop(world *self, uint32_t entry) {
     open_file *file = entry ? &self->open[entry - 1] : NULL;
     if (!file || --file->users)

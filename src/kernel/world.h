@@ -161,6 +161,12 @@ int ortet__file_add(uint32_t *entry, world *self, const open_file *file);
 /* Takes a user from an entry, which may be 0. */
 int ortet__file_drop(world *self, uint32_t entry);
 
+/* Applying an overlay turns its own files into mirrors of what was written. An entry that still has
+ * the version from before the file was changed must give it up, and follow the path. The first
+ * function says whether any must; the second takes the files as they were. */
+bool ortet__world_has_outdated(const world *self, const vfs *after);
+int ortet__world_drop_outdated(world *self, vfs *before);
+
 /* The index of the FIFO's pipe, or else of a free one. */
 int ortet__pipe_find(uint64_t *out, world *self, uint64_t fifo);
 

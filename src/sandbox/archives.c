@@ -11,6 +11,7 @@
 
 #include "base/draft.h"
 #include "base/hostfile.h"
+#include "gate/closing.h"
 #include "sandbox/files.h"
 #include "vfs/transfer.h"
 
@@ -93,7 +94,7 @@ static int inherit(transfer *work, int draft, const char *path, const struct sta
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     int failure = fd < 0 ? errno : ortet__draft_inherit(draft, fd);
     if (fd >= 0)
-        (void)close(fd);
+        (void)ortet__close_file(fd);
     if (failure == EPERM)
         return ortet__transfer_refuse(work, ORTET_FILE_ERROR,
                                       "its owner or attributes could not be kept; remove it first");

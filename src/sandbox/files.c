@@ -114,6 +114,26 @@ static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_cal
     return status;
 }
 
+/* A replay finds outdated versions by comparing the files before a record and after it, so a change
+ * that leaves any is a record of its own. */
+static void keep(ortet_sandbox *box, vfs draft) {
+    world *state = &box->machine.state;
+    bool outdates = ortet__world_has_outdated(state, &draft);
+    if (outdates) {
+        ortet__record_flush(box);
+        ortet__record_file_change(box);
+    }
+    vfs before = state->files;
+    state->files = draft;
+    if (outdates) {
+        /* The draft's files have no version left, so this allocates nothing. */
+        (void)ortet__world_drop_outdated(state, &before);
+        ortet__record_flush(box);
+    }
+    ortet__vfs_release(&before);
+    leave_gap(box);
+}
+
 /* Works on a copy, so that a failure changes nothing. */
 static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call, file_use use) {
     if (box->current.asked)
@@ -123,11 +143,10 @@ static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call
     draft.own.now = max_u64(draft.own.now, clock_read(CLOCK_REALTIME));
     ortet_status status = perform(&draft, &box->chosen, act, call, use);
     draft.line = files->line;
-    ortet__vfs_release(status ? &draft : files);
-    if (!status) {
-        *files = draft;
-        leave_gap(box);
-    }
+    if (status)
+        ortet__vfs_release(&draft);
+    else
+        keep(box, draft);
     return status;
 }
 

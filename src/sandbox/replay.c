@@ -177,7 +177,11 @@ static void replay_files(ortet_replay *self, ortet_sandbox *box) {
     in->status = ortet__settle(box, &in->cause);
     if (in->status)
         return;
+    vfs before = ortet__vfs_share(&box->machine.state.files);
     ortet__files_unpack(&box->machine.state, in, &self->guests);
+    if (!in->status && ortet__world_drop_outdated(&box->machine.state, &before))
+        unpack_out_of_memory(in);
+    ortet__vfs_release(&before);
     box->machine.state.files.own.limit = box->chosen.limits.disk;
     ortet__history_clear(&box->past);
     box->past.has_gap = true;

@@ -349,6 +349,7 @@ static int hand_back(const change_list *self, vfs *files, const char *path, uint
     if (vfs_inode(files, node)->type != INODE_FOLDER) {
         ortet__map_release(leaf->inner);
         leaf->inner = NULL;
+        ((inode *)(void *)leaf->bytes)->version = 0;
     }
     return ortet__mirror_enter(home, folder, path, number);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "vfs/baselines.h"
 
 /* How many mirrors and listed names a mount gathers before a run sweeps it. */
 enum { MOST_CACHED = 4096 };
@@ -225,6 +226,10 @@ int ortet__mirror_lookup(vnode *out, vfs *self, vnode folder, ortet_span name, b
     bool is_same = known == found.type;
     if (known && is_same && (failure = ortet__mirror_is_current(&is_same, self, *out)))
         return failure;
+    /* A descriptor can go on reading the version that is about to lose its path. */
+    bool lives_on = known == INODE_FILE && !is_same && vfs_inode(self, *out)->opens;
+    if (lives_on && ortet__baseline_note_read(self, *out, 0, ortet_text("")))
+        return ENOMEM;
     mount *home = ortet__mount_edit(self, folder.mount);
     if (!home || (known && !is_same && ortet__mirror_drop(home, out->number)))
         return ENOMEM;

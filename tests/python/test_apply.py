@@ -290,6 +290,31 @@ def test_so_is_a_change_to_the_part_that_was_read_out_of_order(after, root):
     assert_refused(box, root, errno.ESTALE, "/w/a has changed")
 
 
+def test_so_is_a_new_version_when_the_old_one_is_read_afterwards(after, root):
+    fill(root, {"a": b"one", "b": b"the user's"})
+    box = after("old = open('a')")
+    (root / "b").replace(root / "a")
+    assert box.python(f"os.stat('a'); text = old.read(); {WRITE}; text").value == "one"
+    assert_refused(box, root, errno.ESTALE, "/w/a has changed")
+
+
+@pytest.mark.parametrize("by_host", [False, True])
+def test_an_open_file_follows_its_changes_to_the_host(after, runtime, root, tmp_path, by_host):
+    fill(root, {"a": b"one"})
+    box = after("fd = os.open('a', os.O_RDWR | os.O_APPEND)", record=tmp_path / "journal")
+    if by_host:
+        box.files.write("/w/a", "one two")
+    else:
+        box.python("os.write(fd, b' two')").check()
+    box.files.apply()
+    box.files.write("note", "the same record goes on")
+    assert box.python("os.write(fd, b' six'); os.pread(fd, 99, 0)").value == b"one two six"
+    box.files.apply()
+    assert (root / "a").read_text() == "one two six"
+    box.close()
+    assert ortet.replay(tmp_path / "journal", runtime=runtime)[-1].value == b"one two six"
+
+
 def test_a_read_by_the_host_counts(open_box, mounts, root):
     fill(root, {"a": b"one"})
     box = open_box(mounts=mounts)
