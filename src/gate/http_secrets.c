@@ -270,19 +270,21 @@ static void mask_until(buffer *text, mask_progress *progress, size_t stop, const
     progress->at = at;
 }
 
-/* NULL if that one is of another origin. */
-static const echo *echo_for(const http_credentials *self, const http_url *url, size_t index) {
-    const echo *each = (const echo *)self->masked.data + index;
-    return !url || url_same_origin(each->origin, url) ? each : NULL;
+static const echo *echo_at(const http_credentials *self, size_t index) {
+    return (const echo *)self->masked.data + index;
+}
+
+static bool is_from(const echo *secret, const http_url *url) {
+    return !url || url_same_origin(secret->origin, url);
 }
 
 bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer *text,
                       size_t start) {
     mask_progress progress = {0};
     for (size_t i = 0; self && i < masked_count(self); i++) {
-        const echo *secret = echo_for(self, url, i);
+        const echo *secret = echo_at(self, i);
         progress.at = start;
-        if (secret)
+        if (is_from(secret, url))
             mask_until(text, &progress, text->length, secret);
     }
     return !progress.met_short;
@@ -292,8 +294,8 @@ bool ortet__http_mask_some(const http_credentials *self, const http_url *url, bu
                            mask_progress *progress) {
     for (size_t budget = MASK_STEP; self && progress->secret < masked_count(self);
          progress->secret++) {
-        const echo *secret = echo_for(self, url, progress->secret);
-        if (!secret)
+        const echo *secret = echo_at(self, progress->secret);
+        if (!is_from(secret, url))
             continue;
         size_t step = min_u64(budget, text->length - progress->at);
         mask_until(text, progress, progress->at + step, secret);
