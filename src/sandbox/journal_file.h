@@ -23,7 +23,7 @@ typedef enum record_kind {
 
 /* Bits of a fork's record, of a run's, and of a stored outcome. */
 enum { FORK_OF_SNAPSHOT = 1, FORK_HAS_SETTINGS = 2, FORK_HAS_FILES = 4, FORK_KEEPS_LIMITS = 8 };
-enum { RUN_RESUMED = 1, RUN_PAUSED = 2, RUN_APPLIED = 4, RUN_HAS_STATE = 8 };
+enum { RUN_RESUMED = 1, RUN_PAUSED = 2, RUN_APPLIED = 4, RUN_HAS_STATE = 8, RUN_CALLS_DIFFER = 16 };
 enum { WAS_TRUNCATED = 1, HIT_MEMORY = 2, HIT_DISK = 4, HIT_DESCRIPTORS = 8 };
 enum { HIT_PROCESSES = 16, WAS_OVERRUN = 32, LOST_DISPLAY = 64 };
 

@@ -9,7 +9,7 @@
 /* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
  * row, it gets one part in HASH_SHARE of the time, and the other forks end without a hash. */
 #define HASH_BURST (1 * MILLISECOND)
-enum { HASH_SHARE = 100, MOST_IDLE_DRAFT = 64 << 10 };
+enum { HASH_SHARE = 100, MOST_IDLE_DRAFT = 64 << 10, MOST_CALLS_REPEATED = 1 << 10 };
 
 /* One journal, shared by a sandbox and all that comes from it. */
 typedef struct recorder {
@@ -37,6 +37,7 @@ struct trace {
     uint32_t last_guest_index;
     bool is_paused;     /* as far as the journal knows */
     size_t events_done; /* bytes of the paused run's events that it has */
+    buffer calls;       /* its table of calls, as the record of its last pause has it */
     uint8_t run_flags;  /* of the record in `draft` */
     uint64_t budgets;   /* a checksum of the last record of them; 0 before the first */
     buffer draft;
@@ -161,6 +162,7 @@ static void free_trace(trace **link) {
         return;
     ortet__checkpoint_release(self->anchor);
     ortet__vfs_release(&self->files_before);
+    ortet__buffer_free(&self->calls);
     ortet__buffer_free(&self->draft);
     release_recorder(self->journal);
     free(self);
@@ -357,6 +359,23 @@ static void write_outcome(buffer *out, const ortet_sandbox *box, job_state state
         buffer_add_sized(out, parts[i]);
 }
 
+/* Each pause lists all the calls so far, so a long list is stored against the last one. */
+static void write_calls(trace *self, const call_table *table) {
+    buffer *out = &self->draft;
+    bool pauses = self->run_flags & RUN_PAUSED, differs = self->run_flags & RUN_CALLS_DIFFER;
+    buffer stored = {0};
+    ortet__table_write(pauses || differs ? &stored : out, table, pauses);
+    out->failed |= stored.failed;
+    if (differs)
+        ortet__add_difference(out, buffer_span(&stored), buffer_span(&self->calls));
+    else if (pauses)
+        ortet__buffer_add(out, stored.data, stored.length);
+    ortet__buffer_free(&self->calls);
+    self->calls = stored;
+    if (!pauses)
+        ortet__buffer_free(&self->calls);
+}
+
 void ortet__record_result(ortet_sandbox *box, job_state state, const ortet_result *result) {
     trace *self = box->recording;
     if (!self)
@@ -370,6 +389,8 @@ void ortet__record_result(ortet_sandbox *box, job_state state, const ortet_resul
     bool has_state = applied && !current->is_paused && !result->rolled_back;
     self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (current->is_paused ? RUN_PAUSED : 0) |
                       (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0);
+    if (self->is_paused && self->calls.length > MOST_CALLS_REPEATED)
+        self->run_flags |= RUN_CALLS_DIFFER;
     buffer *out = begin_record(self);
     buffer_add_u8(out, self->run_flags);
     buffer_add_u32(out, self->last_guest_index);
@@ -379,7 +400,7 @@ void ortet__record_result(ortet_sandbox *box, job_state state, const ortet_resul
     ortet__allowance_write(out, &current->left);
     if (applied || !self->is_paused)
         ortet__script_write(out, current->asked);
-    ortet__table_write(out, &door->asked.table, current->is_paused);
+    write_calls(self, &door->asked.table);
     if (applied) {
         write_outcome(out, box, state, result);
     } else {

@@ -47,6 +47,7 @@ static still *find_still(ortet_replay *self, uint64_t number) {
 static void dismiss(actor *who) {
     ortet__checkpoint_release(who->anchor);
     ortet_sandbox_free(who->box);
+    ortet__buffer_free(&who->calls);
     who->anchor = NULL;
     who->box = NULL;
 }

@@ -8,6 +8,7 @@
 typedef struct actor {
     ortet_sandbox *box;
     checkpoint *anchor; /* what its stored states are differences from */
+    buffer calls;       /* likewise for a table of calls: that of its last pause */
     uint64_t parent;
 } actor;
 

@@ -16,7 +16,28 @@ typedef struct recorded_run {
     call_table table;
 } recorded_run;
 
-static void read_run(recorded_run *out, ortet_replay *self, const ortet_sandbox *box) {
+static void read_calls(recorded_run *out, unpacker *in, actor *who) {
+    bool pauses = out->flags & RUN_PAUSED;
+    buffer stored = {0};
+    if (out->flags & RUN_CALLS_DIFFER) {
+        ortet__read_difference(&stored, in, &in->in, buffer_span(&who->calls),
+                               most_run_bytes(&in->most));
+        reader whole = reader_of(buffer_span(&stored));
+        ortet__table_read(&out->table, in, &whole, pauses);
+    } else {
+        reader start = in->in;
+        ortet__table_read(&out->table, in, &in->in, pauses);
+        if (pauses && !in->status)
+            ortet__buffer_add(&stored, start.at, start.left - in->in.left);
+    }
+    if (stored.failed)
+        unpack_out_of_memory(in);
+    ortet__buffer_free(&who->calls);
+    who->calls = stored;
+}
+
+static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
+    const ortet_sandbox *box = who->box;
     unpacker *in = &self->in;
     reader *from = &in->in;
     *out = (recorded_run){.flags = reader_u8(from), .table.first_id = 1};
@@ -26,7 +47,7 @@ static void read_run(recorded_run *out, ortet_replay *self, const ortet_sandbox 
     out->stats.fuel = reader_u64(from);
     out->left = ortet__allowance_read(from, &in->most);
     bool has_state = out->flags & RUN_HAS_STATE;
-    if (index >= self->guests.length / sizeof(guest *) || out->flags >= 2 * RUN_HAS_STATE ||
+    if (index >= self->guests.length / sizeof(guest *) || out->flags >= 2 * RUN_CALLS_DIFFER ||
         (has_state && (out->flags & (RUN_APPLIED | RUN_PAUSED)) != RUN_APPLIED)) {
         ortet__refuse(in, "a run's record is malformed");
         return;
@@ -38,7 +59,7 @@ static void read_run(recorded_run *out, ortet_replay *self, const ortet_sandbox 
         out->asked = ortet__script_read(in, from, ((guest **)(void *)self->guests.data)[index]);
     if (out->asked)
         script_begin_under(out->asked, &box->chosen.limits);
-    ortet__table_read(&out->table, in, from, out->flags & RUN_PAUSED);
+    read_calls(out, in, who);
     out->stats.tool_calls = out->table.made;
 }
 
@@ -340,7 +361,7 @@ static void repeat(ortet_replay *self, ortet_sandbox *box, recorded_run *recorde
 
 void ortet__replay_run(ortet_replay *self, actor *who) {
     recorded_run recorded;
-    read_run(&recorded, self, who->box);
+    read_run(&recorded, self, who);
     if (!self->in.status)
         describe_run(self, &recorded, recorded.asked ? recorded.asked : who->box->current.asked);
     if (!self->in.status && (recorded.flags & RUN_APPLIED))

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <zstd.h>
 
 #include "base/text.h"
@@ -144,6 +145,53 @@ void ortet__unpack_section(unpacker *self, const section *found, uint64_t most) 
         self->body = reader_of(found->stored);
     else
         ortet__refuse(self, "its section %s has a wrong length", found->tag);
+}
+
+void ortet__add_difference(buffer *out, ortet_span now, ortet_span earlier) {
+    enum { LEAST_WINDOW_LOG = 10, MOST_WINDOW_LOG = 30 };
+    int window_log = LEAST_WINDOW_LOG;
+    while (window_log < MOST_WINDOW_LOG && (earlier.length + now.length) >> window_log)
+        window_log++;
+    size_t room = ZSTD_compressBound(now.length);
+    char *frame = malloc(room);
+    ZSTD_CCtx *zstd = frame ? ZSTD_createCCtx() : NULL;
+    size_t length = 0;
+    if (zstd) {
+        (void)ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, LEVEL);
+        (void)ZSTD_CCtx_setParameter(zstd, ZSTD_c_windowLog, window_log);
+        (void)ZSTD_CCtx_setParameter(zstd, ZSTD_c_enableLongDistanceMatching, 1);
+        (void)ZSTD_CCtx_refPrefix(zstd, earlier.data, earlier.length);
+        length = ZSTD_compress2(zstd, frame, room, now.data, now.length);
+    }
+    out->failed |= !zstd || ZSTD_isError(length);
+    buffer_add_u64(out, ortet__checksum(earlier.data, earlier.length, 0));
+    buffer_add_u64(out, now.length);
+    if (!out->failed)
+        buffer_add_sized(out, (ortet_span){frame, length});
+    (void)ZSTD_freeCCtx(zstd);
+    free(frame);
+}
+
+void ortet__read_difference(buffer *out, unpacker *in, reader *from, ortet_span earlier,
+                            uint64_t most) {
+    uint64_t checksum = reader_u64(from), length = reader_u64(from);
+    ortet_span frame = reader_sized(from);
+    if (from->failed || checksum != ortet__checksum(earlier.data, earlier.length, 0))
+        ortet__refuse(in, "it has a difference from something other than what came before");
+    else if (length > most)
+        ortet__refuse(in, "it has a difference that is larger than the %s that the limits allow",
+                      ortet__size_text(most).text);
+    if (in->status)
+        return;
+    if (!in->zstd)
+        in->zstd = ZSTD_createDCtx();
+    ortet__buffer_cut(out, 0);
+    char *to = ortet__buffer_extend(out, length);
+    if (!in->zstd || !to ||
+        ZSTD_isError(ZSTD_DCtx_refPrefix(in->zstd, earlier.data, earlier.length)))
+        unpack_out_of_memory(in);
+    else if (ZSTD_decompressDCtx(in->zstd, to, length, frame.data, frame.length) != length)
+        ortet__refuse(in, "it has a difference that does not decompress");
 }
 
 bool ortet__unpack_if(unpacker *self, const char *tag, uint64_t most) {

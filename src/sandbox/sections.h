@@ -73,6 +73,13 @@ static inline void unpack_out_of_memory(unpacker *self) {
 /* Frees the unpacker and reports on it. `what` names the file. */
 ortet_status ortet__unpacker_finish(unpacker *self, const char *what, ortet_error *err);
 
+/* Adds `now` as its difference from `earlier`, which takes a few bytes if little has changed. */
+void ortet__add_difference(buffer *out, ortet_span now, ortet_span earlier);
+
+/* Makes `out` what that was given as `now`, which may have at most `most` bytes. */
+void ortet__read_difference(buffer *out, unpacker *in, reader *from, ortet_span earlier,
+                            uint64_t most);
+
 /* Bytes that follow their length, as a u64. */
 static inline void buffer_add_sized(buffer *out, ortet_span data) {
     buffer_add_u64(out, data.length);

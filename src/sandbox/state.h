@@ -3,6 +3,7 @@
 #ifndef ORTET_SANDBOX_STATE_H
 #define ORTET_SANDBOX_STATE_H
 
+#include "base/clock.h"
 #include "sandbox/pins.h"
 #include "sandbox/sandbox.h"
 
@@ -79,6 +80,11 @@ void ortet__held_unpack(world *state, unpacker *in);
 int ortet__restore_version(vfs *files, const open_file *file);
 
 /* ---- stored_run.c. What is read is hostile, and a failure shows in `in`. */
+
+/* A run's journal and its calls have bounds of their own, beside the limit on memory. */
+static inline uint64_t most_run_bytes(const ortet_limits *most) {
+    return time_add(most->memory, (uint64_t)512 << 20);
+}
 
 void ortet__script_write(buffer *out, const script *asked);
 script *ortet__script_read(unpacker *in, reader *from, guest *target);

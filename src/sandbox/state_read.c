@@ -167,18 +167,46 @@ static archive *find_archive(const char *name, void *user) {
     return NULL;
 }
 
-/* With no `guests`, their own mounts are left out. */
-static void unpack_mounts(vfs *files, unpacker *in, const buffer *guests) {
+/* Makes `table`, and the unpacker's body, what the body is a difference for. `clock` is the new
+ * tree's. */
+static void expand_mounts(buffer *table, unpacker *in, const vfs *before, uint64_t clock,
+                          uint64_t most) {
+    buffer earlier = {0};
+    vfs unchanged = *before;
+    unchanged.own.now = clock;
+    if (in->body.left) {
+        ortet__mounts_write(&earlier, before, before);
+        if (earlier.failed)
+            unpack_out_of_memory(in);
+        ortet__read_difference(table, in, &in->body, buffer_span(&earlier), most);
+    } else {
+        ortet__mounts_write(table, &unchanged, before);
+    }
+    if (table->failed)
+        unpack_out_of_memory(in);
+    ortet__buffer_free(&earlier);
+    if (ortet__unpack_done(in))
+        in->body = reader_of(buffer_span(table));
+}
+
+/* With no `guests`, their own mounts are left out. `before` may be NULL. */
+static void unpack_mounts(vfs *files, unpacker *in, const vfs *before, const buffer *guests) {
     uint64_t room = time_add(in->most.disk, DISK_SLACK), limit = files->own.limit;
-    ortet__unpack_need(in, "MNTS", time_add(room, MOST_MIRROR_BYTES));
+    uint64_t most = time_add(room, MOST_MIRROR_BYTES), most_difference = time_add(most, room);
+    buffer table = {0};
+    bool differs = before && ortet__unpack_if(in, "MDIF", most_difference);
+    if (differs)
+        expand_mounts(&table, in, before, files->own.now, most_difference);
+    else
+        ortet__unpack_need(in, "MNTS", most);
     vfs old = {.mounts = files->mounts};
     ortet__vfs_release(&old);
     files->mounts = NULL;
-    if (in->status)
-        return;
     files->own.limit = room;
-    int failure =
-        ortet__mounts_read(files, &in->body, guests ? find_archive : NULL, (void *)guests);
+    int failure = in->status ? 0
+                             : ortet__mounts_read(files, &in->body, differs ? before : NULL,
+                                                  guests ? find_archive : NULL, (void *)guests);
+    ortet__buffer_free(&table);
     files->own.limit = limit;
     if (failure == ENOMEM)
         unpack_out_of_memory(in);
@@ -219,8 +247,10 @@ static int reopen(vfs *files, const open_file *file) {
 }
 
 void ortet__files_unpack(world *state, unpacker *in, const buffer *guests) {
+    vfs before = ortet__vfs_share(&state->files);
     unpack_tree(state, in);
-    unpack_mounts(&state->files, in, guests);
+    unpack_mounts(&state->files, in, &before, guests);
+    ortet__vfs_release(&before);
     unpack_baselines(&state->files.baselines, in);
     for (uint32_t i = 0; i < state->open_count && !in->status; i++) {
         int failure = state->open[i].users ? reopen(&state->files, &state->open[i]) : 0;
@@ -388,7 +418,7 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     unpack_gate(&out->outside, in);
     (void)ortet__unpack_skip(&skipped, in, "OPEN");
     unpack_tree(out, in);
-    unpack_mounts(&out->files, in, NULL);
+    unpack_mounts(&out->files, in, NULL, NULL);
     unpack_baselines(&out->files.baselines, in);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES)) {
         (void)reader_take(&in->body, sizeof(digest));

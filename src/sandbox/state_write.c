@@ -59,11 +59,30 @@ static void pack_open_files(packer *out, const world *state) {
     ortet__pack(out, "OPEN");
 }
 
+/* Contents are differences in themselves. The rest is stored against the earlier table's bytes, or
+ * not at all if it is the very same table. */
+static void pack_mounts(packer *out, const vfs *now, const vfs *before) {
+    if (!before || !ortet__mounts_hold_changes(before)) {
+        ortet__mounts_write(&out->body, now, NULL);
+        ortet__pack(out, "MNTS");
+        return;
+    }
+    buffer table = {0}, earlier = {0};
+    if (now->mounts != before->mounts) {
+        ortet__mounts_write(&table, now, before);
+        ortet__mounts_write(&earlier, before, before);
+        out->body.failed |= table.failed || earlier.failed;
+        ortet__add_difference(&out->body, buffer_span(&table), buffer_span(&earlier));
+    }
+    ortet__buffer_free(&table);
+    ortet__buffer_free(&earlier);
+    ortet__pack(out, "MDIF");
+}
+
 void ortet__files_pack(packer *out, const vfs *now, const vfs *before) {
     ortet__tree_save(&out->body, &now->own, before ? &before->own : NULL);
     ortet__pack(out, "TREE");
-    ortet__mounts_write(&out->body, now);
-    ortet__pack(out, "MNTS");
+    pack_mounts(out, now, before);
     if (now->baselines.entries && !out->only_hashes) {
         ortet__baselines_write(&out->body, &now->baselines, before ? &before->baselines : NULL);
         ortet__pack(out, "SEEN");

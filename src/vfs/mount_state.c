@@ -9,6 +9,8 @@
  *   nodes:   u64 number, u64 folder, string name and, unless that number has come before,
  *            attributes and the contents of a file or link that is no mirror; and at last u64 0
  *
+ * In a difference, a file's contents are items as in tree_state.h.
+ *
  * A folder comes before its entries. Folder 0 holds what is open but has no name. Attributes are
  * u8 type, u8 1 for a mirror, u32 mode, and u64 size, identity, accessed, modified and changed. */
 #include "vfs/mount_state.h"
@@ -17,6 +19,7 @@
 
 #include "base/clock.h"
 #include "vfs/mirror.h"
+#include "vfs/tree_state.h"
 
 #define MOST_NUMBER (UINT64_C(1) << 52)
 
@@ -38,9 +41,21 @@ static void write_attributes(buffer *out, const inode *file) {
     ortet__buffer_add(out, numbers, sizeof numbers);
 }
 
+/* What the contents in a mount are differences from; NULL if they are whole. */
+static const tree *earlier_view(const vfs *before, uint32_t number) {
+    static const tree nothing = {0};
+    if (!before)
+        return NULL;
+    return number <= vfs_mount_count(before) ? &vfs_mount(before, number)->view : &nothing;
+}
+
+static bool is_difference(const inode *file, const tree *earlier) {
+    return earlier && file->type == INODE_FILE && !file->mirrors;
+}
+
 typedef struct writing {
     buffer *out;
-    const tree *view;
+    const tree *view, *earlier;
     buffer folders;   /* whose entries are still to write */
     map_node *linked; /* the files with several names that have been written */
 } writing;
@@ -55,6 +70,10 @@ static void write_node(writing *self, uint64_t number, uint64_t folder, ortet_sp
     if (file->links > 1 && !ortet__map_edit(&self->linked, NUMBER_KEY(number), 0))
         self->out->failed = true;
     write_attributes(self->out, file);
+    if (is_difference(file, self->earlier)) {
+        ortet__contents_save(self->out, self->view, self->earlier, number);
+        return;
+    }
     char *to = file->mirrors ? NULL : ortet__buffer_extend(self->out, file->size);
     if (to)
         (void)ortet__tree_read(self->view, number, 0, to, file->size);
@@ -62,8 +81,8 @@ static void write_node(writing *self, uint64_t number, uint64_t folder, ortet_sp
         buffer_add_u64(&self->folders, number);
 }
 
-static void write_nodes(buffer *out, const tree *view) {
-    writing self = {.out = out, .view = view};
+static void write_nodes(buffer *out, const tree *view, const tree *earlier) {
+    writing self = {.out = out, .view = view, .earlier = earlier};
     buffer_add_u64(&self.folders, ROOT_INODE);
     for (size_t at = 0; at < self.folders.length; at += sizeof(uint64_t)) {
         uint64_t folder = 0;
@@ -100,7 +119,14 @@ static void write_claims(buffer *out, const map_node *claims) {
     buffer_add_u8(out, 0);
 }
 
-void ortet__mounts_write(buffer *out, const vfs *files) {
+bool ortet__mounts_hold_changes(const vfs *files) {
+    for (uint32_t i = 1; i <= vfs_mount_count(files); i++)
+        if (vfs_mount(files, i)->claims || vfs_mount(files, i)->view.used > INODE_COST)
+            return true;
+    return false;
+}
+
+void ortet__mounts_write(buffer *out, const vfs *files, const vfs *before) {
     buffer_add_u32(out, vfs_mount_count(files));
     for (uint32_t i = 1; i <= vfs_mount_count(files); i++) {
         const mount *each = vfs_mount(files, i);
@@ -114,7 +140,7 @@ void ortet__mounts_write(buffer *out, const vfs *files) {
         buffer_add_u64(out, max_u64(each->view.now, files->own.now));
         write_attributes(out, ortet__tree_inode(&each->view, ROOT_INODE));
         write_claims(out, each->claims);
-        write_nodes(out, &each->view);
+        write_nodes(out, &each->view, earlier_view(before, i));
     }
 }
 
@@ -122,6 +148,7 @@ void ortet__mounts_write(buffer *out, const vfs *files) {
 
 typedef struct reading {
     vfs *files;
+    const vfs *before;
     reader *in;
     uint32_t number; /* of the mount */
     mount *home;
@@ -196,6 +223,11 @@ static int add_inode(reading *self, uint64_t number, const inode *stored) {
         return ortet__map_edit(&self->home->paths, NUMBER_KEY(number), 1) ? 0 : ENOMEM;
     }
     view->used += INODE_COST;
+    const tree *earlier = earlier_view(self->before, self->number);
+    if (is_difference(stored, earlier)) {
+        int failure = ortet__tree_resize(view, number, stored->size);
+        return failure ? failure : ortet__contents_restore(view, earlier, number, self->in);
+    }
     ortet_span contents = reader_take(self->in, stored->size);
     if (self->in->failed ||
         (stored->type == INODE_LINK && (!contents.length || contents.length >= MAX_PATH ||
@@ -306,8 +338,9 @@ static bool hides_archive(const vfs *files) {
     return false;
 }
 
-int ortet__mounts_read(vfs *files, reader *in, archive_finder *find, void *user) {
-    reading self = {.files = files, .in = in};
+int ortet__mounts_read(vfs *files, reader *in, const vfs *before, archive_finder *find,
+                       void *user) {
+    reading self = {.files = files, .before = before, .in = in};
     uint32_t count = reader_u32(in);
     int failure = count > MAX_MOUNTS ? EINVAL : 0;
     for (; !failure && count; count--)

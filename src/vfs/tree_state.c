@@ -1,5 +1,6 @@
 #include "vfs/tree_state.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -35,6 +36,19 @@ static void save_item(buffer *out, const map_leaf *item, size_t length) {
     ortet__buffer_add(out, item->bytes, length);
 }
 
+static void save_items(buffer *out, const map_leaf *leaf, const map_node *old_items) {
+    for (const map_leaf *item = NULL; (item = next_leaf(old_items, leaf->inner, item));)
+        if (!ortet__map_find(leaf->inner, leaf_key(item)))
+            save_item(out, item, 0);
+    for (const map_leaf *item = NULL; (item = next_leaf(leaf->inner, old_items, item));) {
+        size_t length =
+            inode_of(leaf)->type == INODE_FOLDER ? item->value_size : without_zeros(item);
+        if (length || old_items)
+            save_item(out, item, length);
+    }
+    buffer_add_u8(out, 0);
+}
+
 static void save_inode(buffer *out, const map_leaf *leaf, const map_node *old_items) {
     const inode *node = inode_of(leaf);
     buffer_add_u64(out, ortet__leaf_number(leaf));
@@ -42,15 +56,7 @@ static void save_inode(buffer *out, const map_leaf *leaf, const map_node *old_it
     ortet__buffer_add(out, &node->mode, sizeof node->mode);
     uint64_t numbers[] = {node->size, node->accessed, node->modified, node->changed};
     ortet__buffer_add(out, numbers, sizeof numbers);
-    for (const map_leaf *item = NULL; (item = next_leaf(old_items, leaf->inner, item));)
-        if (!ortet__map_find(leaf->inner, leaf_key(item)))
-            save_item(out, item, 0);
-    for (const map_leaf *item = NULL; (item = next_leaf(leaf->inner, old_items, item));) {
-        size_t length = node->type == INODE_FOLDER ? item->value_size : without_zeros(item);
-        if (length || old_items)
-            save_item(out, item, length);
-    }
-    buffer_add_u8(out, 0);
+    save_items(out, leaf, old_items);
 }
 
 void ortet__tree_save(buffer *out, const tree *now, const tree *before) {
@@ -279,4 +285,27 @@ ortet_status ortet__tree_restore(tree *self, reader *in, const uint64_t *opened,
     if (in->failed)
         return FLAW(err, "it is cut short");
     return recount(self, opened, count, &(allowance){.most = most_bytes}, err);
+}
+
+/* ---- One file's contents. */
+
+static map_node *chunks_in(const tree *earlier, uint64_t number) {
+    const map_leaf *leaf = ortet__map_find(earlier->inodes, NUMBER_KEY(number));
+    return leaf && inode_of(leaf)->type == INODE_FILE && !inode_of(leaf)->mirrors ? leaf->inner
+                                                                                  : NULL;
+}
+
+void ortet__contents_save(buffer *out, const tree *now, const tree *earlier, uint64_t number) {
+    save_items(out, ortet__map_find(now->inodes, NUMBER_KEY(number)), chunks_in(earlier, number));
+}
+
+int ortet__contents_restore(tree *self, const tree *earlier, uint64_t number, reader *in) {
+    map_leaf *leaf = ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof(inode));
+    if (!leaf)
+        return ENOMEM;
+    leaf->inner = map_share(chunks_in(earlier, number));
+    ortet_status status = read_items(leaf, in, NULL, NULL);
+    if (status == ORTET_NOMEM)
+        return ENOMEM;
+    return status || in->failed || !holds_nothing_past_its_size(leaf) ? EINVAL : 0;
 }

@@ -17,4 +17,10 @@ void ortet__tree_save(buffer *out, const tree *now, const tree *before);
 ortet_status ortet__tree_restore(tree *self, reader *in, const uint64_t *opened, size_t count,
                                  uint64_t most_bytes, ortet_error *err);
 
+/* The same for the contents of one file. `earlier` is a tree in which the file of that number, if
+ * there is one, is what they are a difference from. To be restored, the file must be empty but for
+ * its size; the result is EINVAL for a flaw, or ENOMEM. */
+void ortet__contents_save(buffer *out, const tree *now, const tree *earlier, uint64_t number);
+int ortet__contents_restore(tree *self, const tree *earlier, uint64_t number, reader *in);
+
 #endif

@@ -135,13 +135,13 @@ static void change_held(pair *self) {
 static void store_and_load(pair *self) {
     buffer bytes = {0}, again = {0};
     assert_int_equal(ortet__vfs_sweep(&self->files, true), 0);
-    ortet__mounts_write(&bytes, &self->files);
+    ortet__mounts_write(&bytes, &self->files, NULL);
     vfs loaded = {.own = tree_share(&self->files.own), .line = self->files.line};
     reader in = reader_of(buffer_span(&bytes));
-    assert_int_equal(ortet__mounts_read(&loaded, &in, NULL, NULL), 0);
+    assert_int_equal(ortet__mounts_read(&loaded, &in, NULL, NULL, NULL), 0);
     if (self->held.number)
         assert_int_equal(ortet__mounts_reopen(&loaded, self->held), 0);
-    ortet__mounts_write(&again, &loaded);
+    ortet__mounts_write(&again, &loaded, NULL);
     assert_int_equal(ortet__span_compare(buffer_span(&bytes), buffer_span(&again)), 0);
     assert_int_equal(vfs_mount(&loaded, 1)->view.used, vfs_mount(&self->files, 1)->view.used);
     ortet__vfs_release(&self->files);
@@ -239,7 +239,7 @@ static void load_damaged(pair *self) {
     buffer bytes = {0};
     size_t refused = 0;
     assert_int_equal(ortet__vfs_sweep(&self->files, true), 0);
-    ortet__mounts_write(&bytes, &self->files);
+    ortet__mounts_write(&bytes, &self->files, NULL);
     for (size_t at = 0; at < bytes.length; at++) {
         uint8_t *byte = (uint8_t *)bytes.data + at, kept = *byte;
         /* Digits, newlines and long runs of zeros are mostly the contents of files. */
@@ -249,7 +249,7 @@ static void load_damaged(pair *self) {
         *byte ^= (uint8_t)(1 + next_random(&self->seed, 3));
         vfs loaded = {.own = tree_share(&self->files.own), .line = self->files.line};
         reader in = reader_of(buffer_span(&bytes));
-        bool is_refused = ortet__mounts_read(&loaded, &in, NULL, NULL);
+        bool is_refused = ortet__mounts_read(&loaded, &in, NULL, NULL, NULL);
         if (!is_refused && vfs_mount_count(&loaded) &&
             vfs_mount(&loaded, 1)->kind == MOUNT_OVERLAY) {
             change_list list;
