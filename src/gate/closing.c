@@ -8,10 +8,10 @@
 #include "base/lock.h"
 
 /* Parking allocates nothing, so it cannot fail. Free files make way once there are this many. */
-enum { MOST_PARKED = 1024, CROWDED = 32, KEPT_FLAGS = O_ACCMODE | O_APPEND };
+enum { MOST_PARKED = 1024, CROWDED = 32 };
 
 typedef struct parked {
-    int fd, flags;
+    int fd, access;
     dev_t disk;
     ino_t number;
     unsigned generation; /* a forked child shares its parent's open files, and so their locks */
@@ -64,7 +64,7 @@ static int put_away(int fd, bool must) {
             close_free_files();
         is_parked = must && lot.count < MOST_PARKED;
         if (is_parked)
-            lot.each[lot.count++] = (parked){fd, fcntl(fd, F_GETFL) & KEPT_FLAGS, info.st_dev,
+            lot.each[lot.count++] = (parked){fd, fcntl(fd, F_GETFL) & O_ACCMODE, info.st_dev,
                                              info.st_ino, ortet__generation()};
         lock_release(&lot.guard);
     }
@@ -87,7 +87,7 @@ int ortet__take_parked(const struct stat *file, int flags) {
     enter_lot();
     for (size_t i = 0; i < lot.count && fd < 0; i++) {
         parked *entry = &lot.each[i];
-        if (is_of(entry, file) && entry->flags == (flags & KEPT_FLAGS) &&
+        if (is_of(entry, file) && entry->access == (flags & O_ACCMODE) &&
             entry->generation == generation) {
             fd = entry->fd;
             *entry = lot.each[--lot.count];

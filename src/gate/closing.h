@@ -15,7 +15,7 @@ int ortet__close_file(int fd);
 /* The same for a file that the host may lock at any moment, even between a look and the close. */
 void ortet__park_file(int fd);
 
-/* A parked descriptor of that file with the access mode and O_APPEND of `flags`, or -1. */
+/* A parked descriptor of that file with the access mode of `flags`, or -1. */
 int ortet__take_parked(const struct stat *file, int flags);
 
 /* Closes those whose files are free. */

@@ -420,6 +420,11 @@ static int ask(host_line *line, ortet_span *answer, const host_query *query) {
         ortet__open_files_release(&self->held, query);
         return 0;
     }
+    if (query->operation == HOST_OPEN && self->log && !ortet__journal_is_revised(self->log)) {
+        static const uint64_t no_version = 0;
+        *answer = (ortet_span){(const char *)&no_version, sizeof no_version};
+        return 0;
+    }
     int failure = self->log && journal_is_playing(self->log) ? play(answer, self->log, query)
                                                              : ask_host(answer, self, query);
     if (failure == ENODEV && !self->missing.length)

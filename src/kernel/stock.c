@@ -26,17 +26,29 @@ rights ortet__rights_of(const kernel *self, const open_file *file) {
                     ALL_RIGHTS & ~file->withheld.inheriting};
 }
 
+/* Two standard libraries ask too little for a folder, and count on runtimes that do not mind. Go's
+ * leaves out truncation, with syncing data, from all that it opens to read. Zig's passes on only
+ * the folder's own rights, which have nothing for a file's contents. */
+static rights as_meant(uint32_t base, uint32_t inheriting) {
+    rights meant = {base | (base & RIGHT_READ ? RIGHT_LIST : 0U), inheriting};
+    if ((base & (PATH_RIGHTS | RIGHT_DATASYNC)) == (PATH_RIGHTS & ~RIGHT_TRUNCATE_PATH))
+        meant.base |= RIGHT_TRUNCATE_PATH;
+    if (inheriting == base && (base & RIGHT_OPEN) && !(base & CONTENT_RIGHTS))
+        meant.inheriting |= CONTENT_RIGHTS;
+    return meant;
+}
+
 /* Programs are tried on runtimes that ask no right for seeking, syncing or attributes, so those
  * come unasked. So does listing a folder that is opened to be read. */
 void ortet__grant_rights(const kernel *self, open_file *file, const open_file *folder,
                          uint64_t base, uint64_t inheriting) {
     bool holds_names = is_folder(self, file);
-    uint32_t asked = (uint32_t)base | (base & RIGHT_READ ? RIGHT_LIST : 0U);
+    rights asked = as_meant((uint32_t)base, (uint32_t)inheriting);
     uint32_t must_ask = holds_names ? PATH_RIGHTS : RIGHT_TRUNCATE;
     uint32_t must_inherit = must_ask | (holds_names ? 0U : RIGHT_READ | RIGHT_WRITE);
     uint32_t from_above = folder->withheld.inheriting;
-    file->withheld.base |= (must_ask & ~asked) | (must_inherit & from_above);
-    file->withheld.inheriting = holds_names ? ALL_RIGHTS & (~(uint32_t)inheriting | from_above) : 0;
+    file->withheld.base |= (must_ask & ~asked.base) | (must_inherit & from_above);
+    file->withheld.inheriting = holds_names ? ALL_RIGHTS & (~asked.inheriting | from_above) : 0;
 }
 
 int ortet__narrow_rights(const kernel *self, open_file *file, uint64_t base, uint64_t inheriting) {

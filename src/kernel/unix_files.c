@@ -135,8 +135,7 @@ static int create(kernel *self, location *found, inode_type type, uint32_t mode)
 /* Ties the open file to the host's file that is there now. */
 static int pin(kernel *self, open_file *file, place *at) {
     const inode *found = vfs_inode(&self->state.files, at->node);
-    if (!found->mirrors || found->type != INODE_FILE || !(file->readable || file->writable) ||
-        !is_revised(self))
+    if (!found->mirrors || found->type != INODE_FILE || !(file->readable || file->writable))
         return 0;
     return ortet__vfs_pin(&file->version, &self->state.files, at, file->readable, file->writable);
 }

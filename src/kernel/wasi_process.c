@@ -264,9 +264,12 @@ static int64_t proc_raise(void *owner, const uint64_t *args) {
     return ortet__wasi_result(owner, ENOSYS);
 }
 
-/* No descriptor is ever a socket. */
+/* No descriptor is ever a socket. A stock program that was given no folder takes the preopened
+ * one's number for unused, as the WASI test suite does. */
 static int64_t socket_call(void *owner, const uint64_t *args) {
-    return ortet__wasi_result(owner, caller_file(owner, args[0]) ? ENOTSOCK : EBADF);
+    const open_file *file = caller_file(owner, args[0]);
+    bool is_open = file && !(file->preopened && caller_process(owner)->is_stock);
+    return ortet__wasi_result(owner, is_open ? ENOTSOCK : EBADF);
 }
 
 const import ortet__process_imports[] = {

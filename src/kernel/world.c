@@ -214,8 +214,7 @@ static int drop_version(world *self, const open_file *file) {
     for (const open_file *each = self->open; each < self->open + self->open_count; each++)
         if (each->users && each->version && vnode_equals(each->node, file->node))
             return 0;
-    ortet__vfs_tell(&self->files, file->node, HOST_CLOSE, (ortet_span){0});
-    return ortet__vfs_set_version(&self->files, file->node, 0);
+    return ortet__vfs_unpin(&self->files, file->node);
 }
 
 static bool is_outdated(const open_file *file, const vfs *before, const vfs *after) {

@@ -38,7 +38,8 @@ int ortet__vfs_read(vfs *self, vnode node, uint64_t offset, char *to, size_t *le
     return 0;
 }
 
-int ortet__vfs_read_all(buffer *out, vfs *self, vnode node) {
+static int read_whole(vfs *self, vnode node, void *user) {
+    buffer *out = user;
     const inode *file = vfs_inode(self, node);
     size_t start = out->length;
     size_t length = file->mirrors && file->type == INODE_LINK ? MAX_PATH : file->size;
@@ -46,6 +47,10 @@ int ortet__vfs_read_all(buffer *out, vfs *self, vnode node) {
     int failure = to ? ortet__vfs_read(self, node, 0, to, &length) : ENOMEM;
     ortet__buffer_cut(out, start + (failure ? 0 : length));
     return failure;
+}
+
+int ortet__vfs_read_all(buffer *out, vfs *self, vnode node) {
+    return ortet__vfs_with_version(self, node, read_whole, out);
 }
 
 /* Gives the tree in which to change a file, of which `most` bytes are still needed, or NULL if the

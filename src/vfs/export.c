@@ -10,6 +10,7 @@ typedef struct exporting {
     transfer *job;
     exporter *take;
     void *user;
+    visit *current;
     uint64_t count;
     map_node *seen; /* folders and files with several names: each one's number, then its path */
 } exporting;
@@ -46,19 +47,19 @@ static int give_number(exported *each, exporting *self) {
     return 0;
 }
 
-static int export_visited(vfs *files, visit *found, void *user) {
+static int export_file(vfs *files, vnode node, void *user) {
     exporting *self = user;
+    visit *found = self->current;
     vnode folder = found->at.folder;
     exported each = {.path = found->path,
                      .name = place_name(&found->at),
-                     .node = found->at.node,
-                     .file = *vfs_inode(files, found->at.node),
+                     .node = node,
+                     .file = *vfs_inode(files, node),
                      .above = number_in(ortet__map_find(
                          self->seen, KEY_OF(~(uint64_t)folder.mount, folder.number)))};
     found->descends = !each.file.fixed;
     if (each.file.fixed || each.file.type == INODE_DEVICE)
         return 0;
-    (void)snprintf(self->job->culprit, sizeof self->job->culprit, "%s", each.path);
     /* A guest must not make a program that runs as whoever unpacks it. */
     if (each.file.type == INODE_FILE)
         each.file.mode &= (uint16_t)~SET_IDS;
@@ -69,6 +70,13 @@ static int export_visited(vfs *files, visit *found, void *user) {
     if (!failure)
         failure = give_number(&each, self);
     return failure ? failure : self->take(self->job, &each, self->user);
+}
+
+static int export_visited(vfs *files, visit *found, void *user) {
+    exporting *self = user;
+    self->current = found;
+    (void)snprintf(self->job->culprit, sizeof self->job->culprit, "%s", found->path);
+    return ortet__vfs_with_version(files, found->at.node, export_file, self);
 }
 
 int ortet__export_walk(transfer *self, exporter *take, void *user) {

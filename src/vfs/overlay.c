@@ -145,13 +145,18 @@ static int take_over(vfs *self, vnode node, uint64_t most) {
     return done ? 0 : ENOMEM;
 }
 
+static int claim_and_take(vfs *self, vnode node, void *most) {
+    int failure = ortet__overlay_claim(self, node);
+    return failure ? failure : take_over(self, node, *(uint64_t *)most);
+}
+
 static int adopt(vfs *self, vnode node, uint64_t most) {
     if (!is_mirror(self, node))
         return 0;
     if (!vfs_inode(self, node)->links)
         return ESTALE;
-    int failure = ortet__overlay_claim(self, node);
-    return failure ? failure : take_over(self, node, most);
+    return most ? ortet__vfs_with_version(self, node, claim_and_take, &most)
+                : claim_and_take(self, node, &most);
 }
 
 int ortet__overlay_adopt(vfs *self, vnode node, uint64_t most) {

@@ -48,6 +48,27 @@ int ortet__vfs_set_version(vfs *self, vnode node, uint64_t version) {
     return file ? 0 : ENOMEM;
 }
 
+int ortet__vfs_unpin(vfs *self, vnode node) {
+    ortet__vfs_tell(self, node, HOST_CLOSE, (ortet_span){0});
+    return ortet__vfs_set_version(self, node, 0);
+}
+
+int ortet__vfs_with_version(vfs *self, vnode node, int (*use)(vfs *, vnode, void *), void *user) {
+    const inode *file = vfs_inode(self, node);
+    uint64_t version = 0;
+    int failure = file->mirrors && file->type == INODE_FILE && file->size && !file->version
+                      ? ask_version(&version, self, node, HOST_OPEN_READ)
+                      : 0;
+    if (failure || !version)
+        return failure ? failure : use(self, node, user);
+    failure = ortet__vfs_set_version(self, node, version);
+    if (!failure)
+        failure = ortet__vfs_refresh(self, node);
+    if (!failure)
+        failure = use(self, node, user);
+    return failure == ENOMEM || ortet__vfs_unpin(self, node) ? ENOMEM : failure;
+}
+
 int ortet__vfs_lock(ortet_span *answer, vfs *self, vnode node, host_lock wanted, bool only_tests,
                     ortet_span held) {
     host_query query = {.operation = HOST_LOCK,

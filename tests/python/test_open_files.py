@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import tarfile
+import threading
 
 import ortet
 import pytest
+from support import ROOT
 
 OPEN = "import os; f = open('/d/a', 'rb', 0); f.read(2)"
 
@@ -103,6 +106,13 @@ def test_a_replacement_rolls_back_and_replays(open_box, runtime, file, tmp_path)
     assert list(ortet.replay(tmp_path / "journal", runtime=runtime))[-1].value == b"newd "
 
 
+def test_a_journal_without_versions_repeats_as_it_was_recorded():
+    """Its guest opens a file, and in each run shows four more bytes, the last one overwritten with
+    the error of `fd_allocate` on a folder. The host replaced the file in between."""
+    results = ortet.replay(ROOT / "tests/c/fixtures/1-mounted.journal", embedded_guests=True)
+    assert [each.stdout for each in results] == ["oldL", "newL"]
+
+
 def test_a_source_that_changes_makes_its_open_file_stale(open_box):
     class Source(ortet.FileSource):
         data, time = b"old old", 1
@@ -119,6 +129,41 @@ def test_a_source_that_changes_makes_its_open_file_stale(open_box):
     source.data, source.time = b"new new", 2
     assert "Stale file handle" in box.python("f.read()").error.message
     assert box.python("open('/d/a').read()").value == "new new"
+
+
+def test_whole_files_are_one_version_too(open_box, file, tmp_path):
+    versions = [b"a" * (3 << 20), b"b" * (2 << 20)]
+    for number, data in enumerate(versions):
+        (tmp_path / str(number)).write_bytes(data)
+    done = threading.Event()
+
+    def publish(number):
+        os.link(tmp_path / str(number), tmp_path / "draft")
+        os.replace(tmp_path / "draft", file)
+
+    def keep_publishing():
+        while not done.is_set():
+            publish(1)
+            publish(0)
+
+    publish(0)
+    box = open_box(mounts=[ortet.Mount(file.parent, "/d", "overlay")])
+    thread = threading.Thread(target=keep_publishing)
+    thread.start()
+    try:
+        for _ in range(10):
+            box.files.export(tmp_path / "all.tar", "/d")
+            with tarfile.open(tmp_path / "all.tar") as archive, box.fork() as fork:
+                fork.js("require('fs').chmodSync('/d/a', 0o600)").check()
+                seen = [
+                    archive.extractfile("a").read(),
+                    box.files.read("/d/a"),
+                    fork.files.read("/d/a"),
+                ]
+            assert [each in versions for each in seen] == [True] * 3
+    finally:
+        done.set()
+        thread.join()
 
 
 def test_the_hosts_descriptors_are_bounded_and_given_back(open_box, file):

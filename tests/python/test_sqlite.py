@@ -319,6 +319,17 @@ def test_an_overlay_keeps_a_log_with_its_database(host, mounted):
     assert rows(db) == [9]
 
 
+def test_a_fork_that_makes_the_mount_an_overlay_keeps_both_too(host, mounted, tmp_path):
+    host("wal").close()
+    guest = mounted("rw")
+    guest("insert into t values (2)")
+    with guest.box.fork(mounts=[ortet.Mount(tmp_path, "/d", "overlay")]) as fork:
+        assert Guest(fork)("insert into t values (3)") == []
+        guest("create table u(x)", "drop table t", "vacuum", "pragma wal_checkpoint(truncate)")
+        assert Guest(fork)("select x from t") == [1, 2, 3]
+        assert Guest(fork)("pragma wal_checkpoint", "pragma integrity_check") == ["ok"]
+
+
 def test_a_database_that_was_replaced_does_not_take_the_new_ones_log(host, mounted, tmp_path):
     host("wal").close()
     guest = mounted("ro")

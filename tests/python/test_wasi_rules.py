@@ -139,6 +139,13 @@ def test_files_get_no_more_than_they_ask_for_and_inherit(wasi):
     assert wasi("fd_read", file, 0, 0, OUT) == NOTCAPABLE
 
 
+def test_folders_work_as_gos_and_zigs_libraries_open_them(wasi):
+    in_folders = sum(1 << bit for bit in [*range(9, 21), 24, 25, 26])
+    for base, inheriting in (in_folders & ~TRUNCATE_PATH | READ, ALL), (in_folders, in_folders):
+        file = wasi.open(wasi.folder("d", base, inheriting=inheriting), "file", TRUNCATE, ALL)
+        assert wasi("fd_write", file, 0, 0, OUT) == wasi("fd_filestat_set_size", file, 1) == 0
+
+
 def test_paths_are_relative_and_stay_in_their_folder(wasi):
     folder = wasi.folder("d")
     for start, path in (ROOT, "/tmp/out"), (folder, "/file"), (folder, "./../d/file"):
@@ -164,7 +171,9 @@ def test_flags_and_errors(module, wasi):
     with module.restore(wasi.instance.snapshot().to_bytes()).fork() as loaded:
         assert wasi.state(file)[0] == Wasi(loaded).state(file)[0] == APPEND | SYNC
     assert (wasi("fd_fdstat_set_flags", file, 0), wasi.state(file)[0]) == (0, 0)
-    assert [wasi("sock_shutdown", fd, 1) for fd in (1, file, ROOT, 99)] == [*[NOTSOCK] * 3, BADF]
+    assert [wasi("sock_shutdown", fd, 1) for fd in (1, file, ROOT, 99)] == [NOTSOCK] * 2 + [
+        BADF
+    ] * 2
     assert wasi("fd_allocate", wasi.open(ROOT, "d/file"), 0, 9) == BADF
     assert wasi("fd_allocate", file, 0, 0) == wasi("fd_advise", file, 0, 0, 6) == INVAL
 

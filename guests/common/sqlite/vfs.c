@@ -97,7 +97,7 @@ static int admit_with_log(database *db) {
         return result;
     /* Merely reading must not leave an overlay with changes, to a log that the host may be using.
      */
-    if (db->sharing == ORTET_SHARED_OVERLAY && !db->known.was_written && !db->needs_exclusive)
+    if (is_watched(db) && is_on_overlay(db) && !db->known.was_written && !db->needs_exclusive)
         return SQLITE_BUSY;
     /* A process loses its record locks by closing any descriptor of the file, but not this one. */
     ortet_lock others = {USER_LOCK, 1, ORTET_LOCK_OF_FILE, ORTET_LOCK_WRITE, 0};
@@ -214,7 +214,7 @@ static int open_database(database *db, int *granted) {
     if (result)
         return result;
     db->fd = ((unix_file *)file->inner)->fd;
-    db->sharing = (enum ortet_sharing)ortet_fd_sharing(db->fd);
+    db->is_shared = ortet_fd_sharing(db->fd) != ORTET_UNSHARED;
     db->next = databases;
     databases = db;
     return SQLITE_OK;

@@ -44,7 +44,7 @@ typedef enum extent {
 typedef struct sighting {
     stamp seen;
     uint32_t generation; /* rises with each change by the host */
-    bool was_written;
+    bool was_written, was_copied;
 } sighting;
 
 /* The shadow has a sighting, and then the index. Its first bytes also name SQLite's locks on the
@@ -71,7 +71,7 @@ struct database {
     int shadow; /* -1 without a log */
     bool needs_exclusive;
 
-    enum ortet_sharing sharing;
+    bool is_shared;
     sighting known;
     uint32_t generation; /* that this connection works from */
     bool is_lost;        /* until it gives up its lock */
@@ -83,7 +83,12 @@ struct database {
 };
 
 static inline bool is_watched(const database *db) {
-    return db->sharing != ORTET_UNSHARED && db->level >= SQLITE_LOCK_SHARED;
+    return db->is_shared && db->level >= SQLITE_LOCK_SHARED;
+}
+
+/* A fork may be given the mount in another mode. */
+static inline bool is_on_overlay(const database *db) {
+    return ortet_fd_sharing(db->fd) == ORTET_SHARED_OVERLAY;
 }
 
 static inline bool lock_shadow(const database *db, uint32_t action, uint16_t type, int first,

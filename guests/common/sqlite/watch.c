@@ -87,9 +87,11 @@ int watch_before_change(database *db, int otherwise) {
         (db->shadow >= 0 && !db->side->inner->pMethods && has_moved(db)))
         return return_sighting(db, false, otherwise);
     /* A log that an overlay holds fits only this state of the database, so it must hold both. */
-    if (db->sharing == ORTET_SHARED_OVERLAY && db->shadow >= 0 && !db->known.was_written &&
-        ftruncate(db->fd, db->known.seen.main.size) != 0)
-        return return_sighting(db, false, SQLITE_FULL);
+    if (db->shadow >= 0 && !db->known.was_copied && is_on_overlay(db)) {
+        if (ftruncate(db->fd, db->known.seen.main.size) != 0)
+            return return_sighting(db, false, SQLITE_FULL);
+        db->known.was_copied = true;
+    }
     return SQLITE_OK;
 }
 
