@@ -226,6 +226,7 @@ def build(*more: Callable[[], dict[str, Program]]) -> Path:
     trees = [sources.unpack("gzip"), sources.unpack("tzdata")]
     files = _files(modules, commands | LANGUAGES, HERE / "files", trees)
     shared = [*HERE.parent.glob("*abi.h"), HERE.parent / "common/wire.h", HERE.parent / "build.py"]
+    shared += [HERE.parent / "common/reserve.h"]
     shared += [*HERE.parent.glob("builder/*.py"), *HERE.parent.glob("common/sqlite/*")]
     pins = _pins([lock.source(name) for name in SOURCES], HERE, sorted(shared))
     return pack.assemble(

@@ -8,6 +8,7 @@
 
 #include "../../common/reserve.h"
 #include "internal/pycore_dict.h"
+#include "internal/pycore_frame.h"
 #include "internal/pycore_gc.h"
 #include "internal/pycore_interp.h"
 #include "internal/pycore_pymem_init.h"
@@ -64,14 +65,30 @@ void heap_allow(uint32_t bytes) {
 }
 
 static reserve spare = {.piece_size = 64u << 10};
+static bool has_failed_a_library; /* until the rollback that follows */
 
 bool heap_refill(void) {
-    return reserve_refill(&spare);
+    return reserve_refill(&spare) && !has_failed_a_library;
+}
+
+/* For an allocation that has failed: whether to try again. The code behind threads and tasks is not
+ * ready for a small one to fail, and may swallow the error. */
+static bool borrow(size_t size) {
+    if (reserve_spend(&spare))
+        return true;
+    _PyThreadStateImpl *thread = (_PyThreadStateImpl *)PyThreadState_Get();
+    _PyInterpreterFrame *frame = _PyThreadState_GetFrame(&thread->base);
+    if (size <= BLOCK_MAX && frame && (fiber_has_company() || thread->asyncio_running_loop))
+        has_failed_a_library |= !Py_IS_TYPE(_PyFrame_GetCode(frame)->co_filename, &source_type);
+    return false;
 }
 
 static void *malloc_outside(void *context, size_t size) {
-    void *block = _PyObject_Malloc(context, size);
-    return block || !reserve_spend(&spare) ? block : _PyObject_Malloc(context, size);
+    void *block;
+    do
+        block = _PyObject_Malloc(context, size);
+    while (!block && borrow(size));
+    return block;
 }
 
 static inline void *heap_malloc(void *context, size_t size) {
@@ -83,8 +100,10 @@ static inline void *heap_malloc(void *context, size_t size) {
 static void *heap_calloc(void *context, size_t count, size_t each) {
     void *block = nursery_take(count * each);
     if (!block) {
-        block = _PyObject_Calloc(context, count, each);
-        return block || !reserve_spend(&spare) ? block : _PyObject_Calloc(context, count, each);
+        do
+            block = _PyObject_Calloc(context, count, each);
+        while (!block && borrow(count * each));
+        return block;
     }
     /* Most of a large block, such as the tokenizer's stacks, has never been written and never is.
      */
@@ -115,9 +134,11 @@ static void *heap_realloc(void *context, void *block, size_t size) {
     if (!block)
         return heap_malloc(context, size);
     if (!in_nursery(block)) {
-        void *resized = _PyObject_Realloc(context, block, size);
-        return resized || !reserve_spend(&spare) ? resized
-                                                 : _PyObject_Realloc(context, block, size);
+        void *resized;
+        do
+            resized = _PyObject_Realloc(context, block, size);
+        while (!resized && borrow(size));
+        return resized;
     }
     size_t capacity = size_of_class(*header_of(block));
     if (size <= capacity && (size > capacity / 2 || capacity <= 64))

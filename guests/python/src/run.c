@@ -390,8 +390,10 @@ void run_request(const uint8_t *request, wire_writer *reply) {
     if (patches_flush_files() < 0)
         note_failure(&error);
     if (!heap_refill() && !guest.is_command) {
-        PyErr_NoMemory();
-        Py_XSETREF(error, PyErr_GetRaisedException());
+        if (!PyErr_GivenExceptionMatches(error, PyExc_MemoryError)) {
+            PyErr_NoMemory();
+            Py_XSETREF(error, PyErr_GetRaisedException());
+        }
         stop_ask_for_rollback(); /* in case it is reported as a stop */
     }
     if (error) {

@@ -16,15 +16,23 @@ enum { GET_LOCK = 12, SET_LOCK = 13 };
 
 static bool is_used;
 
+/* To interrupt a write undoes its whole transaction, which may hold the work of earlier runs. */
+static bool writes_in_transaction(sqlite3 *connection) {
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(connection, each));)
+        if (sqlite3_stmt_busy(each) && !sqlite3_stmt_readonly(each))
+            return !sqlite3_get_autocommit(connection);
+    return false;
+}
+
 /* A query runs no bytecode, so it has to look for a stop by itself. */
-static int should_stop(void *Py_UNUSED(ignored)) {
-    return stop_is_pending();
+static int should_stop(void *connection) {
+    return stop_is_pending() && stop_is_due(writes_in_transaction(connection));
 }
 
 static int watch_connection(sqlite3 *connection, char **Py_UNUSED(message),
                             const sqlite3_api_routines *Py_UNUSED(api)) {
     is_used = true;
-    sqlite3_progress_handler(connection, STEPS_PER_CHECK, should_stop, NULL);
+    sqlite3_progress_handler(connection, STEPS_PER_CHECK, should_stop, connection);
     return SQLITE_OK;
 }
 

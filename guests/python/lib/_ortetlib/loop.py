@@ -53,6 +53,13 @@ def _was_ended_by_stop(task: Any) -> bool:
     return bool(task.cancelled() or task.cancelling() or type(task._exception) is KeyboardInterrupt)
 
 
+def _drop_stale_stops(loop: Any) -> None:
+    """What would have ended a run_until_complete() that was cut short would end the next."""
+    for handle in loop._ready:
+        if handle._callback is asyncio.base_events._run_until_complete_cb:
+            handle.cancel()
+
+
 def interrupt_tasks() -> None:
     """Passes a stop on to the tasks that this run started. It must spare all others."""
     if _noted_run != _ortet.run_number():
@@ -60,11 +67,13 @@ def interrupt_tasks() -> None:
     for loop, earlier in list(_earlier_tasks.items()):
         if loop.is_running():
             continue  # in a thread, whose fate it shares
+        _drop_stale_stops(loop)
         if started := asyncio.all_tasks(loop) - earlier:
             for task in started:
                 task.cancel()
             with contextlib.suppress(BaseException):
                 loop.run_until_complete(asyncio.wait(started))
+            _drop_stale_stops(loop)
         if asyncio.all_tasks(loop) - earlier or any(map(_was_ended_by_stop, earlier)):
             _ortet.ask_for_rollback()
 
