@@ -171,6 +171,10 @@ RECURSION = [
 ]
 
 SCRIPTS = [
+    Patch(
+        "/* XXX: should handle JS_PROP_TMASK properties */",
+        "if (unlikely(prs->flags & JS_PROP_TMASK)) return js_dup(*pr->u.var_ref->pvalue);",
+    ),
     Patch("bool is_module; /* parsing a module */", "@\n    struct script_source *script;"),
     Patch(
         "s->is_module = (m != NULL);",

@@ -182,6 +182,15 @@ def test_a_run_that_ends_early_leaves_no_work_for_the_next(box, ending):
     assert value(box, "globalThis.exits") == exits
 
 
+def test_an_import_follows_the_exporters_variable(box):
+    box.files.write("count.mjs", "export let count = 0; export const add = () => ++count")
+    assert value(box, "import { add, count } from './count.mjs'; add(); count") == 1
+    assert box.js("count = 5").error.type == box.js("count++").error.type == "TypeError"
+    assert not box.js("null.x; let count = 9").ok
+    assert value(box, "add(); count") == 2
+    assert value(box, "let count = 9; add(); count") == 9
+
+
 def test_exit_codes(box):
     for code, status in ("process.exit(3)", 3), ("process.exitCode = 4", 4):
         result = box.js(code)

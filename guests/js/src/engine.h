@@ -52,7 +52,7 @@ void engine_end_script(JSContext *ctx);
 /* Sets a global variable, whatever declared it before. Takes `value`. */
 int engine_set_variable(JSContext *ctx, JSAtom name, JSValue value);
 
-/* Declares as global constants the names that an evaluated module imported. */
+/* Makes global the names that an evaluated module imported. They follow the exporter's. */
 int engine_bind_imports(JSContext *ctx, JSValueConst module);
 
 /* Makes later imports load their files again. */

@@ -4,7 +4,8 @@
 typedef struct earlier_binding {
     JSAtom name;
     int flags;
-    JSValue value; /* uninitialised if it was no lexical variable */
+    JSValue value;      /* uninitialised if it was no lexical variable */
+    JSVarRef *imported; /* in place of the value */
 } earlier_binding;
 
 static struct {
@@ -139,9 +140,14 @@ static int redeclare(JSContext *ctx, JSAtom name, int flags) {
         return -1;
     JSProperty *slot;
     JSShapeProperty *old = find_own_property(&slot, JS_VALUE_GET_OBJ(ctx->global_var_obj), name);
-    script.earlier[script.earlier_count++] =
-        (earlier_binding){JS_DupAtom(ctx, name), old ? old->flags : 0,
-                          old ? js_dup(slot->u.value) : JS_UNINITIALIZED};
+    earlier_binding *saved = &script.earlier[script.earlier_count++];
+    *saved = (earlier_binding){JS_DupAtom(ctx, name), old ? old->flags : 0, JS_UNINITIALIZED};
+    if (saved->flags & JS_PROP_TMASK) {
+        saved->imported = slot->u.var_ref;
+        JS_REF_COUNT(saved->imported)++;
+    } else if (old) {
+        saved->value = js_dup(slot->u.value);
+    }
     return remove_lexical(ctx, name);
 }
 
@@ -158,6 +164,20 @@ static int put_lexical(JSContext *ctx, JSAtom name, JSValue value, int flags) {
     return 0;
 }
 
+static int put_import(JSContext *ctx, JSAtom name, JSVarRef *variable) {
+    JSProperty *slot = NULL;
+    if (remove_lexical(ctx, name) == 0)
+        slot = add_property(ctx, JS_VALUE_GET_OBJ(ctx->global_var_obj), name,
+                            JS_PROP_VARREF | JS_PROP_ENUMERABLE | JS_PROP_CONFIGURABLE);
+    if (!slot)
+        return -1;
+    /* An assignment looks at the value's tag, which lies beside the pointer, before it refuses. */
+    slot->u.value = JS_UNDEFINED;
+    slot->u.var_ref = variable;
+    JS_REF_COUNT(variable)++;
+    return 0;
+}
+
 void engine_end_script(JSContext *ctx) {
     while (script.earlier_count > 0) {
         earlier_binding old = script.earlier[--script.earlier_count];
@@ -165,10 +185,13 @@ void engine_end_script(JSContext *ctx) {
         if (find_own_property(&slot, JS_VALUE_GET_OBJ(ctx->global_var_obj), old.name) &&
             !JS_IsUninitialized(slot->u.value))
             JS_FreeValue(ctx, old.value);
+        else if (old.imported)
+            put_import(ctx, old.name, old.imported);
         else if (JS_IsUninitialized(old.value))
             remove_lexical(ctx, old.name);
         else
             put_lexical(ctx, old.name, old.value, old.flags);
+        free_var_ref(ctx->rt, old.imported);
         JS_FreeAtom(ctx, old.name);
     }
 }
@@ -186,9 +209,8 @@ int engine_bind_imports(JSContext *ctx, JSValueConst module) {
     JSObject *function = JS_VALUE_GET_OBJ(definition->func_obj);
     for (int i = 0; i < definition->import_entries_count; i++) {
         int index = definition->import_entries[i].var_idx;
-        if (put_lexical(ctx, function->u.func.function_bytecode->closure_var[index].var_name,
-                        js_dup(*function->u.func.var_refs[index]->pvalue),
-                        JS_PROP_ENUMERABLE | JS_PROP_CONFIGURABLE) < 0)
+        if (put_import(ctx, function->u.func.function_bytecode->closure_var[index].var_name,
+                       function->u.func.var_refs[index]) < 0)
             return -1;
     }
     return 0;
