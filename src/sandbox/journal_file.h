@@ -17,6 +17,7 @@ typedef enum record_kind {
     RECORD_RUN,
     RECORD_ABANDON,
     RECORD_END,
+    RECORD_FORGET,
     FIRST_OPTIONAL_RECORD = 128, /* a reader that does not know one of these passes over it */
     RECORD_BUDGETS = FIRST_OPTIONAL_RECORD
 } record_kind;
@@ -41,6 +42,19 @@ static inline run_checksums checksums_of(const ortet_result *result, const job *
     return (run_checksums){ortet__checksum(result->out.data, result->out.length, 0),
                            ortet__checksum(result->err.data, result->err.length, 0),
                            ortet__checksum(task->reply.data, task->reply.length, displays)};
+}
+
+/* Stored states are differences from an anchor. This makes it one with the same files and no
+ * processes, so that the next has its memory against the golden images. False for lack of memory.
+ */
+static inline bool anchor_forget_memory(checkpoint **anchor) {
+    checkpoint *lighter = ortet__checkpoint_new();
+    if (lighter) {
+        lighter->state.files = ortet__vfs_share(&(*anchor)->state.files);
+        ortet__checkpoint_release(*anchor);
+        *anchor = lighter;
+    }
+    return lighter != NULL;
 }
 
 /* ---- Writing. The caller serialises these. */

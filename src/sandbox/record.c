@@ -4,12 +4,16 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "image/weight.h"
 #include "sandbox/journal_file.h"
 
 /* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
  * row, it gets one part in HASH_SHARE of the time, and the other forks end without a hash. */
 #define HASH_BURST (1 * MILLISECOND)
 enum { HASH_SHARE = 100, MOST_IDLE_DRAFT = 64 << 10, MOST_CALLS_REPEATED = 1 << 10 };
+
+/* An earlier state may keep one part in this many of the limit on memory alive. */
+enum { ANCHOR_SHARE = 8 };
 
 /* One journal, shared by a sandbox and all that comes from it. */
 typedef struct recorder {
@@ -31,7 +35,8 @@ struct trace {
     bool is_snapshot;
     /* What a state is stored against: the first, or the last that was stored. */
     checkpoint *anchor;
-    vfs files_before; /* the host's changes that are not yet written */
+    const void *weighed; /* the checkpoint beside which it was last found light enough */
+    vfs files_before;    /* the host's changes that are not yet written */
     bool files_changed;
     const guest *last_guest;
     uint32_t last_guest_index;
@@ -335,6 +340,24 @@ ortet_status ortet__record_prepare(ortet_sandbox *box, const guest *target, orte
     ortet_status status =
         target == self->last_guest ? ORTET_OK : name_guest(self, box->chosen.runtime, target, err);
     return status ? status : report(self->journal, err);
+}
+
+void ortet__record_lighten(ortet_sandbox *box) {
+    trace *self = box->recording;
+    if (!self || self->weighed == box->past.start || !ref_is_sole(&self->anchor->refs))
+        return;
+    self->weighed = box->past.start;
+    const world *then = &self->anchor->state, *now = &box->past.start->state;
+    uint64_t held = 0;
+    for (uint32_t i = 0; i < then->process_count; i++) {
+        const image *newer = NULL;
+        for (uint32_t k = 0; k < now->process_count; k++)
+            if (now->processes[k].guest == then->processes[i].guest)
+                newer = now->processes[k].memory;
+        held += ortet__image_bytes_beyond(then->processes[i].memory, newer);
+    }
+    if (held > box->chosen.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
+        (void)append(self->journal, RECORD_FORGET, begin_record(self));
 }
 
 /* All that a result is made from. */

@@ -22,6 +22,9 @@ ortet_status ortet__record_begin(ortet_sandbox *box, const lineage *from,
 /* Before a run starts or is resumed. */
 ortet_status ortet__record_prepare(ortet_sandbox *box, const guest *target, ortet_error *err);
 
+/* After the checkpoint before a run: lets go of an earlier state's memory, if that is much. */
+void ortet__record_lighten(ortet_sandbox *box);
+
 /* A result is noted while its job is still there, and committed once the job is over or paused. */
 void ortet__record_result(ortet_sandbox *box, job_state state, const ortet_result *result);
 void ortet__record_commit(ortet_sandbox *box);

@@ -237,6 +237,9 @@ static void replay_change(ortet_replay *self, record_kind kind, uint64_t number)
     } else if (kind == RECORD_ABANDON) {
         if (who->box->current.asked)
             ortet__abandon(who->box);
+    } else if (kind == RECORD_FORGET) {
+        if (!anchor_forget_memory(&who->anchor))
+            unpack_out_of_memory(&self->in);
     } else if (kind == RECORD_END) {
         replay_end(self, who, number);
     } else {
@@ -251,7 +254,7 @@ static void replay_record(ortet_replay *self, record_kind kind) {
     unpacker *in = &self->in;
     if (kind > RECORD_BUDGETS)
         return;
-    if (kind > RECORD_END && kind < FIRST_OPTIONAL_RECORD) {
+    if (kind > RECORD_FORGET && kind < FIRST_OPTIONAL_RECORD) {
         ortet__refuse(in, "it has a record of kind %d, which needs a newer Ortet than %s", kind,
                       ORTET_VERSION);
     } else if (kind == RECORD_GUEST) {

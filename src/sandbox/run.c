@@ -66,6 +66,7 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
     /* A paused run is kept as the checkpoint before it and its journal. */
     if (!status)
         status = ortet__take_checkpoint(box, ortet__authority_may_pause(chosen->granted), err);
+    ortet__record_lighten(box);
     if (!status)
         status = ortet__script_new(&asked, box, target, request, dialect.answer, err);
     ortet_value_free(dialect.answer);

@@ -317,7 +317,7 @@ static image *unpack_memory(unpacker *in, const image *reference, size_t size) {
     ortet__buffer_free(&entries);
     if (!result)
         unpack_out_of_memory(in);
-    return result;
+    return in->status ? result : ortet__image_for_sharing(result, SIZE_MAX);
 }
 
 static void read_descriptors(process *out, unpacker *in, world *state) {

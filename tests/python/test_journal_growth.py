@@ -1,5 +1,6 @@
 """A journal grows with what changes, and not with what is there already."""
 
+import itertools
 import random
 
 import ortet
@@ -116,3 +117,16 @@ def test_a_run_that_pauses_often_stores_each_call_once(open_box, journal, runtim
             for run in (results, replayed)
         )
         assert first == second
+
+
+def test_a_state_is_stored_whole_once_the_earlier_one_was_let_go(open_box, journal, runtime):
+    box = open_box(record=journal, limits=ortet.Limits(memory=32 << 20, timeout=PATIENCE))
+    interrupted(box, "import os; kept = os.urandom(1 << 20); x = bytearray(b'a') * (16 << 20)")
+    sizes = [journal.stat().st_size]
+    for change in "x[0] = 1", "x[::4096] = bytes(4096)", "x[0] = 2":
+        box.python(change).check()
+        box.snapshot()
+        interrupted(box, "")
+        sizes.append(journal.stat().st_size)
+    assert [(after - before) >> 20 for before, after in itertools.pairwise(sizes)] == [0, 1, 0]
+    assert_replays(box, journal, runtime)
