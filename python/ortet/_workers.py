@@ -68,16 +68,34 @@ def on_worker(job: Callable[[], object]) -> None:
 class BackgroundLoop(threading.Thread):
     """An event loop for the async tools of blocking runs."""
 
-    def __init__(self, depth: int) -> None:
-        import asyncio
+    loop: asyncio.AbstractEventLoop
 
+    def __init__(self, depth: int) -> None:
         super().__init__(name="ortet-loop", daemon=True)
         self._depth = depth
-        self.loop: asyncio.AbstractEventLoop = asyncio.new_event_loop()
         self._probed = self._answered = 0.0
         self._dismissed = False
+        self._failure: Exception | None = None
+        self._made = threading.Lock()
+        self._made.acquire()
+
+    def start(self) -> None:
+        super().start()
+        self._made.acquire()
+        if self._failure:
+            raise self._failure
 
     def run(self) -> None:
+        # Here no Ctrl-C can leave half a loop, which would later close another's descriptors.
+        try:
+            import asyncio
+
+            self.loop = asyncio.new_event_loop()
+        except Exception as error:
+            self._failure = error
+            return
+        finally:
+            self._made.release()
         # A tool may stop the loop, or start a task whose SystemExit leaves through it.
         while not self._dismissed:
             with contextlib.suppress(SystemExit, KeyboardInterrupt):

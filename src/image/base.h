@@ -53,8 +53,15 @@ typedef struct image_base {
     const uint8_t *view; /* all of a golden base */
     /* Copying, in pages, that restores over this base could have avoided with a newer one. */
     atomic_size_t debt;
+    /* Slots hold a base too. Once its last image has gone, the keeper of idle ones is told. */
+    refcount images;
+    _Atomic(struct base_keeper *) keeper;
     extent_list extents;
 } image_base;
+
+typedef struct base_keeper {
+    void (*drop_slots)(struct base_keeper *self, const image_base *unused);
+} base_keeper;
 
 /* Golden bases: all zeros; a copy of `memory`, of which only the pages that `used` marks are read
  * if it is given; and the start of a file that will never change, whose `fd` is duplicated. */

@@ -23,6 +23,10 @@ void ortet__image_release(image *self) {
         for (size_t i = 0; i < self->count; i++)
             if (ref_drop(&self->entries[i].page->refs))
                 free(self->entries[i].page);
+        base_keeper *keeper =
+            self->base->newest && ref_drop(&self->base->images) ? self->base->keeper : NULL;
+        if (keeper)
+            keeper->drop_slots(keeper, self->base);
         ortet__base_release(self->base);
         free(self);
         self = flat;
@@ -35,6 +39,8 @@ image *ortet__image_new(image_base *base, size_t size, size_t capacity) {
         return NULL;
     *self = (image){.refs = 1, .base = base, .size = size};
     ref_take(&base->refs);
+    if (base->newest)
+        ref_take(&base->images);
     return self;
 }
 

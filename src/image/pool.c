@@ -111,8 +111,27 @@ static void wake_thread(pool *self) {
     }
 }
 
+/* Drops the warm slots that are of this tenant or on this base. */
+static void drop_warm(pool *self, uint64_t tenant, const image_base *base) {
+    slot *doomed = NULL;
+    size_t count = 0;
+    lock_take(&self->guard);
+    for (slot **link = &self->warm; *link;) {
+        if ((*link)->tenant == tenant || (*link)->base == base)
+            push(&doomed, &count, pop(link, &self->warm_count));
+        else
+            link = &(*link)->next;
+    }
+    lock_release(&self->guard);
+    free_list(doomed);
+}
+
+static void drop_slots(base_keeper *keeper, const image_base *unused) {
+    drop_warm((pool *)keeper, 0, unused);
+}
+
 void ortet__pool_init(pool *self, size_t target) {
-    *self = (pool){.target = target};
+    *self = (pool){.keeper = {drop_slots}, .target = target};
     ortet__lock_init(&self->guard);
     ortet__tracker_init(&self->pages);
 }
@@ -205,6 +224,7 @@ void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
         keep_warm = keep_warm && ortet__tracker_method(&self->pages) != TRACK_NOTHING;
         lock_take(&self->guard);
         if (keep_warm) {
+            used->base->keeper = &self->keeper;
             push(&self->warm, &self->warm_count, used);
             used = NULL;
         }
@@ -222,15 +242,5 @@ void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
 }
 
 void ortet__pool_forget(pool *self, uint64_t tenant) {
-    slot *doomed = NULL;
-    size_t count = 0;
-    lock_take(&self->guard);
-    for (slot **link = &self->warm; *link;) {
-        if ((*link)->tenant == tenant)
-            push(&doomed, &count, pop(link, &self->warm_count));
-        else
-            link = &(*link)->next;
-    }
-    lock_release(&self->guard);
-    free_list(doomed);
+    drop_warm(self, tenant, NULL);
 }
