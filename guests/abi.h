@@ -42,6 +42,18 @@ enum ortet_wire_tag {
     ORTET_WIRE_MAP = 'M'     /* u32 count, key and value in turn; a key is no list or map */
 };
 
+/* A date, a decimal, a set, an array and the like go as a plain form, such as "2026-01-31". The
+ * field that holds one may have a sibling, with "_types" after its name, that mirrors it:
+ *
+ *   "date"                       a type's name, for the value itself
+ *   {type: "datetime", ...}      the same, with details
+ *   [own, position, types, ...]  for a list or map: its own type or none, and then the types of
+ *                                some items, in order. A map's keys and values both count
+ *
+ * So {value: {due: "2026-01-31"}, value_types: [none, 1, "date"]}. The fields that may have one are
+ * a request's `inputs`, a call's `args` and `positional`, and the `value` of a reply or an answer.
+ * A guest may ignore any type, and keep the plain form. docs/values.md lists the types. */
+
 /* The host refuses a message past any of these. A guest keeps each value that it sends within
  * the VALUE limits, which leave room for the maps around it. */
 #define ORTET_WIRE_MAX_BYTES (192u << 20)

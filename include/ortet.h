@@ -124,6 +124,18 @@ typedef struct ortet_value {
     } as;
 } ortet_value;
 
+/* A date, a decimal, a set, an array and the like cross as a plain value, such as "2026-01-31", and
+ * a second value beside it that names their types. A caller that has no use for types can ignore
+ * them. They are NULL, or mirror the plain value:
+ *
+ *   "date"                       a type's name, for the value itself
+ *   {"type": "datetime", ...}    the same, with details
+ *   [own, position, types, ...]  for a list or map: its own type or ORTET_NONE, and then the types
+ *                                of some of its as.items, in their order
+ *
+ * So [null, 1, "date"] goes with {"due": "2026-01-31"}. docs/values.md lists the types. Those from
+ * a guest may be malformed, or not fit their values. */
+
 /* A string value that borrows `text`. */
 ORTET_API ortet_value ortet_string(const char *text);
 
@@ -223,6 +235,9 @@ typedef struct ortet_call {
     size_t index;     /* in an event: of that step, or else of the tool, among those granted */
     double time_left; /* in an event: seconds until the guest gives up on the answer */
     const char *error_type, *error_message; /* NULL unless it failed or was denied */
+    /* Of `args`; may be NULL. Only those remain that the tool's schema names with "x-type", or that
+     * stand where it takes any value. */
+    const ortet_value *types;
 } ortet_call;
 
 /* A tool replies with ortet_answer or ortet_answer_error, and a step with ortet_decide: before it
@@ -285,11 +300,15 @@ ORTET_API ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_o
                                         ortet_error *err);
 ORTET_API void ortet_grants_free(ortet_grants *grants);
 
-/* These three may be called from any thread and from callbacks, but must not race with
+/* These four may be called from any thread and from callbacks, but must not race with
  * ortet_sandbox_free. A reply that the guest no longer waits for is dropped. After a failure the
  * call is still open. */
 ORTET_API ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *value,
                                     ortet_error *err);
+
+/* The same for a value with types, which may be NULL. */
+ORTET_API ortet_status ortet_answer_typed(ortet_sandbox *box, uint32_t id, const ortet_value *value,
+                                          const ortet_value *types, ortet_error *err);
 
 /* The guest can catch the error by `type`. That may name a built-in base class as well, as in
  * "OutOfStock(KeyError)". */
@@ -457,6 +476,7 @@ typedef struct ortet_request {
      * errors the run fails with a TypeError, and none of it is run. */
     bool check_types;
     uint64_t flags;
+    const ortet_value *input_types; /* of `inputs` */
 } ortet_request;
 
 /* A flag of a request whose output is streamed: report all of it, though the result keeps no more
@@ -514,14 +534,15 @@ typedef struct ortet_result {
     ortet_calls denied; /* the first thousand that were not */
     /* If there are any the run is paused, and the result describes it so far. */
     ortet_calls pending;
-    bool displays_truncated; /* `truncated`, and a display is among what was dropped */
+    bool displays_truncated;        /* `truncated`, and a display is among what was dropped */
+    const ortet_value *value_types; /* of `value`; may be NULL */
 } ortet_result;
 
 ORTET_API void ortet_result_free(ortet_result *result);
 
 /* Runs code to its end. A timeout or interrupt first raises inside the guest, which keeps its
- * state. If the guest does not stop, traps, or ends on the memory limit, the sandbox returns to its
- * state before the run. Either way it stays usable. */
+ * state. If the guest finds no safe place to stop, traps, or ends on the memory limit, the sandbox
+ * returns to its state before the run. Either way it stays usable. */
 ORTET_API ortet_status ortet_run(ortet_result **out, ortet_sandbox *box,
                                  const ortet_request *request, ortet_error *err);
 

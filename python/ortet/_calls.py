@@ -24,6 +24,7 @@ from ._errors import InvalidTypeError
 from ._plain import simplify
 from ._record import Record
 from ._result import Call
+from ._signature import TakesPlainForms
 from ._workers import BackgroundLoop, background_loop, on_worker
 
 if TYPE_CHECKING:
@@ -79,6 +80,17 @@ class Handler:
         self.function = function
         self.place = place
         self.step = step
+
+
+def _joined(sent: Any, function: object, is_step: bool) -> dict[str, Any]:
+    """Arguments that came with types, or else the reason why they could not be converted."""
+    from ._crossing import Joiner
+
+    if isinstance(sent, Exception):
+        raise sent
+    is_plain = isinstance(function, TakesPlainForms)
+    args: dict[str, Any] = sent[0] if is_plain else Joiner(only_numbers=is_step).join(*sent)
+    return args
 
 
 def _c_text(text: str) -> bytes:
@@ -173,6 +185,8 @@ class Server:
     def _call(self, question: Question) -> Any:
         index, id, args, tool = question
         handler = self.handlers[index]
+        if type(args) is not dict:
+            args = _joined(args, handler.function, is_step=tool is not None)
         if tool is None:
             return handler.function(**args)
         return handler.function(Call(id, tool, args, step=handler.step))
@@ -181,7 +195,7 @@ class Server:
         try:
             returned = self._call(question)
             if type(returned) in _COMMON and question[3] is None:
-                self.run.answer(question[1], returned, simplify)
+                self.run.answer(question[1], returned)
             elif hasattr(type(returned), "__await__"):  # as from a lambda around an async function
                 self._schedule(question, returned)
             else:
@@ -191,7 +205,7 @@ class Server:
 
     def _reply(self, question: Question, returned: object) -> None:
         if question[3] is None:
-            self.run.answer(question[1], returned, simplify)
+            self.run.answer(question[1], returned)
         else:
             verdict, reason = _verdict_of(returned)
             self.run.decide(question[1], verdict, _c_text(reason))

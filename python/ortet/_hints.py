@@ -11,8 +11,8 @@ import typing
 from collections.abc import Callable
 from typing import Any, get_args, get_origin
 
+from . import _pydantic, _typed_hints
 from ._errors import InvalidTypeError
-from ._plain import simplify
 
 Schema = dict[str, Any]
 Revive = Callable[[Any], Any]
@@ -48,7 +48,6 @@ _CONSTRAINTS = {
     "description": "description",
 }
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
-_NEEDS_BACKTRACKING = re.compile(r"\(\?[^:]|\\[pP1-9AZz]")
 
 
 def is_field(value: object) -> bool:
@@ -63,12 +62,18 @@ def _is_plain(value: object, depth: int = 0) -> bool:
     return type(value) in _SCALARS or type(value) is bytes
 
 
+def _plain_form(value: object) -> Any:
+    from ._crossing import split
+
+    return split(value, "a default")[0]
+
+
 def stated_default(default: object, revive: Revive | None) -> Schema:
     """The schema states a default only if the function would get an equal one back from it."""
     if default is None or not revive:
         return {"default": default} if _is_plain(default) else {}
-    plain = list(default) if type(default) is tuple else simplify(default)
     try:
+        plain = default if _is_plain(default) else _plain_form(default)
         return {"default": plain} if _is_plain(plain) and revive(plain) == default else {}
     except Exception:  # It is not of its annotated type.
         return {}
@@ -78,8 +83,27 @@ def _as_bytes(value: str | bytes) -> bytes:
     return value.encode() if isinstance(value, str) else value
 
 
-def _choices(values: list[Any]) -> Reading:
+def _make_set(items: abc.Iterable[Any]) -> set[Any]:
+    return _typed_hints.joiner().members(list(items))
+
+
+def _make_frozenset(items: abc.Iterable[Any]) -> frozenset[Any]:
+    return frozenset(_make_set(items))
+
+
+def _kind_of_keys(rule: Schema) -> str | None:
+    """The "x-keys" for a map whose keys have this schema; None for strings, or if it is unknown."""
+    if "x-type" in rule:
+        return str(rule["x-type"])
+    if not rule or (rule.get("type") == "string" and rule.get("format") != "binary"):
+        return None
+    return str(rule["type"]) if rule.get("type") in ("integer", "number") else "any"
+
+
+def _choices(values: list[Any], of_answer: bool) -> Reading:
     plain = [each.value if isinstance(each, enum.Enum) else each for each in values]
+    if not _is_plain(plain) and of_answer:
+        return {}, None
     if not _is_plain(plain):
         plain = [each.name if isinstance(each, enum.Enum) else each for each in values]
     schema: Schema = {"enum": plain}
@@ -88,22 +112,6 @@ def _choices(values: list[Any]) -> Reading:
     if not any(isinstance(each, enum.Enum) for each in values):
         return schema, None
     return schema, lambda value: values[plain.index(value)]
-
-
-def _from_text(kind: type) -> Reading | None:
-    """For the classes that cross as text. Each is loaded already if it is in an annotation."""
-    family = kind.__module__.partition(".")[0]
-    if family == "datetime" and hasattr(kind, "fromisoformat"):
-        parse = kind.fromisoformat
-        schema = {"type": "string", "format": kind.__name__.replace("datetime", "date-time")}
-        return schema, lambda text: parse(re.sub("Z$", "+00:00", text))
-    if family == "datetime" and kind.__name__ == "timedelta":
-        return {"type": "number", "description": "seconds"}, lambda seconds: kind(seconds=seconds)
-    if family in ("decimal", "fractions"):
-        return {"type": ["number", "string"]}, lambda value: kind(str(value))
-    if family in ("uuid", "pathlib"):
-        return {"type": "string"}, kind
-    return None
 
 
 def _constrain(schema: Schema, note: Any) -> Schema:
@@ -180,7 +188,7 @@ class Reader:
         if origin in (typing.Union, types.UnionType):
             return self._union([self.read(each) for each in args])
         if getattr(origin, "_name", None) == "Literal":
-            return _choices(list(args))
+            return _choices(list(args), self._of_answer)
         if getattr(origin, "_name", None) in ("Required", "NotRequired", "ReadOnly", "Final"):
             return self.read(args[0])
         if type(origin or hint).__name__ == "TypeAliasType":
@@ -200,7 +208,7 @@ class Reader:
         if kind in (bytes, bytearray, memoryview):
             return {"type": "string", "format": "binary"}, lambda value: kind(_as_bytes(value))
         if issubclass(kind, enum.Enum):
-            return _choices(list(kind))
+            return _choices(list(kind), self._of_answer)
         if hasattr(kind, "model_json_schema"):
             return self._model(kind)
         if any(hasattr(kind, mark) for mark in _RECORD_MARKS):
@@ -211,17 +219,17 @@ class Reader:
             return self._list(kind, *self.read(args[0] if args else Any))
         if issubclass(kind, abc.Mapping):
             return self._map(*(args if len(args) == 2 else (Any, Any)))
+        if name := _typed_hints.name_of(kind):
+            return _typed_hints.schema_for(name, self._of_answer), _typed_hints.reviver(name, kind)
         if kind.__module__ == "numpy":
             return self._numpy(kind)
         for base in _SCALARS:
             if issubclass(kind, base):
                 return {"type": _SCALARS[base]}, kind
-        return _from_text(kind) or ({}, None)
+        return ({"type": "string"}, kind) if kind.__module__.startswith("pathlib") else ({}, None)
 
     def _numpy(self, kind: Any) -> Reading:
         numpy = sys.modules["numpy"]
-        if kind is numpy.ndarray:
-            return {"type": "array"}, numpy.asarray
         for base, name in (numpy.integer, "integer"), (numpy.floating, "number"):
             if issubclass(kind, base):
                 return {"type": name}, None
@@ -231,7 +239,10 @@ class Reader:
         schema: Schema = {"type": "array", "items": items} if items else {"type": "array"}
         if kind in _LISTS and not revive:
             return schema, None
-        make = kind if kind in (tuple, frozenset) else set if kind in _SETS else list
+        make: Revive = tuple if kind is tuple else list
+        if kind in _SETS:
+            schema["x-type"] = "frozenset" if kind is frozenset else "set"
+            make = _make_frozenset if kind is frozenset else _make_set
         return schema, lambda values: make(map(revive, values) if revive else values)
 
     def _tuple(self, members: list[Reading]) -> Reading:
@@ -247,6 +258,8 @@ class Reader:
         names, revive_key = self.read(key)
         rule, revive = self.read(value)
         schema: Schema = {"type": "object", **({"additionalProperties": rule} if rule else {})}
+        if keys := _kind_of_keys(names):
+            schema["x-keys"] = keys
         if names.get("type") == "integer":  # JavaScript's keys are all strings.
             of_int = revive_key or int
             revive_key = lambda key: of_int(int(key))  # noqa: E731
@@ -254,10 +267,14 @@ class Reader:
             schema["propertyNames"] = names
         if not (revive or revive_key):
             return schema, None
-        return schema, lambda given: {
-            revive_key(key) if revive_key else key: revive(item) if revive else item
-            for key, item in given.items()
-        }
+
+        def make(given: dict[Any, Any]) -> Any:
+            values = map(revive, given.values()) if revive else given.values()
+            if not revive_key:
+                return dict(zip(given, values, strict=True))
+            return _typed_hints.joiner().mapping([*map(revive_key, given)], values)
+
+        return schema, make
 
     def _union(self, members: list[Reading]) -> Reading:
         rules = [rule for rule, _ in members]
@@ -285,6 +302,9 @@ class Reader:
             rule = self._definitions[rule["$ref"].rpartition("/")[2]]
         if "anyOf" in rule:
             return any(self._could_be(value, each) for each in rule["anyOf"])
+        if type(value) not in (*_SCALARS, bytes, list, dict):  # The guest sent it with its type.
+            takes_any = not rule.keys() & {"type", "enum", "const"}
+            return takes_any or rule.get("x-type") == _typed_hints.name_of(type(value))
         if "enum" in rule or "const" in rule:
             return value in rule.get("enum", [rule.get("const")])
         if isinstance(value, bytes):
@@ -379,34 +399,13 @@ class Reader:
         del self._definitions[prefix]
         prefix += f"{len(self._definitions)}_"
         try:
-            schema = kind.model_json_schema(
-                ref_template=f"#/$defs/{prefix}{{model}}",
-                mode="serialization" if self._of_answer else "validation",
-            )
+            schema = _pydantic.schema_of(kind, f"#/$defs/{prefix}{{model}}", self._of_answer)
         except Exception as error:
             if self._of_answer:
                 return {}, None
             place = f"the argument {self._parameter!r} of the tool {self._tool!r}"
             raise InvalidTypeError(f"{place} has no JSON Schema: {error}") from error
-        for name, definition in schema.pop("$defs", {}).items():
-            self._definitions[prefix + name] = _of_pydantic(definition)
-        return _of_pydantic(schema), kind.model_validate
-
-
-def _of_pydantic(schema: Any) -> Any:
-    """Closes a model to other keys, by which a field with an alias could escape a policy. Leaves
-    to the model's own validation the patterns that the library cannot match."""
-    if isinstance(schema, list):
-        return [_of_pydantic(each) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    schema = dict(schema)
-    for key in "items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf":
-        if key in schema:
-            schema[key] = _of_pydantic(schema[key])
-    if "properties" in schema:
-        schema["properties"] = {k: _of_pydantic(v) for k, v in schema["properties"].items()}
-        schema.setdefault("additionalProperties", False)
-    if _NEEDS_BACKTRACKING.search(schema.get("pattern", "")):
-        del schema["pattern"]
-    return schema
+        revive = _pydantic.reviver(kind, schema)
+        for name, definition in schema.pop("$defs").items():
+            self._definitions[prefix + name] = definition
+        return schema, revive

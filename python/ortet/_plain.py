@@ -1,14 +1,17 @@
-"""Plain forms of the objects that tools return. It imports none of the classes that it knows."""
+"""What stands for the host's objects that do not cross. It imports none of their classes."""
 
 from __future__ import annotations
 
 import enum
-import os
 import sys
 from collections.abc import Iterator, Mapping, MappingView, Sequence, Set
 from typing import Any
 
-_SHOWN_AS_TEXT = (("decimal", "Decimal"), ("fractions", "Fraction"), ("uuid", "UUID"))
+_SHOWN_AS_TEXT = (
+    ("ipaddress", "_IPAddressBase"),
+    ("pydantic.networks", "_BaseUrl"),
+    ("pydantic_core", "Url"),
+)
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -16,15 +19,11 @@ def _is_a(value: object, module: str, name: str) -> bool:
 
 
 def simplify(value: Any) -> Any:
-    """Something nearer to None, numbers, text, bytes, lists and dicts; or else `value` itself."""
+    """Something nearer to what crosses; or else `value` itself."""
     if isinstance(value, type):
         return value
     if isinstance(value, enum.Enum):
         return value.value
-    if type(value).__name__ in ("NAType", "NaTType"):  # the missing values of pandas
-        return None
-    if _is_a(value, "pandas", "DataFrame"):
-        return value.to_dict("records")
     if hasattr(value, "tolist"):
         return value.tolist()
     if hasattr(value, "model_dump"):
@@ -35,18 +34,9 @@ def simplify(value: Any) -> Any:
     if isinstance(value, Mapping) or _is_a(value, "sqlite3", "Row"):
         return dict(value)
     if isinstance(value, Set) and not isinstance(value, MappingView):
-        try:
-            return sorted(value)
-        except TypeError:
-            return list(value)
+        return set(value)
     if isinstance(value, Sequence | Iterator | MappingView):
         return list(value)  # type: ignore[arg-type]
-    if _is_a(value, "datetime", "date") or _is_a(value, "datetime", "time"):
-        return value.isoformat()
-    if _is_a(value, "datetime", "timedelta"):
-        return value.total_seconds()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
     if any(_is_a(value, *kind) for kind in _SHOWN_AS_TEXT):
         return str(value)
     return value

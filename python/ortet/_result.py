@@ -70,8 +70,9 @@ class Call(Record):
     """A guest's call to the host.
 
     `args` is the very dict that was checked, with positional arguments named and defaults filled
-    in. A request has the tool "http", and its method and url as `args`. `step` names the step of
-    the chain that is asked, that waits, or that denied the call.
+    in. Its values have their plain forms, but for a Decimal or Fraction. A request has the tool
+    "http", and its method and url as `args`. `step` names the step of the chain that is asked, that
+    waits, or that denied the call.
     """
 
     id: int
@@ -116,6 +117,14 @@ class Result:
     def value(self) -> Any:
         """The last expression as a host value; None where it has no such form."""
         return self._raw.value
+
+    @property
+    def plain(self) -> Any:
+        """`value` in its plain form: only None, bool, int, float, str, bytes, list and dict."""
+        raw = self.__dict__.get("_raw")
+        if raw and raw.has_types and "_plain" not in self.__dict__:
+            self.__dict__["_plain"] = raw.plain
+        return self.__dict__["_plain"] if "_plain" in self.__dict__ else self.value
 
     @lazy
     def text(self) -> str | None:
@@ -182,7 +191,10 @@ class Result:
 
     def __getstate__(self) -> dict[str, object]:
         fields = (name for name, member in vars(Result).items() if isinstance(member, lazy))
-        return {name: getattr(self, name) for name in fields}
+        state = {name: getattr(self, name) for name in fields}
+        raw = self.__dict__.get("_raw")
+        has_types = raw.has_types if raw else "_plain" in self.__dict__
+        return {**state, "_plain": self.plain} if has_types else state
 
     def _repr_html_(self) -> str:
         """For Jupyter. The guest's text stays text, and its HTML cannot run script."""

@@ -10,6 +10,7 @@ from inspect import Parameter
 from typing import Annotated, Any
 
 from ._hints import Reader, Revive, is_field, stated_default
+from ._typed_hints import begin_call
 
 _ANY_CALL = inspect.Signature(
     [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("kwargs", Parameter.VAR_KEYWORD)]
@@ -62,6 +63,10 @@ def _scope_of(function: Any) -> dict[str, Any]:
             scope = {**frame.f_locals, **scope}
         frame = frame.f_back
     return scope
+
+
+class TakesPlainForms(functools.partial[Any]):
+    """Marks a tool whose schema was written for JSON, and so has no word for other types."""
 
 
 class Signature:
@@ -119,6 +124,10 @@ class Signature:
 
     def invoker(self) -> Callable[..., Any]:
         """A function that takes the checked arguments, all by name."""
+        takes_types = self._is_derived or "'x-type'" in repr(self.schema)
+        return self._invoker() if takes_types else TakesPlainForms(self._invoker())
+
+    def _invoker(self) -> Callable[..., Any]:
         kinds = {parameter.kind for parameter in self._parameters}
         by_position = Parameter.POSITIONAL_ONLY in kinds or (
             self._is_derived and Parameter.VAR_POSITIONAL in kinds
@@ -134,6 +143,7 @@ class Signature:
     def _invoke(self, leading: list[Parameter], /, **named: Any) -> Any:
         if forbidden := self._hidden & named.keys():
             raise TypeError(f"unexpected argument {forbidden.pop()!r}")
+        begin_call()
         for name, value in named.items():
             is_other = self._revive_other and name not in self.schema["properties"]
             if revive := self._revive_other if is_other else self._revivers.get(name):

@@ -29,7 +29,8 @@ Check: TypeAlias = Callable[[Call], object]
 Secrets: TypeAlias = Mapping[str, Mapping[str, str]]
 
 # The index of a tool or step, the call's id and arguments, and for a step the tool's name.
-Question: TypeAlias = tuple[int, int, dict[str, Any], str | None]
+_Arguments: TypeAlias = dict[str, Any] | tuple[dict[str, Any], Any] | Exception
+Question: TypeAlias = tuple[int, int, _Arguments, str | None]
 Event: TypeAlias = _core.Result | tuple[str, bytes] | Question | float
 
 Imports: TypeAlias = Mapping[str, Mapping[str, Callable[..., object]]]

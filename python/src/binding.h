@@ -43,7 +43,7 @@ typedef struct arena {
     PyObject *objects;
     struct arena_block *blocks;
     size_t nodes;
-    PyObject *simplify; /* borrowed, or NULL: gives a plain form of an object that has none */
+    bool may_split, must_split; /* see typed_from_python */
 } arena;
 
 void arena_free(arena *memory);
@@ -66,7 +66,27 @@ bool path_from_python(const char **out, PyObject *object, const char *what, aren
 bool optional_from_python(const ortet_value **out, ortet_value *storage, PyObject *object,
                           const char *what, arena *memory);
 
+typedef struct typed_value {
+    ortet_value value, storage;
+    const ortet_value *types; /* NULL, or `storage` */
+} typed_value;
+
+/* Also takes dates, arrays and the like. A value that has none stays in C. */
+bool typed_from_python(typed_value *out, PyObject *object, const char *what, arena *memory);
+
 PyObject *value_to_python(const ortet_value *value);
+
+/* What the conversions of one thing from a guest share. Starts zeroed, but for `only_numbers`. */
+typedef struct joining {
+    PyObject *joiner; /* made when it is first needed, and the caller's to release */
+    bool only_numbers, is_strict;
+} joining;
+
+/* None for a value that Python cannot hold, or not at a fair cost. `types` may be NULL. */
+PyObject *typed_to_python(const ortet_value *value, const ortet_value *types, joining *state);
+
+/* A dict; a tuple of that and its types; or the exception that the call is to fail with. */
+PyObject *arguments_to_python(const ortet_call *call);
 
 /* Broken UTF-8 becomes U+FFFD. */
 PyObject *text_to_python(ortet_span text);

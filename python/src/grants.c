@@ -108,7 +108,7 @@ static PyObject *optional_text(const char *text) {
     return text ? text_to_python(ortet_text(text)) : Py_NewRef(Py_None);
 }
 
-static PyObject *call_to_python(const ortet_call *call) {
+static PyObject *call_to_python(const ortet_call *call, joining *state) {
     static const char *const statuses[] = {
         [ORTET_CALL_OPEN] = "open",     [ORTET_CALL_PENDING] = "pending", [ORTET_CALL_OK] = "ok",
         [ORTET_CALL_FAILED] = "failed", [ORTET_CALL_DENIED] = "denied",
@@ -116,17 +116,19 @@ static PyObject *call_to_python(const ortet_call *call) {
     static const char *const kinds[] = {
         [ORTET_CALL_TOOL] = "tool", [ORTET_CALL_HTTP] = "http", [ORTET_CALL_STORE] = "store"};
     return Py_BuildValue("INNssNNN", call->id, optional_text(call->tool),
-                         value_to_python(call->args), kinds[call->kind], statuses[call->status],
-                         optional_text(call->step), optional_text(call->error_type),
-                         optional_text(call->error_message));
+                         typed_to_python(call->args, call->types, state), kinds[call->kind],
+                         statuses[call->status], optional_text(call->step),
+                         optional_text(call->error_type), optional_text(call->error_message));
 }
 
 PyObject *calls_to_python(ortet_calls calls) {
+    joining state = {.only_numbers = true};
     PyObject *list = PyList_New((Py_ssize_t)calls.count);
     for (size_t i = 0; list && i < calls.count; i++) {
-        PyObject *call = call_to_python(calls.items[i]);
+        PyObject *call = call_to_python(calls.items[i], &state);
         if (!call || PyList_SetItem(list, (Py_ssize_t)i, call) < 0)
             Py_CLEAR(list);
     }
+    Py_XDECREF(state.joiner);
     return list;
 }

@@ -35,13 +35,22 @@ static PyObject *stats_to_python(const ortet_stats *stats) {
                          (unsigned long long)stats->tool_calls, (unsigned long long)stats->fuel);
 }
 
+static PyObject *last_to_python(const ortet_value *value, const ortet_value *types) {
+    joining state = {0};
+    PyObject *object = typed_to_python(value, types, &state);
+    Py_XDECREF(state.joiner);
+    return object;
+}
+
 #define RESULT_FIELDS(X)                                                              \
     X(ok, PyBool_FromLong(result->ok))                                                \
     X(truncated, PyBool_FromLong(result->truncated))                                  \
     X(rolled_back, PyBool_FromLong(result->rolled_back))                              \
     X(exit_code, PyLong_FromLong(result->exit_code))                                  \
     X(error, failure_to_python(result->error))                                        \
-    X(value, value_to_python(result->value))                                          \
+    X(value, last_to_python(result->value, result->value_types))                      \
+    X(plain, last_to_python(result->value, NULL))                                     \
+    X(has_types, PyBool_FromLong(result->value_types != NULL))                        \
     X(text, result->text.data ? text_to_python(result->text) : Py_NewRef(Py_None))    \
     X(stdout_text, text_to_python(result->out))                                       \
     X(stderr_text, text_to_python(result->err))                                       \

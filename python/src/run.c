@@ -11,7 +11,8 @@ typedef struct run_object {
     PyObject ob_base;
     sandbox_object *sandbox;
     ortet_request request;
-    ortet_value inputs, args;
+    typed_value inputs;
+    ortet_value args;
     ortet_decision *decisions; /* NULL unless it goes on from a pause */
     size_t decision_count;
     arena memory;
@@ -95,6 +96,14 @@ static bool parse_timeout(double *out, PyObject *timeout) {
     return false;
 }
 
+static bool parse_inputs(run_object *self, PyObject *inputs) {
+    if (!typed_from_python(&self->inputs, inputs, "inputs", &self->memory))
+        return false;
+    self->request.inputs = &self->inputs.value;
+    self->request.input_types = self->inputs.types;
+    return true;
+}
+
 static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *sandbox, *language, *code, *timeout, *input, *inputs, *name, *arguments;
     int streaming, checks = 0;
@@ -115,7 +124,7 @@ static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
         (timeout == Py_None || parse_timeout(&request->timeout, timeout)) &&
         (input == Py_None || span_from_python(&request->input, input, "stdin", memory)) &&
         (name == Py_None || name_from_python(&request->name, name, "name", memory)) &&
-        optional_from_python(&request->inputs, &self->inputs, inputs, "inputs", memory) &&
+        (inputs == Py_None || parse_inputs(self, inputs)) &&
         optional_from_python(&request->args, &self->args, arguments, "args", memory))
         return (PyObject *)self;
     Py_DECREF(self);
@@ -191,8 +200,8 @@ static PyObject *question_to_python(const ortet_event *event) {
     const ortet_call *call = event->call;
     bool is_check = event->kind == ORTET_EVENT_CHECK;
     Py_ssize_t index = (Py_ssize_t)call->index;
-    return Py_BuildValue("nINz", is_check ? -1 - index : index, call->id,
-                         value_to_python(call->args), is_check ? call->tool : NULL);
+    return Py_BuildValue("nINz", is_check ? -1 - index : index, call->id, arguments_to_python(call),
+                         is_check ? call->tool : NULL);
 }
 
 /* Returns the result, (stream, bytes) for output, a question for the host, or the seconds to wait
@@ -260,13 +269,13 @@ static PyObject *run_answer(PyObject *object, PyObject *args) {
     uint32_t id;
     PyObject *answer;
     arena memory = {0};
-    if (!PyArg_ParseTuple(args, "IOO", &id, &answer, &memory.simplify))
+    if (!PyArg_ParseTuple(args, "IO", &id, &answer))
         return NULL;
-    ortet_value value;
+    typed_value whole;
     ortet_error err;
-    bool converted = value_from_python(&value, answer, "a tool's answer", &memory);
-    bool failed =
-        converted && has_sandbox(self) && ortet_answer(self->sandbox->box, id, &value, &err);
+    bool converted = typed_from_python(&whole, answer, "a tool's answer", &memory);
+    bool failed = converted && has_sandbox(self) &&
+                  ortet_answer_typed(self->sandbox->box, id, &whole.value, whole.types, &err);
     arena_free(&memory);
     if (failed)
         return raise_status(&err);

@@ -8,6 +8,8 @@
  * repeats one list until it is huge, before either costs the host its stack or memory. */
 enum { MAX_DEPTH = 200, MAX_NODES = 16 << 20 };
 
+enum { FEW_KEYS = 32 }; /* that cost little even if they all collide */
+
 struct arena_block {
     struct arena_block *next;
     ortet_value items[];
@@ -189,8 +191,11 @@ static bool convert_map(ortet_value *out, PyObject *object, const char *what, ar
     Py_ssize_t count = PyList_Size(keys);
     ortet_value *items = arena_items(memory, 2 * (size_t)count, what);
     *out = (ortet_value){.type = ORTET_MAP, .length = (uint32_t)count, .as.items = items};
-    return items && convert_members(items, 2, keys, count, what, memory, depth) &&
-           convert_members(items + 1, 2, values, count, what, memory, depth);
+    if (!items || !convert_members(items, 2, keys, count, what, memory, depth))
+        return false;
+    for (Py_ssize_t i = 0; memory->may_split && i < count; i++)
+        memory->must_split |= items[2 * i].type == ORTET_LIST;
+    return !memory->must_split && convert_members(items + 1, 2, values, count, what, memory, depth);
 }
 
 static bool convert(ortet_value *out, PyObject *object, const char *what, arena *memory,
@@ -222,11 +227,12 @@ static bool convert(ortet_value *out, PyObject *object, const char *what, arena 
     }
     if (is_bytes_like(object))
         return convert_span(out, ORTET_BYTES, object, what, memory);
-    if (memory->simplify || (!PyType_Check(object) && PyObject_HasAttrString(object, "tolist"))) {
-        /* numpy's scalars and arrays, and array.array, have tolist(). */
-        PyObject *plain = arena_keep(
-            memory, memory->simplify ? PyObject_CallFunctionObjArgs(memory->simplify, object, NULL)
-                                     : PyObject_CallMethod(object, "tolist", NULL));
+    memory->must_split = memory->may_split;
+    if (memory->must_split)
+        return false;
+    if (!PyType_Check(object) && PyObject_HasAttrString(object, "tolist")) {
+        /* numpy's scalars and arrays, array.array and the rows of a table have it. */
+        PyObject *plain = arena_keep(memory, PyObject_CallMethod(object, "tolist", NULL));
         if (!plain || Py_TYPE(plain) != Py_TYPE(object))
             return plain && convert(out, plain, what, memory, depth + 1);
     }
@@ -235,6 +241,32 @@ static bool convert(ortet_value *out, PyObject *object, const char *what, arena 
 
 bool value_from_python(ortet_value *out, PyObject *object, const char *what, arena *memory) {
     return arena_keep(memory, Py_NewRef(object)) && convert(out, object, what, memory, 0);
+}
+
+/* Loaded on first use, as most programs never need it. */
+static PyObject *crossing(const char *name) {
+    PyObject *module = PyImport_ImportModule("ortet._crossing");
+    PyObject *found = module ? PyObject_GetAttrString(module, name) : NULL;
+    Py_XDECREF(module);
+    return found;
+}
+
+bool typed_from_python(typed_value *out, PyObject *object, const char *what, arena *memory) {
+    size_t nodes = memory->nodes;
+    out->types = NULL;
+    memory->may_split = true;
+    bool is_plain = value_from_python(&out->value, object, what, memory);
+    bool must_split = memory->must_split;
+    memory->may_split = memory->must_split = false;
+    if (!must_split)
+        return is_plain;
+    memory->nodes = nodes;
+    PyObject *split = arena_keep(memory, crossing("split")), *plain, *types;
+    PyObject *parts =
+        split ? arena_keep(memory, PyObject_CallFunction(split, "Os", object, what)) : NULL;
+    return parts && PyArg_ParseTuple(parts, "OO", &plain, &types) &&
+           value_from_python(&out->value, plain, what, memory) &&
+           optional_from_python(&out->types, &out->storage, types, what, memory);
 }
 
 bool optional_from_python(const ortet_value **out, ortet_value *storage, PyObject *object,
@@ -271,31 +303,67 @@ static PyObject *string_to_python(const ortet_value *value) {
     return text_to_python((ortet_span){value->as.data, value->length});
 }
 
-static PyObject *list_to_python(const ortet_value *value) {
-    PyObject *list = PyList_New(value->length);
-    for (uint32_t i = 0; list && i < value->length; i++) {
-        PyObject *item = value_to_python(&value->as.items[i]);
-        if (!item || PyList_SetItem(list, i, item) < 0)
+static PyObject *to_python(const ortet_value *value, joining *state);
+
+static PyObject *items_to_python(const ortet_value *items, size_t count, size_t stride,
+                                 joining *state) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *item = to_python(&items[i * stride], state);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
             Py_CLEAR(list);
     }
     return list;
 }
 
-static PyObject *map_to_python(const ortet_value *value) {
-    PyObject *dict = PyDict_New();
-    for (size_t i = 0; dict && i < value->length; i++) {
-        PyObject *key = value_to_python(&value->as.items[2 * i]);
-        PyObject *item = key ? value_to_python(&value->as.items[2 * i + 1]) : NULL;
+/* Borrowed. */
+static PyObject *joiner_of(joining *state) {
+    PyObject *type = state->joiner ? NULL : crossing("Joiner");
+    if (type)
+        state->joiner = PyObject_CallFunction(type, "i", state->only_numbers);
+    Py_XDECREF(type);
+    return state->joiner;
+}
+
+/* Python keeps the hashes of text and bytes secret, and those of numbers not. */
+static bool may_collide(const ortet_value *map) {
+    size_t numbers = 0;
+    for (size_t i = 0; map->length > FEW_KEYS && i < map->length; i++)
+        numbers += map->as.items[2 * i].type < ORTET_STRING;
+    return numbers > FEW_KEYS;
+}
+
+static PyObject *watched_map_to_python(const ortet_value *value, joining *state) {
+    PyObject *keys = items_to_python(value->as.items, value->length, 2, state);
+    PyObject *values = keys ? items_to_python(value->as.items + 1, value->length, 2, state) : NULL;
+    PyObject *joiner = values ? joiner_of(state) : NULL;
+    PyObject *dict = joiner ? PyObject_CallMethod(joiner, "mapping", "OO", keys, values) : NULL;
+    Py_XDECREF(keys);
+    Py_XDECREF(values);
+    return dict;
+}
+
+static PyObject *map_to_python(const ortet_value *value, joining *state) {
+    bool is_watched = may_collide(value);
+    PyObject *dict = is_watched ? watched_map_to_python(value, state) : PyDict_New();
+    for (size_t i = 0; dict && !is_watched && i < value->length; i++) {
+        PyObject *key = to_python(&value->as.items[2 * i], state);
+        PyObject *item = key ? to_python(&value->as.items[2 * i + 1], state) : NULL;
         if (!item || PyDict_SetItem(dict, key, item) < 0)
             Py_CLEAR(dict);
         Py_XDECREF(key);
         Py_XDECREF(item);
     }
+    if (dict && state->is_strict && (size_t)PyDict_Size(dict) < value->length) {
+        Py_CLEAR(dict);
+        PyErr_SetString(PyExc_ValueError,
+                        "a map has keys that are equal in Python, as 1 and True are");
+    }
     return dict;
 }
 
 /* The library has bounded the depth. */
-PyObject *value_to_python(const ortet_value *value) {
+static PyObject *to_python(const ortet_value *value, joining *state) {
     switch (value->type) {
     case ORTET_BOOL:
         return PyBool_FromLong(value->as.boolean);
@@ -310,11 +378,50 @@ PyObject *value_to_python(const ortet_value *value) {
     case ORTET_BYTES:
         return PyBytes_FromStringAndSize(value->as.data, value->length);
     case ORTET_LIST:
-        return list_to_python(value);
+        return items_to_python(value->as.items, value->length, 1, state);
     case ORTET_MAP:
-        return map_to_python(value);
+        return map_to_python(value, state);
     case ORTET_NONE:
         break;
     }
     Py_RETURN_NONE;
+}
+
+PyObject *value_to_python(const ortet_value *value) {
+    joining state = {0};
+    PyObject *object = to_python(value, &state);
+    Py_XDECREF(state.joiner);
+    return object;
+}
+
+PyObject *typed_to_python(const ortet_value *value, const ortet_value *types, joining *state) {
+    state->is_strict = true;
+    PyObject *object = to_python(value, state);
+    if (object && types) {
+        PyObject *plain = object, *read = to_python(types, state);
+        PyObject *joiner = read ? joiner_of(state) : NULL;
+        object = joiner ? PyObject_CallMethod(joiner, "join", "OO", plain, read) : NULL;
+        Py_DECREF(plain);
+        Py_XDECREF(read);
+    }
+    if (object || !PyErr_ExceptionMatches(PyExc_ValueError))
+        return object;
+    PyErr_Clear();
+    Py_RETURN_NONE;
+}
+
+PyObject *arguments_to_python(const ortet_call *call) {
+    joining state = {.is_strict = true};
+    PyObject *args = to_python(call->args, &state);
+    if (args && call->types)
+        args = Py_BuildValue("NN", args, to_python(call->types, &state));
+    Py_XDECREF(state.joiner);
+    if (args || !PyErr_ExceptionMatches(PyExc_ValueError))
+        return args;
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    return error;
 }

@@ -574,8 +574,9 @@ size_t ortet__authority_describe(buffer *out, const authority *self, tool_langua
         if (approve)
             buffer_add_text(&notes, "Each call waits for approval, and may be refused.\n");
         ortet__buffer_add(out, "\n", count++ > 0);
-        if (language == TOOLS_IN_PYTHON)
-            ortet__python_declaration(out, tool->spelling, tool->signature, buffer_span(&notes));
+        if (language != TOOLS_IN_TYPESCRIPT)
+            ortet__python_declaration(out, tool->spelling, tool->args, tool->returns,
+                                      language == TOOLS_IN_PYTHON, buffer_span(&notes));
         else
             ortet__typescript_declaration(out, tool->spelling, tool->parameters, tool->returns,
                                           buffer_span(&notes));

@@ -34,7 +34,10 @@ void ortet__record_refresh(call_record *self) {
     static const ortet_value none = {ORTET_NONE, 0, {0}};
     ortet_call *shown = &self->shown;
     shown->tool = buffer_span(&self->name).data;
-    shown->args = self->args ? self->args->value : &none;
+    const ortet_value *kept = self->args ? self->args->value : &none;
+    bool has_types = kept->type == ORTET_LIST;
+    shown->args = has_types ? &kept->as.items[0] : kept;
+    shown->types = has_types ? &kept->as.items[1] : NULL;
     shown->step = text_or_null(&self->step);
     shown->error_type = text_or_null(&self->error_type);
     shown->error_message = shown->error_type ? buffer_span(&self->error_message).data : NULL;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gate/types.h"
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
 enum { MOST_REFUSALS = 100000, MOST_KEPT_MESSAGE = 4096 };
@@ -145,12 +146,26 @@ static void keep_arguments(calls *self, call_record *record, ortet_value *args) 
     ortet__record_refresh(record);
 }
 
+static bool passes_checks(calls *self, call_record *record, const ortet_value *types, denial *why) {
+    settled fitted;
+    self->failed |= !ortet__types_settle(&fitted, why, record->tool, record->shown.args, types);
+    if (fitted.kept && !self->failed) {
+        ortet__shared_value_release(record->args);
+        keep_arguments(self, record, fitted.kept);
+        fitted.kept = NULL;
+    }
+    bool passes = !self->failed && !why->type &&
+                  ortet__authority_check(&record->needs_approval, why, self->granted, record->tool,
+                                         fitted.view ? fitted.view : record->shown.args);
+    ortet__settled_free(&fitted);
+    return passes;
+}
+
 /* Finds the tool and checks the call, on its arrival and again when it is resumed. */
-static void admit(calls *self, call_record *record, denial *why) {
+static void admit(calls *self, call_record *record, const ortet_value *types, denial *why) {
     if (!record->tool)
         record->tool = ortet__authority_tool(why, self->granted, buffer_span(&record->name));
-    if (record->tool && ortet__authority_check(&record->needs_approval, why, self->granted,
-                                               record->tool, record->shown.args))
+    if (record->tool && passes_checks(self, record, types, why))
         check_limits(why, self);
     if (!refuse(self, record, why))
         move(self, record, STAGE_QUEUED);
@@ -173,7 +188,10 @@ static void open_tool_call(calls *self, call_record *record, const ortet_value *
             ortet__authority_bind(&args, &why, record->tool, named, positional, NULL) != 0;
     if (args) {
         keep_arguments(self, record, args);
-        admit(self, record, &why);
+        ortet_value *types = NULL;
+        self->failed |= !ortet__types_bind(&types, record->tool, message);
+        admit(self, record, types, &why);
+        ortet_value_free(types);
         return;
     }
     /* What the guest asked for belongs in the list of denials. */
@@ -532,7 +550,7 @@ ortet_status ortet__calls_decide(calls *self, const ortet_decision *decisions, s
         record->shown.status = ORTET_CALL_OPEN;
         record->step_is_passed = true;
         (void)ortet__audit(self, record, "approved");
-        admit(self, record, &(denial){0});
+        admit(self, record, record->shown.types, &(denial){0});
     }
     return status;
 }

@@ -40,7 +40,7 @@ typedef struct call_record {
     bool step_is_passed; /* the host has approved it for `step` */
     size_t next_step;
     const granted_tool *tool; /* NULL in a copy, until it is resumed */
-    shared_value *args;       /* may be NULL */
+    shared_value *args;       /* may be NULL; with their types they are a list of the two */
     size_t weight;            /* bytes of its message */
     size_t cost;              /* bytes that the host may hold for that: see ortet__value_cost */
     buffer name, step, error_type, error_message;
@@ -172,8 +172,10 @@ static inline uint32_t calls_under_way(const calls *self) {
 
 /* ---- replies.c */
 
-/* Safe from any thread. Exactly one of `value`, `type` and `verdict` is given. */
-ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value, const char *type,
+/* Safe from any thread. Exactly one of `value`, `type` and `verdict` is given. `value_types` may be
+ * NULL. */
+ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value,
+                               const ortet_value *value_types, const char *type,
                                ortet_verdict verdict, const char *message, ortet_error *err);
 
 /* All that has come, oldest first. */

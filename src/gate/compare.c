@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "gate/numeral.h"
 
 enum {
     STEPS_PER_NODE = 512,
@@ -154,9 +155,29 @@ static bool maps_equal(effort *work, const ortet_value *a, const ortet_value *b)
     return true;
 }
 
+/* The number that a numeral exactly is, or else its text. It may borrow from `read`. */
+static ortet_value meaning_of(numeral *read, effort *work, const ortet_value *value) {
+    if (value->type != VALUE_NUMERAL)
+        return *value;
+    ortet__numeral_read(read,
+                        effort_spend(work, value->length) ? value_span(value) : ortet_text(""));
+    return read->is_rough ? value_of_span(ORTET_STRING, value_span(value)) : read->number;
+}
+
+__attribute__((noinline)) static bool numerals_equal(effort *work, const ortet_value *a,
+                                                     const ortet_value *b) {
+    if (a->type == ORTET_STRING || b->type == ORTET_STRING)
+        return !ortet__span_compare(value_span(a), value_span(b));
+    numeral read[2];
+    ortet_value one = meaning_of(&read[0], work, a), other = meaning_of(&read[1], work, b);
+    return ortet__values_equal(work, &one, &other);
+}
+
 bool ortet__values_equal(effort *work, const ortet_value *a, const ortet_value *b) {
     if (!effort_spend(work, 1))
         return false;
+    if (a->type == VALUE_NUMERAL || b->type == VALUE_NUMERAL)
+        return numerals_equal(work, a, b);
     if (a->type != b->type)
         return value_is_finite(a) && value_is_finite(b) && !ortet__number_compare(a, b);
     switch (a->type) {
@@ -195,11 +216,19 @@ static uint64_t hash_of_float(effort *work, const ortet_value *value) {
     return hash_of(work, &integer);
 }
 
+__attribute__((noinline)) static uint64_t hash_of_numeral(effort *work, const ortet_value *value) {
+    numeral read;
+    ortet_value meaning = meaning_of(&read, work, value);
+    return hash_of(work, &meaning);
+}
+
 /* Values made to collide gain nothing: comparing them spends effort. */
 static uint64_t hash_of(effort *work, const ortet_value *value) {
     uint64_t hash = value->type;
     if (!effort_spend(work, 2))
         return 0;
+    if (value->type == VALUE_NUMERAL)
+        return hash_of_numeral(work, value);
     switch (value->type) {
     case ORTET_NONE:
         return hash;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "gate/signature.h"
+#include "gate/types.h"
 #include "gate/wording.h"
 
 enum { MAX_STEPS = 1000, MAX_COVERAGE = 1 << 22 };
@@ -156,11 +157,12 @@ static ortet_status read_tool(tool_entry *tool, ortet_grants *self, const ortet_
         return status;
     tool->granted = (granted_tool){ortet__arena_copy(memory, name), index, given.call, given.user};
     tool->parameters = ortet__schema_shape(tool->args, KIND_OBJECT);
+    tool->names_types = ortet__names_types(tool->args_source);
     tool->description = ortet__arena_copy(memory, description);
     buffer text = {0};
     spell(&text, name);
     tool->spelling = ortet__arena_take(memory, &text);
-    ortet__python_signature(&text, tool->args, tool->returns);
+    ortet__python_signature(&text, tool->args, tool->returns, true);
     tool->signature = ortet__arena_take(memory, &text);
     bool whole = tool->granted.name && tool->description && tool->spelling && tool->signature;
     return whole ? ORTET_OK : FAIL_NOMEM(err);

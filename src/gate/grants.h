@@ -12,6 +12,7 @@ typedef struct tool_entry {
     const char *signature;        /* in Python, from the opening bracket on */
     const schema *args, *returns; /* each may be NULL */
     const schema *parameters;     /* the part of `args` that lists them; may be NULL */
+    bool names_types;             /* `args` has an "x-type" */
     ortet_value *args_source, *returns_source;
 } tool_entry;
 

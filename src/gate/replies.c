@@ -26,7 +26,18 @@ void ortet__reply_free(host_reply *self) {
     free(self);
 }
 
-ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value, const char *type,
+static ortet_status add_types(buffer *answer, const ortet_value *types, ortet_error *err) {
+    answer->data[1]++; /* the count of its pairs */
+    ortet__wire_string(answer, "value_types");
+    ortet_status status = ortet__wire_value(answer, types, "the answer's types", err);
+    if (!status && answer->length > ORTET_WIRE_MAX_BYTES)
+        return FAIL(err, ORTET_LIMIT, "the answer and its types are larger than %s",
+                    ortet__size_text(ORTET_WIRE_MAX_BYTES).text);
+    return status;
+}
+
+ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value,
+                               const ortet_value *value_types, const char *type,
                                ortet_verdict verdict, const char *message, ortet_error *err) {
     host_reply *reply = calloc(1, sizeof *reply);
     if (!reply)
@@ -38,6 +49,8 @@ ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *valu
         ortet__answer_begin(&reply->answer, "value");
         status = ortet__wire_value(&reply->answer, value, "the answer", err);
     }
+    if (!status && value && value_types)
+        status = add_types(&reply->answer, value_types, err);
     ortet__add_repaired(&reply->type, ortet__utf8_cut(ortet_text(type), MOST_TYPE_BYTES));
     ortet__add_repaired(&reply->message, ortet__utf8_cut(ortet_text(message), MOST_MESSAGE_BYTES));
     if (!status && (reply->type.failed || reply->message.failed))

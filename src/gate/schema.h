@@ -156,6 +156,12 @@ bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *a
 bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
                            const ortet_value *args);
 
+/* Whether a value fits a part of a tool's schema; and that part's own rule for an item of a list,
+ * or for the value of a map's pair, or NULL. */
+bool ortet__schema_fits(effort *work, const schema *self, const ortet_value *value);
+const schema *ortet__schema_for_item(effort *work, const schema *node, const ortet_value *container,
+                                     size_t index);
+
 /* Turns whole floats into integers where the schema allows no fraction. All of `args` must be
  * writable. Big integers borrow from `memory`. */
 void ortet__schema_coerce(effort *work, ortet_value *args, const schema *self, arena *memory);

@@ -5,6 +5,7 @@
  * stays UNSURE through all of them, and only FITS lets a call go ahead. */
 #include <stdlib.h>
 
+#include "gate/numeral.h"
 #include "gate/schema.h"
 #include "gate/wording.h"
 
@@ -40,12 +41,26 @@ typedef struct visit {
 
 static verdict check(checker *run, const schema *node, const ortet_value *value, const trail *path);
 
-static unsigned kind_of(const ortet_value *value) {
+static unsigned plain_kind(const ortet_value *value) {
     static const unsigned kinds[] = {
         [ORTET_NONE] = KIND_NULL,      [ORTET_BOOL] = KIND_BOOLEAN,   [ORTET_INT] = KIND_INTEGER,
         [ORTET_BIGINT] = KIND_INTEGER, [ORTET_FLOAT] = KIND_FRACTION, [ORTET_STRING] = KIND_STRING,
         [ORTET_BYTES] = KIND_BYTES,    [ORTET_LIST] = KIND_ARRAY,     [ORTET_MAP] = KIND_OBJECT};
     return value_is_whole_float(value) ? KIND_INTEGER : kinds[value->type];
+}
+
+/* A numeral takes much room, so what reads one is kept out of the frames of the recursion. */
+#define APART __attribute__((noinline))
+
+APART static unsigned numeral_kind(effort *work, const ortet_value *value) {
+    numeral read;
+    ortet__numeral_read(&read,
+                        effort_spend(work, value->length) ? value_span(value) : ortet_text(""));
+    return KIND_STRING | plain_kind(&read.number);
+}
+
+static unsigned kind_of(effort *work, const ortet_value *value) {
+    return value->type == VALUE_NUMERAL ? numeral_kind(work, value) : plain_kind(value);
 }
 
 static verdict try_branch(checker *run, const schema *node, const ortet_value *value,
@@ -260,23 +275,32 @@ static bool check_count(visit *at, keyword least, size_t count) {
            (!high || demand(at, least + 1, compare_count(count, high) <= 0));
 }
 
-static bool number_meets(visit *at, keyword key) {
+static bool number_meets(visit *at, const ortet_value *number, keyword key) {
     const ortet_value *given = at->node->given[key];
     if (key == KEY_MULTIPLE_OF)
-        return ortet__is_multiple(&at->run->work, at->value, given);
-    int order = ortet__number_compare(at->value, given);
+        return ortet__is_multiple(&at->run->work, number, given);
+    int order = ortet__number_compare(number, given);
     if (!order)
         return key == KEY_MINIMUM || key == KEY_MAXIMUM;
     return (order > 0) == (key == KEY_MINIMUM || key == KEY_EXCLUSIVE_MINIMUM);
 }
 
-static bool check_number(visit *at) {
+APART static bool check_number(visit *at) {
+    numeral read;
+    read.number = *at->value;
+    read.is_rough = false;
+    if (at->value->type == VALUE_NUMERAL)
+        ortet__numeral_read(&read, value_span(at->value));
     for (keyword key = KEY_MINIMUM; key <= KEY_MULTIPLE_OF; key++) {
-        if (!at->node->given[key])
+        const ortet_value *given = at->node->given[key];
+        if (!given)
             continue;
-        if (!value_is_finite(at->value))
+        if (!value_is_finite(&read.number) && at->value->type != VALUE_NUMERAL)
             return doubt(at, key, "finite");
-        if (!demand(at, key, number_meets(at, key)))
+        if (read.is_rough && (!value_is_finite(&read.number) || key == KEY_MULTIPLE_OF ||
+                              !ortet__number_compare(&read.number, given)))
+            return doubt(at, key, "a number of at most 15 digits");
+        if (!demand(at, key, number_meets(at, &read.number, key)))
             return false;
     }
     return true;
@@ -505,7 +529,8 @@ static bool check_object(visit *at) {
 /* In a policy with no "type", a keyword for one kind implies that kind. */
 static bool check_implied_kind(visit *at, unsigned kind) {
     const schema *node = at->node;
-    unsigned family = kind & KIND_NUMBER ? KIND_NUMBER : kind & KIND_TEXT ? KIND_TEXT : kind;
+    unsigned family =
+        kind | (kind & KIND_NUMBER ? KIND_NUMBER : 0U) | (kind & KIND_TEXT ? KIND_TEXT : 0U);
     if (!(node->about & ~family) || (kind == KIND_NULL && is_default(at->run, at->value, at->path)))
         return true;
     keyword key = KEY_MINIMUM;
@@ -584,8 +609,8 @@ static bool check_logic(visit *at, unsigned kind) {
 
 /* ---- What no keyword has evaluated --------------------------------------------------------- */
 
-static const schema *rule_for_item(checker *run, const schema *node, const ortet_value *container,
-                                   size_t index) {
+const schema *ortet__schema_for_item(effort *work, const schema *node, const ortet_value *container,
+                                     size_t index) {
     if (container->type == ORTET_LIST)
         return index < node->prefix.count ? node->prefix.items[index] : node->items;
     const ortet_value *key = &container->as.items[2 * index];
@@ -593,7 +618,7 @@ static const schema *rule_for_item(checker *run, const schema *node, const ortet
         return node->additional;
     const schema_member *member = ortet__schema_property(node, value_span(key));
     for (size_t i = 0; !member && i < node->patterns.count; i++)
-        if (ortet__pattern_matches(&run->work, node->patterns.items[i].names, key))
+        if (ortet__pattern_matches(work, node->patterns.items[i].names, key))
             member = &node->patterns.items[i];
     return member ? member->rule : node->additional;
 }
@@ -611,7 +636,7 @@ static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
         return;
     for (size_t i = 0; i < value->length; i++)
         marks[i] = marks[i] || (node != at->node && rule_for_rest(node, value)) ||
-                   rule_for_item(run, node, value, i) ||
+                   ortet__schema_for_item(&run->work, node, value, i) ||
                    (value->type == ORTET_LIST && node->contains &&
                     try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
     mark_evaluated(marks, at, node->target);
@@ -647,19 +672,34 @@ static bool check_unevaluated(visit *at) {
 
 /* ---- One schema ---------------------------------------------------------------------------- */
 
+/* `key` is "enum" or "const". */
+static bool is_listed(const visit *at, keyword key, const ortet_value *value) {
+    const ortet_value *given = at->node->given[key];
+    return key == KEY_ENUM ? ortet__set_has(&at->run->work, at->node->choices, given->length, value)
+                           : ortet__values_equal(&at->run->work, given, value);
+}
+
+APART static bool check_listed(visit *at, keyword key) {
+    if (at->value->type != VALUE_NUMERAL)
+        return demand(at, key, is_listed(at, key, at->value));
+    ortet_value text = value_of_span(ORTET_STRING, value_span(at->value));
+    if (is_listed(at, key, &text))
+        return demand(at, key, true);
+    numeral read;
+    ortet__numeral_read(&read, value_span(&text));
+    bool may_be = !value_is_finite(&read.number) || is_listed(at, key, &read.number);
+    return judge(at, key, !may_be ? FAILS : read.is_rough ? UNSURE : FITS);
+}
+
 static bool check_keywords(visit *at) {
     const schema *node = at->node;
-    const ortet_value *choices = node->given[KEY_ENUM], *only = node->given[KEY_CONST];
-    effort *work = &at->run->work;
-    unsigned kind = kind_of(at->value), relevant = node->about & kind;
+    unsigned kind = kind_of(&at->run->work, at->value), relevant = node->about & kind;
     if (node->is_nullable && kind == KIND_NULL)
         return true;
     if (!(node->types & kind))
         return wrong_kind(at, node->is_never ? KEY_COUNT : KEY_TYPE, node->types);
-    if (choices &&
-        !demand(at, KEY_ENUM, ortet__set_has(work, node->choices, choices->length, at->value)))
-        return false;
-    if (only && !demand(at, KEY_CONST, ortet__values_equal(work, only, at->value)))
+    if ((node->given[KEY_ENUM] && !check_listed(at, KEY_ENUM)) ||
+        (node->given[KEY_CONST] && !check_listed(at, KEY_CONST)))
         return false;
     if (at->run->is_policy && !node->given[KEY_TYPE] && !check_implied_kind(at, kind))
         return false;
@@ -715,6 +755,13 @@ bool ortet__schema_permits(buffer *why, const schema *self, const schema *declar
     return check_arguments(&run, self, args);
 }
 
+bool ortet__schema_fits(effort *work, const schema *self, const ortet_value *value) {
+    checker run = {.work = *work};
+    verdict result = check(&run, self, value, NULL);
+    *work = run.work;
+    return result == FITS;
+}
+
 /* ---- Whole floats -------------------------------------------------------------------------- */
 
 /* What a big integer's digits cost in effort, which thereby bounds their memory too. */
@@ -749,7 +796,7 @@ static void coerce(checker *run, const schema *node, ortet_value *value, arena *
     if (value_has_items(value)) {
         ortet_value *items = (ortet_value *)value->as.items;
         for (size_t i = 0; i < value->length && effort_spend(&run->work, 1); i++)
-            coerce(run, rule_for_item(run, node, value, i),
+            coerce(run, ortet__schema_for_item(&run->work, node, value, i),
                    &items[value->type == ORTET_MAP ? 2 * i + 1 : i], memory);
         coerce(run, node->target, value, memory);
         for (size_t i = 0; i < node->all_of.count; i++)

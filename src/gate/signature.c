@@ -1,5 +1,7 @@
 #include "gate/signature.h"
 
+#include <ctype.h>
+
 #include "base/json.h"
 #include "gate/wording.h"
 
@@ -8,8 +10,9 @@ enum { MAX_NESTING = 16, MAX_PARTS = 1000, MAX_LITERALS = 200 };
 
 typedef struct printer {
     buffer *out;
-    bool is_python;
-    size_t parts, depth;
+    bool is_python, has_pandas;
+    bool is_answer; /* the type is what arrives, and not all that may be sent */
+    size_t parts, depth, sets;
     const schema *open[MAX_NESTING];
 } printer;
 
@@ -80,31 +83,95 @@ static void print_value(printer *self, const ortet_value *value) {
     ortet__show(self->out, value, IN_FULL, self->is_python ? AS_PYTHON : AS_JSON);
 }
 
+/* How a value of a schema's "x-type" arrives. NULL stands for its plain form, and a name that ends
+ * with a bracket is followed by the type of its items. */
+typedef struct named_type {
+    const char *name, *python, *typescript;
+    bool needs_pandas;
+} named_type;
+
+static const named_type *type_named(ortet_span name) {
+    static const named_type types[] = {{"date", "datetime.date", "Date", false},
+                                       {"datetime", "datetime.datetime", "Date", false},
+                                       {"time", "datetime.time", NULL, false},
+                                       {"timedelta", "datetime.timedelta", NULL, false},
+                                       {"decimal", "decimal.Decimal", NULL, false},
+                                       {"fraction", "fractions.Fraction", NULL, false},
+                                       {"complex", "complex", NULL, false},
+                                       {"uuid", "uuid.UUID", NULL, false},
+                                       {"set", "set[", "Set<", false},
+                                       {"frozenset", "frozenset[", "Set<", false},
+                                       {"array", "numpy.ndarray", NULL, true},
+                                       {"frame", "pandas.DataFrame", NULL, true},
+                                       {"series", "pandas.Series", NULL, true}};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (span_equals(name, types[i].name))
+            return &types[i];
+    return NULL;
+}
+
+static const char *own_name(const printer *self, const schema *node) {
+    const named_type *found = type_named(value_text(node->source, "x-type"));
+    if (!found || (found->needs_pandas && !self->has_pandas))
+        return NULL;
+    return self->is_python ? found->python : found->typescript;
+}
+
 static void print_array(printer *self, const schema *node) {
+    /* A tuple arrives as a list, unless it is a member of a set. */
+    bool is_list = self->is_answer && self->is_python && !self->sets;
     if (!node->prefix.count) {
-        say(self, "list[", "Array<");
+        say(self, self->sets ? "tuple[" : "list[", "Array<");
         print_type(self, node->items);
-        say(self, "]", ">");
+        say(self, self->sets ? ", ...]" : "]", ">");
         return;
     }
-    say(self, "tuple[", "[");
+    say(self, is_list ? "[" : "tuple[", "[");
     for (size_t i = 0; i < node->prefix.count; i++) {
         buffer_add_text(self->out, i ? ", " : "");
         print_type(self, node->prefix.items[i]);
     }
     if (node->items && !node->items->is_never) {
-        say(self, ", *tuple[", ", ...Array<");
+        say(self, is_list ? ", *list[" : ", *tuple[", ", ...Array<");
         print_type(self, node->items);
-        say(self, ", ...]", ">");
+        say(self, is_list ? "]" : ", ...]", ">");
     }
     buffer_add_u8(self->out, ']');
 }
 
+/* "x-keys" names the type of keys that are not strings. In JavaScript those make a Map. */
+static void print_dict(printer *self, const schema *node) {
+    ortet_span keys = value_text(node->source, "x-keys");
+    const named_type *named = type_named(keys);
+    bool is_int = span_equals(keys, "integer"), is_float = span_equals(keys, "number");
+    bool is_number = is_int || is_float || span_equals(keys, "timedelta");
+    bool is_map = self->is_answer && !self->is_python && keys.length && (is_number || !named);
+    const char *name = is_int ? "int" : is_float ? "float" : keys.length ? "Any" : "str";
+    if (self->is_python)
+        ortet__buffer_format(
+            self->out, "dict[%s, ",
+            named && isalpha(named->python[strlen(named->python) - 1]) ? named->python : name);
+    else
+        buffer_add_text(self->out, !is_map     ? "Record<string, "
+                                   : is_number ? "Map<number, "
+                                               : "Map<any, ");
+    const schema *values = node->patterns.count ? NULL : node->additional;
+    print_type(self, values);
+    say(self, "]", ">");
+    if (!is_map)
+        return;
+    /* With no key of another type there is nothing to make it one. */
+    buffer_add_text(self->out, " | Record<string, ");
+    if (is_number)
+        buffer_add_text(self->out, "never");
+    else
+        print_type(self, values);
+    buffer_add_u8(self->out, '>');
+}
+
 static void print_object(printer *self, const schema *node) {
     if (!node->properties.count) {
-        say(self, "dict[str, ", "Record<string, ");
-        print_type(self, node->patterns.count ? NULL : node->additional);
-        say(self, "]", ">");
+        print_dict(self, node);
         return;
     }
     say(self, "TypedDict[{", "{ ");
@@ -151,6 +218,29 @@ static void print_kinds(printer *self, const schema *node, unsigned kinds) {
     }
 }
 
+/* Text comes first among the forms of an argument, which is how the shell knows to send text. */
+static void print_forms(printer *self, const schema *node, unsigned kinds) {
+    const char *name = own_name(self, node);
+    bool is_typed = value_text(node->source, "x-type").length > 0;
+    if (!name || !self->is_answer) {
+        unsigned text = is_typed && kinds & KIND_NUMBER ? kinds & KIND_STRING : 0;
+        if (text)
+            say(self, "str | ", "string | ");
+        print_kinds(self, node, kinds & ~text);
+    }
+    if (!name)
+        return;
+    ortet__buffer_format(self->out, "%s%s", self->is_answer ? "" : " | ", name);
+    if (!isalpha(name[strlen(name) - 1])) {
+        self->sets++;
+        print_type(self, node->items);
+        self->sets--;
+        say(self, "]", ">");
+    }
+    if (self->is_answer && kinds & KIND_NULL)
+        say(self, " | None", " | null");
+}
+
 static const schema_list *union_of(const schema *node) {
     return node->any_of.count ? &node->any_of : &node->one_of;
 }
@@ -180,7 +270,7 @@ static void print_type(printer *self, const schema *node) {
         say(self, "]", "");
     } else if (has_own_type(node)) {
         bool is_untyped = node->kinds == KIND_ANY;
-        print_kinds(self, node,
+        print_forms(self, node,
                     is_untyped ? node->about & (KIND_ARRAY | KIND_OBJECT) : node->kinds);
     } else if (node->target || !branches->count) {
         print_type(self, node->target || !node->all_of.count ? node->target : *node->all_of.items);
@@ -199,9 +289,10 @@ static bool is_python_name(ortet_span name) {
     return ortet__is_identifier(name) && !ortet__is_python_keyword(name);
 }
 
-void ortet__python_signature(buffer *out, const schema *args, const schema *returns) {
+void ortet__python_signature(buffer *out, const schema *args, const schema *returns,
+                             bool has_pandas) {
     const schema *parameters = ortet__schema_shape(args, KIND_OBJECT);
-    printer self = {.out = out, .is_python = true};
+    printer self = {.out = out, .is_python = true, .has_pandas = has_pandas};
     bool has_others = is_open(parameters), had_default = false, by_name = false, skipped = false;
     const char *comma = "";
     buffer_add_u8(out, '(');
@@ -246,6 +337,7 @@ void ortet__python_signature(buffer *out, const schema *args, const schema *retu
     }
     buffer_add_text(out, ") -> ");
     self.parts = 0;
+    self.is_answer = true;
     print_type(&self, returns);
 }
 
@@ -271,10 +363,12 @@ static void add_comment(buffer *out, const char *mark, ortet_span text) {
     }
 }
 
-void ortet__python_declaration(buffer *out, const char *name, const char *signature,
-                               ortet_span notes) {
+void ortet__python_declaration(buffer *out, const char *name, const schema *args,
+                               const schema *returns, bool has_pandas, ortet_span notes) {
     add_comment(out, "#", notes);
-    ortet__buffer_format(out, "def %s%s: ...\n", name, signature);
+    ortet__buffer_format(out, "def %s", name);
+    ortet__python_signature(out, args, returns, has_pandas);
+    buffer_add_text(out, ": ...\n");
 }
 
 void ortet__typescript_declaration(buffer *out, const char *name, const schema *parameters,
@@ -293,6 +387,7 @@ void ortet__typescript_declaration(buffer *out, const char *name, const schema *
     }
     buffer_add_text(out, "): Promise<");
     self.parts = 0;
+    self.is_answer = true;
     print_type(&self, returns);
     buffer_add_text(out, ">;\n");
 }

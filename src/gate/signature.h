@@ -4,12 +4,14 @@
 
 #include "gate/schema.h"
 
-/* Adds "(amount: float, note: str = "") -> bool". Either schema may be NULL. */
-void ortet__python_signature(buffer *out, const schema *args, const schema *returns);
+/* Adds "(amount: float, note: str = "") -> bool". Either schema may be NULL. A guest
+ * without numpy and pandas gets their values as lists and dicts. */
+void ortet__python_signature(buffer *out, const schema *args, const schema *returns,
+                             bool has_pandas);
 
 /* Each adds a declaration, with the lines of `notes` in a comment that they cannot end. */
-void ortet__python_declaration(buffer *out, const char *name, const char *signature,
-                               ortet_span notes);
+void ortet__python_declaration(buffer *out, const char *name, const schema *args,
+                               const schema *returns, bool has_pandas, ortet_span notes);
 void ortet__typescript_declaration(buffer *out, const char *name, const schema *parameters,
                                    const schema *returns, ortet_span notes);
 

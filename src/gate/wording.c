@@ -6,11 +6,12 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "gate/numeral.h"
 
 enum { MAX_COMPARED = 64, MAX_PLACE = 240 };
 
 static void show_scalar(buffer *out, const ortet_value *value, size_t room, notation style) {
-    if (value->type == ORTET_STRING) {
+    if (value->type == ORTET_STRING || value->type == VALUE_NUMERAL) {
         ortet_span start = ortet__utf8_cut(value_span(value), room);
         ortet__json_string(out, start);
         if (start.length < value->length)

@@ -15,6 +15,14 @@ static bool has_language(const ortet_runtime *runtime, const char *name) {
     return false;
 }
 
+static bool has_pandas(const ortet_runtime *runtime) {
+    for (const guest *each = runtime->guests; each; each = each->next)
+        for (size_t i = 0; !strcmp(each->info.name, "python") && i < each->info.library_count; i++)
+            if (!strncmp(each->info.libraries[i], "pandas ", strlen("pandas ")))
+                return true;
+    return false;
+}
+
 /* A manifest's text, kept to the line that it is put in. */
 static void add_on_one_line(buffer *out, const char *text) {
     for (; text && *text; text++)
@@ -157,7 +165,9 @@ static bool describe_tools(buffer *out, const settings *chosen) {
                              "`tools.name(...)`. To overlap calls, use `await "
                              "asyncio.gather(tools.name.aio(...), ...)`. Catch `tools.ToolDenied`, "
                              "or `tools.ToolError` for any failure.\n\n```python\n");
-        count = ortet__authority_describe(out, chosen->granted, TOOLS_IN_PYTHON);
+        count = ortet__authority_describe(
+            out, chosen->granted,
+            has_pandas(chosen->runtime) ? TOOLS_IN_PYTHON : TOOLS_IN_PYTHON_WITHOUT_PANDAS);
         buffer_add_text(out, "```\n");
     }
     if (has_js) {

@@ -73,6 +73,7 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
     } extras[] = {{"name", request->name ? &name : NULL},
                   {"args", request->args},
                   {"inputs", request->inputs},
+                  {"inputs_types", request->inputs ? request->input_types : NULL},
                   {"translated", translated},
                   {"env", is_behind ? box->machine.env : NULL},
                   {"paths", is_behind && (has_packages || box->chosen.packages) ? &paths : NULL}};

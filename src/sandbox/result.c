@@ -274,8 +274,10 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     shown->exit_code = exit_code_of(self, task, state);
     const ortet_value *value = ortet_value_get(self->reply, "value");
     const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
-    if (value && shown->ok)
+    if (value && shown->ok) {
         shown->value = value;
+        shown->value_types = ortet_value_get(self->reply, "value_types");
+    }
     if (text && shown->ok)
         shown->text = value_span(text);
     shown->stats.duration = time_to_seconds(clock_now() - box->current.began);

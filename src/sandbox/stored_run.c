@@ -129,7 +129,12 @@ static uint64_t read_arguments(call_record *record, unpacker *in, reader *from) 
     value_walk walk;
     for (ortet__walk_start(&walk, args); ortet__walk_next(&walk);)
         bytes += walk.leaving ? 0 : sizeof *args;
-    from->failed |= args->type != ORTET_MAP;
+    bool has_types = args->type == ORTET_LIST && args->length == 2;
+    if ((has_types ? args->as.items : args)->type != ORTET_MAP) {
+        from->failed = true;
+        ortet_value_free(args);
+        return 0;
+    }
     record->args = ortet__shared_value(args);
     if (!record->args)
         unpack_out_of_memory(in);

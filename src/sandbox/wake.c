@@ -31,12 +31,12 @@ void ortet_interrupt(ortet_sandbox *box) {
 }
 
 static ortet_status post(ortet_sandbox *box, uint32_t id, const ortet_value *value,
-                         const char *type, ortet_verdict verdict, const char *message,
-                         ortet_error *err) {
+                         const ortet_value *value_types, const char *type, ortet_verdict verdict,
+                         const char *message, ortet_error *err) {
     if (!box)
         return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
-    ortet_status status =
-        ortet__reply_post(&box->machine.door.asked, id, value, type, verdict, message, err);
+    ortet_status status = ortet__reply_post(&box->machine.door.asked, id, value, value_types, type,
+                                            verdict, message, err);
     if (!status)
         rouse(box);
     return status;
@@ -44,18 +44,23 @@ static ortet_status post(ortet_sandbox *box, uint32_t id, const ortet_value *val
 
 ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *value,
                           ortet_error *err) {
+    return ortet_answer_typed(box, id, value, NULL, err);
+}
+
+ortet_status ortet_answer_typed(ortet_sandbox *box, uint32_t id, const ortet_value *value,
+                                const ortet_value *types, ortet_error *err) {
     static const ortet_value none = {ORTET_NONE, 0, {0}};
-    return post(box, id, value ? value : &none, NULL, 0, NULL, err);
+    return post(box, id, value ? value : &none, types, NULL, 0, NULL, err);
 }
 
 ortet_status ortet_answer_error(ortet_sandbox *box, uint32_t id, const char *type,
                                 const char *message, ortet_error *err) {
-    return post(box, id, NULL, type && *type ? type : "Error", 0, message, err);
+    return post(box, id, NULL, NULL, type && *type ? type : "Error", 0, message, err);
 }
 
 ortet_status ortet_decide(ortet_sandbox *box, uint32_t id, ortet_verdict verdict,
                           const char *reason, ortet_error *err) {
     if (verdict < ORTET_PASS || verdict > ORTET_WAIT)
         return FAIL(err, ORTET_INVALID, "the verdict must be ORTET_PASS, ORTET_DENY or ORTET_WAIT");
-    return post(box, id, NULL, NULL, verdict, reason, err);
+    return post(box, id, NULL, NULL, NULL, verdict, reason, err);
 }

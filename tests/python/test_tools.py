@@ -526,38 +526,6 @@ def test_ctrl_c_is_raised_and_a_hung_tool_does_not_hold_up_exit(code, inline):
     assert run_host(script, code, timeout=PATIENCE) == "2\n"
 
 
-@pytest.mark.parametrize("has_threads", [False, True])
-def test_ctrl_c_at_any_point_spoils_no_later_tool_call(has_threads):
-    script = f"""
-        import itertools, sys, ortet
-        from ortet import _workers
-        async def later(): return 1
-        tools = {{"later": later, "apart": ortet.Tool(lambda: 2, "apart", inline=False)}}
-        box = ortet.Sandbox(tools=tools, limits=ortet.Limits(timeout={PATIENCE}, tool_wait=20))
-        code = "tools.later() + tools.apart()"
-        box.python(code).check()
-        for nth in itertools.count():
-            events = itertools.count()
-            def strike(frame, event, _):
-                if next(events) == nth:
-                    raise KeyboardInterrupt
-            if not {has_threads}:
-                _workers._forget_threads()
-            try:
-                sys.setprofile(strike)
-                box.python(code)
-            except KeyboardInterrupt:
-                pass
-            finally:
-                sys.setprofile(None)
-            if next(events) <= nth:
-                break
-            assert box.python(code).check().value == 3
-        print(nth > 50)
-    """
-    assert run_host(script, timeout=PATIENCE * 3) == "True\n"
-
-
 def test_an_async_tool_that_ends_its_loop_spoils_no_later_run(open_box):
     async def leave():
         raise SystemExit

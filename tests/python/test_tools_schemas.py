@@ -140,7 +140,7 @@ def test_help_shows_the_signature_and_the_docstring(open_box):
     box = open_box(tools=[search])
     assert signature_in(box, "search") == (
         'search(text: str, colours: list[Literal["red", "blue"]] | None = None, limit: int = 10, '
-        "extra: Any = ...) -> dict[str, tuple[int, int]]\n\nFinds things.\n\nSlowly."
+        "extra: Any = ...) -> dict[str, [int, int]]\n\nFinds things.\n\nSlowly."
     )
     assert "Finds things." in box.python("help(tools.search)").stdout
     prompt = box.describe()

@@ -37,13 +37,27 @@ void drop_rejections(JSContext *ctx);
 /* As JS_ToCStringLen, but with U+FFFD for each lone surrogate. */
 const char *to_valid_utf8(JSContext *ctx, size_t *length, JSValueConst string);
 
-JSValue value_from_wire(JSContext *ctx, const uint8_t **at);
+/* What is left of the types of a list's or map's items (abi.h). */
+typedef struct item_types {
+    const uint8_t *next;
+    uint32_t left;
+} item_types;
 
-/* A result must be plain data. For a call, an instance stands for its toJSON() or its own
- * properties and a Set for a list, and undefined properties are left out. */
-typedef enum value_use { FOR_RESULT, FOR_CALL } value_use;
+/* Returns the container's own type. It and `types` may be NULL. */
+const uint8_t *open_types(item_types *out, const uint8_t *types);
 
-/* Returns false with an exception pending if the value has no wire form. */
-bool value_to_wire(JSContext *ctx, wire_writer *out, JSValueConst value, value_use use);
+/* NULL if it has none. Positions must be asked for in order. */
+const uint8_t *types_of_item(item_types *all, uint32_t position);
+
+/* `types` may be NULL. */
+JSValue value_from_wire(JSContext *ctx, const uint8_t **at, const uint8_t *types);
+JSValue answer_from_wire(JSContext *ctx, const uint8_t *message);
+
+/* Returns false with an exception pending if a part of the message has no wire form. */
+bool message_to_wire(JSContext *ctx, wire_writer *out, JSValueConst message);
+
+/* Adds a field of a reply, and another for its types if it has any. Returns their number, or 0
+ * with an exception pending. */
+int result_to_wire(JSContext *ctx, wire_writer *out, const char *key, JSValueConst value);
 
 #endif

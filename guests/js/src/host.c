@@ -80,7 +80,7 @@ NATIVE(fill_random) {
 /* Sends a message of ortet_call, and returns the call's id. */
 NATIVE(start_call) {
     wire_writer out = {0};
-    bool ok = value_to_wire(ctx, &out, argv[0], FOR_CALL);
+    bool ok = message_to_wire(ctx, &out, argv[0]);
     JSValue id = ok ? JS_NewUint32(ctx, ortet_call(out.data, out.length)) : JS_EXCEPTION;
     free(out.data);
     return id;
@@ -106,8 +106,7 @@ NATIVE(await_answer) {
     if (!message)
         return JS_EXCEPTION;
     ortet_take(message, (uint32_t)length);
-    const uint8_t *at = message;
-    JSValue answer = value_from_wire(ctx, &at);
+    JSValue answer = answer_from_wire(ctx, message);
     js_free(ctx, message);
     return answer;
 }

@@ -19,6 +19,13 @@ static uint32_t send_call(wire_writer *message, int status) {
     return id;
 }
 
+static int put_arguments(wire_writer *message, PyObject *arguments, const char *types_key) {
+    int more = codec_write_typed(message, arguments, types_key, false);
+    if (more > 0)
+        message->data[1]++; /* the count of its fields */
+    return more < 0 ? -1 : 0;
+}
+
 static uint32_t send_tool_call(PyObject *name, PyObject *positional, PyObject *keywords) {
     bool has_positional = PyTuple_GET_SIZE(positional) > 0;
     wire_writer message = {0};
@@ -31,10 +38,10 @@ static uint32_t send_tool_call(PyObject *name, PyObject *positional, PyObject *k
     if (!keywords)
         wire_put_count(&message, ORTET_WIRE_MAP, 0);
     else if (status == 0)
-        status = codec_write(&message, keywords);
+        status = put_arguments(&message, keywords, "args_types");
     if (status == 0 && has_positional) {
         wire_put_string(&message, "positional");
-        status = codec_write(&message, positional);
+        status = put_arguments(&message, positional, "positional_types");
     }
     return send_call(&message, status);
 }
@@ -62,7 +69,7 @@ static PyObject *finish_call(uint32_t id) {
     const uint8_t *error = value ? NULL : wire_find(answer, "error");
     PyObject *result = Py_None;
     if (value)
-        result = codec_read(&value);
+        result = codec_read_typed(value, wire_find(answer, "value_types"));
     else if (error)
         result = call_hook("raise_call_error", "(N)", codec_read(&error));
     PyMem_Free(answer);

@@ -1,10 +1,16 @@
-/* Python objects to and from the messages of abi.h. */
+/* Python objects to and from the messages of abi.h. Plain values are handled here alone, and
+ * _ortetlib.crossing takes the others to their plain forms and back. */
 #include "runtime.h"
 
 typedef struct encoder {
     wire_writer *out;
     uint32_t start, nodes;
+    bool is_split;   /* the value is a plain form already */
+    bool may_split;  /* else what is not plain is an error */
+    bool must_split; /* it has stopped for that, with no exception */
 } encoder;
+
+static bool keeps_tuples;
 
 static int encode(encoder *e, PyObject *value, uint32_t depth);
 
@@ -13,11 +19,15 @@ static int too_large(void) {
     return -1;
 }
 
-static int no_wire_form(PyObject *value, const char *role) {
-    PyErr_Format(PyExc_TypeError,
-                 "a %s of type '%T' cannot leave the sandbox; use None, bool, int, float, str, "
-                 "bytes, or lists and dicts of these",
-                 role, value);
+static bool is_plain_scalar(PyObject *value) {
+    return PyUnicode_Check(value) || PyLong_Check(value) || value == Py_None ||
+           PyFloat_Check(value) || PyBytes_Check(value) || PyMemoryView_Check(value);
+}
+
+static int not_plain(encoder *e, PyObject *value) {
+    e->must_split = e->may_split;
+    if (!e->must_split)
+        PyErr_Format(PyExc_TypeError, "a value of type '%T' cannot be sent here", value);
     return -1;
 }
 
@@ -96,12 +106,9 @@ static int encode_sequence(encoder *e, PyObject *items, uint32_t depth) {
 }
 
 static int encode_pair(encoder *e, PyObject *key, PyObject *value, uint32_t depth) {
-    uint32_t at = e->out->length;
     Py_INCREF(key);
     Py_INCREF(value);
-    int status = encode(e, key, depth);
-    if (status == 0 && (e->out->data[at] == ORTET_WIRE_LIST || e->out->data[at] == ORTET_WIRE_MAP))
-        status = no_wire_form(key, "dict key");
+    int status = is_plain_scalar(key) ? encode(e, key, depth) : not_plain(e, key);
     if (status == 0)
         status = encode(e, value, depth);
     Py_DECREF(key);
@@ -125,29 +132,36 @@ static int encode_dict(encoder *e, PyObject *dict, uint32_t depth) {
     return 0;
 }
 
-static bool derives_from(PyObject *value, const char *name) {
-    PyObject *bases = Py_TYPE(value)->tp_mro;
-    for (Py_ssize_t i = 0; bases && i < PyTuple_GET_SIZE(bases); i++)
-        if (strcmp(((PyTypeObject *)PyTuple_GET_ITEM(bases, i))->tp_name, name) == 0)
-            return true;
-    return false;
+/* Writes a table from its columns, which spares making a dict of each row. */
+static int encode_rows(encoder *e, PyObject *keys, PyObject *columns, uint32_t depth) {
+    Py_ssize_t width = PyList_Size(keys);
+    PyObject *first = width > 0 ? PyList_GetItem(columns, 0) : NULL;
+    Py_ssize_t count = first ? PyList_Size(first) : -1;
+    if (count < 0)
+        return PyErr_Occurred() ? -1 : changed_size();
+    wire_put_count(e->out, ORTET_WIRE_LIST, (uint32_t)count);
+    e->nodes += (uint32_t)count;
+    for (Py_ssize_t row = 0; row < count; row++) {
+        wire_put_count(e->out, ORTET_WIRE_MAP, (uint32_t)width);
+        for (Py_ssize_t i = 0; i < width; i++) {
+            PyObject *key = PyList_GetItem(keys, i), *column = PyList_GetItem(columns, i);
+            PyObject *cell = key && column ? PyList_GetItem(column, row) : NULL;
+            if (!cell || encode_pair(e, key, cell, depth + 2) < 0)
+                return -1;
+        }
+    }
+    return 0;
 }
 
 static int encode_foreign(encoder *e, PyObject *value, uint32_t depth) {
-    /* The item() of a numpy time may be a bare count of nanoseconds. */
-    if (derives_from(value, "numpy.datetime64") || derives_from(value, "numpy.timedelta64"))
-        return no_wire_form(value, "value");
-    if (derives_from(value, "numpy.floating"))
-        return encode_converted(e, PyNumber_Float(value), depth + 1);
-    if (derives_from(value, "numpy.generic"))
-        return encode_converted(e, PyObject_CallMethod(value, "item", NULL), depth + 1);
-    if (PyIndex_Check(value)) {
-        PyObject *number = PyNumber_Index(value);
-        if (number || !PyErr_ExceptionMatches(PyExc_TypeError))
-            return encode_converted(e, number, depth);
-        PyErr_Clear();
-    }
-    return no_wire_form(value, "value");
+    if (!e->is_split) /* In a plain form it can only be a values.Rows. */
+        return not_plain(e, value);
+    PyObject *keys = PyObject_GetAttrString(value, "keys");
+    PyObject *columns = keys ? PyObject_GetAttrString(value, "columns") : NULL;
+    int status = columns ? encode_rows(e, keys, columns, depth) : -1;
+    Py_XDECREF(keys);
+    Py_XDECREF(columns);
+    return status;
 }
 
 static int encode_node(encoder *e, PyObject *value, uint32_t depth) {
@@ -159,7 +173,7 @@ static int encode_node(encoder *e, PyObject *value, uint32_t depth) {
         wire_put_tag(e->out, value == Py_True ? ORTET_WIRE_TRUE : ORTET_WIRE_FALSE);
     else if (PyLong_Check(value))
         return encode_int(e, value);
-    else if (PyList_Check(value) || PyTuple_Check(value))
+    else if (PyList_Check(value) || (PyTuple_Check(value) && !(e->may_split && keeps_tuples)))
         return encode_sequence(e, value, depth);
     else if (PyDict_Check(value))
         return encode_dict(e, value, depth);
@@ -193,17 +207,38 @@ static int encode(encoder *e, PyObject *value, uint32_t depth) {
     return e->out->length - e->start > ORTET_VALUE_MAX_BYTES ? too_large() : 0;
 }
 
-int codec_write(wire_writer *out, PyObject *value) {
-    if (out->failed) {
+/* On failure it leaves the writer as it was. */
+static int write_whole(encoder *e, PyObject *value) {
+    if (e->out->failed) {
         PyErr_NoMemory();
         return -1;
     }
-    encoder e = {.out = out, .start = out->length};
-    if (encode(&e, value, 1) == 0)
+    if (encode(e, value, 1) == 0)
         return 0;
-    out->length = e.start;
-    out->failed = false;
+    e->out->length = e->start;
+    e->out->failed = false;
     return -1;
+}
+
+int codec_write(wire_writer *out, PyObject *value) {
+    return write_whole(&(encoder){.out = out, .start = out->length}, value);
+}
+
+int codec_write_typed(wire_writer *out, PyObject *value, const char *types_key, bool is_result) {
+    encoder e = {.out = out, .start = out->length, .may_split = true};
+    int status = write_whole(&e, value);
+    if (!e.must_split)
+        return status;
+    PyObject *parts = call_hook("split", "(Oii)", value, is_result, keeps_tuples), *plain, *types;
+    /* The two share the limits of one value. */
+    e = (encoder){.out = out, .start = out->length, .is_split = true};
+    status = parts && PyArg_ParseTuple(parts, "OO", &plain, &types) ? write_whole(&e, plain) : -1;
+    if (status == 0 && types != Py_None) {
+        wire_put_string(out, types_key);
+        status = write_whole(&e, types) < 0 ? -1 : 1;
+    }
+    Py_XDECREF(parts);
+    return status;
 }
 
 int codec_write_text(wire_writer *out, PyObject *text, uint32_t limit) {
@@ -285,3 +320,18 @@ PyObject *codec_read(const uint8_t **at) {
         Py_RETURN_NONE;
     }
 }
+
+PyObject *codec_read_typed(const uint8_t *value, const uint8_t *types) {
+    PyObject *plain = codec_read(&value);
+    return plain && types ? call_hook("join", "(NN)", plain, codec_read(&types)) : plain;
+}
+
+static PyObject *keep_tuples(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    keeps_tuples = true;
+    Py_RETURN_NONE;
+}
+
+PyMethodDef codec_functions[] = {
+    {"keep_tuples", keep_tuples, METH_NOARGS, "Make tuples reach the host as tuples."},
+    {0},
+};

@@ -60,6 +60,7 @@ PyObject *PyInit__ortet(void) {
         (PyModule_AddFunctions(module, source_functions) < 0 ||
          PyModule_AddFunctions(module, fiber_functions) < 0 ||
          PyModule_AddFunctions(module, call_functions) < 0 ||
+         PyModule_AddFunctions(module, codec_functions) < 0 ||
          PyModule_AddFunctions(module, answer_functions) < 0 ||
          PyModule_AddFunctions(module, command_functions) < 0 ||
          PyModule_AddFunctions(module, patch_functions) < 0 ||

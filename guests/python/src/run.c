@@ -26,7 +26,7 @@ static PyObject *stream_names[STREAM_COUNT], *streams[STREAM_COUNT];
 static PyObject *rich_names[Py_ARRAY_LENGTH(rich_methods)];
 
 typedef struct run {
-    const uint8_t *code, *name, *args, *inputs, *env, *paths; /* in the request, or NULL */
+    const uint8_t *code, *name, *args, *inputs, *types, *env, *paths; /* in the request, or NULL */
     uint32_t limit;
     PyObject *source;
     wire_writer *reply;
@@ -80,6 +80,8 @@ static void read_request(run *r, const uint8_t *at) {
             r->args = value;
         else if (strcmp(key, "inputs") == 0)
             r->inputs = value;
+        else if (strcmp(key, "inputs_types") == 0)
+            r->types = value;
         else if (strcmp(key, "env") == 0)
             r->env = value;
         else if (strcmp(key, "paths") == 0)
@@ -105,7 +107,7 @@ static int apply_settings(const run *r) {
         guest.has_arguments = r->name || r->args;
     }
     if (status == 0 && r->inputs) {
-        PyObject *inputs = read_optional(r->inputs);
+        PyObject *inputs = codec_read_typed(r->inputs, r->types);
         status = inputs ? PyDict_Update(guest.globals, inputs) : -1;
         Py_XDECREF(inputs);
     }
@@ -256,8 +258,10 @@ static int put_value(run *r, PyObject *value) {
         return 0;
     uint32_t start = r->reply->length;
     put_key(r, "value");
-    if (codec_write(r->reply, value) < 0 && drop_key(r, start) < 0)
+    int more = codec_write_typed(r->reply, value, "value_types", true);
+    if (more < 0 && drop_key(r, start) < 0)
         return -1;
+    r->reply_keys += more > 0;
 
     PyObject *text = text_of(value);
     if (!text)

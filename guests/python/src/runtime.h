@@ -100,10 +100,19 @@ void stop_hold(bool held);
 /* Appends a value. On failure raises, and leaves the writer as it was. */
 int codec_write(wire_writer *out, PyObject *value);
 
+/* The same for the value of a message's field, which may have types. They follow under `types_key`.
+ * Returns the number of fields that this adds, or -1; the writer must then be cut back. */
+int codec_write_typed(wire_writer *out, PyObject *value, const char *types_key, bool is_result);
+
 /* Appends a string, cut at the first character boundary after `limit` bytes. */
 int codec_write_text(wire_writer *out, PyObject *text, uint32_t limit);
 
 PyObject *codec_read(const uint8_t **at);
+
+/* `types` may be NULL. */
+PyObject *codec_read_typed(const uint8_t *value, const uint8_t *types);
+
+extern PyMethodDef codec_functions[];
 
 /* ---- source.c */
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import io
 import pickle
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,10 +26,11 @@ from smolagents.local_python_executor import (
 )
 from smolagents.utils import truncate_content
 
-from .._errors import InvalidError, InvalidTypeError
+from .._errors import InvalidTypeError
 from .._limits import Limits
 from .._sandbox import Sandbox
 from .._tool import Tool
+from .._values import Exact
 from ._shared import Source, check_source, join_lines, open_sandbox, run, turn
 
 __all__ = ["OrtetExecutor"]
@@ -40,20 +42,28 @@ _LIMITS = Limits(tool_wait=3600)
 # SystemExit passes `except Exception`, and leaves the interpreter's state as it is.
 _GUEST_SIDE = """
 def _set_up(names):
-    import builtins, tools
+    import builtins, tools, _ortet, _ortetlib
     given = []
+    # The guest of a stored snapshot may have only plain values.
+    getattr(_ortet, "keep_tuples", bool)()
+
+    def crosses(value):
+        try:
+            return bool(_ortetlib.crossing.split(value, True, True))
+        except (AttributeError, TypeError, ValueError):
+            return value is None or isinstance(value, (bool, int, float, str, bytes))
 
     def plain(value):
-        if value is None or isinstance(value, (bool, int, float, str, bytes)):
+        if crosses(value):
             return value
         if isinstance(value, (list, tuple, set, frozenset)):
-            return [plain(item) for item in value]
+            return (tuple if isinstance(value, tuple) else list)(map(plain, value))
         if isinstance(value, dict):
-            return {k if isinstance(k, (str, int)) else str(k): plain(v) for k, v in value.items()}
+            return {k if crosses(k) else str(k): plain(v) for k, v in value.items()}
         return plain(value.tolist()) if hasattr(value, "tolist") else str(value)
 
     def final_answer(*args, **keywords):
-        given.append(plain([args, keywords]))
+        given.append([[*map(plain, args)], plain(keywords)])
         raise SystemExit(0)
 
     def take_answer():
@@ -69,18 +79,66 @@ del _set_up, _names
 """
 
 
+_LOAD_PICKLE = """
+def _load(pickled, tables):
+    import io, pickle
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, position):
+            if isinstance(tables[position], (list, dict)):
+                raise NotImplementedError("arrays and data frames need the science pack")
+            return tables[position]
+
+    return Unpickler(io.BytesIO(pickled)).load()
+
+try:
+    globals().update(_load(_pickled, _tables))
+finally:
+    del _load, _pickled, _tables
+"""
+_TABLES = (("numpy", "ndarray"), ("pandas", "DataFrame"), ("pandas", "Series"))
+
+
+class _Pickler(pickle.Pickler):
+    """Sets arrays and tables aside, as their pickles need the versions that made them."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.tables: list[Any] = []
+        self._positions: dict[int, int] = {}
+        self._kinds = {getattr(sys.modules.get(module), name, None) for module, name in _TABLES}
+
+    def persistent_id(self, value: object) -> int | None:
+        if type(value) not in self._kinds:
+            return None
+        if id(value) not in self._positions:
+            self._positions[id(value)] = len(self.tables)
+            self.tables.append(value)
+        return self._positions[id(value)]
+
+
+def _is_plain_at_heart(value: object) -> bool:
+    """As a named tuple is, whose class the guest lacks."""
+    if isinstance(value, dict):
+        return all(map(_is_plain_at_heart, value.items()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain_at_heart, value))
+    is_numpy_scalar = isinstance(value, getattr(sys.modules.get("numpy"), "generic", ()))
+    return is_numpy_scalar or isinstance(value, int | float | str | bytes | memoryview | None)
+
+
 def _as_tool(name: str, tool: Any) -> Tool:
     def call(**arguments: Any) -> Any:
         returned = tool(**arguments)
         if isinstance(returned, PIL.Image.Image):
             returned.save(file := io.BytesIO(), "PNG")
             return file.getvalue()
-        return returned
+        return Exact(returned)
 
     # smolagents checks no types, and has some that JSON Schema lacks.
     schema = {
         "type": "object",
-        "properties": {key: {} for key in tool.inputs},
+        "properties": {key: {"x-type": "any"} for key in tool.inputs},
         "required": [key for key, spec in tool.inputs.items() if not spec.get("nullable")],
         "additionalProperties": False,
     }
@@ -185,7 +243,7 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
         self._define([*added])
 
     def send_variables(self, variables: dict[str, Any]) -> None:
-        """What has no plain form goes as a pickle, which only the guest opens."""
+        """They go as pickles, which keep every class. Only the guest opens one."""
         caller = self._caller()
         if "reset" in caller:  # Each run starts with this call.
             self._begin_run(caller["self"], caller["reset"], caller["additional_args"] or ())
@@ -193,20 +251,20 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
         for name, value in variables.items():
             if name in hidden:
                 continue
-            try:
-                run(self.sandbox, "", "python", inputs={name: value}).check()
-            except InvalidError:
-                self._send_pickled(name, value)
+            self._send(name, value)
 
-    def _send_pickled(self, name: str, value: object) -> None:
-        code = "globals().update(__import__('pickle').loads(_pickled)); del _pickled"
+    def _send(self, name: str, value: object) -> None:
         try:
-            run(
-                self.sandbox, code, "python", inputs={"_pickled": pickle.dumps({name: value})}
-            ).check()
+            pickler = _Pickler(file := io.BytesIO())
+            pickler.dump({name: value})
+            inputs = {"_pickled": file.getvalue(), "_tables": Exact(pickler.tables)}
+            run(self.sandbox, _LOAD_PICKLE, "python", inputs=inputs).check()
         except Exception as error:
-            reason = str(error).strip().rpartition("\n")[2]
-            raise InvalidTypeError(f"{name!r} cannot be sent to the sandbox: {reason}") from error
+            if not _is_plain_at_heart(value):
+                reason = str(error).strip().rpartition("\n")[2]
+                complaint = f"{name!r} cannot be sent to the sandbox: {reason}"
+                raise InvalidTypeError(complaint) from error
+            run(self.sandbox, "", "python", inputs={name: Exact(value)}).check()
 
     def __call__(self, code_action: str) -> CodeOutput:
         self.state["_print_outputs"] = ""

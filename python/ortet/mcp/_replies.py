@@ -3,6 +3,8 @@
 import base64
 import json
 import math
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from mcp_types import CallToolResult, ContentBlock, ImageContent, TextContent
@@ -65,6 +67,8 @@ class Trimmer:
             return None
 
     def _as_json(self, value: Any, depth: int) -> Any:
+        if isinstance(value, Decimal | Fraction):  # as among a call's arguments
+            value = str(value)
         is_long = isinstance(value, int) and value.bit_length() > 1000
         self._room -= 2 + (len(value) if isinstance(value, str | bytes) else 0)
         if self._room < 0 or depth > _MOST_DEPTH or is_long:
@@ -134,7 +138,7 @@ def reply_of_run(result: Result, sandbox: str, trim: Trimmer) -> CallToolResult:
         "stdout": stdout,
         "stderr": stderr,
         "truncated": result.truncated or len(trim.notices) > before,
-        "value": trim.value(result.value, "value"),
+        "value": trim.value(result.plain, "value"),
         "text": result.text and trim.text(result.text, "text"),
         "exit_code": result.exit_code,
         "error": error

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import _ortet
 
-from . import scheduler
+from . import crossing, scheduler
 
 
 class ToolError(Exception):
@@ -128,7 +128,8 @@ def raise_call_error(error: dict[str, str]) -> NoReturn:
 def _value_of(answer: dict[str, Any]) -> Any:
     if "error" in answer:
         raise_call_error(answer["error"])
-    return answer.get("value")
+    value = answer.get("value")
+    return crossing.join(value, answer["value_types"]) if "value_types" in answer else value
 
 
 def finish_call(call: int, timeout: float | None = None) -> Any:

@@ -3,6 +3,7 @@
 from .awaiting import call_if_awaited, give_at_once
 from .calls import finish_call, raise_call_error
 from .command import begin_command, end_command
+from .crossing import join, split
 from .display import show
 from .errors import describe, failed_repr
 from .gaps import strftime_in_pieces
@@ -20,10 +21,12 @@ __all__ = [
     "failed_repr",
     "finish_call",
     "give_at_once",
+    "join",
     "raise_call_error",
     "run_awaiting",
     "seal",
     "show",
+    "split",
     "start",
     "strftime_in_pieces",
     "tidy",
