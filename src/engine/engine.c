@@ -10,6 +10,9 @@
 /* Raise this when the settings below or ortet__prepare change what is compiled. */
 #define SETTINGS_VERSION "1"
 
+/* The pinned Cranelift lets a jump across 2 GiB of code wrap around. */
+#define MOST_CODE_BYTES ((size_t)1 << 30)
+
 void ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
                          wasmtime_error_t *cause) {
     wasm_name_t text;
@@ -79,6 +82,9 @@ static wasm_config_t *new_config(const engine *self) {
     wasmtime_config_strategy_set(config, WASMTIME_STRATEGY_CRANELIFT);
     wasmtime_config_epoch_interruption_set(config, true);
     wasmtime_config_consume_fuel_set(config, self->counts_fuel);
+    /* The pinned optimiser moves work out of loops to where fuel does not count it. */
+    if (self->counts_fuel)
+        wasmtime_config_cranelift_opt_level_set(config, WASMTIME_OPT_LEVEL_NONE);
     wasmtime_config_max_wasm_stack_set(config, WASM_STACK_SIZE);
     wasmtime_config_async_stack_size_set(config, FIBER_STACK_SIZE);
     wasmtime_config_memory_reservation_set(config, SLOT_CAPACITY);
@@ -113,7 +119,7 @@ static engine *new_engine(bool counts_fuel, bool is_plain) {
     self->is_plain = is_plain;
     (void)snprintf(self->flavour, sizeof self->flavour, "wasmtime-%s-%s-%s%s", WASMTIME_VERSION,
                    SETTINGS_VERSION, has_common_cpu() ? "x86-64-v3" : "native",
-                   counts_fuel ? "-fuel" : "");
+                   counts_fuel ? "-fuel-O0" : "");
     wasm_config_t *config = new_config(self);
     ortet__regions_init(self, config);
     if (is_plain)
@@ -203,13 +209,16 @@ ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, or
      * version, such a library refuses it, and so the first use of any guest or module comes here.
      */
     long release = release_of_code(&code);
-    if (release == WASMTIME_VERSION_MAJOR)
+    bool is_too_large = code.size > MOST_CODE_BYTES;
+    if (release == WASMTIME_VERSION_MAJOR && !is_too_large)
         ortet__buffer_add(out, code.data, code.size);
     wasm_byte_vec_delete(&code);
     if (release != WASMTIME_VERSION_MAJOR)
         return FAIL(err, ORTET_SYSTEM,
                     "Ortet was built for wasmtime %s, but has loaded wasmtime %ld",
                     WASMTIME_VERSION, release);
+    if (is_too_large)
+        return FAIL(err, ORTET_BAD_GUEST, "the module is refused: it compiles to more than 1 GiB");
     return out->failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 

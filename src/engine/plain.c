@@ -405,6 +405,9 @@ ortet_status ortet__plain_call(plain *self, const plain_function *function, plai
     /* A nested call shares the stack, and the allowance, of the one around it. */
     if (!self->depth)
         self->is_bridged = !ortet__stack_has_room(NEEDED_STACK);
+    else if (!self->is_bridged && !ortet__stack_has_room(0))
+        return FAIL(err, ORTET_INVALID,
+                    "a callback must call its instance from its own stack, not a coroutine's");
     if (self->is_bridged && !self->far && !(self->far = ortet__bridge_new(NEEDED_STACK)))
         return FAIL_NOMEM(err);
     entry asked = {self, function, values, err, ORTET_OK};

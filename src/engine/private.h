@@ -11,6 +11,10 @@
 #define WASM_STACK_SIZE ((size_t)96 << 20)
 #define FIBER_STACK_SIZE (WASM_STACK_SIZE + ((size_t)1 << 20))
 
+/* The pinned Cranelift confuses spill slots from number 2^24 or just below, which is in a frame of
+ * 128 MiB. Such a function fails its check of the stack before it runs. */
+_Static_assert(WASM_STACK_SIZE < (size_t)120 << 20, "a miscompiled function could run");
+
 /* A fiber's stack, or the heap in which wasmtime keeps thrown exceptions. */
 typedef struct region {
     uint8_t *start;

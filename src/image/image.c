@@ -17,12 +17,23 @@ enum {
     MOST_GOLDEN_COPIES = 2
 };
 
+static atomic_bool has_freed_much;
+
+void ortet__images_trim(void) {
+    if (has_freed_much && atomic_exchange(&has_freed_much, false))
+        ortet__trim_heap();
+}
+
 void ortet__image_release(image *self) {
     while (self && ref_drop(&self->refs)) {
         image *flat = self->flat;
-        for (size_t i = 0; i < self->count; i++)
-            if (ref_drop(&self->entries[i].page->refs))
-                free(self->entries[i].page);
+        for (size_t i = 0, freed = 0; i < self->count; i++) {
+            if (!ref_drop(&self->entries[i].page->refs))
+                continue;
+            free(self->entries[i].page);
+            if (++freed == LARGE_CHANGE)
+                has_freed_much = true;
+        }
         base_keeper *keeper =
             self->base->newest && ref_drop(&self->base->images) ? self->base->keeper : NULL;
         if (keeper)
@@ -120,9 +131,11 @@ static image *move_to(const image *self, image_base *layer) {
 
 image *ortet__image_for_sharing(image *self, size_t spare) {
     image *flat = self->count < LARGE_CHANGE ? NULL : move_to(self, layer_for_entries(self, spare));
-    if (flat)
-        ortet__image_release(self);
-    return flat ? flat : self;
+    if (!flat)
+        return self;
+    ortet__image_release(self);
+    ortet__images_trim();
+    return flat;
 }
 
 void ortet__image_charge(image *self, bool warm) {

@@ -45,6 +45,10 @@ static inline image *image_share(image *self) {
 
 void ortet__image_release(image *self);
 
+/* Gives the system back what large images have left free in the heap. It is for when nothing is
+ * about to use that again, and costs nothing if there were none. */
+void ortet__images_trim(void);
+
 /* Reads an image's pages in rising order. */
 typedef struct page_cursor {
     const image *source;

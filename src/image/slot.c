@@ -7,6 +7,13 @@
 /* Past this many private pages that the image does not need, mapping anew is cheaper. */
 enum { MOST_STALE_PAGES = 1024 };
 
+/* The pinned wasmtime has no Spectre guard on bulk copies, whose address and length together reach
+ * 8 GiB. A wide slot keeps all of that empty. The address space has room for only so many. */
+#define NARROW_SPAN (SLOT_CAPACITY + SLOT_GUARD)
+#define WIDE_SPAN (NARROW_SPAN + SLOT_CAPACITY)
+enum { MOST_WIDE_SLOTS = 4096 };
+static atomic_size_t wide_slots;
+
 static ptrdiff_t further_mappings(const image_base *base) {
     return base && base->extents.count ? (ptrdiff_t)base->extents.count - 1 : 0;
 }
@@ -30,7 +37,12 @@ ortet_status ortet__slot_new(slot **out, ortet_error *err) {
     slot *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    self->memory = ortet__reserve(SLOT_CAPACITY + SLOT_GUARD);
+    self->memory = wide_slots < MOST_WIDE_SLOTS ? ortet__reserve(WIDE_SPAN) : NULL;
+    self->span = self->memory ? WIDE_SPAN : NARROW_SPAN;
+    if (self->memory)
+        wide_slots++;
+    else
+        self->memory = ortet__reserve(NARROW_SPAN);
     if (!self->memory) {
         int failure = errno;
         free(self);
@@ -48,7 +60,8 @@ void ortet__slot_free(slot *self) {
         return;
     if (self->parked)
         self->free_parked(self->parked);
-    (void)munmap(self->memory, SLOT_CAPACITY + SLOT_GUARD);
+    (void)munmap(self->memory, self->span);
+    wide_slots -= self->span == WIDE_SPAN;
     ortet__mappings_add(-MAPPINGS_PER_SLOT);
     set_base(self, NULL);
     free(self);

@@ -12,6 +12,7 @@
 typedef struct slot {
     uint8_t *memory;
     size_t size;
+    size_t span;      /* of its reservation */
     image_base *base; /* what is mapped; NULL if nothing, or if a load failed */
     bool is_copy;     /* the base could not be mapped after all, and was copied in */
     size_t debt;      /* pages that captures have compared in vain */

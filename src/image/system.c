@@ -8,6 +8,9 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/hostfile.h"
 #include "image/base.h"
@@ -66,7 +69,7 @@ void ortet__memory_file_seal(int fd) {
 }
 
 static size_t most_slots(void) {
-    enum { LEFT_FOR_OTHERS = 10000, FIT_IN_ADDRESS_SPACE = 30000 };
+    enum { LEFT_FOR_OTHERS = 10000, FIT_IN_ADDRESS_SPACE = 26000 };
     char text[32] = "";
     int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
     bool known = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
@@ -112,6 +115,12 @@ int ortet__unreserve(uint8_t *start, size_t size) {
 
 void ortet__discard(uint8_t *start, size_t size) {
     (void)madvise(start, size, MADV_DONTNEED);
+}
+
+void ortet__trim_heap(void) {
+#ifdef __GLIBC__
+    (void)malloc_trim(0);
+#endif
 }
 
 bool ortet__is_in_memory(uint8_t *page) {

@@ -38,6 +38,9 @@ int ortet__unreserve(uint8_t *start, size_t size);
 /* Lets the system take back the pages of a range whose contents no longer matter. */
 void ortet__discard(uint8_t *start, size_t size);
 
+/* The same for the free parts of the heap. */
+void ortet__trim_heap(void);
+
 /* True if the host page that starts at `page` is in memory. */
 bool ortet__is_in_memory(uint8_t *page);
 

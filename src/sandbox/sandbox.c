@@ -32,6 +32,7 @@ static void destroy(ortet_sandbox *box) {
     ortet__run_clear(&box->current);
     ortet__history_clear(&box->past);
     ortet__checkpoint_release(box->past.start);
+    ortet__images_trim();
     box->chosen.runtime->live--;
     ortet__settings_release(&box->chosen);
     free(box);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <ucontext.h>
 
 #include "gate/s3_text.h"
 
@@ -48,7 +49,30 @@ static ortet_status call(ortet_value *result, ortet_instance *inst, const fixtur
     return status ? status : ortet_instance_call(result, inst, function, arg, arg != NULL, ERR);
 }
 
-enum { HOOK_BUMPS, HOOK_FAILS, HOOK_FREES, HOOK_DIVES };
+enum { HOOK_BUMPS, HOOK_FAILS, HOOK_FREES, HOOK_DIVES, HOOK_DIVES_IN_A_COROUTINE };
+
+static struct {
+    ortet_instance *inst;
+    const fixture *with;
+    ortet_status status;
+} coroutine;
+
+static void dive(void) {
+    coroutine.status = call(NULL, coroutine.inst, coroutine.with, "dive", NULL);
+}
+
+static ortet_status dive_in_a_coroutine(ortet_instance *inst, const fixture *with) {
+    static char stack[256 << 10];
+    ucontext_t here, there;
+    coroutine.inst = inst;
+    coroutine.with = with;
+    assert_false(getcontext(&there));
+    there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    there.uc_link = &here;
+    makecontext(&there, dive, 0);
+    assert_false(swapcontext(&here, &there));
+    return coroutine.status;
+}
 
 static bool hook(ortet_value *results, ortet_instance *inst, const ortet_function *function,
                  const ortet_value *args, ortet_error *err, void *user) {
@@ -62,6 +86,8 @@ static bool hook(ortet_value *results, ortet_instance *inst, const ortet_functio
         strcpy(err->message, "as asked");
     else if (args[0].as.integer == HOOK_DIVES)
         results[0] = INT(call(NULL, inst, with, "dive", NULL));
+    else if (args[0].as.integer == HOOK_DIVES_IN_A_COROUTINE)
+        results[0] = INT(dive_in_a_coroutine(inst, with));
     else
         return !call(results, inst, with, "bump", NULL);
     return args[0].as.integer != HOOK_FAILS;
@@ -96,6 +122,8 @@ static void imports_nest_fail_and_may_free_their_instance(void **state) {
     OK(ortet_instance_new(&inst, with.module, &with.options, ERR));
     OK(call(&result, inst, &with, "hook", &INT(HOOK_BUMPS)));
     assert_int_equal(result.as.integer, 2);
+    OK(call(&result, inst, &with, "hook", &INT(HOOK_DIVES_IN_A_COROUTINE)));
+    assert_int_equal(result.as.integer, ORTET_INVALID);
     assert_fails(call(&result, inst, &with, "hook", &INT(HOOK_FAILS)), ORTET_TRAP,
                  "the import env.hook failed: as asked");
     assert_fails(call(NULL, inst, &with, "bump", NULL), ORTET_INVALID, "results are NULL");

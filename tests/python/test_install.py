@@ -119,6 +119,36 @@ def test_the_launcher_finds_the_program_in_the_package(packages, tmp_path):
         assert (done.stdout, done.stderr) == (f"ortet {ortet.__version__}\n", "")
 
 
+@pytest.mark.packaging
+def test_a_build_runs_on_an_external_wasmtime(tmp_path, outside):
+    """The copy has another patch release's headers, and a mark by which to know its library."""
+    root, build = tmp_path / "wasmtime", tmp_path / "build"
+    shutil.copytree(BUILD / "host/include", root / "include")
+    header = root / "include/wasmtime.h"
+    text, count = re.subn(r'(WASMTIME_VERSION "\d+\.\d+)\.\d+', r"\1.99", header.read_text())
+    header.write_text(text)
+    library = (BUILD / "host/lib/libwasmtime.so").read_bytes()
+    assert count == 1 and b"integer divide by zero" in library
+    (root / "lib").mkdir()
+    (root / "lib/libwasmtime.so").write_bytes(library.replace(b"divide by zero", b"DIVIDE BY ZERO"))
+
+    options = [f"-DORTET_WASMTIME_ROOT={root}", f"-DPython_EXECUTABLE={sys.executable}"]
+    options += ["-DORTET_PYTHON=OFF", "-DORTET_PACKS=js", "-DCMAKE_BUILD_TYPE=None"]
+    run(["cmake", "-S", ROOT, "-B", build, "-GNinja", *options])
+    run(["cmake", "--build", build])
+    run(["cmake", "--install", build, "--prefix", tmp_path / "prefix"])
+    shutil.rmtree(root)
+    shutil.rmtree(build)
+
+    command = tmp_path / "prefix/bin/ortet"
+    assert run([command, "run", "-l", "js", "-pc", "6 * 7"], **outside) == "42\n"
+    (tmp_path / "m.wat").write_text(
+        '(module (func (export "_start") (drop (i32.div_u (i32.const 1) (i32.const 0)))))'
+    )
+    done = subprocess.run([command, "wasm", "m.wat"], capture_output=True, text=True, **outside)
+    assert "integer DIVIDE BY ZERO" in done.stderr
+
+
 def the_wheel():
     (wheel,) = (ROOT / "dist").glob("ortet-*.whl")
     return wheel
