@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from ._grants import Step
     from ._module import Function, Instance, InstanceSnapshot, Module
     from ._mounts import FileInfo, FileSource, Mount
-    from ._replay import Replay, Replayed, replay
+    from ._replay import Replay, Replayed, make_portable, replay
     from ._search import Node, beam_search
     from ._store import CallbackStore, DirStore, MemoryStore, S3Store, Store
     from ._tool import Tool
@@ -134,6 +134,7 @@ __all__ = [
     "check",
     "checkers",
     "inspect",
+    "make_portable",
     "replay",
 ]
 
@@ -178,6 +179,7 @@ _LAZY = {
     "bundlers": "_check",
     "check": "_check",
     "checkers": "_check",
+    "make_portable": "_replay",
     "replay": "_replay",
 }
 

@@ -78,6 +78,7 @@ class Runtime:
         files_only: bool,
         /,
     ) -> Replay: ...
+    def make_portable(self, path: StrPath, to: StrPath, embedded: bool, /) -> None: ...
     def from_bytes(
         self,
         data: object,

@@ -122,3 +122,17 @@ def replay(
     """The results of all the runs in a journal, or Diverged. Replay goes one run at a time."""
     with Replay(path, embedded_guests=embedded_guests, limits=limits, runtime=runtime) as runs:
         return [run.result for run in runs]
+
+
+def make_portable(
+    path: StrPath,
+    to: StrPath,
+    *,
+    embedded_guests: bool = False,
+    runtime: Runtime | None = None,
+) -> None:
+    """Writes a copy of a journal that embeds its guests, for a machine that lacks them.
+
+    `to` is treated as `record=` is: a journal that is there is kept under another name.
+    """
+    core_of(runtime).make_portable(path, to, embedded_guests)

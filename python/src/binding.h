@@ -161,6 +161,7 @@ PyObject *module_inspect(PyObject *module, PyObject *args);
 
 extern PyType_Spec replay_spec;
 PyObject *runtime_replay(PyObject *object, PyObject *args);
+PyObject *runtime_make_portable(PyObject *object, PyObject *args);
 
 /* ---- sandbox.c */
 

@@ -23,6 +23,27 @@ PyObject *runtime_replay(PyObject *object, PyObject *args) {
     return (PyObject *)self;
 }
 
+PyObject *runtime_make_portable(PyObject *object, PyObject *args) {
+    PyObject *source, *target, *none = NULL;
+    int embedded_guests;
+    if (!PyArg_ParseTuple(args, "OOp", &source, &target, &embedded_guests))
+        return NULL;
+    arena memory = {0};
+    const char *path, *to;
+    if (path_from_python(&path, source, "path", &memory) &&
+        path_from_python(&to, target, "to", &memory)) {
+        ortet_load_options options = {.size = sizeof options, .embedded_guests = embedded_guests};
+        ortet_error err;
+        PyThreadState *thread = gil_release();
+        ortet_status status = ortet_journal_make_portable(((runtime_object *)object)->runtime, path,
+                                                          to, &options, &err);
+        gil_take(thread);
+        none = status == ORTET_OK ? Py_NewRef(Py_None) : raise_status(&err);
+    }
+    arena_free(&memory);
+    return none;
+}
+
 static void replay_dealloc(PyObject *object) {
     ortet_replay_free(((replay_object *)object)->replay);
     object_free(object);

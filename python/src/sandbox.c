@@ -116,6 +116,7 @@ static PyMethodDef runtime_methods[] = {
     {"compilers", runtime_compilers, METH_VARARGS, NULL},
     {"add_compiler", runtime_add_compiler, METH_VARARGS, NULL},
     {"replay", runtime_replay, METH_VARARGS, NULL},
+    {"make_portable", runtime_make_portable, METH_VARARGS, NULL},
     {"load", runtime_load, METH_VARARGS, NULL},
     {"from_bytes", runtime_from_bytes, METH_VARARGS, NULL},
     {0},

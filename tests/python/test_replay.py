@@ -133,3 +133,27 @@ def test_what_is_no_journal_is_refused(journal):
     journal.write_bytes(b"something else" * 9)
     with pytest.raises(ortet.SnapshotError):
         ortet.replay(journal)
+
+
+def test_a_journal_can_be_made_portable(rpn_guest, journal, tmp_path):
+    here = ortet.Runtime(guests=[rpn_guest], pin_dir=tmp_path / "pins")
+    elsewhere = ortet.Runtime(pin_dir=tmp_path / "other")
+    with ortet.Sandbox(runtime=here, record=journal) as box:
+        box.run("6 =x", "rpn").check()
+        with box.fork() as fork:
+            fork.run("x 7 *", "rpn")
+        with pytest.raises(ortet.BusyError):
+            ortet.make_portable(journal, journal, runtime=here)
+    plain = journal.read_bytes()
+    with pytest.raises(ortet.SnapshotError, match="make_portable"):
+        ortet.replay(journal, runtime=elsewhere)
+    with pytest.raises(ortet.SnapshotError, match="rpn"):
+        ortet.make_portable(journal, journal, runtime=elsewhere)
+    assert journal.read_bytes() == plain
+
+    # The pin is enough, as after an upgrade.
+    ortet.make_portable(journal, journal, runtime=ortet.Runtime(pin_dir=tmp_path / "pins"))
+    assert (tmp_path / "journal.1").read_bytes() == plain and ortet.inspect(journal)["complete"]
+    with pytest.raises(ortet.SnapshotError, match="consent"):
+        ortet.replay(journal, runtime=elsewhere)
+    assert ortet.replay(journal, runtime=elsewhere, embedded_guests=True)[-1].value == 42
