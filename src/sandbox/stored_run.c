@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "sandbox/state.h"
 
-/* A run's journal and its calls have bounds of their own, beside the limit on memory. */
-#define RUN_SLACK ((uint64_t)512 << 20)
 enum { MOST_UNMADE_CALLS = 100000, MOST_CALL_TEXT = 16 << 10 };
 enum { RESEEDS = 1, STREAMS_INPUT = 2, STREAMS_ALL = 4 };
 enum { HIT_LIMIT = 1, TIMED_OUT = 2, FLOODED = 4 };
@@ -206,7 +204,7 @@ static void read_calls(call_table *out, unpacker *in, reader *from, size_t count
             ortet__table_close(out, record);
         else
             bytes += read_call(out, record, stage, in, from);
-        if (bytes > time_add(in->most.memory, RUN_SLACK))
+        if (bytes > most_run_bytes(&in->most))
             ortet__refuse(in, "a run's calls pass the memory limit; load it with a higher limit");
     }
     while (out->in_stage[STAGE_QUEUED] && !from->failed && !in->status) {
@@ -293,7 +291,7 @@ static void unpack_limits(script *asked, unpacker *in, const ortet_limits *store
 }
 
 paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests, const ortet_limits *stored) {
-    if (!ortet__unpack_if(in, "PAUS", time_add(in->most.memory, RUN_SLACK)))
+    if (!ortet__unpack_if(in, "PAUS", most_run_bytes(&in->most)))
         return NULL;
     paused_run *self = calloc(1, sizeof *self);
     if (!self) {

@@ -242,12 +242,20 @@ static ortet_status record_all(ortet_runtime *runtime, const char *path) {
     bool was_on = planned_fault.is_on;
     planned_fault.is_on = false;
     ortet_grants *grants = grants_for(NULL, APPROVALS);
+    static const char *folder;
+    folder = folder ? folder : temporary_folder();
+    const ortet_mount *overlay = &(ortet_mount){.size = sizeof(ortet_mount),
+                                                .host_path = folder,
+                                                .guest_path = "/w",
+                                                .mode = ORTET_MOUNT_OVERLAY};
+    const ortet_options *options =
+        OPTIONS(.record = path, .grants = grants, .mounts = &overlay, .mount_count = 1);
     planned_fault.is_on = was_on;
     ortet_status status;
-    (void)((status =
-                ortet_sandbox_new(&box, runtime, OPTIONS(.record = path, .grants = grants), ERR)) ||
+    (void)((status = ortet_sandbox_new(&box, runtime, options, ERR)) ||
+           (status = ortet_files_write(ortet_sandbox_files(box), "/w/a", ortet_text("a"), ERR)) ||
            (status = ortet_run(&results[0], box, REQUEST("wat", "a>+@?.", .timeout = 0), ERR)) ||
-           (status = ortet_files_write(ortet_sandbox_files(box), "a", ortet_text("b"), ERR)) ||
+           (status = ortet_files_write(ortet_sandbox_files(box), "/w/a", ortet_text("b"), ERR)) ||
            (status = ortet_run(&results[1], box, REQUEST("wat", ">#", .timeout = 0), ERR)) ||
            (status = ortet_sandbox_snapshot(&snapshot, box, ERR)) ||
            (status = ortet_snapshot_fork(&child, snapshot, OPTIONS(.seed = &(uint64_t){1}), ERR)) ||
@@ -285,7 +293,7 @@ static void recording(ortet_runtime *runtime) {
     TRY(record_all(runtime, path));
 }
 
-/* Past 32 records a journal is written through a mapping. */
+/* A failure keeps the records before it. */
 static void a_busy_journal(ortet_runtime *runtime) {
     const char *path = path_in(empty_folder(), "journal");
     ortet_sandbox *box = new_sandbox(runtime, OPTIONS(.record = path));
@@ -311,7 +319,10 @@ static void replaying(ortet_runtime *runtime) {
     OK(record_all(runtime, path));
     TRY(replay_all(&runs, runtime, path));
     assert_int_equal(runs, 4);
-    TRY(ortet_inspect(&summary, path, NULL, ERR));
+    char copy[300];
+    (void)snprintf(copy, sizeof copy, "%s.portable", path);
+    TRY(ortet_journal_make_portable(runtime, path, copy, NULL, ERR));
+    TRY(ortet_inspect(&summary, copy, NULL, ERR));
     assert_int_equal(ortet_value_get(summary, "runs")->as.integer, 4);
     ortet_value_free(summary);
 }

@@ -133,6 +133,7 @@ static void zeros_are_a_crash_only_at_the_end(void **state) {
         ortet__buffer_cut(&story, 0);
     }
     /* A writer that maps the file stores a record's first word last. */
+    REQUIRE(bad.data, "the journal is empty");
     memset(bad.data + file.length - END_RECORD, 0, sizeof(uint64_t));
     OK(replay_bytes(&story, runtime, self.path, buffer_span(&bad)));
     assert_string_equal(story.data, self.story.data);

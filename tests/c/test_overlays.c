@@ -234,12 +234,13 @@ static int rename_visited(vfs *files, visit *each, void *user) {
     return 0;
 }
 
-/* A stored overlay with a byte changed is refused, or else is sound enough to use. */
-static void load_damaged(pair *self) {
+/* A stored overlay with a byte changed is refused, or else is sound enough to use. With `before` it
+ * is stored as a difference. */
+static void load_damaged(pair *self, const vfs *before) {
     buffer bytes = {0};
     size_t refused = 0;
     assert_int_equal(ortet__vfs_sweep(&self->files, true), 0);
-    ortet__mounts_write(&bytes, &self->files, NULL);
+    ortet__mounts_write(&bytes, &self->files, before);
     for (size_t at = 0; at < bytes.length; at++) {
         uint8_t *byte = (uint8_t *)bytes.data + at, kept = *byte;
         /* Digits, newlines and long runs of zeros are mostly the contents of files. */
@@ -249,7 +250,7 @@ static void load_damaged(pair *self) {
         *byte ^= (uint8_t)(1 + next_random(&self->seed, 3));
         vfs loaded = {.own = tree_share(&self->files.own), .line = self->files.line};
         reader in = reader_of(buffer_span(&bytes));
-        bool is_refused = ortet__mounts_read(&loaded, &in, NULL, NULL, NULL);
+        bool is_refused = ortet__mounts_read(&loaded, &in, before, NULL, NULL);
         if (!is_refused && vfs_mount_count(&loaded) &&
             vfs_mount(&loaded, 1)->kind == MOUNT_OVERLAY) {
             change_list list;
@@ -302,7 +303,7 @@ static void follow_model(ortet_mount_mode mode, uint64_t seed) {
             step(&self);
         if (mode == ORTET_MOUNT_OVERLAY) {
             if (!round && seed % 4 < 2)
-                load_damaged(&self);
+                load_damaged(&self, next_random(&self.seed, 2) ? &self.files : NULL);
             assert_same_text(describe_folder(root, ""), before);
             apply(&self);
         } else {

@@ -264,6 +264,11 @@ def test_snapshots():
         (printed,) = set(page.shell("Record and replay").splitlines())
         assert ortet.Snapshot.load("after-1.ortet").fork().python("x").text == printed
 
+        page.python("Portable journals")
+        page.shell("Portable journals")
+        for name in "portable.journal.1", "portable.journal", "agent.journal":
+            assert [guest["embedded"] for guest in ortet.inspect(name)["guests"]] == [True]
+
 
 @pytest.mark.timeout(1800)  # It may have to fetch Rust and build the guest.
 def test_stores(api):
