@@ -44,7 +44,7 @@ def science_flags(scratch: Path) -> list[str]:
 
 
 def plain_flags(scratch: Path) -> list[str]:
-    return ["-D_GNU_SOURCE"]
+    return ["-D_GNU_SOURCE", f"-I{module('python.recipe').sqlite_headers()}"]
 
 
 PACK_FLAGS: dict[str, Callable[[Path], list[str]]] = {
@@ -81,4 +81,6 @@ def shell_flags(file: Path) -> list[str]:
 def flags_for(file: Path, scratch: Path) -> list[str]:
     """`file` is relative to the checkout."""
     pack = file.parts[1] if file.parts[0] == "guests" else "common"
-    return shell_flags(file) if pack == "shell" else pack_flags(pack, scratch / pack)
+    if pack == "shell" or file.name == "locker.c":
+        return shell_flags(file)
+    return pack_flags(pack, scratch / pack)

@@ -1,5 +1,6 @@
 /* Sweeps of faults over what reaches outside a sandbox: mounts, archives, stores and HTTP. */
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -111,6 +112,38 @@ static void a_guest_in_an_overlay(ortet_runtime *runtime) {
     OK(ortet_files_apply(ortet_sandbox_files(box), NULL, ERR));
     expect_changed(folder);
     DO(ortet_sandbox_free(box));
+}
+
+/* Each run opens /m/a, locks it and takes its shadow, as far as it can. */
+#define LOCKING_GUEST                                                                         \
+    "(module (import 'ortet' 'open' (func $open (param i32 i32 i32 i32 i32) (result i32)))"   \
+    "(import 'ortet' 'fd_lock' (func $lock (param i32 i32 i32) (result i32)))"                \
+    "(import 'ortet' 'fd_shadow' (func $shadow (param i32) (result i32)))"                    \
+    "(import 'ortet' 'reply' (func $reply (param i32 i32)))"                                  \
+    "(memory (export 'memory') 1) (data (i32.const 0) '/m/a') (data (i32.const 64) 'M')"      \
+    "(func (export 'ortet_init') (result i32) (i32.const 0))"                                 \
+    "(func (export 'ortet_eval') (param i32 i32) (local $fd i32)"                             \
+    "  (local.set $fd (call $open (i32.const -100) (i32.const 0) (i32.const 4) (i32.const 2)" \
+    "    (i32.const 0)))"                                                                     \
+    "  (drop (call $lock (local.get $fd) (i32.const 0) (i32.const 16)))"                      \
+    "  (drop (call $shadow (local.get $fd))) (call $reply (i32.const 64) (i32.const 5))))"
+
+static void locks_on_a_mount(ortet_runtime *runtime) {
+    const char *folder = small_tree();
+    ortet_sandbox *box = mounted(runtime, folder, ORTET_MOUNT_WRITABLE);
+    ortet_result_free(try_request(box, REQUEST("wat", "", .timeout = 0)));
+    ortet_result_free(try_request(box, REQUEST("wat", "", .timeout = 0)));
+    ortet_snapshot *snapshot = snapshot_of(box), *stored = NULL;
+    ortet_buffer bytes;
+    OK(ortet_snapshot_to_bytes(&bytes, snapshot, NULL, ERR));
+    TRY(ortet_snapshot_from_bytes(&stored, runtime, span_of(bytes), NULL, ERR));
+    DO(ortet_sandbox_free(box));
+    int fd = open(path_in(folder, "a"), O_RDWR);
+    assert_int_equal(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
+    assert_int_equal(close(fd), 0);
+    ortet_buffer_free(&bytes);
+    ortet_snapshot_free(stored);
+    ortet_snapshot_free(snapshot);
 }
 
 static void saving_and_applying_an_overlay(ortet_runtime *runtime) {
@@ -345,6 +378,7 @@ SWEEP(the_hosts_use_of_files, js)
 SWEEP(a_writable_mount, js)
 SWEEP(a_guest_in_an_overlay, js)
 SWEEP(saving_and_applying_an_overlay, js)
+SWEEP(locks_on_a_mount, wat_guest(LOCKING_GUEST))
 SWEEP(pure_packages, js)
 SWEEP(tar_files, js)
 SWEEP(agentfs_files, js)
@@ -371,6 +405,7 @@ int main(void) {
     }
     const struct CMUnitTest tests[] = {cmocka_unit_test(faults_in_the_hosts_use_of_files),
                                        cmocka_unit_test(faults_in_a_writable_mount),
+                                       cmocka_unit_test(faults_in_locks_on_a_mount),
                                        cmocka_unit_test(faults_in_a_guest_in_an_overlay),
                                        cmocka_unit_test(faults_in_saving_and_applying_an_overlay),
                                        cmocka_unit_test(faults_in_pure_packages),

@@ -1,6 +1,7 @@
 /* The methods of the layer; see vfs.h. */
 #include "vfs.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,8 +20,10 @@ static database *databases;
 
 /* A log is made by the first write, so that a database can be read where nothing can be made. */
 int vfs_reach(wrapped *file, bool creates) {
-    if (file->inner->pMethods || (!creates && access(file->name, F_OK) != 0))
+    if (file->inner->pMethods)
         return SQLITE_OK;
+    if (!creates && access(file->name, F_OK) != 0)
+        return errno == ENOENT ? SQLITE_OK : SQLITE_IOERR_ACCESS;
     return unix_vfs->xOpen(unix_vfs, file->name, file->inner, file->flags, NULL);
 }
 

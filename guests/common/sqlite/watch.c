@@ -29,7 +29,7 @@ static bool take_stamp(stamp *out, database *db, extent wanted) {
     out->side.inode = info.st_ino;
     out->tail.size = info.st_size;
     out->tail.time = time_of(&info);
-    if (!vfs_reach(side, false) && side->inner->pMethods)
+    if (db->shadow >= 0 && !vfs_reach(side, false) && side->inner->pMethods)
         (void)side->inner->pMethods->xRead(side->inner, out->side.header, sizeof out->side.header,
                                            0);
     return true;

@@ -11,6 +11,7 @@
 static int act(int fd, const char *path, const char *word) {
     char verb[16] = "", type = 'u';
     long long start = 0, length = 0;
+    // NOLINTNEXTLINE(cert-err34-c, bugprone-unchecked-string-to-number-conversion)
     (void)sscanf(word, "%15[a-z]:%c:%lld:%lld", verb, &type, &start, &length);
     int which = type == 'r' ? 0 : type == 'w' ? 1 : 2;
     int whole = (int[]){LOCK_SH, LOCK_EX, LOCK_UN}[which];
@@ -26,7 +27,7 @@ static int act(int fd, const char *path, const char *word) {
     if (!strcmp(verb, "flags"))
         return printf("%d ", (fcntl(open(path, O_WRONLY | O_SYNC), F_GETFL) & O_SYNC) == O_SYNC);
     if (strcmp(verb, "test") != 0)
-        return system(word);
+        return system(word); // NOLINT(cert-env33-c, bugprone-command-processor)
     int result = fcntl(fd, F_GETLK, &range);
     printf("%c:%lld:%lld ", "rwu"[range.l_type], (long long)range.l_start, (long long)range.l_len);
     return result;
