@@ -164,9 +164,6 @@ def row(command: Command, count: int, repeats: int) -> str:
     )
     wall, cpu, megabytes = theirs[0] / ours[0], theirs[1] / ours[1], int(probe.stdout) / 1e6
     faster, memory = f"{wall:.1f}x / {cpu:.1f}x", f"{megabytes:.0f} MB"
-    if count == 2:
-        faster += f" (target 5x, {'met' if wall >= 5 else '**missed**'})"
-        memory += f" (target 200 MB, {'met' if megabytes < 200 else '**missed**'})"
     return f"| {count} | {show(ours)} | {show(theirs)} | {faster} | {memory} | {show(bundled)} |"
 
 

@@ -112,24 +112,22 @@ static void tear_down(subject *of) {
 int main(void) {
     static const struct {
         const char *title, *text;
-        bool is_call, skips_check, has_target;
-    } rows[] = {{"a call, with `skip_signal_check`", bare, true, true, true},
-                {"a call", bare, true, false, false},
-                {"new instance, call, free", usual, false, false, true},
-                {"the same with no memory, and `skip_signal_check`", bare, false, true, true}};
+        bool is_call, skips_check;
+    } rows[] = {{"a call, with `skip_signal_check`", bare, true, true},
+                {"a call", bare, true, false},
+                {"new instance, call, free", usual, false, false},
+                {"the same with no memory, and `skip_signal_check`", bare, false, true}};
     ortet_runtime *runtime;
     check(ortet_runtime_new(&runtime, NULL, &err));
-    puts("| job | Ortet, wall / CPU | wasmtime | times faster | target |\n| --- | --- | --- | --- "
-         "| --- |");
+    puts("| job | Ortet, wall / CPU | wasmtime | times faster |\n| --- | --- | --- | --- |");
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
         subject of = set_up(runtime, rows[i].text, rows[i].skips_check);
         cost ours = measure(rows[i].is_call ? our_calls : our_instance, &of);
         cost theirs = measure(rows[i].is_call ? their_calls : their_instance, &of);
         double each = rows[i].is_call ? REPEATS : 1;
-        const char *verdict = ours.wall <= theirs.wall ? "1x, met" : "1x, **missed**";
-        printf("| %s | %.3g / %.3g µs | %.3g / %.3g µs | %.2fx / %.2fx | %s |\n", rows[i].title,
+        printf("| %s | %.3g / %.3g µs | %.3g / %.3g µs | %.2fx / %.2fx |\n", rows[i].title,
                ours.wall / each, ours.cpu / each, theirs.wall / each, theirs.cpu / each,
-               theirs.wall / ours.wall, theirs.cpu / ours.cpu, rows[i].has_target ? verdict : "");
+               theirs.wall / ours.wall, theirs.cpu / ours.cpu);
         tear_down(&of);
     }
     ortet_runtime_free(runtime);

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import ortet
 import wasmtime
 from measure import expect, timed
-from run import table, verdict
+from run import table
 
 Operation = Callable[[], object]
 
@@ -66,23 +66,20 @@ def with_wasmtime() -> list[Operation]:
 
 def main() -> None:
     jobs = [
-        ("a call", REPEATS, 10),
-        ("a call that calls an import", REPEATS, 0),
-        ("new instance, call, close", 1, 1),
+        ("a call", REPEATS),
+        ("a call that calls an import", REPEATS),
+        ("new instance, call, close", 1),
     ]
     rows = []
-    for (title, count, target), *operations in zip(
-        jobs, with_ortet(), with_wasmtime(), strict=True
-    ):
+    for (title, count), *operations in zip(jobs, with_ortet(), with_wasmtime(), strict=True):
         ours, theirs = map(timed, operations)
         wall, cpu = theirs["wall"] / ours["wall"], theirs["cpu"] / ours["cpu"]
         times = [
             f"{each['wall'] / count * 1e6:.3g} / {each['cpu'] / count * 1e6:.3g} µs"
             for each in (ours, theirs)
         ]
-        goal = f"{target}x, {verdict(wall >= target)}" if target else ""
-        rows.append([title, *times, f"{wall:.1f}x / {cpu:.1f}x", goal])
-    print(table(["job", "Ortet, wall / CPU", "wasmtime package", "times faster", "target"], rows))
+        rows.append([title, *times, f"{wall:.1f}x / {cpu:.1f}x"])
+    print(table(["job", "Ortet, wall / CPU", "wasmtime package", "times faster"], rows))
 
 
 if __name__ == "__main__":

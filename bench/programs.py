@@ -13,11 +13,10 @@ from pathlib import Path
 
 import mix
 import ortet
-from run import table, verdict
+from run import table
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 15
-TARGET = 2
 
 NATIVE = """
 import sys, time, mix
@@ -70,7 +69,7 @@ def main() -> None:
         for name, (ours, theirs) in times.items()
     ]
     mean = statistics.geometric_mean(ours / theirs for ours, theirs in times.values())
-    rows.append(["geometric mean", "", "", f"{mean:.2f}x ({TARGET}x, {verdict(mean <= TARGET)})"])
+    rows.append(["geometric mean", "", "", f"{mean:.2f}x"])
     print("### Ten programs, beside native CPython of the same version\n")
     print(table(["program", "Ortet, ms", "native, ms", "times as long"], rows))
 

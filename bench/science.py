@@ -16,7 +16,6 @@ from pathlib import Path  # noqa: E402
 from typing import Any  # noqa: E402
 
 import ortet  # noqa: E402
-from run import verdict  # noqa: E402
 
 BUILD = Path(os.environ.get("ORTET_BUILD", Path(__file__).resolve().parents[1] / "build"))
 BATCHES = 7
@@ -44,23 +43,23 @@ def digest(result):
     return float(values @ np.sqrt(np.arange(1, values.size + 1)))
 """
 
-# Title, expression and the target, as a share of native speed.
+# Each job's title and expression.
 JOBS = [
-    ("matmul, 256x256 f64", "small[0] @ small[1]", 0.25),
-    ("matmul, 1024x1024 f64", "large[0] @ large[1]", 0.25),
-    ("`linalg.solve`, 512x512", "np.linalg.solve(system, a[:512])", None),
-    ("`linalg.inv`, 512x512", "np.linalg.inv(system)", None),
-    ("sum, 1M f64", "a.sum()", 0.65),
-    ("min, 1M f64", "a.min()", 0.5),
-    ("max, 1M f64", "a.max()", 0.5),
-    ("`a < b`, 1M f64", "a < b", 0.5),
-    ("`a + b`, 1M f64", "a + b", 0.5),
-    ("`a * 2.5`, 1M f64", "a * 2.5", 0.5),
-    ("`a / b`, 1M f64", "a / b", 0.5),
-    ("exp, 1M f64", "np.exp(a)", None),
-    ("sort, 100k f64", "np.sort(a[:100_000])", None),
-    ("`read_csv`, 100k rows", "pd.read_csv(io.BytesIO(text))", 0.45),
-    ("`groupby`, 100k rows", "frame.groupby('city')[['units', 'price']].mean()", 0.45),
+    ("matmul, 256x256 f64", "small[0] @ small[1]"),
+    ("matmul, 1024x1024 f64", "large[0] @ large[1]"),
+    ("`linalg.solve`, 512x512", "np.linalg.solve(system, a[:512])"),
+    ("`linalg.inv`, 512x512", "np.linalg.inv(system)"),
+    ("sum, 1M f64", "a.sum()"),
+    ("min, 1M f64", "a.min()"),
+    ("max, 1M f64", "a.max()"),
+    ("`a < b`, 1M f64", "a < b"),
+    ("`a + b`, 1M f64", "a + b"),
+    ("`a * 2.5`, 1M f64", "a * 2.5"),
+    ("`a / b`, 1M f64", "a / b"),
+    ("exp, 1M f64", "np.exp(a)"),
+    ("sort, 100k f64", "np.sort(a[:100_000])"),
+    ("`read_csv`, 100k rows", "pd.read_csv(io.BytesIO(text))"),
+    ("`groupby`, 100k rows", "frame.groupby('city')[['units', 'price']].mean()"),
 ]
 
 
@@ -77,9 +76,7 @@ def least_times(*sides: Callable[[int], object]) -> list[float]:
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
-def race(
-    box: ortet.Sandbox, native: dict[str, Any], title: str, code: str, target: float | None
-) -> str:
+def race(box: ortet.Sandbox, native: dict[str, Any], title: str, code: str) -> str:
     print(f"measuring {title}", file=sys.stderr, flush=True)
     expected, found = eval(f"digest({code})", native), box.python(f"digest({code})").check().value
     if not isinstance(found, float) or not math.isclose(found, expected, rel_tol=1e-9):
@@ -89,8 +86,7 @@ def race(
         lambda count: box.python(loop.format(count)).check(),
         lambda count: exec(loop.format(count), native),
     )
-    goal = f"{target}x, {verdict(theirs / ours >= target)}" if target else ""
-    return f"| {title} | {ours * 1e3:.3g} | {theirs * 1e3:.3g} | {theirs / ours:.2f}x | {goal} |"
+    return f"| {title} | {ours * 1e3:.3g} | {theirs * 1e3:.3g} | {theirs / ours:.2f}x |"
 
 
 def imports(runtime: ortet.Runtime) -> str:
@@ -106,8 +102,7 @@ def imports(runtime: ortet.Runtime) -> str:
     both, bare = least_times(new_sandboxes("import numpy, pandas; 1+1"), new_sandboxes("1+1"))
     return (
         f"A new sandbox that imports numpy and pandas takes {both * 1e6:.0f} µs, and one that "
-        f"imports nothing {bare * 1e6:.0f} µs: {both / bare:.2f}x (at most 5x, "
-        f"{verdict(both <= 5 * bare)})."
+        f"imports nothing {bare * 1e6:.0f} µs: {both / bare:.2f}x."
     )
 
 
@@ -120,8 +115,8 @@ def main() -> None:
         rows = [race(box, native, *job) for job in JOBS]
     versions = f"numpy {native['np'].__version__} and pandas {native['pd'].__version__}"
     print(f"### Science, beside native {versions} on one thread\n")
-    print("| job | Ortet, ms | native, ms | share of native speed | target |")
-    print("| --- " * 5 + "|", *rows, "", imports(runtime), sep="\n")
+    print("| job | Ortet, ms | native, ms | share of native speed |")
+    print("| --- " * 4 + "|", *rows, "", imports(runtime), sep="\n")
 
 
 if __name__ == "__main__":

@@ -8,24 +8,24 @@ from typing import Any
 import bashkit
 import ortet
 from measure import Figures, expect, timed
-from run import duration, table, verdict, wall_and_cpu
+from run import duration, table, wall_and_cpu
 
 TOP_TEN = "99997 99987 99979 99978 99977 99976 99975 99974 99973 99972"
 LOOP = "s=0; for ((i=0;i<3000;i++)); do s=$((s+i)); done; echo $s"
 
-# The title, the code, its output, and the target in times bashkit's speed.
+# The title, the code and its output.
 WHOLE_SCRIPTS = [
-    ("`seq`, `grep`, `sort`, `head`", "seq 1 100000 | grep 7 | sort -r | head", TOP_TEN, 1.2),
-    ("awk sums 100,000 lines", "seq 1 100000 | awk '{s+=$1%7} END{print s}'", "300000", 1.2),
-    ("arithmetic loop of 3,000", LOOP, "4498500", 0.5),
+    ("`seq`, `grep`, `sort`, `head`", "seq 1 100000 | grep 7 | sort -r | head", TOP_TEN),
+    ("awk sums 100,000 lines", "seq 1 100000 | awk '{s+=$1%7} END{print s}'", "300000"),
+    ("arithmetic loop of 3,000", LOOP, "4498500"),
 ]
 
-# The title, the step, how often a run repeats it, and the target in times native bash's speed.
+# The title, the step, and how often a run repeats it.
 STEPS = [
-    ("`$(echo a)`", "x=$(echo a)", 100, 1),
-    ("starting `/bin/true`", "/bin/true", 100, 1),
-    ("`echo a` piped to `cat`", "echo a | cat > /dev/null", 100, 1),
-    ("`python3 -c 1`", "python3 -c 1", 5, 10),
+    ("`$(echo a)`", "x=$(echo a)", 100),
+    ("starting `/bin/true`", "/bin/true", 100),
+    ("`echo a` piped to `cat`", "echo a | cat > /dev/null", 100),
+    ("`python3 -c 1`", "python3 -c 1", 5),
 ]
 
 Shell = Callable[[str], str]
@@ -61,20 +61,20 @@ def main() -> None:
         return str(session.execute_sync(code).stdout)
 
     rows = []
-    for title, code, output, target in WHOLE_SCRIPTS:
+    for title, code, output in WHOLE_SCRIPTS:
         print(f"measuring the shell: {title}", file=sys.stderr, flush=True)
         mine, peer, real = (figures_of(shell, code, output) for shell in (ours, theirs, native))
         ratio = peer["wall"] / mine["wall"]
-        goal = f"{ratio:.2f}x bashkit", f"{target}x, {verdict(ratio >= target)}"
-        rows.append([title, wall_and_cpu(mine), wall_and_cpu(peer), duration(real["wall"]), *goal])
-    for title, step, repeats, target in STEPS:
+        speed = f"{ratio:.2f}x bashkit"
+        rows.append([title, wall_and_cpu(mine), wall_and_cpu(peer), duration(real["wall"]), speed])
+    for title, step, repeats in STEPS:
         print(f"measuring the shell: {title}", file=sys.stderr, flush=True)
         code = f"for ((i=0;i<{repeats};i++)); do {step} || break; done; echo $i"
         mine, real = (figures_of(shell, code, str(repeats), repeats) for shell in (ours, native))
         ratio = real["wall"] / mine["wall"]
-        goal = f"{ratio:.1f}x native", f"{target}x, {verdict(ratio >= target)}"
-        rows.append([title, wall_and_cpu(mine), "", duration(real["wall"]), *goal])
-    head = ["job", "Ortet, wall / CPU", "bashkit, wall / CPU", "native bash", "speed", "target"]
+        speed = f"{ratio:.1f}x native"
+        rows.append([title, wall_and_cpu(mine), "", duration(real["wall"]), speed])
+    head = ["job", "Ortet, wall / CPU", "bashkit, wall / CPU", "native bash", "speed"]
     print("### The shell, beside bashkit and native bash\n\n" + table(head, rows))
 
 

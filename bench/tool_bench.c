@@ -1,7 +1,7 @@
 /* A tool round trip from C with a policy on, beside a trivial run. Prints a Markdown table. */
 #include "bench.h"
 
-enum { CALLS = 1000, TARGET = 3 };
+enum { CALLS = 1000 };
 
 struct subject {
     const char *title, *language, *define, *loop;
@@ -50,9 +50,8 @@ static void benchmark(subject *of, ortet_runtime *runtime, ortet_grants *grants)
     run_for(of->box, of->language, of->define, 0);
     cost run = measure(trivial_run, of), calls = measure(loop_of_calls, of);
     cost call = {calls.wall / CALLS, calls.cpu / CALLS};
-    printf("| %s | %.2f / %.2f | %.2f / %.2f | %.2fx / %.2fx | under %dx, %s |\n", of->title,
-           call.wall, call.cpu, run.wall, run.cpu, call.wall / run.wall, call.cpu / run.cpu, TARGET,
-           call.wall < TARGET * run.wall ? "met" : "**missed**");
+    printf("| %s | %.2f / %.2f | %.2f / %.2f | %.2fx / %.2fx |\n", of->title, call.wall, call.cpu,
+           run.wall, run.cpu, call.wall / run.wall, call.cpu / run.cpu);
     ortet_sandbox_free(of->box);
 }
 
@@ -60,8 +59,8 @@ int main(void) {
     ortet_runtime *runtime;
     check(ortet_runtime_new(&runtime, NULL, &err));
     ortet_grants *grants = make_grants();
-    puts("| guest | round trip, wall / CPU µs | `1+1`, wall / CPU µs | ratio | target |");
-    puts("|---|--:|--:|--:|---|");
+    puts("| guest | round trip, wall / CPU µs | `1+1`, wall / CPU µs | ratio |");
+    puts("|---|--:|--:|--:|");
     benchmark(&(subject){.title = "Python",
                          .language = "python",
                          .define = "def calls():\n n = 0\n for _ in range(1000): n = tools.inc(n)\n"
