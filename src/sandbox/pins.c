@@ -404,7 +404,7 @@ guest *ortet__guest_resolve(ortet_runtime *runtime, unpacker *in, const named_gu
         identity->name, ortet__digest_text(identity->id).text,
         wanted->is_embedded
             ? "the file embeds it, and compiling that needs your consent (embedded_guests)"
-            : "where it was made, save a snapshot as portable, or copy a journal with "
-              "make_portable or `ortet replay --make-portable`");
+            : "save it as portable where it was made; for a journal, that is make_portable or "
+              "`ortet replay --make-portable`");
     return NULL;
 }

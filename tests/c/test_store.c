@@ -169,11 +169,12 @@ static void a_kill_leaves_the_old_file_or_the_new(void **state) {
     uint64_t seed = 1;
     for (int round = 0; round < 30; round++) {
         OK(ortet_snapshot_save(both[0], path, NULL, ERR));
-        /* The first rounds die in the very middle of a write, and the rest at any moment. */
-        bool dies_writing = round < 10;
+        /* The first rounds outlive `ulimit -f` in the middle of a write, and the rest die at any
+         * moment. */
+        bool is_limited = round < 10;
         pid_t child = fork();
         if (child == 0) {
-            if (dies_writing)
+            if (is_limited)
                 limit_file_size(1 + 29000 * (rlim_t)round);
             (void)signal(SIGXFSZ, SIG_DFL);
             (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -181,15 +182,15 @@ static void a_kill_leaves_the_old_file_or_the_new(void **state) {
             }
             _exit(1);
         }
-        if (!dies_writing) {
+        if (!is_limited) {
             (void)usleep((useconds_t)next_random(&seed, 20000));
             assert_int_equal(kill(child, SIGKILL), 0);
         }
         int ending = 0;
         assert_int_equal(waitpid(child, &ending, 0), child);
-        assert_true(WIFSIGNALED(ending));
+        assert_true(is_limited ? WIFEXITED(ending) : WIFSIGNALED(ending));
         char label = label_in(*state, path);
-        assert_true(label == 'o' || (label == 'n' && !dies_writing));
+        assert_true(label == 'o' || (label == 'n' && !is_limited));
     }
     ortet_snapshot_free(both[0]);
     ortet_snapshot_free(both[1]);
