@@ -134,6 +134,15 @@ def test_utf16_is_read_or_named():
     assert "UTF-16" in bundler_findings(files, "a.ts")[0].message
 
 
+def test_a_bundle_never_has_text_that_was_misread():
+    files = {"a.ts": "import './b'", "b.ts": "console.log('café')".encode("latin-1")}
+    made = ortet.bundle(files, "a.ts")
+    assert (made.ok, made.code, made.diagnostics[0].file) == (False, "", "b.ts")
+    assert "UTF-8" in made.diagnostics[0].message
+    for text in "// café\nconsole.log(1)".encode("latin-1"), "console.log('\ufffd')":
+        assert ortet.bundle({"a.ts": text}, "a.ts").ok
+
+
 # ---- tsconfig.json
 
 

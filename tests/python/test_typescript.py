@@ -121,6 +121,20 @@ def test_a_timeout_names_its_line_and_keeps_the_state(box):
     assert (result.error.kind, result.error.line, value(box, "kept")) == ("timeout", 4, 1)
 
 
+def test_a_run_follows_the_options_that_change_what_code_does(box):
+    code = """const seen: unknown[] = [];
+function note(target: object, key: string, index?: number): void { seen.push([key, index ?? -1]) }
+class A { @note f = 1; g?: number; m(@note x: number) {} }
+[seen, Object.keys(new A())]"""
+    error = box.ts(code).error
+    assert (error.type, "TS1206" in error.message) == ("SyntaxError", True)
+    box.files.write("base.json", '{"compilerOptions": {"experimentalDecorators": true}}')
+    box.files.write("tsconfig.json", '{"extends": "./base.json"}')
+    assert value(box, code, check=True) == [[["f", -1], ["m", 0]], ["f", "g"]]
+    box.files.write("tsconfig.json", '{"compilerOptions": {"target": "es2020"}} // so no `g`')
+    assert value(box, "class B { g?: number }; Object.keys(new B())") == []
+
+
 def test_files_of_the_sandbox_are_imported(box):
     box.files.write("lib/shape.ts", "export interface Shape { n: number }\nexport enum K { A = 3 }")
     box.files.write(

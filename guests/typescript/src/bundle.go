@@ -159,5 +159,8 @@ func bundle(root projectRoot, entries []string, options record) (record, error) 
 		code = string(result.OutputFiles[0].Contents)
 	}
 	all = append(all, droppedImports(root, result.Metafile, code)...)
+	if misread := misreadFiles(root, result.Metafile, code); misread != nil {
+		all, code = append(all, misread...), ""
+	}
 	return record{"code": code, "diagnostics": all}, nil
 }

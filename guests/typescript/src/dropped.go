@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/microsoft/typescript-go/internal/json"
 	"github.com/microsoft/typescript-go/internal/scanner"
@@ -22,6 +23,21 @@ type metafile struct {
 			External bool   `json:"external"`
 		} `json:"imports"`
 	} `json:"inputs"`
+}
+
+// misreadFiles reports the files that are not UTF-8, if esbuild has put U+FFFD into the code for
+// bytes that it could not read. In a comment they do no harm.
+func misreadFiles(root projectRoot, account, code string) (all []record) {
+	var build metafile
+	if !strings.Contains(code, "\uFFFD") || json.Unmarshal([]byte(account), &build) != nil {
+		return nil
+	}
+	for _, name := range sortedKeys(build.Inputs) {
+		if text, _ := os.ReadFile(root.join(name)); !utf8.Valid(text) {
+			all = append(all, record{"file": name, "message": "The file is not in UTF-8; save it as UTF-8."})
+		}
+	}
+	return all
 }
 
 func mayExist(folder, specifier string) bool {

@@ -42,7 +42,7 @@ func initialize() int32 {
 // warmUp fills the tables that the compilers make on first use.
 func warmUp() {
 	const code = "export const a: number[] = [1].map((n) => n + 1);"
-	files := runFiles{osvfs.FS(), "", sources{"/a.ts": code, toolsFile: ""}}
+	files := runFiles{FS: osvfs.FS(), given: sources{"/a.ts": code, toolsFile: ""}}
 	runProblems(files, "/a.ts", len(code))
 	emitRun(files, "/a.ts")
 }

@@ -38,8 +38,9 @@ type sources map[string]string
 // runFiles shows the sandbox's tree, which is under root, at "/". With no root there is none.
 type runFiles struct {
 	vfs.FS
-	root  string
-	given sources
+	root   string
+	given  sources
+	config *core.CompilerOptions
 }
 
 func (f runFiles) FileExists(name string) bool {
@@ -85,6 +86,7 @@ func (f runFiles) program(options *core.CompilerOptions, names ...string) *compi
 	options.Types = []string{}
 	options.AllowImportingTsExtensions = core.TSTrue
 	options.SuppressOutputPathCheck = core.TSTrue
+	follow(options, f.config)
 	paths := tspath.ComparePathsOptions{UseCaseSensitiveFileNames: true, CurrentDirectory: "/"}
 	return newHost("/", f).program(tsoptions.NewParsedCommandLine(options, names, paths))
 }
@@ -115,7 +117,7 @@ func emitRun(files runFiles, own string) record {
 		if file.IsDeclarationFile || ast.IsJsonSourceFile(file) || !program.SourceFileMayBeEmitted(file, false) {
 			continue
 		}
-		for _, d := range program.GetSyntacticDiagnostics(ctx, file) {
+		for _, d := range slices.Concat(program.GetSyntacticDiagnostics(ctx, file), lostDecorators(file, program.Options())) {
 			problems = append(problems, problemOf(d, own))
 		}
 		if problems != nil {
@@ -189,13 +191,14 @@ func parseRun(name, code string) *ast.SourceFile {
 }
 
 func translate(root projectRoot, options record) record {
-	files := runFiles{osvfs.FS(), string(root), sources{}}
+	files := runFiles{FS: osvfs.FS(), root: string(root), given: sources{}}
 	folder := homeFolder
 	if name := field[string](options, "name"); name != "" {
 		if name = tspath.GetNormalizedAbsolutePath(name, homeFolder); files.FileExists(name) {
 			folder = path.Dir(name)
 		}
 	}
+	files.config = configAbove(files, folder)
 	own := path.Join(folder, runName)
 	file := parseRun(own, field[string](options, "code"))
 	now := summarize(file)
