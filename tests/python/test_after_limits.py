@@ -139,6 +139,13 @@ WORKLOADS = {
         "ThreadPoolExecutor().submit(hold).result()",
         6,
     ),
+    "a lock with no handler": Workload(
+        "python",
+        "lock = threading.Lock()",
+        "while True: lock.acquire(); work(50); lock.release()",
+        "lock.locked()",
+        False,
+    ),
     "context managers": Workload(
         "python",
         "log = logging.getLogger('quiet'); log.addHandler(logging.StreamHandler(io.StringIO()))",
@@ -333,7 +340,7 @@ KEPT = {
     "a generator expression": ("python", "n = 1; sum(x for x in range(10**12))"),
     "a pool's job": (
         "python",
-        "from concurrent.futures import *\nimport time\n"
+        "from concurrent.futures import ThreadPoolExecutor\nimport time\n"
         "n = 1; ThreadPoolExecutor().submit(time.sleep, 3600).result()",
     ),
     "node's library in a loop": ("js", "for (;;) n = new URL('http://a/b?c=1').port + 1"),
@@ -381,6 +388,19 @@ def test_what_cannot_be_vouched_for_is_undone(open_box, name):
     result, is_set = stopped_after_setting_n(open_box, language, f"n = 1;\n{code}")
     assert (result.rolled_back, is_set) == (True, False)
     assert "back in its state before this run" in str(result.error)
+
+
+def test_a_replay_undoes_the_same_run(runtime, tmp_path):
+    journal = tmp_path / "journal"
+    with ortet.Sandbox(runtime=runtime, record=journal) as box:
+        box.js("var n = 0").check()
+        box.js(
+            "n = 1; var p = new Promise(() => {}); console.log(); for (;;);",
+            on_output=lambda *_: box.interrupt(),
+        )
+        assert box.js("n").value == 0
+    results = list(ortet.replay(journal, runtime=runtime))
+    assert [(each.rolled_back, each.value) for each in results[1:]] == [(True, None), (False, 0)]
 
 
 @pytest.mark.parametrize("load", ["require('./a.cjs').v", "(await import('./a.mjs')).v"])

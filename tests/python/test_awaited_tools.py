@@ -1,11 +1,26 @@
 """Python may await a tool's call wherever it could await a coroutine. The call is made once."""
 
 import asyncio
+from datetime import date
+from fractions import Fraction
 
 import pytest
 from support import PATIENCE
 
-ANSWERS = [None, True, 1, 1.0, 2**70, "text", b"bytes", [1], {"a": [2]}]
+ANSWERS = [
+    None,
+    True,
+    1,
+    1.0,
+    2**70,
+    "text",
+    b"bytes",
+    [1],
+    {"a": [2]},
+    {3},
+    date(2000, 1, 2),
+    Fraction(1, 3),
+]
 
 # Each gives the answer of tools.give(n).
 POSITIONS = [

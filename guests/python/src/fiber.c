@@ -45,6 +45,10 @@ bool fiber_outlasts_run(void) {
     return self->background || !self->working;
 }
 
+bool fiber_holds_lock(void) {
+    return ((const fiber *)fiber_current())->holds > 0;
+}
+
 void fiber_count_hold(PyObject *holder, int change) {
     ((fiber *)holder)->holds += change;
 }

@@ -135,6 +135,8 @@ void fiber_count_hold(PyObject *holder, int change);
 /* Whether the running thread is an earlier run's, or a pool's between its jobs. */
 bool fiber_outlasts_run(void);
 
+bool fiber_holds_lock(void);
+
 /* Whether any thread but the main one has been started and has not ended. */
 bool fiber_has_company(void);
 

@@ -99,7 +99,7 @@ static bool is_in_library(_PyInterpreterFrame *frame) {
 /* `async with` has no handler between its call of __aexit__ and the `await` of that. */
 static bool is_about_to_await(_PyInterpreterFrame *frame) {
     PyCodeObject *code = _PyFrame_GetCode(frame);
-    int at = _PyInterpreterFrame_LASTI(frame), next = at + 1 + INLINE_CACHE_ENTRIES_CALL;
+    int at = _PyInterpreterFrame_LASTI(frame), next = at + 1 + (int)INLINE_CACHE_ENTRIES_CALL;
     return _Py_GetBaseOpcode(code, at) == CALL && _Py_GetBaseOpcode(code, next) == GET_AWAITABLE;
 }
 
@@ -120,14 +120,14 @@ static bool is_global(PyObject *object) {
 /* What an exception would end, on its way out of the thread. */
 typedef enum damage {
     DAMAGE_NONE,
-    DAMAGE_SLIGHT,  /* the user's __enter__ or __exit__, or a generator that has no name */
+    DAMAGE_SLIGHT,  /* work under a lock, an __enter__ or __exit__, or a nameless generator */
     DAMAGE_LASTING, /* an import, a generator that has a name, or a thread that later runs need */
 } damage;
 
 static damage damage_from(_PyInterpreterFrame *frame) {
     if (fiber_outlasts_run())
         return DAMAGE_LASTING;
-    damage found = DAMAGE_NONE;
+    damage found = fiber_holds_lock() ? DAMAGE_SLIGHT : DAMAGE_NONE;
     for (; frame; frame = _PyFrame_GetFirstComplete(frame->previous)) {
         if (file_starts_with(frame, "<frozen importlib._bootstrap"))
             return DAMAGE_LASTING;
