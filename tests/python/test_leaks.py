@@ -6,9 +6,10 @@ import struct
 import pytest
 from support import PATIENCE
 
-# In each of two stretches, after one that warms the guest up. ORTET_LEAK_RUNS finds smaller leaks.
+# In each stretch. ORTET_LEAK_RUNS=5000 finds smaller leaks.
 RUNS = int(os.environ.get("ORTET_LEAK_RUNS", "200"))
-SLACK = 32 << 10
+SLACK = 16 << 10
+STRETCHES = 12
 
 FILES = {
     "good.py": "v = 1",
@@ -104,22 +105,27 @@ def state_size(box):
     return total
 
 
-def growth(open_box, language, code, **options):
+def levels_off(open_box, language, code, **options):
+    """Whether a stretch of runs adds next to nothing. Caches and free lists fill first."""
+
     def fail():
         raise KeyError("no")
 
     box = open_box(files=FILES, tools={"same": lambda value: value, "fail": fail})
     if options:
         options["on_output"] = lambda *_: box.interrupt()
-    sizes = []
-    for stretch in range(1, 4):
+    last = 0
+    for stretch in range(1, STRETCHES):
         for number in range(stretch * RUNS, (stretch + 1) * RUNS):
             result = box.run(code.replace("N", str(number)), language, **options)
             assert not result.rolled_back or options, "a rollback would hide a leak"
             if number % 50 == 0:
                 box.run(COLLECT[language], language).check()
-        sizes.append(state_size(box))
-    return min(sizes[1] - sizes[0], sizes[2] - sizes[1])
+        size = state_size(box)
+        if stretch > 2 and size - last < SLACK:
+            return True
+        last = size
+    return False
 
 
 def each(table):
@@ -128,13 +134,13 @@ def each(table):
 
 @pytest.mark.parametrize(("language", "code"), each(CODE))
 def test_a_run_leaves_nothing(open_box, language, code):
-    assert growth(open_box, language, code) < SLACK
+    assert levels_off(open_box, language, code)
 
 
 @pytest.mark.parametrize(("language", "code"), each(STOPPED))
 def test_a_stopped_run_leaves_nothing(open_box, language, code):
-    assert growth(open_box, language, code, timeout=PATIENCE) < SLACK
+    assert levels_off(open_box, language, code, timeout=PATIENCE)
 
 
 def test_the_measure_sees_a_leak(open_box):
-    assert growth(open_box, "js", "(globalThis.all ??= []).push('x'.repeat(200) + N)") > SLACK
+    assert not levels_off(open_box, "js", "(globalThis.all ??= []).push('x'.repeat(200) + N)")

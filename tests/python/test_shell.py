@@ -126,6 +126,11 @@ def test_a_timeout_keeps_the_shell(box, code):
     assert out(box, "echo $x; jobs -r") == "kept\n"
 
 
+def test_old_jobs_leave_the_table_and_keep_their_statuses(box):
+    out(box, "(exit 7) & first=$!; for i in {1..300}; do (exit 1) & done")
+    assert out(box, "jobs | wc -l; wait $first; echo $?") == "256\n7\n"
+
+
 def test_runaway_recursion_is_a_result(box):
     out(box, "x=kept; f() { f; }")
     result = box.shell("f")

@@ -152,7 +152,16 @@ static void settle(void) {
     coproc_flush();
 }
 
-/* The jobs stay in the table, so that a later `wait` still finds their statuses. */
+/* bash reads its whole table of jobs for each command. Of one that leaves the table it keeps the
+ * status, for `wait PID`. */
+static void retire_old_jobs(void) {
+    enum { MOST_JOBS = 256 };
+    for (int job = js.j_jobslots - 1, count = 0; job >= 0; job--)
+        if (jobs[job] && ++count > MOST_JOBS && DEADJOB(job))
+            jobs[job]->flags |= J_NOTIFIED;
+}
+
+/* The latest jobs stay in the table, so that a later `wait` still finds them. */
 static void wait_for_jobs(void) {
     sigset_t child_signal, before;
     BLOCK_CHILD(child_signal, before);
@@ -163,6 +172,7 @@ static void wait_for_jobs(void) {
         }
     UNBLOCK_CHILD(before);
     __poll_signals();
+    retire_old_jobs();
     notify_and_cleanup(); /* of those that were killed, in this call and not the next */
 }
 
