@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import _ortet_plots
+import _ortet_random
 
 _ortet_plots.install()
 
@@ -28,6 +29,8 @@ for _name in (
 
 import_module("PIL.Image").preinit()
 
+_ortet_random.install()
+
 # The runtime calls this in each new sandbox and fork.
-reseed = import_module("numpy.random.mtrand")._forget_state
+reseed = _ortet_random.reseed
 reseed()
