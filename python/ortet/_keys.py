@@ -7,6 +7,7 @@ on the interpreter, so the time itself is watched: the thread's own, which load 
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
@@ -30,9 +31,12 @@ class KeyWatch:
     def fill(self, keys: Sequence[Any], add: Callable[[slice], None]) -> None:
         """Calls `add` for each stretch of the keys, until they have taken too long."""
         for stretch, steps in self._stretches(keys):
+            collections = gc.get_count()[1:]
             began = time.thread_time()
             add(stretch)
-            self._left += (steps + 2) * _STEP - (time.thread_time() - began)
+            took = time.thread_time() - began
+            # The time of a collection depends on all else that the host holds.
+            self._left += (steps + 2) * _STEP - (took if gc.get_count()[1:] == collections else 0)
             if self._left < 0:
                 raise TooCostly("the value has too many keys whose hashes collide")
 

@@ -50,6 +50,11 @@ def _score_of(result: Result, score: Score | None) -> float | None:
         if not hasattr(value, "__float__"):
             raise InvalidTypeError(f"score must return a number or None, not {value!r}")
         value = float(value)
+    if type(value).__name__ in ("Decimal", "Fraction"):
+        try:
+            value = float(value)  # type: ignore[arg-type]
+        except OverflowError:
+            return None
     return value if isinstance(value, int | float) and value == value else None
 
 

@@ -73,7 +73,9 @@ def _exact_number(kind: Any, value: Any) -> Any:
     is_long = type(value) is int and value.bit_length() > 4 * _MOST_DIGITS
     text = "" if is_long else str(value)
     _, has_exponent, exponent = text.lower().rpartition("e")
-    is_vast = has_exponent and len(exponent.strip()) > 5
+    # A Fraction writes out the digits that an exponent stands for.
+    is_written_out = kind.__name__ == "Fraction" and type(value) is not float
+    is_vast = has_exponent and len(exponent.strip()) > (3 if is_written_out else 5)
     if is_long or is_vast or len(text) > 2 * _MOST_DIGITS:
         raise ValueError(f"the number has too many digits for a {kind.__name__}")
     try:

@@ -2,11 +2,15 @@
 
 import datetime
 import threading
+from collections import Counter
+from typing import Any, NamedTuple
 
+import numpy
 import ortet
 import pytest
 from ortet.adapters.smolagents import OrtetExecutor
-from smolagents import ChatMessage, CodeAgent, FinalAnswerTool, Model, tool
+from smolagents import ChatMessage, CodeAgent, FinalAnswerTool, LocalPythonExecutor, Model, tool
+from support import runtime_for
 
 
 class Scripted(Model):
@@ -44,7 +48,7 @@ def test_the_loop_keeps_state_shows_errors_and_ends_at_the_final_answer():
         "final_answer(answer=total)",
         executor=OrtetExecutor(limits=ortet.Limits(timeout=2)),
     ) as agent:
-        assert agent.run("Add up.", additional_args={"n": 3}) == {"total": 16, "tags": ["a"]}
+        assert agent.run("Add up.", additional_args={"n": 3}) == {"total": 16, "tags": {"a"}}
         first, failed, endless, _ = agent.memory.steps[1:]
         assert "wasi" in first.observations and first.action_output == 12
         assert "before" in failed.observations and "KeyError" in str(failed.error)
@@ -84,11 +88,52 @@ def test_managed_agents_and_a_custom_final_answer():
     assert "INNER" in agent.run("Delegate.")
 
 
+class Pair(NamedTuple):
+    x: int
+    y: int
+
+
+@tool
+def same(value: Any) -> Any:
+    """Gives its argument back.
+
+    Args:
+        value: Anything.
+    """
+    return value
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "prices * 2",
+        "(point == (1, 2), point, pair[0], counts['absent'], nested[0]['a'].sum().item())",
+        "[same(point), same({(1, 2): {3}}), same(prices) + 1]",
+        "final_answer((prices[:1], {point: 1}))",
+    ],
+)
+def test_code_computes_as_under_smolagents_own_executor(code):
+    outputs = []
+    for executor in LocalPythonExecutor([]), OrtetExecutor(runtime=runtime_for("science")):
+        prices = numpy.array([1, 2, 3])
+        variables = {"prices": prices, "point": (1, 2), "pair": Pair(3, 4)}
+        executor.send_variables({**variables, "counts": Counter("a"), "nested": [{"a": prices}]})
+        executor.send_tools({"same": same, "final_answer": FinalAnswerTool()})
+        outputs.append(repr(executor(code).output))
+    assert outputs[0] == outputs[1]
+
+
+def test_an_array_is_refused_where_it_would_become_a_list():
+    with pytest.raises(ortet.InvalidTypeError, match="'prices' .* need the science pack"):
+        OrtetExecutor(runtime=runtime_for("python")).send_variables({"prices": [numpy.ones(2)]})
+
+
 def test_variables_that_are_not_plain_and_long_output():
     executor = OrtetExecutor(max_print_outputs_length=100)
     executor.send_variables({"day": datetime.date(2030, 1, 2)})
     assert executor("day.year").output == 2030
-    assert executor("day").output == "datetime.date(2030, 1, 2)"
+    assert executor("day").output == datetime.date(2030, 1, 2)
+    assert executor("range(2)").output == "range(0, 2)"
     assert "truncated" in executor("print('x' * 1000)").logs
     with pytest.raises(ortet.InvalidTypeError, match="'lock' cannot be sent"):
         executor.send_variables({"lock": threading.Lock()})

@@ -62,8 +62,8 @@ def test_an_ordered_dict_keeps_its_own_order(box):
 @pytest.mark.parametrize(
     ("code", "text"),
     [
-        ("[1, {2}]", "[1, {2}]"),
-        ("{(1, 2): 3}", "{(1, 2): 3}"),
+        ("[1, range(2)]", "[1, range(0, 2)]"),
+        ("{int: 3}", "{<class 'int'>: 3}"),
         ("x = []; x.append(x); x", "[[...]]"),
         ("x = []\nfor _ in range(200): x = [x]\nx", "[" * 201 + "]" * 201),
         (
@@ -73,7 +73,7 @@ def test_an_ordered_dict_keeps_its_own_order(box):
         ("None", None),
         ("if True: 1", None),
     ],
-    ids=["set", "key", "cycle", "deep", "large", "none", "statement"],
+    ids=["range", "key", "cycle", "deep", "large", "none", "statement"],
 )
 def test_text_without_a_value(box, code, text):
     result = box.python(code).check()

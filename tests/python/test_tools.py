@@ -213,7 +213,7 @@ def test_numpy_scalars_cross_as_numbers(open_box):
     assert result.value == "[7, 0.5, True, [0, 1], 'a']"
 
 
-def test_what_tools_commonly_return_gets_a_plain_form(open_box):
+def test_what_tools_commonly_return_crosses(open_box):
     @dataclasses.dataclass
     class Order:
         day: datetime.date
@@ -223,7 +223,7 @@ def test_what_tools_commonly_return_gets_a_plain_form(open_box):
 
     order = Order(datetime.date(2026, 1, 2), decimal.Decimal("1.10"), enum.Enum("S", "a").a, {2, 1})
     box = open_box(tools={"give": lambda: (each for each in [order, range(2)])})
-    plain = {"day": "2026-01-02", "total": "1.10", "state": 1, "tags": [1, 2]}
+    plain = {"day": order.day, "total": order.total, "state": 1, "tags": {1, 2}}
     assert box.python("tools.give()").value == [plain, [0, 1]]
 
 

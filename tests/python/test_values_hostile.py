@@ -1,6 +1,8 @@
 """What a guest's values can cost the host, and types that the guest has forged."""
 
+import gc
 import random
+import time
 from decimal import Decimal
 from fractions import Fraction
 
@@ -79,6 +81,19 @@ def test_keys_that_only_crowd_one_run_of_slots_are_refused():
         _crossing.Joiner().mapping(keys, keys)
 
 
+def test_a_collection_is_not_held_against_the_keys(monkeypatch):
+    clock = [0.0]
+
+    class Key:
+        def __hash__(self):
+            gc.collect(0)
+            clock[0] += 60
+            return 1
+
+    monkeypatch.setattr(time, "thread_time", lambda: clock[0])
+    assert len(_crossing.Joiner().members([Key()])) == 1
+
+
 def test_many_honest_keys_are_not(send):
     assert len(send("{n * 7919: 0 for n in range(300_000)}").value) == 300_000
     code = "import uuid; {(n, uuid.UUID(int=n << 64)) for n in range(10_000)}"
@@ -96,7 +111,8 @@ def test_many_honest_keys_are_not(send):
         (Fraction, "'1e999999999'"),
         (Fraction | Decimal, "'1e-999999999'"),
         (Fraction, "'1/' + '7' * 10**7"),
-        (Decimal, "1 << 10**8"),
+        (list[Fraction], "['1e99999'] * 100_000"),
+        (Decimal, "1 << 10**7"),
         (Decimal, "forged('1E+999999999', 'decimal')"),
         (pd.DataFrame, "[{str(n): 0} for n in range(10_000)]"),
     ],

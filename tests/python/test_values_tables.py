@@ -133,10 +133,18 @@ def test_a_policy_sees_cells_and_labels(science):
 
 def test_a_large_last_expression_is_only_shown(science):
     with science.fork(tools={"size": lambda array: array.size}) as box:
-        for code in "np.zeros(5_000_000, bool)", "np.zeros((2**30, 0))":
+        for code in "np.zeros(5_000_000, bool)", "np.zeros((2**30, 0), bool)":
             result = box.python(code).check()
             assert result.value is None and result.text.startswith("array(")
         assert box.python("tools.size(np.zeros(5_000_000, bool))").value == 5_000_000
+
+
+def test_a_last_expression_with_no_room_for_a_copy_is_only_shown(science):
+    with science.fork(limits=ortet.Limits(memory=32 << 20)) as box:
+        result = box.python("kept = np.arange(2e6); kept").check()
+        assert result.value is None and result.text.startswith("array(")
+        assert box.python("kept[-1]").value == 2e6 - 1
+        assert box.js("1 + 1").value == 2
 
 
 # ---- Receivers that lack the libraries.

@@ -18,8 +18,11 @@ _MOST_SHOWN = 20_000
 
 def _question(call: Call) -> str | None:
     """None if the arguments cannot be shown whole: nobody can approve what they have not seen."""
-    arguments = json.dumps(call.args, indent=1, default=repr)
-    is_readable = len(arguments) <= _MOST_SHOWN
+    try:
+        arguments = json.dumps(call.args, indent=1, default=repr)
+    except (TypeError, ValueError):  # bytes as a key, or an int of too many digits
+        return None
+    is_readable = call.args is not None and len(arguments) <= _MOST_SHOWN
     return clean(f"Allow the call to {call.tool} with {arguments}?") if is_readable else None
 
 

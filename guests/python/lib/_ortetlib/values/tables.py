@@ -17,7 +17,7 @@ About = dict[str, Any]
 Column = tuple[Split, About]
 
 _MASKED = re.compile(r"U?Int(8|16|32|64)|Float(32|64)|boolean")
-_FREQUENCY = re.compile(r"[0-9]{0,6}[A-Za-z]{1,4}(-[A-Z]{3})?")
+_FREQUENCY = re.compile(r"[0-9]{0,6}(?![Cc]|bh|BH)[A-Za-z]{1,4}(-[A-Z]{3})?")  # no slow calendars
 _PERIOD = re.compile(r"[0-9Q/:. -]{1,40}")
 _ZONED = re.compile(r"(.{19,29}?)([+-])([0-9:]{5,8})")
 
@@ -204,9 +204,9 @@ def _join_levels(joiner: Joiner, cells: list[Any], about: About) -> tuple[list[i
         return None if cell != cell else hashable(cell)
 
     plain = about["levels"]["cells"]
-    codes = joiner.mapping([*map(key, plain)], range(len(plain)))
-    wanted = [*map(key, cells)]
-    joiner.members([*codes, *wanted])  # shows what looking them up costs
+    keys, wanted = [*map(key, plain)], [*map(key, cells)]
+    joiner.mapping(keys + wanted, range(len(keys) + len(wanted)))  # what the lookups will cost
+    codes = joiner.mapping(keys, range(len(keys)))
     found = [codes.get(None, -1) if cell is None else codes[cell] for cell in wanted]
     levels = joiner.join(plain, about["levels"]["types"])
     return found, _as_index(joiner, _join_column(joiner, levels, about["levels"]))
@@ -253,6 +253,19 @@ def _name_of(joiner: Joiner, about: About) -> Any:
     return hashable(joiner.join(*about["name"]))
 
 
+def _with_frequency(joiner: Joiner, index: Any, frequency: str) -> Any:
+    """To set `freq` would hash the labels, so this makes the range and compares it."""
+    pandas = joiner.library("pandas")
+    is_quick = frequency.lstrip("0123456789") in ("D", "h", "min", "s", "ms", "us", "ns")
+    joiner.spend(500 + (0 if is_quick else 30 * len(index)))
+    make = pandas.date_range if index.dtype.kind == "M" else pandas.timedelta_range
+    try:
+        regular = make(index[0], periods=len(index), freq=frequency, unit=index.unit)
+    except ValueError:  # This pandas has another name for it.
+        return index
+    return regular if regular.equals(index) else index
+
+
 def _join_index(joiner: Joiner, columns: list[list[Any]], levels: list[About]) -> Any:
     pandas = joiner.library("pandas")
     names = [_name_of(joiner, about) for about in levels]
@@ -264,13 +277,7 @@ def _join_index(joiner: Joiner, columns: list[list[Any]], levels: list[About]) -
     labels = [*map(hashable, cells)] if about["dtype"] == "object" else cells
     index = _as_index(joiner, _join_column(joiner, labels, about))
     if _FREQUENCY.fullmatch(frequency := about.get("freq", "")) and len(index):
-        # Days and shorter steps are checked at once, and the others one by one.
-        is_quick = frequency.lstrip("0123456789") in ("D", "h", "min", "s", "ms", "us", "ns")
-        joiner.spend(500 + (0 if is_quick else 30 * len(index)))
-        try:
-            index.freq = frequency
-        except ValueError:  # This pandas has another name for it.
-            pass
+        index = _with_frequency(joiner, index, frequency)
     index.name = names[0]
     return index
 
