@@ -15,7 +15,7 @@ from pathlib import Path
 RECORD = Path(__file__).resolve().parent.parent / "guests/hashes.txt"
 
 # A stored image also holds hints for the pool, which depend on the kernel. The hash of the image
-# itself ends the summary of src/sandbox/golden.c, before the trailer of src/engine/cache.c.
+# itself ends the summary of src/runtime/golden.c, before the trailer of src/engine/cache.c.
 TRAILER_BYTES, HASH_BYTES = 72, 32
 
 

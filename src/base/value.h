@@ -6,6 +6,10 @@
 #include "base/buffer.h"
 #include "base/ref.h"
 
+/* A string that is also a number, so that the keywords for both apply. Only a check against a
+ * schema sees one; see schema/numeral.h. */
+#define VALUE_NUMERAL ((ortet_type)(ORTET_MAP + 1))
+
 static inline ortet_span value_span(const ortet_value *value) {
     return (ortet_span){value->length ? value->as.data : "", value->length};
 }

@@ -3,10 +3,7 @@
 #define ORTET_CHECK_COMPILER_H
 
 #include "check/project.h"
-#include "sandbox/runtime.h"
-
-#define NEEDS_TYPESCRIPT \
-    "needs the typescript pack, which is not installed; `ortet guests build typescript` adds it"
+#include "runtime/dialect.h"
 
 /* Borrowed from the runtime. */
 typedef struct compiler {

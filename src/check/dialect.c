@@ -1,50 +1,13 @@
-#include "sandbox/dialect.h"
-
-#include <strings.h>
+#include "check/dialect.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
 #include "check/compiler.h"
-#include "gate/authority.h"
+#include "policy/authority.h"
 
 /* The compiler gets the sandbox's own memory limit, but at least this. */
 #define LEAST_MEMORY ((uint64_t)256 << 20)
-
-static bool is_dialect(const ortet_runtime *runtime, const char *language) {
-    guest *own = NULL;
-    return (!strcasecmp(language, DIALECT) || !strcasecmp(language, "typescript")) &&
-           ortet__guest_find(&own, runtime, language, NULL);
-}
-
-guest *ortet__translator_of(const ortet_runtime *runtime, const char *language) {
-    guest *each = is_dialect(runtime, language) ? runtime->compilers : NULL;
-    while (each && !ortet__guest_lists(each, "translates", DIALECT))
-        each = each->next;
-    return each;
-}
-
-guest *ortet__compiler_guest(const ortet_runtime *runtime, const char *name) {
-    for (guest *each = runtime->compilers; each; each = each->next)
-        if (!strcmp(each->info.name, name) && !ortet_value_get(each->manifest, "added"))
-            return each;
-    return ortet__translator_of(runtime, name);
-}
-
-ortet_status ortet__target_of(guest **out, translation *needed, ortet_sandbox *box,
-                              const ortet_request *request, ortet_error *err) {
-    const ortet_runtime *runtime = box->chosen.runtime;
-    const char *language = request->language ? request->language : "python";
-    if (is_dialect(runtime, language)) {
-        needed->translator = ortet__translator_of(runtime, language);
-        if (!needed->translator)
-            return FAIL(err, ORTET_NO_GUEST, "the language \"%s\" " NEEDS_TYPESCRIPT, language);
-        language = DIALECT_HOST;
-    } else if (request->check_types) {
-        return FAIL(err, ORTET_INVALID, "only a run of " DIALECT " can be checked first");
-    }
-    return ortet__guest_for(out, runtime, &box->machine.state, language, err);
-}
 
 static ortet_status write_options(ortet_value **out, const ortet_sandbox *box,
                                   const ortet_request *request, ortet_error *err) {
@@ -72,8 +35,9 @@ static bool is_stopped(void *box) {
 
 static ortet_status run_compiler(ortet_result **out, guest *translator, ortet_sandbox *box,
                                  const ortet_request *request, double timeout, ortet_error *err) {
-    /* The sandbox is held, so its files are read as those of a snapshot that borrows them. */
-    checkpoint now = {.state = box->machine.state};
+    /* The sandbox is held, so its files are read as those of a snapshot that borrows them. The
+     * reference that this frame holds keeps anyone from freeing it. */
+    checkpoint now = {.refs = 1, .state = box->machine.state};
     ortet_snapshot view = {.chosen = box->chosen, .saved = &now};
     view.files.snapshot = &view;
     const ortet_project whole = {.size = sizeof whole, .files = &view.files, .root = "/"};
@@ -112,7 +76,7 @@ static ortet_status write_failure(ortet_value **out, const char *cause, ortet_er
     return ortet__wire_finish(out, &message, err);
 }
 
-ortet_status ortet__translate(translation *self, ortet_sandbox *box, const ortet_request *request,
+static ortet_status translate(translation *self, ortet_sandbox *box, const ortet_request *request,
                               double timeout, ortet_error *err) {
     ortet_status status = ortet__check_code(request->code, err);
     if (!status)
@@ -143,3 +107,5 @@ ortet_status ortet__translate(translation *self, ortet_sandbox *box, const ortet
     ortet_result_free(result);
     return status;
 }
+
+const translator_methods ortet__translator = {translate};

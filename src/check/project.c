@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/value.h"
-#include "gate/folder.h"
+#include "hostfs/folder.h"
 
 #define NOWHERE "/outside-the-project"
 enum { MOST_FILE_BYTES = 256 << 20 };

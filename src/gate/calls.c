@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "gate/types.h"
+#include "policy/types.h"
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
 enum { MOST_REFUSALS = 100000, MOST_KEPT_MESSAGE = 4096 };

@@ -7,8 +7,8 @@
 #define ORTET_GATE_CALLS_H
 
 #include "base/value.h"
-#include "gate/authority.h"
 #include "gate/store_calls.h"
+#include "policy/authority.h"
 
 #define APPROVAL_STEP "approve"
 

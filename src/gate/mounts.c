@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "gate/folder.h"
+#include "hostfs/folder.h"
 
 /* ---- The set. */
 

@@ -3,7 +3,7 @@
 #define ORTET_GATE_MOUNTS_H
 
 #include "gate/journal.h"
-#include "gate/open_files.h"
+#include "hostfs/open_files.h"
 #include "vfs/vfs.h"
 
 typedef struct host_mount {

@@ -2,7 +2,7 @@
 #ifndef ORTET_GATE_STORE_CALLS_H
 #define ORTET_GATE_STORE_CALLS_H
 
-#include "gate/store.h"
+#include "store/store.h"
 
 /* What one run may do with a store. */
 typedef struct store_access {

@@ -1,5 +1,5 @@
 /* The locks that processes hold on files, as guests/process_abi.h describes them. They are part of
- * the world. On a writable mount the host is given their union; see gate/open_files.h. */
+ * the world. On a writable mount the host is given their union; see hostfs/open_files.h. */
 #ifndef ORTET_KERNEL_LOCKS_H
 #define ORTET_KERNEL_LOCKS_H
 

@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "archive/transfer.h"
 #include "base/draft.h"
 #include "base/hostfile.h"
-#include "gate/closing.h"
+#include "hostfs/closing.h"
 #include "sandbox/files.h"
-#include "vfs/transfer.h"
 
 typedef struct archive_call {
     file_call call;

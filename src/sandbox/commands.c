@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/files.h"
-#include "sandbox/record.h"
+#include "sandbox/recorder.h"
 
 #define COMMANDS_FOLDER "/usr/local/bin"
 #define SYSTEM_GUEST "shell"
@@ -90,9 +90,9 @@ static ortet_status find_installed(guest **out, kernel *machine, const char *nam
     }
     /* A recording names the guest, and then the run's own again, which is the one that it keeps. */
     if (!status && *out)
-        status = ortet__record_prepare(box, *out, &machine->fault);
+        status = recorder_of(box)->prepare(box, *out, &machine->fault);
     if (!status && *out)
-        status = ortet__record_prepare(box, box->current.asked->target, &machine->fault);
+        status = recorder_of(box)->prepare(box, box->current.asked->target, &machine->fault);
     ortet__journal_record(log, EVENT_GUEST, id.data, id.length);
     return status;
 }

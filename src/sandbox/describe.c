@@ -2,9 +2,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "gate/authority.h"
-#include "gate/wording.h"
-#include "sandbox/dialect.h"
+#include "base/wording.h"
+#include "policy/authority.h"
+#include "runtime/dialect.h"
+#include "sandbox/sandbox.h"
 
 enum { MOST_LISTED_FILES = 40 };
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/files.h"
-#include "sandbox/record.h"
+#include "sandbox/recorder.h"
 #include "vfs/glob.h"
 #include "vfs/walk.h"
 
@@ -105,7 +105,7 @@ static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_cal
     ortet_status status = perform(&draft, &box->chosen, act, call, FILES_READ);
     baseline_map noted = draft.baselines;
     if (!status && !box->current.asked && noted.entries != files->baselines.entries) {
-        ortet__record_file_change(box);
+        recorder_of(box)->file_change(box);
         draft.baselines = files->baselines;
         files->baselines = noted;
         leave_gap(box);
@@ -120,15 +120,15 @@ static void keep(ortet_sandbox *box, vfs draft) {
     world *state = &box->machine.state;
     bool outdates = ortet__world_has_outdated(state, &draft);
     if (outdates) {
-        ortet__record_flush(box);
-        ortet__record_file_change(box);
+        recorder_of(box)->flush(box);
+        recorder_of(box)->file_change(box);
     }
     vfs before = state->files;
     state->files = draft;
     if (outdates) {
         /* The draft's files have no version left, so this allocates nothing. */
         (void)ortet__world_drop_outdated(state, &before);
-        ortet__record_flush(box);
+        recorder_of(box)->flush(box);
     }
     ortet__vfs_release(&before);
     leave_gap(box);
@@ -138,7 +138,7 @@ static void keep(ortet_sandbox *box, vfs draft) {
 static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call, file_use use) {
     if (box->current.asked)
         return FAIL(call->err, ORTET_BUSY, "files cannot be changed in the middle of a run");
-    ortet__record_file_change(box);
+    recorder_of(box)->file_change(box);
     vfs *files = &box->machine.state.files, draft = ortet__vfs_share(files);
     draft.own.now = max_u64(draft.own.now, clock_read(CLOCK_REALTIME));
     ortet_status status = perform(&draft, &box->chosen, act, call, use);

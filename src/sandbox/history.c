@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "kernel/drive.h"
 #include "sandbox/sandbox.h"
 
 /* A checkpoint is due once repeating the history would take this long, or longer than the last

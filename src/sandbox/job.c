@@ -4,16 +4,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "kernel/drive.h"
 #include "sandbox/sandbox.h"
 
 enum { MOST_CODE_BYTES = 64 << 20, MOST_TEXT_BYTES = 8 << 20, LEAST_TEXT_BYTES = 16 << 10 };
-
-job_spec ortet__eval_job(ortet_span message, bool reseeds) {
-    return (job_spec){.export = "ortet_eval",
-                      .args = {(uint32_t)message.length, reseeds ? ORTET_EVAL_RESEED : 0},
-                      .arg_count = 2,
-                      .message = message};
-}
 
 void ortet__script_free(script *self) {
     if (!self)
@@ -159,14 +153,4 @@ ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool s
     /* A new instance spends a little fuel that a used one does not, so a repeat gets no bound. */
     spec.fuel = asked->fuel && machine->door.log.only_past ? UINT64_MAX : asked->fuel;
     return ortet__job_begin(machine, index, &spec, err);
-}
-
-ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
-                          uint64_t deadline, ortet_error *err) {
-    ortet_status status = ortet__alarm_arm(timer, alarm, kernel_engine(machine), deadline, err);
-    if (status)
-        return status;
-    *out = ortet__job_resume(machine);
-    ortet__alarm_disarm(timer, alarm);
-    return ORTET_OK;
 }

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/value.h"
-#include "gate/apply.h"
+#include "hostfs/apply.h"
 #include "sandbox/files.h"
 #include "vfs/changes.h"
 

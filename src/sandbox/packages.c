@@ -5,13 +5,13 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "archive/transfer.h"
+#include "archive/zip.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hostfile.h"
 #include "base/text.h"
-#include "vfs/transfer.h"
 #include "vfs/walk.h"
-#include "vfs/zip.h"
 
 enum { MOST_PACKAGE_BYTES = 512 << 20 };
 

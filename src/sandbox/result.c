@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
-#include "sandbox/module.h"
+#include "sandbox/sandbox.h"
 
 enum { MOST_FIELD_BYTES = 16 << 20 };
 

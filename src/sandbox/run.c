@@ -1,7 +1,8 @@
 /* Runs: starting, stepping and stopping them. */
 #include "base/clock.h"
-#include "sandbox/dialect.h"
-#include "sandbox/record.h"
+#include "runtime/dialect.h"
+#include "sandbox/recorder.h"
+#include "sandbox/translator.h"
 
 /* A guest that was asked to stop gets this much CPU time to do so, within this much real time. The
  * first keeps a busy machine from costing the guest its state. */
@@ -29,7 +30,7 @@ void ortet__abandon(ortet_sandbox *box) {
 
 /* For a run that ends with no result. */
 static void abandon(ortet_sandbox *box) {
-    ortet__record_abandon(box);
+    recorder_of(box)->abandon(box);
     ortet__abandon(box);
 }
 
@@ -38,6 +39,22 @@ static void start_clocks(ortet_sandbox *box) {
     current->began = clock_now();
     current->deadline = time_add(current->began, current->left.running);
     ortet__gate_start_clock(&box->machine.door, current->began);
+}
+
+/* The guest that runs the request's language. */
+static ortet_status target_of(guest **out, translation *needed, ortet_sandbox *box,
+                              const ortet_request *request, ortet_error *err) {
+    const ortet_runtime *runtime = box->chosen.runtime;
+    const char *language = request->language ? request->language : "python";
+    if (ortet__is_dialect(runtime, language)) {
+        needed->translator = ortet__translator_of(runtime, language);
+        if (!needed->translator)
+            return FAIL(err, ORTET_NO_GUEST, "the language \"%s\" " NEEDS_TYPESCRIPT, language);
+        language = DIALECT_HOST;
+    } else if (request->check_types) {
+        return FAIL(err, ORTET_INVALID, "only a run of " DIALECT " can be checked first");
+    }
+    return ortet__guest_for(out, runtime, &box->machine.state, language, err);
 }
 
 static ortet_status start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
@@ -56,17 +73,17 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
     translation dialect = {0};
     ortet_status status = ortet__settle(box, err);
     if (!status && !target)
-        status = ortet__target_of(&target, &dialect, box, request, err);
+        status = target_of(&target, &dialect, box, request, err);
     if (!status)
         status = ortet__guest_load(chosen->runtime, target, chosen->limits.fuel != 0, err);
     if (!status && dialect.translator)
-        status = ortet__translate(&dialect, box, request, timeout, err);
+        status = chosen->runtime->translator->translate(&dialect, box, request, timeout, err);
     if (!status)
-        status = ortet__record_prepare(box, target, err);
+        status = recorder_of(box)->prepare(box, target, err);
     /* A paused run is kept as the checkpoint before it and its journal. */
     if (!status)
         status = ortet__take_checkpoint(box, ortet__authority_may_pause(chosen->granted), err);
-    ortet__record_lighten(box);
+    recorder_of(box)->lighten(box);
     if (!status)
         status = ortet__script_new(&asked, box, target, request, dialect.answer, err);
     ortet_value_free(dialect.answer);
@@ -94,7 +111,7 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
     box->interrupted = false;
     ortet_status status = ortet__settle(box, err);
     if (!status)
-        status = ortet__record_prepare(box, current->asked->target, err);
+        status = recorder_of(box)->prepare(box, current->asked->target, err);
     if (!status)
         status = ortet__calls_decide(&door->asked, decisions, count, err);
     if (status)
@@ -119,8 +136,8 @@ static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now
                               ? ortet__result_new(&out->result, box, JOB_WAITING, err)
                               : FAIL_NOMEM(err);
     if (!status) {
-        ortet__record_result(box, JOB_WAITING, out->result);
-        ortet__record_commit(box);
+        recorder_of(box)->result(box, JOB_WAITING, out->result);
+        recorder_of(box)->commit(box);
     }
     return status;
 }
@@ -135,14 +152,14 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
     if (status)
         return status;
     out->kind = ORTET_EVENT_DONE;
-    ortet__record_result(box, state, out->result);
+    recorder_of(box)->result(box, state, out->result);
     if (out->result->rolled_back) {
         ortet__job_end(machine, current->busy > LONG_RUN);
         ortet__abandon(box);
     } else {
         ortet__conclude(box);
     }
-    ortet__record_commit(box);
+    recorder_of(box)->commit(box);
     return ORTET_OK;
 }
 

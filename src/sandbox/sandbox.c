@@ -4,26 +4,12 @@
 #include <stdlib.h>
 
 #include "sandbox/attach.h"
-#include "sandbox/record.h"
+#include "sandbox/recorder.h"
 
 enum { IN_USE = 1, DOOMED = 2 };
 
-checkpoint *ortet__checkpoint_new(void) {
-    checkpoint *self = calloc(1, sizeof *self);
-    if (self)
-        atomic_init(&self->refs, 1);
-    return self;
-}
-
-void ortet__checkpoint_release(checkpoint *self) {
-    if (self && ref_drop(&self->refs)) {
-        ortet__world_release(&self->state);
-        free(self);
-    }
-}
-
 static void destroy(ortet_sandbox *box) {
-    ortet__record_end(box);
+    recorder_of(box)->end(box);
     tenant *owner = box->chosen.owner;
     bool tenant_goes_on = !ref_is_sole(&owner->refs);
     if (tenant_goes_on && !owner->left_slots)
@@ -98,7 +84,7 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime, const set
 static ortet_status complete(ortet_sandbox **box, ortet_status status, const lineage *from,
                              const ortet_options *options, ortet_error *err) {
     if (!status)
-        status = ortet__record_begin(*box, from, options, err);
+        status = recorder_of(*box)->begin(*box, from, options, err);
     if (status && *box) {
         destroy(*box);
         *box = NULL;
@@ -144,7 +130,7 @@ const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
 /* Makes `past.start`, and `*paused` if it is not NULL, the sandbox's whole state. */
 static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error *err) {
     *paused = NULL;
-    ortet__record_flush(box);
+    recorder_of(box)->flush(box);
     if (box->current.is_paused)
         return ortet__pause_freeze(paused, box, err);
     if (box->current.asked)
@@ -203,7 +189,7 @@ ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, or
     status = freeze(&paused, box, err);
     if (!status) {
         *out = ortet__snapshot_of(&box->chosen, box->past.start, paused);
-        status = *out ? ortet__record_snapshot(*out, box, err) : FAIL_NOMEM(err);
+        status = *out ? recorder_of(box)->snapshot(*out, box, err) : FAIL_NOMEM(err);
     }
     if (status) {
         ortet_snapshot_free(*out);
@@ -225,7 +211,8 @@ ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
 void ortet_snapshot_free(ortet_snapshot *snapshot) {
     if (!snapshot)
         return;
-    ortet__record_snapshot_end(snapshot);
+    if (snapshot->recording)
+        snapshot->chosen.runtime->recorder->snapshot_end(snapshot);
     ortet__checkpoint_release(snapshot->saved);
     ortet__pause_release(snapshot->paused);
     ortet__settings_release(&snapshot->chosen);

@@ -8,20 +8,6 @@
 
 #include "sandbox/settings.h"
 
-/* An immutable world, shared by snapshots and by the sandboxes that may return to it. */
-typedef struct checkpoint {
-    refcount refs;
-    world state;
-} checkpoint;
-
-checkpoint *ortet__checkpoint_new(void);
-void ortet__checkpoint_release(checkpoint *self);
-
-static inline checkpoint *checkpoint_share(checkpoint *self) {
-    ref_take(&self->refs);
-    return self;
-}
-
 /* A run as it was asked for and, once over, all that it takes to repeat it. */
 typedef struct script {
     guest *target;
@@ -93,7 +79,7 @@ typedef struct run {
     ortet_calls pending; /* as last shown */
 } run;
 
-/* A part in a journal; see record.h. */
+/* A part in a journal; see recorder.h. */
 typedef struct trace trace;
 
 struct ortet_files {
@@ -187,10 +173,9 @@ void ortet__run_clear(run *self);
 
 /* ---- job.c */
 
-job_spec ortet__eval_job(ortet_span message, bool reseeds);
 ortet_status ortet__check_code(ortet_span code, ortet_error *err);
 
-/* `translated` may be NULL; see dialect.h. */
+/* `translated` may be NULL; see translator.h. */
 ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *target,
                                const ortet_request *request, const ortet_value *translated,
                                ortet_error *err);
@@ -203,10 +188,6 @@ ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool s
  * it left over. On failure the sandbox must be rolled back. */
 ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_state expected,
                                   ortet_error *err);
-
-/* Resumes the kernel's job until it has something to report, or `deadline` comes. */
-ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
-                          uint64_t deadline, ortet_error *err);
 
 /* ---- commands.c */
 
@@ -222,5 +203,9 @@ guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t 
 /* Describes the run in progress, which is paused or has ended in `state`. */
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
                                ortet_error *err);
+
+/* Describes a command's job, which failed unless `kind` is 0. `status` is that of an exit. */
+ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet_failure_kind kind,
+                                   int status, const char *message, ortet_error *err);
 
 #endif

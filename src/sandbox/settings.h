@@ -2,7 +2,7 @@
 #ifndef ORTET_SANDBOX_SETTINGS_H
 #define ORTET_SANDBOX_SETTINGS_H
 
-#include "sandbox/runtime.h"
+#include "runtime/runtime.h"
 
 /* The forks of one root. They may be given each other's used memory. */
 typedef struct tenant {

@@ -1,4 +1,4 @@
-/* What an overlay would change on the host: listing it, showing it and checking it. gate/apply.h
+/* What an overlay would change on the host: listing it, showing it and checking it. hostfs/apply.h
  * does it. */
 #ifndef ORTET_VFS_CHANGES_H
 #define ORTET_VFS_CHANGES_H

@@ -16,7 +16,7 @@
 #include <cmocka.h>
 
 #include "base/value.h"
-#include "gate/http.h"
+#include "http/http.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/value.h"
-#include "gate/http_private.h"
+#include "http/private.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <ucontext.h>
 
-#include "gate/s3_text.h"
+#include "store/s3_text.h"
 
 #define INT(number) ((ortet_value){ORTET_INT, 0, {.integer = (number)}})
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "gate/folder.h"
+#include "hostfs/folder.h"
 #include "mount_support.h"
 #include "sandbox/sandbox.h"
 

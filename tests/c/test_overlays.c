@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "gate/apply.h"
 #include "gate/mounts.h"
+#include "hostfs/apply.h"
 #include "mount_support.h"
 #include "vfs/mount_state.h"
 #include "vfs/walk.h"

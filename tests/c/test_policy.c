@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "gate/authority.h"
+#include "policy/authority.h"
 
 typedef struct tool_spec {
     const char *name, *schema, *description, *returns;

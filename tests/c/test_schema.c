@@ -1,7 +1,7 @@
 /* JSON Schema: its verdicts, the stricter ones of a policy, its reasons and its bounds. */
 #include "policy_support.h"
 
-#include "gate/schema.h"
+#include "schema/schema.h"
 
 typedef struct loaded {
     arena memory;

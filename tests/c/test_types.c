@@ -1,7 +1,7 @@
 /* The types that go beside plain values, through the public interface. */
 #include <math.h>
 
-#include "gate/numeral.h"
+#include "schema/numeral.h"
 #include "sweep.h"
 
 static void echo(ortet_sandbox *box, const ortet_call *call, void *user) {

@@ -2,10 +2,10 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "archive/database.h"
 #include "base/clock.h"
 #include "harness.h"
 #include "stored_support.h"
-#include "vfs/database.h"
 #include "vfs/walk.h"
 
 enum { TAR, GUEST_FILES, WHEEL, AGENTFS, FORMATS };

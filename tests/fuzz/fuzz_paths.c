@@ -6,7 +6,7 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "gate/url.h"
+#include "http/url.h"
 #include "process_abi.h"
 #include "relay.h"
 #include "stored_support.h"

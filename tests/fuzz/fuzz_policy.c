@@ -1,9 +1,9 @@
 /* Policies, tools' schemas, and the checking of calls and of HTTP requests, which does no I/O. An
  * input is a list of values, in the order below. */
 #include "base/value.h"
-#include "gate/authority.h"
-#include "gate/http_private.h"
 #include "harness.h"
+#include "http/private.h"
+#include "policy/authority.h"
 
 enum { POLICY, NARROW, NAME, SCHEMA, RETURNS, FIRST_CALL };
 

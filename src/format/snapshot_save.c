@@ -1,0 +1,126 @@
+/* Saving a snapshot. */
+#include "base/text.h"
+#include "base/value.h"
+#include "format/snapshot_file.h"
+
+static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const guest *each,
+                               const ortet_save_options *options, ortet_error *err) {
+    /* Pinned, an embedded guest would run for other files without their loader's consent. */
+    bool embed = options->portable || each->origin == FROM_SNAPSHOT;
+    ortet_error cause;
+    ortet_status status = embed ? ORTET_OK : ortet__pin(runtime, each, &cause);
+    bool goes_on = options->warning && status != ORTET_NOMEM;
+    ortet_error *told = goes_on ? options->warning : err;
+    if (status && told)
+        *told = cause;
+    return status && !goes_on ? status : ortet__guest_pack(out, each, embed, err);
+}
+
+/* A paused run may be its language's first, and may have started other languages as commands. */
+static const guest *mention(const ortet_snapshot *snapshot, size_t index) {
+    const world *state = &snapshot->saved->state;
+    size_t count = 0;
+    while (count <= index && ortet__guest_in(state, count))
+        count++;
+    if (count > index || !snapshot->paused)
+        return ortet__guest_in(state, index);
+    const script *asked = snapshot->paused->asked;
+    return index == count ? asked->target
+                          : ortet__guest_in_events(snapshot->chosen.runtime,
+                                                   buffer_span(&asked->events), index - count - 1);
+}
+
+const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index) {
+    const guest *each;
+    for (size_t i = 0; (each = mention(snapshot, i)); i++) {
+        size_t first = 0;
+        while (mention(snapshot, first) != each)
+            first++;
+        if (first == i && index-- == 0)
+            return each;
+    }
+    return NULL;
+}
+
+static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *err) {
+    ortet_value *spent = NULL;
+    ortet_status status = granted ? ortet__authority_spent(&spent, granted, err) : ORTET_OK;
+    if (spent && spent->length) {
+        status = ortet__wire_value(&out->body, spent, "the budgets", err);
+        ortet__pack(out, "SPNT");
+    }
+    ortet_value_free(spent);
+    return status;
+}
+
+static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, const world *before,
+                               ortet_error *err) {
+    ortet__settings_write(&out->body, &snapshot->chosen);
+    ortet__pack(out, "SETS");
+    ortet_status status = pack_budgets(out, snapshot->chosen.granted, err);
+    if (status)
+        return status;
+    /* A base is known by its hash, which says nothing of its baselines. */
+    world base = before ? *before : (world){0};
+    base.files.baselines = (baseline_map){0};
+    ortet__world_pack(out, &snapshot->saved->state, before ? &base : NULL);
+    if (snapshot->paused) {
+        ortet__pause_pack(out, snapshot->paused);
+        ortet__pause_limits_pack(out, snapshot->paused, &snapshot->chosen.limits);
+    }
+    return ORTET_OK;
+}
+
+ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err) {
+    return pack_state(out, snapshot, NULL, err);
+}
+
+ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot,
+                                     const ortet_save_options *options, ortet_error *err) {
+    *out = (ortet_buffer){0};
+    if (!snapshot)
+        return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
+    ortet_save_options given;
+    buffer file = {0};
+    packer sections = {.out = &file};
+    ortet_status status = ortet__snapshot_begin(&given, &sections, options, err);
+    if (!status)
+        status = ortet__base_check(given.base, snapshot->chosen.runtime, err);
+    if (!status && given.base)
+        status = ortet__base_pack(&sections, given.base, err);
+    const world *before = !status && given.base ? &given.base->saved->state : NULL;
+    const guest *each;
+    for (size_t i = 0; !status && (each = ortet__snapshot_guest(snapshot, i)); i++)
+        status = ortet__base_has_twin(before, each)
+                     ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
+                     : pack_guest(&sections, snapshot->chosen.runtime, each, &given, err);
+    if (!status)
+        status = pack_state(&sections, snapshot, before, err);
+    return ortet__snapshot_finish(out, &sections, given.key, status, err);
+}
+
+ortet_status ortet_snapshot_save(ortet_snapshot *snapshot, const char *path,
+                                 const ortet_save_options *options, ortet_error *err) {
+    if (!path)
+        return FAIL(err, ORTET_INVALID, "the path is NULL");
+    ortet_buffer bytes;
+    ortet_status status = ortet_snapshot_to_bytes(&bytes, snapshot, options, err);
+    if (!status)
+        status = ortet__replace_stored(path, (ortet_span){bytes.data, bytes.length}, err);
+    ortet_buffer_free(&bytes);
+    return status;
+}
+
+ortet_status ortet_snapshot_hash(ortet_hash *out, ortet_snapshot *snapshot, ortet_error *err) {
+    *out = (ortet_hash){{0}};
+    if (!snapshot)
+        return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
+    fingerprint hash;
+    if (!ortet__state_hash(&hash, &snapshot->saved->state, snapshot->paused))
+        return FAIL_NOMEM(err);
+    for (size_t i = 0; i < sizeof hash.bytes; i++) {
+        out->text[2 * i] = HEX_DIGITS[hash.bytes[i] >> 4];
+        out->text[2 * i + 1] = HEX_DIGITS[hash.bytes[i] & 15];
+    }
+    return ORTET_OK;
+}

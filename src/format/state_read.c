@@ -1,0 +1,432 @@
+/* All that the kernel takes for granted of a world is checked here, or worked out anew. */
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/value.h"
+#include "format/state.h"
+#include "vfs/baselines.h"
+#include "vfs/mount_state.h"
+#include "vfs/tree_state.h"
+
+enum {
+    MOST_OPEN_FILE_BYTES = 24 + MAX_NAME,
+    MOST_PROCESS_BYTES = 256 + 4 * MAX_DESCRIPTORS,
+    /* The system's own folders are made whatever the disk limit says. */
+    DISK_SLACK = 64 << 10
+};
+
+/* ---- Settings. */
+
+static double read_double(reader *in) {
+    double value = 0;
+    reader_copy(in, &value, sizeof value);
+    return value;
+}
+
+/* For either, 0 is no bound. */
+static uint64_t within(uint64_t asked, uint64_t most) {
+    return asked && most ? min_u64(asked, most) : max_u64(asked, most);
+}
+
+ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
+    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
+    if (!most)
+        most = &no_bounds;
+    ortet_limits limits = *most;
+    double timeout = read_double(in), wait = read_double(in);
+    double longest_wait = tool_wait_of(most, most->timeout);
+    if (timeout > 0 && timeout < most->timeout)
+        limits.timeout = timeout;
+    limits.tool_wait = wait > 0 ? wait : 0;
+    if (tool_wait_of(&limits, limits.timeout) > longest_wait)
+        limits.tool_wait = longest_wait;
+    limits.fuel = within(reader_u64(in), most->fuel);
+    limits.output = within(reader_u64(in), most->output);
+    limits.memory = within(reader_u64(in), most->memory);
+    limits.disk = within(reader_u64(in), most->disk);
+    limits.tool_calls = (uint32_t)within(reader_u64(in), most->tool_calls);
+    limits.processes = (uint32_t)within(reader_u64(in), most->processes);
+    return limits;
+}
+
+void ortet__settings_read(settings *out, unpacker *in, reader *from, ortet_runtime *runtime) {
+    *out = (settings){0};
+    ortet_limits limits = ortet__stored_limits(from, &in->most);
+    randomness random = {.seed = reader_u64(from)};
+    random.epoch = reader_u64(from);
+    uint64_t env_epoch = reader_u64(from);
+    random.seeded = reader_u8(from);
+    ortet_span stored_env = reader_sized(from);
+    ortet_value *env = NULL;
+    if (from->failed)
+        ortet__refuse(in, "its settings are malformed");
+    if (!in->status && stored_env.length)
+        (void)ortet__unpack_check(in, ortet__wire_read(&env, stored_env, &in->cause));
+    ortet_options options = {.size = sizeof options, .limits = &limits, .env = env};
+    if (!in->status &&
+        ortet__unpack_check(in, ortet__settings_derive(out, runtime, NULL, &options, &in->cause))) {
+        out->random = random;
+        out->env_epoch = env_epoch;
+    }
+    ortet_value_free(env);
+}
+
+/* ---- Files. */
+
+guest *ortet__guest_by_id(const buffer *guests, digest id) {
+    guest *const *each = (guest *const *)(const void *)guests->data;
+    for (size_t i = 0; i < guests->length / sizeof(guest *); i++)
+        if (!memcmp(&each[i]->id, &id, sizeof id))
+            return each[i];
+    return NULL;
+}
+
+static void unpack_gate(gate_state *out, unpacker *in) {
+    ortet__unpack_need(in, "GATE", 4 * sizeof(uint64_t));
+    out->monotonic = reader_u64(&in->body);
+    out->draws = reader_u64(&in->body);
+    out->seed_epoch = reader_u64(&in->body);
+    out->last_call = (uint32_t)reader_u64(&in->body);
+    (void)ortet__unpack_done(in);
+}
+
+/* `users` is 1 for now if the entry is in use. */
+static void read_open_file(open_file *out, reader *in) {
+    uint8_t flags = reader_u8(in);
+    if (!flags)
+        return;
+    in->failed |= !(flags & STORED_IN_USE) || flags >= 2 * STORED_PREOPENED;
+    out->users = 1;
+    out->readable = flags & STORED_READABLE;
+    out->writable = flags & STORED_WRITABLE;
+    out->appends = flags & STORED_APPENDS;
+    out->nonblocking = flags & STORED_NONBLOCKING;
+    out->preopened = flags & STORED_PREOPENED;
+    out->device = reader_u8(in);
+    out->node.mount = reader_u32(in);
+    out->node.number = reader_u64(in);
+    out->offset = reader_u64(in);
+    out->cursor_length = reader_u8(in);
+    reader_copy(in, out->cursor, out->cursor_length);
+}
+
+static void unpack_open_files(world *out, unpacker *in) {
+    uint64_t most = (uint64_t)min_u64(in->most.processes, MAX_MOUNTS * 16) * MAX_DESCRIPTORS;
+    ortet__unpack_need(in, "OPEN", sizeof(uint32_t) + most * MOST_OPEN_FILE_BYTES);
+    uint32_t count = reader_u32(&in->body);
+    in->body.failed |= count > most || count > in->body.left;
+    if (count && !in->body.failed) {
+        out->open = calloc(count, sizeof *out->open);
+        if (!out->open) {
+            unpack_out_of_memory(in);
+            return;
+        }
+        out->open_count = count;
+    }
+    for (uint32_t i = 0; i < out->open_count; i++)
+        read_open_file(&out->open[i], &in->body);
+    (void)ortet__unpack_done(in);
+}
+
+static uint64_t guests_folder(const tree *own) {
+    uint64_t number = ortet__tree_lookup(own, ROOT_INODE, ortet_text("opt"));
+    const inode *folder = ortet__tree_inode(own, number);
+    return folder && folder->type == INODE_FOLDER && folder->fixed ? number : 0;
+}
+
+static void unpack_tree(world *state, unpacker *in) {
+    buffer opened = {0};
+    for (uint32_t i = 0; i < state->open_count; i++) {
+        const open_file *file = &state->open[i];
+        if (file->users && !file->node.mount && file->node.number > ROOT_INODE)
+            buffer_add_u64(&opened, file->node.number);
+    }
+    if (opened.failed)
+        unpack_out_of_memory(in);
+    tree *own = &state->files.own;
+    uint64_t room = time_add(in->most.disk, DISK_SLACK);
+    ortet__unpack_need(in, "TREE", time_add(room, room));
+    if (!in->status)
+        (void)ortet__unpack_check(in, ortet__tree_restore(own, &in->body, (const void *)opened.data,
+                                                          opened.length / sizeof(uint64_t), room,
+                                                          &in->cause));
+    ortet__buffer_free(&opened);
+    if (ortet__unpack_done(in) && !guests_folder(own))
+        ortet__refuse(in, "its file tree is malformed: it has no /opt");
+}
+
+static archive *find_archive(const char *name, void *user) {
+    const buffer *guests = user;
+    guest *const *all = (guest *const *)(const void *)guests->data;
+    for (size_t i = 0; i < guests->length / sizeof(guest *); i++)
+        if (!strcmp(name, all[i]->info.name))
+            return &all[i]->loaded.files;
+    return NULL;
+}
+
+/* Makes `table`, and the unpacker's body, what the body is a difference for. `clock` is the new
+ * tree's. */
+static void expand_mounts(buffer *table, unpacker *in, const vfs *before, uint64_t clock,
+                          uint64_t most) {
+    buffer earlier = {0};
+    vfs unchanged = *before;
+    unchanged.own.now = clock;
+    if (in->body.left) {
+        ortet__mounts_write(&earlier, before, before);
+        if (earlier.failed)
+            unpack_out_of_memory(in);
+        ortet__read_difference(table, in, &in->body, buffer_span(&earlier), most);
+    } else {
+        ortet__mounts_write(table, &unchanged, before);
+    }
+    if (table->failed)
+        unpack_out_of_memory(in);
+    ortet__buffer_free(&earlier);
+    if (ortet__unpack_done(in))
+        in->body = reader_of(buffer_span(table));
+}
+
+/* With no `guests`, their own mounts are left out. `before` may be NULL. */
+static void unpack_mounts(vfs *files, unpacker *in, const vfs *before, const buffer *guests) {
+    uint64_t room = time_add(in->most.disk, DISK_SLACK), limit = files->own.limit;
+    uint64_t most = time_add(room, MOST_MIRROR_BYTES), most_difference = time_add(most, room);
+    buffer table = {0};
+    bool differs = before && ortet__unpack_if(in, "MDIF", most_difference);
+    if (differs)
+        expand_mounts(&table, in, before, files->own.now, most_difference);
+    else
+        ortet__unpack_need(in, "MNTS", most);
+    vfs old = {.mounts = files->mounts};
+    ortet__vfs_release(&old);
+    files->mounts = NULL;
+    files->own.limit = room;
+    int failure = in->status ? 0
+                             : ortet__mounts_read(files, &in->body, differs ? before : NULL,
+                                                  guests ? find_archive : NULL, (void *)guests);
+    ortet__buffer_free(&table);
+    files->own.limit = limit;
+    if (failure == ENOMEM)
+        unpack_out_of_memory(in);
+    else if (failure == ENOSPC)
+        ortet__refuse(in, "its overlays pass the disk limit of %s; load it with a higher limit",
+                      ortet__size_text(in->most.disk).text);
+    in->body.failed |= failure != 0;
+    (void)ortet__unpack_done(in);
+}
+
+static void unpack_baselines(baseline_map *baselines, unpacker *in) {
+    if (!ortet__unpack_if(in, "SEEN", 2 * MOST_BASELINE_BYTES)) {
+        ortet__baselines_clear(baselines);
+        return;
+    }
+    int failure = ortet__baselines_read(baselines, &in->body);
+    if (failure == ENOMEM)
+        unpack_out_of_memory(in);
+    in->body.failed |= failure != 0;
+    (void)ortet__unpack_done(in);
+}
+
+/* Returns EINVAL if it could not have been opened. */
+static int reopen(vfs *files, const open_file *file) {
+    if (!file->node.number) {
+        bool is_stream = file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
+        return is_stream && !file->node.mount ? 0 : EINVAL;
+    }
+    int failure = file->node.mount ? ortet__mounts_reopen(files, file->node) : 0;
+    const inode *node = failure ? NULL : vfs_inode(files, file->node);
+    if (!node || node->type == INODE_LINK || node->device != file->device)
+        return failure ? failure : EINVAL;
+    /* A host's mount may have become read-only since, and is asked again at each write. */
+    bool may_write = node->type == INODE_FILE && (vfs_is_hosted(files, file->node) ||
+                                                  !ortet__vfs_check_writable(files, file->node));
+    return !file->writable || node->device || may_write ? ortet__restore_version(files, file)
+                                                        : EINVAL;
+}
+
+void ortet__files_unpack(world *state, unpacker *in, const buffer *guests) {
+    vfs before = ortet__vfs_share(&state->files);
+    unpack_tree(state, in);
+    unpack_mounts(&state->files, in, &before, guests);
+    ortet__vfs_release(&before);
+    unpack_baselines(&state->files.baselines, in);
+    for (uint32_t i = 0; i < state->open_count && !in->status; i++) {
+        int failure = state->open[i].users ? reopen(&state->files, &state->open[i]) : 0;
+        if (failure == ENOMEM)
+            unpack_out_of_memory(in);
+        else if (failure)
+            ortet__refuse(in, "it has an open file that could not have been opened");
+    }
+}
+
+/* ---- Processes. */
+
+static void read_pages(buffer *entries, unpacker *in, page_cursor *reference, size_t size) {
+    size_t count = in->body.left / (PAGE + sizeof(uint32_t));
+    const uint8_t *stored = (const uint8_t *)reader_take(&in->body, count * PAGE).data;
+    in->body.failed |= count == 0;
+    for (size_t i = 0; i < count && !in->status && !in->body.failed; i++) {
+        size_t number = reader_u32(&in->body), known = entries->length / sizeof(image_entry);
+        const image_entry *earlier = (const void *)entries->data;
+        in->body.failed |= number >= size / PAGE || (known && number <= earlier[known - 1].number);
+        image_page *page = malloc(sizeof *page);
+        if (page)
+            ortet__buffer_add(entries, &(image_entry){number, page}, sizeof(image_entry));
+        if (!page || entries->failed) {
+            free(page);
+            unpack_out_of_memory(in);
+            return;
+        }
+        atomic_init(&page->refs, 1);
+        xor_page(page->bytes, stored + i * PAGE, cursor_page(reference, number));
+    }
+    (void)ortet__unpack_done(in);
+}
+
+/* The reference's own entries, with `fresh` in place of or among them. Takes the fresh pages. */
+static image *merge_pages(const image *reference, size_t size, const image_entry *fresh,
+                          size_t count) {
+    image *result = ortet__image_new(reference->base, size, reference->count + count);
+    if (!result) {
+        for (size_t i = 0; i < count; i++)
+            free(fresh[i].page);
+        return NULL;
+    }
+    for (size_t old = 0, next = 0; old < reference->count || next < count;) {
+        size_t old_number = old < reference->count ? reference->entries[old].number : SIZE_MAX;
+        if (next < count && fresh[next].number <= old_number) {
+            old += fresh[next].number == old_number;
+            result->entries[result->count++] = fresh[next++];
+        } else {
+            ref_take(&reference->entries[old].page->refs);
+            result->entries[result->count++] = reference->entries[old++];
+        }
+    }
+    return result;
+}
+
+static image *unpack_memory(unpacker *in, const image *reference, size_t size) {
+    buffer entries = {0};
+    page_cursor at = {reference, 0};
+    while (ortet__unpack_if(in, "PAGE", PAGES_IN_SECTION * (PAGE + sizeof(uint32_t))))
+        read_pages(&entries, in, &at, size);
+    image *result = merge_pages(reference, size, (const void *)entries.data,
+                                entries.length / sizeof(image_entry));
+    ortet__buffer_free(&entries);
+    if (!result)
+        unpack_out_of_memory(in);
+    return in->status ? result : ortet__image_for_sharing(result, SIZE_MAX);
+}
+
+static void read_descriptors(process *out, unpacker *in, world *state) {
+    uint32_t count = reader_u32(&in->body);
+    in->body.failed |= count > MAX_DESCRIPTORS;
+    if (!count || in->body.failed)
+        return;
+    out->descriptors = calloc(count, sizeof *out->descriptors);
+    if (!out->descriptors) {
+        unpack_out_of_memory(in);
+        return;
+    }
+    out->descriptor_count = count;
+    for (uint32_t fd = 0; fd < count; fd++) {
+        uint32_t entry = out->descriptors[fd] = reader_u32(&in->body);
+        if (entry > state->open_count || (entry && !state->open[entry - 1].users))
+            ortet__refuse(in, "it has a descriptor that leads to no open file");
+        else if (entry)
+            state->open[entry - 1].users++;
+    }
+}
+
+static void check_process(unpacker *in, const world *state, const executable *loaded,
+                          uint64_t size) {
+    uint64_t growth = size - loaded->supply.golden->size;
+    for (uint32_t i = 0; i < state->process_count; i++) {
+        const process *other = &state->processes[i];
+        growth += other->memory->size - other->guest->supply.golden->size;
+        if (!strcasecmp(other->guest->name, loaded->name))
+            ortet__refuse(in, "it has two %s processes", loaded->name);
+    }
+    if (state->process_count >= in->most.processes)
+        ortet__refuse(in, "it passes the limit of %u processes; load it with a higher limit",
+                      in->most.processes);
+    if (growth > in->most.memory)
+        ortet__refuse(in, "its %s of memory pass the limit of %s; load it with a higher limit",
+                      ortet__size_text(growth).text, ortet__size_text(in->most.memory).text);
+}
+
+static void unpack_process(world *state, unpacker *in, const world *before, const buffer *guests) {
+    reader *fields = &in->body;
+    digest id;
+    reader_copy(fields, &id, sizeof id);
+    guest *owner = ortet__guest_by_id(guests, id);
+    if (!owner) {
+        ortet__refuse(in, "it has a process whose guest it does not name");
+        return;
+    }
+    uint64_t size = reader_u64(fields);
+    const image *reference = reference_for(before, &owner->loaded, size);
+    process fresh = {
+        .guest = &owner->loaded, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
+    fresh.env_epoch = reader_u64(fields);
+    fresh.registers.count = owner->loaded.start.count;
+    fields->failed |= reader_u32(fields) != fresh.registers.count || size % WASM_PAGE ||
+                      size < reference->size || size > SLOT_CAPACITY;
+    reader_copy(fields, fresh.registers.bits, fresh.registers.count * sizeof(uint64_t));
+    read_descriptors(&fresh, in, state);
+    if (ortet__unpack_done(in))
+        check_process(in, state, fresh.guest, size);
+    if (!in->status)
+        fresh.memory = unpack_memory(in, reference, size);
+    process *grown =
+        in->status ? NULL : realloc(state->processes, (state->process_count + 1) * sizeof *grown);
+    if (grown) {
+        state->processes = grown;
+        grown[state->process_count++] = fresh;
+        return;
+    }
+    unpack_out_of_memory(in);
+    ortet__image_release(fresh.memory);
+    free(fresh.descriptors);
+}
+
+void ortet__world_unpack(world *out, unpacker *in, const world *before, const buffer *guests) {
+    *out = (world){0};
+    if (before)
+        out->files = ortet__vfs_share(&before->files);
+    unpack_gate(&out->outside, in);
+    unpack_open_files(out, in);
+    ortet__files_unpack(out, in, guests);
+    while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
+        unpack_process(out, in, before, guests);
+    ortet__unix_unpack(out, in);
+    ortet__held_unpack(out, in);
+    for (uint32_t i = 0; i < out->open_count; i++) {
+        if (out->open[i].users == 1)
+            ortet__refuse(in, "it has an open file that no descriptor leads to");
+        if (out->open[i].users)
+            out->open[i].users--;
+    }
+}
+
+uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
+    *out = (world){0};
+    section skipped;
+    uint64_t memory = 0;
+    unpack_gate(&out->outside, in);
+    (void)ortet__unpack_skip(&skipped, in, "OPEN");
+    unpack_tree(out, in);
+    unpack_mounts(&out->files, in, NULL, NULL);
+    unpack_baselines(&out->files.baselines, in);
+    while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES)) {
+        (void)reader_take(&in->body, sizeof(digest));
+        memory = time_add(memory, reader_u64(&in->body));
+        while (ortet__unpack_skip(&skipped, in, "PAGE")) {
+        }
+    }
+    (void)ortet__unpack_skip(&skipped, in, "UNIX");
+    (void)ortet__unpack_skip(&skipped, in, "HELD");
+    return memory;
+}

@@ -1,0 +1,177 @@
+/* The names under which new versions wait for their places, and old ones for the end. They lie
+ * outside the host's folder where a rename can reach it from there, so a kill leaves it clean. */
+#include <dirent.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/hostfile.h"
+#include "hostfs/apply_steps.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+typedef struct spares {
+    uint64_t token;
+    int root;      /* locked, to tell other applications of this one; may be -1 */
+    bool is_alone; /* none was at work when this one began */
+    int outside;   /* may be -1 */
+    char outside_path[PATH_MAX];
+} spares;
+
+static void sweep(const spares *self, int start, const char *name) {
+    char ours[64];
+    (void)snprintf(ours, sizeof ours, SPARE_PREFIX "%016" PRIx64, self->token);
+    int fd = openat(start, name, FOLDER_FLAGS);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; stream && (entry = readdir(stream));)
+        if (!strncmp(entry->d_name, SPARE_PREFIX, strlen(SPARE_PREFIX)) &&
+            strncmp(entry->d_name, ours, strlen(ours)) != 0)
+            (void)unlinkat(fd, entry->d_name, 0);
+    if (stream)
+        (void)closedir(stream);
+    else if (fd >= 0)
+        (void)close(fd);
+}
+
+void ortet__spares_sweep(const application *self, const char *folder) {
+    host_place at;
+    if (!self->spares->is_alone || ortet__open_beneath(&at, self->root, folder))
+        return;
+    sweep(self->spares, at.folder, at.name);
+    (void)close(at.folder);
+}
+
+/* Its name follows from the root, so that the next application finds what a kill has left. */
+static int open_outside(spares *self, const char *root) {
+    const char *temporary = getenv("TMPDIR");
+    (void)snprintf(self->outside_path, sizeof self->outside_path, "%s/ortet-apply-%016" PRIx64,
+                   temporary && *temporary == '/' ? temporary : "/tmp",
+                   ortet__checksum(root, strlen(root), geteuid()));
+    (void)mkdir(self->outside_path, 0700);
+    struct stat info;
+    int fd = open(self->outside_path, FOLDER_FLAGS);
+    if (fd < 0 || (!fstat(fd, &info) && info.st_uid == geteuid() && !(info.st_mode & 077)))
+        return fd;
+    (void)close(fd);
+    return -1;
+}
+
+int ortet__spares_begin(application *self) {
+    spares *made = self->spares = calloc(1, sizeof *made);
+    if (!made)
+        return ENOMEM;
+    made->root = open(self->root, FOLDER_FLAGS);
+    made->outside = open_outside(made, self->root);
+    made->is_alone = made->root >= 0 && !flock(made->root, LOCK_EX | LOCK_NB);
+    int failure = ortet__entropy(&made->token, sizeof made->token);
+    if (made->is_alone && made->outside >= 0)
+        sweep(made, made->outside, ".");
+    if (made->root >= 0)
+        (void)flock(made->root, LOCK_SH | LOCK_NB);
+    return failure;
+}
+
+void ortet__spares_end(application *self) {
+    spares *made = self->spares;
+    if (!made)
+        return;
+    if (made->outside >= 0)
+        (void)close(made->outside);
+    (void)rmdir(made->outside_path);
+    if (made->root >= 0)
+        (void)close(made->root);
+    free(made);
+    self->spares = NULL;
+}
+
+int ortet__spot_reach(reached *out, const application *self, spot which) {
+    const step *each = which.of, *holder = each->buried_in;
+    const char *rest = "";
+    if (which.where == IN_PLACE && which.is_backup && holder && holder->backup) {
+        rest = each->item->path + strlen(holder->item->path);
+        which = old_place_of(each = holder);
+    }
+    if (which.where == IN_PLACE)
+        return ortet__open_beneath(&out->at, self->root, each->item->path);
+    int folder_length = which.where == OUTSIDE ? 0 : (int)each->anchor;
+    if (snprintf(out->path, sizeof out->path, "%.*s%s%s%016" PRIx64 "-%td%s%s", folder_length,
+                 each->item->path, folder_length ? "/" : "",
+                 which.where == KEPT ? ".ortet-kept-" : SPARE_PREFIX, self->spares->token,
+                 each - self->steps, which.is_backup ? ".old" : "", rest) >= MAX_PATH)
+        return ENAMETOOLONG;
+    if (which.where != OUTSIDE)
+        return ortet__open_beneath(&out->at, self->root, out->path);
+    if (self->spares->outside < 0)
+        return EXDEV;
+    out->at = (host_place){fcntl(self->spares->outside, F_DUPFD_CLOEXEC, 0), out->path};
+    return out->at.folder < 0 ? EMFILE : 0;
+}
+
+/* Without O_NONBLOCK, a FIFO put in a file's place would hang the open. */
+int ortet__spot_open(int *out, const application *self, spot which, int flags) {
+    reached found;
+    *out = -1;
+    int failure = ortet__spot_reach(&found, self, which);
+    if (failure)
+        return failure;
+    *out = openat(found.at.folder, found.at.name,
+                  flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+    failure = outcome(*out);
+    (void)close(found.at.folder);
+    return failure;
+}
+
+static int give_name(const application *self, spot from, spot to, bool keeps_old_name) {
+    reached old, new;
+    int failure = ortet__spot_reach(&old, self, from);
+    if (failure)
+        return failure;
+    if (!(failure = ortet__spot_reach(&new, self, to))) {
+        failure = outcome(keeps_old_name
+                              ? linkat(old.at.folder, old.at.name, new.at.folder, new.at.name, 0)
+                              : renameat(old.at.folder, old.at.name, new.at.folder, new.at.name));
+        (void)close(new.at.folder);
+    }
+    (void)close(old.at.folder);
+    return failure;
+}
+
+int ortet__spot_rename(const application *self, spot from, spot to) {
+    return give_name(self, from, to, false);
+}
+
+int ortet__spot_link(const application *self, spot from, spot to) {
+    return give_name(self, from, to, true);
+}
+
+/* A rename looks at the mounts before it looks for the file, and no file has the name it is given.
+ */
+bool ortet__spots_are_apart(const application *self, spot one, spot other) {
+    char absent[64];
+    reached from, to;
+    bool is_apart = false;
+    (void)snprintf(absent, sizeof absent, SPARE_PREFIX "%016" PRIx64, self->spares->token);
+    if (ortet__spot_reach(&from, self, one))
+        return false;
+    if (!ortet__spot_reach(&to, self, other)) {
+        is_apart = renameat(from.at.folder, absent, to.at.folder, absent) && errno == EXDEV;
+        (void)close(to.at.folder);
+    }
+    (void)close(from.at.folder);
+    return is_apart;
+}
+
+int ortet__spot_remove(const application *self, spot which, int flags) {
+    reached found;
+    int failure = ortet__spot_reach(&found, self, which);
+    if (failure)
+        return failure;
+    failure = outcome(unlinkat(found.at.folder, found.at.name, flags));
+    (void)close(found.at.folder);
+    return failure;
+}

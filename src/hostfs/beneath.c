@@ -1,0 +1,81 @@
+/* Reaching a folder below a root by descriptors, so that no link and no swap can lead out. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#if defined(__linux__) && __has_include(<linux/openat2.h>)
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#endif
+
+#include "hostfs/folder.h"
+
+/* Passing through a folder needs no right to list it. */
+#if defined(O_PATH)
+#define PASS_THROUGH (O_PATH | O_DIRECTORY | O_CLOEXEC)
+#elif defined(O_SEARCH)
+#define PASS_THROUGH (O_SEARCH | O_DIRECTORY | O_CLOEXEC)
+#else
+#define PASS_THROUGH (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#endif
+
+atomic_bool ortet__walks_by_name;
+
+/* These three return a descriptor, or -1 with errno set. `path` is absolute for AT_FDCWD. */
+static int open_at_once(int start, const char *path) {
+#if defined(SYS_openat2) && defined(RESOLVE_BENEATH)
+    struct open_how how = {.flags = PASS_THROUGH,
+                           .resolve =
+                               RESOLVE_NO_SYMLINKS | (start == AT_FDCWD ? 0 : RESOLVE_BENEATH)};
+    return (int)syscall(SYS_openat2, start, path, &how, sizeof how);
+#else
+    (void)start;
+    (void)path;
+    errno = ENOSYS;
+    return -1;
+#endif
+}
+
+static int open_by_name(int start, char *path) {
+    int folder = openat(start, start == AT_FDCWD ? "/" : ".", PASS_THROUGH);
+    char *rest = NULL;
+    for (char *name = strtok_r(path, "/", &rest); name && folder >= 0;
+         name = strtok_r(NULL, "/", &rest)) {
+        int next = openat(folder, name, PASS_THROUGH | O_NOFOLLOW), failure = errno;
+        (void)close(folder);
+        folder = next;
+        errno = failure;
+    }
+    return folder;
+}
+
+static int open_folder(int start, ortet_span path) {
+    char text[MAX_PATH];
+    memcpy(text, path.data, path.length);
+    text[path.length] = 0;
+    if (!ortet__walks_by_name) {
+        int folder = open_at_once(start, text);
+        /* Some seccomp filters answer a call that they do not know with EPERM. */
+        if (folder >= 0 || (errno != ENOSYS && errno != EPERM))
+            return folder;
+        if (errno == ENOSYS)
+            ortet__walks_by_name = true;
+    }
+    return open_by_name(start, text);
+}
+
+int ortet__open_beneath(host_place *out, const char *root, const char *path) {
+    const char *slash = strrchr(path, '/');
+    *out = (host_place){-1, slash ? slash + 1 : (*path ? path : ".")};
+    if (!ortet__is_clean_path(ortet_text(path)) || strlen(root) >= MAX_PATH)
+        return EINVAL;
+    out->folder = open_folder(AT_FDCWD, ortet_text(root));
+    int failure = out->folder < 0 ? errno : 0;
+    if (out->folder >= 0 && slash) {
+        int top = out->folder;
+        out->folder = open_folder(top, (ortet_span){path, (size_t)(slash - path)});
+        failure = out->folder < 0 ? errno : 0;
+        (void)close(top);
+    }
+    return failure == ELOOP || failure == ENOTDIR ? ENOENT : failure;
+}

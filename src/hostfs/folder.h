@@ -1,0 +1,54 @@
+/* Serving a host's folder. No link is ever followed: the vfs
+ * reads links and resolves them among the sandbox's own files. */
+#ifndef ORTET_HOSTFS_FOLDER_H
+#define ORTET_HOSTFS_FOLDER_H
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "base/lock.h"
+#include "vfs/host.h"
+
+/* By how many bytes guests have made the host's folders grow, and how many they may. */
+typedef struct disk_room {
+    atomic_uint_least64_t *spent;
+    uint64_t limit;
+} disk_room;
+
+/* `root` is absolute and has no link in it. Returns an errno value, and adds to `answer`. */
+int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room);
+
+/* Opens a regular file, with one of the access modes. It is to be closed as closing.h says. */
+int ortet__folder_open(int *out, struct stat *info, const char *root, const char *path, int access);
+
+/* The operations that can be served from such a descriptor. */
+bool ortet__serves_open_file(host_operation operation);
+int ortet__serve_open_file(buffer *answer, int fd, const host_query *query, disk_room room);
+
+/* A number for a file that says nothing of the host, fits a double, and is neither 0 nor 1. */
+uint64_t ortet__file_identity(ortet_span key, uint64_t seed);
+
+void ortet__add_host_entry(buffer *listing, ortet_span name, unsigned type, uint64_t identity);
+
+/* Held while a link is made or anything is renamed. Whether a link leads out depends on how deep it
+ * lies, which no other sandbox may change between the check and the call. */
+lock *ortet__moving_lock(void);
+
+/* A folder's descriptor, which the caller closes, and a name in it. */
+typedef struct host_place {
+    int folder;
+    const char *name; /* "." for the root */
+} host_place;
+
+/* EPERM unless it is a regular file or a folder. */
+int ortet__change_mode(host_place at, mode_t mode);
+
+/* ---- beneath.c */
+
+/* Set once the system turns out to lack openat2; paths are then walked name by name. */
+extern atomic_bool ortet__walks_by_name;
+
+/* EINVAL unless `path` is clean. A link on the way is ENOENT. */
+int ortet__open_beneath(host_place *out, const char *root, const char *path);
+
+#endif

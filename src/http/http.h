@@ -1,0 +1,56 @@
+/* HTTP on a guest's behalf. Nothing here blocks, and nothing but the rules needs libcurl. */
+#ifndef ORTET_HTTP_HTTP_H
+#define ORTET_HTTP_HTTP_H
+
+#include "base/denial.h"
+
+/* The "http" section of one policy. It is immutable, and copies what it needs. */
+typedef struct http_rules http_rules;
+
+/* ORTET_BAD_POLICY names the place, which starts with "http". */
+ortet_status ortet__http_rules_read(http_rules **out, const ortet_value *section, ortet_error *err);
+void ortet__http_rules_free(http_rules *self);
+
+/* Adds one line for each pattern, for a model to read. */
+void ortet__http_rules_describe(buffer *out, const http_rules *self);
+
+/* The host's secrets and certificates. Immutable, and copied from the options. */
+typedef struct http_credentials http_credentials;
+
+ortet_status ortet__http_credentials_new(http_credentials **out,
+                                         const ortet_grants_options *options, ortet_error *err);
+void ortet__http_credentials_free(http_credentials *self);
+
+/* A request must satisfy all the rules. With none, HTTP is off. */
+typedef struct http_access {
+    const http_rules *const *rules;
+    size_t rule_count;
+    const http_credentials *credentials; /* may be NULL */
+} http_access;
+
+/* The transfers and connections of one run. Used by one thread at a time. */
+typedef struct http_client http_client;
+typedef struct http_transfer http_transfer;
+
+/* Checks a guest's "http" message (guests/abi.h), which is hostile, and does no I/O. Returns false
+ * if it filled in `why`. */
+bool ortet__http_check(denial *why, const http_access *access, const ortet_value *request);
+
+/* Starts a request that passed the check, making `*client` if it is NULL. `access` and `request`
+ * outlive the transfer. NULL if `why` was filled in. */
+http_transfer *ortet__http_begin(denial *why, http_client **client, const http_access *access,
+                                 const ortet_value *request);
+
+/* Moves all the client's transfers on as far as they will go now, in bounded time. True if any
+ * bytes moved, so that another call should follow at once. */
+bool ortet__http_advance(http_client *client);
+
+/* False while the transfer is under way. Else it adds the wire form of the answer's value to
+ * `answer`, or fills in `why`. */
+bool ortet__http_outcome(buffer *answer, denial *why, http_transfer *transfer);
+
+/* Transfers are freed before their client. Either abandons what is under way, and accepts NULL. */
+void ortet__http_transfer_free(http_transfer *transfer);
+void ortet__http_client_free(http_client *client);
+
+#endif

@@ -1,0 +1,308 @@
+/* Headers that the host adds for one origin, and keeping their values from the guest. No message
+ * made here repeats any part of a secret's entry, since a caller may have mixed its fields up. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/hostfile.h"
+#include "base/text.h"
+#include "http/private.h"
+
+/* Anything shorter is found all over ordinary text. */
+enum { MIN_SECRET = 4, MIN_COOKIE = 8 };
+/* From this length on, text that equals a secret is taken for its echo. Dates, regions and words
+ * are shorter, and less will do for a value whose name says that it is a credential. */
+enum { SURE_LENGTH = 12, SURE_CREDENTIAL_LENGTH = 8 };
+enum { MAX_SECRET = 16 << 10, MASK_STEP = 64 << 10 };
+
+typedef struct http_secret {
+    http_url origin;
+    buffer name, value;
+} http_secret;
+
+/* A secret's value or a part of it, to look for in what its origin sends. */
+typedef struct echo {
+    ortet_span text;
+    const http_url *origin;
+    bool is_short;
+} echo;
+
+struct http_credentials {
+    size_t count;
+    http_secret *secrets;
+    buffer masked; /* of echo, longest first */
+    char *ca_file;
+};
+
+static size_t masked_count(const http_credentials *self) {
+    return self->masked.length / sizeof(echo);
+}
+
+static bool names_credential(ortet_span name) {
+    static const char *const words[] = {"auth", "key",    "token", "secret", "pass",
+                                        "sess", "cookie", "sid",   "sign",   "credential"};
+    for (; name.length; name = (ortet_span){name.data + 1, name.length - 1})
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            if (span_skip(&(ortet_span){name.data, name.length}, words[i]))
+                return true;
+    return false;
+}
+
+/* APIs want these beside their keys, and their values are the everyday text of responses. */
+static bool names_format(ortet_span name) {
+    size_t tail = min_u64(name.length, strlen("version"));
+    return span_is_word((ortet_span){name.data + name.length - tail, tail}, "version") ||
+           span_is_word(name, "accept") || span_is_word(name, "accept-language") ||
+           span_is_word(name, "content-type");
+}
+
+static void add_masked(http_credentials *self, const http_secret *secret, ortet_span text,
+                       size_t least, bool is_credential) {
+    size_t sure = is_credential ? SURE_CREDENTIAL_LENGTH : SURE_LENGTH;
+    if (text.length >= least)
+        ortet__buffer_add(&self->masked, &(echo){text, &secret->origin, text.length < sure},
+                          sizeof(echo));
+}
+
+/* Servers also echo a token without its "Bearer", and a cookie's value without its name. */
+static void list_masked(http_credentials *self, const http_secret *secret) {
+    ortet_span name = buffer_span(&secret->name), rest = buffer_span(&secret->value);
+    bool is_credential =
+        names_credential(name) || span_skip(&(ortet_span){rest.data, rest.length}, "bearer ");
+    if (!is_credential && names_format(name))
+        return;
+    add_masked(self, secret, rest, MIN_SECRET, is_credential);
+    if (!span_is_word(name, "cookie")) {
+        (void)span_take_until(&rest, " ");
+        add_masked(self, secret, span_trim(rest, " "), is_credential ? MIN_SECRET : SURE_LENGTH,
+                   is_credential);
+        return;
+    }
+    do {
+        ortet_span cookie = span_take_until(&rest, ";");
+        is_credential = names_credential(span_take_until(&cookie, "="));
+        (void)span_skip(&cookie, "=");
+        add_masked(self, secret, span_trim(cookie, "\" "), MIN_COOKIE, is_credential);
+    } while (span_skip(&rest, ";"));
+}
+
+/* If a secret that is part of another were masked first, the rest of the other would show. */
+static int longest_first(const void *left, const void *right) {
+    size_t a = ((const echo *)left)->text.length, b = ((const echo *)right)->text.length;
+    return (a < b) - (a > b);
+}
+
+static ortet_status read_secret(http_credentials *self, size_t index, const ortet_secret *theirs,
+                                ortet_error *err) {
+    ortet_secret given;
+    ortet_status status = ortet__read_options(&given, sizeof given, theirs, "ortet_secret", err);
+    if (status)
+        return status;
+    http_secret *secret = &self->secrets[index];
+    const char *problem = ortet__url_parse(&secret->origin, ortet_text(given.origin), NULL);
+    if (secret->origin.text.failed)
+        return FAIL_NOMEM(err);
+    if (!problem && secret->origin.text.length != secret->origin.path_start + 1)
+        problem = "it has a path or a query";
+    if (problem)
+        return FAIL(err, ORTET_INVALID,
+                    "secrets[%zu]: the origin must be like https://api.example.com, but %s", index,
+                    problem);
+
+    /* A key that was read from a file often comes with its BOM or its line's end. */
+    ortet_span name = ortet_text(given.header);
+    ortet_span value = span_trim(ortet__without_bom(ortet_text(given.value)), " \t\r\n");
+    if (!ortet__http_is_token(name))
+        problem = "the header's name is missing or malformed";
+    else if (ortet__http_is_reserved(name))
+        problem = "that header is set by Ortet itself";
+    else if (ortet__http_has_secret(self, &secret->origin, &name))
+        problem = "an earlier secret has the same origin and header";
+    else if (value.length < MIN_SECRET || value.length > MAX_SECRET)
+        problem = "the value must have from 4 bytes to 16 KiB";
+    else if (!ortet__http_is_header_value(value))
+        problem = "the value has a line break or another control character";
+    if (problem)
+        return FAIL(err, ORTET_INVALID, "secrets[%zu]: %s", index, problem);
+    ortet__buffer_add(&secret->name, name.data, name.length);
+    ortet__buffer_add(&secret->value, value.data, value.length);
+    list_masked(self, secret);
+    bool failed = secret->name.failed || secret->value.failed || self->masked.failed;
+    return failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
+/* libcurl reads the file only at the first https request, far from the mistake, and perhaps from
+ * another working folder. */
+static ortet_status read_ca_file(http_credentials *self, const char *path, ortet_error *err) {
+    static const char marker[] = "CERTIFICATE-----";
+    ortet_span content = {0};
+    self->ca_file = realpath(path, NULL);
+    int failure = self->ca_file ? ortet__map_file(&content, self->ca_file) : errno;
+    if (failure)
+        return FAIL_OS(err, failure, "cannot read ca_file %s", path);
+    bool is_pem = content.length && memmem(content.data, content.length, marker, strlen(marker));
+    ortet__unmap_file(&content);
+    return is_pem ? ORTET_OK
+                  : FAIL(err, ORTET_INVALID, "ca_file %s holds no certificate in PEM form", path);
+}
+
+ortet_status ortet__http_credentials_new(http_credentials **out,
+                                         const ortet_grants_options *options, ortet_error *err) {
+    *out = NULL;
+    if (options->secret_count && !options->secrets)
+        return FAIL(err, ORTET_INVALID, "secrets is NULL, but secret_count is not 0");
+    http_credentials *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    ortet_status status = ORTET_OK;
+    if (options->secret_count &&
+        !(self->secrets = calloc(options->secret_count, sizeof *self->secrets)))
+        status = FAIL_NOMEM(err);
+    for (; !status && self->count < options->secret_count; self->count++)
+        status = read_secret(self, self->count, options->secrets[self->count], err);
+    if (!status && self->masked.data)
+        qsort(self->masked.data, masked_count(self), sizeof(echo), longest_first);
+    if (!status && options->ca_file)
+        status = read_ca_file(self, options->ca_file, err);
+    if (status)
+        ortet__http_credentials_free(self);
+    else
+        *out = self;
+    return status;
+}
+
+void ortet__http_credentials_free(http_credentials *self) {
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->count; i++) {
+        url_free(&self->secrets[i].origin);
+        ortet__buffer_free(&self->secrets[i].name);
+        ortet__buffer_free(&self->secrets[i].value);
+    }
+    free(self->secrets);
+    ortet__buffer_free(&self->masked);
+    free(self->ca_file);
+    free(self);
+}
+
+const char *ortet__http_ca_file(const http_credentials *self) {
+    return self ? self->ca_file : NULL;
+}
+
+bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
+                            const ortet_span *name) {
+    for (size_t i = 0; self && i < self->count; i++)
+        if (url_same_origin(&self->secrets[i].origin, url) &&
+            (!name || ortet__http_same_name(*name, self->secrets[i].name.data)))
+            return true;
+    return false;
+}
+
+void ortet__http_add_secrets(buffer *lines, const http_credentials *self, const http_url *url) {
+    for (size_t i = 0; self && i < self->count; i++) {
+        const http_secret *secret = &self->secrets[i];
+        if (url_same_origin(&secret->origin, url)) {
+            ortet__buffer_format(lines, "%s: %s", secret->name.data, secret->value.data);
+            buffer_add_u8(lines, 0);
+        }
+    }
+}
+
+/* ---- Masking. */
+
+/* Takes `prefix`, the two hex digits of `byte`, and `suffix`. */
+static bool skip_hex(ortet_span *rest, const char *prefix, uint8_t byte, const char *suffix) {
+    const char digits[] = {HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15], 0};
+    ortet_span after = *rest;
+    if (!span_skip(&after, prefix) || !span_skip(&after, digits) || !span_skip(&after, suffix))
+        return false;
+    *rest = after;
+    return true;
+}
+
+/* Takes one byte as itself, or as URLs, forms, JSON and HTML escape it. */
+static bool skip_spelling(ortet_span *rest, char wanted) {
+    if (!rest->length)
+        return false;
+    uint8_t byte = (uint8_t)wanted;
+    char first = rest->data[0];
+    if ((first == '%' && skip_hex(rest, "%", byte, "")) ||
+        (first == '\\' && skip_hex(rest, "\\u00", byte, "")) ||
+        (first == '&' && skip_hex(rest, "&#x", byte, ";")))
+        return true;
+    size_t length = 0;
+    if (rest->length > 1 && first == '\\' && rest->data[1] == wanted && strchr("/\\\"", wanted))
+        length = 2;
+    else if (first == wanted || (wanted == ' ' && first == '+'))
+        length = 1;
+    *rest = (ortet_span){rest->data + length, rest->length - length};
+    return length > 0;
+}
+
+/* How many bytes at the start of `text` spell `secret`, or 0. */
+static size_t spelled_length(ortet_span text, ortet_span secret) {
+    if (text.length >= secret.length && memcmp(text.data, secret.data, secret.length) == 0)
+        return secret.length;
+    ortet_span rest = text;
+    for (size_t i = 0; i < secret.length; i++)
+        if (!skip_spelling(&rest, secret.data[i]))
+            return 0;
+    return text.length - rest.length;
+}
+
+/* Masks the echoes that start from progress->at up to `stop`, and moves that on. */
+static void mask_until(buffer *text, mask_progress *progress, size_t stop, const echo *secret) {
+    bool may_start[256] = {['%'] = true, ['\\'] = true, ['&'] = true};
+    may_start[(uint8_t)secret->text.data[0]] = true;
+    char *data = text->data;
+    size_t at = progress->at;
+    while (at < stop) {
+        size_t found =
+            may_start[(uint8_t)data[at]]
+                ? spelled_length((ortet_span){data + at, text->length - at}, secret->text)
+                : 0;
+        if (found) {
+            memset(data + at, '*', found);
+            progress->met_short |= secret->is_short;
+        }
+        at += found ? found : 1;
+    }
+    progress->at = at;
+}
+
+static const echo *echo_at(const http_credentials *self, size_t index) {
+    return (const echo *)self->masked.data + index;
+}
+
+static bool is_from(const echo *secret, const http_url *url) {
+    return !url || url_same_origin(secret->origin, url);
+}
+
+bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer *text,
+                      size_t start) {
+    mask_progress progress = {0};
+    for (size_t i = 0; self && i < masked_count(self); i++) {
+        const echo *secret = echo_at(self, i);
+        progress.at = start;
+        if (is_from(secret, url))
+            mask_until(text, &progress, text->length, secret);
+    }
+    return !progress.met_short;
+}
+
+bool ortet__http_mask_some(const http_credentials *self, const http_url *url, buffer *text,
+                           mask_progress *progress) {
+    for (size_t budget = MASK_STEP; self && progress->secret < masked_count(self);
+         progress->secret++) {
+        const echo *secret = echo_at(self, progress->secret);
+        if (!is_from(secret, url))
+            continue;
+        size_t step = min_u64(budget, text->length - progress->at);
+        mask_until(text, progress, progress->at + step, secret);
+        if (progress->at < text->length)
+            return false;
+        progress->at = 0;
+        budget -= step;
+    }
+    return true;
+}

@@ -1,0 +1,20 @@
+#include "kernel/drive.h"
+
+#include "abi.h"
+
+job_spec ortet__eval_job(ortet_span message, bool reseeds) {
+    return (job_spec){.export = "ortet_eval",
+                      .args = {(uint32_t)message.length, reseeds ? ORTET_EVAL_RESEED : 0},
+                      .arg_count = 2,
+                      .message = message};
+}
+
+ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
+                          uint64_t deadline, ortet_error *err) {
+    ortet_status status = ortet__alarm_arm(timer, alarm, kernel_engine(machine), deadline, err);
+    if (status)
+        return status;
+    *out = ortet__job_resume(machine);
+    ortet__alarm_disarm(timer, alarm);
+    return ORTET_OK;
+}

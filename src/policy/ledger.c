@@ -1,0 +1,173 @@
+#include "policy/ledger.h"
+
+#include <stdlib.h>
+
+enum { MAX_STORED = 50000, MAX_ACCOUNT_NAME = 512 };
+
+static account **stored_accounts(const ledger *self, size_t *count) {
+    *count = self->stored.length / sizeof(account *);
+    return (void *)self->stored.data;
+}
+
+static account *new_account(ortet_span name, uint64_t spent) {
+    account *self = calloc(1, sizeof *self + name.length + 1);
+    if (self) {
+        atomic_init(&self->references, 1);
+        atomic_init(&self->spent, spent);
+        memcpy(self->name, name.data, name.length);
+    }
+    return self;
+}
+
+void ortet__account_release(account *self) {
+    if (self && ref_drop(&self->references))
+        free(self);
+}
+
+/* The index of the first account whose name is not before `name`. */
+static size_t place_of(const ledger *self, ortet_span name) {
+    size_t low = 0, high = 0;
+    account **accounts = stored_accounts(self, &high);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (ortet__span_compare(ortet_text(accounts[middle]->name), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Takes over the reference, whether or not it succeeds. */
+static bool store(ledger *self, account *one) {
+    size_t place = one ? place_of(self, ortet_text(one->name)) : 0, count = 0;
+    bool stored = one && ortet__buffer_extend(&self->stored, sizeof(account *));
+    self->stored.failed = false;
+    if (!stored) {
+        free(one);
+        return false;
+    }
+    account **accounts = stored_accounts(self, &count);
+    memmove((void *)&accounts[place + 1], (void *)&accounts[place],
+            (count - 1 - place) * sizeof(account *));
+    accounts[place] = one;
+    return true;
+}
+
+ledger *ortet__ledger_new(void) {
+    ledger *self = calloc(1, sizeof *self);
+    if (self) {
+        atomic_init(&self->references, 1);
+        ortet__lock_init(&self->guard);
+    }
+    return self;
+}
+
+ledger *ortet__ledger_branch(ledger *from) {
+    ledger *self = ortet__ledger_new();
+    if (!self)
+        return NULL;
+    self->trunk = from->trunk ? from->trunk : from;
+    ref_take(&self->trunk->references);
+    lock_take(ledger_lock(from));
+    ortet__buffer_add(&self->stored, from->stored.data, from->stored.length);
+    lock_release(ledger_lock(from));
+    size_t count = 0;
+    account **accounts = stored_accounts(self, &count);
+    for (size_t i = 0; i < count; i++)
+        ref_take(&accounts[i]->references);
+    if (!self->stored.failed)
+        return self;
+    ortet__ledger_release(self);
+    return NULL;
+}
+
+void ortet__ledger_release(ledger *self) {
+    if (!self || !ref_drop(&self->references))
+        return;
+    size_t count = 0;
+    account **accounts = stored_accounts(self, &count);
+    for (size_t i = 0; i < count; i++)
+        ortet__account_release(accounts[i]);
+    ortet__buffer_free(&self->stored);
+    ortet__lock_destroy(&self->guard);
+    ortet__ledger_release(self->trunk);
+    free(self);
+}
+
+static ortet_status check_spent(const ortet_value *spent, ortet_error *err) {
+    bool fine = spent->type == ORTET_MAP && spent->length <= MAX_STORED;
+    for (size_t i = 0; fine && i < spent->length; i++) {
+        const ortet_value *name = &spent->as.items[2 * i], *count = name + 1;
+        fine = name->type == ORTET_STRING && name->length <= MAX_ACCOUNT_NAME &&
+               !memchr(value_span(name).data, 0, name->length) && count->type == ORTET_INT &&
+               count->as.integer >= 0;
+    }
+    ortet_status status = fine ? ortet__value_check_keys(spent, NULL) : ORTET_INVALID;
+    if (status == ORTET_NOMEM)
+        return FAIL_NOMEM(err);
+    return status ? FAIL(err, ORTET_BAD_SNAPSHOT, "the record of spent budgets is malformed")
+                  : ORTET_OK;
+}
+
+ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_error *err) {
+    *out = NULL;
+    ortet_status status = spent ? check_spent(spent, err) : ORTET_OK;
+    if (status)
+        return status;
+    ledger *self = ortet__ledger_new();
+    if (!self)
+        return FAIL_NOMEM(err);
+    for (size_t i = 0; spent && i < spent->length; i++) {
+        const ortet_value *pair = &spent->as.items[2 * i];
+        if (!span_equals(value_span(pair), GUARDS_KEY) &&
+            !store(self, new_account(value_span(pair), (uint64_t)pair[1].as.integer))) {
+            ortet__ledger_release(self);
+            return FAIL_NOMEM(err);
+        }
+    }
+    *out = self;
+    return ORTET_OK;
+}
+
+static account *find_stored(const ledger *self, ortet_span name) {
+    size_t count = 0, place = place_of(self, name);
+    account **accounts = stored_accounts(self, &count);
+    return place < count && span_equals(name, accounts[place]->name) ? accounts[place] : NULL;
+}
+
+account *ortet__ledger_account(ledger *self, ortet_span name, bool keeps) {
+    lock_take(ledger_lock(self));
+    account *found = find_stored(self, name);
+    if (!found && keeps && store(self, new_account(name, 0)))
+        found = find_stored(self, name);
+    if (found)
+        ref_take(&found->references);
+    lock_release(ledger_lock(self));
+    return found || keeps ? found : new_account(name, 0);
+}
+
+void ortet__account_write(buffer *pairs, size_t *count, const account *self) {
+    uint64_t spent = account_spent(self);
+    if (spent) {
+        ortet__wire_string(pairs, self->name);
+        ortet__wire_int(pairs, (int64_t)spent);
+        ++*count;
+    }
+}
+
+void ortet__ledger_write(buffer *pairs, size_t *count, ledger *self) {
+    size_t stored = 0;
+    lock_take(ledger_lock(self));
+    account **accounts = stored_accounts(self, &stored);
+    for (size_t i = 0; i < stored; i++)
+        ortet__account_write(pairs, count, accounts[i]);
+    lock_release(ledger_lock(self));
+}
+
+bool ortet__ledger_stores(ledger *self, const account *one) {
+    lock_take(ledger_lock(self));
+    bool found = find_stored(self, ortet_text(one->name)) != NULL;
+    lock_release(ledger_lock(self));
+    return found;
+}

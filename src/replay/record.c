@@ -1,0 +1,531 @@
+#include "replay/record.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "image/weight.h"
+#include "replay/journal_file.h"
+
+/* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
+ * row, it gets one part in HASH_SHARE of the time, and the other forks end without a hash. */
+#define HASH_BURST (1 * MILLISECOND)
+enum { HASH_SHARE = 100, MOST_IDLE_DRAFT = 64 << 10, MOST_CALLS_REPEATED = 1 << 10 };
+
+/* An earlier state may keep one part in this many of the limit on memory alive. */
+enum { ANCHOR_SHARE = 8 };
+
+/* One journal, shared by a sandbox and all that comes from it. */
+typedef struct recorder {
+    refcount refs;
+    unsigned generation;
+    bool is_portable;
+    atomic_int failure; /* an errno value; nothing is written after one */
+    atomic_uint_least64_t hashing_paid_until;
+    lock guard; /* for the rest */
+    journal_writer file;
+    uint64_t sandboxes, snapshots;
+    buffer guests; /* of pointers, in the order of their records */
+} recorder;
+
+/* The part that a sandbox or a snapshot has in it. */
+struct trace {
+    recorder *journal;
+    uint64_t number;
+    bool is_snapshot;
+    /* What a state is stored against: the first, or the last that was stored. */
+    checkpoint *anchor;
+    const void *weighed; /* the checkpoint beside which it was last found light enough */
+    vfs files_before;    /* the host's changes that are not yet written */
+    bool files_changed;
+    const guest *last_guest;
+    uint32_t last_guest_index;
+    bool is_paused;     /* as far as the journal knows */
+    size_t events_done; /* bytes of the paused run's events that it has */
+    buffer calls;       /* its table of calls, as the record of its last pause has it */
+    uint8_t run_flags;  /* of the record in `draft` */
+    uint64_t budgets;   /* a checksum of the last record of them; 0 before the first */
+    buffer draft;
+};
+
+/* ---- The shared journal. */
+
+/* The child of a host's fork shares the file, and must leave it to its parent. */
+static bool is_ours(const recorder *self) {
+    return self->generation == ortet__generation();
+}
+
+static void note_failure(recorder *self, int failure) {
+    int none = 0;
+    if (failure)
+        (void)atomic_compare_exchange_strong(&self->failure, &none, failure);
+}
+
+static ortet_status report(const recorder *self, ortet_error *err) {
+    if (!is_ours(self))
+        return FAIL(err, ORTET_INVALID,
+                    "the sandbox's journal belongs to the process that this one was forked from");
+    if (self->failure == ENOMEM)
+        return FAIL_NOMEM(err);
+    if (self->failure == ESTALE)
+        return FAIL_OS(err, ESTALE, "cannot write the journal, which another program has changed");
+    return self->failure ? FAIL_OS(err, self->failure, "cannot write the journal") : ORTET_OK;
+}
+
+/* With the lock held. */
+static void append_sealed(recorder *self, record_kind kind, buffer *draft) {
+    if (!self->failure && is_ours(self))
+        note_failure(self, ortet__journal_append(&self->file, kind, draft));
+}
+
+/* Returns the number that the record gives to a new sandbox or snapshot. */
+static uint64_t append(recorder *self, record_kind kind, buffer *draft) {
+    uint64_t number = 0;
+    ortet__draft_seal(draft);
+    lock_take(&self->guard);
+    append_sealed(self, kind, draft);
+    if (kind == RECORD_ROOT || kind == RECORD_FORK)
+        number = ++self->sandboxes;
+    else if (kind == RECORD_SNAPSHOT)
+        number = ++self->snapshots;
+    lock_release(&self->guard);
+    if (draft->capacity > MOST_IDLE_DRAFT)
+        ortet__buffer_free(draft);
+    return number;
+}
+
+static void unlock(recorder *self) {
+    if (is_ours(self) && self->file.fd >= 0)
+        ortet__journal_unlock(&self->file);
+}
+
+static void release_recorder(recorder *self) {
+    if (!self || !ref_drop(&self->refs))
+        return;
+    unlock(self);
+    ortet__journal_close(&self->file);
+    ortet__lock_destroy(&self->guard);
+    ortet__buffer_free(&self->guests);
+    free(self);
+}
+
+/* With the lock held. */
+static bool find_guest(uint32_t *index, const recorder *self, const guest *wanted) {
+    const guest *const *known = (const guest *const *)(const void *)self->guests.data;
+    for (*index = 0; *index < self->guests.length / sizeof(guest *); ++*index)
+        if (!memcmp(&known[*index]->id, &wanted->id, sizeof wanted->id))
+            return true;
+    return false;
+}
+
+/* A guest that cannot be pinned is embedded, so that the journal outlasts an upgrade anyway. */
+static ortet_status name_guest(trace *self, const ortet_runtime *runtime, const guest *wanted,
+                               ortet_error *err) {
+    recorder *shared = self->journal;
+    self->last_guest = NULL;
+    lock_take(&shared->guard);
+    bool is_known = find_guest(&self->last_guest_index, shared, wanted);
+    lock_release(&shared->guard);
+    if (!is_known) {
+        bool embed = shared->is_portable || wanted->origin == FROM_SNAPSHOT ||
+                     ortet__pin(runtime, wanted, NULL);
+        packer sections = {.out = &self->draft};
+        ortet__draft_begin(&self->draft);
+        ortet_status status = ortet__guest_pack(&sections, wanted, embed, err);
+        ortet__packer_free(&sections);
+        if (status)
+            return status;
+        ortet__draft_seal(&self->draft);
+        lock_take(&shared->guard);
+        if (!find_guest(&self->last_guest_index, shared, wanted)) {
+            append_sealed(shared, RECORD_GUEST, &self->draft);
+            ortet__buffer_add(&shared->guests, (const void *)&wanted, sizeof(guest *));
+            note_failure(shared, shared->guests.failed ? ENOMEM : 0);
+        }
+        lock_release(&shared->guard);
+        ortet__buffer_free(&self->draft);
+    }
+    self->last_guest = wanted;
+    return ORTET_OK;
+}
+
+/* ---- Beginnings. */
+
+static trace *new_trace(recorder *shared) {
+    trace *self = calloc(1, sizeof *self);
+    if (self) {
+        ref_take(&shared->refs);
+        self->journal = shared;
+    }
+    return self;
+}
+
+static void free_trace(trace **link) {
+    trace *self = *link;
+    *link = NULL;
+    if (!self)
+        return;
+    ortet__checkpoint_release(self->anchor);
+    ortet__vfs_release(&self->files_before);
+    ortet__buffer_free(&self->calls);
+    ortet__buffer_free(&self->draft);
+    release_recorder(self->journal);
+    free(self);
+}
+
+/* Starts a record about the sandbox or snapshot. */
+static buffer *begin_record(trace *self) {
+    ortet__draft_begin(&self->draft);
+    buffer_add_u64(&self->draft, self->number);
+    return &self->draft;
+}
+
+/* A fork from a replay goes on with what had been spent at that point, and owes the same guards. */
+static void note_budgets(trace *self, const ortet_sandbox *box) {
+    if (!box->chosen.granted)
+        return;
+    ortet_value *spent = NULL;
+    buffer *out = begin_record(self);
+    size_t start = out->length;
+    if (ortet__authority_spent(&spent, box->chosen.granted, NULL) ||
+        ortet__wire_value(out, spent, "the budgets", NULL)) {
+        note_failure(self->journal, ENOMEM);
+    } else {
+        uint64_t sum =
+            spent->length ? ortet__checksum(out->data + start, out->length - start, 0) : 0;
+        if (sum != self->budgets)
+            (void)append(self->journal, RECORD_BUDGETS, out);
+        self->budgets = sum;
+    }
+    ortet_value_free(spent);
+}
+
+static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_error *err) {
+    const ortet_snapshot whole = {
+        .chosen = box->chosen, .saved = box->past.start, .paused = box->current.frozen};
+    ortet_status status = ORTET_OK;
+    const guest *each;
+    for (size_t i = 0; !status && (each = ortet__snapshot_guest(&whole, i)); i++)
+        status = name_guest(self, box->chosen.runtime, each, err);
+    packer sections = {.out = &self->draft};
+    ortet__draft_begin(&self->draft);
+    if (!status)
+        status = ortet__snapshot_pack(&sections, &whole, err);
+    ortet__packer_free(&sections);
+    if (!status)
+        self->number = append(self->journal, RECORD_ROOT, &self->draft);
+    return status;
+}
+
+static ortet_status start_journal(ortet_sandbox *box, const ortet_options *given,
+                                  ortet_error *err) {
+    recorder *shared = calloc(1, sizeof *shared);
+    if (!shared)
+        return FAIL_NOMEM(err);
+    atomic_init(&shared->refs, 1);
+    shared->generation = ortet__generation();
+    shared->is_portable = given->portable_record;
+    ortet__lock_init(&shared->guard);
+    ortet_status status = ortet__journal_create(&shared->file, given->record, err);
+    box->recording = status ? NULL : new_trace(shared);
+    release_recorder(shared);
+    if (status || !box->recording)
+        return status ? status : FAIL_NOMEM(err);
+    return write_root(box->recording, box, err);
+}
+
+/* True if a fork with no options would have the same settings, as far as a replay cares. */
+static bool is_plain_fork(const settings *child, const settings *parent) {
+    const ortet_limits *ours = &child->limits, *theirs = &parent->limits;
+    return child->env_epoch == parent->env_epoch && child->random.seeded == parent->random.seeded &&
+           (!child->random.seeded || child->random.epoch == parent->random.epoch) &&
+           ours->timeout == theirs->timeout && ours->tool_wait == theirs->tool_wait &&
+           ours->fuel == theirs->fuel && ours->output == theirs->output &&
+           ours->memory == theirs->memory && ours->disk == theirs->disk &&
+           ours->tool_calls == theirs->tool_calls && ours->processes == theirs->processes;
+}
+
+static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_error *err) {
+    trace *self = box->recording = new_trace(from->recording->journal);
+    if (!self)
+        return FAIL_NOMEM(err);
+    bool keeps_limits =
+        from->paused && !script_began_under(from->paused->asked, &box->chosen.limits);
+    uint8_t flags = (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
+                    (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
+                    (is_plain_fork(&box->chosen, from->chosen) ? 0 : FORK_HAS_SETTINGS) |
+                    (box->past.start == from->saved ? 0 : FORK_HAS_FILES);
+    self->number = from->recording->number;
+    packer sections = {.out = begin_record(self)};
+    buffer_add_u8(&self->draft, flags);
+    if (flags & FORK_HAS_SETTINGS)
+        ortet__settings_write(&self->draft, &box->chosen);
+    if (flags & FORK_HAS_FILES)
+        ortet__files_pack(&sections, &box->past.start->state.files, &from->saved->state.files);
+    ortet__packer_free(&sections);
+    self->number = append(self->journal, RECORD_FORK, &self->draft);
+    return ORTET_OK;
+}
+
+static ortet_status record_begin(ortet_sandbox *box, const lineage *from,
+                                 const ortet_options *options, ortet_error *err) {
+    const char *path = NULL;
+    if (options && options->size >= offsetof(ortet_options, record) + sizeof options->record)
+        path = options->record;
+    if (!path && !from->recording)
+        return ORTET_OK;
+    /* The options have been checked. */
+    ortet_options given;
+    (void)ortet__read_options(&given, sizeof given, options, "ortet_options", NULL);
+    bool joins =
+        from->recording && (!path || ortet__journal_is_at(&from->recording->journal->file, path));
+    ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, &given, err);
+    trace *self = box->recording;
+    if (!status) {
+        note_budgets(self, box);
+        status = report(self->journal, err);
+    }
+    if (status) {
+        free_trace(&box->recording);
+        return status;
+    }
+    self->anchor = checkpoint_share(box->past.start);
+    self->is_paused = from->paused != NULL;
+    self->events_done = from->paused ? from->paused->asked->events.length : 0;
+    return ORTET_OK;
+}
+
+static ortet_status record_snapshot(ortet_snapshot *snapshot, ortet_sandbox *box,
+                                    ortet_error *err) {
+    trace *parent = box->recording;
+    if (!parent)
+        return ORTET_OK;
+    trace *self = snapshot->recording = new_trace(parent->journal);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->is_snapshot = true;
+    self->number = append(self->journal, RECORD_SNAPSHOT, begin_record(parent));
+    return ORTET_OK;
+}
+
+/* ---- The host's changes to files. Many in a row make one record. */
+
+static void record_file_change(ortet_sandbox *box) {
+    trace *self = box->recording;
+    if (self && !self->files_changed) {
+        self->files_before = ortet__vfs_share(&box->machine.state.files);
+        self->files_changed = true;
+    }
+}
+
+static void record_flush(ortet_sandbox *box) {
+    trace *self = box->recording;
+    if (!self || !self->files_changed)
+        return;
+    packer sections = {.out = begin_record(self)};
+    ortet__files_pack(&sections, &box->machine.state.files, &self->files_before);
+    ortet__packer_free(&sections);
+    (void)append(self->journal, RECORD_FILES, &self->draft);
+    ortet__vfs_release(&self->files_before);
+    self->files_changed = false;
+}
+
+/* ---- Runs. */
+
+static ortet_status record_prepare(ortet_sandbox *box, const guest *target, ortet_error *err) {
+    trace *self = box->recording;
+    if (!self)
+        return ORTET_OK;
+    record_flush(box);
+    ortet_status status =
+        target == self->last_guest ? ORTET_OK : name_guest(self, box->chosen.runtime, target, err);
+    return status ? status : report(self->journal, err);
+}
+
+static void record_lighten(ortet_sandbox *box) {
+    trace *self = box->recording;
+    if (!self || self->weighed == box->past.start || !ref_is_sole(&self->anchor->refs))
+        return;
+    self->weighed = box->past.start;
+    const world *then = &self->anchor->state, *now = &box->past.start->state;
+    uint64_t held = 0;
+    for (uint32_t i = 0; i < then->process_count; i++) {
+        const image *newer = NULL;
+        for (uint32_t k = 0; k < now->process_count; k++)
+            if (now->processes[k].guest == then->processes[i].guest)
+                newer = now->processes[k].memory;
+        held += ortet__image_bytes_beyond(then->processes[i].memory, newer);
+    }
+    if (held > box->chosen.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
+        (void)append(self->journal, RECORD_FORGET, begin_record(self));
+}
+
+/* All that a result is made from. */
+static void write_outcome(buffer *out, const ortet_sandbox *box, job_state state,
+                          const ortet_result *result) {
+    const job *task = &box->machine.task;
+    uint8_t ending = COUNT_OF(stored_job_states) - 1;
+    while (ending && stored_job_states[ending] != state)
+        ending--;
+    buffer_add_u8(out, ending);
+    buffer_add_u8(out, (uint8_t)box->current.stop);
+    buffer_add_u8(
+        out, (task->truncated ? WAS_TRUNCATED : 0) | (task->hit_memory ? HIT_MEMORY : 0) |
+                 (task->hit_disk ? HIT_DISK : 0) | (task->hit_descriptors ? HIT_DESCRIPTORS : 0) |
+                 (task->hit_processes ? HIT_PROCESSES : 0) | (task->is_overrun ? WAS_OVERRUN : 0) |
+                 (task->lost_display ? LOST_DISPLAY : 0));
+    buffer_add_u32(out, task->exit_code);
+    buffer_add_u32(out, task->display_count);
+    ortet_span parts[] = {ortet_text(task->trap), result->out, result->err,
+                          buffer_span(&task->reply), buffer_span(&task->displays)};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        buffer_add_sized(out, parts[i]);
+}
+
+/* Each pause lists all the calls so far, so a long list is stored against the last one. */
+static void write_calls(trace *self, const call_table *table) {
+    buffer *out = &self->draft;
+    bool pauses = self->run_flags & RUN_PAUSED, differs = self->run_flags & RUN_CALLS_DIFFER;
+    buffer stored = {0};
+    ortet__table_write(pauses || differs ? &stored : out, table, pauses);
+    out->failed |= stored.failed;
+    if (differs)
+        ortet__add_difference(out, buffer_span(&stored), buffer_span(&self->calls));
+    else if (pauses)
+        ortet__buffer_add(out, stored.data, stored.length);
+    ortet__buffer_free(&self->calls);
+    self->calls = stored;
+    if (!pauses)
+        ortet__buffer_free(&self->calls);
+}
+
+static void record_result(ortet_sandbox *box, job_state state, const ortet_result *result) {
+    trace *self = box->recording;
+    if (!self)
+        return;
+    note_budgets(self, box);
+    const run *current = &box->current;
+    const gate *door = &box->machine.door;
+    /* A run that was rolled back left nothing to repeat it for, and where its stack or its fuel ran
+     * out may depend on the machine. */
+    bool applied = door->log.has_gap || current->stop || result->rolled_back;
+    bool has_state = applied && !current->is_paused && !result->rolled_back;
+    self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (current->is_paused ? RUN_PAUSED : 0) |
+                      (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0);
+    if (self->is_paused && self->calls.length > MOST_CALLS_REPEATED)
+        self->run_flags |= RUN_CALLS_DIFFER;
+    buffer *out = begin_record(self);
+    buffer_add_u8(out, self->run_flags);
+    buffer_add_u32(out, self->last_guest_index);
+    uint64_t stats[] = {time_from_seconds(result->stats.duration), result->stats.peak_memory,
+                        result->stats.fuel};
+    ortet__buffer_add(out, stats, sizeof stats);
+    ortet__allowance_write(out, &current->left);
+    if (applied || !self->is_paused)
+        ortet__script_write(out, current->asked);
+    write_calls(self, &door->asked.table);
+    if (applied) {
+        write_outcome(out, box, state, result);
+    } else {
+        run_checksums sums = checksums_of(result, &box->machine.task);
+        ortet__buffer_add(out, &sums, sizeof sums);
+        ortet_span events = buffer_span(&door->log.events);
+        ortet__buffer_add(out, events.data + self->events_done, events.length - self->events_done);
+    }
+    self->is_paused = current->is_paused;
+    self->events_done = current->is_paused ? door->log.events.length : 0;
+}
+
+static void record_commit(ortet_sandbox *box) {
+    trace *self = box->recording;
+    if (!self)
+        return;
+    if (self->run_flags & RUN_HAS_STATE) {
+        packer sections = {.out = &self->draft};
+        if (ortet__take_checkpoint(box, true, NULL))
+            self->draft.failed = true;
+        else
+            ortet__world_pack(&sections, &box->past.start->state, &self->anchor->state);
+        ortet__packer_free(&sections);
+        ortet__checkpoint_release(self->anchor);
+        self->anchor = checkpoint_share(box->past.start);
+    }
+    (void)append(self->journal, RECORD_RUN, &self->draft);
+}
+
+static void record_abandon(ortet_sandbox *box) {
+    trace *self = box->recording;
+    if (!self || !self->is_paused)
+        return;
+    (void)append(self->journal, RECORD_ABANDON, begin_record(self));
+    self->is_paused = false;
+    self->events_done = 0;
+}
+
+/* ---- Ends. */
+
+static void record_snapshot_end(ortet_snapshot *snapshot) {
+    trace *self = snapshot->recording;
+    if (self)
+        (void)append(self->journal, RECORD_SNAPSHOT_END, begin_record(self));
+    free_trace(&snapshot->recording);
+}
+
+static void add_state_hash(trace *self, ortet_sandbox *box) {
+    recorder *shared = self->journal;
+    uint64_t began = clock_now(), paid_until = shared->hashing_paid_until;
+    if (box->current.asked || shared->failure || !is_ours(shared) ||
+        (self->number > 1 && paid_until > began + HASH_BURST * HASH_SHARE))
+        return;
+    fingerprint hash;
+    if (ortet__take_checkpoint(box, true, NULL) ||
+        !ortet__state_hash(&hash, &box->past.start->state, NULL))
+        self->draft.failed = true;
+    else
+        ortet__buffer_add(&self->draft, &hash, sizeof hash);
+    shared->hashing_paid_until =
+        max_u64(shared->hashing_paid_until, began) + (clock_now() - began) * HASH_SHARE;
+}
+
+static ortet_status end(ortet_sandbox *box, ortet_error *err) {
+    trace *self = box->recording;
+    if (!self)
+        return ORTET_OK;
+    record_flush(box);
+    note_budgets(self, box);
+    (void)begin_record(self);
+    add_state_hash(self, box);
+    (void)append(self->journal, RECORD_END, &self->draft);
+    if (self->number == 1)
+        unlock(self->journal);
+    ortet_status status = report(self->journal, err);
+    free_trace(&box->recording);
+    return status;
+}
+
+static void record_end(ortet_sandbox *box) {
+    (void)end(box, NULL);
+}
+
+ortet_status ortet_record_finish(ortet_sandbox *box, ortet_error *err) {
+    ortet_status status = ortet__enter(box, err);
+    if (status)
+        return status;
+    status = end(box, err);
+    ortet__leave(box);
+    return status;
+}
+
+const recorder_methods ortet__recorder = {
+    .begin = record_begin,
+    .prepare = record_prepare,
+    .lighten = record_lighten,
+    .result = record_result,
+    .commit = record_commit,
+    .abandon = record_abandon,
+    .file_change = record_file_change,
+    .flush = record_flush,
+    .snapshot = record_snapshot,
+    .snapshot_end = record_snapshot_end,
+    .end = record_end,
+};

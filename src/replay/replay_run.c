@@ -1,0 +1,376 @@
+/* Replaying one run: repeating it from its events, or applying what it was recorded to do. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "kernel/drive.h"
+#include "replay/replay.h"
+#include "runtime/dialect.h"
+
+/* A run's record, up to where the two kinds part. Whoever uses `asked` or `table` takes it. */
+typedef struct recorded_run {
+    uint8_t flags;
+    ortet_stats stats;
+    allowance left;
+    script *asked;
+    call_table table;
+} recorded_run;
+
+static void read_calls(recorded_run *out, unpacker *in, actor *who) {
+    bool pauses = out->flags & RUN_PAUSED;
+    buffer stored = {0};
+    if (out->flags & RUN_CALLS_DIFFER) {
+        ortet__read_difference(&stored, in, &in->in, buffer_span(&who->calls),
+                               most_run_bytes(&in->most));
+        reader whole = reader_of(buffer_span(&stored));
+        ortet__table_read(&out->table, in, &whole, pauses);
+    } else {
+        reader start = in->in;
+        ortet__table_read(&out->table, in, &in->in, pauses);
+        if (pauses && !in->status)
+            ortet__buffer_add(&stored, start.at, start.left - in->in.left);
+    }
+    if (stored.failed)
+        unpack_out_of_memory(in);
+    ortet__buffer_free(&who->calls);
+    who->calls = stored;
+}
+
+static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
+    const ortet_sandbox *box = who->box;
+    unpacker *in = &self->in;
+    reader *from = &in->in;
+    *out = (recorded_run){.flags = reader_u8(from), .table.first_id = 1};
+    uint32_t index = reader_u32(from);
+    out->stats.duration = time_to_seconds(reader_u64(from));
+    out->stats.peak_memory = reader_u64(from);
+    out->stats.fuel = reader_u64(from);
+    out->left = ortet__allowance_read(from, &in->most);
+    bool has_state = out->flags & RUN_HAS_STATE;
+    if (index >= self->guests.length / sizeof(guest *) || out->flags >= 2 * RUN_CALLS_DIFFER ||
+        (has_state && (out->flags & (RUN_APPLIED | RUN_PAUSED)) != RUN_APPLIED)) {
+        ortet__refuse(in, "a run's record is malformed");
+        return;
+    }
+    bool is_applied = out->flags & RUN_APPLIED, resumes = out->flags & RUN_RESUMED;
+    if (!is_applied && resumes != box->current.is_paused)
+        ortet__refuse(in, "its pauses and resumes do not match");
+    else if (is_applied || !resumes)
+        out->asked = ortet__script_read(in, from, ((guest **)(void *)self->guests.data)[index]);
+    if (out->asked)
+        script_begin_under(out->asked, &box->chosen.limits);
+    read_calls(out, in, who);
+    out->stats.tool_calls = out->table.made;
+}
+
+static void describe_run(ortet_replay *self, const recorded_run *recorded, const script *asked) {
+    ortet_value_free(self->request);
+    self->request = NULL;
+    ortet_span message = {asked->request.data, asked->message_length};
+    (void)ortet__unpack_check(&self->in,
+                              ortet__wire_read(&self->request, message, &self->in.cause));
+    self->shown.language =
+        ortet_value_get(self->request, "translated") ? DIALECT : asked->target->info.name;
+    self->shown.code = value_text(self->request, "code");
+    self->shown.resumed = recorded->flags & RUN_RESUMED;
+    self->shown.applied = recorded->flags & RUN_APPLIED;
+}
+
+static void give_table(ortet_sandbox *box, recorded_run *recorded) {
+    ortet__table_clear(&box->machine.door.asked.table);
+    box->machine.door.asked.table = recorded->table;
+    recorded->table = (call_table){0};
+}
+
+/* ---- Applying. */
+
+static bool is_list_of_displays(const ortet_value *list) {
+    for (size_t i = 0; i < list->length; i++) {
+        const ortet_value *bundle = &list->as.items[i];
+        for (size_t k = 0; k < value_item_count(bundle); k++) {
+            ortet_type type = bundle->as.items[k].type;
+            if (type != ORTET_STRING && (type != ORTET_BYTES || k % 2 == 0))
+                return false;
+        }
+        if (bundle->type != ORTET_MAP)
+            return false;
+    }
+    return true;
+}
+
+static void check_displays(unpacker *in, const job *task) {
+    buffer message = {0};
+    ortet_value *list = NULL;
+    ortet__wire_head(&message, ORTET_WIRE_LIST, task->display_count);
+    ortet__buffer_add(&message, task->displays.data, task->displays.length);
+    if (ortet__unpack_check(in, ortet__wire_finish(&list, &message, &in->cause)) &&
+        !is_list_of_displays(list))
+        ortet__refuse(in, "a run's displays are malformed");
+    ortet_value_free(list);
+}
+
+static job_state read_outcome(ortet_sandbox *stage, unpacker *in) {
+    reader *from = &in->in;
+    job *task = &stage->machine.task;
+    uint8_t ending = reader_u8(from), stop = reader_u8(from), flags = reader_u8(from);
+    stage->current.stop = stop;
+    task->truncated = flags & WAS_TRUNCATED;
+    task->hit_memory = flags & HIT_MEMORY;
+    task->hit_disk = flags & HIT_DISK;
+    task->hit_descriptors = flags & HIT_DESCRIPTORS;
+    task->hit_processes = flags & HIT_PROCESSES;
+    task->is_overrun = flags & WAS_OVERRUN;
+    task->lost_display = flags & LOST_DISPLAY;
+    task->exit_code = reader_u32(from);
+    task->display_count = reader_u32(from);
+    ortet_span trap = ortet__utf8_cut(reader_sized(from), sizeof task->trap - 1);
+    memcpy(task->trap, trap.data, ortet__utf8_prefix(trap, false));
+    buffer *parts[] = {&task->streams[0], &task->streams[1], &task->reply, &task->displays};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        ortet_span part = reader_sized(from);
+        ortet__buffer_add(parts[i], part.data, part.length);
+        if (parts[i]->failed)
+            unpack_out_of_memory(in);
+    }
+    if (from->failed || ending >= COUNT_OF(stored_job_states) ||
+        (stop && stop != ORTET_FAILED_TIMEOUT && stop != ORTET_FAILED_INTERRUPTED))
+        ortet__refuse(in, "a run's outcome is malformed");
+    if (!in->status)
+        check_displays(in, task);
+    return in->status ? JOB_PREEMPTED : stored_job_states[ending];
+}
+
+/* The result is made as a live one is, in a sandbox that holds nothing but the run's end. */
+static void rebuild_result(ortet_replay *self, const ortet_sandbox *box, recorded_run *recorded) {
+    unpacker *in = &self->in;
+    ortet_sandbox *stage = calloc(1, sizeof *stage);
+    if (!stage) {
+        unpack_out_of_memory(in);
+        return;
+    }
+    stage->chosen.limits = box->chosen.limits;
+    stage->current = (run){.left = recorded->left, .is_paused = recorded->flags & RUN_PAUSED};
+    give_table(stage, recorded);
+    job_state state = read_outcome(stage, in);
+    if (!in->status)
+        in->status = ortet__result_new(&self->shown.result, stage, state, &in->cause);
+    ortet__kernel_unload(&stage->machine, false);
+    free(stage);
+}
+
+static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
+    ortet_sandbox *box = who->box;
+    rebuild_result(self, box, recorded);
+    if (box->current.asked)
+        ortet__abandon(box);
+    if (self->in.status || !(recorded->flags & RUN_HAS_STATE))
+        return;
+    checkpoint *after = ortet__checkpoint_new();
+    if (after)
+        ortet__world_unpack(&after->state, &self->in, &who->anchor->state, &self->guests);
+    else
+        unpack_out_of_memory(&self->in);
+    if (self->in.status) {
+        ortet__checkpoint_release(after);
+        return;
+    }
+    ortet__roll_back(box);
+    ortet__history_clear(&box->past);
+    ortet__checkpoint_release(box->past.start);
+    ortet__checkpoint_release(who->anchor);
+    box->past.start = after;
+    who->anchor = checkpoint_share(after);
+}
+
+/* ---- Repeating. */
+
+static const char *event_text(unsigned kind) {
+    static const char *const texts[] = {[EVENT_CLOCK] = "a reading of the clock",
+                                        [EVENT_RANDOM] = "random bytes",
+                                        [EVENT_SLEEP] = "a sleep",
+                                        [EVENT_INPUT] = "input",
+                                        [EVENT_CALL] = "a call to the host",
+                                        [EVENT_WAIT] = "a wait for an answer",
+                                        [EVENT_FILE] = "an access to a mounted file",
+                                        [EVENT_REVISION] = "a mark of revised rules",
+                                        [EVENT_TURN] = "a turn of another process",
+                                        [EVENT_GUEST] = "the start of a command",
+                                        [EVENT_LIMITS] = "a change of limits"};
+    return kind < COUNT_OF(texts) && texts[kind] ? texts[kind] : "an unknown event";
+}
+
+/* Of the nth event, from 1; or 0 if there are fewer. */
+static unsigned kind_of_event(ortet_span events, uint64_t nth) {
+    reader in = reader_of(events);
+    for (; nth > 1 && in.left; nth--) {
+        (void)reader_u8(&in);
+        (void)reader_take(&in, reader_u32(&in));
+    }
+    return reader_u8(&in);
+}
+
+typedef struct where_text {
+    char text[128];
+} where_text;
+
+static where_text place_of(const ortet_replay *self, uint64_t event) {
+    where_text where;
+    int length = snprintf(where.text, sizeof where.text, "in run %" PRIu64 " (sandbox %" PRIu64 ")",
+                          self->shown.number, self->shown.sandbox);
+    if (event)
+        (void)snprintf(where.text + length, sizeof where.text - (size_t)length,
+                       " at event %" PRIu64, event);
+    return where;
+}
+
+/* Fails the replay unless the guest used up its events and then stopped as it was recorded to.
+ * `whole` is the length of the run's journal with those events, and no others. */
+static void check_events(ortet_replay *self, const gate *door, ortet_span events, size_t whole,
+                         job_state state, bool pauses) {
+    const journal *log = &door->log;
+    bool went_live = log->has_gap || log->events.length != whole;
+    uint64_t event = log->played + !log->diverged;
+    unsigned expected = kind_of_event(events, event);
+    const char *recorded = expected ? event_text(expected) : "no more events";
+    if (log->diverged && expected == log->asked_for)
+        ortet__diverge(self, place_of(self, event).text, "it is %s, but not the recorded one",
+                       recorded);
+    else if (log->diverged)
+        ortet__diverge(self, place_of(self, event).text,
+                       "the guest asked for %s, where the journal has %s",
+                       event_text(log->asked_for), recorded);
+    else if (log->past.length || state != (pauses ? JOB_WAITING : JOB_RETURNED) ||
+             (pauses && (!door->awaits_answer || went_live)))
+        ortet__diverge(self, place_of(self, event).text, "the guest %s, where the journal has %s",
+                       state == JOB_RETURNED ? "ended"
+                                             : (job_is_over(state) ? "crashed" : "went on"),
+                       expected ? recorded : (pauses ? "a pause" : "the run's end"));
+}
+
+static void check_output(ortet_replay *self, const job *task, const run_checksums *recorded) {
+    run_checksums found = checksums_of(self->shown.result, task);
+    const char *what = found.out != recorded->out ? "standard output" : "standard error";
+    if (found.out == recorded->out && found.err == recorded->err)
+        what = found.reply != recorded->reply ? "value, error or display" : NULL;
+    if (what || self->shown.result->rolled_back)
+        ortet__diverge(self, place_of(self, 0).text, "its %s is not what was recorded",
+                       what ? what : "ending");
+}
+
+/* Brings the sandbox to where the record's events begin, with a run in progress. */
+static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_error *err) {
+    run *current = &box->current;
+    bool resumes = recorded->flags & RUN_RESUMED;
+    ortet_status status = ortet__settle(box, err);
+    if (!status && recorded->asked)
+        status = ortet__guest_load(box->chosen.runtime, recorded->asked->target,
+                                   box->chosen.limits.fuel != 0, err);
+    if (!status && !resumes)
+        status = ortet__take_checkpoint(box, recorded->flags & RUN_PAUSED, err);
+    if (status)
+        return status;
+    if (!resumes) {
+        current->asked = recorded->asked;
+        recorded->asked = NULL;
+    }
+    ortet__pause_leave(current);
+    current->left = recorded->left;
+    give_table(box, recorded);
+    return ORTET_OK;
+}
+
+/* What the result will keep is whole by the first overflow, and goes before it. Returns the time
+ * that the host took. */
+static uint64_t show_overflow(const ortet_replay *self, const job *task, bool is_first) {
+    uint64_t began = clock_now();
+    for (size_t i = 0; is_first && i < COUNT_OF(task->streams); i++)
+        if (task->streams[i].length)
+            self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&task->streams[i]),
+                              self->user);
+    self->on_overflow(task->fresh_stream, task->fresh, self->user);
+    return clock_now() - began;
+}
+
+static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box, ortet_span events,
+                         uint8_t flags) {
+    kernel *machine = &box->machine;
+    journal *log = &machine->door.log;
+    ortet_error *err = &self->in.cause;
+    /* The run's own journal stays whole, for its history and for forks of its pause. */
+    *log = (journal){.past = events, .only_past = !(flags & RUN_PAUSED), .events = log->events};
+    ortet__buffer_add(&log->events, events.data, events.length);
+    machine->door.awaits_answer = false;
+    machine->door.wake_at = 0;
+    ortet_status status = log->events.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    if (!status && !(flags & RUN_RESUMED))
+        status = ortet__script_begin(box, box->current.asked, false, err);
+    uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
+    *out = JOB_PREEMPTED;
+    box->compiles_commands = self->consent;
+    box->chosen.owner->left_slots = true;
+    machine->task.spec.shows_overflow = self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED));
+    for (size_t overflows = 0; !status && *out == JOB_PREEMPTED && clock_now() < deadline;) {
+        status =
+            ortet__drive(out, machine, &box->chosen.runtime->timer, &box->alarm, deadline, err);
+        deadline = time_add(deadline, machine->task.loading);
+        if (!status && *out == JOB_OUTPUT) {
+            deadline = time_add(deadline, show_overflow(self, &machine->task, !overflows++));
+            *out = JOB_PREEMPTED;
+        }
+    }
+    if (status || log->diverged)
+        return log->diverged ? ORTET_OK : status;
+    if (*out == JOB_FAULTED)
+        return FAIL(err, machine->fault.status, "%s", machine->fault.message);
+    if (*out == JOB_PREEMPTED)
+        return FAIL(err, ORTET_LIMIT,
+                    "run %" PRIu64 " passed the replay's time limit of %g s; give a higher limit",
+                    self->shown.number, self->in.most.timeout);
+    return ORTET_OK;
+}
+
+static void repeat(ortet_replay *self, ortet_sandbox *box, recorded_run *recorded) {
+    unpacker *in = &self->in;
+    bool pauses = recorded->flags & RUN_PAUSED;
+    run_checksums sums;
+    reader_copy(&in->in, &sums, sizeof sums);
+    if (in->in.failed) {
+        ortet__refuse(in, "a run's record is malformed");
+        return;
+    }
+    ortet_span events = reader_take(&in->in, in->in.left);
+    job_state state = JOB_PREEMPTED;
+    in->status = take_up(box, recorded, &in->cause);
+    uint64_t began = clock_now();
+    size_t whole = box->machine.door.log.events.length + events.length;
+    if (!in->status)
+        in->status = play(&state, self, box, events, recorded->flags);
+    if (!in->status)
+        check_events(self, &box->machine.door, events, whole, state, pauses);
+    box->current.is_paused = pauses;
+    if (!in->status)
+        in->status = ortet__result_new(&self->shown.result, box, state, &in->cause);
+    if (!in->status)
+        check_output(self, &box->machine.task, &sums);
+    if (in->status)
+        return;
+    box->current.busy += clock_now() - began;
+    if (!pauses)
+        ortet__conclude(box);
+}
+
+void ortet__replay_run(ortet_replay *self, actor *who) {
+    recorded_run recorded;
+    read_run(&recorded, self, who);
+    if (!self->in.status)
+        describe_run(self, &recorded, recorded.asked ? recorded.asked : who->box->current.asked);
+    if (!self->in.status && (recorded.flags & RUN_APPLIED))
+        apply(self, who, &recorded);
+    else if (!self->in.status)
+        repeat(self, who->box, &recorded);
+    if (self->shown.result)
+        self->shown.result->stats = recorded.stats;
+    ortet__script_free(recorded.asked);
+    ortet__table_clear(&recorded.table);
+}

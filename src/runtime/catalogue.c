@@ -1,0 +1,426 @@
+/* Finding guests and reading their manifests. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/hostfile.h"
+#include "base/value.h"
+#include "runtime/runtime.h"
+
+#define MANIFEST "guest.json"
+enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64, MOST_PROGRAMS = 1024 };
+
+typedef struct search {
+    ortet_runtime *runtime;
+    guest_origin origin;
+    bool beside_library;
+} search;
+
+static void free_one(guest *self) {
+    executable *loaded = &self->loaded;
+    ortet__program_free(loaded->programs[0]);
+    ortet__program_free(loaded->programs[1]);
+    ortet__image_release(loaded->supply.golden);
+    ortet__buffer_free(&loaded->supply.written);
+    ortet__buffer_free(&loaded->supply.read);
+    ortet__archive_destroy(&loaded->files);
+    ortet__unmap_file(self->bundle.length ? &self->bundle : &loaded->files.bytes);
+    if (self->module_file >= 0)
+        (void)close(self->module_file);
+    ortet_value_free(self->manifest);
+    free((void *)self->libraries);
+    ortet__buffer_free(&self->copy);
+    free(self->folder);
+    free(self);
+}
+
+void ortet__guest_free(guest *self) {
+    for (guest *each = self->programs, *next; each; each = next) {
+        next = each->next;
+        free_one(each);
+    }
+    free_one(self);
+}
+
+bool ortet__is_plain_name(ortet_span name) {
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.";
+    for (size_t i = 0; i < name.length; i++)
+        if (!memchr(allowed, name.data[i], sizeof allowed - 1))
+            return false;
+    return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.';
+}
+
+static bool is_list_of_strings(const ortet_value *list) {
+    for (size_t i = 0; i < value_item_count(list); i++)
+        if (list->as.items[i].type != ORTET_STRING)
+            return false;
+    return list->type == ORTET_LIST;
+}
+
+static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err) {
+    typedef enum field_kind { NAME, TEXT, LIST, NUMBER, DIGEST } field_kind;
+    static const char *const wanted[] = {"a name of letters, digits and _-+.", "a string",
+                                         "a list of strings", "a whole number", "64 hex digits"};
+    static const struct {
+        const char *key;
+        field_kind kind;
+        bool required;
+    } fields[] = {{"abi", NUMBER, true},          {"name", NAME, true},
+                  {"module", NAME, true},         {"files", NAME, false},
+                  {"pack", NAME, false},          {"description", TEXT, false},
+                  {"warmup", TEXT, false},        {"aliases", LIST, false},
+                  {"libraries", LIST, false},     {"checkers", LIST, false},
+                  {"bundlers", LIST, false},      {"translates", LIST, false},
+                  {"priority", NUMBER, false},    {"module_sha256", DIGEST, false},
+                  {"files_sha256", DIGEST, false}};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const ortet_value *value = ortet_value_get(manifest, fields[i].key);
+        ortet_span text = value_text(manifest, fields[i].key);
+        digest ignored;
+        bool fits[] = {[NAME] = ortet__is_plain_name(text),
+                       [TEXT] = value && value->type == ORTET_STRING,
+                       [LIST] = value && is_list_of_strings(value),
+                       [NUMBER] = value && value->type == ORTET_INT,
+                       [DIGEST] = ortet__digest_parse(&ignored, text)};
+        if ((value || fields[i].required) && !fits[fields[i].kind])
+            return FAIL(err, ORTET_BAD_GUEST, "\"%s\" must be %s", fields[i].key,
+                        wanted[fields[i].kind]);
+    }
+    int64_t abi = ortet_value_get(manifest, "abi")->as.integer;
+    if (abi != ORTET_ABI_VERSION)
+        return FAIL(err, ORTET_BAD_GUEST, "it needs guest ABI %lld, and Ortet %s has ABI %d",
+                    (long long)abi, ORTET_VERSION, ORTET_ABI_VERSION);
+    return ORTET_OK;
+}
+
+static ortet_status describe(guest *self, const char *folder, ortet_error *err) {
+    const ortet_value *libraries = ortet_value_get(self->manifest, "libraries");
+    size_t count = libraries ? libraries->length : 0;
+    self->libraries = (const char **)calloc(count + 1, sizeof *self->libraries);
+    self->folder = strdup(folder);
+    if (!self->libraries || !self->folder)
+        return FAIL_NOMEM(err);
+    for (size_t i = 0; i < count; i++)
+        self->libraries[i] = value_span(&libraries->as.items[i]).data;
+    const char *name = value_text(self->manifest, "name").data;
+    ortet_span pack = value_text(self->manifest, "pack");
+    self->loaded.name = name;
+    self->info = (ortet_guest_info){.name = name,
+                                    .pack = pack.length ? pack.data : name,
+                                    .description = value_text(self->manifest, "description").data,
+                                    .folder = self->folder,
+                                    .libraries = self->libraries,
+                                    .library_count = count};
+    return ORTET_OK;
+}
+
+/* Takes `manifest`. */
+static guest *new_guest(ortet_value *manifest) {
+    guest *self = calloc(1, sizeof *self);
+    if (!self) {
+        ortet_value_free(manifest);
+        return NULL;
+    }
+    self->manifest = manifest;
+    self->module_file = -1;
+    return self;
+}
+
+ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack, ortet_error *err) {
+    guest *self = *out = new_guest(manifest);
+    if (!self)
+        return FAIL_NOMEM(err);
+    self->is_program = true;
+    self->pack = pack;
+    self->loaded.is_unix = pack != NULL;
+    ortet_status status = ORTET_OK;
+    if (!ortet__is_plain_name(value_text(manifest, "name")) ||
+        ortet_value_get(manifest, "libraries") ||
+        !ortet__digest_parse(&self->module_hash, value_text(manifest, "module_sha256")))
+        status = FAIL(err, ORTET_BAD_GUEST,
+                      "each of \"programs\" must have only a name, a module and its module_sha256");
+    if (!status)
+        status = describe(self, pack ? pack->folder : "the sandbox", err);
+    if (status) {
+        free_one(self);
+        *out = NULL;
+    }
+    return status;
+}
+
+static bool is_map_of_links(const ortet_value *map) {
+    for (size_t i = 0; i < value_item_count(map); i++)
+        if (map->as.items[i].type != ORTET_STRING ||
+            (i % 2 == 0 && value_span(&map->as.items[i]).data[0] != '/'))
+            return false;
+    return map->type == ORTET_MAP;
+}
+
+static ortet_status read_programs(guest *self, ortet_error *err) {
+    const ortet_value *programs = ortet_value_get(self->manifest, "programs");
+    self->loaded.links = ortet_value_get(self->manifest, "links");
+    self->loaded.is_unix = programs != NULL;
+    if (self->loaded.links && !is_map_of_links(self->loaded.links))
+        return FAIL(err, ORTET_BAD_GUEST, "\"links\" must map absolute paths to their targets");
+    if (programs && (programs->type != ORTET_LIST || programs->length > MOST_PROGRAMS))
+        return FAIL(err, ORTET_BAD_GUEST, "\"programs\" must be a list of at most %d",
+                    MOST_PROGRAMS);
+    guest **link = &self->programs;
+    for (size_t i = 0; programs && i < programs->length; i++, link = &(*link)->next) {
+        ortet_value *entry = NULL;
+        ortet_status status = ortet__value_copy(&entry, &programs->as.items[i], "a program", err);
+        if (!status)
+            status = ortet__program_new(link, entry, self, err);
+        if (status)
+            return status;
+    }
+    return ORTET_OK;
+}
+
+ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
+                              ortet_error *err) {
+    *out = NULL;
+    guest *self = new_guest(manifest);
+    if (!self)
+        return FAIL_NOMEM(err);
+    ortet_status status = check_manifest(manifest, err);
+    if (!status)
+        status = describe(self, folder, err);
+    if (!status)
+        status = read_programs(self, err);
+    if (status)
+        ortet__guest_free(self);
+    else
+        *out = self;
+    return status;
+}
+
+static int64_t priority_of(const guest *self) {
+    const ortet_value *priority = ortet_value_get(self->manifest, "priority");
+    return priority ? priority->as.integer : 0;
+}
+
+static bool is_compiler(const ortet_value *manifest) {
+    return ortet_value_get(manifest, "checkers") || ortet_value_get(manifest, "bundlers") ||
+           ortet_value_get(manifest, "translates");
+}
+
+bool ortet__guest_lists(const guest *self, const char *key, const char *name) {
+    const ortet_value *names = ortet_value_get(self->manifest, key);
+    for (size_t i = 0; names && i < names->length; i++)
+        if (span_equals(value_span(&names->as.items[i]), name))
+            return true;
+    return false;
+}
+
+/* Takes `fresh`. Origins are searched in order of precedence. */
+static void enter(guest **link, guest *fresh) {
+    while (*link && strcasecmp((*link)->info.name, fresh->info.name) < 0)
+        link = &(*link)->next;
+    guest *rival = *link && !strcasecmp((*link)->info.name, fresh->info.name) ? *link : NULL;
+    if (rival && (rival->origin != fresh->origin || priority_of(rival) >= priority_of(fresh))) {
+        ortet__guest_free(fresh);
+        return;
+    }
+    fresh->next = rival ? rival->next : *link;
+    *link = fresh;
+    if (rival)
+        ortet__guest_free(rival);
+}
+
+/* Counts the guest in `*found` if the folder holds one. */
+static ortet_status read_guest(const search *where, const char *folder, size_t *found,
+                               ortet_error *err) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/" MANIFEST, folder) >= (int)sizeof path)
+        return ORTET_OK;
+    ortet_span text;
+    int failure = ortet__map_file(&text, path);
+    if (failure == ENOENT || failure == ENOTDIR)
+        return ORTET_OK;
+    if (ortet__is_host_trouble(failure))
+        return FAIL_OS(err, failure, "cannot read %s", path);
+    if (failure)
+        return FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, strerror(failure));
+    ortet_error cause;
+    guest *fresh = NULL;
+    ortet_value *manifest = NULL;
+    ortet_status status = text.length > MOST_MANIFEST_BYTES
+                              ? FAIL(&cause, ORTET_BAD_GUEST, "it is larger than 1 MiB")
+                              : ortet_value_from_json(&manifest, text, &cause);
+    ortet__unmap_file(&text);
+    if (!status)
+        status = ortet__guest_new(&fresh, manifest, folder, &cause);
+    if (!status && is_compiler(manifest) && !ortet_value_get(manifest, "module_sha256")) {
+        ortet__guest_free(fresh);
+        status = FAIL(&cause, ORTET_BAD_GUEST, "a compiler must be pinned by \"module_sha256\"");
+    }
+    if (status)
+        return status == ORTET_NOMEM ? FAIL_NOMEM(err)
+                                     : FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, cause.message);
+    fresh->origin = where->origin;
+    fresh->beside_library = where->beside_library;
+    guest *compilers = where->runtime->compilers;
+    enter(is_compiler(manifest) ? &compilers : &where->runtime->guests, fresh);
+    where->runtime->compilers = compilers;
+    ++*found;
+    return ORTET_OK;
+}
+
+/* A folder that is absent or forbidden holds no guest. One that the host failed to read may. */
+static ortet_status unless_in_trouble(const char *folder, ortet_error *err) {
+    return ortet__is_host_trouble(errno) ? FAIL_OS(err, errno, "cannot read %s", folder) : ORTET_OK;
+}
+
+static ortet_status read_guests_in(const search *where, const char *folder, size_t *found,
+                                   ortet_error *err) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return unless_in_trouble(folder, err);
+    ortet_status status = ORTET_OK;
+    for (const struct dirent *entry; !status && (errno = 0, entry = readdir(listing));) {
+        char inner[PATH_MAX];
+        if (entry->d_name[0] != '.' &&
+            snprintf(inner, sizeof inner, "%s/%s", folder, entry->d_name) < (int)sizeof inner)
+            status = read_guest(where, inner, found, err);
+    }
+    if (!status)
+        status = unless_in_trouble(folder, err);
+    (void)closedir(listing);
+    return status;
+}
+
+static ortet_status read_folder(const search *where, const char *given, ortet_error *err) {
+    /* Absolute, because a guest is loaded later, perhaps from another working directory. */
+    char folder[PATH_MAX];
+    size_t found = 0;
+    bool exists = realpath(given, folder) != NULL;
+    ortet_status status =
+        exists ? read_guest(where, folder, &found, err) : unless_in_trouble(given, err);
+    if (exists && !status && !found)
+        status = read_guests_in(where, folder, &found, err);
+    if (!status && !found && where->origin == FROM_OPTIONS)
+        return FAIL(err, ORTET_BAD_GUEST, "%s %s", given,
+                    exists ? "holds no " MANIFEST ", nor a folder with one" : "does not exist");
+    return status;
+}
+
+static ortet_status read_path_list(const search *where, const char *list, ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    while (!status && list && *list) {
+        char folder[PATH_MAX];
+        size_t length = strcspn(list, ":");
+        if (length && length < sizeof folder) {
+            memcpy(folder, list, length);
+            folder[length] = 0;
+            status = read_folder(where, folder, err);
+        }
+        list += length + (list[length] == ':');
+    }
+    return status;
+}
+
+static ortet_status read_installed(ortet_runtime *self, ortet_error *err) {
+    static const char marker = 0;
+    buffer path = {0};
+    ortet_status status = ORTET_OK;
+    Dl_info library;
+    char real[PATH_MAX];
+    errno = 0;
+    if (!dladdr(&marker, &library) || !library.dli_fname || !realpath(library.dli_fname, real)) {
+        status = unless_in_trouble("the library's own folder", err);
+    } else {
+        *strrchr(real, '/') = 0;
+        ortet__buffer_format(&path, "%s/../share/ortet/guests", real);
+        if (!path.failed)
+            status = read_folder(&(search){self, FROM_INSTALL, true}, path.data, err);
+        ortet__buffer_cut(&path, 0);
+    }
+    if (!status && ortet__user_folder(&path, "XDG_DATA_HOME", ".local/share", "ortet/guests") &&
+        !path.failed)
+        status = read_folder(&(search){self, FROM_INSTALL, false}, path.data, err);
+    if (path.failed)
+        status = FAIL_NOMEM(err);
+    ortet__buffer_free(&path);
+    return status;
+}
+
+ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
+                                   ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    for (size_t i = 0; i < options->guest_count && !status; i++)
+        status = options->guests && options->guests[i]
+                     ? read_folder(&(search){self, FROM_OPTIONS, false}, options->guests[i], err)
+                     : FAIL(err, ORTET_INVALID, "guest folder %zu is NULL", i);
+    if (!status)
+        status =
+            read_path_list(&(search){self, FROM_ENVIRONMENT, false}, getenv("ORTET_GUESTS"), err);
+    return status ? status : read_installed(self, err);
+}
+
+static bool has_alias(const guest *self, const char *language) {
+    const ortet_value *aliases = ortet_value_get(self->manifest, "aliases");
+    for (size_t i = 0; aliases && i < aliases->length; i++)
+        if (!strcasecmp(value_span(&aliases->as.items[i]).data, language))
+            return true;
+    return false;
+}
+
+ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
+                               ortet_error *err) {
+    for (*out = self->guests; *out; *out = (*out)->next)
+        if (!strcasecmp((*out)->info.name, language))
+            return ORTET_OK;
+    for (*out = self->guests; *out; *out = (*out)->next)
+        if (has_alias(*out, language))
+            return ORTET_OK;
+    char names[200] = "";
+    for (const guest *each = self->guests; each; each = each->next)
+        (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
+                       names[0] ? ", " : "", each->info.name);
+    return FAIL(err, ORTET_NO_GUEST,
+                "no guest is installed for the language \"%.64s\" (installed: %s); if it has a "
+                "pack, `ortet guests build %.64s` adds it",
+                language, names[0] ? names : "none", language);
+}
+
+guest *ortet__guest_in(const world *state, size_t index) {
+    if (index < state->process_count)
+        return guest_of(state->processes[index].guest);
+    index -= state->process_count;
+    for (uint32_t i = 1; i <= vfs_mount_count(&state->files); i++) {
+        executable *shown = ortet__mounted_guest(&state->files, i);
+        if (shown && index-- == 0)
+            return guest_of(shown);
+    }
+    return NULL;
+}
+
+static guest *resident_named(const world *state, const char *name, bool or_alias) {
+    guest *each;
+    for (size_t i = 0; (each = ortet__guest_in(state, i)); i++) {
+        if (!strcasecmp(each->info.name, name) || (or_alias && has_alias(each, name)))
+            return each;
+    }
+    return NULL;
+}
+
+ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
+                              const char *language, ortet_error *err) {
+    *out = resident_named(state, language, false);
+    if (*out)
+        return ORTET_OK;
+    ortet_status status = ortet__guest_find(out, self, language, err);
+    guest *resident = status ? resident_named(state, language, true)
+                             : resident_named(state, (*out)->info.name, false);
+    if (!resident)
+        return status;
+    *out = resident;
+    return ORTET_OK;
+}

@@ -1,0 +1,126 @@
+/* A runtime and its catalogue of guests. */
+#ifndef ORTET_RUNTIME_RUNTIME_H
+#define ORTET_RUNTIME_RUNTIME_H
+
+#include "base/hash.h"
+#include "engine/cache.h"
+#include "engine/watchdog.h"
+#include "kernel/kernel.h"
+#include "runtime/checkpoint.h"
+
+/* Where a guest was found. Of two with one name, the earlier origin wins. The last three are not
+ * in the catalogue: they serve only the stored processes that name them, or the files that hold
+ * them. */
+typedef enum guest_origin {
+    FROM_OPTIONS,
+    FROM_ENVIRONMENT,
+    FROM_INSTALL,
+    FROM_PIN,
+    FROM_SNAPSHOT,
+    FROM_COMMAND
+} guest_origin;
+
+typedef struct guest {
+    ortet_guest_info info;
+    ortet_value *manifest;
+    char *folder;
+    const char **libraries;
+    guest_origin origin;
+    bool beside_library; /* and so trusted, like the library, to bring native code */
+    /* A pinned or embedded guest is one mapping, in which its module and its files lie. */
+    ortet_span bundle, bundled_module;
+    /* A program is a guest with no language. Its module lies in the files of its `pack`, or else in
+     * `copy`. */
+    bool is_program;
+    struct guest *pack, *programs;
+    buffer copy;
+
+    /* The rest is written by whoever holds `loader`, and never changes once `ready` says so. */
+    unsigned loader; /* the generation of the process in which a thread is loading it, or 0 */
+    atomic_bool ready[2];
+    int module_file; /* stays open, so that a rebuild cannot take away what a save must pin */
+    digest module_hash, files_hash, golden_hash;
+    digest id;             /* of all that makes it this very guest; see pins.h */
+    uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
+    executable loaded;
+    struct guest *next;
+} guest;
+
+struct ortet_runtime {
+    refcount refs;
+    lock guard;                  /* for loading, and for sandboxes that sleep */
+    char *cache_path, *pin_path; /* either may be NULL */
+    guest *guests;               /* in order of name */
+    _Atomic(guest *) compilers;  /* guests that are no language; see check/registry.c */
+    guest *adopted;              /* under the lock: those that came from pins and snapshots */
+    _Atomic(engine *) engines[2], plain_engines[2];
+    pool slots;
+    watchdog timer;
+    checkpoint *empty;                           /* the state of a new sandbox */
+    const struct recorder_methods *recorder;     /* see sandbox/recorder.h */
+    const struct translator_methods *translator; /* see sandbox/translator.h */
+    uint32_t max_live;
+    atomic_uint live;
+    atomic_uint_least64_t last_tenant;
+};
+
+/* ortet_runtime_new, but for the methods, which are the caller's to fill in. */
+ortet_status ortet__runtime_new(ortet_runtime **out, const ortet_runtime_options *options,
+                                ortet_error *err);
+
+static inline ortet_runtime *runtime_share(ortet_runtime *self) {
+    ref_take(&self->refs);
+    return self;
+}
+
+static inline guest *guest_of(executable *loaded) {
+    return (guest *)(void *)((char *)loaded - offsetof(guest, loaded));
+}
+
+/* ---- catalogue.c */
+
+ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
+                                   ortet_error *err);
+
+/* Takes `manifest`, which may be hostile. */
+ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
+                              ortet_error *err);
+void ortet__guest_free(guest *self);
+bool ortet__is_plain_name(ortet_span name);
+
+/* True if the list under `key` in the guest's manifest holds `name`. */
+bool ortet__guest_lists(const guest *self, const char *key, const char *name);
+
+/* By name or alias, in any letter case. */
+ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
+                               ortet_error *err);
+
+/* The same, except that `state` keeps the guest that it has a process or the files of. */
+ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
+                              const char *language, ortet_error *err);
+
+/* A program of `pack`, or of no guest. Takes `manifest`, as ortet__guest_new does. */
+ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack, ortet_error *err);
+
+/* The nth guest that `state` has a process or the files of, or NULL. One may come twice. */
+guest *ortet__guest_in(const world *state, size_t index);
+
+/* ---- load.c */
+
+/* Whether the cache has native code for a program whose `module_hash` is set. */
+bool ortet__program_is_cached(ortet_runtime *self, guest *wanted);
+
+/* Makes `found->loaded` ready to run, with or without counting fuel. Safe from any thread. */
+ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fuel,
+                               ortet_error *err);
+
+/* ---- golden.c */
+
+digest ortet__golden_hash(ortet_span memory, const globals *start);
+
+/* Each fills in the guest's golden image. `make` also stores it, if `folder` is not -1. */
+bool ortet__golden_read(guest *self, const cache_entry *entry);
+ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepared *module,
+                                int folder, cache_key key, ortet_error *err);
+
+#endif

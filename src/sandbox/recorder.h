@@ -1,0 +1,51 @@
+/* What a sandbox tells src/replay, which records it in a journal. Each method does nothing for a
+ * sandbox that is not recorded.
+ *
+ * A run that has ended keeps its result even if it cannot be written down. The journal stops there,
+ * and the next run, or ortet_record_finish, reports why. */
+#ifndef ORTET_SANDBOX_RECORDER_H
+#define ORTET_SANDBOX_RECORDER_H
+
+#include "sandbox/sandbox.h"
+
+/* What a sandbox is made from. Only `saved` is set for a new one. */
+typedef struct lineage {
+    const settings *chosen;
+    checkpoint *saved;
+    paused_run *paused;
+    const trace *recording;
+} lineage;
+
+typedef struct recorder_methods {
+    /* Starts a journal for a sandbox that was just made, or adds it to that of its parent. */
+    ortet_status (*begin)(ortet_sandbox *box, const lineage *from, const ortet_options *options,
+                          ortet_error *err);
+
+    /* Before a run starts or is resumed. */
+    ortet_status (*prepare)(ortet_sandbox *box, const guest *target, ortet_error *err);
+
+    /* After the checkpoint before a run: lets go of an earlier state's memory, if that is much. */
+    void (*lighten)(ortet_sandbox *box);
+
+    /* A result is noted while its job is still there, and committed once the job is over or paused.
+     */
+    void (*result)(ortet_sandbox *box, job_state state, const ortet_result *result);
+    void (*commit)(ortet_sandbox *box);
+
+    /* The run in progress is dropped with no result. */
+    void (*abandon)(ortet_sandbox *box);
+
+    /* Before the host changes the files; and before anything else that follows such changes. */
+    void (*file_change)(ortet_sandbox *box);
+    void (*flush)(ortet_sandbox *box);
+
+    ortet_status (*snapshot)(ortet_snapshot *snapshot, ortet_sandbox *box, ortet_error *err);
+    void (*snapshot_end)(ortet_snapshot *snapshot);
+    void (*end)(ortet_sandbox *box);
+} recorder_methods;
+
+static inline const recorder_methods *recorder_of(const ortet_sandbox *box) {
+    return box->chosen.runtime->recorder;
+}
+
+#endif

@@ -1,0 +1,814 @@
+/* Checks arguments against a schema.
+ *
+ * There are three verdicts. A bound says nothing about NaN, nor, in a policy, about a string or a
+ * key that is absent. Calling that a failure would let it through "not", "if" and "oneOf", so it
+ * stays UNSURE through all of them, and only FITS lets a call go ahead. */
+#include <stdlib.h>
+
+#include "base/wording.h"
+#include "schema/numeral.h"
+#include "schema/schema.h"
+
+enum { MAX_DEPTH = 800, MAX_SHOWN_STEPS = 12, STEPS_PER_SCHEMA = 4 };
+
+typedef enum verdict { FAILS, UNSURE, FITS } verdict;
+
+/* The way from the arguments to a value, last step first. NULL is the arguments themselves. */
+typedef struct trail {
+    const struct trail *before;
+    const ortet_value *key; /* NULL in a list */
+    size_t index;
+} trail;
+
+typedef struct checker {
+    effort work;
+    bool is_policy;
+    const schema *declared; /* the tool's own schema; may be NULL */
+    const ortet_value *args;
+    const trail *absent; /* the key whose default is being checked in its place, or NULL */
+    buffer *why;         /* NULL inside a branch that may fail without harm */
+    unsigned depth;
+} checker;
+
+/* One schema on one value. */
+typedef struct visit {
+    checker *run;
+    const schema *node;
+    const ortet_value *value;
+    const trail *path;
+    verdict result;
+} visit;
+
+static verdict check(checker *run, const schema *node, const ortet_value *value, const trail *path);
+
+static unsigned plain_kind(const ortet_value *value) {
+    static const unsigned kinds[] = {
+        [ORTET_NONE] = KIND_NULL,      [ORTET_BOOL] = KIND_BOOLEAN,   [ORTET_INT] = KIND_INTEGER,
+        [ORTET_BIGINT] = KIND_INTEGER, [ORTET_FLOAT] = KIND_FRACTION, [ORTET_STRING] = KIND_STRING,
+        [ORTET_BYTES] = KIND_BYTES,    [ORTET_LIST] = KIND_ARRAY,     [ORTET_MAP] = KIND_OBJECT};
+    return value_is_whole_float(value) ? KIND_INTEGER : kinds[value->type];
+}
+
+/* A numeral takes much room, so what reads one is kept out of the frames of the recursion. */
+#define APART __attribute__((noinline))
+
+APART static unsigned numeral_kind(effort *work, const ortet_value *value) {
+    numeral read;
+    ortet__numeral_read(&read,
+                        effort_spend(work, value->length) ? value_span(value) : ortet_text(""));
+    return KIND_STRING | plain_kind(&read.number);
+}
+
+static unsigned kind_of(effort *work, const ortet_value *value) {
+    return value->type == VALUE_NUMERAL ? numeral_kind(work, value) : plain_kind(value);
+}
+
+static verdict try_branch(checker *run, const schema *node, const ortet_value *value,
+                          const trail *path) {
+    buffer *why = run->why;
+    run->why = NULL;
+    verdict result = check(run, node, value, path);
+    run->why = why;
+    return result;
+}
+
+/* False once the visit is settled. In a branch, a later failure may still outweigh a doubt. */
+static bool note(visit *at, verdict part) {
+    if (part < at->result)
+        at->result = part;
+    if (effort_failed(&at->run->work))
+        return false;
+    return at->result == FITS || (at->result == UNSURE && !at->run->why);
+}
+
+/* ---- Reasons ------------------------------------------------------------------------------- */
+
+static void show_path(buffer *out, const trail *path, unsigned steps) {
+    if (steps == MAX_SHOWN_STEPS) {
+        buffer_add_text(out, "...");
+        return;
+    }
+    if (path->before)
+        show_path(out, path->before, steps + 1);
+    if (!path->key) {
+        ortet__buffer_format(out, "[%zu]", path->index);
+    } else if (path->key->type == ORTET_STRING) {
+        ortet__show_key(out, value_span(path->key), !path->before);
+    } else {
+        buffer_add_u8(out, '[');
+        ortet__show(out, path->key, BRIEFLY, AS_JSON);
+        buffer_add_u8(out, ']');
+    }
+}
+
+static const schema *declared_at(checker *run, const trail *path);
+
+/* True if the argument holds a default that is not to be shown, as it does once that is filled in.
+ */
+static bool holds_secret(checker *run, const ortet_value *pair) {
+    const schema *declared = declared_at(run, &(trail){NULL, pair, 0});
+    return ortet__schema_hides_default(declared) &&
+           ortet__values_equal(&run->work, declared->fallback, pair + 1);
+}
+
+/* The start of `path` at which such a default stands, or NULL. */
+static const trail *secret_on(checker *run, const trail *path) {
+    if (run->absent && ortet__schema_hides_default(declared_at(run, run->absent)))
+        return run->absent;
+    while (path && path->before)
+        path = path->before;
+    for (size_t i = 0; path && run->args->type == ORTET_MAP && i < run->args->length; i++)
+        if (path->key == &run->args->as.items[2 * i])
+            return holds_secret(run, path->key) ? path : NULL;
+    return NULL;
+}
+
+static void show_arguments(checker *run, buffer *out) {
+    enum { MOST_SHOWN = BRIEFLY / 4 }; /* more than can fit */
+    ortet_value pairs[2 * MOST_SHOWN], shown = *run->args;
+    if (shown.type == ORTET_MAP) {
+        shown = (ortet_value){ORTET_MAP, 0, {.items = pairs}};
+        for (size_t i = 0; i < run->args->length && shown.length < MOST_SHOWN; i++)
+            if (!holds_secret(run, &run->args->as.items[2 * i]))
+                memcpy(&pairs[2 * (size_t)shown.length++], &run->args->as.items[2 * i],
+                       2 * sizeof *pairs);
+    }
+    ortet__show(out, &shown, BRIEFLY, AS_JSON);
+}
+
+/* Adds "amount is 900, but must ". A NULL value is absent. Returns NULL if no reason is wanted. */
+static buffer *begin_reason(checker *run, const ortet_value *value, const trail *path) {
+    buffer *out = run->why;
+    if (!out)
+        return NULL;
+    const trail *secret = secret_on(run, path);
+    if (secret) {
+        show_path(out, secret, 0);
+        buffer_add_text(out, secret == path ? " has its default, but must "
+                                            : " has its default, but a part of that must ");
+        return out;
+    }
+    if (path)
+        show_path(out, path, 0);
+    buffer_add_text(out, path ? " is " : "the arguments are ");
+    if (!path)
+        show_arguments(run, out);
+    else if (value)
+        ortet__show(out, value, BRIEFLY, AS_JSON);
+    else
+        buffer_add_text(out, "missing");
+    buffer_add_text(out, ", but must ");
+    return out;
+}
+
+/* `key` is KEY_COUNT for the schema as a whole. */
+static void name_rule(const checker *run, const schema *node, keyword key) {
+    if (!run->is_policy)
+        return;
+    ortet__buffer_format(run->why, " (rule %s%s%s)", node->place, key < KEY_COUNT ? "." : "",
+                         key < KEY_COUNT ? ortet__keyword(key)->name : "");
+}
+
+static bool judge(visit *at, keyword key, verdict part) {
+    buffer *out = part == FITS ? NULL : begin_reason(at->run, at->value, at->path);
+    if (out) {
+        ortet__keyword_in_words(out, at->node, key, AT_LENGTH);
+        if (part == UNSURE && key >= KEY_CONTAINS)
+            buffer_add_text(out, ", which cannot be told of a value that is absent, not finite or "
+                                 "of another type");
+        name_rule(at->run, at->node, key);
+    }
+    return note(at, part);
+}
+
+static bool demand(visit *at, keyword key, bool holds) {
+    return judge(at, key, holds ? FITS : FAILS);
+}
+
+/* For a value that the keyword says nothing about. */
+static bool doubt(visit *at, keyword key, const char *needed) {
+    buffer *out = begin_reason(at->run, at->value, at->path);
+    if (out) {
+        ortet__buffer_format(out, "be %s and ", needed);
+        ortet__keyword_in_words(out, at->node, key, AT_LENGTH);
+        name_rule(at->run, at->node, key);
+    }
+    return note(at, UNSURE);
+}
+
+static bool wrong_kind(visit *at, keyword key, unsigned kinds) {
+    buffer *out = begin_reason(at->run, at->value, at->path);
+    if (out) {
+        buffer_add_text(out, "be ");
+        ortet__kinds_in_words(out, kinds);
+        name_rule(at->run, at->node, key);
+    }
+    return note(at, FAILS);
+}
+
+/* ---- What the tool declares ---------------------------------------------------------------- */
+
+/* The tool's own schema for the value at `path`, or NULL if that is not certain. */
+static const schema *declared_at(checker *run, const trail *path) {
+    if (!path)
+        return run->declared;
+    (void)effort_spend(&run->work, STEPS_PER_SCHEMA);
+    const schema *shape =
+        ortet__schema_shape(declared_at(run, path->before), path->key ? KIND_OBJECT : KIND_ARRAY);
+    if (!shape)
+        return NULL;
+    if (!path->key)
+        return path->index < shape->prefix.count ? shape->prefix.items[path->index] : shape->items;
+    const schema_member *member = path->key->type == ORTET_STRING
+                                      ? ortet__schema_property(shape, value_span(path->key))
+                                      : NULL;
+    if (member)
+        return member->rule;
+    return shape->patterns.count ? NULL : shape->additional;
+}
+
+static const ortet_value *default_at(checker *run, const trail *path) {
+    const schema *declared = path && path->key ? declared_at(run, path) : NULL;
+    return declared ? declared->fallback : NULL;
+}
+
+static bool is_default(checker *run, const ortet_value *value, const trail *path) {
+    const ortet_value *fallback = default_at(run, path);
+    return fallback && ortet__values_equal(&run->work, fallback, value);
+}
+
+/* A policy's rule for a key that was left out, for which the tool will use some default. */
+static verdict check_absent(checker *run, const schema *rule, const trail *path) {
+    if (rule->is_any || rule->is_never)
+        return FITS;
+    const ortet_value *fallback = default_at(run, path);
+    if (fallback) {
+        const trail *outer = run->absent;
+        run->absent = outer && secret_on(run, NULL) ? outer : path;
+        verdict result = check(run, rule, fallback, path);
+        run->absent = outer;
+        return result;
+    }
+    const schema *shape = ortet__schema_shape(declared_at(run, path->before), KIND_OBJECT);
+    if (ortet__schema_lacks(shape, value_span(path->key)))
+        return FITS;
+    buffer *out = begin_reason(run, NULL, path);
+    if (out) {
+        buffer_add_text(out, "be given, as the tool states no default for it, and must fit ");
+        ortet__show(out, rule->source, AT_LENGTH, AS_JSON);
+        name_rule(run, rule, KEY_COUNT);
+    }
+    return UNSURE;
+}
+
+/* ---- Keywords for one kind ----------------------------------------------------------------- */
+
+static int compare_count(size_t count, const ortet_value *limit) {
+    ortet_value number = {.type = ORTET_INT, .as.integer = (int64_t)count};
+    return ortet__number_compare(&number, limit);
+}
+
+/* The keyword after `least` is the one for the most. */
+static bool check_count(visit *at, keyword least, size_t count) {
+    const ortet_value *low = at->node->given[least], *high = at->node->given[least + 1];
+    return (!low || demand(at, least, compare_count(count, low) >= 0)) &&
+           (!high || demand(at, least + 1, compare_count(count, high) <= 0));
+}
+
+static bool number_meets(visit *at, const ortet_value *number, keyword key) {
+    const ortet_value *given = at->node->given[key];
+    if (key == KEY_MULTIPLE_OF)
+        return ortet__is_multiple(&at->run->work, number, given);
+    int order = ortet__number_compare(number, given);
+    if (!order)
+        return key == KEY_MINIMUM || key == KEY_MAXIMUM;
+    return (order > 0) == (key == KEY_MINIMUM || key == KEY_EXCLUSIVE_MINIMUM);
+}
+
+APART static bool check_number(visit *at) {
+    numeral read;
+    read.number = *at->value;
+    read.is_rough = false;
+    if (at->value->type == VALUE_NUMERAL)
+        ortet__numeral_read(&read, value_span(at->value));
+    for (keyword key = KEY_MINIMUM; key <= KEY_MULTIPLE_OF; key++) {
+        const ortet_value *given = at->node->given[key];
+        if (!given)
+            continue;
+        if (!value_is_finite(&read.number) && at->value->type != VALUE_NUMERAL)
+            return doubt(at, key, "finite");
+        if (read.is_rough && (!value_is_finite(&read.number) || key == KEY_MULTIPLE_OF ||
+                              !ortet__number_compare(&read.number, given)))
+            return doubt(at, key, "a number of at most 15 digits");
+        if (!demand(at, key, number_meets(at, &read.number, key)))
+            return false;
+    }
+    return true;
+}
+
+static size_t length_of(effort *work, const ortet_value *text) {
+    size_t length = text->length;
+    if (text->type == ORTET_STRING && effort_spend(work, length / 4))
+        for (size_t i = 0; i < text->length; i++)
+            length -= (text->as.data[i] & 0xc0) == 0x80;
+    return length;
+}
+
+static bool is_base64(effort *work, ortet_span text) {
+    if (text.length % 4 || !effort_spend(work, text.length))
+        return false;
+    for (int i = 0; i < 2 && text.length && text.data[text.length - 1] == '='; i++)
+        text.length--;
+    for (size_t i = 0; i < text.length; i++) {
+        int byte = (uint8_t)text.data[i], lower = byte | 0x20;
+        if ((lower < 'a' || lower > 'z') && (byte < '/' || byte > '9') && byte != '+')
+            return false;
+    }
+    return true;
+}
+
+static bool check_text(visit *at) {
+    const schema *node = at->node;
+    effort *work = &at->run->work;
+    bool is_bytes = at->value->type == ORTET_BYTES;
+    if ((node->given[KEY_MIN_LENGTH] || node->given[KEY_MAX_LENGTH]) &&
+        !check_count(at, KEY_MIN_LENGTH, length_of(work, at->value)))
+        return false;
+    if (node->given[KEY_CONTENT_ENCODING] && !is_bytes &&
+        !demand(at, KEY_CONTENT_ENCODING, is_base64(work, value_span(at->value))))
+        return false;
+    if (!node->expression)
+        return true;
+    if (is_bytes && !node->is_binary)
+        return doubt(at, KEY_PATTERN, "a string");
+    return demand(at, KEY_PATTERN, ortet__pattern_matches(work, node->expression, at->value));
+}
+
+static bool check_contains(visit *at) {
+    const ortet_value *least = at->node->given[KEY_MIN_CONTAINS];
+    const ortet_value *most = at->node->given[KEY_MAX_CONTAINS];
+    size_t sure = 0, possible = 0;
+    for (size_t i = 0; i < at->value->length && !effort_failed(&at->run->work); i++) {
+        trail step = {at->path, NULL, i};
+        verdict one = try_branch(at->run, at->node->contains, &at->value->as.items[i], &step);
+        sure += one == FITS;
+        possible += one != FAILS;
+    }
+    if (least ? compare_count(sure, least) < 0 : !sure) {
+        bool may_do = least ? compare_count(possible, least) >= 0 : possible > 0;
+        if (!judge(at, least ? KEY_MIN_CONTAINS : KEY_CONTAINS, may_do ? UNSURE : FAILS))
+            return false;
+    }
+    if (most && compare_count(possible, most) > 0)
+        return judge(at, KEY_MAX_CONTAINS, compare_count(sure, most) > 0 ? FAILS : UNSURE);
+    return true;
+}
+
+static bool check_array(visit *at) {
+    const schema *node = at->node;
+    const ortet_value *list = at->value, *unique = node->given[KEY_UNIQUE_ITEMS];
+    if (!check_count(at, KEY_MIN_ITEMS, list->length))
+        return false;
+    for (size_t i = 0; i < list->length && (i < node->prefix.count || node->items); i++) {
+        const schema *rule = i < node->prefix.count ? node->prefix.items[i] : node->items;
+        if (!note(at, check(at->run, rule, &list->as.items[i], &(trail){at->path, NULL, i})))
+            return false;
+    }
+    if (unique && unique->as.boolean &&
+        !demand(at, KEY_UNIQUE_ITEMS, !ortet__find_repeat(&at->run->work, list)))
+        return false;
+    return !node->contains || check_contains(at);
+}
+
+static bool has_key(visit *at, const ortet_value *name) {
+    for (size_t i = 0; i < at->value->length && !at->run->work.exhausted; i++)
+        if (ortet__values_equal(&at->run->work, &at->value->as.items[2 * i], name))
+            return true;
+    return false;
+}
+
+static bool check_required(visit *at, keyword key, const ortet_value *names) {
+    for (size_t i = 0; i < names->length; i++) {
+        if (has_key(at, &names->as.items[i]))
+            continue;
+        buffer *out = begin_reason(at->run, NULL, &(trail){at->path, &names->as.items[i], 0});
+        if (out) {
+            buffer_add_text(out, "be given");
+            name_rule(at->run, at->node, key);
+        }
+        return note(at, FAILS);
+    }
+    return true;
+}
+
+static bool unknown_key(visit *at, const ortet_value *value, const trail *path) {
+    buffer *out = begin_reason(at->run, value, path);
+    if (out) {
+        const schema_members *known = &at->node->properties;
+        near_names near = {.wanted = {"", 0}};
+        if (path->key->type == ORTET_STRING && !secret_on(at->run, path))
+            near.wanted = value_span(path->key);
+        buffer_add_text(out, "be left out");
+        size_t end = out->length + AT_LENGTH;
+        for (size_t i = 0; i < known->count; i++) {
+            ortet__near_consider(&near, value_span(known->items[i].name));
+            if (out->length >= end)
+                continue;
+            buffer_add_text(out, i ? ", " : ", as the known names are ");
+            ortet__show_key(out, value_span(known->items[i].name), true);
+            if (out->length >= end && i + 1 < known->count)
+                buffer_add_text(out, ", ...");
+        }
+        name_rule(at->run, at->node, KEY_ADDITIONAL_PROPERTIES);
+        ortet__near_suggest(out, &near);
+    }
+    return note(at, FAILS);
+}
+
+/* A NULL value is absent. */
+static bool apply(visit *at, const schema *rule, const ortet_value *value, const trail *path) {
+    checker *run = at->run;
+    if (!value)
+        return note(at, check_absent(run, rule, path));
+    /* A policy that forbids a key forbids setting it: its default is there regardless. */
+    if (rule->is_never && run->is_policy && is_default(run, value, path))
+        return true;
+    /* A tool accepts the defaults that are filled in for it, as in `limit: int = None`. */
+    if (!run->is_policy && !at->path && rule->fallback &&
+        ortet__values_equal(&run->work, rule->fallback, value))
+        return true;
+    if (rule->is_never && rule == at->node->additional)
+        return unknown_key(at, value, path);
+    return note(at, check(run, rule, value, path));
+}
+
+static bool check_member(visit *at, const ortet_value *key, const ortet_value *value) {
+    const schema *node = at->node;
+    trail step = {at->path, key, 0};
+    bool is_named = false;
+    if (!effort_spend(&at->run->work, STEPS_PER_SCHEMA))
+        return false;
+    if (key->type == ORTET_STRING) {
+        const schema_member *member = ortet__schema_property(node, value_span(key));
+        is_named = member != NULL;
+        if (member && !apply(at, member->rule, value, &step))
+            return false;
+        for (size_t i = 0; i < node->patterns.count; i++) {
+            if (!ortet__pattern_matches(&at->run->work, node->patterns.items[i].names, key))
+                continue;
+            is_named = true;
+            if (!apply(at, node->patterns.items[i].rule, value, &step))
+                return false;
+        }
+    }
+    return is_named || !node->additional || apply(at, node->additional, value, &step);
+}
+
+static bool check_key(visit *at, const ortet_value *key) {
+    const schema *node = at->node;
+    /* As JSON, the key would become a string that no rule had seen. */
+    bool is_unnamed = key->type != ORTET_STRING && (node->properties.count || node->patterns.count);
+    verdict result = is_unnamed ? UNSURE : FITS;
+    if (!is_unnamed && node->names)
+        result = try_branch(at->run, node->names, key, &(trail){at->path, NULL, 0});
+    buffer *out = result == FITS ? NULL : begin_reason(at->run, at->value, at->path);
+    if (out) {
+        if (is_unnamed)
+            buffer_add_text(out, "have only strings as keys");
+        else
+            ortet__keyword_in_words(out, node, KEY_PROPERTY_NAMES, AT_LENGTH);
+        if (!secret_on(at->run, at->path)) {
+            buffer_add_text(out, ", unlike ");
+            ortet__show(out, key, BRIEFLY, AS_JSON);
+        }
+        name_rule(at->run, node, is_unnamed ? KEY_COUNT : KEY_PROPERTY_NAMES);
+    }
+    return note(at, result);
+}
+
+static bool check_absent_members(visit *at) {
+    const schema *node = at->node;
+    for (size_t i = 0; i < node->properties.count; i++) {
+        const ortet_value *name = node->properties.items[i].name;
+        if (!has_key(at, name) && !check_member(at, name, NULL))
+            return false;
+    }
+    if (!node->additional && !node->patterns.count)
+        return true;
+    const schema *shape = ortet__schema_shape(declared_at(at->run, at->path), KIND_OBJECT);
+    for (size_t i = 0; shape && i < shape->properties.count; i++) {
+        const ortet_value *name = shape->properties.items[i].name;
+        if (!ortet__schema_property(node, value_span(name)) && !has_key(at, name) &&
+            !check_member(at, name, NULL))
+            return false;
+    }
+    return true;
+}
+
+static bool check_object(visit *at) {
+    const schema *node = at->node;
+    const ortet_value *map = at->value, *required = node->given[KEY_REQUIRED];
+    const ortet_value *dependent = node->given[KEY_DEPENDENT_REQUIRED];
+    if (!check_count(at, KEY_MIN_PROPERTIES, map->length))
+        return false;
+    for (size_t i = 0; i < map->length; i++) {
+        const ortet_value *pair = &map->as.items[2 * i];
+        if (!check_key(at, pair) || !check_member(at, pair, pair + 1))
+            return false;
+    }
+    if (required && !check_required(at, KEY_REQUIRED, required))
+        return false;
+    for (size_t i = 0; dependent && i < dependent->length; i++) {
+        const ortet_value *pair = &dependent->as.items[2 * i];
+        if (has_key(at, pair) && !check_required(at, KEY_DEPENDENT_REQUIRED, pair + 1))
+            return false;
+    }
+    return !at->run->is_policy || check_absent_members(at);
+}
+
+/* In a policy with no "type", a keyword for one kind implies that kind. */
+static bool check_implied_kind(visit *at, unsigned kind) {
+    const schema *node = at->node;
+    unsigned family =
+        kind | (kind & KIND_NUMBER ? KIND_NUMBER : 0U) | (kind & KIND_TEXT ? KIND_TEXT : 0U);
+    if (!(node->about & ~family) || (kind == KIND_NULL && is_default(at->run, at->value, at->path)))
+        return true;
+    keyword key = KEY_MINIMUM;
+    while (!node->given[key] || !(ortet__keyword(key)->kinds & ~family))
+        key++;
+    unsigned needed = ortet__keyword(key)->kinds;
+    return doubt(at, key,
+                 needed == KIND_NUMBER  ? "a number"
+                 : needed == KIND_TEXT  ? "a string"
+                 : needed == KIND_ARRAY ? "an array"
+                                        : "an object");
+}
+
+/* ---- Keywords for all kinds ---------------------------------------------------------------- */
+
+static bool check_union(visit *at, keyword key, const schema_list *branches, unsigned kind) {
+    const schema *candidate = NULL;
+    size_t candidates = 0, sure = 0, possible = 0;
+    unsigned kinds = 0;
+    (void)effort_spend(&at->run->work, branches->count);
+    for (size_t i = 0; i < branches->count; i++) {
+        kinds |= branches->items[i]->kinds;
+        if (branches->items[i]->kinds & kind) {
+            candidate = branches->items[i];
+            candidates++;
+        }
+    }
+    /* Where the types leave one branch, as in an optional argument, it gives the better reason. */
+    if (candidates <= 1)
+        return candidate ? note(at, check(at->run, candidate, at->value, at->path))
+                         : wrong_kind(at, key, kinds);
+    size_t enough = key == KEY_ANY_OF ? 1 : 2;
+    for (size_t i = 0; i < branches->count && sure < enough; i++) {
+        if (!(branches->items[i]->kinds & kind))
+            continue;
+        verdict one = try_branch(at->run, branches->items[i], at->value, at->path);
+        sure += one == FITS;
+        possible += one != FAILS;
+    }
+    if (!possible || sure > 1)
+        return judge(at, key, FAILS);
+    return judge(at, key, sure && (key == KEY_ANY_OF || possible == 1) ? FITS : UNSURE);
+}
+
+static bool check_condition(visit *at) {
+    const schema *node = at->node;
+    verdict test = try_branch(at->run, node->condition, at->value, at->path);
+    if (test != UNSURE) {
+        const schema *taken = test == FITS ? node->then : node->otherwise;
+        return !taken || note(at, check(at->run, taken, at->value, at->path));
+    }
+    verdict one = node->then ? try_branch(at->run, node->then, at->value, at->path) : FITS;
+    verdict other =
+        node->otherwise ? try_branch(at->run, node->otherwise, at->value, at->path) : FITS;
+    return judge(at, KEY_IF, one == other ? one : UNSURE);
+}
+
+static bool check_logic(visit *at, unsigned kind) {
+    const schema *node = at->node;
+    if (node->target && !note(at, check(at->run, node->target, at->value, at->path)))
+        return false;
+    for (size_t i = 0; i < node->all_of.count; i++)
+        if (!note(at, check(at->run, node->all_of.items[i], at->value, at->path)))
+            return false;
+    if (node->any_of.count && !check_union(at, KEY_ANY_OF, &node->any_of, kind))
+        return false;
+    if (node->one_of.count && !check_union(at, KEY_ONE_OF, &node->one_of, kind))
+        return false;
+    if (node->negated) {
+        verdict inner = try_branch(at->run, node->negated, at->value, at->path);
+        if (!judge(at, KEY_NOT, inner == UNSURE ? UNSURE : inner == FITS ? FAILS : FITS))
+            return false;
+    }
+    return !node->condition || check_condition(at);
+}
+
+/* ---- What no keyword has evaluated --------------------------------------------------------- */
+
+const schema *ortet__schema_for_item(effort *work, const schema *node, const ortet_value *container,
+                                     size_t index) {
+    if (container->type == ORTET_LIST)
+        return index < node->prefix.count ? node->prefix.items[index] : node->items;
+    const ortet_value *key = &container->as.items[2 * index];
+    if (key->type != ORTET_STRING)
+        return node->additional;
+    const schema_member *member = ortet__schema_property(node, value_span(key));
+    for (size_t i = 0; !member && i < node->patterns.count; i++)
+        if (ortet__pattern_matches(work, node->patterns.items[i].names, key))
+            member = &node->patterns.items[i];
+    return member ? member->rule : node->additional;
+}
+
+static const schema *rule_for_rest(const schema *node, const ortet_value *container) {
+    return container->type == ORTET_LIST ? node->unevaluated_items : node->unevaluated_properties;
+}
+
+/* Marks the members that `node` evaluates, by itself or through the schemas that it applies and
+ * that the value fits. */
+static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
+    checker *run = at->run;
+    const ortet_value *value = at->value;
+    if (!node || !effort_spend(&run->work, STEPS_PER_SCHEMA + value->length))
+        return;
+    for (size_t i = 0; i < value->length; i++)
+        marks[i] = marks[i] || (node != at->node && rule_for_rest(node, value)) ||
+                   ortet__schema_for_item(&run->work, node, value, i) ||
+                   (value->type == ORTET_LIST && node->contains &&
+                    try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
+    mark_evaluated(marks, at, node->target);
+    const schema_list *lists[] = {&node->all_of, &node->any_of, &node->one_of};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            if (!i || try_branch(run, lists[i]->items[j], value, at->path) == FITS)
+                mark_evaluated(marks, at, lists[i]->items[j]);
+    if (!node->condition)
+        return;
+    bool holds = try_branch(run, node->condition, value, at->path) == FITS;
+    mark_evaluated(marks, at, holds ? node->condition : NULL);
+    mark_evaluated(marks, at, holds ? node->then : node->otherwise);
+}
+
+static bool check_unevaluated(visit *at) {
+    const schema *rule = rule_for_rest(at->node, at->value);
+    if (!rule)
+        return true;
+    bool *marks = calloc((size_t)at->value->length + 1, sizeof *marks), goes_on = marks != NULL;
+    at->run->work.out_of_memory |= !marks;
+    if (marks)
+        mark_evaluated(marks, at, at->node);
+    for (size_t i = 0; goes_on && i < at->value->length; i++) {
+        const ortet_value *key = at->value->type == ORTET_MAP ? &at->value->as.items[2 * i] : NULL;
+        if (!marks[i])
+            goes_on = note(at, check(at->run, rule, key ? key + 1 : &at->value->as.items[i],
+                                     &(trail){at->path, key, i}));
+    }
+    free(marks);
+    return goes_on;
+}
+
+/* ---- One schema ---------------------------------------------------------------------------- */
+
+/* `key` is "enum" or "const". */
+static bool is_listed(const visit *at, keyword key, const ortet_value *value) {
+    const ortet_value *given = at->node->given[key];
+    return key == KEY_ENUM ? ortet__set_has(&at->run->work, at->node->choices, given->length, value)
+                           : ortet__values_equal(&at->run->work, given, value);
+}
+
+APART static bool check_listed(visit *at, keyword key) {
+    if (at->value->type != VALUE_NUMERAL)
+        return demand(at, key, is_listed(at, key, at->value));
+    ortet_value text = value_of_span(ORTET_STRING, value_span(at->value));
+    if (is_listed(at, key, &text))
+        return demand(at, key, true);
+    numeral read;
+    ortet__numeral_read(&read, value_span(&text));
+    bool may_be = !value_is_finite(&read.number) || is_listed(at, key, &read.number);
+    return judge(at, key, !may_be ? FAILS : read.is_rough ? UNSURE : FITS);
+}
+
+static bool check_keywords(visit *at) {
+    const schema *node = at->node;
+    unsigned kind = kind_of(&at->run->work, at->value), relevant = node->about & kind;
+    if (node->is_nullable && kind == KIND_NULL)
+        return true;
+    if (!(node->types & kind))
+        return wrong_kind(at, node->is_never ? KEY_COUNT : KEY_TYPE, node->types);
+    if ((node->given[KEY_ENUM] && !check_listed(at, KEY_ENUM)) ||
+        (node->given[KEY_CONST] && !check_listed(at, KEY_CONST)))
+        return false;
+    if (at->run->is_policy && !node->given[KEY_TYPE] && !check_implied_kind(at, kind))
+        return false;
+    if ((relevant & KIND_NUMBER && !check_number(at)) ||
+        (relevant & KIND_TEXT && !check_text(at)) || (relevant & KIND_ARRAY && !check_array(at)) ||
+        (relevant & KIND_OBJECT && !check_object(at)))
+        return false;
+    return (!node->has_logic || check_logic(at, kind)) &&
+           (!(relevant & (KIND_ARRAY | KIND_OBJECT)) || check_unevaluated(at));
+}
+
+static bool enter(checker *run) {
+    if (run->depth == MAX_DEPTH)
+        run->work.exhausted = true;
+    if (effort_failed(&run->work) || !effort_spend(&run->work, STEPS_PER_SCHEMA))
+        return false;
+    run->depth++;
+    return true;
+}
+
+static verdict check(checker *run, const schema *node, const ortet_value *value,
+                     const trail *path) {
+    if (!enter(run))
+        return UNSURE;
+    visit at = {run, node, value, path, FITS};
+    if (!node->is_any)
+        (void)check_keywords(&at);
+    run->depth--;
+    return at.result;
+}
+
+static bool check_arguments(checker *run, const schema *node, const ortet_value *args) {
+    size_t start = run->why->length;
+    run->args = args;
+    verdict result = check(run, node, args, NULL);
+    if (!effort_failed(&run->work))
+        return result == FITS;
+    run->why->failed |= run->work.out_of_memory;
+    ortet__buffer_cut(run->why, start);
+    buffer_add_text(run->why, "the arguments are too large or too intricate to check");
+    name_rule(run, node, KEY_COUNT);
+    return false;
+}
+
+bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *args) {
+    checker run = {.work = effort_for(args), .declared = self, .why = why};
+    return check_arguments(&run, self, args);
+}
+
+bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
+                           const ortet_value *args) {
+    checker run = {.work = effort_for(args), .is_policy = true, .declared = declared, .why = why};
+    return check_arguments(&run, self, args);
+}
+
+bool ortet__schema_fits(effort *work, const schema *self, const ortet_value *value) {
+    checker run = {.work = *work};
+    verdict result = check(&run, self, value, NULL);
+    *work = run.work;
+    return result == FITS;
+}
+
+/* ---- Whole floats -------------------------------------------------------------------------- */
+
+/* What a big integer's digits cost in effort, which thereby bounds their memory too. */
+enum { STEPS_PER_DIGIT = 8 };
+
+static void make_integer(checker *run, ortet_value *value, arena *memory) {
+    integer_room room;
+    ortet_value integer = ortet__integer_of(&room, value->as.real);
+    if (integer.type == ORTET_BIGINT) {
+        if (!effort_spend(&run->work, (size_t)integer.length * STEPS_PER_DIGIT))
+            return;
+        integer.as.data = ortet__arena_copy(memory, value_span(&integer));
+        run->work.out_of_memory |= !integer.as.data;
+    }
+    if (!run->work.out_of_memory)
+        *value = integer;
+}
+
+static const schema *fitting_branch(checker *run, const schema_list *branches,
+                                    const ortet_value *value) {
+    for (size_t i = 0; i < branches->count; i++)
+        if (try_branch(run, branches->items[i], value, NULL) == FITS)
+            return branches->items[i];
+    return NULL;
+}
+
+static void coerce(checker *run, const schema *node, ortet_value *value, arena *memory) {
+    if (!node || node->is_any || !enter(run))
+        return;
+    if (value_is_whole_float(value) && (node->kinds & KIND_NUMBER) == KIND_INTEGER)
+        make_integer(run, value, memory);
+    if (value_has_items(value)) {
+        ortet_value *items = (ortet_value *)value->as.items;
+        for (size_t i = 0; i < value->length && effort_spend(&run->work, 1); i++)
+            coerce(run, ortet__schema_for_item(&run->work, node, value, i),
+                   &items[value->type == ORTET_MAP ? 2 * i + 1 : i], memory);
+        coerce(run, node->target, value, memory);
+        for (size_t i = 0; i < node->all_of.count; i++)
+            coerce(run, node->all_of.items[i], value, memory);
+        coerce(run, fitting_branch(run, &node->any_of, value), value, memory);
+        coerce(run, fitting_branch(run, &node->one_of, value), value, memory);
+    }
+    run->depth--;
+}
+
+void ortet__schema_coerce(effort *work, ortet_value *args, const schema *self, arena *memory) {
+    checker run = {.work = *work};
+    coerce(&run, self, args, memory);
+    *work = run.work;
+}

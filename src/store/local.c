@@ -1,0 +1,166 @@
+/* The back ends that live in the host's process: its memory, and its callbacks. */
+#include <stdlib.h>
+
+#include "base/lock.h"
+#include "base/text.h"
+#include "store/store.h"
+#include "vfs/map.h"
+
+#define DEFAULT_CAPACITY ((uint64_t)1 << 30)
+
+/* What a key takes besides its bytes, so that empty values fill a store too. */
+enum { KEY_OVERHEAD = 96 };
+
+/* ---- Memory. */
+
+typedef struct memory_store {
+    store_backend base;
+    lock guard;
+    map_node *values; /* of ortet_buffer */
+    uint64_t used, capacity;
+} memory_store;
+
+static ortet_buffer value_of(const map_leaf *leaf) {
+    ortet_buffer value = {0};
+    if (leaf)
+        memcpy(&value, leaf->bytes, sizeof value);
+    return value;
+}
+
+static const map_leaf *leaf_after(const memory_store *self, const map_leaf *leaf) {
+    ortet_span key = leaf_key(leaf);
+    return ortet__map_next(self->values, &key);
+}
+
+static void list_memory(const memory_store *self, store_request *request, ortet_span prefix) {
+    const map_leaf *leaf = ortet__map_find(self->values, prefix);
+    for (leaf = leaf ? leaf : ortet__map_next(self->values, &prefix);
+         leaf && leaf->key_length >= prefix.length &&
+         !memcmp(leaf_key(leaf).data, prefix.data, prefix.length) &&
+         ortet__store_answer_key(request, leaf_key(leaf));)
+        leaf = leaf_after(self, leaf);
+}
+
+static ortet_status put_in_memory(memory_store *self, ortet_span key, ortet_span value,
+                                  ortet_error *err) {
+    const map_leaf *found = ortet__map_find(self->values, key);
+    ortet_buffer old = value_of(found);
+    uint64_t used =
+        self->used - old.length + value.length + (found ? 0 : key.length + KEY_OVERHEAD);
+    if (used > self->capacity)
+        return FAIL(err, ORTET_STORE_ERROR, "the store is full: its capacity is %s",
+                    ortet__size_text(self->capacity).text);
+    ortet_buffer copy = {malloc(value.length + 1), value.length};
+    map_leaf *leaf = copy.data ? ortet__map_edit(&self->values, key, sizeof copy) : NULL;
+    if (!leaf) {
+        free(copy.data);
+        return FAIL_NOMEM(err);
+    }
+    memcpy(copy.data, value.data, value.length);
+    memcpy(leaf->bytes, &copy, sizeof copy);
+    free(old.data);
+    self->used = used;
+    return ORTET_OK;
+}
+
+static bool ask_memory(store_backend *backend, store_request *request, uint64_t wait) {
+    (void)wait;
+    memory_store *self = (memory_store *)backend;
+    ortet_span key = ortet_text(request->key);
+    lock_take(&self->guard);
+    if (request->verb == STORE_GET) {
+        ortet_buffer value = value_of(ortet__map_find(self->values, key));
+        request->found =
+            value.data && ortet__store_answer(request, (ortet_span){value.data, value.length});
+    } else if (request->verb == STORE_PUT) {
+        (void)put_in_memory(self, key, request->value, &request->failure);
+    } else {
+        list_memory(self, request, key);
+    }
+    lock_release(&self->guard);
+    return true;
+}
+
+static void destroy_memory(store_backend *backend) {
+    memory_store *self = (memory_store *)backend;
+    for (const map_leaf *leaf = ortet__map_next(self->values, NULL); leaf;
+         leaf = leaf_after(self, leaf))
+        free(value_of(leaf).data);
+    ortet__map_release(self->values);
+    ortet__lock_destroy(&self->guard);
+    free(self);
+}
+
+ortet_status ortet_store_new_memory(ortet_store **out, uint64_t capacity, ortet_error *err) {
+    *out = NULL;
+    memory_store *self = malloc(sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    *self = (memory_store){.base = {.advance = ask_memory, .destroy = destroy_memory},
+                           .capacity = capacity ? capacity : DEFAULT_CAPACITY};
+    ortet__lock_init(&self->guard);
+    return ortet__store_wrap(out, &self->base, err);
+}
+
+/* ---- Callbacks. */
+
+typedef struct hosted_store {
+    store_backend base;
+    ortet_store_source source;
+} hosted_store;
+
+static void take_bytes(ortet_span data, void *sink) {
+    store_request *request = sink;
+    request->found = ortet__store_answer(request, data);
+}
+
+static void take_key(const char *name, void *sink) {
+    (void)ortet__store_answer_key(sink, ortet_text(name));
+}
+
+static bool ask_host(store_backend *backend, store_request *request, uint64_t wait) {
+    (void)wait;
+    const ortet_store_source *source = &((hosted_store *)backend)->source;
+    ortet_error said = {0};
+    bool done = false;
+    if (request->verb == STORE_GET)
+        done = source->get(request->key, take_bytes, request, &said, source->user);
+    else if (request->verb == STORE_PUT && source->put)
+        done = source->put(request->key, request->value, &said, source->user);
+    else if (request->verb == STORE_LIST && source->list)
+        done = source->list(request->key, take_key, request, &said, source->user);
+    else
+        (void)FAIL(&said, ORTET_STORE_ERROR, "this store cannot be %s",
+                   request->verb == STORE_PUT ? "written to" : "listed");
+    if (!done)
+        (void)FAIL(&request->failure, ORTET_STORE_ERROR, "%.500s",
+                   said.message[0] ? said.message : "the store failed");
+    return true;
+}
+
+static void destroy_hosted(store_backend *backend) {
+    hosted_store *self = (hosted_store *)backend;
+    if (self->source.release)
+        self->source.release(self->source.user);
+    free(self);
+}
+
+ortet_status ortet_store_new(ortet_store **out, const ortet_store_source *source,
+                             ortet_error *err) {
+    *out = NULL;
+    ortet_store_source given;
+    ortet_status status =
+        ortet__read_options(&given, sizeof given, source, "ortet_store_source", err);
+    if (status)
+        return status;
+    if (!given.get)
+        return FAIL(err, ORTET_INVALID, "a store needs a get function");
+    hosted_store *self = malloc(sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    *self = (hosted_store){.base = {.advance = ask_host, .destroy = destroy_hosted}};
+    status = ortet__store_wrap(out, &self->base, err);
+    if (!status)
+        self->source = given;
+    return status;
+}

@@ -1,0 +1,590 @@
+/* A store in an S3 bucket. libcurl signs the requests. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/hostfile.h"
+#include "base/lock.h"
+#include "base/text.h"
+#include "http/url.h"
+#include "store/s3_metadata.h"
+#include "store/s3_text.h"
+#include "store/store.h"
+
+enum {
+    /* Before this, libcurl signs neither our headers nor a body that holds a NUL. */
+    OLDEST_LIBCURL = 0x075700,
+    DEFAULT_TIMEOUT = 30,
+    DEFAULT_ATTEMPTS = 4,
+    DEFAULT_PAGE_SIZE = 1000,
+    MOST_PAGE_BYTES = 64 << 20,
+    MOST_IDLE = 16,
+    MOST_MOVES = 2
+};
+#define FIRST_PAUSE (100 * MILLISECOND)
+#define LONGEST_PAUSE (5 * SECOND)
+
+/* An odd key (s3_text.h) is the object of that very name if a list shows one, and we have stored
+ * none under its marked name. The odd name is never sent to a server that has not listed it. */
+typedef enum s3_stage { SEEKING_ODD, SEEKING_MARKED, SERVING } s3_stage;
+
+typedef struct region_name {
+    char text[72];
+} region_name;
+
+/* How far a request has come. */
+typedef struct s3_progress {
+    s3_stage stage;
+    buffer name;  /* of the object that is sought or served */
+    buffer token; /* of the list's next page */
+    s3_listing listing;
+    bool is_renewing, has_renewed;
+    s3_renewal renewal;
+    ortet_error by_path; /* why a list by path failed, once it is tried by host */
+
+    uint32_t attempts, moves;
+    uint64_t send_at; /* 0 while an attempt is under way */
+
+    /* Of the attempt under way. */
+    bool is_signed, is_folder;
+    region_name asked_in, found_in;
+} s3_progress;
+
+/* A connection, and the request that has it. */
+typedef struct s3_line {
+    fetch transfer;
+    unsigned generation;
+    s3_progress now;
+    struct s3_line *next;
+} s3_line;
+
+typedef struct s3_store {
+    store_backend base;
+    s3_metadata metadata;
+    double timeout;
+    uint32_t attempts, page_size;
+    /* What the server has shown of itself. */
+    atomic_bool is_by_host, keeps_slashes;
+
+    lock guard; /* of what follows, of which the origin, the region and the keys can change */
+    s3_place place;
+    s3_settings settings;
+    uint64_t renew_at;
+    s3_line *idle;
+    size_t idle_count;
+} s3_store;
+
+/* ---- Connections. */
+
+/* A connection from before the host's fork() is the parent's too, and closing it would end TLS. */
+static void free_line(s3_line *line) {
+    if (line->generation == ortet__generation())
+        ortet__fetch_close(&line->transfer);
+    free(line);
+}
+
+static s3_line *take_line(s3_store *self, ortet_error *err) {
+    lock_take(&self->guard);
+    s3_line *line = self->idle;
+    if (line) {
+        self->idle = line->next;
+        self->idle_count--;
+    }
+    lock_release(&self->guard);
+    if (line && line->generation == ortet__generation())
+        return line;
+    if (line)
+        free_line(line);
+    line = calloc(1, sizeof *line);
+    if (!line) {
+        (void)FAIL_NOMEM(err);
+        return NULL;
+    }
+    line->generation = ortet__generation();
+    if (!ortet__fetch_open(&line->transfer, err))
+        return line;
+    free_line(line);
+    return NULL;
+}
+
+static void give_line(s3_store *self, s3_line *line) {
+    ortet__buffer_free(&line->transfer.body);
+    ortet__buffer_free(&line->now.name);
+    ortet__buffer_free(&line->now.token);
+    ortet__s3_renewal_free(&line->now.renewal);
+    lock_take(&self->guard);
+    bool kept = self->idle_count < MOST_IDLE && !line->transfer.is_active;
+    if (kept) {
+        line->next = self->idle;
+        self->idle = line;
+        self->idle_count++;
+    }
+    lock_release(&self->guard);
+    if (!kept)
+        free_line(line);
+}
+
+/* ---- Asking. */
+
+static region_name region_named(ortet_span text) {
+    region_name name = {""};
+    if (ortet__s3_is_region(text))
+        memcpy(name.text, text.data, text.length);
+    return name;
+}
+
+static bool is_listing(const s3_progress *now, const store_request *request) {
+    return !now->is_renewing && (request->verb == STORE_LIST || now->stage != SERVING);
+}
+
+static void enter(const s3_store *self, s3_progress *now, store_request *request, s3_stage stage,
+                  bool is_marked) {
+    ortet_span key = ortet_text(request->key);
+    now->stage = stage;
+    ortet__buffer_free(&now->token);
+    ortet__buffer_cut(&now->name, 0);
+    if (is_marked)
+        ortet__s3_marked_name(&now->name, key);
+    else
+        ortet__buffer_add(&now->name, key.data, key.length);
+    if (now->name.failed)
+        (void)FAIL_NOMEM(&request->failure);
+    /* A name comes first among those that start with it. */
+    bool is_direct = stage == SEEKING_MARKED || (stage == SEEKING_ODD && self->keeps_slashes &&
+                                                 ortet__s3_oddness(key) == S3_ODD_SLASHES);
+    now->listing.start = is_direct ? buffer_span(&now->name) : ortet__s3_safe_start(key);
+    now->listing.page_size = is_direct ? 1 : self->page_size;
+}
+
+static void begin(const s3_store *self, s3_progress *now, store_request *request) {
+    *now = (s3_progress){.listing = {buffer_span(&self->place.path),
+                                     self->is_by_host ? 0 : self->place.bucket_length},
+                         .send_at = 1};
+    bool is_odd = request->verb != STORE_LIST && ortet__s3_oddness(ortet_text(request->key));
+    enter(self, now, request, is_odd ? SEEKING_ODD : SERVING, !is_odd);
+}
+
+static void sign(s3_store *self, s3_line *line, ortet_span body) {
+    fetch *transfer = &line->transfer;
+    char text[96];
+    (void)snprintf(text, sizeof text, "x-amz-content-sha256: %s",
+                   ortet__digest_text(ortet__sha256(&body, 1)).text);
+    ortet__fetch_header(transfer, text);
+    (void)snprintf(text, sizeof text, "aws:amz:%s:s3", line->now.asked_in.text);
+    FETCH_SET(transfer, AWS_SIGV4, text);
+    lock_take(&self->guard);
+    const s3_keys *keys = &self->settings.keys;
+    if (keys->token_header.length)
+        ortet__fetch_header(transfer, keys->token_header.data);
+    FETCH_SET(transfer, USERNAME, keys->access.data);
+    FETCH_SET(transfer, PASSWORD, keys->secret.data);
+    lock_release(&self->guard);
+}
+
+/* A server that keeps objects as files may give a folder as an empty object, with an empty tag. */
+static size_t take_header(char *data, size_t size, size_t count, void *argument) {
+    s3_progress *now = argument;
+    ortet_span header = {data, size * count};
+    if (span_skip(&header, "etag:"))
+        now->is_folder = span_equals(span_trim(header, " \r\n"), "\"\"");
+    else if (span_skip(&header, "x-amz-bucket-region:"))
+        now->found_in = region_named(span_trim(header, " \r\n"));
+    return size * count;
+}
+
+static void prepare_for_bucket(s3_store *self, s3_line *line, const store_request *request) {
+    fetch *transfer = &line->transfer;
+    s3_progress *now = &line->now;
+    bool lists = is_listing(now, request), puts = !lists && request->verb == STORE_PUT;
+    buffer url = {0};
+    lock_take(&self->guard);
+    buffer_add_text(&url, self->place.origin.data);
+    now->asked_in = region_named(buffer_span(&self->settings.region));
+    now->is_signed = self->settings.keys.access.length;
+    lock_release(&self->guard);
+    if (lists)
+        ortet__s3_list_target(&url, &now->listing, buffer_span(&now->token));
+    else
+        ortet__s3_object_target(&url, now->listing.path, buffer_span(&now->name));
+    ortet__fetch_prepare(transfer, buffer_span(&url).data,
+                         lists || puts ? MOST_PAGE_BYTES : request->most, self->timeout);
+    if (url.failed)
+        transfer->code = CURLE_OUT_OF_MEMORY;
+    ortet__buffer_free(&url);
+    FETCH_SET(transfer, PATH_AS_IS, 1L);
+    FETCH_SET(transfer, HEADERFUNCTION, take_header);
+    FETCH_SET(transfer, HEADERDATA, now);
+    if (self->settings.ca_file.length) {
+        FETCH_SET(transfer, CAINFO, self->settings.ca_file.data);
+        FETCH_SET(transfer, CAPATH, NULL);
+    }
+    if (puts) {
+        ortet__fetch_header(transfer, "Content-Type: application/octet-stream");
+        FETCH_SET(transfer, CUSTOMREQUEST, "PUT");
+        FETCH_SET(transfer, POSTFIELDSIZE_LARGE, (curl_off_t)request->value.length);
+        FETCH_SET(transfer, POSTFIELDS, request->value.data);
+    }
+    if (now->is_signed)
+        sign(self, line, puts ? request->value : ortet_text(""));
+}
+
+static void prepare(s3_store *self, s3_line *line, store_request *request) {
+    s3_progress *now = &line->now;
+    now->is_folder = false;
+    now->found_in = (region_name){""};
+    if (self->metadata.url.length && !now->has_renewed) {
+        lock_take(&self->guard);
+        now->is_renewing |= clock_read(CLOCK_REALTIME) >= self->renew_at;
+        lock_release(&self->guard);
+    }
+    if (now->is_renewing)
+        (void)ortet__s3_renewal_prepare(&line->transfer, &now->renewal, &self->metadata,
+                                        self->timeout, &request->failure);
+    else
+        prepare_for_bucket(self, line, request);
+}
+
+/* ---- Successes. Here and below, a function that returns false has another attempt follow. */
+
+static void take_keys(s3_store *self, s3_line *line, store_request *request) {
+    s3_renewal *renewal = &line->now.renewal;
+    if (ortet__s3_renewal_take(renewal, &self->metadata, buffer_span(&line->transfer.body),
+                               &request->failure) ||
+        !renewal->keys.access.length)
+        return;
+    lock_take(&self->guard);
+    s3_keys old = self->settings.keys;
+    self->settings.keys = renewal->keys;
+    self->renew_at = renewal->renew_at;
+    lock_release(&self->guard);
+    renewal->keys = old;
+    ortet__s3_renewal_free(renewal);
+    line->now.is_renewing = false;
+    line->now.has_renewed = true;
+}
+
+typedef struct page_reader {
+    store_request *request;
+    ortet_span sought;
+    bool has_it, is_past_it, shows_slashes;
+    buffer key;
+} page_reader;
+
+static void take_name(ortet_span name, void *user) {
+    page_reader *self = user;
+    int order = ortet__span_compare(name, self->sought);
+    self->has_it |= order == 0;
+    self->is_past_it |= order > 0;
+    self->shows_slashes |= name.data[0] == '/' || memmem(name.data, name.length, "//", 2);
+    if (self->request->verb != STORE_LIST)
+        return;
+    ortet__buffer_cut(&self->key, 0);
+    ortet__s3_key_of(&self->key, name);
+    if (self->key.failed)
+        (void)FAIL_NOMEM(&self->request->failure);
+    (void)ortet__store_answer_key(self->request, buffer_span(&self->key));
+}
+
+static bool take_page(s3_store *self, s3_line *line, store_request *request) {
+    s3_progress *now = &line->now;
+    page_reader page = {request, .sought = buffer_span(&now->name)};
+    (void)ortet__s3_read_page(&now->token, &now->listing, buffer_span(&line->transfer.body),
+                              take_name, &page, &request->failure);
+    ortet__buffer_free(&page.key);
+    if (now->by_path.status)
+        self->is_by_host = true;
+    now->by_path.status = ORTET_OK;
+    bool is_news = page.shows_slashes && !atomic_exchange(&self->keeps_slashes, true);
+    if (now->stage == SERVING)
+        return !now->token.length;
+    if (!page.has_it && !page.is_past_it && now->token.length) {
+        if (is_news && now->stage == SEEKING_ODD)
+            enter(self, now, request, SEEKING_ODD, false);
+    } else if (now->stage == SEEKING_ODD) {
+        enter(self, now, request, page.has_it ? SEEKING_MARKED : SERVING, true);
+    } else {
+        enter(self, now, request, SERVING, page.has_it);
+    }
+    return false;
+}
+
+static bool take_answer(s3_store *self, s3_line *line, store_request *request) {
+    fetch *transfer = &line->transfer;
+    if (line->now.is_renewing) {
+        take_keys(self, line, request);
+        return false;
+    }
+    if (is_listing(&line->now, request))
+        return take_page(self, line, request);
+    if (request->verb == STORE_GET) {
+        request->found = transfer->body.length || !line->now.is_folder;
+        request->data = transfer->body;
+        transfer->body = (buffer){0};
+    }
+    return true;
+}
+
+/* ---- Failures. */
+
+static bool may_pass(const fetch *transfer, ortet_span code) {
+    switch (transfer->code) {
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return true;
+    default:
+        return (transfer->status >= 500 && transfer->status != 501) || transfer->status == 429 ||
+               transfer->status == 408 || span_equals(code, "RequestTimeout");
+    }
+}
+
+/* It doubles with each attempt, and half of it is random so that clients do not move in step. */
+static uint64_t pause_after(uint32_t attempts) {
+    uint64_t pause = min_u64(FIRST_PAUSE << min_u64(attempts - 1, 16), LONGEST_PAUSE), dice = 0;
+    (void)ortet__entropy(&dice, sizeof dice);
+    return pause / 2 + dice % (pause / 2);
+}
+
+/* In seconds; 0 if the server names none. */
+static double wanted_pause(const fetch *transfer) {
+    curl_off_t seconds = 0;
+    if (transfer->status >= 300)
+        (void)transfer->curl->easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+    return (double)seconds;
+}
+
+static bool is_elsewhere(const s3_line *line) {
+    long status = line->transfer.status;
+    return line->now.found_in.text[0] &&
+           (status / 100 == 3 ||
+            (status == 400 && strcmp(line->now.found_in.text, line->now.asked_in.text) != 0));
+}
+
+/* A Location is never followed: it could lead the credentials anywhere. */
+static void move_to_region(s3_store *self, const char *name, ortet_error *err) {
+    buffer origin = {0}, region = {0};
+    buffer_add_text(&region, name);
+    lock_take(&self->guard);
+    ortet__s3_origin_in(&origin, buffer_span(&self->place.origin), ortet_text(name));
+    bool failed = origin.failed || region.failed;
+    ortet__buffer_free(failed ? &origin : &self->place.origin);
+    ortet__buffer_free(failed ? &region : &self->settings.region);
+    if (!failed) {
+        self->place.origin = origin;
+        self->settings.region = region;
+    }
+    lock_release(&self->guard);
+    if (failed)
+        (void)FAIL_NOMEM(err);
+}
+
+static void explain(ortet_error *err, const s3_line *line, ortet_span code) {
+    const fetch *transfer = &line->transfer;
+    const s3_progress *now = &line->now;
+    const char *who = now->is_renewing ? "the metadata service" : "S3";
+    bool lacks_keys = transfer->status == 403 && !now->is_signed && !now->is_renewing;
+    char after[128] = "";
+    if (is_elsewhere(line))
+        (void)snprintf(after, sizeof after, " (the bucket is in %s)", now->found_in.text);
+    else if (wanted_pause(transfer) > 0)
+        (void)snprintf(after, sizeof after, " (it asks for a pause of %.0f s)",
+                       wanted_pause(transfer));
+    else if (now->attempts > 1)
+        (void)snprintf(after, sizeof after, " (after %u attempts)", now->attempts);
+    if (transfer->too_large)
+        (void)FAIL(err, ORTET_LIMIT, "%s's answer is larger than the limit of %s", who,
+                   ortet__size_text(transfer->most).text);
+    else if (transfer->body.failed || transfer->code == CURLE_OUT_OF_MEMORY)
+        (void)FAIL_NOMEM(err);
+    else if (transfer->status >= 300)
+        (void)FAIL(err, ORTET_STORE_ERROR, "%s answered %swith status %ld%s%.*s%s", who,
+                   lacks_keys ? "a request that had no credentials " : "", transfer->status,
+                   code.length ? ": " : "", (int)code.length, code.data, after);
+    else if (!transfer->code)
+        (void)FAIL(err, ORTET_STORE_ERROR, "S3 did not answer with a list of keys");
+    else
+        (void)FAIL(err, ORTET_STORE_ERROR, "the request to %s failed: %s%s", who,
+                   transfer->curl->easy_strerror(transfer->code), after);
+}
+
+/* An object's URL is the same whether the host or the path names its bucket. A list's is not. */
+static bool take_refused_list(s3_store *self, s3_line *line, store_request *request,
+                              ortet_span code) {
+    s3_progress *now = &line->now;
+    if (self->place.may_be_by_host && now->listing.bucket_length && !now->token.length) {
+        explain(&now->by_path, line, code);
+        now->listing.bucket_length = 0;
+        return false;
+    }
+    /* Who may not list can still reach the marked name. */
+    if (now->stage != SERVING && line->transfer.status == 403)
+        enter(self, now, request, SERVING, true);
+    else if (now->by_path.status)
+        request->failure = now->by_path;
+    else
+        explain(&request->failure, line, code);
+    return false;
+}
+
+static bool take_failure(s3_store *self, s3_line *line, store_request *request) {
+    const fetch *transfer = &line->transfer;
+    s3_progress *now = &line->now;
+    ortet_span body = transfer->status >= 300 ? buffer_span(&transfer->body) : ortet_text("");
+    ortet_span code = ortet__s3_error_word(body, "<Code>");
+    bool lists = is_listing(now, request);
+    /* A missing bucket is a 404 too. */
+    if (request->verb == STORE_GET && !lists && !now->is_renewing && transfer->status == 404 &&
+        !transfer->code && (span_equals(code, "NoSuchKey") || !body.length))
+        return true;
+    if (!now->found_in.text[0])
+        now->found_in = region_named(ortet__s3_error_word(body, "<Region>"));
+    if (!now->is_renewing && is_elsewhere(line) && now->moves++ < MOST_MOVES) {
+        move_to_region(self, now->found_in.text, &request->failure);
+        return false;
+    }
+    if (self->metadata.url.length && !now->has_renewed && !now->is_renewing &&
+        span_equals(code, "ExpiredToken")) {
+        now->is_renewing = true;
+        return false;
+    }
+    if (lists && !transfer->code && !may_pass(transfer, code))
+        return take_refused_list(self, line, request, code);
+    double wanted = wanted_pause(transfer);
+    if (++now->attempts < self->attempts && may_pass(transfer, code) && wanted <= self->timeout)
+        now->send_at =
+            time_add(clock_now(), max_u64(pause_after(now->attempts), time_from_seconds(wanted)));
+    else
+        explain(&request->failure, line, code);
+    return false;
+}
+
+/* ---- The back end. */
+
+/* Takes in an attempt that is over. False if another is to follow, unless the request has failed.
+ */
+static bool conclude(s3_store *self, s3_line *line, store_request *request) {
+    const fetch *transfer = &line->transfer;
+    line->now.send_at = 1;
+    if (transfer->code || transfer->status / 100 != 2 ||
+        (is_listing(&line->now, request) && !ortet__s3_is_list(buffer_span(&transfer->body))))
+        return take_failure(self, line, request);
+    line->now.attempts = 0;
+    return take_answer(self, line, request);
+}
+
+static void abandon(store_backend *backend, store_request *request) {
+    give_line((s3_store *)backend, request->progress);
+    request->progress = NULL;
+}
+
+/* Sleeps for at most `wait`. True if the next attempt was due already. */
+static bool is_due(const s3_progress *now, uint64_t wait) {
+    uint64_t left = time_until(now->send_at, clock_now()), pause = min_u64(left, wait);
+    if (pause)
+        (void)nanosleep(&(struct timespec){(time_t)(pause / SECOND), (long)(pause % SECOND)}, NULL);
+    return !left;
+}
+
+static bool advance(store_backend *backend, store_request *request, uint64_t wait) {
+    s3_store *self = (s3_store *)backend;
+    s3_line *line = request->progress;
+    if (!line) {
+        request->progress = line = take_line(self, &request->failure);
+        if (!line)
+            return true;
+        begin(self, &line->now, request);
+    }
+    if (line->now.send_at) {
+        if (!is_due(&line->now, wait))
+            return false;
+        line->now.send_at = 0;
+        prepare(self, line, request);
+    }
+    bool is_over = request->failure.status ||
+                   (ortet__fetch_advance(&line->transfer, wait) && conclude(self, line, request));
+    if (!is_over && !request->failure.status)
+        return false;
+    abandon(backend, request);
+    return true;
+}
+
+static void destroy(store_backend *backend) {
+    s3_store *self = (s3_store *)backend;
+    while (self->idle) {
+        s3_line *next = self->idle->next;
+        free_line(self->idle);
+        self->idle = next;
+    }
+    ortet__s3_settings_free(&self->settings);
+    ortet__s3_metadata_free(&self->metadata);
+    ortet__s3_place_free(&self->place);
+    ortet__lock_destroy(&self->guard);
+    free(self);
+}
+
+static ortet_status configure(s3_store *self, const ortet_s3_options *given, ortet_error *err) {
+    s3_settings *settings = &self->settings;
+    ortet_status status = ortet__s3_settings(settings, given, err);
+    if (!status)
+        status = ortet__s3_place(&self->place, given->url, buffer_span(&settings->endpoint),
+                                 buffer_span(&settings->region), err);
+    if (!status && settings->metadata_url.length)
+        status = ortet__s3_metadata(&self->metadata, buffer_span(&settings->metadata_url), err);
+    if (status)
+        return status;
+    if (given->endpoint && !self->place.endpoint.length)
+        return FAIL(err, ORTET_INVALID, "an endpoint is for a URL that starts with s3://");
+    self->base.endpoint = self->place.endpoint.data;
+    ortet_span shown = ortet__s3_region_of(buffer_span(&self->place.origin));
+    if (!given->region && ortet__s3_is_region(shown)) {
+        ortet__buffer_cut(&settings->region, 0);
+        ortet__buffer_add(&settings->region, shown.data, shown.length);
+    }
+    if (settings->region.failed)
+        return FAIL_NOMEM(err);
+    s3_line *line = take_line(self, err);
+    if (!line)
+        return err->status;
+    const curl_version_info_data *version = line->transfer.curl->version_info(CURLVERSION_FIRST);
+    give_line(self, line);
+    if ((settings->keys.access.length || self->metadata.url.length) &&
+        version->version_num < OLDEST_LIBCURL)
+        return FAIL(err, ORTET_SYSTEM, "signing for S3 needs libcurl 7.87 or later, not %s",
+                    version->version);
+    return ORTET_OK;
+}
+
+ortet_status ortet_store_new_s3(ortet_store **out, const ortet_s3_options *options,
+                                ortet_error *err) {
+    *out = NULL;
+    ortet_error unread;
+    err = err ? err : &unread;
+    ortet_s3_options given;
+    ortet_status status =
+        ortet__read_options(&given, sizeof given, options, "ortet_s3_options", err);
+    if (status)
+        return status;
+    if (!given.url || !(given.timeout >= 0))
+        return FAIL(err, ORTET_INVALID, "an S3 store needs a URL, and a timeout above 0");
+    s3_store *self = malloc(sizeof *self);
+    if (!self)
+        return FAIL_NOMEM(err);
+    *self = (s3_store){.base = {.advance = advance, .abandon = abandon, .destroy = destroy},
+                       .timeout = given.timeout > 0 ? given.timeout : DEFAULT_TIMEOUT,
+                       .attempts = given.attempts ? given.attempts : DEFAULT_ATTEMPTS,
+                       .page_size = given.page_size ? given.page_size : DEFAULT_PAGE_SIZE};
+    ortet__lock_init(&self->guard);
+    status = configure(self, &given, err);
+    if (!status)
+        return ortet__store_wrap(out, &self->base, err);
+    destroy(&self->base);
+    return status;
+}
