@@ -8,7 +8,13 @@
 #include "policy/grants.h"
 #include "schema/numeral.h"
 
-enum { MAX_DEPTH = 800, DATE_LENGTH = 10, MOST_DIGITS = 4300, MOST_EXPONENT_BYTES = 5 };
+enum {
+    MAX_DEPTH = 800,
+    DATE_LENGTH = 10,
+    MOST_DIGITS = 4300,
+    MOST_EXPONENT_BYTES = 5,
+    MOST_EXPONENT_BYTES_OF_FRACTION = 3
+};
 
 static const ortet_value none = {ORTET_NONE, 0, {0}};
 
@@ -124,8 +130,8 @@ static void recast(settler *self, ortet_value *node, bool is_wanted) {
 
 /* Making an integer of a numeral takes time with the square of its digits, counting those that its
  * exponent stands for. */
-static bool is_vast(ortet_span text) {
-    for (size_t i = 0; text.length <= MOST_DIGITS && i + 1 + MOST_EXPONENT_BYTES < text.length; i++)
+static bool is_vast(ortet_span text, size_t exponent_bytes) {
+    for (size_t i = 0; text.length <= MOST_DIGITS && i + 1 + exponent_bytes < text.length; i++)
         if (text.data[i] == 'e' || text.data[i] == 'E')
             return true;
     return text.length > MOST_DIGITS;
@@ -144,7 +150,7 @@ static const char *const short_number = "a number of fewer digits";
 __attribute__((noinline)) static bool is_numeral(settler *self, const ortet_value *node) {
     numeral read;
     ortet__numeral_read(&read, value_span(node));
-    refuse(self, node, is_vast(value_span(node)) ? short_number : NULL);
+    refuse(self, node, is_vast(value_span(node), MOST_EXPONENT_BYTES) ? short_number : NULL);
     return read.is_number;
 }
 
@@ -206,8 +212,11 @@ static ortet_span without(ortet_span text, const char *before, const char *after
  * JavaScript has only midnight for a date. Returns what the text should have been, or NULL. */
 static const char *spell(settler *self, ortet_value *node, ortet_span name) {
     ortet_span text = value_span(node);
+    bool is_written_out = span_equals(name, "fraction");
     if (is_numeric(name))
-        return is_vast(text) ? short_number : NULL;
+        return is_vast(text, is_written_out ? MOST_EXPONENT_BYTES_OF_FRACTION : MOST_EXPONENT_BYTES)
+                   ? short_number
+                   : NULL;
     if (span_equals(name, "uuid")) {
         text = without(without(text, "urn:uuid:", ""), "{", "}");
         return respell(self, node, text, "########-####-####-####-############") ? NULL : "a UUID";
@@ -306,11 +315,14 @@ static void declare(settler *self, const schema *rule, ortet_value *node, bool i
         return; /* the schemas that it applies only tell its forms */
     self->depth++;
     bool is_map = node->type == ORTET_MAP, names_keys = is_map && !says_nothing_of_keys(rule);
+    ortet_span keys = value_text(rule->source, "x-keys");
+    bool names_type = keys.length && !span_equals(keys, "any");
     for (size_t i = 0; value_has_items(node) && i < node->length; i++) {
         if (!effort_spend(&self->work, 1))
             break;
-        if (names_keys)
-            mark_of(self, item_of(node, 2 * i))->head = NULL;
+        marking *key = is_map ? mark_of(self, item_of(node, 2 * i)) : NULL;
+        if (key && (names_keys || (names_type && ortet__span_compare(keys, name_of(key->head)))))
+            key->head = NULL;
         declare(self, ortet__schema_for_item(&self->work, rule, node, i),
                 item_of(node, is_map ? 2 * i + 1 : i), true);
     }

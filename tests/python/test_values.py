@@ -139,6 +139,7 @@ DECLARED = [
     (frozenset[date], "{date(2026, 1, 2)}", frozenset({DAY})),
     (set[tuple[int, str]], "{(1, 'a')}", {(1, "a")}),
     (dict[str, int], "{date(2026, 1, 2): 1}", {"2026-01-02": 1}),
+    (dict[int, int], "{Decimal(2): 1}", {2: 1}),
     (dict[date, int], "{date(2026, 1, 2): 1}", {DAY: 1}),
     (dict[tuple[int, int], str], "{(1, 2): 'a'}", {(1, 2): "a"}),
     (Stay | Invoice, f"{{'start': {IN_OSLO}, 'note': Decimal(1)}}", Stay(OSLO, "1")),
