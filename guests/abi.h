@@ -104,6 +104,7 @@ ORTET_EXPORT(ortet_init) int32_t ortet_init(void);
  *           "exception", "exit" (a status other than 0), "memory", "limit" (a call failed with
  *           ENOSPC, EFBIG or EMFILE) or "interrupted". `traceback` is the whole text that the
  *           language would print.
+ *   rollback  true: the run failed, and left a state that the guest cannot vouch for
  *
  * A guest that cannot even allocate the request returns without a reply. */
 ORTET_EXPORT(ortet_eval) void ortet_eval(uint32_t length, uint32_t flags);
