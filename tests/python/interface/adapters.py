@@ -9,6 +9,6 @@ from .python import names_of
 
 def entries():
     package = ROOT / "python/ortet"
-    for file in [*package.glob("[!_]*.py"), *package.glob("*/[!_]*.py"), package / "ray"]:
+    for file in [*package.glob("[!_]*.py"), *package.glob("[!_]*/[!_]*.py"), package / "ray"]:
         name = ".".join(file.relative_to(package.parent).with_suffix("").parts)
         yield from names_of(importlib.import_module(name))
