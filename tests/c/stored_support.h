@@ -207,7 +207,8 @@ static inline ortet_grants *grants_for(buffer *seen, const char *policy) {
     const ortet_tool *tools[] = {
         &(ortet_tool){sizeof(ortet_tool), "look", .call = note_and_echo, .user = seen},
         &(ortet_tool){sizeof(ortet_tool), "refund", .call = note_and_echo, .user = seen}};
-    ortet_grants_options options = {sizeof options, tools, COUNT_OF(tools), .policy = rules};
+    ortet_grants_options options = {sizeof options, tools, COUNT_OF(tools), .policy = rules,
+                                    .waives_steps = true};
     ortet_grants *grants = NULL;
     OK(ortet_grants_new(&grants, &options, ERR));
     ortet_value_free(rules);

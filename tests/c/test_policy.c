@@ -378,9 +378,10 @@ TEST(a_spent_budget_tells_of_a_policy_where_no_guards_are_stored) {
     ortet_value *spent = value_of("{'tools.*': 1}");
     authority *loaded = NULL, *fork = NULL;
     assert_int_equal(ortet__authority_load(&loaded, spent, &err), ORTET_OK);
-    assert_int_equal(
-        ortet__authority_derive(&fork, loaded, grants_of(shop, NULL), NULL, false, &err),
-        ORTET_INVALID);
+    ortet_grants *unguarded = grants_of(shop, NULL);
+    assert_int_equal(ortet__authority_derive(&fork, loaded, unguarded, NULL, false, &err),
+                     ORTET_INVALID);
+    ortet_grants_free(unguarded);
     assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), NULL, false), "get_any"),
                      4);
     ortet__authority_release(loaded);

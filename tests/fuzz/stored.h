@@ -160,10 +160,12 @@ static inline void exercise(ortet_runtime *runtime, ortet_snapshot *snapshot, bo
                             bool forks) {
     ortet_sandbox *box = NULL;
     ortet_grants *grants = grants_for(NULL, ONE_BUDGET);
-    bool made = tolerate(ortet_snapshot_fork(
-        &box, snapshot,
-        OPTIONS(.grants = grants, .mounts = mounts ? overlay() : NULL, .mount_count = mounts),
-        ERR));
+    const ortet_value no_narrowing = {.type = ORTET_MAP};
+    bool made = tolerate(
+        ortet_snapshot_fork(&box, snapshot,
+                            OPTIONS(.grants = grants, .narrow = &no_narrowing,
+                                    .mounts = mounts ? overlay() : NULL, .mount_count = mounts),
+                            ERR));
     ortet_grants_free(grants);
     ortet_snapshot_free(snapshot);
     REQUIRE(made || mounts, "%s", last_error.message);
