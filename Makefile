@@ -84,7 +84,7 @@ interface: all env-extras
 
 conformance: native
 	@test -n "$(GUEST)" || { echo "usage: make conformance GUEST=folder"; exit 2; }
-	$(WITH_PACKAGE) $(DEV)/python -m pytest tests/python/test_conformance.py --guest="$(GUEST)"
+	$(WITH_PACKAGE) $(DEV)/python -m pytest tests/python/guests/test_conformance.py --guest="$(GUEST)"
 
 # numpy's, pandas' and CPython's own tests, inside the science guest.
 upstream:

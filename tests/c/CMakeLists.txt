@@ -1,6 +1,7 @@
 # The library's allocations and system calls go through faults.c, which can make any one fail.
 add_library(ortet_test_support STATIC support.c faults.c $<TARGET_OBJECTS:ortet_objects>)
 target_link_libraries(ortet_test_support PUBLIC ortet_cmocka ortet_warnings ortet_internals)
+target_include_directories(ortet_test_support PUBLIC .)
 target_compile_definitions(ortet_test_support PUBLIC
   TEST_GUESTS="${ORTET_GUESTS_DIR}" TEST_SOURCE="${PROJECT_SOURCE_DIR}"
   $<$<BOOL:${ORTET_SANITIZE}>:TEST_SANITIZED>)
@@ -9,7 +10,7 @@ file(STRINGS faults.c wrapped REGEX "^(WRAP|DECLARE)\\(")
 list(TRANSFORM wrapped REPLACE "^[^,]*, ([a-z_]+),.*" "LINKER:--wrap=\\1")
 target_link_options(ortet_test_support INTERFACE ${wrapped})
 
-file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS tests)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})

@@ -1,6 +1,6 @@
 """Policies, budgets, narrowing, the audit log and describe(), through real guests.
 
-The keywords of JSON Schema are in tests/c/test_schema.c.
+The keywords of JSON Schema are in tests/c/gate/test_schema.c.
 """
 
 import json

@@ -30,7 +30,7 @@ def test_links_lead_somewhere(page):
 def test_each_promise_names_tests_that_exist():
     table = (ROOT / "docs/security.md").read_text().partition("| Promise | Tests |\n")[2]
     rows = [row.split("|")[2] for row in table.partition("\n\n")[0].splitlines()[1:]]
-    sources = "".join(file.read_text() for file in ROOT.glob("tests/*/test_*.[cp]*"))
+    sources = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.[cp]*"))
     defined = set(
         re.findall(r"^(?:static void |def |async def |TEST\()(\w+)", sources, re.MULTILINE)
     )

@@ -1,7 +1,7 @@
 """HTTP through the host, end to end. Every request goes to a loopback server that the test starts.
 
-Address ranges and look-alike hosts are in tests/c/test_http_rules.c, and names in
-tests/c/test_http_lookups.c.
+Address ranges and look-alike hosts are in tests/c/gate/test_http_rules.c, and names in
+tests/c/gate/test_http_lookups.c.
 """
 
 import contextlib

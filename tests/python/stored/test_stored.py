@@ -1,4 +1,4 @@
-"""Snapshots as bytes, files and pickles, from Python. The format is in tests/c/test_store.c."""
+"""Snapshots as bytes, files and pickles. The format is in tests/c/stored/test_store.c."""
 
 import copy
 import pickle

@@ -40,13 +40,13 @@ def api():
 
 
 def test_each_page_with_examples_has_a_test():
-    tests = "".join(file.read_text() for file in ROOT.glob("tests/*/test_*.py"))
+    tests = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
     tested = set(re.findall(r'with examples_of\("(.*?)"\) as page', tests))
     assert {page.name for page in PAGES if any(blocks_of(page))} - tested == set()
 
 
 def test_each_program_in_examples_has_a_test():
-    tests = "".join(file.read_text() for file in ROOT.glob("tests/*/test_*.py"))
+    tests = "".join(file.read_text() for file in ROOT.glob("tests/**/test_*.py"))
     names = [path.name for path in (ROOT / "examples").glob("[!_.]*")]
     assert [name for name in names if not re.search(f'["/]{name}["/]', tests)] == []
 
