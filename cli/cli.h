@@ -12,7 +12,7 @@ enum { EXIT_USAGE = 2, EXIT_FAULT = 125 };
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
-/* ---- Commands. `argv[0]` is the command's name. Each returns the exit status. */
+/* ---- commands/: `argv[0]` is the command's name. Each returns the exit status. */
 
 int command_run(int argc, char **argv);
 int command_repl(int argc, char **argv);
@@ -23,7 +23,7 @@ int command_guests(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_bundle(int argc, char **argv);
 
-/* ---- output.c */
+/* ---- report/output.c */
 
 /* Writes text that came from a guest. On a terminal, control bytes and broken UTF-8 are escaped. */
 void output_write(ortet_stream stream, ortet_span data);
@@ -57,7 +57,7 @@ _Noreturn void out_of_memory(void);
 void *resize(void *block, size_t size);
 PRINTF_LIKE(1) char *format_new(const char *format, ...);
 
-/* ---- endings.c */
+/* ---- terminal/endings.c */
 
 /* Does nothing if the signal is ignored, as in a background job, or is caught already. */
 void catch_signal(int number, void (*handler)(int), int flags);
@@ -71,7 +71,7 @@ void put_off_endings(void);
 bool has_ending(void);
 void take_ending(void);
 
-/* ---- options.c: each returns false after saying what is wrong with `option`. */
+/* ---- setup/options.c: each returns false after saying what is wrong with `option`. */
 
 bool parse_duration(double *out, const char *option, const char *text);
 bool parse_size(uint64_t *out, const char *option, const char *text);
@@ -88,7 +88,7 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 /* Sets `*out`, unless it has been set. */
 bool take_only_word(const char **out, const char *word);
 
-/* ---- setup.c: the options of every command that makes or loads a sandbox. */
+/* ---- setup/setup.c: the options of every command that makes or loads a sandbox. */
 
 // clang-format off
 enum {
@@ -170,7 +170,7 @@ void granted_free(granted *self);
 int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
                   ortet_snapshot *from);
 
-/* ---- session.c: each function returns 0, or an exit status after saying why. */
+/* ---- setup/session.c: each function returns 0, or an exit status after saying why. */
 
 /* A snapshot file that one command at a time may load and save again. */
 typedef struct session {
@@ -192,7 +192,7 @@ bool session_holds(const session *self, const char *path);
 
 bool is_same_file(const struct stat *a, const struct stat *b);
 
-/* ---- drive.c */
+/* ---- terminal/drive.c */
 
 /* Runs a request to its end, passing on output, standard input and Ctrl-C. */
 ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
@@ -222,7 +222,7 @@ static inline bool streams_all(const setup *chosen) {
  * status. A run whose output was cut by a limit that the user did not choose is no success. */
 int status_of_run(const ortet_result *result, const setup *chosen, bool is_json);
 
-/* ---- source.c */
+/* ---- setup/source.c */
 
 /* Reads a file as it is, and otherwise like source_read. */
 int file_read(ortet_buffer *out, const char *path);
@@ -237,11 +237,11 @@ const char *source_language(const ortet_runtime *runtime, const char *path, orte
 /* The language that a word such as "py" or "bash" stands for; else the word. */
 const char *language_named(const ortet_runtime *runtime, const char *word);
 
-/* ---- unfinished.c */
+/* ---- terminal/unfinished.c */
 
 bool is_unfinished(ortet_runtime *runtime, const char *language, const char *text);
 
-/* ---- editor.c */
+/* ---- terminal/editor.c */
 
 void editor_open(void);
 void editor_close(void);
@@ -249,7 +249,7 @@ void editor_close(void);
 /* A line without its end, to be freed; NULL at the end of the input, or after Ctrl-C. */
 char *editor_read(const char *prompt);
 
-/* ---- page.c */
+/* ---- report/page.c */
 
 typedef struct page page;
 
@@ -260,7 +260,7 @@ void page_add(page *self, const ortet_replayed *run);
 int page_write(page *self, const char *path, const char *title, const char *warning);
 void page_free(page *self);
 
-/* ---- displays.c */
+/* ---- report/displays.c */
 
 /* True if the last display is the run's value, whose text is `text`. */
 bool displays_end_with(const ortet_value *displays, ortet_span text);
@@ -274,7 +274,7 @@ bool show_value(const ortet_result *result);
 bool displays_show(const ortet_value *displays, const char *folder, const char *path,
                    bool print_text);
 
-/* ---- files.c: as in session.c. */
+/* ---- report/files.c: as in session.c. */
 
 typedef struct listed_file {
     char *path, *link; /* the target of a link, which is not followed; else NULL */
@@ -294,7 +294,7 @@ void files_free(file_list *list);
 /* `stored` is the number of bytes that the files take in their sandbox. */
 int files_extract(const file_list *list, ortet_files *files, const char *folder, uint64_t stored);
 
-/* ---- json.c */
+/* ---- report/json.c */
 
 /* One object on a line. `before`, which may be NULL, is a map of further fields. Both return 0, or
  * an exit status after saying why. */

@@ -15,15 +15,25 @@ from ._errors import (
     ClosedError,
     Diverged,
     Error,
+    Exit,
     FileError,
     GuestError,
     HostError,
+    Interrupted,
     InvalidError,
     InvalidTypeError,
     LimitError,
+    Memory64Error,
+    MissingAllocError,
+    MissingImportError,
+    ModuleError,
     NoGuestError,
     PolicyError,
     SnapshotError,
+    StoreDenied,
+    StoreError,
+    Timeout,
+    Trap,
 )
 from ._files import Change, Files, FileStat
 from ._limits import Limits
@@ -45,25 +55,13 @@ if TYPE_CHECKING:
         check,
         checkers,
     )
-    from ._grants import Step
+    from ._grants.grants import Step
+    from ._grants.tool import Tool
     from ._module import Function, Instance, InstanceSnapshot, Module
     from ._mounts import FileInfo, FileSource, Mount
     from ._replay import Replay, Replayed, make_portable, replay
     from ._search import Node, beam_search
     from ._store import CallbackStore, DirStore, MemoryStore, S3Store, Store
-    from ._tool import Tool
-    from ._wasm_errors import (
-        Exit,
-        Interrupted,
-        Memory64Error,
-        MissingAllocError,
-        MissingImportError,
-        ModuleError,
-        StoreDenied,
-        StoreError,
-        Timeout,
-        Trap,
-    )
 
 __version__ = _core.version
 
@@ -145,32 +143,22 @@ _LAZY = {
     "Deny": "_calls",
     "Diagnostic": "_check",
     "DirStore": "_store",
-    "Exit": "_wasm_errors",
     "FileInfo": "_mounts",
     "FileSource": "_mounts",
     "Function": "_module",
     "Instance": "_module",
     "InstanceSnapshot": "_module",
-    "Interrupted": "_wasm_errors",
-    "Memory64Error": "_wasm_errors",
     "MemoryStore": "_store",
-    "MissingAllocError": "_wasm_errors",
-    "MissingImportError": "_wasm_errors",
     "Module": "_module",
-    "ModuleError": "_wasm_errors",
     "Mount": "_mounts",
     "Node": "_search",
     "ProjectSource": "_check",
     "Replay": "_replay",
     "Replayed": "_replay",
     "S3Store": "_store",
-    "Step": "_grants",
+    "Step": "_grants.grants",
     "Store": "_store",
-    "StoreDenied": "_wasm_errors",
-    "StoreError": "_wasm_errors",
-    "Timeout": "_wasm_errors",
-    "Tool": "_tool",
-    "Trap": "_wasm_errors",
+    "Tool": "_grants.tool",
     "WAIT": "_calls",
     "add_bundler": "_check",
     "add_checker": "_check",

@@ -12,8 +12,8 @@ from . import _core
 from ._output import Output
 
 if TYPE_CHECKING:
-    from ._calls import Server
-    from ._grants import Grants
+    from ._calls.server import Server
+    from ._grants.grants import Grants
     from ._types import Event
 
 # Short, so that busy guests take turns on the executor with each other and with its other work.

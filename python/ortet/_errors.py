@@ -79,6 +79,48 @@ class GuestError(Error):
         return str(self.error or f"the code exited with status {self.result.exit_code}")
 
 
+class ModuleError(BadGuestError, ValueError):
+    """A plain module cannot be loaded or linked."""
+
+
+class Memory64Error(ModuleError):
+    """A module has a 64-bit memory, and memory64=True was not given."""
+
+
+class MissingImportError(ModuleError):
+    """A module's import is missing, or of another type. The message names it."""
+
+
+class MissingAllocError(ModuleError):
+    """A module reads a store, and does not export alloc(i32) -> i32."""
+
+
+class Trap(Error):
+    """A module trapped. The instance is as the trap left it, and can be called again."""
+
+
+class Exit(Trap):
+    """A module exited in the middle of a call, with the status `code`."""
+
+    code = 0
+
+
+class Timeout(Error, TimeoutError):
+    """A call passed its limit of time or fuel."""
+
+
+class Interrupted(Error):
+    """A call was stopped by interrupt() or close()."""
+
+
+class StoreError(Error, OSError):
+    """An object store failed."""
+
+
+class StoreDenied(StoreError, PermissionError):
+    """A store's grants do not allow the call."""
+
+
 class HostMemoryError(HostError, MemoryError):
     pass
 
@@ -117,6 +159,15 @@ _BY_STATUS: dict[str, type[Error]] = {
     "BAD_POLICY": PolicyError,
     "BAD_SNAPSHOT": SnapshotError,
     "DIVERGED": Diverged,
+    "BAD_MODULE": ModuleError,
+    "MEMORY64": Memory64Error,
+    "BAD_IMPORT": MissingImportError,
+    "NO_ALLOC": MissingAllocError,
+    "TRAP": Trap,
+    "EXITED": Exit,
+    "TIMEOUT": Timeout,
+    "INTERRUPTED": Interrupted,
+    "STORE_ERROR": StoreError,
 }
 
 _BY_ERRNO: dict[int, type[FileError]] = {
@@ -135,8 +186,9 @@ def from_status(status: str, os_error: int, message: str) -> Error:
         return _BY_ERRNO.get(os_error, FileError)(os_error, message)
     if status == "SYSTEM" and os_error:
         return HostOSError(os_error, message)
-    if status in _BY_STATUS:
-        return _BY_STATUS[status](message)
-    from . import _wasm_errors
-
-    return _wasm_errors.from_status(status, os_error, message) or HostError(message)
+    if status == "STORE_ERROR" and os_error == errno.EACCES:
+        return StoreDenied(message)
+    error = _BY_STATUS.get(status, HostError)(message)
+    if isinstance(error, Exit):
+        error.code = os_error
+    return error

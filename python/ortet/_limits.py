@@ -7,6 +7,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._types import PackedLimits
 
+# Seconds that a guest may run or sleep before Python gets to look at its signals.
+SLICE = 0.1
+
 _NAMES = ("timeout", "fuel", "output", "memory", "disk", "tool_calls", "processes", "tool_wait")
 
 

@@ -6,11 +6,11 @@ import functools
 import os
 import threading
 
+from ._display.progress import Progress
 from ._errors import InvalidTypeError
-from ._options import NAMES
-from ._progress import Progress
+from ._grants.options import NAMES
+from ._limits import SLICE
 from ._record import count
-from ._sandbox import SLICE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from ._errors import InvalidError, InvalidTypeError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 class Record:
     """An immutable value, whose fields are its instance attributes."""
@@ -43,3 +47,11 @@ def count(name: str, value: float | None, bits: int, lowest: int = 1) -> int:
     if not lowest <= value < 1 << bits:
         raise InvalidError(f"{name} must be at least {lowest} and below 2**{bits}, not {value}")
     return value
+
+
+def several(name: str, given: Any) -> tuple[Any, ...]:
+    """The items of a list. One path, function or mount stands for a list of itself."""
+    is_one = isinstance(given, str | bytes) or not hasattr(given, "__iter__")
+    if is_one and isinstance(given, int | float):
+        raise InvalidTypeError(f"{name} must be a list, not {given!r}")
+    return (given,) if is_one else tuple(given)

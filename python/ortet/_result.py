@@ -198,7 +198,7 @@ class Result:
 
     def _repr_html_(self) -> str:
         """For Jupyter. The guest's text stays text, and its HTML cannot run script."""
-        from ._notebook import result_html
+        from ._display.notebook import result_html
 
         return result_html(self)
 

@@ -3,8 +3,7 @@ from __future__ import annotations
 from . import _core
 from ._errors import InvalidError, InvalidTypeError, SnapshotError, from_status
 from ._files import Files
-from ._limits import Limits, pack
-from ._output import Output
+from ._limits import SLICE, Limits, pack
 from ._result import Call, Result
 from ._runtime import Runtime, core_of
 
@@ -15,9 +14,10 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from ._grants import Grants, Step
+    from ._grants.grants import Grants, Step
+    from ._grants.options import Access
     from ._mounts import Mount
-    from ._options import Access
+    from ._output import Output
     from ._types import (
         Check,
         FileMap,
@@ -35,9 +35,6 @@ if TYPE_CHECKING:
     Key = TypeVar("Key")
     Item = TypeVar("Item")
 
-
-# Seconds that a guest may run or sleep before Python gets to look at its signals.
-SLICE = 0.1
 
 # The keywords of Sandbox() that give access to the host, and their defaults.
 _ACCESS = "tools policy approve steps secrets ca_file audit mounts packages record".split()
@@ -69,9 +66,15 @@ def _decision(call_id: object, approved: object) -> tuple[int, bool]:
 
 
 def access_of(inherited: Grants | None, options: dict[str, Any]) -> Access:
-    from ._options import Access
+    from ._grants.options import Access
 
     return Access(inherited, options)
+
+
+def _output_of(on_output: OnOutput) -> Output:
+    from ._output import Output
+
+    return Output(on_output)
 
 
 def _store_of(store: StoreLike) -> _core.Store:
@@ -186,7 +189,7 @@ class Sandbox:
     ) -> tuple[_core.Run, Output | None]:
         if unknown:
             raise InvalidTypeError(f"unexpected keyword argument {next(iter(unknown))!r}")
-        output = None if on_output is None else Output(on_output)
+        output = None if on_output is None else _output_of(on_output)
         if inputs is not None:
             inputs = _as_dict("inputs", inputs)
         streaming = output is not None
@@ -286,7 +289,7 @@ class Sandbox:
         if not hasattr(decisions, "items"):
             raise InvalidTypeError(f"decisions must be as {{call.id: True}}, not {decisions!r}")
         pairs = tuple(_decision(*pair) for pair in decisions.items())
-        output = None if on_output is None else Output(on_output)
+        output = None if on_output is None else _output_of(on_output)
         return self._box.resumption(pairs, output is not None), output
 
     def resume(self, decisions: Mapping[int, bool], *, on_output: OnOutput | None = None) -> Result:

@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ._display.progress import Progress
 from ._errors import InvalidError, InvalidTypeError
 from ._map import FORK_OPTIONS, programs_of, run_forks
-from ._progress import Progress
 from ._record import Record, count
 from ._result import Result
 from ._sandbox import Sandbox, Snapshot

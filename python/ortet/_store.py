@@ -5,11 +5,9 @@ from __future__ import annotations
 import os
 
 from . import _core
-from ._errors import InvalidError, InvalidTypeError
+from ._errors import InvalidError, InvalidTypeError, StoreDenied, StoreError
 from ._limits import Limits
-from ._options import several
-from ._record import count
-from ._wasm_errors import StoreDenied, StoreError
+from ._record import count, several
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 from . import _core
-from ._grants import Step
+from ._grants.grants import Step
 from ._limits import Limits
 from ._mounts import Mount
 from ._result import Call

@@ -245,7 +245,7 @@ bool value_from_python(ortet_value *out, PyObject *object, const char *what, are
 
 /* Loaded on first use, as most programs never need it. */
 static PyObject *crossing(const char *name) {
-    PyObject *module = PyImport_ImportModule("ortet._crossing");
+    PyObject *module = PyImport_ImportModule("ortet._crossing.typed");
     PyObject *found = module ? PyObject_GetAttrString(module, name) : NULL;
     Py_XDECREF(module);
     return found;

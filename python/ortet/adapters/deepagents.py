@@ -21,9 +21,9 @@ from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import ensure_config
 from langgraph.runtime import get_runtime
 
+from .._display.notebook import shorten
 from .._errors import FileError, InvalidError, LimitError
 from .._files import Files, FileStat
-from .._notebook import shorten
 from .._result import Result
 from .._sandbox import Sandbox
 from ._conversations import MOST_CONVERSATIONS, Conversations, Identity, Recent, mark_of

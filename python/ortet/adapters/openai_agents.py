@@ -25,8 +25,8 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
+from .._display.notebook import shorten
 from .._errors import InvalidError, NoGuestError
-from .._notebook import shorten
 from .._result import Result
 from .._sandbox import Sandbox
 from ._conversations import Conversations, mark_of

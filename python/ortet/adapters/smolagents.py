@@ -27,9 +27,9 @@ from smolagents.local_python_executor import (
 from smolagents.utils import truncate_content
 
 from .._errors import InvalidTypeError
+from .._grants.tool import Tool
 from .._limits import Limits
 from .._sandbox import Sandbox
-from .._tool import Tool
 from .._values import Exact
 from ._shared import Source, check_source, join_lines, open_sandbox, run, turn
 

@@ -13,7 +13,7 @@ from ray import cloudpickle
 
 from .._errors import Error, HostError, InvalidError, InvalidTypeError
 from .._map import FORK_OPTIONS
-from .._options import several
+from .._record import several
 from .._result import Call
 from .._runtime import Runtime
 from .._sandbox import Sandbox, Snapshot, _unpickle

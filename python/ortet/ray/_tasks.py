@@ -11,8 +11,8 @@ from typing import Any
 
 import ray
 
+from .._display.progress import Progress
 from .._map import programs_of
-from .._progress import Progress
 from .._record import count
 from .._result import Result
 from .._runtime import Runtime

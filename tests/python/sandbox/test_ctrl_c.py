@@ -8,7 +8,7 @@ from support import PATIENCE, run_host
 def test_ctrl_c_at_any_point_spoils_no_later_tool_call(has_threads):
     script = f"""
         import itertools, sys, ortet
-        from ortet import _workers
+        from ortet._calls import workers
         async def later(): return 1
         tools = {{"later": later, "apart": ortet.Tool(lambda: 2, "apart", inline=False)}}
         box = ortet.Sandbox(tools=tools, limits=ortet.Limits(timeout={PATIENCE}, tool_wait=20))
@@ -21,7 +21,7 @@ def test_ctrl_c_at_any_point_spoils_no_later_tool_call(has_threads):
                 if event in ("call", "c_return") and next(events) == nth:
                     raise KeyboardInterrupt
             if not {has_threads}:
-                _workers._forget_threads()
+                workers._forget_threads()
             try:
                 sys.setprofile(strike)
                 box.python(code)

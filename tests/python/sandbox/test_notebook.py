@@ -77,5 +77,5 @@ def test_value_notes_and_long_output():
 
 
 def test_it_is_imported_on_first_use():
-    script = "import ortet, sys; ortet.Sandbox().js('1'); print('ortet._notebook' in sys.modules)"
+    script = "import ortet, sys; ortet.Sandbox().js('1'); print('ortet._display' in sys.modules)"
     assert run_host(script) == "False\n"

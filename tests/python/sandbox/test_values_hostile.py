@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pydantic
 import pytest
-from ortet import _crossing
+from ortet._crossing import typed
 
 # `forged(plain, types)` crosses as just that.
 FORGE = """
@@ -78,7 +78,7 @@ def test_keys_that_only_crowd_one_run_of_slots_are_refused():
             slot = (5 * slot + rest + 1) % size
         keys += [key] * (slot in taken)
     with pytest.raises(ValueError, match="collide"):
-        _crossing.Joiner().mapping(keys, keys)
+        typed.Joiner().mapping(keys, keys)
 
 
 def test_a_collection_is_not_held_against_the_keys(monkeypatch):
@@ -91,7 +91,7 @@ def test_a_collection_is_not_held_against_the_keys(monkeypatch):
             return 1
 
     monkeypatch.setattr(time, "thread_time", lambda: clock[0])
-    assert len(_crossing.Joiner().members([Key()])) == 1
+    assert len(typed.Joiner().members([Key()])) == 1
 
 
 def test_many_honest_keys_are_not(send):
@@ -176,7 +176,7 @@ def test_only_a_number_passes_for_one(open_box):
 
 
 def test_a_forged_label_or_zone_changes_nothing(send):
-    rows, about = _crossing.split(pd.DataFrame({"a": [1]}), "a table")
+    rows, about = typed.split(pd.DataFrame({"a": [1]}), "a table")
     about["header"][0]["cells"] = ["admin"]
     assert send(f"forged({rows.tolist()}, {about})").value == [{"a": 1}]
     for zone in "../outside", "Asia/Tokyo":

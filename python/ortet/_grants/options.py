@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-from ._errors import InvalidTypeError
-from ._sandbox import Snapshot
+from .. import _core
+from .._errors import InvalidTypeError
+from .._record import several
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ._grants import Grants
+    from .grants import Grants
 
 _GRANTS = frozenset(("tools", "policy", "approve", "steps", "secrets", "ca_file", "audit"))
 NAMES = _GRANTS | {"narrow", "grants_of", "mounts", "packages", "record", "store"}
 
 
-def several(name: str, given: Any) -> tuple[Any, ...]:
-    """The items of a list. One path, function or mount stands for a list of itself."""
-    is_one = isinstance(given, str | bytes) or not hasattr(given, "__iter__")
-    if is_one and isinstance(given, int | float):
-        raise InvalidTypeError(f"{name} must be a list, not {given!r}")
-    return (given,) if is_one else tuple(given)
-
-
 def _pack_mount(mount: object) -> object:
-    from ._mounts import pack
+    from .._mounts import pack
 
     return pack(mount)
 
@@ -39,7 +32,7 @@ class Access:
             raise InvalidTypeError(f"unexpected keyword argument {unknown.pop()!r}")
         given = {name: value for name, value in options.items() if value is not None}
         other = given.get("grants_of")
-        if other is not None and not isinstance(other, Snapshot):
+        if other is not None and not isinstance(getattr(other, "_snapshot", None), _core.Snapshot):
             raise InvalidTypeError(f"grants_of must be a Snapshot, not {other!r}")
         self.grants = inherited = other._grants if other else inherited
         new_grants = narrow = mounts = packages = store = None
@@ -47,13 +40,13 @@ class Access:
         # With no grants to inherit, an empty list has nothing to take away.
         is_first = "narrow" in given or any(part != () for part in parts.values())
         if parts if inherited else is_first:
-            from ._grants import Grants
+            from .grants import Grants
 
             self.grants = Grants(inherited, parts)
             if not inherited or self.grants.core is not inherited.core:
                 new_grants = self.grants.core
         if "narrow" in given:
-            from ._policy import read_policy
+            from .policy import read_policy
 
             narrow = read_policy(given["narrow"], "narrow")
             assert self.grants
@@ -63,7 +56,7 @@ class Access:
         if "packages" in given:
             packages = several("packages", given["packages"])
         if "store" in given:
-            from ._store import core_of_store
+            from .._store import core_of_store
 
             store = core_of_store(given["store"])
         self.packed = (

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from ._errors import InvalidTypeError
+from .._errors import InvalidTypeError
 
 _DELAY = 1.0
 _INTERVAL = 0.1

@@ -7,16 +7,16 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _core
-from ._calls import WAIT, Handler, Place, Server
-from ._errors import InvalidError, InvalidTypeError
-from ._options import several
-from ._policy import read_policy
-from ._record import Record
-from ._tool import Tool, is_async, name_of
+from .. import _core
+from .._calls import WAIT
+from .._calls.server import Handler, Place, Server
+from .._errors import InvalidError, InvalidTypeError
+from .._record import Record, several
+from .policy import read_policy
+from .tool import Tool, is_async, name_of
 
 if TYPE_CHECKING:
-    from ._types import Check
+    from .._types import Check
 
 _APPROVAL = "approve"
 

@@ -20,43 +20,24 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from ._errors import InvalidTypeError
-from ._plain import simplify
-from ._record import Record
-from ._result import Call
-from ._signature import TakesPlainForms
-from ._workers import BackgroundLoop, background_loop, on_worker
+from .._crossing.plain import simplify
+from .._errors import InvalidTypeError
+from .._limits import SLICE
+from .._result import Call
+from .._signatures.signature import TakesPlainForms
+from . import WAIT, Deny
+from .workers import BackgroundLoop, background_loop, on_worker
 
 if TYPE_CHECKING:
     import asyncio
 
-    from . import _core
-    from ._types import Event, Question
+    from .. import _core
+    from .._types import Event, Question
 
-_SLICE = 0.1
 _MOST_THREADS = 32  # in one run's slow calls; the others wait their turn
 _CANCEL_SECONDS = 0.05
 _COMMON = frozenset((type(None), bool, int, float, str, bytes, list, tuple, dict))
 _PASS, _DENY, _WAIT = 1, 2, 3
-
-
-class Verdict(enum.Enum):
-    WAIT = "wait"
-
-
-WAIT = Verdict.WAIT
-
-
-class Deny(Record):
-    """What a step or an approver returns to refuse a call, with a reason for the guest."""
-
-    reason: str
-
-    def __init__(self, reason: str) -> None:
-        self._fill(reason=str(reason))
-
-    def __bool__(self) -> bool:
-        return False
 
 
 class Place(enum.Enum):
@@ -84,7 +65,7 @@ class Handler:
 
 def _joined(sent: Any, function: object, is_step: bool) -> dict[str, Any]:
     """Arguments that came with types, or else the reason why they could not be converted."""
-    from ._crossing import Joiner
+    from .._crossing.typed import Joiner
 
     if isinstance(sent, Exception):
         raise sent
@@ -334,7 +315,7 @@ class Relay:
             if not baton.acquire(False):
                 return server.retire(self)
             try:
-                event = step(_SLICE)
+                event = step(SLICE)
             except BaseException as error:
                 event = error
             if (

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any
 
-from ._hints import Reader, Revive, is_field, stated_default
-from ._typed_hints import begin_call
+from .hints import Reader, Revive, is_field, stated_default
+from .typed_hints import begin_call
 
 _ANY_CALL = inspect.Signature(
     [Parameter("args", Parameter.VAR_POSITIONAL), Parameter("kwargs", Parameter.VAR_KEYWORD)]

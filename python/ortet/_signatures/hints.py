@@ -11,8 +11,8 @@ import typing
 from collections.abc import Callable
 from typing import Any, get_args, get_origin
 
-from . import _pydantic, _typed_hints
-from ._errors import InvalidTypeError
+from .._errors import InvalidTypeError
+from . import pydantic, typed_hints
 
 Schema = dict[str, Any]
 Revive = Callable[[Any], Any]
@@ -63,7 +63,7 @@ def _is_plain(value: object, depth: int = 0) -> bool:
 
 
 def _plain_form(value: object) -> Any:
-    from ._crossing import split
+    from .._crossing.typed import split
 
     return split(value, "a default")[0]
 
@@ -84,7 +84,7 @@ def _as_bytes(value: str | bytes) -> bytes:
 
 
 def _make_set(items: abc.Iterable[Any]) -> set[Any]:
-    return _typed_hints.joiner().members(list(items))
+    return typed_hints.joiner().members(list(items))
 
 
 def _make_frozenset(items: abc.Iterable[Any]) -> frozenset[Any]:
@@ -219,8 +219,8 @@ class Reader:
             return self._list(kind, *self.read(args[0] if args else Any))
         if issubclass(kind, abc.Mapping):
             return self._map(*(args if len(args) == 2 else (Any, Any)))
-        if name := _typed_hints.name_of(kind):
-            return _typed_hints.schema_for(name, self._of_answer), _typed_hints.reviver(name, kind)
+        if name := typed_hints.name_of(kind):
+            return typed_hints.schema_for(name, self._of_answer), typed_hints.reviver(name, kind)
         if kind.__module__ == "numpy":
             return self._numpy(kind)
         for base in _SCALARS:
@@ -272,7 +272,7 @@ class Reader:
             values = map(revive, given.values()) if revive else given.values()
             if not revive_key:
                 return dict(zip(given, values, strict=True))
-            return _typed_hints.joiner().mapping([*map(revive_key, given)], values)
+            return typed_hints.joiner().mapping([*map(revive_key, given)], values)
 
         return schema, make
 
@@ -304,7 +304,7 @@ class Reader:
             return any(self._could_be(value, each) for each in rule["anyOf"])
         if type(value) not in (*_SCALARS, bytes, list, dict):  # The guest sent it with its type.
             takes_any = not rule.keys() & {"type", "enum", "const"}
-            return takes_any or rule.get("x-type") == _typed_hints.name_of(type(value))
+            return takes_any or rule.get("x-type") == typed_hints.name_of(type(value))
         if "enum" in rule or "const" in rule:
             return value in rule.get("enum", [rule.get("const")])
         if isinstance(value, bytes):
@@ -399,13 +399,13 @@ class Reader:
         del self._definitions[prefix]
         prefix += f"{len(self._definitions)}_"
         try:
-            schema = _pydantic.schema_of(kind, f"#/$defs/{prefix}{{model}}", self._of_answer)
+            schema = pydantic.schema_of(kind, f"#/$defs/{prefix}{{model}}", self._of_answer)
         except Exception as error:
             if self._of_answer:
                 return {}, None
             place = f"the argument {self._parameter!r} of the tool {self._tool!r}"
             raise InvalidTypeError(f"{place} has no JSON Schema: {error}") from error
-        revive = _pydantic.reviver(kind, schema)
+        revive = pydantic.reviver(kind, schema)
         for name, definition in schema.pop("$defs").items():
             self._definitions[prefix + name] = definition
         return schema, revive

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import _typed_hints
-from ._typed_hints import Schema
+from . import typed_hints
+from .typed_hints import Schema
 
 _NEEDS_BACKTRACKING = re.compile(r"\(\?[^:]|\\[pP1-9AZz]")
 _TYPED = "date datetime time timedelta decimal uuid complex set frozenset".split()
@@ -18,7 +18,7 @@ _WHOLE_NUMBER = re.compile(r"\s*[+-]?[\d_]{1,4300}(\.0*)?\s*")
 
 def _typed(schema: Schema, name: str, of_answer: bool) -> Schema:
     """pydantic describes JSON, and the model's fields cross as themselves."""
-    ours = _typed_hints.schema_for(name, of_answer)
+    ours = typed_hints.schema_for(name, of_answer)
     if name in ("timedelta", "complex") and not of_answer:
         return {"anyOf": [ours, schema]}
     is_other = of_answer and name in ("timedelta", "complex", "decimal", "fraction")
@@ -90,7 +90,7 @@ def _as_key(item: Any) -> Any:
 def _try_keys(value: Any) -> None:
     if type(value) in (list, dict):
         if len(value) > 32:
-            _typed_hints.joiner().members([*map(_as_key, value)])
+            typed_hints.joiner().members([*map(_as_key, value)])
         for item in value.values() if type(value) is dict else value:
             _try_keys(item)
 

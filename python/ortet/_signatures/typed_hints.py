@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._crossing import Joiner
+    from .._crossing.typed import Joiner
 
 Schema = dict[str, Any]
 
@@ -47,7 +47,7 @@ def begin_call() -> None:
 
 
 def joiner() -> Joiner:
-    from ._crossing import Joiner
+    from .._crossing.typed import Joiner
 
     if not (held := _joiners.get([])):
         held.append(Joiner())

@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from . import _core
-from ._errors import Error, InvalidTypeError, PolicyError, from_status
+from .. import _core
+from .._errors import Error, InvalidTypeError, PolicyError, from_status
 
 _MOST_DEPTH = 200
 _MOST_BYTES = 64 << 20

@@ -7,9 +7,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._errors import InvalidError, InvalidTypeError
-from ._policy import copy_document
-from ._signature import Signature, innermost
+from .._errors import InvalidError, InvalidTypeError
+from .._signatures.signature import Signature, innermost
+from .policy import copy_document
 
 
 def name_of(function: object) -> str:

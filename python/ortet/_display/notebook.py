@@ -7,7 +7,7 @@ import html
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._result import Call, Result
+    from .._result import Call, Result
 
 _MOST_TEXT = 20_000
 _MOST_ITEMS = 50

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from ._values import TooCostly
+from .._values import TooCostly
 
 _GRACE = 0.05  # seconds for one value, beside those for each of its keys
 _STEP = 3e-6  # for one part of a key; about twenty times what that takes

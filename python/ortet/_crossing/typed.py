@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
-from . import _values
-from ._errors import InvalidTypeError, LimitError
-from ._keys import KeyWatch
-from ._plain import simplify
+from .. import _values
+from .._errors import InvalidTypeError, LimitError
+from .keys import KeyWatch
+from .plain import simplify
 
 # For the work on one value that its size does not account for, such as making many small tables.
 _MOST_MICROSECONDS = 4e6

@@ -1,0 +1,1 @@
+"""Functions' signatures and annotations as JSON Schema."""
