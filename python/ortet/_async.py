@@ -48,13 +48,14 @@ class AsyncRun:
         try:
             while not isinstance(event := await self._next_event(), _core.Result):
                 began = time.monotonic()
-                if isinstance(event, tuple) and len(event) == 4:
+                if isinstance(event, _core.OutputEvent):
+                    assert output
+                    await _settle(output.feed(event.stream, event.data))
+                elif not isinstance(event, float):
                     assert self._grants
                     if not self._server:
                         self._server = self._grants.server(self._run, self._loop, self.wake)
                     self._server.take(event)
-                elif output and isinstance(event, tuple):
-                    await _settle(output.feed(*event))
                 self._own += time.monotonic() - began
         except (Exception, asyncio.CancelledError):
             await self._stop()

@@ -67,6 +67,7 @@ class Runtime:
         limits: PackedLimits | None,
         files_only: bool,
         base: object = None,
+        store: Store | None = None,
         /,
     ) -> Snapshot: ...
     def replay(
@@ -137,7 +138,13 @@ class Snapshot:
         /,
     ) -> Sandbox: ...
     def save(
-        self, path: StrPath | EllipsisType, portable: bool, key: _Key, base: object = None, /
+        self,
+        path: StrPath | EllipsisType,
+        portable: bool,
+        key: _Key,
+        base: object = None,
+        store: Store | None = None,
+        /,
     ) -> bytes: ...
     def hash(self) -> str: ...
     def spend(self, tool: str, /) -> None: ...
@@ -147,6 +154,27 @@ class Replay:
     def next(self) -> tuple[Result, int, int, int, str, str, bool, bool] | None: ...
     def snapshot(self) -> Snapshot: ...
     def is_complete(self) -> bool: ...
+
+# With types they are a pair, and if they cannot be converted they are the reason.
+_Arguments = dict[str, Any] | tuple[dict[str, Any], Any] | Exception
+
+@final
+class OutputEvent:
+    stream: str
+    data: bytes
+
+@final
+class CallEvent:
+    number: int
+    id: int
+    args: _Arguments
+
+@final
+class CheckEvent:
+    number: int
+    id: int
+    args: _Arguments
+    tool: str
 
 @final
 class Run:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from . import _core
-from ._errors import InvalidError, InvalidTypeError, SnapshotError, from_status
+from ._errors import InvalidError, InvalidTypeError, from_status
 from ._files import Files
 from ._limits import SLICE, Limits, pack
 from ._result import Call, Result
@@ -77,7 +77,9 @@ def _output_of(on_output: OnOutput) -> Output:
     return Output(on_output)
 
 
-def _store_of(store: StoreLike) -> _core.Store:
+def _store_of(store: StoreLike | None) -> _core.Store | None:
+    if store is None:
+        return None
     from ._store import core_of_store
 
     return core_of_store(store)
@@ -223,15 +225,16 @@ class Sandbox:
             try:
                 event = run.step(SLICE)
                 while not isinstance(event, _core.Result):
-                    if not isinstance(event, tuple):
+                    if isinstance(event, float):
                         if event:
                             run.sleep(min(event, SLICE))
-                    elif len(event) == 4:
+                    elif isinstance(event, _core.OutputEvent):
+                        assert output
+                        _refuse_coroutine(output.feed(event.stream, event.data))
+                    else:
                         assert self._grants
                         server = server or self._grants.server(run)
                         server.take(event)
-                    elif output:
-                        _refuse_coroutine(output.feed(*event))
                     event = run.step(SLICE)
             finally:
                 if server:
@@ -439,10 +442,7 @@ class Snapshot:
         store: StoreLike | None = None,
     ) -> None:
         """Writes to_bytes() atomically to a file, or to the key `path` of a store."""
-        if store is None:
-            self._snapshot.save(path, portable, key, _inner(base))
-        else:
-            _store_of(store).put(path, self._snapshot.save(..., portable, key, _inner(base)))
+        self._snapshot.save(path, portable, key, _inner(base), _store_of(store))
 
     @classmethod
     def from_bytes(
@@ -485,11 +485,7 @@ class Snapshot:
     ) -> Snapshot:
         """from_bytes() of a file, or of the key `path` of a store."""
         options = (embedded_guests, key, pack(limits), files_only, _inner(base))
-        if store is None:
-            return cls(core_of(runtime).load(path, *options))
-        if (data := _store_of(store).get(path)) is None:
-            raise SnapshotError(f"the store has no snapshot under {path!r}")
-        return cls(core_of(runtime).from_bytes(data, *options))
+        return cls(core_of(runtime).load(path, *options, _store_of(store)))
 
     def __reduce__(self) -> tuple[Callable[[bytes], Snapshot], tuple[bytes]]:
         return _unpickle, (self.to_bytes(),)

@@ -28,10 +28,8 @@ Policy: TypeAlias = Mapping[str, Any] | bytes | StrPath
 Check: TypeAlias = Callable[[Call], object]
 Secrets: TypeAlias = Mapping[str, Mapping[str, str]]
 
-# The index of a tool or step, the call's id and arguments, and for a step the tool's name.
-_Arguments: TypeAlias = dict[str, Any] | tuple[dict[str, Any], Any] | Exception
-Question: TypeAlias = tuple[int, int, _Arguments, str | None]
-Event: TypeAlias = _core.Result | tuple[str, bytes] | Question | float
+Question: TypeAlias = _core.CallEvent | _core.CheckEvent
+Event: TypeAlias = _core.Result | _core.OutputEvent | Question | float  # seconds to wait
 
 Imports: TypeAlias = Mapping[str, Mapping[str, Callable[..., object]]]
 

@@ -142,13 +142,14 @@ bool parse_key(ortet_span *out, PyObject *key, arena *memory);
 typedef struct parsed_load {
     ortet_load_options options;
     ortet_limits limits;
+    ortet_store *store; /* if there is one, `path` is a key of it */
     const char *path;
     ortet_span data;
     arena memory;
 } parsed_load;
 
-/* `args` is (path or data, embedded_guests, key, limits, files_only). On success the caller frees
- * `out->memory`. */
+/* `args` is (path or data, embedded_guests, key, limits, files_only), and maybe a base and a store.
+ * On success the caller frees `out->memory`. */
 bool parse_load(parsed_load *out, PyObject *args, bool is_path);
 
 PyObject *snapshot_save(PyObject *object, PyObject *args);
@@ -205,6 +206,13 @@ void run_stop(struct run_object *self);
 
 /* A Run that goes on from a pause. `args` is (decisions, streaming). */
 PyObject *sandbox_resumption(PyObject *object, PyObject *args);
+
+/* ---- events.c */
+
+bool add_event_types(PyObject *module);
+
+/* An OutputEvent, a CallEvent, a CheckEvent, or else the seconds until the next step. */
+PyObject *event_to_python(const ortet_event *event);
 
 /* ---- result.c */
 

@@ -76,7 +76,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         add_type(&result_type, module, &result_spec) && add_type(&run_type, module, &run_spec) &&
         add_type(&runtime_type, module, &runtime_spec) &&
         add_type(&sandbox_type, module, &sandbox_spec) &&
-        add_type(&snapshot_type, module, &snapshot_spec) &&
+        add_type(&snapshot_type, module, &snapshot_spec) && add_event_types(module) &&
         PyModule_AddStringConstant(module, "version", ORTET_VERSION) == 0)
         return module;
     Py_XDECREF(module);

@@ -195,17 +195,7 @@ static ortet_status advance(ortet_event *out, run_object *self, double slice, or
     return ortet_step(out, box, slice, err);
 }
 
-/* (index, id, args, tool). For a step the index counts down from -1; for a tool, `tool` is None. */
-static PyObject *question_to_python(const ortet_event *event) {
-    const ortet_call *call = event->call;
-    bool is_check = event->kind == ORTET_EVENT_CHECK;
-    Py_ssize_t index = (Py_ssize_t)call->index;
-    return Py_BuildValue("nINz", is_check ? -1 - index : index, call->id, arguments_to_python(call),
-                         is_check ? call->tool : NULL);
-}
-
-/* Returns the result, (stream, bytes) for output, a question for the host, or the seconds to wait
- * before the next step. */
+/* The result, another event, or the seconds to wait before the next step. */
 static PyObject *run_step(PyObject *object, PyObject *argument) {
     run_object *self = (run_object *)object;
     double slice;
@@ -226,13 +216,7 @@ static PyObject *run_step(PyObject *object, PyObject *argument) {
         release_sandbox(self);
         return result_wrap(event.result);
     }
-    if (event.kind == ORTET_EVENT_OUTPUT) {
-        PyObject *data = PyBytes_FromStringAndSize(event.data.data, (Py_ssize_t)event.data.length);
-        return Py_BuildValue("sN", event.stream == ORTET_STDERR ? "stderr" : "stdout", data);
-    }
-    if (event.kind == ORTET_EVENT_CALL || event.kind == ORTET_EVENT_CHECK)
-        return question_to_python(&event);
-    return PyFloat_FromDouble(event.kind == ORTET_EVENT_SLEEP ? event.wait : 0);
+    return event_to_python(&event);
 }
 
 /* Of the time since the last step, only `own` seconds count against the run's limits. */

@@ -19,13 +19,22 @@ static bool parse_base(ortet_snapshot **out, PyObject *base) {
     return *out || base == Py_None;
 }
 
-/* `args` is (path, portable, key), and maybe a base. With ... for the path it returns the bytes. */
+/* The path of a file, or else the key of `store`. */
+static bool parse_place(const char **out, PyObject *place, const ortet_store *store,
+                        arena *memory) {
+    return store ? name_from_python(out, place, "the key", memory)
+                 : path_from_python(out, place, "path", memory);
+}
+
+/* `args` is (path, portable, key), and maybe a base and a store. With ... for the path it returns
+ * the bytes. */
 PyObject *snapshot_save(PyObject *object, PyObject *args) {
     ortet_snapshot *snapshot = ((snapshot_object *)object)->snapshot;
-    PyObject *path, *key, *base = Py_None;
+    PyObject *path, *key, *base = Py_None, *holder = Py_None;
     int portable;
-    if (!PyArg_ParseTuple(args, "OpO|O", &path, &portable, &key, &base))
+    if (!PyArg_ParseTuple(args, "OpO|OO", &path, &portable, &key, &base, &holder))
         return NULL;
+    ortet_store *store = store_of(holder);
     ortet_error err, warning = {0};
     ortet_save_options options = {
         .size = sizeof options, .portable = portable, .warning = &warning};
@@ -34,10 +43,11 @@ PyObject *snapshot_save(PyObject *object, PyObject *args) {
     ortet_buffer bytes = {0};
     PyObject *saved = NULL;
     if (parse_base(&options.base, base) && parse_key(&options.key, key, &memory) &&
-        (path == Py_Ellipsis || path_from_python(&file, path, "path", &memory))) {
+        ((path == Py_Ellipsis && !store) || parse_place(&file, path, store, &memory))) {
         PyThreadState *thread = gil_release();
-        ortet_status status = file ? ortet_snapshot_save(snapshot, file, &options, &err)
-                                   : ortet_snapshot_to_bytes(&bytes, snapshot, &options, &err);
+        ortet_status status = store  ? ortet_snapshot_put(snapshot, store, file, &options, &err)
+                              : file ? ortet_snapshot_save(snapshot, file, &options, &err)
+                                     : ortet_snapshot_to_bytes(&bytes, snapshot, &options, &err);
         gil_take(thread);
         if (status != ORTET_OK)
             raise_status(&err);
@@ -60,16 +70,17 @@ PyObject *snapshot_hash(PyObject *object, PyObject *Py_UNUSED(args)) {
 }
 
 bool parse_load(parsed_load *out, PyObject *args, bool is_path) {
-    PyObject *source, *key, *limits, *base = Py_None;
+    PyObject *source, *key, *limits, *base = Py_None, *holder = Py_None;
     int embedded_guests, files_only;
     *out = (parsed_load){.options.size = sizeof out->options};
-    if (!PyArg_ParseTuple(args, "OpOOp|O", &source, &embedded_guests, &key, &limits, &files_only,
-                          &base) ||
+    if (!PyArg_ParseTuple(args, "OpOOp|OO", &source, &embedded_guests, &key, &limits, &files_only,
+                          &base, &holder) ||
         !parse_base(&out->options.base, base))
         return false;
+    out->store = store_of(holder);
     out->options.embedded_guests = embedded_guests;
     out->options.files_only = files_only;
-    if ((is_path ? path_from_python(&out->path, source, "path", &out->memory)
+    if ((is_path ? parse_place(&out->path, source, out->store, &out->memory)
                  : span_from_python(&out->data, source, "data", &out->memory)) &&
         parse_key(&out->options.key, key, &out->memory) &&
         limits_from_python(&out->options.limits, &out->limits, limits))
@@ -86,7 +97,9 @@ static PyObject *load(PyObject *object, PyObject *args, bool is_path) {
     ortet_snapshot *snapshot;
     ortet_error err;
     PyThreadState *thread = gil_release();
-    if (is_path)
+    if (parsed.store)
+        ortet_snapshot_get(&snapshot, runtime, parsed.store, parsed.path, &parsed.options, &err);
+    else if (is_path)
         ortet_snapshot_load(&snapshot, runtime, parsed.path, &parsed.options, &err);
     else
         ortet_snapshot_from_bytes(&snapshot, runtime, parsed.data, &parsed.options, &err);

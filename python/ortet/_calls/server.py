@@ -20,6 +20,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from .._core import CallEvent
 from .._crossing.plain import simplify
 from .._errors import InvalidTypeError
 from .._limits import SLICE
@@ -109,14 +110,18 @@ def _verdict_of(returned: object) -> tuple[int, str]:
 
 
 class Server:
-    """Serves one run. `loop` and `wake` are those of arun()."""
+    """Serves one run.
+
+    `handlers` has the tools or the steps for each type of event. `loop` and `wake` are those of
+    arun().
+    """
 
     WATCH = 0.004  # seconds between two looks at a worker that has the run
 
     def __init__(
         self,
         run: _core.Run,
-        handlers: tuple[Handler, ...],
+        handlers: dict[type, list[Handler]],
         loop: asyncio.AbstractEventLoop | None = None,
         wake: Callable[[], None] | None = None,
     ) -> None:
@@ -136,7 +141,7 @@ class Server:
 
     def take(self, question: Question) -> None:
         """Has a question answered. If `relay` is then set, the run is no longer ours to step."""
-        place = self.handlers[question[0]].place
+        place = self.handlers[type(question)][question.number].place
         if place is Place.LOOP:
             self._schedule(question, None)
         elif not (place is Place.WORKER or (self.wake and place is not Place.CALLER)):
@@ -164,19 +169,18 @@ class Server:
     # ---- On any thread.
 
     def _call(self, question: Question) -> Any:
-        index, id, args, tool = question
-        handler = self.handlers[index]
+        handler, args = self.handlers[type(question)][question.number], question.args
         if type(args) is not dict:
-            args = _joined(args, handler.function, is_step=tool is not None)
-        if tool is None:
+            args = _joined(args, handler.function, is_step=not isinstance(question, CallEvent))
+        if isinstance(question, CallEvent):
             return handler.function(**args)
-        return handler.function(Call(id, tool, args, step=handler.step))
+        return handler.function(Call(question.id, question.tool, args, step=handler.step))
 
     def perform(self, question: Question) -> None:
         try:
             returned = self._call(question)
-            if type(returned) in _COMMON and question[3] is None:
-                self.run.answer(question[1], returned)
+            if type(returned) in _COMMON and isinstance(question, CallEvent):
+                self.run.answer(question.id, returned)
             elif hasattr(type(returned), "__await__"):  # as from a lambda around an async function
                 self._schedule(question, returned)
             else:
@@ -185,11 +189,11 @@ class Server:
             self._fail(question, error)
 
     def _reply(self, question: Question, returned: object) -> None:
-        if question[3] is None:
-            self.run.answer(question[1], returned)
+        if isinstance(question, CallEvent):
+            self.run.answer(question.id, returned)
         else:
             verdict, reason = _verdict_of(returned)
-            self.run.decide(question[1], verdict, _c_text(reason))
+            self.run.decide(question.id, verdict, _c_text(reason))
 
     def _fail(self, question: Question, error: BaseException) -> None:
         # A guest can make a tool call sys.exit(), as by a wrong option to argparse.
@@ -197,11 +201,11 @@ class Server:
         if not isinstance(error, Exception | SystemExit | cancelled):
             self._fatal = self._fatal or error
             self.run.interrupt()
-        elif question[3] is None:
-            self.run.fail(question[1], _c_text(_type_of(error)), _c_text(_message_of(error)))
+        elif isinstance(question, CallEvent):
+            self.run.fail(question.id, _c_text(_type_of(error)), _c_text(_message_of(error)))
         else:
             reason = f"{type(error).__name__}: {_message_of(error)}"
-            self.run.decide(question[1], _DENY, _c_text(reason))
+            self.run.decide(question.id, _DENY, _c_text(reason))
 
     def replied(self) -> None:
         if self.wake and not self._over:
@@ -318,11 +322,8 @@ class Relay:
                 event = step(SLICE)
             except BaseException as error:
                 event = error
-            if (
-                type(event) is not tuple
-                or len(event) == 2
-                or handlers[event[0]].place not in _RELAYED
-            ):
+            kind = type(event)
+            if kind not in handlers or handlers[kind][event.number].place not in _RELAYED:
                 break
             baton.release()
         self._outcome = event

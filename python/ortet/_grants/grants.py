@@ -116,12 +116,13 @@ class Grants:
         self._parts: dict[str, Any] = {**parent._parts, **parts} if parent else parts
         tools: tuple[Tool, ...] = self._parts.get("tools", ())
         steps: tuple[Step, ...] = self._parts.get("steps", ())
-        # Tools count from the start, and the chain from the end.
-        self.handlers = (
-            *(_handler(tool._invoke, tool._awaits, tool.inline) for tool in tools),
-            _approver(self._parts.get("approve")),
-            *(_handler(s.check, is_async(s.check), s.inline, s.name) for s in reversed(steps)),
-        )
+        self.handlers = {
+            _core.CallEvent: [_handler(tool._invoke, tool._awaits, tool.inline) for tool in tools],
+            _core.CheckEvent: [
+                *(_handler(s.check, is_async(s.check), s.inline, s.name) for s in steps),
+                _approver(self._parts.get("approve")),
+            ],
+        }
         # The library always has a step for approval, so a new approver needs no new grants.
         if parent and given.keys() == {"approve"}:
             self.core: _core.Grants = parent.core

@@ -375,7 +375,7 @@ def test_a_snapshot_is_saved_to_a_store_and_holds_none(open_box, any_store, runt
     loaded = ortet.Snapshot.load("sessions/one", store=any_store, key="secret", runtime=runtime)
     assert "has given no store" in str(loaded.fork().python("store.list()").error)
     assert loaded.map(["x, store.list()"], store=any_store)[0].value == [42, ["sessions/one"]]
-    with pytest.raises(ortet.SnapshotError, match="no snapshot under 'gone'"):
+    with pytest.raises(ortet.SnapshotError, match='no snapshot under "gone"'):
         ortet.Snapshot.load("gone", store=any_store)
 
 
