@@ -157,11 +157,12 @@ static ortet_status read_result(ortet_report **out, const char *name, ortet_role
 }
 
 static ortet_status perform(ortet_report **out, ortet_runtime *runtime, ortet_role role,
-                            const ortet_project *given, const ortet_task *asked, ortet_error *err) {
+                            const ortet_project *given, const ortet_task *given_task,
+                            ortet_error *err) {
     *out = NULL;
     ortet_task task;
     compiler chosen;
-    ortet_status status = ortet__read_options(&task, sizeof task, asked, "ortet_task", err);
+    ortet_status status = ortet__read_options(&task, sizeof task, given_task, "ortet_task", err);
     if (!status)
         status = ortet__compiler_find(&chosen, runtime, role, task.compiler, err);
     if (status)

@@ -167,8 +167,8 @@ void ortet__engine_nudge(engine *self) {
     wasmtime_engine_increment_epoch(self->inner);
 }
 
-size_t ortet__engine_instances(const engine *self) {
-    return atomic_load_explicit(&self->instances, memory_order_relaxed);
+size_t ortet__engine_executors(const engine *self) {
+    return atomic_load_explicit(&self->executors, memory_order_relaxed);
 }
 
 const char *ortet__engine_flavour(const engine *self) {

@@ -7,9 +7,9 @@
 
 typedef struct engine engine;
 typedef struct program program;
-typedef struct instance instance;
+struct executor;
 
-/* ---- Imports. A handler gets its instance's owner and returns an i32, or one of these. */
+/* ---- Imports. A handler gets its executor's owner and returns an i32, or one of these. */
 #define IMPORT_BLOCKED INT64_MIN    /* suspend, and call the handler again when resumed */
 #define IMPORT_TRAP (INT64_MIN + 1) /* end the call; the owner knows why */
 enum { MAX_IMPORT_ARGUMENTS = 9 };
@@ -27,11 +27,11 @@ ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *con
                                ortet_error *err);
 void ortet__engine_free(engine *self);
 
-/* Makes each running instance look at its attention flag. */
+/* Makes each running executor look at its attention flag. */
 void ortet__engine_nudge(engine *self);
 
-/* How many instances exist. Each holds a stack, and so two mappings. */
-size_t ortet__engine_instances(const engine *self);
+/* How many executors exist. Each holds a stack, and so two mappings. */
+size_t ortet__engine_executors(const engine *self);
 
 /* ---- Programs. */
 
@@ -51,36 +51,36 @@ void ortet__program_free(program *self);
 bool ortet__program_exports(const program *self, const char *name, const char *parameters,
                             size_t results);
 
-/* ---- Instances. One is a cheap shell around a slot, and holds no state between calls. */
+/* ---- Executors. One runs a program on a slot. It is cheap, and holds no state between calls. */
 
 typedef struct globals {
     uint32_t count;
     uint64_t bits[MAX_GLOBALS];
 } globals;
 
-typedef struct instance_owner {
+typedef struct executor_owner {
     void *self;
     bool (*grow)(void *self, size_t size); /* resizes the slot, or refuses */
     /* Once this is set and the engine nudged, a call suspends. */
     const atomic_bool *attention;
-} instance_owner;
+} executor_owner;
 
-/* `saved` is NULL for the module's own initial values. The slot must outlive the instance. */
-ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
-                                 instance_owner owner, ortet_error *err);
+/* `saved` is NULL for the module's own initial values. The slot must outlive the executor. */
+ortet_status ortet__executor_new(struct executor **out, program *code, slot *memory,
+                                 const globals *saved, executor_owner owner, ortet_error *err);
 
 /* Abandons a call in progress. */
-void ortet__instance_free(instance *self);
+void ortet__executor_free(struct executor *self);
 
-/* Like freeing, for an instance whose slot goes back to the pool. It may wait there for the next
- * ortet__instance_new, which saves making one and filling its table again. */
-void ortet__instance_park(instance *self);
-void ortet__instance_globals(globals *out, instance *self);
+/* Like freeing, for an executor whose slot goes back to the pool. It may wait there for the next
+ * ortet__executor_new, which saves making one and filling its table again. */
+void ortet__executor_park(struct executor *self);
+void ortet__executor_globals(globals *out, struct executor *self);
 
 /* From now on, or no longer if it is NULL, `serve` is called in place of the handler of each import
- * that may suspend. A new instance has none. */
+ * that may suspend. A new executor has none. */
 typedef int64_t import_server(void *owner, const import *called, const uint64_t *args);
-void ortet__instance_intercept(instance *self, import_server *serve);
+void ortet__executor_intercept(struct executor *self, import_server *serve);
 
 typedef enum call_state {
     CALL_RETURNED,
@@ -92,35 +92,35 @@ typedef enum call_state {
 
 /* Begins a call to an export that ortet__program_exports has vouched for, with up to two i32
  * arguments. Nothing runs until it is resumed. `fuel` is ignored unless the engine counts it. */
-void ortet__call_begin(instance *self, const char *name, const uint32_t *args, size_t count,
+void ortet__call_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
                        bool has_result, uint64_t fuel);
-call_state ortet__call_resume(instance *self);
+call_state ortet__call_resume(struct executor *self);
 
 /* From the handler of an import that may suspend: suspends once, after it returns. */
-void ortet__call_pause(instance *self);
+void ortet__call_pause(struct executor *self);
 
 /* Makes the call end as CALL_REFUSED, with an errno value; and fills in the error for that. */
-void ortet__call_refuse(instance *self, int cause);
-ortet_status ortet__call_refusal(const instance *self, ortet_error *err);
+void ortet__call_refuse(struct executor *self, int cause);
+ortet_status ortet__call_refusal(const struct executor *self, ortet_error *err);
 
-uint32_t ortet__call_result(const instance *self);
-const char *ortet__call_trap_text(const instance *self);
+uint32_t ortet__call_result(const struct executor *self);
+const char *ortet__call_trap_text(const struct executor *self);
 
 /* `unreachable` is what C's abort() and Rust's panic compile to. */
 typedef enum trap_kind { TRAP_OTHER, TRAP_UNREACHABLE, TRAP_DIVISION } trap_kind;
-trap_kind ortet__call_trap_kind(const instance *self);
+trap_kind ortet__call_trap_kind(const struct executor *self);
 
 /* The fuel of a call that is suspended. Only in an import are these two exact. */
-uint64_t ortet__call_fuel(instance *self);
-void ortet__call_set_fuel(instance *self, uint64_t fuel);
+uint64_t ortet__call_fuel(struct executor *self);
+void ortet__call_set_fuel(struct executor *self, uint64_t fuel);
 
 /* Abandons the call if it is still in progress. */
-uint64_t ortet__call_fuel_left(instance *self);
+uint64_t ortet__call_fuel_left(struct executor *self);
 
 /* How much of the native stack has been reached, rounded down to MiB. */
-size_t ortet__instance_stack_used(const instance *self);
+size_t ortet__executor_stack_used(const struct executor *self);
 
 /* Gives back the pages of the native stack that a long call may have reached. */
-void ortet__instance_trim(instance *self);
+void ortet__executor_trim(struct executor *self);
 
 #endif

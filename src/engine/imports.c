@@ -1,7 +1,7 @@
 /* Calls from a guest into the host. */
 #include "engine/private.h"
 
-static instance *instance_of(wasmtime_caller_t *caller) {
+static struct executor *executor_of(wasmtime_caller_t *caller) {
     return wasmtime_context_get_data(wasmtime_caller_context(caller));
 }
 
@@ -17,7 +17,7 @@ static wasm_trap_t *call_plain(void *argument, wasmtime_caller_t *caller,
     uint64_t args[MAX_IMPORT_ARGUMENTS];
     for (size_t i = 0; called->parameters[i]; i++)
         args[i] = called->parameters[i] == 'i' ? (uint32_t)values[i].i32 : (uint64_t)values[i].i64;
-    int64_t outcome = called->handler(instance_of(caller)->owner.self, args);
+    int64_t outcome = called->handler(executor_of(caller)->owner.self, args);
     if (outcome == IMPORT_TRAP)
         return new_trap();
     if (called->has_result)
@@ -27,7 +27,7 @@ static wasm_trap_t *call_plain(void *argument, wasmtime_caller_t *caller,
 
 /* Polled once when the import is called, and again at each resume, until it returns true. */
 static bool advance(void *argument) {
-    instance *self = argument;
+    struct executor *self = argument;
     const import *called = self->waiting.called;
     if (called) {
         int64_t outcome = self->serve ? self->serve(self->owner.self, called, self->waiting.args)
@@ -49,7 +49,7 @@ static void call_suspending(void *argument, wasmtime_caller_t *caller, const was
                             size_t count, wasmtime_val_t *results, size_t result_count,
                             wasm_trap_t **trap, wasmtime_async_continuation_t *continuation) {
     (void)result_count;
-    instance *self = instance_of(caller);
+    struct executor *self = executor_of(caller);
     self->waiting.called = argument;
     for (size_t i = 0; i < count; i++)
         self->waiting.args[i] =
@@ -59,11 +59,11 @@ static void call_suspending(void *argument, wasmtime_caller_t *caller, const was
     *continuation = (wasmtime_async_continuation_t){advance, self, NULL};
 }
 
-void ortet__instance_intercept(instance *self, import_server *serve) {
+void ortet__executor_intercept(struct executor *self, import_server *serve) {
     self->serve = serve;
 }
 
-void ortet__call_pause(instance *self) {
+void ortet__call_pause(struct executor *self) {
     self->waiting.must_suspend = true;
 }
 

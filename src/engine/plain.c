@@ -19,7 +19,7 @@ struct plain {
     program *code;
     const plain_shape *shape;
     plain_settings given;
-    wasmtime_store_t *store;
+    wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
     bool has_memory; /* wasmtime has been given `given.memory` */
@@ -191,22 +191,22 @@ typedef struct errand {
 } errand;
 
 static void run_hook(void *argument) {
-    errand *asked = argument;
-    const plain_settings *given = &asked->self->given;
-    asked->succeeded = asked->function
-                           ? given->hooks->serve(given->owner, asked->function, asked->values)
-                           : given->hooks->attend(given->owner);
+    errand *work = argument;
+    const plain_settings *given = &work->self->given;
+    work->succeeded = work->function
+                          ? given->hooks->serve(given->owner, work->function, work->values)
+                          : given->hooks->attend(given->owner);
 }
 
 static bool ask_owner(plain *self, const plain_function *function, plain_value *values) {
-    errand asked = {self, function, values, false};
+    errand work = {self, function, values, false};
     ortet__signals_leave();
     if (self->is_bridged)
-        ortet__bridge_cross(self->far, run_hook, &asked);
+        ortet__bridge_cross(self->far, run_hook, &work);
     else
-        run_hook(&asked);
+        run_hook(&work);
     enter_guest(self, !self->is_distrusting);
-    return asked.succeeded;
+    return work.succeeded;
 }
 
 void ortet__plain_distrust(plain *self) {
@@ -300,11 +300,12 @@ ortet_status ortet__plain_new(plain **out, program *code, const plain_shape *sha
     if (!self)
         return FAIL_NOMEM(err);
     *self = (plain){.code = code, .shape = shape, .given = *settings};
-    self->store = wasmtime_store_new(code->home->inner, NULL, NULL);
-    self->context = wasmtime_store_context(self->store);
+    self->wasmtime_store = wasmtime_store_new(code->home->inner, NULL, NULL);
+    self->context = wasmtime_store_context(self->wasmtime_store);
     if (shape->table_count)
-        wasmtime_store_limiter(self->store, -1, (int64_t)settings->most_table_elements, -1, -1, -1);
-    wasmtime_store_epoch_deadline_callback(self->store, on_epoch, self, NULL);
+        wasmtime_store_limiter(self->wasmtime_store, -1, (int64_t)settings->most_table_elements, -1,
+                               -1, -1);
+    wasmtime_store_epoch_deadline_callback(self->wasmtime_store, on_epoch, self, NULL);
     ortet__plain_listen(self);
     ortet__plain_refuel(self, UINT64_MAX);
 
@@ -329,7 +330,7 @@ ortet_status ortet__plain_new(plain **out, program *code, const plain_shape *sha
 void ortet__plain_free(plain *self) {
     if (!self)
         return;
-    wasmtime_store_delete(self->store);
+    wasmtime_store_delete(self->wasmtime_store);
     ortet__bridge_free(self->far);
     free(self);
 }
@@ -372,25 +373,25 @@ typedef struct entry {
 } entry;
 
 static void run_export(void *argument) {
-    entry *asked = argument;
-    plain *self = asked->self, *outer = running;
-    const plain_function *function = asked->function;
+    entry *work = argument;
+    plain *self = work->self, *outer = running;
+    const plain_function *function = work->function;
     wasm_trap_t *trap = NULL;
     wasmtime_error_t *error = NULL;
     enter_guest(self, false);
     if (function->has_references &&
-        !references_to_guest(self, function->shown.parameters, asked->values))
+        !references_to_guest(self, function->shown.parameters, work->values))
         error = wasmtime_error_new("there is no room for a reference");
     else
         error = wasmtime_func_call_unchecked(
-            self->context, &self->exports[function->index], (wasmtime_val_raw_t *)asked->values,
+            self->context, &self->exports[function->index], (wasmtime_val_raw_t *)work->values,
             max_u64(function->parameter_count, function->result_count), &trap);
     ortet__signals_leave();
     running = outer;
     if (trap || error)
-        asked->status = explain(self, trap, error, asked->err);
+        work->status = explain(self, trap, error, work->err);
     else if (function->has_references)
-        references_to_host(self, function->shown.results, asked->values);
+        references_to_host(self, function->shown.results, work->values);
 }
 
 static bool find_export(wasmtime_extern_t *out, plain *self, const char *name) {
@@ -410,14 +411,14 @@ ortet_status ortet__plain_call(plain *self, const plain_function *function, plai
                     "a callback must call its instance from its own stack, not a coroutine's");
     if (self->is_bridged && !self->far && !(self->far = ortet__bridge_new(NEEDED_STACK)))
         return FAIL_NOMEM(err);
-    entry asked = {self, function, values, err, ORTET_OK};
+    entry work = {self, function, values, err, ORTET_OK};
     self->depth++;
     if (self->is_bridged)
-        ortet__bridge_cross(self->far, run_export, &asked);
+        ortet__bridge_cross(self->far, run_export, &work);
     else
-        run_export(&asked);
+        run_export(&work);
     self->depth--;
-    return asked.status;
+    return work.status;
 }
 
 /* ---- Globals. */

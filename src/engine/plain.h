@@ -2,7 +2,7 @@
  *
  * A fiber's call costs more than wasmtime's own checked one, so these run on the caller's stack, in
  * an engine of their own that allows them less of it. Nothing suspends: an import that must wait
- * does so in place. Unlike a guest's instance, one of these may hold state, such as its tables. */
+ * does so in place. Unlike a guest's executor, one of these may hold state, such as its tables. */
 #ifndef ORTET_ENGINE_PLAIN_H
 #define ORTET_ENGINE_PLAIN_H
 

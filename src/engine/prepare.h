@@ -5,7 +5,7 @@
  * validates the output.
  *
  * A command without ortet_init is never saved, so it may have globals that could not be. Each run
- * of such a one takes a new instance, and begins with its start function. */
+ * of such a one takes a new executor, and begins with its start function. */
 #ifndef ORTET_ENGINE_PREPARE_H
 #define ORTET_ENGINE_PREPARE_H
 

@@ -20,7 +20,7 @@ typedef struct region {
     uint8_t *start;
     size_t span, used;
     struct region_cache *home;
-    instance *user; /* of a stack */
+    struct executor *user; /* of a stack */
     struct region *next;
 } region;
 
@@ -37,7 +37,7 @@ struct engine {
     bool is_plain; /* see plain.h */
     char flavour[96];
     region_cache stacks, heaps;
-    atomic_size_t instances;
+    atomic_size_t executors;
 };
 
 struct program {
@@ -46,10 +46,10 @@ struct program {
     wasmtime_instance_pre_t *linked;
 };
 
-struct instance {
+struct executor {
     program *code;
     slot *memory;
-    instance_owner owner;
+    executor_owner owner;
     import_server *serve;
     size_t parked_size; /* of its memory, which wasmtime remembers */
     bool failed;        /* a call has trapped, or was abandoned */
@@ -57,7 +57,7 @@ struct instance {
     trap_kind trapped;
     int refusal; /* see CALL_REFUSED */
     region *stack;
-    wasmtime_store_t *store;
+    wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
 
@@ -80,9 +80,9 @@ struct instance {
     char trap_text[160];
 };
 
-/* The instance that this thread is creating or calling. wasmtime's creators get no word of their
+/* The executor that this thread is creating or calling. wasmtime's creators get no word of their
  * store. */
-extern _Thread_local instance *ortet__being_created;
+extern _Thread_local struct executor *ortet__being_created;
 
 void ortet__regions_init(engine *self, wasm_config_t *config);
 void ortet__regions_destroy(engine *self);

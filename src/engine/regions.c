@@ -8,7 +8,7 @@
 enum { MOST_IDLE_REGIONS = 32, STACK_GUARD = 64 << 10, WARM_STACK = 256 << 10 };
 #define MOST_EXCEPTION_HEAP ((size_t)64 << 20)
 
-_Thread_local instance *ortet__being_created;
+_Thread_local struct executor *ortet__being_created;
 
 /* wasmtime reports this as a trap, which must not be held against the guest. */
 static wasmtime_error_t *refuse(void) {
@@ -99,7 +99,7 @@ static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
     return NULL;
 }
 
-size_t ortet__instance_stack_used(const instance *self) {
+size_t ortet__executor_stack_used(const struct executor *self) {
     enum { STEP = 1 << 20 };
     size_t used = 0;
     while (self->stack && used + STEP < FIBER_STACK_SIZE &&
@@ -108,7 +108,7 @@ size_t ortet__instance_stack_used(const instance *self) {
     return used;
 }
 
-void ortet__instance_trim(instance *self) {
+void ortet__executor_trim(struct executor *self) {
     if (self->stack && !self->future)
         trim_stack(self->stack);
 }
@@ -154,17 +154,17 @@ static wasmtime_error_t *new_heap(engine *home, size_t size, wasmtime_linear_mem
     return refused;
 }
 
-/* ---- Linear memories, which are the instances' slots. */
+/* ---- Linear memories, which are the executors' slots. */
 
 static uint8_t *memory_start(void *argument, size_t *size, size_t *capacity) {
-    const instance *self = argument;
+    const struct executor *self = argument;
     *size = self->memory->size;
     *capacity = SLOT_CAPACITY;
     return self->memory->memory;
 }
 
 static wasmtime_error_t *grow_memory(void *argument, size_t size) {
-    instance *self = argument;
+    struct executor *self = argument;
     return self->owner.grow(self->owner.self, size) ? NULL : wasmtime_error_new("memory limit");
 }
 
@@ -176,7 +176,7 @@ static wasmtime_error_t *new_memory(void *argument, const wasmtime_memory_reques
         return wasmtime_error_new("a larger reservation than a slot was asked for");
     if (request->kind == WASMTIME_MEMORY_KIND_GC_HEAP)
         return new_heap(argument, request->minimum, out);
-    instance *self = ortet__being_created;
+    struct executor *self = ortet__being_created;
     if (!self || self->memory->size < request->minimum || self->memory->size > request->maximum)
         return wasmtime_error_new("the memory image does not fit the module");
     *out = (wasmtime_linear_memory_t){self, memory_start, grow_memory, NULL};

@@ -5,7 +5,7 @@
 #include "engine/engine.h"
 
 typedef struct alarm_clock {
-    atomic_bool ringing; /* an instance's attention flag */
+    atomic_bool ringing; /* an executor's attention flag */
     uint64_t when;
     engine *target; /* NULL unless armed */
     struct alarm_clock *previous, *next;

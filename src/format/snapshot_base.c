@@ -18,7 +18,7 @@ static bool name_base(fingerprint *out, ortet_snapshot *base) {
 
 ortet_status ortet__base_check(const ortet_snapshot *base, const ortet_runtime *runtime,
                                ortet_error *err) {
-    return base && base->chosen.runtime != runtime
+    return base && base->settings.runtime != runtime
                ? FAIL(err, ORTET_INVALID, "the base belongs to another runtime")
                : ORTET_OK;
 }

@@ -46,9 +46,9 @@ static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runti
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
     reader fields = in->body;
     ortet_limits stored = ortet__stored_limits(&fields, NULL);
-    ortet__settings_read(&out->chosen, in, &in->body, runtime);
+    ortet__settings_read(&out->settings, in, &in->body, runtime);
     (void)ortet__unpack_done(in);
-    unpack_budgets(&out->chosen.granted, in);
+    unpack_budgets(&out->settings.granted, in);
     if (guests) {
         ortet__world_unpack(&out->saved->state, in, before, guests);
         out->paused = ortet__pause_unpack(in, guests, &stored);

@@ -24,10 +24,10 @@ static const guest *mention(const ortet_snapshot *snapshot, size_t index) {
         count++;
     if (count > index || !snapshot->paused)
         return ortet__guest_in(state, index);
-    const script *asked = snapshot->paused->asked;
-    return index == count ? asked->target
-                          : ortet__guest_in_events(snapshot->chosen.runtime,
-                                                   buffer_span(&asked->events), index - count - 1);
+    const run_spec *spec = snapshot->paused->spec;
+    return index == count ? spec->target
+                          : ortet__guest_in_events(snapshot->settings.runtime,
+                                                   buffer_span(&spec->events), index - count - 1);
 }
 
 const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index) {
@@ -55,9 +55,9 @@ static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *e
 
 static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, const world *before,
                                ortet_error *err) {
-    ortet__settings_write(&out->body, &snapshot->chosen);
+    ortet__settings_write(&out->body, &snapshot->settings);
     ortet__pack(out, "SETS");
-    ortet_status status = pack_budgets(out, snapshot->chosen.granted, err);
+    ortet_status status = pack_budgets(out, snapshot->settings.granted, err);
     if (status)
         return status;
     /* A base is known by its hash, which says nothing of its baselines. */
@@ -66,7 +66,7 @@ static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, cons
     ortet__world_pack(out, &snapshot->saved->state, before ? &base : NULL);
     if (snapshot->paused) {
         ortet__pause_pack(out, snapshot->paused);
-        ortet__pause_limits_pack(out, snapshot->paused, &snapshot->chosen.limits);
+        ortet__pause_limits_pack(out, snapshot->paused, &snapshot->settings.limits);
     }
     return ORTET_OK;
 }
@@ -85,7 +85,7 @@ ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot
     packer sections = {.out = &file};
     ortet_status status = ortet__snapshot_begin(&given, &sections, options, err);
     if (!status)
-        status = ortet__base_check(given.base, snapshot->chosen.runtime, err);
+        status = ortet__base_check(given.base, snapshot->settings.runtime, err);
     if (!status && given.base)
         status = ortet__base_pack(&sections, given.base, err);
     const world *before = !status && given.base ? &given.base->saved->state : NULL;
@@ -93,7 +93,7 @@ ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(snapshot, i)); i++)
         status = ortet__base_has_twin(before, each)
                      ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
-                     : pack_guest(&sections, snapshot->chosen.runtime, each, &given, err);
+                     : pack_guest(&sections, snapshot->settings.runtime, each, &given, err);
     if (!status)
         status = pack_state(&sections, snapshot, before, err);
     return ortet__snapshot_finish(out, &sections, given.key, status, err);

@@ -27,9 +27,10 @@ static inline void xor_page(uint8_t *restrict to, const uint8_t *restrict a,
 
 /* What a process's memory is stored against: its image in `before`, if it is there. Only a shell
  * that has ended and begun anew is smaller than that. */
-static inline image *reference_for(const world *before, const executable *loaded, size_t size) {
+static inline image *reference_for(const world *before, const struct executable *loaded,
+                                   size_t size) {
     for (uint32_t i = 0; before && i < before->process_count; i++)
-        if (before->processes[i].guest == loaded && before->processes[i].memory->size <= size)
+        if (before->processes[i].executable == loaded && before->processes[i].memory->size <= size)
             return before->processes[i].memory;
     return loaded->supply.golden;
 }
@@ -40,7 +41,7 @@ void ortet__world_pack(packer *out, const world *now, const world *before);
 void ortet__files_pack(packer *out, const vfs *now, const vfs *before);
 
 /* Limits, randomness and the environment, into the section's body. */
-void ortet__settings_write(buffer *out, const settings *chosen);
+void ortet__settings_write(buffer *out, const struct settings *settings);
 
 /* `paused` may be NULL. False for lack of memory. */
 bool ortet__state_hash(fingerprint *out, const world *state, const paused_run *paused);
@@ -62,7 +63,7 @@ void ortet__files_unpack(world *state, unpacker *in, const buffer *guests);
 ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most);
 
 /* The settings of a new tenant, with limits no higher than `in->most`. Zero after a failure. */
-void ortet__settings_read(settings *out, unpacker *in, reader *from, ortet_runtime *runtime);
+void ortet__settings_read(struct settings *out, unpacker *in, reader *from, ortet_runtime *runtime);
 
 /* ---- state_unix.c: what guests/process_abi.h adds to a world. It comes after the processes. */
 
@@ -81,13 +82,13 @@ int ortet__restore_version(vfs *files, const open_file *file);
 
 /* ---- stored_run.c. What is read is hostile, and a failure shows in `in`. */
 
-/* A run's journal and its calls have bounds of their own, beside the limit on memory. */
+/* A run's event log and its calls have bounds of their own, beside the limit on memory. */
 static inline uint64_t most_run_bytes(const ortet_limits *most) {
     return time_add(most->memory, (uint64_t)512 << 20);
 }
 
-void ortet__script_write(buffer *out, const script *asked);
-script *ortet__script_read(unpacker *in, reader *from, guest *target);
+void ortet__spec_write(buffer *out, const run_spec *spec);
+run_spec *ortet__spec_read(unpacker *in, reader *from, guest *target);
 
 /* Of a run that has ended, only the calls that its result lists. */
 void ortet__table_write(buffer *out, const call_table *table, bool is_paused);

@@ -27,8 +27,8 @@ static double read_double(reader *in) {
 }
 
 /* For either, 0 is no bound. */
-static uint64_t within(uint64_t asked, uint64_t most) {
-    return asked && most ? min_u64(asked, most) : max_u64(asked, most);
+static uint64_t within(uint64_t wanted, uint64_t most) {
+    return wanted && most ? min_u64(wanted, most) : max_u64(wanted, most);
 }
 
 ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
@@ -52,8 +52,9 @@ ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
     return limits;
 }
 
-void ortet__settings_read(settings *out, unpacker *in, reader *from, ortet_runtime *runtime) {
-    *out = (settings){0};
+void ortet__settings_read(struct settings *out, unpacker *in, reader *from,
+                          ortet_runtime *runtime) {
+    *out = (struct settings){0};
     ortet_limits limits = ortet__stored_limits(from, &in->most);
     randomness random = {.seed = reader_u64(from)};
     random.epoch = reader_u64(from);
@@ -288,7 +289,7 @@ static void read_pages(buffer *entries, unpacker *in, page_cursor *reference, si
 /* The reference's own entries, with `fresh` in place of or among them. Takes the fresh pages. */
 static image *merge_pages(const image *reference, size_t size, const image_entry *fresh,
                           size_t count) {
-    image *result = ortet__image_new(reference->base, size, reference->count + count);
+    image *result = ortet__image_new(reference->backing, size, reference->count + count);
     if (!result) {
         for (size_t i = 0; i < count; i++)
             free(fresh[i].page);
@@ -340,13 +341,13 @@ static void read_descriptors(process *out, unpacker *in, world *state) {
     }
 }
 
-static void check_process(unpacker *in, const world *state, const executable *loaded,
+static void check_process(unpacker *in, const world *state, const struct executable *loaded,
                           uint64_t size) {
     uint64_t growth = size - loaded->supply.golden->size;
     for (uint32_t i = 0; i < state->process_count; i++) {
         const process *other = &state->processes[i];
-        growth += other->memory->size - other->guest->supply.golden->size;
-        if (!strcasecmp(other->guest->name, loaded->name))
+        growth += other->memory->size - other->executable->supply.golden->size;
+        if (!strcasecmp(other->executable->name, loaded->name))
             ortet__refuse(in, "it has two %s processes", loaded->name);
     }
     if (state->process_count >= in->most.processes)
@@ -369,7 +370,7 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     uint64_t size = reader_u64(fields);
     const image *reference = reference_for(before, &owner->loaded, size);
     process fresh = {
-        .guest = &owner->loaded, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
+        .executable = &owner->loaded, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
     fresh.env_epoch = reader_u64(fields);
     fresh.registers.count = owner->loaded.start.count;
     fields->failed |= reader_u32(fields) != fresh.registers.count || size % WASM_PAGE ||
@@ -377,7 +378,7 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     reader_copy(fields, fresh.registers.bits, fresh.registers.count * sizeof(uint64_t));
     read_descriptors(&fresh, in, state);
     if (ortet__unpack_done(in))
-        check_process(in, state, fresh.guest, size);
+        check_process(in, state, fresh.executable, size);
     if (!in->status)
         fresh.memory = unpack_memory(in, reference, size);
     process *grown =

@@ -8,18 +8,18 @@ static void add_double(buffer *out, double value) {
     ortet__buffer_add(out, &value, sizeof value);
 }
 
-void ortet__settings_write(buffer *out, const settings *chosen) {
-    const ortet_limits *limits = &chosen->limits;
+void ortet__settings_write(buffer *out, const struct settings *settings) {
+    const ortet_limits *limits = &settings->limits;
     add_double(out, limits->timeout);
     add_double(out, limits->tool_wait);
-    uint64_t numbers[] = {limits->fuel,        limits->output,       limits->memory,
-                          limits->disk,        limits->tool_calls,   limits->processes,
-                          chosen->random.seed, chosen->random.epoch, chosen->env_epoch};
+    uint64_t numbers[] = {limits->fuel,          limits->output,         limits->memory,
+                          limits->disk,          limits->tool_calls,     limits->processes,
+                          settings->random.seed, settings->random.epoch, settings->env_epoch};
     ortet__buffer_add(out, numbers, sizeof numbers);
-    buffer_add_u8(out, chosen->random.seeded);
+    buffer_add_u8(out, settings->random.seeded);
     buffer env = {0};
-    if (chosen->env)
-        out->failed |= ortet__wire_value(&env, chosen->env->value, "env", NULL) != ORTET_OK;
+    if (settings->env)
+        out->failed |= ortet__wire_value(&env, settings->env->value, "env", NULL) != ORTET_OK;
     buffer_add_sized(out, buffer_span(&env));
     ortet__buffer_free(&env);
 }
@@ -121,7 +121,7 @@ static void pack_process(packer *out, const process *each, const world *before) 
     uint32_t descriptors = each->descriptor_count;
     while (descriptors && !each->descriptors[descriptors - 1])
         descriptors--;
-    ortet__buffer_add(fields, &guest_of(each->guest)->id, sizeof(digest));
+    ortet__buffer_add(fields, &guest_of(each->executable)->id, sizeof(digest));
     buffer_add_u64(fields, each->memory->size);
     buffer_add_u64(fields, each->seed_epoch);
     buffer_add_u64(fields, each->env_epoch);
@@ -130,7 +130,7 @@ static void pack_process(packer *out, const process *each, const world *before) 
     buffer_add_u32(fields, descriptors);
     ortet__buffer_add(fields, each->descriptors, descriptors * sizeof(uint32_t));
     ortet__pack(out, "PROC");
-    pack_memory(out, each->memory, reference_for(before, each->guest, each->memory->size));
+    pack_memory(out, each->memory, reference_for(before, each->executable, each->memory->size));
 }
 
 void ortet__world_pack(packer *out, const world *now, const world *before) {

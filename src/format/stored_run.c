@@ -13,22 +13,22 @@ enum { FORGOTTEN, PENDING, ANSWERED, CLOSED };
 
 /* ---- Requests. */
 
-void ortet__script_write(buffer *out, const script *asked) {
-    uint64_t numbers[] = {asked->seed_epoch, asked->env_epoch, asked->message_length,
-                          asked->request.length};
-    buffer_add_u8(out, (asked->reseeds ? RESEEDS : 0) | (asked->streams_input ? STREAMS_INPUT : 0) |
-                           (asked->streams_all ? STREAMS_ALL : 0));
+void ortet__spec_write(buffer *out, const run_spec *spec) {
+    uint64_t numbers[] = {spec->seed_epoch, spec->env_epoch, spec->message_length,
+                          spec->request.length};
+    buffer_add_u8(out, (spec->reseeds ? RESEEDS : 0) | (spec->streams_input ? STREAMS_INPUT : 0) |
+                           (spec->streams_all ? STREAMS_ALL : 0));
     ortet__buffer_add(out, numbers, sizeof numbers);
-    ortet__buffer_add(out, asked->request.data, asked->request.length);
+    ortet__buffer_add(out, spec->request.data, spec->request.length);
 }
 
-script *ortet__script_read(unpacker *in, reader *from, guest *target) {
+run_spec *ortet__spec_read(unpacker *in, reader *from, guest *target) {
     uint8_t flags = reader_u8(from);
-    script found = {.target = target,
-                    .reseeds = flags & RESEEDS,
-                    .streams_input = flags & STREAMS_INPUT,
-                    .streams_all = flags & STREAMS_ALL,
-                    .ceiling = bounds_of(&in->most)};
+    run_spec found = {.target = target,
+                      .reseeds = flags & RESEEDS,
+                      .streams_input = flags & STREAMS_INPUT,
+                      .streams_all = flags & STREAMS_ALL,
+                      .ceiling = bounds_of(&in->most)};
     found.seed_epoch = reader_u64(from);
     found.env_epoch = reader_u64(from);
     found.message_length = reader_u64(from);
@@ -36,14 +36,14 @@ script *ortet__script_read(unpacker *in, reader *from, guest *target) {
     if (!found.message_length || found.message_length > request.length ||
         found.message_length > ORTET_WIRE_MAX_BYTES)
         ortet__refuse(in, "a run's request is malformed");
-    script *self = in->status ? NULL : malloc(sizeof *self);
+    run_spec *self = in->status ? NULL : malloc(sizeof *self);
     if (self) {
         *self = found;
         ortet__buffer_add(&self->request, request.data, request.length);
         if (!self->request.failed)
             return self;
     }
-    ortet__script_free(self);
+    ortet__spec_free(self);
     unpack_out_of_memory(in);
     return NULL;
 }
@@ -259,35 +259,35 @@ allowance ortet__allowance_read(reader *from, const ortet_limits *most) {
 }
 
 void ortet__pause_pack(packer *out, const paused_run *paused) {
-    const script *asked = paused->asked;
-    ortet__buffer_add(&out->body, &asked->target->id, sizeof(digest));
+    const run_spec *spec = paused->spec;
+    ortet__buffer_add(&out->body, &spec->target->id, sizeof(digest));
     /* The time left is no part of the state, since a load may lower it. */
     if (!out->only_hashes)
         ortet__allowance_write(&out->body, &paused->left);
-    ortet__script_write(&out->body, asked);
-    buffer_add_sized(&out->body, buffer_span(&asked->events));
+    ortet__spec_write(&out->body, spec);
+    buffer_add_sized(&out->body, buffer_span(&spec->events));
     ortet__table_write(&out->body, &paused->table, true);
     ortet__pack(out, "PAUS");
 }
 
 void ortet__pause_limits_pack(packer *out, const paused_run *paused, const ortet_limits *stored) {
-    const script *asked = paused->asked;
-    if (script_began_under(asked, stored))
+    const run_spec *spec = paused->spec;
+    if (spec_began_under(spec, stored))
         return;
-    buffer_add_u64(&out->body, asked->fuel);
-    ortet__buffer_add(&out->body, &asked->limits, sizeof asked->limits);
+    buffer_add_u64(&out->body, spec->fuel);
+    ortet__buffer_add(&out->body, &spec->limits, sizeof spec->limits);
     ortet__pack(out, "PLIM");
 }
 
-static void unpack_limits(script *asked, unpacker *in, const ortet_limits *stored) {
-    script_begin_under(asked, stored);
-    if (ortet__unpack_if(in, "PLIM", sizeof asked->fuel + sizeof asked->limits)) {
-        asked->fuel = reader_u64(&in->body);
-        reader_copy(&in->body, &asked->limits, sizeof asked->limits);
+static void unpack_limits(run_spec *spec, unpacker *in, const ortet_limits *stored) {
+    spec_begin_under(spec, stored);
+    if (ortet__unpack_if(in, "PLIM", sizeof spec->fuel + sizeof spec->limits)) {
+        spec->fuel = reader_u64(&in->body);
+        reader_copy(&in->body, &spec->limits, sizeof spec->limits);
         (void)ortet__unpack_done(in);
     }
     if (in->most.fuel)
-        asked->fuel = min_u64(asked->fuel, in->most.fuel);
+        spec->fuel = min_u64(spec->fuel, in->most.fuel);
 }
 
 paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests, const ortet_limits *stored) {
@@ -305,15 +305,15 @@ paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests, const ortet_
     if (guests && !target)
         ortet__refuse(in, "it has a paused run whose guest it does not name");
     self->left = ortet__allowance_read(&in->body, &in->most);
-    self->asked = ortet__script_read(in, &in->body, target);
+    self->spec = ortet__spec_read(in, &in->body, target);
     ortet_span events = reader_sized(&in->body);
-    if (self->asked) {
-        ortet__buffer_add(&self->asked->events, events.data, events.length);
-        if (self->asked->events.failed)
+    if (self->spec) {
+        ortet__buffer_add(&self->spec->events, events.data, events.length);
+        if (self->spec->events.failed)
             unpack_out_of_memory(in);
     }
     ortet__table_read(&self->table, in, &in->body, true);
-    if (ortet__unpack_done(in) && self->asked)
-        unpack_limits(self->asked, in, stored);
+    if (ortet__unpack_done(in) && self->spec)
+        unpack_limits(self->spec, in, stored);
     return self;
 }

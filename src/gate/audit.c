@@ -24,13 +24,13 @@ static void add_time(buffer *line) {
     ortet__buffer_format(line, "{\"time\":\"%s.%06" PRIu64 "Z\"", text, now % SECOND / MICROSECOND);
 }
 
-static void begin_line(buffer *line, const calls *self) {
+static void begin_line(buffer *line, const struct calls *self) {
     add_time(line);
     ortet__buffer_format(line, ",\"sandbox\":\"%ld-%" PRIu64 "\"", (long)getpid(),
                          self->sandbox_number);
 }
 
-static int end_line(buffer *line, const calls *self) {
+static int end_line(buffer *line, const struct calls *self) {
     buffer_add_text(line, "}\n");
     int failure = line->failed ? ENOMEM : ortet__authority_audit(self->granted, buffer_span(line));
     ortet__buffer_free(line);
@@ -64,11 +64,11 @@ static void add_details(buffer *line, const call_record *record, bool is_brief) 
     add_text(line, "error", is_brief ? ortet__utf8_cut(error, SHORT_ERROR) : error);
 }
 
-static size_t most_unmade_lines(const calls *self) {
+static size_t most_unmade_lines(const struct calls *self) {
     return (size_t)self->limits->tool_calls + SPARE_LINES;
 }
 
-int ortet__audit(calls *self, const call_record *record, const char *event) {
+int ortet__audit(struct calls *self, const call_record *record, const char *event) {
     if (!ortet__authority_is_audited(self->granted))
         return 0;
     call_table *table = &self->table;
@@ -92,7 +92,7 @@ int ortet__audit(calls *self, const call_record *record, const char *event) {
     return end_line(&line, self);
 }
 
-void ortet__audit_omissions(const calls *self) {
+void ortet__audit_omissions(const struct calls *self) {
     size_t lines = self->table.unmade_lines;
     if (!lines || lines <= most_unmade_lines(self))
         return;

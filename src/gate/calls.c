@@ -10,19 +10,19 @@
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
 enum { MOST_REFUSALS = 100000, MOST_KEPT_MESSAGE = 4096 };
-/* The journal holds what the guest is told, so only a run's first refusals are told at length. */
+/* The event log holds what the guest is told, so only a run's first refusals are told at length. */
 enum { LONG_REFUSALS = 1000, LONG_REFUSAL = 8192, SHORT_REFUSAL = 200 };
 enum { CALL_COST = 4096 }; /* of an open call itself: its record, and the host's task for it */
 enum { MOST_STORE_OPERATIONS = 8 }; /* at once; each may hold a connection */
 #define LEAST_OPEN_BYTES ((uint64_t)256 << 20)
 
-static void set_text(calls *self, buffer *field, ortet_span text) {
+static void set_text(struct calls *self, buffer *field, ortet_span text) {
     ortet__buffer_cut(field, 0);
     ortet__add_repaired(field, text);
     self->failed |= field->failed;
 }
 
-static void move(calls *self, call_record *record, call_stage stage) {
+static void move(struct calls *self, call_record *record, call_stage stage) {
     call_table *table = &self->table;
     ortet__table_move(table, record, stage);
     ortet__record_refresh(record);
@@ -30,7 +30,7 @@ static void move(calls *self, call_record *record, call_stage stage) {
 }
 
 /* The record's answer is written, but for its id. */
-static void conclude(calls *self, call_record *record, ortet_call_status status) {
+static void conclude(struct calls *self, call_record *record, ortet_call_status status) {
     call_table *table = &self->table;
     record->shown.status = status;
     ortet__answer_address(&record->answer,
@@ -53,7 +53,7 @@ static ortet_span split_type(ortet_span *type) {
     return base;
 }
 
-static void fail(calls *self, call_record *record, ortet_span type, ortet_span message) {
+static void fail(struct calls *self, call_record *record, ortet_span type, ortet_span message) {
     ortet_span base = split_type(&type);
     if (!record->was_made)
         message = ortet__utf8_cut(message, self->table.denied < LONG_REFUSALS ? LONG_REFUSAL
@@ -84,7 +84,7 @@ static void fail(calls *self, call_record *record, ortet_span type, ortet_span m
 }
 
 /* Fails the call if `why` holds a denial, which is then freed. */
-static bool refuse(calls *self, call_record *record, denial *why) {
+static bool refuse(struct calls *self, call_record *record, denial *why) {
     if (why->type)
         fail(self, record, ortet_text(why->type), buffer_span(&why->message));
     self->failed |= why->message.failed;
@@ -92,7 +92,7 @@ static bool refuse(calls *self, call_record *record, denial *why) {
     return why->type != NULL;
 }
 
-static uint64_t most_open_bytes(const calls *self) {
+static uint64_t most_open_bytes(const struct calls *self) {
     return max_u64(self->limits->memory, LEAST_OPEN_BYTES);
 }
 
@@ -102,7 +102,7 @@ static uint64_t open_bytes(const call_table *table) {
     return table->open_bytes + open * CALL_COST;
 }
 
-static bool has_room(denial *why, calls *self) {
+static bool has_room(denial *why, struct calls *self) {
     uint64_t most = most_open_bytes(self);
     if (open_bytes(&self->table) <= most)
         return true;
@@ -113,7 +113,7 @@ static bool has_room(denial *why, calls *self) {
     return false;
 }
 
-static void check_limits(denial *why, calls *self) {
+static void check_limits(denial *why, struct calls *self) {
     call_table *table = &self->table;
     if (table->timed_out)
         DENY(why, "ToolTimeout", "this run has used up its time for waiting on the host");
@@ -127,7 +127,7 @@ static void check_limits(denial *why, calls *self) {
 
 /* The record's answer is written. Many calls may be made before the first is answered, so answers
  * that the guest does not take need a bound too. */
-static void succeed(calls *self, call_record *record) {
+static void succeed(struct calls *self, call_record *record) {
     uint64_t most = most_open_bytes(self);
     if (self->table.open_bytes <= most || self->table.open_bytes - most <= most / 2) {
         conclude(self, record, ORTET_CALL_OK);
@@ -140,13 +140,14 @@ static void succeed(calls *self, call_record *record) {
                     "taken are larger than the limit"));
 }
 
-static void keep_arguments(calls *self, call_record *record, ortet_value *args) {
+static void keep_arguments(struct calls *self, call_record *record, ortet_value *args) {
     record->args = args ? ortet__shared_value(args) : NULL;
     self->failed |= !record->args;
     ortet__record_refresh(record);
 }
 
-static bool passes_checks(calls *self, call_record *record, const ortet_value *types, denial *why) {
+static bool passes_checks(struct calls *self, call_record *record, const ortet_value *types,
+                          denial *why) {
     settled fitted;
     self->failed |= !ortet__types_settle(&fitted, why, record->tool, record->shown.args, types);
     if (fitted.kept && !self->failed) {
@@ -162,7 +163,7 @@ static bool passes_checks(calls *self, call_record *record, const ortet_value *t
 }
 
 /* Finds the tool and checks the call, on its arrival and again when it is resumed. */
-static void admit(calls *self, call_record *record, const ortet_value *types, denial *why) {
+static void admit(struct calls *self, call_record *record, const ortet_value *types, denial *why) {
     if (!record->tool)
         record->tool = ortet__authority_tool(why, self->granted, buffer_span(&record->name));
     if (record->tool && passes_checks(self, record, types, why))
@@ -171,7 +172,7 @@ static void admit(calls *self, call_record *record, const ortet_value *types, de
         move(self, record, STAGE_QUEUED);
 }
 
-static void open_tool_call(calls *self, call_record *record, const ortet_value *message) {
+static void open_tool_call(struct calls *self, call_record *record, const ortet_value *message) {
     denial why = {0};
     ortet_value *args = NULL;
     const ortet_value *named = ortet_value_get(message, "args");
@@ -202,7 +203,7 @@ static void open_tool_call(calls *self, call_record *record, const ortet_value *
 }
 
 /* Takes `message`. */
-static void open_request(calls *self, call_record *record, ortet_value *message) {
+static void open_request(struct calls *self, call_record *record, ortet_value *message) {
     enum { MOST_SHOWN_BYTES = 8192 };
     record->request = message;
     ortet_value pairs[] = {ortet_string("method"), {0}, ortet_string("url"), {0}};
@@ -220,7 +221,7 @@ static void open_request(calls *self, call_record *record, ortet_value *message)
 }
 
 /* Takes `message`. */
-static void open_store_call(calls *self, call_record *record, ortet_value *message) {
+static void open_store_call(struct calls *self, call_record *record, ortet_value *message) {
     /* Only its key is listed, and the values of a run's puts have a limit of their own. */
     const ortet_value *value = value_field(message, "value", ORTET_BYTES);
     size_t apart = value ? ortet__value_cost(value) : 0;
@@ -242,13 +243,13 @@ static void open_store_call(calls *self, call_record *record, ortet_value *messa
 }
 
 /* Far past the limits that a guest is told of, and has gone on sending. */
-static bool is_flooded(const calls *self) {
+static bool is_flooded(const struct calls *self) {
     const call_table *table = &self->table;
     return table_count(table) >= (size_t)self->limits->tool_calls + MOST_REFUSALS ||
            table->open_bytes / 2 > most_open_bytes(self);
 }
 
-bool ortet__calls_open(calls *self, uint32_t guest_id, ortet_span bytes) {
+bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) {
     call_table *table = &self->table;
     if (!table_count(table))
         table->first_guest_id = guest_id;
@@ -291,7 +292,7 @@ bool ortet__calls_open(calls *self, uint32_t guest_id, ortet_span bytes) {
     return true;
 }
 
-static void make_pending(calls *self, call_record *record) {
+static void make_pending(struct calls *self, call_record *record) {
     if (!record->once) {
         record->once = calloc(1, sizeof *record->once);
         if (record->once)
@@ -311,7 +312,7 @@ static bool was_approved_for(call_record *record, const char *step) {
 }
 
 /* False once the call has passed its whole chain. */
-static bool stop_at_step(calls *self, call_record *record) {
+static bool stop_at_step(struct calls *self, call_record *record) {
     const granted_step *step = NULL;
     bool has_approver = false;
     for (size_t index = 0; (step = ortet__authority_step(&index, self->granted, record->tool));
@@ -338,7 +339,7 @@ static bool stop_at_step(calls *self, call_record *record) {
 }
 
 /* The last checks, which have effects: after these the call counts as made. */
-static bool commit(calls *self, call_record *record) {
+static bool commit(struct calls *self, call_record *record) {
     denial why = {0};
     ortet__buffer_cut(&record->step, 0);
     check_limits(&why, self);
@@ -373,7 +374,7 @@ static void end_transfer(call_record *record) {
 }
 
 /* Concludes the call if its transfer or its store has finished. */
-static bool finish_transfer(calls *self, call_record *record) {
+static bool finish_transfer(struct calls *self, call_record *record) {
     denial why = {0};
     if (!record->answer.length)
         ortet__answer_begin(&record->answer, "value");
@@ -386,21 +387,21 @@ static bool finish_transfer(calls *self, call_record *record) {
     return true;
 }
 
-static void await_transfer(calls *self, call_record *record) {
+static void await_transfer(struct calls *self, call_record *record) {
     ortet__buffer_add(&self->fetching, (const void *)&record, sizeof(call_record *));
     self->failed |= self->fetching.failed;
     move(self, record, STAGE_FETCHING);
 }
 
 /* Most stores answer at once. */
-static void start_store_call(calls *self, call_record *record) {
+static void start_store_call(struct calls *self, call_record *record) {
     record->operation = ortet__store_call_begin(&self->objects, self->limits, record->request);
     self->failed |= !record->operation;
     if (record->operation && (self->fetching.length || !finish_transfer(self, record)))
         await_transfer(self, record);
 }
 
-static void start_transfer(calls *self, call_record *record) {
+static void start_transfer(struct calls *self, call_record *record) {
     denial why = {0};
     record->transfer = ortet__http_begin(&why, &self->client, ortet__authority_http(self->granted),
                                          record->request);
@@ -408,7 +409,7 @@ static void start_transfer(calls *self, call_record *record) {
         await_transfer(self, record);
 }
 
-bool ortet__calls_event(ortet_event *out, calls *self, double time_left) {
+bool ortet__calls_event(ortet_event *out, struct calls *self, double time_left) {
     for (call_record *record; !self->failed && self->table.in_stage[STAGE_QUEUED] &&
                               (record = ortet__table_next(&self->table, STAGE_QUEUED));) {
         if (record->shown.kind == ORTET_CALL_HTTP) {
@@ -437,7 +438,7 @@ bool ortet__calls_event(ortet_event *out, calls *self, double time_left) {
     return false;
 }
 
-bool ortet__calls_invoke(const calls *self, ortet_sandbox *box, const ortet_event *event) {
+bool ortet__calls_invoke(const struct calls *self, ortet_sandbox *box, const ortet_event *event) {
     const call_record *record = (const call_record *)event->call;
     size_t index = record->shown.index;
     const granted_step *step = event->kind == ORTET_EVENT_CHECK
@@ -449,7 +450,7 @@ bool ortet__calls_invoke(const calls *self, ortet_sandbox *box, const ortet_even
     return callback != NULL;
 }
 
-static void deny_at_step(calls *self, call_record *record, ortet_span reason) {
+static void deny_at_step(struct calls *self, call_record *record, ortet_span reason) {
     denial why = {0};
     if (span_equals(buffer_span(&record->step), APPROVAL_STEP))
         DENY(&why, "ToolDenied", "the call to %s was not approved", record->shown.tool);
@@ -460,7 +461,7 @@ static void deny_at_step(calls *self, call_record *record, ortet_span reason) {
     (void)refuse(self, record, &why);
 }
 
-static void take_reply(calls *self, host_reply *reply) {
+static void take_reply(struct calls *self, host_reply *reply) {
     call_record *record = table_record(&self->table, reply->id - self->table.first_id);
     bool is_asked = record && (record->stage == STAGE_CHECKING || record->stage == STAGE_APPROVING);
     if (!record || (reply->verdict ? !is_asked : record->stage != STAGE_RUNNING))
@@ -481,7 +482,7 @@ static void take_reply(calls *self, host_reply *reply) {
     }
 }
 
-static bool poll_transfers(calls *self) {
+static bool poll_transfers(struct calls *self) {
     bool moved = self->client && ortet__http_advance(self->client);
     call_record **records = (call_record **)(void *)self->fetching.data;
     size_t kept = 0, operations = 0;
@@ -497,7 +498,7 @@ static bool poll_transfers(calls *self) {
     return moved;
 }
 
-bool ortet__calls_poll(calls *self) {
+bool ortet__calls_poll(struct calls *self) {
     for (host_reply *each = ortet__replies_take(self), *next; each; each = next) {
         next = each->next;
         take_reply(self, each);
@@ -506,7 +507,7 @@ bool ortet__calls_poll(calls *self) {
     return self->fetching.length && poll_transfers(self);
 }
 
-void ortet__calls_time_out(calls *self) {
+void ortet__calls_time_out(struct calls *self) {
     self->table.timed_out = true;
     ortet__buffer_cut(&self->fetching, 0);
     for (size_t i = 0; i < table_count(&self->table) && calls_under_way(self); i++) {
@@ -523,12 +524,12 @@ void ortet__calls_time_out(calls *self) {
     }
 }
 
-static call_record *find_pending(const calls *self, uint32_t id) {
+static call_record *find_pending(const struct calls *self, uint32_t id) {
     call_record *record = table_record(&self->table, id - self->table.first_id);
     return record && record->stage == STAGE_PENDING ? record : NULL;
 }
 
-ortet_status ortet__calls_decide(calls *self, const ortet_decision *decisions, size_t count,
+ortet_status ortet__calls_decide(struct calls *self, const ortet_decision *decisions, size_t count,
                                  ortet_error *err) {
     uint8_t *seen = calloc(table_count(&self->table) + 1, 1);
     ortet_status status = seen ? ORTET_OK : FAIL_NOMEM(err);
@@ -555,7 +556,7 @@ ortet_status ortet__calls_decide(calls *self, const ortet_decision *decisions, s
     return status;
 }
 
-void ortet__calls_reset(calls *self) {
+void ortet__calls_reset(struct calls *self) {
     for (host_reply *each = ortet__replies_take(self), *next; each; each = next) {
         next = each->next;
         ortet__reply_free(each);

@@ -78,7 +78,7 @@ typedef struct host_reply {
     buffer type, message;
 } host_reply;
 
-typedef struct calls {
+struct calls {
     /* Set by the owner, who keeps them alive. */
     authority *granted;
     const ortet_limits *limits;
@@ -91,7 +91,7 @@ typedef struct calls {
     buffer fetching;  /* of call_record pointers */
     buffer delivered; /* the answer that the guest is about to take */
     bool failed;      /* for lack of memory; the run cannot go on */
-} calls;
+};
 
 static inline size_t table_count(const call_table *self) {
     return self->records.length / sizeof(call_record *);
@@ -143,29 +143,29 @@ void ortet__call_list_free(ortet_calls *list);
 
 /* Takes a guest's message, which may be hostile. False if it is malformed, if the table is
  * `flooded`, or if `failed` is set; the guest cannot go on. */
-bool ortet__calls_open(calls *self, uint32_t guest_id, ortet_span message);
+bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span message);
 
 /* Takes in replies and moves transfers on. True if there is more to do at once. */
-bool ortet__calls_poll(calls *self);
+bool ortet__calls_poll(struct calls *self);
 
 /* Moves calls along until one needs the host. False if none does. */
-bool ortet__calls_event(ortet_event *out, calls *self, double time_left);
+bool ortet__calls_event(ortet_event *out, struct calls *self, double time_left);
 
 /* Hands an event to its callback. False if it has none. */
-bool ortet__calls_invoke(const calls *self, ortet_sandbox *box, const ortet_event *event);
+bool ortet__calls_invoke(const struct calls *self, ortet_sandbox *box, const ortet_event *event);
 
 /* Fails each call that is with the host, and refuses all later ones. */
-void ortet__calls_time_out(calls *self);
+void ortet__calls_time_out(struct calls *self);
 
 /* The decisions are checked before any takes effect. */
-ortet_status ortet__calls_decide(calls *self, const ortet_decision *decisions, size_t count,
+ortet_status ortet__calls_decide(struct calls *self, const ortet_decision *decisions, size_t count,
                                  ortet_error *err);
 
 /* Drops the run's calls. */
-void ortet__calls_reset(calls *self);
+void ortet__calls_reset(struct calls *self);
 
 /* Calls that the host is working on, against the clock. */
-static inline uint32_t calls_under_way(const calls *self) {
+static inline uint32_t calls_under_way(const struct calls *self) {
     const uint32_t *count = self->table.in_stage;
     return count[STAGE_CHECKING] + count[STAGE_RUNNING] + count[STAGE_FETCHING];
 }
@@ -174,12 +174,12 @@ static inline uint32_t calls_under_way(const calls *self) {
 
 /* Safe from any thread. Exactly one of `value`, `type` and `verdict` is given. `value_types` may be
  * NULL. */
-ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value,
+ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_value *value,
                                const ortet_value *value_types, const char *type,
                                ortet_verdict verdict, const char *message, ortet_error *err);
 
 /* All that has come, oldest first. */
-host_reply *ortet__replies_take(calls *self);
+host_reply *ortet__replies_take(struct calls *self);
 void ortet__reply_free(host_reply *self);
 
 /* An answer is this head and then a value. Its id is filled in last. */
@@ -189,9 +189,9 @@ void ortet__answer_address(buffer *answer, uint32_t guest_id);
 /* ---- audit.c */
 
 /* Logs that `event` has befallen the call. Returns an errno value. */
-int ortet__audit(calls *self, const call_record *record, const char *event);
+int ortet__audit(struct calls *self, const call_record *record, const char *event);
 
 /* At the end of a run: logs how many lines were left out, if any were. */
-void ortet__audit_omissions(const calls *self);
+void ortet__audit_omissions(const struct calls *self);
 
 #endif

@@ -7,38 +7,38 @@
 /* 2026-01-01 */
 #define FROZEN_DATE UINT64_C(1767225600000000000)
 
-void ortet__gate_start_clock(gate *self, uint64_t now) {
+void ortet__gate_start_clock(struct gate *self, uint64_t now) {
     if (!self->monotonic_offset || now + self->monotonic_offset < self->state->monotonic)
         self->monotonic_offset = self->state->monotonic - now;
 }
 
-void ortet__gate_reset(gate *self) {
+void ortet__gate_reset(struct gate *self) {
     /* Between runs, so that the ids of one run never wrap. */
     if (self->state && self->state->last_call > INT32_MAX / 2)
         self->state->last_call = 0;
     ortet__buffer_free(&self->log.events);
     ortet__buffer_free(&self->input);
-    self->log = (journal){0};
+    self->log = (event_log){0};
     self->wake_at = 0;
     self->has_input = self->awaits_answer = false;
-    ortet__calls_reset(&self->asked);
+    ortet__calls_reset(&self->calls);
 }
 
-static gate_outcome play(gate *self, event_kind kind, void *to, size_t length) {
-    return ortet__journal_play_into(&self->log, kind, to, length) ? GATE_DONE : GATE_FAILED;
+static gate_outcome play(struct gate *self, event_kind kind, void *to, size_t length) {
+    return ortet__log_play_into(&self->log, kind, to, length) ? GATE_DONE : GATE_FAILED;
 }
 
-gate_outcome ortet__gate_clock(uint64_t *out, gate *self, bool realtime) {
+gate_outcome ortet__gate_clock(uint64_t *out, struct gate *self, bool realtime) {
     gate_state *state = self->state;
     if (self->frozen) {
         state->monotonic += MICROSECOND;
         *out = state->monotonic + (realtime ? FROZEN_DATE : 0);
         return GATE_DONE;
     }
-    if (!journal_is_playing(&self->log)) {
+    if (!log_is_playing(&self->log)) {
         *out = realtime ? clock_read(CLOCK_REALTIME)
                         : max_u64(state->monotonic, clock_now() + self->monotonic_offset);
-        ortet__journal_record(&self->log, EVENT_CLOCK, out, sizeof *out);
+        ortet__log_record(&self->log, EVENT_CLOCK, out, sizeof *out);
     } else if (play(self, EVENT_CLOCK, out, sizeof *out)) {
         return GATE_FAILED;
     }
@@ -54,7 +54,7 @@ static uint64_t scramble(uint64_t value) {
     return value ^ (value >> 31);
 }
 
-static void draw_seeded(gate *self, char *to, size_t length) {
+static void draw_seeded(struct gate *self, char *to, size_t length) {
     gate_state *state = self->state;
     if (state->seed_epoch != self->random.epoch) {
         state->seed_epoch = self->random.epoch;
@@ -67,24 +67,24 @@ static void draw_seeded(gate *self, char *to, size_t length) {
     }
 }
 
-gate_outcome ortet__gate_random(gate *self, char *to, size_t length) {
+gate_outcome ortet__gate_random(struct gate *self, char *to, size_t length) {
     /* Drawn even in playback, which must leave the generator where the run left it. */
     if (self->random.seeded)
         draw_seeded(self, to, length);
-    if (journal_is_playing(&self->log))
+    if (log_is_playing(&self->log))
         return play(self, EVENT_RANDOM, to, length);
     if (!self->random.seeded && ortet__entropy(to, length))
         return GATE_FAILED;
-    ortet__journal_record(&self->log, EVENT_RANDOM, to, length);
+    ortet__log_record(&self->log, EVENT_RANDOM, to, length);
     return GATE_DONE;
 }
 
-gate_outcome ortet__gate_sleep(gate *self, uint64_t duration) {
+gate_outcome ortet__gate_sleep(struct gate *self, uint64_t duration) {
     if (self->frozen) {
         self->state->monotonic = time_add(self->state->monotonic, duration);
         return GATE_DONE;
     }
-    if (journal_is_playing(&self->log))
+    if (log_is_playing(&self->log))
         return play(self, EVENT_SLEEP, NULL, 0);
     uint64_t now = clock_now();
     if (!self->wake_at)
@@ -92,17 +92,17 @@ gate_outcome ortet__gate_sleep(gate *self, uint64_t duration) {
     if (now < self->wake_at)
         return GATE_BLOCKED;
     self->wake_at = 0;
-    ortet__journal_record(&self->log, EVENT_SLEEP, NULL, 0);
+    ortet__log_record(&self->log, EVENT_SLEEP, NULL, 0);
     return GATE_DONE;
 }
 
-gate_outcome ortet__gate_input(buffer *out, gate *self) {
+gate_outcome ortet__gate_input(buffer *out, struct gate *self) {
     ortet_span piece = buffer_span(&self->input);
-    if (journal_is_playing(&self->log)) {
-        if (!ortet__journal_play(&self->log, EVENT_INPUT, &piece))
+    if (log_is_playing(&self->log)) {
+        if (!ortet__log_play(&self->log, EVENT_INPUT, &piece))
             return GATE_FAILED;
     } else if (self->has_input) {
-        ortet__journal_record(&self->log, EVENT_INPUT, piece.data, piece.length);
+        ortet__log_record(&self->log, EVENT_INPUT, piece.data, piece.length);
     } else {
         return GATE_BLOCKED;
     }
@@ -114,16 +114,16 @@ gate_outcome ortet__gate_input(buffer *out, gate *self) {
 }
 
 /* In playback a call goes nowhere. Its checksum shows that the guest asked the same. */
-gate_outcome ortet__gate_call(uint32_t *id, gate *self, ortet_span message) {
+gate_outcome ortet__gate_call(uint32_t *id, struct gate *self, ortet_span message) {
     uint64_t checksum = ortet__checksum(message.data, message.length, 0), recorded = 0;
     *id = ++self->state->last_call;
-    if (journal_is_playing(&self->log)) {
+    if (log_is_playing(&self->log)) {
         self->log.diverged |=
             play(self, EVENT_CALL, &recorded, sizeof recorded) || recorded != checksum;
         return self->log.diverged ? GATE_FAILED : GATE_DONE;
     }
-    ortet__journal_record(&self->log, EVENT_CALL, &checksum, sizeof checksum);
-    if (!ortet__calls_open(&self->asked, *id, message))
+    ortet__log_record(&self->log, EVENT_CALL, &checksum, sizeof checksum);
+    if (!ortet__calls_open(&self->calls, *id, message))
         *id = 0;
     return GATE_DONE;
 }
@@ -135,30 +135,30 @@ static gate_outcome end_wait(int32_t *length, ortet_span *answer, ortet_span eve
     return GATE_DONE;
 }
 
-static ortet_span deliver(calls *asked, call_record *record) {
-    ortet__buffer_free(&asked->delivered);
-    asked->delivered = record->answer;
+static ortet_span deliver(struct calls *calls, call_record *record) {
+    ortet__buffer_free(&calls->delivered);
+    calls->delivered = record->answer;
     record->answer = (buffer){0};
-    asked->table.open_bytes -= asked->delivered.length;
-    ortet__table_close(&asked->table, record);
-    return buffer_span(&asked->delivered);
+    calls->table.open_bytes -= calls->delivered.length;
+    ortet__table_close(&calls->table, record);
+    return buffer_span(&calls->delivered);
 }
 
-gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, gate *self, uint32_t id,
+gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, struct gate *self, uint32_t id,
                               int64_t timeout) {
     ortet_span event = ortet_text("");
-    if (journal_is_playing(&self->log)) {
-        self->log.diverged |= !ortet__journal_play(&self->log, EVENT_WAIT, &event) ||
-                              event.length > ORTET_WIRE_MAX_BYTES;
+    if (log_is_playing(&self->log)) {
+        self->log.diverged |=
+            !ortet__log_play(&self->log, EVENT_WAIT, &event) || event.length > ORTET_WIRE_MAX_BYTES;
         return self->log.diverged ? GATE_FAILED : end_wait(length, answer, event);
     }
-    call_table *table = &self->asked.table;
+    call_table *table = &self->calls.table;
     call_record *record = id ? table_record(table, id - table->first_guest_id)
                              : ortet__table_next(table, STAGE_ANSWERED);
     bool is_open = id ? record && record->stage != STAGE_CLOSED
                       : table->in_stage[STAGE_CLOSED] < table_count(table);
-    if (record && record->stage == STAGE_ANSWERED && !self->asked.failed) {
-        event = deliver(&self->asked, record);
+    if (record && record->stage == STAGE_ANSWERED && !self->calls.failed) {
+        event = deliver(&self->calls, record);
     } else if (!is_open && timeout < 0) {
         event = ortet_text("-");
     } else if (self->frozen) {
@@ -175,12 +175,12 @@ gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, gate *self, u
     }
     self->wake_at = 0;
     self->awaits_answer = false;
-    ortet__journal_record(&self->log, EVENT_WAIT, event.data, event.length);
+    ortet__log_record(&self->log, EVENT_WAIT, event.data, event.length);
     return end_wait(length, answer, event);
 }
 
-bool ortet__gate_must_pause(const gate *self, uint64_t now) {
-    const uint32_t *count = self->asked.table.in_stage;
+bool ortet__gate_must_pause(const struct gate *self, uint64_t now) {
+    const uint32_t *count = self->calls.table.in_stage;
     return count[STAGE_PENDING] && self->awaits_answer && self->wake_at > now &&
-           !count[STAGE_QUEUED] && !count[STAGE_APPROVING] && !calls_under_way(&self->asked);
+           !count[STAGE_QUEUED] && !count[STAGE_APPROVING] && !calls_under_way(&self->calls);
 }

@@ -1,10 +1,10 @@
-/* The one door through which the outside world reaches a guest. What passes is written to the
- * journal, or read from it, so a run is a function of its journal. */
+/* The one part through which the outside world reaches a guest. What passes is written to the
+ * event log, or read from it, so a run is a function of its event log. */
 #ifndef ORTET_GATE_GATE_H
 #define ORTET_GATE_GATE_H
 
 #include "gate/calls.h"
-#include "gate/journal.h"
+#include "gate/event_log.h"
 
 /* The part that forks and saves with a sandbox. */
 typedef struct gate_state {
@@ -20,47 +20,47 @@ typedef struct randomness {
     uint64_t epoch; /* rises whenever guests must take new random state */
 } randomness;
 
-typedef struct gate {
+struct gate {
     gate_state *state;
     randomness random;
     bool frozen;               /* a fixed clock, for making golden images */
     uint64_t monotonic_offset; /* hides the host's uptime; wraps, and is 0 until the first run */
-    journal log;
+    event_log log;
     uint64_t wake_at; /* the end of the wait in progress; 0 if there is none */
     buffer input;     /* what the host has given and the guest has not yet been shown */
     bool has_input;
-    calls asked;
+    struct calls calls;
     bool awaits_answer; /* the guest is blocked in ortet__gate_wait */
-} gate;
+};
 
 typedef enum gate_outcome {
     GATE_DONE,
     GATE_BLOCKED, /* ask again, at the latest at `wake_at` */
-    GATE_FAILED   /* the journal diverged, or the system has no randomness */
+    GATE_FAILED   /* the event log diverged, or the system has no randomness */
 } gate_outcome;
 
 /* Call when a run begins, `now`. The guest's monotonic clock never falls behind its last reading.
  */
-void ortet__gate_start_clock(gate *self, uint64_t now);
+void ortet__gate_start_clock(struct gate *self, uint64_t now);
 
 /* Forgets the last run. */
-void ortet__gate_reset(gate *self);
+void ortet__gate_reset(struct gate *self);
 
-gate_outcome ortet__gate_clock(uint64_t *out, gate *self, bool realtime);
-gate_outcome ortet__gate_random(gate *self, char *to, size_t length);
-gate_outcome ortet__gate_sleep(gate *self, uint64_t duration);
+gate_outcome ortet__gate_clock(uint64_t *out, struct gate *self, bool realtime);
+gate_outcome ortet__gate_random(struct gate *self, char *to, size_t length);
+gate_outcome ortet__gate_sleep(struct gate *self, uint64_t duration);
 
 /* Replaces `out` with the next piece of streamed input; an empty one is the end. */
-gate_outcome ortet__gate_input(buffer *out, gate *self);
+gate_outcome ortet__gate_input(buffer *out, struct gate *self);
 
 /* The two halves of a call to the host, as guests/abi.h describes them. `*id` is 0 if the message
  * was not taken; see ortet__calls_open. `*answer` is empty unless `*length` is above 0, and is
  * valid until the next wait. */
-gate_outcome ortet__gate_call(uint32_t *id, gate *self, ortet_span message);
-gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, gate *self, uint32_t id,
+gate_outcome ortet__gate_call(uint32_t *id, struct gate *self, ortet_span message);
+gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, struct gate *self, uint32_t id,
                               int64_t timeout);
 
 /* True if the guest can only go on once the host has decided on pending calls. */
-bool ortet__gate_must_pause(const gate *self, uint64_t now);
+bool ortet__gate_must_pause(const struct gate *self, uint64_t now);
 
 #endif

@@ -326,7 +326,7 @@ static int serve_open_source(buffer *answer, const host_mount *granted, const ho
 
 /* ---- The line. */
 
-/* A journal holds a failure as its place here, since systems number them differently. */
+/* An event log holds a failure as its place here, since systems number them differently. */
 static const int failures[] = {0,      EIO,    ENODEV,  ENOENT,       EACCES,    EPERM,
                                EEXIST, EISDIR, ENOTDIR, EINVAL,       ENOTEMPTY, ELOOP,
                                EROFS,  ENOSPC, EFBIG,   ENAMETOOLONG, EBUSY,     EXDEV,
@@ -382,9 +382,9 @@ static uint32_t query_sum(const host_query *query) {
 /* An event is the answer, then the u32 sum of its query and the u8 code of its failure. */
 enum { TRAILER = 5 };
 
-static int play(ortet_span *answer, journal *log, const host_query *query) {
+static int play(ortet_span *answer, event_log *log, const host_query *query) {
     ortet_span event;
-    if (!ortet__journal_play(log, EVENT_FILE, &event))
+    if (!ortet__log_play(log, EVENT_FILE, &event))
         return EIO;
     reader in = reader_of(event);
     *answer = reader_take(&in, event.length - TRAILER);
@@ -409,7 +409,7 @@ static int ask_host(ortet_span *answer, host_access *self, const host_query *que
         return ENOMEM;
     }
     if (self->log)
-        ortet__journal_record(self->log, EVENT_FILE, event->data, event->length);
+        ortet__log_record(self->log, EVENT_FILE, event->data, event->length);
     *answer = (ortet_span){buffer_span(event).data, length};
     return failures[code];
 }
@@ -420,20 +420,20 @@ static int ask(host_line *line, ortet_span *answer, const host_query *query) {
         ortet__open_files_release(&self->held, query);
         return 0;
     }
-    if (query->operation == HOST_OPEN && self->log && !ortet__journal_is_revised(self->log)) {
+    if (query->operation == HOST_OPEN && self->log && !ortet__log_is_revised(self->log)) {
         static const uint64_t no_version = 0;
         *answer = (ortet_span){(const char *)&no_version, sizeof no_version};
         return 0;
     }
-    int failure = self->log && journal_is_playing(self->log) ? play(answer, self->log, query)
-                                                             : ask_host(answer, self, query);
+    int failure = self->log && log_is_playing(self->log) ? play(answer, self->log, query)
+                                                         : ask_host(answer, self, query);
     if (failure == ENODEV && !self->missing.length)
         buffer_add_text(&self->missing, query->mount);
     return failure;
 }
 
 host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint64_t disk,
-                               journal *log) {
+                               event_log *log) {
     return (host_access){
         .line = {ask}, .mounts = mounts, .packages = packages, .disk = disk, .log = log};
 }

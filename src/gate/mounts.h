@@ -2,7 +2,7 @@
 #ifndef ORTET_GATE_MOUNTS_H
 #define ORTET_GATE_MOUNTS_H
 
-#include "gate/journal.h"
+#include "gate/event_log.h"
 #include "hostfs/open_files.h"
 #include "vfs/vfs.h"
 
@@ -47,7 +47,7 @@ typedef struct host_access {
     host_line line;
     host_mounts *mounts, *packages; /* borrowed; either may be NULL */
     uint64_t disk;                  /* the most that `written` may reach */
-    journal *log;                   /* NULL when the host itself is at work */
+    event_log *log;                 /* NULL when the host itself is at work */
     bool only_reads;                /* not even a writable mount may be written */
     open_files held;
     buffer answer;
@@ -55,7 +55,7 @@ typedef struct host_access {
 } host_access;
 
 host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint64_t disk,
-                               journal *log);
+                               event_log *log);
 
 /* Frees what it has gathered, and ends its locks. It can still be used. Only the second lets go of
  * the files that are open. */

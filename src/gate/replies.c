@@ -36,7 +36,7 @@ static ortet_status add_types(buffer *answer, const ortet_value *types, ortet_er
     return status;
 }
 
-ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *value,
+ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_value *value,
                                const ortet_value *value_types, const char *type,
                                ortet_verdict verdict, const char *message, ortet_error *err) {
     host_reply *reply = calloc(1, sizeof *reply);
@@ -65,7 +65,7 @@ ortet_status ortet__reply_post(calls *self, uint32_t id, const ortet_value *valu
     return ORTET_OK;
 }
 
-host_reply *ortet__replies_take(calls *self) {
+host_reply *ortet__replies_take(struct calls *self) {
     host_reply *oldest = NULL;
     for (host_reply *each = self->inbox ? atomic_exchange(&self->inbox, NULL) : NULL, *next; each;
          each = next) {

@@ -3,10 +3,10 @@
 
 #include "image/slot.h"
 
-/* Moving a page to a new base and faulting it in again costs about this many comparisons. */
+/* Moving a page to a new backing and faulting it in again costs about this many comparisons. */
 enum { COMPARISONS_PER_PAGE = 8 };
 
-/* The pages that may differ from the slot's base, in rising order. */
+/* The pages that may differ from the slot's backing, in rising order. */
 typedef struct written_pages {
     const page_run *runs;
     size_t run_count, run, next;
@@ -27,25 +27,26 @@ bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *
         return true;
     ortet__buffer_free(runs);
     for (size_t i = 0; first + i < self->size / PAGE; i++)
-        if (memcmp(start + i * PAGE, ortet__base_page(self->base, first + i), PAGE) != 0)
+        if (memcmp(start + i * PAGE, ortet__backing_page(self->backing, first + i), PAGE) != 0)
             ortet__runs_add(runs, i * PAGE, PAGE);
     return !runs->failed;
 }
 
 static bool wants_layer(const slot *self, written_pages written, capture_use use, size_t spare) {
-    size_t golden_end = base_golden_length(self->base) / PAGE, count = 0, past_golden = 0;
+    size_t golden_end = backing_golden_length(self->backing) / PAGE, count = 0, past_golden = 0;
     for (size_t number; (number = next_written(&written)) != SIZE_MAX; count++)
         past_golden += number >= golden_end;
     return use == CAPTURE_TO_MAP || (use == CAPTURE_TO_SHARE && count >= LARGE_CHANGE) ||
            past_golden * PAGE > spare / 2 || self->debt > self->size / PAGE * COMPARISONS_PER_PAGE;
 }
 
-static image_base *new_layer(slot *self, written_pages written, size_t spare) {
+static image_backing *new_layer(slot *self, written_pages written, size_t spare) {
     self->debt = 0;
     uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
     for (size_t number; changes && (number = next_written(&written)) != SIZE_MAX;)
         changes[number / BLOCK_PAGES]++;
-    image_base *layer = changes ? ortet__layer_for(self->base, self->size, changes, spare) : NULL;
+    image_backing *layer =
+        changes ? ortet__layer_for(self->backing, self->size, changes, spare) : NULL;
     free(changes);
     return layer;
 }
@@ -56,7 +57,7 @@ static bool capture_page(image *result, slot *self, size_t number, image_page *b
     if (before && !memcmp(before->bytes, now, PAGE)) {
         ref_take(&before->refs);
         self->debt++;
-    } else if (!memcmp(ortet__base_page(self->base, number), now, PAGE)) {
+    } else if (!memcmp(ortet__backing_page(self->backing, number), now, PAGE)) {
         return true;
     } else {
         page = ortet__page_new(now);
@@ -70,14 +71,14 @@ static bool capture_page(image *result, slot *self, size_t number, image_page *b
 
 /* An image with an entry for each changed page that `layer` does not take. Either may be NULL. */
 static image *capture_entries(slot *self, written_pages written, const image *previous,
-                              image_base *layer) {
+                              image_backing *layer) {
     size_t most = 0;
     for (size_t i = 0; i < written.run_count; i++)
         most += written.runs[i].count;
-    image *result = ortet__image_new(layer ? layer : self->base, self->size, most);
+    image *result = ortet__image_new(layer ? layer : self->backing, self->size, most);
     page_cursor at = {previous, 0};
     for (size_t number; result && (number = next_written(&written)) != SIZE_MAX;) {
-        if ((layer && base_has_in_newest(layer, number)) ||
+        if ((layer && backing_has_in_newest(layer, number)) ||
             capture_page(result, self, number, cursor_entry(&at, number)))
             continue;
         ortet__image_release(result);
@@ -88,8 +89,8 @@ static image *capture_entries(slot *self, written_pages written, const image *pr
     return fitted ? fitted : result;
 }
 
-/* Fills the image's new base, and moves the slot to it. The slot's pages go as the base gets them,
- * or the host would hold a third copy. After a failure the slot is as it was. */
+/* Fills the image's new backing, and moves the slot to it. The slot's pages go as the backing gets
+ * them, or the host would hold a third copy. After a failure the slot is as it was. */
 static bool drain_into(image *result, slot *self, const written_pages *written) {
     written_pages left = *written;
     size_t pages = self->size / PAGE, number = next_written(&left), first = 0;
@@ -99,13 +100,13 @@ static bool drain_into(image *result, slot *self, const written_pages *written) 
         bool has_changed = number < first + count;
         for (; number < first + count; number = next_written(&left))
             changed[number - first] = self->memory + number * PAGE;
-        if (ortet__base_fill(result->base, self->base, first, count, changed))
+        if (ortet__backing_fill(result->backing, self->backing, first, count, changed))
             break;
-        if (has_changed && !self->is_copy && base_is_backed(self->base))
+        if (has_changed && !self->is_copy && backing_has_file(self->backing))
             ortet__discard(self->memory + first * PAGE, count * PAGE);
     }
     if (first >= pages) {
-        ortet__base_seal(result->base);
+        ortet__backing_seal(result->backing);
         ortet__slot_move(self, result);
         return true;
     }
@@ -120,10 +121,10 @@ ortet_status ortet__slot_capture(image **out, slot *self, image *previous, track
     buffer found = {0};
     bool is_known = ortet__slot_written(&found, self, 0, pages);
     written_pages written = {(const void *)found.data, found.length / sizeof(page_run), 0, 0};
-    image_base *layer =
+    image_backing *layer =
         is_known && wants_layer(self, written, use, spare) ? new_layer(self, written, spare) : NULL;
     *out = layer ? capture_entries(self, written, previous, layer) : NULL;
-    ortet__base_release(layer);
+    ortet__backing_release(layer);
     if (*out && !drain_into(*out, self, &written)) {
         ortet__image_release(*out);
         *out = NULL;

@@ -34,24 +34,25 @@ void ortet__image_release(image *self) {
             if (++freed == LARGE_CHANGE)
                 has_freed_much = true;
         }
-        base_keeper *keeper =
-            self->base->newest && ref_drop(&self->base->images) ? self->base->keeper : NULL;
+        backing_keeper *keeper = self->backing->newest && ref_drop(&self->backing->images)
+                                     ? self->backing->keeper
+                                     : NULL;
         if (keeper)
-            keeper->drop_slots(keeper, self->base);
-        ortet__base_release(self->base);
+            keeper->drop_slots(keeper, self->backing);
+        ortet__backing_release(self->backing);
         free(self);
         self = flat;
     }
 }
 
-image *ortet__image_new(image_base *base, size_t size, size_t capacity) {
+image *ortet__image_new(image_backing *backing, size_t size, size_t capacity) {
     image *self = malloc(sizeof *self + capacity * sizeof *self->entries);
     if (!self)
         return NULL;
-    *self = (image){.refs = 1, .base = base, .size = size};
-    ref_take(&base->refs);
-    if (base->newest)
-        ref_take(&base->images);
+    *self = (image){.refs = 1, .backing = backing, .size = size};
+    ref_take(&backing->refs);
+    if (backing->newest)
+        ref_take(&backing->images);
     return self;
 }
 
@@ -64,66 +65,67 @@ image_page *ortet__page_new(const uint8_t *bytes) {
     return page;
 }
 
-/* Takes the base that the call with `status` has made. */
-static ortet_status golden_image(image **out, ortet_status status, image_base *const *base,
+/* Takes the backing that the call with `status` has made. */
+static ortet_status golden_image(image **out, ortet_status status, image_backing *const *backing,
                                  size_t size, ortet_error *err) {
-    *out = status ? NULL : ortet__image_new(*base, size, 0);
-    ortet__base_release(*base);
+    *out = status ? NULL : ortet__image_new(*backing, size, 0);
+    ortet__backing_release(*backing);
     return status || *out ? status : FAIL_NOMEM(err);
 }
 
 ortet_status ortet__image_blank(image **out, size_t size, ortet_error *err) {
-    image_base *base = NULL;
-    return golden_image(out, ortet__base_blank(&base, err), &base, size, err);
+    image_backing *backing = NULL;
+    return golden_image(out, ortet__backing_blank(&backing, err), &backing, size, err);
 }
 
 ortet_status ortet__image_of_file(image **out, int fd, size_t size, ortet_error *err) {
-    image_base *base = NULL;
-    return golden_image(out, ortet__base_of_file(&base, fd, size, err), &base, size, err);
+    image_backing *backing = NULL;
+    return golden_image(out, ortet__backing_of_file(&backing, fd, size, err), &backing, size, err);
 }
 
 ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *used,
                                     ortet_error *err) {
-    image_base *base = NULL;
-    return golden_image(out, ortet__base_of_memory(&base, memory, used, err), &base, memory.length,
-                        err);
+    image_backing *backing = NULL;
+    return golden_image(out, ortet__backing_of_memory(&backing, memory, used, err), &backing,
+                        memory.length, err);
 }
 
-static image_base *layer_for_entries(const image *self, size_t spare) {
+static image_backing *layer_for_entries(const image *self, size_t spare) {
     uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
     for (size_t i = 0; changes && i < self->count; i++)
         changes[self->entries[i].number / BLOCK_PAGES]++;
-    image_base *layer = changes ? ortet__layer_for(self->base, self->size, changes, spare) : NULL;
+    image_backing *layer =
+        changes ? ortet__layer_for(self->backing, self->size, changes, spare) : NULL;
     free(changes);
     return layer;
 }
 
 /* The bytes of `self` on `layer`, which is taken. NULL if that is, or cannot be filled. */
-static image *move_to(const image *self, image_base *layer) {
+static image *move_to(const image *self, image_backing *layer) {
     size_t left = 0;
     for (size_t i = 0; layer && i < self->count; i++)
-        left += !base_has_in_newest(layer, self->entries[i].number);
+        left += !backing_has_in_newest(layer, self->entries[i].number);
     image *flat = layer ? ortet__image_new(layer, self->size, left) : NULL;
-    ortet__base_release(layer);
+    ortet__backing_release(layer);
     page_cursor at = {self, 0};
     for (size_t first = 0; flat && first < self->size / PAGE; first += FILL_PAGES) {
         const uint8_t *changed[FILL_PAGES] = {0};
         for (size_t i = 0; i < FILL_PAGES; i++) {
             image_page *page = cursor_entry(&at, first + i);
-            if (page && base_has_in_newest(flat->base, first + i)) {
+            if (page && backing_has_in_newest(flat->backing, first + i)) {
                 changed[i] = page->bytes;
             } else if (page) {
                 ref_take(&page->refs);
                 flat->entries[flat->count++] = (image_entry){first + i, page};
             }
         }
-        if (ortet__base_fill(flat->base, self->base, first, FILL_PAGES, changed)) {
+        if (ortet__backing_fill(flat->backing, self->backing, first, FILL_PAGES, changed)) {
             ortet__image_release(flat);
             return NULL;
         }
     }
     if (flat) {
-        ortet__base_seal(flat->base);
+        ortet__backing_seal(flat->backing);
         flat->hot = self->hot < left ? self->hot : left;
     }
     return flat;
@@ -140,11 +142,11 @@ image *ortet__image_for_sharing(image *self, size_t spare) {
 
 void ortet__image_charge(image *self, bool warm) {
     size_t rent = (self->count - self->hot) / (warm ? WARM_DISCOUNT : 1);
-    if (!warm && self->base->extents.count > 1)
-        rent += (self->base->extents.count - 1) * PAGES_PER_MAPPING;
+    if (!warm && self->backing->extents.count > 1)
+        rent += (self->backing->extents.count - 1) * PAGES_PER_MAPPING;
     if (rent) {
         atomic_fetch_add_explicit(&self->debt, rent, memory_order_relaxed);
-        atomic_fetch_add_explicit(&self->base->debt, rent, memory_order_relaxed);
+        atomic_fetch_add_explicit(&self->backing->debt, rent, memory_order_relaxed);
     }
 }
 
@@ -156,18 +158,18 @@ static bool spend(atomic_size_t *debt, size_t price) {
 image *ortet__image_cheapest(image *self, size_t spare) {
     for (image *flat; (flat = self->flat);)
         self = flat;
-    image_base *base = self->base;
+    image_backing *backing = self->backing;
     size_t avoidable = self->count - self->hot, price = self->size / PAGE;
     /* With thousands of forks alive, mappings are dearer than one more copy. */
-    bool needs_one_extent = base->extents.count > 1 && ortet__mappings_are_scarce();
-    /* The base's debt serves chains, in which each image is restored once. Were it inherited by
+    bool needs_one_extent = backing->extents.count > 1 && ortet__mappings_are_scarce();
+    /* The backing's debt serves chains, in which each image is restored once. Were it inherited by
      * images instead, every sibling would spend it again. */
-    if (!(avoidable >= FEWEST_FOR_BASE_DEBT && spend(&base->debt, price)) &&
+    if (!(avoidable >= FEWEST_FOR_BASE_DEBT && spend(&backing->debt, price)) &&
         !((avoidable >= FEWEST_FOR_OWN_DEBT || needs_one_extent) && spend(&self->debt, price)))
         return self;
-    bool is_whole = needs_one_extent ||
-                    (!base->newest && base->golden && base->golden->copies < MOST_GOLDEN_COPIES);
-    image *flat = move_to(self, is_whole ? ortet__layer_whole(base, self->size)
+    bool is_whole = needs_one_extent || (!backing->newest && backing->golden &&
+                                         backing->golden->copies < MOST_GOLDEN_COPIES);
+    image *flat = move_to(self, is_whole ? ortet__layer_whole(backing, self->size)
                                          : layer_for_entries(self, spare));
     image *rival = NULL;
     if (!flat || atomic_compare_exchange_strong(&self->flat, &rival, flat))

@@ -1,7 +1,7 @@
 /* Immutable images of a linear memory.
  *
- * An image is a base, which slots map copy-on-write, plus every page that differs from it. Images
- * share pages and files by count and never point at one another, so depth costs nothing. */
+ * An image is a backing, which slots map copy-on-write, plus every page that differs from it.
+ * Images share pages and files by count and never point at one another, so depth costs nothing. */
 #ifndef ORTET_IMAGE_IMAGE_H
 #define ORTET_IMAGE_IMAGE_H
 
@@ -19,20 +19,20 @@ typedef struct image_entry {
 
 typedef struct image {
     refcount refs;
-    image_base *base;
+    image_backing *backing;
     size_t size;
     size_t hot;                   /* entries that the last run wrote yet again */
-    atomic_size_t debt;           /* as the base's, for restores of this image alone */
-    _Atomic(struct image *) flat; /* the same bytes on a newer base, once made */
+    atomic_size_t debt;           /* as the backing's, for restores of this image alone */
+    _Atomic(struct image *) flat; /* the same bytes on a newer backing, once made */
     size_t count;
     image_entry entries[]; /* in order of number */
 } image;
 
-/* An image of `size` bytes on `base`, with room for `capacity` entries and none yet. */
-image *ortet__image_new(image_base *base, size_t size, size_t capacity);
+/* An image of `size` bytes on `backing`, with room for `capacity` entries and none yet. */
+image *ortet__image_new(image_backing *backing, size_t size, size_t capacity);
 image_page *ortet__page_new(const uint8_t *bytes);
 
-/* Golden images, on the bases of those names. */
+/* Golden images, on the backings of those names. */
 ortet_status ortet__image_blank(image **out, size_t size, ortet_error *err);
 ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *used,
                                     ortet_error *err);
@@ -66,13 +66,13 @@ static inline image_page *cursor_entry(page_cursor *at, size_t number) {
 
 static inline const uint8_t *cursor_page(page_cursor *at, size_t number) {
     const image_page *page = cursor_entry(at, number);
-    return page ? page->bytes : ortet__base_page(at->source->base, number);
+    return page ? page->bytes : ortet__backing_page(at->source->backing, number);
 }
 
-/* How many pages ortet__base_fill is given at a time. */
+/* How many pages ortet__backing_fill is given at a time. */
 enum { FILL_PAGES = 512 };
 
-/* Rent or buy. Restoring copies each entry; flattening moves entries into a new base once, after
+/* Rent or buy. Restoring copies each entry; flattening moves entries into a new backing once, after
  * which restores map them. `charge` adds to the rent paid. `cheapest` flattens once the rent has
  * reached the price, and returns the form to restore, borrowed from `self`. For `spare`, see
  * layer.h. */

@@ -25,7 +25,7 @@ typedef struct plan {
 typedef struct survey {
     const uint8_t *changes;
     size_t blocks;  /* up to the last that has changed */
-    size_t old_end; /* of the old base, in blocks */
+    size_t old_end; /* of the old backing, in blocks */
     size_t most_waste;
 } survey;
 
@@ -51,7 +51,8 @@ static extent_list cut_in(const extent_list *old, size_t first, size_t end) {
 }
 
 /* The first cluster from block `from` on, within which changes are at most `gap` blocks apart. What
- * lies past the old base is all one cluster: it must adjoin that base, and its zeros are holes. */
+ * lies past the old backing is all one cluster: it must adjoin that backing, and its zeros are
+ * holes. */
 static cluster next_cluster(const survey *all, size_t from, size_t gap) {
     cluster found = {0};
     for (size_t block = from; block < all->blocks; block++) {
@@ -90,7 +91,7 @@ static plan add_best(const plan *current, const survey *all, size_t gap) {
     return best;
 }
 
-static plan best_plan(const image_base *under, const survey *all) {
+static plan best_plan(const image_backing *under, const survey *all) {
     plan best = {.extents = under->extents};
     for (size_t gap = 0; gap < 4 * all->blocks; gap = gap ? 4 * gap : 1) {
         plan tried = {.extents = under->extents};
@@ -130,8 +131,8 @@ static size_t pages_left(const plan *chosen, const survey *all, size_t golden_bl
     return left;
 }
 
-image_base *ortet__layer_for(const image_base *under, size_t size, const uint8_t *changes,
-                             size_t spare) {
+image_backing *ortet__layer_for(const image_backing *under, size_t size, const uint8_t *changes,
+                                size_t spare) {
     size_t pages = size / PAGE, changed = 0;
     survey all = {.changes = changes, .old_end = under->length / PAGE / BLOCK_PAGES};
     for (size_t block = 0; block < pages / BLOCK_PAGES; block++) {
@@ -140,17 +141,17 @@ image_base *ortet__layer_for(const image_base *under, size_t size, const uint8_t
     }
     all.most_waste = FREE_WASTE + changed / CHANGES_PER_WASTE;
     plan chosen = best_plan(under, &all);
-    size_t left = pages_left(&chosen, &all, base_golden_length(under) / PAGE / BLOCK_PAGES);
+    size_t left = pages_left(&chosen, &all, backing_golden_length(under) / PAGE / BLOCK_PAGES);
     if (left + hidden_pages(&chosen.extents) <= min_u64(spare / PAGE, pages) &&
         (left < LARGE_CHANGE || left < pages / MOST_SCATTERED))
-        return chosen.changed ? ortet__base_layer(under, &chosen.extents) : NULL;
+        return chosen.changed ? ortet__backing_layer(under, &chosen.extents) : NULL;
     /* One file takes the place of all the layers. */
     const extent *first = under->extents.at;
     size_t kept = under->golden && first->file == under->golden ? first->end : 0;
     extent_list merged = cut_in(&under->extents, kept, pages);
-    return kept < pages ? ortet__base_layer(under, &merged) : NULL;
+    return kept < pages ? ortet__backing_layer(under, &merged) : NULL;
 }
 
-image_base *ortet__layer_whole(const image_base *under, size_t size) {
-    return ortet__base_layer(under, &(extent_list){1, {{size / PAGE, NULL}}});
+image_backing *ortet__layer_whole(const image_backing *under, size_t size) {
+    return ortet__backing_layer(under, &(extent_list){1, {{size / PAGE, NULL}}});
 }

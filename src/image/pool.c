@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-/* An idle slot keeps its private pages and its base's files. So past this much memory beyond the
+/* An idle slot keeps its private pages and its backing's files. So past this much memory beyond the
  * golden image, one is kept only while it is warm, and past the second only if few pages are its
  * own.
  */
@@ -10,7 +10,7 @@
 #define MOST_IDLE_GROWTH ((size_t)64 << 20)
 
 static size_t growth_of(const slot *used) {
-    return used->size - base_golden_length(used->base);
+    return used->size - backing_golden_length(used->backing);
 }
 
 static void push(slot **list, size_t *count, slot *item) {
@@ -111,13 +111,13 @@ static void wake_thread(pool *self) {
     }
 }
 
-/* Drops the warm slots that are of this tenant or on this base. */
-static void drop_warm(pool *self, uint64_t tenant, const image_base *base) {
+/* Drops the warm slots that are of this tenant or on this backing. */
+static void drop_warm(pool *self, uint64_t tenant, const image_backing *backing) {
     slot *doomed = NULL;
     size_t count = 0;
     lock_take(&self->guard);
     for (slot **link = &self->warm; *link;) {
-        if ((*link)->tenant == tenant || (*link)->base == base)
+        if ((*link)->tenant == tenant || (*link)->backing == backing)
             push(&doomed, &count, pop(link, &self->warm_count));
         else
             link = &(*link)->next;
@@ -126,7 +126,7 @@ static void drop_warm(pool *self, uint64_t tenant, const image_base *base) {
     free_list(doomed);
 }
 
-static void drop_slots(base_keeper *keeper, const image_base *unused) {
+static void drop_slots(backing_keeper *keeper, const image_backing *unused) {
     drop_warm((pool *)keeper, 0, unused);
 }
 
@@ -153,7 +153,7 @@ void ortet__pool_destroy(pool *self) {
 
 static slot *take_warm(pool *self, const image *source, uint64_t tenant) {
     for (slot **link = &self->warm; *link; link = &(*link)->next)
-        if ((*link)->tenant == tenant && (*link)->base == source->base)
+        if ((*link)->tenant == tenant && (*link)->backing == source->backing)
             return pop(link, &self->warm_count);
     return NULL;
 }
@@ -175,7 +175,7 @@ static slot *take_ready(pool *self, stock *supply) {
 
 ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *source, uint64_t tenant,
                               ortet_error *err) {
-    bool stocked = self->target && supply && source->base == supply->golden->base;
+    bool stocked = self->target && supply && source->backing == supply->golden->backing;
     lock_take(&self->guard);
     slot *item = take_warm(self, source, tenant);
     if (!item && stocked)
@@ -213,7 +213,7 @@ static slot *retire(pool *self, slot *used) {
 }
 
 static bool is_worth_keeping(pool *self, const slot *used, bool keep_warm) {
-    if (!self->target || !used->base)
+    if (!self->target || !used->backing)
         return false;
     return growth_of(used) <= MOST_IDLE_GROWTH ||
            (keep_warm && ortet__slot_private_pages(used, &self->pages) <= MOST_IDLE_GROWTH / PAGE);
@@ -224,7 +224,7 @@ void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
         keep_warm = keep_warm && ortet__tracker_method(&self->pages) != TRACK_NOTHING;
         lock_take(&self->guard);
         if (keep_warm) {
-            used->base->keeper = &self->keeper;
+            used->backing->keeper = &self->keeper;
             push(&self->warm, &self->warm_count, used);
             used = NULL;
         }

@@ -18,7 +18,7 @@ typedef struct stock {
 } stock;
 
 typedef struct pool {
-    base_keeper keeper; /* first */
+    backing_keeper keeper; /* first */
     lock guard;
     tracker pages;
     size_t target;
@@ -40,7 +40,7 @@ ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *sour
                               ortet_error *err);
 
 /* Takes a slot back: warm if its tenant may come again. The pool must outlive the images on its
- * base, unless that is golden. */
+ * backing, unless that is golden. */
 void ortet__pool_give(pool *self, slot *used, bool keep_warm);
 
 /* Drops the warm slots of a tenant that has ended. */

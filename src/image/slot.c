@@ -14,16 +14,16 @@ enum { MOST_STALE_PAGES = 1024 };
 enum { MOST_WIDE_SLOTS = 4096 };
 static atomic_size_t wide_slots;
 
-static ptrdiff_t further_mappings(const image_base *base) {
-    return base && base->extents.count ? (ptrdiff_t)base->extents.count - 1 : 0;
+static ptrdiff_t further_mappings(const image_backing *backing) {
+    return backing && backing->extents.count ? (ptrdiff_t)backing->extents.count - 1 : 0;
 }
 
-static void set_base(slot *self, image_base *base) {
-    ortet__mappings_add(further_mappings(base) - further_mappings(self->base));
-    if (base)
-        ref_take(&base->refs);
-    ortet__base_release(self->base);
-    self->base = base;
+static void set_backing(slot *self, image_backing *backing) {
+    ortet__mappings_add(further_mappings(backing) - further_mappings(self->backing));
+    if (backing)
+        ref_take(&backing->refs);
+    ortet__backing_release(self->backing);
+    self->backing = backing;
 }
 
 ortet_status ortet__slot_new(slot **out, ortet_error *err) {
@@ -63,7 +63,7 @@ void ortet__slot_free(slot *self) {
     (void)munmap(self->memory, self->span);
     wide_slots -= self->span == WIDE_SPAN;
     ortet__mappings_add(-MAPPINGS_PER_SLOT);
-    set_base(self, NULL);
+    set_backing(self, NULL);
     free(self);
 }
 
@@ -82,24 +82,25 @@ int ortet__slot_resize(slot *self, size_t size) {
 }
 
 bool ortet__slot_revert(slot *self) {
-    return !self->is_copy && base_is_backed(self->base) && ortet__revert(self->memory, self->size);
+    return !self->is_copy && backing_has_file(self->backing) &&
+           ortet__revert(self->memory, self->size);
 }
 
-static int map_anew(slot *self, image_base *base, size_t size) {
+static int map_anew(slot *self, image_backing *backing, size_t size) {
     self->debt = 0;
-    if (self->base == base && !ortet__slot_resize(self, size) && ortet__slot_revert(self))
+    if (self->backing == backing && !ortet__slot_resize(self, size) && ortet__slot_revert(self))
         return 0;
-    set_base(self, NULL);
-    int failure = self->size > base->length ? ortet__slot_resize(self, base->length) : 0;
+    set_backing(self, NULL);
+    int failure = self->size > backing->length ? ortet__slot_resize(self, backing->length) : 0;
     if (failure)
         return failure;
-    self->size = base->length;
+    self->size = backing->length;
     self->is_copy = false;
-    failure = ortet__base_map(base, self->memory);
+    failure = ortet__backing_map(backing, self->memory);
     if (!failure)
         failure = ortet__slot_resize(self, size);
     if (!failure)
-        set_base(self, base);
+        set_backing(self, backing);
     return failure;
 }
 
@@ -119,10 +120,10 @@ size_t ortet__slot_private_pages(const slot *self, tracker *pages) {
     return count;
 }
 
-/* Puts the base's bytes back in each private page that `source` has no entry for. */
+/* Puts the backing's bytes back in each private page that `source` has no entry for. */
 static bool scrub(slot *self, const image *source, tracker *pages) {
     buffer found = {0};
-    bool done = self->base == source->base && !ortet__slot_resize(self, source->size) &&
+    bool done = self->backing == source->backing && !ortet__slot_resize(self, source->size) &&
                 ortet__tracker_scan(pages, &found, self->memory, self->size, true);
     const page_run *runs = (const void *)found.data;
     page_cursor at = {source, 0};
@@ -130,7 +131,8 @@ static bool scrub(slot *self, const image *source, tracker *pages) {
     for (size_t i = 0; done && i < found.length / sizeof *runs; i++)
         for (size_t number = runs[i].first; number < runs[i].first + runs[i].count; number++)
             if (!cursor_entry(&at, number))
-                memcpy(self->memory + number * PAGE, ortet__base_page(self->base, number), PAGE);
+                memcpy(self->memory + number * PAGE, ortet__backing_page(self->backing, number),
+                       PAGE);
     ortet__buffer_free(&found);
     return done;
 }
@@ -151,10 +153,10 @@ static void copy_entries(slot *self, const image *source, bool warm) {
 }
 
 void ortet__slot_move(slot *self, const image *source) {
-    set_base(self, source->base);
-    self->is_copy = ortet__base_map(self->base, self->memory) != 0;
-    for (size_t number = 0; self->is_copy && number < self->base->length / PAGE; number++)
-        memcpy(self->memory + number * PAGE, ortet__base_page(self->base, number), PAGE);
+    set_backing(self, source->backing);
+    self->is_copy = ortet__backing_map(self->backing, self->memory) != 0;
+    for (size_t number = 0; self->is_copy && number < self->backing->length / PAGE; number++)
+        memcpy(self->memory + number * PAGE, ortet__backing_page(self->backing, number), PAGE);
     copy_entries(self, source, false);
 }
 
@@ -169,7 +171,7 @@ static ortet_status finish_load(slot *self, image *source, bool warm, int failur
 
 ortet_status ortet__slot_load(slot *self, image *source, tracker *warm, ortet_error *err) {
     bool kept = warm && scrub(self, source, warm);
-    int failure = kept ? 0 : map_anew(self, source->base, source->size);
+    int failure = kept ? 0 : map_anew(self, source->backing, source->size);
     return finish_load(self, source, kept, failure, err);
 }
 

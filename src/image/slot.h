@@ -1,4 +1,4 @@
-/* A slot is the address range of one live linear memory: a base mapped copy-on-write, then
+/* A slot is the address range of one live linear memory: a backing mapped copy-on-write, then
  * anonymous memory up to the size, then no access up to 4 GiB and a guard. */
 #ifndef ORTET_IMAGE_SLOT_H
 #define ORTET_IMAGE_SLOT_H
@@ -12,10 +12,10 @@
 typedef struct slot {
     uint8_t *memory;
     size_t size;
-    size_t span;      /* of its reservation */
-    image_base *base; /* what is mapped; NULL if nothing, or if a load failed */
-    bool is_copy;     /* the base could not be mapped after all, and was copied in */
-    size_t debt;      /* pages that captures have compared in vain */
+    size_t span;            /* of its reservation */
+    image_backing *backing; /* what is mapped; NULL if nothing, or if a load failed */
+    bool is_copy;           /* the backing could not be mapped after all, and was copied in */
+    size_t debt;            /* pages that captures have compared in vain */
     /* What the last user left for the next, whoever that is, and how to be rid of it. */
     void *parked;
     void (*free_parked)(void *parked);
@@ -34,17 +34,17 @@ int ortet__slot_resize(slot *self, size_t size);
  * them, so that the next run takes no faults; without, it is mapped anew. */
 ortet_status ortet__slot_load(slot *self, image *source, tracker *warm, ortet_error *err);
 
-/* The same for a slot that holds the base of `source` and has never been run in. */
+/* The same for a slot that holds the backing of `source` and has never been run in. */
 ortet_status ortet__slot_overlay(slot *self, image *source, ortet_error *err);
 
 /* For a slot that has given up its pages to `source`. It cannot fail. */
 void ortet__slot_move(slot *self, const image *source);
 
-/* Has the kernel drop all that was written, which leaves the slot's base. False if it cannot. */
+/* Has the kernel drop all that was written, which leaves the slot's backing. False if it cannot. */
 bool ortet__slot_revert(slot *self);
 
-/* Fills `runs` with the pages from `first` on that may differ from the base, numbered from there.
- * False for lack of memory. */
+/* Fills `runs` with the pages from `first` on that may differ from the backing, numbered from
+ * there. False for lack of memory. */
 bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *pages);
 
 /* How many pages are the slot's own, or SIZE_MAX if the kernel cannot tell. */
@@ -53,18 +53,18 @@ size_t ortet__slot_private_pages(const slot *self, tracker *pages);
 typedef enum capture_use {
     CAPTURE_TO_KEEP,  /* for the same process, which goes on */
     CAPTURE_TO_SHARE, /* with forks, each of which would copy the image's entries */
-    CAPTURE_TO_MAP    /* for children that have copied enough to have paid for a new base */
+    CAPTURE_TO_MAP    /* for children that have copied enough to have paid for a new backing */
 } capture_use;
 
 /* The slot's contents as an image that shares what it can with `previous`, which is the image that
  * was last loaded or captured. For `spare`, see layer.h.
  *
- * Large changes go straight to a new base, to which the slot then moves. */
+ * Large changes go straight to a new backing, to which the slot then moves. */
 ortet_status ortet__slot_capture(image **out, slot *self, image *previous, tracker *pages,
                                  capture_use use, size_t spare, ortet_error *err);
 
 /* The `spare` of a memory of `size` bytes, among memories of `total` bytes that share a limit. The
- * host holds a memory at most twice, in its base and in its slot; `spare` and half as much again
+ * host holds a memory at most twice, in its backing and in its slot; `spare` and half as much again
  * for entries keep the whole within 2.5 times the limit. */
 static inline size_t spare_for(uint64_t limit, size_t size, uint64_t total) {
     const double least = 2 << 20, share = total > size ? (double)size / (double)total : 1;

@@ -13,7 +13,7 @@
 #endif
 
 #include "base/hostfile.h"
-#include "image/base.h"
+#include "image/backing.h"
 
 static tracking best_allowed(void) {
 #ifdef __linux__

@@ -19,7 +19,7 @@ int ortet__memory_file(int *fd, size_t size);
 void ortet__memory_file_seal(int fd);
 
 /* Mappings belong to the process, and with none left even the host's malloc fails. So slots count
- * theirs, and leave some over. A slot whose base has one extent takes this many. */
+ * theirs, and leave some over. A slot whose backing has one extent takes this many. */
 enum { MAPPINGS_PER_SLOT = 3 };
 void ortet__mappings_add(ptrdiff_t count);
 

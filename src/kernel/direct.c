@@ -23,50 +23,50 @@ static command_line *new_words(ortet_span args, const ortet_value *env) {
     return words;
 }
 
-ortet_status ortet__direct_begin(kernel *self, executable *module, slot *memory,
+ortet_status ortet__direct_begin(struct kernel *self, struct executable *module, slot *memory,
                                  const job_spec *spec, ortet_span args, ortet_error *err) {
     static const slot nothing = {0};
     uint32_t index = 0;
-    self->task = (job){0};
+    self->job = (struct job){0};
     ortet_status status = ortet__kernel_process(&index, self, module, err);
     if (status)
         return status;
     /* Its runs are never repeated. */
-    ortet__journal_abandon(&self->door.log);
-    ortet__gate_start_clock(&self->door, clock_now());
+    ortet__log_abandon(&self->gate.log);
+    ortet__gate_start_clock(&self->gate, clock_now());
     self->state.processes[index].guesses_paths = self->state.processes[index].is_stock = true;
     self->bodies[index].memory = memory ? memory : (slot *)&nothing;
     status = ortet__job_begin(self, index, spec, err);
     if (status)
         return status;
-    self->task.root.words = new_words(args, self->env);
-    return self->task.root.words ? ORTET_OK : FAIL_NOMEM(err);
+    self->job.root.words = new_words(args, self->env);
+    return self->job.root.words ? ORTET_OK : FAIL_NOMEM(err);
 }
 
-job_state ortet__direct_serve(int32_t *result, kernel *self, const import *called,
+job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import *called,
                               const uint64_t *args) {
-    job *task = &self->task;
-    task->state = JOB_PREEMPTED;
+    struct job *job = &self->job;
+    job->state = JOB_PREEMPTED;
     int64_t outcome = called->handler(self, args);
-    while (task->root.waits.deferred) {
+    while (job->root.waits.deferred) {
         ortet__serve_deferred(self);
         outcome = called->handler(self, args);
     }
-    if (task->others.has_formed) {
+    if (job->others.has_formed) {
         ortet__crowd_free(self, false);
         outcome = ortet__trap(self, "a plain module is alone, and cannot use a pipe");
     }
     *result = (int32_t)outcome;
-    return outcome == IMPORT_BLOCKED || outcome == IMPORT_TRAP ? task->state : JOB_RETURNED;
+    return outcome == IMPORT_BLOCKED || outcome == IMPORT_TRAP ? job->state : JOB_RETURNED;
 }
 
-void ortet__direct_end(kernel *self) {
-    if (!self->task.root.live)
+void ortet__direct_end(struct kernel *self) {
+    if (!self->job.root.live)
         return;
     /* The next call must see the host's files as they are then. */
     (void)ortet__vfs_sweep(&self->state.files, true);
-    ortet__command_line_release(self->task.root.words);
+    ortet__command_line_release(self->job.root.words);
     ortet__job_end(self, false);
-    self->task.root.live->memory = NULL;
-    self->task.root.live = NULL;
+    self->job.root.live->memory = NULL;
+    self->job.root.live = NULL;
 }

@@ -10,14 +10,14 @@ const import *ortet__wasi_import(const char *module, const char *name);
 
 /* Begins a job with no export. `memory` is NULL if it has none, and `args` are as in a
  * command_line. The job must be ended, also after a failure. */
-ortet_status ortet__direct_begin(kernel *self, executable *module, slot *memory,
+ortet_status ortet__direct_begin(struct kernel *self, struct executable *module, slot *memory,
                                  const job_spec *spec, ortet_span args, ortet_error *err);
 
 /* JOB_RETURNED once `*result` is the import's. Before that the state says what to wait for, after
  * which the import is to be served again; or else why the call is over. */
-job_state ortet__direct_serve(int32_t *result, kernel *self, const import *called,
+job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import *called,
                               const uint64_t *args);
 
-void ortet__direct_end(kernel *self);
+void ortet__direct_end(struct kernel *self);
 
 #endif

@@ -9,12 +9,12 @@ job_spec ortet__eval_job(ortet_span message, bool reseeds) {
                       .message = message};
 }
 
-ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
-                          uint64_t deadline, ortet_error *err) {
-    ortet_status status = ortet__alarm_arm(timer, alarm, kernel_engine(machine), deadline, err);
+ortet_status ortet__drive(job_state *out, struct kernel *kernel, watchdog *timer,
+                          alarm_clock *alarm, uint64_t deadline, ortet_error *err) {
+    ortet_status status = ortet__alarm_arm(timer, alarm, kernel_engine(kernel), deadline, err);
     if (status)
         return status;
-    *out = ortet__job_resume(machine);
+    *out = ortet__job_resume(kernel);
     ortet__alarm_disarm(timer, alarm);
     return ORTET_OK;
 }

@@ -9,7 +9,7 @@
 job_spec ortet__eval_job(ortet_span message, bool reseeds);
 
 /* Resumes the kernel's job until it has something to report, or `deadline` comes. */
-ortet_status ortet__drive(job_state *out, kernel *machine, watchdog *timer, alarm_clock *alarm,
-                          uint64_t deadline, ortet_error *err);
+ortet_status ortet__drive(job_state *out, struct kernel *kernel, watchdog *timer,
+                          alarm_clock *alarm, uint64_t deadline, ortet_error *err);
 
 #endif

@@ -6,7 +6,7 @@ enum { MOST_LINE_BYTES = 256, MOST_INTERPRETERS = 4, MOST_ARGUMENT_BYTES = 2 << 
 
 /* What is to run, once `#!` lines have been followed. */
 typedef struct launch {
-    executable *program;
+    struct executable *program;
     bool is_plain;
     buffer args;
     command_line *words;
@@ -63,18 +63,19 @@ static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span scri
 }
 
 /* ENOMEM stands for any fault of the host's, which is then in the kernel. */
-static int ask_for(executable **out, kernel *self, program_kind kind, ortet_span key) {
+static int ask_for(struct executable **out, struct kernel *self, program_kind kind,
+                   ortet_span key) {
     *out = NULL;
-    uint64_t before = self->task.loading;
+    uint64_t before = self->job.loading;
     if (self->find_program && self->find_program(out, self, kind, key)) {
-        self->task.state = JOB_FAULTED;
+        self->job.state = JOB_FAULTED;
         return ENOMEM;
     }
-    ortet__crowd_delay(self, self->task.loading - before);
-    return *out ? ortet__guest_mount(&self->state, *out) : 0;
+    ortet__crowd_delay(self, self->job.loading - before);
+    return *out ? ortet__executable_mount(&self->state, *out) : 0;
 }
 
-static int find_named(launch *out, kernel *self, ortet_span name) {
+static int find_named(launch *out, struct kernel *self, ortet_span name) {
     int failure = ask_for(&out->program, self, PROGRAM_NAMED, name);
     if (!failure && !out->program)
         ortet__job_note(self, "no guest is installed for \"%.*s\"", (int)min_u64(name.length, 64),
@@ -84,7 +85,7 @@ static int find_named(launch *out, kernel *self, ortet_span name) {
     return out->program->can_start ? 0 : ENOEXEC;
 }
 
-static int find_module(launch *out, kernel *self, vnode file, ortet_span path) {
+static int find_module(launch *out, struct kernel *self, vnode file, ortet_span path) {
     buffer bytes = {0};
     int failure = vfs_inode(&self->state.files, file)->size > MAX_COMMAND_BYTES
                       ? 0
@@ -99,7 +100,7 @@ static int find_module(launch *out, kernel *self, vnode file, ortet_span path) {
     return failure || out->program ? failure : EPERM;
 }
 
-static int find_file(vnode *out, kernel *self, ortet_span path) {
+static int find_file(vnode *out, struct kernel *self, ortet_span path) {
     location found;
     int failure = ortet__resolve(&found, self, (uint32_t)ORTET_CWD, path, true);
     if (failure)
@@ -111,7 +112,7 @@ static int find_file(vnode *out, kernel *self, ortet_span path) {
     return file->type == INODE_FILE && (file->mode & 0111) ? 0 : EACCES;
 }
 
-static int find_program(launch *out, kernel *self, ortet_span path) {
+static int find_program(launch *out, struct kernel *self, ortet_span path) {
     static const size_t magic = sizeof ORTET_COMMAND_MAGIC - 1;
     if (starts_with(path, ORTET_COMMAND_MAGIC, magic))
         return find_named(out, self, after(path, magic));
@@ -146,23 +147,23 @@ static int read_list(ortet_span *out, const slot *memory, uint32_t address, uint
 }
 
 /* `out->words` is set unless it fails. */
-static int prepare(launch *out, kernel *self, uint64_t address) {
+static int prepare(launch *out, struct kernel *self, uint64_t address) {
     const slot *memory = caller_memory(self);
-    ortet_command asked;
+    ortet_command command;
     ortet_span path, args, env;
     *out = (launch){0};
-    if (!guest_read(memory, address, &asked, sizeof asked) ||
-        !(path.data = guest_range(memory, asked.path, asked.path_size)))
+    if (!guest_read(memory, address, &command, sizeof command) ||
+        !(path.data = guest_range(memory, command.path, command.path_size)))
         return EFAULT;
-    path.length = asked.path_size;
-    int failure = read_list(&args, memory, asked.args, asked.args_size);
+    path.length = command.path_size;
+    int failure = read_list(&args, memory, command.args, command.args_size);
     if (!failure)
-        failure = read_list(&env, memory, asked.env, asked.env_size);
+        failure = read_list(&env, memory, command.env, command.env_size);
     if (failure || args.length + env.length > MOST_ARGUMENT_BYTES)
         return failure ? failure : E2BIG;
     /* An interpreter may be the first to run a command, before the shell has brought /bin. */
-    executable *system = NULL;
-    if (!caller_process(self)->guest->is_unix && !starts_with(path, "\177", 1))
+    struct executable *system = NULL;
+    if (!caller_process(self)->executable->is_unix && !starts_with(path, "\177", 1))
         failure = ask_for(&system, self, PROGRAM_SYSTEM, ortet_text(""));
     ortet__buffer_add(&out->args, args.data, args.length);
     if (!failure)
@@ -173,12 +174,12 @@ static int prepare(launch *out, kernel *self, uint64_t address) {
     return failure;
 }
 
-static int64_t result_of(kernel *self, int failure, int64_t value) {
-    return self->task.state == JOB_FAULTED ? IMPORT_TRAP : unix_result(self, failure, value);
+static int64_t result_of(struct kernel *self, int failure, int64_t value) {
+    return self->job.state == JOB_FAULTED ? IMPORT_TRAP : unix_result(self, failure, value);
 }
 
 /* Takes the launch's words. */
-static int start(kernel *self, runner *who, const launch *chosen) {
+static int start(struct kernel *self, runner *who, const launch *chosen) {
     ortet__command_line_release(who->words);
     who->words = chosen->words;
     who->was_starved = who->was_full = false;
@@ -196,32 +197,32 @@ static int start(kernel *self, runner *who, const launch *chosen) {
 }
 
 static int64_t exec_now(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     launch chosen;
     int failure = prepare(&chosen, self, args[0]);
     if (failure)
         return result_of(self, failure, 0);
-    runner *me = ortet__runner_strip(self, self->task.caller);
+    runner *me = ortet__runner_strip(self, self->job.caller);
     if (!me) {
         ortet__command_line_release(chosen.words);
         return result_of(self, ENOMEM, 0);
     }
     me->waits = (wait_state){0};
-    self->task.others.steps++;
+    self->job.others.steps++;
     return result_of(self, start(self, me, &chosen), IMPORT_BLOCKED);
 }
 
 static int64_t exec_import(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    if (self->task.caller == &self->task.root && !caller_process(self)->guest->is_unix)
+    struct kernel *self = owner;
+    if (self->job.caller == &self->job.root && !caller_process(self)->executable->is_unix)
         return unix_result(self, ENOSYS, 0);
-    if (self->task.stopping)
+    if (self->job.stopping)
         return unix_result(self, EINTR, 0);
     return ortet__crowd_form(self) ? IMPORT_BLOCKED : ortet__defer(self, args, exec_now);
 }
 
 /* Gives the child only these of its parent's descriptors, and signals as they are at first. */
-static int arrange(kernel *self, process *child, const int32_t *wanted, uint32_t count) {
+static int arrange(struct kernel *self, process *child, const int32_t *wanted, uint32_t count) {
     const process *parent = caller_process(self);
     int failure = 0;
     for (uint32_t fd = 0; fd < child->descriptor_count && !failure; fd++)
@@ -235,7 +236,7 @@ static int arrange(kernel *self, process *child, const int32_t *wanted, uint32_t
 }
 
 /* `wanted` is NULL for the caller's own descriptors. */
-static int64_t spawn_with(kernel *self, const uint64_t *args, const int32_t *wanted,
+static int64_t spawn_with(struct kernel *self, const uint64_t *args, const int32_t *wanted,
                           uint32_t count) {
     launch chosen;
     runner *child = NULL;
@@ -260,7 +261,7 @@ static int64_t spawn_now(void *owner, const uint64_t *args) {
 }
 
 static int64_t launch_now(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     int32_t wanted[MAX_DESCRIPTORS] = {0};
     if (args[3] > MAX_DESCRIPTORS)
         return unix_result(self, EINVAL, 0);
@@ -272,9 +273,9 @@ static int64_t launch_now(void *owner, const uint64_t *args) {
     return spawn_with(self, args, wanted, (uint32_t)args[3]);
 }
 
-static int64_t defer_birth(kernel *self, const uint64_t *args,
+static int64_t defer_birth(struct kernel *self, const uint64_t *args,
                            int64_t (*handler)(void *owner, const uint64_t *args)) {
-    int64_t refusal = self->task.caller->waits.has_outcome ? 0 : ortet__await_room(self);
+    int64_t refusal = self->job.caller->waits.has_outcome ? 0 : ortet__await_room(self);
     return refusal ? refusal : ortet__defer(self, args, handler);
 }
 

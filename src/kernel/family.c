@@ -19,7 +19,7 @@ enum {
 
 /* Every runner but the first. */
 typedef struct transient {
-    runner base;
+    runner head;
     process own;
     body own_body;
 } transient;
@@ -39,8 +39,8 @@ void ortet__command_line_release(command_line *self) {
         free(self);
 }
 
-runner *ortet__runner_find(const kernel *self, uint32_t pid) {
-    runner *each = self->task.others.first;
+runner *ortet__runner_find(const struct kernel *self, uint32_t pid) {
+    runner *each = self->job.others.first;
     while (each && each->pid != pid)
         each = each->next;
     return each;
@@ -50,13 +50,13 @@ static runner *new_runner(void) {
     transient *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->base.owner = &self->own;
-    self->base.live = &self->own_body;
-    return &self->base;
+    self->head.owner = &self->own;
+    self->head.live = &self->own_body;
+    return &self->head;
 }
 
-static runner **link_to(kernel *self, const runner *who) {
-    runner **link = &self->task.others.first;
+static runner **link_to(struct kernel *self, const runner *who) {
+    runner **link = &self->job.others.first;
     while (*link && *link != who)
         link = &(*link)->next;
     return link;
@@ -64,22 +64,22 @@ static runner **link_to(kernel *self, const runner *who) {
 
 /* ---- Births. */
 
-static bool is_at_limit(const kernel *self) {
-    bool has_resident = self->task.others.first == &self->task.root;
-    return self->state.process_count + self->task.others.count - has_resident >=
+static bool is_at_limit(const struct kernel *self) {
+    bool has_resident = self->job.others.first == &self->job.root;
+    return self->state.process_count + self->job.others.count - has_resident >=
                self->limits->processes ||
            caller_process(self)->ended_count >= MAX_ENDED;
 }
 
-int64_t ortet__await_room(kernel *self) {
-    job *task = &self->task;
-    runner *me = task->caller;
+int64_t ortet__await_room(struct kernel *self) {
+    struct job *job = &self->job;
+    runner *me = job->caller;
     if (ortet__crowd_form(self))
         return IMPORT_BLOCKED;
-    if (task->stopping)
+    if (job->stopping)
         return unix_result(self, EINTR, 0);
     bool is_full = is_at_limit(self);
-    uint32_t ready = task->others.count > MOST_READY || is_full ? ortet__others_ready(self) : 0;
+    uint32_t ready = job->others.count > MOST_READY || is_full ? ortet__others_ready(self) : 0;
     if (is_full ? ready && me->waits.yields < MOST_YIELDS
                 : ready >= MOST_READY && !me->waits.yields) {
         me->waits.yields++;
@@ -87,19 +87,19 @@ int64_t ortet__await_room(kernel *self) {
     }
     if (!is_full)
         return 0;
-    task->hit_processes = true;
-    task->others.refused += !me->was_refused;
+    job->hit_processes = true;
+    job->others.refused += !me->was_refused;
     me->was_refused = true;
     /* One process that starts too many can wait and try again. When most do, it is a fork bomb. */
-    if (task->others.refused >= max_u64(2, self->limits->processes / 2)) {
-        task->is_overrun = true;
+    if (job->others.refused >= max_u64(2, self->limits->processes / 2)) {
+        job->is_overrun = true;
         return ortet__trap(self, "it started too many processes");
     }
     return unix_result(self, EAGAIN, 0);
 }
 
-int ortet__child_new(runner **out, kernel *self, executable *guest) {
-    runner *me = self->task.caller, *child = new_runner();
+int ortet__child_new(runner **out, struct kernel *self, struct executable *executable) {
+    runner *me = self->job.caller, *child = new_runner();
     if (!child)
         return ENOMEM;
     uint32_t *last = &self->state.last_pid;
@@ -110,17 +110,18 @@ int ortet__child_new(runner **out, kernel *self, executable *guest) {
     child->group = me->group;
     child->parent = me;
     *link_to(self, NULL) = child;
-    self->task.others.count++;
+    self->job.others.count++;
     *out = child;
-    return ortet__process_inherit(child->owner, &self->state, me->owner, guest);
+    return ortet__process_inherit(child->owner, &self->state, me->owner, executable);
 }
 
-bool ortet__runner_begin(kernel *self, runner *who, const char *export, const uint32_t *argument) {
-    job *task = &self->task;
+bool ortet__runner_begin(struct kernel *self, runner *who, const char *export,
+                         const uint32_t *argument) {
+    struct job *job = &self->job;
     body *live = who->live;
-    executable *guest = who->owner->guest;
+    struct executable *executable = who->owner->executable;
     /* Stocks are of slots made ready for a small run, which only a language has. */
-    stock *supply = guest->supply.written.length ? &guest->supply : NULL;
+    stock *supply = executable->supply.written.length ? &executable->supply : NULL;
     ortet_status status = live->memory
                               ? ORTET_OK
                               : ortet__pool_take(&live->memory, self->slots, supply,
@@ -128,27 +129,27 @@ bool ortet__runner_begin(kernel *self, runner *who, const char *export, const ui
     if (!status)
         status = ortet__body_wake(self, who->owner, live, &self->fault);
     if (status) {
-        task->state = JOB_FAULTED;
+        job->state = JOB_FAULTED;
         return false;
     }
-    ortet__instance_intercept(live->shell, ortet__crowd_serve);
+    ortet__executor_intercept(live->executor, ortet__crowd_serve);
     who->in_import = false;
-    who->fuel_mark = time_until(task->spec.fuel, task->others.fuel_used);
-    ortet__call_begin(live->shell, export, argument, argument != NULL, false, who->fuel_mark);
-    task->peak_memory = max_u64(task->peak_memory, ortet__kernel_memory_size(self, false));
+    who->fuel_mark = time_until(job->spec.fuel, job->others.fuel_used);
+    ortet__call_begin(live->executor, export, argument, argument != NULL, false, who->fuel_mark);
+    job->peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(self, false));
     return true;
 }
 
 static int64_t fork_now(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    runner *me = self->task.caller, *child = NULL;
-    executable *guest = me->owner->guest;
-    uint64_t growth = caller_memory(self)->size - guest->supply.golden->size;
+    struct kernel *self = owner;
+    runner *me = self->job.caller, *child = NULL;
+    struct executable *executable = me->owner->executable;
+    uint64_t growth = caller_memory(self)->size - executable->supply.golden->size;
     if (ortet__kernel_memory_size(self, true) + growth > self->limits->memory) {
         ortet__refuse_memory(self);
         return -WASI_ENOMEM;
     }
-    int failure = ortet__child_new(&child, self, guest);
+    int failure = ortet__child_new(&child, self, executable);
     if (failure)
         return unix_result(self, failure, 0);
     child->words = me->words;
@@ -161,25 +162,25 @@ static int64_t fork_now(void *owner, const uint64_t *args) {
 }
 
 static int64_t fork_process(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    if (!caller_process(self)->guest->can_fork)
+    struct kernel *self = owner;
+    if (!caller_process(self)->executable->can_fork)
         return unix_result(self, ENOSYS, 0);
-    int64_t refusal = self->task.caller->waits.has_outcome ? 0 : ortet__await_room(self);
+    int64_t refusal = self->job.caller->waits.has_outcome ? 0 : ortet__await_room(self);
     return refusal ? refusal : ortet__defer(self, args, fork_now);
 }
 
 /* ---- Deaths. */
 
-static void free_body(kernel *self, body *live, bool keep_warm) {
-    if (live->shell)
-        ortet__instance_trim(live->shell);
-    ortet__instance_park(live->shell);
+static void free_body(struct kernel *self, body *live, bool keep_warm) {
+    if (live->executor)
+        ortet__executor_trim(live->executor);
+    ortet__executor_park(live->executor);
     if (live->memory)
         ortet__pool_give(self->slots, live->memory, keep_warm);
     *live = (body){0};
 }
 
-static void free_runner(kernel *self, runner *who, bool keep_warm) {
+static void free_runner(struct kernel *self, runner *who, bool keep_warm) {
     free_body(self, who->live, keep_warm);
     ortet__process_release(who->owner);
     ortet__command_line_release(who->words);
@@ -187,12 +188,12 @@ static void free_runner(kernel *self, runner *who, bool keep_warm) {
     free(who);
 }
 
-runner *ortet__runner_strip(kernel *self, runner *who) {
-    job *task = &self->task;
+runner *ortet__runner_strip(struct kernel *self, runner *who) {
+    struct job *job = &self->job;
     free_body(self, who->live, true);
-    task->left_slots = true;
+    job->left_slots = true;
     who->message = (ortet_span){0};
-    if (who != &task->root)
+    if (who != &job->root)
         return who;
     runner *heir = new_runner();
     if (!heir)
@@ -204,14 +205,14 @@ runner *ortet__runner_strip(kernel *self, runner *who) {
     heir->live = live;
     heir->answer = (buffer){0};
     *own = *who->owner;
-    ortet__process_init(who->owner, own->guest);
+    ortet__process_init(who->owner, own->executable);
     for (runner *each = who->next; each; each = each->next)
         each->parent = each->parent == who ? heir : each->parent;
-    crowd *all = &task->others;
+    crowd *all = &job->others;
     all->first = heir;
     all->running = all->running == who ? heir : all->running;
     all->last = all->last == who ? heir : all->last;
-    task->caller = heir;
+    job->caller = heir;
     return heir;
 }
 
@@ -235,8 +236,8 @@ static int leave_record(const runner *who, int status) {
     return 0;
 }
 
-static void unlink_runner(kernel *self, runner *who) {
-    crowd *all = &self->task.others;
+static void unlink_runner(struct kernel *self, runner *who) {
+    crowd *all = &self->job.others;
     runner *before = NULL;
     for (runner *each = all->first; each; each = each->next) {
         before = each->next == who ? each : before;
@@ -246,16 +247,16 @@ static void unlink_runner(kernel *self, runner *who) {
     all->count--;
     all->running = all->running == who ? NULL : all->running;
     all->last = all->last == who ? before : all->last;
-    self->task.caller = &self->task.root;
+    self->job.caller = &self->job.root;
 }
 
-void ortet__runner_end(kernel *self, runner *who, int status) {
-    job *task = &self->task;
+void ortet__runner_end(struct kernel *self, runner *who, int status) {
+    struct job *job = &self->job;
     int code = exit_code_of_status(status);
     /* A shell may end, and the next run has a new one. For an interpreter it is a crash. */
-    if (who == &task->root && (!who->owner->guest->is_unix || (code && task->hit_memory))) {
-        task->exit_code = (uint32_t)code;
-        task->state = JOB_EXITED;
+    if (who == &job->root && (!who->owner->executable->is_unix || (code && job->hit_memory))) {
+        job->exit_code = (uint32_t)code;
+        job->state = JOB_EXITED;
         return;
     }
     runner *ended = ortet__runner_strip(self, who);
@@ -264,8 +265,8 @@ void ortet__runner_end(kernel *self, runner *who, int status) {
         return;
     }
     if (code && (ended->was_starved || ended->was_full || ended->was_refused)) {
-        task->others.blamed = code;
-        task->others.blames_memory = ended->was_starved;
+        job->others.blamed = code;
+        job->others.blames_memory = ended->was_starved;
     }
     if (ended->pid == RESIDENT_PID)
         ortet__reply_exit(self, code, "exit");
@@ -280,16 +281,16 @@ void ortet__runner_end(kernel *self, runner *who, int status) {
 static void add_name(buffer *out, const runner *who) {
     ortet_span args = who->words ? who->words->args : ortet_text("");
     if (!args.length)
-        ortet__buffer_format(out, "a fork of %s", who->owner->guest->name);
+        ortet__buffer_format(out, "a fork of %s", who->owner->executable->name);
     for (size_t i = 0; i + 1 < args.length && i < MOST_NAME_BYTES; i++)
         buffer_add_u8(out, args.data[i] < ' ' || args.data[i] > '~' ? ' ' : (uint8_t)args.data[i]);
 }
 
-void ortet__crowd_kill(kernel *self, const char *reason) {
-    const runner *resident = &self->task.root;
+void ortet__crowd_kill(struct kernel *self, const char *reason) {
+    const runner *resident = &self->job.root;
     buffer names = {0};
     uint32_t count = 0;
-    for (runner *each = self->task.others.first, *next; each; each = next) {
+    for (runner *each = self->job.others.first, *next; each; each = next) {
         next = each->next;
         if (each == resident)
             continue;
@@ -308,17 +309,17 @@ void ortet__crowd_kill(kernel *self, const char *reason) {
     ortet__buffer_free(&names);
 }
 
-void ortet__crowd_free(kernel *self, bool keep_slots_warm) {
-    job *task = &self->task;
-    for (runner *each = task->others.first, *next; each; each = next) {
+void ortet__crowd_free(struct kernel *self, bool keep_slots_warm) {
+    struct job *job = &self->job;
+    for (runner *each = job->others.first, *next; each; each = next) {
         next = each->next;
-        if (each != &task->root)
+        if (each != &job->root)
             free_runner(self, each, keep_slots_warm);
     }
-    ortet__buffer_free(&task->others.callers);
-    ortet__buffer_free(&task->root.answer);
-    task->others = (crowd){0};
-    task->caller = &task->root;
+    ortet__buffer_free(&job->others.callers);
+    ortet__buffer_free(&job->root.answer);
+    job->others = (crowd){0};
+    job->caller = &job->root;
 }
 
 /* ---- Imports. */
@@ -329,15 +330,15 @@ static bool matches(const runner *me, int32_t wanted, uint32_t pid, uint32_t gro
     return wanted == -1 || group == (wanted ? -(uint32_t)wanted : me->group);
 }
 
-static int64_t give_status(kernel *self, uint64_t address, uint32_t pid, uint32_t status) {
+static int64_t give_status(struct kernel *self, uint64_t address, uint32_t pid, uint32_t status) {
     if (address)
         (void)guest_write_u32(caller_memory(self), address, status);
     return pid;
 }
 
 static int64_t wait_for_child(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    runner *me = self->task.caller;
+    struct kernel *self = owner;
+    runner *me = self->job.caller;
     process *mine = me->owner;
     int32_t wanted = (int32_t)args[0];
     if (!guest_range(caller_memory(self), args[1], 4))
@@ -351,7 +352,7 @@ static int64_t wait_for_child(void *owner, const uint64_t *args) {
         return give_status(self, args[1], found.pid, found.status);
     }
     bool has_child = false;
-    for (runner *each = self->task.others.first; each; each = each->next) {
+    for (runner *each = self->job.others.first; each; each = each->next) {
         if (each->parent != me || !matches(me, wanted, each->pid, each->group))
             continue;
         has_child = true;
@@ -367,8 +368,8 @@ static int64_t wait_for_child(void *owner, const uint64_t *args) {
                                     : ortet__block(self, WAIT_CHILD, 0);
 }
 
-static runner *named_by(const kernel *self, uint64_t pid) {
-    runner *me = self->task.caller;
+static runner *named_by(const struct kernel *self, uint64_t pid) {
+    runner *me = self->job.caller;
     return !pid || pid == me->pid ? me : ortet__runner_find(self, (uint32_t)pid);
 }
 
@@ -381,8 +382,8 @@ static int64_t process_id(void *owner, const uint64_t *args) {
 }
 
 static int64_t set_group(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    runner *me = self->task.caller, *who = named_by(self, args[0]);
+    struct kernel *self = owner;
+    runner *me = self->job.caller, *who = named_by(self, args[0]);
     if (!who || (who != me && who->parent != me) || args[1] > LAST_PID)
         return unix_result(self, args[1] > LAST_PID ? EINVAL : ESRCH, 0);
     who->group = args[1] ? (uint32_t)args[1] : who->pid;

@@ -1,12 +1,13 @@
-/* A child's memory. It maps its parent's base, so only the pages that the parent has written since
- * are copied. A parent that has written many moves to a new base once forks have paid for one. */
+/* A child's memory. It maps its parent's backing, so only the pages that the parent has written
+ * since are copied. A parent that has written many moves to a new backing once forks have paid for
+ * one. */
 #include "base/clock.h"
 #include "kernel/processes.h"
 
-/* A shell writes about this many between any two forks, so a new base would not save them. */
+/* A shell writes about this many between any two forks, so a new backing would not save them. */
 enum { USUAL_PAGES = 256 };
 
-static ortet_status move_to_new_base(kernel *self, runner *who) {
+static ortet_status move_to_new_backing(struct kernel *self, runner *who) {
     slot *memory = who->live->memory;
     image *now = NULL;
     who->live->fork_debt = 0;
@@ -36,12 +37,12 @@ static bool copy_written(slot *to, body *parent, size_t first, tracker *pages) {
     return is_known;
 }
 
-bool ortet__memory_fork(runner *child, kernel *self, uint64_t live_from) {
-    runner *me = self->task.caller;
+bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) {
+    runner *me = self->job.caller;
     slot *from = me->live->memory;
     ortet_status status =
-        me->live->fork_debt > from->size / PAGE ? move_to_new_base(self, me) : ORTET_OK;
-    image *bare = status ? NULL : ortet__image_new(from->base, from->size, 0);
+        me->live->fork_debt > from->size / PAGE ? move_to_new_backing(self, me) : ORTET_OK;
+    image *bare = status ? NULL : ortet__image_new(from->backing, from->size, 0);
     if (!status && !bare)
         status = FAIL_NOMEM(&self->fault);
     if (bare) {
@@ -54,6 +55,6 @@ bool ortet__memory_fork(runner *child, kernel *self, uint64_t live_from) {
     if (!status && !copy_written(child->live->memory, me->live, first, &self->slots->pages))
         status = FAIL_NOMEM(&self->fault);
     if (status)
-        self->task.state = JOB_FAULTED;
+        self->job.state = JOB_FAULTED;
     return !status;
 }

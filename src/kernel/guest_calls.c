@@ -4,7 +4,8 @@
 #include "kernel/processes.h"
 
 /* False, with the job's trap set, unless `args` are the address and length of a message. */
-static bool find_message(ortet_span *out, kernel *self, const uint64_t *args, const char *name) {
+static bool find_message(ortet_span *out, struct kernel *self, const uint64_t *args,
+                         const char *name) {
     *out = (ortet_span){guest_range(caller_memory(self), args[0], args[1]), args[1]};
     if (!out->data || out->length > ORTET_WIRE_MAX_BYTES) {
         (void)ortet__trap(self, "ortet_%s was given a message that is %s", name,
@@ -15,8 +16,8 @@ static bool find_message(ortet_span *out, kernel *self, const uint64_t *args, co
 }
 
 static int64_t take(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    ortet_span *message = &self->task.caller->message;
+    struct kernel *self = owner;
+    ortet_span *message = &self->job.caller->message;
     if (!message->data || args[1] != message->length)
         return ortet__trap(self, "ortet_take was given a length other than the one announced");
     if (!guest_write(caller_memory(self), args[0], message->data, message->length))
@@ -26,15 +27,15 @@ static int64_t take(void *owner, const uint64_t *args) {
 }
 
 static int64_t reply(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     ortet_span message;
     if (!find_message(&message, self, args, "reply"))
         return IMPORT_TRAP;
-    if (self->task.caller != &self->task.root)
+    if (self->job.caller != &self->job.root)
         return 0;
-    ortet__buffer_cut(&self->task.reply, 0);
-    ortet__buffer_add(&self->task.reply, message.data, message.length);
-    return ortet__wasi_result(self, self->task.reply.failed ? ENOMEM : 0);
+    ortet__buffer_cut(&self->job.reply, 0);
+    ortet__buffer_add(&self->job.reply, message.data, message.length);
+    return ortet__wasi_result(self, self->job.reply.failed ? ENOMEM : 0);
 }
 
 static bool is_bundle(const ortet_value *value) {
@@ -47,18 +48,18 @@ static bool is_bundle(const ortet_value *value) {
 }
 
 static int64_t display(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    job *task = &self->task;
+    struct kernel *self = owner;
+    struct job *job = &self->job;
     ortet_span message;
     if (!find_message(&message, self, args, "display"))
         return IMPORT_TRAP;
     /* All of a run's displays make one value, so they must fit a value's limits too. */
-    bool is_apart = task->spec.streams_all;
+    bool is_apart = job->spec.streams_all;
     uint64_t room =
-        is_apart ? time_until(self->limits->output, task->displays.length) : task->output_left;
+        is_apart ? time_until(self->limits->output, job->displays.length) : job->output_left;
     if (message.length > room ||
-        task->displays.length + message.length > (size_t)4 * ORTET_VALUE_MAX_NODES) {
-        task->truncated = task->lost_display = true;
+        job->displays.length + message.length > (size_t)4 * ORTET_VALUE_MAX_NODES) {
+        job->truncated = job->lost_display = true;
         return 0;
     }
     ortet_value *bundle = NULL;
@@ -67,34 +68,34 @@ static int64_t display(void *owner, const uint64_t *args) {
     ortet_value_free(bundle);
     if (!well_formed && status != ORTET_NOMEM)
         return ortet__trap(self, "ortet_display needs a map from strings to strings or bytes");
-    task->output_left -= is_apart ? 0 : message.length;
-    task->display_count++;
-    ortet__buffer_add(&task->displays, message.data, message.length);
-    return ortet__wasi_result(self, status || task->displays.failed ? ENOMEM : 0);
+    job->output_left -= is_apart ? 0 : message.length;
+    job->display_count++;
+    ortet__buffer_add(&job->displays, message.data, message.length);
+    return ortet__wasi_result(self, status || job->displays.failed ? ENOMEM : 0);
 }
 
 static int64_t start_call(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     ortet_span message;
     if (!find_message(&message, self, args, "call"))
         return IMPORT_TRAP;
     uint32_t id = 0;
-    gate_outcome outcome = ortet__gate_call(&id, &self->door, message);
+    gate_outcome outcome = ortet__gate_call(&id, &self->gate, message);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_WAITING);
-    crowd *all = &self->task.others;
+    crowd *all = &self->job.others;
     if (all->has_formed)
-        buffer_add_u32(&all->callers, self->task.caller->pid);
-    if (self->door.asked.failed || all->callers.failed)
+        buffer_add_u32(&all->callers, self->job.caller->pid);
+    if (self->gate.calls.failed || all->callers.failed)
         return ortet__wasi_result(self, ENOMEM);
-    self->task.caller->open_calls++;
+    self->job.caller->open_calls++;
     return id ? id : ortet__trap(self, "ortet_call was given a malformed message");
 }
 
 /* The scheduler says when an answer has come. It is kept apart, as others may come before the
  * process has taken it. */
-static int64_t wait_in_crowd(kernel *self, uint32_t id, int64_t timeout) {
-    runner *me = self->task.caller;
+static int64_t wait_in_crowd(struct kernel *self, uint32_t id, int64_t timeout) {
+    runner *me = self->job.caller;
     if (me->waits.timed_out)
         return ORTET_WAIT_TIMEOUT;
     if (!me->waits.answered) {
@@ -102,11 +103,11 @@ static int64_t wait_in_crowd(kernel *self, uint32_t id, int64_t timeout) {
             ortet__timer_set(self, &me->waits.limit, (uint64_t)timeout);
         return ortet__block(self, WAIT_ANSWER, id);
     }
-    uint32_t answered = journal_is_playing(&self->door.log) ? 0 : ortet__answer_for(self, me);
+    uint32_t answered = log_is_playing(&self->gate.log) ? 0 : ortet__answer_for(self, me);
     int32_t length = 0;
     ortet_span answer;
     /* No call has the last id, so for that the gate says that none is open. */
-    if (ortet__gate_wait(&length, &answer, &self->door, answered ? answered : UINT32_MAX, -1))
+    if (ortet__gate_wait(&length, &answer, &self->gate, answered ? answered : UINT32_MAX, -1))
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     ortet__buffer_cut(&me->answer, 0);
     ortet__buffer_add(&me->answer, answer.data, answer.length);
@@ -116,18 +117,18 @@ static int64_t wait_in_crowd(kernel *self, uint32_t id, int64_t timeout) {
 }
 
 static int64_t wait_for_answer(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    runner *me = self->task.caller;
-    if (self->task.stopping)
+    struct kernel *self = owner;
+    runner *me = self->job.caller;
+    if (self->job.stopping)
         return ORTET_WAIT_STOPPED;
-    if (self->task.others.has_formed)
+    if (self->job.others.has_formed)
         return wait_in_crowd(self, (uint32_t)args[0], (int64_t)args[1]);
     while (is_taking_up(ortet__turn_ahead(self)))
         if (!ortet__turn_play(self))
             return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     int32_t length = 0;
     gate_outcome outcome =
-        ortet__gate_wait(&length, &me->message, &self->door, (uint32_t)args[0], (int64_t)args[1]);
+        ortet__gate_wait(&length, &me->message, &self->gate, (uint32_t)args[0], (int64_t)args[1]);
     me->open_calls -= length > 0;
     return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : length;
 }

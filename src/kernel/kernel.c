@@ -9,9 +9,9 @@
 #include "base/value.h"
 #include "kernel/processes.h"
 
-/* An idle instance pins a stack, and making one anew costs only microseconds. So with this many
- * about, a process gives its instance up after each job: sooner if it has run only once. */
-enum { MOST_INSTANCES_RUN_ONCE = 128, MOST_INSTANCES = 2048 };
+/* An idle executor pins a stack, and making one anew costs only microseconds. So with this many
+ * about, a process gives its executor up after each job: sooner if it has run only once. */
+enum { MOST_EXECUTORS_RUN_ONCE = 128, MOST_EXECUTORS = 2048 };
 
 const import *const ortet__imports[] = {ortet__process_imports, ortet__file_imports,
                                         ortet__path_imports,    ortet__guest_imports,
@@ -19,24 +19,24 @@ const import *const ortet__imports[] = {ortet__process_imports, ortet__file_impo
                                         ortet__signal_imports,  ortet__unix_imports,
                                         ortet__lock_imports,    NULL};
 
-static void free_job(kernel *self, bool keep_slots_warm) {
-    job *task = &self->task;
-    if (task->others.has_formed)
+static void free_job(struct kernel *self, bool keep_slots_warm) {
+    struct job *job = &self->job;
+    if (job->others.has_formed)
         ortet__crowd_free(self, keep_slots_warm);
-    ortet__buffer_free(&task->streamed);
-    ortet__buffer_free(&task->streams[0]);
-    ortet__buffer_free(&task->streams[1]);
-    ortet__buffer_free(&task->fresh_copy);
-    ortet__buffer_free(&task->unshown);
-    ortet__buffer_free(&task->displays);
-    ortet__buffer_free(&task->reply);
-    ortet__map_release(task->made);
-    task->made = NULL;
+    ortet__buffer_free(&job->streamed);
+    ortet__buffer_free(&job->streams[0]);
+    ortet__buffer_free(&job->streams[1]);
+    ortet__buffer_free(&job->fresh_copy);
+    ortet__buffer_free(&job->unshown);
+    ortet__buffer_free(&job->displays);
+    ortet__buffer_free(&job->reply);
+    ortet__map_release(job->made);
+    job->made = NULL;
 }
 
-void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
+void ortet__kernel_unload(struct kernel *self, bool keep_slots_warm) {
     for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
-        ortet__instance_park(self->bodies[i].shell);
+        ortet__executor_park(self->bodies[i].executor);
         if (self->bodies[i].memory)
             ortet__pool_give(self->slots, self->bodies[i].memory, keep_slots_warm);
     }
@@ -44,17 +44,17 @@ void ortet__kernel_unload(kernel *self, bool keep_slots_warm) {
     self->bodies = NULL;
     free_job(self, keep_slots_warm);
     ortet__host_access_reset(&self->hosts);
-    ortet__gate_reset(&self->door);
+    ortet__gate_reset(&self->gate);
     ortet__world_release(&self->state);
 }
 
-bool ortet__kernel_load(kernel *self, const world *from) {
+bool ortet__kernel_load(struct kernel *self, const world *from) {
     ortet__kernel_unload(self, true);
     if (!ortet__world_copy(&self->state, from))
         return false;
     self->state.files.own.limit = self->limits->disk;
     self->state.files.line = self->hosts.line.ask ? &self->hosts.line : NULL;
-    self->door.state = &self->state.outside;
+    self->gate.state = &self->state.outside;
     return true;
 }
 
@@ -63,17 +63,17 @@ static void replace_image(process *owner, image *newer) {
     owner->memory = newer;
 }
 
-static void drop_instance(process *owner, body *live) {
-    ortet__instance_globals(&owner->registers, live->shell);
-    ortet__instance_free(live->shell);
-    live->shell = NULL;
+static void drop_executor(process *owner, body *live) {
+    ortet__executor_globals(&owner->registers, live->executor);
+    ortet__executor_free(live->executor);
+    live->executor = NULL;
 }
 
-size_t ortet__kernel_spare(const kernel *self, size_t size) {
+size_t ortet__kernel_spare(const struct kernel *self, size_t size) {
     return spare_for(self->limits->memory, size, ortet__kernel_memory_size(self, false));
 }
 
-static ortet_status capture(kernel *self, process *owner, body *live, capture_use use,
+static ortet_status capture(struct kernel *self, process *owner, body *live, capture_use use,
                             ortet_error *err) {
     image *fresh = NULL;
     ortet_status status =
@@ -82,21 +82,22 @@ static ortet_status capture(kernel *self, process *owner, body *live, capture_us
     if (status)
         return status;
     replace_image(owner, fresh);
-    if (live->shell)
-        ortet__instance_globals(&owner->registers, live->shell);
+    if (live->executor)
+        ortet__executor_globals(&owner->registers, live->executor);
     live->changed = false;
     live->is_dear_to_share = use == CAPTURE_TO_KEEP && fresh->count >= LARGE_CHANGE;
     return ORTET_OK;
 }
 
-bool ortet__kernel_is_dear_to_share(const kernel *self) {
+bool ortet__kernel_is_dear_to_share(const struct kernel *self) {
     for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++)
         if (self->bodies[i].is_dear_to_share)
             return true;
     return false;
 }
 
-ortet_status ortet__kernel_save(world *out, kernel *self, capture_use use, ortet_error *err) {
+ortet_status ortet__kernel_save(world *out, struct kernel *self, capture_use use,
+                                ortet_error *err) {
     for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
         body *live = &self->bodies[i];
         bool is_due = live->changed || (live->is_dear_to_share && use == CAPTURE_TO_SHARE);
@@ -108,71 +109,72 @@ ortet_status ortet__kernel_save(world *out, kernel *self, capture_use use, ortet
     return ortet__world_copy(out, &self->state) ? ORTET_OK : FAIL_NOMEM(err);
 }
 
-ortet_status ortet__kernel_process(uint32_t *out, kernel *self, executable *guest,
-                                   ortet_error *err) {
+ortet_status ortet__kernel_process(uint32_t *out, struct kernel *self,
+                                   struct executable *executable, ortet_error *err) {
     uint32_t count = self->state.process_count, index = 0;
-    while (index < count && self->state.processes[index].guest != guest)
+    while (index < count && self->state.processes[index].executable != executable)
         index++;
     *out = index;
     if (index < count && self->bodies)
         return ORTET_OK;
     if (index == count && count >= self->limits->processes)
         return FAIL(err, ORTET_LIMIT, "starting %s would pass the sandbox's limit of %u processes",
-                    guest->name, self->limits->processes);
+                    executable->name, self->limits->processes);
     uint32_t known = self->bodies ? count : 0;
     body *grown = realloc(self->bodies, (count + 1) * sizeof *grown);
     if (!grown)
         return FAIL_NOMEM(err);
     memset(grown + known, 0, (count + 1 - known) * sizeof *grown);
     self->bodies = grown;
-    int failure = index == count ? ortet__process_start(&self->state, guest) : 0;
+    int failure = index == count ? ortet__process_start(&self->state, executable) : 0;
     if (failure && failure != ENOMEM)
-        return FAIL(err, ORTET_LIMIT, "cannot mount the files of %s: %s", guest->name,
+        return FAIL(err, ORTET_LIMIT, "cannot mount the files of %s: %s", executable->name,
                     strerror(failure));
     return failure ? FAIL_NOMEM(err) : ORTET_OK;
 }
 
-ortet_status ortet__kernel_memory(slot **out, kernel *self, uint32_t index, ortet_error *err) {
+ortet_status ortet__kernel_memory(slot **out, struct kernel *self, uint32_t index,
+                                  ortet_error *err) {
     process *owner = &self->state.processes[index];
     body *live = &self->bodies[index];
     ortet_status status = ORTET_OK;
     if (!live->memory) {
         size_t spare = ortet__kernel_spare(self, owner->memory->size);
         replace_image(owner, image_share(ortet__image_cheapest(owner->memory, spare)));
-        status = ortet__pool_take(&live->memory, self->slots, &owner->guest->supply, owner->memory,
-                                  self->tenant, err);
+        status = ortet__pool_take(&live->memory, self->slots, &owner->executable->supply,
+                                  owner->memory, self->tenant, err);
     }
     *out = live->memory;
     return status;
 }
 
-uint64_t ortet__kernel_memory_size(const kernel *self, bool growth_only) {
+uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) {
     uint64_t total = 0;
     for (uint32_t i = 0; i < self->state.process_count; i++) {
         const process *each = &self->state.processes[i];
         const slot *live = self->bodies ? self->bodies[i].memory : NULL;
         total += live ? live->size : each->memory->size;
-        total -= growth_only ? each->guest->supply.golden->size : 0;
+        total -= growth_only ? each->executable->supply.golden->size : 0;
     }
-    for (const runner *each = self->task.others.first; each; each = each->next) {
-        if (each == &self->task.root || !each->live->memory)
+    for (const runner *each = self->job.others.first; each; each = each->next) {
+        if (each == &self->job.root || !each->live->memory)
             continue;
         total += each->live->memory->size;
-        total -= growth_only ? each->owner->guest->supply.golden->size : 0;
+        total -= growth_only ? each->owner->executable->supply.golden->size : 0;
     }
     return total;
 }
 
-void ortet__refuse_memory(kernel *self) {
-    job *task = &self->task;
-    task->was_short_of_memory = task->caller->was_starved = true;
-    task->hit_memory |= task->caller == &task->root;
+void ortet__refuse_memory(struct kernel *self) {
+    struct job *job = &self->job;
+    job->was_short_of_memory = job->caller->was_starved = true;
+    job->hit_memory |= job->caller == &job->root;
 }
 
 static bool grow(void *owner, size_t size) {
-    kernel *self = owner;
-    job *task = &self->task;
-    slot *memory = task->caller->live->memory;
+    struct kernel *self = owner;
+    struct job *job = &self->job;
+    slot *memory = job->caller->live->memory;
     if (ortet__kernel_memory_size(self, true) + size - memory->size > self->limits->memory) {
         ortet__refuse_memory(self);
         return false;
@@ -181,39 +183,39 @@ static bool grow(void *owner, size_t size) {
     if (failure) {
         /* The guest must not go on: a repeat of this run, or the run that this one repeats, would
          * not be refused at the same point. */
-        ortet__call_refuse(task->caller->live->shell, failure);
+        ortet__call_refuse(job->caller->live->executor, failure);
         return false;
     }
-    if (task->others.has_formed)
-        task->peak_memory = max_u64(task->peak_memory, ortet__kernel_memory_size(self, false));
+    if (job->others.has_formed)
+        job->peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(self, false));
     return true;
 }
 
-ortet_status ortet__body_wake(kernel *self, process *owner, body *live, ortet_error *err) {
-    return ortet__instance_new(&live->shell, owner->guest->programs[self->task.spec.fuel != 0],
-                               live->memory, &owner->registers,
-                               (instance_owner){self, grow, self->attention}, err);
+ortet_status ortet__body_wake(struct kernel *self, process *owner, body *live, ortet_error *err) {
+    return ortet__executor_new(
+        &live->executor, owner->executable->programs[self->job.spec.fuel != 0], live->memory,
+        &owner->registers, (executor_owner){self, grow, self->attention}, err);
 }
 
-ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec,
+ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spec *spec,
                               ortet_error *err) {
     process *owner = &self->state.processes[index];
     body *live = &self->bodies[index];
-    self->task = (job){.spec = *spec,
-                       .process = index,
-                       .unread = spec->input,
-                       .root = {.owner = owner,
-                                .live = live,
-                                .message = spec->message,
-                                .pid = RESIDENT_PID,
-                                .group = RESIDENT_PID},
-                       .caller = &self->task.root,
-                       .output_left = self->limits->output};
+    self->job = (struct job){.spec = *spec,
+                             .process = index,
+                             .unread = spec->input,
+                             .root = {.owner = owner,
+                                      .live = live,
+                                      .message = spec->message,
+                                      .pid = RESIDENT_PID,
+                                      .group = RESIDENT_PID},
+                             .caller = &self->job.root,
+                             .output_left = self->limits->output};
     slot *memory = NULL;
     ortet_status status = ortet__process_open_streams(&self->state, owner)
                               ? FAIL_NOMEM(err)
                               : ortet__kernel_memory(&memory, self, index, err);
-    if (!status && !live->shell && spec->export)
+    if (!status && !live->executor && spec->export)
         status = ortet__body_wake(self, owner, live, err);
     if (status)
         return status;
@@ -224,27 +226,27 @@ ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec
         return ORTET_OK;
     live->changed = true;
     live->jobs++;
-    ortet__call_begin(live->shell, spec->export, spec->args, spec->arg_count, spec->has_result,
+    ortet__call_begin(live->executor, spec->export, spec->args, spec->arg_count, spec->has_result,
                       spec->fuel);
     return ORTET_OK;
 }
 
-void ortet__note_trap(kernel *self) {
-    job *task = &self->task;
-    if (job_is_over(task->state))
+void ortet__note_trap(struct kernel *self) {
+    struct job *job = &self->job;
+    if (job_is_over(job->state))
         return;
-    (void)snprintf(task->trap, sizeof task->trap, "%s",
-                   ortet__call_trap_text(task->root.live->shell));
-    task->state = JOB_TRAPPED;
+    (void)snprintf(job->trap, sizeof job->trap, "%s",
+                   ortet__call_trap_text(job->root.live->executor));
+    job->state = JOB_TRAPPED;
 }
 
-void ortet__note_refusal(kernel *self, const instance *shell) {
-    (void)ortet__call_refusal(shell, &self->fault);
-    self->task.state = JOB_FAULTED;
+void ortet__note_refusal(struct kernel *self, const struct executor *executor) {
+    (void)ortet__call_refusal(executor, &self->fault);
+    self->job.state = JOB_FAULTED;
 }
 
-void ortet__reply_exit(kernel *self, int code, const char *kind) {
-    buffer *reply = &self->task.reply;
+void ortet__reply_exit(struct kernel *self, int code, const char *kind) {
+    buffer *reply = &self->job.reply;
     char message[32];
     (void)snprintf(message, sizeof message, "exited with status %d", code);
     ortet__buffer_cut(reply, 0);
@@ -262,68 +264,68 @@ void ortet__reply_exit(kernel *self, int code, const char *kind) {
 
 /* A shell only knows a status. If it is that of a process that a limit ended, the limit is named.
  */
-static void blame_limits(kernel *self) {
-    job *task = &self->task;
+static void blame_limits(struct kernel *self) {
+    struct job *job = &self->job;
     ortet_value *reply = NULL;
-    ortet_status status = ortet__wire_read(&reply, buffer_span(&task->reply), NULL);
+    ortet_status status = ortet__wire_read(&reply, buffer_span(&job->reply), NULL);
     const ortet_value *exit = value_field(reply, "exit", ORTET_INT);
     int code = exit ? (int)(exit->as.integer & 255) : 0;
-    bool is_blamed = code == task->others.blamed;
-    if (code && (task->hit_memory || (is_blamed && task->others.blames_memory)))
+    bool is_blamed = code == job->others.blamed;
+    if (code && (job->hit_memory || (is_blamed && job->others.blames_memory)))
         ortet__reply_exit(self, code, "memory");
-    else if (code && (is_blamed || task->root.was_full || task->root.was_refused))
+    else if (code && (is_blamed || job->root.was_full || job->root.was_refused))
         ortet__reply_exit(self, code, "limit");
     ortet_value_free(reply);
     (void)ortet__wasi_result(self, status == ORTET_NOMEM ? ENOMEM : 0);
 }
 
-static void resume_alone(kernel *self) {
-    job *task = &self->task;
-    instance *shell = task->root.live->shell;
+static void resume_alone(struct kernel *self) {
+    struct job *job = &self->job;
+    struct executor *executor = job->root.live->executor;
     /* An import that suspends or ends the call says why, by changing this. */
-    task->state = JOB_PREEMPTED;
-    call_state reached = ortet__call_resume(shell);
-    while (task->root.waits.deferred) {
+    job->state = JOB_PREEMPTED;
+    call_state reached = ortet__call_resume(executor);
+    while (job->root.waits.deferred) {
         ortet__serve_deferred(self);
-        reached = task->others.has_formed ? CALL_SUSPENDED : ortet__call_resume(shell);
+        reached = job->others.has_formed ? CALL_SUSPENDED : ortet__call_resume(executor);
     }
     if (reached == CALL_REFUSED)
-        ortet__note_refusal(self, shell);
-    else if (task->others.has_formed)
-        ortet__instance_intercept(shell, ortet__crowd_serve);
+        ortet__note_refusal(self, executor);
+    else if (job->others.has_formed)
+        ortet__executor_intercept(executor, ortet__crowd_serve);
     else if (reached == CALL_TRAPPED)
         ortet__note_trap(self);
-    else if (reached != CALL_SUSPENDED && !job_is_over(task->state))
-        task->state = reached == CALL_RETURNED ? JOB_RETURNED : JOB_OUT_OF_FUEL;
+    else if (reached != CALL_SUSPENDED && !job_is_over(job->state))
+        job->state = reached == CALL_RETURNED ? JOB_RETURNED : JOB_OUT_OF_FUEL;
 }
 
-job_state ortet__job_resume(kernel *self) {
-    job *task = &self->task;
-    task->loading = 0;
-    if (task->others.has_formed)
+job_state ortet__job_resume(struct kernel *self) {
+    struct job *job = &self->job;
+    job->loading = 0;
+    if (job->others.has_formed)
         (void)ortet__crowd_resume(self);
     else
         resume_alone(self);
-    if (task->state != JOB_RETURNED)
-        return task->state;
-    if ((task->hit_memory || task->hit_disk || task->hit_processes || task->others.blamed) &&
-        kernel_process(self)->guest->is_unix)
+    if (job->state != JOB_RETURNED)
+        return job->state;
+    if ((job->hit_memory || job->hit_disk || job->hit_processes || job->others.blamed) &&
+        kernel_process(self)->executable->is_unix)
         blame_limits(self);
     /* The next run must see the host's files as they are then. */
     (void)ortet__wasi_result(self, ortet__vfs_sweep(&self->state.files, true));
-    return task->state;
+    return job->state;
 }
 
-uint64_t ortet__job_fuel_used(kernel *self) {
-    const job *task = &self->task;
-    if (task->others.has_formed)
-        return min_u64(task->others.fuel_used, task->spec.fuel);
-    return task->spec.fuel - ortet__call_fuel_left(kernel_body(self)->shell);
+uint64_t ortet__job_fuel_used(struct kernel *self) {
+    const struct job *job = &self->job;
+    if (job->others.has_formed)
+        return min_u64(job->others.fuel_used, job->spec.fuel);
+    return job->spec.fuel - ortet__call_fuel_left(kernel_body(self)->executor);
 }
 
-bool ortet__raise_flags(const slot *memory, const executable *guest, flag_kind kind) {
+bool ortet__raise_flags(const slot *memory, const struct executable *executable, flag_kind kind) {
     enum { MOST_FLAGS = 8 };
-    uint64_t table = guest->stop_table;
+    uint64_t table = executable->stop_table;
     uint16_t counts[2]; /* of each kind */
     if (!table || !guest_read(memory, table, counts, sizeof counts) ||
         counts[STOP_FLAGS] + counts[RESEED_FLAGS] > MOST_FLAGS)
@@ -338,31 +340,32 @@ bool ortet__raise_flags(const slot *memory, const executable *guest, flag_kind k
     return counts[kind] > 0;
 }
 
-bool ortet__job_stop(kernel *self) {
-    job *task = &self->task;
-    task->stopping = true;
-    ortet__journal_abandon(&self->door.log);
-    if (task->others.has_formed) {
+bool ortet__job_stop(struct kernel *self) {
+    struct job *job = &self->job;
+    job->stopping = true;
+    ortet__log_abandon(&self->gate.log);
+    if (job->others.has_formed) {
         bool has_replied = !ortet__runner_find(self, RESIDENT_PID);
-        task->root.is_stopped = false;
+        job->root.is_stopped = false;
         ortet__crowd_kill(self, has_replied ? "had not ended by the end of the run" : NULL);
-        if (!task->others.count)
+        if (!job->others.count)
             return true;
     }
-    return ortet__raise_flags(kernel_body(self)->memory, kernel_process(self)->guest, STOP_FLAGS);
+    return ortet__raise_flags(kernel_body(self)->memory, kernel_process(self)->executable,
+                              STOP_FLAGS);
 }
 
-void ortet__job_end(kernel *self, bool was_long) {
+void ortet__job_end(struct kernel *self, bool was_long) {
     body *live = kernel_body(self);
-    if (live->shell && was_long)
-        ortet__instance_trim(live->shell);
-    if (live->shell && self->task.others.has_formed)
-        ortet__instance_intercept(live->shell, NULL);
-    size_t most = live->jobs > 1 ? MOST_INSTANCES : MOST_INSTANCES_RUN_ONCE;
-    if (live->shell && self->task.state == JOB_RETURNED &&
-        ortet__engine_instances(kernel_engine(self)) > most)
-        drop_instance(kernel_process(self), live);
+    if (live->executor && was_long)
+        ortet__executor_trim(live->executor);
+    if (live->executor && self->job.others.has_formed)
+        ortet__executor_intercept(live->executor, NULL);
+    size_t most = live->jobs > 1 ? MOST_EXECUTORS : MOST_EXECUTORS_RUN_ONCE;
+    if (live->executor && self->job.state == JOB_RETURNED &&
+        ortet__engine_executors(kernel_engine(self)) > most)
+        drop_executor(kernel_process(self), live);
     free_job(self, true);
     ortet__host_access_rest(&self->hosts);
-    ortet__gate_reset(&self->door);
+    ortet__gate_reset(&self->gate);
 }

@@ -1,4 +1,4 @@
-/* A kernel is a world brought to life: it gives processes memory and instances when they first
+/* A kernel is a world brought to life: it gives processes memory and executors when they first
  * run, and serves their calls. One job runs at a time: a call into a resident process, with all the
  * processes that it starts. */
 #ifndef ORTET_KERNEL_KERNEL_H
@@ -49,7 +49,7 @@ typedef enum job_state {
     JOB_FAULTED /* by the host's fault; see `fault` */
 } job_state;
 
-typedef struct job {
+struct job {
     job_spec spec;
     job_state state;
     uint32_t process;
@@ -87,7 +87,7 @@ typedef struct job {
     bool hit_memory, hit_disk, hit_descriptors, hit_processes;
     bool is_overrun;       /* it was ended for starting processes without bound */
     const char *shortfall; /* as of the last change of bounds; see ortet__job_shortfall */
-} job;
+};
 
 typedef enum program_kind {
     PROGRAM_NAMED,  /* a program or a language, by its name */
@@ -97,11 +97,11 @@ typedef enum program_kind {
 
 #define MAX_COMMAND_BYTES ((size_t)256 << 20)
 
-typedef struct kernel {
+struct kernel {
     world state;
     body *bodies; /* one for each process; NULL until one runs */
-    gate door;
-    job task;
+    struct gate gate;
+    struct job job;
     ortet_error fault;
     bounds wanted, ceiling; /* see ortet__kernel_bound */
     ortet_limits bounded;
@@ -114,81 +114,83 @@ typedef struct kernel {
     const atomic_bool *attention;
     host_access hosts; /* zero if there is no host to ask */
     /* Gives a program that is ready to run, or NULL. A failure is put in `fault`. May be NULL. */
-    ortet_status (*find_program)(executable **out, struct kernel *self, program_kind kind,
+    ortet_status (*find_program)(struct executable **out, struct kernel *self, program_kind kind,
                                  ortet_span key);
-} kernel;
+};
 
 /* Replaces the kernel's world with a copy of `from`. False for lack of memory. */
-bool ortet__kernel_load(kernel *self, const world *from);
+bool ortet__kernel_load(struct kernel *self, const world *from);
 
 /* Drops the world, and any job with it. */
-void ortet__kernel_unload(kernel *self, bool keep_slots_warm);
+void ortet__kernel_unload(struct kernel *self, bool keep_slots_warm);
 
 /* Brings the processes' images up to date and copies the world. Not during a job. */
-ortet_status ortet__kernel_save(world *out, kernel *self, capture_use use, ortet_error *err);
+ortet_status ortet__kernel_save(world *out, struct kernel *self, capture_use use, ortet_error *err);
 
 /* True if saving again, to share, would spare each fork a large copy. */
-bool ortet__kernel_is_dear_to_share(const kernel *self);
+bool ortet__kernel_is_dear_to_share(const struct kernel *self);
 
 /* What image/layer.h allows one of its memories, of `size` bytes. */
-size_t ortet__kernel_spare(const kernel *self, size_t size);
+size_t ortet__kernel_spare(const struct kernel *self, size_t size);
 
 /* Finds the guest's resident process, or starts it. On failure the world must be unloaded. */
-ortet_status ortet__kernel_process(uint32_t *out, kernel *self, executable *guest,
-                                   ortet_error *err);
+ortet_status ortet__kernel_process(uint32_t *out, struct kernel *self,
+                                   struct executable *executable, ortet_error *err);
 
 /* The process's memory, loaded if need be. */
-ortet_status ortet__kernel_memory(slot **out, kernel *self, uint32_t index, ortet_error *err);
+ortet_status ortet__kernel_memory(slot **out, struct kernel *self, uint32_t index,
+                                  ortet_error *err);
 
 /* Bytes of memory that the processes have in all, and beyond their golden images. */
-uint64_t ortet__kernel_memory_size(const kernel *self, bool growth_only);
+uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only);
 
 /* On failure the world must be unloaded. */
-ortet_status ortet__job_begin(kernel *self, uint32_t index, const job_spec *spec, ortet_error *err);
-job_state ortet__job_resume(kernel *self);
+ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spec *spec,
+                              ortet_error *err);
+job_state ortet__job_resume(struct kernel *self);
 
 /* Asks the guest to stop. False if it offers no way to be asked. */
-bool ortet__job_stop(kernel *self);
+bool ortet__job_stop(struct kernel *self);
 
 /* Sets the flags of one kind in a guest's stop table. False if it has none. */
 typedef enum flag_kind { STOP_FLAGS, RESEED_FLAGS } flag_kind;
-bool ortet__raise_flags(const slot *memory, const executable *guest, flag_kind kind);
+bool ortet__raise_flags(const slot *memory, const struct executable *executable, flag_kind kind);
 
 /* Puts `wanted` in force in place of those of `limits`. A stored run may want anything, so each is
  * lowered to its `ceiling`. */
-void ortet__kernel_bound(kernel *self, bounds wanted, bounds ceiling);
+void ortet__kernel_bound(struct kernel *self, bounds wanted, bounds ceiling);
 
 /* The name of a limit that was lowered so, and has refused the job something; or NULL. */
-const char *ortet__job_shortfall(const kernel *self);
+const char *ortet__job_shortfall(const struct kernel *self);
 
 /* Before a paused job goes on: the bounds from here on, and whether its guests must reseed. */
-void ortet__job_take_up(kernel *self, bounds wanted, bool reseeds);
+void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds);
 
 /* When the job should next be interrupted and resumed, so that its processes take turns. */
-static inline uint64_t job_next_tick(const job *task) {
-    return task->others.has_formed ? task->others.next_tick : UINT64_MAX;
+static inline uint64_t job_next_tick(const struct job *job) {
+    return job->others.has_formed ? job->others.next_tick : UINT64_MAX;
 }
 
 /* Abandons the call if it is still in progress. */
-uint64_t ortet__job_fuel_used(kernel *self);
+uint64_t ortet__job_fuel_used(struct kernel *self);
 
 /* Frees what the job gathered. `was_long` says that it may have used much of its stack. */
-void ortet__job_end(kernel *self, bool was_long);
+void ortet__job_end(struct kernel *self, bool was_long);
 
 static inline bool job_is_over(job_state state) {
     return state >= JOB_RETURNED;
 }
 
-static inline body *kernel_body(const kernel *self) {
-    return &self->bodies[self->task.process];
+static inline body *kernel_body(const struct kernel *self) {
+    return &self->bodies[self->job.process];
 }
 
-static inline process *kernel_process(const kernel *self) {
-    return &self->state.processes[self->task.process];
+static inline process *kernel_process(const struct kernel *self) {
+    return &self->state.processes[self->job.process];
 }
 
-static inline engine *kernel_engine(const kernel *self) {
-    return kernel_process(self)->guest->engines[self->task.spec.fuel != 0];
+static inline engine *kernel_engine(const struct kernel *self) {
+    return kernel_process(self)->executable->engines[self->job.spec.fuel != 0];
 }
 
 #endif

@@ -3,23 +3,23 @@
 #include "kernel/processes.h"
 
 /* Only a host's folder gives versions, so none of these calls leads to the embedder's callbacks. */
-static bool is_hosts(const kernel *self, const open_file *file) {
+static bool is_hosts(const struct kernel *self, const open_file *file) {
     return file->version && vfs_inode(&self->state.files, file->node)->mirrors;
 }
 
-static bool reaches_host(const kernel *self, const open_file *file) {
+static bool reaches_host(const struct kernel *self, const open_file *file) {
     return is_hosts(self, file) &&
            vfs_mount(&self->state.files, file->node.mount)->kind == MOUNT_WRITABLE;
 }
 
-static int ask_host(ortet_span *answer, kernel *self, vnode node, host_lock wanted,
+static int ask_host(ortet_span *answer, struct kernel *self, vnode node, host_lock wanted,
                     bool only_tests) {
     lock_union held;
     return ortet__vfs_lock(answer, &self->state.files, node, wanted, only_tests,
                            ortet__lock_union(&held, &self->state, node));
 }
 
-int ortet__renew_locks(kernel *self, const open_file *file) {
+int ortet__renew_locks(struct kernel *self, const open_file *file) {
     if (!self->state.lock_count || !reaches_host(self, file) ||
         !ortet__holds_lock(&self->state, caller_process(self), file->node))
         return 0;
@@ -31,15 +31,15 @@ static host_lock for_host(const file_lock *wanted) {
 }
 
 /* `out->type` is NONE if nothing of the host's is in the way. */
-static int test_on_host(file_lock *out, kernel *self, const open_file *file,
+static int test_on_host(file_lock *out, struct kernel *self, const open_file *file,
                         const file_lock *wanted) {
     *out = (file_lock){.type = ORTET_LOCK_NONE, .pid = -1};
-    host_lock asked = for_host(wanted), found;
-    if (!is_hosts(self, file) || asked.is_flock)
+    host_lock request = for_host(wanted), found;
+    if (!is_hosts(self, file) || request.is_flock)
         return 0;
-    asked.type = reaches_host(self, file) ? asked.type : HOST_LOCK_READ;
+    request.type = reaches_host(self, file) ? request.type : HOST_LOCK_READ;
     ortet_span answer;
-    int failure = ask_host(&answer, self, file->node, asked, true);
+    int failure = ask_host(&answer, self, file->node, request, true);
     if (failure || answer.length != sizeof found)
         return failure ? failure : EIO;
     memcpy(&found, answer.data, sizeof found);
@@ -48,49 +48,49 @@ static int test_on_host(file_lock *out, kernel *self, const open_file *file,
     return 0;
 }
 
-static int take_on_host(kernel *self, const open_file *file, const file_lock *wanted) {
+static int take_on_host(struct kernel *self, const open_file *file, const file_lock *wanted) {
     if (!reaches_host(self, file)) {
         file_lock found;
         int failure = test_on_host(&found, self, file, wanted);
         return failure || found.type == ORTET_LOCK_NONE ? failure : EAGAIN;
     }
-    host_lock asked = for_host(wanted);
-    if (!asked.is_flock && ortet__shadow_of(&self->state, file->node))
-        asked.type = HOST_LOCK_NONE;
-    return ask_host(NULL, self, file->node, asked, false);
+    host_lock request = for_host(wanted);
+    if (!request.is_flock && ortet__shadow_of(&self->state, file->node))
+        request.type = HOST_LOCK_NONE;
+    return ask_host(NULL, self, file->node, request, false);
 }
 
-static int read_request(file_lock *out, kernel *self, const uint64_t *args) {
+static int read_request(file_lock *out, struct kernel *self, const uint64_t *args) {
     const open_file *file = caller_file(self, args[0]);
-    ortet_lock asked;
-    if (!file || !guest_read(caller_memory(self), args[2], &asked, sizeof asked))
+    ortet_lock request;
+    if (!file || !guest_read(caller_memory(self), args[2], &request, sizeof request))
         return file ? EFAULT : EBADF;
-    bool is_test = args[1] == ORTET_LOCK_TEST, is_flock = asked.kind == ORTET_LOCK_FLOCK;
+    bool is_test = args[1] == ORTET_LOCK_TEST, is_flock = request.kind == ORTET_LOCK_FLOCK;
     if (is_flock)
-        asked.start = asked.length = 0;
-    if (args[1] > ORTET_LOCK_TEST || asked.kind > ORTET_LOCK_FLOCK || !file->node.number ||
-        asked.type > (is_test ? ORTET_LOCK_WRITE : ORTET_LOCK_NONE))
+        request.start = request.length = 0;
+    if (args[1] > ORTET_LOCK_TEST || request.kind > ORTET_LOCK_FLOCK || !file->node.number ||
+        request.type > (is_test ? ORTET_LOCK_WRITE : ORTET_LOCK_NONE))
         return EINVAL;
-    if (asked.start > INT64_MAX || asked.length > INT64_MAX - asked.start)
+    if (request.start > INT64_MAX || request.length > INT64_MAX - request.start)
         return EOVERFLOW;
-    if (!is_test && !is_flock && asked.type != ORTET_LOCK_NONE &&
-        !(asked.type == ORTET_LOCK_READ ? file->readable : file->writable))
+    if (!is_test && !is_flock && request.type != ORTET_LOCK_NONE &&
+        !(request.type == ORTET_LOCK_READ ? file->readable : file->writable))
         return EBADF;
     process *me = caller_process(self);
-    bool is_own = asked.kind == ORTET_LOCK_OF_PROCESS;
+    bool is_own = request.kind == ORTET_LOCK_OF_PROCESS;
     if (is_own && !me->lock_owner)
         me->lock_owner = ++self->state.last_lock_owner;
     *out = (file_lock){.node = file->node,
-                       .start = asked.start,
-                       .end = asked.length ? asked.start + asked.length : NO_END,
+                       .start = request.start,
+                       .end = request.length ? request.start + request.length : NO_END,
                        .owner = is_own ? me->lock_owner : me->descriptors[args[0]],
-                       .pid = is_own ? (int32_t)self->task.caller->pid : -1,
-                       .kind = (uint8_t)asked.kind,
-                       .type = (uint8_t)asked.type};
+                       .pid = is_own ? (int32_t)self->job.caller->pid : -1,
+                       .kind = (uint8_t)request.kind,
+                       .type = (uint8_t)request.type};
     return 0;
 }
 
-static int test_lock(kernel *self, const uint64_t *args, const file_lock *wanted) {
+static int test_lock(struct kernel *self, const uint64_t *args, const file_lock *wanted) {
     const file_lock *inside = ortet__lock_in_way(&self->state, wanted);
     file_lock found = inside ? *inside : *wanted;
     int failure = inside ? 0 : test_on_host(&found, self, caller_file(self, args[0]), wanted);
@@ -102,7 +102,7 @@ static int test_lock(kernel *self, const uint64_t *args, const file_lock *wanted
 }
 
 static int64_t fd_lock(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     world *state = &self->state;
     file_lock wanted;
     int failure = read_request(&wanted, self, args);
@@ -120,14 +120,14 @@ static int64_t fd_lock(void *owner, const uint64_t *args) {
         ortet__lock_set(state, &wanted);
     if (!is_refused || args[1] != ORTET_LOCK_WAIT)
         return unix_result(self, failure, 0);
-    if (is_interrupted(self, self->task.caller))
+    if (is_interrupted(self, self->job.caller))
         return unix_result(self, EINTR, 0);
-    self->task.caller->waits.seen = state->pipe_changes;
+    self->job.caller->waits.seen = state->pipe_changes;
     return ortet__block(self, WAIT_PIPES, 0);
 }
 
 /* Each opening has a lock of its own, by which the next one finds the shadow. */
-static int open_shadow(kernel *self, uint32_t fd, const open_file *file) {
+static int open_shadow(struct kernel *self, uint32_t fd, const open_file *file) {
     world *state = &self->state;
     process *me = caller_process(self);
     tree *own = ortet__vfs_edit(&state->files, 0);
@@ -153,7 +153,7 @@ static int open_shadow(kernel *self, uint32_t fd, const open_file *file) {
 }
 
 static int64_t fd_shadow(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     const open_file *file = caller_file(self, args[0]);
     if (!file || file->device || vfs_inode(&self->state.files, file->node)->type != INODE_FILE)
         return unix_result(self, file ? EINVAL : EBADF, 0);
@@ -165,7 +165,7 @@ static int64_t fd_sharing(void *owner, const uint64_t *args) {
     static const enum ortet_sharing kinds[] = {[MOUNT_READ_ONLY] = ORTET_SHARED_READ_ONLY,
                                                [MOUNT_WRITABLE] = ORTET_SHARED_WRITABLE,
                                                [MOUNT_OVERLAY] = ORTET_SHARED_OVERLAY};
-    kernel *self = owner;
+    struct kernel *self = owner;
     const open_file *file = caller_file(self, args[0]);
     if (!file)
         return unix_result(self, EBADF, 0);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "kernel/processes.h"
 
-static pipe_state *pipe_of(const kernel *self, const open_file *file) {
+static pipe_state *pipe_of(const struct kernel *self, const open_file *file) {
     return &self->state.pipes[file->offset];
 }
 
@@ -15,17 +15,17 @@ static uint64_t total_of(const ortet_span *parts, size_t count) {
     return total;
 }
 
-static int64_t wait_or_fail(kernel *self, const open_file *file, wait_kind kind) {
+static int64_t wait_or_fail(struct kernel *self, const open_file *file, wait_kind kind) {
     if (file->nonblocking) {
         ortet__yield(self);
         return ortet__wasi_result(self, EAGAIN);
     }
-    return is_interrupted(self, self->task.caller)
+    return is_interrupted(self, self->job.caller)
                ? ortet__wasi_result(self, EINTR)
                : ortet__block(self, kind, (uint32_t)file->offset);
 }
 
-int64_t ortet__pipe_read(uint64_t *done, kernel *self, const open_file *file,
+int64_t ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *file,
                          const ortet_span *parts, size_t count) {
     pipe_state *from = pipe_of(self, file);
     *done = 0;
@@ -60,9 +60,9 @@ static size_t fill(pipe_state *to, const ortet_span *parts, size_t count, size_t
     return to->length - before;
 }
 
-int64_t ortet__pipe_write(uint64_t *done, kernel *self, const open_file *file,
+int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *file,
                           const ortet_span *parts, size_t count) {
-    runner *me = self->task.caller;
+    runner *me = self->job.caller;
     pipe_state *to = pipe_of(self, file);
     uint64_t total = total_of(parts, count), left = total - me->waits.progress;
     *done = me->waits.progress;
@@ -72,7 +72,7 @@ int64_t ortet__pipe_write(uint64_t *done, kernel *self, const open_file *file,
         return IMPORT_BLOCKED;
     if (!to->readers) {
         /* A resident interpreter has no say in its signals, and must live on. */
-        if (me != &self->task.root || me->owner->guest->is_unix)
+        if (me != &self->job.root || me->owner->executable->is_unix)
             ortet__signal_post(me, SIGNAL_PIPE);
         return ortet__wasi_result(self, *done ? 0 : EPIPE);
     }
@@ -88,8 +88,8 @@ int64_t ortet__pipe_write(uint64_t *done, kernel *self, const open_file *file,
     return wait_or_fail(self, file, WAIT_ROOM);
 }
 
-static int64_t finish_opening(kernel *self, uint32_t fd, int failure) {
-    runner *me = self->task.caller;
+static int64_t finish_opening(struct kernel *self, uint32_t fd, int failure) {
+    runner *me = self->job.caller;
     uint32_t entry = me->waits.held;
     me->waits.held = 0;
     if (!failure)
@@ -99,12 +99,12 @@ static int64_t finish_opening(kernel *self, uint32_t fd, int failure) {
 }
 
 /* The end counts as open while it waits for the other, as on Linux. */
-int64_t ortet__fifo_open(kernel *self, uint32_t fd, open_file *file) {
-    wait_state *waits = &self->task.caller->waits;
+int64_t ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file) {
+    wait_state *waits = &self->job.caller->waits;
     if (waits->held) {
         if (self->state.pipes[waits->subject].openings != waits->seen)
             return finish_opening(self, fd, 0);
-        return is_interrupted(self, self->task.caller)
+        return is_interrupted(self, self->job.caller)
                    ? finish_opening(self, fd, EINTR)
                    : ortet__block(self, WAIT_PEER, waits->subject);
     }
@@ -127,7 +127,7 @@ int64_t ortet__fifo_open(kernel *self, uint32_t fd, open_file *file) {
 }
 
 int64_t ortet__pipe_import(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     process *me = caller_process(self);
     uint32_t ends[2] = {ortet__descriptor_vacant(me, 0)};
     ends[1] = ortet__descriptor_vacant(me, ends[0] + 1);

@@ -32,7 +32,7 @@ static inline int exit_code_of_status(int status) {
 }
 
 /* What an import of process_abi.h returns: `value`, or the negated WASI number of `failure`. */
-static inline int64_t unix_result(kernel *self, int failure, int64_t value) {
+static inline int64_t unix_result(struct kernel *self, int failure, int64_t value) {
     int64_t result = failure ? ortet__wasi_result(self, failure) : 0;
     if (result == IMPORT_TRAP)
         return result;
@@ -40,34 +40,34 @@ static inline int64_t unix_result(kernel *self, int failure, int64_t value) {
 }
 
 /* True if the caller's blocking calls must fail with EINTR. */
-static inline bool is_interrupted(const kernel *self, const runner *who) {
+static inline bool is_interrupted(const struct kernel *self, const runner *who) {
     const signal_sets *signals = &who->owner->signals;
-    return self->task.stopping || (signals->pending & signals->caught & ~signals->blocked);
+    return self->job.stopping || (signals->pending & signals->caught & ~signals->blocked);
 }
 
 /* ---- scheduler.c */
 
 /* Makes the job crowded. If it was not, this returns true and the handler must return
  * IMPORT_BLOCKED; it is then called again, in the resident's first turn. */
-bool ortet__crowd_form(kernel *self);
+bool ortet__crowd_form(struct kernel *self);
 
 /* What ortet__job_resume does in a crowded job. */
-job_state ortet__crowd_resume(kernel *self);
+job_state ortet__crowd_resume(struct kernel *self);
 
 /* Ends the caller's turn until what it waits for comes, or a signal. Returns IMPORT_BLOCKED. With
  * WAIT_NOTHING, its handler is called again once the others have had a turn. */
-int64_t ortet__block(kernel *self, wait_kind kind, uint32_t subject);
+int64_t ortet__block(struct kernel *self, wait_kind kind, uint32_t subject);
 
 /* Ends the caller's turn once its import has returned. */
-void ortet__yield(kernel *self);
+void ortet__yield(struct kernel *self);
 
-void ortet__timer_set(kernel *self, countdown *which, uint64_t length);
+void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length);
 
 /* Moves the timers on, for time that is not to count. */
-void ortet__crowd_delay(kernel *self, uint64_t time);
+void ortet__crowd_delay(struct kernel *self, uint64_t time);
 
 /* Whether any process but the caller could go on. */
-uint32_t ortet__others_ready(const kernel *self);
+uint32_t ortet__others_ready(const struct kernel *self);
 
 /* Serves the imports of a crowded job. */
 int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *args);
@@ -89,19 +89,19 @@ static inline bool is_taking_up(turn_kind kind) {
     return kind == TURN_RESEED || kind == TURN_LIMITS;
 }
 
-/* In resume.c: carries out such a turn in a repeat. False if the journal has diverged. */
-bool ortet__take_up_again(kernel *self, turn_kind kind);
+/* In resume.c: carries out such a turn in a repeat. False if the event log has diverged. */
+bool ortet__take_up_again(struct kernel *self, turn_kind kind);
 
-void ortet__turn_record(kernel *self, turn_kind kind, uint32_t pid);
+void ortet__turn_record(struct kernel *self, turn_kind kind, uint32_t pid);
 
-/* The kind of the journal's next event, if that is a turn at this very step; else 0. */
-turn_kind ortet__turn_ahead(const kernel *self);
+/* The kind of the event log's next event, if that is a turn at this very step; else 0. */
+turn_kind ortet__turn_ahead(const struct kernel *self);
 
-/* Takes that event and carries it out. False if the journal has diverged. */
-bool ortet__turn_play(kernel *self);
+/* Takes that event and carries it out. False if the event log has diverged. */
+bool ortet__turn_play(struct kernel *self);
 
 /* Carries out and records what has become due. With `only_asks`, just says whether anything has. */
-bool ortet__turns_look(kernel *self, bool only_asks);
+bool ortet__turns_look(struct kernel *self, bool only_asks);
 
 /* What the processes wait for from outside. */
 typedef struct outlook {
@@ -109,36 +109,37 @@ typedef struct outlook {
     uint64_t earliest;
 } outlook;
 
-/* Also starts the timers that were set while a journal played. */
-outlook ortet__outlook(kernel *self);
+/* Also starts the timers that were set while an event log played. */
+outlook ortet__outlook(struct kernel *self);
 
 /* The id of an answered call that the wait in progress would take, or 0. */
-uint32_t ortet__answer_for(kernel *self, const runner *who);
+uint32_t ortet__answer_for(struct kernel *self, const runner *who);
 
 /* ---- family.c */
 
 /* A child of the caller, with no program yet. An errno value if a limit refuses it. */
-int ortet__child_new(runner **out, kernel *self, executable *guest);
+int ortet__child_new(runner **out, struct kernel *self, struct executable *executable);
 
 /* Before a fork or spawn: 0 to go on, or else what the handler is to return. */
-int64_t ortet__await_room(kernel *self);
+int64_t ortet__await_room(struct kernel *self);
 
-/* Gives a runner its instance, and begins a call in it. False if the job has faulted. */
-bool ortet__runner_begin(kernel *self, runner *who, const char *export, const uint32_t *argument);
+/* Gives a runner its executor, and begins a call in it. False if the job has faulted. */
+bool ortet__runner_begin(struct kernel *self, runner *who, const char *export,
+                         const uint32_t *argument);
 
-/* Takes its instance and memory away. The first runner then stops being the resident, which is as
+/* Takes its executor and memory away. The first runner then stops being the resident, which is as
  * new again, and the result is the runner that takes its place. NULL for lack of memory. */
-runner *ortet__runner_strip(kernel *self, runner *who);
+runner *ortet__runner_strip(struct kernel *self, runner *who);
 
 /* Not on its own fiber. */
-void ortet__runner_end(kernel *self, runner *who, int status);
-runner *ortet__runner_find(const kernel *self, uint32_t pid);
+void ortet__runner_end(struct kernel *self, runner *who, int status);
+runner *ortet__runner_find(const struct kernel *self, uint32_t pid);
 
 /* Kills all but the resident. With a `reason`, says so on standard error. */
-void ortet__crowd_kill(kernel *self, const char *reason);
+void ortet__crowd_kill(struct kernel *self, const char *reason);
 
 /* Frees them, when the world is about to be dropped. */
-void ortet__crowd_free(kernel *self, bool keep_slots_warm);
+void ortet__crowd_free(struct kernel *self, bool keep_slots_warm);
 
 /* Tells the parent that a child has ended, stopped or gone on. */
 void ortet__tell_parent(const runner *child);
@@ -146,7 +147,7 @@ void ortet__tell_parent(const runner *child);
 /* ---- fork.c */
 
 /* A slot with the caller's memory from `live_from` up. False if the job has faulted. */
-bool ortet__memory_fork(runner *child, kernel *self, uint64_t live_from);
+bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from);
 
 /* ---- signals.c */
 
@@ -157,13 +158,13 @@ void ortet__doom(runner *who, int status);
 
 /* ---- pipes.c. These return what a handler does, and WASI's numbers. */
 
-int64_t ortet__pipe_read(uint64_t *done, kernel *self, const open_file *file,
+int64_t ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *file,
                          const ortet_span *parts, size_t count);
-int64_t ortet__pipe_write(uint64_t *done, kernel *self, const open_file *file,
+int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *file,
                           const ortet_span *parts, size_t count);
 
 /* Opens a FIFO as `fd`, or goes on doing so. */
-int64_t ortet__fifo_open(kernel *self, uint32_t fd, open_file *file);
+int64_t ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file);
 int64_t ortet__pipe_import(void *owner, const uint64_t *args);
 
 #endif

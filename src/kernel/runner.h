@@ -11,11 +11,11 @@
 /* What a process has only while it is live. */
 typedef struct body {
     slot *memory;
-    instance *shell;
+    struct executor *executor;
     bool changed;          /* since the process's image was captured */
     bool is_dear_to_share; /* that image has large changes, and was captured only to be kept */
     uint32_t jobs;
-    size_t fork_debt; /* pages that forks have copied, and could have shared on a newer base */
+    size_t fork_debt; /* pages that forks have copied, and could have shared on a newer backing */
 } body;
 
 /* Arguments and environment. Each list is its strings one after another, each with its NUL. */
@@ -32,7 +32,7 @@ void ortet__command_line_release(command_line *self);
 typedef struct countdown {
     bool is_set;
     uint64_t length;
-    uint64_t due; /* on the host's clock; 0 while a journal plays */
+    uint64_t due; /* on the host's clock; 0 while an event log plays */
 } countdown;
 
 typedef enum wait_kind {
@@ -87,7 +87,7 @@ typedef struct runner {
     uint64_t alarm_at; /* on the guests' monotonic clock */
     uint32_t open_calls;
     buffer answer;
-    uint64_t fuel_mark; /* its instance's fuel when that was last read */
+    uint64_t fuel_mark; /* its executor's fuel when that was last read */
 } runner;
 
 typedef struct crowd {
@@ -96,12 +96,12 @@ typedef struct crowd {
     runner *running; /* NULL between turns */
     runner *last;    /* whose turn came last; NULL to begin with the first */
     uint32_t count, refused;
-    uint64_t steps; /* turns and imports so far: the place in the run that the journal names */
+    uint64_t steps; /* turns and imports so far: the place in the run that the event log names */
     uint64_t next_tick;
     uint32_t ticks;      /* within this turn */
     uint64_t idle_since; /* 0 unless the job was last left with nothing to do */
     bool must_look;      /* at the clock and the host's answers */
-    bool is_marked;      /* the journal says that the job is idle here */
+    bool is_marked;      /* the event log says that the job is idle here */
     bool asked_for_input;
     uint32_t first_call;
     buffer callers; /* a process id for each call from `first_call` on */

@@ -1,9 +1,9 @@
 /* Turns. Processes run in order of birth, each until it blocks, so the order follows from the
- * program alone. All that depends on the clock or the host is in turns.c, and in the journal.
+ * program alone. All that depends on the clock or the host is in turns.c, and in the event log.
  *
  * That includes taking the turn from a busy loop. Between two imports a process touches nothing but
  * its own memory, so for the others it is as if it had stopped right after its last import. The
- * journal names that step, and a repeat stops it there. */
+ * event log names that step, and a repeat stops it there. */
 #include "base/clock.h"
 #include "kernel/processes.h"
 
@@ -13,17 +13,17 @@
  * are counted as they are seen, so a host that is kept off its CPU does not change the order. */
 enum { TICKS_IN_TURN = 4, TICKS_BEFORE_WAKING = 2 };
 
-bool ortet__crowd_form(kernel *self) {
-    job *task = &self->task;
-    if (task->others.has_formed)
+bool ortet__crowd_form(struct kernel *self) {
+    struct job *job = &self->job;
+    if (job->others.has_formed)
         return false;
-    runner *root = &task->root;
-    task->others = (crowd){.has_formed = true,
-                           .first = root,
-                           .count = 1,
-                           .next_tick = clock_now() + TICK,
-                           .first_call = self->state.outside.last_call + 1};
-    root->fuel_mark = task->spec.fuel;
+    runner *root = &job->root;
+    job->others = (crowd){.has_formed = true,
+                          .first = root,
+                          .count = 1,
+                          .next_tick = clock_now() + TICK,
+                          .first_call = self->state.outside.last_call + 1};
+    root->fuel_mark = job->spec.fuel;
     root->in_import = true;
     /* An answer lies in the gate, where the next one will replace it. */
     if (root->message.data) {
@@ -33,41 +33,41 @@ bool ortet__crowd_form(kernel *self) {
     return true;
 }
 
-int64_t ortet__block(kernel *self, wait_kind kind, uint32_t subject) {
+int64_t ortet__block(struct kernel *self, wait_kind kind, uint32_t subject) {
     if (!ortet__crowd_form(self)) {
-        self->task.caller->waits.kind = kind;
-        self->task.caller->waits.subject = subject;
-        self->task.others.running = NULL;
+        self->job.caller->waits.kind = kind;
+        self->job.caller->waits.subject = subject;
+        self->job.others.running = NULL;
     }
     return IMPORT_BLOCKED;
 }
 
-void ortet__yield(kernel *self) {
-    if (self->task.others.count > 1) {
-        self->task.others.running = NULL;
-        ortet__call_pause(self->task.caller->live->shell);
+void ortet__yield(struct kernel *self) {
+    if (self->job.others.count > 1) {
+        self->job.others.running = NULL;
+        ortet__call_pause(self->job.caller->live->executor);
     }
 }
 
-void ortet__timer_set(kernel *self, countdown *which, uint64_t length) {
+void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length) {
     *which = (countdown){.is_set = true, .length = length};
-    if (!journal_is_playing(&self->door.log))
+    if (!log_is_playing(&self->gate.log))
         which->due = time_add(clock_now(), length);
 }
 
-void ortet__crowd_delay(kernel *self, uint64_t time) {
-    for (runner *each = self->task.others.first; each; each = each->next) {
+void ortet__crowd_delay(struct kernel *self, uint64_t time) {
+    for (runner *each = self->job.others.first; each; each = each->next) {
         countdown *timers[] = {&each->waits.limit, &each->alarm};
         for (size_t i = 0; i < COUNT_OF(timers); i++)
             timers[i]->due = timers[i]->due ? time_add(timers[i]->due, time) : 0;
     }
 }
 
-static bool is_ready(const kernel *self, const runner *who) {
+static bool is_ready(const struct kernel *self, const runner *who) {
     const wait_state *waits = &who->waits;
     if (who->is_doomed || who->is_stopped)
         return who->is_doomed;
-    if (waits->timed_out || waits->answered || self->task.stopping ||
+    if (waits->timed_out || waits->answered || self->job.stopping ||
         (waits->kind != WAIT_ANSWER && is_interrupted(self, who)))
         return true;
     const pipe_state *pipes = self->state.pipes;
@@ -85,44 +85,44 @@ static bool is_ready(const kernel *self, const runner *who) {
     case WAIT_PIPES:
         return self->state.pipe_changes != waits->seen;
     case WAIT_INPUT:
-        return self->task.unread.length || !self->task.spec.streams_input;
+        return self->job.unread.length || !self->job.spec.streams_input;
     default:
         return false;
     }
 }
 
-uint32_t ortet__others_ready(const kernel *self) {
+uint32_t ortet__others_ready(const struct kernel *self) {
     uint32_t count = 0;
-    for (const runner *each = self->task.others.first; each; each = each->next)
-        count += each != self->task.caller && is_ready(self, each);
+    for (const runner *each = self->job.others.first; each; each = each->next)
+        count += each != self->job.caller && is_ready(self, each);
     return count;
 }
 
 /* In a repeat: true if the turn was taken away at this step. */
-static bool was_preempted(kernel *self) {
-    return self->door.log.past.length && ortet__turn_ahead(self) == TURN_PREEMPT &&
+static bool was_preempted(struct kernel *self) {
+    return self->gate.log.unplayed.length && ortet__turn_ahead(self) == TURN_PREEMPT &&
            ortet__turn_play(self);
 }
 
 int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *args) {
-    kernel *self = owner;
-    runner *me = self->task.caller;
+    struct kernel *self = owner;
+    runner *me = self->job.caller;
     me->waits.kind = WAIT_NOTHING;
     int64_t outcome = called->handler(self, args);
     me->in_import = outcome == IMPORT_BLOCKED || me->is_doomed;
     if (me->in_import || outcome == IMPORT_TRAP)
         return outcome == IMPORT_TRAP ? outcome : IMPORT_BLOCKED;
     me->waits = (wait_state){0};
-    self->task.others.steps++;
+    self->job.others.steps++;
     if (me->is_stopped)
-        self->task.others.running = NULL;
-    if (!self->task.others.running || was_preempted(self))
-        ortet__call_pause(me->live->shell);
+        self->job.others.running = NULL;
+    if (!self->job.others.running || was_preempted(self))
+        ortet__call_pause(me->live->executor);
     return outcome;
 }
 
-static runner *next_ready(const kernel *self) {
-    const crowd *all = &self->task.others;
+static runner *next_ready(const struct kernel *self) {
+    const crowd *all = &self->job.others;
     runner *start = all->last ? all->last->next : NULL;
     for (runner *each = start; each; each = each->next)
         if (is_ready(self, each))
@@ -133,90 +133,90 @@ static runner *next_ready(const kernel *self) {
     return NULL;
 }
 
-static void count_fuel(kernel *self, runner *me) {
-    uint64_t left = ortet__call_fuel(me->live->shell);
-    self->task.others.fuel_used += time_until(me->fuel_mark, left);
+static void count_fuel(struct kernel *self, runner *me) {
+    uint64_t left = ortet__call_fuel(me->live->executor);
+    self->job.others.fuel_used += time_until(me->fuel_mark, left);
     me->fuel_mark = left;
 }
 
-/* Fuel is one store for all. An instance that was stopped between two imports keeps its count in a
+/* Fuel is one supply for all. An executor that was stopped between two imports keeps its count in a
  * register, so it is left with what it had. */
-static bool refuel(kernel *self, runner *me) {
+static bool refuel(struct kernel *self, runner *me) {
     count_fuel(self, me); /* what the resident used while it was alone */
-    uint64_t left = time_until(self->task.spec.fuel, self->task.others.fuel_used);
+    uint64_t left = time_until(self->job.spec.fuel, self->job.others.fuel_used);
     if (me->in_import) {
-        ortet__call_set_fuel(me->live->shell, left);
+        ortet__call_set_fuel(me->live->executor, left);
         me->fuel_mark = left;
     }
     return left > 0;
 }
 
 /* The resident has replied. It takes no more turns, but its children may go on. */
-static void retire_resident(kernel *self) {
-    crowd *all = &self->task.others;
-    all->first = self->task.root.next;
+static void retire_resident(struct kernel *self) {
+    crowd *all = &self->job.others;
+    all->first = self->job.root.next;
     all->running = all->last = NULL;
     all->count--;
 }
 
-static int signal_for_trap(kernel *self, const runner *who) {
-    trap_kind kind = ortet__call_trap_kind(who->live->shell);
+static int signal_for_trap(struct kernel *self, const runner *who) {
+    trap_kind kind = ortet__call_trap_kind(who->live->executor);
     if (kind == TRAP_OTHER || !is_revised(self))
         return SIGNAL_SEGV;
     return kind == TRAP_UNREACHABLE ? SIGNAL_ABORT : SIGNAL_ARITHMETIC;
 }
 
 /* Runs one process until it is suspended. True if that leaves nothing to tell the host. */
-static bool run_turn(kernel *self, runner *me) {
-    job *task = &self->task;
-    crowd *all = &task->others;
-    task->caller = me;
+static bool run_turn(struct kernel *self, runner *me) {
+    struct job *job = &self->job;
+    crowd *all = &job->others;
+    job->caller = me;
     if (!me->in_import && was_preempted(self))
         return true;
     all->is_marked = false;
-    if (task->spec.fuel && !refuel(self, me)) {
-        task->state = JOB_OUT_OF_FUEL;
+    if (job->spec.fuel && !refuel(self, me)) {
+        job->state = JOB_OUT_OF_FUEL;
         return false;
     }
-    call_state reached = me->is_doomed ? CALL_SUSPENDED : ortet__call_resume(me->live->shell);
-    if (task->spec.fuel)
+    call_state reached = me->is_doomed ? CALL_SUSPENDED : ortet__call_resume(me->live->executor);
+    if (job->spec.fuel)
         count_fuel(self, me);
     if (reached == CALL_REFUSED) {
-        ortet__note_refusal(self, me->live->shell);
+        ortet__note_refusal(self, me->live->executor);
         return false;
     }
     if (me->waits.deferred && !me->is_doomed) {
         ortet__serve_deferred(self);
-        return task->state == JOB_PREEMPTED && !task->loading;
+        return job->state == JOB_PREEMPTED && !job->loading;
     }
-    bool is_resident = me == &task->root;
-    if (task->state == JOB_FAULTED || task->is_overrun || self->door.asked.table.flooded)
+    bool is_resident = me == &job->root;
+    if (job->state == JOB_FAULTED || job->is_overrun || self->gate.calls.table.flooded)
         return false;
     if (reached == CALL_OUT_OF_FUEL) {
-        task->state = JOB_OUT_OF_FUEL;
+        job->state = JOB_OUT_OF_FUEL;
     } else if (is_resident && reached == CALL_TRAPPED) {
         ortet__note_trap(self);
     } else if (me->is_doomed || reached == CALL_TRAPPED) {
-        task->state = JOB_PREEMPTED;
+        job->state = JOB_PREEMPTED;
         ortet__runner_end(self, me, me->is_doomed ? me->status : signal_for_trap(self, me));
     } else if (reached == CALL_RETURNED && me->owner->is_in_preamble) {
         me->owner->is_in_preamble = false;
-        ortet__call_begin(me->live->shell, "_start", NULL, 0, false, me->fuel_mark);
+        ortet__call_begin(me->live->executor, "_start", NULL, 0, false, me->fuel_mark);
         return true;
     } else if (reached == CALL_RETURNED && is_resident) {
         retire_resident(self);
     } else if (reached == CALL_RETURNED) {
         ortet__runner_end(self, me, 0);
     }
-    return task->state == JOB_PREEMPTED && !all->running;
+    return job->state == JOB_PREEMPTED && !all->running;
 }
 
 /* Any one process may recurse until it overflows. The native stacks of the others count as memory,
  * or a small limit could cost the host gigabytes. */
-static bool stacks_fit(const kernel *self) {
+static bool stacks_fit(const struct kernel *self) {
     uint64_t total = 0, deepest = 0;
-    for (const runner *each = self->task.others.first; each; each = each->next) {
-        uint64_t used = each->live->shell ? ortet__instance_stack_used(each->live->shell) : 0;
+    for (const runner *each = self->job.others.first; each; each = each->next) {
+        uint64_t used = each->live->executor ? ortet__executor_stack_used(each->live->executor) : 0;
         total += used;
         deepest = max_u64(deepest, used);
     }
@@ -224,58 +224,58 @@ static bool stacks_fit(const kernel *self) {
            total - deepest + ortet__kernel_memory_size(self, true) <= self->limits->memory;
 }
 
-static void on_tick(kernel *self) {
-    crowd *all = &self->task.others;
+static void on_tick(struct kernel *self) {
+    crowd *all = &self->job.others;
     runner *me = all->running;
     all->must_look = true;
     all->asked_for_input = false;
     if (all->count > 1 && !stacks_fit(self)) {
-        self->task.hit_memory = true;
+        self->job.hit_memory = true;
         (void)ortet__trap(self, "its processes' stacks passed the memory limit");
         return;
     }
     if (!me || me->in_import || ++all->ticks < TICKS_BEFORE_WAKING)
         return;
-    self->task.caller = me;
+    self->job.caller = me;
     if ((all->ticks >= TICKS_IN_TURN && ortet__others_ready(self)) ||
         ortet__turns_look(self, true)) {
         ortet__turn_record(self, TURN_PREEMPT, me->pid);
-        self->task.was_preempted = true;
+        self->job.was_preempted = true;
         all->running = NULL;
     }
 }
 
 /* Leaves the job to wait for the host or the clock. */
-static job_state rest(kernel *self) {
-    crowd *all = &self->task.others;
-    gate *door = &self->door;
+static job_state rest(struct kernel *self) {
+    crowd *all = &self->job.others;
+    struct gate *gate = &self->gate;
     outlook ahead = ortet__outlook(self);
     /* A pause may follow, and a copy of it must come to rest at this very step. */
-    if (ahead.awaits_answer && door->asked.table.in_stage[STAGE_PENDING] && !all->is_marked)
+    if (ahead.awaits_answer && gate->calls.table.in_stage[STAGE_PENDING] && !all->is_marked)
         ortet__turn_record(self, TURN_IDLE, 0);
-    door->wake_at = ahead.earliest;
-    door->awaits_answer = ahead.awaits_answer;
+    gate->wake_at = ahead.earliest;
+    gate->awaits_answer = ahead.awaits_answer;
     all->idle_since = clock_now();
     return ahead.awaits_input ? JOB_NEEDS_INPUT : JOB_WAITING;
 }
 
-static job_state diverge(kernel *self) {
-    self->door.log.diverged = true;
+static job_state diverge(struct kernel *self) {
+    self->gate.log.diverged = true;
     (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     return JOB_FAULTED;
 }
 
 /* Chooses whose turn it is. Returns JOB_PREEMPTED unless there is something to tell the host. */
-static job_state choose(kernel *self) {
-    crowd *all = &self->task.others;
-    journal *log = &self->door.log;
+static job_state choose(struct kernel *self) {
+    crowd *all = &self->job.others;
+    event_log *log = &self->gate.log;
     for (turn_kind kind; (kind = ortet__turn_ahead(self));) {
         if (kind == TURN_PREEMPT || !ortet__turn_play(self))
             return diverge(self);
-        if (kind == TURN_IDLE && !journal_is_playing(log))
+        if (kind == TURN_IDLE && !log_is_playing(log))
             return rest(self);
     }
-    bool is_live = !journal_is_playing(log);
+    bool is_live = !log_is_playing(log);
     runner *chosen = is_live && all->must_look ? NULL : next_ready(self);
     if (!chosen && is_live) {
         all->must_look = false;
@@ -290,7 +290,7 @@ static job_state choose(kernel *self) {
     }
     outlook ahead = ortet__outlook(self);
     bool has_hope = ahead.has_timer || ahead.awaits_answer || ahead.awaits_input;
-    if (!has_hope && (all->first != &self->task.root || all->count > 1)) {
+    if (!has_hope && (all->first != &self->job.root || all->count > 1)) {
         ortet__crowd_kill(self, "would have waited for ever");
         return JOB_PREEMPTED;
     }
@@ -298,60 +298,60 @@ static job_state choose(kernel *self) {
 }
 
 /* Takes in the time that has passed since the job was last resumed. True to ask for input. */
-static bool catch_up(kernel *self) {
-    crowd *all = &self->task.others;
+static bool catch_up(struct kernel *self) {
+    crowd *all = &self->job.others;
     uint64_t now = clock_now();
     if (all->idle_since) {
         /* The host forgets `wake_at` when it resumes a pause, during which timers stand still. */
-        if (!self->door.wake_at)
+        if (!self->gate.wake_at)
             ortet__crowd_delay(self, now - all->idle_since);
-        all->idle_since = self->door.wake_at = 0;
-        self->door.awaits_answer = false;
+        all->idle_since = self->gate.wake_at = 0;
+        self->gate.awaits_answer = false;
         all->must_look = all->asked_for_input = true;
         all->next_tick = now + TICK;
     }
     if (now >= all->next_tick) {
         all->next_tick = now + TICK;
-        if (!journal_is_playing(&self->door.log))
+        if (!log_is_playing(&self->gate.log))
             on_tick(self);
     }
     /* Nor may a busy process keep another from its input. */
-    if (all->asked_for_input || journal_is_playing(&self->door.log))
+    if (all->asked_for_input || log_is_playing(&self->gate.log))
         return false;
     all->asked_for_input = true;
-    return !self->door.has_input && ortet__outlook(self).awaits_input;
+    return !self->gate.has_input && ortet__outlook(self).awaits_input;
 }
 
-static void show_notes(job *task) {
-    ortet__buffer_free(&task->fresh_copy);
-    task->fresh_copy = task->unshown;
-    task->unshown = (buffer){0};
-    task->state = JOB_OUTPUT;
-    task->fresh_stream = ORTET_STDERR;
-    task->fresh = buffer_span(&task->fresh_copy);
+static void show_notes(struct job *job) {
+    ortet__buffer_free(&job->fresh_copy);
+    job->fresh_copy = job->unshown;
+    job->unshown = (buffer){0};
+    job->state = JOB_OUTPUT;
+    job->fresh_stream = ORTET_STDERR;
+    job->fresh = buffer_span(&job->fresh_copy);
 }
 
-job_state ortet__crowd_resume(kernel *self) {
-    job *task = &self->task;
-    crowd *all = &task->others;
-    if (task->state != JOB_FAULTED) {
-        task->state = JOB_PREEMPTED;
-        if (catch_up(self) && task->state == JOB_PREEMPTED)
-            task->state = JOB_NEEDS_INPUT;
+job_state ortet__crowd_resume(struct kernel *self) {
+    struct job *job = &self->job;
+    crowd *all = &job->others;
+    if (job->state != JOB_FAULTED) {
+        job->state = JOB_PREEMPTED;
+        if (catch_up(self) && job->state == JOB_PREEMPTED)
+            job->state = JOB_NEEDS_INPUT;
     }
-    while (task->state == JOB_PREEMPTED) {
-        if (task->unshown.length)
-            show_notes(task);
+    while (job->state == JOB_PREEMPTED) {
+        if (job->unshown.length)
+            show_notes(job);
         else if (!all->count)
-            task->state = JOB_RETURNED;
+            job->state = JOB_RETURNED;
         else if (!all->running)
-            task->state = *self->attention ? JOB_PREEMPTED : choose(self);
-        if (task->state != JOB_PREEMPTED || (all->running && !run_turn(self, all->running)) ||
+            job->state = *self->attention ? JOB_PREEMPTED : choose(self);
+        if (job->state != JOB_PREEMPTED || (all->running && !run_turn(self, all->running)) ||
             *self->attention)
             break;
     }
     /* Memory is given out between imports, where a repeat runs the processes in another order. */
-    if (task->was_preempted && task->was_short_of_memory)
-        ortet__journal_abandon(&self->door.log);
-    return task->state;
+    if (job->was_preempted && job->was_short_of_memory)
+        ortet__log_abandon(&self->gate.log);
+    return job->state;
 }

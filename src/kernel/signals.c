@@ -41,22 +41,22 @@ void ortet__signal_post(runner *to, int signal) {
         act_by_default(to, signal);
 }
 
-static bool is_addressed(const kernel *self, const runner *who, int32_t pid) {
-    const runner *me = self->task.caller;
+static bool is_addressed(const struct kernel *self, const runner *who, int32_t pid) {
+    const runner *me = self->job.caller;
     if (pid > 0)
         return who->pid == (uint32_t)pid;
     return pid == -1 ? who != me : who->group == (pid ? -(uint32_t)pid : me->group);
 }
 
 static int64_t send_signal(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     int32_t pid = (int32_t)args[0];
     if (args[1] > SIGNAL_COUNT)
         return unix_result(self, EINVAL, 0);
     if (ortet__crowd_form(self))
         return IMPORT_BLOCKED;
     bool found = false;
-    for (runner *each = self->task.others.first; each; each = each->next) {
+    for (runner *each = self->job.others.first; each; each = each->next) {
         if (!is_addressed(self, each, pid))
             continue;
         found = true;
@@ -73,7 +73,7 @@ static int64_t send_signal(void *owner, const uint64_t *args) {
 }
 
 static int64_t swap_state(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     const slot *memory = caller_memory(self);
     signal_sets *signals = &caller_process(self)->signals;
     ortet_signal_state old = {signals->ignored, signals->caught, signals->blocked}, to = old;
@@ -89,7 +89,7 @@ static int64_t swap_state(void *owner, const uint64_t *args) {
     signals->blocked = to.blocked & ~UNTOUCHABLE;
     signals->pending &= ~released & ~signals->ignored;
     for (; released; released &= released - 1)
-        act_by_default(self->task.caller, __builtin_ctzll(released) + 1);
+        act_by_default(self->job.caller, __builtin_ctzll(released) + 1);
     return 0;
 }
 
@@ -103,14 +103,14 @@ static int64_t take_signal(void *owner, const uint64_t *args) {
 
 static int64_t await_signal(void *owner, const uint64_t *args) {
     (void)args;
-    kernel *self = owner;
-    return is_interrupted(self, self->task.caller) ? unix_result(self, EINTR, 0)
-                                                   : ortet__block(self, WAIT_SIGNAL, 0);
+    struct kernel *self = owner;
+    return is_interrupted(self, self->job.caller) ? unix_result(self, EINTR, 0)
+                                                  : ortet__block(self, WAIT_SIGNAL, 0);
 }
 
 static int64_t set_alarm(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    runner *me = self->task.caller;
+    struct kernel *self = owner;
+    runner *me = self->job.caller;
     if (args[1] && !guest_range(caller_memory(self), args[1], 8))
         return unix_result(self, EFAULT, 0);
     if (args[0] && ortet__crowd_form(self))

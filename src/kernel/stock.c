@@ -12,7 +12,7 @@ enum {
         RIGHT_ALLOCATE | RIGHT_TRUNCATE | RIGHT_POLL
 };
 
-rights ortet__rights_of(const kernel *self, const open_file *file) {
+rights ortet__rights_of(const struct kernel *self, const open_file *file) {
     uint32_t lacking = (file->readable ? 0U : RIGHT_READ | RIGHT_LIST) |
                        (file->writable ? 0U : RIGHT_WRITE) |
                        (is_stream(file) ? RIGHT_SEEK | RIGHT_TELL : 0U);
@@ -40,18 +40,19 @@ static rights as_meant(uint32_t base, uint32_t inheriting) {
 
 /* Programs are tried on runtimes that ask no right for seeking, syncing or attributes, so those
  * come unasked. So does listing a folder that is opened to be read. */
-void ortet__grant_rights(const kernel *self, open_file *file, const open_file *folder,
+void ortet__grant_rights(const struct kernel *self, open_file *file, const open_file *folder,
                          uint64_t base, uint64_t inheriting) {
     bool holds_names = is_folder(self, file);
-    rights asked = as_meant((uint32_t)base, (uint32_t)inheriting);
+    rights wanted = as_meant((uint32_t)base, (uint32_t)inheriting);
     uint32_t must_ask = holds_names ? PATH_RIGHTS : RIGHT_TRUNCATE;
     uint32_t must_inherit = must_ask | (holds_names ? 0U : RIGHT_READ | RIGHT_WRITE);
     uint32_t from_above = folder->withheld.inheriting;
-    file->withheld.base |= (must_ask & ~asked.base) | (must_inherit & from_above);
-    file->withheld.inheriting = holds_names ? ALL_RIGHTS & (~asked.inheriting | from_above) : 0;
+    file->withheld.base |= (must_ask & ~wanted.base) | (must_inherit & from_above);
+    file->withheld.inheriting = holds_names ? ALL_RIGHTS & (~wanted.inheriting | from_above) : 0;
 }
 
-int ortet__narrow_rights(const kernel *self, open_file *file, uint64_t base, uint64_t inheriting) {
+int ortet__narrow_rights(const struct kernel *self, open_file *file, uint64_t base,
+                         uint64_t inheriting) {
     rights now = ortet__rights_of(self, file);
     if ((base & ~(uint64_t)now.base) || (inheriting & ~(uint64_t)now.inheriting))
         return NOT_CAPABLE;
@@ -62,7 +63,7 @@ int ortet__narrow_rights(const kernel *self, open_file *file, uint64_t base, uin
 
 /* ---- Paths. */
 
-int ortet__check_stock_path(const kernel *self, const open_file *folder, ortet_span path) {
+int ortet__check_stock_path(const struct kernel *self, const open_file *folder, ortet_span path) {
     if (!is_stock(self) || path.length >= MAX_PATH)
         return 0;
     if (path.length && path.data[0] == '/')
@@ -87,8 +88,8 @@ static bool leads_through(ortet_span path, const char *start) {
            (length == path.length || path.data[length] == '/');
 }
 
-bool ortet__is_given_as_absolute(const kernel *self, ortet_span path) {
-    const command_line *words = self->task.caller->words;
+bool ortet__is_given_as_absolute(const struct kernel *self, ortet_span path) {
+    const command_line *words = self->job.caller->words;
     bool is_given = false;
     for (size_t at = 0; words && at < words->args.length; at += strlen(words->args.data + at) + 1) {
         const char *word = words->args.data + at, *equals = strchr(word, '=');
@@ -106,28 +107,28 @@ typedef struct file_key {
     uint64_t mount, identity;
 } file_key;
 
-static ortet_span key_of(file_key *out, const kernel *self, vnode node) {
+static ortet_span key_of(file_key *out, const struct kernel *self, vnode node) {
     *out = (file_key){node.mount, vfs_identity(&self->state.files, node)};
     return (ortet_span){(const char *)out, sizeof *out};
 }
 
 /* Beyond the bound, files are taken for ones that were there before. */
-int ortet__note_made(kernel *self, const location *made) {
+int ortet__note_made(struct kernel *self, const location *made) {
     enum { MOST_NOTED = 1 << 16 };
     file_key key;
-    if (!made->is_guessed || self->task.made_count == MOST_NOTED)
+    if (!made->is_guessed || self->job.made_count == MOST_NOTED)
         return 0;
-    self->task.made_count++;
-    return ortet__map_edit(&self->task.made, key_of(&key, self, made->at.node), 0) ? 0 : ENOMEM;
+    self->job.made_count++;
+    return ortet__map_edit(&self->job.made, key_of(&key, self, made->at.node), 0) ? 0 : ENOMEM;
 }
 
-int ortet__find_doubt(bool *out, kernel *self, const location *found) {
+int ortet__find_doubt(bool *out, struct kernel *self, const location *found) {
     vfs *files = &self->state.files;
     const place *at = &found->at;
     file_key key;
     *out = false;
     if (!found->is_guessed || !at->node.number ||
-        ortet__map_find(self->task.made, key_of(&key, self, at->node)))
+        ortet__map_find(self->job.made, key_of(&key, self, at->node)))
         return 0;
     vnode home, folder = at->folder, below = {0};
     int failure = ortet__working_folder(&home, self);
@@ -139,7 +140,7 @@ int ortet__find_doubt(bool *out, kernel *self, const location *found) {
     return failure;
 }
 
-int ortet__check_guess(kernel *self, const location *found) {
+int ortet__check_guess(struct kernel *self, const location *found) {
     const place *at = &found->at;
     bool is_doubtful = false;
     int failure = ortet__find_doubt(&is_doubtful, self, found);

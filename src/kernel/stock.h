@@ -36,7 +36,7 @@ enum {
     RIGHT_POLL = 1 << 27
 };
 
-static inline bool is_stock(const kernel *self) {
+static inline bool is_stock(const struct kernel *self) {
     return caller_process(self)->is_stock;
 }
 
@@ -44,31 +44,32 @@ static inline bool is_stock(const kernel *self) {
  */
 
 /* A descriptor that is not open passes, and is the call's to refuse. */
-static inline int check_rights(const kernel *self, uint64_t fd, uint32_t needed) {
+static inline int check_rights(const struct kernel *self, uint64_t fd, uint32_t needed) {
     const open_file *file = is_stock(self) ? caller_file(self, fd) : NULL;
     return file && (file->withheld.base & needed) ? NOT_CAPABLE : 0;
 }
 
 /* What fd_fdstat_get reports, to any caller. */
-rights ortet__rights_of(const kernel *self, const open_file *file);
+rights ortet__rights_of(const struct kernel *self, const open_file *file);
 
 /* Gives a file that has just been opened in `folder` the rights that were asked for. */
-void ortet__grant_rights(const kernel *self, open_file *file, const open_file *folder,
+void ortet__grant_rights(const struct kernel *self, open_file *file, const open_file *folder,
                          uint64_t base, uint64_t inheriting);
-int ortet__narrow_rights(const kernel *self, open_file *file, uint64_t base, uint64_t inheriting);
+int ortet__narrow_rights(const struct kernel *self, open_file *file, uint64_t base,
+                         uint64_t inheriting);
 
 /* A path is relative, and stays below its folder. The preopened one stands for all of them. */
-int ortet__check_stock_path(const kernel *self, const open_file *folder, ortet_span path);
+int ortet__check_stock_path(const struct kernel *self, const open_file *folder, ortet_span path);
 
 /* Whether the program's arguments show that it means `path` to start at "/". */
-bool ortet__is_given_as_absolute(const kernel *self, ortet_span path);
+bool ortet__is_given_as_absolute(const struct kernel *self, ortet_span path);
 
 /* Whether a file may not be the one meant: its path was only guessed to start at "/", it lies
  * outside the working directory, and no such guess made it in this job. */
-int ortet__find_doubt(bool *out, kernel *self, const location *found);
-int ortet__note_made(kernel *self, const location *made);
+int ortet__find_doubt(bool *out, struct kernel *self, const location *found);
+int ortet__note_made(struct kernel *self, const location *made);
 
 /* Refuses such a file, before it is overwritten, moved or removed. */
-int ortet__check_guess(kernel *self, const location *found);
+int ortet__check_guess(struct kernel *self, const location *found);
 
 #endif

@@ -6,7 +6,7 @@
 #include "abi.h"
 #include "base/clock.h"
 
-int64_t ortet__wasi_result(kernel *self, int failure) {
+int64_t ortet__wasi_result(struct kernel *self, int failure) {
     static const struct {
         int host, wasi;
     } numbers[] = {{0, 0},
@@ -52,67 +52,67 @@ int64_t ortet__wasi_result(kernel *self, int failure) {
     enum { WASI_EIO = 29 };
     if (failure == ENOMEM) {
         (void)FAIL_NOMEM(&self->fault);
-        self->task.state = JOB_FAULTED;
+        self->job.state = JOB_FAULTED;
         return IMPORT_TRAP;
     }
-    if (failure && self->door.log.diverged)
+    if (failure && self->gate.log.diverged)
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     if (failure == ENOSPC || failure == EFBIG)
-        self->task.hit_disk = self->task.caller->was_full = true;
-    self->task.hit_descriptors |= failure == EMFILE;
+        self->job.hit_disk = self->job.caller->was_full = true;
+    self->job.hit_descriptors |= failure == EMFILE;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i].host == failure)
             return numbers[i].wasi;
     return WASI_EIO;
 }
 
-int64_t ortet__gate_result(kernel *self, gate_outcome outcome, job_state if_blocked) {
+int64_t ortet__gate_result(struct kernel *self, gate_outcome outcome, job_state if_blocked) {
     if (outcome == GATE_BLOCKED) {
-        self->task.state = if_blocked;
+        self->job.state = if_blocked;
         return IMPORT_BLOCKED;
     }
-    if (self->door.log.diverged)
+    if (self->gate.log.diverged)
         (void)FAIL(&self->fault, ORTET_DIVERGED, "a run did not repeat as its journal says");
     else
         (void)FAIL_OS(&self->fault, errno, "the system gives no random bytes");
-    self->task.state = JOB_FAULTED;
+    self->job.state = JOB_FAULTED;
     return IMPORT_TRAP;
 }
 
-int64_t ortet__trap(kernel *self, const char *format, ...) {
+int64_t ortet__trap(struct kernel *self, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    (void)vsnprintf(self->task.trap, sizeof self->task.trap, format, args);
+    (void)vsnprintf(self->job.trap, sizeof self->job.trap, format, args);
     va_end(args);
-    self->task.state = JOB_TRAPPED;
+    self->job.state = JOB_TRAPPED;
     return IMPORT_TRAP;
 }
 
-void ortet__job_note(kernel *self, const char *format, ...) {
+void ortet__job_note(struct kernel *self, const char *format, ...) {
     enum { MOST_BYTES = 512 };
-    job *task = &self->task;
+    struct job *job = &self->job;
     char text[MOST_BYTES];
     va_list args;
     va_start(args, format);
     (void)vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    buffer *kept = &task->streams[1];
+    buffer *kept = &job->streams[1];
     size_t before = kept->length;
     ortet__buffer_format(kept, "ortet: %s\n", text);
-    size_t length = min_u64(kept->length - before, task->output_left);
-    task->truncated |= before + length < kept->length;
-    task->output_left -= length;
-    if (task->spec.streams_output && !journal_is_playing(&self->door.log) && !kept->failed)
-        ortet__buffer_add(&task->unshown, kept->data + before,
-                          task->spec.streams_all ? kept->length - before : length);
-    kept->failed |= task->unshown.failed;
+    size_t length = min_u64(kept->length - before, job->output_left);
+    job->truncated |= before + length < kept->length;
+    job->output_left -= length;
+    if (job->spec.streams_output && !log_is_playing(&self->gate.log) && !kept->failed)
+        ortet__buffer_add(&job->unshown, kept->data + before,
+                          job->spec.streams_all ? kept->length - before : length);
+    kept->failed |= job->unshown.failed;
     if (before + length < kept->length)
         ortet__buffer_cut(kept, before + length);
 }
 
-int64_t ortet__defer(kernel *self, const uint64_t *args,
+int64_t ortet__defer(struct kernel *self, const uint64_t *args,
                      int64_t (*handler)(void *owner, const uint64_t *args)) {
-    wait_state *waits = &self->task.caller->waits;
+    wait_state *waits = &self->job.caller->waits;
     if (waits->has_outcome) {
         waits->has_outcome = false;
         return waits->outcome;
@@ -123,29 +123,29 @@ int64_t ortet__defer(kernel *self, const uint64_t *args,
 }
 
 /* A handler that blocks is asked anew. So is none after an exec, which has another caller. */
-void ortet__serve_deferred(kernel *self) {
-    wait_state *waits = &self->task.caller->waits;
+void ortet__serve_deferred(struct kernel *self) {
+    wait_state *waits = &self->job.caller->waits;
     int64_t (*handler)(void *owner, const uint64_t *args) = waits->deferred;
     waits->deferred = NULL;
     int64_t outcome = handler(self, waits->deferred_args);
     if (outcome != IMPORT_BLOCKED) {
-        self->task.caller->waits.outcome = outcome;
-        self->task.caller->waits.has_outcome = true;
+        self->job.caller->waits.outcome = outcome;
+        self->job.caller->waits.has_outcome = true;
     }
 }
 
-gate_outcome ortet__read_clock(uint64_t *out, kernel *self, bool realtime) {
-    gate_outcome outcome = ortet__gate_clock(out, &self->door, realtime);
+gate_outcome ortet__read_clock(uint64_t *out, struct kernel *self, bool realtime) {
+    gate_outcome outcome = ortet__gate_clock(out, &self->gate, realtime);
     tree *own = &self->state.files.own;
     if (!outcome && realtime)
         own->now = max_u64(own->now, *out);
     return outcome;
 }
 
-int64_t ortet__file_call(kernel *self, const uint64_t *args,
+int64_t ortet__file_call(struct kernel *self, const uint64_t *args,
                          int64_t (*handler)(void *owner, const uint64_t *args), bool takes_path) {
     vfs *files = &self->state.files;
-    if (self->task.caller->waits.has_outcome)
+    if (self->job.caller->waits.has_outcome)
         return ortet__defer(self, args, handler);
     if (ortet__vfs_sweep(files, false))
         return ortet__wasi_result(self, ENOMEM);
@@ -165,7 +165,7 @@ uint8_t ortet__wasi_filetype(unsigned type) {
     return types[type];
 }
 
-static int write_record(kernel *self, vnode node, const inode *file, uint64_t address) {
+static int write_record(struct kernel *self, vnode node, const inode *file, uint64_t address) {
     char record[64] = {0};
     put_field(record, 0, node.mount + 1, 8);
     put_field(record, 8, file->identity ? file->identity : node.number, 8);
@@ -179,11 +179,11 @@ static int write_record(kernel *self, vnode node, const inode *file, uint64_t ad
     return guest_write(caller_memory(self), address, record, sizeof record) ? 0 : EFAULT;
 }
 
-int ortet__write_filestat(kernel *self, vnode node, uint64_t address) {
+int ortet__write_filestat(struct kernel *self, vnode node, uint64_t address) {
     return write_record(self, node, vfs_inode(&self->state.files, node), address);
 }
 
-int ortet__describe_file(kernel *self, const open_file *file, uint64_t address) {
+int ortet__describe_file(struct kernel *self, const open_file *file, uint64_t address) {
     if (file->node.number) {
         int failure = ortet__vfs_refresh(&self->state.files, file->node);
         return failure ? failure : ortet__write_filestat(self, file->node, address);
@@ -191,12 +191,12 @@ int ortet__describe_file(kernel *self, const open_file *file, uint64_t address) 
     /* Programs compare these numbers to see whether two descriptors are one file. */
     inode stream = {.mode = 0600, .links = 1};
     vnode place_holder = {0};
-    if (file->device == DEVICE_PIPE || caller_process(self)->guest->is_unix)
+    if (file->device == DEVICE_PIPE || caller_process(self)->executable->is_unix)
         place_holder = (vnode){MAX_MOUNTS + 1, file->device + file->offset};
     return write_record(self, place_holder, &stream, address);
 }
 
-int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags) {
+int ortet__set_times(struct kernel *self, vnode node, const uint64_t *times_and_flags) {
     enum { BOTH = 3 }; /* two bits for each time: one to set it as given, and one for now */
     uint64_t accessed = times_and_flags[2] & BOTH, modified = times_and_flags[2] >> 2;
     if (accessed == BOTH || modified >= BOTH || !node.number)
@@ -208,6 +208,6 @@ int ortet__set_times(kernel *self, vnode node, const uint64_t *times_and_flags) 
     return ortet__vfs_set_times(files, node, choices[0][accessed], choices[1][modified]);
 }
 
-int ortet__set_mode(kernel *self, vnode node, uint64_t mode) {
+int ortet__set_mode(struct kernel *self, vnode node, uint64_t mode) {
     return node.number ? ortet__vfs_set_mode(&self->state.files, node, mode & 07777) : EINVAL;
 }

@@ -4,9 +4,10 @@
 #include "base/value.h"
 #include "kernel/world.h"
 
-executable *ortet__mounted_guest(const vfs *files, uint32_t mount_number) {
+struct executable *ortet__mounted_executable(const vfs *files, uint32_t mount_number) {
     archive *shown = vfs_mount(files, mount_number)->files;
-    return shown ? (executable *)(void *)((char *)shown - offsetof(executable, files)) : NULL;
+    return shown ? (struct executable *)(void *)((char *)shown - offsetof(struct executable, files))
+                 : NULL;
 }
 
 static int add_link(vfs *files, ortet_span path, ortet_span target) {
@@ -38,27 +39,28 @@ static int add_to_devices(tree *own, const char *name, device which) {
 
 /* The host is left out of this: a link is never made in one of its folders. A path that is taken,
  * or that cannot be reached, stays as it is. */
-static int furnish(vfs *files, const executable *guest) {
+static int furnish(vfs *files, const struct executable *executable) {
     host_line *line = files->line;
     uint64_t limit = files->own.limit;
     files->line = NULL;
     files->own.limit = UINT64_MAX;
     bool failed = add_to_devices(ortet__vfs_edit(files, 0), "full", DEVICE_FULL) ||
                   add_to_devices(&files->own, "fd", DEVICE_NONE);
-    for (size_t i = 0; !failed && guest->links && i < value_item_count(guest->links); i += 2)
-        failed = add_link(files, value_span(&guest->links->as.items[i]),
-                          value_span(&guest->links->as.items[i + 1])) == ENOMEM;
+    for (size_t i = 0; !failed && executable->links && i < value_item_count(executable->links);
+         i += 2)
+        failed = add_link(files, value_span(&executable->links->as.items[i]),
+                          value_span(&executable->links->as.items[i + 1])) == ENOMEM;
     files->line = line;
     files->own.limit = limit;
     return failed ? ENOMEM : 0;
 }
 
-int ortet__guest_mount(world *self, executable *guest) {
-    if (!guest->files.bytes.length)
+int ortet__executable_mount(world *self, struct executable *executable) {
+    if (!executable->files.bytes.length)
         return 0;
     for (uint32_t i = 1; i <= vfs_mount_count(&self->files); i++)
-        if (vfs_mount(&self->files, i)->files == &guest->files)
+        if (vfs_mount(&self->files, i)->files == &executable->files)
             return 0;
-    int failure = ortet__vfs_mount(&self->files, guest->name, &guest->files);
-    return failure || !guest->is_unix ? failure : furnish(&self->files, guest);
+    int failure = ortet__vfs_mount(&self->files, executable->name, &executable->files);
+    return failure || !executable->is_unix ? failure : furnish(&self->files, executable);
 }

@@ -6,38 +6,38 @@
 /* The step, the process and the kind. */
 enum { TURN_SIZE = 13 };
 
-void ortet__turn_record(kernel *self, turn_kind kind, uint32_t pid) {
+void ortet__turn_record(struct kernel *self, turn_kind kind, uint32_t pid) {
     char event[TURN_SIZE];
-    put_field(event, 0, self->task.others.steps, 8);
+    put_field(event, 0, self->job.others.steps, 8);
     put_field(event, 8, pid, 4);
     put_field(event, 12, kind, 1);
-    ortet__journal_record(&self->door.log, EVENT_TURN, event, sizeof event);
-    self->task.others.is_marked = kind == TURN_IDLE;
+    ortet__log_record(&self->gate.log, EVENT_TURN, event, sizeof event);
+    self->job.others.is_marked = kind == TURN_IDLE;
 }
 
-turn_kind ortet__turn_ahead(const kernel *self) {
-    reader in = reader_of(self->door.log.past);
+turn_kind ortet__turn_ahead(const struct kernel *self) {
+    reader in = reader_of(self->gate.log.unplayed);
     if (!in.left || reader_u8(&in) != EVENT_TURN || reader_u32(&in) != TURN_SIZE ||
-        reader_u64(&in) != self->task.others.steps)
+        reader_u64(&in) != self->job.others.steps)
         return 0;
     (void)reader_u32(&in);
     return reader_u8(&in);
 }
 
-static bool take_input(kernel *self) {
-    job *task = &self->task;
-    if (ortet__gate_input(&task->streamed, &self->door))
+static bool take_input(struct kernel *self) {
+    struct job *job = &self->job;
+    if (ortet__gate_input(&job->streamed, &self->gate))
         return false;
-    task->unread = buffer_span(&task->streamed);
-    task->spec.streams_input = task->unread.length > 0;
-    if (task->streamed.failed)
+    job->unread = buffer_span(&job->streamed);
+    job->spec.streams_input = job->unread.length > 0;
+    if (job->streamed.failed)
         (void)ortet__wasi_result(self, ENOMEM);
     return true;
 }
 
-/* A journal may be hostile, so this checks that the process does wait for such a thing. */
-static bool carry_out(kernel *self, turn_kind kind, runner *who) {
-    crowd *all = &self->task.others;
+/* An event log may be hostile, so this checks that the process does wait for such a thing. */
+static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
+    crowd *all = &self->job.others;
     all->is_marked = kind == TURN_IDLE;
     if (is_taking_up(kind))
         return ortet__take_up_again(self, kind);
@@ -50,7 +50,7 @@ static bool carry_out(kernel *self, turn_kind kind, runner *who) {
         waits->timed_out = true;
     else if (kind == TURN_ANSWER && waits->kind == WAIT_ANSWER)
         waits->answered = true;
-    else if (kind == TURN_INPUT && waits->kind == WAIT_INPUT && !self->task.unread.length)
+    else if (kind == TURN_INPUT && waits->kind == WAIT_INPUT && !self->job.unread.length)
         return take_input(self);
     else if (kind == TURN_ALARM && who->alarm.is_set)
         ortet__signal_post(who, SIGNAL_ALARM);
@@ -61,25 +61,25 @@ static bool carry_out(kernel *self, turn_kind kind, runner *who) {
     return true;
 }
 
-bool ortet__turn_play(kernel *self) {
+bool ortet__turn_play(struct kernel *self) {
     char event[TURN_SIZE];
-    journal *log = &self->door.log;
-    log->diverged |= !ortet__journal_play_into(log, EVENT_TURN, event, sizeof event) ||
+    event_log *log = &self->gate.log;
+    log->diverged |= !ortet__log_play_into(log, EVENT_TURN, event, sizeof event) ||
                      !carry_out(self, (turn_kind)get_field(event, 12, 1),
                                 ortet__runner_find(self, (uint32_t)get_field(event, 8, 4)));
     return !log->diverged;
 }
 
-static bool is_caller(const kernel *self, const runner *who, uint32_t id) {
-    const crowd *all = &self->task.others;
+static bool is_caller(const struct kernel *self, const runner *who, uint32_t id) {
+    const crowd *all = &self->job.others;
     if (id < all->first_call)
-        return who == &self->task.root;
+        return who == &self->job.root;
     size_t at = (size_t)(id - all->first_call) * sizeof who->pid;
     return at < all->callers.length && get_field(all->callers.data, at, 4) == who->pid;
 }
 
-uint32_t ortet__answer_for(kernel *self, const runner *who) {
-    call_table *table = &self->door.asked.table;
+uint32_t ortet__answer_for(struct kernel *self, const runner *who) {
+    call_table *table = &self->gate.calls.table;
     uint32_t id = who->waits.subject;
     if (id) {
         const call_record *record = table_record(table, id - table->first_guest_id);
@@ -98,13 +98,13 @@ uint32_t ortet__answer_for(kernel *self, const runner *who) {
 }
 
 /* A wait without a limit also ends if there is no call that it could be for. */
-static bool has_answer(kernel *self, const runner *who) {
+static bool has_answer(struct kernel *self, const runner *who) {
     const wait_state *waits = &who->waits;
     if (waits->kind != WAIT_ANSWER || waits->answered || waits->timed_out)
         return false;
     if (ortet__answer_for(self, who))
         return true;
-    const call_table *table = &self->door.asked.table;
+    const call_table *table = &self->gate.calls.table;
     const call_record *record = table_record(table, waits->subject - table->first_guest_id);
     bool is_open = waits->subject ? record && record->stage != STAGE_CLOSED &&
                                         is_caller(self, who, waits->subject)
@@ -112,20 +112,20 @@ static bool has_answer(kernel *self, const runner *who) {
     return !is_open && !waits->limit.is_set;
 }
 
-static uint64_t due_of(kernel *self, countdown *which) {
+static uint64_t due_of(struct kernel *self, countdown *which) {
     if (which->is_set && !which->due)
         ortet__timer_set(self, which, which->length);
     return which->is_set ? which->due : NEVER;
 }
 
-static bool awaits_input(const kernel *self, const runner *who) {
-    return who->waits.kind == WAIT_INPUT && !self->task.unread.length &&
-           self->task.spec.streams_input;
+static bool awaits_input(const struct kernel *self, const runner *who) {
+    return who->waits.kind == WAIT_INPUT && !self->job.unread.length &&
+           self->job.spec.streams_input;
 }
 
-outlook ortet__outlook(kernel *self) {
+outlook ortet__outlook(struct kernel *self) {
     outlook ahead = {.earliest = NEVER};
-    for (runner *each = self->task.others.first; each; each = each->next) {
+    for (runner *each = self->job.others.first; each; each = each->next) {
         ahead.has_timer |= each->waits.limit.is_set || each->alarm.is_set;
         ahead.awaits_answer |= each->waits.kind == WAIT_ANSWER && each->open_calls;
         ahead.awaits_input |= awaits_input(self, each);
@@ -137,19 +137,19 @@ outlook ortet__outlook(kernel *self) {
     return ahead;
 }
 
-static void announce(kernel *self, turn_kind kind, runner *who) {
+static void announce(struct kernel *self, turn_kind kind, runner *who) {
     ortet__turn_record(self, kind, who->pid);
     (void)carry_out(self, kind, who);
 }
 
-bool ortet__turns_look(kernel *self, bool only_asks) {
+bool ortet__turns_look(struct kernel *self, bool only_asks) {
     bool found = false;
     runner *earliest = NULL;
     turn_kind timed = TURN_TIMER;
     uint64_t due = NEVER;
-    for (runner *each = self->task.others.first; each; each = each->next) {
+    for (runner *each = self->job.others.first; each; each = each->next) {
         bool is_answered = has_answer(self, each);
-        if (is_answered || (self->door.has_input && awaits_input(self, each))) {
+        if (is_answered || (self->gate.has_input && awaits_input(self, each))) {
             if (only_asks)
                 return true;
             announce(self, is_answered ? TURN_ANSWER : TURN_INPUT, each);

@@ -4,7 +4,7 @@
 
 enum { ACCESS_READ, ACCESS_WRITE, ACCESS_BOTH };
 
-int ortet__working_folder(vnode *out, kernel *self) {
+int ortet__working_folder(vnode *out, struct kernel *self) {
     uint32_t entry = caller_process(self)->folder;
     *out = entry ? self->state.open[entry - 1].node : ROOT_VNODE;
     vnode home;
@@ -17,7 +17,7 @@ int ortet__working_folder(vnode *out, kernel *self) {
 }
 
 /* The working directory, unless the path's first name is in "/" and not there. */
-static int guess_folder(vnode *out, bool *is_guess, kernel *self, ortet_span path) {
+static int guess_folder(vnode *out, bool *is_guess, struct kernel *self, ortet_span path) {
     vfs *files = &self->state.files;
     const char *slash = memchr(path.data, '/', path.length);
     ortet_span first = {path.data, slash ? (size_t)(slash - path.data) : path.length};
@@ -35,13 +35,14 @@ static int guess_folder(vnode *out, bool *is_guess, kernel *self, ortet_span pat
 
 /* The descriptor that a place stands for, or -1. A resident interpreter has the run's own streams
  * behind /dev/stdout, whatever it has done to its descriptors. */
-static int descriptor_at(const kernel *self, const place *at) {
+static int descriptor_at(const struct kernel *self, const place *at) {
     const tree *own = &self->state.files.own;
     if (at->folder.mount || !ortet__tree_inode(own, at->folder.number)->fixed)
         return -1;
     if (at->node.number) {
         unsigned which = at->node.mount ? 0 : ortet__tree_inode(own, at->node.number)->device;
-        bool is_own = self->task.caller != &self->task.root || caller_process(self)->guest->is_unix;
+        bool is_own =
+            self->job.caller != &self->job.root || caller_process(self)->executable->is_unix;
         return is_own && which >= DEVICE_STDIN && which <= DEVICE_STDERR ? (int)which - DEVICE_STDIN
                                                                          : -1;
     }
@@ -55,7 +56,8 @@ static int descriptor_at(const kernel *self, const place *at) {
     return fd;
 }
 
-int ortet__resolve(location *out, kernel *self, uint64_t folder, ortet_span path, bool follow) {
+int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_span path,
+                   bool follow) {
     const open_file *given = caller_file(self, folder);
     vnode start = given ? given->node : ROOT_VNODE;
     bool is_absolute = path.length && path.data[0] == '/';
@@ -74,17 +76,17 @@ int ortet__resolve(location *out, kernel *self, uint64_t folder, ortet_span path
     return out->fd >= 0 && !caller_file(self, (uint64_t)out->fd) ? ENOENT : failure;
 }
 
-int ortet__resolve_argument(location *out, kernel *self, uint64_t folder, const uint64_t *path,
-                            bool follow) {
+int ortet__resolve_argument(location *out, struct kernel *self, uint64_t folder,
+                            const uint64_t *path, bool follow) {
     ortet_span text = {guest_range(caller_memory(self), path[0], path[1]), path[1]};
     if (!text.data)
         return folder == (uint32_t)ORTET_CWD || caller_file(self, folder) ? EFAULT : EBADF;
     return ortet__resolve(out, self, folder, text, follow);
 }
 
-int ortet__check_access(const kernel *self, vnode node, unsigned bits) {
+int ortet__check_access(const struct kernel *self, vnode node, unsigned bits) {
     const vfs *files = &self->state.files;
-    if (!caller_process(self)->guest->is_unix || (vfs_inode(files, node)->mode & bits) == bits)
+    if (!caller_process(self)->executable->is_unix || (vfs_inode(files, node)->mode & bits) == bits)
         return 0;
     /* That nothing can be written there is the more useful thing to know. */
     int failure = bits & 0200 ? ortet__vfs_check_writable(files, node) : 0;
@@ -93,7 +95,8 @@ int ortet__check_access(const kernel *self, vnode node, unsigned bits) {
 
 /* ---- Opening and making. */
 
-static int open_existing(kernel *self, const location *found, uint32_t flags, open_file *file) {
+static int open_existing(struct kernel *self, const location *found, uint32_t flags,
+                         open_file *file) {
     vfs *files = &self->state.files;
     vnode node = found->at.node;
     inode_type type = vfs_inode(files, node)->type;
@@ -123,7 +126,7 @@ static int open_existing(kernel *self, const location *found, uint32_t flags, op
     return failure;
 }
 
-static int create(kernel *self, location *found, inode_type type, uint32_t mode) {
+static int create(struct kernel *self, location *found, inode_type type, uint32_t mode) {
     place *at = &found->at;
     int failure = at->node.number ? EEXIST : ortet__check_access(self, at->folder, 0200);
     if (!failure)
@@ -133,14 +136,14 @@ static int create(kernel *self, location *found, inode_type type, uint32_t mode)
 }
 
 /* Ties the open file to the host's file that is there now. */
-static int pin(kernel *self, open_file *file, place *at) {
+static int pin(struct kernel *self, open_file *file, place *at) {
     const inode *found = vfs_inode(&self->state.files, at->node);
     if (!found->mirrors || found->type != INODE_FILE || !(file->readable || file->writable))
         return 0;
     return ortet__vfs_pin(&file->version, &self->state.files, at, file->readable, file->writable);
 }
 
-static int64_t open_place(kernel *self, uint32_t fd, location *found, uint32_t flags,
+static int64_t open_place(struct kernel *self, uint32_t fd, location *found, uint32_t flags,
                           uint32_t mode) {
     place *at = &found->at;
     uint32_t access = flags & ORTET_OPEN_ACCESS;
@@ -173,7 +176,7 @@ static int64_t open_place(kernel *self, uint32_t fd, location *found, uint32_t f
         self, ortet__descriptor_open(&self->state, caller_process(self), fd, &file));
 }
 
-static int64_t open_path(kernel *self, uint32_t fd, uint64_t folder, const uint64_t *path,
+static int64_t open_path(struct kernel *self, uint32_t fd, uint64_t folder, const uint64_t *path,
                          uint32_t flags, uint32_t mode) {
     bool exclusive = (flags & ORTET_OPEN_CREATE) && (flags & ORTET_OPEN_EXCLUSIVE);
     location found;
@@ -195,12 +198,11 @@ static int64_t open_path(kernel *self, uint32_t fd, uint64_t folder, const uint6
     return ortet__wasi_result(self, failure);
 }
 
-int64_t ortet__open(uint32_t *fd, kernel *self, uint64_t folder, const uint64_t *path,
+int64_t ortet__open(uint32_t *fd, struct kernel *self, uint64_t folder, const uint64_t *path,
                     uint32_t flags, uint32_t mode) {
     *fd = ortet__descriptor_vacant(caller_process(self), 0);
-    int64_t result = self->task.caller->waits.held
-                         ? ortet__fifo_open(self, *fd, NULL)
-                         : open_path(self, *fd, folder, path, flags, mode);
+    int64_t result = self->job.caller->waits.held ? ortet__fifo_open(self, *fd, NULL)
+                                                  : open_path(self, *fd, folder, path, flags, mode);
     if (!result)
         set_closes_on_exec(caller_process(self), *fd, flags & ORTET_OPEN_CLOEXEC);
     return result;
@@ -215,7 +217,7 @@ static int64_t open_call(void *owner, const uint64_t *args) {
     return result ? -result : fd;
 }
 
-int ortet__make(kernel *self, uint64_t folder, const uint64_t *path, bool as_folder,
+int ortet__make(struct kernel *self, uint64_t folder, const uint64_t *path, bool as_folder,
                 uint32_t mode) {
     location found;
     int failure = ortet__resolve_argument(&found, self, folder, path, false);
@@ -243,7 +245,7 @@ static int64_t path_make(void *owner, const uint64_t *args) {
 
 /* ---- The working directory. */
 
-static int enter_folder(kernel *self, const uint64_t *args) {
+static int enter_folder(struct kernel *self, const uint64_t *args) {
     location found;
     int failure = ortet__resolve_argument(&found, self, args[0], args + 1, true);
     if (failure || !found.at.node.number)
@@ -297,7 +299,7 @@ static int path_of(char *path, size_t *start, vfs *files, vnode folder) {
 }
 
 static int64_t name_folder(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     char path[MAX_PATH];
     size_t start = sizeof path;
     vnode folder;

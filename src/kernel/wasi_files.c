@@ -31,14 +31,14 @@ static int read_vectors(vectors *out, const slot *memory, uint64_t address, uint
 }
 
 /* Gives the open file, unless the descriptor is closed or lacks the right. */
-static int find_file(open_file **out, const kernel *self, uint64_t fd, uint32_t right) {
+static int find_file(open_file **out, const struct kernel *self, uint64_t fd, uint32_t right) {
     *out = caller_file(self, fd);
     return *out ? check_rights(self, fd, right) : EBADF;
 }
 
 /* `args` are a descriptor, the vectors and their count. */
-static int check_transfer(vectors *out, kernel *self, const uint64_t *args, uint64_t result_address,
-                          bool writing) {
+static int check_transfer(vectors *out, struct kernel *self, const uint64_t *args,
+                          uint64_t result_address, bool writing) {
     const open_file *file = caller_file(self, args[0]);
     if (!file || !(writing ? file->writable : file->readable))
         return EBADF;
@@ -53,26 +53,26 @@ static int check_transfer(vectors *out, kernel *self, const uint64_t *args, uint
 }
 
 /* Returns 0 once there is input, or its end. */
-static int64_t await_input(kernel *self) {
-    job *task = &self->task;
-    if (task->unread.length || !task->spec.streams_input)
+static int64_t await_input(struct kernel *self) {
+    struct job *job = &self->job;
+    if (job->unread.length || !job->spec.streams_input)
         return 0;
-    if (is_interrupted(self, task->caller))
+    if (is_interrupted(self, job->caller))
         return ortet__wasi_result(self, EINTR);
-    if (task->others.has_formed)
+    if (job->others.has_formed)
         return ortet__block(self, WAIT_INPUT, 0);
-    gate_outcome outcome = ortet__gate_input(&task->streamed, &self->door);
+    gate_outcome outcome = ortet__gate_input(&job->streamed, &self->gate);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_NEEDS_INPUT);
-    task->unread = buffer_span(&task->streamed);
-    task->spec.streams_input = task->unread.length > 0;
-    return ortet__wasi_result(self, task->streamed.failed ? ENOMEM : 0);
+    job->unread = buffer_span(&job->streamed);
+    job->spec.streams_input = job->unread.length > 0;
+    return ortet__wasi_result(self, job->streamed.failed ? ENOMEM : 0);
 }
 
 /* Lowers `*length` if there is less. Returns what a handler does. */
-static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, char *to,
+static int64_t read_piece(struct kernel *self, const open_file *file, uint64_t offset, char *to,
                           size_t *length) {
-    ortet_span *unread = &self->task.unread;
+    ortet_span *unread = &self->job.unread;
     switch (file->device) {
     case DEVICE_NONE:
         return ortet__wasi_result(
@@ -82,7 +82,7 @@ static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, 
         memset(to, 0, *length);
         return 0;
     case DEVICE_RANDOM:
-        if (ortet__gate_random(&self->door, to, *length))
+        if (ortet__gate_random(&self->gate, to, *length))
             return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
         return 0;
     case DEVICE_STDIN:
@@ -98,8 +98,8 @@ static int64_t read_piece(kernel *self, const open_file *file, uint64_t offset, 
     }
 }
 
-static int64_t use_pipe(kernel *self, const open_file *file, const vectors *list, bool writing,
-                        uint64_t result_address) {
+static int64_t use_pipe(struct kernel *self, const open_file *file, const vectors *list,
+                        bool writing, uint64_t result_address) {
     uint64_t done = 0;
     int64_t result = writing ? ortet__pipe_write(&done, self, file, list->each, list->count)
                              : ortet__pipe_read(&done, self, file, list->each, list->count);
@@ -109,7 +109,7 @@ static int64_t use_pipe(kernel *self, const open_file *file, const vectors *list
 }
 
 /* `position` is NULL to use and move the file's own offset. */
-static int64_t read_file(kernel *self, const uint64_t *args, const uint64_t *position,
+static int64_t read_file(struct kernel *self, const uint64_t *args, const uint64_t *position,
                          uint64_t result_address) {
     vectors list;
     int failure = check_transfer(&list, self, args, result_address, false);
@@ -150,54 +150,55 @@ static int64_t fd_pread(void *owner, const uint64_t *args) {
 
 /* Makes all the vectors the job's fresh output. Only overlapping ones can add up to more than the
  * guest's memory, and that write is a short one. */
-static int gather_output(kernel *self, vectors *list) {
-    job *task = &self->task;
-    ortet__buffer_free(&task->fresh_copy);
-    task->fresh = list->each[0];
+static int gather_output(struct kernel *self, vectors *list) {
+    struct job *job = &self->job;
+    ortet__buffer_free(&job->fresh_copy);
+    job->fresh = list->each[0];
     if (list->count == 1)
         return 0;
     list->total = min_u64(list->total, caller_memory(self)->size);
     for (size_t i = 0, left = list->total; i < list->count; left -= list->each[i++].length) {
         list->each[i].length = min_u64(list->each[i].length, left);
-        ortet__buffer_add(&task->fresh_copy, list->each[i].data, list->each[i].length);
+        ortet__buffer_add(&job->fresh_copy, list->each[i].data, list->each[i].length);
     }
-    task->fresh = buffer_span(&task->fresh_copy);
-    return task->fresh_copy.failed ? ENOMEM : 0;
+    job->fresh = buffer_span(&job->fresh_copy);
+    return job->fresh_copy.failed ? ENOMEM : 0;
 }
 
 /* Output past the limit is not kept, and the guest is not told. */
-static int write_output(kernel *self, ortet_stream stream, vectors *list) {
-    job *task = &self->task;
-    buffer *kept = &task->streams[stream - ORTET_STDOUT];
+static int write_output(struct kernel *self, ortet_stream stream, vectors *list) {
+    struct job *job = &self->job;
+    buffer *kept = &job->streams[stream - ORTET_STDOUT];
     size_t before = kept->length;
-    bool overflows = task->spec.streams_all && list->total > task->output_left;
+    bool overflows = job->spec.streams_all && list->total > job->output_left;
     if (overflows && gather_output(self, list))
         return ENOMEM;
     for (size_t i = 0; i < list->count; i++) {
-        size_t length = min_u64(list->each[i].length, task->output_left);
+        size_t length = min_u64(list->each[i].length, job->output_left);
         ortet__buffer_add(kept, list->each[i].data, length);
-        task->output_left -= length;
-        task->truncated |= length < list->each[i].length;
+        job->output_left -= length;
+        job->truncated |= length < list->each[i].length;
     }
     if (kept->failed)
         return ENOMEM;
     size_t added = kept->length - before;
-    bool is_repeat = journal_is_playing(&self->door.log);
-    task->fresh_stream = stream;
+    bool is_repeat = log_is_playing(&self->gate.log);
+    job->fresh_stream = stream;
     if (!overflows)
-        task->fresh = (ortet_span){buffer_span(kept).data + before, added};
+        job->fresh = (ortet_span){buffer_span(kept).data + before, added};
     else if (is_repeat)
-        task->fresh = (ortet_span){task->fresh.data + added, task->fresh.length - added};
-    if (task->fresh.length &&
-        (is_repeat ? overflows && task->spec.shows_overflow : task->spec.streams_output)) {
-        task->state = JOB_OUTPUT;
-        ortet__call_pause(task->caller->live->shell);
+        job->fresh = (ortet_span){job->fresh.data + added, job->fresh.length - added};
+    if (job->fresh.length &&
+        (is_repeat ? overflows && job->spec.shows_overflow : job->spec.streams_output)) {
+        job->state = JOB_OUTPUT;
+        ortet__call_pause(job->caller->live->executor);
     }
     return 0;
 }
 
 /* Lowers the vectors' total if the host took only part of them. */
-static int write_contents(kernel *self, open_file *file, const uint64_t *position, vectors *list) {
+static int write_contents(struct kernel *self, open_file *file, const uint64_t *position,
+                          vectors *list) {
     uint64_t offset = file->appends ? HOST_AT_END : file->offset;
     /* As on Linux, a position does not undo appending. */
     if (position && !(file->appends && is_revised(self)))
@@ -208,10 +209,10 @@ static int write_contents(kernel *self, open_file *file, const uint64_t *positio
         file->offset = offset;
     if (!failure && (file->sync_flags & (FLAG_DSYNC | FLAG_SYNC)))
         return ortet__vfs_sync(&self->state.files, file->node);
-    return list->total && failure != ENOMEM && !self->door.log.diverged ? 0 : failure;
+    return list->total && failure != ENOMEM && !self->gate.log.diverged ? 0 : failure;
 }
 
-static int64_t write_file(kernel *self, const uint64_t *args, const uint64_t *position,
+static int64_t write_file(struct kernel *self, const uint64_t *args, const uint64_t *position,
                           uint64_t result_address) {
     vectors list;
     int failure = check_transfer(&list, self, args, result_address, true);
@@ -240,7 +241,8 @@ static int64_t fd_pwrite(void *owner, const uint64_t *args) {
     return write_file(owner, args, &args[3], args[4]);
 }
 
-static int seek(kernel *self, uint64_t fd, int64_t distance, uint64_t whence, uint64_t address) {
+static int seek(struct kernel *self, uint64_t fd, int64_t distance, uint64_t whence,
+                uint64_t address) {
     open_file *file = caller_file(self, fd);
     if (!file || is_stream(file) || is_folder(self, file))
         return file && is_stream(file) ? ESPIPE : EBADF;
@@ -271,13 +273,13 @@ static int64_t fd_tell(void *owner, const uint64_t *args) {
 }
 
 static int64_t fd_close(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     return ortet__wasi_result(self,
                               ortet__descriptor_close(&self->state, caller_process(self), args[0]));
 }
 
 static int64_t fd_dup2(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     return ortet__wasi_result(
         self, ortet__descriptor_copy(&self->state, caller_process(self), args[0], args[1]));
 }
@@ -290,7 +292,7 @@ static int64_t fd_renumber(void *owner, const uint64_t *args) {
 }
 
 static int64_t fd_dup(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     if (!caller_file(self, args[0]) || args[1] >= MAX_DESCRIPTORS)
         return ortet__wasi_result(self, caller_file(self, args[0]) ? EINVAL : EBADF);
     uint32_t fd = ortet__descriptor_vacant(caller_process(self), (uint32_t)args[1]);
@@ -299,7 +301,7 @@ static int64_t fd_dup(void *owner, const uint64_t *args) {
     return fd_dup2(self, (uint64_t[]){args[0], fd});
 }
 
-static int64_t synchronize(kernel *self, uint64_t fd, uint32_t right) {
+static int64_t synchronize(struct kernel *self, uint64_t fd, uint32_t right) {
     open_file *file = NULL;
     int failure = find_file(&file, self, fd, right);
     return ortet__wasi_result(self,
@@ -323,7 +325,7 @@ static int64_t fd_advise(void *owner, const uint64_t *args) {
 }
 
 static int64_t fd_fdstat_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     const open_file *file = caller_file(self, args[0]);
     if (!file)
         return ortet__wasi_result(self, EBADF);
@@ -379,7 +381,7 @@ static int64_t fd_chmod(void *owner, const uint64_t *args) {
     return ortet__wasi_result(owner, file ? ortet__set_mode(owner, file->node, args[1]) : EBADF);
 }
 
-static int resize(kernel *self, uint64_t fd, uint64_t size, bool may_shrink) {
+static int resize(struct kernel *self, uint64_t fd, uint64_t size, bool may_shrink) {
     const open_file *file = caller_file(self, fd);
     if (!file || !file->writable || file->device)
         return file ? EINVAL : EBADF;
@@ -406,7 +408,8 @@ static int64_t fd_allocate(void *owner, const uint64_t *args) {
     return ortet__wasi_result(owner, resize(owner, args[0], time_add(args[1], args[2]), false));
 }
 
-static int64_t write_preopen(kernel *self, const uint64_t *args, const char *data, size_t length) {
+static int64_t write_preopen(struct kernel *self, const uint64_t *args, const char *data,
+                             size_t length) {
     const open_file *file = caller_file(self, args[0]);
     if (!file || !file->preopened)
         return ortet__wasi_result(self, EBADF);
@@ -446,7 +449,7 @@ static void pass_entry(open_file *file, ortet_span name) {
 }
 
 static int64_t fd_readdir(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     open_file *file = caller_file(self, args[0]);
     if (!file || !is_folder(self, file))
         return ortet__wasi_result(self, file ? ENOTDIR : EBADF);

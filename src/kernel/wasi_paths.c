@@ -5,14 +5,14 @@
 enum { LOOKUP_FOLLOW = 1 };
 enum { OPEN_CREATE = 1, OPEN_FOLDER = 2, OPEN_EXCLUSIVE = 4, OPEN_TRUNCATE = 8 };
 
-static int resolve(location *out, kernel *self, uint64_t fd, uint32_t right, const uint64_t *path,
-                   bool follow) {
+static int resolve(location *out, struct kernel *self, uint64_t fd, uint32_t right,
+                   const uint64_t *path, bool follow) {
     int failure = check_rights(self, fd, right);
     return failure ? failure : ortet__resolve_argument(out, self, fd, path, follow);
 }
 
 /* For a name that is to be added or taken away. */
-static int resolve_name(location *out, kernel *self, uint64_t fd, uint32_t right,
+static int resolve_name(location *out, struct kernel *self, uint64_t fd, uint32_t right,
                         const uint64_t *path) {
     int failure = resolve(out, self, fd, right, path, false);
     if (!failure && !(right & (RIGHT_LINK_TO | RIGHT_SYMLINK)))
@@ -20,7 +20,7 @@ static int resolve_name(location *out, kernel *self, uint64_t fd, uint32_t right
     return failure ? failure : ortet__check_access(self, out->at.folder, 0200);
 }
 
-static int find(vnode *out, kernel *self, uint64_t fd, uint32_t right, const uint64_t *path,
+static int find(vnode *out, struct kernel *self, uint64_t fd, uint32_t right, const uint64_t *path,
                 bool follow) {
     location found;
     int failure = resolve(&found, self, fd, right, path, follow);
@@ -34,7 +34,7 @@ static int find(vnode *out, kernel *self, uint64_t fd, uint32_t right, const uin
 
 static int64_t path_open(void *owner, const uint64_t *args) {
     enum { NO_ACCESS = 3 };
-    kernel *self = owner;
+    struct kernel *self = owner;
     const struct {
         uint64_t given;
         uint32_t flag;
@@ -70,7 +70,7 @@ static int64_t path_open(void *owner, const uint64_t *args) {
 }
 
 static int64_t path_filestat_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     location found;
     int failure =
         resolve(&found, self, args[0], RIGHT_STAT_PATH, args + 2, args[1] & LOOKUP_FOLLOW);
@@ -100,7 +100,7 @@ static int64_t path_create_directory(void *owner, const uint64_t *args) {
                                              : ortet__make(owner, args[0], args + 1, true, 0755));
 }
 
-static int64_t remove_path(kernel *self, const uint64_t *args, bool as_folder) {
+static int64_t remove_path(struct kernel *self, const uint64_t *args, bool as_folder) {
     location found;
     int failure = resolve_name(&found, self, args[0],
                                as_folder ? RIGHT_REMOVE_FOLDER : RIGHT_REMOVE_FILE, args + 1);
@@ -117,7 +117,7 @@ static int64_t path_unlink_file(void *owner, const uint64_t *args) {
 }
 
 static int64_t path_rename(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     location from, to;
     int failure = resolve_name(&from, self, args[0], RIGHT_RENAME_FROM, args + 1);
     if (!failure)
@@ -127,7 +127,7 @@ static int64_t path_rename(void *owner, const uint64_t *args) {
 }
 
 static int64_t path_link(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     vnode existing;
     location to;
     int failure =
@@ -139,7 +139,7 @@ static int64_t path_link(void *owner, const uint64_t *args) {
 }
 
 static int64_t path_symlink(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     ortet_span target = {guest_range(caller_memory(self), args[0], args[1]), args[1]};
     location link;
     int failure =
@@ -152,7 +152,7 @@ static int64_t path_symlink(void *owner, const uint64_t *args) {
 }
 
 static int64_t path_readlink(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     vfs *files = &self->state.files;
     char *to = guest_range(caller_memory(self), args[3], args[4]);
     vnode node;

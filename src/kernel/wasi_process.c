@@ -6,7 +6,7 @@
 enum { CLOCK_KINDS = 4, MOST_SUBSCRIPTIONS = 1024, SUBSCRIPTION_SIZE = 48, EVENT_SIZE = 32 };
 enum { ON_CLOCK, ON_READ, ON_WRITE, EVENT_HANGUP = 1 };
 
-static int64_t write_sizes(kernel *self, const uint64_t *args, size_t count, size_t bytes) {
+static int64_t write_sizes(struct kernel *self, const uint64_t *args, size_t count, size_t bytes) {
     const slot *memory = caller_memory(self);
     bool fits = guest_range(memory, args[1], 4) &&
                 guest_write_u32(memory, args[0], (uint32_t)count) &&
@@ -14,14 +14,14 @@ static int64_t write_sizes(kernel *self, const uint64_t *args, size_t count, siz
     return ortet__wasi_result(self, fits ? 0 : EFAULT);
 }
 
-static int64_t measure_list(kernel *self, const uint64_t *args, ortet_span list) {
+static int64_t measure_list(struct kernel *self, const uint64_t *args, ortet_span list) {
     size_t count = 0;
     for (size_t i = 0; i < list.length; i++)
         count += !list.data[i];
     return write_sizes(self, args, count, list.length);
 }
 
-static int64_t write_list(kernel *self, const uint64_t *args, ortet_span list) {
+static int64_t write_list(struct kernel *self, const uint64_t *args, ortet_span list) {
     const slot *memory = caller_memory(self);
     bool fits = !list.length || guest_write(memory, args[1], list.data, list.length);
     for (uint64_t at = 0, pointer = args[0]; fits && at < list.length; pointer += 4) {
@@ -32,8 +32,8 @@ static int64_t write_list(kernel *self, const uint64_t *args, ortet_span list) {
 }
 
 /* A resident guest gets its arguments with each request, so here it has none. */
-static ortet_span arguments_of(const kernel *self) {
-    return self->task.caller->words ? self->task.caller->words->args : ortet_text("");
+static ortet_span arguments_of(const struct kernel *self) {
+    return self->job.caller->words ? self->job.caller->words->args : ortet_text("");
 }
 
 static int64_t args_sizes_get(void *owner, const uint64_t *args) {
@@ -58,16 +58,16 @@ static size_t environment_size(const ortet_value *env) {
 }
 
 static int64_t environ_sizes_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    if (self->task.caller->words)
-        return measure_list(self, args, self->task.caller->words->env);
+    struct kernel *self = owner;
+    if (self->job.caller->words)
+        return measure_list(self, args, self->job.caller->words->env);
     return write_sizes(self, args, self->env ? self->env->length : 0, environment_size(self->env));
 }
 
 static int64_t environ_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    if (self->task.caller->words)
-        return write_list(self, args, self->task.caller->words->env);
+    struct kernel *self = owner;
+    if (self->job.caller->words)
+        return write_list(self, args, self->job.caller->words->env);
     const slot *memory = caller_memory(self);
     size_t count = self->env ? self->env->length : 0;
     if (!guest_range(memory, args[0], 4 * count) ||
@@ -85,7 +85,7 @@ static int64_t environ_get(void *owner, const uint64_t *args) {
 }
 
 static int64_t clock_res_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     if (args[0] >= CLOCK_KINDS)
         return ortet__wasi_result(self, EINVAL);
     return ortet__wasi_result(self, guest_write_u64(caller_memory(self), args[1], 1) ? 0 : EFAULT);
@@ -93,7 +93,7 @@ static int64_t clock_res_get(void *owner, const uint64_t *args) {
 
 /* The clocks of CPU time read as the monotonic one. */
 static int64_t clock_time_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     if (args[0] >= CLOCK_KINDS || !guest_range(caller_memory(self), args[2], 8))
         return ortet__wasi_result(self, args[0] >= CLOCK_KINDS ? EINVAL : EFAULT);
     uint64_t time = 0;
@@ -105,17 +105,17 @@ static int64_t clock_time_get(void *owner, const uint64_t *args) {
 }
 
 static int64_t random_get(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     char *to = guest_range(caller_memory(self), args[0], args[1]);
     if (!to)
         return ortet__wasi_result(self, EFAULT);
-    wait_state *waits = &self->task.caller->waits;
+    wait_state *waits = &self->job.caller->waits;
     size_t length = args[1];
     for (; waits->progress < length; waits->progress += RANDOM_PIECE) {
         /* Hundreds of megabytes take seconds, so the clock gets its turn between pieces. */
         if (waits->progress && *self->attention)
             return IMPORT_BLOCKED;
-        gate_outcome outcome = ortet__gate_random(&self->door, to + waits->progress,
+        gate_outcome outcome = ortet__gate_random(&self->gate, to + waits->progress,
                                                   min_u64(RANDOM_PIECE, length - waits->progress));
         if (outcome)
             return ortet__gate_result(self, outcome, JOB_WAITING);
@@ -141,22 +141,23 @@ static subscription read_subscription(const char *record) {
 }
 
 /* NULL unless the subscription is to a pipe. */
-static const pipe_state *pipe_behind(const kernel *self, const subscription *each) {
+static const pipe_state *pipe_behind(const struct kernel *self, const subscription *each) {
     const open_file *file = each->kind == ON_CLOCK ? NULL : caller_file(self, each->subject);
     return file && file->device == DEVICE_PIPE ? &self->state.pipes[file->offset] : NULL;
 }
 
 /* Files and the run's streams are always ready. */
-static bool is_ready(const kernel *self, const subscription *each) {
+static bool is_ready(const struct kernel *self, const subscription *each) {
     const pipe_state *shared = pipe_behind(self, each);
     return !shared || (each->kind == ON_READ ? pipe_is_readable : pipe_is_writable)(shared);
 }
 
 /* Turns timeouts into lengths of time, and finds the shortest. */
-static gate_outcome measure(uint64_t *shortest, kernel *self, subscription *all, size_t count) {
+static gate_outcome measure(uint64_t *shortest, struct kernel *self, subscription *all,
+                            size_t count) {
     *shortest = NEVER;
     for (subscription *each = all; each < all + count; each++) {
-        uint64_t *start = &self->task.caller->waits.began[each->subject == 0];
+        uint64_t *start = &self->job.caller->waits.began[each->subject == 0];
         if (each->kind != ON_CLOCK)
             each->timeout = is_ready(self, each) ? 0 : NEVER;
         else if (each->is_absolute && !*start && ortet__read_clock(start, self, each->subject == 0))
@@ -168,7 +169,7 @@ static gate_outcome measure(uint64_t *shortest, kernel *self, subscription *all,
     return GATE_DONE;
 }
 
-static void write_event(kernel *self, char *record, const subscription *fired) {
+static void write_event(struct kernel *self, char *record, const subscription *fired) {
     bool is_bad = fired->kind != ON_CLOCK && !caller_file(self, fired->subject);
     const pipe_state *shared = pipe_behind(self, fired);
     memset(record, 0, EVENT_SIZE);
@@ -184,9 +185,9 @@ static void write_event(kernel *self, char *record, const subscription *fired) {
 }
 
 /* These two return 0 once `length` has passed, and else what the handler is to. */
-static int64_t sleep_alone(kernel *self, uint64_t length) {
-    bool is_cut = is_interrupted(self, self->task.caller);
-    gate_outcome outcome = is_cut ? GATE_DONE : ortet__gate_sleep(&self->door, length);
+static int64_t sleep_alone(struct kernel *self, uint64_t length) {
+    bool is_cut = is_interrupted(self, self->job.caller);
+    gate_outcome outcome = is_cut ? GATE_DONE : ortet__gate_sleep(&self->gate, length);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_WAITING);
     tree *own = &self->state.files.own;
@@ -194,8 +195,8 @@ static int64_t sleep_alone(kernel *self, uint64_t length) {
     return ortet__wasi_result(self, is_cut ? EINTR : 0);
 }
 
-static int64_t sleep_in_crowd(kernel *self, uint64_t length, bool watches_pipes) {
-    runner *me = self->task.caller;
+static int64_t sleep_in_crowd(struct kernel *self, uint64_t length, bool watches_pipes) {
+    runner *me = self->job.caller;
     uint64_t now = 0;
     if (me->waits.timed_out)
         return ortet__read_clock(&now, self, true)
@@ -210,7 +211,7 @@ static int64_t sleep_in_crowd(kernel *self, uint64_t length, bool watches_pipes)
 }
 
 static int64_t poll_oneoff(void *owner, const uint64_t *args) {
-    kernel *self = owner;
+    struct kernel *self = owner;
     const slot *memory = caller_memory(self);
     size_t count = args[2];
     if (count == 0 || count > MOST_SUBSCRIPTIONS)
@@ -231,12 +232,12 @@ static int64_t poll_oneoff(void *owner, const uint64_t *args) {
     if (measure(&length, self, all, count))
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     int64_t result = 0;
-    if (length && (watches_pipes || self->task.others.has_formed))
+    if (length && (watches_pipes || self->job.others.has_formed))
         result = sleep_in_crowd(self, length, watches_pipes);
     else if (length)
         result = sleep_alone(self, length);
     if (result != IMPORT_BLOCKED)
-        memset(self->task.caller->waits.began, 0, sizeof self->task.caller->waits.began);
+        memset(self->job.caller->waits.began, 0, sizeof self->job.caller->waits.began);
     if (result)
         return result;
     size_t fired = 0;
@@ -248,14 +249,14 @@ static int64_t poll_oneoff(void *owner, const uint64_t *args) {
 }
 
 static int64_t proc_exit(void *owner, const uint64_t *args) {
-    kernel *self = owner;
-    if (self->task.others.has_formed || caller_process(self)->guest->is_unix) {
+    struct kernel *self = owner;
+    if (self->job.others.has_formed || caller_process(self)->executable->is_unix) {
         if (!ortet__crowd_form(self))
-            ortet__doom(self->task.caller, (int)(args[0] & 255) << 8);
+            ortet__doom(self->job.caller, (int)(args[0] & 255) << 8);
         return IMPORT_BLOCKED;
     }
-    self->task.exit_code = (uint32_t)args[0];
-    self->task.state = JOB_EXITED;
+    self->job.exit_code = (uint32_t)args[0];
+    self->job.state = JOB_EXITED;
     return IMPORT_TRAP;
 }
 

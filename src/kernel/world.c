@@ -68,36 +68,37 @@ void ortet__world_release(world *self) {
 
 /* ---- Processes. */
 
-void ortet__process_init(process *out, executable *guest) {
-    *out = (process){.guest = guest,
-                     .memory = image_share(guest->supply.golden),
-                     .registers = guest->start,
+void ortet__process_init(process *out, struct executable *executable) {
+    *out = (process){.executable = executable,
+                     .memory = image_share(executable->supply.golden),
+                     .registers = executable->start,
                      .umask = FIRST_UMASK};
 }
 
 static int preopen_root(world *self, process *owner) {
     open_file root = {.readable = true, .preopened = true, .node = ROOT_VNODE};
-    if (owner->guest->is_unix)
+    if (owner->executable->is_unix)
         return 0;
     return ortet__descriptor_close(self, owner, ROOT_DESCRIPTOR) == ENOMEM
                ? ENOMEM
                : ortet__descriptor_open(self, owner, ROOT_DESCRIPTOR, &root);
 }
 
-int ortet__process_start(world *self, executable *guest) {
+int ortet__process_start(world *self, struct executable *executable) {
     process *grown = realloc(self->processes, (self->process_count + 1) * sizeof *grown);
     if (!grown)
         return ENOMEM;
     self->processes = grown;
     process *fresh = &grown[self->process_count++];
-    ortet__process_init(fresh, guest);
+    ortet__process_init(fresh, executable);
     int failure = preopen_root(self, fresh);
-    return failure ? failure : ortet__guest_mount(self, guest);
+    return failure ? failure : ortet__executable_mount(self, executable);
 }
 
-int ortet__process_inherit(process *out, world *self, const process *parent, executable *guest) {
+int ortet__process_inherit(process *out, world *self, const process *parent,
+                           struct executable *executable) {
     bool failed = false;
-    ortet__process_init(out, guest);
+    ortet__process_init(out, executable);
     out->descriptors =
         duplicate(parent->descriptors, parent->descriptor_count * sizeof(uint32_t), &failed);
     if (failed)
@@ -118,11 +119,11 @@ int ortet__process_inherit(process *out, world *self, const process *parent, exe
     return 0;
 }
 
-int ortet__process_exec(world *self, process *owner, executable *guest) {
+int ortet__process_exec(world *self, process *owner, struct executable *executable) {
     ortet__image_release(owner->memory);
-    owner->guest = guest;
-    owner->memory = image_share(guest->supply.golden);
-    owner->registers = guest->start;
+    owner->executable = executable;
+    owner->memory = image_share(executable->supply.golden);
+    owner->registers = executable->start;
     owner->signals.caught = 0;
     owner->signals.pending &= owner->signals.blocked;
     for (uint32_t fd = 0; fd < owner->descriptor_count; fd++) {
@@ -146,7 +147,7 @@ int ortet__process_open_streams(world *self, process *owner) {
     int failure = 0;
     for (uint32_t fd = 0; fd < 3 && !failure; fd++) {
         const open_file *present = ortet__descriptor(self, owner, fd);
-        if (present && (!owner->guest->is_unix || present->device == DEVICE_STDIN + fd))
+        if (present && (!owner->executable->is_unix || present->device == DEVICE_STDIN + fd))
             continue;
         open_file stream = {
             .device = (uint8_t)(DEVICE_STDIN + fd), .readable = fd == 0, .writable = fd != 0};

@@ -15,7 +15,7 @@ enum { PIPE_CAPACITY = 64 << 10, PIPE_ATOM = 4096 };
 enum { RESIDENT_PID = 2, FIRST_UMASK = 022 };
 
 /* A loaded guest: what its processes start from. It outlives them. */
-typedef struct executable {
+struct executable {
     const char *name;
     archive files;
     /* Plain, and counting fuel. Each is loaded before the first run that needs it. */
@@ -28,7 +28,7 @@ typedef struct executable {
     bool is_unix, can_start, can_fork;
     bool has_preamble; /* to be called before `_start`; see engine/prepare.h */
     const ortet_value *links;
-} executable;
+};
 
 /* WASI's, for a descriptor and for those that are opened through it. */
 typedef struct rights {
@@ -80,7 +80,7 @@ typedef struct exit_record {
 } exit_record;
 
 typedef struct process {
-    executable *guest;
+    struct executable *executable;
     image *memory; /* as last loaded or captured */
     globals registers;
     /* The settings that the guest has been told of; see `randomness`. */
@@ -131,22 +131,23 @@ void ortet__world_release(world *self);
 /* Functions below return an errno value, on the terms of tree.h. */
 
 /* Adds a resident at the guest's golden image, and mounts its files. */
-int ortet__process_start(world *self, executable *guest);
+int ortet__process_start(world *self, struct executable *executable);
 
 /* Mounts the guest's files and makes its links, unless that has been done. */
-int ortet__guest_mount(world *self, executable *guest);
+int ortet__executable_mount(world *self, struct executable *executable);
 
 /* The guest whose files are this mount, or NULL. */
-executable *ortet__mounted_guest(const vfs *files, uint32_t mount_number);
+struct executable *ortet__mounted_executable(const vfs *files, uint32_t mount_number);
 
 /* Overwrites `out` with a process at the golden image that has no descriptors. */
-void ortet__process_init(process *out, executable *guest);
+void ortet__process_init(process *out, struct executable *executable);
 
 /* The same, with what a child takes from its parent. Release it even after a failure. */
-int ortet__process_inherit(process *out, world *self, const process *parent, executable *guest);
+int ortet__process_inherit(process *out, world *self, const process *parent,
+                           struct executable *executable);
 
 /* What an exec does to a process's state. */
-int ortet__process_exec(world *self, process *owner, executable *guest);
+int ortet__process_exec(world *self, process *owner, struct executable *executable);
 
 /* The first closes its files, and the second frees the rest. */
 int ortet__process_close_all(world *self, process *owner);

@@ -22,20 +22,20 @@ ortet_status ortet__module_limits(ortet_limits *out, const ortet_limits *given, 
 
 static ortet_status take_memory(ortet_instance *self, ortet_error *err) {
     ortet_module *module = self->module;
-    const settings *chosen = &self->box->chosen;
+    const struct settings *settings = &self->box->settings;
     for (size_t i = 0; self->saved == module_golden(module) && i < MOST_IDLE_SLOTS; i++)
         if (module->idle[i] && (self->memory = atomic_exchange(&module->idle[i], NULL))) {
-            self->memory->tenant = chosen->owner->id;
+            self->memory->tenant = settings->owner->id;
             return ORTET_OK;
         }
-    return ortet__pool_take(&self->memory, &chosen->runtime->slots, NULL, self->saved,
-                            chosen->owner->id, err);
+    return ortet__pool_take(&self->memory, &settings->runtime->slots, NULL, self->saved,
+                            settings->owner->id, err);
 }
 
 /* The kernel drops the pages, so no tenant's bytes are left for another to be scrubbed of. */
 static bool keep_idle(ortet_module *module, slot *used) {
     const image *golden = module_golden(module);
-    if (!module->runtime->slots.target || used->base != golden->base ||
+    if (!module->runtime->slots.target || used->backing != golden->backing ||
         module->idle[MOST_IDLE_SLOTS - 1] || ortet__slot_resize(used, golden->size) ||
         !ortet__slot_revert(used))
         return false;
@@ -46,10 +46,10 @@ static bool keep_idle(ortet_module *module, slot *used) {
 }
 
 static void give_memory(ortet_instance *self) {
-    const settings *chosen = &self->box->chosen;
-    if (self->saved != module_golden(self->module) && !ref_is_sole(&chosen->owner->refs)) {
-        chosen->owner->left_slots = true;
-        ortet__pool_give(&chosen->runtime->slots, self->memory, true);
+    const struct settings *settings = &self->box->settings;
+    if (self->saved != module_golden(self->module) && !ref_is_sole(&settings->owner->refs)) {
+        settings->owner->left_slots = true;
+        ortet__pool_give(&settings->runtime->slots, self->memory, true);
     } else if (!keep_idle(self->module, self->memory)) {
         ortet__slot_free(self->memory);
     }
@@ -57,19 +57,19 @@ static void give_memory(ortet_instance *self) {
 
 /* ---- Making and freeing. */
 
-static _Atomic(plain *) *idle_shell(const ortet_instance *self) {
-    return &self->module->idle_shells[self->box->chosen.limits.fuel != 0];
+static _Atomic(plain *) *idle_executor(const ortet_instance *self) {
+    return &self->module->idle_executors[self->box->settings.limits.fuel != 0];
 }
 
 static void destroy(ortet_instance *self) {
-    if (self->shell && ortet__plain_is_stateless(self->shell))
-        self->shell = atomic_exchange(idle_shell(self), self->shell);
-    ortet__plain_free(self->shell);
+    if (self->executor && ortet__plain_is_stateless(self->executor))
+        self->executor = atomic_exchange(idle_executor(self), self->executor);
+    ortet__plain_free(self->executor);
     if (self->memory)
         give_memory(self);
     ortet_sandbox_free(self->box);
     ortet__image_release(self->saved);
-    ortet__instance_settings_release(&self->chosen);
+    ortet__instance_settings_release(&self->settings);
     ortet__buffer_free(&self->vectors);
     ortet_module_free(self->module);
     free(self);
@@ -109,11 +109,11 @@ static ortet_status write_files(ortet_sandbox *box, const ortet_value *files, or
     return status;
 }
 
-static ortet_status make_shell(ortet_instance *self, ortet_instance_snapshot *from,
-                               ortet_error *err) {
+static ortet_status make_executor(ortet_instance *self, ortet_instance_snapshot *from,
+                                  ortet_error *err) {
     ortet_module *module = self->module;
     const plain_shape *shape = &module->shape;
-    const ortet_limits *limits = &self->box->chosen.limits;
+    const ortet_limits *limits = &self->box->settings.limits;
     uint64_t needed = from ? from->memory->size : shape->all_memory;
     uint64_t most = min_u64(limits->memory, SLOT_CAPACITY);
     if (needed > most)
@@ -132,13 +132,14 @@ static ortet_status make_shell(ortet_instance *self, ortet_instance_snapshot *fr
                             .memory = self->memory,
                             .most_table_elements =
                                 most / sizeof(void *) / max_u64(shape->table_count, 1),
-                            .checks_signals = !self->chosen.skip_signal_check};
-    if (!status && *idle_shell(self) && (self->shell = atomic_exchange(idle_shell(self), NULL)))
-        ortet__plain_adopt(self->shell, &given);
+                            .checks_signals = !self->settings.skip_signal_check};
+    if (!status && *idle_executor(self) &&
+        (self->executor = atomic_exchange(idle_executor(self), NULL)))
+        ortet__plain_adopt(self->executor, &given);
     else if (!status)
-        status = ortet__plain_new(&self->shell, code, shape, &given, err);
+        status = ortet__plain_new(&self->executor, code, shape, &given, err);
     if (!status && from)
-        ortet__plain_load_globals(self->shell, from->globals);
+        ortet__plain_load_globals(self->executor, from->globals);
     return status;
 }
 
@@ -161,12 +162,13 @@ ortet_status ortet__instance_create(ortet_instance **out, ortet_module *module,
     self->module = module_share(module);
     status = make_sandbox(self, from, given.sandbox, err);
     if (!status)
-        status = ortet__instance_settings_derive(&self->chosen, module, from ? &from->chosen : NULL,
-                                                 &given, self->box->chosen.store != NULL, err);
+        status =
+            ortet__instance_settings_derive(&self->settings, module, from ? &from->settings : NULL,
+                                            &given, self->box->settings.store != NULL, err);
     if (!status && given.files)
         status = write_files(self->box, given.files, err);
     if (!status)
-        status = make_shell(self, from, err);
+        status = make_executor(self, from, err);
     if (status)
         destroy(self);
     else
@@ -228,7 +230,7 @@ void ortet_instance_free(ortet_instance *inst) {
 /* ---- What it holds. */
 
 void *ortet_instance_user(const ortet_instance *inst) {
-    return inst ? inst->chosen.user : NULL;
+    return inst ? inst->settings.user : NULL;
 }
 
 ortet_files *ortet_instance_files(ortet_instance *inst) {
@@ -278,7 +280,7 @@ ortet_status ortet_instance_global(ortet_value *out, ortet_instance *inst, const
         return status;
     plain_value value;
     name = name ? name : "";
-    char type[2] = {ortet__plain_global(&value, inst->shell, name)};
+    char type[2] = {ortet__plain_global(&value, inst->executor, name)};
     ortet__values_to_host(out, &value, type);
     ortet__instance_leave(inst);
     return type[0] ? ORTET_OK

@@ -14,8 +14,8 @@
 enum { MOST_NESTED_CALLS = 16, MOST_QUOTED_BYTES = 200 };
 
 static engine *engine_of(const ortet_instance *self) {
-    const settings *chosen = &self->box->chosen;
-    return chosen->runtime->plain_engines[chosen->limits.fuel != 0];
+    const struct settings *settings = &self->box->settings;
+    return settings->runtime->plain_engines[settings->limits.fuel != 0];
 }
 
 /* ---- Stopping. */
@@ -30,7 +30,7 @@ void ortet_instance_interrupt(ortet_instance *inst) {
 static bool arm(ortet_instance *self) {
     instance_call *call = &self->call;
     ortet_sandbox *box = self->box;
-    watchdog *timer = &box->chosen.runtime->timer;
+    watchdog *timer = &box->settings.runtime->timer;
     if (call->is_armed && !box->alarm.ringing)
         return true;
     if (call->is_armed)
@@ -45,8 +45,8 @@ bool ortet__instance_attend(ortet_instance *self) {
     ortet_sandbox *box = self->box;
     uint64_t now = clock_now();
     if (now >= call->asks_at && !box->interrupted) {
-        ortet__plain_distrust(self->shell);
-        if (self->chosen.should_stop(self->chosen.user))
+        ortet__plain_distrust(self->executor);
+        if (self->settings.should_stop(self->settings.user))
             ortet_interrupt(box);
         call->asks_at = now + ASKING_INTERVAL;
     }
@@ -57,7 +57,7 @@ bool ortet__instance_attend(ortet_instance *self) {
         (void)FAIL(&self->failure, ORTET_INTERRUPTED, "the call was interrupted");
     else if (now >= call->deadline)
         (void)FAIL(&self->failure, ORTET_TIMEOUT, "the call passed its time limit of %g s",
-                   box->chosen.limits.timeout);
+                   box->settings.limits.timeout);
     return !self->failure.status;
 }
 
@@ -67,7 +67,7 @@ static bool attend(void *owner) {
 
 static bool admit(void *owner, uint64_t more) {
     ortet_instance *self = owner;
-    bool fits = more <= self->box->chosen.limits.memory - self->memory_used;
+    bool fits = more <= self->box->settings.limits.memory - self->memory_used;
     self->memory_used += fits ? more : 0;
     self->call.hit_memory |= !fits;
     return fits;
@@ -79,33 +79,33 @@ const plain_hooks ortet__instance_hooks = {admit, ortet__instance_serve, attend}
 
 static ortet_status begin_call(ortet_instance *self, ortet_error *err) {
     ortet_sandbox *box = self->box;
-    const ortet_limits *limits = &box->chosen.limits;
+    const ortet_limits *limits = &box->settings.limits;
     uint64_t now = clock_now();
     self->call =
         (instance_call){.began = now,
                         .deadline = time_add(now, time_from_seconds(limits->timeout)),
-                        .asks_at = self->chosen.should_stop ? now + ASKING_INTERVAL : NEVER};
+                        .asks_at = self->settings.should_stop ? now + ASKING_INTERVAL : NEVER};
     self->changed = true;
     if (limits->fuel)
-        ortet__plain_refuel(self->shell, limits->fuel);
+        ortet__plain_refuel(self->executor, limits->fuel);
     /* In this order, an interrupt is either forgotten or has its nudge heard. */
-    ortet__plain_listen(self->shell);
+    ortet__plain_listen(self->executor);
     if (box->interrupted)
         box->interrupted = false;
-    return ortet__watchdog_remind(&box->chosen.runtime->timer, engine_of(self), limits->fuel != 0,
+    return ortet__watchdog_remind(&box->settings.runtime->timer, engine_of(self), limits->fuel != 0,
                                   min_u64(self->call.deadline, self->call.asks_at), err);
 }
 
 static void end_call(ortet_instance *self) {
     ortet_sandbox *box = self->box;
     if (self->call.is_armed)
-        ortet__alarm_disarm(&box->chosen.runtime->timer, &box->alarm);
+        ortet__alarm_disarm(&box->settings.runtime->timer, &box->alarm);
     if (self->call.in_kernel)
-        ortet__direct_end(&box->machine);
+        ortet__direct_end(&box->kernel);
 }
 
 static ortet_status explain(ortet_instance *self, ortet_status status, ortet_error *err) {
-    const ortet_limits *limits = &self->box->chosen.limits;
+    const ortet_limits *limits = &self->box->settings.limits;
     if (self->failure.status) {
         *err = self->failure;
         self->failure.status = ORTET_OK;
@@ -124,7 +124,7 @@ ortet_status ortet__instance_invoke(ortet_instance *self, const plain_function *
     bool was_in_import = call->in_import;
     call->in_import = false;
     call->depth++;
-    ortet_status status = ortet__plain_call(self->shell, function, values, err);
+    ortet_status status = ortet__plain_call(self->executor, function, values, err);
     call->depth--;
     call->in_import = was_in_import;
     return status ? explain(self, status, err) : ORTET_OK;
@@ -138,8 +138,8 @@ static void add_context(const ortet_instance *self, bool quotes_stderr, ortet_er
     buffer_add_text(&text, err->message);
     if (self->call.hit_memory)
         ortet__buffer_format(&text, " (its memory limit of %s refused it more)",
-                             ortet__size_text(self->box->chosen.limits.memory).text);
-    ortet_span said = buffer_span(&self->box->machine.task.streams[1]);
+                             ortet__size_text(self->box->settings.limits.memory).text);
+    ortet_span said = buffer_span(&self->box->kernel.job.streams[1]);
     if (quotes_stderr && self->call.in_kernel && said.length) {
         while (said.length > 1 && said.data[said.length - 1] == '\n')
             said.length--;
@@ -265,7 +265,7 @@ static ortet_failure_kind kind_of(const ortet_instance *self, ortet_status statu
         return clock_now() < self->call.deadline ? ORTET_FAILED_FUEL : ORTET_FAILED_TIMEOUT;
     if (status != ORTET_TRAP && status != ORTET_EXITED)
         return 0;
-    if (self->box->machine.door.asked.table.flooded)
+    if (self->box->kernel.gate.calls.table.flooded)
         return ORTET_FAILED_LIMIT;
     if (self->call.hit_memory)
         return ORTET_FAILED_MEMORY;
@@ -291,10 +291,10 @@ static ortet_status run_command(ortet_result **out, ortet_instance *self,
     status = ortet__command_result(out, self->box, kind, cause.os_error, cause.message, err);
     if (status)
         return status;
-    uint64_t fuel = self->box->chosen.limits.fuel;
+    uint64_t fuel = self->box->settings.limits.fuel;
     (*out)->stats.duration = time_to_seconds(clock_now() - self->call.began);
     (*out)->stats.peak_memory = self->memory_used;
-    (*out)->stats.fuel = fuel ? fuel - ortet__plain_fuel_left(self->shell) : 0;
+    (*out)->stats.fuel = fuel ? fuel - ortet__plain_fuel_left(self->executor) : 0;
     return ORTET_OK;
 }
 

@@ -32,7 +32,7 @@ static bool serve_host(ortet_instance *self, const binding *bound, const plain_f
     self->call.in_import = true;
     bool succeeded = bound->call(results, self, shown, args, &said, bound->user);
     self->call.in_import = false;
-    ortet__plain_distrust(self->shell);
+    ortet__plain_distrust(self->executor);
     /* A result may point at an argument's bytes. */
     plain_value converted[MAX_PLAIN_VALUES];
     if (succeeded &&
@@ -57,15 +57,15 @@ bool ortet__instance_wake_kernel(ortet_instance *self) {
         return true;
     ortet_sandbox *box = self->box;
     job_spec spec = {.input = self->call.input,
-                     .streams_input = self->chosen.on_input != NULL,
-                     .streams_all = self->chosen.stream_all && self->chosen.on_output};
-    ortet_span words = self->chosen.words.length ? buffer_span(&self->chosen.words)
-                                                 : (ortet_span){"module", sizeof "module"};
+                     .streams_input = self->settings.on_input != NULL,
+                     .streams_all = self->settings.stream_all && self->settings.on_output};
+    ortet_span words = self->settings.words.length ? buffer_span(&self->settings.words)
+                                                   : (ortet_span){"module", sizeof "module"};
     if (ortet__settle(box, &self->failure))
         return false;
-    box->past.has_gap = true;
+    box->history.has_gap = true;
     self->call.in_kernel = true;
-    return !ortet__direct_begin(&box->machine, &self->module->identity.loaded, self->memory, &spec,
+    return !ortet__direct_begin(&box->kernel, &self->module->identity.loaded, self->memory, &spec,
                                 words, &self->failure) &&
            ortet__instance_attend(self);
 }
@@ -76,57 +76,57 @@ static double time_to_wait(const ortet_instance *self, uint64_t until) {
 }
 
 static bool take_input(ortet_instance *self) {
-    gate *door = &self->box->machine.door;
+    struct gate *gate = &self->box->kernel.gate;
     size_t length = INPUT_PIECE;
-    char *to = ortet__buffer_extend(&door->input, length);
+    char *to = ortet__buffer_extend(&gate->input, length);
     if (!to)
         return out_of_memory(self);
     /* An interrupt cannot cut the host's wait short. */
     double wait = time_to_wait(self, clock_now() + 25 * LAST_POLL);
-    door->has_input = self->chosen.on_input(to, &length, wait, self->chosen.user);
-    ortet__buffer_cut(&door->input, door->has_input ? min_u64(length, INPUT_PIECE) : 0);
-    ortet__plain_distrust(self->shell);
+    gate->has_input = self->settings.on_input(to, &length, wait, self->settings.user);
+    ortet__buffer_cut(&gate->input, gate->has_input ? min_u64(length, INPUT_PIECE) : 0);
+    ortet__plain_distrust(self->executor);
     return true;
 }
 
 static void pass_output(ortet_instance *self) {
-    job *task = &self->box->machine.task;
-    ortet_span fresh = task->fresh;
-    task->fresh.length = 0;
-    if (!fresh.length || !self->chosen.on_output)
+    struct job *job = &self->box->kernel.job;
+    ortet_span fresh = job->fresh;
+    job->fresh.length = 0;
+    if (!fresh.length || !self->settings.on_output)
         return;
-    self->chosen.on_output(task->fresh_stream, fresh, self->chosen.user);
-    ortet__plain_distrust(self->shell);
+    self->settings.on_output(job->fresh_stream, fresh, self->settings.user);
+    ortet__plain_distrust(self->executor);
 }
 
 static bool end_job(ortet_instance *self, job_state state) {
-    const kernel *machine = &self->box->machine;
+    const struct kernel *kernel = &self->box->kernel;
     if (state == JOB_FAULTED) {
-        self->failure = machine->fault;
+        self->failure = kernel->fault;
     } else if (state == JOB_EXITED) {
         (void)FAIL(&self->failure, ORTET_EXITED, "the module exited with status %u",
-                   machine->task.exit_code);
-        self->failure.os_error = (int)machine->task.exit_code;
+                   kernel->job.exit_code);
+        self->failure.os_error = (int)kernel->job.exit_code;
     } else {
-        (void)FAIL(&self->failure, ORTET_TRAP, "%s", machine->task.trap);
+        (void)FAIL(&self->failure, ORTET_TRAP, "%s", kernel->job.trap);
     }
     return false;
 }
 
 static bool serve_wasi(ortet_instance *self, const import *called, plain_value *values) {
-    kernel *machine = &self->box->machine;
+    struct kernel *kernel = &self->box->kernel;
     uint64_t args[MAX_IMPORT_ARGUMENTS];
     for (size_t i = 0; called->parameters[i]; i++)
         args[i] = called->parameters[i] == 'i' ? (uint32_t)values[i].i32 : (uint64_t)values[i].i64;
-    if (machine->hosts.mounts && machine->hosts.mounts->calls_back)
-        ortet__plain_distrust(self->shell);
+    if (kernel->hosts.mounts && kernel->hosts.mounts->calls_back)
+        ortet__plain_distrust(self->executor);
     int32_t result = 0;
     for (job_state state;
-         (state = ortet__direct_serve(&result, machine, called, args)) != JOB_RETURNED;) {
+         (state = ortet__direct_serve(&result, kernel, called, args)) != JOB_RETURNED;) {
         if (job_is_over(state))
             return end_job(self, state);
         if (state == JOB_WAITING)
-            ortet_sleep(self->box, time_to_wait(self, machine->door.wake_at));
+            ortet_sleep(self->box, time_to_wait(self, kernel->gate.wake_at));
         if ((state == JOB_NEEDS_INPUT && !take_input(self)) || !ortet__instance_attend(self))
             return false;
     }
@@ -168,26 +168,26 @@ static void write_call(buffer *out, const plain_function *called, ortet_span key
 }
 
 static bool ask_gate(ortet_value **answer, ortet_instance *self, ortet_span message) {
-    gate *door = &self->box->machine.door;
+    struct gate *gate = &self->box->kernel.gate;
     uint32_t id = 0;
-    (void)ortet__gate_call(&id, door, message);
-    if (!id && !door->asked.failed)
+    (void)ortet__gate_call(&id, gate, message);
+    if (!id && !gate->calls.failed)
         return END_CALL(self, ORTET_TRAP,
                         "the module went on calling its store far past the limits on calls");
     ortet_span given = {0};
     uint64_t began = clock_now();
-    (void)ortet__calls_event(&(ortet_event){0}, &door->asked, 0);
+    (void)ortet__calls_event(&(ortet_event){0}, &gate->calls, 0);
     for (int32_t length = 0;
-         !door->asked.failed && ortet__gate_wait(&length, &given, door, id, -1);) {
+         !gate->calls.failed && ortet__gate_wait(&length, &given, gate, id, -1);) {
         uint64_t now = clock_now();
         ortet_sleep(self->box,
                     time_to_wait(self, now + min_u64(FIRST_POLL + (now - began) / 32, LAST_POLL)));
         if (!ortet__instance_attend(self))
             return false;
-        (void)ortet__calls_poll(&door->asked);
+        (void)ortet__calls_poll(&gate->calls);
     }
-    ortet__plain_distrust(self->shell);
-    return (!door->asked.failed && !ortet__wire_read(answer, given, NULL)) || out_of_memory(self);
+    ortet__plain_distrust(self->executor);
+    return (!gate->calls.failed && !ortet__wire_read(answer, given, NULL)) || out_of_memory(self);
 }
 
 /* Puts `data` where the module's alloc says, and gives its address and length as one number. */
@@ -248,7 +248,7 @@ static bool serve_store(ortet_instance *self, store_verb verb, const plain_funct
 
 bool ortet__instance_serve(void *owner, const plain_function *called, plain_value *values) {
     ortet_instance *self = owner;
-    const binding *bound = &self->chosen.bindings[called->index];
+    const binding *bound = &self->settings.bindings[called->index];
     if (bound->kind == BOUND_TO_HOST)
         return serve_host(self, bound, called, values);
     if (!ortet__instance_wake_kernel(self))

@@ -27,7 +27,7 @@ void ortet_instance_snapshot_free(ortet_instance_snapshot *snapshot) {
         return;
     ortet_snapshot_free(snapshot->outside);
     ortet__image_release(snapshot->memory);
-    ortet__instance_settings_release(&snapshot->chosen);
+    ortet__instance_settings_release(&snapshot->settings);
     ortet_module_free(snapshot->module);
     free(snapshot);
 }
@@ -38,8 +38,8 @@ static ortet_status capture(ortet_instance_snapshot *out, ortet_instance *self, 
     ortet_status status = ortet__take_checkpoint(box, true, err);
     if (!status && self->changed && self->memory)
         status = ortet__slot_capture(&fresh, self->memory, self->saved,
-                                     &box->chosen.runtime->slots.pages, CAPTURE_TO_SHARE,
-                                     spare_for(box->chosen.limits.memory, 1, 1), err);
+                                     &box->settings.runtime->slots.pages, CAPTURE_TO_SHARE,
+                                     spare_for(box->settings.limits.memory, 1, 1), err);
     if (status)
         return status;
     if (fresh) {
@@ -48,11 +48,11 @@ static ortet_status capture(ortet_instance_snapshot *out, ortet_instance *self, 
     }
     self->changed = false;
     out->memory = image_share(self->saved);
-    ortet__plain_save_globals(out->globals, self->shell);
-    out->outside = ortet__snapshot_of(&box->chosen, box->past.start, NULL);
+    ortet__plain_save_globals(out->globals, self->executor);
+    out->outside = ortet__snapshot_of(&box->settings, box->history.start, NULL);
     if (!out->outside)
         return FAIL_NOMEM(err);
-    return ortet__instance_settings_derive(&out->chosen, self->module, &self->chosen,
+    return ortet__instance_settings_derive(&out->settings, self->module, &self->settings,
                                            &(ortet_instance_options){0}, true, err);
 }
 
@@ -107,7 +107,7 @@ static ortet_status pack(packer *out, const ortet_instance_snapshot *self, ortet
         ortet__buffer_add(&out->body, self->globals, size_of_globals(module));
         ortet__pack(out, MODULE_SECTION);
         status = ortet__snapshot_pack(
-            out, &(ortet_snapshot){.chosen = self->outside->chosen, .saved = &whole}, err);
+            out, &(ortet_snapshot){.settings = self->outside->settings, .saved = &whole}, err);
     }
     ortet__world_release(state);
     return status;

@@ -265,7 +265,7 @@ void ortet_module_free(ortet_module *module) {
     for (size_t i = 0; i < MOST_IDLE_SLOTS; i++)
         ortet__slot_free(module->idle[i]);
     for (size_t i = 0; i < COUNT_OF(module->programs); i++) {
-        ortet__plain_free(module->idle_shells[i]);
+        ortet__plain_free(module->idle_executors[i]);
         ortet__program_free(module->programs[i]);
     }
     ortet__image_release(module_golden(module));

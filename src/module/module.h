@@ -23,7 +23,7 @@ struct ortet_module {
     const import **system_calls; /* for each import, WASI's function of that name and type */
     const plain_function *start, *initialize, *alloc; /* each may be NULL */
     _Atomic(slot *) idle[MOST_IDLE_SLOTS];            /* each is the golden image, newly mapped */
-    _Atomic(plain *) idle_shells[2]; /* as `programs`, of a module that has no state */
+    _Atomic(plain *) idle_executors[2]; /* as `programs`, of a module that has no state */
 };
 
 static inline ortet_module *module_share(ortet_module *self) {
@@ -72,8 +72,8 @@ typedef struct instance_call {
 struct ortet_instance {
     ortet_module *module;
     ortet_sandbox *box;
-    instance_settings chosen;
-    plain *shell;
+    instance_settings settings;
+    plain *executor;
     slot *memory; /* NULL if the module has none */
     image *saved; /* the memory as last loaded or captured */
     bool changed; /* since then */
@@ -88,7 +88,7 @@ struct ortet_instance {
 struct ortet_instance_snapshot {
     ortet_module *module;
     ortet_snapshot *outside;
-    instance_settings chosen;
+    instance_settings settings;
     image *memory;
     uint64_t globals[];
 };

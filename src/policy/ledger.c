@@ -39,7 +39,7 @@ static size_t place_of(const ledger *self, ortet_span name) {
 }
 
 /* Takes over the reference, whether or not it succeeds. */
-static bool store(ledger *self, account *one) {
+static bool insert(ledger *self, account *one) {
     size_t place = one ? place_of(self, ortet_text(one->name)) : 0, count = 0;
     bool stored = one && ortet__buffer_extend(&self->stored, sizeof(account *));
     self->stored.failed = false;
@@ -121,7 +121,7 @@ ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_er
     for (size_t i = 0; spent && i < spent->length; i++) {
         const ortet_value *pair = &spent->as.items[2 * i];
         if (!span_equals(value_span(pair), GUARDS_KEY) &&
-            !store(self, new_account(value_span(pair), (uint64_t)pair[1].as.integer))) {
+            !insert(self, new_account(value_span(pair), (uint64_t)pair[1].as.integer))) {
             ortet__ledger_release(self);
             return FAIL_NOMEM(err);
         }
@@ -139,7 +139,7 @@ static account *find_stored(const ledger *self, ortet_span name) {
 account *ortet__ledger_account(ledger *self, ortet_span name, bool keeps) {
     lock_take(ledger_lock(self));
     account *found = find_stored(self, name);
-    if (!found && keeps && store(self, new_account(name, 0)))
+    if (!found && keeps && insert(self, new_account(name, 0)))
         found = find_stored(self, name);
     if (found)
         ref_take(&found->references);

@@ -37,11 +37,11 @@ typedef struct run_checksums {
     uint64_t out, err, reply;
 } run_checksums;
 
-static inline run_checksums checksums_of(const ortet_result *result, const job *task) {
-    uint64_t displays = ortet__checksum(task->displays.data, task->displays.length, 0);
+static inline run_checksums checksums_of(const ortet_result *result, const struct job *job) {
+    uint64_t displays = ortet__checksum(job->displays.data, job->displays.length, 0);
     return (run_checksums){ortet__checksum(result->out.data, result->out.length, 0),
                            ortet__checksum(result->err.data, result->err.length, 0),
-                           ortet__checksum(task->reply.data, task->reply.length, displays)};
+                           ortet__checksum(job->reply.data, job->reply.length, displays)};
 }
 
 /* Stored states are differences from an anchor. This makes it one with the same files and no

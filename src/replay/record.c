@@ -182,12 +182,12 @@ static buffer *begin_record(trace *self) {
 
 /* A fork from a replay goes on with what had been spent at that point, and owes the same guards. */
 static void note_budgets(trace *self, const ortet_sandbox *box) {
-    if (!box->chosen.granted)
+    if (!box->settings.granted)
         return;
     ortet_value *spent = NULL;
     buffer *out = begin_record(self);
     size_t start = out->length;
-    if (ortet__authority_spent(&spent, box->chosen.granted, NULL) ||
+    if (ortet__authority_spent(&spent, box->settings.granted, NULL) ||
         ortet__wire_value(out, spent, "the budgets", NULL)) {
         note_failure(self->journal, ENOMEM);
     } else {
@@ -202,11 +202,11 @@ static void note_budgets(trace *self, const ortet_sandbox *box) {
 
 static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_error *err) {
     const ortet_snapshot whole = {
-        .chosen = box->chosen, .saved = box->past.start, .paused = box->current.frozen};
+        .settings = box->settings, .saved = box->history.start, .paused = box->run.frozen};
     ortet_status status = ORTET_OK;
     const guest *each;
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(&whole, i)); i++)
-        status = name_guest(self, box->chosen.runtime, each, err);
+        status = name_guest(self, box->settings.runtime, each, err);
     packer sections = {.out = &self->draft};
     ortet__draft_begin(&self->draft);
     if (!status)
@@ -235,7 +235,7 @@ static ortet_status start_journal(ortet_sandbox *box, const ortet_options *given
 }
 
 /* True if a fork with no options would have the same settings, as far as a replay cares. */
-static bool is_plain_fork(const settings *child, const settings *parent) {
+static bool is_plain_fork(const struct settings *child, const struct settings *parent) {
     const ortet_limits *ours = &child->limits, *theirs = &parent->limits;
     return child->env_epoch == parent->env_epoch && child->random.seeded == parent->random.seeded &&
            (!child->random.seeded || child->random.epoch == parent->random.epoch) &&
@@ -250,18 +250,18 @@ static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_
     if (!self)
         return FAIL_NOMEM(err);
     bool keeps_limits =
-        from->paused && !script_began_under(from->paused->asked, &box->chosen.limits);
+        from->paused && !spec_began_under(from->paused->spec, &box->settings.limits);
     uint8_t flags = (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
                     (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
-                    (is_plain_fork(&box->chosen, from->chosen) ? 0 : FORK_HAS_SETTINGS) |
-                    (box->past.start == from->saved ? 0 : FORK_HAS_FILES);
+                    (is_plain_fork(&box->settings, from->settings) ? 0 : FORK_HAS_SETTINGS) |
+                    (box->history.start == from->saved ? 0 : FORK_HAS_FILES);
     self->number = from->recording->number;
     packer sections = {.out = begin_record(self)};
     buffer_add_u8(&self->draft, flags);
     if (flags & FORK_HAS_SETTINGS)
-        ortet__settings_write(&self->draft, &box->chosen);
+        ortet__settings_write(&self->draft, &box->settings);
     if (flags & FORK_HAS_FILES)
-        ortet__files_pack(&sections, &box->past.start->state.files, &from->saved->state.files);
+        ortet__files_pack(&sections, &box->history.start->state.files, &from->saved->state.files);
     ortet__packer_free(&sections);
     self->number = append(self->journal, RECORD_FORK, &self->draft);
     return ORTET_OK;
@@ -289,9 +289,9 @@ static ortet_status record_begin(ortet_sandbox *box, const lineage *from,
         free_trace(&box->recording);
         return status;
     }
-    self->anchor = checkpoint_share(box->past.start);
+    self->anchor = checkpoint_share(box->history.start);
     self->is_paused = from->paused != NULL;
-    self->events_done = from->paused ? from->paused->asked->events.length : 0;
+    self->events_done = from->paused ? from->paused->spec->events.length : 0;
     return ORTET_OK;
 }
 
@@ -313,7 +313,7 @@ static ortet_status record_snapshot(ortet_snapshot *snapshot, ortet_sandbox *box
 static void record_file_change(ortet_sandbox *box) {
     trace *self = box->recording;
     if (self && !self->files_changed) {
-        self->files_before = ortet__vfs_share(&box->machine.state.files);
+        self->files_before = ortet__vfs_share(&box->kernel.state.files);
         self->files_changed = true;
     }
 }
@@ -323,7 +323,7 @@ static void record_flush(ortet_sandbox *box) {
     if (!self || !self->files_changed)
         return;
     packer sections = {.out = begin_record(self)};
-    ortet__files_pack(&sections, &box->machine.state.files, &self->files_before);
+    ortet__files_pack(&sections, &box->kernel.state.files, &self->files_before);
     ortet__packer_free(&sections);
     (void)append(self->journal, RECORD_FILES, &self->draft);
     ortet__vfs_release(&self->files_before);
@@ -337,47 +337,48 @@ static ortet_status record_prepare(ortet_sandbox *box, const guest *target, orte
     if (!self)
         return ORTET_OK;
     record_flush(box);
-    ortet_status status =
-        target == self->last_guest ? ORTET_OK : name_guest(self, box->chosen.runtime, target, err);
+    ortet_status status = target == self->last_guest
+                              ? ORTET_OK
+                              : name_guest(self, box->settings.runtime, target, err);
     return status ? status : report(self->journal, err);
 }
 
 static void record_lighten(ortet_sandbox *box) {
     trace *self = box->recording;
-    if (!self || self->weighed == box->past.start || !ref_is_sole(&self->anchor->refs))
+    if (!self || self->weighed == box->history.start || !ref_is_sole(&self->anchor->refs))
         return;
-    self->weighed = box->past.start;
-    const world *then = &self->anchor->state, *now = &box->past.start->state;
+    self->weighed = box->history.start;
+    const world *then = &self->anchor->state, *now = &box->history.start->state;
     uint64_t held = 0;
     for (uint32_t i = 0; i < then->process_count; i++) {
         const image *newer = NULL;
         for (uint32_t k = 0; k < now->process_count; k++)
-            if (now->processes[k].guest == then->processes[i].guest)
+            if (now->processes[k].executable == then->processes[i].executable)
                 newer = now->processes[k].memory;
         held += ortet__image_bytes_beyond(then->processes[i].memory, newer);
     }
-    if (held > box->chosen.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
+    if (held > box->settings.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
         (void)append(self->journal, RECORD_FORGET, begin_record(self));
 }
 
 /* All that a result is made from. */
 static void write_outcome(buffer *out, const ortet_sandbox *box, job_state state,
                           const ortet_result *result) {
-    const job *task = &box->machine.task;
+    const struct job *job = &box->kernel.job;
     uint8_t ending = COUNT_OF(stored_job_states) - 1;
     while (ending && stored_job_states[ending] != state)
         ending--;
     buffer_add_u8(out, ending);
-    buffer_add_u8(out, (uint8_t)box->current.stop);
+    buffer_add_u8(out, (uint8_t)box->run.stop);
     buffer_add_u8(
-        out, (task->truncated ? WAS_TRUNCATED : 0) | (task->hit_memory ? HIT_MEMORY : 0) |
-                 (task->hit_disk ? HIT_DISK : 0) | (task->hit_descriptors ? HIT_DESCRIPTORS : 0) |
-                 (task->hit_processes ? HIT_PROCESSES : 0) | (task->is_overrun ? WAS_OVERRUN : 0) |
-                 (task->lost_display ? LOST_DISPLAY : 0));
-    buffer_add_u32(out, task->exit_code);
-    buffer_add_u32(out, task->display_count);
-    ortet_span parts[] = {ortet_text(task->trap), result->out, result->err,
-                          buffer_span(&task->reply), buffer_span(&task->displays)};
+        out, (job->truncated ? WAS_TRUNCATED : 0) | (job->hit_memory ? HIT_MEMORY : 0) |
+                 (job->hit_disk ? HIT_DISK : 0) | (job->hit_descriptors ? HIT_DESCRIPTORS : 0) |
+                 (job->hit_processes ? HIT_PROCESSES : 0) | (job->is_overrun ? WAS_OVERRUN : 0) |
+                 (job->lost_display ? LOST_DISPLAY : 0));
+    buffer_add_u32(out, job->exit_code);
+    buffer_add_u32(out, job->display_count);
+    ortet_span parts[] = {ortet_text(job->trap), result->out, result->err, buffer_span(&job->reply),
+                          buffer_span(&job->displays)};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         buffer_add_sized(out, parts[i]);
 }
@@ -404,13 +405,13 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     if (!self)
         return;
     note_budgets(self, box);
-    const run *current = &box->current;
-    const gate *door = &box->machine.door;
+    const struct run *run = &box->run;
+    const struct gate *gate = &box->kernel.gate;
     /* A run that was rolled back left nothing to repeat it for, and where its stack or its fuel ran
      * out may depend on the machine. */
-    bool applied = door->log.has_gap || current->stop || result->rolled_back;
-    bool has_state = applied && !current->is_paused && !result->rolled_back;
-    self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (current->is_paused ? RUN_PAUSED : 0) |
+    bool applied = gate->log.has_gap || run->stop || result->rolled_back;
+    bool has_state = applied && !run->is_paused && !result->rolled_back;
+    self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (run->is_paused ? RUN_PAUSED : 0) |
                       (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0);
     if (self->is_paused && self->calls.length > MOST_CALLS_REPEATED)
         self->run_flags |= RUN_CALLS_DIFFER;
@@ -420,20 +421,20 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     uint64_t stats[] = {time_from_seconds(result->stats.duration), result->stats.peak_memory,
                         result->stats.fuel};
     ortet__buffer_add(out, stats, sizeof stats);
-    ortet__allowance_write(out, &current->left);
+    ortet__allowance_write(out, &run->left);
     if (applied || !self->is_paused)
-        ortet__script_write(out, current->asked);
-    write_calls(self, &door->asked.table);
+        ortet__spec_write(out, run->spec);
+    write_calls(self, &gate->calls.table);
     if (applied) {
         write_outcome(out, box, state, result);
     } else {
-        run_checksums sums = checksums_of(result, &box->machine.task);
+        run_checksums sums = checksums_of(result, &box->kernel.job);
         ortet__buffer_add(out, &sums, sizeof sums);
-        ortet_span events = buffer_span(&door->log.events);
+        ortet_span events = buffer_span(&gate->log.events);
         ortet__buffer_add(out, events.data + self->events_done, events.length - self->events_done);
     }
-    self->is_paused = current->is_paused;
-    self->events_done = current->is_paused ? door->log.events.length : 0;
+    self->is_paused = run->is_paused;
+    self->events_done = run->is_paused ? gate->log.events.length : 0;
 }
 
 static void record_commit(ortet_sandbox *box) {
@@ -445,10 +446,10 @@ static void record_commit(ortet_sandbox *box) {
         if (ortet__take_checkpoint(box, true, NULL))
             self->draft.failed = true;
         else
-            ortet__world_pack(&sections, &box->past.start->state, &self->anchor->state);
+            ortet__world_pack(&sections, &box->history.start->state, &self->anchor->state);
         ortet__packer_free(&sections);
         ortet__checkpoint_release(self->anchor);
-        self->anchor = checkpoint_share(box->past.start);
+        self->anchor = checkpoint_share(box->history.start);
     }
     (void)append(self->journal, RECORD_RUN, &self->draft);
 }
@@ -474,12 +475,12 @@ static void record_snapshot_end(ortet_snapshot *snapshot) {
 static void add_state_hash(trace *self, ortet_sandbox *box) {
     recorder *shared = self->journal;
     uint64_t began = clock_now(), paid_until = shared->hashing_paid_until;
-    if (box->current.asked || shared->failure || !is_ours(shared) ||
+    if (box->run.spec || shared->failure || !is_ours(shared) ||
         (self->number > 1 && paid_until > began + HASH_BURST * HASH_SHARE))
         return;
     fingerprint hash;
     if (ortet__take_checkpoint(box, true, NULL) ||
-        !ortet__state_hash(&hash, &box->past.start->state, NULL))
+        !ortet__state_hash(&hash, &box->history.start->state, NULL))
         self->draft.failed = true;
     else
         ortet__buffer_add(&self->draft, &hash, sizeof hash);

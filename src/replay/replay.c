@@ -55,10 +55,10 @@ static void dismiss(actor *who) {
 /* ---- Beginnings. */
 
 static void note_limits(ortet_replay *self, reader stored) {
-    ortet_limits asked = ortet__stored_limits(&stored, NULL);
+    ortet_limits recorded = ortet__stored_limits(&stored, NULL);
     const ortet_limits *most = &self->in.most;
-    self->limits_were_lowered |=
-        asked.memory > most->memory || asked.disk > most->disk || asked.output > most->output;
+    self->limits_were_lowered |= recorded.memory > most->memory || recorded.disk > most->disk ||
+                                 recorded.output > most->output;
 }
 
 /* With `is_exact`, the fork has the snapshot's very settings, which were stored as its own. */
@@ -68,12 +68,12 @@ static void add_actor(ortet_replay *self, ortet_snapshot *from, uint64_t parent,
     ortet__unpack_end(in);
     if (in->status)
         return;
-    if (is_exact && !from->chosen.random.seeded)
-        from->chosen.random.epoch--;
+    if (is_exact && !from->settings.random.seeded)
+        from->settings.random.epoch--;
     in->status = ortet_snapshot_fork(&fresh.box, from, NULL, &in->cause);
     if (in->status)
         return;
-    fresh.anchor = checkpoint_share(fresh.box->past.start);
+    fresh.anchor = checkpoint_share(fresh.box->history.start);
     ortet__buffer_add(&self->actors, &fresh, sizeof fresh);
     if (self->actors.failed) {
         dismiss(&fresh);
@@ -111,8 +111,8 @@ static void replace_files(ortet_replay *self, checkpoint **saved) {
 
 /* With no grants to share, the fork has its own copy of the pause. */
 static void repeat_under_own_limits(ortet_sandbox *box) {
-    script_begin_under(box->current.asked, &box->chosen.limits);
-    script_begin_under(box->current.frozen->asked, &box->chosen.limits);
+    spec_begin_under(box->run.spec, &box->settings.limits);
+    spec_begin_under(box->run.frozen->spec, &box->settings.limits);
 }
 
 static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_t parent,
@@ -121,9 +121,9 @@ static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_
     ortet_snapshot altered = {.saved = checkpoint_share(from->saved), .paused = from->paused};
     if (flags & FORK_HAS_SETTINGS) {
         note_limits(self, in->in);
-        ortet__settings_read(&altered.chosen, in, &in->in, self->runtime);
+        ortet__settings_read(&altered.settings, in, &in->in, self->runtime);
     } else {
-        altered.chosen = ortet__settings_share(&from->chosen);
+        altered.settings = ortet__settings_share(&from->settings);
     }
     if (flags & FORK_HAS_FILES)
         replace_files(self, &altered.saved);
@@ -131,7 +131,7 @@ static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_
     if (!in->status && from->paused && !(flags & FORK_KEEPS_LIMITS))
         repeat_under_own_limits(actor_at(self, self->actors.length / sizeof(actor))->box);
     ortet__checkpoint_release(altered.saved);
-    ortet__settings_release(&altered.chosen);
+    ortet__settings_release(&altered.settings);
 }
 
 static ortet_snapshot *snapshot_of(ortet_replay *self, uint64_t number) {
@@ -171,21 +171,21 @@ static void replay_snapshot(ortet_replay *self, uint64_t number) {
 
 static void replay_files(ortet_replay *self, ortet_sandbox *box) {
     unpacker *in = &self->in;
-    if (box->current.asked) {
+    if (box->run.spec) {
         ortet__refuse(in, "it changes files in the middle of a run");
         return;
     }
     in->status = ortet__settle(box, &in->cause);
     if (in->status)
         return;
-    vfs before = ortet__vfs_share(&box->machine.state.files);
-    ortet__files_unpack(&box->machine.state, in, &self->guests);
-    if (!in->status && ortet__world_drop_outdated(&box->machine.state, &before))
+    vfs before = ortet__vfs_share(&box->kernel.state.files);
+    ortet__files_unpack(&box->kernel.state, in, &self->guests);
+    if (!in->status && ortet__world_drop_outdated(&box->kernel.state, &before))
         unpack_out_of_memory(in);
     ortet__vfs_release(&before);
-    box->machine.state.files.own.limit = box->chosen.limits.disk;
-    ortet__history_clear(&box->past);
-    box->past.has_gap = true;
+    box->kernel.state.files.own.limit = box->settings.limits.disk;
+    ortet__history_clear(&box->history);
+    box->history.has_gap = true;
 }
 
 static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
@@ -197,8 +197,8 @@ static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
         ortet__refuse(in, "its record of budgets is too large");
     } else if (ortet__unpack_check(in, ortet__wire_read(&spent, message, &in->cause)) &&
                ortet__unpack_check(in, ortet__authority_load(&loaded, spent, &in->cause))) {
-        ortet__authority_release(box->chosen.granted);
-        box->chosen.granted = box->machine.door.asked.granted = loaded;
+        ortet__authority_release(box->settings.granted);
+        box->settings.granted = box->kernel.gate.calls.granted = loaded;
     }
     ortet_value_free(spent);
 }
@@ -235,7 +235,7 @@ static void replay_change(ortet_replay *self, record_kind kind, uint64_t number)
     } else if (kind == RECORD_BUDGETS) {
         replay_budgets(self, who->box);
     } else if (kind == RECORD_ABANDON) {
-        if (who->box->current.asked)
+        if (who->box->run.spec)
             ortet__abandon(who->box);
     } else if (kind == RECORD_FORGET) {
         if (!anchor_forget_memory(&who->anchor))
@@ -357,7 +357,7 @@ ortet_status ortet_replay_snapshot(ortet_snapshot **out, ortet_replay *replay, o
     if (who->box)
         return ortet_sandbox_snapshot(out, who->box, err);
     const ortet_snapshot *last = replay->first_at_end;
-    *out = ortet__snapshot_of(&last->chosen, last->saved, last->paused);
+    *out = ortet__snapshot_of(&last->settings, last->saved, last->paused);
     return *out ? ORTET_OK : FAIL_NOMEM(err);
 }
 

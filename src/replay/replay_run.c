@@ -8,12 +8,12 @@
 #include "replay/replay.h"
 #include "runtime/dialect.h"
 
-/* A run's record, up to where the two kinds part. Whoever uses `asked` or `table` takes it. */
+/* A run's record, up to where the two kinds part. Whoever uses `spec` or `table` takes it. */
 typedef struct recorded_run {
     uint8_t flags;
     ortet_stats stats;
     allowance left;
-    script *asked;
+    run_spec *spec;
     call_table table;
 } recorded_run;
 
@@ -54,32 +54,32 @@ static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
         return;
     }
     bool is_applied = out->flags & RUN_APPLIED, resumes = out->flags & RUN_RESUMED;
-    if (!is_applied && resumes != box->current.is_paused)
+    if (!is_applied && resumes != box->run.is_paused)
         ortet__refuse(in, "its pauses and resumes do not match");
     else if (is_applied || !resumes)
-        out->asked = ortet__script_read(in, from, ((guest **)(void *)self->guests.data)[index]);
-    if (out->asked)
-        script_begin_under(out->asked, &box->chosen.limits);
+        out->spec = ortet__spec_read(in, from, ((guest **)(void *)self->guests.data)[index]);
+    if (out->spec)
+        spec_begin_under(out->spec, &box->settings.limits);
     read_calls(out, in, who);
     out->stats.tool_calls = out->table.made;
 }
 
-static void describe_run(ortet_replay *self, const recorded_run *recorded, const script *asked) {
+static void describe_run(ortet_replay *self, const recorded_run *recorded, const run_spec *spec) {
     ortet_value_free(self->request);
     self->request = NULL;
-    ortet_span message = {asked->request.data, asked->message_length};
+    ortet_span message = {spec->request.data, spec->message_length};
     (void)ortet__unpack_check(&self->in,
                               ortet__wire_read(&self->request, message, &self->in.cause));
     self->shown.language =
-        ortet_value_get(self->request, "translated") ? DIALECT : asked->target->info.name;
+        ortet_value_get(self->request, "translated") ? DIALECT : spec->target->info.name;
     self->shown.code = value_text(self->request, "code");
     self->shown.resumed = recorded->flags & RUN_RESUMED;
     self->shown.applied = recorded->flags & RUN_APPLIED;
 }
 
 static void give_table(ortet_sandbox *box, recorded_run *recorded) {
-    ortet__table_clear(&box->machine.door.asked.table);
-    box->machine.door.asked.table = recorded->table;
+    ortet__table_clear(&box->kernel.gate.calls.table);
+    box->kernel.gate.calls.table = recorded->table;
     recorded->table = (call_table){0};
 }
 
@@ -99,11 +99,11 @@ static bool is_list_of_displays(const ortet_value *list) {
     return true;
 }
 
-static void check_displays(unpacker *in, const job *task) {
+static void check_displays(unpacker *in, const struct job *job) {
     buffer message = {0};
     ortet_value *list = NULL;
-    ortet__wire_head(&message, ORTET_WIRE_LIST, task->display_count);
-    ortet__buffer_add(&message, task->displays.data, task->displays.length);
+    ortet__wire_head(&message, ORTET_WIRE_LIST, job->display_count);
+    ortet__buffer_add(&message, job->displays.data, job->displays.length);
     if (ortet__unpack_check(in, ortet__wire_finish(&list, &message, &in->cause)) &&
         !is_list_of_displays(list))
         ortet__refuse(in, "a run's displays are malformed");
@@ -112,21 +112,21 @@ static void check_displays(unpacker *in, const job *task) {
 
 static job_state read_outcome(ortet_sandbox *stage, unpacker *in) {
     reader *from = &in->in;
-    job *task = &stage->machine.task;
+    struct job *job = &stage->kernel.job;
     uint8_t ending = reader_u8(from), stop = reader_u8(from), flags = reader_u8(from);
-    stage->current.stop = stop;
-    task->truncated = flags & WAS_TRUNCATED;
-    task->hit_memory = flags & HIT_MEMORY;
-    task->hit_disk = flags & HIT_DISK;
-    task->hit_descriptors = flags & HIT_DESCRIPTORS;
-    task->hit_processes = flags & HIT_PROCESSES;
-    task->is_overrun = flags & WAS_OVERRUN;
-    task->lost_display = flags & LOST_DISPLAY;
-    task->exit_code = reader_u32(from);
-    task->display_count = reader_u32(from);
-    ortet_span trap = ortet__utf8_cut(reader_sized(from), sizeof task->trap - 1);
-    memcpy(task->trap, trap.data, ortet__utf8_prefix(trap, false));
-    buffer *parts[] = {&task->streams[0], &task->streams[1], &task->reply, &task->displays};
+    stage->run.stop = stop;
+    job->truncated = flags & WAS_TRUNCATED;
+    job->hit_memory = flags & HIT_MEMORY;
+    job->hit_disk = flags & HIT_DISK;
+    job->hit_descriptors = flags & HIT_DESCRIPTORS;
+    job->hit_processes = flags & HIT_PROCESSES;
+    job->is_overrun = flags & WAS_OVERRUN;
+    job->lost_display = flags & LOST_DISPLAY;
+    job->exit_code = reader_u32(from);
+    job->display_count = reader_u32(from);
+    ortet_span trap = ortet__utf8_cut(reader_sized(from), sizeof job->trap - 1);
+    memcpy(job->trap, trap.data, ortet__utf8_prefix(trap, false));
+    buffer *parts[] = {&job->streams[0], &job->streams[1], &job->reply, &job->displays};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         ortet_span part = reader_sized(from);
         ortet__buffer_add(parts[i], part.data, part.length);
@@ -137,7 +137,7 @@ static job_state read_outcome(ortet_sandbox *stage, unpacker *in) {
         (stop && stop != ORTET_FAILED_TIMEOUT && stop != ORTET_FAILED_INTERRUPTED))
         ortet__refuse(in, "a run's outcome is malformed");
     if (!in->status)
-        check_displays(in, task);
+        check_displays(in, job);
     return in->status ? JOB_PREEMPTED : stored_job_states[ending];
 }
 
@@ -149,20 +149,20 @@ static void rebuild_result(ortet_replay *self, const ortet_sandbox *box, recorde
         unpack_out_of_memory(in);
         return;
     }
-    stage->chosen.limits = box->chosen.limits;
-    stage->current = (run){.left = recorded->left, .is_paused = recorded->flags & RUN_PAUSED};
+    stage->settings.limits = box->settings.limits;
+    stage->run = (struct run){.left = recorded->left, .is_paused = recorded->flags & RUN_PAUSED};
     give_table(stage, recorded);
     job_state state = read_outcome(stage, in);
     if (!in->status)
         in->status = ortet__result_new(&self->shown.result, stage, state, &in->cause);
-    ortet__kernel_unload(&stage->machine, false);
+    ortet__kernel_unload(&stage->kernel, false);
     free(stage);
 }
 
 static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
     ortet_sandbox *box = who->box;
     rebuild_result(self, box, recorded);
-    if (box->current.asked)
+    if (box->run.spec)
         ortet__abandon(box);
     if (self->in.status || !(recorded->flags & RUN_HAS_STATE))
         return;
@@ -176,10 +176,10 @@ static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
         return;
     }
     ortet__roll_back(box);
-    ortet__history_clear(&box->past);
-    ortet__checkpoint_release(box->past.start);
+    ortet__history_clear(&box->history);
+    ortet__checkpoint_release(box->history.start);
     ortet__checkpoint_release(who->anchor);
-    box->past.start = after;
+    box->history.start = after;
     who->anchor = checkpoint_share(after);
 }
 
@@ -225,31 +225,31 @@ static where_text place_of(const ortet_replay *self, uint64_t event) {
 }
 
 /* Fails the replay unless the guest used up its events and then stopped as it was recorded to.
- * `whole` is the length of the run's journal with those events, and no others. */
-static void check_events(ortet_replay *self, const gate *door, ortet_span events, size_t whole,
-                         job_state state, bool pauses) {
-    const journal *log = &door->log;
+ * `whole` is the length of the run's event log with those events, and no others. */
+static void check_events(ortet_replay *self, const struct gate *gate, ortet_span events,
+                         size_t whole, job_state state, bool pauses) {
+    const event_log *log = &gate->log;
     bool went_live = log->has_gap || log->events.length != whole;
     uint64_t event = log->played + !log->diverged;
     unsigned expected = kind_of_event(events, event);
     const char *recorded = expected ? event_text(expected) : "no more events";
-    if (log->diverged && expected == log->asked_for)
+    if (log->diverged && expected == log->last_wanted)
         ortet__diverge(self, place_of(self, event).text, "it is %s, but not the recorded one",
                        recorded);
     else if (log->diverged)
         ortet__diverge(self, place_of(self, event).text,
                        "the guest asked for %s, where the journal has %s",
-                       event_text(log->asked_for), recorded);
-    else if (log->past.length || state != (pauses ? JOB_WAITING : JOB_RETURNED) ||
-             (pauses && (!door->awaits_answer || went_live)))
+                       event_text(log->last_wanted), recorded);
+    else if (log->unplayed.length || state != (pauses ? JOB_WAITING : JOB_RETURNED) ||
+             (pauses && (!gate->awaits_answer || went_live)))
         ortet__diverge(self, place_of(self, event).text, "the guest %s, where the journal has %s",
                        state == JOB_RETURNED ? "ended"
                                              : (job_is_over(state) ? "crashed" : "went on"),
                        expected ? recorded : (pauses ? "a pause" : "the run's end"));
 }
 
-static void check_output(ortet_replay *self, const job *task, const run_checksums *recorded) {
-    run_checksums found = checksums_of(self->shown.result, task);
+static void check_output(ortet_replay *self, const struct job *job, const run_checksums *recorded) {
+    run_checksums found = checksums_of(self->shown.result, job);
     const char *what = found.out != recorded->out ? "standard output" : "standard error";
     if (found.out == recorded->out && found.err == recorded->err)
         what = found.reply != recorded->reply ? "value, error or display" : NULL;
@@ -260,69 +260,70 @@ static void check_output(ortet_replay *self, const job *task, const run_checksum
 
 /* Brings the sandbox to where the record's events begin, with a run in progress. */
 static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_error *err) {
-    run *current = &box->current;
+    struct run *run = &box->run;
     bool resumes = recorded->flags & RUN_RESUMED;
     ortet_status status = ortet__settle(box, err);
-    if (!status && recorded->asked)
-        status = ortet__guest_load(box->chosen.runtime, recorded->asked->target,
-                                   box->chosen.limits.fuel != 0, err);
+    if (!status && recorded->spec)
+        status = ortet__guest_load(box->settings.runtime, recorded->spec->target,
+                                   box->settings.limits.fuel != 0, err);
     if (!status && !resumes)
         status = ortet__take_checkpoint(box, recorded->flags & RUN_PAUSED, err);
     if (status)
         return status;
     if (!resumes) {
-        current->asked = recorded->asked;
-        recorded->asked = NULL;
+        run->spec = recorded->spec;
+        recorded->spec = NULL;
     }
-    ortet__pause_leave(current);
-    current->left = recorded->left;
+    ortet__pause_leave(run);
+    run->left = recorded->left;
     give_table(box, recorded);
     return ORTET_OK;
 }
 
 /* What the result will keep is whole by the first overflow, and goes before it. Returns the time
  * that the host took. */
-static uint64_t show_overflow(const ortet_replay *self, const job *task, bool is_first) {
+static uint64_t show_overflow(const ortet_replay *self, const struct job *job, bool is_first) {
     uint64_t began = clock_now();
-    for (size_t i = 0; is_first && i < COUNT_OF(task->streams); i++)
-        if (task->streams[i].length)
-            self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&task->streams[i]),
+    for (size_t i = 0; is_first && i < COUNT_OF(job->streams); i++)
+        if (job->streams[i].length)
+            self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&job->streams[i]),
                               self->user);
-    self->on_overflow(task->fresh_stream, task->fresh, self->user);
+    self->on_overflow(job->fresh_stream, job->fresh, self->user);
     return clock_now() - began;
 }
 
 static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box, ortet_span events,
                          uint8_t flags) {
-    kernel *machine = &box->machine;
-    journal *log = &machine->door.log;
+    struct kernel *kernel = &box->kernel;
+    event_log *log = &kernel->gate.log;
     ortet_error *err = &self->in.cause;
-    /* The run's own journal stays whole, for its history and for forks of its pause. */
-    *log = (journal){.past = events, .only_past = !(flags & RUN_PAUSED), .events = log->events};
+    /* The run's own event log stays whole, for its history and for forks of its pause. */
+    *log =
+        (event_log){.unplayed = events, .only_plays = !(flags & RUN_PAUSED), .events = log->events};
     ortet__buffer_add(&log->events, events.data, events.length);
-    machine->door.awaits_answer = false;
-    machine->door.wake_at = 0;
+    kernel->gate.awaits_answer = false;
+    kernel->gate.wake_at = 0;
     ortet_status status = log->events.failed ? FAIL_NOMEM(err) : ORTET_OK;
     if (!status && !(flags & RUN_RESUMED))
-        status = ortet__script_begin(box, box->current.asked, false, err);
+        status = ortet__spec_begin(box, box->run.spec, false, err);
     uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
     *out = JOB_PREEMPTED;
     box->compiles_commands = self->consent;
-    box->chosen.owner->left_slots = true;
-    machine->task.spec.shows_overflow = self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED));
+    box->settings.owner->left_slots = true;
+    kernel->job.spec.shows_overflow = self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED));
     for (size_t overflows = 0; !status && *out == JOB_PREEMPTED && clock_now() < deadline;) {
         status =
-            ortet__drive(out, machine, &box->chosen.runtime->timer, &box->alarm, deadline, err);
-        deadline = time_add(deadline, machine->task.loading);
+            ortet__drive(out, kernel, &box->settings.runtime->timer, &box->alarm, deadline, err);
+        deadline = time_add(deadline, kernel->job.loading);
         if (!status && *out == JOB_OUTPUT) {
-            deadline = time_add(deadline, show_overflow(self, &machine->task, !overflows++));
+            deadline = time_add(deadline, show_overflow(self, &kernel->job, !overflows++));
             *out = JOB_PREEMPTED;
         }
     }
     if (status || log->diverged)
         return log->diverged ? ORTET_OK : status;
     if (*out == JOB_FAULTED)
-        return FAIL(err, machine->fault.status, "%s", machine->fault.message);
+        return FAIL(err, kernel->fault.status, "%s", kernel->fault.message);
     if (*out == JOB_PREEMPTED)
         return FAIL(err, ORTET_LIMIT,
                     "run %" PRIu64 " passed the replay's time limit of %g s; give a higher limit",
@@ -343,19 +344,19 @@ static void repeat(ortet_replay *self, ortet_sandbox *box, recorded_run *recorde
     job_state state = JOB_PREEMPTED;
     in->status = take_up(box, recorded, &in->cause);
     uint64_t began = clock_now();
-    size_t whole = box->machine.door.log.events.length + events.length;
+    size_t whole = box->kernel.gate.log.events.length + events.length;
     if (!in->status)
         in->status = play(&state, self, box, events, recorded->flags);
     if (!in->status)
-        check_events(self, &box->machine.door, events, whole, state, pauses);
-    box->current.is_paused = pauses;
+        check_events(self, &box->kernel.gate, events, whole, state, pauses);
+    box->run.is_paused = pauses;
     if (!in->status)
         in->status = ortet__result_new(&self->shown.result, box, state, &in->cause);
     if (!in->status)
-        check_output(self, &box->machine.task, &sums);
+        check_output(self, &box->kernel.job, &sums);
     if (in->status)
         return;
-    box->current.busy += clock_now() - began;
+    box->run.busy += clock_now() - began;
     if (!pauses)
         ortet__conclude(box);
 }
@@ -364,13 +365,13 @@ void ortet__replay_run(ortet_replay *self, actor *who) {
     recorded_run recorded;
     read_run(&recorded, self, who);
     if (!self->in.status)
-        describe_run(self, &recorded, recorded.asked ? recorded.asked : who->box->current.asked);
+        describe_run(self, &recorded, recorded.spec ? recorded.spec : who->box->run.spec);
     if (!self->in.status && (recorded.flags & RUN_APPLIED))
         apply(self, who, &recorded);
     else if (!self->in.status)
         repeat(self, who->box, &recorded);
     if (self->shown.result)
         self->shown.result->stats = recorded.stats;
-    ortet__script_free(recorded.asked);
+    ortet__spec_free(recorded.spec);
     ortet__table_clear(&recorded.table);
 }

@@ -22,7 +22,7 @@ typedef struct search {
 } search;
 
 static void free_one(guest *self) {
-    executable *loaded = &self->loaded;
+    struct executable *loaded = &self->loaded;
     ortet__program_free(loaded->programs[0]);
     ortet__program_free(loaded->programs[1]);
     ortet__image_release(loaded->supply.golden);
@@ -392,10 +392,10 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
 
 guest *ortet__guest_in(const world *state, size_t index) {
     if (index < state->process_count)
-        return guest_of(state->processes[index].guest);
+        return guest_of(state->processes[index].executable);
     index -= state->process_count;
     for (uint32_t i = 1; i <= vfs_mount_count(&state->files); i++) {
-        executable *shown = ortet__mounted_guest(&state->files, i);
+        struct executable *shown = ortet__mounted_executable(&state->files, i);
         if (shown && index-- == 0)
             return guest_of(shown);
     }

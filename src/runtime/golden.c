@@ -21,9 +21,9 @@ typedef struct summary {
 /* A kernel in which nothing varies: the clock is fixed, and so is randomness. */
 typedef struct nursery {
     ortet_runtime *runtime;
-    executable *guest;
+    struct executable *executable;
     bool is_program;
-    kernel machine;
+    struct kernel kernel;
     pool slots;
     alarm_clock alarm;
     uint32_t result;
@@ -63,40 +63,40 @@ bool ortet__golden_read(guest *self, const cache_entry *entry) {
 }
 
 static ortet_status explain(const nursery *self, job_state state, ortet_error *err) {
-    const job *task = &self->machine.task;
+    const struct job *job = &self->kernel.job;
     if (state == JOB_FAULTED)
-        return FAIL(err, self->machine.fault.status, "%s", self->machine.fault.message);
+        return FAIL(err, self->kernel.fault.status, "%s", self->kernel.fault.message);
     const char *how = "failed";
     if (state == JOB_TRAPPED || !job_is_over(state))
-        how = state == JOB_TRAPPED ? task->trap : "did not finish in time";
-    ortet_span said = buffer_span(&task->streams[1]);
+        how = state == JOB_TRAPPED ? job->trap : "did not finish in time";
+    ortet_span said = buffer_span(&job->streams[1]);
     size_t skipped = said.length > 240 ? said.length - 240 : 0;
-    return FAIL(err, ORTET_BAD_GUEST, "%s: %s%s%s", task->spec.export, how, said.length ? ": " : "",
+    return FAIL(err, ORTET_BAD_GUEST, "%s: %s%s%s", job->spec.export, how, said.length ? ": " : "",
                 said.data + skipped);
 }
 
 /* Calls an export. With `is_status`, a result other than 0 is a failure. */
 static ortet_status call(nursery *self, const job_spec *spec, bool is_status, ortet_error *err) {
-    kernel *machine = &self->machine;
-    ortet_status status = ortet__job_begin(machine, 0, spec, err);
+    struct kernel *kernel = &self->kernel;
+    ortet_status status = ortet__job_begin(kernel, 0, spec, err);
     job_state state = JOB_PREEMPTED;
     if (!status)
-        status = ortet__drive(&state, machine, &self->runtime->timer, &self->alarm,
+        status = ortet__drive(&state, kernel, &self->runtime->timer, &self->alarm,
                               clock_now() + START_TIME_LIMIT, err);
     if (status)
         return status;
-    self->result = ortet__call_result(kernel_body(machine)->shell);
+    self->result = ortet__call_result(kernel_body(kernel)->executor);
     if (state != JOB_RETURNED || (is_status && self->result))
         return explain(self, state, err);
-    ortet__instance_globals(&kernel_process(machine)->registers, kernel_body(machine)->shell);
-    ortet__job_end(machine, true);
+    ortet__executor_globals(&kernel_process(kernel)->registers, kernel_body(kernel)->executor);
+    ortet__job_end(kernel, true);
     return ORTET_OK;
 }
 
 static ortet_status call_if_exported(nursery *self, const char *name, bool has_result,
                                      ortet_error *err) {
     self->result = 0;
-    if (!ortet__program_exports(self->guest->programs[0], name, "", has_result))
+    if (!ortet__program_exports(self->executable->programs[0], name, "", has_result))
         return ORTET_OK;
     return call(self, &(job_spec){.export = name, .has_result = has_result}, false, err);
 }
@@ -104,15 +104,15 @@ static ortet_status call_if_exported(nursery *self, const char *name, bool has_r
 /* Starts a process on the guest's present golden image. */
 static ortet_status plant(slot **memory, nursery *self, ortet_error *err) {
     uint32_t index = 0;
-    if (!ortet__kernel_load(&self->machine, &self->runtime->empty->state))
+    if (!ortet__kernel_load(&self->kernel, &self->runtime->empty->state))
         return FAIL_NOMEM(err);
-    ortet_status status = ortet__kernel_process(&index, &self->machine, self->guest, err);
-    return status ? status : ortet__kernel_memory(memory, &self->machine, index, err);
+    ortet_status status = ortet__kernel_process(&index, &self->kernel, self->executable, err);
+    return status ? status : ortet__kernel_memory(memory, &self->kernel, index, err);
 }
 
 static ortet_status start_interpreter(image **out, nursery *self, const prepared *module,
                                       ortet_error *err) {
-    bool has_init = ortet__program_exports(self->guest->programs[0], "ortet_init", "", 1);
+    bool has_init = ortet__program_exports(self->executable->programs[0], "ortet_init", "", 1);
     if (!has_init && !self->is_program)
         return FAIL(err, ORTET_BAD_GUEST, "the module does not export ortet_init() -> i32");
     slot *memory = NULL;
@@ -131,15 +131,15 @@ static ortet_status start_interpreter(image **out, nursery *self, const prepared
         status = call_if_exported(self, "ortet_stop_flags", true, err);
     if (status)
         return status;
-    /* An instance that is used again takes its globals from here. */
-    body *live = &self->machine.bodies[0];
-    if (!live->shell)
-        status = ortet__instance_new(&live->shell, self->guest->programs[0], memory, NULL,
-                                     (instance_owner){.attention = &self->alarm.ringing}, err);
+    /* An executor that is used again takes its globals from here. */
+    body *live = &self->kernel.bodies[0];
+    if (!live->executor)
+        status = ortet__executor_new(&live->executor, self->executable->programs[0], memory, NULL,
+                                     (executor_owner){.attention = &self->alarm.ringing}, err);
     if (status)
         return status;
-    ortet__instance_globals(&self->guest->start, live->shell);
-    self->guest->stop_table = self->result;
+    ortet__executor_globals(&self->executable->start, live->executor);
+    self->executable->stop_table = self->result;
     if (!memory->size)
         return ortet__image_blank(out, 0, err);
     return ortet__image_of_memory(
@@ -164,7 +164,7 @@ static void learn_hot_pages(nursery *self, ortet_span code) {
     ortet__wire_int(&message, (int64_t)start_limits.output);
     job_spec spec = ortet__eval_job(buffer_span(&message), true);
     slot *memory = NULL;
-    stock *supply = &self->guest->supply;
+    stock *supply = &self->executable->supply;
     if (!message.failed && !plant(&memory, self, NULL) && !call(self, &spec, false, NULL)) {
         (void)ortet__tracker_scan(&self->slots.pages, &supply->written, memory->memory,
                                   memory->size, true);
@@ -176,8 +176,8 @@ static void learn_hot_pages(nursery *self, ortet_span code) {
     ortet__buffer_free(&message);
 }
 
-static void store(guest *self, int folder, cache_key key) {
-    const executable *loaded = &self->loaded;
+static void put_in_cache(guest *self, int folder, cache_key key) {
+    const struct executable *loaded = &self->loaded;
     const image *golden = loaded->supply.golden;
     summary last = {.memory_size = golden->size,
                     .written_size = loaded->supply.written.length,
@@ -186,7 +186,7 @@ static void store(guest *self, int folder, cache_key key) {
                     .global_count = loaded->start.count,
                     .stop_table = loaded->stop_table};
     memcpy(last.globals, loaded->start.bits, loaded->start.count * sizeof *last.globals);
-    ortet_span parts[] = {{(const char *)golden->base->view, golden->size},
+    ortet_span parts[] = {{(const char *)golden->backing->view, golden->size},
                           buffer_span(&loaded->supply.written),
                           buffer_span(&loaded->supply.read),
                           {(const char *)&last, sizeof last}};
@@ -198,21 +198,21 @@ static void store(guest *self, int folder, cache_key key) {
 ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepared *module,
                                 int folder, cache_key key, ortet_error *err) {
     /* A copy stands in until the image is whole, so a host fork never sees half of one. */
-    executable draft = {.name = self->loaded.name,
-                        .files = {self->loaded.files.bytes, self->loaded.files.index},
-                        .engines = {self->loaded.engines[0]},
-                        .programs = {self->loaded.programs[0]},
-                        .is_unix = self->loaded.is_unix,
-                        .links = self->loaded.links};
-    nursery bed = {.runtime = runtime, .guest = &draft, .is_program = self->is_program};
+    struct executable draft = {.name = self->loaded.name,
+                               .files = {self->loaded.files.bytes, self->loaded.files.index},
+                               .engines = {self->loaded.engines[0]},
+                               .programs = {self->loaded.programs[0]},
+                               .is_unix = self->loaded.is_unix,
+                               .links = self->loaded.links};
+    nursery bed = {.runtime = runtime, .executable = &draft, .is_program = self->is_program};
     ortet__pool_init(&bed.slots, 0);
-    bed.machine = (kernel){.door = {.frozen = true,
-                                    .asked = {.limits = &start_limits},
-                                    .random = {.seeded = true, .epoch = 1}},
-                           .limits = &start_limits,
-                           .slots = &bed.slots,
-                           .tenant = 1,
-                           .attention = &bed.alarm.ringing};
+    bed.kernel = (struct kernel){.gate = {.frozen = true,
+                                          .calls = {.limits = &start_limits},
+                                          .random = {.seeded = true, .epoch = 1}},
+                                 .limits = &start_limits,
+                                 .slots = &bed.slots,
+                                 .tenant = 1,
+                                 .attention = &bed.alarm.ringing};
     image *started = NULL;
     ortet_status status = ortet__image_blank(&draft.supply.golden, module->memory_size, err);
     if (!status)
@@ -220,15 +220,15 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
     ortet__image_release(draft.supply.golden);
     draft.supply.golden = started;
     if (!status) {
-        self->golden_clock = bed.machine.state.outside.monotonic;
+        self->golden_clock = bed.kernel.state.outside.monotonic;
         if (!self->is_program)
             learn_hot_pages(&bed, value_text(self->manifest, "warmup"));
         self->loaded.start = draft.start;
         self->loaded.stop_table = draft.stop_table;
         self->loaded.supply = draft.supply;
-        store(self, folder, key);
+        put_in_cache(self, folder, key);
     }
-    ortet__kernel_unload(&bed.machine, false);
+    ortet__kernel_unload(&bed.kernel, false);
     ortet__pool_destroy(&bed.slots);
     return status;
 }

@@ -159,7 +159,7 @@ static ortet_status compile(program **out, loading *self, bool counts_fuel, orte
 }
 
 static ortet_status check_exports(guest *self, const program *code, ortet_error *err) {
-    executable *loaded = &self->loaded;
+    struct executable *loaded = &self->loaded;
     /* The other copy may be running already. */
     if (!loaded->programs[0] && !loaded->programs[1]) {
         loaded->can_start = ortet__program_exports(code, "_start", "", 0);

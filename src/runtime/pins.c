@@ -113,7 +113,7 @@ static void free_bundle(bundle *self) {
 
 /* Free `out` whatever the outcome. */
 static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err) {
-    const executable *loaded = &self->loaded;
+    const struct executable *loaded = &self->loaded;
     const image *golden = loaded->supply.golden;
     *out = (bundle){.last = {.id = self->id}};
     ortet_status status =
@@ -124,7 +124,7 @@ static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err
         status = ortet__wire_value(&out->manifest, self->manifest, "a manifest", err);
     if (status)
         return status;
-    out->parts[PART_MEMORY] = (ortet_span){(const char *)golden->base->view, golden->size};
+    out->parts[PART_MEMORY] = (ortet_span){(const char *)golden->backing->view, golden->size};
     out->parts[PART_MODULE] =
         self->bundle.length ? self->bundled_module : buffer_span(&out->module);
     out->parts[PART_MANIFEST] = buffer_span(&out->manifest);

@@ -42,7 +42,7 @@ typedef struct guest {
     digest module_hash, files_hash, golden_hash;
     digest id;             /* of all that makes it this very guest; see pins.h */
     uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
-    executable loaded;
+    struct executable loaded;
     struct guest *next;
 } guest;
 
@@ -73,7 +73,7 @@ static inline ortet_runtime *runtime_share(ortet_runtime *self) {
     return self;
 }
 
-static inline guest *guest_of(executable *loaded) {
+static inline guest *guest_of(struct executable *loaded) {
     return (guest *)(void *)((char *)loaded - offsetof(guest, loaded));
 }
 

@@ -4,7 +4,8 @@
 
 #include "sandbox/packages.h"
 
-ortet_status ortet__choose_mounts(settings *self, const ortet_options *given, ortet_error *err) {
+ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *given,
+                                  ortet_error *err) {
     ortet_status status = ORTET_OK;
     host_mounts *inherited = self->mounts;
     if (given->mounts || given->mount_count) {
@@ -59,33 +60,34 @@ static ortet_status arrange(vfs *files, const host_mounts *set, bool are_package
     return status;
 }
 
-ortet_status ortet__attach_mounts(ortet_sandbox *box, const settings *parent, ortet_error *err) {
-    const settings *chosen = &box->chosen;
-    box->machine.hosts = ortet__host_access(chosen->mounts, chosen->packages, chosen->limits.disk,
-                                            &box->machine.door.log);
-    bool has_new_mounts = chosen->mounts != (parent ? parent->mounts : NULL);
-    bool has_new_packages = chosen->packages != (parent ? parent->packages : NULL);
+ortet_status ortet__attach_mounts(ortet_sandbox *box, const struct settings *parent,
+                                  ortet_error *err) {
+    const struct settings *settings = &box->settings;
+    box->kernel.hosts = ortet__host_access(settings->mounts, settings->packages,
+                                           settings->limits.disk, &box->kernel.gate.log);
+    bool has_new_mounts = settings->mounts != (parent ? parent->mounts : NULL);
+    bool has_new_packages = settings->packages != (parent ? parent->packages : NULL);
     if (!has_new_mounts && !has_new_packages)
         return ORTET_OK;
-    const world *before = &box->past.start->state;
+    const world *before = &box->history.start->state;
     checkpoint *after = ortet__checkpoint_new();
     ortet_status status =
         after && ortet__world_copy(&after->state, before) ? ORTET_OK : FAIL_NOMEM(err);
     if (!status && has_new_mounts)
-        status = arrange(&after->state.files, chosen->mounts, false, err);
+        status = arrange(&after->state.files, settings->mounts, false, err);
     if (!status && has_new_packages)
-        status = arrange(&after->state.files, chosen->packages, true, err);
+        status = arrange(&after->state.files, settings->packages, true, err);
     /* The table is copied on its first change. */
     bool is_changed = !status && after->state.files.mounts != before->files.mounts;
-    ortet__checkpoint_release(is_changed ? box->past.start : after);
+    ortet__checkpoint_release(is_changed ? box->history.start : after);
     if (is_changed)
-        box->past.start = after;
+        box->history.start = after;
     return status;
 }
 
 ortet_status ortet__check_same_mounts(const ortet_sandbox *box, const checkpoint *before,
                                       ortet_error *err) {
-    if (box->past.start->state.files.mounts == before->state.files.mounts)
+    if (box->history.start->state.files.mounts == before->state.files.mounts)
         return ORTET_OK;
     return FAIL(err, ORTET_INVALID,
                 "a run is paused, so the fork must have mounts at the same guest paths and in the "

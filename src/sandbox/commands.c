@@ -1,7 +1,7 @@
 /* Finding what a process asks to run, and the commands that the host installs.
  *
  * What a name stands for may differ from one runtime to the next. So unless the sandbox's own state
- * settles it, the choice is an event of the journal. */
+ * settles it, the choice is written to the event log. */
 #include <errno.h>
 #include <stdio.h>
 
@@ -14,24 +14,24 @@
 #define COMMANDS_FOLDER "/usr/local/bin"
 #define SYSTEM_GUEST "shell"
 
-static ortet_sandbox *sandbox_of(kernel *machine) {
-    return (ortet_sandbox *)(void *)((char *)machine - offsetof(ortet_sandbox, machine));
+static ortet_sandbox *sandbox_of(struct kernel *kernel) {
+    return (ortet_sandbox *)(void *)((char *)kernel - offsetof(ortet_sandbox, kernel));
 }
 
-static ortet_status load(kernel *machine, guest *found) {
-    bool counts_fuel = machine->task.spec.fuel != 0;
+static ortet_status load(struct kernel *kernel, guest *found) {
+    bool counts_fuel = kernel->job.spec.fuel != 0;
     if (found->ready[counts_fuel])
         return ORTET_OK;
     uint64_t began = clock_now();
     ortet_status status =
-        ortet__guest_load(sandbox_of(machine)->chosen.runtime, found, counts_fuel, &machine->fault);
-    machine->task.loading += clock_now() - began;
+        ortet__guest_load(sandbox_of(kernel)->settings.runtime, found, counts_fuel, &kernel->fault);
+    kernel->job.loading += clock_now() - began;
     return status;
 }
 
-static ortet_status diverge(kernel *machine) {
-    machine->door.log.diverged = true;
-    return FAIL(&machine->fault, ORTET_DIVERGED,
+static ortet_status diverge(struct kernel *kernel) {
+    kernel->gate.log.diverged = true;
+    return FAIL(&kernel->fault, ORTET_DIVERGED,
                 "a run did not repeat as its journal says: it started another command");
 }
 
@@ -74,26 +74,26 @@ guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t 
     return NULL;
 }
 
-static ortet_status find_installed(guest **out, kernel *machine, const char *name) {
-    ortet_sandbox *box = sandbox_of(machine);
-    journal *log = &machine->door.log;
+static ortet_status find_installed(guest **out, struct kernel *kernel, const char *name) {
+    ortet_sandbox *box = sandbox_of(kernel);
+    event_log *log = &kernel->gate.log;
     ortet_span id = ortet_text("");
-    if (journal_is_playing(log)) {
-        bool played = ortet__journal_play(log, EVENT_GUEST, &id);
-        *out = played ? find_by_id(box->chosen.runtime, id) : NULL;
-        return played && (*out || !id.length) ? ORTET_OK : diverge(machine);
+    if (log_is_playing(log)) {
+        bool played = ortet__log_play(log, EVENT_GUEST, &id);
+        *out = played ? find_by_id(box->settings.runtime, id) : NULL;
+        return played && (*out || !id.length) ? ORTET_OK : diverge(kernel);
     }
     ortet_status status = ORTET_OK;
-    if (!ortet__guest_for(out, box->chosen.runtime, &machine->state, name, NULL)) {
-        status = load(machine, *out);
+    if (!ortet__guest_for(out, box->settings.runtime, &kernel->state, name, NULL)) {
+        status = load(kernel, *out);
         id = (ortet_span){(const char *)&(*out)->id, sizeof(digest)};
     }
     /* A recording names the guest, and then the run's own again, which is the one that it keeps. */
     if (!status && *out)
-        status = recorder_of(box)->prepare(box, *out, &machine->fault);
+        status = recorder_of(box)->prepare(box, *out, &kernel->fault);
     if (!status && *out)
-        status = recorder_of(box)->prepare(box, box->current.asked->target, &machine->fault);
-    ortet__journal_record(log, EVENT_GUEST, id.data, id.length);
+        status = recorder_of(box)->prepare(box, box->run.spec->target, &kernel->fault);
+    ortet__log_record(log, EVENT_GUEST, id.data, id.length);
     return status;
 }
 
@@ -108,14 +108,14 @@ static guest *find_present(const world *state, ortet_span name) {
     return language;
 }
 
-static ortet_status find_named(guest **out, kernel *machine, ortet_span name) {
+static ortet_status find_named(guest **out, struct kernel *kernel, ortet_span name) {
     char text[MAX_NAME];
-    *out = find_present(&machine->state, name);
+    *out = find_present(&kernel->state, name);
     if (*out || !ortet__is_plain_name(name))
         return ORTET_OK;
     memcpy(text, name.data, name.length);
     text[name.length] = 0;
-    return find_installed(out, machine, text);
+    return find_installed(out, kernel, text);
 }
 
 /* ---- The host's modules. */
@@ -177,37 +177,37 @@ static ortet_status adopt_command(guest **out, ortet_runtime *runtime, ortet_spa
 }
 
 /* The event is one byte if the module could run, and else empty. */
-static ortet_status find_module(guest **out, kernel *machine, ortet_span module) {
-    ortet_sandbox *box = sandbox_of(machine);
-    journal *log = &machine->door.log;
-    bool is_playing = journal_is_playing(log);
+static ortet_status find_module(guest **out, struct kernel *kernel, ortet_span module) {
+    ortet_sandbox *box = sandbox_of(kernel);
+    event_log *log = &kernel->gate.log;
+    bool is_playing = log_is_playing(log);
     ortet_span ran = ortet_text("+");
-    if (is_playing && !ortet__journal_play(log, EVENT_GUEST, &ran))
-        return diverge(machine);
+    if (is_playing && !ortet__log_play(log, EVENT_GUEST, &ran))
+        return diverge(kernel);
     uint64_t began = clock_now();
-    ortet_status status = ran.length ? adopt_command(out, box->chosen.runtime, module,
-                                                     box->compiles_commands, &machine->fault)
+    ortet_status status = ran.length ? adopt_command(out, box->settings.runtime, module,
+                                                     box->compiles_commands, &kernel->fault)
                                      : ORTET_OK;
     if (is_playing)
-        machine->task.loading += *out && box->compiles_commands ? clock_now() - began : 0;
+        kernel->job.loading += *out && box->compiles_commands ? clock_now() - began : 0;
     else
-        ortet__journal_record(log, EVENT_GUEST, ran.data, *out ? ran.length : 0);
+        ortet__log_record(log, EVENT_GUEST, ran.data, *out ? ran.length : 0);
     if (!status && is_playing && ran.length && !*out)
-        return FAIL(&machine->fault, ORTET_BAD_SNAPSHOT,
+        return FAIL(&kernel->fault, ORTET_BAD_SNAPSHOT,
                     "the run used a module that was installed as a command: install it in this "
                     "runtime first, or give a replay your consent (embedded_guests)");
     return status;
 }
 
-ortet_status ortet__find_program(executable **out, kernel *machine, program_kind kind,
+ortet_status ortet__find_program(struct executable **out, struct kernel *kernel, program_kind kind,
                                  ortet_span key) {
     guest *found = NULL;
     ortet_status status =
         kind == PROGRAM_MODULE
-            ? find_module(&found, machine, key)
-            : find_named(&found, machine, kind == PROGRAM_SYSTEM ? ortet_text(SYSTEM_GUEST) : key);
+            ? find_module(&found, kernel, key)
+            : find_named(&found, kernel, kind == PROGRAM_SYSTEM ? ortet_text(SYSTEM_GUEST) : key);
     if (!status && found)
-        status = load(machine, found);
+        status = load(kernel, found);
     *out = found && !status ? &found->loaded : NULL;
     return status;
 }
@@ -232,11 +232,11 @@ ortet_status ortet_sandbox_install(ortet_sandbox *box, const char *name, ortet_s
         return FAIL(err, ORTET_INVALID,
                     "a command's name must be up to 64 letters, digits and _-+., not \"%.80s\"",
                     name);
-    if (module.length > min_u64(MAX_COMMAND_BYTES, box->chosen.limits.disk))
+    if (module.length > min_u64(MAX_COMMAND_BYTES, box->settings.limits.disk))
         return FAIL(err, ORTET_LIMIT, "the module of %s is larger than %s", name,
-                    ortet__size_text(min_u64(MAX_COMMAND_BYTES, box->chosen.limits.disk)).text);
+                    ortet__size_text(min_u64(MAX_COMMAND_BYTES, box->settings.limits.disk)).text);
     guest *loaded = NULL;
-    ortet_status status = adopt_command(&loaded, box->chosen.runtime, module, true, err);
+    ortet_status status = adopt_command(&loaded, box->settings.runtime, module, true, err);
     char path[MAX_NAME];
     (void)snprintf(path, sizeof path, COMMANDS_FOLDER "/%s", name);
     return status ? status

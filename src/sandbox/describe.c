@@ -108,9 +108,9 @@ static void describe_packages(buffer *out, const tree *files) {
 static ortet_status describe_files(buffer *out, ortet_sandbox *box, ortet_error *err) {
     buffer_add_text(out, "\n## Files\n\nThe working directory is /home/user, and /tmp is for "
                          "scratch files.");
-    describe_mounts(out, box->chosen.mounts);
-    if (box->chosen.packages && box->chosen.packages->count)
-        describe_packages(out, &box->chosen.packages->entries[0].fixed);
+    describe_mounts(out, box->settings.mounts);
+    if (box->settings.packages && box->settings.packages->count)
+        describe_packages(out, &box->settings.packages->entries[0].fixed);
     ortet_value *names = NULL;
     ortet_status status = ortet_files_list(&names, ortet_sandbox_files(box), "/home/user", err);
     /* A guest may have removed the folder, which is no reason to have no description. */
@@ -155,20 +155,20 @@ static void describe_store(buffer *out, const ortet_store *store) {
 }
 
 /* Returns false, having added nothing, if there is no tool to call. */
-static bool describe_tools(buffer *out, const settings *chosen) {
+static bool describe_tools(buffer *out, const struct settings *settings) {
     size_t start = out->length, count = 0;
-    bool has_js = has_language(chosen->runtime, "js");
+    bool has_js = has_language(settings->runtime, "js");
     buffer_add_text(out, "\n## Tools\n\nTools run outside the sandbox. A call that breaks a "
                          "constraint below is not made: it raises ToolDenied, or TypeError for "
                          "wrong arguments.\n");
-    if (has_language(chosen->runtime, "python") || !has_js) {
+    if (has_language(settings->runtime, "python") || !has_js) {
         buffer_add_text(out, "\nIn Python they are members of `tools`, which needs no import: "
                              "`tools.name(...)`. To overlap calls, use `await "
                              "asyncio.gather(tools.name.aio(...), ...)`. Catch `tools.ToolDenied`, "
                              "or `tools.ToolError` for any failure.\n\n```python\n");
         count = ortet__authority_describe(
-            out, chosen->granted,
-            has_pandas(chosen->runtime) ? TOOLS_IN_PYTHON : TOOLS_IN_PYTHON_WITHOUT_PANDAS);
+            out, settings->granted,
+            has_pandas(settings->runtime) ? TOOLS_IN_PYTHON : TOOLS_IN_PYTHON_WITHOUT_PANDAS);
         buffer_add_text(out, "```\n");
     }
     if (has_js) {
@@ -176,7 +176,7 @@ static bool describe_tools(buffer *out, const settings *chosen) {
                              "tools.name({...})`. To overlap calls, use `Promise.all`. A failure "
                              "rejects with an Error whose `name` is its type.\n\n"
                              "```typescript\ndeclare const tools: {\n");
-        count = ortet__authority_describe(out, chosen->granted, TOOLS_IN_TYPESCRIPT);
+        count = ortet__authority_describe(out, settings->granted, TOOLS_IN_TYPESCRIPT);
         buffer_add_text(out, "};\n```\n");
     }
     if (!count)
@@ -188,14 +188,14 @@ ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box, ortet
     *out = (ortet_buffer){0};
     if (!box)
         return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
-    const http_access *access = ortet__authority_http(box->chosen.granted);
+    const http_access *access = ortet__authority_http(box->settings.granted);
     buffer text = {0}, tools = {0};
-    bool has_tools = describe_tools(&tools, &box->chosen);
-    describe_languages(&text, box->chosen.runtime);
-    describe_limits(&text, &box->chosen.limits,
-                    has_tools || access->rule_count || box->chosen.store);
+    bool has_tools = describe_tools(&tools, &box->settings);
+    describe_languages(&text, box->settings.runtime);
+    describe_limits(&text, &box->settings.limits,
+                    has_tools || access->rule_count || box->settings.store);
     describe_network(&text, access);
-    describe_store(&text, box->chosen.store);
+    describe_store(&text, box->settings.store);
     /* Last of what uses `box`, since a mount's callback may free it. */
     ortet_status status = describe_files(&text, box, err);
     ortet__buffer_add(&text, tools.data, tools.length);

@@ -65,11 +65,11 @@ static int find_start(file_call *call, file_use use) {
                              : ortet__vfs_make_folders(&call->start, call->files, ROOT_VNODE, home);
 }
 
-/* The host's own calls are no part of a run, so they pass no journal. */
-static ortet_status perform(vfs *draft, const settings *chosen, file_action *act, file_call *call,
-                            file_use use) {
+/* The host's own calls are no part of a run, so they pass no event log. */
+static ortet_status perform(vfs *draft, const struct settings *settings, file_action *act,
+                            file_call *call, file_use use) {
     host_access hosts =
-        ortet__host_access(chosen->mounts, chosen->packages, chosen->limits.disk, NULL);
+        ortet__host_access(settings->mounts, settings->packages, settings->limits.disk, NULL);
     hosts.only_reads = use == FILES_IMPORT;
     draft->line = &hosts.line;
     call->files = draft;
@@ -86,25 +86,25 @@ static ortet_status perform(vfs *draft, const settings *chosen, file_action *act
 }
 
 /* `act` is NULL for a change, which is refused. */
-static ortet_status look(const vfs *files, const settings *chosen, file_action *act,
+static ortet_status look(const vfs *files, const struct settings *settings, file_action *act,
                          file_call *call) {
     vfs draft = ortet__vfs_share(files);
-    ortet_status status = perform(&draft, chosen, act, call, FILES_READ);
+    ortet_status status = perform(&draft, settings, act, call, FILES_READ);
     ortet__vfs_release(&draft);
     return status;
 }
 
-/* What the host does is in no run's journal, so only a checkpoint can keep it. */
+/* What the host does is in no run's event log, so only a checkpoint can keep it. */
 static void leave_gap(ortet_sandbox *box) {
-    ortet__history_clear(&box->past);
-    box->past.has_gap = true;
+    ortet__history_clear(&box->history);
+    box->history.has_gap = true;
 }
 
 static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_call *call) {
-    vfs *files = &box->machine.state.files, draft = ortet__vfs_share(files);
-    ortet_status status = perform(&draft, &box->chosen, act, call, FILES_READ);
+    vfs *files = &box->kernel.state.files, draft = ortet__vfs_share(files);
+    ortet_status status = perform(&draft, &box->settings, act, call, FILES_READ);
     baseline_map noted = draft.baselines;
-    if (!status && !box->current.asked && noted.entries != files->baselines.entries) {
+    if (!status && !box->run.spec && noted.entries != files->baselines.entries) {
         recorder_of(box)->file_change(box);
         draft.baselines = files->baselines;
         files->baselines = noted;
@@ -117,7 +117,7 @@ static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_cal
 /* A replay finds outdated versions by comparing the files before a record and after it, so a change
  * that leaves any is a record of its own. */
 static void keep(ortet_sandbox *box, vfs draft) {
-    world *state = &box->machine.state;
+    world *state = &box->kernel.state;
     bool outdates = ortet__world_has_outdated(state, &draft);
     if (outdates) {
         recorder_of(box)->flush(box);
@@ -136,12 +136,12 @@ static void keep(ortet_sandbox *box, vfs draft) {
 
 /* Works on a copy, so that a failure changes nothing. */
 static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call, file_use use) {
-    if (box->current.asked)
+    if (box->run.spec)
         return FAIL(call->err, ORTET_BUSY, "files cannot be changed in the middle of a run");
     recorder_of(box)->file_change(box);
-    vfs *files = &box->machine.state.files, draft = ortet__vfs_share(files);
+    vfs *files = &box->kernel.state.files, draft = ortet__vfs_share(files);
     draft.own.now = max_u64(draft.own.now, clock_read(CLOCK_REALTIME));
-    ortet_status status = perform(&draft, &box->chosen, act, call, use);
+    ortet_status status = perform(&draft, &box->settings, act, call, use);
     draft.line = files->line;
     if (status)
         ortet__vfs_release(&draft);
@@ -158,7 +158,7 @@ ortet_status ortet__files_call(ortet_files *files, const char *path, file_action
     call->err = err;
     const ortet_snapshot *snapshot = files->snapshot;
     if (snapshot)
-        return look(&snapshot->saved->state.files, &snapshot->chosen,
+        return look(&snapshot->saved->state.files, &snapshot->settings,
                     use < FILES_CHANGE ? act : NULL, call);
     ortet_sandbox *box = files->box;
     ortet_status status = ortet__enter(box, err);
@@ -168,7 +168,7 @@ ortet_status ortet__files_call(ortet_files *files, const char *path, file_action
     if (!status && use == FILES_FETCH)
         status = look_and_note(box, act, call);
     else if (!status)
-        status = use == FILES_READ ? look(&box->machine.state.files, &box->chosen, act, call)
+        status = use == FILES_READ ? look(&box->kernel.state.files, &box->settings, act, call)
                                    : change(box, act, call, use);
     ortet__leave(box);
     return status;

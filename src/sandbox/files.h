@@ -30,7 +30,7 @@ typedef int file_action(file_call *call);
 ortet_status ortet__files_call(ortet_files *files, const char *path, file_action *act,
                                file_call *call, file_use use, ortet_error *err);
 
-/* Lays a failure at the door of `name` in `folder`, rather than of the call's path. Returns it. */
+/* Blames a failure on `name` in `folder`, rather than on the call's path. Returns it. */
 int ortet__blame(file_call *call, int failure, const char *folder, const char *name);
 
 /* Adds the wire form of a string. A name need not be UTF-8: its stray bytes become lone surrogates,

@@ -15,10 +15,10 @@ enum { MOST_HISTORY_BYTES = 128 << 10 };
 #define REPEAT_SLACK (60 * SECOND)
 #define PAUSE_SLACK (5 * SECOND)
 
-void ortet__history_clear(history *self) {
+void ortet__history_clear(struct history *self) {
     while (self->first) {
-        script *next = self->first->next;
-        ortet__script_free(self->first);
+        run_spec *next = self->first->next;
+        ortet__spec_free(self->first);
         self->first = next;
     }
     self->last = NULL;
@@ -27,111 +27,111 @@ void ortet__history_clear(history *self) {
     self->has_gap = false;
 }
 
-void ortet__history_add(ortet_sandbox *box, script *done, uint64_t cost) {
-    history *past = &box->past;
-    journal *log = &box->machine.door.log;
-    past->bytes += sizeof *done + done->request.capacity + log->events.capacity;
-    past->repeat_cost += cost;
-    /* A large script would only be dropped at the next checkpoint, which is due anyway. */
-    if (log->has_gap || past->bytes > MOST_HISTORY_BYTES) {
-        ortet__history_clear(past);
-        past->has_gap = true;
-        ortet__script_free(done);
+void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
+    struct history *history = &box->history;
+    event_log *log = &box->kernel.gate.log;
+    history->bytes += sizeof *done + done->request.capacity + log->events.capacity;
+    history->repeat_cost += cost;
+    /* A large spec would only be dropped at the next checkpoint, which is due anyway. */
+    if (log->has_gap || history->bytes > MOST_HISTORY_BYTES) {
+        ortet__history_clear(history);
+        history->has_gap = true;
+        ortet__spec_free(done);
         return;
     }
     done->events = log->events;
     log->events = (buffer){0};
-    *(past->last ? &past->last->next : &past->first) = done;
-    past->last = done;
+    *(history->last ? &history->last->next : &history->first) = done;
+    history->last = done;
 }
 
 void ortet__roll_back(ortet_sandbox *box) {
-    box->chosen.owner->left_slots = true;
-    ortet__kernel_unload(&box->machine, true);
-    box->past.stale = true;
+    box->settings.owner->left_slots = true;
+    ortet__kernel_unload(&box->kernel, true);
+    box->history.stale = true;
 }
 
-ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_state expected,
-                                  ortet_error *err) {
-    kernel *machine = &box->machine;
-    ortet_runtime *runtime = box->chosen.runtime;
+ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,
+                                ortet_error *err) {
+    struct kernel *kernel = &box->kernel;
+    ortet_runtime *runtime = box->settings.runtime;
     ortet_status status =
-        ortet__guest_load(runtime, asked->target, box->chosen.limits.fuel != 0, err);
+        ortet__guest_load(runtime, spec->target, box->settings.limits.fuel != 0, err);
     if (!status)
-        status = ortet__script_begin(box, asked, false, err);
+        status = ortet__spec_begin(box, spec, false, err);
     job_state state = JOB_PREEMPTED;
-    uint64_t allowed = time_add(REPEAT_SLACK, time_from_seconds(box->chosen.limits.timeout));
+    uint64_t allowed = time_add(REPEAT_SLACK, time_from_seconds(box->settings.limits.timeout));
     if (expected == JOB_WAITING)
-        allowed = time_add(PAUSE_SLACK, time_from_seconds(2 * box->current.left.timeout));
+        allowed = time_add(PAUSE_SLACK, time_from_seconds(2 * box->run.left.timeout));
     uint64_t deadline = time_add(clock_now(), allowed);
     /* An interrupt meant for the next run may ring the alarm early. */
-    box->chosen.owner->left_slots = true;
+    box->settings.owner->left_slots = true;
     while (!status && state == JOB_PREEMPTED && clock_now() < deadline) {
-        status = ortet__drive(&state, machine, &runtime->timer, &box->alarm, deadline, err);
-        deadline = time_add(deadline, machine->task.loading);
+        status = ortet__drive(&state, kernel, &runtime->timer, &box->alarm, deadline, err);
+        deadline = time_add(deadline, kernel->job.loading);
     }
     if (status)
         return status;
     if (state == JOB_FAULTED)
-        return FAIL(err, machine->fault.status, "%s", machine->fault.message);
-    if (state != expected || machine->door.log.past.length)
+        return FAIL(err, kernel->fault.status, "%s", kernel->fault.message);
+    if (state != expected || kernel->gate.log.unplayed.length)
         return FAIL(err, ORTET_DIVERGED,
                     "cannot restore the sandbox: a run did not repeat exactly");
     return ORTET_OK;
 }
 
-static ortet_status repeat(ortet_sandbox *box, const script *done, ortet_error *err) {
-    box->machine.door.log = (journal){.past = buffer_span(&done->events), .only_past = true};
-    ortet_status status = ortet__script_repeat(box, done, JOB_RETURNED, err);
+static ortet_status repeat(ortet_sandbox *box, const run_spec *done, ortet_error *err) {
+    box->kernel.gate.log = (event_log){.unplayed = buffer_span(&done->events), .only_plays = true};
+    ortet_status status = ortet__spec_repeat(box, done, JOB_RETURNED, err);
     if (!status)
-        ortet__job_end(&box->machine, true);
+        ortet__job_end(&box->kernel, true);
     return status;
 }
 
 ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err) {
-    history *past = &box->past;
-    if (!past->stale)
+    struct history *history = &box->history;
+    if (!history->stale)
         return ORTET_OK;
-    kernel *machine = &box->machine;
+    struct kernel *kernel = &box->kernel;
     ortet_status status =
-        ortet__kernel_load(machine, &past->start->state) ? ORTET_OK : FAIL_NOMEM(err);
-    for (const script *each = past->first; each && !status; each = each->next)
+        ortet__kernel_load(kernel, &history->start->state) ? ORTET_OK : FAIL_NOMEM(err);
+    for (const run_spec *each = history->first; each && !status; each = each->next)
         status = repeat(box, each, err);
-    if (!status && box->current.is_paused)
+    if (!status && box->run.is_paused)
         status = ortet__pause_reach(box, err);
     if (status) {
         ortet__roll_back(box);
         return status;
     }
     /* One failure is often followed by another, which then has nothing to repeat. */
-    if (past->first)
-        past->repeat_cost = NEVER / 16;
-    past->stale = false;
+    if (history->first)
+        history->repeat_cost = NEVER / 16;
+    history->stale = false;
     return ORTET_OK;
 }
 
 static ortet_status take_checkpoint(ortet_sandbox *box, bool forced, capture_use use,
                                     ortet_error *err) {
-    history *past = &box->past;
-    if (!past->first && !past->has_gap &&
-        !(use == CAPTURE_TO_SHARE && ortet__kernel_is_dear_to_share(&box->machine)))
+    struct history *history = &box->history;
+    if (!history->first && !history->has_gap &&
+        !(use == CAPTURE_TO_SHARE && ortet__kernel_is_dear_to_share(&box->kernel)))
         return ORTET_OK;
     ortet_status status = ortet__settle(box, err);
-    bool is_due =
-        past->has_gap || past->repeat_cost > max_u64(MOST_REPEAT_COST, past->checkpoint_cost);
+    bool is_due = history->has_gap ||
+                  history->repeat_cost > max_u64(MOST_REPEAT_COST, history->checkpoint_cost);
     if (status || !(forced || is_due))
         return status;
     uint64_t began = clock_now();
     checkpoint *fresh = ortet__checkpoint_new();
-    status = fresh ? ortet__kernel_save(&fresh->state, &box->machine, use, err) : FAIL_NOMEM(err);
+    status = fresh ? ortet__kernel_save(&fresh->state, &box->kernel, use, err) : FAIL_NOMEM(err);
     if (status) {
         ortet__checkpoint_release(fresh);
         return status;
     }
-    ortet__checkpoint_release(past->start);
-    past->start = fresh;
-    ortet__history_clear(past);
-    past->checkpoint_cost = min_u64(clock_now() - began, 10 * MOST_REPEAT_COST);
+    ortet__checkpoint_release(history->start);
+    history->start = fresh;
+    ortet__history_clear(history);
+    history->checkpoint_cost = min_u64(clock_now() - began, 10 * MOST_REPEAT_COST);
     return ORTET_OK;
 }
 

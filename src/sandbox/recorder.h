@@ -10,7 +10,7 @@
 
 /* What a sandbox is made from. Only `saved` is set for a new one. */
 typedef struct lineage {
-    const settings *chosen;
+    const struct settings *settings;
     checkpoint *saved;
     paused_run *paused;
     const trace *recording;
@@ -45,7 +45,7 @@ typedef struct recorder_methods {
 } recorder_methods;
 
 static inline const recorder_methods *recorder_of(const ortet_sandbox *box) {
-    return box->chosen.runtime->recorder;
+    return box->settings.runtime->recorder;
 }
 
 #endif

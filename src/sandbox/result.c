@@ -49,16 +49,16 @@ void ortet_result_free(ortet_result *result) {
 }
 
 /* A guest may report only what it can know of itself, and a limit only if one refused it. */
-static ortet_failure_kind kind_from_guest(const ortet_value *error, const kernel *machine) {
-    const job *task = &machine->task;
-    const call_table *table = &machine->door.asked.table;
+static ortet_failure_kind kind_from_guest(const ortet_value *error, const struct kernel *kernel) {
+    const struct job *job = &kernel->job;
+    const call_table *table = &kernel->gate.calls.table;
     ortet_span name = value_text(error, "kind");
     if (span_equals(name, "exit"))
         return ORTET_FAILED_EXIT;
     if (span_equals(name, "memory"))
         return ORTET_FAILED_MEMORY;
     if (span_equals(name, "limit") &&
-        (task->hit_disk || task->hit_descriptors || task->hit_processes || table->hit_limit))
+        (job->hit_disk || job->hit_descriptors || job->hit_processes || table->hit_limit))
         return ORTET_FAILED_LIMIT;
     if (table->timed_out && strstr(value_text(error, "type").data, "ToolTimeout"))
         return ORTET_FAILED_TIMEOUT;
@@ -66,36 +66,35 @@ static ortet_failure_kind kind_from_guest(const ortet_value *error, const kernel
 }
 
 static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box, job_state state) {
-    const job *task = &box->machine.task;
+    const struct job *job = &box->kernel.job;
     const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
-    if (box->current.stop || box->current.is_paused)
-        return box->current.stop;
-    if (box->machine.door.asked.table.flooded || task->is_overrun)
+    if (box->run.stop || box->run.is_paused)
+        return box->run.stop;
+    if (box->kernel.gate.calls.table.flooded || job->is_overrun)
         return ORTET_FAILED_LIMIT;
     if (state == JOB_OUT_OF_FUEL)
         return ORTET_FAILED_FUEL;
     if (self->reply)
-        return error ? kind_from_guest(error, &box->machine) : 0;
-    if (task->hit_memory)
+        return error ? kind_from_guest(error, &box->kernel) : 0;
+    if (job->hit_memory)
         return ORTET_FAILED_MEMORY;
     if (state == JOB_EXITED)
-        return task->exit_code ? ORTET_FAILED_EXIT : 0;
+        return job->exit_code ? ORTET_FAILED_EXIT : 0;
     return ORTET_FAILED_TRAP;
 }
 
 /* Writes what the host knows of the failure. False if it has nothing to add to the guest's word. */
 static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *box,
                         job_state state) {
-    const job *task = &box->machine.task;
-    const ortet_limits *limits = &box->chosen.limits;
+    const struct job *job = &box->kernel.job;
+    const ortet_limits *limits = &box->settings.limits;
     ortet_failure_kind kind = self->failure.kind;
-    if (kind == ORTET_FAILED_TIMEOUT && box->current.stop)
-        ortet__buffer_format(out, "the run passed its time limit of %g s",
-                             box->current.left.timeout);
+    if (kind == ORTET_FAILED_TIMEOUT && box->run.stop)
+        ortet__buffer_format(out, "the run passed its time limit of %g s", box->run.left.timeout);
     else if (kind == ORTET_FAILED_TIMEOUT)
         ortet__buffer_format(out, "a run may wait %g s for the host",
-                             tool_wait_of(limits, box->current.left.timeout));
-    else if (kind == ORTET_FAILED_LIMIT && box->machine.door.asked.table.flooded)
+                             tool_wait_of(limits, box->run.left.timeout));
+    else if (kind == ORTET_FAILED_LIMIT && box->kernel.gate.calls.table.flooded)
         buffer_add_text(out, "the code went on calling the host far past the limits on calls");
     else if (kind == ORTET_FAILED_INTERRUPTED)
         buffer_add_text(out, "the run was interrupted");
@@ -104,21 +103,21 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     else if (kind == ORTET_FAILED_MEMORY)
         ortet__buffer_format(out, "out of memory; the sandbox's memory limit is %s",
                              ortet__size_text(limits->memory).text);
-    else if (kind == ORTET_FAILED_LIMIT && task->hit_processes)
+    else if (kind == ORTET_FAILED_LIMIT && job->hit_processes)
         ortet__buffer_format(out, "the sandbox's limit is %" PRIu32 " processes",
                              limits->processes);
-    else if (kind == ORTET_FAILED_LIMIT && task->hit_disk)
+    else if (kind == ORTET_FAILED_LIMIT && job->hit_disk)
         ortet__buffer_format(out, "the sandbox's disk limit is %s",
                              ortet__size_text(limits->disk).text);
-    else if (kind == ORTET_FAILED_LIMIT && task->hit_descriptors)
+    else if (kind == ORTET_FAILED_LIMIT && job->hit_descriptors)
         ortet__buffer_format(out, "the limit of open files is %d", MAX_DESCRIPTORS);
     else if (kind == ORTET_FAILED_TRAP)
         ortet__buffer_format(out, "the interpreter crashed: %s",
-                             state == JOB_TRAPPED ? task->trap : "it gave no well-formed reply");
+                             state == JOB_TRAPPED ? job->trap : "it gave no well-formed reply");
     else if (state == JOB_EXITED)
         ortet__buffer_format(out, "the interpreter exited with status %d", self->shown.exit_code);
-    else if (box->machine.hosts.missing.length)
-        ortet__explain_missing(out, &box->machine.hosts);
+    else if (box->kernel.hosts.missing.length)
+        ortet__explain_missing(out, &box->kernel.hosts);
     else
         return false;
     return true;
@@ -182,7 +181,7 @@ static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state 
     ortet_span traceback = ortet__utf8_cut(value_text(error, "traceback"), MOST_FIELD_BYTES);
     ortet_failure *failure = &self->failure;
     buffer cause = {0};
-    bool has_cause = write_cause(&cause, self, box, state), was_stopped = box->current.stop;
+    bool has_cause = write_cause(&cause, self, box, state), was_stopped = box->run.stop;
     add_span(&self->type,
              type.length && !was_stopped ? type : ortet_text(kinds[failure->kind].type));
     if (was_stopped || !message.length) {
@@ -211,27 +210,27 @@ static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state 
 }
 
 /* A reply that is malformed counts as none. */
-static bool read_messages(outcome *self, const job *task, job_state state) {
+static bool read_messages(outcome *self, const struct job *job, job_state state) {
     if (state == JOB_RETURNED &&
-        ortet__wire_read(&self->reply, buffer_span(&task->reply), NULL) == ORTET_NOMEM)
+        ortet__wire_read(&self->reply, buffer_span(&job->reply), NULL) == ORTET_NOMEM)
         return false;
     if (self->reply && self->reply->type != ORTET_MAP) {
         ortet_value_free(self->reply);
         self->reply = NULL;
     }
-    if (!task->display_count)
+    if (!job->display_count)
         return true;
     buffer list = {0};
-    ortet__wire_head(&list, ORTET_WIRE_LIST, task->display_count);
-    add_span(&list, buffer_span(&task->displays));
+    ortet__wire_head(&list, ORTET_WIRE_LIST, job->display_count);
+    add_span(&list, buffer_span(&job->displays));
     return !ortet__wire_finish(&self->displays, &list, NULL);
 }
 
-static int exit_code_of(const outcome *self, const job *task, job_state state) {
-    const ortet_value *asked = value_field(self->reply, "exit", ORTET_INT);
+static int exit_code_of(const outcome *self, const struct job *job, job_state state) {
+    const ortet_value *reported = value_field(self->reply, "exit", ORTET_INT);
     ortet_failure_kind kind = self->failure.kind;
-    if (kind == ORTET_FAILED_EXIT && (asked || state == JOB_EXITED)) {
-        int code = (int)((asked ? (uint64_t)asked->as.integer : task->exit_code) & 255);
+    if (kind == ORTET_FAILED_EXIT && (reported || state == JOB_EXITED)) {
+        int code = (int)((reported ? (uint64_t)reported->as.integer : job->exit_code) & 255);
         return code ? code : 1;
     }
     return kind ? kinds[kind].exit_code : 0;
@@ -240,38 +239,38 @@ static int exit_code_of(const outcome *self, const job *task, job_state state) {
 /* What any job leaves. A paused one keeps its streams too. */
 static void take_output(outcome *self, ortet_sandbox *box) {
     static const ortet_value none = {ORTET_NONE, 0, {0}}, no_displays = {ORTET_LIST, 0, {0}};
-    job *task = &box->machine.task;
+    struct job *job = &box->kernel.job;
     ortet_result *shown = &self->shown;
-    shown->truncated = task->truncated;
-    shown->displays_truncated = task->lost_display;
+    shown->truncated = job->truncated;
+    shown->displays_truncated = job->lost_display;
     shown->value = &none;
     shown->displays = self->displays ? self->displays : &no_displays;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
-        if (box->current.is_paused) {
-            add_span(&self->streams[i], buffer_span(&task->streams[i]));
+        if (box->run.is_paused) {
+            add_span(&self->streams[i], buffer_span(&job->streams[i]));
             continue;
         }
-        self->streams[i] = task->streams[i];
-        task->streams[i] = (buffer){0};
+        self->streams[i] = job->streams[i];
+        job->streams[i] = (buffer){0};
     }
     shown->out = buffer_span(&self->streams[0]);
     shown->err = buffer_span(&self->streams[1]);
-    shown->stats.tool_calls = box->machine.door.asked.table.made;
+    shown->stats.tool_calls = box->kernel.gate.calls.table.made;
 }
 
 static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
-    kernel *machine = &box->machine;
-    job *task = &machine->task;
+    struct kernel *kernel = &box->kernel;
+    struct job *job = &kernel->job;
     ortet_result *shown = &self->shown;
     self->failure.kind = classify(self, box, state);
-    bool is_paused = box->current.is_paused;
+    bool is_paused = box->run.is_paused;
     take_output(self, box);
     shown->ok = !self->failure.kind && !is_paused;
     /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
     shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
     const ortet_value *is_unsound = value_field(self->reply, "rollback", ORTET_BOOL);
     shown->rolled_back |= self->failure.kind && is_unsound && is_unsound->as.boolean;
-    shown->exit_code = exit_code_of(self, task, state);
+    shown->exit_code = exit_code_of(self, job, state);
     const ortet_value *value = ortet_value_get(self->reply, "value");
     const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
     if (value && shown->ok) {
@@ -280,19 +279,18 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     }
     if (text && shown->ok)
         shown->text = value_span(text);
-    shown->stats.duration = time_to_seconds(clock_now() - box->current.began);
-    shown->stats.peak_memory =
-        max_u64(task->peak_memory, ortet__kernel_memory_size(machine, false));
-    if (task->spec.fuel && !is_paused)
-        shown->stats.fuel = ortet__job_fuel_used(machine);
+    shown->stats.duration = time_to_seconds(clock_now() - box->run.began);
+    shown->stats.peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(kernel, false));
+    if (job->spec.fuel && !is_paused)
+        shown->stats.fuel = ortet__job_fuel_used(kernel);
 }
 
 static bool list_calls(ortet_result *shown, const ortet_sandbox *box) {
-    const call_table *table = &box->machine.door.asked.table;
+    const call_table *table = &box->kernel.gate.calls.table;
     return !table_count(table) ||
            (ortet__table_list(&shown->calls, table, CALLS_MADE) &&
             ortet__table_list(&shown->denied, table, CALLS_DENIED) &&
-            (!box->current.is_paused || ortet__table_list(&shown->pending, table, CALLS_PENDING)));
+            (!box->run.is_paused || ortet__table_list(&shown->pending, table, CALLS_PENDING)));
 }
 
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
@@ -301,7 +299,7 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     outcome *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    bool whole = read_messages(self, &box->machine.task, state);
+    bool whole = read_messages(self, &box->kernel.job, state);
     if (whole)
         fill_in(self, box, state);
     whole = whole && !self->streams[0].failed && !self->streams[1].failed &&

@@ -16,16 +16,16 @@
 #define LONG_RUN (200 * MICROSECOND)
 
 void ortet__conclude(ortet_sandbox *box) {
-    run *current = &box->current;
-    ortet__history_add(box, current->asked, current->busy);
-    ortet__job_end(&box->machine, current->busy > LONG_RUN);
-    *current = (run){0};
+    struct run *run = &box->run;
+    ortet__history_add(box, run->spec, run->busy);
+    ortet__job_end(&box->kernel, run->busy > LONG_RUN);
+    *run = (struct run){0};
 }
 
 void ortet__abandon(ortet_sandbox *box) {
     ortet__roll_back(box);
-    ortet__run_clear(&box->current);
-    box->machine.limits = &box->chosen.limits;
+    ortet__run_clear(&box->run);
+    box->kernel.limits = &box->settings.limits;
 }
 
 /* For a run that ends with no result. */
@@ -35,16 +35,16 @@ static void abandon(ortet_sandbox *box) {
 }
 
 static void start_clocks(ortet_sandbox *box) {
-    run *current = &box->current;
-    current->began = clock_now();
-    current->deadline = time_add(current->began, current->left.running);
-    ortet__gate_start_clock(&box->machine.door, current->began);
+    struct run *run = &box->run;
+    run->began = clock_now();
+    run->deadline = time_add(run->began, run->left.running);
+    ortet__gate_start_clock(&box->kernel.gate, run->began);
 }
 
 /* The guest that runs the request's language. */
 static ortet_status target_of(guest **out, translation *needed, ortet_sandbox *box,
                               const ortet_request *request, ortet_error *err) {
-    const ortet_runtime *runtime = box->chosen.runtime;
+    const ortet_runtime *runtime = box->settings.runtime;
     const char *language = request->language ? request->language : "python";
     if (ortet__is_dialect(runtime, language)) {
         needed->translator = ortet__translator_of(runtime, language);
@@ -54,83 +54,83 @@ static ortet_status target_of(guest **out, translation *needed, ortet_sandbox *b
     } else if (request->check_types) {
         return FAIL(err, ORTET_INVALID, "only a run of " DIALECT " can be checked first");
     }
-    return ortet__guest_for(out, runtime, &box->machine.state, language, err);
+    return ortet__guest_for(out, runtime, &box->kernel.state, language, err);
 }
 
 static ortet_status start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
-    if (box->current.is_paused)
+    if (box->run.is_paused)
         return FAIL(err, ORTET_BUSY,
                     "a run is paused; resume it, approving or denying its pending calls");
-    if (box->current.asked)
+    if (box->run.spec)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
     if (!(request->timeout >= 0))
         return FAIL(err, ORTET_INVALID, "the timeout must be a number of seconds above 0");
     box->interrupted = false;
-    const settings *chosen = &box->chosen;
-    double timeout = request->timeout > 0 ? request->timeout : chosen->limits.timeout;
+    const struct settings *settings = &box->settings;
+    double timeout = request->timeout > 0 ? request->timeout : settings->limits.timeout;
     guest *target = box->compiler;
-    script *asked = NULL;
+    run_spec *spec = NULL;
     translation dialect = {0};
     ortet_status status = ortet__settle(box, err);
     if (!status && !target)
         status = target_of(&target, &dialect, box, request, err);
     if (!status)
-        status = ortet__guest_load(chosen->runtime, target, chosen->limits.fuel != 0, err);
+        status = ortet__guest_load(settings->runtime, target, settings->limits.fuel != 0, err);
     if (!status && dialect.translator)
-        status = chosen->runtime->translator->translate(&dialect, box, request, timeout, err);
+        status = settings->runtime->translator->translate(&dialect, box, request, timeout, err);
     if (!status)
         status = recorder_of(box)->prepare(box, target, err);
-    /* A paused run is kept as the checkpoint before it and its journal. */
+    /* A paused run is kept as the checkpoint before it and its event log. */
     if (!status)
-        status = ortet__take_checkpoint(box, ortet__authority_may_pause(chosen->granted), err);
+        status = ortet__take_checkpoint(box, ortet__authority_may_pause(settings->granted), err);
     recorder_of(box)->lighten(box);
     if (!status)
-        status = ortet__script_new(&asked, box, target, request, dialect.answer, err);
+        status = ortet__spec_new(&spec, box, target, request, dialect.answer, err);
     ortet_value_free(dialect.answer);
     if (status)
         return status;
-    box->current = (run){.asked = asked,
-                         .left = {timeout, time_until(time_from_seconds(timeout), dialect.spent),
-                                  time_from_seconds(tool_wait_of(&chosen->limits, timeout))}};
-    status = ortet__script_begin(box, asked, request->stream_output, err);
+    box->run = (struct run){.spec = spec,
+                            .left = {timeout, time_until(time_from_seconds(timeout), dialect.spent),
+                                     time_from_seconds(tool_wait_of(&settings->limits, timeout))}};
+    status = ortet__spec_begin(box, spec, request->stream_output, err);
     if (status)
         abandon(box);
     else
         start_clocks(box);
-    box->current.began -= status ? 0 : dialect.spent;
+    box->run.began -= status ? 0 : dialect.spent;
     return status;
 }
 
 static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
                            const ortet_request *request, ortet_error *err) {
-    run *current = &box->current;
-    gate *door = &box->machine.door;
-    if (!current->is_paused || (count && !decisions))
+    struct run *run = &box->run;
+    struct gate *gate = &box->kernel.gate;
+    if (!run->is_paused || (count && !decisions))
         return FAIL(err, ORTET_INVALID, "%s",
-                    current->is_paused ? "the decisions are NULL" : "no run is paused");
+                    run->is_paused ? "the decisions are NULL" : "no run is paused");
     box->interrupted = false;
     ortet_status status = ortet__settle(box, err);
     if (!status)
-        status = recorder_of(box)->prepare(box, current->asked->target, err);
+        status = recorder_of(box)->prepare(box, run->spec->target, err);
     if (!status)
-        status = ortet__calls_decide(&door->asked, decisions, count, err);
+        status = ortet__calls_decide(&gate->calls, decisions, count, err);
     if (status)
         return status;
-    ortet__pause_leave(current);
-    ortet__job_take_up(&box->machine, bounds_of(&box->chosen.limits),
-                       current->asked->seed_epoch != box->chosen.random.epoch);
-    box->machine.task.spec.streams_output = request->stream_output;
+    ortet__pause_leave(run);
+    ortet__job_take_up(&box->kernel, bounds_of(&box->settings.limits),
+                       run->spec->seed_epoch != box->settings.random.epoch);
+    box->kernel.job.spec.streams_output = request->stream_output;
     /* The guest's timers stood still during the pause. */
-    door->wake_at = door->monotonic_offset = 0;
+    gate->wake_at = gate->monotonic_offset = 0;
     start_clocks(box);
     return ORTET_OK;
 }
 
 static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now,
                               ortet_error *err) {
-    box->current.is_paused = true;
-    ortet__open_files_rest(&box->machine.hosts.held);
-    box->current.left.running = time_until(box->current.deadline, now);
+    box->run.is_paused = true;
+    ortet__open_files_rest(&box->kernel.hosts.held);
+    box->run.left.running = time_until(box->run.deadline, now);
     out->kind = ORTET_EVENT_DONE;
     ortet_status status = ortet__pause_list(box)
                               ? ortet__result_new(&out->result, box, JOB_WAITING, err)
@@ -144,17 +144,17 @@ static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now
 
 static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state,
                            ortet_error *err) {
-    run *current = &box->current;
-    kernel *machine = &box->machine;
+    struct run *run = &box->run;
+    struct kernel *kernel = &box->kernel;
     if (state == JOB_FAULTED)
-        return FAIL(err, machine->fault.status, "%s", machine->fault.message);
+        return FAIL(err, kernel->fault.status, "%s", kernel->fault.message);
     ortet_status status = ortet__result_new(&out->result, box, state, err);
     if (status)
         return status;
     out->kind = ORTET_EVENT_DONE;
     recorder_of(box)->result(box, state, out->result);
     if (out->result->rolled_back) {
-        ortet__job_end(machine, current->busy > LONG_RUN);
+        ortet__job_end(kernel, run->busy > LONG_RUN);
         ortet__abandon(box);
     } else {
         ortet__conclude(box);
@@ -165,77 +165,76 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
 
 /* Asks the guest to stop if that is due. True once it has had its chance. */
 static bool must_kill(ortet_sandbox *box, uint64_t now) {
-    run *current = &box->current;
-    if (!current->stop && (box->interrupted || now >= current->deadline)) {
-        current->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
+    struct run *run = &box->run;
+    if (!run->stop && (box->interrupted || now >= run->deadline)) {
+        run->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
         /* A guest that has not begun would clear the request. */
         bool can_ask =
-            (current->busy || box->machine.door.awaits_answer) && ortet__job_stop(&box->machine);
-        current->grace_left = can_ask ? GRACE_CPU : 0;
-        current->kill_at = now + GRACE_REAL;
+            (run->busy || box->kernel.gate.awaits_answer) && ortet__job_stop(&box->kernel);
+        run->grace_left = can_ask ? GRACE_CPU : 0;
+        run->kill_at = now + GRACE_REAL;
     }
-    return current->stop && (!current->grace_left || now >= current->kill_at);
+    return run->stop && (!run->grace_left || now >= run->kill_at);
 }
 
 /* Lets the guest run until `until` at the latest, and moves `*now` on. */
 static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, uint64_t until,
                             ortet_error *err) {
-    run *current = &box->current;
-    kernel *machine = &box->machine;
-    watchdog *timer = &box->chosen.runtime->timer;
-    uint64_t cpu = current->stop ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
-    until = min_u64(until, current->stop ? *now + current->grace_left : current->deadline);
-    until = min_u64(until, job_next_tick(&machine->task));
-    ortet_status status = ortet__alarm_arm(timer, &box->alarm, kernel_engine(machine), until, err);
+    struct run *run = &box->run;
+    struct kernel *kernel = &box->kernel;
+    watchdog *timer = &box->settings.runtime->timer;
+    uint64_t cpu = run->stop ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
+    until = min_u64(until, run->stop ? *now + run->grace_left : run->deadline);
+    until = min_u64(until, job_next_tick(&kernel->job));
+    ortet_status status = ortet__alarm_arm(timer, &box->alarm, kernel_engine(kernel), until, err);
     if (status)
         return status;
     /* An interrupt that came before the alarm was armed has rung nothing. */
-    machine->task.loading = 0;
-    *out = !current->stop && box->interrupted ? JOB_PREEMPTED : ortet__job_resume(machine);
+    kernel->job.loading = 0;
+    *out = !run->stop && box->interrupted ? JOB_PREEMPTED : ortet__job_resume(kernel);
     ortet__alarm_disarm(timer, &box->alarm);
     uint64_t before = *now;
     *now = clock_now();
-    current->busy += *now - before - machine->task.loading;
+    run->busy += *now - before - kernel->job.loading;
     /* Compiling a command on its first use is no more the run's time than loading its guest is. */
-    current->deadline = time_add(current->deadline, machine->task.loading);
-    if (machine->task.left_slots)
-        box->chosen.owner->left_slots = true;
-    if (current->stop)
-        current->grace_left =
-            time_until(current->grace_left, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
+    run->deadline = time_add(run->deadline, kernel->job.loading);
+    if (kernel->job.left_slots)
+        box->settings.owner->left_slots = true;
+    if (run->stop)
+        run->grace_left = time_until(run->grace_left, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
     return ORTET_OK;
 }
 
 /* While the guest waits for the host, its own deadline stands still and another runs. */
 static void begin_waiting(ortet_sandbox *box, const ortet_event *event, uint64_t now) {
-    const calls *asked = &box->machine.door.asked;
+    const struct calls *calls = &box->kernel.gate.calls;
     bool asks_person =
         event->kind == ORTET_EVENT_CHECK && !strcmp(event->call->step, APPROVAL_STEP);
-    box->current.wait_is_charged = calls_under_way(asked) && !asks_person;
-    if (calls_under_way(asked) || asked->table.in_stage[STAGE_APPROVING])
-        box->current.waiting_since = now;
+    box->run.wait_is_charged = calls_under_way(calls) && !asks_person;
+    if (calls_under_way(calls) || calls->table.in_stage[STAGE_APPROVING])
+        box->run.waiting_since = now;
 }
 
-static void end_waiting(run *current, uint64_t now) {
-    uint64_t waited = current->waiting_since ? now - current->waiting_since : 0;
-    current->deadline = time_add(current->deadline, waited);
-    if (current->wait_is_charged)
-        current->left.waiting = time_until(current->left.waiting, waited);
-    current->waiting_since = 0;
+static void end_waiting(struct run *run, uint64_t now) {
+    uint64_t waited = run->waiting_since ? now - run->waiting_since : 0;
+    run->deadline = time_add(run->deadline, waited);
+    if (run->wait_is_charged)
+        run->left.waiting = time_until(run->left.waiting, waited);
+    run->waiting_since = 0;
 }
 
 /* Takes in what the host has done. True if `out` holds something more for it to do. */
 static bool serve_calls(ortet_event *out, bool *is_busy, ortet_sandbox *box, uint64_t now) {
-    run *current = &box->current;
-    calls *asked = &box->machine.door.asked;
-    if (!table_count(&asked->table))
+    struct run *run = &box->run;
+    struct calls *calls = &box->kernel.gate.calls;
+    if (!table_count(&calls->table))
         return false;
-    *is_busy = ortet__calls_poll(asked);
-    if (current->stop)
+    *is_busy = ortet__calls_poll(calls);
+    if (run->stop)
         return false;
-    if (!current->left.waiting && (calls_under_way(asked) || !asked->table.timed_out))
-        ortet__calls_time_out(asked);
-    if (!ortet__calls_event(out, asked, time_to_seconds(current->left.waiting)))
+    if (!run->left.waiting && (calls_under_way(calls) || !calls->table.timed_out))
+        ortet__calls_time_out(calls);
+    if (!ortet__calls_event(out, calls, time_to_seconds(run->left.waiting)))
         return false;
     begin_waiting(box, out, now);
     return true;
@@ -243,47 +242,46 @@ static bool serve_calls(ortet_event *out, bool *is_busy, ortet_sandbox *box, uin
 
 static void report_wait(ortet_event *out, ortet_sandbox *box, job_state state, bool is_busy,
                         uint64_t now) {
-    const run *current = &box->current;
-    const gate *door = &box->machine.door;
+    const struct run *run = &box->run;
+    const struct gate *gate = &box->kernel.gate;
     out->kind = state == JOB_WAITING ? ORTET_EVENT_SLEEP : ORTET_EVENT_INPUT;
     begin_waiting(box, out, now);
-    uint64_t wait = current->waiting_since ? NEVER : time_until(current->deadline, now);
-    if (current->wait_is_charged)
-        wait = current->left.waiting;
-    if (state == JOB_WAITING || box->machine.task.others.has_formed)
-        wait = min_u64(wait, time_until(door->wake_at, now));
+    uint64_t wait = run->waiting_since ? NEVER : time_until(run->deadline, now);
+    if (run->wait_is_charged)
+        wait = run->left.waiting;
+    if (state == JOB_WAITING || box->kernel.job.others.has_formed)
+        wait = min_u64(wait, time_until(gate->wake_at, now));
     /* Nothing signals a transfer's progress, so it is polled, more slowly as the run goes on. */
-    if (door->asked.fetching.length)
-        wait = min_u64(wait, min_u64(FIRST_POLL + (now - current->began) / 32, LAST_POLL));
+    if (gate->calls.fetching.length)
+        wait = min_u64(wait, min_u64(FIRST_POLL + (now - run->began) / 32, LAST_POLL));
     out->wait = box->interrupted || is_busy ? 0 : time_to_seconds(wait);
 }
 
 static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, double slice,
                                      ortet_error *err) {
-    const gate *door = &box->machine.door;
+    const struct gate *gate = &box->kernel.gate;
     uint64_t now = clock_now();
     uint64_t slice_end = slice > 0 ? time_add(now, time_from_seconds(slice)) : NEVER;
-    end_waiting(&box->current, now);
+    end_waiting(&box->run, now);
     do {
         job_state state = JOB_PREEMPTED;
         bool is_busy = false, is_killed = must_kill(box, now);
         if (serve_calls(out, &is_busy, box, now))
             return ORTET_OK;
-        if (door->asked.failed)
+        if (gate->calls.failed)
             return FAIL_NOMEM(err);
         ortet_status status = is_killed ? ORTET_OK : advance(&state, box, &now, slice_end, err);
         if (status || is_killed || job_is_over(state))
             return status ? status : finish(out, box, state, err);
         if (state == JOB_OUTPUT) {
             out->kind = ORTET_EVENT_OUTPUT;
-            out->stream = box->machine.task.fresh_stream;
-            out->data = box->machine.task.fresh;
+            out->stream = box->kernel.job.fresh_stream;
+            out->data = box->kernel.job.fresh;
             return ORTET_OK;
         }
-        if (state == JOB_PREEMPTED ||
-            (door->asked.table.in_stage[STAGE_QUEUED] && !box->current.stop))
+        if (state == JOB_PREEMPTED || (gate->calls.table.in_stage[STAGE_QUEUED] && !box->run.stop))
             continue;
-        if (ortet__gate_must_pause(door, now))
+        if (ortet__gate_must_pause(gate, now))
             return pause_run(out, box, now, err);
         report_wait(out, box, state, is_busy, now);
         return ORTET_OK;
@@ -294,7 +292,7 @@ static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, doubl
 
 static ortet_status step(ortet_event *out, ortet_sandbox *box, double slice, ortet_error *err) {
     *out = (ortet_event){0};
-    if (!box->current.asked || box->current.is_paused)
+    if (!box->run.spec || box->run.is_paused)
         return FAIL(err, ORTET_INVALID, "no run is in progress");
     ortet_status status = step_until_event(out, box, slice, err);
     if (status)
@@ -313,11 +311,11 @@ static ortet_status enter_with(ortet_request *out, ortet_sandbox *box, const ort
 }
 
 ortet_status ortet_start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
-    ortet_request asked;
-    ortet_status status = enter_with(&asked, box, request, err);
+    ortet_request copy;
+    ortet_status status = enter_with(&copy, box, request, err);
     if (status)
         return status;
-    status = start(box, &asked, err);
+    status = start(box, &copy, err);
     ortet__leave(box);
     return status;
 }
@@ -336,17 +334,17 @@ ortet_status ortet_exclude_time(ortet_sandbox *box, double seconds, ortet_error 
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    run *current = &box->current;
-    if (!current->asked || current->is_paused) {
+    struct run *run = &box->run;
+    if (!run->spec || run->is_paused) {
         status = FAIL(err, ORTET_INVALID, "no run is in progress");
     } else if (!(seconds >= 0)) {
         status = FAIL(err, ORTET_INVALID, "the time to exclude must be 0 seconds or more");
     } else {
         uint64_t queued = time_from_seconds(seconds);
-        current->deadline = time_add(current->deadline, queued);
-        current->kill_at = time_add(current->kill_at, queued);
-        if (current->waiting_since)
-            current->waiting_since = min_u64(time_add(current->waiting_since, queued), clock_now());
+        run->deadline = time_add(run->deadline, queued);
+        run->kill_at = time_add(run->kill_at, queued);
+        if (run->waiting_since)
+            run->waiting_since = min_u64(time_add(run->waiting_since, queued), clock_now());
     }
     ortet__leave(box);
     return status;
@@ -354,30 +352,30 @@ ortet_status ortet_exclude_time(ortet_sandbox *box, double seconds, ortet_error 
 
 ortet_status ortet_start_resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
                                 const ortet_request *request, ortet_error *err) {
-    ortet_request asked;
-    ortet_status status = enter_with(&asked, box, request ? request : &plain_request, err);
+    ortet_request copy;
+    ortet_status status = enter_with(&copy, box, request ? request : &plain_request, err);
     if (status)
         return status;
-    status = resume(box, decisions, count, &asked, err);
+    status = resume(box, decisions, count, &copy, err);
     ortet__leave(box);
     return status;
 }
 
-static ortet_status handle(ortet_sandbox *box, const ortet_event *event, const ortet_request *asked,
-                           ortet_error *err) {
-    if (event->kind == ORTET_EVENT_OUTPUT && asked->on_output)
-        asked->on_output(event->stream, event->data, asked->user);
+static ortet_status handle(ortet_sandbox *box, const ortet_event *event,
+                           const ortet_request *request, ortet_error *err) {
+    if (event->kind == ORTET_EVENT_OUTPUT && request->on_output)
+        request->on_output(event->stream, event->data, request->user);
     else if (event->kind == ORTET_EVENT_SLEEP)
         ortet_sleep(box, event->wait);
     else if (event->kind == ORTET_EVENT_INPUT)
-        box->machine.door.has_input = true; /* a resumed run may have been started in steps */
-    else if (event->call && !ortet__calls_invoke(&box->machine.door.asked, box, event))
+        box->kernel.gate.has_input = true; /* a resumed run may have been started in steps */
+    else if (event->call && !ortet__calls_invoke(&box->kernel.gate.calls, box, event))
         return FAIL(err, ORTET_INVALID, "%s has no callback, so it needs ortet_step",
                     event->call->step ? event->call->step : event->call->tool);
     return ORTET_OK;
 }
 
-static ortet_status run_to_end(ortet_result **out, ortet_sandbox *box, const ortet_request *asked,
+static ortet_status run_to_end(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                                ortet_error *err) {
     for (;;) {
         if (ortet__is_doomed(box))
@@ -388,7 +386,7 @@ static ortet_status run_to_end(ortet_result **out, ortet_sandbox *box, const ort
             *out = event.result;
             return status;
         }
-        status = ortet__is_doomed(box) ? ORTET_OK : handle(box, &event, asked, err);
+        status = ortet__is_doomed(box) ? ORTET_OK : handle(box, &event, request, err);
         if (status) {
             abandon(box);
             return status;
@@ -399,15 +397,15 @@ static ortet_status run_to_end(ortet_result **out, ortet_sandbox *box, const ort
 ortet_status ortet_run(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                        ortet_error *err) {
     *out = NULL;
-    ortet_request asked;
-    ortet_status status = enter_with(&asked, box, request, err);
+    ortet_request copy;
+    ortet_status status = enter_with(&copy, box, request, err);
     if (status)
         return status;
-    asked.stream_output = asked.on_output != NULL;
-    asked.stream_input = false;
-    status = start(box, &asked, err);
+    copy.stream_output = copy.on_output != NULL;
+    copy.stream_input = false;
+    status = start(box, &copy, err);
     if (!status)
-        status = run_to_end(out, box, &asked, err);
+        status = run_to_end(out, box, &copy, err);
     ortet__leave(box);
     return status;
 }
@@ -415,14 +413,14 @@ ortet_status ortet_run(ortet_result **out, ortet_sandbox *box, const ortet_reque
 ortet_status ortet_resume(ortet_result **out, ortet_sandbox *box, const ortet_decision *decisions,
                           size_t count, const ortet_request *request, ortet_error *err) {
     *out = NULL;
-    ortet_request asked;
-    ortet_status status = enter_with(&asked, box, request ? request : &plain_request, err);
+    ortet_request copy;
+    ortet_status status = enter_with(&copy, box, request ? request : &plain_request, err);
     if (status)
         return status;
-    asked.stream_output = asked.on_output != NULL;
-    status = resume(box, decisions, count, &asked, err);
+    copy.stream_output = copy.on_output != NULL;
+    status = resume(box, decisions, count, &copy, err);
     if (!status)
-        status = run_to_end(out, box, &asked, err);
+        status = run_to_end(out, box, &copy, err);
     ortet__leave(box);
     return status;
 }
@@ -431,14 +429,14 @@ ortet_status ortet_give_input(ortet_sandbox *box, ortet_span data, ortet_error *
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    gate *door = &box->machine.door;
-    if (!box->current.asked || box->machine.task.state != JOB_NEEDS_INPUT || door->has_input) {
+    struct gate *gate = &box->kernel.gate;
+    if (!box->run.spec || box->kernel.job.state != JOB_NEEDS_INPUT || gate->has_input) {
         status = FAIL(err, ORTET_INVALID, "the guest is not waiting for input");
     } else {
-        ortet__buffer_add(&door->input, data.data, data.length);
-        door->has_input = !door->input.failed;
-        if (door->input.failed) {
-            ortet__buffer_free(&door->input);
+        ortet__buffer_add(&gate->input, data.data, data.length);
+        gate->has_input = !gate->input.failed;
+        if (gate->input.failed) {
+            ortet__buffer_free(&gate->input);
             status = FAIL_NOMEM(err);
         }
     }

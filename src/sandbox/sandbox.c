@@ -10,17 +10,17 @@ enum { IN_USE = 1, DOOMED = 2 };
 
 static void destroy(ortet_sandbox *box) {
     recorder_of(box)->end(box);
-    tenant *owner = box->chosen.owner;
+    tenant *owner = box->settings.owner;
     bool tenant_goes_on = !ref_is_sole(&owner->refs);
     if (tenant_goes_on && !owner->left_slots)
         owner->left_slots = true;
-    ortet__kernel_unload(&box->machine, tenant_goes_on);
-    ortet__run_clear(&box->current);
-    ortet__history_clear(&box->past);
-    ortet__checkpoint_release(box->past.start);
+    ortet__kernel_unload(&box->kernel, tenant_goes_on);
+    ortet__run_clear(&box->run);
+    ortet__history_clear(&box->history);
+    ortet__checkpoint_release(box->history.start);
     ortet__images_trim();
-    box->chosen.runtime->live--;
-    ortet__settings_release(&box->chosen);
+    box->settings.runtime->live--;
+    ortet__settings_release(&box->settings);
     free(box);
 }
 
@@ -48,30 +48,32 @@ void ortet_sandbox_free(ortet_sandbox *box) {
 }
 
 /* Nothing is loaded yet: a sandbox that is never used costs one allocation. It has been counted. */
-static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime, const settings *parent,
-                          checkpoint *start, const ortet_options *options, ortet_error *err) {
+static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
+                          const struct settings *parent, checkpoint *start,
+                          const ortet_options *options, ortet_error *err) {
     ortet_sandbox *box = calloc(1, sizeof *box);
     ortet_status status =
-        box ? ortet__settings_derive(&box->chosen, runtime, parent, options, err) : FAIL_NOMEM(err);
+        box ? ortet__settings_derive(&box->settings, runtime, parent, options, err)
+            : FAIL_NOMEM(err);
     if (status) {
         runtime->live--;
         free(box);
         return status;
     }
-    box->past = (history){.start = checkpoint_share(start), .stale = true};
+    box->history = (struct history){.start = checkpoint_share(start), .stale = true};
     box->files.box = box;
-    kernel *machine = &box->machine;
-    machine->door.random = box->chosen.random;
-    machine->door.asked.granted = box->chosen.granted;
-    machine->door.asked.objects.store = box->chosen.store;
-    machine->door.asked.limits = machine->limits = &box->chosen.limits;
-    machine->door.asked.sandbox_number = ++runtime->last_tenant;
-    machine->door.asked.table.first_id = 1;
-    machine->env = box->chosen.env ? box->chosen.env->value : NULL;
-    machine->slots = &runtime->slots;
-    machine->tenant = box->chosen.owner->id;
-    machine->find_program = ortet__find_program;
-    machine->attention = &box->alarm.ringing;
+    struct kernel *kernel = &box->kernel;
+    kernel->gate.random = box->settings.random;
+    kernel->gate.calls.granted = box->settings.granted;
+    kernel->gate.calls.objects.store = box->settings.store;
+    kernel->gate.calls.limits = kernel->limits = &box->settings.limits;
+    kernel->gate.calls.sandbox_number = ++runtime->last_tenant;
+    kernel->gate.calls.table.first_id = 1;
+    kernel->env = box->settings.env ? box->settings.env->value : NULL;
+    kernel->slots = &runtime->slots;
+    kernel->tenant = box->settings.owner->id;
+    kernel->find_program = ortet__find_program;
+    kernel->attention = &box->alarm.ringing;
     status = ortet__attach_mounts(box, parent, err);
     if (status)
         destroy(box);
@@ -92,8 +94,9 @@ static ortet_status complete(ortet_sandbox **box, ortet_status status, const lin
     return status;
 }
 
-static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime, const settings *parent,
-                           checkpoint *start, const ortet_options *options, ortet_error *err) {
+static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime,
+                           const struct settings *parent, checkpoint *start,
+                           const ortet_options *options, ortet_error *err) {
     if (runtime->live++ >= runtime->max_live) {
         runtime->live--;
         return FAIL(err, ORTET_LIMIT,
@@ -124,29 +127,29 @@ ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
 }
 
 const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
-    return box ? &box->chosen.limits : NULL;
+    return box ? &box->settings.limits : NULL;
 }
 
-/* Makes `past.start`, and `*paused` if it is not NULL, the sandbox's whole state. */
+/* Makes `history.start`, and `*paused` if it is not NULL, the sandbox's whole state. */
 static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error *err) {
     *paused = NULL;
     recorder_of(box)->flush(box);
-    if (box->current.is_paused)
+    if (box->run.is_paused)
         return ortet__pause_freeze(paused, box, err);
-    if (box->current.asked)
+    if (box->run.spec)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
     return ortet__checkpoint_to_share(box, err);
 }
 
 static ortet_status fork_from(ortet_sandbox **out, const lineage *from,
                               const ortet_options *options, ortet_error *err) {
-    const settings *parent = from->chosen;
+    const struct settings *parent = from->settings;
     ortet_status status = create(out, parent->runtime, parent, from->saved, options, err);
     if (!status && from->paused)
         status = ortet__check_same_mounts(*out, from->saved, err);
     if (!status && from->paused) {
         const ortet_grants *grants = ortet__authority_grants(parent->granted);
-        bool has_same_chain = grants && grants == ortet__authority_grants((*out)->chosen.granted);
+        bool has_same_chain = grants && grants == ortet__authority_grants((*out)->settings.granted);
         status = ortet__pause_adopt(*out, from->paused, has_same_chain, err);
     }
     return complete(out, status, from, options, err);
@@ -161,19 +164,21 @@ ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
     paused_run *paused = NULL;
     status = freeze(&paused, box, err);
     if (!status)
-        status = fork_from(out, &(lineage){&box->chosen, box->past.start, paused, box->recording},
-                           options, err);
+        status =
+            fork_from(out, &(lineage){&box->settings, box->history.start, paused, box->recording},
+                      options, err);
     ortet__leave(box);
     return status;
 }
 
-ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused) {
+ortet_snapshot *ortet__snapshot_of(const struct settings *settings, checkpoint *saved,
+                                   paused_run *paused) {
     ortet_snapshot *self = malloc(sizeof *self);
     if (!self)
         return NULL;
     if (paused)
         ref_take(&paused->refs);
-    *self = (ortet_snapshot){.chosen = ortet__settings_share(chosen),
+    *self = (ortet_snapshot){.settings = ortet__settings_share(settings),
                              .saved = checkpoint_share(saved),
                              .paused = paused,
                              .files.snapshot = self};
@@ -188,7 +193,7 @@ ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, or
     paused_run *paused = NULL;
     status = freeze(&paused, box, err);
     if (!status) {
-        *out = ortet__snapshot_of(&box->chosen, box->past.start, paused);
+        *out = ortet__snapshot_of(&box->settings, box->history.start, paused);
         status = *out ? recorder_of(box)->snapshot(*out, box, err) : FAIL_NOMEM(err);
     }
     if (status) {
@@ -204,7 +209,7 @@ ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
     *out = NULL;
     if (!snapshot)
         return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
-    lineage from = {&snapshot->chosen, snapshot->saved, snapshot->paused, snapshot->recording};
+    lineage from = {&snapshot->settings, snapshot->saved, snapshot->paused, snapshot->recording};
     return fork_from(out, &from, options, err);
 }
 
@@ -212,9 +217,9 @@ void ortet_snapshot_free(ortet_snapshot *snapshot) {
     if (!snapshot)
         return;
     if (snapshot->recording)
-        snapshot->chosen.runtime->recorder->snapshot_end(snapshot);
+        snapshot->settings.runtime->recorder->snapshot_end(snapshot);
     ortet__checkpoint_release(snapshot->saved);
     ortet__pause_release(snapshot->paused);
-    ortet__settings_release(&snapshot->chosen);
+    ortet__settings_release(&snapshot->settings);
     free(snapshot);
 }

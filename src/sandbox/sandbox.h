@@ -2,14 +2,14 @@
  *
  * A sandbox's state is its last checkpoint plus the runs since then. A checkpoint costs more than a
  * small run, so it is taken only now and then; rolling back loads it and repeats those runs from
- * their journals. */
+ * their event logs. */
 #ifndef ORTET_SANDBOX_SANDBOX_H
 #define ORTET_SANDBOX_SANDBOX_H
 
 #include "sandbox/settings.h"
 
 /* A run as it was asked for and, once over, all that it takes to repeat it. */
-typedef struct script {
+typedef struct run_spec {
     guest *target;
     buffer request; /* the message, and then standard input */
     size_t message_length;
@@ -20,28 +20,28 @@ typedef struct script {
     bounds limits, ceiling;
     uint64_t fuel;
     buffer events;
-    struct script *next;
-} script;
+    struct run_spec *next;
+} run_spec;
 
-void ortet__script_free(script *self);
+void ortet__spec_free(run_spec *self);
 
-static inline bool script_began_under(const script *self, const ortet_limits *limits) {
+static inline bool spec_began_under(const run_spec *self, const ortet_limits *limits) {
     return bounds_equal(self->limits, bounds_of(limits)) && self->fuel == limits->fuel;
 }
 
-static inline void script_begin_under(script *self, const ortet_limits *limits) {
+static inline void spec_begin_under(run_spec *self, const ortet_limits *limits) {
     self->limits = bounds_of(limits);
     self->fuel = limits->fuel;
 }
 
-typedef struct history {
+struct history {
     checkpoint *start;
-    script *first, *last;
+    run_spec *first, *last;
     size_t bytes;
     uint64_t repeat_cost, checkpoint_cost; /* in time */
     bool has_gap; /* the state has changed in a way that cannot be repeated */
     bool stale;   /* the kernel is not loaded; it is brought up to date on next use */
-} history;
+};
 
 /* What is left of a run's time. */
 typedef struct allowance {
@@ -59,14 +59,14 @@ static inline double tool_wait_of(const ortet_limits *limits, double timeout) {
  * copied, so it is kept as what it takes to get there again from the checkpoint before it. */
 typedef struct paused_run {
     refcount refs;
-    script *asked; /* with the journal so far */
+    run_spec *spec; /* with the event log so far */
     call_table table;
     allowance left;
 } paused_run;
 
 /* The run in progress. */
-typedef struct run {
-    script *asked;  /* NULL if there is none */
+struct run {
+    run_spec *spec; /* NULL if there is none */
     allowance left; /* `running` is up to date only during a pause; else see `deadline` */
     uint64_t began, deadline;
     uint64_t busy;          /* time spent in the guest */
@@ -77,7 +77,7 @@ typedef struct run {
     bool is_paused;
     paused_run *frozen;  /* the pause as a value, once a fork or snapshot has needed it */
     ortet_calls pending; /* as last shown */
-} run;
+};
 
 /* A part in a journal; see recorder.h. */
 typedef struct trace trace;
@@ -89,10 +89,10 @@ struct ortet_files {
 
 struct ortet_sandbox {
     atomic_uint use; /* IN_USE, DOOMED */
-    settings chosen;
-    kernel machine;
-    history past;
-    run current;
+    struct settings settings;
+    struct kernel kernel;
+    struct history history;
+    struct run run;
     alarm_clock alarm;
     atomic_bool interrupted;
     bool roused;            /* under the runtime's lock: a sleep should end */
@@ -103,7 +103,7 @@ struct ortet_sandbox {
 };
 
 struct ortet_snapshot {
-    settings chosen;
+    struct settings settings;
     checkpoint *saved;
     paused_run *paused; /* NULL unless a run waits; `saved` is then the state before it */
     ortet_files files;
@@ -122,7 +122,8 @@ ortet_status ortet__sandbox_for(ortet_sandbox **out, ortet_runtime *runtime, gue
                                 const ortet_options *options, ortet_error *err);
 
 /* Shares all three. `paused` may be NULL. NULL for lack of memory. */
-ortet_snapshot *ortet__snapshot_of(const settings *chosen, checkpoint *saved, paused_run *paused);
+ortet_snapshot *ortet__snapshot_of(const struct settings *settings, checkpoint *saved,
+                                   paused_run *paused);
 
 /* ---- run.c. The two ways in which the run in progress ends. */
 
@@ -137,18 +138,19 @@ void ortet__abandon(ortet_sandbox *box);
 /* Loads the kernel if it is stale. */
 ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err);
 
-/* Makes `past.start` the present state. Unless `forced`, only when the history has grown dear. */
+/* Makes `history.start` the present state. Unless `forced`, only when the history has grown dear.
+ */
 ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error *err);
 
 /* The same, forced, in the form that forks restore most cheaply. */
 ortet_status ortet__checkpoint_to_share(ortet_sandbox *box, ortet_error *err);
 
-/* Takes a finished run's script, with the journal that is in the gate. */
-void ortet__history_add(ortet_sandbox *box, script *done, uint64_t cost);
+/* Takes a finished run's spec, with the event log that is in the gate. */
+void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost);
 
 /* Returns to the state before the run in progress. */
 void ortet__roll_back(ortet_sandbox *box);
-void ortet__history_clear(history *self);
+void ortet__history_clear(struct history *self);
 
 /* ---- pause.c */
 
@@ -166,33 +168,33 @@ ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err);
 bool ortet__pause_list(ortet_sandbox *box);
 
 /* The run is no longer paused. */
-void ortet__pause_leave(run *self);
+void ortet__pause_leave(struct run *self);
 
 /* Frees what the run in progress holds, and leaves none. */
-void ortet__run_clear(run *self);
+void ortet__run_clear(struct run *self);
 
-/* ---- job.c */
+/* ---- spec.c */
 
 ortet_status ortet__check_code(ortet_span code, ortet_error *err);
 
 /* `translated` may be NULL; see translator.h. */
-ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *target,
-                               const ortet_request *request, const ortet_value *translated,
+ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *target,
+                             const ortet_request *request, const ortet_value *translated,
+                             ortet_error *err);
+
+/* Begins the spec's job. On failure the sandbox must be rolled back. */
+ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool streams_output,
                                ortet_error *err);
 
-/* Begins the script's job. On failure the sandbox must be rolled back. */
-ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool streams_output,
-                                 ortet_error *err);
-
-/* Plays the journal in the gate through the script's job, which must get to `expected` with none of
+/* Plays the event log in the gate through the spec's job, which must get to `expected` with none of
  * it left over. On failure the sandbox must be rolled back. */
-ortet_status ortet__script_repeat(ortet_sandbox *box, const script *asked, job_state expected,
-                                  ortet_error *err);
+ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,
+                                ortet_error *err);
 
 /* ---- commands.c */
 
 /* For the kernel's `find_program`. */
-ortet_status ortet__find_program(executable **out, kernel *machine, program_kind kind,
+ortet_status ortet__find_program(struct executable **out, struct kernel *kernel, program_kind kind,
                                  ortet_span key);
 
 /* The nth guest that a run's events say it started a command of, or NULL. */

@@ -60,7 +60,7 @@ static ortet_status check_env(const ortet_value *env, ortet_error *err) {
     return ortet__value_check_keys(env, err);
 }
 
-static ortet_status replace_env(settings *self, const ortet_value *env, ortet_error *err) {
+static ortet_status replace_env(struct settings *self, const ortet_value *env, ortet_error *err) {
     ortet_value *copy = NULL;
     ortet_status status = ortet__value_copy(&copy, env, "env", err);
     if (status)
@@ -71,11 +71,12 @@ static ortet_status replace_env(settings *self, const ortet_value *env, ortet_er
     return self->env ? check_env(self->env->value, err) : FAIL_NOMEM(err);
 }
 
-static ortet_status derive_authority(settings *self, const ortet_options *given, ortet_error *err) {
+static ortet_status derive_authority(struct settings *self, const ortet_options *given,
+                                     ortet_error *err) {
     authority *inherited = self->granted;
     if (given->grants_of && ortet__authority_is_narrowed(inherited))
         return FAIL(err, ORTET_INVALID, "a narrowed sandbox's fork cannot take another's grants");
-    authority *from = given->grants_of ? given->grants_of->chosen.granted : inherited;
+    authority *from = given->grants_of ? given->grants_of->settings.granted : inherited;
     ortet_status status = ortet__authority_join(&self->granted, inherited, from, given->grants,
                                                 given->narrow, given->fresh, err);
     ortet__authority_release(inherited);
@@ -84,7 +85,7 @@ static ortet_status derive_authority(settings *self, const ortet_options *given,
     return status;
 }
 
-static void release_tenant(settings *self) {
+static void release_tenant(struct settings *self) {
     tenant *owner = self->owner;
     if (owner && ref_drop(&owner->refs)) {
         if (owner->left_slots)
@@ -93,7 +94,7 @@ static void release_tenant(settings *self) {
     }
 }
 
-static ortet_status start_tenant(settings *self, ortet_error *err) {
+static ortet_status start_tenant(struct settings *self, ortet_error *err) {
     release_tenant(self);
     self->owner = malloc(sizeof *self->owner);
     if (!self->owner)
@@ -102,14 +103,15 @@ static ortet_status start_tenant(settings *self, ortet_error *err) {
     return ORTET_OK;
 }
 
-ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const settings *parent,
-                                    const ortet_options *options, ortet_error *err) {
+ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime,
+                                    const struct settings *parent, const ortet_options *options,
+                                    ortet_error *err) {
     ortet_options given;
     ortet_status status = ortet__read_options(&given, sizeof given, options, "ortet_options", err);
     if (status)
         return status;
     *out = parent ? ortet__settings_share(parent)
-                  : (settings){.runtime = runtime_share(runtime), .limits = default_limits};
+                  : (struct settings){.runtime = runtime_share(runtime), .limits = default_limits};
     /* With nothing to take away, an empty list is no news, and a guest need not be told of it. */
     if (!parent && !given.package_count)
         given.packages = NULL;
@@ -141,10 +143,10 @@ ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const
 
 void ortet_snapshot_spend(ortet_snapshot *snapshot, const char *tool) {
     if (snapshot)
-        ortet__authority_charge(snapshot->chosen.granted, ortet_text(tool));
+        ortet__authority_charge(snapshot->settings.granted, ortet_text(tool));
 }
 
-settings ortet__settings_share(const settings *self) {
+struct settings ortet__settings_share(const struct settings *self) {
     (void)runtime_share(self->runtime);
     ref_take(&self->owner->refs);
     (void)ortet__authority_share(self->granted);
@@ -156,7 +158,7 @@ settings ortet__settings_share(const settings *self) {
     return *self;
 }
 
-void ortet__settings_release(settings *self) {
+void ortet__settings_release(struct settings *self) {
     ortet__shared_value_release(self->env);
     ortet__authority_release(self->granted);
     ortet__host_mounts_release(self->mounts);
@@ -164,5 +166,5 @@ void ortet__settings_release(settings *self) {
     ortet_store_free(self->store);
     release_tenant(self);
     ortet_runtime_free(self->runtime);
-    *self = (settings){0};
+    *self = (struct settings){0};
 }

@@ -12,7 +12,7 @@ typedef struct tenant {
 } tenant;
 
 /* What the host chose. Forks inherit it, and it never changes during a sandbox's life. */
-typedef struct settings {
+struct settings {
     ortet_runtime *runtime;
     tenant *owner;
     ortet_limits limits;
@@ -22,15 +22,16 @@ typedef struct settings {
     authority *granted;             /* NULL if nothing is */
     host_mounts *mounts, *packages; /* each NULL if none were given */
     ortet_store *store;             /* may be NULL */
-} settings;
+};
 
 /* `given`, which may be NULL, with the defaults filled in. */
 ortet_status ortet__limits_read(ortet_limits *out, const ortet_limits *given, ortet_error *err);
 
 /* The settings of a new sandbox, if `parent` is NULL, or else of a fork. */
-ortet_status ortet__settings_derive(settings *out, ortet_runtime *runtime, const settings *parent,
-                                    const ortet_options *options, ortet_error *err);
-settings ortet__settings_share(const settings *self);
-void ortet__settings_release(settings *self);
+ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime,
+                                    const struct settings *parent, const ortet_options *options,
+                                    ortet_error *err);
+struct settings ortet__settings_share(const struct settings *self);
+void ortet__settings_release(struct settings *self);
 
 #endif

@@ -5,7 +5,7 @@
 void ortet_sleep(ortet_sandbox *box, double seconds) {
     if (!box)
         return;
-    lock *guard = &box->chosen.runtime->guard;
+    lock *guard = &box->settings.runtime->guard;
     uint64_t until = time_add(clock_now(), time_from_seconds(seconds));
     lock_take(guard);
     while (!box->roused && clock_now() < until)
@@ -15,7 +15,7 @@ void ortet_sleep(ortet_sandbox *box, double seconds) {
 }
 
 static void rouse(ortet_sandbox *box) {
-    lock *guard = &box->chosen.runtime->guard;
+    lock *guard = &box->settings.runtime->guard;
     lock_take(guard);
     box->roused = true;
     lock_wake(guard);
@@ -26,7 +26,7 @@ void ortet_interrupt(ortet_sandbox *box) {
     if (!box)
         return;
     box->interrupted = true;
-    ortet__alarm_ring(&box->chosen.runtime->timer, &box->alarm);
+    ortet__alarm_ring(&box->settings.runtime->timer, &box->alarm);
     rouse(box);
 }
 
@@ -35,7 +35,7 @@ static ortet_status post(ortet_sandbox *box, uint32_t id, const ortet_value *val
                          const char *message, ortet_error *err) {
     if (!box)
         return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
-    ortet_status status = ortet__reply_post(&box->machine.door.asked, id, value, value_types, type,
+    ortet_status status = ortet__reply_post(&box->kernel.gate.calls, id, value, value_types, type,
                                             verdict, message, err);
     if (!status)
         rouse(box);

@@ -115,8 +115,8 @@ static decimal decimal_of(effort *work, const ortet_value *number) {
     return result;
 }
 
-static uint64_t append_digit(uint64_t remainder, unsigned base, int digit, uint64_t modulus) {
-    return (uint64_t)(((unsigned __int128)remainder * base + (unsigned)digit) % modulus);
+static uint64_t append_digit(uint64_t remainder, unsigned radix, int digit, uint64_t modulus) {
+    return (uint64_t)(((unsigned __int128)remainder * radix + (unsigned)digit) % modulus);
 }
 
 bool ortet__is_multiple(effort *work, const ortet_value *number, const ortet_value *divisor) {

@@ -24,7 +24,7 @@
 static const char *const private_starts[] = {"ORTETSNP", "ORTETJNL"};
 
 typedef struct folder_store {
-    store_backend base;
+    store_backend backend;
     char *root;
 } folder_store;
 
@@ -271,5 +271,5 @@ ortet_status ortet_store_new_folder(ortet_store **out, const char *path, ortet_e
         return FAIL_NOMEM(err);
     }
     *self = (folder_store){{.advance = ask_folder, .destroy = destroy_folder}, copy};
-    return ortet__store_wrap(out, &self->base, err);
+    return ortet__store_wrap(out, &self->backend, err);
 }

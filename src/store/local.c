@@ -14,7 +14,7 @@ enum { KEY_OVERHEAD = 96 };
 /* ---- Memory. */
 
 typedef struct memory_store {
-    store_backend base;
+    store_backend backend;
     lock guard;
     map_node *values; /* of ortet_buffer */
     uint64_t used, capacity;
@@ -96,16 +96,16 @@ ortet_status ortet_store_new_memory(ortet_store **out, uint64_t capacity, ortet_
     memory_store *self = malloc(sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    *self = (memory_store){.base = {.advance = ask_memory, .destroy = destroy_memory},
+    *self = (memory_store){.backend = {.advance = ask_memory, .destroy = destroy_memory},
                            .capacity = capacity ? capacity : DEFAULT_CAPACITY};
     ortet__lock_init(&self->guard);
-    return ortet__store_wrap(out, &self->base, err);
+    return ortet__store_wrap(out, &self->backend, err);
 }
 
 /* ---- Callbacks. */
 
 typedef struct hosted_store {
-    store_backend base;
+    store_backend backend;
     ortet_store_source source;
 } hosted_store;
 
@@ -158,8 +158,8 @@ ortet_status ortet_store_new(ortet_store **out, const ortet_store_source *source
     hosted_store *self = malloc(sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    *self = (hosted_store){.base = {.advance = ask_host, .destroy = destroy_hosted}};
-    status = ortet__store_wrap(out, &self->base, err);
+    *self = (hosted_store){.backend = {.advance = ask_host, .destroy = destroy_hosted}};
+    status = ortet__store_wrap(out, &self->backend, err);
     if (!status)
         self->source = given;
     return status;

@@ -60,7 +60,7 @@ typedef struct s3_line {
 } s3_line;
 
 typedef struct s3_store {
-    store_backend base;
+    store_backend backend;
     s3_metadata metadata;
     double timeout;
     uint32_t attempts, page_size;
@@ -542,7 +542,7 @@ static ortet_status configure(s3_store *self, const ortet_s3_options *given, ort
         return status;
     if (given->endpoint && !self->place.endpoint.length)
         return FAIL(err, ORTET_INVALID, "an endpoint is for a URL that starts with s3://");
-    self->base.endpoint = self->place.endpoint.data;
+    self->backend.endpoint = self->place.endpoint.data;
     ortet_span shown = ortet__s3_region_of(buffer_span(&self->place.origin));
     if (!given->region && ortet__s3_is_region(shown)) {
         ortet__buffer_cut(&settings->region, 0);
@@ -577,14 +577,14 @@ ortet_status ortet_store_new_s3(ortet_store **out, const ortet_s3_options *optio
     s3_store *self = malloc(sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    *self = (s3_store){.base = {.advance = advance, .abandon = abandon, .destroy = destroy},
+    *self = (s3_store){.backend = {.advance = advance, .abandon = abandon, .destroy = destroy},
                        .timeout = given.timeout > 0 ? given.timeout : DEFAULT_TIMEOUT,
                        .attempts = given.attempts ? given.attempts : DEFAULT_ATTEMPTS,
                        .page_size = given.page_size ? given.page_size : DEFAULT_PAGE_SIZE};
     ortet__lock_init(&self->guard);
     status = configure(self, &given, err);
     if (!status)
-        return ortet__store_wrap(out, &self->base, err);
-    destroy(&self->base);
+        return ortet__store_wrap(out, &self->backend, err);
+    destroy(&self->backend);
     return status;
 }

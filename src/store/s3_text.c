@@ -301,8 +301,8 @@ static void add_xml_text(buffer *out, ortet_span text) {
                 break;
             }
         if (text.data[-1] == '&' && span_skip(&text, "#")) {
-            int base = span_skip(&text, "x") ? 16 : 10;
-            add_character(out, strtoul(span_take_until(&text, ";").data, NULL, base));
+            int radix = span_skip(&text, "x") ? 16 : 10;
+            add_character(out, strtoul(span_take_until(&text, ";").data, NULL, radix));
             (void)span_skip(&text, ";");
         }
     }

@@ -149,21 +149,21 @@ static bool is_only_on_the_way(const vfs *files, const change *each) {
     return !claim_of(files, each) && each->now.number && is_mirror(files, each->now);
 }
 
-static claim base_of(const vfs *files, const change *each) {
+static claim original_of(const vfs *files, const change *each) {
     const claim *claimed = claim_of(files, each);
     return claimed ? *claimed : (claim){.type = is_only_on_the_way(files, each) ? INODE_FOLDER : 0};
 }
 
 /* Fills in the rest of a change. */
 static int compare(change_list *self, change *each, vfs *files) {
-    claim base = base_of(files, each);
+    claim original = original_of(files, each);
     inode_type type = change_type(files, each);
-    if (!type && !base.type)
+    if (!type && !original.type)
         return 0;
     int failure = stat_on_host(&each->before, files, each);
     if (failure == ENODEV) {
-        each->before = (host_stat){.type = (uint16_t)base.type, .size = base.size};
-        each->differs = type != INODE_FOLDER || base.type != INODE_FOLDER;
+        each->before = (host_stat){.type = (uint16_t)original.type, .size = original.size};
+        each->differs = type != INODE_FOLDER || original.type != INODE_FOLDER;
         return 0;
     }
     each->differs = type != each->before.type;
@@ -216,14 +216,14 @@ const change *ortet__changes_at(const change_list *self, ortet_span path) {
 
 /* ---- Checking. */
 
-static bool has_left_claim(claim base, const host_stat *before, inode_type wanted) {
+static bool has_left_claim(claim original, const host_stat *before, inode_type wanted) {
     /* An apply that was cut short may have made way for another type already. */
     if (!before->type)
-        return base.type == wanted && wanted != INODE_FOLDER;
+        return original.type == wanted && wanted != INODE_FOLDER;
     if (before->type == INODE_FOLDER)
-        return base.type != INODE_FOLDER && wanted != INODE_FOLDER;
-    return before->type != base.type || before->size != base.size ||
-           before->modified != base.modified;
+        return original.type != INODE_FOLDER && wanted != INODE_FOLDER;
+    return before->type != original.type || before->size != original.size ||
+           before->modified != original.modified;
 }
 
 /* The time stands in for the contents that the sandbox has not read. */
@@ -257,7 +257,7 @@ static int check_conflict(vfs *files, const change *each) {
                (first->flags & (BASELINE_READ | BASELINE_RENEWABLE)) == BASELINE_READ) {
         return ESTALE;
     }
-    return has_left_claim(base_of(files, each), &each->before, wanted) ? ESTALE : 0;
+    return has_left_claim(original_of(files, each), &each->before, wanted) ? ESTALE : 0;
 }
 
 static int check(vfs *files, const change *each) {

@@ -1,5 +1,5 @@
 /* What a vfs asks of the host that serves a mount. It knows nothing of who answers: a folder, the
- * embedder's callbacks or a journal. Answers may be hostile. */
+ * embedder's callbacks or an event log. Answers may be hostile. */
 #ifndef ORTET_VFS_HOST_H
 #define ORTET_VFS_HOST_H
 
@@ -27,7 +27,7 @@ static inline ortet_span read_host_entry(host_entry *out, reader *in) {
     return reader_take(in, out->name_length);
 }
 
-/* Journals hold these numbers. No operation follows a link, anywhere in its path. */
+/* Event logs hold these numbers. No operation follows a link, anywhere in its path. */
 typedef enum host_operation {
     HOST_STAT = 1,    /* answers a host_stat */
     HOST_LIST,        /* answers a listing */
@@ -52,7 +52,7 @@ typedef enum host_operation {
                 * leads to the file; answers a u64 version, or 0 if the mount knows none */
     HOST_LOCK, /* holds the host_locks in `data`, and takes or tests the one that `mode` says, from
                 * `offset` to `length`; a test answers a host_lock */
-    /* These two cannot fail, and are in no journal. */
+    /* These two cannot fail, and are in no event log. */
     HOST_UNLOCK, /* all but the host_locks in `data` */
     HOST_CLOSE
 } host_operation;

@@ -81,7 +81,7 @@ int ortet__mirror_is_current(bool *out, vfs *self, vnode node);
 /* ---- overlay.c */
 
 const claim *ortet__claim_find(const mount *home, const char *path);
-int ortet__claim_add(mount *home, ortet_span path, claim base);
+int ortet__claim_add(mount *home, ortet_span path, claim original);
 bool ortet__has_claims_below(const mount *home, const char *path);
 
 /* Claims the path of a mirror, which stays one. */

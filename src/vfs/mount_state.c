@@ -108,13 +108,13 @@ static void write_claims(buffer *out, const map_node *claims) {
     ortet_span path;
     for (const map_leaf *leaf = ortet__map_next(claims, NULL); leaf;
          leaf = ortet__map_next(claims, &path)) {
-        const claim *base = (const claim *)(const void *)leaf->bytes;
+        const claim *original = (const claim *)(const void *)leaf->bytes;
         path = leaf_key(leaf);
         buffer_add_u8(out, 1);
         write_string(out, path);
-        buffer_add_u8(out, (uint8_t)base->type);
-        buffer_add_u64(out, base->size);
-        buffer_add_u64(out, base->modified);
+        buffer_add_u8(out, (uint8_t)original->type);
+        buffer_add_u64(out, original->size);
+        buffer_add_u64(out, original->modified);
     }
     buffer_add_u8(out, 0);
 }
@@ -199,13 +199,13 @@ static int read_claims(reading *self) {
     int failure = 0;
     while (!failure && reader_u8(self->in)) {
         ortet_span path = read_string(self->in);
-        claim base = {.type = reader_u8(self->in)};
-        base.size = reader_u64(self->in);
-        base.modified = reader_u64(self->in);
+        claim original = {.type = reader_u8(self->in)};
+        original.size = reader_u64(self->in);
+        original.modified = reader_u64(self->in);
         if (self->home->kind != MOUNT_OVERLAY || !self->home->covers ||
-            !ortet__is_clean_path(path) || base.type > INODE_LINK)
+            !ortet__is_clean_path(path) || original.type > INODE_LINK)
             return EINVAL;
-        failure = ortet__claim_add(self->home, path, base);
+        failure = ortet__claim_add(self->home, path, original);
     }
     return failure;
 }
@@ -293,11 +293,11 @@ static int read_view(reading *self) {
 }
 
 /* A guest that starts again makes its folder anew. */
-static int remove_cover(tree *own, uint64_t number, const char *guest) {
+static int remove_cover(tree *own, uint64_t number, const char *guest_name) {
     ortet_span first;
     if (ortet__tree_next(own, number, NULL, &first))
         return 0;
-    return ortet__tree_unlink(own, ortet__tree_inode(own, number)->parent, ortet_text(guest));
+    return ortet__tree_unlink(own, ortet__tree_inode(own, number)->parent, ortet_text(guest_name));
 }
 
 static int read_mount(reading *self, archive_finder *find, void *user) {
@@ -309,24 +309,24 @@ static int read_mount(reading *self, archive_finder *find, void *user) {
         !ortet__is_clean_path((ortet_span){text.data + 1, text.length - 1}))
         return EINVAL;
     memcpy(path, text.data, text.length);
-    const char *guest = kind == MOUNT_ARCHIVE ? ortet__path_below(path, "/opt") : NULL;
-    if (kind == MOUNT_ARCHIVE && (!guest || strchr(guest, '/') || !is_mounted))
+    const char *guest_name = kind == MOUNT_ARCHIVE ? ortet__path_below(path, "/opt") : NULL;
+    if (kind == MOUNT_ARCHIVE && (!guest_name || strchr(guest_name, '/') || !is_mounted))
         return EINVAL;
     uint64_t covers = 0;
     if (is_mounted && (ortet__vfs_mount_at(self->files, path) ||
                        ortet__mount_point(&covers, self->files, path, false)))
         return EINVAL;
-    if (guest && !find)
-        return remove_cover(&self->files->own, covers, guest);
-    archive *contents = guest ? find(guest, user) : NULL;
-    if (guest && !contents)
+    if (guest_name && !find)
+        return remove_cover(&self->files->own, covers, guest_name);
+    archive *contents = guest_name ? find(guest_name, user) : NULL;
+    if (guest_name && !contents)
         return EINVAL;
     if (ortet__mount_add(&self->home, self->files, path, kind) ||
         !ortet__mount_edit(self->files, ++self->number))
         return ENOMEM;
     self->home->covers = covers;
     self->home->files = contents;
-    return guest ? 0 : read_view(self);
+    return guest_name ? 0 : read_view(self);
 }
 
 /* Finding a name in a host's folder can lead only to another mount that the host serves. */
@@ -351,8 +351,8 @@ int ortet__mounts_read(vfs *files, reader *in, const vfs *before, archive_finder
 int ortet__mounts_reopen(vfs *files, vnode node) {
     if (!node.mount || node.mount > vfs_mount_count(files))
         return EINVAL;
-    archive *guest = vfs_mount(files, node.mount)->files;
-    ortet_status status = guest ? ortet__archive_index(guest, NULL) : ORTET_OK;
+    archive *contents = vfs_mount(files, node.mount)->files;
+    ortet_status status = contents ? ortet__archive_index(contents, NULL) : ORTET_OK;
     if (status)
         return status == ORTET_NOMEM ? ENOMEM : EINVAL;
     return vfs_inode(files, node) ? ortet__vfs_hold(files, node) : EINVAL;

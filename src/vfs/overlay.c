@@ -46,15 +46,15 @@ bool ortet__has_claims_below(const mount *home, const char *path) {
 }
 
 /* A path keeps its first claim, since that says what the sandbox started from. */
-int ortet__claim_add(mount *home, ortet_span path, claim base) {
+int ortet__claim_add(mount *home, ortet_span path, claim original) {
     if (ortet__map_find(home->claims, path))
         return 0;
     if (!tree_has_room(&home->view, CLAIM_COST + path.length))
         return ENOSPC;
-    map_leaf *leaf = ortet__map_edit(&home->claims, path, sizeof base);
+    map_leaf *leaf = ortet__map_edit(&home->claims, path, sizeof original);
     if (!leaf)
         return ENOMEM;
-    memcpy(leaf->bytes, &base, sizeof base);
+    memcpy(leaf->bytes, &original, sizeof original);
     home->view.used += CLAIM_COST + path.length;
     return 0;
 }
@@ -91,8 +91,8 @@ static int give_up_claim(vfs *self, const place *at) {
         ortet__mirror_child_path(&path, self, at->folder, place_name(at)))
         return 0;
     mount *home = ortet__mount_edit(self, at->folder.mount);
-    const claim *base = home ? ortet__claim_find(home, path.text) : NULL;
-    if (!base || base->type)
+    const claim *original = home ? ortet__claim_find(home, path.text) : NULL;
+    if (!original || original->type)
         return home ? 0 : ENOMEM;
     home->view.used -= CLAIM_COST + strlen(path.text);
     return ortet__map_remove(&home->claims, ortet_text(path.text)) ? 0 : ENOMEM;

@@ -94,7 +94,7 @@ static void all_that_reaches_a_guest_is_defined(void **state) {
     OK(ortet_run(&result, box, &request, ERR));
     REQUIRE(result->ok, "%s", result->error->report.data);
     assert_int_equal(result->value->as.integer, 13);
-    assert_defined(box->machine.bodies->memory->memory, box->machine.bodies->memory->size);
+    assert_defined(box->kernel.bodies->memory->memory, box->kernel.bodies->memory->size);
     free(input);
     ortet_result_free(result);
     ortet_value_free(env);

@@ -104,7 +104,7 @@ static void check_against_full_copies(const char *method) {
             size_t spare = next_random(&seed, 4) ? SIZE_MAX : next_random(&seed, MOST_SIZE / 4);
             OK(ortet__slot_capture(&captured, live, current, &self->slots.pages, use, spare, ERR));
             REQUIRE(!memcmp(live->memory, model, live->size), "round %d moved badly", round);
-            most_extents = max_u64(most_extents, captured->base->extents.count);
+            most_extents = max_u64(most_extents, captured->backing->extents.count);
             ortet__image_release(current);
             current = captured;
         }
@@ -173,10 +173,11 @@ static void the_branches_of_a_large_state_share_its_file(void **state) {
     fill_pages(live->memory, 1024, 1024 + LARGE_CHANGE, 1, 2);
     image *branch = capture(self, live, parent, CAPTURE_TO_SHARE);
     assert_int_equal(branch->count, 0);
-    assert_int_equal(branch->base->newest->pages, LARGE_CHANGE);
-    assert_ptr_equal(ortet__base_page(branch->base, 1023), ortet__base_page(parent->base, 1023));
-    assert_int_equal(*ortet__base_page(parent->base, 1024), 1);
-    assert_int_equal(*ortet__base_page(branch->base, 1024), 2);
+    assert_int_equal(branch->backing->newest->pages, LARGE_CHANGE);
+    assert_ptr_equal(ortet__backing_page(branch->backing, 1023),
+                     ortet__backing_page(parent->backing, 1023));
+    assert_int_equal(*ortet__backing_page(parent->backing, 1024), 1);
+    assert_int_equal(*ortet__backing_page(branch->backing, 1024), 2);
     ortet__image_release(parent);
     ortet__image_release(branch);
     ortet__slot_free(live);
@@ -209,7 +210,7 @@ static void a_move_to_a_new_base_loses_nothing_whichever_call_fails(void **state
             OK(ortet__slot_load(live, captured, NULL, ERR));
             REQUIRE(!memcmp(live->memory, model, LARGE_SIZE), "call %ld spoilt the image", nth);
         }
-        assert_true(was_hit || (nth > 10 && captured && captured->base->newest));
+        assert_true(was_hit || (nth > 10 && captured && captured->backing->newest));
         ortet__image_release(captured);
         ortet__slot_free(live);
     }

@@ -207,8 +207,8 @@ static void test_files_cost_nothing_until_they_are_used(void **state) {
     int watch = inotify_init1(IN_NONBLOCK);
     assert_true(inotify_add_watch(watch, root, IN_ACCESS) >= 0);
     ortet_sandbox *box = mounted(*state, root, ORTET_MOUNT_OVERLAY), *fork = NULL;
-    counted.ask = box->machine.hosts.line.ask;
-    box->machine.hosts.line.ask = count_and_ask;
+    counted.ask = box->kernel.hosts.line.ask;
+    box->kernel.hosts.line.ask = count_and_ask;
     assert_runs(box, "python", OUTCOME, NULL);
     OK(ortet_sandbox_fork(&fork, box, NULL, ERR));
     char event[4096];
@@ -278,7 +278,7 @@ static void test_callbacks_serve_a_tree_and_a_rollback_needs_no_host(void **stat
     OK(try_mount(&box, *state, wanted));
     assert_runs(box, "python", OUTCOME "first = read('/m/./../m/n'); os.listdir('/m')", "['n']");
     /* The state is now a checkpoint before that run, and its journal. */
-    assert_non_null(box->past.first);
+    assert_non_null(box->history.first);
     ortet__roll_back(box);
     assert_runs(box, "python", "first, read('/m/n'), outcome(read, '/m/o')",
                 "('1', '2', 'ENOENT')");
@@ -299,7 +299,7 @@ static void test_a_rollback_repeats_no_write(void **state) {
     const char *root = temporary_folder();
     ortet_sandbox *box = mounted(*state, root, ORTET_MOUNT_WRITABLE);
     assert_runs(box, "python", OUTCOME "write('/m/log', 'once', 'a'); seen = read('/m/log')", NULL);
-    assert_non_null(box->past.first);
+    assert_non_null(box->history.first);
     shell(root, "printf ' more' >> log");
     ortet__roll_back(box);
     assert_runs(box, "python", "seen, read('/m/log')", "('once', 'once more')");

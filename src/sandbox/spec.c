@@ -9,7 +9,7 @@
 
 enum { MOST_CODE_BYTES = 64 << 20, MOST_TEXT_BYTES = 8 << 20, LEAST_TEXT_BYTES = 16 << 10 };
 
-void ortet__script_free(script *self) {
+void ortet__spec_free(run_spec *self) {
     if (!self)
         return;
     ortet__buffer_free(&self->request);
@@ -58,8 +58,7 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
         return status;
     ortet_span code = ortet__without_bom(request->code);
     ortet_value name = ortet_string(request->name), folder = ortet_string(PACKAGES_FOLDER);
-    bool has_packages =
-        is_behind && ortet__vfs_mount_at(&box->machine.state.files, PACKAGES_FOLDER);
+    bool has_packages = is_behind && ortet__vfs_mount_at(&box->kernel.state.files, PACKAGES_FOLDER);
     ortet_value paths = {.type = ORTET_LIST, .length = has_packages, .as.items = &folder};
     const struct {
         const char *key;
@@ -69,8 +68,8 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
                   {"inputs", request->inputs},
                   {"inputs_types", request->inputs ? request->input_types : NULL},
                   {"translated", translated},
-                  {"env", is_behind ? box->machine.env : NULL},
-                  {"paths", is_behind && (has_packages || box->chosen.packages) ? &paths : NULL}};
+                  {"env", is_behind ? box->kernel.env : NULL},
+                  {"paths", is_behind && (has_packages || box->settings.packages) ? &paths : NULL}};
     size_t count = 2;
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         count += extras[i].value != NULL;
@@ -79,7 +78,7 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
     ortet__wire_span(out, ORTET_WIRE_STRING, code);
     /* However little output is allowed, an error's traceback should come back whole. */
     ortet__wire_string(out, "limit");
-    ortet__wire_int(out, (int64_t)min_u64(max_u64(box->chosen.limits.output, LEAST_TEXT_BYTES),
+    ortet__wire_int(out, (int64_t)min_u64(max_u64(box->settings.limits.output, LEAST_TEXT_BYTES),
                                           MOST_TEXT_BYTES));
     for (size_t i = 0; i < COUNT_OF(extras) && !status; i++) {
         if (!extras[i].value)
@@ -93,28 +92,28 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
     return status;
 }
 
-ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *target,
-                               const ortet_request *request, const ortet_value *translated,
-                               ortet_error *err) {
+ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *target,
+                             const ortet_request *request, const ortet_value *translated,
+                             ortet_error *err) {
     static const process unstarted = {0};
     *out = NULL;
-    const world *state = &box->machine.state;
+    const world *state = &box->kernel.state;
     const process *resident = &unstarted;
     for (uint32_t i = 0; i < state->process_count; i++)
-        if (state->processes[i].guest == &target->loaded)
+        if (state->processes[i].executable == &target->loaded)
             resident = &state->processes[i];
-    script *self = calloc(1, sizeof *self);
+    run_spec *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
     self->target = target;
-    self->reseeds = resident->seed_epoch != box->chosen.random.epoch;
+    self->reseeds = resident->seed_epoch != box->settings.random.epoch;
     self->streams_input = request->stream_input;
     self->streams_all = request->stream_output && (request->flags & ORTET_STREAM_ALL);
-    script_begin_under(self, &box->chosen.limits);
+    spec_begin_under(self, &box->settings.limits);
     self->ceiling = self->limits;
-    self->seed_epoch = box->chosen.random.epoch;
-    self->env_epoch = box->chosen.env_epoch;
-    bool is_behind = resident->env_epoch != box->chosen.env_epoch;
+    self->seed_epoch = box->settings.random.epoch;
+    self->env_epoch = box->settings.env_epoch;
+    bool is_behind = resident->env_epoch != box->settings.env_epoch;
     ortet_status status = write_request(&self->request, box, request, is_behind, translated, err);
     self->message_length = self->request.length;
     if (!status)
@@ -122,35 +121,35 @@ ortet_status ortet__script_new(script **out, const ortet_sandbox *box, guest *ta
     if (!status && self->request.failed)
         status = FAIL_NOMEM(err);
     if (status)
-        ortet__script_free(self);
+        ortet__spec_free(self);
     else
         *out = self;
     return status;
 }
 
-ortet_status ortet__script_begin(ortet_sandbox *box, const script *asked, bool streams_output,
-                                 ortet_error *err) {
-    kernel *machine = &box->machine;
+ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool streams_output,
+                               ortet_error *err) {
+    struct kernel *kernel = &box->kernel;
     uint32_t index = 0;
-    ortet__kernel_bound(machine, asked->limits, asked->ceiling);
-    ortet_status status = ortet__kernel_process(&index, machine, &asked->target->loaded, err);
+    ortet__kernel_bound(kernel, spec->limits, spec->ceiling);
+    ortet_status status = ortet__kernel_process(&index, kernel, &spec->target->loaded, err);
     if (status)
         return status;
-    process *resident = &machine->state.processes[index];
-    resident->seed_epoch = asked->seed_epoch;
-    resident->env_epoch = asked->env_epoch;
-    gate_state *outside = &machine->state.outside;
-    outside->monotonic = max_u64(outside->monotonic, asked->target->golden_clock);
+    process *resident = &kernel->state.processes[index];
+    resident->seed_epoch = spec->seed_epoch;
+    resident->env_epoch = spec->env_epoch;
+    gate_state *outside = &kernel->state.outside;
+    outside->monotonic = max_u64(outside->monotonic, spec->target->golden_clock);
 
-    const buffer *request = &asked->request;
-    job_spec spec =
-        ortet__eval_job((ortet_span){request->data, asked->message_length}, asked->reseeds);
-    spec.input = (ortet_span){request->data + asked->message_length,
-                              request->length - asked->message_length};
-    spec.streams_input = asked->streams_input;
-    spec.streams_output = streams_output;
-    spec.streams_all = asked->streams_all;
-    /* A new instance spends a little fuel that a used one does not, so a repeat gets no bound. */
-    spec.fuel = asked->fuel && machine->door.log.only_past ? UINT64_MAX : asked->fuel;
-    return ortet__job_begin(machine, index, &spec, err);
+    const buffer *request = &spec->request;
+    job_spec job =
+        ortet__eval_job((ortet_span){request->data, spec->message_length}, spec->reseeds);
+    job.input =
+        (ortet_span){request->data + spec->message_length, request->length - spec->message_length};
+    job.streams_input = spec->streams_input;
+    job.streams_output = streams_output;
+    job.streams_all = spec->streams_all;
+    /* A new executor spends a little fuel that a used one does not, so a repeat gets no bound. */
+    job.fuel = spec->fuel && kernel->gate.log.only_plays ? UINT64_MAX : spec->fuel;
+    return ortet__job_begin(kernel, index, &job, err);
 }

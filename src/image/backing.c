@@ -1,4 +1,4 @@
-#include "image/base.h"
+#include "image/backing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include "image/system.h"
 
 /* Reading a hole of a memory file would fill it, so zeros are never read from a layer. Nor is what
- * the golden file has, so that an unchanged page is the very same page in every base. */
+ * the golden file has, so that an unchanged page is the very same page in every backing. */
 enum { PAGE_OF_ZEROS, PAGE_OF_GOLDEN, PAGE_OF_OWN };
 
 static const uint8_t zero_page[PAGE];
@@ -21,7 +21,7 @@ static bool is_zero(const uint8_t *page) {
     return page == zero_page || !memcmp(page, zero_page, PAGE);
 }
 
-const uint8_t *ortet__base_page(const image_base *self, size_t number) {
+const uint8_t *ortet__backing_page(const image_backing *self, size_t number) {
     const extent *found = extent_of(&self->extents, number);
     const page_file *file = found ? found->file : NULL;
     if (file && file->kinds && file->kinds[number] != PAGE_OF_OWN)
@@ -103,16 +103,16 @@ static bool write_page(page_writer *writer, size_t number, const uint8_t *bytes)
     return true;
 }
 
-/* ---- Golden bases. */
+/* ---- Golden backings. */
 
 /* Takes `file`, which may be NULL. */
-static ortet_status golden_new(image_base **out, page_file *file, ortet_error *err) {
-    image_base *self = *out = malloc(sizeof *self);
+static ortet_status golden_new(image_backing **out, page_file *file, ortet_error *err) {
+    image_backing *self = *out = malloc(sizeof *self);
     if (!self) {
         file_release(file);
         return FAIL_NOMEM(err);
     }
-    *self = (image_base){.refs = 1, .golden = file};
+    *self = (image_backing){.refs = 1, .golden = file};
     if (file) {
         self->length = file->length;
         self->view = file->view;
@@ -125,11 +125,11 @@ static ortet_status cannot_map(ortet_error *err) {
     return errno == ENOMEM ? FAIL_NOMEM(err) : FAIL_OS(err, errno, "cannot map a memory image");
 }
 
-ortet_status ortet__base_blank(image_base **out, ortet_error *err) {
+ortet_status ortet__backing_blank(image_backing **out, ortet_error *err) {
     return golden_new(out, NULL, err);
 }
 
-ortet_status ortet__base_of_file(image_base **out, int fd, size_t size, ortet_error *err) {
+ortet_status ortet__backing_of_file(image_backing **out, int fd, size_t size, ortet_error *err) {
     *out = NULL;
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
@@ -138,8 +138,8 @@ ortet_status ortet__base_of_file(image_base **out, int fd, size_t size, ortet_er
     return file ? golden_new(out, file, err) : cannot_map(err);
 }
 
-ortet_status ortet__base_of_memory(image_base **out, ortet_span memory, const bool *used,
-                                   ortet_error *err) {
+ortet_status ortet__backing_of_memory(image_backing **out, ortet_span memory, const bool *used,
+                                      ortet_error *err) {
     *out = NULL;
     int fd = -1, failure = ortet__memory_file(&fd, memory.length);
     /* A limit on the size of files is not meant for these, so we go on without one. */
@@ -170,23 +170,23 @@ static bool descriptors_are_scarce(int newest) {
     return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)newest > limit.rlim_cur / 2;
 }
 
-image_base *ortet__base_layer(const image_base *under, const extent_list *extents) {
+image_backing *ortet__backing_layer(const image_backing *under, const extent_list *extents) {
     size_t pages = extents->at[extents->count - 1].end;
     int fd = -1;
     page_file *file = ortet__memory_file(&fd, pages * PAGE) ? NULL : file_new(fd, pages * PAGE);
     if (file)
         file->kinds = calloc(pages, 1);
-    image_base *self =
+    image_backing *self =
         file && file->kinds && !descriptors_are_scarce(fd) ? malloc(sizeof *self) : NULL;
     if (!self) {
         file_release(file);
         return NULL;
     }
-    *self = (image_base){.refs = 1,
-                         .length = pages * PAGE,
-                         .golden = file_share(under->golden),
-                         .newest = file,
-                         .extents = *extents};
+    *self = (image_backing){.refs = 1,
+                            .length = pages * PAGE,
+                            .golden = file_share(under->golden),
+                            .newest = file,
+                            .extents = *extents};
     for (size_t i = 0, start = 0; i < extents->count; start = extents->at[i++].end) {
         extent *each = &self->extents.at[i];
         file->pages += each->file ? 0 : each->end - start;
@@ -199,16 +199,16 @@ image_base *ortet__base_layer(const image_base *under, const extent_list *extent
     return self;
 }
 
-int ortet__base_fill(image_base *self, const image_base *under, size_t first, size_t count,
-                     const uint8_t *const *changed) {
+int ortet__backing_fill(image_backing *self, const image_backing *under, size_t first, size_t count,
+                        const uint8_t *const *changed) {
     page_writer writer = {.file = self->newest};
     for (size_t number = first; number < first + count && !writer.failure; number++) {
-        if (!base_has_in_newest(self, number))
+        if (!backing_has_in_newest(self, number))
             continue;
         const uint8_t *bytes = changed[number - first];
-        bytes = bytes ? bytes : ortet__base_page(under, number);
-        bool is_golden =
-            number < base_golden_length(self) / PAGE && bytes == self->golden->view + number * PAGE;
+        bytes = bytes ? bytes : ortet__backing_page(under, number);
+        bool is_golden = number < backing_golden_length(self) / PAGE &&
+                         bytes == self->golden->view + number * PAGE;
         bool is_written = write_page(&writer, number, bytes);
         if (is_golden || is_written)
             writer.file->kinds[number] = is_golden ? PAGE_OF_GOLDEN : PAGE_OF_OWN;
@@ -216,13 +216,13 @@ int ortet__base_fill(image_base *self, const image_base *under, size_t first, si
     return flush_pages(&writer);
 }
 
-void ortet__base_seal(image_base *self) {
+void ortet__backing_seal(image_backing *self) {
     ortet__memory_file_seal(self->newest->fd);
 }
 
-/* ---- Any base. */
+/* ---- Any backing. */
 
-void ortet__base_release(image_base *self) {
+void ortet__backing_release(image_backing *self) {
     if (!self || !ref_drop(&self->refs))
         return;
     for (size_t i = 0; i < self->extents.count; i++)
@@ -232,7 +232,7 @@ void ortet__base_release(image_base *self) {
     free(self);
 }
 
-int ortet__base_map(const image_base *self, uint8_t *memory) {
+int ortet__backing_map(const image_backing *self, uint8_t *memory) {
     for (size_t i = 0, start = 0; i < self->extents.count;
          start = self->extents.at[i++].end * PAGE) {
         const page_file *file = self->extents.at[i].file;

@@ -1,4 +1,4 @@
-/* Instances, and calls into them on fibers. */
+/* Executors, and calls into them on fibers. */
 #include <stdlib.h>
 
 #include "engine/private.h"
@@ -9,14 +9,14 @@ enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
 static wasmtime_error_t *on_epoch(const wasmtime_context_t *context, void *argument,
                                   uint64_t *ticks, wasmtime_update_deadline_kind_t *kind) {
     (void)context;
-    const instance *self = argument;
+    const struct executor *self = argument;
     *ticks = 1;
     *kind =
         *self->owner.attention ? WASMTIME_UPDATE_DEADLINE_YIELD : WASMTIME_UPDATE_DEADLINE_CONTINUE;
     return NULL;
 }
 
-static bool find_global(wasmtime_global_t *out, instance *self, uint32_t index) {
+static bool find_global(wasmtime_global_t *out, struct executor *self, uint32_t index) {
     char name[] = GLOBAL_EXPORT;
     name[sizeof name - 2] = (char)('a' + index);
     wasmtime_extern_t found;
@@ -26,7 +26,7 @@ static bool find_global(wasmtime_global_t *out, instance *self, uint32_t index) 
     return true;
 }
 
-void ortet__instance_globals(globals *out, instance *self) {
+void ortet__executor_globals(globals *out, struct executor *self) {
     wasmtime_global_t global;
     uint32_t count = 0;
     for (; count < MAX_GLOBALS && find_global(&global, self, count); count++) {
@@ -38,7 +38,7 @@ void ortet__instance_globals(globals *out, instance *self) {
     out->count = count;
 }
 
-static wasmtime_error_t *restore_globals(instance *self, const globals *saved) {
+static wasmtime_error_t *restore_globals(struct executor *self, const globals *saved) {
     wasmtime_error_t *cause = NULL;
     for (uint32_t i = 0; i < saved->count && !cause; i++) {
         wasmtime_global_t global;
@@ -58,7 +58,7 @@ static trap_kind kind_of(wasmtime_trap_code_t code) {
     return code == WASMTIME_TRAP_CODE_UNREACHABLE_CODE_REACHED ? TRAP_UNREACHABLE : TRAP_OTHER;
 }
 
-static call_state finish_call(instance *self) {
+static call_state finish_call(struct executor *self) {
     wasmtime_call_future_delete(self->future);
     self->future = NULL;
     if (!self->trap && !self->error)
@@ -75,7 +75,7 @@ static call_state finish_call(instance *self) {
 }
 
 /* A prepared module has no start function, so none of the guest's own code runs here. */
-static bool instantiate(instance *self) {
+static bool instantiate(struct executor *self) {
     ortet__being_created = self;
     self->future = wasmtime_instance_pre_instantiate_async(self->code->linked, self->context,
                                                            &self->inner, &self->trap, &self->error);
@@ -92,44 +92,44 @@ static bool instantiate(instance *self) {
     return true;
 }
 
-void ortet__call_set_fuel(instance *self, uint64_t fuel) {
+void ortet__call_set_fuel(struct executor *self, uint64_t fuel) {
     wasmtime_error_t *cause =
         self->code->home->counts_fuel ? wasmtime_context_set_fuel(self->context, fuel) : NULL;
     if (cause)
         wasmtime_error_delete(cause);
 }
 
-static instance *take_parked(const program *code, slot *memory, const globals *saved) {
-    instance *self = memory->parked;
+static struct executor *take_parked(const program *code, slot *memory, const globals *saved) {
+    struct executor *self = memory->parked;
     memory->parked = NULL;
     if (self && self->code == code && self->parked_size == memory->size && saved)
         return self;
-    ortet__instance_free(self);
+    ortet__executor_free(self);
     return NULL;
 }
 
-static void make_store(instance *self, program *code, slot *memory) {
+static void make_store(struct executor *self, program *code, slot *memory) {
     self->code = code;
     self->memory = memory;
-    self->store = wasmtime_store_new(code->home->inner, self, NULL);
-    self->context = wasmtime_store_context(self->store);
-    atomic_fetch_add_explicit(&code->home->instances, 1, memory_order_relaxed);
-    wasmtime_store_limiter(self->store, -1, MOST_TABLE_ELEMENTS, 1, MOST_TABLES, -1);
-    wasmtime_store_epoch_deadline_callback(self->store, on_epoch, self, NULL);
+    self->wasmtime_store = wasmtime_store_new(code->home->inner, self, NULL);
+    self->context = wasmtime_store_context(self->wasmtime_store);
+    atomic_fetch_add_explicit(&code->home->executors, 1, memory_order_relaxed);
+    wasmtime_store_limiter(self->wasmtime_store, -1, MOST_TABLE_ELEMENTS, 1, MOST_TABLES, -1);
+    wasmtime_store_epoch_deadline_callback(self->wasmtime_store, on_epoch, self, NULL);
     wasmtime_context_set_epoch_deadline(self->context, 1);
     ortet__call_set_fuel(self, UINT64_MAX);
 }
 
-ortet_status ortet__instance_new(instance **out, program *code, slot *memory, const globals *saved,
-                                 instance_owner owner, ortet_error *err) {
+ortet_status ortet__executor_new(struct executor **out, program *code, slot *memory,
+                                 const globals *saved, executor_owner owner, ortet_error *err) {
     *out = NULL;
-    instance *self = take_parked(code, memory, saved);
+    struct executor *self = take_parked(code, memory, saved);
     if (!self && !(self = calloc(1, sizeof *self)))
         return FAIL_NOMEM(err);
     self->owner = owner;
     self->serve = NULL;
     ortet_status status = ORTET_OK;
-    if (!self->store) {
+    if (!self->wasmtime_store) {
         make_store(self, code, memory);
         if (!instantiate(self))
             status = self->refusal
@@ -142,39 +142,39 @@ ortet_status ortet__instance_new(instance **out, program *code, slot *memory, co
         ortet__engine_error(err, status, "cannot start a guest", cause);
     }
     if (status)
-        ortet__instance_free(self);
+        ortet__executor_free(self);
     else
         *out = self;
     return status;
 }
 
-void ortet__instance_free(instance *self) {
+void ortet__executor_free(struct executor *self) {
     if (!self)
         return;
     if (self->future)
         (void)finish_call(self);
-    wasmtime_store_delete(self->store);
-    atomic_fetch_sub_explicit(&self->code->home->instances, 1, memory_order_relaxed);
+    wasmtime_store_delete(self->wasmtime_store);
+    atomic_fetch_sub_explicit(&self->code->home->executors, 1, memory_order_relaxed);
     free(self);
 }
 
 static void free_parked(void *parked) {
-    ortet__instance_free(parked);
+    ortet__executor_free(parked);
 }
 
-/* A guest can read nothing of an instance but its globals, which the next user sets. */
-void ortet__instance_park(instance *self) {
+/* A guest can read nothing of an executor but its globals, which the next user sets. */
+void ortet__executor_park(struct executor *self) {
     if (!self || self->future || self->failed || self->has_unsaved) {
-        ortet__instance_free(self);
+        ortet__executor_free(self);
         return;
     }
-    self->owner = (instance_owner){0};
+    self->owner = (executor_owner){0};
     self->parked_size = self->memory->size;
     self->memory->parked = self;
     self->memory->free_parked = free_parked;
 }
 
-void ortet__call_begin(instance *self, const char *name, const uint32_t *args, size_t count,
+void ortet__call_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
                        bool has_result, uint64_t fuel) {
     wasmtime_extern_t found;
     (void)wasmtime_instance_export_get(self->context, &self->inner, name, strlen(name), &found);
@@ -187,7 +187,7 @@ void ortet__call_begin(instance *self, const char *name, const uint32_t *args, s
                                             &self->result, has_result, &self->trap, &self->error);
 }
 
-call_state ortet__call_resume(instance *self) {
+call_state ortet__call_resume(struct executor *self) {
     ortet__being_created = self;
     ortet__signals_enter();
     bool finished = wasmtime_call_future_poll(self->future);
@@ -197,38 +197,38 @@ call_state ortet__call_resume(instance *self) {
     return self->refusal ? CALL_REFUSED : reached;
 }
 
-void ortet__call_refuse(instance *self, int cause) {
+void ortet__call_refuse(struct executor *self, int cause) {
     if (!self)
         return;
     self->refusal = cause;
     self->failed = true;
 }
 
-ortet_status ortet__call_refusal(const instance *self, ortet_error *err) {
+ortet_status ortet__call_refusal(const struct executor *self, ortet_error *err) {
     return FAIL_OS(err, self->refusal,
                    "cannot map memory or a stack for a guest (see ulimit -v and vm.max_map_count)");
 }
 
-uint32_t ortet__call_result(const instance *self) {
+uint32_t ortet__call_result(const struct executor *self) {
     return (uint32_t)self->result.of.i32;
 }
 
-const char *ortet__call_trap_text(const instance *self) {
+const char *ortet__call_trap_text(const struct executor *self) {
     return self->trap_text;
 }
 
-trap_kind ortet__call_trap_kind(const instance *self) {
+trap_kind ortet__call_trap_kind(const struct executor *self) {
     return self->trapped;
 }
 
-uint64_t ortet__call_fuel_left(instance *self) {
+uint64_t ortet__call_fuel_left(struct executor *self) {
     self->failed |= self->future != NULL;
     if (self->future)
         (void)finish_call(self);
     return ortet__call_fuel(self);
 }
 
-uint64_t ortet__call_fuel(instance *self) {
+uint64_t ortet__call_fuel(struct executor *self) {
     uint64_t fuel = 0;
     wasmtime_error_t *cause = wasmtime_context_get_fuel(self->context, &fuel);
     if (cause)
