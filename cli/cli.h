@@ -75,6 +75,7 @@ void take_ending(void);
 
 bool parse_duration(double *out, const char *option, const char *text);
 bool parse_size(uint64_t *out, const char *option, const char *text);
+bool parse_mount(ortet_mount *out, const char *option, char *text);
 bool parse_count(uint64_t *out, const char *option, const char *text, uint64_t lowest,
                  uint64_t highest);
 
@@ -300,8 +301,6 @@ int files_extract(const file_list *list, ortet_files *files, const char *folder,
  * an exit status after saying why. */
 int json_print_result(const ortet_result *result, const ortet_value *before);
 int json_print(const ortet_value *value);
-
-const char *call_status_name(ortet_call_status status);
 
 ortet_value value_of_bool(bool value);
 ortet_value value_of_int(int64_t value);

@@ -221,6 +221,9 @@ typedef enum ortet_call_status {
     ORTET_CALL_DENIED
 } ortet_call_status;
 
+/* "open", "pending", "ok", "failed" or "denied". */
+ORTET_API const char *ortet_call_status_name(ortet_call_status status);
+
 /* A guest's call to the host. Made by the library, and may grow at the end. */
 typedef struct ortet_call {
     uint32_t id; /* never used twice in one sandbox */
@@ -607,6 +610,13 @@ ORTET_API ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double s
 
 /* Sleeps for `seconds`, or until the run can go on sooner, as after an interrupt or a reply. */
 ORTET_API void ortet_sleep(ortet_sandbox *box, double seconds);
+
+/* ortet_sleep for an event loop: a descriptor that becomes readable when the run can go on sooner.
+ * After SLEEP or INPUT, poll it for at most the event's `wait`, and then step. It belongs to the
+ * sandbox, and the next ortet_step or ortet_sandbox_free closes it, so stop watching it first. Do
+ * not read it. A wait takes two of the process's descriptors. HTTP requests and an S3 store's calls
+ * do not signal it: while one is under way, `wait` is at most 4 ms. */
+ORTET_API ortet_status ortet_wake_descriptor(int *out, ortet_sandbox *box, ortet_error *err);
 
 /* Leaves `seconds` of the time since the last step out of the run's `timeout` and `tool_wait`. It
  * is for time in which the run could have gone on, but waited for its turn in the host's queue. */
@@ -1047,6 +1057,47 @@ ORTET_API ortet_status ortet_snapshot_put(ortet_snapshot *snapshot, ortet_store 
 ORTET_API ortet_status ortet_snapshot_get(ortet_snapshot **out, ortet_runtime *runtime,
                                           ortet_store *store, const char *key,
                                           const ortet_load_options *options, ortet_error *err);
+
+/* ---- For front ends ------------------------------------------------------------------------ */
+
+/* These read an option as a user writes it. A wrong one is ORTET_INVALID, with a message that names
+ * `option`, which may be NULL. A duration is a number above 0 and "ms", "s", "sec", "m", "min", "h"
+ * or nothing. A size has "K", "M" or "G", with or without "B" or "iB"; all count in 1024s. */
+ORTET_API ortet_status ortet_parse_duration(double *seconds, const char *option, const char *text,
+                                            ortet_error *err);
+ORTET_API ortet_status ortet_parse_size(uint64_t *bytes, const char *option, const char *text,
+                                        ortet_error *err);
+
+/* HOST:GUEST, and maybe ":ro", ":rw" or ":overlay". On success it cuts `text` in pieces, and sets
+ * the mode and both paths of `out`, which point into it. */
+ORTET_API ortet_status ortet_parse_mount(ortet_mount *out, const char *option, char *text,
+                                         ortet_error *err);
+
+/* One object with "ok", "value", "text", "stdout", "stderr", "truncated", "exit_code", "error",
+ * "rolled_back", "displays", "calls", "denied", "pending" and "stats". Values are written as by
+ * ortet_value_to_json. */
+ORTET_API ortet_status ortet_result_to_json(ortet_buffer *out, const ortet_result *result,
+                                            ortet_error *err);
+
+/* A text of more than `most` characters keeps its start and its end, where a failure is told, with
+ * a line between them that counts what is left out. So does `cut`, which may be NULL. */
+ORTET_API ortet_status ortet_shorten(ortet_buffer *out, size_t *cut, ortet_span text, size_t most,
+                                     ortet_error *err);
+
+/* The MIME type of a picture that models take: a PNG, JPEG or GIF of at most 3 MiB. Else NULL. */
+ORTET_API const char *ortet_picture_type(ortet_span data);
+
+typedef struct ortet_summary {
+    ortet_buffer json; /* the caller's to free */
+    size_t picture_count;
+    ortet_span pictures[16]; /* they point into the result, and the JSON refers to them in order */
+} ortet_summary;
+
+/* ortet_result_to_json, cut for a model. Each text is shortened to `most` characters, a value that
+ * does not fit in as many is null, and a list stops at 50 items, which share that room. The list
+ * "notices" says what was left out. A call has its message alone, as "error". */
+ORTET_API ortet_status ortet_result_summarize(ortet_summary *out, const ortet_result *result,
+                                              size_t most, ortet_error *err);
 
 /* ---- Checkers and bundlers ----------------------------------------------------------------- */
 

@@ -137,7 +137,7 @@ static void put_calls(FILE *to, const char *title, ortet_calls calls) {
     fprintf(to, "<h3>%s</h3><table>", title);
     for (size_t i = 0; i < calls.count && i < MOST_CALLS; i++) {
         const ortet_call *call = calls.items[i];
-        const char *status = call_status_name(call->status);
+        const char *status = ortet_call_status_name(call->status);
         fprintf(to, "<tr><td class=%s>%s<td><code>", status, status);
         put_escaped(to, ortet_text(call->tool), MOST_TEXT);
         fputs("</code><td>", to);

@@ -1,4 +1,4 @@
-/* Options, and their values: durations, sizes and counts. */
+/* Options, and their values: durations, sizes, mounts and counts. */
 #include "cli.h"
 
 #include <ctype.h>
@@ -7,57 +7,27 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-typedef struct unit {
-    const char *names[4];
-    double scale;
-} unit;
-
-static const unit durations[] = {
-    {{"", "s", "sec"}, 1}, {{"ms"}, 1e-3}, {{"m", "min"}, 60}, {{"h"}, 3600}, {{NULL}, 0},
-};
-
-static const unit sizes[] = {
-    {{"", "b"}, 1},
-    {{"k", "kb", "kib"}, 0x1p10},
-    {{"m", "mb", "mib"}, 0x1p20},
-    {{"g", "gb", "gib"}, 0x1p30},
-    {{NULL}, 0},
-};
-
-/* A decimal number and a unit. Anything else gives 0, which no caller accepts. */
-static double parse_quantity(const char *text, const unit *units) {
-    char *rest;
-    double number = strtod(text, &rest);
-    if (strspn(text, "0123456789.eE+-") < (size_t)(rest - text))
-        return 0; /* strtod also reads "inf", "nan" and hex */
-    rest += *rest == ' ';
-    for (; units->scale > 0; units++) {
-        for (const char *const *name = units->names; *name; name++) {
-            if (strcasecmp(rest, *name) == 0)
-                return number * units->scale;
-        }
-    }
-    return 0;
+static bool is_accepted(ortet_status status, const ortet_error *err) {
+    if (status != ORTET_OK)
+        notice("%s", err->message);
+    return status == ORTET_OK;
 }
 
 bool parse_duration(double *out, const char *option, const char *text) {
-    *out = parse_quantity(text, durations);
-    if (*out > 0 && *out <= 1e9)
-        return true;
-    notice("%s takes a time above 0, such as 500ms, 5s, 2m or 1h, not '%s'", option, text);
-    return false;
+    ortet_error err;
+    return is_accepted(ortet_parse_duration(out, option, text, &err), &err);
 }
 
 bool parse_size(uint64_t *out, const char *option, const char *text) {
-    double size = parse_quantity(text, sizes);
-    if (size >= 1 && size < 0x1p63) {
-        *out = (uint64_t)size;
-        return true;
-    }
-    notice("%s takes a size above 0, such as 4096, 64K, 256M or 1G, not '%s'", option, text);
-    return false;
+    ortet_error err;
+    return is_accepted(ortet_parse_size(out, option, text, &err), &err);
+}
+
+bool parse_mount(ortet_mount *out, const char *option, char *text) {
+    ortet_error err;
+    *out = (ortet_mount){.size = sizeof *out};
+    return is_accepted(ortet_parse_mount(out, option, text, &err), &err);
 }
 
 bool parse_count(uint64_t *out, const char *option, const char *text, uint64_t lowest,

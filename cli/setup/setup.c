@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 const char sandbox_options_help[] =
     "What the program may reach:\n"
@@ -66,32 +65,6 @@ static bool set_variable(setup *self, const char *word) {
     return true;
 }
 
-/* Read from the right, so that the host's path may hold colons. */
-static bool add_mount(setup *self, char *word) {
-    static const char *const modes[] = {[ORTET_MOUNT_READ_ONLY] = ":ro",
-                                        [ORTET_MOUNT_WRITABLE] = ":rw",
-                                        [ORTET_MOUNT_OVERLAY] = ":overlay"};
-    ortet_mount mount = {.size = sizeof mount, .host_path = word};
-    char *end = word + strlen(word), *colon = strrchr(word, ':');
-    for (size_t i = 0; colon && i < COUNT_OF(modes); i++) {
-        if (strcasecmp(colon, modes[i]) == 0) {
-            mount.mode = (ortet_mount_mode)i;
-            end = colon;
-        }
-    }
-    colon = memrchr(word, ':', (size_t)(end - word));
-    char *earlier = colon ? memrchr(word, ':', (size_t)(colon - word)) : NULL;
-    bool unknown_mode = earlier && earlier[1] == '/' && colon[1] != '/';
-    if (!colon || colon == word || colon + 1 == end || unknown_mode) {
-        notice("--mount takes HOST:GUEST, and then :ro, :rw or :overlay, not '%s'", word);
-        return false;
-    }
-    *colon = *end = '\0';
-    mount.guest_path = colon + 1;
-    self->mounts[self->mount_count++] = mount;
-    return true;
-}
-
 static bool read_key(setup *self, const char *path) {
     free(self->key.data);
     if (file_read(&self->key, path) != 0)
@@ -131,7 +104,7 @@ bool setup_option(setup *self, int option, char *value) {
         self->limits.processes = (uint32_t)count;
         return true;
     case OPTION_MOUNT:
-        return add_mount(self, value);
+        return parse_mount(&self->mounts[self->mount_count++], "--mount", value);
     case OPTION_PACKAGE:
         return set_path(&self->packages[self->package_count++], "--package", value);
     case OPTION_POLICY:

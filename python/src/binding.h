@@ -221,6 +221,14 @@ extern PyType_Spec result_spec;
 /* Takes `result`, also on failure. */
 PyObject *result_wrap(ortet_result *result);
 
+/* ---- texts.c */
+
+PyObject *module_parse_duration(PyObject *module, PyObject *args);
+PyObject *module_parse_size(PyObject *module, PyObject *args);
+PyObject *module_parse_mount(PyObject *module, PyObject *args);
+PyObject *module_shorten(PyObject *module, PyObject *args);
+PyObject *module_picture_type(PyObject *module, PyObject *args);
+
 /* ---- files.c */
 
 extern PyType_Spec files_spec;

@@ -109,15 +109,11 @@ static PyObject *optional_text(const char *text) {
 }
 
 static PyObject *call_to_python(const ortet_call *call, joining *state) {
-    static const char *const statuses[] = {
-        [ORTET_CALL_OPEN] = "open",     [ORTET_CALL_PENDING] = "pending", [ORTET_CALL_OK] = "ok",
-        [ORTET_CALL_FAILED] = "failed", [ORTET_CALL_DENIED] = "denied",
-    };
     static const char *const kinds[] = {
         [ORTET_CALL_TOOL] = "tool", [ORTET_CALL_HTTP] = "http", [ORTET_CALL_STORE] = "store"};
     return Py_BuildValue("INNssNNN", call->id, optional_text(call->tool),
                          typed_to_python(call->args, call->types, state), kinds[call->kind],
-                         statuses[call->status], optional_text(call->step),
+                         ortet_call_status_name(call->status), optional_text(call->step),
                          optional_text(call->error_type), optional_text(call->error_message));
 }
 

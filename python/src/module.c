@@ -56,6 +56,11 @@ bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec) {
 static PyMethodDef functions[] = {
     {"add_wasm_types", module_add_wasm_types, METH_NOARGS, NULL},
     {"inspect", module_inspect, METH_VARARGS, NULL},
+    {"parse_duration", module_parse_duration, METH_VARARGS, NULL},
+    {"parse_size", module_parse_size, METH_VARARGS, NULL},
+    {"parse_mount", module_parse_mount, METH_VARARGS, NULL},
+    {"picture_type", module_picture_type, METH_VARARGS, NULL},
+    {"shorten", module_shorten, METH_VARARGS, NULL},
     {"parse_json", module_parse_json, METH_O, NULL},
     {0},
 };

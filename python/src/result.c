@@ -70,7 +70,32 @@ RESULT_FIELDS(DEFINE_GETTER)
 #define LIST_GETTER(field, expression) {.name = #field, .get = get_##field},
 static PyGetSetDef result_fields[] = {RESULT_FIELDS(LIST_GETTER){0}};
 
+/* The JSON, and a list of the pictures. */
+static PyObject *result_summarize(PyObject *object, PyObject *argument) {
+    size_t most = PyLong_AsSize_t(argument);
+    if (PyErr_Occurred())
+        return NULL;
+    ortet_summary summary;
+    ortet_error err;
+    if (ortet_result_summarize(&summary, ((result_object *)object)->result, most, &err))
+        return raise_status(&err);
+    PyObject *pictures = PyList_New((Py_ssize_t)summary.picture_count);
+    for (size_t i = 0; pictures && i < summary.picture_count; i++) {
+        ortet_span each = summary.pictures[i];
+        PyObject *data = PyBytes_FromStringAndSize(each.data, (Py_ssize_t)each.length);
+        if (!data || PyList_SetItem(pictures, (Py_ssize_t)i, data) < 0)
+            Py_CLEAR(pictures);
+    }
+    PyObject *pair =
+        Py_BuildValue("y#N", summary.json.data, (Py_ssize_t)summary.json.length, pictures);
+    ortet_buffer_free(&summary.json);
+    return pair;
+}
+
+static PyMethodDef result_methods[] = {{"summarize", result_summarize, METH_O, NULL}, {0}};
+
 static PyType_Slot result_slots[] = {
+    {Py_tp_methods, result_methods},
     {Py_tp_dealloc, result_dealloc},
     {Py_tp_getset, result_fields},
     {0},

@@ -56,7 +56,9 @@ void ortet__json_string(buffer *out, ortet_span text) {
             continue;
         }
         ortet__buffer_add(out, text.data + plain, at - plain);
-        plain = ++at;
+        /* A lone surrogate is one character, and gets one replacement. */
+        size_t whole = ortet__utf8_step((ortet_span){text.data + at, text.length - at}, true);
+        plain = at += whole ? whole : 1;
         if (!step)
             buffer_add_text(out, "\xef\xbf\xbd");
         else if (byte == '\n')

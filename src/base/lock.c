@@ -11,13 +11,13 @@ static pthread_mutex_t registry = PTHREAD_MUTEX_INITIALIZER;
 static lock *all_locks;
 static atomic_uint generation = 1;
 
-static void init_condition(lock *self) {
+void ortet__condition_init(pthread_cond_t *condition) {
     pthread_condattr_t attributes;
     (void)pthread_condattr_init(&attributes);
 #ifndef __APPLE__
     (void)pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
 #endif
-    (void)pthread_cond_init(&self->changed, &attributes);
+    (void)pthread_cond_init(condition, &attributes);
     (void)pthread_condattr_destroy(&attributes);
 }
 
@@ -37,7 +37,7 @@ static void after_fork_in_child(void) {
     generation++;
     /* A condition still counts the parent's waiters, and would wait for them. */
     for (lock *each = all_locks; each; each = each->next)
-        init_condition(each);
+        ortet__condition_init(&each->changed);
     after_fork();
 }
 
@@ -48,7 +48,7 @@ static void hook_fork(void) {
 void ortet__lock_init(lock *self) {
     (void)pthread_once(&hooked, hook_fork);
     (void)pthread_mutex_init(&self->mutex, NULL);
-    init_condition(self);
+    ortet__condition_init(&self->changed);
     (void)pthread_mutex_lock(&registry);
     self->previous = NULL;
     self->next = all_locks;
@@ -69,15 +69,19 @@ void ortet__lock_destroy(lock *self) {
 }
 
 void ortet__lock_wait(lock *self, uint64_t deadline) {
+    ortet__condition_wait(&self->changed, self, deadline);
+}
+
+void ortet__condition_wait(pthread_cond_t *condition, lock *held, uint64_t deadline) {
     if (deadline == NEVER) {
-        (void)pthread_cond_wait(&self->changed, &self->mutex);
+        (void)pthread_cond_wait(condition, &held->mutex);
         return;
     }
 #ifdef __APPLE__
     deadline = time_add(clock_read(CLOCK_REALTIME), time_until(deadline, clock_now()));
 #endif
     struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
-    (void)pthread_cond_timedwait(&self->changed, &self->mutex, &until);
+    (void)pthread_cond_timedwait(condition, &held->mutex, &until);
 }
 
 unsigned ortet__generation(void) {

@@ -20,6 +20,10 @@ void ortet__lock_destroy(lock *self);
 /* Releases the lock until a wake-up or `deadline`, which is a clock_now() time or NEVER. */
 void ortet__lock_wait(lock *self, uint64_t deadline);
 
+/* The same on a further condition, which its owner makes anew in a forked child. */
+void ortet__condition_init(pthread_cond_t *condition);
+void ortet__condition_wait(pthread_cond_t *condition, lock *held, uint64_t deadline);
+
 static inline void lock_take(lock *self) {
     (void)pthread_mutex_lock(&self->mutex);
 }

@@ -325,6 +325,7 @@ ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice, orte
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
+    ortet__wakeup_end_polling(&box->wakeup, &box->settings.runtime->guard);
     status = step(out, box, slice, err);
     ortet__leave(box);
     return status;

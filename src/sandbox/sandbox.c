@@ -21,6 +21,7 @@ static void destroy(ortet_sandbox *box) {
     ortet__images_trim();
     box->settings.runtime->live--;
     ortet__settings_release(&box->settings);
+    ortet__wakeup_destroy(&box->wakeup);
     free(box);
 }
 

@@ -6,6 +6,7 @@
 #ifndef ORTET_SANDBOX_SANDBOX_H
 #define ORTET_SANDBOX_SANDBOX_H
 
+#include "base/wakeup.h"
 #include "sandbox/settings.h"
 
 /* A run as it was asked for and, once over, all that it takes to repeat it. */
@@ -95,7 +96,7 @@ struct ortet_sandbox {
     struct run run;
     alarm_clock alarm;
     atomic_bool interrupted;
-    bool roused;            /* under the runtime's lock: a sleep should end */
+    wakeup wakeup;          /* under the runtime's lock */
     bool compiles_commands; /* a replay has consent for the modules in its files */
     guest *compiler;        /* if it is set, what runs in place of the request's language */
     ortet_files files;

@@ -3,23 +3,28 @@
 #include "sandbox/sandbox.h"
 
 void ortet_sleep(ortet_sandbox *box, double seconds) {
-    if (!box)
-        return;
-    lock *guard = &box->settings.runtime->guard;
-    uint64_t until = time_add(clock_now(), time_from_seconds(seconds));
-    lock_take(guard);
-    while (!box->roused && clock_now() < until)
-        ortet__lock_wait(guard, until);
-    box->roused = false;
-    lock_release(guard);
+    if (box)
+        ortet__wakeup_sleep(&box->wakeup, &box->settings.runtime->guard,
+                            time_add(clock_now(), time_from_seconds(seconds)));
+}
+
+ortet_status ortet_wake_descriptor(int *out, ortet_sandbox *box, ortet_error *err) {
+    *out = -1;
+    ortet_status status = ortet__enter(box, err);
+    if (status)
+        return status;
+    if (!box->run.spec || box->run.is_paused) {
+        status = FAIL(err, ORTET_INVALID, "no run is in progress");
+    } else {
+        int failure = ortet__wakeup_begin_polling(out, &box->wakeup, &box->settings.runtime->guard);
+        status = failure ? FAIL_OS(err, failure, "cannot make a descriptor to poll") : ORTET_OK;
+    }
+    ortet__leave(box);
+    return status;
 }
 
 static void rouse(ortet_sandbox *box) {
-    lock *guard = &box->settings.runtime->guard;
-    lock_take(guard);
-    box->roused = true;
-    lock_wake(guard);
-    lock_release(guard);
+    ortet__wakeup_ring(&box->wakeup, &box->settings.runtime->guard);
 }
 
 void ortet_interrupt(ortet_sandbox *box) {

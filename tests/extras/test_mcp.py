@@ -203,7 +203,7 @@ async def test_ids_are_capped_and_expire():
 @on_a_loop
 async def test_cancelling_stops_the_guest(mode):
     Path("out").mkdir()
-    async with connect("--timeout", "1h", "--mount", "out:/out:rw", mode=mode) as mcp:
+    async with connect("--timeout", "60min", "--mount", "out:/out:RW", mode=mode) as mcp:
         box = await mcp.new("x = 1")
         code = "open('/out/started', 'w').close()\n" + ENDLESS["python"]
         endless = asyncio.create_task(mcp.value(code, box))

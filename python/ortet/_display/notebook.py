@@ -6,6 +6,8 @@ import base64
 import html
 from typing import TYPE_CHECKING
 
+from .._core import shorten
+
 if TYPE_CHECKING:
     from .._result import Call, Result
 
@@ -33,20 +35,11 @@ def _as_text(data: str | bytes) -> str:
     return _as_bytes(data).decode(errors="replace")
 
 
-def shorten(text: str, most: int) -> str:
-    """Keeps the end too, which is where a failure is told."""
-    if len(text) <= most:
-        return text
-    half = most // 2
-    cut = len(text) - 2 * half
-    return f"{text[:half]}\n[... {cut:,} characters cut ...]\n{text[half + cut :]}"
-
-
 def _block(text: str | bytes | None, style: str = "") -> str:
     """Notebooks typeset text between dollar signs anywhere but in a <pre>."""
     if not text:
         return ""
-    shown = html.escape(shorten(_as_text(text), _MOST_TEXT))
+    shown = html.escape(shorten(_as_text(text), _MOST_TEXT)[0])
     return f'<pre style="margin:.3em 0;white-space:pre-wrap;{style}">\n{shown}</pre>'
 
 
@@ -72,7 +65,7 @@ def _calls(title: str, calls: list[Call], is_open: bool) -> str:
     if not calls:
         return ""
     lines = [
-        f"{call.status}: {call.tool} {shorten(repr(call.args), 300)} {call.error_message or ''}"
+        f"{call.status}: {call.tool} {shorten(repr(call.args), 300)[0]} {call.error_message or ''}"
         for call in calls[:_MOST_ITEMS]
     ]
     listed = _block("\n".join(lines + ["..."] * (len(calls) > _MOST_ITEMS)))

@@ -21,7 +21,7 @@ from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import ensure_config
 from langgraph.runtime import get_runtime
 
-from .._display.notebook import shorten
+from .._core import shorten
 from .._errors import FileError, InvalidError, LimitError
 from .._files import Files, FileStat
 from .._result import Result
@@ -221,7 +221,7 @@ class OrtetBackend(protocol.SandboxBackendProtocol):
     def _response(self, result: Result) -> protocol.ExecuteResponse:
         output = join_lines(result.stdout, stderr_of(result))
         is_cut = result.truncated or len(output) > self._most
-        return protocol.ExecuteResponse(shorten(output, self._most), result.exit_code, is_cut)
+        return protocol.ExecuteResponse(shorten(output, self._most)[0], result.exit_code, is_cut)
 
     def execute(self, command: str, *, timeout: int | None = None) -> protocol.ExecuteResponse:
         script = as_script(["bash", "-c", command])

@@ -25,7 +25,7 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
-from .._display.notebook import shorten
+from .._core import shorten
 from .._errors import InvalidError, NoGuestError
 from .._result import Result
 from .._sandbox import Sandbox
@@ -156,7 +156,7 @@ def code_tool(
             result = await arun(box, code, language)
         except NoGuestError as error:
             return str(error)
-        text = join_lines(notice, shorten(_report(result), max_output_length))
+        text = join_lines(notice, shorten(_report(result), max_output_length)[0])
         pictures = _pictures(result)
         return [ToolOutputText(text=text), *pictures] if pictures else text
 

@@ -2,13 +2,14 @@
 
 import argparse
 import asyncio
+import functools
 import os
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal, TypeVar
 
-from .. import Error, Limits, Mount, __version__
+from .. import Error, Limits, Mount, __version__, _core
 from ._config import read_servers
 from ._server import serve
 from ._tools import Settings
@@ -20,35 +21,32 @@ examples:
   ortet-mcp --servers mcp.json --policy policy.json --audit calls.jsonl
 """
 
-_SECONDS = {"": 1, "s": 1, "ms": 0.001, "m": 60, "h": 3600}
-_BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+_MODES: tuple[Literal["ro", "rw", "overlay"], ...] = (
+    "ro",
+    "rw",
+    "overlay",
+)  # in the library's order
+
+Parsed = TypeVar("Parsed")
 
 
-def _quantity(units: dict[str, float], example: str) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", text.lower())
-        if not match or match[2] not in units or not float(match[1]):
-            raise argparse.ArgumentTypeError(f"give more than 0, as in {example}, not {text!r}")
-        return float(match[1]) * units[match[2]]
-
-    return parse
-
-
-def _size(text: str) -> int:
-    units: dict[str, float] = {k + end: n for k, n in _BYTES.items() for end in ("", "b", "ib")}
-    return max(1, int(_quantity(units, "256M")(text)))
+def _parse(parser: Callable[[bytes], Parsed], text: str) -> Parsed:
+    try:
+        return parser(os.fsencode(text))
+    except Error as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def _count(text: str) -> int:
-    return max(1, int(_quantity({"": 1}, "100")(text)))
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"it takes a whole number above 0, not {text!r}")
+    return min(int(text), sys.maxsize)
 
 
 def _mount(text: str) -> Mount:
-    match = re.fullmatch(r"(.+):(/[^:]*)(?::(ro|rw|overlay))?", text)
-    if not match:
-        raise argparse.ArgumentTypeError(f"give HOST:/GUEST[:ro|rw|overlay], not {text!r}")
+    host, guest, mode = _parse(_core.parse_mount, text)
     # A client starts us with no shell, so nothing has expanded the tilde.
-    return Mount(os.path.expanduser(match[1]), match[2], match[3] or "ro")  # type: ignore[arg-type]
+    return Mount(os.path.expanduser(os.fsdecode(host)), os.fsdecode(guest), _MODES[mode])
 
 
 def _path(text: str) -> Path:
@@ -63,7 +61,8 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,  # A new option would break a configuration that used a prefix.
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    duration = _quantity(_SECONDS, "500ms, 5s or 2m")
+    duration = functools.partial(_parse, _core.parse_duration)
+    size = functools.partial(_parse, _core.parse_size)
     saved = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "ortet/saved").expanduser()
     options: list[tuple[str, Callable[[str], object], str, object, str]] = [
         ("--servers", _path, "FILE", None, "an mcpServers file, whose tools guests may call"),
@@ -72,8 +71,8 @@ def _parser() -> argparse.ArgumentParser:
         ("--mount", _mount, "HOST:GUEST[:MODE]", [], "a folder: ro (the default), rw or overlay"),
         ("--package", _path, "PATH", [], "a pure-Python wheel or folder"),
         ("--timeout", duration, "TIME", None, "the most for each run (default 30s)"),
-        ("--memory", _size, "SIZE", None, "for each sandbox (default 512M)"),
-        ("--disk", _size, "SIZE", None, "for each sandbox (default 256M)"),
+        ("--memory", size, "SIZE", None, "for each sandbox (default 512M)"),
+        ("--disk", size, "SIZE", None, "for each sandbox (default 256M)"),
         ("--max-sandboxes", _count, "N", 256, "the cap on live ones (default 256)"),
         ("--idle", duration, "TIME", 3600, "an unused sandbox expires after this (default 1h)"),
         ("--max-chars", _count, "N", 20_000, "each text in a result is cut to this (20000)"),

@@ -21,7 +21,7 @@ from . import _requests as requests
 from ._approvals import Approvals
 from ._boxes import Boxes
 from ._config import Entry
-from ._replies import MOST_PICTURE_BYTES, PICTURES, Trimmer, clean, picture, reply, reply_of_run
+from ._replies import Trimmer, clean, picture, reply, reply_of_run
 
 Context = ServerRequestContext[Any]
 Answer = TypeVar("Answer")
@@ -124,9 +124,8 @@ class Tools:
         async with self._use(request.sandbox) as (_, box):
             data = await _on_a_thread(lambda: box.files.read(request.path))
         fields: dict[str, Any] = {"size": len(data)}
-        for kind, start in PICTURES.items():
-            if data.startswith(start) and len(data) <= MOST_PICTURE_BYTES and not request.offset:
-                return reply({**fields, "encoding": "image"}, picture(data, kind))
+        if not request.offset and (image := picture(data)):
+            return reply({**fields, "encoding": "image"}, image)
         part = data[request.offset : request.offset + max(self._max_chars, 4)]
         is_last = request.offset + len(part) >= len(data)
         try:

@@ -1,0 +1,76 @@
+#include "base/wakeup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* In a forked child the condition may still count a thread of the parent, and is of no use. */
+static bool has_condition(const wakeup *self) {
+    return self->generation == ortet__generation();
+}
+
+static void close_pipe(wakeup *self) {
+    (void)close(self->pipe[0]);
+    (void)close(self->pipe[1]);
+    self->is_polled = false;
+}
+
+/* The pipe is empty and its reading end is open, so this neither blocks nor raises SIGPIPE. */
+static void make_readable(const wakeup *self) {
+    while (write(self->pipe[1], "", 1) < 0 && errno == EINTR) {
+    }
+}
+
+void ortet__wakeup_destroy(wakeup *self) {
+    if (self->is_polled)
+        close_pipe(self);
+    if (has_condition(self))
+        (void)pthread_cond_destroy(&self->rung);
+}
+
+void ortet__wakeup_ring(wakeup *self, lock *guard) {
+    lock_take(guard);
+    if (self->is_polled && !self->has_rung)
+        make_readable(self);
+    self->has_rung = true;
+    if (has_condition(self))
+        (void)pthread_cond_broadcast(&self->rung);
+    lock_release(guard);
+}
+
+void ortet__wakeup_sleep(wakeup *self, lock *guard, uint64_t deadline) {
+    lock_take(guard);
+    if (!has_condition(self))
+        ortet__condition_init(&self->rung);
+    self->generation = ortet__generation();
+    while (!self->has_rung && clock_now() < deadline)
+        ortet__condition_wait(&self->rung, guard, deadline);
+    if (!self->is_polled) /* or the next ring would write a second byte */
+        self->has_rung = false;
+    lock_release(guard);
+}
+
+int ortet__wakeup_begin_polling(int *fd, wakeup *self, lock *guard) {
+    if (!self->is_polled) {
+        if (pipe2(self->pipe, O_CLOEXEC | O_NONBLOCK))
+            return errno;
+        lock_take(guard);
+        self->is_polled = true;
+        if (self->has_rung)
+            make_readable(self);
+        lock_release(guard);
+    }
+    *fd = self->pipe[0];
+    return 0;
+}
+
+void ortet__wakeup_end_polling(wakeup *self, lock *guard) {
+    if (!self->is_polled)
+        return;
+    lock_take(guard);
+    close_pipe(self);
+    self->has_rung = false;
+    lock_release(guard);
+}

@@ -1,0 +1,195 @@
+/* What the library gives to event loops, commands and servers. */
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "support.h"
+
+static bool is_readable(int fd, int milliseconds) {
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) == 1;
+}
+
+static bool is_open(int fd) {
+    return fcntl(fd, F_GETFD) >= 0;
+}
+
+static ortet_event step_until(ortet_sandbox *box, ortet_event_kind kind) {
+    ortet_event event;
+    do
+        OK(ortet_step(&event, box, 0, ERR));
+    while (event.kind != kind);
+    return event;
+}
+
+static ortet_sandbox *start_sleeping(ortet_runtime *runtime) {
+    ortet_sandbox *box = new_sandbox(runtime, NULL);
+    ortet_request request = {sizeof request, .language = "js", .timeout = 1000,
+                             .code = ortet_text("await new Promise(r => setTimeout(r, 1e6))")};
+    OK(ortet_start(box, &request, ERR));
+    step_until(box, ORTET_EVENT_SLEEP);
+    return box;
+}
+
+static void *interrupt(void *box) {
+    ortet_interrupt(box);
+    return NULL;
+}
+
+static void a_descriptor_signals_its_own_sandbox_and_lasts_one_wait(void **state) {
+    ortet_sandbox *box = start_sleeping(*state), *other = start_sleeping(*state);
+    int fd, again, others;
+    OK(ortet_wake_descriptor(&fd, box, ERR));
+    OK(ortet_wake_descriptor(&again, box, ERR));
+    OK(ortet_wake_descriptor(&others, other, ERR));
+    assert_true(again == fd && !is_readable(fd, 0));
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, interrupt, box), 0);
+    assert_true(is_readable(fd, 600000) && !is_readable(others, 0));
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    ortet_result_free(step_until(box, ORTET_EVENT_DONE).result);
+    assert_false(is_open(fd));
+    assert_fails(ortet_wake_descriptor(&fd, box, ERR), ORTET_INVALID, "no run");
+    ortet_sandbox_free(box);
+    ortet_sandbox_free(other);
+    assert_false(is_open(others));
+}
+
+static void a_wake_before_the_descriptor_is_seen_once(void **state) {
+    const ortet_tool tool = {sizeof tool, .name = "ask"}, *tools[] = {&tool};
+    ortet_grants *grants = NULL;
+    OK(ortet_grants_new(
+        &grants,
+        &(ortet_grants_options){sizeof(ortet_grants_options), .tools = tools, .tool_count = 1},
+        ERR));
+    ortet_sandbox *box =
+        new_sandbox(*state, &(ortet_options){sizeof(ortet_options), .grants = grants});
+    ortet_request request = {sizeof request, .language = "js",
+                             .code = ortet_text("await tools.ask(); await tools.ask()")};
+    OK(ortet_start(box, &request, ERR));
+    int fd;
+    for (int is_early = 1; is_early >= 0; is_early--) {
+        uint32_t id = step_until(box, ORTET_EVENT_CALL).call->id;
+        step_until(box, ORTET_EVENT_SLEEP);
+        if (is_early)
+            OK(ortet_answer(box, id, NULL, ERR));
+        OK(ortet_wake_descriptor(&fd, box, ERR));
+        assert_int_equal(is_readable(fd, 0), is_early);
+        if (!is_early)
+            OK(ortet_answer(box, id, NULL, ERR));
+        assert_true(is_readable(fd, 0));
+    }
+    ortet_result *result = step_until(box, ORTET_EVENT_DONE).result;
+    assert_true(result->ok);
+    ortet_result_free(result);
+    ortet_sandbox_free(box);
+    ortet_grants_free(grants);
+}
+
+static void a_run_goes_on_when_no_descriptor_is_left(void **state) {
+    ortet_sandbox *box = start_sleeping(*state);
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max}), 0);
+    int fd;
+    ortet_status status = ortet_wake_descriptor(&fd, box, ERR);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
+    assert_fails(status, ORTET_SYSTEM, "descriptor");
+    ortet_interrupt(box);
+    ortet_result_free(step_until(box, ORTET_EVENT_DONE).result);
+    ortet_sandbox_free(box);
+}
+
+static void options_are_read_as_users_write_them(void **state) {
+    (void)state;
+    double seconds;
+    uint64_t bytes;
+    OK(ortet_parse_duration(&seconds, NULL, "1.5 MIN", ERR));
+    OK(ortet_parse_size(&bytes, NULL, ".5KiB", ERR));
+    assert_true(seconds == 90 && bytes == 512);
+    const char *wrong[] = {"", "0", "-1", "inf", "nan", "0x10", "1e999", "1,5", "5 parsecs"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        assert_fails(ortet_parse_duration(&seconds, "-t", wrong[i], ERR), ORTET_INVALID,
+                     "-t takes");
+        assert_fails(ortet_parse_size(&bytes, NULL, wrong[i], ERR), ORTET_INVALID, "a size");
+    }
+    ortet_mount mount = {.size = sizeof mount};
+    char good[] = "a:b:/c:RW", bad[] = "a:/b:rx";
+    OK(ortet_parse_mount(&mount, NULL, good, ERR));
+    assert_string_equal(mount.host_path, "a:b");
+    assert_string_equal(mount.guest_path, "/c");
+    assert_int_equal(mount.mode, ORTET_MOUNT_WRITABLE);
+    assert_fails(ortet_parse_mount(&mount, NULL, bad, ERR), ORTET_INVALID, "'a:/b:rx'");
+}
+
+static void shortening_counts_characters(void **state) {
+    (void)state;
+    const char *texts[] = {"é🌲xé🌲", "é🌲\n[... 2 characters cut ...]\né🌲"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        ortet_buffer shown;
+        size_t cut;
+        OK(ortet_shorten(&shown, &cut, ortet_text(i ? "é🌲x\xffé🌲" : texts[0]), 5, ERR));
+        assert_string_equal(shown.data, texts[i]);
+        assert_int_equal(cut, 2 * i);
+        ortet_buffer_free(&shown);
+    }
+}
+
+static const char crowded[] = "for _ in range(60): display({'image/png': b'\\x89PNG', 'text/html': "
+                              "'<i>', 'text/plain': 'é' * 999}, raw=True)\n"
+                              "print('o' * 999)\n"
+                              "list(range(999))";
+
+static ortet_value *read_back(ortet_buffer *text) {
+    ortet_value *fields = NULL;
+    OK(ortet_value_from_json(&fields, (ortet_span){text->data, text->length}, ERR));
+    ortet_buffer_free(text);
+    return fields;
+}
+
+static void a_summary_leaves_out_what_the_whole_result_has(void **state) {
+    ortet_sandbox *box = new_sandbox(*state, NULL);
+    ortet_result *result = run_code(box, "python", crowded);
+    ortet_buffer text;
+    ortet_summary summary;
+    OK(ortet_result_to_json(&text, result, ERR));
+    OK(ortet_result_summarize(&summary, result, 100, ERR));
+    ortet_value *whole = read_back(&text), *cut = read_back(&summary.json);
+    assert_int_equal(ortet_value_get(whole, "value")->length, 999);
+    assert_int_equal(ortet_value_get(whole, "displays")->length, 60);
+    assert_false(ortet_value_get(whole, "truncated")->as.boolean);
+    assert_int_equal(ortet_value_get(cut, "value")->type, ORTET_NONE);
+    assert_true(ortet_value_get(cut, "truncated")->as.boolean);
+    const ortet_value *displays = ortet_value_get(cut, "displays"), *shown = displays->as.items;
+    assert_true(displays->length == 50 && summary.picture_count == 16);
+    assert_string_equal(ortet_value_get(shown + 15, "image/png")->as.data,
+                        "<image 16 of this result>");
+    assert_string_equal(ortet_value_get(shown + 16, "image/png")->as.data, "<4 bytes, not sent>");
+    assert_string_equal(ortet_value_get(shown, "text/html")->as.data, "<3 bytes, not sent>");
+    assert_string_equal(ortet_value_get(cut, "notices")->as.items[2].as.data,
+                        "stdout was cut: 900 of its 1000 characters are left out");
+    ortet_value_free(whole);
+    ortet_value_free(cut);
+
+    bool failed = true;
+    for (long nth = 0; failed; nth++) {
+        fail_allocation(nth);
+        ortet_status status = ortet_result_summarize(&summary, result, 100, ERR);
+        failed = allocation_failed();
+        assert_int_equal(status, failed ? ORTET_NOMEM : ORTET_OK);
+        ortet_buffer_free(&summary.json);
+    }
+    ortet_result_free(result);
+    ortet_sandbox_free(box);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_descriptor_signals_its_own_sandbox_and_lasts_one_wait),
+        cmocka_unit_test(a_wake_before_the_descriptor_is_seen_once),
+        cmocka_unit_test(a_run_goes_on_when_no_descriptor_is_left),
+        cmocka_unit_test(options_are_read_as_users_write_them),
+        cmocka_unit_test(shortening_counts_characters),
+        cmocka_unit_test(a_summary_leaves_out_what_the_whole_result_has)};
+    return cmocka_run_group_tests(tests, set_up_runtime, tear_down_runtime);
+}
