@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c report/*.c setup/*.c terminal/*.c)
 add_executable(ortet_cli ${sources})
 target_include_directories(ortet_cli PRIVATE .)
+target_include_directories(ortet_cli SYSTEM PRIVATE ${ORTET_HOST_DIR}/include)
 target_compile_definitions(ortet_cli PRIVATE _GNU_SOURCE)
 target_link_libraries(ortet_cli PRIVATE ortet ortet_warnings ${CMAKE_DL_LIBS})
 set_target_properties(ortet_cli PROPERTIES

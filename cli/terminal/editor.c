@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <dlfcn.h>
+#include <histedit.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,47 +10,32 @@
 #include <unistd.h>
 #include <wchar.h>
 
-/* libedit's stable interface, so that building needs none of its files. */
-enum { EL_PROMPT = 0, EL_EDITOR = 2, EL_BIND = 4, EL_HIST = 10, EL_GETCFN = 13, EL_PREP_TERM = 16 };
-enum { H_SETSIZE = 1, H_ENTER = 10, H_LOAD = 17, H_SAVE = 18, H_SETUNIQUE = 20 };
-
-typedef struct history_event {
-    int number;
-    const char *text;
-} history_event;
-
 enum { HISTORY_LINES = 1000 };
 
+/* The library is loaded on demand, so that the other commands run where there is none. */
+#define LIBEDIT_FUNCTIONS(X)                                                            \
+    X(el_init)                                                                          \
+    X(el_set) X(el_source) X(el_gets) X(el_resize) X(el_end) X(history_init) X(history) \
+        X(history_end)
+
 static struct {
-    void *(*init)(const char *program, FILE *in, FILE *out, FILE *errors);
-    int (*set)(void *editor, int what, ...);
-    int (*source)(void *editor, const char *file);
-    const char *(*gets)(void *editor, int *length);
-    void (*resize)(void *editor);
-    void (*end)(void *editor);
-    void *(*history_init)(void);
-    int (*history)(void *past, history_event *event, int what, ...);
-    void (*history_end)(void *past);
+#define LIBEDIT_MEMBER(name) __typeof__(name) *(name);
+    LIBEDIT_FUNCTIONS(LIBEDIT_MEMBER)
 } libedit;
 
-static void *editor, *past;
+static EditLine *editor;
+static History *past;
 static char *history_file;
 static const char *current_prompt;
+
+#define LIBEDIT_PLACE(name) {#name, (void *)&libedit.name},
 
 static bool load_libedit(void) {
     static const char *const files[] = {"libedit.so.2", "libedit.so.0", "libedit.3.dylib"};
     const struct {
         const char *name;
         void *place;
-    } functions[] = {{"el_init", (void *)&libedit.init},
-                     {"el_set", (void *)&libedit.set},
-                     {"el_source", (void *)&libedit.source},
-                     {"el_gets", (void *)&libedit.gets},
-                     {"el_resize", (void *)&libedit.resize},
-                     {"el_end", (void *)&libedit.end},
-                     {"history_init", (void *)&libedit.history_init},
-                     {"history", (void *)&libedit.history},
-                     {"history_end", (void *)&libedit.history_end}};
+    } functions[] = {LIBEDIT_FUNCTIONS(LIBEDIT_PLACE)};
     void *library = NULL;
     for (size_t i = 0; !library && i < COUNT_OF(files); i++)
         library = dlopen(files[i], RTLD_NOW);
@@ -62,14 +48,14 @@ static bool load_libedit(void) {
     return library;
 }
 
-static const char *give_prompt(void *asker) {
+static const char *give_prompt(EditLine *asker) {
     (void)asker;
     return current_prompt;
 }
 
 /* libedit's own would miss a Ctrl-C that comes between two of its reads. Returns 1 for a key, 0 at
  * the end of the input, and -1 to give up the line. */
-static int read_key(void *asker, wchar_t *key) {
+static int read_key(EditLine *asker, wchar_t *key) {
     (void)asker;
     for (mbstate_t state = {0}; !has_ctrl_c() && !has_ending();) {
         bool came = false;
@@ -101,37 +87,37 @@ void editor_open(void) {
     if (!setlocale(LC_CTYPE, "") || MB_CUR_MAX == 1)
         setlocale(LC_CTYPE, "C.UTF-8");
     if (load_libedit() && (past = libedit.history_init()))
-        editor = libedit.init("ortet", stdin, stdout, stderr);
+        editor = libedit.el_init("ortet", stdin, stdout, stderr);
     if (!editor) {
         notice("no line editing or history: libedit is not installed (Debian: libedit2)");
         return;
     }
-    history_event event;
+    HistEvent event;
     libedit.history(past, &event, H_SETSIZE, HISTORY_LINES);
     libedit.history(past, &event, H_SETUNIQUE, 1);
     if ((history_file = find_history_file()))
         libedit.history(past, &event, H_LOAD, history_file);
-    libedit.set(editor, EL_PROMPT, give_prompt);
-    libedit.set(editor, EL_GETCFN, read_key);
-    libedit.set(editor, EL_EDITOR, "emacs");
-    libedit.set(editor, EL_HIST, libedit.history, past);
-    libedit.set(editor, EL_BIND, "^I", "ed-insert", NULL);
-    libedit.set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
-    libedit.set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
-    libedit.set(editor, EL_BIND, "\033[3~", "ed-delete-next-char", NULL);
-    libedit.source(editor, NULL);
+    libedit.el_set(editor, EL_PROMPT, give_prompt);
+    libedit.el_set(editor, EL_GETCFN, read_key);
+    libedit.el_set(editor, EL_EDITOR, "emacs");
+    libedit.el_set(editor, EL_HIST, libedit.history, past);
+    libedit.el_set(editor, EL_BIND, "^I", "ed-insert", NULL);
+    libedit.el_set(editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    libedit.el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+    libedit.el_set(editor, EL_BIND, "\033[3~", "ed-delete-next-char", NULL);
+    libedit.el_source(editor, NULL);
 }
 
 static char *read_edited(const char *prompt) {
     int length;
     current_prompt = prompt;
-    libedit.resize(editor);
+    libedit.el_resize(editor);
     /* Before the prompt, or keys that follow it at once would be echoed twice. */
-    libedit.set(editor, EL_PREP_TERM, 1);
-    const char *line = libedit.gets(editor, &length);
+    libedit.el_set(editor, EL_PREP_TERM, 1);
+    const char *line = libedit.el_gets(editor, &length);
     if (!line)
         return NULL;
-    history_event event;
+    HistEvent event;
     if (line[strspn(line, " \t\n")]) {
         libedit.history(past, &event, H_ENTER, line);
         if (history_file)
@@ -165,7 +151,7 @@ char *editor_read(const char *prompt) {
 
 void editor_close(void) {
     if (editor)
-        libedit.end(editor);
+        libedit.el_end(editor);
     if (past)
         libedit.history_end(past);
     free(history_file);

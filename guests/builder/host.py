@@ -38,6 +38,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "include/sha1.h": libmd / "include/sha1.h",
         "include/sha2.h": libmd / "include/sha2.h",
         **{f"include/{name}": file for name, file in files_under(curl / "include").items()},
+        "include/histedit.h": trees["libedit"] / "src/histedit.h",
         "include/zlib.h": zlib / "zlib.h",
         "include/zconf.h": zlib / "zconf.h",
         "include/sqlite3.h": trees["sqlite-amalgamation"] / "sqlite/sqlite3.h",
@@ -55,6 +56,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "licenses/zstd.txt": zstd / "LICENSE",
         "licenses/libmd.txt": libmd / "COPYING",
         "licenses/curl.txt": curl / "COPYING",
+        "licenses/libedit.txt": trees["libedit"] / "COPYING",
         "licenses/brotli.txt": brotli / "LICENSE",
         "licenses/zlib.txt": zlib / "LICENSE",
         "licenses/pcre2.txt": trees["pcre2"] / "LICENCE.md",
@@ -78,6 +80,6 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 def build() -> Path:
     names = words("""
         wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib pcre2
-        sqlite-amalgamation
+        sqlite-amalgamation libedit
     """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))
