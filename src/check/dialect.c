@@ -37,7 +37,7 @@ static ortet_status run_compiler(ortet_result **out, guest *translator, ortet_sa
                                  const ortet_request *request, double timeout, ortet_error *err) {
     /* The sandbox is held, so its files are read as those of a snapshot that borrows them. The
      * reference that this frame holds keeps anyone from freeing it. */
-    checkpoint now = {.refs = 1, .state = box->kernel.state};
+    checkpoint now = {.refs = 1, .state = *ortet__kernel_world(box->kernel)};
     ortet_snapshot view = {.settings = box->settings, .saved = &now};
     view.files.snapshot = &view;
     const ortet_project whole = {.size = sizeof whole, .files = &view.files, .root = "/"};

@@ -26,7 +26,7 @@ ortet_status ortet__base_check(const ortet_snapshot *base, const ortet_runtime *
 bool ortet__base_has_twin(const world *base, const guest *wanted) {
     const guest *each;
     for (size_t i = 0; base && (each = ortet__guest_in(base, i)); i++)
-        if (each != wanted && !memcmp(&each->id, &wanted->id, sizeof each->id))
+        if (each != wanted && !memcmp(&each->loaded.id, &wanted->loaded.id, sizeof each->loaded.id))
             return true;
     return false;
 }

@@ -3,7 +3,9 @@
 #define ORTET_FORMAT_SNAPSHOT_FILE_H
 
 #include "base/clock.h"
-#include "format/state.h"
+#include "runtime/pins.h"
+#include "sandbox/run_state.h"
+#include "sandbox/settings_state.h"
 
 #define SNAPSHOT_MAGIC "ORTETSNP"
 #define JOURNAL_MAGIC "ORTETJNL"

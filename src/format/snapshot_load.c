@@ -7,14 +7,15 @@ void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, 
     for (named_guest named; ortet__guest_unpack(&named, in);) {
         if (!runtime)
             continue;
-        if (ortet__guest_by_id(guests, named.identity.id) ||
-            guests->length == MOST_GUESTS * sizeof(guest *)) {
+        if (guest_by_id(guests, named.identity.id) ||
+            guests->length == MOST_GUESTS * sizeof(struct executable *)) {
             ortet__refuse(in, "it names a guest twice, or too many");
             return;
         }
         guest *found = ortet__guest_resolve(runtime, in, &named, consent);
         if (found)
-            ortet__buffer_add(guests, (const void *)&found, sizeof(guest *));
+            ortet__buffer_add(guests, (const void *)&(struct executable *){&found->loaded},
+                              sizeof(struct executable *));
         if (guests->failed)
             unpack_out_of_memory(in);
     }
@@ -84,8 +85,9 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     const world *before = ortet__base_unpack(&in, given.files_only ? NULL : given.base);
     buffer guests = {0};
     ortet__guests_unpack(&guests, &in, given.files_only ? NULL : runtime, given.embedded_guests);
-    for (size_t i = 0; i < guests.length / sizeof(guest *); i++)
-        if (ortet__base_has_twin(before, ((guest *const *)(const void *)guests.data)[i]))
+    struct executable *each;
+    for (size_t i = 0; (each = ortet__executable_at(&guests, i)); i++)
+        if (ortet__base_has_twin(before, guest_of(each)))
             ortet__refuse(&in, TWIN_GUESTS);
     unpack_state(self, &in, runtime, before, given.files_only ? NULL : &guests);
     ortet__buffer_free(&guests);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "gate/calls.h"
+#include "gate/private.h"
 
 enum { MOST_LOGGED_BYTES = 64 << 10 };
 

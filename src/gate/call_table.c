@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "gate/calls.h"
+#include "gate/private.h"
 
 enum { MOST_NAME_BYTES = 256, MOST_LISTED_DENIALS = 1000 };
 enum { MOST_LISTED_BYTES = 128 << 20, SMALL_COST = 4096 };
@@ -240,4 +240,28 @@ void ortet__call_list_free(ortet_calls *list) {
         free_record((call_record *)list->items[i]);
     free((void *)list->items);
     *list = (ortet_calls){0};
+}
+
+call_stage ortet__table_stage(const call_table *self, uint32_t guest_id) {
+    const call_record *record = table_record(self, guest_id - self->first_guest_id);
+    return record ? record->stage : STAGE_CLOSED;
+}
+
+bool ortet__table_next_answer(uint32_t *guest_id, call_table *self, size_t *cursor) {
+    if (!*cursor)
+        (void)ortet__table_next(self, STAGE_ANSWERED);
+    const index_queue *order = &self->answered;
+    for (uint32_t index; order->taken + *cursor < order->items.length;) {
+        memcpy(&index, order->items.data + order->taken + *cursor, sizeof index);
+        *cursor += sizeof index;
+        *guest_id = self->first_guest_id + index;
+        if (ortet__table_stage(self, *guest_id) == STAGE_ANSWERED)
+            return true;
+    }
+    return false;
+}
+
+const ortet_call *ortet__table_pending(const call_table *self, size_t index) {
+    const call_record *record = table_record(self, index);
+    return record && record->stage == STAGE_PENDING ? &record->shown : NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gate/private.h"
 #include "policy/types.h"
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
@@ -510,7 +511,7 @@ bool ortet__calls_poll(struct calls *self) {
 void ortet__calls_time_out(struct calls *self) {
     self->table.timed_out = true;
     ortet__buffer_cut(&self->fetching, 0);
-    for (size_t i = 0; i < table_count(&self->table) && calls_under_way(self); i++) {
+    for (size_t i = 0; i < table_count(&self->table) && table_under_way(&self->table); i++) {
         call_record *record = table_record(&self->table, i);
         if (!record || (record->stage != STAGE_CHECKING && record->stage != STAGE_RUNNING &&
                         record->stage != STAGE_FETCHING))
@@ -578,4 +579,12 @@ void ortet__calls_reset(struct calls *self) {
     self->client = NULL;
     ortet__buffer_free(&self->fetching);
     ortet__buffer_free(&self->delivered);
+}
+
+bool ortet__calls_are_fetching(const struct calls *self) {
+    return self->fetching.length;
+}
+
+void ortet__calls_grant(struct calls *self, authority *granted) {
+    self->granted = granted;
 }

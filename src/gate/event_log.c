@@ -2,6 +2,22 @@
 
 #define MOST_LOG_BYTES ((size_t)256 << 20)
 
+void ortet__log_repeat(event_log *self, ortet_span events) {
+    *self = (event_log){.unplayed = events, .only_plays = true};
+}
+
+bool ortet__log_continue(event_log *self, ortet_span events, bool ends) {
+    *self = (event_log){.unplayed = events, .only_plays = ends, .events = self->events};
+    ortet__buffer_add(&self->events, events.data, events.length);
+    return !self->events.failed;
+}
+
+buffer ortet__log_take(event_log *self) {
+    buffer events = self->events;
+    self->events = (buffer){0};
+    return events;
+}
+
 bool ortet__log_play(event_log *self, event_kind kind, ortet_span *data) {
     reader in = reader_of(self->unplayed);
     if (!self->diverged) {

@@ -37,6 +37,50 @@ static inline bool log_is_playing(const event_log *self) {
     return self->unplayed.length || self->only_plays;
 }
 
+static inline bool log_only_plays(const event_log *self) {
+    return self->only_plays;
+}
+
+static inline ortet_span log_unplayed(const event_log *self) {
+    return self->unplayed;
+}
+
+/* What has been recorded. It is empty once there is a gap. */
+static inline const buffer *log_events(const event_log *self) {
+    return &self->events;
+}
+
+static inline bool log_has_gap(const event_log *self) {
+    return self->has_gap;
+}
+
+static inline bool log_has_diverged(const event_log *self) {
+    return self->diverged;
+}
+
+static inline void log_diverge(event_log *self) {
+    self->diverged = true;
+}
+
+/* The event, from 1, at which it diverged; or else the next one. */
+static inline uint64_t log_position(const event_log *self) {
+    return self->played + !self->diverged;
+}
+
+static inline event_kind log_last_wanted(const event_log *self) {
+    return self->last_wanted;
+}
+
+/* Has an empty log play the `events` of a run that ended with them. They are borrowed. */
+void ortet__log_repeat(event_log *self, ortet_span events);
+
+/* Plays `events`, which are borrowed, and also adds them to those recorded. Unless the run `ends`
+ * with them, it goes on recording. False for lack of memory. */
+bool ortet__log_continue(event_log *self, ortet_span events, bool ends);
+
+/* Hands over what has been recorded. */
+buffer ortet__log_take(event_log *self);
+
 /* The next event's data, which must be of `kind`. False on divergence. */
 bool ortet__log_play(event_log *self, event_kind kind, ortet_span *data);
 

@@ -3,16 +3,75 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hostfile.h"
+#include "gate/private.h"
 
 /* 2026-01-01 */
 #define FROZEN_DATE UINT64_C(1767225600000000000)
+
+_Static_assert(_Alignof(struct gate) == _Alignof(void *), "its owner aligns it as a pointer");
+const size_t ortet__gate_size = sizeof(struct gate);
+
+struct gate *ortet__gate_init(void *room, const gate_setup *setup) {
+    struct gate *self = room;
+    self->random = setup->random;
+    self->frozen = setup->frozen;
+    self->calls.granted = setup->granted;
+    self->calls.limits = setup->limits;
+    self->calls.sandbox_number = setup->sandbox_number;
+    self->calls.objects.store = setup->store;
+    self->calls.table = table_empty();
+    if (!setup->frozen)
+        self->hosts =
+            ortet__host_access(setup->mounts, setup->packages, setup->limits->disk, &self->log);
+    return self;
+}
+
+event_log *ortet__gate_log(struct gate *self) {
+    return &self->log;
+}
+
+struct calls *ortet__gate_calls(struct gate *self) {
+    return &self->calls;
+}
+
+call_table *ortet__gate_table(struct gate *self) {
+    return &self->calls.table;
+}
+
+void ortet__gate_take_table(struct gate *self, call_table *table) {
+    ortet__table_clear(&self->calls.table);
+    self->calls.table = *table;
+    *table = (call_table){0};
+}
+
+bool ortet__gate_has_failed(const struct gate *self) {
+    return self->calls.failed;
+}
+
+uint32_t ortet__gate_next_call(const struct gate *self) {
+    return self->state->last_call + 1;
+}
+
+bool ortet__gate_calls_back(const struct gate *self) {
+    return self->hosts.mounts && self->hosts.mounts->calls_back;
+}
+
+bool ortet__gate_explain_missing(buffer *out, const struct gate *self) {
+    ortet__explain_missing(out, &self->hosts);
+    return self->hosts.missing.length;
+}
+
+host_line *ortet__gate_attach(struct gate *self, gate_state *state) {
+    self->state = state;
+    return self->hosts.line.ask ? &self->hosts.line : NULL;
+}
 
 void ortet__gate_start_clock(struct gate *self, uint64_t now) {
     if (!self->monotonic_offset || now + self->monotonic_offset < self->state->monotonic)
         self->monotonic_offset = self->state->monotonic - now;
 }
 
-void ortet__gate_reset(struct gate *self) {
+static void forget_run(struct gate *self) {
     /* Between runs, so that the ids of one run never wrap. */
     if (self->state && self->state->last_call > INT32_MAX / 2)
         self->state->last_call = 0;
@@ -22,6 +81,16 @@ void ortet__gate_reset(struct gate *self) {
     self->wake_at = 0;
     self->has_input = self->awaits_answer = false;
     ortet__calls_reset(&self->calls);
+}
+
+void ortet__gate_reset(struct gate *self) {
+    ortet__host_access_rest(&self->hosts);
+    forget_run(self);
+}
+
+void ortet__gate_detach(struct gate *self) {
+    ortet__host_access_reset(&self->hosts);
+    forget_run(self);
 }
 
 static gate_outcome play(struct gate *self, event_kind kind, void *to, size_t length) {
@@ -94,6 +163,28 @@ gate_outcome ortet__gate_sleep(struct gate *self, uint64_t duration) {
     self->wake_at = 0;
     ortet__log_record(&self->log, EVENT_SLEEP, NULL, 0);
     return GATE_DONE;
+}
+
+bool ortet__gate_give_input(struct gate *self, ortet_span data) {
+    if (data.length)
+        ortet__buffer_add(&self->input, data.data, data.length);
+    self->has_input = !self->input.failed;
+    if (!self->has_input)
+        ortet__buffer_free(&self->input);
+    return self->has_input;
+}
+
+bool ortet__gate_has_input(const struct gate *self) {
+    return self->has_input;
+}
+
+char *ortet__gate_input_room(struct gate *self, size_t length) {
+    return ortet__buffer_extend(&self->input, length);
+}
+
+void ortet__gate_input_filled(struct gate *self, bool has_input, size_t length) {
+    self->has_input = has_input;
+    ortet__buffer_cut(&self->input, has_input ? length : 0);
 }
 
 gate_outcome ortet__gate_input(buffer *out, struct gate *self) {
@@ -179,8 +270,29 @@ gate_outcome ortet__gate_wait(int32_t *length, ortet_span *answer, struct gate *
     return end_wait(length, answer, event);
 }
 
+uint64_t ortet__gate_wake_at(const struct gate *self) {
+    return self->wake_at;
+}
+
+bool ortet__gate_awaits_answer(const struct gate *self) {
+    return self->awaits_answer;
+}
+
+void ortet__gate_set_wait(struct gate *self, uint64_t wake_at, bool awaits_answer) {
+    self->wake_at = wake_at;
+    self->awaits_answer = awaits_answer;
+}
+
 bool ortet__gate_must_pause(const struct gate *self, uint64_t now) {
     const uint32_t *count = self->calls.table.in_stage;
     return count[STAGE_PENDING] && self->awaits_answer && self->wake_at > now &&
-           !count[STAGE_QUEUED] && !count[STAGE_APPROVING] && !calls_under_way(&self->calls);
+           !count[STAGE_QUEUED] && !count[STAGE_APPROVING] && !table_under_way(&self->calls.table);
+}
+
+void ortet__gate_begin_pause(struct gate *self) {
+    ortet__open_files_rest(&self->hosts.held);
+}
+
+void ortet__gate_end_pause(struct gate *self) {
+    self->wake_at = self->monotonic_offset = 0;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "gate/calls.h"
+#include "gate/private.h"
 
 /* The map's head, the key "id" and the integer's tag come before it. */
 enum { ID_OFFSET = 5 + 8 + 1, MOST_TYPE_BYTES = 256, MOST_MESSAGE_BYTES = 1 << 20 };

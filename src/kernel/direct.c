@@ -32,8 +32,8 @@ ortet_status ortet__direct_begin(struct kernel *self, struct executable *module,
     if (status)
         return status;
     /* Its runs are never repeated. */
-    ortet__log_abandon(&self->gate.log);
-    ortet__gate_start_clock(&self->gate, clock_now());
+    ortet__log_abandon(self->log);
+    ortet__gate_start_clock(self->gate, clock_now());
     self->state.processes[index].guesses_paths = self->state.processes[index].is_stock = true;
     self->bodies[index].memory = memory ? memory : (slot *)&nothing;
     status = ortet__job_begin(self, index, spec, err);
@@ -58,6 +58,12 @@ job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import
     }
     *result = (int32_t)outcome;
     return outcome == IMPORT_BLOCKED || outcome == IMPORT_TRAP ? job->state : JOB_RETURNED;
+}
+
+ortet_span ortet__direct_take_output(ortet_stream *stream, struct kernel *self) {
+    ortet_span fresh = ortet__job_fresh(stream, self);
+    self->job.fresh.length = 0;
+    return fresh;
 }
 
 void ortet__direct_end(struct kernel *self) {

@@ -18,6 +18,9 @@ ortet_status ortet__direct_begin(struct kernel *self, struct executable *module,
 job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import *called,
                               const uint64_t *args);
 
+/* What the last import wrote, if anything. It is given only once. */
+ortet_span ortet__direct_take_output(ortet_stream *stream, struct kernel *self);
+
 void ortet__direct_end(struct kernel *self);
 
 #endif

@@ -11,7 +11,7 @@ job_spec ortet__eval_job(ortet_span message, bool reseeds) {
 
 ortet_status ortet__drive(job_state *out, struct kernel *kernel, watchdog *timer,
                           alarm_clock *alarm, uint64_t deadline, ortet_error *err) {
-    ortet_status status = ortet__alarm_arm(timer, alarm, kernel_engine(kernel), deadline, err);
+    ortet_status status = ortet__alarm_arm(timer, alarm, ortet__job_engine(kernel), deadline, err);
     if (status)
         return status;
     *out = ortet__job_resume(kernel);

@@ -66,12 +66,15 @@ static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span scri
 static int ask_for(struct executable **out, struct kernel *self, program_kind kind,
                    ortet_span key) {
     *out = NULL;
-    uint64_t before = self->job.loading;
-    if (self->find_program && self->find_program(out, self, kind, key)) {
+    program_query query = {.kind = kind, .key = key, .counts_fuel = self->job.spec.fuel != 0};
+    ortet_status status =
+        self->find_program ? self->find_program(out, self->owner, &query, &self->fault) : ORTET_OK;
+    self->job.loading += query.loading;
+    if (status) {
         self->job.state = JOB_FAULTED;
         return ENOMEM;
     }
-    ortet__crowd_delay(self, self->job.loading - before);
+    ortet__crowd_delay(self, query.loading);
     return *out ? ortet__executable_mount(&self->state, *out) : 0;
 }
 

@@ -87,12 +87,12 @@ int64_t ortet__await_room(struct kernel *self) {
     }
     if (!is_full)
         return 0;
-    job->hit_processes = true;
+    job->report.hit_processes = true;
     job->others.refused += !me->was_refused;
     me->was_refused = true;
     /* One process that starts too many can wait and try again. When most do, it is a fork bomb. */
     if (job->others.refused >= max_u64(2, self->limits->processes / 2)) {
-        job->is_overrun = true;
+        job->report.is_overrun = true;
         return ortet__trap(self, "it started too many processes");
     }
     return unix_result(self, EAGAIN, 0);
@@ -254,8 +254,9 @@ void ortet__runner_end(struct kernel *self, runner *who, int status) {
     struct job *job = &self->job;
     int code = exit_code_of_status(status);
     /* A shell may end, and the next run has a new one. For an interpreter it is a crash. */
-    if (who == &job->root && (!who->owner->executable->is_unix || (code && job->hit_memory))) {
-        job->exit_code = (uint32_t)code;
+    if (who == &job->root &&
+        (!who->owner->executable->is_unix || (code && job->report.hit_memory))) {
+        job->report.exit_code = (uint32_t)code;
         job->state = JOB_EXITED;
         return;
     }

@@ -33,9 +33,9 @@ static int64_t reply(void *owner, const uint64_t *args) {
         return IMPORT_TRAP;
     if (self->job.caller != &self->job.root)
         return 0;
-    ortet__buffer_cut(&self->job.reply, 0);
-    ortet__buffer_add(&self->job.reply, message.data, message.length);
-    return ortet__wasi_result(self, self->job.reply.failed ? ENOMEM : 0);
+    ortet__buffer_cut(&self->job.report.reply, 0);
+    ortet__buffer_add(&self->job.report.reply, message.data, message.length);
+    return ortet__wasi_result(self, self->job.report.reply.failed ? ENOMEM : 0);
 }
 
 static bool is_bundle(const ortet_value *value) {
@@ -56,10 +56,10 @@ static int64_t display(void *owner, const uint64_t *args) {
     /* All of a run's displays make one value, so they must fit a value's limits too. */
     bool is_apart = job->spec.streams_all;
     uint64_t room =
-        is_apart ? time_until(self->limits->output, job->displays.length) : job->output_left;
+        is_apart ? time_until(self->limits->output, job->report.displays.length) : job->output_left;
     if (message.length > room ||
-        job->displays.length + message.length > (size_t)4 * ORTET_VALUE_MAX_NODES) {
-        job->truncated = job->lost_display = true;
+        job->report.displays.length + message.length > (size_t)4 * ORTET_VALUE_MAX_NODES) {
+        job->report.truncated = job->report.lost_display = true;
         return 0;
     }
     ortet_value *bundle = NULL;
@@ -69,9 +69,9 @@ static int64_t display(void *owner, const uint64_t *args) {
     if (!well_formed && status != ORTET_NOMEM)
         return ortet__trap(self, "ortet_display needs a map from strings to strings or bytes");
     job->output_left -= is_apart ? 0 : message.length;
-    job->display_count++;
-    ortet__buffer_add(&job->displays, message.data, message.length);
-    return ortet__wasi_result(self, status || job->displays.failed ? ENOMEM : 0);
+    job->report.display_count++;
+    ortet__buffer_add(&job->report.displays, message.data, message.length);
+    return ortet__wasi_result(self, status || job->report.displays.failed ? ENOMEM : 0);
 }
 
 static int64_t start_call(void *owner, const uint64_t *args) {
@@ -80,13 +80,13 @@ static int64_t start_call(void *owner, const uint64_t *args) {
     if (!find_message(&message, self, args, "call"))
         return IMPORT_TRAP;
     uint32_t id = 0;
-    gate_outcome outcome = ortet__gate_call(&id, &self->gate, message);
+    gate_outcome outcome = ortet__gate_call(&id, self->gate, message);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_WAITING);
     crowd *all = &self->job.others;
     if (all->has_formed)
         buffer_add_u32(&all->callers, self->job.caller->pid);
-    if (self->gate.calls.failed || all->callers.failed)
+    if (ortet__gate_has_failed(self->gate) || all->callers.failed)
         return ortet__wasi_result(self, ENOMEM);
     self->job.caller->open_calls++;
     return id ? id : ortet__trap(self, "ortet_call was given a malformed message");
@@ -103,11 +103,11 @@ static int64_t wait_in_crowd(struct kernel *self, uint32_t id, int64_t timeout) 
             ortet__timer_set(self, &me->waits.limit, (uint64_t)timeout);
         return ortet__block(self, WAIT_ANSWER, id);
     }
-    uint32_t answered = log_is_playing(&self->gate.log) ? 0 : ortet__answer_for(self, me);
+    uint32_t answered = log_is_playing(self->log) ? 0 : ortet__answer_for(self, me);
     int32_t length = 0;
     ortet_span answer;
     /* No call has the last id, so for that the gate says that none is open. */
-    if (ortet__gate_wait(&length, &answer, &self->gate, answered ? answered : UINT32_MAX, -1))
+    if (ortet__gate_wait(&length, &answer, self->gate, answered ? answered : UINT32_MAX, -1))
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     ortet__buffer_cut(&me->answer, 0);
     ortet__buffer_add(&me->answer, answer.data, answer.length);
@@ -128,7 +128,7 @@ static int64_t wait_for_answer(void *owner, const uint64_t *args) {
             return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     int32_t length = 0;
     gate_outcome outcome =
-        ortet__gate_wait(&length, &me->message, &self->gate, (uint32_t)args[0], (int64_t)args[1]);
+        ortet__gate_wait(&length, &me->message, self->gate, (uint32_t)args[0], (int64_t)args[1]);
     me->open_calls -= length > 0;
     return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : length;
 }

@@ -19,17 +19,38 @@ const import *const ortet__imports[] = {ortet__process_imports, ortet__file_impo
                                         ortet__signal_imports,  ortet__unix_imports,
                                         ortet__lock_imports,    NULL};
 
+_Static_assert(_Alignof(struct kernel) == _Alignof(void *), "its owner aligns it as a pointer");
+const size_t ortet__kernel_size = sizeof(struct kernel);
+
+struct kernel *ortet__kernel_init(void *room, const kernel_setup *setup) {
+    struct kernel *self = room;
+    self->gate = setup->gate;
+    self->log = ortet__gate_log(setup->gate);
+    self->limits = self->owners_limits = setup->limits;
+    self->env = setup->env;
+    self->slots = setup->slots;
+    self->tenant = setup->tenant;
+    self->attention = setup->attention;
+    self->find_program = setup->find_program;
+    self->owner = setup->owner;
+    return self;
+}
+
+world *ortet__kernel_world(struct kernel *self) {
+    return &self->state;
+}
+
 static void free_job(struct kernel *self, bool keep_slots_warm) {
     struct job *job = &self->job;
     if (job->others.has_formed)
         ortet__crowd_free(self, keep_slots_warm);
     ortet__buffer_free(&job->streamed);
-    ortet__buffer_free(&job->streams[0]);
-    ortet__buffer_free(&job->streams[1]);
+    ortet__buffer_free(&job->report.streams[0]);
+    ortet__buffer_free(&job->report.streams[1]);
     ortet__buffer_free(&job->fresh_copy);
     ortet__buffer_free(&job->unshown);
-    ortet__buffer_free(&job->displays);
-    ortet__buffer_free(&job->reply);
+    ortet__buffer_free(&job->report.displays);
+    ortet__buffer_free(&job->report.reply);
     ortet__map_release(job->made);
     job->made = NULL;
 }
@@ -43,8 +64,7 @@ void ortet__kernel_unload(struct kernel *self, bool keep_slots_warm) {
     free(self->bodies);
     self->bodies = NULL;
     free_job(self, keep_slots_warm);
-    ortet__host_access_reset(&self->hosts);
-    ortet__gate_reset(&self->gate);
+    ortet__gate_detach(self->gate);
     ortet__world_release(&self->state);
 }
 
@@ -53,8 +73,7 @@ bool ortet__kernel_load(struct kernel *self, const world *from) {
     if (!ortet__world_copy(&self->state, from))
         return false;
     self->state.files.own.limit = self->limits->disk;
-    self->state.files.line = self->hosts.line.ask ? &self->hosts.line : NULL;
-    self->gate.state = &self->state.outside;
+    self->state.files.line = ortet__gate_attach(self->gate, &self->state.outside);
     return true;
 }
 
@@ -148,6 +167,18 @@ ortet_status ortet__kernel_memory(slot **out, struct kernel *self, uint32_t inde
     return status;
 }
 
+ortet_status ortet__kernel_globals(globals *out, struct kernel *self, ortet_error *err) {
+    body *live = &self->bodies[0];
+    ortet_status status = ORTET_OK;
+    if (!live->executor)
+        status = ortet__executor_new(&live->executor,
+                                     self->state.processes[0].executable->programs[0], live->memory,
+                                     NULL, (executor_owner){.attention = self->attention}, err);
+    if (!status)
+        ortet__executor_globals(out, live->executor);
+    return status;
+}
+
 uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) {
     uint64_t total = 0;
     for (uint32_t i = 0; i < self->state.process_count; i++) {
@@ -168,7 +199,7 @@ uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) 
 void ortet__refuse_memory(struct kernel *self) {
     struct job *job = &self->job;
     job->was_short_of_memory = job->caller->was_starved = true;
-    job->hit_memory |= job->caller == &job->root;
+    job->report.hit_memory |= job->caller == &job->root;
 }
 
 static bool grow(void *owner, size_t size) {
@@ -235,7 +266,7 @@ void ortet__note_trap(struct kernel *self) {
     struct job *job = &self->job;
     if (job_is_over(job->state))
         return;
-    (void)snprintf(job->trap, sizeof job->trap, "%s",
+    (void)snprintf(job->report.trap, sizeof job->report.trap, "%s",
                    ortet__call_trap_text(job->root.live->executor));
     job->state = JOB_TRAPPED;
 }
@@ -246,7 +277,7 @@ void ortet__note_refusal(struct kernel *self, const struct executor *executor) {
 }
 
 void ortet__reply_exit(struct kernel *self, int code, const char *kind) {
-    buffer *reply = &self->job.reply;
+    buffer *reply = &self->job.report.reply;
     char message[32];
     (void)snprintf(message, sizeof message, "exited with status %d", code);
     ortet__buffer_cut(reply, 0);
@@ -267,11 +298,11 @@ void ortet__reply_exit(struct kernel *self, int code, const char *kind) {
 static void blame_limits(struct kernel *self) {
     struct job *job = &self->job;
     ortet_value *reply = NULL;
-    ortet_status status = ortet__wire_read(&reply, buffer_span(&job->reply), NULL);
+    ortet_status status = ortet__wire_read(&reply, buffer_span(&job->report.reply), NULL);
     const ortet_value *exit = value_field(reply, "exit", ORTET_INT);
     int code = exit ? (int)(exit->as.integer & 255) : 0;
     bool is_blamed = code == job->others.blamed;
-    if (code && (job->hit_memory || (is_blamed && job->others.blames_memory)))
+    if (code && (job->report.hit_memory || (is_blamed && job->others.blames_memory)))
         ortet__reply_exit(self, code, "memory");
     else if (code && (is_blamed || job->root.was_full || job->root.was_refused))
         ortet__reply_exit(self, code, "limit");
@@ -308,7 +339,8 @@ job_state ortet__job_resume(struct kernel *self) {
         resume_alone(self);
     if (job->state != JOB_RETURNED)
         return job->state;
-    if ((job->hit_memory || job->hit_disk || job->hit_processes || job->others.blamed) &&
+    if ((job->report.hit_memory || job->report.hit_disk || job->report.hit_processes ||
+         job->others.blamed) &&
         kernel_process(self)->executable->is_unix)
         blame_limits(self);
     /* The next run must see the host's files as they are then. */
@@ -318,6 +350,8 @@ job_state ortet__job_resume(struct kernel *self) {
 
 uint64_t ortet__job_fuel_used(struct kernel *self) {
     const struct job *job = &self->job;
+    if (!job->spec.fuel)
+        return 0;
     if (job->others.has_formed)
         return min_u64(job->others.fuel_used, job->spec.fuel);
     return job->spec.fuel - ortet__call_fuel_left(kernel_body(self)->executor);
@@ -343,7 +377,7 @@ bool ortet__raise_flags(const slot *memory, const struct executable *executable,
 bool ortet__job_stop(struct kernel *self) {
     struct job *job = &self->job;
     job->stopping = true;
-    ortet__log_abandon(&self->gate.log);
+    ortet__log_abandon(self->log);
     if (job->others.has_formed) {
         bool has_replied = !ortet__runner_find(self, RESIDENT_PID);
         job->root.is_stopped = false;
@@ -363,9 +397,8 @@ void ortet__job_end(struct kernel *self, bool was_long) {
         ortet__executor_intercept(live->executor, NULL);
     size_t most = live->jobs > 1 ? MOST_EXECUTORS : MOST_EXECUTORS_RUN_ONCE;
     if (live->executor && self->job.state == JOB_RETURNED &&
-        ortet__engine_executors(kernel_engine(self)) > most)
+        ortet__engine_executors(ortet__job_engine(self)) > most)
         drop_executor(kernel_process(self), live);
     free_job(self, true);
-    ortet__host_access_rest(&self->hosts);
-    ortet__gate_reset(&self->gate);
+    ortet__gate_reset(self->gate);
 }

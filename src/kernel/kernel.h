@@ -4,8 +4,8 @@
 #ifndef ORTET_KERNEL_KERNEL_H
 #define ORTET_KERNEL_KERNEL_H
 
-#include "gate/mounts.h"
-#include "kernel/runner.h"
+#include "gate/gate.h"
+#include "world/world.h"
 
 /* Every import that a guest may use, for ortet__engine_new. */
 extern const import *const ortet__imports[];
@@ -38,46 +38,23 @@ typedef struct job_spec {
 
 typedef enum job_state {
     JOB_PREEMPTED, /* the attention flag is set */
-    JOB_OUTPUT,    /* see `fresh` */
+    JOB_OUTPUT,    /* see ortet__job_fresh */
     JOB_NEEDS_INPUT,
-    JOB_WAITING, /* until the gate's `wake_at` */
+    JOB_WAITING, /* until ortet__gate_wake_at */
     /* After these the job is over. After all but the first, the process is in no state to keep. */
     JOB_RETURNED,
     JOB_EXITED,
-    JOB_TRAPPED, /* see `trap` */
+    JOB_TRAPPED, /* see the report's `trap` */
     JOB_OUT_OF_FUEL,
-    JOB_FAULTED /* by the host's fault; see `fault` */
+    JOB_FAULTED /* by the host's fault; see ortet__job_fault */
 } job_state;
 
-struct job {
-    job_spec spec;
-    job_state state;
-    uint32_t process;
-    bool stopping; /* waits fail from here on */
-
-    ortet_span unread; /* of standard input */
-    buffer streamed;
-
-    runner root;    /* the resident */
-    runner *caller; /* whose turn it is */
-    crowd others;
-    uint64_t loading; /* time that the last resume spent on compiling programs */
-    uint64_t peak_memory;
-    bool was_preempted, was_short_of_memory;
-    bool left_slots; /* warm ones, in the pool */
-
+/* What a job has left so far, from which its result is made. */
+typedef struct job_report {
     buffer streams[2];
     buffer displays; /* messages, one after another */
     uint32_t display_count;
-    uint64_t output_left;
     bool truncated, lost_display;
-    ortet_stream fresh_stream;
-    ortet_span fresh;
-    buffer fresh_copy; /* holds `fresh`, where that lies nowhere else in one piece */
-    buffer unshown;    /* what the host wrote to standard error and has yet to stream */
-
-    map_node *made; /* see ortet__note_made */
-    uint32_t made_count;
 
     buffer reply;
     uint32_t exit_code;
@@ -85,9 +62,8 @@ struct job {
 
     /* Limits that have refused something. */
     bool hit_memory, hit_disk, hit_descriptors, hit_processes;
-    bool is_overrun;       /* it was ended for starting processes without bound */
-    const char *shortfall; /* as of the last change of bounds; see ortet__job_shortfall */
-};
+    bool is_overrun; /* it was ended for starting processes without bound */
+} job_report;
 
 typedef enum program_kind {
     PROGRAM_NAMED,  /* a program or a language, by its name */
@@ -97,26 +73,39 @@ typedef enum program_kind {
 
 #define MAX_COMMAND_BYTES ((size_t)256 << 20)
 
-struct kernel {
-    world state;
-    body *bodies; /* one for each process; NULL until one runs */
-    struct gate gate;
-    struct job job;
-    ortet_error fault;
-    bounds wanted, ceiling; /* see ortet__kernel_bound */
-    ortet_limits bounded;
+/* What a process asks to run. */
+typedef struct program_query {
+    program_kind kind;
+    ortet_span key;
+    bool counts_fuel;
+    uint64_t loading; /* the finder adds the time that it spends on compiling */
+} program_query;
 
-    /* Set by the owner, who keeps them alive. */
+/* Gives a program that is ready to run, or NULL if there is none. */
+typedef ortet_status program_finder(struct executable **out, void *owner, program_query *query,
+                                    ortet_error *err);
+
+/* What is pointed at is the owner's to keep alive. */
+typedef struct kernel_setup {
+    struct gate *gate;
     const ortet_limits *limits;
     const ortet_value *env; /* may be NULL */
     pool *slots;
     uint64_t tenant;
     const atomic_bool *attention;
-    host_access hosts; /* zero if there is no host to ask */
-    /* Gives a program that is ready to run, or NULL. A failure is put in `fault`. May be NULL. */
-    ortet_status (*find_program)(struct executable **out, struct kernel *self, program_kind kind,
-                                 ortet_span key);
-};
+    program_finder *find_program; /* may be NULL */
+    void *owner;
+} kernel_setup;
+
+struct kernel;
+
+/* The owner provides the room, zeroed and aligned as a pointer is, so that one allocation can hold
+ * a whole sandbox. There is nothing to free once the kernel is unloaded. */
+extern const size_t ortet__kernel_size;
+struct kernel *ortet__kernel_init(void *room, const kernel_setup *setup);
+
+/* Empty while the kernel is unloaded. */
+world *ortet__kernel_world(struct kernel *self);
 
 /* Replaces the kernel's world with a copy of `from`. False for lack of memory. */
 bool ortet__kernel_load(struct kernel *self, const world *from);
@@ -130,9 +119,6 @@ ortet_status ortet__kernel_save(world *out, struct kernel *self, capture_use use
 /* True if saving again, to share, would spare each fork a large copy. */
 bool ortet__kernel_is_dear_to_share(const struct kernel *self);
 
-/* What image/layer.h allows one of its memories, of `size` bytes. */
-size_t ortet__kernel_spare(const struct kernel *self, size_t size);
-
 /* Finds the guest's resident process, or starts it. On failure the world must be unloaded. */
 ortet_status ortet__kernel_process(uint32_t *out, struct kernel *self,
                                    struct executable *executable, ortet_error *err);
@@ -141,8 +127,8 @@ ortet_status ortet__kernel_process(uint32_t *out, struct kernel *self,
 ortet_status ortet__kernel_memory(slot **out, struct kernel *self, uint32_t index,
                                   ortet_error *err);
 
-/* Bytes of memory that the processes have in all, and beyond their golden images. */
-uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only);
+/* The globals of the first process, which must have its memory. */
+ortet_status ortet__kernel_globals(globals *out, struct kernel *self, ortet_error *err);
 
 /* On failure the world must be unloaded. */
 ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spec *spec,
@@ -152,13 +138,12 @@ job_state ortet__job_resume(struct kernel *self);
 /* Asks the guest to stop. False if it offers no way to be asked. */
 bool ortet__job_stop(struct kernel *self);
 
-/* Sets the flags of one kind in a guest's stop table. False if it has none. */
-typedef enum flag_kind { STOP_FLAGS, RESEED_FLAGS } flag_kind;
-bool ortet__raise_flags(const slot *memory, const struct executable *executable, flag_kind kind);
-
 /* Puts `wanted` in force in place of those of `limits`. A stored run may want anything, so each is
  * lowered to its `ceiling`. */
 void ortet__kernel_bound(struct kernel *self, bounds wanted, bounds ceiling);
+
+/* Puts the owner's limits back in force. */
+void ortet__kernel_unbound(struct kernel *self);
 
 /* The name of a limit that was lowered so, and has refused the job something; or NULL. */
 const char *ortet__job_shortfall(const struct kernel *self);
@@ -167,11 +152,49 @@ const char *ortet__job_shortfall(const struct kernel *self);
 void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds);
 
 /* When the job should next be interrupted and resumed, so that its processes take turns. */
-static inline uint64_t job_next_tick(const struct job *job) {
-    return job->others.has_formed ? job->others.next_tick : UINT64_MAX;
-}
+uint64_t ortet__job_next_tick(const struct kernel *self);
 
-/* Abandons the call if it is still in progress. */
+/* Whether it has processes that take turns. */
+bool ortet__job_is_crowded(const struct kernel *self);
+
+/* What to nudge, for it to notice the attention flag. */
+engine *ortet__job_engine(const struct kernel *self);
+
+/* Where it last came to rest. */
+job_state ortet__job_state(const struct kernel *self);
+
+/* The time that the last resume spent on compiling programs. */
+uint64_t ortet__job_loading(const struct kernel *self);
+
+/* Whether its processes have left warm slots in the pool. */
+bool ortet__job_left_slots(const struct kernel *self);
+
+/* These change the fields of its spec that have their names. */
+void ortet__job_set_streams_output(struct kernel *self, bool streams_output);
+void ortet__job_set_shows_overflow(struct kernel *self, bool shows_overflow);
+
+/* After JOB_OUTPUT: what was written. It is valid until the job is resumed. */
+ortet_span ortet__job_fresh(ortet_stream *stream, const struct kernel *self);
+
+/* After JOB_FAULTED: why. The second reports it, and returns its status. */
+const ortet_error *ortet__job_fault(const struct kernel *self);
+ortet_status ortet__job_fail(const struct kernel *self, ortet_error *err);
+
+/* After JOB_RETURNED: what the export returned. */
+uint32_t ortet__job_result(const struct kernel *self);
+
+/* Keeps the resident's globals for its next executor, without capturing its memory. */
+void ortet__job_keep_globals(struct kernel *self);
+
+const job_report *ortet__job_report(const struct kernel *self);
+
+/* Hands over one of the report's streams, which is left empty. */
+buffer ortet__job_take_stream(struct kernel *self, size_t index);
+
+/* The most bytes of memory that the processes have had in all. */
+uint64_t ortet__job_peak_memory(const struct kernel *self);
+
+/* 0 if fuel is not counted. Abandons the call if it is still in progress. */
 uint64_t ortet__job_fuel_used(struct kernel *self);
 
 /* Frees what the job gathered. `was_long` says that it may have used much of its stack. */
@@ -179,18 +202,6 @@ void ortet__job_end(struct kernel *self, bool was_long);
 
 static inline bool job_is_over(job_state state) {
     return state >= JOB_RETURNED;
-}
-
-static inline body *kernel_body(const struct kernel *self) {
-    return &self->bodies[self->job.process];
-}
-
-static inline process *kernel_process(const struct kernel *self) {
-    return &self->state.processes[self->job.process];
-}
-
-static inline engine *kernel_engine(const struct kernel *self) {
-    return kernel_process(self)->executable->engines[self->job.spec.fuel != 0];
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* The imports for locks and shadows. */
-#include "kernel/locks.h"
 #include "kernel/processes.h"
+#include "world/locks.h"
 
 /* Only a host's folder gives versions, so none of these calls leads to the embedder's callbacks. */
 static bool is_hosts(const struct kernel *self, const open_file *file) {

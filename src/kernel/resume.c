@@ -16,27 +16,33 @@ void ortet__kernel_bound(struct kernel *self, bounds wanted, bounds ceiling) {
     self->state.files.own.limit = next.disk;
 }
 
+void ortet__kernel_unbound(struct kernel *self) {
+    self->limits = self->owners_limits;
+}
+
 const char *ortet__job_shortfall(const struct kernel *self) {
     const struct job *job = &self->job;
     if (job->shortfall)
         return job->shortfall;
-    if ((job->was_short_of_memory || job->hit_memory) && self->wanted.memory > self->ceiling.memory)
+    if ((job->was_short_of_memory || job->report.hit_memory) &&
+        self->wanted.memory > self->ceiling.memory)
         return "memory";
-    if (job->hit_disk && self->wanted.disk > self->ceiling.disk)
+    if (job->report.hit_disk && self->wanted.disk > self->ceiling.disk)
         return "disk";
-    return job->hit_processes && self->wanted.processes > self->ceiling.processes ? "processes"
-                                                                                  : NULL;
+    return job->report.hit_processes && self->wanted.processes > self->ceiling.processes
+               ? "processes"
+               : NULL;
 }
 
 static void change_bounds(struct kernel *self, bounds wanted) {
     struct job *job = &self->job;
     job->shortfall = ortet__job_shortfall(self);
     ortet__kernel_bound(self, wanted, self->ceiling);
-    uint64_t kept = job->streams[0].length + job->streams[1].length +
-                    (job->spec.streams_all ? 0 : job->displays.length);
+    uint64_t kept = job->report.streams[0].length + job->report.streams[1].length +
+                    (job->spec.streams_all ? 0 : job->report.displays.length);
     /* Output that was dropped stays dropped, and what follows it would leave a hole. */
     job->output_left =
-        job->truncated && !job->output_left ? 0 : time_until(self->limits->output, kept);
+        job->report.truncated && !job->output_left ? 0 : time_until(self->limits->output, kept);
 }
 
 static void ask_to_reseed(struct kernel *self) {
@@ -50,7 +56,7 @@ static void ask_to_reseed(struct kernel *self) {
 void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds) {
     if (!bounds_equal(wanted, self->wanted)) {
         ortet__turn_record(self, TURN_LIMITS, 0);
-        ortet__log_record(&self->gate.log, EVENT_LIMITS, &wanted, sizeof wanted);
+        ortet__log_record(self->log, EVENT_LIMITS, &wanted, sizeof wanted);
         change_bounds(self, wanted);
     }
     if (reseeds) {
@@ -63,7 +69,7 @@ bool ortet__take_up_again(struct kernel *self, turn_kind kind) {
     bounds wanted;
     if (kind == TURN_RESEED)
         ask_to_reseed(self);
-    else if (ortet__log_play_into(&self->gate.log, EVENT_LIMITS, &wanted, sizeof wanted))
+    else if (ortet__log_play_into(self->log, EVENT_LIMITS, &wanted, sizeof wanted))
         change_bounds(self, wanted);
-    return !self->gate.log.diverged;
+    return !log_has_diverged(self->log);
 }

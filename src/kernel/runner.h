@@ -6,7 +6,7 @@
 #ifndef ORTET_KERNEL_RUNNER_H
 #define ORTET_KERNEL_RUNNER_H
 
-#include "kernel/world.h"
+#include "world/world.h"
 
 /* What a process has only while it is live. */
 typedef struct body {

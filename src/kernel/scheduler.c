@@ -22,7 +22,7 @@ bool ortet__crowd_form(struct kernel *self) {
                           .first = root,
                           .count = 1,
                           .next_tick = clock_now() + TICK,
-                          .first_call = self->state.outside.last_call + 1};
+                          .first_call = ortet__gate_next_call(self->gate)};
     root->fuel_mark = job->spec.fuel;
     root->in_import = true;
     /* An answer lies in the gate, where the next one will replace it. */
@@ -51,7 +51,7 @@ void ortet__yield(struct kernel *self) {
 
 void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length) {
     *which = (countdown){.is_set = true, .length = length};
-    if (!log_is_playing(&self->gate.log))
+    if (!log_is_playing(self->log))
         which->due = time_add(clock_now(), length);
 }
 
@@ -100,7 +100,7 @@ uint32_t ortet__others_ready(const struct kernel *self) {
 
 /* In a repeat: true if the turn was taken away at this step. */
 static bool was_preempted(struct kernel *self) {
-    return self->gate.log.unplayed.length && ortet__turn_ahead(self) == TURN_PREEMPT &&
+    return log_unplayed(self->log).length && ortet__turn_ahead(self) == TURN_PREEMPT &&
            ortet__turn_play(self);
 }
 
@@ -190,7 +190,8 @@ static bool run_turn(struct kernel *self, runner *me) {
         return job->state == JOB_PREEMPTED && !job->loading;
     }
     bool is_resident = me == &job->root;
-    if (job->state == JOB_FAULTED || job->is_overrun || self->gate.calls.table.flooded)
+    if (job->state == JOB_FAULTED || job->report.is_overrun ||
+        table_is_flooded(ortet__gate_table(self->gate)))
         return false;
     if (reached == CALL_OUT_OF_FUEL) {
         job->state = JOB_OUT_OF_FUEL;
@@ -230,7 +231,7 @@ static void on_tick(struct kernel *self) {
     all->must_look = true;
     all->asked_for_input = false;
     if (all->count > 1 && !stacks_fit(self)) {
-        self->job.hit_memory = true;
+        self->job.report.hit_memory = true;
         (void)ortet__trap(self, "its processes' stacks passed the memory limit");
         return;
     }
@@ -248,19 +249,18 @@ static void on_tick(struct kernel *self) {
 /* Leaves the job to wait for the host or the clock. */
 static job_state rest(struct kernel *self) {
     crowd *all = &self->job.others;
-    struct gate *gate = &self->gate;
     outlook ahead = ortet__outlook(self);
     /* A pause may follow, and a copy of it must come to rest at this very step. */
-    if (ahead.awaits_answer && gate->calls.table.in_stage[STAGE_PENDING] && !all->is_marked)
+    if (ahead.awaits_answer && table_in_stage(ortet__gate_table(self->gate), STAGE_PENDING) &&
+        !all->is_marked)
         ortet__turn_record(self, TURN_IDLE, 0);
-    gate->wake_at = ahead.earliest;
-    gate->awaits_answer = ahead.awaits_answer;
+    ortet__gate_set_wait(self->gate, ahead.earliest, ahead.awaits_answer);
     all->idle_since = clock_now();
     return ahead.awaits_input ? JOB_NEEDS_INPUT : JOB_WAITING;
 }
 
 static job_state diverge(struct kernel *self) {
-    self->gate.log.diverged = true;
+    log_diverge(self->log);
     (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     return JOB_FAULTED;
 }
@@ -268,7 +268,7 @@ static job_state diverge(struct kernel *self) {
 /* Chooses whose turn it is. Returns JOB_PREEMPTED unless there is something to tell the host. */
 static job_state choose(struct kernel *self) {
     crowd *all = &self->job.others;
-    event_log *log = &self->gate.log;
+    event_log *log = self->log;
     for (turn_kind kind; (kind = ortet__turn_ahead(self));) {
         if (kind == TURN_PREEMPT || !ortet__turn_play(self))
             return diverge(self);
@@ -302,24 +302,24 @@ static bool catch_up(struct kernel *self) {
     crowd *all = &self->job.others;
     uint64_t now = clock_now();
     if (all->idle_since) {
-        /* The host forgets `wake_at` when it resumes a pause, during which timers stand still. */
-        if (!self->gate.wake_at)
+        /* The gate forgets its wait at the end of a pause, during which timers stand still. */
+        if (!ortet__gate_wake_at(self->gate))
             ortet__crowd_delay(self, now - all->idle_since);
-        all->idle_since = self->gate.wake_at = 0;
-        self->gate.awaits_answer = false;
+        all->idle_since = 0;
+        ortet__gate_set_wait(self->gate, 0, false);
         all->must_look = all->asked_for_input = true;
         all->next_tick = now + TICK;
     }
     if (now >= all->next_tick) {
         all->next_tick = now + TICK;
-        if (!log_is_playing(&self->gate.log))
+        if (!log_is_playing(self->log))
             on_tick(self);
     }
     /* Nor may a busy process keep another from its input. */
-    if (all->asked_for_input || log_is_playing(&self->gate.log))
+    if (all->asked_for_input || log_is_playing(self->log))
         return false;
     all->asked_for_input = true;
-    return !self->gate.has_input && ortet__outlook(self).awaits_input;
+    return !ortet__gate_has_input(self->gate) && ortet__outlook(self).awaits_input;
 }
 
 static void show_notes(struct job *job) {
@@ -352,6 +352,6 @@ job_state ortet__crowd_resume(struct kernel *self) {
     }
     /* Memory is given out between imports, where a repeat runs the processes in another order. */
     if (job->was_preempted && job->was_short_of_memory)
-        ortet__log_abandon(&self->gate.log);
+        ortet__log_abandon(self->log);
     return job->state;
 }

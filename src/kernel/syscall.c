@@ -55,11 +55,11 @@ int64_t ortet__wasi_result(struct kernel *self, int failure) {
         self->job.state = JOB_FAULTED;
         return IMPORT_TRAP;
     }
-    if (failure && self->gate.log.diverged)
+    if (failure && log_has_diverged(self->log))
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     if (failure == ENOSPC || failure == EFBIG)
-        self->job.hit_disk = self->job.caller->was_full = true;
-    self->job.hit_descriptors |= failure == EMFILE;
+        self->job.report.hit_disk = self->job.caller->was_full = true;
+    self->job.report.hit_descriptors |= failure == EMFILE;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i].host == failure)
             return numbers[i].wasi;
@@ -71,7 +71,7 @@ int64_t ortet__gate_result(struct kernel *self, gate_outcome outcome, job_state 
         self->job.state = if_blocked;
         return IMPORT_BLOCKED;
     }
-    if (self->gate.log.diverged)
+    if (log_has_diverged(self->log))
         (void)FAIL(&self->fault, ORTET_DIVERGED, "a run did not repeat as its journal says");
     else
         (void)FAIL_OS(&self->fault, errno, "the system gives no random bytes");
@@ -82,7 +82,7 @@ int64_t ortet__gate_result(struct kernel *self, gate_outcome outcome, job_state 
 int64_t ortet__trap(struct kernel *self, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    (void)vsnprintf(self->job.trap, sizeof self->job.trap, format, args);
+    (void)vsnprintf(self->job.report.trap, sizeof self->job.report.trap, format, args);
     va_end(args);
     self->job.state = JOB_TRAPPED;
     return IMPORT_TRAP;
@@ -96,13 +96,13 @@ void ortet__job_note(struct kernel *self, const char *format, ...) {
     va_start(args, format);
     (void)vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    buffer *kept = &job->streams[1];
+    buffer *kept = &job->report.streams[1];
     size_t before = kept->length;
     ortet__buffer_format(kept, "ortet: %s\n", text);
     size_t length = min_u64(kept->length - before, job->output_left);
-    job->truncated |= before + length < kept->length;
+    job->report.truncated |= before + length < kept->length;
     job->output_left -= length;
-    if (job->spec.streams_output && !log_is_playing(&self->gate.log) && !kept->failed)
+    if (job->spec.streams_output && !log_is_playing(self->log) && !kept->failed)
         ortet__buffer_add(&job->unshown, kept->data + before,
                           job->spec.streams_all ? kept->length - before : length);
     kept->failed |= job->unshown.failed;
@@ -135,7 +135,7 @@ void ortet__serve_deferred(struct kernel *self) {
 }
 
 gate_outcome ortet__read_clock(uint64_t *out, struct kernel *self, bool realtime) {
-    gate_outcome outcome = ortet__gate_clock(out, &self->gate, realtime);
+    gate_outcome outcome = ortet__gate_clock(out, self->gate, realtime);
     tree *own = &self->state.files.own;
     if (!outcome && realtime)
         own->now = max_u64(own->now, *out);
@@ -149,7 +149,7 @@ int64_t ortet__file_call(struct kernel *self, const uint64_t *args,
         return ortet__defer(self, args, handler);
     if (ortet__vfs_sweep(files, false))
         return ortet__wasi_result(self, ENOMEM);
-    if (!self->hosts.mounts || !self->hosts.mounts->calls_back)
+    if (!ortet__gate_calls_back(self->gate))
         return handler(self, args);
     const open_file *file = takes_path ? NULL : caller_file(self, args[0]);
     if (!takes_path && (!file || file->device || !vfs_is_hosted(files, file->node)))

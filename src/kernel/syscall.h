@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "engine/memory.h"
-#include "kernel/kernel.h"
+#include "kernel/private.h"
 
 #define WASI "wasi_snapshot_preview1"
 
@@ -34,7 +34,7 @@ static inline bool is_stream(const open_file *file) {
 
 /* Ask before doing what a journal of format 1 may not have recorded; see EVENT_REVISION. */
 static inline bool is_revised(struct kernel *self) {
-    return ortet__log_is_revised(&self->gate.log);
+    return ortet__log_is_revised(self->log);
 }
 
 /* Passes as an errno value. Only WASI has it. */

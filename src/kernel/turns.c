@@ -11,12 +11,12 @@ void ortet__turn_record(struct kernel *self, turn_kind kind, uint32_t pid) {
     put_field(event, 0, self->job.others.steps, 8);
     put_field(event, 8, pid, 4);
     put_field(event, 12, kind, 1);
-    ortet__log_record(&self->gate.log, EVENT_TURN, event, sizeof event);
+    ortet__log_record(self->log, EVENT_TURN, event, sizeof event);
     self->job.others.is_marked = kind == TURN_IDLE;
 }
 
 turn_kind ortet__turn_ahead(const struct kernel *self) {
-    reader in = reader_of(self->gate.log.unplayed);
+    reader in = reader_of(log_unplayed(self->log));
     if (!in.left || reader_u8(&in) != EVENT_TURN || reader_u32(&in) != TURN_SIZE ||
         reader_u64(&in) != self->job.others.steps)
         return 0;
@@ -26,7 +26,7 @@ turn_kind ortet__turn_ahead(const struct kernel *self) {
 
 static bool take_input(struct kernel *self) {
     struct job *job = &self->job;
-    if (ortet__gate_input(&job->streamed, &self->gate))
+    if (ortet__gate_input(&job->streamed, self->gate))
         return false;
     job->unread = buffer_span(&job->streamed);
     job->spec.streams_input = job->unread.length > 0;
@@ -63,11 +63,12 @@ static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
 
 bool ortet__turn_play(struct kernel *self) {
     char event[TURN_SIZE];
-    event_log *log = &self->gate.log;
-    log->diverged |= !ortet__log_play_into(log, EVENT_TURN, event, sizeof event) ||
-                     !carry_out(self, (turn_kind)get_field(event, 12, 1),
-                                ortet__runner_find(self, (uint32_t)get_field(event, 8, 4)));
-    return !log->diverged;
+    event_log *log = self->log;
+    if (!ortet__log_play_into(log, EVENT_TURN, event, sizeof event) ||
+        !carry_out(self, (turn_kind)get_field(event, 12, 1),
+                   ortet__runner_find(self, (uint32_t)get_field(event, 8, 4))))
+        log_diverge(log);
+    return !log_has_diverged(log);
 }
 
 static bool is_caller(const struct kernel *self, const runner *who, uint32_t id) {
@@ -79,21 +80,13 @@ static bool is_caller(const struct kernel *self, const runner *who, uint32_t id)
 }
 
 uint32_t ortet__answer_for(struct kernel *self, const runner *who) {
-    call_table *table = &self->gate.calls.table;
+    call_table *table = ortet__gate_table(self->gate);
     uint32_t id = who->waits.subject;
-    if (id) {
-        const call_record *record = table_record(table, id - table->first_guest_id);
-        return record && record->stage == STAGE_ANSWERED && is_caller(self, who, id) ? id : 0;
-    }
-    (void)ortet__table_next(table, STAGE_ANSWERED);
-    const buffer *order = &table->answered.items;
-    for (size_t at = table->answered.taken; at < order->length; at += sizeof id) {
-        uint32_t index = (uint32_t)get_field(order->data, at, sizeof id);
-        const call_record *record = table_record(table, index);
-        id = table->first_guest_id + index;
-        if (record && record->stage == STAGE_ANSWERED && is_caller(self, who, id))
+    if (id)
+        return ortet__table_stage(table, id) == STAGE_ANSWERED && is_caller(self, who, id) ? id : 0;
+    for (size_t cursor = 0; ortet__table_next_answer(&id, table, &cursor);)
+        if (is_caller(self, who, id))
             return id;
-    }
     return 0;
 }
 
@@ -104,10 +97,8 @@ static bool has_answer(struct kernel *self, const runner *who) {
         return false;
     if (ortet__answer_for(self, who))
         return true;
-    const call_table *table = &self->gate.calls.table;
-    const call_record *record = table_record(table, waits->subject - table->first_guest_id);
-    bool is_open = waits->subject ? record && record->stage != STAGE_CLOSED &&
-                                        is_caller(self, who, waits->subject)
+    call_stage stage = ortet__table_stage(ortet__gate_table(self->gate), waits->subject);
+    bool is_open = waits->subject ? stage != STAGE_CLOSED && is_caller(self, who, waits->subject)
                                   : who->open_calls > 0;
     return !is_open && !waits->limit.is_set;
 }
@@ -149,7 +140,7 @@ bool ortet__turns_look(struct kernel *self, bool only_asks) {
     uint64_t due = NEVER;
     for (runner *each = self->job.others.first; each; each = each->next) {
         bool is_answered = has_answer(self, each);
-        if (is_answered || (self->gate.has_input && awaits_input(self, each))) {
+        if (is_answered || (ortet__gate_has_input(self->gate) && awaits_input(self, each))) {
             if (only_asks)
                 return true;
             announce(self, is_answered ? TURN_ANSWER : TURN_INPUT, each);

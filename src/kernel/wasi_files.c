@@ -61,7 +61,7 @@ static int64_t await_input(struct kernel *self) {
         return ortet__wasi_result(self, EINTR);
     if (job->others.has_formed)
         return ortet__block(self, WAIT_INPUT, 0);
-    gate_outcome outcome = ortet__gate_input(&job->streamed, &self->gate);
+    gate_outcome outcome = ortet__gate_input(&job->streamed, self->gate);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_NEEDS_INPUT);
     job->unread = buffer_span(&job->streamed);
@@ -82,7 +82,7 @@ static int64_t read_piece(struct kernel *self, const open_file *file, uint64_t o
         memset(to, 0, *length);
         return 0;
     case DEVICE_RANDOM:
-        if (ortet__gate_random(&self->gate, to, *length))
+        if (ortet__gate_random(self->gate, to, *length))
             return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
         return 0;
     case DEVICE_STDIN:
@@ -168,7 +168,7 @@ static int gather_output(struct kernel *self, vectors *list) {
 /* Output past the limit is not kept, and the guest is not told. */
 static int write_output(struct kernel *self, ortet_stream stream, vectors *list) {
     struct job *job = &self->job;
-    buffer *kept = &job->streams[stream - ORTET_STDOUT];
+    buffer *kept = &job->report.streams[stream - ORTET_STDOUT];
     size_t before = kept->length;
     bool overflows = job->spec.streams_all && list->total > job->output_left;
     if (overflows && gather_output(self, list))
@@ -177,12 +177,12 @@ static int write_output(struct kernel *self, ortet_stream stream, vectors *list)
         size_t length = min_u64(list->each[i].length, job->output_left);
         ortet__buffer_add(kept, list->each[i].data, length);
         job->output_left -= length;
-        job->truncated |= length < list->each[i].length;
+        job->report.truncated |= length < list->each[i].length;
     }
     if (kept->failed)
         return ENOMEM;
     size_t added = kept->length - before;
-    bool is_repeat = log_is_playing(&self->gate.log);
+    bool is_repeat = log_is_playing(self->log);
     job->fresh_stream = stream;
     if (!overflows)
         job->fresh = (ortet_span){buffer_span(kept).data + before, added};
@@ -209,7 +209,7 @@ static int write_contents(struct kernel *self, open_file *file, const uint64_t *
         file->offset = offset;
     if (!failure && (file->sync_flags & (FLAG_DSYNC | FLAG_SYNC)))
         return ortet__vfs_sync(&self->state.files, file->node);
-    return list->total && failure != ENOMEM && !self->gate.log.diverged ? 0 : failure;
+    return list->total && failure != ENOMEM && !log_has_diverged(self->log) ? 0 : failure;
 }
 
 static int64_t write_file(struct kernel *self, const uint64_t *args, const uint64_t *position,

@@ -115,7 +115,7 @@ static int64_t random_get(void *owner, const uint64_t *args) {
         /* Hundreds of megabytes take seconds, so the clock gets its turn between pieces. */
         if (waits->progress && *self->attention)
             return IMPORT_BLOCKED;
-        gate_outcome outcome = ortet__gate_random(&self->gate, to + waits->progress,
+        gate_outcome outcome = ortet__gate_random(self->gate, to + waits->progress,
                                                   min_u64(RANDOM_PIECE, length - waits->progress));
         if (outcome)
             return ortet__gate_result(self, outcome, JOB_WAITING);
@@ -187,7 +187,7 @@ static void write_event(struct kernel *self, char *record, const subscription *f
 /* These two return 0 once `length` has passed, and else what the handler is to. */
 static int64_t sleep_alone(struct kernel *self, uint64_t length) {
     bool is_cut = is_interrupted(self, self->job.caller);
-    gate_outcome outcome = is_cut ? GATE_DONE : ortet__gate_sleep(&self->gate, length);
+    gate_outcome outcome = is_cut ? GATE_DONE : ortet__gate_sleep(self->gate, length);
     if (outcome)
         return ortet__gate_result(self, outcome, JOB_WAITING);
     tree *own = &self->state.files.own;
@@ -255,7 +255,7 @@ static int64_t proc_exit(void *owner, const uint64_t *args) {
             ortet__doom(self->job.caller, (int)(args[0] & 255) << 8);
         return IMPORT_BLOCKED;
     }
-    self->job.exit_code = (uint32_t)args[0];
+    self->job.report.exit_code = (uint32_t)args[0];
     self->job.state = JOB_EXITED;
     return IMPORT_TRAP;
 }

@@ -101,7 +101,7 @@ static void end_call(ortet_instance *self) {
     if (self->call.is_armed)
         ortet__alarm_disarm(&box->settings.runtime->timer, &box->alarm);
     if (self->call.in_kernel)
-        ortet__direct_end(&box->kernel);
+        ortet__direct_end(box->kernel);
 }
 
 static ortet_status explain(ortet_instance *self, ortet_status status, ortet_error *err) {
@@ -139,7 +139,7 @@ static void add_context(const ortet_instance *self, bool quotes_stderr, ortet_er
     if (self->call.hit_memory)
         ortet__buffer_format(&text, " (its memory limit of %s refused it more)",
                              ortet__size_text(self->box->settings.limits.memory).text);
-    ortet_span said = buffer_span(&self->box->kernel.job.streams[1]);
+    ortet_span said = buffer_span(&ortet__job_report(self->box->kernel)->streams[1]);
     if (quotes_stderr && self->call.in_kernel && said.length) {
         while (said.length > 1 && said.data[said.length - 1] == '\n')
             said.length--;
@@ -265,7 +265,7 @@ static ortet_failure_kind kind_of(const ortet_instance *self, ortet_status statu
         return clock_now() < self->call.deadline ? ORTET_FAILED_FUEL : ORTET_FAILED_TIMEOUT;
     if (status != ORTET_TRAP && status != ORTET_EXITED)
         return 0;
-    if (self->box->kernel.gate.calls.table.flooded)
+    if (table_is_flooded(ortet__gate_table(self->box->gate)))
         return ORTET_FAILED_LIMIT;
     if (self->call.hit_memory)
         return ORTET_FAILED_MEMORY;

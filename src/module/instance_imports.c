@@ -65,7 +65,7 @@ bool ortet__instance_wake_kernel(ortet_instance *self) {
         return false;
     box->history.has_gap = true;
     self->call.in_kernel = true;
-    return !ortet__direct_begin(&box->kernel, &self->module->identity.loaded, self->memory, &spec,
+    return !ortet__direct_begin(box->kernel, &self->module->identity.loaded, self->memory, &spec,
                                 words, &self->failure) &&
            ortet__instance_attend(self);
 }
@@ -76,49 +76,48 @@ static double time_to_wait(const ortet_instance *self, uint64_t until) {
 }
 
 static bool take_input(ortet_instance *self) {
-    struct gate *gate = &self->box->kernel.gate;
+    struct gate *gate = self->box->gate;
     size_t length = INPUT_PIECE;
-    char *to = ortet__buffer_extend(&gate->input, length);
+    char *to = ortet__gate_input_room(gate, length);
     if (!to)
         return out_of_memory(self);
     /* An interrupt cannot cut the host's wait short. */
     double wait = time_to_wait(self, clock_now() + 25 * LAST_POLL);
-    gate->has_input = self->settings.on_input(to, &length, wait, self->settings.user);
-    ortet__buffer_cut(&gate->input, gate->has_input ? min_u64(length, INPUT_PIECE) : 0);
+    bool has_input = self->settings.on_input(to, &length, wait, self->settings.user);
+    ortet__gate_input_filled(gate, has_input, min_u64(length, INPUT_PIECE));
     ortet__plain_distrust(self->executor);
     return true;
 }
 
 static void pass_output(ortet_instance *self) {
-    struct job *job = &self->box->kernel.job;
-    ortet_span fresh = job->fresh;
-    job->fresh.length = 0;
+    ortet_stream stream;
+    ortet_span fresh = ortet__direct_take_output(&stream, self->box->kernel);
     if (!fresh.length || !self->settings.on_output)
         return;
-    self->settings.on_output(job->fresh_stream, fresh, self->settings.user);
+    self->settings.on_output(stream, fresh, self->settings.user);
     ortet__plain_distrust(self->executor);
 }
 
 static bool end_job(ortet_instance *self, job_state state) {
-    const struct kernel *kernel = &self->box->kernel;
+    const job_report *report = ortet__job_report(self->box->kernel);
     if (state == JOB_FAULTED) {
-        self->failure = kernel->fault;
+        self->failure = *ortet__job_fault(self->box->kernel);
     } else if (state == JOB_EXITED) {
         (void)FAIL(&self->failure, ORTET_EXITED, "the module exited with status %u",
-                   kernel->job.exit_code);
-        self->failure.os_error = (int)kernel->job.exit_code;
+                   report->exit_code);
+        self->failure.os_error = (int)report->exit_code;
     } else {
-        (void)FAIL(&self->failure, ORTET_TRAP, "%s", kernel->job.trap);
+        (void)FAIL(&self->failure, ORTET_TRAP, "%s", report->trap);
     }
     return false;
 }
 
 static bool serve_wasi(ortet_instance *self, const import *called, plain_value *values) {
-    struct kernel *kernel = &self->box->kernel;
+    struct kernel *kernel = self->box->kernel;
     uint64_t args[MAX_IMPORT_ARGUMENTS];
     for (size_t i = 0; called->parameters[i]; i++)
         args[i] = called->parameters[i] == 'i' ? (uint32_t)values[i].i32 : (uint64_t)values[i].i64;
-    if (kernel->hosts.mounts && kernel->hosts.mounts->calls_back)
+    if (ortet__gate_calls_back(self->box->gate))
         ortet__plain_distrust(self->executor);
     int32_t result = 0;
     for (job_state state;
@@ -126,7 +125,7 @@ static bool serve_wasi(ortet_instance *self, const import *called, plain_value *
         if (job_is_over(state))
             return end_job(self, state);
         if (state == JOB_WAITING)
-            ortet_sleep(self->box, time_to_wait(self, kernel->gate.wake_at));
+            ortet_sleep(self->box, time_to_wait(self, ortet__gate_wake_at(self->box->gate)));
         if ((state == JOB_NEEDS_INPUT && !take_input(self)) || !ortet__instance_attend(self))
             return false;
     }
@@ -168,26 +167,27 @@ static void write_call(buffer *out, const plain_function *called, ortet_span key
 }
 
 static bool ask_gate(ortet_value **answer, ortet_instance *self, ortet_span message) {
-    struct gate *gate = &self->box->kernel.gate;
+    struct gate *gate = self->box->gate;
     uint32_t id = 0;
     (void)ortet__gate_call(&id, gate, message);
-    if (!id && !gate->calls.failed)
+    if (!id && !ortet__gate_has_failed(gate))
         return END_CALL(self, ORTET_TRAP,
                         "the module went on calling its store far past the limits on calls");
     ortet_span given = {0};
     uint64_t began = clock_now();
-    (void)ortet__calls_event(&(ortet_event){0}, &gate->calls, 0);
+    (void)ortet__calls_event(&(ortet_event){0}, ortet__gate_calls(gate), 0);
     for (int32_t length = 0;
-         !gate->calls.failed && ortet__gate_wait(&length, &given, gate, id, -1);) {
+         !ortet__gate_has_failed(gate) && ortet__gate_wait(&length, &given, gate, id, -1);) {
         uint64_t now = clock_now();
         ortet_sleep(self->box,
                     time_to_wait(self, now + min_u64(FIRST_POLL + (now - began) / 32, LAST_POLL)));
         if (!ortet__instance_attend(self))
             return false;
-        (void)ortet__calls_poll(&gate->calls);
+        (void)ortet__calls_poll(ortet__gate_calls(gate));
     }
     ortet__plain_distrust(self->executor);
-    return (!gate->calls.failed && !ortet__wire_read(answer, given, NULL)) || out_of_memory(self);
+    return (!ortet__gate_has_failed(gate) && !ortet__wire_read(answer, given, NULL)) ||
+           out_of_memory(self);
 }
 
 /* Puts `data` where the module's alloc says, and gives its address and length as one number. */

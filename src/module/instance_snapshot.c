@@ -98,12 +98,10 @@ static ortet_status pack(packer *out, const ortet_instance_snapshot *self, ortet
     world *state = &whole.state;
     ortet_status status = ORTET_OK;
     if (!ortet__world_copy(state, &self->outside->saved->state) ||
-        (!state->process_count && ortet__process_start(state, &module->identity.loaded)))
+        !ortet__set_sole_memory(state, &module->identity.loaded, self->memory))
         status = FAIL_NOMEM(err);
     if (!status) {
-        ortet__image_release(state->processes[0].memory);
-        state->processes[0].memory = image_share(self->memory);
-        ortet__buffer_add(&out->body, &module->identity.id, sizeof(digest));
+        ortet__buffer_add(&out->body, &module->identity.loaded.id, sizeof(digest));
         ortet__buffer_add(&out->body, self->globals, size_of_globals(module));
         ortet__pack(out, MODULE_SECTION);
         status = ortet__snapshot_pack(
@@ -133,20 +131,19 @@ static void unpack(ortet_instance_snapshot *out, unpacker *in) {
     if (!ortet__unpack_if(in, MODULE_SECTION, MOST_SETTINGS_BYTES))
         ortet__refuse(in, "it is a sandbox's, not a plain module's");
     reader_copy(&in->body, &named, sizeof named);
-    if (!in->body.failed && memcmp(&named, &module->identity.id, sizeof named) != 0)
+    if (!in->body.failed && memcmp(&named, &module->identity.loaded.id, sizeof named) != 0)
         ortet__refuse(in, "it is of another module, whose sha256 is %s",
                       ortet__digest_text(named).text);
     reader_copy(&in->body, out->globals, size_of_globals(module));
     (void)ortet__unpack_done(in);
-    guest *only = &module->identity;
-    buffer guests = {.data = (char *)&only, .length = sizeof(guest *)};
+    struct executable *only = &module->identity.loaded;
+    buffer guests = {.data = (char *)&only, .length = sizeof(struct executable *)};
     ortet__snapshot_unpack(out->outside, in, module->runtime, &guests);
-    const world *state = &out->outside->saved->state;
-    if (state->process_count != 1 || out->outside->paused ||
-        (!module->shape.memory_count && state->processes[0].memory->size))
+    image *memory = ortet__sole_memory(&out->outside->saved->state);
+    if (!memory || out->outside->paused || (!module->shape.memory_count && memory->size))
         ortet__refuse(in, "it holds what no instance has");
     else
-        out->memory = image_share(state->processes[0].memory);
+        out->memory = image_share(memory);
 }
 
 ortet_status ortet_instance_snapshot_from_bytes(ortet_instance_snapshot **out, ortet_module *module,

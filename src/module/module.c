@@ -217,7 +217,7 @@ ortet_status ortet_module_new(ortet_module **out, ortet_runtime *runtime, ortet_
     atomic_init(&self->refs, 1);
     self->runtime = runtime_share(runtime);
     self->hash = ortet__digest_text(hash);
-    self->identity.id = hash;
+    self->identity.loaded.id = hash;
     self->identity.info.name = self->identity.loaded.name = "module";
     status = build(self, wasm, given.memory64, err);
     if (status)

@@ -7,6 +7,7 @@
 #define ORTET_MODULE_MODULE_H
 
 #include "engine/plain.h"
+#include "gate/store_calls.h"
 #include "kernel/direct.h"
 #include "sandbox/sandbox.h"
 

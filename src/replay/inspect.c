@@ -91,14 +91,14 @@ static void describe_pending(buffer *out, unpacker *in) {
     growing list = begin(out, ORTET_WIRE_LIST);
     paused_run *paused = ortet__pause_unpack(in, NULL, &in->most);
     for (size_t i = 0; paused && !in->status && i < table_count(&paused->table); i++) {
-        const call_record *record = table_record(&paused->table, i);
-        if (!record || record->stage != STAGE_PENDING)
+        const ortet_call *call = ortet__table_pending(&paused->table, i);
+        if (!call)
             continue;
         growing map = begin(item(&list, NULL), ORTET_WIRE_MAP);
-        add_count(&map, "id", record->shown.id);
-        ortet__wire_string(item(&map, "tool"), record->shown.tool);
+        add_count(&map, "id", call->id);
+        ortet__wire_string(item(&map, "tool"), call->tool);
         (void)ortet__unpack_check(
-            in, ortet__wire_value(item(&map, "args"), record->shown.args, "args", &in->cause));
+            in, ortet__wire_value(item(&map, "args"), call->args, "args", &in->cause));
     }
     ortet__pause_release(paused);
 }

@@ -22,26 +22,20 @@ typedef enum record_kind {
     RECORD_BUDGETS = FIRST_OPTIONAL_RECORD
 } record_kind;
 
-/* Bits of a fork's record, of a run's, and of a stored outcome. */
+/* Bits of a fork's record, and of a run's. */
 enum { FORK_OF_SNAPSHOT = 1, FORK_HAS_SETTINGS = 2, FORK_HAS_FILES = 4, FORK_KEEPS_LIMITS = 8 };
 enum { RUN_RESUMED = 1, RUN_PAUSED = 2, RUN_APPLIED = 4, RUN_HAS_STATE = 8, RUN_CALLS_DIFFER = 16 };
-enum { WAS_TRUNCATED = 1, HIT_MEMORY = 2, HIT_DISK = 4, HIT_DESCRIPTORS = 8 };
-enum { HIT_PROCESSES = 16, WAS_OVERRUN = 32, LOST_DISPLAY = 64 };
-
-/* How a job ended, as a stored outcome numbers it. */
-static const job_state stored_job_states[] = {JOB_PREEMPTED, JOB_WAITING, JOB_RETURNED,
-                                              JOB_EXITED,    JOB_TRAPPED, JOB_OUT_OF_FUEL};
 
 /* What a repeated run must give again. */
 typedef struct run_checksums {
     uint64_t out, err, reply;
 } run_checksums;
 
-static inline run_checksums checksums_of(const ortet_result *result, const struct job *job) {
-    uint64_t displays = ortet__checksum(job->displays.data, job->displays.length, 0);
+static inline run_checksums checksums_of(const ortet_result *result, const job_report *report) {
+    uint64_t displays = ortet__checksum(report->displays.data, report->displays.length, 0);
     return (run_checksums){ortet__checksum(result->out.data, result->out.length, 0),
                            ortet__checksum(result->err.data, result->err.length, 0),
-                           ortet__checksum(job->reply.data, job->reply.length, displays)};
+                           ortet__checksum(report->reply.data, report->reply.length, displays)};
 }
 
 /* Stored states are differences from an anchor. This makes it one with the same files and no

@@ -27,7 +27,7 @@ static void embed_guests(buffer *draft, copying *self) {
     unpacker *in = &self->in;
     packer sections = {.out = draft};
     for (named_guest named; ortet__guest_unpack(&named, in);) {
-        const guest *found = ortet__guest_by_id(&self->guests, named.identity.id);
+        const guest *found = guest_by_id(&self->guests, named.identity.id);
         if (found)
             in->status = ortet__guest_pack(&sections, found, true, &in->cause);
         else

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "image/weight.h"
+#include "kernel/report_state.h"
 #include "replay/journal_file.h"
 
 /* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
@@ -113,7 +113,7 @@ static void release_recorder(recorder *self) {
 static bool find_guest(uint32_t *index, const recorder *self, const guest *wanted) {
     const guest *const *known = (const guest *const *)(const void *)self->guests.data;
     for (*index = 0; *index < self->guests.length / sizeof(guest *); ++*index)
-        if (!memcmp(&known[*index]->id, &wanted->id, sizeof wanted->id))
+        if (!memcmp(&known[*index]->loaded.id, &wanted->loaded.id, sizeof wanted->loaded.id))
             return true;
     return false;
 }
@@ -313,7 +313,7 @@ static ortet_status record_snapshot(ortet_snapshot *snapshot, ortet_sandbox *box
 static void record_file_change(ortet_sandbox *box) {
     trace *self = box->recording;
     if (self && !self->files_changed) {
-        self->files_before = ortet__vfs_share(&box->kernel.state.files);
+        self->files_before = ortet__vfs_share(&ortet__kernel_world(box->kernel)->files);
         self->files_changed = true;
     }
 }
@@ -323,7 +323,7 @@ static void record_flush(ortet_sandbox *box) {
     if (!self || !self->files_changed)
         return;
     packer sections = {.out = begin_record(self)};
-    ortet__files_pack(&sections, &box->kernel.state.files, &self->files_before);
+    ortet__files_pack(&sections, &ortet__kernel_world(box->kernel)->files, &self->files_before);
     ortet__packer_free(&sections);
     (void)append(self->journal, RECORD_FILES, &self->draft);
     ortet__vfs_release(&self->files_before);
@@ -348,39 +348,9 @@ static void record_lighten(ortet_sandbox *box) {
     if (!self || self->weighed == box->history.start || !ref_is_sole(&self->anchor->refs))
         return;
     self->weighed = box->history.start;
-    const world *then = &self->anchor->state, *now = &box->history.start->state;
-    uint64_t held = 0;
-    for (uint32_t i = 0; i < then->process_count; i++) {
-        const image *newer = NULL;
-        for (uint32_t k = 0; k < now->process_count; k++)
-            if (now->processes[k].executable == then->processes[i].executable)
-                newer = now->processes[k].memory;
-        held += ortet__image_bytes_beyond(then->processes[i].memory, newer);
-    }
+    uint64_t held = ortet__world_bytes_beyond(&self->anchor->state, &box->history.start->state);
     if (held > box->settings.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
         (void)append(self->journal, RECORD_FORGET, begin_record(self));
-}
-
-/* All that a result is made from. */
-static void write_outcome(buffer *out, const ortet_sandbox *box, job_state state,
-                          const ortet_result *result) {
-    const struct job *job = &box->kernel.job;
-    uint8_t ending = COUNT_OF(stored_job_states) - 1;
-    while (ending && stored_job_states[ending] != state)
-        ending--;
-    buffer_add_u8(out, ending);
-    buffer_add_u8(out, (uint8_t)box->run.stop);
-    buffer_add_u8(
-        out, (job->truncated ? WAS_TRUNCATED : 0) | (job->hit_memory ? HIT_MEMORY : 0) |
-                 (job->hit_disk ? HIT_DISK : 0) | (job->hit_descriptors ? HIT_DESCRIPTORS : 0) |
-                 (job->hit_processes ? HIT_PROCESSES : 0) | (job->is_overrun ? WAS_OVERRUN : 0) |
-                 (job->lost_display ? LOST_DISPLAY : 0));
-    buffer_add_u32(out, job->exit_code);
-    buffer_add_u32(out, job->display_count);
-    ortet_span parts[] = {ortet_text(job->trap), result->out, result->err, buffer_span(&job->reply),
-                          buffer_span(&job->displays)};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        buffer_add_sized(out, parts[i]);
 }
 
 /* Each pause lists all the calls so far, so a long list is stored against the last one. */
@@ -406,10 +376,10 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
         return;
     note_budgets(self, box);
     const struct run *run = &box->run;
-    const struct gate *gate = &box->kernel.gate;
+    const event_log *log = ortet__gate_log(box->gate);
     /* A run that was rolled back left nothing to repeat it for, and where its stack or its fuel ran
      * out may depend on the machine. */
-    bool applied = gate->log.has_gap || run->stop || result->rolled_back;
+    bool applied = log_has_gap(log) || run->stop || result->rolled_back;
     bool has_state = applied && !run->is_paused && !result->rolled_back;
     self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (run->is_paused ? RUN_PAUSED : 0) |
                       (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0);
@@ -424,17 +394,17 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     ortet__allowance_write(out, &run->left);
     if (applied || !self->is_paused)
         ortet__spec_write(out, run->spec);
-    write_calls(self, &gate->calls.table);
+    write_calls(self, ortet__gate_table(box->gate));
     if (applied) {
-        write_outcome(out, box, state, result);
+        ortet__report_write(out, box->kernel, state, run->stop, result);
     } else {
-        run_checksums sums = checksums_of(result, &box->kernel.job);
+        run_checksums sums = checksums_of(result, ortet__job_report(box->kernel));
         ortet__buffer_add(out, &sums, sizeof sums);
-        ortet_span events = buffer_span(&gate->log.events);
+        ortet_span events = buffer_span(log_events(log));
         ortet__buffer_add(out, events.data + self->events_done, events.length - self->events_done);
     }
     self->is_paused = run->is_paused;
-    self->events_done = run->is_paused ? gate->log.events.length : 0;
+    self->events_done = run->is_paused ? log_events(log)->length : 0;
 }
 
 static void record_commit(ortet_sandbox *box) {

@@ -178,12 +178,13 @@ static void replay_files(ortet_replay *self, ortet_sandbox *box) {
     in->status = ortet__settle(box, &in->cause);
     if (in->status)
         return;
-    vfs before = ortet__vfs_share(&box->kernel.state.files);
-    ortet__files_unpack(&box->kernel.state, in, &self->guests);
-    if (!in->status && ortet__world_drop_outdated(&box->kernel.state, &before))
+    world *state = ortet__kernel_world(box->kernel);
+    vfs before = ortet__vfs_share(&state->files);
+    ortet__files_unpack(state, in, &self->guests);
+    if (!in->status && ortet__world_drop_outdated(state, &before))
         unpack_out_of_memory(in);
     ortet__vfs_release(&before);
-    box->kernel.state.files.own.limit = box->settings.limits.disk;
+    state->files.own.limit = box->settings.limits.disk;
     ortet__history_clear(&box->history);
     box->history.has_gap = true;
 }
@@ -198,7 +199,8 @@ static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
     } else if (ortet__unpack_check(in, ortet__wire_read(&spent, message, &in->cause)) &&
                ortet__unpack_check(in, ortet__authority_load(&loaded, spent, &in->cause))) {
         ortet__authority_release(box->settings.granted);
-        box->settings.granted = box->kernel.gate.calls.granted = loaded;
+        box->settings.granted = loaded;
+        ortet__calls_grant(ortet__gate_calls(box->gate), loaded);
     }
     ortet_value_free(spent);
 }

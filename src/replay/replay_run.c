@@ -1,10 +1,9 @@
 /* Replaying one run: repeating it from its events, or applying what it was recorded to do. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "kernel/drive.h"
+#include "kernel/report_state.h"
 #include "replay/replay.h"
 #include "runtime/dialect.h"
 
@@ -41,14 +40,14 @@ static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
     const ortet_sandbox *box = who->box;
     unpacker *in = &self->in;
     reader *from = &in->in;
-    *out = (recorded_run){.flags = reader_u8(from), .table.first_id = 1};
-    uint32_t index = reader_u32(from);
+    *out = (recorded_run){.flags = reader_u8(from), .table = table_empty()};
+    struct executable *target = ortet__executable_at(&self->guests, reader_u32(from));
     out->stats.duration = time_to_seconds(reader_u64(from));
     out->stats.peak_memory = reader_u64(from);
     out->stats.fuel = reader_u64(from);
     out->left = ortet__allowance_read(from, &in->most);
     bool has_state = out->flags & RUN_HAS_STATE;
-    if (index >= self->guests.length / sizeof(guest *) || out->flags >= 2 * RUN_CALLS_DIFFER ||
+    if (!target || out->flags >= 2 * RUN_CALLS_DIFFER ||
         (has_state && (out->flags & (RUN_APPLIED | RUN_PAUSED)) != RUN_APPLIED)) {
         ortet__refuse(in, "a run's record is malformed");
         return;
@@ -57,11 +56,11 @@ static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
     if (!is_applied && resumes != box->run.is_paused)
         ortet__refuse(in, "its pauses and resumes do not match");
     else if (is_applied || !resumes)
-        out->spec = ortet__spec_read(in, from, ((guest **)(void *)self->guests.data)[index]);
+        out->spec = ortet__spec_read(in, from, guest_of(target));
     if (out->spec)
         spec_begin_under(out->spec, &box->settings.limits);
     read_calls(out, in, who);
-    out->stats.tool_calls = out->table.made;
+    out->stats.tool_calls = table_made(&out->table);
 }
 
 static void describe_run(ortet_replay *self, const recorded_run *recorded, const run_spec *spec) {
@@ -77,86 +76,22 @@ static void describe_run(ortet_replay *self, const recorded_run *recorded, const
     self->shown.applied = recorded->flags & RUN_APPLIED;
 }
 
-static void give_table(ortet_sandbox *box, recorded_run *recorded) {
-    ortet__table_clear(&box->kernel.gate.calls.table);
-    box->kernel.gate.calls.table = recorded->table;
-    recorded->table = (call_table){0};
-}
-
 /* ---- Applying. */
-
-static bool is_list_of_displays(const ortet_value *list) {
-    for (size_t i = 0; i < list->length; i++) {
-        const ortet_value *bundle = &list->as.items[i];
-        for (size_t k = 0; k < value_item_count(bundle); k++) {
-            ortet_type type = bundle->as.items[k].type;
-            if (type != ORTET_STRING && (type != ORTET_BYTES || k % 2 == 0))
-                return false;
-        }
-        if (bundle->type != ORTET_MAP)
-            return false;
-    }
-    return true;
-}
-
-static void check_displays(unpacker *in, const struct job *job) {
-    buffer message = {0};
-    ortet_value *list = NULL;
-    ortet__wire_head(&message, ORTET_WIRE_LIST, job->display_count);
-    ortet__buffer_add(&message, job->displays.data, job->displays.length);
-    if (ortet__unpack_check(in, ortet__wire_finish(&list, &message, &in->cause)) &&
-        !is_list_of_displays(list))
-        ortet__refuse(in, "a run's displays are malformed");
-    ortet_value_free(list);
-}
-
-static job_state read_outcome(ortet_sandbox *stage, unpacker *in) {
-    reader *from = &in->in;
-    struct job *job = &stage->kernel.job;
-    uint8_t ending = reader_u8(from), stop = reader_u8(from), flags = reader_u8(from);
-    stage->run.stop = stop;
-    job->truncated = flags & WAS_TRUNCATED;
-    job->hit_memory = flags & HIT_MEMORY;
-    job->hit_disk = flags & HIT_DISK;
-    job->hit_descriptors = flags & HIT_DESCRIPTORS;
-    job->hit_processes = flags & HIT_PROCESSES;
-    job->is_overrun = flags & WAS_OVERRUN;
-    job->lost_display = flags & LOST_DISPLAY;
-    job->exit_code = reader_u32(from);
-    job->display_count = reader_u32(from);
-    ortet_span trap = ortet__utf8_cut(reader_sized(from), sizeof job->trap - 1);
-    memcpy(job->trap, trap.data, ortet__utf8_prefix(trap, false));
-    buffer *parts[] = {&job->streams[0], &job->streams[1], &job->reply, &job->displays};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        ortet_span part = reader_sized(from);
-        ortet__buffer_add(parts[i], part.data, part.length);
-        if (parts[i]->failed)
-            unpack_out_of_memory(in);
-    }
-    if (from->failed || ending >= COUNT_OF(stored_job_states) ||
-        (stop && stop != ORTET_FAILED_TIMEOUT && stop != ORTET_FAILED_INTERRUPTED))
-        ortet__refuse(in, "a run's outcome is malformed");
-    if (!in->status)
-        check_displays(in, job);
-    return in->status ? JOB_PREEMPTED : stored_job_states[ending];
-}
 
 /* The result is made as a live one is, in a sandbox that holds nothing but the run's end. */
 static void rebuild_result(ortet_replay *self, const ortet_sandbox *box, recorded_run *recorded) {
     unpacker *in = &self->in;
-    ortet_sandbox *stage = calloc(1, sizeof *stage);
+    ortet_sandbox *stage = ortet__stage_new(&box->settings.limits);
     if (!stage) {
         unpack_out_of_memory(in);
         return;
     }
-    stage->settings.limits = box->settings.limits;
     stage->run = (struct run){.left = recorded->left, .is_paused = recorded->flags & RUN_PAUSED};
-    give_table(stage, recorded);
-    job_state state = read_outcome(stage, in);
+    ortet__gate_take_table(stage->gate, &recorded->table);
+    job_state state = ortet__report_read(&stage->run.stop, stage->kernel, in);
     if (!in->status)
         in->status = ortet__result_new(&self->shown.result, stage, state, &in->cause);
-    ortet__kernel_unload(&stage->kernel, false);
-    free(stage);
+    ortet__stage_free(stage);
 }
 
 static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
@@ -226,30 +161,31 @@ static where_text place_of(const ortet_replay *self, uint64_t event) {
 
 /* Fails the replay unless the guest used up its events and then stopped as it was recorded to.
  * `whole` is the length of the run's event log with those events, and no others. */
-static void check_events(ortet_replay *self, const struct gate *gate, ortet_span events,
-                         size_t whole, job_state state, bool pauses) {
-    const event_log *log = &gate->log;
-    bool went_live = log->has_gap || log->events.length != whole;
-    uint64_t event = log->played + !log->diverged;
+static void check_events(ortet_replay *self, struct gate *gate, ortet_span events, size_t whole,
+                         job_state state, bool pauses) {
+    const event_log *log = ortet__gate_log(gate);
+    bool went_live = log_has_gap(log) || log_events(log)->length != whole;
+    uint64_t event = log_position(log);
     unsigned expected = kind_of_event(events, event);
     const char *recorded = expected ? event_text(expected) : "no more events";
-    if (log->diverged && expected == log->last_wanted)
+    if (log_has_diverged(log) && expected == log_last_wanted(log))
         ortet__diverge(self, place_of(self, event).text, "it is %s, but not the recorded one",
                        recorded);
-    else if (log->diverged)
+    else if (log_has_diverged(log))
         ortet__diverge(self, place_of(self, event).text,
                        "the guest asked for %s, where the journal has %s",
-                       event_text(log->last_wanted), recorded);
-    else if (log->unplayed.length || state != (pauses ? JOB_WAITING : JOB_RETURNED) ||
-             (pauses && (!gate->awaits_answer || went_live)))
+                       event_text(log_last_wanted(log)), recorded);
+    else if (log_unplayed(log).length || state != (pauses ? JOB_WAITING : JOB_RETURNED) ||
+             (pauses && (!ortet__gate_awaits_answer(gate) || went_live)))
         ortet__diverge(self, place_of(self, event).text, "the guest %s, where the journal has %s",
                        state == JOB_RETURNED ? "ended"
                                              : (job_is_over(state) ? "crashed" : "went on"),
                        expected ? recorded : (pauses ? "a pause" : "the run's end"));
 }
 
-static void check_output(ortet_replay *self, const struct job *job, const run_checksums *recorded) {
-    run_checksums found = checksums_of(self->shown.result, job);
+static void check_output(ortet_replay *self, const job_report *report,
+                         const run_checksums *recorded) {
+    run_checksums found = checksums_of(self->shown.result, report);
     const char *what = found.out != recorded->out ? "standard output" : "standard error";
     if (found.out == recorded->out && found.err == recorded->err)
         what = found.reply != recorded->reply ? "value, error or display" : NULL;
@@ -276,54 +212,56 @@ static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_er
     }
     ortet__pause_leave(run);
     run->left = recorded->left;
-    give_table(box, recorded);
+    ortet__gate_take_table(box->gate, &recorded->table);
     return ORTET_OK;
 }
 
 /* What the result will keep is whole by the first overflow, and goes before it. Returns the time
  * that the host took. */
-static uint64_t show_overflow(const ortet_replay *self, const struct job *job, bool is_first) {
+static uint64_t show_overflow(const ortet_replay *self, const struct kernel *kernel,
+                              bool is_first) {
+    const job_report *report = ortet__job_report(kernel);
     uint64_t began = clock_now();
-    for (size_t i = 0; is_first && i < COUNT_OF(job->streams); i++)
-        if (job->streams[i].length)
-            self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&job->streams[i]),
+    for (size_t i = 0; is_first && i < COUNT_OF(report->streams); i++)
+        if (report->streams[i].length)
+            self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&report->streams[i]),
                               self->user);
-    self->on_overflow(job->fresh_stream, job->fresh, self->user);
+    ortet_stream stream;
+    ortet_span fresh = ortet__job_fresh(&stream, kernel);
+    self->on_overflow(stream, fresh, self->user);
     return clock_now() - began;
 }
 
 static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box, ortet_span events,
                          uint8_t flags) {
-    struct kernel *kernel = &box->kernel;
-    event_log *log = &kernel->gate.log;
+    struct kernel *kernel = box->kernel;
+    event_log *log = ortet__gate_log(box->gate);
     ortet_error *err = &self->in.cause;
     /* The run's own event log stays whole, for its history and for forks of its pause. */
-    *log =
-        (event_log){.unplayed = events, .only_plays = !(flags & RUN_PAUSED), .events = log->events};
-    ortet__buffer_add(&log->events, events.data, events.length);
-    kernel->gate.awaits_answer = false;
-    kernel->gate.wake_at = 0;
-    ortet_status status = log->events.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    ortet_status status =
+        ortet__log_continue(log, events, !(flags & RUN_PAUSED)) ? ORTET_OK : FAIL_NOMEM(err);
+    ortet__gate_set_wait(box->gate, 0, false);
     if (!status && !(flags & RUN_RESUMED))
         status = ortet__spec_begin(box, box->run.spec, false, err);
     uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
     *out = JOB_PREEMPTED;
     box->compiles_commands = self->consent;
     box->settings.owner->left_slots = true;
-    kernel->job.spec.shows_overflow = self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED));
+    ortet__job_set_shows_overflow(kernel,
+                                  self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED)));
     for (size_t overflows = 0; !status && *out == JOB_PREEMPTED && clock_now() < deadline;) {
         status =
             ortet__drive(out, kernel, &box->settings.runtime->timer, &box->alarm, deadline, err);
-        deadline = time_add(deadline, kernel->job.loading);
+        deadline = time_add(deadline, ortet__job_loading(kernel));
         if (!status && *out == JOB_OUTPUT) {
-            deadline = time_add(deadline, show_overflow(self, &kernel->job, !overflows++));
+            deadline = time_add(deadline, show_overflow(self, kernel, !overflows++));
             *out = JOB_PREEMPTED;
         }
     }
-    if (status || log->diverged)
-        return log->diverged ? ORTET_OK : status;
+    if (status || log_has_diverged(log))
+        return log_has_diverged(log) ? ORTET_OK : status;
     if (*out == JOB_FAULTED)
-        return FAIL(err, kernel->fault.status, "%s", kernel->fault.message);
+        return ortet__job_fail(kernel, err);
     if (*out == JOB_PREEMPTED)
         return FAIL(err, ORTET_LIMIT,
                     "run %" PRIu64 " passed the replay's time limit of %g s; give a higher limit",
@@ -344,16 +282,16 @@ static void repeat(ortet_replay *self, ortet_sandbox *box, recorded_run *recorde
     job_state state = JOB_PREEMPTED;
     in->status = take_up(box, recorded, &in->cause);
     uint64_t began = clock_now();
-    size_t whole = box->kernel.gate.log.events.length + events.length;
+    size_t whole = log_events(ortet__gate_log(box->gate))->length + events.length;
     if (!in->status)
         in->status = play(&state, self, box, events, recorded->flags);
     if (!in->status)
-        check_events(self, &box->kernel.gate, events, whole, state, pauses);
+        check_events(self, box->gate, events, whole, state, pauses);
     box->run.is_paused = pauses;
     if (!in->status)
         in->status = ortet__result_new(&self->shown.result, box, state, &in->cause);
     if (!in->status)
-        check_output(self, &box->kernel.job, &sums);
+        check_output(self, ortet__job_report(box->kernel), &sums);
     if (in->status)
         return;
     box->run.busy += clock_now() - began;

@@ -391,9 +391,9 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
 }
 
 guest *ortet__guest_in(const world *state, size_t index) {
-    if (index < state->process_count)
-        return guest_of(state->processes[index].executable);
-    index -= state->process_count;
+    if (index < world_resident_count(state))
+        return guest_of(world_resident(state, index));
+    index -= world_resident_count(state);
     for (uint32_t i = 1; i <= vfs_mount_count(&state->files); i++) {
         struct executable *shown = ortet__mounted_executable(&state->files, i);
         if (shown && index-- == 0)

@@ -2,7 +2,7 @@
 #ifndef ORTET_RUNTIME_CHECKPOINT_H
 #define ORTET_RUNTIME_CHECKPOINT_H
 
-#include "kernel/world.h"
+#include "world/world.h"
 
 typedef struct checkpoint {
     refcount refs;

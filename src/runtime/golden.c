@@ -2,6 +2,8 @@
  *
  * The stored form is the memory, the pages that a small run writes, those it reads, and a summary.
  */
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
@@ -23,7 +25,7 @@ typedef struct nursery {
     ortet_runtime *runtime;
     struct executable *executable;
     bool is_program;
-    struct kernel kernel;
+    struct kernel *kernel;
     pool slots;
     alarm_clock alarm;
     uint32_t result;
@@ -62,22 +64,23 @@ bool ortet__golden_read(guest *self, const cache_entry *entry) {
     return true;
 }
 
-static ortet_status explain(const nursery *self, job_state state, ortet_error *err) {
-    const struct job *job = &self->kernel.job;
+static ortet_status explain(const nursery *self, const char *export, job_state state,
+                            ortet_error *err) {
+    const job_report *report = ortet__job_report(self->kernel);
     if (state == JOB_FAULTED)
-        return FAIL(err, self->kernel.fault.status, "%s", self->kernel.fault.message);
+        return ortet__job_fail(self->kernel, err);
     const char *how = "failed";
     if (state == JOB_TRAPPED || !job_is_over(state))
-        how = state == JOB_TRAPPED ? job->trap : "did not finish in time";
-    ortet_span said = buffer_span(&job->streams[1]);
+        how = state == JOB_TRAPPED ? report->trap : "did not finish in time";
+    ortet_span said = buffer_span(&report->streams[1]);
     size_t skipped = said.length > 240 ? said.length - 240 : 0;
-    return FAIL(err, ORTET_BAD_GUEST, "%s: %s%s%s", job->spec.export, how, said.length ? ": " : "",
+    return FAIL(err, ORTET_BAD_GUEST, "%s: %s%s%s", export, how, said.length ? ": " : "",
                 said.data + skipped);
 }
 
 /* Calls an export. With `is_status`, a result other than 0 is a failure. */
 static ortet_status call(nursery *self, const job_spec *spec, bool is_status, ortet_error *err) {
-    struct kernel *kernel = &self->kernel;
+    struct kernel *kernel = self->kernel;
     ortet_status status = ortet__job_begin(kernel, 0, spec, err);
     job_state state = JOB_PREEMPTED;
     if (!status)
@@ -85,10 +88,10 @@ static ortet_status call(nursery *self, const job_spec *spec, bool is_status, or
                               clock_now() + START_TIME_LIMIT, err);
     if (status)
         return status;
-    self->result = ortet__call_result(kernel_body(kernel)->executor);
+    self->result = ortet__job_result(kernel);
     if (state != JOB_RETURNED || (is_status && self->result))
-        return explain(self, state, err);
-    ortet__executor_globals(&kernel_process(kernel)->registers, kernel_body(kernel)->executor);
+        return explain(self, spec->export, state, err);
+    ortet__job_keep_globals(kernel);
     ortet__job_end(kernel, true);
     return ORTET_OK;
 }
@@ -104,10 +107,10 @@ static ortet_status call_if_exported(nursery *self, const char *name, bool has_r
 /* Starts a process on the guest's present golden image. */
 static ortet_status plant(slot **memory, nursery *self, ortet_error *err) {
     uint32_t index = 0;
-    if (!ortet__kernel_load(&self->kernel, &self->runtime->empty->state))
+    if (!ortet__kernel_load(self->kernel, &self->runtime->empty->state))
         return FAIL_NOMEM(err);
-    ortet_status status = ortet__kernel_process(&index, &self->kernel, self->executable, err);
-    return status ? status : ortet__kernel_memory(memory, &self->kernel, index, err);
+    ortet_status status = ortet__kernel_process(&index, self->kernel, self->executable, err);
+    return status ? status : ortet__kernel_memory(memory, self->kernel, index, err);
 }
 
 static ortet_status start_interpreter(image **out, nursery *self, const prepared *module,
@@ -132,13 +135,9 @@ static ortet_status start_interpreter(image **out, nursery *self, const prepared
     if (status)
         return status;
     /* An executor that is used again takes its globals from here. */
-    body *live = &self->kernel.bodies[0];
-    if (!live->executor)
-        status = ortet__executor_new(&live->executor, self->executable->programs[0], memory, NULL,
-                                     (executor_owner){.attention = &self->alarm.ringing}, err);
+    status = ortet__kernel_globals(&self->executable->start, self->kernel, err);
     if (status)
         return status;
-    ortet__executor_globals(&self->executable->start, live->executor);
     self->executable->stop_table = self->result;
     if (!memory->size)
         return ortet__image_blank(out, 0, err);
@@ -204,15 +203,19 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
                                .programs = {self->loaded.programs[0]},
                                .is_unix = self->loaded.is_unix,
                                .links = self->loaded.links};
+    char *room = calloc(1, ortet__gate_size + ortet__kernel_size);
+    if (!room)
+        return FAIL_NOMEM(err);
     nursery bed = {.runtime = runtime, .executable = &draft, .is_program = self->is_program};
     ortet__pool_init(&bed.slots, 0);
-    bed.kernel = (struct kernel){.gate = {.frozen = true,
-                                          .calls = {.limits = &start_limits},
-                                          .random = {.seeded = true, .epoch = 1}},
-                                 .limits = &start_limits,
-                                 .slots = &bed.slots,
-                                 .tenant = 1,
-                                 .attention = &bed.alarm.ringing};
+    const gate_setup fixed = {
+        .limits = &start_limits, .random = {.seeded = true, .epoch = 1}, .frozen = true};
+    bed.kernel = ortet__kernel_init(room + ortet__gate_size,
+                                    &(kernel_setup){.gate = ortet__gate_init(room, &fixed),
+                                                    .limits = &start_limits,
+                                                    .slots = &bed.slots,
+                                                    .tenant = 1,
+                                                    .attention = &bed.alarm.ringing});
     image *started = NULL;
     ortet_status status = ortet__image_blank(&draft.supply.golden, module->memory_size, err);
     if (!status)
@@ -220,7 +223,7 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
     ortet__image_release(draft.supply.golden);
     draft.supply.golden = started;
     if (!status) {
-        self->golden_clock = bed.kernel.state.outside.monotonic;
+        self->golden_clock = world_clock(ortet__kernel_world(bed.kernel));
         if (!self->is_program)
             learn_hot_pages(&bed, value_text(self->manifest, "warmup"));
         self->loaded.start = draft.start;
@@ -228,7 +231,8 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
         self->loaded.supply = draft.supply;
         put_in_cache(self, folder, key);
     }
-    ortet__kernel_unload(&bed.kernel, false);
+    ortet__kernel_unload(bed.kernel, false);
+    free(room);
     ortet__pool_destroy(&bed.slots);
     return status;
 }

@@ -263,7 +263,7 @@ static ortet_status read_folder(loading *self, ortet_error *err) {
         target->files_hash = claimed_hash(target, "files_sha256", files->bytes);
         status = load_golden(self, err);
         if (!status)
-            target->id = ortet__guest_id(target);
+            target->loaded.id = ortet__guest_id(target);
     } else if (!status && !ortet_value_get(target->manifest, "module_sha256")) {
         digest now = ortet__sha256(&self->wasm, 1);
         if (memcmp(&now, &target->module_hash, sizeof now) != 0)

@@ -115,7 +115,7 @@ static void free_bundle(bundle *self) {
 static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err) {
     const struct executable *loaded = &self->loaded;
     const image *golden = loaded->supply.golden;
-    *out = (bundle){.last = {.id = self->id}};
+    *out = (bundle){.last = {.id = self->loaded.id}};
     ortet_status status =
         self->bundle.length ? ORTET_OK : ortet__module_read(&out->module, self, err);
     if (!status)
@@ -183,11 +183,11 @@ static bool is_pinned(const char *path, digest id) {
 
 ortet_status ortet__pin(const ortet_runtime *runtime, const guest *self, ortet_error *err) {
     char path[PATH_MAX];
-    if (!path_of_pin(path, runtime, self->info.name, self->id))
+    if (!path_of_pin(path, runtime, self->info.name, self->loaded.id))
         return FAIL(err, ORTET_SYSTEM,
                     "cannot pin the %s guest: there is no home folder; set ORTET_PIN_DIR",
                     self->info.name);
-    if (is_pinned(path, self->id))
+    if (is_pinned(path, self->loaded.id))
         return ORTET_OK;
     /* Asked first, so that each save under a read-only home does not hash the guest in vain. */
     int failure = ortet__make_folders(runtime->pin_path, 0700);
@@ -268,7 +268,7 @@ static ortet_status read_bundle(guest **out, int *fd, const guest_identity *want
     self->files_hash = wanted->files_hash;
     self->golden_hash = wanted->golden_hash;
     self->golden_clock = wanted->golden_clock;
-    self->id = wanted->id;
+    self->loaded.id = wanted->id;
     self->loaded.files.bytes = parts[PART_FILES];
     self->loaded.start = start;
     self->loaded.stop_table = wanted->stop_table;
@@ -296,7 +296,7 @@ static ortet_status find_installed(guest **out, ortet_runtime *runtime,
         !same(claimed, wanted->module_hash))
         return ORTET_OK;
     ortet_status status = ortet__guest_load(runtime, found, false, err);
-    if (!status && same(found->id, wanted->id))
+    if (!status && same(found->loaded.id, wanted->id))
         *out = found;
     return status == ORTET_BAD_GUEST ? ORTET_OK : status;
 }
@@ -307,7 +307,7 @@ static guest *find_adopted(size_t *embedded, const ortet_runtime *runtime, diges
                            guest_origin origin) {
     *embedded = 0;
     for (guest *each = runtime->adopted; each; each = each->next) {
-        if (each->origin == origin && same(each->id, id))
+        if (each->origin == origin && same(each->loaded.id, id))
             return each;
         *embedded += each->origin == FROM_SNAPSHOT;
     }

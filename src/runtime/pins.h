@@ -6,8 +6,8 @@
 #ifndef ORTET_RUNTIME_PINS_H
 #define ORTET_RUNTIME_PINS_H
 
+#include "base/sections.h"
 #include "runtime/runtime.h"
-#include "runtime/sections.h"
 
 typedef struct guest_identity {
     char name[65];

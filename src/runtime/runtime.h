@@ -7,6 +7,7 @@
 #include "engine/watchdog.h"
 #include "kernel/kernel.h"
 #include "runtime/checkpoint.h"
+#include "world/state.h"
 
 /* Where a guest was found. Of two with one name, the earlier origin wins. The last three are not
  * in the catalogue: they serve only the stored processes that name them, or the files that hold
@@ -40,7 +41,6 @@ typedef struct guest {
     atomic_bool ready[2];
     int module_file; /* stays open, so that a rebuild cannot take away what a save must pin */
     digest module_hash, files_hash, golden_hash;
-    digest id;             /* of all that makes it this very guest; see pins.h */
     uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
     struct executable loaded;
     struct guest *next;
@@ -75,6 +75,12 @@ static inline ortet_runtime *runtime_share(ortet_runtime *self) {
 
 static inline guest *guest_of(struct executable *loaded) {
     return (guest *)(void *)((char *)loaded - offsetof(guest, loaded));
+}
+
+/* In a list as world/state.h has it. NULL if none has that id. */
+static inline guest *guest_by_id(const buffer *guests, digest id) {
+    struct executable *found = ortet__executable_by_id(guests, id);
+    return found ? guest_of(found) : NULL;
 }
 
 /* ---- catalogue.c */

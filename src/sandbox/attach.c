@@ -63,8 +63,6 @@ static ortet_status arrange(vfs *files, const host_mounts *set, bool are_package
 ortet_status ortet__attach_mounts(ortet_sandbox *box, const struct settings *parent,
                                   ortet_error *err) {
     const struct settings *settings = &box->settings;
-    box->kernel.hosts = ortet__host_access(settings->mounts, settings->packages,
-                                           settings->limits.disk, &box->kernel.gate.log);
     bool has_new_mounts = settings->mounts != (parent ? parent->mounts : NULL);
     bool has_new_packages = settings->packages != (parent ? parent->packages : NULL);
     if (!has_new_mounts && !has_new_packages)

@@ -9,8 +9,8 @@
 ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *given,
                                   ortet_error *err);
 
-/* Gives a sandbox that has not been used its line to the host, and brings its mount table in step
- * with whatever was chosen anew. `parent` may be NULL. */
+/* Brings the mount table of a sandbox that has not been used in step with whatever was chosen anew.
+ * `parent` may be NULL. */
 ortet_status ortet__attach_mounts(ortet_sandbox *box, const struct settings *parent,
                                   ortet_error *err);
 

@@ -14,24 +14,18 @@
 #define COMMANDS_FOLDER "/usr/local/bin"
 #define SYSTEM_GUEST "shell"
 
-static ortet_sandbox *sandbox_of(struct kernel *kernel) {
-    return (ortet_sandbox *)(void *)((char *)kernel - offsetof(ortet_sandbox, kernel));
-}
-
-static ortet_status load(struct kernel *kernel, guest *found) {
-    bool counts_fuel = kernel->job.spec.fuel != 0;
-    if (found->ready[counts_fuel])
+static ortet_status load(ortet_sandbox *box, guest *found, program_query *query, ortet_error *err) {
+    if (found->ready[query->counts_fuel])
         return ORTET_OK;
     uint64_t began = clock_now();
-    ortet_status status =
-        ortet__guest_load(sandbox_of(kernel)->settings.runtime, found, counts_fuel, &kernel->fault);
-    kernel->job.loading += clock_now() - began;
+    ortet_status status = ortet__guest_load(box->settings.runtime, found, query->counts_fuel, err);
+    query->loading += clock_now() - began;
     return status;
 }
 
-static ortet_status diverge(struct kernel *kernel) {
-    kernel->gate.log.diverged = true;
-    return FAIL(&kernel->fault, ORTET_DIVERGED,
+static ortet_status diverge(event_log *log, ortet_error *err) {
+    log_diverge(log);
+    return FAIL(err, ORTET_DIVERGED,
                 "a run did not repeat as its journal says: it started another command");
 }
 
@@ -39,7 +33,7 @@ static ortet_status diverge(struct kernel *kernel) {
 
 static guest *with_id(guest *list, ortet_span id) {
     while (list && (list->is_program || !(list->ready[0] || list->ready[1]) ||
-                    memcmp(&list->id, id.data, sizeof list->id) != 0))
+                    memcmp(&list->loaded.id, id.data, sizeof list->loaded.id) != 0))
         list = list->next;
     return list;
 }
@@ -74,25 +68,26 @@ guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t 
     return NULL;
 }
 
-static ortet_status find_installed(guest **out, struct kernel *kernel, const char *name) {
-    ortet_sandbox *box = sandbox_of(kernel);
-    event_log *log = &kernel->gate.log;
+static ortet_status find_installed(guest **out, ortet_sandbox *box, const char *name,
+                                   program_query *query, ortet_error *err) {
+    event_log *log = ortet__gate_log(box->gate);
     ortet_span id = ortet_text("");
     if (log_is_playing(log)) {
         bool played = ortet__log_play(log, EVENT_GUEST, &id);
         *out = played ? find_by_id(box->settings.runtime, id) : NULL;
-        return played && (*out || !id.length) ? ORTET_OK : diverge(kernel);
+        return played && (*out || !id.length) ? ORTET_OK : diverge(log, err);
     }
     ortet_status status = ORTET_OK;
-    if (!ortet__guest_for(out, box->settings.runtime, &kernel->state, name, NULL)) {
-        status = load(kernel, *out);
-        id = (ortet_span){(const char *)&(*out)->id, sizeof(digest)};
+    if (!ortet__guest_for(out, box->settings.runtime, ortet__kernel_world(box->kernel), name,
+                          NULL)) {
+        status = load(box, *out, query, err);
+        id = (ortet_span){(const char *)&(*out)->loaded.id, sizeof(digest)};
     }
     /* A recording names the guest, and then the run's own again, which is the one that it keeps. */
     if (!status && *out)
-        status = recorder_of(box)->prepare(box, *out, &kernel->fault);
+        status = recorder_of(box)->prepare(box, *out, err);
     if (!status && *out)
-        status = recorder_of(box)->prepare(box, box->run.spec->target, &kernel->fault);
+        status = recorder_of(box)->prepare(box, box->run.spec->target, err);
     ortet__log_record(log, EVENT_GUEST, id.data, id.length);
     return status;
 }
@@ -108,14 +103,16 @@ static guest *find_present(const world *state, ortet_span name) {
     return language;
 }
 
-static ortet_status find_named(guest **out, struct kernel *kernel, ortet_span name) {
+static ortet_status find_named(guest **out, ortet_sandbox *box, program_query *query,
+                               ortet_error *err) {
+    ortet_span name = query->kind == PROGRAM_SYSTEM ? ortet_text(SYSTEM_GUEST) : query->key;
     char text[MAX_NAME];
-    *out = find_present(&kernel->state, name);
+    *out = find_present(ortet__kernel_world(box->kernel), name);
     if (*out || !ortet__is_plain_name(name))
         return ORTET_OK;
     memcpy(text, name.data, name.length);
     text[name.length] = 0;
-    return find_installed(out, kernel, text);
+    return find_installed(out, box, text, query, err);
 }
 
 /* ---- The host's modules. */
@@ -177,37 +174,36 @@ static ortet_status adopt_command(guest **out, ortet_runtime *runtime, ortet_spa
 }
 
 /* The event is one byte if the module could run, and else empty. */
-static ortet_status find_module(guest **out, struct kernel *kernel, ortet_span module) {
-    ortet_sandbox *box = sandbox_of(kernel);
-    event_log *log = &kernel->gate.log;
+static ortet_status find_module(guest **out, ortet_sandbox *box, program_query *query,
+                                ortet_error *err) {
+    event_log *log = ortet__gate_log(box->gate);
     bool is_playing = log_is_playing(log);
     ortet_span ran = ortet_text("+");
     if (is_playing && !ortet__log_play(log, EVENT_GUEST, &ran))
-        return diverge(kernel);
+        return diverge(log, err);
     uint64_t began = clock_now();
-    ortet_status status = ran.length ? adopt_command(out, box->settings.runtime, module,
-                                                     box->compiles_commands, &kernel->fault)
+    ortet_status status = ran.length ? adopt_command(out, box->settings.runtime, query->key,
+                                                     box->compiles_commands, err)
                                      : ORTET_OK;
     if (is_playing)
-        kernel->job.loading += *out && box->compiles_commands ? clock_now() - began : 0;
+        query->loading += *out && box->compiles_commands ? clock_now() - began : 0;
     else
         ortet__log_record(log, EVENT_GUEST, ran.data, *out ? ran.length : 0);
     if (!status && is_playing && ran.length && !*out)
-        return FAIL(&kernel->fault, ORTET_BAD_SNAPSHOT,
+        return FAIL(err, ORTET_BAD_SNAPSHOT,
                     "the run used a module that was installed as a command: install it in this "
                     "runtime first, or give a replay your consent (embedded_guests)");
     return status;
 }
 
-ortet_status ortet__find_program(struct executable **out, struct kernel *kernel, program_kind kind,
-                                 ortet_span key) {
+ortet_status ortet__find_program(struct executable **out, void *owner, program_query *query,
+                                 ortet_error *err) {
+    ortet_sandbox *box = owner;
     guest *found = NULL;
-    ortet_status status =
-        kind == PROGRAM_MODULE
-            ? find_module(&found, kernel, key)
-            : find_named(&found, kernel, kind == PROGRAM_SYSTEM ? ortet_text(SYSTEM_GUEST) : key);
+    ortet_status status = query->kind == PROGRAM_MODULE ? find_module(&found, box, query, err)
+                                                        : find_named(&found, box, query, err);
     if (!status && found)
-        status = load(kernel, found);
+        status = load(box, found, query, err);
     *out = found && !status ? &found->loaded : NULL;
     return status;
 }

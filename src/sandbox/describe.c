@@ -6,6 +6,7 @@
 #include "policy/authority.h"
 #include "runtime/dialect.h"
 #include "sandbox/sandbox.h"
+#include "store/store.h"
 
 enum { MOST_LISTED_FILES = 40 };
 

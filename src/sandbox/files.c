@@ -101,7 +101,7 @@ static void leave_gap(ortet_sandbox *box) {
 }
 
 static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_call *call) {
-    vfs *files = &box->kernel.state.files, draft = ortet__vfs_share(files);
+    vfs *files = &ortet__kernel_world(box->kernel)->files, draft = ortet__vfs_share(files);
     ortet_status status = perform(&draft, &box->settings, act, call, FILES_READ);
     baseline_map noted = draft.baselines;
     if (!status && !box->run.spec && noted.entries != files->baselines.entries) {
@@ -117,7 +117,7 @@ static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_cal
 /* A replay finds outdated versions by comparing the files before a record and after it, so a change
  * that leaves any is a record of its own. */
 static void keep(ortet_sandbox *box, vfs draft) {
-    world *state = &box->kernel.state;
+    world *state = ortet__kernel_world(box->kernel);
     bool outdates = ortet__world_has_outdated(state, &draft);
     if (outdates) {
         recorder_of(box)->flush(box);
@@ -139,7 +139,7 @@ static ortet_status change(ortet_sandbox *box, file_action *act, file_call *call
     if (box->run.spec)
         return FAIL(call->err, ORTET_BUSY, "files cannot be changed in the middle of a run");
     recorder_of(box)->file_change(box);
-    vfs *files = &box->kernel.state.files, draft = ortet__vfs_share(files);
+    vfs *files = &ortet__kernel_world(box->kernel)->files, draft = ortet__vfs_share(files);
     draft.own.now = max_u64(draft.own.now, clock_read(CLOCK_REALTIME));
     ortet_status status = perform(&draft, &box->settings, act, call, use);
     draft.line = files->line;
@@ -168,8 +168,9 @@ ortet_status ortet__files_call(ortet_files *files, const char *path, file_action
     if (!status && use == FILES_FETCH)
         status = look_and_note(box, act, call);
     else if (!status)
-        status = use == FILES_READ ? look(&box->kernel.state.files, &box->settings, act, call)
-                                   : change(box, act, call, use);
+        status = use == FILES_READ
+                     ? look(&ortet__kernel_world(box->kernel)->files, &box->settings, act, call)
+                     : change(box, act, call, use);
     ortet__leave(box);
     return status;
 }

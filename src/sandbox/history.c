@@ -29,31 +29,30 @@ void ortet__history_clear(struct history *self) {
 
 void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
     struct history *history = &box->history;
-    event_log *log = &box->kernel.gate.log;
-    history->bytes += sizeof *done + done->request.capacity + log->events.capacity;
+    event_log *log = ortet__gate_log(box->gate);
+    history->bytes += sizeof *done + done->request.capacity + log_events(log)->capacity;
     history->repeat_cost += cost;
     /* A large spec would only be dropped at the next checkpoint, which is due anyway. */
-    if (log->has_gap || history->bytes > MOST_HISTORY_BYTES) {
+    if (log_has_gap(log) || history->bytes > MOST_HISTORY_BYTES) {
         ortet__history_clear(history);
         history->has_gap = true;
         ortet__spec_free(done);
         return;
     }
-    done->events = log->events;
-    log->events = (buffer){0};
+    done->events = ortet__log_take(log);
     *(history->last ? &history->last->next : &history->first) = done;
     history->last = done;
 }
 
 void ortet__roll_back(ortet_sandbox *box) {
     box->settings.owner->left_slots = true;
-    ortet__kernel_unload(&box->kernel, true);
+    ortet__kernel_unload(box->kernel, true);
     box->history.stale = true;
 }
 
 ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,
                                 ortet_error *err) {
-    struct kernel *kernel = &box->kernel;
+    struct kernel *kernel = box->kernel;
     ortet_runtime *runtime = box->settings.runtime;
     ortet_status status =
         ortet__guest_load(runtime, spec->target, box->settings.limits.fuel != 0, err);
@@ -68,23 +67,23 @@ ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_st
     box->settings.owner->left_slots = true;
     while (!status && state == JOB_PREEMPTED && clock_now() < deadline) {
         status = ortet__drive(&state, kernel, &runtime->timer, &box->alarm, deadline, err);
-        deadline = time_add(deadline, kernel->job.loading);
+        deadline = time_add(deadline, ortet__job_loading(kernel));
     }
     if (status)
         return status;
     if (state == JOB_FAULTED)
-        return FAIL(err, kernel->fault.status, "%s", kernel->fault.message);
-    if (state != expected || kernel->gate.log.unplayed.length)
+        return ortet__job_fail(kernel, err);
+    if (state != expected || log_unplayed(ortet__gate_log(box->gate)).length)
         return FAIL(err, ORTET_DIVERGED,
                     "cannot restore the sandbox: a run did not repeat exactly");
     return ORTET_OK;
 }
 
 static ortet_status repeat(ortet_sandbox *box, const run_spec *done, ortet_error *err) {
-    box->kernel.gate.log = (event_log){.unplayed = buffer_span(&done->events), .only_plays = true};
+    ortet__log_repeat(ortet__gate_log(box->gate), buffer_span(&done->events));
     ortet_status status = ortet__spec_repeat(box, done, JOB_RETURNED, err);
     if (!status)
-        ortet__job_end(&box->kernel, true);
+        ortet__job_end(box->kernel, true);
     return status;
 }
 
@@ -92,7 +91,7 @@ ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err) {
     struct history *history = &box->history;
     if (!history->stale)
         return ORTET_OK;
-    struct kernel *kernel = &box->kernel;
+    struct kernel *kernel = box->kernel;
     ortet_status status =
         ortet__kernel_load(kernel, &history->start->state) ? ORTET_OK : FAIL_NOMEM(err);
     for (const run_spec *each = history->first; each && !status; each = each->next)
@@ -114,7 +113,7 @@ static ortet_status take_checkpoint(ortet_sandbox *box, bool forced, capture_use
                                     ortet_error *err) {
     struct history *history = &box->history;
     if (!history->first && !history->has_gap &&
-        !(use == CAPTURE_TO_SHARE && ortet__kernel_is_dear_to_share(&box->kernel)))
+        !(use == CAPTURE_TO_SHARE && ortet__kernel_is_dear_to_share(box->kernel)))
         return ORTET_OK;
     ortet_status status = ortet__settle(box, err);
     bool is_due = history->has_gap ||
@@ -123,7 +122,7 @@ static ortet_status take_checkpoint(ortet_sandbox *box, bool forced, capture_use
         return status;
     uint64_t began = clock_now();
     checkpoint *fresh = ortet__checkpoint_new();
-    status = fresh ? ortet__kernel_save(&fresh->state, &box->kernel, use, err) : FAIL_NOMEM(err);
+    status = fresh ? ortet__kernel_save(&fresh->state, box->kernel, use, err) : FAIL_NOMEM(err);
     if (status) {
         ortet__checkpoint_release(fresh);
         return status;

@@ -41,11 +41,11 @@ static run_spec *copy_spec(const run_spec *from, ortet_span events) {
 
 ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_error *err) {
     struct run *run = &box->run;
-    const struct gate *gate = &box->kernel.gate;
+    const event_log *log = ortet__gate_log(box->gate);
     *out = run->frozen;
     if (*out)
         return ORTET_OK;
-    if (gate->log.has_gap)
+    if (log_has_gap(log))
         return FAIL(err, ORTET_LIMIT,
                     "this paused run cannot be forked or saved: its journal of answers passed the "
                     "limit of 256 MiB, or the host ran out of memory");
@@ -54,8 +54,8 @@ ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_err
         return FAIL_NOMEM(err);
     atomic_init(&self->refs, 1);
     self->left = run->left;
-    self->spec = copy_spec(run->spec, buffer_span(&gate->log.events));
-    if (!self->spec || !ortet__table_copy(&self->table, &gate->calls.table)) {
+    self->spec = copy_spec(run->spec, buffer_span(log_events(log)));
+    if (!self->spec || !ortet__table_copy(&self->table, ortet__gate_table(box->gate))) {
         ortet__pause_release(self);
         return FAIL_NOMEM(err);
     }
@@ -65,7 +65,7 @@ ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_err
 
 bool ortet__pause_list(ortet_sandbox *box) {
     struct run *run = &box->run;
-    const call_table *table = run->frozen ? &run->frozen->table : &box->kernel.gate.calls.table;
+    const call_table *table = run->frozen ? &run->frozen->table : ortet__gate_table(box->gate);
     return !run->is_paused || run->pending.count ||
            ortet__table_list(&run->pending, table, CALLS_PENDING);
 }
@@ -104,24 +104,24 @@ ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has
 
 /* The limit that kept the repeat from being the same run, if one did. */
 static const char *limit_in_the_way(const ortet_sandbox *box, ortet_status status) {
-    const struct kernel *kernel = &box->kernel;
+    const struct kernel *kernel = box->kernel;
     if (status && status != ORTET_DIVERGED)
         return NULL;
     const char *lowered = ortet__job_shortfall(kernel);
-    if (lowered || !status || kernel->gate.log.diverged)
+    if (lowered || !status || log_has_diverged(ortet__gate_log(box->gate)))
         return lowered;
-    if (kernel->job.state == JOB_OUT_OF_FUEL)
+    if (ortet__job_state(kernel) == JOB_OUT_OF_FUEL)
         return "fuel";
-    return kernel->job.state == JOB_PREEMPTED ? "timeout" : NULL;
+    return ortet__job_state(kernel) == JOB_PREEMPTED ? "timeout" : NULL;
 }
 
 ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
     const paused_run *frozen = box->run.frozen;
-    struct gate *gate = &box->kernel.gate;
+    call_table *table = ortet__gate_table(box->gate);
     /* The run goes on recording after what it plays, so its event log stays whole. */
-    gate->log = (event_log){.unplayed = buffer_span(&frozen->spec->events)};
-    ortet__buffer_add(&gate->log.events, gate->log.unplayed.data, gate->log.unplayed.length);
-    if (gate->log.events.failed || !ortet__table_copy(&gate->calls.table, &frozen->table))
+    if (!ortet__log_continue(ortet__gate_log(box->gate), buffer_span(&frozen->spec->events),
+                             false) ||
+        !ortet__table_copy(table, &frozen->table))
         return FAIL_NOMEM(err);
     ortet_status status = ortet__spec_repeat(box, box->run.spec, JOB_WAITING, err);
     const char *limit = limit_in_the_way(box, status);
@@ -130,7 +130,7 @@ ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err) {
                     "the paused run cannot be repeated within the limit on %s; load it with the "
                     "limits that it ran with",
                     limit);
-    if (!status && (!gate->awaits_answer || gate->calls.table.in_stage[STAGE_QUEUED]))
+    if (!status && (!ortet__gate_awaits_answer(box->gate) || table_in_stage(table, STAGE_QUEUED)))
         return FAIL(err, ORTET_DIVERGED, "the paused run did not come to its pending calls again");
     return status;
 }

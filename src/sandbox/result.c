@@ -49,44 +49,43 @@ void ortet_result_free(ortet_result *result) {
 }
 
 /* A guest may report only what it can know of itself, and a limit only if one refused it. */
-static ortet_failure_kind kind_from_guest(const ortet_value *error, const struct kernel *kernel) {
-    const struct job *job = &kernel->job;
-    const call_table *table = &kernel->gate.calls.table;
+static ortet_failure_kind kind_from_guest(const ortet_value *error, const job_report *report,
+                                          const call_table *table) {
     ortet_span name = value_text(error, "kind");
     if (span_equals(name, "exit"))
         return ORTET_FAILED_EXIT;
     if (span_equals(name, "memory"))
         return ORTET_FAILED_MEMORY;
-    if (span_equals(name, "limit") &&
-        (job->hit_disk || job->hit_descriptors || job->hit_processes || table->hit_limit))
+    if (span_equals(name, "limit") && (report->hit_disk || report->hit_descriptors ||
+                                       report->hit_processes || table_hit_limit(table)))
         return ORTET_FAILED_LIMIT;
-    if (table->timed_out && strstr(value_text(error, "type").data, "ToolTimeout"))
+    if (table_timed_out(table) && strstr(value_text(error, "type").data, "ToolTimeout"))
         return ORTET_FAILED_TIMEOUT;
     return ORTET_FAILED_EXCEPTION;
 }
 
 static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box, job_state state) {
-    const struct job *job = &box->kernel.job;
+    const job_report *report = ortet__job_report(box->kernel);
     const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
     if (box->run.stop || box->run.is_paused)
         return box->run.stop;
-    if (box->kernel.gate.calls.table.flooded || job->is_overrun)
+    if (table_is_flooded(ortet__gate_table(box->gate)) || report->is_overrun)
         return ORTET_FAILED_LIMIT;
     if (state == JOB_OUT_OF_FUEL)
         return ORTET_FAILED_FUEL;
     if (self->reply)
-        return error ? kind_from_guest(error, &box->kernel) : 0;
-    if (job->hit_memory)
+        return error ? kind_from_guest(error, report, ortet__gate_table(box->gate)) : 0;
+    if (report->hit_memory)
         return ORTET_FAILED_MEMORY;
     if (state == JOB_EXITED)
-        return job->exit_code ? ORTET_FAILED_EXIT : 0;
+        return report->exit_code ? ORTET_FAILED_EXIT : 0;
     return ORTET_FAILED_TRAP;
 }
 
 /* Writes what the host knows of the failure. False if it has nothing to add to the guest's word. */
 static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *box,
                         job_state state) {
-    const struct job *job = &box->kernel.job;
+    const job_report *report = ortet__job_report(box->kernel);
     const ortet_limits *limits = &box->settings.limits;
     ortet_failure_kind kind = self->failure.kind;
     if (kind == ORTET_FAILED_TIMEOUT && box->run.stop)
@@ -94,7 +93,7 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     else if (kind == ORTET_FAILED_TIMEOUT)
         ortet__buffer_format(out, "a run may wait %g s for the host",
                              tool_wait_of(limits, box->run.left.timeout));
-    else if (kind == ORTET_FAILED_LIMIT && box->kernel.gate.calls.table.flooded)
+    else if (kind == ORTET_FAILED_LIMIT && table_is_flooded(ortet__gate_table(box->gate)))
         buffer_add_text(out, "the code went on calling the host far past the limits on calls");
     else if (kind == ORTET_FAILED_INTERRUPTED)
         buffer_add_text(out, "the run was interrupted");
@@ -103,23 +102,21 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     else if (kind == ORTET_FAILED_MEMORY)
         ortet__buffer_format(out, "out of memory; the sandbox's memory limit is %s",
                              ortet__size_text(limits->memory).text);
-    else if (kind == ORTET_FAILED_LIMIT && job->hit_processes)
+    else if (kind == ORTET_FAILED_LIMIT && report->hit_processes)
         ortet__buffer_format(out, "the sandbox's limit is %" PRIu32 " processes",
                              limits->processes);
-    else if (kind == ORTET_FAILED_LIMIT && job->hit_disk)
+    else if (kind == ORTET_FAILED_LIMIT && report->hit_disk)
         ortet__buffer_format(out, "the sandbox's disk limit is %s",
                              ortet__size_text(limits->disk).text);
-    else if (kind == ORTET_FAILED_LIMIT && job->hit_descriptors)
+    else if (kind == ORTET_FAILED_LIMIT && report->hit_descriptors)
         ortet__buffer_format(out, "the limit of open files is %d", MAX_DESCRIPTORS);
     else if (kind == ORTET_FAILED_TRAP)
         ortet__buffer_format(out, "the interpreter crashed: %s",
-                             state == JOB_TRAPPED ? job->trap : "it gave no well-formed reply");
+                             state == JOB_TRAPPED ? report->trap : "it gave no well-formed reply");
     else if (state == JOB_EXITED)
         ortet__buffer_format(out, "the interpreter exited with status %d", self->shown.exit_code);
-    else if (box->kernel.hosts.missing.length)
-        ortet__explain_missing(out, &box->kernel.hosts);
     else
-        return false;
+        return ortet__gate_explain_missing(out, box->gate);
     return true;
 }
 
@@ -210,27 +207,27 @@ static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state 
 }
 
 /* A reply that is malformed counts as none. */
-static bool read_messages(outcome *self, const struct job *job, job_state state) {
+static bool read_messages(outcome *self, const job_report *report, job_state state) {
     if (state == JOB_RETURNED &&
-        ortet__wire_read(&self->reply, buffer_span(&job->reply), NULL) == ORTET_NOMEM)
+        ortet__wire_read(&self->reply, buffer_span(&report->reply), NULL) == ORTET_NOMEM)
         return false;
     if (self->reply && self->reply->type != ORTET_MAP) {
         ortet_value_free(self->reply);
         self->reply = NULL;
     }
-    if (!job->display_count)
+    if (!report->display_count)
         return true;
     buffer list = {0};
-    ortet__wire_head(&list, ORTET_WIRE_LIST, job->display_count);
-    add_span(&list, buffer_span(&job->displays));
+    ortet__wire_head(&list, ORTET_WIRE_LIST, report->display_count);
+    add_span(&list, buffer_span(&report->displays));
     return !ortet__wire_finish(&self->displays, &list, NULL);
 }
 
-static int exit_code_of(const outcome *self, const struct job *job, job_state state) {
+static int exit_code_of(const outcome *self, const job_report *report, job_state state) {
     const ortet_value *reported = value_field(self->reply, "exit", ORTET_INT);
     ortet_failure_kind kind = self->failure.kind;
     if (kind == ORTET_FAILED_EXIT && (reported || state == JOB_EXITED)) {
-        int code = (int)((reported ? (uint64_t)reported->as.integer : job->exit_code) & 255);
+        int code = (int)((reported ? (uint64_t)reported->as.integer : report->exit_code) & 255);
         return code ? code : 1;
     }
     return kind ? kinds[kind].exit_code : 0;
@@ -239,28 +236,25 @@ static int exit_code_of(const outcome *self, const struct job *job, job_state st
 /* What any job leaves. A paused one keeps its streams too. */
 static void take_output(outcome *self, ortet_sandbox *box) {
     static const ortet_value none = {ORTET_NONE, 0, {0}}, no_displays = {ORTET_LIST, 0, {0}};
-    struct job *job = &box->kernel.job;
+    const job_report *report = ortet__job_report(box->kernel);
     ortet_result *shown = &self->shown;
-    shown->truncated = job->truncated;
-    shown->displays_truncated = job->lost_display;
+    shown->truncated = report->truncated;
+    shown->displays_truncated = report->lost_display;
     shown->value = &none;
     shown->displays = self->displays ? self->displays : &no_displays;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
-        if (box->run.is_paused) {
-            add_span(&self->streams[i], buffer_span(&job->streams[i]));
-            continue;
-        }
-        self->streams[i] = job->streams[i];
-        job->streams[i] = (buffer){0};
+        if (box->run.is_paused)
+            add_span(&self->streams[i], buffer_span(&report->streams[i]));
+        else
+            self->streams[i] = ortet__job_take_stream(box->kernel, i);
     }
     shown->out = buffer_span(&self->streams[0]);
     shown->err = buffer_span(&self->streams[1]);
-    shown->stats.tool_calls = box->kernel.gate.calls.table.made;
+    shown->stats.tool_calls = table_made(ortet__gate_table(box->gate));
 }
 
 static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
-    struct kernel *kernel = &box->kernel;
-    struct job *job = &kernel->job;
+    const job_report *report = ortet__job_report(box->kernel);
     ortet_result *shown = &self->shown;
     self->failure.kind = classify(self, box, state);
     bool is_paused = box->run.is_paused;
@@ -270,7 +264,7 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
     const ortet_value *is_unsound = value_field(self->reply, "rollback", ORTET_BOOL);
     shown->rolled_back |= self->failure.kind && is_unsound && is_unsound->as.boolean;
-    shown->exit_code = exit_code_of(self, job, state);
+    shown->exit_code = exit_code_of(self, report, state);
     const ortet_value *value = ortet_value_get(self->reply, "value");
     const ortet_value *text = value_field(self->reply, "text", ORTET_STRING);
     if (value && shown->ok) {
@@ -280,13 +274,13 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     if (text && shown->ok)
         shown->text = value_span(text);
     shown->stats.duration = time_to_seconds(clock_now() - box->run.began);
-    shown->stats.peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(kernel, false));
-    if (job->spec.fuel && !is_paused)
-        shown->stats.fuel = ortet__job_fuel_used(kernel);
+    shown->stats.peak_memory = ortet__job_peak_memory(box->kernel);
+    if (!is_paused)
+        shown->stats.fuel = ortet__job_fuel_used(box->kernel);
 }
 
 static bool list_calls(ortet_result *shown, const ortet_sandbox *box) {
-    const call_table *table = &box->kernel.gate.calls.table;
+    const call_table *table = ortet__gate_table(box->gate);
     return !table_count(table) ||
            (ortet__table_list(&shown->calls, table, CALLS_MADE) &&
             ortet__table_list(&shown->denied, table, CALLS_DENIED) &&
@@ -299,7 +293,7 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     outcome *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    bool whole = read_messages(self, &box->kernel.job, state);
+    bool whole = read_messages(self, ortet__job_report(box->kernel), state);
     if (whole)
         fill_in(self, box, state);
     whole = whole && !self->streams[0].failed && !self->streams[1].failed &&

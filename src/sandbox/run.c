@@ -18,14 +18,14 @@
 void ortet__conclude(ortet_sandbox *box) {
     struct run *run = &box->run;
     ortet__history_add(box, run->spec, run->busy);
-    ortet__job_end(&box->kernel, run->busy > LONG_RUN);
+    ortet__job_end(box->kernel, run->busy > LONG_RUN);
     *run = (struct run){0};
 }
 
 void ortet__abandon(ortet_sandbox *box) {
     ortet__roll_back(box);
     ortet__run_clear(&box->run);
-    box->kernel.limits = &box->settings.limits;
+    ortet__kernel_unbound(box->kernel);
 }
 
 /* For a run that ends with no result. */
@@ -38,7 +38,7 @@ static void start_clocks(ortet_sandbox *box) {
     struct run *run = &box->run;
     run->began = clock_now();
     run->deadline = time_add(run->began, run->left.running);
-    ortet__gate_start_clock(&box->kernel.gate, run->began);
+    ortet__gate_start_clock(box->gate, run->began);
 }
 
 /* The guest that runs the request's language. */
@@ -54,7 +54,7 @@ static ortet_status target_of(guest **out, translation *needed, ortet_sandbox *b
     } else if (request->check_types) {
         return FAIL(err, ORTET_INVALID, "only a run of " DIALECT " can be checked first");
     }
-    return ortet__guest_for(out, runtime, &box->kernel.state, language, err);
+    return ortet__guest_for(out, runtime, ortet__kernel_world(box->kernel), language, err);
 }
 
 static ortet_status start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
@@ -104,7 +104,6 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
 static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
                            const ortet_request *request, ortet_error *err) {
     struct run *run = &box->run;
-    struct gate *gate = &box->kernel.gate;
     if (!run->is_paused || (count && !decisions))
         return FAIL(err, ORTET_INVALID, "%s",
                     run->is_paused ? "the decisions are NULL" : "no run is paused");
@@ -113,15 +112,14 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
     if (!status)
         status = recorder_of(box)->prepare(box, run->spec->target, err);
     if (!status)
-        status = ortet__calls_decide(&gate->calls, decisions, count, err);
+        status = ortet__calls_decide(ortet__gate_calls(box->gate), decisions, count, err);
     if (status)
         return status;
     ortet__pause_leave(run);
-    ortet__job_take_up(&box->kernel, bounds_of(&box->settings.limits),
+    ortet__job_take_up(box->kernel, bounds_of(&box->settings.limits),
                        run->spec->seed_epoch != box->settings.random.epoch);
-    box->kernel.job.spec.streams_output = request->stream_output;
-    /* The guest's timers stood still during the pause. */
-    gate->wake_at = gate->monotonic_offset = 0;
+    ortet__job_set_streams_output(box->kernel, request->stream_output);
+    ortet__gate_end_pause(box->gate);
     start_clocks(box);
     return ORTET_OK;
 }
@@ -129,7 +127,7 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
 static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now,
                               ortet_error *err) {
     box->run.is_paused = true;
-    ortet__open_files_rest(&box->kernel.hosts.held);
+    ortet__gate_begin_pause(box->gate);
     box->run.left.running = time_until(box->run.deadline, now);
     out->kind = ORTET_EVENT_DONE;
     ortet_status status = ortet__pause_list(box)
@@ -145,9 +143,9 @@ static ortet_status pause_run(ortet_event *out, ortet_sandbox *box, uint64_t now
 static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state,
                            ortet_error *err) {
     struct run *run = &box->run;
-    struct kernel *kernel = &box->kernel;
+    struct kernel *kernel = box->kernel;
     if (state == JOB_FAULTED)
-        return FAIL(err, kernel->fault.status, "%s", kernel->fault.message);
+        return ortet__job_fail(kernel, err);
     ortet_status status = ortet__result_new(&out->result, box, state, err);
     if (status)
         return status;
@@ -170,7 +168,7 @@ static bool must_kill(ortet_sandbox *box, uint64_t now) {
         run->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
         /* A guest that has not begun would clear the request. */
         bool can_ask =
-            (run->busy || box->kernel.gate.awaits_answer) && ortet__job_stop(&box->kernel);
+            (run->busy || ortet__gate_awaits_answer(box->gate)) && ortet__job_stop(box->kernel);
         run->grace_left = can_ask ? GRACE_CPU : 0;
         run->kill_at = now + GRACE_REAL;
     }
@@ -181,24 +179,25 @@ static bool must_kill(ortet_sandbox *box, uint64_t now) {
 static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, uint64_t until,
                             ortet_error *err) {
     struct run *run = &box->run;
-    struct kernel *kernel = &box->kernel;
+    struct kernel *kernel = box->kernel;
     watchdog *timer = &box->settings.runtime->timer;
     uint64_t cpu = run->stop ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
     until = min_u64(until, run->stop ? *now + run->grace_left : run->deadline);
-    until = min_u64(until, job_next_tick(&kernel->job));
-    ortet_status status = ortet__alarm_arm(timer, &box->alarm, kernel_engine(kernel), until, err);
+    until = min_u64(until, ortet__job_next_tick(kernel));
+    ortet_status status =
+        ortet__alarm_arm(timer, &box->alarm, ortet__job_engine(kernel), until, err);
     if (status)
         return status;
     /* An interrupt that came before the alarm was armed has rung nothing. */
-    kernel->job.loading = 0;
-    *out = !run->stop && box->interrupted ? JOB_PREEMPTED : ortet__job_resume(kernel);
+    bool resumes = run->stop || !box->interrupted;
+    *out = resumes ? ortet__job_resume(kernel) : JOB_PREEMPTED;
     ortet__alarm_disarm(timer, &box->alarm);
-    uint64_t before = *now;
+    uint64_t before = *now, loading = resumes ? ortet__job_loading(kernel) : 0;
     *now = clock_now();
-    run->busy += *now - before - kernel->job.loading;
+    run->busy += *now - before - loading;
     /* Compiling a command on its first use is no more the run's time than loading its guest is. */
-    run->deadline = time_add(run->deadline, kernel->job.loading);
-    if (kernel->job.left_slots)
+    run->deadline = time_add(run->deadline, loading);
+    if (ortet__job_left_slots(kernel))
         box->settings.owner->left_slots = true;
     if (run->stop)
         run->grace_left = time_until(run->grace_left, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
@@ -207,11 +206,11 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
 
 /* While the guest waits for the host, its own deadline stands still and another runs. */
 static void begin_waiting(ortet_sandbox *box, const ortet_event *event, uint64_t now) {
-    const struct calls *calls = &box->kernel.gate.calls;
+    const call_table *table = ortet__gate_table(box->gate);
     bool asks_person =
         event->kind == ORTET_EVENT_CHECK && !strcmp(event->call->step, APPROVAL_STEP);
-    box->run.wait_is_charged = calls_under_way(calls) && !asks_person;
-    if (calls_under_way(calls) || calls->table.in_stage[STAGE_APPROVING])
+    box->run.wait_is_charged = table_under_way(table) && !asks_person;
+    if (table_under_way(table) || table_in_stage(table, STAGE_APPROVING))
         box->run.waiting_since = now;
 }
 
@@ -226,13 +225,14 @@ static void end_waiting(struct run *run, uint64_t now) {
 /* Takes in what the host has done. True if `out` holds something more for it to do. */
 static bool serve_calls(ortet_event *out, bool *is_busy, ortet_sandbox *box, uint64_t now) {
     struct run *run = &box->run;
-    struct calls *calls = &box->kernel.gate.calls;
-    if (!table_count(&calls->table))
+    const call_table *table = ortet__gate_table(box->gate);
+    if (!table_count(table))
         return false;
+    struct calls *calls = ortet__gate_calls(box->gate);
     *is_busy = ortet__calls_poll(calls);
     if (run->stop)
         return false;
-    if (!run->left.waiting && (calls_under_way(calls) || !calls->table.timed_out))
+    if (!run->left.waiting && (table_under_way(table) || !table_timed_out(table)))
         ortet__calls_time_out(calls);
     if (!ortet__calls_event(out, calls, time_to_seconds(run->left.waiting)))
         return false;
@@ -243,23 +243,23 @@ static bool serve_calls(ortet_event *out, bool *is_busy, ortet_sandbox *box, uin
 static void report_wait(ortet_event *out, ortet_sandbox *box, job_state state, bool is_busy,
                         uint64_t now) {
     const struct run *run = &box->run;
-    const struct gate *gate = &box->kernel.gate;
+    const struct gate *gate = box->gate;
     out->kind = state == JOB_WAITING ? ORTET_EVENT_SLEEP : ORTET_EVENT_INPUT;
     begin_waiting(box, out, now);
     uint64_t wait = run->waiting_since ? NEVER : time_until(run->deadline, now);
     if (run->wait_is_charged)
         wait = run->left.waiting;
-    if (state == JOB_WAITING || box->kernel.job.others.has_formed)
-        wait = min_u64(wait, time_until(gate->wake_at, now));
+    if (state == JOB_WAITING || ortet__job_is_crowded(box->kernel))
+        wait = min_u64(wait, time_until(ortet__gate_wake_at(gate), now));
     /* Nothing signals a transfer's progress, so it is polled, more slowly as the run goes on. */
-    if (gate->calls.fetching.length)
+    if (ortet__calls_are_fetching(ortet__gate_calls(box->gate)))
         wait = min_u64(wait, min_u64(FIRST_POLL + (now - run->began) / 32, LAST_POLL));
     out->wait = box->interrupted || is_busy ? 0 : time_to_seconds(wait);
 }
 
 static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, double slice,
                                      ortet_error *err) {
-    const struct gate *gate = &box->kernel.gate;
+    const struct gate *gate = box->gate;
     uint64_t now = clock_now();
     uint64_t slice_end = slice > 0 ? time_add(now, time_from_seconds(slice)) : NEVER;
     end_waiting(&box->run, now);
@@ -268,18 +268,18 @@ static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, doubl
         bool is_busy = false, is_killed = must_kill(box, now);
         if (serve_calls(out, &is_busy, box, now))
             return ORTET_OK;
-        if (gate->calls.failed)
+        if (ortet__gate_has_failed(gate))
             return FAIL_NOMEM(err);
         ortet_status status = is_killed ? ORTET_OK : advance(&state, box, &now, slice_end, err);
         if (status || is_killed || job_is_over(state))
             return status ? status : finish(out, box, state, err);
         if (state == JOB_OUTPUT) {
             out->kind = ORTET_EVENT_OUTPUT;
-            out->stream = box->kernel.job.fresh_stream;
-            out->data = box->kernel.job.fresh;
+            out->data = ortet__job_fresh(&out->stream, box->kernel);
             return ORTET_OK;
         }
-        if (state == JOB_PREEMPTED || (gate->calls.table.in_stage[STAGE_QUEUED] && !box->run.stop))
+        if (state == JOB_PREEMPTED ||
+            (table_in_stage(ortet__gate_table(box->gate), STAGE_QUEUED) && !box->run.stop))
             continue;
         if (ortet__gate_must_pause(gate, now))
             return pause_run(out, box, now, err);
@@ -369,8 +369,9 @@ static ortet_status handle(ortet_sandbox *box, const ortet_event *event,
     else if (event->kind == ORTET_EVENT_SLEEP)
         ortet_sleep(box, event->wait);
     else if (event->kind == ORTET_EVENT_INPUT)
-        box->kernel.gate.has_input = true; /* a resumed run may have been started in steps */
-    else if (event->call && !ortet__calls_invoke(&box->kernel.gate.calls, box, event))
+        /* A resumed run may have been started in steps. Its input ends here. */
+        (void)ortet__gate_give_input(box->gate, ortet_text(""));
+    else if (event->call && !ortet__calls_invoke(ortet__gate_calls(box->gate), box, event))
         return FAIL(err, ORTET_INVALID, "%s has no callback, so it needs ortet_step",
                     event->call->step ? event->call->step : event->call->tool);
     return ORTET_OK;
@@ -430,17 +431,11 @@ ortet_status ortet_give_input(ortet_sandbox *box, ortet_span data, ortet_error *
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    struct gate *gate = &box->kernel.gate;
-    if (!box->run.spec || box->kernel.job.state != JOB_NEEDS_INPUT || gate->has_input) {
+    if (!box->run.spec || ortet__job_state(box->kernel) != JOB_NEEDS_INPUT ||
+        ortet__gate_has_input(box->gate))
         status = FAIL(err, ORTET_INVALID, "the guest is not waiting for input");
-    } else {
-        ortet__buffer_add(&gate->input, data.data, data.length);
-        gate->has_input = !gate->input.failed;
-        if (gate->input.failed) {
-            ortet__buffer_free(&gate->input);
-            status = FAIL_NOMEM(err);
-        }
-    }
+    else if (!ortet__gate_give_input(box->gate, data))
+        status = FAIL_NOMEM(err);
     ortet__leave(box);
     return status;
 }

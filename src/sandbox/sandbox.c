@@ -14,7 +14,7 @@ static void destroy(ortet_sandbox *box) {
     bool tenant_goes_on = !ref_is_sole(&owner->refs);
     if (tenant_goes_on && !owner->left_slots)
         owner->left_slots = true;
-    ortet__kernel_unload(&box->kernel, tenant_goes_on);
+    ortet__kernel_unload(box->kernel, tenant_goes_on);
     ortet__run_clear(&box->run);
     ortet__history_clear(&box->history);
     ortet__checkpoint_release(box->history.start);
@@ -48,11 +48,36 @@ void ortet_sandbox_free(ortet_sandbox *box) {
         destroy(box);
 }
 
+static ortet_sandbox *allocate(void) {
+    return calloc(1, sizeof(ortet_sandbox) + ortet__gate_size + ortet__kernel_size);
+}
+
+static void assemble(ortet_sandbox *box, const gate_setup *gate, kernel_setup *kernel) {
+    char *room = (char *)(box + 1);
+    box->gate = kernel->gate = ortet__gate_init(room, gate);
+    box->kernel = ortet__kernel_init(room + ortet__gate_size, kernel);
+}
+
+ortet_sandbox *ortet__stage_new(const ortet_limits *limits) {
+    ortet_sandbox *stage = allocate();
+    if (stage) {
+        stage->settings.limits = *limits;
+        limits = &stage->settings.limits;
+        assemble(stage, &(gate_setup){.limits = limits}, &(kernel_setup){.limits = limits});
+    }
+    return stage;
+}
+
+void ortet__stage_free(ortet_sandbox *stage) {
+    ortet__kernel_unload(stage->kernel, false);
+    free(stage);
+}
+
 /* Nothing is loaded yet: a sandbox that is never used costs one allocation. It has been counted. */
 static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
                           const struct settings *parent, checkpoint *start,
                           const ortet_options *options, ortet_error *err) {
-    ortet_sandbox *box = calloc(1, sizeof *box);
+    ortet_sandbox *box = allocate();
     ortet_status status =
         box ? ortet__settings_derive(&box->settings, runtime, parent, options, err)
             : FAIL_NOMEM(err);
@@ -63,18 +88,22 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
     }
     box->history = (struct history){.start = checkpoint_share(start), .stale = true};
     box->files.box = box;
-    struct kernel *kernel = &box->kernel;
-    kernel->gate.random = box->settings.random;
-    kernel->gate.calls.granted = box->settings.granted;
-    kernel->gate.calls.objects.store = box->settings.store;
-    kernel->gate.calls.limits = kernel->limits = &box->settings.limits;
-    kernel->gate.calls.sandbox_number = ++runtime->last_tenant;
-    kernel->gate.calls.table.first_id = 1;
-    kernel->env = box->settings.env ? box->settings.env->value : NULL;
-    kernel->slots = &runtime->slots;
-    kernel->tenant = box->settings.owner->id;
-    kernel->find_program = ortet__find_program;
-    kernel->attention = &box->alarm.ringing;
+    const struct settings *settings = &box->settings;
+    const gate_setup gate = {.limits = &settings->limits,
+                             .random = settings->random,
+                             .granted = settings->granted,
+                             .store = settings->store,
+                             .mounts = settings->mounts,
+                             .packages = settings->packages,
+                             .sandbox_number = ++runtime->last_tenant};
+    kernel_setup kernel = {.limits = &settings->limits,
+                           .env = settings->env ? settings->env->value : NULL,
+                           .slots = &runtime->slots,
+                           .tenant = settings->owner->id,
+                           .attention = &box->alarm.ringing,
+                           .find_program = ortet__find_program,
+                           .owner = box};
+    assemble(box, &gate, &kernel);
     status = ortet__attach_mounts(box, parent, err);
     if (status)
         destroy(box);

@@ -50,12 +50,6 @@ typedef struct allowance {
     uint64_t running, waiting;
 } allowance;
 
-static inline double tool_wait_of(const ortet_limits *limits, double timeout) {
-    if (limits->tool_wait > 0)
-        return limits->tool_wait;
-    return 4 * timeout > 3 ? 4 * timeout : 3;
-}
-
 /* A run that waits for approval, as a value. Its guest sits on a native stack, which cannot be
  * copied, so it is kept as what it takes to get there again from the checkpoint before it. */
 typedef struct paused_run {
@@ -91,7 +85,8 @@ struct ortet_files {
 struct ortet_sandbox {
     atomic_uint use; /* IN_USE, DOOMED */
     struct settings settings;
-    struct kernel kernel;
+    struct gate *gate; /* these two lie in the same allocation */
+    struct kernel *kernel;
     struct history history;
     struct run run;
     alarm_clock alarm;
@@ -117,6 +112,11 @@ struct ortet_snapshot {
 ortet_status ortet__enter(ortet_sandbox *box, ortet_error *err);
 void ortet__leave(ortet_sandbox *box);
 bool ortet__is_doomed(const ortet_sandbox *box);
+
+/* A sandbox with these limits and nothing else, in which the end of a run can be staged to make its
+ * result. NULL for lack of memory. */
+ortet_sandbox *ortet__stage_new(const ortet_limits *limits);
+void ortet__stage_free(ortet_sandbox *stage);
 
 /* A sandbox for one task of a compiler. It serves another, so the runtime's cap lets it in. */
 ortet_status ortet__sandbox_for(ortet_sandbox **out, ortet_runtime *runtime, guest *compiler,
@@ -195,8 +195,7 @@ ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_st
 /* ---- commands.c */
 
 /* For the kernel's `find_program`. */
-ortet_status ortet__find_program(struct executable **out, struct kernel *kernel, program_kind kind,
-                                 ortet_span key);
+program_finder ortet__find_program;
 
 /* The nth guest that a run's events say it started a command of, or NULL. */
 guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t index);

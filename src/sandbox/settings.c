@@ -3,6 +3,7 @@
 
 #include "base/value.h"
 #include "sandbox/attach.h"
+#include "store/store.h"
 
 enum { MOST_ENV_BYTES = 1 << 20 };
 

@@ -34,4 +34,10 @@ ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime
 struct settings ortet__settings_share(const struct settings *self);
 void ortet__settings_release(struct settings *self);
 
+static inline double tool_wait_of(const ortet_limits *limits, double timeout) {
+    if (limits->tool_wait > 0)
+        return limits->tool_wait;
+    return 4 * timeout > 3 ? 4 * timeout : 3;
+}
+
 #endif

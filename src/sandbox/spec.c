@@ -58,7 +58,8 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
         return status;
     ortet_span code = ortet__without_bom(request->code);
     ortet_value name = ortet_string(request->name), folder = ortet_string(PACKAGES_FOLDER);
-    bool has_packages = is_behind && ortet__vfs_mount_at(&box->kernel.state.files, PACKAGES_FOLDER);
+    bool has_packages =
+        is_behind && ortet__vfs_mount_at(&ortet__kernel_world(box->kernel)->files, PACKAGES_FOLDER);
     ortet_value paths = {.type = ORTET_LIST, .length = has_packages, .as.items = &folder};
     const struct {
         const char *key;
@@ -68,7 +69,7 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
                   {"inputs", request->inputs},
                   {"inputs_types", request->inputs ? request->input_types : NULL},
                   {"translated", translated},
-                  {"env", is_behind ? box->kernel.env : NULL},
+                  {"env", is_behind && box->settings.env ? box->settings.env->value : NULL},
                   {"paths", is_behind && (has_packages || box->settings.packages) ? &paths : NULL}};
     size_t count = 2;
     for (size_t i = 0; i < COUNT_OF(extras); i++)
@@ -95,25 +96,20 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
 ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *target,
                              const ortet_request *request, const ortet_value *translated,
                              ortet_error *err) {
-    static const process unstarted = {0};
     *out = NULL;
-    const world *state = &box->kernel.state;
-    const process *resident = &unstarted;
-    for (uint32_t i = 0; i < state->process_count; i++)
-        if (state->processes[i].executable == &target->loaded)
-            resident = &state->processes[i];
+    epochs told = ortet__resident_epochs(ortet__kernel_world(box->kernel), &target->loaded);
     run_spec *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
     self->target = target;
-    self->reseeds = resident->seed_epoch != box->settings.random.epoch;
+    self->reseeds = told.seed != box->settings.random.epoch;
     self->streams_input = request->stream_input;
     self->streams_all = request->stream_output && (request->flags & ORTET_STREAM_ALL);
     spec_begin_under(self, &box->settings.limits);
     self->ceiling = self->limits;
     self->seed_epoch = box->settings.random.epoch;
     self->env_epoch = box->settings.env_epoch;
-    bool is_behind = resident->env_epoch != box->settings.env_epoch;
+    bool is_behind = told.env != box->settings.env_epoch;
     ortet_status status = write_request(&self->request, box, request, is_behind, translated, err);
     self->message_length = self->request.length;
     if (!status)
@@ -129,17 +125,14 @@ ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *ta
 
 ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool streams_output,
                                ortet_error *err) {
-    struct kernel *kernel = &box->kernel;
+    struct kernel *kernel = box->kernel;
     uint32_t index = 0;
     ortet__kernel_bound(kernel, spec->limits, spec->ceiling);
     ortet_status status = ortet__kernel_process(&index, kernel, &spec->target->loaded, err);
     if (status)
         return status;
-    process *resident = &kernel->state.processes[index];
-    resident->seed_epoch = spec->seed_epoch;
-    resident->env_epoch = spec->env_epoch;
-    gate_state *outside = &kernel->state.outside;
-    outside->monotonic = max_u64(outside->monotonic, spec->target->golden_clock);
+    ortet__resident_update(ortet__kernel_world(kernel), index,
+                           (epochs){spec->seed_epoch, spec->env_epoch}, spec->target->golden_clock);
 
     const buffer *request = &spec->request;
     job_spec job =
@@ -150,6 +143,6 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
     job.streams_output = streams_output;
     job.streams_all = spec->streams_all;
     /* A new executor spends a little fuel that a used one does not, so a repeat gets no bound. */
-    job.fuel = spec->fuel && kernel->gate.log.only_plays ? UINT64_MAX : spec->fuel;
+    job.fuel = spec->fuel && log_only_plays(ortet__gate_log(box->gate)) ? UINT64_MAX : spec->fuel;
     return ortet__job_begin(kernel, index, &job, err);
 }

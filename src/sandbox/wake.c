@@ -40,8 +40,8 @@ static ortet_status post(ortet_sandbox *box, uint32_t id, const ortet_value *val
                          const char *message, ortet_error *err) {
     if (!box)
         return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
-    ortet_status status = ortet__reply_post(&box->kernel.gate.calls, id, value, value_types, type,
-                                            verdict, message, err);
+    ortet_status status = ortet__reply_post(ortet__gate_calls(box->gate), id, value, value_types,
+                                            type, verdict, message, err);
     if (!status)
         rouse(box);
     return status;

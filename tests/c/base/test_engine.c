@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "engine/release.h"
+#include "kernel/private.h"
 #include "sandbox/sandbox.h"
 #include "stored_support.h"
 
@@ -94,7 +95,7 @@ static void all_that_reaches_a_guest_is_defined(void **state) {
     OK(ortet_run(&result, box, &request, ERR));
     REQUIRE(result->ok, "%s", result->error->report.data);
     assert_int_equal(result->value->as.integer, 13);
-    assert_defined(box->kernel.bodies->memory->memory, box->kernel.bodies->memory->size);
+    assert_defined(box->kernel->bodies->memory->memory, box->kernel->bodies->memory->size);
     free(input);
     ortet_result_free(result);
     ortet_value_free(env);

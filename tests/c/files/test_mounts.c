@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "gate/private.h"
 #include "hostfs/folder.h"
 #include "mount_support.h"
 #include "sandbox/sandbox.h"
@@ -207,8 +208,8 @@ static void test_files_cost_nothing_until_they_are_used(void **state) {
     int watch = inotify_init1(IN_NONBLOCK);
     assert_true(inotify_add_watch(watch, root, IN_ACCESS) >= 0);
     ortet_sandbox *box = mounted(*state, root, ORTET_MOUNT_OVERLAY), *fork = NULL;
-    counted.ask = box->kernel.hosts.line.ask;
-    box->kernel.hosts.line.ask = count_and_ask;
+    counted.ask = box->gate->hosts.line.ask;
+    box->gate->hosts.line.ask = count_and_ask;
     assert_runs(box, "python", OUTCOME, NULL);
     OK(ortet_sandbox_fork(&fork, box, NULL, ERR));
     char event[4096];

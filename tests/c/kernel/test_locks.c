@@ -1,6 +1,6 @@
 /* The table of locks, against a model that keeps each byte apart. */
-#include "kernel/locks.h"
 #include "support.h"
+#include "world/locks.h"
 
 enum { OWNERS = 3, BYTES = 24 };
 

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/memory.h"
+#include "kernel/private.h"
 #include "sandbox/sandbox.h"
 #include "support.h"
 
@@ -80,14 +81,14 @@ static probe start(void **state) {
     OK(ortet__guest_find(&found, *state, "wat", ERR));
     OK(ortet__guest_load(*state, found, false, ERR));
     OK(ortet__settle(self.box, ERR));
-    OK(ortet__kernel_process(&index, &self.box->kernel, &found->loaded, ERR));
-    OK(ortet__kernel_memory(&self.memory, &self.box->kernel, index, ERR));
+    OK(ortet__kernel_process(&index, self.box->kernel, &found->loaded, ERR));
+    OK(ortet__kernel_memory(&self.memory, self.box->kernel, index, ERR));
     return self;
 }
 
 /* Leaves the job's output in place until the next call. */
 static int call_with(probe *self, const char *name, const uint64_t *args) {
-    struct kernel *kernel = &self->box->kernel;
+    struct kernel *kernel = self->box->kernel;
     if (kernel->job.spec.export)
         ortet__job_end(kernel, false);
     if (!job_is_over(kernel->job.state)) {
@@ -209,12 +210,12 @@ static void every_address_and_length_is_checked_before_any_effect(void **state) 
                 args[at] = outside[i];
                 assert_true(guest_write(self.memory, ARGS, args, sizeof args));
                 assert_true(guest_read(self.memory, 0, before, SIZE));
-                uint64_t used = self.box->kernel.state.files.own.used;
+                uint64_t used = ortet__kernel_world(self.box->kernel)->files.own.used;
                 int result = call_with(&self, name, args);
                 REQUIRE(result == FAULT || result == TRAPPED, "%s, argument %zu at %#x gave %d",
                         name, at, (unsigned)outside[i], result);
                 REQUIRE(!memcmp(before, self.memory->memory, SIZE), "%s wrote to memory", name);
-                assert_int_equal(self.box->kernel.state.files.own.used, used);
+                assert_int_equal(ortet__kernel_world(self.box->kernel)->files.own.used, used);
             }
     }
     assert_int_equal(CALL(&self, "random_get", SIZE - 8, 8), 0);
@@ -266,7 +267,7 @@ static void any_arguments_to_any_import_leave_the_host_sound(void **state) {
                 put_vector(&self, 0, DATA, 8);
                 (void)put_text(&self, round % 2 ? "tmp/a/../b" : "a/../../tmp");
                 succeeded += call_with(&self, each->name, args) == 0;
-                assert_true(self.box->kernel.state.files.own.used <= 1 << 20);
+                assert_true(ortet__kernel_world(self.box->kernel)->files.own.used <= 1 << 20);
             }
         ortet_sandbox_free(self.box);
     }
@@ -280,7 +281,7 @@ static void vectors_are_checked_whole_and_read_once(void **state) {
     put_vector(&self, 1, SIZE - 4, 5);
     assert_int_equal(CALL(&self, "fd_write", file, SCRATCH, 2, RESULT), FAULT);
     assert_int_equal(CALL(&self, "fd_write", 1, SCRATCH, 2, RESULT), FAULT);
-    assert_int_equal(self.box->kernel.job.streams[0].length, 0);
+    assert_int_equal(self.box->kernel->job.report.streams[0].length, 0);
     assert_int_equal(CALL(&self, "fd_write", file, 0, 1025, RESULT), INVAL);
     for (size_t i = 0; i < 20; i++)
         put_vector(&self, i, 0, SIZE);
@@ -330,7 +331,7 @@ static void records_hold_no_stray_bytes(void **state) {
 static void descriptors_match_a_model(void **state) {
     enum { FIRST = 4, COUNT = 8 };
     probe self = start(state);
-    uint64_t empty = self.box->kernel.state.files.own.used, seed = 11;
+    uint64_t empty = ortet__kernel_world(self.box->kernel)->files.own.used, seed = 11;
     uint32_t sizes[FIRST + COUNT] = {
         0}; /* each file's size is its name; 0 is a closed descriptor */
     for (uint32_t round = 1; round < 3000; round++) {
@@ -362,7 +363,7 @@ static void descriptors_match_a_model(void **state) {
     }
     for (uint32_t fd = FIRST; fd < FIRST + COUNT; fd++)
         assert_int_equal(CALL(&self, "fd_close", fd), sizes[fd] ? 0 : BADF);
-    assert_int_equal(self.box->kernel.state.files.own.used, empty);
+    assert_int_equal(ortet__kernel_world(self.box->kernel)->files.own.used, empty);
 
     uint32_t other = open_path(&self, "tmp/f", CREATE);
     assert_int_equal(CALL(&self, "fd_renumber", ROOT, other), 0);
@@ -380,8 +381,8 @@ static void what_a_guest_can_pile_up_is_bounded(void **state) {
     assert_int_equal(CALL(&self, "fd_allocate", file, UINT64_MAX, UINT64_MAX), FBIG);
     put_vector(&self, 0, DATA, 1000);
     assert_int_equal(CALL(&self, "fd_write", 1, SCRATCH, 1, RESULT), 0);
-    assert_int_equal(self.box->kernel.job.streams[0].length, 100);
-    assert_true(self.box->kernel.job.truncated);
+    assert_int_equal(self.box->kernel->job.report.streams[0].length, 100);
+    assert_true(self.box->kernel->job.report.truncated);
     int result = 0, made = 0;
     for (; result == 0; made++) {
         char name[32];
@@ -397,7 +398,7 @@ static void what_a_guest_can_pile_up_is_bounded(void **state) {
     assert_int_equal(CALL(&self, "poll_oneoff", 0, 0, 1025, RESULT), INVAL);
     assert_true(guest_write(self.memory, SCRATCH, (uint64_t[6]){0, 0, 1, UINT64_MAX}, 48));
     assert_int_equal(CALL(&self, "poll_oneoff", SCRATCH, DATA, 1, RESULT), BLOCKED);
-    assert_true(self.box->kernel.gate.wake_at == NEVER);
+    assert_true(ortet__gate_wake_at(self.box->gate) == NEVER);
     ortet_sandbox_free(self.box);
 }
 

@@ -1,10 +1,11 @@
 /* A world is the whole state of a sandbox: files, open files and processes. It holds nothing of the
  * engine, so copying it is all that a fork takes. */
-#ifndef ORTET_KERNEL_WORLD_H
-#define ORTET_KERNEL_WORLD_H
+#ifndef ORTET_WORLD_WORLD_H
+#define ORTET_WORLD_WORLD_H
 
+#include "base/hash.h"
 #include "engine/engine.h"
-#include "gate/gate.h"
+#include "gate/gate_state.h"
 #include "image/pool.h"
 #include "vfs/vfs.h"
 
@@ -17,6 +18,7 @@ enum { RESIDENT_PID = 2, FIRST_UMASK = 022 };
 /* A loaded guest: what its processes start from. It outlives them. */
 struct executable {
     const char *name;
+    digest id; /* of all that makes it this very guest; see runtime/pins.h */
     archive files;
     /* Plain, and counting fuel. Each is loaded before the first run that needs it. */
     engine *engines[2];
@@ -111,6 +113,7 @@ static inline void set_closes_on_exec(process *owner, uint64_t fd, bool closes) 
 
 typedef struct file_lock file_lock;
 
+/* Outside src/world and src/kernel, only `files` may be used. */
 typedef struct world {
     vfs files;
     gate_state outside;
@@ -127,6 +130,38 @@ typedef struct world {
 /* False for lack of memory, which leaves `out` empty. */
 bool ortet__world_copy(world *out, const world *from);
 void ortet__world_release(world *self);
+
+static inline uint32_t world_resident_count(const world *self) {
+    return self->process_count;
+}
+
+static inline struct executable *world_resident(const world *self, size_t index) {
+    return self->processes[index].executable;
+}
+
+/* The guests' monotonic clock, as last read. */
+static inline uint64_t world_clock(const world *self) {
+    return gate_state_clock(&self->outside);
+}
+
+/* The settings that a resident has been told of. Each count rises when its setting changes. */
+typedef struct epochs {
+    uint64_t seed, env;
+} epochs;
+
+/* Zeros if it has not been started. */
+epochs ortet__resident_epochs(const world *self, const struct executable *executable);
+
+/* Notes what the resident is about to be told. It has seen the monotonic clock read `clock`. */
+void ortet__resident_update(world *self, uint32_t index, epochs told, uint64_t clock);
+
+/* The bytes of its residents' images that `newer` does not share. */
+uint64_t ortet__world_bytes_beyond(const world *self, const world *newer);
+
+/* For a plain module, which is alone. The first is NULL unless there is just one resident. The
+ * second starts it if need be, and shares `memory`; it is false for lack of memory. */
+image *ortet__sole_memory(const world *self);
+bool ortet__set_sole_memory(world *self, struct executable *module, image *memory);
 
 /* Functions below return an errno value, on the terms of tree.h. */
 

@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/value.h"
-#include "format/state.h"
+#include "image/image_state.h"
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
+#include "world/private.h"
 
 enum {
     MOST_OPEN_FILE_BYTES = 24 + MAX_NAME,
@@ -18,80 +18,19 @@ enum {
     DISK_SLACK = 64 << 10
 };
 
-/* ---- Settings. */
-
-static double read_double(reader *in) {
-    double value = 0;
-    reader_copy(in, &value, sizeof value);
-    return value;
-}
-
-/* For either, 0 is no bound. */
-static uint64_t within(uint64_t wanted, uint64_t most) {
-    return wanted && most ? min_u64(wanted, most) : max_u64(wanted, most);
-}
-
-ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
-    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
-    if (!most)
-        most = &no_bounds;
-    ortet_limits limits = *most;
-    double timeout = read_double(in), wait = read_double(in);
-    double longest_wait = tool_wait_of(most, most->timeout);
-    if (timeout > 0 && timeout < most->timeout)
-        limits.timeout = timeout;
-    limits.tool_wait = wait > 0 ? wait : 0;
-    if (tool_wait_of(&limits, limits.timeout) > longest_wait)
-        limits.tool_wait = longest_wait;
-    limits.fuel = within(reader_u64(in), most->fuel);
-    limits.output = within(reader_u64(in), most->output);
-    limits.memory = within(reader_u64(in), most->memory);
-    limits.disk = within(reader_u64(in), most->disk);
-    limits.tool_calls = (uint32_t)within(reader_u64(in), most->tool_calls);
-    limits.processes = (uint32_t)within(reader_u64(in), most->processes);
-    return limits;
-}
-
-void ortet__settings_read(struct settings *out, unpacker *in, reader *from,
-                          ortet_runtime *runtime) {
-    *out = (struct settings){0};
-    ortet_limits limits = ortet__stored_limits(from, &in->most);
-    randomness random = {.seed = reader_u64(from)};
-    random.epoch = reader_u64(from);
-    uint64_t env_epoch = reader_u64(from);
-    random.seeded = reader_u8(from);
-    ortet_span stored_env = reader_sized(from);
-    ortet_value *env = NULL;
-    if (from->failed)
-        ortet__refuse(in, "its settings are malformed");
-    if (!in->status && stored_env.length)
-        (void)ortet__unpack_check(in, ortet__wire_read(&env, stored_env, &in->cause));
-    ortet_options options = {.size = sizeof options, .limits = &limits, .env = env};
-    if (!in->status &&
-        ortet__unpack_check(in, ortet__settings_derive(out, runtime, NULL, &options, &in->cause))) {
-        out->random = random;
-        out->env_epoch = env_epoch;
-    }
-    ortet_value_free(env);
-}
-
 /* ---- Files. */
 
-guest *ortet__guest_by_id(const buffer *guests, digest id) {
-    guest *const *each = (guest *const *)(const void *)guests->data;
-    for (size_t i = 0; i < guests->length / sizeof(guest *); i++)
-        if (!memcmp(&each[i]->id, &id, sizeof id))
-            return each[i];
-    return NULL;
+struct executable *ortet__executable_at(const buffer *guests, size_t index) {
+    struct executable *const *all = (struct executable *const *)(const void *)guests->data;
+    return index < guests->length / sizeof(struct executable *) ? all[index] : NULL;
 }
 
-static void unpack_gate(gate_state *out, unpacker *in) {
-    ortet__unpack_need(in, "GATE", 4 * sizeof(uint64_t));
-    out->monotonic = reader_u64(&in->body);
-    out->draws = reader_u64(&in->body);
-    out->seed_epoch = reader_u64(&in->body);
-    out->last_call = (uint32_t)reader_u64(&in->body);
-    (void)ortet__unpack_done(in);
+struct executable *ortet__executable_by_id(const buffer *guests, digest id) {
+    struct executable *each;
+    for (size_t i = 0; (each = ortet__executable_at(guests, i)); i++)
+        if (!memcmp(&each->id, &id, sizeof id))
+            return each;
+    return NULL;
 }
 
 /* `users` is 1 for now if the entry is in use. */
@@ -160,11 +99,10 @@ static void unpack_tree(world *state, unpacker *in) {
 }
 
 static archive *find_archive(const char *name, void *user) {
-    const buffer *guests = user;
-    guest *const *all = (guest *const *)(const void *)guests->data;
-    for (size_t i = 0; i < guests->length / sizeof(guest *); i++)
-        if (!strcmp(name, all[i]->info.name))
-            return &all[i]->loaded.files;
+    struct executable *each;
+    for (size_t i = 0; (each = ortet__executable_at(user, i)); i++)
+        if (!strcmp(name, each->name))
+            return &each->files;
     return NULL;
 }
 
@@ -264,63 +202,6 @@ void ortet__files_unpack(world *state, unpacker *in, const buffer *guests) {
 
 /* ---- Processes. */
 
-static void read_pages(buffer *entries, unpacker *in, page_cursor *reference, size_t size) {
-    size_t count = in->body.left / (PAGE + sizeof(uint32_t));
-    const uint8_t *stored = (const uint8_t *)reader_take(&in->body, count * PAGE).data;
-    in->body.failed |= count == 0;
-    for (size_t i = 0; i < count && !in->status && !in->body.failed; i++) {
-        size_t number = reader_u32(&in->body), known = entries->length / sizeof(image_entry);
-        const image_entry *earlier = (const void *)entries->data;
-        in->body.failed |= number >= size / PAGE || (known && number <= earlier[known - 1].number);
-        image_page *page = malloc(sizeof *page);
-        if (page)
-            ortet__buffer_add(entries, &(image_entry){number, page}, sizeof(image_entry));
-        if (!page || entries->failed) {
-            free(page);
-            unpack_out_of_memory(in);
-            return;
-        }
-        atomic_init(&page->refs, 1);
-        xor_page(page->bytes, stored + i * PAGE, cursor_page(reference, number));
-    }
-    (void)ortet__unpack_done(in);
-}
-
-/* The reference's own entries, with `fresh` in place of or among them. Takes the fresh pages. */
-static image *merge_pages(const image *reference, size_t size, const image_entry *fresh,
-                          size_t count) {
-    image *result = ortet__image_new(reference->backing, size, reference->count + count);
-    if (!result) {
-        for (size_t i = 0; i < count; i++)
-            free(fresh[i].page);
-        return NULL;
-    }
-    for (size_t old = 0, next = 0; old < reference->count || next < count;) {
-        size_t old_number = old < reference->count ? reference->entries[old].number : SIZE_MAX;
-        if (next < count && fresh[next].number <= old_number) {
-            old += fresh[next].number == old_number;
-            result->entries[result->count++] = fresh[next++];
-        } else {
-            ref_take(&reference->entries[old].page->refs);
-            result->entries[result->count++] = reference->entries[old++];
-        }
-    }
-    return result;
-}
-
-static image *unpack_memory(unpacker *in, const image *reference, size_t size) {
-    buffer entries = {0};
-    page_cursor at = {reference, 0};
-    while (ortet__unpack_if(in, "PAGE", PAGES_IN_SECTION * (PAGE + sizeof(uint32_t))))
-        read_pages(&entries, in, &at, size);
-    image *result = merge_pages(reference, size, (const void *)entries.data,
-                                entries.length / sizeof(image_entry));
-    ortet__buffer_free(&entries);
-    if (!result)
-        unpack_out_of_memory(in);
-    return in->status ? result : ortet__image_for_sharing(result, SIZE_MAX);
-}
-
 static void read_descriptors(process *out, unpacker *in, world *state) {
     uint32_t count = reader_u32(&in->body);
     in->body.failed |= count > MAX_DESCRIPTORS;
@@ -362,17 +243,16 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     reader *fields = &in->body;
     digest id;
     reader_copy(fields, &id, sizeof id);
-    guest *owner = ortet__guest_by_id(guests, id);
+    struct executable *owner = ortet__executable_by_id(guests, id);
     if (!owner) {
         ortet__refuse(in, "it has a process whose guest it does not name");
         return;
     }
     uint64_t size = reader_u64(fields);
-    const image *reference = reference_for(before, &owner->loaded, size);
-    process fresh = {
-        .executable = &owner->loaded, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
+    const image *reference = reference_for(before, owner, size);
+    process fresh = {.executable = owner, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
     fresh.env_epoch = reader_u64(fields);
-    fresh.registers.count = owner->loaded.start.count;
+    fresh.registers.count = owner->start.count;
     fields->failed |= reader_u32(fields) != fresh.registers.count || size % WASM_PAGE ||
                       size < reference->size || size > SLOT_CAPACITY;
     reader_copy(fields, fresh.registers.bits, fresh.registers.count * sizeof(uint64_t));
@@ -380,7 +260,7 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     if (ortet__unpack_done(in))
         check_process(in, state, fresh.executable, size);
     if (!in->status)
-        fresh.memory = unpack_memory(in, reference, size);
+        fresh.memory = ortet__image_unpack(in, reference, size);
     process *grown =
         in->status ? NULL : realloc(state->processes, (state->process_count + 1) * sizeof *grown);
     if (grown) {
@@ -397,7 +277,7 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     *out = (world){0};
     if (before)
         out->files = ortet__vfs_share(&before->files);
-    unpack_gate(&out->outside, in);
+    ortet__gate_state_unpack(&out->outside, in);
     unpack_open_files(out, in);
     ortet__files_unpack(out, in, guests);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
@@ -416,7 +296,7 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     *out = (world){0};
     section skipped;
     uint64_t memory = 0;
-    unpack_gate(&out->outside, in);
+    ortet__gate_state_unpack(&out->outside, in);
     (void)ortet__unpack_skip(&skipped, in, "OPEN");
     unpack_tree(out, in);
     unpack_mounts(&out->files, in, NULL, NULL);

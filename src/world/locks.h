@@ -1,10 +1,10 @@
 /* The locks that processes hold on files, as guests/process_abi.h describes them. They are part of
  * the world. On a writable mount the host is given their union; see hostfs/open_files.h. */
-#ifndef ORTET_KERNEL_LOCKS_H
-#define ORTET_KERNEL_LOCKS_H
+#ifndef ORTET_WORLD_LOCKS_H
+#define ORTET_WORLD_LOCKS_H
 
-#include "kernel/world.h"
 #include "process_abi.h"
+#include "world/world.h"
 
 enum { MAX_LOCKS = 1024 };
 

@@ -1,35 +1,9 @@
-#include "base/value.h"
-#include "format/state.h"
+/* A world as sections. */
+#include "image/image_state.h"
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
-
-static void add_double(buffer *out, double value) {
-    ortet__buffer_add(out, &value, sizeof value);
-}
-
-void ortet__settings_write(buffer *out, const struct settings *settings) {
-    const ortet_limits *limits = &settings->limits;
-    add_double(out, limits->timeout);
-    add_double(out, limits->tool_wait);
-    uint64_t numbers[] = {limits->fuel,          limits->output,         limits->memory,
-                          limits->disk,          limits->tool_calls,     limits->processes,
-                          settings->random.seed, settings->random.epoch, settings->env_epoch};
-    ortet__buffer_add(out, numbers, sizeof numbers);
-    buffer_add_u8(out, settings->random.seeded);
-    buffer env = {0};
-    if (settings->env)
-        out->failed |= ortet__wire_value(&env, settings->env->value, "env", NULL) != ORTET_OK;
-    buffer_add_sized(out, buffer_span(&env));
-    ortet__buffer_free(&env);
-}
-
-static void pack_gate(packer *out, const gate_state *outside) {
-    uint64_t numbers[] = {outside->monotonic, outside->draws, outside->seed_epoch,
-                          outside->last_call};
-    ortet__buffer_add(&out->body, numbers, sizeof numbers);
-    ortet__pack(out, "GATE");
-}
+#include "world/private.h"
 
 static void write_open_file(buffer *out, const open_file *file) {
     if (!file->users) {
@@ -89,39 +63,12 @@ void ortet__files_pack(packer *out, const vfs *now, const vfs *before) {
     }
 }
 
-static void pack_pages(packer *out, const uint32_t *numbers, size_t count) {
-    ortet__buffer_add(&out->body, numbers, count * sizeof *numbers);
-    if (count)
-        ortet__pack(out, "PAGE");
-}
-
-/* A page that neither image has touched is the very same page, and is not read. */
-static void pack_memory(packer *out, const image *now, const image *reference) {
-    page_cursor ours = {now, 0}, theirs = {reference, 0};
-    uint32_t numbers[PAGES_IN_SECTION];
-    size_t count = 0;
-    for (size_t number = 0; number < now->size / PAGE; number++) {
-        const uint8_t *page = cursor_page(&ours, number), *old = cursor_page(&theirs, number);
-        if (page == old || !memcmp(page, old, PAGE))
-            continue;
-        char *to = ortet__buffer_extend(&out->body, PAGE);
-        if (to)
-            xor_page((uint8_t *)to, page, old);
-        numbers[count++] = (uint32_t)number;
-        if (count == PAGES_IN_SECTION) {
-            pack_pages(out, numbers, count);
-            count = 0;
-        }
-    }
-    pack_pages(out, numbers, count);
-}
-
 static void pack_process(packer *out, const process *each, const world *before) {
     buffer *fields = &out->body;
     uint32_t descriptors = each->descriptor_count;
     while (descriptors && !each->descriptors[descriptors - 1])
         descriptors--;
-    ortet__buffer_add(fields, &guest_of(each->executable)->id, sizeof(digest));
+    ortet__buffer_add(fields, &each->executable->id, sizeof(digest));
     buffer_add_u64(fields, each->memory->size);
     buffer_add_u64(fields, each->seed_epoch);
     buffer_add_u64(fields, each->env_epoch);
@@ -130,28 +77,16 @@ static void pack_process(packer *out, const process *each, const world *before) 
     buffer_add_u32(fields, descriptors);
     ortet__buffer_add(fields, each->descriptors, descriptors * sizeof(uint32_t));
     ortet__pack(out, "PROC");
-    pack_memory(out, each->memory, reference_for(before, each->executable, each->memory->size));
+    ortet__image_pack(out, each->memory,
+                      reference_for(before, each->executable, each->memory->size));
 }
 
 void ortet__world_pack(packer *out, const world *now, const world *before) {
-    pack_gate(out, &now->outside);
+    ortet__gate_state_pack(out, &now->outside);
     pack_open_files(out, now);
     ortet__files_pack(out, &now->files, before ? &before->files : NULL);
     for (uint32_t i = 0; i < now->process_count; i++)
         pack_process(out, &now->processes[i], before);
     ortet__unix_pack(out, now);
     ortet__held_pack(out, now);
-}
-
-bool ortet__state_hash(fingerprint *out, const world *state, const paused_run *paused) {
-    buffer hashes = {0};
-    packer sections = {.out = &hashes, .only_hashes = true};
-    ortet__world_pack(&sections, state, NULL);
-    if (paused)
-        ortet__pause_pack(&sections, paused);
-    *out = ortet__fingerprint(buffer_span(&hashes));
-    bool whole = !hashes.failed;
-    ortet__packer_free(&sections);
-    ortet__buffer_free(&hashes);
-    return whole;
 }

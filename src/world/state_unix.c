@@ -2,7 +2,7 @@
  * A world that has none of these has no such section. See docs/formats.md. */
 #include <stdlib.h>
 
-#include "format/state.h"
+#include "world/private.h"
 
 enum {
     MOST_PROCESS_BYTES = 64 + MAX_DESCRIPTORS / 8 + MAX_ENDED * sizeof(exit_record),

@@ -1,4 +1,4 @@
-#include "runtime/sections.h"
+#include "base/sections.h"
 
 #include <stdarg.h>
 #include <stdio.h>

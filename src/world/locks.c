@@ -1,4 +1,4 @@
-#include "kernel/locks.h"
+#include "world/locks.h"
 
 #include <errno.h>
 #include <stdlib.h>

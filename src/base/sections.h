@@ -1,7 +1,7 @@
 /* Sections: the tagged, compressed pieces of which snapshot files and journals are made. See
  * docs/formats.md. */
-#ifndef ORTET_RUNTIME_SECTIONS_H
-#define ORTET_RUNTIME_SECTIONS_H
+#ifndef ORTET_BASE_SECTIONS_H
+#define ORTET_BASE_SECTIONS_H
 
 #include "base/buffer.h"
 #include "base/hash.h"

@@ -1,9 +1,10 @@
-#include "kernel/world.h"
+#include "world/world.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "kernel/locks.h"
+#include "image/weight.h"
+#include "world/locks.h"
 
 enum { ROOT_DESCRIPTOR = 3 };
 
@@ -321,4 +322,43 @@ int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t 
     if (ortet__descriptor_close(self, owner, to) == ENOMEM)
         return ENOMEM;
     return ortet__descriptor_set(self, owner, (uint32_t)to, owner->descriptors[from]);
+}
+
+static const process *resident_of(const world *self, const struct executable *executable) {
+    for (uint32_t i = 0; i < self->process_count; i++)
+        if (self->processes[i].executable == executable)
+            return &self->processes[i];
+    return NULL;
+}
+
+epochs ortet__resident_epochs(const world *self, const struct executable *executable) {
+    const process *found = resident_of(self, executable);
+    return found ? (epochs){found->seed_epoch, found->env_epoch} : (epochs){0};
+}
+
+void ortet__resident_update(world *self, uint32_t index, epochs told, uint64_t clock) {
+    self->processes[index].seed_epoch = told.seed;
+    self->processes[index].env_epoch = told.env;
+    gate_state_pass(&self->outside, clock);
+}
+
+uint64_t ortet__world_bytes_beyond(const world *self, const world *newer) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < self->process_count; i++) {
+        const process *same = resident_of(newer, self->processes[i].executable);
+        bytes += ortet__image_bytes_beyond(self->processes[i].memory, same ? same->memory : NULL);
+    }
+    return bytes;
+}
+
+image *ortet__sole_memory(const world *self) {
+    return self->process_count == 1 ? self->processes[0].memory : NULL;
+}
+
+bool ortet__set_sole_memory(world *self, struct executable *module, image *memory) {
+    if (!self->process_count && ortet__process_start(self, module))
+        return false;
+    ortet__image_release(self->processes[0].memory);
+    self->processes[0].memory = image_share(memory);
+    return true;
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "format/state.h"
-#include "kernel/locks.h"
+#include "world/locks.h"
+#include "world/private.h"
 
 enum { FILE_BYTES = 22, LOCK_BYTES = 34 };
 

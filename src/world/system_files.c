@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/value.h"
-#include "kernel/world.h"
+#include "world/world.h"
 
 struct executable *ortet__mounted_executable(const vfs *files, uint32_t mount_number) {
     archive *shown = vfs_mount(files, mount_number)->files;

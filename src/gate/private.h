@@ -1,0 +1,126 @@
+/* What only the files of src/gate may see. */
+#ifndef ORTET_GATE_PRIVATE_H
+#define ORTET_GATE_PRIVATE_H
+
+#include "gate/gate.h"
+#include "gate/store_calls.h"
+
+enum { MOST_DENIED_BYTES = 4 << 20 }; /* of the arguments that a result lists as denied */
+
+/* Shared by all the copies of a pending call, of which only one may be made. */
+typedef struct ticket {
+    refcount refs;
+    atomic_bool used;
+} ticket;
+
+typedef struct call_record {
+    ortet_call shown; /* points into what follows */
+    call_stage stage;
+    bool was_made, is_listed; /* listed: it will appear in the result */
+    bool needs_approval;
+    bool step_is_passed; /* the host has approved it for `step` */
+    size_t next_step;
+    const granted_tool *tool; /* NULL in a copy, until it is resumed */
+    shared_value *args;       /* may be NULL; with their types they are a list of the two */
+    size_t weight;            /* bytes of its message */
+    size_t cost;              /* bytes that the host may hold for that: see ortet__value_cost */
+    buffer name, step, error_type, error_message;
+    buffer answer; /* the message for the guest */
+    ticket *once;  /* NULL unless it has been pending */
+    ortet_value *request;
+    http_transfer *transfer;
+    store_operation *operation;
+} call_record;
+
+typedef struct host_reply {
+    struct host_reply *next;
+    uint32_t id;
+    ortet_verdict verdict; /* 0 for a tool's reply */
+    buffer answer;         /* empty for an error */
+    buffer type, message;
+} host_reply;
+
+struct calls {
+    /* Set by the owner, who keeps them alive. */
+    authority *granted;
+    const ortet_limits *limits;
+    uint64_t sandbox_number; /* for the audit log */
+    store_access objects;
+
+    call_table table;
+    _Atomic(host_reply *) inbox; /* newest first */
+    http_client *client;
+    buffer fetching;  /* of call_record pointers */
+    buffer delivered; /* the answer that the guest is about to take */
+    bool failed;      /* for lack of memory; the run cannot go on */
+};
+
+struct gate {
+    gate_state *state;
+    randomness random;
+    bool frozen;               /* a fixed clock, for making golden images */
+    uint64_t monotonic_offset; /* hides the host's uptime; wraps, and is 0 until the first run */
+    event_log log;
+    uint64_t wake_at; /* the end of the wait in progress; 0 if there is none */
+    buffer input;     /* what the host has given and the guest has not yet been shown */
+    bool has_input;
+    struct calls calls;
+    host_access hosts;  /* zero if there is no host to ask */
+    bool awaits_answer; /* the guest is blocked in ortet__gate_wait */
+};
+
+/* NULL if there is none. */
+static inline call_record *table_record(const call_table *self, size_t index) {
+    return index < table_count(self) ? ((call_record **)(void *)self->records.data)[index] : NULL;
+}
+
+/* ---- call_table.c */
+
+/* The memory that a value takes here and again as the objects of a host's language, for which
+ * Python's stand. That can be fifty times its length on the wire. */
+size_t ortet__value_cost(const ortet_value *value);
+
+/* Adds a record in STAGE_QUEUED that is in no queue yet. NULL for lack of memory. */
+call_record *ortet__table_add(call_table *self, ortet_call_kind kind, ortet_span name);
+void ortet__table_move(call_table *self, call_record *record, call_stage stage);
+
+/* Frees what a denied call holds, but for its arguments if the list of denials has room. */
+void ortet__table_deny(call_table *self, call_record *record);
+
+/* Forgets a record whose answer the guest has taken, unless it is listed. */
+void ortet__table_close(call_table *self, call_record *record);
+
+/* The oldest record that was moved to the queue's stage and is still there, or NULL. */
+call_record *ortet__table_next(call_table *self, call_stage stage);
+
+/* Points `shown` at the record's own fields again, after one has changed. */
+void ortet__record_refresh(call_record *self);
+
+/* ---- calls.c */
+
+/* Takes a guest's message, which may be hostile. False if it is malformed, if the table is
+ * `flooded`, or if `failed` is set; the guest cannot go on. */
+bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span message);
+
+/* Drops the run's calls. */
+void ortet__calls_reset(struct calls *self);
+
+/* ---- replies.c */
+
+/* All that has come, oldest first. */
+host_reply *ortet__replies_take(struct calls *self);
+void ortet__reply_free(host_reply *self);
+
+/* An answer is this head and then a value. Its id is filled in last. */
+void ortet__answer_begin(buffer *out, const char *key);
+void ortet__answer_address(buffer *answer, uint32_t guest_id);
+
+/* ---- audit.c */
+
+/* Logs that `event` has befallen the call. Returns an errno value. */
+int ortet__audit(struct calls *self, const call_record *record, const char *event);
+
+/* At the end of a run: logs how many lines were left out, if any were. */
+void ortet__audit_omissions(const struct calls *self);
+
+#endif

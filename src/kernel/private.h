@@ -1,0 +1,77 @@
+/* What only the files of src/kernel may see. */
+#ifndef ORTET_KERNEL_PRIVATE_H
+#define ORTET_KERNEL_PRIVATE_H
+
+#include "kernel/kernel.h"
+#include "kernel/runner.h"
+
+struct job {
+    job_spec spec;
+    job_state state;
+    uint32_t process;
+    bool stopping; /* waits fail from here on */
+
+    ortet_span unread; /* of standard input */
+    buffer streamed;
+
+    runner root;    /* the resident */
+    runner *caller; /* whose turn it is */
+    crowd others;
+    uint64_t loading; /* time that the last resume spent on compiling programs */
+    uint64_t peak_memory;
+    bool was_preempted, was_short_of_memory;
+    bool left_slots; /* warm ones, in the pool */
+
+    job_report report;
+    uint64_t output_left;
+    ortet_stream fresh_stream;
+    ortet_span fresh;
+    buffer fresh_copy; /* holds `fresh`, where that lies nowhere else in one piece */
+    buffer unshown;    /* what the host wrote to standard error and has yet to stream */
+
+    map_node *made; /* see ortet__note_made */
+    uint32_t made_count;
+
+    const char *shortfall; /* as of the last change of bounds; see ortet__job_shortfall */
+};
+
+struct kernel {
+    world state;
+    body *bodies; /* one for each process; NULL until one runs */
+    struct job job;
+    ortet_error fault;
+    const ortet_limits *limits; /* those in force: the owner's, or `bounded` */
+    bounds wanted, ceiling;     /* see ortet__kernel_bound */
+    ortet_limits bounded;
+
+    /* From its setup. */
+    struct gate *gate;
+    event_log *log; /* the gate's */
+    const ortet_limits *owners_limits;
+    const ortet_value *env;
+    pool *slots;
+    uint64_t tenant;
+    const atomic_bool *attention;
+    program_finder *find_program;
+    void *owner;
+};
+
+/* What image/layer.h allows one of its memories, of `size` bytes. */
+size_t ortet__kernel_spare(const struct kernel *self, size_t size);
+
+/* Bytes of memory that the processes have in all, and beyond their golden images. */
+uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only);
+
+/* Sets the flags of one kind in a guest's stop table. False if it has none. */
+typedef enum flag_kind { STOP_FLAGS, RESEED_FLAGS } flag_kind;
+bool ortet__raise_flags(const slot *memory, const struct executable *executable, flag_kind kind);
+
+static inline body *kernel_body(const struct kernel *self) {
+    return &self->bodies[self->job.process];
+}
+
+static inline process *kernel_process(const struct kernel *self) {
+    return &self->state.processes[self->job.process];
+}
+
+#endif

@@ -1,0 +1,79 @@
+#include "sandbox/settings_state.h"
+
+#include "base/clock.h"
+#include "base/value.h"
+
+static void add_double(buffer *out, double value) {
+    ortet__buffer_add(out, &value, sizeof value);
+}
+
+void ortet__settings_write(buffer *out, const struct settings *settings) {
+    const ortet_limits *limits = &settings->limits;
+    add_double(out, limits->timeout);
+    add_double(out, limits->tool_wait);
+    uint64_t numbers[] = {limits->fuel,          limits->output,         limits->memory,
+                          limits->disk,          limits->tool_calls,     limits->processes,
+                          settings->random.seed, settings->random.epoch, settings->env_epoch};
+    ortet__buffer_add(out, numbers, sizeof numbers);
+    buffer_add_u8(out, settings->random.seeded);
+    buffer env = {0};
+    if (settings->env)
+        out->failed |= ortet__wire_value(&env, settings->env->value, "env", NULL) != ORTET_OK;
+    buffer_add_sized(out, buffer_span(&env));
+    ortet__buffer_free(&env);
+}
+
+static double read_double(reader *in) {
+    double value = 0;
+    reader_copy(in, &value, sizeof value);
+    return value;
+}
+
+/* For either, 0 is no bound. */
+static uint64_t within(uint64_t wanted, uint64_t most) {
+    return wanted && most ? min_u64(wanted, most) : max_u64(wanted, most);
+}
+
+ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
+    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
+    if (!most)
+        most = &no_bounds;
+    ortet_limits limits = *most;
+    double timeout = read_double(in), wait = read_double(in);
+    double longest_wait = tool_wait_of(most, most->timeout);
+    if (timeout > 0 && timeout < most->timeout)
+        limits.timeout = timeout;
+    limits.tool_wait = wait > 0 ? wait : 0;
+    if (tool_wait_of(&limits, limits.timeout) > longest_wait)
+        limits.tool_wait = longest_wait;
+    limits.fuel = within(reader_u64(in), most->fuel);
+    limits.output = within(reader_u64(in), most->output);
+    limits.memory = within(reader_u64(in), most->memory);
+    limits.disk = within(reader_u64(in), most->disk);
+    limits.tool_calls = (uint32_t)within(reader_u64(in), most->tool_calls);
+    limits.processes = (uint32_t)within(reader_u64(in), most->processes);
+    return limits;
+}
+
+void ortet__settings_read(struct settings *out, unpacker *in, reader *from,
+                          ortet_runtime *runtime) {
+    *out = (struct settings){0};
+    ortet_limits limits = ortet__stored_limits(from, &in->most);
+    randomness random = {.seed = reader_u64(from)};
+    random.epoch = reader_u64(from);
+    uint64_t env_epoch = reader_u64(from);
+    random.seeded = reader_u8(from);
+    ortet_span stored_env = reader_sized(from);
+    ortet_value *env = NULL;
+    if (from->failed)
+        ortet__refuse(in, "its settings are malformed");
+    if (!in->status && stored_env.length)
+        (void)ortet__unpack_check(in, ortet__wire_read(&env, stored_env, &in->cause));
+    ortet_options options = {.size = sizeof options, .limits = &limits, .env = env};
+    if (!in->status &&
+        ortet__unpack_check(in, ortet__settings_derive(out, runtime, NULL, &options, &in->cause))) {
+        out->random = random;
+        out->env_epoch = env_epoch;
+    }
+    ortet_value_free(env);
+}
