@@ -5,6 +5,7 @@
 #include "base/value.h"
 #include "check/compiler.h"
 #include "policy/authority.h"
+#include "runtime/load.h"
 
 /* The compiler gets the sandbox's own memory limit, but at least this. */
 #define LEAST_MEMORY ((uint64_t)256 << 20)

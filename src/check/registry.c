@@ -8,6 +8,7 @@
 #include "base/hostfile.h"
 #include "base/value.h"
 #include "check/compiler.h"
+#include "runtime/catalogue.h"
 
 static const struct {
     const char *key, *word, *usual;

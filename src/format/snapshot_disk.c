@@ -1,4 +1,5 @@
-/* Snapshots and journals as the host's files. */
+#include "format/snapshot_disk.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/hostfile.h"
-#include "format/snapshot_file.h"
 
 /* Makes the renaming last. Some file systems cannot, and the file is whole either way. */
 static void sync_folder_of(const char *path) {

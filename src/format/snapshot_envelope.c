@@ -1,7 +1,7 @@
 /* What surrounds a snapshot file's sections: its header, its proof of a key and its checksum. */
-#include <inttypes.h>
+#include "format/snapshot_envelope.h"
 
-#include "format/snapshot_file.h"
+#include <inttypes.h>
 
 /* The header, and the checksum at the end, are the same in every format. */
 typedef struct header {

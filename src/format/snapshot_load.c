@@ -1,7 +1,10 @@
-/* Loading a snapshot. */
+#include "format/snapshot_load.h"
+
 #include <stdlib.h>
 
-#include "format/snapshot_file.h"
+#include "format/snapshot_base.h"
+#include "format/snapshot_disk.h"
+#include "format/snapshot_envelope.h"
 
 void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent) {
     for (named_guest named; ortet__guest_unpack(&named, in);) {

@@ -1,7 +1,12 @@
-/* Saving a snapshot. */
+#include "format/snapshot_save.h"
+
 #include "base/text.h"
 #include "base/value.h"
-#include "format/snapshot_file.h"
+#include "format/snapshot_base.h"
+#include "format/snapshot_disk.h"
+#include "format/snapshot_envelope.h"
+#include "runtime/catalogue.h"
+#include "sandbox/commands.h"
 
 static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const guest *each,
                                const ortet_save_options *options, ortet_error *err) {

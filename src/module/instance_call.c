@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "module/module.h"
+#include "sandbox/result.h"
 
 #define ASKING_INTERVAL (50 * MILLISECOND)
 

@@ -63,7 +63,7 @@ bool ortet__instance_wake_kernel(ortet_instance *self) {
                                                    : (ortet_span){"module", sizeof "module"};
     if (ortet__settle(box, &self->failure))
         return false;
-    box->history.has_gap = true;
+    ortet__history_leave_gap(&box->history);
     self->call.in_kernel = true;
     return !ortet__direct_begin(box->kernel, &self->module->identity.loaded, self->memory, &spec,
                                 words, &self->failure) &&

@@ -1,7 +1,10 @@
 /* Instances as values, and as bytes. See docs/formats.md. */
 #include <stdlib.h>
 
+#include "format/snapshot_envelope.h"
 #include "format/snapshot_file.h"
+#include "format/snapshot_load.h"
+#include "format/snapshot_save.h"
 #include "module/module.h"
 
 static size_t size_of_globals(const ortet_module *module) {
@@ -49,7 +52,7 @@ static ortet_status capture(ortet_instance_snapshot *out, ortet_instance *self, 
     self->changed = false;
     out->memory = image_share(self->saved);
     ortet__plain_save_globals(out->globals, self->executor);
-    out->outside = ortet__snapshot_of(&box->settings, box->history.start, NULL);
+    out->outside = ortet__snapshot_of(&box->settings, history_start(&box->history), NULL);
     if (!out->outside)
         return FAIL_NOMEM(err);
     return ortet__instance_settings_derive(&out->settings, self->module, &self->settings,

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/scan.h"
+#include "format/snapshot_disk.h"
 #include "format/snapshot_file.h"
 #include "http/fetch.h"
 #include "http/url.h"

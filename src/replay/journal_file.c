@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/hostfile.h"
+#include "format/snapshot_disk.h"
 
 typedef struct header {
     char magic[MAGIC_SIZE];

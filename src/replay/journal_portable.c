@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/hostfile.h"
+#include "format/snapshot_envelope.h"
+#include "format/snapshot_load.h"
 #include "replay/journal_file.h"
 
 typedef struct copying {

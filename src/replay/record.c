@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "format/snapshot_save.h"
 #include "kernel/report_state.h"
 #include "replay/journal_file.h"
+#include "sandbox/history.h"
 
 /* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
  * row, it gets one part in HASH_SHARE of the time, and the other forks end without a hash. */
@@ -201,8 +203,9 @@ static void note_budgets(trace *self, const ortet_sandbox *box) {
 }
 
 static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_error *err) {
-    const ortet_snapshot whole = {
-        .settings = box->settings, .saved = box->history.start, .paused = box->run.frozen};
+    const ortet_snapshot whole = {.settings = box->settings,
+                                  .saved = history_start(&box->history),
+                                  .paused = run_frozen(&box->run)};
     ortet_status status = ORTET_OK;
     const guest *each;
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(&whole, i)); i++)
@@ -254,14 +257,15 @@ static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_
     uint8_t flags = (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
                     (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
                     (is_plain_fork(&box->settings, from->settings) ? 0 : FORK_HAS_SETTINGS) |
-                    (box->history.start == from->saved ? 0 : FORK_HAS_FILES);
+                    (history_start(&box->history) == from->saved ? 0 : FORK_HAS_FILES);
     self->number = from->recording->number;
     packer sections = {.out = begin_record(self)};
     buffer_add_u8(&self->draft, flags);
     if (flags & FORK_HAS_SETTINGS)
         ortet__settings_write(&self->draft, &box->settings);
     if (flags & FORK_HAS_FILES)
-        ortet__files_pack(&sections, &box->history.start->state.files, &from->saved->state.files);
+        ortet__files_pack(&sections, &history_start(&box->history)->state.files,
+                          &from->saved->state.files);
     ortet__packer_free(&sections);
     self->number = append(self->journal, RECORD_FORK, &self->draft);
     return ORTET_OK;
@@ -289,7 +293,7 @@ static ortet_status record_begin(ortet_sandbox *box, const lineage *from,
         free_trace(&box->recording);
         return status;
     }
-    self->anchor = checkpoint_share(box->history.start);
+    self->anchor = checkpoint_share(history_start(&box->history));
     self->is_paused = from->paused != NULL;
     self->events_done = from->paused ? from->paused->spec->events.length : 0;
     return ORTET_OK;
@@ -345,10 +349,11 @@ static ortet_status record_prepare(ortet_sandbox *box, const guest *target, orte
 
 static void record_lighten(ortet_sandbox *box) {
     trace *self = box->recording;
-    if (!self || self->weighed == box->history.start || !ref_is_sole(&self->anchor->refs))
+    if (!self || self->weighed == history_start(&box->history) || !ref_is_sole(&self->anchor->refs))
         return;
-    self->weighed = box->history.start;
-    uint64_t held = ortet__world_bytes_beyond(&self->anchor->state, &box->history.start->state);
+    self->weighed = history_start(&box->history);
+    uint64_t held =
+        ortet__world_bytes_beyond(&self->anchor->state, &history_start(&box->history)->state);
     if (held > box->settings.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
         (void)append(self->journal, RECORD_FORGET, begin_record(self));
 }
@@ -379,9 +384,9 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     const event_log *log = ortet__gate_log(box->gate);
     /* A run that was rolled back left nothing to repeat it for, and where its stack or its fuel ran
      * out may depend on the machine. */
-    bool applied = log_has_gap(log) || run->stop || result->rolled_back;
-    bool has_state = applied && !run->is_paused && !result->rolled_back;
-    self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (run->is_paused ? RUN_PAUSED : 0) |
+    bool applied = log_has_gap(log) || run_stop(run) || result->rolled_back;
+    bool has_state = applied && !run_is_paused(run) && !result->rolled_back;
+    self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (run_is_paused(run) ? RUN_PAUSED : 0) |
                       (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0);
     if (self->is_paused && self->calls.length > MOST_CALLS_REPEATED)
         self->run_flags |= RUN_CALLS_DIFFER;
@@ -391,20 +396,20 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     uint64_t stats[] = {time_from_seconds(result->stats.duration), result->stats.peak_memory,
                         result->stats.fuel};
     ortet__buffer_add(out, stats, sizeof stats);
-    ortet__allowance_write(out, &run->left);
+    ortet__allowance_write(out, run_left(run));
     if (applied || !self->is_paused)
-        ortet__spec_write(out, run->spec);
+        ortet__spec_write(out, run_spec_of(run));
     write_calls(self, ortet__gate_table(box->gate));
     if (applied) {
-        ortet__report_write(out, box->kernel, state, run->stop, result);
+        ortet__report_write(out, box->kernel, state, run_stop(run), result);
     } else {
         run_checksums sums = checksums_of(result, ortet__job_report(box->kernel));
         ortet__buffer_add(out, &sums, sizeof sums);
         ortet_span events = buffer_span(log_events(log));
         ortet__buffer_add(out, events.data + self->events_done, events.length - self->events_done);
     }
-    self->is_paused = run->is_paused;
-    self->events_done = run->is_paused ? log_events(log)->length : 0;
+    self->is_paused = run_is_paused(run);
+    self->events_done = run_is_paused(run) ? log_events(log)->length : 0;
 }
 
 static void record_commit(ortet_sandbox *box) {
@@ -416,10 +421,11 @@ static void record_commit(ortet_sandbox *box) {
         if (ortet__take_checkpoint(box, true, NULL))
             self->draft.failed = true;
         else
-            ortet__world_pack(&sections, &box->history.start->state, &self->anchor->state);
+            ortet__world_pack(&sections, &history_start(&box->history)->state,
+                              &self->anchor->state);
         ortet__packer_free(&sections);
         ortet__checkpoint_release(self->anchor);
-        self->anchor = checkpoint_share(box->history.start);
+        self->anchor = checkpoint_share(history_start(&box->history));
     }
     (void)append(self->journal, RECORD_RUN, &self->draft);
 }
@@ -445,12 +451,12 @@ static void record_snapshot_end(ortet_snapshot *snapshot) {
 static void add_state_hash(trace *self, ortet_sandbox *box) {
     recorder *shared = self->journal;
     uint64_t began = clock_now(), paid_until = shared->hashing_paid_until;
-    if (box->run.spec || shared->failure || !is_ours(shared) ||
+    if (run_spec_of(&box->run) || shared->failure || !is_ours(shared) ||
         (self->number > 1 && paid_until > began + HASH_BURST * HASH_SHARE))
         return;
     fingerprint hash;
     if (ortet__take_checkpoint(box, true, NULL) ||
-        !ortet__state_hash(&hash, &box->history.start->state, NULL))
+        !ortet__state_hash(&hash, &history_start(&box->history)->state, NULL))
         self->draft.failed = true;
     else
         ortet__buffer_add(&self->draft, &hash, sizeof hash);

@@ -5,6 +5,12 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "format/snapshot_envelope.h"
+#include "format/snapshot_load.h"
+#include "sandbox/history.h"
+#include "sandbox/pause.h"
+#include "sandbox/run.h"
+
 /* A snapshot of the journal. */
 typedef struct still {
     ortet_snapshot *snapshot; /* NULL once it has ended */
@@ -73,7 +79,7 @@ static void add_actor(ortet_replay *self, ortet_snapshot *from, uint64_t parent,
     in->status = ortet_snapshot_fork(&fresh.box, from, NULL, &in->cause);
     if (in->status)
         return;
-    fresh.anchor = checkpoint_share(fresh.box->history.start);
+    fresh.anchor = checkpoint_share(history_start(&fresh.box->history));
     ortet__buffer_add(&self->actors, &fresh, sizeof fresh);
     if (self->actors.failed) {
         dismiss(&fresh);
@@ -111,8 +117,7 @@ static void replace_files(ortet_replay *self, checkpoint **saved) {
 
 /* With no grants to share, the fork has its own copy of the pause. */
 static void repeat_under_own_limits(ortet_sandbox *box) {
-    spec_begin_under(box->run.spec, &box->settings.limits);
-    spec_begin_under(box->run.frozen->spec, &box->settings.limits);
+    ortet__pause_rebound(&box->run, &box->settings.limits);
 }
 
 static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_t parent,
@@ -171,7 +176,7 @@ static void replay_snapshot(ortet_replay *self, uint64_t number) {
 
 static void replay_files(ortet_replay *self, ortet_sandbox *box) {
     unpacker *in = &self->in;
-    if (box->run.spec) {
+    if (run_spec_of(&box->run)) {
         ortet__refuse(in, "it changes files in the middle of a run");
         return;
     }
@@ -185,8 +190,7 @@ static void replay_files(ortet_replay *self, ortet_sandbox *box) {
         unpack_out_of_memory(in);
     ortet__vfs_release(&before);
     state->files.own.limit = box->settings.limits.disk;
-    ortet__history_clear(&box->history);
-    box->history.has_gap = true;
+    ortet__history_leave_gap(&box->history);
 }
 
 static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
@@ -237,7 +241,7 @@ static void replay_change(ortet_replay *self, record_kind kind, uint64_t number)
     } else if (kind == RECORD_BUDGETS) {
         replay_budgets(self, who->box);
     } else if (kind == RECORD_ABANDON) {
-        if (who->box->run.spec)
+        if (run_spec_of(&who->box->run))
             ortet__abandon(who->box);
     } else if (kind == RECORD_FORGET) {
         if (!anchor_forget_memory(&who->anchor))

@@ -3,9 +3,13 @@
 
 #include "base/clock.h"
 #include "kernel/drive.h"
-#include "kernel/report_state.h"
 #include "replay/replay.h"
 #include "runtime/dialect.h"
+#include "runtime/load.h"
+#include "sandbox/history.h"
+#include "sandbox/result.h"
+#include "sandbox/run.h"
+#include "sandbox/spec.h"
 
 /* A run's record, up to where the two kinds part. Whoever uses `spec` or `table` takes it. */
 typedef struct recorded_run {
@@ -53,7 +57,7 @@ static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
         return;
     }
     bool is_applied = out->flags & RUN_APPLIED, resumes = out->flags & RUN_RESUMED;
-    if (!is_applied && resumes != box->run.is_paused)
+    if (!is_applied && resumes != run_is_paused(&box->run))
         ortet__refuse(in, "its pauses and resumes do not match");
     else if (is_applied || !resumes)
         out->spec = ortet__spec_read(in, from, guest_of(target));
@@ -78,26 +82,11 @@ static void describe_run(ortet_replay *self, const recorded_run *recorded, const
 
 /* ---- Applying. */
 
-/* The result is made as a live one is, in a sandbox that holds nothing but the run's end. */
-static void rebuild_result(ortet_replay *self, const ortet_sandbox *box, recorded_run *recorded) {
-    unpacker *in = &self->in;
-    ortet_sandbox *stage = ortet__stage_new(&box->settings.limits);
-    if (!stage) {
-        unpack_out_of_memory(in);
-        return;
-    }
-    stage->run = (struct run){.left = recorded->left, .is_paused = recorded->flags & RUN_PAUSED};
-    ortet__gate_take_table(stage->gate, &recorded->table);
-    job_state state = ortet__report_read(&stage->run.stop, stage->kernel, in);
-    if (!in->status)
-        in->status = ortet__result_new(&self->shown.result, stage, state, &in->cause);
-    ortet__stage_free(stage);
-}
-
 static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
     ortet_sandbox *box = who->box;
-    rebuild_result(self, box, recorded);
-    if (box->run.spec)
+    ortet__result_read(&self->shown.result, &self->in, &box->settings.limits, recorded->left,
+                       recorded->flags & RUN_PAUSED, &recorded->table);
+    if (run_spec_of(&box->run))
         ortet__abandon(box);
     if (self->in.status || !(recorded->flags & RUN_HAS_STATE))
         return;
@@ -110,11 +99,8 @@ static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
         ortet__checkpoint_release(after);
         return;
     }
-    ortet__roll_back(box);
-    ortet__history_clear(&box->history);
-    ortet__checkpoint_release(box->history.start);
+    ortet__history_restart(box, after);
     ortet__checkpoint_release(who->anchor);
-    box->history.start = after;
     who->anchor = checkpoint_share(after);
 }
 
@@ -196,7 +182,6 @@ static void check_output(ortet_replay *self, const job_report *report,
 
 /* Brings the sandbox to where the record's events begin, with a run in progress. */
 static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_error *err) {
-    struct run *run = &box->run;
     bool resumes = recorded->flags & RUN_RESUMED;
     ortet_status status = ortet__settle(box, err);
     if (!status && recorded->spec)
@@ -206,12 +191,8 @@ static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_er
         status = ortet__take_checkpoint(box, recorded->flags & RUN_PAUSED, err);
     if (status)
         return status;
-    if (!resumes) {
-        run->spec = recorded->spec;
-        recorded->spec = NULL;
-    }
-    ortet__pause_leave(run);
-    run->left = recorded->left;
+    ortet__run_take_up(&box->run, recorded->spec, recorded->left);
+    recorded->spec = NULL;
     ortet__gate_take_table(box->gate, &recorded->table);
     return ORTET_OK;
 }
@@ -242,7 +223,7 @@ static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box,
         ortet__log_continue(log, events, !(flags & RUN_PAUSED)) ? ORTET_OK : FAIL_NOMEM(err);
     ortet__gate_set_wait(box->gate, 0, false);
     if (!status && !(flags & RUN_RESUMED))
-        status = ortet__spec_begin(box, box->run.spec, false, err);
+        status = ortet__spec_begin(box, run_spec_of(&box->run), false, err);
     uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
     *out = JOB_PREEMPTED;
     box->compiles_commands = self->consent;
@@ -287,15 +268,12 @@ static void repeat(ortet_replay *self, ortet_sandbox *box, recorded_run *recorde
         in->status = play(&state, self, box, events, recorded->flags);
     if (!in->status)
         check_events(self, box->gate, events, whole, state, pauses);
-    box->run.is_paused = pauses;
+    ortet__run_rest(&box->run, pauses, clock_now() - began);
     if (!in->status)
         in->status = ortet__result_new(&self->shown.result, box, state, &in->cause);
     if (!in->status)
         check_output(self, ortet__job_report(box->kernel), &sums);
-    if (in->status)
-        return;
-    box->run.busy += clock_now() - began;
-    if (!pauses)
+    if (!in->status && !pauses)
         ortet__conclude(box);
 }
 
@@ -303,7 +281,7 @@ void ortet__replay_run(ortet_replay *self, actor *who) {
     recorded_run recorded;
     read_run(&recorded, self, who);
     if (!self->in.status)
-        describe_run(self, &recorded, recorded.spec ? recorded.spec : who->box->run.spec);
+        describe_run(self, &recorded, recorded.spec ? recorded.spec : run_spec_of(&who->box->run));
     if (!self->in.status && (recorded.flags & RUN_APPLIED))
         apply(self, who, &recorded);
     else if (!self->in.status)

@@ -1,4 +1,6 @@
 /* Finding guests and reading their manifests. */
+#include "runtime/catalogue.h"
+
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,7 +12,6 @@
 
 #include "base/hostfile.h"
 #include "base/value.h"
-#include "runtime/runtime.h"
 
 #define MANIFEST "guest.json"
 enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64, MOST_PROGRAMS = 1024 };

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "runtime/catalogue.h"
+
 bool ortet__is_dialect(const ortet_runtime *runtime, const char *language) {
     guest *own = NULL;
     return (!strcasecmp(language, DIALECT) || !strcasecmp(language, "typescript")) &&

@@ -2,6 +2,8 @@
  *
  * The stored form is the memory, the pages that a small run writes, those it reads, and a summary.
  */
+#include "runtime/golden.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -9,7 +11,6 @@
 #include "base/value.h"
 #include "engine/memory.h"
 #include "kernel/drive.h"
-#include "runtime/runtime.h"
 
 #define START_TIME_LIMIT (120 * SECOND)
 

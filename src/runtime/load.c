@@ -1,4 +1,6 @@
 /* Loading a guest: its code and golden image come from its folder or the cache, or are made. */
+#include "runtime/load.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +11,9 @@
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/value.h"
+#include "runtime/catalogue.h"
 #include "runtime/dialect.h"
+#include "runtime/golden.h"
 #include "runtime/pins.h"
 
 /* Raise this when a golden image's file, or what a guest sees while it starts, changes. */

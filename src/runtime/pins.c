@@ -9,6 +9,9 @@
 
 #include "base/hostfile.h"
 #include "base/value.h"
+#include "runtime/catalogue.h"
+#include "runtime/golden.h"
+#include "runtime/load.h"
 
 #define BUNDLE_MAGIC "ORTETGST"
 #define MOST_BUNDLE_BYTES ((uint64_t)1 << 30)

@@ -20,9 +20,6 @@ typedef struct guest_identity {
 /* The guest's golden image must be loaded. */
 digest ortet__guest_id(const guest *self);
 
-/* In load.c: the module of a guest that has a folder, as its file has it now. */
-ortet_status ortet__module_read(buffer *out, const guest *self, ortet_error *err);
-
 /* Makes sure that the runtime's pin folder has the guest; after the first time, cheaply. */
 ortet_status ortet__pin(const ortet_runtime *runtime, const guest *self, ortet_error *err);
 

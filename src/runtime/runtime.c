@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hostfile.h"
+#include "runtime/catalogue.h"
 
 enum { DEFAULT_POOL = 8, MOST_POOL = 4096, DEFAULT_MAX_LIVE = 12000 };
 

@@ -2,12 +2,16 @@
  *
  * What a name stands for may differ from one runtime to the next. So unless the sandbox's own state
  * settles it, the choice is written to the event log. */
+#include "sandbox/commands.h"
+
 #include <errno.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "runtime/catalogue.h"
+#include "runtime/load.h"
 #include "sandbox/files.h"
 #include "sandbox/recorder.h"
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/files.h"
+#include "sandbox/history.h"
 #include "sandbox/recorder.h"
 #include "vfs/glob.h"
 #include "vfs/walk.h"
@@ -94,12 +95,6 @@ static ortet_status look(const vfs *files, const struct settings *settings, file
     return status;
 }
 
-/* What the host does is in no run's event log, so only a checkpoint can keep it. */
-static void leave_gap(ortet_sandbox *box) {
-    ortet__history_clear(&box->history);
-    box->history.has_gap = true;
-}
-
 static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_call *call) {
     vfs *files = &ortet__kernel_world(box->kernel)->files, draft = ortet__vfs_share(files);
     ortet_status status = perform(&draft, &box->settings, act, call, FILES_READ);
@@ -108,7 +103,7 @@ static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_cal
         recorder_of(box)->file_change(box);
         draft.baselines = files->baselines;
         files->baselines = noted;
-        leave_gap(box);
+        ortet__history_leave_gap(&box->history);
     }
     ortet__vfs_release(&draft);
     return status;
@@ -131,7 +126,7 @@ static void keep(ortet_sandbox *box, vfs draft) {
         recorder_of(box)->flush(box);
     }
     ortet__vfs_release(&before);
-    leave_gap(box);
+    ortet__history_leave_gap(&box->history);
 }
 
 /* Works on a copy, so that a failure changes nothing. */

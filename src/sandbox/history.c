@@ -1,9 +1,14 @@
 /* Checkpoints, and rolling back to the state before a run. */
+#include "sandbox/history.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "kernel/drive.h"
+#include "runtime/load.h"
+#include "sandbox/pause.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/spec.h"
 
 /* A checkpoint is due once repeating the history would take this long, or longer than the last
  * checkpoint did; or once the history is this large. */
@@ -27,6 +32,11 @@ void ortet__history_clear(struct history *self) {
     self->has_gap = false;
 }
 
+void ortet__history_leave_gap(struct history *self) {
+    ortet__history_clear(self);
+    self->has_gap = true;
+}
+
 void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
     struct history *history = &box->history;
     event_log *log = ortet__gate_log(box->gate);
@@ -34,8 +44,7 @@ void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
     history->repeat_cost += cost;
     /* A large spec would only be dropped at the next checkpoint, which is due anyway. */
     if (log_has_gap(log) || history->bytes > MOST_HISTORY_BYTES) {
-        ortet__history_clear(history);
-        history->has_gap = true;
+        ortet__history_leave_gap(history);
         ortet__spec_free(done);
         return;
     }
@@ -48,6 +57,13 @@ void ortet__roll_back(ortet_sandbox *box) {
     box->settings.owner->left_slots = true;
     ortet__kernel_unload(box->kernel, true);
     box->history.stale = true;
+}
+
+void ortet__history_restart(ortet_sandbox *box, checkpoint *start) {
+    ortet__roll_back(box);
+    ortet__history_clear(&box->history);
+    ortet__checkpoint_release(box->history.start);
+    box->history.start = start;
 }
 
 ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,

@@ -1,20 +1,17 @@
-/* Paused runs as values. */
+#include "sandbox/pause.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "sandbox/history.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/spec.h"
 
 void ortet__pause_leave(struct run *self) {
     ortet__pause_release(self->frozen);
     ortet__call_list_free(&self->pending);
     self->frozen = NULL;
     self->is_paused = false;
-}
-
-void ortet__run_clear(struct run *self) {
-    ortet__spec_free(self->spec);
-    ortet__pause_leave(self);
-    *self = (struct run){0};
 }
 
 void ortet__pause_release(paused_run *self) {
@@ -77,6 +74,11 @@ static void allow_limits(run_spec *spec, const ortet_limits *limits) {
         (bounds){max_u64(most->output, limits->output), max_u64(most->memory, limits->memory),
                  max_u64(most->disk, limits->disk), max_u64(most->processes, limits->processes)};
     spec->fuel = limits->fuel ? max_u64(spec->fuel, limits->fuel) : 0;
+}
+
+void ortet__pause_rebound(struct run *self, const ortet_limits *limits) {
+    spec_begin_under(self->spec, limits);
+    spec_begin_under(self->frozen->spec, limits);
 }
 
 ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,

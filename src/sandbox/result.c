@@ -1,4 +1,5 @@
-/* How a run ended, put into words. */
+#include "sandbox/result.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 

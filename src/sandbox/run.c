@@ -1,7 +1,14 @@
-/* Runs: starting, stepping and stopping them. */
+#include "sandbox/run.h"
+
 #include "base/clock.h"
+#include "runtime/catalogue.h"
 #include "runtime/dialect.h"
+#include "runtime/load.h"
+#include "sandbox/history.h"
+#include "sandbox/pause.h"
 #include "sandbox/recorder.h"
+#include "sandbox/result.h"
+#include "sandbox/spec.h"
 #include "sandbox/translator.h"
 
 /* A guest that was asked to stop gets this much CPU time to do so, within this much real time. The
@@ -26,6 +33,24 @@ void ortet__abandon(ortet_sandbox *box) {
     ortet__roll_back(box);
     ortet__run_clear(&box->run);
     ortet__kernel_unbound(box->kernel);
+}
+
+void ortet__run_clear(struct run *self) {
+    ortet__spec_free(self->spec);
+    ortet__pause_leave(self);
+    *self = (struct run){0};
+}
+
+void ortet__run_take_up(struct run *self, run_spec *spec, allowance left) {
+    if (spec)
+        self->spec = spec;
+    ortet__pause_leave(self);
+    self->left = left;
+}
+
+void ortet__run_rest(struct run *self, bool is_paused, uint64_t busy) {
+    self->is_paused = is_paused;
+    self->busy += busy;
 }
 
 /* For a run that ends with no result. */

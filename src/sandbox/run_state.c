@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "kernel/report_state.h"
+#include "sandbox/result.h"
+#include "sandbox/spec.h"
 #include "world/state.h"
 
 enum { RESEEDS = 1, STREAMS_INPUT = 2, STREAMS_ALL = 4 };
@@ -42,6 +45,24 @@ run_spec *ortet__spec_read(unpacker *in, reader *from, guest *target) {
     ortet__spec_free(self);
     unpack_out_of_memory(in);
     return NULL;
+}
+
+/* ---- Results. */
+
+/* It is made as a live one is, in a sandbox that holds nothing but the run's end. */
+void ortet__result_read(ortet_result **out, unpacker *in, const ortet_limits *limits,
+                        allowance left, bool is_paused, call_table *table) {
+    ortet_sandbox *stage = ortet__stage_new(limits);
+    if (!stage) {
+        unpack_out_of_memory(in);
+        return;
+    }
+    stage->run = (struct run){.left = left, .is_paused = is_paused};
+    ortet__gate_take_table(stage->gate, table);
+    job_state state = ortet__report_read(&stage->run.stop, stage->kernel, in);
+    if (!in->status)
+        in->status = ortet__result_new(out, stage, state, &in->cause);
+    ortet__stage_free(stage);
 }
 
 /* ---- Paused runs. */

@@ -3,10 +3,15 @@
 #define ORTET_SANDBOX_RUN_STATE_H
 
 #include "base/sections.h"
+#include "sandbox/pause.h"
 #include "sandbox/sandbox.h"
 
 void ortet__spec_write(buffer *out, const run_spec *spec);
 run_spec *ortet__spec_read(unpacker *in, reader *from, guest *target);
+
+/* The result of a run whose report (kernel/report_state.h) comes next. It may take `table`. */
+void ortet__result_read(ortet_result **out, unpacker *in, const ortet_limits *limits,
+                        allowance left, bool is_paused, call_table *table);
 
 void ortet__allowance_write(buffer *out, const allowance *left);
 allowance ortet__allowance_read(reader *from, const ortet_limits *most);

@@ -1,10 +1,13 @@
-/* Making, forking and freeing sandboxes and snapshots. */
 #include "sandbox/sandbox.h"
 
 #include <stdlib.h>
 
 #include "sandbox/attach.h"
+#include "sandbox/commands.h"
+#include "sandbox/history.h"
+#include "sandbox/pause.h"
 #include "sandbox/recorder.h"
+#include "sandbox/run.h"
 
 enum { IN_USE = 1, DOOMED = 2 };
 

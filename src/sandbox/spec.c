@@ -1,4 +1,5 @@
-/* From a caller's request to a job in the kernel. */
+#include "sandbox/spec.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"

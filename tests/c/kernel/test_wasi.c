@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "engine/memory.h"
 #include "kernel/private.h"
+#include "runtime/catalogue.h"
+#include "runtime/load.h"
 #include "sandbox/sandbox.h"
 #include "support.h"
 

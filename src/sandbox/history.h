@@ -1,0 +1,50 @@
+/* A sandbox's state is its last checkpoint plus the runs since then. A checkpoint costs more than a
+ * small run, so it is taken only now and then; rolling back loads it and repeats those runs from
+ * their event logs. */
+#ifndef ORTET_SANDBOX_HISTORY_H
+#define ORTET_SANDBOX_HISTORY_H
+
+#include "sandbox/spec.h"
+
+struct history {
+    checkpoint *start;
+    run_spec *first, *last;
+    size_t bytes;
+    uint64_t repeat_cost, checkpoint_cost; /* in time */
+    bool has_gap; /* the state has changed in a way that cannot be repeated */
+    bool stale;   /* the kernel is not loaded; it is brought up to date on next use */
+};
+
+static inline checkpoint *history_start(const struct history *self) {
+    return self->start;
+}
+
+/* Loads the kernel if it is stale. */
+ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err);
+
+/* Makes `history.start` the present state. Unless `forced`, only when the history has grown dear.
+ */
+ortet_status ortet__take_checkpoint(ortet_sandbox *box, bool forced, ortet_error *err);
+
+/* The same, forced, in the form that forks restore most cheaply. */
+ortet_status ortet__checkpoint_to_share(ortet_sandbox *box, ortet_error *err);
+
+/* Takes a finished run's spec, with the event log that is in the gate. */
+void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost);
+
+/* Returns to the state before the run in progress. */
+void ortet__roll_back(ortet_sandbox *box);
+void ortet__history_clear(struct history *self);
+
+/* The state has changed outside any run, so only a checkpoint can keep it. */
+void ortet__history_leave_gap(struct history *self);
+
+/* Makes `start`, which it takes, the sandbox's whole state. */
+void ortet__history_restart(ortet_sandbox *box, checkpoint *start);
+
+/* Plays the event log in the gate through the spec's job, which must get to `expected` with none of
+ * it left over. On failure the sandbox must be rolled back. */
+ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,
+                                ortet_error *err);
+
+#endif

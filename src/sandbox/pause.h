@@ -1,0 +1,35 @@
+/* Paused runs as values. */
+#ifndef ORTET_SANDBOX_PAUSE_H
+#define ORTET_SANDBOX_PAUSE_H
+
+#include "sandbox/run.h"
+
+/* A run that waits for approval, as a value. Its guest sits on a native stack, which cannot be
+ * copied, so it is kept as what it takes to get there again from the checkpoint before it. */
+struct paused_run {
+    refcount refs;
+    run_spec *spec; /* with the event log so far */
+    call_table table;
+    allowance left;
+};
+
+/* The sandbox's paused run as a value, borrowed from it. */
+ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_error *err);
+void ortet__pause_release(paused_run *self);
+
+/* Makes a new sandbox paused as `frozen` is. Its guest gets there when it is next settled. */
+ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
+                                ortet_error *err);
+ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err);
+
+/* Lists the pending calls as soon as a run is paused, since ortet_sandbox_pending cannot report a
+ * lack of memory. False for that. */
+bool ortet__pause_list(ortet_sandbox *box);
+
+/* The run is no longer paused. */
+void ortet__pause_leave(struct run *self);
+
+/* Has the paused run count as begun under `limits`. */
+void ortet__pause_rebound(struct run *self, const ortet_limits *limits);
+
+#endif

@@ -1,0 +1,15 @@
+/* How a run ended, put into words. */
+#ifndef ORTET_SANDBOX_RESULT_H
+#define ORTET_SANDBOX_RESULT_H
+
+#include "kernel/kernel.h"
+
+/* Describes the run in progress, which is paused or has ended in `state`. */
+ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
+                               ortet_error *err);
+
+/* Describes a command's job, which failed unless `kind` is 0. `status` is that of an exit. */
+ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet_failure_kind kind,
+                                   int status, const char *message, ortet_error *err);
+
+#endif
