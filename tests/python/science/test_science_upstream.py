@@ -15,3 +15,4 @@ def test_a_sample_of_upstream_tests_passes(suite):
     report = run([sys.executable, script, "--sample", SEED, "--suites", suite, "--jobs", "1"])
     (passed,) = re.findall(rf"^\| {suite} \| .*? \| ([\d,]+) \|", report, re.MULTILINE)
     assert int(passed.replace(",", "")) > 400
+    assert "but is listed as failing" not in report
