@@ -43,14 +43,14 @@ def _harm_of_adding(name, description, record):
 
 
 def breaks(record, now):
-    """The differences that can stop a program written against the record."""
-    found = [f"{name} is gone" for name in record if name not in now]
+    """The differences that can stop a program written against the record, by name."""
+    found = {name: f"{name} is gone" for name in record if name not in now}
     for name, description in now.items():
         if name not in record:
             if harm := _harm_of_adding(name, description, record):
-                found.append(f"{name} {harm}")
+                found[name] = f"{name} {harm}"
         elif not _still_holds(record[name], description):
-            found.append(f"{name} was `{record[name]}`, and is now `{description}`")
+            found[name] = f"{name} was `{record[name]}`, and is now `{description}`"
     return found
 
 
@@ -58,16 +58,19 @@ def _report(heading, lines):
     return "\n  ".join([heading, *lines]) if lines else ""
 
 
-def report_of_breaks(record, now):
-    heading = "This breaks programs written against an earlier release. Keep the old form working:"
-    return _report(heading, breaks(record, now))
+def report_of_breaks(lines):
+    heading = (
+        "This can break programs. Undo it, or, if users gain by it, name it with its upgrade step\n"
+        'under "Changes that may need action" in CHANGELOG.md and run `make interface`:'
+    )
+    return _report(heading, lines)
 
 
 def report(record, now):
     """What a developer must do about the differences; empty if there are none."""
     new = [f"{name}: {now[name]}" for name in now if record.get(name) != now[name]]
-    heading = "The public interface has grown. To promise this for good, run `make interface`:"
-    return report_of_breaks(record, now) or _report(heading, new)
+    heading = "The public interface has grown. To record this, run `make interface`:"
+    return report_of_breaks(breaks(record, now).values()) or _report(heading, new)
 
 
 def check(part):

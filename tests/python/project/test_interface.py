@@ -3,7 +3,7 @@
 import interface
 import pytest
 from command_line import cli
-from interface import c, python
+from interface import c, promises, python
 from support import BUILD, run
 
 
@@ -28,7 +28,7 @@ def verdict(record, now):
     """The breaks; else "grown" or "same"."""
     record, now = dict(record), dict(now)
     grown = "make interface" in interface.report(record, now)
-    return "\n".join(interface.breaks(record, now)) or ("grown" if grown else "same")
+    return "\n".join(interface.breaks(record, now).values()) or ("grown" if grown else "same")
 
 
 SMALL_HEADER = """
@@ -76,3 +76,51 @@ def test_changes_to_a_header_are_judged(old, new, expected):
 def test_changes_to_a_signature_are_judged(changed, expected):
     before = python.function_entries("ortet.f", lambda a, b=1, *, c=2: 0)
     assert expected in verdict(before, python.function_entries("ortet.f", changed))
+
+
+CHANGELOG = """# Changelog
+
+## Unreleased
+
+### Changes that may need action
+
+#### Tools
+
+- `Step.inline` defaults to `None`. Pass `False` for the earlier default.
+- `ortet.Old` is gone, as are `ortet_old()` and `ortet run --old`. Use the new ones.
+- `Tool` is slower, with no name of its own.
+- Nothing takes `name`, and `_sandbox._unpickle` is gone.
+
+### Added
+
+- `Tool.schema`.
+
+## 0.1.0
+
+### Changes that may need action
+
+- `Tool.fn` is gone.
+"""
+MANUAL = "`Step(inline=)`, `Old.size`, `Tool(fn, name, schema)`"
+
+
+@pytest.mark.parametrize(
+    ("gone", "refused"),
+    [
+        (["ortet.Step.__init__(inline)", "ortet.Step.inline"], False),
+        (["ortet.Old", "ortet.Old.size"], False),
+        (["ortet_old()", "ortet run --old"], False),
+        (["ortet.Tool.unshown"], False),
+        (["ortet.Old.size"], True),
+        (["ortet.Tool.inline"], True),
+        (["ortet.Tool.name"], True),
+        (["ortet.Tool.schema"], True),
+        (["ortet.Tool.fn"], True),
+        (["ortet repl --old", "ortet_unshown()"], True),
+        (["ortet._sandbox._unpickle", "ortet._sandbox._unpickle(data)"], True),
+    ],
+    ids=str,
+)
+def test_a_break_is_recorded_if_the_changelog_names_it_or_no_manual_showed_it(gone, refused):
+    found = interface.breaks(dict.fromkeys(gone, "attribute"), {})
+    assert promises.broken(found, CHANGELOG, MANUAL) == (gone if refused else [])
