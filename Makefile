@@ -40,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo test test-build test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
+.PHONY: all native packs demo core-build test-build test test-all test-release test-packs test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -58,12 +58,37 @@ packs:
 demo: all
 	@$(WITH_PACKAGE) $(DEV)/python examples/demo.py
 
+core-build:
+	@$(MAKE) all TESTS=1 PACKS="js python"
+
 test-build:
 	@$(MAKE) all TESTS=1 PACKS="$(ALL_PACKS)"
 
-test: test-build
-	$(DEV)/ctest --test-dir $(OUT) --output-on-failure --no-tests=error -j2
-	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
+CTEST = $(DEV)/ctest --test-dir $(OUT) --output-on-failure --no-tests=error -j2
+PYTEST = $(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 --dist worksteal
+
+# The three tiers; see docs/testing.md. Their parts share one build folder, so they run in turn.
+test: core-build
+	$(CTEST) -LE full
+	$(PYTEST) -m "not full and not packaging and not browser" $(PYTEST_FLAGS)
+
+test-all: test
+	$(MAKE) test-packs
+	$(MAKE) test-extras
+	$(MAKE) test-browser
+	$(MAKE) test-packaging
+
+test-release:
+	$(MAKE) upstream
+	$(MAKE) upstream-shell
+	$(MAKE) soak
+	$(MAKE) coverage
+	$(MAKE) fuzz
+
+# The C and Python tests that `make test` leaves out.
+test-packs: test-build
+	$(CTEST) -L full
+	$(PYTEST) -m "full and not packaging and not browser" $(PYTEST_FLAGS)
 
 # The wheel and the installs from source, each of which compiles the project anew.
 test-packaging: wheel env-extras
@@ -77,7 +102,7 @@ test-extras: test-build env-extras
 test-browser: all
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -m browser $(PYTEST_FLAGS)
 
-# Records additions to the public interface; see docs/compatibility.md.
+# Records changes to the public interface; see docs/compatibility.md.
 interface: all env-extras
 	cd tests/python && $(WITH_PACKAGE) $(DEV)/python -m interface c python cli
 	cd tests/python && $(WITH_PACKAGE) $(OUT)/env/extras/bin/python -m interface adapters mcp
@@ -134,12 +159,12 @@ fuzz: env-dev
 	    -handle_segv=0 -handle_ill=0 -handle_fpe=0 -print_final_stats=1 \
 	    -artifact_prefix=$(OUT)/fuzz/$$name- $(OUT)/fuzz/corpus/$$name || exit; done
 
-# All that `make test` runs, in a build of its own. What that build itself ran is not counted.
+# All that `make test` and `make test-packs` run, in a build of its own. What that build itself ran is not counted.
 COUNTING = BUILD=$(OUT)/coverage CMAKE_FLAGS="$(CMAKE_FLAGS) -DORTET_COVERAGE=ON"
 coverage: env-coverage
 	@$(MAKE) test-build $(COUNTING)
 	@find $(OUT)/coverage -name '*.gcda' -delete
-	@$(MAKE) -o test-build test $(COUNTING)
+	@$(MAKE) -o core-build -o test-build test test-packs $(COUNTING)
 	@$(OUT)/env/coverage/bin/python tools/branch_coverage.py $(OUT)/coverage
 
 check-guests: test-build

@@ -19,6 +19,9 @@ foreach(source IN LISTS tests)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endforeach()
 
+# `make test` leaves this to `make test-packs`, since it needs the shell pack.
+set_tests_properties(test_faults_programs PROPERTIES LABELS full)
+
 # Again as on systems that lack Linux's fast ways of finding written pages.
 foreach(tracking pagemap posix)
   add_test(NAME test_sandbox_${tracking} COMMAND test_sandbox)

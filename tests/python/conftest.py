@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, GUESTS, PATIENCE, ROOT, run, runtime_for
+from support import BUILD, GUESTS, LATER_PACKS, PATIENCE, ROOT, run, runtime_for
 
 # The tests and their child processes use the build's package and guests, never the user's.
 sys.path.insert(0, str(BUILD / "python"))
@@ -24,6 +24,15 @@ def pytest_addoption(parser):
         type=lambda folder: Path(folder).resolve(),
         help="run the conformance suite on the guest in this folder, in place of Ortet's own",
     )
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """A test needs the pack that its folder is named after, or that it has as a parameter."""
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if LATER_PACKS & {item.path.parent.name, *(v for v in values if isinstance(v, str))}:
+            item.add_marker(pytest.mark.full)
 
 
 @pytest.fixture(scope="session")

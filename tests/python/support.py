@@ -16,6 +16,8 @@ GUESTS = BUILD / "share/ortet/guests"
 
 # Every pack that has a recipe, whether it is built or not: a missing one fails its tests.
 PACKS = sorted(recipe.parent.name for recipe in ROOT.glob("guests/*/recipe.py"))
+# `make test` does not build these.
+LATER_PACKS = set(PACKS) - {"js", "python"}
 
 ENDLESS = {"python": "while True: pass", "js": "for (;;) {}"}
 SLEEP = {
@@ -47,7 +49,9 @@ def runtime_for(pack):
     import ortet
 
     folder = GUESTS / pack
-    assert (folder / "guest.json").is_file(), f"there is no guest in {folder}; run `make test`"
+    assert (folder / "guest.json").is_file(), (
+        f"there is no guest in {folder}; run `make test-build`"
+    )
     return ortet.Runtime(guests=[folder])
 
 

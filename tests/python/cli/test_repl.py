@@ -53,6 +53,7 @@ def terminal():
     assert opened.close() == 0
 
 
+@pytest.mark.full  # needs libedit
 def test_values_output_errors_and_input(terminal):
     assert terminal.prompt == "python> "
     assert terminal.enter("x = 'né'") == ""
@@ -65,6 +66,7 @@ def test_values_output_errors_and_input(terminal):
     assert "exit status 3" in terminal.enter("import sys; sys.exit(3)")
 
 
+@pytest.mark.full  # needs libedit
 def test_editing_and_history():
     first = Terminal()
     assert first.enter(f"2 + 3{LEFT}4{HOME}1") == "55"
@@ -75,6 +77,7 @@ def test_editing_and_history():
     assert second.close(":quit\r") == 0
 
 
+@pytest.mark.full  # needs libedit
 @pytest.mark.parametrize(
     ("language", "lines", "shown"),
     [
@@ -94,6 +97,7 @@ def test_code_of_several_lines(terminal, language, lines, shown):
     assert terminal.enter(lines[-1]) == shown and terminal.prompt == f"{language}> "
 
 
+@pytest.mark.full  # needs libedit
 def test_languages_keep_their_state_and_share_files(terminal):
     terminal.enter("x = open('note', 'w').write('hi')")
     terminal.enter(":lang JavaScript")
@@ -103,6 +107,7 @@ def test_languages_keep_their_state_and_share_files(terminal):
     assert terminal.enter("x") == "2"
 
 
+@pytest.mark.full  # needs libedit
 def test_fork_back_save_and_load(terminal):
     terminal.enter("x = 1")
     assert "nothing to go back to" in terminal.enter(":back")
@@ -118,6 +123,7 @@ def test_fork_back_save_and_load(terminal):
     assert cli("run", "--session", "my state", "-pc", "x")[1] == "2\n"
 
 
+@pytest.mark.full  # needs libedit
 def test_ctrl_c_stops_the_run_or_drops_the_line_and_not_the_program(terminal):
     for count in "1", "2":
         terminal.press(f"x = {count}; print('g' + 'o'); any(False for _ in iter(int, 1))\r")

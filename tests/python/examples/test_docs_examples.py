@@ -182,6 +182,7 @@ def test_policy():
         assert (page["result"].value, len(traced)) == (True, 1)
 
 
+@pytest.mark.full
 def test_processes():
     with examples_of("processes.md") as page:
         shutil.copy(built_from_c("wc"), "convert.wasm")
@@ -216,6 +217,7 @@ def test_python_api():
         page.python("Mounts")
 
 
+@pytest.mark.full
 def test_science():
     source = """#include <Python.h>
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "geo._fast"};
@@ -239,6 +241,7 @@ def test_science():
         assert "build mine" in page.dry_make(section, {"geo._fast": "numpy"})
 
 
+@pytest.mark.full
 def test_shell():
     with examples_of("shell.md") as page:
         page.python("The shell", box=ortet.Sandbox(tools=[orders]))
@@ -270,6 +273,7 @@ def test_snapshots():
             assert [guest["embedded"] for guest in ortet.inspect(name)["guests"]] == [True]
 
 
+@pytest.mark.full
 @pytest.mark.timeout(1800)  # It may have to fetch Rust and build the guest.
 def test_stores(api):
     def keep(request):
@@ -299,6 +303,7 @@ def test_testing():
         assert "-max_total_time=600" in commands and "in paths policy;" in commands
 
 
+@pytest.mark.full
 def test_typescript(rpn_guest):
     with examples_of("typescript.md") as page:
         page.patch.setattr(ortet._runtime, "_shared", {})  # The page adds compilers to it.

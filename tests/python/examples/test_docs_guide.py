@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from manual import examples_of
 
 
@@ -29,6 +30,7 @@ def test_guide():
         page.python("Record and replay")
 
 
+@pytest.mark.full
 def test_recipes():
     with examples_of("recipes.md") as page:
         fresh_names = dict(page.names)

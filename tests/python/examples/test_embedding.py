@@ -5,6 +5,8 @@ import os
 import pytest
 from support import BUILD, ROOT, run
 
+pytestmark = pytest.mark.full  # They need c++ and Go.
+
 EXAMPLES = ROOT / "examples"
 
 

@@ -37,6 +37,7 @@ def test_code_mode():
     assert output.endswith("Receipts: ['r-o-17']\n")
 
 
+@pytest.mark.full
 def test_fix_repository():
     output = run([sys.executable, EXAMPLES / "fix_repository.py"])
     assert "Patch 1: FAILED (failures=2)\nPatch 2: FAILED (failures=1)\nPatch 3: OK\n" in output

@@ -12,6 +12,8 @@ from support import ROOT, runtime_for
 sys.path.insert(0, str(ROOT / "guests"))
 from builder import lock, sources  # noqa: E402
 
+pytestmark = pytest.mark.full  # They are slow, and some need the science pack.
+
 LIMITS = ortet.Limits(timeout=580)  # compiling sympy takes long on a loaded machine
 
 

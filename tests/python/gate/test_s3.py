@@ -38,12 +38,14 @@ def place(server):
     return f"{server.url}/bucket/test {next(_numbers)}"
 
 
+@pytest.mark.full
 def test_it_is_a_store_like_any_other(place):
     # This server keeps objects as files: none can be a folder too, and "\\" is "/".
     keys = [key for key in ODD_KEYS if key not in ("a", "a/b", "..") and "\\" not in key]
     check_back_end(ortet.S3Store(place, **KEYS), keys)
 
 
+@pytest.mark.full
 def test_ordinary_keys_are_the_names_of_objects(server):
     store = ortet.S3Store(f"{server.url}/bucket/named/", **KEYS)
     store.put("reports/é 1+1%.csv", b"rows")
@@ -52,6 +54,7 @@ def test_ordinary_keys_are_the_names_of_objects(server):
     assert whole.list("named/") == ["named/reports/é 1+1%.csv"]
 
 
+@pytest.mark.full
 def test_no_key_leaves_its_grant(place):
     store = ortet.S3Store(place, **KEYS)
     store.put("secret", b"kept")
@@ -63,6 +66,7 @@ def test_no_key_leaves_its_grant(place):
     assert (store.get("secret"), limited.list("open/../s")) == (b"kept", ["open/../secret"])
 
 
+@pytest.mark.full
 def test_lists_come_in_pages(place):
     store = ortet.S3Store(place, **KEYS)
     keys = [f"k/{number:04} &+" for number in range(1030)]
@@ -72,6 +76,7 @@ def test_lists_come_in_pages(place):
     assert ortet.S3Store(place, **KEYS, page_size=7).list("k/00") == keys[:100]
 
 
+@pytest.mark.full
 def test_refusals_are_failures_and_not_absence(server, place):
     with pytest.raises(ortet.StoreError, match="403: SignatureDoesNotMatch"):
         ortet.S3Store(place, access_key=KEYS["access_key"], secret_key="wrong").get("key")
@@ -81,6 +86,7 @@ def test_refusals_are_failures_and_not_absence(server, place):
         ortet.S3Store(f"{server.url}/gone", **KEYS).get("key")
 
 
+@pytest.mark.full
 def test_guests_modules_and_snapshots_share_a_bucket(place, open_box, runtime):
     store = ortet.S3Store(place, **KEYS)
     box = open_box(store=store)
@@ -95,6 +101,7 @@ def test_guests_modules_and_snapshots_share_a_bucket(place, open_box, runtime):
     assert loaded.fork(store=store).python("x, store.get('wasm')").value == [42, b"w"]
 
 
+@pytest.mark.full
 def test_the_usual_variables_serve_the_command_line(server, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEYS["access_key"])
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", KEYS["secret_key"] + "\r\n")

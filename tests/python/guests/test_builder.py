@@ -145,6 +145,7 @@ def test_changed_bytes_are_refused(project):
     assert f"sha256 {found}, but sources.lock pins {project.sha256}" in project.build(status=1)
 
 
+@pytest.mark.full  # slow
 def test_the_makers_archive_stands_in_for_a_missing_registry(project):
     entry = f"debian = pool/toy\nsha256 = {'0' * 64}\narchive = {project.archive.as_uri()}\n"
     entry += "only = *.txt\nfiles_sha256 = "

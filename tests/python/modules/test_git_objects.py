@@ -17,7 +17,7 @@ EXAMPLE = ROOT / "examples/git_objects"
 ABSENT, STORE_FAILED, GARBAGE = -1, -2, -3
 
 # The first of these may have to fetch Rust and build the guest.
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.full, pytest.mark.timeout(1800)]
 
 
 @pytest.fixture(scope="module")

@@ -206,6 +206,7 @@ def test_a_guess_never_costs_a_file_outside_the_working_directory(wasi):
     assert wasi.try_open(ROOT, "tmp/new", CREATE, WRITE) == 0
 
 
+@pytest.mark.full
 def test_a_program_may_replace_what_it_made_or_was_given(open_box):
     box = open_box(files={"/tmp/out": "precious"})
     box.install("probe", built_from_c("probe"))
@@ -222,6 +223,7 @@ COUNT = "(global.set 39 (i32.add (global.get 39) (i32.const 1)))"
 GLOBALS = "(memory 1)" + "(global (mut i32) (i32.const 5))" * 40
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("fields", "body", "status"),
     [

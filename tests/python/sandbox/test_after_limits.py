@@ -258,6 +258,13 @@ WORKLOADS = {
 }
 
 
+def cases(names):
+    def needs_shell(name):
+        return name.startswith("shell") or name.endswith("commands")
+
+    return [pytest.param(name, marks=[pytest.mark.full] * needs_shell(name)) for name in names]
+
+
 def timed_out(box, job, chance):
     return box.run(job.endless, job.language, timeout=0.001 + 0.015 * chance.random() ** 2)
 
@@ -285,7 +292,7 @@ def assert_works(box, job, ended):
     assert (result.error, found, result.stderr) == (None, job.answer, ""), ended.error.traceback
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", cases(WORKLOADS))
 def test_a_stop_at_any_moment(runtime, name):
     job, chance = WORKLOADS[name], random.Random(name)
     start = prepared(runtime, job)
@@ -297,7 +304,9 @@ def test_a_stop_at_any_moment(runtime, name):
             assert_works(box, job, ended)
 
 
-@pytest.mark.parametrize("name", ["a pool", "asyncio.run", "import", "promises", "shell functions"])
+@pytest.mark.parametrize(
+    "name", cases(["a pool", "asyncio.run", "import", "promises", "shell functions"])
+)
 def test_fuel_that_ends_at_any_moment(runtime, name):
     job, chance = WORKLOADS[name], random.Random(name)
     start = prepared(runtime, job)
@@ -318,7 +327,7 @@ except MemoryError:
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, job in WORKLOADS.items() if job.language == "python"]
+    "name", cases(name for name, job in WORKLOADS.items() if job.language == "python")
 )
 def test_memory_that_ends_at_any_moment(runtime, name):
     job, chance = WORKLOADS[name], random.Random(name)

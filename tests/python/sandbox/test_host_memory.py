@@ -55,6 +55,7 @@ WRITES = {
 }
 
 
+@pytest.mark.full  # slow
 @pytest.mark.parametrize(
     ("writes", "between"),
     [(each, "runs") for each in WRITES]

@@ -6,6 +6,8 @@ import struct
 import pytest
 from support import PATIENCE
 
+pytestmark = pytest.mark.full  # They are slow, and some start the shell's commands.
+
 # In each stretch. ORTET_LEAK_RUNS=5000 finds smaller leaks.
 RUNS = int(os.environ.get("ORTET_LEAK_RUNS", "200"))
 SLACK = 16 << 10

@@ -177,6 +177,7 @@ def test_a_host_forks_from_a_callback(host):
     """)
 
 
+@pytest.mark.full  # slow
 def test_no_stop_is_lost_when_many_land_together(host):
     # Stops share one epoch, and a bump that lands while a store handles another one is not seen.
     host("""

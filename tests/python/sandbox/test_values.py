@@ -283,6 +283,7 @@ def test_javascript_gives_a_date_as_midnight(open_box):
     assert seen == [DAY]
 
 
+@pytest.mark.full
 def test_the_shell_has_json(open_box):
     def pay(amount: Decimal, day: date, tags: set[int]) -> list:
         return [amount, day, tags]

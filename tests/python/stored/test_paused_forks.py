@@ -25,6 +25,10 @@ print([[before], [random.random()]])' < <(until [ -e ready ]; do sleep 0.01; don
 }
 
 
+def with_shell(case):
+    return pytest.param(case, marks=pytest.mark.full)
+
+
 def ask() -> int:
     return 1
 
@@ -52,7 +56,7 @@ def drawn(box):
     return result.value or eval(result.stdout)
 
 
-@pytest.mark.parametrize("programs", [DRAWS, PARENTS], ids=["caller", "other process"])
+@pytest.mark.parametrize("programs", [DRAWS, with_shell(PARENTS)], ids=["caller", "other process"])
 @pytest.mark.parametrize("language", DRAWS)
 def test_forks_draw_their_own_numbers_after_the_pause(open_box, runtime, language, programs):
     box = open_box(**GRANTS)
@@ -84,7 +88,9 @@ def test_a_seed_that_the_code_chose_stays(open_box, runtime, language, code):
     assert approve(loaded(box, runtime)).check().stdout == approve(box).stdout
 
 
-@pytest.mark.parametrize("call", ["tools.ask()", "subprocess.run(['tool', 'ask'], check=True)"])
+@pytest.mark.parametrize(
+    "call", ["tools.ask()", with_shell("subprocess.run(['tool', 'ask'], check=True)")]
+)
 def test_what_changed_at_each_pause_is_repeated(open_box, runtime, tmp_path, call):
     code = f"""
 import random, subprocess
@@ -119,6 +125,7 @@ ATTEMPTS = {
     "disk": ("pathlib.Path(next(names)).write_bytes(bytes(2 << 20))", MIB, 8 * MIB),
     "processes": ("subprocess.run(['true'])", 1, 8),
 }
+LIMITS = ["memory", "disk", with_shell("processes")]
 
 
 def attempts(limit):
@@ -131,7 +138,7 @@ def attempt():
 first = attempt(); tools.ask(); [first is not None, attempt() is not None]"""
 
 
-@pytest.mark.parametrize("limit", ATTEMPTS)
+@pytest.mark.parametrize("limit", LIMITS)
 @pytest.mark.parametrize("rises", [True, False], ids=["higher", "lower"])
 def test_a_forks_limit_counts_from_the_pause_on(open_box, runtime, limit, rises):
     own, forks = ATTEMPTS[limit][1:][:: 1 if rises else -1]
@@ -142,7 +149,7 @@ def test_a_forks_limit_counts_from_the_pause_on(open_box, runtime, limit, rises)
         assert approve(each).check().value == [not rises, rises]
 
 
-@pytest.mark.parametrize("limit", ATTEMPTS)
+@pytest.mark.parametrize("limit", LIMITS)
 def test_a_loaders_lower_limit_is_named_and_changes_no_past(open_box, runtime, limit):
     low, high = (limits(**{limit: each}) for each in ATTEMPTS[limit][1:])
     box = open_box(**GRANTS, limits=high)
