@@ -326,3 +326,8 @@ def test_typescript(rpn_guest):
         assert "mine" in ortet.bundlers()
         (found,) = ortet.check({"a.txt": "done\nTODO"}, "a.txt", checker="todo")
         assert (found.line, found.message) == (2, "unfinished")
+
+
+def test_values():
+    with examples_of("values.md") as page:
+        page.python("Values")
