@@ -50,6 +50,8 @@ class Place(enum.Enum):
     PERSON = enum.auto()
 
 
+# Every call passes these tests, and a member of an enum is slow to look up.
+_LOOP, _WORKER, _CALLER = Place.LOOP, Place.WORKER, Place.CALLER
 _RELAYED = (Place.USUAL, Place.WORKER)
 
 
@@ -142,9 +144,9 @@ class Server:
     def take(self, question: Question) -> None:
         """Has a question answered. If `relay` is then set, the run is no longer ours to step."""
         place = self.handlers[type(question)][question.number].place
-        if place is Place.LOOP:
+        if place is _LOOP:
             self._schedule(question, None)
-        elif not (place is Place.WORKER or (self.wake and place is not Place.CALLER)):
+        elif not (place is _WORKER or (self.wake and place is not _CALLER)):
             self.perform(question)
         elif place is Place.PERSON:
             self._apart(functools.partial(self._ask_person, question))
