@@ -1,18 +1,26 @@
 #include "engine/cache.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/hostfile.h"
+#include "base/text.h"
 #include "image/system.h"
 
-enum { MOST_PARTS = 4, PIECE = 120 << 10, BLOCK = 4096 };
+enum { MOST_PARTS = 4, PIECE = 120 << 10, BLOCK = 4096, NAME_DIGITS = 32 };
+
+/* The rule of pruning, in seconds since an entry's last use. */
+enum { AN_HOUR = 3600, KEPT_IF_FULL = 24 * AN_HOUR, KEPT = 30 * KEPT_IF_FULL };
+#define FULL_BYTES (UINT64_C(2) << 30)
 
 /* Ends the file, since code and images are mapped from its start. It names its key, so a file that
  * was renamed is no entry. */
@@ -28,8 +36,8 @@ typedef struct entry_name {
 
 static entry_name name_of(cache_key key, const char *more) {
     entry_name name;
-    (void)snprintf(name.text, sizeof name.text, "%.32s.%s%s", ortet__digest_text(key.hash).text,
-                   key.suffix, more);
+    (void)snprintf(name.text, sizeof name.text, "%.*s.%s%s", NAME_DIGITS,
+                   ortet__digest_text(key.hash).text, key.suffix, more);
     return name;
 }
 
@@ -163,11 +171,20 @@ static bool read_entry(cache_entry *entry, cache_key key, bool installed) {
     return each.offset <= entry->mapping.length;
 }
 
+/* Its time of modification is that of its last use, to the hour. Times of access are often off. */
+static void note_use(int fd) {
+    struct stat info;
+    if (!fstat(fd, &info) && info.st_mtime < time(NULL) - AN_HOUR)
+        (void)futimens(fd, NULL);
+}
+
 bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed) {
     *out = (cache_entry){.fd = -1};
     if (folder >= 0)
         out->fd = openat(folder, name_of(key, "").text,
                          O_RDONLY | O_CLOEXEC | O_NONBLOCK | (installed ? 0 : O_NOFOLLOW));
+    if (out->fd >= 0 && !installed)
+        note_use(out->fd);
     if (out->fd >= 0 && (installed || is_private(out->fd)) && read_entry(out, key, installed))
         return true;
     ortet__cache_close(out);
@@ -181,7 +198,7 @@ void ortet__cache_close(cache_entry *entry) {
     *entry = (cache_entry){.fd = -1};
 }
 
-int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t count) {
+int ortet__cache_install(int folder, cache_key key, const ortet_span *parts, size_t count) {
     trailer last = {.key = key.hash};
     ortet_span all[MOST_PARTS + 1];
     for (size_t i = 0; i < MOST_PARTS; i++) {
@@ -191,6 +208,78 @@ int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t 
     }
     all[MOST_PARTS] = (ortet_span){(const char *)&last, sizeof last};
     return ortet__replace_file(folder, name_of(key, "").text, 0644, all, COUNT_OF(all));
+}
+
+/* What follows the hash in the name of an entry, or of a draft that a crash left. NULL for any
+ * other file, since the folder may be one that the user has other things in. */
+static const char *suffix_of(const char *name) {
+    if (strspn(name, HEX_DIGITS) != NAME_DIGITS)
+        return NULL;
+    const char *suffix = name + NAME_DIGITS;
+    size_t length = strlen(suffix);
+    if (length > DRAFT_SUFFIX && !strcmp(suffix + length - strlen(".tmp"), ".tmp"))
+        length -= DRAFT_SUFFIX;
+    ortet_span kind = {suffix, length};
+    return span_equals(kind, ".code") || span_equals(kind, ".image") ? suffix : NULL;
+}
+
+/* A reader keeps a removed file for as long as it has it open, and a lock only saves work. So at
+ * worst another process compiles once more. */
+static void remove_entry(int folder, const char *name, const char *suffix) {
+    entry_name held, mark;
+    (void)snprintf(held.text, sizeof held.text, "%.80s.lock", name);
+    (void)snprintf(mark.text, sizeof mark.text, "%.80s.pruned", name);
+    if (strcmp(suffix, ".code") != 0)
+        (void)unlinkat(folder, held.text, 0);
+    else if (renameat(folder, held.text, folder, mark.text) && errno != ENOENT)
+        return;
+    (void)unlinkat(folder, name, 0);
+}
+
+/* Returns how many bytes the remaining entries take. */
+static uint64_t remove_unused(DIR *listing, time_t since) {
+    uint64_t bytes = 0;
+    rewinddir(listing);
+    for (const struct dirent *each; (each = readdir(listing));) {
+        const char *suffix = suffix_of(each->d_name);
+        struct stat info;
+        if (!suffix || fstatat(dirfd(listing), each->d_name, &info, AT_SYMLINK_NOFOLLOW))
+            continue;
+        if (info.st_mtime < since)
+            remove_entry(dirfd(listing), each->d_name, suffix);
+        else
+            bytes += (uint64_t)info.st_size;
+    }
+    return bytes;
+}
+
+static void prune(int folder) {
+    /* Or a process that compiles many small modules would list the folder for each. */
+    static _Atomic(time_t) pruned_at;
+    time_t now = time(NULL), last = pruned_at;
+    if (now - last < AN_HOUR || !atomic_compare_exchange_strong(&pruned_at, &last, now))
+        return;
+    int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        if (fd >= 0)
+            (void)close(fd);
+        return;
+    }
+    if (remove_unused(listing, now - KEPT) > FULL_BYTES)
+        (void)remove_unused(listing, now - KEPT_IF_FULL);
+    (void)closedir(listing);
+}
+
+int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t count) {
+    prune(folder);
+    return ortet__cache_install(folder, key, parts, count);
+}
+
+bool ortet__cache_was_pruned(int folder, cache_key key) {
+    struct stat info;
+    return !fstatat(folder, name_of(key, ".pruned").text, &info, AT_SYMLINK_NOFOLLOW) &&
+           info.st_uid == geteuid();
 }
 
 int ortet__cache_lock(int folder, cache_key key) {

@@ -27,8 +27,17 @@ int ortet__own_copy(int *fd);
 bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed);
 void ortet__cache_close(cache_entry *entry);
 
-/* Stores up to four parts as one entry. Returns an errno value. */
+/* Stores up to four parts as one entry, in any folder. Returns an errno value. */
+int ortet__cache_install(int folder, cache_key key, const ortet_span *parts, size_t count);
+
+/* The same in the user's cache, which it first prunes, at most once an hour in each process. The
+ * entries that have been unused for 30 days go. If the rest pass 2 GiB, so do those unused for one.
+ */
 int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t count);
+
+/* Cached code also records that the host agreed to compile its module. So code that was made under
+ * ortet__cache_lock leaves an empty file when it is pruned, and this finds it. */
+bool ortet__cache_was_pruned(int folder, cache_key key);
 
 /* Waits until no other process is making this entry. The lock only saves work, so it may be -1. */
 int ortet__cache_lock(int folder, cache_key key);

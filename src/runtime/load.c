@@ -300,6 +300,8 @@ bool ortet__program_is_cached(ortet_runtime *self, guest *wanted) {
                  find_entry(&entry, &probe, code_key(wanted, false), false);
     if (found)
         ortet__cache_close(&entry);
+    else if (probe.cache >= 0)
+        found = ortet__cache_was_pruned(probe.cache, code_key(wanted, false));
     finish_loading(&probe);
     return found;
 }
@@ -352,7 +354,7 @@ static ortet_status copy_entry(loading *self, cache_key key, int folder, ortet_e
     if (!find_entry(&entry, self, key, true) && !find_entry(&entry, self, key, false))
         return FAIL_OS(err, ortet__is_host_trouble(errno) ? errno : 0,
                        "writing a guest's code needs a usable cache folder");
-    int failure = ortet__cache_put(folder, key, &entry.contents, 1);
+    int failure = ortet__cache_install(folder, key, &entry.contents, 1);
     ortet__cache_close(&entry);
     return failure ? FAIL_OS(err, failure, "cannot write the guest's %s", key.suffix) : ORTET_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "runtime/runtime.h"
 
-/* Whether the cache has native code for a program whose `module_hash` is set. */
+/* Whether the cache has, or has pruned, native code for a program whose `module_hash` is set. */
 bool ortet__program_is_cached(ortet_runtime *self, guest *wanted);
 
 /* Makes `found->loaded` ready to run, with or without counting fuel. Safe from any thread. */

@@ -148,8 +148,8 @@ static ortet_status new_command(guest **out, ortet_span module, ortet_error *err
     return self->copy.failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 
-/* Without consent only a module whose code is in the cache is taken, as an earlier consent put it
- * there. Else `*out` is NULL. */
+/* Without consent only a module whose code is or was in the cache is taken, as an earlier consent
+ * put it there. Else `*out` is NULL. */
 static ortet_status adopt_command(guest **out, ortet_runtime *runtime, ortet_span module,
                                   bool consent, ortet_error *err) {
     lock_take(&runtime->guard);
