@@ -9,11 +9,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/evanw/esbuild/pkg/api"
-	"github.com/microsoft/typescript-go/internal/json"
 )
-
-// The name of the file that joins several entries into one.
-const joinedName = "<entries>"
 
 func choose[T any](out *T, value any, choices map[string]T) error {
 	name, _ := value.(string)
@@ -141,10 +137,8 @@ func bundle(root projectRoot, entries []string, options record) (record, error) 
 	case 1:
 		build.EntryPoints = []string{"./" + entries[0]}
 	default:
-		build.Stdin = &api.StdinOptions{Sourcefile: joinedName, ResolveDir: string(root)}
-		for _, entry := range entries {
-			quoted, _ := json.Marshal(validText("./" + entry))
-			build.Stdin.Contents += fmt.Sprintf("export * from %s;\n", quoted)
+		if clashes := join(&build, entries); clashes != nil {
+			return record{"code": "", "diagnostics": clashes}, nil
 		}
 	}
 	result, code := api.Build(build), ""

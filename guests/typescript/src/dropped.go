@@ -22,7 +22,12 @@ type metafile struct {
 			Path     string `json:"path"`
 			External bool   `json:"external"`
 		} `json:"imports"`
+		Format string `json:"format"`
 	} `json:"inputs"`
+	Outputs map[string]struct {
+		EntryPoint string   `json:"entryPoint"`
+		Exports    []string `json:"exports"`
+	} `json:"outputs"`
 }
 
 // misreadFiles reports the files that are not UTF-8, if esbuild has put U+FFFD into the code for

@@ -354,6 +354,32 @@ def test_a_bundle_runs(open_box):
         assert open_box().js(made.code).check().stdout == "42 / ü 1\nsecond\n"
 
 
+@pytest.mark.parametrize("kind", ["esm", "cjs"])
+def test_a_bundle_exports_all_that_its_entries_do(open_box, kind):
+    files = {
+        "shared.ts": "export const both = 1;",
+        "a.ts": 'export * from "./shared"; export const a = 2;',
+        "b.ts": 'export { both } from "./shared"; export default 3;',
+        "script.js": "module.exports = {};",
+    }
+    made = ortet.bundle(files, ["a.ts", "b.ts", "script.js", "b.ts"], options={"format": kind})
+    assert made.diagnostics == []
+    name = "out.mjs" if kind == "esm" else "out.cjs"
+    load = f"await import('./{name}')" if kind == "esm" else f"require('./{name}')"
+    exported = open_box(files={name: made.code}).js(f"({{...{load}}})").check().value
+    assert exported == {"a": 2, "both": 1, "default": 3}
+
+
+@pytest.mark.parametrize(("start", "name"), [("const n =", "n"), ("default", "default")])
+def test_entries_that_export_one_name_are_an_error(start, name):
+    files = {"a.ts": f"export {start} 1;", "b.ts": f"export {start} 2;"}
+    made = ortet.bundle(files, list(files))
+    (error,) = made.diagnostics
+    assert (made.ok, made.code, error.file) == (False, "", "b.ts")
+    assert f'a.ts exports "{name}" too' in error.message
+    assert ortet.bundle(files, list(files), options={"format": "iife"}).ok
+
+
 def test_a_bundle_with_an_error_is_empty_and_one_with_a_warning_is_not():
     files = {"a.ts": 'import { x } from "absent"; console.log(x, { a: 1, a: 2 });'}
     failed = ortet.bundle(files, "a.ts")
