@@ -12,10 +12,20 @@ static spot backup_at(const step *each, whereabouts where) {
     return (spot){each, where, true};
 }
 
+/* Of two files that swap names, one would have to wait under a third. */
+static bool exchange(const application *self, step *each) {
+    const step *heir = each->heir;
+    each->is_exchanged = heir->heir == each && each->old_type == INODE_FILE &&
+                         heir->old_type == INODE_FILE &&
+                         !ortet__spot_exchange(self, place_of(each), place_of(heir));
+    return each->is_exchanged;
+}
+
 /* Takes the host's file out of its place or, if a rename can replace it, gives it a second name.
  * Some file systems have none to give, and then the step cannot be undone. */
 static int back_up(bool *is_vacant, const application *self, step *each) {
-    bool is_awaited = each->old_type == INODE_FOLDER || (each->heir && !each->heir->is_placed);
+    bool is_awaited = each->old_type == INODE_FOLDER ||
+                      (each->heir && !each->heir->is_placed && !exchange(self, each));
     *is_vacant = is_awaited || each->new_type == INODE_FOLDER;
     int failure = 0;
     for (whereabouts to = is_awaited ? KEPT : OUTSIDE; to <= (is_awaited ? KEPT : BESIDE); to++) {
@@ -126,7 +136,7 @@ static bool undo_step(const application *self, step *each) {
     if (each->backup && !each->is_placed)
         (void)ortet__spot_remove(self, old_place_of(each), 0);
     each->backup = NOWHERE;
-    return true;
+    return !each->is_exchanged || !ortet__spot_exchange(self, place_of(each), place_of(each->heir));
 }
 
 /* ---- The order. */

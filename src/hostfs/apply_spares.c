@@ -47,18 +47,29 @@ void ortet__spares_sweep(const application *self, const char *folder) {
 }
 
 /* Its name follows from the root, so that the next application finds what a kill has left. */
-static int open_outside(spares *self, const char *root) {
-    const char *temporary = getenv("TMPDIR");
-    (void)snprintf(self->outside_path, sizeof self->outside_path, "%s/ortet-apply-%016" PRIx64,
-                   temporary && *temporary == '/' ? temporary : "/tmp",
-                   ortet__checksum(root, strlen(root), geteuid()));
+static int open_outside_in(spares *self, const char *root, const char *parent, const char *below) {
+    struct stat info, ours;
+    if (!parent || *parent != '/' || stat(root, &ours) || stat(parent, &info) ||
+        info.st_dev != ours.st_dev)
+        return -1;
+    (void)snprintf(self->outside_path, sizeof self->outside_path, "%s%s/ortet-apply-%016" PRIx64,
+                   parent, below, ortet__checksum(root, strlen(root), geteuid()));
     (void)mkdir(self->outside_path, 0700);
-    struct stat info;
     int fd = open(self->outside_path, FOLDER_FLAGS);
     if (fd < 0 || (!fstat(fd, &info) && info.st_uid == geteuid() && !(info.st_mode & 077)))
         return fd;
     (void)close(fd);
     return -1;
+}
+
+/* /tmp is often in memory, and homes on a disk of their own. */
+static int open_outside(spares *self, const char *root) {
+    const char *const places[][2] = {
+        {getenv("TMPDIR"), ""}, {"/tmp", ""}, {"/var/tmp", ""}, {getenv("HOME"), "/.cache"}};
+    int fd = -1;
+    for (size_t i = 0; i < COUNT_OF(places) && fd < 0; i++)
+        fd = open_outside_in(self, root, places[i][0], places[i][1]);
+    return fd;
 }
 
 int ortet__spares_begin(application *self) {
@@ -126,15 +137,27 @@ int ortet__spot_open(int *out, const application *self, spot which, int flags) {
     return failure;
 }
 
-static int give_name(const application *self, spot from, spot to, bool keeps_old_name) {
+typedef enum naming { BY_RENAME, BY_LINK, BY_EXCHANGE } naming;
+
+static int name_by(naming way, host_place old, host_place new) {
+    if (way == BY_LINK)
+        return outcome(linkat(old.folder, old.name, new.folder, new.name, 0));
+    if (way == BY_RENAME)
+        return outcome(renameat(old.folder, old.name, new.folder, new.name));
+#ifdef RENAME_EXCHANGE
+    return outcome(renameat2(old.folder, old.name, new.folder, new.name, RENAME_EXCHANGE));
+#else
+    return ENOTSUP;
+#endif
+}
+
+static int give_name(const application *self, spot from, spot to, naming way) {
     reached old, new;
     int failure = ortet__spot_reach(&old, self, from);
     if (failure)
         return failure;
     if (!(failure = ortet__spot_reach(&new, self, to))) {
-        failure = outcome(keeps_old_name
-                              ? linkat(old.at.folder, old.at.name, new.at.folder, new.at.name, 0)
-                              : renameat(old.at.folder, old.at.name, new.at.folder, new.at.name));
+        failure = name_by(way, old.at, new.at);
         (void)close(new.at.folder);
     }
     (void)close(old.at.folder);
@@ -142,11 +165,15 @@ static int give_name(const application *self, spot from, spot to, bool keeps_old
 }
 
 int ortet__spot_rename(const application *self, spot from, spot to) {
-    return give_name(self, from, to, false);
+    return give_name(self, from, to, BY_RENAME);
 }
 
 int ortet__spot_link(const application *self, spot from, spot to) {
-    return give_name(self, from, to, true);
+    return give_name(self, from, to, BY_LINK);
+}
+
+int ortet__spot_exchange(const application *self, spot one, spot other) {
+    return give_name(self, one, other, BY_EXCHANGE);
 }
 
 /* A rename looks at the mounts before it looks for the file, and no file has the name it is given.

@@ -33,6 +33,7 @@ typedef struct step {
     whereabouts draft, backup;
     bool is_prepared, is_widened; /* of a folder of the host */
     bool is_queued, is_placed, is_moved_away;
+    bool is_exchanged; /* the host's file has changed places with that of the heir */
     struct step *waiting, *previous;
 } step;
 
@@ -88,6 +89,7 @@ int ortet__spot_reach(reached *out, const application *self, spot which);
 int ortet__spot_open(int *out, const application *self, spot which, int flags);
 int ortet__spot_rename(const application *self, spot from, spot to);
 int ortet__spot_link(const application *self, spot from, spot to);
+int ortet__spot_exchange(const application *self, spot one, spot other);
 bool ortet__spots_are_apart(const application *self, spot one, spot other); /* by a mount */
 int ortet__spot_remove(const application *self, spot which, int flags);
 

@@ -36,10 +36,10 @@ def tree(root, modes=0o7777):
 
 
 @pytest.fixture
-def root():
+def root(request):
     """Where another user can reach it, as pytest's own folders are private."""
     before = os.umask(0o022)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=getattr(request, "param", None)) as folder:
         Path(folder).chmod(0o755)
         (Path(folder) / "root").mkdir()
         yield Path(folder) / "root"
@@ -133,23 +133,35 @@ def test_a_read_only_folder_can_be_renamed_or_unlocked(after, root):
 KILLED = """
 import ortet, sys
 box = ortet.Sandbox(mounts=[ortet.Mount(sys.argv[1], "/w", "overlay")])
-box.python('''import os
-for i in range(150):
-    open(f"/w/edit{i}", "a").write("!")
-    os.rename(f"/w/old{i}", f"/w/new{i}")''').check()
+box.python(f"import os; os.chdir('/w')\\nfor i in range(150): {sys.argv[2]}").check()
 box.files.apply()
 """
 
 
-def test_a_kill_leaves_each_file_in_one_place_and_no_stray(root):
-    names = [f"{kind}{i}" for kind in ("edit", "old") for i in range(150)]
-    fill(root, {name: name.encode() for name in names})
-    env = {**os.environ, "ORTET_GUESTS": str(GUESTS / "python"), "TMPDIR": str(root.parent)}
-    with subprocess.Popen([sys.executable, "-c", KILLED, root], env=env) as host:
-        while host.poll() is None and not (root / "new0").exists():
+def kill_while_applying(root, code, has_begun, temporary):
+    env = {**os.environ, "ORTET_GUESTS": str(GUESTS / "python"), "TMPDIR": str(temporary)}
+    with subprocess.Popen([sys.executable, "-c", KILLED, root, code], env=env) as host:
+        while host.poll() is None and not has_begun():
             pass
         host.kill()
     assert host.returncode in (0, -signal.SIGKILL)
+
+
+def test_a_kill_leaves_no_stray_among_files_that_swap_names(root):
+    fill(root, {f"{side}{i}": f"{side}{i}".encode() for side in "ab" for i in range(150)})
+    code = "os.rename(f'a{i}', 't'); os.rename(f'b{i}', f'a{i}'); os.rename('t', f'b{i}')"
+    kill_while_applying(root, code, lambda: (root / "a10").read_text() == "b10", root.parent)
+    assert len(os.listdir(root)) == 300
+    for i in range(150):
+        assert {(root / f"{side}{i}").read_text() for side in "ab"} == {f"a{i}", f"b{i}"}
+
+
+@pytest.mark.parametrize("temporary", ["{root}/..", "/dev/shm"])
+def test_a_kill_leaves_each_file_in_one_place_and_no_stray(root, temporary):
+    names = [f"{kind}{i}" for kind in ("edit", "old") for i in range(150)]
+    fill(root, {name: name.encode() for name in names})
+    code = "open(f'edit{i}', 'a').write('!'); os.rename(f'old{i}', f'new{i}')"
+    kill_while_applying(root, code, (root / "new0").exists, temporary.format(root=root))
     found = {name.replace("new", "old"): data for name, (_, data) in tree(root).items()}
     assert len(os.listdir(root)) == len(names)
     assert {name: data.rstrip(b"!") for name, data in found.items()} == {
@@ -171,8 +183,9 @@ def test_two_spellings_of_one_file_are_refused(after, root):
     assert_refused(after("os.rename('name', 'Name')"), root, errno.EEXIST, "/w/name is on the host")
 
 
+@pytest.mark.parametrize("root", ["/dev/shm"], indirect=True)
 def test_drafts_wait_in_the_folder_if_the_temporary_one_is_out_of_reach(after, root, monkeypatch):
-    monkeypatch.setenv("TMPDIR", "/dev/shm")
+    monkeypatch.delenv("TMPDIR", raising=False)
     fill(root, {f"d/{i}": b"old" for i in range(100)})
     code = "for i in range(100): Path(f'd/{i}').write_text('new')\n"
     after(code + "os.remove('d/0'); os.symlink('1', 'd/0'); os.link('d/1', 'twin')").files.apply()
