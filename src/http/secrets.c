@@ -250,6 +250,26 @@ static size_t spelled_length(ortet_span text, ortet_span secret) {
     return text.length - rest.length;
 }
 
+/* Masks the secret at the start of `text` if it is there in UTF-16 or UTF-32, which a guest's
+ * library decodes as readily. In either byte order its characters lie `width` bytes apart. */
+static size_t mask_wide(char *text, size_t length, ortet_span secret, size_t width) {
+    size_t spread = (secret.length - 1) * width + 1;
+    for (size_t at = 0; at < spread; at++)
+        if (at == length || text[at] != (at % width ? 0 : secret.data[at / width]))
+            return 0;
+    for (size_t at = 0; at < spread; at += width)
+        text[at] = '*';
+    return spread;
+}
+
+static size_t mask_one(char *text, size_t length, ortet_span secret) {
+    size_t found = spelled_length((ortet_span){text, length}, secret);
+    memset(text, '*', found);
+    for (size_t width = 2; !found && width <= 4; width *= 2)
+        found = mask_wide(text, length, secret, width);
+    return found;
+}
+
 /* Masks the echoes that start from progress->at up to `stop`, and moves that on. */
 static void mask_until(buffer *text, mask_progress *progress, size_t stop, const echo *secret) {
     bool may_start[256] = {['%'] = true, ['\\'] = true, ['&'] = true};
@@ -258,13 +278,8 @@ static void mask_until(buffer *text, mask_progress *progress, size_t stop, const
     size_t at = progress->at;
     while (at < stop) {
         size_t found =
-            may_start[(uint8_t)data[at]]
-                ? spelled_length((ortet_span){data + at, text->length - at}, secret->text)
-                : 0;
-        if (found) {
-            memset(data + at, '*', found);
-            progress->met_short |= secret->is_short;
-        }
+            may_start[(uint8_t)data[at]] ? mask_one(data + at, text->length - at, secret->text) : 0;
+        progress->met_short |= found && secret->is_short;
         at += found ? found : 1;
     }
     progress->at = at;

@@ -766,6 +766,14 @@ def test_an_echo_is_masked_however_it_travels(open_box, mock, other):
     assert b"t0ken" not in other.requests[0].head
 
 
+@pytest.mark.parametrize("charset", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_an_echo_in_a_wide_charset_is_masked(open_box, mock, charset):
+    mock.routes = {"/": response(f"é {TOKEN[:-1]} {TOKEN}".encode(charset))}
+    box = open_box(mock.url, secrets=secret_for(mock))
+    body = call(box, mock.url)["body"]
+    assert body.decode(charset) == f"é {TOKEN[:-1]} {'*' * len(TOKEN)}"
+
+
 def test_a_long_body_is_masked_throughout(open_box, mock):
     echoes = f"{TOKEN} Bearer {TOKEN},".encode() * 50_000
     mock.routes["/"] = response(echoes)
