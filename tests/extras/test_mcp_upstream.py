@@ -76,6 +76,17 @@ async def test_arguments_are_sent_as_given():
 
 
 @on_a_loop
+async def test_bytes_fit_each_way_of_asking_for_base64():
+    zod = {"contentEncoding": "base64", "pattern": "^[0-9a-zA-Z+/=]*$", "minLength": 4}
+    ways = {"zod": zod, "pydantic": {"format": "base64"}, "openapi": {"format": "byte"}}
+    fields = {name: {"anyOf": [{"type": "string", **way}]} for name, way in ways.items()}
+    async with serving({"s": program(tool("put", **fields))}) as mcp:
+        for data in b"\xff\0", "/wA=":
+            sent = await mcp.value(f"tools.s_put(**{dict.fromkeys(ways, data)})['got']")
+            assert sent == dict.fromkeys(ways, "/wA=")
+
+
+@on_a_loop
 async def test_answers_arrive_whole():
     async def given(*content, **more):
         return await mcp.value(f"repr(tools.s_do(result={ {'content': [*content], **more} }))")

@@ -25,6 +25,22 @@ def as_json(arguments: dict[str, Any]) -> Any:
     return json.loads(text.encode())
 
 
+def taking_bytes(schema: Any) -> Any:
+    """The schema, with bytes allowed wherever it asks for Base64 in any of the usual ways.
+
+    Its pattern and lengths there describe the text, not the bytes, so they are left to the server.
+    """
+    if isinstance(schema, list):
+        return list(map(taking_bytes, schema))
+    if not isinstance(schema, dict):
+        return schema
+    is_base64 = schema.get("contentEncoding", schema.get("format")) in ("base64", "byte")
+    if is_base64 and "type" in schema:
+        of_text = "pattern", "minLength", "maxLength"
+        return {k: v for k, v in schema.items() if k not in of_text} | {"contentEncoding": "base64"}
+    return {key: taking_bytes(part) for key, part in schema.items()}
+
+
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(text)

@@ -11,6 +11,7 @@ import mcp_types as types
 from .. import Error, Sandbox, Tool
 from ._config import Entry
 from ._connection import Connection
+from ._content import taking_bytes
 from ._keys import Keys
 
 # How long a request waits for a changed list, before it goes on with the one that it has.
@@ -74,7 +75,7 @@ class Upstream:
 
         listed, mask = offer.listed, self._keys.mask
         # A default is the server's to apply: to an update, it may mean "leave this as it is".
-        schema = {**mask(listed.input_schema), "x-fill-defaults": False}
+        schema = {**taking_bytes(mask(listed.input_schema)), "x-fill-defaults": False}
         tool = Tool(call, offer.name, mask(listed.description or ""), schema)
         tool.returns = mask(listed.output_schema)
         return tool
