@@ -1,6 +1,10 @@
-"""Includes and calls point one way, as docs/architecture.md says."""
+"""Includes and calls point one way, and structs stay private, as docs/architecture.md says."""
 
+import json
 import re
+import shlex
+import subprocess
+from pathlib import Path
 
 import pytest
 from support import BUILD, ROOT, run
@@ -10,6 +14,20 @@ LAYERS = """base image engine vfs archive hostfs schema http store policy gate w
     runtime sandbox format replay module check""".split()
 KNOW_NO_WASM = LAYERS[LAYERS.index("vfs") : LAYERS.index("world")]
 MOST_SOURCES = 22
+
+# Beside each folder's private.h.
+PRIVATE_HEADERS = {f"kernel/{name}.h" for name in ("runner", "syscall", "processes", "stock")}
+
+# Structs that others hold by value: the header, the folders that may use the fields, and the
+# fields that anyone may.
+HELD_BY_VALUE = {
+    "event_log": ("gate/event_log.h", {"gate"}, []),
+    "call_table": ("gate/call_table.h", {"gate"}, []),
+    "gate_state": ("gate/gate_state.h", {"gate"}, []),
+    "world": ("world/world.h", {"world", "kernel"}, ["files"]),
+    "history": ("sandbox/history.h", {"sandbox"}, []),
+    "run": ("sandbox/run.h", {"sandbox"}, []),
+}
 
 
 def forbidden_to(layer):
@@ -34,6 +52,43 @@ def calls():
     found = [(source, symbol, defined[symbol]) for source, symbol in used if symbol in defined]
     assert len(found) > 1000
     return found
+
+
+def mark_fields(text, struct, public):
+    """The header, with the compiler told to name the struct at each use of a private field."""
+    body = re.search(rf"struct {struct} \{{\n(.*?)\n\}}", text, re.S)
+    fields = re.sub(r"/\*.*?\*/", "", body[1], flags=re.S).split(";")[:-1]
+    mark = f'__attribute__((deprecated("field of {struct}")))'
+    marked = [f"{'' if field.split()[-1] in public else mark} {field};" for field in fields]
+    return text[: body.start(1)] + "".join(marked) + text[body.end(1) :]
+
+
+@pytest.fixture(scope="module")
+def field_uses(tmp_path_factory):
+    """(struct, the file that uses a private field of it), as the compiler finds them."""
+    marked = tmp_path_factory.mktemp("headers")
+    for struct, (header, _, public) in HELD_BY_VALUE.items():
+        (marked / header).parent.mkdir(exist_ok=True)
+        (marked / header).write_text(
+            mark_fields((ROOT / "src" / header).read_text(), struct, public)
+        )
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    entry = next(each for each in entries if each["file"].endswith("src/sandbox/run.c"))
+    compiler, *flags = shlex.split(entry["command"].partition(" -o ")[0])
+    sources = [
+        path
+        for layer in LAYERS[LAYERS.index("gate") :]
+        for path in (ROOT / "src" / layer).glob("*.c")
+    ]
+    done = subprocess.run(
+        [compiler, f"-I{marked}", *flags, "-fsyntax-only", "-Wno-error", *sources],
+        cwd=entry["directory"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    found = re.findall(r"^(.+?):\d+:\d+: .*: field of (\w+)", done.stderr, re.M)
+    return {(struct, Path(path)) for path, struct in found}
 
 
 def includes(folder):
@@ -66,6 +121,49 @@ def test_no_folder_is_crowded(layer):
 def test_a_layer_includes_only_those_below_it(layer):
     forbidden = forbidden_to(layer) | {".."}
     assert [pair for pair in includes(f"src/{layer}") if pair[1].split("/")[0] in forbidden] == []
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_includes_no_private_header_of_another(layer):
+    foreign = [pair for pair in includes(f"src/{layer}") if not pair[1].startswith(f"{layer}/")]
+    assert [
+        (path, name)
+        for path, name in foreign
+        if name in PRIVATE_HEADERS or name.endswith("/private.h")
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("struct", "layer"),
+    [("kernel", "kernel"), ("job", "kernel"), ("gate", "gate"), ("calls", "gate")],
+)
+def test_the_kernel_and_the_gate_are_opaque(struct, layer):
+    headers = (ROOT / "src").rglob("*.h")
+    defining = [path for path in headers if f"struct {struct} {{" in path.read_text()]
+    assert defining == [ROOT / "src" / layer / "private.h"]
+
+
+@pytest.mark.parametrize("struct", HELD_BY_VALUE)
+def test_only_its_owner_uses_the_fields_of_a_struct_held_by_value(field_uses, struct):
+    owners = HELD_BY_VALUE[struct][1]
+    users = [path for name, path in field_uses if name == struct]
+    assert users and [path for path in users if path.parent.name not in owners] == []
+
+
+@pytest.mark.parametrize("layer", ["runtime", "sandbox", "format"])
+def test_a_source_is_declared_in_the_header_of_its_own_name(calls, layer):
+    ours = {
+        (ROOT / "src" / source.with_suffix(".h"), symbol)
+        for _, symbol, source in calls
+        if source.parts[0] == layer and symbol.startswith("ortet__")
+    }
+    declared = {pair for pair in ours if pair[0].is_file() and pair[1] in pair[0].read_text()}
+    assert ours and ours - declared == set()
+
+
+def test_the_architecture_page_lists_the_layers_in_order():
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert re.findall(r"^\| `src/(\w+)/` \|", page, re.M) == LAYERS
 
 
 @pytest.mark.parametrize("folder", ["cli", "python", "bench"])
