@@ -116,7 +116,7 @@ class Grants:
         self._parts: dict[str, Any] = {**parent._parts, **parts} if parent else parts
         tools: tuple[Tool, ...] = self._parts.get("tools", ())
         steps: tuple[Step, ...] = self._parts.get("steps", ())
-        self.handlers = {
+        self.handlers: dict[type, list[Handler]] = {
             _core.CallEvent: [_handler(tool._invoke, tool._awaits, tool.inline) for tool in tools],
             _core.CheckEvent: [
                 *(_handler(s.check, is_async(s.check), s.inline, s.name) for s in steps),
