@@ -13,10 +13,11 @@
 enum { HISTORY_LINES = 1000 };
 
 /* The library is loaded on demand, so that the other commands run where there is none. */
-#define LIBEDIT_FUNCTIONS(X)                                                            \
-    X(el_init)                                                                          \
-    X(el_set) X(el_source) X(el_gets) X(el_resize) X(el_end) X(history_init) X(history) \
-        X(history_end)
+// clang-format off
+#define LIBEDIT_FUNCTIONS(X)                                            \
+    X(el_init) X(el_set) X(el_source) X(el_gets) X(el_resize) X(el_end) \
+    X(history_init) X(history) X(history_end)
+// clang-format on
 
 static struct {
 #define LIBEDIT_MEMBER(name) __typeof__(name) *(name);
