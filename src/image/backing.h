@@ -53,6 +53,8 @@ typedef struct image_backing {
     const uint8_t *view; /* all of a golden backing */
     /* Copying, in pages, that restores over this backing could have avoided with a newer one. */
     atomic_size_t debt;
+    unsigned
+        rewrites; /* the layers in a row, up to this one, that mostly replaced the one before */
     /* Slots hold a backing too. Once its last image has gone, the keeper of idle ones is told. */
     refcount images;
     _Atomic(struct backing_keeper *) keeper;

@@ -3,8 +3,13 @@
 
 #include "image/slot.h"
 
-/* Moving a page to a new backing and faulting it in again costs about this many comparisons. */
-enum { COMPARISONS_PER_PAGE = 8 };
+enum {
+    /* Moving a page to a new backing and faulting it in again costs about this many comparisons. */
+    COMPARISONS_PER_PAGE = 8,
+    /* Pages that have been rewritten between this many snapshots in a row are likely to be again.
+     * As entries they stay in a warm slot, and take no faults. */
+    MOST_REWRITES = 2
+};
 
 /* The pages that may differ from the slot's backing, in rising order. */
 typedef struct written_pages {
@@ -32,15 +37,28 @@ bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *
     return !runs->failed;
 }
 
-static bool wants_layer(const slot *self, written_pages written, capture_use use, size_t spare) {
-    size_t golden_end = backing_golden_length(self->backing) / PAGE, count = 0, past_golden = 0;
-    for (size_t number; (number = next_written(&written)) != SIZE_MAX; count++)
-        past_golden += number >= golden_end;
-    return use == CAPTURE_TO_MAP || (use == CAPTURE_TO_SHARE && count >= LARGE_CHANGE) ||
-           past_golden * PAGE > spare / 2 || self->debt > self->size / PAGE * COMPARISONS_PER_PAGE;
+typedef struct tally {
+    size_t all, past_golden, in_newest;
+} tally;
+
+static tally count_written(const image_backing *under, written_pages written) {
+    tally counts = {0};
+    for (size_t number; (number = next_written(&written)) != SIZE_MAX; counts.all++) {
+        counts.past_golden += number >= backing_golden_length(under) / PAGE;
+        counts.in_newest += under->newest && backing_has_in_newest(under, number);
+    }
+    return counts;
 }
 
-static image_backing *new_layer(slot *self, written_pages written, size_t spare) {
+/* NULL if entries will do. */
+static image_backing *new_layer(slot *self, written_pages written, capture_use use, size_t spare) {
+    tally counts = count_written(self->backing, written);
+    unsigned rewrites = 2 * counts.in_newest > counts.all ? self->backing->rewrites + 1 : 0;
+    bool is_worth_sharing = counts.all >= LARGE_CHANGE && rewrites <= MOST_REWRITES;
+    if (use != CAPTURE_TO_MAP && !(use == CAPTURE_TO_SHARE && is_worth_sharing) &&
+        counts.past_golden * PAGE <= spare / 2 &&
+        self->debt <= self->size / PAGE * COMPARISONS_PER_PAGE)
+        return NULL;
     self->debt = 0;
     uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
     for (size_t number; changes && (number = next_written(&written)) != SIZE_MAX;)
@@ -48,6 +66,8 @@ static image_backing *new_layer(slot *self, written_pages written, size_t spare)
     image_backing *layer =
         changes ? ortet__layer_for(self->backing, self->size, changes, spare) : NULL;
     free(changes);
+    if (layer)
+        layer->rewrites = rewrites;
     return layer;
 }
 
@@ -121,8 +141,7 @@ ortet_status ortet__slot_capture(image **out, slot *self, image *previous, track
     buffer found = {0};
     bool is_known = ortet__slot_written(&found, self, 0, pages);
     written_pages written = {(const void *)found.data, found.length / sizeof(page_run), 0, 0};
-    image_backing *layer =
-        is_known && wants_layer(self, written, use, spare) ? new_layer(self, written, spare) : NULL;
+    image_backing *layer = is_known ? new_layer(self, written, use, spare) : NULL;
     *out = layer ? capture_entries(self, written, previous, layer) : NULL;
     ortet__backing_release(layer);
     if (*out && !drain_into(*out, self, &written)) {

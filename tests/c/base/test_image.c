@@ -184,6 +184,25 @@ static void the_branches_of_a_large_state_share_its_file(void **state) {
     free_fixture(self);
 }
 
+static void pages_that_each_run_rewrites_stop_moving_to_files(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    image *current = image_share(self->supply.golden);
+    slot *live = take(self, current, 1);
+    assert_int_equal(ortet__slot_resize(live, LARGE_SIZE), 0);
+    for (int round = 1; round <= 5; round++) {
+        fill_pages(live->memory, 1024, 1024 + LARGE_CHANGE, 1, round);
+        image *next = capture(self, live, current, CAPTURE_TO_SHARE);
+        assert_int_equal(next->count, round <= 3 ? 0 : LARGE_CHANGE);
+        assert_int_equal(*cursor_page(&(page_cursor){next, 0}, 1024), round);
+        ortet__image_release(current);
+        current = next;
+    }
+    ortet__image_release(current);
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
 /* A slot gives up its pages before the move is over. */
 static void a_move_to_a_new_base_loses_nothing_whichever_call_fails(void **state) {
     (void)state;
@@ -307,6 +326,7 @@ int main(void) {
         cmocka_unit_test(restores_match_full_copies_with_posix_alone),
         cmocka_unit_test(an_image_holds_only_changed_pages_and_shares_them),
         cmocka_unit_test(the_branches_of_a_large_state_share_its_file),
+        cmocka_unit_test(pages_that_each_run_rewrites_stop_moving_to_files),
         cmocka_unit_test(a_move_to_a_new_base_loses_nothing_whichever_call_fails),
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
         cmocka_unit_test(each_call_of_the_pools_thread_may_fail),
