@@ -6,29 +6,8 @@
 #include <stdlib.h>
 
 #include "base/wording.h"
+#include "schema/checker.h"
 #include "schema/numeral.h"
-#include "schema/schema.h"
-
-enum { MAX_DEPTH = 800, MAX_SHOWN_STEPS = 12, STEPS_PER_SCHEMA = 4 };
-
-typedef enum verdict { FAILS, UNSURE, FITS } verdict;
-
-/* The way from the arguments to a value, last step first. NULL is the arguments themselves. */
-typedef struct trail {
-    const struct trail *before;
-    const ortet_value *key; /* NULL in a list */
-    size_t index;
-} trail;
-
-typedef struct checker {
-    effort work;
-    bool is_policy;
-    const schema *declared; /* the tool's own schema; may be NULL */
-    const ortet_value *args;
-    const trail *absent; /* the key whose default is being checked in its place, or NULL */
-    buffer *why;         /* NULL inside a branch that may fail without harm */
-    unsigned depth;
-} checker;
 
 /* One schema on one value. */
 typedef struct visit {
@@ -63,7 +42,7 @@ static unsigned kind_of(effort *work, const ortet_value *value) {
     return value->type == VALUE_NUMERAL ? numeral_kind(work, value) : plain_kind(value);
 }
 
-static verdict try_branch(checker *run, const schema *node, const ortet_value *value,
+verdict ortet__try_branch(checker *run, const schema *node, const ortet_value *value,
                           const trail *path) {
     buffer *why = run->why;
     run->why = NULL;
@@ -81,102 +60,16 @@ static bool note(visit *at, verdict part) {
     return at->result == FITS || (at->result == UNSURE && !at->run->why);
 }
 
-/* ---- Reasons ------------------------------------------------------------------------------- */
-
-static void show_path(buffer *out, const trail *path, unsigned steps) {
-    if (steps == MAX_SHOWN_STEPS) {
-        buffer_add_text(out, "...");
-        return;
-    }
-    if (path->before)
-        show_path(out, path->before, steps + 1);
-    if (!path->key) {
-        ortet__buffer_format(out, "[%zu]", path->index);
-    } else if (path->key->type == ORTET_STRING) {
-        ortet__show_key(out, value_span(path->key), !path->before);
-    } else {
-        buffer_add_u8(out, '[');
-        ortet__show(out, path->key, BRIEFLY, AS_JSON);
-        buffer_add_u8(out, ']');
-    }
-}
-
-static const schema *declared_at(checker *run, const trail *path);
-
-/* True if the argument holds a default that is not to be shown, as it does once that is filled in.
- */
-static bool holds_secret(checker *run, const ortet_value *pair) {
-    const schema *declared = declared_at(run, &(trail){NULL, pair, 0});
-    return ortet__schema_hides_default(declared) &&
-           ortet__values_equal(&run->work, declared->fallback, pair + 1);
-}
-
-/* The start of `path` at which such a default stands, or NULL. */
-static const trail *secret_on(checker *run, const trail *path) {
-    if (run->absent && ortet__schema_hides_default(declared_at(run, run->absent)))
-        return run->absent;
-    while (path && path->before)
-        path = path->before;
-    for (size_t i = 0; path && run->args->type == ORTET_MAP && i < run->args->length; i++)
-        if (path->key == &run->args->as.items[2 * i])
-            return holds_secret(run, path->key) ? path : NULL;
-    return NULL;
-}
-
-static void show_arguments(checker *run, buffer *out) {
-    enum { MOST_SHOWN = BRIEFLY / 4 }; /* more than can fit */
-    ortet_value pairs[2 * MOST_SHOWN], shown = *run->args;
-    if (shown.type == ORTET_MAP) {
-        shown = (ortet_value){ORTET_MAP, 0, {.items = pairs}};
-        for (size_t i = 0; i < run->args->length && shown.length < MOST_SHOWN; i++)
-            if (!holds_secret(run, &run->args->as.items[2 * i]))
-                memcpy(&pairs[2 * (size_t)shown.length++], &run->args->as.items[2 * i],
-                       2 * sizeof *pairs);
-    }
-    ortet__show(out, &shown, BRIEFLY, AS_JSON);
-}
-
-/* Adds "amount is 900, but must ". A NULL value is absent. Returns NULL if no reason is wanted. */
-static buffer *begin_reason(checker *run, const ortet_value *value, const trail *path) {
-    buffer *out = run->why;
-    if (!out)
-        return NULL;
-    const trail *secret = secret_on(run, path);
-    if (secret) {
-        show_path(out, secret, 0);
-        buffer_add_text(out, secret == path ? " has its default, but must "
-                                            : " has its default, but a part of that must ");
-        return out;
-    }
-    if (path)
-        show_path(out, path, 0);
-    buffer_add_text(out, path ? " is " : "the arguments are ");
-    if (!path)
-        show_arguments(run, out);
-    else if (value)
-        ortet__show(out, value, BRIEFLY, AS_JSON);
-    else
-        buffer_add_text(out, "missing");
-    buffer_add_text(out, ", but must ");
-    return out;
-}
-
-/* `key` is KEY_COUNT for the schema as a whole. */
-static void name_rule(const checker *run, const schema *node, keyword key) {
-    if (!run->is_policy)
-        return;
-    ortet__buffer_format(run->why, " (rule %s%s%s)", node->place, key < KEY_COUNT ? "." : "",
-                         key < KEY_COUNT ? ortet__keyword(key)->name : "");
-}
+/* ---- Verdicts ------------------------------------------------------------------------------ */
 
 static bool judge(visit *at, keyword key, verdict part) {
-    buffer *out = part == FITS ? NULL : begin_reason(at->run, at->value, at->path);
+    buffer *out = part == FITS ? NULL : ortet__begin_reason(at->run, at->value, at->path);
     if (out) {
         ortet__keyword_in_words(out, at->node, key, AT_LENGTH);
         if (part == UNSURE && key >= KEY_CONTAINS)
             buffer_add_text(out, ", which cannot be told of a value that is absent, not finite or "
                                  "of another type");
-        name_rule(at->run, at->node, key);
+        ortet__name_rule(at->run, at->node, key);
     }
     return note(at, part);
 }
@@ -187,48 +80,29 @@ static bool demand(visit *at, keyword key, bool holds) {
 
 /* For a value that the keyword says nothing about. */
 static bool doubt(visit *at, keyword key, const char *needed) {
-    buffer *out = begin_reason(at->run, at->value, at->path);
+    buffer *out = ortet__begin_reason(at->run, at->value, at->path);
     if (out) {
         ortet__buffer_format(out, "be %s and ", needed);
         ortet__keyword_in_words(out, at->node, key, AT_LENGTH);
-        name_rule(at->run, at->node, key);
+        ortet__name_rule(at->run, at->node, key);
     }
     return note(at, UNSURE);
 }
 
 static bool wrong_kind(visit *at, keyword key, unsigned kinds) {
-    buffer *out = begin_reason(at->run, at->value, at->path);
+    buffer *out = ortet__begin_reason(at->run, at->value, at->path);
     if (out) {
         buffer_add_text(out, "be ");
         ortet__kinds_in_words(out, kinds);
-        name_rule(at->run, at->node, key);
+        ortet__name_rule(at->run, at->node, key);
     }
     return note(at, FAILS);
 }
 
 /* ---- What the tool declares ---------------------------------------------------------------- */
 
-/* The tool's own schema for the value at `path`, or NULL if that is not certain. */
-static const schema *declared_at(checker *run, const trail *path) {
-    if (!path)
-        return run->declared;
-    (void)effort_spend(&run->work, STEPS_PER_SCHEMA);
-    const schema *shape =
-        ortet__schema_shape(declared_at(run, path->before), path->key ? KIND_OBJECT : KIND_ARRAY);
-    if (!shape)
-        return NULL;
-    if (!path->key)
-        return path->index < shape->prefix.count ? shape->prefix.items[path->index] : shape->items;
-    const schema_member *member = path->key->type == ORTET_STRING
-                                      ? ortet__schema_property(shape, value_span(path->key))
-                                      : NULL;
-    if (member)
-        return member->rule;
-    return shape->patterns.count ? NULL : shape->additional;
-}
-
 static const ortet_value *default_at(checker *run, const trail *path) {
-    const schema *declared = path && path->key ? declared_at(run, path) : NULL;
+    const schema *declared = path && path->key ? ortet__declared_at(run, path) : NULL;
     return declared ? declared->fallback : NULL;
 }
 
@@ -244,19 +118,19 @@ static verdict check_absent(checker *run, const schema *rule, const trail *path)
     const ortet_value *fallback = default_at(run, path);
     if (fallback) {
         const trail *outer = run->absent;
-        run->absent = outer && secret_on(run, NULL) ? outer : path;
+        run->absent = outer && ortet__secret_on(run, NULL) ? outer : path;
         verdict result = check(run, rule, fallback, path);
         run->absent = outer;
         return result;
     }
-    const schema *shape = ortet__schema_shape(declared_at(run, path->before), KIND_OBJECT);
+    const schema *shape = ortet__schema_shape(ortet__declared_at(run, path->before), KIND_OBJECT);
     if (ortet__schema_lacks(shape, value_span(path->key)))
         return FITS;
-    buffer *out = begin_reason(run, NULL, path);
+    buffer *out = ortet__begin_reason(run, NULL, path);
     if (out) {
         buffer_add_text(out, "be given, as the tool states no default for it, and must fit ");
         ortet__show(out, rule->source, AT_LENGTH, AS_JSON);
-        name_rule(run, rule, KEY_COUNT);
+        ortet__name_rule(run, rule, KEY_COUNT);
     }
     return UNSURE;
 }
@@ -350,7 +224,8 @@ static bool check_contains(visit *at) {
     size_t sure = 0, possible = 0;
     for (size_t i = 0; i < at->value->length && !effort_failed(&at->run->work); i++) {
         trail step = {at->path, NULL, i};
-        verdict one = try_branch(at->run, at->node->contains, &at->value->as.items[i], &step);
+        verdict one =
+            ortet__try_branch(at->run, at->node->contains, &at->value->as.items[i], &step);
         sure += one == FITS;
         possible += one != FAILS;
     }
@@ -391,10 +266,11 @@ static bool check_required(visit *at, keyword key, const ortet_value *names) {
     for (size_t i = 0; i < names->length; i++) {
         if (has_key(at, &names->as.items[i]))
             continue;
-        buffer *out = begin_reason(at->run, NULL, &(trail){at->path, &names->as.items[i], 0});
+        buffer *out =
+            ortet__begin_reason(at->run, NULL, &(trail){at->path, &names->as.items[i], 0});
         if (out) {
             buffer_add_text(out, "be given");
-            name_rule(at->run, at->node, key);
+            ortet__name_rule(at->run, at->node, key);
         }
         return note(at, FAILS);
     }
@@ -402,11 +278,11 @@ static bool check_required(visit *at, keyword key, const ortet_value *names) {
 }
 
 static bool unknown_key(visit *at, const ortet_value *value, const trail *path) {
-    buffer *out = begin_reason(at->run, value, path);
+    buffer *out = ortet__begin_reason(at->run, value, path);
     if (out) {
         const schema_members *known = &at->node->properties;
         near_names near = {.wanted = {"", 0}};
-        if (path->key->type == ORTET_STRING && !secret_on(at->run, path))
+        if (path->key->type == ORTET_STRING && !ortet__secret_on(at->run, path))
             near.wanted = value_span(path->key);
         buffer_add_text(out, "be left out");
         size_t end = out->length + AT_LENGTH;
@@ -419,7 +295,7 @@ static bool unknown_key(visit *at, const ortet_value *value, const trail *path) 
             if (out->length >= end && i + 1 < known->count)
                 buffer_add_text(out, ", ...");
         }
-        name_rule(at->run, at->node, KEY_ADDITIONAL_PROPERTIES);
+        ortet__name_rule(at->run, at->node, KEY_ADDITIONAL_PROPERTIES);
         ortet__near_suggest(out, &near);
     }
     return note(at, FAILS);
@@ -470,18 +346,18 @@ static bool check_key(visit *at, const ortet_value *key) {
     bool is_unnamed = key->type != ORTET_STRING && (node->properties.count || node->patterns.count);
     verdict result = is_unnamed ? UNSURE : FITS;
     if (!is_unnamed && node->names)
-        result = try_branch(at->run, node->names, key, &(trail){at->path, NULL, 0});
-    buffer *out = result == FITS ? NULL : begin_reason(at->run, at->value, at->path);
+        result = ortet__try_branch(at->run, node->names, key, &(trail){at->path, NULL, 0});
+    buffer *out = result == FITS ? NULL : ortet__begin_reason(at->run, at->value, at->path);
     if (out) {
         if (is_unnamed)
             buffer_add_text(out, "have only strings as keys");
         else
             ortet__keyword_in_words(out, node, KEY_PROPERTY_NAMES, AT_LENGTH);
-        if (!secret_on(at->run, at->path)) {
+        if (!ortet__secret_on(at->run, at->path)) {
             buffer_add_text(out, ", unlike ");
             ortet__show(out, key, BRIEFLY, AS_JSON);
         }
-        name_rule(at->run, node, is_unnamed ? KEY_COUNT : KEY_PROPERTY_NAMES);
+        ortet__name_rule(at->run, node, is_unnamed ? KEY_COUNT : KEY_PROPERTY_NAMES);
     }
     return note(at, result);
 }
@@ -495,7 +371,7 @@ static bool check_absent_members(visit *at) {
     }
     if (!node->additional && !node->patterns.count)
         return true;
-    const schema *shape = ortet__schema_shape(declared_at(at->run, at->path), KIND_OBJECT);
+    const schema *shape = ortet__schema_shape(ortet__declared_at(at->run, at->path), KIND_OBJECT);
     for (size_t i = 0; shape && i < shape->properties.count; i++) {
         const ortet_value *name = shape->properties.items[i].name;
         if (!ortet__schema_property(node, value_span(name)) && !has_key(at, name) &&
@@ -566,7 +442,7 @@ static bool check_union(visit *at, keyword key, const schema_list *branches, uns
     for (size_t i = 0; i < branches->count && sure < enough; i++) {
         if (!(branches->items[i]->kinds & kind))
             continue;
-        verdict one = try_branch(at->run, branches->items[i], at->value, at->path);
+        verdict one = ortet__try_branch(at->run, branches->items[i], at->value, at->path);
         sure += one == FITS;
         possible += one != FAILS;
     }
@@ -577,14 +453,14 @@ static bool check_union(visit *at, keyword key, const schema_list *branches, uns
 
 static bool check_condition(visit *at) {
     const schema *node = at->node;
-    verdict test = try_branch(at->run, node->condition, at->value, at->path);
+    verdict test = ortet__try_branch(at->run, node->condition, at->value, at->path);
     if (test != UNSURE) {
         const schema *taken = test == FITS ? node->then : node->otherwise;
         return !taken || note(at, check(at->run, taken, at->value, at->path));
     }
-    verdict one = node->then ? try_branch(at->run, node->then, at->value, at->path) : FITS;
+    verdict one = node->then ? ortet__try_branch(at->run, node->then, at->value, at->path) : FITS;
     verdict other =
-        node->otherwise ? try_branch(at->run, node->otherwise, at->value, at->path) : FITS;
+        node->otherwise ? ortet__try_branch(at->run, node->otherwise, at->value, at->path) : FITS;
     return judge(at, KEY_IF, one == other ? one : UNSURE);
 }
 
@@ -600,7 +476,7 @@ static bool check_logic(visit *at, unsigned kind) {
     if (node->one_of.count && !check_union(at, KEY_ONE_OF, &node->one_of, kind))
         return false;
     if (node->negated) {
-        verdict inner = try_branch(at->run, node->negated, at->value, at->path);
+        verdict inner = ortet__try_branch(at->run, node->negated, at->value, at->path);
         if (!judge(at, KEY_NOT, inner == UNSURE ? UNSURE : inner == FITS ? FAILS : FITS))
             return false;
     }
@@ -638,16 +514,16 @@ static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
         marks[i] = marks[i] || (node != at->node && rule_for_rest(node, value)) ||
                    ortet__schema_for_item(&run->work, node, value, i) ||
                    (value->type == ORTET_LIST && node->contains &&
-                    try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
+                    ortet__try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
     mark_evaluated(marks, at, node->target);
     const schema_list *lists[] = {&node->all_of, &node->any_of, &node->one_of};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < lists[i]->count; j++)
-            if (!i || try_branch(run, lists[i]->items[j], value, at->path) == FITS)
+            if (!i || ortet__try_branch(run, lists[i]->items[j], value, at->path) == FITS)
                 mark_evaluated(marks, at, lists[i]->items[j]);
     if (!node->condition)
         return;
-    bool holds = try_branch(run, node->condition, value, at->path) == FITS;
+    bool holds = ortet__try_branch(run, node->condition, value, at->path) == FITS;
     mark_evaluated(marks, at, holds ? node->condition : NULL);
     mark_evaluated(marks, at, holds ? node->then : node->otherwise);
 }
@@ -711,18 +587,9 @@ static bool check_keywords(visit *at) {
            (!(relevant & (KIND_ARRAY | KIND_OBJECT)) || check_unevaluated(at));
 }
 
-static bool enter(checker *run) {
-    if (run->depth == MAX_DEPTH)
-        run->work.exhausted = true;
-    if (effort_failed(&run->work) || !effort_spend(&run->work, STEPS_PER_SCHEMA))
-        return false;
-    run->depth++;
-    return true;
-}
-
 static verdict check(checker *run, const schema *node, const ortet_value *value,
                      const trail *path) {
-    if (!enter(run))
+    if (!checker_enter(run))
         return UNSURE;
     visit at = {run, node, value, path, FITS};
     if (!node->is_any)
@@ -740,7 +607,7 @@ static bool check_arguments(checker *run, const schema *node, const ortet_value 
     run->why->failed |= run->work.out_of_memory;
     ortet__buffer_cut(run->why, start);
     buffer_add_text(run->why, "the arguments are too large or too intricate to check");
-    name_rule(run, node, KEY_COUNT);
+    ortet__name_rule(run, node, KEY_COUNT);
     return false;
 }
 
@@ -760,55 +627,4 @@ bool ortet__schema_fits(effort *work, const schema *self, const ortet_value *val
     verdict result = check(&run, self, value, NULL);
     *work = run.work;
     return result == FITS;
-}
-
-/* ---- Whole floats -------------------------------------------------------------------------- */
-
-/* What a big integer's digits cost in effort, which thereby bounds their memory too. */
-enum { STEPS_PER_DIGIT = 8 };
-
-static void make_integer(checker *run, ortet_value *value, arena *memory) {
-    integer_room room;
-    ortet_value integer = ortet__integer_of(&room, value->as.real);
-    if (integer.type == ORTET_BIGINT) {
-        if (!effort_spend(&run->work, (size_t)integer.length * STEPS_PER_DIGIT))
-            return;
-        integer.as.data = ortet__arena_copy(memory, value_span(&integer));
-        run->work.out_of_memory |= !integer.as.data;
-    }
-    if (!run->work.out_of_memory)
-        *value = integer;
-}
-
-static const schema *fitting_branch(checker *run, const schema_list *branches,
-                                    const ortet_value *value) {
-    for (size_t i = 0; i < branches->count; i++)
-        if (try_branch(run, branches->items[i], value, NULL) == FITS)
-            return branches->items[i];
-    return NULL;
-}
-
-static void coerce(checker *run, const schema *node, ortet_value *value, arena *memory) {
-    if (!node || node->is_any || !enter(run))
-        return;
-    if (value_is_whole_float(value) && (node->kinds & KIND_NUMBER) == KIND_INTEGER)
-        make_integer(run, value, memory);
-    if (value_has_items(value)) {
-        ortet_value *items = (ortet_value *)value->as.items;
-        for (size_t i = 0; i < value->length && effort_spend(&run->work, 1); i++)
-            coerce(run, ortet__schema_for_item(&run->work, node, value, i),
-                   &items[value->type == ORTET_MAP ? 2 * i + 1 : i], memory);
-        coerce(run, node->target, value, memory);
-        for (size_t i = 0; i < node->all_of.count; i++)
-            coerce(run, node->all_of.items[i], value, memory);
-        coerce(run, fitting_branch(run, &node->any_of, value), value, memory);
-        coerce(run, fitting_branch(run, &node->one_of, value), value, memory);
-    }
-    run->depth--;
-}
-
-void ortet__schema_coerce(effort *work, ortet_value *args, const schema *self, arena *memory) {
-    checker run = {.work = *work};
-    coerce(&run, self, args, memory);
-    *work = run.work;
 }
