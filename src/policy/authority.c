@@ -192,14 +192,9 @@ static unsigned owed_by(const authority *self) {
     return self ? self->owed : 0;
 }
 
-ortet_status ortet__authority_derive(authority **out, authority *parent, ortet_grants *grants,
-                                     const ortet_value *narrow, bool fresh, ortet_error *err) {
-    return ortet__authority_join(out, parent, parent, grants, narrow, fresh, err);
-}
-
-ortet_status ortet__authority_join(authority **out, const authority *parent, authority *other,
-                                   ortet_grants *grants, const ortet_value *narrow, bool fresh,
-                                   ortet_error *err) {
+ortet_status ortet__authority_derive(authority **out, const authority *parent, authority *other,
+                                     ortet_grants *grants, const ortet_value *narrow, bool fresh,
+                                     ortet_error *err) {
     *out = NULL;
     unsigned owed = owed_by(parent) | owed_by(other);
     ortet_grants *inherited = ortet__authority_grants(other);

@@ -27,14 +27,11 @@ typedef struct granted_step {
 /* Of a new sandbox or a fork. `grants` and `narrow` may be NULL. Narrowing policies stay in force
  * whatever else is given. Only `fresh` starts budgets anew: a rule of a new policy goes on with the
  * count that `parent` has under its key. Tools are refused while a guard that a loaded `parent` was
- * saved under is missing. With nothing to change, `*out` is `parent`, shared. */
-ortet_status ortet__authority_derive(authority **out, authority *parent, ortet_grants *grants,
-                                     const ortet_value *narrow, bool fresh, ortet_error *err);
-
-/* The same from `other`, for a fork that leaves `parent` behind but for the guards that it owes. */
-ortet_status ortet__authority_join(authority **out, const authority *parent, authority *other,
-                                   ortet_grants *grants, const ortet_value *narrow, bool fresh,
-                                   ortet_error *err);
+ * saved under is missing. `other` is `parent`, or stands in for it in a fork that leaves `parent`
+ * behind but for the guards that it owes. With nothing to change, `*out` is `other`, shared. */
+ortet_status ortet__authority_derive(authority **out, const authority *parent, authority *other,
+                                     ortet_grants *grants, const ortet_value *narrow, bool fresh,
+                                     ortet_error *err);
 authority *ortet__authority_share(authority *self);
 void ortet__authority_release(authority *self);
 

@@ -78,8 +78,8 @@ static ortet_status derive_authority(struct settings *self, const ortet_options 
     if (given->grants_of && ortet__authority_is_narrowed(inherited))
         return FAIL(err, ORTET_INVALID, "a narrowed sandbox's fork cannot take another's grants");
     authority *from = given->grants_of ? given->grants_of->settings.granted : inherited;
-    ortet_status status = ortet__authority_join(&self->granted, inherited, from, given->grants,
-                                                given->narrow, given->fresh, err);
+    ortet_status status = ortet__authority_derive(&self->granted, inherited, from, given->grants,
+                                                  given->narrow, given->fresh, err);
     ortet__authority_release(inherited);
     if (status)
         self->granted = NULL;

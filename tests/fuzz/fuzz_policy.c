@@ -150,14 +150,14 @@ static bool try_policy(const ortet_value *all) {
     authority *wide = NULL, *narrow = NULL;
     bool is_read =
         tolerate(ortet_grants_new(&grants, &options, ERR)) &&
-        tolerate(ortet__authority_derive(&wide, NULL, grants, NULL, false, ERR)) &&
-        tolerate(ortet__authority_derive(&narrow, wide, NULL, part(all, NARROW), true, ERR));
+        tolerate(ortet__authority_derive(&wide, NULL, NULL, grants, NULL, false, ERR)) &&
+        tolerate(ortet__authority_derive(&narrow, wide, wide, NULL, part(all, NARROW), true, ERR));
     for (size_t i = FIRST_CALL; is_read && i < all->length; i++) {
         const ortet_value *call = &all->as.items[i];
         authority *unspent = NULL;
         if (!value_has_items(call))
             continue;
-        OK(ortet__authority_derive(&unspent, wide, NULL, NULL, true, ERR));
+        OK(ortet__authority_derive(&unspent, wide, wide, NULL, NULL, true, ERR));
         REQUIRE(!allows(narrow, name, call) || allows(unspent, name, call), "narrowing widened");
         ortet__authority_release(unspent);
     }

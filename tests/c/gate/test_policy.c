@@ -77,7 +77,7 @@ static int release_all(void **state __attribute__((unused))) {
 /* Takes `grants`. */
 static authority *derive(authority *parent, ortet_grants *grants, const char *narrow, bool fresh) {
     ortet_value *value = value_of(narrow);
-    if (ortet__authority_derive(&held[held_count], parent, grants, value, fresh, &err))
+    if (ortet__authority_derive(&held[held_count], parent, parent, grants, value, fresh, &err))
         fail_msg("%s", err.message);
     ortet_value_free(value);
     ortet_grants_free(grants);
@@ -252,10 +252,10 @@ TEST(bad_policies_are_refused_with_their_place) {
                          ORTET_BAD_POLICY);
         assert_null(grants);
         expect_within(err.message, refused[i][1]);
-        authority *narrowed = NULL;
+        authority *parent = shop_under(NULL), *narrowed = NULL;
         ortet_value *narrow = value_of(refused[i][0]);
         assert_int_equal(
-            ortet__authority_derive(&narrowed, shop_under(NULL), NULL, narrow, false, &err),
+            ortet__authority_derive(&narrowed, parent, parent, NULL, narrow, false, &err),
             ORTET_BAD_POLICY);
         expect_within(err.message, refused[i][1]);
         ortet_value_free(narrow);
@@ -305,9 +305,9 @@ TEST(forks_share_budgets_and_tenants_do_not) {
     assert_int_equal(calls_left(self, "get_any"), 0);
     assert_int_equal(calls_left(derive(self, NULL, NULL, true), "get_any"), 5);
     assert_int_equal(calls_left(derive(self, grants_of(shop, budgets), NULL, false), "get_any"), 0);
-    assert_int_equal(
-        ortet__authority_derive(&same, self, ortet__authority_grants(self), NULL, false, &err),
-        ORTET_OK);
+    assert_int_equal(ortet__authority_derive(&same, self, self, ortet__authority_grants(self), NULL,
+                                             false, &err),
+                     ORTET_OK);
     assert_int_equal(calls_left(same, "get_any"), 0);
     ortet__authority_release(same);
 }
@@ -379,7 +379,7 @@ TEST(a_spent_budget_tells_of_a_policy_where_no_guards_are_stored) {
     authority *loaded = NULL, *fork = NULL;
     assert_int_equal(ortet__authority_load(&loaded, spent, &err), ORTET_OK);
     ortet_grants *unguarded = grants_of(shop, NULL);
-    assert_int_equal(ortet__authority_derive(&fork, loaded, unguarded, NULL, false, &err),
+    assert_int_equal(ortet__authority_derive(&fork, loaded, loaded, unguarded, NULL, false, &err),
                      ORTET_INVALID);
     ortet_grants_free(unguarded);
     assert_int_equal(calls_left(derive(loaded, grants_of(shop, budgets), NULL, false), "get_any"),
