@@ -116,6 +116,9 @@ PyObject *limits_to_python(const ortet_limits *limits);
 bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, const char *what,
                        arena *memory);
 
+/* Calls `each` with every name, or with none if it sets an exception. */
+void give_names(PyObject *tuple, const char *what, ortet_name_fn *each, void *sink);
+
 /* ---- grants.c */
 
 typedef struct grants_object {

@@ -61,13 +61,8 @@ static int ask_names(job *self, const char *method, const char *path, ortet_name
                      void *sink) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = ask(self, method, path);
-    arena memory = {0};
-    const char *const *names;
-    size_t count;
-    if (reply && PyTuple_Check(reply) && paths_from_python(&names, &count, reply, method, &memory))
-        for (size_t i = 0; i < count; i++)
-            each(names[i], sink);
-    arena_free(&memory);
+    if (reply && PyTuple_Check(reply))
+        give_names(reply, method, each, sink);
     return conclude(self, reply, gil);
 }
 

@@ -46,6 +46,16 @@ bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, 
     return paths != NULL;
 }
 
+void give_names(PyObject *tuple, const char *what, ortet_name_fn *each, void *sink) {
+    arena memory = {0};
+    const char *const *names;
+    size_t count;
+    if (paths_from_python(&names, &count, tuple, what, &memory))
+        for (size_t i = 0; i < count; i++)
+            each(names[i], sink);
+    arena_free(&memory);
+}
+
 /* What few sandboxes have: (grants, narrow, mounts, packages, record, grants_of, store), each
  * maybe None. The two lists are tuples. */
 static bool parse_access(parsed_options *out, PyObject *access) {

@@ -38,14 +38,8 @@ static int source_stat(ortet_file_info *out, const char *path, void *user) {
 static int source_list(const char *path, ortet_name_fn *each, void *sink, void *user) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = PyObject_CallMethod(user, "list", "N", path_to_python(path));
-    arena memory = {0};
-    const char *const *names;
-    size_t count;
-    if (reply && PyTuple_Check(reply) &&
-        paths_from_python(&names, &count, reply, "a file's name", &memory))
-        for (size_t i = 0; i < count; i++)
-            each(names[i], sink);
-    arena_free(&memory);
+    if (reply && PyTuple_Check(reply))
+        give_names(reply, "a file's name", each, sink);
     return conclude(reply, gil);
 }
 

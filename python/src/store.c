@@ -78,13 +78,8 @@ static bool served_list(const char *prefix, ortet_name_fn *each, void *sink, ort
                         void *user) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = PyObject_CallMethod(user, "list", "s", prefix);
-    arena memory = {0};
-    const char *const *keys;
-    size_t count;
-    if (reply && paths_from_python(&keys, &count, reply, "a store's key", &memory))
-        for (size_t i = 0; i < count; i++)
-            each(keys[i], sink);
-    arena_free(&memory);
+    if (reply)
+        give_names(reply, "a store's key", each, sink);
     return conclude(reply, gil, err);
 }
 

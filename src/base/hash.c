@@ -19,10 +19,7 @@ digest ortet__sha256(const ortet_span *parts, size_t count) {
 
 digest_text ortet__digest_text(digest value) {
     digest_text result = {{0}};
-    for (size_t i = 0; i < sizeof value.bytes; i++) {
-        result.text[2 * i] = HEX_DIGITS[value.bytes[i] >> 4];
-        result.text[2 * i + 1] = HEX_DIGITS[value.bytes[i] & 15];
-    }
+    ortet__write_hex(result.text, value.bytes, sizeof value.bytes);
     return result;
 }
 

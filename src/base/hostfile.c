@@ -215,6 +215,11 @@ bool ortet__user_folder(buffer *out, const char *variable, const char *fallback,
     return true;
 }
 
+bool ortet__is_private_file(int fd) {
+    struct stat info;
+    return !fstat(fd, &info) && info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 bool ortet__is_host_trouble(int failure) {
     return failure == ENOMEM || failure == EMFILE || failure == ENFILE || failure == EIO;
 }

@@ -57,6 +57,9 @@ int ortet__make_folders(const char *path, unsigned mode);
  * neither is set. */
 bool ortet__user_folder(buffer *out, const char *variable, const char *fallback, const char *tail);
 
+/* True if only this user could have written it. */
+bool ortet__is_private_file(int fd);
+
 /* Whether a failure says that the host is short of something or is failing. Any other says that a
  * path does not lead to what was wanted, which a search may pass over. */
 bool ortet__is_host_trouble(int failure);

@@ -84,3 +84,23 @@ size_text ortet__size_text(uint64_t bytes) {
     (void)snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", bytes, units[unit]);
     return result;
 }
+
+int ortet__compare_strings(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void ortet__add_latin1(buffer *out, ortet_span bytes) {
+    for (size_t i = 0; i < bytes.length; i++) {
+        uint8_t byte = (uint8_t)bytes.data[i];
+        if (byte >= 0x80)
+            buffer_add_u8(out, (uint8_t)(0xc0 | byte >> 6));
+        buffer_add_u8(out, byte >= 0x80 ? byte & 0xbf : byte);
+    }
+}
+
+void ortet__write_hex(char *to, const uint8_t *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        to[2 * i] = HEX_DIGITS[bytes[i] >> 4];
+        to[2 * i + 1] = HEX_DIGITS[bytes[i] & 15];
+    }
+}

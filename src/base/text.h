@@ -14,6 +14,9 @@ static inline int hex_value(char digit) {
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+/* Two digits for each byte, and no NUL. */
+void ortet__write_hex(char *to, const uint8_t *bytes, size_t count);
+
 /* The length of the character that starts `text`, or 0 if it is malformed. */
 size_t ortet__utf8_step(ortet_span text, bool allow_surrogates);
 
@@ -26,7 +29,13 @@ ortet_span ortet__utf8_cut(ortet_span text, size_t limit);
 /* Adds `text` with U+FFFD for each NUL and each byte that is no UTF-8. */
 void ortet__add_repaired(buffer *out, ortet_span text);
 
+/* Adds each byte as the character of that number. */
+void ortet__add_latin1(buffer *out, ortet_span bytes);
+
 ortet_span ortet__without_bom(ortet_span text);
+
+/* For qsort over an array of C strings. */
+int ortet__compare_strings(const void *a, const void *b);
 
 typedef struct size_text {
     char text[32];

@@ -28,6 +28,21 @@ static inline size_t value_item_count(const ortet_value *value) {
     return (size_t)value->length * (value->type == ORTET_MAP ? 2 : 1);
 }
 
+static inline bool value_is_list_of_strings(const ortet_value *list) {
+    for (size_t i = 0; list->type == ORTET_LIST && i < list->length; i++)
+        if (list->as.items[i].type != ORTET_STRING)
+            return false;
+    return list->type == ORTET_LIST;
+}
+
+/* `list` is NULL or a list of strings. */
+static inline bool value_lists(const ortet_value *list, ortet_span text) {
+    for (size_t i = 0; list && i < list->length; i++)
+        if (!ortet__span_compare(value_span(&list->as.items[i]), text))
+            return true;
+    return false;
+}
+
 /* The value under `key`, if it has that type. */
 static inline const ortet_value *value_field(const ortet_value *map, const char *key,
                                              ortet_type type) {

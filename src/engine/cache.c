@@ -41,18 +41,13 @@ static entry_name name_of(cache_key key, const char *more) {
     return name;
 }
 
-static bool is_private(int fd) {
-    struct stat info;
-    return !fstat(fd, &info) && info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH));
-}
-
 int ortet__cache_open(const char *path) {
     if (!path)
         return -1;
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 && errno == ENOENT && !ortet__make_folders(path, 0700))
         folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0 && !is_private(folder)) {
+    if (folder >= 0 && !ortet__is_private_file(folder)) {
         (void)close(folder);
         folder = -1;
     }
@@ -185,7 +180,8 @@ bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installe
                          O_RDONLY | O_CLOEXEC | O_NONBLOCK | (installed ? 0 : O_NOFOLLOW));
     if (out->fd >= 0 && !installed)
         note_use(out->fd);
-    if (out->fd >= 0 && (installed || is_private(out->fd)) && read_entry(out, key, installed))
+    if (out->fd >= 0 && (installed || ortet__is_private_file(out->fd)) &&
+        read_entry(out, key, installed))
         return true;
     ortet__cache_close(out);
     return false;

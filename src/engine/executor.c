@@ -93,10 +93,7 @@ static bool instantiate(struct executor *self) {
 }
 
 void ortet__call_set_fuel(struct executor *self, uint64_t fuel) {
-    wasmtime_error_t *cause =
-        self->code->home->counts_fuel ? wasmtime_context_set_fuel(self->context, fuel) : NULL;
-    if (cause)
-        wasmtime_error_delete(cause);
+    set_fuel(self->code->home, self->context, fuel);
 }
 
 static struct executor *take_parked(const program *code, slot *memory, const globals *saved) {
@@ -229,9 +226,5 @@ uint64_t ortet__call_fuel_left(struct executor *self) {
 }
 
 uint64_t ortet__call_fuel(struct executor *self) {
-    uint64_t fuel = 0;
-    wasmtime_error_t *cause = wasmtime_context_get_fuel(self->context, &fuel);
-    if (cause)
-        wasmtime_error_delete(cause);
-    return fuel;
+    return fuel_in(self->context);
 }

@@ -350,18 +350,11 @@ void ortet__plain_listen(plain *self) {
 }
 
 void ortet__plain_refuel(plain *self, uint64_t fuel) {
-    wasmtime_error_t *cause =
-        self->code->home->counts_fuel ? wasmtime_context_set_fuel(self->context, fuel) : NULL;
-    if (cause)
-        wasmtime_error_delete(cause);
+    set_fuel(self->code->home, self->context, fuel);
 }
 
 uint64_t ortet__plain_fuel_left(const plain *self) {
-    uint64_t fuel = 0;
-    wasmtime_error_t *cause = wasmtime_context_get_fuel(self->context, &fuel);
-    if (cause)
-        wasmtime_error_delete(cause);
-    return fuel;
+    return fuel_in(self->context);
 }
 
 typedef struct entry {

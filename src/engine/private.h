@@ -101,6 +101,21 @@ void ortet__engine_error(ortet_error *err, ortet_status status, const char *what
 /* Frees whichever is not NULL, and keeps its last line, which names the cause. */
 void ortet__take_cause(char *out, size_t size, wasm_trap_t *trap, wasmtime_error_t *error);
 
+static inline void set_fuel(const engine *home, wasmtime_context_t *context, uint64_t fuel) {
+    wasmtime_error_t *cause = home->counts_fuel ? wasmtime_context_set_fuel(context, fuel) : NULL;
+    if (cause)
+        wasmtime_error_delete(cause);
+}
+
+/* 0 if the engine counts none. */
+static inline uint64_t fuel_in(const wasmtime_context_t *context) {
+    uint64_t fuel = 0;
+    wasmtime_error_t *cause = wasmtime_context_get_fuel(context, &fuel);
+    if (cause)
+        wasmtime_error_delete(cause);
+    return fuel;
+}
+
 /* Call after making an engine, and then around all guest code. */
 void ortet__signals_remember(void);
 void ortet__signals_enter(void);

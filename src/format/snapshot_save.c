@@ -123,9 +123,6 @@ ortet_status ortet_snapshot_hash(ortet_hash *out, ortet_snapshot *snapshot, orte
     fingerprint hash;
     if (!ortet__state_hash(&hash, &snapshot->saved->state, snapshot->paused))
         return FAIL_NOMEM(err);
-    for (size_t i = 0; i < sizeof hash.bytes; i++) {
-        out->text[2 * i] = HEX_DIGITS[hash.bytes[i] >> 4];
-        out->text[2 * i + 1] = HEX_DIGITS[hash.bytes[i] & 15];
-    }
+    ortet__write_hex(out->text, hash.bytes, sizeof hash.bytes);
     return ORTET_OK;
 }

@@ -217,12 +217,7 @@ bool ortet__http_response_settle(denial *why, http_response *self, const http_re
 
 static void write_latin1(buffer *out, ortet_span text) {
     buffer wide = {0};
-    for (size_t i = 0; i < text.length; i++) {
-        uint8_t byte = (uint8_t)text.data[i];
-        if (byte >= 0x80)
-            buffer_add_u8(&wide, (uint8_t)(0xc0 | byte >> 6));
-        buffer_add_u8(&wide, byte >= 0x80 ? byte & 0xbf : byte);
-    }
+    ortet__add_latin1(&wide, text);
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&wide));
     out->failed |= wide.failed;
     ortet__buffer_free(&wide);

@@ -1,5 +1,6 @@
 /* Starting programs: from an executable file to a process that runs it. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "kernel/processes.h"
 
 enum { MOST_LINE_BYTES = 256, MOST_INTERPRETERS = 4, MOST_ARGUMENT_BYTES = 2 << 20 };
@@ -132,7 +133,7 @@ static int find_program(launch *out, struct kernel *self, ortet_span path) {
             return find_named(out, self, first_line(after(head, magic)));
         if (starts_with(head, "\0asm", 4))
             return find_module(out, self, file, path);
-        head = starts_with(head, "\xef\xbb\xbf", 3) ? after(head, 3) : head;
+        head = ortet__without_bom(head);
         if (!starts_with(head, "#!", 2) || !first_line(after(head, 2)).length)
             return ENOEXEC;
         path = put_interpreter(&out->args, first_line(after(head, 2)), path);

@@ -57,13 +57,6 @@ bool ortet__is_plain_name(ortet_span name) {
     return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.';
 }
 
-static bool is_list_of_strings(const ortet_value *list) {
-    for (size_t i = 0; i < value_item_count(list); i++)
-        if (list->as.items[i].type != ORTET_STRING)
-            return false;
-    return list->type == ORTET_LIST;
-}
-
 static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err) {
     typedef enum field_kind { NAME, TEXT, LIST, NUMBER, DIGEST } field_kind;
     static const char *const wanted[] = {"a name of letters, digits and _-+.", "a string",
@@ -86,7 +79,7 @@ static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err
         digest ignored;
         bool fits[] = {[NAME] = ortet__is_plain_name(text),
                        [TEXT] = value && value->type == ORTET_STRING,
-                       [LIST] = value && is_list_of_strings(value),
+                       [LIST] = value && value_is_list_of_strings(value),
                        [NUMBER] = value && value->type == ORTET_INT,
                        [DIGEST] = ortet__digest_parse(&ignored, text)};
         if ((value || fields[i].required) && !fits[fields[i].kind])
@@ -213,11 +206,7 @@ static bool is_compiler(const ortet_value *manifest) {
 }
 
 bool ortet__guest_lists(const guest *self, const char *key, const char *name) {
-    const ortet_value *names = ortet_value_get(self->manifest, key);
-    for (size_t i = 0; names && i < names->length; i++)
-        if (span_equals(value_span(&names->as.items[i]), name))
-            return true;
-    return false;
+    return value_lists(ortet_value_get(self->manifest, key), ortet_text(name));
 }
 
 /* Takes `fresh`. Origins are searched in order of precedence. */

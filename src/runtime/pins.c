@@ -214,12 +214,6 @@ ortet_status ortet__pin(const ortet_runtime *runtime, const guest *self, ortet_e
 
 /* ---- Reading bundles. */
 
-/* Only this user could have written it, so it is what ortet__pin checked. */
-static bool is_private(int fd) {
-    struct stat info;
-    return !fstat(fd, &info) && info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH));
-}
-
 static bool split_bundle(ortet_span *parts, globals *start, ortet_span bytes,
                          const guest_identity *wanted, bool trusted) {
     footer last;
@@ -247,7 +241,8 @@ static ortet_status read_bundle(guest **out, int *fd, const guest_identity *want
     ortet_span bytes, parts[PART_COUNT];
     globals start;
     ortet_value *manifest = NULL;
-    bool trusted = origin == FROM_PIN && is_private(*fd);
+    /* What only this user could have written is what ortet__pin checked. */
+    bool trusted = origin == FROM_PIN && ortet__is_private_file(*fd);
     int failure = origin == FROM_PIN ? ortet__own_copy(fd) : 0;
     if (!failure)
         failure = ortet__map_descriptor(&bytes, *fd);

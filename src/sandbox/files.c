@@ -326,10 +326,6 @@ void ortet__wire_name(buffer *out, const char *name) {
     ortet__buffer_free(&text);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* `act` leaves names that each end with NUL. They come back sorted, each once. */
 static ortet_status collect(ortet_value **out, ortet_files *files, const char *path,
                             file_action *act, ortet_error *err) {
@@ -344,7 +340,7 @@ static ortet_status collect(ortet_value **out, ortet_files *files, const char *p
     const char **names = (const char **)(void *)index.data;
     size_t count = index.length / sizeof *names, distinct = 0;
     if (count)
-        qsort((void *)names, count, sizeof *names, compare_names);
+        qsort((void *)names, count, sizeof *names, ortet__compare_strings);
     for (size_t i = 0; i < count; i++)
         if (!distinct || strcmp(names[distinct - 1], names[i]) != 0)
             names[distinct++] = names[i];

@@ -64,10 +64,6 @@ static const char *kind_of(const change *each) {
     return each->before.type ? "modified" : "added";
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int list_changes(overlays *self) {
     buffer text = {0}, *out = &self->call.found; /* each path, and then its kind */
     size_t count = 0;
@@ -87,7 +83,7 @@ static int list_changes(overlays *self) {
         next += strlen(next) + 1;
     }
     if (paths)
-        qsort((void *)paths, count, sizeof *paths, compare_paths);
+        qsort((void *)paths, count, sizeof *paths, ortet__compare_strings);
     ortet__wire_head(out, ORTET_WIRE_LIST, count);
     for (size_t i = 0; paths && i < count; i++) {
         ortet__wire_head(out, ORTET_WIRE_MAP, 2);

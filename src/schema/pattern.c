@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "schema/pattern_syntax.h"
 
 enum {
@@ -127,22 +128,13 @@ static int search(const pattern *self, ortet_span text, pcre2_match_data *data,
                            WORKSPACE);
 }
 
-static void add_latin1(buffer *out, ortet_span bytes) {
-    for (size_t i = 0; i < bytes.length; i++) {
-        uint8_t byte = (uint8_t)bytes.data[i];
-        if (byte >= 0x80)
-            buffer_add_u8(out, (uint8_t)(0xc0 | byte >> 6));
-        buffer_add_u8(out, byte >= 0x80 ? byte & 0xbf : byte);
-    }
-}
-
 bool ortet__pattern_matches(effort *work, const pattern *self, const ortet_value *text) {
     enum { STEPS_TO_START = 16 };
     if (!effort_spend(work, STEPS_TO_START + text->length / BYTES_PER_STEP))
         return false;
     buffer widened = {0};
     if (text->type == ORTET_BYTES)
-        add_latin1(&widened, value_span(text));
+        ortet__add_latin1(&widened, value_span(text));
     pcre2_match_data *data = pcre2_match_data_create(1, NULL);
     pcre2_match_context *context = pcre2_match_context_create(NULL);
     meter charged = {work, self->text, 0};

@@ -71,13 +71,6 @@ static bool has_string_keys(const ortet_value *map) {
     return map->type == ORTET_MAP;
 }
 
-static bool is_list_of_strings(const ortet_value *list) {
-    for (size_t i = 0; list->type == ORTET_LIST && i < list->length; i++)
-        if (list->as.items[i].type != ORTET_STRING)
-            return false;
-    return list->type == ORTET_LIST;
-}
-
 static int compare_members(const void *left, const void *right) {
     const schema_member *a = left, *b = right;
     return ortet__span_compare(value_span(a->name), value_span(b->name));
@@ -140,7 +133,7 @@ static ortet_status read_type(loader *self, schema *node) {
     ortet_value list = {.type = ORTET_LIST, .length = 1, .as.items = given};
     if (given->type == ORTET_LIST)
         list = *given;
-    if (!list.length || !is_list_of_strings(&list))
+    if (!list.length || !value_is_list_of_strings(&list))
         return refuse(self, node, KEY_TYPE, "must be the name of a type, or a list of names");
     node->types = 0;
     for (size_t i = 0; i < list.length; i++) {
@@ -194,11 +187,11 @@ static const char *flaw_of(keyword key, const ortet_value *given) {
     case KEY_UNIQUE_ITEMS:
         return given->type == ORTET_BOOL ? NULL : "must be true or false";
     case KEY_REQUIRED:
-        return is_list_of_strings(given) ? NULL : "must be a list of names";
+        return value_is_list_of_strings(given) ? NULL : "must be a list of names";
     case KEY_DEPENDENT_REQUIRED:
         fine = has_string_keys(given);
         for (size_t i = 0; fine && i < given->length; i++)
-            fine = is_list_of_strings(&given->as.items[2 * i + 1]);
+            fine = value_is_list_of_strings(&given->as.items[2 * i + 1]);
         return fine ? NULL : "must be an object from names to lists of names";
     case KEY_REF:
         return given->type == ORTET_STRING ? NULL : "must be a string";

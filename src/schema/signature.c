@@ -33,11 +33,7 @@ static bool descend(printer *self, const schema *node) {
 }
 
 static bool is_required(const schema *object, const schema_member *member) {
-    const ortet_value *names = object->given[KEY_REQUIRED];
-    for (size_t i = 0; names && i < names->length; i++)
-        if (!ortet__span_compare(value_span(&names->as.items[i]), value_span(member->name)))
-            return true;
-    return false;
+    return value_lists(object->given[KEY_REQUIRED], value_span(member->name));
 }
 
 /* True if an object takes keys besides those that it lists. */

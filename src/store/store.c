@@ -31,10 +31,6 @@ static void add_name(buffer *list, const char *name) {
     ortet__buffer_add(list, name, strlen(name) + 1);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Sorts a name list, and drops each name that is the one before it or, with `as_prefixes`, starts
  * with it. */
 static void tidy_names(buffer *list, bool as_prefixes) {
@@ -44,7 +40,7 @@ static void tidy_names(buffer *list, bool as_prefixes) {
     const char **names = (const char **)(void *)index.data, *kept = NULL;
     size_t count = index.failed ? 0 : index.length / sizeof *names;
     if (count)
-        qsort((void *)names, count, sizeof *names, compare_names);
+        qsort((void *)names, count, sizeof *names, ortet__compare_strings);
     for (size_t i = 0; i < count; i++)
         if (!kept || !(as_prefixes ? starts_with(names[i], kept) : !strcmp(names[i], kept)))
             add_name(&sorted, kept = names[i]);
