@@ -61,9 +61,9 @@ void ortet__fetch_prepare(fetch *self, const char *url, uint64_t most, double pa
     self->too_large = false;
     long milliseconds = (long)((patience < day ? patience : day) * 1000) + 1;
     FETCH_SET(self, URL, url);
-    FETCH_SET(self, PROTOCOLS_STR, "http,https");
+    FETCH_SET(self, PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
     FETCH_SET(self, PROXY, "");
-    FETCH_SET(self, NOSIGNAL, 1L);
+    FETCH_SET(self, NOSIGNAL, (long)!self->curl->may_raise_sigpipe);
     FETCH_SET(self, USERAGENT, "ortet/" ORTET_VERSION);
     FETCH_SET(self, CONNECTTIMEOUT_MS, milliseconds);
     FETCH_SET(self, LOW_SPEED_LIMIT, 1L);

@@ -2,31 +2,38 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "base/lock.h"
 
-/* An older one lets its TLS library raise SIGPIPE, which would end the host, and for S3 signs
- * neither our headers nor a body that holds a NUL. */
-enum { OLDEST_VERSION = 0x075700 };
+enum {
+    OLDEST_VERSION = 0x073d00,
+    /* From 7.87 on, TLS goes through libcurl's own send(), which asks for no signal. */
+    FIRST_WITHOUT_SIGPIPE = 0x075700
+};
 
+static const char *const file_names[] = {
 #ifdef __APPLE__
-#define FILE_NAME "libcurl.4.dylib"
+    "libcurl.4.dylib",
 #else
-#define FILE_NAME "libcurl.so.4"
+    "libcurl.so.4",
+    "libcurl-gnutls.so.4",
 #endif
+};
 
 /* The dynamic loader and libcurl's own set-up belong to the process, not to a runtime. */
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static lock guard;
 static libcurl functions;
 static atomic_bool loaded;
+static char first_problem[256];
 
 /* Returns what is wrong, or NULL. */
-static const char *load(void) {
-    void *library = dlopen(FILE_NAME, RTLD_NOW | RTLD_LOCAL);
+static const char *load_from(const char *file_name) {
+    void *library = dlopen(file_name, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *cause = dlerror();
-        return cause ? cause : FILE_NAME;
+        return cause ? cause : file_name;
     }
     static const struct {
         const char *name;
@@ -42,9 +49,20 @@ static const char *load(void) {
             return "the one installed lacks a function";
         memcpy(wanted[i].member, (const void *)&symbol, sizeof symbol);
     }
-    if (functions.version_info(CURLVERSION_FIRST)->version_num < OLDEST_VERSION)
-        return "the one installed is older";
-    return functions.global_init(CURL_GLOBAL_DEFAULT) ? "the one installed failed to start" : NULL;
+    if (functions.global_init(CURL_GLOBAL_DEFAULT))
+        return "the one installed failed to start";
+    unsigned version = functions.version_info(CURLVERSION_FIRST)->version_num;
+    functions.may_raise_sigpipe = version < FIRST_WITHOUT_SIGPIPE;
+    return version < OLDEST_VERSION ? "the one installed is older" : NULL;
+}
+
+static void load(void) {
+    for (size_t i = 0; i < COUNT_OF(file_names) && !loaded; i++) {
+        const char *problem = load_from(file_names[i]);
+        loaded = !problem;
+        if (problem && i == 0)
+            (void)snprintf(first_problem, sizeof first_problem, "%s", problem);
+    }
 }
 
 static void start(void) {
@@ -57,13 +75,13 @@ const libcurl *ortet__libcurl(denial *why) {
         return &functions;
     (void)pthread_once(&started, start);
     lock_take(&guard);
-    const char *problem = loaded ? NULL : load();
-    loaded = !problem;
-    if (problem)
+    load();
+    bool is_loaded = loaded;
+    if (!is_loaded)
         DENY(why, "HTTPFailed",
-             "HTTP needs libcurl 7.87 or later on the host: install the package libcurl4 (Debian, "
+             "HTTP needs libcurl 7.61 or later on the host: install the package libcurl4 (Debian, "
              "Ubuntu) or libcurl (Fedora, Alpine, conda) (%s)",
-             problem);
+             first_problem);
     lock_release(&guard);
-    return problem ? NULL : &functions;
+    return is_loaded ? &functions : NULL;
 }

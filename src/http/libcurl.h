@@ -2,6 +2,8 @@
 #ifndef ORTET_HTTP_LIBCURL_H
 #define ORTET_HTTP_LIBCURL_H
 
+/* The headers are newer than the oldest library that we accept, which needs the older options. */
+#define CURL_DISABLE_DEPRECATION
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 
@@ -32,6 +34,7 @@ typedef struct libcurl {
 #define LIBCURL_MEMBER(name) __typeof__(curl_##name) *(name);
     LIBCURL_FUNCTIONS(LIBCURL_MEMBER)
 #undef LIBCURL_MEMBER
+    bool may_raise_sigpipe;
 } libcurl;
 
 /* NULL if `why` was filled in. The library is never unloaded. */

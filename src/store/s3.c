@@ -13,6 +13,8 @@
 #include "store/store.h"
 
 enum {
+    /* Before this, libcurl signs neither our headers nor a body that holds a NUL. */
+    OLDEST_LIBCURL = 0x075700,
     DEFAULT_TIMEOUT = 30,
     DEFAULT_ATTEMPTS = 4,
     DEFAULT_PAGE_SIZE = 1000,
@@ -551,7 +553,12 @@ static ortet_status configure(s3_store *self, const ortet_s3_options *given, ort
     s3_line *line = take_line(self, err);
     if (!line)
         return err->status;
+    const curl_version_info_data *version = line->transfer.curl->version_info(CURLVERSION_FIRST);
     give_line(self, line);
+    if ((settings->keys.access.length || self->metadata.url.length) &&
+        version->version_num < OLDEST_LIBCURL)
+        return FAIL(err, ORTET_SYSTEM, "signing for S3 needs libcurl 7.87 or later, not %s",
+                    version->version);
     return ORTET_OK;
 }
 

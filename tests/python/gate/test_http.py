@@ -5,20 +5,16 @@ tests/c/gate/test_http_lookups.c.
 """
 
 import contextlib
-import ctypes
 import gzip
 import itertools
 import json
 import os
 import random
-import re
 import shutil
 import socket
-import subprocess
 import sys
 import threading
 import zlib
-from pathlib import Path
 from urllib.parse import quote
 
 import ortet
@@ -412,29 +408,10 @@ def test_the_machines_settings_are_ignored(mock, other, tmp_path):
 
 
 def test_a_host_without_libcurl_is_told_what_to_install(mock, tmp_path):
-    (tmp_path / "libcurl.so.4").write_bytes(b"no library")
+    for name in "libcurl.so.4", "libcurl-gnutls.so.4":
+        (tmp_path / name).write_bytes(b"no library")
     env = {**os.environ, "LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
     assert "install the package libcurl4" in run_host(HOST_PROGRAM, mock.url, env=env)
-    assert mock.saw_no_connection()
-
-
-def test_a_host_with_an_old_libcurl_is_told_which_it_needs(mock, tmp_path):
-    # The real library under another name, behind a stand-in that gives its version as 7.86.
-    source = tmp_path / "old.c"
-    source.write_text("""
-        struct { int age; const char *text; unsigned number; } old = {0, "7.86.0", 0x075600};
-        void *curl_version_info(int age) { return &old; }
-    """)
-    ctypes.CDLL("libcurl.so.4")
-    real = re.search(r"/\S+/libcurl\.so\S*", Path("/proc/self/maps").read_text())[0]
-    renamed = Path(real).read_bytes().replace(b"libcurl.so.4\0", b"libreal.so.4\0")
-    (tmp_path / "libreal.so.4").write_bytes(renamed)
-    link = ["cc", "-shared", "-fPIC", "-Wl,--no-as-needed", "-o", "libcurl.so.4"]
-    subprocess.run([*link, source, "-L.", "-l:libreal.so.4"], cwd=tmp_path, check=True)
-    env = {**os.environ, "LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
-    said = run_host(HOST_PROGRAM, mock.url, env=env)
-    assert "libcurl 7.87 or later" in said
-    assert "the one installed is older" in said
     assert mock.saw_no_connection()
 
 
