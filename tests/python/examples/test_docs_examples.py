@@ -331,3 +331,14 @@ def test_typescript(rpn_guest):
 def test_values():
     with examples_of("values.md") as page:
         page.python("Values")
+
+
+def test_the_architectures_diagrams_use_its_words():
+    with examples_of("architecture.md") as page:
+        parts, states = page.text("The parts of a sandbox", "text"), page.text("One run", "text")
+    prose = (ROOT / "docs/architecture.md").read_text()
+    boxes = re.findall(r"\+- (\w+) -", parts)
+    assert boxes and all((ROOT / "src" / box).is_dir() for box in boxes)
+    table = prose.partition("| State |")[2].partition("\n\n")[0]
+    described = re.findall(r"^\| ([a-z ]+) \|", table, re.M)
+    assert described and all(state in states for state in described)
