@@ -378,6 +378,9 @@ bool ortet__job_stop(struct kernel *self) {
     struct job *job = &self->job;
     job->stopping = true;
     ortet__log_abandon(self->log);
+    /* Until it has taken its request, a guest may yet clear the flags and never see them. */
+    if (job->root.message.data && job->root.message.data == job->spec.message.data)
+        return false;
     if (job->others.has_formed) {
         bool has_replied = !ortet__runner_find(self, RESIDENT_PID);
         job->root.is_stopped = false;

@@ -191,7 +191,7 @@ static bool must_kill(ortet_sandbox *box, uint64_t now) {
     struct run *run = &box->run;
     if (!run->stop && (box->interrupted || now >= run->deadline)) {
         run->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
-        /* A guest that has not begun would clear the request. */
+        /* A guest that has not begun would clear the flags. */
         bool can_ask =
             (run->busy || ortet__gate_awaits_answer(box->gate)) && ortet__job_stop(box->kernel);
         run->grace_left = can_ask ? GRACE_CPU : 0;

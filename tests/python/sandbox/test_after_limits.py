@@ -279,6 +279,10 @@ def interrupted(box, job, chance):
     return result
 
 
+def timed_out_at_once(box, job, chance):
+    return box.run(job.endless, job.language, timeout=0.00001 + 0.002 * chance.random() ** 3)
+
+
 def prepared(runtime, job, **limits):
     limits = ortet.Limits(timeout=PATIENCE, **limits)
     with ortet.Sandbox(runtime=runtime, files=FILES, limits=limits) as box:
@@ -302,6 +306,15 @@ def test_a_stop_at_any_moment(runtime, name):
                 ended = stop(box, job, chance)
                 assert ended.error.kind in ("timeout", "interrupted"), ended.error.traceback
             assert_works(box, job, ended)
+
+
+@pytest.mark.parametrize("name", cases(["shell commands"]))
+def test_a_stop_before_the_guest_has_taken_its_request(runtime, name):
+    job, chance = WORKLOADS[name], random.Random(name)
+    start = prepared(runtime, job)
+    for _ in range(150):
+        with start.fork(fresh=True) as box:
+            assert_works(box, job, timed_out_at_once(box, job, chance))
 
 
 @pytest.mark.parametrize(
