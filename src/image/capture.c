@@ -60,7 +60,7 @@ static image_backing *new_layer(slot *self, written_pages written, capture_use u
         self->debt <= self->size / PAGE * COMPARISONS_PER_PAGE)
         return NULL;
     self->debt = 0;
-    uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
+    uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES + 1, 1);
     for (size_t number; changes && (number = next_written(&written)) != SIZE_MAX;)
         changes[number / BLOCK_PAGES]++;
     image_backing *layer =

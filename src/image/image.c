@@ -91,7 +91,7 @@ ortet_status ortet__image_of_memory(image **out, ortet_span memory, const bool *
 }
 
 static image_backing *layer_for_entries(const image *self, size_t spare) {
-    uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES, 1);
+    uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES + 1, 1);
     for (size_t i = 0; changes && i < self->count; i++)
         changes[self->entries[i].number / BLOCK_PAGES]++;
     image_backing *layer =
