@@ -37,8 +37,8 @@ struct trace {
     bool is_snapshot;
     /* What a state is stored against: the first, or the last that was stored. */
     checkpoint *anchor;
-    const void *weighed; /* the checkpoint beside which it was last found light enough */
-    vfs files_before;    /* the host's changes that are not yet written */
+    uint64_t weighed; /* the number of the checkpoint beside which it was last found light enough */
+    vfs files_before; /* the host's changes that are not yet written */
     bool files_changed;
     const guest *last_guest;
     uint32_t last_guest_index;
@@ -349,9 +349,10 @@ static ortet_status record_prepare(ortet_sandbox *box, const guest *target, orte
 
 static void record_lighten(ortet_sandbox *box) {
     trace *self = box->recording;
-    if (!self || self->weighed == history_start(&box->history) || !ref_is_sole(&self->anchor->refs))
+    if (!self || self->weighed == history_start(&box->history)->number ||
+        !ref_is_sole(&self->anchor->refs))
         return;
-    self->weighed = history_start(&box->history);
+    self->weighed = history_start(&box->history)->number;
     uint64_t held =
         ortet__world_bytes_beyond(&self->anchor->state, &history_start(&box->history)->state);
     if (held > box->settings.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))

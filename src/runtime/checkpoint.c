@@ -3,9 +3,12 @@
 #include <stdlib.h>
 
 checkpoint *ortet__checkpoint_new(void) {
+    static atomic_uint_least64_t made;
     checkpoint *self = calloc(1, sizeof *self);
-    if (self)
+    if (self) {
         atomic_init(&self->refs, 1);
+        self->number = atomic_fetch_add_explicit(&made, 1, memory_order_relaxed) + 1;
+    }
     return self;
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct checkpoint {
     refcount refs;
+    uint64_t number; /* above 0 and never used again, as its address may be */
     world state;
 } checkpoint;
 
