@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +62,7 @@ typedef struct pass {
     uint64_t offset, end;
     int failure;
     char *piece;
-    const char *view; /* of an installed file, which is read where it is mapped */
+    const char *view; /* of a file that is read where it is mapped */
 } pass;
 
 static bool is_zeros(const char *data, size_t length) {
@@ -150,9 +151,9 @@ static int check_parts(pass *each, cache_key key) {
     return each->offset == length && checksum == last.checksum ? 0 : EINVAL;
 }
 
-static bool read_entry(cache_entry *entry, cache_key key, bool installed) {
-    pass each = begin_pass(entry->fd, !installed);
-    if (!each.failure && installed) {
+static bool read_entry(cache_entry *entry, cache_key key, bool in_place) {
+    pass each = begin_pass(entry->fd, !in_place);
+    if (!each.failure && in_place) {
         each.failure = ortet__map_descriptor(&entry->mapping, entry->fd);
         each.view = entry->mapping.data;
         each.end = entry->mapping.length;
@@ -160,7 +161,7 @@ static bool read_entry(cache_entry *entry, cache_key key, bool installed) {
     if (!each.failure)
         each.failure = check_parts(&each, key);
     if (end_pass(&entry->fd, &each) ||
-        (!installed && ortet__map_descriptor(&entry->mapping, entry->fd)))
+        (!in_place && ortet__map_descriptor(&entry->mapping, entry->fd)))
         return false;
     entry->contents = (ortet_span){entry->mapping.data, each.offset};
     return each.offset <= entry->mapping.length;
@@ -173,22 +174,55 @@ static void note_use(int fd) {
         (void)futimens(fd, NULL);
 }
 
-bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed) {
+/* Makes whoever would write to the file wait until it is closed. Nobody is to be told of that, and
+ * until that is arranged the signal is one that ends no process. */
+static bool take_lease(int fd) {
+#ifdef __linux__
+    if (fcntl(fd, F_SETSIG, SIGURG) || fcntl(fd, F_SETLEASE, F_RDLCK))
+        return false;
+    (void)fcntl(fd, F_SETOWN, 0);
+    return true;
+#else
+    (void)fd;
+    return false;
+#endif
+}
+
+static bool get_entry(cache_entry *out, int folder, cache_key key, bool installed, bool is_brief) {
     *out = (cache_entry){.fd = -1};
     if (folder >= 0)
         out->fd = openat(folder, name_of(key, "").text,
                          O_RDONLY | O_CLOEXEC | O_NONBLOCK | (installed ? 0 : O_NOFOLLOW));
     if (out->fd >= 0 && !installed)
         note_use(out->fd);
-    if (out->fd >= 0 && (installed || ortet__is_private_file(out->fd)) &&
-        read_entry(out, key, installed))
+    bool is_trusted = out->fd >= 0 && (installed || ortet__is_private_file(out->fd));
+    out->is_leased = is_trusted && is_brief && take_lease(out->fd);
+    if (is_trusted && read_entry(out, key, installed || out->is_leased))
         return true;
     ortet__cache_close(out);
     return false;
 }
 
+bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed) {
+    return get_entry(out, folder, key, installed, false);
+}
+
+program *ortet__cache_program(engine *home, int folder, cache_key key, bool installed) {
+    cache_entry entry;
+    program *code = NULL;
+    if (get_entry(&entry, folder, key, installed, !installed))
+        (void)ortet__program_load(&code, home, entry.is_leased ? -1 : entry.fd, entry.contents,
+                                  NULL);
+    ortet__cache_close(&entry);
+    return code;
+}
+
 void ortet__cache_close(cache_entry *entry) {
     ortet__unmap_file(&entry->mapping);
+#ifdef __linux__
+    if (entry->is_leased) /* A forked child may share the descriptor. */
+        (void)fcntl(entry->fd, F_SETLEASE, F_UNLCK);
+#endif
     if (entry->fd >= 0)
         (void)close(entry->fd);
     *entry = (cache_entry){.fd = -1};

@@ -4,6 +4,7 @@
 #define ORTET_ENGINE_CACHE_H
 
 #include "base/hash.h"
+#include "engine/engine.h"
 
 typedef struct cache_key {
     digest hash;
@@ -13,6 +14,7 @@ typedef struct cache_key {
 typedef struct cache_entry {
     int fd;
     ortet_span mapping, contents; /* the contents start the file */
+    bool is_leased;
 } cache_entry;
 
 /* A descriptor of the user's cache folder, made if need be; -1 if it cannot be had or trusted. */
@@ -26,6 +28,10 @@ int ortet__own_copy(int *fd);
  * lies, as the library itself is; any other is such a copy. */
 bool ortet__cache_get(cache_entry *out, int folder, cache_key key, bool installed);
 void ortet__cache_close(cache_entry *entry);
+
+/* The program in an entry of code, or NULL. Unless that is installed, the engine takes a copy, and
+ * the file cannot be cut short meanwhile. */
+program *ortet__cache_program(engine *home, int folder, cache_key key, bool installed);
 
 /* Stores up to four parts as one entry, in any folder. Returns an errno value. */
 int ortet__cache_install(int folder, cache_key key, const ortet_span *parts, size_t count);

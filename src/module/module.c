@@ -31,16 +31,6 @@ static ortet_status need_engine(engine **out, ortet_runtime *runtime, bool count
     return status;
 }
 
-static program *cached_code(engine *home, int cache, cache_key key) {
-    cache_entry entry;
-    program *code = NULL;
-    if (ortet__cache_get(&entry, cache, key, false)) {
-        (void)ortet__program_load(&code, home, entry.fd, entry.contents, NULL);
-        ortet__cache_close(&entry);
-    }
-    return code;
-}
-
 /* `original` is empty if it has been validated. The rewriting could hide a fault of it. */
 static ortet_status compile(program **out, const ortet_module *self, engine *home,
                             ortet_span original, ortet_error *err) {
@@ -52,7 +42,7 @@ static ortet_status compile(program **out, const ortet_module *self, engine *hom
         wasm.length < LEAST_CACHED_BYTES ? -1 : ortet__cache_open(self->runtime->cache_path);
     buffer native = {0};
     ortet_status status = ORTET_OK;
-    *out = cached_code(home, cache, key);
+    *out = ortet__cache_program(home, cache, key, false);
     if (!*out && original.length)
         status = ortet__plain_validate(home, original, err);
     if (!*out && !status)

@@ -130,21 +130,20 @@ static ortet_status need_engine(loading *self, bool counts_fuel, ortet_error *er
 }
 
 /* The cache is opened, and so created, only when the guest's own folder lacks an entry. */
-static bool find_entry(cache_entry *out, loading *self, cache_key key, bool installed) {
+static int folder_for(loading *self, bool installed) {
     if (!installed && self->cache < 0)
         self->cache = ortet__cache_open(self->runtime->cache_path);
-    return ortet__cache_get(out, installed ? self->shipped : self->cache, key, installed);
+    return installed ? self->shipped : self->cache;
+}
+
+static bool find_entry(cache_entry *out, loading *self, cache_key key, bool installed) {
+    return ortet__cache_get(out, folder_for(self, installed), key, installed);
 }
 
 static program *stored_code(loading *self, bool counts_fuel, bool installed) {
-    cache_entry entry;
-    program *code = NULL;
-    if (find_entry(&entry, self, code_key(self->target, counts_fuel), installed)) {
-        (void)ortet__program_load(&code, self->target->loaded.engines[counts_fuel], entry.fd,
-                                  entry.contents, NULL);
-        ortet__cache_close(&entry);
-    }
-    return code;
+    return ortet__cache_program(self->target->loaded.engines[counts_fuel],
+                                folder_for(self, installed), code_key(self->target, counts_fuel),
+                                installed);
 }
 
 static ortet_status compile(program **out, loading *self, bool counts_fuel, ortet_error *err) {
