@@ -15,6 +15,12 @@ if(SKBUILD)
 else()
   # With build/python on PYTHONPATH the package runs from its sources.
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ortet)
+  file(GLOB earlier ${CMAKE_CURRENT_BINARY_DIR}/ortet/*)
+  foreach(link IN LISTS earlier)
+    if(NOT EXISTS ${link}) # Its source has moved.
+      file(REMOVE ${link})
+    endif()
+  endforeach()
   file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ortet/*)
   list(FILTER entries EXCLUDE REGEX __pycache__)
   foreach(entry IN LISTS entries)
