@@ -22,6 +22,7 @@ from types import FunctionType, ModuleType
 from typing import Concatenate, ParamSpec
 
 from . import GUESTS, jobs
+from .edits import Edit
 
 Arguments = ParamSpec("Arguments")
 
@@ -78,7 +79,8 @@ def _describe(value: object) -> object:
     if isinstance(value, Mapping):
         return [(_describe(name), _describe(item)) for name, item in value.items()]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [_describe(getattr(value, field.name)) for field in dataclasses.fields(value)]
+        fields = [field.name for field in dataclasses.fields(value) if field.compare]
+        return [_describe(getattr(value, name)) for name in fields]
     raise TypeError(f"a step cannot depend on a {type(value).__name__}")
 
 
@@ -130,7 +132,7 @@ def _code_of(function: Callable[..., object], found: dict[str, object]) -> dict[
         elif isinstance(value, type):
             if _in_recipe(getattr(sys.modules.get(value.__module__), "__file__", None)):
                 _code_of(value, found)
-        elif isinstance(value, (str, bytes, int, list, tuple, dict, set, frozenset, Path)):
+        elif isinstance(value, (str, bytes, int, list, tuple, dict, set, frozenset, Path, Edit)):
             found[f"{function.__module__}.{used}"] = value
     return found
 

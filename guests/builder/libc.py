@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from . import GUESTS, sources, words, zig
+from builder.edits import Edit, after
+
+from . import GUESTS, edits, sources, words, zig
 from .cache import step
 
 MUSL = "libc-top-half/musl"
@@ -18,6 +20,12 @@ SEARCHES = words("""
 
 # zig has fdlibm's, as V8 does. musl's are faster, and are the ones that glibc has.
 AS_IN_GLIBC = words("exp exp2 expf exp2f exp_data exp2f_data log logf log_data logf_data")
+
+ACOSH = Edit(
+    "domain of acosh",
+    "Both zig's and musl's give a number for some arguments below 1.",
+    {name: [after(" x)\n{\n", "\tif (x < 1) return NAN;\n")] for name in ("acosh.c", "acoshf.c")},
+)
 
 
 def _musl_flags(wasi_libc: Path) -> list[str]:
@@ -35,11 +43,9 @@ def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
         dlmalloc / "src/dlmalloc.c", ["-O2", "-include", str(errors), f"-I{dlmalloc}/include"]
     )
     math = [wasi_libc / MUSL / f"src/math/{name}.c" for name in LOGARITHMS]
-    # Both zig's acosh and musl's give a number for some arguments below 1.
-    for name in "acosh.c", "acoshf.c":
+    for name in edits.files([ACOSH]):
         text = (wasi_libc / MUSL / "src/math" / name).read_text()
-        guard = (" x)\n{\n", " x)\n{\n\tif (x < 1) return NAN;\n")
-        (out / name).write_text(sources.edit(text, name, guard))
+        (out / name).write_text(edits.apply([ACOSH], name, text))
         math.append(out / name)
     searches = [wasi_libc / MUSL / f"src/string/{name}.c" for name in SEARCHES]
     objects = cc.compile_all([*math, *searches], _musl_flags(wasi_libc))

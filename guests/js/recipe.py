@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from builder import host, libc, pack, sources, words, zig
+from builder import edits, host, libc, pack, sources, words, zig
 from builder.cache import files_under, step
 
 from . import patches
@@ -70,7 +70,8 @@ def _module(out: Path, cc: zig.Toolchain, objects: list[Path]) -> None:
 def build() -> Path:
     cc, quickjs = zig.toolchain(), sources.unpack("quickjs") / "upstream-quickjs"
     libmd, tzdata = sources.unpack("libmd"), sources.unpack("tzdata")
-    engine = _engine(quickjs, patches.apply((quickjs / "quickjs.c").read_text("utf-8")))
+    original = (quickjs / "quickjs.c").read_text("utf-8")
+    engine = _engine(quickjs, edits.apply(patches.EDITS, "quickjs.c", original))
     digests = _digests(libmd, host.LIBMD_CONFIG)
     ours = [*(HERE / "src").glob("*.c"), _embedded(HERE / "lib", tzdata) / "embedded.c"]
     theirs = [engine / f"{name}.c" for name in ("dtoa", "libregexp", "libunicode")]

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from builder import GUESTS, sources, words, zig
+from builder import GUESTS, edits, words, zig
 from builder.cache import step
+from builder.edits import Edit, after, replace
 
 from . import config, tuning
 
@@ -73,14 +74,20 @@ FILE_FLAGS = {
     "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
 }
 
-# A call through a pointer of the wrong type traps, and the collector makes one of this.
 _CLEARED = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
-MENDS = {
-    "Modules/_operator.c": [
-        ("void\nmethodcaller_clear", "int\nmethodcaller_clear"),
-        (_CLEARED, f"{_CLEARED}    return 0;\n"),
-    ]
-}
+MENDS = [
+    Edit(
+        "methodcaller_clear's type",
+        "A call through a pointer of the wrong type traps, and the collector makes one of this.",
+        {
+            "Modules/_operator.c": [
+                replace("void\nmethodcaller_clear", "int\nmethodcaller_clear"),
+                after(_CLEARED, "    return 0;\n"),
+            ]
+        },
+    ),
+]
+EDITS = [*MENDS, *tuning.EDITS]
 
 
 @step
@@ -128,9 +135,9 @@ def _compile(
     label: str,
 ) -> list[Path]:
     """Compiles each file, or its copy in `out` if it has edits."""
-    for name, edits in (MENDS | tuning.EDITS).items():
+    for name in edits.files(EDITS):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_text(sources.edit((source / name).read_text(), name, *edits))
+        (out / name).write_text(edits.apply(EDITS, name, (source / name).read_text()))
     chosen = {}
     for file in files:
         copy, own = out / file.relative_to(source), _flags_for(file, flags(file))

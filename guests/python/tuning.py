@@ -1,18 +1,10 @@
 """Edits of CPython for speed alone. What they call is in src/shortcuts.h."""
 
-Edit = tuple[str, str] | tuple[str, str, int]
+from builder.edits import Change, Edit, after, before, replace
 
 
-def _before(anchor: str, text: str) -> Edit:
-    return anchor, text + anchor
-
-
-def _after(anchor: str, text: str) -> Edit:
-    return anchor, anchor + text
-
-
-def _shortcuts_before(header: str) -> Edit:
-    return _before(f'#include "{header}"', '#include "shortcuts.h"\n')
+def _shortcuts_before(header: str) -> Change:
+    return before(f'#include "{header}"', '#include "shortcuts.h"\n')
 
 
 # Four handlers ask whether they came from an instrumented opcode. With that a constant, the opcode
@@ -62,7 +54,6 @@ _PLAIN_JSON = """
     }
 """
 
-# Most sets in patterns are one category, or one bitmap.
 _SIMPLE_SETS = """
 static inline __attribute__((always_inline))
 int SRE(charset)(SRE_STATE *state, const SRE_CODE *set, SRE_CODE ch) {
@@ -74,9 +65,8 @@ int SRE(charset)(SRE_STATE *state, const SRE_CODE *set, SRE_CODE ch) {
 }
 """
 
-# For the sake of f"{x=}", each brace of an f-string copies all the rest of the source. A source in
-# memory stays there, from `tok->end` on, so two offsets will do. They count down, as the lengths
-# that they stand for do.
+# A source in memory stays there, from `tok->end` on, so two offsets will do in place of a copy.
+# They count down, as the lengths that they stand for do.
 _BRACE = """
     if (!tok->fp && !tok->readline) {
         tokenizer_mode *mode = TOK_GET_MODE(tok);
@@ -95,62 +85,116 @@ _EXPRESSION = """
         ? tok_mode->last_expr_buffer : tok->end + (PY_SSIZE_T_MAX - tok_mode->last_expr_size);
 """
 
-EDITS: dict[str, list[Edit]] = {
-    "Python/ceval.c": [
-        _shortcuts_before("pycore_abstract.h"),
-        _after('#include "ceval_macros.h"\n', _DISPATCH),
-        ("uint8_t opcode;    /* Current", "unsigned opcode; /* Current"),
-        ("    dispatch_opcode:\n        switch (opcode)\n", "    dispatch_opcode:" + _SPRINT),
-    ],
-    # src/heap.c has its own, which reach the nursery with no call through a pointer.
-    "Objects/obmalloc.c": [
-        (f"\n{name}(", f"\n__attribute__((weak)) {name}(")
-        for name in ("PyObject_Malloc", "PyObject_Free", "PyMem_Malloc", "PyMem_Free")
-    ],
-    "Parser/lexer/lexer.c": [
-        _before("    Py_ssize_t size = strlen(tok->cur);\n", _BRACE),
-        ("tok_mode->last_expr_buffer[i]", "expression[i]", 6),
-        (
-            "tok_mode->last_expr_buffer,\n            tok_mode->last_expr_size -",
-            "expression, tok_mode->last_expr_size -",
-        ),
-        _before("    int hash_detected = 0;\n", _EXPRESSION),
-    ],
-    "Objects/longobject.c": [
-        _shortcuts_before("pycore_bitutils.h"),
-        ("v = PyObject_Malloc(sizeof(PyLongObject));", "v = new_int_block();"),
-        _before("    Py_TYPE(self)->tp_free(self);\n", "    if (!keep_dead_int(self))\n"),
-    ],
-    "Objects/object.c": [
-        _shortcuts_before("pycore_brc.h"),
-        _after(
-            "\nPyObject_RichCompare(PyObject *v, PyObject *w, int op)\n{\n",
-            "int order = order_of(v, w);\n"
-            "if (order) return satisfies(order, op) ? Py_True : Py_False;\n",
-        ),
-        _before(
-            "    res = PyObject_RichCompare(v, w, op);\n",
-            "int order = order_of(v, w);\nif (order) return satisfies(order, op);\n",
-        ),
-    ],
-    "Modules/_json.c": [
-        _shortcuts_before("pycore_ceval.h"),
-        _before(_ASCII_SIZE, _PLAIN_JSON),
-        ("for (next = end; next < len;", "for (next = skip_plain_json(pystr, end); next < len;"),
-    ],
-    "Modules/_sre/sre_lib.h": [
-        ("LOCAL(int)\nSRE(charset)(", "LOCAL(int)\nSRE(any_set)("),
-        _before("LOCAL(int)\nSRE(charset_loc_ignore)(", _SIMPLE_SETS),
-    ],
-    # Unicode's tables take up to four calls for each letter.
-    "Modules/_sre/sre.c": [
-        (
-            "(ch) Py_UNICODE_ISDECIMAL(ch)",
-            "(ch) (ch < 128 ? Py_ISDIGIT(ch) != 0 : Py_UNICODE_ISDECIMAL(ch))",
-        ),
-        (
-            "(ch) Py_UNICODE_ISALNUM(ch)",
-            "(ch) (ch < 128 ? Py_ISALNUM(ch) != 0 : Py_UNICODE_ISALNUM(ch))",
-        ),
-    ],
-}
+EDITS = [
+    Edit(
+        "sprints",
+        "Runs of common instructions go faster in the small loop of src/sprint.c than in the "
+        "evaluator.",
+        {
+            "Python/ceval.c": [
+                _shortcuts_before("pycore_abstract.h"),
+                after('#include "ceval_macros.h"\n', _DISPATCH),
+                replace("uint8_t opcode;    /* Current", "unsigned opcode; /* Current"),
+                replace(
+                    "    dispatch_opcode:\n        switch (opcode)\n",
+                    "    dispatch_opcode:" + _SPRINT,
+                ),
+            ]
+        },
+    ),
+    Edit(
+        "direct allocation",
+        "src/heap.c has its own allocators, which reach the nursery with no call through a "
+        "pointer.",
+        {
+            "Objects/obmalloc.c": [
+                replace(f"\n{name}(", f"\n__attribute__((weak)) {name}(")
+                for name in ("PyObject_Malloc", "PyObject_Free", "PyMem_Malloc", "PyMem_Free")
+            ]
+        },
+    ),
+    Edit(
+        "f-strings without copies",
+        'For the sake of f"{x=}", each brace of an f-string copies all the rest of the source.',
+        {
+            "Parser/lexer/lexer.c": [
+                before("    Py_ssize_t size = strlen(tok->cur);\n", _BRACE),
+                replace("tok_mode->last_expr_buffer[i]", "expression[i]", 6),
+                replace(
+                    "tok_mode->last_expr_buffer,\n            tok_mode->last_expr_size -",
+                    "expression, tok_mode->last_expr_size -",
+                ),
+                before("    int hash_detected = 0;\n", _EXPRESSION),
+            ]
+        },
+    ),
+    Edit(
+        "reused integers",
+        "Arithmetic makes and drops an integer at nearly every step.",
+        {
+            "Objects/longobject.c": [
+                _shortcuts_before("pycore_bitutils.h"),
+                replace("v = PyObject_Malloc(sizeof(PyLongObject));", "v = new_int_block();"),
+                before("    Py_TYPE(self)->tp_free(self);\n", "    if (!keep_dead_int(self))\n"),
+            ]
+        },
+    ),
+    Edit(
+        "quick comparisons",
+        "Common types can be ordered with no call through a pointer.",
+        {
+            "Objects/object.c": [
+                _shortcuts_before("pycore_brc.h"),
+                after(
+                    "\nPyObject_RichCompare(PyObject *v, PyObject *w, int op)\n{\n",
+                    "int order = order_of(v, w);\n"
+                    "if (order) return satisfies(order, op) ? Py_True : Py_False;\n",
+                ),
+                before(
+                    "    res = PyObject_RichCompare(v, w, op);\n",
+                    "int order = order_of(v, w);\nif (order) return satisfies(order, op);\n",
+                ),
+            ]
+        },
+    ),
+    Edit(
+        "plain JSON strings",
+        "Most strings need no escapes, and can be scanned and copied in bulk.",
+        {
+            "Modules/_json.c": [
+                _shortcuts_before("pycore_ceval.h"),
+                before(_ASCII_SIZE, _PLAIN_JSON),
+                replace(
+                    "for (next = end; next < len;",
+                    "for (next = skip_plain_json(pystr, end); next < len;",
+                ),
+            ]
+        },
+    ),
+    Edit(
+        "simple sets",
+        "Most sets in patterns are one category, or one bitmap.",
+        {
+            "Modules/_sre/sre_lib.h": [
+                replace("LOCAL(int)\nSRE(charset)(", "LOCAL(int)\nSRE(any_set)("),
+                before("LOCAL(int)\nSRE(charset_loc_ignore)(", _SIMPLE_SETS),
+            ]
+        },
+    ),
+    Edit(
+        "ASCII categories",
+        "Unicode's tables take up to four calls for each letter.",
+        {
+            "Modules/_sre/sre.c": [
+                replace(
+                    "(ch) Py_UNICODE_ISDECIMAL(ch)",
+                    "(ch) (ch < 128 ? Py_ISDIGIT(ch) != 0 : Py_UNICODE_ISDECIMAL(ch))",
+                ),
+                replace(
+                    "(ch) Py_UNICODE_ISALNUM(ch)",
+                    "(ch) (ch < 128 ? Py_ISALNUM(ch) != 0 : Py_UNICODE_ISALNUM(ch))",
+                ),
+            ]
+        },
+    ),
+]

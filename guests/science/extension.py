@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from builder import jobs, sources, words, zig
+from builder import edits, jobs, words, zig
 from builder.cache import files_under, step
+from builder.edits import Edit
 
 from python import config
 
 from . import isolation
-
-Change = tuple[str, str] | tuple[str, str, int]
-Patches = Mapping[str, Sequence[Change]]
 
 # Real C++ exceptions, and setjmp, in WebAssembly's standard form.
 _UNWINDING = (
@@ -92,30 +90,28 @@ def modules_in(*folders: Path) -> dict[str, list[Path]]:
     return found
 
 
-def patched(root: Path, name: str, patches: Patches) -> bytes:
+def patched(root: Path, name: str, patches: Sequence[Edit]) -> bytes:
     content = (root / name).read_bytes()
-    return (
-        sources.edit(content.decode(), name, *patches[name]).encode()
-        if name in patches
-        else content
-    )
+    if name not in edits.files(patches):
+        return content
+    return edits.apply(patches, name, content.decode()).encode()
 
 
-def with_changes(out: Path, files: Iterable[Path], patches: Patches) -> list[Path]:
+def with_changes(out: Path, files: Iterable[Path], patches: Sequence[Edit]) -> list[Path]:
     """Swaps each file whose name `patches` has for a changed copy in `out`."""
-    chosen = []
+    changed, chosen = edits.files(patches), []
     for file in files:
-        if file.name in patches:
+        if file.name in changed:
             (out / file.name).write_bytes(patched(file.parent, file.name, patches))
-        chosen.append(out / file.name if file.name in patches else file)
+        chosen.append(out / file.name if file.name in changed else file)
     return chosen
 
 
-def package_files(root: Path, package: str, patches: Patches | None = None) -> dict[str, bytes]:
+def package_files(root: Path, package: str, patches: Sequence[Edit] = ()) -> dict[str, bytes]:
     """What a guest needs of a package's folder."""
     names = [f"{package}/{name}" for name in files_under(root / package)]
     return {
-        name: patched(root, name, patches or {})
+        name: patched(root, name, patches)
         for name in names
         if not any(fnmatchcase(name, pattern) for pattern in NOT_INSTALLED)
     }

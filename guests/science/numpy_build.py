@@ -5,11 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from builder import jobs, words
+from builder import edits, jobs, words
 from builder.cache import step
 
 from . import cythonize, extension
-from .numpy_patches import PATCHES
+from .numpy_patches import EDITS
 
 OURS = Path(__file__).parent / "src"
 
@@ -96,9 +96,9 @@ def tree(out: Path, source: Path) -> None:
     unwanted = shutil.ignore_patterns("tests", "g3doc", "docs", "contrib", "*.pyi")
     for folder in "_build_utils", "_core", "linalg", "fft", "random":
         shutil.copytree(source / "numpy" / folder, root / folder, ignore=unwanted)
-    for name in PATCHES:
+    for name in edits.files(EDITS):
         (out / name).parent.mkdir(exist_ok=True)
-        (out / name).write_bytes(extension.patched(source, name, PATCHES))
+        (out / name).write_bytes(extension.patched(source, name, EDITS))
 
     values: dict[str, object] = {f"NPY_SIZEOF_{name}": size for name, size in SIZES.items()}
     values |= {f"HAVE_{name}": 1 for name in FOUND}
@@ -152,7 +152,7 @@ def _translated(cython: Path, source: Path) -> dict[str, Path]:
 
     def translate(name: str) -> tuple[str, Path]:
         pyx = f"numpy/{name.replace('.', '/')}.pyx"
-        text = extension.patched(expanded if (expanded / pyx).exists() else source, pyx, PATCHES)
+        text = extension.patched(expanded if (expanded / pyx).exists() else source, pyx, EDITS)
         (result,) = cythonize.translate(f"numpy.{name}", cython, expanded, text, []).iterdir()
         return name, result
 
@@ -195,7 +195,7 @@ def numpy(out: Path, target: extension.Target, cython: Path, source: Path, patch
 
 
 def python_files(source: Path) -> dict[str, bytes]:
-    files = extension.package_files(source, "numpy", PATCHES)
+    files = extension.package_files(source, "numpy", EDITS)
     files = {
         n: text for n, text in files.items() if not n.removeprefix("numpy/").startswith(FOR_BUILDS)
     }

@@ -6,7 +6,7 @@ from builder import jobs, words
 from builder.cache import step
 
 from . import cythonize, extension
-from .pandas_patches import PATCHES
+from .pandas_patches import EDITS
 
 SHARED = "pandas._libs._cyutility"
 SSE2 = Path(__file__).parent / "src/emmintrin.h"
@@ -35,10 +35,6 @@ HOT = words("""
 NEVER_NULL = words("--wrap=malloc --wrap=calloc --wrap=realloc")
 
 
-def _patched(source: Path, name: str) -> bytes:
-    return extension.patched(source, name, PATCHES)
-
-
 def translated(cython: Path, source: Path, numpy: Path) -> dict[str, Path]:
     """The C file of each Cython module."""
     declared = cythonize.declaration_files(source, "pandas")
@@ -51,7 +47,7 @@ def translated(cython: Path, source: Path, numpy: Path) -> dict[str, Path]:
         options = ["-Xalways_allow_keywords=true", f"--shared={SHARED}"]
         options += ["--cplus"] if module == CPLUSPLUS else []
         (result,) = cythonize.translate(
-            module, cython, tree, _patched(source, name), options
+            module, cython, tree, extension.patched(source, name, EDITS), options
         ).iterdir()
         return module, result
 
@@ -83,6 +79,6 @@ def pandas(out: Path, target: extension.Target, cython: Path, source: Path, nump
 
 
 def python_files(source: Path) -> dict[str, bytes]:
-    files = extension.package_files(source, "pandas", PATCHES)
+    files = extension.package_files(source, "pandas", EDITS)
     files["pandas/_version_meson.py"] = (source / "_version_meson.py").read_bytes()
     return files

@@ -1,6 +1,6 @@
 """Every change made to pandas."""
 
-from .extension import Patches
+from builder.edits import Edit, after, before, replace
 
 _NO_STRING_IS_MISSING = """\
     if type(left) is str:
@@ -18,34 +18,61 @@ _ALL_STRINGS = """\
 _IS_STRING_ARRAY = "cpdef bint is_string_array(ndarray values, bint skipna=False):\n"
 _NONE_MATCHES = "    if left is None:\n        if nan_matches_none"
 
-PATCHES: Patches = {
-    # There is no ctypes. pandas needs it only on Windows and for the interchange protocol, and a
-    # fake module would mislead numpy, which copes with its absence.
-    "pandas/errors/__init__.py": [("import ctypes\n", "")],
-    "pandas/core/interchange/from_dataframe.py": [("import ctypes\n", "")],
-    # A join's row count must not wrap at 32 bits.
-    "pandas/_libs/join.pyx": [
-        ("Py_ssize_t i, j, k, count = 0\n", "Py_ssize_t i, j, k\n        long long count = 0\n", 3),
-        ("nright, nleft, count\n", "nright, nleft\n        long long count\n", 3),
-        ("count += lc * rc", "count += <long long>lc * rc", 3),
-    ],
-    # Short cuts for columns of strings, which otherwise make several calls for each row. A call
-    # through a pointer costs more here than natively.
-    "pandas/_libs/missing.pyx": [(_NONE_MATCHES, _NO_STRING_IS_MISSING + _NONE_MATCHES)],
-    "pandas/_libs/lib.pyx": [(_IS_STRING_ARRAY, _IS_STRING_ARRAY + _ALL_STRINGS)],
-    # numpy's default integer has 64 bits here.
-    "pandas/core/arrays/masked.py": [("is_platform_windows() or not IS64", "False")],
-    # These take numpy's default integer for np.intp, which is narrower here.
-    "pandas/core/internals/managers.py": [
-        ("np.append(self._blklocs, 0)", "np.append(self._blklocs, np.intp(0))"),
-        (
-            "np.append(self._blknos, len(self.blocks))",
-            "np.append(self._blknos, np.intp(len(self.blocks)))",
-        ),
-        ("[[0], self._blklocs])", "[[0], self._blklocs], dtype=np.intp)"),
-        (
-            "[[len(self.blocks)], self._blknos])",
-            "[[len(self.blocks)], self._blknos], dtype=np.intp)",
-        ),
-    ],
-}
+EDITS = [
+    Edit(
+        "no ctypes",
+        "There is no ctypes. pandas needs it only on Windows and for the interchange "
+        "protocol, and a fake module would mislead numpy, which copes with its absence.",
+        {
+            "pandas/errors/__init__.py": [replace("import ctypes\n", "")],
+            "pandas/core/interchange/from_dataframe.py": [replace("import ctypes\n", "")],
+        },
+    ),
+    Edit(
+        "large joins",
+        "A join's row count must not wrap at 32 bits.",
+        {
+            "pandas/_libs/join.pyx": [
+                replace(
+                    "Py_ssize_t i, j, k, count = 0\n",
+                    "Py_ssize_t i, j, k\n        long long count = 0\n",
+                    3,
+                ),
+                replace("nright, nleft, count\n", "nright, nleft\n        long long count\n", 3),
+                replace("count += lc * rc", "count += <long long>lc * rc", 3),
+            ]
+        },
+    ),
+    Edit(
+        "columns of strings",
+        "They otherwise make several calls for each row, and a call through a pointer costs "
+        "more here than natively.",
+        {
+            "pandas/_libs/missing.pyx": [before(_NONE_MATCHES, _NO_STRING_IS_MISSING)],
+            "pandas/_libs/lib.pyx": [after(_IS_STRING_ARRAY, _ALL_STRINGS)],
+        },
+    ),
+    Edit(
+        "masked integers",
+        "numpy's default integer has 64 bits here.",
+        {"pandas/core/arrays/masked.py": [replace("is_platform_windows() or not IS64", "False")]},
+    ),
+    Edit(
+        "block numbers",
+        "These take numpy's default integer for np.intp, which is narrower here.",
+        {
+            "pandas/core/internals/managers.py": [
+                replace("np.append(self._blklocs, 0)", "np.append(self._blklocs, np.intp(0))"),
+                replace(
+                    "np.append(self._blknos, len(self.blocks))",
+                    "np.append(self._blknos, np.intp(len(self.blocks)))",
+                ),
+                replace("[[0], self._blklocs])", "[[0], self._blklocs], dtype=np.intp)"),
+                replace(
+                    "[[len(self.blocks)], self._blknos])",
+                    "[[len(self.blocks)], self._blknos], dtype=np.intp)",
+                ),
+            ]
+        },
+    ),
+]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from builder import words, zig
 from builder.cache import step
+from builder.edits import Change, Edit, after, replace
 
 from . import extension
 
@@ -50,58 +51,83 @@ AGG_FILES = words("""
     vpgen_segmentator
 """)
 
-PATCHES: extension.Patches = {
-    "matplotlib/mpl-data/matplotlibrc": [("##backend: Agg", "#backend: Agg")],
-    # This numpy deprecates a NaT without a unit.
-    "matplotlib/dates.py": [("np.datetime64('NaT')", "np.datetime64('NaT', 's')")],
-    # The fonts are listed once, into the golden image, and there are none but matplotlib's own.
-    "matplotlib/font_manager.py": [
-        ("        timer.start()\n", ""),
-        ("\n                             *findSystemFonts(fontext=fontext)]", "]"),
-        ("fontManager = _load_fontmanager()", "fontManager = FontManager()"),
-    ],
-}
+MATPLOTLIB_EDITS = [
+    Edit(
+        "Agg by default",
+        "There is no screen.",
+        {"matplotlib/mpl-data/matplotlibrc": [replace("##backend: Agg", "#backend: Agg")]},
+    ),
+    Edit(
+        "NaT with a unit",
+        "This numpy deprecates a NaT without a unit.",
+        {"matplotlib/dates.py": [replace("np.datetime64('NaT')", "np.datetime64('NaT', 's')")]},
+    ),
+    Edit(
+        "bundled fonts only",
+        "The fonts are listed once, into the golden image, and there are none but "
+        "matplotlib's own.",
+        {
+            "matplotlib/font_manager.py": [
+                replace("        timer.start()\n", ""),
+                replace("\n                             *findSystemFonts(fontext=fontext)]", "]"),
+                replace("fontManager = _load_fontmanager()", "fontManager = FontManager()"),
+            ]
+        },
+    ),
+]
 
 
-def _one_more_parameter(prefix: str, names: str, parameter: str) -> list[extension.Change]:
+def _one_more_parameter(prefix: str, names: str, parameter: str) -> list[Change]:
     heads = [f"\n{prefix}{name}({parameter}" for name in names.split()]
-    return [(head, f"{head}, void *unused") for head in heads]
+    return [after(head, ", void *unused") for head in heads]
 
 
-def _clear_returns_zero(head: str, last_line: str) -> list[extension.Change]:
-    return [(f"void{head}", f"int{head}"), (f"{last_line}\n}}", f"{last_line}\n    return 0;\n}}")]
+def _clear_returns_zero(head: str, last_line: str) -> list[Change]:
+    return [
+        replace(f"void{head}", f"int{head}"),
+        replace(f"{last_line}\n}}", f"{last_line}\n    return 0;\n}}"),
+    ]
 
 
-# A call through a pointer of the wrong type traps. The tests audit every callback.
-KIWISOLVER_CALLBACKS: extension.Patches = {
-    "variable.cpp": [
-        *_clear_returns_zero("\nVariable_clear", "Py_CLEAR( self->context );"),
-        *_one_more_parameter("Variable_", "name context value", " Variable* self"),
-    ],
-    "term.cpp": [
-        *_clear_returns_zero("\nTerm_clear", "Py_CLEAR( self->variable );"),
-        *_one_more_parameter("Term_", "variable coefficient value", " Term* self"),
-    ],
-    "expression.cpp": [
-        *_clear_returns_zero("\nExpression_clear", "Py_CLEAR( self->terms );"),
-        *_one_more_parameter("Expression_", "terms constant value", " Expression* self"),
-    ],
-    "constraint.cpp": [
-        *_clear_returns_zero(" Constraint_clear", "Py_CLEAR(self->expression);"),
-        *_one_more_parameter("Constraint_", "expression op strength violated", "Constraint *self"),
-    ],
-    "solver.cpp": _one_more_parameter(
-        "Solver_", "updateVariables reset dump dumps", " Solver* self"
-    ),
-    "strength.cpp": _one_more_parameter(
-        "strength_", "weak medium strong required", " strength* self"
-    ),
-}
-PILLOW_CALLBACKS: extension.Patches = {
-    "_imaging.c": _one_more_parameter(
-        "ExportArrow", "SchemaPyCapsule ArrayPyCapsule", "ImagingObject *self"
-    )
-}
+KIWISOLVER_CALLBACKS = Edit(
+    "kiwisolver's callbacks",
+    "A call through a pointer of the wrong type traps. The tests audit every callback.",
+    {
+        "variable.cpp": [
+            *_clear_returns_zero("\nVariable_clear", "Py_CLEAR( self->context );"),
+            *_one_more_parameter("Variable_", "name context value", " Variable* self"),
+        ],
+        "term.cpp": [
+            *_clear_returns_zero("\nTerm_clear", "Py_CLEAR( self->variable );"),
+            *_one_more_parameter("Term_", "variable coefficient value", " Term* self"),
+        ],
+        "expression.cpp": [
+            *_clear_returns_zero("\nExpression_clear", "Py_CLEAR( self->terms );"),
+            *_one_more_parameter("Expression_", "terms constant value", " Expression* self"),
+        ],
+        "constraint.cpp": [
+            *_clear_returns_zero(" Constraint_clear", "Py_CLEAR(self->expression);"),
+            *_one_more_parameter(
+                "Constraint_", "expression op strength violated", "Constraint *self"
+            ),
+        ],
+        "solver.cpp": _one_more_parameter(
+            "Solver_", "updateVariables reset dump dumps", " Solver* self"
+        ),
+        "strength.cpp": _one_more_parameter(
+            "strength_", "weak medium strong required", " strength* self"
+        ),
+    },
+)
+PILLOW_CALLBACKS = Edit(
+    "Pillow's callbacks",
+    "A call through a pointer of the wrong type traps. The tests audit every callback.",
+    {
+        "_imaging.c": _one_more_parameter(
+            "ExportArrow", "SchemaPyCapsule ArrayPyCapsule", "ImagingObject *self"
+        )
+    },
+)
 
 
 @step
@@ -184,7 +210,7 @@ def contourpy(
 def kiwisolver(out: Path, target: extension.Target, source: Path, cppy: Path) -> None:
     flags = _cxx_flags(source, source / "py/src", cppy / "cppy/include")
     flags += ["-Os", "-include", str(SINGLE_THREAD)]
-    files = extension.with_changes(out, source.glob("py/src/*.cpp"), KIWISOLVER_CALLBACKS)
+    files = extension.with_changes(out, source.glob("py/src/*.cpp"), [KIWISOLVER_CALLBACKS])
     target.build(out, {"kiwisolver._cext": files}, lambda _: flags)
 
 
@@ -194,7 +220,7 @@ def pillow(
 ) -> None:
     root = source / "src"
     own = [root / f"{name}.c" for name in words("_imaging decode encode map display outline path")]
-    own = extension.with_changes(out, own, PILLOW_CALLBACKS)
+    own = extension.with_changes(out, own, [PILLOW_CALLBACKS])
     mode = root / "libImaging/Mode.c"
     modules = {
         "PIL._imaging": [*own, *root.glob("libImaging/*.c")],
@@ -217,7 +243,7 @@ def pillow(
 def python_files(trees: Mapping[str, Path]) -> dict[str, bytes]:
     lib = trees["matplotlib"] / "lib"
     return {
-        **extension.package_files(lib, "matplotlib", PATCHES),
+        **extension.package_files(lib, "matplotlib", MATPLOTLIB_EDITS),
         **extension.package_files(lib, "mpl_toolkits"),
         **extension.package_files(trees["pillow"] / "src", "PIL"),
         **extension.package_files(trees["contourpy"] / "lib", "contourpy"),
