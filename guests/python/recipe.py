@@ -11,7 +11,7 @@ from pathlib import Path
 from builder import GUESTS, jobs, libc, pack, sources, zig
 from builder.cache import step
 
-from . import bytecode, interpreter, libraries, stdlib
+from . import bridge, bytecode, interpreter, libraries, stdlib
 
 HERE = Path(__file__).parent
 STACK_SIZE = 8 << 20
@@ -32,7 +32,7 @@ class Base:
 
 def headers() -> Path:
     """Lets extensions compile while the interpreter itself is still being built."""
-    return interpreter.headers(sources.unpack("cpython"))
+    return interpreter.headers(bridge.bridged_headers(sources.unpack("cpython")))
 
 
 def sqlite_headers() -> Path:
@@ -43,17 +43,18 @@ def base() -> Base:
     names = ["zig", "cpython", "wasmtime", "zlib", "bzip2", "xz", "sqlite-amalgamation", "tzdata"]
     trees = dict(zip(names, jobs.each(sources.unpack, names, width=len(names)), strict=True))
     cc, source, include = zig.toolchain(), trees["cpython"], headers()
+    bridged = bridge.bridged(source)
 
     # The two longest single jobs go first.
     sqlite, _, core = jobs.together(
         lambda: libraries.sqlite(cc, trees["sqlite-amalgamation"]),
         lambda: libc.prepare(cc),
-        lambda: interpreter.core(cc, source, include),
+        lambda: interpreter.core(cc, bridged, include),
     )
     fixes = [*libc.fixes(cc), libc.posix(cc), libc.exp_and_log(cc)]
     tool, *parts = jobs.together(
         lambda: bytecode.tool(cc, include, [*fixes, core / "lib.a"], trees["wasmtime"]),
-        lambda: interpreter.modules(cc, source, include, libraries.header_folders()),
+        lambda: interpreter.modules(cc, bridged, include, libraries.header_folders()),
         lambda: libraries.zlib(cc, trees["zlib"]),
         lambda: libraries.bzip2(cc, trees["bzip2"]),
         lambda: libraries.xz(cc, trees["xz"]),
