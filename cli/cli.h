@@ -94,7 +94,8 @@ bool take_only_word(const char **out, const char *word);
 // clang-format off
 enum {
     OPTION_SEED = 256, OPTION_TIMEOUT, OPTION_MEMORY, OPTION_OUTPUT, OPTION_DISK, OPTION_FUEL,
-    OPTION_PROCESSES, OPTION_MOUNT, OPTION_PACKAGE, OPTION_POLICY, OPTION_AUDIT, OPTION_RECORD,
+    OPTION_CPU, OPTION_PROCESSES,
+    OPTION_MOUNT, OPTION_PACKAGE, OPTION_POLICY, OPTION_AUDIT, OPTION_RECORD,
     OPTION_SESSION, OPTION_KEY_FILE, OPTION_PORTABLE, OPTION_EMBEDDED_GUESTS,
     OPTION_STORE, OPTION_STORE_READ, OPTION_STORE_WRITE,
     OPTION_OWN /* a command numbers its own options from here */
@@ -102,6 +103,7 @@ enum {
 
 #define LIMIT_OPTIONS                                                  \
     {"timeout", required_argument, NULL, OPTION_TIMEOUT},              \
+    {"cpu", required_argument, NULL, OPTION_CPU},                      \
     {"memory", required_argument, NULL, OPTION_MEMORY},                \
     {"output", required_argument, NULL, OPTION_OUTPUT},                \
     {"disk", required_argument, NULL, OPTION_DISK},                    \

@@ -386,6 +386,9 @@ typedef struct ortet_limits {
     /* Seconds that each run may wait for tools and HTTP, which `timeout` does not count; default
      * four times the run's timeout, and at least 3. */
     double tool_wait;
+    /* Seconds of CPU time for each run, over all its processes, whatever the host's load; default:
+     * no limit. Passing it is a timeout. The default `timeout` is at least ten times this. */
+    double cpu;
 } ortet_limits;
 
 /* In a fork, what is unset is inherited; that holds for each field of `limits` too. */
@@ -539,6 +542,7 @@ typedef struct ortet_result {
     ortet_calls pending;
     bool displays_truncated;        /* `truncated`, and a display is among what was dropped */
     const ortet_value *value_types; /* of `value`; may be NULL */
+    double cpu;                     /* seconds of CPU time, over all the run's processes */
 } ortet_result;
 
 ORTET_API void ortet_result_free(ortet_result *result);

@@ -25,7 +25,7 @@ static const char help[] =
     "      --portable      store the guests in that file too\n"
     "      --make-portable FILE  run nothing, and copy the journal there with its guests\n"
     "      --embedded-guests  allow guests that the journal brings to be compiled\n"
-    "      --timeout, --memory, --output, --disk, --fuel, --processes\n"
+    "      --timeout, --cpu, --memory, --output, --disk, --fuel, --processes\n"
     "                      the most that the journal may ask for; as for `ortet run`\n"
     "\n"
     "Exit status: 0 if the replay agrees with the journal, even where a run had failed; 1 if it\n"

@@ -23,6 +23,7 @@ const char sandbox_options_help[] =
     "\n"
     "Limits:\n"
     "      --timeout TIME  such as 500ms, 5s or 2m (default 30s)\n"
+    "      --cpu TIME      CPU time, which a busy machine does not change (default: none)\n"
     "      --memory SIZE   such as 256M or 1G (default 512M)\n"
     "      --output SIZE   output past this is dropped (default: all is passed on, and 8M\n"
     "                      is kept for --json and for displays)\n"
@@ -90,6 +91,8 @@ bool setup_option(setup *self, int option, char *value) {
         return self->seeded = parse_count(&self->seed, "--seed", value, 0, UINT64_MAX);
     case OPTION_TIMEOUT:
         return parse_duration(&self->limits.timeout, "--timeout", value);
+    case OPTION_CPU:
+        return parse_duration(&self->limits.cpu, "--cpu", value);
     case OPTION_MEMORY:
         return parse_size(&self->limits.memory, "--memory", value);
     case OPTION_OUTPUT:

@@ -224,7 +224,7 @@ class Result:
     calls: list[_Call]
     denied: list[_Call]
     pending: list[_Call]
-    stats: tuple[float, int, int, int]
+    stats: tuple[float, int, int, int, float]
     def summarize(self, most: int, /) -> tuple[bytes, list[bytes]]: ...
 
 @final

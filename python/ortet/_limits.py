@@ -5,12 +5,24 @@ from ._record import Record, count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from ._types import PackedLimits
 
 # Seconds that a guest may run or sleep before Python gets to look at its signals.
 SLICE = 0.1
 
-_NAMES = ("timeout", "fuel", "output", "memory", "disk", "tool_calls", "processes", "tool_wait")
+_NAMES = (
+    "timeout",
+    "fuel",
+    "output",
+    "memory",
+    "disk",
+    "tool_calls",
+    "processes",
+    "tool_wait",
+    "cpu",
+)
 
 
 def _seconds(name: str, value: float | None) -> float:
@@ -27,10 +39,11 @@ class Limits(Record):
     """Bounds in seconds, bytes and counts. What is unset is a bounded default, or in a fork the
     parent's limit.
 
-    `timeout`, `fuel`, `output` and `tool_calls` hold for each run. `memory` (growth beyond the
-    golden images), `disk` and `processes` hold for the sandbox. `tool_wait` is the seconds that a
-    run may wait for tools and HTTP, which `timeout` does not count; by default four times the
-    run's timeout, and at least 3.
+    `timeout`, `cpu`, `fuel`, `output` and `tool_calls` hold for each run. `memory` (growth beyond
+    the golden images), `disk` and `processes` hold for the sandbox. `cpu` is CPU time over all the
+    run's processes, so it does not depend on the host's load. `tool_wait` is the seconds that a run
+    may wait for tools and HTTP, which `timeout` does not count; by default four times the run's
+    timeout, and at least 3.
     """
 
     timeout: float | None
@@ -41,6 +54,7 @@ class Limits(Record):
     tool_calls: int | None
     processes: int | None
     tool_wait: float | None
+    cpu: float | None
     _packed: PackedLimits
 
     def __init__(
@@ -54,6 +68,7 @@ class Limits(Record):
         tool_calls: int | None = None,
         processes: int | None = None,
         tool_wait: float | None = None,
+        cpu: float | None = None,
     ) -> None:
         packed = (
             _seconds("timeout", timeout),
@@ -64,8 +79,13 @@ class Limits(Record):
             count("tool_calls", tool_calls, 32),
             count("processes", processes, 32),
             _seconds("tool_wait", tool_wait),
+            _seconds("cpu", cpu),
         )
         self._unpack(packed)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored pickle lacks the limits that its release did not have."""
+        self._unpack(state["_packed"] + (0,) * (len(_NAMES) - len(state["_packed"])))
 
     def _unpack(self, packed: PackedLimits) -> Limits:
         fields = {name: value or None for name, value in zip(_NAMES, packed, strict=True)}

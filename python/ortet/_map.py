@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import threading
+from collections.abc import Mapping
 
 from ._display.progress import Progress
 from ._errors import InvalidTypeError
@@ -19,11 +20,24 @@ if TYPE_CHECKING:
 
     from ._result import Result
     from ._sandbox import Sandbox, Snapshot
+    from ._types import Program
 
+    Item = TypeVar("Item", bound=Program)
     Kept = TypeVar("Kept")
 
 _PLAIN_OPTIONS = frozenset(("files", "env", "limits", "seed", "fresh"))
 FORK_OPTIONS = _PLAIN_OPTIONS | NAMES
+_ITEM_KEYS = (
+    "code",
+    "language",
+    "timeout",
+    "stdin",
+    "inputs",
+    "on_output",
+    "name",
+    "args",
+    "check",
+)
 
 
 def _cores() -> int:
@@ -32,15 +46,33 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-def programs_of(codes: Iterable[str | bytes], what: str) -> list[str | bytes]:
-    if isinstance(codes, str | bytes) or not hasattr(codes, "__iter__"):
+def programs_of(codes: Iterable[Item], what: str) -> list[Item]:
+    is_one = isinstance(codes, str | bytes) or (isinstance(codes, Mapping) and "code" in codes)
+    if is_one or not hasattr(codes, "__iter__"):
         raise InvalidTypeError(f"{what} must be a list of programs, not {type(codes).__name__}")
-    return list(codes)
+    programs = list(codes)
+    for index, program in enumerate(programs):
+        if not isinstance(program, Mapping):
+            continue
+        if "code" not in program:
+            raise InvalidTypeError(f'item {index} of {what} has no "code"')
+        if unknown := [key for key in program if key not in _ITEM_KEYS]:
+            raise InvalidTypeError(
+                f"item {index} of {what} has {unknown[0]!r}, but may have {', '.join(_ITEM_KEYS)}"
+            )
+    return programs
+
+
+def run_program(box: Sandbox, program: Program, language: str, options: dict[str, Any]) -> Result:
+    """A program's own keywords win over those that all share."""
+    if isinstance(program, Mapping):
+        return box.run(**{"language": language, **options, **program})
+    return box.run(program, language, **options)
 
 
 def map_forks(
     snapshot: Snapshot,
-    codes: Iterable[str | bytes],
+    codes: Iterable[Program],
     language: str,
     threads: int | None,
     progress: bool | None,
@@ -59,7 +91,7 @@ def map_forks(
 
 
 def run_forks(
-    forks: Sequence[tuple[Callable[[], Sandbox], str | bytes]],
+    forks: Sequence[tuple[Callable[[], Sandbox], Program]],
     language: str,
     threads: int | None,
     options: dict[str, Any],
@@ -85,7 +117,7 @@ def run_forks(
                     running.add(box)
                     if failures:
                         return
-                    results[index] = keep(box, box.run(code, language, **options))
+                    results[index] = keep(box, run_program(box, code, language, options))
                     running.remove(box)
                 advance(1)
         except BaseException as failure:

@@ -55,15 +55,25 @@ class Failure(Record):
 
 
 class Stats(Record):
-    """A run's seconds, peak bytes of guest memory, tool calls, and fuel if that is limited."""
+    """A run's seconds, peak bytes of guest memory, tool calls, fuel if that is limited, and seconds
+    of CPU time over all its processes."""
 
     duration: float
     peak_memory: int
     tool_calls: int
     fuel: int
+    cpu: float
 
-    def __init__(self, duration: float, peak_memory: int, tool_calls: int, fuel: int) -> None:
-        self._fill(duration=duration, peak_memory=peak_memory, tool_calls=tool_calls, fuel=fuel)
+    def __init__(
+        self, duration: float, peak_memory: int, tool_calls: int, fuel: int, cpu: float = 0.0
+    ) -> None:
+        self._fill(
+            duration=duration, peak_memory=peak_memory, tool_calls=tool_calls, fuel=fuel, cpu=cpu
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored pickle lacks the figures that its release did not have."""
+        self._fill(**vars(Stats(**state)))
 
 
 class Call(Record):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         MapOptions,
         OnOutput,
         Policy,
+        Program,
         RunOptions,
         Secrets,
         StoreLike,
@@ -392,7 +393,7 @@ class Snapshot:
 
     def map(
         self,
-        codes: Iterable[str | bytes],
+        codes: Iterable[Program],
         language: str = "python",
         *,
         threads: int | None = None,
@@ -400,6 +401,8 @@ class Snapshot:
         **options: Unpack[MapOptions],
     ) -> list[Result]:
         """Runs each piece of code in a fork of its own, and returns the results in order.
+
+        An item is code, or a dict with "code" and its own keywords of run(), such as "stdin".
 
         It uses all cores, or `threads` threads. The options are those of fork() and run(), and
         `on_output` is called from any of the threads. Ctrl-C stops all the runs. A progress bar

@@ -21,7 +21,8 @@ FailureKind: TypeAlias = Literal[
 ]
 CallKind: TypeAlias = Literal["tool", "http", "store"]
 CallStatus: TypeAlias = Literal["open", "pending", "ok", "failed", "denied"]
-PackedLimits: TypeAlias = tuple[float, int, int, int, int, int, int, float]
+PackedLimits: TypeAlias = tuple[float, int, int, int, int, int, int, float, float]
+Program: TypeAlias = str | bytes | Mapping[str, Any]
 
 Tools: TypeAlias = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 Policy: TypeAlias = Mapping[str, Any] | bytes | StrPath

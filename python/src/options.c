@@ -4,17 +4,17 @@
 bool limits_from_python(const ortet_limits **out, ortet_limits *storage, PyObject *packed) {
     *storage = (ortet_limits){.size = sizeof *storage};
     *out = packed == Py_None ? NULL : storage;
-    return !*out ||
-           PyArg_ParseTuple(packed, "dKKKKIId", &storage->timeout, &storage->fuel, &storage->output,
-                            &storage->memory, &storage->disk, &storage->tool_calls,
-                            &storage->processes, &storage->tool_wait);
+    return !*out || PyArg_ParseTuple(packed, "dKKKKIIdd", &storage->timeout, &storage->fuel,
+                                     &storage->output, &storage->memory, &storage->disk,
+                                     &storage->tool_calls, &storage->processes, &storage->tool_wait,
+                                     &storage->cpu);
 }
 
 PyObject *limits_to_python(const ortet_limits *limits) {
-    return Py_BuildValue("dKKKKIId", limits->timeout, (unsigned long long)limits->fuel,
+    return Py_BuildValue("dKKKKIIdd", limits->timeout, (unsigned long long)limits->fuel,
                          (unsigned long long)limits->output, (unsigned long long)limits->memory,
                          (unsigned long long)limits->disk, limits->tool_calls, limits->processes,
-                         limits->tool_wait);
+                         limits->tool_wait, limits->cpu);
 }
 
 static bool parse_mount(void *out, PyObject *fields, arena *memory) {

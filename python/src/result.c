@@ -30,9 +30,11 @@ static PyObject *failure_to_python(const ortet_failure *failure) {
                          text_to_python(failure->report));
 }
 
-static PyObject *stats_to_python(const ortet_stats *stats) {
-    return Py_BuildValue("dKKK", stats->duration, (unsigned long long)stats->peak_memory,
-                         (unsigned long long)stats->tool_calls, (unsigned long long)stats->fuel);
+static PyObject *stats_to_python(const ortet_result *result) {
+    const ortet_stats *stats = &result->stats;
+    return Py_BuildValue("dKKKd", stats->duration, (unsigned long long)stats->peak_memory,
+                         (unsigned long long)stats->tool_calls, (unsigned long long)stats->fuel,
+                         result->cpu);
 }
 
 static PyObject *last_to_python(const ortet_value *value, const ortet_value *types) {
@@ -58,7 +60,7 @@ static PyObject *last_to_python(const ortet_value *value, const ortet_value *typ
     X(calls, calls_to_python(result->calls))                                          \
     X(denied, calls_to_python(result->denied))                                        \
     X(pending, calls_to_python(result->pending))                                      \
-    X(stats, stats_to_python(&result->stats))
+    X(stats, stats_to_python(result))
 
 #define DEFINE_GETTER(name, expression)                                      \
     static PyObject *get_##name(PyObject *object, void *Py_UNUSED(unused)) { \

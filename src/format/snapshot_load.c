@@ -60,6 +60,7 @@ static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runti
         (void)ortet__world_unpack_files(&out->saved->state, in);
         (void)ortet__unpack_skip(&skipped, in, "PAUS");
         (void)ortet__unpack_skip(&skipped, in, "PLIM");
+        (void)ortet__unpack_skip(&skipped, in, "PCPU");
     }
     ortet__unpack_end(in);
 }

@@ -12,6 +12,8 @@ enum { DEFAULT_TIMEOUT = 5, DEFAULT_MEMORY = 16 << 20 };
 
 ortet_status ortet__module_limits(ortet_limits *out, const ortet_limits *given, ortet_error *err) {
     ortet_status status = ortet__read_options(out, sizeof *out, given, "ortet_limits", err);
+    if (!status && out->cpu != 0)
+        return FAIL(err, ORTET_INVALID, "a plain module has no limit on CPU time; limit its fuel");
     out->size = sizeof *out;
     out->timeout = out->timeout == 0 ? DEFAULT_TIMEOUT : out->timeout;
     out->memory = out->memory ? out->memory : DEFAULT_MEMORY;

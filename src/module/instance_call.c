@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/cpu_time.h"
 #include "base/text.h"
 #include "module/module.h"
 #include "sandbox/result.h"
@@ -276,6 +277,7 @@ static ortet_failure_kind kind_of(const ortet_instance *self, ortet_status statu
 static ortet_status run_command(ortet_result **out, ortet_instance *self,
                                 const plain_function *entry, ortet_error *err) {
     ortet_error cause = {0};
+    cpu_timer cpu = ortet__cpu_timer_start(clock_now());
     ortet_status status = ortet__instance_wake_kernel(self) ? initialize(self, &cause)
                                                             : explain(self, ORTET_OK, &cause);
     if (!status)
@@ -294,6 +296,7 @@ static ortet_status run_command(ortet_result **out, ortet_instance *self,
         return status;
     uint64_t fuel = self->box->settings.limits.fuel;
     (*out)->stats.duration = time_to_seconds(clock_now() - self->call.began);
+    (*out)->cpu = time_to_seconds(ortet__cpu_timer_read(cpu, clock_now()));
     (*out)->stats.peak_memory = self->memory_used;
     (*out)->stats.fuel = fuel ? fuel - ortet__plain_fuel_left(self->executor) : 0;
     return ORTET_OK;

@@ -83,6 +83,7 @@ static void describe_limits(buffer *out, unpacker *in) {
     growing map = begin(out, ORTET_WIRE_MAP);
     add_seconds(&map, "timeout", limits.timeout);
     add_seconds(&map, "tool_wait", limits.tool_wait);
+    add_seconds(&map, "cpu", limits.cpu);
     add_count(&map, "fuel", limits.fuel);
     add_count(&map, "output", limits.output);
     add_count(&map, "memory", limits.memory);

@@ -24,7 +24,14 @@ typedef enum record_kind {
 
 /* Bits of a fork's record, and of a run's. */
 enum { FORK_OF_SNAPSHOT = 1, FORK_HAS_SETTINGS = 2, FORK_HAS_FILES = 4, FORK_KEEPS_LIMITS = 8 };
-enum { RUN_RESUMED = 1, RUN_PAUSED = 2, RUN_APPLIED = 4, RUN_HAS_STATE = 8, RUN_CALLS_DIFFER = 16 };
+enum {
+    RUN_RESUMED = 1,
+    RUN_PAUSED = 2,
+    RUN_APPLIED = 4,
+    RUN_HAS_STATE = 8,
+    RUN_CALLS_DIFFER = 16,
+    RUN_HAS_CPU = 32
+};
 
 /* What a repeated run must give again. */
 typedef struct run_checksums {

@@ -243,9 +243,10 @@ static bool is_plain_fork(const struct settings *child, const struct settings *p
     return child->env_epoch == parent->env_epoch && child->random.seeded == parent->random.seeded &&
            (!child->random.seeded || child->random.epoch == parent->random.epoch) &&
            ours->timeout == theirs->timeout && ours->tool_wait == theirs->tool_wait &&
-           ours->fuel == theirs->fuel && ours->output == theirs->output &&
-           ours->memory == theirs->memory && ours->disk == theirs->disk &&
-           ours->tool_calls == theirs->tool_calls && ours->processes == theirs->processes;
+           ours->cpu == theirs->cpu && ours->fuel == theirs->fuel &&
+           ours->output == theirs->output && ours->memory == theirs->memory &&
+           ours->disk == theirs->disk && ours->tool_calls == theirs->tool_calls &&
+           ours->processes == theirs->processes;
 }
 
 static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_error *err) {
@@ -388,7 +389,7 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     bool applied = log_has_gap(log) || run_stop(run) || result->rolled_back;
     bool has_state = applied && !run_is_paused(run) && !result->rolled_back;
     self->run_flags = (self->is_paused ? RUN_RESUMED : 0) | (run_is_paused(run) ? RUN_PAUSED : 0) |
-                      (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0);
+                      (applied ? RUN_APPLIED : 0) | (has_state ? RUN_HAS_STATE : 0) | RUN_HAS_CPU;
     if (self->is_paused && self->calls.length > MOST_CALLS_REPEATED)
         self->run_flags |= RUN_CALLS_DIFFER;
     buffer *out = begin_record(self);
@@ -398,6 +399,7 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
                         result->stats.fuel};
     ortet__buffer_add(out, stats, sizeof stats);
     ortet__allowance_write(out, run_left(run));
+    buffer_add_u64(out, run_left(run)->cpu_used);
     if (applied || !self->is_paused)
         ortet__spec_write(out, run_spec_of(run));
     write_calls(self, ortet__gate_table(box->gate));

@@ -50,8 +50,9 @@ static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
     out->stats.peak_memory = reader_u64(from);
     out->stats.fuel = reader_u64(from);
     out->left = ortet__allowance_read(from, &in->most);
+    out->left.cpu_used = out->flags & RUN_HAS_CPU ? reader_u64(from) : 0;
     bool has_state = out->flags & RUN_HAS_STATE;
-    if (!target || out->flags >= 2 * RUN_CALLS_DIFFER ||
+    if (!target || out->flags >= 2 * RUN_HAS_CPU ||
         (has_state && (out->flags & (RUN_APPLIED | RUN_PAUSED)) != RUN_APPLIED)) {
         ortet__refuse(in, "a run's record is malformed");
         return;

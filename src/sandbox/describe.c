@@ -58,6 +58,8 @@ static void describe_limits(buffer *out, const ortet_limits *limits, bool may_ca
     buffer_add_text(out, "\n## Limits\n\n");
     ortet__buffer_format(out, "- Each run: %g seconds, %s of output", limits->timeout,
                          ortet__size_text(limits->output).text);
+    if (limits->cpu > 0)
+        ortet__buffer_format(out, ", %g seconds of CPU time", limits->cpu);
     if (limits->fuel)
         ortet__buffer_format(out, ", %" PRIu64 " WebAssembly operations", limits->fuel);
     if (may_call)

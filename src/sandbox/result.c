@@ -89,7 +89,9 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     const job_report *report = ortet__job_report(box->kernel);
     const ortet_limits *limits = &box->settings.limits;
     ortet_failure_kind kind = self->failure.kind;
-    if (kind == ORTET_FAILED_TIMEOUT && box->run.stop)
+    if (kind == ORTET_FAILED_TIMEOUT && box->run.stop && !run_cpu_left(&box->run, limits))
+        ortet__buffer_format(out, "the run passed its limit of %g s of CPU time", limits->cpu);
+    else if (kind == ORTET_FAILED_TIMEOUT && box->run.stop)
         ortet__buffer_format(out, "the run passed its time limit of %g s", box->run.left.timeout);
     else if (kind == ORTET_FAILED_TIMEOUT)
         ortet__buffer_format(out, "a run may wait %g s for the host",
@@ -275,6 +277,7 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     if (text && shown->ok)
         shown->text = value_span(text);
     shown->stats.duration = time_to_seconds(clock_now() - box->run.began);
+    shown->cpu = time_to_seconds(box->run.left.cpu_used);
     shown->stats.peak_memory = ortet__job_peak_memory(box->kernel);
     if (!is_paused)
         shown->stats.fuel = ortet__job_fuel_used(box->kernel);

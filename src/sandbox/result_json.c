@@ -193,9 +193,15 @@ static void add_failure(writer *self, const ortet_failure *failure) {
     buffer_add_u8(&self->json, '}');
 }
 
-static void add_stats(writer *self, const ortet_stats *stats) {
-    double duration = self->summary ? round(stats->duration * 1e6) / 1e6 : stats->duration;
-    add_plain(self, ",\"stats\":{\"duration\":", &(ortet_value){ORTET_FLOAT, .as.real = duration});
+static void add_seconds(writer *self, const char *before, double seconds) {
+    double shown = self->summary ? round(seconds * 1e6) / 1e6 : seconds;
+    add_plain(self, before, &(ortet_value){ORTET_FLOAT, .as.real = shown});
+}
+
+static void add_stats(writer *self, const ortet_result *result) {
+    const ortet_stats *stats = &result->stats;
+    add_seconds(self, ",\"stats\":{\"duration\":", stats->duration);
+    add_seconds(self, ",\"cpu\":", result->cpu);
     ortet__buffer_format(&self->json,
                          ",\"peak_memory\":%" PRIu64 ",\"tool_calls\":%" PRIu64 ",\"fuel\":%" PRIu64
                          "}",
@@ -272,7 +278,7 @@ static void add_fields(writer *self, const ortet_result *result) {
     add_calls(self, ",\"calls\":", result->calls, "calls");
     add_calls(self, ",\"denied\":", result->denied, "denied calls");
     add_calls(self, ",\"pending\":", result->pending, "pending calls");
-    add_stats(self, &result->stats);
+    add_stats(self, result);
 }
 
 static ortet_status finish(ortet_buffer *out, writer *self) {

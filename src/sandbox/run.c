@@ -1,6 +1,7 @@
 #include "sandbox/run.h"
 
 #include "base/clock.h"
+#include "base/cpu_time.h"
 #include "runtime/catalogue.h"
 #include "runtime/dialect.h"
 #include "runtime/load.h"
@@ -114,9 +115,10 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
     ortet_value_free(dialect.answer);
     if (status)
         return status;
-    box->run = (struct run){.spec = spec,
-                            .left = {timeout, time_until(time_from_seconds(timeout), dialect.spent),
-                                     time_from_seconds(tool_wait_of(&settings->limits, timeout))}};
+    box->run =
+        (struct run){.spec = spec,
+                     .left = {timeout, time_until(time_from_seconds(timeout), dialect.spent),
+                              time_from_seconds(tool_wait_of(&settings->limits, timeout)), 0}};
     status = ortet__spec_begin(box, spec, request->stream_output, err);
     if (status)
         abandon(box);
@@ -189,7 +191,8 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
 /* Asks the guest to stop if that is due. True once it has had its chance. */
 static bool must_kill(ortet_sandbox *box, uint64_t now) {
     struct run *run = &box->run;
-    if (!run->stop && (box->interrupted || now >= run->deadline)) {
+    bool is_late = now >= run->deadline || !run_cpu_left(run, &box->settings.limits);
+    if (!run->stop && (box->interrupted || is_late)) {
         run->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
         /* A guest that has not begun would clear the flags. */
         bool can_ask =
@@ -206,8 +209,11 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
     struct run *run = &box->run;
     struct kernel *kernel = box->kernel;
     watchdog *timer = &box->settings.runtime->timer;
-    uint64_t cpu = run->stop ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
-    until = min_u64(until, run->stop ? *now + run->grace_left : run->deadline);
+    cpu_timer cpu = ortet__cpu_timer_start(*now);
+    /* CPU time passes no faster than real time, so an alarm for what is left cannot ring late. */
+    uint64_t cpu_left = run->stop ? run->grace_left : run_cpu_left(run, &box->settings.limits);
+    until = min_u64(until, time_add(*now, cpu_left));
+    until = min_u64(until, run->stop ? NEVER : run->deadline);
     until = min_u64(until, ortet__job_next_tick(kernel));
     ortet_status status =
         ortet__alarm_arm(timer, &box->alarm, ortet__job_engine(kernel), until, err);
@@ -224,8 +230,9 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
     run->deadline = time_add(run->deadline, loading);
     if (ortet__job_left_slots(kernel))
         box->settings.owner->left_slots = true;
-    if (run->stop)
-        run->grace_left = time_until(run->grace_left, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu);
+    uint64_t used = time_until(ortet__cpu_timer_read(cpu, *now), loading);
+    run->left.cpu_used = time_add(run->left.cpu_used, used);
+    run->grace_left = time_until(run->grace_left, used);
     return ORTET_OK;
 }
 

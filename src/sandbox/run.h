@@ -2,12 +2,14 @@
 #ifndef ORTET_SANDBOX_RUN_H
 #define ORTET_SANDBOX_RUN_H
 
+#include "base/clock.h"
 #include "sandbox/spec.h"
 
 /* What is left of a run's time. */
 typedef struct allowance {
     double timeout; /* the limit itself, for messages */
     uint64_t running, waiting;
+    uint64_t cpu_used;
 } allowance;
 
 typedef struct paused_run paused_run; /* see pause.h */
@@ -46,6 +48,12 @@ static inline const allowance *run_left(const struct run *self) {
 
 static inline paused_run *run_frozen(const struct run *self) {
     return self->frozen;
+}
+
+/* The CPU time that the run may still use. */
+static inline uint64_t run_cpu_left(const struct run *self, const ortet_limits *limits) {
+    return limits->cpu > 0 ? time_until(time_from_seconds(limits->cpu), self->left.cpu_used)
+                           : NEVER;
 }
 
 /* For a replay, which drives the job itself. The first takes `spec`, which is NULL to go on from a

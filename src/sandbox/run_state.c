@@ -74,7 +74,7 @@ void ortet__allowance_write(buffer *out, const allowance *left) {
 }
 
 allowance ortet__allowance_read(reader *from, const ortet_limits *most) {
-    allowance left;
+    allowance left = {0};
     reader_copy(from, &left.timeout, sizeof left.timeout);
     left.running = reader_u64(from);
     left.waiting = reader_u64(from);
@@ -99,11 +99,15 @@ void ortet__pause_pack(packer *out, const paused_run *paused) {
 
 void ortet__pause_limits_pack(packer *out, const paused_run *paused, const ortet_limits *stored) {
     const run_spec *spec = paused->spec;
-    if (spec_began_under(spec, stored))
-        return;
-    buffer_add_u64(&out->body, spec->fuel);
-    ortet__buffer_add(&out->body, &spec->limits, sizeof spec->limits);
-    ortet__pack(out, "PLIM");
+    if (!spec_began_under(spec, stored)) {
+        buffer_add_u64(&out->body, spec->fuel);
+        ortet__buffer_add(&out->body, &spec->limits, sizeof spec->limits);
+        ortet__pack(out, "PLIM");
+    }
+    if (stored->cpu > 0) {
+        buffer_add_u64(&out->body, paused->left.cpu_used);
+        ortet__pack(out, "PCPU");
+    }
 }
 
 static void unpack_limits(run_spec *spec, unpacker *in, const ortet_limits *stored) {
@@ -142,6 +146,10 @@ paused_run *ortet__pause_unpack(unpacker *in, const buffer *guests, const ortet_
     ortet__table_read(&self->table, in, &in->body, true);
     if (ortet__unpack_done(in) && self->spec)
         unpack_limits(self->spec, in, stored);
+    if (ortet__unpack_if(in, "PCPU", sizeof self->left.cpu_used)) {
+        self->left.cpu_used = reader_u64(&in->body);
+        (void)ortet__unpack_done(in);
+    }
     return self;
 }
 

@@ -5,7 +5,7 @@
 #include "sandbox/attach.h"
 #include "store/store.h"
 
-enum { MOST_ENV_BYTES = 1 << 20 };
+enum { MOST_ENV_BYTES = 1 << 20, TIMEOUT_PER_CPU = 10 };
 
 static const ortet_limits default_limits = {.size = sizeof(ortet_limits),
                                             .timeout = 30,
@@ -15,13 +15,13 @@ static const ortet_limits default_limits = {.size = sizeof(ortet_limits),
                                             .tool_calls = 10000,
                                             .processes = 64};
 
-static ortet_status apply_limits(ortet_limits *limits, const ortet_limits *given,
+static ortet_status apply_limits(ortet_limits *limits, bool is_default, const ortet_limits *given,
                                  ortet_error *err) {
     ortet_limits wanted;
     ortet_status status = ortet__read_options(&wanted, sizeof wanted, given, "ortet_limits", err);
     if (status)
         return status;
-    if (!(wanted.timeout >= 0 && wanted.tool_wait >= 0))
+    if (!(wanted.timeout >= 0 && wanted.tool_wait >= 0 && wanted.cpu >= 0))
         return FAIL(err, ORTET_INVALID, "a time limit must be a number of seconds above 0");
 #define OVERRIDE(field) limits->field = wanted.field > 0 ? wanted.field : limits->field
     OVERRIDE(timeout);
@@ -32,13 +32,17 @@ static ortet_status apply_limits(ortet_limits *limits, const ortet_limits *given
     OVERRIDE(tool_calls);
     OVERRIDE(processes);
     OVERRIDE(tool_wait);
+    OVERRIDE(cpu);
 #undef OVERRIDE
+    /* On a busy host, real time must not run out before CPU time does. */
+    if (is_default && wanted.timeout == 0 && TIMEOUT_PER_CPU * limits->cpu > limits->timeout)
+        limits->timeout = TIMEOUT_PER_CPU * limits->cpu;
     return ORTET_OK;
 }
 
 ortet_status ortet__limits_read(ortet_limits *out, const ortet_limits *given, ortet_error *err) {
     *out = default_limits;
-    return apply_limits(out, given, err);
+    return apply_limits(out, true, given, err);
 }
 
 static ortet_status check_env(const ortet_value *env, ortet_error *err) {
@@ -123,7 +127,7 @@ ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime
         out->random = (randomness){true, *given.seed, out->random.epoch + 1};
     else if (!out->random.seeded)
         out->random.epoch++;
-    status = apply_limits(&out->limits, given.limits, err);
+    status = apply_limits(&out->limits, !parent, given.limits, err);
     if (!status && given.env)
         status = replace_env(out, given.env, err);
     if (!status)

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/value.h"
 
+enum { SEEDED = 1, LIMITS_CPU = 2 };
+
 static void add_double(buffer *out, double value) {
     ortet__buffer_add(out, &value, sizeof value);
 }
@@ -15,7 +17,9 @@ void ortet__settings_write(buffer *out, const struct settings *settings) {
                           limits->disk,          limits->tool_calls,     limits->processes,
                           settings->random.seed, settings->random.epoch, settings->env_epoch};
     ortet__buffer_add(out, numbers, sizeof numbers);
-    buffer_add_u8(out, settings->random.seeded);
+    buffer_add_u8(out, (settings->random.seeded ? SEEDED : 0) | (limits->cpu > 0 ? LIMITS_CPU : 0));
+    if (limits->cpu > 0)
+        add_double(out, limits->cpu);
     buffer env = {0};
     if (settings->env)
         out->failed |= ortet__wire_value(&env, settings->env->value, "env", NULL) != ORTET_OK;
@@ -52,6 +56,11 @@ ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
     limits.disk = within(reader_u64(in), most->disk);
     limits.tool_calls = (uint32_t)within(reader_u64(in), most->tool_calls);
     limits.processes = (uint32_t)within(reader_u64(in), most->processes);
+    reader ahead = *in;
+    (void)reader_take(&ahead, 3 * sizeof(uint64_t));
+    double cpu = reader_u8(&ahead) & LIMITS_CPU ? read_double(&ahead) : 0;
+    if (cpu > 0 && (most->cpu == 0 || cpu < most->cpu))
+        limits.cpu = cpu;
     return limits;
 }
 
@@ -62,7 +71,10 @@ void ortet__settings_read(struct settings *out, unpacker *in, reader *from,
     randomness random = {.seed = reader_u64(from)};
     random.epoch = reader_u64(from);
     uint64_t env_epoch = reader_u64(from);
-    random.seeded = reader_u8(from);
+    uint8_t flags = reader_u8(from);
+    random.seeded = flags & SEEDED;
+    if (flags & LIMITS_CPU)
+        (void)read_double(from);
     ortet_span stored_env = reader_sized(from);
     ortet_value *env = NULL;
     if (from->failed)

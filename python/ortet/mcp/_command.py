@@ -71,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
         ("--mount", _mount, "HOST:GUEST[:MODE]", [], "a folder: ro (the default), rw or overlay"),
         ("--package", _path, "PATH", [], "a pure-Python wheel or folder"),
         ("--timeout", duration, "TIME", None, "the most for each run (default 30s)"),
+        ("--cpu", duration, "TIME", None, "the most CPU time for each run (default: no limit)"),
         ("--memory", size, "SIZE", None, "for each sandbox (default 512M)"),
         ("--disk", size, "SIZE", None, "for each sandbox (default 256M)"),
         ("--max-sandboxes", _count, "N", 256, "the cap on live ones (default 256)"),
@@ -96,7 +97,9 @@ def serve_command_line(words: list[str]) -> int:
                 "audit": given.audit,
                 "mounts": given.mount,
                 "packages": given.package,
-                "limits": Limits(timeout=given.timeout, memory=given.memory, disk=given.disk),
+                "limits": Limits(
+                    timeout=given.timeout, cpu=given.cpu, memory=given.memory, disk=given.disk
+                ),
             },
             servers=read_servers(given.servers) if given.servers else [],
             max_sandboxes=given.max_sandboxes,

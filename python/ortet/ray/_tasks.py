@@ -6,8 +6,8 @@ import functools
 import itertools
 import math
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import ray
 
@@ -20,6 +20,9 @@ from .._sandbox import Snapshot
 from .._search import Beam, Child, Node, Propose, Score, Step, Stop
 from ._job import Job, State, charge, own_errors, send, send_with_budgets
 from ._worker import abandon, run_batch
+
+if TYPE_CHECKING:
+    from .._types import Program
 
 _RETRIES = 3
 _LARGEST_BATCH = 64
@@ -60,7 +63,7 @@ class _Tasks:
         yield from itertools.repeat(send(snapshot, self._base))
 
     def _submit(
-        self, groups: list[tuple[Snapshot, list[str | bytes]]], keeps_states: bool
+        self, groups: Sequence[tuple[Snapshot, Sequence[Program]]], keeps_states: bool
     ) -> Iterator[list[Any]]:
         total = sum(len(codes) for _, codes in groups)
         size = self._batch or min(math.ceil(total / (4 * self._cpus)), _LARGEST_BATCH) or 1
@@ -79,7 +82,7 @@ class _Tasks:
 
     def run(
         self,
-        groups: list[tuple[Snapshot, list[str | bytes]]],
+        groups: Sequence[tuple[Snapshot, Sequence[Program]]],
         keeps_states: bool,
         advance: Callable[[int], None],
     ) -> tuple[list[Result], list[ray.ObjectRef[bytes]]]:
@@ -113,7 +116,7 @@ class _Tasks:
 
 def map(
     snapshot: Snapshot,
-    codes: Iterable[str | bytes],
+    codes: Iterable[Program],
     language: str = "python",
     *,
     base: Snapshot | None = None,

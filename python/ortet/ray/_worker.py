@@ -6,13 +6,18 @@ import contextvars
 import functools
 import pickle
 import time
+from typing import TYPE_CHECKING
 
 import ray
 from ray.experimental import internal_kv
 
+from .._map import run_program
 from .._result import Result
 from .._sandbox import Snapshot, _unpickle
 from ._job import Job, State
+
+if TYPE_CHECKING:
+    from .._types import Program
 
 _WATCH_SECONDS = 0.1
 
@@ -81,7 +86,7 @@ def run_batch(
     jobs: list[ray.ObjectRef[bytes]],
     language: str,
     call: str,
-    codes: list[tuple[int, str | bytes]],
+    codes: list[tuple[int, Program]],
     keeps_states: bool,
 ) -> object:
     """Runs each piece of code, given with its number in the call, in a fork of its own.
@@ -98,7 +103,7 @@ def run_batch(
         token = _task_key.set(f"{call}-{number}")
         try:
             with parent.fork(fresh=job.is_fresh) as box:
-                results.append(box.run(code, language, **job.run_options))
+                results.append(run_program(box, code, language, job.run_options))
                 if keeps_states:
                     after = box.snapshot() if results[-1].ok else None
                     states.append(after.to_bytes(base=base_of(state.base)) if after else None)

@@ -44,6 +44,16 @@ def test_fix_repository():
     assert output.endswith("ordered[~(len(ordered) // 2)]) / 2\n")
 
 
+def test_grade():
+    output = re.sub(r" \(.* s of CPU\)", "", run([sys.executable, EXAMPLES / "grade.py"]))
+    assert output.splitlines() == [
+        "sieve: passed, passed, passed",
+        "counts one: wrong, wrong, wrong",
+        "trial division: passed, passed, too slow",
+        "whole table: passed, passed, too large",
+    ]
+
+
 def test_tree_search():
     forked, rerun = re.findall(r"budget by (\d+)", run([BUILD / "examples/tree_search"]))
     assert forked == rerun
