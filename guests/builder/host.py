@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
-from . import jobs, sources, words
+from . import edits, jobs, sources, words
 from .cache import files_under, step
+from .edits import Edit, replace
 
 # What the makers' own builds of the library have.
 WASMTIME_FEATURES = words("""
@@ -19,6 +20,14 @@ LIBMD_CONFIG = """\
 #endif
 #define libmd_strong_alias(alias, to) extern __typeof__(to) alias __attribute__((__alias__(#to)))
 """
+LIBMD = Edit(
+    "libmd without configure",
+    "Its hashes are compiled alone, with none of its build.",
+    {
+        "sha1.c": [replace("#include <config.h>\n", LIBMD_CONFIG)],
+        "sha2.c": [replace('#include <config.h>\n#include "local-link.h"\n', LIBMD_CONFIG)],
+    },
+)
 
 
 @step
@@ -71,10 +80,9 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (out / "licenses/yyjson.txt").write_bytes(notice + b"*/\n")
     defines = "".join(f"#define WASMTIME_FEATURE_{name}\n" for name in WASMTIME_FEATURES)
     (out / "include/wasmtime/conf.h").write_text(f"#pragma once\n{defines}")
-    for name, private in ("sha1.c", ""), ("sha2.c", '#include "local-link.h"\n'):
+    for name in edits.files([LIBMD]):
         text = (libmd / "src" / name).read_text("utf-8")
-        text = sources.edit(text, name, (f"#include <config.h>\n{private}", LIBMD_CONFIG))
-        (out / "src" / name).write_text(text, "utf-8")
+        (out / "src" / name).write_text(edits.apply([LIBMD], name, text), "utf-8")
 
 
 def build() -> Path:

@@ -1,8 +1,9 @@
 """Changes to bash: a fork without a native stack, and a shell that stays between calls."""
 
-from builder import words
+from collections import defaultdict
 
-from .edits import Edits
+from builder import words
+from builder.edits import Change, Edit, after, append, before, replace
 
 # Each function that forks: its file, the number of its parameters, its first statement, the
 # statement that forks, and the variables that the child goes on to read.
@@ -83,8 +84,23 @@ forget_exit_trap (void)
 """
 
 
-def _resume_at_forks(edits: Edits) -> None:
-    """A child calls the function that forked once more, and jumps to the fork (see src/bash.h)."""
+# After its old-style definition, each of these cleanups would pass for one without a parameter.
+OLD_STYLE_CLEANUPS = [
+    ("execute_cmd.c", "lastpipe_cleanup", "s", "int s"),
+    ("execute_cmd.c", "maybe_restore_getopt_state", "gs", "sh_getopt_state_t *gs"),
+    ("execute_cmd.c", "cleanup_redirects", "list", "REDIRECT *list"),
+    ("execute_cmd.c", "close_fd_bitmap", "fdbp", "struct fd_bitmap *fdbp"),
+    ("execute_cmd.c", "dispose_fd_bitmap", "fdbp", "struct fd_bitmap *fdbp"),
+    ("execute_cmd.c", "restore_funcarray_state", "fa", "struct func_array_state *fa"),
+    ("execute_cmd.c", "restore_signal_mask", "set", "sigset_t *set"),
+    ("pcomplete.c", "unbind_compfunc_variables", "exported", "int exported"),
+    ("execute_cmd.c", "restore_stdin", "s", "int s"),
+    ("builtins/evalstring.c", "restore_lastcom", "x", "char *x"),
+]
+
+
+def _resume_at_forks() -> dict[str, list[Change]]:
+    changes = defaultdict(list)
     for file, function, count, first, fork, kept in FORKS:
         names = words(kept)
         fields = " ".join(f"__typeof__ ({name}) v{i};" for i, name in enumerate(names))
@@ -95,106 +111,170 @@ def _resume_at_forks(edits: Edits) -> None:
             f"{{ static struct {{ {fields} }} kept; void {again} (void);\n"
             f"  if (0) {{ forked: {load} }} else {{ {save} fork_site = {again}; }} }}\n"
         )
-        edits.replace(file, first, f"  if (resuming_fork) goto forked;\n{first}")
-        edits.replace(file, fork, point + fork)
-        edits.append(file, f"void {again} (void) {{ {function} ({', '.join('0' * count)}); }}\n")
-    start = "  sigemptyset (&oset_copy);\n"
+        changes[file] += [
+            before(first, "  if (resuming_fork) goto forked;\n"),
+            before(fork, point),
+            append(f"void {again} (void) {{ {function} ({', '.join('0' * count)}); }}\n"),
+        ]
     as_child = "resuming_fork = pid = 0; async_p = flags & FORK_ASYNC;"
     resume = f"  if (resuming_fork) {{ {as_child} goto forked; }}\n"
-    edits.replace("jobs.c", start, resume + start)
-    edits.replace("jobs.c", "(pid = fork ())", "(pid = __fork_to (resume_child))")
-    child = "  if (pid == 0)\n    {\n      /* In the child.  Give"
-    edits.replace("jobs.c", child, f"forked:\n{child}")
+    changes["jobs.c"] = [
+        before("  sigemptyset (&oset_copy);\n", resume),
+        replace("(pid = fork ())", "(pid = __fork_to (resume_child))"),
+        before("  if (pid == 0)\n    {\n      /* In the child.  Give", "forked:\n"),
+    ]
+    return changes
 
 
-def _type_cleanups(edits: Edits) -> None:
-    """WebAssembly checks the type of each indirect call, and bash's cleanups have four."""
-    edits.replace("unwind_prot.h", "extern void add_unwind_protect ();", "")
-    head = "\nadd_unwind_protect (cleanup, arg)\n     Function *cleanup;"
-    edits.replace("unwind_prot.c", head, "\nadd_typed_cleanup (cleanup, arg)\n     void *cleanup;")
-    edits.replace("unwind_prot.c", "add_unwind_protect ((Function *)NULL", "add_typed_cleanup (0")
-    edits.replace(
-        "unwind_prot.c",
-        "(*(elt->head.cleanup)) (elt->arg.v)",
-        "run_typed_cleanup (elt->head.cleanup, elt->arg.v)",
-    )
-    # After its old-style definition, a function would pass for one without a parameter.
-    for file, function, parameter, declared in (
-        ("execute_cmd.c", "lastpipe_cleanup", "s", "int s"),
-        ("execute_cmd.c", "maybe_restore_getopt_state", "gs", "sh_getopt_state_t *gs"),
-        ("execute_cmd.c", "cleanup_redirects", "list", "REDIRECT *list"),
-        ("execute_cmd.c", "close_fd_bitmap", "fdbp", "struct fd_bitmap *fdbp"),
-        ("execute_cmd.c", "dispose_fd_bitmap", "fdbp", "struct fd_bitmap *fdbp"),
-        ("execute_cmd.c", "restore_funcarray_state", "fa", "struct func_array_state *fa"),
-        ("execute_cmd.c", "restore_signal_mask", "set", "sigset_t *set"),
-        ("pcomplete.c", "unbind_compfunc_variables", "exported", "int exported"),
-        ("execute_cmd.c", "restore_stdin", "s", "int s"),
-        ("builtins/evalstring.c", "restore_lastcom", "x", "char *x"),
-    ):
-        edits.replace(
-            file, f"{function} ({parameter})\n     {declared};", f"{function} ({declared})"
-        )
+def _type_cleanups() -> dict[str, list[Change]]:
+    changes = defaultdict(list)
+    changes["unwind_prot.h"] = [replace("extern void add_unwind_protect ();", "")]
+    changes["unwind_prot.c"] = [
+        replace(
+            "\nadd_unwind_protect (cleanup, arg)\n     Function *cleanup;",
+            "\nadd_typed_cleanup (cleanup, arg)\n     void *cleanup;",
+        ),
+        replace("add_unwind_protect ((Function *)NULL", "add_typed_cleanup (0"),
+        replace(
+            "(*(elt->head.cleanup)) (elt->arg.v)",
+            "run_typed_cleanup (elt->head.cleanup, elt->arg.v)",
+        ),
+    ]
+    for file, function, parameter, declared in OLD_STYLE_CLEANUPS:
+        old_style = f"{function} ({parameter})\n     {declared};"
+        changes[file].append(replace(old_style, f"{function} ({declared})"))
     for file, cast, count in (
         ("execute_cmd.c", "(Function *)", 2),
         ("builtins/command.c", "(char *)", 1),
         ("builtins/source.c", "(Function *)", 1),
         ("builtins/read.c", "(Function *)", 2),
     ):
-        edits.replace(file, f"add_unwind_protect ({cast}", "add_unwind_protect (", count)
+        changes[file].append(replace(f"add_unwind_protect ({cast}", "add_unwind_protect (", count))
+    return changes
 
 
-def _stay_resident(edits: Edits) -> None:
-    edits.replace("shell.c", "\nmain (argc, argv, env)", "\nbash_main (argc, argv, env)")
-    edits.replace("shell.c", "  xtrace_init ();\n", "  xtrace_init ();\n  sourced_env = 0;\n")
-    one_command = "      startup_state = 2;\n\n      if (debugging_mode)"
-    ready = "      if (is_resident ())\n\treturn 0;\n"
-    edits.replace("shell.c", one_command, ready + one_command)
-    edits.replace("shell.c", "\n  exit (s);\n", "\n  end_call_if_resident (s);\n  exit (s);\n")
-    edits.replace(
-        "builtins/evalstring.c",
-        "if (exit_immediately_on_error && variable_context)",
-        "if (exit_immediately_on_error && variable_context && !is_resident ())",
-    )
-    found = "  args = strvec_from_word_list (list, 1, 0, (int *)NULL);\n"
-    edits.replace("builtins/exec.c", found, EXEC_IN_CHILD + found)
-    edits.append("trap.c", FORGET_TRAP)
-    for name, again in ("xmalloc", "malloc (bytes)"), ("xrealloc", "realloc (pointer, bytes)"):
-        failure = f'allocerr ("{name}", bytes);'
-        retry = f"int borrow_memory (void); if (!borrow_memory () || !(temp = {again}))"
-        edits.replace("xmalloc.c", failure, f"{{ {retry} {failure} }}")
+def _borrow_memory(name: str, again: str) -> Change:
+    failure = f'allocerr ("{name}", bytes);'
+    retry = f"int borrow_memory (void); if (!borrow_memory () || !(temp = {again}))"
+    return replace(failure, f"{{ {retry} {failure} }}")
 
 
-def edit(edits: Edits) -> None:
-    _stay_resident(edits)
-    _resume_at_forks(edits)
-    _type_cleanups(edits)
-    traps = "  QUIT;\n  run_pending_traps ();\n\n#if 0\n  if (running_trap == 0)"
-    edits.replace("execute_cmd.c", traps, f"  poll_signals_at_times ();\n{traps}")
-    edits.replace(
-        "lib/termcap/tparam.c", '#include "ltcap.h"', '#include <unistd.h>\n#include "ltcap.h"'
-    )
-    for name in "fnx_fromfs", "fnx_tofs":  # callers pass a length too
-        edits.replace(
-            "lib/sh/fnxform.c",
-            f"{name} (string)\n",
-            f"{name} (string, length)\n     size_t length;\n",
-        )
-    # Ortet's commands start with the same byte as ELF files.
-    edits.replace("general.c", " && sample[1] == 'E' && sample[2] == 'L' && sample[3] == 'F'", "")
-    # Runaway recursion would take a minute to overflow the stack, as lookups slow down with depth.
-    too_deep = "funcnest >= (funcnest_max > 0 ? funcnest_max : 4000)"
-    edits.replace("execute_cmd.c", "funcnest_max > 0 && funcnest >= funcnest_max", too_deep)
-    # A longjmp is an exception, which costs more than the whole test.
-    edits.replace(
-        "test.c", "  test_exit (SHELL_BOOLEAN (value));", "  return SHELL_BOOLEAN (value);"
-    )
-    # The clock and the process id would give every fork of a sandbox the same numbers.
-    edits.replace("lib/sh/random.c", "  iv = genseed ();", "  getrandom (&iv, sizeof iv, 0);", 2)
-    # A fork of the sandbox draws its own numbers, unless the script has set RANDOM.
-    for anchor, addition in (
-        ("static u_bits32_t rseed = 1;\n", RESEED_STATE),
-        ("  unsigned int ret;\n", "  if (reseed_is_due && !seed_was_chosen) seedrand ();\n"),
-        ("  rseed = seed;\n", "  seed_was_chosen = 1;\n"),
-        ("  sbrand (iv);\n", "  seed_was_chosen = reseed_is_due = 0;\n"),
-    ):
-        edits.replace("lib/sh/random.c", anchor, anchor + addition)
+EDITS = [
+    Edit(
+        "resident shell",
+        "The shell stays between calls, so what would end it ends only the call.",
+        {
+            "shell.c": [
+                replace("\nmain (argc, argv, env)", "\nbash_main (argc, argv, env)"),
+                after("  xtrace_init ();\n", "  sourced_env = 0;\n"),
+                before(
+                    "      startup_state = 2;\n\n      if (debugging_mode)",
+                    "      if (is_resident ())\n\treturn 0;\n",
+                ),
+                replace("\n  exit (s);\n", "\n  end_call_if_resident (s);\n  exit (s);\n"),
+            ],
+            "builtins/evalstring.c": [
+                replace(
+                    "if (exit_immediately_on_error && variable_context)",
+                    "if (exit_immediately_on_error && variable_context && !is_resident ())",
+                )
+            ],
+            "builtins/exec.c": [
+                before("  args = strvec_from_word_list (list, 1, 0, (int *)NULL);\n", EXEC_IN_CHILD)
+            ],
+            "trap.c": [append(FORGET_TRAP)],
+        },
+    ),
+    Edit(
+        "spare memory",
+        "bash exits when an allocation fails, which would lose the resident shell.",
+        {
+            "xmalloc.c": [
+                _borrow_memory("xmalloc", "malloc (bytes)"),
+                _borrow_memory("xrealloc", "realloc (pointer, bytes)"),
+            ]
+        },
+    ),
+    Edit(
+        "resumed forks",
+        "A child has no copy of the native stack. It calls the function that forked once more, "
+        "and jumps to the fork. See src/bash.h.",
+        _resume_at_forks(),
+    ),
+    Edit(
+        "typed cleanups",
+        "WebAssembly checks the type of each indirect call, and bash's cleanups have four.",
+        _type_cleanups(),
+    ),
+    Edit(
+        "polled signals",
+        "A signal cannot interrupt a loop that makes no system call.",
+        {
+            "execute_cmd.c": [
+                before(
+                    "  QUIT;\n  run_pending_traps ();\n\n#if 0\n  if (running_trap == 0)",
+                    "  poll_signals_at_times ();\n",
+                )
+            ]
+        },
+    ),
+    Edit(
+        "matching declarations",
+        "A direct call must have its function's type. tparam.c lacks a header, and the callers "
+        "of fnxform.c pass a length too.",
+        {
+            "lib/termcap/tparam.c": [before('#include "ltcap.h"', "#include <unistd.h>\n")],
+            "lib/sh/fnxform.c": [
+                replace(f"{name} (string)\n", f"{name} (string, length)\n     size_t length;\n")
+                for name in ("fnx_fromfs", "fnx_tofs")
+            ],
+        },
+    ),
+    Edit(
+        "binary files",
+        "Ortet's commands start with the same byte as ELF files.",
+        {
+            "general.c": [
+                replace(" && sample[1] == 'E' && sample[2] == 'L' && sample[3] == 'F'", "")
+            ]
+        },
+    ),
+    Edit(
+        "nesting limit",
+        "Runaway recursion would take a minute to overflow the stack, as lookups slow with depth.",
+        {
+            "execute_cmd.c": [
+                replace(
+                    "funcnest_max > 0 && funcnest >= funcnest_max",
+                    "funcnest >= (funcnest_max > 0 ? funcnest_max : 4000)",
+                )
+            ]
+        },
+    ),
+    Edit(
+        "test without longjmp",
+        "A longjmp is an exception, which costs more than the whole test.",
+        {
+            "test.c": [
+                replace("  test_exit (SHELL_BOOLEAN (value));", "  return SHELL_BOOLEAN (value);")
+            ]
+        },
+    ),
+    Edit(
+        "reseeding",
+        "Each fork of a sandbox draws its own numbers, unless the script has set RANDOM. The "
+        "clock and the process id would give them all the same.",
+        {
+            "lib/sh/random.c": [
+                replace("  iv = genseed ();", "  getrandom (&iv, sizeof iv, 0);", 2),
+                after("static u_bits32_t rseed = 1;\n", RESEED_STATE),
+                after(
+                    "  unsigned int ret;\n",
+                    "  if (reseed_is_due && !seed_was_chosen) seedrand ();\n",
+                ),
+                after("  rseed = seed;\n", "  seed_was_chosen = 1;\n"),
+                after("  sbrand (iv);\n", "  seed_was_chosen = reseed_is_due = 0;\n"),
+            ]
+        },
+    ),
+]

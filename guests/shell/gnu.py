@@ -1,13 +1,13 @@
 """Compiles the GNU packages. Their children only exec: see libc/include/unistd.h."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from builder import jobs, sources, words
 
-from . import autotools, bash, packages, toolchain
-from .edits import Edits, edited
+from . import autotools, bash, gnu_edits, packages, toolchain
+from .edits import edited
 
 HERE = Path(__file__).parent
 
@@ -19,62 +19,13 @@ RARE_COREUTILS = words("""
 """)
 
 
-def _edit_coreutils(edits: Edits) -> None:
-    edits.replace("src/timeout.c", "      return exit_status;", "      exit (exit_status);")
-    # These children would return from the function that forked. The first is for leaving a working
-    # directory that cannot be opened, and the second for --compress-program.
-    edits.replace("lib/savewd.c", "= fork ();", "= (errno = EACCES, -1);")
-    edits.replace("src/sort.c", "#if HAVE_WORKING_FORK\n", "#if 0\n")
-    edits.replace(
-        "src/coreutils.c",
-        "  else if (STREQ (prog_name_str, prog_name)) \\",
-        "  else if (HAS_##main_name && STREQ (prog_name_str, prog_name)) \\",
-    )
-
-
-def _edit_diffutils(edits: Edits) -> None:
-    # It says "char" only in the C locale, which musl's C.UTF-8 passes for.
-    edits.replace("src/cmp.c", "|| hard_locale_LC_MESSAGES ()", "|| MB_CUR_MAX > 1")
-
-
-def _edit_findutils(edits: Edits) -> None:
-    # The child's changes to these would reach the parent.
-    edits.replace("xargs/xargs.c", "add_proc (0);", "add_proc (0); procs_executing--;")
-    edits.replace("xargs/xargs.c", "\t    child_error = EXIT_SUCCESS;\n", "")
-
-
-def _edit_gawk(edits: Edits) -> None:
-    # Looking up the timeout for each record, and not for each read, takes a fifth of a simple loop.
-    look_up = "if (read_can_timeout)\n\t\tread_timeout = get_read_timeout(iop);\n"
-    read = "iop->count = iop->public.read_func("
-    edits.replace("io.c", look_up, "")
-    edits.replace("io.c", read, look_up + read, 2)
-    absent = words("SOCKETS GRANTPT POSIX_OPENPT")
-    edits.append("config.h", "".join(f"#undef HAVE_{name}\n" for name in absent))
-
-
-def _edit_tar(edits: Edits) -> None:
-    # The compressor always gets the archive itself, where tar would copy through a second child.
-    is_plain = "!_remdev (archive_name_array[0])\n      && is_regular_file (archive_name_array[0]))"
-    is_named = 'strcmp (archive_name_array[0], "-") != 0'
-    edits.replace("src/system.c", f"{is_named}\n      && {is_plain}", "true)")
-    edits.replace("src/system.c", is_plain, "true)")
-    opens = "open (archive_name_array[0], O_RDONLY | O_BINARY, MODE_RW);"
-    edits.replace("src/system.c", f" = {opens}", f" = !({is_named}) ? STDIN_FILENO : {opens}")
-    edits.replace("src/system.c", '  set_program_name (_("tar (child)"));\n', "", 2)
-    edits.replace("lib/rtapelib.c", "gethostbyname (remote_host)", "NULL")  # no host has a tape
-    edits.replace("lib/rtapelib.c", "initgroups (pw->pw_name, gid)", "0")
-    forks = '({ pid_t made = fork (); if (made < 0) call_arg_fatal ("fork", "tar"); made; })'
-    edits.replace("src/system.c", "xfork ()", forks, 8)
-
-
-EDITORS: dict[str, Callable[[Edits], None]] = {
-    "bash": bash.edit,
-    "coreutils": _edit_coreutils,
-    "diffutils": _edit_diffutils,
-    "findutils": _edit_findutils,
-    "gawk": _edit_gawk,
-    "tar": _edit_tar,
+EDITS = {
+    "bash": bash.EDITS,
+    "coreutils": gnu_edits.COREUTILS,
+    "diffutils": gnu_edits.DIFFUTILS,
+    "findutils": gnu_edits.FINDUTILS,
+    "gawk": gnu_edits.GAWK,
+    "tar": gnu_edits.TAR,
 }
 
 
@@ -88,12 +39,10 @@ class Build:
 
     def __init__(self, name: str, flags: Sequence[str] = ()) -> None:
         self.name, self.flags = name, flags
-        planned, edits = packages.planned(name), Edits()
-        if name in EDITORS:
-            EDITORS[name](edits)
+        planned = packages.planned(name)
         self.plan = autotools.read_plan(planned)
         self._trees = {"build": planned / "build", "source": sources.unpack(name)}
-        self.root = edited(name, self._trees, edits)
+        self.root = edited(name, self._trees, EDITS.get(name, []))
 
     def _moved(self, text: str) -> str:
         for label, tree in self._trees.items():

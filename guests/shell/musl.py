@@ -4,8 +4,9 @@ import functools
 from fnmatch import fnmatch
 from pathlib import Path
 
-from builder import sources, words
+from builder import edits, sources, words
 from builder.cache import step
+from builder.edits import Edit, before, replace
 
 from . import toolchain
 
@@ -39,30 +40,27 @@ FILES = words("""
     !time/getdate.c
 """)
 
-# Scripts compare messages with those of the usual Linux, which has glibc.
+# musl's words for an error, and glibc's.
 MESSAGES = {
-    "errno/__strerror.h": {
-        "No error information": "Success",
-        "Illegal byte sequence": "Invalid or incomplete multibyte or wide character",
-        "Domain error": "Numerical argument out of domain",
-        "Result not representable": "Numerical result out of range",
-        "Not a tty": "Inappropriate ioctl for device",
-        "Value too large for data type": "Value too large for defined data type",
-        "Out of memory": "Cannot allocate memory",
-        "Resource busy": "Device or resource busy",
-        "Invalid seek": "Illegal seek",
-        "Cross-device link": "Invalid cross-device link",
-        "I/O error": "Input/output error",
-        "Symbolic link loop": "Too many levels of symbolic links",
-        "Filename too long": "File name too long",
-        "No file descriptors available": "Too many open files",
-        "No child process": "No child processes",
-        "Not supported": "Operation not supported",
-        "Quota exceeded": "Disk quota exceeded",
-    },
+    "No error information": "Success",
+    "Illegal byte sequence": "Invalid or incomplete multibyte or wide character",
+    "Domain error": "Numerical argument out of domain",
+    "Result not representable": "Numerical result out of range",
+    "Not a tty": "Inappropriate ioctl for device",
+    "Value too large for data type": "Value too large for defined data type",
+    "Out of memory": "Cannot allocate memory",
+    "Resource busy": "Device or resource busy",
+    "Invalid seek": "Illegal seek",
+    "Cross-device link": "Invalid cross-device link",
+    "I/O error": "Input/output error",
+    "Symbolic link loop": "Too many levels of symbolic links",
+    "Filename too long": "File name too long",
+    "No file descriptors available": "Too many open files",
+    "No child process": "No child processes",
+    "Not supported": "Operation not supported",
+    "Quota exceeded": "Disk quota exceeded",
 }
 
-# The conversions and the flag that glibc adds to strftime.
 MORE_CONVERSIONS = """\
 	case 'k':
 		def_pad = '_';
@@ -79,42 +77,72 @@ MORE_CONVERSIONS = """\
 FILE_FIRST = '\tposix_form &= i != 7 || !strstr("EST5EDT CST6CDT MST7MDT PST8PDT", s);\n'
 US_RULES = '\tif (dst_name[0] && !*s) s = ",M3.2.0,M11.1.0";\n'
 
-EDITS: dict[str, list[tuple[str, str]]] = {
-    # It is never a terminal. musl would send the first line early, before it finds that out.
-    "stdio/stdout.c": [(".lbf = '\\n'", ".lbf = EOF"), ("__stdout_write", "__stdio_write")],
-    "string/strsignal.c": [("Arithmetic exception", "Floating point exception")],
-    "time/strftime.c": [
-        ("\tcase 'I':\n", MORE_CONVERSIONS),
-        ("\t\tpad = 0;\n", "\t\tpad = 0;\n\t\tint capitals = *f == '^' && f++;\n"),
-        ("\t\tl += k;\n", "\t\tfor (; k--; l++) s[l] -= capitals && s[l]-'a' < 26U ? 32 : 0;\n"),
-    ],
-    # As in glibc, a name such as EST5EDT means its file, and summer time without dates the US's.
-    "time/__tz.c": [
-        ("\t/* Non-suid can", FILE_FIRST + "\t/* Non-suid can"),
-        (
-            "\tif (*s == ',') s++, getrule(&s, r0);",
-            US_RULES + "\tif (*s == ',') s++, getrule(&s, r0);",
-        ),
-    ],
-    # libc/ tries a quicker way first.
-    "stdlib/qsort.c": [
-        ("void __qsort_r(", "void __sort_in_place("),
-        ("weak_alias(__qsort_r, qsort_r);", ""),
-    ],
-    "math/fmod.c": [("\ndouble fmod(", "\ndouble __general_fmod(")],
-    "stdlib/strtod.c": [("\ndouble strtod(", "\ndouble __exact_strtod(")],
-}
+EDITS = [
+    Edit(
+        "buffered stdout",
+        "It is never a terminal. musl would send the first line early, before it finds that out.",
+        {
+            "stdio/stdout.c": [
+                replace(".lbf = '\\n'", ".lbf = EOF"),
+                replace("__stdout_write", "__stdio_write"),
+            ]
+        },
+    ),
+    Edit(
+        "glibc's messages",
+        "Scripts compare messages with those of the usual Linux, which has glibc.",
+        {
+            "errno/__strerror.h": [
+                replace(f'"{old}"', f'"{new}"') for old, new in MESSAGES.items()
+            ],
+            "string/strsignal.c": [replace("Arithmetic exception", "Floating point exception")],
+        },
+    ),
+    Edit(
+        "more of strftime",
+        "glibc has more conversions, and a flag for capitals.",
+        {
+            "time/strftime.c": [
+                replace("\tcase 'I':\n", MORE_CONVERSIONS),
+                replace("\t\tpad = 0;\n", "\t\tpad = 0;\n\t\tint capitals = *f == '^' && f++;\n"),
+                replace(
+                    "\t\tl += k;\n",
+                    "\t\tfor (; k--; l++) s[l] -= capitals && s[l]-'a' < 26U ? 32 : 0;\n",
+                ),
+            ]
+        },
+    ),
+    Edit(
+        "time zones",
+        "As in glibc, a name such as EST5EDT means its file, and summer time without dates "
+        "the US's.",
+        {
+            "time/__tz.c": [
+                before("\t/* Non-suid can", FILE_FIRST),
+                before("\tif (*s == ',') s++, getrule(&s, r0);", US_RULES),
+            ]
+        },
+    ),
+    Edit(
+        "short cuts",
+        "libc/ tries a quicker way first.",
+        {
+            "stdlib/qsort.c": [
+                replace("void __qsort_r(", "void __sort_in_place("),
+                replace("weak_alias(__qsort_r, qsort_r);", ""),
+            ],
+            "math/fmod.c": [replace("\ndouble fmod(", "\ndouble __general_fmod(")],
+            "stdlib/strtod.c": [replace("\ndouble strtod(", "\ndouble __exact_strtod(")],
+        },
+    ),
+]
 
 
 @step
 def _edited(out: Path, musl: Path) -> None:
-    for name, messages in MESSAGES.items():
-        changes = [(f'"{old}"', f'"{new}"') for old, new in messages.items()]
-        text = sources.edit((musl / "src" / name).read_text(), name, *changes)
-        (out / Path(name).name).write_text(text)
     (out / "strerror.c").write_text((musl / "src/errno/strerror.c").read_text())
-    for name, changes in EDITS.items():
-        text = sources.edit((musl / "src" / name).read_text(), name, *changes)
+    for name in edits.files(EDITS):
+        text = edits.apply(EDITS, name, (musl / "src" / name).read_text())
         (out / Path(name).name).write_text(text)
 
 

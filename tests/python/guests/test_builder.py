@@ -128,6 +128,38 @@ def test_a_change_rebuilds_what_rests_on_it(project, name, text, expected):
     assert project.result() == expected
 
 
+EDITING = RECIPE.replace(
+    'SUFFIX = "!"',
+    """
+from builder import edits
+SUFFIX = edits.Edit("louder", "It is quiet.", {
+    "a": [edits.replace("s", "S", 2), edits.before("our", "<"), edits.after("our", ">")],
+    "b": [edits.replace("absent", "")],
+})
+LAST = [edits.Edit("stop", "It runs on.", {"a": [edits.append(".")]})]
+""",
+).replace("text + SUFFIX", 'edits.apply([SUFFIX, *LAST], "a", text)')
+
+
+def test_an_edit_rebuilds_for_its_changes_but_not_for_its_words(project):
+    project.write("toy/recipe.py", EDITING)
+    project.build()
+    assert project.result() == b"theirS <our>S."
+    project.write("toy/recipe.py", EDITING.replace("louder", "loud").replace("It ", "The text "))
+    assert project.build() == ""
+    project.write("toy/recipe.py", EDITING.replace('"S"', '"z"'))
+    project.build()
+    assert project.result() == b"theirz <our>z."
+
+
+def test_an_edit_that_has_drifted_is_named(project):
+    project.write("toy/recipe.py", EDITING)
+    project.write("toy/ours.txt", "our")
+    log = project.build(status=1)
+    assert """the edit "louder" does not fit a: expected 2 of 's', found 1""" in log
+    assert "It is quiet." in log
+
+
 def test_a_step_that_was_cut_off_runs_again(project):
     project.build(status=9, DIE="1")
     assert "toy-make ..." in project.build()
