@@ -24,15 +24,21 @@ from .lock import Source
 
 ATTEMPTS = 3
 
+# No command prints the index that pip would use, so its own parser of options is asked.
+PIP_INDEX = """
+import sys
+sys.path += sys.argv[1:]
+from pip._internal.commands import create_command
+print(create_command("install").parse_args([])[0].index_url)
+"""
+
 
 def _ask(*command: str, cwd: str | None = None) -> str:
     """A client's answer, or nothing if the client is missing or fails."""
     # pip hides itself from the builds that it starts, by way of PYTHONPATH.
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     try:
-        done = subprocess.run(
-            command, cwd=cwd, env={**env, "COLUMNS": "500"}, capture_output=True, check=False
-        )
+        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, check=False)
     except OSError:
         return ""
     return done.stdout.decode(errors="replace") if done.returncode == 0 else ""
@@ -67,17 +73,10 @@ def _python_index() -> str:
         if os.environ.get(variable):
             return os.environ[variable]
     bundled = Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled").glob("pip-*.whl")
-    clients = [[sys.executable, "-m", "pip"], ["pip3"], ["pip"]]
-    for pip in clients + [[sys.executable, f"{wheel}/pip"] for wheel in bundled]:
-        settings = dict(
-            re.findall(r"^(\w+)\.index-url='(.+)'", _ask(*pip, "config", "list"), re.MULTILINE)
-        )
-        for section in "download", "install", "global":
-            if section in settings:
-                return str(settings[section])
-        usage = _ask(*pip, "download", "--help")
-        if default := re.search(r"--index-url.*?\(default:?\s+([^)]+)\)", usage, re.DOTALL):
-            return "".join(default[1].split())
+    wheels = [str(wheel) for wheel in bundled]
+    for python in sys.executable, f"{sys.base_prefix}/bin/python3", "python3":
+        if index := _ask(python, "-c", PIP_INDEX, *wheels).strip():
+            return index
     raise BuildError("found no pip to ask for its index: install pip, or set PIP_INDEX_URL")
 
 

@@ -201,3 +201,13 @@ def test_mistakes_are_named(project):
     assert "there is no pack 'tyo'; the packs are toy" in project.build(status=1, pack="tyo")
     project.pin("ulr = x")
     assert "unknown key, ulr" in project.build(status=1)
+
+
+@pytest.mark.parametrize("section", ["global", "install"])
+def test_pypi_is_reached_through_the_index_that_pip_uses(project, monkeypatch, section):
+    for name in "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL":
+        monkeypatch.delenv(name, raising=False)
+    index, settings = (project.folder / "index").as_uri(), project.folder / "pip.conf"
+    settings.write_text(f"[{section}]\nindex-url = {index}\n")
+    project.pin(f"pypi = toy-1.tar.gz\nsha256 = {project.sha256}")
+    assert f"{index}/toy/" in project.build(status=1, PIP_CONFIG_FILE=str(settings))
