@@ -98,7 +98,10 @@ class Files:
         return [Change(each["path"], each["kind"]) for each in self._files.changes(path)]
 
     def diff(self, path: StrPath | None = None) -> str:
-        """The changes() as a unified diff. Bytes that are not UTF-8 are surrogate escapes."""
+        """The changes() as a unified diff. Bytes that are not UTF-8 are surrogate escapes.
+
+        Like apply(), it fails with ESTALE if the host has changed one of the same files.
+        """
         return self._files.diff(path).decode(errors="surrogateescape")
 
     def apply(self, path: StrPath | None = None) -> None:

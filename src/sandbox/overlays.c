@@ -109,7 +109,24 @@ ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const ch
     return status;
 }
 
+static const char conflict[] = "has changed on the host since the sandbox first read or changed it";
+
+/* Without a `cause`, the system's words for the failure are given. */
+static int refuse(overlays *self, const change_list *list, int failure, const char *outcome,
+                  const char *cause) {
+    ortet_error *err = self->call.err;
+    int number = failure == EDQUOT ? ENOSPC : failure;
+    ortet__set_error(err, ORTET_FILE_ERROR, cause ? 0 : number, "%s: %s/%.200s%s%s", outcome,
+                     mount_path(self, list), list->culprit, cause ? " " : "", cause ? cause : "");
+    if (err)
+        err->os_error = number;
+    self->call.status = ORTET_FILE_ERROR;
+    return failure;
+}
+
 static int refuse_diff(overlays *self, const change_list *list, int failure) {
+    if (failure == ESTALE)
+        return refuse(self, list, failure, "a diff would undo the host's edit", conflict);
     if (failure != EMLINK && failure != EFBIG)
         return blame(self, list, failure);
     self->call.status = FAIL(
@@ -146,21 +163,11 @@ ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char 
 }
 
 static int refuse_apply(overlays *self, const application *work, int failure, bool is_undone) {
-    ortet_error *err = self->call.err;
-    const change_list *list = work->list;
-    const char *cause = work->cause;
     if (failure == ENOMEM || failure == ENODEV)
-        return blame(self, list, failure);
-    if (failure == ESTALE)
-        cause = "has changed on the host since the sandbox first read or changed it";
-    int number = failure == EDQUOT ? ENOSPC : failure;
-    ortet__set_error(err, ORTET_FILE_ERROR, cause ? 0 : number, "%s: %s/%.200s%s%s",
-                     is_undone ? "nothing was applied" : "only some changes were applied",
-                     mount_path(self, list), list->culprit, cause ? " " : "", cause ? cause : "");
-    if (err)
-        err->os_error = number;
-    self->call.status = ORTET_FILE_ERROR;
-    return failure;
+        return blame(self, work->list, failure);
+    return refuse(self, work->list, failure,
+                  is_undone ? "nothing was applied" : "only some changes were applied",
+                  failure == ESTALE ? conflict : work->cause);
 }
 
 static int check_changes(application *out, overlays *self, change_list *list) {

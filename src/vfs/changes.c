@@ -280,11 +280,15 @@ static int for_each(change_list *self, vfs *files, int (*act)(vfs *, const chang
     return failure;
 }
 
-int ortet__changes_check(change_list *self, vfs *files) {
+static int reach_host(change_list *self, vfs *files) {
     host_stat root;
     self->culprit = "";
-    int failure =
-        ortet__mirror_ask_stat(&root, files, root_of(self), (host_query){.operation = HOST_STAT});
+    return ortet__mirror_ask_stat(&root, files, root_of(self),
+                                  (host_query){.operation = HOST_STAT});
+}
+
+int ortet__changes_check(change_list *self, vfs *files) {
+    int failure = reach_host(self, files);
     return failure ? failure : for_each(self, files, check);
 }
 
@@ -301,6 +305,13 @@ static int recheck(vfs *files, const change *each) {
 
 int ortet__changes_recheck(change_list *self, vfs *files) {
     return for_each(self, files, recheck);
+}
+
+int ortet__changes_find_conflict(change_list *self, vfs *files) {
+    if (!self->differing || reach_host(self, files) == ENODEV)
+        return 0;
+    int failure = for_each(self, files, check_conflict);
+    return failure ? failure : for_each(self, files, recheck);
 }
 
 /* ---- Forgetting. */

@@ -51,6 +51,9 @@ int ortet__changes_check(change_list *self, vfs *files);
 /* ESTALE if the host has touched one of the files since the list was made. */
 int ortet__changes_recheck(change_list *self, vfs *files);
 
+/* ESTALE for a conflict, even one that arose since the list was made. An absent host has none. */
+int ortet__changes_find_conflict(change_list *self, vfs *files);
+
 /* Leaves the overlay with no changes, once the host has them. After a failure the vfs can only be
  * released. */
 int ortet__changes_forget(change_list *self, vfs *files);
@@ -63,7 +66,7 @@ int ortet__changes_forget(change_list *self, vfs *files);
 #define MOST_DIFF_REPLACED ((uint64_t)1 << 30)
 
 /* Adds a diff in git's format, in which `prefix` stands before each path. EMLINK past the first of
- * those bounds, and EFBIG past the second. */
+ * those bounds, EFBIG past the second, and ESTALE for a conflict. */
 int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *prefix);
 
 #endif

@@ -73,5 +73,6 @@ int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *
         self->culprit = self->items[i].path;
         failure = self->items[i].differs ? show(out, &self->items[i], files, prefix) : 0;
     }
-    return failure;
+    /* The old side was read from the host, so an edit of the host's would show as undone. */
+    return failure ? failure : ortet__changes_find_conflict(self, files);
 }

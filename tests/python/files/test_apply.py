@@ -282,6 +282,24 @@ def test_a_change_on_the_host_after_the_first_read_is_a_conflict(after, root, me
     meanwhile(root / "a")
     box.python(f"os.path.exists('a') and Path('a').read_text(); {code}").check()
     assert_refused(box, root, errno.ESTALE, "/w/a has changed on the host")
+    with pytest.raises(OSError, match="would undo the host's edit: /w/a has changed") as caught:
+        box.files.diff()
+    assert caught.value.errno == errno.ESTALE
+
+
+def test_a_diff_never_undoes_the_hosts_edit(after, root):
+    fill(root, {"a": b"1\n2\n", "b": b"b\n", "other": b""})
+    box = after("open('a', 'a').write('guest\\n'); Path('b').write_text('B\\n')")
+    os.utime(root / "a", (1, 1))
+    (root / "other").write_text("no conflict")
+    assert " 2\n+guest\n" in box.files.diff()
+    (root / "a").write_text("host\n1\n2\n")
+    with pytest.raises(OSError, match="/w/a has changed on the host"):
+        box.files.diff()
+    assert [change.path for change in box.files.changes()] == ["/w/a", "/w/b"]
+    box.files.write("/w/a", (root / "a").read_text())
+    diff = box.files.diff()
+    assert "-b\n+B\n" in diff and "host" not in diff
 
 
 @pytest.mark.parametrize("code", ["Path('d/a').write_text('!')", "shutil.rmtree('d')"])
