@@ -17,7 +17,8 @@ typedef enum event_kind {
     EVENT_TURN,
     EVENT_GUEST,
     EVENT_LIMITS,
-    EVENT_REVISION
+    EVENT_REVISION,
+    EVENT_OBSERVATION
 } event_kind;
 
 typedef struct event_log {

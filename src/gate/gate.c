@@ -116,6 +116,18 @@ gate_outcome ortet__gate_clock(uint64_t *out, struct gate *self, bool realtime) 
     return GATE_DONE;
 }
 
+bool ortet__gate_observe(struct gate *self, void *figures, size_t size) {
+    ortet_span ahead = log_unplayed(&self->log);
+    if (self->frozen)
+        memset(figures, 0, size);
+    else if (!log_is_playing(&self->log))
+        ortet__log_record(&self->log, EVENT_OBSERVATION, figures, size);
+    else
+        return ahead.length && ahead.data[0] == EVENT_OBSERVATION &&
+               !play(self, EVENT_OBSERVATION, figures, size);
+    return true;
+}
+
 /* SplitMix64. A seed is for repeating runs, not for keeping secrets. */
 static uint64_t scramble(uint64_t value) {
     value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);

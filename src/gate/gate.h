@@ -99,6 +99,10 @@ gate_outcome ortet__gate_clock(uint64_t *out, struct gate *self, bool realtime);
 gate_outcome ortet__gate_random(struct gate *self, char *to, size_t length);
 gate_outcome ortet__gate_sleep(struct gate *self, uint64_t duration);
 
+/* Records figures that the kernel has measured, or replaces them with the recorded ones. False if
+ * the event log is playing and has none here, as one from before they were measured has not. */
+bool ortet__gate_observe(struct gate *self, void *figures, size_t size);
+
 /* Replaces `out` with the next piece of streamed input; an empty one is the end. */
 gate_outcome ortet__gate_input(buffer *out, struct gate *self);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/value.h"
+#include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 
 enum {
@@ -273,6 +274,7 @@ void ortet__runner_end(struct kernel *self, runner *who, int status) {
         ortet__reply_exit(self, code, "exit");
     int failure = ortet__process_close_all(&self->state, ended->owner) |
                   ortet__file_drop(&self->state, ended->waits.held) | leave_record(ended, status);
+    ortet__usage_bequeath(ended);
     ortet__tell_parent(ended);
     unlink_runner(self, ended);
     free_runner(self, ended, true);

@@ -7,17 +7,24 @@
 #include "abi.h"
 #include "base/clock.h"
 #include "base/value.h"
+#include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 
 /* An idle executor pins a stack, and making one anew costs only microseconds. So with this many
  * about, a process gives its executor up after each job: sooner if it has run only once. */
 enum { MOST_EXECUTORS_RUN_ONCE = 128, MOST_EXECUTORS = 2048 };
 
-const import *const ortet__imports[] = {ortet__process_imports, ortet__file_imports,
-                                        ortet__path_imports,    ortet__guest_imports,
-                                        ortet__family_imports,  ortet__exec_imports,
-                                        ortet__signal_imports,  ortet__unix_imports,
-                                        ortet__lock_imports,    NULL};
+const import *const ortet__imports[] = {ortet__process_imports,
+                                        ortet__file_imports,
+                                        ortet__path_imports,
+                                        ortet__guest_imports,
+                                        ortet__family_imports,
+                                        ortet__exec_imports,
+                                        ortet__signal_imports,
+                                        ortet__unix_imports,
+                                        ortet__lock_imports,
+                                        ortet__usage_imports,
+                                        NULL};
 
 _Static_assert(_Alignof(struct kernel) == _Alignof(void *), "its owner aligns it as a pointer");
 const size_t ortet__kernel_size = sizeof(struct kernel);
@@ -315,10 +322,10 @@ static void resume_alone(struct kernel *self) {
     struct executor *executor = job->root.live->executor;
     /* An import that suspends or ends the call says why, by changing this. */
     job->state = JOB_PREEMPTED;
-    call_state reached = ortet__call_resume(executor);
+    call_state reached = ortet__runner_resume(self, &job->root);
     while (job->root.waits.deferred) {
         ortet__serve_deferred(self);
-        reached = job->others.has_formed ? CALL_SUSPENDED : ortet__call_resume(executor);
+        reached = job->others.has_formed ? CALL_SUSPENDED : ortet__runner_resume(self, &job->root);
     }
     if (reached == CALL_REFUSED)
         ortet__note_refusal(self, executor);
@@ -343,6 +350,8 @@ job_state ortet__job_resume(struct kernel *self) {
          job->others.blamed) &&
         kernel_process(self)->executable->is_unix)
         blame_limits(self);
+    if (job->proc_view.viewer)
+        (void)ortet__wasi_result(self, ortet__proc_clear(self));
     /* The next run must see the host's files as they are then. */
     (void)ortet__wasi_result(self, ortet__vfs_sweep(&self->state.files, true));
     return job->state;

@@ -2,8 +2,14 @@
 #ifndef ORTET_KERNEL_PRIVATE_H
 #define ORTET_KERNEL_PRIVATE_H
 
+#include "base/cpu_time.h"
 #include "kernel/kernel.h"
 #include "kernel/runner.h"
+
+/* What /proc was last filled for. `viewer` is a process id, or 0 while /proc is empty. */
+typedef struct proc_view {
+    uint32_t viewer, last_pid, count;
+} proc_view;
 
 struct job {
     job_spec spec;
@@ -17,6 +23,8 @@ struct job {
     runner root;    /* the resident */
     runner *caller; /* whose turn it is */
     crowd others;
+    cpu_timer turn; /* since the caller was last charged; `began` is 0 unless it is running */
+    proc_view proc_view;
     uint64_t loading; /* time that the last resume spent on compiling programs */
     uint64_t peak_memory;
     bool was_preempted, was_short_of_memory;

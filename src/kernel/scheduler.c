@@ -5,6 +5,7 @@
  * its own memory, so for the others it is as if it had stopped right after its last import. The
  * event log names that step, and a repeat stops it there. */
 #include "base/clock.h"
+#include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 
 #define TICK (5 * MILLISECOND)
@@ -178,7 +179,7 @@ static bool run_turn(struct kernel *self, runner *me) {
         job->state = JOB_OUT_OF_FUEL;
         return false;
     }
-    call_state reached = me->is_doomed ? CALL_SUSPENDED : ortet__call_resume(me->live->executor);
+    call_state reached = me->is_doomed ? CALL_SUSPENDED : ortet__runner_resume(self, me);
     if (job->spec.fuel)
         count_fuel(self, me);
     if (reached == CALL_REFUSED) {

@@ -190,6 +190,11 @@ int ortet__describe_file(struct kernel *self, const open_file *file, uint64_t ad
     }
     /* Programs compare these numbers to see whether two descriptors are one file. */
     inode stream = {.mode = 0600, .links = 1};
+    /* Programs size their reads by this, as judges give them their input in a file. */
+    uint64_t unread = self->job.spec.streams_input ? 0 : self->job.unread.length;
+    if (file->device == DEVICE_STDIN && unread &&
+        ortet__gate_observe(self->gate, &unread, sizeof unread))
+        stream.size = unread;
     vnode place_holder = {0};
     if (file->device == DEVICE_PIPE || caller_process(self)->executable->is_unix)
         place_holder = (vnode){MAX_MOUNTS + 1, file->device + file->offset};

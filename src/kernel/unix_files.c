@@ -1,4 +1,5 @@
 /* Paths as a process sees them: its working directory, its umask, /dev/fd and permission bits. */
+#include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 #include "kernel/stock.h"
 
@@ -71,7 +72,7 @@ int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_sp
              caller_process(self)->guesses_paths)
         failure = guess_folder(&start, &out->is_guessed, self, path);
     if (!failure)
-        failure = ortet__vfs_resolve(&out->at, &self->state.files, start, path, follow);
+        failure = ortet__proc_resolve(&out->at, self, start, path, follow);
     out->fd = failure ? -1 : descriptor_at(self, &out->at);
     return out->fd >= 0 && !caller_file(self, (uint64_t)out->fd) ? ENOENT : failure;
 }
@@ -164,6 +165,8 @@ static int64_t open_place(struct kernel *self, uint32_t fd, location *found, uin
         failure = create(self, found, INODE_FILE, mode);
     if (!failure)
         failure = pin(self, &file, at);
+    if (!failure)
+        failure = ortet__proc_open(self, at);
     if (failure)
         return ortet__wasi_result(self, failure);
     file.node = at->node;

@@ -116,6 +116,7 @@ static const char *event_text(unsigned kind) {
                                         [EVENT_WAIT] = "a wait for an answer",
                                         [EVENT_FILE] = "an access to a mounted file",
                                         [EVENT_REVISION] = "a mark of revised rules",
+                                        [EVENT_OBSERVATION] = "a measurement",
                                         [EVENT_TURN] = "a turn of another process",
                                         [EVENT_GUEST] = "the start of a command",
                                         [EVENT_LIMITS] = "a change of limits"};

@@ -37,6 +37,13 @@ int ortet__vfs_init(vfs *self) {
         add_fixed(&folder, &self->own, ROOT_INODE, "dev", DEVICE_NONE);
     for (size_t i = 0; i < COUNT_OF(devices) && !failed; i++)
         failed = add_fixed(&made, &self->own, folder, devices[i].name, devices[i].which);
+    failed =
+        failed ||
+        ortet__tree_create(&made, &self->own, folder, ortet_text("shm"), INODE_FOLDER, 01777) ||
+        add_fixed(&made, &self->own, ROOT_INODE, "proc", DEVICE_NONE) ||
+        ortet__tree_create(&folder, &self->own, ROOT_INODE, ortet_text("var"), INODE_FOLDER,
+                           0755) ||
+        ortet__tree_create(&made, &self->own, folder, ortet_text("tmp"), INODE_FOLDER, 01777);
     return failed ? ENOMEM : 0;
 }
 

@@ -65,7 +65,7 @@ typedef struct vfs {
     host_line *line;     /* borrowed, and not passed on to copies; without it the host is absent */
 } vfs;
 
-/* With /home/user, /tmp, /dev and /opt. */
+/* With /home/user, /tmp, /var/tmp, /dev, /opt and an empty /proc. */
 int ortet__vfs_init(vfs *self);
 vfs ortet__vfs_share(const vfs *self);
 void ortet__vfs_release(vfs *self);

@@ -81,6 +81,12 @@ typedef struct exit_record {
     uint32_t pid, group, status;
 } exit_record;
 
+/* Measured on the host, so it is not stored, and reaches a guest only through the event log. */
+typedef struct process_usage {
+    uint64_t cpu, children_cpu, memory, children_memory;
+    uint64_t born; /* on the host's clock, when it first ran */
+} process_usage;
+
 typedef struct process {
     struct executable *executable;
     image *memory; /* as last loaded or captured */
@@ -98,6 +104,7 @@ typedef struct process {
     bool is_in_preamble;
     uint64_t lock_owner; /* 0 until it asks for a record lock */
     signal_sets signals;
+    process_usage usage;
     uint32_t ended_count;
     exit_record *ended;
 } process;

@@ -257,7 +257,7 @@ static bool import(const char *path, ortet_archive_format format) {
     ortet_files *files = ortet_sandbox_files(box);
     bool done = tolerate(ortet_files_import(files, "/tmp/in", path, format, ERR));
     assert_names(files, "/tmp/*", done ? "['/tmp/in']" : "[]");
-    assert_names(files, "/*", "['/dev','/home','/opt','/tmp']");
+    assert_names(files, "/*", "['/dev','/home','/opt','/proc','/tmp','/var']");
     assert_names(files, "/home/*/*", "[]");
     if (done) {
         check_round_trip(box);

@@ -51,9 +51,9 @@ static void test_mounts_are_exported_and_the_system_is_not(void **state) {
     OK(ortet_files_export(files, "/m", path_in(base, "m.tar"), ORTET_TAR, ERR));
     assert_unpacks_to_the_tree(base, "m.tar", "%n %T@");
     OK(ortet_files_export(files, "/", path_in(base, "all.tar"), ORTET_TAR, ERR));
-    shell(base,
-          "test \"$(tar -tf all.tar | grep -v ^m/ | xargs)\" = 'home/ home/user/ home/user/s tmp/';"
-          "tar -tvf all.tar home/user/s | grep ^-rwxr-xr-x");
+    shell(base, "test \"$(tar -tf all.tar | grep -v ^m/ | xargs)\" = 'home/ home/user/ home/user/s "
+                "tmp/ var/ var/tmp/';"
+                "tar -tvf all.tar home/user/s | grep ^-rwxr-xr-x");
     assert_fails(ortet_files_import(files, "/m", path_in(base, "all.tar"), ORTET_TAR, ERR),
                  ORTET_FILE_ERROR, "can be undone");
     ortet_sandbox_free(box);

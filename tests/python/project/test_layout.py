@@ -16,7 +16,9 @@ KNOW_NO_WASM = LAYERS[LAYERS.index("vfs") : LAYERS.index("world")]
 MOST_SOURCES = 22
 
 # Beside each folder's private.h.
-PRIVATE_HEADERS = {f"kernel/{name}.h" for name in ("runner", "syscall", "processes", "stock")}
+PRIVATE_HEADERS = {
+    f"kernel/{name}.h" for name in ("runner", "syscall", "processes", "stock", "machine/machine")
+}
 
 # Structs that others hold by value: the header, the folders that may use the fields, and the
 # fields that anyone may.
