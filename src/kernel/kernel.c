@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/value.h"
 #include "kernel/machine/machine.h"
-#include "kernel/processes.h"
+#include "kernel/net/net.h"
 
 /* An idle executor pins a stack, and making one anew costs only microseconds. So with this many
  * about, a process gives its executor up after each job: sooner if it has run only once. */
@@ -23,6 +23,8 @@ const import *const ortet__imports[] = {ortet__process_imports,
                                         ortet__signal_imports,
                                         ortet__unix_imports,
                                         ortet__lock_imports,
+                                        ortet__socket_imports,
+                                        ortet__transfer_imports,
                                         ortet__usage_imports,
                                         NULL};
 
@@ -187,7 +189,7 @@ ortet_status ortet__kernel_globals(globals *out, struct kernel *self, ortet_erro
 }
 
 uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) {
-    uint64_t total = 0;
+    uint64_t total = network_cost(&self->state);
     for (uint32_t i = 0; i < self->state.process_count; i++) {
         const process *each = &self->state.processes[i];
         const slot *live = self->bodies ? self->bodies[i].memory : NULL;

@@ -45,6 +45,22 @@ int64_t ortet__wasi_result(struct kernel *self, int failure) {
                    {ESRCH, 71},
                    {ESTALE, 72},
                    {ENOLCK, 46},
+                   {EADDRINUSE, 3},
+                   {EADDRNOTAVAIL, 4},
+                   {EAFNOSUPPORT, 5},
+                   {ECONNREFUSED, 14},
+                   {ECONNRESET, 15},
+                   {EDESTADDRREQ, 17},
+                   {EINPROGRESS, 26},
+                   {EISCONN, 30},
+                   {EMSGSIZE, 35},
+                   {ENETUNREACH, 40},
+                   {ENOBUFS, 42},
+                   {ENOPROTOOPT, 50},
+                   {ENOTCONN, 53},
+                   {EOPNOTSUPP, 58},
+                   {EPROTONOSUPPORT, 66},
+                   {EPROTOTYPE, 67},
                    {NOT_CAPABLE, 76},
                    {EDQUOT, 51}, /* the host's own disk, and so no limit's doing */
                    /* A mount that was not given again is one that the guest may not use. */
@@ -170,6 +186,8 @@ static int write_record(struct kernel *self, vnode node, const inode *file, uint
     put_field(record, 0, node.mount + 1, 8);
     put_field(record, 8, file->identity ? file->identity : node.number, 8);
     put_field(record, 16, file->device == DEVICE_PIPE ? 0 : ortet__wasi_filetype(file->type), 1);
+    if (file->device == DEVICE_SOCKET)
+        put_field(record, 16, FILETYPE_SOCKET, 1);
     put_field(record, ORTET_FILESTAT_MODE_OFFSET, file->mode, 2);
     put_field(record, 24, file->links, 8);
     put_field(record, 32, file->size, 8);
@@ -196,6 +214,10 @@ int ortet__describe_file(struct kernel *self, const open_file *file, uint64_t ad
         ortet__gate_observe(self->gate, &unread, sizeof unread))
         stream.size = unread;
     vnode place_holder = {0};
+    if (file->device == DEVICE_SOCKET) {
+        stream = (inode){.device = DEVICE_SOCKET, .mode = 0777, .links = 1};
+        return write_record(self, (vnode){MAX_MOUNTS + 2, 1 + file->offset}, &stream, address);
+    }
     if (file->device == DEVICE_PIPE || caller_process(self)->executable->is_unix)
         place_holder = (vnode){MAX_MOUNTS + 1, file->device + file->offset};
     return write_record(self, place_holder, &stream, address);

@@ -29,7 +29,8 @@ static inline bool is_folder(const struct kernel *self, const open_file *file) {
 }
 
 static inline bool is_stream(const open_file *file) {
-    return file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
+    return (file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE) ||
+           file->device == DEVICE_SOCKET;
 }
 
 /* Ask before doing what a journal of format 1 may not have recorded; see EVENT_REVISION. */
@@ -135,6 +136,9 @@ int ortet__renew_locks(struct kernel *self, const open_file *file);
 int ortet__make(struct kernel *self, uint64_t folder, const uint64_t *path, bool as_folder,
                 uint32_t mode);
 
+/* Makes a FIFO or a socket's file. Returns an errno value. */
+int ortet__make_device(struct kernel *self, location *found, device kind, uint32_t mode);
+
 /* For calls that take either a descriptor or a path. Each returns an errno value. */
 int ortet__write_filestat(struct kernel *self, vnode node, uint64_t address);
 int ortet__describe_file(struct kernel *self, const open_file *file, uint64_t address);
@@ -143,5 +147,6 @@ int ortet__set_mode(struct kernel *self, vnode node, uint64_t mode);
 
 /* 0 stands for a standard stream. */
 uint8_t ortet__wasi_filetype(unsigned type);
+enum { FILETYPE_SOCKET = 6 };
 
 #endif

@@ -106,6 +106,8 @@ static int open_existing(struct kernel *self, const location *found, uint32_t fl
         return EEXIST;
     if (type == INODE_LINK)
         return ELOOP;
+    if (vfs_inode(files, node)->device == DEVICE_SOCKET)
+        return ENXIO;
     if (type == INODE_FOLDER && (changes || (flags & ORTET_OPEN_CREATE)))
         return EISDIR;
     if (type != INODE_FOLDER && (flags & ORTET_OPEN_FOLDER))
@@ -220,21 +222,27 @@ static int64_t open_call(void *owner, const uint64_t *args) {
     return result ? -result : fd;
 }
 
+/* It lives in the sandbox's own tree: the host's folders and overlays hold no devices. */
+int ortet__make_device(struct kernel *self, location *found, device kind, uint32_t mode) {
+    if (found->at.folder.mount && !found->at.node.number)
+        return EPERM;
+    int failure = create(self, found, INODE_DEVICE, mode);
+    if (failure)
+        return failure;
+    inode *made = ortet__tree_edit(&self->state.files.own, found->at.node.number);
+    if (made)
+        made->device = (uint8_t)kind;
+    return made ? 0 : ENOMEM;
+}
+
 int ortet__make(struct kernel *self, uint64_t folder, const uint64_t *path, bool as_folder,
                 uint32_t mode) {
     location found;
     int failure = ortet__resolve_argument(&found, self, folder, path, false);
-    /* A FIFO lives in the sandbox's own tree: the host's folders and overlays hold no devices. */
-    if (!failure && !as_folder && found.at.folder.mount && !found.at.node.number)
-        failure = EPERM;
-    if (!failure)
-        failure = create(self, &found, as_folder ? INODE_FOLDER : INODE_DEVICE, mode);
-    if (failure || as_folder)
+    if (failure)
         return failure;
-    inode *made = ortet__tree_edit(&self->state.files.own, found.at.node.number);
-    if (made)
-        made->device = DEVICE_PIPE;
-    return made ? 0 : ENOMEM;
+    return as_folder ? create(self, &found, INODE_FOLDER, mode)
+                     : ortet__make_device(self, &found, DEVICE_PIPE, mode);
 }
 
 static int64_t path_make(void *owner, const uint64_t *args) {

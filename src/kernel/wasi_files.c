@@ -1,6 +1,6 @@
 /* WASI: calls on descriptors. */
 #include "base/clock.h"
-#include "kernel/processes.h"
+#include "kernel/net/net.h"
 #include "kernel/stock.h"
 
 enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24, WASI_ENOSPC = 51 };
@@ -98,11 +98,16 @@ static int64_t read_piece(struct kernel *self, const open_file *file, uint64_t o
     }
 }
 
-static int64_t use_pipe(struct kernel *self, const open_file *file, const vectors *list,
-                        bool writing, uint64_t result_address) {
+static int64_t use_channel(struct kernel *self, const open_file *file, const vectors *list,
+                           bool writing, uint64_t result_address) {
     uint64_t done = 0;
-    int64_t result = writing ? ortet__pipe_write(&done, self, file, list->each, list->count)
-                             : ortet__pipe_read(&done, self, file, list->each, list->count);
+    int64_t result = 0;
+    if (file->device == DEVICE_SOCKET)
+        result = (writing ? ortet__socket_write : ortet__socket_read)(&done, self, file, list->each,
+                                                                      list->count);
+    else
+        result = (writing ? ortet__pipe_write : ortet__pipe_read)(&done, self, file, list->each,
+                                                                  list->count);
     if (!result)
         (void)guest_write_u32(caller_memory(self), result_address, (uint32_t)done);
     return result;
@@ -116,8 +121,8 @@ static int64_t read_file(struct kernel *self, const uint64_t *args, const uint64
     open_file *file = caller_file(self, args[0]);
     if (failure || (position && is_stream(file)))
         return ortet__wasi_result(self, failure ? failure : ESPIPE);
-    if (file->device == DEVICE_PIPE)
-        return use_pipe(self, file, &list, false, result_address);
+    if (file->device == DEVICE_PIPE || file->device == DEVICE_SOCKET)
+        return use_channel(self, file, &list, false, result_address);
     int64_t unready = file->device == DEVICE_STDIN && list.total ? await_input(self) : 0;
     if (unready)
         return unready;
@@ -219,8 +224,8 @@ static int64_t write_file(struct kernel *self, const uint64_t *args, const uint6
     open_file *file = caller_file(self, args[0]);
     if (failure || (position && is_stream(file)))
         return ortet__wasi_result(self, failure ? failure : ESPIPE);
-    if (file->device == DEVICE_PIPE)
-        return use_pipe(self, file, &list, true, result_address);
+    if (file->device == DEVICE_PIPE || file->device == DEVICE_SOCKET)
+        return use_channel(self, file, &list, true, result_address);
     if (file->device == DEVICE_FULL)
         return WASI_ENOSPC; /* no limit's doing */
     if (file->device == DEVICE_STDOUT || file->device == DEVICE_STDERR)
@@ -332,7 +337,8 @@ static int64_t fd_fdstat_get(void *owner, const uint64_t *args) {
     rights granted = ortet__rights_of(self, file);
     char record[24] = {0};
     unsigned type = is_stream(file) ? 0 : vfs_inode(&self->state.files, file->node)->type;
-    put_field(record, 0, ortet__wasi_filetype(type), 1);
+    put_field(record, 0,
+              file->device == DEVICE_SOCKET ? FILETYPE_SOCKET : ortet__wasi_filetype(type), 1);
     put_field(record, 2,
               (file->appends ? FLAG_APPEND : 0U) | (file->nonblocking ? FLAG_NONBLOCK : 0U) |
                   file->sync_flags,
@@ -431,9 +437,10 @@ static int next_entry(folder_entry *out, vfs *files, const open_file *file) {
     ortet_span last = {file->cursor, file->cursor_length};
     if (file->offset >= 2) {
         int failure = ortet__vfs_next(out, files, file->node, file->offset > 2 ? &last : NULL);
-        if (!failure && out->identity && out->type == INODE_DEVICE && !file->node.mount &&
-            ortet__tree_inode(&files->own, out->identity)->device == DEVICE_PIPE)
-            out->type = 0;
+        if (!failure && out->identity && out->type == INODE_DEVICE && !file->node.mount) {
+            uint8_t kind = ortet__tree_inode(&files->own, out->identity)->device;
+            out->type = kind == DEVICE_PIPE || kind == DEVICE_SOCKET ? 0 : out->type;
+        }
         return failure;
     }
     vnode found = file->node;

@@ -23,7 +23,8 @@ typedef enum device {
     DEVICE_STDOUT,
     DEVICE_STDERR,
     DEVICE_PIPE, /* as an inode, a FIFO */
-    DEVICE_FULL
+    DEVICE_FULL,
+    DEVICE_SOCKET /* as an inode, the name of a Unix socket */
 } device;
 
 /* The value of a leaf whose inner map holds a folder's entries, or the chunks of a file or link. */

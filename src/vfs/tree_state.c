@@ -125,7 +125,7 @@ static ortet_status read_items(map_leaf *leaf, reader *in, allowance *room, orte
 }
 
 static bool is_possible(const inode *node) {
-    if (node->mode > 07777 || node->device > DEVICE_FULL ||
+    if (node->mode > 07777 || node->device > DEVICE_SOCKET ||
         (node->type == INODE_DEVICE) != (node->device != DEVICE_NONE))
         return false;
     if (node->type == INODE_LINK)

@@ -31,7 +31,12 @@ void ortet__unix_pack(packer *out, const world *state);
 /* Counts the open files that it refers to as descriptors are counted. */
 void ortet__unix_unpack(world *state, unpacker *in);
 
-/* ---- state_open.c: locks, and the rest of open files. It comes last in a world. */
+/* ---- state_sockets.c. It comes after HELD. */
+
+void ortet__sockets_pack(packer *out, const world *state);
+void ortet__sockets_unpack(world *state, unpacker *in);
+
+/* ---- state_open.c: locks, and the rest of open files. It comes after UNIX. */
 
 void ortet__held_pack(packer *out, const world *state);
 void ortet__held_unpack(world *state, unpacker *in);

@@ -172,7 +172,7 @@ static void unpack_baselines(baseline_map *baselines, unpacker *in) {
 static int reopen(vfs *files, const open_file *file) {
     if (!file->node.number) {
         bool is_stream = file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
-        return is_stream && !file->node.mount ? 0 : EINVAL;
+        return (is_stream || file->device == DEVICE_SOCKET) && !file->node.mount ? 0 : EINVAL;
     }
     int failure = file->node.mount ? ortet__mounts_reopen(files, file->node) : 0;
     const inode *node = failure ? NULL : vfs_inode(files, file->node);
@@ -284,6 +284,7 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
         unpack_process(out, in, before, guests);
     ortet__unix_unpack(out, in);
     ortet__held_unpack(out, in);
+    ortet__sockets_unpack(out, in);
     for (uint32_t i = 0; i < out->open_count; i++) {
         if (out->open[i].users == 1)
             ortet__refuse(in, "it has an open file that no descriptor leads to");
@@ -309,5 +310,6 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     }
     (void)ortet__unpack_skip(&skipped, in, "UNIX");
     (void)ortet__unpack_skip(&skipped, in, "HELD");
+    (void)ortet__unpack_skip(&skipped, in, "SOCK");
     return memory;
 }

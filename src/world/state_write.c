@@ -89,4 +89,5 @@ void ortet__world_pack(packer *out, const world *now, const world *before) {
         pack_process(out, &now->processes[i], before);
     ortet__unix_pack(out, now);
     ortet__held_pack(out, now);
+    ortet__sockets_pack(out, now);
 }

@@ -5,6 +5,7 @@
 
 #include "image/weight.h"
 #include "world/locks.h"
+#include "world/sockets.h"
 
 enum { ROOT_DESCRIPTOR = 3 };
 
@@ -42,6 +43,7 @@ bool ortet__world_copy(world *out, const world *from) {
         each->ended = duplicate(each->ended, each->ended_count * sizeof *each->ended, &failed);
     }
     copy_pipes(out, &failed);
+    failed |= from->network && !(out->network = ortet__network_copy(from->network));
     out->locks = duplicate(from->locks, from->lock_count * sizeof *from->locks, &failed);
     if (failed)
         ortet__world_release(out);
@@ -60,6 +62,7 @@ void ortet__world_release(world *self) {
     for (uint32_t i = 0; i < self->pipe_count; i++)
         free(self->pipes[i].data);
     free(self->pipes);
+    ortet__network_free(self->network);
     free(self->locks);
     free(self->processes);
     free(self->open);
@@ -258,6 +261,8 @@ int ortet__file_drop(world *self, uint32_t entry) {
             *shared = (pipe_state){0};
         }
     }
+    if (file->device == DEVICE_SOCKET && ortet__socket_close(self, (uint32_t)file->offset))
+        return ENOMEM;
     if (self->lock_count)
         ortet__unlock_entry(self, entry);
     if (file->version && drop_version(self, file))

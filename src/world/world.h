@@ -48,7 +48,7 @@ typedef struct open_file {
     rights withheld;    /* from stock programs */
     uint64_t version;   /* of a host's file; see vfs/mirror.h */
     vnode node;         /* its number is 0 for a standard stream, and for a pipe that is no FIFO */
-    uint64_t offset;    /* of a pipe, its index */
+    uint64_t offset;    /* of a pipe or a socket, its index */
     /* In a folder, `offset` counts the entries read and this names the last of them. Going on by
      * name skips nothing when a program removes entries while it lists them. */
     uint8_t cursor_length;
@@ -129,9 +129,10 @@ typedef struct world {
     open_file *open;
     process *processes; /* the residents */
     pipe_state *pipes;
-    file_lock *locks; /* see locks.h */
+    file_lock *locks;        /* see locks.h */
+    struct network *network; /* see sockets.h; NULL until it has had a socket */
     uint64_t last_lock_owner;
-    uint64_t pipe_changes; /* and releases of locks; only wakes waiters, and is not stored */
+    uint64_t pipe_changes; /* and of sockets and locks; only wakes waiters, and is not stored */
 } world;
 
 /* False for lack of memory, which leaves `out` empty. */
