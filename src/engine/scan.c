@@ -89,7 +89,7 @@ static uint64_t operand_count(uint8_t opcode) {
            opcode == 0xd5 || opcode == 0xd6;
 }
 
-static const char *skip_operands(reader *in, uint8_t opcode) {
+const char *ortet__skip_operands(reader *in, uint8_t opcode) {
     switch (opcode) {
     case 0x02: /* block */
     case 0x03: /* loop */
@@ -132,7 +132,7 @@ static const char *skip_operands(reader *in, uint8_t opcode) {
 
 void ortet__skip_expression(reader *in) {
     for (uint8_t opcode; (opcode = reader_u8(in)) != OP_END && !in->failed;)
-        if (skip_operands(in, opcode))
+        if (ortet__skip_operands(in, opcode))
             in->failed = true;
 }
 
@@ -144,7 +144,7 @@ const char *ortet__scan_function(ortet_span body) {
     }
     const char *reason = NULL;
     while (in.left && !in.failed && !reason)
-        reason = skip_operands(&in, reader_u8(&in));
+        reason = ortet__skip_operands(&in, reader_u8(&in));
     return in.failed ? "it has a malformed function" : reason;
 }
 

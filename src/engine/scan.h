@@ -39,6 +39,9 @@ static inline ortet_span read_sized(reader *in) {
 uint8_t ortet__skip_type(reader *in);
 void ortet__skip_expression(reader *in);
 
+/* Returns the reason why a snapshot could not follow the instruction, or NULL. */
+const char *ortet__skip_operands(reader *in, uint8_t opcode);
+
 /* The reason why a snapshot could not follow this function body, or NULL. */
 const char *ortet__scan_function(ortet_span body);
 

@@ -1,0 +1,685 @@
+/* Rewriting one function so that it can be left and entered at each of its sites.
+ *
+ * WebAssembly cannot jump into a construct. So each *arm* (the body of a function, block or loop,
+ * or half of an `if`) is cut into *segments*, before each of its sites and each construct that has
+ * one. A block is opened for every segment at the arm's start, where the local `site` chooses which
+ * to leave. It is 0 unless the function is being entered again. No operand may lie across a cut, so
+ * those that would are kept in locals. */
+#include <stdlib.h>
+
+#include "engine/unwind/private.h"
+
+#define UNSUPPORTED "it has an instruction or a type whose frames cannot be stored"
+
+enum { OP_I32_EQZ = 0x45, OP_I32_LE_U = 0x4d, OP_I32_GE_U = 0x4f, OP_I32_LE_S = 0x4c };
+enum { OP_I32_SUB = 0x6b, OP_I32_AND = 0x71, OP_VECTOR = 0xfd };
+enum { MOST_LOCALS = 50000, THROUGH_TABLE = 1 << 28 /* marks the number of an indirect call */ };
+
+typedef struct instruction {
+    uint8_t opcode;
+    bool is_site;       /* a call; or a loop, which begins with a tick */
+    uint32_t last_site; /* up to its end, for what is cut before; else 0 */
+    uint32_t arm_end;   /* the index of the `else` or `end` of the arm that it opens */
+    uint32_t then_site; /* the last site up to the end of that arm */
+    ortet_span operands;
+} instruction;
+
+typedef struct construct {
+    signature type;
+    size_t height;  /* of the operand stack below it */
+    uint32_t level; /* of its label among those written */
+    bool is_fresh;  /* its first cut is at its very start, and so ends no block */
+} construct;
+
+/* A local that holds an operand. Arguments of a function that has a frame need not be stored. */
+typedef struct holder {
+    uint32_t depth, local;
+    uint8_t type;
+    bool is_stored;
+} holder;
+
+typedef struct rewriter {
+    const module_outline *module;
+    uint32_t index;
+    signature type;
+    buffer code;          /* of instruction; the first stands for the function itself */
+    buffer locals;        /* a type for each */
+    buffer unstored;      /* a flag for each */
+    buffer holders, open; /* of holder, and of construct */
+    buffer operands;      /* a type for each */
+    buffer out;
+    uint32_t site_local, target_local, sites, level;
+    bool recurses, calls_indirectly;
+    const char *refusal;
+} rewriter;
+
+static instruction *code_of(const rewriter *self) {
+    return (void *)self->code.data;
+}
+
+static size_t code_count(const rewriter *self) {
+    return self->code.length / sizeof(instruction);
+}
+
+static bool has_failed(const rewriter *self) {
+    return self->refusal || self->code.failed || self->locals.failed || self->unstored.failed ||
+           self->holders.failed || self->open.failed || self->operands.failed || self->out.failed;
+}
+
+static uint64_t first_number(ortet_span operands) {
+    reader in = reader_of(operands);
+    return ortet__read_leb(&in);
+}
+
+static bool calls_directly(uint8_t opcode) {
+    return opcode == OP_CALL || opcode == OP_RETURN_CALL;
+}
+
+static bool calls_through_table(uint8_t opcode) {
+    return opcode == OP_CALL_INDIRECT || opcode == OP_RETURN_CALL_INDIRECT;
+}
+
+static bool never_goes_on(uint8_t opcode) {
+    return opcode == OP_UNREACHABLE || opcode == OP_THROW || opcode == OP_THROW_REF ||
+           opcode == OP_BR || opcode == OP_BR_TABLE || opcode == OP_RETURN ||
+           opcode == OP_RETURN_CALL || opcode == OP_RETURN_CALL_INDIRECT;
+}
+
+/* ---- Reading. */
+
+static uint32_t add_local(rewriter *self, uint8_t type, bool is_stored) {
+    /* An exception is held only on its way up the stack, while no import is called. */
+    if (self->locals.length >= MOST_LOCALS || (type < TYPE_V128 && type != TYPE_EXCEPTION))
+        self->refusal = UNSUPPORTED;
+    buffer_add_u8(&self->locals, type);
+    buffer_add_u8(&self->unstored, !is_stored || type == TYPE_EXCEPTION);
+    return (uint32_t)self->locals.length - 1;
+}
+
+static void read_locals(rewriter *self, reader *in) {
+    for (size_t i = 0; i < self->type.parameters.length; i++)
+        (void)add_local(self, (uint8_t)self->type.parameters.data[i], true);
+    for (uint64_t groups = ortet__read_leb(in); groups > 0 && !in->failed; groups--) {
+        uint64_t count = ortet__read_leb(in);
+        uint8_t type = ortet__skip_type(in);
+        for (; count > 0 && !has_failed(self); count--)
+            (void)add_local(self, type, true);
+    }
+}
+
+static instruction read_instruction(reader *in) {
+    instruction each = {.opcode = reader_u8(in)};
+    reader start = *in;
+    in->failed |= ortet__skip_operands(in, each.opcode) != NULL;
+    each.operands = reader_take(&start, in->failed ? 0 : start.left - in->left);
+    return each;
+}
+
+/* Every cycle of calls has one that is indirect, or that does not lead to a later function. */
+static void note_call(rewriter *self, instruction *each) {
+    if (calls_directly(each->opcode)) {
+        uint64_t index = first_number(each->operands);
+        const function_entry *callee = outline_function(self->module, index);
+        each->is_site = callee && callee->may_park;
+        self->recurses |=
+            each->is_site && index >= self->module->import_count && index <= self->index;
+    } else if (calls_through_table(each->opcode)) {
+        each->is_site = self->recurses = self->calls_indirectly = true;
+    }
+}
+
+/* Code that cannot be reached is left out, since its operands have no types. */
+static void read_code(rewriter *self, reader *in) {
+    ortet__buffer_add(&self->code, &(instruction){.opcode = OP_BLOCK}, sizeof(instruction));
+    for (uint64_t skipped = 0; in->left && !in->failed;) {
+        instruction each = read_instruction(in);
+        if (skipped > 1 || (skipped && each.opcode != OP_END && each.opcode != OP_ELSE)) {
+            skipped = skipped + opens_construct(each.opcode) - (each.opcode == OP_END);
+            continue;
+        }
+        skipped = never_goes_on(each.opcode);
+        each.is_site = each.opcode == OP_LOOP;
+        note_call(self, &each);
+        ortet__buffer_add(&self->code, &each, sizeof each);
+    }
+    if (in->failed)
+        self->refusal = MALFORMED;
+}
+
+typedef struct opening {
+    uint32_t construct, arm; /* indexes */
+    uint32_t sites_before;
+} opening;
+
+static void number_sites(rewriter *self) {
+    instruction *code = code_of(self);
+    buffer stack = {0};
+    uint32_t sites = 0;
+    code[0].is_site = self->recurses;
+    for (uint32_t i = 0; i < code_count(self) && !stack.failed && (!i || stack.length); i++) {
+        if (opens_construct(code[i].opcode))
+            ortet__buffer_add(&stack, &(opening){i, i, sites}, sizeof(opening));
+        if (code[i].is_site)
+            code[i].last_site = ++sites;
+        if (code[i].opcode != OP_END && code[i].opcode != OP_ELSE)
+            continue;
+        opening *top = (opening *)(void *)(stack.data + stack.length) - 1;
+        code[top->arm].arm_end = i;
+        code[top->arm].then_site = sites;
+        top->arm = i;
+        if (code[i].opcode == OP_ELSE)
+            continue;
+        code[top->construct].last_site = sites > top->sites_before ? sites : 0;
+        ortet__buffer_cut(&stack, stack.length - sizeof *top);
+    }
+    self->code.failed |= stack.failed;
+    if (!stack.failed && (stack.length || code[0].arm_end != code_count(self) - 1))
+        self->refusal = MALFORMED;
+    ortet__buffer_free(&stack);
+}
+
+/* ---- Writing. */
+
+static void emit(buffer *out, uint8_t opcode, uint64_t operand) {
+    buffer_add_u8(out, opcode);
+    ortet__add_leb(out, operand);
+}
+
+static void emit_constant(buffer *out, uint32_t value) {
+    buffer_add_u8(out, OP_I32_CONST);
+    for (; value > 63; value >>= 7)
+        buffer_add_u8(out, (uint8_t)(value | 128));
+    buffer_add_u8(out, (uint8_t)value);
+}
+
+static uint64_t parking_global(const rewriter *self) {
+    return self->module->globals.length;
+}
+
+static uint64_t count_global(const rewriter *self) {
+    return self->module->globals.length + 1;
+}
+
+static construct *innermost(const rewriter *self) {
+    return (construct *)(void *)(self->open.data + self->open.length) - 1;
+}
+
+static void take_operands(rewriter *self, size_t count) {
+    if (count > self->operands.length - innermost(self)->height)
+        self->refusal = MALFORMED;
+    else if (count)
+        ortet__buffer_cut(&self->operands, self->operands.length - count);
+}
+
+static void give_operands(rewriter *self, ortet_span types) {
+    ortet__buffer_add(&self->operands, types.data, types.length);
+}
+
+static uint32_t holder_for(rewriter *self, size_t depth, bool is_stored) {
+    holder wanted = {(uint32_t)depth, 0, (uint8_t)self->operands.data[depth], is_stored};
+    const holder *all = (const void *)self->holders.data;
+    for (size_t i = 0; i < self->holders.length / sizeof *all; i++)
+        if (all[i].depth == depth && all[i].type == wanted.type && all[i].is_stored == is_stored)
+            return all[i].local;
+    wanted.local = add_local(self, wanted.type, is_stored);
+    ortet__buffer_add(&self->holders, &wanted, sizeof wanted);
+    return wanted.local;
+}
+
+/* These two move the arm's operands, of which the top `unstored` need not outlast the stack. */
+static void put_away(rewriter *self, size_t unstored) {
+    size_t top = self->operands.length;
+    for (size_t depth = top; depth-- > innermost(self)->height && !has_failed(self);)
+        emit(&self->out, OP_LOCAL_SET, holder_for(self, depth, depth + unstored < top));
+}
+
+static void bring_back(rewriter *self, size_t unstored) {
+    size_t top = self->operands.length;
+    for (size_t depth = innermost(self)->height; depth < top && !has_failed(self); depth++)
+        emit(&self->out, OP_LOCAL_GET, holder_for(self, depth, depth + unstored < top));
+}
+
+static void end_block(rewriter *self) {
+    buffer_add_u8(&self->out, OP_END);
+    self->level--;
+}
+
+static void cut(rewriter *self, size_t unstored) {
+    if (innermost(self)->is_fresh) {
+        innermost(self)->is_fresh = false;
+        if (self->operands.length == innermost(self)->height)
+            return;
+        put_away(self, unstored);
+    } else {
+        put_away(self, unstored);
+        end_block(self);
+    }
+    bring_back(self, unstored);
+}
+
+static void emit_site_reached(rewriter *self) {
+    emit_constant(&self->out, 0);
+    emit(&self->out, OP_LOCAL_SET, self->site_local);
+}
+
+/* The outermost block leads to the code that stores the frame. */
+static void emit_leaving(rewriter *self, uint32_t site) {
+    emit_constant(&self->out, site);
+    emit(&self->out, OP_GLOBAL_GET, parking_global(self));
+    emit(&self->out, OP_BR_IF, self->level - 1);
+    buffer_add_u8(&self->out, OP_DROP);
+}
+
+/* Entering a function again sets the count to 0, so that the host is called. */
+static void emit_tick(rewriter *self, uint32_t site) {
+    buffer *out = &self->out;
+    emit(out, OP_GLOBAL_GET, count_global(self));
+    emit_constant(out, 1);
+    buffer_add_u8(out, OP_I32_SUB);
+    emit(out, OP_GLOBAL_SET, count_global(self));
+    emit(out, OP_GLOBAL_GET, count_global(self));
+    emit_constant(out, 0);
+    buffer_add_u8(out, OP_I32_LE_S);
+    emit(out, OP_IF, TYPE_EMPTY);
+    self->level++;
+    emit_site_reached(self);
+    emit(out, OP_CALL, self->module->import_count);
+    emit(out, OP_GLOBAL_SET, count_global(self));
+    emit_leaving(self, site);
+    end_block(self);
+}
+
+/* The instruction after this one, or after all of the construct that it opens. */
+static uint32_t next_in_arm(const instruction *code, uint32_t at) {
+    while (opens_construct(code[at].opcode) || code[at].opcode == OP_ELSE)
+        at = code[at].arm_end;
+    return at + 1;
+}
+
+/* Opens the blocks of the arm that instruction `at` opens, and chooses among them. */
+static void begin_arm(rewriter *self, uint32_t at) {
+    const instruction *code = code_of(self);
+    uint32_t tick = code[at].is_site ? ++self->sites : 0, end = code[at].arm_end, segments = 0;
+    bool is_fresh = !tick && at + 1 < end && code[at + 1].last_site;
+    for (uint32_t i = at + 1; i < end; i = next_in_arm(code, i))
+        segments += code[i].last_site != 0;
+    segments += !is_fresh;
+    innermost(self)->is_fresh = is_fresh;
+    if (segments > 1 || tick)
+        put_away(self, 0);
+    for (uint32_t i = 0; segments > 1 && i < segments; i++, self->level++)
+        emit(&self->out, OP_BLOCK, TYPE_EMPTY);
+    uint32_t label = 0, last = tick;
+    for (uint32_t i = at + 1; segments > 1 && i < end; i = next_in_arm(code, i)) {
+        if (code[i].last_site && (i > at + 1 || !is_fresh)) {
+            emit(&self->out, OP_LOCAL_GET, self->site_local);
+            emit_constant(&self->out, last);
+            buffer_add_u8(&self->out, OP_I32_LE_U);
+            emit(&self->out, OP_BR_IF, label++);
+        }
+        last = code[i].last_site ? code[i].last_site : last;
+    }
+    if (segments > 1) {
+        emit(&self->out, OP_BR, label);
+        end_block(self);
+    }
+    if (tick)
+        emit_tick(self, tick);
+    if (segments > 1 || tick)
+        bring_back(self, 0);
+}
+
+static void copy_label(rewriter *self, reader *in) {
+    uint64_t label = ortet__read_leb(in);
+    if (label >= self->open.length / sizeof(construct))
+        self->refusal = MALFORMED;
+    else
+        ortet__add_leb(&self->out, self->level - (innermost(self) - label)->level);
+}
+
+static void copy_catches(rewriter *self, reader *in) {
+    uint64_t count = ortet__read_leb(in);
+    ortet__add_leb(&self->out, count);
+    for (; count > 0 && !in->failed; count--) {
+        uint8_t kind = reader_u8(in);
+        buffer_add_u8(&self->out, kind);
+        if (kind < 2)
+            ortet__add_leb(&self->out, ortet__read_leb(in));
+        copy_label(self, in);
+    }
+}
+
+static signature copy_block_type(rewriter *self, reader *in) {
+    reader start = *in;
+    int64_t number = (int64_t)ortet__read_signed_leb(in);
+    ortet_span bytes = reader_take(&start, start.left - in->left);
+    ortet__buffer_add(&self->out, bytes.data, bytes.length);
+    const signature *listed = outline_type(self->module, (uint64_t)number);
+    if (listed)
+        return *listed;
+    if (number >= 0 || bytes.length != 1)
+        self->refusal = UNSUPPORTED;
+    return (signature){.results = {bytes.data, bytes.length && bytes.data[0] != TYPE_EMPTY}};
+}
+
+/* On the way back in, the site chooses the half. */
+static void emit_choice_of_half(rewriter *self, const instruction *each) {
+    emit(&self->out, OP_LOCAL_GET, self->site_local);
+    emit_constant(&self->out, each->then_site);
+    buffer_add_u8(&self->out, OP_I32_LE_U);
+    emit(&self->out, OP_LOCAL_GET, self->site_local);
+    buffer_add_u8(&self->out, OP_I32_EQZ);
+    buffer_add_u8(&self->out, OP_SELECT);
+}
+
+static void begin_construct(rewriter *self, uint32_t at) {
+    const instruction *each = &code_of(self)[at];
+    reader in = reader_of(each->operands);
+    if (each->last_site)
+        cut(self, each->opcode == OP_IF);
+    if (each->opcode == OP_IF && each->last_site)
+        emit_choice_of_half(self, each);
+    take_operands(self, each->opcode == OP_IF);
+    buffer_add_u8(&self->out, each->opcode);
+    signature type = copy_block_type(self, &in);
+    if (each->opcode == OP_TRY_TABLE)
+        copy_catches(self, &in);
+    take_operands(self, type.parameters.length);
+    construct opened = {type, self->operands.length, ++self->level, false};
+    ortet__buffer_add(&self->open, &opened, sizeof opened);
+    give_operands(self, type.parameters);
+    if (!has_failed(self))
+        begin_arm(self, at);
+}
+
+static void end_arm(rewriter *self, uint32_t at) {
+    construct ended = *innermost(self);
+    take_operands(self, self->operands.length - ended.height);
+    if (code_of(self)[at].opcode == OP_ELSE) {
+        buffer_add_u8(&self->out, OP_ELSE);
+        give_operands(self, ended.type.parameters);
+        if (!has_failed(self))
+            begin_arm(self, at);
+        return;
+    }
+    ortet__buffer_cut(&self->open, self->open.length - sizeof ended);
+    give_operands(self, ended.type.results);
+    if (!self->open.length)
+        buffer_add_u8(&self->out, OP_RETURN);
+    end_block(self);
+}
+
+/* A tail call becomes a call and a return, since each frame must be found below its caller's. */
+static void rewrite_call(rewriter *self, const instruction *each) {
+    const module_outline *module = self->module;
+    uint64_t index = first_number(each->operands);
+    bool is_direct = calls_directly(each->opcode);
+    const function_entry *callee = is_direct ? outline_function(module, index) : NULL;
+    const signature *type = outline_type(module, callee ? callee->type : index);
+    if (!type) {
+        self->refusal = MALFORMED;
+        return;
+    }
+    if (each->is_site) {
+        cut(self, is_direct && index >= module->import_count ? type->parameters.length : 0);
+        emit_site_reached(self);
+    }
+    if (is_direct) {
+        emit(&self->out, OP_CALL, moved_function(module, index));
+    } else {
+        if (module->own_entries)
+            emit(&self->out, OP_LOCAL_TEE, self->target_local);
+        buffer_add_u8(&self->out, OP_CALL_INDIRECT);
+        ortet__buffer_add(&self->out, each->operands.data, each->operands.length);
+    }
+    if (each->is_site)
+        emit_leaving(self, ++self->sites | (is_direct ? 0 : THROUGH_TABLE));
+    take_operands(self, type->parameters.length + !is_direct);
+    give_operands(self, type->results);
+    if (never_goes_on(each->opcode))
+        buffer_add_u8(&self->out, OP_RETURN);
+}
+
+static void rewrite_branch(rewriter *self, const instruction *each) {
+    reader in = reader_of(each->operands);
+    buffer_add_u8(&self->out, each->opcode);
+    if (each->opcode == OP_BR_TABLE)
+        ortet__add_leb(&self->out, ortet__read_leb(&in));
+    while (in.left)
+        copy_label(self, &in);
+    take_operands(self, each->opcode != OP_BR);
+}
+
+static void give_listed(rewriter *self, const buffer *types, uint64_t index) {
+    if (index < types->length)
+        give_operands(self, (ortet_span){types->data + index, 1});
+    else
+        self->refusal = MALFORMED;
+}
+
+static void rewrite_plain(rewriter *self, const instruction *each) {
+    effect does;
+    if (each->opcode == OP_REF_FUNC) {
+        emit(&self->out, OP_REF_FUNC, moved_function(self->module, first_number(each->operands)));
+    } else {
+        buffer_add_u8(&self->out, each->opcode);
+        ortet__buffer_add(&self->out, each->operands.data, each->operands.length);
+    }
+    if (each->opcode == OP_LOCAL_GET || each->opcode == OP_GLOBAL_GET) {
+        give_listed(self, each->opcode == OP_LOCAL_GET ? &self->locals : &self->module->globals,
+                    first_number(each->operands));
+    } else if (each->opcode == OP_SELECT || each->opcode == OP_TYPED_SELECT) {
+        take_operands(self, 2);
+    } else if (each->opcode == OP_REF_NULL) {
+        give_operands(self, each->operands);
+    } else if (ortet__effect_of(&does, each->opcode, reader_of(each->operands))) {
+        take_operands(self, does.taken);
+        for (; does.given > 0; does.given--)
+            buffer_add_u8(&self->operands, does.type);
+    } else if (!never_goes_on(each->opcode)) {
+        self->refusal = UNSUPPORTED;
+    }
+}
+
+static void rewrite_code(rewriter *self) {
+    self->site_local = add_local(self, TYPE_I32, true);
+    if (self->calls_indirectly && self->module->own_entries)
+        self->target_local = add_local(self, TYPE_I32, false);
+    emit(&self->out, OP_BLOCK, TYPE_I32);
+    self->level = 1;
+    ortet__buffer_add(&self->open, &(construct){.type.results = self->type.results},
+                      sizeof(construct));
+    if (!has_failed(self))
+        begin_arm(self, 0);
+    for (uint32_t at = 1; at < code_count(self) && !has_failed(self); at++) {
+        const instruction *each = &code_of(self)[at];
+        if (opens_construct(each->opcode))
+            begin_construct(self, at);
+        else if (each->opcode == OP_END || each->opcode == OP_ELSE)
+            end_arm(self, at);
+        else if (calls_directly(each->opcode) || calls_through_table(each->opcode))
+            rewrite_call(self, each);
+        else if (each->opcode >= OP_BR && each->opcode <= OP_BR_TABLE)
+            rewrite_branch(self, each);
+        else
+            rewrite_plain(self, each);
+    }
+}
+
+/* ---- Frames. */
+
+static uint32_t width_of(uint8_t type) {
+    return type == TYPE_V128 ? 16 : type == TYPE_I64 || type == TYPE_F64 ? 8 : 4;
+}
+
+static uint32_t frame_size(const rewriter *self) {
+    uint32_t size = 0;
+    for (size_t i = 0; i < self->locals.length; i++)
+        size += self->unstored.data[i] ? 0 : width_of((uint8_t)self->locals.data[i]);
+    return size;
+}
+
+static void emit_frame(buffer *out, const rewriter *self, bool stores) {
+    enum { FIRST_LOAD = 0x28, FIRST_STORE = 0x36, VECTOR_LOAD = 0, VECTOR_STORE = 11 };
+    for (uint32_t i = 0, offset = 0; i < self->locals.length; i++) {
+        uint8_t type = (uint8_t)self->locals.data[i];
+        if (self->unstored.data[i])
+            continue;
+        emit_constant(out, 0);
+        if (stores)
+            emit(out, OP_LOCAL_GET, i);
+        if (type == TYPE_V128)
+            emit(out, OP_VECTOR, stores ? VECTOR_STORE : VECTOR_LOAD);
+        else
+            buffer_add_u8(out, (uint8_t)((stores ? FIRST_STORE : FIRST_LOAD) + TYPE_I32 - type));
+        emit(out, 0, offset); /* unaligned */
+        if (!stores)
+            emit(out, OP_LOCAL_SET, i);
+        offset += width_of(type);
+    }
+}
+
+static void emit_frame_call(buffer *out, const rewriter *self) {
+    emit_constant(out, frame_size(self));
+    emit(out, OP_CALL, self->module->import_count + 1);
+}
+
+static void emit_entry(buffer *out, const rewriter *self) {
+    emit(out, OP_GLOBAL_GET, parking_global(self));
+    emit(out, OP_IF, TYPE_EMPTY);
+    emit_frame_call(out, self);
+    emit(out, OP_GLOBAL_SET, parking_global(self));
+    emit_frame(out, self, false);
+    emit_constant(out, 0);
+    emit(out, OP_GLOBAL_SET, count_global(self));
+    buffer_add_u8(out, OP_END);
+}
+
+/* A library's function has left no frame, so the stack could not be made again. */
+static void emit_library_check(buffer *out, const rewriter *self) {
+    emit(out, OP_LOCAL_GET, self->site_local);
+    emit_constant(out, THROUGH_TABLE);
+    buffer_add_u8(out, OP_I32_GE_U);
+    emit(out, OP_LOCAL_GET, self->target_local);
+    emit_constant(out, self->module->own_entries);
+    buffer_add_u8(out, OP_I32_GE_U);
+    buffer_add_u8(out, OP_I32_AND);
+    emit(out, OP_IF, TYPE_EMPTY);
+    emit(out, OP_UNREACHABLE, OP_END);
+}
+
+/* The results are never looked at, so they come from locals that nothing sets. */
+static void emit_exit(rewriter *self) {
+    buffer *out = &self->out;
+    emit(out, OP_LOCAL_SET, self->site_local);
+    if (self->target_local)
+        emit_library_check(out, self);
+    emit(out, OP_LOCAL_GET, self->site_local);
+    emit_constant(out, THROUGH_TABLE - 1);
+    buffer_add_u8(out, OP_I32_AND);
+    emit(out, OP_LOCAL_SET, self->site_local);
+    emit_frame(out, self, true);
+    emit_frame_call(out, self);
+    buffer_add_u8(out, OP_DROP);
+    for (size_t i = 0; i < self->type.results.length; i++)
+        emit(out, OP_LOCAL_GET, add_local(self, (uint8_t)self->type.results.data[i], false));
+    buffer_add_u8(out, OP_END);
+}
+
+static void write_function(buffer *out, rewriter *self) {
+    size_t first = self->type.parameters.length;
+    ortet__add_leb(out, self->locals.length - first);
+    for (size_t i = first; i < self->locals.length; i++)
+        emit(out, 1, (uint8_t)self->locals.data[i]);
+    emit_entry(out, self);
+    ortet__buffer_add(out, self->out.data, self->out.length);
+}
+
+/* ---- Whole functions. */
+
+static reader code_in(ortet_span body) {
+    reader in = reader_of(body);
+    for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
+        (void)ortet__read_leb(&in);
+        (void)ortet__skip_type(&in);
+    }
+    return in;
+}
+
+/* For a function that cannot park, in which only the numbers of functions change. */
+static const char *copy_function(buffer *out, const module_outline *module, ortet_span body) {
+    reader in = code_in(body);
+    ortet__buffer_add(out, body.data, body.length - in.left);
+    while (in.left && !in.failed) {
+        instruction each = read_instruction(&in);
+        buffer_add_u8(out, each.opcode);
+        if (calls_directly(each.opcode) || each.opcode == OP_REF_FUNC)
+            ortet__add_leb(out, moved_function(module, first_number(each.operands)));
+        else
+            ortet__buffer_add(out, each.operands.data, each.operands.length);
+    }
+    return in.failed ? MALFORMED : NULL;
+}
+
+const char *ortet__rewrite_function(buffer *out, const module_outline *module, uint32_t index) {
+    const function_entry *entry = outline_function(module, index);
+    if (!entry->may_park)
+        return copy_function(out, module, entry->body);
+    rewriter self = {.module = module, .index = index, .type = *outline_type(module, entry->type)};
+    reader in = reader_of(entry->body);
+    read_locals(&self, &in);
+    read_code(&self, &in);
+    if (!has_failed(&self))
+        number_sites(&self);
+    if (!has_failed(&self))
+        rewrite_code(&self);
+    if (!has_failed(&self))
+        emit_exit(&self);
+    if (!has_failed(&self) && frame_size(&self) > MOST_FRAME_BYTES)
+        self.refusal = "it has a function with more than 16 KiB of locals";
+    if (!has_failed(&self))
+        write_function(out, &self);
+    out->failed |= has_failed(&self) && !self.refusal;
+    buffer *all[] = {&self.code, &self.locals,   &self.unstored, &self.holders,
+                     &self.open, &self.operands, &self.out};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        ortet__buffer_free(all[i]);
+    return self.refusal;
+}
+
+/* 1 if the function may park, 0 if it cannot, and -1 if that depends on one not yet settled. */
+static int judge(const module_outline *module, const buffer *settled, ortet_span body) {
+    int verdict = 0;
+    for (reader in = code_in(body); in.left && !in.failed;) {
+        instruction each = read_instruction(&in);
+        if (each.opcode == OP_LOOP || calls_through_table(each.opcode))
+            return 1;
+        if (!calls_directly(each.opcode))
+            continue;
+        uint64_t index = first_number(each.operands);
+        if (index < settled->length && !settled->data[index])
+            verdict = -1;
+        else if (index >= settled->length || outline_function(module, index)->may_park)
+            return 1;
+    }
+    return verdict;
+}
+
+/* What is still in doubt after a few rounds, as recursion stays, is taken to park. */
+bool ortet__find_parking_functions(module_outline *module) {
+    enum { ROUNDS = 4 };
+    size_t count = module->functions.length / sizeof(function_entry);
+    buffer settled = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_add_u8(&settled, i < module->import_count);
+    for (int round = 0; round < ROUNDS && !settled.failed; round++)
+        for (size_t i = 0; i < count; i++) {
+            function_entry *each = outline_function(module, i);
+            int verdict = settled.data[i] ? each->may_park : judge(module, &settled, each->body);
+            each->may_park = verdict != 0;
+            settled.data[i] = (char)(verdict >= 0);
+        }
+    bool is_whole = !settled.failed;
+    ortet__buffer_free(&settled);
+    return is_whole;
+}
