@@ -71,71 +71,92 @@ void put_off_endings(void);
 bool has_ending(void);
 void take_ending(void);
 
-/* ---- setup/options.c: each returns false after saying what is wrong with `option`. */
+/* ---- setup/options.c */
 
-bool parse_duration(double *out, const char *option, const char *text);
-bool parse_size(uint64_t *out, const char *option, const char *text);
-bool parse_mount(ortet_mount *out, const char *option, char *text);
-bool parse_count(uint64_t *out, const char *option, const char *text, uint64_t lowest,
+/* Stores the value of the option `name` in `to`. False after saying what is wrong with it. */
+typedef bool option_taker(void *to, const char *name, char *value);
+
+/* Each command has a table of these. Its last row, WORDS, takes the words that are no options. */
+typedef struct option_row {
+    const char *name; /* with its dashes */
+    char letter;      /* 0 if it has no short form */
+    int has_value;    /* as for getopt_long */
+    option_taker *take;
+    void *to;
+} option_row;
+
+// clang-format off
+#define FLAG(name, letter, to) {name, letter, no_argument, take_flag, to}
+#define OPTION(name, letter, take, to) {name, letter, required_argument, take, to}
+#define WORDS(take, to) {NULL, 0, required_argument, take, to}
+
+option_taker take_flag;      /* to a bool */
+option_taker take_text;      /* to a const char * */
+option_taker take_path;      /* likewise, and it may not be empty */
+option_taker take_only_word; /* likewise, unless that has been set */
+option_taker take_item;      /* to a list value, which list_free frees */
+option_taker take_duration;  /* to a double */
+option_taker take_size;      /* to a uint64_t */
+// clang-format on
+
+void list_free(ortet_value *list);
+
+/* Both are false after saying what is wrong. */
+bool is_accepted(ortet_status status, const ortet_error *err);
+bool parse_count(uint64_t *out, const char *name, const char *text, uint64_t lowest,
                  uint64_t highest);
 
 bool is_help(const char *word);
 
-/* getopt_long, which also gives each other word in order as OPTION_WORD, and -1 after the last.
- * OPTION_WRONG comes after saying what is wrong. */
-enum { OPTION_WORD = 1, OPTION_WRONG = '?' };
-int next_option(int argc, char **argv, const char *letters, const struct option *names);
+/* Takes the next option or word. Returns 1, or 0 after the last, or -1 after saying what is wrong.
+ */
+int take_option(int argc, char **argv, const option_row *rows);
 
-/* Sets `*out`, unless it has been set. */
-bool take_only_word(const char **out, const char *word);
+/* Takes them all. */
+bool take_options(int argc, char **argv, const option_row *rows);
 
 /* ---- setup/setup.c: the options of every command that makes or loads a sandbox. */
 
-// clang-format off
-enum {
-    OPTION_SEED = 256, OPTION_TIMEOUT, OPTION_MEMORY, OPTION_OUTPUT, OPTION_DISK, OPTION_FUEL,
-    OPTION_CPU, OPTION_PROCESSES,
-    OPTION_MOUNT, OPTION_PACKAGE, OPTION_POLICY, OPTION_AUDIT, OPTION_RECORD,
-    OPTION_SESSION, OPTION_KEY_FILE, OPTION_PORTABLE, OPTION_EMBEDDED_GUESTS,
-    OPTION_STORE, OPTION_STORE_READ, OPTION_STORE_WRITE,
-    OPTION_OWN /* a command numbers its own options from here */
-};
+/* These store to a whole `setup`. */
+option_taker take_variable, take_seed, take_mount, take_package, take_fuel, take_processes,
+    take_key;
 
-#define LIMIT_OPTIONS                                                  \
-    {"timeout", required_argument, NULL, OPTION_TIMEOUT},              \
-    {"cpu", required_argument, NULL, OPTION_CPU},                      \
-    {"memory", required_argument, NULL, OPTION_MEMORY},                \
-    {"output", required_argument, NULL, OPTION_OUTPUT},                \
-    {"disk", required_argument, NULL, OPTION_DISK},                    \
-    {"fuel", required_argument, NULL, OPTION_FUEL},                    \
-    {"processes", required_argument, NULL, OPTION_PROCESSES}
-#define STORED_OPTIONS                                                 \
-    {"key-file", required_argument, NULL, OPTION_KEY_FILE},            \
-    {"portable", no_argument, NULL, OPTION_PORTABLE},                  \
-    {"embedded-guests", no_argument, NULL, OPTION_EMBEDDED_GUESTS}
-#define STORE_OPTIONS                                                  \
-    {"store", required_argument, NULL, OPTION_STORE},                  \
-    {"store-read", required_argument, NULL, OPTION_STORE_READ},        \
-    {"store-write", required_argument, NULL, OPTION_STORE_WRITE}
+// clang-format off
+#define LIMIT_OPTIONS(to)                                             \
+    OPTION("--timeout", 0, take_duration, &(to)->limits.timeout),     \
+    OPTION("--cpu", 0, take_duration, &(to)->limits.cpu),             \
+    OPTION("--memory", 0, take_size, &(to)->limits.memory),           \
+    OPTION("--output", 0, take_size, &(to)->limits.output),           \
+    OPTION("--disk", 0, take_size, &(to)->limits.disk),               \
+    OPTION("--fuel", 0, take_fuel, to),                               \
+    OPTION("--processes", 0, take_processes, to)
+#define GUEST_OPTIONS(to)                                             \
+    FLAG("--portable", 0, &(to)->portable),                           \
+    FLAG("--embedded-guests", 0, &(to)->embedded_guests)
+#define ACCESS_OPTIONS(to)                                            \
+    OPTION("--env", 'e', take_variable, to),                          \
+    OPTION("--seed", 0, take_seed, to),                               \
+    OPTION("--mount", 0, take_mount, to),                             \
+    OPTION("--store", 0, take_path, &(to)->store),                    \
+    OPTION("--store-read", 0, take_item, &(to)->readable),            \
+    OPTION("--store-write", 0, take_item, &(to)->writable)
 #define STORE_OPTIONS_HELP                                                                 \
     "      --store PLACE   an object store: a folder, or the URL of an S3 bucket\n"        \
     "      --store-read PREFIX, --store-write PREFIX\n"                                    \
     "                      with either, only the keys that start with these are granted\n"
-#define SANDBOX_OPTIONS                                                \
-    LIMIT_OPTIONS, STORED_OPTIONS, STORE_OPTIONS,                      \
-    {"env", required_argument, NULL, 'e'},                             \
-    {"seed", required_argument, NULL, OPTION_SEED},                    \
-    {"mount", required_argument, NULL, OPTION_MOUNT},                  \
-    {"package", required_argument, NULL, OPTION_PACKAGE},              \
-    {"policy", required_argument, NULL, OPTION_POLICY},                \
-    {"audit", required_argument, NULL, OPTION_AUDIT},                  \
-    {"record", required_argument, NULL, OPTION_RECORD},                \
-    {"session", required_argument, NULL, OPTION_SESSION}
+#define SANDBOX_OPTIONS(to)                                           \
+    LIMIT_OPTIONS(to), GUEST_OPTIONS(to), ACCESS_OPTIONS(to),         \
+    OPTION("--key-file", 0, take_key, to),                            \
+    OPTION("--package", 0, take_package, to),                         \
+    OPTION("--policy", 0, take_path, &(to)->policy),                  \
+    OPTION("--audit", 0, take_path, &(to)->audit),                    \
+    OPTION("--record", 0, take_path, &(to)->record),                  \
+    OPTION("--session", 0, take_path, &(to)->session)
 // clang-format on
 
 extern const char sandbox_options_help[];
 
-/* Each list has room for every word of the command line. */
+/* Each array has room for every word of the command line. */
 typedef struct setup {
     ortet_limits limits;
     uint64_t seed;
@@ -147,15 +168,11 @@ typedef struct setup {
     const char *policy, *audit, *record, *session;
     ortet_buffer key;
     const char *store;
-    ortet_value *prefixes[2]; /* that may be read, and written */
-    uint32_t prefix_counts[2];
+    ortet_value readable, writable; /* lists of its prefixes */
 } setup;
 
 setup setup_new(int argc);
 void setup_free(setup *self);
-
-/* Takes one of SANDBOX_OPTIONS, and may change `value`. False after saying what is wrong. */
-bool setup_option(setup *self, int option, char *value);
 
 ortet_load_options setup_load_options(const setup *self);
 

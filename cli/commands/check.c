@@ -52,109 +52,65 @@ static const char bundle_help[] =
     "  ortet bundle src/entry.ts -o out.js\n"
     "  ortet bundle entry.ts | ortet run --lang js -\n";
 
-enum {
-    JSON = 256,
-    ROOT,
-    TIMEOUT,
-    MEMORY,
-    COMPILER,
-    FORMAT,
-    PLATFORM,
-    TARGET,
-    MINIFY,
-    SOURCEMAP,
-    EXTERNAL
-};
-
-#define SHARED_OPTIONS                                                                            \
-    {"help", no_argument, NULL, 'h'}, {"json", no_argument, NULL, JSON},                          \
-        {"root", required_argument, NULL, ROOT}, {"timeout", required_argument, NULL, TIMEOUT}, { \
-        "memory", required_argument, NULL, MEMORY                                                 \
-    }
-
-static const struct option check_options[] = {
-    SHARED_OPTIONS, {"checker", required_argument, NULL, COMPILER}, {0}};
-
-static const struct option bundle_options[] = {
-    SHARED_OPTIONS,
-    {"bundler", required_argument, NULL, COMPILER},
-    {"output", required_argument, NULL, 'o'},
-    {"format", required_argument, NULL, FORMAT},
-    {"platform", required_argument, NULL, PLATFORM},
-    {"target", required_argument, NULL, TARGET},
-    {"external", required_argument, NULL, EXTERNAL},
-    {"minify", no_argument, NULL, MINIFY},
-    {"sourcemap", no_argument, NULL, SOURCEMAP},
-    {0},
-};
+enum { BUNDLER_OPTIONS = 6 };
 
 typedef struct settings {
     bool bundles, json, help;
     const char *compiler, *given_root, *output;
     ortet_limits limits;
-    ortet_value options[2 * COUNT_OF(bundle_options)], *externals;
-    uint32_t option_count, external_count;
+    ortet_value options[2 * BUNDLER_OPTIONS], externals;
+    uint32_t option_count;
     char **paths, *root; /* absolute, once they are located */
     size_t path_count;
 } settings;
 
-static void set_option(settings *set, const char *name, ortet_value value) {
+/* For the bundler, which knows it by its name without the dashes. */
+static bool set_option(settings *set, const char *name, ortet_value value) {
     ortet_value *pair = set->options, *end = pair + 2 * (size_t)set->option_count;
-    while (pair < end && strcmp(pair->as.data, name) != 0)
+    while (pair < end && strcmp(pair->as.data, name + 2) != 0)
         pair += 2;
     set->option_count += pair == end;
-    pair[0] = ortet_string(name);
+    pair[0] = ortet_string(name + 2);
     pair[1] = value;
+    return true;
 }
 
-static bool apply_option(settings *set, int option, const char *name, const char *value) {
-    switch (option) {
-    case 'h':
-        return set->help = true;
-    case JSON:
-        return set->json = true;
-    case TIMEOUT:
-        return parse_duration(&set->limits.timeout, "--timeout", value);
-    case MEMORY:
-        return parse_size(&set->limits.memory, "--memory", value);
-    case 'o':
-        set->output = value;
-        break;
-    case ROOT:
-        set->given_root = value;
-        break;
-    case COMPILER:
-        set->compiler = value;
-        break;
-    case FORMAT:
-    case PLATFORM:
-    case TARGET:
-        set_option(set, name, ortet_string(value));
-        break;
-    case MINIFY:
-    case SOURCEMAP:
-        set_option(set, name, value_of_bool(true));
-        break;
-    case EXTERNAL:
-        set->externals[set->external_count++] = ortet_string(value);
-        set_option(set, name,
-                   (ortet_value){ORTET_LIST, set->external_count, {.items = set->externals}});
-        break;
-    default: /* a word that is no option */
-        set->paths[set->path_count++] = format_new("%s", value);
-    }
+static bool pass_on(void *to, const char *name, char *value) {
+    return set_option(to, name, value ? ortet_string(value) : value_of_bool(true));
+}
+
+static bool take_external(void *to, const char *name, char *value) {
+    settings *set = to;
+    return take_item(&set->externals, name, value) && set_option(set, name, set->externals);
+}
+
+static bool take_word(void *to, const char *name, char *value) {
+    (void)name;
+    settings *set = to;
+    set->paths[set->path_count++] = format_new("%s", value);
     return true;
 }
 
 static bool parse_command_line(settings *set, int argc, char **argv) {
-    const struct option *known = set->bundles ? bundle_options : check_options;
-    for (int option; (option = next_option(argc, argv, set->bundles ? "o:h" : "h", known)) != -1;) {
-        const struct option *named = known;
-        while (named->name && named->val != option)
-            named++;
-        if (option == OPTION_WRONG || !apply_option(set, option, named->name, optarg))
-            return false;
-    }
+    enum { ONLY_FOR_BUNDLES = BUNDLER_OPTIONS + 1 }; /* the first rows */
+    const option_row rows[] = {
+        OPTION("--format", 0, pass_on, set),
+        OPTION("--platform", 0, pass_on, set),
+        OPTION("--target", 0, pass_on, set),
+        OPTION("--external", 0, take_external, set),
+        {"--minify", 0, no_argument, pass_on, set},
+        {"--sourcemap", 0, no_argument, pass_on, set},
+        OPTION("--output", 'o', take_text, &set->output),
+        OPTION(set->bundles ? "--bundler" : "--checker", 0, take_text, &set->compiler),
+        OPTION("--root", 0, take_text, &set->given_root),
+        OPTION("--timeout", 0, take_duration, &set->limits.timeout),
+        OPTION("--memory", 0, take_size, &set->limits.memory),
+        FLAG("--help", 'h', &set->help),
+        FLAG("--json", 0, &set->json),
+        WORDS(take_word, set),
+    };
+    if (!take_options(argc, argv, set->bundles ? rows : rows + ONLY_FOR_BUNDLES))
+        return false;
     if (set->path_count || set->help)
         return true;
     if (set->bundles)
@@ -364,7 +320,6 @@ static int compile(const settings *set) {
 static int command(bool bundles, int argc, char **argv) {
     settings set = {.bundles = bundles,
                     .limits.size = sizeof set.limits,
-                    .externals = resize(NULL, (size_t)argc * sizeof *set.externals),
                     .paths = resize(NULL, (size_t)argc * sizeof *set.paths)};
     int status = 0;
     if (!parse_command_line(&set, argc, argv))
@@ -376,7 +331,7 @@ static int command(bool bundles, int argc, char **argv) {
     for (size_t i = 0; i < set.path_count; i++)
         free(set.paths[i]);
     free(set.paths);
-    free(set.externals);
+    list_free(&set.externals);
     free(set.root);
     return status;
 }

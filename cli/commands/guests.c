@@ -2,7 +2,6 @@
 #include "cli.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <spawn.h>

@@ -31,51 +31,23 @@ static const char help[] =
 typedef struct settings {
     setup bounds;
     const char *path, *folder;
-    int action; /* 0 describes; else the option that was given */
-    const char *target;
+    const char *action, *target; /* the option that was given, and its value; NULL describes */
     bool json, help;
 } settings;
 
-enum { JSON = OPTION_OWN, FOLDER, CAT, EXTRACT, TAR, AGENTFS };
-
-static const struct option long_options[] = {
-    {"help", no_argument, NULL, 'h'},
-    {"json", no_argument, NULL, JSON},
-    {"path", required_argument, NULL, FOLDER},
-    {"cat", required_argument, NULL, CAT},
-    {"extract", required_argument, NULL, EXTRACT},
-    {"tar", required_argument, NULL, TAR},
-    {"agentfs", required_argument, NULL, AGENTFS},
-    {"key-file", required_argument, NULL, OPTION_KEY_FILE},
-    LIMIT_OPTIONS,
-    {0},
-};
-
-static bool apply_option(settings *set, int option, char *value) {
-    switch (option) {
-    case 'h':
-        return set->help = true;
-    case JSON:
-        return set->json = true;
-    case FOLDER:
-        set->folder = value;
-        return true;
-    case CAT:
-    case EXTRACT:
-    case TAR:
-    case AGENTFS:
-        if (set->action) {
-            notice("give only one of --cat, --extract, --tar and --agentfs");
-            return false;
-        }
-        set->action = option;
-        set->target = value;
-        return true;
-    case OPTION_WORD:
-        return take_only_word(&set->path, value);
-    default:
-        return setup_option(&set->bounds, option, value);
+static bool take_action(void *to, const char *name, char *value) {
+    settings *set = to;
+    if (set->action) {
+        notice("give only one of --cat, --extract, --tar and --agentfs");
+        return false;
     }
+    set->action = name;
+    set->target = value;
+    return true;
+}
+
+static bool does(const settings *set, const char *action) {
+    return set->action && strcmp(set->action, action) == 0;
 }
 
 static const char *text_at(const ortet_value *map, const char *key) {
@@ -187,7 +159,7 @@ static int describe(const settings *set, const ortet_value *facts, const file_li
 
 static int use_files(const settings *set, const ortet_value *facts, ortet_files *files) {
     ortet_error err;
-    if (set->action == CAT) {
+    if (does(set, "--cat")) {
         ortet_buffer contents;
         if (ortet_files_read(&contents, files, set->target, &err) != ORTET_OK)
             return fail_with(&err);
@@ -195,14 +167,14 @@ static int use_files(const settings *set, const ortet_value *facts, ortet_files 
         ortet_buffer_free(&contents);
         return 0;
     }
-    if (set->action == TAR || set->action == AGENTFS) {
-        ortet_archive_format format = set->action == TAR ? ORTET_TAR : ORTET_AGENTFS;
+    if (does(set, "--tar") || does(set, "--agentfs")) {
+        ortet_archive_format format = does(set, "--tar") ? ORTET_TAR : ORTET_AGENTFS;
         return ortet_files_export(files, set->folder, set->target, format, &err) ? fail_with(&err)
                                                                                  : 0;
     }
     file_list found;
     int status = files_list(&found, files, set->folder);
-    if (!status && set->action == EXTRACT)
+    if (!status && does(set, "--extract"))
         status = files_extract(&found, files, set->target, (uint64_t)count_at(facts, "disk"));
     else if (!status)
         status = describe(set, facts, &found);
@@ -240,9 +212,19 @@ static int inspect(const settings *set) {
 
 int command_inspect(int argc, char **argv) {
     settings set = {.bounds = setup_new(argc), .folder = "/"};
-    int status = 0;
-    for (int option; !status && (option = next_option(argc, argv, "h", long_options)) != -1;)
-        status = apply_option(&set, option, optarg) ? 0 : EXIT_USAGE;
+    const option_row rows[] = {
+        FLAG("--help", 'h', &set.help),
+        FLAG("--json", 0, &set.json),
+        OPTION("--path", 0, take_text, &set.folder),
+        OPTION("--cat", 0, take_action, &set),
+        OPTION("--extract", 0, take_action, &set),
+        OPTION("--tar", 0, take_action, &set),
+        OPTION("--agentfs", 0, take_action, &set),
+        OPTION("--key-file", 0, take_key, &set.bounds),
+        LIMIT_OPTIONS(&set.bounds),
+        WORDS(take_only_word, &set.path),
+    };
+    int status = take_options(argc, argv, rows) ? 0 : EXIT_USAGE;
     if (!status && set.help)
         fputs(help, stdout);
     else if (!status)

@@ -245,29 +245,24 @@ static int start(repl *self, const char *language) {
     return self->status;
 }
 
+static bool refuse_word(void *to, const char *name, char *value) {
+    (void)to, (void)name, (void)value;
+    notice("`ortet repl` takes no file; see `ortet repl --help`");
+    return false;
+}
+
 int command_repl(int argc, char **argv) {
-    enum { DISPLAYS = OPTION_OWN };
-    static const struct option long_options[] = {{"lang", required_argument, NULL, 'l'},
-                                                 {"help", no_argument, NULL, 'h'},
-                                                 {"displays", required_argument, NULL, DISPLAYS},
-                                                 SANDBOX_OPTIONS,
-                                                 {0}};
     repl self = {.chosen = setup_new(argc), .displays = ".", .is_terminal = isatty(STDIN_FILENO)};
     const char *language = "python";
     bool wants_help = false;
-    int status = 0;
-    for (int option; !status && (option = next_option(argc, argv, "l:e:h", long_options)) != -1;) {
-        if (option == 'l')
-            language = optarg;
-        else if (option == 'h')
-            wants_help = true;
-        else if (option == DISPLAYS)
-            self.displays = optarg;
-        else if (option == OPTION_WORD)
-            status = fail(EXIT_USAGE, "`ortet repl` takes no file; see `ortet repl --help`");
-        else if (!setup_option(&self.chosen, option, optarg))
-            status = EXIT_USAGE;
-    }
+    const option_row rows[] = {
+        OPTION("--lang", 'l', take_text, &language),
+        OPTION("--displays", 0, take_text, &self.displays),
+        FLAG("--help", 'h', &wants_help),
+        SANDBOX_OPTIONS(&self.chosen),
+        WORDS(refuse_word, NULL),
+    };
+    int status = take_options(argc, argv, rows) ? 0 : EXIT_USAGE;
     if (!status && wants_help)
         printf(help, commands_help, sandbox_options_help);
     else if (!status)

@@ -42,61 +42,54 @@ typedef struct settings {
     setup bounds;
     const char *path, *displays, *save, *html_path, *portable_copy;
     page *html;
-    bool after_html; /* the last word was --html */
+    bool html_lacks_path, after_html; /* this word is a bare --html; the last was */
     uint64_t until;
     bool json, print, verbose, help;
 } settings;
 
-enum { JSON = OPTION_OWN, HTML, DISPLAYS, UNTIL, SAVE, MAKE_PORTABLE };
+static bool take_html(void *to, const char *name, char *value) {
+    (void)name;
+    settings *set = to;
+    set->html = set->html ? set->html : page_new();
+    set->html_path = value;
+    set->html_lacks_path = !value;
+    return true;
+}
 
-static const struct option long_options[] = {
-    {"print", no_argument, NULL, 'p'},
-    {"verbose", no_argument, NULL, 'v'},
-    {"help", no_argument, NULL, 'h'},
-    {"json", no_argument, NULL, JSON},
-    {"html", optional_argument, NULL, HTML},
-    {"displays", required_argument, NULL, DISPLAYS},
-    {"until", required_argument, NULL, UNTIL},
-    {"save", required_argument, NULL, SAVE},
-    {"make-portable", required_argument, NULL, MAKE_PORTABLE},
-    {"portable", no_argument, NULL, OPTION_PORTABLE},
-    {"embedded-guests", no_argument, NULL, OPTION_EMBEDDED_GUESTS},
-    LIMIT_OPTIONS,
-    {0},
-};
+static bool take_until(void *to, const char *name, char *value) {
+    return parse_count(to, name, value, 1, UINT64_MAX);
+}
 
-static bool apply_option(settings *set, int option, char *value) {
-    bool after_html = set->after_html;
-    set->after_html = option == HTML && !value;
-    switch (option) {
-    case HTML:
-        set->html = set->html ? set->html : page_new();
-        set->html_path = value;
-        return true;
-    case 'p':
-        return set->print = true;
-    case 'v':
-        return set->verbose = true;
-    case 'h':
-        return set->help = true;
-    case JSON:
-        return set->json = true;
-    case DISPLAYS:
-        set->displays = value;
-        return true;
-    case SAVE:
-        set->save = value;
-        return true;
-    case MAKE_PORTABLE:
-        set->portable_copy = value;
-        return true;
-    case UNTIL:
-        return parse_count(&set->until, "--until", value, 1, UINT64_MAX);
-    case OPTION_WORD:
-        return take_only_word(after_html ? &set->html_path : &set->path, value);
-    default:
-        return setup_option(&set->bounds, option, value);
+static bool take_word(void *to, const char *name, char *value) {
+    settings *set = to;
+    return take_only_word((void *)(set->after_html ? &set->html_path : &set->path), name, value);
+}
+
+static bool parse_command_line(settings *set, int argc, char **argv) {
+    const option_row rows[] = {
+        FLAG("--print", 'p', &set->print),
+        FLAG("--verbose", 'v', &set->verbose),
+        FLAG("--help", 'h', &set->help),
+        FLAG("--json", 0, &set->json),
+        {"--html", 0, optional_argument, take_html, set},
+        OPTION("--displays", 0, take_text, &set->displays),
+        OPTION("--until", 0, take_until, &set->until),
+        OPTION("--save", 0, take_text, &set->save),
+        OPTION("--make-portable", 0, take_text, &set->portable_copy),
+        GUEST_OPTIONS(&set->bounds),
+        LIMIT_OPTIONS(&set->bounds),
+        WORDS(take_word, set),
+    };
+    int taken;
+    while ((taken = take_option(argc, argv, rows)) > 0) {
+        set->after_html = set->html_lacks_path;
+        set->html_lacks_path = false;
     }
+    if (!set->path) { /* the word after --html was the journal */
+        set->path = set->html_path;
+        set->html_path = NULL;
+    }
+    return taken == 0;
 }
 
 static int print_as_json(const ortet_replayed *run) {
@@ -250,13 +243,7 @@ static int use_journal(const settings *set) {
 
 int command_replay(int argc, char **argv) {
     settings set = {.bounds = setup_new(argc)};
-    int status = 0;
-    for (int option; !status && (option = next_option(argc, argv, "pvh", long_options)) != -1;)
-        status = apply_option(&set, option, optarg) ? 0 : EXIT_USAGE;
-    if (!set.path) { /* the word after --html was the journal */
-        set.path = set.html_path;
-        set.html_path = NULL;
-    }
+    int status = parse_command_line(&set, argc, argv) ? 0 : EXIT_USAGE;
     if (!status && set.help)
         fputs(help, stdout);
     else if (!status)

@@ -39,57 +39,13 @@ typedef struct settings {
     setup sandbox;
     const char *path, *code, *language, *displays;
     bool json, print, help, diff, apply, check;
-    ortet_value *args; /* with room for every word of the command line */
-    uint32_t arg_count;
+    ortet_value args; /* a list */
 } settings;
 
-enum { JSON = OPTION_OWN, DISPLAYS, DIFF, APPLY, CHECK };
-
-static const struct option long_options[] = {
-    {"code", required_argument, NULL, 'c'},
-    {"lang", required_argument, NULL, 'l'},
-    {"print", no_argument, NULL, 'p'},
-    {"help", no_argument, NULL, 'h'},
-    {"json", no_argument, NULL, JSON},
-    {"displays", required_argument, NULL, DISPLAYS},
-    {"check", no_argument, NULL, CHECK},
-    {"diff", no_argument, NULL, DIFF},
-    {"apply", no_argument, NULL, APPLY},
-    SANDBOX_OPTIONS,
-    {0},
-};
-
-static bool apply_option(settings *set, int option, char *value) {
-    switch (option) {
-    case 'c':
-        set->code = value;
-        return true;
-    case 'l':
-        for (char *letter = value; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
-        set->language = value;
-        return true;
-    case 'p':
-        return set->print = true;
-    case 'h':
-        return set->help = true;
-    case JSON:
-        return set->json = true;
-    case CHECK:
-        return set->check = true;
-    case DIFF:
-        return set->diff = true;
-    case APPLY:
-        return set->apply = true;
-    case DISPLAYS:
-        set->displays = value;
-        return true;
-    case OPTION_WORD:
-        set->args[set->arg_count++] = ortet_string(value);
-        return true;
-    default:
-        return setup_option(&set->sandbox, option, value);
-    }
+static bool take_language(void *to, const char *name, char *value) {
+    for (char *letter = value; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return take_text(to, name, value);
 }
 
 static bool has_overlay(const setup *sandbox) {
@@ -101,10 +57,21 @@ static bool has_overlay(const setup *sandbox) {
 }
 
 static bool parse_command_line(settings *set, int argc, char **argv) {
-    for (int option; (option = next_option(argc, argv, "c:l:e:ph", long_options)) != -1;) {
-        if (!apply_option(set, option, optarg))
-            return false;
-    }
+    const option_row rows[] = {
+        OPTION("--code", 'c', take_text, &set->code),
+        OPTION("--lang", 'l', take_language, &set->language),
+        OPTION("--displays", 0, take_text, &set->displays),
+        FLAG("--print", 'p', &set->print),
+        FLAG("--help", 'h', &set->help),
+        FLAG("--json", 0, &set->json),
+        FLAG("--check", 0, &set->check),
+        FLAG("--diff", 0, &set->diff),
+        FLAG("--apply", 0, &set->apply),
+        SANDBOX_OPTIONS(&set->sandbox),
+        WORDS(take_item, &set->args),
+    };
+    if (!take_options(argc, argv, rows))
+        return false;
     if (set->help)
         return true;
     if ((set->diff || set->apply) && !has_overlay(&set->sandbox)) {
@@ -113,9 +80,10 @@ static bool parse_command_line(settings *set, int argc, char **argv) {
     }
     if (set->code)
         return true;
-    if (set->arg_count > 0) {
-        set->path = set->args[0].as.data;
-        memmove(set->args, set->args + 1, --set->arg_count * sizeof *set->args);
+    if (set->args.length > 0) {
+        set->path = set->args.as.items[0].as.data;
+        memmove((void *)set->args.as.items, set->args.as.items + 1,
+                --set->args.length * sizeof(ortet_value));
     } else if (isatty(STDIN_FILENO)) {
         notice("give a FILE, -c CODE, or - to type the program; see `ortet run --help`");
         return false;
@@ -174,12 +142,11 @@ static int run_code(const settings *set, ortet_span code) {
         return fail(EXIT_FAULT, "%s", err.message);
 
     const char *file = set->path && strcmp(set->path, "-") != 0 ? set->path : NULL;
-    ortet_value args = {.type = ORTET_LIST, .length = set->arg_count, .as.items = set->args};
     ortet_request request = {
         .size = sizeof request,
         .language = set->language ? set->language : source_language(runtime, file, code),
         .code = code,
-        .args = &args,
+        .args = &set->args,
         .name = file,
         .stream_output = !set->json,
         .stream_input = file || set->code,
@@ -202,8 +169,7 @@ static int run_code(const settings *set, ortet_span code) {
 }
 
 int command_run(int argc, char **argv) {
-    settings set = {.sandbox = setup_new(argc),
-                    .args = resize(NULL, (size_t)argc * sizeof *set.args)};
+    settings set = {.sandbox = setup_new(argc), .args.type = ORTET_LIST};
     ortet_buffer source = {0};
     int status = 0;
     if (!parse_command_line(&set, argc, argv))
@@ -215,7 +181,7 @@ int command_run(int argc, char **argv) {
     else if ((status = source_read(&source, set.path)) == 0)
         status = run_code(&set, (ortet_span){source.data, source.length});
     free(source.data);
-    free(set.args);
+    list_free(&set.args);
     setup_free(&set.sandbox);
     return status;
 }

@@ -53,52 +53,12 @@ typedef struct settings {
     uint32_t arg_count;
 } settings;
 
-enum { INVOKE = OPTION_OWN, LIST, JSON, SHA256, MEMORY64, NO_WASI, STORE_MODULE };
-
-static const struct option long_options[] = {
-    {"help", no_argument, NULL, 'h'},
-    {"invoke", required_argument, NULL, INVOKE},
-    {"list", no_argument, NULL, LIST},
-    {"json", no_argument, NULL, JSON},
-    {"sha256", required_argument, NULL, SHA256},
-    {"memory64", no_argument, NULL, MEMORY64},
-    {"no-wasi", no_argument, NULL, NO_WASI},
-    {"store-module", required_argument, NULL, STORE_MODULE},
-    {"env", required_argument, NULL, 'e'},
-    {"seed", required_argument, NULL, OPTION_SEED},
-    {"mount", required_argument, NULL, OPTION_MOUNT},
-    STORE_OPTIONS,
-    LIMIT_OPTIONS,
-    {0},
-};
-
-static bool apply_option(settings *set, int option, char *value) {
-    switch (option) {
-    case 'h':
-        return set->help = true;
-    case INVOKE:
-        return (set->function = value);
-    case LIST:
-        return set->list = true;
-    case JSON:
-        return set->json = true;
-    case SHA256:
-        return (set->loading.sha256 = value);
-    case MEMORY64:
-        return set->loading.memory64 = true;
-    case NO_WASI:
-        return set->starting.no_wasi = true;
-    case STORE_MODULE:
-        return (set->starting.store_module = value);
-    case OPTION_WORD:
-        if (set->path)
-            set->args[set->arg_count++] = ortet_string(value);
-        else
-            set->path = value;
-        return true;
-    default:
-        return setup_option(&set->sandbox, option, value);
-    }
+static bool take_word(void *to, const char *name, char *value) {
+    settings *set = to;
+    if (!set->path)
+        return take_text((void *)&set->path, name, value);
+    set->args[set->arg_count++] = ortet_string(value);
+    return true;
 }
 
 static bool is_negative_number(const char *word) {
@@ -107,12 +67,23 @@ static bool is_negative_number(const char *word) {
 }
 
 static bool parse_command_line(settings *set, int argc, char **argv) {
-    for (;;) {
+    const option_row rows[] = {
+        FLAG("--help", 'h', &set->help),
+        FLAG("--list", 0, &set->list),
+        FLAG("--json", 0, &set->json),
+        FLAG("--memory64", 0, &set->loading.memory64),
+        FLAG("--no-wasi", 0, &set->starting.no_wasi),
+        OPTION("--invoke", 0, take_text, &set->function),
+        OPTION("--sha256", 0, take_text, &set->loading.sha256),
+        OPTION("--store-module", 0, take_text, &set->starting.store_module),
+        ACCESS_OPTIONS(&set->sandbox),
+        LIMIT_OPTIONS(&set->sandbox),
+        WORDS(take_word, set),
+    };
+    for (int taken = 1; taken;) {
         bool is_number = set->path && is_negative_number(argv[optind]);
-        int option = is_number ? OPTION_WORD : next_option(argc, argv, "e:h", long_options);
-        if (option == -1)
-            break;
-        if (!apply_option(set, option, is_number ? argv[optind++] : optarg))
+        taken = is_number ? take_word(set, NULL, argv[optind++]) : take_option(argc, argv, rows);
+        if (taken < 0)
             return false;
     }
     if (!set->path && !set->help)

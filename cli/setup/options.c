@@ -1,43 +1,72 @@
-/* Options, and their values: durations, sizes, mounts and counts. */
+/* Options, and their values: durations, sizes, lists and counts. */
 #include "cli.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_accepted(ortet_status status, const ortet_error *err) {
+bool take_flag(void *to, const char *name, char *value) {
+    (void)name, (void)value;
+    return *(bool *)to = true;
+}
+
+bool take_text(void *to, const char *name, char *value) {
+    (void)name;
+    return (*(const char **)to = value);
+}
+
+bool take_path(void *to, const char *name, char *value) {
+    if (!*value)
+        notice("%s needs a file's name", name);
+    return *value && take_text(to, name, value);
+}
+
+bool take_only_word(void *to, const char *name, char *value) {
+    const char *first = *(const char **)to;
+    if (first)
+        notice("give one file, not both '%s' and '%s'", first, value);
+    return !first && take_text(to, name, value);
+}
+
+bool take_item(void *to, const char *name, char *value) {
+    (void)name;
+    ortet_value *list = to;
+    ortet_value *items = resize((void *)list->as.items, (list->length + 1) * sizeof *items);
+    items[list->length] = ortet_string(value);
+    *list = (ortet_value){ORTET_LIST, list->length + 1, {.items = items}};
+    return true;
+}
+
+void list_free(ortet_value *list) {
+    free((void *)list->as.items);
+}
+
+bool is_accepted(ortet_status status, const ortet_error *err) {
     if (status != ORTET_OK)
         notice("%s", err->message);
     return status == ORTET_OK;
 }
 
-bool parse_duration(double *out, const char *option, const char *text) {
+bool take_duration(void *to, const char *name, char *value) {
     ortet_error err;
-    return is_accepted(ortet_parse_duration(out, option, text, &err), &err);
+    return is_accepted(ortet_parse_duration(to, name, value, &err), &err);
 }
 
-bool parse_size(uint64_t *out, const char *option, const char *text) {
+bool take_size(void *to, const char *name, char *value) {
     ortet_error err;
-    return is_accepted(ortet_parse_size(out, option, text, &err), &err);
+    return is_accepted(ortet_parse_size(to, name, value, &err), &err);
 }
 
-bool parse_mount(ortet_mount *out, const char *option, char *text) {
-    ortet_error err;
-    *out = (ortet_mount){.size = sizeof *out};
-    return is_accepted(ortet_parse_mount(out, option, text, &err), &err);
-}
-
-bool parse_count(uint64_t *out, const char *option, const char *text, uint64_t lowest,
+bool parse_count(uint64_t *out, const char *name, const char *text, uint64_t lowest,
                  uint64_t highest) {
     char *rest;
     errno = 0;
     *out = strtoull(text, &rest, 10);
     if (isdigit((unsigned char)*text) && !*rest && !errno && *out >= lowest && *out <= highest)
         return true;
-    notice("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option, lowest,
+    notice("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, lowest,
            highest, text);
     return false;
 }
@@ -46,51 +75,59 @@ bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-/* getopt takes any unique prefix of a name. A script that relied on that would break on the day
- * that another option is added. */
-static bool is_abbreviated(const char *word, const struct option *names) {
-    if (strncmp(word, "--", 2) != 0)
-        return false;
-    size_t length = strcspn(word + 2, "=");
-    for (; names->name; names++) {
-        if (strlen(names->name) == length && strncmp(word + 2, names->name, length) == 0)
-            return false;
+enum { WORD = 1, WRONG = '?', NO_VALUE = ':', FIRST_ROW = 256, MOST_ROWS = 64 };
+
+/* getopt_long over the rows. An option is FIRST_ROW plus its index. */
+static int next_option(int argc, char **argv, const option_row *rows) {
+    /* The "-" hands over other words in order, whatever POSIXLY_CORRECT says. */
+    char letters[2 * MOST_ROWS] = "-:", *end = letters + strlen(letters);
+    struct option names[MOST_ROWS] = {0};
+    for (int i = 0; rows[i].name; i++) {
+        names[i] = (struct option){rows[i].name + 2, rows[i].has_value, NULL, FIRST_ROW + i};
+        if (rows[i].letter)
+            end = stpcpy(end, (char[]){rows[i].letter, rows[i].has_value ? ':' : 0, 0});
     }
-    return true;
+    const char *word = argv[optind];
+    int found = getopt_long(argc, argv, letters, names, NULL);
+    if (found == -1 || found == WORD)
+        return found;
+    /* getopt takes any unique prefix of a name. A script that relied on that would break on the day
+     * that another option is added. */
+    bool is_long = strncmp(word, "--", 2) == 0;
+    size_t length = strcspn(word, "=");
+    for (int i = 0; found != WRONG && rows[i].name; i++) {
+        if (is_long ? strlen(rows[i].name) == length && !strncmp(word, rows[i].name, length)
+                    : rows[i].letter == (found == NO_VALUE ? optopt : found))
+            return found == NO_VALUE ? found : FIRST_ROW + i;
+    }
+    return WRONG;
 }
 
-int next_option(int argc, char **argv, const char *letters, const struct option *names) {
+int take_option(int argc, char **argv, const option_row *rows) {
     static bool past_options;
-    if (!past_options) {
-        const char *word = argv[optind];
-        char format[32];
-        /* The "-" hands over other words in order, whatever POSIXLY_CORRECT says. */
-        snprintf(format, sizeof format, "-:%s", letters);
-        int option = getopt_long(argc, argv, format, names, NULL);
-        if (option != -1 && is_abbreviated(word, names))
-            option = OPTION_WRONG;
-        if (option == ':')
-            notice("%s needs a value", word);
-        else if (option == OPTION_WRONG)
-            notice("unknown option %s; see `ortet %s --help`%s", word, argv[0],
-                   strcmp(argv[0], "run") != 0 && strcmp(argv[0], "wasm") != 0
-                       ? ""
-                       : ", and put the program's own options after --");
-        if (option != -1)
-            return option == ':' ? OPTION_WRONG : option;
-        past_options = true;
-    }
-    if (optind == argc)
+    const char *word = argv[optind];
+    int found = past_options ? -1 : next_option(argc, argv, rows);
+    past_options = found == -1;
+    if (past_options && optind == argc)
+        return 0;
+    if (found == NO_VALUE)
+        notice("%s needs a value", word);
+    else if (found == WRONG)
+        notice("unknown option %s; see `ortet %s --help`%s", word, argv[0],
+               strcmp(argv[0], "run") != 0 && strcmp(argv[0], "wasm") != 0
+                   ? ""
+                   : ", and put the program's own options after --");
+    if (found == NO_VALUE || found == WRONG)
         return -1;
-    optarg = argv[optind++];
-    return OPTION_WORD;
+    const option_row *row = rows;
+    while (row->name && row - rows != found - FIRST_ROW)
+        row++;
+    return row->take(row->to, row->name, past_options ? argv[optind++] : optarg) ? 1 : -1;
 }
 
-bool take_only_word(const char **out, const char *word) {
-    if (*out) {
-        notice("give one file, not both '%s' and '%s'", *out, word);
-        return false;
+bool take_options(int argc, char **argv, const option_row *rows) {
+    int taken;
+    while ((taken = take_option(argc, argv, rows)) > 0) {
     }
-    *out = word;
-    return true;
+    return taken == 0;
 }

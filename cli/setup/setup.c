@@ -36,8 +36,8 @@ setup setup_new(int argc) {
     return (setup){.limits.size = sizeof(ortet_limits),
                    .env = resize(NULL, 2 * words * sizeof(ortet_value)),
                    .mounts = resize(NULL, words * sizeof(ortet_mount)),
-                   .prefixes = {resize(NULL, words * sizeof(ortet_value)),
-                                resize(NULL, words * sizeof(ortet_value))},
+                   .readable.type = ORTET_LIST,
+                   .writable.type = ORTET_LIST,
                    .packages = (const char **)resize(NULL, words * sizeof(char *))};
 }
 
@@ -46,15 +46,16 @@ void setup_free(setup *self) {
     free(self->mounts);
     free((void *)self->packages);
     free(self->key.data);
-    free(self->prefixes[0]);
-    free(self->prefixes[1]);
+    list_free(&self->readable);
+    list_free(&self->writable);
 }
 
-static bool set_variable(setup *self, const char *word) {
+bool take_variable(void *to, const char *name, char *word) {
+    setup *self = to;
     size_t length = strcspn(word, "=");
     const char *value = word[length] ? word + length + 1 : getenv(word);
     if (length == 0 || !value) {
-        notice("--env takes NAME=VALUE, or the NAME of a variable that is set, not '%s'", word);
+        notice("%s takes NAME=VALUE, or the NAME of a variable that is set, not '%s'", name, word);
         return false;
     }
     ortet_value *pair = self->env, *end = self->env + 2 * (size_t)self->env_count;
@@ -66,7 +67,9 @@ static bool set_variable(setup *self, const char *word) {
     return true;
 }
 
-static bool read_key(setup *self, const char *path) {
+bool take_key(void *to, const char *name, char *path) {
+    (void)name;
+    setup *self = to;
     free(self->key.data);
     if (file_read(&self->key, path) != 0)
         return false;
@@ -75,65 +78,33 @@ static bool read_key(setup *self, const char *path) {
     return self->key.length > 0;
 }
 
-static bool set_path(const char **out, const char *option, const char *path) {
-    if (!*path)
-        notice("%s needs a file's name", option);
-    *out = path;
-    return *path;
+bool take_seed(void *to, const char *name, char *value) {
+    setup *self = to;
+    return self->seeded = parse_count(&self->seed, name, value, 0, UINT64_MAX);
 }
 
-bool setup_option(setup *self, int option, char *value) {
+bool take_fuel(void *to, const char *name, char *value) {
+    return parse_count(&((setup *)to)->limits.fuel, name, value, 1, INT64_MAX);
+}
+
+bool take_processes(void *to, const char *name, char *value) {
     uint64_t count;
-    switch (option) {
-    case 'e':
-        return set_variable(self, value);
-    case OPTION_SEED:
-        return self->seeded = parse_count(&self->seed, "--seed", value, 0, UINT64_MAX);
-    case OPTION_TIMEOUT:
-        return parse_duration(&self->limits.timeout, "--timeout", value);
-    case OPTION_CPU:
-        return parse_duration(&self->limits.cpu, "--cpu", value);
-    case OPTION_MEMORY:
-        return parse_size(&self->limits.memory, "--memory", value);
-    case OPTION_OUTPUT:
-        return parse_size(&self->limits.output, "--output", value);
-    case OPTION_DISK:
-        return parse_size(&self->limits.disk, "--disk", value);
-    case OPTION_FUEL:
-        return parse_count(&self->limits.fuel, "--fuel", value, 1, INT64_MAX);
-    case OPTION_PROCESSES:
-        if (!parse_count(&count, "--processes", value, 1, UINT32_MAX))
-            return false;
-        self->limits.processes = (uint32_t)count;
-        return true;
-    case OPTION_MOUNT:
-        return parse_mount(&self->mounts[self->mount_count++], "--mount", value);
-    case OPTION_PACKAGE:
-        return set_path(&self->packages[self->package_count++], "--package", value);
-    case OPTION_POLICY:
-        return set_path(&self->policy, "--policy", value);
-    case OPTION_AUDIT:
-        return set_path(&self->audit, "--audit", value);
-    case OPTION_RECORD:
-        return set_path(&self->record, "--record", value);
-    case OPTION_SESSION:
-        return set_path(&self->session, "--session", value);
-    case OPTION_STORE:
-        return set_path(&self->store, "--store", value);
-    case OPTION_STORE_READ:
-    case OPTION_STORE_WRITE:
-        count = option == OPTION_STORE_WRITE;
-        self->prefixes[count][self->prefix_counts[count]++] = ortet_string(value);
-        return true;
-    case OPTION_KEY_FILE:
-        return read_key(self, value);
-    case OPTION_PORTABLE:
-        return self->portable = true;
-    case OPTION_EMBEDDED_GUESTS:
-        return self->embedded_guests = true;
-    default: /* OPTION_WRONG, which has been explained */
-        return false;
-    }
+    bool is_count = parse_count(&count, name, value, 1, UINT32_MAX);
+    ((setup *)to)->limits.processes = (uint32_t)count;
+    return is_count;
+}
+
+bool take_mount(void *to, const char *name, char *value) {
+    setup *self = to;
+    ortet_mount *mount = &self->mounts[self->mount_count++];
+    ortet_error err;
+    *mount = (ortet_mount){.size = sizeof *mount};
+    return is_accepted(ortet_parse_mount(mount, name, value, &err), &err);
+}
+
+bool take_package(void *to, const char *name, char *value) {
+    setup *self = to;
+    return take_path((void *)&self->packages[self->package_count++], name, value);
 }
 
 ortet_load_options setup_load_options(const setup *self) {
@@ -166,7 +137,7 @@ static int make_grants(ortet_grants **out, const setup *self) {
 }
 
 static int open_store(ortet_store **out, const setup *self) {
-    bool is_limited = self->prefix_counts[0] || self->prefix_counts[1];
+    bool is_limited = self->readable.length || self->writable.length;
     if (!self->store)
         return is_limited ? fail(EXIT_USAGE, "--store-read and --store-write need a --store") : 0;
     ortet_s3_options bucket = {.size = sizeof bucket, .url = self->store};
@@ -176,9 +147,7 @@ static int open_store(ortet_store **out, const setup *self) {
                               : ortet_store_new_folder(out, self->store, &err);
     if (status == ORTET_OK && is_limited) {
         ortet_store *whole = *out;
-        ortet_value read = {ORTET_LIST, self->prefix_counts[0], {.items = self->prefixes[0]}};
-        ortet_value write = {ORTET_LIST, self->prefix_counts[1], {.items = self->prefixes[1]}};
-        status = ortet_store_grant(out, whole, &read, &write, &err);
+        status = ortet_store_grant(out, whole, &self->readable, &self->writable, &err);
         ortet_store_free(whole);
     }
     return status == ORTET_OK
