@@ -37,6 +37,14 @@ static int posix_result(int error) {
 
 /* ---- Descriptors. */
 
+/* From process_abi.h, whose ortet_open is another function than ours. */
+ORTET_IMPORT(fd_cloexec) int32_t ortet_fd_cloexec(int32_t fd, int32_t to);
+
+static int swap_cloexec(int fd, int to) {
+    int32_t before = ortet_fd_cloexec(fd, to);
+    return before < 0 ? posix_result(-before) : before;
+}
+
 static int duplicate(int fd, int lowest) {
     int32_t copy = -1;
     return posix_result(ortet_fd_dup(fd, lowest, &copy)) < 0 ? -1 : copy;
@@ -60,25 +68,28 @@ static int access_mode(__wasi_rights_t rights) {
 }
 
 int fcntl(int fd, int command, ...) {
-    __wasi_fdstat_t status;
-    if (posix_result(__wasi_fd_fdstat_get(fd, &status)) < 0)
-        return -1;
     int argument = 0;
-    if (command == F_DUPFD || command == F_DUPFD_CLOEXEC || command == F_SETFL) {
+    if (command == F_DUPFD || command == F_DUPFD_CLOEXEC || command == F_SETFD ||
+        command == F_SETFL) {
         va_list rest;
         va_start(rest, command);
         argument = va_arg(rest, int);
         va_end(rest);
     }
+    __wasi_fdstat_t status;
     switch (command) {
     case F_DUPFD:
-    case F_DUPFD_CLOEXEC:
         return duplicate(fd, argument);
-    case F_GETFD: /* without exec, no descriptor is inherited */
-        return FD_CLOEXEC;
+    case F_DUPFD_CLOEXEC:
+        fd = duplicate(fd, argument);
+        return fd < 0 || swap_cloexec(fd, FD_CLOEXEC) < 0 ? -1 : fd;
+    case F_GETFD:
+        return swap_cloexec(fd, -1);
     case F_SETFD:
-        return 0;
+        return swap_cloexec(fd, argument & FD_CLOEXEC) < 0 ? -1 : 0;
     case F_GETFL:
+        if (posix_result(__wasi_fd_fdstat_get(fd, &status)) < 0)
+            return -1;
         return status.fs_flags | access_mode(status.fs_rights_base);
     case F_SETFL:
         return posix_result(__wasi_fd_fdstat_set_flags(fd, argument & STATUS_FLAGS));
@@ -106,6 +117,8 @@ static mode_t type_bits(__wasi_filetype_t type) {
         return S_IFCHR;
     case __WASI_FILETYPE_BLOCK_DEVICE:
         return S_IFBLK;
+    case __WASI_FILETYPE_SOCKET_STREAM:
+        return S_IFSOCK;
     default: /* WASI has no type for a pipe */
         return S_IFIFO;
     }

@@ -1,4 +1,6 @@
-/* The imports for locks and shadows. */
+/* The imports for locks, shadows and semaphores. */
+#include <stdlib.h>
+
 #include "kernel/processes.h"
 #include "world/locks.h"
 
@@ -175,7 +177,65 @@ static int64_t fd_sharing(void *owner, const uint64_t *args) {
     return is_shared ? kinds[vfs_mount(files, file->node.mount)->kind] : ORTET_UNSHARED;
 }
 
-const import ortet__lock_imports[] = {{"ortet", "fd_lock", "iii", true, true, fd_lock},
-                                      {"ortet", "fd_shadow", "i", true, true, fd_shadow},
-                                      {"ortet", "fd_sharing", "i", true, false, fd_sharing},
-                                      {0}};
+/* ---- Semaphores (guests/common/semaphores.h). One is a pipe with both ends in one open file. It
+ * holds the value as four bytes, or nothing for 0, so it is polled, copied and stored as a pipe.
+ * Appending means nothing to a pipe: here that flag says that someone has been refused. */
+
+enum { VALUE_BYTES = 4 };
+
+static int64_t make_semaphore(void *owner, const uint64_t *args) {
+    (void)args;
+    struct kernel *self = owner;
+    process *me = caller_process(self);
+    uint32_t fd = ortet__descriptor_vacant(me, 0);
+    open_file file = {.device = DEVICE_PIPE, .readable = true, .writable = true};
+    int failure = fd == MAX_DESCRIPTORS ? EMFILE : ortet__pipe_find(&file.offset, &self->state, 0);
+    if (!failure)
+        failure = ortet__descriptor_open(&self->state, me, fd, &file);
+    if (!failure)
+        set_closes_on_exec(me, fd, true);
+    return unix_result(self, failure, fd);
+}
+
+static int store_value(world *state, pipe_state *to, int64_t value) {
+    if (!to->data && !(to->data = malloc(PIPE_CAPACITY)))
+        return ENOMEM;
+    put_field(to->data, 0, (uint64_t)value, VALUE_BYTES);
+    state->pipe_changes += !to->length;
+    to->start = 0;
+    to->length = value ? VALUE_BYTES : 0;
+    return 0;
+}
+
+static int64_t add_to_semaphore(void *owner, const uint64_t *args) {
+    struct kernel *self = owner;
+    open_file *file = caller_file(self, args[0]);
+    if (!file || file->device != DEVICE_PIPE || !file->readable || !file->writable)
+        return unix_result(self, EBADF, 0);
+    pipe_state *shared = &self->state.pipes[file->offset];
+    int64_t change = (int32_t)args[1], before = 0;
+    if (shared->length >= VALUE_BYTES)
+        before = (int64_t)(get_field(shared->data, shared->start, VALUE_BYTES) & INT32_MAX);
+    if (!change)
+        return before;
+    if (before + change < 0) {
+        file->appends = true;
+        return unix_result(self, EAGAIN, 0);
+    }
+    if (change > 0 && before + change > (int32_t)args[2])
+        return unix_result(self, EOVERFLOW, 0);
+    /* Or a loop that takes it again at once would starve whoever waits. */
+    if (change > 0 && file->appends) {
+        file->appends = false;
+        ortet__yield(self);
+    }
+    return unix_result(self, store_value(&self->state, shared, before + change), before);
+}
+
+const import ortet__lock_imports[] = {
+    {"ortet", "semaphore", "", true, false, make_semaphore},
+    {"ortet", "semaphore_add", "iii", true, true, add_to_semaphore},
+    {"ortet", "fd_lock", "iii", true, true, fd_lock},
+    {"ortet", "fd_shadow", "i", true, true, fd_shadow},
+    {"ortet", "fd_sharing", "i", true, false, fd_sharing},
+    {0}};

@@ -167,7 +167,7 @@ static ortet_status check_exports(guest *self, const program *code, ortet_error 
     if (!loaded->programs[0] && !loaded->programs[1]) {
         loaded->can_start = ortet__program_exports(code, "_start", "", 0);
         loaded->has_preamble = ortet__program_exports(code, PREAMBLE_EXPORT, "", 0);
-        loaded->can_fork = loaded->is_unix && ortet__program_exports(code, "ortet_forked", "i", 0);
+        loaded->can_fork = ortet__program_exports(code, "ortet_forked", "i", 0);
     }
     if (self->is_program ? loaded->can_start : ortet__program_exports(code, "ortet_eval", "ii", 0))
         return ORTET_OK;

@@ -7,7 +7,7 @@
 
 #include "../../process_abi.h"
 
-static PyObject *result_of(int32_t result) {
+PyObject *command_result(int32_t result) {
     if (result >= 0)
         return PyLong_FromLong(result);
     if (result == -EINTR && guest.stopped)
@@ -29,20 +29,20 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int32_t usual = ortet_umask((uint32_t)mask);
     int32_t pid = ortet_launch(&command, group, (const void *)parts[3], (uint32_t)sizes[3] / 4);
     (void)ortet_umask((uint32_t)usual);
-    return result_of(pid);
+    return command_result(pid);
 }
 
 static PyObject *set_folder(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *path;
     if (!PyArg_ParseTuple(arguments, "y", &path))
         return NULL;
-    return result_of(ortet_chdir(ORTET_CWD, path, strlen(path)));
+    return command_result(ortet_chdir(ORTET_CWD, path, strlen(path)));
 }
 
 static PyObject *make_pipe(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     int32_t ends[2];
-    int32_t result = ortet_pipe(ends, 0);
-    return result < 0 ? result_of(result) : Py_BuildValue("ii", ends[0], ends[1]);
+    int32_t result = ortet_pipe(ends, ORTET_OPEN_CLOEXEC);
+    return result < 0 ? command_result(result) : Py_BuildValue("ii", ends[0], ends[1]);
 }
 
 static PyObject *wait_for_child(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -50,19 +50,20 @@ static PyObject *wait_for_child(PyObject *Py_UNUSED(module), PyObject *arguments
     if (!PyArg_ParseTuple(arguments, "ii", &pid, &options))
         return NULL;
     pid = ortet_waitpid(pid, &status, (uint32_t)options);
-    return pid < 0 ? result_of(pid) : Py_BuildValue("ii", pid, status);
+    return pid < 0 ? command_result(pid) : Py_BuildValue("ii", pid, status);
 }
 
 static PyObject *send_signal(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int pid, number;
-    return PyArg_ParseTuple(arguments, "ii", &pid, &number) ? result_of(ortet_kill(pid, number))
-                                                            : NULL;
+    return PyArg_ParseTuple(arguments, "ii", &pid, &number)
+               ? command_result(ortet_kill(pid, number))
+               : NULL;
 }
 
 static PyObject *process_id(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int pid, kind;
     return PyArg_ParseTuple(arguments, "ii", &pid, &kind)
-               ? result_of(ortet_process_id(pid, (uint32_t)kind))
+               ? command_result(ortet_process_id(pid, (uint32_t)kind))
                : NULL;
 }
 
@@ -105,6 +106,11 @@ static PyObject *read_command_line(void) {
                      (Py_ssize_t)(length > 0 ? length : 0), mask);
 }
 
+static PyObject *status_from(const wire_writer *reply) {
+    const uint8_t *at = reply->data;
+    return reply->failed ? PyErr_NoMemory() : call_hook("end_command", "(N)", codec_read(&at));
+}
+
 /* `program` is its text as bytes, and its name. Returns the exit status. */
 static PyObject *run_program(PyObject *program) {
     const char *code;
@@ -119,12 +125,24 @@ static PyObject *run_program(PyObject *program) {
     wire_put_string(&request, "name");
     if (codec_write(&request, name) < 0)
         return NULL;
-    if (!request.failed)
-        run_request(request.data, &reply);
-    if (request.failed || reply.failed)
+    if (request.failed)
         return PyErr_NoMemory();
-    const uint8_t *at = reply.data;
-    return call_hook("end_command", "(N)", codec_read(&at));
+    run_request(request.data, &reply);
+    return status_from(&reply);
+}
+
+/* `outcome` is the exit status, or NULL for an exception. */
+static __wasi_exitcode_t leave(PyObject *outcome) {
+    if (!outcome)
+        PyErr_Print();
+    (void)patches_flush_files();
+    return outcome ? (__wasi_exitcode_t)PyLong_AsLong(outcome) : 1;
+}
+
+void command_finish(PyObject *value) {
+    wire_writer reply = {0};
+    run_conclude(value, &reply);
+    __wasi_proc_exit(leave(status_from(&reply)));
 }
 
 ORTET_EXPORT(_start) void run_command(void);
@@ -136,11 +154,8 @@ void run_command(void) {
     PyObject *outcome = read_command_line();
     if (outcome && PyTuple_Check(outcome))
         outcome = run_program(outcome);
-    if (!outcome)
-        PyErr_Print();
-    (void)patches_flush_files();
     /* To return is to exit with 0, and leaves the host an instance that it can use again. */
-    long status = outcome ? PyLong_AsLong(outcome) : 1;
+    __wasi_exitcode_t status = leave(outcome);
     if (status != 0)
-        __wasi_proc_exit((__wasi_exitcode_t)status);
+        __wasi_proc_exit(status);
 }

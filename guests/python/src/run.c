@@ -364,18 +364,13 @@ static void note_failure(PyObject **error) {
         Py_XDECREF(later);
 }
 
-void run_request(const uint8_t *request, wire_writer *reply) {
-    run r = {.limit = TEXT_MAX_BYTES, .reply = reply};
-    guest.runs++;
-    read_request(&r, request);
-    wire_put_count(reply, ORTET_WIRE_MAP, 0);
-    if (reply->failed)
-        return;
+/* Takes `value`, or else the raised exception. */
+static void conclude(run *r, PyObject *value) {
+    wire_writer *reply = r->reply;
     uint32_t head_length = reply->length;
-
-    PyObject *value = execute(&r), *error = PyErr_GetRaisedException();
+    PyObject *error = PyErr_GetRaisedException();
     (void)heap_refill(); /* so that the reply can borrow, even if the code has */
-    if (value && put_value(&r, value) < 0)
+    if (value && put_value(r, value) < 0)
         note_failure(&error);
     Py_XDECREF(value);
     if ((guest.needs_tidying || guest.stopped) &&
@@ -403,16 +398,31 @@ void run_request(const uint8_t *request, wire_writer *reply) {
     if (error) {
         reply->length = head_length;
         reply->failed = false;
-        r.reply_keys = 0;
-        put_error(&r, error);
+        r->reply_keys = 0;
+        put_error(r, error);
         Py_DECREF(error);
     }
     if (stop_needs_rollback()) {
-        put_key(&r, "rollback");
+        put_key(r, "rollback");
         wire_put_tag(reply, ORTET_WIRE_TRUE);
     }
     if (held)
         stop_hold(false);
-    Py_XDECREF(r.source);
-    memcpy(reply->data + 1, &r.reply_keys, sizeof r.reply_keys);
+    Py_XDECREF(r->source);
+    memcpy(reply->data + 1, &r->reply_keys, sizeof r->reply_keys);
+}
+
+void run_request(const uint8_t *request, wire_writer *reply) {
+    run r = {.limit = TEXT_MAX_BYTES, .reply = reply};
+    guest.runs++;
+    read_request(&r, request);
+    wire_put_count(reply, ORTET_WIRE_MAP, 0);
+    if (!reply->failed)
+        conclude(&r, execute(&r));
+}
+
+void run_conclude(PyObject *value, wire_writer *reply) {
+    wire_put_count(reply, ORTET_WIRE_MAP, 0);
+    if (!reply->failed)
+        conclude(&(run){.limit = TEXT_MAX_BYTES, .reply = reply}, value);
 }

@@ -60,6 +60,13 @@ void begin_run(bool reseeds);
 
 extern PyMethodDef command_functions[];
 
+/* What an import of process_abi.h has returned, as an int or an exception. */
+PyObject *command_result(int32_t result);
+
+/* Ends a process whose code has given `value`, or has raised, on another native stack than the one
+ * on which it began. */
+_Noreturn void command_finish(PyObject *value);
+
 /* ---- run.c */
 
 int run_setup(void);
@@ -69,6 +76,9 @@ PyObject *run_own_stdout(void);
 
 /* Runs a request. Unless `reply` has failed, it then holds the answer. */
 void run_request(const uint8_t *request, wire_writer *reply);
+
+/* The rest of that, for code that has given `value` or has raised. */
+void run_conclude(PyObject *value, wire_writer *reply);
 
 /* ---- stop.c */
 

@@ -1,5 +1,6 @@
 """The functions that the C half of the runtime calls, by name."""
 
+from . import relays
 from .awaiting import call_if_awaited, give_at_once
 from .calls import finish_call, raise_call_error
 from .command import begin_command, end_command
@@ -23,6 +24,7 @@ __all__ = [
     "give_at_once",
     "join",
     "raise_call_error",
+    "relays",
     "run_awaiting",
     "seal",
     "show",
