@@ -22,7 +22,10 @@ static const struct probe {
     {"shell", "bash -n", false},
 };
 
+/* Only the first line is the parser's own. Others may quote the code. */
 static bool says_ended_early(ortet_span text) {
+    const char *end = text.length ? memchr(text.data, '\n', text.length) : NULL;
+    text.length = end ? (size_t)(end - text.data) : text.length;
     static const char *const signs[] = {
         "end of input",         "end of file",    "end-of-file",       "unexpected EOF",
         "nterminated template", "end of comment", "multi-line comment"};

@@ -141,6 +141,11 @@ def test_ctrl_c_stops_the_run_or_drops_the_line_and_not_the_program(terminal):
         assert terminal.prompt == "python> " and terminal.enter("x") == "2"
 
 
+def test_wrong_code_that_quotes_a_parser_is_not_taken_for_unfinished():
+    _, out, err = cli("repl", input="'end of file' )\n6 * 7\n")
+    assert out == "42\n" and "SyntaxError" in err
+
+
 def test_from_a_pipe_and_in_a_session():
     typed = "\ufeffdef f():\r\n  return 42\r\n\r\n:save\r\n:save ./s\r\nif f():\r\n  print('end')"
     assert cli("repl", "--session", "s", input=typed)[:2] == (0, "end\n")
