@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "engine/memory.h"
-#include "module/module.h"
+#include "module/instance.h"
 
 enum { DEFAULT_TIMEOUT = 5, DEFAULT_MEMORY = 16 << 20 };
 

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/cpu_time.h"
 #include "base/text.h"
-#include "module/module.h"
+#include "module/instance.h"
 #include "sandbox/result.h"
 
 #define ASKING_INTERVAL (50 * MILLISECOND)

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "engine/memory.h"
-#include "module/module.h"
+#include "module/instance.h"
 
 #define FIRST_POLL (50 * MICROSECOND)
 #define LAST_POLL (4 * MILLISECOND)

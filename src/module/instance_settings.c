@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/value.h"
-#include "module/module.h"
+#include "module/instance.h"
 
 enum { MOST_WORD_BYTES = 1 << 20, MOST_LISTED_BYTES = 250 };
 

@@ -5,7 +5,7 @@
 #include "format/snapshot_file.h"
 #include "format/snapshot_load.h"
 #include "format/snapshot_save.h"
-#include "module/module.h"
+#include "module/instance.h"
 
 static size_t size_of_globals(const ortet_module *module) {
     return module->shape.global_count * sizeof(uint64_t);

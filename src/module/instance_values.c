@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "module/module.h"
+#include "module/instance.h"
 
 static const char *name_of(char type) {
     static const char letters[] = "iIfFvx";

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "engine/scan.h"
 #include "format/snapshot_disk.h"
-#include "format/snapshot_file.h"
 #include "http/fetch.h"
 #include "http/url.h"
+#include "kernel/direct.h"
 
 /* Raise this when ortet__plain_read, or a plain engine's settings, change what is compiled. */
 #define PLAIN_VERSION "plain-1"
