@@ -88,10 +88,16 @@ PyObject *typed_to_python(const ortet_value *value, const ortet_value *types, jo
 /* A dict; a tuple of that and its types; or the exception that the call is to fail with. */
 PyObject *arguments_to_python(const ortet_call *call);
 
+/* Puts `item`, which is taken and may be NULL, in a new list. On failure the list is dropped. */
+void list_fill(PyObject **list, size_t index, PyObject *item);
+
+PyObject *path_to_python(const char *path);
+
 /* Broken UTF-8 becomes U+FFFD. */
 PyObject *text_to_python(ortet_span text);
 
 /* These end a call of the library: they raise its error, or convert and free what it made. */
+PyObject *none_or_raise(ortet_status status, const ortet_error *err);
 PyObject *value_take(ortet_status status, ortet_value **value, const ortet_error *err);
 PyObject *text_take(ortet_status status, ortet_buffer *text, const ortet_error *err);
 
@@ -118,6 +124,10 @@ bool paths_from_python(const char *const **out, size_t *count, PyObject *tuple, 
 
 /* Calls `each` with every name, or with none if it sets an exception. */
 void give_names(PyObject *tuple, const char *what, ortet_name_fn *each, void *sink);
+
+/* Calls `give` with the bytes, or not at all if `reply` is NULL or None, or it sets an exception.
+ */
+void give_bytes(PyObject *reply, const char *what, ortet_bytes_fn *give, void *sink);
 
 /* ---- grants.c */
 
@@ -173,6 +183,10 @@ typedef struct runtime_object {
     PyObject ob_base;
     ortet_runtime *runtime;
 } runtime_object;
+
+static inline ortet_runtime *runtime_of(PyObject *object) {
+    return ((runtime_object *)object)->runtime;
+}
 
 typedef struct sandbox_object {
     PyObject ob_base;

@@ -2,7 +2,6 @@
 #include "binding.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 /* The first exception of a callback or a signal handler ends the task, and is raised after it. */
@@ -12,9 +11,7 @@ typedef struct job {
 } job;
 
 static PyObject *ask(job *self, const char *method, const char *path) {
-    return PyObject_CallMethod(
-        self->host, method, "N",
-        PyUnicode_DecodeUTF8(path, (Py_ssize_t)strlen(path), "surrogateescape"));
+    return PyObject_CallMethod(self->host, method, "N", path_to_python(path));
 }
 
 /* Releases the reply and the GIL, and returns an errno value. None is what does not exist. */
@@ -34,11 +31,7 @@ static int conclude(job *self, PyObject *reply, PyGILState_STATE gil) {
 static int host_read(const char *path, ortet_bytes_fn *give, void *sink, void *user) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = ask(user, "read", path);
-    arena memory = {0};
-    ortet_span data;
-    if (reply && reply != Py_None && span_from_python(&data, reply, "a file's contents", &memory))
-        give(data, sink);
-    arena_free(&memory);
+    give_bytes(reply, "a file's contents", give, sink);
     return conclude(user, reply, gil);
 }
 
@@ -84,10 +77,9 @@ static PyObject *report_to_python(const ortet_report *report) {
     PyObject *list = PyList_New((Py_ssize_t)report->count);
     for (size_t i = 0; list && i < report->count; i++) {
         const ortet_diagnostic *each = report->diagnostics[i];
-        PyObject *item = Py_BuildValue("sIIssss", each->file, each->line, each->column,
-                                       each->severity, each->code, each->message, each->checker);
-        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
-            Py_CLEAR(list);
+        list_fill(&list, i,
+                  Py_BuildValue("sIIssss", each->file, each->line, each->column, each->severity,
+                                each->code, each->message, each->checker));
     }
     return list ? Py_BuildValue("NN", text_to_python(report->code), list) : NULL;
 }
@@ -118,10 +110,6 @@ static PyObject *perform(ortet_runtime *runtime, ortet_role role, ortet_project 
         converted = report ? report_to_python(report) : raise_status(&err);
     ortet_report_free(report);
     return converted;
-}
-
-static ortet_runtime *runtime_of(PyObject *object) {
-    return ((runtime_object *)object)->runtime;
 }
 
 static bool optional_path(const char **out, PyObject *object, const char *what, arena *memory) {
@@ -187,8 +175,7 @@ PyObject *runtime_add_compiler(PyObject *object, PyObject *args) {
         (language == Py_None ||
          name_from_python(&compiler.language, language, "language", &memory)) &&
         (code == Py_None || span_from_python(&compiler.code, code, "code", &memory)))
-        result = ortet_compiler_add(runtime_of(object), &compiler, &err) ? raise_status(&err)
-                                                                         : Py_NewRef(Py_None);
+        result = none_or_raise(ortet_compiler_add(runtime_of(object), &compiler, &err), &err);
     arena_free(&memory);
     return result;
 }

@@ -120,11 +120,8 @@ static PyObject *call_to_python(const ortet_call *call, joining *state) {
 PyObject *calls_to_python(ortet_calls calls) {
     joining state = {.only_numbers = true};
     PyObject *list = PyList_New((Py_ssize_t)calls.count);
-    for (size_t i = 0; list && i < calls.count; i++) {
-        PyObject *call = call_to_python(calls.items[i], &state);
-        if (!call || PyList_SetItem(list, (Py_ssize_t)i, call) < 0)
-            Py_CLEAR(list);
-    }
+    for (size_t i = 0; list && i < calls.count; i++)
+        list_fill(&list, i, call_to_python(calls.items[i], &state));
     Py_XDECREF(state.joiner);
     return list;
 }

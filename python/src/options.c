@@ -56,6 +56,14 @@ void give_names(PyObject *tuple, const char *what, ortet_name_fn *each, void *si
     arena_free(&memory);
 }
 
+void give_bytes(PyObject *reply, const char *what, ortet_bytes_fn *give, void *sink) {
+    arena memory = {0};
+    ortet_span data;
+    if (reply && reply != Py_None && span_from_python(&data, reply, what, &memory))
+        give(data, sink);
+    arena_free(&memory);
+}
+
 /* What few sandboxes have: (grants, narrow, mounts, packages, record, grants_of, store), each
  * maybe None. The two lists are tuples. */
 static bool parse_access(parsed_options *out, PyObject *access) {

@@ -14,8 +14,8 @@ PyObject *runtime_replay(PyObject *object, PyObject *args) {
     if (self) {
         ortet_error err;
         PyThreadState *thread = gil_release();
-        ortet_status status = ortet_replay_open(&self->replay, ((runtime_object *)object)->runtime,
-                                                parsed.path, &parsed.options, &err);
+        ortet_status status = ortet_replay_open(&self->replay, runtime_of(object), parsed.path,
+                                                &parsed.options, &err);
         gil_take(thread);
         self = object_or_raise(self, status, &err);
     }
@@ -35,10 +35,10 @@ PyObject *runtime_make_portable(PyObject *object, PyObject *args) {
         ortet_load_options options = {.size = sizeof options, .embedded_guests = embedded_guests};
         ortet_error err;
         PyThreadState *thread = gil_release();
-        ortet_status status = ortet_journal_make_portable(((runtime_object *)object)->runtime, path,
-                                                          to, &options, &err);
+        ortet_status status =
+            ortet_journal_make_portable(runtime_of(object), path, to, &options, &err);
         gil_take(thread);
-        none = status == ORTET_OK ? Py_NewRef(Py_None) : raise_status(&err);
+        none = none_or_raise(status, &err);
     }
     arena_free(&memory);
     return none;

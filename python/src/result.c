@@ -84,9 +84,7 @@ static PyObject *result_summarize(PyObject *object, PyObject *argument) {
     PyObject *pictures = PyList_New((Py_ssize_t)summary.picture_count);
     for (size_t i = 0; pictures && i < summary.picture_count; i++) {
         ortet_span each = summary.pictures[i];
-        PyObject *data = PyBytes_FromStringAndSize(each.data, (Py_ssize_t)each.length);
-        if (!data || PyList_SetItem(pictures, (Py_ssize_t)i, data) < 0)
-            Py_CLEAR(pictures);
+        list_fill(&pictures, i, PyBytes_FromStringAndSize(each.data, (Py_ssize_t)each.length));
     }
     PyObject *pair =
         Py_BuildValue("y#N", summary.json.data, (Py_ssize_t)summary.json.length, pictures);

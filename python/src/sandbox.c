@@ -56,7 +56,7 @@ static PyObject *runtime_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
 }
 
 static void runtime_dealloc(PyObject *object) {
-    ortet_runtime_free(((runtime_object *)object)->runtime);
+    ortet_runtime_free(runtime_of(object));
     object_free(object);
 }
 
@@ -66,7 +66,7 @@ static PyObject *runtime_sandbox(PyObject *object, PyObject *args) {
         return NULL;
     ortet_sandbox *box;
     ortet_error err;
-    ortet_sandbox_new(&box, ((runtime_object *)object)->runtime, &parsed.options, &err);
+    ortet_sandbox_new(&box, runtime_of(object), &parsed.options, &err);
     return sandbox_wrap(box, &parsed, NULL, &err);
 }
 
@@ -87,8 +87,7 @@ static PyObject *runtime_guest(PyObject *object, PyObject *index) {
     size_t position = PyLong_AsSize_t(index);
     if (PyErr_Occurred())
         return NULL;
-    const ortet_guest_info *guest =
-        ortet_runtime_guest(((runtime_object *)object)->runtime, position);
+    const ortet_guest_info *guest = ortet_runtime_guest(runtime_of(object), position);
     return guest ? describe_guest(guest) : Py_NewRef(Py_None);
 }
 
@@ -99,10 +98,9 @@ static PyObject *runtime_prepare(PyObject *object, PyObject *name) {
     if (name_from_python(&language, name, "language", &memory)) {
         ortet_error err;
         PyThreadState *thread = gil_release();
-        ortet_status status =
-            ortet_runtime_prepare(((runtime_object *)object)->runtime, language, NULL, &err);
+        ortet_status status = ortet_runtime_prepare(runtime_of(object), language, NULL, &err);
         gil_take(thread);
-        none = status == ORTET_OK ? Py_NewRef(Py_None) : raise_status(&err);
+        none = none_or_raise(status, &err);
     }
     arena_free(&memory);
     return none;
@@ -189,9 +187,7 @@ static PyObject *sandbox_close(PyObject *object, PyObject *Py_UNUSED(args)) {
     if (self->run)
         run_stop(self->run);
     ortet_error err;
-    if (free_if_unused(self, &err) != ORTET_OK)
-        return raise_status(&err);
-    Py_RETURN_NONE;
+    return none_or_raise(free_if_unused(self, &err), &err);
 }
 
 static PyThreadState *begin_copy(sandbox_object *self) {
@@ -280,9 +276,7 @@ static PyObject *sandbox_install(PyObject *object, PyObject *args) {
     PyThreadState *thread = begin_copy(self);
     ortet_status status = ortet_sandbox_install(self->box, name, bytes, &err);
     end_copy(self, thread);
-    if (status != ORTET_OK)
-        raise_status(&err);
-    return status == ORTET_OK ? Py_NewRef(Py_None) : NULL;
+    return none_or_raise(status, &err);
 }
 
 static PyMethodDef sandbox_methods[] = {

@@ -5,10 +5,6 @@
 #include <errno.h>
 #include <string.h>
 
-static PyObject *path_to_python(const char *path) {
-    return PyUnicode_DecodeUTF8(path, (Py_ssize_t)strlen(path), "surrogateescape");
-}
-
 /* Releases the reply and the GIL, and returns the errno value. */
 static int conclude(PyObject *reply, PyGILState_STATE gil) {
     int failure = reply && PyLong_Check(reply) ? (int)PyLong_AsLong(reply) : 0;

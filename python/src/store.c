@@ -59,11 +59,7 @@ static bool served_get(const char *key, ortet_bytes_fn *give, void *sink, ortet_
                        void *user) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = PyObject_CallMethod(user, "get", "s", key);
-    arena memory = {0};
-    ortet_span data;
-    if (reply && reply != Py_None && span_from_python(&data, reply, "a store's value", &memory))
-        give(data, sink);
-    arena_free(&memory);
+    give_bytes(reply, "a store's value", give, sink);
     return conclude(reply, gil, err);
 }
 
@@ -190,7 +186,7 @@ static PyObject *store_put(PyObject *object, PyObject *args) {
         PyThreadState *thread = gil_release();
         ortet_status status = ortet_store_put(store_of(object), key, data, &err);
         gil_take(thread);
-        none = status ? raise_status(&err) : Py_NewRef(Py_None);
+        none = none_or_raise(status, &err);
     }
     arena_free(&memory);
     return none;

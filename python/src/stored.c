@@ -90,7 +90,7 @@ bool parse_load(parsed_load *out, PyObject *args, bool is_path) {
 }
 
 static PyObject *load(PyObject *object, PyObject *args, bool is_path) {
-    ortet_runtime *runtime = ((runtime_object *)object)->runtime;
+    ortet_runtime *runtime = runtime_of(object);
     parsed_load parsed;
     if (!parse_load(&parsed, args, is_path))
         return NULL;

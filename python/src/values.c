@@ -279,6 +279,19 @@ PyObject *text_to_python(ortet_span text) {
     return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.length, "replace");
 }
 
+PyObject *path_to_python(const char *path) {
+    return PyUnicode_DecodeUTF8(path, (Py_ssize_t)strlen(path), "surrogateescape");
+}
+
+void list_fill(PyObject **list, size_t index, PyObject *item) {
+    if (!item || PyList_SetItem(*list, (Py_ssize_t)index, item) < 0)
+        Py_CLEAR(*list);
+}
+
+PyObject *none_or_raise(ortet_status status, const ortet_error *err) {
+    return status == ORTET_OK ? Py_NewRef(Py_None) : raise_status(err);
+}
+
 PyObject *text_take(ortet_status status, ortet_buffer *text, const ortet_error *err) {
     if (status != ORTET_OK)
         return raise_status(err);
@@ -308,11 +321,8 @@ static PyObject *to_python(const ortet_value *value, joining *state);
 static PyObject *items_to_python(const ortet_value *items, size_t count, size_t stride,
                                  joining *state) {
     PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t i = 0; list && i < count; i++) {
-        PyObject *item = to_python(&items[i * stride], state);
-        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0)
-            Py_CLEAR(list);
-    }
+    for (size_t i = 0; list && i < count; i++)
+        list_fill(&list, i, to_python(&items[i * stride], state));
     return list;
 }
 

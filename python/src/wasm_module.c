@@ -103,7 +103,7 @@ static PyObject *module_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
         (sha256 == Py_None || name_from_python(&options.sha256, sha256, "sha256", &memory));
     module_object *self = parsed ? object_new(type) : NULL;
     if (self) {
-        ortet_runtime *home = ((runtime_object *)runtime)->runtime;
+        ortet_runtime *home = runtime_of(runtime);
         ortet_error err;
         PyThreadState *thread = gil_release();
         ortet_status status = location
