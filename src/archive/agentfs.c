@@ -234,12 +234,11 @@ static int describe_entry(importer *self, const char *folder) {
 }
 
 static int note(importer *self, uint64_t number, const char *path, bool is_folder) {
-    map_leaf *leaf = ortet__map_edit(&self->seen, NUMBER_KEY(number), strlen(path) + 1);
-    if (leaf)
-        memcpy(leaf->bytes, path, strlen(path) + 1);
     if (is_folder)
         buffer_add_u64(&self->folders, number);
-    return leaf && !self->folders.failed ? 0 : ENOMEM;
+    return self->folders.failed
+               ? ENOMEM
+               : ortet__map_put(&self->seen, NUMBER_KEY(number), path, strlen(path) + 1);
 }
 
 static int read_entry(importer *self, const char *folder) {

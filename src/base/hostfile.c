@@ -47,14 +47,29 @@ void ortet__unmap_file(ortet_span *mapping) {
     *mapping = (ortet_span){"", 0};
 }
 
-int ortet__read_at(int fd, void *to, size_t length, uint64_t offset) {
-    for (size_t done = 0; done < length;) {
-        ssize_t got = pread(fd, (char *)to + done, length - done, (off_t)(offset + done));
-        if (got == 0 || (got < 0 && errno != EINTR))
-            return got ? errno : ESTALE;
-        done += got > 0 ? (size_t)got : 0;
+/* Stops early only at the end of the file. */
+static int read_most(size_t *done, int fd, char *to, size_t length, uint64_t offset) {
+    for (ssize_t got = 1; got && *done < length;) {
+        got = pread(fd, to + *done, length - *done, (off_t)(offset + *done));
+        if (got < 0 && errno != EINTR)
+            return errno;
+        *done += got > 0 ? (size_t)got : 0;
     }
     return 0;
+}
+
+int ortet__read_at(int fd, void *to, size_t length, uint64_t offset) {
+    size_t done = 0;
+    int failure = read_most(&done, fd, to, length, offset);
+    return failure || done == length ? failure : ESTALE;
+}
+
+int ortet__read_into(buffer *out, int fd, uint64_t offset, uint64_t length) {
+    size_t start = out->length, done = 0;
+    char *to = ortet__buffer_extend(out, length);
+    int failure = to ? read_most(&done, fd, to, length, offset) : ENOMEM;
+    ortet__buffer_cut(out, start + done);
+    return failure;
 }
 
 held_signals ortet__hold_write_signals(void) {

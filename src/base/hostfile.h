@@ -15,6 +15,9 @@ void ortet__unmap_file(ortet_span *mapping);
 /* ESTALE if the file has less, as when it has been cut short since it was measured. */
 int ortet__read_at(int fd, void *to, size_t length, uint64_t offset);
 
+/* Adds up to `length` bytes of the file to `out`, fewer at its end. */
+int ortet__read_into(buffer *out, int fd, uint64_t offset, uint64_t length);
+
 /* A write past `ulimit -f` raises SIGXFSZ, and one to a closed pipe SIGPIPE; either would end the
  * host. Between these two calls, on this thread, such a write only fails. `failure` is how the
  * writes went, and is returned. */

@@ -1,7 +1,6 @@
 #include "base/wording.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/json.h"

@@ -62,20 +62,10 @@ ortet_status ortet__open_stored(int *fd, uint64_t *size, const char *path, ortet
 /* Read, not mapped: another process could change a mapping between its check and its use. */
 ortet_status ortet__read_stored(buffer *out, int fd, uint64_t offset, uint64_t length,
                                 ortet_error *err) {
-    size_t start = out->length, done = 0;
-    char *to = ortet__buffer_extend(out, length);
-    if (!to)
+    int failure = ortet__read_into(out, fd, offset, length);
+    if (out->failed)
         return FAIL_NOMEM(err);
-    while (done < length) {
-        ssize_t got = pread(fd, to + done, length - done, (off_t)(offset + done));
-        if (got < 0 && errno != EINTR)
-            return FAIL_OS(err, errno, "cannot read the file");
-        if (got == 0)
-            break;
-        done += got > 0 ? (size_t)got : 0;
-    }
-    ortet__buffer_cut(out, start + done);
-    return ORTET_OK;
+    return failure ? FAIL_OS(err, failure, "cannot read the file") : ORTET_OK;
 }
 
 ortet_status ortet__read_snapshot_file(buffer *out, const char *path, ortet_error *err) {

@@ -12,12 +12,9 @@ static step *find_step(const map_node *map, uint64_t key) {
 
 /* The first for a key stays. */
 static int note_step(map_node **map, uint64_t key, step *each) {
-    if (find_step(*map, key))
-        return 0;
-    map_leaf *leaf = ortet__map_edit(map, NUMBER_KEY(key), sizeof(step *));
-    if (leaf)
-        memcpy(leaf->bytes, (const void *)&each, sizeof(step *));
-    return leaf ? 0 : ENOMEM;
+    return find_step(*map, key)
+               ? 0
+               : ortet__map_put(map, NUMBER_KEY(key), (const void *)&each, sizeof(step *));
 }
 
 static void find_parent(application *self, step *each) {

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/draft.h"
 #include "base/hostfile.h"
 #include "hostfs/apply_steps.h"

@@ -168,19 +168,9 @@ static int list(buffer *out, host_place at) {
 }
 
 static int read_file(request *self, int fd, const struct stat *info) {
-    int failure = 0;
     uint64_t offset = self->query->offset, size = (uint64_t)info->st_size;
-    size_t length = min_u64(self->query->length, size - min_u64(size, offset)), done = 0;
-    char *to = ortet__buffer_extend(self->answer, length);
-    for (ssize_t got = 1; to && got && done < length && !failure;) {
-        got = pread(fd, to + done, length - done, (off_t)(offset + done));
-        if (got > 0)
-            done += (size_t)got;
-        else if (got < 0 && errno != EINTR)
-            failure = errno;
-    }
-    ortet__buffer_cut(self->answer, done);
-    return failure;
+    return ortet__read_into(self->answer, fd, offset,
+                            min_u64(self->query->length, size - min_u64(size, offset)));
 }
 
 static int read_target(char *out, host_place at) {

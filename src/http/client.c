@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/lock.h"
+#include "base/hostfile.h"
 #include "base/text.h"
 #include "http/libcurl.h"
 #include "http/lookup.h"
@@ -71,30 +70,14 @@ static void list_remove(transfer_list *list, http_transfer *transfer) {
     list->count--;
 }
 
-/* An older libcurl lets its TLS library write to a closed socket, which would end the host. True
- * if the caller is to let the signal go again. */
-static bool hold_sigpipe(const libcurl *curl) {
-    sigset_t only, before;
-    (void)sigemptyset(&only);
-    (void)sigaddset(&only, SIGPIPE);
-    return curl->may_raise_sigpipe && pthread_sigmask(SIG_BLOCK, &only, &before) == 0 &&
-           !sigismember(&before, SIGPIPE);
+/* An older libcurl lets its TLS library write to a closed socket, which would end the host. */
+static held_signals hold_sigpipe(const libcurl *curl) {
+    return curl->may_raise_sigpipe ? ortet__hold_write_signals() : (held_signals){0};
 }
 
-static void release_sigpipe(bool held) {
-    if (!held)
-        return;
-    sigset_t only, pending;
-    (void)sigemptyset(&only);
-    (void)sigaddset(&only, SIGPIPE);
-    if (sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE)) {
-#ifdef __APPLE__
-        (void)sigwait(&only, &(int){0});
-#else
-        (void)sigtimedwait(&only, NULL, &(struct timespec){0});
-#endif
-    }
-    (void)pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+static void release_sigpipe(const libcurl *curl, const held_signals *held) {
+    if (curl->may_raise_sigpipe)
+        (void)ortet__release_write_signals(held, EPIPE);
 }
 
 /* ---- Ending. */
@@ -112,10 +95,10 @@ static void drop_response(http_transfer *self) {
 static void end_hop(http_transfer *self) {
     const libcurl *curl = self->client->curl;
     if (self->easy) {
-        bool held = hold_sigpipe(curl);
+        held_signals held = hold_sigpipe(curl);
         (void)curl->multi_remove_handle(self->client->multi, self->easy);
         curl->easy_cleanup(self->easy);
-        release_sigpipe(held);
+        release_sigpipe(curl, &held);
     }
     curl->slist_free_all(self->lines);
     curl->slist_free_all(self->addresses);
@@ -498,9 +481,9 @@ bool ortet__http_advance(http_client *client) {
     (void)client->curl->multi_setopt(client->multi, CURLMOPT_MAX_HOST_CONNECTIONS,
                                      (long)client->active.count);
     int running;
-    bool held = hold_sigpipe(client->curl);
+    held_signals held = hold_sigpipe(client->curl);
     CURLMcode code = client->curl->multi_perform(client->multi, &running);
-    release_sigpipe(held);
+    release_sigpipe(client->curl, &held);
     conclude_hops(client);
     settle_responses(client);
     while (code && client->active.first) {
@@ -569,9 +552,9 @@ void ortet__http_transfer_free(http_transfer *transfer) {
 void ortet__http_client_free(http_client *client) {
     if (!client)
         return;
-    bool held = hold_sigpipe(client->curl);
+    held_signals held = hold_sigpipe(client->curl);
     (void)client->curl->multi_cleanup(client->multi);
-    release_sigpipe(held);
+    release_sigpipe(client->curl, &held);
     for (size_t i = 0; i < KEPT_LOOKUPS; i++)
         ortet__lookup_release(client->lookups[i]);
     free(client);

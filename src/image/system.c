@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -12,7 +11,6 @@
 #include <malloc.h>
 #endif
 
-#include "base/hostfile.h"
 #include "image/backing.h"
 
 static tracking best_allowed(void) {

@@ -1,7 +1,6 @@
 #include "policy/types.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/wording.h"

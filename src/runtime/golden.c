@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/value.h"
 #include "engine/memory.h"
 #include "kernel/drive.h"

@@ -194,10 +194,7 @@ static bool must_kill(ortet_sandbox *box, uint64_t now) {
     bool is_late = now >= run->deadline || !run_cpu_left(run, &box->settings.limits);
     if (!run->stop && (box->interrupted || is_late)) {
         run->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
-        /* A guest that has not begun would clear the flags. */
-        bool can_ask =
-            (run->busy || ortet__gate_awaits_answer(box->gate)) && ortet__job_stop(box->kernel);
-        run->grace_left = can_ask ? GRACE_CPU : 0;
+        run->grace_left = ortet__job_stop(box->kernel) ? GRACE_CPU : 0;
         run->kill_at = now + GRACE_REAL;
     }
     return run->stop && (!run->grace_left || now >= run->kill_at);

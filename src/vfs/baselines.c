@@ -37,10 +37,8 @@ static int set(baseline_map *self, ortet_span key, const baseline *value) {
     uint64_t bytes = self->bytes + (known ? 0 : BASELINE_COST + key.length);
     if (bytes > MOST_BASELINE_BYTES)
         return ENOSPC;
-    map_leaf *leaf = ortet__map_edit(&self->entries, key, sizeof *value);
-    if (!leaf)
+    if (ortet__map_put(&self->entries, key, value, sizeof *value))
         return ENOMEM;
-    memcpy(leaf->bytes, value, sizeof *value);
     self->bytes = bytes;
     return 0;
 }

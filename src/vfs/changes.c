@@ -126,10 +126,7 @@ int ortet__changes_compare(bool *same, change_list *self, vfs *files, vnode ours
         return 0;
     }
     int failure = compare_contents(same, files, ours, theirs);
-    map_leaf *leaf = failure ? NULL : ortet__map_edit(&self->compared, key, 1);
-    if (leaf)
-        leaf->bytes[0] = (char)*same;
-    return failure || leaf ? failure : ENOMEM;
+    return failure ? failure : ortet__map_put(&self->compared, key, same, sizeof *same);
 }
 
 /* Its type is 0 if the host has nothing there. */

@@ -111,10 +111,7 @@ static int find_children(stretch *out, search *self, vnode folder, const char *p
     out->start = self->children.length;
     int failure = add_children(self, folder, part, is_last);
     out->end = self->children.length;
-    map_leaf *leaf = failure ? NULL : ortet__map_edit(&self->searched, key, sizeof *out);
-    if (leaf)
-        memcpy(leaf->bytes, out, sizeof *out);
-    return failure || leaf ? failure : ENOMEM;
+    return failure ? failure : ortet__map_put(&self->searched, key, out, sizeof *out);
 }
 
 static int extend(search *self, const char *part, bool is_last) {

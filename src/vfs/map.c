@@ -1,5 +1,6 @@
 #include "vfs/map.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -187,6 +188,13 @@ map_leaf *ortet__map_edit(map_node **map, ortet_span key, size_t value_size) {
     fork->child[bit_at(key, position)] = &leaf->node;
     *link = &fork->node;
     return leaf;
+}
+
+int ortet__map_put(map_node **map, ortet_span key, const void *value, size_t size) {
+    map_leaf *leaf = ortet__map_edit(map, key, size);
+    if (leaf)
+        memcpy(leaf->bytes, value, size);
+    return leaf ? 0 : ENOMEM;
 }
 
 bool ortet__map_remove(map_node **map, ortet_span key) {

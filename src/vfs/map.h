@@ -49,6 +49,9 @@ const map_leaf *ortet__map_next_unshared(const map_node *map, const map_node *ot
  * value has at least `value_size` bytes, and new bytes are zero. NULL for lack of memory. */
 map_leaf *ortet__map_edit(map_node **map, ortet_span key, size_t value_size);
 
+/* Copies in the start of the value for `key`. Returns 0 or ENOMEM. */
+int ortet__map_put(map_node **map, ortet_span key, const void *value, size_t size);
+
 /* False for lack of memory. An absent key is no failure. */
 bool ortet__map_remove(map_node **map, ortet_span key);
 

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "vfs/baselines.h"
 
 /* How many mirrors and listed names a mount gathers before a run sweeps it. */
@@ -96,19 +95,13 @@ int ortet__mirror_update(vfs *self, vnode node, const host_stat *found) {
 }
 
 static int set_path(mount *home, uint64_t number, const char *path) {
-    map_leaf *record = ortet__map_edit(&home->paths, NUMBER_KEY(number), strlen(path) + 1);
-    if (record)
-        memcpy(record->bytes, path, strlen(path) + 1);
-    return record ? 0 : ENOMEM;
+    return ortet__map_put(&home->paths, NUMBER_KEY(number), path, strlen(path) + 1);
 }
 
 int ortet__mirror_enter(mount *home, uint64_t folder, const char *path, uint64_t number) {
     map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
-    map_leaf *entry =
-        holder ? ortet__map_edit(&holder->inner, last_name(path), sizeof number) : NULL;
-    if (!entry)
+    if (!holder || ortet__map_put(&holder->inner, last_name(path), &number, sizeof number))
         return ENOMEM;
-    memcpy(entry->bytes, &number, sizeof number);
     inode *file = ortet__tree_edit(&home->view, number);
     if (!file)
         return ENOMEM;
@@ -247,11 +240,8 @@ int ortet__mirror_lookup(vnode *out, vfs *self, vnode folder, ortet_span name, b
 /* ---- Listings: maps from names to a host_entry, as the folder was when it was listed. */
 
 static bool add_listed(map_node **listing, ortet_span name, uint32_t type, uint64_t identity) {
-    map_leaf *leaf = ortet__map_edit(listing, name, sizeof(host_entry));
-    if (leaf)
-        memcpy(leaf->bytes, &(host_entry){identity ? identity : ROOT_INODE, type, 0},
-               sizeof(host_entry));
-    return leaf;
+    host_entry entry = {identity ? identity : ROOT_INODE, type, 0};
+    return !ortet__map_put(listing, name, &entry, sizeof entry);
 }
 
 static int list_host(map_node **listing, size_t *count, vfs *self, vnode folder) {

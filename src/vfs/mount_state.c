@@ -172,10 +172,7 @@ static bool read_attributes(inode *out, reader *in) {
 }
 
 static int keep_dates(reading *self, uint64_t number, const inode *stored) {
-    map_leaf *leaf = ortet__map_edit(&self->dates, NUMBER_KEY(number), sizeof *stored);
-    if (leaf)
-        memcpy(leaf->bytes, stored, sizeof *stored);
-    return leaf ? 0 : ENOMEM;
+    return ortet__map_put(&self->dates, NUMBER_KEY(number), stored, sizeof *stored);
 }
 
 static int restore_dates(reading *self) {

@@ -51,10 +51,8 @@ int ortet__claim_add(mount *home, ortet_span path, claim original) {
         return 0;
     if (!tree_has_room(&home->view, CLAIM_COST + path.length))
         return ENOSPC;
-    map_leaf *leaf = ortet__map_edit(&home->claims, path, sizeof original);
-    if (!leaf)
+    if (ortet__map_put(&home->claims, path, &original, sizeof original))
         return ENOMEM;
-    memcpy(leaf->bytes, &original, sizeof original);
     home->view.used += CLAIM_COST + path.length;
     return 0;
 }

@@ -79,10 +79,8 @@ int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t numb
     if (!tree_has_room(self, ENTRY_COST + name.length))
         return ENOSPC;
     map_leaf *holder = edit_leaf(self, folder);
-    map_leaf *entry = holder ? ortet__map_edit(&holder->inner, name, sizeof number) : NULL;
-    if (!entry)
+    if (!holder || ortet__map_put(&holder->inner, name, &number, sizeof number))
         return ENOMEM;
-    memcpy(entry->bytes, &number, sizeof number);
     touch(self, inode_in(holder));
     self->used += ENTRY_COST + name.length;
     inode *node = ortet__tree_edit(self, number);

@@ -116,10 +116,8 @@ static ortet_status read_items(map_leaf *leaf, reader *in, allowance *room, orte
             continue;
         if (inode_of(leaf)->type == INODE_FOLDER && charge(room, ENTRY_COST + key.length, err))
             return ORTET_BAD_SNAPSHOT;
-        map_leaf *item = ortet__map_edit(&leaf->inner, key, value.length);
-        if (!item)
+        if (ortet__map_put(&leaf->inner, key, value.data, value.length))
             return FAIL_NOMEM(err);
-        memcpy(item->bytes, value.data, value.length);
     }
     return ORTET_OK;
 }
