@@ -44,6 +44,9 @@ add_library(ortet_deps STATIC
 foreach(part adler32 compress crc32 deflate inffast inflate inftrees trees zutil)
   target_sources(ortet_deps PRIVATE ${ORTET_HOST_DIR}/src/zlib/${part}.c)
 endforeach()
+foreach(part api http llhttp)
+  target_sources(ortet_deps PRIVATE ${ORTET_HOST_DIR}/src/llhttp/${part}.c)
+endforeach()
 file(GLOB brotli_sources ${ORTET_HOST_DIR}/src/brotli/*/*.c)
 target_sources(ortet_deps PRIVATE ${brotli_sources})
 foreach(part auto_possess chartables chkdint compile compile_class context dfa_match error extuni

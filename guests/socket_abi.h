@@ -74,6 +74,21 @@ int32_t ortet_socket_receive(int32_t fd, ortet_message *message, uint32_t flags)
 ORTET_IMPORT(socket_option) int32_t ortet_socket_option(int32_t fd, int32_t level, int32_t name);
 ORTET_IMPORT(socket_set_option)
 int32_t ortet_socket_set_option(int32_t fd, int32_t level, int32_t name, int32_t value);
+
+/* ---- HTTP to a server in the sandbox, for clients that otherwise use ortet_call. Both take its
+ * "http" message. Neither the policy nor the host's secrets have any part in this. */
+
+/* Sends the request, and returns a descriptor to close afterwards. ECONNREFUSED says that this is
+ * no request for a port on which something here listens, and so is one for ortet_call. */
+ORTET_IMPORT(http_begin) int32_t ortet_http_begin(const void *message, uint32_t length);
+
+/* Fails with EAGAIN until the response is whole; the descriptor is ready to read when it is worth
+ * asking again. Returns the length of the answer, and stores it if it fits; if not, ask again. It
+ * is {value} or {error} as for ortet_wait, or after a redirect {next}: the message to send instead.
+ */
+ORTET_IMPORT(http_finish)
+int32_t ortet_http_finish(int32_t fd, const void *message, uint32_t length, void *answer,
+                          uint32_t capacity);
 #endif
 
 #endif

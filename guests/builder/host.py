@@ -37,6 +37,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     xxhash, yyjson = trees["xxhash"] / "deps/xxhash", trees["yyjson"] / "yyjson"
     zstd, libmd, curl = trees["zstd"] / "zstd", trees["libmd"], trees["curl"]
     zlib, brotli, pcre2 = trees["zlib"], trees["brotli"], trees["pcre2"] / "src"
+    llhttp = trees["llhttp"] / "vendor/llhttp"
     copies = {
         **files_under(trees["wasmtime-headers"]),
         f"lib/libwasmtime{library.suffix}": library,
@@ -54,6 +55,8 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         **{f"src/zlib/{file.name}": file for file in sorted(zlib.glob("*.[ch]"))},
         **{f"include/{name}": file for name, file in files_under(brotli / "c/include").items()},
         **{f"src/brotli/{name}": file for name, file in files_under(brotli / "c").items()},
+        "include/llhttp.h": llhttp / "include/llhttp.h",
+        **{f"src/llhttp/{name}": file for name, file in files_under(llhttp / "src").items()},
         "include/pcre2.h": pcre2 / "pcre2.h.generic",
         **{f"src/pcre2/{file.name}": file for file in sorted(pcre2.glob("pcre2_*.[ch]"))},
         "src/pcre2/config.h": pcre2 / "config.h.generic",
@@ -67,6 +70,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         "licenses/curl.txt": curl / "COPYING",
         "licenses/libedit.txt": trees["libedit"] / "COPYING",
         "licenses/brotli.txt": brotli / "LICENSE",
+        "licenses/llhttp.txt": llhttp / "LICENSE",
         "licenses/zlib.txt": zlib / "LICENSE",
         "licenses/pcre2.txt": trees["pcre2"] / "LICENCE.md",
     }
@@ -88,6 +92,6 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 def build() -> Path:
     names = words("""
         wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib pcre2
-        sqlite-amalgamation libedit
+        sqlite-amalgamation libedit llhttp
     """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))

@@ -45,6 +45,9 @@ bool ortet__http_is_reserved(ortet_span name);
 
 /* ---- rules.c */
 
+/* For servers in the sandbox: see exchange.h. It has no rules, and needs none. */
+extern const http_access ortet__local_access;
+
 bool ortet__http_permits(denial *why, const http_access *access, const char *method,
                          const http_url *url);
 
@@ -123,6 +126,9 @@ body_form ortet__http_request_form(const http_request *self);
 
 /* Adds the header lines in libcurl's notation, each followed by a NUL. */
 void ortet__http_request_lines(buffer *lines, const http_request *self);
+
+/* Adds the wire form of a message that asks for the request as it now stands. */
+void ortet__http_request_write(buffer *out, const http_request *self);
 
 /* ---- response.c: the response to one hop. Zero is one of which nothing has come. */
 

@@ -195,15 +195,16 @@ static bool read_optional(const ortet_value **out, const ortet_value *message, c
     return *out || !found || found->type == ORTET_NONE;
 }
 
+static const char *const form_names[] = {[FORM_PLAIN] = "plain",
+                                         [FORM_DECODED] = "decoded",
+                                         [FORM_CHECKED] = "checked",
+                                         [FORM_RAW] = "raw"};
+
 static bool read_form(body_form *out, const ortet_value *message) {
-    static const char *const names[] = {[FORM_PLAIN] = "plain",
-                                        [FORM_DECODED] = "decoded",
-                                        [FORM_CHECKED] = "checked",
-                                        [FORM_RAW] = "raw"};
     const ortet_value *given;
     if (!read_optional(&given, message, "content", ORTET_STRING))
         return false;
-    for (*out = FORM_PLAIN; given && !span_equals(value_span(given), names[*out]); ++*out)
+    for (*out = FORM_PLAIN; given && !span_equals(value_span(given), form_names[*out]); ++*out)
         if (*out == FORM_RAW)
             return false;
     return true;
@@ -297,6 +298,8 @@ static bool is_sent(const http_request *self, ortet_span name) {
     header_role role = role_of(name);
     if (span_is_word(name, "accept-encoding"))
         return ortet__http_request_form(self) != FORM_PLAIN;
+    if (span_is_word(name, "host"))
+        return self->access == &ortet__local_access && !self->left_origin;
     return role != HOSTS_OWN && !(role == CREDENTIAL && self->left_origin) &&
            !(role == ABOUT_BODY && self->lost_body) &&
            !ortet__http_has_secret(secrets, &self->url, role == RESHAPES ? NULL : &name);
@@ -364,4 +367,26 @@ void ortet__http_request_lines(buffer *lines, const http_request *self) {
     if (body_could_pass_for_request(self))
         add_line(lines, "Connection: close");
     add_line(lines, "Expect:");
+}
+
+void ortet__http_request_write(buffer *out, const http_request *self) {
+    const char *const fields[] = {"kind",    "http",
+                                  "method",  self->method.text,
+                                  "url",     self->url.text.data,
+                                  "content", form_names[self->form]};
+    ortet__wire_head(out, ORTET_WIRE_MAP, COUNT_OF(fields) / 2 + 3);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        ortet__wire_string(out, fields[i]);
+    ortet__wire_string(out, "redirects");
+    ortet__wire_int(out, self->redirects);
+    ortet__wire_string(out, "body");
+    ortet__wire_span(out, ORTET_WIRE_BYTES, self->body);
+    size_t count = 0;
+    for (size_t i = 0; i < header_count(self); i++)
+        count += is_sent(self, header_name(self, i));
+    ortet__wire_string(out, "headers");
+    ortet__wire_head(out, ORTET_WIRE_LIST, count);
+    for (size_t i = 0; i < header_count(self); i++)
+        if (is_sent(self, header_name(self, i)))
+            out->failed |= ortet__wire_value(out, &self->headers->as.items[i], "header", NULL) != 0;
 }

@@ -88,7 +88,7 @@ static uint32_t capacity_between(const socket_state *from, const socket_state *t
     uint32_t receiver = ortet__buffer_size(to, OPTION_RECEIVE_BUFFER);
     if (!is_tcp(from))
         return from->family == ORTET_AF_UNIX ? sender : receiver;
-    return from->options[OPTION_SEND_BUFFER] ? sender + receiver : TCP_CAPACITY;
+    return to->examined + (from->options[OPTION_SEND_BUFFER] ? sender + receiver : TCP_CAPACITY);
 }
 
 bool ortet__socket_has_room(const socket_state *from, const socket_state *to) {
@@ -187,9 +187,10 @@ static int send_stream(uint64_t *length, world *self, uint32_t index, const send
         return 0;
     }
     socket_state *peer = socket_at(self, me->peer - 1);
-    if (!ortet__socket_has_room(me, peer))
+    uint32_t capacity = what->overfills ? MAX_QUEUE / 2 : capacity_between(me, peer);
+    *length = min_u64(*length, time_until(capacity, queue_length(&peer->input)));
+    if (!*length)
         return EAGAIN;
-    *length = min_u64(*length, capacity_between(me, peer) - queue_length(&peer->input));
     return enqueue(self, peer, NULL, what, *length);
 }
 
@@ -266,6 +267,11 @@ int ortet__socket_receive(uint64_t *taken, world *self, uint32_t index, receivin
         (void)put_head(queue->bytes + end, rest, 0, 0);
     }
     return advance(self, queue, end, into->entry_count);
+}
+
+ortet_span ortet__socket_input(const socket_state *self) {
+    reader in = packets_from(&self->input, self->input.start);
+    return ortet__packet_read(&in).data;
 }
 
 uint32_t ortet__socket_unread(const socket_state *self) {

@@ -235,7 +235,7 @@ int ortet__socket_take_error(socket_state *self) {
 unsigned ortet__socket_events(const world *self, uint64_t index) {
     const socket_state *me = socket_at(self, index);
     unsigned events = me->error ? SOCKET_FAILED : 0;
-    if (me->waiting || queue_length(&me->input) || me->input_ended)
+    if (me->waiting || queue_length(&me->input) > me->examined || me->input_ended)
         events |= SOCKET_IN;
     if (me->stage == SOCKET_LISTENING)
         return events;

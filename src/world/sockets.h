@@ -10,7 +10,7 @@
 #include "world/world.h"
 
 enum { MAX_SOCKETS = 4096, MAX_IN_FLIGHT = 1024, MAX_SOCKET_NAME = 108, IP_SIZE = 16 };
-enum { TCP_CAPACITY = 4 << 20, USUAL_CAPACITY = 208 << 10 };
+enum { MAX_QUEUE = 512 << 20, TCP_CAPACITY = 4 << 20, USUAL_CAPACITY = 208 << 10 };
 
 /* What each counts as in memory, with its open file. Stored runs rely on these very numbers. */
 enum { SOCKET_COST = 1024, IN_FLIGHT_COST = 512 };
@@ -58,6 +58,7 @@ typedef struct socket_state {
     uint32_t listener; /* until it is accepted */
     uint32_t place;    /* in that listener's queue, from 0 */
     uint32_t waiting;  /* the length of its own */
+    uint32_t examined; /* input that is no news, and takes no room: see kernel/net/exchanges.c */
     endpoint local, remote;
     uint32_t options[OPTION_COUNT]; /* one more than what was set, or 0 */
     packet_queue input;
@@ -153,6 +154,7 @@ typedef struct sending {
     ortet_span entries;
     const endpoint *to; /* NULL for the peer */
     uint64_t file, room;
+    bool overfills; /* a stream's buffer */
 } sending;
 
 int ortet__socket_send(uint64_t *sent, world *self, uint32_t index, const sending *what);
@@ -174,6 +176,9 @@ bool ortet__socket_has_room(const socket_state *from, const socket_state *to);
 
 /* The bytes that a read would find. */
 uint32_t ortet__socket_unread(const socket_state *self);
+
+/* The data of its first packet, which for TCP is all. */
+ortet_span ortet__socket_input(const socket_state *self);
 
 packet ortet__packet_read(reader *in);
 int ortet__queue_discard(world *self, uint32_t index);

@@ -22,9 +22,9 @@ static void write_socket(buffer *out, const socket_state *each) {
     uint8_t flags = (each->holds_name ? HOLDS_NAME : 0) | (each->input_ended ? INPUT_ENDED : 0) |
                     (each->output_ended ? OUTPUT_ENDED : 0);
     uint8_t kinds[] = {each->type, each->stage, each->error, flags};
-    uint32_t links[] = {each->peer, each->listener, each->place};
+    uint32_t numbers[] = {each->peer, each->listener, each->place, each->examined};
     ortet__buffer_add(out, kinds, sizeof kinds);
-    ortet__buffer_add(out, links, sizeof links);
+    ortet__buffer_add(out, numbers, sizeof numbers);
     write_endpoint(out, &each->local);
     write_endpoint(out, &each->remote);
     buffer_add_u8(out, OPTION_COUNT);
@@ -55,7 +55,7 @@ static void read_endpoint(endpoint *out, reader *in) {
 
 /* Counts the open files in them as descriptors are counted. Returns an errno value. */
 static int read_packets(socket_state *out, world *state, ortet_span stored) {
-    if (stored.length > 2 * TCP_CAPACITY)
+    if (stored.length > MAX_QUEUE)
         return EINVAL;
     for (reader in = reader_of(stored); in.left;) {
         out->input.last = (uint32_t)(stored.length - in.left);
@@ -96,6 +96,8 @@ static int read_socket(socket_state *out, world *state, reader *in) {
     out->peer = reader_u32(in);
     out->listener = reader_u32(in);
     out->place = reader_u32(in);
+    out->examined = reader_u32(in);
+    in->failed |= out->examined > MAX_QUEUE / 2;
     read_endpoint(&out->local, in);
     read_endpoint(&out->remote, in);
     size_t options = reader_u8(in);

@@ -52,8 +52,7 @@ static int open_as(struct kernel *self, uint32_t fd, uint32_t index, uint64_t fl
     return failure;
 }
 
-/* `args` are a family, a type and a protocol. */
-static int open_new(uint32_t *fd, uint32_t *index, struct kernel *self, const uint64_t *args) {
+int ortet__socket_open(uint32_t *fd, uint32_t *index, struct kernel *self, const uint64_t *args) {
     enum { TCP = 6, UDP = 17 };
     uint32_t family = (uint32_t)args[0], type = (uint32_t)args[1] & ~(uint32_t)OPEN_FLAGS;
     uint32_t protocol = type == ORTET_SOCK_STREAM ? TCP : UDP;
@@ -70,7 +69,7 @@ static int open_new(uint32_t *fd, uint32_t *index, struct kernel *self, const ui
 
 static int64_t make_socket(void *owner, const uint64_t *args) {
     uint32_t fd = 0, index = 0;
-    int failure = open_new(&fd, &index, owner, args);
+    int failure = ortet__socket_open(&fd, &index, owner, args);
     return finish(owner, failure, fd);
 }
 
@@ -79,11 +78,11 @@ static int64_t make_pair(void *owner, const uint64_t *args) {
     uint32_t ends[2] = {0}, indices[2] = {0};
     if (!guest_range(caller_memory(self), args[3], sizeof ends))
         return finish(self, EFAULT, 0);
-    int failure =
-        args[0] == ORTET_AF_UNIX ? open_new(&ends[0], &indices[0], self, args) : EOPNOTSUPP;
+    int failure = args[0] == ORTET_AF_UNIX ? ortet__socket_open(&ends[0], &indices[0], self, args)
+                                           : EOPNOTSUPP;
     if (failure)
         return finish(self, failure, 0);
-    failure = open_new(&ends[1], &indices[1], self, args);
+    failure = ortet__socket_open(&ends[1], &indices[1], self, args);
     if (failure) {
         int closing = ortet__descriptor_close(&self->state, caller_process(self), ends[0]);
         return finish(self, closing ? closing : failure, 0);

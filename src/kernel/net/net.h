@@ -5,12 +5,16 @@
 #include "kernel/processes.h"
 #include "world/sockets.h"
 
-extern const import ortet__socket_imports[], ortet__transfer_imports[];
+extern const import ortet__socket_imports[], ortet__transfer_imports[], ortet__exchange_imports[];
 
 /* ---- calls.c */
 
 /* The socket behind a descriptor of the caller's. Returns an errno value. */
 int ortet__caller_socket(uint32_t *out, const struct kernel *self, uint64_t fd);
+
+/* Gives a new socket the caller's lowest closed descriptor. `args` are a family, a type and a
+ * protocol. Returns an errno value. */
+int ortet__socket_open(uint32_t *fd, uint32_t *index, struct kernel *self, const uint64_t *args);
 
 /* What the memory limit leaves for sockets. */
 uint64_t ortet__socket_room(const struct kernel *self);
