@@ -100,7 +100,7 @@ OLD_STYLE_CLEANUPS = [
 
 
 def _resume_at_forks() -> dict[str, list[Change]]:
-    changes = defaultdict(list)
+    changes: dict[str, list[Change]] = defaultdict(list)
     for file, function, count, first, fork, kept in FORKS:
         names = words(kept)
         fields = " ".join(f"__typeof__ ({name}) v{i};" for i, name in enumerate(names))
@@ -127,7 +127,7 @@ def _resume_at_forks() -> dict[str, list[Change]]:
 
 
 def _type_cleanups() -> dict[str, list[Change]]:
-    changes = defaultdict(list)
+    changes: dict[str, list[Change]] = defaultdict(list)
     changes["unwind_prot.h"] = [replace("extern void add_unwind_protect ();", "")]
     changes["unwind_prot.c"] = [
         replace(
