@@ -306,10 +306,15 @@ int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t 
     return ortet__cache_install(folder, key, parts, count);
 }
 
-bool ortet__cache_was_pruned(int folder, cache_key key) {
+static bool is_own(int folder, entry_name name, mode_t forbidden) {
     struct stat info;
-    return !fstatat(folder, name_of(key, ".pruned").text, &info, AT_SYMLINK_NOFOLLOW) &&
-           info.st_uid == geteuid();
+    return !fstatat(folder, name.text, &info, AT_SYMLINK_NOFOLLOW) && info.st_uid == geteuid() &&
+           !(info.st_mode & forbidden);
+}
+
+bool ortet__cache_has_had(int folder, cache_key key) {
+    return folder >= 0 && (is_own(folder, name_of(key, ""), S_IWGRP | S_IWOTH) ||
+                           is_own(folder, name_of(key, ".pruned"), 0));
 }
 
 int ortet__cache_lock(int folder, cache_key key) {

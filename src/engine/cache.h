@@ -42,8 +42,9 @@ int ortet__cache_install(int folder, cache_key key, const ortet_span *parts, siz
 int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t count);
 
 /* Cached code also records that the host agreed to compile its module. So code that was made under
- * ortet__cache_lock leaves an empty file when it is pruned, and this finds it. */
-bool ortet__cache_was_pruned(int folder, cache_key key);
+ * ortet__cache_lock leaves an empty file when it is pruned. This finds either, and reads neither.
+ */
+bool ortet__cache_has_had(int folder, cache_key key);
 
 /* Waits until no other process is making this entry. The lock only saves work, so it may be -1. */
 int ortet__cache_lock(int folder, cache_key key);

@@ -294,13 +294,8 @@ static ortet_status find_module(guest *self, ortet_error *err) {
 
 bool ortet__program_is_cached(ortet_runtime *self, guest *wanted) {
     loading probe = start_loading(self, wanted);
-    cache_entry entry;
     bool found = !need_engine(&probe, false, NULL) &&
-                 find_entry(&entry, &probe, code_key(wanted, false), false);
-    if (found)
-        ortet__cache_close(&entry);
-    else if (probe.cache >= 0)
-        found = ortet__cache_was_pruned(probe.cache, code_key(wanted, false));
+                 ortet__cache_has_had(folder_for(&probe, false), code_key(wanted, false));
     finish_loading(&probe);
     return found;
 }
