@@ -7,7 +7,7 @@
 /* 2026-01-01, the date of the system's own folders. */
 #define FIRST_TIME UINT64_C(1767225600000000000)
 
-static int add_fixed(uint64_t *out, tree *own, uint64_t folder, const char *name, device which) {
+int ortet__add_fixed(uint64_t *out, tree *own, uint64_t folder, const char *name, device which) {
     int failure = ortet__tree_create(out, own, folder, ortet_text(name),
                                      which ? INODE_DEVICE : INODE_FOLDER, which ? 0666 : 0755);
     inode *node = failure ? NULL : ortet__tree_edit(own, *out);
@@ -33,14 +33,14 @@ int ortet__vfs_init(vfs *self) {
     failed =
         failed || ortet__vfs_make_folders(&home, self, ROOT_VNODE, ortet_text(HOME_FOLDER)) ||
         ortet__tree_create(&made, &self->own, ROOT_INODE, ortet_text("tmp"), INODE_FOLDER, 01777) ||
-        add_fixed(&made, &self->own, ROOT_INODE, "opt", DEVICE_NONE) ||
-        add_fixed(&folder, &self->own, ROOT_INODE, "dev", DEVICE_NONE);
+        ortet__add_fixed(&made, &self->own, ROOT_INODE, "opt", DEVICE_NONE) ||
+        ortet__add_fixed(&folder, &self->own, ROOT_INODE, "dev", DEVICE_NONE);
     for (size_t i = 0; i < COUNT_OF(devices) && !failed; i++)
-        failed = add_fixed(&made, &self->own, folder, devices[i].name, devices[i].which);
+        failed = ortet__add_fixed(&made, &self->own, folder, devices[i].name, devices[i].which);
     failed =
         failed ||
         ortet__tree_create(&made, &self->own, folder, ortet_text("shm"), INODE_FOLDER, 01777) ||
-        add_fixed(&made, &self->own, ROOT_INODE, "proc", DEVICE_NONE) ||
+        ortet__add_fixed(&made, &self->own, ROOT_INODE, "proc", DEVICE_NONE) ||
         ortet__tree_create(&folder, &self->own, ROOT_INODE, ortet_text("var"), INODE_FOLDER,
                            0755) ||
         ortet__tree_create(&made, &self->own, folder, ortet_text("tmp"), INODE_FOLDER, 01777);

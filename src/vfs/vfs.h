@@ -70,6 +70,9 @@ int ortet__vfs_init(vfs *self);
 vfs ortet__vfs_share(const vfs *self);
 void ortet__vfs_release(vfs *self);
 
+/* Makes a device, or with DEVICE_NONE a folder, that guests cannot remove. */
+int ortet__add_fixed(uint64_t *out, tree *own, uint64_t folder, const char *name, device which);
+
 static inline bool vnode_equals(vnode a, vnode b) {
     return a.mount == b.mount && a.number == b.number;
 }

@@ -27,14 +27,7 @@ static int add_to_devices(tree *own, const char *name, device which) {
     if (!folder || ortet__tree_inode(own, folder)->type != INODE_FOLDER ||
         ortet__tree_lookup(own, folder, ortet_text(name)))
         return 0;
-    int failure = ortet__tree_create(&made, own, folder, ortet_text(name),
-                                     which ? INODE_DEVICE : INODE_FOLDER, which ? 0666 : 0755);
-    inode *node = failure ? NULL : ortet__tree_edit(own, made);
-    if (!node)
-        return ENOMEM;
-    node->fixed = true;
-    node->device = (uint8_t)which;
-    return 0;
+    return ortet__add_fixed(&made, own, folder, name, which);
 }
 
 /* The host is left out of this: a link is never made in one of its folders. A path that is taken,
