@@ -92,7 +92,7 @@ def test_a_replay_gives_the_recorded_time_and_cause(tmp_path):
 
 def test_a_plain_module_refuses_the_limit():
     with pytest.raises(ortet.InvalidError, match="CPU time"):
-        ortet.Module(b"\0asm\1\0\0\0").instance(limits=ortet.Limits(cpu=1))
+        ortet.Module(b"\0asm\1\0\0\0").start(limits=ortet.Limits(cpu=1))
 
 
 def test_pickles_without_the_field_load():
