@@ -26,14 +26,21 @@ static const struct probe {
 static bool says_ended_early(ortet_span text) {
     const char *end = text.length ? memchr(text.data, '\n', text.length) : NULL;
     text.length = end ? (size_t)(end - text.data) : text.length;
-    static const char *const signs[] = {
-        "end of input",         "end of file",    "end-of-file",       "unexpected EOF",
-        "nterminated template", "end of comment", "multi-line comment"};
+    static const char *const signs[] = {"end of input", "end of file", "end-of-file",
+                                        "unexpected EOF", "end of comment"};
     for (size_t i = 0; text.data && i < COUNT_OF(signs); i++) {
         if (memmem(text.data, text.length, signs[i], strlen(signs[i])))
             return true;
     }
     return false;
+}
+
+/* An empty line follows the text. QuickJS blames the start of an open comment or template. */
+static bool fails_at_the_end(const ortet_failure *error, const char *text) {
+    uint32_t lines = 1;
+    for (; *text; text++)
+        lines += *text == '\n';
+    return error && (error->line > lines || says_ended_early(error->message));
 }
 
 static bool ends_with_escape(const char *text) {
@@ -51,7 +58,7 @@ bool is_unfinished(ortet_runtime *runtime, const char *language, const char *tex
         probe++;
     if (probe == end)
         return false;
-    char *code = format_new("%s%s", probe->code, probe->is_prefix ? text : "");
+    char *code = format_new("%s%s\n", probe->code, probe->is_prefix ? text : "");
     ortet_request request = {.size = sizeof request,
                              .language = language,
                              .code = ortet_text(code),
@@ -61,9 +68,8 @@ bool is_unfinished(ortet_runtime *runtime, const char *language, const char *tex
     /* After any failure here the code is simply run, which reports the same. */
     if (ortet_sandbox_new(&scratch, runtime, NULL, NULL) == ORTET_OK)
         ortet_run(&result, scratch, &request, NULL);
-    bool unfinished =
-        result && (probe->is_prefix ? result->error && says_ended_early(result->error->message)
-                                    : says_ended_early(result->err));
+    bool unfinished = result && (probe->is_prefix ? fails_at_the_end(result->error, text)
+                                                  : says_ended_early(result->err));
     ortet_result_free(result);
     ortet_sandbox_free(scratch);
     free(code);

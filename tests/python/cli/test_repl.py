@@ -141,6 +141,13 @@ def test_ctrl_c_stops_the_run_or_drops_the_line_and_not_the_program(terminal):
         assert terminal.prompt == "python> " and terminal.enter("x") == "2"
 
 
+@pytest.mark.parametrize("language", ["js", pytest.param("ts", marks=pytest.mark.full)])
+def test_open_brackets_comments_and_templates_go_on(language):
+    typed = "const a = [1,\n2]; /* x\n*/ const t = `a\nb`; function f() {\nreturn a.length }\n"
+    _, out, err = cli("repl", "--lang", language, input=typed + "f(1 2, {\nf() + t.length\n")
+    assert out == "5\n" and err.count("SyntaxError") == 1
+
+
 def test_wrong_code_that_quotes_a_parser_is_not_taken_for_unfinished():
     _, out, err = cli("repl", input="'end of file' )\n6 * 7\n")
     assert out == "42\n" and "SyntaxError" in err
