@@ -12,6 +12,7 @@ from . import config, tuning
 
 POSIX_HEADER = GUESTS / "common/posix.h"
 SHORTCUTS = GUESTS / "python/src/shortcuts.h"
+SOCKETS = GUESTS / "python/src/sockets.h"
 
 # Files of the core's folders that are for other systems, inputs to generators, or built later.
 NOT_CORE = words("""
@@ -76,6 +77,17 @@ FILE_FLAGS = {
 
 _CLEARED = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
 MENDS = [
+    Edit(
+        "Linux's sockets",
+        "WASI has hardly any. A call must not wait in C, where it would stop every thread.",
+        {
+            "Modules/socketmodule.c": [
+                after('#include "Python.h"\n', SOCKETS.read_text()),
+                replace("int has_timeout = (timeout > 0);", "int has_timeout = 0;"),
+                replace("if (s->sock_timeout > 0\n            && (CHECK_", "if (0 && (CHECK_"),
+            ]
+        },
+    ),
     Edit(
         "methodcaller_clear's type",
         "A call through a pointer of the wrong type traps, and the collector makes one of this.",

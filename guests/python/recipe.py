@@ -123,7 +123,7 @@ def assemble(
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
-    ours.append(GUESTS / "process_abi.h")
+    ours += [GUESTS / "process_abi.h", GUESTS / "socket_abi.h"]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)

@@ -255,7 +255,7 @@ def test_a_warning_shows_its_line_in_every_run(box):
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
-        ("import socket; socket.socket()", "has no sockets"),
+        ("import socket; socket.create_connection(('example.invalid', 80))", "own localhost"),
         ("import ssl; ssl.create_default_context().wrap_socket(None)", "no TLS of its own"),
         ("import ctypes", "cannot load native libraries"),
     ],

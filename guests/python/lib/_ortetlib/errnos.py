@@ -20,6 +20,9 @@ _LINUX = """
     EOWNERDEAD=130 ENOTRECOVERABLE=131
 """
 
+# For the few calls that return a number, and raise nothing.
+from_wasi: dict[int, int] = {}
+
 
 def install() -> None:
     wasi = {name: number for name, number in vars(errno).items() if name.startswith("E")}
@@ -27,6 +30,7 @@ def install() -> None:
     shared = [name for name in reversed(linux) if name in wasi]
     numbers = {wasi[name]: linux[name] for name in shared}
     numbers[wasi["ENOTCAPABLE"]] = linux["ENOTCAPABLE"] = linux["EPERM"]
+    from_wasi.update(numbers)
     words = {linux[name]: os.strerror(wasi[name]) for name in shared}
 
     # The io module would take Linux's EFBIG for WASI's EINTR, and write again for ever.

@@ -1,31 +1,8 @@
 """Fills the gaps of a WASI build where that is possible, and says why where it is not."""
 
-import errno
-import os
 import re
 import time
-from typing import Any, NoReturn
-
-NO_SOCKETS = (
-    "this sandbox has no sockets; urllib, http.client, requests and httpx work for the URLs that "
-    "its host allows"
-)
-
-
-def refuse_socket(*args: object, **kwargs: object) -> NoReturn:
-    raise OSError(errno.ENOTSUP, NO_SOCKETS)
-
-
-def adapt_socket(socket: Any) -> None:
-    socket.socket.__init__ = refuse_socket
-    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "socketpair"):
-        setattr(socket, name, refuse_socket)
-    socket.gethostname = lambda: os.uname().nodename
-    socket.getfqdn = lambda name="": name or socket.gethostname()
-    # Libraries name these as they are imported. The values are Linux's.
-    options = {"SO_REUSEADDR": 2, "SO_KEEPALIVE": 9, "TCP_NODELAY": 1, "SOMAXCONN": 4096}
-    for name, value in options.items():
-        vars(socket).setdefault(name, value)
+from typing import Any
 
 
 def adapt_hashlib(hashlib: Any) -> None:

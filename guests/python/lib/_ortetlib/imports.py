@@ -30,7 +30,7 @@ STANDARD_ADAPTERS = {
     "multiprocessing": "processes.adapt_multiprocessing",
     "queue": "threads.adapt_queue",
     "shutil": "children.adapt_shutil",
-    "socket": "gaps.adapt_socket",
+    "socket": "sockets.adapt_socket",
     "subprocess": "children.adapt_subprocess",
     "threading": "threads.adapt_threading",
     "traceback": "sources.adapt_traceback",

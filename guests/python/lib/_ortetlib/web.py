@@ -1,21 +1,36 @@
-"""HTTP through the host, for http.client and so for urllib."""
+"""HTTP through the host, for http.client and so for urllib. A server that listens on the sandbox's
+own loopback comes first, and is reached by a real socket."""
 
 import errno
 import io
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
 import _ortet
 
-from . import calls
+from . import calls, sockets
 
 NO_PROXIES = "this sandbox cannot use a proxy: its host makes the connections"
 
 # The host frames the message.
 _THE_HOSTS = frozenset(("connection", "content-length", "keep-alive", "transfer-encoding"))
+
+
+class NothingListens(calls.HTTPDenied, ConnectionRefusedError):
+    """Neither the sandbox nor its host offers that port of localhost."""
+
+    __module__ = "tools"
+
+
+def is_refusal(error: BaseException | None) -> bool:
+    """Whether a library's error stands for a connection that found no listener."""
+    while error and not isinstance(error, ConnectionRefusedError):
+        is_group = isinstance(error, ExceptionGroup)
+        error = error.exceptions[0] if is_group else error.__cause__ or error.__context__  # type: ignore[attr-defined]
+    return error is not None
 
 
 def _decode(field: bytes) -> str:
@@ -72,6 +87,7 @@ class Channel:
         host = host if isinstance(host, str) else host.decode()
         port = "" if connection.port == connection.default_port else f":{connection.port}"
         self._origin = f"{scheme}://{f'[{host}]' if ':' in host else host}{port}"
+        self._is_local = sockets.is_local(host)
         self._decodes = decodes
         self._sent = io.BytesIO()
         self.settimeout(connection.timeout)
@@ -110,7 +126,13 @@ class Channel:
         return Pending(self)
 
     def exchange(self) -> io.BufferedReader:
-        answer = calls.finish_call(self._start(), self._timeout)
+        try:
+            answer = calls.finish_call(self._start(), self._timeout)
+        except calls.HTTPDenied as error:
+            if not self._is_local:
+                raise
+            cause = f"Connection refused: nothing in this sandbox serves that, and {error}"
+            raise NothingListens(errno.ECONNREFUSED, cause) from None
         lines = [b"HTTP/1.1 %d %b" % (answer["status"], _encode(answer.get("reason") or ""))]
         lines += [b"%b: %b" % header for header in headers_of(answer)]
         return io.BufferedReader(io.BytesIO(b"\r\n".join([*lines, b"", answer.get("body") or b""])))
@@ -126,8 +148,15 @@ class Pending(io.BytesIO):
         self.channel = channel
 
 
-def connect_http(connection: Any) -> None:
-    connection.sock = Channel("http", connection)
+def connect_http(connection: Any, by_socket: Callable[[Any], None], decodes: bool = False) -> None:
+    """`by_socket` is the library's own way to connect."""
+    if sockets.is_local(connection.host):
+        try:
+            return by_socket(connection)
+        except Exception as error:
+            if not is_refusal(error):
+                raise
+    connection.sock = Channel("http", connection, decodes)
 
 
 def connect_https(connection: Any) -> None:
@@ -135,7 +164,7 @@ def connect_https(connection: Any) -> None:
 
 
 def adapt_http_client(client: Any) -> None:
-    begin = client.HTTPResponse.begin
+    begin, connect = client.HTTPResponse.begin, client.HTTPConnection.connect
 
     def exchange_and_begin(self: Any) -> None:
         if isinstance(self.fp, Pending):
@@ -143,7 +172,7 @@ def adapt_http_client(client: Any) -> None:
         begin(self)
 
     client.HTTPResponse.begin = exchange_and_begin
-    client.HTTPConnection.connect = connect_http
+    client.HTTPConnection.connect = lambda self: connect_http(self, connect)
     client.HTTPSConnection.connect = connect_https
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import Any
 
-from . import calls, web
+from . import calls, sockets, web
 
 
 def adapt_urllib3_warnings(exceptions: Any) -> None:
@@ -18,10 +18,11 @@ def adapt_urllib3_warnings(exceptions: Any) -> None:
 
 def adapt_urllib3(module: Any) -> None:
     plain, secure = module.HTTPConnection, module.HTTPSConnection
-    getresponse = plain.getresponse
+    getresponse, connect = plain.getresponse, plain.connect
+    is_connected: Any = vars(plain).get("is_connected")
 
     def connect_http(self: Any) -> None:
-        self.sock = web.Channel("http", self, decodes=True)
+        web.connect_http(self, connect, decodes=True)
 
     def connect_https(self: Any) -> None:
         if self.cert_file or self.assert_fingerprint:
@@ -41,7 +42,9 @@ def adapt_urllib3(module: Any) -> None:
     plain.connect, secure.connect = connect_http, connect_https
     plain.getresponse = getresponse_or_refusal
     # It would ask select() about the socket. A new channel costs nothing.
-    plain.is_connected = property(lambda self: False)
+    plain.is_connected = property(
+        lambda self: not isinstance(self.sock, web.Channel) and is_connected.fget(self)
+    )
 
 
 class _NoPool(nullcontext[None]):
@@ -55,11 +58,34 @@ class _NoPool(nullcontext[None]):
 def adapt_httpx(module: Any) -> None:
     errors = sys.modules["httpx._exceptions"]
 
+    plain, eager = module.HTTPTransport, module.AsyncHTTPTransport
+    by_socket, by_socket_async = plain.handle_request, eager.handle_async_request
+    make_pool = {plain: plain.__init__, eager: eager.__init__}
+
     def initialize(self: Any, *args: Any, proxy: Any = None, cert: Any = None, **how: Any) -> None:
         self._pool = _NoPool()
+        self._pool_options = {name: how[name] for name in ("limits", "uds") if name in how}
         self._refusal = web.NO_PROXIES if proxy else None
         if cert:
             self._refusal = "this sandbox cannot use client certificates: its host does TLS"
+
+    def may_be_local(transport: Any, url: Any) -> bool:
+        """Gives the transport its real pool, which only such requests use."""
+        is_local = transport._pool_options.get("uds") or sockets.is_local(url.host)
+        if transport._refusal or url.scheme != "http" or not is_local:
+            return False
+        if isinstance(transport._pool, _NoPool):
+            kind = plain if isinstance(transport, plain) else eager
+            make_pool[kind](transport, verify=False, **transport._pool_options)
+        return True
+
+    @contextmanager
+    def unless_refused(transport: Any) -> Iterator[None]:
+        try:
+            yield
+        except errors.ConnectError as error:
+            if transport._pool_options.get("uds") or not web.is_refusal(error):
+                raise
 
     def start(transport: Any, request: Any, body: bytes) -> int:
         url = request.url
@@ -97,16 +123,22 @@ def adapt_httpx(module: Any) -> None:
         )
 
     def handle_request(self: Any, request: Any) -> Any:
+        if may_be_local(self, request.url):
+            with unless_refused(self):
+                return by_socket(self, request)
         call = start(self, request, b"".join(request.stream))
         with own_errors():
             return response_of(calls.finish_call(call, timeout_of(request)))
 
     async def handle_async_request(self: Any, request: Any) -> Any:
+        if may_be_local(self, request.url):
+            with unless_refused(self):
+                return await by_socket_async(self, request)
         call = start(self, request, b"".join([part async for part in request.stream]))
         with own_errors():
             async with asyncio.timeout(timeout_of(request)):
                 return response_of(await calls.await_call(call))
 
-    module.HTTPTransport.__init__ = module.AsyncHTTPTransport.__init__ = initialize
-    module.HTTPTransport.handle_request = handle_request
-    module.AsyncHTTPTransport.handle_async_request = handle_async_request
+    plain.__init__ = eager.__init__ = initialize
+    plain.handle_request = handle_request
+    eager.handle_async_request = handle_async_request
