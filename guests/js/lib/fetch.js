@@ -5,7 +5,7 @@ const { AbortController } = load('abort');
 const { Blob, ByteStream, FormData, addWalkers, contentOf, decode, multipart } = load('blob');
 const { errorFrom } = load('tools');
 const { URL, URLSearchParams } = load('url');
-const loop = load('loop');
+const { sendRequest } = load('loopback');
 
 const TOKEN = /^[!#$%&'*+.^_`|~\w-]+$/;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -247,7 +247,7 @@ function fetch(input, init = undefined) {
       body: consume(request),
       content: 'decoded',
     };
-    const abandon = loop.callHost(
+    const abandon = sendRequest(
       { ...message, redirect: redirect === 'follow' },
       ({ value, error }) => {
         signal.removeEventListener('abort', abort);

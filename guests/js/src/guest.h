@@ -28,6 +28,7 @@ int add_bytes(JSContext *ctx, JSValueConst native);
 int add_children(JSContext *ctx, JSValueConst native);
 int add_files(JSContext *ctx, JSValueConst native);
 int add_host(JSContext *ctx, JSValueConst native);
+int add_loopback(JSContext *ctx, JSValueConst native);
 int add_modules(JSContext *ctx, JSValueConst native);
 
 /* The promises that were rejected without a handler, and that lib/ has not seen yet. */
