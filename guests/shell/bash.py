@@ -231,6 +231,17 @@ EDITS = [
         },
     ),
     Edit(
+        "network redirections",
+        "The C library has no sockets, so configure leaves these out. See src/bash_sockets.c.",
+        {
+            "redir.c": [
+                after(
+                    '#include "config.h"\n', "#define NETWORK_REDIRECTIONS\n#define HAVE_NETWORK\n"
+                )
+            ]
+        },
+    ),
+    Edit(
         "binary files",
         "Ortet's commands start with the same byte as ELF files.",
         {

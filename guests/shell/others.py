@@ -226,4 +226,4 @@ def iconv() -> list[Path]:
 
 
 def curl() -> list[Path]:
-    return own("curl curl_options gate json")
+    return own("curl curl_options loopback gate json")

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "loopback.h"
+
 typedef struct transfer {
     const options *with;
     const char *method, *url, *file;
@@ -105,13 +107,18 @@ static double now(void) {
 }
 
 static bool is_worth_retrying(const transfer *self) {
+    if (self->with->retries_all &&
+        (self->exit_status || (self->with->fails && self->status >= 400)))
+        return true;
+    if (self->with->retries_refused && self->exit_status == NO_CONNECTION)
+        return true;
     return self->exit_status == TIMED_OUT || self->status == 408 || self->status == 429 ||
            self->status == 500 || (self->status >= 502 && self->status <= 504);
 }
 
 static void attempt(transfer *self, const wire_writer *request) {
     double limit = self->with->most_seconds;
-    answer reply = gate_call(request, limit > 0 ? (int64_t)(limit * 1e9) : -1);
+    answer reply = http_call(request, limit > 0 ? (int64_t)(limit * 1e9) : -1);
     self->response = reply.value;
     self->status = self->exit_status = 0;
     if (reply.value) {

@@ -33,6 +33,7 @@ typedef struct options {
     bool fails, fails_with_body;
     double most_seconds, retry_delay;
     int retries;
+    bool retries_refused, retries_all;
 } options;
 
 /* Exits with a message if an option is wrong or unknown. */

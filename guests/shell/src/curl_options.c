@@ -19,6 +19,8 @@ enum {
     CREATE_DIRS,
     RETRY,
     RETRY_DELAY,
+    RETRY_REFUSED,
+    RETRY_ALL,
     COMPRESSED,
     NO_EFFECT
 };
@@ -37,7 +39,8 @@ static const struct option known[] = {
     {"show-error", 0, 0, 'S'}, {"verbose", 0, 0, 'v'}, {"fail", 0, 0, 'f'},
     {"fail-with-body", 0, 0, FAIL_WITH_BODY}, {"max-time", 1, 0, 'm'}, {"retry", 1, 0, RETRY},
     {"retry-delay", 1, 0, RETRY_DELAY}, {"help", 0, 0, 'h'}, {"version", 0, 0, 'V'},
-    {"compressed", 0, 0, COMPRESSED},
+    {"compressed", 0, 0, COMPRESSED}, {"retry-connrefused", 0, 0, RETRY_REFUSED},
+    {"retry-all-errors", 0, 0, RETRY_ALL},
     /* The gate bounds connecting; there is no meter, and no URL is a pattern. */
     {"connect-timeout", 1, 0, NO_EFFECT}, {"globoff", 0, 0, 'g'},
     {"no-progress-meter", 0, 0, NO_EFFECT}, {"progress-bar", 0, 0, '#'}, {"no-buffer", 0, 0, 'N'},
@@ -285,6 +288,12 @@ static void apply(options *self, int option, char *value) {
         break;
     case RETRY:
         self->retries = (int)number_from(value);
+        break;
+    case RETRY_REFUSED:
+        self->retries_refused = true;
+        break;
+    case RETRY_ALL:
+        self->retries_all = true;
         break;
     case RETRY_DELAY:
         self->retry_delay = number_from(value);

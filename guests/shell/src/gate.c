@@ -18,6 +18,10 @@ answer gate_call(const wire_writer *message, int64_t timeout) {
     if (!reply)
         return (answer){NULL, "MemoryError", strerror(ENOMEM)};
     ortet_take(reply, length);
+    return answer_of(reply);
+}
+
+answer answer_of(const uint8_t *reply) {
     const uint8_t *error = wire_find(reply, "error");
     if (error)
         return (answer){NULL, text_field(error, "type"), text_field(error, "message")};

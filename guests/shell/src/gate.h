@@ -9,6 +9,9 @@ typedef struct answer {
     const char *type, *message;
 } answer;
 
+/* From the wire form of one. */
+answer answer_of(const uint8_t *reply);
+
 /* Waits for at most `timeout` nanoseconds, if that is not negative; then the type is "Timeout". */
 answer gate_call(const wire_writer *message, int64_t timeout);
 
