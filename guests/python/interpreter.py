@@ -8,7 +8,7 @@ from builder import GUESTS, edits, words, zig
 from builder.cache import step
 from builder.edits import Edit, after, replace
 
-from . import config, tuning
+from . import config, threads, tuning
 
 POSIX_HEADER = GUESTS / "common/posix.h"
 SHORTCUTS = GUESTS / "python/src/shortcuts.h"
@@ -99,7 +99,7 @@ MENDS = [
         },
     ),
 ]
-EDITS = [*MENDS, *tuning.EDITS]
+EDITS = [*MENDS, *tuning.EDITS, *threads.EDITS]
 
 
 @step

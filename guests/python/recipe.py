@@ -104,9 +104,10 @@ def _link(
         *(f"-I{folder}" for folder in ours[2:] if folder.is_dir()),
     ]
     objects = cc.compile_all([*ours[0].glob("*.c"), *ours[2].glob("sqlite/*.c")], flags)
-    cc.link(
-        out / "guest.wasm", [*inputs, *objects, *bytecode.EMULATIONS], stack=STACK_SIZE, cxx=cxx
-    )
+    # Some of ours replace members of libc too, so they come before CPython's archives.
+    at = [path.suffix for path in inputs].index(".a")
+    ordered = [*inputs[:at], *objects, *inputs[at:], *bytecode.EMULATIONS]
+    cc.link(out / "guest.wasm", ordered, stack=STACK_SIZE, cxx=cxx)
 
 
 def assemble(
@@ -123,7 +124,7 @@ def assemble(
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
-    ours += [GUESTS / "process_abi.h", GUESTS / "socket_abi.h"]
+    ours += [GUESTS / "process_abi.h", GUESTS / "socket_abi.h", GUESTS / "thread_abi.h"]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)

@@ -99,6 +99,13 @@ call_state ortet__call_resume(struct executor *self);
 /* From the handler of an import that may suspend: suspends once, after it returns. */
 void ortet__call_pause(struct executor *self);
 
+/* From such a handler too: goes on with another stack once it returns, as guests/thread_abi.h
+ * describes. Returns an errno value. */
+int ortet__call_switch(struct executor *self, uint32_t number);
+
+/* Bytes of memory that the stacks which the call has left may hold. */
+size_t ortet__call_stacks_held(const struct executor *self);
+
 /* Makes the call end as CALL_REFUSED, with an errno value; and fills in the error for that. */
 void ortet__call_refuse(struct executor *self, int cause);
 ortet_status ortet__call_refusal(const struct executor *self, ortet_error *err);

@@ -61,6 +61,8 @@ static trap_kind kind_of(wasmtime_trap_code_t code) {
 static call_state finish_call(struct executor *self) {
     wasmtime_call_future_delete(self->future);
     self->future = NULL;
+    if (self->stacks.count)
+        ortet__stacks_drop(self);
     if (!self->trap && !self->error)
         return CALL_RETURNED;
     self->failed = true;
@@ -188,6 +190,12 @@ call_state ortet__call_resume(struct executor *self) {
     ortet__being_created = self;
     ortet__signals_enter();
     bool finished = wasmtime_call_future_poll(self->future);
+    while (!finished && self->stacks.next != self->stacks.active) {
+        ortet__stacks_swap(self);
+        bool must_suspend = self->waiting.must_suspend;
+        self->waiting.must_suspend = false;
+        finished = !must_suspend && wasmtime_call_future_poll(self->future);
+    }
     ortet__signals_leave();
     ortet__being_created = NULL;
     call_state reached = finished ? finish_call(self) : CALL_SUSPENDED;

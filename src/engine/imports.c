@@ -40,6 +40,8 @@ static bool advance(void *argument) {
         else if (called->has_result)
             *self->waiting.result = (wasmtime_val_t){WASMTIME_I32, {.i32 = (int32_t)outcome}};
     }
+    if (self->stacks.next != self->stacks.active)
+        return false;
     bool suspend = self->waiting.must_suspend;
     self->waiting.must_suspend = false;
     return !suspend;

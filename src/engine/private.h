@@ -46,6 +46,15 @@ struct program {
     wasmtime_instance_pre_t *linked;
 };
 
+/* All zeros until a call leaves its first stack. The active one's parts are in the executor. */
+typedef struct stack_set {
+    struct call_stack *items;
+    uint32_t count, capacity;
+    uint32_t active, next; /* these differ while the call is to go on elsewhere */
+    size_t held;           /* bytes, of all but the active one */
+    wasmtime_func_t entry;
+} stack_set;
+
 struct executor {
     program *code;
     slot *memory;
@@ -57,6 +66,7 @@ struct executor {
     trap_kind trapped;
     int refusal; /* see CALL_REFUSED */
     region *stack;
+    stack_set stacks;
     wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
@@ -86,6 +96,14 @@ extern _Thread_local struct executor *ortet__being_created;
 
 void ortet__regions_init(engine *self, wasm_config_t *config);
 void ortet__regions_destroy(engine *self);
+
+/* Gives back the pages of a stack that lie over `slack` bytes beyond `frame`. Returns how many
+ * bytes it may still hold. */
+size_t ortet__stack_shrink(const region *self, const void *frame, size_t slack);
+
+/* Makes the next stack the active one; and abandons all others, once the active one has ended. */
+void ortet__stacks_swap(struct executor *self);
+void ortet__stacks_drop(struct executor *self);
 
 /* Changes a guests' engine's settings into a plain one's. */
 void ortet__plain_configure(wasm_config_t *config);

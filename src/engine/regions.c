@@ -105,7 +105,16 @@ size_t ortet__executor_stack_used(const struct executor *self) {
     while (self->stack && used + STEP < FIBER_STACK_SIZE &&
            ortet__is_in_memory(self->stack->start + self->stack->span - used - STEP))
         used += STEP;
-    return used;
+    return used + self->stacks.held;
+}
+
+size_t ortet__stack_shrink(const region *self, const void *frame, size_t slack) {
+    uint8_t *bottom = self->start + STACK_GUARD;
+    size_t unused = (size_t)((const uint8_t *)frame - bottom);
+    unused = unused < slack ? 0 : (unused - slack + STACK_GUARD - 1) / STACK_GUARD * STACK_GUARD;
+    if (unused && ortet__is_in_memory(bottom + unused - STACK_GUARD))
+        ortet__discard(bottom, unused);
+    return FIBER_STACK_SIZE - unused + STACK_GUARD;
 }
 
 void ortet__executor_trim(struct executor *self) {

@@ -1,7 +1,9 @@
-/* The imports by which a guest exchanges messages with the host (guests/abi.h). */
+/* The imports by which a guest exchanges messages with the host (guests/abi.h), and changes
+ * stacks (guests/thread_abi.h). */
 #include "base/clock.h"
 #include "base/value.h"
 #include "kernel/processes.h"
+#include "thread_abi.h"
 
 /* False, with the job's trap set, unless `args` are the address and length of a message. */
 static bool find_message(ortet_span *out, struct kernel *self, const uint64_t *args,
@@ -133,7 +135,23 @@ static int64_t wait_for_answer(void *owner, const uint64_t *args) {
     return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : length;
 }
 
-const import ortet__guest_imports[] = {{"ortet", "take", "ii", false, false, take},
+static int64_t switch_stack(void *owner, const uint64_t *args) {
+    struct kernel *self = owner;
+    struct executor *executor = self->job.caller->live->executor;
+    if (executor && ortet__call_stacks_held(executor) > self->limits->memory) {
+        ortet__refuse_memory(self);
+        return ortet__trap(self, "its threads' stacks passed the memory limit");
+    }
+    int failure = executor && args[0] < ORTET_MOST_STACKS
+                      ? ortet__call_switch(executor, (uint32_t)args[0])
+                      : EINVAL;
+    if (failure == EINVAL)
+        return ortet__trap(self, "ortet_stack_switch was given no stack that it can go to");
+    return ortet__wasi_result(self, failure);
+}
+
+const import ortet__guest_imports[] = {{"ortet", "stack_switch", "i", false, true, switch_stack},
+                                       {"ortet", "take", "ii", false, false, take},
                                        {"ortet", "reply", "ii", false, false, reply},
                                        {"ortet", "display", "ii", false, true, display},
                                        {"ortet", "call", "ii", true, true, start_call},

@@ -82,7 +82,8 @@ typedef enum turn_kind {
     TURN_INPUT,
     TURN_IDLE,
     TURN_RESEED, /* these two also befall a job that is not crowded, at its step 0 */
-    TURN_LIMITS
+    TURN_LIMITS,
+    TURN_BELL
 } turn_kind;
 
 static inline bool is_taking_up(turn_kind kind) {

@@ -54,6 +54,7 @@ typedef struct wait_state {
     uint64_t seen; /* the count of changes, or of a FIFO's openings, when it began to wait */
     countdown limit;
     bool timed_out, answered;
+    bool takes_answer; /* an answer to any call ends it too */
     uint32_t yields;
     uint32_t held;     /* an open file that has no descriptor yet */
     size_t progress;   /* bytes done */
@@ -83,7 +84,7 @@ typedef struct runner {
     bool was_starved, was_full, was_refused; /* by the limits on memory, disk and processes */
     int status;                              /* as waitpid gives it */
     int unreported;                          /* the same, of a stop or a continuation; or 0 */
-    countdown alarm;
+    countdown alarm, bell;
     uint64_t alarm_at; /* on the guests' monotonic clock */
     uint32_t open_calls;
     buffer answer;

@@ -128,9 +128,20 @@ static int64_t set_alarm(void *owner, const uint64_t *args) {
     return 0;
 }
 
+static int64_t set_bell(void *owner, const uint64_t *args) {
+    struct kernel *self = owner;
+    if (args[0] && ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    self->job.caller->bell = (countdown){0};
+    if (args[0])
+        ortet__timer_set(self, &self->job.caller->bell, args[0]);
+    return 0;
+}
+
 const import ortet__signal_imports[] = {{"ortet", "kill", "ii", true, true, send_signal},
                                         {"ortet", "signal_state", "ii", true, true, swap_state},
                                         {"ortet", "signal_take", "", true, true, take_signal},
                                         {"ortet", "pause", "", true, true, await_signal},
                                         {"ortet", "alarm", "Ii", true, true, set_alarm},
+                                        {"ortet", "bell", "I", true, true, set_bell},
                                         {0}};

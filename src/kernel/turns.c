@@ -2,6 +2,7 @@
  * input has come, or that a turn has lasted too long. Each is an event that names its step. */
 #include "base/clock.h"
 #include "kernel/processes.h"
+#include "thread_abi.h"
 
 /* The step, the process and the kind. */
 enum { TURN_SIZE = 13 };
@@ -35,6 +36,31 @@ static bool take_input(struct kernel *self) {
     return true;
 }
 
+static bool awaits_answer(const wait_state *waits) {
+    return waits->kind == WAIT_ANSWER || waits->takes_answer;
+}
+
+static const turn_kind timed_turns[] = {TURN_TIMER, TURN_ALARM, TURN_BELL};
+
+/* NULL unless a timer causes such a turn. */
+static countdown *timer_for(runner *who, turn_kind kind) {
+    if (kind == TURN_TIMER)
+        return &who->waits.limit;
+    if (kind == TURN_ALARM)
+        return &who->alarm;
+    return kind == TURN_BELL ? &who->bell : NULL;
+}
+
+static void run_out(runner *who, turn_kind kind) {
+    *timer_for(who, kind) = (countdown){0};
+    if (kind == TURN_TIMER)
+        who->waits.timed_out = true;
+    else if (kind == TURN_ALARM)
+        ortet__signal_post(who, SIGNAL_ALARM);
+    else if (who->owner->signals.caught & signal_bit(ORTET_SIGNAL_BELL))
+        ortet__signal_post(who, ORTET_SIGNAL_BELL);
+}
+
 /* An event log may be hostile, so this checks that the process does wait for such a thing. */
 static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
     crowd *all = &self->job.others;
@@ -46,18 +72,14 @@ static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
     wait_state *waits = &who->waits;
     if (kind == TURN_PREEMPT && who == all->running)
         all->running = NULL;
-    else if (kind == TURN_TIMER && waits->limit.is_set)
-        waits->timed_out = true;
-    else if (kind == TURN_ANSWER && waits->kind == WAIT_ANSWER)
+    else if (timer_for(who, kind) && timer_for(who, kind)->is_set)
+        run_out(who, kind);
+    else if (kind == TURN_ANSWER && awaits_answer(waits))
         waits->answered = true;
     else if (kind == TURN_INPUT && waits->kind == WAIT_INPUT && !self->job.unread.length)
         return take_input(self);
-    else if (kind == TURN_ALARM && who->alarm.is_set)
-        ortet__signal_post(who, SIGNAL_ALARM);
     else
         return false;
-    if (kind == TURN_ALARM || kind == TURN_TIMER)
-        *(kind == TURN_ALARM ? &who->alarm : &waits->limit) = (countdown){0};
     return true;
 }
 
@@ -93,14 +115,14 @@ uint32_t ortet__answer_for(struct kernel *self, const runner *who) {
 /* A wait without a limit also ends if there is no call that it could be for. */
 static bool has_answer(struct kernel *self, const runner *who) {
     const wait_state *waits = &who->waits;
-    if (waits->kind != WAIT_ANSWER || waits->answered || waits->timed_out)
+    if (!awaits_answer(waits) || waits->answered || waits->timed_out)
         return false;
     if (ortet__answer_for(self, who))
         return true;
     call_stage stage = ortet__table_stage(ortet__gate_table(self->gate), waits->subject);
     bool is_open = waits->subject ? stage != STAGE_CLOSED && is_caller(self, who, waits->subject)
                                   : who->open_calls > 0;
-    return !is_open && !waits->limit.is_set;
+    return !is_open && !waits->limit.is_set && waits->kind == WAIT_ANSWER;
 }
 
 static uint64_t due_of(struct kernel *self, countdown *which) {
@@ -117,13 +139,15 @@ static bool awaits_input(const struct kernel *self, const runner *who) {
 outlook ortet__outlook(struct kernel *self) {
     outlook ahead = {.earliest = NEVER};
     for (runner *each = self->job.others.first; each; each = each->next) {
-        ahead.has_timer |= each->waits.limit.is_set || each->alarm.is_set;
-        ahead.awaits_answer |= each->waits.kind == WAIT_ANSWER && each->open_calls;
+        ahead.awaits_answer |= awaits_answer(&each->waits) && each->open_calls;
         ahead.awaits_input |= awaits_input(self, each);
         /* A wait for no call is about to end. */
         ahead.has_timer |= each->waits.kind == WAIT_ANSWER && !each->waits.answered;
-        ahead.earliest = min_u64(
-            ahead.earliest, min_u64(due_of(self, &each->waits.limit), due_of(self, &each->alarm)));
+        for (size_t i = 0; i < COUNT_OF(timed_turns); i++) {
+            countdown *timer = timer_for(each, timed_turns[i]);
+            ahead.has_timer |= timer->is_set;
+            ahead.earliest = min_u64(ahead.earliest, due_of(self, timer));
+        }
     }
     return ahead;
 }
@@ -146,12 +170,15 @@ bool ortet__turns_look(struct kernel *self, bool only_asks) {
             announce(self, is_answered ? TURN_ANSWER : TURN_INPUT, each);
             found = true;
         }
-        uint64_t limit = each->waits.answered ? NEVER : due_of(self, &each->waits.limit);
-        uint64_t alarm = due_of(self, &each->alarm);
-        if (min_u64(limit, alarm) < due) {
-            due = min_u64(limit, alarm);
-            timed = limit <= alarm ? TURN_TIMER : TURN_ALARM;
-            earliest = each;
+        for (size_t i = 0; i < COUNT_OF(timed_turns); i++) {
+            turn_kind kind = timed_turns[i];
+            bool is_moot = kind == TURN_TIMER && each->waits.answered;
+            uint64_t time = is_moot ? NEVER : due_of(self, timer_for(each, kind));
+            if (time < due) {
+                due = time;
+                timed = kind;
+                earliest = each;
+            }
         }
     }
     /* One timer at a time: however late the host is, sleepers go on in the order of their times. */

@@ -1,10 +1,13 @@
 /* WASI: environment, clocks, randomness, waiting and exit. */
 #include "base/clock.h"
 #include "base/value.h"
+#include "kernel/machine/machine.h"
+#include "kernel/net/net.h"
 #include "kernel/processes.h"
+#include "thread_abi.h"
 
 enum { CLOCK_KINDS = 4, MOST_SUBSCRIPTIONS = 1024, SUBSCRIPTION_SIZE = 48, EVENT_SIZE = 32 };
-enum { ON_CLOCK, ON_READ, ON_WRITE, EVENT_HANGUP = 1 };
+enum { ON_CLOCK, ON_READ, ON_WRITE, ON_ANSWER = ORTET_POLL_ANSWER, EVENT_HANGUP = 1 };
 
 static int64_t write_sizes(struct kernel *self, const uint64_t *args, size_t count, size_t bytes) {
     const slot *memory = caller_memory(self);
@@ -91,11 +94,17 @@ static int64_t clock_res_get(void *owner, const uint64_t *args) {
     return ortet__wasi_result(self, guest_write_u64(caller_memory(self), args[1], 1) ? 0 : EFAULT);
 }
 
-/* The clocks of CPU time read as the monotonic one. */
+/* In a plain module's call, and in older journals, the clocks of CPU time read as the monotonic
+ * one. */
 static int64_t clock_time_get(void *owner, const uint64_t *args) {
     struct kernel *self = owner;
     if (args[0] >= CLOCK_KINDS || !guest_range(caller_memory(self), args[2], 8))
         return ortet__wasi_result(self, args[0] >= CLOCK_KINDS ? EINVAL : EFAULT);
+    ortet_usage usage;
+    if (args[0] >= 2 && self->job.turn.began && ortet__usage_of(&usage, self, self->job.caller)) {
+        (void)guest_write_u64(caller_memory(self), args[2], usage.cpu);
+        return 0;
+    }
     uint64_t time = 0;
     gate_outcome outcome = ortet__read_clock(&time, self, args[0] == 0);
     if (outcome)
@@ -140,16 +149,44 @@ static subscription read_subscription(const char *record) {
                           .is_absolute = get_field(record, 40, 2) & 1};
 }
 
-/* NULL unless the subscription is to a pipe. */
-static const pipe_state *pipe_behind(const struct kernel *self, const subscription *each) {
-    const open_file *file = each->kind == ON_CLOCK ? NULL : caller_file(self, each->subject);
-    return file && file->device == DEVICE_PIPE ? &self->state.pipes[file->offset] : NULL;
+static bool is_to_descriptor(const subscription *each) {
+    return each->kind == ON_READ || each->kind == ON_WRITE;
+}
+
+/* NULL unless the subscription is to a pipe or a socket. */
+static const open_file *channel_behind(const struct kernel *self, const subscription *each) {
+    const open_file *file = is_to_descriptor(each) ? caller_file(self, each->subject) : NULL;
+    return file && (file->device == DEVICE_PIPE || file->device == DEVICE_SOCKET) ? file : NULL;
+}
+
+typedef struct readiness {
+    bool is_ready, has_hung_up;
+    uint32_t bytes; /* that can be moved without a wait; 0 if that is not known */
+} readiness;
+
+static readiness pipe_readiness(const pipe_state *shared, bool reads) {
+    if (reads)
+        return (readiness){pipe_is_readable(shared), !shared->writers && !shared->length,
+                           shared->length};
+    return (readiness){pipe_is_writable(shared), !shared->readers, PIPE_CAPACITY - shared->length};
+}
+
+static readiness socket_readiness(const world *state, uint64_t index, bool reads) {
+    unsigned events = ortet__socket_events(state, index);
+    const socket_state *socket = socket_at(state, index);
+    uint32_t room = socket->type == ORTET_SOCK_STREAM ? PIPE_ATOM : 0;
+    return (readiness){events & ((reads ? SOCKET_IN : SOCKET_OUT) | SOCKET_FAILED | SOCKET_HUNG_UP),
+                       events & SOCKET_HUNG_UP, reads ? ortet__socket_unread(socket) : room};
 }
 
 /* Files and the run's streams are always ready. */
-static bool is_ready(const struct kernel *self, const subscription *each) {
-    const pipe_state *shared = pipe_behind(self, each);
-    return !shared || (each->kind == ON_READ ? pipe_is_readable : pipe_is_writable)(shared);
+static readiness readiness_of(const struct kernel *self, const subscription *each) {
+    const open_file *file = channel_behind(self, each);
+    if (!file)
+        return (readiness){.is_ready = each->kind != ON_ANSWER || self->job.caller->waits.answered};
+    return file->device == DEVICE_PIPE
+               ? pipe_readiness(&self->state.pipes[file->offset], each->kind == ON_READ)
+               : socket_readiness(&self->state, file->offset, each->kind == ON_READ);
 }
 
 /* Turns timeouts into lengths of time, and finds the shortest. */
@@ -159,7 +196,7 @@ static gate_outcome measure(uint64_t *shortest, struct kernel *self, subscriptio
     for (subscription *each = all; each < all + count; each++) {
         uint64_t *start = &self->job.caller->waits.began[each->subject == 0];
         if (each->kind != ON_CLOCK)
-            each->timeout = is_ready(self, each) ? 0 : NEVER;
+            each->timeout = readiness_of(self, each).is_ready ? 0 : NEVER;
         else if (each->is_absolute && !*start && ortet__read_clock(start, self, each->subject == 0))
             return GATE_FAILED;
         else if (each->is_absolute)
@@ -170,18 +207,14 @@ static gate_outcome measure(uint64_t *shortest, struct kernel *self, subscriptio
 }
 
 static void write_event(struct kernel *self, char *record, const subscription *fired) {
-    bool is_bad = fired->kind != ON_CLOCK && !caller_file(self, fired->subject);
-    const pipe_state *shared = pipe_behind(self, fired);
+    bool is_bad = is_to_descriptor(fired) && !caller_file(self, fired->subject);
+    readiness found = readiness_of(self, fired);
     memset(record, 0, EVENT_SIZE);
     put_field(record, 0, fired->user_data, 8);
     put_field(record, 8, (uint64_t)ortet__wasi_result(self, is_bad ? EBADF : 0), 2);
     put_field(record, 10, fired->kind, 1);
-    if (!shared)
-        return;
-    put_field(record, 16, fired->kind == ON_READ ? shared->length : PIPE_CAPACITY - shared->length,
-              8);
-    if (fired->kind == ON_READ ? !shared->writers && !shared->length : !shared->readers)
-        put_field(record, 24, EVENT_HANGUP, 2);
+    put_field(record, 16, found.bytes, 8);
+    put_field(record, 24, found.has_hung_up ? EVENT_HANGUP : 0, 2);
 }
 
 /* These two return 0 once `length` has passed, and else what the handler is to. */
@@ -221,21 +254,23 @@ static int64_t poll_oneoff(void *owner, const uint64_t *args) {
     if (!records || !events || !guest_range(memory, args[3], 4))
         return ortet__wasi_result(self, EFAULT);
     subscription all[MOST_SUBSCRIPTIONS];
-    bool watches_pipes = false;
+    bool watches_pipes = false, takes_answer = false;
     for (size_t i = 0; i < count; i++) {
         all[i] = read_subscription(records + i * SUBSCRIPTION_SIZE);
-        if (all[i].kind > ON_WRITE || (all[i].kind == ON_CLOCK && all[i].subject >= CLOCK_KINDS))
+        if (all[i].kind > ON_ANSWER || (all[i].kind == ON_CLOCK && all[i].subject >= CLOCK_KINDS))
             return ortet__wasi_result(self, EINVAL);
-        watches_pipes |= pipe_behind(self, &all[i]) != NULL;
+        watches_pipes |= channel_behind(self, &all[i]) != NULL;
+        takes_answer |= all[i].kind == ON_ANSWER;
     }
     uint64_t length = 0;
     if (measure(&length, self, all, count))
         return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
     int64_t result = 0;
-    if (length && (watches_pipes || self->job.others.has_formed))
-        result = sleep_in_crowd(self, length, watches_pipes);
+    if (length && (watches_pipes || takes_answer || self->job.others.has_formed))
+        result = sleep_in_crowd(self, length, watches_pipes || takes_answer);
     else if (length)
         result = sleep_alone(self, length);
+    self->job.caller->waits.takes_answer = takes_answer && result == IMPORT_BLOCKED;
     if (result != IMPORT_BLOCKED)
         memset(self->job.caller->waits.began, 0, sizeof self->job.caller->waits.began);
     if (result)

@@ -1,12 +1,9 @@
 /* Calls to the host, and rich outputs. */
-#include "runtime.h"
+#include "fiber.h"
 
 #include <stddef.h>
 
 #include "internal/pycore_tstate.h"
-
-/* Room for the time to be added to a clock's reading. */
-#define WAIT_MAX_SECONDS 1e9
 
 /* Sends and releases a message. Returns the call's id, or 0 with an exception. */
 static uint32_t send_call(wire_writer *message, int status) {
@@ -106,8 +103,8 @@ static PyObject *tool_call(PyObject *self, PyObject *positional, PyObject *keywo
     uint32_t id = send_tool_call(((tool *)self)->name, positional, keywords);
     if (!id)
         return NULL;
-    return fiber_has_company() ? call_hook("finish_call", "(I)", id)
-                               : answers_note(finish_call(id));
+    return fiber_has_company() || signals_may_come() ? call_hook("finish_call", "(I)", id)
+                                                     : answers_note(finish_call(id));
 }
 
 static PyObject *tool_start(PyObject *self, PyObject *positional, PyObject *keywords) {
@@ -144,16 +141,10 @@ static PyObject *start_call(PyObject *Py_UNUSED(module), PyObject *request) {
 }
 
 static PyObject *wait_for_answer(PyObject *Py_UNUSED(module), PyObject *timeout) {
-    int64_t nanoseconds = -1;
-    if (timeout != Py_None) {
-        double seconds = PyFloat_AsDouble(timeout);
-        if (PyErr_Occurred())
-            return NULL;
-        nanoseconds = seconds > 0 ? (int64_t)ceil(fmin(seconds, WAIT_MAX_SECONDS) * 1e9) : 0;
-    }
+    int64_t nanoseconds = timeout == Py_None ? -1 : nanoseconds_of(timeout);
+    if (PyErr_Occurred())
+        return NULL;
     int32_t length = ortet_wait(0, nanoseconds);
-    if (length == ORTET_WAIT_STOPPED)
-        return stop_raise();
     if (length <= 0)
         Py_RETURN_NONE;
     uint8_t *answer = take_answer(length);
@@ -174,7 +165,8 @@ static PyObject *display(PyObject *Py_UNUSED(module), PyObject *bundle) {
 
 PyMethodDef call_functions[] = {
     {"start_call", start_call, METH_O, "Send a request to the host and return the call's id."},
-    {"wait", wait_for_answer, METH_O, "The next answer, or None after that many seconds."},
+    {"wait", wait_for_answer, METH_O,
+     "The next answer, or None after that many seconds or a stop."},
     {"display", display, METH_O, "Add a dict from MIME type to str or bytes to the displays."},
     {0},
 };

@@ -2,7 +2,6 @@
 #include "runtime.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <wasi/api.h>
 
 #include "../../process_abi.h"
@@ -25,6 +24,7 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     ortet_command command = {(uintptr_t)parts[0], (uint32_t)sizes[0],  (uintptr_t)parts[1],
                              (uint32_t)sizes[1],  (uintptr_t)parts[2], (uint32_t)sizes[2]};
+    signals_expect();
     /* Our C library applies the umask itself, so the host's is only for the child. */
     int32_t usual = ortet_umask((uint32_t)mask);
     int32_t pid = ortet_launch(&command, group, (const void *)parts[3], (uint32_t)sizes[3] / 4);
@@ -53,13 +53,6 @@ static PyObject *wait_for_child(PyObject *Py_UNUSED(module), PyObject *arguments
     return pid < 0 ? command_result(pid) : Py_BuildValue("ii", pid, status);
 }
 
-static PyObject *send_signal(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    int pid, number;
-    return PyArg_ParseTuple(arguments, "ii", &pid, &number)
-               ? command_result(ortet_kill(pid, number))
-               : NULL;
-}
-
 static PyObject *process_id(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int pid, kind;
     return PyArg_ParseTuple(arguments, "ii", &pid, &kind)
@@ -72,7 +65,6 @@ PyMethodDef command_functions[] = {
     {"set_folder", set_folder, METH_VARARGS, "Set the folder in which children start."},
     {"pipe", make_pipe, METH_NOARGS, "Create a pipe, and return its ends to read and to write."},
     {"waitpid", wait_for_child, METH_VARARGS, "As os.waitpid(), with no regard for threads."},
-    {"kill", send_signal, METH_VARARGS, "Send a signal."},
     {"process_id", process_id, METH_VARARGS,
      "(pid, kind): its own id, its parent's or its group's."},
     {0},
@@ -148,7 +140,7 @@ void command_finish(PyObject *value) {
 ORTET_EXPORT(_start) void run_command(void);
 
 void run_command(void) {
-    (void)ortet_signal_swap(&(ortet_signal_state){.ignored = 1 << (SIGPIPE - 1)}, NULL);
+    signals_inherit();
     guest.is_command = true;
     begin_run(true);
     PyObject *outcome = read_command_line();

@@ -1,43 +1,37 @@
-/* Threads that take turns on one C stack.
+/* Threads that take turns. Between its turns a thread is either parked or held.
  *
  * CPython runs a call from Python to Python inside one invocation of its evaluator, and keeps the
  * frames in the thread state. A thread that has only such calls in progress can therefore be
- * parked: the frame of `park()` is relinked to the evaluator's entry frame, so that its return
- * leaves the evaluator with the frames above still standing. Resuming is the reverse. A thread with
- * a C function in progress cannot be parked; _ortetlib.scheduler then runs the others on top of it.
- */
-#include "runtime.h"
+ * *parked*: the frame of `park()` is relinked to the evaluator's entry frame, so that its return
+ * leaves the evaluator with the frames above still standing. Resuming is the reverse. A parked
+ * thread is only memory, so it outlasts the run.
+ *
+ * A thread with a C function in progress is *held*: it keeps its stack, and the others go on with
+ * another (see stacks.c). The main thread always keeps the first, on which the run has to end. */
+#include "fiber.h"
 
 #include <stddef.h>
 
-#include "internal/pycore_ceval.h"
-#include "internal/pycore_frame.h"
+fiber *main_fiber, *running_fiber;
 
-typedef struct fiber {
-    PyObject ob_base;
-    PyThreadState *thread;             /* NULL once it has ended */
-    PyObject *function;                /* until it starts */
-    _PyInterpreterFrame *top, *bottom; /* while it is parked */
-    PyObject *result, *error;          /* the main fiber's, from the end of its code */
-    int holds;                         /* locks and semaphores */
-    bool background, working;          /* see _ortetlib.scheduler.Strand */
-    bool parkable;                     /* its outermost evaluator was entered from this file */
-} fiber;
-
-/* What resuming costs of the C recursion count, besides the evaluator's own share. */
-#define RESUME_LEVELS 2
-
-static fiber *main_fiber, *current;
-static PyObject *resume_function, *drive_function;
+static fiber *chosen; /* for the spare stack that is being switched to */
+static PyObject *resume_function, *choose_function, *look_function;
+static PyObject *exit_request;
+static PyThreadState *scheduler_thread;
 static uint32_t company;
+static unsigned long last_ident;
 
 bool fiber_has_company(void) {
     return company > 0;
 }
 
 PyObject *fiber_current(void) {
-    /* A finalizer may ask while the driver runs, which is no object. */
-    return (PyObject *)(Py_TYPE(current) ? current : main_fiber);
+    /* A finalizer may ask while the scheduler runs. */
+    return (PyObject *)(running_fiber ? running_fiber : main_fiber);
+}
+
+bool ortet_is_main_thread(void) {
+    return running_fiber == main_fiber;
 }
 
 bool fiber_outlasts_run(void) {
@@ -53,43 +47,100 @@ void fiber_count_hold(PyObject *holder, int change) {
     ((fiber *)holder)->holds += change;
 }
 
-static PyObject *fiber_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
-    PyObject *function;
-    if (!PyArg_ParseTuple(arguments, "O", &function))
-        return NULL;
-    if (main_fiber && !PyFunction_Check(function))
-        return PyErr_Format(PyExc_TypeError, "a fiber needs a Python function");
-    fiber *self = (fiber *)type->tp_alloc(type, 0);
-    if (!self)
-        return NULL;
-    if (!main_fiber) {
-        self->thread = PyThreadState_Get();
-        main_fiber = current = (fiber *)Py_NewRef(self);
-        return (PyObject *)self;
-    }
-    self->thread = PyThreadState_New(PyInterpreterState_Get());
-    if (!self->thread) {
-        Py_DECREF(self);
-        return PyErr_NoMemory();
-    }
-    self->function = Py_NewRef(function);
-    company++;
-    return Py_NewRef(self); /* the second reference lasts until it ends */
+int fiber_raise(void) {
+    if (!running_fiber || !running_fiber->to_raise)
+        return 0;
+    PyErr_SetRaisedException(running_fiber->to_raise);
+    running_fiber->to_raise = NULL;
+    return -1;
 }
 
-static void switch_to(fiber *next) {
-    PyThreadState_Swap(next->thread);
-    stop_follow(next->thread);
-    current = next;
+/* ---- Turns. */
+
+static void switch_to(fiber *next, PyThreadState *thread) {
+    PyThreadState_Swap(thread);
+    stop_follow(thread);
+    running_fiber = next;
 }
 
-static void end_thread(fiber *self) {
-    PyThreadState *thread = self->thread;
-    self->thread = NULL;
-    company--;
-    PyThreadState_Clear(thread);
-    PyThreadState_Delete(thread);
-    Py_DECREF(self);
+/* The scheduler has a thread state of its own, so that no thread's depth or tracing matters to it.
+ * Finalizers may want to wait, so the collector rests meanwhile. If it fails, the main thread gets
+ * the error. */
+static PyObject *call_scheduler(PyObject *function, PyObject *const *arguments, size_t count) {
+    scheduler_thread->c_recursion_remaining = SCHEDULER_LEVELS;
+    scheduler_thread->py_recursion_remaining = SCHEDULER_LEVELS;
+    switch_to(NULL, scheduler_thread);
+    int collects = PyGC_Disable();
+    PyObject *result = PyObject_Vectorcall(function, arguments, count, NULL);
+    if (collects)
+        PyGC_Enable();
+    if (!result)
+        Py_XSETREF(main_fiber->to_raise, PyErr_GetRaisedException());
+    return result;
+}
+
+bool fiber_ask_scheduler(bool is_over, bool has_rung) {
+    fiber *self = running_fiber;
+    PyObject *arguments[] = {PyBool_FromLong(is_over), PyBool_FromLong(has_rung)};
+    bool is_to_end = call_scheduler(look_function, arguments, 2) != Py_False;
+    switch_to(self, self->thread);
+    return is_to_end;
+}
+
+/* Waits for a thread that is ready. It is borrowed: one that has not ended owns itself. */
+static fiber *choose_after(fiber *last) {
+    PyObject *next = call_scheduler(choose_function, (PyObject **)&last, 1);
+    Py_XDECREF(next);
+    return next ? (fiber *)next : main_fiber;
+}
+
+static void begin_turn(fiber *self) {
+    guest.needs_tidying |= company > 0;
+    preempt_hand_over(scheduler_thread, self->thread);
+    switch_to(self, self->thread);
+    if (self->is_preempted && guest.stopped && (self == main_fiber || self->interrupted))
+        stop_again();
+    if (self->to_raise)
+        preempt_look_next(self->thread);
+}
+
+/* A spare stack must be at hand. */
+static void go_on_with(fiber *next) {
+    chosen = next;
+    stack_switch(next->stack ? next->stack : stack_spare());
+}
+
+/* Keeps the stack until the running thread's next turn. Fails if the others would have none. */
+static int hold(void) {
+    fiber *self = running_fiber;
+    if (company && !stack_spare()) {
+        PyErr_SetString(PyExc_MemoryError, "there is no room for another thread's stack");
+        return -1;
+    }
+    self->stack = current_stack;
+    current_stack->holder = self;
+    preempt_hand_over(self->thread, scheduler_thread);
+    go_on_with(choose_after(self));
+    self->stack = NULL;
+    current_stack->holder = NULL;
+    begin_turn(self);
+    return 0;
+}
+
+_PyInterpreterFrame *ortet_unpark(void) {
+    fiber *self = running_fiber;
+    _PyInterpreterFrame *top = self->top;
+    self->top = self->bottom = NULL;
+    self->is_preempted = false;
+    return top;
+}
+
+/* Runs the frames of the running thread, which is parked. */
+static PyObject *resume(fiber *self) {
+    self->thread->current_frame = NULL;
+    if (self->is_preempted)
+        return _PyEval_EvalFrameDefault(self->thread, self->bottom, RESUMES_PARKED);
+    return PyObject_CallNoArgs(resume_function);
 }
 
 /* True if the evaluator's outcome only says that the fiber is parked. A stop may have struck inside
@@ -99,11 +150,104 @@ static bool settle_parked(fiber *self, PyObject *result) {
         return false;
     Py_XDECREF(result);
     PyErr_Clear();
+    self->thread->current_frame = self->top; /* for sys._current_frames() */
     return true;
 }
 
-/* The final expression must follow the statements at once: in between, the scheduler would take the
- * main thread for ended. */
+static void mark_ended(fiber *self) {
+    self->thread = NULL;
+    self->stack = NULL;
+    self->ended = true;
+    company--;
+}
+
+/* Gives a turn to a thread that is parked or new, and leaves the scheduler's thread state set. */
+static void run_turn(fiber *self) {
+    PyThreadState *thread = self->thread;
+    PyObject *function = self->function;
+    self->function = NULL;
+    thread->c_recursion_remaining = stack_levels();
+    begin_turn(self);
+    self->parkable = true;
+    PyObject *result = function ? PyObject_CallNoArgs(function) : resume(self);
+    self->parkable = false;
+    bool is_parked = settle_parked(self, result);
+    Py_XDECREF(function);
+    if (!is_parked) {
+        Py_XDECREF(result);
+        PyErr_Clear();
+        Py_CLEAR(self->to_raise);
+        PyThreadState_Clear(thread);
+    }
+    preempt_hand_over(thread, scheduler_thread);
+    switch_to(NULL, scheduler_thread);
+    if (!is_parked) {
+        mark_ended(self);
+        PyThreadState_Delete(thread);
+    }
+}
+
+void ortet_stack_main(void) {
+    for (;;) {
+        fiber *last = chosen;
+        bool was_alive = !last->ended;
+        if (was_alive)
+            run_turn(last);
+        fiber *next = choose_after(last);
+        if (was_alive && last->ended)
+            Py_DECREF(last);
+        current_stack->is_spare = true;
+        go_on_with(next);
+    }
+}
+
+/* The outermost frame of the evaluator that is running, if it is the thread's only one. */
+static _PyInterpreterFrame *parkable_bottom(void) {
+    fiber *self = running_fiber;
+    if (!self || !(self == main_fiber ? guest.main_is_parkable : self->parkable))
+        return NULL;
+    _PyInterpreterFrame *frame = self->thread->current_frame;
+    while (frame->previous->owner != FRAME_OWNED_BY_CSTACK)
+        frame = frame->previous;
+    return frame->previous->previous ? NULL : frame;
+}
+
+bool fiber_can_park(void) {
+    return parkable_bottom() != NULL;
+}
+
+bool fiber_preempt(bool is_at_jump) {
+    fiber *self = running_fiber;
+    _PyInterpreterFrame *bottom = is_at_jump && self != main_fiber ? parkable_bottom() : NULL;
+    self->is_preempted = true;
+    if (bottom) {
+        self->top = self->thread->current_frame;
+        self->bottom = bottom;
+        bottom->previous = NULL;
+        return true;
+    }
+    if (hold() < 0)
+        PyErr_Clear(); /* it can do without the others, for now */
+    self->is_preempted = false;
+    return false;
+}
+
+/* The host drops the stacks when the call returns, and a thread that still has one ends there. */
+void fiber_end_call(void) {
+    if (!first_stack.next)
+        return;
+    for (stack *each = first_stack.next; each; each = each->next) {
+        if (!each->holder)
+            continue;
+        each->holder->thread->current_frame = NULL;
+        mark_ended(each->holder);
+    }
+    stacks_forget();
+}
+
+/* ---- The main thread. */
+
+/* The final expression must follow the statements at once, as a part of the same thread. */
 static PyObject *go_on_to_expression(PyObject *result) {
     PyObject *expression = guest.expression;
     if (main_fiber->top || !result || !expression)
@@ -113,77 +257,104 @@ static PyObject *go_on_to_expression(PyObject *result) {
     return PyEval_EvalCode(expression, guest.globals, guest.globals);
 }
 
-static PyObject *fiber_resume(PyObject *object, PyObject *Py_UNUSED(ignored)) {
-    fiber *self = (fiber *)object, *caller = current;
-    if (!self->thread)
-        Py_RETURN_TRUE; /* a stop may have kept the scheduler from noting it */
-    if (!self->top && !self->function)
-        return PyErr_Format(PyExc_RuntimeError, "the fiber is not parked");
-    PyObject *function = self->function ? self->function : Py_NewRef(resume_function);
-    self->function = NULL;
-
-    int own_levels = self->thread->c_recursion_remaining;
-    self->thread->c_recursion_remaining = caller->thread->c_recursion_remaining - RESUME_LEVELS;
-    switch_to(self);
-    self->parkable = true;
-    PyObject *result = PyObject_CallNoArgs(function);
-    if (self == main_fiber)
-        result = go_on_to_expression(result);
-    self->parkable = false;
-    bool parked = settle_parked(self, result);
-    PyObject *error = PyErr_GetRaisedException();
-    self->thread->c_recursion_remaining = own_levels;
-    switch_to(caller);
-    Py_DECREF(function);
-
-    if (parked)
-        Py_RETURN_FALSE;
-    if (self == main_fiber) {
-        self->result = result;
-        self->error = error;
-    } else {
-        Py_XDECREF(result);
-        Py_XDECREF(error);
-        end_thread(self);
-    }
-    Py_RETURN_TRUE;
-}
-
-/* Drops the frames of the parked main fiber without running their handlers. */
-static PyObject *fiber_abandon(PyObject *object, PyObject *error) {
-    fiber *self = (fiber *)object, *caller = current;
-    if (self != main_fiber || !self->top)
-        return PyErr_Format(PyExc_RuntimeError, "only the parked main fiber can be abandoned");
-    switch_to(self);
-    _PyInterpreterFrame *frame = self->top;
-    self->top = self->bottom = NULL;
+/* Drops the frames of the parked main thread without running their handlers. */
+static PyObject *abandon_main(void) {
+    PyThreadState *thread = main_fiber->thread;
+    _PyInterpreterFrame *frame = main_fiber->top;
+    thread->current_frame = main_fiber->top = main_fiber->bottom = NULL;
     while (frame) {
         _PyInterpreterFrame *previous = frame->previous;
-        _PyEval_FrameClearAndPop(self->thread, frame);
-        self->thread->py_recursion_remaining++;
+        _PyEval_FrameClearAndPop(thread, frame);
+        thread->py_recursion_remaining++;
         frame = previous;
     }
-    Py_CLEAR(self->thread->exc_state.exc_value);
-    switch_to(caller);
-    self->error = Py_NewRef(error);
-    Py_RETURN_NONE;
+    thread->exc_info = &thread->exc_state;
+    Py_CLEAR(thread->exc_state.exc_value);
+    PyErr_SetRaisedException(exit_request);
+    exit_request = NULL;
+    return NULL;
 }
 
-static PyObject *fiber_has_failed(PyObject *self, PyObject *Py_UNUSED(ignored)) {
-    return PyBool_FromLong(((fiber *)self)->error != NULL);
+/* Resumes the main thread each time that it has parked, until its code has ended. Its flag is kept
+ * in the page that every run writes anyway. */
+static PyObject *await_main(PyObject *result) {
+    guest.main_is_parkable = false;
+    while (settle_parked(main_fiber, result)) {
+        if (exit_request)
+            return abandon_main();
+        if (hold() < 0)
+            Py_XSETREF(main_fiber->to_raise, PyErr_GetRaisedException());
+        guest.main_is_parkable = true;
+        result = go_on_to_expression(resume(main_fiber));
+        guest.main_is_parkable = false;
+    }
+    return result;
 }
 
-static PyMethodDef fiber_methods[] = {
-    {"resume", fiber_resume, METH_NOARGS, "Run until it parks (False) or ends (True)."},
-    {"has_failed", fiber_has_failed, METH_NOARGS, "Whether the main fiber's code raised."},
-    {"abandon", fiber_abandon, METH_O, "End with that exception, and run no handler."},
-    {0},
-};
+PyObject *fiber_run_code(PyObject *statements, PyObject *expression) {
+    guest.main_is_parkable = true;
+    guest.expression = expression == Py_None ? NULL : expression;
+    PyObject *result =
+        statements == Py_None ? Py_None : PyEval_EvalCode(statements, guest.globals, guest.globals);
+    result = await_main(go_on_to_expression(result));
+    guest.expression = NULL;
+    return result;
+}
+
+PyObject *fiber_run_function(PyObject *function, PyObject *arguments) {
+    if (PyThreadState_Get()->current_frame || running_fiber != main_fiber)
+        return PyObject_Call(function, arguments, NULL);
+    guest.main_is_parkable = true;
+    return await_main(PyObject_Call(function, arguments, NULL));
+}
+
+PyObject *fiber_run_frames(_PyInterpreterFrame *top, _PyInterpreterFrame *bottom) {
+    main_fiber->top = top;
+    main_fiber->bottom = bottom;
+    guest.main_is_parkable = true;
+    return await_main(go_on_to_expression(resume(main_fiber)));
+}
+
+/* ---- The type. */
+
+static PyObject *fiber_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+    PyObject *function;
+    if (!PyArg_ParseTuple(arguments, "O", &function))
+        return NULL;
+    if (main_fiber && !PyFunction_Check(function))
+        return PyErr_Format(PyExc_TypeError, "a fiber needs a Python function");
+    fiber *self = (fiber *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    self->thread = main_fiber ? PyThreadState_New(PyInterpreterState_Get()) : PyThreadState_Get();
+    if (!self->thread) {
+        Py_DECREF(self);
+        return PyErr_NoMemory();
+    }
+    self->ident = self->thread->thread_id = ++last_ident;
+    if (main_fiber) {
+        self->function = Py_NewRef(function);
+        company++;
+    } else {
+        main_fiber = running_fiber = self;
+    }
+    return Py_NewRef(self); /* the second reference lasts until it ends */
+}
+
+static PyObject *fiber_is_held(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyBool_FromLong(((fiber *)self)->stack != NULL);
+}
+
+static PyGetSetDef fiber_properties[] = {{.name = "is_held", .get = fiber_is_held}, {0}};
 
 static PyMemberDef fiber_members[] = {
+    {"ident", Py_T_ULONG, offsetof(fiber, ident), Py_READONLY, NULL},
     {"holds", Py_T_INT, offsetof(fiber, holds), 0, NULL},
     {"background", Py_T_BOOL, offsetof(fiber, background), 0, NULL},
     {"working", Py_T_BOOL, offsetof(fiber, working), 0, NULL},
+    {"interrupted", Py_T_BOOL, offsetof(fiber, interrupted), 0, NULL},
+    {"ended", Py_T_BOOL, offsetof(fiber, ended), Py_READONLY, NULL},
+    {"to_raise", _Py_T_OBJECT, offsetof(fiber, to_raise), 0, NULL},
     {0},
 };
 
@@ -192,96 +363,62 @@ PyTypeObject fiber_type = {
     .tp_doc = "Fiber(function). The first one made stands for the main thread.",
     .tp_basicsize = sizeof(fiber),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_methods = fiber_methods,
     .tp_members = fiber_members,
+    .tp_getset = fiber_properties,
     .tp_new = fiber_new,
 };
 
-/* The main thread has parked and left the C stack empty. A fiber that never parks runs the
- * scheduler until the main thread's code has ended. */
-static PyObject *await_main(void) {
-    fiber driver = {.thread = PyThreadState_New(PyInterpreterState_Get())};
-    PyObject *driven = NULL;
-    if (driver.thread) {
-        driver.thread->c_recursion_remaining = main_fiber->thread->c_recursion_remaining;
-        switch_to(&driver);
-        /* Again, if a stop lands where the scheduler cannot catch it. */
-        while (!(driven = PyObject_CallNoArgs(drive_function)) &&
-               PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
-            PyErr_Clear();
-        PyThreadState_Clear(driver.thread);
-        switch_to(main_fiber);
-        PyThreadState_Delete(driver.thread);
-    }
-    Py_XDECREF(driven);
-    if (main_fiber->top) {
-        PyErr_NoMemory();
-        PyObject *error = PyErr_GetRaisedException();
-        Py_XDECREF(fiber_abandon((PyObject *)main_fiber, error));
-        Py_DECREF(error);
-    }
-    PyObject *result = main_fiber->result;
-    if (!result)
-        PyErr_SetRaisedException(main_fiber->error);
-    main_fiber->result = main_fiber->error = NULL;
-    return result;
-}
-
-/* The main fiber's flag is kept in the page that every run writes anyway. */
-static PyObject *leave_main(PyObject *result) {
-    guest.main_is_parkable = false;
-    return settle_parked(main_fiber, result) ? await_main() : result;
-}
-
-PyObject *fiber_run_code(PyObject *statements, PyObject *expression) {
-    guest.main_is_parkable = true;
-    guest.expression = expression == Py_None ? NULL : expression;
-    PyObject *result =
-        statements == Py_None ? Py_None : PyEval_EvalCode(statements, guest.globals, guest.globals);
-    result = leave_main(go_on_to_expression(result));
-    guest.expression = NULL;
-    return result;
-}
-
-PyObject *fiber_run_function(PyObject *function, PyObject *arguments) {
-    if (PyThreadState_Get()->current_frame)
-        return PyObject_Call(function, arguments, NULL);
-    guest.main_is_parkable = true;
-    return leave_main(PyObject_Call(function, arguments, NULL));
-}
-
-/* The outermost frame of the evaluator that is running, if it is the thread's only one. */
-static _PyInterpreterFrame *parkable_bottom(void) {
-    if (!current->parkable && !(current == main_fiber && guest.main_is_parkable))
-        return NULL;
-    _PyInterpreterFrame *frame = current->thread->current_frame;
-    while (frame->previous->owner != FRAME_OWNED_BY_CSTACK)
-        frame = frame->previous;
-    return frame->previous->previous ? NULL : frame;
-}
+/* ---- The module's functions. */
 
 static PyObject *can_park(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    return PyBool_FromLong(parkable_bottom() != NULL);
+    return PyBool_FromLong(fiber_can_park());
 }
 
-static PyObject *detach(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    _PyInterpreterFrame *caller = current->thread->current_frame, *bottom = parkable_bottom();
+static PyObject *detach(PyObject *Py_UNUSED(module), PyObject *request) {
+    _PyInterpreterFrame *caller = PyThreadState_Get()->current_frame, *bottom = parkable_bottom();
     if (!bottom || bottom == caller)
         return PyErr_Format(PyExc_RuntimeError, "the thread cannot be parked here");
-    current->top = caller->previous;
-    current->bottom = bottom;
+    if (running_fiber == main_fiber && PyExceptionInstance_Check(request))
+        exit_request = Py_NewRef(request);
+    running_fiber->top = caller->previous;
+    running_fiber->bottom = bottom;
     caller->previous = bottom->previous;
     bottom->previous = NULL;
     Py_RETURN_NONE;
 }
 
 static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    if (!current->top)
+    fiber *self = running_fiber;
+    if (!self || !self->top)
         return PyErr_Format(PyExc_RuntimeError, "the thread is not being resumed");
-    _PyInterpreterFrame *caller = current->thread->current_frame;
-    current->bottom->previous = caller->previous;
-    caller->previous = current->top;
-    current->top = current->bottom = NULL;
+    _PyInterpreterFrame *caller = self->thread->current_frame;
+    self->bottom->previous = caller->previous;
+    caller->previous = self->top;
+    self->top = self->bottom = NULL;
+    Py_RETURN_NONE;
+}
+
+static PyObject *hold_stack(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    if (!running_fiber)
+        return PyErr_Format(PyExc_RuntimeError, "a finalizer cannot wait here");
+    return hold() < 0 ? NULL : Py_None;
+}
+
+static PyObject *become_main(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    fiber *self = running_fiber;
+    if (self != main_fiber) {
+        guest.expression = NULL;
+        _PyRuntime.main_tstate = self->thread;
+    }
+    PyThreadState *each = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+    for (; each; each = PyThreadState_Next(each))
+        if (each != self->thread)
+            each->current_frame = NULL;
+    main_fiber = self;
+    company = 0;
+    stacks_forget();
+    self->parkable = false;
+    signals_after_fork();
     Py_RETURN_NONE;
 }
 
@@ -289,10 +426,18 @@ static PyObject *current_fiber(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
     return Py_NewRef(fiber_current());
 }
 
+static PyObject *get_ident(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    return PyLong_FromUnsignedLong(((fiber *)fiber_current())->ident);
+}
+
 static PyObject *set_scheduler(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    if (!PyArg_ParseTuple(arguments, "OO", &resume_function, &drive_function))
+    if (!PyArg_ParseTuple(arguments, "OOO", &resume_function, &choose_function, &look_function))
         return NULL;
     Py_INCREF(arguments);
+    if (!(scheduler_thread = PyThreadState_New(PyInterpreterState_Get())))
+        return PyErr_NoMemory();
+    PyThreadState_EnterTracing(scheduler_thread);
+    *countdown_of(scheduler_thread) = INT64_MAX;
     Py_RETURN_NONE;
 }
 
@@ -314,10 +459,15 @@ static PyObject *exit_context(PyObject *Py_UNUSED(module), PyObject *context) {
 
 PyMethodDef fiber_functions[] = {
     {"can_park", can_park, METH_NOARGS, "Whether no C function is in progress in this thread."},
-    {"detach", detach, METH_NOARGS, "Make the caller's return park the thread."},
+    {"detach", detach, METH_O,
+     "Make the caller's return park the thread. Given an exception, the main one ends with that."},
     {"attach", attach, METH_NOARGS, "Make the caller return into the parked frames."},
+    {"hold", hold_stack, METH_NOARGS, "End the thread's turn, and return in its next."},
+    {"become_main", become_main, METH_NOARGS, "In a fork's child: forget all other threads."},
     {"current_fiber", current_fiber, METH_NOARGS, "The fiber that is running."},
-    {"set_scheduler", set_scheduler, METH_VARARGS, "set_scheduler(resume, drive)"},
+    {"get_ident", get_ident, METH_NOARGS,
+     "Return a non-zero integer that identifies the current thread."},
+    {"set_scheduler", set_scheduler, METH_VARARGS, "set_scheduler(resume, choose, look)"},
     {"thread_context", thread_context, METH_NOARGS, "The current Context itself, not a copy."},
     {"enter_context", enter_context, METH_O, "The first half of Context.run."},
     {"exit_context", exit_context, METH_O, "The second half of Context.run."},

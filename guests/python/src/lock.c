@@ -83,7 +83,14 @@ static PyObject *lock_exit(PyObject *self, PyObject *const *Py_UNUSED(arguments)
     return lock_release(self, NULL);
 }
 
+static PyObject *lock_reset(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    ((lock *)self)->depth = 0;
+    drop_holder((lock *)self);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef lock_methods[] = {
+    {"_reset", lock_reset, METH_NOARGS, "Make it free, whoever holds it."},
     {"_take", lock_take, METH_NOARGS, "Acquire the lock if that needs no wait."},
     {"release", lock_release, METH_NOARGS, "Release the lock."},
     {"__enter__", lock_enter, METH_NOARGS, NULL},

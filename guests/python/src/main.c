@@ -20,10 +20,6 @@ static struct _inittab linked_modules[] = {
 /* What a run may add to the nursery: room to compile a short program. */
 #define NURSERY_BYTES_PER_RUN (64u << 10)
 
-/* The most linear stack that one level of CPython's C recursion count was seen to take. */
-#define STACK_BYTES_PER_LEVEL 800
-#define NATIVE_RECURSION_LIMIT 10000
-
 extern char __stack_low, __stack_high; /* NOLINT(bugprone-reserved-identifier): the linker's */
 
 _Alignas(4096) guest_state guest;
@@ -154,6 +150,7 @@ void reseed(void) {
 
 void begin_run(bool reseeds) {
     stop_clear();
+    preempt_begin_run();
     heap_allow(NURSERY_BYTES_PER_RUN);
     if (reseeds)
         reseed();
@@ -167,6 +164,7 @@ void ortet_eval(uint32_t length, uint32_t flags) {
     ortet_take(request, length);
     wire_writer reply = {0};
     run_request(request, &reply);
+    fiber_end_call();
     if (!reply.failed)
         ortet_reply(reply.data, reply.length);
     PyMem_Free(reply.data);

@@ -59,6 +59,9 @@ PyObject *PyInit__ortet(void) {
     if (module &&
         (PyModule_AddFunctions(module, source_functions) < 0 ||
          PyModule_AddFunctions(module, fiber_functions) < 0 ||
+         PyModule_AddFunctions(module, preempt_functions) < 0 ||
+         PyModule_AddFunctions(module, signal_functions) < 0 ||
+         PyModule_AddFunctions(module, idle_functions) < 0 ||
          PyModule_AddFunctions(module, call_functions) < 0 ||
          PyModule_AddFunctions(module, codec_functions) < 0 ||
          PyModule_AddFunctions(module, answer_functions) < 0 ||

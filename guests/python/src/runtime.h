@@ -22,6 +22,10 @@
 #define NURSERY_BYTES (2u << 20)
 #define NURSERY_CLASSES 104 /* up to 20 KiB, which holds a tokenizer */
 
+/* The most linear stack that one level of CPython's C recursion count was seen to take. */
+#define STACK_BYTES_PER_LEVEL 800
+#define NATIVE_RECURSION_LIMIT 10000
+
 typedef struct source source;
 
 /* Everything of ours that a small run writes; it shares a page with the nursery's first blocks. */
@@ -82,6 +86,10 @@ void run_conclude(PyObject *value, wire_writer *reply);
 
 /* ---- stop.c */
 
+/* Linux's C library keeps these numbers for itself, so no program sets a handler for them. By the
+ * first, the host tells a paused run that it goes on in a fork. */
+enum { RESEED_SIGNAL = 32, STOP_SIGNAL = 33 };
+
 int stop_setup(void);
 
 /* Aims the stop flags at the thread that is about to run. */
@@ -102,8 +110,12 @@ bool stop_needs_rollback(void);
 /* Ends a wait by the pending stop, or by a new KeyboardInterrupt if there is none. Returns NULL. */
 PyObject *stop_raise(void);
 
-/* While held, a stop raises nothing. Holds nest. */
+/* Has the stop strike the running thread too, at a good place. */
+void stop_again(void);
+
+/* While held, a stop raises nothing, no handler runs and no thread is preempted. Holds nest. */
 void stop_hold(bool held);
+bool stop_is_held(void);
 
 /* ---- codec.c */
 
@@ -154,6 +166,26 @@ bool fiber_has_company(void);
  * `arguments`, as the main thread: other threads run while it waits. */
 PyObject *fiber_run_code(PyObject *statements, PyObject *expression);
 PyObject *fiber_run_function(PyObject *function, PyObject *arguments);
+
+/* The same for frames as frames_rejoin leaves them. */
+PyObject *fiber_run_frames(struct _PyInterpreterFrame *top, struct _PyInterpreterFrame *bottom);
+
+/* What comes before the host's call returns. */
+void fiber_end_call(void);
+
+/* ---- preempt.c, signals.c and idle.c. fiber.h has the rest. */
+
+extern PyMethodDef preempt_functions[], signal_functions[], idle_functions[];
+
+void preempt_begin_run(void);
+
+/* From now on, other processes may send signals. A command also takes over those that it ignores.
+ */
+void signals_expect(void);
+void signals_inherit(void);
+
+/* Whether a signal could come during a wait. */
+bool signals_may_come(void);
 
 /* ---- lock.c */
 

@@ -7,6 +7,7 @@
  * An instruction either runs whole, or returns false having changed nothing that Python code can
  * see. CPython's evaluator then runs it, so errors, finalizers, signals, tracing and specializing
  * all happen there. */
+#include "checks.h"
 #include "sprint/arithmetic.h"
 #include "sprint/containers.h"
 #include "sprint/frames.h"
@@ -38,8 +39,12 @@ const bool ortet_starts_sprint[2 * OPCODES] = {
     [UNPACK_SEQUENCE_TWO_TUPLE] = true,
 };
 
+STEP bool has_worked_enough(void) {
+    return countdown_ends(_PyThreadState_GET(), COST_OF_STEP);
+}
+
 STEP bool loop_again(cursor *c) {
-    if (eval_breaker() & _PY_EVAL_EVENTS_MASK)
+    if (has_worked_enough() || eval_breaker() & _PY_EVAL_EVENTS_MASK)
         return false;
     int distance = argument(c);
     advance(c, JUMP_CACHE_ENTRIES);
@@ -199,7 +204,8 @@ STEP bool step(cursor *c) {
     case COPY_FREE_VARS:
         return copy_closure(c);
     case RESUME_CHECK:
-        return eval_breaker() == code_of(c)->_co_instrumentation_version && advance(c, 0);
+        return !has_worked_enough() && eval_breaker() == code_of(c)->_co_instrumentation_version &&
+               advance(c, 0);
     case RETURN_VALUE:
     case RETURN_CONST:
         return return_from_function(c);

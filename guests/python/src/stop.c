@@ -15,10 +15,6 @@
 #include "internal/pycore_runtime.h"
 #include "opcode.h"
 
-/* Linux's C library keeps these numbers for itself, so no program sets a handler for them. By the
- * first, the host tells a paused run that it goes on in a fork. */
-enum { RESEED_SIGNAL = 32, STOP_SIGNAL = 33 };
-
 /* C code that checks this often with no bytecode in between is taken to be in one long call. */
 #define LONG_CALL_CHECKS 64
 
@@ -75,6 +71,10 @@ void stop_clear(void) {
     stop = (struct stop_state){0};
     _PyRuntime.signals.handlers[STOP_SIGNAL].tripped = 0;
     _PyRuntime.signals.handlers[SIGINT].tripped = 0;
+}
+
+bool stop_is_held(void) {
+    return _PyRuntime.main_thread != PyThread_get_thread_ident();
 }
 
 void stop_hold(bool held) {
@@ -152,6 +152,11 @@ static void trip(int signal) {
     _PyRuntime.signals.is_tripped = 1;
 }
 
+void stop_again(void) {
+    trip(STOP_SIGNAL);
+    stop_follow(running);
+}
+
 /* Whether the stop is to strike now. */
 static bool strikes(damage found) {
     if (found != DAMAGE_NONE && patience_lasts(&stop.left))
@@ -174,8 +179,7 @@ static PyObject *on_stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argume
     bool is_bad_place = frame && stop.checks_by_c < LONG_CALL_CHECKS &&
                         (is_in_library(frame) || is_about_to_await(frame));
     if (!strikes(is_bad_place ? DAMAGE_LASTING : damage_from(frame))) {
-        trip(STOP_SIGNAL);
-        stop_follow(thread);
+        stop_again();
         return Py_None;
     }
     trip(SIGINT);

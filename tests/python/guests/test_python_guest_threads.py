@@ -82,17 +82,17 @@ def test_a_deadlock_is_an_error(box, code):
     assert value_of(box, "await asyncio.to_thread(abs, -1)") == 1
 
 
-def test_threads_that_bury_each_other_say_so(box):
+def test_threads_that_wait_under_c_code_can_talk(box):
     code = """
 one, two = queue.Queue(), queue.Queue()
 def echo():
     for n in iter(one.get, None): two.put(n)
 def talk():
-    for n in iter(two.get, None): one.put(n)
+    for n in iter(two.get, 100): one.put(n + 1)
 threading.Thread(target=echo, daemon=True).start()
-threading.Thread(target=talk, daemon=True).start()
-one.put(1); threading.Event().wait()"""
-    assert "cannot go on before it does" in box.python(code).stderr
+talker = threading.Thread(target=talk); talker.start()
+one.put(1); list(map(threading.Thread.join, [talker])); talker.is_alive()"""
+    assert value_of(box, code) is False
 
 
 def test_a_thousand_threads_overlap(box):

@@ -10,3 +10,8 @@ from . import errnos, imports  # noqa: E402
 # First of all, as they change the standard modules that the rest of this package imports.
 errnos.install()
 imports.install()
+
+from . import polling, signals  # noqa: E402
+
+polling.install()
+signals.install()

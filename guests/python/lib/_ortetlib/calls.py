@@ -144,7 +144,7 @@ def finish_call(call: int, timeout: float | None = None) -> Any:
     scheduler.calls[call] = receive
     _ortet.tidy_later()
     try:
-        scheduler.block(timeout, alone=True)
+        scheduler.until(answers.__len__, timeout=timeout)
     finally:
         scheduler.calls.pop(call, None)
     if not answers:

@@ -1,19 +1,11 @@
-"""Other programs: what `os` and `subprocess` need, on the sandbox's processes.
-
-A call that blocks stops every thread of the interpreter. So while there are threads, a wait asks
-without blocking, and lets them run in between.
-"""
+"""Other programs: what `os` and `subprocess` need, on the sandbox's processes."""
 
 import errno
-import io
 import os
-import select
 import sys
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from time import monotonic
-from types import SimpleNamespace
 from typing import Any
 
 import _ortet
@@ -27,17 +19,6 @@ _LANGUAGES = {b"python": b"python", b"python3": b"python", b"node": b"js"}
 _BY_NAME = b"\x7fortet "
 _NO_SHELL = " (the sandbox has no other programs until `ortet guests build shell` adds them)"
 _WNOHANG = 1
-_FIRST_NAP, _LONGEST_NAP = 0.0005, 0.01
-
-
-def _patiently(attempt: Callable[[], Any], timeout: float | None = None) -> Any:
-    """The first result that is true, or the last one when the time is up."""
-    deadline = None if timeout is None else monotonic() + timeout
-    nap = _FIRST_NAP
-    while not (result := attempt()) and (deadline is None or monotonic() < deadline):
-        scheduler.block(nap, alone=True)
-        nap = min(2 * nap, _LONGEST_NAP)
-    return result
 
 
 # ---- os
@@ -45,28 +26,19 @@ def _patiently(attempt: Callable[[], Any], timeout: float | None = None) -> Any:
 
 def waitpid(pid: int, options: int, /) -> tuple[int, int]:
     """Wait for completion of a given child process."""
-    if options & _WNOHANG or not scheduler.threads:
+    if options & _WNOHANG:
         return _ortet.waitpid(pid, options)
 
     def attempt() -> Any:
         found = _ortet.waitpid(pid, options | _WNOHANG)
         return found[0] and found
 
-    return _patiently(attempt)  # type: ignore[no-any-return]
+    return scheduler.until(attempt, children=True)  # type: ignore[no-any-return]
 
 
 def getpid() -> int:
     """Return the current process id."""
     return _ortet.process_id(0, 0)
-
-
-def kill(pid: int, signal: int, /) -> None:
-    """Kill a process with a signal."""
-    signals = sys.modules.get("signal")
-    if pid == getpid() and signal and signals and signals.getsignal(signal):
-        signals.raise_signal(signal)
-    else:
-        _ortet.kill(pid, signal)
 
 
 def waitstatus_to_exitcode(status: int) -> int:
@@ -161,8 +133,8 @@ def install() -> None:
         "getpgid": lambda pid: _ortet.process_id(pid, 2),
         "getpid": getpid,
         "getppid": lambda: _ortet.process_id(0, 1),
-        "kill": kill,
-        "killpg": lambda pgid, signal, /: kill(-pgid, signal),
+        "kill": _ortet.kill,
+        "killpg": lambda pgid, signal, /: _ortet.kill(-pgid, signal),
         "pipe": _ortet.pipe,
         "system": system,
         "wait": lambda: waitpid(-1, 0),
@@ -174,44 +146,6 @@ def install() -> None:
 
 
 # ---- subprocess
-
-
-class _Pipe(io.FileIO):
-    def _await(self, event: int) -> None:
-        if scheduler.threads and os.get_blocking(self.fileno()):
-            watcher = select.poll()
-            watcher.register(self, event)
-            _patiently(lambda: watcher.poll(0))
-
-    def read(self, size: int | None = -1, /) -> Any:
-        if size is None or size < 0:
-            return self.readall()
-        self._await(select.POLLIN)
-        return super().read(size)
-
-    def readall(self) -> bytes:
-        if not scheduler.threads or not os.get_blocking(self.fileno()):
-            return super().readall()
-        return b"".join(iter(lambda: self.read(1 << 16), b""))
-
-    def readinto(self, buffer: Any, /) -> Any:
-        self._await(select.POLLIN)
-        return super().readinto(buffer)
-
-    def write(self, data: Any, /) -> Any:
-        if not scheduler.threads or not os.get_blocking(self.fileno()):
-            return super().write(data)
-        whole = memoryview(data).cast("B")
-        for at in range(0, len(whole), select.PIPE_BUF):
-            self._await(select.POLLOUT)
-            super().write(whole[at : at + select.PIPE_BUF])
-        return len(whole)
-
-
-def _open_pipe(descriptor: int, mode: str, size: int) -> Any:
-    raw = _Pipe(descriptor, mode)
-    layer = io.BufferedWriter if "w" in mode else io.BufferedReader
-    return layer(raw, size if size > 1 else io.DEFAULT_BUFFER_SIZE) if size else raw
 
 
 def _execute_child(
@@ -245,16 +179,8 @@ def _execute_child(
 
 
 def adapt_subprocess(subprocess: Any) -> None:
-    class Selector(subprocess.selectors.PollSelector):  # type: ignore[misc]
-        def select(self, timeout: float | None = None) -> Any:
-            ask = super().select
-            return _patiently(lambda: ask(0), timeout) if scheduler.threads else ask(timeout)
-
-    vars(select)["PIPE_BUF"] = subprocess._PIPE_BUF = 4096
     subprocess._can_fork_exec = True
-    subprocess._PopenSelector = Selector
     subprocess.Popen._execute_child = _execute_child
-    subprocess.io = SimpleNamespace(open=_open_pipe, TextIOWrapper=io.TextIOWrapper)
     for name in "waitpid", "waitstatus_to_exitcode", "WIFSTOPPED", "WSTOPSIG", "WNOHANG":
         setattr(subprocess._del_safe, name, getattr(os, name))
 

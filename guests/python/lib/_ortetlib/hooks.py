@@ -11,6 +11,7 @@ from .gaps import strftime_in_pieces
 from .imports import unload
 from .loop import run_awaiting
 from .runs import configure, tidy, wind_down
+from .scheduler import nap, wait
 from .startup import seal, start, warm_up_programs
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "finish_call",
     "give_at_once",
     "join",
+    "nap",
     "raise_call_error",
     "relays",
     "run_awaiting",
@@ -33,6 +35,7 @@ __all__ = [
     "strftime_in_pieces",
     "tidy",
     "unload",
+    "wait",
     "warm_up_programs",
     "wind_down",
 ]

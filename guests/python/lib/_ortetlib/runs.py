@@ -74,6 +74,8 @@ def wind_down(error: BaseException | None) -> None:
         if _ortet.is_stopped():
             loop.interrupt_tasks()
             scheduler.interrupt_threads()
+        if not isinstance(error, ImmediateExit):
+            scheduler.release_stacks(error is not None)
 
 
 def tidy() -> None:

@@ -1,90 +1,79 @@
-"""Decides which thread runs, and waits for the clock and the host when none can.
+"""Decides which thread runs, and waits for descriptors, the clock and the host when none can.
 
-A thread runs until it waits. If it can, it then parks (see fiber.c) and may be resumed from
-anywhere. If it cannot, it is *pinned*: it runs the others on top of its own C stack, and is buried
-until they park or end. A pinned thread that waits for a buried one would wait for ever, so pinned
-threads are choosy about whom they run.
+A turn ends when its thread waits, has done its share of work, or is in the way of one whose time
+has come. src/fiber.c then calls `_choose`, and src/preempt.c calls `_look` during a turn. Nothing
+else runs between two statements of this package, so it needs no locks.
+
+Any wait may end early, as it does for a signal's handler. Whoever waits must look again.
 """
 
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Collection
 from math import inf
 from time import monotonic
 from typing import Any
 
 import _ortet
 
-# How long a pinned thread holds back others that might come to bury it.
-_PATIENCE = 1.0
-# A pinned thread that has slept this often in a row, and for that long, is taken to be polling.
-_POLLS = 10
-_DRAIN_INTERVAL = 0.005
+# A turn whose steps are slow ends by the clock, after one or two of these.
+_BELL_INTERVAL = 0.02
+# For what nothing announces.
+_NAP = 0.005
+# As a run ends, a thread that has a stack gets some turns to leave it, and then some to unwind.
+_TURNS_TO_PARK, _TURNS_TO_END = 4, 12
 
 _DEADLOCK = (
     "deadlock: every thread and task is waiting, and no timer or tool call is left to wake one"
-)
-_BURIED = (
-    "deadlock: this thread waits for another that cannot go on before it does. Threads in this "
-    "sandbox take turns on one stack, and one that waits inside a call made by C code (such as "
-    "list(), sorted() or __init__) holds up those that were already waiting in the same way"
 )
 _OUTLIVED = (
     "the run has ended, and a thread cannot wait for the next inside a call made by C code (such "
     "as iter(queue.get, None) or __init__)"
 )
 
-_idents = count(1)
-
 
 class Strand(_ortet.Fiber):
     """A thread as the scheduler sees it."""
 
     def __init__(self, function: Callable[[], None] | None) -> None:
-        self.ident = next(_idents)
         self.daemon = False
         self.background = False  # no run waits for it at its end
         self.pooled = False
         self.working = True  # false for a pool's thread between jobs
         self.interrupted = False  # a stop ends each of its waits, as it does the main thread's
         self.waiting = False
-        self.pinned = False
-        self.ended = False
-        self.naps = 0
-        self.napping_since = 0.0
-        self.to_raise: BaseException | None = None
+        self.blocked_signals = 0
         self.joiners: list[Strand] = []
 
 
 current: Callable[[], Strand] = _ortet.current_fiber
 main = Strand(None)
 threads: dict[Strand, None] = {}  # all but the main one
-pinned: list[Strand] = []  # from the bottom of the C stack up
 
 # From the id of each open call to what takes its answer.
 calls: dict[int, Callable[[dict[str, Any]], None]] = {}
 
 stops = 0  # how many runs have been stopped
 
-_ready: dict[Strand, None] = {}
-_deadlines: dict[Strand, float] = {}
+_ready: dict[Strand, None] = {}  # but for the one that runs
+_urgent: list[Strand] = []
+_deadlines: dict[Strand | Callable[[], None], float] = {}
 _earliest = inf  # no deadline is before this
+_watchers: dict[Strand, tuple[Collection[int], Collection[int]]] = {}
+_awaiting_news: dict[Strand, None] = {}
 _started_this_run: set[Strand] = set()
-_exit_request: SystemExit | None = None
+_is_draining = False
 
-
-def _park() -> None:
-    _ortet.detach()
-
-
-def _resume() -> None:
-    _ortet.attach()
+_turns = 0
+_round_ends = 0  # at that turn
+_bell_at = inf
+_turns_at_bell = -1  # unless the bell is set to end a slow turn
 
 
 def spawn(function: Callable[[], None]) -> Strand:
     strand = Strand(function)
+    strand.blocked_signals = current().blocked_signals
     threads[strand] = _ready[strand] = None
     _started_this_run.add(strand)
-    _ortet.tidy_later()
+    _ortet.look_soon()
     return strand
 
 
@@ -92,122 +81,157 @@ def wake(strand: Strand) -> None:
     if strand.waiting:
         strand.waiting = False
         _deadlines.pop(strand, None)
-        if not strand.pinned:
-            _ready[strand] = None
-            _ortet.tidy_later()
+        _ready[strand] = None
+        if threads:
+            _ortet.look_soon()
 
 
-def _throw(strand: Strand, error: BaseException) -> None:
-    strand.to_raise = error
-    _run(strand)
+def call_at(deadline: float | None, function: Callable[[], None]) -> None:
+    """Has the scheduler call a function, which must not wait, if this run lasts that long. It
+    replaces any earlier request for that function."""
+    global _earliest
+    if deadline is None:
+        _deadlines.pop(function, None)
+    else:
+        _deadlines[function] = deadline
+        _earliest = min(_earliest, deadline)
+        _ortet.look_soon()
 
 
-def _run(strand: Strand) -> None:
-    _ready.pop(strand, None)
-    if not strand.resume():
-        return
-    strand.ended = True
-    threads.pop(strand, None)
+# ---- Choosing.
+
+
+def _poll(timeout: float) -> None:
+    reading = {fd: None for fds, _ in _watchers.values() for fd in fds}
+    writing = {fd: None for _, fds in _watchers.values() for fd in fds}
+    limit = None if timeout == inf else timeout
+    if found := _ortet.poll([*reading], [*writing], limit, bool(calls)):
+        for strand, (reads, writes) in _watchers.items():
+            if not (found.keys().isdisjoint(reads) and found.keys().isdisjoint(writes)):
+                wake(strand)
+
+
+def _heed_signals() -> None:
+    if _awaiting_news and _ortet.take_news():
+        for strand in _awaiting_news:
+            wake(strand)
+    if _ortet.has_signals():
+        wake(main)
+
+
+def _listen(timeout: float) -> None:
+    """Wakes whoever is due, waiting that long for the first. Only here does the process block."""
+    global _earliest
+    # A wait for answers alone is cheaper, but nothing else can end it.
+    if _watchers or (timeout > 0 and (not calls or _ortet.may_be_signalled())):
+        _poll(timeout)
+        timeout = 0
+    while calls and (answer := _ortet.wait(None if timeout == inf else timeout)):
+        timeout = 0
+        if receiver := calls.pop(answer["id"], None):
+            receiver(answer)
+    if _deadlines and (now := monotonic()) >= _earliest:
+        due = [each for each, deadline in _deadlines.items() if deadline <= now]
+        for each in sorted(due, key=_deadlines.__getitem__):
+            if _deadlines.pop(each, None) is not None:
+                wake(each) if isinstance(each, Strand) else each()
+        _earliest = min(_deadlines.values(), default=inf)
+    _heed_signals()
+
+
+def _forget_bell() -> None:
+    global _bell_at, _turns_at_bell
+    _bell_at, _turns_at_bell = inf, -1
+
+
+def _idle() -> None:
+    global _earliest
+    if not (_deadlines or calls or _watchers or _awaiting_news or _ortet.expects_signal()):
+        raise RuntimeError(_DEADLOCK)  # in the main thread
+    if _bell_at < inf:
+        _forget_bell()
+        _ortet.set_bell(None)
+        _ortet.look_soon()
+    _earliest = min(_deadlines.values(), default=inf)
+    _listen(max(_earliest - monotonic(), 0) if _deadlines else inf)
+
+
+def _forget(strand: Strand) -> None:
+    for table in threads, _ready, _deadlines, _watchers, _awaiting_news:
+        table.pop(strand, None)
     _started_this_run.discard(strand)
     for joiner in strand.joiners:
         wake(joiner)
 
 
-def _listen(timeout: float) -> None:
-    """Takes the host's answers, waiting that long for the first, and wakes whoever is due."""
-    global _earliest
-    if calls or timeout > 0:
-        answer = _ortet.wait(None if timeout == inf else timeout)
-        while answer:
-            if receiver := calls.pop(answer["id"], None):
-                receiver(answer)
-            answer = _ortet.wait(0) if calls else None
-    if _deadlines and (now := monotonic()) >= _earliest:
-        due = [strand for strand, deadline in _deadlines.items() if deadline <= now]
-        for strand in sorted(due, key=_deadlines.__getitem__):
-            wake(strand)
-        _earliest = min(_deadlines.values(), default=inf)
-
-
-def _idle(until: float = inf) -> None:
-    global _earliest
-    _earliest = min(_deadlines.values(), default=inf)
-    _listen(min(_earliest, until) - monotonic())
-
-
-def _run_round(strands: list[Strand]) -> None:
-    for strand in strands:
-        if strand in _ready and not _ortet.is_stopped():
-            _run(strand)
-    if not _ortet.is_stopped():
-        _listen(0)
-
-
-def _drive() -> None:
-    """Runs on an empty C stack from when the main thread parks until its code has ended."""
-    global _exit_request
-    while not main.ended:
-        if _exit_request:
-            request, _exit_request = _exit_request, None
-            main.abandon(request)
-            break
-        if _ortet.is_stopped():
-            _run(main)
-        elif _ready:
-            _run_round(list(_ready))
-        elif _deadlines or calls:
+def _choose(last: Strand) -> Strand:
+    """The thread whose turn comes after that one's."""
+    global _turns, _round_ends
+    _turns += 1
+    if last.ended:
+        _forget(last)
+    if _is_draining and last is not main:
+        wake(main)
+    if _urgent or _ortet.is_stopped():
+        if not (last.ended or last.waiting):
+            _ready[last] = None
+    else:
+        _heed_signals()
+        if _turns >= _round_ends and (_ready or not (last.ended or last.waiting)):
+            _listen(0)
+            _round_ends = _turns + len(_ready) + 1
+        if not (last.ended or last.waiting):
+            _ready[last] = None
+        while not (_ready or _ortet.is_stopped()):
             _idle()
-        else:
-            _throw(main, RuntimeError(_DEADLOCK))
-    main.ended = False
+    chosen = _urgent.pop() if _urgent else main if _ortet.is_stopped() else next(iter(_ready))
+    _ready.pop(chosen, None)
+    return chosen
 
 
-_ortet.set_scheduler(_resume, _drive)
+def _look(is_over: bool, has_rung: bool) -> bool:
+    """Whether the turn is to end. If not, the bell is set for when it may have to."""
+    global _bell_at, _turns_at_bell
+    were_ready = len(_ready)
+    is_slow = has_rung and _turns == _turns_at_bell
+    if has_rung:
+        _forget_bell()
+    if has_rung or (is_over and (calls or _watchers)):
+        _listen(0)
+    else:
+        _heed_signals()
+    if _ready and (is_over or is_slow or len(_ready) > were_ready):
+        return True
+    has_rivals = bool(threads and (_ready or calls or _watchers or _awaiting_news))
+    if (_deadlines and _earliest < _bell_at) or (has_rivals and _turns_at_bell < 0):
+        now = monotonic()
+        _bell_at = min(
+            _earliest if _deadlines else inf, now + _BELL_INTERVAL if has_rivals else inf
+        )
+        _turns_at_bell = _turns if has_rivals else -1
+        _ortet.set_bell(_bell_at - now)
+    return False
 
 
-def _choose(me: Strand, alone: bool, patient: bool) -> list[Strand]:
-    """The ready threads that the pinned thread `me` may run on top of itself."""
-    if me is main:
-        return list(_ready)
-    if alone:
-        # It needs nobody. A pool's jobs overlap if they can: they rarely wait for each other.
-        return [s for s in _ready if s.pooled] if me.pooled and not me.holds else []
-    others = [strand for strand in _ready if strand is not main]
-    if others and patient:
-        return others
-    may_be_woken = calls or any(strand is not me for strand in _deadlines)
-    return others if patient and may_be_woken else list(_ready)
+def _park(exit_request: SystemExit | None = None) -> None:
+    _ortet.detach(exit_request)
 
 
-def _is_polling(me: Strand) -> bool:
-    if me.naps == 0:
-        me.napping_since = monotonic()
-    me.naps += 1
-    return me.naps > _POLLS and monotonic() - me.napping_since > _PATIENCE
+def _resume() -> None:
+    _ortet.attach()
 
 
-def _wait_pinned(me: Strand, timeout: float | None, alone: bool) -> None:
-    polling = alone and me is not main and _is_polling(me)
-    patience = _PATIENCE if timeout is None else min(_PATIENCE, timeout / 2)
-    patient_until = monotonic() + (0 if polling else patience)
-    while me.waiting:
-        if _ortet.is_stopped():
-            _ortet.raise_stop()
-        # The C stack does not outlast the run, so a pinned thread has to end with it.
-        if main.ended and (me.daemon or (main.has_failed() and (polling or not alone))):
-            raise SystemExit
-        patient = monotonic() < patient_until
-        buried = any(not strand.waiting for strand in pinned)
-        if chosen := _choose(me, alone and not polling, patient):
-            _run_round(chosen)
-        elif me in _deadlines or alone or ((_deadlines or calls) and (patient or not buried)):
-            _idle(patient_until if patient and (_ready or buried) else inf)
-        elif main.ended:
-            raise RuntimeError(_OUTLIVED)
-        elif me is main or main.pinned or buried:
-            raise RuntimeError(_BURIED if buried else _DEADLOCK)
-        else:
-            _throw(main, RuntimeError(_DEADLOCK))
+_ortet.set_scheduler(_resume, _choose, _look)
+
+
+# ---- Waiting.
+
+
+def _end_turn() -> None:
+    if _ortet.can_park():
+        _park()
+    else:
+        _ortet.hold()
 
 
 def _heed_stop(me: Strand) -> None:
@@ -215,69 +239,125 @@ def _heed_stop(me: Strand) -> None:
         _ortet.raise_stop()
 
 
-def block(timeout: float | None = None, *, alone: bool = False) -> None:
-    """Waits until the thread is woken or the time is up. `alone` says that no other thread has to
-    run for that to happen."""
+def wait(
+    reading: Collection[int] = (),
+    writing: Collection[int] = (),
+    timeout: float | None = None,
+    *,
+    children: bool = False,
+) -> None:
+    """Waits until the thread is woken, a descriptor may be ready, the time is up or, with
+    `children`, a child has news or any other signal comes."""
     global _earliest
     me = current()
     _heed_stop(me)
     try:
         me.waiting = True
+        if reading or writing:
+            _watchers[me] = reading, writing
+        if children:
+            _awaiting_news[me] = None
+            if not _ortet.watch_children():
+                timeout = _NAP if timeout is None else min(timeout, _NAP)
         if timeout is not None:
             _deadlines[me] = deadline = monotonic() + timeout
             _earliest = min(_earliest, deadline)
-        if threads and _ortet.can_park():
-            me.naps = 0
-            _park()
-        else:
-            me.pinned = True
-            pinned.append(me)
-            _wait_pinned(me, timeout, alone)
+        _end_turn()
     finally:
-        if me.pinned:
-            me.pinned = False
-            if me in pinned:
-                pinned.remove(me)
         me.waiting = False
         _deadlines.pop(me, None)
         _ready.pop(me, None)
-    if me.to_raise:
-        error, me.to_raise = me.to_raise, None
-        raise error
+        _watchers.pop(me, None)
+        _awaiting_news.pop(me, None)
     _heed_stop(me)
+    _ortet.check_signals()
+
+
+def block(timeout: float | None = None) -> None:
+    wait((), (), timeout)
+
+
+def nap() -> None:
+    wait((), (), _NAP)
+
+
+def until(
+    attempt: Callable[[], Any],
+    reading: Collection[int] = (),
+    writing: Collection[int] = (),
+    timeout: float | None = None,
+    *,
+    children: bool = False,
+) -> Any:
+    """The first result that is true, or the last one when the time is up. It waits in between."""
+    deadline = None
+    while not (result := attempt()):
+        if timeout is not None:
+            if deadline is None:
+                deadline = monotonic() + timeout
+            else:
+                timeout = deadline - monotonic()
+            if timeout <= 0:
+                break
+        wait(reading, writing, timeout, children=children)
+    return result
 
 
 def give_way() -> None:
     """Lets whatever is ready have a turn."""
+    global _round_ends
     if _ortet.is_stopped():
         if current() is not main and _ortet.can_park():
             block(0)
-    elif threads:
-        block(0, alone=True)
-    elif calls:
-        _listen(0)
+    elif threads or calls:
+        _round_ends = 0
+        _end_turn()
+        _heed_stop(current())
+        _ortet.check_signals()
+
+
+# ---- The end of a run.
 
 
 def exit_now(request: SystemExit) -> None:
     """Ends the run without running any handler, or returns if that cannot be done."""
-    global _exit_request
-    if current() is main and not pinned and _ortet.can_park():
-        _exit_request = request
-        _park()
+    if current() is main and _ortet.can_park():
+        _park(request)
+
+
+def _will_go_on(strand: Strand) -> bool:
+    if strand.daemon or (strand.background and not strand.is_held) or strand.ended:
+        return False
+    if strand in _ready or strand in _deadlines:
+        return True
+    if strand.is_held and any(isinstance(each, Strand) for each in _deadlines):
+        return True
+    return strand.working and bool(
+        _ready or calls or strand in _watchers or strand in _awaiting_news
+    )
 
 
 def drain(patience: float = inf) -> None:
     """Waits for the threads as a process does before it exits, but not for those that only another
     run can wake."""
-    give_up = monotonic() + patience
-    while not _ortet.is_stopped() and monotonic() < give_up:
-        awaited = [s for s in threads if not (s.daemon or s.background)]
-        if any(s in _ready or (s.working and _ready) for s in awaited):
-            give_way()
-        elif any(s.pinned or s in _deadlines or (s.working and calls) for s in awaited):
-            block(_DRAIN_INTERVAL)
-        else:
-            break
+    global _is_draining
+    give_up = monotonic() + patience if patience < inf else inf
+    _is_draining = True
+    try:
+        while not _ortet.is_stopped() and any(map(_will_go_on, threads)):
+            if give_up == inf:
+                block()
+            elif (left := give_up - monotonic()) > 0:
+                block(left)
+            else:
+                break
+    finally:
+        _is_draining = False
+
+
+def _run(strand: Strand) -> None:
+    _urgent.append(strand)
+    _end_turn()
 
 
 def interrupt_threads() -> None:
@@ -290,13 +370,45 @@ def interrupt_threads() -> None:
             _run(strand)
 
 
-def end_run() -> None:
-    # os._exit() drops the main thread's frames before block() has put these back.
-    pinned.clear()
-    main.pinned = main.waiting = False
-    _ready.pop(main, None)
-    _deadlines.pop(main, None)
+def release_stacks(has_failed: bool) -> None:
+    """No stack outlasts the run, so a thread that cannot leave its own has to end."""
+    for turn in range(_TURNS_TO_END):
+        if not (held := [strand for strand in threads if strand.is_held]):
+            return
+        for strand in held:
+            if turn >= _TURNS_TO_PARK:
+                is_stuck = strand.waiting and not (strand.daemon or has_failed)
+                strand.to_raise = RuntimeError(_OUTLIVED) if is_stuck else SystemExit()
+                if _ortet.is_stopped() and not strand.interrupted:
+                    _ortet.ask_for_rollback()
+            _run(strand)
 
+
+def _forget_timers() -> None:
+    _forget_bell()
+    for timer in [each for each in _deadlines if not isinstance(each, Strand)]:
+        del _deadlines[timer]
+
+
+def end_run() -> None:
+    _forget_timers()
+    # os._exit() drops the main thread's frames wherever they are, and lets no other thread unwind.
+    _ready.pop(main, None)
+    for strand in [strand for strand in threads if strand.is_held]:
+        _forget(strand)
     for strand in _started_this_run:
-        strand.background = not strand.pooled
+        strand.background |= not strand.pooled
     _started_this_run.clear()
+
+
+def after_fork() -> None:
+    """In a fork's child, where the thread that forked is the only one."""
+    global main, _is_draining
+    main = current()
+    main.daemon = main.background = main.pooled = _is_draining = False
+    main.working = True
+    main.joiners.clear()
+    for table in threads, calls, _ready, _deadlines, _watchers, _awaiting_news, _started_this_run:
+        table.clear()
+    _forget_bell()
+    _ortet.become_main()

@@ -3,7 +3,6 @@
 import _thread
 import sys
 import time
-from collections import deque
 from collections.abc import Callable
 from contextvars import Context
 from functools import partial, wraps
@@ -16,29 +15,19 @@ import _ortet
 from . import scheduler
 from .scheduler import Strand, block, current, give_way, wake
 
-# An Event that is asked this often is being polled, perhaps by a loop that never waits.
-_POLLS = 20
-
 _sleep_alone = time.sleep
 
 
 def sleep(seconds: float, /) -> None:
     """Delay execution for a given number of seconds, and let other threads run."""
-    if not scheduler.threads or not isinstance(seconds, int | float) or not seconds >= 0:
-        try:
-            _sleep_alone(seconds)
-        except OSError:
-            if not _ortet.is_stopped():
-                raise
-        if _ortet.is_stopped():
-            _ortet.raise_stop()
+    if not isinstance(seconds, int | float) and hasattr(seconds, "__index__"):
+        seconds = seconds.__index__()
+    if not isinstance(seconds, int | float) or not 0 <= seconds <= _thread.TIMEOUT_MAX:
+        _sleep_alone(seconds)  # for its error
+    elif seconds:
+        scheduler.until(bool, timeout=seconds)
     else:
-        block(seconds, alone=True)
-
-
-def get_ident() -> int:
-    """Return a non-zero integer that identifies the current thread."""
-    return current().ident
+        give_way()
 
 
 class _WaitingLock(_ortet.Lock):
@@ -76,6 +65,10 @@ class _WaitingLock(_ortet.Lock):
     def _wake_waiters(self) -> None:
         for waiter in self._waiters:
             wake(waiter)
+
+    def _at_fork_reinit(self) -> None:
+        self._waiters.clear()
+        self._reset()
 
     def __reduce__(self) -> Any:
         raise TypeError(f"cannot pickle '_thread.{type(self).__name__}' object")
@@ -132,7 +125,10 @@ class ThreadHandle:
         return self.strand.ident if self.strand else 0
 
     def is_done(self) -> bool:
-        return self.strand is not None and self.strand is not scheduler.main and self.strand.ended
+        strand = self.strand
+        if strand is None or strand is scheduler.main:
+            return False
+        return strand.ended or strand not in scheduler.threads  # a fork's child has no others
 
     def join(self, timeout: float | None = None) -> None:
         if self.strand is None:
@@ -140,15 +136,17 @@ class ThreadHandle:
         if self.is_done():
             return
         me = current()
+        if self.strand is me:
+            raise RuntimeError("Cannot join current thread")
         self.strand.joiners.append(me)
         try:
-            block(timeout)
+            scheduler.until(self.is_done, timeout=None if timeout == -1 else timeout)
         finally:
             self.strand.joiners.remove(me)
 
 
 def _call_unpinned(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`function(*args)` goes through C, and so pins the thread, for all but a plain function."""
+    """`function(*args)` goes through C for all but a plain function, and the thread cannot park."""
     while True:
         if type(function) is MethodType:
             function, args = function.__func__, (function.__self__, *args)
@@ -179,11 +177,7 @@ def _start_thread(bootstrap: Any, handle: ThreadHandle, daemon: bool) -> None:
     handle.strand = strand = scheduler.spawn(lambda: bootstrap())
     strand.daemon = daemon
     if getattr(thread._target, "serves_a_pool", False):
-        # start() then need not wait, so the jobs begin when their submitter waits for them. It is
-        # then at the bottom of the stack, where being pinned does no harm.
         strand.pooled, strand.working = True, False
-        thread._ident = strand.ident
-        thread._started.set()
 
 
 def start_new_thread(function: Any, args: tuple[Any, ...], kwargs: Any = None, /) -> int | None:
@@ -193,23 +187,6 @@ def start_new_thread(function: Any, args: tuple[Any, ...], kwargs: Any = None, /
     thread = threading.Thread(target=function, args=args, kwargs=kwargs, daemon=True)
     thread.start()
     return thread.ident
-
-
-def _depth_of_waiter(waiter: Lock) -> int:
-    strand = waiter._holder
-    return scheduler.pinned[::-1].index(strand) if strand in scheduler.pinned else 0
-
-
-def _adapt_condition(condition: Any) -> None:
-    notify = condition.notify
-
-    @wraps(notify)
-    def notify_unburied_first(self: Any, n: int = 1) -> None:
-        if len(scheduler.pinned) > 1 and len(self._waiters) > n:
-            self._waiters = deque(sorted(self._waiters, key=_depth_of_waiter))
-        notify(self, n)
-
-    condition.notify = notify_unburied_first
 
 
 def _adapt_semaphores(threading: Any) -> None:
@@ -245,19 +222,6 @@ def _adapt_semaphores(threading: Any) -> None:
         kind.release = counted(kind.release)
 
 
-def _adapt_event(event: Any) -> None:
-    @wraps(event.is_set)
-    def is_set(self: Any) -> Any:
-        self._polls += 1
-        if self._polls > _POLLS:
-            self._polls = 0
-            give_way()
-        return self._flag
-
-    event._polls = 0
-    event.is_set = is_set
-
-
 def _quiet_when_stopped(make_hook: Callable[[], Any]) -> Callable[[], Any]:
     def make_quiet_hook() -> Any:
         hook = make_hook()
@@ -269,35 +233,21 @@ def _quiet_when_stopped(make_hook: Callable[[], Any]) -> Callable[[], Any]:
 def adapt_threading(threading: Any) -> None:
     vars(threading).update(
         Lock=Lock,
-        get_ident=get_ident,
+        get_ident=_ortet.get_ident,
         _allocate_lock=Lock,
         _CRLock=RLock,
         _start_joinable_thread=_start_thread,
         _ThreadHandle=ThreadHandle,
         _make_invoke_excepthook=_quiet_when_stopped(threading._make_invoke_excepthook),
     )
-    _adapt_condition(threading.Condition)
     _adapt_semaphores(threading)
-    _adapt_event(threading.Event)
     first = threading._main_thread
     first._ident, first._handle = scheduler.main.ident, ThreadHandle(scheduler.main)
     threading._active.clear()
     threading._active[first._ident] = first
-    vars(_thread).update(start_new_thread=start_new_thread, start_new=start_new_thread)
 
 
 def adapt_queue(queue: Any) -> None:
-    def giving_way_if_empty(method: Any) -> Any:
-        @wraps(method)
-        def poll(self: Any) -> Any:
-            if not self._qsize():
-                give_way()
-            return method(self)
-
-        return poll
-
-    queue.Queue.empty = giving_way_if_empty(queue.Queue.empty)
-    queue.Queue.get_nowait = giving_way_if_empty(queue.Queue.get_nowait)
     queue.SimpleQueue = queue._PySimpleQueue
 
 
@@ -343,3 +293,12 @@ def adapt_thread_pool(pool: Any) -> None:
 def install() -> None:
     sleep.__module__ = "time"
     vars(sys.modules["time"])["sleep"] = sleep
+    vars(_thread).update(
+        LockType=Lock,
+        RLock=RLock,
+        allocate_lock=Lock,
+        get_ident=_ortet.get_ident,
+        lock=Lock,
+        start_new=start_new_thread,
+        start_new_thread=start_new_thread,
+    )

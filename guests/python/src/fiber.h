@@ -1,0 +1,109 @@
+/* What the files that run threads and signals share. _ortetlib.scheduler makes the decisions. */
+#ifndef ORTET_PYTHON_FIBER_H
+#define ORTET_PYTHON_FIBER_H
+
+#include "runtime.h"
+
+#include "../../thread_abi.h"
+#include "checks.h"
+#include "internal/pycore_ceval.h"
+#include "internal/pycore_frame.h"
+#include "internal/pycore_runtime.h"
+
+typedef struct fiber fiber;
+
+/* ---- stacks.c */
+
+/* A native stack, with a range of memory for C's own. The first is the main thread's alone. */
+typedef struct stack {
+    struct stack *next;
+    fiber *holder; /* the thread that waits on it, or NULL */
+    char *low;     /* NULL for the first */
+    size_t size;
+    uint32_t number; /* the host's; 0 until it has been used */
+    bool is_spare;
+} stack;
+
+/* What every stack keeps free for the scheduler. */
+#define SCHEDULER_LEVELS 64
+
+extern stack first_stack, *current_stack;
+
+/* The C recursion count for a thread that begins at the top of the current stack. */
+int stack_levels(void);
+
+/* The largest spare stack. It makes one if there is none, and returns NULL if it cannot. */
+stack *stack_spare(void);
+
+/* Returns when another stack has switched back to this one. */
+void stack_switch(stack *to);
+
+/* For when the host has dropped all native stacks but the first. */
+void stacks_forget(void);
+
+/* ---- fiber.c */
+
+struct fiber {
+    PyObject ob_base;
+    PyThreadState *thread;             /* NULL once it has ended */
+    PyObject *function;                /* until it starts */
+    _PyInterpreterFrame *top, *bottom; /* while it is parked */
+    stack *stack;                      /* while it waits on one */
+    PyObject *to_raise;                /* as soon as it can */
+    unsigned long ident;
+    int holds;                             /* locks and semaphores */
+    bool background, working, interrupted; /* see _ortetlib.scheduler.Strand */
+    bool ended;
+    bool parkable;     /* its outermost evaluator was entered from fiber.c */
+    bool is_preempted; /* it has left between two instructions, and not in a wait */
+};
+
+extern fiber *main_fiber;
+
+/* NULL while the scheduler runs. */
+extern fiber *running_fiber;
+
+/* Calls the scheduler's `look`, on a thread state of its own. True if the turn is to end. */
+bool fiber_ask_scheduler(bool is_over, bool has_rung);
+
+bool fiber_can_park(void);
+
+/* Ends the running thread's turn. True if it is parked, and the evaluator must return; else its
+ * next turn has begun. */
+bool fiber_preempt(bool is_at_jump);
+
+/* Raises what the scheduler has for the running thread, if anything. */
+int fiber_raise(void);
+
+/* ---- preempt.c */
+
+/* The count goes on in the thread whose turn begins. */
+void preempt_hand_over(PyThreadState *from, PyThreadState *to);
+
+/* Has the scheduler look at the running thread before long. */
+void preempt_look_soon(bool has_rung);
+
+/* Has the very next check of the evaluator's call ortet_look. */
+void preempt_look_next(PyThreadState *thread);
+
+/* For when there is more to be looked for than there was. */
+void preempt_rewind(void);
+
+/* ---- signals.c */
+
+/* Whether the host keeps signals for this process; and whether a timer is about to send one. */
+bool signals_are_heard(void);
+bool signals_are_timed(void);
+
+/* Takes those that the host has, and trips their handlers. */
+void signals_collect(void);
+
+void signals_begin_run(void);
+void signals_after_fork(void);
+
+/* ---- idle.c */
+
+/* A length of time as the host takes it. Sets an exception and returns -1 for what is no number. */
+int64_t nanoseconds_of(PyObject *seconds);
+
+#endif

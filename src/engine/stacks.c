@@ -1,0 +1,89 @@
+/* The further native stacks of one call, on which a guest keeps threads that wait.
+ *
+ * Each is a call of its own in the executor's store, so that all share the instance's memory, its
+ * tables and its fuel. Only one ever runs: the others are suspended in the import that left them.
+ * wasmtime's C header allows a store one future at a time. The pinned release does keep all state
+ * of a suspended call with its fiber, as its components need, and tests/c/test_stacks.c holds an
+ * upgrade to that. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "engine/private.h"
+
+#define ENTRY "ortet_stack_main"
+
+/* What a suspended stack may keep in memory beyond its frames. */
+enum { SLACK = 128 << 10 };
+
+struct call_stack {
+    wasmtime_call_future_t *future; /* NULL until it has begun, and while it is the active one */
+    region *pages;
+    size_t held;
+};
+
+static bool add_stack(stack_set *all) {
+    if (all->count + 2 > all->capacity) {
+        uint32_t capacity = 2 * all->capacity + 4;
+        struct call_stack *grown = realloc(all->items, capacity * sizeof *grown);
+        if (!grown)
+            return false;
+        all->items = grown;
+        all->capacity = capacity;
+    }
+    if (!all->count)
+        all->items[all->count++] = (struct call_stack){0};
+    all->items[all->count++] = (struct call_stack){0};
+    return true;
+}
+
+int ortet__call_switch(struct executor *self, uint32_t number) {
+    stack_set *all = &self->stacks;
+    uint32_t count = all->count ? all->count : 1;
+    if (number == all->active || number > count || !self->stack ||
+        (count == 1 && !ortet__program_exports(self->code, ENTRY, "", 0)))
+        return EINVAL;
+    if (number == count && !add_stack(all))
+        return ENOMEM;
+    size_t held = ortet__stack_shrink(self->stack, __builtin_frame_address(0), SLACK);
+    all->items[all->active].held = held;
+    all->held += held - all->items[number].held;
+    all->items[number].held = 0;
+    all->next = number;
+    return 0;
+}
+
+size_t ortet__call_stacks_held(const struct executor *self) {
+    return self->stacks.held;
+}
+
+void ortet__stacks_swap(struct executor *self) {
+    stack_set *all = &self->stacks;
+    struct call_stack *left = &all->items[all->active], *next = &all->items[all->next];
+    left->future = self->future;
+    left->pages = self->stack;
+    self->future = next->future;
+    self->stack = next->pages;
+    *next = (struct call_stack){0};
+    all->active = all->next;
+    if (self->future)
+        return;
+    wasmtime_extern_t found;
+    (void)wasmtime_instance_export_get(self->context, &self->inner, ENTRY, strlen(ENTRY), &found);
+    all->entry = found.of.func;
+    self->future = wasmtime_func_call_async(self->context, &all->entry, NULL, 0, NULL, 0,
+                                            &self->trap, &self->error);
+}
+
+void ortet__stacks_drop(struct executor *self) {
+    stack_set *all = &self->stacks;
+    if (all->active && !self->trap && !self->error)
+        self->error = wasmtime_error_new(ENTRY " did not go back to the first stack");
+    for (struct call_stack *each = all->items; each < all->items + all->count; each++) {
+        if (!each->future)
+            continue;
+        self->stack = each->pages; /* the store keeps the stack that it got back last */
+        wasmtime_call_future_delete(each->future);
+    }
+    free(all->items);
+    *all = (stack_set){0};
+}
