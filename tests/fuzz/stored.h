@@ -43,7 +43,7 @@ static inline void frame_stored(buffer *out, char kind, ortet_span whole, size_t
 }
 
 static inline bool starts_section(ortet_span data) {
-    return data.length >= SECTION_HEAD && strspn(data.data, "ABDEGILMNOPRSTUX") >= 4 &&
+    return data.length >= SECTION_HEAD && strspn(data.data, "ABCDEGIKLMNOPRSTUX") >= 4 &&
            u64_at(data.data) >> 33 == 0 && u64_at(data.data + 16) <= data.length - SECTION_HEAD;
 }
 

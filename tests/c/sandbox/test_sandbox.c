@@ -21,7 +21,7 @@ enum { CELLS = 8, LIVE = 5 };
 
 typedef struct model {
     ortet_sandbox *box;
-    int cells[CELLS], js, written, host;
+    int cells[CELLS], js, written, host, unread;
 } model;
 
 static void check_model(const model *self) {
@@ -29,10 +29,11 @@ static void check_model(const model *self) {
     buffer_add_text(&expected, "(");
     for (size_t i = 0; i < CELLS; i++)
         ortet__buffer_format(&expected, "%d, ", self->cells[i]);
-    ortet__buffer_format(&expected, "%d, %d, %d)", self->written, self->written, self->host);
+    ortet__buffer_format(&expected, "%d, %d, %d, %d)", self->written, self->written, self->host,
+                         self->unread);
     assert_runs(self->box, "python",
                 "(*(len(c) // 3000 for c in cells), log.tell(), os.path.getsize('log'),"
-                " os.path.getsize('host'))",
+                " os.path.getsize('host'), len(far.recv(99999, socket.MSG_PEEK)))",
                 expected.data);
     ortet__buffer_cut(&expected, 0);
     ortet__buffer_format(&expected, "%d", self->js);
@@ -42,7 +43,7 @@ static void check_model(const model *self) {
 
 static void change_model(model *self, model *other, uint64_t *seed) {
     static const char filler[100];
-    char code[160];
+    char code[200];
     int cell = (int)next_random(seed, CELLS), amount = (int)next_random(seed, sizeof filler);
     uint64_t action = next_random(seed, 7);
     if (action == 0) {
@@ -60,24 +61,29 @@ static void change_model(model *self, model *other, uint64_t *seed) {
     } else {
         bool aborts = action == 3;
         (void)snprintf(code, sizeof code,
-                       "cells[%d] = os.urandom(%d) * 3000; log.write(bytes(%d))%s", cell, amount,
-                       amount, aborts ? "; os.abort()" : "");
+                       "cells[%d] = os.urandom(%d) * 3000; log.write(bytes(%d));"
+                       "near.send(bytes(%d)); far.recv(%d)%s",
+                       cell, amount, amount, amount, amount / 2, aborts ? "; os.abort()" : "");
         ortet_result *result = run_code(self->box, "python", code);
         assert_int_equal(result->rolled_back, aborts);
         ortet_result_free(result);
         self->cells[cell] = aborts ? self->cells[cell] : amount;
         self->written += aborts ? 0 : amount;
+        self->unread += aborts ? 0 : amount - amount / 2;
     }
 }
 
 static void forks_writes_and_rollbacks_match_a_full_copy_model(void **state) {
-    model models[LIVE] = {{.box = new_sandbox(*state, NULL)}};
+    model models[LIVE] = {{.box = new_sandbox(*state, NULL), .unread = 1}};
     assert_runs(
         models->box, "python",
-        "import os; cells = [b''] * 8; log = open('log', 'wb', 0); open('host', 'w').close()",
+        "import os; cells = [b''] * 8; log = open('log', 'wb', 0); open('host', 'w').close()\n"
+        "import socket; server = socket.create_server(('', 80))\n"
+        "near = socket.create_connection(('localhost', 80)); far = server.accept()[0]; "
+        "near.send(b'.')",
         NULL);
     for (size_t i = 1; i < LIVE; i++)
-        models[i].box = fork_of(models->box);
+        models[i] = (model){.box = fork_of(models->box), .unread = 1};
     uint64_t seed = 4;
     for (int round = 0; round < 700; round++) {
         model *one = &models[next_random(&seed, LIVE)];
