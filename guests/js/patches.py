@@ -90,9 +90,19 @@ EDITS = [
         before("v = xorshift64star(&ctx->random_state);", "seed_if_needed(ctx); "),
     ),
     _edit(
-        "UTC",
-        "A sandbox has no time zone.",
-        after("static int getTimezoneOffset(int64_t time) {", " return 0; /* always UTC */"),
+        "local time",
+        "lib/intl/local.js knows the zone. Its offsets may have seconds, and near a change they "
+        "depend on whether the time is local.",
+        replace(
+            "tz = -getTimezoneOffset(d);\n            d += tz * 60000;",
+            "double offset = guest_zone_offset(d, false); if (isnan(offset)) return -1;\n"
+            "tz = offset / 60000; d += offset;",
+        ),
+        replace("getTimezoneOffset(ti) * 60000;", "-guest_zone_offset(ti, true);"),
+        replace(
+            "js_int64(getTimezoneOffset((int64_t)trunc(v)))",
+            "isnan(v = guest_zone_offset(v, false)) ? JS_EXCEPTION : js_int64(-v / 60000)",
+        ),
     ),
     _edit(
         "pending promises",

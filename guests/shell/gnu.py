@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 # These get a module of their own. Some hold large tables, and some use exceptions, whose heap
 # every start of the others would pay for.
 RARE_COREUTILS = words("""
-    b2sum base32 basenc cksum csplit dd dir dircolors factor ginstall kill logname mknod nice nohup
+    b2sum base32 basenc cksum csplit dd df dir dircolors factor ginstall kill logname mknod nice nohup
     numfmt pathchk pr ptx sha224sum sha384sum sha512sum shred split stty sum sync timeout tsort vdir
 """)
 
@@ -68,12 +68,11 @@ def coreutils() -> dict[str, tuple[list[Path], list[str]]]:
     build, dispatcher = Build("coreutils"), "src/coreutils-coreutils.o"
     listed = (build.root / "build/src/coreutils.h").read_text()
     mains = dict(re.findall(r'SINGLE_BINARY_PROGRAM\("(.+)", (\w+)\)', listed))
-    del mains["df"]  # no mount has a size to show
     shared = build.objects("src/coreutils", skip=[dispatcher])
     modules = {}
     for name, is_rare in ("coreutils", False), ("coreutils-rare", True):
         has = {command: (main in RARE_COREUTILS) == is_rare for command, main in mains.items()}
-        flags = ["-DHAS_df=0", *(f"-DHAS_{mains[c]}={int(there)}" for c, there in has.items())]
+        flags = [f"-DHAS_{mains[c]}={int(there)}" for c, there in has.items()]
         commands = [c.replace("ginstall", "install") for c, there in has.items() if there]
         modules[name] = [build.compile(dispatcher, *flags), *shared], commands
     return modules

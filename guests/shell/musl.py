@@ -6,7 +6,7 @@ from pathlib import Path
 
 from builder import edits, sources, words
 from builder.cache import step
-from builder.edits import Edit, before, replace
+from builder.edits import Edit, after, before, replace
 
 from . import toolchain
 
@@ -76,6 +76,12 @@ MORE_CONVERSIONS = """\
 
 FILE_FIRST = '\tposix_form &= i != 7 || !strstr("EST5EDT CST6CDT MST7MDT PST8PDT", s);\n'
 US_RULES = '\tif (dst_name[0] && !*s) s = ",M3.2.0,M11.1.0";\n'
+KNOWN_LOCALES = """\
+	if (!strncmp(val, "C.", 2) && (!strcasecmp(val+2, "utf8") || !strcasecmp(val+2, "utf-8")))
+		val = "C.UTF-8";
+	else if (strcmp(val, "C") && strcmp(val, "POSIX"))
+		return LOC_MAP_FAILED;
+"""
 
 EDITS = [
     Edit(
@@ -120,6 +126,18 @@ EDITS = [
             "time/__tz.c": [
                 before("\t/* Non-suid can", FILE_FIRST),
                 before("\tif (*s == ',') s++, getrule(&s, r0);", US_RULES),
+            ]
+        },
+    ),
+    Edit(
+        "two locales",
+        "As in glibc, no setting means C, and a locale that is not installed is refused. musl "
+        "would take any name for C.UTF-8.",
+        {
+            "locale/locale_map.c": [
+                replace('(val = "C.UTF-8");', '(val = "C");'),
+                after("#include <string.h>\n", "#include <strings.h>\n"),
+                before("\t/* Limit name length", KNOWN_LOCALES),
             ]
         },
     ),

@@ -14,13 +14,12 @@
  * about, a process gives its executor up after each job: sooner if it has run only once. */
 enum { MOST_EXECUTORS_RUN_ONCE = 128, MOST_EXECUTORS = 2048 };
 
-const import *const ortet__imports[] = {ortet__process_imports,  ortet__file_imports,
-                                        ortet__path_imports,     ortet__guest_imports,
-                                        ortet__family_imports,   ortet__exec_imports,
-                                        ortet__signal_imports,   ortet__unix_imports,
-                                        ortet__lock_imports,     ortet__socket_imports,
-                                        ortet__transfer_imports, ortet__exchange_imports,
-                                        ortet__usage_imports,    NULL};
+const import *const ortet__imports[] = {
+    ortet__process_imports, ortet__file_imports,     ortet__path_imports,
+    ortet__guest_imports,   ortet__family_imports,   ortet__exec_imports,
+    ortet__signal_imports,  ortet__unix_imports,     ortet__lock_imports,
+    ortet__socket_imports,  ortet__transfer_imports, ortet__exchange_imports,
+    ortet__usage_imports,   ortet__mapping_imports,  NULL};
 
 _Static_assert(_Alignof(struct kernel) == _Alignof(void *), "its owner aligns it as a pointer");
 const size_t ortet__kernel_size = sizeof(struct kernel);

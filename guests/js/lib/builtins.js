@@ -19,19 +19,22 @@ const os = {
     { model: 'WebAssembly', speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } },
   ],
   endianness: () => 'LE',
-  freemem: () => native.memorySize() - native.heapUsed(),
+  freemem() {
+    const [total, used] = native.capacity();
+    return total - used;
+  },
   homedir: () => process.env.HOME ?? '/home/user',
   hostname: () => 'sandbox',
   loadavg: () => [0, 0, 0],
   machine: () => process.arch,
   networkInterfaces: () => ({}),
   platform: () => process.platform,
-  release: () => '0.0.0',
+  release: () => '6.0.0-ortet',
   tmpdir: () => process.env.TMPDIR ?? '/tmp',
-  totalmem: () => native.memorySize(),
+  totalmem: () => native.capacity()[0],
   type: () => 'Linux',
   uptime: process.uptime,
-  userInfo: () => ({ uid: 0, gid: 0, username: 'user', homedir: '/home/user', shell: null }),
+  userInfo: () => ({ uid: 1000, gid: 1000, username: 'user', homedir: '/home/user', shell: null }),
 };
 
 return {

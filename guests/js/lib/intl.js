@@ -3,8 +3,10 @@
 const { hidden, tag } = load('basics');
 const { Collator } = load('intl/collator');
 const { DateTimeFormat, WANTS } = load('intl/date');
+const { local } = load('intl/local');
 const { NumberFormat, PluralRules } = load('intl/number');
 const { localeOf, published } = load('intl/options');
+const { zoneComment } = load('intl/zones');
 
 const Intl = {};
 for (const type of [
@@ -20,11 +22,17 @@ tag({ prototype: Intl }, 'Intl');
 
 /** Makes a `Type` for given arguments, and keeps the latest: a loop mostly repeats its own. */
 function maker(Type, ...rest) {
-  const usual = new Type(undefined, undefined, ...rest);
+  let usual = new Type(undefined, undefined, ...rest);
+  let { version } = local;
   let latest = {};
   return (locales, options) => {
-    if (locales === undefined && options === undefined) return usual;
-    let key = `${locales}`;
+    if (locales === undefined && options === undefined) {
+      if (version === local.version) return usual;
+      usual = new Type(undefined, undefined, ...rest);
+      version = local.version;
+      return usual;
+    }
+    let key = `${local.version}\0${locales}`;
     for (const name in options) key += `\0${name}:${typeof options[name]}:${options[name]}`;
     if (key !== latest.key) latest = { key, made: new Type(locales, options, ...rest) };
     return latest.made;
@@ -59,7 +67,8 @@ for (const [name, wants] of Object.entries(METHODS)) {
 for (const method of [toString, toTimeString]) {
   hidden(Date.prototype, {
     [method.name]() {
-      return method.call(this) + (isValid(this) ? ' (Coordinated Universal Time)' : '');
+      const text = method.call(this);
+      return isValid(this) ? `${text} (${zoneComment(local.zone, getTime.call(this))})` : text;
     },
   });
 }

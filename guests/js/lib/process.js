@@ -3,6 +3,7 @@
 const { expectType, hidden, resets, tag } = load('basics');
 const { EventEmitter } = load('events');
 const { ReadStream, WriteStream } = load('streams');
+const { followLocale, followZone } = load('intl/local');
 const { nextTick } = load('loop');
 const { performance } = load('performance');
 
@@ -27,8 +28,37 @@ function readInput() {
 
 const variables = {};
 const env = new Proxy(variables, {
-  set: (target, name, value) => Reflect.set(target, name, `${value}`),
+  set: (target, name, value) => noteChange(name, Reflect.set(target, name, `${value}`)),
+  deleteProperty: (target, name) => noteChange(name, Reflect.deleteProperty(target, name)),
 });
+
+function noteChange(name, result) {
+  if (name === 'TZ') followZone(variables.TZ);
+  return result;
+}
+
+// The host's count starts again when a snapshot is loaded, and this one must not go back.
+let cpuTime = 0;
+let cpuOffset = 0;
+
+function cpuUsage(earlier) {
+  const reading = Math.floor(native.usage()[0] / 1000);
+  cpuOffset = Math.max(cpuOffset, cpuTime - reading);
+  cpuTime = reading + cpuOffset;
+  return { user: cpuTime - (earlier?.user ?? 0), system: 0 - (earlier?.system ?? 0) };
+}
+
+function resourceUsage() {
+  const unused = `sharedMemorySize unsharedDataSize unsharedStackSize minorPageFault majorPageFault
+    swappedOut fsRead fsWrite ipcSent ipcReceived signalsCount voluntaryContextSwitches
+    involuntaryContextSwitches`;
+  return {
+    userCPUTime: cpuUsage().user,
+    systemCPUTime: 0,
+    maxRSS: native.memorySize() / 1024,
+    ...Object.fromEntries(unused.split(/\s+/).map((name) => [name, 0])),
+  };
+}
 
 function hrtime([seconds, nanoseconds] = [0, 0]) {
   const elapsed = hrtime.bigint() - BigInt(seconds) * 1000000000n - BigInt(nanoseconds);
@@ -94,10 +124,8 @@ const process = Object.defineProperties(
       directory = fs.realpathSync(path);
     },
     uptime: () => performance.now() / 1000,
-    cpuUsage: (earlier) => ({
-      user: Math.round(performance.now() * 1000) - (earlier?.user ?? 0),
-      system: 0,
-    }),
+    cpuUsage,
+    resourceUsage,
     memoryUsage() {
       const size = native.memorySize();
       return {
@@ -141,6 +169,8 @@ resets.push(() => {
   if (changed) {
     for (const name of Object.keys(variables)) delete variables[name];
     Object.assign(variables, changed);
+    followZone(variables.TZ);
+    followLocale(variables);
   }
 });
 

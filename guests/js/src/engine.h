@@ -85,4 +85,7 @@ int engine_add_reflection(JSContext *ctx, JSValueConst native);
 JSValue guest_import_meta(JSContext *ctx); /* of a run's own code */
 JSValue guest_json_message(JSValueConst text);
 
+/* What local time adds to UTC, in milliseconds. NaN with an exception pending. */
+double guest_zone_offset(double time, bool is_local);
+
 #endif

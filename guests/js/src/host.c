@@ -1,6 +1,8 @@
 /* What the event loop stands on: jobs, rejections, the clock, randomness and calls to the host. */
+#include <math.h>
 #include <wasi/api.h>
 
+#include "../../machine_abi.h"
 #include "guest.h"
 
 static struct {
@@ -115,6 +117,43 @@ NATIVE(memory_size) {
     return JS_NewFloat64(ctx, 65536.0 * (double)__builtin_wasm_memory_size(0));
 }
 
+static JSValue list_of(JSContext *ctx, const uint64_t figures[4]) {
+    JSValue items[4];
+    for (size_t i = 0; i < COUNT(items); i++)
+        items[i] = JS_NewFloat64(ctx, (double)figures[i]);
+    return JS_NewArrayFrom(ctx, COUNT(items), items);
+}
+
+/* These two give the fields of machine_abi.h's structs. */
+NATIVE(get_usage) {
+    ortet_usage all = {0};
+    (void)ortet_get_usage(&all);
+    return list_of(ctx, (uint64_t[]){all.cpu, all.children_cpu, all.memory, all.children_memory});
+}
+
+NATIVE(get_capacity) {
+    ortet_capacity all = {0};
+    (void)ortet_get_capacity(&all);
+    return list_of(ctx, (uint64_t[]){all.memory, all.memory_used, all.disk, all.disk_used});
+}
+
+/* NULL while local time is UTC, which then costs a Date no call. */
+static JSContext *zoned;
+
+NATIVE(use_zone) {
+    zoned = JS_ToBool(ctx, argv[0]) ? ctx : NULL;
+    return JS_UNDEFINED;
+}
+
+double guest_zone_offset(double time, bool is_local) {
+    if (!zoned)
+        return 0;
+    JSValue arguments[] = {JS_NewFloat64(zoned, time), JS_NewBool(zoned, is_local)};
+    double offset = NAN;
+    JSValue result = call_hook("zoneOffset", COUNT(arguments), arguments);
+    return JS_IsException(result) || JS_ToFloat64(zoned, &offset, result) < 0 ? NAN : offset;
+}
+
 int add_host(JSContext *ctx, JSValueConst native) {
     static const JSCFunctionListEntry functions[] = {
         JS_CFUNC_DEF("runJobs", 0, run_jobs),
@@ -124,6 +163,9 @@ int add_host(JSContext *ctx, JSValueConst native) {
         JS_CFUNC_DEF("startCall", 1, start_call),
         JS_CFUNC_DEF("awaitAnswer", 2, await_answer),
         JS_CFUNC_DEF("memorySize", 0, memory_size),
+        JS_CFUNC_DEF("usage", 0, get_usage),
+        JS_CFUNC_DEF("capacity", 0, get_capacity),
+        JS_CFUNC_DEF("useZone", 1, use_zone),
     };
     JS_SetHostPromiseRejectionTracker(JS_GetRuntime(ctx), track_rejection, NULL);
     return JS_SetPropertyFunctionList(ctx, native, functions, COUNT(functions));

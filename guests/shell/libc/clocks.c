@@ -7,6 +7,7 @@
 #include <sys/time.h>
 #include <time.h>
 
+#include "../../machine_abi.h"
 #include "system.h"
 
 #define FOREVER UINT64_MAX
@@ -22,6 +23,9 @@ static void from_nanoseconds(int64_t *out, uint64_t time) {
 }
 
 static uint64_t read_clock(clockid_t clock) {
+    ortet_usage used = {0};
+    if (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
+        return ortet_get_usage(&used) < 0 ? 0 : used.cpu;
     uint64_t time = 0;
     wasi_clock_time_get(clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE, 1, &time);
     return time;

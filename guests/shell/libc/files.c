@@ -6,10 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "../../machine_abi.h"
 #include "dirent/__dirent.h"
 #include "system.h"
 
@@ -277,6 +279,24 @@ static long change_mode(int at, const char *path, mode_t mode, int flags) {
     return __from_wasi(ortet_path_chmod(at, PATH(path), mode & 07777));
 }
 
+/* All mounts show the sandbox's disk limit. */
+static long measure_disk(int at, const char *path, int flags, struct statfs *out) {
+    enum { BLOCK = 4096 };
+    wasi_filestat found;
+    ortet_capacity all = {0};
+    long result = examine(&found, at, path, flags) ?: from_ortet(ortet_get_capacity(&all));
+    uint64_t blocks = all.disk / BLOCK, spare = (all.disk - all.disk_used) / BLOCK;
+    *out = (struct statfs){.f_bsize = BLOCK,
+                           .f_frsize = BLOCK,
+                           .f_blocks = blocks,
+                           .f_bfree = spare,
+                           .f_bavail = spare,
+                           .f_files = blocks,
+                           .f_ffree = spare,
+                           .f_namelen = NAME_MAX};
+    return result;
+}
+
 static long working_folder(char *to, size_t capacity) {
     long length = capacity ? from_ortet(ortet_getcwd(to, capacity - 1)) : -ERANGE;
     if (length >= 0)
@@ -317,6 +337,10 @@ static long path_call(long number, const long *a) {
         return change_owner(a[0], (char *)a[1], a[2], a[3], a[4]);
     case SYS_utimensat_time64:
         return set_times(a[0], (char *)a[1], (int64_t *)a[2], a[3]);
+    case SYS_statfs64:
+        return measure_disk(AT_FDCWD, (char *)a[0], 0, (struct statfs *)a[2]);
+    case SYS_fstatfs64:
+        return measure_disk(a[0], "", AT_EMPTY_PATH, (struct statfs *)a[2]);
     case SYS_chdir:
         return from_ortet(ortet_chdir(ORTET_CWD, PATH(a[0])));
     case SYS_fchdir:

@@ -6,7 +6,9 @@
 #include <sys/sysinfo.h>
 #include <sys/times.h>
 #include <sys/utsname.h>
+#include <time.h>
 
+#include "../../machine_abi.h"
 #include "syscall.h"
 #include "system.h"
 
@@ -83,6 +85,32 @@ static long swap_limit(unsigned resource, const struct rlimit *to, struct rlimit
     if (old)
         *old = before;
     return 0;
+}
+
+/* Linux's 32-bit form: user and system time in seconds and microseconds, and then the counts. */
+static long report_usage(int who, long *out) {
+    if (who != RUSAGE_SELF && who != RUSAGE_CHILDREN && who != RUSAGE_THREAD)
+        return -EINVAL;
+    ortet_usage used = {0};
+    (void)ortet_get_usage(&used);
+    uint64_t cpu = who == RUSAGE_CHILDREN ? used.children_cpu : used.cpu;
+    memset(out, 0, KERNEL_USAGE_SIZE);
+    out[0] = (long)(cpu / NANOSECONDS);
+    out[1] = (long)(cpu % NANOSECONDS / 1000);
+    out[4] = (long)((who == RUSAGE_CHILDREN ? used.children_memory : used.memory) >> 10);
+    return 0;
+}
+
+static long report_times(struct tms *out) {
+    enum { TICK = NANOSECONDS / 100 };
+    ortet_usage used = {0};
+    uint64_t now = 0;
+    (void)ortet_get_usage(&used);
+    wasi_clock_time_get(CLOCK_MONOTONIC, 1, &now);
+    if (out)
+        *out = (struct tms){.tms_utime = (clock_t)(used.cpu / TICK),
+                            .tms_cutime = (clock_t)(used.children_cpu / TICK)};
+    return (long)(now / TICK & INT32_MAX);
 }
 
 static long only_user(const long *ids, int count) {
@@ -165,11 +193,9 @@ long __process_call(long number, const long *a) {
     case SYS_prlimit64:
         return swap_limit(a[1], (struct rlimit *)a[2], (struct rlimit *)a[3]);
     case SYS_getrusage:
-        memset((void *)a[1], 0, KERNEL_USAGE_SIZE);
-        return 0;
+        return report_usage(a[0], (long *)a[1]);
     case SYS_times:
-        *(struct tms *)a[0] = (struct tms){0};
-        return 0;
+        return report_times((struct tms *)a[0]);
     default:
         return machine_call(number, a);
     }

@@ -1,11 +1,11 @@
-/* The machine as its processes see it: what they use of it, and /proc. */
+/* The machine as its processes see it: what they use of it, /proc, and mapped files. */
 #ifndef ORTET_KERNEL_MACHINE_MACHINE_H
 #define ORTET_KERNEL_MACHINE_MACHINE_H
 
 #include "kernel/processes.h"
-#include "usage_abi.h"
+#include "machine_abi.h"
 
-extern const import ortet__usage_imports[];
+extern const import ortet__usage_imports[], ortet__mapping_imports[];
 
 /* ---- usage.c. A repeat would measure other figures, so each passes through the event log. */
 

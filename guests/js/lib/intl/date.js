@@ -2,6 +2,7 @@
 
 const { unsupported } = load('basics');
 const { Options, defined, joined, localeOf, part } = load('intl/options');
+const { local: defaults } = load('intl/local');
 const { zoneNamed, zoneText } = load('intl/zones');
 
 const MONTHS =
@@ -141,7 +142,8 @@ class DateTimeFormat {
     const options = new Options('Intl.DateTimeFormat', given);
     options.only('dayPeriod');
     const fields = fieldsOf(options, typeof wants === 'symbol' ? wants.description : undefined);
-    this.#zone = zoneNamed(options.given.timeZone);
+    const { timeZone } = options.given;
+    this.#zone = timeZone === undefined ? defaults.zone : zoneNamed(timeZone);
     this.#general = {
       locale,
       calendar: options.only('calendar', 'gregory'),

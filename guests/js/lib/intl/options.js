@@ -1,15 +1,18 @@
 // Reads the arguments that all of Intl shares. What en-US alone cannot answer is refused.
 
 const { tag, unsupported } = load('basics');
+const { local } = load('intl/local');
 
 const isEnglish = (name) => /^(en(-US)?|default)$/i.test(name);
 const listOf = (locales) => (locales === undefined ? [] : [locales].flat().map(String));
 
 /** The locale in use: only the first that is asked for counts, since node would have it. */
 function localeOf(locales) {
-  const [name = 'en-US'] = listOf(locales);
+  const [asked = 'default'] = listOf(locales);
+  const name = asked === 'default' ? local.locale : asked;
   if (isEnglish(name)) return name.length === 2 ? 'en' : 'en-US';
-  throw unsupported(`A locale other than 'en-US' ('${name}')`, RangeError);
+  const source = name === asked ? '' : ', from LANG or LC_ALL';
+  throw unsupported(`A locale other than 'en-US' ('${name}'${source})`, RangeError);
 }
 
 class Options {

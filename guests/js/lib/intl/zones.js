@@ -5,36 +5,51 @@ const { pairs } = load('intl/names');
 
 const index = JSON.parse(native.decodeUtf8(native.readEmbedded('zones.json')));
 const spellings = new Map(Object.keys(index).map((name) => [name.toLowerCase(), name]));
-const DAY = 86400;
+const AMERICAN_RULES = ['M3.2.0', 'M11.1.0'];
+const POSIX_FORM = /^(<[^>]+>|[A-Za-z]{3,})[-+]?\d/;
 
 function seconds(clock) {
   const [hours, minutes = 0, rest = 0] = clock.replace(/^[-+]/, '').split(':').map(Number);
   return (clock[0] === '-' ? -1 : 1) * (hours * 3600 + minutes * 60 + rest);
 }
 
-/** The local time at which a rule such as "M3.2.0/2" takes effect. */
-function momentOf(rule, year) {
-  const [, month, week, weekday, clock = '2'] = rule.match(/^M(\d+)\.(\d)\.(\d)(?:\/(.*))?$/);
-  const first = new Date(Date.UTC(year, month - 1, 1));
-  let day = ((weekday - first.getUTCDay() + 7) % 7) + 7 * (week - 1);
-  if (day >= new Date(Date.UTC(year, month, 0)).getUTCDate()) day -= 7;
-  return first / 1000 + day * DAY + seconds(clock);
+/** From a year to the local time at which a rule such as "M3.2.0/2" or "J60" takes effect. */
+function readRule(rule) {
+  const [date, clock = '2'] = rule.split('/');
+  const [number, week, weekday] = date.replace(/^[MJ]/, '').split('.').map(Number);
+  return (year) => {
+    let start = Date.UTC(year, 0, number + 1);
+    if (date[0] === 'J') start = Date.UTC(year, 0) + Date.UTC(1970, 0, number);
+    if (date[0] === 'J' && number >= 60) start = Date.UTC(year, 2, number - 59);
+    if (date[0] === 'M') {
+      const first = new Date(Date.UTC(year, number - 1, 1));
+      let day = ((weekday - first.getUTCDay() + 7) % 7) + 7 * (week - 1);
+      if (day >= new Date(Date.UTC(year, number, 0)).getUTCDate()) day -= 7;
+      start = Date.UTC(year, number - 1, day + 1);
+    }
+    return start / 1000 + seconds(clock);
+  };
 }
 
-/** Follows the POSIX rule that holds after a zone's last transition. */
-function byRule(text, time) {
-  const [zones, start, end] = text.split(',');
+/** The function for a POSIX string, such as holds after a zone's last transition. */
+function readPosix(text) {
+  const [zones, ...rules] = text.split(',');
   const [standard, summer] = [...zones.matchAll(/(?:<(.*?)>|([A-Za-z]+))([-+\d:]*)/g)].map(
     ([, quoted, plain, offset]) => ({
       letters: quoted ?? plain,
       offset: offset ? 0 - seconds(offset) : undefined,
     }),
   );
-  if (!summer) return standard;
+  if (!summer) return () => standard;
   summer.offset ??= standard.offset + 3600;
-  const year = new Date((time + standard.offset) * 1000).getUTCFullYear();
-  const [from, to] = [momentOf(start, year) - standard.offset, momentOf(end, year) - summer.offset];
-  return (from < to ? time >= from && time < to : time >= from || time < to) ? summer : standard;
+  const [start, end] = (rules.length === 2 ? rules : AMERICAN_RULES).map(readRule);
+  let latest, from, to;
+  return (time) => {
+    const year = new Date((time + standard.offset) * 1000).getUTCFullYear();
+    if (year !== latest) [from, to] = [start(year) - standard.offset, end(year) - summer.offset];
+    latest = year;
+    return (from < to ? time >= from && time < to : time >= from || time < to) ? summer : standard;
+  };
 }
 
 /** The function from a time in seconds to the { offset, letters } then in force. */
@@ -50,18 +65,27 @@ function read(bytes) {
   const transitions = Array.from({ length: count }, (_, i) =>
     Number(view.getBigInt64(times + 8 * i)),
   );
+  const periods = Array.from({ length: typeCount }, (_, i) => ({
+    offset: view.getInt32(types + 6 * i),
+    letters: letters.slice(bytes[types + 6 * i + 5]).split('\0')[0],
+  }));
+  const byRule = rule && readPosix(rule);
   return (time) => {
-    const last = transitions.findLastIndex((transition) => transition <= time);
-    if (last === count - 1 && rule) return byRule(rule, time);
-    const type = types + 6 * (last < 0 ? 0 : bytes[choices + last]);
-    return { offset: view.getInt32(type), letters: letters.slice(bytes[type + 5]).split('\0')[0] };
+    if (byRule && !(time < transitions[count - 1])) return byRule(time);
+    let passed = 0;
+    for (let end = count; passed < end; ) {
+      const middle = (passed + end) >> 1;
+      if (transitions[middle] <= time) passed = middle + 1;
+      else end = middle;
+    }
+    return periods[passed ? bytes[choices + passed - 1] : 0];
   };
 }
 
 const UTC = { name: 'UTC', at: () => ({ offset: 0, letters: 'UTC' }) };
 const known = new Map();
 
-function zoneNamed(given = 'UTC') {
+function zoneNamed(given) {
   const name = spellings.get(`${given}`.toLowerCase());
   if (!name) throw new RangeError(`Invalid time zone specified: ${given}`);
   if (/^(Etc\/)?(UTC|UCT|GMT[-+]?0?|Universal|Zulu|Greenwich)$/.test(name)) return UTC;
@@ -69,6 +93,13 @@ function zoneNamed(given = 'UTC') {
     name,
     at: read(native.readEmbedded(`zones/${index[name]}`)),
   }));
+}
+
+/** What `TZ` stands for. As in the C library, a value that means nothing is UTC. */
+function zoneOfVariable(value) {
+  const name = value.replace(/^:/, '').replace(/^\/.*\/zoneinfo\//, '');
+  if (Object.hasOwn(index, name)) return zoneNamed(name);
+  return POSIX_FORM.test(value) ? { at: readPosix(value) } : UTC;
 }
 
 // By the zone database's letters and the offset in hours. American English abbreviates only the
@@ -96,13 +127,25 @@ function offsetText(offset, isLong) {
   return `GMT${offset < 0 ? '-' : '+'}${text}`;
 }
 
-function zoneText(zone, { offset, letters }, style) {
+function longName(zone, { offset, letters }) {
   const key = letters + offset / 3600;
-  if (style === 'short' && AMERICAN.has(key)) return letters;
-  if (style !== 'long') return offsetText(offset, style === 'longOffset');
   const name = AMERICAN.get(key) ?? OTHERS.get(key) ?? OTHERS.get(zone.name + offset / 3600);
-  if (!name) throw unsupported(`The long name of the time zone ${zone.name}`, RangeError);
-  return `${name} Time`;
+  return name && zone.name ? `${name} Time` : undefined;
 }
 
-return { zoneNamed, zoneText };
+function zoneText(zone, period, style) {
+  const { offset, letters } = period;
+  if (style === 'short' && zone.name && AMERICAN.has(letters + offset / 3600)) return letters;
+  if (style !== 'long' || !zone.name) return offsetText(offset, style.startsWith('long'));
+  const name = longName(zone, period);
+  if (!name) throw unsupported(`The long name of the time zone ${zone.name}`, RangeError);
+  return name;
+}
+
+/** For the end of a Date's string, whose wording the language leaves open. */
+function zoneComment(zone, time) {
+  const period = zone.at(Math.floor(time / 1000));
+  return longName(zone, period) ?? offsetText(period.offset, true);
+}
+
+return { UTC, zoneComment, zoneNamed, zoneOfVariable, zoneText };
