@@ -684,12 +684,25 @@ ORTET_API ortet_status ortet_files_import(ortet_files *files, const char *path,
 
 /* For the overlay mounted at `path`, or all overlays if it is NULL: a sorted list of maps with a
  * "path" and a "kind" of "added", "modified" or "removed"; the same as a unified diff; and writing
- * the changes to the host. */
+ * the changes to the host. The last two leave out untracked files that a .gitignore names, which
+ * stay in the overlay. A diff also leaves out .git, and applying refuses a change to git's hooks or
+ * configuration. */
 ORTET_API ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const char *path,
                                            ortet_error *err);
 ORTET_API ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char *path,
                                         ortet_error *err);
 ORTET_API ortet_status ortet_files_apply(ortet_files *files, const char *path, ortet_error *err);
+
+/* The changes that applying leaves out, listed in the same way. */
+ORTET_API ortet_status ortet_files_ignored(ortet_value **out, ortet_files *files, const char *path,
+                                           ortet_error *err);
+
+#define ORTET_WITH_IGNORED 1U    /* leave nothing out */
+#define ORTET_WITH_GIT_CONFIG 2U /* apply changes to git's hooks and configuration */
+ORTET_API ortet_status ortet_files_diff_with(ortet_buffer *out, ortet_files *files,
+                                             const char *path, unsigned flags, ortet_error *err);
+ORTET_API ortet_status ortet_files_apply_with(ortet_files *files, const char *path, unsigned flags,
+                                              ortet_error *err);
 
 /* ---- Stored snapshots and journals --------------------------------------------------------- */
 

@@ -22,6 +22,8 @@ static const char help[] =
     "      --displays DIR  where pictures are saved (default: the current folder)\n"
     "      --diff          afterwards, print what has changed in the overlays\n"
     "      --apply         if the program succeeds, write those changes to your folders\n"
+    "      --ignored       with either, include the untracked files that .gitignore names\n"
+    "      --git-config    let --apply change git's hooks and configuration\n"
     "\n"
     "%s"
     "\n"
@@ -38,7 +40,7 @@ static const char help[] =
 typedef struct settings {
     setup sandbox;
     const char *path, *code, *language, *displays;
-    bool json, print, help, diff, apply, check;
+    bool json, print, help, diff, apply, ignored, git_config, check;
     ortet_value args; /* a list */
 } settings;
 
@@ -67,6 +69,8 @@ static bool parse_command_line(settings *set, int argc, char **argv) {
         FLAG("--check", 0, &set->check),
         FLAG("--diff", 0, &set->diff),
         FLAG("--apply", 0, &set->apply),
+        FLAG("--ignored", 0, &set->ignored),
+        FLAG("--git-config", 0, &set->git_config),
         SANDBOX_OPTIONS(&set->sandbox),
         WORDS(take_item, &set->args),
     };
@@ -108,6 +112,15 @@ static bool report(const settings *set, const char *file, const ortet_result *re
     return saved && is_whole;
 }
 
+/* The overlay ends with this command, so its user should know what was not taken from it. */
+static void report_ignored(ortet_files *files) {
+    ortet_value *changes = NULL;
+    if (ortet_files_ignored(&changes, files, NULL, NULL) == ORTET_OK && changes->length)
+        notice("left out %u changes that .gitignore names; --ignored includes them",
+               (unsigned)changes->length);
+    ortet_value_free(changes);
+}
+
 /* Every step is tried whatever became of the others, so that as little as possible is lost. */
 static int finish(const settings *set, const char *file, ortet_sandbox *box, session *kept,
                   const ortet_result *result) {
@@ -115,9 +128,13 @@ static int finish(const settings *set, const char *file, ortet_sandbox *box, ses
     ortet_buffer diff = {0};
     ortet_files *files = ortet_sandbox_files(box);
     bool fault = false;
-    if (set->diff && ortet_files_diff(&diff, files, NULL, &err) != ORTET_OK)
+    unsigned flags =
+        (set->ignored ? ORTET_WITH_IGNORED : 0) | (set->git_config ? ORTET_WITH_GIT_CONFIG : 0);
+    if ((set->diff || set->apply) && !set->ignored)
+        report_ignored(files);
+    if (set->diff && ortet_files_diff_with(&diff, files, NULL, flags, &err) != ORTET_OK)
         fault = fail_with(&err);
-    if (set->apply && result->ok && ortet_files_apply(files, NULL, &err) != ORTET_OK)
+    if (set->apply && result->ok && ortet_files_apply_with(files, NULL, flags, &err) != ORTET_OK)
         fault = fail_with(&err);
     /* Before the report, which may wait on a slow reader. */
     ortet_snapshot *state = NULL;

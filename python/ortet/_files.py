@@ -97,16 +97,28 @@ class Files:
         """What has changed in the overlay mounted at `path`, or in all overlays, sorted by path."""
         return [Change(each["path"], each["kind"]) for each in self._files.changes(path)]
 
-    def diff(self, path: StrPath | None = None) -> str:
+    def ignored(self, path: StrPath | None = None) -> builtins.list[Change]:
+        """Those of the changes() that are to untracked files which a .gitignore names."""
+        return [Change(each["path"], each["kind"]) for each in self._files.ignored(path)]
+
+    def diff(self, path: StrPath | None = None, *, ignored: bool = False) -> str:
         """The changes() as a unified diff. Bytes that are not UTF-8 are surrogate escapes.
 
-        Like apply(), it fails with ESTALE if the host has changed one of the same files.
+        It leaves out the ignored() changes and .git, unless `ignored` is set. Like apply(), it
+        fails with ESTALE if the host has changed one of the same files.
         """
-        return self._files.diff(path).decode(errors="surrogateescape")
+        return self._files.diff(path, ignored).decode(errors="surrogateescape")
 
-    def apply(self, path: StrPath | None = None) -> None:
-        """Writes the changes() to the host's folders."""
-        self._files.apply(path)
+    def apply(
+        self, path: StrPath | None = None, *, ignored: bool = False, git_config: bool = False
+    ) -> builtins.list[Change]:
+        """Writes the changes() to the host's folders, and returns those that it left out.
+
+        The ignored() changes stay in the overlay, unless `ignored` is set. A change to git's hooks
+        or configuration fails with EPERM, unless `git_config` is set, since the host would run it.
+        """
+        self._files.apply(path, ignored, git_config)
+        return self.changes(path)
 
     def export(
         self,

@@ -66,17 +66,21 @@ static PyObject *end_change(file_call *call, ortet_status status) {
     return end_call(call, status) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *take_bytes(ortet_buffer *buffer) {
+    PyObject *bytes = PyBytes_FromStringAndSize(buffer->data, (Py_ssize_t)buffer->length);
+    ortet_buffer_free(buffer);
+    return bytes;
+}
+
 typedef ortet_status bytes_fn(ortet_buffer *, ortet_files *, const char *, ortet_error *);
 
 static PyObject *find_bytes(PyObject *object, PyObject *path, bytes_fn *find) {
     file_call call = {0};
-    ortet_buffer buffer;
+    ortet_buffer found;
     if (!begin_call(&call, object, path) ||
-        !end_call(&call, find(&buffer, call.files, call.path, &call.err)))
+        !end_call(&call, find(&found, call.files, call.path, &call.err)))
         return NULL;
-    PyObject *bytes = PyBytes_FromStringAndSize(buffer.data, (Py_ssize_t)buffer.length);
-    ortet_buffer_free(&buffer);
-    return bytes;
+    return take_bytes(&found);
 }
 
 static PyObject *files_read(PyObject *object, PyObject *path) {
@@ -169,26 +173,53 @@ static PyObject *files_glob(PyObject *object, PyObject *pattern) {
     return find_names(object, pattern, ortet_files_glob);
 }
 
-/* For these three, None means all the overlays. */
+/* For these four, None means all the overlays. */
 
-static PyObject *files_changes(PyObject *object, PyObject *path) {
+typedef ortet_status changes_fn(ortet_value **, ortet_files *, const char *, ortet_error *);
+
+static PyObject *find_changes(PyObject *object, PyObject *path, changes_fn *find) {
     file_call call = {0};
     ortet_value *changes;
     if (!begin_call(&call, object, path == Py_None ? NULL : path) ||
-        !end_call(&call, ortet_files_changes(&changes, call.files, call.path, &call.err)))
+        !end_call(&call, find(&changes, call.files, call.path, &call.err)))
         return NULL;
     return value_take(ORTET_OK, &changes, NULL);
 }
 
-static PyObject *files_diff(PyObject *object, PyObject *path) {
-    return find_bytes(object, path == Py_None ? NULL : path, ortet_files_diff);
+static PyObject *files_changes(PyObject *object, PyObject *path) {
+    return find_changes(object, path, ortet_files_changes);
 }
 
-static PyObject *files_apply(PyObject *object, PyObject *path) {
+static PyObject *files_ignored(PyObject *object, PyObject *path) {
+    return find_changes(object, path, ortet_files_ignored);
+}
+
+/* The arguments are an overlay's path or None, and whether each flag is set. */
+static bool begin_with_flags(file_call *call, unsigned *flags, PyObject *object, PyObject *args) {
+    PyObject *path;
+    int ignored, git_config = 0;
+    if (!PyArg_ParseTuple(args, "Op|p", &path, &ignored, &git_config))
+        return false;
+    *flags = (ignored ? ORTET_WITH_IGNORED : 0) | (git_config ? ORTET_WITH_GIT_CONFIG : 0);
+    return begin_call(call, object, path == Py_None ? NULL : path);
+}
+
+static PyObject *files_diff(PyObject *object, PyObject *args) {
     file_call call = {0};
-    if (!begin_call(&call, object, path == Py_None ? NULL : path))
+    unsigned flags;
+    ortet_buffer diff;
+    if (!begin_with_flags(&call, &flags, object, args) ||
+        !end_call(&call, ortet_files_diff_with(&diff, call.files, call.path, flags, &call.err)))
         return NULL;
-    return end_change(&call, ortet_files_apply(call.files, call.path, &call.err));
+    return take_bytes(&diff);
+}
+
+static PyObject *files_apply(PyObject *object, PyObject *args) {
+    file_call call = {0};
+    unsigned flags;
+    if (!begin_with_flags(&call, &flags, object, args))
+        return NULL;
+    return end_change(&call, ortet_files_apply_with(call.files, call.path, flags, &call.err));
 }
 
 typedef ortet_status archive_fn(ortet_files *, const char *, const char *, ortet_archive_format,
@@ -230,8 +261,9 @@ static PyMethodDef files_methods[] = {
     {"list", files_list, METH_O, NULL},
     {"glob", files_glob, METH_O, NULL},
     {"changes", files_changes, METH_O, NULL},
-    {"diff", files_diff, METH_O, NULL},
-    {"apply", files_apply, METH_O, NULL},
+    {"ignored", files_ignored, METH_O, NULL},
+    {"diff", files_diff, METH_VARARGS, NULL},
+    {"apply", files_apply, METH_VARARGS, NULL},
     {"export", files_export, METH_VARARGS, NULL},
     {"import_", files_import, METH_VARARGS, NULL},
     {0},

@@ -20,7 +20,7 @@ static int note_step(map_node **map, uint64_t key, step *each) {
 static void find_parent(application *self, step *each) {
     const char *path = each->item->path, *slash = strrchr(path, '/');
     size_t length = slash ? (size_t)(slash - path) : 0;
-    const change *above = *path ? ortet__changes_at(self->list, (ortet_span){path, length}) : NULL;
+    const change *above = ortet__change_above(self->list, each->item);
     step *parent = each->parent = above ? &self->steps[above - self->list->items] : NULL;
     if (!parent)
         return;
@@ -82,7 +82,8 @@ int ortet__apply_plan(application *self) {
         find_parent(self, each);
         if (each->old_type)
             failure = note_hosts_file(self, &hosts_files, each);
-        if (!failure && !item->differs && each->new_type == INODE_FILE && may_be_linked(each))
+        if (!failure && !item->differs && !item->is_left_out && each->new_type == INODE_FILE &&
+            may_be_linked(each))
             failure = note_step(&leaders, item->now.number, each);
     }
     for (step *each = self->steps; each->item && !failure; each++) {

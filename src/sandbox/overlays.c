@@ -5,13 +5,19 @@
 
 #include "base/text.h"
 #include "base/value.h"
+#include "git/guard.h"
+#include "git/select.h"
 #include "hostfs/apply.h"
 #include "sandbox/files.h"
 #include "vfs/changes.h"
 
+/* Beside the public flags. */
+enum { HIDES_GIT = 1 << 8, LISTS_LEFT_OUT = 1 << 9 };
+
 typedef struct overlays {
     file_call call;
     const char *chosen; /* NULL for all */
+    unsigned flags;
     int (*act)(struct overlays *self);
     change_list lists[MAX_MOUNTS];
     size_t count;
@@ -23,6 +29,17 @@ static const char *mount_path(const overlays *self, const change_list *list) {
 
 static int blame(overlays *self, const change_list *list, int failure) {
     return ortet__blame(&self->call, failure, mount_path(self, list), list->culprit);
+}
+
+static int leave_out(overlays *self, change_list *list) {
+    int failure = ortet__git_leave_out(list, self->call.files, self->flags & HIDES_GIT);
+    if (failure != ELOOP)
+        return blame(self, list, failure);
+    self->call.status = FAIL(self->call.err, ORTET_LIMIT,
+                             "the .gitignore files under %s have too many patterns for so many "
+                             "changes; ask for the ignored files too",
+                             mount_path(self, list));
+    return failure;
 }
 
 static int gather(file_call *call) {
@@ -37,6 +54,8 @@ static int gather(file_call *call) {
             continue;
         change_list *list = &self->lists[self->count++];
         failure = blame(self, list, ortet__changes_find(list, call->files, i));
+        if (!failure && !(self->flags & ORTET_WITH_IGNORED))
+            failure = leave_out(self, list);
     }
     if (self->chosen && !self->count) {
         call->status =
@@ -47,9 +66,9 @@ static int gather(file_call *call) {
 }
 
 /* `out` may be NULL, and must be freed even after a failure. */
-static ortet_status serve(buffer *out, ortet_files *files, const char *path,
+static ortet_status serve(buffer *out, ortet_files *files, const char *path, unsigned flags,
                           int (*act)(overlays *self), file_use use, ortet_error *err) {
-    overlays self = {.chosen = path, .act = act};
+    overlays self = {.chosen = path, .flags = flags, .act = act};
     ortet_status status = ortet__files_call(files, "/", gather, &self.call, use, err);
     for (size_t i = 0; i < self.count; i++)
         ortet__changes_free(&self.lists[i]);
@@ -69,7 +88,7 @@ static int list_changes(overlays *self) {
     size_t count = 0;
     for (const change_list *list = self->lists; list < self->lists + self->count; list++)
         for (const change *each = list->items; each && each < list->items + list->count; each++) {
-            if (!each->differs)
+            if (!(self->flags & LISTS_LEFT_OUT ? each->is_left_out : each->differs))
                 continue;
             ortet__buffer_format(&text, "%s%s%s%c%s%c", mount_path(self, list),
                                  *each->path ? "/" : "", each->path, 0, kind_of(each), 0);
@@ -98,15 +117,25 @@ static int list_changes(overlays *self) {
     return 0;
 }
 
-ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const char *path,
-                                 ortet_error *err) {
+static ortet_status give_list(ortet_value **out, ortet_files *files, const char *path,
+                              unsigned flags, ortet_error *err) {
     *out = NULL;
     buffer list = {0};
-    ortet_status status = serve(&list, files, path, list_changes, FILES_READ, err);
+    ortet_status status = serve(&list, files, path, flags, list_changes, FILES_READ, err);
     if (!status)
         status = ortet__wire_finish(out, &list, err);
     ortet__buffer_free(&list);
     return status;
+}
+
+ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const char *path,
+                                 ortet_error *err) {
+    return give_list(out, files, path, ORTET_WITH_IGNORED, err);
+}
+
+ortet_status ortet_files_ignored(ortet_value **out, ortet_files *files, const char *path,
+                                 ortet_error *err) {
+    return give_list(out, files, path, LISTS_LEFT_OUT, err);
 }
 
 static const char conflict[] = "has changed on the host since the sandbox first read or changed it";
@@ -151,15 +180,21 @@ static int show_changes(overlays *self) {
     return failure;
 }
 
-ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char *path,
-                              ortet_error *err) {
+ortet_status ortet_files_diff_with(ortet_buffer *out, ortet_files *files, const char *path,
+                                   unsigned flags, ortet_error *err) {
     *out = (ortet_buffer){0};
     buffer text = {0};
-    ortet_status status = serve(&text, files, path, show_changes, FILES_READ, err);
+    ortet_status status =
+        serve(&text, files, path, flags | HIDES_GIT, show_changes, FILES_READ, err);
     if (!status)
         status = ortet__buffer_give(out, &text, err);
     ortet__buffer_free(&text);
     return status;
+}
+
+ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char *path,
+                              ortet_error *err) {
+    return ortet_files_diff_with(out, files, path, 0, err);
 }
 
 static int refuse_apply(overlays *self, const application *work, int failure, bool is_undone) {
@@ -187,6 +222,10 @@ static int check_changes(application *out, overlays *self, change_list *list) {
         granted && granted->kind != MOUNT_OVERLAY ? EROFS : ortet__changes_check(list, call->files);
     if (failure == EPERM)
         out->cause = "is a link that could lead out of the host's folder";
+    if (!failure && !(self->flags & ORTET_WITH_GIT_CONFIG) &&
+        (failure = ortet__git_guard(list, call->files)) == EPERM)
+        out->cause = "belongs to git's hooks or configuration, which the host's git would run; "
+                     "to apply it even so, set git_config";
     return failure ? refuse_apply(self, out, failure, true) : 0;
 }
 
@@ -206,6 +245,12 @@ static int apply_changes(overlays *self) {
     return refuse_apply(self, failed, failure, is_undone);
 }
 
+ortet_status ortet_files_apply_with(ortet_files *files, const char *path, unsigned flags,
+                                    ortet_error *err) {
+    flags &= ORTET_WITH_IGNORED | ORTET_WITH_GIT_CONFIG;
+    return serve(NULL, files, path, flags, apply_changes, FILES_CHANGE, err);
+}
+
 ortet_status ortet_files_apply(ortet_files *files, const char *path, ortet_error *err) {
-    return serve(NULL, files, path, apply_changes, FILES_CHANGE, err);
+    return ortet_files_apply_with(files, path, 0, err);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/hostfile.h"
 #include "vfs/baselines.h"
 #include "vfs/mirror.h"
 #include "vfs/walk.h"
@@ -211,6 +212,23 @@ const change *ortet__changes_at(const change_list *self, ortet_span path) {
     return leaf ? &self->items[((const candidate *)(const void *)leaf->bytes)->index] : NULL;
 }
 
+const change *ortet__change_above(const change_list *self, const change *each) {
+    const char *slash = strrchr(each->path, '/');
+    ortet_span folder = {each->path, slash ? (size_t)(slash - each->path) : 0};
+    return *each->path ? ortet__changes_at(self, folder) : NULL;
+}
+
+int ortet__read_if_file(buffer *out, vfs *files, vnode folder, const char *path, uint64_t most) {
+    vnode node;
+    int failure = ortet__vfs_find(&node, files, folder, ortet_text(path), false);
+    if (!failure && vfs_inode(files, node)->type == INODE_FILE) {
+        if (vfs_inode(files, node)->size > most)
+            return EFBIG;
+        failure = ortet__vfs_read_all(out, files, node);
+    }
+    return ortet__is_host_trouble(failure) ? failure : 0;
+}
+
 /* ---- Checking. */
 
 static bool has_left_claim(claim original, const host_stat *before, inode_type wanted) {
@@ -362,29 +380,52 @@ static int hand_back(const change_list *self, vfs *files, const char *path, uint
     return ortet__mirror_enter(home, folder, path, number);
 }
 
+/* What is left out keeps its claim, and needs one if its folder has become a mirror. */
+static int keep_claims(const change_list *self, mount *home) {
+    map_node *before = home->claims;
+    home->claims = NULL;
+    int failure = 0;
+    for (size_t i = 0; i < self->count && !failure; i++) {
+        const change *each = &self->items[i];
+        if (!each->is_left_out)
+            continue;
+        const change *above = ortet__change_above(self, each);
+        ortet_span path = ortet_text(each->path);
+        const map_leaf *leaf = ortet__map_find(before, path);
+        if (leaf || !above || !above->is_left_out) {
+            failure = ortet__map_put(&home->claims, path,
+                                     leaf ? (const void *)leaf->bytes : &(claim){0}, sizeof(claim));
+            home->view.used += CLAIM_COST + path.length;
+        }
+        const char *slash = strrchr(each->path, '/');
+        home->view.used +=
+            each->now.number ? ENTRY_COST + strlen(slash ? slash + 1 : path.data) : 0;
+    }
+    ortet__map_release(before);
+    return failure;
+}
+
 int ortet__changes_forget(change_list *self, vfs *files) {
     int failure = 0;
     for (size_t i = 0; i < self->count && !failure; i++)
-        failure = move_baseline(files, &self->items[i]);
+        failure = self->items[i].is_left_out ? 0 : move_baseline(files, &self->items[i]);
     if (!failure)
         failure = ortet__baselines_age(files, self->mount);
     for (size_t i = 0; i < self->count && !failure; i++) {
         const change *each = &self->items[i];
-        if (each->now.number && *each->path)
+        if (each->now.number && *each->path && !each->is_left_out)
             failure = hand_back(self, files, each->path, each->now.number);
     }
     mount *home = failure ? NULL : ortet__mount_edit(files, self->mount);
     if (!home)
         return failure ? failure : ENOMEM;
-    ortet__map_release(home->claims);
-    home->claims = NULL;
     home->cached++;
-    /* What is still charged is the files that are open but have no name. */
+    /* What is still charged is what is left out, and the files that are open but have no name. */
     home->view.used = 0;
     const map_leaf *leaf;
     for (uint64_t each = 0; (leaf = ortet__map_next(home->view.inodes, &NUMBER_KEY(each)));) {
         const inode *file = ortet__tree_inode(&home->view, each = ortet__leaf_number(leaf));
         home->view.used += file->mirrors ? 0 : INODE_COST + file->size;
     }
-    return 0;
+    return keep_claims(self, home);
 }

@@ -11,6 +11,7 @@ typedef struct change {
     vnode now;        /* its number is 0 if the file was removed */
     host_stat before; /* what the host has; its type is 0 if nothing */
     bool differs;     /* else the two are alike, and there is nothing to do */
+    bool is_left_out; /* they differ, but `differs` is clear and the change stays in the overlay */
 } change;
 
 /* In order of path, so a folder comes before its entries. After a failure, `culprit` may name the
@@ -37,6 +38,12 @@ void ortet__changes_free(change_list *self);
 /* NULL if the list has no such path. */
 const change *ortet__changes_at(const change_list *self, ortet_span path);
 
+/* The folder that holds it, or NULL if that is the mount's root and is not listed. */
+const change *ortet__change_above(const change_list *self, const change *each);
+
+/* Adds the regular file at `path`, if one can be read there, or fails with EFBIG past `most`. */
+int ortet__read_if_file(buffer *out, vfs *files, vnode folder, const char *path, uint64_t most);
+
 /* Adds up to `most` bytes, from `offset`, of the file or link that the host has. */
 int ortet__change_read_before(buffer *out, vfs *files, const change *each, uint64_t offset,
                               uint64_t most);
@@ -54,8 +61,8 @@ int ortet__changes_recheck(change_list *self, vfs *files);
 /* ESTALE for a conflict, even one that arose since the list was made. An absent host has none. */
 int ortet__changes_find_conflict(change_list *self, vfs *files);
 
-/* Leaves the overlay with no changes, once the host has them. After a failure the vfs can only be
- * released. */
+/* Leaves the overlay with only the changes that are left out, once the host has the others. After a
+ * failure the vfs can only be released. */
 int ortet__changes_forget(change_list *self, vfs *files);
 
 /* ---- changes_diff.c */

@@ -8,12 +8,6 @@
 #include "vfs/mirror.h"
 #include "vfs/walk.h"
 
-static vfs draft_of(const vfs *self) {
-    vfs draft = ortet__vfs_share(self);
-    draft.line = self->line;
-    return draft;
-}
-
 static int conclude(vfs *self, vfs *draft, int failure) {
     ortet__vfs_release(failure ? draft : self);
     if (!failure)
@@ -158,7 +152,7 @@ static int adopt(vfs *self, vnode node, uint64_t most) {
 }
 
 int ortet__overlay_adopt(vfs *self, vnode node, uint64_t most) {
-    vfs draft = draft_of(self);
+    vfs draft = vfs_draft(self);
     int failure = ortet__vfs_refresh(&draft, node);
     return conclude(self, &draft, failure ? failure : adopt(&draft, node, most));
 }
@@ -219,7 +213,7 @@ static int take_name(vfs *self, const place *at) {
     if (failure)
         return failure;
     if (is_held) {
-        vfs draft = draft_of(self);
+        vfs draft = vfs_draft(self);
         if (conclude(self, &draft, take_over(&draft, at->node, UINT64_MAX)) == ENOMEM)
             return ENOMEM;
     }
@@ -261,7 +255,7 @@ static int create_on_host(vfs *self, place *at, inode_type type, unsigned mode, 
 int ortet__hosted_create(vfs *self, place *at, inode_type type, unsigned mode, ortet_span target) {
     if (!is_overlay(self, at->folder))
         return create_on_host(self, at, type, mode, target);
-    vfs draft = draft_of(self);
+    vfs draft = vfs_draft(self);
     int failure = claim_vacant(&draft, at);
     tree *view = failure ? NULL : ortet__vfs_edit(&draft, at->folder.mount);
     if (!failure)
@@ -280,7 +274,7 @@ int ortet__hosted_link(vfs *self, vnode existing, const place *at) {
         int failure = ortet__mirror_child_path(&path, self, at->folder, place_name(at));
         return failure ? failure : ortet__mirror_ask(NULL, self, existing, query);
     }
-    vfs draft = draft_of(self);
+    vfs draft = vfs_draft(self);
     int failure = adopt(&draft, existing, UINT64_MAX);
     if (!failure)
         failure = claim_vacant(&draft, at);
@@ -294,7 +288,7 @@ int ortet__hosted_link(vfs *self, vnode existing, const place *at) {
 int ortet__hosted_remove(vfs *self, const place *at) {
     bool is_folder = vfs_inode(self, at->node)->type == INODE_FOLDER;
     host_query query = {.operation = is_folder ? HOST_REMOVE_FOLDER : HOST_REMOVE_FILE};
-    vfs draft = draft_of(self);
+    vfs draft = vfs_draft(self);
     int failure = take_name(&draft, at);
     if (!failure)
         failure =
@@ -324,7 +318,7 @@ static int rename_in_view(vfs *self, const place *from, const place *to) {
 }
 
 int ortet__hosted_rename(vfs *self, const place *from, const place *to) {
-    vfs draft = draft_of(self);
+    vfs draft = vfs_draft(self);
     place vacated = *to;
     vacated.node.number = 0;
     int failure = to->node.number ? take_name(&draft, to) : 0;

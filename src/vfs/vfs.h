@@ -70,6 +70,13 @@ int ortet__vfs_init(vfs *self);
 vfs ortet__vfs_share(const vfs *self);
 void ortet__vfs_release(vfs *self);
 
+/* A copy that still reaches the host. */
+static inline vfs vfs_draft(const vfs *self) {
+    vfs draft = ortet__vfs_share(self);
+    draft.line = self->line;
+    return draft;
+}
+
 /* Makes a device, or with DEVICE_NONE a folder, that guests cannot remove. */
 int ortet__add_fixed(uint64_t *out, tree *own, uint64_t folder, const char *name, device which);
 

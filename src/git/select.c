@@ -1,0 +1,193 @@
+#include "git/select.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/hostfile.h"
+#include "git/ignore.h"
+#include "git/index.h"
+
+#define MOST_RULE_BYTES ((uint64_t)16 << 20)
+#define MOST_INDEX_BYTES ((uint64_t)1 << 30)
+#define MOST_EFFORT ((uint64_t)1 << 30)
+
+/* What is known of a change. The mount's root has one too, after the others. */
+typedef struct note {
+    struct note *parent;
+    const change *item;
+    size_t prefix; /* the length of its path and a slash */
+    ignore_rules rules;
+    bool has_read_rules;
+    bool is_ignored, is_in_git, is_tracked;
+    bool is_needed; /* whatever the rules say */
+    bool holds_left_out;
+} note;
+
+typedef struct selection {
+    change_list *list;
+    vfs files; /* a copy, so that nothing is noted as read */
+    note *notes, *root;
+    uint64_t effort, rule_bytes;
+} selection;
+
+static vnode node_of(const selection *self, const note *each) {
+    return each->item ? each->item->now : (vnode){self->list->mount, ROOT_INODE};
+}
+
+static int add_rules(selection *self, note *folder, const char *path) {
+    buffer text = {0};
+    int failure = ortet__read_if_file(&text, &self->files, node_of(self, folder), path,
+                                      MOST_RULE_BYTES - self->rule_bytes);
+    self->rule_bytes += failure ? 0 : text.length;
+    if (!failure)
+        failure = ortet__ignore_add(&folder->rules, buffer_span(&text));
+    ortet__buffer_free(&text);
+    return failure == EFBIG ? ELOOP : failure;
+}
+
+static int read_rules(selection *self, note *folder) {
+    if (folder->has_read_rules || !node_of(self, folder).number)
+        return 0;
+    folder->has_read_rules = true;
+    int failure = folder == self->root ? add_rules(self, folder, ".git/info/exclude") : 0;
+    return failure ? failure : add_rules(self, folder, ".gitignore");
+}
+
+/* Nothing below an ignored folder can be taken back, and otherwise the nearest rules win. */
+static int judge(selection *self, note *each) {
+    const change *item = each->item;
+    each->is_in_git = each->parent->is_in_git || !strcmp(item->path + each->parent->prefix, ".git");
+    each->is_ignored = each->parent->is_ignored;
+    if (each->is_ignored || each->is_in_git)
+        return 0;
+    inode_type type = item->now.number ? change_type(&self->files, item) : item->before.type;
+    ignore_verdict verdict = IGNORE_UNSAID;
+    for (note *above = each->parent; above && verdict == IGNORE_UNSAID; above = above->parent) {
+        int failure = read_rules(self, above);
+        if (failure)
+            return failure;
+        verdict = ortet__ignore_match(&above->rules, item->path + above->prefix,
+                                      type == INODE_FOLDER, &self->effort);
+    }
+    each->is_ignored = verdict == IGNORE_YES;
+    return self->effort ? 0 : ELOOP;
+}
+
+static void mark_tracked(ortet_span path, void *user) {
+    selection *self = user;
+    const change *found = ortet__changes_at(self->list, path);
+    if (found)
+        self->notes[found - self->list->items].is_tracked = true;
+}
+
+/* A file is tracked if the host's index or the sandbox's has it. Without the host's, each of the
+ * host's files may be. */
+static int find_tracked(selection *self) {
+    change hosts = {
+        .path = ".git/index", .now = node_of(self, self->root), .before.type = INODE_FILE};
+    buffer index = {0};
+    int failure = ortet__change_read_before(&index, &self->files, &hosts, 0, MOST_INDEX_BYTES);
+    bool is_known = !failure && ortet__git_index_read(buffer_span(&index), mark_tracked, self);
+    ortet__buffer_cut(&index, 0);
+    if (!ortet__is_host_trouble(failure))
+        failure =
+            ortet__changes_at(self->list, ortet_text(hosts.path))
+                ? ortet__read_if_file(&index, &self->files, hosts.now, hosts.path, MOST_INDEX_BYTES)
+                : 0;
+    if (!failure)
+        (void)ortet__git_index_read(buffer_span(&index), mark_tracked, self);
+    ortet__buffer_free(&index);
+    /* Only a submodule, or a folder of a sparse index, is tracked as a folder. */
+    for (note *each = self->notes; each < self->root; each++)
+        each->is_tracked |= each->item->before.type && each->parent->is_tracked;
+    for (note *each = self->notes; !is_known && each < self->root; each++)
+        each->is_tracked |= each->item->before.type != 0;
+    return failure;
+}
+
+/* Both ends of a rename go together, and so do all the names of a file. */
+static int find_needed(selection *self) {
+    map_node *origins = NULL;
+    int failure = 0;
+    for (note *each = self->notes; each < self->root && !failure; each++)
+        if (each->item->before.type)
+            failure = ortet__map_put(&origins, NUMBER_KEY(each->item->before.identity),
+                                     (const void *)&each, sizeof(note *));
+    for (note *each = self->notes; each < self->root; each++) {
+        const change *item = each->item;
+        const inode *file = item->now.number ? vfs_inode(&self->files, item->now) : NULL;
+        if (!file || !item->differs)
+            continue;
+        const map_leaf *leaf = ortet__map_find(origins, NUMBER_KEY(file->identity));
+        note *origin = leaf ? *(note *const *)(const void *)leaf->bytes : each;
+        if (origin != each)
+            origin->is_needed = each->is_needed = true;
+        each->is_needed |=
+            file->type == INODE_FOLDER ? item->before.type == INODE_FOLDER : file->links > 1;
+    }
+    ortet__map_release(origins);
+    return failure;
+}
+
+static void choose(selection *self, bool hides_git) {
+    change *items = self->list->items;
+    /* From the leaves up: what is applied needs the folders above it, and a new folder that holds
+     * only what is left out is left out too. */
+    for (size_t i = self->list->count; i--;) {
+        note *each = &self->notes[i];
+        bool is_unwanted = (each->is_ignored && !each->is_tracked) ||
+                           (each->holds_left_out && !items[i].before.type);
+        items[i].is_left_out = items[i].differs && ((hides_git && each->is_in_git) ||
+                                                    (is_unwanted && !each->is_needed));
+        each->parent->holds_left_out |= items[i].is_left_out;
+        each->parent->is_needed |= !items[i].is_left_out && (items[i].differs || each->is_needed);
+    }
+    /* From the root down: a folder that goes must be emptied. */
+    for (size_t i = 0; i < self->list->count; i++) {
+        const change *above = self->notes[i].parent->item;
+        if (above && above->differs && change_type(&self->files, above) != INODE_FOLDER &&
+            !(hides_git && self->notes[i].is_in_git))
+            items[i].is_left_out = false;
+        items[i].differs &= !items[i].is_left_out;
+        self->list->differing -= items[i].is_left_out;
+    }
+}
+
+static int judge_all(bool *has_ignored, selection *self) {
+    int failure = 0;
+    for (size_t i = 0; i < self->list->count && !failure; i++) {
+        const change *item = &self->list->items[i];
+        const change *above = ortet__change_above(self->list, item);
+        note *each = &self->notes[i];
+        *each = (note){.parent = above ? &self->notes[above - self->list->items] : self->root,
+                       .item = item,
+                       .prefix = strlen(item->path) + 1};
+        self->list->culprit = item->path;
+        failure = *item->path ? judge(self, each) : 0;
+        *has_ignored |= each->is_ignored;
+    }
+    return failure;
+}
+
+int ortet__git_leave_out(change_list *list, const vfs *files, bool hides_git) {
+    if (!list->differing)
+        return 0;
+    selection self = {.list = list, .effort = MOST_EFFORT};
+    self.notes = calloc(list->count + 1, sizeof(note));
+    if (!self.notes)
+        return ENOMEM;
+    self.root = &self.notes[list->count];
+    self.files = vfs_draft(files);
+    bool has_ignored = false;
+    int failure = judge_all(&has_ignored, &self);
+    if (!failure && has_ignored && !(failure = find_tracked(&self)))
+        failure = find_needed(&self);
+    if (!failure)
+        choose(&self, hides_git);
+    for (note *each = self.notes; each <= self.root; each++)
+        ortet__ignore_free(&each->rules);
+    ortet__vfs_release(&self.files);
+    free(self.notes);
+    return failure;
+}
