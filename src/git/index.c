@@ -30,7 +30,7 @@ static bool read_entry(char path[MAX_PATH], size_t *length, reader *in, uint32_t
     uint32_t flags = read_big_endian(in, 2);
     (void)reader_take(in, flags & IS_EXTENDED ? 2 : 0);
     size_t dropped = version == 4 ? read_dropped(in) : *length;
-    const char *end = in->failed ? NULL : memchr(in->at, 0, in->left);
+    const char *end = in->failed || !in->at ? NULL : memchr(in->at, 0, in->left);
     if (!end || dropped > *length)
         return false;
     size_t kept = *length - dropped, added = (size_t)(end - in->at);
