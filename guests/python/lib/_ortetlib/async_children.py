@@ -1,24 +1,12 @@
-"""asyncio's subprocesses. The loop has no selector, so pipes and children are polled."""
+"""asyncio's subprocesses."""
 
 import asyncio
 import os
 import subprocess
 from asyncio.base_subprocess import BaseSubprocessTransport
-from collections.abc import Callable
 from typing import Any
 
-_FIRST_NAP, _LONGEST_NAP = 0.0005, 0.01
 _PIECE = 1 << 16
-
-
-def _poll(loop: Any, step: Callable[[], bool | None], nap: float = 0) -> None:
-    """Calls `step` until it returns None; at once again if it returns True."""
-
-    def again() -> None:
-        if (moved := step()) is not None:
-            _poll(loop, step, 0 if moved else min(max(2 * nap, _FIRST_NAP), _LONGEST_NAP))
-
-    loop.call_later(nap, again)
 
 
 class _PipeTransport(asyncio.Transport):
@@ -36,6 +24,8 @@ class _PipeTransport(asyncio.Transport):
     def _lose(self, error: Exception | None = None) -> None:
         if not self._is_lost:
             self._is_closing = self._is_lost = True
+            self._loop.remove_reader(self._pipe)
+            self._loop.remove_writer(self._pipe)
             self._pipe.close()
             self._loop.call_soon(self._protocol.connection_lost, error)
 
@@ -44,27 +34,31 @@ class Reader(_PipeTransport):
     def __init__(self, loop: Any, pipe: Any, protocol: Any, waiter: Any) -> None:
         super().__init__(loop, pipe, protocol, waiter)
         self._is_paused = False
-        _poll(loop, self._step)
+        loop.call_soon(self._watch)
 
-    def _step(self) -> bool | None:
-        if self._is_lost or self._is_paused:
-            return None if self._is_lost else False
+    def _watch(self) -> None:
+        if self.is_reading():
+            self._loop.add_reader(self._pipe, self._step)
+
+    def _step(self) -> None:
         try:
             data = os.read(self._pipe.fileno(), _PIECE)
         except BlockingIOError:
-            return False
+            return
         if data:
             self._protocol.data_received(data)
         else:
             self._protocol.eof_received()
             self._lose()
-        return True
 
     def pause_reading(self) -> None:
+        if self.is_reading():
+            self._loop.remove_reader(self._pipe)
         self._is_paused = True
 
     def resume_reading(self) -> None:
         self._is_paused = False
+        self._watch()
 
     def is_reading(self) -> bool:
         return not self._is_paused and not self._is_closing
@@ -78,29 +72,26 @@ class Writer(_PipeTransport):
         super().__init__(loop, pipe, protocol, waiter)
         self._unsent = bytearray()
 
-    def _step(self) -> bool | None:
-        if self._is_lost:
-            return None
+    def _step(self) -> None:
         try:
             del self._unsent[: os.write(self._pipe.fileno(), self._unsent[:_PIECE])]
         except BlockingIOError:
-            return False
+            return
         except OSError as error:
             self._lose(error)
-            return None
-        if self._unsent:
-            return True
-        self._protocol.resume_writing()
-        if self._is_closing:
-            self._lose()
-        return None
+            return
+        if not self._unsent:
+            self._loop.remove_writer(self._pipe)
+            self._protocol.resume_writing()
+            if self._is_closing:
+                self._lose()
 
     def write(self, data: Any) -> None:
         if self._is_closing or not data:
             return
         if not self._unsent:
             self._protocol.pause_writing()
-            _poll(self._loop, self._step)
+            self._loop.add_writer(self._pipe, self._step)
         self._unsent += data
 
     def get_write_buffer_size(self) -> int:
@@ -123,17 +114,20 @@ class Writer(_PipeTransport):
 class _Child(BaseSubprocessTransport):
     def _start(self, args: Any, **how: Any) -> None:  # type: ignore[override]
         self._proc = subprocess.Popen(args, **how)
-        _poll(self._loop, self._step)
+        self._loop._selector.children += (self,)  # type: ignore[attr-defined]
 
-    def _step(self) -> bool | None:
+    def notice_end(self) -> bool:
+        """The loop calls this before each of its waits, which a child's news ends."""
         assert self._proc is not None
         status = self._proc.poll()
         if status is None or self._pending_calls is not None:
             return False
+        selector = self._loop._selector  # type: ignore[attr-defined]
+        selector.children = tuple(child for child in selector.children if child is not self)
         if writer := self.get_pipe_transport(0):
             writer.abort()
         self._process_exited(status)
-        return None
+        return True
 
 
 async def start(loop: Any, *how: Any, **more: Any) -> Any:

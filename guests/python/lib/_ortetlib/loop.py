@@ -1,6 +1,8 @@
-"""asyncio without sockets, and `await` at the top level."""
+"""asyncio on the scheduler, and `await` at the top level."""
 
 import contextlib
+import selectors
+import signal
 from functools import wraps
 from types import CodeType
 from typing import Any
@@ -17,21 +19,36 @@ _earlier_tasks: dict[Any, set[Any]] = {}
 _noted_run = 0
 
 
-class _Selector:
-    """Waits in the scheduler, which also serves other threads and the host's answers."""
+class _Selector(selectors.PollSelector):
+    """Waits in the scheduler, which also serves other threads and the host's answers. So a loop
+    needs no pipe to be woken by, and one that uses no descriptor asks nothing of the kernel."""
 
     sleeper: scheduler.Strand | None = None
+    is_woken = False
+    children: tuple[Any, ...] = ()  # see async_children
 
-    def select(self, timeout: float | None) -> tuple[()]:
-        if timeout == 0:
+    def wake(self) -> None:
+        self.is_woken = True
+        if self.sleeper:
+            scheduler.wake(self.sleeper)
+
+    def select(self, timeout: float | None = None) -> Any:
+        keys = self._fd_to_key  # type: ignore[attr-defined]
+        for child in self.children:
+            self.is_woken |= child.notice_end()
+        ready = super().select(0) if keys else []
+        if ready or timeout == 0 or self.is_woken:
+            self.is_woken = False
             scheduler.give_way()
-            return ()
+            return ready
+        reading = [fd for fd, key in keys.items() if key.events & selectors.EVENT_READ]
+        writing = [fd for fd, key in keys.items() if key.events & selectors.EVENT_WRITE]
         self.sleeper = scheduler.current()
         try:
-            scheduler.block(timeout)
+            scheduler.wait(reading, writing, timeout, children=bool(self.children))
         finally:
-            self.sleeper = None
-        return ()
+            self.sleeper, self.is_woken = None, False
+        return super().select(0) if keys else []
 
 
 def _children() -> Any:
@@ -79,10 +96,25 @@ def interrupt_tasks() -> None:
 
 
 def _define_loop() -> type:
-    class EventLoop(asyncio.BaseEventLoop):  # type: ignore[misc]
-        def __init__(self, selector: None = None) -> None:
-            super().__init__()
-            self._selector = _Selector()
+    class EventLoop(asyncio.SelectorEventLoop):  # type: ignore[misc]
+        def __init__(self, selector: object = None) -> None:
+            super().__init__(_Selector())
+
+        def _make_self_pipe(self) -> None:
+            pass
+
+        _close_self_pipe = _make_self_pipe
+
+        def add_signal_handler(self, sig: int, callback: Any, *args: Any) -> None:
+            if asyncio.iscoroutine(callback) or asyncio.iscoroutinefunction(callback):
+                raise TypeError("coroutines cannot be used with add_signal_handler()")
+            self._check_signal(sig)
+            self._check_closed()
+            try:
+                signal.signal(sig, lambda number, frame: self._handle_signal(number))
+            except (ValueError, OSError) as error:
+                raise RuntimeError(str(error)) from error
+            self._signal_handlers[sig] = asyncio.Handle(callback, args, self, None)
 
         def create_task(self, coro: Any, **how: Any) -> Any:
             self._check_closed()
@@ -102,12 +134,9 @@ def _define_loop() -> type:
             if type(context.get("exception")) is not KeyboardInterrupt:
                 super().default_exception_handler(context)
 
-        def _process_events(self, events: object) -> None:
-            pass
-
         def _write_to_self(self) -> None:
-            if self._selector.sleeper:
-                scheduler.wake(self._selector.sleeper)
+            if self._selector:
+                self._selector.wake()
 
         async def _make_subprocess_transport(self, *args: Any, **kwargs: Any) -> Any:
             return await _children().start(self, *args, **kwargs)
