@@ -12,6 +12,8 @@ from builder import GUESTS, edits
 from builder.cache import step
 from builder.edits import Edit, after, before, replace
 
+from . import width
+
 TRAMPOLINES = GUESTS / "python/src/native/trampolines.h"
 
 _C_RECURSION = "    int c_recursion_remaining;\n"
@@ -93,10 +95,12 @@ def bridged_headers(out: Path, source: Path) -> None:
 
 @step
 def bridged(out: Path, source: Path) -> None:
-    """The C sources, without the headers."""
+    """The C sources, without the headers. They get width.py's edits too, which reach into
+    included files."""
     for folder in "Modules", "Objects", "Parser", "Python":
         shutil.copytree(source / folder, out / folder)
     shutil.copy(TRAMPOLINES, out / "Objects")
-    _edit(out, SOURCE_EDITS)
+    shutil.copytree(width.SOURCES, out / "Objects", dirs_exist_ok=True)
+    _edit(out, [*SOURCE_EDITS, *width.EDITS])
     for file in out.rglob("clinic/*.h"):
         file.write_text(file.read_text().replace(_KEYWORDS, f"Py_hash_t ob_hash; {_KEYWORDS}"))

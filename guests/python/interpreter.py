@@ -61,15 +61,15 @@ HOT = words("""
     sliceobject.c tupleobject.c typeobject.c unicodeobject.c bltinmodule.c dtoa.c errors.c frame.c
     gc.c pyhash.c pystate.c _bisectmodule.c _collectionsmodule.c _csv.c _functoolsmodule.c
     _heapqmodule.c _json.c _randommodule.c itertoolsmodule.c mathmodule.c sre.c Hacl_Hash_MD5.c
-    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c unicodectype.c
+    Hacl_Hash_SHA1.c Hacl_Hash_SHA2.c unicodectype.c hashes.c sizes.c range_iterator.c
 """)
 
 FILE_FLAGS = {
     "Python/ceval.c": ["-O3"],
     "Python/getplatform.c": ['-DPLATFORM="wasi"'],
     "Python/sysmodule.c": ['-DABIFLAGS=""', f'-DMULTIARCH="{config.MULTIARCH}"'],
-    "_decimal/*.c": ["-DCONFIG_32", "-DANSI"],
-    "libmpdec/*.c": ["-DCONFIG_32", "-DANSI"],
+    "_decimal/*.c": ["-DCONFIG_64", "-DANSI"],
+    "libmpdec/*.c": ["-DCONFIG_64", "-DANSI"],
     "_sqlite/*.c": ["-DPY_SQLITE_HAVE_SERIALIZE"],
     "Modules/timemodule.c": ["-Wno-int-conversion"],  # a clockid_t is a pointer here
     "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
