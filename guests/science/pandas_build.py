@@ -38,7 +38,7 @@ NEVER_NULL = words("--wrap=malloc --wrap=calloc --wrap=realloc")
 def translated(cython: Path, source: Path, numpy: Path) -> dict[str, Path]:
     """The C file of each Cython module."""
     declared = cythonize.declaration_files(source, "pandas")
-    declared["numpy/__init__.pxd"] = (numpy / "numpy/__init__.cython-30.pxd").read_bytes()
+    declared["numpy/__init__.pxd"] = extension.patched(numpy, "numpy/__init__.cython-30.pxd", EDITS)
     tree = cythonize.declarations(cython, declared)
 
     def translate(pyx: Path) -> tuple[str, Path]:

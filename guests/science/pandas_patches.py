@@ -53,26 +53,24 @@ EDITS = [
         },
     ),
     Edit(
-        "masked integers",
-        "numpy's default integer has 64 bits here.",
-        {"pandas/core/arrays/masked.py": [replace("is_platform_windows() or not IS64", "False")]},
+        "wide indices",
+        "np.intp is int64, though C's npy_intp has 32 bits. See numpy_width.py.",
+        {
+            "numpy/__init__.cython-30.pxd": [
+                replace("ctypedef npy_intp       intp_t", "ctypedef npy_int64 intp_t"),
+                replace("ctypedef npy_uintp      uintp_t", "ctypedef npy_uint64 uintp_t"),
+                replace("  NPY_INTP\n", '  NPY_INTP "NPY_INT64"\n'),
+            ],
+            "pandas/_libs/groupby.pyx": [replace("Py_ssize_t[::1] out,", "intp_t[::1] out,")],
+        },
     ),
     Edit(
-        "block numbers",
-        "These take numpy's default integer for np.intp, which is narrower here.",
+        "hash of NA",
+        "NA cannot be compared, so its hash must be that of no likely key, and must fit 32 bits.",
         {
-            "pandas/core/internals/managers.py": [
-                replace("np.append(self._blklocs, 0)", "np.append(self._blklocs, np.intp(0))"),
-                replace(
-                    "np.append(self._blknos, len(self.blocks))",
-                    "np.append(self._blknos, np.intp(len(self.blocks)))",
-                ),
-                replace("[[0], self._blklocs])", "[[0], self._blklocs], dtype=np.intp)"),
-                replace(
-                    "[[len(self.blocks)], self._blknos])",
-                    "[[len(self.blocks)], self._blknos], dtype=np.intp)",
-                ),
-            ]
+            "pandas/_libs/missing.pyx": [replace("return 2 ** exponent - 1", "return 0x6B8B4567")],
+            # Programs store these hashes.
+            "pandas/core/arrays/masked.py": [replace("hash(self.dtype.na_value)", "2**61 - 1")],
         },
     ),
 ]

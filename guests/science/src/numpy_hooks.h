@@ -1,4 +1,4 @@
-/* What the patched numpy calls. numpy_patches.py says from where, and why. */
+/* What the patched numpy calls. numpy_patches.py and numpy_width.py say from where, and why. */
 #ifndef ORTET_NUMPY_HOOKS_H
 #define ORTET_NUMPY_HOOKS_H
 
@@ -25,20 +25,27 @@ void ortet_check_float_cast(int from, int to, const char *data, Py_ssize_t count
 /* Puts the checks, and the loops of simd_loops.cpp, into the ufuncs of a module's dictionary. */
 int ortet_tune_ufuncs(PyObject *dictionary);
 
-/* ---- index_width.c. np.intp has 32 bits here, where callers expect 64. */
+/* ---- index_width.c. An index has 64 bits in Python, and 32 in C. */
 
-/* Fails with an IndexError that is also an OverflowError if a value does not fit np.intp. */
+/* Fails with an IndexError that is also an OverflowError if a value does not fit npy_intp. */
 int ortet_check_index_cast(int from, const char *data, Py_ssize_t count, Py_ssize_t step);
 
 /* For a size past 32 bits: numpy's ValueError, and the MemoryError that 64 bits would end in. */
 PyObject *ortet_too_big_error(void);
 
-typedef PyObject *(*ortet_ufunc_call)(void *ufunc, PyObject *const *args, Py_ssize_t count,
-                                      PyObject *keywords, unsigned char outer);
+/* Takes a new array of npy_intp, a new tuple of such, or NULL, and gives the same in int64. */
+PyObject *ortet_widen_indices(PyObject *fresh);
 
-/* Calls a ufunc, in 64 bits if it does arithmetic on indices. */
-PyObject *ortet_call_widened(ortet_ufunc_call call, void *ufunc, PyObject *const *args,
-                             Py_ssize_t count, PyObject *keywords, unsigned char outer);
+static inline Py_ssize_t ortet_clamp_index(long long index) {
+    return (Py_ssize_t)Py_MAX(PY_SSIZE_T_MIN, Py_MIN(index, PY_SSIZE_T_MAX));
+}
+
+/* The hash of a new object or of NULL, which it releases. */
+static inline Py_hash_t ortet_hash_once(PyObject *fresh) {
+    Py_hash_t hash = fresh ? PyObject_Hash(fresh) : -1;
+    Py_XDECREF(fresh);
+    return hash;
+}
 
 #ifdef __cplusplus
 }

@@ -90,6 +90,16 @@ SAME_AS_64_BITS = {
     "(pd.Series(range(100_000)).argsort() * 100_000).max()": 9999900000,
     "np.array([2**31 - 1], 'int32') + np.int32(1)": [-(2**31)],
     "repr(np.nonzero([0, 1]))": "(array([1]),)",
+    "np.where(np.flatnonzero([1, 0, 1]) > 0, np.argsort([0, 1]), 10**12)": [10**12, 1],
+    "np.argsort([1, 0]).__imul__(10**10)": [10**10, 0],
+    "__import__('pickle').loads(np.bincount([0] * 50_000).dumps()) ** 2": [25 * 10**8],
+    "np.arange(6).reshape(2, 3).argmax(1, out=np.full(2, 2**40))": [2, 2],
+    "np.ravel_multi_index(([99_999], [99_998]), (10**5, 10**5))": [10**10 - 2],
+    "np.unravel_index([10**10 - 2, 1], (10**5, 10**5), order='F')": [[99_998, 1], [99_999, 0]],
+    "[np.strings.slice(np.array(['abc'], t), -(2**40), 2**40, 2)[0] for t in 'UT']": ["ac"] * 2,
+    "np.asarray(__import__('array').array('l', [2**40, -1]))": [2**40, -1],
+    "[np.dtype(t).name for t in (np.intp, np.long, 'intp', 'long', 'l', 'p', 'n')]": ["int64"] * 7,
+    "pd.util.hash_pandas_object(pd.Series([None], dtype='Int8'), index=False)": [2**61 - 1],
     # int64 where an index is wanted.
     "np.repeat([7, 8], np.array([1, 2]))": [7, 8, 8],
     "np.add.reduceat([1, 2, 3], np.array([0, 2], 'uint32'))": [3, 3],
@@ -100,6 +110,10 @@ SAME_AS_64_BITS = {
     "np.random.permutation(2), np.random.choice(2, 1, p=[1, 0]), np.random.multinomial(3, [1]), "
     "np.random.geometric(0.5, 1), np.random.zipf(2, 1))]": ["int64"] * 7,
     "np.random.binomial(2**40, 1.0)": 2**40,
+    "np.random.RandomState(1).tomaxint(9).max() > 2**60": True,
+    # Populations that no memory holds.
+    "np.random.default_rng(0).choice(10**10, 2, replace=False)": [2697867137, 6369616872],
+    "np.random.default_rng(0).multinomial([2**40], [[0, 1], [1, 0]])": [[0, 2**40], [2**40, 0]],
     # libm.
     "np.log2([5e-324, 2.0**-1050])": [-1074, -1050],
     "np.log10(1e-320).round(4)": -320.0,
@@ -108,6 +122,10 @@ SAME_AS_64_BITS = {
     # Equal numbers are the same key.
     "[n in {t(n)} for t, n in [(np.intc, -(2**31)), (np.uintc, 3 * 10**9), (np.int8, -1)]]": [True]
     * 3,
+    "[len({x, y}) + len({x: 0, y: 0}) + len({(x,), (y,)}) for x, y in [(np.int64(2**40), 2**40), "
+    "(np.uint32(2**32 - 1), 2**32 - 1), (np.float16(0.5), 0.5), (np.complex64(0.5j), 0.5j), "
+    "(np.str_('ab'), 'ab'), (np.timedelta64(1, 's'), pd.Timedelta('1s').to_pytimedelta()), "
+    "(pd.Timestamp(0, tz='UTC'), pd.Timestamp(0, tz='UTC').to_pydatetime())]]": [3] * 7,
     # Callbacks that stock numpy declares with too few parameters.
     "__import__('copy').copy(np.float64(1))": 1.0,
 }
@@ -116,6 +134,29 @@ SAME_AS_64_BITS = {
 @pytest.mark.parametrize("code", SAME_AS_64_BITS)
 def test_same_as_on_64_bits(box, code):
     assert value(box, f"np.asarray({code}).tolist()") == SAME_AS_64_BITS[code]
+
+
+def test_indices_and_counts_are_int64(box):
+    code = """
+        a, words = np.array([[3, 0], [1, 1]]), np.array(["ab"])
+        texts = words.astype("T")
+        s, frame = pd.Series([3, 1, 1]), pd.DataFrame({"k": [1, 1], "v": [2, 3]})
+        results = [
+            a.argsort(), a.argpartition(1), a.argmax(), a.argmin(0), *a.nonzero(), *np.where(a),
+            np.argwhere(a), np.lexsort(a), a[1].searchsorted(1), np.digitize([1], [0]),
+            np.bincount(a[0]), np.bincount([], minlength=1), np.count_nonzero(a),
+            np.count_nonzero(a, axis=0), *np.unique(a, True, True, True)[1:], np.histogram(a)[0],
+            *np.triu_indices(2), np.ma.masked_equal(a, 1).count(0), np.matrix(a).argmax(0),
+            np.linalg.matrix_rank(a), np.nanargmax(a), *np.intersect1d(a, a, False, True)[1:],
+            *(f(w, "b") for f in (np.strings.find, np.strings.count) for w in (words, texts)),
+            np.strings.str_len(words), np.strings.str_len(texts),
+            s.argsort(), s.argmax(), s.factorize()[0], s.searchsorted([1]),
+            s.index.get_indexer([1]),
+            frame.groupby("k").indices[1], frame.groupby("k").ngroup(), frame.count(),
+        ]
+        [n for n, result in enumerate(results) if result.dtype.type is not np.int64]
+    """
+    assert value(box, code) == []
 
 
 @pytest.mark.parametrize(
@@ -136,11 +177,8 @@ def test_same_as_on_64_bits(box, code):
         "np.add.reduceat(a, big)",
         "np.bincount(big)",
         "np.partition(a, big)",
-        "np.unravel_index(big, (2, 2))",
         "np.take_along_axis(a, big, 0)",
         "np.delete(a, np.r_[big, 1])",
-        "big.astype(np.intp)",
-        "order = a.argsort(); order *= 2**31 - 1",
         "pd.Series(a).iloc[big]",
         "pd.Series(a).take(big)",
     ],
