@@ -12,6 +12,8 @@
 
 #include <stddef.h>
 
+#include "frames.h"
+
 fiber *main_fiber, *running_fiber;
 
 static fiber *chosen; /* for the spare stack that is being switched to */
@@ -345,6 +347,27 @@ static PyObject *fiber_is_held(PyObject *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(((fiber *)self)->stack != NULL);
 }
 
+/* The stack is not used again, as only the end of the call takes its native half away. */
+static PyObject *fiber_let_go(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    fiber *self = (fiber *)object;
+    if (!self->stack || self == main_fiber || self->is_preempted ||
+        !frames_can_rejoin(self->thread))
+        Py_RETURN_FALSE;
+    if (frames_rejoin(self->thread, &self->top, &self->bottom) < 0)
+        return NULL;
+    self->thread->current_frame = self->top;
+    self->stack->holder = NULL;
+    self->stack->is_abandoned = true;
+    self->stack = NULL;
+    self->parkable = false;
+    Py_RETURN_TRUE;
+}
+
+static PyMethodDef fiber_methods[] = {
+    {"let_go", fiber_let_go, METH_NOARGS, "Park a held thread, if its calls of C code allow it."},
+    {0},
+};
+
 static PyGetSetDef fiber_properties[] = {{.name = "is_held", .get = fiber_is_held}, {0}};
 
 static PyMemberDef fiber_members[] = {
@@ -363,6 +386,7 @@ PyTypeObject fiber_type = {
     .tp_doc = "Fiber(function). The first one made stands for the main thread.",
     .tp_basicsize = sizeof(fiber),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_methods = fiber_methods,
     .tp_members = fiber_members,
     .tp_getset = fiber_properties,
     .tp_new = fiber_new,

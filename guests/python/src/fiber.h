@@ -22,6 +22,7 @@ typedef struct stack {
     size_t size;
     uint32_t number; /* the host's; 0 until it has been used */
     bool is_spare;
+    bool is_abandoned; /* its thread has been parked, and nothing points into it */
 } stack;
 
 /* What every stack keeps free for the scheduler. */

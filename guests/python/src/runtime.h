@@ -71,6 +71,10 @@ PyObject *command_result(int32_t result);
  * on which it began. */
 _Noreturn void command_finish(PyObject *value);
 
+/* ---- fork.c */
+
+extern PyMethodDef fork_functions[];
+
 /* ---- run.c */
 
 int run_setup(void);

@@ -65,7 +65,8 @@ void stack_switch(stack *to) {
 void stacks_forget(void) {
     for (stack *each = first_stack.next, *next; each; each = next) {
         next = each->next;
-        if (each->is_spare) /* frames and other objects may point into any other */
+        if (each->is_spare ||
+            each->is_abandoned) /* frames and other objects may point into any other */
             free(each->low);
     }
     first_stack = (stack){0};

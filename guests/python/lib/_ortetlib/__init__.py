@@ -5,11 +5,12 @@ import sys
 # What any Python has loaded before it runs a program.
 MODULES_AT_LAUNCH = frozenset(sys.modules)
 
-from . import errnos, imports  # noqa: E402
+from . import errnos, forking, imports  # noqa: E402
 
 # First of all, as they change the standard modules that the rest of this package imports.
 errnos.install()
 imports.install()
+forking.install()
 
 from . import polling, signals  # noqa: E402
 

@@ -6,11 +6,13 @@ import sys
 from array import array
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import _ortet
 
-from . import scheduler
+from . import forking, scheduler
 
 EXECUTABLE = "/usr/bin/python3"
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -50,7 +52,7 @@ def waitstatus_to_exitcode(status: int) -> int:
 
 def system(command: Any) -> int:
     """Execute the command in a subshell."""
-    return waitpid(_launch("/bin/sh", ["sh", "-c", command], None, None, {0: 0, 1: 1, 2: 2}), 0)[1]
+    return waitpid(launch("/bin/sh", ["sh", "-c", command], None, None, inheritable()), 0)[1]
 
 
 def _pack(strings: list[bytes]) -> bytes:
@@ -78,22 +80,27 @@ def _candidates(program: bytes, env: Mapping[Any, Any]) -> list[bytes]:
     return found
 
 
-def _launch(
+def inheritable() -> dict[int, int]:
+    return {each: each for each in _ortet.inheritable()}
+
+
+def launch(
     program: Any,
     args: list[Any],
     env: Mapping[Any, Any] | None,
     folder: Any,
-    descriptors: dict[int, int],
+    descriptors: dict[int, int] | None,
     group: int = -1,
     mask: int = -1,
 ) -> int:
+    """Starts a child, whose `descriptors` map to ours. With None, it replaces this process."""
     env = dict(os.environ if env is None else env)
     if any(b"=" in os.fsencode(name) for name in env):
         raise ValueError("illegal environment variable name")
     words = _pack([os.fsencode(word) for word in args])
     variables = _pack([os.fsencode(name) + b"=" + os.fsencode(env[name]) for name in env])
-    table = array("i", [-1] * (max(descriptors) + 1))
-    for theirs, ours in descriptors.items():
+    table = array("i", [-1] * (max(descriptors or [0]) + 1))
+    for theirs, ours in (descriptors or {}).items():
         table[theirs] = ours if ours != theirs or _is_open(ours) else -1
     if mask < 0:
         os.umask(mask := os.umask(0))
@@ -107,6 +114,8 @@ def _launch(
     number = errno.ENOENT
     for path in _candidates(os.fsencode(program), env):
         try:
+            if descriptors is None:
+                _ortet.exec(path, words, variables, mask)
             return _ortet.launch(path, words, variables, table.tobytes(), group, mask)
         except (FileNotFoundError, NotADirectoryError):
             pass
@@ -141,8 +150,7 @@ def install() -> None:
         "waitpid": waitpid,
         "waitstatus_to_exitcode": waitstatus_to_exitcode,
     }
-    vars(os).update(added)
-    vars(os)["__all__"] += [name for name in added if name not in os.__all__]
+    forking.add_to_os(added)
 
 
 # ---- subprocess
@@ -163,17 +171,20 @@ def _execute_child(
     *rest: Any,
 ) -> None:
     *ends, _, gid, gids, uid, mask, new_session, group = rest
-    if preexec_fn or (gid, gids, uid) != (None, None, None):
-        raise OSError(errno.ENOTSUP, "preexec_fn, user and group do not work in this sandbox")
+    if (gid, gids, uid) != (None, None, None):
+        raise OSError(errno.ENOTSUP, "user and group do not work in this sandbox")
     if shell and isinstance(args, os.PathLike):
         raise TypeError("path-like args is not allowed when shell is true")
     args = [args] if isinstance(args, str | bytes | os.PathLike) else list(args)
     if shell:
         args = [executable or "/bin/sh", "-c", *args]
     streams = {n: n if end == -1 else end for n, end in enumerate((ends[0], ends[3], ends[5]))}
-    descriptors = {int(each): int(each) for each in pass_fds} | streams
+    kept = {int(each): int(each) for each in pass_fds} if close_fds else inheritable()
+    start: Any = launch
+    if preexec_fn:
+        start = partial(import_module(f"{__package__}.programs").start_after, preexec_fn)
     program = args[0] if executable is None else executable
-    self.pid = _launch(program, args, env, cwd, descriptors, 0 if new_session else group, mask)
+    self.pid = start(program, args, env, cwd, kept | streams, 0 if new_session else group, mask)
     self._child_created = True
     self._close_pipe_fds(*ends)
 

@@ -11,10 +11,11 @@ from .gaps import strftime_in_pieces
 from .imports import unload
 from .loop import run_awaiting
 from .runs import configure, tidy, wind_down
-from .scheduler import nap, wait
+from .scheduler import after_fork, nap, wait
 from .startup import seal, start, warm_up_programs
 
 __all__ = [
+    "after_fork",
     "begin_command",
     "call_if_awaited",
     "configure",

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import wraps
+from threading import _shutdown as shut_threads_down  # type: ignore[attr-defined]
 from typing import Any, NoReturn
 
 import _ortet
@@ -63,7 +64,10 @@ def _run_exit_handlers() -> None:
 def wind_down(error: BaseException | None) -> None:
     """The part of a run's end that runs the user's code, and so can be stopped."""
     try:
-        if not isinstance(error, ImmediateExit):
+        if not _ortet.is_resident():
+            shut_threads_down()
+            atexit._run_exitfuncs()
+        elif not isinstance(error, ImmediateExit):
             if error is None or isinstance(error, SystemExit):
                 scheduler.drain()
             else:
@@ -89,7 +93,7 @@ def _adapt_atexit() -> None:
     """The program's own handlers run when its run ends. Those of libraries guard things that last
     between runs, and never run."""
     register: Any = atexit.register
-    unregister = atexit.unregister
+    unregister, clear, run = atexit.unregister, atexit._clear, atexit._run_exitfuncs
 
     @wraps(register)
     def register_for_run(func: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -104,7 +108,22 @@ def _adapt_atexit() -> None:
         _exit_handlers[:] = [handler for handler in _exit_handlers if handler[0] != func]
         unregister(func)
 
-    vars(atexit).update(register=register_for_run, unregister=unregister_everywhere)
+    @wraps(clear)
+    def clear_all() -> None:
+        _exit_handlers.clear()
+        clear()
+
+    @wraps(run)
+    def run_all() -> None:
+        _run_exit_handlers()
+        run()
+
+    vars(atexit).update(
+        register=register_for_run,
+        unregister=unregister_everywhere,
+        _clear=clear_all,
+        _run_exitfuncs=run_all,
+    )
 
 
 def _adapt_exit() -> None:
@@ -112,9 +131,11 @@ def _adapt_exit() -> None:
 
     @wraps(end_process)
     def exit_run(status: int) -> NoReturn:
-        scheduler.exit_now(ImmediateExit(status & 0xFF))
+        if _ortet.is_resident():
+            scheduler.exit_now(ImmediateExit(status & 0xFF))
         end_process(status)
 
+    exit_run.__module__ = "os"
     vars(os)["_exit"] = exit_run
 
 

@@ -26,7 +26,7 @@ _DEADLOCK = (
 )
 _OUTLIVED = (
     "the run has ended, and a thread cannot wait for the next inside a call made by C code (such "
-    "as iter(queue.get, None) or __init__)"
+    "as list(), map() or os.read())"
 )
 
 
@@ -50,6 +50,9 @@ threads: dict[Strand, None] = {}  # all but the main one
 
 # From the id of each open call to what takes its answer.
 calls: dict[int, Callable[[dict[str, Any]], None]] = {}
+
+# While one of these is true, the run does not end. They are asked after each turn.
+obligations: list[Callable[[], bool]] = []
 
 stops = 0  # how many runs have been stopped
 
@@ -84,6 +87,15 @@ def wake(strand: Strand) -> None:
         _ready[strand] = None
         if threads:
             _ortet.look_soon()
+
+
+def is_ready(strand: Strand) -> bool:
+    return strand in _ready
+
+
+def is_watching(strand: Strand) -> bool:
+    """Whether it waits for a descriptor."""
+    return strand in _watchers and strand.waiting
 
 
 def call_at(deadline: float | None, function: Callable[[], None]) -> None:
@@ -344,13 +356,12 @@ def drain(patience: float = inf) -> None:
     give_up = monotonic() + patience if patience < inf else inf
     _is_draining = True
     try:
-        while not _ortet.is_stopped() and any(map(_will_go_on, threads)):
-            if give_up == inf:
-                block()
-            elif (left := give_up - monotonic()) > 0:
-                block(left)
-            else:
+        while not _ortet.is_stopped() and (
+            (is_obliged := any(each() for each in obligations)) or any(map(_will_go_on, threads))
+        ):
+            if (left := inf if give_up == inf else give_up - monotonic()) <= 0:
                 break
+            wait(timeout=None if left == inf else left, children=is_obliged)
     finally:
         _is_draining = False
 
@@ -373,7 +384,7 @@ def interrupt_threads() -> None:
 def release_stacks(has_failed: bool) -> None:
     """No stack outlasts the run, so a thread that cannot leave its own has to end."""
     for turn in range(_TURNS_TO_END):
-        if not (held := [strand for strand in threads if strand.is_held]):
+        if not (held := [strand for strand in threads if strand.is_held and not strand.let_go()]):
             return
         for strand in held:
             if turn >= _TURNS_TO_PARK:

@@ -15,6 +15,7 @@ from . import (
     display,
     imports,
     objects,
+    programs,
     runs,
     streams,
     threads,
@@ -51,6 +52,7 @@ def start() -> Any:
     """Returns the function to call when a sandbox needs new randomness, or None."""
     threads.install()
     children.install()
+    programs.install()
     runs.install()
     streams.install()
     objects.install()

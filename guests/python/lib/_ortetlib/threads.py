@@ -119,6 +119,7 @@ class RLock(_WaitingLock):
 class ThreadHandle:
     def __init__(self, strand: Strand | None = None) -> None:
         self.strand = strand
+        self._is_done = False  # for the main thread
 
     @property
     def ident(self) -> int:
@@ -127,8 +128,13 @@ class ThreadHandle:
     def is_done(self) -> bool:
         strand = self.strand
         if strand is None or strand is scheduler.main:
-            return False
+            return self._is_done
         return strand.ended or strand not in scheduler.threads  # a fork's child has no others
+
+    def _set_done(self) -> None:
+        self._is_done = True
+        for joiner in scheduler.main.joiners:
+            wake(joiner)
 
     def join(self, timeout: float | None = None) -> None:
         if self.strand is None:
@@ -238,11 +244,14 @@ def adapt_threading(threading: Any) -> None:
         _CRLock=RLock,
         _start_joinable_thread=_start_thread,
         _ThreadHandle=ThreadHandle,
+        _thread_shutdown=scheduler.drain,
         _make_invoke_excepthook=_quiet_when_stopped(threading._make_invoke_excepthook),
     )
     _adapt_semaphores(threading)
     first = threading._main_thread
     first._ident, first._handle = scheduler.main.ident, ThreadHandle(scheduler.main)
+    first._started = threading.Event()  # it had a lock of the real _thread's
+    first._started.set()
     threading._active.clear()
     threading._active[first._ident] = first
 
