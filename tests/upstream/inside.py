@@ -7,6 +7,7 @@ import importlib
 import json
 import os
 import random
+import re
 import sys
 import traceback
 import types
@@ -161,9 +162,25 @@ def flatten(suite):
         yield from flatten(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
+# test.support takes this system for one without sockets or threads, and would skip these.
+OF_SOCKETS = re.compile(r"test/test_(socket|socketserver|select|selectors|poll|httpservers)\.py")
+
+
+def allow_sockets(file):
+    from test import support
+    from test.support import socket_helper, threading_helper
+
+    support.has_socket_support = socket_helper.has_gethostname = True
+    threading_helper.can_start_thread = True
+    if file == "test/test_socketserver.py":  # it asks for the network, and uses only localhost
+        support.use_resources = ["network"]
+
+
 def run_unittest(file, seed, most, skip):
     name = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
     warnings.simplefilter("default")
+    if OF_SOCKETS.fullmatch(file) or file.startswith("test/test_asyncio/test_"):
+        allow_sockets(file)
     try:
         found = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
     except unittest.SkipTest:
