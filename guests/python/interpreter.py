@@ -47,7 +47,7 @@ MODULES = words("""
     _tracemalloc=_tracemalloc.c _typing=_typingmodule.c _weakref=_weakref.c _zoneinfo=_zoneinfo.c
     array=arraymodule.c atexit=atexitmodule.c binascii=binascii.c cmath=cmathmodule.c
     errno=errnomodule.c faulthandler=faulthandler.c grp=grpmodule.c itertools=itertoolsmodule.c
-    math=mathmodule.c posix=posixmodule.c pwd=pwdmodule.c
+    math=mathmodule.c mmap=mmapmodule.c posix=posixmodule.c pwd=pwdmodule.c
     pyexpat=pyexpat.c,expat/xmlparse.c,expat/xmlrole.c,expat/xmltok.c select=selectmodule.c
     time=timemodule.c unicodedata=unicodedata.c zlib=zlibmodule.c
 """)
@@ -71,12 +71,24 @@ FILE_FLAGS = {
     "_decimal/*.c": ["-DCONFIG_64", "-DANSI"],
     "libmpdec/*.c": ["-DCONFIG_64", "-DANSI"],
     "_sqlite/*.c": ["-DPY_SQLITE_HAVE_SERIALIZE"],
-    "Modules/timemodule.c": ["-Wno-int-conversion"],  # a clockid_t is a pointer here
+    # A clockid_t is a pointer here.
+    "Modules/timemodule.c": ["-Wno-int-conversion", "-DHAVE_WORKING_TZSET"],
+    "Modules/mmapmodule.c": ["-D_WASI_EMULATED_MMAN", "-DHAVE_MREMAP", "-DHAVE_MADVISE"],
     "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
 }
 
 _CLEARED = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
 MENDS = [
+    Edit(
+        "tzset",
+        "WASI's headers leave it out. zones.py supplies it.",
+        {"Modules/timemodule.c": [after('#include "Python.h"\n', "void tzset(void);\n")]},
+    ),
+    Edit(
+        "Linux's pages",
+        "A mapping is a copy (src/mappings.c), so WebAssembly's 64 KiB do not bind it.",
+        {"Modules/mmapmodule.c": [replace("return sysconf(_SC_PAGESIZE);", "return 4096;")]},
+    ),
     Edit(
         "Linux's sockets",
         "WASI has hardly any. A call must not wait in C, where it would stop every thread.",

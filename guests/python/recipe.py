@@ -11,7 +11,7 @@ from pathlib import Path
 from builder import GUESTS, jobs, libc, pack, sources, zig
 from builder.cache import step
 
-from . import bridge, bytecode, interpreter, libraries, stdlib
+from . import bridge, bytecode, interpreter, libraries, media_types, stdlib, zones
 
 HERE = Path(__file__).parent
 STACK_SIZE = 8 << 20
@@ -68,6 +68,8 @@ def base() -> Base:
         lambda: stdlib.library(compiler, source, trees["tzdata"]),
         lambda: stdlib.changes(compiler, changed),
     )
+    types = media_types.unpacked(sources.download("media-types"))
+    layers.append(types / "files")
     licenses = {
         **libc.licenses(cc),
         "cpython": source / "LICENSE",
@@ -75,11 +77,12 @@ def base() -> Base:
         "zlib": trees["zlib"] / "LICENSE",
         "bzip2": trees["bzip2"] / "LICENSE",
         "xz": trees["xz"] / "COPYING.0BSD",
+        "media-types": types / "LICENSE",
         "sqlite": sqlite / "LICENSE",
         "tzdata": min(trees["tzdata"].glob("*.dist-info/**/LICENSE")),
     }
     archives = [part / "lib.a" for part in (frozen, core, *parts, sqlite)]
-    return Base(cc, include, compiler, [*fixes, *archives], layers, licenses)
+    return Base(cc, include, compiler, [*fixes, zones.reader(cc), *archives], layers, licenses)
 
 
 @step
@@ -124,7 +127,12 @@ def assemble(
     PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
     modules = modules or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
-    ours += [GUESTS / "process_abi.h", GUESTS / "socket_abi.h", GUESTS / "thread_abi.h"]
+    ours += [
+        GUESTS / "process_abi.h",
+        GUESTS / "socket_abi.h",
+        GUESTS / "thread_abi.h",
+        GUESTS / "machine_abi.h",
+    ]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)

@@ -5,8 +5,10 @@
 #include <wasi/api.h>
 
 #include "../../process_abi.h"
+#include "mappings.h"
 
 PyObject *command_result(int32_t result) {
+    (void)mappings_sync(); /* others may have run meanwhile */
     if (result >= 0)
         return PyLong_FromLong(result);
     if (result == -EINTR && guest.stopped)
@@ -25,6 +27,7 @@ static PyObject *launch(PyObject *Py_UNUSED(module), PyObject *arguments) {
     ortet_command command = {(uintptr_t)parts[0], (uint32_t)sizes[0],  (uintptr_t)parts[1],
                              (uint32_t)sizes[1],  (uintptr_t)parts[2], (uint32_t)sizes[2]};
     signals_expect();
+    (void)mappings_publish();
     /* Our C library applies the umask itself, so the host's is only for the child. */
     int32_t usual = ortet_umask((uint32_t)mask);
     int32_t pid = ortet_launch(&command, group, (const void *)parts[3], (uint32_t)sizes[3] / 4);
@@ -49,6 +52,7 @@ static PyObject *wait_for_child(PyObject *Py_UNUSED(module), PyObject *arguments
     int pid, options, status = 0;
     if (!PyArg_ParseTuple(arguments, "ii", &pid, &options))
         return NULL;
+    (void)mappings_sync();
     pid = ortet_waitpid(pid, &status, (uint32_t)options);
     return pid < 0 ? command_result(pid) : Py_BuildValue("ii", pid, status);
 }

@@ -6,6 +6,7 @@
 
 #include "../../common/semaphores.h"
 #include "../../process_abi.h"
+#include "mappings.h"
 
 extern char __stack_high; /* NOLINT(bugprone-reserved-identifier): the linker's */
 
@@ -13,6 +14,8 @@ __asm__(".globaltype __stack_pointer, i32");
 
 static PyObject *fork_process(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     uintptr_t depth = 0;
+    if (mappings_share() < 0)
+        return PyErr_SetFromErrno(PyExc_OSError);
     signals_expect();
     __asm__ volatile("global.get __stack_pointer\nlocal.set %0" : "=r"(depth));
     /* Nothing lies below the first stack, but the others are in the heap. */
@@ -44,6 +47,7 @@ static PyObject *replace_program(PyObject *Py_UNUSED(module), PyObject *argument
         return NULL;
     ortet_command command = {(uintptr_t)parts[0], (uint32_t)sizes[0],  (uintptr_t)parts[1],
                              (uint32_t)sizes[1],  (uintptr_t)parts[2], (uint32_t)sizes[2]};
+    (void)mappings_publish();
     int32_t usual = ortet_umask((uint32_t)mask), failure = ortet_exec(&command);
     (void)ortet_umask((uint32_t)usual);
     return command_result(failure);
@@ -90,6 +94,7 @@ static PyObject *add_to_semaphore(PyObject *Py_UNUSED(module), PyObject *argumen
     int fd, change, most;
     if (!PyArg_ParseTuple(arguments, "iii", &fd, &change, &most))
         return NULL;
+    (void)mappings_sync();
     int32_t before = ortet_semaphore_add(fd, change, most);
     return before == -EAGAIN || before == -EOVERFLOW ? Py_None : command_result(before);
 }

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "mappings.h"
+
 #define MODULE(name, init) PyObject *init(void);
 #include "modules.inc"
 #undef MODULE
@@ -152,6 +154,7 @@ void begin_run(bool reseeds) {
     stop_clear();
     preempt_begin_run();
     heap_allow(NURSERY_BYTES_PER_RUN);
+    (void)mappings_sync();
     if (reseeds)
         reseed();
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "internal/pycore_runtime.h"
+#include "mappings.h"
 
 typedef struct patch {
     PyMethodDef *entry;
@@ -106,7 +107,7 @@ static PyObject *patched_open(PyObject *module, PyObject *const *arguments, Py_s
     return file;
 }
 
-int patches_flush_files(void) {
+static int flush_files(void) {
     if (PyDict_GET_SIZE(written_files.references) == 0)
         return 0;
     PyObject *files = weak_set_members(&written_files), *failure = NULL;
@@ -135,6 +136,13 @@ int patches_flush_files(void) {
         PyDict_Clear(written_files.references);
     PyErr_SetRaisedException(failure);
     return failure ? -1 : 0;
+}
+
+int patches_flush_files(void) {
+    int status = flush_files();
+    if (mappings_sync() < 0 && status == 0)
+        status = PyErr_SetFromErrno(PyExc_OSError) ? 0 : -1;
+    return status;
 }
 
 /* ---- print(): output is not buffered, so each piece would be a call to the host and a chunk of
@@ -230,14 +238,14 @@ static PyObject *renumber_errors(PyObject *Py_UNUSED(module), PyObject *numbers)
 }
 
 /* ---- time.strftime(): our C library answers a format that has one of glibc's extensions, or any
- * other unknown directive, with an empty string. */
+ * other unknown directive, with an empty string. Its %s ignores the time zone. */
 
 static patch strftime_patch;
 
 static bool has_foreign_directive(const char *format) {
     while ((format = strchr(format, '%'))) {
         format += format[1] == '-' || format[1] == '_' ? 2 : 1;
-        if (!*format || !strchr("aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%", *format))
+        if (!*format || !strchr("aAbBcCdDeFgGhHIjmMnprRStTuUVwWxXyYzZ%", *format))
             return true;
         format++;
     }

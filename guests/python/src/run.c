@@ -184,6 +184,14 @@ static bool awaits(PyObject *code) {
     return code != Py_None && (((PyCodeObject *)code)->co_flags & CO_COROUTINE);
 }
 
+static int offer_file(wire_item code) {
+    if (guest.is_command || !(guest.wants_file || strstr(code.as.data, "__file__")))
+        return 0;
+    PyObject *lasts = call_hook("offer_file", "(y#)", code.as.data, (Py_ssize_t)code.count);
+    guest.wants_file |= lasts == Py_True;
+    return discard(lasts);
+}
+
 static PyObject *execute(run *r) {
     if (!r->code)
         return PyErr_Format(PyExc_SystemError, "the request has no code");
@@ -192,7 +200,7 @@ static PyObject *execute(run *r) {
         code.as.data += 3;
         code.count -= 3;
     }
-    PyObject *name = apply_settings(r) == 0 ? name_of_run(r) : NULL;
+    PyObject *name = apply_settings(r) == 0 && offer_file(code) == 0 ? name_of_run(r) : NULL;
     r->source = name ? source_new(name, code.as.data, code.count) : NULL;
     Py_XDECREF(name);
     if (!r->source)

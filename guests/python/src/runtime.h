@@ -34,6 +34,7 @@ typedef struct guest_state {
     uint32_t runs;
     int futures;        /* the `from __future__` flags of earlier runs */
     bool has_arguments; /* sys.argv holds the name or arguments of the last request */
+    bool wants_file;    /* an earlier run defined a function that reads __file__ */
     bool needs_tidying; /* _ortetlib has work to do when the run ends */
     bool main_is_parkable;
     bool is_command;      /* it has one run, whose settings are made and whose value nobody sees */
@@ -218,6 +219,10 @@ int patches_flush_files(void);
 
 /* Makes unseeded generators take new state before their next use. */
 void patches_reseed(void);
+
+/* ---- machine.c and scrypt.c */
+
+extern PyMethodDef machine_functions[], scrypt_functions[];
 
 /* ---- sqlite.c */
 

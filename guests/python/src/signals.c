@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "mappings.h"
+
 enum { SIGNAL_COUNT = 64 };
 
 typedef void signal_handler(int number);
@@ -270,6 +272,7 @@ static PyObject *send_signal(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "ii", &pid, &number))
         return NULL;
     hear();
+    (void)mappings_sync();
     int32_t result = ortet_kill(pid, number);
     signals_collect();
     if (result >= 0)

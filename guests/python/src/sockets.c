@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "../../socket_abi.h"
+#include "mappings.h"
 
 static int result_of(int32_t result) {
     if (result >= 0)
@@ -93,11 +94,14 @@ int setsockopt(int fd, int level, int name, const void *value, socklen_t size) {
 /* ---- Sending and receiving. */
 
 static ssize_t send_message(int fd, const ortet_message *message, int flags) {
+    (void)mappings_sync();
     return result_of(ortet_socket_send(fd, message, (uint32_t)flags | MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 static ssize_t receive_message(int fd, ortet_message *message, int flags) {
-    return result_of(ortet_socket_receive(fd, message, (uint32_t)flags | MSG_DONTWAIT));
+    int32_t result = ortet_socket_receive(fd, message, (uint32_t)flags | MSG_DONTWAIT);
+    (void)mappings_sync();
+    return result_of(result);
 }
 
 ssize_t sendto(int fd, const void *data, size_t size, int flags, const struct sockaddr *address,

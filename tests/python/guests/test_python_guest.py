@@ -257,7 +257,7 @@ def test_a_warning_shows_its_line_in_every_run(box):
     [
         ("import socket; socket.create_connection(('example.invalid', 80))", "own localhost"),
         ("import ssl; ssl.create_default_context().wrap_socket(None)", "no TLS of its own"),
-        ("import ctypes", "cannot load native libraries"),
+        ("import ctypes; ctypes.CDLL('libm.so')", "cannot load or call native code"),
     ],
 )
 def test_what_cannot_work_says_why(box, code, cause):

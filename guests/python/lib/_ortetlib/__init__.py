@@ -12,7 +12,8 @@ errnos.install()
 imports.install()
 forking.install()
 
-from . import polling, signals  # noqa: E402
+from . import machine, polling, signals  # noqa: E402
 
 polling.install()
 signals.install()
+machine.install()

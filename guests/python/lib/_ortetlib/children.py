@@ -12,7 +12,7 @@ from typing import Any
 
 import _ortet
 
-from . import forking, scheduler
+from . import forking, locales, scheduler
 
 EXECUTABLE = "/usr/bin/python3"
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -94,7 +94,7 @@ def launch(
     mask: int = -1,
 ) -> int:
     """Starts a child, whose `descriptors` map to ours. With None, it replaces this process."""
-    env = dict(os.environ if env is None else env)
+    env = dict(locales.coerced(os.environ) if env is None else env)
     if any(b"=" in os.fsencode(name) for name in env):
         raise ValueError("illegal environment variable name")
     words = _pack([os.fsencode(word) for word in args])

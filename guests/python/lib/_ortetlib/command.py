@@ -1,12 +1,15 @@
 """The command line of `python3`. src/commands.c runs what `begin_command` returns."""
 
 import atexit
+import builtins
 import os
 import sys
 from contextlib import suppress
 from typing import Any
 
-from . import imports, runs, streams
+import _ortet
+
+from . import imports, machine, runs, streams
 
 _PACKAGES = "/opt/packages"
 _USAGE = "usage: python3 [option] ... [-c cmd | -m mod | file | -] [arg] ...\n"
@@ -58,10 +61,16 @@ def _apply(letter: str, value: str) -> None:
         sys.set_int_max_str_digits(int(value.partition("=")[2]))
     elif letter == "X" and value not in ("utf8", "utf8=1", "faulthandler"):
         raise _UsageError(f"the option -X {value} is not available in this sandbox")
-    elif letter in "bdiOvx":
+    elif letter in "bdivx":
         raise _UsageError(f"the option -{letter} is not available in this sandbox")
-    elif letter not in _WITHOUT_EFFECT and letter not in "cmEIPX":
+    elif letter not in _WITHOUT_EFFECT and letter not in "cmEIOPX":
         raise _UsageError(f"Unknown option: -{letter}")
+
+
+def _optimize(options: int, variable: str) -> None:
+    if level := max(options, int(variable) if variable.isdecimal() else int(bool(variable))):
+        _ortet.set_optimization(level)
+        vars(builtins)["__debug__"] = False
 
 
 def _module(name: str, *more: object) -> Program:
@@ -119,7 +128,7 @@ def _prepare(words: list[str]) -> Program | int:
         listed[:0] = [("W", each) for each in filters.split(",")]
     for letter, value in listed:
         _apply(letter, value)
-    del sys.modules["__main__"].__file__
+    _optimize(listed.count(("O", "")), variables.get("PYTHONOPTIMIZE", ""))
     program, first = _choose(options, words)
     added = variables.get("PYTHONPATH")
     sys.path[:1] = leading = [
@@ -145,6 +154,7 @@ def begin_command(args: bytes, env: bytes, folder: bytes, mask: int) -> Program 
         name, _, value = entry.partition("=")
         if name:
             os.environ[name] = value
+    machine.follow_environment()
     if os.access(_PACKAGES, os.F_OK):
         runs.set_package_paths([_PACKAGES])
     sys.orig_argv[:] = _split(args)

@@ -5,40 +5,6 @@ import time
 from typing import Any
 
 
-def adapt_hashlib(hashlib: Any) -> None:
-    def pbkdf2_hmac(
-        hash_name: str, password: bytes, salt: bytes, iterations: int, dklen: int | None = None
-    ) -> bytes:
-        """Password based key derivation function 2 (RFC 8018) with HMAC as its function."""
-        inner, outer = hashlib.new(hash_name), hashlib.new(hash_name)
-        key, salt = bytes(memoryview(password)), bytes(memoryview(salt))
-        dklen = inner.digest_size if dklen is None else dklen
-        if iterations < 1:
-            raise ValueError("iteration value must be greater than 0.")
-        if dklen < 1:
-            raise ValueError("key length must be greater than 0.")
-        if len(key) > inner.block_size:
-            key = hashlib.new(hash_name, key).digest()
-        key = key.ljust(inner.block_size, b"\0")
-        inner.update(bytes(byte ^ 0x36 for byte in key))
-        outer.update(bytes(byte ^ 0x5C for byte in key))
-
-        blocks = []
-        for number in range(1, (dklen - 1) // inner.digest_size + 2):
-            message, block = salt + number.to_bytes(4), 0
-            for _ in range(iterations):
-                first, second = inner.copy(), outer.copy()
-                first.update(message)
-                second.update(first.digest())
-                message = second.digest()
-                block ^= int.from_bytes(message)
-            blocks.append(block.to_bytes(inner.digest_size))
-        return b"".join(blocks)[:dklen]
-
-    hashlib.pbkdf2_hmac = pbkdf2_hmac
-    hashlib.__all__ += ("pbkdf2_hmac",)
-
-
 def adapt_logging(logging: Any) -> None:
     class FirstRecord:
         """Stands for the time of the import, which for the golden image is no real time."""
@@ -63,7 +29,10 @@ def strftime_in_pieces(format: str, moment: Any = None) -> str:
         flags, width, letter = directive.groups()
         if letter not in _KNOWN_DIRECTIVES and letter not in _GLIBC_DIRECTIVES:
             return directive[0]
-        text = time.strftime(_GLIBC_DIRECTIVES.get(letter, "%" + letter), moment)
+        if letter == "s":
+            text = str(int(time.mktime(moment)))
+        else:
+            text = time.strftime(_GLIBC_DIRECTIVES.get(letter, "%" + letter), moment)
         if letter == "P" or ("#" in flags and letter in "pZ"):
             text = text.lower()
         elif "^" in flags or ("#" in flags and letter in "aAbBh"):

@@ -10,6 +10,7 @@ from .errors import describe, failed_repr
 from .gaps import strftime_in_pieces
 from .imports import unload
 from .loop import run_awaiting
+from .main_file import offer_file
 from .runs import configure, tidy, wind_down
 from .scheduler import after_fork, nap, wait
 from .startup import seal, start, warm_up_programs
@@ -26,6 +27,7 @@ __all__ = [
     "give_at_once",
     "join",
     "nap",
+    "offer_file",
     "raise_call_error",
     "relays",
     "run_awaiting",

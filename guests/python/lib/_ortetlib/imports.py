@@ -22,12 +22,14 @@ STANDARD_ADAPTERS = {
     "asyncio": "loop.adapt_asyncio",
     "concurrent.futures._base": "threads.adapt_futures",
     "concurrent.futures.thread": "threads.adapt_thread_pool",
-    "hashlib": "gaps.adapt_hashlib",
+    "hashlib": "derivation.adapt_hashlib",
     "http.client": "web.adapt_http_client",
     "inspect": "sources.adapt_inspect",
     "linecache": "sources.adapt_linecache",
     "logging": "gaps.adapt_logging",
+    "mimetypes": "machine.adapt_mimetypes",
     "multiprocessing": "processes.adapt_multiprocessing",
+    "platform": "machine.adapt_platform",
     "queue": "threads.adapt_queue",
     "shutil": "children.adapt_shutil",
     "socket": "sockets.adapt_socket",
@@ -64,24 +66,9 @@ class AdaptingLoader:
         return getattr(self._loader, name)
 
 
-class SympyLoader(SourceFileLoader):
-    """sympy imports ctypes, which is absent, only to learn the size of a C long."""
-
-    MODULE = "sympy.external.gmpy"
-
-    def get_data(self, path: str) -> bytes:
-        if not path.endswith(".py"):
-            raise FileNotFoundError(path)  # bytecode would lack the change
-        instead = b"from struct import calcsize as sizeof; c_long = 'l'"
-        return super().get_data(path).replace(b"from ctypes import c_long, sizeof", instead)
-
-
 class AdaptingFinder:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: ModuleType | None = None) -> Any:
-        if name == SympyLoader.MODULE and (found := PathFinder.find_spec(name, path, target)):
-            found.loader = SympyLoader(name, str(found.origin))
-            return found
         adapter = STANDARD_ADAPTERS.get(name) or PACKAGE_ADAPTERS.get(name)
         spec: Any = adapter and PathFinder.find_spec(name, path, target)
         if not adapter or not spec or not spec.origin:

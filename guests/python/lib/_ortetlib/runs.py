@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import _ortet
 
-from . import calls, loop, scheduler, streams
+from . import calls, loop, machine, main_file, scheduler, streams
 
 DEFAULT_NAME = "/home/user/main.py"
 
@@ -32,11 +32,12 @@ def configure(
     if env is not None:
         os.environ.clear()
         os.environ.update(env)
+        machine.follow_environment()
     if paths is not None:
         set_package_paths(paths)
     name = name or DEFAULT_NAME
     sys.argv[:] = [os.path.basename(name) if name is DEFAULT_NAME else name, *(args or ())]
-    sys.modules["__main__"].__file__ = name
+    main_file.set_name(name, is_given=name is not DEFAULT_NAME)
 
 
 def set_package_paths(paths: list[str]) -> None:
@@ -87,6 +88,7 @@ def tidy() -> None:
     calls.drop_open_calls()
     scheduler.end_run()
     streams.restore()
+    main_file.withdraw()
 
 
 def _adapt_atexit() -> None:

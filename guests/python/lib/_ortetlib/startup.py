@@ -76,6 +76,8 @@ def seal() -> None:
     names.update(kept)
     runs.configure(None, None, None, None)
 
+    # Only now: under this name, the modules above would have looked for others that are absent.
+    sys.platform = "linux"
     sys.path[:] = ["", *filter(os.path.isdir, sys.path)]
     loaded = {name.partition(".")[0] for name in sys.modules}
     imports.preloaded.update(loaded - MODULES_AT_LAUNCH - set(sys.builtin_module_names))
