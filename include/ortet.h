@@ -442,6 +442,12 @@ ORTET_API ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *
 ORTET_API ortet_status ortet_sandbox_install(ortet_sandbox *box, const char *name,
                                              ortet_span module, ortet_error *err);
 
+/* The processes that earlier runs have left in the background, oldest first: a list of maps, each
+ * with a "pid" and a "command". ORTET_BUSY during a run; a paused one shows those from before it.
+ */
+ORTET_API ortet_status ortet_sandbox_processes(ortet_value **out, ortet_sandbox *box,
+                                               ortet_error *err);
+
 /* An independent sandbox in the state of `box`. ORTET_BUSY during a run, unless it is paused. */
 ORTET_API ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
                                           const ortet_options *options, ortet_error *err);

@@ -37,6 +37,7 @@ from ._errors import (
 )
 from ._files import Change, Files, FileStat
 from ._limits import Limits
+from ._processes import Process
 from ._result import Call, Failure, Result, Stats
 from ._runtime import Guest, Runtime
 from ._sandbox import Sandbox, Snapshot, inspect
@@ -106,6 +107,7 @@ __all__ = [
     "NoGuestError",
     "Node",
     "PolicyError",
+    "Process",
     "ProjectSource",
     "Replay",
     "Replayed",

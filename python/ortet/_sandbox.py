@@ -4,6 +4,7 @@ from . import _core
 from ._errors import InvalidError, InvalidTypeError, from_status
 from ._files import Files
 from ._limits import SLICE, Limits, pack
+from ._processes import Process
 from ._result import Call, Result
 from ._runtime import Runtime, core_of
 
@@ -322,6 +323,11 @@ class Sandbox:
         if not isinstance(module, bytes | bytearray | memoryview):
             raise InvalidTypeError(f"a module must be bytes or a path, not {type(module).__name__}")
         self._box.install(name, bytes(module))
+
+    @property
+    def processes(self) -> list[Process]:
+        """The processes that earlier runs have left in the background, oldest first."""
+        return [Process(each["pid"], each["command"]) for each in self._box.processes()]
 
     def describe(self) -> str:
         """A prompt for a model: languages, libraries, limits, and the tools with their rules."""

@@ -239,6 +239,18 @@ static PyObject *sandbox_describe(PyObject *object, PyObject *Py_UNUSED(args)) {
     return text_take(ortet_sandbox_describe(&text, self->box, &err), &text, &err);
 }
 
+static PyObject *sandbox_processes(PyObject *object, PyObject *Py_UNUSED(args)) {
+    sandbox_object *self = (sandbox_object *)object;
+    ortet_value *list;
+    ortet_error err;
+    if (!sandbox_enter(self, true))
+        return NULL;
+    PyThreadState *thread = begin_copy(self);
+    ortet_status status = ortet_sandbox_processes(&list, self->box, &err);
+    end_copy(self, thread);
+    return value_take(status, &list, &err);
+}
+
 static PyObject *sandbox_pending(PyObject *object, PyObject *Py_UNUSED(args)) {
     sandbox_object *self = (sandbox_object *)object;
     if (self->run && !self->closed)
@@ -286,6 +298,7 @@ static PyMethodDef sandbox_methods[] = {
     {"snapshot", sandbox_snapshot, METH_NOARGS, NULL},
     {"describe", sandbox_describe, METH_NOARGS, NULL},
     {"install", sandbox_install, METH_VARARGS, NULL},
+    {"processes", sandbox_processes, METH_NOARGS, NULL},
     {"pending", sandbox_pending, METH_NOARGS, NULL},
     {"resumption", sandbox_resumption, METH_VARARGS, NULL},
     {"limits", sandbox_limits, METH_NOARGS, NULL},

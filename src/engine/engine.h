@@ -106,6 +106,21 @@ int ortet__call_switch(struct executor *self, uint32_t number);
 /* Bytes of memory that the stacks which the call has left may hold. */
 size_t ortet__call_stacks_held(const struct executor *self);
 
+/* For an unwindable module (unwind/unwind.h): sets its flag. */
+void ortet__executor_set_parking(struct executor *self);
+
+/* The number of the stack on which the call goes on. */
+uint32_t ortet__call_next_stack(const struct executor *self);
+
+/* Gives a call that has not yet run `count` stacks, of which it starts on `active`. Each begins
+ * when it is first gone to. False for lack of memory. */
+bool ortet__call_spread(struct executor *self, uint32_t count, uint32_t active);
+
+/* The first has the call's stacks outlast the one that ends, and returns how many there are. Once
+ * it has ended, the second goes on with another. */
+uint32_t ortet__call_keep_stacks(struct executor *self);
+void ortet__call_take_up(struct executor *self, uint32_t number);
+
 /* Makes the call end as CALL_REFUSED, with an errno value; and fills in the error for that. */
 void ortet__call_refuse(struct executor *self, int cause);
 ortet_status ortet__call_refusal(const struct executor *self, ortet_error *err);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "engine/private.h"
+#include "engine/unwind/unwind.h"
 
 enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
 
@@ -52,6 +53,14 @@ static wasmtime_error_t *restore_globals(struct executor *self, const globals *s
     return cause;
 }
 
+void ortet__executor_set_parking(struct executor *self) {
+    wasmtime_extern_t found;
+    if (wasmtime_instance_export_get(self->context, &self->inner, PARKING_EXPORT,
+                                     strlen(PARKING_EXPORT), &found))
+        (void)wasmtime_global_set(self->context, &found.of.global,
+                                  &(wasmtime_val_t){WASMTIME_I32, {.i32 = 1}});
+}
+
 static trap_kind kind_of(wasmtime_trap_code_t code) {
     if (code == WASMTIME_TRAP_CODE_INTEGER_DIVISION_BY_ZERO)
         return TRAP_DIVISION;
@@ -61,7 +70,7 @@ static trap_kind kind_of(wasmtime_trap_code_t code) {
 static call_state finish_call(struct executor *self) {
     wasmtime_call_future_delete(self->future);
     self->future = NULL;
-    if (self->stacks.count)
+    if (self->stacks.count && !self->stacks.are_kept)
         ortet__stacks_drop(self);
     if (!self->trap && !self->error)
         return CALL_RETURNED;
@@ -152,6 +161,9 @@ void ortet__executor_free(struct executor *self) {
         return;
     if (self->future)
         (void)finish_call(self);
+    self->stacks.active = 0;
+    if (self->stacks.count)
+        ortet__stacks_drop(self);
     wasmtime_store_delete(self->wasmtime_store);
     atomic_fetch_sub_explicit(&self->code->home->executors, 1, memory_order_relaxed);
     free(self);

@@ -52,6 +52,7 @@ typedef struct stack_set {
     uint32_t count, capacity;
     uint32_t active, next; /* these differ while the call is to go on elsewhere */
     size_t held;           /* bytes, of all but the active one */
+    bool are_kept;         /* when the active one ends */
     wasmtime_func_t entry;
 } stack_set;
 

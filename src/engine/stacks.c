@@ -87,3 +87,33 @@ void ortet__stacks_drop(struct executor *self) {
     free(all->items);
     *all = (stack_set){0};
 }
+
+uint32_t ortet__call_next_stack(const struct executor *self) {
+    return self->stacks.next;
+}
+
+bool ortet__call_spread(struct executor *self, uint32_t count, uint32_t active) {
+    stack_set *all = &self->stacks;
+    if (count > 1 && !ortet__program_exports(self->code, ENTRY, "", 0))
+        return false;
+    while (count > 1 && all->count < count)
+        if (!add_stack(all))
+            return false;
+    if (!active)
+        return true;
+    ortet__call_take_up(self, active);
+    /* The pages that the store has kept go to whichever call runs first. */
+    self->stack = all->items[0].pages;
+    all->items[0].pages = NULL;
+    return true;
+}
+
+uint32_t ortet__call_keep_stacks(struct executor *self) {
+    self->stacks.are_kept = true;
+    return self->stacks.count ? self->stacks.count : 1;
+}
+
+void ortet__call_take_up(struct executor *self, uint32_t number) {
+    self->stacks.next = number;
+    ortet__stacks_swap(self);
+}

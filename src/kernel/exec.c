@@ -1,7 +1,7 @@
 /* Starting programs: from an executable file to a process that runs it. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "kernel/processes.h"
+#include "kernel/background/background.h"
 
 enum { MOST_LINE_BYTES = 256, MOST_INTERPRETERS = 4, MOST_ARGUMENT_BYTES = 2 << 20 };
 
@@ -186,7 +186,11 @@ static int64_t result_of(struct kernel *self, int failure, int64_t value) {
 static int start(struct kernel *self, runner *who, const launch *chosen) {
     ortet__command_line_release(who->words);
     who->words = chosen->words;
-    who->was_starved = who->was_full = false;
+    who->was_starved = who->was_full = who->stay.has_stray_bytes = false;
+    who->stay.counts_ticks &= !chosen->program->can_turn;
+    who->stay.entry = ENTRY_START;
+    who->stay.argument = 0;
+    who->stay.programs++;
     uint64_t now = 0;
     if (ortet__read_clock(&now, self, true)) {
         (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
@@ -218,9 +222,9 @@ static int64_t exec_now(void *owner, const uint64_t *args) {
 
 static int64_t exec_import(void *owner, const uint64_t *args) {
     struct kernel *self = owner;
-    if (self->job.caller == &self->job.root && !caller_process(self)->executable->is_unix)
+    if (is_resident(self, self->job.caller) && !caller_process(self)->executable->is_unix)
         return unix_result(self, ENOSYS, 0);
-    if (self->job.stopping)
+    if (is_stopping(self, self->job.caller))
         return unix_result(self, EINTR, 0);
     return ortet__crowd_form(self) ? IMPORT_BLOCKED : ortet__defer(self, args, exec_now);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/value.h"
+#include "kernel/background/background.h"
 #include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 
@@ -14,7 +15,6 @@ enum {
     MOST_YIELDS = 64,
     MOST_NAMED = 3,
     MOST_NAME_BYTES = 80,
-    LAST_PID = 1 << 22,
     WASI_ENOMEM = 48
 };
 
@@ -47,7 +47,7 @@ runner *ortet__runner_find(const struct kernel *self, uint32_t pid) {
     return each;
 }
 
-static runner *new_runner(void) {
+runner *ortet__runner_new(void) {
     transient *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
@@ -66,9 +66,9 @@ static runner **link_to(struct kernel *self, const runner *who) {
 /* ---- Births. */
 
 static bool is_at_limit(const struct kernel *self) {
-    bool has_resident = self->job.others.first == &self->job.root;
-    return self->state.process_count + self->job.others.count - has_resident >=
-               self->limits->processes ||
+    const crowd *all = &self->job.others;
+    uint32_t residents = (all->first == &self->job.root) + all->lingering;
+    return self->state.process_count + all->count - residents >= self->limits->processes ||
            caller_process(self)->ended_count >= MAX_ENDED;
 }
 
@@ -77,7 +77,7 @@ int64_t ortet__await_room(struct kernel *self) {
     runner *me = job->caller;
     if (ortet__crowd_form(self))
         return IMPORT_BLOCKED;
-    if (job->stopping)
+    if (is_stopping(self, me))
         return unix_result(self, EINTR, 0);
     bool is_full = is_at_limit(self);
     uint32_t ready = job->others.count > MOST_READY || is_full ? ortet__others_ready(self) : 0;
@@ -100,7 +100,7 @@ int64_t ortet__await_room(struct kernel *self) {
 }
 
 int ortet__child_new(runner **out, struct kernel *self, struct executable *executable) {
-    runner *me = self->job.caller, *child = new_runner();
+    runner *me = self->job.caller, *child = ortet__runner_new();
     if (!child)
         return ENOMEM;
     uint32_t *last = &self->state.last_pid;
@@ -110,6 +110,8 @@ int ortet__child_new(runner **out, struct kernel *self, struct executable *execu
     child->pid = *last;
     child->group = me->group;
     child->parent = me;
+    child->stay.is_background = me->stay.is_background;
+    child->stay.counts_ticks = me->stay.counts_ticks;
     *link_to(self, NULL) = child;
     self->job.others.count++;
     *out = child;
@@ -127,14 +129,17 @@ bool ortet__runner_begin(struct kernel *self, runner *who, const char *export,
                               ? ORTET_OK
                               : ortet__pool_take(&live->memory, self->slots, supply,
                                                  who->owner->memory, self->tenant, &self->fault);
-    if (!status)
+    if (!status && !live->executor)
+        status = ortet__choose_variant(self, who);
+    if (!status && !live->executor)
         status = ortet__body_wake(self, who->owner, live, &self->fault);
     if (status) {
         job->state = JOB_FAULTED;
         return false;
     }
     ortet__executor_intercept(live->executor, ortet__crowd_serve);
-    who->in_import = false;
+    who->in_import = who->stay.has_run = false;
+    live->changed = true;
     who->fuel_mark = time_until(job->spec.fuel, job->others.fuel_used);
     ortet__call_begin(live->executor, export, argument, argument != NULL, false, who->fuel_mark);
     job->peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(self, false));
@@ -156,7 +161,12 @@ static int64_t fork_now(void *owner, const uint64_t *args) {
     child->words = me->words;
     if (child->words)
         child->words->users++;
-    if (!ortet__memory_fork(child, self, args[1]) ||
+    child->stay.entry = ENTRY_FORKED;
+    child->stay.argument = (uint32_t)args[0];
+    /* What is not copied depends on the parent's backing, and must not become part of a state. */
+    bool may_last = me->stay.is_background || executable->can_turn || self->job.spec.unwound.length;
+    child->stay.has_stray_bytes = !may_last && (args[1] || me->stay.has_stray_bytes);
+    if (!ortet__memory_fork(child, self, may_last ? 0 : args[1]) ||
         !ortet__runner_begin(self, child, "ortet_forked", &(uint32_t){(uint32_t)args[0]}))
         return IMPORT_TRAP;
     return child->pid;
@@ -175,13 +185,17 @@ static int64_t fork_process(void *owner, const uint64_t *args) {
 static void free_body(struct kernel *self, body *live, bool keep_warm) {
     if (live->executor)
         ortet__executor_trim(live->executor);
-    ortet__executor_park(live->executor);
+    if (live->is_unwindable) /* it has globals that the next user would not set */
+        ortet__executor_free(live->executor);
+    else
+        ortet__executor_park(live->executor);
     if (live->memory)
         ortet__pool_give(self->slots, live->memory, keep_warm);
     *live = (body){0};
 }
 
-static void free_runner(struct kernel *self, runner *who, bool keep_warm) {
+void ortet__runner_free(struct kernel *self, runner *who, bool keep_warm) {
+    ortet__frames_free(&who->stay.frames);
     free_body(self, who->live, keep_warm);
     ortet__process_release(who->owner);
     ortet__command_line_release(who->words);
@@ -194,9 +208,10 @@ runner *ortet__runner_strip(struct kernel *self, runner *who) {
     free_body(self, who->live, true);
     job->left_slots = true;
     who->message = (ortet_span){0};
+    ortet__frames_free(&who->stay.frames);
     if (who != &job->root)
         return who;
-    runner *heir = new_runner();
+    runner *heir = ortet__runner_new();
     if (!heir)
         return NULL;
     process *own = heir->owner;
@@ -213,6 +228,7 @@ runner *ortet__runner_strip(struct kernel *self, runner *who) {
     all->first = heir;
     all->running = all->running == who ? heir : all->running;
     all->last = all->last == who ? heir : all->last;
+    all->last_behind = all->last_behind == who ? heir : all->last_behind;
     job->caller = heir;
     return heir;
 }
@@ -242,18 +258,34 @@ static void unlink_runner(struct kernel *self, runner *who) {
     runner *before = NULL;
     for (runner *each = all->first; each; each = each->next) {
         before = each->next == who ? each : before;
-        each->parent = each->parent == who ? NULL : each->parent;
+        each->parent = each->parent == who && !is_resident(self, who) ? NULL : each->parent;
     }
     *link_to(self, who) = who->next;
     all->count--;
     all->running = all->running == who ? NULL : all->running;
     all->last = all->last == who ? before : all->last;
+    all->last_behind = all->last_behind == who ? before : all->last_behind;
     self->job.caller = &self->job.root;
+}
+
+void ortet__runner_retire(struct kernel *self, runner *who) {
+    unlink_runner(self, who);
+    if (!who->stay.is_other_resident)
+        return;
+    self->job.others.lingering--;
+    if (who->live->executor)
+        ortet__executor_intercept(who->live->executor, NULL);
 }
 
 void ortet__runner_end(struct kernel *self, runner *who, int status) {
     struct job *job = &self->job;
     int code = exit_code_of_status(status);
+    if (who->stay.is_other_resident) {
+        (void)ortet__trap(self,
+                          "a thread that the %s guest keeps between runs ended it, with status %d",
+                          who->owner->executable->name, code);
+        return;
+    }
     /* A shell may end, and the next run has a new one. For an interpreter it is a crash. */
     if (who == &job->root &&
         (!who->owner->executable->is_unix || (code && job->report.hit_memory))) {
@@ -277,7 +309,7 @@ void ortet__runner_end(struct kernel *self, runner *who, int status) {
     ortet__usage_bequeath(ended);
     ortet__tell_parent(ended);
     unlink_runner(self, ended);
-    free_runner(self, ended, true);
+    ortet__runner_free(self, ended, true);
     (void)ortet__wasi_result(self, failure ? ENOMEM : 0);
 }
 
@@ -289,13 +321,12 @@ static void add_name(buffer *out, const runner *who) {
         buffer_add_u8(out, args.data[i] < ' ' || args.data[i] > '~' ? ' ' : (uint8_t)args.data[i]);
 }
 
-void ortet__crowd_kill(struct kernel *self, const char *reason) {
-    const runner *resident = &self->job.root;
+void ortet__crowd_kill(struct kernel *self, runner_test *is_victim, const char *reason) {
     buffer names = {0};
     uint32_t count = 0;
     for (runner *each = self->job.others.first, *next; each; each = next) {
         next = each->next;
-        if (each == resident)
+        if (!is_victim(self, each))
             continue;
         if (count++ < MOST_NAMED) {
             buffer_add_text(&names, count > 1 ? ", " : "");
@@ -316,9 +347,10 @@ void ortet__crowd_free(struct kernel *self, bool keep_slots_warm) {
     struct job *job = &self->job;
     for (runner *each = job->others.first, *next; each; each = next) {
         next = each->next;
-        if (each != &job->root)
-            free_runner(self, each, keep_slots_warm);
+        if (!is_resident(self, each))
+            ortet__runner_free(self, each, keep_slots_warm);
     }
+    ortet__gathered_free(self);
     ortet__buffer_free(&job->others.callers);
     ortet__buffer_free(&job->root.answer);
     job->others = (crowd){0};
@@ -373,14 +405,14 @@ static int64_t wait_for_child(void *owner, const uint64_t *args) {
 
 static runner *named_by(const struct kernel *self, uint64_t pid) {
     runner *me = self->job.caller;
-    return !pid || pid == me->pid ? me : ortet__runner_find(self, (uint32_t)pid);
+    return !pid || pid == shown_pid(me) ? me : ortet__runner_find(self, (uint32_t)pid);
 }
 
 static int64_t process_id(void *owner, const uint64_t *args) {
     const runner *who = named_by(owner, args[0]);
     if (!who || args[1] > ORTET_ID_GROUP)
         return unix_result(owner, who ? EINVAL : ESRCH, 0);
-    uint32_t ids[] = {who->pid, who->parent ? who->parent->pid : 1, who->group};
+    uint32_t ids[] = {shown_pid(who), who->parent ? shown_pid(who->parent) : 1, who->group};
     return ids[args[1]];
 }
 
@@ -389,7 +421,7 @@ static int64_t set_group(void *owner, const uint64_t *args) {
     runner *me = self->job.caller, *who = named_by(self, args[0]);
     if (!who || (who != me && who->parent != me) || args[1] > LAST_PID)
         return unix_result(self, args[1] > LAST_PID ? EINVAL : ESRCH, 0);
-    who->group = args[1] ? (uint32_t)args[1] : who->pid;
+    who->group = args[1] ? (uint32_t)args[1] : shown_pid(who);
     return 0;
 }
 

@@ -121,7 +121,7 @@ static int64_t wait_in_crowd(struct kernel *self, uint32_t id, int64_t timeout) 
 static int64_t wait_for_answer(void *owner, const uint64_t *args) {
     struct kernel *self = owner;
     runner *me = self->job.caller;
-    if (self->job.stopping)
+    if (is_stopping(self, me))
         return ORTET_WAIT_STOPPED;
     if (self->job.others.has_formed)
         return wait_in_crowd(self, (uint32_t)args[0], (int64_t)args[1]);

@@ -68,3 +68,13 @@ buffer ortet__job_take_stream(struct kernel *self, size_t index) {
 uint64_t ortet__job_peak_memory(const struct kernel *self) {
     return max_u64(self->job.peak_memory, ortet__kernel_memory_size(self, false));
 }
+
+buffer ortet__job_take_unwound(struct kernel *self) {
+    buffer taken = self->job.unwound;
+    self->job.unwound = (buffer){0};
+    return taken;
+}
+
+void ortet__job_set_fuel_used(struct kernel *self, uint64_t fuel) {
+    self->job.others.fuel_used = fuel;
+}

@@ -7,6 +7,7 @@
 #include "abi.h"
 #include "base/clock.h"
 #include "base/value.h"
+#include "kernel/background/background.h"
 #include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
 
@@ -14,12 +15,23 @@
  * about, a process gives its executor up after each job: sooner if it has run only once. */
 enum { MOST_EXECUTORS_RUN_ONCE = 128, MOST_EXECUTORS = 2048 };
 
-const import *const ortet__imports[] = {
-    ortet__process_imports, ortet__file_imports,     ortet__path_imports,
-    ortet__guest_imports,   ortet__family_imports,   ortet__exec_imports,
-    ortet__signal_imports,  ortet__unix_imports,     ortet__lock_imports,
-    ortet__socket_imports,  ortet__transfer_imports, ortet__exchange_imports,
-    ortet__usage_imports,   ortet__mapping_imports,  NULL};
+const import *const ortet__imports[] = {ortet__process_imports,
+                                        ortet__file_imports,
+                                        ortet__path_imports,
+                                        ortet__guest_imports,
+                                        ortet__family_imports,
+                                        ortet__exec_imports,
+                                        ortet__signal_imports,
+                                        ortet__unix_imports,
+                                        ortet__lock_imports,
+                                        ortet__socket_imports,
+                                        ortet__transfer_imports,
+                                        ortet__exchange_imports,
+                                        ortet__usage_imports,
+                                        ortet__background_imports,
+                                        ortet__unwind_imports,
+                                        ortet__mapping_imports,
+                                        NULL};
 
 _Static_assert(_Alignof(struct kernel) == _Alignof(void *), "its owner aligns it as a pointer");
 const size_t ortet__kernel_size = sizeof(struct kernel);
@@ -51,6 +63,7 @@ static void free_job(struct kernel *self, bool keep_slots_warm) {
     ortet__buffer_free(&job->report.streams[1]);
     ortet__buffer_free(&job->fresh_copy);
     ortet__buffer_free(&job->unshown);
+    ortet__buffer_free(&job->unwound);
     ortet__buffer_free(&job->report.displays);
     ortet__buffer_free(&job->report.reply);
     ortet__map_release(job->made);
@@ -132,13 +145,14 @@ ortet_status ortet__kernel_save(world *out, struct kernel *self, capture_use use
 
 ortet_status ortet__kernel_process(uint32_t *out, struct kernel *self,
                                    struct executable *executable, ortet_error *err) {
-    uint32_t count = self->state.process_count, index = 0;
-    while (index < count && self->state.processes[index].executable != executable)
+    uint32_t count = self->state.process_count, residents = world_resident_count(&self->state);
+    uint32_t index = 0;
+    while (index < residents && self->state.processes[index].executable != executable)
         index++;
     *out = index;
-    if (index < count && self->bodies)
+    if (index < residents && self->bodies)
         return ORTET_OK;
-    if (index == count && count >= self->limits->processes)
+    if (index == residents && count >= self->limits->processes)
         return FAIL(err, ORTET_LIMIT, "starting %s would pass the sandbox's limit of %u processes",
                     executable->name, self->limits->processes);
     uint32_t known = self->bodies ? count : 0;
@@ -147,7 +161,11 @@ ortet_status ortet__kernel_process(uint32_t *out, struct kernel *self,
         return FAIL_NOMEM(err);
     memset(grown + known, 0, (count + 1 - known) * sizeof *grown);
     self->bodies = grown;
-    int failure = index == count ? ortet__process_start(&self->state, executable) : 0;
+    int failure = index == residents ? ortet__process_start(&self->state, executable) : 0;
+    if (self->state.process_count > count) {
+        memmove(grown + index + 1, grown + index, (count - index) * sizeof *grown);
+        grown[index] = (body){0};
+    }
     if (failure && failure != ENOMEM)
         return FAIL(err, ORTET_LIMIT, "cannot mount the files of %s: %s", executable->name,
                     strerror(failure));
@@ -186,13 +204,14 @@ uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) 
     for (uint32_t i = 0; i < self->state.process_count; i++) {
         const process *each = &self->state.processes[i];
         const slot *live = self->bodies ? self->bodies[i].memory : NULL;
-        total += live ? live->size : each->memory->size;
+        total += (live ? live->size : each->memory->size) + parked_cost(each->parked);
         total -= growth_only ? each->executable->supply.golden->size : 0;
     }
     for (const runner *each = self->job.others.first; each; each = each->next) {
-        if (each == &self->job.root || !each->live->memory)
+        if (is_resident(self, each) || !(each->live->memory || each->stay.is_background))
             continue;
-        total += each->live->memory->size;
+        total += each->live->memory ? each->live->memory->size : each->owner->memory->size;
+        total += each->stay.frames.bytes;
         total -= growth_only ? each->owner->executable->supply.golden->size : 0;
     }
     return total;
@@ -226,8 +245,16 @@ static bool grow(void *owner, size_t size) {
 
 ortet_status ortet__body_wake(struct kernel *self, process *owner, body *live, ortet_error *err) {
     return ortet__executor_new(
-        &live->executor, owner->executable->programs[self->job.spec.fuel != 0], live->memory,
-        &owner->registers, (executor_owner){self, grow, self->attention}, err);
+        &live->executor,
+        owner->executable->programs[program_index(self->job.spec.fuel != 0, live->is_unwindable)],
+        live->memory, &owner->registers, (executor_owner){self, grow, self->attention}, err);
+}
+
+static bool has_background(const world *state) {
+    bool found = state->parked_count;
+    for (uint32_t i = 0; i < state->process_count; i++)
+        found |= state->processes[i].lingers;
+    return found;
 }
 
 ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spec *spec,
@@ -244,6 +271,8 @@ ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spe
                                       .group = RESIDENT_PID},
                              .caller = &self->job.root,
                              .output_left = self->limits->output};
+    if (spec->errand)
+        return ortet__crowd_gather(self) ? ORTET_OK : FAIL_NOMEM(err);
     slot *memory = NULL;
     ortet_status status = ortet__process_open_streams(&self->state, owner)
                               ? FAIL_NOMEM(err)
@@ -261,7 +290,8 @@ ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spe
     live->jobs++;
     ortet__call_begin(live->executor, spec->export, spec->args, spec->arg_count, spec->has_result,
                       spec->fuel);
-    return ORTET_OK;
+    owner->lingers = false;
+    return !has_background(&self->state) || ortet__crowd_gather(self) ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 void ortet__note_trap(struct kernel *self) {
@@ -383,13 +413,16 @@ bool ortet__job_stop(struct kernel *self) {
     job->stopping = true;
     ortet__log_abandon(self->log);
     /* Until it has taken its request, a guest may yet clear the flags and never see them. */
-    if (job->root.message.data && job->root.message.data == job->spec.message.data)
+    if (!job->errand && job->root.message.data && job->root.message.data == job->spec.message.data)
         return false;
     if (job->others.has_formed) {
         bool has_replied = !ortet__runner_find(self, RESIDENT_PID);
         job->root.is_stopped = false;
-        ortet__crowd_kill(self, has_replied ? "had not ended by the end of the run" : NULL);
-        if (!job->others.count)
+        ortet__crowd_kill(self, is_new, has_replied ? "had not ended by the end of the run" : NULL);
+        const runner *running = job->others.running;
+        if (running && running->stay.is_background && !running->in_import)
+            job->others.running = NULL;
+        if (job->others.first != &job->root || job->errand)
             return true;
     }
     return ortet__raise_flags(kernel_body(self)->memory, kernel_process(self)->executable,

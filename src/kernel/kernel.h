@@ -23,6 +23,8 @@ static inline bool bounds_equal(bounds a, bounds b) {
     return !memcmp(&a, &b, sizeof a);
 }
 
+struct kernel;
+
 typedef struct job_spec {
     const char *export; /* the function to call; NULL in the job of direct.h */
     uint32_t args[2];
@@ -34,6 +36,12 @@ typedef struct job_spec {
     bool streams_all;    /* output past the limit too; displays then have a limit of their own */
     bool shows_overflow; /* and in a repeat, only that */
     uint64_t fuel;       /* 0 if it is not counted */
+    uint64_t seed_epoch; /* a background process that has seen another takes new random state */
+    ortet_span unwound;  /* borrowed; see ortet__job_take_unwound */
+    /* If it is set, no resident is called. It is called in each of the first runner's turns, as the
+     * handler of an import is, and has descriptors but no memory. It fills in the report's reply.
+     */
+    int64_t (*errand)(struct kernel *self);
 } job_spec;
 
 typedef enum job_state {
@@ -43,6 +51,7 @@ typedef enum job_state {
     JOB_WAITING, /* until ortet__gate_wake_at */
     /* After these the job is over. After all but the first, the process is in no state to keep. */
     JOB_RETURNED,
+    JOB_MUST_REPEAT, /* so that its background processes can be parked */
     JOB_EXITED,
     JOB_TRAPPED, /* see the report's `trap` */
     JOB_OUT_OF_FUEL,
@@ -71,8 +80,6 @@ typedef enum program_kind {
     PROGRAM_SYSTEM  /* the guest that brings /bin */
 } program_kind;
 
-#define MAX_COMMAND_BYTES ((size_t)256 << 20)
-
 /* What a process asks to run. */
 typedef struct program_query {
     program_kind kind;
@@ -96,8 +103,6 @@ typedef struct kernel_setup {
     program_finder *find_program; /* may be NULL */
     void *owner;
 } kernel_setup;
-
-struct kernel;
 
 /* The owner provides the room, zeroed and aligned as a pointer is, so that one allocation can hold
  * a whole sandbox. There is nothing to free once the kernel is unloaded. */
@@ -137,6 +142,16 @@ job_state ortet__job_resume(struct kernel *self);
 
 /* Asks the guest to stop. False if it offers no way to be asked. */
 bool ortet__job_stop(struct kernel *self);
+
+/* If all that the job waits for has ended, gives its background processes no more time than parking
+ * takes, and returns true. */
+bool ortet__job_hurry(struct kernel *self);
+
+/* After JOB_MUST_REPEAT: the `unwound` of a repeat that gets to JOB_RETURNED. */
+buffer ortet__job_take_unwound(struct kernel *self);
+
+/* For such a repeat, which uses fuel that the run did not. */
+void ortet__job_set_fuel_used(struct kernel *self, uint64_t fuel);
 
 /* Puts `wanted` in force in place of those of `limits`. A stored run may want anything, so each is
  * lowered to its `ceiling`. */

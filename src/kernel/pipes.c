@@ -72,7 +72,7 @@ int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *
         return IMPORT_BLOCKED;
     if (!to->readers) {
         /* A resident interpreter has no say in its signals, and must live on. */
-        if (me != &self->job.root || me->owner->executable->is_unix)
+        if (!is_resident(self, me) || me->owner->executable->is_unix)
             ortet__signal_post(me, SIGNAL_PIPE);
         return ortet__wasi_result(self, *done ? 0 : EPIPE);
     }

@@ -23,6 +23,9 @@ struct job {
     runner root;    /* the resident */
     runner *caller; /* whose turn it is */
     crowd others;
+    runner *residents;             /* one for each, if it began crowded; else NULL */
+    struct errand_process *errand; /* what the first runner has in a resident's place, or NULL */
+    buffer unwound;                /* a process id and a count of programs, each a u32, in turn */
     cpu_timer turn; /* since the caller was last charged; `began` is 0 unless it is running */
     proc_view proc_view;
     uint64_t loading; /* time that the last resume spent on compiling programs */

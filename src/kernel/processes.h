@@ -39,10 +39,27 @@ static inline int64_t unix_result(struct kernel *self, int failure, int64_t valu
     return result ? -result : value;
 }
 
+static inline bool is_resident(const struct kernel *self, const runner *who) {
+    return who == &self->job.root || who->stay.is_other_resident;
+}
+
+/* Whether this job has started it, and not through a background process. */
+static inline bool is_new(const struct kernel *self, const runner *who) {
+    return who != &self->job.root && !who->stay.is_background;
+}
+
+static inline uint32_t shown_pid(const runner *who) {
+    return who->stay.is_other_resident ? RESIDENT_PID : who->pid;
+}
+
+static inline bool is_stopping(const struct kernel *self, const runner *who) {
+    return self->job.stopping && !who->stay.is_background;
+}
+
 /* True if the caller's blocking calls must fail with EINTR. */
 static inline bool is_interrupted(const struct kernel *self, const runner *who) {
     const signal_sets *signals = &who->owner->signals;
-    return self->job.stopping || (signals->pending & signals->caught & ~signals->blocked);
+    return is_stopping(self, who) || (signals->pending & signals->caught & ~signals->blocked);
 }
 
 /* ---- scheduler.c */
@@ -66,6 +83,8 @@ void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length);
 /* Moves the timers on, for time that is not to count. */
 void ortet__crowd_delay(struct kernel *self, uint64_t time);
 
+bool ortet__is_ready(const struct kernel *self, const runner *who);
+
 /* Whether any process but the caller could go on. */
 uint32_t ortet__others_ready(const struct kernel *self);
 
@@ -83,7 +102,12 @@ typedef enum turn_kind {
     TURN_IDLE,
     TURN_RESEED, /* these two also befall a job that is not crowded, at its step 0 */
     TURN_LIMITS,
-    TURN_BELL
+    TURN_BELL,
+    TURN_SETTLE, /* these three begin the stages of closing */
+    TURN_HALT,
+    TURN_PARK,
+    TURN_CULL, /* a deadlock is broken, and some processes are spared */
+    TURN_SHARE /* the next turn is a background process's */
 } turn_kind;
 
 static inline bool is_taking_up(turn_kind kind) {
@@ -118,6 +142,10 @@ uint32_t ortet__answer_for(struct kernel *self, const runner *who);
 
 /* ---- family.c */
 
+/* With a process and a body of its own, all zeros. NULL for lack of memory. */
+runner *ortet__runner_new(void);
+void ortet__runner_free(struct kernel *self, runner *who, bool keep_warm);
+
 /* A child of the caller, with no program yet. An errno value if a limit refuses it. */
 int ortet__child_new(runner **out, struct kernel *self, struct executable *executable);
 
@@ -136,8 +164,12 @@ runner *ortet__runner_strip(struct kernel *self, runner *who);
 void ortet__runner_end(struct kernel *self, runner *who, int status);
 runner *ortet__runner_find(const struct kernel *self, uint32_t pid);
 
-/* Kills all but the resident. With a `reason`, says so on standard error. */
-void ortet__crowd_kill(struct kernel *self, const char *reason);
+/* A resident has returned. It takes no more turns, but its children may go on. */
+void ortet__runner_retire(struct kernel *self, runner *who);
+
+/* Kills those that pass the test. With a `reason`, says so on standard error. */
+typedef bool runner_test(const struct kernel *self, const runner *who);
+void ortet__crowd_kill(struct kernel *self, runner_test *is_victim, const char *reason);
 
 /* Frees them, when the world is about to be dropped. */
 void ortet__crowd_free(struct kernel *self, bool keep_slots_warm);

@@ -51,6 +51,8 @@ static void ask_to_reseed(struct kernel *self) {
          each = each->next)
         if (each->live->memory)
             (void)ortet__raise_flags(each->live->memory, each->owner->executable, RESEED_FLAGS);
+        else
+            each->owner->seed_epoch = 0; /* it is asked when it is woken */
 }
 
 void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds) {

@@ -2,7 +2,7 @@
  *
  * A job begins with one, its resident process, whose calls go straight to the gate. Once that
  * starts another or waits for one, the job is *crowded* and scheduler.c gives out turns. No runner
- * outlives its job, so a sandbox at rest has only residents. */
+ * outlives its job: background/background.h says what becomes of those that are left. */
 #ifndef ORTET_KERNEL_RUNNER_H
 #define ORTET_KERNEL_RUNNER_H
 
@@ -14,6 +14,7 @@ typedef struct body {
     struct executor *executor;
     bool changed;          /* since the process's image was captured */
     bool is_dear_to_share; /* that image has large changes, and was captured only to be kept */
+    bool is_unwindable;    /* its executor runs that variant of the module */
     uint32_t jobs;
     size_t fork_debt; /* pages that forks have copied, and could have shared on a newer backing */
 } body;
@@ -35,6 +36,7 @@ typedef struct countdown {
     uint64_t due; /* on the host's clock; 0 while an event log plays */
 } countdown;
 
+/* These numbers are stored. */
 typedef enum wait_kind {
     WAIT_NOTHING,
     WAIT_SIGNAL,
@@ -44,7 +46,8 @@ typedef enum wait_kind {
     WAIT_PEER,
     WAIT_PIPES, /* for any of them to change */
     WAIT_INPUT,
-    WAIT_ANSWER /* to the call `subject`, or to any if that is 0 */
+    WAIT_ANSWER, /* to the call `subject`, or to any if that is 0 */
+    WAIT_OUTPUT  /* for the process `subject` to let go of it */
 } wait_kind;
 
 /* The state of the import that is suspended. It is zero between imports. */
@@ -55,6 +58,7 @@ typedef struct wait_state {
     countdown limit;
     bool timed_out, answered;
     bool takes_answer; /* an answer to any call ends it too */
+    bool may_restart;  /* see ortet_restartable */
     uint32_t yields;
     uint32_t held;     /* an open file that has no descriptor yet */
     size_t progress;   /* bytes done */
@@ -67,12 +71,42 @@ typedef struct wait_state {
     bool has_outcome;
 } wait_state;
 
+typedef enum frame_motion { FRAMES_AT_REST, FRAMES_UNWINDING, FRAMES_REWINDING } frame_motion;
+
+/* The frames of a process's native stacks, innermost first. A stack that is live has none. */
+typedef struct frame_store {
+    buffer *stacks;
+    uint32_t count, active, moving;
+    uint64_t bytes;
+    frame_motion motion;
+    buffer aside;   /* the start of its memory, while frames pass through it */
+    size_t used;    /* how much of that they have overwritten */
+    bool has_begun; /* its executor has called an import */
+    bool is_whole;  /* all its stacks have been unwound */
+} frame_store;
+
+/* What decides whether and how a process outlives the job. */
+typedef struct stay_state {
+    bool is_background;     /* it, or an ancestor, comes from an earlier job */
+    bool is_other_resident; /* another language's, which lingers or has children */
+    bool counts_ticks;      /* it is unwindable whether or not the job is a repeat for that */
+    bool has_run;           /* its executor has had a turn */
+    bool has_stray_bytes;   /* a fork has left bytes in its memory that differ in a repeat */
+    bool is_held;           /* its import waits for a later job */
+    bool is_lost;           /* its stack could not be unwound */
+    uint8_t detachment, entry;
+    uint32_t argument; /* of its entry */
+    uint32_t programs; /* how many it has executed in this job */
+    frame_store frames;
+} stay_state;
+
 typedef struct runner {
     process *owner; /* a resident, or the one that is allocated with the runner */
     body *live;
     command_line *words; /* NULL for a resident and its forks: no arguments, the sandbox's `env` */
     ortet_span message;  /* for ortet_take */
     wait_state waits;
+    stay_state stay;
 
     uint32_t pid, group;
     struct runner *parent; /* NULL for the first, and for an orphan */
@@ -90,6 +124,8 @@ typedef struct runner {
     buffer answer;
     uint64_t fuel_mark; /* its executor's fuel when that was last read */
 } runner;
+
+typedef enum job_stage { FOREGROUND, SETTLING, HALTING, PARKING } job_stage;
 
 typedef struct crowd {
     bool has_formed;
@@ -109,6 +145,17 @@ typedef struct crowd {
     int blamed;     /* the exit status of the last process that a limit ended; or 0 */
     bool blames_memory;
     uint64_t fuel_used;
+
+    /* Background processes have turns of their own: when no other is ready, and now and then. */
+    bool has_background, shares_turn;
+    runner *last_behind;
+    uint32_t lingering; /* other residents in the list */
+    uint32_t unshared_ticks;
+
+    job_stage stage;
+    bool is_hurried;
+    uint32_t stage_ticks, last_opening; /* and that count when a path was last used */
+    uint32_t last_calls;                /* to the host, since it began to close */
 } crowd;
 
 #endif

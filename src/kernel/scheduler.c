@@ -5,6 +5,7 @@
  * its own memory, so for the others it is as if it had stopped right after its last import. The
  * event log names that step, and a repeat stops it there. */
 #include "base/clock.h"
+#include "kernel/background/background.h"
 #include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 
@@ -64,11 +65,12 @@ void ortet__crowd_delay(struct kernel *self, uint64_t time) {
     }
 }
 
-static bool is_ready(const struct kernel *self, const runner *who) {
+bool ortet__is_ready(const struct kernel *self, const runner *who) {
     const wait_state *waits = &who->waits;
-    if (who->is_doomed || who->is_stopped)
+    if (who->is_doomed || who->is_stopped ||
+        (self->job.others.stage && !ortet__stage_admits(self, who)))
         return who->is_doomed;
-    if (waits->timed_out || waits->answered || self->job.stopping ||
+    if (waits->timed_out || waits->answered || is_stopping(self, who) ||
         (waits->kind != WAIT_ANSWER && is_interrupted(self, who)))
         return true;
     const pipe_state *pipes = self->state.pipes;
@@ -87,6 +89,10 @@ static bool is_ready(const struct kernel *self, const runner *who) {
         return self->state.pipe_changes != waits->seen;
     case WAIT_INPUT:
         return self->job.unread.length || !self->job.spec.streams_input;
+    case WAIT_OUTPUT: {
+        const runner *holder = ortet__runner_find(self, waits->subject);
+        return !holder || !ortet__is_awaited(self, holder);
+    }
     default:
         return false;
     }
@@ -95,7 +101,7 @@ static bool is_ready(const struct kernel *self, const runner *who) {
 uint32_t ortet__others_ready(const struct kernel *self) {
     uint32_t count = 0;
     for (const runner *each = self->job.others.first; each; each = each->next)
-        count += each != self->job.caller && is_ready(self, each);
+        count += each != self->job.caller && ortet__is_ready(self, each);
     return count;
 }
 
@@ -108,13 +114,20 @@ static bool was_preempted(struct kernel *self) {
 int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *args) {
     struct kernel *self = owner;
     runner *me = self->job.caller;
+    int64_t outcome = 0;
+    if (me->live->is_unwindable && ortet__frames_intercept(&outcome, self, called))
+        return outcome;
     me->waits.kind = WAIT_NOTHING;
-    int64_t outcome = called->handler(self, args);
+    outcome = self->job.others.stage && !me->in_import && ortet__holds_back(self, called)
+                  ? ortet__block(self, WAIT_NOTHING, 0)
+                  : called->handler(self, args);
     me->in_import = outcome == IMPORT_BLOCKED || me->is_doomed;
     if (me->in_import || outcome == IMPORT_TRAP)
         return outcome == IMPORT_TRAP ? outcome : IMPORT_BLOCKED;
     me->waits = (wait_state){0};
     self->job.others.steps++;
+    if (me->stay.frames.bytes && !ortet__frames_rewind(me))
+        return ortet__wasi_result(self, ENOMEM);
     if (me->is_stopped)
         self->job.others.running = NULL;
     if (!self->job.others.running || was_preempted(self))
@@ -122,16 +135,31 @@ int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *ar
     return outcome;
 }
 
-static runner *next_ready(const struct kernel *self) {
+static runner *next_ready_of(const struct kernel *self, bool is_background) {
     const crowd *all = &self->job.others;
-    runner *start = all->last ? all->last->next : NULL;
+    const runner *last = is_background ? all->last_behind : all->last;
+    runner *start = last ? last->next : NULL;
     for (runner *each = start; each; each = each->next)
-        if (is_ready(self, each))
+        if (each->stay.is_background == is_background && ortet__is_ready(self, each))
             return each;
     for (runner *each = all->first; each != start; each = each->next)
-        if (is_ready(self, each))
+        if (each->stay.is_background == is_background && ortet__is_ready(self, each))
             return each;
     return NULL;
+}
+
+static runner *next_ready(const struct kernel *self) {
+    const crowd *all = &self->job.others;
+    runner *found = next_ready_of(self, all->shares_turn);
+    return found || !all->has_background ? found : next_ready_of(self, !all->shares_turn);
+}
+
+static void give_turn(crowd *all, runner *chosen) {
+    all->running = *(chosen->stay.is_background ? &all->last_behind : &all->last) = chosen;
+    all->unshared_ticks = chosen->stay.is_background ? 0 : all->unshared_ticks;
+    all->shares_turn = false;
+    all->ticks = 0;
+    all->steps++;
 }
 
 static void count_fuel(struct kernel *self, runner *me) {
@@ -152,12 +180,15 @@ static bool refuel(struct kernel *self, runner *me) {
     return left > 0;
 }
 
-/* The resident has replied. It takes no more turns, but its children may go on. */
-static void retire_resident(struct kernel *self) {
-    crowd *all = &self->job.others;
-    all->first = self->job.root.next;
-    all->running = all->last = NULL;
-    all->count--;
+static bool run_errand(struct kernel *self, runner *me) {
+    struct job *job = &self->job;
+    me->waits.kind = WAIT_NOTHING;
+    int64_t outcome = job->spec.errand(self);
+    if (outcome != IMPORT_BLOCKED && outcome != IMPORT_TRAP) {
+        ortet__runner_retire(self, me);
+        (void)ortet__wasi_result(self, ortet__process_close_all(&self->state, me->owner));
+    }
+    return job->state == JOB_PREEMPTED;
 }
 
 static int signal_for_trap(struct kernel *self, const runner *who) {
@@ -172,6 +203,18 @@ static bool run_turn(struct kernel *self, runner *me) {
     struct job *job = &self->job;
     crowd *all = &job->others;
     job->caller = me;
+    if (me == &job->root && job->errand)
+        return run_errand(self, me);
+    if (me->is_doomed && !me->live->executor) {
+        ortet__runner_end(self, me, me->status);
+        return job->state == JOB_PREEMPTED;
+    }
+    if (me->stay.is_other_resident ? !me->stay.has_run : !me->live->executor)
+        if (!ortet__runner_wake(self, me))
+            return false;
+    me->stay.has_run = true;
+    if (job->loading)
+        return false;
     if (!me->in_import && was_preempted(self))
         return true;
     all->is_marked = false;
@@ -190,13 +233,12 @@ static bool run_turn(struct kernel *self, runner *me) {
         ortet__serve_deferred(self);
         return job->state == JOB_PREEMPTED && !job->loading;
     }
-    bool is_resident = me == &job->root;
     if (job->state == JOB_FAULTED || job->report.is_overrun ||
         table_is_flooded(ortet__gate_table(self->gate)))
         return false;
     if (reached == CALL_OUT_OF_FUEL) {
         job->state = JOB_OUT_OF_FUEL;
-    } else if (is_resident && reached == CALL_TRAPPED) {
+    } else if (me == &job->root && reached == CALL_TRAPPED) {
         ortet__note_trap(self);
     } else if (me->is_doomed || reached == CALL_TRAPPED) {
         job->state = JOB_PREEMPTED;
@@ -205,8 +247,8 @@ static bool run_turn(struct kernel *self, runner *me) {
         me->owner->is_in_preamble = false;
         ortet__call_begin(me->live->executor, "_start", NULL, 0, false, me->fuel_mark);
         return true;
-    } else if (reached == CALL_RETURNED && is_resident) {
-        retire_resident(self);
+    } else if (reached == CALL_RETURNED && is_resident(self, me)) {
+        ortet__runner_retire(self, me);
     } else if (reached == CALL_RETURNED) {
         ortet__runner_end(self, me, 0);
     }
@@ -236,10 +278,11 @@ static void on_tick(struct kernel *self) {
         (void)ortet__trap(self, "its processes' stacks passed the memory limit");
         return;
     }
-    if (!me || me->in_import || ++all->ticks < TICKS_BEFORE_WAKING)
+    bool must_close = ortet__closing_tick(self);
+    if (!me || me->in_import || (++all->ticks < TICKS_BEFORE_WAKING && !must_close))
         return;
     self->job.caller = me;
-    if ((all->ticks >= TICKS_IN_TURN && ortet__others_ready(self)) ||
+    if (must_close || (all->ticks >= TICKS_IN_TURN && ortet__others_ready(self)) ||
         ortet__turns_look(self, true)) {
         ortet__turn_record(self, TURN_PREEMPT, me->pid);
         self->job.was_preempted = true;
@@ -278,23 +321,23 @@ static job_state choose(struct kernel *self) {
     }
     bool is_live = !log_is_playing(log);
     runner *chosen = is_live && all->must_look ? NULL : next_ready(self);
-    if (!chosen && is_live) {
+    if (!chosen && is_live && all->stage != PARKING) {
         all->must_look = false;
         (void)ortet__turns_look(self, false);
-        chosen = next_ready(self);
     }
+    bool has_changed = is_live && ortet__closing_look(self);
+    if (all->stage == PARKING)
+        return ortet__crowd_park(self);
+    if (!chosen || has_changed)
+        chosen = next_ready(self);
     if (chosen) {
-        all->running = all->last = chosen;
-        all->ticks = 0;
-        all->steps++;
+        give_turn(all, chosen);
         return JOB_PREEMPTED;
     }
     outlook ahead = ortet__outlook(self);
     bool has_hope = ahead.has_timer || ahead.awaits_answer || ahead.awaits_input;
-    if (!has_hope && (all->first != &self->job.root || all->count > 1)) {
-        ortet__crowd_kill(self, "would have waited for ever");
-        return JOB_PREEMPTED;
-    }
+    if (!has_hope && ortet__break_deadlock(self))
+        return self->job.state;
     return is_live ? rest(self) : diverge(self);
 }
 

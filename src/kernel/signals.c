@@ -43,6 +43,10 @@ void ortet__signal_post(runner *to, int signal) {
 
 static bool is_addressed(const struct kernel *self, const runner *who, int32_t pid) {
     const runner *me = self->job.caller;
+    if (who->stay.is_other_resident || (who == &self->job.root && self->job.errand))
+        return who == me && pid == RESIDENT_PID;
+    if (pid == RESIDENT_PID && me->stay.is_other_resident)
+        return false;
     if (pid > 0)
         return who->pid == (uint32_t)pid;
     return pid == -1 ? who != me : who->group == (pid ? -(uint32_t)pid : me->group);

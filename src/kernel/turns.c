@@ -1,7 +1,7 @@
 /* What the clock and the host decide in a crowded job: that a timer has run out, that an answer or
  * input has come, or that a turn has lasted too long. Each is an event that names its step. */
 #include "base/clock.h"
-#include "kernel/processes.h"
+#include "kernel/background/background.h"
 #include "thread_abi.h"
 
 /* The step, the process and the kind. */
@@ -67,6 +67,8 @@ static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
     all->is_marked = kind == TURN_IDLE;
     if (is_taking_up(kind))
         return ortet__take_up_again(self, kind);
+    if (kind >= TURN_SETTLE && kind <= TURN_SHARE)
+        return ortet__closing_turn(self, kind);
     if (kind == TURN_IDLE || !who)
         return kind == TURN_IDLE;
     wait_state *waits = &who->waits;

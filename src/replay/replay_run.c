@@ -6,6 +6,7 @@
 #include "replay/replay.h"
 #include "runtime/dialect.h"
 #include "runtime/load.h"
+#include "sandbox/background.h"
 #include "sandbox/history.h"
 #include "sandbox/result.h"
 #include "sandbox/run.h"
@@ -240,6 +241,10 @@ static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box,
             deadline = time_add(deadline, show_overflow(self, kernel, !overflows++));
             *out = JOB_PREEMPTED;
         }
+    }
+    if (!status && *out == JOB_MUST_REPEAT && !log_unplayed(log).length) {
+        status = ortet__repeat_to_park(box, err);
+        *out = JOB_RETURNED;
     }
     if (status || log_has_diverged(log))
         return log_has_diverged(log) ? ORTET_OK : status;

@@ -12,6 +12,7 @@
 
 #include "base/hostfile.h"
 #include "base/value.h"
+#include "world/parked.h"
 
 #define MANIFEST "guest.json"
 enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64, MOST_PROGRAMS = 1024 };
@@ -24,8 +25,8 @@ typedef struct search {
 
 static void free_one(guest *self) {
     struct executable *loaded = &self->loaded;
-    ortet__program_free(loaded->programs[0]);
-    ortet__program_free(loaded->programs[1]);
+    for (size_t i = 0; i < COUNT_OF(loaded->programs); i++)
+        ortet__program_free(loaded->programs[i]);
     ortet__image_release(loaded->supply.golden);
     ortet__buffer_free(&loaded->supply.written);
     ortet__buffer_free(&loaded->supply.read);
@@ -133,6 +134,7 @@ ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack,
     self->is_program = true;
     self->pack = pack;
     self->loaded.is_unix = pack != NULL;
+    self->loaded.pack = pack ? &pack->loaded : NULL;
     ortet_status status = ORTET_OK;
     if (!ortet__is_plain_name(value_text(manifest, "name")) ||
         ortet_value_get(manifest, "libraries") ||
@@ -389,7 +391,8 @@ guest *ortet__guest_in(const world *state, size_t index) {
         if (shown && index-- == 0)
             return guest_of(shown);
     }
-    return NULL;
+    struct executable *behind = ortet__parked_guest(state, index);
+    return behind ? guest_of(behind) : NULL;
 }
 
 static guest *resident_named(const world *state, const char *name, bool or_alias) {

@@ -11,10 +11,12 @@
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/value.h"
+#include "engine/unwind/unwind.h"
 #include "runtime/catalogue.h"
 #include "runtime/dialect.h"
 #include "runtime/golden.h"
 #include "runtime/pins.h"
+#include "runtime/programs.h"
 
 /* Raise this when a golden image's file, or what a guest sees while it starts, changes. */
 #define GOLDEN_VERSION "golden-1"
@@ -23,6 +25,7 @@ typedef struct loading {
     ortet_runtime *runtime;
     guest *target;
     int cache, shipped; /* folders, or -1 */
+    bool unwinds;       /* the code that is wanted is that variant's */
     ortet_span wasm;
     buffer module_copy; /* these two are made only on a miss */
     prepared module;
@@ -107,6 +110,14 @@ static cache_key code_key(const guest *self, bool counts_fuel) {
     return (cache_key){ortet__sha256(parts, COUNT_OF(parts)), "code"};
 }
 
+static cache_key wanted_key(const loading *self, bool counts_fuel) {
+    cache_key key = code_key(self->target, counts_fuel);
+    if (self->unwinds)
+        key.hash =
+            ortet__sha256((ortet_span[]){digest_span(&key.hash), ortet_text(UNWIND_VERSION)}, 2);
+    return key;
+}
+
 static cache_key golden_key(const guest *self) {
     ortet_span parts[] = {
         digest_span(&self->module_hash), digest_span(&self->files_hash),
@@ -142,19 +153,23 @@ static bool find_entry(cache_entry *out, loading *self, cache_key key, bool inst
 
 static program *stored_code(loading *self, bool counts_fuel, bool installed) {
     return ortet__cache_program(self->target->loaded.engines[counts_fuel],
-                                folder_for(self, installed), code_key(self->target, counts_fuel),
+                                folder_for(self, installed), wanted_key(self, counts_fuel),
                                 installed);
 }
 
 static ortet_status compile(program **out, loading *self, bool counts_fuel, ortet_error *err) {
     engine *home = self->target->loaded.engines[counts_fuel];
-    buffer native = {0};
+    buffer native = {0}, variant = {0};
     ortet_status status = need_module(self, err);
+    if (!status && self->unwinds)
+        status = ortet__make_unwindable(&variant, buffer_span(&self->module.wasm), err);
     if (!status)
-        status = ortet__compile(&native, home, buffer_span(&self->module.wasm), err);
+        status = ortet__compile(&native, home,
+                                buffer_span(self->unwinds ? &variant : &self->module.wasm), err);
+    ortet__buffer_free(&variant);
     ortet_span part = buffer_span(&native);
     if (!status && self->cache >= 0)
-        (void)ortet__cache_put(self->cache, code_key(self->target, counts_fuel), &part, 1);
+        (void)ortet__cache_put(self->cache, wanted_key(self, counts_fuel), &part, 1);
     if (!status)
         status = ortet__program_load(out, home, -1, part, err);
     ortet__buffer_free(&native);
@@ -166,6 +181,7 @@ static ortet_status check_exports(guest *self, const program *code, ortet_error 
     /* The other copy may be running already. */
     if (!loaded->programs[0] && !loaded->programs[1]) {
         loaded->can_start = ortet__program_exports(code, "_start", "", 0);
+        loaded->can_turn = ortet__program_exports(code, "ortet_turn", "", 0);
         loaded->has_preamble = ortet__program_exports(code, PREAMBLE_EXPORT, "", 0);
         loaded->can_fork = ortet__program_exports(code, "ortet_forked", "i", 0);
     }
@@ -176,7 +192,8 @@ static ortet_status check_exports(guest *self, const program *code, ortet_error 
 }
 
 static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err) {
-    if (self->target->loaded.programs[counts_fuel])
+    size_t index = program_index(counts_fuel, self->unwinds);
+    if (self->target->loaded.programs[index])
         return ORTET_OK;
     ortet_status status = need_engine(self, counts_fuel, err);
     if (status)
@@ -185,7 +202,7 @@ static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err)
     if (!code)
         code = stored_code(self, counts_fuel, false);
     if (!code) {
-        int held = ortet__cache_lock(self->cache, code_key(self->target, counts_fuel));
+        int held = ortet__cache_lock(self->cache, wanted_key(self, counts_fuel));
         code = stored_code(self, counts_fuel, false);
         if (!code)
             status = compile(&code, self, counts_fuel, err);
@@ -195,7 +212,7 @@ static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err)
         ortet__program_free(code);
         return ORTET_BAD_GUEST;
     }
-    self->target->loaded.programs[counts_fuel] = code;
+    self->target->loaded.programs[index] = code;
     return status;
 }
 
@@ -310,28 +327,57 @@ static ortet_status load(ortet_runtime *runtime, guest *target, bool counts_fuel
     if (!status)
         status = load_code(&self, counts_fuel, err);
     finish_loading(&self);
+    if (!status && target->is_program && !target->runtime)
+        target->loaded.id = ortet__sha256(
+            (ortet_span[]){digest_span(&target->module_hash), digest_span(&target->golden_hash)},
+            2);
+    if (!status && !target->runtime) {
+        target->runtime = runtime;
+        target->loaded.loader = &ortet__executable_loader;
+    }
     return status;
+}
+
+/* One thread at a time loads anything of a guest's. */
+static void take_guest(ortet_runtime *self, guest *found) {
+    lock_take(&self->guard);
+    while (found->loader == ortet__generation())
+        ortet__lock_wait(&self->guard, NEVER);
+    found->loader = ortet__generation();
+    lock_release(&self->guard);
+}
+
+static void give_guest(ortet_runtime *self, guest *found) {
+    lock_take(&self->guard);
+    found->loader = 0;
+    lock_wake(&self->guard);
+    lock_release(&self->guard);
+}
+
+ortet_status ortet__guest_load_unwindable(guest *found, bool counts_fuel, ortet_error *err) {
+    take_guest(found->runtime, found);
+    loading self = start_loading(found->runtime, found);
+    self.unwinds = true;
+    ortet_status status = load_code(&self, counts_fuel, err);
+    /* A module that could be read and still was refused will be refused again. */
+    bool is_refused = status == ORTET_BAD_GUEST && self.module.wasm.length;
+    if (is_refused)
+        found->loaded.cannot_unwind = true;
+    finish_loading(&self);
+    give_guest(found->runtime, found);
+    return is_refused ? ORTET_OK : status;
 }
 
 ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fuel,
                                ortet_error *err) {
     if (found->ready[counts_fuel])
         return ORTET_OK;
-    lock_take(&self->guard);
-    while (found->loader == ortet__generation())
-        ortet__lock_wait(&self->guard, NEVER);
-    found->loader = ortet__generation();
-    lock_release(&self->guard);
-
+    take_guest(self, found);
     ortet_error cause;
     ortet_status status =
         found->ready[counts_fuel] ? ORTET_OK : load(self, found, counts_fuel, &cause);
     found->ready[counts_fuel] = !status;
-
-    lock_take(&self->guard);
-    found->loader = 0;
-    lock_wake(&self->guard);
-    lock_release(&self->guard);
+    give_guest(self, found);
     if (!status)
         return ORTET_OK;
     status = status == ORTET_NOMEM || status == ORTET_SYSTEM ? status : ORTET_BAD_GUEST;

@@ -39,6 +39,7 @@ typedef struct guest {
     /* The rest is written by whoever holds `loader`, and never changes once `ready` says so. */
     unsigned loader; /* the generation of the process in which a thread is loading it, or 0 */
     atomic_bool ready[2];
+    ortet_runtime *runtime;
     int module_file; /* stays open, so that a rebuild cannot take away what a save must pin */
     digest module_hash, files_hash, golden_hash;
     uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */

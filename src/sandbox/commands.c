@@ -12,6 +12,7 @@
 #include "base/value.h"
 #include "runtime/catalogue.h"
 #include "runtime/load.h"
+#include "runtime/programs.h"
 #include "sandbox/files.h"
 #include "sandbox/recorder.h"
 
@@ -121,62 +122,6 @@ static ortet_status find_named(guest **out, ortet_sandbox *box, program_query *q
 
 /* ---- The host's modules. */
 
-/* With the lock held. */
-static guest *find_command(const ortet_runtime *runtime, ortet_span module) {
-    guest *each = runtime->adopted;
-    while (each &&
-           (each->origin != FROM_COMMAND || ortet__span_compare(each->bundled_module, module) != 0))
-        each = each->next;
-    return each;
-}
-
-static ortet_status new_command(guest **out, ortet_span module, ortet_error *err) {
-    digest_text hash = ortet__digest_text(ortet__sha256(&module, 1));
-    ortet_value fields[] = {ortet_string("name"), ortet_string("command"),
-                            ortet_string("module_sha256"), ortet_string(hash.text)};
-    ortet_value *manifest = NULL;
-    ortet_status status =
-        ortet__value_copy(&manifest, &(ortet_value){ORTET_MAP, 2, {.items = fields}}, "", err);
-    if (!status)
-        status = ortet__program_new(out, manifest, NULL, err);
-    if (status)
-        return status;
-    guest *self = *out;
-    self->origin = FROM_COMMAND;
-    ortet__buffer_add(&self->copy, module.data, module.length);
-    self->bundled_module = buffer_span(&self->copy);
-    return self->copy.failed ? FAIL_NOMEM(err) : ORTET_OK;
-}
-
-/* Without consent only a module whose code is or was in the cache is taken, as an earlier consent
- * put it there. Else `*out` is NULL. */
-static ortet_status adopt_command(guest **out, ortet_runtime *runtime, ortet_span module,
-                                  bool consent, ortet_error *err) {
-    lock_take(&runtime->guard);
-    *out = find_command(runtime, module);
-    lock_release(&runtime->guard);
-    if (*out)
-        return ORTET_OK;
-    guest *fresh = NULL;
-    ortet_status status = new_command(&fresh, module, err);
-    bool is_wanted = !status && (consent || ortet__program_is_cached(runtime, fresh));
-    if (is_wanted)
-        status = ortet__guest_load(runtime, fresh, false, err);
-    if (is_wanted && !status) {
-        lock_take(&runtime->guard);
-        *out = find_command(runtime, module);
-        if (!*out) {
-            fresh->next = runtime->adopted;
-            runtime->adopted = *out = fresh;
-        }
-        lock_release(&runtime->guard);
-    }
-    if (fresh && *out != fresh)
-        ortet__guest_free(fresh);
-    /* The cache also has modules that are no commands. */
-    return status == ORTET_BAD_GUEST && !consent ? ORTET_OK : status;
-}
-
 /* The event is one byte if the module could run, and else empty. */
 static ortet_status find_module(guest **out, ortet_sandbox *box, program_query *query,
                                 ortet_error *err) {
@@ -186,8 +131,8 @@ static ortet_status find_module(guest **out, ortet_sandbox *box, program_query *
     if (is_playing && !ortet__log_play(log, EVENT_GUEST, &ran))
         return diverge(log, err);
     uint64_t began = clock_now();
-    ortet_status status = ran.length ? adopt_command(out, box->settings.runtime, query->key,
-                                                     box->compiles_commands, err)
+    ortet_status status = ran.length ? ortet__command_adopt(out, box->settings.runtime, query->key,
+                                                            box->compiles_commands, err)
                                      : ORTET_OK;
     if (is_playing)
         query->loading += *out && box->compiles_commands ? clock_now() - began : 0;
@@ -236,7 +181,7 @@ ortet_status ortet_sandbox_install(ortet_sandbox *box, const char *name, ortet_s
         return FAIL(err, ORTET_LIMIT, "the module of %s is larger than %s", name,
                     ortet__size_text(min_u64(MAX_COMMAND_BYTES, box->settings.limits.disk)).text);
     guest *loaded = NULL;
-    ortet_status status = adopt_command(&loaded, box->settings.runtime, module, true, err);
+    ortet_status status = ortet__command_adopt(&loaded, box->settings.runtime, module, true, err);
     char path[MAX_NAME];
     (void)snprintf(path, sizeof path, COMMANDS_FOLDER "/%s", name);
     return status ? status

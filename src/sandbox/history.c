@@ -20,6 +20,9 @@ enum { MOST_HISTORY_BYTES = 128 << 10 };
 #define REPEAT_SLACK (60 * SECOND)
 #define PAUSE_SLACK (5 * SECOND)
 
+/* A run that is repeated to park its processes runs them in slower code. */
+enum { UNWINDABLE_SLOWNESS = 8 };
+
 void ortet__history_clear(struct history *self) {
     while (self->first) {
         run_spec *next = self->first->next;
@@ -76,6 +79,7 @@ ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_st
         status = ortet__spec_begin(box, spec, false, err);
     job_state state = JOB_PREEMPTED;
     uint64_t allowed = time_add(REPEAT_SLACK, time_from_seconds(box->settings.limits.timeout));
+    allowed = time_add(allowed, UNWINDABLE_SLOWNESS * box->run.busy);
     if (expected == JOB_WAITING)
         allowed = time_add(PAUSE_SLACK, time_from_seconds(2 * box->run.left.timeout));
     uint64_t deadline = time_add(clock_now(), allowed);

@@ -5,6 +5,7 @@
 #include "runtime/catalogue.h"
 #include "runtime/dialect.h"
 #include "runtime/load.h"
+#include "sandbox/background.h"
 #include "sandbox/history.h"
 #include "sandbox/pause.h"
 #include "sandbox/recorder.h"
@@ -16,6 +17,9 @@
  * first keeps a busy machine from costing the guest its state. */
 #define GRACE_CPU (150 * MILLISECOND)
 #define GRACE_REAL (2 * SECOND)
+
+/* For parking background processes, once the run's own time is up. */
+#define CLOSING_TIME (10 * SECOND)
 
 #define FIRST_POLL (100 * MICROSECOND)
 #define LAST_POLL (4 * MILLISECOND)
@@ -173,7 +177,10 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
     struct kernel *kernel = box->kernel;
     if (state == JOB_FAULTED)
         return ortet__job_fail(kernel, err);
-    ortet_status status = ortet__result_new(&out->result, box, state, err);
+    ortet_status status = state == JOB_MUST_REPEAT ? ortet__repeat_to_park(box, err) : ORTET_OK;
+    state = state == JOB_MUST_REPEAT ? JOB_RETURNED : state;
+    if (!status)
+        status = ortet__result_new(&out->result, box, state, err);
     if (status)
         return status;
     out->kind = ORTET_EVENT_DONE;
@@ -192,6 +199,12 @@ static ortet_status finish(ortet_event *out, ortet_sandbox *box, job_state state
 static bool must_kill(ortet_sandbox *box, uint64_t now) {
     struct run *run = &box->run;
     bool is_late = now >= run->deadline || !run_cpu_left(run, &box->settings.limits);
+    /* A run whose own work is done is not late for the time that its background processes take. */
+    if (is_late && !run->stop && !run->is_closing && ortet__job_hurry(box->kernel)) {
+        run->is_closing = true;
+        run->deadline = now + CLOSING_TIME;
+        is_late = false;
+    }
     if (!run->stop && (box->interrupted || is_late)) {
         run->stop = box->interrupted ? ORTET_FAILED_INTERRUPTED : ORTET_FAILED_TIMEOUT;
         run->grace_left = ortet__job_stop(box->kernel) ? GRACE_CPU : 0;

@@ -24,6 +24,7 @@ struct run {
     bool wait_is_charged;
     ortet_failure_kind stop; /* why it was told to stop, or 0 */
     uint64_t kill_at, grace_left;
+    bool is_closing; /* its time is up, but only background processes are left */
     bool is_paused;
     paused_run *frozen;  /* the pause as a value, once a fork or snapshot has needed it */
     ortet_calls pending; /* as last shown */
@@ -52,8 +53,9 @@ static inline paused_run *run_frozen(const struct run *self) {
 
 /* The CPU time that the run may still use. */
 static inline uint64_t run_cpu_left(const struct run *self, const ortet_limits *limits) {
-    return limits->cpu > 0 ? time_until(time_from_seconds(limits->cpu), self->left.cpu_used)
-                           : NEVER;
+    return limits->cpu > 0 && !self->is_closing
+               ? time_until(time_from_seconds(limits->cpu), self->left.cpu_used)
+               : NEVER;
 }
 
 /* For a replay, which drives the job itself. The first takes `spec`, which is NULL to go on from a

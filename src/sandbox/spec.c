@@ -15,6 +15,7 @@ void ortet__spec_free(run_spec *self) {
         return;
     ortet__buffer_free(&self->request);
     ortet__buffer_free(&self->events);
+    ortet__buffer_free(&self->unwound);
     free(self);
 }
 
@@ -140,6 +141,8 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
         ortet__eval_job((ortet_span){request->data, spec->message_length}, spec->reseeds);
     job.input =
         (ortet_span){request->data + spec->message_length, request->length - spec->message_length};
+    job.seed_epoch = spec->seed_epoch;
+    job.unwound = buffer_span(&spec->unwound);
     job.streams_input = spec->streams_input;
     job.streams_output = streams_output;
     job.streams_all = spec->streams_all;

@@ -16,13 +16,23 @@ enum {
 
 /* What a process's memory is stored against: its image in `before`, if it is there. Only a shell
  * that has ended and begun anew is smaller than that. */
-static inline image *reference_for(const world *before, const struct executable *loaded,
-                                   size_t size) {
-    for (uint32_t i = 0; before && i < before->process_count; i++)
-        if (before->processes[i].executable == loaded && before->processes[i].memory->size <= size)
-            return before->processes[i].memory;
-    return loaded->supply.golden;
+static inline image *reference_for(const world *before, const process *each, size_t size) {
+    const process *same =
+        before ? ortet__process_like(before, each->executable, each->parked) : NULL;
+    return same && same->memory->size <= size ? same->memory : each->executable->supply.golden;
 }
+
+/* ---- state_parked.c: background processes, which come after the residents. */
+
+void ortet__parked_pack(packer *out, const world *state, uint32_t index);
+
+/* NULL if there is no such section, or after a failure. It counts an open file that it holds. */
+parked_record *ortet__parked_unpack(struct executable **own, world *state, unpacker *in,
+                                    const buffer *guests);
+
+/* It comes right after the processes. */
+void ortet__lingering_pack(packer *out, const world *state);
+void ortet__lingering_unpack(world *state, unpacker *in);
 
 /* ---- state_unix.c: what guests/process_abi.h adds to a world. It comes after the processes. */
 

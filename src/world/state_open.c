@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "world/locks.h"
+#include "world/parked.h"
 #include "world/private.h"
 
 enum { FILE_BYTES = 22, LOCK_BYTES = 34 };
@@ -13,7 +14,7 @@ static bool has_more(const open_file *file) {
                            file->withheld.inheriting || file->version);
 }
 
-/* A process is named by its place among the residents, from 1. No other outlives a run. */
+/* A process is named by its place among the world's, from 1. */
 static uint32_t stored_owner(const world *state, const file_lock *held) {
     for (uint32_t i = 0; held->kind == ORTET_LOCK_OF_PROCESS && i < state->process_count; i++)
         if (state->processes[i].lock_owner == held->owner)
@@ -116,9 +117,11 @@ static int read_locks(world *state, reader *fields) {
         each->node.number = reader_u64(fields);
         each->start = reader_u64(fields);
         each->end = reader_u64(fields);
-        each->pid = each->kind == ORTET_LOCK_OF_PROCESS ? RESIDENT_PID : -1;
         if (!could_be_held(state, each))
             return EINVAL;
+        each->pid = each->kind == ORTET_LOCK_OF_PROCESS ? RESIDENT_PID : -1;
+        if (each->pid > 0 && state->processes[each->owner - 1].parked)
+            each->pid = (int32_t)state->processes[each->owner - 1].parked->head.pid;
     }
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
+#include "world/parked.h"
 #include "world/private.h"
 
 enum {
@@ -222,13 +223,14 @@ static void read_descriptors(process *out, unpacker *in, world *state) {
     }
 }
 
-static void check_process(unpacker *in, const world *state, const struct executable *loaded,
-                          uint64_t size) {
-    uint64_t growth = size - loaded->supply.golden->size;
+static void check_process(unpacker *in, const world *state, const process *fresh, uint64_t size) {
+    const struct executable *loaded = fresh->executable;
+    uint64_t growth = size - loaded->supply.golden->size + parked_cost(fresh->parked);
     for (uint32_t i = 0; i < state->process_count; i++) {
         const process *other = &state->processes[i];
         growth += other->memory->size - other->executable->supply.golden->size;
-        if (!strcasecmp(other->executable->name, loaded->name))
+        growth += parked_cost(other->parked);
+        if (!fresh->parked && !strcasecmp(other->executable->name, loaded->name))
             ortet__refuse(in, "it has two %s processes", loaded->name);
     }
     if (state->process_count >= in->most.processes)
@@ -239,18 +241,22 @@ static void check_process(unpacker *in, const world *state, const struct executa
                       ortet__size_text(growth).text, ortet__size_text(in->most.memory).text);
 }
 
-static void unpack_process(world *state, unpacker *in, const world *before, const buffer *guests) {
+/* Takes `parked`, which is NULL for a resident. Otherwise `owner` is the program that it names. */
+static void unpack_process(world *state, unpacker *in, const world *before, const buffer *guests,
+                           parked_record *parked, struct executable *owner) {
     reader *fields = &in->body;
     digest id;
     reader_copy(fields, &id, sizeof id);
-    struct executable *owner = ortet__executable_by_id(guests, id);
-    if (!owner) {
+    owner = parked ? owner : ortet__executable_by_id(guests, id);
+    if (!owner || memcmp(&owner->id, &id, sizeof id) != 0) {
         ortet__refuse(in, "it has a process whose guest it does not name");
+        ortet__parked_release(parked);
         return;
     }
     uint64_t size = reader_u64(fields);
-    const image *reference = reference_for(before, owner, size);
     process fresh = {.executable = owner, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
+    fresh.parked = parked;
+    const image *reference = reference_for(before, &fresh, size);
     fresh.env_epoch = reader_u64(fields);
     fresh.registers.count = owner->start.count;
     fields->failed |= reader_u32(fields) != fresh.registers.count || size % WASM_PAGE ||
@@ -258,7 +264,7 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     reader_copy(fields, fresh.registers.bits, fresh.registers.count * sizeof(uint64_t));
     read_descriptors(&fresh, in, state);
     if (ortet__unpack_done(in))
-        check_process(in, state, fresh.executable, size);
+        check_process(in, state, &fresh, size);
     if (!in->status)
         fresh.memory = ortet__image_unpack(in, reference, size);
     process *grown =
@@ -266,11 +272,11 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     if (grown) {
         state->processes = grown;
         grown[state->process_count++] = fresh;
+        state->parked_count += parked != NULL;
         return;
     }
     unpack_out_of_memory(in);
-    ortet__image_release(fresh.memory);
-    free(fresh.descriptors);
+    ortet__process_release(&fresh);
 }
 
 void ortet__world_unpack(world *out, unpacker *in, const world *before, const buffer *guests) {
@@ -281,7 +287,13 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     unpack_open_files(out, in);
     ortet__files_unpack(out, in, guests);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
-        unpack_process(out, in, before, guests);
+        unpack_process(out, in, before, guests, NULL, NULL);
+    struct executable *own = NULL;
+    for (parked_record *parked; (parked = ortet__parked_unpack(&own, out, in, guests));) {
+        ortet__unpack_need(in, "PROC", MOST_PROCESS_BYTES);
+        unpack_process(out, in, before, guests, parked, own);
+    }
+    ortet__lingering_unpack(out, in);
     ortet__unix_unpack(out, in);
     ortet__held_unpack(out, in);
     ortet__sockets_unpack(out, in);
@@ -307,7 +319,9 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
         memory = time_add(memory, reader_u64(&in->body));
         while (ortet__unpack_skip(&skipped, in, "PAGE")) {
         }
+        (void)ortet__unpack_skip(&skipped, in, "PARK");
     }
+    (void)ortet__unpack_skip(&skipped, in, "LING");
     (void)ortet__unpack_skip(&skipped, in, "UNIX");
     (void)ortet__unpack_skip(&skipped, in, "HELD");
     (void)ortet__unpack_skip(&skipped, in, "SOCK");

@@ -77,16 +77,19 @@ static void pack_process(packer *out, const process *each, const world *before) 
     buffer_add_u32(fields, descriptors);
     ortet__buffer_add(fields, each->descriptors, descriptors * sizeof(uint32_t));
     ortet__pack(out, "PROC");
-    ortet__image_pack(out, each->memory,
-                      reference_for(before, each->executable, each->memory->size));
+    ortet__image_pack(out, each->memory, reference_for(before, each, each->memory->size));
 }
 
 void ortet__world_pack(packer *out, const world *now, const world *before) {
     ortet__gate_state_pack(out, &now->outside);
     pack_open_files(out, now);
     ortet__files_pack(out, &now->files, before ? &before->files : NULL);
-    for (uint32_t i = 0; i < now->process_count; i++)
+    for (uint32_t i = 0; i < now->process_count; i++) {
+        if (now->processes[i].parked)
+            ortet__parked_pack(out, now, i);
         pack_process(out, &now->processes[i], before);
+    }
+    ortet__lingering_pack(out, now);
     ortet__unix_pack(out, now);
     ortet__held_pack(out, now);
     ortet__sockets_pack(out, now);

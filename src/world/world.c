@@ -5,6 +5,7 @@
 
 #include "image/weight.h"
 #include "world/locks.h"
+#include "world/parked.h"
 #include "world/sockets.h"
 
 enum { ROOT_DESCRIPTOR = 3 };
@@ -34,10 +35,11 @@ bool ortet__world_copy(world *out, const world *from) {
     out->processes =
         duplicate(from->processes, from->process_count * sizeof *from->processes, &failed);
     if (!out->processes)
-        out->process_count = 0;
+        out->process_count = out->parked_count = 0;
     for (uint32_t i = 0; i < out->process_count; i++) {
         process *each = &out->processes[i];
         (void)image_share(each->memory);
+        ortet__parked_share(each->parked);
         each->descriptors =
             duplicate(each->descriptors, each->descriptor_count * sizeof(uint32_t), &failed);
         each->ended = duplicate(each->ended, each->ended_count * sizeof *each->ended, &failed);
@@ -52,6 +54,7 @@ bool ortet__world_copy(world *out, const world *from) {
 
 void ortet__process_release(process *self) {
     ortet__image_release(self->memory);
+    ortet__parked_release(self->parked);
     free(self->descriptors);
     free(self->ended);
 }
@@ -93,7 +96,9 @@ int ortet__process_start(world *self, struct executable *executable) {
     if (!grown)
         return ENOMEM;
     self->processes = grown;
-    process *fresh = &grown[self->process_count++];
+    process *fresh = &grown[world_resident_count(self)];
+    memmove(fresh + 1, fresh, self->parked_count * sizeof *fresh);
+    self->process_count++;
     ortet__process_init(fresh, executable);
     int failure = preopen_root(self, fresh);
     return failure ? failure : ortet__executable_mount(self, executable);
@@ -329,15 +334,21 @@ int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t 
     return ortet__descriptor_set(self, owner, (uint32_t)to, owner->descriptors[from]);
 }
 
-static const process *resident_of(const world *self, const struct executable *executable) {
-    for (uint32_t i = 0; i < self->process_count; i++)
-        if (self->processes[i].executable == executable)
-            return &self->processes[i];
+static uint32_t parked_id(const parked_record *record) {
+    return record ? record->head.pid : 0;
+}
+
+const process *ortet__process_like(const world *self, const struct executable *executable,
+                                   const parked_record *parked) {
+    for (const process *each = self->processes;
+         each && each < self->processes + self->process_count; each++)
+        if (each->executable == executable && parked_id(each->parked) == parked_id(parked))
+            return each;
     return NULL;
 }
 
 epochs ortet__resident_epochs(const world *self, const struct executable *executable) {
-    const process *found = resident_of(self, executable);
+    const process *found = ortet__process_like(self, executable, NULL);
     return found ? (epochs){found->seed_epoch, found->env_epoch} : (epochs){0};
 }
 
@@ -350,8 +361,9 @@ void ortet__resident_update(world *self, uint32_t index, epochs told, uint64_t c
 uint64_t ortet__world_bytes_beyond(const world *self, const world *newer) {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < self->process_count; i++) {
-        const process *same = resident_of(newer, self->processes[i].executable);
-        bytes += ortet__image_bytes_beyond(self->processes[i].memory, same ? same->memory : NULL);
+        const process *each = &self->processes[i];
+        const process *same = ortet__process_like(newer, each->executable, each->parked);
+        bytes += ortet__image_bytes_beyond(each->memory, same ? same->memory : NULL);
     }
     return bytes;
 }

@@ -15,6 +15,23 @@ enum { PIPE_CAPACITY = 64 << 10, PIPE_ATOM = 4096 };
 /* Only one resident runs at a time, so they can all have the same id. */
 enum { RESIDENT_PID = 2, FIRST_UMASK = 022 };
 
+#define MAX_COMMAND_BYTES ((size_t)256 << 20)
+
+struct executable;
+
+/* What a background process needs of the runtime, which may never have run its program. */
+typedef struct executable_loader {
+    /* Fills in one of `programs`, or sets `cannot_unwind`. */
+    ortet_status (*load)(struct executable *self, bool counts_fuel, bool unwinds, ortet_error *err);
+    /* Loads a program of `host` by its name, or a command by its bytes. NULL if there is none. */
+    ortet_status (*find)(struct executable **out, struct executable *host, bool is_command,
+                         ortet_span key, ortet_error *err);
+} executable_loader;
+
+static inline size_t program_index(bool counts_fuel, bool unwinds) {
+    return counts_fuel + 2 * (size_t)unwinds;
+}
+
 /* A loaded guest: what its processes start from. It outlives them. */
 struct executable {
     const char *name;
@@ -22,12 +39,16 @@ struct executable {
     archive files;
     /* Plain, and counting fuel. Each is loaded before the first run that needs it. */
     engine *engines[2];
-    _Atomic(program *) programs[2];
-    stock supply; /* holds the golden image */
+    _Atomic(program *) programs[4]; /* the last two are unwindable; see program_index */
+    atomic_bool cannot_unwind;
+    const executable_loader *loader;
+    struct executable *pack; /* of a guest's program */
+    ortet_span command;      /* the module of one that the host has installed */
+    stock supply;            /* holds the golden image */
     globals start;
     uint32_t stop_table;
     /* For guests/process_abi.h. `links` is the manifest's map, or NULL. */
-    bool is_unix, can_start, can_fork;
+    bool is_unix, can_start, can_fork, can_turn;
     bool has_preamble; /* to be called before `_start`; see engine/prepare.h */
     const ortet_value *links;
 };
@@ -87,6 +108,8 @@ typedef struct process_usage {
     uint64_t born; /* on the host's clock, when it first ran */
 } process_usage;
 
+typedef struct parked_record parked_record;
+
 typedef struct process {
     struct executable *executable;
     image *memory; /* as last loaded or captured */
@@ -102,7 +125,9 @@ typedef struct process {
     bool guesses_paths;
     bool is_stock; /* stock.h binds it */
     bool is_in_preamble;
-    uint64_t lock_owner; /* 0 until it asks for a record lock */
+    bool lingers;          /* a resident wants turns in the runs of others */
+    parked_record *parked; /* see parked.h; NULL for a resident, and during a job */
+    uint64_t lock_owner;   /* 0 until it asks for a record lock */
     signal_sets signals;
     process_usage usage;
     uint32_t ended_count;
@@ -125,9 +150,10 @@ typedef struct world {
     vfs files;
     gate_state outside;
     uint32_t open_count, process_count, pipe_count, lock_count;
+    uint32_t parked_count; /* the last so many processes */
     uint32_t last_pid;
     open_file *open;
-    process *processes; /* the residents */
+    process *processes; /* the residents and, between jobs, those in the background */
     pipe_state *pipes;
     file_lock *locks;        /* see locks.h */
     struct network *network; /* see sockets.h; NULL until it has had a socket */
@@ -140,7 +166,7 @@ bool ortet__world_copy(world *out, const world *from);
 void ortet__world_release(world *self);
 
 static inline uint32_t world_resident_count(const world *self) {
-    return self->process_count;
+    return self->process_count - self->parked_count;
 }
 
 static inline struct executable *world_resident(const world *self, size_t index) {
@@ -163,7 +189,12 @@ epochs ortet__resident_epochs(const world *self, const struct executable *execut
 /* Notes what the resident is about to be told. It has seen the monotonic clock read `clock`. */
 void ortet__resident_update(world *self, uint32_t index, epochs told, uint64_t clock);
 
-/* The bytes of its residents' images that `newer` does not share. */
+/* Its process of that guest: the resident, or else the background one with the record's id. NULL if
+ * there is none. */
+const process *ortet__process_like(const world *self, const struct executable *executable,
+                                   const parked_record *parked);
+
+/* The bytes of its processes' images that `newer` does not share. */
 uint64_t ortet__world_bytes_beyond(const world *self, const world *newer);
 
 /* For a plain module, which is alone. The first is NULL unless there is just one resident. The
@@ -173,7 +204,7 @@ bool ortet__set_sole_memory(world *self, struct executable *module, image *memor
 
 /* Functions below return an errno value, on the terms of tree.h. */
 
-/* Adds a resident at the guest's golden image, and mounts its files. */
+/* Adds a resident after the others, at the guest's golden image, and mounts its files. */
 int ortet__process_start(world *self, struct executable *executable);
 
 /* Mounts the guest's files and makes its links, unless that has been done. */

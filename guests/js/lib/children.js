@@ -240,6 +240,8 @@ class Output extends EventEmitter {
 class ChildProcess extends EventEmitter {
   #child;
   #timer;
+  #next;
+  #isReferenced = true;
   exitCode = null;
   signalCode = null;
   killed = false;
@@ -265,7 +267,24 @@ class ChildProcess extends EventEmitter {
       this.#timer = loop.start(() => this.kill(options.killSignal), options.timeout, false);
     }
     loop.nextTick(() => this.emit('spawn'));
-    loop.start(() => this.#poll(0), undefined, true);
+    this.#schedule(0);
+  }
+
+  /** As in node, a pipe that is open keeps the loop going even if the process does not. */
+  get #holds() {
+    return this.#isReferenced || !this.#child.isDrained;
+  }
+
+  #schedule(nap) {
+    this.#next = loop.start(() => this.#poll(nap), nap || undefined, this.#holds);
+  }
+
+  /** The loop forgets its timers at the end of a run, and the child may outlast that. */
+  #watch() {
+    const child = this.#child;
+    if (child.error || (child.status && child.isDrained)) return;
+    if (this.#next.callback) loop.hold(this.#next, this.#holds);
+    else this.#schedule(0);
   }
 
   #poll(nap) {
@@ -281,19 +300,25 @@ class ChildProcess extends EventEmitter {
     }
     const next = moved ? 0 : Math.min(nap + 1, LONGEST_NAP);
     if (child.status && child.isDrained) this.emit('close', ...child.status);
-    else loop.start(() => this.#poll(next), next || undefined, true);
+    else if (!this.#next.callback) this.#schedule(next);
   }
 
   kill(signal) {
     const sent = this.#child.kill(signal);
     this.killed ||= sent;
+    this.#watch();
     return sent;
   }
 
-  ref() {}
+  ref() {
+    this.#isReferenced = true;
+    this.#watch();
+  }
 
-  /** A run waits for its processes whatever they are told. */
-  unref() {}
+  unref() {
+    this.#isReferenced = false;
+    this.#watch();
+  }
 }
 
 const spawn = (file, ...rest) =>

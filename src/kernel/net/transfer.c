@@ -39,7 +39,7 @@ static int64_t send_parts(uint64_t *done, struct kernel *self, const open_file *
         failure = EAGAIN;
     /* A resident interpreter has no say in its signals, and must live on. */
     if (failure == EPIPE && !me->waits.progress && !(flags & ORTET_MSG_NOSIGNAL) &&
-        (me != &self->job.root || me->owner->executable->is_unix)) {
+        (!is_resident(self, me) || me->owner->executable->is_unix)) {
         if (ortet__crowd_form(self))
             return IMPORT_BLOCKED;
         ortet__signal_post(me, SIGNAL_PIPE);
