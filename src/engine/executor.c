@@ -3,8 +3,7 @@
 
 #include "engine/private.h"
 #include "engine/unwind/unwind.h"
-
-enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
+#include "library_abi.h"
 
 /* Runs on the guest's fiber whenever anyone nudges the engine. */
 static wasmtime_error_t *on_epoch(const wasmtime_context_t *context, void *argument,
@@ -122,7 +121,8 @@ static void make_store(struct executor *self, program *code, slot *memory) {
     self->wasmtime_store = wasmtime_store_new(code->home->inner, self, NULL);
     self->context = wasmtime_store_context(self->wasmtime_store);
     atomic_fetch_add_explicit(&code->home->executors, 1, memory_order_relaxed);
-    wasmtime_store_limiter(self->wasmtime_store, -1, MOST_TABLE_ELEMENTS, 1, MOST_TABLES, -1);
+    wasmtime_store_limiter(self->wasmtime_store, -1, MOST_TABLE_ELEMENTS, 1 + ORTET_MAX_LIBRARIES,
+                           MOST_TABLES, -1);
     wasmtime_store_epoch_deadline_callback(self->wasmtime_store, on_epoch, self, NULL);
     wasmtime_context_set_epoch_deadline(self->context, 1);
     ortet__call_set_fuel(self, UINT64_MAX);
@@ -165,6 +165,7 @@ void ortet__executor_free(struct executor *self) {
     if (self->stacks.count)
         ortet__stacks_drop(self);
     wasmtime_store_delete(self->wasmtime_store);
+    ortet__buffer_free(&self->placements);
     atomic_fetch_sub_explicit(&self->code->home->executors, 1, memory_order_relaxed);
     free(self);
 }

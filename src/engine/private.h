@@ -15,6 +15,8 @@
  * 128 MiB. Such a function fails its check of the stack before it runs. */
 _Static_assert(WASM_STACK_SIZE < (size_t)120 << 20, "a miscompiled function could run");
 
+enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
+
 /* A fiber's stack, or the heap in which wasmtime keeps thrown exceptions. */
 typedef struct region {
     uint8_t *start;
@@ -71,6 +73,8 @@ struct executor {
     wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
+    buffer placements;         /* its libraries; see side/link.h */
+    wasmtime_extern_t tags[2]; /* for their exceptions and their longjmp */
 
     /* The call in progress. wasmtime points at these until its future is deleted. */
     wasmtime_call_future_t *future;

@@ -154,9 +154,19 @@ void ortet__add_leb(buffer *out, uint64_t value) {
     buffer_add_u8(out, (uint8_t)value);
 }
 
+void ortet__add_signed_leb(buffer *out, int64_t value) {
+    for (; value < -64 || value > 63; value = (value - (value & 127)) / 128)
+        buffer_add_u8(out, (uint8_t)(value | 128));
+    buffer_add_u8(out, (uint8_t)(value & 127));
+}
+
+void ortet__add_name(buffer *out, ortet_span name) {
+    ortet__add_leb(out, name.length);
+    ortet__buffer_add(out, name.data, name.length);
+}
+
 void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index) {
-    ortet__add_leb(out, strlen(name));
-    buffer_add_text(out, name);
+    ortet__add_name(out, ortet_text(name));
     buffer_add_u8(out, kind);
     ortet__add_leb(out, index);
 }

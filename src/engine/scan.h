@@ -46,6 +46,8 @@ const char *ortet__skip_operands(reader *in, uint8_t opcode);
 const char *ortet__scan_function(ortet_span body);
 
 void ortet__add_leb(buffer *out, uint64_t value);
+void ortet__add_signed_leb(buffer *out, int64_t value);
+void ortet__add_name(buffer *out, ortet_span name);
 void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index);
 void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count);
 

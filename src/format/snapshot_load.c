@@ -5,6 +5,7 @@
 #include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
 #include "format/snapshot_envelope.h"
+#include "runtime/libraries.h"
 
 void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent) {
     for (named_guest named; ortet__guest_unpack(&named, in);) {
@@ -89,6 +90,7 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     const world *before = ortet__base_unpack(&in, given.files_only ? NULL : given.base);
     buffer guests = {0};
     ortet__guests_unpack(&guests, &in, given.files_only ? NULL : runtime, given.embedded_guests);
+    ortet__embedded_libraries_unpack(&in, given.files_only ? NULL : runtime, given.embedded_guests);
     struct executable *each;
     for (size_t i = 0; (each = ortet__executable_at(&guests, i)); i++)
         if (ortet__base_has_twin(before, guest_of(each)))

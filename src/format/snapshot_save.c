@@ -5,6 +5,7 @@
 #include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
 #include "format/snapshot_envelope.h"
+#include "format/snapshot_libraries.h"
 #include "runtime/catalogue.h"
 #include "sandbox/commands.h"
 
@@ -45,6 +46,19 @@ const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index)
             return each;
     }
     return NULL;
+}
+
+static ortet_status pack_libraries(packer *out, const ortet_snapshot *snapshot,
+                                   const ortet_save_options *options, ortet_error *err) {
+    buffer ids = {0};
+    ortet__snapshot_libraries(&ids, snapshot);
+    ortet_status status = ids.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    for (size_t i = 0; i < ids.length / sizeof(digest) && !status; i++)
+        status = ortet__library_keep(out, snapshot->settings.runtime,
+                                     ((const digest *)(void *)ids.data)[i], options->portable,
+                                     options->warning, err);
+    ortet__buffer_free(&ids);
+    return status;
 }
 
 static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *err) {
@@ -99,6 +113,8 @@ ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot
         status = ortet__base_has_twin(before, each)
                      ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
                      : pack_guest(&sections, snapshot->settings.runtime, each, &given, err);
+    if (!status)
+        status = pack_libraries(&sections, snapshot, &given, err);
     if (!status)
         status = pack_state(&sections, snapshot, before, err);
     return ortet__snapshot_finish(out, &sections, given.key, status, err);

@@ -18,7 +18,8 @@ typedef enum event_kind {
     EVENT_GUEST,
     EVENT_LIMITS,
     EVENT_REVISION,
-    EVENT_OBSERVATION
+    EVENT_OBSERVATION,
+    EVENT_LIBRARY
 } event_kind;
 
 typedef struct event_log {

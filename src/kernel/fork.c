@@ -3,6 +3,7 @@
  * one. */
 #include "base/clock.h"
 #include "kernel/processes.h"
+#include "world/libraries.h"
 
 /* A shell writes about this many between any two forks, so a new backing would not save them. */
 enum { USUAL_PAGES = 256 };
@@ -53,6 +54,8 @@ bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) 
     }
     size_t first = min_u64(live_from, from->size - 1) / PAGE;
     if (!status && !copy_written(child->live->memory, me->live, first, &self->slots->pages))
+        status = FAIL_NOMEM(&self->fault);
+    if (!status && !ortet__process_copy_links(child->owner, me->owner))
         status = FAIL_NOMEM(&self->fault);
     if (status)
         self->job.state = JOB_FAULTED;

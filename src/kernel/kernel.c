@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/value.h"
 #include "kernel/background/background.h"
+#include "kernel/linking/calls.h"
 #include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
 
@@ -15,23 +16,13 @@
  * about, a process gives its executor up after each job: sooner if it has run only once. */
 enum { MOST_EXECUTORS_RUN_ONCE = 128, MOST_EXECUTORS = 2048 };
 
-const import *const ortet__imports[] = {ortet__process_imports,
-                                        ortet__file_imports,
-                                        ortet__path_imports,
-                                        ortet__guest_imports,
-                                        ortet__family_imports,
-                                        ortet__exec_imports,
-                                        ortet__signal_imports,
-                                        ortet__unix_imports,
-                                        ortet__lock_imports,
-                                        ortet__socket_imports,
-                                        ortet__transfer_imports,
-                                        ortet__exchange_imports,
-                                        ortet__usage_imports,
-                                        ortet__background_imports,
-                                        ortet__unwind_imports,
-                                        ortet__mapping_imports,
-                                        NULL};
+const import *const ortet__imports[] = {
+    ortet__process_imports,  ortet__file_imports,    ortet__path_imports,
+    ortet__guest_imports,    ortet__family_imports,  ortet__exec_imports,
+    ortet__library_imports,  ortet__signal_imports,  ortet__unix_imports,
+    ortet__lock_imports,     ortet__socket_imports,  ortet__transfer_imports,
+    ortet__exchange_imports, ortet__usage_imports,   ortet__background_imports,
+    ortet__unwind_imports,   ortet__mapping_imports, NULL};
 
 _Static_assert(_Alignof(struct kernel) == _Alignof(void *), "its owner aligns it as a pointer");
 const size_t ortet__kernel_size = sizeof(struct kernel);
@@ -46,6 +37,7 @@ struct kernel *ortet__kernel_init(void *room, const kernel_setup *setup) {
     self->tenant = setup->tenant;
     self->attention = setup->attention;
     self->find_program = setup->find_program;
+    self->find_library = setup->find_library;
     self->owner = setup->owner;
     return self;
 }
@@ -243,11 +235,26 @@ static bool grow(void *owner, size_t size) {
     return true;
 }
 
-ortet_status ortet__body_wake(struct kernel *self, process *owner, body *live, ortet_error *err) {
+static ortet_status make_executor(struct kernel *self, process *owner, body *live,
+                                  ortet_error *err) {
     return ortet__executor_new(
         &live->executor,
         owner->executable->programs[program_index(self->job.spec.fuel != 0, live->is_unwindable)],
         live->memory, &owner->registers, (executor_owner){self, grow, self->attention}, err);
+}
+
+ortet_status ortet__body_wake(struct kernel *self, process *owner, body *live, ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    for (bool is_stale = true; is_stale && !status;) {
+        status = make_executor(self, owner, live, err);
+        if (!status)
+            status = ortet__relink(&is_stale, self, owner, live->executor, err);
+        if (status || is_stale) {
+            ortet__executor_free(live->executor);
+            live->executor = NULL;
+        }
+    }
+    return status;
 }
 
 static bool has_background(const world *state) {

@@ -5,6 +5,7 @@
 #define ORTET_KERNEL_KERNEL_H
 
 #include "gate/gate.h"
+#include "kernel/library_finder.h"
 #include "world/world.h"
 
 /* Every import that a guest may use, for ortet__engine_new. */
@@ -101,6 +102,7 @@ typedef struct kernel_setup {
     uint64_t tenant;
     const atomic_bool *attention;
     program_finder *find_program; /* may be NULL */
+    library_finder *find_library; /* likewise */
     void *owner;
 } kernel_setup;
 

@@ -64,6 +64,7 @@ struct kernel {
     uint64_t tenant;
     const atomic_bool *attention;
     program_finder *find_program;
+    library_finder *find_library;
     void *owner;
 };
 

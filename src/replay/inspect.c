@@ -4,6 +4,7 @@
 #include "format/snapshot_disk.h"
 #include "format/snapshot_envelope.h"
 #include "replay/journal_file.h"
+#include "runtime/libraries.h"
 #include "sandbox/pause.h"
 
 /* A map or list whose count is filled in as it grows. */
@@ -58,7 +59,7 @@ static void describe_guests(growing *list, unpacker *in) {
 static void describe_sections(buffer *out, reader in) {
     static const struct {
         const char *name, *tags;
-    } groups[] = {{"guests", "GUST BNDL"},
+    } groups[] = {{"guests", "GUST BNDL LIBR"},
                   {"memory", "PROC PAGE"},
                   {"files", "TREE MNTS OPEN"},
                   {"paused", "PAUS PLIM"},
@@ -118,6 +119,7 @@ static void describe_snapshot(growing *map, unpacker *in, ortet_span file, ortet
     describe_sections(item(map, "sections"), in->in);
     growing guests = begin(item(map, "guests"), ORTET_WIRE_LIST);
     describe_guests(&guests, in);
+    ortet__embedded_libraries_unpack(in, NULL, false);
     describe_limits(item(map, "limits"), in);
     section budgets;
     (void)ortet__unpack_skip(&budgets, in, "SPNT");

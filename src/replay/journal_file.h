@@ -18,6 +18,7 @@ typedef enum record_kind {
     RECORD_ABANDON,
     RECORD_END,
     RECORD_FORGET,
+    RECORD_LIBRARY,
     FIRST_OPTIONAL_RECORD = 128, /* a reader that does not know one of these passes over it */
     RECORD_BUDGETS = FIRST_OPTIONAL_RECORD
 } record_kind;

@@ -1,10 +1,11 @@
-/* Copying a journal with its guests embedded. Nothing in it is run. */
+/* Copying a journal with its guests and libraries embedded. Nothing in it is run. */
 #include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "base/hostfile.h"
 #include "format/snapshot_envelope.h"
+#include "format/snapshot_libraries.h"
 #include "format/snapshot_load.h"
 #include "replay/journal_file.h"
 
@@ -16,12 +17,25 @@ typedef struct copying {
     buffer guests; /* of pointers */
 } copying;
 
+static digest find_library(copying *self) {
+    unpacker *in = &self->in;
+    digest id;
+    reader_copy(&in->in, &id, sizeof id);
+    ortet__embedded_libraries_unpack(in, self->runtime, self->consent);
+    ortet__unpack_end(in);
+    if (!in->status)
+        in->status = ortet__library_find(&(library *){NULL}, self->runtime, id, &in->cause);
+    return id;
+}
+
 /* Before anything is written, so that a missing guest changes no file. */
 static void find_guests(copying *self) {
     unpacker *in = &self->in;
     for (record_kind kind; (kind = ortet__journal_next(&self->from, in));)
         if (kind == RECORD_GUEST)
             ortet__guests_unpack(&self->guests, in, self->runtime, self->consent);
+        else if (kind == RECORD_LIBRARY)
+            (void)find_library(self);
     ortet__journal_rewind(&self->from, in);
 }
 
@@ -39,6 +53,16 @@ static void embed_guests(buffer *draft, copying *self) {
     ortet__packer_free(&sections);
 }
 
+static void embed_library(buffer *draft, copying *self) {
+    unpacker *in = &self->in;
+    packer sections = {.out = draft};
+    digest id = find_library(self);
+    ortet__buffer_add(draft, &id, sizeof id);
+    if (!in->status)
+        in->status = ortet__library_keep(&sections, self->runtime, id, true, NULL, &in->cause);
+    ortet__packer_free(&sections);
+}
+
 static void copy_records(copying *self, journal_writer *out, const char *to) {
     unpacker *in = &self->in;
     buffer draft = {0};
@@ -47,6 +71,8 @@ static void copy_records(copying *self, journal_writer *out, const char *to) {
         ortet__draft_begin(&draft);
         if (kind == RECORD_GUEST)
             embed_guests(&draft, self);
+        else if (kind == RECORD_LIBRARY)
+            embed_library(&draft, self);
         else
             ortet__buffer_add(&draft, in->in.at, in->in.left);
         ortet__draft_seal(&draft);

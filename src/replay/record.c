@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "format/snapshot_libraries.h"
 #include "format/snapshot_save.h"
 #include "kernel/report_state.h"
 #include "replay/journal_file.h"
@@ -27,7 +28,8 @@ typedef struct recorder {
     lock guard; /* for the rest */
     journal_writer file;
     uint64_t sandboxes, snapshots;
-    buffer guests; /* of pointers, in the order of their records */
+    buffer guests;       /* of pointers, in the order of their records */
+    map_node *libraries; /* the ids of those that have a record */
 } recorder;
 
 /* The part that a sandbox or a snapshot has in it. */
@@ -108,6 +110,7 @@ static void release_recorder(recorder *self) {
     ortet__journal_close(&self->file);
     ortet__lock_destroy(&self->guard);
     ortet__buffer_free(&self->guests);
+    ortet__map_release(self->libraries);
     free(self);
 }
 
@@ -149,6 +152,43 @@ static ortet_status name_guest(trace *self, const ortet_runtime *runtime, const 
     }
     self->last_guest = wanted;
     return ORTET_OK;
+}
+
+/* Like a guest, a library that cannot be pinned is embedded. */
+static ortet_status name_library(trace *self, ortet_runtime *runtime, digest id, ortet_error *err) {
+    recorder *shared = self->journal;
+    ortet_span key = {(const char *)&id, sizeof id};
+    lock_take(&shared->guard);
+    bool is_known = ortet__map_find(shared->libraries, key);
+    lock_release(&shared->guard);
+    if (is_known)
+        return ORTET_OK;
+    packer sections = {.out = &self->draft};
+    ortet__draft_begin(&self->draft);
+    ortet__buffer_add(&self->draft, &id, sizeof id);
+    ortet_status status =
+        ortet__library_keep(&sections, runtime, id, shared->is_portable, NULL, err);
+    if (status == ORTET_SYSTEM)
+        status = ortet__library_keep(&sections, runtime, id, true, NULL, err);
+    ortet__packer_free(&sections);
+    if (status)
+        return status;
+    (void)append(shared, RECORD_LIBRARY, &self->draft);
+    lock_take(&shared->guard);
+    note_failure(shared, ortet__map_edit(&shared->libraries, key, 0) ? 0 : ENOMEM);
+    lock_release(&shared->guard);
+    return ORTET_OK;
+}
+
+static ortet_status name_libraries(trace *self, const ortet_snapshot *whole, ortet_error *err) {
+    buffer ids = {0};
+    ortet__snapshot_libraries(&ids, whole);
+    ortet_status status = ids.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    for (size_t i = 0; i < ids.length / sizeof(digest) && !status; i++)
+        status =
+            name_library(self, whole->settings.runtime, ((const digest *)(void *)ids.data)[i], err);
+    ortet__buffer_free(&ids);
+    return status;
 }
 
 /* ---- Beginnings. */
@@ -210,6 +250,8 @@ static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_erro
     const guest *each;
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(&whole, i)); i++)
         status = name_guest(self, box->settings.runtime, each, err);
+    if (!status)
+        status = name_libraries(self, &whole, err);
     packer sections = {.out = &self->draft};
     ortet__draft_begin(&self->draft);
     if (!status)
@@ -346,6 +388,10 @@ static ortet_status record_prepare(ortet_sandbox *box, const guest *target, orte
                               ? ORTET_OK
                               : name_guest(self, box->settings.runtime, target, err);
     return status ? status : report(self->journal, err);
+}
+
+static ortet_status record_library(ortet_sandbox *box, digest id, ortet_error *err) {
+    return box->recording ? name_library(box->recording, box->settings.runtime, id, err) : ORTET_OK;
 }
 
 static void record_lighten(ortet_sandbox *box) {
@@ -499,6 +545,7 @@ ortet_status ortet_record_finish(ortet_sandbox *box, ortet_error *err) {
 const recorder_methods ortet__recorder = {
     .begin = record_begin,
     .prepare = record_prepare,
+    .library = record_library,
     .lighten = record_lighten,
     .result = record_result,
     .commit = record_commit,

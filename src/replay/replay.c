@@ -7,6 +7,7 @@
 
 #include "format/snapshot_envelope.h"
 #include "format/snapshot_load.h"
+#include "runtime/libraries.h"
 #include "sandbox/history.h"
 #include "sandbox/pause.h"
 #include "sandbox/run.h"
@@ -260,11 +261,14 @@ static void replay_record(ortet_replay *self, record_kind kind) {
     unpacker *in = &self->in;
     if (kind > RECORD_BUDGETS)
         return;
-    if (kind > RECORD_FORGET && kind < FIRST_OPTIONAL_RECORD) {
+    if (kind > RECORD_LIBRARY && kind < FIRST_OPTIONAL_RECORD) {
         ortet__refuse(in, "it has a record of kind %d, which needs a newer Ortet than %s", kind,
                       ORTET_VERSION);
     } else if (kind == RECORD_GUEST) {
         ortet__guests_unpack(&self->guests, in, self->runtime, self->consent);
+    } else if (kind == RECORD_LIBRARY) {
+        (void)reader_take(&in->in, sizeof(digest));
+        ortet__embedded_libraries_unpack(in, self->runtime, self->consent);
     } else if (kind == RECORD_ROOT) {
         replay_root(self);
     } else if (kind == RECORD_FORK) {

@@ -118,6 +118,7 @@ static const char *event_text(unsigned kind) {
                                         [EVENT_FILE] = "an access to a mounted file",
                                         [EVENT_REVISION] = "a mark of revised rules",
                                         [EVENT_OBSERVATION] = "a measurement",
+                                        [EVENT_LIBRARY] = "the opening of a native library",
                                         [EVENT_TURN] = "a turn of another process",
                                         [EVENT_GUEST] = "the start of a command",
                                         [EVENT_LIMITS] = "a change of limits"};

@@ -15,6 +15,7 @@
 #include "runtime/catalogue.h"
 #include "runtime/dialect.h"
 #include "runtime/golden.h"
+#include "runtime/libraries.h"
 #include "runtime/pins.h"
 #include "runtime/programs.h"
 
@@ -127,17 +128,8 @@ static cache_key golden_key(const guest *self) {
 }
 
 static ortet_status need_engine(loading *self, bool counts_fuel, ortet_error *err) {
-    _Atomic(engine *) *shared = &self->runtime->engines[counts_fuel];
-    if (!*shared) {
-        engine *fresh = NULL, *rival = NULL;
-        ortet_status status = ortet__engine_new(&fresh, counts_fuel, ortet__imports, err);
-        if (status)
-            return status;
-        if (!atomic_compare_exchange_strong(shared, &rival, fresh))
-            ortet__engine_free(fresh);
-    }
-    self->target->loaded.engines[counts_fuel] = *shared;
-    return ORTET_OK;
+    return ortet__runtime_engine(&self->target->loaded.engines[counts_fuel], self->runtime,
+                                 counts_fuel, err);
 }
 
 /* The cache is opened, and so created, only when the guest's own folder lacks an entry. */
@@ -412,6 +404,23 @@ static ortet_status prepare_one(ortet_runtime *runtime, guest *each, int folder,
     return status;
 }
 
+typedef struct preparing {
+    ortet_runtime *runtime;
+    int folder; /* may be -1 */
+} preparing;
+
+static ortet_status prepare_library(library *each, void *user, ortet_error *err) {
+    const preparing *goal = user;
+    ortet_status status = ortet__library_load(goal->runtime, each, false, err);
+    if (status || goal->folder < 0)
+        return status;
+    loading self = start_loading(goal->runtime, each->pack);
+    status = copy_entry(&self, ortet__library_code_key(each, goal->runtime->engines[0]),
+                        goal->folder, err);
+    finish_loading(&self);
+    return status;
+}
+
 ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language, const char *folder,
                                    ortet_error *err) {
     if (!runtime || !language)
@@ -426,6 +435,9 @@ ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
     status = prepare_one(runtime, found, target, err);
     for (guest *each = found->programs; each && !status; each = each->next)
         status = prepare_one(runtime, each, target, err);
+    if (!status)
+        status = ortet__pack_libraries(runtime, found, prepare_library,
+                                       &(preparing){runtime, target}, err);
     close_file(&target);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/hostfile.h"
 #include "runtime/catalogue.h"
+#include "runtime/libraries.h"
 
 enum { DEFAULT_POOL = 8, MOST_POOL = 4096, DEFAULT_MAX_LIVE = 12000 };
 
@@ -81,6 +82,7 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     ortet__watchdog_destroy(&runtime->timer);
     ortet__pool_destroy(&runtime->slots);
     ortet__checkpoint_release(runtime->empty);
+    ortet__libraries_free(runtime->libraries);
     free_guests(runtime->guests);
     free_guests(runtime->adopted);
     free_guests(runtime->compilers);
@@ -92,6 +94,21 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     free(runtime->cache_path);
     free(runtime->pin_path);
     free(runtime);
+}
+
+ortet_status ortet__runtime_engine(engine **out, ortet_runtime *self, bool counts_fuel,
+                                   ortet_error *err) {
+    _Atomic(engine *) *shared = &self->engines[counts_fuel];
+    if (!*shared) {
+        engine *fresh = NULL, *rival = NULL;
+        ortet_status status = ortet__engine_new(&fresh, counts_fuel, ortet__imports, err);
+        if (status)
+            return status;
+        if (!atomic_compare_exchange_strong(shared, &rival, fresh))
+            ortet__engine_free(fresh);
+    }
+    *out = *shared;
+    return ORTET_OK;
 }
 
 const ortet_guest_info *ortet_runtime_guest(const ortet_runtime *runtime, size_t index) {

@@ -54,6 +54,7 @@ struct ortet_runtime {
     guest *guests;               /* in order of name */
     _Atomic(guest *) compilers;  /* guests that are no language; see check/registry.c */
     guest *adopted;              /* under the lock: those that came from pins and snapshots */
+    _Atomic(struct library *) libraries; /* see libraries.h */
     _Atomic(engine *) engines[2], plain_engines[2];
     pool slots;
     watchdog timer;
@@ -68,6 +69,10 @@ struct ortet_runtime {
 /* ortet_runtime_new, but for the methods, which are the caller's to fill in. */
 ortet_status ortet__runtime_new(ortet_runtime **out, const ortet_runtime_options *options,
                                 ortet_error *err);
+
+/* The engine for guests, which is made on first use. */
+ortet_status ortet__runtime_engine(engine **out, ortet_runtime *self, bool counts_fuel,
+                                   ortet_error *err);
 
 static inline ortet_runtime *runtime_share(ortet_runtime *self) {
     ref_take(&self->refs);

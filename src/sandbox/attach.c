@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "sandbox/packages.h"
+#include "packages/packages.h"
 
 ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *given,
                                   ortet_error *err) {
@@ -19,9 +19,11 @@ ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *gi
     if (status || !(given->packages || given->package_count))
         return status;
     ortet__host_mounts_release(self->packages);
+    ortet__map_release(self->libraries);
     /* Guests are told of their packages when they are told of their environment. */
     self->env_epoch++;
-    return ortet__packages_load(&self->packages, given->packages, given->package_count, err);
+    return ortet__packages_load(&self->packages, &self->libraries, self->runtime, given->packages,
+                                given->package_count, err);
 }
 
 static ortet_status explain(int failure, const char *path, ortet_error *err) {

@@ -3,12 +3,13 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "packages/importable.h"
 #include "policy/authority.h"
 #include "runtime/dialect.h"
 #include "sandbox/sandbox.h"
 #include "store/store.h"
 
-enum { MOST_LISTED_FILES = 40 };
+enum { MOST_LISTED_FILES = 40, MOST_LISTED_PACKAGES = 100 };
 
 static bool has_language(const ortet_runtime *runtime, const char *name) {
     for (const guest *each = runtime->guests; each; each = each->next)
@@ -90,32 +91,37 @@ static void describe_mounts(buffer *out, const host_mounts *mounts) {
     }
 }
 
-static void describe_packages(buffer *out, const tree *files) {
+static ortet_status describe_packages(buffer *out, const struct settings *settings,
+                                      ortet_error *err) {
+    if (!settings->packages || !settings->packages->count)
+        return ORTET_OK;
+    buffer names = {0};
+    ortet_status status =
+        ortet__importable(&names, settings->runtime, &settings->packages->entries[0].fixed, err);
     size_t count = 0;
-    ortet_span name;
-    for (uint64_t each = ortet__tree_next(files, ROOT_INODE, NULL, &name);
-         each && count < MOST_LISTED_FILES;
-         each = ortet__tree_next(files, ROOT_INODE, &name, &name)) {
-        const char *dot = memchr(name.data, '.', name.length);
-        ortet_span stem = {name.data, dot ? (size_t)(dot - name.data) : name.length};
-        bool is_module = dot ? span_equals((ortet_span){dot, name.length - stem.length}, ".py")
-                             : ortet__tree_inode(files, each)->type == INODE_FOLDER;
-        if (!is_module || *name.data == '_')
+    for (size_t at = 0; at < names.length && !status; at += strlen(names.data + at) + 1) {
+        if (count++ >= MOST_LISTED_PACKAGES)
             continue;
-        buffer_add_text(out, count++ ? ", " : " Python can also import ");
-        show_name(out, stem);
+        buffer_add_text(out, count > 1 ? ", " : " Python can also import ");
+        show_name(out, ortet_text(names.data + at));
     }
+    if (count > MOST_LISTED_PACKAGES)
+        ortet__buffer_format(out, " and %zu more, which " PACKAGES_FOLDER " holds",
+                             count - MOST_LISTED_PACKAGES);
     buffer_add_text(out, count ? "." : "");
+    ortet__buffer_free(&names);
+    return status;
 }
 
 static ortet_status describe_files(buffer *out, ortet_sandbox *box, ortet_error *err) {
     buffer_add_text(out, "\n## Files\n\nThe working directory is /home/user, and /tmp is for "
                          "scratch files.");
     describe_mounts(out, box->settings.mounts);
-    if (box->settings.packages && box->settings.packages->count)
-        describe_packages(out, &box->settings.packages->entries[0].fixed);
+    ortet_status status = describe_packages(out, &box->settings, err);
+    if (status)
+        return status;
     ortet_value *names = NULL;
-    ortet_status status = ortet_files_list(&names, ortet_sandbox_files(box), "/home/user", err);
+    status = ortet_files_list(&names, ortet_sandbox_files(box), "/home/user", err);
     /* A guest may have removed the folder, which is no reason to have no description. */
     if (status && status != ORTET_FILE_ERROR)
         return status;

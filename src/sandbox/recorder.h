@@ -24,6 +24,9 @@ typedef struct recorder_methods {
     /* Before a run starts or is resumed. */
     ortet_status (*prepare)(ortet_sandbox *box, const guest *target, ortet_error *err);
 
+    /* When a run opens a native library. */
+    ortet_status (*library)(ortet_sandbox *box, digest id, ortet_error *err);
+
     /* After the checkpoint before a run: lets go of an earlier state's memory, if that is much. */
     void (*lighten)(ortet_sandbox *box);
 

@@ -5,6 +5,7 @@
 #include "sandbox/attach.h"
 #include "sandbox/commands.h"
 #include "sandbox/history.h"
+#include "sandbox/libraries.h"
 #include "sandbox/pause.h"
 #include "sandbox/recorder.h"
 #include "sandbox/run.h"
@@ -24,6 +25,7 @@ static void destroy(ortet_sandbox *box) {
     ortet__images_trim();
     box->settings.runtime->live--;
     ortet__settings_release(&box->settings);
+    ortet__map_release(box->offered);
     ortet__wakeup_destroy(&box->wakeup);
     free(box);
 }
@@ -105,6 +107,7 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
                            .tenant = settings->owner->id,
                            .attention = &box->alarm.ringing,
                            .find_program = ortet__find_program,
+                           .find_library = ortet__find_library,
                            .owner = box};
     assemble(box, &gate, &kernel);
     status = ortet__attach_mounts(box, parent, err);

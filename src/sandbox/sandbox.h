@@ -27,6 +27,7 @@ struct ortet_sandbox {
     wakeup wakeup;          /* under the runtime's lock */
     bool compiles_commands; /* a replay has consent for the modules in its files */
     guest *compiler;        /* if it is set, what runs in place of the request's language */
+    map_node *offered;      /* see libraries.h */
     ortet_files files;
     trace *recording; /* may be NULL */
 };

@@ -157,6 +157,7 @@ struct settings ortet__settings_share(const struct settings *self) {
     (void)ortet__authority_share(self->granted);
     (void)ortet__host_mounts_share(self->mounts);
     (void)ortet__host_mounts_share(self->packages);
+    (void)map_share(self->libraries);
     (void)ortet__store_share(self->store);
     if (self->env)
         ref_take(&self->env->refs);
@@ -168,6 +169,7 @@ void ortet__settings_release(struct settings *self) {
     ortet__authority_release(self->granted);
     ortet__host_mounts_release(self->mounts);
     ortet__host_mounts_release(self->packages);
+    ortet__map_release(self->libraries);
     ortet_store_free(self->store);
     release_tenant(self);
     ortet_runtime_free(self->runtime);

@@ -21,6 +21,7 @@ struct settings {
     randomness random;
     authority *granted;             /* NULL if nothing is */
     host_mounts *mounts, *packages; /* each NULL if none were given */
+    map_node *libraries;            /* those among the packages; see packages/packages.h */
     ortet_store *store;             /* may be NULL */
 };
 

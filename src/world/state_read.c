@@ -9,6 +9,7 @@
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
+#include "world/libraries.h"
 #include "world/parked.h"
 #include "world/private.h"
 
@@ -267,6 +268,7 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
         check_process(in, state, &fresh, size);
     if (!in->status)
         fresh.memory = ortet__image_unpack(in, reference, size);
+    ortet__links_unpack(&fresh, in, state);
     process *grown =
         in->status ? NULL : realloc(state->processes, (state->process_count + 1) * sizeof *grown);
     if (grown) {
@@ -286,6 +288,7 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     ortet__gate_state_unpack(&out->outside, in);
     unpack_open_files(out, in);
     ortet__files_unpack(out, in, guests);
+    ortet__libraries_unpack(out, in);
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
         unpack_process(out, in, before, guests, NULL, NULL);
     struct executable *own = NULL;
@@ -314,11 +317,13 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     unpack_tree(out, in);
     unpack_mounts(&out->files, in, NULL, NULL);
     unpack_baselines(&out->files.baselines, in);
+    (void)ortet__unpack_skip(&skipped, in, "LIBS");
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES)) {
         (void)reader_take(&in->body, sizeof(digest));
         memory = time_add(memory, reader_u64(&in->body));
         while (ortet__unpack_skip(&skipped, in, "PAGE")) {
         }
+        (void)ortet__unpack_skip(&skipped, in, "LINK");
         (void)ortet__unpack_skip(&skipped, in, "PARK");
     }
     (void)ortet__unpack_skip(&skipped, in, "LING");

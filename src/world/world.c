@@ -43,9 +43,11 @@ bool ortet__world_copy(world *out, const world *from) {
         each->descriptors =
             duplicate(each->descriptors, each->descriptor_count * sizeof(uint32_t), &failed);
         each->ended = duplicate(each->ended, each->ended_count * sizeof *each->ended, &failed);
+        each->links = duplicate(each->links, each->link_count * sizeof *each->links, &failed);
     }
     copy_pipes(out, &failed);
     failed |= from->network && !(out->network = ortet__network_copy(from->network));
+    out->libraries = duplicate(from->libraries, from->library_count * sizeof(digest), &failed);
     out->locks = duplicate(from->locks, from->lock_count * sizeof *from->locks, &failed);
     if (failed)
         ortet__world_release(out);
@@ -57,6 +59,7 @@ void ortet__process_release(process *self) {
     ortet__parked_release(self->parked);
     free(self->descriptors);
     free(self->ended);
+    free(self->links);
 }
 
 void ortet__world_release(world *self) {
@@ -67,6 +70,7 @@ void ortet__world_release(world *self) {
     free(self->pipes);
     ortet__network_free(self->network);
     free(self->locks);
+    free(self->libraries);
     free(self->processes);
     free(self->open);
     ortet__vfs_release(&self->files);
@@ -133,6 +137,7 @@ int ortet__process_exec(world *self, process *owner, struct executable *executab
     owner->executable = executable;
     owner->memory = image_share(executable->supply.golden);
     owner->registers = executable->start;
+    owner->link_count = 0;
     owner->signals.caught = 0;
     owner->signals.pending &= owner->signals.blocked;
     for (uint32_t fd = 0; fd < owner->descriptor_count; fd++) {

@@ -110,6 +110,11 @@ typedef struct process_usage {
 
 typedef struct parked_record parked_record;
 
+/* A library of the world's that a process has added to its table; see libraries.h. */
+typedef struct library_link {
+    uint32_t number, address;
+} library_link;
+
 typedef struct process {
     struct executable *executable;
     image *memory; /* as last loaded or captured */
@@ -132,6 +137,8 @@ typedef struct process {
     process_usage usage;
     uint32_t ended_count;
     exit_record *ended;
+    uint32_t link_count;
+    library_link *links;
 } process;
 
 static inline bool closes_on_exec(const process *owner, uint64_t fd) {
@@ -157,6 +164,8 @@ typedef struct world {
     pipe_state *pipes;
     file_lock *locks;        /* see locks.h */
     struct network *network; /* see sockets.h; NULL until it has had a socket */
+    uint32_t library_count;
+    digest *libraries; /* see libraries.h */
     uint64_t last_lock_owner;
     uint64_t pipe_changes; /* and of sockets and locks; only wakes waiters, and is not stored */
 } world;

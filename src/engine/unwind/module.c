@@ -109,11 +109,6 @@ static void copy_list(buffer *out, reader *in, uint64_t added) {
     ortet__buffer_add(out, rest.data, rest.length);
 }
 
-static void add_name(buffer *out, ortet_span name) {
-    ortet__add_leb(out, name.length);
-    ortet__buffer_add(out, name.data, name.length);
-}
-
 static void write_types(buffer *out, reader *in) {
     static const uint8_t added[] = {FUNCTION_FORM, 0, 1,        TYPE_I32, /* the tick's */
                                     FUNCTION_FORM, 1, TYPE_I32, 1,        TYPE_I32};
@@ -125,7 +120,7 @@ static void write_imports(buffer *out, reader *in, const module_outline *module)
     static const char *const names[ADDED_IMPORTS] = {TICK_IMPORT, FRAME_IMPORT};
     copy_list(out, in, ADDED_IMPORTS);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        add_name(out, ortet_text(UNWIND_MODULE));
+        ortet__add_name(out, ortet_text(UNWIND_MODULE));
         ortet__add_export(out, names[i], KIND_FUNCTION,
                           module->types.length / sizeof(signature) + i);
     }
@@ -146,7 +141,7 @@ static refusal write_exports(buffer *out, reader *in, const module_outline *modu
             return "it has globals that a snapshot cannot hold";
         uint8_t kind = reader_u8(in);
         uint64_t index = ortet__read_leb(in);
-        add_name(out, name);
+        ortet__add_name(out, name);
         buffer_add_u8(out, kind);
         ortet__add_leb(out, kind == KIND_FUNCTION ? moved_function(module, index) : index);
     }
@@ -194,7 +189,7 @@ static refusal write_code(buffer *out, reader *in, const module_outline *module)
     for (uint32_t i = 0; i < count && !reason && !body.failed; i++) {
         ortet__buffer_cut(&body, 0);
         reason = ortet__rewrite_function(&body, module, module->import_count + i);
-        add_name(out, buffer_span(&body));
+        ortet__add_name(out, buffer_span(&body));
     }
     out->failed |= body.failed;
     ortet__buffer_free(&body);

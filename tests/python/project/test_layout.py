@@ -11,7 +11,7 @@ from support import BUILD, ROOT, run
 
 # Each may use only those before it.
 LAYERS = """base image engine vfs archive hostfs git schema http store policy gate world kernel
-    runtime sandbox format replay module check""".split()
+    runtime packages sandbox format replay module check""".split()
 KNOW_NO_WASM = LAYERS[LAYERS.index("vfs") : LAYERS.index("world")]
 MOST_SOURCES = 22
 

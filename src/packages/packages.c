@@ -1,8 +1,7 @@
-#include "sandbox/packages.h"
+#include "packages/packages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "archive/transfer.h"
@@ -11,6 +10,9 @@
 #include "base/hash.h"
 #include "base/hostfile.h"
 #include "base/text.h"
+#include "packages/built_in.h"
+#include "packages/native.h"
+#include "runtime/catalogue.h"
 #include "vfs/walk.h"
 
 enum { MOST_PACKAGE_BYTES = 512 << 20 };
@@ -20,37 +22,25 @@ typedef struct loader {
     vfs merged; /* a bare tree */
     archive_member member;
     buffer contents;
-    const char *prefix; /* of the paths of the folder that is being read */
-    uint64_t checksum;  /* of all that was added */
-    map_node *recorded; /* the paths that the folder's metadata says were installed */
-    buffer package;     /* the path of the last folder that is taken whole */
+    const char *prefix;   /* of the paths of the folder that is being read */
+    uint64_t checksum;    /* of all that was added */
+    map_node *recorded;   /* the paths that the folder's metadata says were installed */
+    buffer package;       /* the path of the last folder that is taken whole */
+    native_files natives; /* which join the tree last, once it is known that they can work */
 } loader;
 
-static bool ends_with(ortet_span text, const char *end) {
-    size_t length = strlen(end);
-    return text.length >= length && !strncasecmp(text.data + text.length - length, end, length);
-}
-
-static ortet_span base_name(ortet_span path) {
-    const char *slash = memrchr(path.data, '/', path.length);
-    return slash ? (ortet_span){slash + 1, (size_t)(path.data + path.length - slash) - 1} : path;
-}
-
-static bool is_native(ortet_span path) {
-    ortet_span name = base_name(path);
-    const char *versioned = memmem(name.data, name.length, ".so.", 4);
-    return ends_with(name, ".so") || ends_with(name, ".pyd") || ends_with(name, ".dylib") ||
-           ends_with(name, ".dll") ||
-           (versioned && versioned + 4 < name.data + name.length && versioned[4] >= '0' &&
-            versioned[4] <= '9');
+static int set_path(loader *self, ortet_span path) {
+    if (path.length + strlen(self->prefix) + strlen(LEFT_OUT_SUFFIX) + 1 >= MAX_PATH)
+        return ENAMETOOLONG;
+    (void)snprintf(self->member.path, sizeof self->member.path, "%s%s%.*s", self->prefix,
+                   *self->prefix ? "/" : "", (int)path.length, path.data);
+    return 0;
 }
 
 static int add(loader *self, ortet_span path, inode_type type, ortet_span data) {
     archive_member *member = &self->member;
-    if (path.length + strlen(self->prefix) + 1 >= MAX_PATH)
+    if (set_path(self, path))
         return ENAMETOOLONG;
-    (void)snprintf(member->path, sizeof member->path, "%s%s%.*s", self->prefix,
-                   *self->prefix ? "/" : "", (int)path.length, path.data);
     (void)snprintf(member->target, sizeof member->target, "%.*s",
                    type == INODE_LINK ? (int)data.length : 0, data.data);
     member->type = type;
@@ -62,32 +52,38 @@ static int add(loader *self, ortet_span path, inode_type type, ortet_span data) 
     return ortet__extract(&added, &self->job, member);
 }
 
-/* ---- Wheels. */
+/* `wheel` may be NULL. */
+static int add_native(loader *self, ortet_span path, const char *wheel, ortet_span contents) {
+    if (set_path(self, path))
+        return ENAMETOOLONG;
+    if (!tree_has_room(&self->merged.own, contents.length))
+        return ENOSPC;
+    self->merged.own.elsewhere += contents.length;
+    self->job.status =
+        ortet__native_add(&self->natives, self->member.path, wheel, contents, self->job.err);
+    return self->job.status ? EINVAL : 0;
+}
 
-#define NATIVE_ADVICE "; a sandbox runs only pure-Python wheels, whose names end in -none-any.whl"
+/* ---- Wheels. */
 
 /* Before any of it is unpacked. */
 static int check_wheel(loader *self, zip_reader zip, ortet_span file_name) {
+    buffer reason = {0};
+    ortet__check_wheel_name(&reason, &self->natives, file_name);
+    int failure = reason.failed ? ENOMEM : 0;
+    if (!failure && reason.length)
+        failure = ortet__transfer_refuse(&self->job, ORTET_INVALID, "%s", reason.data);
+    ortet__buffer_free(&reason);
+    if (failure)
+        return failure;
     uint64_t total = 0;
     while (zip.directory.left) {
         zip_entry entry;
         const char *problem = ortet__zip_next(&entry, &zip);
         if (problem)
             return ortet__transfer_refuse(&self->job, ORTET_INVALID, "%s", problem);
-        ortet_span name = ortet__utf8_cut(entry.name, 120);
-        if (is_native(entry.name))
-            return ortet__transfer_refuse(&self->job, ORTET_INVALID,
-                                          "it holds native code (%.*s)" NATIVE_ADVICE,
-                                          (int)name.length, name.data);
         total += entry.size + entry.stored.length / 2;
     }
-    /* name-version-python-abi-platform.whl */
-    size_t dashes = 0;
-    for (size_t i = 0; i < file_name.length; i++)
-        dashes += file_name.data[i] == '-';
-    if (dashes >= 4 && ends_with(file_name, ".whl") && !ends_with(file_name, "-any.whl"))
-        return ortet__transfer_refuse(&self->job, ORTET_INVALID,
-                                      "it is built for a platform's native code" NATIVE_ADVICE);
     return tree_has_room(&self->merged.own, total) ? 0 : ENOSPC;
 }
 
@@ -116,6 +112,8 @@ static int add_wheel(loader *self, ortet_span bytes, ortet_span file_name) {
         problem = path.length ? ortet__zip_read(&self->contents, &entry) : NULL;
         if (self->contents.failed)
             failure = ENOMEM;
+        else if (!problem && ortet__is_native(path))
+            failure = add_native(self, path, self->job.host_path, buffer_span(&self->contents));
         else if (!problem && path.length)
             failure = add(self, path, ends_with(path, "/") ? INODE_FOLDER : INODE_FILE,
                           buffer_span(&self->contents));
@@ -175,17 +173,16 @@ static int read_record(vfs *host, visit *each, void *user) {
         return ENOSPC;
     ortet__buffer_cut(&self->contents, 0);
     failure = ortet__vfs_read_all(&self->contents, host, record);
-    for (reader in = reader_of(buffer_span(&self->contents)); in.left && !failure;) {
-        const char *end = memchr(in.at, '\n', in.left);
-        failure = note_recorded(self, reader_take(&in, end ? (size_t)(end - in.at) + 1 : in.left));
-    }
+    for (reader in = reader_of(buffer_span(&self->contents)); in.left && !failure;)
+        failure = note_recorded(self, ortet__take_line(&in));
     return failure;
 }
 
 /* Whether `import` could reach it, which it cannot through a name with a dot. */
 static bool is_module(const char *path) {
     const char *dot = strchr(path, '.');
-    return dot && (!strcmp(dot, ".py") || !strcmp(dot, ".pyi") || !strcmp(dot, ".pyc"));
+    return dot && (!strcmp(dot, ".py") || !strcmp(dot, ".pyi") || !strcmp(dot, ".pyc") ||
+                   (!strchr(dot, '/') && ortet__is_native(ortet_text(dot))));
 }
 
 /* A folder that holds packages may hold the user's other files too. So outside packages and
@@ -218,13 +215,26 @@ static int is_wanted(bool *out, loader *self, vfs *host, const visit *each) {
     return ortet__is_host_trouble(failure) ? failure : 0;
 }
 
+/* One for another machine may be large, and only its name is kept. */
+static int add_found_library(loader *self, vfs *host, const visit *each) {
+    char magic[4];
+    ortet_span start = {magic, sizeof magic};
+    int failure = ortet__vfs_read(host, each->at.node, 0, magic, &start.length);
+    if (failure || !ortet__is_wasm(start))
+        return failure ? failure : add_native(self, ortet_text(each->path), NULL, start);
+    if (!tree_has_room(&self->merged.own, vfs_inode(host, each->at.node)->size))
+        return ENOSPC;
+    ortet__buffer_cut(&self->contents, 0);
+    failure = ortet__vfs_read_all(&self->contents, host, each->at.node);
+    return failure ? failure
+                   : add_native(self, ortet_text(each->path), NULL, buffer_span(&self->contents));
+}
+
 static int add_visited(vfs *host, visit *each, void *user) {
     loader *self = user;
     ortet_span name = place_name(&each->at), path = ortet_text(each->path);
     inode_type type = vfs_inode(host, each->at.node)->type;
-    /* Optional extensions, such as PyYAML's, fail to import, and their packages then do without. */
-    each->descends = name.data[0] != '.' && !span_equals(name, "__pycache__") &&
-                     (type == INODE_FOLDER || !is_native(name));
+    each->descends = name.data[0] != '.' && !span_equals(name, "__pycache__");
     if (!each->descends)
         return 0;
     (void)snprintf(self->job.culprit, sizeof self->job.culprit, "%s", each->path);
@@ -234,6 +244,8 @@ static int add_visited(vfs *host, visit *each, void *user) {
     int failure = is_wheel ? 0 : is_wanted(&is_taken, self, host, each);
     if (failure || !is_taken)
         return failure;
+    if (type == INODE_FILE && ortet__is_native(name))
+        return add_found_library(self, host, each);
     if (!tree_has_room(&self->merged.own, vfs_inode(host, each->at.node)->size))
         return ENOSPC;
     buffer bytes = {0};
@@ -304,16 +316,11 @@ static int check_versions(loader *self) {
     return 0;
 }
 
-static ortet_status add_package(loader *self, const char *path) {
+/* `failure` is how the reading of the job's package went. */
+static ortet_status conclude(loader *self, int failure) {
     transfer *job = &self->job;
-    struct stat info;
-    job->host_path = path;
-    job->culprit[0] = 0;
-    self->prefix = "";
-    int failure = ortet__transfer_fail(job, stat(path, &info) ? errno : 0);
-    if (!failure)
-        failure = S_ISDIR(info.st_mode) ? add_folder(self, path) : add_file(self, path);
-    failure = ortet__extract_end(job, failure ? failure : check_versions(self));
+    const char *path = job->host_path;
+    failure = ortet__extract_end(job, failure);
     if (!failure || job->status)
         return job->status;
     if (failure == ENOMEM)
@@ -325,35 +332,142 @@ static ortet_status add_package(loader *self, const char *path) {
     return ORTET_FILE_ERROR;
 }
 
+static ortet_status end_package(loader *self, int failure) {
+    failure = ortet__extract_end(&self->job, failure);
+    if (!failure)
+        failure = ortet__settle_built_in(&self->job, &self->natives);
+    return conclude(self, failure ? failure : check_versions(self));
+}
+
+static ortet_status add_package(loader *self, const char *path) {
+    transfer *job = &self->job;
+    struct stat info;
+    job->host_path = path;
+    job->culprit[0] = 0;
+    self->prefix = "";
+    int failure = ortet__transfer_fail(job, stat(path, &info) ? errno : 0);
+    if (!failure)
+        failure = S_ISDIR(info.st_mode) ? add_folder(self, path) : add_file(self, path);
+    return end_package(self, failure);
+}
+
+/* A wheel stands or falls whole. From a folder, a library that cannot work is only left out: its
+ * package may do without it, as PyYAML does, and the others do. */
+static int place_native(loader *self, map_node **libraries, native_file *each) {
+    ortet_span path = buffer_span(&each->path), shown = ortet__utf8_cut(path, 120);
+    if (each->reason.length && each->wheel.length)
+        return ortet__transfer_refuse(&self->job, ORTET_INVALID,
+                                      "its native code (%.*s) cannot be loaded: %s",
+                                      (int)shown.length, shown.data, each->reason.data);
+    if (each->reason.length) {
+        buffer_add_text(&each->path, LEFT_OUT_SUFFIX);
+        return each->path.failed
+                   ? ENOMEM
+                   : add(self, buffer_span(&each->path), INODE_FILE, buffer_span(&each->reason));
+    }
+    uint64_t before = self->merged.own.next_number;
+    int failure = add(self, path, INODE_FILE, each->found->module);
+    return failure || self->merged.own.next_number == before
+               ? failure
+               : ortet__map_put(libraries, path, &each->found->id, sizeof(digest));
+}
+
+static ortet_status place_natives(loader *self, map_node **libraries) {
+    ortet_status status = ortet__native_check(&self->natives, self->job.err);
+    self->merged.own.elsewhere = 0;
+    self->prefix = "";
+    native_file *each;
+    for (size_t i = 0; !status && (each = native_file_at(&self->natives, i)); i++) {
+        self->job.host_path = each->wheel.length ? each->wheel.data : "the packages";
+        status = conclude(self, place_native(self, libraries, each));
+    }
+    return status;
+}
+
+static void free_loader(loader *self) {
+    ortet__vfs_release(&self->merged);
+    ortet__buffer_free(&self->contents);
+    ortet__buffer_free(&self->package);
+    ortet__native_free(&self->natives);
+    free(self);
+}
+
+/* NULL for lack of memory. */
+static loader *new_loader(ortet_runtime *runtime, ortet_error *err) {
+    loader *self = calloc(1, sizeof *self);
+    if (!self || ortet__tree_init(&self->merged.own)) {
+        if (self)
+            free_loader(self);
+        return NULL;
+    }
+    self->job =
+        (transfer){.files = &self->merged, .top = ROOT_VNODE, .keeps_existing = true, .err = err};
+    self->merged.own.limit = MOST_PACKAGE_BYTES;
+    self->prefix = "";
+    self->natives.runtime = runtime;
+    (void)ortet__guest_find(&self->natives.python, runtime, "python", NULL);
+    return self;
+}
+
 /* Python caches what a folder holds by its time, so other packages must have another. They all get
  * one second of the years from 2001 to 2009. */
 static uint64_t date_of(uint64_t checksum) {
     return (1000000000 + checksum % 250000000) * SECOND;
 }
 
-ortet_status ortet__packages_load(host_mounts **out, const char *const *paths, size_t count,
-                                  ortet_error *err) {
+ortet_status ortet__packages_load(host_mounts **out, map_node **libraries, ortet_runtime *runtime,
+                                  const char *const *paths, size_t count, ortet_error *err) {
     *out = NULL;
+    *libraries = NULL;
     for (size_t i = 0; i < count; i++)
         if (!paths || !paths[i])
             return FAIL(err, ORTET_INVALID, "the path of a package is NULL");
-    loader *self = calloc(1, sizeof *self);
+    loader *self = new_loader(runtime, err);
     if (!self)
         return FAIL_NOMEM(err);
-    self->job =
-        (transfer){.files = &self->merged, .top = ROOT_VNODE, .keeps_existing = true, .err = err};
-    ortet_status status = ortet__tree_init(&self->merged.own) ? FAIL_NOMEM(err) : ORTET_OK;
-    self->merged.own.limit = MOST_PACKAGE_BYTES;
+    ortet_status status = ORTET_OK;
     for (size_t i = 0; i < count && !status; i++)
         status = add_package(self, paths[i]);
+    if (!status)
+        status = place_natives(self, libraries);
     self->merged.own.now = date_of(self->checksum);
     if (!status && !count)
         status = ortet__host_mounts_new(out, NULL, 0, err);
     else if (!status && !(*out = ortet__host_mounts_of_tree(&self->merged.own, PACKAGES_FOLDER)))
         status = FAIL_NOMEM(err);
-    ortet__vfs_release(&self->merged);
-    ortet__buffer_free(&self->contents);
-    ortet__buffer_free(&self->package);
-    free(self);
+    free_loader(self);
     return status;
+}
+
+/* Two wheels may have one path, so these are kept by their ids. */
+ortet_status ortet__wheel_libraries(map_node **libraries, ortet_runtime *runtime,
+                                    const char *file_name, ortet_span wheel, ortet_error *err) {
+    loader *self = new_loader(runtime, err);
+    if (!self)
+        return FAIL_NOMEM(err);
+    map_node *by_path = NULL;
+    self->job.host_path = file_name;
+    ortet_status status = end_package(self, add_wheel(self, wheel, ortet_text(file_name)));
+    if (!status)
+        status = place_natives(self, &by_path);
+    const native_file *each;
+    for (size_t i = 0; !status && (each = native_file_at(&self->natives, i)); i++) {
+        const digest *id = &each->found->id;
+        if (ortet__map_put(libraries, (ortet_span){(const char *)id, sizeof *id}, id, sizeof *id))
+            status = FAIL_NOMEM(err);
+    }
+    ortet__map_release(by_path);
+    free_loader(self);
+    return status;
+}
+
+const digest *ortet__library_set_find(const map_node *set, digest id) {
+    ortet_span key;
+    for (const map_leaf *each = ortet__map_next(set, NULL); each;
+         each = ortet__map_next(set, &key)) {
+        if (!memcmp(each->bytes, &id, sizeof id))
+            return (const digest *)(const void *)each->bytes;
+        key = leaf_key(each);
+    }
+    return NULL;
 }
