@@ -8,7 +8,7 @@
 #include "mappings.h"
 
 PyObject *command_result(int32_t result) {
-    (void)mappings_sync(); /* others may have run meanwhile */
+    mappings_refresh(); /* others may have run meanwhile */
     if (result >= 0)
         return PyLong_FromLong(result);
     if (result == -EINTR && guest.stopped)

@@ -3,6 +3,7 @@
 #include "frames.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "../../common/semaphores.h"
 #include "../../process_abi.h"
@@ -74,6 +75,14 @@ static PyObject *inheritable(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ig
     return found;
 }
 
+static PyObject *environment(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    PyObject *entries = PyBytes_FromString("");
+    for (char **each = environ; entries && each && *each; each++)
+        PyBytes_ConcatAndDel(&entries,
+                             PyBytes_FromStringAndSize(*each, (Py_ssize_t)strlen(*each) + 1));
+    return entries;
+}
+
 static PyObject *call_unraisable(PyObject *Py_UNUSED(module), PyObject *function) {
     PyObject *result = PyObject_CallNoArgs(function);
     if (!result)
@@ -94,7 +103,8 @@ static PyObject *add_to_semaphore(PyObject *Py_UNUSED(module), PyObject *argumen
     int fd, change, most;
     if (!PyArg_ParseTuple(arguments, "iii", &fd, &change, &most))
         return NULL;
-    (void)mappings_sync();
+    if (change > 0)
+        (void)mappings_sync();
     int32_t before = ortet_semaphore_add(fd, change, most);
     return before == -EAGAIN || before == -EOVERFLOW ? Py_None : command_result(before);
 }
@@ -104,6 +114,7 @@ PyMethodDef fork_functions[] = {
     {"exec", replace_program, METH_VARARGS, "(path, args, env, umask): returns only by raising."},
     {"setpgid", set_group, METH_VARARGS, "As os.setpgid()."},
     {"inheritable", inheritable, METH_NOARGS, "The descriptors that an exec keeps open."},
+    {"environment", environment, METH_NOARGS, "As os.putenv() has left it, each with its NUL."},
     {"call_unraisable", call_unraisable, METH_O, "Call it, and only report what it raises."},
     {"is_resident", is_resident, METH_NOARGS, "Whether this process serves one run after another."},
     {"semaphore", make_semaphore, METH_NOARGS, "The descriptor of a new semaphore."},

@@ -1,9 +1,8 @@
 /* mmap(). WebAssembly has one private memory, so a mapping is a copy.
  *
  * A shared one is merged with its file around each call by which a change could be seen or be told
- * of. Processes take turns, so those that order their accesses by any means but spinning on the
- * memory itself see what they would on Linux. Within a process, mappings of the same bytes share
- * one copy. */
+ * of, and now and then in between. Processes take turns, so they see what they might on Linux.
+ * Within a process, mappings of the same bytes share one copy. */
 #define _WASI_EMULATED_MMAN /* NOLINT(bugprone-reserved-identifier): shows the declarations */
 #include "mappings.h"
 
@@ -59,9 +58,34 @@ int mappings_sync(void) {
     return status;
 }
 
+void mappings_refresh(void) {
+    int saved = errno;
+    __wasi_filestat_t file;
+    for (region *each = regions; each; each = each->next)
+        if (each->fd >= 0 && __wasi_fd_filestat_get((__wasi_fd_t)each->fd, &file) == 0 &&
+            file.ctim != each->shown.stamp)
+            (void)merge(each);
+    errno = saved;
+}
+
 int mappings_publish(void) {
     has_company = true;
     return mappings_sync();
+}
+
+void mappings_tick(void) {
+    static size_t credit;
+    if (!regions || !(has_company || guest.is_command))
+        return;
+    size_t total = 0;
+    for (region *each = regions; each; each = each->next)
+        total += each->fd < 0 ? 0 : each->shown.size;
+    if ((credit += PAGE_BYTES) < total)
+        return;
+    int saved = errno;
+    credit = 0;
+    (void)mappings_sync();
+    errno = saved;
 }
 
 /* Has the region follow the file behind `fd`, with a descriptor of its own. */
@@ -253,12 +277,34 @@ void *mremap(void *address, size_t old_size, size_t size, int Py_UNUSED(flags), 
 
 /* ---- The calls around which mappings are merged. These stand in for the C library's imports. */
 
-/* A lone process can see a change only through the file itself. `fd` may be -1. */
-static void merge_around(int fd) {
+static bool would_wait(const __wasi_subscription_t *waits, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (waits[i].u.tag == __WASI_EVENTTYPE_CLOCK && waits[i].u.u.clock.timeout == 0)
+            return false;
+    return true;
+}
+
+__attribute__((import_module("wasi_snapshot_preview1"), import_name("poll_oneoff"))) int32_t
+plain_poll_oneoff(const __wasi_subscription_t *waits, __wasi_event_t *events, size_t count,
+                  size_t *fired);
+
+static bool is_empty(__wasi_fd_t fd) {
+    __wasi_subscription_t asked[] = {{.u = {__WASI_EVENTTYPE_FD_READ, {.fd_read = {fd}}}},
+                                     {.u.u.clock.id = __WASI_CLOCKID_MONOTONIC}};
+    __wasi_event_t events[Py_ARRAY_LENGTH(asked)];
+    size_t fired = 0;
+    return plain_poll_oneoff(asked, events, Py_ARRAY_LENGTH(asked), &fired) == 0 &&
+           events[0].type == __WASI_EVENTTYPE_CLOCK;
+}
+
+/* Looking for changes costs as much as the mapping is large. So it is done only if the call `tells`
+ * another process something or gives it a turn, or is on the file itself. `fd` may be -1. */
+static void merge_before(int fd, bool tells) {
     int saved = errno;
     __wasi_filestat_t file = {0};
     for (region *each = regions; each; each = each->next) {
-        bool is_due = has_company || guest.is_command || each->shown.size <= CHEAP_BYTES;
+        bool is_due =
+            (tells && (has_company || guest.is_command)) || each->shown.size <= CHEAP_BYTES;
         if (!is_due && !file.ino && fd >= 0 && __wasi_fd_filestat_get(fd, &file) != 0)
             fd = -1;
         if (is_due || file.ino == each->shown.file)
@@ -267,32 +313,34 @@ static void merge_around(int fd) {
     errno = saved;
 }
 
-#define MERGING(name, descriptor, parameters, arguments)                 \
+#define MERGING(name, descriptor, tells, parameters, arguments)          \
     __attribute__((import_module("wasi_snapshot_preview1"),              \
                    import_name(#name))) int32_t plain_##name parameters; \
     int32_t __imported_wasi_snapshot_preview1_##name parameters {        \
         if (!regions)                                                    \
             return plain_##name arguments;                               \
-        merge_around(descriptor);                                        \
+        merge_before(descriptor, tells);                                 \
         int32_t result = plain_##name arguments;                         \
-        merge_around(descriptor);                                        \
+        mappings_refresh();                                              \
         return result;                                                   \
     }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
-MERGING(fd_read, fd, (__wasi_fd_t fd, const __wasi_iovec_t *parts, size_t count, size_t *done),
+MERGING(fd_read, fd, is_empty(fd),
+        (__wasi_fd_t fd, const __wasi_iovec_t *parts, size_t count, size_t *done),
         (fd, parts, count, done))
-MERGING(fd_write, fd, (__wasi_fd_t fd, const __wasi_ciovec_t *parts, size_t count, size_t *done),
+MERGING(fd_write, fd, true,
+        (__wasi_fd_t fd, const __wasi_ciovec_t *parts, size_t count, size_t *done),
         (fd, parts, count, done))
-MERGING(fd_pread, fd,
+MERGING(fd_pread, fd, false,
         (__wasi_fd_t fd, const __wasi_iovec_t *parts, size_t count, uint64_t at, size_t *done),
         (fd, parts, count, at, done))
-MERGING(fd_pwrite, fd,
+MERGING(fd_pwrite, fd, true,
         (__wasi_fd_t fd, const __wasi_ciovec_t *parts, size_t count, uint64_t at, size_t *done),
         (fd, parts, count, at, done))
-MERGING(fd_filestat_set_size, fd, (__wasi_fd_t fd, uint64_t size), (fd, size))
-MERGING(fd_sync, fd, (__wasi_fd_t fd), (fd))
-MERGING(poll_oneoff, -1,
+MERGING(fd_filestat_set_size, fd, true, (__wasi_fd_t fd, uint64_t size), (fd, size))
+MERGING(fd_sync, fd, true, (__wasi_fd_t fd), (fd))
+MERGING(poll_oneoff, -1, would_wait(waits, count),
         (const __wasi_subscription_t *waits, __wasi_event_t *events, size_t count, size_t *fired),
         (waits, events, count, fired))
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "mappings.h"
+
 enum {
     SHORT_SPAN = 256, /* of work between two looks, while a timer runs */
     LONG_SPAN = 8192,
@@ -44,10 +46,12 @@ static bool is_over(void) {
 }
 
 static void run_out(PyThreadState *thread) {
-    if (turn.is_retry)
+    if (turn.is_retry) {
         turn.is_retry = false;
-    else
+    } else {
         signals_collect();
+        mappings_tick();
+    }
     if (turn.is_wanted || is_over()) {
         turn.is_wanted = false;
         turn.is_due = true;

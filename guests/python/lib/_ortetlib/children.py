@@ -12,7 +12,7 @@ from typing import Any
 
 import _ortet
 
-from . import forking, locales, scheduler
+from . import forking, locales, scheduler, usage
 
 EXECUTABLE = "/usr/bin/python3"
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -22,20 +22,35 @@ _BY_NAME = b"\x7fortet "
 _NO_SHELL = " (the sandbox has no other programs until `ortet guests build shell` adds them)"
 _WNOHANG = 1
 
+_cpu_reported = 0.0
+
 
 # ---- os
 
 
-def waitpid(pid: int, options: int, /) -> tuple[int, int]:
-    """Wait for completion of a given child process."""
-    if options & _WNOHANG:
-        return _ortet.waitpid(pid, options)
+def wait4(pid: int, options: int) -> tuple[int, int, Any]:
+    """Wait for a child process. The usage is that of all that have ended since the last wait."""
+    global _cpu_reported
 
     def attempt() -> Any:
         found = _ortet.waitpid(pid, options | _WNOHANG)
         return found[0] and found
 
-    return scheduler.until(attempt, children=True)  # type: ignore[no-any-return]
+    if not (found := attempt() if options & _WNOHANG else scheduler.until(attempt, children=True)):
+        return 0, 0, usage.struct_rusage._make([0.0, 0.0, *[0] * 14])
+    cpu, *rest = usage.getrusage(usage.RUSAGE_CHILDREN)
+    before, _cpu_reported = _cpu_reported, cpu
+    return *found, usage.struct_rusage._make([round(max(cpu - before, 0.0), 6), *rest])
+
+
+def waitpid(pid: int, options: int, /) -> tuple[int, int]:
+    """Wait for completion of a given child process."""
+    return wait4(pid, options)[:2]
+
+
+def _forget_usage() -> None:
+    global _cpu_reported
+    _cpu_reported = 0.0
 
 
 def getpid() -> int:
@@ -80,6 +95,12 @@ def _candidates(program: bytes, env: Mapping[Any, Any]) -> list[bytes]:
     return found
 
 
+def _environment() -> dict[str, str]:
+    """os.environ does not know what os.putenv() has done."""
+    entries = os.fsdecode(_ortet.environment()).split("\0")[:-1]
+    return dict(entry.partition("=")[::2] for entry in entries)
+
+
 def inheritable() -> dict[int, int]:
     return {each: each for each in _ortet.inheritable()}
 
@@ -94,7 +115,7 @@ def launch(
     mask: int = -1,
 ) -> int:
     """Starts a child, whose `descriptors` map to ours. With None, it replaces this process."""
-    env = dict(locales.coerced(os.environ) if env is None else env)
+    env = dict(locales.coerced(_environment()) if env is None else env)
     if any(b"=" in os.fsencode(name) for name in env):
         raise ValueError("illegal environment variable name")
     words = _pack([os.fsencode(word) for word in args])
@@ -134,6 +155,8 @@ def install() -> None:
         "WUNTRACED": 2,
         "WCONTINUED": 8,
         "WEXITSTATUS": lambda status: status >> 8,
+        "WCOREDUMP": lambda status: bool(status & 0x80),
+        "WIFCONTINUED": lambda status: status == 0xFFFF,
         "WIFEXITED": lambda status: status & 0x7F == 0,
         "WIFSIGNALED": lambda status: status & 0x7F not in (0, 0x7F),
         "WIFSTOPPED": lambda status: status & 0xFF == 0x7F,
@@ -147,10 +170,13 @@ def install() -> None:
         "pipe": _ortet.pipe,
         "system": system,
         "wait": lambda: waitpid(-1, 0),
+        "wait3": lambda options: wait4(-1, options),
+        "wait4": wait4,
         "waitpid": waitpid,
         "waitstatus_to_exitcode": waitstatus_to_exitcode,
     }
     forking.add_to_os(added)
+    forking.register_at_fork(after_in_child=_forget_usage)
 
 
 # ---- subprocess

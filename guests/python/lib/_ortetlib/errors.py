@@ -42,7 +42,9 @@ def _kind_of(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, calls.ToolError):
         return "limit" if isinstance(error, calls.LimitError) else "exception"
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) or (
+        isinstance(error, OSError) and error.errno == errno.ENOMEM
+    ):
         return "memory"
     if isinstance(error, OSError) and error.errno in _LIMIT_ERRNOS:
         return "limit"

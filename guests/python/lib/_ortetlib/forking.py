@@ -1,5 +1,7 @@
 """os.fork(). The child has no native stack of its parent's: src/frames.c says how it goes on."""
 
+import _imp
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -8,6 +10,11 @@ from types import FunctionType
 import _ortet
 
 Hook = Callable[[], object]
+
+_NO_ROOM = (
+    "Cannot allocate memory (all that a process has allocated counts again, for each fork of it, "
+    "against the sandbox's memory limit)"
+)
 
 _hooks: dict[str, list[Hook]] = {"before": [], "after_in_child": [], "after_in_parent": []}
 
@@ -35,9 +42,15 @@ def fork() -> int:
     sys.audit("os.fork")
     _call_each(_hooks["before"][::-1])
     pid = -1
+    _imp.acquire_lock()  # or a thread that the child lacks might hold it
     try:
         pid = _ortet.fork() or 0
+    except OSError as error:
+        if error.errno == errno.ENOMEM:
+            error.strerror = _NO_ROOM
+        raise
     finally:
+        _imp.release_lock()
         _call_each(_hooks["after_in_parent" if pid else "after_in_child"][:])
     return pid
 

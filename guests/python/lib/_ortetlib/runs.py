@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from threading import _shutdown as shut_threads_down  # type: ignore[attr-defined]
 from typing import Any, NoReturn
@@ -135,6 +136,8 @@ def _adapt_exit() -> None:
     def exit_run(status: int) -> NoReturn:
         if _ortet.is_resident():
             scheduler.exit_now(ImmediateExit(status & 0xFF))
+        with suppress(OSError):
+            _ortet.sync_mappings()
         end_process(status)
 
     exit_run.__module__ = "os"
