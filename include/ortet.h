@@ -549,6 +549,10 @@ typedef struct ortet_result {
     bool displays_truncated;        /* `truncated`, and a display is among what was dropped */
     const ortet_value *value_types; /* of `value`; may be NULL */
     double cpu;                     /* seconds of CPU time, over all the run's processes */
+    /* The files and links that the run added, modified or removed, as ortet_files_changes lists
+     * them. The list stops once its paths pass 16 MiB, at 64 bytes more for each. */
+    const ortet_value *changes;
+    bool changes_truncated;
 } ortet_result;
 
 ORTET_API void ortet_result_free(ortet_result *result);

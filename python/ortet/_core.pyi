@@ -225,6 +225,7 @@ class Result:
     calls: list[_Call]
     denied: list[_Call]
     pending: list[_Call]
+    changes: list[dict[str, Any]]
     stats: tuple[float, int, int, int, float]
     def summarize(self, most: int, /) -> tuple[bytes, list[bytes]]: ...
 

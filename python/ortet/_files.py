@@ -23,7 +23,7 @@ def _is_agentfs(host_path: StrPath, format: str | None) -> bool:
 
 
 class Change(Record):
-    """A path at which an overlay differs from the host's folder."""
+    """A path that a run has changed, or at which an overlay differs from the host's folder."""
 
     path: str
     kind: Literal["added", "modified", "removed"]

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from ._errors import GuestError
+from ._files import Change
 from ._record import Record
 
 TYPE_CHECKING = False
@@ -173,6 +174,12 @@ class Result:
     def displays(self) -> list[dict[str, str | bytes]]:
         """Rich outputs, each a dict from MIME type to data."""
         return self._raw.displays
+
+    @lazy
+    def changes(self) -> list[Change]:
+        """The files and links that this run added, modified or removed, sorted by path."""
+        raw = self.__dict__.get("_raw")  # a stored pickle may have none
+        return [Change(each["path"], each["kind"]) for each in (raw.changes if raw else ())]
 
     @lazy
     def pending(self) -> list[Call]:

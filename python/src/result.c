@@ -57,6 +57,7 @@ static PyObject *last_to_python(const ortet_value *value, const ortet_value *typ
     X(stdout_text, text_to_python(result->out))                                       \
     X(stderr_text, text_to_python(result->err))                                       \
     X(displays, result->displays ? value_to_python(result->displays) : PyList_New(0)) \
+    X(changes, value_to_python(result->changes))                                      \
     X(calls, calls_to_python(result->calls))                                          \
     X(denied, calls_to_python(result->denied))                                        \
     X(pending, calls_to_python(result->pending))                                      \

@@ -435,7 +435,7 @@ static int ask(host_line *line, ortet_span *answer, const host_query *query) {
 host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint64_t disk,
                                event_log *log) {
     return (host_access){
-        .line = {ask}, .mounts = mounts, .packages = packages, .disk = disk, .log = log};
+        .line = {.ask = ask}, .mounts = mounts, .packages = packages, .disk = disk, .log = log};
 }
 
 void ortet__host_access_rest(host_access *self) {

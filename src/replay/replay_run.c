@@ -90,12 +90,17 @@ static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
                        recorded->flags & RUN_PAUSED, &recorded->table);
     if (run_spec_of(&box->run))
         ortet__abandon(box);
-    if (self->in.status || !(recorded->flags & RUN_HAS_STATE))
+    if (self->in.status || !(recorded->flags & RUN_HAS_STATE) ||
+        !ortet__unpack_check(&self->in, ortet__settle(box, &self->in.cause)))
         return;
     checkpoint *after = ortet__checkpoint_new();
     if (after)
         ortet__world_unpack(&after->state, &self->in, &who->anchor->state, &self->guests);
     else
+        unpack_out_of_memory(&self->in);
+    file_watch watch = {.before = ortet__kernel_world(box->kernel)->files};
+    if (!self->in.status &&
+        !ortet__result_list_changes(self->shown.result, &watch, &after->state.files))
         unpack_out_of_memory(&self->in);
     if (self->in.status) {
         ortet__checkpoint_release(after);

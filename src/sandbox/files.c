@@ -310,9 +310,9 @@ static int glob_files(file_call *call) {
     return ortet__vfs_glob(&call->found, call->files, call->start, call->path);
 }
 
-void ortet__wire_name(buffer *out, const char *name) {
+void ortet__wire_name(buffer *out, ortet_span name) {
     buffer text = {0};
-    for (ortet_span rest = ortet_text(name); rest.length;) {
+    for (ortet_span rest = name; rest.length;) {
         size_t good = ortet__utf8_prefix(rest, false);
         ortet__buffer_add(&text, rest.data, good);
         if (good < rest.length) {
@@ -324,6 +324,15 @@ void ortet__wire_name(buffer *out, const char *name) {
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&text));
     out->failed |= text.failed;
     ortet__buffer_free(&text);
+}
+
+void ortet__wire_change(buffer *out, ortet_span path, bool existed, bool exists) {
+    const char *kind = existed ? "modified" : "added";
+    ortet__wire_head(out, ORTET_WIRE_MAP, 2);
+    ortet__wire_string(out, "path");
+    ortet__wire_name(out, path);
+    ortet__wire_string(out, "kind");
+    ortet__wire_string(out, exists ? kind : "removed");
 }
 
 /* `act` leaves names that each end with NUL. They come back sorted, each once. */
@@ -346,7 +355,7 @@ static ortet_status collect(ortet_value **out, ortet_files *files, const char *p
             names[distinct++] = names[i];
     ortet__wire_head(&list, ORTET_WIRE_LIST, distinct);
     for (size_t i = 0; i < distinct; i++)
-        ortet__wire_name(&list, names[i]);
+        ortet__wire_name(&list, ortet_text(names[i]));
     list.failed |= call.found.failed || index.failed;
     if (!status)
         status = ortet__wire_finish(out, &list, err);

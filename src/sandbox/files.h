@@ -35,6 +35,9 @@ int ortet__blame(file_call *call, int failure, const char *folder, const char *n
 
 /* Adds the wire form of a string. A name need not be UTF-8: its stray bytes become lone surrogates,
  * as they do in Python. */
-void ortet__wire_name(buffer *out, const char *name);
+void ortet__wire_name(buffer *out, ortet_span name);
+
+/* Adds a map with the "path" and the "kind" of a change. */
+void ortet__wire_change(buffer *out, ortet_span path, bool existed, bool exists);
 
 #endif

@@ -58,6 +58,7 @@ void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
 
 void ortet__roll_back(ortet_sandbox *box) {
     box->settings.owner->left_slots = true;
+    ortet__watch_end(&box->watch);
     ortet__kernel_unload(box->kernel, true);
     box->history.stale = true;
 }
@@ -102,6 +103,7 @@ ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_st
 static ortet_status repeat(ortet_sandbox *box, const run_spec *done, ortet_error *err) {
     ortet__log_repeat(ortet__gate_log(box->gate), buffer_span(&done->events));
     ortet_status status = ortet__spec_repeat(box, done, JOB_RETURNED, err);
+    ortet__watch_end(&box->watch);
     if (!status)
         ortet__job_end(box->kernel, true);
     return status;

@@ -77,21 +77,17 @@ static ortet_status serve(buffer *out, ortet_files *files, const char *path, uns
     return status;
 }
 
-static const char *kind_of(const change *each) {
-    if (!each->now.number)
-        return "removed";
-    return each->before.type ? "modified" : "added";
-}
-
 static int list_changes(overlays *self) {
-    buffer text = {0}, *out = &self->call.found; /* each path, and then its kind */
+    buffer text = {0},
+           *out = &self->call.found; /* each path, and then whether it existed and exists */
     size_t count = 0;
     for (const change_list *list = self->lists; list < self->lists + self->count; list++)
         for (const change *each = list->items; each && each < list->items + list->count; each++) {
             if (!(self->flags & LISTS_LEFT_OUT ? each->is_left_out : each->differs))
                 continue;
-            ortet__buffer_format(&text, "%s%s%s%c%s%c", mount_path(self, list),
-                                 *each->path ? "/" : "", each->path, 0, kind_of(each), 0);
+            ortet__buffer_format(&text, "%s%s%s%c%d%d%c", mount_path(self, list),
+                                 *each->path ? "/" : "", each->path, 0, each->before.type != 0,
+                                 each->now.number != 0, 0);
             count++;
         }
     const char **paths = text.failed ? NULL : (const char **)calloc(count + 1, sizeof *paths);
@@ -105,11 +101,9 @@ static int list_changes(overlays *self) {
         qsort((void *)paths, count, sizeof *paths, ortet__compare_strings);
     ortet__wire_head(out, ORTET_WIRE_LIST, count);
     for (size_t i = 0; paths && i < count; i++) {
-        ortet__wire_head(out, ORTET_WIRE_MAP, 2);
-        ortet__wire_string(out, "path");
-        ortet__wire_name(out, paths[i]);
-        ortet__wire_string(out, "kind");
-        ortet__wire_string(out, paths[i] + strlen(paths[i]) + 1);
+        ortet_span path = ortet_text(paths[i]);
+        ortet__wire_change(out, path, paths[i][path.length + 1] == '1',
+                           paths[i][path.length + 2] == '1');
     }
     out->failed |= !paths;
     free((void *)paths);

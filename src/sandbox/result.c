@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "sandbox/files.h"
 #include "sandbox/sandbox.h"
 
 enum { MOST_FIELD_BYTES = 16 << 20 };
@@ -13,7 +14,7 @@ enum { MOST_FIELD_BYTES = 16 << 20 };
 typedef struct outcome {
     ortet_result shown; /* first, so that the caller's pointer is ours */
     ortet_failure failure;
-    ortet_value *reply, *displays;
+    ortet_value *reply, *displays, *changes;
     buffer streams[2], type, message, traceback, report;
 } outcome;
 
@@ -43,6 +44,7 @@ void ortet_result_free(ortet_result *result) {
         ortet__buffer_free(owned[i]);
     ortet_value_free(self->reply);
     ortet_value_free(self->displays);
+    ortet_value_free(self->changes);
     ortet__call_list_free(&result->calls);
     ortet__call_list_free(&result->denied);
     ortet__call_list_free(&result->pending);
@@ -238,13 +240,14 @@ static int exit_code_of(const outcome *self, const job_report *report, job_state
 
 /* What any job leaves. A paused one keeps its streams too. */
 static void take_output(outcome *self, ortet_sandbox *box) {
-    static const ortet_value none = {ORTET_NONE, 0, {0}}, no_displays = {ORTET_LIST, 0, {0}};
+    static const ortet_value none = {ORTET_NONE, 0, {0}}, no_items = {ORTET_LIST, 0, {0}};
     const job_report *report = ortet__job_report(box->kernel);
     ortet_result *shown = &self->shown;
     shown->truncated = report->truncated;
     shown->displays_truncated = report->lost_display;
     shown->value = &none;
-    shown->displays = self->displays ? self->displays : &no_displays;
+    shown->displays = self->displays ? self->displays : &no_items;
+    shown->changes = &no_items;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
         if (box->run.is_paused)
             add_span(&self->streams[i], buffer_span(&report->streams[i]));
@@ -291,6 +294,32 @@ static bool list_calls(ortet_result *shown, const ortet_sandbox *box) {
             (!box->run.is_paused || ortet__table_list(&shown->pending, table, CALLS_PENDING)));
 }
 
+bool ortet__result_list_changes(ortet_result *result, const file_watch *watch, const vfs *now) {
+    outcome *self = (outcome *)result;
+    file_fates fates;
+    ortet__watch_read(&fates, watch, now);
+    result->changes_truncated = fates.is_cut;
+    if (!fates.paths)
+        return !fates.failed;
+    buffer items = {0}, list = {0};
+    size_t count = 0;
+    ortet_span path;
+    for (const map_leaf *leaf = ortet__map_next(fates.paths, NULL); leaf;
+         leaf = ortet__map_next(fates.paths, &path), count++) {
+        const file_fate *fate = (const file_fate *)(const void *)leaf->bytes;
+        ortet__wire_change(&items, path = leaf_key(leaf), fate->existed, fate->exists);
+    }
+    ortet__map_release(fates.paths);
+    ortet__wire_head(&list, ORTET_WIRE_LIST, count);
+    add_span(&list, buffer_span(&items));
+    list.failed |= items.failed || fates.failed;
+    ortet__buffer_free(&items);
+    if (ortet__wire_finish(&self->changes, &list, NULL))
+        return false;
+    result->changes = self->changes;
+    return true;
+}
+
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
                                ortet_error *err) {
     *out = NULL;
@@ -301,7 +330,10 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     if (whole)
         fill_in(self, box, state);
     whole = whole && !self->streams[0].failed && !self->streams[1].failed &&
-            list_calls(&self->shown, box);
+            list_calls(&self->shown, box) &&
+            ortet__result_list_changes(
+                &self->shown, &box->watch,
+                self->shown.rolled_back ? NULL : &ortet__kernel_world(box->kernel)->files);
     if (!whole || (self->failure.kind && !describe_failure(self, box, state))) {
         ortet_result_free(&self->shown);
         return FAIL_NOMEM(err);

@@ -3,6 +3,7 @@
 #define ORTET_SANDBOX_RESULT_H
 
 #include "kernel/kernel.h"
+#include "vfs/watch.h"
 
 /* Describes the run in progress, which is paused or has ended in `state`. */
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
@@ -11,5 +12,8 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
 /* Describes a command's job, which failed unless `kind` is 0. `status` is that of an exit. */
 ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet_failure_kind kind,
                                    int status, const char *message, ortet_error *err);
+
+/* Sets the result's `changes`, if it has none yet. False for lack of memory. */
+bool ortet__result_list_changes(ortet_result *result, const file_watch *watch, const vfs *now);
 
 #endif

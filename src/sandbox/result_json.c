@@ -262,6 +262,18 @@ static void add_displays(writer *self, const ortet_value *displays) {
     buffer_add_u8(&self->json, ']');
 }
 
+static void add_changes(writer *self, const ortet_value *changes) {
+    size_t count = count_listed(self, changes ? changes->length : 0, "changed files", MOST_LISTED);
+    buffer_add_text(&self->json, ",\"changes\":[");
+    for (size_t i = 0; i < count; i++) {
+        const ortet_value *each = &changes->as.items[i];
+        add_text(self, i ? ",{\"path\":" : "{\"path\":", value_text(each, "path"), "a path",
+                 self->most / count + LEAST_SHARE);
+        ortet__buffer_format(&self->json, ",\"kind\":\"%s\"}", value_text(each, "kind").data);
+    }
+    buffer_add_u8(&self->json, ']');
+}
+
 /* ---- The object. */
 
 static void add_fields(writer *self, const ortet_result *result) {
@@ -275,6 +287,7 @@ static void add_fields(writer *self, const ortet_result *result) {
     add_failure(self, result->error);
     add_bool(self, ",\"rolled_back\":", result->rolled_back);
     add_displays(self, result->displays);
+    add_changes(self, result->changes);
     add_calls(self, ",\"calls\":", result->calls, "calls");
     add_calls(self, ",\"denied\":", result->denied, "denied calls");
     add_calls(self, ",\"pending\":", result->pending, "pending calls");

@@ -29,6 +29,7 @@
 
 void ortet__conclude(ortet_sandbox *box) {
     struct run *run = &box->run;
+    ortet__watch_end(&box->watch);
     ortet__history_add(box, run->spec, run->busy);
     ortet__job_end(box->kernel, run->busy > LONG_RUN);
     *run = (struct run){0};
@@ -349,6 +350,8 @@ static ortet_status enter_with(ortet_request *out, ortet_sandbox *box, const ort
     if (!request)
         return FAIL(err, ORTET_INVALID, "the request is NULL");
     ortet_status status = ortet__read_options(out, sizeof *out, request, "ortet_request", err);
+    if (!status)
+        out->code = ortet__without_fence(out->code);
     return status ? status : ortet__enter(box, err);
 }
 

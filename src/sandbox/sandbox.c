@@ -18,6 +18,7 @@ static void destroy(ortet_sandbox *box) {
     bool tenant_goes_on = !ref_is_sole(&owner->refs);
     if (tenant_goes_on && !owner->left_slots)
         owner->left_slots = true;
+    ortet__watch_end(&box->watch);
     ortet__kernel_unload(box->kernel, tenant_goes_on);
     ortet__run_clear(&box->run);
     ortet__history_clear(&box->history);

@@ -6,6 +6,7 @@
 #include "sandbox/history.h"
 #include "sandbox/run.h"
 #include "sandbox/settings.h"
+#include "vfs/watch.h"
 
 /* A part in a journal; see recorder.h. */
 typedef struct trace trace;
@@ -22,6 +23,7 @@ struct ortet_sandbox {
     struct kernel *kernel;
     struct history history;
     struct run run;
+    file_watch watch; /* since the run began */
     alarm_clock alarm;
     atomic_bool interrupted;
     wakeup wakeup;          /* under the runtime's lock */

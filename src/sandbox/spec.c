@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "http/url.h"
 #include "kernel/drive.h"
 #include "sandbox/sandbox.h"
 
@@ -17,6 +18,26 @@ void ortet__spec_free(run_spec *self) {
     ortet__buffer_free(&self->events);
     ortet__buffer_free(&self->unwound);
     free(self);
+}
+
+ortet_span ortet__without_fence(ortet_span code) {
+    static const char blanks[] = " \t\r\n";
+    if (!code.data)
+        return code;
+    ortet_span text = span_trim(ortet__without_bom(code), blanks);
+    size_t width = 0;
+    while (width < text.length && text.data[width] == '`')
+        width++;
+    const char *start = width >= 3 ? memchr(text.data, '\n', text.length) : NULL;
+    if (!start || memchr(text.data + width, '`', (size_t)(start - text.data) - width))
+        return code;
+    const char *end = text.data + text.length, *last = end;
+    while (last[-1] != '\n')
+        last--;
+    ortet_span closing = span_trim((ortet_span){last, (size_t)(end - last)}, blanks);
+    if (closing.length == width && !memcmp(closing.data, text.data, width))
+        end = last;
+    return (ortet_span){start, (size_t)(end - start)};
 }
 
 ortet_status ortet__check_code(ortet_span code, ortet_error *err) {
@@ -148,5 +169,6 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
     job.streams_all = spec->streams_all;
     /* A new executor spends a little fuel that a used one does not, so a repeat gets no bound. */
     job.fuel = spec->fuel && log_only_plays(ortet__gate_log(box->gate)) ? UINT64_MAX : spec->fuel;
+    ortet__watch_begin(&box->watch, &ortet__kernel_world(kernel)->files);
     return ortet__job_begin(kernel, index, &job, err);
 }

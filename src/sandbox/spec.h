@@ -43,4 +43,8 @@ ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *ta
 ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool streams_output,
                                ortet_error *err);
 
+/* What is inside, if the code starts with a Markdown fence, which no language could run. The line
+ * of the fence stays as an empty one. */
+ortet_span ortet__without_fence(ortet_span code);
+
 #endif

@@ -91,6 +91,7 @@ typedef struct host_line {
      * itself ran out. ENOSPC and EMFILE would mean a sandbox's limits, so the host's own full disk
      * is EDQUOT and its lack of descriptors ENFILE. `*answer` is valid until the next query. */
     int (*ask)(struct host_line *self, ortet_span *answer, const host_query *query);
+    struct file_fates *written; /* while the files are watched; see watch.h */
 } host_line;
 
 #endif

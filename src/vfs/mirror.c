@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "vfs/baselines.h"
+#include "vfs/watch.h"
 
 /* How many mirrors and listed names a mount gathers before a run sweeps it. */
 enum { MOST_CACHED = 4096 };
@@ -52,7 +53,12 @@ int ortet__mirror_ask(ortet_span *answer, vfs *self, vnode node, host_query quer
     if (!query.path || !file->links)
         query.path = file->links ? path_of(home, node.number) : "";
     ortet_span unused;
-    return self->line ? self->line->ask(self->line, answer ? answer : &unused, &query) : ENODEV;
+    bool is_folder = file->type == INODE_FOLDER;
+    int failure =
+        self->line ? self->line->ask(self->line, answer ? answer : &unused, &query) : ENODEV;
+    if (!failure)
+        ortet__watch_note(self, &query, is_folder);
+    return failure;
 }
 
 static bool is_plain_type(uint64_t type) {

@@ -7,6 +7,7 @@
 #include "vfs/baselines.h"
 #include "vfs/mirror.h"
 #include "vfs/walk.h"
+#include "vfs/watch.h"
 
 static int conclude(vfs *self, vfs *draft, int failure) {
     ortet__vfs_release(failure ? draft : self);
@@ -321,6 +322,8 @@ int ortet__hosted_rename(vfs *self, const place *from, const place *to) {
     vfs draft = vfs_draft(self);
     place vacated = *to;
     vacated.node.number = 0;
+    if (to->node.number && vfs_inode(self, to->node)->type != INODE_FOLDER)
+        ortet__watch_note_replaced(self, to->node);
     int failure = to->node.number ? take_name(&draft, to) : 0;
     if (!failure)
         failure = is_overlay(self, from->node) ? rename_in_view(&draft, from, &vacated)

@@ -88,8 +88,7 @@ int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t numb
         return ENOMEM;
     node->links++;
     node->changed = self->now;
-    if (node->type == INODE_FOLDER)
-        node->parent = folder;
+    node->parent = folder;
     return 0;
 }
 

@@ -35,7 +35,7 @@ typedef struct inode {
     uint16_t mode;
     uint32_t links, opens; /* it lives while either is above 0 */
     uint64_t size;
-    uint64_t parent;   /* of a folder or a mirror */
+    uint64_t parent;   /* of a folder or a mirror; for another file, where it last got a name */
     uint64_t identity; /* in a host's mount, the number that guests are told */
     uint64_t version;  /* of a mirror that is open */
     uint64_t accessed, modified, changed;

@@ -194,11 +194,11 @@ static ortet_status count_links(const buffer *all, allowance *room, ortet_error 
             if (charge(room, ENTRY_COST + entry->key_length, err))
                 return ORTET_BAD_SNAPSHOT;
             target->links++;
+            target->parent = folder->number;
             if (inode_of(target->leaf)->type != INODE_FOLDER)
                 continue;
             if (target->links > 1)
                 return FLAW(err, "a folder has two names, or holds itself");
-            target->parent = folder->number;
             target->next_folder = waiting;
             waiting = target;
         }
@@ -229,7 +229,7 @@ static ortet_status apply_tally(tree *self, const tally *counted, allowance *roo
                                                                              : FAIL_NOMEM(err);
     if (charge(room, INODE_COST + node->size, err))
         return ORTET_BAD_SNAPSHOT;
-    uint64_t parent = is_folder ? counted->parent : 0;
+    uint64_t parent = is_folder || !node->parent ? counted->parent : node->parent;
     if (node->links == counted->links && node->opens == counted->opens && node->parent == parent)
         return ORTET_OK;
     inode *edited = ortet__tree_edit(self, counted->number);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import shlex
 import threading
 import weakref
@@ -116,6 +117,17 @@ def stderr_of(result: Result) -> str:
     if result.error is None or result.error.kind == "exit":
         return result.stderr
     return join_lines(result.stderr, str(result.error))
+
+
+def changes_of(result: Result, most: int = 20) -> str | None:
+    """A line that tells a model which files its code has changed."""
+    named = [
+        f"{each.kind} {json.dumps(each.path[-200:], ensure_ascii=False)}"
+        for each in result.changes[:most]
+    ]
+    if len(result.changes) > most:
+        named.append(f"and {len(result.changes) - most} more")
+    return f"[Files: {', '.join(named)}]".encode(errors="replace").decode() if named else None
 
 
 def join_lines(*parts: str | None) -> str:

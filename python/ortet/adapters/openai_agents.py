@@ -34,6 +34,7 @@ from ._shared import (
     Source,
     arun,
     as_script,
+    changes_of,
     join_lines,
     stderr_of,
     timed_out,
@@ -122,6 +123,7 @@ def _report(result: Result) -> str:
         _CUT if result.truncated else None,
         *(each for each in shown if isinstance(each, str) and each != result.text),
         result.text,
+        changes_of(result),
         str(result.error) if result.error else None,
         "[All that this run changed was undone.]" if result.rolled_back else None,
     )

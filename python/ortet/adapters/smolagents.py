@@ -31,7 +31,7 @@ from .._grants.tool import Tool
 from .._limits import Limits
 from .._sandbox import Sandbox
 from .._values import Exact
-from ._shared import Source, check_source, join_lines, open_sandbox, run, turn
+from ._shared import Source, changes_of, check_source, join_lines, open_sandbox, run, turn
 
 __all__ = ["OrtetExecutor"]
 
@@ -270,7 +270,9 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
         self.state["_print_outputs"] = ""
         result = run(self.sandbox, code_action, "python")
         notice = "[The rest of the output passed the sandbox's limit.]" if result.truncated else ""
-        logs = truncate_content(join_lines(result.stdout, result.stderr, notice), self._most)
+        logs = truncate_content(
+            join_lines(result.stdout, result.stderr, notice, changes_of(result)), self._most
+        )
         self.state["_print_outputs"] = logs
         match run(self.sandbox, "_take_answer()", "python").value:
             case [list(args), dict(keywords)]:

@@ -168,6 +168,7 @@ def test_json():
         "error": None,
         "rolled_back": False,
         "displays": [],
+        "changes": [],
         "calls": [],
         "denied": [],
         "pending": [],
