@@ -69,6 +69,16 @@ EXEC_IN_CHILD = """\
     stop_making_children ();
 """
 
+JOB_LIST = "static COMMAND *job_list;\nextern int should_optimize_fork (COMMAND *, int);\n"
+BECOME_LAST_COMMAND = """\
+  if (command == job_list && second && should_optimize_fork (second, 1)
+      && second->value.Simple->redirects)
+    {
+      second->flags |= CMD_NO_FORK;
+      second->value.Simple->flags |= CMD_NO_FORK;
+    }
+"""
+
 RESEED_STATE = "volatile unsigned reseed_is_due;\nstatic int seed_was_chosen;\n"
 
 FORGET_TRAP = """
@@ -268,6 +278,21 @@ EDITS = [
         {
             "test.c": [
                 replace("  test_exit (SHELL_BOOLEAN (value));", "  return SHELL_BOOLEAN (value);")
+            ]
+        },
+    ),
+    Edit(
+        "last command of a job",
+        "In `cd app && serve >log 2>&1 &` a subshell would wait for the server, and hold the "
+        "call's output meanwhile. It becomes the server, as that of a single command does.",
+        {
+            "execute_cmd.c": [
+                before("static int execute_connection PARAMS((", JOB_LIST),
+                before(
+                    "  /* Do redirections, then dispose of them before recursive call. */\n",
+                    "  job_list = command->flags & (CMD_TIME_PIPELINE|CMD_INVERT_RETURN) ? 0 : command;\n",
+                ),
+                after("\t  second = command->value.Connection->second;\n", BECOME_LAST_COMMAND),
             ]
         },
     ),

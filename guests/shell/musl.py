@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 FILES = words("""
     conf/* ctype/* dirent/* env/* errno/* exit/* fcntl/* fenv/fe[gs]etround* fenv/fenv* fenv/__flt*
     internal/* locale/* multibyte/* passwd/* prng/rand.c prng/random.c process/* regex/*
+    search/hsearch.c
     search/tsearch.c search/tfind.c search/tdelete.c search/tdestroy.c select/* signal/* stat/*
     stdio/* stdlib/* string/* temp/* termios/* time/* unistd/* legacy/err.c legacy/euid*
     legacy/futimes.c legacy/lutimes.c legacy/getdtable* legacy/getpage* legacy/utmpx.c

@@ -162,6 +162,7 @@ def bc() -> list[Path]:
 
 UTIL_LINUX = {
     "rev": "text-utils/rev.c",
+    "setsid": "sys-utils/setsid.c",
     "getopt": "misc-utils/getopt.c lib/strutils.c",
     "hexdump": """text-utils/hexdump*.c lib/colors.c lib/color-names.c lib/strutils.c""",
     "column": """text-utils/column.c libsmartcols/src/*.c lib/strutils.c lib/strv.c lib/mbsalign.c
@@ -191,6 +192,35 @@ def util_linux(name: str) -> list[Path]:
     flags += [f'-DPACKAGE_VERSION="{version}"', '-DLOCALEDIR=""']
     files = [file for pattern in words(UTIL_LINUX[name]) for file in source.glob(pattern)]
     return _compile(files, flags, name)
+
+
+PROCPS = {"ps": "src/ps/*.c", "pgrep": "src/pgrep.c"}
+PROCPS_SHARED = "library/*.c local/fileutils.c local/signals.c"
+PROCPS_HAS = """locale_h langinfo_h stdio_ext_h __fpending program_invocation_name
+    program_invocation_short_name"""
+
+
+@step
+def _procps_config(out: Path, version: str, has: str) -> None:
+    settings = [f'PACKAGE_STRING "procps-ng {version}"', f'PACKAGE_VERSION "{version}"']
+    settings += ['PACKAGE "procps-ng"', 'PACKAGE_NAME "procps-ng"', 'LOCALEDIR ""', "NUMA_DISABLE"]
+    settings += ["__thread", *(f"HAVE_{name.upper()} 1" for name in words(has))]
+    # ps maps its buffer only to put guard pages around it.
+    settings += ["mmap(at, size, ...) calloc(1, size)", "mprotect(...) 0"]
+    lines = [
+        "#include <stdlib.h>",
+        "#include <sys/mman.h>",
+        *(f"#define {setting}" for setting in settings),
+    ]
+    (out / "config.h").write_text("".join(f"{line}\n" for line in lines))
+
+
+def procps(name: str) -> list[Path]:
+    source, made = sources.unpack("procps"), _procps_config(sources.version("procps"), PROCPS_HAS)
+    flags = ["-Os", f"-I{made}", f"-I{source}/local", f"-I{source}/library/include"]
+    patterns = words(f"{PROCPS[name]} {PROCPS_SHARED}")
+    files = [file for each in patterns for file in source.glob(each)]
+    return _compile(files, [*flags, "-include", "config.h"], name)
 
 
 def tree() -> list[Path]:

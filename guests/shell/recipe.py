@@ -37,7 +37,7 @@ column curl tool python3 node""")
 GNU = words("bash coreutils findutils grep sed gawk diffutils patch tar gzip bc")
 SOURCES = (
     *GNU,
-    *words("jq sqlite-shell pcre2 util-linux tree xxd yyjson musl wasi-libc tzdata zig"),
+    *words("jq sqlite-shell pcre2 util-linux procps tree xxd yyjson musl wasi-libc tzdata zig"),
 )
 
 
@@ -105,6 +105,11 @@ def _single(name: str, make: Callable[[], list[Path]], stack: int = MEBIBYTE) ->
     return {name: Program(make(), [name], stack)}
 
 
+def _procps() -> dict[str, Program]:
+    commands = {"ps": ["ps"], "pgrep": ["pgrep", "pkill"]}
+    return {name: Program(others.procps(name), names) for name, names in commands.items()}
+
+
 # The longest come first.
 PARTS: list[Callable[[], dict[str, Program]]] = [
     partial(_single, "sqlite3", others.sqlite),
@@ -118,6 +123,7 @@ PARTS: list[Callable[[], dict[str, Program]]] = [
     partial(_gnu, "patch", "src/patch"),
     partial(_gnu, "tar", "src/tar"),
     partial(_gnu, "gzip", "gzip"),
+    _procps,
     *(
         partial(_single, name, getattr(others, name))
         for name in words("bc tree xxd tool curl iconv")
@@ -189,6 +195,8 @@ def _licenses() -> dict[str, Path]:
             f"util-linux-{kind}": util_linux / f"COPYING.{kind}"
             for kind in words("GPL-2.0-or-later LGPL-2.1-or-later BSD-4-Clause-UC")
         },
+        "procps": tree("procps") / "COPYING",
+        "procps-library": tree("procps") / "COPYING.LIB",
         "jq": others.jq_tree() / "COPYING",
         "oniguruma": others.jq_tree() / "vendor/oniguruma/COPYING",
         "pcre2": tree("pcre2") / "LICENCE.md",

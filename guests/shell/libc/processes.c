@@ -163,6 +163,12 @@ static long machine_call(long number, const long *a) {
     }
 }
 
+/* There is no terminal, so a session is no more than a process group. */
+static long leave_group(void) {
+    long pid = ortet_process_id(0, ORTET_ID_PROCESS);
+    return ortet_process_id(0, ORTET_ID_GROUP) == pid ? -EPERM : from_ortet(ortet_setpgid(0, 0)) ?: pid;
+}
+
 long __process_call(long number, const long *a) {
     switch (number) {
     case SYS_exit:
@@ -180,6 +186,8 @@ long __process_call(long number, const long *a) {
         return from_ortet(ortet_process_id(a[0], ORTET_ID_GROUP));
     case SYS_setpgid:
         return from_ortet(ortet_setpgid(a[0], a[1]));
+    case SYS_setsid:
+        return leave_group();
     case SYS_kill:
         return from_ortet(ortet_kill(a[0], a[1]));
     case SYS_tkill:

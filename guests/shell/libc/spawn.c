@@ -115,6 +115,9 @@ static long intercept(long number, const long *a) {
     case SYS_setpgid:
         child.group = a[1];
         return 0;
+    case SYS_setsid:
+        child.group = 0;
+        return 0;
     case SYS_execve:
         pid = __run_program((char *)a[0], (char **)a[1], (char **)a[2], true, child.group);
         return pid >= 0 || pid == -EAGAIN ? finish(pid) : pid;

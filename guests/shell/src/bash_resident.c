@@ -12,6 +12,7 @@
 
 #include "shell.h"
 
+#include "../../background_abi.h"
 #include "../../common/wire.h"
 #include "bash.h"
 #include "bash_memory.h"
@@ -161,16 +162,26 @@ static void retire_old_jobs(void) {
             jobs[job]->flags |= J_NOTIFIED;
 }
 
-/* The latest jobs stay in the table, so that a later `wait` still finds them. */
+/* False if a signal came first. */
+static bool await_output_of(const JOB *job) {
+    const PROCESS *each = job->pipe;
+    do {
+        if (ortet_await_output(each->pid) != 0)
+            return false;
+        each = each->next;
+    } while (each != job->pipe);
+    return true;
+}
+
+/* Only for those that hold the call's output. The latest jobs stay in the table, so that a later
+ * `wait` still finds them. */
 static void wait_for_jobs(void) {
-    sigset_t child_signal, before;
-    BLOCK_CHILD(child_signal, before);
+    __poll_signals();
     for (int job = 0; job < js.j_jobslots && !stop_requested; job++)
-        while (jobs[job] && RUNNING(job) && !stop_requested) {
-            sigsuspend(&before);
+        while (jobs[job] && RUNNING(job) && !stop_requested && !await_output_of(jobs[job])) {
+            __poll_signals();
             interrupt_state = 0;
         }
-    UNBLOCK_CHILD(before);
     __poll_signals();
     retire_old_jobs();
     notify_and_cleanup(); /* of those that were killed, in this call and not the next */
@@ -214,6 +225,8 @@ void ortet_eval(uint32_t length, uint32_t flags) {
             start_shell(request);
         else if (flags & ORTET_EVAL_RESEED)
             reseed_is_due = 1;
+        if (js.j_njobs) /* some may have ended since the last call */
+            __poll_signals();
         if (setjmp_nosigs(top_level) == 0)
             run_script(apply_request(request));
         if (stop_requested || setjmp_nosigs(top_level))
