@@ -343,4 +343,12 @@ MERGING(fd_sync, fd, true, (__wasi_fd_t fd), (fd))
 MERGING(poll_oneoff, -1, would_wait(waits, count),
         (const __wasi_subscription_t *waits, __wasi_event_t *events, size_t count, size_t *fired),
         (waits, events, count, fired))
+
+__attribute__((import_module("wasi_snapshot_preview1"), import_name("proc_exit"))) void
+plain_proc_exit(int32_t status);
+
+void __imported_wasi_snapshot_preview1_proc_exit(int32_t status) {
+    (void)mappings_sync();
+    plain_proc_exit(status);
+}
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -123,3 +123,17 @@ def test_file_is_unset_where_it_would_be_written_to_the_host(open_box, tmp_path)
     (tmp_path / "job.py").write_text("")
     assert value_of(box, "__file__", name="job.py") == "job.py"
     assert [path.name for path in tmp_path.iterdir()] == ["job.py"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "code",
+    [
+        "os.path.exists(sys.executable)",
+        "open('/etc/passwd').read().startswith('root:')",
+        "platform.freedesktop_os_release()['ID'] == 'ortet'",
+        "'passwd' in os.listdir('/etc')",
+    ],
+)
+def test_the_systems_files_are_there_before_any_command_has_run(box, code):
+    assert value_of(box, f"import os, platform, sys; {code}") is True

@@ -45,7 +45,7 @@ def as_text_or_list(item_type: Any, items: list[Any]) -> Any:
     return (b"" if code == "c" else "").join(items) if code else items
 
 
-class ArrayType(CType):
+class PyCArrayType(CType):
     _type_: Any
     _length_: int
 
@@ -95,7 +95,7 @@ class ArrayType(CType):
         _write_text(view, value if code == "c" else value.encode(*WIDE), bytes(cls._type_._c_size))
 
 
-class Array(_CData, metaclass=ArrayType):
+class Array(_CData, metaclass=PyCArrayType):
     __slots__ = ()
     __class_getitem__: Any = classmethod(GenericAlias)
     _type_: Any

@@ -23,14 +23,14 @@ class CType(type):
     _c_has_pointer = False
 
     def __mul__(cls, length: int) -> Any:
-        from .arrays import Array, ArrayType
+        from .arrays import Array, PyCArrayType
 
         if (length := index(length)) < 0:
             raise ValueError(f"Array length must be >= 0, not {length}")
         if (found := _array_types.get((cls, length))) is None:
             names = {"_type_": cls, "_length_": length}
             names["__module__"] = sys._getframe(1).f_globals.get("__name__")
-            found = ArrayType(f"{cls.__name__}_Array_{length}", (Array,), names)
+            found = PyCArrayType(f"{cls.__name__}_Array_{length}", (Array,), names)
             _array_types[cls, length] = found
         return found
 
@@ -58,7 +58,7 @@ class CType(type):
             except Exception as error:
                 raise RuntimeError(f"({cls.__name__}) {type(error).__name__}: {error}") from None
         if isinstance(value, cls):
-            view[:] = value._c_view[: len(view)]  # type: ignore[attr-defined]
+            view[:] = value._c_view[: len(view)]
             if cls._c_has_pointer:
                 keep(owner, view, dict(root_of(value)._c_kept or {}))
         elif isinstance(value, _CData):
@@ -126,7 +126,7 @@ class _CData:
         format, shape = item._c_format, item._c_shape
         for _ in shape:
             item = item._type_
-        if len(self._c_view) != type(self)._c_size or not self._c_view:  # type: ignore[attr-defined]
+        if len(self._c_view) != type(self)._c_size:  # type: ignore[attr-defined]
             return memoryview(self._c_view)
         return _ortet.shaped_view(self._c_view, format, item._c_size, shape)
 

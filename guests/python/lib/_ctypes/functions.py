@@ -9,7 +9,7 @@ import _ortet
 
 from .data import NO_LIBRARIES, POINTER_SIZE, CType, _CData, read_address, write_address
 from .pointers import CArgObject, address_in
-from .simple import WIDE, SimpleType, holds_address, text_at
+from .simple import WIDE, PyCSimpleType, holds_address, text_at
 
 _errno = 0
 
@@ -78,10 +78,10 @@ def _as_declared(cls: Any, value: Any) -> Any:
         write_address(made._c_view, made, *address_in(value))
     else:
         cls._c_set(made._c_view, made, value)
-    return made.value if isinstance(cls, SimpleType) and cls._c_is_plain else made
+    return made.value if isinstance(cls, PyCSimpleType) and cls._c_is_plain else made
 
 
-class FunctionType(CType):
+class PyCFuncPtrType(CType):
     def __init__(cls, name: str, bases: Any, names: dict[str, Any], **options: Any) -> None:
         super().__init__(name, bases, names, **options)
         if bases != (_CData,):
@@ -89,7 +89,7 @@ class FunctionType(CType):
             cls._c_has_pointer, cls._c_format = True, b"X{}"
 
 
-class CFuncPtr(_CData, metaclass=FunctionType):
+class CFuncPtr(_CData, metaclass=PyCFuncPtrType):
     _argtypes_: Any = None
     _restype_: Any = None
     errcheck = None

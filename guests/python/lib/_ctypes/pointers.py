@@ -47,7 +47,7 @@ def address_in(value: Any) -> tuple[int, Any]:
     raise TypeError(f"'{type(value).__name__}' object cannot be interpreted as ctypes.c_void_p")
 
 
-class PointerType(CType):
+class PyCPointerType(CType):
     _type_: Any
 
     def __init__(cls, name: str, bases: Any, names: dict[str, Any], **options: Any) -> None:
@@ -80,7 +80,7 @@ class PointerType(CType):
         return value if value is None or is_alike else super().from_param(value)
 
 
-class _Pointer(_CData, metaclass=PointerType):
+class _Pointer(_CData, metaclass=PyCPointerType):
     __slots__ = ()
     __class_getitem__: Any = classmethod(GenericAlias)
     _type_: Any
@@ -134,13 +134,13 @@ def POINTER(type: Any, /) -> Any:
     if type in _pointer_type_cache:
         return _pointer_type_cache[type]
     if isinstance(type, str):
-        made = PointerType(f"LP_{type}", (_Pointer,), {})
+        made = PyCPointerType(f"LP_{type}", (_Pointer,), {})
         return _pointer_type_cache.setdefault(id(made), made)
     if not hasattr(type, "__mro__"):
         raise TypeError("must be a ctypes type")
     names = {"_type_": type, "__module__": sys._getframe(1).f_globals.get("__name__")}
     return _pointer_type_cache.setdefault(
-        type, PointerType(f"LP_{type.__name__}", (_Pointer,), names)
+        type, PyCPointerType(f"LP_{type.__name__}", (_Pointer,), names)
     )
 
 

@@ -5,7 +5,7 @@ from operator import index
 from typing import Any, Self
 
 from .data import CType, _CData, is_concrete
-from .simple import INTEGERS, SimpleType
+from .simple import INTEGERS, PyCSimpleType
 
 
 class CField:
@@ -21,7 +21,7 @@ class CField:
 
     @property
     def size(self) -> int:
-        return self._bits << 16 | self._shift if self._bits else self._type._c_size  # type: ignore[no-any-return]
+        return self._bits << 16 | self._shift if self._bits else self._type._c_size
 
     def moved(self, distance: int) -> Self:
         return type(self)(self._type, self._offset + distance, self._bits, self._shift)
@@ -67,7 +67,7 @@ def _read_entry(number: int, entry: Any) -> tuple[str, Any, int]:
     name, kind, *width = entry
     if not is_concrete(kind):
         raise TypeError(f"second item in _fields_ tuple (index {number}) must be a C type")
-    if width and not (isinstance(kind, SimpleType) and kind._type_ in INTEGERS + "?"):
+    if width and not (isinstance(kind, PyCSimpleType) and kind._type_ in INTEGERS + "?"):
         raise TypeError(f"bit fields not allowed for type {kind.__name__}")
     if width and not 0 < index(width[0]) <= 8 * kind._c_size:
         raise ValueError(f"number of bits invalid for bit field {name!r}")
@@ -165,7 +165,7 @@ class RecordType(CType):
             cls._c_adopt(field._type, offset + field.offset)
 
 
-class StructType(RecordType):
+class PyCStructType(RecordType):
     pass
 
 
@@ -185,7 +185,7 @@ def _fill(self: Any, /, *values: Any, **named: Any) -> None:
         setattr(self, name, value)
 
 
-class Structure(_CData, metaclass=StructType):
+class Structure(_CData, metaclass=PyCStructType):
     __slots__ = ()
     __init__ = _fill
 

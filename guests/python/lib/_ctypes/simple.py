@@ -12,9 +12,9 @@ from .data import CType, _CData, read_address, write_address
 
 WIDE = "utf-32-le", "surrogatepass"
 INTEGERS = "bBhHiIlLqQ"
-_CODES = "cbBhHiIlLdfuzZqQP?gO"
+_CODES = "cbBhHiIlLdfuzZqQP?gOv"
 _SIZES = dict(
-    zip(_CODES, (1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 4, 4, 8, 8, 8, 8, 8, 1, 16, 8), strict=True)
+    zip(_CODES, (1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 4, 4, 8, 8, 8, 8, 8, 1, 16, 8, 2), strict=True)
 )
 _POINTERS = "zZPO"
 _EXTENDED_BIAS = 16382
@@ -104,7 +104,7 @@ def _follow(code: str, address: int) -> Any:
     return text_at(address, 1) if code == "z" else text_at(address, 4).decode(*WIDE)
 
 
-class SimpleType(CType):
+class PyCSimpleType(CType):
     _type_: str
     _c_order: Any = "little"
     _c_is_plain = False  # a field of a subclass is read as an instance, not as its value
@@ -144,6 +144,8 @@ class SimpleType(CType):
             return int.from_bytes(view, cls._c_order, signed=code.islower())
         if code in "fd?c":
             return struct.unpack(cls._c_format, view)[0]
+        if code == "v":
+            return any(view)
         if code == "g":
             return _unpack_extended(view)
         return str(view, *WIDE) if code == "u" else _follow(code, read_address(view))
@@ -156,6 +158,8 @@ class SimpleType(CType):
             view[:] = _pack_real(code, value)[:: 1 if cls._c_order == "little" else -1]
         elif code == "?":
             view[0] = bool(value)
+        elif code == "v":
+            view[:] = b"\xff\xff" if value else bytes(size)
         elif code in "cu":
             view[:] = _pack_character(code, value)
         else:
@@ -187,7 +191,7 @@ class SimpleType(CType):
             ) from None
 
 
-class _SimpleCData(_CData, metaclass=SimpleType):
+class _SimpleCData(_CData, metaclass=PyCSimpleType):
     __slots__ = ()
     __class_getitem__: Any = classmethod(GenericAlias)
 
@@ -218,7 +222,7 @@ class _SimpleCData(_CData, metaclass=SimpleType):
 
 def character_code(cls: Any) -> str:
     """The code of c_char or c_wchar, whose runs are read as text; else nothing."""
-    return cls._type_ if isinstance(cls, SimpleType) and cls._type_ in "cu" else ""
+    return cls._type_ if isinstance(cls, PyCSimpleType) and cls._type_ in "cu" else ""
 
 
 def holds_address(data: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 # In the order of their numbers, which are the same in both libraries.
 _CATEGORIES = ("LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES")
+_Error: type[Exception] = vars(_locale)["Error"]
 _set_in_library = _locale.setlocale
 _current = dict.fromkeys(_CATEGORIES, "C")
 
@@ -27,14 +28,12 @@ def setlocale(category: int, locale: Any = None, /) -> str:
     if locale is not None and not isinstance(locale, str):
         raise TypeError(f"setlocale() argument 2 must be str or None, not {type(locale).__name__}")
     if category not in range(_locale.LC_ALL + 1):
-        raise _locale.Error(
-            "locale query failed" if locale is None else "unsupported locale setting"
-        )
+        raise _Error("locale query failed" if locale is None else "unsupported locale setting")
     chosen = _CATEGORIES if category == _locale.LC_ALL else [_CATEGORIES[category]]
     if locale is not None:
         names = {each: _asked_for(each, locale) for each in chosen}
         if not all(name == "C" or _is_utf8(name) for name in names.values()):
-            raise _locale.Error("unsupported locale setting")
+            raise _Error("unsupported locale setting")
         # Unless LC_ALL forbids it, Python takes C.UTF-8 for the environment's C (PEP 538).
         if not locale and names.get("LC_CTYPE") == "C" and not os.environ.get("LC_ALL"):
             names["LC_CTYPE"] = "C.UTF-8"

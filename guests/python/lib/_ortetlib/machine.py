@@ -117,6 +117,8 @@ def sched_setaffinity(pid: int, mask: Iterable[int], /) -> None:
     processors = set(map(index, mask))
     if min(processors, default=0) < 0:
         raise ValueError("negative CPU number")
+    if max(processors, default=0) >= 2**31:
+        raise OverflowError("CPU number too large")
     _check_process(pid)
     if 0 not in processors:
         fail(errno.EINVAL)
@@ -163,6 +165,8 @@ def getgroups() -> list[int]:
 
 
 def _only_user(*ids: int) -> None:
+    if not all(-1 <= index(each) < 2**32 for each in ids):
+        raise OverflowError("uid is out of range")
     if any(index(each) not in (-1, _USER) for each in ids):
         fail(errno.EPERM)
 
@@ -195,12 +199,6 @@ def ttyname(fd: int = 1, /) -> NoReturn:
 
 
 _added |= {"get_terminal_size": ttyname, "tcgetpgrp": ttyname, "ctermid": lambda: "/dev/tty"}
-
-
-@_in_os
-def openpty() -> NoReturn:
-    """Fails, since there are no terminals."""
-    raise OSError(errno.ENOTSUP, "this sandbox has no terminals")
 
 
 # ---- Files.
@@ -259,7 +257,7 @@ def lockf(fd: int, command: int, length: int, /) -> None:
         fcntl.lockf(fd, operations[command], length, 0, os.SEEK_CUR)
     elif command != os.F_TEST:
         fail(errno.EINVAL)
-    elif fcntl._lock(fd, fcntl.F_GETLK, fcntl.F_RDLCK, os.SEEK_CUR, 0, length)[0] != fcntl.F_UNLCK:  # type: ignore[attr-defined]
+    elif fcntl._lock(fd, fcntl.F_GETLK, fcntl.F_RDLCK, os.SEEK_CUR, 0, length)[0] != fcntl.F_UNLCK:
         fail(errno.EACCES)
 
 
