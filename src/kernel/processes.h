@@ -125,6 +125,9 @@ turn_kind ortet__turn_ahead(const struct kernel *self);
 /* Takes that event and carries it out. False if the event log has diverged. */
 bool ortet__turn_play(struct kernel *self);
 
+/* For a process that asks for its signals: its own alarms need not wait for the next tick. */
+void ortet__ring_alarms(struct kernel *self);
+
 /* Carries out and records what has become due. With `only_asks`, just says whether anything has. */
 bool ortet__turns_look(struct kernel *self, bool only_asks);
 

@@ -99,6 +99,7 @@ static int64_t swap_state(void *owner, const uint64_t *args) {
 
 static int64_t take_signal(void *owner, const uint64_t *args) {
     (void)args;
+    ortet__ring_alarms(owner);
     signal_sets *signals = &caller_process(owner)->signals;
     uint64_t due = signals->pending & signals->caught & ~signals->blocked;
     signals->pending &= ~(due & -due);

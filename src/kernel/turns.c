@@ -159,6 +159,21 @@ static void announce(struct kernel *self, turn_kind kind, runner *who) {
     (void)carry_out(self, kind, who);
 }
 
+void ortet__ring_alarms(struct kernel *self) {
+    runner *me = self->job.caller;
+    if (!me->alarm.is_set && !me->bell.is_set)
+        return;
+    if (log_is_playing(self->log)) {
+        turn_kind kind = ortet__turn_ahead(self);
+        if (kind == TURN_ALARM || kind == TURN_BELL)
+            (void)ortet__turn_play(self);
+        return;
+    }
+    uint64_t alarm = due_of(self, &me->alarm), bell = due_of(self, &me->bell);
+    if (min_u64(alarm, bell) <= clock_now())
+        announce(self, alarm <= bell ? TURN_ALARM : TURN_BELL, me);
+}
+
 bool ortet__turns_look(struct kernel *self, bool only_asks) {
     bool found = false;
     runner *earliest = NULL;

@@ -176,11 +176,28 @@ def allow_sockets(file):
         support.use_resources = ["network"]
 
 
+OF_THREADS = re.compile(
+    r"test/test_(thread(ing|ing_local|signals|edtempfile)?|signal|resource|queue|sched"
+    r"|concurrent_futures/test_(thread_pool|future))\.py"
+)
+
+
+def allow_threads():
+    from test import support
+    from test.support import threading_helper
+
+    support.is_wasi = False
+    support.has_subprocess_support = support.has_fork_support = support.has_socket_support = True
+    threading_helper.can_start_thread = True
+
+
 def run_unittest(file, seed, most, skip):
     name = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
     warnings.simplefilter("default")
     if OF_SOCKETS.fullmatch(file) or file.startswith("test/test_asyncio/test_"):
         allow_sockets(file)
+    if OF_THREADS.fullmatch(file):
+        allow_threads()
     try:
         found = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
     except unittest.SkipTest:

@@ -6,26 +6,17 @@ const { EventEmitter } = load('events');
 const { TextDecoder } = load('text');
 const { cwd, process } = load('process');
 const { resolve } = load('path');
+const { SIGNALS, signalNumber } = load('signals');
 const { check, textOf } = load('syscalls');
 const { promisify } = load('util');
 const loop = load('loop');
 
-const SIGNALS = `HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD
-  CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`
-  .split(/\s+/)
-  .map((name) => `SIG${name}`);
 const [EACCES, EAGAIN, ENOENT, ENOTDIR] = [-2, -6, -44, -54];
 const NO_HANG = 1;
 const LONGEST_NAP = 10;
 const MAX_BUFFER = 1024 * 1024;
 /** The host knows the languages by name, so these run even where no shell is installed. */
 const LANGUAGES = { node: 'js', python: 'python', python3: 'python' };
-
-function signalNumber(signal = 'SIGTERM') {
-  const number = typeof signal === 'number' ? signal : SIGNALS.indexOf(signal) + 1 || -1;
-  if (number < 0) throw coded(TypeError, 'ERR_UNKNOWN_SIGNAL', `Unknown signal: ${signal}`);
-  return number;
-}
 
 function pack(strings) {
   if (strings.some((each) => each.includes('\0'))) {
@@ -365,7 +356,5 @@ for (const original of [exec, execFile]) {
       );
     });
 }
-
-process.kill = (pid, signal) => check(native.kill(pid, signalNumber(signal)), 'kill') === 0;
 
 return { ChildProcess, exec, execFile, execFileSync, execSync, spawn, spawnSync };

@@ -94,8 +94,8 @@ function callHost(message, settle) {
   return () => calls.delete(id);
 }
 
-/** lib/run.js sets these. Each throws to end the run. */
-const handlers = { uncaught: undefined, unhandled: undefined };
+/** lib/run.js sets the first two, which throw to end the run. lib/signals.js may set the last. */
+const handlers = { uncaught: undefined, unhandled: undefined, awaitSignals: undefined };
 
 function attempt(callback) {
   try {
@@ -146,15 +146,18 @@ function fireTimers() {
   }
 }
 
-/** Waits for an answer or the next timer. Answers to calls that were given up are dropped. */
+function awaitAnswer(timeout) {
+  if (!handlers.awaitSignals) return native.awaitAnswer(0, timeout);
+  handlers.awaitSignals(timeout, calls.size > 0);
+  return calls.size ? native.awaitAnswer(0, 0) : undefined;
+}
+
+/** Waits for an answer, a signal or the next timer. Answers to abandoned calls are dropped. */
 function poll() {
   const timer = nextTimer();
-  if (!calls.size && (immediates.length || !holders)) return;
+  if (!calls.size && (!holders || (immediates.length && !handlers.awaitSignals))) return;
   const before = timer && native.now();
-  const answer = native.awaitAnswer(
-    0,
-    immediates.length ? 0 : timer ? timer.due - before : Infinity,
-  );
+  const answer = awaitAnswer(immediates.length ? 0 : timer ? timer.due - before : Infinity);
   turnStart = undefined;
   if (!answer) return;
   if (timer) {
@@ -197,4 +200,4 @@ resets.push(() => {
 
 const hasWork = () => holders > 0 || calls.size > 0;
 
-return { callHost, cancel, drain, handlers, hasWork, hold, nextTick, runAll, runJobs, start };
+return { callHost, cancel, drain, fire, handlers, hasWork, hold, nextTick, runAll, runJobs, start };

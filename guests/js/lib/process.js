@@ -4,7 +4,7 @@ const { expectType, hidden, resets, tag } = load('basics');
 const { EventEmitter } = load('events');
 const { ReadStream, WriteStream } = load('streams');
 const { followLocale, followZone } = load('intl/local');
-const { nextTick } = load('loop');
+const { handlers, nextTick } = load('loop');
 const { performance } = load('performance');
 
 const EXECUTABLE = '/usr/bin/node';
@@ -22,6 +22,7 @@ function output(fd) {
 }
 
 function readInput() {
+  while (handlers.awaitSignals?.(Infinity, false, 0));
   const bytes = new Uint8Array(65536);
   return bytes.subarray(0, load('fs').readSync(0, bytes));
 }
@@ -117,6 +118,7 @@ const process = Object.defineProperties(
       announceExit();
       native.exit(exitCode & 255);
     },
+    kill: (pid, signal) => load('signals').kill(pid, signal),
     cwd: () => directory,
     chdir(path) {
       const fs = load('fs');
@@ -149,6 +151,7 @@ for (const name of ['on', 'addListener', 'prependListener']) {
   hidden(process, {
     [name](event, listener) {
       native.wake();
+      if (typeof event === 'string' && event.startsWith('SIG')) load('signals').update(event);
       return EventEmitter.prototype[name].call(this, event, listener);
     },
   });

@@ -1,7 +1,8 @@
-/* The calls on processes, for lib/children.js and lib/command.js. A failure is a negative errno. */
+/* The calls on processes, for lib/children.js, lib/signals.js and lib/command.js. A failure is a
+ * negative errno. */
 #include <wasi/api.h>
 
-#include "../../process_abi.h"
+#include "../../thread_abi.h"
 #include "guest.h"
 
 static int32_t number(JSContext *ctx, JSValueConst value) {
@@ -53,6 +54,53 @@ NATIVE(wait_for_child) {
 
 NATIVE(send_signal) {
     return JS_NewInt32(ctx, ortet_kill(number(ctx, argv[0]), number(ctx, argv[1])));
+}
+
+static uint64_t caught;
+
+static void set_signals(bool blocks) {
+    ortet_signal_state state = {guest_is_command() ? IGNORED_SIGNALS & ~caught : 0, caught,
+                                blocks ? caught : 0};
+    (void)ortet_signal_swap(&state, NULL);
+}
+
+/* (mask): those signals wait for awaitSignals. */
+NATIVE(catch_signals) {
+    uint64_t wanted = (uint32_t)number(ctx, argv[0]);
+    if (caught & ~wanted) /* one that has come for a listener must not take its default action */
+        (void)ortet_signal_swap(&(ortet_signal_state){caught & ~wanted, wanted, wanted}, NULL);
+    caught = wanted;
+    set_signals(true);
+    return JS_UNDEFINED;
+}
+
+/* (milliseconds, takesAnswer, to read): waits for one of those or a signal, and returns the mask of
+ * the signals that have come. */
+NATIVE(await_signals) {
+    double timeout;
+    if (JS_ToFloat64(ctx, &timeout, argv[0]) < 0)
+        return JS_EXCEPTION;
+    __wasi_subscription_t wanted[3] = {0};
+    __wasi_event_t events[3];
+    __wasi_size_t count = 0;
+    if (timeout < 1e12)
+        wanted[count++].u.u.clock = (__wasi_subscription_clock_t){
+            .id = __WASI_CLOCKID_MONOTONIC, .timeout = timeout > 0 ? timeout * 1e6 + 1 : 0};
+    if (JS_ToBool(ctx, argv[1]) || !count)
+        wanted[count++].u.tag = ORTET_POLL_ANSWER;
+    int32_t fd = number(ctx, argv[2]);
+    if (fd >= 0)
+        wanted[count++].u = (__wasi_subscription_u_t){__WASI_EVENTTYPE_FD_READ, {.fd_read = {fd}}};
+    set_signals(false);
+    bool is_cut = __wasi_poll_oneoff(wanted, events, count, &count) == __WASI_ERRNO_INTR;
+    uint32_t arrived = 0;
+    for (int32_t signal; (signal = ortet_signal_take()) > 0;)
+        arrived |= 1U << (signal - 1);
+    set_signals(true);
+    if (!is_cut || arrived)
+        return JS_NewUint32(ctx, arrived);
+    engine_stop |= STOP_INTERRUPTED;
+    return engine_throw_stop(ctx);
 }
 
 /* (to write, to read, to read, milliseconds): waits for one of them. Any may be negative. */
@@ -108,6 +156,8 @@ int add_children(JSContext *ctx, JSValueConst native) {
         JS_CFUNC_DEF("pipe", 1, make_pipe),
         JS_CFUNC_DEF("waitpid", 2, wait_for_child),
         JS_CFUNC_DEF("kill", 2, send_signal),
+        JS_CFUNC_DEF("catchSignals", 1, catch_signals),
+        JS_CFUNC_DEF("awaitSignals", 3, await_signals),
         JS_CFUNC_DEF("awaitPipes", 4, await_pipes),
         JS_CFUNC_DEF("processId", 1, process_id),
         JS_CFUNC_DEF("workingFolder", 0, working_folder),

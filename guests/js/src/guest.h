@@ -25,6 +25,9 @@ bool guest_is_command(void);
 
 /* Each adds its functions to `native`, and returns a negative number on failure. */
 int add_bytes(JSContext *ctx, JSValueConst native);
+/* As a command, node ignores SIGPIPE and SIGXFSZ. */
+#define IGNORED_SIGNALS (1U << (13 - 1) | 1U << (25 - 1))
+
 int add_children(JSContext *ctx, JSValueConst native);
 int add_files(JSContext *ctx, JSValueConst native);
 int add_host(JSContext *ctx, JSValueConst native);

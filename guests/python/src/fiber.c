@@ -176,6 +176,8 @@ static void run_turn(fiber *self) {
     bool is_parked = settle_parked(self, result);
     Py_XDECREF(function);
     if (!is_parked) {
+        if (!result && !guest.stopped && !PyErr_ExceptionMatches(PyExc_SystemExit))
+            PyErr_FormatUnraisable("Exception ignored in thread started by _thread");
         Py_XDECREF(result);
         PyErr_Clear();
         Py_CLEAR(self->to_raise);
@@ -333,7 +335,9 @@ static PyObject *fiber_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
         Py_DECREF(self);
         return PyErr_NoMemory();
     }
-    self->ident = self->thread->thread_id = ++last_ident;
+    /* The main thread keeps the number under which it holds the locks of imports in progress. */
+    last_ident = main_fiber ? last_ident + 1 : PyThread_get_thread_ident();
+    self->ident = self->thread->thread_id = last_ident;
     if (main_fiber) {
         self->function = Py_NewRef(function);
         company++;
@@ -460,6 +464,7 @@ static PyObject *set_scheduler(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_INCREF(arguments);
     if (!(scheduler_thread = PyThreadState_New(PyInterpreterState_Get())))
         return PyErr_NoMemory();
+    scheduler_thread->thread_id = 0;
     PyThreadState_EnterTracing(scheduler_thread);
     *countdown_of(scheduler_thread) = INT64_MAX;
     Py_RETURN_NONE;

@@ -12,8 +12,9 @@ errnos.install()
 imports.install()
 forking.install()
 
-from . import machine, polling, signals  # noqa: E402
+from . import machine, polling, signals, threads  # noqa: E402
 
+threads.install()
 polling.install()
 signals.install()
 machine.install()

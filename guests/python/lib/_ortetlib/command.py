@@ -3,6 +3,7 @@
 import atexit
 import builtins
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import Any
@@ -172,4 +173,7 @@ def end_command(reply: dict[str, Any]) -> int:
         with suppress(OSError):
             sys.stderr.write(error["traceback"])
     atexit._run_exitfuncs()
+    if error.get("type") == "KeyboardInterrupt":  # so that a shell knows to stop too
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     return reply.get("exit", 1 if error else 0)  # type: ignore[no-any-return]

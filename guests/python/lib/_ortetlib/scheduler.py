@@ -41,6 +41,7 @@ class Strand(_ortet.Fiber):
         self.interrupted = False  # a stop ends each of its waits, as it does the main thread's
         self.waiting = False
         self.blocked_signals = 0
+        self.cpu = 0  # in nanoseconds; see usage.py
         self.joiners: list[Strand] = []
 
 
@@ -54,7 +55,10 @@ calls: dict[int, Callable[[dict[str, Any]], None]] = {}
 # While one of these is true, the run does not end. They are asked after each turn.
 obligations: list[Callable[[], bool]] = []
 
+on_turn_end: Callable[[Strand], None] | None = None
+
 stops = 0  # how many runs have been stopped
+is_draining = False  # to the other threads, the main one has then ended
 
 _ready: dict[Strand, None] = {}  # but for the one that runs
 _urgent: list[Strand] = []
@@ -63,7 +67,6 @@ _earliest = inf  # no deadline is before this
 _watchers: dict[Strand, tuple[Collection[int], Collection[int]]] = {}
 _awaiting_news: dict[Strand, None] = {}
 _started_this_run: set[Strand] = set()
-_is_draining = False
 
 _turns = 0
 _round_ends = 0  # at that turn
@@ -180,9 +183,11 @@ def _choose(last: Strand) -> Strand:
     """The thread whose turn comes after that one's."""
     global _turns, _round_ends
     _turns += 1
+    if on_turn_end:
+        on_turn_end(last)
     if last.ended:
         _forget(last)
-    if _is_draining and last is not main:
+    if is_draining and last is not main:
         wake(main)
     if _urgent or _ortet.is_stopped():
         if not (last.ended or last.waiting):
@@ -352,10 +357,12 @@ def _will_go_on(strand: Strand) -> bool:
 def drain(patience: float = inf) -> None:
     """Waits for the threads as a process does before it exits, but not for those that only another
     run can wake."""
-    global _is_draining
+    global is_draining
     give_up = monotonic() + patience if patience < inf else inf
-    _is_draining = True
+    is_draining = True
     try:
+        for joiner in main.joiners:
+            wake(joiner)
         while not _ortet.is_stopped() and (
             (is_obliged := any(each() for each in obligations)) or any(map(_will_go_on, threads))
         ):
@@ -363,7 +370,7 @@ def drain(patience: float = inf) -> None:
                 break
             wait(timeout=None if left == inf else left, children=is_obliged)
     finally:
-        _is_draining = False
+        is_draining = False
 
 
 def _run(strand: Strand) -> None:
@@ -414,9 +421,9 @@ def end_run() -> None:
 
 def after_fork() -> None:
     """In a fork's child, where the thread that forked is the only one."""
-    global main, _is_draining
+    global main, is_draining
     main = current()
-    main.daemon = main.background = main.pooled = _is_draining = False
+    main.daemon = main.background = main.pooled = is_draining = False
     main.working = True
     main.joiners.clear()
     for table in threads, calls, _ready, _deadlines, _watchers, _awaiting_news, _started_this_run:

@@ -276,6 +276,7 @@ def install() -> None:
     assert "signal" not in sys.modules
     functions = (alarm, setitimer, getitimer, pthread_sigmask, sigpending, valid_signals, sigwait)
     for each in *functions, sigwaitinfo, sigtimedwait, pause, pthread_kill, siginterrupt:
+        each.__module__ = "signal"
         setattr(_signal, each.__name__, each)
     names = {name: value for name, value in globals().items() if name.startswith(("SIG_", "ITI"))}
     vars(_signal).update(names, ItimerError=ItimerError, struct_siginfo=struct_siginfo)

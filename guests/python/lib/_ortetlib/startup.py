@@ -18,7 +18,6 @@ from . import (
     programs,
     runs,
     streams,
-    threads,
     toolbox,
 )
 
@@ -50,7 +49,6 @@ _WARM_UP_ROUNDS = 4
 
 def start() -> Any:
     """Returns the function to call when a sandbox needs new randomness, or None."""
-    threads.install()
     children.install()
     programs.install()
     runs.install()

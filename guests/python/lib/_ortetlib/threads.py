@@ -1,11 +1,14 @@
 """What `threading` needs of `_thread`, on our scheduler. The standard library does the rest."""
 
 import _thread
+import os
+import reprlib
 import sys
 import time
 from collections.abc import Callable
 from contextvars import Context
 from functools import partial, wraps
+from operator import index
 from time import monotonic
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
@@ -14,6 +17,8 @@ import _ortet
 
 from . import scheduler
 from .scheduler import Strand, block, current, give_way, wake
+
+_LEAST_STACK = 32 << 10
 
 _sleep_alone = time.sleep
 
@@ -82,20 +87,22 @@ class Lock(_WaitingLock):
     """A lock that threads wait for without holding up the others."""
 
     __slots__ = ()
+    __module__ = "_thread"
 
     def locked(self) -> bool:
         return self._holder is not None
 
 
-Lock.__name__ = "lock"
+Lock.__name__ = Lock.__qualname__ = "lock"
 
 
 class RLock(_WaitingLock):
     """A lock that its holder may acquire again."""
 
     __slots__ = ()
+    __module__ = "_thread"
 
-    def __init__(self) -> None:
+    def __init__(self, *ignored: object, **also_ignored: object) -> None:
         super().__init__(True)
 
     def _is_owned(self) -> bool:
@@ -128,7 +135,7 @@ class ThreadHandle:
     def is_done(self) -> bool:
         strand = self.strand
         if strand is None or strand is scheduler.main:
-            return self._is_done
+            return self._is_done or (strand is not None and scheduler.is_draining)
         return strand.ended or strand not in scheduler.threads  # a fork's child has no others
 
     def _set_done(self) -> None:
@@ -177,22 +184,62 @@ def unpinned(function: Any) -> Any:
     return lambda *args, **kwargs: _call_unpinned(function, *args, **kwargs)
 
 
-def _start_thread(bootstrap: Any, handle: ThreadHandle, daemon: bool) -> None:
+def start_joinable_thread(
+    function: Any, handle: ThreadHandle | None = None, daemon: bool = True
+) -> ThreadHandle:
+    """Start a new thread and return its handle."""
+    if not callable(function):
+        raise TypeError("thread function must be callable")
+    handle = handle or ThreadHandle()
+    if handle.strand:
+        raise RuntimeError("thread already started")
+    handle.strand = strand = scheduler.spawn(lambda: _call_unpinned(function))
+    strand.daemon = daemon
+    return handle
+
+
+def _start_thread_object(bootstrap: Any, handle: ThreadHandle, daemon: bool) -> None:
     thread = bootstrap.__self__
     thread._target = unpinned(thread._target)
-    handle.strand = strand = scheduler.spawn(lambda: bootstrap())
-    strand.daemon = daemon
-    if getattr(thread._target, "serves_a_pool", False):
+    strand = start_joinable_thread(bootstrap, handle, daemon).strand
+    if strand and getattr(thread._target, "serves_a_pool", False):
         strand.pooled, strand.working = True, False
 
 
-def start_new_thread(function: Any, args: tuple[Any, ...], kwargs: Any = None, /) -> int | None:
+def start_new_thread(function: Any, args: tuple[Any, ...], kwargs: Any = None, /) -> int:
     """Start a new thread and return its identifier."""
-    import threading
+    if not callable(function):
+        raise TypeError("first arg must be callable")
+    if not isinstance(args, tuple):
+        raise TypeError("2nd arg must be a tuple")
+    if not isinstance(kwargs, dict | None):
+        raise TypeError("optional 3rd arg must be a dictionary")
+    return start_joinable_thread(partial(function, *args, **(kwargs or {}))).ident
 
-    thread = threading.Thread(target=function, args=args, kwargs=kwargs, daemon=True)
-    thread.start()
-    return thread.ident
+
+def _make_thread_handle(ident: int) -> ThreadHandle:
+    strands = scheduler.main, *scheduler.threads
+    return ThreadHandle(next(strand for strand in strands if strand.ident == ident))
+
+
+def get_native_id() -> int:
+    """Return the thread's number among processes. The main thread has the process's own."""
+    me = current()
+    return os.getpid() if me is scheduler.main else me.ident
+
+
+_stack_size = 0
+
+
+def stack_size(size: int = 0, /) -> int:
+    """Return the size last given. Threads share the stacks that src/stacks.c makes."""
+    global _stack_size
+    if index(size) < 0:
+        raise ValueError("size must be 0 or a positive value")
+    if 0 < size < _LEAST_STACK:
+        raise ValueError(f"size not valid: {size} bytes")
+    _stack_size, old = size, _stack_size
+    return old
 
 
 def _adapt_semaphores(threading: Any) -> None:
@@ -237,23 +284,9 @@ def _quiet_when_stopped(make_hook: Callable[[], Any]) -> Callable[[], Any]:
 
 
 def adapt_threading(threading: Any) -> None:
-    vars(threading).update(
-        Lock=Lock,
-        get_ident=_ortet.get_ident,
-        _allocate_lock=Lock,
-        _CRLock=RLock,
-        _start_joinable_thread=_start_thread,
-        _ThreadHandle=ThreadHandle,
-        _thread_shutdown=scheduler.drain,
-        _make_invoke_excepthook=_quiet_when_stopped(threading._make_invoke_excepthook),
-    )
+    threading._start_joinable_thread = _start_thread_object
+    threading._make_invoke_excepthook = _quiet_when_stopped(threading._make_invoke_excepthook)
     _adapt_semaphores(threading)
-    first = threading._main_thread
-    first._ident, first._handle = scheduler.main.ident, ThreadHandle(scheduler.main)
-    first._started = threading.Event()  # it had a lock of the real _thread's
-    first._started.set()
-    threading._active.clear()
-    threading._active[first._ident] = first
 
 
 def adapt_queue(queue: Any) -> None:
@@ -300,14 +333,24 @@ def adapt_thread_pool(pool: Any) -> None:
 
 
 def install() -> None:
+    assert "threading" not in sys.modules
     sleep.__module__ = "time"
     vars(sys.modules["time"])["sleep"] = sleep
+    vars(reprlib)["get_ident"] = _ortet.get_ident
     vars(_thread).update(
         LockType=Lock,
         RLock=RLock,
+        _ThreadHandle=ThreadHandle,
+        _count=scheduler.threads.__len__,
+        _get_main_thread_ident=lambda: scheduler.main.ident,
+        _make_thread_handle=_make_thread_handle,
+        _shutdown=scheduler.drain,
         allocate_lock=Lock,
         get_ident=_ortet.get_ident,
+        get_native_id=get_native_id,
         lock=Lock,
+        stack_size=stack_size,
+        start_joinable_thread=start_joinable_thread,
         start_new=start_new_thread,
         start_new_thread=start_new_thread,
     )
