@@ -10,7 +10,8 @@
 /* What ortet_bell raises. Linux's C library keeps this number from programs. */
 #define ORTET_SIGNAL_BELL 32
 
-#define ORTET_MOST_STACKS 2048u
+/* wasmtime allows a store 64, and linking a library takes one. */
+#define ORTET_MOST_STACKS 60u
 
 #ifdef __wasm__
 /* Where each native stack but the first begins. It must not return. */

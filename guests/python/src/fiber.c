@@ -16,7 +16,7 @@
 
 fiber *main_fiber, *running_fiber;
 
-static fiber *chosen; /* for the spare stack that is being switched to */
+static fiber *chosen; /* for the stack that is being switched to */
 static PyObject *resume_function, *choose_function, *look_function;
 static PyObject *exit_request;
 static PyThreadState *scheduler_thread;
@@ -90,8 +90,9 @@ bool fiber_ask_scheduler(bool is_over, bool has_rung) {
 }
 
 /* Waits for a thread that is ready. It is borrowed: one that has not ended owns itself. */
-static fiber *choose_after(fiber *last) {
-    PyObject *next = call_scheduler(choose_function, (PyObject **)&last, 1);
+static fiber *choose_after(fiber *last, fiber *uncovered) {
+    PyObject *arguments[] = {(PyObject *)last, uncovered ? (PyObject *)uncovered : Py_None};
+    PyObject *next = call_scheduler(choose_function, arguments, 2);
     Py_XDECREF(next);
     return next ? (fiber *)next : main_fiber;
 }
@@ -104,29 +105,6 @@ static void begin_turn(fiber *self) {
         stop_again();
     if (self->to_raise)
         preempt_look_next(self->thread);
-}
-
-/* A spare stack must be at hand. */
-static void go_on_with(fiber *next) {
-    chosen = next;
-    stack_switch(next->stack ? next->stack : stack_spare());
-}
-
-/* Keeps the stack until the running thread's next turn. Fails if the others would have none. */
-static int hold(void) {
-    fiber *self = running_fiber;
-    if (company && !stack_spare()) {
-        PyErr_SetString(PyExc_MemoryError, "there is no room for another thread's stack");
-        return -1;
-    }
-    self->stack = current_stack;
-    current_stack->holder = self;
-    preempt_hand_over(self->thread, scheduler_thread);
-    go_on_with(choose_after(self));
-    self->stack = NULL;
-    current_stack->holder = NULL;
-    begin_turn(self);
-    return 0;
 }
 
 _PyInterpreterFrame *ortet_unpark(void) {
@@ -160,6 +138,7 @@ static void mark_ended(fiber *self) {
     self->thread = NULL;
     self->stack = NULL;
     self->ended = true;
+    self->is_buried = false;
     company--;
 }
 
@@ -168,7 +147,7 @@ static void run_turn(fiber *self) {
     PyThreadState *thread = self->thread;
     PyObject *function = self->function;
     self->function = NULL;
-    thread->c_recursion_remaining = stack_levels();
+    thread->c_recursion_remaining = stack_levels(current_stack);
     begin_turn(self);
     self->parkable = true;
     PyObject *result = function ? PyObject_CallNoArgs(function) : resume(self);
@@ -191,18 +170,58 @@ static void run_turn(fiber *self) {
     }
 }
 
-void ortet_stack_main(void) {
-    for (;;) {
-        fiber *last = chosen;
+/* Gives out turns, from `next` on, until one is for the holder of this stack. */
+static void serve(fiber *next) {
+    stack *here = current_stack;
+    fiber *holder = here->holder;
+    while (next != holder) {
+        stack *to = next->stack ? next->stack : stack_for_turn();
+        if (to != here) {
+            chosen = next;
+            stack_switch(to);
+            next = chosen;
+            continue;
+        }
+        fiber *last = next;
         bool was_alive = !last->ended;
+        here->is_spare = false;
+        if (holder)
+            holder->is_buried = true;
         if (was_alive)
             run_turn(last);
-        fiber *next = choose_after(last);
+        if (holder)
+            holder->is_buried = false;
+        here->is_spare = !holder;
+        next = choose_after(last, holder);
         if (was_alive && last->ended)
             Py_DECREF(last);
-        current_stack->is_spare = true;
-        go_on_with(next);
     }
+}
+
+void ortet_stack_main(void) {
+    serve(chosen);
+}
+
+/* Keeps the stack until the running thread's next turn. Fails if the others would have none. */
+static int hold(void) {
+    fiber *self = running_fiber;
+    self->stack = current_stack;
+    self->below = current_stack->holder;
+    current_stack->holder = self;
+    bool has_room = !company || stack_for_turn();
+    if (has_room) {
+        preempt_hand_over(self->thread, scheduler_thread);
+        serve(choose_after(self, NULL));
+    }
+    current_stack->holder = self->below;
+    self->stack = NULL;
+    self->below = NULL;
+    if (!has_room) {
+        PyErr_SetString(PyExc_MemoryError, "there is no room for another thread's stack");
+        return -1;
+    }
+    begin_turn(self);
+    return 0;
 }
 
 /* The outermost frame of the evaluator that is running, if it is the thread's only one. */
@@ -241,10 +260,10 @@ void fiber_end_call(void) {
     if (!first_stack.next)
         return;
     for (stack *each = first_stack.next; each; each = each->next) {
-        if (!each->holder)
-            continue;
-        each->holder->thread->current_frame = NULL;
-        mark_ended(each->holder);
+        for (fiber *held = each->holder; held; held = held->below) {
+            held->thread->current_frame = NULL;
+            mark_ended(held);
+        }
     }
     stacks_forget();
 }
@@ -354,8 +373,8 @@ static PyObject *fiber_is_held(PyObject *self, void *Py_UNUSED(closure)) {
 /* The stack is not used again, as only the end of the call takes its native half away. */
 static PyObject *fiber_let_go(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     fiber *self = (fiber *)object;
-    if (!self->stack || self == main_fiber || self->is_preempted ||
-        !frames_can_rejoin(self->thread))
+    if (!self->stack || self == main_fiber || self->is_preempted || self->is_buried ||
+        self->below || !frames_can_rejoin(self->thread))
         Py_RETURN_FALSE;
     if (frames_rejoin(self->thread, &self->top, &self->bottom) < 0)
         return NULL;
@@ -381,6 +400,7 @@ static PyMemberDef fiber_members[] = {
     {"working", Py_T_BOOL, offsetof(fiber, working), 0, NULL},
     {"interrupted", Py_T_BOOL, offsetof(fiber, interrupted), 0, NULL},
     {"ended", Py_T_BOOL, offsetof(fiber, ended), Py_READONLY, NULL},
+    {"is_buried", Py_T_BOOL, offsetof(fiber, is_buried), Py_READONLY, NULL},
     {"to_raise", _Py_T_OBJECT, offsetof(fiber, to_raise), 0, NULL},
     {0},
 };

@@ -17,7 +17,7 @@ typedef struct fiber fiber;
 /* A native stack, with a range of memory for C's own. The first is the main thread's alone. */
 typedef struct stack {
     struct stack *next;
-    fiber *holder; /* the thread that waits on it, or NULL */
+    fiber *holder; /* the topmost thread that waits on it, or NULL */
     char *low;     /* NULL for the first */
     size_t size;
     uint32_t number; /* the host's; 0 until it has been used */
@@ -30,11 +30,12 @@ typedef struct stack {
 
 extern stack first_stack, *current_stack;
 
-/* The C recursion count for a thread that begins at the top of the current stack. */
-int stack_levels(void);
+/* The C recursion count for a thread whose turn begins on that stack. */
+int stack_levels(const stack *self);
 
-/* The largest spare stack. It makes one if there is none, and returns NULL if it cannot. */
-stack *stack_spare(void);
+/* Where the next turn of a parked thread can run: the largest spare stack, or a new one, or else
+ * the one with the most room above its holder. NULL if there is none. */
+stack *stack_for_turn(void);
 
 /* Returns when another stack has switched back to this one. */
 void stack_switch(stack *to);
@@ -50,11 +51,13 @@ struct fiber {
     PyObject *function;                /* until it starts */
     _PyInterpreterFrame *top, *bottom; /* while it is parked */
     stack *stack;                      /* while it waits on one */
+    fiber *below;                      /* the thread on top of which it waits there */
     PyObject *to_raise;                /* as soon as it can */
     unsigned long ident;
     int holds;                             /* locks and semaphores */
     bool background, working, interrupted; /* see _ortetlib.scheduler.Strand */
     bool ended;
+    bool is_buried;    /* another's turn is in progress on top of it */
     bool parkable;     /* its outermost evaluator was entered from fiber.c */
     bool is_preempted; /* it has left between two instructions, and not in a wait */
 };

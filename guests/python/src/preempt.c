@@ -128,6 +128,8 @@ static bool offer_turn(PyThreadState *thread, bool is_at_jump) {
         turn.is_due = turn.has_rung = false;
         turn.spent = was_over ? 0 : turn.spent;
         turn.is_ending = fiber_ask_scheduler(was_over, has_rung);
+        if (turn.is_wanted || signals_are_timed())
+            preempt_rewind();
     }
     if (!turn.is_ending)
         return false;

@@ -1,10 +1,18 @@
 /* The stacks on which threads run. A thread needs one to itself only while it waits under a call of
- * C code, so most programs use two: the main thread's, and one for all others. */
+ * C code, so most programs use two: the main thread's, and one for all others.
+ *
+ * When the stacks run out, turns go on top of a thread that waits, which is *buried* meanwhile. The
+ * last stack is large for that. */
 #include "fiber.h"
+
+#include "../../machine_abi.h"
 
 /* Nothing guards a range of linear memory, so C's recursion count has to. Their sizes fall, as each
  * counts against the limit on memory. */
 enum { LARGE = 8 << 20, MEDIUM = 1 << 20, SMALL = 256 << 10, MEDIUM_COUNT = 16 };
+
+/* For a turn on top of a thread that waits: what lies between the two, and what it must have. */
+enum { LEVELS_BETWEEN = 2, LEAST_LEVELS = 100 };
 
 #define CANARY UINT64_C(0x5ca1ab1ec0ffee15)
 
@@ -12,19 +20,31 @@ __asm__(".globaltype __stack_pointer, i32");
 
 stack first_stack, *current_stack = &first_stack;
 static uint32_t made, used; /* besides the first */
+static bool is_out_of_memory;
 
-int stack_levels(void) {
-    int levels = (int)(current_stack->size / STACK_BYTES_PER_LEVEL) - SCHEDULER_LEVELS;
-    return current_stack->low ? Py_MIN(levels, NATIVE_RECURSION_LIMIT) : NATIVE_RECURSION_LIMIT;
+int stack_levels(const stack *self) {
+    if (self->holder)
+        return self->holder->thread->c_recursion_remaining - LEVELS_BETWEEN;
+    int levels = (int)(self->size / STACK_BYTES_PER_LEVEL) - SCHEDULER_LEVELS;
+    return Py_MIN(levels, NATIVE_RECURSION_LIMIT);
+}
+
+/* Further stacks leave most of the sandbox's memory to the program. */
+static bool may_take(size_t size) {
+    ortet_capacity capacity;
+    return !made || (ortet_get_capacity(&capacity) == 0 &&
+                     capacity.memory_used + size <= capacity.memory / 2);
 }
 
 static stack *make_stack(void) {
-    size_t size = made == 0 ? LARGE : made < MEDIUM_COUNT ? MEDIUM : SMALL;
-    if (made + 1 == ORTET_MOST_STACKS)
+    if (made + 1 == ORTET_MOST_STACKS || is_out_of_memory)
         return NULL;
+    bool is_last = made + 2 == ORTET_MOST_STACKS;
+    size_t size = made == 0 || is_last ? LARGE : made < MEDIUM_COUNT ? MEDIUM : SMALL;
     char *low = NULL;
-    while (!(low = aligned_alloc(16, size + sizeof(stack))) && size > SMALL)
+    while (may_take(size) && !(low = aligned_alloc(16, size + sizeof(stack))) && size > SMALL)
         size /= 2;
+    is_out_of_memory = !low && made;
     if (!low)
         return NULL;
     *(uint64_t *)low = CANARY;
@@ -34,11 +54,17 @@ static stack *make_stack(void) {
     return self;
 }
 
-stack *stack_spare(void) {
-    stack **link = &first_stack.next;
-    while (*link && !(*link)->is_spare)
-        link = &(*link)->next;
-    return *link ? *link : (*link = make_stack());
+stack *stack_for_turn(void) {
+    stack **link = &first_stack.next, *roomiest = NULL;
+    for (; *link; link = &(*link)->next) {
+        stack *each = *link;
+        if (each->is_spare)
+            return each;
+        if (each->holder && stack_levels(each) > (roomiest ? stack_levels(roomiest) : LEAST_LEVELS))
+            roomiest = each;
+    }
+    *link = make_stack();
+    return *link ? *link : roomiest;
 }
 
 /* A new stack begins with whatever pointer it finds, and any other puts back its own. */
@@ -51,7 +77,6 @@ __attribute__((noinline)) static void switch_with_pointer(uint32_t number, char 
 }
 
 void stack_switch(stack *to) {
-    to->is_spare = false;
     if (to == current_stack)
         return;
     if (current_stack->low && *(uint64_t *)current_stack->low != CANARY)
@@ -65,11 +90,12 @@ void stack_switch(stack *to) {
 void stacks_forget(void) {
     for (stack *each = first_stack.next, *next; each; each = next) {
         next = each->next;
-        if (each->is_spare ||
-            each->is_abandoned) /* frames and other objects may point into any other */
+        /* Frames and other objects may point into any other. */
+        if (each->is_spare || each->is_abandoned)
             free(each->low);
     }
     first_stack = (stack){0};
     current_stack = &first_stack;
     made = used = 0;
+    is_out_of_memory = false;
 }

@@ -1,7 +1,9 @@
 """Preemption, signals and timers."""
 
+import asyncio
 import json
 import re
+import threading
 
 import ortet
 import pytest
@@ -96,21 +98,40 @@ thread.start(); thread.join(0.01); thread.is_alive()"""
     assert box.python(f"{after}t.start(); t.join(); thread.is_alive()").check().value is False
 
 
-def test_many_threads_wait_under_c_code_within_the_memory_limit(open_box):
+@pytest.mark.parametrize("memory", [32, 512])
+def test_many_threads_wait_under_c_code_within_the_memory_limit(open_box, memory):
     code = """
 import threading
-meet, failures = threading.Barrier(300), []
-def work():
-    try: list(map(meet.wait, [None]))
-    except MemoryError: failures.append(1); meet.abort()
-    except threading.BrokenBarrierError: pass
+meet, places = threading.Barrier(300), []
+def work(): places.extend(map(meet.wait, [None]))
 threads = [threading.Thread(target=work) for _ in range(300)]
 for thread in threads: thread.start()
 for thread in threads: thread.join()
-len(failures)"""
-    assert open_box().python(code).check().value == 0
-    small = open_box(limits=ortet.Limits(timeout=PATIENCE, memory=32 << 20)).python(code)
-    assert small.value or small.error.kind == "memory"
+len(set(places))"""
+    box = open_box(limits=ortet.Limits(timeout=PATIENCE, memory=memory << 20))
+    assert box.python(code).check().value == 300
+
+
+def test_more_threads_than_stacks_wait_for_one_lock(open_box):
+    code = """
+import threading, time
+lock, done = threading.Lock(), []
+def work():
+    with lock: time.sleep(0); done.append(1)
+threads = [threading.Thread(target=work) for _ in range(200)]
+with lock:
+    for thread in threads: thread.start()
+for thread in threads: thread.join()
+len(done)"""
+    assert open_box().python(code).check().value == 200
+
+
+def test_a_stop_ends_more_threads_than_there_are_stacks(open_box):
+    box = open_box()
+    box.python("import threading, time\nnap = lambda: list(map(time.sleep, [999]))").check()
+    code = "for _ in range(100): threading.Thread(target=nap).start()"
+    assert box.python(code, timeout=0.3).error.kind == "timeout"
+    assert box.python("threading.active_count()").value == 1
 
 
 def test_timers_end_with_their_run_and_handlers_last(open_box):
@@ -122,13 +143,9 @@ def test_timers_end_with_their_run_and_handlers_last(open_box):
 
 
 def test_a_timer_cuts_short_a_call_of_a_tool(open_box):
-    import threading
-
     done = threading.Event()
 
     async def slow():
-        import asyncio
-
         await asyncio.to_thread(done.wait, PATIENCE)
 
     code = """
@@ -144,7 +161,11 @@ tools.slow()"""
 
 # What node 20 prints, and how it ends, when it is sent SIGTERM once it has said "up".
 NODE = {
-    "a timer": ("process.on('SIGTERM', (...a) => { log(a); process.exit(3) }); idle()", "SIGTERM,15", 3),
+    "a timer": (
+        "process.on('SIGTERM', (...a) => process.exit(a[1], log(a[0]))); idle()",
+        "SIGTERM",
+        15,
+    ),
     "immediates": ("process.on('SIGTERM', bye); (function go() { setImmediate(go) })()", "bye", 0),
     "input": ("process.on('SIGTERM', bye); process.stdin.resume()", "bye", 0),
     "no listener": ("idle()", "", -15),
@@ -154,7 +175,7 @@ NODE = {
         "once",
         -15,
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("code", "printed", "status"), NODE.values(), ids=NODE)

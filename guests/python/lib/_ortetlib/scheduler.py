@@ -24,6 +24,10 @@ _TURNS_TO_PARK, _TURNS_TO_END = 4, 12
 _DEADLOCK = (
     "deadlock: every thread and task is waiting, and no timer or tool call is left to wake one"
 )
+_CROWDED = (
+    "deadlock: so many threads wait inside calls made by C code (such as list() or map()) that "
+    "they share stacks, and one that could go on lies under one that cannot"
+)
 _OUTLIVED = (
     "the run has ended, and a thread cannot wait for the next inside a call made by C code (such "
     "as list(), map() or os.read())"
@@ -162,7 +166,8 @@ def _forget_bell() -> None:
 def _idle() -> None:
     global _earliest
     if not (_deadlines or calls or _watchers or _awaiting_news or _ortet.expects_signal()):
-        raise RuntimeError(_DEADLOCK)  # in the main thread
+        is_crowded = any(strand.is_buried and not strand.waiting for strand in threads)
+        raise RuntimeError(_CROWDED if is_crowded else _DEADLOCK)  # in the main thread
     if _bell_at < inf:
         _forget_bell()
         _ortet.set_bell(None)
@@ -179,7 +184,17 @@ def _forget(strand: Strand) -> None:
         wake(joiner)
 
 
-def _choose(last: Strand) -> Strand:
+def _next_ready() -> Strand | None:
+    """A thread that is buried (see src/stacks.c) becomes ready again when it is uncovered."""
+    while _urgent or _ready or _ortet.is_stopped():
+        chosen = _urgent.pop() if _urgent else main if _ortet.is_stopped() else next(iter(_ready))
+        _ready.pop(chosen, None)
+        if not chosen.is_buried:
+            return chosen
+    return None
+
+
+def _choose(last: Strand, uncovered: Strand | None) -> Strand:
     """The thread whose turn comes after that one's."""
     global _turns, _round_ends
     _turns += 1
@@ -189,20 +204,17 @@ def _choose(last: Strand) -> Strand:
         _forget(last)
     if is_draining and last is not main:
         wake(main)
-    if _urgent or _ortet.is_stopped():
-        if not (last.ended or last.waiting):
-            _ready[last] = None
-    else:
+    if uncovered and not uncovered.waiting:
+        _ready[uncovered] = None
+    if not (_urgent or _ortet.is_stopped()):
         _heed_signals()
         if _turns >= _round_ends and (_ready or not (last.ended or last.waiting)):
             _listen(0)
             _round_ends = _turns + len(_ready) + 1
-        if not (last.ended or last.waiting):
-            _ready[last] = None
-        while not (_ready or _ortet.is_stopped()):
-            _idle()
-    chosen = _urgent.pop() if _urgent else main if _ortet.is_stopped() else next(iter(_ready))
-    _ready.pop(chosen, None)
+    if not (last.ended or last.waiting):
+        _ready[last] = None
+    while not (chosen := _next_ready()):
+        _idle()
     return chosen
 
 
@@ -393,7 +405,7 @@ def release_stacks(has_failed: bool) -> None:
     for turn in range(_TURNS_TO_END):
         if not (held := [strand for strand in threads if strand.is_held and not strand.let_go()]):
             return
-        for strand in held:
+        for strand in reversed(held):  # the later ones may lie on the earlier
             if turn >= _TURNS_TO_PARK:
                 is_stuck = strand.waiting and not (strand.daemon or has_failed)
                 strand.to_raise = RuntimeError(_OUTLIVED) if is_stuck else SystemExit()
