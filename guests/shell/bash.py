@@ -290,7 +290,8 @@ EDITS = [
                 before("static int execute_connection PARAMS((", JOB_LIST),
                 before(
                     "  /* Do redirections, then dispose of them before recursive call. */\n",
-                    "  job_list = command->flags & (CMD_TIME_PIPELINE|CMD_INVERT_RETURN) ? 0 : command;\n",
+                    "  job_list = command->flags & (CMD_TIME_PIPELINE|CMD_INVERT_RETURN)"
+                    " ? 0 : command;\n",
                 ),
                 after("\t  second = command->value.Connection->second;\n", BECOME_LAST_COMMAND),
             ]

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "kernel/background/background.h"
 
-/* In ticks. An interpreter that is new settles for as long as it keeps opening files, as it does
- * while it loads a program. What was in the background already gets only a turn. */
+/* In ticks. An interpreter that is new settles for as long as it keeps looking for files, as it
+ * does while it loads a program. What was in the background already gets only a turn. */
 enum {
     SETTLING_OLD = 4,
     SETTLING_NEW = 20,
@@ -43,7 +43,7 @@ bool ortet__stage_admits(const struct kernel *self, const runner *who) {
 bool ortet__holds_back(struct kernel *self, const import *called) {
     crowd *all = &self->job.others;
     runner *me = self->job.caller;
-    if (!strncmp(called->name, "path_", strlen("path_")))
+    if (!strcmp(called->name, "path_filestat_get"))
         all->last_opening = all->stage_ticks;
     bool is_call = !strcmp(called->name, "call") && !me->stay.is_other_resident;
     me->stay.is_held = (all->stage == HALTING && me->waits.may_restart) ||
@@ -89,7 +89,7 @@ static bool is_stage_over(const struct kernel *self) {
 bool ortet__closing_tick(struct kernel *self) {
     crowd *all = &self->job.others;
     all->stage_ticks++;
-    all->unshared_ticks++;
+    all->unshared_ticks += !all->running || !all->running->stay.is_background;
     return all->stage < PARKING && is_stage_over(self);
 }
 
