@@ -65,6 +65,7 @@ def prepare(suite, packages):
     sys.dont_write_bytecode = True
     os.environ.update(HOME="/home/user", PY_IGNORE_IMPORTMISMATCH="1")
     if suite == "cpython":
+        sys.path.remove("/opt/packages")  # it is only for other processes
         importlib.import_module("test.support").use_resources = []
         return
     if suite == "numpy":
@@ -177,8 +178,10 @@ def allow_sockets(file):
 
 
 OF_THREADS = re.compile(
-    r"test/test_(thread(ing|ing_local|signals|edtempfile)?|signal|resource|queue|sched"
-    r"|concurrent_futures/test_(thread_pool|future))\.py"
+    r"test/test_(thread(ing|ing_local|signals|edtempfile)?|signal|resource|queue|sched)\.py"
+)
+OF_PROCESSES = re.compile(
+    r"test/test_(fork1|wait[34]|subprocess|multiprocessing.*|concurrent.*)\.py"
 )
 
 
@@ -196,7 +199,7 @@ def run_unittest(file, seed, most, skip):
     warnings.simplefilter("default")
     if OF_SOCKETS.fullmatch(file) or file.startswith("test/test_asyncio/test_"):
         allow_sockets(file)
-    if OF_THREADS.fullmatch(file):
+    if OF_THREADS.fullmatch(file) or OF_PROCESSES.fullmatch(file):
         allow_threads()
     try:
         found = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))

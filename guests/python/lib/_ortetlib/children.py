@@ -197,8 +197,8 @@ def _execute_child(
     *rest: Any,
 ) -> None:
     *ends, _, gid, gids, uid, mask, new_session, group = rest
-    if (gid, gids, uid) != (None, None, None):
-        raise OSError(errno.ENOTSUP, "user and group do not work in this sandbox")
+    if gids is not None or gid not in (None, os.getgid()) or uid not in (None, os.getuid()):
+        raise OSError(errno.EPERM, os.strerror(errno.EPERM))
     if shell and isinstance(args, os.PathLike):
         raise TypeError("path-like args is not allowed when shell is true")
     args = [args] if isinstance(args, str | bytes | os.PathLike) else list(args)

@@ -1,8 +1,8 @@
 """os.fork(). The child has no native stack of its parent's: src/frames.c says how it goes on."""
 
-import _imp
 import errno
 import os
+import posix
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
@@ -42,7 +42,6 @@ def fork() -> int:
     sys.audit("os.fork")
     _call_each(_hooks["before"][::-1])
     pid = -1
-    _imp.acquire_lock()  # or a thread that the child lacks might hold it
     try:
         pid = _ortet.fork() or 0
     except OSError as error:
@@ -50,7 +49,6 @@ def fork() -> int:
             error.strerror = _NO_ROOM
         raise
     finally:
-        _imp.release_lock()
         _call_each(_hooks["after_in_parent" if pid else "after_in_child"][:])
     return pid
 
@@ -61,6 +59,7 @@ def add_to_os(added: Mapping[str, object]) -> None:
         if isinstance(value, FunctionType):
             value.__module__, value.__name__, value.__qualname__ = "os", name, name
     vars(os).update(added)
+    vars(posix).update(added)
     vars(os)["__all__"] += [name for name in added if name not in os.__all__]
 
 

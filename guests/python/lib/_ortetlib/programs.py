@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -139,20 +140,18 @@ def _posix_spawner(name: str, replace: Callable[..., object]) -> Callable[..., i
         setpgroup: int | None = None,
         resetids: bool = False,
         setsid: bool = False,
-        setsigmask: Iterable[int] | None = None,
+        setsigmask: Iterable[int] = (),
         setsigdef: Iterable[int] = (),
         scheduler: object = None,
     ) -> int:
         """Execute the program specified by path in a new process."""
         _check_arguments(name, argv)
-        if scheduler is not None:
-            raise NotImplementedError("The scheduler option is not supported in this system.")
+        if scheduler is not None or list(setsigmask):
+            raise NotImplementedError("scheduler and setsigmask do not work in this sandbox")
 
         def start() -> None:
             if setsid or setpgroup is not None:
-                _ortet.setpgid(0, setpgroup or 0)
-            if setsigmask is not None:
-                signal.pthread_sigmask(signal.SIG_SETMASK, setsigmask)
+                _ortet.setpgid(0, 0 if setpgroup is None else setpgroup)
             for number in setsigdef:
                 signal.signal(number, signal.SIG_DFL)
             for action in file_actions or ():
@@ -161,17 +160,20 @@ def _posix_spawner(name: str, replace: Callable[..., object]) -> Callable[..., i
 
         return _start_in_fork(start)
 
-    return spawn
+    spawn.__name__ = spawn.__qualname__ = name
+    return staticmethod(spawn)  # like a built-in, it does not become a method in a class
 
 
 def _replace_from_path(path: Any, argv: Any, env: Mapping[Any, Any] | None) -> None:
     """posix_spawnp() searches the caller's PATH, not the new one."""
-    _replace(sys.modules["shutil"].which(path) or path, argv, env)
+    _replace(shutil.which(path) or path, argv, env)
 
 
 def _spawner(letters: str) -> Callable[..., int]:
     def spawn(mode: int, file: Any, /, *args: Any) -> int:
         """Execute file in a subprocess, and return its id, or with P_WAIT its exit code."""
+        words = args[:-1] if letters.endswith("e") else args
+        _check_arguments("spawn" + letters, words[0] if letters.startswith("v") else words)
         if (pid := forking.fork()) == 0:
             try:
                 getattr(os, "exec" + letters)(file, *args)
