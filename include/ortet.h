@@ -489,6 +489,13 @@ typedef struct ortet_request {
     bool check_types;
     uint64_t flags;
     const ortet_value *input_types; /* of `inputs` */
+    /* In place of code: a request to a server in the sandbox, which has turns until it has
+     * answered. It is a map of "method", "url" and, if wanted, "headers" (a list of [name, value])
+     * and "body" (bytes). The result's value is a map of "status", "reason", "headers" and "body",
+     * as the server sent them. Else its error has the type "ConnectionRefused", "HTTPFailed", or
+     * for a malformed request "HTTPDenied" or "TypeError". In all else this is a run like any
+     * other. */
+    const ortet_value *http;
 } ortet_request;
 
 /* A flag of a request whose output is streamed: report all of it, though the result keeps no more

@@ -29,6 +29,7 @@ from ._errors import (
     ModuleError,
     NoGuestError,
     PolicyError,
+    RequestError,
     SnapshotError,
     StoreDenied,
     StoreError,
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from ._module import Function, Instance, InstanceSnapshot, Module
     from ._mounts import FileInfo, FileSource, Mount
     from ._replay import Replay, Replayed, make_portable, replay
+    from ._response import Response
     from ._search import Node, beam_search
     from ._store import CallbackStore, DirStore, MemoryStore, S3Store, Store
 
@@ -111,6 +113,8 @@ __all__ = [
     "ProjectSource",
     "Replay",
     "Replayed",
+    "RequestError",
+    "Response",
     "Result",
     "Runtime",
     "S3Store",
@@ -157,6 +161,7 @@ _LAZY = {
     "ProjectSource": "_check",
     "Replay": "_replay",
     "Replayed": "_replay",
+    "Response": "_response",
     "S3Store": "_store",
     "Step": "_grants.grants",
     "Store": "_store",

@@ -196,6 +196,7 @@ class Run:
         args: object,
         streaming: bool,
         check: bool = False,
+        http: object = None,
         /,
     ) -> Run: ...
     def __enter__(self) -> Run: ...

@@ -106,11 +106,22 @@ class Exit(Trap):
 
 
 class Timeout(Error, TimeoutError):
-    """A call passed its limit of time or fuel."""
+    """A call or a request passed its limit of time or fuel."""
 
 
 class Interrupted(Error):
     """A call was stopped by interrupt() or close()."""
+
+
+class RequestError(Error, ConnectionError):
+    """Sandbox.request() got no whole, well-formed response.
+
+    If nothing listens on the port, it is a ConnectionRefusedError too.
+    """
+
+
+class RefusedError(RequestError, ConnectionRefusedError):
+    pass
 
 
 class StoreError(Error, OSError):

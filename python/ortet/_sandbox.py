@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ._grants.options import Access
     from ._mounts import Mount
     from ._output import Output
+    from ._response import Response
     from ._types import (
         Check,
         FileMap,
@@ -282,6 +283,44 @@ class Sandbox:
             finally:
                 if self._wake is wake:
                     self._wake = None
+
+    def _exchange(self, request: object, timeout: float | None) -> tuple[_core.Run, None]:
+        unused = (None, None, None, None, False, False)
+        return _core.Run(self._box, "python", "", timeout, *unused, request), None
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | Sequence[tuple[str, str]] | None = None,
+        body: bytes | str | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> Response:
+        """Sends HTTP to a server in the sandbox, at a URL such as "http://localhost:8000/".
+
+        The server has turns until it has answered, under the limits of a run. Any status is a
+        response, and no redirect is followed. Without one, this raises RequestError or Timeout.
+        """
+        from ._response import request_of, response_of
+
+        request = request_of(method, url, headers, body)
+        return response_of(self._drive(*self._exchange(request, timeout)))
+
+    async def arequest(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | Sequence[tuple[str, str]] | None = None,
+        body: bytes | str | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> Response:
+        """request() on asyncio; see arun()."""
+        from ._response import request_of, response_of
+
+        request = request_of(method, url, headers, body)
+        return response_of(await self._drive_async(*self._exchange(request, timeout)))
 
     @property
     def pending(self) -> list[Call]:

@@ -12,7 +12,7 @@ typedef struct run_object {
     sandbox_object *sandbox;
     ortet_request request;
     typed_value inputs;
-    ortet_value args;
+    ortet_value args, http;
     ortet_decision *decisions; /* NULL unless it goes on from a pause */
     size_t decision_count;
     arena memory;
@@ -105,10 +105,11 @@ static bool parse_inputs(run_object *self, PyObject *inputs) {
 }
 
 static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *sandbox, *language, *code, *timeout, *input, *inputs, *name, *arguments;
+    PyObject *sandbox, *language, *code, *timeout, *input, *inputs, *name, *arguments,
+        *http = Py_None;
     int streaming, checks = 0;
-    if (!PyArg_ParseTuple(args, "O!OOOOOOOp|p", sandbox_type, &sandbox, &language, &code, &timeout,
-                          &input, &inputs, &name, &arguments, &streaming, &checks))
+    if (!PyArg_ParseTuple(args, "O!OOOOOOOp|pO", sandbox_type, &sandbox, &language, &code, &timeout,
+                          &input, &inputs, &name, &arguments, &streaming, &checks, &http))
         return NULL;
     run_object *self = object_new(type);
     if (!self)
@@ -125,6 +126,7 @@ static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
         (input == Py_None || span_from_python(&request->input, input, "stdin", memory)) &&
         (name == Py_None || name_from_python(&request->name, name, "name", memory)) &&
         (inputs == Py_None || parse_inputs(self, inputs)) &&
+        optional_from_python(&request->http, &self->http, http, "the request", memory) &&
         optional_from_python(&request->args, &self->args, arguments, "args", memory))
         return (PyObject *)self;
     Py_DECREF(self);

@@ -142,6 +142,11 @@ ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spe
                               ortet_error *err);
 job_state ortet__job_resume(struct kernel *self);
 
+/* An errand: sends the HTTP request that its message has under ERRAND_HTTP to a server in the
+ * sandbox, and replies with the response. */
+#define ERRAND_HTTP "http"
+int64_t ortet__http_errand(struct kernel *self);
+
 /* Asks the guest to stop. False if it offers no way to be asked. */
 bool ortet__job_stop(struct kernel *self);
 

@@ -151,6 +151,7 @@ typedef struct crowd {
     runner *last_behind;
     uint32_t lingering; /* other residents in the list */
     uint32_t unshared_ticks;
+    uint32_t listener_waits; /* see ortet__awaits_listener */
 
     job_stage stage;
     bool is_hurried;

@@ -77,6 +77,10 @@ static ortet_status target_of(guest **out, translation *needed, ortet_sandbox *b
                               const ortet_request *request, ortet_error *err) {
     const ortet_runtime *runtime = box->settings.runtime;
     const char *language = request->language ? request->language : "python";
+    const world *state = ortet__kernel_world(box->kernel);
+    /* Such a request calls no guest, so it takes one that is there already. */
+    if (request->http && world_resident_count(state))
+        language = world_resident(state, 0)->name;
     if (ortet__is_dialect(runtime, language)) {
         needed->translator = ortet__translator_of(runtime, language);
         if (!needed->translator)
@@ -85,7 +89,7 @@ static ortet_status target_of(guest **out, translation *needed, ortet_sandbox *b
     } else if (request->check_types) {
         return FAIL(err, ORTET_INVALID, "only a run of " DIALECT " can be checked first");
     }
-    return ortet__guest_for(out, runtime, ortet__kernel_world(box->kernel), language, err);
+    return ortet__guest_for(out, runtime, state, language, err);
 }
 
 static ortet_status start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {

@@ -110,10 +110,51 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
         ortet__wire_string(out, extras[i].key);
         status = ortet__wire_value(out, extras[i].value, extras[i].key, err);
     }
-    if (!status && out->length > ORTET_WIRE_MAX_BYTES)
-        return FAIL(err, ORTET_LIMIT, "the request is larger than %s",
-                    ortet__size_text(ORTET_WIRE_MAX_BYTES).text);
     return status;
+}
+
+/* Its "code" is only what a journal shows of it. */
+static ortet_status write_http(buffer *out, const ortet_request *request, ortet_error *err) {
+    static const char *const keys[] = {"method", "url", "headers", "body"};
+    static const ortet_value none = {ORTET_NONE, 0, {0}};
+    if (request->code.length || !holds_strings(request->http, ORTET_MAP, 2))
+        return FAIL(err, ORTET_INVALID, "http must be a map, and takes the place of code");
+    ortet__wire_head(out, ORTET_WIRE_MAP, 2);
+    ortet__wire_string(out, ERRAND_HTTP);
+    ortet__wire_head(out, ORTET_WIRE_MAP, COUNT_OF(keys) + 2);
+    ortet_status status = ORTET_OK;
+    size_t known = 0;
+    for (size_t i = 0; i < COUNT_OF(keys) && !status; i++) {
+        const ortet_value *given = ortet_value_get(request->http, keys[i]);
+        known += given != NULL;
+        ortet__wire_string(out, keys[i]);
+        status = ortet__wire_value(out, given ? given : &none, keys[i], err);
+    }
+    if (status || known < request->http->length)
+        return status
+                   ? status
+                   : FAIL(err, ORTET_INVALID, "http may have only method, url, headers and body");
+    ortet__wire_string(out, "content");
+    ortet__wire_string(out, "raw");
+    ortet__wire_string(out, "redirect");
+    (void)ortet__wire_value(out, &(ortet_value){ORTET_BOOL, 0, {0}}, "redirect", NULL);
+    buffer line = {0};
+    for (size_t i = 0; i < 2; i++) {
+        ortet_span word = value_text(request->http, keys[i]);
+        buffer_add_text(&line, i ? " " : "");
+        ortet__buffer_add(&line, word.data, word.length);
+    }
+    ortet__wire_string(out, "code");
+    ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&line));
+    out->failed |= line.failed;
+    ortet__buffer_free(&line);
+    return ORTET_OK;
+}
+
+bool ortet__spec_is_http(const run_spec *self) {
+    reader in = reader_of((ortet_span){self->request.data, self->message_length});
+    (void)reader_take(&in, 1 + sizeof(uint32_t) + 1); /* the map's head, and the first key's tag */
+    return span_equals(reader_take(&in, reader_u32(&in)), ERRAND_HTTP);
 }
 
 ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *target,
@@ -133,8 +174,13 @@ ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *ta
     self->seed_epoch = box->settings.random.epoch;
     self->env_epoch = box->settings.env_epoch;
     bool is_behind = told.env != box->settings.env_epoch;
-    ortet_status status = write_request(&self->request, box, request, is_behind, translated, err);
+    ortet_status status =
+        request->http ? write_http(&self->request, request, err)
+                      : write_request(&self->request, box, request, is_behind, translated, err);
     self->message_length = self->request.length;
+    if (!status && self->message_length > ORTET_WIRE_MAX_BYTES)
+        status = FAIL(err, ORTET_LIMIT, "the request is larger than %s",
+                      ortet__size_text(ORTET_WIRE_MAX_BYTES).text);
     if (!status)
         ortet__buffer_add(&self->request, request->input.data, request->input.length);
     if (!status && self->request.failed)
@@ -154,8 +200,11 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
     ortet_status status = ortet__kernel_process(&index, kernel, &spec->target->loaded, err);
     if (status)
         return status;
-    ortet__resident_update(ortet__kernel_world(kernel), index,
-                           (epochs){spec->seed_epoch, spec->env_epoch}, spec->target->golden_clock);
+    bool is_http = ortet__spec_is_http(spec);
+    if (!is_http)
+        ortet__resident_update(ortet__kernel_world(kernel), index,
+                               (epochs){spec->seed_epoch, spec->env_epoch},
+                               spec->target->golden_clock);
 
     const buffer *request = &spec->request;
     job_spec job =
@@ -164,6 +213,7 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
         (ortet_span){request->data + spec->message_length, request->length - spec->message_length};
     job.seed_epoch = spec->seed_epoch;
     job.unwound = buffer_span(&spec->unwound);
+    job.errand = is_http ? ortet__http_errand : NULL;
     job.streams_input = spec->streams_input;
     job.streams_output = streams_output;
     job.streams_all = spec->streams_all;

@@ -39,6 +39,9 @@ ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *ta
                              const ortet_request *request, const ortet_value *translated,
                              ortet_error *err);
 
+/* Whether it is the host's request to a server, which tells its target nothing. */
+bool ortet__spec_is_http(const run_spec *self);
+
 /* Begins the spec's job. On failure the sandbox must be rolled back. */
 ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool streams_output,
                                ortet_error *err);

@@ -24,7 +24,7 @@
 #include <netdb.h>
 /* clang-format on */
 
-/* Programs take the name of a family for a sign that they can use it. */
+/* Programs take the name of a family or an option for a sign that they can use it. */
 #undef AF_ALG
 #undef AF_BLUETOOTH
 #undef AF_CAN
@@ -39,6 +39,8 @@
 #undef PF_RDS
 #undef IPPROTO_SCTP
 #undef IPPROTO_UDPLITE
+#undef IPV6_RECVHOPLIMIT
+#undef IPV6_RECVTCLASS
 
 /* These two are libc's, and take WASI's numbers. */
 #define WASI_FAMILY(family) ((family) == AF_INET ? 1 : (family) == AF_INET6 ? 2 : 0)
@@ -48,6 +50,7 @@
 #undef SOMAXCONN
 #define SOMAXCONN 4096
 
+#define __linux__ 1 /* for abstract names */
 #define ENABLE_IPV6 1
 #define HAVE_BIND 1
 #define HAVE_CONNECT 1

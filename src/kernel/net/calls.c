@@ -30,6 +30,22 @@ int64_t ortet__socket_result(struct kernel *self, int failure, bool may_wait) {
     return ortet__block(self, WAIT_PIPES, 0);
 }
 
+bool ortet__awaits_listener(struct kernel *self) {
+    enum { NAP = 5 * MILLISECOND, MOST_NAPS = 400 }; /* in a whole job */
+    crowd *all = &self->job.others;
+    runner *me = self->job.caller;
+    bool is_busy = false;
+    for (const runner *each = all->first; each && !me->stay.is_background; each = each->next)
+        is_busy |= each->stay.is_background && ortet__is_ready(self, each);
+    me->waits.timed_out = false;
+    me->waits.limit = (countdown){0};
+    if (!is_busy || all->listener_waits == MOST_NAPS || is_interrupted(self, me))
+        return false;
+    all->listener_waits++;
+    ortet__timer_set(self, &me->waits.limit, NAP);
+    return ortet__block(self, WAIT_SIGNAL, 0) == IMPORT_BLOCKED;
+}
+
 static int64_t finish(struct kernel *self, int failure, int64_t value) {
     return signed_result(ortet__socket_result(self, failure, false), value);
 }
@@ -132,6 +148,7 @@ static int64_t listen_call(void *owner, const uint64_t *args) {
     return finish(self, failure ? failure : ortet__socket_listen(&self->state, index), 0);
 }
 
+/* EAGAIN if the caller has blocked. */
 static int connect_socket(struct kernel *self, const uint64_t *args) {
     uint32_t index = 0;
     uint64_t file = 0;
@@ -140,10 +157,12 @@ static int connect_socket(struct kernel *self, const uint64_t *args) {
     if (!failure)
         failure = ortet__read_destination(&to, &file, self, index, args + 1);
     if (failure)
-        return failure;
+        return failure == ENOENT && ortet__awaits_listener(self) ? EAGAIN : failure;
     if (socket_at(&self->state, index)->error == WAS_REFUSED)
         return ortet__socket_take_error(socket_at(&self->state, index));
     failure = ortet__socket_connect(&self->state, index, &to, file, ortet__socket_room(self));
+    if (failure == ECONNREFUSED && ortet__awaits_listener(self))
+        return EAGAIN;
     /* Whoever tries until a server is up must let it start. */
     if (failure == ECONNREFUSED && self->job.others.has_formed)
         ortet__yield(self);
@@ -156,7 +175,8 @@ static int connect_socket(struct kernel *self, const uint64_t *args) {
 }
 
 static int64_t connect_call(void *owner, const uint64_t *args) {
-    return finish(owner, connect_socket(owner, args), 0);
+    int failure = connect_socket(owner, args);
+    return failure == EAGAIN ? IMPORT_BLOCKED : finish(owner, failure, 0);
 }
 
 static int64_t accept_call(void *owner, const uint64_t *args) {

@@ -14,7 +14,7 @@ static int read_request(ortet_value **out, ortet_span bytes) {
     return status == ORTET_NOMEM ? ENOMEM : (status ? EINVAL : 0);
 }
 
-static bool find_listener(endpoint *out, const world *state, const exchange_target *where) {
+static int find_listener(endpoint *out, const world *state, const exchange_target *where) {
     static const ip_address localhost[] = {{false, {127, 0, 0, 1}}, {true, {[IP_SIZE - 1] = 1}}};
     const socket_state from = {.family = ORTET_AF_INET6, .type = ORTET_SOCK_STREAM};
     for (size_t i = 0; i < (where->is_localhost ? COUNT_OF(localhost) : 1); i++) {
@@ -23,10 +23,12 @@ static bool find_listener(endpoint *out, const world *state, const exchange_targ
         *out = ortet__ipv4_endpoint(each->bytes, where->port);
         if (each->is_v6)
             memcpy(out->bytes, each->bytes, IP_SIZE);
-        if (ortet__route(out) && !ortet__socket_find(&found, state, &from, out, 0))
-            return true;
+        if (!ortet__route(out))
+            return ENETUNREACH;
+        if (!ortet__socket_find(&found, state, &from, out, 0))
+            return 0;
     }
-    return false;
+    return ECONNREFUSED;
 }
 
 static int send_request(uint32_t *fd, struct kernel *self, const endpoint *to, ortet_span bytes) {
@@ -47,16 +49,20 @@ static int send_request(uint32_t *fd, struct kernel *self, const endpoint *to, o
     return failure;
 }
 
-/* ECONNREFUSED comes with `why`, which the caller frees. */
+/* ECONNREFUSED comes with `why`, which the caller frees. EAGAIN if the caller has blocked. */
 static int begin(uint32_t *fd, denial *why, struct kernel *self, const ortet_value *request) {
     buffer bytes = {0};
     exchange_target where;
     endpoint to;
-    if (ortet__exchange_request(why, &bytes, &where, request) &&
-        !find_listener(&to, &self->state, &where))
+    int failure = ortet__exchange_request(why, &bytes, &where, request)
+                      ? find_listener(&to, &self->state, &where)
+                      : 0;
+    if (failure == ECONNREFUSED && ortet__awaits_listener(self))
+        failure = EAGAIN;
+    else if (failure)
         DENY(why, "ConnectionRefused", "nothing in the sandbox listens at that address, on port %u",
              where.port);
-    int failure = why->type ? ECONNREFUSED : 0;
+    failure = why->type ? ECONNREFUSED : failure;
     if (bytes.failed || why->message.failed)
         failure = ENOMEM;
     if (!failure)
@@ -91,13 +97,14 @@ static int64_t begin_call(void *owner, const uint64_t *args) {
     ortet_value *request = NULL;
     denial why = {0};
     uint32_t fd = 0;
-    int failure =
-        network_cost(&self->state) ? read_request(&request, argument(self, args)) : ECONNREFUSED;
+    bool may_listen = network_cost(&self->state) || self->job.others.has_background;
+    int failure = may_listen ? read_request(&request, argument(self, args)) : ECONNREFUSED;
     if (!failure)
         failure = begin(&fd, &why, self, request);
     ortet_value_free(request);
     ortet__buffer_free(&why.message);
-    return signed_result(ortet__socket_result(self, failure, false), fd);
+    return failure == EAGAIN ? IMPORT_BLOCKED
+                             : signed_result(ortet__socket_result(self, failure, false), fd);
 }
 
 static int64_t finish_call(void *owner, const uint64_t *args) {
@@ -121,6 +128,52 @@ static int64_t finish_call(void *owner, const uint64_t *args) {
     ortet_value_free(request);
     ortet__buffer_free(&answer);
     return signed_result(ortet__socket_result(self, failure, false), (int64_t)length);
+}
+
+/* ---- For the host. Its socket is the errand's only descriptor. */
+
+static int report_failure(struct kernel *self, denial *why, int failure) {
+    if (!why->type)
+        DENY(why, "HTTPFailed", "the sandbox has reached its limit on %s",
+             failure == ENOBUFS ? "memory" : "sockets");
+    ortet__exchange_failure(&self->job.report.reply, why);
+    return self->job.report.reply.failed ? ENOMEM : 0;
+}
+
+/* EAGAIN if it has to wait. */
+static int go_on(struct kernel *self, const ortet_value *request) {
+    denial why = {0};
+    uint32_t fd = 0, index = 0;
+    int failure = caller_file(self, fd) ? 0 : begin(&fd, &why, self, request);
+    if (failure && failure != EAGAIN && failure != ENOMEM)
+        return report_failure(self, &why, failure);
+    ortet__buffer_free(&why.message);
+    if (!failure)
+        failure = ortet__caller_socket(&index, self, fd);
+    if (!failure)
+        failure = finish(&self->job.report.reply, self, index, request);
+    return failure ? failure : ortet__queue_discard(&self->state, index);
+}
+
+int64_t ortet__http_errand(struct kernel *self) {
+    const open_file *file = caller_file(self, 0);
+    ortet_value *message = NULL;
+    if (self->job.stopping) {
+        ortet__wire_head(&self->job.report.reply, ORTET_WIRE_MAP, 0);
+        return ortet__wasi_result(self, self->job.report.reply.failed ? ENOMEM : 0);
+    }
+    int failure = file && !has_news(self, (uint32_t)file->offset)
+                      ? EAGAIN
+                      : read_request(&message, self->job.spec.message);
+    if (!failure)
+        failure = go_on(self, ortet_value_get(message, ERRAND_HTTP));
+    ortet_value_free(message);
+    if (failure != EAGAIN)
+        return ortet__wasi_result(self, failure == ENOMEM ? ENOMEM : 0);
+    if (!caller_file(self, 0))
+        return IMPORT_BLOCKED; /* for a listener */
+    self->job.caller->waits = (wait_state){.seen = self->state.pipe_changes};
+    return ortet__block(self, WAIT_PIPES, 0);
 }
 
 const import ortet__exchange_imports[] = {

@@ -23,6 +23,10 @@ uint64_t ortet__socket_room(const struct kernel *self);
  * `may_wait`, the caller blocks. */
 int64_t ortet__socket_result(struct kernel *self, int failure, bool may_wait);
 
+/* After a connection was refused: true if the caller has blocked, and is to try again. Between runs
+ * nothing moves, so a server that an earlier run started may have had no time to listen yet. */
+bool ortet__awaits_listener(struct kernel *self);
+
 /* What an import of socket_abi.h returns for that. */
 static inline int64_t signed_result(int64_t result, int64_t value) {
     if (result == IMPORT_BLOCKED || result == IMPORT_TRAP)

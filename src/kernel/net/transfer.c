@@ -1,4 +1,5 @@
 /* The imports that send and receive, and their waits. */
+#include "base/clock.h"
 #include "kernel/net/net.h"
 
 static uint64_t total_of(const ortet_span *parts, size_t count) {
@@ -30,7 +31,9 @@ static int64_t send_parts(uint64_t *done, struct kernel *self, const open_file *
                           uint64_t flags) {
     runner *me = self->job.caller;
     uint64_t sent = 0;
-    what->skipped = me->waits.progress;
+    /* A stored process may claim any progress. */
+    what->skipped = me->waits.progress =
+        min_u64(me->waits.progress, total_of(what->parts, what->count));
     what->entries.length = what->skipped ? 0 : what->entries.length;
     what->room = ortet__socket_room(self);
     int failure = ortet__socket_send(&sent, &self->state, (uint32_t)file->offset, what);
@@ -52,7 +55,7 @@ static int64_t receive_parts(uint64_t *done, struct kernel *self, const open_fil
     wait_state *waits = &self->job.caller->waits;
     const socket_state *me = socket_at(&self->state, file->offset);
     uint64_t taken = 0;
-    into->skipped = waits->progress;
+    into->skipped = waits->progress = min_u64(waits->progress, total_of(into->parts, into->count));
     into->peeks = flags & ORTET_MSG_PEEK;
     int failure = ortet__socket_receive(&taken, &self->state, (uint32_t)file->offset, into);
     waits->progress += taken;
