@@ -47,6 +47,7 @@ void ortet__log_record(event_log *self, event_kind kind, const void *data, size_
                    ? NULL
                    : ortet__buffer_extend(&self->events, 5 + length);
     if (!to) {
+        self->lacked_memory = self->events.failed;
         ortet__log_abandon(self);
         return;
     }

@@ -27,6 +27,7 @@ typedef struct event_log {
     bool only_plays;     /* the run is known to end with it */
     buffer events;       /* newly recorded */
     bool has_gap;        /* something went unrecorded, so the run cannot be repeated */
+    bool lacked_memory;  /* and that was why */
     bool is_revised;     /* it has its EVENT_REVISION */
     bool diverged;       /* the guest asked for something other than the next event */
     /* To say where it diverged: the events that the guest has asked for, and the last one's kind.
@@ -54,6 +55,10 @@ static inline const buffer *log_events(const event_log *self) {
 
 static inline bool log_has_gap(const event_log *self) {
     return self->has_gap;
+}
+
+static inline bool log_lacked_memory(const event_log *self) {
+    return self->lacked_memory;
 }
 
 static inline bool log_has_diverged(const event_log *self) {

@@ -57,11 +57,9 @@ void fuzz_set_up(void) {
     static const struct {
         uint8_t how;
         void (*act)(ortet_sandbox *box);
-    } histories[] = {{MOUNTS, use_the_gate},
-                     {STOPS_EARLY, pause_and_resume},
-                     {0, pause_and_resume},
-                     {INSPECTS, fail_in_a_fork},
-                     {FORKS, start_processes}};
+    } histories[] = {{MOUNTS, use_the_gate},          {0, start_server},
+                     {STOPS_EARLY, pause_and_resume}, {0, pause_and_resume},
+                     {INSPECTS, fail_in_a_fork},      {FORKS, start_processes}};
     runtime = stored_runtime();
     for (size_t i = 0; i < COUNT_OF(histories); i++) {
         char path[200];

@@ -72,6 +72,10 @@ void fuzz_set_up(void) {
     OK(use_processes(box));
     add_saved(FORKS, bytes_of(box, NULL));
     ortet_sandbox_free(box);
+    box = new_sandbox(runtime, NULL);
+    start_server(box);
+    add_saved(0, bytes_of(box, NULL));
+    ortet_sandbox_free(box);
     add_fixture(0, "1-paused.snapshot");
     add_instance();
 }

@@ -4,6 +4,7 @@
 
 #include <zstd.h>
 
+#include "background_support.h"
 #include "harness.h"
 #include "process_support.h"
 #include "stored_support.h"
@@ -74,9 +75,10 @@ static inline void add_sections(buffer *seed, ortet_span data) {
     add_plain(seed, (ortet_span){data.data + plain, data.length - plain});
 }
 
-/* With the tally guest as "wat", and the one that follows lists of system calls as "unix". */
+/* With the tally guest as "wat", the one that follows lists of system calls as "unix", and WORKER.
+ */
 static inline ortet_runtime *stored_runtime(void) {
-    const char *guests[] = {tally_guest(33), scripted_guest()};
+    const char *guests[] = {tally_guest(33), scripted_guest(), worker_guest(WORKER)};
     write_host_file(path_in(guests[1], "guest.json"),
                     ortet_text("{\"abi\": 1, \"name\": \"unix\", \"module\": \"guest.wasm\","
                                " \"programs\": []}"));
@@ -104,6 +106,27 @@ static inline ortet_status use_processes(ortet_sandbox *box) {
     ortet_status status = ortet_run(&result, box, &request, ERR);
     ortet_result_free(result);
     return status;
+}
+
+/* Leaves a server in the background, as frames, once it has served. */
+static inline void start_server(ortet_sandbox *box) {
+    for (const char *input = "s.a."; *input; input += 2) {
+        ortet_result *result = NULL;
+        OK(ortet_run(&result, box, WORK(input), ERR));
+        ortet_result_free(result);
+    }
+}
+
+/* Wakes the background processes, if there are any. */
+static inline void use_server(ortet_sandbox *box) {
+    ortet_value *list = NULL;
+    ortet_result *result = NULL;
+    ortet_request request = *WORK("a.");
+    request.timeout = patience;
+    if (tolerate(ortet_sandbox_processes(&list, box, ERR)) && list->length)
+        (void)tolerate(ortet_run(&result, box, &request, ERR));
+    ortet_result_free(result);
+    ortet_value_free(list);
 }
 
 /* A host's folder, as an overlay at /mnt. Nothing is written to it. */
@@ -180,6 +203,8 @@ static inline void exercise(ortet_runtime *runtime, ortet_snapshot *snapshot, bo
     else
         (void)tolerate(forks ? use_processes(box) : ortet_run(&result, box, &request, ERR));
     ortet_result_free(result);
+    if (!ortet_sandbox_pending(box).count)
+        use_server(box);
     use_files(ortet_sandbox_files(box), !ortet_sandbox_pending(box).count);
     assert_saves(box, runtime);
     ortet_sandbox_free(box);

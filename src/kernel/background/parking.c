@@ -18,7 +18,7 @@ static bool cannot_unwind(const struct kernel *self, const runner *who) {
  * when it forks, so that equal runs leave equal states. */
 static bool list_for_repeat(struct kernel *self) {
     struct job *job = &self->job;
-    if (job->spec.unwound.length || log_has_gap(self->log))
+    if (job->spec.unwound.length || (log_has_gap(self->log) && !log_lacked_memory(self->log)))
         return false;
     for (const runner *each = job->others.first; each; each = each->next) {
         if (!cannot_unwind(self, each) && !each->stay.has_stray_bytes)
@@ -202,7 +202,7 @@ job_state ortet__crowd_park(struct kernel *self) {
         return job->state;
     if (list_for_repeat(self)) {
         job->state = JOB_MUST_REPEAT;
-        (void)ortet__wasi_result(self, job->unwound.failed ? ENOMEM : 0);
+        (void)ortet__wasi_result(self, job->unwound.failed || log_has_gap(self->log) ? ENOMEM : 0);
         return job->state;
     }
     for (runner *each = job->others.first, *next; each; each = next) {
