@@ -10,7 +10,6 @@ import random
 import re
 import sys
 import traceback
-import types
 import unittest
 import warnings
 
@@ -43,34 +42,16 @@ def choose(tests, seed, most, skip):
     return tests[skip:]
 
 
-class Missing(type):
-    """Stands for each name of ctypes. numpy's largest test files import that module for the sake of
-    a few tests, which then fail alone."""
-
-    def __call__(cls, *arguments, **keywords):
-        raise ModuleNotFoundError("ctypes is not available")
-
-    __mul__ = __rmul__ = __call__
-
-
-def lacking_ctypes(name):
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return Missing(name, (), {})
-
-
 def prepare(suite, packages):
     """Lets the installed packages find their tests, which lie in a tree of the same shape."""
     sys.path += [f"{ROOT}/tools", ROOT]
     sys.dont_write_bytecode = True
+    sys.platform = "wasi"  # by this name the suites skip what needs a native machine
     os.environ.update(HOME="/home/user", PY_IGNORE_IMPORTMISMATCH="1")
     if suite == "cpython":
         sys.path.remove("/opt/packages")  # it is only for other processes
         importlib.import_module("test.support").use_resources = []
         return
-    if suite == "numpy":
-        sys.modules["ctypes"] = types.ModuleType("ctypes")
-        sys.modules["ctypes"].__getattr__ = lacking_ctypes
     for package in packages:
         importlib.import_module(package).__path__.append(f"{ROOT}/{package.replace('.', '/')}")
     run_pytest(f"{suite}/conftest.py", 0, 0, 0)  # forks then find pytest and its plugins imported
@@ -189,7 +170,7 @@ def allow_threads():
     from test import support
     from test.support import threading_helper
 
-    support.is_wasi = False
+    sys.platform, support.is_wasi = "linux", False
     support.has_subprocess_support = support.has_fork_support = support.has_socket_support = True
     threading_helper.can_start_thread = True
 
@@ -201,6 +182,8 @@ def run_unittest(file, seed, most, skip):
         allow_sockets(file)
     if OF_THREADS.fullmatch(file) or OF_PROCESSES.fullmatch(file):
         allow_threads()
+    if name != "test.test_ctypes" and not OF_PROCESSES.fullmatch(file):
+        sys.modules["ctypes"] = None  # the others want it for calling CPython's C functions
     try:
         found = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
     except unittest.SkipTest:

@@ -60,10 +60,15 @@ def runtime():
     return ortet.Runtime(guests=[recipe.build(helper_programs)])
 
 
+def with_our_locale(text):
+    """The suites name en_US.UTF-8 and the like where they need any locale with UTF-8."""
+    return re.sub(rb"\b[a-z]{2}_[A-Z]{2}\.(?i:utf-?8)\b", b"C.UTF-8", text)
+
+
 def prepared(tree, patterns, setup=":", **more):
     """A snapshot with these files of the tree in its working directory."""
     files = [file for pattern in patterns.split() for file in tree.glob(pattern) if file.is_file()]
-    contents = {str(file.relative_to(tree)): file.read_bytes() for file in files}
+    contents = {str(file.relative_to(tree)): with_our_locale(file.read_bytes()) for file in files}
     with ortet.Sandbox(runtime=runtime(), files=contents | more, limits=LIMITS) as box:
         scripts = [str(file.relative_to(tree)) for file in files if file.stat().st_mode & 0o100]
         box.shell(f"chmod +x . {shlex.join(scripts)}; {setup}").check()
@@ -154,7 +159,7 @@ def gawk_suite():
     def script(name):
         """Each line of the recipe in a shell of its own. A test that passes removes its output."""
         done = subprocess.run([*make, name], cwd=built / "test", capture_output=True, check=True)
-        lines = re.split(r"(?<!\\)\n", done.stdout.decode("utf-8", "replace"))
+        lines = re.split(r"(?<!\\)\n", with_our_locale(done.stdout).decode("utf-8", "replace"))
         steps = "".join(f"sh -c {shlex.quote(line)}\n" for line in lines if line)
         return f"{steps}! ls _{name}* 2>/dev/null || {{ diff {name}.ok _{name}; false; }}"
 

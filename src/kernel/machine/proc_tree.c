@@ -241,14 +241,21 @@ static const proc_file *find_file(tree *own, uint64_t top, const proc_file *file
     return NULL;
 }
 
-static int put_unnamed(vnode *out, tree *own, const buffer *text) {
-    uint64_t limit = own->limit;
+/* Whoever has the file open keeps its text, and the name goes to a new one. */
+static int put_text(tree *own, place *at, const buffer *text) {
+    uint64_t limit = own->limit, folder = at->folder.number;
     own->limit = time_add(limit, SPARE);
     int failure = tree_has_room(own, INODE_COST + text->length) ? 0 : ENOSPC;
+    if (!failure && ortet__tree_inode(own, at->node.number)->opens) {
+        failure = ortet__tree_unlink(own, folder, place_name(at));
+        if (!failure)
+            failure = add(own, folder, place_name(at), INODE_FILE, "");
+        at->node.number = ortet__tree_lookup(own, folder, place_name(at));
+    }
     if (!failure)
-        failure = text->failed ? ENOMEM : ortet__tree_create_unnamed(&out->number, own);
+        failure = text->failed ? ENOMEM : ortet__tree_resize(own, at->node.number, 0);
     if (!failure)
-        failure = ortet__tree_write(own, out->number, 0, buffer_span(text));
+        failure = ortet__tree_write(own, at->node.number, 0, buffer_span(text));
     own->limit = limit;
     return failure;
 }
@@ -265,14 +272,14 @@ int ortet__proc_open(struct kernel *self, place *at) {
         who = who->next;
     const proc_file *file = who ? find_file(own, at->folder.number, ortet__process_files, at)
                                 : find_file(own, top, ortet__machine_files, at);
-    if (!file)
+    if (!file || ortet__tree_inode(own, at->node.number)->type != INODE_FILE)
         return 0;
     buffer text = {0};
     if (file->text)
         buffer_add_text(&text, file->text);
     else if (!file->write(&text, self, who))
         log_diverge(self->log);
-    int failure = log_has_diverged(self->log) ? EIO : put_unnamed(&at->node, own, &text);
+    int failure = log_has_diverged(self->log) ? EIO : put_text(own, at, &text);
     ortet__buffer_free(&text);
     return failure;
 }

@@ -89,6 +89,18 @@ def test_cpu_clocks_count_only_work_and_replay(runtime, tmp_path, language):
     assert ortet.replay(tmp_path / "journal", runtime=runtime)[0].stdout == shown
 
 
+def test_a_threads_time_is_its_own(open_box):
+    code = """
+import threading, time
+def spin():
+    while time.thread_time() < 0.2: pass
+own, whole = time.thread_time(), time.process_time()
+(thread := threading.Thread(target=spin)).start(); thread.join()
+time.thread_time() - own, time.process_time() - whole"""
+    own, whole = open_box().python(code).check().value
+    assert own < 0.1 < whole
+
+
 def test_a_childs_time_is_not_its_parents(open_box):
     code = """
 import os, subprocess, sys

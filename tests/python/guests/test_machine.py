@@ -88,6 +88,15 @@ def test_proc_is_empty_between_runs_but_an_open_file_lasts(box, runtime):
         ]
 
 
+def test_each_opening_keeps_its_own_text(box):
+    code = """
+import os
+path = '/proc/sys/kernel/random/uuid'
+listed, first = os.stat(path), open(path)
+os.path.samestat(listed, os.fstat(first.fileno())), open(path).read() != first.read()"""
+    assert value_of(box, code) == [True, True]
+
+
 def test_proc_can_be_read_when_the_disk_is_full(open_box):
     box = open_box(limits=ortet.Limits(disk=MIB, timeout=60))
     code = """

@@ -14,7 +14,7 @@ _CLOCKS: dict[str, tuple[int, Callable[[], int]]] = {
     "CLOCK_REALTIME": (0, time.time_ns),
     "CLOCK_MONOTONIC": (1, time.monotonic_ns),
     "CLOCK_PROCESS_CPUTIME_ID": (2, usage.process_time_ns),
-    "CLOCK_THREAD_CPUTIME_ID": (3, usage.process_time_ns),
+    "CLOCK_THREAD_CPUTIME_ID": (3, usage.thread_time_ns),
     "CLOCK_MONOTONIC_RAW": (4, time.monotonic_ns),
     "CLOCK_BOOTTIME": (7, time.monotonic_ns),
     "CLOCK_TAI": (11, time.time_ns),
@@ -66,6 +66,6 @@ def install() -> None:
         get_clock_info=get_clock_info,
         process_time=usage.process_time,
         process_time_ns=usage.process_time_ns,
-        thread_time=usage.process_time,
-        thread_time_ns=usage.process_time_ns,
+        thread_time=usage.thread_time,
+        thread_time_ns=usage.thread_time_ns,
     )

@@ -6,6 +6,8 @@ from collections import namedtuple
 
 import _ortet
 
+from . import scheduler
+
 RUSAGE_SELF, RUSAGE_CHILDREN, RUSAGE_THREAD = 0, -1, 1
 
 _FIELDS = """utime stime maxrss ixrss idrss isrss minflt majflt nswap inblock oublock msgsnd msgrcv
@@ -42,6 +44,31 @@ def process_time() -> float:
     return process_time_ns() / 1e9
 
 
+_turn_began = 0
+
+
+def _charge(strand: scheduler.Strand) -> None:
+    global _turn_began
+    now = process_time_ns()
+    strand.cpu = strand.cpu + now - _turn_began if now >= _turn_began else now  # as after a fork
+    _turn_began = now
+
+
+def thread_time_ns() -> int:
+    """Thread time for profiling as nanoseconds."""
+    # Each turn pays for a reading only from here on, so the time until now is the main thread's.
+    if scheduler.on_turn_end is None:
+        scheduler.on_turn_end = _charge
+        _charge(scheduler.main)
+    _charge(me := scheduler.current())
+    return me.cpu
+
+
+def thread_time() -> float:
+    """Thread time for profiling."""
+    return thread_time_ns() / 1e9
+
+
 def times() -> os.times_result:
     """Return a collection containing process timing information."""
     own, children, _, _ = _ortet.usage()
@@ -57,5 +84,5 @@ def getrusage(who: int, /) -> struct_rusage:
     if who == RUSAGE_CHILDREN:
         cpu, memory = _children.follow(children), children_memory
     else:
-        cpu = _own.follow(own)
+        cpu = _own.follow(own) if who == RUSAGE_SELF else thread_time_ns()
     return struct_rusage._make([cpu // 1000 / 1e6, 0.0, memory >> 10, *[0] * 13])
