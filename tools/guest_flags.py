@@ -22,6 +22,8 @@ def python_flags(scratch: Path) -> list[str]:
     (scratch / "modules.inc").touch()
     sqlite = module("python.recipe").sqlite_headers()
     flags = module("python.interpreter").core_flags(module("python.recipe").headers())
+    native = module("python.native")
+    flags += [f"-I{native.compatibility_headers()}", native.SUFFIXES_DEFINE, "-mexception-handling"]
     return [*flags, "-DPy_BUILD_CORE", f"-I{scratch}", f"-I{sqlite}"]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 HEADER_SIZE = 8
 CUSTOM_SECTION = 0
+EXPORT_SECTION = 7
 
 
 def leb(number: int) -> bytes:
@@ -51,3 +52,9 @@ def without_debug_info(module: bytes) -> bytes:
         for kind, body in Reader(module, HEADER_SIZE).sections()
         if kind != CUSTOM_SECTION or not Reader(body).sized().startswith(b".debug_")
     )
+
+
+def export_names(module: bytes) -> list[str]:
+    exports = Reader(dict(Reader(module, HEADER_SIZE).sections())[EXPORT_SECTION])
+    entries = [(exports.sized(), exports.leb(), exports.leb()) for _ in range(exports.leb())]
+    return [name.decode() for name, _, _ in entries]

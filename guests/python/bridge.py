@@ -10,7 +10,7 @@ from pathlib import Path
 
 from builder import GUESTS, edits
 from builder.cache import step
-from builder.edits import Edit, after, before, replace
+from builder.edits import Edit, after, append, before, replace
 
 from . import width
 
@@ -51,8 +51,25 @@ HEADER_EDITS = [
 
 _INCLUDE = '#include "../Objects/trampolines.h"\n'
 _CALLS = "library_calls ortet_library_calls = {UINTPTR_MAX};\n"
+_DYNAMIC = "#define HAVE_DYNAMIC_LOADING 1\n"
+
+# The bytecode compiler links no loader, and gets these.
+_NO_LOADER = """
+__attribute__((weak)) const char *_PyImport_DynLoadFiletab[] = {NULL};
+__attribute__((weak))
+dl_funcptr _PyImport_FindSharedFuncptr(const char *a, const char *b, const char *c, FILE *d)
+{ return NULL; }
+"""
 
 SOURCE_EDITS = [
+    Edit(
+        "dynamic loading",
+        "src/native/loader.c is the platform's part. In pyconfig.h this would rebuild everything.",
+        {
+            "Python/import.c": [before('#include "Python.h"\n', _DYNAMIC)],
+            "Python/importdl.c": [before('#include "Python.h"\n', _DYNAMIC), append(_NO_LOADER)],
+        },
+    ),
     Edit(
         "no annotate function",
         "The field that 3.14 adds must read as absent.",

@@ -11,7 +11,7 @@ from pathlib import Path
 from builder import GUESTS, jobs, libc, pack, sources, zig
 from builder.cache import step
 
-from . import bridge, bytecode, interpreter, libraries, media_types, stdlib, zones
+from . import bridge, bytecode, interpreter, libraries, media_types, native, stdlib, zones
 
 HERE = Path(__file__).parent
 STACK_SIZE = 8 << 20
@@ -28,6 +28,7 @@ class Base:
     link_inputs: Sequence[Path]
     layers: Sequence[Path]
     licenses: Mapping[str, Path]
+    offered: Path  # see native.loader
 
 
 def headers() -> Path:
@@ -52,8 +53,10 @@ def base() -> Base:
         lambda: interpreter.core(cc, bridged, include),
     )
     fixes = [*libc.fixes(cc), libc.posix(cc), libc.exp_and_log(cc)]
-    tool, *parts = jobs.together(
+    tool, loader, runtimes, *parts = jobs.together(
         lambda: bytecode.tool(cc, include, [*fixes, core / "lib.a"], trees["wasmtime"]),
+        lambda: native.loader(cc, include, core / "lib.a", native.compatibility_headers()),
+        lambda: native.runtime_libraries(cc),
         lambda: interpreter.modules(cc, bridged, include, libraries.header_folders()),
         lambda: libraries.zlib(cc, trees["zlib"]),
         lambda: libraries.bzip2(cc, trees["bzip2"]),
@@ -74,6 +77,8 @@ def base() -> Base:
         **libc.licenses(cc),
         "cpython": source / "LICENSE",
         "cpython-bundled": source / "Doc/license.rst",
+        "pythoncapi-compat": native.compatibility_headers() / "COPYING",
+        "libc++": cc.root / "lib/libcxx/LICENSE.TXT",
         "zlib": trees["zlib"] / "LICENSE",
         "bzip2": trees["bzip2"] / "LICENSE",
         "xz": trees["xz"] / "COPYING.0BSD",
@@ -82,7 +87,8 @@ def base() -> Base:
         "tzdata": min(trees["tzdata"].glob("*.dist-info/**/LICENSE")),
     }
     archives = [part / "lib.a" for part in (frozen, core, *parts, sqlite)]
-    return Base(cc, include, compiler, [*fixes, zones.reader(cc), *archives], layers, licenses)
+    inputs = [*fixes, zones.reader(cc), loader / "lib.a", *archives]
+    return Base(cc, include, compiler, inputs, [*layers, *runtimes], licenses, loader / "offered")
 
 
 @step
@@ -109,7 +115,7 @@ def _link(
     objects = cc.compile_all([*ours[0].glob("*.c"), *ours[2].glob("sqlite/*.c")], flags)
     # Some of ours replace members of libc too, so they come before CPython's archives.
     at = [path.suffix for path in inputs].index(".a")
-    ordered = [*inputs[:at], *objects, *inputs[at:], *bytecode.EMULATIONS]
+    ordered = [*inputs[:at], *objects, *inputs[at:], *bytecode.EMULATIONS, *native.LINK_FLAGS]
     cc.link(out / "guest.wasm", ordered, stack=STACK_SIZE, cxx=cxx)
 
 
@@ -121,11 +127,13 @@ def assemble(
     link_inputs: Sequence[Path] = (),
     layers: Sequence[Path] = (),
     licenses: Mapping[str, Path] | None = None,
+    built_in: Mapping[str, Sequence[str]] | None = None,
     cxx: bool = False,
 ) -> Path:
     """`modules` maps the dotted name of each extension to its objects, whose init function is
-    PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix."""
-    modules = modules or {}
+    PyInit_ and that name with underscores. `layers` are folders to lay over the guest's prefix.
+    `built_in` gives the version and the modules of each project that no package may replace."""
+    modules, built_in = modules or {}, built_in or {}
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
     ours += [
         GUESTS / "process_abi.h",
@@ -136,10 +144,13 @@ def assemble(
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
+    files = [*python.layers, *layers]
+    files.append(native.lists(sources.unpack("cpython"), python.offered, files, list(built_in)))
+    about = {"name": "python", "aliases": ["py", "python3"], "built_in": built_in}
     return pack.assemble(
-        {"name": "python", "aliases": ["py", "python3"], **manifest},
+        {**about, **native.MANIFEST, **manifest},
         linked / "guest.wasm",
-        files=[*python.layers, *layers],
+        files=files,
         licenses={**python.licenses, **(licenses or {})},
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from builder import edits, jobs, words, zig
+from builder import edits, jobs, side, words, zig
 from builder.cache import files_under, step
 from builder.edits import Edit
 
@@ -14,14 +14,7 @@ from python import config
 
 from . import isolation
 
-# Real C++ exceptions, and setjmp, in WebAssembly's standard form.
-_UNWINDING = (
-    *zig.feature("exception-handling"),
-    *zig.feature("reference-types"),
-    *("-mllvm", "-wasm-use-legacy-eh=false"),
-)
-EXCEPTIONS = (*_UNWINDING, "-fwasm-exceptions")
-SETJMP = (*_UNWINDING, "-mllvm", "-wasm-enable-sjlj", "-D__wasm_exception_handling__")
+EXCEPTIONS, SETJMP = side.EXCEPTIONS, side.SETJMP
 
 # LLVM's strength reduction turns a load's free, constant offset into an addition.
 CONSTANT_OFFSETS = ("-mllvm", "-disable-lsr")

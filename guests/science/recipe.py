@@ -6,7 +6,7 @@ A guest with further extensions builds them for `target()` and hands them to `as
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from builder import jobs, sources, words, zig
+from builder import jobs, lock, sources, words, zig
 from builder.cache import files_under, step
 from python.bytecode import Compiler
 
@@ -19,6 +19,14 @@ HERE = Path(__file__).parent
 COMPILED = words("numpy pandas matplotlib pillow contourpy kiwisolver")
 WHEELS = words("python-dateutil cycler fonttools packaging pyparsing")
 UNDERNEATH = words("pybind11 cppy freetype qhull libjpeg-turbo zlib")
+
+# What is linked in, or what that holds on to from the start, with the modules of each.
+BUILT_IN = {
+    **{name: [name] for name in words("numpy pandas contourpy kiwisolver cycler")},
+    "matplotlib": ["matplotlib", "pylab"],
+    "pillow": ["PIL"],
+    "python-dateutil": ["dateutil"],
+}
 
 LICENSES = {
     "numpy": "LICENSE.txt numpy/random/LICENSE.md numpy/linalg/lapack_lite/LICENSE.txt "
@@ -109,6 +117,10 @@ def notices(out: Path, trees: Mapping[str, Path]) -> None:
         (out / ("libc++" if name == "zig" else name)).write_bytes(b"\n".join(texts))
 
 
+def _version(name: str) -> str:
+    return sources.version(name) or lock.source(name).pypi.split("-")[1]
+
+
 def target() -> extension.Target:
     """For modules that include Python's headers, and numpy's if they like."""
     numpy_headers = numpy_build.headers(numpy_build.tree(sources.unpack("numpy")))
@@ -163,6 +175,7 @@ def assemble(
         link_inputs=[shared / "support.o", *(part / "lib.a" for part in (freetype, qhull, jpeg))],
         layers=[*installed, *added],
         licenses=files_under(notices(trees)),
+        built_in={name.replace("-", "_"): [_version(name), *own] for name, own in BUILT_IN.items()},
         cxx=True,
     )
 

@@ -237,6 +237,17 @@ static wasmtime_error_t *deserialize(program *self, int fd, ortet_span code) {
                                        &self->module);
 }
 
+/* A library is linked with each executor's own memory. A prepared guest imports only functions. */
+static bool is_library(const wasmtime_module_t *module) {
+    wasm_importtype_vec_t imports;
+    wasmtime_module_imports(module, &imports);
+    bool imports_memory =
+        imports.size &&
+        wasm_externtype_kind(wasm_importtype_type(imports.data[0])) == WASM_EXTERN_MEMORY;
+    wasm_importtype_vec_delete(&imports);
+    return imports_memory;
+}
+
 ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span code,
                                  ortet_error *err) {
     *out = NULL;
@@ -245,7 +256,7 @@ ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span
         return FAIL_NOMEM(err);
     self->home = home;
     wasmtime_error_t *cause = deserialize(self, fd, code);
-    if (!cause && !home->is_plain)
+    if (!cause && !home->is_plain && !is_library(self->module))
         cause = wasmtime_linker_instantiate_pre(home->linker, self->module, &self->linked);
     if (cause) {
         ortet__engine_error(err, ORTET_BAD_GUEST, "the module cannot be linked", cause);

@@ -178,11 +178,13 @@ static int read_record(vfs *host, visit *each, void *user) {
     return failure;
 }
 
-/* Whether `import` could reach it, which it cannot through a name with a dot. */
+/* Whether `import` could reach it. It cannot through a folder with a dot, but for the NAME.libs in
+ * which wheels keep the libraries that their extensions need. */
 static bool is_module(const char *path) {
     const char *dot = strchr(path, '.');
-    return dot && (!strcmp(dot, ".py") || !strcmp(dot, ".pyi") || !strcmp(dot, ".pyc") ||
-                   (!strchr(dot, '/') && ortet__is_native(ortet_text(dot))));
+    if (dot && ortet__is_native(ortet_text(path)))
+        return !strchr(dot, '/') || !strncmp(dot, ".libs/", strlen(".libs/"));
+    return dot && (!strcmp(dot, ".py") || !strcmp(dot, ".pyi") || !strcmp(dot, ".pyc"));
 }
 
 /* A folder that holds packages may hold the user's other files too. So outside packages and

@@ -67,6 +67,7 @@ PyObject *PyInit__ortet(void) {
          PyModule_AddFunctions(module, answer_functions) < 0 ||
          PyModule_AddFunctions(module, command_functions) < 0 ||
          PyModule_AddFunctions(module, fork_functions) < 0 ||
+         PyModule_AddFunctions(module, library_functions) < 0 ||
          PyModule_AddFunctions(module, patch_functions) < 0 ||
          PyModule_AddFunctions(module, machine_functions) < 0 ||
          PyModule_AddFunctions(module, scrypt_functions) < 0 ||

@@ -240,6 +240,10 @@ void heap_allow(uint32_t bytes);
 /* Takes back what a full heap was lent. Returns whether another run would have room. */
 bool heap_refill(void);
 
+/* ---- native/loader.c */
+
+extern PyMethodDef library_functions[];
+
 /* ---- module.c */
 
 PyObject *PyInit__ortet(void);

@@ -47,6 +47,7 @@ typedef struct pass {
     const char *refusal;
     uint32_t level; /* how many of the output's blocks are open */
     uint32_t tries_seen, exnrefs;
+    bool has_table, has_delegate;
     uint32_t spare; /* a new i32 local, which the exnrefs follow */
 } pass;
 
@@ -149,6 +150,7 @@ static void plan_instruction(pass *self) {
         plan_catch(self, opcode);
         break;
     case OP_DELEGATE:
+        self->has_delegate = true;
         plan_delegate(self);
         break;
     case OP_RETHROW:
@@ -159,6 +161,7 @@ static void plan_instruction(pass *self) {
         break;
     default:
         self->refusal = ortet__skip_operands(&self->in, opcode);
+        self->has_table |= opcode == OP_TRY_TABLE;
         if (opcode == OP_BLOCK || opcode == OP_LOOP || opcode == OP_IF || opcode == OP_TRY_TABLE)
             push(self, (frame){.plan = NONE, .guard = top->guard, .handlers = top->handlers});
     }
@@ -442,6 +445,9 @@ const char *ortet__side_function(buffer *out, side_rewriter *self, ortet_span fu
     const reader code = each.in;
     for (plan_try(&each, 0); goes_on(&each);)
         plan_instruction(&each);
+    /* No compiler writes both, and a delegate would have to get past the table's clauses. */
+    if (each.has_table && each.has_delegate)
+        each.refusal = "it mixes the two encodings of exceptions";
     if (!lacks_memory(self) && !each.refusal && !each.in.failed && !each.in.left) {
         ortet__add_leb(&self->body, groups + 1 + (each.exnrefs > 0));
         ortet__buffer_add(&self->body, locals.data, locals.length);

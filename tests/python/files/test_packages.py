@@ -1,36 +1,10 @@
 """The user's own Python packages: wheels, folders and single modules."""
 
 import struct
-import zipfile
 
 import ortet
 import pytest
-
-
-def wheel(folder, name="greet", version="1.0", files=None, tags="py3-none-any"):
-    path = folder / f"{name}-{version}-{tags}.whl"
-    info = f"{name}-{version}.dist-info"
-    members = {
-        f"{name}/__init__.py": f"VERSION = {version!r}\n",
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-        f"{info}/entry_points.txt": f"[plugins]\nfirst = {name}:VERSION\n",
-        **(files or {}),
-    }
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for member, text in members.items():
-            archive.writestr(member, text)
-    return path
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
-
-
-def value(box, code):
-    return box.python(code).check().value
+from native_support import value, wheel, write
 
 
 def test_a_wheel_imports_with_its_metadata_and_data(open_box, tmp_path):

@@ -4,7 +4,9 @@ import sys
 from importlib import import_module
 from importlib.machinery import (
     BYTECODE_SUFFIXES,
+    EXTENSION_SUFFIXES,
     SOURCE_SUFFIXES,
+    ExtensionFileLoader,
     FileFinder,
     ModuleSpec,
     PathFinder,
@@ -13,6 +15,8 @@ from importlib.machinery import (
 )
 from types import ModuleType
 from typing import Any
+
+from . import packages
 
 READ_ONLY_PREFIX = "/opt/python/"
 
@@ -40,6 +44,7 @@ STANDARD_ADAPTERS = {
 }
 PACKAGE_ADAPTERS = {
     "httpx._transports.default": "web_packages.adapt_httpx",
+    "httpx2._transports.default": "web_packages.adapt_httpx",
     "urllib3.connection": "web_packages.adapt_urllib3",
     "urllib3.exceptions": "web_packages.adapt_urllib3_warnings",
 }
@@ -83,11 +88,16 @@ class FreshFinder(FileFinder):
 
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
         self._path_mtime = -1
-        return super().find_spec(fullname, target)
+        spec = super().find_spec(fullname, target)
+        return None if spec and packages.is_for_another_machine(spec) else spec
 
 
+# A library whose name does not say what it is built for must not hide a source file.
 _fresh_finder = FreshFinder.path_hook(
-    (SourceFileLoader, SOURCE_SUFFIXES), (SourcelessFileLoader, BYTECODE_SUFFIXES)
+    (ExtensionFileLoader, [suffix for suffix in EXTENSION_SUFFIXES if "wasm32" in suffix]),
+    (SourceFileLoader, SOURCE_SUFFIXES),
+    (SourcelessFileLoader, BYTECODE_SUFFIXES),
+    (ExtensionFileLoader, [suffix for suffix in EXTENSION_SUFFIXES if "wasm32" not in suffix]),
 )
 
 
@@ -99,6 +109,7 @@ def _finder_for_writable(path: str) -> Any:
 
 def install() -> None:
     sys.meta_path.insert(sys.meta_path.index(PathFinder), AdaptingFinder)
+    sys.meta_path.append(packages.LeftOutFinder)
     sys.path_hooks.insert(0, _finder_for_writable)
 
 
@@ -107,3 +118,9 @@ def unload(name: str) -> None:
     for loaded in list(sys.modules):
         if loaded.partition(".")[0] == name:
             del sys.modules[loaded]
+
+
+def prefer(folder: str) -> None:
+    """Makes the next import take the folder's version of each module that is loaded already."""
+    for name in packages.replaced_modules(folder):
+        unload(name)

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import _ortet
 
-from . import calls, loop, machine, main_file, scheduler, streams
+from . import calls, imports, loop, machine, main_file, scheduler, streams
 
 DEFAULT_NAME = "/home/user/main.py"
 
@@ -49,6 +49,7 @@ def set_package_paths(paths: list[str]) -> None:
     sys.path[at:at] = _package_paths[:] = paths
     for path in paths:
         sys.path_importer_cache.pop(path, None)
+        imports.prefer(path)
 
 
 def _run_exit_handlers() -> None:

@@ -56,7 +56,8 @@ class _NoPool(nullcontext[None]):
 
 
 def adapt_httpx(module: Any) -> None:
-    errors = sys.modules["httpx._exceptions"]
+    package = module.__name__.partition(".")[0]  # httpx2 is a fork, which openai uses
+    errors = sys.modules[f"{package}._exceptions"]
 
     plain, eager = module.HTTPTransport, module.AsyncHTTPTransport
     by_socket, by_socket_async = plain.handle_request, eager.handle_async_request
@@ -115,7 +116,7 @@ def adapt_httpx(module: Any) -> None:
         return module.Response(
             answer["status"],
             headers=web.headers_of(answer),
-            stream=sys.modules["httpx._content"].ByteStream(answer.get("body") or b""),
+            stream=sys.modules[f"{package}._content"].ByteStream(answer.get("body") or b""),
             extensions={
                 "http_version": b"HTTP/1.1",
                 **({"reason_phrase": reason} if reason else {}),

@@ -1,0 +1,116 @@
+"""What lets the interpreter load native libraries: the loader, its symbols, and the C++ runtime."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from builder import GUESTS, side, sources, wasm, words, zig
+from builder.cache import step
+
+from . import config, interpreter, stdlib, symbols
+
+SOURCES = GUESTS / "python/src/native"
+ABI_HEADERS = [GUESTS / "library_abi.h", GUESTS / "abi.h"]
+FOLDER = "lib/native"
+
+_PLATFORMS = ("pyemscripten_2026_0_wasm32", "pyodide_2026_0_wasm32")
+_INTERFACES = ("cp314-cp314", "cp3[2-9]-abi3", "cp31[0-4]-abi3", "cp314-none", "py3-none")
+_TAGGED_SUFFIXES = (".cpython-314-wasm32-emscripten.so", f".{config.SOABI}.so")
+
+# See src/packages/native.h. The first tag is the one that messages name.
+MANIFEST = {
+    "wheel_tags": [f"{python}-{platform}" for platform in _PLATFORMS for python in _INTERFACES],
+    "extension_suffixes": _TAGGED_SUFFIXES,
+}
+
+SUFFIXES_DEFINE = "-DSUFFIXES=" + ",".join(f'"{s}"' for s in (*_TAGGED_SUFFIXES, ".abi3.so", ".so"))
+LINK_FLAGS = ("-Wl,--export-table", "-Wl,--growable-table")
+
+_CXXABI = words("""
+    abort_message cxa_aux_runtime cxa_default_handlers cxa_demangle cxa_exception
+    cxa_exception_storage cxa_guard cxa_handlers cxa_personality cxa_thread_atexit cxa_virtual
+    fallback_malloc private_typeinfo stdlib_exception stdlib_new_delete stdlib_stdexcept
+    stdlib_typeinfo
+""")
+
+# libc++ takes WASI for musl, and copies another way after this answer.
+_NO_COPY_RANGE = """#include <errno.h>
+static long copy_file_range(...) { return errno = ENOSYS, -1; }
+"""
+
+
+@step
+def loader(out: Path, cc: zig.Toolchain, include: Path, core: Path, compat: Path) -> None:
+    """lib.a, for the interpreter, and `offered`, the names that it has for wheels."""
+    flags = [*interpreter.core_flags(include), "-Os", f"-I{SOURCES}", f"-I{ABI_HEADERS[0].parent}"]
+    flags += [f"-isystem{compat}", SUFFIXES_DEFINE, "-Wall", "-Wno-deprecated-declarations"]
+    shims = [SOURCES / "api314.c", SOURCES / "emscripten.c"]
+    offered = symbols.write_table(out, cc, flags, core) + symbols.shims_in(shims)
+    (out / "offered").write_text("\n".join(offered))
+    files = [SOURCES / "loader.c", *shims, out / "table.c"]
+    cc.archive(out / "lib.a", cc.compile_all(files, flags))
+
+
+@step
+def cxx_runtime(out: Path, cc: zig.Toolchain, mark: Path) -> None:
+    """libc++ and libc++abi from zig's sources, with the ABI of Emscripten's."""
+    lib = cc.root / "lib"
+    files = [lib / f"libcxxabi/src/{name}.cpp" for name in _CXXABI]
+    files += [f for f in lib.glob("libcxx/src/*.cpp") if f.name != "new.cpp"]
+    files += [*lib.glob("libcxx/src/ryu/*.cpp"), *lib.glob("libcxx/src/filesystem/*.cpp")]
+    files.append(lib / "libunwind/src/Unwind-wasm.c")
+    folders = ("libcxxabi/include", "libcxx/src", "libcxx/libc", "libunwind/include")
+
+    (out / "copy.h").write_text(_NO_COPY_RANGE)
+
+    def flags(file: Path) -> list[str]:
+        own = [*side.CXX_FLAGS, "-Os", "-w", *(f"-I{lib / folder}" for folder in folders)]
+        if file.suffix == ".c":
+            return [*own, "-fvisibility=default", "-D_LIBUNWIND_HIDE_SYMBOLS"]
+        own += ["-std=c++23", "-D_LIBCPP_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI"]
+        own += ["-DLIBC_NAMESPACE=__llvm_libc"]
+        if file.parent.parent.name == "libcxxabi":
+            own += ["-D_LIBCXXABI_BUILDING_LIBRARY", "-D_LIBCXXABI_HAS_NO_THREADS"]
+        if file.name == "operations.cpp":
+            own += ["-include", str(out / "copy.h")]
+        return own
+
+    side.link(cc, out / FOLDER / "libc++.so", cc.compile_all(files, flags, "the C++ runtime"))
+    (out / "copy.h").unlink()
+
+
+@step
+def unwinder(out: Path, cc: zig.Toolchain, source: Path, mark: Path) -> None:
+    files = [source, cc.root / "lib/libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c"]
+    flags = [*side.FLAGS, *side.EXCEPTIONS, "-Os", "-fvisibility=default"]
+    side.link(cc, out / FOLDER / "libunwind.so", cc.compile_all(files, flags))
+
+
+def compatibility_headers() -> Path:
+    """Their makers publish them only inside other projects."""
+    return sources.unpack("numpy") / "numpy/_core/src/common/pythoncapi-compat"
+
+
+def runtime_libraries(cc: zig.Toolchain) -> list[Path]:
+    """Layers of the guest's files."""
+    return [cxx_runtime(cc, side.MARK), unwinder(cc, SOURCES / "unwind.c", side.MARK)]
+
+
+@step
+def lists(
+    out: Path, source: Path, offered: Path, layers: Sequence[Path], built_in: Sequence[str]
+) -> None:
+    """The symbols, modules and projects that the guest has, by which packages are judged."""
+    names = set(offered.read_text().split())
+    for library in (file for layer in layers for file in layer.glob(f"{FOLDER}/*.so")):
+        names |= {library.name, *wasm.export_names(library.read_bytes())}
+    (out / FOLDER).mkdir(parents=True)
+    (out / FOLDER / "symbols").write_text("".join(f"{name}\n" for name in sorted(names)))
+    (out / FOLDER / "built-in").write_text("".join(f"{name}\n" for name in built_in))
+
+    standard = re.findall(r'"(\w+)",', (source / "Python/stdlib_module_names.h").read_text())
+    left_out = {pattern.removesuffix("/*").removesuffix(".py") for pattern in stdlib.LEFT_OUT}
+    modules = {"__main__", "tools", *standard} - left_out
+    for layer in layers:
+        modules |= {f.name.partition(".")[0] for f in layer.glob(f"{config.SITE_PACKAGES}/*")}
+    (out / "lib/modules").write_text("".join(f"{name}\n" for name in sorted(modules)))
