@@ -1,4 +1,4 @@
-/* What a process may learn of the resources that it uses, and mapped files. It adds to abi.h. */
+/* What a process may learn of its resources, its own limits, and mapped files. It adds to abi.h. */
 #ifndef ORTET_MACHINE_ABI_H
 #define ORTET_MACHINE_ABI_H
 
@@ -28,6 +28,27 @@ typedef struct ortet_mapping {
     uint32_t unused;
 } ortet_mapping;
 
+/* What a process can limit for itself and its children, within the sandbox's limits. They have
+ * Linux's numbers, and any other below the count limits what a sandbox lacks, such as core files.
+ */
+enum ortet_resource {
+    ORTET_RLIMIT_CPU = 0,   /* seconds, of a resident within one run: SIGXCPU, and then SIGKILL */
+    ORTET_RLIMIT_FSIZE = 1, /* SIGXFSZ and EFBIG */
+    ORTET_RLIMIT_DATA = 2,  /* as for AS */
+    ORTET_RLIMIT_STACK = 3, /* stacks have a fixed size, and a lower limit is EINVAL */
+    ORTET_RLIMIT_CORE = 4,
+    ORTET_RLIMIT_NPROC = 6,
+    ORTET_RLIMIT_NOFILE = 7,
+    ORTET_RLIMIT_AS = 9, /* bytes of memory beyond the golden image */
+    ORTET_RLIMIT_COUNT = 16
+};
+
+#define ORTET_RLIMIT_NONE UINT64_MAX
+
+typedef struct ortet_rlimit {
+    uint64_t soft, hard;
+} ortet_rlimit;
+
 #ifdef __wasm__
 /* Each returns 0, or a negated WASI errno. */
 ORTET_IMPORT(usage) int32_t ortet_get_usage(ortet_usage *out);
@@ -36,6 +57,11 @@ ORTET_IMPORT(capacity) int32_t ortet_get_capacity(ortet_capacity *out);
 /* In one step, writes the bytes that differ from the twin's to the file, and brings both copies up
  * to date with it. What lies past the file's end is left alone. */
 ORTET_IMPORT(fd_merge) int32_t ortet_fd_merge(int32_t fd, ortet_mapping *mapping);
+
+/* As Linux's prlimit. Returns 0, or a negated WASI errno. */
+ORTET_IMPORT(rlimit)
+int32_t ortet_rlimit_swap(int32_t pid, uint32_t resource, const ortet_rlimit *to,
+                          ortet_rlimit *old);
 #endif
 
 #endif

@@ -79,6 +79,8 @@ int64_t ortet__await_room(struct kernel *self) {
         return IMPORT_BLOCKED;
     if (is_stopping(self, me))
         return unix_result(self, EINTR, 0);
+    if (job->others.count >= soft_limit(&me->owner->limits, ORTET_RLIMIT_NPROC))
+        return unix_result(self, EAGAIN, 0);
     bool is_full = is_at_limit(self);
     uint32_t ready = job->others.count > MOST_READY || is_full ? ortet__others_ready(self) : 0;
     if (is_full ? ready && me->waits.yields < MOST_YIELDS

@@ -16,13 +16,25 @@
  * about, a process gives its executor up after each job: sooner if it has run only once. */
 enum { MOST_EXECUTORS_RUN_ONCE = 128, MOST_EXECUTORS = 2048 };
 
-const import *const ortet__imports[] = {
-    ortet__process_imports,  ortet__file_imports,    ortet__path_imports,
-    ortet__guest_imports,    ortet__family_imports,  ortet__exec_imports,
-    ortet__library_imports,  ortet__signal_imports,  ortet__unix_imports,
-    ortet__lock_imports,     ortet__socket_imports,  ortet__transfer_imports,
-    ortet__exchange_imports, ortet__usage_imports,   ortet__background_imports,
-    ortet__unwind_imports,   ortet__mapping_imports, NULL};
+const import *const ortet__imports[] = {ortet__process_imports,
+                                        ortet__file_imports,
+                                        ortet__path_imports,
+                                        ortet__guest_imports,
+                                        ortet__family_imports,
+                                        ortet__exec_imports,
+                                        ortet__library_imports,
+                                        ortet__signal_imports,
+                                        ortet__unix_imports,
+                                        ortet__lock_imports,
+                                        ortet__socket_imports,
+                                        ortet__transfer_imports,
+                                        ortet__exchange_imports,
+                                        ortet__usage_imports,
+                                        ortet__rlimit_imports,
+                                        ortet__background_imports,
+                                        ortet__unwind_imports,
+                                        ortet__mapping_imports,
+                                        NULL};
 
 _Static_assert(_Alignof(struct kernel) == _Alignof(void *), "its owner aligns it as a pointer");
 const size_t ortet__kernel_size = sizeof(struct kernel);
@@ -219,6 +231,11 @@ static bool grow(void *owner, size_t size) {
     struct kernel *self = owner;
     struct job *job = &self->job;
     slot *memory = job->caller->live->memory;
+    const process *asker = job->caller->owner;
+    if (time_until(size, asker->executable->supply.golden->size) >
+        min_u64(soft_limit(&asker->limits, ORTET_RLIMIT_AS),
+                soft_limit(&asker->limits, ORTET_RLIMIT_DATA)))
+        return false;
     if (ortet__kernel_memory_size(self, true) + size - memory->size > self->limits->memory) {
         ortet__refuse_memory(self);
         return false;
@@ -298,7 +315,10 @@ ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spe
     ortet__call_begin(live->executor, spec->export, spec->args, spec->arg_count, spec->has_result,
                       spec->fuel);
     owner->lingers = false;
-    return !has_background(&self->state) || ortet__crowd_gather(self) ? ORTET_OK : FAIL_NOMEM(err);
+    owner->usage.earlier_cpu = owner->usage.cpu;
+    bool needs_turns = has_background(&self->state) ||
+                       soft_limit(&owner->limits, ORTET_RLIMIT_CPU) != ORTET_RLIMIT_NONE;
+    return !needs_turns || ortet__crowd_gather(self) ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 void ortet__note_trap(struct kernel *self) {

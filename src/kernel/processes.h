@@ -106,8 +106,9 @@ typedef enum turn_kind {
     TURN_SETTLE, /* these three begin the stages of closing */
     TURN_HALT,
     TURN_PARK,
-    TURN_CULL, /* a deadlock is broken, and some processes are spared */
-    TURN_SHARE /* the next turn is a background process's */
+    TURN_CULL,  /* a deadlock is broken, and some processes are spared */
+    TURN_SHARE, /* the next turn is a background process's */
+    TURN_CPU    /* a process has passed its own limit */
 } turn_kind;
 
 static inline bool is_taking_up(turn_kind kind) {

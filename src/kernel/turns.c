@@ -2,6 +2,7 @@
  * input has come, or that a turn has lasted too long. Each is an event that names its step. */
 #include "base/clock.h"
 #include "kernel/background/background.h"
+#include "kernel/machine/machine.h"
 #include "thread_abi.h"
 
 /* The step, the process and the kind. */
@@ -76,6 +77,8 @@ static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
         all->running = NULL;
     else if (timer_for(who, kind) && timer_for(who, kind)->is_set)
         run_out(who, kind);
+    else if (kind == TURN_CPU)
+        return ortet__enforce_cpu_limit(who);
     else if (kind == TURN_ANSWER && awaits_answer(waits))
         waits->answered = true;
     else if (kind == TURN_INPUT && waits->kind == WAIT_INPUT && !self->job.unread.length)
@@ -186,6 +189,11 @@ bool ortet__turns_look(struct kernel *self, bool only_asks) {
                 return true;
             announce(self, is_answered ? TURN_ANSWER : TURN_INPUT, each);
             found = true;
+        }
+        if (ortet__has_passed_cpu_limit(each)) {
+            due = 0;
+            timed = TURN_CPU;
+            earliest = each;
         }
         for (size_t i = 0; i < COUNT_OF(timed_turns); i++) {
             turn_kind kind = timed_turns[i];

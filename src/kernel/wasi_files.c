@@ -1,5 +1,6 @@
 /* WASI: calls on descriptors. */
 #include "base/clock.h"
+#include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
 #include "kernel/stock.h"
 
@@ -153,6 +154,12 @@ static int64_t fd_pread(void *owner, const uint64_t *args) {
     return read_file(owner, args, &args[3], args[4]);
 }
 
+static void cut_vectors(vectors *list, uint64_t most) {
+    list->total = min_u64(list->total, most);
+    for (size_t i = 0, left = list->total; i < list->count; left -= list->each[i++].length)
+        list->each[i].length = min_u64(list->each[i].length, left);
+}
+
 /* Makes all the vectors the job's fresh output. Only overlapping ones can add up to more than the
  * guest's memory, and that write is a short one. */
 static int gather_output(struct kernel *self, vectors *list) {
@@ -161,11 +168,9 @@ static int gather_output(struct kernel *self, vectors *list) {
     job->fresh = list->each[0];
     if (list->count == 1)
         return 0;
-    list->total = min_u64(list->total, caller_memory(self)->size);
-    for (size_t i = 0, left = list->total; i < list->count; left -= list->each[i++].length) {
-        list->each[i].length = min_u64(list->each[i].length, left);
+    cut_vectors(list, caller_memory(self)->size);
+    for (size_t i = 0; i < list->count; i++)
         ortet__buffer_add(&job->fresh_copy, list->each[i].data, list->each[i].length);
-    }
     job->fresh = buffer_span(&job->fresh_copy);
     return job->fresh_copy.failed ? ENOMEM : 0;
 }
@@ -217,6 +222,19 @@ static int write_contents(struct kernel *self, open_file *file, const uint64_t *
     return list->total && failure != ENOMEM && !log_has_diverged(self->log) ? 0 : failure;
 }
 
+/* Cuts a write short at the caller's own limit on the size of files. False if nothing is left. */
+static bool fit_size_limit(struct kernel *self, const open_file *file, const uint64_t *position,
+                           vectors *list) {
+    uint64_t limit = soft_limit(&caller_process(self)->limits, ORTET_RLIMIT_FSIZE);
+    if (limit == ORTET_RLIMIT_NONE || !list->total)
+        return true;
+    uint64_t offset = position ? *position : file->offset;
+    if (file->appends)
+        offset = vfs_inode(&self->state.files, file->node)->size;
+    cut_vectors(list, time_until(limit, offset));
+    return list->total > 0;
+}
+
 static int64_t write_file(struct kernel *self, const uint64_t *args, const uint64_t *position,
                           uint64_t result_address) {
     vectors list;
@@ -228,6 +246,8 @@ static int64_t write_file(struct kernel *self, const uint64_t *args, const uint6
         return use_channel(self, file, &list, true, result_address);
     if (file->device == DEVICE_FULL)
         return WASI_ENOSPC; /* no limit's doing */
+    if (!file->device && !fit_size_limit(self, file, position, &list))
+        return ortet__refuse_file_size(self);
     if (file->device == DEVICE_STDOUT || file->device == DEVICE_STDERR)
         failure =
             write_output(self, file->device == DEVICE_STDOUT ? ORTET_STDOUT : ORTET_STDERR, &list);
@@ -402,8 +422,18 @@ static int resize(struct kernel *self, uint64_t fd, uint64_t size, bool may_shri
     return ortet__vfs_resize(files, file->node, size);
 }
 
+static int64_t resize_within_limit(struct kernel *self, uint64_t fd, uint64_t size,
+                                   bool may_shrink) {
+    const open_file *file = caller_file(self, fd);
+    if (file && file->writable && !file->device &&
+        size > soft_limit(&caller_process(self)->limits, ORTET_RLIMIT_FSIZE) &&
+        size > vfs_inode(&self->state.files, file->node)->size)
+        return ortet__refuse_file_size(self);
+    return ortet__wasi_result(self, resize(self, fd, size, may_shrink));
+}
+
 static int64_t fd_filestat_set_size(void *owner, const uint64_t *args) {
-    return ortet__wasi_result(owner, resize(owner, args[0], args[1], true));
+    return resize_within_limit(owner, args[0], args[1], true);
 }
 
 /* Its errors are those of Linux's fallocate, which differ from ftruncate's. */
@@ -411,7 +441,7 @@ static int64_t fd_allocate(void *owner, const uint64_t *args) {
     const open_file *file = caller_file(owner, args[0]);
     if (file && (!file->writable || is_stream(file) || !args[2]) && is_revised(owner))
         return ortet__wasi_result(owner, !file->writable ? EBADF : (args[2] ? ESPIPE : EINVAL));
-    return ortet__wasi_result(owner, resize(owner, args[0], time_add(args[1], args[2]), false));
+    return resize_within_limit(owner, args[0], time_add(args[1], args[2]), false);
 }
 
 static int64_t write_preopen(struct kernel *self, const uint64_t *args, const char *data,

@@ -46,6 +46,11 @@ void ortet__unix_unpack(world *state, unpacker *in);
 void ortet__sockets_pack(packer *out, const world *state);
 void ortet__sockets_unpack(world *state, unpacker *in);
 
+/* ---- rlimits.c. It comes after SOCK. */
+
+void ortet__rlimits_pack(packer *out, const world *state);
+void ortet__rlimits_unpack(world *state, unpacker *in);
+
 /* ---- state_open.c: locks, and the rest of open files. It comes after UNIX. */
 
 void ortet__held_pack(packer *out, const world *state);

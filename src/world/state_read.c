@@ -300,6 +300,7 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     ortet__unix_unpack(out, in);
     ortet__held_unpack(out, in);
     ortet__sockets_unpack(out, in);
+    ortet__rlimits_unpack(out, in);
     for (uint32_t i = 0; i < out->open_count; i++) {
         if (out->open[i].users == 1)
             ortet__refuse(in, "it has an open file that no descriptor leads to");
@@ -330,5 +331,6 @@ uint64_t ortet__world_unpack_files(world *out, unpacker *in) {
     (void)ortet__unpack_skip(&skipped, in, "UNIX");
     (void)ortet__unpack_skip(&skipped, in, "HELD");
     (void)ortet__unpack_skip(&skipped, in, "SOCK");
+    (void)ortet__unpack_skip(&skipped, in, "RLIM");
     return memory;
 }

@@ -96,4 +96,5 @@ void ortet__world_pack(packer *out, const world *now, const world *before) {
     ortet__unix_pack(out, now);
     ortet__held_pack(out, now);
     ortet__sockets_pack(out, now);
+    ortet__rlimits_pack(out, now);
 }

@@ -127,6 +127,7 @@ int ortet__process_inherit(process *out, world *self, const process *parent,
     out->umask = parent->umask;
     out->guesses_paths = parent->guesses_paths;
     out->is_stock = parent->is_stock;
+    out->limits = parent->limits;
     out->signals = parent->signals;
     out->signals.pending = 0;
     return 0;
@@ -286,10 +287,14 @@ open_file *ortet__descriptor(const world *self, const process *owner, uint64_t f
     return &self->open[owner->descriptors[fd] - 1];
 }
 
+static bool is_allowed(const process *owner, uint64_t fd) {
+    return fd < min_u64(MAX_DESCRIPTORS, soft_limit(&owner->limits, ORTET_RLIMIT_NOFILE));
+}
+
 uint32_t ortet__descriptor_vacant(const process *owner, uint32_t lowest) {
     while (lowest < owner->descriptor_count && owner->descriptors[lowest])
         lowest++;
-    return lowest < MAX_DESCRIPTORS ? lowest : MAX_DESCRIPTORS;
+    return is_allowed(owner, lowest) ? lowest : MAX_DESCRIPTORS;
 }
 
 static int make_room_for(process *owner, uint32_t fd) {
@@ -330,7 +335,7 @@ int ortet__descriptor_close(world *self, process *owner, uint64_t fd) {
 
 int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t to) {
     open_file *file = ortet__descriptor(self, owner, from);
-    if (!file || to >= MAX_DESCRIPTORS)
+    if (!file || !is_allowed(owner, to))
         return EBADF;
     if (from == to)
         return 0;

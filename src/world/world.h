@@ -8,6 +8,7 @@
 #include "gate/gate_state.h"
 #include "image/pool.h"
 #include "vfs/vfs.h"
+#include "world/rlimits.h"
 
 enum { MAX_DESCRIPTORS = 1024, MAX_PIPES = 1024, MAX_ENDED = 4096 };
 enum { PIPE_CAPACITY = 64 << 10, PIPE_ATOM = 4096 };
@@ -105,7 +106,8 @@ typedef struct exit_record {
 /* Measured on the host, so it is not stored, and reaches a guest only through the event log. */
 typedef struct process_usage {
     uint64_t cpu, children_cpu, memory, children_memory;
-    uint64_t born; /* on the host's clock, when it first ran */
+    uint64_t earlier_cpu; /* of a resident, before its latest run */
+    uint64_t born;        /* on the host's clock, when it first ran */
 } process_usage;
 
 typedef struct parked_record parked_record;
@@ -134,6 +136,7 @@ typedef struct process {
     parked_record *parked; /* see parked.h; NULL for a resident, and during a job */
     uint64_t lock_owner;   /* 0 until it asks for a record lock */
     signal_sets signals;
+    rlimits limits;
     process_usage usage;
     uint32_t ended_count;
     exit_record *ended;
@@ -257,7 +260,7 @@ int ortet__pipe_find(uint64_t *out, world *self, uint64_t fifo);
 /* NULL if the descriptor is not open. Valid until a file is next opened. */
 open_file *ortet__descriptor(const world *self, const process *owner, uint64_t fd);
 
-/* The lowest closed descriptor from `lowest` up, or MAX_DESCRIPTORS. */
+/* The lowest closed descriptor from `lowest` up that its limit allows, or MAX_DESCRIPTORS. */
 uint32_t ortet__descriptor_vacant(const process *owner, uint32_t lowest);
 
 /* `fd` must be closed. */

@@ -129,7 +129,20 @@ static PyObject *set_optimization(PyObject *Py_UNUSED(module), PyObject *level) 
     Py_RETURN_NONE;
 }
 
+static PyObject *swap_limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int pid, resource;
+    ortet_rlimit to, old;
+    if (!PyArg_ParseTuple(arguments, "ii|(KK)", &pid, &resource, &to.soft, &to.hard))
+        return NULL;
+    bool sets = PyTuple_GET_SIZE(arguments) > 2;
+    if (sets)
+        signals_expect(); /* so that SIGXFSZ is ignored */
+    int32_t result = ortet_rlimit_swap(pid, (uint32_t)resource, sets ? &to : NULL, &old);
+    return result < 0 ? command_result(result) : Py_BuildValue("LL", old.soft, old.hard);
+}
+
 PyMethodDef machine_functions[] = {
+    {"swap_limit", swap_limit, METH_VARARGS, "(pid, resource[, (soft, hard)]): the old pair."},
     {"usage", get_usage, METH_NOARGS, "The fields of an ortet_usage."},
     {"capacity", get_capacity, METH_NOARGS, "The fields of an ortet_capacity."},
     {"fcntl", control_file, METH_VARARGS, "The C library's, with an int as its argument."},

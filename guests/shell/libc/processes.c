@@ -12,7 +12,7 @@
 #include "syscall.h"
 #include "system.h"
 
-enum { MOST_DESCRIPTORS = 1024, KERNEL_USAGE_SIZE = 18 * sizeof(long) };
+enum { KERNEL_USAGE_SIZE = 18 * sizeof(long) };
 
 static size_t list_size(char *const *list) {
     size_t size = 0;
@@ -61,31 +61,7 @@ static long wait_for_child(int pid, int *status, int options) {
     return result;
 }
 
-/* Limits are remembered for whoever asks again. The sandbox's own limits are what counts. */
-static long swap_limit(unsigned resource, const struct rlimit *to, struct rlimit *old) {
-    static struct rlimit limits[RLIM_NLIMITS];
-    static unsigned changed;
-    if (resource >= RLIM_NLIMITS || (to && to->rlim_cur > to->rlim_max))
-        return -EINVAL;
-    struct rlimit before = {RLIM_INFINITY, RLIM_INFINITY};
-    if (changed >> resource & 1)
-        before = limits[resource];
-    else if (resource == RLIMIT_NOFILE)
-        before.rlim_cur = before.rlim_max = MOST_DESCRIPTORS;
-    else if (resource == RLIMIT_STACK)
-        before.rlim_cur = 8 << 20;
-    else if (resource == RLIMIT_CORE)
-        before.rlim_cur = 0;
-    if (to && to->rlim_max > before.rlim_max)
-        return -EPERM;
-    if (to) {
-        limits[resource] = *to;
-        changed |= 1U << resource;
-    }
-    if (old)
-        *old = before;
-    return 0;
-}
+_Static_assert(sizeof(struct rlimit) == sizeof(ortet_rlimit), "the host takes it as it is");
 
 /* Linux's 32-bit form: user and system time in seconds and microseconds, and then the counts. */
 static long report_usage(int who, long *out) {
@@ -199,7 +175,7 @@ long __process_call(long number, const long *a) {
     case SYS_setpriority: /* processes take turns all the same */
         return 0;
     case SYS_prlimit64:
-        return swap_limit(a[1], (struct rlimit *)a[2], (struct rlimit *)a[3]);
+        return from_ortet(ortet_rlimit_swap(a[0], a[1], (void *)a[2], (void *)a[3]));
     case SYS_getrusage:
         return report_usage(a[0], (long *)a[1]);
     case SYS_times:

@@ -5,7 +5,7 @@
 #include "kernel/processes.h"
 #include "machine_abi.h"
 
-extern const import ortet__usage_imports[], ortet__mapping_imports[];
+extern const import ortet__usage_imports[], ortet__rlimit_imports[], ortet__mapping_imports[];
 
 /* ---- usage.c. A repeat would measure other figures, so each passes through the event log. */
 
@@ -18,6 +18,16 @@ void ortet__usage_bequeath(const runner *who);
 /* These are false, and leave the event log alone, if it is playing and has no such event next. */
 bool ortet__usage_of(ortet_usage *out, struct kernel *self, const runner *who);
 bool ortet__capacity_of(ortet_capacity *out, struct kernel *self);
+
+/* ---- rlimits.c */
+
+bool ortet__has_passed_cpu_limit(const runner *who);
+
+/* Sends the signal for that. False if the process has no such limit. */
+bool ortet__enforce_cpu_limit(runner *who);
+
+/* Sends the signal for a file that would pass the caller's limit. Returns what a handler does. */
+int64_t ortet__refuse_file_size(struct kernel *self);
 
 /* ---- proc_tree.c. The names in /proc are empty files of the writable tree. They are made when a
  * path leads there, and last until the job ends. Functions return an errno value. */

@@ -1,0 +1,53 @@
+/* Setting and enforcing the limits of guests/machine_abi.h. Passing some of them raises a signal,
+ * which takes a crowded job. */
+#include "base/clock.h"
+#include "kernel/machine/machine.h"
+
+enum { SIGNAL_CPU = 24, SIGNAL_FILE_SIZE = 25, WASI_EFBIG = 22 };
+
+bool ortet__has_passed_cpu_limit(const runner *who) {
+    const process_usage *usage = &who->owner->usage;
+    uint64_t seconds = soft_limit(&who->owner->limits, ORTET_RLIMIT_CPU);
+    return !who->is_doomed && seconds != ORTET_RLIMIT_NONE &&
+           time_until(usage->cpu, usage->earlier_cpu) / SECOND >= max_u64(seconds, 1);
+}
+
+/* As on Linux, the soft limit moves on by a second with each warning. */
+bool ortet__enforce_cpu_limit(runner *who) {
+    if (soft_limit(&who->owner->limits, ORTET_RLIMIT_CPU) == ORTET_RLIMIT_NONE)
+        return false;
+    ortet_rlimit *limit = &who->owner->limits.each[ORTET_RLIMIT_CPU];
+    bool is_final = limit->soft == limit->hard;
+    limit->soft += !is_final;
+    ortet__signal_post(who, is_final ? SIGNAL_KILL : SIGNAL_CPU);
+    return true;
+}
+
+int64_t ortet__refuse_file_size(struct kernel *self) {
+    if (ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    ortet__signal_post(self->job.caller, SIGNAL_FILE_SIZE);
+    return WASI_EFBIG; /* and the sandbox's limit on disk is not to be blamed */
+}
+
+static int64_t swap_limit(void *owner, const uint64_t *args) {
+    struct kernel *self = owner;
+    const slot *memory = caller_memory(self);
+    runner *me = self->job.caller;
+    runner *who = !args[0] || args[0] == me->pid ? me : ortet__runner_find(self, (uint32_t)args[0]);
+    if (!who || args[1] >= ORTET_RLIMIT_COUNT)
+        return unix_result(self, who ? EINVAL : ESRCH, 0);
+    uint32_t resource = (uint32_t)args[1];
+    ortet_rlimit old = ortet__rlimit_get(&who->owner->limits, resource), to;
+    if ((args[2] && !guest_read(memory, args[2], &to, sizeof to)) ||
+        !guest_range(memory, args[3], sizeof old))
+        return unix_result(self, EFAULT, 0);
+    if (args[2] && ortet__crowd_form(self))
+        return IMPORT_BLOCKED;
+    int failure = args[2] ? ortet__rlimit_set(&who->owner->limits, resource, to) : 0;
+    if (args[3] && !failure)
+        (void)guest_write(memory, args[3], &old, sizeof old);
+    return unix_result(self, failure, 0);
+}
+
+const import ortet__rlimit_imports[] = {{"ortet", "rlimit", "iiii", true, true, swap_limit}, {0}};
