@@ -162,7 +162,7 @@ OF_THREADS = re.compile(
     r"test/test_(thread(ing|ing_local|signals|edtempfile)?|signal|resource|queue|sched)\.py"
 )
 OF_PROCESSES = re.compile(
-    r"test/test_(fork1|wait[34]|subprocess|multiprocessing.*|concurrent.*)\.py"
+    r"test/test_(os|posix|fork1|wait[34]|subprocess|multiprocessing.*|concurrent.*)\.py"
 )
 
 
