@@ -180,6 +180,29 @@ static int compile(const run *r, wire_item code, PyObject **statements, PyObject
     return 0;
 }
 
+/* For code with a syntax error, which may be a notebook's cell. If it is none, the error stands. */
+static int compile_cell(run *r, wire_item code, PyObject **statements, PyObject **expression) {
+    if (guest.is_command || !PyErr_ExceptionMatches(PyExc_SyntaxError))
+        return -1;
+    PyObject *error = PyErr_GetRaisedException();
+    PyObject *texts = call_hook("translate_cell", "(y#)", code.as.data, (Py_ssize_t)code.count);
+    if (texts == Py_None) {
+        PyErr_SetRaisedException(error);
+        return -1;
+    }
+    Py_DECREF(error);
+    if (!texts)
+        return -1;
+    PyObject *shown = PyTuple_GET_ITEM(texts, 0), *python = PyTuple_GET_ITEM(texts, 1);
+    Py_SETREF(r->source,
+              source_new(r->source, PyBytes_AS_STRING(shown), (uint32_t)PyBytes_GET_SIZE(shown)));
+    code.as.data = PyBytes_AS_STRING(python);
+    code.count = (uint32_t)PyBytes_GET_SIZE(python);
+    int status = r->source ? compile(r, code, statements, expression) : -1;
+    Py_DECREF(texts);
+    return status;
+}
+
 static bool awaits(PyObject *code) {
     return code != Py_None && (((PyCodeObject *)code)->co_flags & CO_COROUTINE);
 }
@@ -207,7 +230,10 @@ static PyObject *execute(run *r) {
         return NULL;
 
     PyObject *statements = Py_None, *expression = Py_None, *value = NULL;
-    if (compile(r, code, &statements, &expression) == 0) {
+    /* Only the parser's errors leave both as they were, and a cell fails there. */
+    if (compile(r, code, &statements, &expression) == 0 ||
+        (statements == Py_None && expression == Py_None &&
+         compile_cell(r, code, &statements, &expression) == 0)) {
         if (awaits(statements) || awaits(expression))
             value = call_hook("run_awaiting", "(OOO)", statements, expression, guest.globals);
         else

@@ -11,7 +11,7 @@ from .gaps import strftime_in_pieces
 from .imports import unload
 from .loop import run_awaiting
 from .main_file import offer_file
-from .runs import configure, tidy, wind_down
+from .runs import configure, tidy, translate_cell, wind_down
 from .scheduler import after_fork, nap, wait
 from .startup import seal, start, warm_up_programs
 
@@ -37,6 +37,7 @@ __all__ = [
     "start",
     "strftime_in_pieces",
     "tidy",
+    "translate_cell",
     "unload",
     "wait",
     "warm_up_programs",

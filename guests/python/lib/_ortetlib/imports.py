@@ -43,6 +43,8 @@ STANDARD_ADAPTERS = {
     "urllib.request": "web.adapt_urllib",
 }
 PACKAGE_ADAPTERS = {
+    "PIL.Image": "viewers.adapt_pillow",
+    "plotly.io._renderers": "viewers.adapt_plotly",
     "httpx._transports.default": "web_packages.adapt_httpx",
     "httpx2._transports.default": "web_packages.adapt_httpx",
     "urllib3.connection": "web_packages.adapt_urllib3",

@@ -52,6 +52,23 @@ def set_package_paths(paths: list[str]) -> None:
         imports.prefer(path)
 
 
+def translate_cell(code: bytes) -> tuple[bytes, bytes] | None:
+    """Most syntax errors are no cell's, and need not cost the import of a translator."""
+    first = next((line for line in code.splitlines() if line.strip()[:1] not in b"#"), b"")
+    if b"%" not in code and b"!" not in code and not first[:1].isspace():
+        return None
+    from .cells import translate_run
+
+    return translate_run(code)
+
+
+def at_end_of_run(function: Callable[[], object]) -> None:
+    """Calls it once, after the program's own exit handlers. A command has no such end."""
+    if _ortet.is_resident() and (function, (), {}) not in _exit_handlers:
+        _exit_handlers.insert(0, (function, (), {}))
+        _ortet.tidy_later()
+
+
 def _run_exit_handlers() -> None:
     while _exit_handlers:
         function, args, kwargs = _exit_handlers.pop()
