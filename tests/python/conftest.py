@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -77,3 +78,19 @@ def rpn_guest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guests") / "rpn"
     run([sys.executable, ROOT / "examples/guest/build.py", folder])
     return folder
+
+
+@pytest.fixture(scope="session")
+def http_wheels(tmp_path_factory):
+    """requests and httpx, with what they need."""
+    names = "requests urllib3 idna certifi charset-normalizer httpx httpcore h11 anyio"
+    script = """
+import sys
+from builder import lock, sources
+for name in sys.argv[1:]:
+    print(lock.source(name).pypi, sources.download(name))
+"""
+    command = [sys.executable, "-B", "-c", script, *names.split(), "typing-extensions"]
+    folder = tmp_path_factory.mktemp("wheels")
+    listing = (line.split(" ", 1) for line in run(command, cwd=ROOT / "guests").splitlines())
+    return [shutil.copyfile(file, folder / name) for name, file in listing]

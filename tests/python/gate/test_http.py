@@ -10,9 +10,7 @@ import itertools
 import json
 import os
 import random
-import shutil
 import socket
-import sys
 import threading
 import zlib
 from urllib.parse import quote
@@ -20,7 +18,7 @@ from urllib.parse import quote
 import ortet
 import pytest
 from http_mock import Mock, make_certificate, redirect, response
-from support import PATIENCE, ROOT, Background, run, run_host
+from support import PATIENCE, Background, run_host
 
 TOKEN = "t0ken/of+the=host"
 MIB = 1 << 20
@@ -106,21 +104,6 @@ async def outcome_of(message):
 
 
 @pytest.fixture(scope="session")
-def wheels(tmp_path_factory):
-    names = "requests urllib3 idna certifi charset-normalizer httpx httpcore h11 anyio"
-    script = """
-import sys
-from builder import lock, sources
-for name in sys.argv[1:]:
-    print(lock.source(name).pypi, sources.download(name))
-"""
-    command = [sys.executable, "-B", "-c", script, *names.split(), "typing-extensions"]
-    folder = tmp_path_factory.mktemp("wheels")
-    listing = (line.split(" ", 1) for line in run(command, cwd=ROOT / "guests").splitlines())
-    return [shutil.copyfile(file, folder / name) for name, file in listing]
-
-
-@pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
     return make_certificate(tmp_path_factory.mktemp("tls"), "IP:127.0.0.1")
 
@@ -155,11 +138,11 @@ def open_box(runtime):
 class Client:
     """A library, imported once. Calling it gives send()'s result, or the text of its refusal."""
 
-    def __init__(self, name, runtime, wheels):
+    def __init__(self, name, runtime, http_wheels):
         self.name = name
         self.language = "js" if name == "fetch" else "python"
         limits = ortet.Limits(timeout=PATIENCE)
-        with ortet.Sandbox(runtime=runtime, packages=wheels, limits=limits) as box:
+        with ortet.Sandbox(runtime=runtime, packages=http_wheels, limits=limits) as box:
             box.run(CLIENTS[name], self.language, inputs={"ASK": {"X-Ask": "why"}}).check()
             self.base = box.snapshot()
 
@@ -169,8 +152,8 @@ class Client:
 
 
 @pytest.fixture(scope="session", params=CLIENTS)
-def client(request, runtime, wheels):
-    return Client(request.param, runtime, wheels)
+def client(request, runtime, http_wheels):
+    return Client(request.param, runtime, http_wheels)
 
 
 def call_in_turn(box, *turns):
