@@ -275,6 +275,11 @@ def test_snapshots():
 
 @pytest.mark.full
 @pytest.mark.timeout(1800)  # It may have to fetch Rust and build the guest.
+def test_sockets():
+    with examples_of("sockets.md") as page:
+        page.python("Sockets and servers")
+
+
 def test_stores(api):
     def keep(request):
         api.routes[request.target] = response(request.body)
