@@ -124,4 +124,9 @@ EDITS = [
             ]
         },
     ),
+    Edit(
+        "Linux's EINTR",
+        "An OSError has Linux's number, and WASI's EINTR is Linux's EFBIG.",
+        {"Modules/_io/bufferedio.c": [replace("(myerrno == EINTR)", "(myerrno == 4)")]},
+    ),
 ]

@@ -29,13 +29,13 @@ bool ortet__enforce_cpu_limit(runner *who);
 /* Sends the signal for a file that would pass the caller's limit. Returns what a handler does. */
 int64_t ortet__refuse_file_size(struct kernel *self);
 
-/* ---- proc_tree.c. The names in /proc are empty files of the writable tree. They are made when a
+/* ---- proc_tree.c. The names in /proc are files of the writable tree. They are made when a
  * path leads there, and last until the job ends. Functions return an errno value. */
 
 /* As ortet__vfs_resolve, with /proc as the caller is to see it. */
 int ortet__proc_resolve(place *out, struct kernel *self, vnode start, ortet_span path, bool follow);
 
-/* If `at` is a file of /proc, points it at a new file without a name that holds its text. */
+/* If `at` is a file of /proc, writes its text. That may change `at->node`. */
 int ortet__proc_open(struct kernel *self, place *at);
 
 int ortet__proc_clear(struct kernel *self);

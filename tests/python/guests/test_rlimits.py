@@ -53,7 +53,11 @@ CASES = {
         "fd = os.open('f', os.O_CREAT | os.O_WRONLY); setrlimit(RLIMIT_FSIZE, (10, 10))\n"
         "os.write(fd, bytes(99)), attempt(os.write, fd, b'x'), attempt(os.ftruncate, fd, 11),"
         " os.pwrite(fd, b'abc', 8), os.path.getsize('f')",
-        [10, "ENOSPC", "ENOSPC", 2, 10],
+        [10, "EFBIG", "EFBIG", 2, 10],
+    ),
+    "file size, through a buffer": (
+        "setrlimit(RLIMIT_FSIZE, (10, 10)); attempt(open('f', 'wb').write, bytes(99999))",
+        "EFBIG",
     ),
     "processes": (
         "setrlimit(RLIMIT_NPROC, (0, 0)); attempt(child, ''), attempt(os.fork)",

@@ -33,8 +33,7 @@ def install() -> None:
     from_wasi.update(numbers)
     words = {linux[name]: os.strerror(wasi[name]) for name in shared}
 
-    # The io module would take Linux's EFBIG for WASI's EINTR, and write again for ever.
-    classes = _ortet.renumber_errors(numbers | {wasi["EFBIG"]: linux["ENOSPC"]})
+    classes = _ortet.renumber_errors(numbers)
     renumbered = {linux[name]: classes[wasi[name]] for name in shared if wasi[name] in classes}
     classes.clear()
     classes.update(renumbered)
