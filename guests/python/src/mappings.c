@@ -240,7 +240,7 @@ int msync(void *address, size_t size, int Py_UNUSED(flags)) {
         return size ? fail(ENOMEM) : 0;
     if (((char *)address - found->data) % PAGE_BYTES)
         return fail(EINVAL);
-    return merge(found) < 0 || (found->twin && fsync(found->fd) < 0) ? -1 : 0;
+    return merge(found) < 0 || (found->fd >= 0 && found->twin && fsync(found->fd) < 0) ? -1 : 0;
 }
 
 int madvise(void *address, size_t size, int advice) {

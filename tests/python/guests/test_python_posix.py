@@ -82,6 +82,16 @@ def test_ctypes_says_why_it_calls_no_native_code(box, code):
     assert "cannot load or call native code" in error.message
 
 
+def test_modules_that_ask_for_the_platform_can_be_imported_anew(box):
+    code = """
+import sys
+del sys.modules['subprocess'], sys.modules['sysconfig']
+import subprocess, sysconfig
+version = sysconfig.get_config_var('VERSION')
+subprocess.call([sys.executable, '-c', 'import os; os._exit(3)']), version"""
+    assert value_of(box, code) == [3, "3.13"]
+
+
 def test_the_disk_is_the_limit(open_box):
     box = open_box(limits=ortet.Limits(disk=8 << 20, timeout=60), files={"f": bytes(3 << 20)})
     total, used, free = value_of(box, "import shutil; tuple(shutil.disk_usage('.'))")

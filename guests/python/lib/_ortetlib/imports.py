@@ -38,6 +38,7 @@ STANDARD_ADAPTERS = {
     "shutil": "children.adapt_shutil",
     "socket": "sockets.adapt_socket",
     "subprocess": "children.adapt_subprocess",
+    "sysconfig": "machine.adapt_sysconfig",
     "threading": "threads.adapt_threading",
     "traceback": "sources.adapt_traceback",
     "urllib.request": "web.adapt_urllib",

@@ -315,6 +315,12 @@ def adapt_mimetypes(mimetypes: Any) -> None:
     mimetypes.knownfiles.insert(0, f"{sys.base_prefix}/etc/mime.types")
 
 
+def adapt_sysconfig(sysconfig: Any) -> None:
+    """It would look for its data under the name of sys.platform."""
+    name = f"_sysconfigdata__wasi_{sys.implementation._multiarch}"
+    sysconfig._get_sysconfigdata_name = lambda: name
+
+
 def install() -> None:
     clocks.install()
     locales.install()
