@@ -99,6 +99,7 @@ option_taker take_duration;  /* to a double */
 option_taker take_size;      /* to a uint64_t */
 // clang-format on
 
+void list_add(ortet_value *list, ortet_value item);
 void list_free(ortet_value *list);
 
 /* Both are false after saying what is wrong. */
@@ -119,7 +120,7 @@ bool take_options(int argc, char **argv, const option_row *rows);
 
 /* These store to a whole `setup`. */
 option_taker take_variable, take_seed, take_mount, take_package, take_fuel, take_processes,
-    take_key;
+    take_key, take_registry;
 
 // clang-format off
 #define LIMIT_OPTIONS(to)                                             \
@@ -148,6 +149,8 @@ option_taker take_variable, take_seed, take_mount, take_package, take_fuel, take
     LIMIT_OPTIONS(to), GUEST_OPTIONS(to), ACCESS_OPTIONS(to),         \
     OPTION("--key-file", 0, take_key, to),                            \
     OPTION("--package", 0, take_package, to),                         \
+    OPTION("--registry", 0, take_registry, to),                       \
+    FLAG("--registries", 0, &(to)->all_registries),                   \
     OPTION("--policy", 0, take_path, &(to)->policy),                  \
     OPTION("--audit", 0, take_path, &(to)->audit),                    \
     OPTION("--record", 0, take_path, &(to)->record),                  \
@@ -166,6 +169,8 @@ typedef struct setup {
     const char **packages;
     uint32_t env_count, mount_count, package_count;
     const char *policy, *audit, *record, *session;
+    ortet_value registries[2]; /* lists for pypi and npm */
+    bool all_registries;
     ortet_buffer key;
     const char *store;
     ortet_value readable, writable; /* lists of its prefixes */

@@ -30,12 +30,15 @@ bool take_only_word(void *to, const char *name, char *value) {
     return !first && take_text(to, name, value);
 }
 
+void list_add(ortet_value *list, ortet_value item) {
+    ortet_value *items = resize((void *)list->as.items, (list->length + 1) * sizeof *items);
+    items[list->length] = item;
+    *list = (ortet_value){ORTET_LIST, list->length + 1, {.items = items}};
+}
+
 bool take_item(void *to, const char *name, char *value) {
     (void)name;
-    ortet_value *list = to;
-    ortet_value *items = resize((void *)list->as.items, (list->length + 1) * sizeof *items);
-    items[list->length] = ortet_string(value);
-    *list = (ortet_value){ORTET_LIST, list->length + 1, {.items = items}};
+    list_add(to, ortet_string(value));
     return true;
 }
 

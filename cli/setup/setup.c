@@ -10,6 +10,10 @@ const char sandbox_options_help[] =
     "                      a folder of yours: ro (the default), rw, or overlay, whose\n"
     "                      changes stay in the sandbox\n"
     "      --package PATH  a pure-Python wheel or folder\n"
+    "      --registry KIND[=URL]\n"
+    "                      let pip (KIND is pypi) or npm install from there; without a URL,\n"
+    "                      from where yours would\n"
+    "      --registries    both, from where yours would\n"
     "      --policy FILE   JSON whose \"http\" section allows URLs\n"
     "  -e, --env NAME[=V]  set a variable; without a value, pass on yours\n"
     "      --seed N        fix the program's randomness\n" STORE_OPTIONS_HELP "\n"
@@ -46,6 +50,8 @@ void setup_free(setup *self) {
     free(self->mounts);
     free((void *)self->packages);
     free(self->key.data);
+    list_free(&self->registries[0]);
+    list_free(&self->registries[1]);
     list_free(&self->readable);
     list_free(&self->writable);
 }
@@ -107,6 +113,21 @@ bool take_package(void *to, const char *name, char *value) {
     return take_path((void *)&self->packages[self->package_count++], name, value);
 }
 
+static const char *const registry_kinds[] = {"pypi", "npm"};
+
+bool take_registry(void *to, const char *name, char *value) {
+    size_t length = strcspn(value, "=");
+    for (size_t i = 0; i < COUNT_OF(registry_kinds); i++) {
+        if (strlen(registry_kinds[i]) != length || strncmp(value, registry_kinds[i], length) != 0)
+            continue;
+        ortet_value *list = &((setup *)to)->registries[i];
+        list_add(list, value[length] ? ortet_string(value + length + 1) : value_of_bool(true));
+        return true;
+    }
+    notice("%s takes pypi or npm, which =URL may follow", name);
+    return false;
+}
+
 ortet_load_options setup_load_options(const setup *self) {
     return (ortet_load_options){.size = sizeof(ortet_load_options),
                                 .embedded_guests = self->embedded_guests,
@@ -116,8 +137,16 @@ ortet_load_options setup_load_options(const setup *self) {
 
 static int make_grants(ortet_grants **out, const setup *self) {
     *out = NULL;
-    if (!self->policy && !self->audit)
+    if (!self->policy && !self->audit && !self->all_registries && !self->registries[0].length &&
+        !self->registries[1].length)
         return 0;
+    ortet_value pairs[2 * COUNT_OF(registry_kinds)];
+    for (size_t i = 0; i < COUNT_OF(registry_kinds); i++) {
+        pairs[2 * i] = ortet_string(registry_kinds[i]);
+        pairs[2 * i + 1] =
+            self->registries[i].length ? self->registries[i] : value_of_bool(self->all_registries);
+    }
+    const ortet_value registries = value_of_pairs(pairs, COUNT_OF(pairs));
     ortet_buffer text = {0};
     ortet_value *policy = NULL;
     ortet_error err;
@@ -125,8 +154,10 @@ static int make_grants(ortet_grants **out, const setup *self) {
     if (!status && self->policy &&
         ortet_value_from_json(&policy, (ortet_span){text.data, text.length}, &err) != ORTET_OK)
         status = fail(EXIT_USAGE, "%s: %s", self->policy, err.message);
-    ortet_grants_options options = {
-        .size = sizeof options, .policy = policy, .audit_log = self->audit};
+    ortet_grants_options options = {.size = sizeof options,
+                                    .policy = policy,
+                                    .audit_log = self->audit,
+                                    .registries = &registries};
     if (!status && ortet_grants_new(out, &options, &err) != ORTET_OK)
         status = err.status == ORTET_BAD_POLICY
                      ? fail(EXIT_USAGE, "%s: %s", self->policy, err.message)

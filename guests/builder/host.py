@@ -1,7 +1,9 @@
 """The third-party code that the host library is built with."""
 
+import re
 import shutil
 from pathlib import Path
+from urllib.parse import urljoin
 
 from . import edits, jobs, sources, words
 from .cache import files_under, step
@@ -28,6 +30,14 @@ LIBMD = Edit(
         "sha2.c": [replace('#include <config.h>\n#include "local-link.h"\n', LIBMD_CONFIG)],
     },
 )
+
+
+def _default_registries(pip: Path) -> str:
+    """Where each pinned installer looks unless it is told otherwise."""
+    text = (pip / "pip/_internal/models/index.py").read_text("utf-8")
+    (site,) = re.findall(r'^PyPI = PackageIndex\("([^"]+)"', text, re.MULTILINE)
+    defaults = {"PYPI": urljoin(site, "simple"), "NPM": ""}
+    return "".join(f'#define DEFAULT_{kind}_REGISTRY "{url}"\n' for kind, url in defaults.items())
 
 
 @step
@@ -84,6 +94,7 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (out / "licenses/yyjson.txt").write_bytes(notice + b"*/\n")
     defines = "".join(f"#define WASMTIME_FEATURE_{name}\n" for name in WASMTIME_FEATURES)
     (out / "include/wasmtime/conf.h").write_text(f"#pragma once\n{defines}")
+    (out / "include/default_registries.h").write_text(_default_registries(trees["pip"]))
     for name in edits.files([LIBMD]):
         text = (libmd / "src" / name).read_text("utf-8")
         (out / "src" / name).write_text(edits.apply([LIBMD], name, text), "utf-8")
@@ -92,6 +103,6 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 def build() -> Path:
     names = words("""
         wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib pcre2
-        sqlite-amalgamation libedit llhttp
+        sqlite-amalgamation libedit llhttp pip
     """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))

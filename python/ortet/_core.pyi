@@ -107,6 +107,7 @@ class Grants:
         ca_file: StrPath | None,
         audit: StrPath | None,
         waives_steps: bool,
+        registries: object,
         /,
     ) -> Grants: ...
 

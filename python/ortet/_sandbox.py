@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         OnOutput,
         Policy,
         Program,
+        Registries,
         RunOptions,
         Secrets,
         StoreLike,
@@ -97,6 +98,7 @@ class Sandbox:
         approve: answers approvals at once; without it, a run pauses with `pending`.
         steps: checks that each call passes in order; see Step.
         secrets: headers that the host adds to requests, as {origin: {header: value}}.
+        registries: lets pip and npm install from these, as {"pypi": url}; True takes the host's.
         ca_file: certificates to trust in place of the system's.
         audit: a file to which each call adds JSON Lines.
         files: paths with their contents.
@@ -135,14 +137,15 @@ class Sandbox:
         seed: int | None = None,
         record: StrPath | None = None,
         store: StoreLike | None = None,
+        registries: Registries | None = None,
         runtime: Runtime | None = None,
     ) -> None:
         access = None
         given = (tools, policy, approve, steps, secrets, ca_file, audit, mounts, packages, record)
-        if given != _NO_ACCESS or store is not None:
+        if given != _NO_ACCESS or store is not None or registries is not None:
             # Unlike a fork's, a new sandbox's lack of steps waives none; see Snapshot.from_bytes().
             options = dict(zip(_ACCESS, given, strict=True), steps=steps or None, store=store)
-            access = access_of(None, options)
+            access = access_of(None, {**options, "registries": registries})
         self._open(core_of(runtime).sandbox, None, access, files, env, limits, seed)
 
     def _open(

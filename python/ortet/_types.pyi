@@ -28,6 +28,7 @@ Tools: TypeAlias = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any
 Policy: TypeAlias = Mapping[str, Any] | bytes | StrPath
 Check: TypeAlias = Callable[[Call], object]
 Secrets: TypeAlias = Mapping[str, Mapping[str, str]]
+Registries: TypeAlias = bool | Mapping[str, str | bool | list[str | bool]]
 
 Question: TypeAlias = _core.CallEvent | _core.CheckEvent
 Event: TypeAlias = _core.Result | _core.OutputEvent | Question | float  # seconds to wait
@@ -73,6 +74,7 @@ class ForkOptions(TypedDict, total=False):
     approve: Check | None
     steps: Iterable[Step | Check] | None
     secrets: Secrets | None
+    registries: Registries | None
     ca_file: StrPath | None
     audit: StrPath | None
     mounts: Iterable[Mount] | None

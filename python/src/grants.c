@@ -38,12 +38,12 @@ static bool parse_secret(void *out, PyObject *fields, arena *memory) {
 }
 
 static bool parse_grants(ortet_grants_options *out, PyObject *args, arena *memory) {
-    PyObject *tools, *policy, *steps, *secrets, *ca_file, *audit;
+    PyObject *tools, *policy, *steps, *secrets, *ca_file, *audit, *registries;
     int waives_steps;
-    ortet_value *storage = arena_zeroed(memory, 1, sizeof *storage);
-    if (!storage ||
-        !PyArg_ParseTuple(args, "O!OO!O!OOp", &PyTuple_Type, &tools, &policy, &PyTuple_Type, &steps,
-                          &PyTuple_Type, &secrets, &ca_file, &audit, &waives_steps))
+    ortet_value *storage = arena_zeroed(memory, 2, sizeof *storage);
+    if (!storage || !PyArg_ParseTuple(args, "O!OO!O!OOpO", &PyTuple_Type, &tools, &policy,
+                                      &PyTuple_Type, &steps, &PyTuple_Type, &secrets, &ca_file,
+                                      &audit, &waives_steps, &registries))
         return false;
     out->waives_steps = waives_steps;
     out->tools = (const ortet_tool *const *)structs_from_python(
@@ -57,6 +57,7 @@ static bool parse_grants(ortet_grants_options *out, PyObject *args, arena *memor
     out->secrets = (const ortet_secret *const *)structs_from_python(
         &out->secret_count, secrets, sizeof(ortet_secret), parse_secret, memory);
     return out->secrets && optional_from_python(&out->policy, storage, policy, "policy", memory) &&
+           optional_from_python(&out->registries, storage + 1, registries, "registries", memory) &&
            (ca_file == Py_None || path_from_python(&out->ca_file, ca_file, "ca_file", memory)) &&
            (audit == Py_None || path_from_python(&out->audit_log, audit, "audit", memory));
 }

@@ -72,20 +72,6 @@ void ortet__json_string(buffer *out, ortet_span text) {
     buffer_add_u8(out, '"');
 }
 
-static void add_base64(buffer *out, ortet_span data) {
-    static const char digits[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    char *to = ortet__buffer_extend(out, (data.length + 2) / 3 * 4);
-    for (size_t at = 0; to && at < data.length; at += 3) {
-        size_t left = data.length - at;
-        uint32_t group = 0;
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (i < left ? (uint8_t)data.data[at + i] : 0U);
-        for (size_t i = 0; i < 4; i++)
-            *to++ = digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
-    }
-}
-
 static void write_real(buffer *out, double real) {
     if (!isfinite(real)) {
         buffer_add_text(out, "null");
@@ -126,7 +112,7 @@ static ortet_status write_node(buffer *out, const ortet_value *value, bool is_ke
         ortet__json_string(out, value_span(value));
         break;
     case ORTET_BYTES:
-        add_base64(out, value_span(value));
+        ortet__add_base64(out, value_span(value));
         break;
     default:
         if (is_key || !value_has_items(value))

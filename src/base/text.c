@@ -69,6 +69,20 @@ void ortet__add_repaired(buffer *out, ortet_span text) {
         ortet__buffer_add(out, text.data + start, text.length - start);
 }
 
+void ortet__add_base64(buffer *out, ortet_span data) {
+    static const char digits[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+    char *to = ortet__buffer_extend(out, (data.length + 2) / 3 * 4);
+    for (size_t at = 0; to && at < data.length; at += 3) {
+        size_t left = data.length - at;
+        uint32_t group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (i < left ? (uint8_t)data.data[at + i] : 0U);
+        for (size_t i = 0; i < 4; i++)
+            *to++ = digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
+    }
+}
+
 ortet_span ortet__without_bom(ortet_span text) {
     if (text.length >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
         return (ortet_span){text.data + 3, text.length - 3};

@@ -32,6 +32,8 @@ void ortet__add_repaired(buffer *out, ortet_span text);
 /* Adds each byte as the character of that number. */
 void ortet__add_latin1(buffer *out, ortet_span bytes);
 
+void ortet__add_base64(buffer *out, ortet_span data);
+
 ortet_span ortet__without_bom(ortet_span text);
 
 /* For qsort over an array of C strings. */

@@ -2,11 +2,13 @@
 #include "gate/calls.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "gate/private.h"
+#include "http/registry/registry.h"
 #include "policy/types.h"
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
@@ -203,6 +205,12 @@ static void open_tool_call(struct calls *self, call_record *record, const ortet_
     (void)refuse(self, record, &why);
 }
 
+static const http_access *access_of(struct calls *self) {
+    self->access = *ortet__authority_http(self->granted);
+    self->access.links = &self->links;
+    return &self->access;
+}
+
 /* Takes `message`. */
 static void open_request(struct calls *self, call_record *record, ortet_value *message) {
     enum { MOST_SHOWN_BYTES = 8192 };
@@ -215,7 +223,7 @@ static void open_request(struct calls *self, call_record *record, ortet_value *m
     (void)ortet__value_copy(&args, &(ortet_value){ORTET_MAP, 2, {.items = pairs}}, "args", NULL);
     keep_arguments(self, record, args);
     denial why = {0};
-    if (ortet__http_check(&why, ortet__authority_http(self->granted), message))
+    if (ortet__http_check(&why, access_of(self), message))
         check_limits(&why, self);
     if (!refuse(self, record, &why))
         move(self, record, STAGE_QUEUED);
@@ -284,6 +292,10 @@ bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) 
     } else if (record && span_equals(kind, "tools")) {
         ortet__answer_begin(&record->answer, "value");
         ortet__authority_catalogue(&record->answer, self->granted);
+        conclude(self, record, ORTET_CALL_OK);
+    } else if (record && span_equals(kind, "registries")) {
+        ortet__answer_begin(&record->answer, "value");
+        ortet__registries_write(&record->answer, access_of(self)->registries);
         conclude(self, record, ORTET_CALL_OK);
     } else if (record) {
         fail(self, record, ortet_text("TypeError"),
@@ -374,6 +386,25 @@ static void end_transfer(call_record *record) {
     record->request = NULL;
 }
 
+static void show_wheel(denial *why, struct calls *self, const call_record *record) {
+    ortet_span file = ortet__http_index_file(record->transfer);
+    ortet_span url = value_text(record->request, "url"), path = span_take_until(&url, "?#");
+    const char *slash = memrchr(path.data, '/', path.length);
+    if (!file.length || !slash || !self->take_wheel)
+        return;
+    char name[256];
+    (void)snprintf(name, sizeof name, "%.*s", (int)(path.data + path.length - slash - 1),
+                   slash + 1);
+    const char *platform = strrchr(name, '-'), *ending = strrchr(name, '.');
+    if (!platform || !ending || strcmp(ending, ".whl") != 0 || !strcmp(platform, "-any.whl"))
+        return;
+    ortet_error err;
+    ortet_status status = self->take_wheel(self->owner, name, file, &err);
+    self->failed |= status == ORTET_NOMEM;
+    if (status)
+        DENY(why, "HTTPFailed", "%s", err.message);
+}
+
 /* Concludes the call if its transfer or its store has finished. */
 static bool finish_transfer(struct calls *self, call_record *record) {
     denial why = {0};
@@ -382,6 +413,8 @@ static bool finish_transfer(struct calls *self, call_record *record) {
     if (record->operation ? !ortet__store_call_outcome(&record->answer, &why, record->operation)
                           : !ortet__http_outcome(&record->answer, &why, record->transfer))
         return false;
+    if (record->transfer && !why.type)
+        show_wheel(&why, self, record);
     end_transfer(record);
     if (!refuse(self, record, &why))
         succeed(self, record);
@@ -404,8 +437,7 @@ static void start_store_call(struct calls *self, call_record *record) {
 
 static void start_transfer(struct calls *self, call_record *record) {
     denial why = {0};
-    record->transfer = ortet__http_begin(&why, &self->client, ortet__authority_http(self->granted),
-                                         record->request);
+    record->transfer = ortet__http_begin(&why, &self->client, access_of(self), record->request);
     if (!refuse(self, record, &why))
         await_transfer(self, record);
 }
@@ -577,6 +609,7 @@ void ortet__calls_reset(struct calls *self) {
     self->objects.written = 0;
     ortet__http_client_free(self->client);
     self->client = NULL;
+    ortet__registry_links_clear(&self->links);
     ortet__buffer_free(&self->fetching);
     ortet__buffer_free(&self->delivered);
 }

@@ -18,6 +18,8 @@ struct gate *ortet__gate_init(void *room, const gate_setup *setup) {
     self->calls.granted = setup->granted;
     self->calls.limits = setup->limits;
     self->calls.sandbox_number = setup->sandbox_number;
+    self->calls.take_wheel = setup->take_wheel;
+    self->calls.owner = setup->owner;
     self->calls.objects.store = setup->store;
     self->calls.table = table_empty();
     if (!setup->frozen)

@@ -16,6 +16,11 @@ typedef struct randomness {
 
 struct gate;
 
+/* Is shown each wheel with native code that the host has fetched from a granted index. If it fails,
+ * so does the request. */
+typedef ortet_status wheel_taker(void *owner, const char *file_name, ortet_span wheel,
+                                 ortet_error *err);
+
 /* What is pointed at is the owner's to keep alive. All but `limits` may be NULL. */
 typedef struct gate_setup {
     const ortet_limits *limits;
@@ -25,6 +30,8 @@ typedef struct gate_setup {
     ortet_store *store;
     host_mounts *mounts, *packages;
     uint64_t sandbox_number; /* for the audit log */
+    wheel_taker *take_wheel;
+    void *owner;
 } gate_setup;
 
 typedef enum gate_outcome {

@@ -46,10 +46,14 @@ struct calls {
     const ortet_limits *limits;
     uint64_t sandbox_number; /* for the audit log */
     store_access objects;
+    wheel_taker *take_wheel;
+    void *owner;
 
     call_table table;
     _Atomic(host_reply *) inbox; /* newest first */
     http_client *client;
+    http_access access; /* the authority's, with `links` */
+    registry_links links;
     buffer fetching;  /* of call_record pointers */
     buffer delivered; /* the answer that the guest is about to take */
     bool failed;      /* for lack of memory; the run cannot go on */

@@ -43,6 +43,7 @@ struct http_transfer {
     CURL *easy;
     struct curl_slist *lines, *addresses;
     size_t sent;
+    bool is_private; /* none of its addresses is public; this outlasts the hop */
     char error[CURL_ERROR_SIZE];
 };
 
@@ -120,7 +121,7 @@ static void finish(http_transfer *self) {
     client->moved = true;
     if (self->failure.type)
         drop_response(self);
-    (void)ortet__http_mask(self->request.access->credentials, NULL, &self->failure.message, 0);
+    (void)ortet__http_mask(request_credentials(&self->request), NULL, &self->failure.message, 0);
 }
 
 static void add_denial(denial *to, const denial *from) {
@@ -241,13 +242,19 @@ static int on_rewind(void *user, curl_off_t offset, int origin) {
     return CURL_SEEKFUNC_OK;
 }
 
+/* The host has named a registry itself, so that may be on its own network. */
+static bool may_dial(const http_request *request, ip_address address) {
+    return ortet__url_may_dial(&request->url, address) ||
+           (request->pass.may_be_private && request->url.kind == HOST_NAME);
+}
+
 /* The last word on where a connection goes, whatever libcurl made of the URL. */
 static curl_socket_t on_socket(void *user, curlsocktype purpose, struct curl_sockaddr *target) {
     const http_transfer *self = user;
     ip_address address;
     if (purpose != CURLSOCKTYPE_IPCXN ||
         !ortet__address_of_socket(&address, &target->addr, target->addrlen) ||
-        !ortet__url_may_dial(&self->request.url, address))
+        !may_dial(&self->request, address))
         return CURL_SOCKET_BAD;
 #ifdef SOCK_CLOEXEC
     return socket(target->family, target->socktype | SOCK_CLOEXEC, target->protocol);
@@ -297,6 +304,7 @@ static bool choose_addresses(http_transfer *self) {
     static const ip_address loopback[] = {{false, {127, 0, 0, 1}}, {true, {[15] = 1}}};
     const http_url *url = &self->request.url;
     const name_lookup *lookup = self->lookup;
+    self->is_private = url->kind != HOST_ADDRESS || ortet__url_is_private(url);
     if (url->kind == HOST_ADDRESS)
         return true;
     if (lookup && lookup->failure)
@@ -307,7 +315,8 @@ static bool choose_addresses(http_transfer *self) {
     buffer entry = {0};
     ortet__buffer_format(&entry, "%s:%u", url->host, (unsigned)url->port);
     for (size_t i = 0; i < count; i++) {
-        if (ortet__url_may_dial(url, found[i])) {
+        if (may_dial(&self->request, found[i])) {
+            self->is_private &= !ortet__address_is_public(found[i]);
             address_text address = ortet__address_text(found[i]);
             ortet__buffer_format(&entry, "%c%s", usable++ ? ',' : ':', address.text);
         }
@@ -354,7 +363,7 @@ static CURLcode configure(http_transfer *self) {
     SET(RESOLVE, self->addresses);
     SET(OPENSOCKETFUNCTION, on_socket);
     SET(OPENSOCKETDATA, self);
-    const char *ca_file = ortet__http_ca_file(request->access->credentials);
+    const char *ca_file = ortet__http_ca_file(request_credentials(request));
     if (ca_file && request->url.secure) {
         SET(CAINFO, ca_file);
         if (!code && SET(CAPATH, (const char *)NULL) == CURLE_NOT_BUILT_IN)
@@ -406,6 +415,12 @@ static bool try_to_fetch(http_transfer *self) {
     return true;
 }
 
+static registry_answer answer_of(const http_transfer *self) {
+    const http_request *request = &self->request;
+    return (registry_answer){request->access->links, request->pass, &request->url,
+                             self->is_private};
+}
+
 /* False if the transfer has failed. */
 static bool conclude_hop(http_transfer *self, CURLcode code) {
     if (self->failure.type)
@@ -417,6 +432,10 @@ static bool conclude_hop(http_transfer *self, CURLcode code) {
     end_hop(self);
     self->client->moved = true;
     const char *location = ortet__http_response_location(&self->response);
+    registry_answer answer = answer_of(self);
+    if (location && answer.pass.from &&
+        !ortet__registry_note_redirect(&answer, ortet_text(location)))
+        return refuse_for_memory(&self->failure);
     if (!location || !self->request.follows) {
         self->stage = SETTLING;
         return true;
@@ -456,6 +475,13 @@ static void conclude_hops(http_client *client) {
     }
 }
 
+static bool note_links(const http_transfer *self) {
+    registry_answer answer = answer_of(self);
+    const char *type = ortet__http_response_header(&self->response, "content-type");
+    return !answer.pass.from || self->response.status != 200 ||
+           ortet__registry_note_page(&answer, ortet_text(type), buffer_span(&self->response.body));
+}
+
 static void settle_responses(http_client *client) {
     for (http_transfer *each = client->active.first, *next; each; each = next) {
         next = each->next;
@@ -467,6 +493,8 @@ static void settle_responses(http_client *client) {
             continue;
         if (why.type)
             (void)fail_because(each, &why);
+        else if (!note_links(each))
+            (void)refuse_for_memory(&each->failure);
         finish(each);
     }
 }
@@ -537,6 +565,13 @@ bool ortet__http_outcome(buffer *answer, denial *why, http_transfer *transfer) {
     else
         ortet__http_response_write(answer, &transfer->response, &transfer->request);
     return true;
+}
+
+ortet_span ortet__http_index_file(const http_transfer *transfer) {
+    bool is_whole = transfer->stage == FINISHED && transfer->response.status == 200;
+    return is_whole && ortet__registry_is_python(transfer->request.pass.from)
+               ? buffer_span(&transfer->response.body)
+               : ortet_text("");
 }
 
 void ortet__http_transfer_free(http_transfer *transfer) {

@@ -21,11 +21,25 @@ ortet_status ortet__http_credentials_new(http_credentials **out,
                                          const ortet_grants_options *options, ortet_error *err);
 void ortet__http_credentials_free(http_credentials *self);
 
-/* A request must satisfy all the rules. With none, HTTP is off. */
+/* See registry/registry.h. Each leads on to the next. */
+typedef struct registry registry;
+
+/* What registries have named in one run. Zero is none. */
+typedef struct registry_links {
+    struct map_node *passes;
+    size_t count;
+} registry_links;
+
+/* A request must satisfy all the rules. With none, HTTP is off. One that a registry's grant covers
+ * need satisfy only the narrowing ones. */
 typedef struct http_access {
     const http_rules *const *rules;
     size_t rule_count;
     const http_credentials *credentials; /* may be NULL */
+    const registry *registries;          /* likewise */
+    registry_links *links;               /* not NULL for a transfer, if there are registries */
+    const http_rules *const *narrowings;
+    size_t narrowing_count;
 } http_access;
 
 /* The transfers and connections of one run. Used by one thread at a time. */
@@ -48,6 +62,9 @@ bool ortet__http_advance(http_client *client);
 /* False while the transfer is under way. Else it adds the wire form of the answer's value to
  * `answer`, or fills in `why`. */
 bool ortet__http_outcome(buffer *answer, denial *why, http_transfer *transfer);
+
+/* After an answer: the whole file, if it is one of a granted Python index. Else it is empty. */
+ortet_span ortet__http_index_file(const http_transfer *transfer);
 
 /* Transfers are freed before their client. Either abandons what is under way, and accepts NULL. */
 void ortet__http_transfer_free(http_transfer *transfer);

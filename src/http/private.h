@@ -4,6 +4,7 @@
 
 #include "http/coding.h"
 #include "http/http.h"
+#include "http/registry/registry.h"
 #include "http/url.h"
 
 #define HTTP_DENIED "HTTPDenied"
@@ -60,6 +61,17 @@ http_limits ortet__http_limits(const http_access *access);
 
 /* ---- secrets.c. `self` may be NULL. */
 
+/* An Authorization header for the origin of `url`, and the password that it encodes, if any. */
+typedef struct http_login {
+    const http_url *url;
+    ortet_span header, password;
+} http_login;
+
+/* As ortet__http_credentials_new. `login` may be NULL, and gives way to a secret of the options. */
+ortet_status ortet__http_credentials_with(http_credentials **out,
+                                          const ortet_grants_options *options,
+                                          const http_login *login, ortet_error *err);
+
 /* Whether the origin of `url` has a secret under that name, or with no `name` any secret. */
 bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
                             const ortet_span *name);
@@ -96,6 +108,7 @@ typedef struct http_request {
     const http_access *access;
     http_method method;
     http_url url;
+    registry_pass pass;
     const ortet_value *headers; /* the guest's pairs; may be NULL */
     ortet_span body;
     body_form form;
@@ -115,13 +128,19 @@ static inline bool request_is(const http_request *self, const char *method) {
     return strcmp(self->method.text, method) == 0;
 }
 
+static inline const http_credentials *request_credentials(const http_request *self) {
+    return self->pass.from ? ortet__registry_credentials(self->pass.from)
+                           : self->access->credentials;
+}
+
 /* Whether a length is sent, which some methods need even for an empty body. */
 bool ortet__http_request_has_body(const http_request *self);
 
 /* Whether a second copy of it could have no effect. */
 bool ortet__http_request_is_safe(const http_request *self);
 
-/* The form of this hop's body. One that may hold a secret is plain, or it could not be masked. */
+/* The form of this hop's body. One that may hold a secret is plain, or it could not be masked,
+ * and so is a registry's, which the host reads. */
 body_form ortet__http_request_form(const http_request *self);
 
 /* Adds the header lines in libcurl's notation, each followed by a NUL. */
@@ -163,6 +182,9 @@ bool ortet__http_response_body(denial *why, http_response *self, const http_requ
 
 /* After the last piece, call this until it is true; `why` then tells if the response is refused. */
 bool ortet__http_response_settle(denial *why, http_response *self, const http_request *request);
+
+/* The value of the first header of that name, which is in lower case; or NULL. */
+const char *ortet__http_response_header(const http_response *self, const char *name);
 
 /* Where a whole head redirects to, or NULL. */
 const char *ortet__http_response_location(const http_response *self);

@@ -162,10 +162,26 @@ static bool check_headers(denial *why, const http_request *self) {
     return true;
 }
 
+static bool only_reads(const http_request *self) {
+    return ortet__http_request_is_safe(self) && !request_is(self, "OPTIONS") && !self->body.length;
+}
+
 /* What must hold anew at every hop. */
-static bool check_hop(denial *why, const http_request *self) {
-    if (!ortet__http_permits(why, self->access, self->method.text, &self->url))
+static bool check_hop(denial *why, http_request *self) {
+    const http_access *access = self->access;
+    self->pass = only_reads(self) ? ortet__registry_pass(access, &self->url) : (registry_pass){0};
+    if (self->pass.is_unknown)
+        return refuse_for_memory(why);
+    if (self->pass.from) {
+        http_access narrowed = {.rules = access->narrowings, .rule_count = access->narrowing_count};
+        return !narrowed.rule_count ||
+               ortet__http_permits(why, &narrowed, self->method.text, &self->url);
+    }
+    if (!ortet__http_permits(why, access, self->method.text, &self->url)) {
+        buffer_add_text(&why->message, access->registries ? ". With GET and HEAD alone, " : "");
+        ortet__registries_describe(&why->message, access->registries);
         return false;
+    }
     for (size_t i = 0; i < header_count(self); i++) {
         ortet_span name = header_name(self, i);
         if (role_of(name) != NAMES_METHOD)
@@ -289,12 +305,12 @@ bool ortet__http_request_is_safe(const http_request *self) {
 }
 
 body_form ortet__http_request_form(const http_request *self) {
-    return ortet__http_has_secret(self->access->credentials, &self->url, NULL) ? FORM_PLAIN
-                                                                               : self->form;
+    bool has_secret = ortet__http_has_secret(request_credentials(self), &self->url, NULL);
+    return has_secret || self->pass.from ? FORM_PLAIN : self->form;
 }
 
 static bool is_sent(const http_request *self, ortet_span name) {
-    const http_credentials *secrets = self->access->credentials;
+    const http_credentials *secrets = request_credentials(self);
     header_role role = role_of(name);
     if (span_is_word(name, "accept-encoding"))
         return ortet__http_request_form(self) != FORM_PLAIN;
@@ -360,7 +376,7 @@ void ortet__http_request_lines(buffer *lines, const http_request *self) {
         add_header_value(lines, text, value->type == ORTET_STRING);
         buffer_add_u8(lines, 0);
     }
-    ortet__http_add_secrets(lines, self->access->credentials, &self->url);
+    ortet__http_add_secrets(lines, request_credentials(self), &self->url);
     const char *encodings = encoding_line(self);
     if (encodings)
         add_line(lines, encodings);

@@ -133,22 +133,26 @@ bool ortet__http_response_line(denial *why, http_response *self, const http_requ
                               : end_head(why, self, request);
     if (self->reason.failed || self->headers.failed)
         return refuse_for_memory(why);
-    const http_credentials *secrets = request->access->credentials;
+    const http_credentials *secrets = request_credentials(request);
     bool is_clear =
         ortet__http_mask(secrets, &request->url, &self->headers, start) &&
         (!self->head_done || ortet__http_mask(secrets, &request->url, &self->reason, 0));
     return good && (is_clear || refuse_short_secret(why));
 }
 
+const char *ortet__http_response_header(const http_response *self, const char *name) {
+    header each;
+    for (size_t at = 0; next_header(&each, self, &at);)
+        if (span_is_word(each.name, name))
+            return each.value.data;
+    return NULL;
+}
+
 const char *ortet__http_response_location(const http_response *self) {
     int status = self->status;
     if (status != 301 && status != 302 && status != 303 && status != 307 && status != 308)
         return NULL;
-    header each;
-    for (size_t at = 0; next_header(&each, self, &at);)
-        if (span_is_word(each.name, "location"))
-            return each.value.data;
-    return NULL;
+    return ortet__http_response_header(self, "location");
 }
 
 /* ---- The body. */
@@ -188,7 +192,7 @@ bool ortet__http_response_body(denial *why, http_response *self, const http_requ
     if (!self->head_done)
         return REFUSE(why, HTTP_FAILED, "the response is not HTTP/1");
     if (self->is_opaque && !is_followed(self, request) &&
-        ortet__http_has_secret(request->access->credentials, &request->url, NULL))
+        ortet__http_has_secret(request_credentials(request), &request->url, NULL))
         return REFUSE(why, HTTP_FAILED,
                       "the response could hide a secret, since its Content-Encoding is none that "
                       "the host can undo (" HTTP_KNOWN_CODINGS ")");
@@ -205,7 +209,7 @@ bool ortet__http_response_settle(denial *why, http_response *self, const http_re
     if (self->decoder && !ortet__http_decoder_is_whole(self->decoder))
         DENY(why, HTTP_FAILED, "the response's compressed body is cut short");
     drop_decoder(self);
-    if (!why->type && !ortet__http_mask_some(request->access->credentials, &request->url,
+    if (!why->type && !ortet__http_mask_some(request_credentials(request), &request->url,
                                              &self->body, &self->masked))
         return false;
     if (self->masked.met_short)

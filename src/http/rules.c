@@ -262,8 +262,10 @@ bool ortet__http_permits(denial *why, const http_access *access, const char *met
 
 http_limits ortet__http_limits(const http_access *access) {
     http_limits least = {ORTET_VALUE_MAX_BYTES, ORTET_VALUE_MAX_BYTES};
-    for (size_t i = 0; i < access->rule_count; i++) {
-        const http_limits *each = &access->rules[i]->limits;
+    /* Where there are rules, the narrowing ones are among them. */
+    const http_rules *const *rules = access->rule_count ? access->rules : access->narrowings;
+    for (size_t i = 0; i < max_u64(access->rule_count, access->narrowing_count); i++) {
+        const http_limits *each = &rules[i]->limits;
         least.request_bytes = min_u64(least.request_bytes, each->request_bytes);
         least.response_bytes = min_u64(least.response_bytes, each->response_bytes);
     }

@@ -30,7 +30,8 @@ typedef struct echo {
 struct http_credentials {
     size_t count;
     http_secret *secrets;
-    buffer masked; /* of echo, longest first */
+    buffer masked;   /* of echo, longest first */
+    buffer password; /* that a secret encodes */
     char *ca_file;
 };
 
@@ -146,8 +147,35 @@ static ortet_status read_ca_file(http_credentials *self, const char *path, ortet
                   : FAIL(err, ORTET_INVALID, "ca_file %s holds no certificate in PEM form", path);
 }
 
+static ortet_status read_login(http_credentials *self, const http_login *login, ortet_error *err) {
+    ortet_span name = ortet_text("Authorization");
+    if (ortet__http_has_secret(self, login->url, &name))
+        return ORTET_OK;
+    if (login->header.length > MAX_SECRET || !ortet__http_is_header_value(login->header))
+        return FAIL(err, ORTET_INVALID,
+                    "registries: the token for %s is too long, or has a control character",
+                    login->url->host);
+    http_secret *secret = &self->secrets[self->count++];
+    (void)ortet__url_parse(&secret->origin, ortet_text("/"), login->url);
+    ortet__buffer_add(&secret->name, name.data, name.length);
+    ortet__buffer_add(&secret->value, login->header.data, login->header.length);
+    ortet__buffer_add(&self->password, login->password.data, login->password.length);
+    list_masked(self, secret);
+    /* A shorter one would be found in packages, which masking would damage. */
+    add_masked(self, secret, buffer_span(&self->password), SURE_LENGTH, true);
+    bool failed = secret->origin.text.failed || secret->name.failed || secret->value.failed ||
+                  self->password.failed || self->masked.failed;
+    return failed ? FAIL_NOMEM(err) : ORTET_OK;
+}
+
 ortet_status ortet__http_credentials_new(http_credentials **out,
                                          const ortet_grants_options *options, ortet_error *err) {
+    return ortet__http_credentials_with(out, options, NULL, err);
+}
+
+ortet_status ortet__http_credentials_with(http_credentials **out,
+                                          const ortet_grants_options *options,
+                                          const http_login *login, ortet_error *err) {
     *out = NULL;
     if (options->secret_count && !options->secrets)
         return FAIL(err, ORTET_INVALID, "secrets is NULL, but secret_count is not 0");
@@ -155,11 +183,13 @@ ortet_status ortet__http_credentials_new(http_credentials **out,
     if (!self)
         return FAIL_NOMEM(err);
     ortet_status status = ORTET_OK;
-    if (options->secret_count &&
-        !(self->secrets = calloc(options->secret_count, sizeof *self->secrets)))
+    size_t count = options->secret_count + (login != NULL);
+    if (count && !(self->secrets = calloc(count, sizeof *self->secrets)))
         status = FAIL_NOMEM(err);
     for (; !status && self->count < options->secret_count; self->count++)
         status = read_secret(self, self->count, options->secrets[self->count], err);
+    if (!status && login)
+        status = read_login(self, login, err);
     if (!status && self->masked.data)
         qsort(self->masked.data, masked_count(self), sizeof(echo), longest_first);
     if (!status && options->ca_file)
@@ -181,6 +211,7 @@ void ortet__http_credentials_free(http_credentials *self) {
     }
     free(self->secrets);
     ortet__buffer_free(&self->masked);
+    ortet__buffer_free(&self->password);
     free(self->ca_file);
     free(self);
 }

@@ -125,12 +125,19 @@ static ortet_status add_narrowing(authority *self, const ortet_value *source, or
 
 /* Only the grants' own policy can turn HTTP on. */
 static void gather_http(authority *self, const http_rules **room) {
-    if (!self->grants || !self->grants->rules || !self->grants->rules->http)
+    const ortet_grants *grants = self->grants;
+    if (!grants)
         return;
-    self->http = (http_access){room, 0, self->grants->credentials};
+    size_t count = 0, own = grants->rules && grants->rules->http;
     for (size_t i = 0; i < self->layer_count; i++)
         if (self->layers[i]->rules->http)
-            room[self->http.rule_count++] = self->layers[i]->rules->http;
+            room[count++] = self->layers[i]->rules->http;
+    self->http = (http_access){.rules = room,
+                               .rule_count = own ? count : 0,
+                               .credentials = grants->credentials,
+                               .registries = grants->registries,
+                               .narrowings = room + own,
+                               .narrowing_count = count - own};
 }
 
 static authority *new_authority(size_t layers) {

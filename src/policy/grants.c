@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "http/registry/registry.h"
 #include "policy/types.h"
 #include "schema/signature.h"
 
@@ -238,6 +239,8 @@ ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *op
         status = ortet__check_steps(self, err);
     if (!status)
         status = ortet__http_credentials_new(&self->credentials, &given, err);
+    if (!status)
+        status = ortet__registries_new(&self->registries, &given, err);
     if (!status && given.audit_log)
         status = open_audit_log(self, given.audit_log, err);
     if (status)
@@ -256,6 +259,7 @@ void ortet_grants_free(ortet_grants *grants) {
     }
     if (grants->credentials)
         ortet__http_credentials_free(grants->credentials);
+    ortet__registries_free(grants->registries);
     if (grants->audit_log >= 0)
         (void)close(grants->audit_log);
     ortet__policy_release(grants->rules);

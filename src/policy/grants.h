@@ -45,6 +45,7 @@ struct ortet_grants {
     policy *rules; /* may be NULL */
     coverage covered;
     http_credentials *credentials;
+    registry *registries;      /* may be NULL */
     int audit_log;             /* -1 if there is none */
     atomic_bool audit_is_torn; /* it ends in the middle of a line */
 };

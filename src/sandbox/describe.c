@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "http/registry/registry.h"
 #include "packages/importable.h"
 #include "policy/authority.h"
 #include "runtime/dialect.h"
@@ -139,8 +140,15 @@ static ortet_status describe_files(buffer *out, ortet_sandbox *box, ortet_error 
 
 static void describe_network(buffer *out, const http_access *access) {
     buffer_add_text(out, "\n## Network\n\n");
-    if (!access->rule_count)
+    if (access->registries) {
+        buffer_add_text(out, "Packages can be installed, and last for the sandbox's life: ");
+        ortet__registries_describe(out, access->registries);
+        buffer_add_text(out, " Nothing can be compiled from C or Rust, so a Python package must be "
+                             "pure or have a wheel for WebAssembly.");
+        buffer_add_text(out, access->rule_count ? "\n\n" : " There is no other network.\n");
+    } else if (!access->rule_count) {
         buffer_add_text(out, "There is no network, and no package can be installed.\n");
+    }
     for (size_t i = 0; i < access->rule_count; i++) {
         buffer_add_text(out, i ? "\nEach request must also match one of these:\n\n"
                                : "Only HTTP works, through urllib in Python and fetch in "
@@ -202,7 +210,7 @@ ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box, ortet
     bool has_tools = describe_tools(&tools, &box->settings);
     describe_languages(&text, box->settings.runtime);
     describe_limits(&text, &box->settings.limits,
-                    has_tools || access->rule_count || box->settings.store);
+                    has_tools || access->rule_count || access->registries || box->settings.store);
     describe_network(&text, access);
     describe_store(&text, box->settings.store);
     /* Last of what uses `box`, since a mount's callback may free it. */

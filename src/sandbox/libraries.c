@@ -7,8 +7,9 @@
 #include "sandbox/recorder.h"
 #include "world/libraries.h"
 
-ortet_status ortet__offer_wheel(ortet_sandbox *box, const char *file_name, ortet_span wheel,
+ortet_status ortet__offer_wheel(void *owner, const char *file_name, ortet_span wheel,
                                 ortet_error *err) {
+    ortet_sandbox *box = owner;
     return ortet__wheel_libraries(&box->offered, box->settings.runtime, file_name, wheel, err);
 }
 

@@ -20,7 +20,6 @@ library_finder ortet__find_library;
 /* Offers the libraries in a wheel that the host has itself fetched from a registry that the sandbox
  * was granted. ORTET_INVALID if the wheel cannot work, as for `packages`. The offer is to this
  * sandbox alone, so an installer opens each library once it has unpacked it. */
-ortet_status ortet__offer_wheel(ortet_sandbox *box, const char *file_name, ortet_span wheel,
-                                ortet_error *err);
+wheel_taker ortet__offer_wheel;
 
 #endif

@@ -1,4 +1,4 @@
-"""What a sandbox's guests may reach: tools, a policy, a chain of steps, and secrets."""
+"""What a sandbox's guests may reach: tools, a policy, a chain of steps, secrets, registries."""
 
 from __future__ import annotations
 
@@ -98,6 +98,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "policy": lambda policy: read_policy(policy, "policy"),
     "steps": _read_steps,
     "secrets": _read_secrets,
+    "registries": lambda given: copy.deepcopy(dict(given)) if isinstance(given, Mapping) else given,
     "ca_file": _read_path,
     "audit": _read_path,
     "approve": lambda approve: approve,
@@ -135,6 +136,7 @@ class Grants:
             self._parts.get("ca_file"),
             self._parts.get("audit"),
             "steps" in self._parts,
+            self._parts.get("registries"),
         )
 
     def narrowed(self, policy: Any) -> Grants:

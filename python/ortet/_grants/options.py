@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from .grants import Grants
 
-_GRANTS = frozenset(("tools", "policy", "approve", "steps", "secrets", "ca_file", "audit"))
+_GRANTS = frozenset("tools policy approve steps secrets registries ca_file audit".split())
 NAMES = _GRANTS | {"narrow", "grants_of", "mounts", "packages", "record", "store"}
 
 

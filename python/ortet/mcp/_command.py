@@ -49,6 +49,18 @@ def _mount(text: str) -> Mount:
     return Mount(os.path.expanduser(os.fsdecode(host)), os.fsdecode(guest), _MODES[mode])
 
 
+def _registry(text: str) -> tuple[str, str | bool]:
+    kind, has_url, url = text.partition("=")
+    return kind, url if has_url else True
+
+
+def _registries(given: argparse.Namespace) -> dict[str, list[str | bool]] | None:
+    found: dict[str, list[str | bool]] = {}
+    for kind, url in given.registry:
+        found.setdefault(kind, []).append(url)
+    return {"pypi": [True], "npm": [True], **found} if given.registries else found or None
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -70,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         ("--audit", _path, "FILE", None, "add a line of JSON for each such call"),
         ("--mount", _mount, "HOST:GUEST[:MODE]", [], "a folder: ro (the default), rw or overlay"),
         ("--package", _path, "PATH", [], "a pure-Python wheel or folder"),
+        ("--registry", _registry, "KIND[=URL]", [], "let pip (pypi) or npm install from there"),
         ("--timeout", duration, "TIME", None, "the most for each run (default 30s)"),
         ("--cpu", duration, "TIME", None, "the most CPU time for each run (default: no limit)"),
         ("--memory", size, "SIZE", None, "for each sandbox (default 512M)"),
@@ -84,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument(
             name, type=kind, metavar=metavar, default=default, action=action, help=text
         )
+    parser.add_argument("--registries", action="store_true", help="both, as your own would")
     parser.add_argument("--version", action="version", version=f"ortet-mcp {__version__}")
     return parser
 
@@ -97,6 +111,7 @@ def serve_command_line(words: list[str]) -> int:
                 "audit": given.audit,
                 "mounts": given.mount,
                 "packages": given.package,
+                "registries": _registries(given),
                 "limits": Limits(
                     timeout=given.timeout, cpu=given.cpu, memory=given.memory, disk=given.disk
                 ),

@@ -152,7 +152,7 @@ static int set_up(void **state __attribute__((unused))) {
         return -1;
     ortet_status status = ortet__http_rules_read(&rules, section, NULL);
     ortet_value_free(section);
-    any_name = (http_access){(const http_rules *const *)&rules, 1, NULL};
+    any_name = (http_access){.rules = (const http_rules *const *)&rules, .rule_count = 1};
     return status ? -1 : 0;
 }
 

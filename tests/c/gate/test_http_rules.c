@@ -451,7 +451,7 @@ TEST(a_request_must_satisfy_every_policy) {
     http_rules *parent = rules_of("{'allow': ['GET,PUT http://a.test', 'http://127.0.0.1']}");
     http_rules *child = rules_of("{'allow': ['GET,POST http://*']}");
     const http_rules *both[] = {parent, child};
-    http_access access = {both, 2, NULL};
+    http_access access = {.rules = both, .rule_count = 2};
     expect_verdict(&access, "{'method': 'get', 'url': 'http://a.test/'}", NULL);
     expect_verdict(
         &access, "{'method': 'POST', 'url': 'http://a.test/'}",
@@ -497,7 +497,7 @@ TEST(a_malformed_request_is_refused) {
     };
 #undef WITH
     http_rules *rules = rules_of("{'allow': ['GET,POST http://h']}");
-    http_access access = {(const http_rules *const[]){rules}, 1, NULL};
+    http_access access = {.rules = (const http_rules *const[]){rules}, .rule_count = 1};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_verdict(&access, cases[i][0], cases[i][1]);
     ortet__http_rules_free(rules);
@@ -507,7 +507,7 @@ TEST(the_least_size_limit_holds) {
     http_rules *plain = rules_of("{'allow': []}");
     http_rules *strict =
         rules_of("{'allow': [], 'max_request_bytes': 0, 'max_response_bytes': 134217728}");
-    http_access access = {(const http_rules *const[]){strict, plain}, 2, NULL};
+    http_access access = {.rules = (const http_rules *const[]){strict, plain}, .rule_count = 2};
     assert_int_equal(ortet__http_limits(&access).request_bytes, 0);
     assert_int_equal(ortet__http_limits(&access).response_bytes, 64 << 20);
     ortet__http_rules_free(plain);

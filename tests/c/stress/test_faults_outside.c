@@ -274,6 +274,12 @@ static void reply(int peer, const char *request) {
     else if (strstr(request, "/packed ")) {
         head = "200 OK\r\nContent-Encoding: deflate";
         body = "\xb3\xb4\x50\xc8\x28\x2d\xce\xd0\x85\x13\x80";
+    } else if (strstr(request, "/simple/a/ ")) {
+        head = "200 OK\r\nContent-Type: text/html";
+        body = "<base href=/x/><a href='../simple/b/'><a href='../file?a&amp;b'>";
+    } else if (strstr(request, "/simple/b/ ")) {
+        head = "200 OK\r\nContent-Type: application/json";
+        body = "{\"files\": [{\"url\": \"/moved\"}]}";
     } else if (strstr(request, "/keys "))
         body = "{\"AccessKeyId\": \"key\", \"SecretAccessKey\": \"secret\", \"Token\": \"token\"}";
     else if (strstr(request, "/module "))
@@ -340,6 +346,24 @@ static void requests(ortet_runtime *runtime) {
     DO(ortet_sandbox_free(box));
 }
 
+static void a_registry(ortet_runtime *runtime) {
+    char text[512];
+    (void)snprintf(text, sizeof text, "{'pypi':'http://user:password@%s/simple'}",
+                   origin + strlen("http://"));
+    ortet_value *registries = json(text);
+    ortet_grants_options options = {sizeof options, .registries = registries};
+    ortet_grants *grants = NULL;
+    TRY(ortet_grants_new(&grants, &options, ERR));
+    ortet_sandbox *box = sandbox_with(runtime, OPTIONS(.grants = grants));
+    (void)snprintf(text, sizeof text,
+                   "for (const path of ['simple/a/', 'file?a&b', 'simple/b/']) "
+                   "await fetch('%s/' + path); await (await fetch('%s/moved')).text()",
+                   origin, origin);
+    try_code(box, "js", text, "'no token'");
+    ortet_value_free(registries);
+    DO(ortet_sandbox_free(box));
+}
+
 static void a_bucket(ortet_runtime *unused) {
     (void)unused;
     ortet_s3_options options = {
@@ -385,6 +409,7 @@ SWEEP(agentfs_files, js)
 SWEEP(a_store_in_memory, js)
 SWEEP(a_store_in_a_folder, js)
 SWEEP(requests, js)
+SWEEP(a_registry, js)
 SWEEP(a_bucket, js)
 SWEEP(fetching_a_module, js)
 
@@ -414,6 +439,7 @@ int main(void) {
                                        cmocka_unit_test(faults_in_a_store_in_memory),
                                        cmocka_unit_test(faults_in_a_store_in_a_folder),
                                        cmocka_unit_test(faults_in_requests),
+                                       cmocka_unit_test(faults_in_a_registry),
                                        cmocka_unit_test(faults_in_a_bucket),
                                        cmocka_unit_test(faults_in_fetching_a_module)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

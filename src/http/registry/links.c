@@ -1,0 +1,190 @@
+/* The files that a registry's answers name. Only the fields that the registry itself fills in are
+ * read: the rest of a page is the text of whoever published the package. */
+#include <stdlib.h>
+#include <yyjson.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "http/registry/private.h"
+#include "vfs/map.h"
+
+/* Past this many, the earlier ones are forgotten. An installer fetches a file soon after its page.
+ */
+enum { MOST_LINKS = 1 << 18 };
+
+void ortet__registry_links_clear(registry_links *self) {
+    ortet__map_release(self->passes);
+    *self = (registry_links){0};
+}
+
+/* Installers differ from servers in which bytes of a path they escape. A file's metadata lies
+ * beside it, and has the same key. False for lack of memory. */
+static bool find_key(digest *out, const http_url *url) {
+    static const char metadata[] = ".metadata";
+    buffer text = {0};
+    size_t end = url->path_end, tail = strlen(metadata);
+    if (end - url->path_start > tail && !memcmp(url->text.data + end - tail, metadata, tail))
+        end -= tail;
+    ortet__add_unescaped(&text, (ortet_span){url->text.data, end}, "/%?");
+    buffer_add_text(&text, url->text.data + url->path_end);
+    *out = ortet__sha256((ortet_span[]){buffer_span(&text)}, 1);
+    bool is_whole = !text.failed;
+    ortet__buffer_free(&text);
+    return is_whole;
+}
+
+static ortet_span key_span(const digest *key) {
+    return (ortet_span){(const char *)key, sizeof *key};
+}
+
+registry_pass ortet__registry_link(const registry_links *links, const http_url *url) {
+    registry_pass pass = {0};
+    digest key;
+    if (!links || !links->passes)
+        return pass;
+    pass.is_unknown = !find_key(&key, url);
+    const map_leaf *found = pass.is_unknown ? NULL : ortet__map_find(links->passes, key_span(&key));
+    if (found)
+        memcpy(&pass, found->bytes, sizeof pass);
+    return pass;
+}
+
+static bool note(const registry_answer *answer, ortet_span link, const http_url *base,
+                 bool is_page) {
+    const registry *from = answer->pass.from;
+    registry_links *links = answer->links;
+    http_url url;
+    bool is_wanted = !ortet__url_parse(&url, span_trim(link, BLANKS), base) &&
+                     !ortet__registry_holds(from, &url) &&
+                     (answer->is_private || !ortet__url_is_private(&url));
+    bool is_whole = !url.text.failed;
+    if (is_wanted) {
+        if (links->count == MOST_LINKS)
+            ortet__registry_links_clear(links);
+        links->count++;
+        registry_pass pass = {
+            .from = from, .is_page = is_page, .may_be_private = answer->is_private};
+        digest key;
+        is_whole = find_key(&key, &url) &&
+                   !ortet__map_put(&links->passes, key_span(&key), &pass, sizeof pass);
+    }
+    url_free(&url);
+    return is_whole;
+}
+
+bool ortet__registry_note_redirect(const registry_answer *answer, ortet_span location) {
+    return note(answer, location, answer->url, answer->pass.is_page);
+}
+
+/* ---- JSON. */
+
+static bool note_field(const registry_answer *answer, yyjson_val *map, const char *key) {
+    yyjson_val *link = yyjson_obj_get(map, key);
+    return !yyjson_is_str(link) ||
+           note(answer, (ortet_span){yyjson_get_str(link), yyjson_get_len(link)}, answer->url,
+                false);
+}
+
+static bool note_tarball(const registry_answer *answer, yyjson_val *version) {
+    return note_field(answer, yyjson_obj_get(version, "dist"), "tarball");
+}
+
+static bool note_json(const registry_answer *answer, ortet_span body) {
+    yyjson_read_err problem;
+    yyjson_doc *document = yyjson_read_opts((char *)body.data, body.length, 0, NULL, &problem);
+    yyjson_val *root = yyjson_doc_get_root(document), *each;
+    bool is_whole = document || problem.code != YYJSON_READ_ERROR_MEMORY_ALLOCATION;
+    if (answer->pass.from->kind == REGISTRY_PYPI) {
+        yyjson_arr_iter files = yyjson_arr_iter_with(yyjson_obj_get(root, "files"));
+        while (is_whole && (each = yyjson_arr_iter_next(&files)))
+            is_whole = note_field(answer, each, "url");
+    } else {
+        yyjson_obj_iter versions = yyjson_obj_iter_with(yyjson_obj_get(root, "versions"));
+        is_whole = is_whole && note_tarball(answer, root);
+        while (is_whole && (each = yyjson_obj_iter_next(&versions)))
+            is_whole = note_tarball(answer, yyjson_obj_iter_get_val(each));
+    }
+    yyjson_doc_free(document);
+    return is_whole;
+}
+
+/* ---- HTML. */
+
+/* Undoes the references that stand for ASCII. `text` lies in a buffer, which a NUL ends. */
+static void add_attribute(buffer *out, ortet_span text) {
+    while (text.length) {
+        ortet_span plain = span_take_until(&text, "&");
+        ortet__buffer_add(out, plain.data, plain.length);
+        ortet_span after = text;
+        unsigned long code = 0;
+        if (span_skip(&after, "&#")) {
+            int base = span_skip(&after, "x") ? 16 : 10;
+            code = strtoul(span_take_until(&after, ";&").data, NULL, base);
+        }
+        if (code > 0 && code < 0x80 && span_skip(&after, ";")) {
+            buffer_add_u8(out, (uint8_t)code);
+            text = after;
+        } else if (span_skip(&text, "&amp;") || span_skip(&text, "&")) {
+            buffer_add_u8(out, '&');
+        }
+    }
+}
+
+static void skip_any(ortet_span *rest, const char *bytes) {
+    while (rest->length && rest->data[0] && strchr(bytes, rest->data[0]))
+        *rest = (ortet_span){rest->data + 1, rest->length - 1};
+}
+
+static ortet_span take_value(ortet_span *rest) {
+    skip_any(rest, BLANKS);
+    const char *quote = span_skip(rest, "\"") ? "\"" : span_skip(rest, "'") ? "'" : NULL;
+    ortet_span value = span_take_until(rest, quote ? quote : BLANKS ">");
+    (void)span_skip(rest, quote ? quote : "");
+    return value;
+}
+
+/* Takes the rest of a tag, and adds its href. */
+static void take_href(buffer *out, ortet_span *rest) {
+    for (skip_any(rest, BLANKS "/"); rest->length && !span_skip(rest, ">");
+         skip_any(rest, BLANKS "/")) {
+        ortet_span name = span_take_until(rest, BLANKS "=>/");
+        skip_any(rest, BLANKS);
+        ortet_span value = span_skip(rest, "=") ? take_value(rest) : ortet_text("");
+        if (span_is_word(name, "href") && !out->length)
+            add_attribute(out, value);
+    }
+}
+
+static bool note_html(const registry_answer *answer, ortet_span rest) {
+    http_url own_base = {0};
+    const http_url *base = answer->url;
+    buffer href = {0};
+    bool is_whole = true;
+    while (is_whole && (span_take_until(&rest, "<"), span_skip(&rest, "<"))) {
+        ortet_span tag = span_take_until(&rest, BLANKS "<>/");
+        bool is_base = span_is_word(tag, "base") && !own_base.text.data;
+        if (!is_base && !span_is_word(tag, "a"))
+            continue;
+        ortet__buffer_cut(&href, 0);
+        take_href(&href, &rest);
+        if (is_base && !ortet__url_parse(&own_base, buffer_span(&href), answer->url))
+            base = &own_base;
+        is_whole = !href.failed && !own_base.text.failed &&
+                   (is_base || note(answer, buffer_span(&href), base, false));
+    }
+    url_free(&own_base);
+    ortet__buffer_free(&href);
+    return is_whole;
+}
+
+bool ortet__registry_note_page(const registry_answer *answer, ortet_span type, ortet_span body) {
+    type = span_trim(span_take_until(&type, ";"), BLANKS);
+    size_t tail = type.length < strlen("json") ? type.length : strlen("json");
+    ortet_span format = {type.data + type.length - tail, tail};
+    if (!answer->pass.is_page)
+        return true;
+    if (span_is_word(format, "json"))
+        return note_json(answer, ortet__without_bom(body));
+    return answer->pass.from->kind != REGISTRY_PYPI || !span_is_word(format, "html") ||
+           note_html(answer, body);
+}

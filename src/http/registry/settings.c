@@ -1,0 +1,259 @@
+/* The registries that the host's own pip and npm would use, read from their variables and files.
+ * Files in the working folder are not read, since a project's may be anyone's. */
+#include <default_registries.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/hostfile.h"
+#include "base/text.h"
+#include "http/registry/private.h"
+
+enum { MOST_FILE_BYTES = 1 << 20 };
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* Adds the text of the file `folder` and `name`, if there is such a folder and file. */
+static void add_file(buffer *out, const char *folder, const char *name) {
+    buffer path = {0}, text = {0};
+    ortet__buffer_format(&path, "%s%s", folder ? folder : "", name);
+    int fd = folder && !path.failed ? open(path.data, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd >= 0) {
+        out->failed |= ortet__read_into(&text, fd, 0, MOST_FILE_BYTES) == ENOMEM;
+        (void)close(fd);
+    }
+    ortet_span content = ortet__without_bom(buffer_span(&text));
+    ortet__buffer_add(out, content.data, content.length);
+    buffer_add_u8(out, '\n');
+    out->failed |= path.failed;
+    ortet__buffer_free(&path);
+    ortet__buffer_free(&text);
+}
+
+/* Takes the next line that is neither blank nor a comment. */
+static bool take_line(ortet_span *out, ortet_span *rest) {
+    while (rest->length) {
+        *out = span_take_until(rest, "\n");
+        (void)span_skip(rest, "\n");
+        ortet_span content = span_trim(*out, BLANKS);
+        if (content.length && content.data[0] != '#' && content.data[0] != ';')
+            return true;
+    }
+    return false;
+}
+
+static void add_span(buffer *out, ortet_span text) {
+    ortet__buffer_add(out, text.data, text.length);
+}
+
+/* ---- pip. */
+
+/* In the order in which they override each other. */
+static void add_pip_files(buffer *out) {
+    const char *chosen = variable("PIP_CONFIG_FILE"), *home = variable("HOME");
+    if (chosen && !strcmp(chosen, "/dev/null"))
+        return;
+    add_file(out, "/etc/xdg", "/pip/pip.conf");
+    add_file(out, "/etc", "/pip.conf");
+    if (!chosen || access(chosen, F_OK)) {
+        const char *config = variable("XDG_CONFIG_HOME");
+        add_file(out, home, "/.pip/pip.conf");
+        add_file(out, config ? config : home, config ? "/pip/pip.conf" : "/.config/pip/pip.conf");
+    }
+    add_file(out, variable("VIRTUAL_ENV"), "/pip.conf");
+    add_file(out, chosen, "");
+}
+
+static bool is_pip_key(ortet_span written, const char *key) {
+    written = span_trim(written, BLANKS "-");
+    for (size_t i = 0; i < written.length; i++)
+        if (!key[i] || key[i] != (written.data[i] == '_' ? '-' : ascii_lower(written.data[i])))
+            return false;
+    return !key[written.length];
+}
+
+/* Replaces `out` with each value of the key. An indented line goes on with the last value. */
+static void find_in_section(buffer *out, ortet_span rest, const char *section, const char *key) {
+    bool is_within = false, is_wanted = false;
+    size_t key_indent = SIZE_MAX;
+    for (ortet_span line; take_line(&line, &rest);) {
+        ortet_span content = span_trim(line, BLANKS);
+        size_t indent = (size_t)(content.data - line.data);
+        if (indent <= key_indent && content.data[0] == '[') {
+            is_within = span_is_word(content, section);
+            key_indent = SIZE_MAX;
+            continue;
+        }
+        if (indent <= key_indent) {
+            key_indent = indent;
+            is_wanted = is_pip_key(span_take_until(&content, "=:"), key) && is_within;
+            (void)(span_skip(&content, "=") || span_skip(&content, ":"));
+            if (is_wanted)
+                ortet__buffer_cut(out, 0);
+        }
+        if (is_wanted) {
+            buffer_add_text(out, out->length ? " " : "");
+            add_span(out, span_trim(content, BLANKS));
+        }
+    }
+}
+
+/* `out` is empty. */
+static void find_pip_setting(buffer *out, const buffer *files, const char *key, const char *name) {
+    out->failed |= files->failed;
+    if (variable(name)) {
+        buffer_add_text(out, variable(name));
+        return;
+    }
+    find_in_section(out, buffer_span(files), "[global]", key);
+    find_in_section(out, buffer_span(files), "[install]", key);
+}
+
+static bool is_true(ortet_span word) {
+    return span_is_word(word, "1") || span_is_word(word, "true") || span_is_word(word, "yes") ||
+           span_is_word(word, "on");
+}
+
+static void find_pip_indexes(buffer *urls, buffer *ca_file) {
+    buffer files = {0}, extra = {0}, none = {0};
+    add_pip_files(&files);
+    find_pip_setting(urls, &files, "index-url", "PIP_INDEX_URL");
+    find_pip_setting(&extra, &files, "extra-index-url", "PIP_EXTRA_INDEX_URL");
+    find_pip_setting(&none, &files, "no-index", "PIP_NO_INDEX");
+    find_pip_setting(ca_file, &files, "cert", "PIP_CERT");
+    ortet__buffer_format(urls, "%s %s", urls->length ? "" : DEFAULT_PYPI_REGISTRY,
+                         buffer_span(&extra).data);
+    if (is_true(buffer_span(&none)))
+        ortet__buffer_cut(urls, 0);
+    urls->failed |= extra.failed || none.failed;
+    ortet__buffer_free(&files);
+    ortet__buffer_free(&extra);
+    ortet__buffer_free(&none);
+}
+
+static ortet_span take_word(ortet_span *rest) {
+    *rest = span_trim(*rest, BLANKS);
+    bool is_quoted = span_skip(rest, "\"");
+    ortet_span word = span_take_until(rest, is_quoted ? "\"" : BLANKS);
+    (void)span_skip(rest, "\"");
+    return word;
+}
+
+/* The "default" entry is for no registry in particular, and is left alone. */
+static void find_in_netrc(registry_login *out, const char *host) {
+    buffer file = {0};
+    const char *chosen = variable("NETRC");
+    add_file(&file, chosen ? chosen : variable("HOME"), chosen ? "" : "/.netrc");
+    bool is_ours = false;
+    for (ortet_span rest = buffer_span(&file); rest.length;) {
+        ortet_span word = take_word(&rest);
+        bool is_user = span_equals(word, "login");
+        if (word.length && word.data[0] == '#') {
+            (void)span_take_until(&rest, "\n");
+        } else if (span_equals(word, "machine") || span_equals(word, "default")) {
+            if (is_ours)
+                break;
+            is_ours = span_equals(word, "machine") && span_is_word(take_word(&rest), host);
+        } else if (is_user || span_equals(word, "password")) {
+            ortet_span value = take_word(&rest);
+            if (is_ours)
+                add_span(is_user ? &out->user : &out->password, value);
+        }
+    }
+    out->user.failed |= file.failed;
+    ortet__buffer_free(&file);
+}
+
+/* ---- npm. */
+
+static const char *npm_variable(const char *lower, const char *upper) {
+    return variable(lower) ? variable(lower) : variable(upper);
+}
+
+static void add_npm_file(buffer *out) {
+    const char *chosen = npm_variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG");
+    add_file(out, chosen ? chosen : variable("HOME"), chosen ? "" : "/.npmrc");
+}
+
+/* Fills in each ${NAME}. */
+static void add_expanded(buffer *out, ortet_span text) {
+    buffer name = {0};
+    while (text.length) {
+        add_span(out, span_take_until(&text, "$"));
+        if (span_skip(&text, "${")) {
+            ortet__buffer_cut(&name, 0);
+            add_span(&name, span_trim(span_take_until(&text, "}"), "?"));
+            (void)span_skip(&text, "}");
+            const char *value = variable(buffer_span(&name).data);
+            buffer_add_text(out, value ? value : "");
+        } else if (span_skip(&text, "$")) {
+            buffer_add_u8(out, '$');
+        }
+    }
+    out->failed |= name.failed;
+    ortet__buffer_free(&name);
+}
+
+/* Replaces `out` with the last value of the key that is `scope` and `name`, if it has one. */
+static void find_npm_setting(buffer *out, const buffer *file, ortet_span scope, const char *name) {
+    out->failed |= file->failed;
+    for (ortet_span rest = buffer_span(file), line; take_line(&line, &rest);) {
+        reader key = reader_of(span_trim(span_take_until(&line, "="), BLANKS));
+        if (!ortet__span_compare(reader_take(&key, scope.length), scope) &&
+            span_equals((ortet_span){key.at, key.left}, name) && span_skip(&line, "=")) {
+            ortet__buffer_cut(out, 0);
+            add_expanded(out, span_trim(line, BLANKS "\"'"));
+        }
+    }
+}
+
+static void find_npm_registry(buffer *urls, buffer *ca_file) {
+    buffer file = {0};
+    add_npm_file(&file);
+    const char *url = npm_variable("npm_config_registry", "NPM_CONFIG_REGISTRY");
+    const char *certificates = npm_variable("npm_config_cafile", "NPM_CONFIG_CAFILE");
+    buffer_add_text(urls, url ? url : DEFAULT_NPM_REGISTRY);
+    buffer_add_text(ca_file, certificates ? certificates : "");
+    if (!url)
+        find_npm_setting(urls, &file, ortet_text(""), "registry");
+    if (!certificates)
+        find_npm_setting(ca_file, &file, ortet_text(""), "cafile");
+    ortet__buffer_free(&file);
+}
+
+/* A key is the URL from its "//" up to one of its path's slashes, and the longest counts. */
+static void find_npm_login(registry_login *out, const http_url *url) {
+    static const char *const forms[][2] = {{":_authToken", "Bearer"}, {":_auth", "Basic"}};
+    buffer file = {0}, token = {0};
+    add_npm_file(&file);
+    const char *start = strchr(url->text.data, '/');
+    for (size_t end = url->path_end; end >= url->path_start && !token.length; end--) {
+        bool is_boundary = url->text.data[end - 1] == '/' || url->text.data[end] == '/';
+        ortet_span scope = {start, (size_t)(url->text.data + end - start)};
+        for (size_t i = 0; is_boundary && i < COUNT_OF(forms) && !token.length; i++) {
+            find_npm_setting(&token, &file, scope, forms[i][0]);
+            if (token.length)
+                ortet__buffer_format(&out->header, "%s %s", forms[i][1], token.data);
+        }
+    }
+    out->header.failed |= token.failed;
+    ortet__buffer_free(&file);
+    ortet__buffer_free(&token);
+}
+
+/* ---- Either. */
+
+void ortet__host_registries(buffer *urls, buffer *ca_file, registry_kind kind) {
+    (kind == REGISTRY_PYPI ? find_pip_indexes : find_npm_registry)(urls, ca_file);
+}
+
+void ortet__host_login(registry_login *out, registry_kind kind, const http_url *url) {
+    if (kind == REGISTRY_PYPI)
+        find_in_netrc(out, url->host);
+    else
+        find_npm_login(out, url);
+}
