@@ -1,7 +1,8 @@
-/* The imports by which a guest exchanges messages with the host (guests/abi.h), and changes
- * stacks (guests/thread_abi.h). */
+/* The imports by which a guest exchanges messages with the host (guests/abi.h), changes stacks
+ * (guests/thread_abi.h) and gets bytecode (guests/bytecode_abi.h). */
 #include "base/clock.h"
 #include "base/value.h"
+#include "bytecode_abi.h"
 #include "kernel/processes.h"
 #include "thread_abi.h"
 
@@ -150,7 +151,32 @@ static int64_t switch_stack(void *owner, const uint64_t *args) {
     return ortet__wasi_result(self, failure);
 }
 
-const import ortet__guest_imports[] = {{"ortet", "stack_switch", "i", false, true, switch_stack},
+static int64_t find_bytecode(void *owner, const uint64_t *args) {
+    struct kernel *self = owner;
+    runner *me = self->job.caller;
+    ortet_span source;
+    if (!find_message(&source, self, args, "bytecode"))
+        return IMPORT_TRAP;
+    me->message = (ortet_span){0};
+    ortet__buffer_cut(&me->answer, 0);
+    if (self->find_bytecode && source.length <= ORTET_MAX_COMPILED_SOURCE &&
+        self->find_bytecode(&me->answer, self->owner, me->owner->executable, source,
+                            &self->fault)) {
+        self->job.state = JOB_FAULTED;
+        return IMPORT_TRAP;
+    }
+    if (me->answer.length)
+        me->message = buffer_span(&me->answer);
+    return (int64_t)me->answer.length;
+}
+
+/* It may run another sandbox, which cannot be done on a guest's fiber. */
+static int64_t bytecode(void *owner, const uint64_t *args) {
+    return ortet__defer(owner, args, find_bytecode);
+}
+
+const import ortet__guest_imports[] = {{"ortet", "bytecode", "ii", true, true, bytecode},
+                                       {"ortet", "stack_switch", "i", false, true, switch_stack},
                                        {"ortet", "take", "ii", false, false, take},
                                        {"ortet", "reply", "ii", false, false, reply},
                                        {"ortet", "display", "ii", false, true, display},

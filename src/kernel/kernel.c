@@ -50,6 +50,7 @@ struct kernel *ortet__kernel_init(void *room, const kernel_setup *setup) {
     self->attention = setup->attention;
     self->find_program = setup->find_program;
     self->find_library = setup->find_library;
+    self->find_bytecode = setup->find_bytecode;
     self->owner = setup->owner;
     return self;
 }

@@ -93,6 +93,10 @@ typedef struct program_query {
 typedef ortet_status program_finder(struct executable **out, void *owner, program_query *query,
                                     ortet_error *err);
 
+/* Adds the answer of guests/bytecode_abi.h to `out`, which is empty. */
+typedef ortet_status bytecode_finder(buffer *out, void *owner, struct executable *asker,
+                                     ortet_span source, ortet_error *err);
+
 /* What is pointed at is the owner's to keep alive. */
 typedef struct kernel_setup {
     struct gate *gate;
@@ -101,8 +105,9 @@ typedef struct kernel_setup {
     pool *slots;
     uint64_t tenant;
     const atomic_bool *attention;
-    program_finder *find_program; /* may be NULL */
-    library_finder *find_library; /* likewise */
+    program_finder *find_program;   /* may be NULL */
+    library_finder *find_library;   /* likewise */
+    bytecode_finder *find_bytecode; /* likewise */
     void *owner;
 } kernel_setup;
 

@@ -65,6 +65,7 @@ struct kernel {
     const atomic_bool *attention;
     program_finder *find_program;
     library_finder *find_library;
+    bytecode_finder *find_bytecode;
     void *owner;
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "sandbox/attach.h"
+#include "sandbox/bytecode.h"
 #include "sandbox/commands.h"
 #include "sandbox/history.h"
 #include "sandbox/libraries.h"
@@ -101,7 +102,9 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
                              .store = settings->store,
                              .mounts = settings->mounts,
                              .packages = settings->packages,
-                             .sandbox_number = ++runtime->last_tenant};
+                             .sandbox_number = ++runtime->last_tenant,
+                             .take_wheel = ortet__offer_wheel,
+                             .owner = box};
     kernel_setup kernel = {.limits = &settings->limits,
                            .env = settings->env ? settings->env->value : NULL,
                            .slots = &runtime->slots,
@@ -109,6 +112,7 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
                            .attention = &box->alarm.ringing,
                            .find_program = ortet__find_program,
                            .find_library = ortet__find_library,
+                           .find_bytecode = ortet__find_bytecode,
                            .owner = box};
     assemble(box, &gate, &kernel);
     status = ortet__attach_mounts(box, parent, err);
