@@ -30,7 +30,8 @@ def python_flags(scratch: Path) -> list[str]:
 def js_flags(scratch: Path) -> list[str]:
     sources = module("builder.sources")
     quickjs = sources.unpack("quickjs") / "upstream-quickjs"
-    patched = module("js.patches").apply((quickjs / "quickjs.c").read_text("utf-8"))
+    original = (quickjs / "quickjs.c").read_text("utf-8")
+    patched = module("builder.edits").apply(module("js.patches").EDITS, "quickjs.c", original)
     (scratch / "quickjs.c").write_text(patched, "utf-8")
     folders = [scratch, quickjs, sources.unpack("libmd") / "include"]
     return ["-std=gnu23", "-D_GNU_SOURCE", "-funsigned-char", *(f"-I{path}" for path in folders)]

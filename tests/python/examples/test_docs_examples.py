@@ -89,6 +89,7 @@ def test_files():
     with examples_of("files.md") as page:
         page.python("Files, mounts, packages and archives", data=SALES)
         page.write({"data/a": "", "repo/notes.txt": "to do\n", "mylib/__init__.py": "n = 6"})
+        page.python("What a run changed")
         page.python("Mounts")
         assert "+done\n" in page.python("Overlays")
         assert Path("repo/notes.txt").read_text() == "to do\ndone\n"
@@ -214,6 +215,7 @@ def test_python_api():
                 box.python(code)
         assert page.python("Replay", tools=[orders]) == "4 n += 1; n 3\n"
         assert page["box"].python("n").value == 2
+        page.python("What a run changed")
         page.python("Mounts")
 
 
