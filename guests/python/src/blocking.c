@@ -57,8 +57,13 @@ static ssize_t result_of(__wasi_errno_t failure, size_t done) {
 ssize_t read(int fd, void *to, size_t size) {
     if (size && must_not_block() && !await_room(fd, __WASI_EVENTTYPE_FD_READ))
         return result_of(EINTR, 0);
+    if (guest.is_command && running_fiber && !PyThreadState_GetUnchecked() &&
+        !room_in(fd, __WASI_EVENTTYPE_FD_READ))
+        background_before_read(fd, size);
     size_t done = 0;
     __wasi_errno_t failure = __wasi_fd_read((__wasi_fd_t)fd, &(__wasi_iovec_t){to, size}, 1, &done);
+    if (guest.is_command)
+        rereading_note(fd, to, done);
     return result_of(failure, done);
 }
 

@@ -21,6 +21,8 @@ static PyObject *resume_function, *choose_function, *look_function;
 static PyObject *exit_request;
 static PyThreadState *scheduler_thread;
 static uint32_t company;
+static fiber *leaving; /* it has ended, and is released once the next thread is chosen */
+static bool gc_was_on; /* before the scheduler was called */
 static unsigned long last_ident;
 
 bool fiber_has_company(void) {
@@ -72,9 +74,9 @@ static PyObject *call_scheduler(PyObject *function, PyObject *const *arguments, 
     scheduler_thread->c_recursion_remaining = SCHEDULER_LEVELS;
     scheduler_thread->py_recursion_remaining = SCHEDULER_LEVELS;
     switch_to(NULL, scheduler_thread);
-    int collects = PyGC_Disable();
+    gc_was_on = PyGC_Disable();
     PyObject *result = PyObject_Vectorcall(function, arguments, count, NULL);
-    if (collects)
+    if (gc_was_on)
         PyGC_Enable();
     if (!result)
         Py_XSETREF(main_fiber->to_raise, PyErr_GetRaisedException());
@@ -192,9 +194,9 @@ static void serve(fiber *next) {
         if (holder)
             holder->is_buried = false;
         here->is_spare = !holder;
+        leaving = was_alive && last->ended ? last : NULL;
         next = choose_after(last, holder);
-        if (was_alive && last->ended)
-            Py_DECREF(last);
+        Py_CLEAR(leaving);
     }
 }
 
@@ -334,8 +336,33 @@ PyObject *fiber_run_function(PyObject *function, PyObject *arguments) {
 PyObject *fiber_run_frames(_PyInterpreterFrame *top, _PyInterpreterFrame *bottom) {
     main_fiber->top = top;
     main_fiber->bottom = bottom;
+    guest.can_go_on = true;
+    guest.concludes_with = NULL;
     guest.main_is_parkable = true;
     return await_main(go_on_to_expression(resume(main_fiber)));
+}
+
+void fiber_restart_scheduler(void) {
+    bool was_choosing = !running_fiber;
+    scheduler_thread->c_recursion_remaining = SCHEDULER_LEVELS;
+    switch_to(NULL, scheduler_thread);
+    for (_PyInterpreterFrame *frame; (frame = scheduler_thread->current_frame);) {
+        scheduler_thread->current_frame = frame->previous;
+        if (frame->owner == FRAME_OWNED_BY_CSTACK)
+            continue;
+        _PyFrame_SetStackPointer(frame, _PyFrame_Stackbase(frame));
+        _PyEval_FrameClearAndPop(scheduler_thread, frame);
+    }
+    scheduler_thread->py_recursion_remaining = SCHEDULER_LEVELS;
+    if (was_choosing && gc_was_on)
+        PyGC_Enable();
+    Py_CLEAR(leaving);
+}
+
+PyObject *fiber_go_on(void) {
+    main_fiber->thread->c_recursion_remaining = NATIVE_RECURSION_LIMIT;
+    switch_to(main_fiber, main_fiber->thread);
+    return await_main(NULL);
 }
 
 /* ---- The type. */

@@ -43,6 +43,9 @@ void stack_switch(stack *to);
 /* For when the host has dropped all native stacks but the first. */
 void stacks_forget(void);
 
+/* The same, once no frame points into them: their ranges become spare. */
+void stacks_reuse(void);
+
 /* ---- fiber.c */
 
 struct fiber {
@@ -78,6 +81,32 @@ bool fiber_preempt(bool is_at_jump);
 
 /* Raises what the scheduler has for the running thread, if anything. */
 int fiber_raise(void);
+
+/* For when the host has dropped every native stack. The first ends the scheduler's call, if one was
+ * in progress, and sets its thread state. Once all threads are parked, the second goes on until the
+ * main one's code has ended. */
+void fiber_restart_scheduler(void);
+PyObject *fiber_go_on(void);
+
+/* ---- background.c */
+
+/* Just before the import in which all threads wait, which is given `block`. `arguments` are those
+ * of the C function that the scheduler has called. */
+void background_before_wait(PyObject *arguments, void *block);
+
+/* At a backward jump of a command; and just before its read blocks, without the GIL. */
+void background_look(void);
+void background_before_read(int fd, size_t size);
+
+/* ---- rereading.c */
+
+/* After each read of a command. */
+void rereading_note(int fd, const char *data, size_t size);
+
+/* Whether the thread's innermost instruction, which is about to block in such a read, has had no
+ * effect yet. If its stack is then dropped, the second undoes what its C code held. */
+bool rereading_is_possible(PyThreadState *thread, int fd, size_t size);
+int rereading_begin(void);
 
 /* ---- preempt.c */
 

@@ -182,7 +182,7 @@ static _PyInterpreterFrame *first_in_evaluator(_PyInterpreterFrame *frame) {
     return frame;
 }
 
-bool frames_can_rejoin(PyThreadState *thread) {
+static bool can_rejoin(PyThreadState *thread, bool repeats) {
     _PyInterpreterFrame *callee = NULL;
     for (_PyInterpreterFrame *frame = thread->current_frame; frame;
          frame = callee->previous->previous) {
@@ -191,14 +191,45 @@ bool frames_can_rejoin(PyThreadState *thread) {
             PyErr_Clear();
             return false;
         }
-        if (kind_of_link(&below, callee) == LINK_LOST)
+        if ((callee || !repeats) && kind_of_link(&below, callee) == LINK_LOST)
             return false;
         callee = first_in_evaluator(frame);
     }
     return callee != NULL;
 }
 
+bool frames_can_rejoin(PyThreadState *thread) {
+    return can_rejoin(thread, false);
+}
+
+bool frames_can_repeat(PyThreadState *thread) {
+    return can_rejoin(thread, true);
+}
+
+PyObject **frames_operands(PyThreadState *thread, int *opcode, int *argument) {
+    caller innermost;
+    if (!thread->current_frame || find_operands(&innermost, thread->current_frame) < 0) {
+        PyErr_Clear();
+        return NULL;
+    }
+    *opcode = innermost.doing.opcode;
+    *argument = innermost.doing.argument;
+    return innermost.operands;
+}
+
 /* ---- Linking. */
+
+/* Puts the frame back at the start of its instruction, with the operands that it still has. */
+static _PyInterpreterFrame *step_back(_PyInterpreterFrame *frame) {
+    caller self;
+    if (find_operands(&self, frame) < 0)
+        return NULL;
+    int argument = self.doing.argument;
+    _PyFrame_SetStackPointer(frame,
+                             self.operands + _PyOpcode_num_popped(self.doing.opcode, argument));
+    frame->instr_ptr -= (argument > 0xff) + (argument > 0xffff);
+    return frame;
+}
 
 static PyObject *make_relay(const caller *below, _PyInterpreterFrame *callee, link_kind kind) {
     PyObject *relays = PyImport_ImportModule("_ortetlib.relays"), **operands = below->operands;
@@ -261,12 +292,14 @@ static _PyInterpreterFrame *relink(PyThreadState *thread, _PyInterpreterFrame *f
     return relay ? (_PyInterpreterFrame *)relay->gi_iframe : frame;
 }
 
-static int rejoin(PyThreadState *thread, _PyInterpreterFrame **top, _PyInterpreterFrame **bottom) {
+static int rejoin(PyThreadState *thread, bool repeats, _PyInterpreterFrame **top,
+                  _PyInterpreterFrame **bottom) {
     _PyInterpreterFrame *frame = thread->current_frame, **link = top;
     _PyErr_StackItem *handling = thread->exc_info;
     thread->current_frame = *bottom = NULL;
     while (frame) {
-        if (!(*link = relink(thread, frame, *bottom, handling)))
+        *link = repeats && !*bottom ? step_back(frame) : relink(thread, frame, *bottom, handling);
+        if (!*link)
             return -1;
         for (; frame->owner != FRAME_OWNED_BY_CSTACK; frame = frame->previous) {
             if (frame->owner == FRAME_OWNED_BY_GENERATOR)
@@ -280,9 +313,18 @@ static int rejoin(PyThreadState *thread, _PyInterpreterFrame **top, _PyInterpret
     return 0;
 }
 
-int frames_rejoin(PyThreadState *thread, _PyInterpreterFrame **top, _PyInterpreterFrame **bottom) {
+static int rejoin_undisturbed(PyThreadState *thread, bool repeats, _PyInterpreterFrame **top,
+                              _PyInterpreterFrame **bottom) {
     stop_hold(true);
-    int status = rejoin(thread, top, bottom);
+    int status = rejoin(thread, repeats, top, bottom);
     stop_hold(false);
     return status;
+}
+
+int frames_rejoin(PyThreadState *thread, _PyInterpreterFrame **top, _PyInterpreterFrame **bottom) {
+    return rejoin_undisturbed(thread, false, top, bottom);
+}
+
+int frames_repeat(PyThreadState *thread, _PyInterpreterFrame **top, _PyInterpreterFrame **bottom) {
+    return rejoin_undisturbed(thread, true, top, bottom);
 }

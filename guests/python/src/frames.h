@@ -14,4 +14,14 @@ bool frames_can_rejoin(PyThreadState *thread);
 int frames_rejoin(PyThreadState *thread, struct _PyInterpreterFrame **top,
                   struct _PyInterpreterFrame **bottom);
 
+/* The same two, for a thread that is to begin its innermost instruction anew, as one that was
+ * preempted does. The caller must know that the instruction has had no effect yet. */
+bool frames_can_repeat(PyThreadState *thread);
+int frames_repeat(PyThreadState *thread, struct _PyInterpreterFrame **top,
+                  struct _PyInterpreterFrame **bottom);
+
+/* The operands of the innermost instruction, which is given without its specialization. NULL if
+ * they cannot be found. */
+PyObject **frames_operands(PyThreadState *thread, int *opcode, int *argument);
+
 #endif

@@ -96,6 +96,8 @@ static PyObject *poll_descriptors(PyObject *Py_UNUSED(module), PyObject *argumen
             end++->u.u.clock = (__wasi_subscription_clock_t){.id = __WASI_CLOCKID_MONOTONIC,
                                                              .timeout = (uint64_t)length};
         size_t fired = 0;
+        if (!running_fiber && (timeout == Py_None || length) && !takes_answer)
+            background_before_wait(arguments, all);
         errno = idle_poll(all, events, (size_t)(end - all), &fired);
         found = errno ? PyErr_SetFromErrno(PyExc_OSError) : list_events(events, fired);
     }

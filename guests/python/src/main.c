@@ -168,6 +168,7 @@ void ortet_eval(uint32_t length, uint32_t flags) {
     wire_writer reply = {0};
     run_request(request, &reply);
     fiber_end_call();
+    background_linger();
     if (!reply.failed)
         ortet_reply(reply.data, reply.length);
     PyMem_Free(reply.data);

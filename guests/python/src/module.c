@@ -62,6 +62,7 @@ PyObject *PyInit__ortet(void) {
          PyModule_AddFunctions(module, preempt_functions) < 0 ||
          PyModule_AddFunctions(module, signal_functions) < 0 ||
          PyModule_AddFunctions(module, idle_functions) < 0 ||
+         PyModule_AddFunctions(module, background_functions) < 0 ||
          PyModule_AddFunctions(module, call_functions) < 0 ||
          PyModule_AddFunctions(module, codec_functions) < 0 ||
          PyModule_AddFunctions(module, answer_functions) < 0 ||

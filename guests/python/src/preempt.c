@@ -143,6 +143,9 @@ static bool offer_turn(PyThreadState *thread, bool is_at_jump) {
 
 int ortet_look(PyThreadState *thread, bool is_at_jump) {
     fiber *self = running_fiber;
+    if (is_at_jump && guest.is_command && self && !is_in_runtime(thread) &&
+        !thread->interp->gc.collecting)
+        background_look();
     if (*countdown_of(thread) < 0)
         run_out(thread);
     bool was_waiting = handlers_wait;

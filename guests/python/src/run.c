@@ -407,9 +407,12 @@ static void conclude(run *r, PyObject *value) {
     if (value && put_value(r, value) < 0)
         note_failure(&error);
     Py_XDECREF(value);
+    guest.concludes_with = error;
     if ((guest.needs_tidying || guest.stopped) &&
         discard(call_hook("wind_down", "(O)", error ? error : Py_None)) < 0)
         note_failure(&error);
+    guest.can_go_on = false;
+    guest.concludes_with = NULL;
 
     bool tidy = guest.needs_tidying || !streams_are_intact();
     bool held = error || tidy || guest.stopped;
@@ -449,6 +452,7 @@ static void conclude(run *r, PyObject *value) {
 void run_request(const uint8_t *request, wire_writer *reply) {
     run r = {.limit = TEXT_MAX_BYTES, .reply = reply};
     guest.runs++;
+    guest.can_go_on = true;
     read_request(&r, request);
     wire_put_count(reply, ORTET_WIRE_MAP, 0);
     if (!reply->failed)

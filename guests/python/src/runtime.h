@@ -46,6 +46,8 @@ typedef struct guest_state {
         uint32_t used, allowed;
         _Alignas(8) char bytes[NURSERY_BYTES];
     } nursery;
+    bool can_go_on;           /* what the main thread's frames return is the program's outcome */
+    PyObject *concludes_with; /* or else this error, borrowed, while its threads are waited for */
 } guest_state;
 
 extern guest_state guest;
@@ -177,6 +179,13 @@ PyObject *fiber_run_frames(struct _PyInterpreterFrame *top, struct _PyInterprete
 
 /* What comes before the host's call returns. */
 void fiber_end_call(void);
+
+/* ---- background.c */
+
+extern PyMethodDef background_functions[];
+
+/* As a call of the resident ends: asks for turns, if it has threads that could use them. */
+void background_linger(void);
 
 /* ---- preempt.c, signals.c and idle.c. fiber.h has the rest. */
 

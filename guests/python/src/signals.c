@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "../../background_abi.h"
+
 #include "mappings.h"
 
 enum { SIGNAL_COUNT = 64 };
@@ -46,7 +48,7 @@ bool signals_may_come(void) {
 /* Tells the host what the handlers ask of it. */
 static void publish(void) {
     ortet_signal_state to = {.caught = state.blocked | bit_of(ORTET_SIGNAL_BELL)};
-    to.caught |= state.watches_children ? bit_of(SIGCHLD) : 0;
+    to.caught |= state.watches_children ? bit_of(SIGCHLD) | bit_of(ORTET_SIGNAL_RECALL) : 0;
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
         if (handlers[number] == SIG_IGN)
             to.ignored |= bit_of(number) & ~state.blocked;
@@ -107,6 +109,8 @@ void signals_collect(void) {
     for (int number; state.is_heard && (number = ortet_signal_take()) > 0;) {
         if (number == ORTET_SIGNAL_BELL)
             state.bell_is_set = false;
+        else if (number == ORTET_SIGNAL_RECALL)
+            state.has_news = true;
         else
             deliver(number);
         if (number == SIGALRM && state.alarm_is_set)

@@ -99,3 +99,11 @@ void stacks_forget(void) {
     made = used = 0;
     is_out_of_memory = false;
 }
+
+void stacks_reuse(void) {
+    for (stack *each = first_stack.next; each; each = each->next)
+        *each = (stack){each->next, .low = each->low, .size = each->size, .is_spare = true};
+    first_stack = (stack){.next = first_stack.next};
+    current_stack = &first_stack;
+    used = 0;
+}

@@ -3,12 +3,13 @@
 #include "kernel/background/background.h"
 
 /* In ticks. An interpreter that is new settles for as long as it keeps looking for files, as it
- * does while it loads a program. What was in the background already gets only a turn. */
+ * does while it loads a program, if it can be parked without repeating all that. What was in the
+ * background already gets only a turn. */
 enum {
     SETTLING_OLD = 4,
     SETTLING_NEW = 20,
     SETTLING_QUIET = 100,
-    SETTLING_MOST = 1000,
+    SETTLING_MOST = 400,
     HALTING_COMMAND = 100,
     HALTING_RESIDENT = 400,
     TICKS_BETWEEN_SHARES = 4
@@ -62,9 +63,8 @@ static uint32_t ticks_allowed(const struct kernel *self, const runner *who) {
         return 0;
     if (who->stay.is_background)
         return SETTLING_OLD;
-    return own->is_unix || own->command.length
-               ? SETTLING_NEW
-               : (uint32_t)min_u64(all->last_opening + SETTLING_QUIET, SETTLING_MOST);
+    return own->can_turn ? (uint32_t)min_u64(all->last_opening + SETTLING_QUIET, SETTLING_MOST)
+                         : SETTLING_NEW;
 }
 
 static bool prolongs_stage(const struct kernel *self, const runner *who) {

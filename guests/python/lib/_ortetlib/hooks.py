@@ -9,10 +9,11 @@ from .display import show
 from .errors import describe, failed_repr
 from .gaps import strftime_in_pieces
 from .imports import unload
+from .lingering import linger, take_turn
 from .loop import run_awaiting
 from .main_file import offer_file
 from .runs import configure, tidy, translate_cell, wind_down
-from .scheduler import after_fork, nap, wait
+from .scheduler import after_fork, make_ready, nap, wait
 from .startup import seal, start, warm_up_programs
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "finish_call",
     "give_at_once",
     "join",
+    "linger",
+    "make_ready",
     "nap",
     "offer_file",
     "raise_call_error",
@@ -36,6 +39,7 @@ __all__ = [
     "split",
     "start",
     "strftime_in_pieces",
+    "take_turn",
     "tidy",
     "translate_cell",
     "unload",

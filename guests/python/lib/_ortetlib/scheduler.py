@@ -105,6 +105,16 @@ def is_watching(strand: Strand) -> bool:
     return strand in _watchers and strand.waiting
 
 
+def make_ready(strand: Strand) -> None:
+    """For a thread whose turn the host has cut short."""
+    _ready[strand] = None
+
+
+def has_work() -> bool:
+    """Whether a thread could go on without the main one's help."""
+    return bool(_ready or _deadlines or _watchers or _awaiting_news)
+
+
 def call_at(deadline: float | None, function: Callable[[], None]) -> None:
     """Has the scheduler call a function, which must not wait, if this run lasts that long. It
     replaces any earlier request for that function."""
