@@ -3,8 +3,8 @@
  * Each is a call of its own in the executor's store, so that all share the instance's memory, its
  * tables and its fuel. Only one ever runs: the others are suspended in the import that left them.
  * wasmtime's C header allows a store one future at a time. The pinned release does keep all state
- * of a suspended call with its fiber, as its components need, and tests/c/test_stacks.c holds an
- * upgrade to that. */
+ * of a suspended call with its fiber, as its components need, and allows a store 64 of them.
+ * tests/c/kernel/test_stacks.c holds an upgrade to that. */
 #include <errno.h>
 #include <stdlib.h>
 

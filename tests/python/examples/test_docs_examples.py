@@ -191,6 +191,12 @@ def test_processes():
         assert page["box"].shell("seq 3 > a; convert -l a").stdout == "3\n"
 
 
+def test_threads():
+    with examples_of("threads.md") as page, ortet.Sandbox() as box:
+        code = page.text("Threads, signals and resource limits", "python")
+        assert box.python(code).check().stdout == "stopped\n"
+
+
 def test_python():
     policy = {"tools": {"orders": {}, "refund": {"max_calls": 0}}}
     with examples_of("python.md") as page:

@@ -139,6 +139,8 @@ class ThreadHandle:
         return strand.ended or strand not in scheduler.threads  # a fork's child has no others
 
     def _set_done(self) -> None:
+        if self.strand is None:
+            raise RuntimeError("thread not started")
         self._is_done = True
         for joiner in scheduler.main.joiners:
             wake(joiner)
@@ -286,6 +288,8 @@ def _quiet_when_stopped(make_hook: Callable[[], Any]) -> Callable[[], Any]:
 def adapt_threading(threading: Any) -> None:
     threading._start_joinable_thread = _start_thread_object
     threading._make_invoke_excepthook = _quiet_when_stopped(threading._make_invoke_excepthook)
+    # The golden image's main thread serves many processes.
+    threading._MainThread.native_id = property(lambda self: os.getpid())
     _adapt_semaphores(threading)
 
 
