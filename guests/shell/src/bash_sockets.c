@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,29 +18,42 @@ static int fail(int error) {
     return -1;
 }
 
+/* Takes a number and the letter `end` after it. Negative if there is none up to `most`. */
+static long take_number(const char **text, char end, long most) {
+    char *rest = NULL;
+    long number = strtol(*text, &rest, 10);
+    bool is_good = rest != *text && *rest == end && number <= most;
+    *text = rest + (is_good && end);
+    return is_good ? number : -1;
+}
+
 /* Returns the size of the address, or 0 if the host's name is unknown. */
 static size_t find_host(struct sockaddr_storage *out, const char *host, unsigned short port) {
     struct sockaddr_in four = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     struct sockaddr_in6 six = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-    unsigned char *part = (unsigned char *)&four.sin_addr;
     if (STREQ(host, "::1")) {
         memcpy(out, &six, sizeof six);
         return sizeof six;
     }
-    char rest;
-    if (!STREQ(host, "localhost") && !STREQ(host, current_host_name) &&
-        sscanf(host, "%hhu.%hhu.%hhu.%hhu%c", part, part + 1, part + 2, part + 3, &rest) != 4)
-        return 0;
+    bool is_named = STREQ(host, "localhost") || STREQ(host, current_host_name);
+    for (size_t i = 0; !is_named && i < sizeof four.sin_addr; i++) {
+        long part = take_number(&host, i + 1 < sizeof four.sin_addr ? '.' : 0, UINT8_MAX);
+        if (part < 0)
+            return 0;
+        ((uint8_t *)&four.sin_addr)[i] = (uint8_t)part;
+    }
     memcpy(out, &four, sizeof four);
     return sizeof four;
 }
 
 int netopen(char *path) {
-    char host[256], rest;
-    unsigned port = 0;
+    char host[256];
     struct sockaddr_storage address;
-    if (sscanf(path + strlen("/dev/tcp/"), "%255[^/]/%u%c", host, &port, &rest) != 2 ||
-        port > UINT16_MAX) {
+    const char *name = path + strlen("/dev/tcp/"), *rest = name + strcspn(name, "/");
+    (void)snprintf(host, sizeof host, "%.*s", (int)(rest - name), name);
+    rest += *rest == '/';
+    long port = take_number(&rest, 0, UINT16_MAX);
+    if (port < 0) {
         internal_error("%s: bad network path specification", path);
         return fail(EINVAL);
     }

@@ -20,22 +20,26 @@ static int64_t time_left(int64_t deadline) {
     return deadline >= 0 && left < 0 ? 0 : left;
 }
 
-/* Makes `reply` the answer. Returns 0 or a negated errno. */
-static long await_reply(wire_writer *reply, int fd, const wire_writer *message, int64_t deadline) {
+/* Makes `reply` the answer, or sets `*failure` to a negated errno. */
+static bool await_reply(wire_writer *reply, long *failure, int fd, const wire_writer *message,
+                        int64_t deadline) {
     for (;;) {
         int32_t length =
             ortet_http_finish(fd, message->data, message->length, reply->data, reply->length);
-        if (length >= 0 && (uint32_t)length <= reply->length)
-            return 0;
-        if (length >= 0) {
-            reply->length = length;
-            if (!(reply->data = realloc(reply->data, length)))
-                return -ENOMEM;
+        if (reply->data && length >= 0 && (uint32_t)length <= reply->length)
+            return true;
+        if (length > 0) {
+            free(reply->data);
+            *reply = (wire_writer){.data = malloc(length), .length = length};
+            *failure = -ENOMEM;
+            if (!reply->data)
+                return false;
             continue;
         }
         int64_t left = time_left(deadline);
-        if (__from_wasi(-length) != -EAGAIN || !left)
-            return left ? __from_wasi(-length) : -ETIMEDOUT;
+        *failure = left ? __from_wasi(-length) : -ETIMEDOUT;
+        if (*failure != -EAGAIN)
+            return false;
         struct timespec patience = {left / 1000000000, left % 1000000000};
         (void)ppoll(&(struct pollfd){fd, POLLIN, 0}, 1, left < 0 ? NULL : &patience, NULL);
     }
@@ -49,13 +53,14 @@ answer http_call(const wire_writer *message, int64_t timeout) {
         if (hop.failed || failure == -ECONNREFUSED)
             return gate_call(&hop, time_left(deadline));
         wire_writer reply = {0}; /* kept until the command ends */
-        if (!failure) {
-            failure = await_reply(&reply, fd, &hop, deadline);
+        bool is_answered = fd >= 0 && await_reply(&reply, &failure, fd, &hop, deadline);
+        if (fd >= 0)
             (void)close(fd);
-        }
-        if (failure)
+        if (!is_answered) {
+            free(reply.data);
             return (answer){NULL, failure == -ETIMEDOUT ? "Timeout" : "HTTPFailed",
                             strerror(-failure)};
+        }
         const uint8_t *next = wire_find(reply.data, "next");
         if (!next)
             return answer_of(reply.data);

@@ -122,7 +122,7 @@ class _Child(BaseSubprocessTransport):
         status = self._proc.poll()
         if status is None or self._pending_calls is not None:
             return False
-        selector = self._loop._selector  # type: ignore[attr-defined]
+        selector = self._loop._selector
         selector.children = tuple(child for child in selector.children if child is not self)
         if writer := self.get_pipe_transport(0):
             writer.abort()
