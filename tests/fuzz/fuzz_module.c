@@ -4,44 +4,10 @@
 #include "engine/scan.h"
 #include "harness.h"
 #include "stored_support.h"
+#include "wasm_groups.h"
 
 static engine *guest_engine, *plain_engine;
 static ortet_runtime *runtime;
-
-/* A group's kind is a section's id, or one of these. */
-enum { SIZED = 'z', COUNTED_SECTION = 0x80 };
-
-static void frame(buffer *out, char kind, ortet_span body, size_t children) {
-    buffer count = {0};
-    if (kind & COUNTED_SECTION)
-        ortet__add_leb(&count, children);
-    if (kind != SIZED)
-        buffer_add_u8(out, kind & 15);
-    ortet__add_leb(out, count.length + body.length);
-    ortet__buffer_add(out, buffer_span(&count).data, count.length);
-    ortet__buffer_add(out, body.data, body.length);
-    ortet__buffer_free(&count);
-}
-
-static void add_module(const char *wat) {
-    buffer wasm = assemble(wat), seed = {0};
-    reader in = reader_of(buffer_span(&wasm));
-    add_plain(&seed, reader_take(&in, WASM_HEADER_SIZE));
-    while (in.left) {
-        uint8_t id = reader_u8(&in);
-        reader body = reader_of(read_sized(&in));
-        if (id != SECTION_CODE) {
-            add_group(&seed, (char)id, (ortet_span){body.at, body.left});
-            continue;
-        }
-        open_group(&seed, (char)(id | COUNTED_SECTION));
-        for (uint64_t left = ortet__read_leb(&body); left; left--)
-            add_group(&seed, SIZED, read_sized(&body));
-        close_group(&seed);
-    }
-    add_seed(&seed);
-    ortet__buffer_free(&wasm);
-}
 
 static const char *const modules[] = {
     "(module (import 'a' 'b' (func (param i32))) (memory 1 2) (global (mut i32) (i32.const 1))"
@@ -180,7 +146,7 @@ static bool read_as_plain(ortet_span wasm) {
 
 bool fuzz_one(ortet_span input) {
     enum { COMPILES_ONE_IN = 16 }; /* as that takes a hundred times as long as the rest */
-    buffer wasm = unfold(input, frame);
+    buffer wasm = unfold(input, frame_module);
     prepare_as_guest(buffer_span(&wasm));
     bool is_valid = read_as_plain(buffer_span(&wasm));
     if (is_valid && !(ortet__checksum(wasm.data, wasm.length, 0) % COMPILES_ONE_IN))

@@ -52,9 +52,12 @@ def prepare(suite, packages):
         sys.path.remove("/opt/packages")  # it is only for other processes
         importlib.import_module("test.support").use_resources = []
         return
+    if suite == "pydantic-core":
+        sys.platform = "emscripten"  # what its wheel is built for
     for package in packages:
         importlib.import_module(package).__path__.append(f"{ROOT}/{package.replace('.', '/')}")
-    run_pytest(f"{suite}/conftest.py", 0, 0, 0)  # forks then find pytest and its plugins imported
+    # Forks then find pytest and its plugins imported.
+    run_pytest(f"{'tests' if suite == 'pydantic-core' else suite}/conftest.py", 0, 0, 0)
 
 
 def run_pytest(file, seed, most, skip):
@@ -96,6 +99,9 @@ def run_pytest(file, seed, most, skip):
     options += ["-m", "not slow and not network and not db and not clipboard and not single_cpu"]
     if file.startswith("pandas/"):
         options.append("--no-strict-data-files")  # its sdist leaves them out
+    if file.startswith("tests/"):  # its settings are for plugins that are not here
+        options += [f"-Wignore::pytest.Pytest{kind}Warning" for kind in ("Config", "UnknownMark")]
+        options.remove("--assert=plain")  # some expect the messages that pytest writes
     try:
         status = pytest.main([*options, f"{ROOT}/{file}"], plugins=[Reporter()])
     except pytest.skip.Exception:  # from a conftest.py that needs an optional library

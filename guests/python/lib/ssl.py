@@ -117,6 +117,10 @@ class SSLObject:
     __init__ = _refuse
 
 
+class SSLSession:
+    __init__ = _refuse
+
+
 class MemoryBIO:
     __init__ = _refuse
 
