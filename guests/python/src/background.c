@@ -132,8 +132,10 @@ static void call_unraisably(const char *hook) {
         PyErr_WriteUnraisable(NULL);
 }
 
+static bool last_wanted_turns;
+
 void background_linger(void) {
-    if (!fiber_has_company())
+    if (!fiber_has_company() && !last_wanted_turns)
         return;
     stop_hold(true);
     call_unraisably("linger");
@@ -162,6 +164,7 @@ void ortet_turn(void) {
 /* ---- The module's functions. */
 
 static PyObject *linger(PyObject *Py_UNUSED(module), PyObject *wanted) {
+    last_wanted_turns = wanted == Py_True;
     return PyBool_FromLong(ortet_linger(wanted == Py_True) > 0);
 }
 

@@ -167,6 +167,38 @@ def test_a_request_reaches_a_server_that_an_earlier_run_started(served):
     assert asyncio.run(served.arequest("GET", "http://127.0.0.1/")).json()["count"] == 2
 
 
+IN_THE_INTERPRETER = {
+    "thread": """
+import http.server, threading
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + word)
+server = http.server.ThreadingHTTPServer(("", 80), Handler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+""",
+    "asyncio": """
+import asyncio
+async def serve(reader, writer):
+    await reader.readuntil(b"\\r\\n\\r\\n")
+    await asyncio.sleep(0.001)
+    writer.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n" + word)
+    writer.close()
+server = await asyncio.start_server(serve, "localhost", 80)
+""",
+}
+
+
+@pytest.mark.parametrize("kind", IN_THE_INTERPRETER)
+def test_the_interpreter_itself_can_serve_between_its_runs(open_box, kind):
+    box = open_box()
+    box.python(IN_THE_INTERPRETER[kind], inputs={"word": b"first"}).check()
+    assert box.request("GET", "http://localhost/").body == b"first"
+    branch = box.fork()
+    box.python("word = b'second'").check()
+    assert box.js("await (await fetch('http://localhost/')).text()").value == "second"
+    assert branch.request("GET", "http://localhost/").body == b"first"
+
+
 def test_headers_match_in_any_case_and_keep_repeats(served):
     served.files.write("/tmp/a", response(b"", "404 Gone", ["Set-Cookie: a", "set-cookie: b"]))
     answer = pickle.loads(pickle.dumps(served.request("GET", "http://localhost/a")))

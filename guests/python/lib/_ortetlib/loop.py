@@ -24,7 +24,7 @@ class _Selector(selectors.PollSelector):
     needs no pipe to be woken by, and one that uses no descriptor asks nothing of the kernel."""
 
     sleeper: scheduler.Strand | None = None
-    is_woken = False
+    is_woken = heeds_news = False
     children: tuple[Any, ...] = ()  # see async_children
 
     def wake(self) -> None:
@@ -45,7 +45,9 @@ class _Selector(selectors.PollSelector):
         writing = [fd for fd, key in keys.items() if key.events & selectors.EVENT_WRITE]
         self.sleeper = scheduler.current()
         try:
-            scheduler.wait(reading, writing, timeout, children=bool(self.children))
+            scheduler.wait(
+                reading, writing, timeout, children=self.heeds_news or bool(self.children)
+            )
         finally:
             self.sleeper, self.is_woken = None, False
         return super().select(0) if keys else []
@@ -163,6 +165,26 @@ def _get_lasting_loop() -> Any:
     return _lasting_loop
 
 
+def is_serving() -> bool:
+    """Whether an `await` at the top level has left the loop with descriptors to watch."""
+    loop = _lasting_loop
+    return bool(
+        loop and not loop.is_closed() and not loop.is_running() and loop._selector.get_map()
+    )
+
+
+def serve_once() -> None:
+    """One round of that loop, whose wait also ends on news."""
+    loop, selector = _lasting_loop, _lasting_loop._selector
+    loop._run_forever_setup()
+    selector.heeds_news = True
+    try:
+        loop._run_once()
+    finally:
+        selector.heeds_news = False
+        loop._run_forever_cleanup()
+
+
 def _allow_in_top_level_await(run: Any) -> Any:
     @wraps(run)
     def run_inside(main: Any, *, debug: bool | None = None, loop_factory: Any = None) -> Any:
@@ -239,6 +261,8 @@ def run_awaiting(statements: Any, expression: Any, names: dict[str, Any]) -> Any
             _, cancelled = loop.run_until_complete(task)
             if isinstance(cancelled, asyncio.CancelledError):
                 error = failure.with_traceback(cancelled.__traceback__)
+    if is_serving():
+        _ortet.linger(True)
     if error is None:
         return value
     try:
