@@ -14,7 +14,7 @@ ABI_HEADERS = [GUESTS / "library_abi.h", GUESTS / "abi.h"]
 FOLDER = "lib/native"
 
 _PLATFORMS = ("pyemscripten_2026_0_wasm32", "pyodide_2026_0_wasm32")
-_INTERFACES = ("cp314-cp314", "cp3[2-9]-abi3", "cp31[0-4]-abi3", "cp314-none", "py3-none")
+_INTERFACES = ("cp314-cp314", *(f"cp3{n}-abi3" for n in range(14, 1, -1)), "cp314-none", "py3-none")
 _TAGGED_SUFFIXES = (".cpython-314-wasm32-emscripten.so", f".{config.SOABI}.so")
 
 # See src/packages/native.h. The first tag is the one that messages name.
@@ -98,9 +98,14 @@ def runtime_libraries(cc: zig.Toolchain) -> list[Path]:
 
 @step
 def lists(
-    out: Path, source: Path, offered: Path, layers: Sequence[Path], built_in: Sequence[str]
+    out: Path,
+    source: Path,
+    offered: Path,
+    layers: Sequence[Path],
+    built_in: Sequence[str],
+    tags: Sequence[str],
 ) -> None:
-    """The symbols, modules and projects that the guest has, by which packages are judged."""
+    """The symbols, modules, projects and tags that the guest has, by which packages are judged."""
     names = set(offered.read_text().split())
     for library in (file for layer in layers for file in layer.glob(f"{FOLDER}/*.so")):
         names |= {library.name, *wasm.export_names(library.read_bytes())}
@@ -108,9 +113,11 @@ def lists(
     (out / FOLDER / "symbols").write_text("".join(f"{name}\n" for name in sorted(names)))
     (out / FOLDER / "built-in").write_text("".join(f"{name}\n" for name in built_in))
 
+    (out / FOLDER / "tags").write_text("".join(f"{tag}\n" for tag in tags))
+
     standard = re.findall(r'"(\w+)",', (source / "Python/stdlib_module_names.h").read_text())
     left_out = {pattern.removesuffix("/*").removesuffix(".py") for pattern in stdlib.LEFT_OUT}
-    modules = {"__main__", "tools", *standard} - left_out
+    modules = {"__main__", "tools", *standard} - left_out | {"ensurepip", "venv"}
     for layer in layers:
         modules |= {f.name.partition(".")[0] for f in layer.glob(f"{config.SITE_PACKAGES}/*")}
     (out / "lib/modules").write_text("".join(f"{name}\n" for name in sorted(modules)))

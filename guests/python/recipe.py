@@ -11,7 +11,17 @@ from pathlib import Path
 from builder import GUESTS, jobs, libc, pack, sources, zig
 from builder.cache import step
 
-from . import bridge, bytecode, interpreter, libraries, media_types, native, stdlib, zones
+from . import (
+    bridge,
+    bytecode,
+    installers,
+    interpreter,
+    libraries,
+    media_types,
+    native,
+    stdlib,
+    zones,
+)
 
 HERE = Path(__file__).parent
 STACK_SIZE = 8 << 20
@@ -70,6 +80,7 @@ def base() -> Base:
         ),
         lambda: stdlib.library(compiler, source, trees["tzdata"]),
         lambda: stdlib.changes(compiler, changed),
+        lambda: installers.layer(compiler, source),
     )
     types = media_types.unpacked(sources.download("media-types"))
     layers.append(types / "files")
@@ -79,6 +90,7 @@ def base() -> Base:
         "cpython-bundled": source / "Doc/license.rst",
         "pythoncapi-compat": native.compatibility_headers() / "COPYING",
         "libc++": cc.root / "lib/libcxx/LICENSE.TXT",
+        "pip": installers.pip_license(),
         "zlib": trees["zlib"] / "LICENSE",
         "bzip2": trees["bzip2"] / "LICENSE",
         "xz": trees["xz"] / "COPYING.0BSD",
@@ -140,12 +152,21 @@ def assemble(
         GUESTS / "socket_abi.h",
         GUESTS / "thread_abi.h",
         GUESTS / "machine_abi.h",
+        GUESTS / "bytecode_abi.h",
     ]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]
     linked = _link(python.cc, python.include, ours, list(modules), inputs, cxx)
     files = [*python.layers, *layers]
-    files.append(native.lists(sources.unpack("cpython"), python.offered, files, list(built_in)))
+    files.append(
+        native.lists(
+            sources.unpack("cpython"),
+            python.offered,
+            files,
+            list(built_in),
+            native.MANIFEST["wheel_tags"],
+        )
+    )
     about = {"name": "python", "aliases": ["py", "python3"], "built_in": built_in}
     return pack.assemble(
         {**about, **native.MANIFEST, **manifest},

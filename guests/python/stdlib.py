@@ -12,7 +12,7 @@ from builder.cache import files_under, step
 from . import config, interpreter
 from .bytecode import Compiler
 
-# What needs a screen, a terminal or an installer, and the tests.
+# What needs a screen or a terminal, the tests, and what installers.py and lib/ have in other forms.
 LEFT_OUT = words("""
     test/* idlelib/* tkinter/* turtle.py turtledemo/* ensurepip/* venv/* pydoc_data/topics.py
     curses/* __phello__/* __hello__.py site-packages/*

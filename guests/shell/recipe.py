@@ -20,6 +20,7 @@ COMMAND_MAGIC = "\177ortet "
 
 # Commands that are guests, and the language of each.
 LANGUAGES = {"bash": "shell", "sh": "shell", "python": "python", "python3": "python", "node": "js"}
+LANGUAGES |= dict.fromkeys(("pip", "pip3"), "python")
 
 LINKS = {
     "/bin": "/opt/shell/bin",
@@ -32,7 +33,7 @@ LINKS = {
 }
 
 LIBRARIES = words("""coreutils find xargs grep sed awk diff patch tar gzip bc jq sqlite3 tree xxd
-column curl tool python3 node""")
+column curl tool python3 pip node""")
 
 GNU = words("bash coreutils findutils grep sed gawk diffutils patch tar gzip bc")
 SOURCES = (

@@ -89,7 +89,8 @@ def index():
         greet = {"greet/__init__.py": "import base\ndef main(): print('hello', base.VERSION)\n"}
         made.add(wheel("base"), wheel("base", "2.0"))
         made.add(wheel("greet", files=greet, requires=["base"], scripts="greet = greet:main"))
-        pages.routes["/simple/absent/"] = response(status="404 Not Found")
+        for name in "absent", "tzdata":
+            pages.routes[f"/simple/{name}/"] = response(status="404 Not Found")
         yield made
 
 

@@ -2,6 +2,8 @@
  * function keeps its identity, signature and speed, and adds no frame to a traceback. */
 #include "runtime.h"
 
+#include "bytecode.h"
+
 #include <sys/stat.h>
 
 #include "internal/pycore_runtime.h"
@@ -363,20 +365,26 @@ void patches_reseed(void) {
 
 static PyObject *original_import, *preloaded;
 
+/* Those of them that pip may install another version of, and the folder where it would. */
+static PyObject *brought;
+static char installed[64];
+
 static bool is_library_code(PyObject *globals) {
     PyObject *file = PyDict_GetItemWithError(globals, &_Py_ID(__file__));
     return file && PyUnicode_Check(file) && PyUnicode_IS_ASCII(file) &&
            strncmp(PyUnicode_DATA(file), "/opt/", 5) == 0;
 }
 
-static bool has_local_module(PyObject *name) {
-    char path[96];
-    size_t length = (size_t)PyUnicode_GET_LENGTH(name);
+/* `folder` is empty, or ends with a slash. */
+static bool has_module(const char *folder, PyObject *name) {
+    char path[160];
+    size_t start = strlen(folder), length = start + (size_t)PyUnicode_GET_LENGTH(name);
     static const char package[] = "/__init__.py", module[] = ".py";
     if (!PyUnicode_IS_ASCII(name) || length + sizeof package > sizeof path)
         return false;
     struct stat info;
-    memcpy(path, PyUnicode_DATA(name), length);
+    memcpy(path, folder, start);
+    memcpy(path + start, PyUnicode_DATA(name), length - start);
     memcpy(path + length, module, sizeof module);
     if (stat(path, &info) == 0)
         return true;
@@ -388,7 +396,9 @@ static int uncover_local_module(PyObject *name) {
     Py_ssize_t dot = PyUnicode_FindChar(name, '.', 0, PyUnicode_GET_LENGTH(name), 1);
     PyObject *head = dot > 0 ? PyUnicode_Substring(name, 0, dot) : Py_NewRef(name);
     int status = head ? PySet_Contains(preloaded, head) : -1;
-    if (status == 1 && has_local_module(head) && !call_hook("unload", "(O)", head))
+    bool is_covered = status == 1 && (has_module("", head) || (PySet_Contains(brought, head) == 1 &&
+                                                               has_module(installed, head)));
+    if (is_covered && !call_hook("unload", "(O)", head))
         status = -1;
     Py_XDECREF(head);
     return status;
@@ -403,11 +413,16 @@ static PyObject *patched_import(PyObject *Py_UNUSED(module), PyObject *const *ar
     return PyObject_Vectorcall(original_import, arguments, (size_t)count, names);
 }
 
-static PyObject *watch_imports(PyObject *Py_UNUSED(module), PyObject *names) {
+static PyObject *watch_imports(PyObject *Py_UNUSED(module), PyObject *arguments) {
     static PyMethodDef entry = {"__import__", _PyCFunction_CAST(patched_import),
                                 METH_FASTCALL | METH_KEYWORDS, NULL};
-    if (preloaded || !PySet_Check(names))
-        return PyErr_Format(PyExc_RuntimeError, "watch_imports() takes a set, once");
+    PyObject *names, *packages;
+    const char *folder;
+    if (!PyArg_ParseTuple(arguments, "O!O!s", &PySet_Type, &names, &PySet_Type, &packages, &folder))
+        return NULL;
+    if (preloaded || strlcpy(installed, folder, sizeof installed) >= sizeof installed)
+        return PyErr_Format(PyExc_RuntimeError, "watch_imports() takes a short path, once");
+    brought = Py_NewRef(packages);
     PyCFunctionObject *original = (PyCFunctionObject *)original_import;
     entry.ml_doc = original->m_ml->ml_doc;
     preloaded = Py_NewRef(names);
@@ -417,7 +432,8 @@ static PyObject *watch_imports(PyObject *Py_UNUSED(module), PyObject *names) {
 PyMethodDef patch_functions[] = {
     {"class_source", class_source, METH_O, "The Source that last defined a class of that name."},
     {"renumber_errors", renumber_errors, METH_O, "Returns the dict from number to subclass."},
-    {"watch_imports", watch_imports, METH_O, "An __import__ that lets files hide those modules."},
+    {"watch_imports", watch_imports, METH_VARARGS,
+     "An __import__ that lets files hide those modules."},
     {0},
 };
 
@@ -439,7 +455,7 @@ int patches_install(void) {
     written_files.references = PyDict_New();
     unseeded.references = PyDict_New();
     class_sources = PyDict_New();
-    if (PyErr_Occurred())
+    if (PyErr_Occurred() || bytecode_setup() < 0)
         return -1;
 
     open_patch.entry->ml_meth = _PyCFunction_CAST(patched_open);

@@ -15,9 +15,10 @@ import _ortet
 from . import forking, locales, scheduler, usage
 
 EXECUTABLE = "/usr/bin/python3"
-_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 # The host knows the languages by name, so these run even where no shell is installed.
 _LANGUAGES = {b"python": b"python", b"python3": b"python", b"node": b"js"}
+_LANGUAGES |= dict.fromkeys((b"pip", b"pip3"), b"python")
 _BY_NAME = b"\x7fortet "
 _NO_SHELL = " (the sandbox has no other programs until `ortet guests build shell` adds them)"
 _WNOHANG = 1
@@ -88,7 +89,7 @@ def _candidates(program: bytes, env: Mapping[Any, Any]) -> list[bytes]:
     name = os.path.basename(program)
     found = [program]
     if name == program:
-        path = os.fsencode(env.get("PATH", env.get(b"PATH", _DEFAULT_PATH)))
+        path = os.fsencode(env.get("PATH", env.get(b"PATH", DEFAULT_PATH)))
         found = [os.path.join(folder, name) for folder in path.split(b":")]
     if name in _LANGUAGES and program in (name, b"/usr/bin/" + name):
         found.append(_BY_NAME + _LANGUAGES[name])
@@ -229,7 +230,7 @@ def adapt_shutil(shutil: Any) -> None:
         # The shell's commands appear when a process first tries to start one.
         with suppress(OSError):
             _ortet.launch(b"", b"", b"", b"", -1, 0)
-        return search(cmd, mode, os.environ.get("PATH", _DEFAULT_PATH) if path is None else path)
+        return search(cmd, mode, os.environ.get("PATH", DEFAULT_PATH) if path is None else path)
 
     which.__doc__ = search.__doc__
     shutil.which = which

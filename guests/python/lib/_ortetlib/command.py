@@ -10,9 +10,8 @@ from typing import Any
 
 import _ortet
 
-from . import imports, machine, runs, streams
+from . import environments, imports, machine, runs, streams
 
-_PACKAGES = "/opt/packages"
 _USAGE = "usage: python3 [option] ... [-c cmd | -m mod | file | -] [arg] ...\n"
 # They change nothing here: output is not buffered, no bytecode is written, and the mode is UTF-8.
 _WITHOUT_EFFECT = frozenset("BqRsSu")
@@ -132,12 +131,15 @@ def _prepare(words: list[str]) -> Program | int:
     _optimize(listed.count(("O", "")), variables.get("PYTHONOPTIMIZE", ""))
     program, first = _choose(options, words)
     added = variables.get("PYTHONPATH")
-    sys.path[:1] = leading = [
-        *(() if "I" in options or "P" in options else [first]),
-        *(map(os.path.abspath, added.split(":")) if added else ()),
-    ]
-    for folder in filter(None, leading):
+    sys.path[:1] = leading = list(map(os.path.abspath, added.split(":"))) if added else []
+    for folder in leading:
         _uncover_modules(folder)
+    for folder in () if "S" in options else environments.run_site(leading):
+        _uncover_modules(folder)
+    if "I" not in options and "P" not in options:
+        sys.path.insert(0, first)
+        if first:
+            _uncover_modules(first)
     return program
 
 
@@ -156,11 +158,15 @@ def begin_command(args: bytes, env: bytes, folder: bytes, mask: int) -> Program 
         if name:
             os.environ[name] = value
     machine.follow_environment()
-    if os.access(_PACKAGES, os.F_OK):
-        runs.set_package_paths([_PACKAGES])
+    if os.access(environments.GIVEN_PACKAGES, os.F_OK):
+        runs.set_package_paths([environments.GIVEN_PACKAGES])
     sys.orig_argv[:] = _split(args)
+    command, *words = sys.orig_argv or [""]
+    environments.enter(command)
+    if os.path.basename(command) in environments.PIP_COMMANDS:
+        words[:0] = "-P", "-m", "pip"
     try:
-        return _prepare(sys.orig_argv[1:])
+        return _prepare(words)
     except _UsageError as error:
         is_about_file = str(error).startswith("python3:")
         sys.stderr.write(f"{error}\n{'' if is_about_file else _USAGE}")

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import _ortet
 
 from . import calls, imports, loop, machine, main_file, scheduler, streams
+from .environments import OWN_PACKAGES
 
 DEFAULT_NAME = "/home/user/main.py"
 
@@ -42,10 +43,9 @@ def configure(
 
 
 def set_package_paths(paths: list[str]) -> None:
-    """They come after the standard library, and before the packages that the guest brings."""
+    """They come after the standard library and what pip installed, and before the guest's own."""
     sys.path[:] = [path for path in sys.path if path not in _package_paths]
-    brought = [at for at, path in enumerate(sys.path) if path.endswith("/site-packages")]
-    at = brought[0] if brought else len(sys.path)
+    at = sys.path.index(OWN_PACKAGES) if OWN_PACKAGES in sys.path else len(sys.path)
     sys.path[at:at] = _package_paths[:] = paths
     for path in paths:
         sys.path_importer_cache.pop(path, None)

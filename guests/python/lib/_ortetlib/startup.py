@@ -13,6 +13,7 @@ from . import (
     MODULES_AT_LAUNCH,
     children,
     display,
+    environments,
     imports,
     objects,
     programs,
@@ -79,4 +80,9 @@ def seal() -> None:
     sys.path[:] = ["", *filter(os.path.isdir, sys.path)]
     loaded = {name.partition(".")[0] for name in sys.modules}
     imports.preloaded.update(loaded - MODULES_AT_LAUNCH - set(sys.builtin_module_names))
-    vars(builtins)["__import__"] = _ortet.watch_imports(imports.preloaded)
+    environments.install()
+    brought = imports.preloaded & {
+        name.removesuffix(".py") for name in os.listdir(environments.OWN_PACKAGES)
+    }
+    installed = environments.INSTALLED + "/"
+    vars(builtins)["__import__"] = _ortet.watch_imports(imports.preloaded, brought, installed)
