@@ -19,6 +19,7 @@ int command_repl(int argc, char **argv);
 int command_replay(int argc, char **argv);
 int command_inspect(int argc, char **argv);
 int command_wasm(int argc, char **argv);
+int command_install(int argc, char **argv);
 int command_guests(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_bundle(int argc, char **argv);

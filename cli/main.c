@@ -15,6 +15,7 @@ static const struct command {
     {"wasm", command_wasm, "run a WebAssembly module of your own"},
     {"check", command_check, "report type and syntax errors, and run nothing"},
     {"bundle", command_bundle, "join a program and its imports into one file"},
+    {"install", command_install, "install Python packages into a folder, for sandboxes"},
     {"guests", command_guests, "list the installed languages, or build another"},
 };
 
