@@ -414,7 +414,7 @@ typedef struct ortet_options {
     /* In a fork, a list that is not NULL replaces all the parent's, even if it is empty. */
     const ortet_mount *const *mounts;
     size_t mount_count;
-    const char *const *packages; /* pure-Python wheels and folders; likewise */
+    const char *const *packages; /* wheels and folders for Python; likewise */
     size_t package_count;
     const char *
         record; /* a journal to write; forks add to their parent's. An earlier one becomes NAME.N */

@@ -9,7 +9,7 @@ const char sandbox_options_help[] =
     "      --mount HOST:GUEST[:MODE]\n"
     "                      a folder of yours: ro (the default), rw, or overlay, whose\n"
     "                      changes stay in the sandbox\n"
-    "      --package PATH  a pure-Python wheel or folder\n"
+    "      --package PATH  a wheel or folder for Python\n"
     "      --registry KIND[=URL]\n"
     "                      let pip (KIND is pypi) or npm install from there; without a URL,\n"
     "                      from where yours would\n"

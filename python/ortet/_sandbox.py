@@ -103,7 +103,7 @@ class Sandbox:
         audit: a file to which each call adds JSON Lines.
         files: paths with their contents.
         mounts: host folders and served trees; see Mount.
-        packages: pure-Python wheels and folders.
+        packages: wheels and folders for Python. Native code must be built for WebAssembly.
         env: the guests' whole environment.
         seed: fixes randomness; without it every sandbox and every fork draws its own.
         record: a journal to write, for replay().

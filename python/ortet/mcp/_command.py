@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         ("--policy", _path, "FILE", None, "which of those tools, and which URLs, and how"),
         ("--audit", _path, "FILE", None, "add a line of JSON for each such call"),
         ("--mount", _mount, "HOST:GUEST[:MODE]", [], "a folder: ro (the default), rw or overlay"),
-        ("--package", _path, "PATH", [], "a pure-Python wheel or folder"),
+        ("--package", _path, "PATH", [], "a wheel or folder for Python"),
         ("--registry", _registry, "KIND[=URL]", [], "let pip (pypi) or npm install from there"),
         ("--timeout", duration, "TIME", None, "the most for each run (default 30s)"),
         ("--cpu", duration, "TIME", None, "the most CPU time for each run (default: no limit)"),

@@ -110,6 +110,26 @@ def test_files():
         assert "a.txt" in run(["tar", "tzf", "work.tar.gz"])
 
 
+@pytest.mark.full
+def test_packages():
+    source = """#include <Python.h>
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fast"};
+    PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&definition); }"""
+    with examples_of("packages.md") as page, pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "guests")
+        from builder import lock, sources
+
+        # pip chooses among the pinned wheels, in place of an index.
+        Path("pinned").mkdir()
+        needed = "pydantic-2 pydantic-core annotated-types typing-inspection typing-extensions"
+        for name in needed.split():
+            shutil.copy(sources.download(name), f"pinned/{lock.source(name).pypi}")
+        page.shell("Native wheels", {"--quiet": "--quiet --no-index --find-links pinned"})
+        page.python("Native wheels")
+        page.write({"fast.c": source})
+        page.python("Building a library")
+
+
 def test_guests(rpn_guest):
     with examples_of("guests.md") as page:
         shutil.copytree(rpn_guest, "mine")
