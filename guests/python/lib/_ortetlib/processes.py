@@ -1,318 +1,203 @@
-"""multiprocessing's usual classes, on threads.
+"""Fits multiprocessing to an interpreter whose runs end, but which itself never exits."""
 
-Arguments and results are copied, as they would be between processes. Global variables are shared.
-"""
-
-import copy
 import os
-import queue
 import sys
 import threading
-import traceback
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
-from contextlib import nullcontext
-from types import SimpleNamespace
-from typing import Any, Self
+from functools import wraps
+from importlib import import_module
+from select import PIPE_BUF
+from types import FunctionType, ModuleType
+from typing import Any
 
-from .threads import unpinned
+import _ortet
 
-_DEFAULT_WORKERS = 4
+from . import children, scheduler
 
+_MAIN_TEXT = "init_main_from_text"
 
-class _Shared:
-    """For what processes have in common, so that it is passed on and not copied."""
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+# In a spawned child, what its parent gave as the main module.
+_given_text: tuple[str, bytes] | None = None
 
 
-def _copy(value: Any) -> Any:
-    try:
-        return copy.deepcopy(value)
-    except TypeError:  # it holds a lock or the like, which processes would share
-        return value
+def adapt_util(util: Any) -> None:
+    def spawnv_passfds(path: Any, args: Any, passfds: Any) -> int:
+        return children.launch(path, args, None, None, {n: n for n in (0, 1, 2, *passfds)})
+
+    util.spawnv_passfds = spawnv_passfds
 
 
-def _call_with_copies(function: Any, args: Iterable[Any], kwargs: dict[str, Any]) -> Any:
-    return _copy(unpinned(function)(*args, **kwargs))
+def adapt_connection(connection: Any) -> None:
+    """A thread that waits in Python, and not in os.read(), is only memory and outlasts the run."""
+
+    def read(descriptor: int, size: int) -> bytes:
+        scheduler.until(lambda: _ortet.poll([descriptor], [], 0, False), [descriptor])
+        return connection.Connection._read(descriptor, size)  # type: ignore[no-any-return]
+
+    def write(descriptor: int, data: Any) -> int:
+        whole = memoryview(data)
+        for at in range(0, len(whole), PIPE_BUF):
+            scheduler.until(lambda: _ortet.poll([], [descriptor], 0, False), (), [descriptor])
+            piece = whole[at : at + PIPE_BUF]
+            if (done := connection.Connection._write(descriptor, piece)) < len(piece):
+                return at + done  # type: ignore[no-any-return]
+        return len(whole)
+
+    connection.Connection._recv.__defaults__ = (read,)
+    connection.Connection._send.__defaults__ = (write,)
 
 
-class ProcessPoolExecutor(ThreadPoolExecutor):
-    def __init__(
-        self,
-        max_workers: int | None = None,
-        mp_context: object = None,
-        initializer: Any = None,
-        initargs: tuple[Any, ...] = (),
-        *,
-        max_tasks_per_child: int | None = None,
-    ) -> None:
-        super().__init__(max_workers, "Process", initializer, initargs)
+def adapt_pool(pool: Any) -> None:
+    """The same for a worker that is at a job when a run ends, and would be inside map()."""
 
-    def submit(self, fn: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return super().submit(_call_with_copies, fn, [_copy(arg) for arg in args], _copy(kwargs))
+    @wraps(pool.mapstar)
+    def mapstar(job: Any) -> list[Any]:
+        function, items = job
+        return [function(item) for item in items]
 
+    @wraps(pool.starmapstar)
+    def starmapstar(job: Any) -> list[Any]:
+        function, items = job
+        return [function(*item) for item in items]
 
-class AsyncResult:
-    def __init__(
-        self, futures: list[Future[Any]], single: bool, callbacks: tuple[Any, Any]
-    ) -> None:
-        self._futures, self._single, self._callbacks = futures, single, callbacks
-        self._left = len(futures)
-        for future in futures:
-            future.add_done_callback(self._count)
-
-    def _count(self, future: Future[Any]) -> None:
-        self._left -= 1
-        if self._left or future.cancelled():
-            return
-        on_value, on_error = self._callbacks
-        try:
-            value = self.get()
-        except Exception as error:
-            if on_error:
-                on_error(error)
-        else:
-            if on_value:
-                on_value(value)
-
-    def ready(self) -> bool:
-        return all([future.done() for future in self._futures])
-
-    def successful(self) -> bool:
-        if not self.ready():
-            raise ValueError(f"{self!r} not ready")
-        return not any(future.exception() for future in self._futures)
-
-    def wait(self, timeout: float | None = None) -> None:
-        wait(self._futures, timeout)
-
-    def get(self, timeout: float | None = None) -> Any:
-        if self._left and wait(self._futures, timeout).not_done:
-            raise sys.modules["multiprocessing"].TimeoutError
-        values = [future.result() for future in self._futures]
-        return values[0] if self._single else values
+    pool.mapstar, pool.starmapstar = mapstar, starmapstar
 
 
-class Pool:
-    _executor_type: Any = ProcessPoolExecutor
+def adapt_resource_tracker(tracker: Any) -> None:
+    """The tracker tidies up once its parent has exited, so a resident has no use for one."""
+    ensure_running = tracker.ResourceTracker.ensure_running
 
-    def __init__(
-        self,
-        processes: int | None = None,
-        initializer: Any = None,
-        initargs: tuple[Any, ...] = (),
-        maxtasksperchild: int | None = None,
-        context: object = None,
-    ) -> None:
-        if processes is not None and processes < 1:
-            raise ValueError("Number of processes must be at least 1")
-        self._processes = processes or _DEFAULT_WORKERS
-        self._executor = self._executor_type(
-            self._processes, initializer=initializer, initargs=initargs
+    @wraps(ensure_running)
+    def ensure_if_needed(self: Any) -> None:
+        if self._fd is None and _ortet.is_resident():
+            self._fd = os.open(os.devnull, os.O_WRONLY)
+        ensure_running(self)
+
+    tracker.ResourceTracker.ensure_running = ensure_if_needed
+    tracker.ensure_running = tracker._resource_tracker.ensure_running
+
+
+# ---- The end of a run. It waits for what a program's exit would, and leaves the rest standing.
+
+_SERVERS = "_process_worker", "BaseManager._run_server"
+
+
+def adapt_process(process: Any) -> None:
+    start, bootstrap = process.BaseProcess.start, process.BaseProcess._bootstrap
+
+    @wraps(start)
+    def note_and_start(self: Any) -> None:
+        target = getattr(getattr(self, "_target", None), "__qualname__", "")
+        self._is_awaited = not (self.daemon or target in _SERVERS)
+        start(self)
+
+    @wraps(bootstrap)
+    def detach_and_run(self: Any, parent_sentinel: int | None = None) -> Any:
+        _ortet.detach_process(not self._is_awaited)
+        return bootstrap(self, parent_sentinel)
+
+    process.BaseProcess._is_awaited = True
+    process.BaseProcess.start, process.BaseProcess._bootstrap = note_and_start, detach_and_run
+
+
+def adapt_forkserver(forkserver: Any) -> None:
+    serve = forkserver.main
+
+    @wraps(serve)
+    def detach_and_serve(*args: Any, **kwargs: Any) -> None:
+        _ortet.detach_process(True)
+        serve(*args, **kwargs)
+
+    forkserver.main = detach_and_serve
+
+
+def _is_feeding() -> bool:
+    """What is stuck in a queue can wait for the next run, unless a child may be about to read."""
+    feeders = [t._handle.strand for t in threading.enumerate() if t.name == "QueueFeederThread"]  # type: ignore[attr-defined]
+    if any(map(scheduler.is_watching, feeders)):
+        active = sys.modules["multiprocessing.process"].active_children()
+        if any(child._is_awaited for child in active):
+            return True
+    return any(map(scheduler.is_ready, feeders))
+
+
+def adapt_queues(queues: Any) -> None:
+    scheduler.obligations.append(_is_feeding)
+
+
+def adapt_executor(executor: Any) -> None:
+    def has_work() -> bool:
+        return any(
+            manager.pending_work_items or not scheduler.is_watching(manager._handle.strand)
+            for manager in executor._threads_wakeups
+            if manager.is_alive()
         )
-        self._running = True
 
-    def _submit(self, func: Any, calls: Iterable[Any], kwds: Any = None) -> list[Future[Any]]:
-        if not self._running:
-            raise ValueError("Pool not running")
-        return [self._executor.submit(func, *args, **(kwds or {})) for args in calls]
+    def start_as_daemon(manager: Any) -> None:
+        manager.daemon = True
+        threading.Thread.start(manager)
 
-    def apply_async(
-        self,
-        func: Any,
-        args: Any = (),
-        kwds: Any = None,
-        callback: Any = None,
-        error_callback: Any = None,
-    ) -> AsyncResult:
-        return AsyncResult(self._submit(func, [args], kwds), True, (callback, error_callback))
-
-    def starmap_async(
-        self,
-        func: Any,
-        iterable: Iterable[Any],
-        chunksize: int | None = None,
-        callback: Any = None,
-        error_callback: Any = None,
-    ) -> AsyncResult:
-        return AsyncResult(self._submit(func, iterable), False, (callback, error_callback))
-
-    def map_async(
-        self, func: Any, iterable: Iterable[Any], *args: Any, **kwargs: Any
-    ) -> AsyncResult:
-        return self.starmap_async(func, zip(iterable), *args, **kwargs)
-
-    def apply(self, func: Any, args: Any = (), kwds: Any = None) -> Any:
-        return self.apply_async(func, args, kwds).get()
-
-    def map(self, func: Any, iterable: Iterable[Any], chunksize: int | None = None) -> Any:
-        return self.map_async(func, iterable).get()
-
-    def starmap(self, func: Any, iterable: Iterable[Any], chunksize: int | None = None) -> Any:
-        return self.starmap_async(func, iterable).get()
-
-    def imap(self, func: Any, iterable: Iterable[Any], chunksize: int = 1) -> Iterator[Any]:
-        return (future.result() for future in self._submit(func, zip(iterable)))
-
-    def imap_unordered(self, func: Any, iterable: Any, chunksize: int = 1) -> Iterator[Any]:
-        return (future.result() for future in as_completed(self._submit(func, zip(iterable))))
-
-    def close(self) -> None:
-        self._running = False
-        self._executor.shutdown(wait=False)
-
-    def terminate(self) -> None:
-        self._running = False
-        self._executor.shutdown(wait=False, cancel_futures=True)
-
-    def join(self) -> None:
-        if self._running:
-            raise ValueError("Pool is still running")
-        self._executor.shutdown()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.terminate()
+    executor._ExecutorManagerThread.start = start_as_daemon
+    scheduler.obligations.append(has_work)
 
 
-class ThreadPool(Pool):
-    _executor_type = ThreadPoolExecutor
+# ---- The start methods spawn and forkserver, whose children import the main module again.
 
 
-class Process(threading.Thread):
-    exitcode: int | None = None
-
-    def start(self) -> None:
-        self._args = tuple(_copy(arg) for arg in self._args)  # type: ignore[has-type]
-        self._kwargs = _copy(self._kwargs)  # type: ignore[has-type]
-        run = self.run
-
-        def run_for_status() -> None:
-            try:
-                run()
-                self.exitcode = 0
-            except SystemExit as request:
-                self.exitcode = (
-                    request.code if isinstance(request.code, int) else bool(request.code)
-                )
-            except Exception:
-                self.exitcode = 1
-                print(f"Process {self.name}:", file=sys.stderr)
-                traceback.print_exc()
-
-        vars(self)["run"] = run_for_status
-        super().start()
-
-    @property
-    def pid(self) -> int | None:
-        return self.ident and os.getpid() + self.ident
-
-    def terminate(self) -> None:
-        if self.is_alive():
-            raise OSError("a Process in this sandbox is a thread, and cannot be ended from outside")
-
-    kill = terminate
-
-    def close(self) -> None:
-        pass
+def _main_text() -> tuple[str, bytes] | None:
+    """The name and text of the main module, if that is a run and so has no file."""
+    source = _ortet.newest_source()
+    if source is None or any(sys.orig_argv):
+        return _given_text
+    return "".join(source), source.text
 
 
-class Queue(_Shared, queue.Queue[Any]):
-    def _put(self, item: Any) -> None:
-        super()._put(_copy(item))
-
-    def close(self) -> None:
-        pass
-
-    join_thread = cancel_join_thread = close
+def _is_script(text: tuple[str, bytes]) -> bool:
+    """Code that never asks whether it is `__main__` would start children of its own."""
+    return b"__main__" in text[1]
 
 
-class Connection(_Shared):
-    def __init__(self, incoming: Queue, outgoing: Queue) -> None:
-        self._incoming, self._outgoing = incoming, outgoing
+def adapt_spawn(spawn: Any) -> None:
+    describe, prepare = spawn.get_preparation_data, spawn.prepare
 
-    def send(self, obj: Any) -> None:
-        self._outgoing.put(obj)
+    @wraps(describe)
+    def describe_with_text(name: str) -> Any:
+        data = describe(name)
+        if text := _main_text():
+            data.pop("init_main_from_path", None)
+            if _is_script(text):
+                data[_MAIN_TEXT] = text
+        return data
 
-    def recv(self) -> Any:
-        return self._incoming.get()
+    @wraps(prepare)
+    def prepare_from_text(data: dict[str, Any]) -> None:
+        global _given_text
+        prepare(data)
+        if _MAIN_TEXT in data:
+            _given_text = name, text = data[_MAIN_TEXT]
+            spawn.old_main_modules.append(sys.modules["__main__"])
+            sys.modules["__main__"] = sys.modules["__mp_main__"] = main = ModuleType("__mp_main__")
+            exec(compile(text, name, "exec"), vars(main))
 
-    def poll(self, timeout: float | None = 0.0) -> bool:
-        with self._incoming.not_empty:
-            return bool(self._incoming.not_empty.wait_for(self._incoming._qsize, timeout))
-
-    def close(self) -> None:
-        pass
-
-
-def _pipe(duplex: bool = True) -> tuple[Connection, Connection]:
-    there, back = Queue(), Queue()
-    return Connection(there, back), Connection(back, there)
-
-
-class _Locked(_Shared):
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-
-    def get_lock(self) -> Any:
-        return self._lock
+    spawn.get_preparation_data, spawn.prepare = describe_with_text, prepare_from_text
 
 
-class Value(_Locked):
-    def __init__(self, typecode_or_type: object, value: Any = 0, *, lock: object = True) -> None:
-        super().__init__()
-        self.value = value
-
-
-class Array(_Locked, list[Any]):
-    def __init__(self, typecode: object, size_or_initializer: Any, *, lock: object = True) -> None:
-        super().__init__()
-        zero = 0.0 if typecode in ("d", "f") else 0
-        is_size = isinstance(size_or_initializer, int)
-        self.extend([zero] * size_or_initializer if is_size else size_or_initializer)
-
-
-def _shared(kind: type) -> Callable[..., Any]:
-    return type(kind.__name__, (_Shared, kind), {})
-
-
-_PRIMITIVES = {
-    **{n: getattr(threading, n) for n in ("Lock", "RLock", "Condition", "Event", "Barrier")},
-    **{n: getattr(threading, n) for n in ("Semaphore", "BoundedSemaphore")},
-    **dict.fromkeys(("Queue", "JoinableQueue", "SimpleQueue"), Queue),
-    "Array": Array,
-    "Pool": Pool,
-    "Value": Value,
-}
-
-
-class Manager(nullcontext[Any]):
-    def __init__(self) -> None:
-        super().__init__(self)
-        vars(self).update(_PRIMITIVES, dict=_shared(dict), list=_shared(list))
-        self.Namespace = _shared(SimpleNamespace)
-
-    def shutdown(self) -> None:
-        pass
-
-
-def adapt_multiprocessing(package: Any) -> None:
-    real_current_process = package.current_process
-
-    def current_process() -> Any:
-        thread = threading.current_thread()
-        return thread if isinstance(thread, Process) else real_current_process()
-
-    vars(package).update(
-        _PRIMITIVES,
-        Manager=Manager,
-        Pipe=_pipe,
-        Process=Process,
-        current_process=current_process,
-        get_context=lambda method=None: package,
-        set_start_method=lambda method, force=False: None,
+def _only_a_fork_has_main() -> bool:
+    """Whether a run has defined what a child may need, and cannot be imported."""
+    text = _main_text()
+    return bool(text and not _is_script(text)) and any(
+        isinstance(value, type | FunctionType) and value.__module__ == "__main__"
+        for value in vars(sys.modules["__main__"]).values()
     )
+
+
+def adapt_context(context: Any) -> None:
+    def forking_if_need_be(start: Any) -> Any:
+        def start_child(process: Any) -> Any:
+            if _only_a_fork_has_main():
+                return import_module("multiprocessing.popen_fork").Popen(process)
+            return start(process)
+
+        return staticmethod(start_child)
+
+    for kind in context.SpawnProcess, context.ForkServerProcess:
+        kind._Popen = forking_if_need_be(kind._Popen)

@@ -1,0 +1,170 @@
+"""Child processes of the Python guest: os.fork, os.exec*, multiprocessing and pytest-xdist."""
+
+import importlib.metadata
+import re
+
+import ortet
+import pytest
+from support import DATA
+
+# Model-written, each with what native CPython printed for it on Linux, as an unbuffered script.
+PROGRAMS = {
+    name: (code, printed)
+    for name, code, printed in re.findall(
+        r"^#### (.*?)\n(.*?)^#### prints\n(.*?)(?=^#### |\Z)",
+        (DATA / "python-children.txt").read_text(),
+        re.DOTALL | re.MULTILINE,
+    )
+}
+
+POOL = """
+import multiprocessing as mp, os, random
+from concurrent.futures import ProcessPoolExecutor
+calls = 0
+def count(_):
+    global calls
+    calls += 1
+    return calls
+def ask(n): return tools.double(n)
+def draw(_): return os.getpid(), random.random()
+"""
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("way", ["run", "module"])
+def test_program_prints_what_cpython_prints(open_box, name, way):
+    code, printed = PROGRAMS[name]
+    box = open_box(files={"program.py": code})
+    if way == "module":
+        code = "import subprocess; subprocess.run(['python3', '-m', 'program'], check=True)"
+    result = box.python(code).check()
+    assert (result.stdout, result.stderr) == (printed, "")
+
+
+def test_a_child_cannot_return_into_c_code(open_box):
+    result = open_box().python("import os\npid, = map(lambda _: os.fork(), [1])\nos.wait()[1]")
+    assert result.value == 1 << 8
+    assert "RuntimeError: in this sandbox the child of os.fork() cannot return" in result.stderr
+
+
+def test_a_child_gives_no_value_and_leaves_no_state(open_box):
+    box = open_box()
+    code = "import os\nside = 'parent' if os.fork() else 'child'\nprint(side) or side"
+    result = box.python(code)
+    assert (result.value, sorted(result.stdout.split())) == ("parent", ["child", "parent"])
+    assert box.python("side").value == "parent"
+
+
+def test_an_exec_ends_the_run_but_not_the_session(open_box):
+    box = open_box()
+    result = box.python("import os; kept = 1; os.execlp('python3', 'python3', '-c', 'exit(3)')")
+    assert result.exit_code == 3
+    assert box.python("kept").value == 1
+
+
+def test_children_count_against_the_limits(open_box):
+    box = open_box(limits=ortet.Limits(processes=4))
+    error = box.python("import multiprocessing as mp; mp.Pool(8)").error
+    assert (error.kind, error.type) == ("limit", "BlockingIOError")
+    assert box.python("import os\nwhile True: os.fork()").error.kind == "limit"
+    assert box.python("with mp.Pool(2) as pool: got = pool.map(abs, [-1])\ngot").value == [1]
+
+
+def test_spawn_serves_code_that_is_no_script(open_box):
+    box = open_box()
+    box.python(POOL).check()
+    code = "with mp.get_context('spawn').Pool(1) as pool: got = pool.map(count, 'ab')\ngot"
+    assert box.python(code).check().value == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["mp.Pool", "ProcessPoolExecutor"])
+def test_a_pool_lasts_between_runs_and_forks_with_the_sandbox(open_box, runtime, kind):
+    box = open_box()
+    step = "list(pool.map(count, 'ab'))"
+    first = box.python(f"{POOL}\npool = {kind}(1)\n{step}").check()
+    assert (first.value, first.stderr) == ([1, 2], "")
+    loaded = ortet.Snapshot.from_bytes(box.snapshot().to_bytes(), runtime=runtime)
+    with box.fork() as branch, loaded.fork() as copy:
+        assert [each.python(step).check().value for each in (branch, copy, box)] == [[3, 4]] * 3
+    assert box.python("list(pool.map(print, ['shown']))").stdout == "shown\n"
+
+
+def test_a_manager_and_a_worker_last_between_runs(open_box):
+    box = open_box()
+    code = """
+def serve():
+    for table, key in iter(jobs.get, None): done.put(table[key])
+jobs, done = mp.Queue(), mp.Queue()
+mp.Process(target=serve).start()"""
+    assert box.python(POOL + code).check().stderr == ""
+    assert box.python("table = mp.Manager().dict(a=1)").check().stderr == ""
+    assert box.python("jobs.put((table, 'a')); done.get()").check().value == 1
+
+
+def test_a_pool_goes_on_with_its_jobs_in_later_runs(open_box):
+    box = open_box()
+    code = """
+import time
+def when_told(n):
+    open(f"began-{n}", "w").close()
+    while not os.path.exists("go"): time.sleep(0.001) if n else sum(range(99))
+    return n
+later = mp.Pool(2).map_async(when_told, [0, 1])
+while len(os.listdir()) < 2: time.sleep(0.001)"""
+    assert box.python(POOL + code).check().stderr == ""
+    assert box.python("open('go', 'w').close(); later.get()").check().value == [0, 1]
+
+
+def test_children_call_tools_and_pause_for_approval(open_box):
+    box = open_box(
+        tools={"double": lambda n: 2 * n}, policy={"tools": {"double": {"approve": True}}}
+    )
+    code = "with mp.Pool(2) as pool: got = pool.map(ask, [1, 2])\ngot"
+    assert box.python(POOL + code).pending
+    with box.fork() as branch:
+        while branch.pending:
+            result = branch.resume({call.id: True for call in branch.pending})
+        assert result.check().value == [2, 4]
+    while box.pending:
+        result = box.resume({call.id: False for call in box.pending})
+    assert result.error.type == "ToolDenied"
+
+
+def test_children_replay_and_roll_back(runtime, tmp_path):
+    journal = tmp_path / "journal"
+    with ortet.Sandbox(runtime=runtime, record=journal) as box:
+        code = "with mp.Pool(3) as pool: drawn = pool.map(draw, range(9), 1)\ndrawn"
+        drawn = box.python(POOL + code).check().value
+        assert box.python("drawn = 0; os.abort()").rolled_back
+        assert box.python("drawn").value == drawn
+    assert len({number for _, number in drawn}) == 9
+    assert [run.value for run in ortet.replay(journal, runtime=runtime)] == [drawn, None, drawn]
+
+
+def test_a_timeout_ends_the_children(open_box):
+    box = open_box()
+    box.python(POOL + "def spin(_):\n while True: pass").check()
+    assert box.python("with mp.Pool(2) as pool: pool.map(spin, 'ab')", timeout=0.3).error.kind == (
+        "timeout"
+    )
+    result = box.python("mp.active_children()").check()
+    assert (result.value, result.stderr) == ([], "")
+
+
+def test_pytest_xdist(open_box, tmp_path):
+    for name in "pytest", "pytest-xdist", "execnet", "pluggy", "iniconfig", "packaging", "pygments":
+        for file in importlib.metadata.files(name):
+            if ".." not in file.parts and file.suffix != ".pyc":
+                (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / file).write_bytes(file.read_binary())
+    tests = """
+import os, pytest
+@pytest.mark.parametrize("n", range(4))
+def test_in_a_worker(n):
+    if (pid := os.fork()) == 0:
+        os._exit(n)
+    assert os.waitpid(pid, 0)[1] >> 8 != 3 and os.environ["PYTEST_XDIST_WORKER"]
+"""
+    box = open_box(packages=[tmp_path], files={"test_it.py": tests})
+    result = box.python("import pytest; int(pytest.main(['-n', '2']))").check()
+    assert result.value == 1 and "1 failed, 3 passed" in result.stdout, result.stdout
