@@ -69,6 +69,7 @@ struct executor {
     trap_kind trapped;
     int refusal; /* see CALL_REFUSED */
     region *stack;
+    region *spare_stack; /* which linking left with the store, for the next call that begins */
     stack_set stacks;
     wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;

@@ -73,6 +73,8 @@ static void drop_stack(void *argument) {
     region *self = argument;
     if (self->user && self->user->stack == self)
         self->user->stack = NULL;
+    if (self->user && self->user->spare_stack == self)
+        self->user->spare_stack = NULL;
     trim_stack(self);
     give_region(self);
 }

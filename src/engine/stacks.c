@@ -67,6 +67,8 @@ void ortet__stacks_swap(struct executor *self) {
     all->active = all->next;
     if (self->future)
         return;
+    self->stack = self->spare_stack; /* or else the store asks for one */
+    self->spare_stack = NULL;
     wasmtime_extern_t found;
     (void)wasmtime_instance_export_get(self->context, &self->inner, ENTRY, strlen(ENTRY), &found);
     all->entry = found.of.func;

@@ -102,6 +102,7 @@ static wasmtime_error_t *instantiate(struct executor *self, const wasmtime_linke
     }
     wasmtime_call_future_delete(future);
     if (is_in_call) {
+        self->spare_stack = self->stack == stack ? self->spare_stack : self->stack;
         self->stack = stack;
     } else {
         ortet__signals_leave();

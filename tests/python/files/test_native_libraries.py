@@ -106,6 +106,25 @@ forked, threaded, subprocess.check_output([sys.executable, "-c", script], text=T
     assert value(begun, code) == [42, [[42, "2, 1"]], "41\n"]
 
 
+def test_threads_wait_on_stacks_of_their_own_around_a_load(open_box, native):
+    code = """
+import importlib, threading, time
+
+def load(name):
+    sorted([1], key=lambda _: time.sleep(0.001))  # waits beneath a frame of C
+    found.append(importlib.import_module(name).__name__)
+    sorted([1], key=lambda _: time.sleep(0.001))
+
+from native import counter
+found, names = [], ["native.slots", "native.thrower"]
+threads = [threading.Thread(target=load, args=[name]) for name in names]
+for step in threading.Thread.start, threading.Thread.join:
+    list(map(step, threads))
+sorted(found) == names
+"""
+    assert value(open_box(packages=[native]), code) is True
+
+
 def test_a_saved_sandbox_finds_its_libraries_by_their_pins(native, tmp_path):
     with ortet.Sandbox(runtime=machine(tmp_path), packages=[native], limits=LIMITS) as box:
         value(box, f"{BEGIN}\n{PARSE}")
