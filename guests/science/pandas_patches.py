@@ -20,15 +20,6 @@ _NONE_MATCHES = "    if left is None:\n        if nan_matches_none"
 
 EDITS = [
     Edit(
-        "no ctypes",
-        "There is no ctypes. pandas needs it only on Windows and for the interchange "
-        "protocol, and a fake module would mislead numpy, which copes with its absence.",
-        {
-            "pandas/errors/__init__.py": [replace("import ctypes\n", "")],
-            "pandas/core/interchange/from_dataframe.py": [replace("import ctypes\n", "")],
-        },
-    ),
-    Edit(
         "large joins",
         "A join's row count must not wrap at 32 bits.",
         {
@@ -62,15 +53,6 @@ EDITS = [
                 replace("  NPY_INTP\n", '  NPY_INTP "NPY_INT64"\n'),
             ],
             "pandas/_libs/groupby.pyx": [replace("Py_ssize_t[::1] out,", "intp_t[::1] out,")],
-        },
-    ),
-    Edit(
-        "hash of NA",
-        "NA cannot be compared, so its hash must be that of no likely key, and must fit 32 bits.",
-        {
-            "pandas/_libs/missing.pyx": [replace("return 2 ** exponent - 1", "return 0x6B8B4567")],
-            # Programs store these hashes.
-            "pandas/core/arrays/masked.py": [replace("hash(self.dtype.na_value)", "2**61 - 1")],
         },
     ),
 ]
