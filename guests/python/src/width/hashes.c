@@ -9,6 +9,11 @@ static uint64_t word_at(const char *bytes) {
     return word;
 }
 
+static int64_t unfolded(Py_hash_t narrow, uint32_t high) {
+    int32_t low = (int32_t)((uint32_t)narrow - high * FOLD_FACTOR);
+    return (int64_t)(((uint64_t)high << 32) + (uint64_t)low);
+}
+
 /* Text has room to keep only 32 bits of its hash, and programs that number strings by hash() count
  * on 64. The rest is made from up to 32 of its bytes. Linux's values are random in any case. */
 static int64_t text_hash(Py_hash_t narrow, const char *bytes, size_t size) {
@@ -24,15 +29,22 @@ static int64_t text_hash(Py_hash_t narrow, const char *bytes, size_t size) {
         mixed = (word_at(bytes) * factor + word_at(bytes + third)) * factor;
         mixed = (mixed + word_at(bytes + last - third)) * factor + word_at(bytes + last);
     }
-    uint32_t high = (uint32_t)((mixed ^ mixed >> 32) * factor >> 32);
-    int32_t low = (int32_t)((uint32_t)narrow - high * FOLD_FACTOR);
-    return (int64_t)(((uint64_t)high << 32) + (uint64_t)low);
+    return unfolded(narrow, (uint32_t)((mixed ^ mixed >> 32) * factor >> 32));
 }
 
-static int64_t view_hash(PyObject *view) {
-    PyObject *bytes = PyMemoryView_Type.tp_hash(view) == -1 ? NULL : PyBytes_FromObject(view);
+/* A view keeps its hash after it has let go of its bytes. The half that comes from them is kept in
+ * a field that only the exporter reads, and that from another copy. */
+static int64_t view_hash(PyObject *object) {
+    PyMemoryViewObject *view = (PyMemoryViewObject *)object;
+    Py_hash_t narrow = PyMemoryView_Type.tp_hash(object);
+    if (narrow == -1)
+        return -1;
+    if (view->flags & _Py_MEMORYVIEW_RELEASED)
+        return unfolded(narrow, (uint32_t)(uintptr_t)view->view.internal);
+    PyObject *bytes = PyBytes_FromObject(object);
     int64_t wide = bytes ? ortet_hash(bytes) : -1;
     Py_XDECREF(bytes);
+    view->view.internal = (void *)(uintptr_t)(((uint64_t)wide - (uint64_t)(int32_t)wide) >> 32);
     return wide;
 }
 
