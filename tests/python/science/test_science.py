@@ -380,7 +380,8 @@ def test_arrays_go_through_files(box):
         == [[1, 2, 2**40]] * 3
     )
     assert box.files.read("both.bin") == b"head" + box.files.read("given.bin") + b"tail"
-    assert "cannot map a file for writing" in box.python("np.load('a.npy', 'r+')").error.message
+    code = "m = np.load('a.npy', 'r+'); m[...] = 7; m.flush(); np.unique(np.load('a.npy')).tolist()"
+    assert value(box, code) == [7]
     code = "import mmap; f = open('a.npy'); mmap.mmap(f.fileno(), 0, access=1).write(b'x')"
     assert box.python(code).error.type == "TypeError"
     box.files.write("a.csv", "a\n7\n")
