@@ -299,8 +299,20 @@ struct group *getgrnam(const char *name) {
     return strcmp(name, only_group.gr_name) == 0 ? &only_group : NULL;
 }
 
-/* Listing the groups: each walk meets the one entry. */
-static int group_listed;
+/* Listing the users or the groups: each walk meets the one entry. */
+static int user_listed, group_listed;
+
+void setpwent(void) {
+    user_listed = 0;
+}
+
+void endpwent(void) {
+    user_listed = 0;
+}
+
+struct passwd *getpwent(void) {
+    return user_listed++ ? NULL : &only_user;
+}
 
 void setgrent(void) {
     group_listed = 0;

@@ -74,6 +74,7 @@ FILE_FLAGS = {
     # A clockid_t is a pointer here.
     "Modules/timemodule.c": ["-Wno-int-conversion", "-DHAVE_WORKING_TZSET"],
     "Modules/mmapmodule.c": ["-D_WASI_EMULATED_MMAN", "-DHAVE_MREMAP", "-DHAVE_MADVISE"],
+    "Modules/pwdmodule.c": ["-DHAVE_GETPWENT"],
     "Modules/binascii.c": ["-DUSE_ZLIB_CRC32"],
 }
 

@@ -156,10 +156,10 @@ OF_SOCKETS = re.compile(r"test/test_(socket|socketserver|select|selectors|poll|h
 
 def allow_sockets(file):
     from test import support
-    from test.support import socket_helper, threading_helper
+    from test.support import socket_helper
 
-    support.has_socket_support = socket_helper.has_gethostname = True
-    threading_helper.can_start_thread = True
+    allow_threads()
+    socket_helper.has_gethostname = True
     if file == "test/test_socketserver.py":  # it asks for the network, and uses only localhost
         support.use_resources = ["network"]
 
