@@ -150,6 +150,7 @@ def begin_command(args: bytes, env: bytes, folder: bytes, mask: int) -> Program 
         sys.stderr.write("python3: the working directory has been removed\n")
         return 1
     os.chdir(folder)
+    streams.begin_command()
     with suppress(OSError):  # closed
         if sys.stdin.buffer.seekable():
             streams.reopen(0)  # the layers above it know otherwise

@@ -10,7 +10,13 @@ from typing import Any
 import _ortet
 
 
-class StandardInput(io.FileIO):
+class CommandInput(io.FileIO):
+    def seekable(self) -> bool:
+        # FileIO would remember its first answer, and a command's input may be a file.
+        return stat.S_ISREG(os.fstat(self.fileno()).st_mode)
+
+
+class StandardInput(CommandInput):
     """Notes that it was read: the layers above then hold input that the next run must not see."""
 
     was_read = False
@@ -18,10 +24,6 @@ class StandardInput(io.FileIO):
     def _note(self) -> None:
         self.was_read = True
         _ortet.tidy_later()
-
-    def seekable(self) -> bool:
-        # FileIO would remember its first answer, and a command's input may be a file.
-        return stat.S_ISREG(os.fstat(self.fileno()).st_mode)
 
     def read(self, size: int | None = -1, /) -> bytes:
         self._note()
@@ -67,6 +69,12 @@ def reopen(descriptor: int) -> None:
         write_through=True,
     )
     text.mode = "w" if descriptor else "r"
+
+
+def begin_command() -> None:
+    """No run follows, so reads need not be noted. One that is all C can be begun anew (see
+    src/rereading.c)."""
+    _raw[0].__class__ = CommandInput
 
 
 def install() -> None:
