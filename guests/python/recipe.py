@@ -149,6 +149,7 @@ def assemble(
     ours = [HERE / "src", GUESTS / "abi.h", GUESTS / "common", sqlite_headers()]
     ours += [
         GUESTS / "process_abi.h",
+        GUESTS / "semaphore_abi.h",
         GUESTS / "socket_abi.h",
         GUESTS / "thread_abi.h",
         GUESTS / "machine_abi.h",

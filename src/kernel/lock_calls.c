@@ -177,7 +177,7 @@ static int64_t fd_sharing(void *owner, const uint64_t *args) {
     return is_shared ? kinds[vfs_mount(files, file->node.mount)->kind] : ORTET_UNSHARED;
 }
 
-/* ---- Semaphores (guests/common/semaphores.h). One is a pipe with both ends in one open file. It
+/* ---- Semaphores (guests/semaphore_abi.h). One is a pipe with both ends in one open file. It
  * holds the value as four bytes, or nothing for 0, so it is polled, copied and stored as a pipe.
  * Appending means nothing to a pipe: here that flag says that someone has been refused. */
 

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "../../common/semaphores.h"
 #include "../../process_abi.h"
+#include "../../semaphore_abi.h"
 #include "mappings.h"
 
 extern char __stack_high; /* NOLINT(bugprone-reserved-identifier): the linker's */

@@ -209,6 +209,7 @@ def test_processes():
         shutil.copy(built_from_c("wc"), "convert.wasm")
         page.python("Processes and commands", box=ortet.Sandbox())
         assert page["box"].shell("seq 3 > a; convert -l a").stdout == "3\n"
+        page.python("multiprocessing and os.fork")
 
 
 def test_threads():

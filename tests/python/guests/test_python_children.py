@@ -107,12 +107,13 @@ def test_a_pool_goes_on_with_its_jobs_in_later_runs(open_box):
 import time
 def when_told(n):
     open(f"began-{n}", "w").close()
-    while not os.path.exists("go"): time.sleep(0.001) if n else sum(range(99))
+    while not os.path.exists("go"): time.sleep(0.001)
     return n
 later = mp.Pool(2).map_async(when_told, [0, 1])
 while len(os.listdir()) < 2: time.sleep(0.001)"""
     assert box.python(POOL + code).check().stderr == ""
-    assert box.python("open('go', 'w').close(); later.get()").check().value == [0, 1]
+    result = box.python("open('go', 'w').close(); later.get()").check()
+    assert (result.value, result.stderr) == ([0, 1], "")
 
 
 def test_children_call_tools_and_pause_for_approval(open_box):

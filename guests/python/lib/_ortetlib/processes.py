@@ -23,7 +23,20 @@ def adapt_util(util: Any) -> None:
     def spawnv_passfds(path: Any, args: Any, passfds: Any) -> int:
         return children.launch(path, args, None, None, {n: n for n in (0, 1, 2, *passfds)})
 
-    util.spawnv_passfds = spawnv_passfds
+    # Whichever thread drops a pool or a manager shuts it down, and must not be left halfway.
+    finalize = util.Finalize.__call__
+    finalizing: list[scheduler.Strand] = []
+
+    @wraps(finalize)
+    def finalize_whole(self: Any, *args: Any) -> Any:
+        finalizing.append(me := scheduler.current())
+        try:
+            return finalize(self, *args)
+        finally:
+            finalizing.remove(me)
+
+    util.spawnv_passfds, util.Finalize.__call__ = spawnv_passfds, finalize_whole
+    scheduler.obligations.append(lambda: any(each in scheduler.threads for each in finalizing))
 
 
 def adapt_connection(connection: Any) -> None:

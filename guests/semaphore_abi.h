@@ -2,10 +2,10 @@
  *
  * A semaphore is a descriptor, which a child inherits like any other. poll_oneoff finds it readable
  * while its value is above 0. */
-#ifndef ORTET_GUEST_SEMAPHORES_H
-#define ORTET_GUEST_SEMAPHORES_H
+#ifndef ORTET_SEMAPHORE_ABI_H
+#define ORTET_SEMAPHORE_ABI_H
 
-#include "../abi.h"
+#include "abi.h"
 
 /* Returns a descriptor that closes on exec. The value starts at 0. */
 ORTET_IMPORT(semaphore) int32_t ortet_semaphore(void);
