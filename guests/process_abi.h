@@ -126,7 +126,7 @@ ORTET_IMPORT(exec) int32_t ortet_exec(const ortet_command *command);
 ORTET_IMPORT(spawn) int32_t ortet_spawn(const ortet_command *command, int32_t group);
 
 /* The same, but the child's descriptor n is the caller's `descriptors[n]`, or closed if that is
- * negative. It has no others, and no signal is ignored or blocked. */
+ * negative. It has no others. No signal is blocked, and SIGPIPE and SIGXFSZ are not ignored. */
 ORTET_IMPORT(launch)
 int32_t ortet_launch(const ortet_command *command, int32_t group, const int32_t *descriptors,
                      uint32_t count);

@@ -11,8 +11,8 @@ _INCLUDE = (Path(__file__).parent / "src/checks.h").read_text()
 
 _CHECKS = r"""
 #undef CHECK_EVAL_BREAKER
-#define IS_TO_LOOK(cost) __builtin_expect(countdown_ends(tstate, cost) || \
-    (_Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & _PY_EVAL_EVENTS_MASK), 0)
+#define IS_TO_LOOK(cost) is_to_look(tstate, \
+    _Py_atomic_load_uintptr_relaxed(&tstate->eval_breaker) & _PY_EVAL_EVENTS_MASK, cost)
 #define CHECK_EVAL_BREAKER() \
     if (IS_TO_LOOK(COST_OF_C_CALL) && ortet_look(tstate, false)) goto error;
 """
@@ -42,7 +42,7 @@ _UNPARK = """\
 
 _EVALUATOR_ALONE = """
 __attribute__((weak)) int ortet_look(PyThreadState *thread, bool is_at_jump)
-{ *countdown_of(thread) = INT64_MAX; return _Py_HandlePending(thread); }
+{ return _Py_HandlePending(thread); }
 __attribute__((weak)) _PyInterpreterFrame *ortet_unpark(void) { return NULL; }
 """
 
@@ -65,6 +65,11 @@ _AWAIT_BUFFER = """\
     return 1;
 """
 
+_OPEN_ALONE = """
+__attribute__((weak)) int ortet_open_in_turn(const char *path, int flags, int mode)
+{ return open(path, flags, mode); }
+"""
+
 EDITS = [
     Edit(
         "preemption",
@@ -80,8 +85,7 @@ EDITS = [
                 replace("            CHECK_EVAL_BREAKER();\n" + _JUMP, _AT_JUMP + _JUMP),
                 replace(
                     "DEOPT_IF(eval_breaker != version, RESUME);",
-                    "DEOPT_IF(countdown_ends(tstate, COST_OF_STEP) || eval_breaker != version,"
-                    " RESUME);",
+                    "DEOPT_IF(is_to_look(tstate, eval_breaker ^ version, COST_OF_STEP), RESUME);",
                 ),
             ],
         },
@@ -123,6 +127,36 @@ EDITS = [
                 append("\n__attribute__((weak)) int ortet_nap(void) { return 0; }\n"),
             ]
         },
+    ),
+    Edit(
+        "opening a FIFO",
+        "The other end may be opened by another thread.",
+        {
+            "Modules/_io/fileio.c": [
+                after('#include "Python.h"\n', _INCLUDE),
+                replace("= open(name,", "= ortet_open_in_turn(name,"),
+                append(_OPEN_ALONE),
+            ],
+            "Modules/posixmodule.c": [
+                after('#include "Python.h"\n', _INCLUDE),
+                replace("fd = open(path->narrow,", "fd = ortet_open_in_turn(path->narrow,"),
+            ],
+        },
+    ),
+    Edit(
+        "a connection's thread",
+        "check_same_thread must tell fibers apart.",
+        {
+            "Modules/_sqlite/connection.c": [
+                after('#include "module.h"\n', _INCLUDE),
+                replace("PyThread_get_thread_ident()", "ortet_thread_ident()", times=3),
+            ]
+        },
+    ),
+    Edit(
+        "Linux's SIG_IGN",
+        "Here the constant is a function's place in a table.",
+        {"Modules/signalmodule.c": [replace("FromVoidPtr((void *)SIG_IGN)", "FromLong(1)")]},
     ),
     Edit(
         "Linux's EINTR",

@@ -229,7 +229,8 @@ static int64_t exec_import(void *owner, const uint64_t *args) {
     return ortet__crowd_form(self) ? IMPORT_BLOCKED : ortet__defer(self, args, exec_now);
 }
 
-/* Gives the child only these of its parent's descriptors, and signals as they are at first. */
+/* Gives the child only these of its parent's descriptors, and of its signals' state only
+ * what is ignored on purpose. */
 static int arrange(struct kernel *self, process *child, const int32_t *wanted, uint32_t count) {
     const process *parent = caller_process(self);
     int failure = 0;
@@ -239,7 +240,8 @@ static int arrange(struct kernel *self, process *child, const int32_t *wanted, u
         if (wanted[fd] >= 0)
             failure =
                 ortet__descriptor_set(&self->state, child, fd, parent->descriptors[wanted[fd]]);
-    child->signals = (signal_sets){0};
+    uint64_t restored = signal_bit(SIGNAL_PIPE) | signal_bit(SIGNAL_FILE_SIZE);
+    child->signals = (signal_sets){.ignored = child->signals.ignored & ~restored};
     return failure;
 }
 

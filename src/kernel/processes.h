@@ -19,6 +19,8 @@ enum {
     SIGNAL_CHILD = 17,
     SIGNAL_CONTINUE = 18,
     SIGNAL_STOP = 19,
+    SIGNAL_CPU = 24,
+    SIGNAL_FILE_SIZE = 25,
     SIGNAL_COUNT = 64
 };
 

@@ -18,6 +18,7 @@ const os = {
   cpus: () => [
     { model: 'WebAssembly', speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } },
   ],
+  constants: { signals: Object.fromEntries(load('signals').SIGNALS.map((name, at) => [name, at + 1])) },
   endianness: () => 'LE',
   freemem() {
     const [total, used] = native.capacity();

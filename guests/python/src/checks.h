@@ -19,6 +19,17 @@ static inline __attribute__((always_inline)) bool countdown_ends(PyThreadState *
     return (*countdown_of(thread) -= cost) < 0;
 }
 
+/* A bit of the eval breaker that CPython leaves free. Work is counted only while it is set, so a
+ * program with no threads and no signals pays nothing. */
+enum { COUNTING_BIT = 1 << 7 };
+
+/* `events` are the bits of the eval breaker that would make CPython leave its fast path. */
+static inline __attribute__((always_inline)) bool is_to_look(PyThreadState *thread,
+                                                             uintptr_t events, int cost) {
+    return __builtin_expect(events != 0, 0) &&
+           (events != COUNTING_BIT || countdown_ends(thread, cost));
+}
+
 /* In place of _Py_HandlePending. Only at a backward jump can the thread be parked: the evaluator
  * then returns, and is later called for its outermost frame with RESUMES_PARKED as `throwflag`. */
 enum { LOOK_FAILED = -1, LOOK_PARKED = 1, RESUMES_PARKED = 2 };
@@ -34,6 +45,10 @@ int ortet_before_handlers(PyThreadState *thread);
 bool ortet_handler_may_run(int signal);
 
 bool ortet_is_main_thread(void);
+unsigned long ortet_thread_ident(void);
+
+/* open(), which lets other threads run while a FIFO waits for its other end. */
+int ortet_open_in_turn(const char *path, int flags, int mode);
 
 /* Lets other threads run for a moment. Returns -1 with an exception. */
 int ortet_nap(void);

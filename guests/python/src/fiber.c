@@ -38,6 +38,10 @@ bool ortet_is_main_thread(void) {
     return running_fiber == main_fiber;
 }
 
+unsigned long ortet_thread_ident(void) {
+    return ((fiber *)fiber_current())->ident;
+}
+
 bool fiber_outlasts_run(void) {
     const fiber *self = (fiber *)fiber_current();
     return self->background || !self->working;
@@ -418,7 +422,18 @@ static PyMethodDef fiber_methods[] = {
     {0},
 };
 
-static PyGetSetDef fiber_properties[] = {{.name = "is_held", .get = fiber_is_held}, {0}};
+static int fiber_set_to_raise(PyObject *self, PyObject *error, void *Py_UNUSED(closure)) {
+    if (error && error != Py_None && !PyExceptionInstance_Check(error)) {
+        PyErr_SetString(PyExc_TypeError, "exceptions must derive from BaseException");
+        return -1;
+    }
+    Py_XSETREF(((fiber *)self)->to_raise, error == Py_None ? NULL : Py_XNewRef(error));
+    return 0;
+}
+
+static PyGetSetDef fiber_properties[] = {{.name = "to_raise", .set = fiber_set_to_raise},
+                                         {.name = "is_held", .get = fiber_is_held},
+                                         {0}};
 
 static PyMemberDef fiber_members[] = {
     {"ident", Py_T_ULONG, offsetof(fiber, ident), Py_READONLY, NULL},
@@ -428,7 +443,6 @@ static PyMemberDef fiber_members[] = {
     {"interrupted", Py_T_BOOL, offsetof(fiber, interrupted), 0, NULL},
     {"ended", Py_T_BOOL, offsetof(fiber, ended), Py_READONLY, NULL},
     {"is_buried", Py_T_BOOL, offsetof(fiber, is_buried), Py_READONLY, NULL},
-    {"to_raise", _Py_T_OBJECT, offsetof(fiber, to_raise), 0, NULL},
     {0},
 };
 
@@ -502,7 +516,7 @@ static PyObject *current_fiber(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 }
 
 static PyObject *get_ident(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    return PyLong_FromUnsignedLong(((fiber *)fiber_current())->ident);
+    return PyLong_FromUnsignedLong(ortet_thread_ident());
 }
 
 static PyObject *set_scheduler(PyObject *Py_UNUSED(module), PyObject *arguments) {

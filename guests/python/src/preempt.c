@@ -13,7 +13,7 @@
 #include "mappings.h"
 
 enum {
-    SHORT_SPAN = 256, /* of work between two looks, while a timer runs */
+    SHORT_SPAN = 512, /* of work between two looks, while a timer runs */
     LONG_SPAN = 8192,
     WORK_PER_MICROSECOND = 20, /* of sys.getswitchinterval() */
     PATIENCE = 64              /* checks for which a thread may go on, to find a place to park */
@@ -30,13 +30,23 @@ static struct {
 
 static bool handlers_wait;
 
+#define NOT_COUNTING INT64_MAX
+
+static void set_countdown(PyThreadState *thread, int64_t left) {
+    *countdown_of(thread) = left;
+    if (left <= LONG_SPAN)
+        _Py_set_eval_breaker_bit(thread, COUNTING_BIT);
+    else
+        _Py_unset_eval_breaker_bit(thread, COUNTING_BIT);
+}
+
 static void wind(PyThreadState *thread) {
     if (!fiber_has_company() && !signals_are_heard() && !turn.is_wanted) {
-        *countdown_of(thread) = INT64_MAX;
+        set_countdown(thread, NOT_COUNTING);
         return;
     }
     int span = turn.is_wanted || signals_are_timed() ? SHORT_SPAN : LONG_SPAN;
-    *countdown_of(thread) = span;
+    set_countdown(thread, span);
     turn.spent += span;
 }
 
@@ -63,7 +73,7 @@ static void shorten(PyThreadState *thread, int64_t to) {
     int64_t *left = countdown_of(thread);
     if (*left > to && *left <= LONG_SPAN)
         turn.spent -= *left - to;
-    *left = Py_MIN(*left, to);
+    set_countdown(thread, Py_MIN(*left, to));
 }
 
 void preempt_rewind(void) {
@@ -89,7 +99,7 @@ void preempt_hand_over(PyThreadState *from, PyThreadState *to) {
         turn.left = *countdown_of(from);
         return;
     }
-    *countdown_of(to) = fiber_has_company() ? Py_MIN(turn.left, SHORT_SPAN) : turn.left;
+    set_countdown(to, fiber_has_company() ? Py_MIN(turn.left, SHORT_SPAN) : turn.left);
     turn.is_wanted |= fiber_has_company() || turn.is_due;
     turn.is_due = turn.is_ending = false;
     turn.spent = turn.put_off = 0;
@@ -160,7 +170,7 @@ int ortet_look(PyThreadState *thread, bool is_at_jump) {
     } else if (has_business && fiber_raise() < 0) {
         return LOOK_FAILED;
     }
-    if (!_Py_eval_breaker_bit_is_set(thread, _PY_EVAL_EVENTS_MASK))
+    if (!_Py_eval_breaker_bit_is_set(thread, _PY_EVAL_EVENTS_MASK & ~COUNTING_BIT))
         return 0;
     if (is_guarded != was_waiting)
         handlers_wait = is_guarded;

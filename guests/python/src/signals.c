@@ -197,13 +197,15 @@ static PyObject *may_be_signalled(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
     return PyBool_FromLong(signals_may_come());
 }
 
+/* A command may wait just to be killed. If nothing is left that could do so, the host says so. */
 static PyObject *expects_signal(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     bool has_handler = false;
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
         PyObject *handler = _PyRuntime.signals.handlers[number].func;
         has_handler |= number != SIGINT && !is_own(number) && handler && PyCallable_Check(handler);
     }
-    return PyBool_FromLong(state.alarm_is_set || (has_handler && state.has_family));
+    return PyBool_FromLong(guest.is_command || state.alarm_is_set ||
+                           (has_handler && state.has_family));
 }
 
 static PyObject *watch_children(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {

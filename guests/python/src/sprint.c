@@ -39,12 +39,12 @@ const bool ortet_starts_sprint[2 * OPCODES] = {
     [UNPACK_SEQUENCE_TWO_TUPLE] = true,
 };
 
-STEP bool has_worked_enough(void) {
-    return countdown_ends(_PyThreadState_GET(), COST_OF_STEP);
+STEP bool must_look(uintptr_t events) {
+    return is_to_look(_PyThreadState_GET(), events, COST_OF_STEP);
 }
 
 STEP bool loop_again(cursor *c) {
-    if (has_worked_enough() || eval_breaker() & _PY_EVAL_EVENTS_MASK)
+    if (must_look(eval_breaker() & _PY_EVAL_EVENTS_MASK))
         return false;
     int distance = argument(c);
     advance(c, JUMP_CACHE_ENTRIES);
@@ -204,7 +204,7 @@ STEP bool step(cursor *c) {
     case COPY_FREE_VARS:
         return copy_closure(c);
     case RESUME_CHECK:
-        return !has_worked_enough() && eval_breaker() == code_of(c)->_co_instrumentation_version &&
+        return !must_look(eval_breaker() ^ code_of(c)->_co_instrumentation_version) &&
                advance(c, 0);
     case RETURN_VALUE:
     case RETURN_CONST:

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "kernel/machine/machine.h"
 
-enum { SIGNAL_CPU = 24, SIGNAL_FILE_SIZE = 25, WASI_EFBIG = 22 };
+enum { WASI_EFBIG = 22 };
 
 bool ortet__has_passed_cpu_limit(const runner *who) {
     const process_usage *usage = &who->owner->usage;

@@ -201,6 +201,7 @@ process.kill(process.pid, 'SIGUSR2');
 [await tools.one(), await heard, clearTimeout(timer)].slice(0, 2)"""
     assert box.js(code).check().value == [1, "SIGUSR2"]
     assert box.js("process.on('SIGKILL', () => {})").error.message.startswith("EINVAL")
+    assert box.js("require('os').constants.signals.SIGTERM").value == 15
     assert not box.js("process.kill(process.pid, 'SIGUSR2')").ok
     box.js("process.on('SIGINT', () => {}); setTimeout(() => {}, 1e6)", timeout=0.1)
     assert box.js("1").value == 1

@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import _ortet
+from _ortetlib import scheduler
 
 from .data import NO_LIBRARIES, POINTER_SIZE, CType, _CData, read_address, write_address
 from .pointers import CArgObject, address_in
@@ -71,6 +72,19 @@ _BUILT_IN = [
 _memmove_addr, _memset_addr, _string_at_addr, _wstring_at_addr, _cast_addr = map(id, _BUILT_IN)
 
 
+def _raise_in_thread(ident: Any, kind: Any) -> int:
+    """PyThreadState_SetAsyncExc, which is the usual way to end a thread that overruns."""
+    ident, kind = (getattr(each, "value", each) if each else None for each in (ident, kind))
+    found = [strand for strand in (scheduler.main, *scheduler.threads) if strand.ident == ident]
+    for strand in found:
+        strand.to_raise = kind() if isinstance(kind, type) else kind
+        _ortet.look_soon()
+    return len(found)
+
+
+_SYMBOLS = {"PyThreadState_SetAsyncExc": _Code(_raise_in_thread)}
+
+
 def _as_declared(cls: Any, value: Any) -> Any:
     """The value as it would come out at the other side of a call."""
     made = cls.__new__(cls)
@@ -96,7 +110,9 @@ class CFuncPtr(_CData, metaclass=PyCFuncPtrType):
 
     def __init__(self, target: Any = 0, *flags: Any) -> None:
         if isinstance(target, tuple):
-            raise AttributeError(f"undefined symbol: {target[0]}: {NO_LIBRARIES}")
+            if target[0] not in _SYMBOLS:
+                raise AttributeError(f"undefined symbol: {target[0]}: {NO_LIBRARIES}")
+            target = id(_SYMBOLS[target[0]])
         if not callable(target) and not isinstance(target, int):
             raise TypeError("argument must be callable or integer function address")
         code = _Code(target, is_callback=True) if callable(target) else None
@@ -131,14 +147,14 @@ class CFuncPtr(_CData, metaclass=PyCFuncPtrType):
                 given.append(value if keeps_form else _as_declared(cls, checked))
             except TypeError as error:
                 raise ArgumentError(f"argument {number}: TypeError: {error}") from None
-        result = code.function(*given)
         if not code.is_callback:
-            return result
+            return code.function(*given, *values[len(types) :])
+        result = code.function(*given)
         return self.restype and _as_declared(self.restype, result)
 
 
 def dlopen(name: str | None, mode: int = 0, /) -> int:
-    """`ctypes` opens the program itself as it is imported. That has no symbols."""
+    """`ctypes` opens the program itself as it is imported. That has almost no symbols."""
     if name is not None:
         raise OSError(f"{name}: cannot open shared object file: {NO_LIBRARIES}")
     return 0
