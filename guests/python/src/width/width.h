@@ -62,7 +62,7 @@ enum { WIDE_HASH_BITS = 61 };
 static inline Py_hash_t ortet_fold_hash(int64_t wide) {
     int32_t low = (int32_t)wide;
     uint32_t high = (uint32_t)(((uint64_t)wide - (uint64_t)low) >> 32);
-    Py_hash_t folded = (Py_hash_t)((uint32_t)low + high * FOLD_FACTOR);
+    int32_t folded = (int32_t)((uint32_t)low + high * FOLD_FACTOR);
     return folded == -1 && high ? -2 : folded;
 }
 
