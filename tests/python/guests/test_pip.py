@@ -113,8 +113,13 @@ def test_an_installed_version_comes_before_a_given_one(open_box, index, tmp_path
 
 
 def test_an_sdist_and_an_editable_project_are_built_by_setuptools(granted, index):
-    script = "from setuptools import setup; setup(name='old', version='3', py_modules=['old'])"
-    index.add(pinned("setuptools"), sdist("old", "3", {"setup.py": script, "old.py": "X = 3"}))
+    script = """from setuptools import Extension, setup
+fast = Extension("fast", ["fast.c"], optional=True)
+setup(name="old", version="3", py_modules=["old"], ext_modules=[fast])"""
+    index.add(
+        pinned("setuptools"),
+        sdist("old", "3", {"setup.py": script, "old.py": "X = 3", "fast.c": ""}),
+    )
     granted.files.write("project/pyproject.toml", PROJECT)
     granted.files.write("project/mine/__init__.py", "def main(): print('first')")
     run(granted, "pip install old -e project")

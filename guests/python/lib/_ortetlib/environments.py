@@ -14,6 +14,9 @@ GIVEN_PACKAGES = "/opt/packages"
 PIP_COMMANDS = ("pip", "pip3", "pip3.13")
 # The whole of an executable file that runs Python; see guests/process_abi.h.
 _COMMAND = b"\x7fortet python\n"
+# setuptools must get as far as finding no compiler, for a package to do without its extension.
+_TOOLS = {"CXX": "clang++", "CCSHARED": "-fPIC", "AR": "ar", "ARFLAGS": "rcs"}
+_TOOLS |= {"LDSHARED": "clang -shared", "LDCXXSHARED": "clang++ -shared"}
 
 
 def site_folder(prefix: str) -> str:
@@ -57,6 +60,9 @@ def install() -> None:
     """Call once sys.path is final."""
     sys.prefix = sys.exec_prefix = sys.base_prefix = sys.base_exec_prefix = PREFIX
     site.PREFIXES.insert(0, PREFIX)
+    for name, module in sys.modules.items():
+        if name.startswith("_sysconfigdata"):
+            module.build_time_vars.update(_TOOLS)
     sys.path.insert(sys.path.index(OWN_PACKAGES), INSTALLED)
     sys.path_hooks.insert(0, _finder_for_installed)
     sys.path_importer_cache[INSTALLED] = _finder_for_installed(INSTALLED)

@@ -67,6 +67,8 @@ def _provide_interpreter() -> None:
 
 
 def adjust(command: str, options: Any) -> None:
+    if command in ("cache", "config"):
+        return
     os.environ.setdefault("PATH", children.DEFAULT_PATH)
     # A cache would be saved with the sandbox, and the host must see each page that names a file.
     options.cache_dir = None
