@@ -46,6 +46,13 @@ class TestConformance(conformance.WorkspaceBackendSuite):
     def can_detect_exit_with_inherited_output_pipes(self):
         return False  # No process outlives its run, so a command waits for its jobs.
 
+    async def test_a_backend_attached_by_ref_reaches_a_detached_process(self, backend):
+        """The suite's own polls a file, during which no process has turns. This runs a command."""
+        job = "until [ -f go ]; do sleep 0.01; done; touch done"
+        await backend.run(f"setsid sh -c '{job}' >/dev/null 2>&1 &", shell=True)
+        wait = "touch go; until [ -f done ]; do sleep 0.01; done"
+        assert (await OrtetWorkspaceBackend(ref=backend.ref).run(wait, shell=True)).exit_code == 0
+
 
 def scripted(messages, info):
     """Runs the user's prompt as a command, and answers with its output."""
