@@ -89,6 +89,13 @@ def test_a_pool_lasts_between_runs_and_forks_with_the_sandbox(open_box, runtime,
     assert box.python("list(pool.map(print, ['shown']))").stdout == "shown\n"
 
 
+@pytest.mark.parametrize("ending", ["1 / 0", "os._exit(1)"])
+def test_a_pool_outlasts_a_run_that_fails(open_box, ending):
+    box = open_box()
+    assert not box.python(f"{POOL}\npool = mp.Pool(1); pool.map(count, 'a'); {ending}").ok
+    assert box.python("pool.map(count, 'a')").check().value == [2]
+
+
 def test_a_manager_and_a_worker_last_between_runs(open_box):
     box = open_box()
     code = """

@@ -434,7 +434,7 @@ def end_run() -> None:
     _forget_timers()
     # os._exit() drops the main thread's frames wherever they are, and lets no other thread unwind.
     _ready.pop(main, None)
-    for strand in [strand for strand in threads if strand.is_held]:
+    for strand in [strand for strand in threads if strand.is_held and not strand.let_go()]:
         _forget(strand)
     for strand in _started_this_run:
         strand.background |= not strand.pooled
