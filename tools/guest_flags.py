@@ -84,6 +84,8 @@ def shell_flags(file: Path) -> list[str]:
 def flags_for(file: Path, scratch: Path) -> list[str]:
     """`file` is relative to the checkout."""
     pack = file.parts[1] if file.parts[0] == "guests" else "common"
+    if file.parent.name == "native":  # the tests' extension modules too
+        pack = "python"
     if pack == "shell" or file.name == "locker.c":
         return shell_flags(file)
     return pack_flags(pack, scratch / pack)

@@ -10,6 +10,7 @@ from builder.cache import step
 from . import config, interpreter, stdlib, symbols
 
 SOURCES = GUESTS / "python/src/native"
+UNWINDER = SOURCES / "unwind.c"
 ABI_HEADERS = [GUESTS / "library_abi.h", GUESTS / "abi.h"]
 FOLDER = "lib/native"
 
@@ -51,8 +52,7 @@ def loader(out: Path, cc: zig.Toolchain, include: Path, core: Path, compat: Path
     cc.archive(out / "lib.a", cc.compile_all(files, flags))
 
 
-@step
-def cxx_runtime(out: Path, cc: zig.Toolchain, mark: Path) -> None:
+def _cxx_runtime(out: Path, cc: zig.Toolchain) -> None:
     """libc++ and libc++abi from zig's sources, with the ABI of Emscripten's."""
     lib = cc.root / "lib"
     files = [lib / f"libcxxabi/src/{name}.cpp" for name in _CXXABI]
@@ -80,8 +80,10 @@ def cxx_runtime(out: Path, cc: zig.Toolchain, mark: Path) -> None:
 
 
 @step
-def unwinder(out: Path, cc: zig.Toolchain, source: Path, mark: Path) -> None:
-    files = [source, cc.root / "lib/libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c"]
+def runtime_libraries(out: Path, cc: zig.Toolchain, unwinder: Path, mark: Path) -> None:
+    """A layer of the guest's files, with libc++.so and libunwind.so."""
+    _cxx_runtime(out, cc)
+    files = [unwinder, cc.root / "lib/libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c"]
     flags = [*side.FLAGS, *side.EXCEPTIONS, "-Os", "-fvisibility=default"]
     side.link(cc, out / FOLDER / "libunwind.so", cc.compile_all(files, flags))
 
@@ -89,11 +91,6 @@ def unwinder(out: Path, cc: zig.Toolchain, source: Path, mark: Path) -> None:
 def compatibility_headers() -> Path:
     """Their makers publish them only inside other projects."""
     return sources.unpack("numpy") / "numpy/_core/src/common/pythoncapi-compat"
-
-
-def runtime_libraries(cc: zig.Toolchain) -> list[Path]:
-    """Layers of the guest's files."""
-    return [cxx_runtime(cc, side.MARK), unwinder(cc, SOURCES / "unwind.c", side.MARK)]
 
 
 @step

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from builder import GUESTS, jobs, libc, pack, sources, zig
+from builder import GUESTS, jobs, libc, pack, side, sources, zig
 from builder.cache import step
 
 from . import (
@@ -66,7 +66,7 @@ def base() -> Base:
     tool, loader, runtimes, *parts = jobs.together(
         lambda: bytecode.tool(cc, include, [*fixes, core / "lib.a"], trees["wasmtime"]),
         lambda: native.loader(cc, include, core / "lib.a", native.compatibility_headers()),
-        lambda: native.runtime_libraries(cc),
+        lambda: native.runtime_libraries(cc, native.UNWINDER, side.MARK),
         lambda: interpreter.modules(cc, bridged, include, libraries.header_folders()),
         lambda: libraries.zlib(cc, trees["zlib"]),
         lambda: libraries.bzip2(cc, trees["bzip2"]),
@@ -100,7 +100,7 @@ def base() -> Base:
     }
     archives = [part / "lib.a" for part in (frozen, core, *parts, sqlite)]
     inputs = [*fixes, zones.reader(cc), loader / "lib.a", *archives]
-    return Base(cc, include, compiler, inputs, [*layers, *runtimes], licenses, loader / "offered")
+    return Base(cc, include, compiler, inputs, [*layers, runtimes], licenses, loader / "offered")
 
 
 @step
@@ -127,7 +127,13 @@ def _link(
     objects = cc.compile_all([*ours[0].glob("*.c"), *ours[2].glob("sqlite/*.c")], flags)
     # Some of ours replace members of libc too, so they come before CPython's archives.
     at = [path.suffix for path in inputs].index(".a")
-    ordered = [*inputs[:at], *objects, *inputs[at:], *bytecode.EMULATIONS, *native.LINK_FLAGS]
+    ordered: list[str | Path] = [
+        *inputs[:at],
+        *objects,
+        *inputs[at:],
+        *bytecode.EMULATIONS,
+        *native.LINK_FLAGS,
+    ]
     cc.link(out / "guest.wasm", ordered, stack=STACK_SIZE, cxx=cxx)
 
 

@@ -57,7 +57,7 @@ static inline const char *counter_folder(int step) {
     ortet__buffer_cut(&text, 0);
     ortet__buffer_format(&text, "cd %s && python3 -m zipfile -c " COUNTER_WHEEL " counter.so",
                          folder);
-    assert_int_equal(system(text.data), 0); /* NOLINT(cert-env33-c) */
+    assert_int_equal(system(text.data), 0); // NOLINT(cert-env33-c, bugprone-command-processor)
     ortet__buffer_free(&text);
     ortet__buffer_free(&wasm);
     return folder;

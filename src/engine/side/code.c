@@ -242,9 +242,9 @@ static uint64_t copy_number(pass *self) {
 }
 
 static ortet_span read_block_type(pass *self) {
-    const char *start = self->in.at;
+    reader start = self->in;
     (void)ortet__skip_type(&self->in);
-    return (ortet_span){start, (size_t)(self->in.at - start)};
+    return reader_take(&start, start.left - self->in.left);
 }
 
 static uint32_t open_block(pass *self, uint8_t opcode, ortet_span type) {
@@ -283,7 +283,7 @@ static void open_catches(pass *self, const try_plan *plan, ortet_span type) {
     for (uint32_t at = plan->last_catch; at != NONE; at = catch_at(self, at)->previous)
         buffer_add_u32(&tags, catch_at(self, at)->tag);
     out->failed |= tags.failed;
-    for (uint32_t label = 0; label < plan->catch_count && !tags.failed; label++) {
+    for (uint32_t label = 0; label < plan->catch_count && tags.data && !tags.failed; label++) {
         uint32_t tag = ((const uint32_t *)(void *)tags.data)[plan->catch_count - 1 - label];
         buffer_add_u8(out, (tag == NONE ? CLAUSE_ALL : 0) | (plan->is_rethrown ? CLAUSE_KEEPS : 0));
         if (tag != NONE)

@@ -106,6 +106,30 @@ forked, threaded, subprocess.check_output([sys.executable, "-c", script], text=T
     assert value(begun, code) == [42, [[42, "2, 1"]], "41\n"]
 
 
+def test_a_process_in_the_background_keeps_its_libraries(begun, runtime, native):
+    code = """
+import multiprocessing
+
+def serve(pipe):
+    from native import thrower
+    while True:
+        pipe.send(thrower.parse(pipe.recv()) + f", {counter.next()}")
+
+def ask():
+    ours.send("5")
+    return ours.recv()
+
+ours, theirs = multiprocessing.Pipe()
+multiprocessing.Process(target=serve, args=[theirs], daemon=True).start()
+ask()
+"""
+    assert value(begun, code) == "5, 1, 42"
+    assert len(begun.processes) == 1
+    loaded = ortet.Snapshot.from_bytes(begun.snapshot().to_bytes(), runtime=runtime)
+    with loaded.fork(packages=[native]) as fork:
+        assert [value(fork, "ask()"), value(begun, "ask()")] == ["5, 1, 43"] * 2
+
+
 def test_threads_wait_on_stacks_of_their_own_around_a_load(open_box, native):
     code = """
 import importlib, threading, time

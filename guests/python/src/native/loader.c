@@ -199,7 +199,7 @@ static library *describe(int32_t number, const char *path) {
         return NULL;
     }
     ortet_library_read(number, 0, self->is, names + head.names_size);
-    memcpy(self->path, path, strlen(path));
+    memcpy(self->path, path, strlen(path) + 1);
     self->number = number;
     self->imports = (const ortet_symbol *)(self->is + 1);
     self->exports = self->imports + head.imports;

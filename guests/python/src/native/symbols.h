@@ -19,8 +19,8 @@ extern const size_t native_symbol_count;
  * against this interpreter's own headers does not. The builder finds the names by the macros. */
 extern const native_symbol api314_symbols[], emscripten_symbols[];
 
-#define OFFER(name) {#name, (const void *)&name}
-#define OFFER_AS(name, ours) {#name, (const void *)&ours}
+#define OFFER(name) {#name, (const void *)&(name)}
+#define OFFER_AS(name, ours) {#name, (const void *)&(ours)}
 #define OFFER_SHIM(name) {#name, (const void *)&shim_##name}
 
 /* dlopen and the rest. */
