@@ -38,7 +38,6 @@ from ._errors import (
 )
 from ._files import Change, Files, FileStat
 from ._limits import Limits
-from ._processes import Process
 from ._result import Call, Failure, Result, Stats
 from ._runtime import Guest, Runtime
 from ._sandbox import Sandbox, Snapshot, inspect
@@ -57,12 +56,13 @@ if TYPE_CHECKING:
         check,
         checkers,
     )
+    from ._crossing.response import Response
     from ._grants.grants import Step
     from ._grants.tool import Tool
     from ._module import Function, Instance, InstanceSnapshot, Module
     from ._mounts import FileInfo, FileSource, Mount
+    from ._processes import Process
     from ._replay import Replay, Replayed, make_portable, replay
-    from ._response import Response
     from ._search import Node, beam_search
     from ._store import CallbackStore, DirStore, MemoryStore, S3Store, Store
 
@@ -158,10 +158,11 @@ _LAZY = {
     "Module": "_module",
     "Mount": "_mounts",
     "Node": "_search",
+    "Process": "_processes",
     "ProjectSource": "_check",
     "Replay": "_replay",
     "Replayed": "_replay",
-    "Response": "_response",
+    "Response": "_crossing.response",
     "S3Store": "_store",
     "Step": "_grants.grants",
     "Store": "_store",

@@ -4,7 +4,6 @@ from . import _core
 from ._errors import InvalidError, InvalidTypeError, from_status
 from ._files import Files
 from ._limits import SLICE, Limits, pack
-from ._processes import Process
 from ._result import Call, Result
 from ._runtime import Runtime, core_of
 
@@ -15,11 +14,12 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
+    from ._crossing.response import Response
     from ._grants.grants import Grants, Step
     from ._grants.options import Access
     from ._mounts import Mount
     from ._output import Output
-    from ._response import Response
+    from ._processes import Process
     from ._types import (
         Check,
         FileMap,
@@ -305,7 +305,7 @@ class Sandbox:
         The server has turns until it has answered, under the limits of a run. Any status is a
         response, and no redirect is followed. Without one, this raises RequestError or Timeout.
         """
-        from ._response import request_of, response_of
+        from ._crossing.response import request_of, response_of
 
         request = request_of(method, url, headers, body)
         return response_of(self._drive(*self._exchange(request, timeout)))
@@ -320,7 +320,7 @@ class Sandbox:
         timeout: float | None = None,
     ) -> Response:
         """request() on asyncio; see arun()."""
-        from ._response import request_of, response_of
+        from ._crossing.response import request_of, response_of
 
         request = request_of(method, url, headers, body)
         return response_of(await self._drive_async(*self._exchange(request, timeout)))
@@ -369,6 +369,8 @@ class Sandbox:
     @property
     def processes(self) -> list[Process]:
         """The processes that earlier runs have left in the background, oldest first."""
+        from ._processes import Process
+
         return [Process(each["pid"], each["command"]) for each in self._box.processes()]
 
     def describe(self) -> str:

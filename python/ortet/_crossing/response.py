@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from ._errors import (
+from .._errors import (
     GuestError,
     Interrupted,
     InvalidError,
@@ -13,14 +13,14 @@ from ._errors import (
     RequestError,
     Timeout,
 )
-from ._record import Record
+from .._record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from ._result import Result
+    from .._result import Result
 
 
 class Headers(dict[str, str]):
