@@ -27,9 +27,10 @@
  * ---- The resident shell is a guest as in abi.h. Each run is one ortet_eval, which returns, so an
  * idle shell is only memory. As a run begins the host points descriptors 0 to 2 at its streams;
  * other descriptors, the working directory, the umask and the signal state last. The shell waits
- * for its jobs before it replies with `exit`, and with an `error` of kind "exit" unless that is 0.
- * The run ends once every other process has. If all are blocked for good, the host kills all but
- * the shell and says so on standard error. To stop a run it kills them likewise, sets the stop
+ * for the jobs that hold its output before it replies with `exit`, and with an `error` of kind
+ * "exit" unless that is 0. The run ends as background_abi.h says. If all are blocked for good, the
+ * host kills those that keep it from ending, but not the shell, and says so on standard error. To
+ * stop a run it kills all that the run has started, sets the stop
  * flags and makes the shell's blocking calls fail with EINTR. If the shell itself exits or is
  * killed, the run ends with that status and the next one starts a new shell.
  */

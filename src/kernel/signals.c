@@ -52,6 +52,16 @@ static bool is_addressed(const struct kernel *self, const runner *who, int32_t p
     return pid == -1 ? who != me : who->group == (pid ? -(uint32_t)pid : me->group);
 }
 
+/* Residents share one id and one group, but only those who come from a resident can signal it. */
+static bool may_reach(const struct kernel *self, const runner *who) {
+    const runner *each = self->job.caller;
+    if (!is_resident(self, who) || !each->stay.is_background)
+        return true;
+    while (each && each != who)
+        each = each->parent;
+    return each != NULL;
+}
+
 static int64_t send_signal(void *owner, const uint64_t *args) {
     struct kernel *self = owner;
     int32_t pid = (int32_t)args[0];
@@ -59,12 +69,12 @@ static int64_t send_signal(void *owner, const uint64_t *args) {
         return unix_result(self, EINVAL, 0);
     if (ortet__crowd_form(self))
         return IMPORT_BLOCKED;
-    bool found = false;
+    bool found = pid == RESIDENT_PID && self->job.caller->stay.is_background;
     for (runner *each = self->job.others.first; each; each = each->next) {
         if (!is_addressed(self, each, pid))
             continue;
         found = true;
-        if (args[1])
+        if (args[1] && may_reach(self, each))
             ortet__signal_post(each, (int)args[1]);
     }
     const process *me = caller_process(self);

@@ -44,7 +44,7 @@ class TestConformance(conformance.WorkspaceBackendSuite):
 
     @pytest.fixture
     def can_detect_exit_with_inherited_output_pipes(self):
-        return False  # No process outlives its run, so a command waits for its jobs.
+        return False  # As over ssh, a command waits for the jobs that hold its output.
 
     async def test_a_backend_attached_by_ref_reaches_a_detached_process(self, backend):
         """The suite's own polls a file, during which no process has turns. This runs a command."""

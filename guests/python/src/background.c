@@ -12,8 +12,8 @@ __asm__(".globaltype __stack_pointer, i32");
 
 extern char __stack_high; /* NOLINT(bugprone-reserved-identifier): the linker's */
 
-/* A busy command makes its offer at one in so many looks. */
-enum { LOOKS_PER_OFFER = 16 };
+/* A busy command makes its offer at one in so many looks, or within so many checks after that. */
+enum { LOOKS_PER_OFFER = 16, PATIENCE = 64 };
 
 /* What the wait in progress holds, and nobody would free if it never returned. */
 static struct {
@@ -22,10 +22,12 @@ static struct {
     bool is_reading; /* the running thread waits by itself */
 } waiting;
 
-static bool is_at_jump(const PyThreadState *thread) {
+/* A look at a backward jump or at the start of a call comes before its instruction has any effect.
+ */
+static bool can_look_again(const PyThreadState *thread) {
     _PyInterpreterFrame *frame = thread->current_frame;
-    return _Py_GetBaseOpcode(_PyFrame_GetCode(frame), _PyInterpreterFrame_LASTI(frame)) ==
-           JUMP_BACKWARD;
+    int opcode = _Py_GetBaseOpcode(_PyFrame_GetCode(frame), _PyInterpreterFrame_LASTI(frame));
+    return opcode == JUMP_BACKWARD || opcode == RESUME;
 }
 
 static bool can_leave_stack(const fiber *self) {
@@ -38,7 +40,7 @@ static bool can_leave_stack(const fiber *self) {
         return false;
     if (self == running_fiber)
         return frames_can_repeat(self->thread);
-    return self->is_preempted ? is_at_jump(self->thread) && frames_can_repeat(self->thread)
+    return self->is_preempted ? can_look_again(self->thread) && frames_can_repeat(self->thread)
                               : frames_can_rejoin(self->thread);
 }
 
@@ -72,11 +74,18 @@ void background_before_wait(PyObject *arguments, void *block) {
     (void)offer_stacks();
 }
 
-void background_look(void) {
+bool background_look(void) {
     static unsigned looks;
+    if (++looks < LOOKS_PER_OFFER)
+        return false;
+    bool is_possible = can_look_again(running_fiber->thread);
+    if (!is_possible && looks < LOOKS_PER_OFFER + PATIENCE)
+        return true;
+    looks = 0;
     waiting.is_reading = false;
-    if (++looks % LOOKS_PER_OFFER == 0 && offer_stacks())
+    if (is_possible && offer_stacks())
         (void)ortet_process_id(0, ORTET_ID_PROCESS); /* any import that can block */
+    return false;
 }
 
 void background_before_read(int fd, size_t size) {

@@ -94,8 +94,10 @@ PyObject *fiber_go_on(void);
  * of the C function that the scheduler has called. */
 void background_before_wait(PyObject *arguments, void *block);
 
-/* At a backward jump of a command; and just before its read blocks, without the GIL. */
-void background_look(void);
+/* At each look of a command. True if it wants another at the very next check. */
+bool background_look(void);
+
+/* Just before a command's read blocks, without the GIL. */
 void background_before_read(int fd, size_t size);
 
 /* ---- rereading.c */

@@ -153,11 +153,12 @@ static bool offer_turn(PyThreadState *thread, bool is_at_jump) {
 
 int ortet_look(PyThreadState *thread, bool is_at_jump) {
     fiber *self = running_fiber;
-    if (is_at_jump && guest.is_command && self && !is_in_runtime(thread) &&
-        !thread->interp->gc.collecting)
-        background_look();
+    bool looks_again = guest.is_command && self && !is_in_runtime(thread) &&
+                       !thread->interp->gc.collecting && background_look();
     if (*countdown_of(thread) < 0)
         run_out(thread);
+    if (looks_again)
+        preempt_look_next(thread);
     bool was_waiting = handlers_wait;
     bool has_business = self && (turn.is_due || turn.is_ending || self->to_raise || guest.stopped);
     bool is_guarded = (has_business || _PyRuntime.signals.is_tripped) &&

@@ -151,7 +151,7 @@ class OrtetWorkspaceBackend:
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
     ) -> CommandResult:
-        """It waits for background jobs too. With no `timeout`, the sandbox's holds."""
+        """It waits for jobs that hold its output. With no `timeout`, the sandbox's holds."""
         if isinstance(command, str) != shell:
             raise TypeError("a string needs shell=True, and a list of arguments shell=False")
         if not shell and not command:

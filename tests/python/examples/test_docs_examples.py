@@ -212,6 +212,12 @@ def test_processes():
         page.python("multiprocessing and os.fork")
 
 
+@pytest.mark.full
+def test_background(box):
+    with examples_of("background.md") as page:
+        page.python("Background processes", box=box)
+
+
 def test_threads():
     with examples_of("threads.md") as page, ortet.Sandbox() as box:
         code = page.text("Threads, signals and resource limits", "python")

@@ -215,6 +215,12 @@ def test_a_deadlock_spares_those_who_let_go(box):
     assert commands(box) == ["cat a"]
 
 
+def test_the_shells_job_cannot_signal_another_languages_resident(box):
+    out(box, f"mkfifo go; (read -r <go; kill -0 $$ && touch alive; kill 0) {QUIET} &")
+    value(box, "import time; open('go', 'w').write('\\n'); time.sleep(0.05)")
+    assert box.files.exists("alive") and box.processes == []
+
+
 def test_a_later_runs_input_is_not_theirs(box):
     value(box, "import subprocess as s; open('script', 'w').write('sleep 0.2; cat >got')")
     value(box, "p = s.Popen(['sh', 'script'], stdout=s.DEVNULL, stderr=s.DEVNULL)")
@@ -295,6 +301,25 @@ def test_a_worker_that_waits_for_a_line_is_parked_with_no_frames(box, runtime, l
         assert out(box, f"echo {word} >&5; read -ru 6 n; echo $n") == str(len(word))
     with reloaded(box, runtime) as copy:
         assert out(copy, "echo def >&5; read -ru 6 n; echo $n; cat log") == "3"
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "while not ready(): sum(range(99))",
+        "f = lambda n: ready() if n == 0 else f(n - 1) or f(n - 1)\nf(60)",
+        "for _ in iter(ready, True): pass",
+    ],
+)
+def test_a_busy_python_is_parked_with_no_frames(box, work):
+    start = (
+        "import os\nfd = os.open('go', os.O_CREAT)\ndef ready(): return os.fstat(fd).st_size > 0"
+    )
+    box.files.write("work.py", f"{start}\n{work}\nprint('done')")
+    out(box, f"python3 work.py {QUIET} &")
+    for _ in range(3):
+        assert bytes_of_frames(box) == 0
+    assert out(box, "echo >go; wait $!; cat log") == "done"
 
 
 def test_half_a_line_is_not_lost(box):
