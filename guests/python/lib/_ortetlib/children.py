@@ -39,9 +39,10 @@ def wait4(pid: int, options: int) -> tuple[int, int, Any]:
 
     if not (found := attempt() if options & _WNOHANG else scheduler.until(attempt, children=True)):
         return 0, 0, usage.struct_rusage._make([0.0, 0.0, *[0] * 14])
-    cpu, *rest = usage.getrusage(usage.RUSAGE_CHILDREN)
+    used: Any = usage.getrusage(usage.RUSAGE_CHILDREN)
+    cpu, *rest = used
     before, _cpu_reported = _cpu_reported, cpu
-    return *found, usage.struct_rusage._make([round(max(cpu - before, 0.0), 6), *rest])
+    return found[0], found[1], used._make([round(max(cpu - before, 0.0), 6), *rest])
 
 
 def waitpid(pid: int, options: int, /) -> tuple[int, int]:
