@@ -115,7 +115,18 @@ def unused(runtime: ortet.Runtime, libraries: Path) -> str:
 
         return least(forks) / SMALL_RUNS * 1e6
 
+    def new_time(*packages: Path) -> float:
+        def new() -> None:
+            with ortet.Sandbox(runtime=runtime, packages=packages) as box:
+                box.python("1+1")
+
+        return least(new, 100) * 1e6
+
+    wheels = sources.download("sympy"), sources.download("mpmath")
     return (
+        f"A new sandbox and a small run take {new_time():.0f} µs with no packages, "
+        f"{new_time(*wheels):.0f} µs with sympy's wheels, and {new_time(libraries):.0f} µs with "
+        "their files in a folder. "
         f"A fork and a small run take {fork_time(packages=[libraries]):.0f} µs with sympy given "
         f"and not imported, and {fork_time():.0f} µs without it."
     )

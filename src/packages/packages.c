@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "packages/built_in.h"
 #include "packages/native.h"
+#include "packages/stamp.h"
 #include "runtime/catalogue.h"
 #include "vfs/walk.h"
 
@@ -417,13 +418,8 @@ static uint64_t date_of(uint64_t checksum) {
     return (1000000000 + checksum % 250000000) * SECOND;
 }
 
-ortet_status ortet__packages_load(host_mounts **out, map_node **libraries, ortet_runtime *runtime,
-                                  const char *const *paths, size_t count, ortet_error *err) {
-    *out = NULL;
-    *libraries = NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!paths || !paths[i])
-            return FAIL(err, ORTET_INVALID, "the path of a package is NULL");
+static ortet_status read_all(host_mounts **out, map_node **libraries, ortet_runtime *runtime,
+                             const char *const *paths, size_t count, ortet_error *err) {
     loader *self = new_loader(runtime, err);
     if (!self)
         return FAIL_NOMEM(err);
@@ -438,6 +434,26 @@ ortet_status ortet__packages_load(host_mounts **out, map_node **libraries, ortet
     else if (!status && !(*out = ortet__host_mounts_of_tree(&self->merged.own, PACKAGES_FOLDER)))
         status = FAIL_NOMEM(err);
     free_loader(self);
+    return status;
+}
+
+ortet_status ortet__packages_load(host_mounts **out, map_node **libraries, ortet_runtime *runtime,
+                                  const char *const *paths, size_t count, ortet_error *err) {
+    *out = NULL;
+    *libraries = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!paths || !paths[i])
+            return FAIL(err, ORTET_INVALID, "the path of a package is NULL");
+    package_set set = {0};
+    ortet_status status = ORTET_OK;
+    bool is_stamped = count && ortet__packages_stamp(&set.stamp, paths, count);
+    if (!is_stamped || !ortet__package_set_find(&set, runtime)) {
+        status = read_all(&set.files, &set.libraries, runtime, paths, count, err);
+        if (!status && is_stamped)
+            ortet__package_set_keep(runtime, &set);
+    }
+    *out = set.files;
+    *libraries = set.libraries;
     return status;
 }
 

@@ -5,7 +5,8 @@
 #include "gate/mounts.h"
 #include "runtime/libraries.h"
 
-/* Reads wheels, folders and single modules. The host's files are not needed afterwards.
+/* Reads wheels, folders and single modules, unless the runtime has them as they now are. The host's
+ * files are not needed afterwards.
  * `*libraries` becomes a set of their native libraries, by their paths in the tree. */
 ortet_status ortet__packages_load(host_mounts **out, map_node **libraries, ortet_runtime *runtime,
                                   const char *const *paths, size_t count, ortet_error *err);

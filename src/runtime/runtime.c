@@ -82,6 +82,7 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     ortet__watchdog_destroy(&runtime->timer);
     ortet__pool_destroy(&runtime->slots);
     ortet__checkpoint_release(runtime->empty);
+    ortet__package_sets_drop(runtime);
     ortet__libraries_free(runtime->libraries);
     free_guests(runtime->guests);
     free_guests(runtime->adopted);

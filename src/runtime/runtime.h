@@ -7,6 +7,7 @@
 #include "engine/watchdog.h"
 #include "kernel/kernel.h"
 #include "runtime/checkpoint.h"
+#include "runtime/package_sets.h"
 #include "world/state.h"
 
 /* Where a guest was found. Of two with one name, the earlier origin wins. The last three are not
@@ -54,7 +55,8 @@ struct ortet_runtime {
     guest *guests;               /* in order of name */
     _Atomic(guest *) compilers;  /* guests that are no language; see check/registry.c */
     guest *adopted;              /* under the lock: those that came from pins and snapshots */
-    _Atomic(struct library *) libraries; /* see libraries.h */
+    _Atomic(struct library *) libraries;         /* see libraries.h */
+    package_set package_sets[KEPT_PACKAGE_SETS]; /* under the lock */
     _Atomic(engine *) engines[2], plain_engines[2];
     pool slots;
     watchdog timer;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "mount_support.h"
+#include "runtime/package_sets.h"
 #include "sweep.h"
 
 static const char *js = TEST_GUESTS "/js";
@@ -189,6 +190,7 @@ static void pure_packages(ortet_runtime *runtime) {
              "'/opt/packages/packed/__init__.py']");
     try_reading(ortet_sandbox_files(box), "/opt/packages/packed/__init__.py", "x = 1\n");
     DO(ortet_sandbox_free(box));
+    ortet__package_sets_drop(runtime); /* or the next play would not read them */
 }
 
 /* ---- Archives. */
