@@ -23,7 +23,7 @@ UNDERNEATH = words("pybind11 cppy freetype qhull libjpeg-turbo zlib")
 # What is linked in, or what that holds on to from the start, with the modules of each.
 BUILT_IN = {
     **{name: [name] for name in words("numpy pandas contourpy kiwisolver cycler")},
-    "matplotlib": ["matplotlib", "pylab"],
+    "matplotlib": ["matplotlib", "mpl_toolkits", "pylab"],
     "pillow": ["PIL"],
     "python-dateutil": ["dateutil"],
 }

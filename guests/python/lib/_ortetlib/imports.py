@@ -3,7 +3,6 @@
 import sys
 from importlib import import_module
 from importlib.machinery import (
-    BYTECODE_SUFFIXES,
     EXTENSION_SUFFIXES,
     SOURCE_SUFFIXES,
     ExtensionFileLoader,
@@ -108,7 +107,7 @@ class FreshFinder(FileFinder):
 _fresh_finder = FreshFinder.path_hook(
     (ExtensionFileLoader, [suffix for suffix in EXTENSION_SUFFIXES if "wasm32" in suffix]),
     (SourceFileLoader, SOURCE_SUFFIXES),
-    (SourcelessFileLoader, BYTECODE_SUFFIXES),
+    (SourcelessFileLoader, [".pyc"]),
     (ExtensionFileLoader, [suffix for suffix in EXTENSION_SUFFIXES if "wasm32" not in suffix]),
 )
 
