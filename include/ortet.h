@@ -291,7 +291,7 @@ typedef struct ortet_grants_options {
     const char *audit_log; /* a file to which each call adds JSON Lines */
     /* Says that having no steps is meant, for a loaded snapshot that was saved with some. */
     bool waives_steps;
-    /* Lets pip and npm in the sandbox read package registries; see docs/packages.md. It is a map
+    /* Lets pip and npm in the sandbox read package registries (docs/installing.md). It is a map
      * from "pypi" or "npm" to a URL, to true for the one in the host's own settings, or to a list
      * of those. True alone takes both from the host. A user and password in a URL stay here. */
     const ortet_value *registries;

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from command_line import cli
 from index_server import home, index, pinned, sdist, wheel  # noqa: F401
+from manual import examples_of
 from native_support import TAGS, libraries
 
 pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
@@ -37,6 +38,14 @@ def test_it_fills_a_folder_that_a_sandbox_takes(index, home, monkeypatch):
     assert (
         succeed("run", "--package", "new/libs", "-c", "import greet; greet.main()") == "hello 2.0\n"
     )
+
+
+def test_the_page_on_installing(index, home, monkeypatch):
+    index.add(wheel("tabulate"))
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    with examples_of("installing.md") as page:
+        page.shell("ortet install")
+        page.python("pip in the sandbox")
 
 
 def test_a_packages_code_runs_only_in_the_sandbox(index, tmp_path):
