@@ -85,7 +85,8 @@ NATIVE(await_signals) {
     __wasi_size_t count = 0;
     if (timeout < 1e12)
         wanted[count++].u.u.clock = (__wasi_subscription_clock_t){
-            .id = __WASI_CLOCKID_MONOTONIC, .timeout = timeout > 0 ? timeout * 1e6 + 1 : 0};
+            .id = __WASI_CLOCKID_MONOTONIC,
+            .timeout = timeout > 0 ? (uint64_t)(timeout * 1e6) + 1 : 0};
     if (JS_ToBool(ctx, argv[1]) || !count)
         wanted[count++].u.tag = ORTET_POLL_ANSWER;
     int32_t fd = number(ctx, argv[2]);

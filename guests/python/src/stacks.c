@@ -84,7 +84,7 @@ void stack_switch(stack *to) {
     if (to->low && !to->number)
         to->number = ++used;
     current_stack = to;
-    switch_with_pointer(to->number, to->low + to->size);
+    switch_with_pointer(to->number, (char *)to); /* it lies at the top of its own range */
 }
 
 void stacks_forget(void) {
