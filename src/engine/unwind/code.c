@@ -161,7 +161,7 @@ static void number_sites(rewriter *self) {
             ortet__buffer_add(&stack, &(opening){i, i, sites}, sizeof(opening));
         if (code[i].is_site)
             code[i].last_site = ++sites;
-        if (code[i].opcode != OP_END && code[i].opcode != OP_ELSE)
+        if (!stack.data || (code[i].opcode != OP_END && code[i].opcode != OP_ELSE))
             continue;
         opening *top = (opening *)(void *)(stack.data + stack.length) - 1;
         code[top->arm].arm_end = i;

@@ -130,6 +130,18 @@ ask()
         assert [value(fork, "ask()"), value(begun, "ask()")] == ["5, 1, 43"] * 2
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("loop", ["for _ in sys.stdin: step(_)", "list(map(step, sys.stdin))"])
+def test_a_background_process_keeps_its_libraries(begun, runtime, loop):
+    step = "import sys; from native import counter; step = lambda _: print(counter.next())"
+    begun.files.write("work.py", f"{step}\n{loop}")
+    ask = "echo >&5; read -ru 6 n; echo $n"
+    begun.shell("mkfifo in out; exec 5<>in 6<>out; python3 work.py <in >out 2>log &").check()
+    assert begun.shell(ask).stdout == "41\n"
+    with ortet.Snapshot.from_bytes(begun.snapshot().to_bytes(), runtime=runtime).fork() as copy:
+        assert copy.shell(ask).stdout == "42\n"
+
+
 def test_threads_wait_on_stacks_of_their_own_around_a_load(open_box, native):
     code = """
 import importlib, threading, time
