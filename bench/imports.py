@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("ORTET_BUILD", ROOT / "build"))
 sys.path.insert(0, str(ROOT / "guests"))
 
-from builder import sources  # noqa: E402
+from builder import lock, sources  # noqa: E402
 
 TRIES = 5
 SMALL_RUNS = 2000
@@ -82,7 +82,7 @@ def import_rows(runtime: ortet.Runtime, libraries: Path, cache: Path) -> list[st
 
 
 def pip_rows(runtime: ortet.Runtime, scratch: Path) -> list[str]:
-    name, pip = sources.lock.source("mpmath").pypi, unpacked(scratch / "pip", "pip")
+    name, pip = lock.source("mpmath").pypi, unpacked(scratch / "pip", "pip")
     data = sources.download("mpmath").read_bytes()
     (scratch / name).write_bytes(data)
     install = ["install", "--no-index", "--no-compile", "--upgrade", "--target"]

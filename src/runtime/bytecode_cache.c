@@ -77,13 +77,13 @@ static int newest_first(const void *left, const void *right) {
 }
 
 /* Removes entries until `wanted` more bytes fit. False if it cannot tell what there is. */
-static bool make_room(DIR *part, uint64_t wanted) {
+static bool make_room(DIR *part, int folder, uint64_t wanted) {
     buffer all = {0};
     for (const struct dirent *each; (each = readdir(part));) {
         digest key;
         struct stat info;
         if (!ortet__digest_parse(&key, ortet_text(each->d_name)) ||
-            fstatat(dirfd(part), each->d_name, &info, AT_SYMLINK_NOFOLLOW))
+            fstatat(folder, each->d_name, &info, AT_SYMLINK_NOFOLLOW))
             continue;
         listed entry = {ortet__digest_text(key), info.st_mtime, (uint64_t)info.st_size + BLOCK};
         ortet__buffer_add(&all, &entry, sizeof entry);
@@ -94,7 +94,7 @@ static bool make_room(DIR *part, uint64_t wanted) {
         qsort(entries, count, sizeof *entries, newest_first);
     for (size_t i = 0; i < count; i++)
         if ((wanted += entries[i].bytes) > PART_BYTES)
-            (void)unlinkat(dirfd(part), entries[i].name.text, 0);
+            (void)unlinkat(folder, entries[i].name.text, 0);
     bool is_whole = !all.failed;
     ortet__buffer_free(&all);
     return is_whole;
@@ -123,7 +123,7 @@ void ortet__bytecode_put(const char *cache_path, digest key, ortet_span code) {
     (void)close(cache);
     int folder = ortet__cache_open(path);
     DIR *part = folder < 0 ? NULL : fdopendir(folder);
-    if (part && make_room(part, code.length))
+    if (part && make_room(part, folder, code.length))
         write_entry(folder, name.text, key, code);
     if (part)
         (void)closedir(part);

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import mcp_types
 import pytest
+from http_mock import Mock
 from mcp import Client, StdioServerParameters
 from mcp.shared.exceptions import MCPError
 from support import ENDLESS, PATIENCE, run_host
@@ -153,6 +154,14 @@ async def test_files():
         assert (await mcp.ok("list_files", sandbox=box))["paths"] == ["bytes", "d", "d/text"]
         assert "No such file" in await mcp.refused("read_file", sandbox=box, path=__file__)
         assert "base64" in await mcp.refused("write_file", path="a", content="!", encoding="base64")
+
+
+@on_a_loop
+async def test_a_registry_may_be_granted():
+    with Mock() as index:
+        async with connect("--registry", f"pypi={index.url}/simple") as mcp:
+            box = await mcp.new("from urllib.request import urlopen")
+            assert await mcp.value(f"urlopen('{index.url}/simple/a/').status", box) == 200
 
 
 @on_a_loop

@@ -202,9 +202,10 @@ static void add_expanded(buffer *out, ortet_span text) {
 static void find_npm_setting(buffer *out, const buffer *file, ortet_span scope, const char *name) {
     out->failed |= file->failed;
     for (ortet_span rest = buffer_span(file), line; take_line(&line, &rest);) {
-        reader key = reader_of(span_trim(span_take_until(&line, "="), BLANKS));
-        if (!ortet__span_compare(reader_take(&key, scope.length), scope) &&
-            span_equals((ortet_span){key.at, key.left}, name) && span_skip(&line, "=")) {
+        ortet_span key = span_trim(span_take_until(&line, "="), BLANKS);
+        if (key.length == scope.length + strlen(name) &&
+            !memcmp(key.data, scope.data, scope.length) &&
+            !memcmp(key.data + scope.length, name, strlen(name)) && span_skip(&line, "=")) {
             ortet__buffer_cut(out, 0);
             add_expanded(out, span_trim(line, BLANKS "\"'"));
         }

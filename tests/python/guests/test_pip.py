@@ -77,15 +77,15 @@ def test_requirements_list_show_freeze_and_uninstall(granted):
     assert granted.python("import greet").error.type == "ModuleNotFoundError"
 
 
-def test_without_a_grant(open_box, tmp_path):
+def test_without_a_grant(open_box, index, tmp_path):
     name, data = wheel("given")
     (tmp_path / name).write_bytes(data)
-    box = open_box(packages=[tmp_path / name])
+    box = open_box(packages=[tmp_path / name], env={"PIP_INDEX_URL": index.url})
     output = run(box, "pip install --upgrade given pip")
     assert "already satisfied: given in /opt/packages" in output and "satisfied: pip in" in output
     output = run(box, "pip install given absent", 1)
     assert output.count("registries=True") == 1 and "ortet install --target" in output
-    assert "No matching distribution found for absent" in output
+    assert "No matching distribution found for absent" in output and not index.pages.requests
 
 
 def test_without_settings_the_hosts_index_is_pips_own(open_box, home, monkeypatch):
