@@ -9,10 +9,9 @@ FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)
 FUZZ_SECONDS ?= 600
 
 ALL_PACKS = $(shell $(PYTHON) guests/build.py list)
-# The science pack is the python pack and more, so a wheel needs only one of them.
-WHEEL_PACKS = $(filter-out $(SEPARATE_PACKS) $(if $(filter science,$(ALL_PACKS)),python),$(ALL_PACKS))
-# These have a licence or a size that not every user wants, so each is a wheel of its own.
-SEPARATE_PACKS = $(filter shell typescript,$(ALL_PACKS))
+WHEEL_PACKS = js python
+# These have a licence or a size that not every user wants, so each has wheels of its own.
+SEPARATE_PACKS = $(filter-out $(WHEEL_PACKS),$(ALL_PACKS))
 
 OUT := $(abspath $(BUILD))
 DEV := $(OUT)/env/dev/bin

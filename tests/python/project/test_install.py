@@ -164,9 +164,13 @@ def test_the_wheel_is_abi3_typed_and_has_every_guest():
     names = zipfile.ZipFile(the_wheel()).namelist()
     assert {"ortet/py.typed", "ortet/_core.pyi", "ortet/_core.abi3.so"} <= set(names)
     packs = {name.split("/")[-2] for name in names if name.endswith("/guest.json")}
-    separate = {wheel.name.split("-")[0].removeprefix("ortet_") for wheel in pack_wheels()}
-    assert separate == {"shell", "typescript"} & set(PACKS)
-    assert packs == set(PACKS) - separate - ({"python"} if "science" in PACKS else set())
+    separate = {wheel.name.split("-")[0].split("_")[1] for wheel in pack_wheels()}
+    assert (packs, separate) == ({"js", "python"}, set(PACKS) - packs)
+
+
+@pytest.mark.packaging
+def test_each_wheel_is_small_enough_for_an_index():
+    assert max(wheel.stat().st_size for wheel in [the_wheel(), *pack_wheels()]) < 100_000_000
 
 
 @pytest.mark.packaging
