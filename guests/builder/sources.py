@@ -116,13 +116,3 @@ def unpack(name: str) -> Path:
             )
 
     return cache.cached(f"source-{name}", cache.key_of(source.sha256, source.only.split()), fill)
-
-
-def edit(text: str, name: str, *changes: tuple[str, str] | tuple[str, str, int]) -> str:
-    """Applies (old, new) or (old, new, occurrences) changes, and fails if the text has drifted."""
-    for change in changes:
-        old, new, wanted = change if len(change) == 3 else (*change, 1)
-        if (found := text.count(old)) != wanted:
-            raise BuildError(f"{name}: expected {wanted} of {old!r}, found {found}")
-        text = text.replace(old, new)
-    return text

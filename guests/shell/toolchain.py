@@ -5,8 +5,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder import sources, wasm, zig
+from builder import edits, sources, wasm, zig
 from builder.cache import step
+from builder.edits import Edit, replace
 
 # Like wasm32, it has 32-bit words, 64-bit time and a 128-bit long double.
 ARCH = "riscv32"
@@ -22,6 +23,22 @@ CODE = (
 )
 
 WASM_PAGE = 1 << 16
+
+EDITS = [
+    Edit(
+        "long addresses",
+        "clang's size_t and intptr_t are long on wasm32, where riscv32 has int.",
+        {
+            "alltypes.h.in": [replace("_Addr int", "_Addr long")],
+            "inttypes.h": [replace('__PRIPTR ""', '__PRIPTR "l"')],
+        },
+    ),
+    Edit(
+        "large buffers",
+        "Each read or write is a call to the host.",
+        {"stdio.h": [replace("BUFSIZ 1024", "BUFSIZ 8192")]},
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -56,16 +73,13 @@ def _headers(out: Path, musl: Path) -> None:
     shutil.copytree(musl / "include", out, dirs_exist_ok=True)
     shutil.copytree(musl / "arch/generic/bits", bits)
     shutil.copytree(arch, bits, dirs_exist_ok=True, ignore=shutil.ignore_patterns("fenv.h"))
-    types = sources.edit((arch / "alltypes.h.in").read_text(), "types", ("_Addr int", "_Addr long"))
+    types = edits.apply(EDITS, "alltypes.h.in", (arch / "alltypes.h.in").read_text())
     (bits / "alltypes.h").write_text(_all_types(types + (out / "alltypes.h.in").read_text()))
     numbers = (arch / "syscall.h.in").read_text()
     (bits / "syscall.h").write_text(numbers + numbers.replace("__NR_", "SYS_"))
     (bits / "limits.h").write_text("#define PAGESIZE 4096\n")
-    for name, change in (
-        ("stdio.h", ("BUFSIZ 1024", "BUFSIZ 8192")),
-        ("inttypes.h", ('__PRIPTR ""', '__PRIPTR "l"')),
-    ):
-        (out / name).write_text(sources.edit((out / name).read_text(), name, change))
+    for name in "stdio.h", "inttypes.h":
+        (out / name).write_text(edits.apply(EDITS, name, (out / name).read_text()))
 
 
 def headers() -> Path:
