@@ -354,7 +354,6 @@ void ortet__crowd_free(struct kernel *self, bool keep_slots_warm) {
     }
     ortet__gathered_free(self);
     ortet__buffer_free(&job->others.callers);
-    ortet__buffer_free(&job->root.answer);
     job->others = (crowd){0};
     job->caller = &job->root;
 }

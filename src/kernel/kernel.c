@@ -63,6 +63,7 @@ static void free_job(struct kernel *self, bool keep_slots_warm) {
     struct job *job = &self->job;
     if (job->others.has_formed)
         ortet__crowd_free(self, keep_slots_warm);
+    ortet__buffer_free(&job->root.answer);
     ortet__buffer_free(&job->streamed);
     ortet__buffer_free(&job->report.streams[0]);
     ortet__buffer_free(&job->report.streams[1]);

@@ -27,8 +27,9 @@ bool ortet__crowd_form(struct kernel *self) {
                           .first_call = ortet__gate_next_call(self->gate)};
     root->fuel_mark = job->spec.fuel;
     root->in_import = true;
-    /* An answer lies in the gate, where the next one will replace it. */
-    if (root->message.data) {
+    /* Unless it is bytecode, an answer lies in the gate, where the next one will replace it. */
+    if (root->message.data && root->message.data != root->answer.data) {
+        ortet__buffer_cut(&root->answer, 0);
         ortet__buffer_add(&root->answer, root->message.data, root->message.length);
         root->message = root->answer.failed ? (ortet_span){0} : buffer_span(&root->answer);
     }

@@ -147,3 +147,15 @@ def test_the_cache_keeps_to_its_size(host):
         os.utime(file, (number, number))
     host.box(files={"lib.py": MODULE}).python("import lib").check()
     assert set(host.entries()) == {entry, *older[-2:]}
+
+
+def test_compiling_is_part_of_the_runs_time(host):
+    endless = """
+from importlib.machinery import SourceFileLoader
+for number in range(10**9):
+    SourceFileLoader("a", "a").source_to_code(b"x = [%d, y]\\n" % number * 50_000, "a")
+"""
+    box = host.box(files={"lib.py": MODULE})
+    box.python("import lib").check()
+    assert box.python(endless, timeout=0.2).error.kind == "timeout"
+    assert box.python("lib.ANSWER").value == "as written"
