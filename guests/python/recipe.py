@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from builder import GUESTS, jobs, libc, pack, side, sources, zig
+from builder import GUESTS, deb, jobs, libc, pack, side, sources, zig
 from builder.cache import step
 
 from . import (
@@ -82,8 +82,8 @@ def base() -> Base:
         lambda: stdlib.changes(compiler, changed),
         lambda: installers.layer(compiler, source),
     )
-    types = media_types.unpacked(sources.download("media-types"))
-    layers.append(types / "files")
+    types = deb.unpack("media-types")
+    layers.append(media_types.layer(types))
     licenses = {
         **libc.licenses(cc),
         "cpython": source / "LICENSE",
@@ -94,7 +94,7 @@ def base() -> Base:
         "zlib": trees["zlib"] / "LICENSE",
         "bzip2": trees["bzip2"] / "LICENSE",
         "xz": trees["xz"] / "COPYING.0BSD",
-        "media-types": types / "LICENSE",
+        "media-types": types / "usr/share/doc/media-types/copyright",
         "sqlite": sqlite / "LICENSE",
         "tzdata": min(trees["tzdata"].glob("*.dist-info/**/LICENSE")),
     }
