@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/huge_pages.h"
+
 char *ortet__buffer_extend(buffer *buf, size_t length) {
     if (buf->failed || length > SIZE_MAX / 4 - buf->length) {
         buf->failed = true;
@@ -17,6 +19,8 @@ char *ortet__buffer_extend(buffer *buf, size_t length) {
             buf->failed = true;
             return NULL;
         }
+        if (length >= WORTH_HUGE_PAGES)
+            ortet__prefer_huge_pages(grown, capacity);
         buf->data = grown;
         buf->capacity = capacity;
     }

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/huge_pages.h"
 #include "base/text.h"
 #include "base/value.h"
 
@@ -210,9 +211,12 @@ ortet_status ortet__wire_read(ortet_value **out, ortet_span message, ortet_error
     ortet_status status = count_nodes(&count, message, err);
     if (status)
         return status;
-    ortet_value *nodes = malloc(count * sizeof *nodes + message.length + 1);
+    size_t size = count * sizeof(ortet_value) + message.length + 1;
+    ortet_value *nodes = malloc(size);
     if (!nodes)
         return FAIL_NOMEM(err);
+    if (size >= WORTH_HUGE_PAGES)
+        ortet__prefer_huge_pages(nodes, size);
     char *copy = memcpy(nodes + count, message.data, message.length);
     status = build_tree(nodes, (ortet_span){copy, message.length}, err);
     if (status)

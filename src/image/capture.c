@@ -8,7 +8,12 @@ enum {
     COMPARISONS_PER_PAGE = 8,
     /* Pages that have been rewritten between this many snapshots in a row are likely to be again.
      * As entries they stay in a warm slot, and take no faults. */
-    MOST_REWRITES = 2
+    MOST_REWRITES = 2,
+    /* Growth of this many pages goes straight to a new backing. As entries it would be copied, then
+     * compared at each checkpoint, and then copied again. */
+    LARGE_GROWTH = 2 * LARGE_CHANGE,
+    /* Stale pages are shed once captures have compared each about this many times. */
+    COMPARISONS_PER_STALE_PAGE = 16
 };
 
 /* The pages that may differ from the slot's backing, in rising order. */
@@ -26,7 +31,9 @@ static size_t next_written(written_pages *self) {
     return self->run < self->run_count ? self->runs[self->run].first + self->next++ : SIZE_MAX;
 }
 
-bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *pages) {
+bool ortet__slot_written(buffer *runs, slot *self, size_t first, tracker *pages) {
+    if (self->should_shed)
+        ortet__slot_shed(self, pages);
     const uint8_t *start = self->memory + first * PAGE;
     if (ortet__tracker_scan(pages, runs, start, self->size - first * PAGE, true))
         return true;
@@ -38,13 +45,14 @@ bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *
 }
 
 typedef struct tally {
-    size_t all, past_golden, in_newest;
+    size_t all, past_golden, past_backing, in_newest;
 } tally;
 
 static tally count_written(const image_backing *under, written_pages written) {
     tally counts = {0};
     for (size_t number; (number = next_written(&written)) != SIZE_MAX; counts.all++) {
         counts.past_golden += number >= backing_golden_length(under) / PAGE;
+        counts.past_backing += number >= under->length / PAGE;
         counts.in_newest += under->newest && backing_has_in_newest(under, number);
     }
     return counts;
@@ -56,7 +64,7 @@ static image_backing *new_layer(slot *self, written_pages written, capture_use u
     unsigned rewrites = 2 * counts.in_newest > counts.all ? self->backing->rewrites + 1 : 0;
     bool is_worth_sharing = counts.all >= LARGE_CHANGE && rewrites <= MOST_REWRITES;
     if (use != CAPTURE_TO_MAP && !(use == CAPTURE_TO_SHARE && is_worth_sharing) &&
-        counts.past_golden * PAGE <= spare / 2 &&
+        counts.past_backing < LARGE_GROWTH && counts.past_golden * PAGE <= spare / 2 &&
         self->debt <= self->size / PAGE * COMPARISONS_PER_PAGE)
         return NULL;
     self->debt = 0;
@@ -78,6 +86,7 @@ static bool capture_page(image *result, slot *self, size_t number, image_page *b
         ref_take(&before->refs);
         self->debt++;
     } else if (!memcmp(ortet__backing_page(self->backing, number), now, PAGE)) {
+        self->stale_debt++;
         return true;
     } else {
         page = ortet__page_new(now);
@@ -141,6 +150,7 @@ ortet_status ortet__slot_capture(image **out, slot *self, image *previous, track
     buffer found = {0};
     bool is_known = ortet__slot_written(&found, self, 0, pages);
     written_pages written = {(const void *)found.data, found.length / sizeof(page_run), 0, 0};
+    size_t debt_before = self->stale_debt;
     image_backing *layer = is_known ? new_layer(self, written, use, spare) : NULL;
     *out = layer ? capture_entries(self, written, previous, layer) : NULL;
     ortet__backing_release(layer);
@@ -150,6 +160,9 @@ ortet_status ortet__slot_capture(image **out, slot *self, image *previous, track
     }
     if (is_known && !*out)
         *out = capture_entries(self, written, previous, NULL);
+    size_t stale = self->stale_debt - debt_before;
+    self->should_shed =
+        stale > MOST_STALE_PAGES && self->stale_debt >= stale * COMPARISONS_PER_STALE_PAGE;
     ortet__buffer_free(&found);
     return *out ? ORTET_OK : FAIL_NOMEM(err);
 }

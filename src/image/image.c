@@ -12,9 +12,11 @@ enum {
      * of them to spend the debt that other images ran up. */
     FEWEST_FOR_OWN_DEBT = 16,
     FEWEST_FOR_BASE_DEBT = 96,
-    /* Changes to a golden image are scattered, so only a whole copy spares restores all of them.
-     * That is the fastest form and the largest, and this many images of a guest may have it. */
-    MOST_GOLDEN_COPIES = 2
+    /* Apart from its pages, a new backing costs about as much as copying this many. */
+    PAGES_PER_BACKING = 256,
+    /* This many images of a guest may be whole copies, each with this many pages of its own. */
+    MOST_GOLDEN_COPIES = 2,
+    MOST_COPIED_GROWTH = 2 * LARGE_CHANGE
 };
 
 static atomic_bool has_freed_much;
@@ -155,25 +157,53 @@ static bool spend(atomic_size_t *debt, size_t price) {
     return *debt > price && atomic_exchange(debt, 0) > price;
 }
 
-image *ortet__image_cheapest(image *self, size_t spare) {
-    for (image *flat; (flat = self->flat);)
-        self = flat;
-    image_backing *backing = self->backing;
-    size_t avoidable = self->count - self->hot, price = self->size / PAGE;
-    /* With thousands of forks alive, mappings are dearer than one more copy. */
-    bool needs_one_extent = backing->extents.count > 1 && ortet__mappings_are_scarce();
-    /* The backing's debt serves chains, in which each image is restored once. Were it inherited by
-     * images instead, every sibling would spend it again. */
-    if (!(avoidable >= FEWEST_FOR_BASE_DEBT && spend(&backing->debt, price)) &&
-        !((avoidable >= FEWEST_FOR_OWN_DEBT || needs_one_extent) && spend(&self->debt, price)))
-        return self;
-    bool is_whole = needs_one_extent || (!backing->newest && backing->golden &&
-                                         backing->golden->copies < MOST_GOLDEN_COPIES);
-    image *flat = move_to(self, is_whole ? ortet__layer_whole(backing, self->size)
-                                         : layer_for_entries(self, spare));
+/* Takes `flat`, which may be NULL. Returns the form to restore. */
+static image *adopt(image *self, image *flat) {
     image *rival = NULL;
     if (!flat || atomic_compare_exchange_strong(&self->flat, &rival, flat))
         return flat ? flat : self;
     ortet__image_release(flat);
     return rival;
+}
+
+static bool may_be_copied(const image *self) {
+    const page_file *golden = self->backing->golden;
+    return golden && golden->copies < MOST_GOLDEN_COPIES &&
+           self->size <= golden->length + MOST_COPIED_GROWTH * PAGE;
+}
+
+bool ortet__image_spend_on_copy(image *self) {
+    return self->count - self->hot >= FEWEST_FOR_OWN_DEBT && may_be_copied(self) &&
+           spend(&self->debt, self->size / PAGE);
+}
+
+void ortet__image_copy_whole(image *self) {
+    if (!self->flat)
+        (void)adopt(self, move_to(self, ortet__layer_whole(self->backing, self->size)));
+}
+
+static bool is_due_a_layer(image *self) {
+    size_t avoidable = self->count - self->hot, price = self->size / PAGE;
+    /* Entries that lie close together cost little more to move than to copy. Whether they do is
+     * known only by trying, so that is done once. */
+    if (avoidable >= FEWEST_FOR_BASE_DEBT && self->debt > 2 * avoidable + PAGES_PER_BACKING &&
+        !self->has_tried_early && !atomic_exchange(&self->has_tried_early, true))
+        return true;
+    /* The backing's debt serves chains, in which each image is restored once. Were it inherited by
+     * images instead, every sibling would spend it again. */
+    if (avoidable >= FEWEST_FOR_BASE_DEBT && spend(&self->backing->debt, price))
+        return true;
+    return avoidable >= FEWEST_FOR_OWN_DEBT && !may_be_copied(self) && spend(&self->debt, price);
+}
+
+image *ortet__image_cheapest(image *self, size_t spare) {
+    for (image *flat; (flat = self->flat);)
+        self = flat;
+    /* With thousands of forks alive, mappings are dearer than one more copy. */
+    if (self->backing->extents.count > 1 && ortet__mappings_are_scarce()) {
+        if (spend(&self->debt, self->size / PAGE))
+            ortet__image_copy_whole(self);
+        return self->flat ? self->flat : self;
+    }
+    return is_due_a_layer(self) ? adopt(self, move_to(self, layer_for_entries(self, spare))) : self;
 }

@@ -23,6 +23,7 @@ typedef struct image {
     size_t size;
     size_t hot;                   /* entries that the last run wrote yet again */
     atomic_size_t debt;           /* as the backing's, for restores of this image alone */
+    atomic_bool has_tried_early;  /* to flatten, before the debt had reached its size */
     _Atomic(struct image *) flat; /* the same bytes on a newer backing, once made */
     size_t count;
     image_entry entries[]; /* in order of number */
@@ -78,6 +79,12 @@ enum { FILL_PAGES = 512 };
  * layer.h. */
 void ortet__image_charge(image *self, bool warm);
 image *ortet__image_cheapest(image *self, size_t spare);
+
+/* Changes to a golden image are scattered, so only a whole copy spares restores all of them. That
+ * is the fastest form, but takes as long to make as hundreds of forks, so `cheapest` leaves it to
+ * the pool's thread. The first is true once the rent has paid for one, which the second makes. */
+bool ortet__image_spend_on_copy(image *self);
+void ortet__image_copy_whole(image *self);
 
 /* Takes an image that is about to be shared, and returns it or, if its changes are large, its flat
  * form. The forks of that share one copy of those changes from the start. */

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 
 /* An idle slot keeps its private pages and its backing's files. So past this much memory beyond the
- * golden image, one is kept only while it is warm, and past the second only if few pages are its
- * own.
- */
+ * golden image, one is kept only while it is warm. One with more than the second of its own is
+ * heavy: only the newest such is kept, and none with more than the third. */
 #define MOST_SPENT_GROWTH ((size_t)16 << 20)
 #define MOST_IDLE_GROWTH ((size_t)64 << 20)
+#define MOST_HEAVY_GROWTH ((size_t)128 << 20)
 
 static size_t growth_of(const slot *used) {
     return used->size - backing_golden_length(used->backing);
@@ -68,11 +68,25 @@ static stock *neediest(const pool *self) {
     return chosen;
 }
 
+/* With the lock held, which it lets go meanwhile. */
+static void copy_whole(pool *self) {
+    image *source = self->to_copy;
+    self->to_copy = NULL;
+    lock_release(&self->guard);
+    ortet__image_copy_whole(source);
+    ortet__image_release(source);
+    lock_take(&self->guard);
+}
+
 static void *refill(void *argument) {
     pool *self = argument;
     bool stuck = false;
     lock_take(&self->guard);
     while (!self->closing) {
+        if (self->to_copy) {
+            copy_whole(self);
+            continue;
+        }
         stock *supply = stuck ? NULL : neediest(self);
         slot *item = pop(&self->spent, &self->spent_count);
         if (!supply && !item) {
@@ -111,13 +125,14 @@ static void wake_thread(pool *self) {
     }
 }
 
-/* Drops the warm slots that are of this tenant or on this backing. */
-static void drop_warm(pool *self, uint64_t tenant, const image_backing *backing) {
+/* Drops the warm slots that are of this tenant, or on this backing, or heavy. */
+static void drop_warm(pool *self, uint64_t tenant, const image_backing *backing, bool heavy) {
     slot *doomed = NULL;
     size_t count = 0;
     lock_take(&self->guard);
     for (slot **link = &self->warm; *link;) {
-        if ((*link)->tenant == tenant || (*link)->backing == backing)
+        if ((*link)->tenant == tenant || (*link)->backing == backing ||
+            (heavy && (*link)->is_heavy))
             push(&doomed, &count, pop(link, &self->warm_count));
         else
             link = &(*link)->next;
@@ -127,7 +142,7 @@ static void drop_warm(pool *self, uint64_t tenant, const image_backing *backing)
 }
 
 static void drop_slots(backing_keeper *keeper, const image_backing *unused) {
-    drop_warm((pool *)keeper, 0, unused);
+    drop_warm((pool *)keeper, 0, unused, false);
 }
 
 void ortet__pool_init(pool *self, size_t target) {
@@ -143,6 +158,7 @@ void ortet__pool_destroy(pool *self) {
     lock_release(&self->guard);
     if (has_thread(self))
         (void)pthread_join(self->thread, NULL);
+    ortet__image_release(self->to_copy);
     for (stock *each = self->stocks; each; each = each->next)
         free_list(each->ready);
     free_list(self->warm);
@@ -173,6 +189,14 @@ static slot *take_ready(pool *self, stock *supply) {
     return item;
 }
 
+static void ask_for_copy(pool *self, image *source) {
+    lock_take(&self->guard);
+    wake_thread(self);
+    if (has_thread(self) && !self->to_copy)
+        self->to_copy = image_share(source);
+    lock_release(&self->guard);
+}
+
 ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *source, uint64_t tenant,
                               ortet_error *err) {
     bool stocked = self->target && supply && source->backing == supply->golden->backing;
@@ -195,6 +219,8 @@ ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *sour
         item = NULL;
     } else {
         item->tenant = tenant;
+        if (self->target && ortet__image_spend_on_copy(source))
+            ask_for_copy(self, source);
     }
     *out = item;
     return status;
@@ -212,15 +238,21 @@ static slot *retire(pool *self, slot *used) {
     return NULL;
 }
 
-static bool is_worth_keeping(pool *self, const slot *used, bool keep_warm) {
+static bool is_worth_keeping(pool *self, slot *used, bool keep_warm) {
     if (!self->target || !used->backing)
         return false;
-    return growth_of(used) <= MOST_IDLE_GROWTH ||
-           (keep_warm && ortet__slot_private_pages(used, &self->pages) <= MOST_IDLE_GROWTH / PAGE);
+    used->is_heavy = false;
+    if (growth_of(used) <= MOST_IDLE_GROWTH)
+        return true;
+    size_t own = keep_warm ? ortet__slot_private_pages(used, &self->pages) : SIZE_MAX;
+    used->is_heavy = own > MOST_IDLE_GROWTH / PAGE;
+    return own <= MOST_HEAVY_GROWTH / PAGE;
 }
 
 void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
     if (is_worth_keeping(self, used, keep_warm)) {
+        if (used->is_heavy)
+            drop_warm(self, 0, NULL, true);
         keep_warm = keep_warm && ortet__tracker_method(&self->pages) != TRACK_NOTHING;
         lock_take(&self->guard);
         if (keep_warm) {
@@ -242,5 +274,5 @@ void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
 }
 
 void ortet__pool_forget(pool *self, uint64_t tenant) {
-    drop_warm(self, tenant, NULL);
+    drop_warm(self, tenant, NULL, false);
 }

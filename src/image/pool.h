@@ -26,6 +26,7 @@ typedef struct pool {
     slot *spent; /* waiting to be mapped anew */
     size_t warm_count, spent_count;
     stock *stocks;
+    image *to_copy; /* see ortet__image_copy_whole */
     pthread_t thread;
     unsigned thread_generation; /* 0 until it is started */
     bool idle, closing;

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Past this many private pages that the image does not need, mapping anew is cheaper. */
-enum { MOST_STALE_PAGES = 1024 };
+#include "base/huge_pages.h"
 
 /* The pinned wasmtime has no Spectre guard on bulk copies, whose address and length together reach
  * 8 GiB. A wide slot keeps all of that empty. The address space has room for only so many. */
@@ -24,6 +23,7 @@ static void set_backing(slot *self, image_backing *backing) {
         ref_take(&backing->refs);
     ortet__backing_release(self->backing);
     self->backing = backing;
+    self->known_at = (fault_stamp){0};
 }
 
 ortet_status ortet__slot_new(slot **out, ortet_error *err) {
@@ -62,8 +62,9 @@ void ortet__slot_free(slot *self) {
         self->free_parked(self->parked);
     (void)munmap(self->memory, self->span);
     wide_slots -= self->span == WIDE_SPAN;
-    ortet__mappings_add(-MAPPINGS_PER_SLOT);
+    ortet__mappings_add(-MAPPINGS_PER_SLOT - self->is_split);
     set_backing(self, NULL);
+    ortet__buffer_free(&self->known);
     free(self);
 }
 
@@ -81,13 +82,27 @@ int ortet__slot_resize(slot *self, size_t size) {
     return failure;
 }
 
+int ortet__slot_grow(slot *self, size_t size) {
+    bool is_large = size >= self->size + WORTH_HUGE_PAGES;
+    int failure = ortet__slot_resize(self, size);
+    if (failure || !is_large || !self->backing)
+        return failure;
+    /* All that lies past the backing, so that only later and smaller steps are mapped apart. */
+    size_t start = self->backing->length;
+    ortet__prefer_huge_pages(self->memory + start, size - start);
+    ortet__mappings_add(!self->is_split);
+    self->is_split = true;
+    return 0;
+}
+
 bool ortet__slot_revert(slot *self) {
     return !self->is_copy && backing_has_file(self->backing) &&
            ortet__revert(self->memory, self->size);
 }
 
 static int map_anew(slot *self, image_backing *backing, size_t size) {
-    self->debt = 0;
+    self->debt = self->stale_debt = self->idle_scrubs = 0;
+    self->should_shed = false;
     if (self->backing == backing && !ortet__slot_resize(self, size) && ortet__slot_revert(self))
         return 0;
     set_backing(self, NULL);
@@ -118,23 +133,6 @@ size_t ortet__slot_private_pages(const slot *self, tracker *pages) {
     size_t count = tracked ? count_pages(&found) : SIZE_MAX;
     ortet__buffer_free(&found);
     return count;
-}
-
-/* Puts the backing's bytes back in each private page that `source` has no entry for. */
-static bool scrub(slot *self, const image *source, tracker *pages) {
-    buffer found = {0};
-    bool done = self->backing == source->backing && !ortet__slot_resize(self, source->size) &&
-                ortet__tracker_scan(pages, &found, self->memory, self->size, true);
-    const page_run *runs = (const void *)found.data;
-    page_cursor at = {source, 0};
-    done = done && count_pages(&found) <= source->count + MOST_STALE_PAGES;
-    for (size_t i = 0; done && i < found.length / sizeof *runs; i++)
-        for (size_t number = runs[i].first; number < runs[i].first + runs[i].count; number++)
-            if (!cursor_entry(&at, number))
-                memcpy(self->memory + number * PAGE, ortet__backing_page(self->backing, number),
-                       PAGE);
-    ortet__buffer_free(&found);
-    return done;
 }
 
 static void copy_entries(slot *self, const image *source, bool warm) {
@@ -170,7 +168,7 @@ static ortet_status finish_load(slot *self, image *source, bool warm, int failur
 }
 
 ortet_status ortet__slot_load(slot *self, image *source, tracker *warm, ortet_error *err) {
-    bool kept = warm && scrub(self, source, warm);
+    bool kept = warm && ortet__slot_scrub(self, source, warm);
     int failure = kept ? 0 : map_anew(self, source->backing, source->size);
     return finish_load(self, source, kept, failure, err);
 }

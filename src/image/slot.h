@@ -16,11 +16,19 @@ typedef struct slot {
     image_backing *backing; /* what is mapped; NULL if nothing, or if a load failed */
     bool is_copy;           /* the backing could not be mapped after all, and was copied in */
     size_t debt;            /* pages that captures have compared in vain */
+    bool is_split;          /* huge pages have cost it a further mapping */
+    /* See scrub.c. */
+    buffer known; /* page_runs: all the private pages within the backing, as of `known_at` */
+    fault_stamp known_at;
+    unsigned idle_scrubs, doublings;
+    size_t stale_debt; /* stale pages that captures have compared */
+    bool should_shed;
     /* What the last user left for the next, whoever that is, and how to be rid of it. */
     void *parked;
     void (*free_parked)(void *parked);
     /* The pool's: whose data the slot holds, and its place in a list. */
     uint64_t tenant;
+    bool is_heavy;
     struct slot *next;
 } slot;
 
@@ -29,6 +37,9 @@ void ortet__slot_free(slot *self);
 
 /* Growth reads as zeros. Returns an errno value. */
 int ortet__slot_resize(slot *self, size_t size);
+
+/* The same at the guest's request. A large step is for one large object, and gets huge pages. */
+int ortet__slot_grow(slot *self, size_t size);
 
 /* Makes the slot hold exactly `source`. With a tracker it may keep its private pages and overwrite
  * them, so that the next run takes no faults; without, it is mapped anew. */
@@ -43,9 +54,18 @@ void ortet__slot_move(slot *self, const image *source);
 /* Has the kernel drop all that was written, which leaves the slot's backing. False if it cannot. */
 bool ortet__slot_revert(slot *self);
 
+/* Puts the backing's bytes back in each private page that `source` has no entry for. False if the
+ * slot must be mapped anew instead. */
+bool ortet__slot_scrub(slot *self, const image *source, tracker *pages);
+
+/* Drops the private pages that equal the backing's. A capture or a child would take them for
+ * changes, so those shed them first if there may be more than MOST_STALE_PAGES. */
+enum { MOST_STALE_PAGES = 1024 };
+void ortet__slot_shed(slot *self, tracker *pages);
+
 /* Fills `runs` with the pages from `first` on that may differ from the backing, numbered from
  * there. False for lack of memory. */
-bool ortet__slot_written(buffer *runs, const slot *self, size_t first, tracker *pages);
+bool ortet__slot_written(buffer *runs, slot *self, size_t first, tracker *pages);
 
 /* How many pages are the slot's own, or SIZE_MAX if the kernel cannot tell. */
 size_t ortet__slot_private_pages(const slot *self, tracker *pages);

@@ -245,15 +245,25 @@ static bool scan(const tracker *self, buffer *runs, const uint8_t *start, size_t
     return self->method == TRACK_PAGEMAP && scan_by_reading(self->fd, runs, start, size, written);
 }
 
+static uint64_t count_faults(void) {
+    struct rusage used = {0};
+    return getrusage(RUSAGE_SELF, &used) ? 0 : (uint64_t)used.ru_minflt + (uint64_t)used.ru_majflt;
+}
+
 /* Some kernels and emulators answer wrongly rather than refuse, and a page missed would leak from
- * one fork to the next. So a method must first find the one written page among three. */
+ * one fork to the next. So a method must first find the one written page among three, and the count
+ * of faults must have risen with that write. */
 static void choose_method(tracker *self) {
     size_t host_page = (size_t)sysconf(_SC_PAGESIZE), size = 3 * host_page;
     self->method = TRACK_NOTHING;
     uint8_t *probe = self->fd < 0 ? NULL : map_probe(size);
     if (!probe)
         return;
-    ((volatile uint8_t *)probe)[host_page] = ((volatile uint8_t *)probe)[0] + 1;
+    volatile uint8_t *bytes = probe;
+    uint8_t changed = (uint8_t)(bytes[0] + bytes[host_page] + 1);
+    uint64_t faults = count_faults();
+    bytes[host_page] = changed;
+    self->counts_faults = faults && count_faults() > faults;
     page_run expected = {(uint32_t)(host_page / PAGE), (uint32_t)(host_page / PAGE)};
     for (self->method = best_allowed(); self->method != TRACK_NOTHING; self->method--) {
         buffer runs = {0};
@@ -291,6 +301,11 @@ tracking ortet__tracker_method(tracker *self) {
         lock_release(&self->guard);
     }
     return self->method;
+}
+
+fault_stamp ortet__fault_stamp(tracker *self) {
+    bool is_known = ortet__tracker_method(self) != TRACK_NOTHING && self->counts_faults;
+    return is_known ? (fault_stamp){count_faults(), self->generation} : (fault_stamp){0};
 }
 
 bool ortet__tracker_scan(tracker *self, buffer *runs, const uint8_t *start, size_t size,

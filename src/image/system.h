@@ -67,6 +67,7 @@ typedef struct tracker {
     atomic_uint generation; /* an inherited descriptor would describe the parent */
     int fd;
     tracking method;
+    bool counts_faults;
 } tracker;
 
 void ortet__tracker_init(tracker *self);
@@ -77,5 +78,18 @@ tracking ortet__tracker_method(tracker *self);
  * or else for each that is mapped from the file. False if the kernel cannot tell. */
 bool ortet__tracker_scan(tracker *self, buffer *runs, const uint8_t *start, size_t size,
                          bool written);
+
+/* How many page faults all the threads of this process have had. Zeros if that is not known. */
+typedef struct fault_stamp {
+    uint64_t faults;
+    unsigned generation; /* a forked child counts anew */
+} fault_stamp;
+
+fault_stamp ortet__fault_stamp(tracker *self);
+
+/* True only if there has been no fault between the two. */
+static inline bool fault_stamps_match(fault_stamp a, fault_stamp b) {
+    return a.faults && a.faults == b.faults && a.generation == b.generation;
+}
 
 #endif

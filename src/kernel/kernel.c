@@ -242,7 +242,7 @@ static bool grow(void *owner, size_t size) {
         ortet__refuse_memory(self);
         return false;
     }
-    int failure = ortet__slot_resize(memory, size);
+    int failure = ortet__slot_grow(memory, size);
     if (failure) {
         /* The guest must not go on: a repeat of this run, or the run that this one repeats, would
          * not be refused at the same point. */

@@ -284,6 +284,168 @@ static bool is_idle(pool *slots) {
     return idle;
 }
 
+static slot *take_again(fixture *self, slot *live, image *source) {
+    ortet__pool_give(&self->slots, live, true);
+    return take(self, source, 1);
+}
+
+/* The writer takes its fault in another thread, and is gone before the slot is scrubbed. */
+static void *write_a_page(void *page) {
+    *(volatile uint8_t *)page ^= 1;
+    return NULL;
+}
+
+static void check_writes_after_quiet_rounds(const char *method) {
+    fixture *self = new_fixture(method);
+    image *golden = self->supply.golden;
+    slot *live = take(self, golden, 1);
+    for (size_t page = 100; page < 112; page++) {
+        /* These rounds take no faults, so they use the list of private pages again. */
+        for (int round = 0; round < 4; round++) {
+            live->memory[99 * PAGE] ^= 1;
+            live = take_again(self, live, golden);
+            assert_false(memcmp(live->memory, self->golden, GOLDEN_SIZE));
+        }
+        uint8_t *target = live->memory + page * PAGE;
+        if (page % 3 == 0) {
+            (void)write_a_page(target);
+        } else if (page % 3 == 1) {
+            pthread_t writer;
+            assert_false(pthread_create(&writer, NULL, write_a_page, target) ||
+                         pthread_join(writer, NULL));
+        } else {
+            int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+            assert_int_equal(read(zeros, target, PAGE), PAGE);
+            assert_false(close(zeros));
+        }
+        live = take_again(self, live, golden);
+        REQUIRE(!memcmp(live->memory, self->golden, GOLDEN_SIZE), "page %zu was missed", page);
+    }
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
+static void a_page_first_written_after_quiet_rounds_is_scrubbed(void **state) {
+    (void)state;
+    check_writes_after_quiet_rounds("");
+    check_writes_after_quiet_rounds("pagemap");
+    check_writes_after_quiet_rounds("posix");
+}
+
+/* A slot whose last user wrote to all of a large image's own pages. NULL if none can be warm. */
+static slot *stale_slot(image **large, fixture *self) {
+    if (ortet__tracker_method(&self->slots.pages) == TRACK_NOTHING)
+        return NULL;
+    slot *live = take(self, self->supply.golden, 1);
+    assert_int_equal(ortet__slot_grow(live, LARGE_SIZE), 0);
+    fill_pages(live->memory, GOLDEN_SIZE / PAGE, LARGE_SIZE / PAGE, 1, 1);
+    *large = capture(self, live, self->supply.golden, CAPTURE_TO_KEEP);
+    assert_int_equal((*large)->count, 0);
+    fill_pages(live->memory, GOLDEN_SIZE / PAGE, LARGE_SIZE / PAGE, 1, 2);
+    return take_again(self, live, *large);
+}
+
+static void stale_pages_stay_while_they_are_written_and_then_go(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    image *large = NULL;
+    slot *live = stale_slot(&large, self);
+    for (int round = 0; live && round < 20; round++) {
+        size_t own = ortet__slot_private_pages(live, &self->slots.pages);
+        if (round <= 10 || round == 19)
+            assert_int_equal(own, round <= 10 ? (LARGE_SIZE - GOLDEN_SIZE) / PAGE : 0);
+        for (size_t at = GOLDEN_SIZE; at < LARGE_SIZE; at += PAGE) {
+            assert_int_equal(live->memory[at], 1);
+            if (round < 10)
+                live->memory[at] = 3;
+        }
+        live = take_again(self, live, large);
+    }
+    ortet__slot_free(live);
+    ortet__image_release(large);
+    free_fixture(self);
+}
+
+static void a_capture_takes_no_stale_page_for_a_change(void **state) {
+    (void)state;
+    for (int reads = 0; reads < 2; reads++) {
+        fixture *self = new_fixture(reads ? "pagemap" : "");
+        image *large = NULL;
+        slot *live = stale_slot(&large, self);
+        if (live) {
+            fill_pages(live->memory, 1000, 5000, 400, 4);
+            image *branch = capture(self, live, large, CAPTURE_TO_SHARE);
+            assert_ptr_equal(branch->backing, large->backing);
+            assert_int_equal(branch->count, 10);
+            page_cursor at = {branch, 0};
+            for (size_t page = GOLDEN_SIZE / PAGE; page < LARGE_SIZE / PAGE; page++) {
+                int wanted = page >= 1000 && page < 5000 && page % 400 == 200 ? 4 : 1;
+                assert_int_equal(live->memory[page * PAGE], wanted);
+                assert_int_equal(*cursor_page(&at, page), wanted);
+            }
+            ortet__image_release(branch);
+        }
+        ortet__slot_free(live);
+        ortet__image_release(large);
+        free_fixture(self);
+    }
+}
+
+static void check_huge_pages(const char *method) {
+    static uint8_t model[LARGE_SIZE];
+    fixture *self = new_fixture(method);
+    memset(model, 0, LARGE_SIZE);
+    memcpy(model, self->golden, GOLDEN_SIZE);
+    slot *live = take(self, self->supply.golden, 1);
+    assert_int_equal(ortet__slot_grow(live, LARGE_SIZE), 0);
+    image *empty = capture(self, live, self->supply.golden, CAPTURE_TO_KEEP);
+    for (int is_warm = 0; is_warm < 2; is_warm++) {
+        /* All but the first of these take no fault. */
+        fill_pages(live->memory, 2048, 2148, 7, 5);
+        OK(ortet__slot_load(live, empty, is_warm ? &self->slots.pages : NULL, ERR));
+        assert_false(memcmp(live->memory, model, LARGE_SIZE));
+    }
+    fill_pages(live->memory, 2050, 4000, 50, 6);
+    fill_pages(model, 2050, 4000, 50, 6);
+    image *written = capture(self, live, empty, CAPTURE_TO_KEEP);
+    page_cursor at = {written, 0};
+    for (size_t page = 0; page < LARGE_SIZE / PAGE; page++)
+        assert_false(memcmp(cursor_page(&at, page), model + page * PAGE, PAGE));
+    ortet__image_release(empty);
+    ortet__image_release(written);
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
+static void huge_pages_are_tracked_like_others(void **state) {
+    (void)state;
+    check_huge_pages("");
+    check_huge_pages("pagemap");
+    check_huge_pages("posix");
+}
+
+static void the_pools_thread_makes_the_whole_copy(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    slot *live = take(self, self->supply.golden, 1);
+    fill_pages(live->memory, 0, GOLDEN_SIZE / PAGE, 8, 7);
+    fill_pages((uint8_t *)self->golden, 0, GOLDEN_SIZE / PAGE, 8, 7);
+    image *scattered = capture(self, live, self->supply.golden, CAPTURE_TO_KEEP), *form = scattered;
+    for (int round = 0; form == scattered && round < 1000; round++) {
+        live = take_again(self, live, form);
+        while (self->slots.thread_generation && !is_idle(&self->slots))
+            usleep(100);
+        form = ortet__image_cheapest(scattered, SIZE_MAX);
+    }
+    assert_int_equal(form->count, 0);
+    assert_true(form->backing->newest->repeats_golden);
+    live = take_again(self, live, form);
+    assert_false(memcmp(live->memory, self->golden, GOLDEN_SIZE));
+    ortet__slot_free(live);
+    ortet__image_release(scattered);
+    free_fixture(self);
+}
+
 /* False if the pool's thread never came to the fault. */
 static bool serve_tenants_despite(fault_plan plan) {
     holdings before = current_holdings();
@@ -329,6 +491,11 @@ int main(void) {
         cmocka_unit_test(pages_that_each_run_rewrites_stop_moving_to_files),
         cmocka_unit_test(a_move_to_a_new_base_loses_nothing_whichever_call_fails),
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
+        cmocka_unit_test(a_page_first_written_after_quiet_rounds_is_scrubbed),
+        cmocka_unit_test(stale_pages_stay_while_they_are_written_and_then_go),
+        cmocka_unit_test(a_capture_takes_no_stale_page_for_a_change),
+        cmocka_unit_test(huge_pages_are_tracked_like_others),
+        cmocka_unit_test(the_pools_thread_makes_the_whole_copy),
         cmocka_unit_test(each_call_of_the_pools_thread_may_fail),
         cmocka_unit_test(a_forked_child_sees_its_own_written_pages)};
     return cmocka_run_group_tests(tests, NULL, NULL);
