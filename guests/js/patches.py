@@ -12,6 +12,15 @@ def _at_start(signature: str, statement: str) -> Change:
     return after(signature + "\n{\n", f"    {statement}\n")
 
 
+MATCH_PARTS = {
+    "0": "lastMatch $&",
+    **{f"{group}": f"${group}" for group in range(1, 10)},
+    "MATCH_LAST_GROUP": "lastParen $+",
+    "MATCH_BEFORE": "leftContext $`",
+    "MATCH_AFTER": "rightContext $'",
+    "MATCH_INPUT": "input $_",
+}
+
 EDITS = [
     _edit(
         "fixed places",
@@ -112,6 +121,15 @@ EDITS = [
         after(
             "JS_FreeValueRT(rt, s->promise_result);",
             " if (s->promise_state == JS_PROMISE_PENDING) count_pending(-1);",
+        ),
+    ),
+    _edit(
+        "asynchronous context",
+        "AsyncLocalStorage follows a chain of promises.",
+        replace(
+            "rd->handler = js_dup(handler);",
+            "rd->handler = engine_wrap_reaction ? engine_wrap_reaction(ctx, handler)"
+            " : js_dup(handler);",
         ),
     ),
     _edit(
@@ -285,6 +303,112 @@ EDITS = [
         replace(
             "unresolved dependencies */\n    if (m)\n        js_free_module_def(ctx, m);",
             "*/ if (m) forget_module(ctx, m);",
+        ),
+    ),
+    _edit(
+        "foreign modules",
+        "CommonJS runs in its turn among the imports. See src/engine/foreign.h.",
+        after("JSModuleInitFunc *init_func;", " bool is_open;"),
+        before(
+            "me = find_export_entry(ctx, m, export_name);\n    if (me) {",
+            "if (add_foreign_export(ctx, m, export_name) < 0) return JS_RESOLVE_RES_EXCEPTION;\n",
+        ),
+        _at_start(
+            "js_build_module_ns(JSContext *ctx, JSModuleDef *m)",
+            "if (m->status == JS_MODULE_STATUS_EVALUATED && close_foreign(ctx, m) < 0)"
+            " return JS_EXCEPTION;",
+        ),
+        replace(
+            "if (js_resolve_module(ctx, m1) < 0)\n            return -1;\n    }\n    return 0;",
+            "if (js_resolve_module(ctx, m1) < 0) return -1; } return close_star_sources(ctx, m);",
+        ),
+    ),
+    _edit(
+        "import assertions",
+        "node 20 takes `assert` as well as `with`.",
+        replace("s->token.val != TOK_WITH)\n        return 0;", "!starts_attributes(s)) return 0;"),
+    ),
+    _edit(
+        "V8's sort",
+        "The order of ties shows when a comparator never returns 0. See src/engine/sort.h.",
+        replace("return (ap->pos > bp->pos) - (ap->pos < bp->pos);", "return 0;"),
+        replace(
+            "rqsort(array, pos, sizeof(*array), js_array_cmp_generic,", "sort_slots(array, pos,"
+        ),
+        replace("cmp = (a_idx > b_idx) - (a_idx < b_idx);", ""),
+        replace(
+            "rqsort(array_idx, len, sizeof(array_idx[0]),\n                   js_TA_cmp_generic,",
+            "sort_indices(array_idx, len,",
+        ),
+    ),
+    _edit(
+        "V8's dates",
+        "Programs use Date.parse to read odd dates, and to tell dates from other text.",
+        before("JSValue s, rv;\n    int fields[9];", "return parse_date(ctx, argv[0]);\n"),
+    ),
+    _edit(
+        "latest match",
+        "Old programs read RegExp.$1. See src/engine/matches.h.",
+        replace(
+            "if (rc != 1) {\n        if (rc >= 0) {",
+            "if (rc == 1) note_match(ctx, str, capture, capture_count);\n"
+            "if (rc != 1) { if (rc >= 0) {",
+        ),
+        before(
+            "last_index = end;\n        if (next_src_pos < start) {",
+            "note_match(ctx, str, capture, lre_get_capture_count(re_bytecode));\n",
+        ),
+        after(
+            'JS_CFUNC_DEF("escape", 1, js_regexp_escape ),',
+            "".join(
+                f'JS_CGETSET_MAGIC_DEF("{name}", get_match_part, ignore_match_part, {part}),'
+                for part, names in MATCH_PARTS.items()
+                for name in names.split()
+            ),
+        ),
+    ),
+    _edit(
+        "large BigInts",
+        "V8 allows 2^30 bits.",
+        replace("JS_BIGINT_MAX_SIZE ((1024 * 1024) /", "JS_BIGINT_MAX_SIZE ((1 << 30) /"),
+        replace("(n_digits * 27 + 7) / 8", "(n_digits * 27LL + 7) / 8"),
+        replace(
+            "n_digits1 > JS_BIGINT_MAX_SIZE * JS_LIMB_BITS",
+            "n_digits1 > JS_BIGINT_MAX_SIZE * JS_LIMB_BITS / 4",
+        ),
+    ),
+    _edit(
+        "hashes of keys",
+        "Small integers and addresses differ little in the bits that pick a Map's bucket.",
+        replace(
+            "(u.u32[0] ^ u.u32[1]) * 3163;", "(u.u64 ^ u.u64 >> 32) * 0x9e3779b97f4a7c15 >> 32;"
+        ),
+        replace("GET_PTR(key) * 3163;", "GET_PTR(key) * 0x9e3779b97f4a7c15ull >> 32;"),
+    ),
+    _edit(
+        "numbers in JSON",
+        "The C library's strtod computes with 128-bit floats, in software.",
+        replace(
+            "strtod((const char *)p_start, NULL)",
+            "js_atod((const char *)p_start, NULL, 10, 0, &(JSATODTempMem){0})",
+        ),
+    ),
+    _edit(
+        "searching strings",
+        "indexOf and includes would try each position in turn. See src/engine/search.h.",
+        _at_start(
+            "string_indexof_char(JSString *p, int c, int from)",
+            "from = skip_to_character(p, c, from);",
+        ),
+        replace(
+            "if (len >= v_len && inc * (stop - start) >= 0) {",
+            "if (!lastIndexOf) ret = string_indexof(p, p1, start);\n"
+            "else if (start >= 0 && len >= v_len) {",
+        ),
+        replace(
+            "if (start >= 0 && start <= stop) {",
+            "if (magic == 0) ret = string_indexof(p, p1, start) >= 0;\n"
+            "else if (start >= 0 && start <= stop) {",
         ),
     ),
     _edit(

@@ -3,15 +3,18 @@
 const { hidden } = load('basics');
 const { process } = load('process');
 const { builtin, require } = load('modules');
-const { resolve } = load('path');
+const { Module, compile, formatOf, hasModuleWords, program } = load('modules/commonjs');
+const { conditions, readText } = load('modules/resolve');
+const { extname, resolve } = load('path');
 const fs = load('fs');
 
 const USAGE = 'Usage: node [options] [ -e script | -p script | script.js | - ] [arguments]\n';
-const TAKES_A_VALUE = ['-e', '--eval', '-r', '--require', '--input-type'];
+const TAKES_A_VALUE = ['-e', '--eval', '-r', '--require', '--import', '-C', '--conditions', '--input-type'];
+const COMMONJS_GLOBALS = ['require', 'module', 'exports', '__filename', '__dirname'];
 const PRINTS = ['-p', '-pe', '--print'];
 /** They tune what is not here, or turn on what always is. */
 const WITHOUT_EFFECT =
-  /^--(input-type|no-warnings|no-deprecation|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
+  /^--(no-warnings|disable-warning|no-experimental-[\w-]+|harmony[\w-]*|no-deprecation|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
 const BAD_OPTION = 9;
 
 const split = (strings) => strings.split('\0').slice(0, -1);
@@ -21,9 +24,10 @@ function refuse(message, status) {
   return status;
 }
 
-/** Takes the options off `words`. A number is an exit status. */
-function parse(words) {
-  const options = { preload: [] };
+let options;
+
+/** Moves the options from `words` to `taken`. Gives an exit status if there is nothing to run. */
+function parse(words, taken) {
   while (/^-./.test(words[0] ?? '')) {
     const word = words.shift();
     if (word === '--') break;
@@ -35,12 +39,18 @@ function parse(words) {
         return refuse(`node: ${name} requires an argument`, BAD_OPTION);
       }
     }
-    process.execArgv.push(...(word.includes('=') || value === undefined ? [word] : [word, value]));
+    taken.push(...(word.includes('=') || value === undefined ? [word] : [word, value]));
     if (prints || name === '-e' || name === '--eval') {
       options.code = value;
       options.prints ||= prints;
     } else if (name === '-r' || name === '--require') {
       options.preload.push(value);
+    } else if (name === '--import') {
+      options.imports.push(value);
+    } else if (name === '-C' || name === '--conditions') {
+      conditions.push(value);
+    } else if (name === '--input-type') {
+      options.inputType = value;
     } else if (name === '-c' || name === '--check') {
       options.checks = true;
     } else if (['-v', '--version', '-h', '--help'].includes(name)) {
@@ -50,31 +60,38 @@ function parse(words) {
       return refuse(`node: bad option: ${word}`, BAD_OPTION);
     }
   }
-  return options;
+  return undefined;
 }
 
 /** As in node's REPL, code on the command line may name a built-in module without requiring it. */
 function offerBuiltins() {
-  for (const name of builtin('module').builtinModules) {
-    if (!name.includes('/') && !(name in globalThis)) hidden(globalThis, { [name]: builtin(name) });
+  for (const name of Module.builtinModules) {
+    if (name.includes('/') || name in globalThis) continue;
+    const set = (value) => hidden(globalThis, { [name]: value });
+    Object.defineProperty(globalThis, name, { get: () => builtin(name), set, configurable: true });
   }
 }
 
 function findProgram(options, words) {
-  if (options.code !== undefined) {
-    offerBuiltins();
-    return { code: options.code, name: '[eval]', argv: words };
-  }
+  if (options.code !== undefined) return { code: options.code, name: '[eval]', argv: words };
   if (!words.length || words[0] === '-') {
-    offerBuiltins();
     return { code: fs.readFileSync(0, 'utf8'), name: '[stdin]', argv: words };
   }
   const path = resolve(words[0]);
   try {
     const name = require.resolve(path);
-    return { code: fs.readFileSync(name, 'utf8'), name, argv: [path, ...words.slice(1)] };
+    return { code: readText(name), name, argv: [path, ...words.slice(1)] };
   } catch (error) {
     return refuse(`${error}`, 1);
+  }
+}
+
+/** Code that is in no file is an ES module if it cannot be a script. */
+function isModule({ inputType }, code) {
+  try {
+    return inputType ? inputType === 'module' : hasModuleWords(code) && !compile(code, '', true);
+  } catch {
+    return false;
   }
 }
 
@@ -88,20 +105,55 @@ hooks.command = () => {
   const folder = native.workingFolder();
   if (!folder) return refuse('node: the working directory has been removed', 1);
   load('process').startIn(folder);
+  Object.assign(program, { main: undefined, isCommand: true });
   const words = split(native.commandLine(false)).slice(1);
-  const options = parse(words);
-  const program = typeof options === 'number' ? options : findProgram(options, words);
-  if (typeof program === 'number') return program;
-  const { code, name, argv } = program;
+  options = { preload: [], imports: [] };
+  const status = parse(env.NODE_OPTIONS?.match(/\S+/g) ?? [], []) ?? parse(words, process.execArgv);
+  const found = status ?? findProgram(options, words);
+  if (typeof found === 'number') return found;
+  const { code, name, argv } = found;
   const paths = fs.existsSync('/opt/packages') ? ['/opt/packages'] : [];
-  const preload = options.preload.map((id) => `require(${JSON.stringify(id)});`).join('');
   return {
-    code: preload ? preload + code.replace(/^#!/, '//') : code,
+    code,
     name,
     env,
     paths: [...(env.NODE_PATH?.split(':') ?? []), ...paths],
     argv: [process.execPath, ...argv],
     prints: Boolean(options.prints),
-    checks: Boolean(options.checks),
+    isModule: name[0] !== '/' && isModule(options, code),
   };
+};
+
+function checkSyntax(name, code) {
+  const isFile = name[0] === '/';
+  if (isFile ? formatOf(name, code) === 'module' : native.request('isModule')) native.checkModule(code, name);
+  else compile(code, name);
+}
+
+function runFile(path) {
+  const hasLoader = extname(path) !== '.js' && extname(path) in Module._extensions;
+  if (!hasLoader && formatOf(path, native.request('code')) === 'module') return native.evaluateModule(path)[0];
+  Module._load(path, null, true);
+  return undefined;
+}
+
+const importFile = (id) => native.evaluateModule(hooks.resolveImport(id, '[import]'))[0];
+
+/** Gives null if the request's code is still to run, and a promise for an ES module. */
+hooks.runFiles = () => {
+  const name = native.runName();
+  if (options.checks) return checkSyntax(name, native.request('code'));
+  for (const id of options.preload) require(id);
+  if (name[0] === '/' || native.request('isModule')) {
+    for (const global of COMMONJS_GLOBALS) delete globalThis[global];
+  }
+  if (name[0] !== '/') {
+    require.main = undefined;
+    if (!native.request('isModule')) offerBuiltins();
+    options.imports.forEach(importFile);
+    return null;
+  }
+  if (!options.imports.length) return runFile(name);
+  const imported = options.imports.reduce((last, id) => last.then(() => importFile(id)), Promise.resolve());
+  return imported.then(() => runFile(name));
 };

@@ -1,181 +1,134 @@
-// require and import: of the built-in modules, and of files.
+// import, and the `require` of a run. src/modules.c calls the hooks.
 
-const { coded, expectType, isObject, resets } = load('basics');
-const { cwd } = load('process');
-const { dirname, extname, join, resolve } = load('path');
-const { fileURLToPath, pathToFileURL } = load('url');
-const fs = load('fs');
-const { isTypeScript, translationOf } = load('typescript');
+const { coded, isObject } = load('basics');
+const { dirname, extname, resolve } = load('path');
+const { declaredFormat, isPath } = load('modules/resolve');
+const commonjs = load('modules/commonjs');
+const { Module, builtin, builtinName, formatOf, hintFor, locate, mainFile, mainFolder } = commonjs;
+const { isTypeScript } = load('typescript');
 
-const builtins = new Map(Object.entries(load('builtins')));
-const builtin = (name) => builtins.get(name.replace(/^node:/, ''));
+const DATA_URL = /^data:([^,;]*)[^,]*?(;base64)?,(.*)$/s;
 
-let packageFolders = [];
-resets.push(() => (packageFolders = native.request('paths') ?? packageFolders));
+/** A module's name is its file's path, or a URL if it has a query or no file. */
+const pathOf = (name) => (name.startsWith('file:') ? load('url').fileURLToPath(name) : name);
+const urlOf = (name) => (name[0] === '/' ? load('url').pathToFileURL(name).href : name);
+const isJson = (name) => extname(pathOf(name)) === '.json' || name.startsWith('data:application/json');
 
-const cache = Object.create(null);
-/** The text of each file that is loaded, by which a later run notices that one has changed. */
-const sources = new Map();
-let checkedRun;
+/** The files that declare themselves ES modules. In a run, others may import as `require` would. */
+const modules = new Set();
+const isStrict = (importer) =>
+  commonjs.program.isCommand ? !isTypeScript(importer) : modules.has(importer);
 
-const isFile = (path) => fs.existsSync(path) && fs.statSync(path).isFile();
-const readText = (path) => fs.readFileSync(path, 'utf8').replace(/^\ufeff/, '');
-
-function sourceOf(path) {
-  sources.set(path, readText(path));
-  return sources.get(path);
+function resolveName(specifier, importer) {
+  if (DATA_URL.test(specifier)) return specifier;
+  const from = pathOf(importer);
+  const folder = from[0] === '/' ? dirname(from) : mainFolder();
+  const isExact = isStrict(importer);
+  const isUrl = specifier.startsWith('file:') || (importer && isPath(specifier) && /[?#%]/.test(specifier));
+  const url = isUrl && new (load('url').URL)(specifier, urlOf(`${folder}/`));
+  const wanted = url ? load('url').fileURLToPath(url) : specifier;
+  const found = locate(wanted, folder, { condition: 'import', isExact });
+  if (found) return url && url.search + url.hash ? urlOf(found) + url.search + url.hash : found;
+  if (specifier.startsWith('node:')) return Module._resolveFilename(specifier);
+  const what = !isPath(wanted) ? `package '${wanted}'` : `module '${isExact ? resolve(folder, wanted) : wanted}'`;
+  const error = coded(Error, 'ERR_MODULE_NOT_FOUND', `Cannot find ${what} imported from ${from}${hintFor(wanted)}`);
+  throw isPath(wanted) ? Object.assign(error, { url: url.href ?? urlOf(resolve(folder, wanted)) }) : error;
 }
 
-/** A new process would see an edited file, so a new run does too. */
-function forgetChanged() {
-  if (checkedRun === native.runCount()) return;
-  checkedRun = native.runCount();
-  // process.exit() ends a run without a `catch`, even while a file is loading.
-  for (const path of sources.keys()) if (cache[path]?.loaded === false) delete cache[path];
-  if ([...sources].every(([path, text]) => isFile(path) && readText(path) === text)) return;
-  for (const path of sources.keys()) delete cache[path];
-  sources.clear();
-  native.forgetModules();
-}
-
-/** Follows the conditions of a package's "exports". */
-function exported(target, condition) {
-  if (!isObject(target)) return target;
-  const choices = Array.isArray(target)
-    ? target
-    : Object.keys(target)
-        .filter((key) => [condition, 'node', 'default'].includes(key))
-        .map((key) => target[key]);
-  return choices.map((choice) => exported(choice, condition)).find(Boolean);
-}
-
-function manifestIn(folder) {
-  const path = join(folder, 'package.json');
-  return isFile(path) ? JSON.parse(readText(path)) : {};
-}
-
-function findFile(path) {
-  const endings = ['', '.js', '.json', '.cjs', '.mjs', '.ts', '.tsx'];
-  // TypeScript imports its files by the names that their translations would have.
-  const untranslated = path.replace(/\.([cm]?)js$/, '.$1ts');
-  const direct = [...endings.map((ending) => path + ending), untranslated].find(isFile);
-  if (direct) return direct;
-  const { main } = manifestIn(path);
-  const inside = main && join(path, main);
-  const candidates = inside ? [inside, `${inside}.js`, `${inside}/index.js`] : [];
-  return [...candidates, ...['js', 'json', 'ts'].map((end) => `${path}/index.${end}`)].find(isFile);
-}
-
-function findPackage(specifier, folder, condition) {
-  const [, name, rest] = specifier.match(/^((?:@[^/]*\/)?[^/]*)(.*)$/s);
-  const roots = [];
-  for (let at = folder; at !== '/'; at = dirname(at)) roots.push(join(at, 'node_modules'));
-  for (const root of [...roots, '/node_modules', ...packageFolders]) {
-    const { exports } = manifestIn(join(root, name));
-    const target = exported(exports?.[`.${rest}`] ?? (rest ? undefined : exports), condition);
-    const found = findFile(join(root, name, target ?? rest));
-    if (found) return found;
+function checkAttributes(name, importer, { type, ...others }) {
+  const refuse = (code, problem) => {
+    throw coded(TypeError, `ERR_IMPORT_${code}`, problem);
+  };
+  for (const [key, value] of Object.entries(others)) {
+    refuse('ATTRIBUTE_UNSUPPORTED', `Import attribute "${key}" with value "${value}" is not supported`);
   }
-  return undefined;
+  if (type === undefined) {
+    if (!isStrict(importer) || !isJson(name)) return;
+    refuse('ASSERTION_TYPE_MISSING', `Module "${urlOf(name)}" needs an import attribute of type "json"`);
+  }
+  if (type !== 'json') refuse('ASSERTION_TYPE_UNSUPPORTED', `Import attribute type "${type}" is unsupported`);
+  if (!isJson(name)) refuse('ASSERTION_TYPE_FAILED', `Module "${urlOf(name)}" is not of type "json"`);
 }
 
-/** "node:" and a built-in module's name, or the real path of a file. */
-function locate(specifier, folder, condition) {
-  forgetChanged();
-  if (builtin(specifier)) return `node:${specifier.replace(/^node:/, '')}`;
-  const wanted = specifier.startsWith('file:') ? fileURLToPath(specifier) : specifier;
-  const isPath = /^(\/|\.\.?(\/|$))/.test(wanted);
-  const found = isPath ? findFile(resolve(folder, wanted)) : findPackage(wanted, folder, condition);
-  if (found) return fs.realpathSync(found);
-  const names = [...builtins.keys()].filter((name) => !name.includes('/'));
-  const hint = isPath ? '' : `\nThe built-in modules here are: ${names.join(', ')}`;
-  const code = condition === 'require' ? 'MODULE_NOT_FOUND' : 'ERR_MODULE_NOT_FOUND';
-  throw coded(Error, code, `Cannot find module '${specifier}'${hint}`);
-}
+/** What src/engine/foreign.h asks for. Until a file has run, it seems to export every name. */
+class Foreign {
+  #hasRun = false;
+  #exports;
 
-/** The function that a CommonJS file is the body of, or undefined for an ES module. */
-function compile(path, source) {
-  if (extname(path) === '.mjs' || isTypeScript(path)) return undefined;
-  const head = '(function (exports, require, module, __filename, __dirname) { ';
-  try {
-    return native.evaluateScript(`${head}${source.replace(/^#!/, '//')}\n})`, path);
-  } catch (error) {
-    const mayBeModule = extname(path) !== '.cjs' && /\b(import|export|await)\b/.test(source);
-    if (error instanceof SyntaxError && mayBeModule) return undefined;
-    throw error;
+  /** `source` is that of a CommonJS file, which may assign a name later. */
+  constructor(name, evaluate, source) {
+    Object.assign(this, { name, evaluate, source });
+    if (source === undefined) this.run();
+  }
+
+  run() {
+    if (!this.#hasRun) this.#exports = this.evaluate();
+    this.#hasRun = true;
+  }
+
+  #hasNames() {
+    return isObject(this.#exports) && !isJson(this.name);
+  }
+
+  get(key) {
+    if (key === 'default' || !this.#hasRun) return this.#exports;
+    if (this.#hasNames() && Object.hasOwn(this.#exports, key)) return this.#exports[key];
+    if (this.source?.includes(`exports.${key}`)) return undefined;
+    if (this.source === undefined) throw new SyntaxError(`No export named '${key}' in module '${this.name}'`);
+    throw new SyntaxError(`Named export '${key}' not found. The requested module '${this.name}' is a CommonJS module`);
+  }
+
+  names() {
+    this.run();
+    if (!this.#hasNames()) return ['default'];
+    const mark = Object.hasOwn(this.#exports, '__esModule') ? ['__esModule'] : [];
+    return ['default', ...mark, ...Object.keys(this.#exports)];
   }
 }
-
-function requireModule(path) {
-  const [evaluation, namespace] = native.evaluateModule(path);
-  const [state, result] = native.promiseParts(evaluation);
-  if (state === 1) return namespace;
-  evaluation.catch(() => {});
-  if (state === 2) throw result;
-  throw coded(Error, 'ERR_REQUIRE_ASYNC_MODULE', `${path} uses top-level await: import it instead`);
-}
-
-function requireFile(path) {
-  if (cache[path]) return cache[path].exports;
-  const source = sourceOf(path);
-  const module = { id: path, path: dirname(path), exports: {}, filename: path, loaded: false };
-  cache[path] = module;
-  try {
-    const body = extname(path) !== '.json' && compile(path, source);
-    if (body)
-      body.call(
-        module.exports,
-        module.exports,
-        requireFrom(() => module.path),
-        module,
-        path,
-        module.path,
-      );
-    else module.exports = body === false ? JSON.parse(source) : requireModule(path);
-  } catch (error) {
-    delete cache[path];
-    throw error;
-  }
-  module.loaded = true;
-  return module.exports;
-}
-
-const main = { id: '.', exports: {} };
-
-function requireFrom(folder) {
-  const find = (id) => locate(expectType(id, 'string', 'id'), folder(), 'require');
-  const require = (id) => builtin(`${id}`) ?? requireFile(find(id));
-  return Object.assign(require, { cache, main, resolve: (id) => (builtin(id) ? id : find(id)) });
-}
-
-const mainFile = () => resolve(native.runName());
-const mainFolder = () => (isFile(mainFile()) ? dirname(mainFile()) : cwd());
-
-builtins.set('module', {
-  builtinModules: [...builtins.keys(), 'module'],
-  isBuiltin: (name) => Boolean(builtin(name)),
-  createRequire: (file) =>
-    requireFrom(() => dirname(`${file}`.startsWith('file:') ? fileURLToPath(file) : file)),
-});
 
 Object.assign(hooks, {
-  resolveImport: (specifier, importer) =>
-    locate(specifier, importer[0] === '/' ? dirname(importer) : mainFolder(), 'import'),
-
-  loadImport(name) {
-    if (!builtin(name) && extname(name) !== '.json' && !compile(name, sourceOf(name))) {
-      return isTypeScript(name) ? translationOf(name, sources.get(name)) : sources.get(name);
-    }
-    const exports = builtin(name) ?? requireFile(name);
-    return { ...(isObject(exports) && extname(name) !== '.json' ? exports : {}), default: exports };
+  resolveImport(specifier, importer, attributes) {
+    const name = resolveName(specifier, importer);
+    checkAttributes(name, importer, attributes ?? {});
+    return name;
   },
 
-  importMeta: (filename = mainFile(), meta = {}) =>
-    Object.assign(meta, {
-      dirname: dirname(filename),
-      filename,
-      url: pathToFileURL(filename).href,
-    }),
+  loadImport(name) {
+    if (builtinName(name)) return new Foreign(name, () => builtin(name));
+    const [, , base64, data] = DATA_URL.exec(name) ?? [];
+    if (data !== undefined) {
+      const text = builtin('buffer').Buffer.from(decodeURIComponent(data), base64 && 'base64').toString();
+      return isJson(name) ? new Foreign(name, () => JSON.parse(text)) : text;
+    }
+    const path = pathOf(name);
+    const source = commonjs.sourceOf(path);
+    const format = formatOf(path, source);
+    if (format !== 'module') {
+      return new Foreign(name, () => Module._load(path), format === 'json' ? undefined : source);
+    }
+    if (!isTypeScript(path) && declaredFormat(path)) modules.add(name);
+    return commonjs.moduleCode(path, source);
+  },
+
+  importMeta(name = mainFile(), meta = {}) {
+    const filename = pathOf(name);
+    if (filename[0] === '/') Object.assign(meta, { dirname: dirname(filename), filename });
+    meta.resolve = (specifier) => {
+      try {
+        return urlOf(resolveName(`${specifier}`, name));
+      } catch (error) {
+        if (!error.url) throw error;
+        return error.url;
+      }
+    };
+    return Object.assign(meta, { url: urlOf(name) });
+  },
+
+  /** Whether the code of a run that has a name is an ES module. */
+  isModule: () =>
+    native.request('isModule') ?? (/\.m?[jt]s$/.test(native.runName()) && commonjs.formatOfRun() === 'module'),
 });
 
-return { builtin, main, mainFile, mainFolder, require: requireFrom(mainFolder) };
+const main = (commonjs.program.main = new Module('.'));
+
+return { builtin, main, mainFile, mainFolder, require: commonjs.requireFor(main) };

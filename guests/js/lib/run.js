@@ -8,6 +8,7 @@ const loop = load('loop');
 const [FULFILLED, REJECTED] = [1, 2];
 /** The key under which a script that awaits gives its last value: see patches.py. */
 const WRAPPED = '<ret>';
+const UNSETTLED_STATUS = 13;
 const LIMIT_CODES = ['ENOSPC', 'EFBIG', 'EMFILE', 'EAGAIN'];
 const LOCATION = /^ {4}at (?:.*? \()?(.*):(\d+):(\d+)\)?$/gm;
 
@@ -63,7 +64,7 @@ function locate(stack) {
 
 /** Import statements are resolved before any code runs, so their errors come without a stack. */
 function importFrames(message) {
-  const name = /^(?:Cannot find module|No export named) '(.*?)'/.exec(message)?.[1];
+  const name = /^(?:Cannot find (?:module|package)|No export named|Named export) '(.*?)'/.exec(message)?.[1];
   const code = native.request('code');
   const statement = name && new RegExp(`\\bimport\\b[^;]*?${RegExp.escape(name)}`).exec(code);
   if (!statement) return '';
@@ -132,7 +133,9 @@ function complete(start, result, awaits, frames) {
     loop.runAll();
     if (process.emit('beforeExit', Number(process.exitCode ?? 0))) loop.drain();
   } while (loop.hasWork());
-  if (isWaiting && !process.listenerCount('uncaughtException')) {
+  if (isWaiting && prints !== undefined) {
+    process.exitCode ??= UNSETTLED_STATUS;
+  } else if (isWaiting && !process.listenerCount('uncaughtException')) {
     throw new Error(
       'Top-level await never finished: nothing is left that could settle its promise',
     );

@@ -2,15 +2,21 @@
  * patches.py makes quickjs.c call the functions declared here. */
 #include "engine.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #include "../../common/patience.h"
 #include "../../common/reserve.h"
+#include "engine/atomics.h"
 
 struct JSParseState;
 struct JSFunctionBytecode;
 struct JSFunctionDef;
 struct JSONParseRecord;
+struct JSString;
+struct ValueSlot;
+struct array_sort_context;
+struct TA_sort_context;
 
 #define EVAL_FLAG_SCRIPT (1 << 8)
 
@@ -19,9 +25,13 @@ static struct script_source {
     char *imports; /* the import statements, each on its own line of the script */
     size_t imports_length;
     int imports_lines;
-    bool awaits;
+    int statements; /* at the top level, apart from imports and directives */
+    bool awaits, may_call;
     const struct JSParseState *parser; /* of any code, while its functions are being made */
 } compiling;
+
+/* The parts of a match, after the whole of it and its first nine groups. */
+enum { MATCH_LAST_GROUP = 10, MATCH_BEFORE, MATCH_AFTER, MATCH_INPUT };
 
 struct name_index {
     int *entries;
@@ -55,15 +65,32 @@ static void find_source_position(const struct JSParseState *s, int *line, int *c
 static void take_source_positions(struct JSFunctionDef *function);
 static bool is_script_frame(JSContext *ctx);
 static int redeclare(JSContext *ctx, JSAtom name, int flags);
+static int add_foreign_export(JSContext *ctx, JSModuleDef *module, JSAtom name);
+static int close_foreign(JSContext *ctx, JSModuleDef *module);
+static int close_star_sources(JSContext *ctx, JSModuleDef *module);
+static bool starts_attributes(struct JSParseState *s);
+static void sort_slots(struct ValueSlot *items, int count, struct array_sort_context *order);
+static void sort_indices(uint32_t *indices, uint32_t count, struct TA_sort_context *order);
+static JSValue parse_date(JSContext *ctx, JSValueConst value);
+static void note_match(JSContext *ctx, struct JSString *text, uint8_t **captures, int count);
+static JSValue get_match_part(JSContext *ctx, JSValueConst self, int part);
+static JSValue ignore_match_part(JSContext *ctx, JSValueConst self, JSValueConst value, int part);
+static int skip_to_character(struct JSString *text, int c, int from);
 
 #include "quickjs.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "engine/declarations.h"
 #include "engine/memory.h"
+
+#include "engine/dates.h"
+#include "engine/declarations.h"
+#include "engine/foreign.h"
+#include "engine/matches.h"
 #include "engine/modules.h"
 #include "engine/positions.h"
 #include "engine/reflection.h"
 #include "engine/script.h"
+#include "engine/search.h"
+#include "engine/sort.h"
 #include "engine/stack.h"
 #include "engine/stops.h"
 #include "engine/wording.h"
@@ -73,6 +100,7 @@ static int redeclare(JSContext *ctx, JSAtom name, int flags);
 #define STACK_LIMIT (4u << 20)
 
 volatile uint32_t engine_stop, engine_reseed_is_due;
+JSValue (*engine_wrap_reaction)(JSContext *ctx, JSValueConst handler);
 
 JSContext *engine_new(void) {
     JSRuntime *rt = JS_NewRuntime2(&allocator, NULL);
@@ -80,6 +108,7 @@ JSContext *engine_new(void) {
     if (ctx) {
         JS_SetMaxStackSize(ctx->rt, STACK_LIMIT);
         JS_SetInterruptHandler(ctx->rt, should_stop, ctx);
+        JS_SetCanBlock(ctx->rt, true);
         prepare_stacks(ctx);
     }
     return ctx;

@@ -34,17 +34,26 @@ bool engine_stop_did_damage(JSContext *ctx);
 
 void engine_drop_jobs(JSContext *ctx);
 
+/* If set, gives what a promise is to call in place of `handler`, which may be undefined. */
+extern JSValue (*engine_wrap_reaction)(JSContext *ctx, JSValueConst handler);
+
 /* A run's code: a script that may also await, import, return and declare old names again. */
 typedef struct engine_script {
     JSValue function;
     JSValue imports; /* a module made of the import statements, or undefined */
     bool awaits;     /* at the top level, so that calling it gives a promise */
+    bool is_module;
 } engine_script;
+
+enum {
+    SCRIPT_IS_MODULE = 1, /* it is strict, and has no `this` */
+    SCRIPT_MAY_CALL = 2,  /* if it is only an anonymous or a default-exported function, call that */
+};
 
 /* `code` ends with a NUL. Returns false with an exception pending. */
 bool engine_compile(JSContext *ctx, engine_script *out, const char *code, size_t length,
-                    const char *name);
-JSValue engine_call_script(JSContext *ctx, JSValueConst function);
+                    const char *name, int flags);
+JSValue engine_call_script(JSContext *ctx, const engine_script *compiled);
 
 /* Gives each `let`, `const` and `class` that the run never initialised its earlier meaning. */
 void engine_end_script(JSContext *ctx);
@@ -60,6 +69,9 @@ void engine_forget_modules(JSContext *ctx);
 
 /* Forgets the modules that failed or did not finish, and frees the forgotten that nothing needs. */
 void engine_sweep_modules(JSContext *ctx);
+
+/* A module that is no ES module. src/engine/foreign.h describes `source`. */
+JSModuleDef *engine_new_foreign(JSContext *ctx, const char *name, JSValueConst source);
 
 /* Loads a module and its imports, without evaluating them. */
 JSValue engine_load_module(JSContext *ctx, const char *name);

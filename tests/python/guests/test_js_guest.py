@@ -56,7 +56,7 @@ def test_a_program_prints_what_node_prints(box, code, stdout, ok):
         ("if (true) return 7; 8", 7, "7"),
         ("await 1; return { value: 9 }", {"value": 9}, "{ value: 9 }"),
         ("new Promise(() => {})", None, "Promise { <pending> }"),
-        ("() => 1", None, "[Function (anonymous)]"),
+        ("1; () => 1", None, "[Function (anonymous)]"),
         ("[/a/]", None, "[ /a/ ]"),
         ("new Map([[[], 1]])", {(): 1}, "Map(1) { [] => 1 }"),
         ("const a = []; a.push(a); a", None, "<ref *1> [ [Circular *1] ]"),

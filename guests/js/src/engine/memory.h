@@ -15,6 +15,11 @@ static struct {
     uint32_t unused; /* bytes at the start of `blocks`; none until the heap is frozen */
     int pending_promises, pending_before_run;
     bool has_new_modules;
+    struct {
+        JSString *text;
+        int count;
+        uint8_t *groups[MATCH_LAST_GROUP + 1][2];
+    } match; /* the latest of any regular expression */
     _Alignas(8) uint8_t roots[sizeof(JSRuntime) + sizeof(JSMallocBlockHeader) + sizeof(JSContext)];
 } hot;
 
@@ -138,7 +143,10 @@ static JSRuntime *place_runtime(void) {
     return (JSRuntime *)hot.roots;
 }
 
+/* Those of `vm` lie in the heap. */
 static JSContext *place_context(void) {
+    if (!list_empty(&place_runtime()->context_list))
+        return js_mallocz_rt(place_runtime(), sizeof(JSContext));
     return (JSContext *)(hot.roots + sizeof(JSRuntime) + sizeof(JSMallocBlockHeader));
 }
 
