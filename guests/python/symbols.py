@@ -62,7 +62,7 @@ SHARED = [
         rename remove unlink utime opendir closedir rewinddir
 
         time difftime gmtime localtime strftime strftime_l strptime asctime ctime nanosleep usleep
-        sleep
+        sleep timespec_get
 
         pthread_create pthread_join pthread_detach pthread_self pthread_equal pthread_once
         pthread_key_create pthread_key_delete pthread_getspecific pthread_setspecific

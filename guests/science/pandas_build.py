@@ -6,7 +6,7 @@ from builder import jobs, words
 from builder.cache import step
 
 from . import cythonize, extension
-from .pandas_patches import EDITS
+from .pandas_patches import EDITS, PARQUET
 
 SHARED = "pandas._libs._cyutility"
 SSE2 = Path(__file__).parent / "src/emmintrin.h"
@@ -79,6 +79,6 @@ def pandas(out: Path, target: extension.Target, cython: Path, source: Path, nump
 
 
 def python_files(source: Path) -> dict[str, bytes]:
-    files = extension.package_files(source, "pandas", EDITS)
+    files = extension.package_files(source, "pandas", [*EDITS, PARQUET])
     files["pandas/_version_meson.py"] = (source / "_version_meson.py").read_bytes()
     return files

@@ -56,3 +56,19 @@ EDITS = [
         },
     ),
 ]
+
+PARQUET = Edit(
+    "Parquet without pyarrow",
+    "pyarrow has no wheel for the guest on PyPI. lib/_ortet_parquet gives its results.",
+    {
+        "pandas/io/parquet.py": [
+            after("import io\n", "from importlib.util import find_spec\n"),
+            before(
+                '    if engine == "auto":\n        # try engines in this order\n',
+                '    if engine in ("auto", "pyarrow") and not find_spec("pyarrow"):\n'
+                "        from _ortet_parquet import Engine\n\n"
+                "        return Engine()\n\n",
+            ),
+        ]
+    },
+)

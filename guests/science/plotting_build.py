@@ -6,7 +6,9 @@ from pathlib import Path
 
 from builder import words, zig
 from builder.cache import step
-from builder.edits import Change, Edit, after, replace
+from builder.edits import Change, Edit, after, before, replace
+
+from python import config
 
 from . import extension
 
@@ -51,7 +53,32 @@ AGG_FILES = words("""
     vpgen_segmentator
 """)
 
+FONTS = "matplotlib/mpl-data/fonts/ttf"
+CJK_FONT = "wqy-microhei.ttc"
+_CJK_PATH = f'str(cbook._get_data_path("fonts/ttf/{CJK_FONT}"))'
+
 MATPLOTLIB_EDITS = [
+    Edit(
+        "Chinese, Japanese and Korean",
+        "The font comes last in every search, as styles and themes replace the list of families.",
+        {
+            "matplotlib/font_manager.py": [
+                before(
+                    "        return fpaths\n",
+                    '        if fontext == "ttf" and directory is None:\n'
+                    f"            fpaths = list(dict.fromkeys([*fpaths, {_CJK_PATH}]))\n",
+                )
+            ],
+            "matplotlib/_mathtext.py": [
+                before(
+                    '                _log.warning("Font %r does not have a glyph',
+                    f"                font = self._get_font({_CJK_PATH})\n"
+                    "                if font.get_char_index(uniindex):\n"
+                    "                    return font, uniindex, False\n",
+                )
+            ],
+        },
+    ),
     Edit(
         "Agg by default",
         "There is no screen.",
@@ -75,6 +102,19 @@ MATPLOTLIB_EDITS = [
         },
     ),
 ]
+
+PILLOW_FONTS = Edit(
+    "fonts by name",
+    "The system's fonts are matplotlib's.",
+    {
+        "PIL/ImageFont.py": [
+            replace(
+                "        dirs = []\n",
+                f'        dirs = ["{config.PREFIX}/{config.SITE_PACKAGES}/{FONTS}"]\n',
+            )
+        ]
+    },
+)
 
 
 def _one_more_parameter(prefix: str, names: str, parameter: str) -> list[Change]:
@@ -228,25 +268,33 @@ def pillow(
             f"PIL._imaging{name}": [root / f"_imaging{name}.c", mode]
             for name in ("ft", "math", "morph")
         },
+        "PIL._webp": [root / "_webp.c", mode],
     }
     flags = [
         "-Os",
         *extension.SETJMP,
         "-DHAVE_LIBZ",
         "-DHAVE_LIBJPEG",
+        "-DHAVE_LIBTIFF",
         f'-DPILLOW_VERSION="{version}"',
     ]
     flags += [f"-I{folder}" for folder in (root, *folders)]
     target.build(out, modules, lambda _: flags, "compiling Pillow")
 
 
-def python_files(trees: Mapping[str, Path]) -> dict[str, bytes]:
+def python_files(trees: Mapping[str, Path], version: str) -> dict[str, dict[str, bytes]]:
+    """By project. `version` is matplotlib's."""
     lib = trees["matplotlib"] / "lib"
+    font = trees["wqy-microhei"] / f"usr/share/fonts/truetype/wqy/{CJK_FONT}"
     return {
-        **extension.package_files(lib, "matplotlib", MATPLOTLIB_EDITS),
-        **extension.package_files(lib, "mpl_toolkits"),
-        **extension.package_files(trees["pillow"] / "src", "PIL"),
-        **extension.package_files(trees["contourpy"] / "lib", "contourpy"),
-        **extension.package_files(trees["kiwisolver"] / "py", "kiwisolver"),
-        "pylab.py": (lib / "pylab.py").read_bytes(),
+        "matplotlib": {
+            **extension.package_files(lib, "matplotlib", MATPLOTLIB_EDITS),
+            **extension.package_files(lib, "mpl_toolkits"),
+            "pylab.py": (lib / "pylab.py").read_bytes(),
+            "matplotlib/_version.py": f'version = "{version}"\n'.encode(),
+            f"{FONTS}/{CJK_FONT}": font.read_bytes(),
+        },
+        "pillow": extension.package_files(trees["pillow"] / "src", "PIL", [PILLOW_FONTS]),
+        "contourpy": extension.package_files(trees["contourpy"] / "lib", "contourpy"),
+        "kiwisolver": extension.package_files(trees["kiwisolver"] / "py", "kiwisolver"),
     }

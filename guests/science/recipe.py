@@ -6,19 +6,19 @@ A guest with further extensions builds them for `target()` and hands them to `as
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from builder import jobs, lock, sources, words, zig
+from builder import BuildError, deb, jobs, lock, sources, words, zig
 from builder.cache import files_under, step
 from python.bytecode import Compiler
 
-from python import config, recipe
+from python import recipe
 
-from . import cythonize, extension, numpy_build, pandas_build, plotting_build
+from . import bundled, codecs_build, cythonize, extension, numpy_build, pandas_build, plotting_build
 
 HERE = Path(__file__).parent
 
-COMPILED = words("numpy pandas matplotlib pillow contourpy kiwisolver")
-WHEELS = words("python-dateutil cycler fonttools packaging pyparsing")
-UNDERNEATH = words("pybind11 cppy freetype qhull libjpeg-turbo zlib")
+PLOTTING = words("matplotlib pillow contourpy kiwisolver")
+COMPILED = ["numpy", "pandas", *PLOTTING]
+UNDERNEATH = words("pybind11 cppy freetype qhull libjpeg-turbo libwebp libtiff zlib xz")
 
 # What is linked in, or what that holds on to from the start, with the modules of each.
 BUILT_IN = {
@@ -39,7 +39,17 @@ LICENSES = {
     "libjpeg-turbo": "LICENSE.md README.ijg",
     "zig": "ziglang/lib/libcxx/LICENSE.TXT",
     **dict.fromkeys(("pillow", "contourpy", "kiwisolver"), "LICENSE"),
-    **dict.fromkeys((*WHEELS, "pybind11", "cppy"), "*.dist-info/**/LICENSE*"),
+    "libwebp": "COPYING PATENTS",
+    "libtiff": "LICENSE.md",
+    "wqy-microhei": "usr/share/doc/*/copyright",
+    "lxml": "LICENSE*.txt doc/licenses/*",
+    "libyaml": "License",
+    **dict.fromkeys(("libxml2", "libxslt"), "Copyright"),
+    **dict.fromkeys(("regex", "pyyaml-source", "markupsafe"), "LICENSE*"),
+    **dict.fromkeys((*bundled.WHEELS, "pybind11", "cppy"), "*.dist-info/**/LICEN[CS]E*"),
+    "reportlab": "*.dist-info/**/LICENSE* reportlab/fonts/*.txt",
+    # Their wheels have no text of the licences, but name them, and those of the crates inside.
+    **dict.fromkeys(("arro3-core", "arro3-io"), "*.dist-info/METADATA *.dist-info/sboms/*"),
 }
 
 
@@ -73,46 +83,38 @@ def prepare_cxx(out: Path, cc: zig.Toolchain) -> None:
     cc.link(out / "empty.wasm", objects, stack=1 << 16, reactor=False, cxx=True)
 
 
-def _install(out: Path, compiler: Compiler, files: Mapping[str, bytes]) -> None:
-    compiler.install(out, {f"{config.SITE_PACKAGES}/{name}": text for name, text in files.items()})
+def _install(out: Path, compiler: Compiler, files: Mapping[str, bytes], source: Path) -> None:
+    bundled.install(out, compiler, {**files, **bundled.metadata(source, list(files))})
 
 
 @step
-def numpy_files(out: Path, compiler: Compiler, source: Path) -> None:
-    _install(out, compiler, numpy_build.python_files(source))
+def numpy_files(out: Path, compiler: Compiler, source: Path, metadata: Path) -> None:
+    _install(out, compiler, numpy_build.python_files(source), metadata)
 
 
 @step
 def pandas_files(out: Path, compiler: Compiler, source: Path) -> None:
-    _install(out, compiler, pandas_build.python_files(source))
+    _install(out, compiler, pandas_build.python_files(source), source)
 
 
 @step
-def other_files(
-    out: Path, compiler: Compiler, trees: Mapping[str, Path], versions: Mapping[str, str]
-) -> None:
-    files = plotting_build.python_files(trees)
-    files["matplotlib/_version.py"] = f'version = "{versions["matplotlib"]}"\n'.encode()
-    for name, version in versions.items():  # enough for importlib.metadata
-        about = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        files[f"{name}-{version}.dist-info/METADATA"] = about.encode()
-    for wheel in WHEELS:
-        members = files_under(trees[wheel]).items()
-        files |= {
-            n: path.read_bytes() for n, path in members if ".data/" not in n and n[-4:] != ".pyi"
-        }
-    _install(out, compiler, files)
+def plotting_files(out: Path, compiler: Compiler, trees: Mapping[str, Path], version: str) -> None:
+    for name, files in plotting_build.python_files(trees, version).items():
+        _install(out, compiler, files, trees[name])
 
 
 @step
 def site_packages(out: Path, compiler: Compiler, folder: Path) -> None:
-    _install(out, compiler, {name: path.read_bytes() for name, path in files_under(folder).items()})
+    files = {name: path.read_bytes() for name, path in files_under(folder).items()}
+    bundled.install(out, compiler, files)
 
 
 @step
 def notices(out: Path, trees: Mapping[str, Path]) -> None:
     for name, patterns in LICENSES.items():
         files = [file for pattern in patterns.split() for file in sorted(trees[name].glob(pattern))]
+        if not files:
+            raise BuildError(f"{name} has no licence in {patterns}")
         texts = [f"---- {file.name}\n".encode() + file.read_bytes() for file in files]
         (out / ("libc++" if name == "zig" else name)).write_bytes(b"\n".join(texts))
 
@@ -132,19 +134,25 @@ def assemble(
     manifest: Mapping[str, object], *, modules: Sequence[Path] = (), folders: Sequence[Path] = ()
 ) -> Path:
     """`modules` are results of `Target.build`, and `folders` hold more files for site-packages."""
-    names = ["zig", *COMPILED, *WHEELS, *UNDERNEATH]
+    names = sorted({*COMPILED, *UNDERNEATH, *LICENSES} - {"wqy-microhei"})
     trees = dict(zip(names, jobs.each(sources.unpack, names, width=4), strict=True))
+    trees["wqy-microhei"] = deb.unpack("wqy-microhei")
     versions = {name: sources.version(name) for name in COMPILED}
     cc, cython, with_numpy = zig.toolchain(), cythonize.tool(), target()
     plain = extension.Target(cc, with_numpy.include)
     patched = numpy_build.tree(trees["numpy"])
     jpeg = plotting_build.jpeg(cc, trees["libjpeg-turbo"])
     codecs = [trees["zlib"], trees["libjpeg-turbo"], jpeg, trees["freetype"] / "include"]
+    codecs += [trees["libtiff"] / "libtiff", codecs_build.tiff_headers(trees["libtiff"])]
+    codecs += [trees["libwebp"] / "src", trees["xz"] / "src/liblzma/api"]
     ours = [HERE / "src/blas.cpp", HERE / "src/support.cpp"]
 
     python = recipe.base()
-    shared, freetype, qhull, _, *built = jobs.together(
+    native, shared, tiff, webp, freetype, qhull, _, *built = jobs.together(
+        lambda: bundled.libraries(plain),
         lambda: support(cc, ours, [HERE / "src/blas.h"]),
+        lambda: codecs_build.tiff(cc, trees["libtiff"], codecs),
+        lambda: codecs_build.webp(cc, trees["libwebp"]),
         lambda: plotting_build.freetype(cc, trees["freetype"], trees["zlib"]),
         lambda: plotting_build.qhull(cc, trees["qhull"]),
         lambda: prepare_cxx(cc),
@@ -157,22 +165,25 @@ def assemble(
         lambda: plotting_build.kiwisolver(plain, trees["kiwisolver"], trees["cppy"]),
         lambda: plotting_build.pillow(plain, trees["pillow"], codecs, versions["pillow"]),
     )
+    plotting = {name: trees[name] for name in (*PLOTTING, "wqy-microhei")}
     installed = jobs.together(
-        lambda: numpy_files(python.compiler, trees["numpy"]),
+        lambda: numpy_files(python.compiler, trees["numpy"], sources.unpack("numpy-metadata")),
         lambda: pandas_files(python.compiler, trees["pandas"]),
-        lambda: other_files(python.compiler, trees, versions),
+        lambda: plotting_files(python.compiler, plotting, versions["matplotlib"]),
     )
+    installed += bundled.layers(python.compiler, native)
     shown = [f"{name} {versions[name]}" for name in ("numpy", "pandas", "matplotlib", "pillow")]
     about = {
         "description": f"CPython {sources.version('cpython')}",
-        "libraries": [*recipe.LIBRARIES, *shown, "dateutil"],
+        "libraries": [*recipe.LIBRARIES, *shown, "dateutil", *bundled.SHOWN],
     }
     added = [site_packages(python.compiler, folder) for folder in (HERE / "lib", *folders)]
+    archives = freetype, qhull, tiff, webp, jpeg
     return recipe.assemble(
         python,
         {**about, **manifest},
         modules=extension.modules_in(*built, *modules),
-        link_inputs=[shared / "support.o", *(part / "lib.a" for part in (freetype, qhull, jpeg))],
+        link_inputs=[shared / "support.o", *(part / "lib.a" for part in archives)],
         layers=[*installed, *added],
         licenses=files_under(notices(trees)),
         built_in={name.replace("-", "_"): [_version(name), *own] for name, own in BUILT_IN.items()},

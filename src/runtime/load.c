@@ -406,13 +406,13 @@ static ortet_status prepare_one(ortet_runtime *runtime, guest *each, int folder,
 
 typedef struct preparing {
     ortet_runtime *runtime;
-    int folder; /* may be -1 */
+    int folder;
 } preparing;
 
 static ortet_status prepare_library(library *each, void *user, ortet_error *err) {
     const preparing *goal = user;
     ortet_status status = ortet__library_load(goal->runtime, each, false, err);
-    if (status || goal->folder < 0)
+    if (status)
         return status;
     loading self = start_loading(goal->runtime, each->pack);
     status = copy_entry(&self, ortet__library_code_key(each, goal->runtime->engines[0]),
@@ -435,7 +435,7 @@ ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
     status = prepare_one(runtime, found, target, err);
     for (guest *each = found->programs; each && !status; each = each->next)
         status = prepare_one(runtime, each, target, err);
-    if (!status)
+    if (!status && folder) /* most are never imported, and together they take minutes */
         status = ortet__pack_libraries(runtime, found, prepare_library,
                                        &(preparing){runtime, target}, err);
     close_file(&target);

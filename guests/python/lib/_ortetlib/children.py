@@ -18,7 +18,7 @@ EXECUTABLE = "/usr/bin/python3"
 DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 # The host knows the languages by name, so these run even where no shell is installed.
 _LANGUAGES = {b"python": b"python", b"python3": b"python", b"node": b"js"}
-_LANGUAGES |= dict.fromkeys((b"pip", b"pip3"), b"python")
+_LANGUAGES |= dict.fromkeys((b"pip", b"pip3", b"pytest"), b"python")
 _BY_NAME = b"\x7fortet "
 _NO_SHELL = " (the sandbox has no other programs until `ortet guests build shell` adds them)"
 _WNOHANG = 1

@@ -166,6 +166,10 @@ def begin_command(args: bytes, env: bytes, folder: bytes, mask: int) -> Program 
     environments.enter(command)
     if os.path.basename(command) in environments.PIP_COMMANDS:
         words[:0] = "-P", "-m", "pip"
+    elif (
+        os.path.basename(command) == "pytest"
+    ):  # of the pack or of `packages`, which have no scripts
+        words[:0] = "-P", "-m", "pytest"
     try:
         return _prepare(words)
     except _UsageError as error:
