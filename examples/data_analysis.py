@@ -1,5 +1,5 @@
 """Data analysis with pandas and matplotlib: load a CSV once, try each question in a fork of it, and
-get tables and pictures back. Needs the science pack.
+get tables, pictures and a Word report back. Needs the science pack.
 
     python examples/data_analysis.py [PICTURE.png]
 """
@@ -36,6 +36,20 @@ prices.set(title="Units by price", xlabel="price, $", ylabel="units")
 figure.colorbar(cells, label="orders")
 plt.show()
 """,
+    "Write up what a dollar costs us.": """
+import docx, numpy as np, seaborn
+slope, intercept = np.polyfit(sales.price, sales.units, 1)
+finding = f"Each dollar on the price loses {-slope:.1f} units an order."
+seaborn.regplot(sales.sample(500, random_state=0), x="price", y="units", ci=None)
+plt.savefig("fit.png")
+plt.close()
+report = docx.Document()
+report.add_heading("Price and demand")
+report.add_paragraph(finding)
+report.add_picture("fit.png", width=docx.shared.Inches(6))
+report.save("report.docx")
+finding
+""",
 }
 
 
@@ -62,10 +76,13 @@ def main() -> None:
     with ortet.Sandbox(files={"sales.csv": sales_csv()}) as box:
         print(f"Loaded {box.python(LOAD).check().value:,} orders.")
         loaded = box.snapshot()
-    questions = list(SCRIPTED_ANSWERS)
-    results = loaded.map([ask_model(question) for question in questions])
-    for question, result in zip(questions, results, strict=True):
+    for question in SCRIPTED_ANSWERS:
         print(f"\n> {question}")
+        with loaded.fork() as box:
+            result = box.python(ask_model(question))
+            if box.files.exists("report.docx"):
+                Path("report.docx").write_bytes(box.files.read("report.docx"))
+                print("Saved report.docx")
         if result.check().text:
             print(result.text if result.value is None else result.value)
         for shown in result.displays:

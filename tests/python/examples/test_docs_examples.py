@@ -268,6 +268,8 @@ def test_science():
     with examples_of("science.md") as page:
         page.python("numpy, pandas and plots", data=SALES, Path=Path)
         assert Path("sales.png").read_bytes().startswith(b"\x89PNG")
+        with zipfile.ZipFile("report.docx") as report:
+            assert b"grow by 2.0 units" in report.read("word/document.xml")
         assert page.dry_make("The libraries' own tests").count("upstream/run.py --") == 3
 
         section = "Linking another C extension"

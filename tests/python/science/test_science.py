@@ -586,4 +586,5 @@ def test_the_data_analysis_example(tmp_path):
     output = run([sys.executable, ROOT / "examples/data_analysis.py"], cwd=tmp_path)
     assert re.search(r"\nsouth .*\nnorth .*\nwest ", output)
     assert "Do lower prices sell more?\n-0.6" in output
+    assert "loses 2.0 units" in output and (tmp_path / "report.docx").stat().st_size > 40_000
     assert png_size((tmp_path / "sales.png").read_bytes()) > (900, 300)
