@@ -69,13 +69,22 @@ int ortet__open_beneath(host_place *out, const char *root, const char *path) {
     *out = (host_place){-1, slash ? slash + 1 : (*path ? path : ".")};
     if (!ortet__is_clean_path(ortet_text(path)) || strlen(root) >= MAX_PATH)
         return EINVAL;
-    out->folder = open_folder(AT_FDCWD, ortet_text(root));
+    char whole[MAX_PATH];
+    size_t top = strlen(root), inner = slash ? (size_t)(slash - path) : 0;
+    /* With no ".." and no link on the way, one walk from the top stays below the root too. */
+    bool fits = top + 1 + inner < MAX_PATH;
+    memcpy(whole, root, top);
+    if (fits) {
+        whole[top++] = '/';
+        memcpy(whole + top, path, inner);
+    }
+    out->folder = open_folder(AT_FDCWD, (ortet_span){whole, top + (fits ? inner : 0)});
     int failure = out->folder < 0 ? errno : 0;
-    if (out->folder >= 0 && slash) {
-        int top = out->folder;
-        out->folder = open_folder(top, (ortet_span){path, (size_t)(slash - path)});
+    if (out->folder >= 0 && inner && !fits) {
+        int start = out->folder;
+        out->folder = open_folder(start, (ortet_span){path, inner});
         failure = out->folder < 0 ? errno : 0;
-        (void)close(top);
+        (void)close(start);
     }
     return failure == ELOOP || failure == ENOTDIR ? ENOENT : failure;
 }

@@ -28,9 +28,11 @@ typedef struct held_file {
     unsigned generation;
 } held_file;
 
-static bool has_share(size_t divisor) {
+static bool has_share(open_files *self, size_t divisor) {
     struct rlimit limit;
-    return !getrlimit(RLIMIT_NOFILE, &limit) && descriptors_held < limit.rlim_cur / divisor;
+    if (!self->allowance && !getrlimit(RLIMIT_NOFILE, &limit))
+        self->allowance = limit.rlim_cur;
+    return descriptors_held < self->allowance / divisor;
 }
 
 static size_t count_of(const open_files *self) {
@@ -274,8 +276,9 @@ int ortet__open_files_serve(buffer *answer, open_files *self, const served_folde
     if (known)
         forget(self, known);
     bool locks = query->operation == HOST_LOCK && home->is_writable;
-    bool has_room = locks ? count_of(self) < (size_t)2 * MOST_HELD && has_share(SHARE_FOR_LOCKS)
-                          : count_of(self) < MOST_HELD && has_share(SHARE_IN_RUNS);
+    bool has_room = locks
+                        ? count_of(self) < (size_t)2 * MOST_HELD && has_share(self, SHARE_FOR_LOCKS)
+                        : count_of(self) < MOST_HELD && has_share(self, SHARE_IN_RUNS);
     if (locks && !has_room)
         return ENOLCK;
     held_file fresh = {.mount = sum_of(query->mount),
@@ -305,9 +308,10 @@ void ortet__open_files_rest(open_files *self) {
     for (size_t i = count_of(self); i-- > 0;) {
         held_file *each = entry_at(self, i);
         give_up(each, LOCKER);
-        if (!is_held(each) || !has_share(SHARE_AT_REST))
+        if (!is_held(each) || !has_share(self, SHARE_AT_REST))
             forget(self, each);
     }
+    self->allowance = 0;
 }
 
 void ortet__open_files_free(open_files *self) {

@@ -9,6 +9,7 @@
 
 typedef struct open_files {
     buffer entries;
+    uint64_t allowance; /* the process's limit on descriptors, read once in a run; else 0 */
 } open_files;
 
 /* A folder that is mounted. Locks are taken only in one that `is_writable`. */
