@@ -14,8 +14,9 @@ HERE = Path(__file__).parent
 # These get a module of their own. Some hold large tables, and some use exceptions, whose heap
 # every start of the others would pay for.
 RARE_COREUTILS = words("""
-    b2sum base32 basenc cksum csplit dd df dir dircolors factor ginstall kill logname mknod nice nohup
-    numfmt pathchk pr ptx sha224sum sha384sum sha512sum shred split stty sum sync timeout tsort vdir
+    b2sum base32 basenc cksum csplit dd df dir dircolors factor ginstall kill logname mknod nice
+    nohup numfmt pathchk pr ptx sha224sum sha384sum sha512sum shred split stty sum sync timeout
+    tsort vdir
 """)
 
 
@@ -61,6 +62,16 @@ class Build:
     def objects(self, program: str, skip: Sequence[str] = ()) -> list[Path]:
         wanted = [made for made in self.plan.objects(program) if made not in skip]
         return jobs.each(self.compile, wanted, label=f"compiling {self.name}")
+
+
+def regex_headers() -> Path:
+    return Build("gawk").root / "source/support"
+
+
+def regex() -> list[Path]:
+    """musl's regular expressions differ from glibc's, of which gawk has a copy."""
+    gawk = Build("gawk")
+    return [gawk.compile(made) for made in gawk.plan.compiles if re.search("regex|dynar", made)]
 
 
 def coreutils() -> dict[str, tuple[list[Path], list[str]]]:

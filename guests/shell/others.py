@@ -15,21 +15,28 @@ from .gnu import common_flags
 HERE = Path(__file__).parent
 
 
-def _compile(files: Iterable[Path], flags: Sequence[str], label: str) -> list[Path]:
+def compile_all(files: Iterable[Path], flags: Sequence[str], label: str) -> list[Path]:
     every = [*common_flags(), "-std=gnu17", "-D_GNU_SOURCE", "-w", *flags]
     return toolchain.compiler().compile_all(files, every, label=f"compiling {label}")
 
 
-def _has(names: str) -> list[str]:
+def has(names: str) -> list[str]:
     return [f"-DHAVE_{name.upper()}=1" for name in words(names)]
 
 
-# ---- PCRE2, for grep.
+ZLIB = words("adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil")
+
+
+def zlib() -> list[Path]:
+    return compile_all([sources.unpack("zlib") / f"{name}.c" for name in ZLIB], [], "zlib")
+
+
+# ---- PCRE2, for grep, git and rg.
 
 PCRE2 = words("""
     auto_possess chkdint compile compile_class config context error extuni find_bracket jit_compile
-    maketables match match_data newline ord2utf pattern_info script_run string_utils study tables
-    ucd valid_utf xclass
+    maketables match match_data newline ord2utf pattern_info script_run string_utils study
+    substring tables ucd valid_utf xclass
 """)
 
 
@@ -49,7 +56,7 @@ def pcre2() -> list[Path]:
     source, made = sources.unpack("pcre2"), pcre2_headers().parent
     files = [made / "pcre2_chartables.c", *(source / f"src/pcre2_{name}.c" for name in PCRE2)]
     flags = [f"-I{made}", f"-I{source}/src", "-DPCRE2_CODE_UNIT_WIDTH=8", "-DSUPPORT_UNICODE"]
-    return _compile(files, [*flags, *_has("config_h memmove")], "PCRE2")
+    return compile_all(files, [*flags, *has("config_h memmove")], "PCRE2")
 
 
 # ---- jq.
@@ -90,13 +97,13 @@ def jq() -> list[Path]:
     tree = jq_tree()
     onig = tree / "vendor/oniguruma/src"
     mathematics = re.findall(r"AC_CHECK_MATH_FUNC\(\[?(\w+)", (tree / "configure.ac").read_text())
-    has = [name for name in mathematics if name not in ("gamma", "__exp10", "pow10")]
+    found = [name for name in mathematics if name not in ("gamma", "__exp10", "pow10")]
     flags = [f"-I{tree}", f"-I{tree}/src", f"-I{tree}/vendor", f"-I{onig}", "-DUSE_DECNUM=1"]
-    flags += ["-DIEEE_8087=1", *_has(JQ_HAS), *_has(" ".join(has))]
+    flags += ["-DIEEE_8087=1", *has(JQ_HAS), *has(" ".join(found))]
     files = [file for file in tree.glob("src/*.c") if file.stem != "inject_errors"]
     files += tree.glob("vendor/decNumber/*.c")
-    regex = _compile([onig / f"{name}.c" for name in ONIGURUMA], [f"-I{onig}"], "Oniguruma")
-    return [*_compile(files, flags, "jq"), *regex]
+    regex = compile_all([onig / f"{name}.c" for name in ONIGURUMA], [f"-I{onig}"], "Oniguruma")
+    return [*compile_all(files, flags, "jq"), *regex]
 
 
 # ---- sqlite3.
@@ -121,7 +128,7 @@ def _sqlite(out: Path, source: Path) -> None:
 def sqlite() -> list[Path]:
     tree = _sqlite(sources.unpack("sqlite-shell"))
     flags = ["-Os", *(f"-DSQLITE_{option}" for option in SQLITE_OPTIONS)]
-    theirs = _compile(tree.glob("*.c"), [*flags, *_has("usleep localtime_r")], "sqlite3")
+    theirs = compile_all(tree.glob("*.c"), [*flags, *has("usleep localtime_r")], "sqlite3")
     flags = [*own_flags(), f"-isystem{tree}", "-Wall", "-Wextra", "-Werror"]
     return theirs + toolchain.compiler().compile_all(HERE.parent.glob("common/sqlite/*.c"), flags)
 
@@ -155,7 +162,7 @@ def bc() -> list[Path]:
     source = sources.unpack("bc")
     made = _bc(source, sources.version("bc"))
     flags = ["-DHAVE_CONFIG_H", f"-I{made}", f"-I{source}/h", f"-I{source}/bc"]
-    return _compile([source / name for name in (*BC_FILES, "bc/global.c")], flags, "bc")
+    return compile_all([source / name for name in (*BC_FILES, "bc/global.c")], flags, "bc")
 
 
 # ---- Small tools.
@@ -163,6 +170,7 @@ def bc() -> list[Path]:
 UTIL_LINUX = {
     "rev": "text-utils/rev.c",
     "setsid": "sys-utils/setsid.c",
+    "flock": "sys-utils/flock.c lib/strutils.c lib/timer.c lib/monotonic.c",
     "getopt": "misc-utils/getopt.c lib/strutils.c",
     "hexdump": """text-utils/hexdump*.c lib/colors.c lib/color-names.c lib/strutils.c""",
     "column": """text-utils/column.c libsmartcols/src/*.c lib/strutils.c lib/strv.c lib/mbsalign.c
@@ -186,25 +194,25 @@ def util_linux(name: str) -> list[Path]:
     flags = [
         f"-I{source}/include",
         f"-I{_smartcols_header(source, version)}",
-        *_has(UTIL_LINUX_HAS),
+        *has(UTIL_LINUX_HAS),
     ]
     flags += [f'-DPACKAGE_STRING="util-linux {version}"', '-DPACKAGE="util-linux"', "-Os"]
     flags += [f'-DPACKAGE_VERSION="{version}"', '-DLOCALEDIR=""']
     files = [file for pattern in words(UTIL_LINUX[name]) for file in source.glob(pattern)]
-    return _compile(files, flags, name)
+    return compile_all(files, flags, name)
 
 
-PROCPS = {"ps": "src/ps/*.c", "pgrep": "src/pgrep.c"}
-PROCPS_SHARED = "library/*.c local/fileutils.c local/signals.c"
+PROCPS = {"ps": "src/ps/*.c", **{name: f"src/{name}.c" for name in words("pgrep pidof free")}}
+PROCPS_SHARED = "library/*.c local/fileutils.c local/signals.c local/strutils.c"
 PROCPS_HAS = """locale_h langinfo_h stdio_ext_h __fpending program_invocation_name
     program_invocation_short_name"""
 
 
 @step
-def _procps_config(out: Path, version: str, has: str) -> None:
+def _procps_config(out: Path, version: str, found: str) -> None:
     settings = [f'PACKAGE_STRING "procps-ng {version}"', f'PACKAGE_VERSION "{version}"']
     settings += ['PACKAGE "procps-ng"', 'PACKAGE_NAME "procps-ng"', 'LOCALEDIR ""', "NUMA_DISABLE"]
-    settings += ["__thread", *(f"HAVE_{name.upper()} 1" for name in words(has))]
+    settings += ["__thread", *(f"HAVE_{name.upper()} 1" for name in words(found))]
     # ps maps its buffer only to put guard pages around it.
     settings += ["mmap(at, size, ...) calloc(1, size)", "mprotect(...) 0"]
     lines = [
@@ -220,15 +228,15 @@ def procps(name: str) -> list[Path]:
     flags = ["-Os", f"-I{made}", f"-I{source}/local", f"-I{source}/library/include"]
     patterns = words(f"{PROCPS[name]} {PROCPS_SHARED}")
     files = [file for each in patterns for file in source.glob(each)]
-    return _compile(files, [*flags, "-include", "config.h"], name)
+    return compile_all(files, [*flags, "-include", "config.h"], name)
 
 
 def tree() -> list[Path]:
-    return _compile(sources.unpack("tree").glob("*.c"), ["-Os", "-U__linux__"], "tree")
+    return compile_all(sources.unpack("tree").glob("*.c"), ["-Os", "-U__linux__"], "tree")
 
 
 def xxd() -> list[Path]:
-    return _compile([sources.unpack("xxd") / "src/xxd/xxd.c"], ["-Os"], "xxd")
+    return compile_all([sources.unpack("xxd") / "src/xxd/xxd.c"], ["-Os"], "xxd")
 
 
 # ---- Ortet's own.
@@ -239,21 +247,18 @@ def own_flags() -> list[str]:
     return [*flags, f"-isystem{sources.unpack('yyjson')}/yyjson"]
 
 
-def own(names: str) -> list[Path]:
+def own(names: str, *more: str) -> list[Path]:
     files = [HERE / f"src/{name}.c" for name in words(names)]
-    return toolchain.compiler().compile_all(files, [*own_flags(), "-Wall", "-Wextra", "-Werror"])
+    flags = [*more, *own_flags(), "-Wall", "-Wextra", "-Werror"]
+    return toolchain.compiler().compile_all(files, flags)
 
 
 def tool() -> list[Path]:
     unused = words("WRITER UTILS NON_STANDARD FAST_FP_CONV")
     flags = ["-Os", *(f"-DYYJSON_DISABLE_{part}=1" for part in unused)]
-    parser = _compile([sources.unpack("yyjson") / "yyjson/yyjson.c"], flags, "yyjson")
+    parser = compile_all([sources.unpack("yyjson") / "yyjson/yyjson.c"], flags, "yyjson")
     return [*own("tool gate json"), *parser]
 
 
-def iconv() -> list[Path]:
-    return own("iconv gate")
-
-
 def curl() -> list[Path]:
-    return own("curl curl_options loopback gate json")
+    return own("curl curl_options request loopback gate json")

@@ -1,7 +1,6 @@
 """The shell: GNU bash as the resident guest, and the GNU tools and others as its programs."""
 
 import io
-import re
 import shutil
 import tarfile
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from builder import BuildError, jobs, lock, pack, sources, words, zig
 from builder.cache import file_sha256, files_under, step
 
-from . import gnu, musl, others, toolchain
+from . import archivers, git, gnu, musl, others, toolchain, utilities
 
 HERE = Path(__file__).parent
 MEBIBYTE = 1 << 20
@@ -20,7 +19,8 @@ COMMAND_MAGIC = "\177ortet "
 
 # Commands that are guests, and the language of each.
 LANGUAGES = {"bash": "shell", "sh": "shell", "python": "python", "python3": "python", "node": "js"}
-LANGUAGES |= dict.fromkeys(("pip", "pip3"), "python")
+LANGUAGES |= dict.fromkeys(("pip", "pip3", "pytest"), "python")
+LANGUAGES |= {"npm": "js", "npx": "js", "tsc": "typescript"}
 
 LINKS = {
     "/bin": "/opt/shell/bin",
@@ -29,23 +29,26 @@ LINKS = {
     **{
         f"/etc/{file.name}": f"/opt/shell/etc/{file.name}"
         for file in sorted(HERE.glob("files/etc/*"))
+        if file.name != "gitconfig"  # git reads it in the pack, so that no sandbox pays for a link
     },
 }
 
 LIBRARIES = words("""coreutils find xargs grep sed awk diff patch tar gzip bc jq sqlite3 tree xxd
-column curl tool python3 pip node""")
+git make rg zip unzip xz zstd file column curl wget tool python3 pip node""")
 
 GNU = words("bash coreutils findutils grep sed gawk diffutils patch tar gzip bc")
 SOURCES = (
     *GNU,
     *words("jq sqlite-shell pcre2 util-linux procps tree xxd yyjson musl wasi-libc tzdata zig"),
+    *words("git zlib curl make zip unzip xz-programs bzip2 zstd-programs file file-magic"),
+    *words("strings envsubst libiconv glibc-locales ripgrep-types"),
 )
 
 
 @dataclass(frozen=True)
 class Program:
     objects: list[Path]
-    commands: list[str]
+    commands: list[str]  # in bin/, or at a path from the top of the pack
     stack: int = MEBIBYTE
 
 
@@ -74,10 +77,7 @@ def bash_flags(build: gnu.Build) -> list[str]:
 def _bash() -> Path:
     build, matcher = bash_build(), "lib/sh/shmatch.o"
     objects = build.objects("bash", skip=[matcher, "lib/sh/netopen.o", "lib/sh/strtoimax.o"])
-    # musl's regular expressions differ from glibc's, of which gawk has a copy.
-    gawk = gnu.Build("gawk")
-    objects.append(build.compile(matcher, f"-I{gawk.root}/source/support"))
-    objects += [gawk.compile(made) for made in gawk.plan.compiles if re.search("regex|dynar", made)]
+    objects += [build.compile(matcher, f"-I{gnu.regex_headers()}"), *gnu.regex()]
     ours = toolchain.compiler().compile_all(
         HERE.glob("src/bash_*.c"), [*bash_flags(build), "-Wall", "-Werror"]
     )
@@ -102,22 +102,28 @@ def _grep() -> dict[str, Program]:
     return {"grep": Program([*objects, *others.pcre2()], ["grep"])}
 
 
-def _single(name: str, make: Callable[[], list[Path]], stack: int = MEBIBYTE) -> dict[str, Program]:
-    return {name: Program(make(), [name], stack)}
+def _named(names: str, make: Callable[[], list[Path]], stack: int = MEBIBYTE) -> dict[str, Program]:
+    """A module with the first of its commands' names."""
+    return {words(names)[0]: Program(make(), list(words(names)), stack)}
 
 
 def _procps() -> dict[str, Program]:
-    commands = {"ps": ["ps"], "pgrep": ["pgrep", "pkill"]}
+    commands = {"ps": ["ps"], "pgrep": ["pgrep", "pkill"], "pidof": ["pidof"], "free": ["free"]}
     return {name: Program(others.procps(name), names) for name, names in commands.items()}
+
+
+def _git() -> dict[str, Program]:
+    return {"git": Program(git.program(), git.COMMANDS, 4 * MEBIBYTE)}
 
 
 # The longest come first.
 PARTS: list[Callable[[], dict[str, Program]]] = [
-    partial(_single, "sqlite3", others.sqlite),
+    partial(_named, "sqlite3", others.sqlite),
+    _git,
     _coreutils,
     _gawk,
     _grep,
-    partial(_single, "jq", others.jq, 16 * MEBIBYTE),  # as its own tests of depth need
+    partial(_named, "jq", others.jq, 16 * MEBIBYTE),  # as its own tests of depth need
     partial(_gnu, "sed", "sed/sed"),
     partial(_gnu, "findutils", "find/find", "xargs/xargs"),
     partial(_gnu, "diffutils", "src/cmp", "src/diff", "src/diff3", "src/sdiff"),
@@ -125,34 +131,48 @@ PARTS: list[Callable[[], dict[str, Program]]] = [
     partial(_gnu, "tar", "src/tar"),
     partial(_gnu, "gzip", "gzip"),
     _procps,
+    partial(_named, "zstd unzstd zstdcat", archivers.zstd),
+    partial(_named, "xz unxz xzcat lzma unlzma lzcat", archivers.xz),
+    partial(_named, "bzip2 bunzip2 bzcat", archivers.bzip2),
+    partial(_named, "zip", archivers.zip_),
+    partial(_named, "unzip zipinfo", archivers.unzip),
+    partial(_named, "make", utilities.make, 8 * MEBIBYTE),
     *(
-        partial(_single, name, getattr(others, name))
-        for name in words("bc tree xxd tool curl iconv")
+        partial(_named, name, getattr(utilities, name))
+        for name in words("file iconv rg strings envsubst")
     ),
-    *(partial(_single, name, partial(others.util_linux, name)) for name in others.UTIL_LINUX),
+    *(partial(_named, name, getattr(others, name)) for name in words("bc tree xxd tool curl")),
+    *(partial(_named, name, partial(others.util_linux, name)) for name in others.UTIL_LINUX),
 ]
 
 
 def _write_tar(out: Path, files: dict[str, bytes]) -> None:
-    """Only what is in bin/ is executable."""
+    programs = "bin/", f"{git.PROGRAMS}/", f"{git.TEMPLATES}/hooks/"
     folders = {str(parent) for name in files for parent in PurePosixPath(name).parents} - {"."}
     with tarfile.open(out, "w", format=tarfile.USTAR_FORMAT) as archive:
         for name in sorted(folders | files.keys()):
             entry, content = tarfile.TarInfo(name), files.get(name, b"")
             entry.mtime, entry.size = pack.FILE_TIME, len(content)
             entry.type = tarfile.DIRTYPE if name in folders else tarfile.REGTYPE
-            entry.mode = 0o755 if name in folders or name.startswith("bin/") else 0o644
+            entry.mode = 0o755 if name in folders or name.startswith(programs) else 0o644
             archive.addfile(entry, io.BytesIO(content))
 
 
 @step
 def _files(
-    out: Path, modules: dict[str, Path], commands: dict[str, str], ours: Path, trees: list[Path]
+    out: Path,
+    modules: dict[str, Path],
+    commands: dict[str, str],
+    layers: list[Path],
+    trees: list[Path],
 ) -> None:
     gzip, tzdata = trees
-    files = {name: file.read_bytes() for name, file in files_under(ours).items()}
+    files = {name: file.read_bytes() for each in layers for name, file in files_under(each).items()}
     files |= {f"libexec/{name}.wasm": module.read_bytes() for name, module in modules.items()}
-    files |= {f"bin/{name}": f"{COMMAND_MAGIC}{to}\n".encode() for name, to in commands.items()}
+    for name, to in commands.items():
+        path = str(PurePosixPath("/bin", name))[1:]
+        files.setdefault(path, f"{COMMAND_MAGIC}{to}\n".encode())  # our hostname has more options
+    files["bin/more"] = files["bin/less"]
     for name in words("gunzip zcat zgrep"):
         script = (gzip / f"{name}.in").read_text().replace("@GREP@", "grep")
         files[f"bin/{name}"] = script.replace(" @VERSION@", "").encode()
@@ -196,6 +216,12 @@ def _licenses() -> dict[str, Path]:
             f"util-linux-{kind}": util_linux / f"COPYING.{kind}"
             for kind in words("GPL-2.0-or-later LGPL-2.1-or-later BSD-4-Clause-UC")
         },
+        **{name: tree(name) / "COPYING" for name in words("git make file envsubst")},
+        **{name: tree(name) / "LICENSE" for name in words("zlib zip unzip bzip2 zstd-programs")},
+        "xz": tree("xz-programs") / "COPYING.0BSD",
+        "strings": tree("strings") / "COPYING3",
+        "libiconv-and-glibc": tree("glibc-locales") / "COPYING.LIB",
+        "ripgrep-types": tree("ripgrep-types") / "LICENSE-MIT",
         "procps": tree("procps") / "COPYING",
         "procps-library": tree("procps") / "COPYING.LIB",
         "jq": others.jq_tree() / "COPYING",
@@ -233,9 +259,11 @@ def build(*more: Callable[[], dict[str, Program]]) -> Path:
     modules = {name: module for name, (module, _) in built.items()}
     commands = {command: name for name, (_, names) in built.items() for command in names}
     trees = [sources.unpack("gzip"), sources.unpack("tzdata")]
-    files = _files(modules, commands | LANGUAGES, HERE / "files", trees)
+    files = _files(
+        modules, commands | LANGUAGES, [HERE / "files", git.files(), utilities.files()], trees
+    )
     shared = [*HERE.parent.glob("*abi.h"), HERE.parent / "common/wire.h", HERE.parent / "build.py"]
-    shared += [HERE.parent / "common/reserve.h"]
+    shared += [HERE.parent / "common/reserve.h", HERE.parent / "python/libraries.py"]
     shared += [*HERE.parent.glob("builder/*.py"), *HERE.parent.glob("common/sqlite/*")]
     pins = _pins([lock.source(name) for name in SOURCES], HERE, sorted(shared))
     return pack.assemble(

@@ -7,8 +7,10 @@
 #include <strings.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "loopback.h"
+#include "request.h"
 
 typedef struct transfer {
     const options *with;
@@ -47,57 +49,30 @@ static char *full_url(const options *with, const char *given) {
     return text_end(&url);
 }
 
-/* "Name: value"; "Name;" has an empty value, and "Name:" only takes away a default. */
-static uint32_t put_header(wire_writer *out, const options *with, const char *line) {
-    size_t name = strcspn(line, ":;");
-    const char *value = line[name] ? line + name + 1 + strspn(line + name + 1, " \t") : "";
-    if (line[name] != ';' && !*value)
-        return 0;
-    wire_put_count(out, ORTET_WIRE_LIST, 2);
-    wire_put_span(out, ORTET_WIRE_STRING, line, name);
-    wire_put_string(out, value);
-    if (with->verbose)
-        (void)fprintf(stderr, "> %.*s: %s\r\n", (int)name, line, value);
-    return 1;
-}
-
-static uint32_t put_default(wire_writer *out, const options *with, const char *name,
-                            const char *value) {
+static void add_default(request *out, const options *with, const char *name, const char *value) {
     char line[256];
     for (size_t i = 0; i < with->headers.count; i++) {
         const char *given = with->headers.items[i];
         if (strcspn(given, ":;") == strlen(name) && strncasecmp(given, name, strlen(name)) == 0)
-            return 0;
+            return;
     }
     (void)snprintf(line, sizeof line, "%s: %s", name, value);
-    return put_header(out, with, line);
+    request_add_header(out, line);
 }
 
 static void put_request(wire_writer *out, const transfer *self) {
     const options *with = self->with;
-    wire_writer headers = {0};
+    request made = {self->method,  self->url,     &with->body,
+                    with->follows, with->decodes, .trace = with->verbose ? stderr : NULL};
     if (with->verbose)
         (void)fprintf(stderr, "> %s %s\r\n", self->method, self->url);
-    uint32_t count = put_default(&headers, with, "User-Agent", "curl/8 (Ortet)");
-    count += put_default(&headers, with, "Accept", with->is_json ? "application/json" : "*/*");
+    add_default(&made, with, "User-Agent", "curl/8 (Ortet)");
+    add_default(&made, with, "Accept", with->is_json ? "application/json" : "*/*");
     if (with->has_body && with->content_type)
-        count += put_default(&headers, with, "Content-Type", with->content_type);
+        add_default(&made, with, "Content-Type", with->content_type);
     for (size_t i = 0; i < with->headers.count; i++)
-        count += put_header(&headers, with, with->headers.items[i]);
-    const char *const fields[] = {"kind", "http",    "method",  self->method,
-                                  "url",  self->url, "content", with->decodes ? "decoded" : "raw"};
-    wire_put_count(out, ORTET_WIRE_MAP, 7);
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
-        wire_put_string(out, fields[i]);
-    wire_put_string(out, "headers");
-    wire_put_count(out, ORTET_WIRE_LIST, count);
-    wire_append(out, headers.data, headers.length);
-    wire_put_string(out, "body");
-    wire_put_span(out, ORTET_WIRE_BYTES, with->body.data, with->body.length);
-    wire_put_string(out, "redirect");
-    wire_put_tag(out, with->follows ? ORTET_WIRE_TRUE : ORTET_WIRE_FALSE);
-    out->failed |= headers.failed || with->body.failed;
-    free(headers.data);
+        request_add_header(&made, with->headers.items[i]);
+    request_finish(out, &made);
 }
 
 static double now(void) {
@@ -116,16 +91,14 @@ static bool is_worth_retrying(const transfer *self) {
            self->status == 500 || (self->status >= 502 && self->status <= 504);
 }
 
-static void attempt(transfer *self, const wire_writer *request) {
+static void attempt(transfer *self, const wire_writer *message) {
     double limit = self->with->most_seconds;
-    answer reply = http_call(request, limit > 0 ? (int64_t)(limit * 1e9) : -1);
+    answer reply = http_call(message, limit > 0 ? (int64_t)(limit * 1e9) : -1);
     self->response = reply.value;
     self->status = self->exit_status = 0;
     if (reply.value) {
-        const uint8_t *status = wire_find(reply.value, "status");
-        const uint8_t *body = wire_find(reply.value, "body");
-        self->status = (int)wire_next(&status).as.integer;
-        self->body = wire_next(&body);
+        self->status = status_of(reply.value);
+        self->body = body_of(reply.value);
     } else if (strstr(reply.type, "Timeout")) {
         fail(self, TIMED_OUT, "Operation timed out");
     } else {
@@ -134,57 +107,29 @@ static void attempt(transfer *self, const wire_writer *request) {
 }
 
 static void send_request(transfer *self) {
-    wire_writer request = {0};
-    put_request(&request, self);
+    wire_writer message = {0};
+    put_request(&message, self);
     double began = now(), delay = 1;
-    attempt(self, &request);
+    attempt(self, &message);
     for (int left = self->with->retries; left > 0 && is_worth_retrying(self); left--) {
+        if (self->with->retry_seconds > 0 && now() - began >= self->with->retry_seconds)
+            break;
         double pause = self->with->retry_delay > 0 ? self->with->retry_delay : delay;
         nanosleep(&(struct timespec){(time_t)pause, (long)((pause - (long)pause) * 1e9)}, NULL);
         delay = delay < 300 ? 2 * delay : 600;
-        attempt(self, &request);
+        attempt(self, &message);
     }
     self->seconds = now() - began;
-    free(request.data);
+    free(message.data);
 }
 
 /* ---- The response. */
-
-/* The gate gives each byte of a header's value as a character. The result lasts to the next call.
- */
-static const char *bytes_of(const char *value) {
-    static wire_writer bytes;
-    bytes.length = 0;
-    for (const uint8_t *at = (const uint8_t *)value; *at; at += 1 + (*at >= 0x80))
-        wire_put_tag(&bytes, *at < 0x80 ? *at : (uint8_t)(*at << 6 | (at[1] & 0x3f)));
-    return text_end(&bytes);
-}
-
-/* Prints the head to `out`, if given, and returns the value of the header `wanted`. */
-static const char *walk_headers(const transfer *self, FILE *out, const char *prefix,
-                                const char *wanted) {
-    const uint8_t *at = self->response ? wire_find(self->response, "headers") : NULL;
-    if (out)
-        (void)fprintf(out, "%sHTTP/1.1 %d %s\r\n", prefix, self->status,
-                      text_field(self->response, "reason"));
-    for (uint32_t left = at ? wire_next(&at).count : 0; left > 0; left--) {
-        wire_next(&at);
-        const char *name = wire_next(&at).as.data, *value = bytes_of(wire_next(&at).as.data);
-        if (wanted && strcasecmp(name, wanted) == 0)
-            return value;
-        if (out)
-            (void)fprintf(out, "%s%s: %s\r\n", prefix, name, value);
-    }
-    if (out)
-        (void)fprintf(out, "%s\r\n", prefix);
-    return "";
-}
 
 /* The gate leaves a body as it is if it does not know a coding. */
 static bool is_still_encoded(const transfer *self) {
     static const char *const known[] = {"identity", "none", "gzip", "x-gzip",
                                         "deflate",  "br",   "zstd"};
-    const char *at = walk_headers(self, NULL, NULL, "Content-Encoding");
+    const char *at = walk_headers(self->response, NULL, NULL, "Content-Encoding");
     for (size_t length; (at += strspn(at, ", \t"), length = strcspn(at, ", \t")); at += length) {
         bool is_known = false;
         for (size_t i = 0; i < sizeof known / sizeof *known; i++)
@@ -211,7 +156,7 @@ static void save(transfer *self, const char *file, bool with_headers, bool with_
         make_folders(file);
     FILE *out = is_standard ? stdout : fopen(file, "w");
     if (out && with_headers)
-        walk_headers(self, out, "", NULL);
+        walk_headers(self->response, out, "", NULL);
     if (out && with_body)
         (void)fwrite(self->body.as.data, 1, self->body.count, out);
     if (!out || (ferror(out) | (is_standard ? fflush(out) : fclose(out))))
@@ -227,14 +172,19 @@ static void show_variable(const transfer *self, FILE **out, const char *name) {
         (void)fprintf(*out, "%u", self->body.count);
     else if (!strcmp(name, "size_upload"))
         (void)fprintf(*out, "%u", self->with->body.length);
-    else if (!strcmp(name, "time_total"))
+    else if (!strcmp(name, "time_total") || !strcmp(name, "time_starttransfer"))
         (void)fprintf(*out, "%.6f", self->seconds);
+    else if (!strcmp(name, "time_namelookup") || !strcmp(name, "time_connect") ||
+             !strcmp(name, "time_appconnect") || !strcmp(name, "time_pretransfer"))
+        text = "0.000000"; /* the gate does not tell */
+    else if (!strcmp(name, "speed_download"))
+        (void)fprintf(*out, "%.0f", self->seconds > 0 ? self->body.count / self->seconds : 0);
     else if (!strcmp(name, "exitcode"))
         (void)fprintf(*out, "%d", self->exit_status);
     else if (!strcmp(name, "stdout") || !strcmp(name, "stderr"))
         *out = strcmp(name, "stdout") == 0 ? stdout : stderr;
     else if (!strcmp(name, "content_type"))
-        text = walk_headers(self, NULL, NULL, "Content-Type");
+        text = walk_headers(self->response, NULL, NULL, "Content-Type");
     else if (!strcmp(name, "url_effective"))
         text = self->response ? text_field(self->response, "url") : self->url;
     else if (!strcmp(name, "url"))
@@ -258,7 +208,7 @@ static void write_out(const transfer *self, const char *format) {
             at = strchr(at, '{') + 1;
             (void)snprintf(name, sizeof name, "%.*s", (int)(close - at), at);
             if (is_header)
-                (void)fputs(walk_headers(self, NULL, NULL, name), out);
+                (void)fputs(walk_headers(self->response, NULL, NULL, name), out);
             else
                 show_variable(self, &out, name);
             at = close;
@@ -281,24 +231,58 @@ static const char *remote_name(const char *url) {
     return strndup(slash + 1, end - slash - 1);
 }
 
+/* The server's name for the file, which may neither lead elsewhere nor replace a file. */
+static const char *offered_name(const transfer *self) {
+    const char *header = walk_headers(self->response, NULL, NULL, "Content-Disposition");
+    const char *start = strstr(header, "filename=");
+    if (!start)
+        return NULL;
+    start += strlen("filename=");
+    bool is_quoted = *start == '"';
+    char *name = strndup(start + is_quoted, strcspn(start + is_quoted, is_quoted ? "\"" : ";"));
+    return name && strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+}
+
+/* Sets the file for the body, if there is one. False if it must not be written. */
+static bool choose_file(transfer *self, size_t index) {
+    const options *with = self->with;
+    bool is_listed = index < with->outputs.count;
+    const char *name = is_listed ? with->outputs.items[index] : NULL, *offered = NULL;
+    if (!name && (is_listed || with->saves_all))
+        name = (offered = with->takes_name ? offered_name(self) : NULL) ?: remote_name(self->url);
+    wire_writer path = {0};
+    if (name && with->folder && strcmp(name, "-") != 0) {
+        text_add(&path, with->folder);
+        text_add(&path, "/");
+        text_add(&path, name);
+        name = text_end(&path);
+    }
+    self->file = name;
+    return !offered || access(name, F_OK) != 0;
+}
+
 static int fetch(const options *with, size_t index) {
     const char *usual = with->is_head     ? "HEAD"
                         : with->is_upload ? "PUT"
                         : with->has_body  ? "POST"
                                           : "GET";
     transfer self = {with, with->method ?: usual, .url = full_url(with, with->urls.items[index])};
-    if (index < with->outputs.count)
-        self.file = with->outputs.items[index] ?: remote_name(self.url);
+    if (!with->takes_name)
+        choose_file(&self, index);
     if (strncasecmp(self.url, "http://", 7) != 0 && strncasecmp(self.url, "https://", 8) != 0)
         fail(&self, BAD_PROTOCOL, "Protocol \"%.*s\" not supported", (int)strcspn(self.url, ":"),
              self.url);
     else
         send_request(&self);
     if (self.response && with->verbose)
-        walk_headers(&self, stderr, "< ", NULL);
+        walk_headers(self.response, stderr, "< ", NULL);
     if (self.response && with->header_file)
         save(&self, with->header_file, true, false);
-    if (with->decodes && self.body.count && is_still_encoded(&self))
+    if (with->takes_name && !choose_file(&self, index))
+        fail(&self, CANNOT_WRITE, "Failed to open the file %s: File exists", self.file);
+    else if (with->most_bytes > 0 && self.body.count > with->most_bytes)
+        fail(&self, TOO_LARGE, "Maximum file size exceeded");
+    else if (with->decodes && self.body.count && is_still_encoded(&self))
         fail(&self, BAD_ENCODING, "Unrecognized content encoding type");
     else if (self.response && (self.status < 400 || !with->fails))
         save(&self, self.file, with->shows_headers || with->is_head, true);
@@ -313,7 +297,7 @@ int main(int argc, char **argv) {
     options with = {0};
     parse_options(&with, argc, argv);
     int status = 0;
-    for (size_t i = 0; i < with.urls.count; i++)
+    for (size_t i = 0; i < with.urls.count && !(status && with.fails_early); i++)
         status = fetch(&with, i);
     return status;
 }

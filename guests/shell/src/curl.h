@@ -13,7 +13,8 @@ enum {
     CANNOT_WRITE = 23,
     CANNOT_READ = 26,
     TIMED_OUT = 28,
-    BAD_ENCODING = 61
+    BAD_ENCODING = 61,
+    TOO_LARGE = 63
 };
 
 typedef struct word_list {
@@ -25,13 +26,13 @@ typedef struct options {
     word_list urls;
     word_list outputs; /* for each URL in turn; NULL stands for the URL's own file name */
     word_list headers; /* as "Name: value" */
-    const char *method, *write_out, *header_file, *upload_name;
+    const char *method, *write_out, *header_file, *upload_name, *folder;
     const char *content_type; /* of the body, unless a header says otherwise */
     wire_writer body, query;
     bool has_body, is_form, is_json, is_upload, body_in_query, is_head;
     bool silent, shows_errors, verbose, shows_headers, follows, makes_folders, decodes;
-    bool fails, fails_with_body;
-    double most_seconds, retry_delay;
+    bool fails, fails_with_body, fails_early, saves_all, takes_name;
+    double most_seconds, retry_delay, retry_seconds, most_bytes;
     int retries;
     bool retries_refused, retries_all;
 } options;

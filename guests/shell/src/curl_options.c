@@ -22,6 +22,11 @@ enum {
     RETRY_REFUSED,
     RETRY_ALL,
     COMPRESSED,
+    RETRY_MAX_TIME,
+    OUTPUT_DIR,
+    REMOTE_NAME_ALL,
+    FAIL_EARLY,
+    MAX_FILESIZE,
     NO_EFFECT
 };
 
@@ -41,6 +46,19 @@ static const struct option known[] = {
     {"retry-delay", 1, 0, RETRY_DELAY}, {"help", 0, 0, 'h'}, {"version", 0, 0, 'V'},
     {"compressed", 0, 0, COMPRESSED}, {"retry-connrefused", 0, 0, RETRY_REFUSED},
     {"retry-all-errors", 0, 0, RETRY_ALL},
+    {"retry-max-time", 1, 0, RETRY_MAX_TIME}, {"output-dir", 1, 0, OUTPUT_DIR},
+    {"remote-name-all", 0, 0, REMOTE_NAME_ALL}, {"remote-header-name", 0, 0, 'J'},
+    {"fail-early", 0, 0, FAIL_EARLY}, {"max-filesize", 1, 0, MAX_FILESIZE},
+    /* The host makes the connection, checks its certificate and counts redirects. */
+    {"insecure", 0, 0, 'k'}, {"ipv4", 0, 0, '4'}, {"ipv6", 0, 0, '6'}, {"http1.0", 0, 0, '0'},
+    {"http1.1", 0, 0, NO_EFFECT}, {"http2", 0, 0, NO_EFFECT}, {"tlsv1", 0, 0, '1'},
+    {"tlsv1.2", 0, 0, NO_EFFECT}, {"ssl-no-revoke", 0, 0, NO_EFFECT}, {"noproxy", 1, 0, NO_EFFECT},
+    {"max-redirs", 1, 0, NO_EFFECT}, {"proto", 1, 0, NO_EFFECT}, {"limit-rate", 1, 0, NO_EFFECT},
+    {"no-keepalive", 0, 0, NO_EFFECT}, {"keepalive-time", 1, 0, NO_EFFECT},
+    {"tcp-nodelay", 0, 0, NO_EFFECT}, {"speed-limit", 1, 0, 'Y'}, {"speed-time", 1, 0, 'y'},
+    /* A body arrives whole, one URL after another, and there is no .curlrc. */
+    {"continue-at", 1, 0, 'C'}, {"remove-on-error", 0, 0, NO_EFFECT}, {"parallel", 0, 0, 'Z'},
+    {"parallel-max", 1, 0, NO_EFFECT}, {"disable", 0, 0, 'q'}, {"basic", 0, 0, NO_EFFECT},
     /* The gate bounds connecting; there is no meter, and no URL is a pattern. */
     {"connect-timeout", 1, 0, NO_EFFECT}, {"globoff", 0, 0, 'g'},
     {"no-progress-meter", 0, 0, NO_EFFECT}, {"progress-bar", 0, 0, '#'}, {"no-buffer", 0, 0, 'N'},
@@ -203,6 +221,15 @@ static double number_from(const char *text) {
     return value;
 }
 
+static double size_from(char *text) {
+    static const char units[] = "kmg";
+    char *last = *text ? strchr(text, '\0') - 1 : NULL;
+    const char *unit = last ? strchr(units, tolower(*last)) : NULL;
+    if (unit)
+        *last = '\0';
+    return number_from(text) * (unit ? 1 << 10 * (unit - units + 1) : 1);
+}
+
 static _Noreturn void show_help(void) {
     puts("Usage: curl [options...] <url>\nRequests go through the sandbox's HTTP policy. Options:");
     for (const struct option *each = known; each->name; each++)
@@ -215,12 +242,13 @@ static bool *switch_for(options *self, int option) {
     const struct {
         int option;
         bool *flag;
-    } switches[] = {{'G', &self->body_in_query}, {'I', &self->is_head},
-                    {'L', &self->follows},       {'i', &self->shows_headers},
-                    {'s', &self->silent},        {'S', &self->shows_errors},
-                    {'v', &self->verbose},       {FAIL_WITH_BODY, &self->fails_with_body},
-                    {'f', &self->fails},         {CREATE_DIRS, &self->makes_folders},
-                    {COMPRESSED, &self->decodes}};
+    } switches[] = {{'G', &self->body_in_query},  {'I', &self->is_head},
+                    {'L', &self->follows},        {'i', &self->shows_headers},
+                    {'s', &self->silent},         {'S', &self->shows_errors},
+                    {'v', &self->verbose},        {FAIL_WITH_BODY, &self->fails_with_body},
+                    {'f', &self->fails},          {CREATE_DIRS, &self->makes_folders},
+                    {COMPRESSED, &self->decodes}, {FAIL_EARLY, &self->fails_early},
+                    {'J', &self->takes_name},     {REMOTE_NAME_ALL, &self->saves_all}};
     for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
         if (switches[i].option == option)
             return switches[i].flag;
@@ -288,6 +316,19 @@ static void apply(options *self, int option, char *value) {
         break;
     case RETRY:
         self->retries = (int)number_from(value);
+        break;
+    case RETRY_MAX_TIME:
+        self->retry_seconds = number_from(value);
+        break;
+    case MAX_FILESIZE:
+        self->most_bytes = size_from(value);
+        break;
+    case OUTPUT_DIR:
+        self->folder = value;
+        break;
+    case 'C':
+        if (strcmp(value, "-") != 0)
+            errx(BAD_OPTION, "option -C: only '-' is supported in this sandbox");
         break;
     case RETRY_REFUSED:
         self->retries_refused = true;

@@ -10,22 +10,23 @@ const char *text_field(const uint8_t *map, const char *key) {
 
 answer gate_call(const wire_writer *message, int64_t timeout) {
     if (message->failed)
-        return (answer){NULL, "LimitError", "the request is too large"};
+        return (answer){NULL, "LimitError", "the request is too large", NULL};
     int32_t length = ortet_wait(ortet_call(message->data, message->length), timeout);
     if (length <= 0)
-        return (answer){NULL, length == ORTET_WAIT_TIMEOUT ? "Timeout" : "Stopped", "no answer"};
-    uint8_t *reply = malloc(length); /* kept until the command ends */
+        return (answer){NULL, length == ORTET_WAIT_TIMEOUT ? "Timeout" : "Stopped", "no answer",
+                        NULL};
+    uint8_t *reply = malloc(length);
     if (!reply)
-        return (answer){NULL, "MemoryError", strerror(ENOMEM)};
+        return (answer){NULL, "MemoryError", strerror(ENOMEM), NULL};
     ortet_take(reply, length);
     return answer_of(reply);
 }
 
-answer answer_of(const uint8_t *reply) {
+answer answer_of(uint8_t *reply) {
     const uint8_t *error = wire_find(reply, "error");
     if (error)
-        return (answer){NULL, text_field(error, "type"), text_field(error, "message")};
-    return (answer){.value = wire_find(reply, "value")};
+        return (answer){NULL, text_field(error, "type"), text_field(error, "message"), reply};
+    return (answer){.value = wire_find(reply, "value"), .storage = reply};
 }
 
 bool append_file(wire_writer *out, const char *path) {

@@ -7,10 +7,11 @@
 typedef struct answer {
     const uint8_t *value; /* NULL if the call failed */
     const char *type, *message;
+    void *storage; /* of all three, for a caller that wants to free it */
 } answer;
 
-/* From the wire form of one. */
-answer answer_of(const uint8_t *reply);
+/* From the wire form of one, which was allocated. */
+answer answer_of(uint8_t *reply);
 
 /* Waits for at most `timeout` nanoseconds, if that is not negative; then the type is "Timeout". */
 answer gate_call(const wire_writer *message, int64_t timeout);

@@ -52,14 +52,14 @@ answer http_call(const wire_writer *message, int64_t timeout) {
         long failure = fd < 0 ? __from_wasi(-fd) : 0;
         if (hop.failed || failure == -ECONNREFUSED)
             return gate_call(&hop, time_left(deadline));
-        wire_writer reply = {0}; /* kept until the command ends */
+        wire_writer reply = {0};
         bool is_answered = fd >= 0 && await_reply(&reply, &failure, fd, &hop, deadline);
         if (fd >= 0)
             (void)close(fd);
         if (!is_answered) {
             free(reply.data);
             return (answer){NULL, failure == -ETIMEDOUT ? "Timeout" : "HTTPFailed",
-                            strerror(-failure)};
+                            strerror(-failure), NULL};
         }
         const uint8_t *next = wire_find(reply.data, "next");
         if (!next)

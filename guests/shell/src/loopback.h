@@ -1,4 +1,4 @@
-/* HTTP to servers in the sandbox, for `curl`. */
+/* HTTP to servers in the sandbox, for `curl` and git. */
 #ifndef ORTET_SHELL_LOOPBACK_H
 #define ORTET_SHELL_LOOPBACK_H
 

@@ -1,4 +1,4 @@
-"""The `tool` and `curl` commands."""
+"""The `tool`, `curl` and `wget` commands."""
 
 import email
 import gzip
@@ -134,6 +134,8 @@ FORM = "application/x-www-form-urlencoded"
         ("-u me:pw -A bot $U/", {"Authorization": "Basic bWU6cHc=", "User-Agent": "bot"}),
         ("-T data $U/to/", {"method": "PUT", "path": "/to/data", "body": "a b\nc\n"}),
         ("-o out/f --create-dirs $U/a; cat out/f", {"path": "/a"}),
+        ("-k4 --http1.1 --proto =https --max-redirs 5 -C - $U/a", {"path": "/a"}),
+        ("--remote-name-all --output-dir /tmp $U/a $U/b; cat /tmp/b", {"path": "/b"}),
         ("-O $U/name.json?x; cat name.json", {"path": "/name.json?x"}),
     ],
 )
@@ -184,7 +186,8 @@ def test_curl_retries(web, server):
     [
         ("-f $U/404", 22, "returned error: 404"),
         ("-m 0.05 $U/slow", 28, "timed out"),
-        ("-k $U/", 2, "-k: is not supported"),
+        ("--max-filesize 9 $U/", 63, "size exceeded"),
+        ("-f --fail-early $U/404 $U/", 22, "404"),
         ("--proxy $U $U/", 2, "--proxy: is not supported"),
         ("-d @nope $U/", 26, "No such file"),
         ("-o /nope/f $U/", 23, "No such file"),
@@ -202,3 +205,47 @@ def test_curl_reaches_nothing_without_a_policy(open_box, server):
     before = server.count
     result = open_box().shell(f"curl {server.url}/")
     assert (result.exit_code, "HTTPDenied" in result.stderr, server.count) == (7, True, before)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("-qO- $U/302", {"method": "GET", "path": "/moved"}),
+        ("-nv -P d $U/a%20b.json; cat 'd/a b.json'", {"path": "/a%20b.json"}),
+        ("$U $U/?x $U; cat index.html.1", {"path": "/"}),
+        ("$U/a?../up; cat 'a?..%2Fup'", {"path": "/a?../up"}),
+        ("-nc $U/data; wget -c -t 2 --no-check-certificate $U/data; cat data", {"path": "/data"}),
+        ("-O f --header 'X-A: 1' -U bot $U; cat f", {"X-A": "1", "User-Agent": "bot"}),
+        ("-O- --post-data=@a=1 $U", {"method": "POST", "body": "@a=1", "Content-Type": FORM}),
+        ("-O- --method put --body-file data $U", {"method": "PUT", "body": "a b\nc\n"}),
+        ("-O- --user me --password pw -i- <<< $U", {"Authorization": "Basic bWU6cHc="}),
+    ],
+)
+def test_wget_sends_what_the_real_one_would(web, words, expected):
+    result = web.shell(f"wget {words}")
+    assert json.loads(result.stdout).items() >= expected.items(), result.stderr
+
+
+def test_wget_failures_name_their_cause(web, open_box, server):
+    for box, words, status, cause in [
+        (web, "$U/404", 8, "ERROR 404: Not Found."),
+        (web, "--spider -S $U/500", 8, "  HTTP/1.1 500"),
+        (web, "-r $U", 2, "not supported"),
+        (web, "", 1, "missing URL"),
+        (open_box(), server.url, 4, "HTTPDenied"),
+    ]:
+        result = box.shell(f"wget {words}")
+        assert (result.exit_code, cause in result.stderr, result.changes) == (status, True, [])
+
+
+@pytest.mark.parametrize("command", ["curl -OJ", "wget --content-disposition"])
+def test_a_servers_file_name_stays_in_the_folder_and_replaces_nothing(open_box, command):
+    with Mock() as mock:
+        offer = 'Content-Disposition: attachment; filename="../a b"'
+        mock.routes["/f"] = response(b"new", headers=[offer])
+        box = open_box(policy={"http": {"allow": [mock.url]}})
+        get = f"{command} {mock.url}/f"
+        assert (
+            box.shell(f"{get}; cat 'a b'; echo mine > 'a b'; {get}; cat 'a b'").stdout
+            == "newmine\n"
+        )

@@ -11,7 +11,7 @@ SNIPPETS = [*map(json.loads, (DATA / "shell-snippets.jsonl").read_bytes().splitl
 
 SCRIPTS = re.findall(
     r"(?ms)^### (\S+)\n(.*?)^--- status (\d+)\n(.*?)(?=^### |\Z)",
-    (DATA / "shell-scripts.txt").read_bytes().decode(),
+    "".join((DATA / f"shell-{kind}.txt").read_bytes().decode() for kind in ("scripts", "tools")),
 )
 
 
@@ -27,3 +27,9 @@ def test_script(open_box, name, code, status, stdout):
     result = open_box().shell(code)
     assert result.stdout == stdout, result.stderr
     assert result.exit_code == int(status), result.stderr
+
+
+def test_rg_takes_the_runs_input_only_if_there_is_some(open_box):
+    box = open_box(files={"f": "in a file\n"})
+    assert box.shell("rg in").stdout == "f:in a file\n"
+    assert box.shell("rg in", stdin="in the input\n").stdout == "in the input\n"
