@@ -1,5 +1,6 @@
 """Repairs to zig's C library. Its symbols are weak, so objects that are linked first win."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from builder.edits import Edit, after
@@ -34,7 +35,7 @@ def _musl_flags(wasi_libc: Path) -> list[str]:
 
 
 @step
-def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
+def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path, names: list[str]) -> None:
     # zig's malloc rounds each block up to a power of two and never merges free ones.
     errors = out / "errors.h"
     errors.write_text("const int __ENOMEM = 48, __EINVAL = 28;\n")
@@ -47,14 +48,16 @@ def _fixes(out: Path, cc: zig.Toolchain, wasi_libc: Path) -> None:
         text = (wasi_libc / MUSL / "src/math" / name).read_text()
         (out / name).write_text(edits.apply([ACOSH], name, text))
         math.append(out / name)
-    searches = [wasi_libc / MUSL / f"src/string/{name}.c" for name in SEARCHES]
+    searches = [wasi_libc / MUSL / f"src/string/{name}.c" for name in names]
     objects = cc.compile_all([*math, *searches], _musl_flags(wasi_libc))
     cc.combine(out / "fixes.o", [allocator, *objects])
 
 
-def fixes(cc: zig.Toolchain) -> list[Path]:
-    """Objects that every guest links before its own: dlmalloc and parts of musl."""
-    return [_fixes(cc, sources.unpack("wasi-libc")) / "fixes.o"]
+def fixes(cc: zig.Toolchain, own: Collection[str] = ()) -> list[Path]:
+    """Objects that every guest links before its own: dlmalloc and parts of musl. `own` names the
+    searches that the guest defines itself."""
+    names = [name for name in SEARCHES if name not in own]
+    return [_fixes(cc, sources.unpack("wasi-libc"), names) / "fixes.o"]
 
 
 @step

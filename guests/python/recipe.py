@@ -62,7 +62,7 @@ def base() -> Base:
         lambda: libc.prepare(cc),
         lambda: interpreter.core(cc, bridged, include),
     )
-    fixes = [*libc.fixes(cc), libc.posix(cc), libc.exp_and_log(cc)]
+    fixes = [*libc.fixes(cc, own=["memchr"]), libc.posix(cc), libc.exp_and_log(cc)]
     tool, loader, runtimes, *parts = jobs.together(
         lambda: bytecode.tool(cc, include, [*fixes, core / "lib.a"], trees["wasmtime"]),
         lambda: native.loader(cc, include, core / "lib.a", native.compatibility_headers()),
@@ -160,6 +160,7 @@ def assemble(
         GUESTS / "thread_abi.h",
         GUESTS / "machine_abi.h",
         GUESTS / "bytecode_abi.h",
+        GUESTS / "quick_abi.h",
     ]
     # What replaces a member of libc or libc++ must come before anything that calls for it.
     inputs = [*python.link_inputs, *link_inputs, *chain(*modules.values())]

@@ -85,6 +85,19 @@ _EXPRESSION = """
         ? tok_mode->last_expr_buffer : tok->end + (PY_SSIZE_T_MAX - tok_mode->last_expr_size);
 """
 
+_COUNT_LETTER = """
+        if (len2 == 1) {
+            const Py_UCS1 *letters = buf1, wanted = *(const Py_UCS1 *)buf2;
+            for (result = 0; end - start >= 16; start += 16) {
+                v128_t some = wasm_v128_load(letters + start);
+                v128_t same = wasm_i8x16_eq(some, wasm_u8x16_splat(wanted));
+                result += __builtin_popcount(wasm_i8x16_bitmask(same));
+            }
+            while (start < end) result += letters[start++] == wanted;
+            break;
+        }
+"""
+
 EDITS = [
     Edit(
         "sprints",
@@ -193,6 +206,36 @@ EDITS = [
                 replace(
                     "(ch) Py_UNICODE_ISALNUM(ch)",
                     "(ch) (ch < 128 ? Py_ISALNUM(ch) != 0 : Py_UNICODE_ISALNUM(ch))",
+                ),
+            ]
+        },
+    ),
+    Edit(
+        "counting one character",
+        "As for the lines of a text. CPython's loop takes one at a time.",
+        {
+            "Objects/unicodeobject.c": [
+                after('#include "Python.h"\n', "#include <wasm_simd128.h>\n"),
+                before("        result = ucs1lib_count(\n", _COUNT_LETTER),
+            ]
+        },
+    ),
+    Edit(
+        "SHA-256 by the host",
+        "Processors have instructions for it, which WebAssembly lacks. See src/sha2.c.",
+        {
+            "Modules/_hacl/Hacl_Hash_SHA2.c": [
+                before(
+                    "static inline void sha256_update(",
+                    "void sha256_by_host(uint32_t *, const uint8_t *, uint32_t);\n",
+                ),
+                after(
+                    "void sha256_update(uint8_t *b, uint32_t *hash)\n{\n",
+                    "return sha256_by_host(hash, b, 1);\n",
+                ),
+                after(
+                    "sha256_update_nblocks(uint32_t len, uint8_t *b, uint32_t *st)\n{\n",
+                    "return sha256_by_host(st, b, len / 64);\n",
                 ),
             ]
         },

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* The library's own bounds. Applying them while converting stops a cycle, and a structure that
  * repeats one list until it is huge, before either costs the host its stack or memory. */
@@ -308,6 +310,23 @@ PyObject *value_take(ortet_status status, ortet_value **value, const ortet_error
     return object;
 }
 
+/* Filling a large object costs mostly page faults, which huge pages spare. */
+static PyObject *bytes_to_python(const ortet_value *value) {
+    enum { LARGE = 4 << 20 };
+    if (value->length < LARGE)
+        return PyBytes_FromStringAndSize(value->as.data, value->length);
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, value->length);
+    if (!bytes)
+        return NULL;
+    char *data = PyBytes_AsString(bytes);
+#ifdef MADV_HUGEPAGE
+    size_t before = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+    (void)madvise(data - before, before + value->length, MADV_HUGEPAGE);
+#endif
+    memcpy(data, value->as.data, value->length);
+    return bytes;
+}
+
 static PyObject *string_to_python(const ortet_value *value) {
     PyObject *string = PyUnicode_DecodeUTF8(value->as.data, value->length, "surrogatepass");
     if (string || !PyErr_ExceptionMatches(PyExc_UnicodeDecodeError))
@@ -386,7 +405,7 @@ static PyObject *to_python(const ortet_value *value, joining *state) {
     case ORTET_STRING:
         return string_to_python(value);
     case ORTET_BYTES:
-        return PyBytes_FromStringAndSize(value->as.data, value->length);
+        return bytes_to_python(value);
     case ORTET_LIST:
         return items_to_python(value->as.items, value->length, 1, state);
     case ORTET_MAP:

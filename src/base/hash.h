@@ -16,6 +16,9 @@ typedef struct digest_text {
 digest ortet__sha256(const ortet_span *parts, size_t count);
 digest_text ortet__digest_text(digest value);
 
+/* Adds `count` blocks of 64 bytes to the state of a digest in progress. */
+void ortet__sha256_blocks(uint32_t state[8], const uint8_t *blocks, size_t count);
+
 /* Reads 64 hex digits of either case. */
 bool ortet__digest_parse(digest *out, ortet_span text);
 

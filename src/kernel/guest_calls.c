@@ -1,9 +1,11 @@
 /* The imports by which a guest exchanges messages with the host (guests/abi.h), changes stacks
  * (guests/thread_abi.h) and gets bytecode (guests/bytecode_abi.h). */
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/value.h"
 #include "bytecode_abi.h"
 #include "kernel/processes.h"
+#include "quick_abi.h"
 #include "thread_abi.h"
 
 /* False, with the job's trap set, unless `args` are the address and length of a message. */
@@ -39,6 +41,24 @@ static int64_t reply(void *owner, const uint64_t *args) {
     ortet__buffer_cut(&self->job.report.reply, 0);
     ortet__buffer_add(&self->job.report.reply, message.data, message.length);
     return ortet__wasi_result(self, self->job.report.reply.failed ? ENOMEM : 0);
+}
+
+static int64_t reply_insert(void *owner, const uint64_t *args) {
+    struct kernel *self = owner;
+    ortet_span part;
+    if (!find_message(&part, self, args, "reply_insert"))
+        return IMPORT_TRAP;
+    if (self->job.caller != &self->job.root)
+        return 0;
+    buffer *whole = &self->job.report.reply;
+    size_t offset = args[2], before = whole->length;
+    if (offset > before || before + part.length > ORTET_WIRE_MAX_BYTES)
+        return ortet__trap(self, "ortet_reply_insert was given a bad offset, or too many bytes");
+    if (!ortet__buffer_extend(whole, part.length))
+        return ortet__wasi_result(self, ENOMEM);
+    memmove(whole->data + offset + part.length, whole->data + offset, before - offset);
+    memcpy(whole->data + offset, part.data, part.length);
+    return 0;
 }
 
 static bool is_bundle(const ortet_value *value) {
@@ -175,10 +195,24 @@ static int64_t bytecode(void *owner, const uint64_t *args) {
     return ortet__defer(owner, args, find_bytecode);
 }
 
-const import ortet__guest_imports[] = {{"ortet", "bytecode", "ii", true, true, bytecode},
+static int64_t sha256(void *owner, const uint64_t *args) {
+    uint32_t state[8];
+    char *words = guest_range(caller_memory(owner), args[0], sizeof state);
+    const void *blocks = guest_range(caller_memory(owner), args[1], args[2] * ORTET_SHA256_BLOCK);
+    if (!words || !blocks || args[2] > ORTET_MOST_SHA256_BLOCKS)
+        return ortet__trap(owner, "ortet_sha256 was given too many blocks, or a bad address");
+    memcpy(state, words, sizeof state);
+    ortet__sha256_blocks(state, blocks, args[2]);
+    memcpy(words, state, sizeof state);
+    return 0;
+}
+
+const import ortet__guest_imports[] = {{"ortet", "sha256", "iii", false, false, sha256},
+                                       {"ortet", "bytecode", "ii", true, true, bytecode},
                                        {"ortet", "stack_switch", "i", false, true, switch_stack},
                                        {"ortet", "take", "ii", false, false, take},
                                        {"ortet", "reply", "ii", false, false, reply},
+                                       {"ortet", "reply_insert", "iii", false, false, reply_insert},
                                        {"ortet", "display", "ii", false, true, display},
                                        {"ortet", "call", "ii", true, true, start_call},
                                        {"ortet", "wait", "iI", true, true, wait_for_answer},

@@ -4,6 +4,7 @@
 #include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
 #include "kernel/processes.h"
+#include "quick_abi.h"
 #include "thread_abi.h"
 
 enum { CLOCK_KINDS = 4, MOST_SUBSCRIPTIONS = 1024, SUBSCRIPTION_SIZE = 48, EVENT_SIZE = 32 };
@@ -111,6 +112,12 @@ static int64_t clock_time_get(void *owner, const uint64_t *args) {
         return ortet__gate_result(self, outcome, JOB_WAITING);
     (void)guest_write_u64(caller_memory(self), args[2], time);
     return 0;
+}
+
+/* A repeat forms its crowd at the same call, so it declines the same ones. */
+static int64_t quick_clock(void *owner, const uint64_t *args) {
+    const struct kernel *self = owner;
+    return self->job.others.has_formed ? ORTET_CLOCK_DECLINED : clock_time_get(owner, args);
 }
 
 static int64_t random_get(void *owner, const uint64_t *args) {
@@ -315,6 +322,7 @@ const import ortet__process_imports[] = {
     {WASI, "environ_sizes_get", "ii", true, false, environ_sizes_get},
     {WASI, "clock_res_get", "ii", true, false, clock_res_get},
     {WASI, "clock_time_get", "iIi", true, true, clock_time_get},
+    {"ortet", "clock", "iIi", true, false, quick_clock},
     {WASI, "random_get", "ii", true, true, random_get},
     {WASI, "poll_oneoff", "iiii", true, true, poll_oneoff},
     {WASI, "sched_yield", "", true, true, sched_yield_import},

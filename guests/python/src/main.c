@@ -169,8 +169,7 @@ void ortet_eval(uint32_t length, uint32_t flags) {
     run_request(request, &reply);
     fiber_end_call();
     background_linger();
-    if (!reply.failed)
-        ortet_reply(reply.data, reply.length);
+    run_send(&reply);
     PyMem_Free(reply.data);
     PyMem_Free(request);
 }

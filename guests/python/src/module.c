@@ -72,6 +72,7 @@ PyObject *PyInit__ortet(void) {
          PyModule_AddFunctions(module, patch_functions) < 0 ||
          PyModule_AddFunctions(module, machine_functions) < 0 ||
          PyModule_AddFunctions(module, scrypt_functions) < 0 ||
+         PyModule_AddFunctions(module, sha2_functions) < 0 ||
          PyModule_AddType(module, &source_type) < 0 || PyModule_AddType(module, &fiber_type) < 0 ||
          PyModule_AddType(module, &lock_type) < 0 || PyModule_AddType(module, &tool_type) < 0))
         Py_CLEAR(module);

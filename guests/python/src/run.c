@@ -1,6 +1,7 @@
 /* One run: from the request to the reply. */
 #include "runtime.h"
 
+#include "../../quick_abi.h"
 #include "internal/pycore_ast.h"
 #include "internal/pycore_compile.h"
 #include "internal/pycore_parser.h"
@@ -277,8 +278,8 @@ static bool has_rich_form(PyObject *value) {
     return false;
 }
 
-static PyObject *text_of(PyObject *value) {
-    PyObject *text = PyObject_Repr(value);
+static PyObject *text_of(PyObject *value, uint32_t limit) {
+    PyObject *text = brief_repr(value, (Py_ssize_t)limit);
     if (text || guest.stopped)
         return text;
     PyObject *error = PyErr_GetRaisedException();
@@ -287,17 +288,50 @@ static PyObject *text_of(PyObject *value) {
     return text;
 }
 
+/* A large value whose bytes the reply leaves out. The host takes them from the object itself. */
+static struct {
+    PyObject *owner;
+    const void *data;
+    uint32_t length, offset;
+} lent;
+
+static bool lend(wire_writer *reply, PyObject *value) {
+    enum { LEAST_BYTES = 1 << 20, HEAD_BYTES = 16 };
+    bool is_text = PyUnicode_CheckExact(value) && PyUnicode_IS_ASCII(value);
+    Py_ssize_t length = is_text || PyBytes_CheckExact(value) ? PyObject_Length(value) : 0;
+    if (length < LEAST_BYTES || length > ORTET_VALUE_MAX_BYTES - HEAD_BYTES)
+        return false;
+    wire_put_count(reply, is_text ? ORTET_WIRE_STRING : ORTET_WIRE_BYTES, (uint32_t)length);
+    lent.offset = reply->length;
+    if (is_text)
+        wire_put_tag(reply, 0);
+    if (reply->failed)
+        return false;
+    lent.owner = Py_NewRef(value);
+    lent.data = is_text ? PyUnicode_DATA(value) : PyBytes_AS_STRING(value);
+    lent.length = (uint32_t)length;
+    return true;
+}
+
+void run_send(const wire_writer *reply) {
+    if (!reply->failed)
+        ortet_reply(reply->data, reply->length);
+    if (!reply->failed && lent.owner)
+        ortet_reply_insert(lent.data, lent.length, lent.offset);
+    Py_CLEAR(lent.owner);
+}
+
 static int put_value(run *r, PyObject *value) {
     if (value == Py_None || guest.is_command)
         return 0;
     uint32_t start = r->reply->length;
     put_key(r, "value");
-    int more = codec_write_typed(r->reply, value, "value_types", true);
+    int more = lend(r->reply, value) ? 0 : codec_write_typed(r->reply, value, "value_types", true);
     if (more < 0 && drop_key(r, start) < 0)
         return -1;
     r->reply_keys += more > 0;
 
-    PyObject *text = text_of(value);
+    PyObject *text = text_of(value, r->limit);
     if (!text)
         return forgive();
     start = r->reply->length;
@@ -433,6 +467,7 @@ static void conclude(run *r, PyObject *value) {
         stop_ask_for_rollback(); /* in case it is reported as a stop */
     }
     if (error) {
+        Py_CLEAR(lent.owner);
         reply->length = head_length;
         reply->failed = false;
         r->reply_keys = 0;

@@ -85,8 +85,11 @@ int run_setup(void);
 /* sys.stdout, borrowed, unless the code has put another there. */
 PyObject *run_own_stdout(void);
 
-/* Runs a request. Unless `reply` has failed, it then holds the answer. */
+/* Runs a request. Unless `reply` has failed, it then holds the answer for run_send. */
 void run_request(const uint8_t *request, wire_writer *reply);
+
+/* Gives the host the answer, if there is one. */
+void run_send(const wire_writer *reply);
 
 /* The rest of that, for code that has given `value` or has raised. */
 void run_conclude(PyObject *value, wire_writer *reply);
@@ -229,9 +232,14 @@ int patches_flush_files(void);
 /* Makes unseeded generators take new state before their next use. */
 void patches_reseed(void);
 
-/* ---- machine.c and scrypt.c */
+/* ---- machine.c, scrypt.c and sha2.c */
 
-extern PyMethodDef machine_functions[], scrypt_functions[];
+extern PyMethodDef machine_functions[], scrypt_functions[], sha2_functions[];
+
+/* ---- brief.c */
+
+/* repr(value), or a text that shares its first `limit` + 1 characters. */
+PyObject *brief_repr(PyObject *value, Py_ssize_t limit);
 
 /* ---- sqlite.c */
 

@@ -1,5 +1,6 @@
 /* Values: JSON, the wire form, and hostile messages. */
 #include <math.h>
+#include <sha2.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -132,6 +133,21 @@ static void sha256_gives_the_standards_example(void **state) {
                         "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
+static void sha256_blocks_agree_with_the_portable_code(void **state) {
+    (void)state;
+    uint8_t data[1 + 9 * SHA256_BLOCK_LENGTH];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)next_random(&seed, 256);
+    uint32_t ours[8] = {1, 2, 3, 4, 5, 6, 7, 8}, theirs[8] = {1, 2, 3, 4, 5, 6, 7, 8};
+    for (size_t count = 0; count <= 9; count++) {
+        ortet__sha256_blocks(ours, data + 1, count);
+        for (size_t i = 0; i < count; i++)
+            SHA256Transform(theirs, data + 1 + i * SHA256_BLOCK_LENGTH);
+        assert_memory_equal(ours, theirs, sizeof ours);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_survives_a_round_trip),
@@ -140,6 +156,7 @@ int main(void) {
         cmocka_unit_test(a_callers_value_is_checked),
         cmocka_unit_test(a_mutated_message_is_refused_or_reads_back_the_same),
         cmocka_unit_test(option_structs_may_be_shorter_or_longer),
+        cmocka_unit_test(sha256_blocks_agree_with_the_portable_code),
         cmocka_unit_test(sha256_gives_the_standards_example)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

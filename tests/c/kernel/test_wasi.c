@@ -156,6 +156,8 @@ static const struct {
               {"environ_get", "pp"},
               {"clock_res_get", "0p"},
               {"clock_time_get", "00p"},
+              {"clock", "00p"},
+              {"sha256", "pp1"},
               {"random_get", "pl"},
               {"poll_oneoff", "pp1p"},
               {"fd_read", "fv1p"},
@@ -183,6 +185,7 @@ static const struct {
               {"path_chmod", "dnl0"},
               {"take", "pl"},
               {"reply", "pl"},
+              {"reply_insert", "pl0"},
               {"display", "pl"},
               {"call", "pl"}};
 
@@ -220,6 +223,8 @@ static void every_address_and_length_is_checked_before_any_effect(void **state) 
                 assert_int_equal(ortet__kernel_world(self.box->kernel)->files.own.used, used);
             }
     }
+    assert_int_equal(CALL(&self, "reply_insert", DATA, 8, 1), TRAPPED);
+    assert_int_equal(CALL(&self, "sha256", DATA, 0, 1025), TRAPPED);
     assert_int_equal(CALL(&self, "random_get", SIZE - 8, 8), 0);
     assert_int_equal(CALL(&self, "random_get", SIZE, 0), 0);
     assert_int_equal(CALL(&self, "clock_time_get", 0, 0, 0), 0);

@@ -138,13 +138,15 @@ static void repeating_earlier_runs(ortet_runtime *runtime) {
 /* Restoring an image this often gives it a base of its own. */
 static void flattening(ortet_runtime *runtime) {
     ortet_sandbox *box = new_sandbox(runtime, NULL);
-    int64_t sum = tally(box, "a++++++++++++++++++++++++++++++++++++++++++++++++");
+    char growth[102] = "a";
+    memset(growth + 1, '+', sizeof growth - 2);
+    int64_t sum = tally(box, growth);
     ortet_snapshot *snapshot = snapshot_of(box);
     ortet_hash before = take_hash(snapshot_of(box));
     ortet_sandbox_free(box);
-    for (int round = 0; round < 22; round++) {
+    for (int round = 0; round < 8; round++) {
         OK(ortet_snapshot_fork(&box, snapshot, OPTIONS(.fresh = true), ERR));
-        assert_int_equal(round < 15 ? tally(box, "") : try_tally(box, ""), sum);
+        assert_int_equal(round < 2 ? tally(box, "") : try_tally(box, ""), sum);
         ortet_sandbox_free(box);
     }
     assert_same_state(take_hash(snapshot), before);

@@ -12,6 +12,33 @@ import pytest
 
 PROGRAMS = {}
 
+PROGRAMS["searches for one character"] = """
+import zlib
+for filler, wanted in (b"a", b"\\xe9"), ("a", "#"), ("\\u0101", "\\u0203"), ("\\U00010101", "#"):
+    seen = []
+    for size in *range(40), 150, 300, 70_000, 140_001:
+        for place in range(size) if size < 999 else range(65_400, 65_600, 7):
+            text = filler * place + wanted + filler * (size - place)
+            twice = text + wanted + filler * (place % 19)
+            seen += [twice.find(wanted), twice.rfind(wanted), text.find(wanted, 0, place)]
+            seen += [text.rfind(wanted, place + 1), text.find(wanted, place // 2)]
+            seen += [twice.count(wanted), twice.count(filler, place // 3, size)]
+    print(len(seen), zlib.crc32(repr(seen).encode()))
+"""
+
+PROGRAMS["digests"] = """
+import hashlib, random
+data = random.Random(1).randbytes(200_000)
+for size in *range(0, 200, 7), 55, 64, 119, 120, 128, 65_536, 65_600, 199_999:
+    whole, pieces = hashlib.sha256(memoryview(data)[1 : 1 + size]), hashlib.sha224()
+    for at in range(0, size, 1000):
+        pieces.update(data[at : min(size, at + 1000)])
+    print(whole.hexdigest(), pieces.hexdigest())
+for name in "sha1", "sha224", "SHA256", "sha384", "sha512", "sha3_256":
+    for key, iterations, length in (b"", 1, None), (b"key", 2, 100), (data[:200], 5000, 20):
+        print(hashlib.pbkdf2_hmac(name, key, b"salt", iterations, length).hex())
+"""
+
 PROGRAMS["operators"] = """
 import itertools, operator
 class Int(int):
@@ -250,3 +277,43 @@ for n in range(1000):
 tracemalloc.get_object_traceback(items[-1])[0].lineno
 """
     assert open_box().python(code).check().value == 6
+
+
+LARGE_VALUES = [
+    "'a' * 999",
+    "'a' * 999 + chr(39)",
+    "chr(39) + 'é\\n' * 999 + chr(34)",
+    "b'\\xff' * 999 + bytes([39])",
+    "bytearray([39] * 999 + [34])",
+    "list(range(999))",
+    "list(range(70))",
+    "(list(range(66)),)",
+    "{'a': (), 'b': [b'x' * 999], 'c': 1}",
+    "{n: [n] for n in range(999)}",
+    "[[[[[['x' * 999]]]]]]",
+    "(cycle := [0] * 70).insert(1, {1: cycle}) or cycle",
+]
+
+
+@pytest.mark.parametrize("code", LARGE_VALUES)
+def test_the_text_of_a_large_value_starts_as_its_repr_does(open_box, code):
+    box = open_box(limits=ortet.Limits(output=300))
+    assert (
+        box.python(code).check().text
+        == box.python(f"""
+class Shown:
+    def __repr__(self): return {repr(eval(code))!r}
+Shown()""")
+        .check()
+        .text
+    )
+
+
+@pytest.mark.parametrize("unit", [b"\x00\xffab", "text", "t\xe9xt"])
+def test_a_large_result_arrives_whole(open_box, unit):
+    box = open_box()
+    result = box.python(f"{unit!r} * 2**20").check()
+    assert result.value == unit * 2**20 and repr(unit * 2**20).startswith(result.text[:1000])
+    failed = box.python(f"file = open('/dev/full', 'w'); file.write('a'); {unit!r} * 2**20")
+    assert failed.error.type == "OSError" and failed.value is None
+    assert box.python("1 + 1").value == 2

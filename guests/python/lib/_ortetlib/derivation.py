@@ -24,17 +24,25 @@ def pbkdf2_hmac(
     if len(key) > inner.block_size:
         key = hashlib.new(hash_name, key).digest()
     key = key.ljust(inner.block_size, b"\0")
-    inner.update(bytes(byte ^ 0x36 for byte in key))
-    outer.update(bytes(byte ^ 0x5C for byte in key))
+    inner_key, outer_key = (bytes(byte ^ pad for byte in key) for pad in (0x36, 0x5C))
+    inner.update(inner_key)
+    outer.update(outer_key)
+
+    def authenticate(message: bytes) -> bytes:
+        first, second = inner.copy(), outer.copy()
+        first.update(message)
+        second.update(first.digest())
+        return second.digest()
 
     blocks = []
     for number in range(1, (dklen - 1) // inner.digest_size + 2):
-        message, block = salt + number.to_bytes(4), 0
-        for _ in range(iterations):
-            first, second = inner.copy(), outer.copy()
-            first.update(message)
-            second.update(first.digest())
-            message = second.digest()
+        message = authenticate(salt + number.to_bytes(4))
+        if inner.name in ("sha256", "sha512"):
+            blocks.append(_ortet.pbkdf2_chain(inner_key, outer_key, message, iterations))
+            continue
+        block = int.from_bytes(message)
+        for _ in range(iterations - 1):
+            message = authenticate(message)
             block ^= int.from_bytes(message)
         blocks.append(block.to_bytes(inner.digest_size))
     return b"".join(blocks)[:dklen]
