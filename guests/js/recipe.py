@@ -1,13 +1,14 @@
-"""JavaScript: QuickJS-ng without its libc, with lib/ embedded as source."""
+"""JavaScript: QuickJS-ng without its libc, with lib/ and node's library embedded as source."""
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
-from builder import edits, host, libc, pack, sources, words, zig
+from builder import edits, libc, pack, sources, words, zig
 from builder.cache import files_under, step
 
-from . import patches
+from . import c_libraries, library, patches
 
 HERE = Path(__file__).parent
 
@@ -15,7 +16,8 @@ HERE = Path(__file__).parent
 STACK = (4 << 20) + (256 << 10)
 
 LIBRARIES = words("""fetch URL Intl crypto Buffer process node:fs node:path node:util node:assert
-node:child_process node:events node:os node:readline node:crypto node:timers/promises""")
+node:child_process node:events node:os node:readline node:crypto node:timers/promises
+node:stream node:zlib node:http node:net node:vm node:test""")
 
 
 @step
@@ -24,15 +26,6 @@ def _engine(out: Path, upstream: Path, patched: str) -> None:
     (out / "quickjs.c").write_text(patched, "utf-8")
     # The sdist's LICENSE is that of the Python binding. The engine's own heads its source.
     (out / "LICENSE").write_text(patched.partition("*/")[0] + "*/\n", "utf-8")
-
-
-@step
-def _digests(out: Path, libmd: Path, config: str) -> None:
-    for name in "md5", "sha1", "sha2":
-        shutil.copyfile(libmd / f"include/{name}.h", out / f"{name}.h")
-        shutil.copyfile(libmd / f"src/{name}.c", out / f"{name}.c")
-    (out / "config.h").write_text(config)
-    (out / "local-link.h").touch()
 
 
 def _zones(tzdata: Path) -> dict[str, bytes]:
@@ -47,8 +40,10 @@ def _zones(tzdata: Path) -> dict[str, bytes]:
 
 
 @step
-def _embedded(out: Path, library: Path, tzdata: Path) -> None:
-    files = {name: path.read_bytes() for name, path in files_under(library).items()}
+def _embedded(out: Path, ours: Path, theirs: Path, tzdata: Path) -> None:
+    files = {name: path.read_bytes() for name, path in files_under(ours).items()}
+    for name, path in files_under(theirs).items():
+        files[f"{name}.z"] = zlib.compress(path.read_bytes(), 9)
     files |= _zones(tzdata)
     (out / "files.bin").write_bytes(b"".join(content + b"\0" for content in files.values()))
     rows, offset = [], 0
@@ -69,21 +64,21 @@ def _module(out: Path, cc: zig.Toolchain, objects: list[Path]) -> None:
 
 def build() -> Path:
     cc, quickjs = zig.toolchain(), sources.unpack("quickjs") / "upstream-quickjs"
-    libmd, tzdata = sources.unpack("libmd"), sources.unpack("tzdata")
+    tzdata = sources.unpack("tzdata")
     original = (quickjs / "quickjs.c").read_text("utf-8")
     engine = _engine(quickjs, edits.apply(patches.EDITS, "quickjs.c", original))
-    digests = _digests(libmd, host.LIBMD_CONFIG)
-    ours = [*(HERE / "src").glob("*.c"), _embedded(HERE / "lib", tzdata) / "embedded.c"]
+    embedded = _embedded(HERE / "lib", library.collect(cc.root), tzdata)
+    ours = [*(HERE / "src").glob("*.c"), embedded / "embedded.c"]
     theirs = [engine / f"{name}.c" for name in ("dtoa", "libregexp", "libunicode")]
-    theirs += digests.glob("*.c")
 
     def flags(file: Path) -> list[str]:
         common = ["-std=gnu23", "-O2", "-DNDEBUG", "-D_GNU_SOURCE", "-funsigned-char"]
-        common += [f"-I{engine}", f"-I{digests}"]
+        common += [f"-I{engine}"]
         if file in theirs:
             return [*common, "-w"]
         warnings = ["-Wall", "-Werror", "-Wno-unused" if file.name == "engine.c" else "-Wextra"]
-        return [*common, *warnings, "-Wno-unused-parameter", f"-I{HERE / 'src'}"]
+        headers = [f"-I{HERE / 'src'}", *c_libraries.headers_for(file.name)]
+        return [*common, *warnings, "-Wno-unused-parameter", *headers]
 
     objects = cc.compile_all(ours + theirs, flags, label="compiling QuickJS")
     (tzdata_license,) = tzdata.glob("*.dist-info/licenses/LICENSE")
@@ -95,10 +90,11 @@ def build() -> Path:
             "description": f"JavaScript (QuickJS-ng {sources.version('quickjs')})",
             "libraries": list(LIBRARIES),
         },
-        _module(cc, [*libc.fixes(cc), *objects]) / "guest.wasm",
+        _module(cc, [*libc.fixes(cc), *objects, *c_libraries.objects(cc)]) / "guest.wasm",
         licenses={
             "quickjs": engine / "LICENSE",
-            "libmd": libmd / "COPYING",
+            **library.licenses(),
+            **c_libraries.licenses(),
             "tzdata": tzdata_license,
             **libc.licenses(cc),
         },

@@ -19,30 +19,35 @@ function coded(Type, code, message) {
   return error;
 }
 
-function received(value) {
-  if (value == null) return `${value}`;
-  if (typeof value === 'function') return `function ${value.name}`;
-  if (typeof value === 'object') return `an instance of ${value.constructor?.name ?? 'Object'}`;
-  return `type ${typeof value} (${load('inspect').inspect(value)})`;
-}
-
 function wrongType(name, expected, value) {
-  const message = `The "${name}" argument must be ${expected}. Received ${received(value)}`;
-  return coded(TypeError, 'ERR_INVALID_ARG_TYPE', message);
-}
-
-function outOfRange(name, range, value) {
-  const message = `The value of "${name}" is out of range. It must be ${range}. Received ${value}`;
-  return coded(RangeError, 'ERR_OUT_OF_RANGE', message);
+  return new (load('internal/errors').codes.ERR_INVALID_ARG_TYPE)(name, expected, value);
 }
 
 function expectType(value, type, name) {
-  if (typeof value !== type) throw wrongType(name, `of type ${type}`, value);
+  if (typeof value !== type) throw wrongType(name, type, value);
   return value;
 }
 
 function unsupported(what, Type = Error) {
   return coded(Type, 'ERR_NOT_SUPPORTED', `${what} is not supported in this sandbox`);
+}
+
+/** A function or class that refuses to be used. */
+const lacking = (what) =>
+  function refuse() {
+    throw unsupported(what);
+  };
+
+/** Defines a property whose value is made when it is first read. */
+function lazily(target, name, make, enumerable = false) {
+  const set = (value) =>
+    Object.defineProperty(target, name, { value, enumerable, writable: true, configurable: true });
+  Object.defineProperty(target, name, {
+    get: () => set(make())[name],
+    set,
+    enumerable,
+    configurable: true,
+  });
 }
 
 const isObject = (value) => Object(value) === value;
@@ -54,7 +59,7 @@ function bytesOf(value, name = 'data') {
     return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   }
   if (isBuffer(value)) return new Uint8Array(value);
-  throw wrongType(name, 'of type string or an instance of Buffer, TypedArray, or DataView', value);
+  throw wrongType(name, ['string', 'Buffer', 'TypedArray', 'DataView'], value);
 }
 
 function joinBytes(parts, length = parts.reduce((sum, part) => sum + part.length, 0)) {
@@ -93,8 +98,8 @@ return {
   isBuffer,
   isObject,
   joinBytes,
-  outOfRange,
-  received,
+  lacking,
+  lazily,
   resets,
   showAs,
   tag,

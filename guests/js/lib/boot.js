@@ -2,21 +2,23 @@
 //
 // Each other file is the body of a function of `native`, `hooks` and `load`, and returns what it
 // exports. The standard globals are bound around it, so a program that declares its own `Map` or
-// `Symbol` does not disturb it.
+// `Symbol` does not disturb it. `load` gives such a file, or else that module of node's library.
 (function boot(native, hooks) {
   'use strict';
 
   // Stacks are own properties here, as in V8.
   delete Error.prototype.stack;
 
-  const replaced = ['performance', 'queueMicrotask', 'globalThis', 'eval', 'undefined'];
+  const replaced = ['DOMException', 'performance', 'globalThis', 'eval', 'undefined'];
   const standard = Object.getOwnPropertyNames(globalThis).filter((n) => !replaced.includes(n));
   const builtins = Object.fromEntries(standard.map((name) => [name, globalThis[name]]));
   const loaded = new Map();
 
   function load(name) {
     if (!loaded.has(name)) {
-      const body = native.decodeUtf8(native.readEmbedded(`${name}.js`));
+      const file = native.readEmbedded(`${name}.js`);
+      if (!file) return load('node').require(name);
+      const body = native.decodeUtf8(file);
       const used = standard.filter((global) => body.includes(global));
       const head = `'use strict'; (function ({${used}}, native, hooks, load) { `;
       const run = native.evaluateScript(`${head}${body}\n})`, `node:${name}`);

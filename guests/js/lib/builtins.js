@@ -1,71 +1,22 @@
-// The modules that programs can require, by name.
+// The modules that programs can require, by name. Each is loaded when it is first read.
 
-const { Buffer } = load('buffer');
-const { process } = load('process');
-const { timers, promises } = load('timers');
-const { readline } = load('readline');
-const { assert } = load('assert');
-const { Blob, File } = load('blob');
-const fs = load('fs');
-const path = load('path');
-const util = load('util');
+const { require } = load('node');
 
-const os = {
-  EOL: '\n',
-  devNull: '/dev/null',
-  arch: () => process.arch,
-  availableParallelism: () => 1,
-  cpus: () => [
-    { model: 'WebAssembly', speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } },
-  ],
-  constants: { signals: Object.fromEntries(load('signals').SIGNALS.map((name, at) => [name, at + 1])) },
-  endianness: () => 'LE',
-  freemem() {
-    const [total, used] = native.capacity();
-    return total - used;
-  },
-  homedir: () => process.env.HOME ?? '/home/user',
-  hostname: () => 'sandbox',
-  loadavg: () => [0, 0, 0],
-  machine: () => process.arch,
-  networkInterfaces: () => ({}),
-  platform: () => process.platform,
-  release: () => '6.0.0-ortet',
-  tmpdir: () => process.env.TMPDIR ?? '/tmp',
-  totalmem: () => native.capacity()[0],
-  type: () => 'Linux',
-  uptime: process.uptime,
-  userInfo: () => ({ uid: 1000, gid: 1000, username: 'user', homedir: '/home/user', shell: null }),
-};
+/** What most programs use is in the golden image. The rest is compiled on first use. */
+const GOLDEN = `assert buffer crypto events fs fs/promises os path querystring readline stream
+  stream/promises string_decoder timers url util`.split(/\s+/);
+const LAZY = `_http_agent _http_common _http_incoming _http_outgoing _http_server _stream_duplex
+  _stream_passthrough _stream_readable _stream_transform _stream_writable assert/strict async_hooks
+  child_process cluster console constants dgram diagnostics_channel dns dns/promises domain http http2
+  https inspector net path/posix path/win32 perf_hooks process punycode readline/promises repl
+  stream/consumers stream/web sys timers/promises tls tty util/types v8 vm worker_threads zlib
+  node:test node:test/reporters`.split(/\s+/);
 
-return {
-  assert,
-  'assert/strict': assert.strict,
-  buffer: {
-    Blob,
-    Buffer,
-    File,
-    atob,
-    btoa,
-    isUtf8: (bytes) => native.decodeUtf8(bytes, true) !== undefined,
-  },
-  child_process: load('children'),
-  console: load('console').console,
-  crypto: load('crypto').nodeCrypto,
-  events: load('events').EventEmitter,
-  fs,
-  'fs/promises': fs.promises,
-  os,
-  path,
-  'path/posix': path,
-  perf_hooks: load('performance'),
-  process,
-  querystring: load('query').querystring,
-  readline,
-  'readline/promises': readline.promises,
-  timers: { ...timers, promises },
-  'timers/promises': promises,
-  url: load('url'),
-  util,
-  'util/types': util.types,
-};
+GOLDEN.forEach(require);
+
+const builtins = {};
+for (const name of [...GOLDEN, ...LAZY].sort()) {
+  const id = name.replace('node:', '');
+  Object.defineProperty(builtins, name, { get: () => require(id), enumerable: true });
+}
+return builtins;

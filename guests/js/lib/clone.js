@@ -1,7 +1,8 @@
 // structuredClone.
 
 const { coded, isObject } = load('basics');
-const { Blob } = load('blob');
+const { Blob } = load('internal/blob');
+const { DOMException } = load('node');
 
 const ERRORS = {
   __proto__: null,
@@ -46,14 +47,14 @@ function define(target, key, value, enumerable = true) {
 
 /** The copy of `value`, without the other values that it holds. */
 function shellOf(value, kind, copies) {
-  if (kind === 'Object') return value instanceof Blob ? value : {};
+  if (kind === 'Object') return value instanceof Blob || value instanceof DOMException ? value : {};
   if (kind === 'Array') return new Array(value.length);
   if (kind === 'Map') return new Map();
   if (kind === 'Set') return new Set();
   if (kind === 'Date') return new Date(value);
   if (kind === 'RegExp') return new RegExp(value.source, value.flags);
   if (kind === 'ArrayBuffer') return value.slice(0);
-  if (kind === 'SharedArrayBuffer' || kind === 'DOMException') return value;
+  if (kind === 'SharedArrayBuffer') return value;
   if (kind in BOXES) return Object(BOXES[kind].prototype.valueOf.call(value));
   if (Object.hasOwn(VIEWS, kind)) {
     return new VIEWS[kind](
@@ -75,6 +76,7 @@ function copy(value, copies) {
   const kind = native.classOf(value);
   const result = shellOf(value, kind, copies);
   copies.set(value, result);
+  if (result === value) return result;
   if (kind === 'Object' || kind === 'Array') {
     for (const key of Object.keys(value)) {
       if (key === '__proto__') define(result, key, copy(value[key], copies));

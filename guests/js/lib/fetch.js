@@ -1,8 +1,11 @@
 // fetch, over the host's "http" call. Bodies arrive whole.
 
-const { bytesOf, hidden, isBuffer, isObject, showAs, tag } = load('basics');
-const { AbortController } = load('abort');
-const { Blob, ByteStream, FormData, addWalkers, contentOf, decode, multipart } = load('blob');
+const { bytesOf, hidden, isBuffer, isObject, joinBytes, showAs, tag } = load('basics');
+const { AbortController } = load('internal/abort_controller');
+const { Blob, kHandle } = load('internal/blob');
+const { isDisturbed } = load('internal/streams/utils');
+const { Buffer } = load('buffer');
+const { FormData, addWalkers, multipart, parseMultipart } = load('form');
 const { errorFrom } = load('tools');
 const { URL, URLSearchParams } = load('url');
 const { sendRequest } = load('loopback');
@@ -10,6 +13,9 @@ const { sendRequest } = load('loopback');
 const TOKEN = /^[!#$%&'*+.^_`|~\w-]+$/;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const WITHOUT_BODY = [101, 204, 205, 304];
+
+const decode = (bytes) => native.decodeUtf8(bytes).replace(/^\ufeff/, '');
+const streams = () => load('internal/webstreams/readablestream');
 
 function headerName(name) {
   if (TOKEN.test(name)) return `${name}`.toLowerCase();
@@ -62,79 +68,133 @@ class Headers {
   }
 }
 
-/** The bytes of a body, and its content type if it has one. */
+/** The bytes or the stream of a body, and its content type if it has one. */
 function extract(body) {
   if (body instanceof FormData) return extract(multipart(body));
-  if (body instanceof Blob) return [contentOf(body), body.type];
+  if (body instanceof Blob) return [body[kHandle].bytes, body.type];
   if (isBuffer(body) || ArrayBuffer.isView(body)) return [bytesOf(body).slice()];
-  if (body[Symbol.asyncIterator])
-    throw new TypeError('A stream cannot be a body here: read it first');
+  if (body.getReader) return [unreadStream(body)];
+  if (body[Symbol.asyncIterator]) {
+    const chunks = async function* chunks() {
+      for await (const chunk of body) yield Buffer.from(chunk);
+    };
+    return [streams().ReadableStream.from(chunks())];
+  }
   const type = body instanceof URLSearchParams ? 'application/x-www-form-urlencoded' : 'text/plain';
   return [native.encodeUtf8(`${body}`), `${type};charset=UTF-8`];
 }
 
-/** By request or response: its fields, its `bytes` (null for no body) and whether they were read. */
+/** By request or response: its fields, and its `content`: bytes, a stream, or null for no body. */
 const states = new WeakMap();
 
 function begin(message, fields, body) {
-  const [bytes, type] = body == null ? [null] : extract(body);
+  const [content, type] = body == null ? [null] : extract(body);
   if (type && !fields.headers.has('content-type')) fields.headers.set('content-type', type);
-  states.set(message, { ...fields, bytes, bodyUsed: false });
+  states.set(message, { ...fields, content, wasRead: false });
+}
+
+const isStream = (content) => Boolean(content?.getReader);
+const unusable = () => new TypeError('Body is unusable: Body has already been read');
+
+function unreadStream(stream) {
+  if (stream.locked || isDisturbed(stream)) throw unusable();
+  return stream;
 }
 
 function unread(message) {
   const state = states.get(message);
-  if (state.bodyUsed) throw new TypeError('Body is unusable: Body has already been read');
+  if (state.wasRead) throw unusable();
+  if (isStream(state.content)) unreadStream(state.content);
   return state;
 }
 
-function consume(message) {
+function take(message) {
   const state = unread(message);
-  state.bodyUsed = state.bytes !== null;
-  return state.bytes ?? new Uint8Array(0);
+  state.wasRead = state.content !== null;
+  return state.content;
+}
+
+async function gather(stream) {
+  const chunks = [];
+  for await (const chunk of stream) {
+    if (native.classOf(chunk) !== 'Uint8Array') throw new TypeError('Received non-Uint8Array chunk');
+    chunks.push(chunk);
+  }
+  return joinBytes(chunks);
+}
+
+/** Calls `use` with all the bytes, at once if they are at hand. */
+function consume(message, use) {
+  const content = take(message) ?? new Uint8Array(0);
+  return isStream(content) ? gather(content).then(use) : use(content);
+}
+
+function streamOf(bytes) {
+  return new (streams().ReadableStream)({
+    type: 'bytes',
+    pull(controller) {
+      if (bytes.length) controller.enqueue(bytes.slice());
+      controller.close();
+      controller.byobRequest?.respond(0);
+    },
+  });
 }
 
 class Body {
   get body() {
     const state = states.get(this);
-    return state.bytes && (state.stream ??= new ByteStream(() => consume(this).slice()));
+    if (state.content && !isStream(state.content)) {
+      state.content = streamOf(state.wasRead ? new Uint8Array(0) : state.content);
+    }
+    return state.content;
+  }
+
+  get bodyUsed() {
+    const { content, wasRead } = states.get(this);
+    return wasRead || (isStream(content) && isDisturbed(content));
   }
 
   clone() {
     const copy = Object.create(Object.getPrototypeOf(this));
-    states.set(copy, { ...unread(this), headers: new Headers(this.headers), stream: undefined });
+    const state = unread(this);
+    let { content } = state;
+    if (isStream(content)) [state.content, content] = content.tee();
+    states.set(copy, { ...state, content, headers: new Headers(this.headers) });
     return copy;
   }
 
   async text() {
-    return decode(consume(this));
+    return consume(this, decode);
   }
 
   async json() {
-    return JSON.parse(decode(consume(this)));
+    return consume(this, (bytes) => JSON.parse(decode(bytes)));
   }
 
   async bytes() {
-    return consume(this).slice();
+    return consume(this, (bytes) => bytes.slice());
   }
 
   async arrayBuffer() {
-    return consume(this).slice().buffer;
+    return consume(this, (bytes) => bytes.slice().buffer);
   }
 
   async blob() {
-    return new Blob([consume(this)], { type: this.headers.get('content-type') });
+    const type = this.headers.get('content-type') ?? '';
+    return consume(this, (bytes) => new Blob([bytes], { type }));
   }
 
   async formData() {
-    if (!/^application\/x-www-form-urlencoded/i.test(this.headers.get('content-type'))) {
+    const type = this.headers.get('content-type');
+    const boundary = /^multipart\/form-data;.*boundary="?([^";]+)/i.exec(type)?.[1];
+    if (boundary) return consume(this, (bytes) => parseMultipart(bytes, boundary));
+    if (!/^application\/x-www-form-urlencoded/i.test(type)) {
       throw new TypeError(
-        'Only an application/x-www-form-urlencoded body can be read as FormData here',
+        'Content-Type was not one of "multipart/form-data" or "application/x-www-form-urlencoded".',
       );
     }
     const form = new FormData();
-    for (const [name, value] of new URLSearchParams(decode(consume(this))))
-      form.append(name, value);
+    for (const [name, value] of new URLSearchParams(await this.text())) form.append(name, value);
     return form;
   }
 }
@@ -155,7 +215,7 @@ class Request extends Body {
     if (!['follow', 'manual', 'error'].includes(redirect)) {
       throw new TypeError(`${redirect} is not a redirect mode: use follow, manual or error`);
     }
-    const body = init?.body ?? (earlier?.body && consume(earlier));
+    const body = init?.body ?? (earlier && take(earlier));
     if (body != null && (method === 'GET' || method === 'HEAD')) {
       throw new TypeError('Request with GET/HEAD method cannot have body.');
     }
@@ -217,7 +277,7 @@ function responseFrom({ status, reason, url, headers, body }, request, asked) {
   const final = URL.parse(url)?.href.split('#')[0] ?? asked;
   Object.assign(states.get(response), {
     status,
-    bytes,
+    content: bytes,
     url: final,
     redirected: final !== asked,
     type: 'basic',
@@ -232,23 +292,15 @@ function failure(cause, frames) {
   return error;
 }
 
-function fetch(input, init = undefined) {
-  const frames = native.frames();
+function send(request, body, frames) {
   return new Promise((resolve, reject) => {
-    const request = new Request(input, init);
     const { method, signal, redirect } = request;
     signal.throwIfAborted();
     const url = request.url.split('#')[0];
-    const message = {
-      kind: 'http',
-      method,
-      url,
-      headers: [...request.headers],
-      body: consume(request),
-      content: 'decoded',
-    };
+    if (url.startsWith('data:')) return resolve(fromDataUrl(url));
+    const headers = [...request.headers];
     const abandon = sendRequest(
-      { ...message, redirect: redirect === 'follow' },
+      { kind: 'http', method, url, headers, body, content: 'decoded', redirect: redirect === 'follow' },
       ({ value, error }) => {
         signal.removeEventListener('abort', abort);
         if (error) return reject(failure(errorFrom(error, ''), frames));
@@ -268,13 +320,31 @@ function fetch(input, init = undefined) {
       abandon();
       reject(signal.reason);
     };
-    signal.addEventListener('abort', abort);
+    return signal.addEventListener('abort', abort);
   });
+}
+
+function fromDataUrl(url) {
+  const [, type, base64, data] = /^data:(.*?)(;base64)?,(.*)$/is.exec(url) ?? [];
+  if (data === undefined) throw new TypeError('fetch failed: a data URL needs a comma');
+  const bytes = load('querystring').unescapeBuffer(data);
+  const headers = { 'content-type': type || 'text/plain;charset=US-ASCII' };
+  return new Response(base64 ? Buffer.from(`${bytes}`, 'base64') : bytes, { statusText: 'OK', headers });
+}
+
+function fetch(input, init = undefined) {
+  const frames = native.frames();
+  try {
+    const request = new Request(input, init);
+    return consume(request, (body) => send(request, body, frames));
+  } catch (error) {
+    return Promise.reject(error);
+  }
 }
 
 for (const type of [Headers, Request, Response]) tag(type);
 addWalkers(Headers);
-addFields(Body, ['bodyUsed', 'headers', 'url']);
+addFields(Body, ['headers', 'url']);
 addFields(Request, ['method', 'redirect', 'signal']);
 addFields(Response, ['redirected', 'status', 'statusText', 'type']);
 showAs(Request, ['method', 'url', 'headers', 'redirect']);

@@ -1,9 +1,8 @@
 // Loads the rest of the library, and gives programs their global names.
 
-const { hidden } = load('basics');
-const { Blob, File, FormData } = load('blob');
-const { TextDecoder, TextEncoder } = load('text');
-const { URL, URLSearchParams } = load('url');
+const { hidden, lazily } = load('basics');
+const { process } = load('process');
+const { DOMException, queueMicrotask: enqueue, require: builtin } = load('node');
 const { main, mainFile, mainFolder, require } = load('modules');
 
 load('values');
@@ -12,24 +11,48 @@ load('run');
 load('command');
 
 hidden(globalThis, {
-  ...{ Blob, File, FormData, TextDecoder, TextEncoder, URL, URLSearchParams, require },
-  ...load('abort'),
+  ...{ DOMException, process, queueMicrotask: enqueue, require },
   ...load('clone'),
   ...load('fetch'),
   ...load('intl'),
   ...load('timers').timers,
-  Buffer: load('buffer').Buffer,
+  FormData: load('form').FormData,
   console: load('console').console,
   // As in node's REPL, this is the whole module, of which the Web Crypto API is a part.
-  crypto: load('crypto').nodeCrypto,
+  crypto: load('crypto'),
   exports: main.exports,
   global: globalThis,
   module: main,
-  performance: load('performance').performance,
-  process: load('process').process,
   store: load('store').store,
   tools: load('tools').tools,
 });
+
+const NAMES = {
+  buffer: 'Blob Buffer File atob btoa',
+  url: 'URL URLSearchParams',
+  'internal/abort_controller': 'AbortController AbortSignal',
+  'internal/encoding': 'TextDecoder TextEncoder',
+  'internal/event_target': 'CustomEvent Event EventTarget',
+  'internal/perf/performance': 'Performance performance',
+};
+const LAZY_NAMES = {
+  'internal/crypto/webcrypto': 'Crypto CryptoKey SubtleCrypto',
+  'internal/worker/io': 'BroadcastChannel MessageChannel MessageEvent MessagePort',
+  perf_hooks: `PerformanceEntry PerformanceMark PerformanceMeasure PerformanceObserver
+    PerformanceObserverEntryList PerformanceResourceTiming`,
+  'stream/web': `ByteLengthQueuingStrategy CompressionStream CountQueuingStrategy DecompressionStream
+    ReadableByteStreamController ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest
+    ReadableStreamDefaultController ReadableStreamDefaultReader TextDecoderStream TextEncoderStream
+    TransformStream TransformStreamDefaultController WritableStream WritableStreamDefaultController
+    WritableStreamDefaultWriter`,
+};
+for (const [id, names] of Object.entries(NAMES)) {
+  for (const name of names.split(' ')) hidden(globalThis, { [name]: builtin(id)[name] });
+}
+for (const [id, names] of Object.entries(LAZY_NAMES)) {
+  for (const name of names.split(/\s+/)) lazily(globalThis, name, () => builtin(id)[name]);
+}
+builtin('internal/url').installObjectURLMethods();
 
 for (const [name, get] of Object.entries({ __dirname: mainFolder, __filename: mainFile })) {
   const set = (value) => hidden(globalThis, { [name]: value });

@@ -1,4 +1,4 @@
-// The event loop: ticks, jobs, timers, immediates and calls to the host, in node's order.
+// The event loop: ticks, jobs, timers, immediates, descriptors and calls to the host, in node's order.
 
 const { expectType, resets } = load('basics');
 
@@ -11,6 +11,23 @@ let sequence = 0;
 let holders = 0;
 /** By id: what to do with the answer, and whether the run waits for it. */
 const calls = new Map();
+/** What waits for a descriptor. Those that hold no run last into later ones. */
+const watches = new Set();
+/** lib/async_hooks.js keeps here what callbacks inherit from the code that has set them up. */
+const context = { current: undefined };
+
+function bound(callback, captured = context.current) {
+  return function inContext(...values) {
+    const outer = context.current;
+    context.current = captured;
+    const result = Reflect.apply(callback, this, values);
+    // After a throw it stays, for the listeners of 'uncaughtException'.
+    context.current = outer;
+    return result;
+  };
+}
+
+const inheriting = (callback) => (context.current ? bound(callback) : callback);
 
 // Timers fire in the order of a logical clock, which ignores how late the loop wakes and short
 // stretches of computing. A program then behaves alike on a fast and on a loaded machine.
@@ -57,7 +74,8 @@ function nextTimer() {
 /** Schedules `callback` after `delay` milliseconds or, with no delay, as an immediate. */
 function start(callback, delay, holds) {
   native.wake();
-  const entry = { callback, holds, number: ++sequence, run: native.runCount(), order: 0, due: 0 };
+  const run = native.runCount();
+  const entry = { callback: inheriting(callback), holds, number: ++sequence, run, order: 0, due: 0 };
   if (holds) holders++;
   if (delay === undefined) {
     immediates.push(entry);
@@ -80,24 +98,39 @@ function cancel(entry) {
   entry.callback = undefined;
 }
 
+/** Calls back whenever `fd` is ready; a negative one only keeps the run going. `abandon` is called
+ * if a run fails while the watch holds it. */
+function watch(fd, isWrite, callback, holds, abandon) {
+  native.wake();
+  const entry = { key: 2 * fd + isWrite, callback: inheriting(callback), holds, abandon };
+  watches.add(entry);
+  return entry;
+}
+
+const unwatch = (entry) => void watches.delete(entry);
+
+/** Reports the result of work that node does on another thread. */
+const soon = (callback) => start(callback, undefined, true);
+
 function nextTick(callback, ...values) {
   expectType(callback, 'function', 'callback');
   native.wake();
-  ticks.push(values.length ? () => callback(...values) : callback);
+  ticks.push(inheriting(values.length ? () => callback(...values) : callback));
 }
 
 /** Calls the host. `settle` gets the answer, and the result lets the run end without it. */
 function callHost(message, settle) {
   native.wake();
   const id = native.startCall(message);
-  calls.set(id, settle);
+  calls.set(id, inheriting(settle));
   return () => calls.delete(id);
 }
 
 /** lib/run.js sets the first two, which throw to end the run. lib/signals.js may set the last. */
-const handlers = { uncaught: undefined, unhandled: undefined, awaitSignals: undefined };
+const handlers = { uncaught: undefined, unhandled: undefined, signalled: undefined };
 
 function attempt(callback) {
+  context.current = undefined;
   try {
     callback();
   } catch (error) {
@@ -107,6 +140,7 @@ function attempt(callback) {
 
 function runJobs() {
   for (;;) {
+    context.current = undefined;
     try {
       return native.runJobs();
     } catch (error) {
@@ -146,32 +180,66 @@ function fireTimers() {
   }
 }
 
-function awaitAnswer(timeout) {
-  if (!handlers.awaitSignals) return native.awaitAnswer(0, timeout);
-  handlers.awaitSignals(timeout, calls.size > 0);
-  return calls.size ? native.awaitAnswer(0, 0) : undefined;
+const [TAKES_ANSWER, TAKES_SIGNALS, IS_PUT_OFF] = [1, 2, 4];
+/** Whether the caller of `runAll` is making a wait for us, and when the latest wait began. */
+let isPutOff = false;
+let waitStart;
+
+const watched = () => [...watches].filter(({ key }) => key >= 0);
+const keysOf = (entries) => Int32Array.from(entries, ({ key }) => key);
+
+/** Waits, and returns what to call. Answers to abandoned calls are dropped. */
+function awaitEvents(timeout) {
+  const ready = [];
+  let answer;
+  if (watches.size || handlers.signalled) {
+    const entries = watched();
+    const keys = keysOf(entries);
+    const flags = TAKES_SIGNALS | (calls.size && TAKES_ANSWER);
+    const signals = native.poll(timeout, flags, new Uint8Array(keys.buffer));
+    entries.forEach((entry, at) => {
+      if (keys[at] < 0) ready.push(() => watches.has(entry) && entry.callback());
+    });
+    if (signals) ready.push(...handlers.signalled(signals));
+    if (calls.size) answer = native.awaitAnswer(0, 0);
+  } else if (timeout > 0 || calls.size) {
+    answer = native.awaitAnswer(0, timeout);
+  }
+  if (answer) {
+    const settle = calls.get(answer.id);
+    calls.delete(answer.id);
+    ready.push(() => settle?.(answer));
+  }
+  return ready;
 }
 
-/** Waits for an answer, a signal or the next timer. Answers to abandoned calls are dropped. */
-function poll() {
+/** Waits for an answer, a descriptor, a signal or the next timer, unless that can be put off. */
+function poll(mayPutOff) {
+  if (!isPutOff) {
+    if (!hasWork()) return;
+    if (immediates.length && !calls.size && !watches.size && !handlers.signalled) return;
+    waitStart = nextTimer() && native.now();
+  }
   const timer = nextTimer();
-  if (!calls.size && (!holders || (immediates.length && !handlers.awaitSignals))) return;
-  const before = timer && native.now();
-  const answer = awaitAnswer(immediates.length ? 0 : timer ? timer.due - before : Infinity);
+  const timeout = immediates.length || isPutOff ? 0 : timer ? timer.due - waitStart : Infinity;
+  isPutOff = mayPutOff && timeout > 0 && !calls.size;
+  if (isPutOff) {
+    native.poll(timeout, IS_PUT_OFF, new Uint8Array(keysOf(watched()).buffer));
+    return;
+  }
+  const ready = awaitEvents(timeout);
   turnStart = undefined;
-  if (!answer) return;
-  if (timer) {
-    const waited = logicalTime + Math.floor(native.now() - before);
+  if (timer && ready.length) {
+    const waited = logicalTime + Math.floor(native.now() - waitStart);
     logicalTime = Math.max(logicalTime, Math.min(waited, timer.order));
   }
-  const settle = calls.get(answer.id);
-  calls.delete(answer.id);
-  if (settle) attempt(() => settle(answer));
-  drain();
+  for (const callback of ready) {
+    attempt(callback);
+    drain();
+  }
 }
 
-/** Runs until nothing is left that the run must wait for. */
-function runAll() {
+function begin() {
   drain();
   // node takes long enough to start that a first setTimeout(f, 0) is due before any immediate.
   const first = nextTimer();
@@ -181,11 +249,19 @@ function runAll() {
         native.awaitAnswer(0, due - native.now());
     }
   }
-  while (holders > 0 || calls.size > 0) {
-    if (schedule.length) fireTimers();
-    poll();
+}
+
+/** Runs until nothing is left that the run must wait for. With `mayPutOff` it may instead return
+ * true, and must then be called again after src/poll.c's await_events. */
+function runAll(mayPutOff = false) {
+  if (!isPutOff) begin();
+  while (hasWork()) {
+    if (schedule.length && !isPutOff) fireTimers();
+    poll(mayPutOff);
+    if (isPutOff) return true;
     if (immediates.length) immediates.splice(0).forEach(fire);
   }
+  return false;
 }
 
 resets.push(() => {
@@ -194,10 +270,22 @@ resets.push(() => {
   immediates = [];
   schedule = [];
   calls.clear();
+  if (watches.size) {
+    for (const entry of watches) {
+      if (!entry.holds) continue;
+      unwatch(entry);
+      entry.abandon?.();
+    }
+  }
+  context.current = undefined;
   holders = logicalTime = 0;
   turnStart = undefined;
 });
 
-const hasWork = () => holders > 0 || calls.size > 0;
+const hasWork = () =>
+  holders > 0 || calls.size > 0 || (watches.size > 0 && watches.values().some(({ holds }) => holds));
 
-return { callHost, cancel, drain, fire, handlers, hasWork, hold, nextTick, runAll, runJobs, start };
+return {
+  ...{ bound, callHost, cancel, context, drain, fire, handlers, hasWork, hold, inheriting },
+  ...{ nextTick, runAll, runJobs, soon, start, unwatch, watch },
+};

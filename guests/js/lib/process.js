@@ -1,31 +1,20 @@
 // process. Each run is one process: its listeners, exit code and standard input end with it.
 
-const { expectType, hidden, resets, tag } = load('basics');
+const { expectType, hidden, lacking, resets, tag } = load('basics');
 const { EventEmitter } = load('events');
-const { ReadStream, WriteStream } = load('streams');
+const { initializeDebugEnv } = load('internal/util/debuglog');
+const { emitWarning, onWarning } = load('internal/process/warning');
 const { followLocale, followZone } = load('intl/local');
-const { handlers, nextTick } = load('loop');
-const { performance } = load('performance');
+const { nextTick } = load('loop');
+const { internalBinding, process } = load('node');
+const { input, stderr, stdout } = load('stdio');
 
 const EXECUTABLE = '/usr/bin/node';
 let directory = '/home/user';
 let exitCode;
 let isExiting = false;
-let stdin;
 let argv;
 let argvRun;
-
-function output(fd) {
-  const write = (chunk) =>
-    typeof chunk === 'string' ? native.print(fd, chunk) : load('fs').writeSync(fd, chunk);
-  return Object.assign(new WriteStream({ write }), { fd });
-}
-
-function readInput() {
-  while (handlers.awaitSignals?.(Infinity, false, 0));
-  const bytes = new Uint8Array(65536);
-  return bytes.subarray(0, load('fs').readSync(0, bytes));
-}
 
 const variables = {};
 const env = new Proxy(variables, {
@@ -67,15 +56,28 @@ function hrtime([seconds, nanoseconds] = [0, 0]) {
 }
 hrtime.bigint = () => BigInt(Math.round(native.now() * 1e6));
 
-const process = Object.defineProperties(
-  new EventEmitter(),
+function umask(mask) {
+  const old = native.umask(typeof mask === 'string' ? parseInt(mask, 8) : mask);
+  if (mask === undefined) native.umask(old);
+  return old;
+}
+
+function memoryUsage() {
+  const size = native.memorySize();
+  return { rss: size, heapTotal: size, heapUsed: native.heapUsed(), external: 0, arrayBuffers: 0 };
+}
+memoryUsage.rss = native.memorySize;
+
+class Process extends EventEmitter {}
+Object.defineProperty(Process, 'name', { value: 'process' });
+EventEmitter.call(Object.setPrototypeOf(process, Process.prototype));
+Object.defineProperties(
+  process,
   Object.getOwnPropertyDescriptors({
     title: 'node',
     // The release of node whose behaviour this library follows.
     version: 'v20.20.2',
-    versions: { node: '20.20.2' },
     release: { name: 'node' },
-    platform: 'linux',
     arch: 'wasm32',
     pid: 2,
     ppid: 1,
@@ -83,8 +85,8 @@ const process = Object.defineProperties(
     execArgv: [],
     argv0: 'node',
     env,
-    stdout: output(1),
-    stderr: output(2),
+    stdout,
+    stderr,
     hrtime,
     nextTick,
     get argv() {
@@ -102,8 +104,7 @@ const process = Object.defineProperties(
       argvRun = native.runCount();
     },
     get stdin() {
-      native.wake();
-      return (stdin ??= Object.assign(new ReadStream({ read: readInput }), { fd: 0 }));
+      return input();
     },
     get exitCode() {
       return exitCode;
@@ -125,22 +126,27 @@ const process = Object.defineProperties(
       fs.readdirSync(path);
       directory = fs.realpathSync(path);
     },
-    uptime: () => performance.now() / 1000,
-    cpuUsage,
-    resourceUsage,
-    memoryUsage() {
-      const size = native.memorySize();
-      return {
-        rss: size,
-        heapTotal: size,
-        heapUsed: native.heapUsed(),
-        external: 0,
-        arrayBuffers: 0,
-      };
+    uptime: () => internalBinding('performance').now() / 1000,
+    ...{ cpuUsage, emitWarning, memoryUsage, resourceUsage, umask },
+    ...Object.fromEntries(['uid', 'euid', 'gid', 'egid'].map((id) => [`get${id}`, () => 1000])),
+    getgroups: () => [1000],
+    constrainedMemory: () => native.capacity()[0],
+    availableMemory: () => load('os').freemem(),
+    config: { target_defaults: {}, variables: {} },
+    features: { inspector: false, debug: false, uv: true, ipv6: true, tls: false },
+    allowedNodeEnvironmentFlags: new Set(),
+    report: {
+      getReport: () => ({ header: { nodejsVersion: process.version }, sharedObjects: [] }),
     },
-    emitWarning(warning, type = 'Warning') {
-      const text = warning instanceof Error ? `${warning}` : `${type.type ?? type}: ${warning}`;
-      native.print(2, `${text}\n`);
+    abort: () => process.exit(134),
+    binding: (name) => internalBinding(name),
+    dlopen: lacking('A native addon'),
+    openStdin: () => process.stdin.resume(),
+    hasUncaughtExceptionCaptureCallback: () => false,
+    setSourceMapsEnabled() {},
+    loadEnvFile(path = '.env') {
+      const text = load('fs').readFileSync(path, 'utf8');
+      for (const [name, value] of Object.entries(load('util').parseEnv(text))) env[name] ??= value;
     },
     getBuiltinModule: (name) => load('modules').builtin(name),
   }),
@@ -157,6 +163,25 @@ for (const name of ['on', 'addListener', 'prependListener']) {
   });
 }
 
+// Warnings are shown by no listener, since each run starts with none.
+hidden(process, {
+  emit(name, ...values) {
+    if (name === 'warning' && !load('node').options.get('--no-warnings')) onWarning(values[0]);
+    return process._events[name] || name === 'error'
+      ? EventEmitter.prototype.emit.call(this, name, ...values)
+      : false;
+  },
+});
+initializeDebugEnv();
+
+/** Connects the channel of a process that child_process.fork has started. */
+function joinParent() {
+  const { NODE_CHANNEL_FD: fd, NODE_CHANNEL_SERIALIZATION_MODE: mode = 'json' } = variables;
+  delete variables.NODE_CHANNEL_FD;
+  delete variables.NODE_CHANNEL_SERIALIZATION_MODE;
+  load('child_process')._forkChild(Number(fd), mode);
+}
+
 function announceExit() {
   if (isExiting) return;
   native.wake();
@@ -165,8 +190,8 @@ function announceExit() {
 }
 
 resets.push(() => {
-  process.removeAllListeners();
-  exitCode = stdin = undefined;
+  if (process._eventsCount) process.removeAllListeners();
+  exitCode = undefined;
   isExiting = false;
   const changed = native.request('env');
   if (changed) {
@@ -174,9 +199,11 @@ resets.push(() => {
     Object.assign(variables, changed);
     followZone(variables.TZ);
     followLocale(variables);
+    initializeDebugEnv(variables.NODE_DEBUG);
+    if (variables.NODE_CHANNEL_FD) joinParent();
   }
 });
 
-const { stdout, stderr, cwd } = process;
+const { cwd } = process;
 const startIn = (folder) => (directory = folder);
 return { announceExit, cwd, process, startIn, stderr, stdout };

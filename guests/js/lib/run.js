@@ -1,7 +1,7 @@
 // Takes a run from the end of its script to its reply. src/guest.c calls the hooks.
 
 const { isObject, resets } = load('basics');
-const { inspect } = load('inspect');
+const { inspect } = load('util');
 const { announceExit, process } = load('process');
 const loop = load('loop');
 
@@ -110,6 +110,8 @@ function follow(promise, frames, then) {
   return state === REJECTED ? uncaught(result, frames) : undefined;
 }
 
+/** Returns the function that runs the event loop. A command's may return another, to be called after
+ * a wait: with none of our frames on the stack, the host can then park the process. */
 function complete(start, result, awaits, frames) {
   let value;
   let isWaiting = start === 'importing' || (start === 'returned' && awaits);
@@ -129,11 +131,17 @@ function complete(start, result, awaits, frames) {
 
   // node runs such code as a module, from a job, so that other jobs come before any tick.
   if (awaits || start === 'importing') loop.runJobs();
-  do {
-    loop.runAll();
-    if (process.emit('beforeExit', Number(process.exitCode ?? 0))) loop.drain();
-  } while (loop.hasWork());
-  if (isWaiting && prints !== undefined) {
+  return function goOn() {
+    do {
+      if (loop.runAll(prints !== undefined)) return () => reporting(goOn);
+      if (process.emit('beforeExit', Number(process.exitCode ?? 0))) loop.drain();
+    } while (loop.hasWork());
+    return conclude(value, isWaiting, prints !== undefined);
+  };
+}
+
+function conclude(last, isWaiting, isCommand) {
+  if (isWaiting && isCommand) {
     process.exitCode ??= UNSETTLED_STATUS;
   } else if (isWaiting && !process.listenerCount('uncaughtException')) {
     throw new Error(
@@ -142,11 +150,20 @@ function complete(start, result, awaits, frames) {
   }
   announceExit();
   if (process.exitCode & 255) process.exit();
-  if (native.classOf(value) === 'Promise') {
-    const [state, settled] = native.promiseParts(value);
-    if (state === FULFILLED) value = settled;
-  }
+  const [state, settled] = native.classOf(last) === 'Promise' ? native.promiseParts(last) : [];
+  const value = state === FULFILLED ? settled : last;
   return [value, value === undefined ? undefined : hooks.show(value)];
+}
+
+function reporting(step) {
+  try {
+    return step();
+  } catch (thrown) {
+    const reply = report(thrown instanceof Failure ? thrown : { error: thrown });
+    process.exitCode = 1;
+    safely(announceExit);
+    return reply;
+  }
 }
 
 Object.assign(hooks, {
@@ -157,14 +174,5 @@ Object.assign(hooks, {
   reset() {
     for (const reset of resets) reset();
   },
-  finish(...outcome) {
-    try {
-      return complete(...outcome);
-    } catch (thrown) {
-      const reply = report(thrown instanceof Failure ? thrown : { error: thrown });
-      process.exitCode = 1;
-      safely(announceExit);
-      return reply;
-    }
-  },
+  finish: (...outcome) => reporting(() => complete(...outcome)()),
 });

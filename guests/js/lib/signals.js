@@ -4,42 +4,41 @@
 const { coded, hidden, resets } = load('basics');
 const { EventEmitter } = load('events');
 const { process } = load('process');
-const { check } = load('syscalls');
+const { check, toUv } = load('bindings/uv');
+const { signals } = load('bindings/constants').os;
 const loop = load('loop');
 
-const SIGNALS = `HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD
-  CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`
-  .split(/\s+/)
-  .map((name) => `SIG${name}`);
+const SIGNALS = Object.keys(signals).slice(0, 31);
 const EINVAL = -28;
 
 /** Signal n is bit n - 1. */
 let caught = 0;
+/** What lib/bindings/process_wrap.js calls on SIGCHLD, while it has children. */
+let reap;
 
 function signalNumber(signal = 'SIGTERM') {
-  const number = typeof signal === 'number' ? signal : SIGNALS.indexOf(signal) + 1 || -1;
+  const number = typeof signal === 'number' ? signal : (signals[signal] ?? -1);
   if (number < 0) throw coded(TypeError, 'ERR_UNKNOWN_SIGNAL', `Unknown signal: ${signal}`);
   return number;
 }
 
-/** Waits for a signal, that many milliseconds, an answer or input. True if a signal has come. */
-function awaitSignals(timeout, takesAnswer, fd = -1) {
-  const arrived = native.awaitSignals(timeout, takesAnswer, fd);
-  SIGNALS.forEach((name, at) => {
-    if ((arrived >> at) & 1) loop.fire({ callback: () => process.emit(name, name, at + 1) });
+/** What to call for a mask of the signals that have come. */
+const signalled = (arrived) =>
+  SIGNALS.filter((name, at) => (arrived >> at) & 1).map((name) => () => {
+    if (name === 'SIGCHLD') reap?.();
+    process.emit(name, name, signals[name]);
   });
-  return arrived !== 0;
-}
 
 function catchSignals(wanted) {
   if (wanted !== caught) native.catchSignals((caught = wanted));
-  loop.handlers.awaitSignals = caught ? awaitSignals : undefined;
+  loop.handlers.signalled = caught ? signalled : undefined;
 }
 
 /** Catches the signals that have listeners, and the one that is about to get its first. */
 function update(added) {
   if (added === 'SIGKILL' || added === 'SIGSTOP') check(EINVAL, 'uv_signal_start');
-  const isWanted = (name) => name === added || process.listenerCount(name) > 0;
+  const isWanted = (name) => 
+    name === added || process.listenerCount(name) > 0 || (name === 'SIGCHLD' && Boolean(reap));
   catchSignals(SIGNALS.reduce((mask, name, at) => mask | (isWanted(name) << at), 0));
 }
 
@@ -53,8 +52,17 @@ for (const name of ['off', 'removeListener', 'removeAllListeners']) {
   });
 }
 
-const kill = (pid, signal) => check(native.kill(pid, signalNumber(signal)), 'kill') === 0;
+function kill(pid, signal) {
+  const result = native.kill(pid, signalNumber(signal));
+  if (result < 0) throw new (load('internal/errors').ErrnoException)(toUv(result), 'kill');
+  return true;
+}
 
-resets.push(() => catchSignals(0));
+function watchChildren(callback) {
+  reap = callback;
+  update();
+}
 
-return { SIGNALS, kill, signalNumber, update };
+resets.push(() => caught && update());
+
+return { SIGNALS, kill, update, watchChildren };

@@ -60,6 +60,8 @@ class Handle {
   }
 }
 
+hidden(Handle.prototype, { [Symbol.dispose]: Handle.prototype.close });
+
 class Immediate extends Handle {}
 
 class Timeout extends Handle {
@@ -91,7 +93,8 @@ const timers = {
 };
 
 function promised(schedule, value, { signal, ref = true } = {}) {
-  const { abortError } = load('events');
+  const abortError = ({ reason }) =>
+    new (load('internal/errors').AbortError)(undefined, { cause: reason });
   return new Promise((resolve, reject) => {
     if (signal?.aborted) throw abortError(signal);
     const abort = () => {

@@ -1,8 +1,4 @@
-/* Text codecs and digests over a Uint8Array. */
-#include <md5.h>
-#include <sha1.h>
-#include <sha2.h>
-
+/* Text codecs and searches over a Uint8Array. */
 #include "guest.h"
 
 #define REPLACEMENT 0xfffd
@@ -77,32 +73,101 @@ NATIVE(decode_utf8) {
     return JS_NewStringLen(ctx, (const char *)data, size);
 }
 
-#define DIGEST(algorithm, context_type)                              \
-    NATIVE(digest_##algorithm) {                                     \
-        size_t size = 0;                                             \
-        const uint8_t *data = JS_GetUint8Array(ctx, &size, argv[0]); \
-        if (!data && JS_HasException(ctx))                           \
-            return JS_EXCEPTION;                                     \
-        context_type state;                                          \
-        uint8_t digest[algorithm##_DIGEST_LENGTH];                   \
-        algorithm##Init(&state);                                     \
-        algorithm##Update(&state, data, size);                       \
-        algorithm##Final(digest, &state);                            \
-        return JS_NewUint8ArrayCopy(ctx, digest, sizeof digest);     \
-    }
+NATIVE(utf8_length) {
+    size_t length;
+    const char *text = JS_ToCStringLen(ctx, &length, argv[0]);
+    JS_FreeCString(ctx, text);
+    return text ? JS_NewUint32(ctx, length) : JS_EXCEPTION;
+}
 
-DIGEST(MD5, MD5_CTX)
-DIGEST(SHA1, SHA1_CTX)
-DIGEST(SHA256, SHA2_CTX)
-DIGEST(SHA384, SHA2_CTX)
-DIGEST(SHA512, SHA2_CTX)
+/* (string, bytes): writes as many whole characters as fit, and returns their size. */
+NATIVE(write_utf8) {
+    size_t length;
+    const char *text = to_valid_utf8(ctx, &length, argv[0]);
+    byte_range to = bytes_argument(ctx, argv[1]);
+    if (text && length > to.size)
+        for (length = to.size; length > 0 && (text[length] & 0xc0) == 0x80;)
+            length--;
+    if (text && length > 0)
+        memcpy(to.data, text, length);
+    JS_FreeCString(ctx, text);
+    return JS_HasException(ctx) ? JS_EXCEPTION : JS_NewUint32(ctx, length);
+}
+
+/* (string, bytes, width): writes code units of 1 or 2 bytes while they fit. Returns their size. */
+NATIVE(write_units) {
+    size_t count = 0, width = number_argument(ctx, argv[2]) == 2 ? 2 : 1;
+    const uint16_t *units = JS_ToCStringLenUTF16(ctx, &count, argv[0]);
+    byte_range to = bytes_argument(ctx, argv[1]);
+    if (count > to.size / width)
+        count = to.size / width;
+    for (size_t i = 0; i < count; i++) {
+        to.data[i * width] = (uint8_t)units[i];
+        if (width == 2)
+            to.data[2 * i + 1] = (uint8_t)(units[i] >> 8);
+    }
+    if (units)
+        JS_FreeCStringUTF16(ctx, units);
+    return JS_HasException(ctx) ? JS_EXCEPTION : JS_NewUint32(ctx, count * width);
+}
+
+/* (bytes, bits): the string of code units of 7, 8 or 16 bits. */
+NATIVE(decode_units) {
+    int32_t bits = number_argument(ctx, argv[1]);
+    byte_range from = bytes_argument(ctx, argv[0]);
+    char *text = JS_HasException(ctx) ? NULL : js_malloc(ctx, 2 * from.size + 1);
+    if (!text)
+        return JS_EXCEPTION;
+    /* By way of UTF-8, since that gives a string with a byte for each character if it can. */
+    size_t length = 0;
+    for (size_t i = 0; i < (bits == 16 ? from.size / 2 : from.size); i++) {
+        uint32_t unit = bits == 16 ? from.data[2 * i] | from.data[2 * i + 1] << 8
+                                   : from.data[i] & ((1u << bits) - 1);
+        if (unit >= 0x800)
+            text[length++] = (char)(0xe0 | unit >> 12);
+        if (unit >= 0x80)
+            text[length++] = (char)(unit >= 0x800 ? 0x80 | (unit >> 6 & 0x3f) : 0xc0 | unit >> 6);
+        text[length++] = (char)(unit >= 0x80 ? 0x80 | (unit & 0x3f) : unit);
+    }
+    JSValue string = JS_NewStringLen(ctx, text, length);
+    js_free(ctx, text);
+    return string;
+}
+
+NATIVE(compare) {
+    byte_range a = bytes_argument(ctx, argv[0]), b = bytes_argument(ctx, argv[1]);
+    if (JS_HasException(ctx))
+        return JS_EXCEPTION;
+    size_t shared = a.size < b.size ? a.size : b.size;
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return JS_NewInt32(ctx,
+                       order ? (order > 0) - (order < 0) : (a.size > b.size) - (a.size < b.size));
+}
+
+/* (bytes, wanted, start, isForward): the nearest place of `wanted`, which is not empty, or -1. */
+NATIVE(find_bytes) {
+    size_t start = (uint32_t)number_argument(ctx, argv[2]);
+    byte_range all = bytes_argument(ctx, argv[0]), wanted = bytes_argument(ctx, argv[1]);
+    if (JS_HasException(ctx))
+        return JS_EXCEPTION;
+    if (wanted.size == 0 || wanted.size > all.size || start > all.size)
+        return JS_NewInt32(ctx, -1);
+    if (JS_ToBool(ctx, argv[3])) {
+        uint8_t *found = memmem(all.data + start, all.size - start, wanted.data, wanted.size);
+        return JS_NewInt32(ctx, found ? found - all.data : -1);
+    }
+    int32_t at = (int32_t)(start < all.size - wanted.size ? start : all.size - wanted.size);
+    while (at >= 0 && memcmp(all.data + at, wanted.data, wanted.size) != 0)
+        at--;
+    return JS_NewInt32(ctx, at);
+}
 
 int add_bytes(JSContext *ctx, JSValueConst native) {
     static const JSCFunctionListEntry functions[] = {
-        JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8), JS_CFUNC_DEF("decodeUtf8", 2, decode_utf8),
-        JS_CFUNC_DEF("md5", 1, digest_MD5),         JS_CFUNC_DEF("sha1", 1, digest_SHA1),
-        JS_CFUNC_DEF("sha256", 1, digest_SHA256),   JS_CFUNC_DEF("sha384", 1, digest_SHA384),
-        JS_CFUNC_DEF("sha512", 1, digest_SHA512),
+        JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8),   JS_CFUNC_DEF("decodeUtf8", 2, decode_utf8),
+        JS_CFUNC_DEF("utf8Length", 1, utf8_length),   JS_CFUNC_DEF("writeUtf8", 2, write_utf8),
+        JS_CFUNC_DEF("writeUnits", 3, write_units),   JS_CFUNC_DEF("compare", 2, compare),
+        JS_CFUNC_DEF("decodeUnits", 2, decode_units), JS_CFUNC_DEF("findBytes", 4, find_bytes),
     };
     return JS_SetPropertyFunctionList(ctx, native, functions, COUNT(functions));
 }

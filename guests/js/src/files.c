@@ -1,10 +1,12 @@
-/* WASI's file calls for lib/fs.js. Paths are relative to "/". A failure is a negative errno. */
+/* The calls on files and sockets. Paths are relative to "/". A failure is a negative errno. */
 #include <wasi/api.h>
 
+#include "../../socket_abi.h"
 #include "guest.h"
 
 #define ROOT 3
 #define FOLLOW __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW
+#define BOTH_TIMES (__WASI_FSTFLAGS_ATIM | __WASI_FSTFLAGS_MTIM)
 #define MAX_ARGUMENTS 5
 
 typedef struct arguments {
@@ -32,35 +34,107 @@ enum {
     CALL_TRUNCATE,
     CALL_CHMOD,
     CALL_UTIMES,
+    CALL_FCHMOD,
+    CALL_FUTIMES,
+    CALL_SYNC,
+    CALL_UMASK,
+    CALL_UNBLOCK,
+    CALL_SOCKET,
+    CALL_BIND,
+    CALL_LISTEN,
+    CALL_CONNECT,
+    CALL_ACCEPT,
+    CALL_SHUTDOWN,
+    CALL_SOCKET_NAME,
+    CALL_OPTION,
+    CALL_SET_OPTION,
+    CALL_SEND,
+    CALL_RECEIVE,
 };
 
 /* Among the parameters p is a path, n a number, and b bytes, which come last. */
 static const struct {
     const char *name, *parameters;
 } calls[] = {
-    [CALL_OPEN] = {"open", "pnnn"},       [CALL_CLOSE] = {"close", "n"},
-    [CALL_READ] = {"read", "nnb"},        [CALL_WRITE] = {"write", "nnb"},
-    [CALL_STAT] = {"stat", "pnb"},        [CALL_FSTAT] = {"fstat", "nb"},
-    [CALL_READDIR] = {"readdir", "nnb"},  [CALL_MKDIR] = {"mkdir", "p"},
-    [CALL_RMDIR] = {"rmdir", "p"},        [CALL_UNLINK] = {"unlink", "p"},
-    [CALL_RENAME] = {"rename", "pp"},     [CALL_LINK] = {"link", "pp"},
-    [CALL_SYMLINK] = {"symlink", "pp"},   [CALL_READLINK] = {"readlink", "pb"},
-    [CALL_TRUNCATE] = {"truncate", "nn"}, [CALL_CHMOD] = {"chmod", "pn"},
-    [CALL_UTIMES] = {"utimes", "pnn"},
+    [CALL_OPEN] = {"open", "pnn"},
+    [CALL_CLOSE] = {"close", "n"},
+    [CALL_READ] = {"read", "nnb"},
+    [CALL_WRITE] = {"write", "nnb"},
+    [CALL_STAT] = {"stat", "pnb"},
+    [CALL_FSTAT] = {"fstat", "nb"},
+    [CALL_READDIR] = {"readdir", "nnb"},
+    [CALL_MKDIR] = {"mkdir", "pn"},
+    [CALL_RMDIR] = {"rmdir", "p"},
+    [CALL_UNLINK] = {"unlink", "p"},
+    [CALL_RENAME] = {"rename", "pp"},
+    [CALL_LINK] = {"link", "pp"},
+    [CALL_SYMLINK] = {"symlink", "pp"},
+    [CALL_READLINK] = {"readlink", "pb"},
+    [CALL_TRUNCATE] = {"truncate", "nn"},
+    [CALL_CHMOD] = {"chmod", "pn"},
+    [CALL_UTIMES] = {"utimes", "pnnn"},
+    [CALL_FCHMOD] = {"fchmod", "nn"},
+    [CALL_FUTIMES] = {"futimes", "nnn"},
+    [CALL_SYNC] = {"sync", "n"},
+    [CALL_UMASK] = {"umask", "n"},
+    [CALL_UNBLOCK] = {"unblock", "n"},
+    [CALL_SOCKET] = {"socket", "nn"},
+    [CALL_BIND] = {"bind", "nb"},
+    [CALL_LISTEN] = {"listen", "n"},
+    [CALL_CONNECT] = {"connect", "nb"},
+    [CALL_ACCEPT] = {"accept", "n"},
+    [CALL_SHUTDOWN] = {"shutdown", "n"},
+    [CALL_SOCKET_NAME] = {"socketName", "nnb"},
+    [CALL_OPTION] = {"option", "nnn"},
+    [CALL_SET_OPTION] = {"setOption", "nnnn"},
+    [CALL_SEND] = {"sendTo", "nnb"},
+    [CALL_RECEIVE] = {"receiveFrom", "nb"},
 };
 
-static __wasi_errno_t open_file(const arguments *a, __wasi_size_t *out) {
-    enum { MAY_READ = 1, MAY_WRITE = 2 };
-    const __wasi_rights_t writing = __WASI_RIGHTS_FD_WRITE | __WASI_RIGHTS_FD_DATASYNC |
-                                    __WASI_RIGHTS_FD_ALLOCATE | __WASI_RIGHTS_FD_FILESTAT_SET_SIZE;
-    const __wasi_rights_t reading = __WASI_RIGHTS_FD_READ | __WASI_RIGHTS_FD_READDIR;
-    __wasi_rights_t rights = (1u << 28) - 1;
-    if (!(a->numbers[3] & MAY_READ))
-        rights &= ~reading;
-    if (!(a->numbers[3] & MAY_WRITE))
-        rights &= ~writing;
-    return __wasi_path_open(ROOT, FOLLOW, a->paths[0], (__wasi_oflags_t)a->numbers[1], rights,
-                            rights, (__wasi_fdflags_t)a->numbers[2], (__wasi_fd_t *)out);
+/* For the imports that return a result or a negated errno. */
+static __wasi_errno_t split(int32_t result, __wasi_size_t *out) {
+    *out = result < 0 ? 0 : (__wasi_size_t)result;
+    return result < 0 ? (__wasi_errno_t)-result : 0;
+}
+
+/* The bytes of a datagram start with room for its address, which is used if it has a size. */
+static int32_t pass_datagram(int call, const arguments *a) {
+    if (a->size < ORTET_ADDRESS_MAX)
+        return -__WASI_ERRNO_INVAL;
+    ortet_message message = {.data = (uintptr_t)a->bytes + ORTET_ADDRESS_MAX,
+                             .data_size = a->size - ORTET_ADDRESS_MAX,
+                             .address = (uintptr_t)a->bytes,
+                             .address_size =
+                                 call == CALL_SEND ? (uint32_t)a->numbers[1] : ORTET_ADDRESS_MAX};
+    int32_t fd = (int32_t)a->numbers[0];
+    return call == CALL_SEND ? ortet_socket_send(fd, &message, 0)
+                             : ortet_socket_receive(fd, &message, 0);
+}
+
+static int32_t socket_call(int call, const arguments *a) {
+    int32_t fd = (int32_t)a->numbers[0], second = (int32_t)a->numbers[1];
+    switch (call) {
+    case CALL_SOCKET:
+        return ortet_socket(fd, second, 0);
+    case CALL_BIND:
+        return ortet_socket_bind(fd, a->bytes, a->size);
+    case CALL_LISTEN:
+        return ortet_socket_listen(fd);
+    case CALL_CONNECT:
+        return ortet_socket_connect(fd, a->bytes, a->size);
+    case CALL_ACCEPT:
+        return ortet_socket_accept(fd, ORTET_OPEN_NONBLOCK);
+    case CALL_SHUTDOWN:
+        return ortet_socket_shutdown(fd, 1);
+    case CALL_SOCKET_NAME:
+        return ortet_socket_name(fd, (uint32_t)second, a->bytes, a->size);
+    case CALL_OPTION:
+        return ortet_socket_option(fd, second, (int32_t)a->numbers[2]);
+    case CALL_SET_OPTION:
+        return ortet_socket_set_option(fd, second, (int32_t)a->numbers[2], (int32_t)a->numbers[3]);
+    default:
+        return pass_datagram(call, a);
+    }
 }
 
 /* A negative position stands for the descriptor's own. */
@@ -73,7 +147,8 @@ static __wasi_errno_t perform(int call, const arguments *a, __wasi_size_t *out) 
     __wasi_filestat_t *status = (__wasi_filestat_t *)a->bytes;
     switch (call) {
     case CALL_OPEN:
-        return open_file(a, out);
+        return split(
+            ortet_open(ROOT, path, strlen(path), (uint32_t)second, (uint32_t)a->numbers[2]), out);
     case CALL_CLOSE:
         return __wasi_fd_close(fd);
     case CALL_READ:
@@ -89,7 +164,8 @@ static __wasi_errno_t perform(int call, const arguments *a, __wasi_size_t *out) 
     case CALL_READDIR:
         return __wasi_fd_readdir(fd, a->bytes, a->size, (uint64_t)second, out);
     case CALL_MKDIR:
-        return __wasi_path_create_directory(ROOT, path);
+        return split(
+            ortet_path_make(ROOT, path, strlen(path), ORTET_MAKE_FOLDER | (uint32_t)second), out);
     case CALL_RMDIR:
         return __wasi_path_remove_directory(ROOT, path);
     case CALL_UNLINK:
@@ -106,10 +182,23 @@ static __wasi_errno_t perform(int call, const arguments *a, __wasi_size_t *out) 
         return __wasi_fd_filestat_set_size(fd, (uint64_t)second);
     case CALL_CHMOD:
         return (__wasi_errno_t)ortet_path_chmod(ROOT, path, strlen(path), (uint32_t)second);
+    case CALL_UTIMES:
+        return __wasi_path_filestat_set_times(ROOT, a->numbers[3] ? FOLLOW : 0, path,
+                                              (uint64_t)second, (uint64_t)a->numbers[2],
+                                              BOTH_TIMES);
+    case CALL_FCHMOD:
+        return (__wasi_errno_t)ortet_fd_chmod((int32_t)fd, (uint32_t)second);
+    case CALL_FUTIMES:
+        return __wasi_fd_filestat_set_times(fd, (uint64_t)second, (uint64_t)a->numbers[2],
+                                            BOTH_TIMES);
+    case CALL_SYNC:
+        return __wasi_fd_sync(fd);
+    case CALL_UMASK:
+        return split(ortet_umask(fd), out);
+    case CALL_UNBLOCK:
+        return __wasi_fd_fdstat_set_flags(fd, __WASI_FDFLAGS_NONBLOCK);
     default:
-        return __wasi_path_filestat_set_times(ROOT, FOLLOW, path, (uint64_t)second,
-                                              (uint64_t)a->numbers[2],
-                                              __WASI_FSTFLAGS_ATIM | __WASI_FSTFLAGS_MTIM);
+        return split(socket_call(call, a), out);
     }
 }
 

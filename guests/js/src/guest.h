@@ -29,10 +29,34 @@ int add_bytes(JSContext *ctx, JSValueConst native);
 #define IGNORED_SIGNALS (1U << (13 - 1) | 1U << (25 - 1))
 
 int add_children(JSContext *ctx, JSValueConst native);
+int add_compression(JSContext *ctx, JSValueConst native);
+int add_crypto(JSContext *ctx, JSValueConst native);
 int add_files(JSContext *ctx, JSValueConst native);
 int add_host(JSContext *ctx, JSValueConst native);
+int add_http(JSContext *ctx, JSValueConst native);
+int add_keys(JSContext *ctx, JSValueConst native);
 int add_loopback(JSContext *ctx, JSValueConst native);
 int add_modules(JSContext *ctx, JSValueConst native);
+int add_poll(JSContext *ctx, JSValueConst native);
+int add_realms(JSContext *ctx, JSValueConst native);
+
+/* These two read an argument. After a failure they give nothing, with an exception pending. */
+typedef struct byte_range {
+    uint8_t *data;
+    size_t size;
+} byte_range;
+byte_range bytes_argument(JSContext *ctx, JSValueConst value); /* a Uint8Array, or undefined */
+int32_t number_argument(JSContext *ctx, JSValueConst value);
+
+/* Zeroed memory of C's that an object owns. `release` also serves as its type. Both return NULL
+ * with an exception pending. */
+typedef void resource_release(void *resource);
+void *new_resource(JSContext *ctx, JSValue *owner, size_t size, resource_release *release);
+void *resource_of(JSContext *ctx, JSValueConst owner, resource_release *release);
+
+/* Makes the wait that lib/loop.js has put off. The host may drop the native stack meanwhile, and
+ * call ortet_turn in place of returning. */
+void await_events(void);
 
 /* The promises that were rejected without a handler, and that lib/ has not seen yet. */
 bool has_rejections(void);

@@ -168,5 +168,9 @@ int add_host(JSContext *ctx, JSValueConst native) {
         JS_CFUNC_DEF("useZone", 1, use_zone),
     };
     JS_SetHostPromiseRejectionTracker(JS_GetRuntime(ctx), track_rejection, NULL);
+    if (add_compression(ctx, native) < 0 || add_crypto(ctx, native) < 0 ||
+        add_http(ctx, native) < 0 || add_keys(ctx, native) < 0 || add_poll(ctx, native) < 0 ||
+        add_realms(ctx, native) < 0)
+        return -1;
     return JS_SetPropertyFunctionList(ctx, native, functions, COUNT(functions));
 }
