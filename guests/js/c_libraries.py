@@ -8,8 +8,8 @@ HERE = Path(__file__).parent
 
 ZLIB = words("adler32 crc32 deflate inffast inflate inftrees trees zutil")
 MBEDTLS = words("""aes asn1parse asn1write base64 bignum bignum_core chacha20 chachapoly cipher
-cipher_wrap constant_time des ecdsa ecp ecp_curves gcm md md5 oid pem pk pk_ecc pk_wrap pkcs5 pkparse
-pkwrite platform_util poly1305 ripemd160 rsa rsa_alt_helpers sha1 sha256 sha3 sha512""")
+cipher_wrap constant_time des ecdsa ecp ecp_curves gcm md md5 oid pem pk pk_ecc pk_wrap pkcs5
+pkparse pkwrite platform_util poly1305 ripemd160 rsa rsa_alt_helpers sha1 sha256 sha3 sha512""")
 
 # The libraries whose headers each of our files includes.
 USES = {

@@ -3,13 +3,13 @@
 const { require } = load('node');
 
 /** What most programs use is in the golden image. The rest is compiled on first use. */
-const GOLDEN = `assert buffer crypto events fs fs/promises os path querystring readline stream
-  stream/promises string_decoder timers url util`.split(/\s+/);
+const GOLDEN = `assert buffer child_process crypto events fs fs/promises net os path querystring
+  readline stream stream/promises string_decoder timers tty url util`.split(/\s+/);
 const LAZY = `_http_agent _http_common _http_incoming _http_outgoing _http_server _stream_duplex
   _stream_passthrough _stream_readable _stream_transform _stream_writable assert/strict async_hooks
-  child_process cluster console constants dgram diagnostics_channel dns dns/promises domain http http2
-  https inspector net path/posix path/win32 perf_hooks process punycode readline/promises repl
-  stream/consumers stream/web sys timers/promises tls tty util/types v8 vm worker_threads zlib
+  cluster console constants dgram diagnostics_channel dns dns/promises domain http http2
+  https inspector path/posix path/win32 perf_hooks process punycode readline/promises repl
+  stream/consumers stream/web sys timers/promises tls util/types v8 vm worker_threads zlib
   node:test node:test/reporters`.split(/\s+/);
 
 GOLDEN.forEach(require);

@@ -20,10 +20,9 @@ const GIVEN = {
   './URLSearchParams': () => ({ createImpl: () => ({}) }),
   './encoding': () => ({ utf8Encode: native.encodeUtf8, utf8DecodeWithoutBOM: native.decodeUtf8 }),
 };
-let Parsed;
+const Parsed = requirePackage('whatwg-url/lib/URL-impl', GIVEN).implementation;
 
 function parsed(input, base) {
-  Parsed ??= requirePackage('whatwg-url/lib/URL-impl', GIVEN).implementation;
   return Parsed.parse(undefined, input.toWellFormed(), base?.toWellFormed());
 }
 
