@@ -74,6 +74,27 @@ BOUNDS = Edit(
     },
 )
 
+
+def _truncate_to_any_size(kind: str) -> dict[str, list[Change]]:
+    call = f"    return_value = _io_{kind}_truncate_impl(self, size);\n"
+    whole = (
+        "    if (return_value && size == PY_SSIZE_T_MAX && nargs && args[0] != Py_None)\n"
+        "        Py_SETREF(return_value, PyNumber_Index(args[0]));\n"
+    )
+    header = f"clinic/{kind.lower()}.c.h"
+    # Only an edited source is copied, and so finds the edited header beside it.
+    return {
+        f"Modules/_io/{header}": [after(call, whole)],
+        f"Modules/_io/{kind.lower()}.c": [append("\n")],
+    }
+
+
+TRUNCATING = Edit(
+    "truncating",
+    "truncate() returns the size that it was given, however large.",
+    _truncate_to_any_size("BytesIO") | _truncate_to_any_size("StringIO"),
+)
+
 AMOUNTS = Edit(
     "amounts",
     "An object that 64 bits could describe fails only for lack of memory.",
@@ -649,6 +670,7 @@ SETS = Edit(
 _OWN = [
     MAXSIZE,
     BOUNDS,
+    TRUNCATING,
     AMOUNTS,
     READS,
     VALUES,

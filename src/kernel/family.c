@@ -15,7 +15,8 @@ enum {
     MOST_YIELDS = 64,
     MOST_NAMED = 3,
     MOST_NAME_BYTES = 80,
-    WASI_ENOMEM = 48
+    WASI_ENOMEM = 48,
+    WAIT_ONLY_LOOKS = 1 << 24 /* Linux's WNOWAIT */
 };
 
 /* Every runner but the first. */
@@ -384,7 +385,8 @@ static int64_t wait_for_child(void *owner, const uint64_t *args) {
         exit_record found = mine->ended[i];
         if (!matches(me, wanted, found.pid, found.group))
             continue;
-        memmove(mine->ended + i, mine->ended + i + 1, (--mine->ended_count - i) * sizeof found);
+        if (!(args[2] & WAIT_ONLY_LOOKS))
+            memmove(mine->ended + i, mine->ended + i + 1, (--mine->ended_count - i) * sizeof found);
         return give_status(self, args[1], found.pid, found.status);
     }
     bool has_child = false;
@@ -394,7 +396,7 @@ static int64_t wait_for_child(void *owner, const uint64_t *args) {
         has_child = true;
         int status = each->unreported;
         if (status && (args[2] & (each->is_stopped ? ORTET_WAIT_UNTRACED : ORTET_WAIT_CONTINUED))) {
-            each->unreported = 0;
+            each->unreported = args[2] & WAIT_ONLY_LOOKS ? status : 0;
             return give_status(self, args[1], each->pid, (uint32_t)status);
         }
     }

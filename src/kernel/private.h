@@ -8,8 +8,13 @@
 
 /* What /proc was last filled for. `viewer` is a process id, or 0 while /proc is empty. */
 typedef struct proc_view {
-    uint32_t viewer, last_pid, count;
+    uint32_t viewer, last_pid, count, programs;
 } proc_view;
+
+/* Has the next path fill /proc anew, unless it is empty. */
+static inline void proc_view_outdate(proc_view *self) {
+    self->viewer = self->viewer ? UINT32_MAX : 0;
+}
 
 struct job {
     job_spec spec;

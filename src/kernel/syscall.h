@@ -113,6 +113,9 @@ typedef struct location {
 /* Returns an errno value. */
 int ortet__working_folder(vnode *out, struct kernel *self);
 
+/* Adds the path of any process's working directory. Returns an errno value. */
+int ortet__folder_path(buffer *out, struct kernel *self, const process *owner);
+
 /* `folder` is a descriptor, or ORTET_CWD. These return an errno value. */
 int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_span path,
                    bool follow);

@@ -272,7 +272,10 @@ static int enter_folder(struct kernel *self, const uint64_t *args) {
 }
 
 static int64_t change_folder(void *owner, const uint64_t *args) {
-    return unix_result(owner, enter_folder(owner, args), 0);
+    struct kernel *self = owner;
+    int failure = enter_folder(self, args);
+    proc_view_outdate(&self->job.proc_view);
+    return unix_result(self, failure, 0);
 }
 
 static int name_in_parent(folder_entry *out, vnode *folder, vfs *files) {
@@ -307,6 +310,19 @@ static int path_of(char *path, size_t *start, vfs *files, vnode folder) {
             path[--*start] = '/';
     }
     return 0;
+}
+
+int ortet__folder_path(buffer *out, struct kernel *self, const process *owner) {
+    char path[MAX_PATH];
+    size_t start = sizeof path;
+    int failure = owner->folder ? path_of(path, &start, &self->state.files,
+                                          self->state.open[owner->folder - 1].node)
+                                : 0;
+    if (!owner->folder)
+        buffer_add_text(out, HOME_FOLDER);
+    else if (!failure)
+        ortet__buffer_add(out, path + start, sizeof path - start);
+    return out->failed ? ENOMEM : failure;
 }
 
 static int64_t name_folder(void *owner, const uint64_t *args) {

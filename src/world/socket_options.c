@@ -37,6 +37,9 @@ static const struct known_option {
     {OF_IP, 1, false, 0},      /* IP_TOS */
     {OF_IP, 2, false, 64},     /* IP_TTL */
     {OF_IPV6, 16, false, 64},  /* IPV6_UNICAST_HOPS */
+    /* In milliseconds, for a guest that does its own waiting. */
+    {OF_SOCKET, 66, false, 0}, /* SO_RCVTIMEO_NEW */
+    {OF_SOCKET, 67, false, 0}, /* SO_SNDTIMEO_NEW */
 };
 
 static int find_option(int *out, const socket_state *self, uint32_t level, uint32_t name) {

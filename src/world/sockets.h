@@ -45,7 +45,7 @@ enum {
     OPTION_SEND_BUFFER,
     OPTION_RECEIVE_BUFFER,
     OPTION_LINGER,
-    OPTION_COUNT = 22
+    OPTION_COUNT = 24
 };
 
 typedef struct socket_state {

@@ -210,31 +210,34 @@ static PyObject *patched_print(PyObject *module, PyObject *const *arguments, Py_
 /* ---- OSError(): errors carry Linux's numbers, which programs print and compare with, not WASI's.
  * A number is WASI's if it comes with WASI's words for it, as it does from CPython's C code. */
 
-static PyObject *linux_numbers;
+static PyObject *linux_errors; /* from WASI's number to Linux's number and words */
 
 static PyObject *make_os_error(PyObject *type, PyObject *const *arguments, size_t flagged_count,
                                PyObject *names) {
     Py_ssize_t count = PyVectorcall_NARGS(flagged_count);
-    PyObject *number = NULL;
+    PyObject *pair = NULL;
     if (count >= 2 && PyLong_CheckExact(arguments[0]) && PyUnicode_CheckExact(arguments[1])) {
-        number = PyDict_GetItemWithError(linux_numbers, arguments[0]);
-        if (number && !PyUnicode_EqualToUTF8(arguments[1], strerror(PyLong_AsInt(arguments[0]))))
-            number = NULL;
+        pair = PyDict_GetItemWithError(linux_errors, arguments[0]);
+        if (pair && !PyUnicode_EqualToUTF8(arguments[1], strerror(PyLong_AsInt(arguments[0]))))
+            pair = NULL;
     }
     if (names && PyTuple_GET_SIZE(names) > 0)
-        return PyErr_Format(PyExc_TypeError, "OSError() takes no keyword arguments");
+        return PyErr_Format(PyExc_TypeError, "%s() takes no keyword arguments",
+                            ((PyTypeObject *)type)->tp_name);
     PyObject *tuple = PyTuple_New(count);
     for (Py_ssize_t i = 0; tuple && i < count; i++)
-        PyTuple_SET_ITEM(tuple, i, Py_NewRef(i == 0 && number ? number : arguments[i]));
+        PyTuple_SET_ITEM(tuple, i,
+                         Py_NewRef(i < 2 && pair ? PyTuple_GET_ITEM(pair, i) : arguments[i]));
     PyObject *error = tuple ? PyType_Type.tp_call(type, tuple, NULL) : NULL;
     Py_XDECREF(tuple);
     return error;
 }
 
 static PyObject *renumber_errors(PyObject *Py_UNUSED(module), PyObject *numbers) {
-    if (linux_numbers || !PyDict_Check(numbers))
+    if (linux_errors || !PyDict_Check(numbers))
         return PyErr_Format(PyExc_RuntimeError, "renumber_errors() takes a dict, once");
-    linux_numbers = Py_NewRef(numbers);
+    linux_errors = Py_NewRef(numbers);
+    ((PyTypeObject *)PyExc_OverflowError)->tp_vectorcall = make_os_error; /* as of 2.0 ** 9999 */
     ((PyTypeObject *)PyExc_OSError)->tp_vectorcall = make_os_error;
     return Py_NewRef(PyInterpreterState_Get()->exc_state.errnomap);
 }

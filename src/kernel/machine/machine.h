@@ -49,6 +49,9 @@ typedef struct proc_file {
     bool (*write)(buffer *out, struct kernel *self, const runner *who);
 } proc_file;
 
+/* The last part of the first of its arguments. */
+void ortet__add_process_name(buffer *out, const runner *who);
+
 /* Each ends with an entry of zeros. */
 extern const proc_file ortet__machine_files[], ortet__process_files[];
 

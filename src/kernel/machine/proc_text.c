@@ -146,7 +146,7 @@ static ortet_span arguments_of(const runner *who) {
     return (ortet_span){name, strlen(name) + 1};
 }
 
-static void add_name(buffer *out, const runner *who) {
+void ortet__add_process_name(buffer *out, const runner *who) {
     ortet_span args = arguments_of(who);
     size_t end = strnlen(args.data, args.length), start = end;
     while (start && args.data[start - 1] != '/')
@@ -157,7 +157,7 @@ static void add_name(buffer *out, const runner *who) {
 
 static bool write_name(buffer *out, struct kernel *self, const runner *who) {
     (void)self;
-    add_name(out, who);
+    ortet__add_process_name(out, who);
     buffer_add_u8(out, '\n');
     return true;
 }
@@ -207,7 +207,7 @@ static bool write_figures(buffer *out, struct kernel *self, const runner *who) {
         ortet__read_clock(&now, self, false))
         return false;
     ortet__buffer_format(out, "%" PRIu32 " (", who->pid);
-    add_name(out, who);
+    ortet__add_process_name(out, who);
     ortet__buffer_format(out, ") %c %" PRIu32 " %" PRIu32 " %d 0 -1 0 0 0 0 0",
                          *state_of(self, who), parent_of(who), who->group, RESIDENT_PID);
     ortet__buffer_format(out,
@@ -229,7 +229,7 @@ static bool write_status(buffer *out, struct kernel *self, const runner *who) {
     if (!ortet__usage_of(&usage, self, who))
         return false;
     buffer_add_text(out, "Name:\t");
-    add_name(out, who);
+    ortet__add_process_name(out, who);
     ortet__buffer_format(out,
                          "\nUmask:\t%04" PRIo32 "\nState:\t%s\nTgid:\t%" PRIu32 "\nPid:\t%" PRIu32
                          "\nPPid:\t%" PRIu32 "\nTracerPid:\t0\nUid:\t1000\t1000\t1000\t1000\n"

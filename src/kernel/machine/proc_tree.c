@@ -142,9 +142,37 @@ static int add_files(tree *own, uint64_t top, const proc_file *files) {
     return failure;
 }
 
-static int add_process(tree *own, uint64_t folder, const runner *who) {
+/* Takes `target`. If that is empty, it only removes the link. */
+static int set_link(struct kernel *self, uint64_t folder, const char *name, buffer *target) {
+    int failure = target->failed ? ENOMEM : remove_name(self, folder, ortet_text(name), DEEPEST);
+    if (!failure && target->length)
+        failure = add(&self->state.files.own, folder, ortet_text(name), INODE_LINK,
+                      buffer_span(target).data);
+    ortet__buffer_free(target);
+    return failure;
+}
+
+/* A WASI program keeps its working directory to itself, but Python tells it before it looks. */
+static int add_links(struct kernel *self, uint64_t folder, const runner *who) {
+    const struct executable *own = who->owner->executable;
+    buffer target = {0};
+    if ((own->is_unix || (own->can_turn && who == self->job.caller)) &&
+        ortet__folder_path(&target, self, who->owner) == ENOMEM)
+        target.failed = true;
+    int failure = set_link(self, folder, "cwd", &target);
+    if (failure)
+        return failure;
+    buffer_add_text(&target, "/usr/bin/");
+    ortet__add_process_name(&target, who);
+    return set_link(self, folder, "exe", &target);
+}
+
+static int add_process(struct kernel *self, uint64_t folder, const runner *who) {
+    tree *own = &self->state.files.own;
     int failure = descend(&folder, own, numeral_of(who->pid).text, true);
-    return failure ? failure : add_files(own, folder, ortet__process_files);
+    if (!failure)
+        failure = add_files(own, folder, ortet__process_files);
+    return failure || !folder ? failure : add_links(self, folder, who);
 }
 
 static bool is_not_dead(const struct kernel *self, ortet_span name) {
@@ -188,14 +216,15 @@ static int list_processes(struct kernel *self, uint64_t top) {
     if (!failure)
         failure = add_files(own, top, ortet__machine_files);
     for (const runner *each = first_runner(self); each && !failure; each = each->next)
-        failure = add_process(own, top, each);
+        failure = add_process(self, top, each);
     return failure;
 }
 
 static int refresh(struct kernel *self, bool lists_descriptors) {
     tree *own = ortet__vfs_edit(&self->state.files, 0);
     uint64_t top = proc_folder(own), limit = own->limit;
-    proc_view now = {self->job.caller->pid, self->state.last_pid, self->job.others.count};
+    proc_view now = {self->job.caller->pid, self->state.last_pid, self->job.others.count,
+                     self->job.caller->stay.programs};
     own->limit = time_add(limit, SPARE);
     int failure = memcmp(&now, &self->job.proc_view, sizeof now) ? list_processes(self, top) : 0;
     /* After a failure there are names to clear, and the next path tries again. */

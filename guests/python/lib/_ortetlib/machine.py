@@ -36,9 +36,7 @@ def _in_os[F](function: F) -> F:
 
 
 def fail(number: int, *path: Any) -> NoReturn:
-    # The usual words for the commonest failure here are glibc's.
-    words = "Inappropriate ioctl for device" if number == errno.ENOTTY else os.strerror(number)
-    raise OSError(number, words, *path)
+    raise OSError(number, os.strerror(number), *path)
 
 
 def descriptor_of(file: Any) -> int:
@@ -312,7 +310,7 @@ def adapt_platform(platform: Any) -> None:
 
 
 def adapt_mimetypes(mimetypes: Any) -> None:
-    mimetypes.knownfiles.insert(0, f"{sys.base_prefix}/etc/mime.types")
+    mimetypes.knownfiles.insert(0, "/opt/python/etc/mime.types")
 
 
 def adapt_sysconfig(sysconfig: Any) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import _ortet
 
-from . import children, forking
+from . import children, forking, waiting
 
 _WAIT, _NOWAIT = 0, 1
 _OPEN, _CLOSE, _DUP2, _CLOSE_FROM = range(4)
@@ -208,6 +208,7 @@ def install() -> None:
         "execv": execv,
         "execve": execve,
         "getpgrp": lambda: os.getpgid(0),
+        "getsid": lambda pid, /: os.getpgid(pid),
         "posix_spawn": _posix_spawner("posix_spawn", _replace),
         "posix_spawnp": _posix_spawner("posix_spawnp", _replace_from_path),
         "setpgid": setpgid,
@@ -215,4 +216,4 @@ def install() -> None:
         "setsid": setsid,
         **{"spawn" + each: _spawner(each) for each in "l le lp lpe v ve vp vpe".split()},
     }
-    forking.add_to_os(added)
+    forking.add_to_os(added | waiting.FOR_OS)

@@ -270,12 +270,22 @@ def _describe_thread(ident: int, frame: Any) -> str:
     return "".join(lines)
 
 
+_strsignal = _signal.strsignal
+_GLIBC_WORDS = {_signal.SIGFPE: "Floating point exception", _signal.SIGCHLD: "Child exited"}
+
+
+def strsignal(signalnum: int, /) -> str | None:
+    """Return the system description of the given signal."""
+    usual: str | None = _strsignal(signalnum)
+    return _GLIBC_WORDS.get(signalnum, usual)
+
+
 def install() -> None:
     import faulthandler
 
     assert "signal" not in sys.modules
     functions = (alarm, setitimer, getitimer, pthread_sigmask, sigpending, valid_signals, sigwait)
-    for each in *functions, sigwaitinfo, sigtimedwait, pause, pthread_kill, siginterrupt:
+    for each in *functions, sigwaitinfo, sigtimedwait, pause, pthread_kill, siginterrupt, strsignal:
         each.__module__ = "signal"
         setattr(_signal, each.__name__, each)
     names = {name: value for name, value in globals().items() if name.startswith(("SIG_", "ITI"))}

@@ -3,6 +3,8 @@
 import _socket
 import errno
 import io
+import os
+import struct
 from collections.abc import Callable
 from functools import wraps
 from time import monotonic
@@ -20,7 +22,15 @@ ONLY_LOOPBACK = (
 
 _Socket = _socket.socket
 _send, _recv_into = _Socket.send, _Socket.recv_into
-_connect_ex, _getsockopt = _Socket.connect_ex, _Socket.getsockopt
+_connect_ex, _getsockopt, _setsockopt = _Socket.connect_ex, _Socket.getsockopt, _Socket.setsockopt
+
+# The kernel keeps SO_RCVTIMEO and SO_SNDTIMEO under these numbers, in milliseconds.
+_RECEIVE_LIMIT, _SEND_LIMIT = 66, 67
+_LIMITS = {
+    (_socket.SOL_SOCKET, _socket.SO_RCVTIMEO): _RECEIVE_LIMIT,
+    (_socket.SOL_SOCKET, _socket.SO_SNDTIMEO): _SEND_LIMIT,
+}
+_TIMEVAL = struct.Struct("qq")
 
 # The position of `flags` among each method's arguments.
 _READERS = {
@@ -43,14 +53,23 @@ def _never_waits(sock: Any, flags: int) -> bool:
     return bool(sock.timeout == 0 or (sock.timeout is None and flags & _socket.MSG_DONTWAIT))
 
 
+def _failure(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def _kernel_timeout(sock: Any, writes: bool) -> float | None:
+    limit = _getsockopt(sock, _socket.SOL_SOCKET, _SEND_LIMIT if writes else _RECEIVE_LIMIT)
+    return limit / 1000 or None
+
+
 def _wait(sock: Any, writes: bool, deadline: float | None) -> float | None:
     """Returns the deadline, which is set by a call's first wait."""
-    left = sock.timeout
+    left = _kernel_timeout(sock, writes) if sock.timeout is None else sock.timeout
     if left is not None:
         now = monotonic()
         deadline = now + left if deadline is None else deadline
         if (left := deadline - now) <= 0:
-            raise TimeoutError("timed out")
+            raise _failure(errno.EAGAIN) if sock.timeout is None else TimeoutError("timed out")
     ends = (_Socket.fileno(sock),)
     scheduler.wait(() if writes else ends, ends if writes else (), left)
     return deadline
@@ -123,18 +142,21 @@ def send(self: Any, data: Any, flags: int = 0, /) -> int:
     done: int = _send_some(self, data, flags)
     # With no timeout, Linux returns only once it has taken everything.
     if self.timeout is None and not _never_waits(self, flags) and done < memoryview(data).nbytes:
-        return _send_from(self, data, done, flags)
+        return done if _kernel_timeout(self, True) else _send_from(self, data, done, flags)
     return done
 
 
 def _fill(sock: Any, space: memoryview, flags: int) -> int:
     """What MSG_WAITALL does."""
-    done = 0
+    done, deadline = 0, None
     while done < len(space):
         try:
             taken = _recv_into(sock, space[done:], 0, flags)
         except BlockingIOError:
-            _wait(sock, False, None)
+            try:
+                deadline = _wait(sock, False, deadline)
+            except BlockingIOError:
+                break
             continue
         done += taken
         if not taken:
@@ -176,9 +198,25 @@ def connect_ex(self: Any, address: Any, /) -> int:
 
 @wraps(_getsockopt)
 def getsockopt(self: Any, level: int, option: int, /, *size: int) -> Any:
+    if limit := _LIMITS.get((level, option)):
+        seconds, milliseconds = divmod(_getsockopt(self, level, limit), 1000)
+        return _TIMEVAL.pack(seconds, milliseconds * 1000)[: size[0]] if size else seconds
     value = _getsockopt(self, level, option, *size)
     is_error = (level, option) == (_socket.SOL_SOCKET, _socket.SO_ERROR) and not size
     return errnos.from_wasi.get(value, value) if is_error else value
+
+
+@wraps(_setsockopt)
+def setsockopt(self: Any, level: int, option: int, value: Any, /, *size: int) -> None:
+    if limit := _LIMITS.get((level, option)):
+        if isinstance(value, int | None) or len(value) < _TIMEVAL.size:
+            raise _failure(errno.EINVAL)
+        seconds, microseconds = _TIMEVAL.unpack_from(value)
+        if not 0 <= microseconds < 10**6:
+            raise _failure(errno.EDOM)
+        milliseconds = seconds * 1000 - microseconds // -1000
+        option, value = limit, min(max(milliseconds, 0), 2**31 - 2)
+    _setsockopt(self, level, option, value, *size)
 
 
 def _offer_nothing(buffer: Any) -> None:
@@ -204,6 +242,8 @@ class BufferedReader(io.BufferedReader):
         except TimeoutError:
             raw._timeout_occurred = True
             raise
+        except BlockingIOError:  # SO_RCVTIMEO, which the read itself reports in its own way
+            pass
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size != 0:
@@ -236,8 +276,8 @@ def adapt_socket(socket: Any) -> None:
         "sendto": _explained(_patient(_Socket.sendto, 1, writes=True)),
         "sendmsg": _explained(_patient(_Socket.sendmsg, 2, writes=True)),
     }
-    own: list[Callable[..., Any]] = [send, sendall, recv, recv_into, connect_ex, getsockopt]
-    methods |= {method.__name__: method for method in own}
+    own: list[Callable[..., Any]] = [send, sendall, recv, recv_into, connect_ex]
+    methods |= {method.__name__: method for method in [*own, getsockopt, setsockopt]}
     if "__wrapped__" not in dir(_Socket.send):
         for name, method in methods.items():
             _ortet.set_type_attribute(_Socket, name, method)
