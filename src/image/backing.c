@@ -222,6 +222,26 @@ void ortet__backing_seal(image_backing *self) {
 
 /* ---- Any backing. */
 
+image_backing *ortet__backing_prefix(image_backing *whole, size_t length) {
+    if (whole->length <= length) {
+        ref_take(&whole->refs);
+        return whole;
+    }
+    image_backing *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (image_backing){.refs = 1,
+                            .length = length,
+                            .golden = file_share(whole->golden),
+                            .newest = file_share(whole->newest)};
+    for (size_t end = 0, pages = length / PAGE; end < pages; self->extents.count++) {
+        const extent *each = &whole->extents.at[self->extents.count];
+        end = each->end < pages ? each->end : pages;
+        self->extents.at[self->extents.count] = (extent){end, file_share(each->file)};
+    }
+    return self;
+}
+
 void ortet__backing_release(image_backing *self) {
     if (!self || !ref_drop(&self->refs))
         return;

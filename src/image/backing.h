@@ -82,6 +82,10 @@ int ortet__backing_fill(image_backing *self, const image_backing *under, size_t 
                         const uint8_t *const *changed);
 void ortet__backing_seal(image_backing *self);
 
+/* The first `length` bytes of a backing, in the same files. It may not cut a golden backing. NULL
+ * for lack of memory. */
+image_backing *ortet__backing_prefix(image_backing *whole, size_t length);
+
 void ortet__backing_release(image_backing *self);
 
 /* Zeros past the backing's end. */
@@ -101,6 +105,13 @@ static inline const extent *extent_of(const extent_list *list, size_t number) {
 static inline bool backing_has_in_newest(const image_backing *self, size_t number) {
     const extent *found = extent_of(&self->extents, number);
     return found && found->file == self->newest;
+}
+
+static inline bool backing_maps(const image_backing *self, const page_file *file) {
+    for (size_t i = 0; i < self->extents.count; i++)
+        if (self->extents.at[i].file == file)
+            return true;
+    return false;
 }
 
 static inline size_t backing_golden_length(const image_backing *self) {

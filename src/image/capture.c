@@ -151,7 +151,8 @@ ortet_status ortet__slot_capture(image **out, slot *self, image *previous, track
     bool is_known = ortet__slot_written(&found, self, 0, pages);
     written_pages written = {(const void *)found.data, found.length / sizeof(page_run), 0, 0};
     size_t debt_before = self->stale_debt;
-    image_backing *layer = is_known ? new_layer(self, written, use, spare) : NULL;
+    image_backing *layer =
+        is_known && use != CAPTURE_AS_ENTRIES ? new_layer(self, written, use, spare) : NULL;
     *out = layer ? capture_entries(self, written, previous, layer) : NULL;
     ortet__backing_release(layer);
     if (*out && !drain_into(*out, self, &written)) {

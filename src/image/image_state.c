@@ -61,15 +61,25 @@ static void read_pages(buffer *entries, unpacker *in, page_cursor *reference, si
 /* The reference's own entries, with `fresh` in place of or among them. Takes the fresh pages. */
 static image *merge_pages(const image *reference, size_t size, const image_entry *fresh,
                           size_t count) {
-    image *result = ortet__image_new(reference->backing, size, reference->count + count);
+    image_backing *under = ortet__backing_prefix(reference->backing, size);
+    image *result = under ? ortet__image_new(under, size, reference->count + count) : NULL;
+    ortet__backing_release(under);
     if (!result) {
         for (size_t i = 0; i < count; i++)
             free(fresh[i].page);
         return NULL;
     }
-    for (size_t old = 0, next = 0; old < reference->count || next < count;) {
-        size_t old_number = old < reference->count ? reference->entries[old].number : SIZE_MAX;
-        if (next < count && fresh[next].number <= old_number) {
+    size_t kept = reference->count;
+    while (kept && reference->entries[kept - 1].number >= size / PAGE)
+        kept--;
+    for (size_t old = 0, next = 0; old < kept || next < count;) {
+        size_t old_number = old < kept ? reference->entries[old].number : SIZE_MAX;
+        if (next < count && fresh[next].number == old_number &&
+            !memcmp(fresh[next].page->bytes, ortet__backing_page(result->backing, old_number),
+                    PAGE)) {
+            free(fresh[next++].page);
+            old++;
+        } else if (next < count && fresh[next].number <= old_number) {
             old += fresh[next].number == old_number;
             result->entries[result->count++] = fresh[next++];
         } else {
@@ -90,5 +100,5 @@ image *ortet__image_unpack(unpacker *in, const image *reference, size_t size) {
     ortet__buffer_free(&entries);
     if (!result)
         unpack_out_of_memory(in);
-    return in->status ? result : ortet__image_for_sharing(result, SIZE_MAX);
+    return result;
 }

@@ -7,7 +7,8 @@
 
 void ortet__image_pack(packer *out, const image *now, const image *reference);
 
-/* The sections are hostile. What is returned is to be released, even after a failure. */
+/* The sections are hostile. `size` may be less than the reference's, but not than its golden
+ * image's. What is returned is to be released, even after a failure. */
 image *ortet__image_unpack(unpacker *in, const image *reference, size_t size);
 
 #endif

@@ -128,8 +128,13 @@ static size_t count_pages(const buffer *found) {
 }
 
 size_t ortet__slot_private_pages(const slot *self, tracker *pages) {
+    return ortet__slot_private_between(self, 0, self->size / PAGE, pages);
+}
+
+size_t ortet__slot_private_between(const slot *self, size_t first, size_t end, tracker *pages) {
     buffer found = {0};
-    bool tracked = ortet__tracker_scan(pages, &found, self->memory, self->size, true);
+    bool tracked =
+        ortet__tracker_scan(pages, &found, self->memory + first * PAGE, (end - first) * PAGE, true);
     size_t count = tracked ? count_pages(&found) : SIZE_MAX;
     ortet__buffer_free(&found);
     return count;

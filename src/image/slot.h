@@ -70,10 +70,14 @@ bool ortet__slot_written(buffer *runs, slot *self, size_t first, tracker *pages)
 /* How many pages are the slot's own, or SIZE_MAX if the kernel cannot tell. */
 size_t ortet__slot_private_pages(const slot *self, tracker *pages);
 
+/* The same, of those from `first` up to `end`. */
+size_t ortet__slot_private_between(const slot *self, size_t first, size_t end, tracker *pages);
+
 typedef enum capture_use {
-    CAPTURE_TO_KEEP,  /* for the same process, which goes on */
-    CAPTURE_TO_SHARE, /* with forks, each of which would copy the image's entries */
-    CAPTURE_TO_MAP    /* for children that have copied enough to have paid for a new backing */
+    CAPTURE_AS_ENTRIES, /* a new backing might repeat what it shares with other processes */
+    CAPTURE_TO_KEEP,    /* for the same process, which goes on */
+    CAPTURE_TO_SHARE,   /* with forks, each of which would copy the image's entries */
+    CAPTURE_TO_MAP      /* for children that have copied enough to have paid for a new backing */
 } capture_use;
 
 /* The slot's contents as an image that shares what it can with `previous`, which is the image that

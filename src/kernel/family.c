@@ -154,7 +154,9 @@ static int64_t fork_now(void *owner, const uint64_t *args) {
     runner *me = self->job.caller, *child = NULL;
     struct executable *executable = me->owner->executable;
     uint64_t growth = caller_memory(self)->size - executable->supply.golden->size;
-    if (ortet__kernel_memory_size(self, true) + growth > self->limits->memory) {
+    /* A shell forks for each pipeline, and its journals hold the refusals of the plainer rule. */
+    uint64_t inherited = executable->can_turn ? growth : 0;
+    if (ortet__kernel_memory_size(self, true) + growth - inherited > self->limits->memory) {
         ortet__refuse_memory(self);
         return -WASI_ENOMEM;
     }
@@ -169,9 +171,12 @@ static int64_t fork_now(void *owner, const uint64_t *args) {
     /* What is not copied depends on the parent's backing, and must not become part of a state. */
     bool may_last = me->stay.is_background || executable->can_turn || self->job.spec.unwound.length;
     child->stay.has_stray_bytes = !may_last && (args[1] || me->stay.has_stray_bytes);
-    if (!ortet__memory_fork(child, self, may_last ? 0 : args[1]) ||
-        !ortet__runner_begin(self, child, "ortet_forked", &(uint32_t){(uint32_t)args[0]}))
+    if (!ortet__memory_fork(child, self, may_last ? 0 : args[1]))
         return IMPORT_TRAP;
+    child->owner->inherited = inherited;
+    if (!ortet__runner_begin(self, child, "ortet_forked", &(uint32_t){(uint32_t)args[0]}))
+        return IMPORT_TRAP;
+    self->job.others.must_weigh = true;
     return child->pid;
 }
 

@@ -1,6 +1,9 @@
 /* A child's memory. It maps its parent's backing, so only the pages that the parent has written
  * since are copied. A parent that has written many moves to a new backing once forks have paid for
- * one. */
+ * one.
+ *
+ * What a Python child inherits is not counted as its growth, so whether an allocation succeeds
+ * follows from the program alone. The pages that children really copy are weighed as they run. */
 #include "base/clock.h"
 #include "kernel/processes.h"
 #include "world/libraries.h"
@@ -8,10 +11,37 @@
 /* A shell writes about this many between any two forks, so a new backing would not save them. */
 enum { USUAL_PAGES = 256 };
 
+/* A child is given no more than this part of the limit as copies, if a new backing can help it. */
+enum { COPIES_IN_LIMIT = 64 };
+
+uint64_t ortet__inherited_size(const struct kernel *self) {
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < self->state.process_count; i++)
+        total += self->state.processes[i].inherited;
+    for (const runner *each = self->job.others.first; each; each = each->next)
+        total += each->owner->inherited;
+    return total;
+}
+
+static size_t first_grown_page(const process *owner) {
+    return owner->executable->supply.golden->size / PAGE;
+}
+
+static bool is_dear_to_copy(struct kernel *self, runner *parent) {
+    slot *memory = parent->live->memory;
+    size_t first = first_grown_page(parent->owner), end = memory->size / PAGE;
+    size_t most = min_u64(LARGE_CHANGE, self->limits->memory / PAGE / COPIES_IN_LIMIT);
+    return parent->live->fork_debt > end ||
+           (parent->owner->executable->can_turn && end - first > most &&
+            ortet__slot_private_between(memory, first, end, &self->slots->pages) > most);
+}
+
 static ortet_status move_to_new_backing(struct kernel *self, runner *who) {
     slot *memory = who->live->memory;
     image *now = NULL;
     who->live->fork_debt = 0;
+    if (ortet__inherited_size(self))
+        ortet__slot_shed(memory, &self->slots->pages);
     ortet_status status =
         ortet__slot_capture(&now, memory, who->owner->memory, &self->slots->pages, CAPTURE_TO_MAP,
                             ortet__kernel_spare(self, memory->size), &self->fault);
@@ -41,8 +71,7 @@ static bool copy_written(slot *to, body *parent, size_t first, tracker *pages) {
 bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) {
     runner *me = self->job.caller;
     slot *from = me->live->memory;
-    ortet_status status =
-        me->live->fork_debt > from->size / PAGE ? move_to_new_backing(self, me) : ORTET_OK;
+    ortet_status status = is_dear_to_copy(self, me) ? move_to_new_backing(self, me) : ORTET_OK;
     image *bare = status ? NULL : ortet__image_new(from->backing, from->size, 0);
     if (!status && !bare)
         status = FAIL_NOMEM(&self->fault);
@@ -60,4 +89,68 @@ bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) 
     if (status)
         self->job.state = JOB_FAULTED;
     return !status;
+}
+
+/* ---- Weighing. */
+
+static const image_backing *backing_of(const process *owner, const body *live) {
+    return live->memory ? live->memory->backing : owner->memory->backing;
+}
+
+/* Whether a resident or an older process maps the file, and so answers for it. */
+static bool is_mapped_before(const struct kernel *self, const runner *who, const page_file *file) {
+    for (uint32_t i = 0; i < self->state.process_count; i++)
+        if (backing_maps(backing_of(&self->state.processes[i], &self->bodies[i]), file))
+            return true;
+    for (const runner *each = self->job.others.first; each != who; each = each->next)
+        if (backing_maps(backing_of(each->owner, each->live), file))
+            return true;
+    return false;
+}
+
+static uint64_t unshared_bytes(struct kernel *self, runner *who, bool sheds) {
+    body *live = who->live;
+    const image *stored = who->owner->memory;
+    size_t first = first_grown_page(who->owner), end = first + who->owner->inherited / PAGE;
+    if (live->memory && sheds)
+        ortet__slot_shed(live->memory, &self->slots->pages);
+    if (live->memory && (sheds || !live->is_weighed))
+        live->copies = min_u64(end - first, ortet__slot_private_between(live->memory, first, end,
+                                                                        &self->slots->pages));
+    live->is_weighed = live->memory != NULL;
+    size_t pages = live->memory ? live->copies : 0;
+    for (size_t i = 0; !live->memory && i < stored->count; i++)
+        pages += stored->entries[i].number >= first && stored->entries[i].number < end;
+    const extent_list *list = &backing_of(who->owner, live)->extents;
+    for (size_t i = 0, start = 0; i < list->count; start = list->at[i++].end)
+        if (list->at[i].end > first && !is_mapped_before(self, who, list->at[i].file))
+            pages += time_until(min_u64(list->at[i].end, end), max_u64(start, first));
+    return min_u64(pages, end - first) * PAGE;
+}
+
+static uint64_t weigh(struct kernel *self, bool sheds) {
+    uint64_t total = 0;
+    for (runner *each = self->job.others.first; each; each = each->next)
+        total += each->owner->inherited ? unshared_bytes(self, each, sheds) : 0;
+    return total;
+}
+
+bool ortet__copies_fit(struct kernel *self) {
+    crowd *all = &self->job.others;
+    uint64_t inherited = all->must_weigh ? ortet__inherited_size(self) : 0;
+    uint64_t limit = self->limits->memory;
+    all->must_weigh = false;
+    if (!inherited)
+        return true;
+    /* A repeat may share less than its original did. It is weighed only since it may be hostile. */
+    if (log_is_playing(self->log))
+        limit = time_add(limit, limit);
+    uint64_t room = time_until(limit, ortet__kernel_memory_size(self, true));
+    /* Reading an object raises and lowers its count of references, which leaves it as it was. */
+    return inherited <= room || weigh(self, false) <= room || weigh(self, true) <= room;
+}
+
+void ortet__trap_overweight(struct kernel *self) {
+    self->job.report.hit_memory = true;
+    (void)ortet__trap(self, "its forked processes changed more memory than the limit allows");
 }

@@ -110,12 +110,19 @@ static void drop_executor(process *owner, body *live) {
 }
 
 size_t ortet__kernel_spare(const struct kernel *self, size_t size) {
+    /* Children keep a parent's old files alive, so merging those would only add a copy. */
+    if (ortet__inherited_size(self))
+        return (size_t)min_u64(self->limits->memory / 2, SLOT_CAPACITY);
     return spare_for(self->limits->memory, size, ortet__kernel_memory_size(self, false));
 }
 
 static ortet_status capture(struct kernel *self, process *owner, body *live, capture_use use,
                             ortet_error *err) {
     image *fresh = NULL;
+    if (is_mostly_inherited(owner, live->memory->size))
+        use = CAPTURE_AS_ENTRIES;
+    if (ortet__inherited_size(self))
+        ortet__slot_shed(live->memory, &self->slots->pages);
     ortet_status status =
         ortet__slot_capture(&fresh, live->memory, owner->memory, &self->slots->pages, use,
                             ortet__kernel_spare(self, live->memory->size), err);
@@ -211,6 +218,7 @@ uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) 
         const process *each = &self->state.processes[i];
         const slot *live = self->bodies ? self->bodies[i].memory : NULL;
         total += (live ? live->size : each->memory->size) + parked_cost(each->parked);
+        total -= each->inherited;
         total -= growth_only ? each->executable->supply.golden->size : 0;
     }
     for (const runner *each = self->job.others.first; each; each = each->next) {
@@ -218,6 +226,7 @@ uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) 
             continue;
         total += each->live->memory ? each->live->memory->size : each->owner->memory->size;
         total += each->stay.frames.bytes;
+        total -= each->owner->inherited;
         total -= growth_only ? each->owner->executable->supply.golden->size : 0;
     }
     return total;
@@ -234,11 +243,12 @@ static bool grow(void *owner, size_t size) {
     struct job *job = &self->job;
     slot *memory = job->caller->live->memory;
     const process *asker = job->caller->owner;
-    if (time_until(size, asker->executable->supply.golden->size) >
-        min_u64(soft_limit(&asker->limits, ORTET_RLIMIT_AS),
-                soft_limit(&asker->limits, ORTET_RLIMIT_DATA)))
+    uint64_t growth = time_until(size, asker->executable->supply.golden->size);
+    if (growth > min_u64(soft_limit(&asker->limits, ORTET_RLIMIT_AS),
+                         soft_limit(&asker->limits, ORTET_RLIMIT_DATA)))
         return false;
-    if (ortet__kernel_memory_size(self, true) + size - memory->size > self->limits->memory) {
+    if (max_u64(growth, ortet__kernel_memory_size(self, true) + size - memory->size) >
+        self->limits->memory) {
         ortet__refuse_memory(self);
         return false;
     }
@@ -249,6 +259,7 @@ static bool grow(void *owner, size_t size) {
         ortet__call_refuse(job->caller->live->executor, failure);
         return false;
     }
+    job->others.must_weigh = true;
     if (job->others.has_formed)
         job->peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(self, false));
     return true;

@@ -110,7 +110,8 @@ typedef enum turn_kind {
     TURN_PARK,
     TURN_CULL,  /* a deadlock is broken, and some processes are spared */
     TURN_SHARE, /* the next turn is a background process's */
-    TURN_CPU    /* a process has passed its own limit */
+    TURN_CPU,   /* a process has passed its own limit */
+    TURN_MEMORY /* forked children have copied more than the limit has room for */
 } turn_kind;
 
 static inline bool is_taking_up(turn_kind kind) {
@@ -187,6 +188,16 @@ void ortet__tell_parent(const runner *child);
 
 /* A slot with the caller's memory from `live_from` up. False if the job has faulted. */
 bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from);
+
+/* What all processes together have inherited, in bytes. */
+uint64_t ortet__inherited_size(const struct kernel *self);
+
+/* Whether the limit on memory has room for the inherited pages that children do not share. This
+ * is measured on the host, so a guest may learn of it only through the event log. */
+bool ortet__copies_fit(struct kernel *self);
+
+/* Ends the job since it has not. */
+void ortet__trap_overweight(struct kernel *self);
 
 /* ---- signals.c */
 

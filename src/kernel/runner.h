@@ -17,6 +17,8 @@ typedef struct body {
     bool is_unwindable;    /* its executor runs that variant of the module */
     uint32_t jobs;
     size_t fork_debt; /* pages that forks have copied, and could have shared on a newer backing */
+    size_t copies;    /* inherited pages that it had written when it was last weighed */
+    bool is_weighed;  /* and it has not run since */
 } body;
 
 /* Arguments and environment. Each list is its strings one after another, each with its NUL. */
@@ -144,6 +146,7 @@ typedef struct crowd {
     buffer callers; /* a process id for each call from `first_call` on */
     int blamed;     /* the exit status of the last process that a limit ended; or 0 */
     bool blames_memory;
+    bool must_weigh, is_overweight; /* see ortet__copies_fit */
     uint64_t fuel_used;
 
     /* Background processes have turns of their own: when no other is ready, and now and then. */

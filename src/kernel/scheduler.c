@@ -218,7 +218,8 @@ static bool run_turn(struct kernel *self, runner *me) {
         return false;
     if (!me->in_import && was_preempted(self))
         return true;
-    all->is_marked = false;
+    all->is_marked = me->live->is_weighed = false;
+    all->must_weigh |= me->owner->inherited != 0;
     if (job->spec.fuel && !refuel(self, me)) {
         job->state = JOB_OUT_OF_FUEL;
         return false;
@@ -269,6 +270,13 @@ static bool stacks_fit(const struct kernel *self) {
            total - deepest + ortet__kernel_memory_size(self, true) <= self->limits->memory;
 }
 
+static job_state end_overweight(struct kernel *self) {
+    if (!log_is_playing(self->log))
+        ortet__turn_record(self, TURN_MEMORY, 0);
+    ortet__trap_overweight(self);
+    return self->job.state;
+}
+
 static void on_tick(struct kernel *self) {
     crowd *all = &self->job.others;
     runner *me = all->running;
@@ -279,7 +287,7 @@ static void on_tick(struct kernel *self) {
         (void)ortet__trap(self, "its processes' stacks passed the memory limit");
         return;
     }
-    bool must_close = ortet__closing_tick(self);
+    bool must_close = ortet__closing_tick(self) || all->is_overweight;
     if (!me || me->in_import || (++all->ticks < TICKS_BEFORE_WAKING && !must_close))
         return;
     self->job.caller = me;
@@ -317,9 +325,13 @@ static job_state choose(struct kernel *self) {
     for (turn_kind kind; (kind = ortet__turn_ahead(self));) {
         if (kind == TURN_PREEMPT || !ortet__turn_play(self))
             return diverge(self);
+        if (kind == TURN_MEMORY)
+            return self->job.state;
         if (kind == TURN_IDLE && !log_is_playing(log))
             return rest(self);
     }
+    if (all->is_overweight)
+        return end_overweight(self);
     bool is_live = !log_is_playing(log);
     runner *chosen = is_live && all->must_look ? NULL : next_ready(self);
     if (!chosen && is_live && all->stage != PARKING) {
@@ -328,7 +340,7 @@ static job_state choose(struct kernel *self) {
     }
     bool has_changed = is_live && ortet__closing_look(self);
     if (all->stage == PARKING)
-        return ortet__crowd_park(self);
+        return ortet__copies_fit(self) ? ortet__crowd_park(self) : end_overweight(self);
     if (!chosen || has_changed)
         chosen = next_ready(self);
     if (chosen) {
@@ -356,9 +368,12 @@ static bool catch_up(struct kernel *self) {
         all->next_tick = now + TICK;
     }
     if (now >= all->next_tick) {
-        all->next_tick = now + TICK;
+        all->is_overweight |= !ortet__copies_fit(self);
+        all->next_tick = clock_now() + TICK; /* weighing may take longer than a tick */
         if (!log_is_playing(self->log))
             on_tick(self);
+        else if (all->is_overweight)
+            (void)end_overweight(self);
     }
     /* Nor may a busy process keep another from its input. */
     if (all->asked_for_input || log_is_playing(self->log))

@@ -70,8 +70,10 @@ static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
         return ortet__take_up_again(self, kind);
     if (kind >= TURN_SETTLE && kind <= TURN_SHARE)
         return ortet__closing_turn(self, kind);
-    if (kind == TURN_IDLE || !who)
-        return kind == TURN_IDLE;
+    if (kind == TURN_MEMORY)
+        ortet__trap_overweight(self);
+    if (kind == TURN_IDLE || kind == TURN_MEMORY || !who)
+        return kind == TURN_IDLE || kind == TURN_MEMORY;
     wait_state *waits = &who->waits;
     if (kind == TURN_PREEMPT && who == all->running)
         all->running = NULL;

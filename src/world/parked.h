@@ -37,6 +37,7 @@ typedef struct parked_head {
     uint64_t progress, began[2];
     uint64_t timers[PARKED_TIMERS]; /* one more than the time left, or 0 if it is not set */
     uint64_t alarm_at;
+    uint64_t inherited;
 } parked_head;
 
 /* PARKED_STACKS has the frames of each stack, after their length as a u64. */

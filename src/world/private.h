@@ -14,12 +14,19 @@ enum {
     STORED_PREOPENED = 32
 };
 
+/* Of the first `count` processes, the memory of the last that is the child's sibling, its parent or
+ * its guest's resident; or else the golden image. It may be larger than the child's. */
+image *ortet__nearest_kin(const world *state, uint32_t count, const process *child);
+
 /* What a process's memory is stored against: its image in `before`, if it is there. Only a shell
- * that has ended and begun anew is smaller than that. */
-static inline image *reference_for(const world *before, const process *each, size_t size) {
+ * that has ended and begun anew is smaller than that. It comes after `count` others in `now`. */
+static inline image *reference_for(const world *before, const world *now, uint32_t count,
+                                   const process *each, size_t size) {
     const process *same =
         before ? ortet__process_like(before, each->executable, each->parked) : NULL;
-    return same && same->memory->size <= size ? same->memory : each->executable->supply.golden;
+    if (same && same->memory->size <= size)
+        return same->memory;
+    return each->inherited ? ortet__nearest_kin(now, count, each) : each->executable->supply.golden;
 }
 
 /* ---- state_parked.c: background processes, which come after the residents. */

@@ -4,13 +4,25 @@
 #include "world/parked.h"
 #include "world/private.h"
 
-_Static_assert(sizeof(parked_head) == 104, "the stored form has no padding");
+_Static_assert(sizeof(parked_head) == 112, "the stored form has no padding");
 
 typedef enum program_origin { OF_GUEST, OF_PACK, OF_HOST } program_origin;
 
 enum { MOST_WORD_BYTES = 4 << 20 };
 
 /* A module is named by the id in PROC too, so a hash can do without its bytes. */
+image *ortet__nearest_kin(const world *state, uint32_t count, const process *child) {
+    uint32_t parent = child->parked->head.parent;
+    while (count--) {
+        const process *each = &state->processes[count];
+        const parked_head *head = each->parked ? &each->parked->head : NULL;
+        if (each->executable == child->executable &&
+            (!head || head->pid == parent || (each->inherited && head->parent == parent)))
+            return each->memory;
+    }
+    return child->executable->supply.golden;
+}
+
 void ortet__parked_pack(packer *out, const world *state, uint32_t index) {
     const process *each = &state->processes[index];
     const struct executable *own = each->executable;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "image/image_state.h"
+#include "image/weight.h"
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
@@ -17,7 +18,10 @@ enum {
     MOST_OPEN_FILE_BYTES = 24 + MAX_NAME,
     MOST_PROCESS_BYTES = 256 + 4 * MAX_DESCRIPTORS,
     /* The system's own folders are made whatever the disk limit says. */
-    DISK_SLACK = 64 << 10
+    DISK_SLACK = 64 << 10,
+    /* A forked child is stored against a sibling, so it repeats what both have written, and the
+     * first repeats what its parent has. They may take this many times the limit on memory. */
+    MOST_REPEATS = 3
 };
 
 /* ---- Files. */
@@ -224,12 +228,14 @@ static void read_descriptors(process *out, unpacker *in, world *state) {
     }
 }
 
-static void check_process(unpacker *in, const world *state, const process *fresh, uint64_t size) {
+static void check_process(unpacker *in, const world *state, const process *fresh, uint64_t size,
+                          uint64_t copied) {
     const struct executable *loaded = fresh->executable;
-    uint64_t growth = size - loaded->supply.golden->size + parked_cost(fresh->parked);
+    uint64_t alone = size - loaded->supply.golden->size;
+    uint64_t growth = alone - fresh->inherited + parked_cost(fresh->parked);
     for (uint32_t i = 0; i < state->process_count; i++) {
         const process *other = &state->processes[i];
-        growth += other->memory->size - other->executable->supply.golden->size;
+        growth += other->memory->size - other->executable->supply.golden->size - other->inherited;
         growth += parked_cost(other->parked);
         if (!fresh->parked && !strcasecmp(other->executable->name, loaded->name))
             ortet__refuse(in, "it has two %s processes", loaded->name);
@@ -237,14 +243,27 @@ static void check_process(unpacker *in, const world *state, const process *fresh
     if (state->process_count >= in->most.processes)
         ortet__refuse(in, "it passes the limit of %u processes; load it with a higher limit",
                       in->most.processes);
+    growth = max_u64(max_u64(growth, alone), (growth + copied) / MOST_REPEATS);
     if (growth > in->most.memory)
         ortet__refuse(in, "its %s of memory pass the limit of %s; load it with a higher limit",
                       ortet__size_text(growth).text, ortet__size_text(in->most.memory).text);
 }
 
-/* Takes `parked`, which is NULL for a resident. Otherwise `owner` is the program that it names. */
+/* Whether a child is stored against its parent. What the parent has changed since the fork is then
+ * in the child's entries, and its siblings would each copy that. */
+static bool is_eldest(const world *state, const process *child, const image *reference) {
+    for (uint32_t i = 0; i < state->process_count; i++) {
+        const process *each = &state->processes[i];
+        if (each->memory == reference)
+            return !each->parked || each->parked->head.pid == child->parked->head.parent;
+    }
+    return false;
+}
+
+/* Takes `parked`, which is NULL for a resident. Otherwise `owner` is the program that it names.
+ * `copied` counts the inherited bytes that have been read again. */
 static void unpack_process(world *state, unpacker *in, const world *before, const buffer *guests,
-                           parked_record *parked, struct executable *owner) {
+                           parked_record *parked, struct executable *owner, uint64_t *copied) {
     reader *fields = &in->body;
     digest id;
     reader_copy(fields, &id, sizeof id);
@@ -257,17 +276,23 @@ static void unpack_process(world *state, unpacker *in, const world *before, cons
     uint64_t size = reader_u64(fields);
     process fresh = {.executable = owner, .umask = FIRST_UMASK, .seed_epoch = reader_u64(fields)};
     fresh.parked = parked;
-    const image *reference = reference_for(before, &fresh, size);
+    fresh.inherited = parked ? parked->head.inherited : 0;
+    const image *reference = reference_for(before, state, state->process_count, &fresh, size);
     fresh.env_epoch = reader_u64(fields);
     fresh.registers.count = owner->start.count;
     fields->failed |= reader_u32(fields) != fresh.registers.count || size % WASM_PAGE ||
-                      size < reference->size || size > SLOT_CAPACITY;
+                      size > SLOT_CAPACITY || fresh.inherited % WASM_PAGE ||
+                      size < time_add(owner->supply.golden->size, fresh.inherited);
     reader_copy(fields, fresh.registers.bits, fresh.registers.count * sizeof(uint64_t));
     read_descriptors(&fresh, in, state);
     if (ortet__unpack_done(in))
-        check_process(in, state, &fresh, size);
+        check_process(in, state, &fresh, size, *copied);
     if (!in->status)
         fresh.memory = ortet__image_unpack(in, reference, size);
+    if (!in->status && (!is_mostly_inherited(&fresh, size) || is_eldest(state, &fresh, reference)))
+        fresh.memory = ortet__image_for_sharing(fresh.memory, SIZE_MAX);
+    if (!in->status && fresh.inherited)
+        *copied += min_u64(fresh.inherited, ortet__image_bytes_beyond(fresh.memory, reference));
     ortet__links_unpack(&fresh, in, state);
     process *grown =
         in->status ? NULL : realloc(state->processes, (state->process_count + 1) * sizeof *grown);
@@ -289,12 +314,13 @@ void ortet__world_unpack(world *out, unpacker *in, const world *before, const bu
     unpack_open_files(out, in);
     ortet__files_unpack(out, in, guests);
     ortet__libraries_unpack(out, in);
+    uint64_t copied = 0;
     while (ortet__unpack_if(in, "PROC", MOST_PROCESS_BYTES))
-        unpack_process(out, in, before, guests, NULL, NULL);
+        unpack_process(out, in, before, guests, NULL, NULL, &copied);
     struct executable *own = NULL;
     for (parked_record *parked; (parked = ortet__parked_unpack(&own, out, in, guests));) {
         ortet__unpack_need(in, "PROC", MOST_PROCESS_BYTES);
-        unpack_process(out, in, before, guests, parked, own);
+        unpack_process(out, in, before, guests, parked, own, &copied);
     }
     ortet__lingering_unpack(out, in);
     ortet__unix_unpack(out, in);

@@ -64,7 +64,8 @@ void ortet__files_pack(packer *out, const vfs *now, const vfs *before) {
     }
 }
 
-static void pack_process(packer *out, const process *each, const world *before) {
+static void pack_process(packer *out, const world *now, uint32_t index, const world *before) {
+    const process *each = &now->processes[index];
     buffer *fields = &out->body;
     uint32_t descriptors = each->descriptor_count;
     while (descriptors && !each->descriptors[descriptors - 1])
@@ -78,7 +79,8 @@ static void pack_process(packer *out, const process *each, const world *before) 
     buffer_add_u32(fields, descriptors);
     ortet__buffer_add(fields, each->descriptors, descriptors * sizeof(uint32_t));
     ortet__pack(out, "PROC");
-    ortet__image_pack(out, each->memory, reference_for(before, each, each->memory->size));
+    ortet__image_pack(out, each->memory,
+                      reference_for(before, now, index, each, each->memory->size));
     ortet__links_pack(out, each);
 }
 
@@ -90,7 +92,7 @@ void ortet__world_pack(packer *out, const world *now, const world *before) {
     for (uint32_t i = 0; i < now->process_count; i++) {
         if (now->processes[i].parked)
             ortet__parked_pack(out, now, i);
-        pack_process(out, &now->processes[i], before);
+        pack_process(out, now, i, before);
     }
     ortet__lingering_pack(out, now);
     ortet__unix_pack(out, now);

@@ -138,6 +138,7 @@ int ortet__process_exec(world *self, process *owner, struct executable *executab
     owner->executable = executable;
     owner->memory = image_share(executable->supply.golden);
     owner->registers = executable->start;
+    owner->inherited = 0;
     owner->link_count = 0;
     owner->signals.caught = 0;
     owner->signals.pending &= owner->signals.blocked;

@@ -119,7 +119,8 @@ typedef struct library_link {
 
 typedef struct process {
     struct executable *executable;
-    image *memory; /* as last loaded or captured */
+    image *memory;      /* as last loaded or captured */
+    uint64_t inherited; /* what its parent had grown when it forked; see kernel/fork.c */
     globals registers;
     /* The settings that the guest has been told of; see `randomness`. */
     uint64_t seed_epoch, env_epoch;
@@ -143,6 +144,12 @@ typedef struct process {
     uint32_t link_count;
     library_link *links;
 } process;
+
+/* Whether most of what it has grown, at `size`, is inherited. It must then stay on the backing that
+ * it shares, since a new one may be a copy of it all. */
+static inline bool is_mostly_inherited(const process *self, size_t size) {
+    return 2 * self->inherited > size - self->executable->supply.golden->size;
+}
 
 static inline bool closes_on_exec(const process *owner, uint64_t fd) {
     return owner->closes_on_exec[fd / 64] >> (fd % 64) & 1;

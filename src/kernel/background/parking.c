@@ -111,7 +111,8 @@ static parked_record *record_of(const struct kernel *self, runner *who) {
                         .active_stack = stay->frames.active,
                         .progress = waits->progress,
                         .began = {waits->began[0], waits->began[1]},
-                        .alarm_at = who->alarm_at};
+                        .alarm_at = who->alarm_at,
+                        .inherited = who->owner->inherited};
     for (size_t i = 0; i < PARKED_TIMERS; i++)
         head.timers[i] = timer_at(who, i)->is_set ? time_add(timer_at(who, i)->length, 1) : 0;
     buffer stacks = {0};

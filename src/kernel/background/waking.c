@@ -200,7 +200,7 @@ bool ortet__runner_wake(struct kernel *self, runner *who) {
     stay_state *stay = &who->stay;
     process *owner = who->owner;
     body *live = who->live;
-    if (!live->memory) {
+    if (!live->memory && !is_mostly_inherited(owner, owner->memory->size)) {
         image *cheapest =
             ortet__image_cheapest(owner->memory, ortet__kernel_spare(self, owner->memory->size));
         (void)image_share(cheapest);

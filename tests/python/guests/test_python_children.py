@@ -176,3 +176,72 @@ def test_in_a_worker(n):
     box = open_box(packages=[tmp_path], files={"test_it.py": tests})
     result = box.python("import pytest; int(pytest.main(['-n', '2']))").check()
     assert result.value == 1 and "1 failed, 3 passed" in result.stdout, result.stdout
+
+
+MIB = 1 << 20
+LARGE = """
+import multiprocessing as mp
+rows = [str(n) * 200 for n in range(24_000)]  # about 24 MiB
+block = bytearray(b"x" * (12 << 20))
+def read(_): return sum(map(len, rows)) + block.count(b"x")
+def change(n): block[n] = 0; return len(block) - block.count(b"x")
+"""
+
+
+def test_children_share_what_they_only_read(open_box, runtime, tmp_path):
+    box = open_box(limits=ortet.Limits(memory=64 * MIB), record=tmp_path / "journal")
+    size = box.python(LARGE + "read(0)").check().value
+    assert (
+        box.python("pool = mp.Pool(6); pool.map(read, range(12), 1)").check().value == [size] * 12
+    )
+    # The parent outgrows the children that are stored against it.
+    box.python("block[:9] = bytes(9); more = b'y' * (10 << 20)").check()
+    stored = box.snapshot().to_bytes()
+    loaded = ortet.Snapshot.from_bytes(stored, runtime=runtime)
+    step = "pool.map(read, range(12), 1), pool.apply(change, [20])"
+    with box.fork() as branch, loaded.fork() as copy:
+        values = [list(each.python(step).check().value) for each in (branch, copy, box)]
+    assert values == [[[size] * 12, 1]] * 3
+    box.close()
+    assert (
+        list([run.value for run in ortet.replay(tmp_path / "journal", runtime=runtime)][-1])
+        == values[0]
+    )
+
+
+@pytest.mark.parametrize("when", ["in a run", "a little in each run"])
+def test_what_children_change_counts_as_memory(open_box, runtime, tmp_path, when):
+    box = open_box(limits=ortet.Limits(memory=48 * MIB), record=tmp_path / "journal")
+    code = """
+import multiprocessing as mp, os
+block = bytearray(b"x" * (24 << 20))
+def change(start):
+    block[start : start + (1 << 20) : 4096] = bytes(256)
+pool = mp.Pool(4)
+"""
+    box.python(code).check()
+    steps = [f"pool.map(change, [{n} << 20] * 8, 1)" for n in range(24)]
+    if when == "in a run":
+        steps = ["\n".join(steps)]
+    results = []
+    for step in steps:
+        results.append(box.python(step))
+        if not results[-1].ok:
+            break
+    assert results[-1].error.kind == "memory" and results[-1].rolled_back
+    assert box.python("pool.terminate(); block.count(0)").check().value == 0
+    box.close()
+    *_, failed, last = ortet.replay(tmp_path / "journal", runtime=runtime)
+    assert (failed.error.kind, last.value) == ("memory", 0)
+
+
+def test_a_child_cannot_outgrow_the_limit_by_what_it_inherits(open_box):
+    code = """
+import os
+block = b"x" * (30 << 20)
+if not os.fork():
+    try: bytes(30 << 20)
+    except MemoryError: os._exit(7)
+os.wait()[1] >> 8
+"""
+    assert open_box(limits=ortet.Limits(memory=48 * MIB)).python(code).check().value == 7

@@ -333,7 +333,7 @@ def bytes_of_frames(box):
     """Of the last job, from the length of its section PARK (docs/formats.md)."""
     words = int(out(box, "cat /proc/$!/{cmdline,environ} | wc -c"))
     data = box.snapshot().to_bytes()
-    return int.from_bytes(data[data.index(b"PARK") + 8 :][:8], "little") - 177 - words
+    return int.from_bytes(data[data.index(b"PARK") + 8 :][:8], "little") - 185 - words
 
 
 def test_a_server_does_not_grow_as_it_is_parked(open_box):

@@ -1,6 +1,5 @@
 """os.fork(). The child has no native stack of its parent's: src/frames.c says how it goes on."""
 
-import errno
 import os
 import posix
 import sys
@@ -10,11 +9,6 @@ from types import FunctionType
 import _ortet
 
 Hook = Callable[[], object]
-
-_NO_ROOM = (
-    "Cannot allocate memory (all that a process has allocated counts again, for each fork of it, "
-    "against the sandbox's memory limit)"
-)
 
 _hooks: dict[str, list[Hook]] = {"before": [], "after_in_child": [], "after_in_parent": []}
 
@@ -44,10 +38,6 @@ def fork() -> int:
     pid = -1
     try:
         pid = _ortet.fork() or 0
-    except OSError as error:
-        if error.errno == errno.ENOMEM:
-            error.strerror = _NO_ROOM
-        raise
     finally:
         _call_each(_hooks["after_in_parent" if pid else "after_in_child"][:])
     return pid
