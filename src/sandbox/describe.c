@@ -56,6 +56,18 @@ static void describe_languages(buffer *out, const ortet_runtime *runtime) {
         buffer_add_text(out, "- " DIALECT ": TypeScript, which shares its variables with js.\n");
 }
 
+static void describe_machine(buffer *out, const ortet_runtime *runtime) {
+    if (!has_language(runtime, "python") && !has_language(runtime, "shell"))
+        return;
+    buffer_add_text(
+        out, "\n## Machine\n\nIt is Linux with one CPU, no terminal, no root and no C compiler. "
+             "Threads, child processes, signals and servers on localhost work. A run waits for a "
+             "process that "
+             "holds its stdout or stderr. Redirect both (`server >log 2>&1 &`) to keep it for "
+             "later runs; "
+             "it is paused between them.\n");
+}
+
 static void describe_limits(buffer *out, const ortet_limits *limits, bool may_call) {
     buffer_add_text(out, "\n## Limits\n\n");
     ortet__buffer_format(out, "- Each run: %g seconds, %s of output", limits->timeout,
@@ -145,14 +157,17 @@ static void describe_network(buffer *out, const http_access *access) {
         ortet__registries_describe(out, access->registries);
         buffer_add_text(out, " Nothing can be compiled from C or Rust, so a Python package must be "
                              "pure or have a wheel for WebAssembly.");
-        buffer_add_text(out, access->rule_count ? "\n\n" : " There is no other network.\n");
+        buffer_add_text(out, access->rule_count ? "\n\n"
+                                                : " There is no other network beyond localhost.\n");
     } else if (!access->rule_count) {
-        buffer_add_text(out, "There is no network, and no package can be installed.\n");
+        buffer_add_text(out,
+                        "There is no network beyond localhost, and no package can be installed.\n");
     }
     for (size_t i = 0; i < access->rule_count; i++) {
-        buffer_add_text(out, i ? "\nEach request must also match one of these:\n\n"
-                               : "Only HTTP works, through urllib in Python and fetch in "
-                                 "JavaScript, and only for these URLs:\n\n");
+        buffer_add_text(
+            out, i ? "\nEach request must also match one of these:\n\n"
+                   : "Beyond localhost only HTTP works, through urllib in Python and fetch in "
+                     "JavaScript, and only for these URLs:\n\n");
         size_t before = out->length;
         ortet__http_rules_describe(out, access->rules[i]);
         if (out->length == before)
@@ -209,6 +224,7 @@ ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box, ortet
     buffer text = {0}, tools = {0};
     bool has_tools = describe_tools(&tools, &box->settings);
     describe_languages(&text, box->settings.runtime);
+    describe_machine(&text, box->settings.runtime);
     describe_limits(&text, &box->settings.limits,
                     has_tools || access->rule_count || access->registries || box->settings.store);
     describe_network(&text, access);

@@ -1,5 +1,6 @@
 """What a program finds of the machine: /proc, the temporary folders, and its input's size."""
 
+import re
 import uuid
 
 import ortet
@@ -125,3 +126,11 @@ def test_temporary_folders(box, folder):
 def test_the_size_of_standard_input_is_what_is_left_of_it(box):
     code = "import os; os.read(0, 2), os.read(0, os.fstat(0).st_size), os.fstat(0).st_size"
     assert value_of(box, code, stdin="3\n1 2 3\n") == [b"3\n", b"1 2 3\n", 0]
+
+
+@pytest.mark.full
+def test_the_description_tells_how_to_keep_a_server(box):
+    way = re.search(r"`server (.*?)`", box.describe())[1]
+    box.shell(f"echo hello >page; python3 -m http.server 8000 {way}").check()
+    assert box.shell("curl -s localhost:8000/page").stdout == "hello\n"
+    assert "no network beyond localhost" in box.describe()

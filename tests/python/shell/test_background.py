@@ -209,6 +209,13 @@ def test_a_timeout_kills_only_what_its_run_started(box):
     assert out(box, COUNT) == "2"
 
 
+def test_a_job_is_killed_with_a_word_if_its_run_cannot_be_repeated(box):
+    out(box, f"sleep 100 {QUIET} &")
+    result = box.shell(f"sleep 200 {QUIET} & head -c 260M /dev/urandom >/dev/null").check()
+    assert "killed 1 process that could not be kept in the background: sleep 200" in result.stderr
+    assert [each.command for each in box.processes] == ["sleep 100"]
+
+
 def test_a_deadlock_spares_those_who_let_go(box):
     result = box.shell(f"mkfifo a b; cat a {QUIET} & cat b; echo $?")
     assert result.stdout == "137\n" and "waited for ever: cat b\n" in result.stderr
