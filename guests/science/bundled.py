@@ -1,6 +1,7 @@
 """The libraries that the science pack has as files. They cost a sandbox nothing until imported."""
 
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -69,7 +70,7 @@ def wheel(out: Path, name: str, compiler: Compiler, tree: Path) -> None:
 
 
 @step
-def from_source(out: Path, name: str, compiler: Compiler, tree: Path, native: Path | None) -> None:
+def from_source(out: Path, name: str, compiler: Compiler, tree: Path, native: Path) -> None:
     folder, packages = SOURCE_PACKAGES[name]
     files = {
         each: content
@@ -77,8 +78,8 @@ def from_source(out: Path, name: str, compiler: Compiler, tree: Path, native: Pa
         for each, content in extension.package_files(tree / folder, package).items()
         if _is_kept(each)
     }
-    if native:
-        files |= {each: path.read_bytes() for each, path in files_under(native).items()}
+    for package in packages:
+        files |= extension.package_files(native, package)
     install(out, compiler, files | metadata(tree, list(files)))
 
 
@@ -107,8 +108,14 @@ def _yaml_binding(source: Path) -> Path:
     return cythonize.translate("yaml._yaml", cython, declared, text, [])
 
 
-def libraries(target: extension.Target) -> dict[str, Path]:
-    """The native part of each of SOURCE_PACKAGES that needs one."""
+@step
+def _merged(out: Path, folders: Sequence[Path]) -> None:
+    for folder in folders:
+        shutil.copytree(folder, out, dirs_exist_ok=True)
+
+
+def libraries(target: extension.Target) -> Path:
+    """The native parts of SOURCE_PACKAGES, each in the folder of its package."""
     names = [*SOURCE_PACKAGES, "libxml2", "libxslt", "libyaml"]
     trees = dict(zip(names, jobs.each(sources.unpack, names, width=4), strict=True))
     versions = sources.version("libxml2"), sources.version("libxslt")
@@ -126,14 +133,14 @@ def libraries(target: extension.Target) -> dict[str, Path]:
             target, pyyaml, _yaml_binding(pyyaml), trees["libyaml"], sources.version("libyaml")
         ),
     )
-    return dict(zip(("lxml", "regex", "pyyaml-source"), built, strict=True))
+    return _merged(built)
 
 
-def layers(compiler: Compiler, native: Mapping[str, Path]) -> list[Path]:
+def layers(compiler: Compiler, native: Path) -> list[Path]:
     def layer(name: str) -> Path:
         tree = sources.unpack(name)
         if name in SOURCE_PACKAGES:
-            return from_source(name, compiler, tree, native.get(name))
+            return from_source(name, compiler, tree, native)
         return wheel(name, compiler, tree)
 
     return jobs.each(layer, [*WHEELS, *SOURCE_PACKAGES], width=4)

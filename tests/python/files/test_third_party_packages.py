@@ -126,3 +126,10 @@ def test_a_native_wheel_is_refused(wheels):
         sandbox([wheel])
     assert wheel.name in str(refusal.value)
     assert "native code" in str(refusal.value)
+
+
+def test_joblib_runs_its_jobs_in_turn(wheels):
+    code = "from joblib import *; Parallel(n_jobs=2)(delayed(abs)(n) for n in (-1, -2))"
+    with sandbox(wheels("joblib", "cloudpickle")) as box:
+        result = box.python(code).check()
+        assert (result.value, result.stderr) == ([1, 2], "")

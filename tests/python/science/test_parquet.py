@@ -108,6 +108,10 @@ def test_bytes_and_the_name_of_the_usual_engine(box):
         ("pd.read_parquet('native/range', dtype_backend='pyarrow')", "needs pyarrow"),
         ("SMALL.to_parquet('native/range', schema=1)", "schema= needs pyarrow"),
         ("SMALL.assign(m=[1, 'a', 2]).to_parquet('native/range')", "failed for column m"),
+        (
+            "pd.read_parquet([io.BytesIO(SMALL.assign(a=a).to_parquet()) for a in (1, 1.5)])",
+            "different types for the column 'a'",
+        ),
         ("SMALL[['a', 'a']].to_parquet('native/range')", "Duplicate column names"),
     ],
 )

@@ -56,6 +56,7 @@ PACKAGE_ADAPTERS = {
     "plotly.io._renderers": "viewers.adapt_plotly",
     "httpx._transports.default": "web_packages.adapt_httpx",
     "httpx2._transports.default": "web_packages.adapt_httpx",
+    "joblib._multiprocessing_helpers": "processes.adapt_joblib",
     "urllib3.connection": "web_packages.adapt_urllib3",
     "urllib3.exceptions": "web_packages.adapt_urllib3_warnings",
 }

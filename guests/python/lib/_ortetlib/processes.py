@@ -89,6 +89,12 @@ def adapt_resource_tracker(tracker: Any) -> None:
     tracker.ensure_running = tracker._resource_tracker.ensure_running
 
 
+def adapt_joblib(helpers: Any) -> None:
+    """It then runs jobs in turn. Its workers would gain nothing on one core, and need semaphores
+    with names."""
+    helpers.mp = None
+
+
 # ---- The end of a run. It waits for what a program's exit would, and leaves the rest standing.
 
 _SERVERS = "_process_worker", "BaseManager._run_server"

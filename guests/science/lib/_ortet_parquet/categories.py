@@ -26,7 +26,7 @@ def _bit_packed(values: Any, width: int) -> bytes:
     padded = np.zeros(-(-len(values) // 8) * 8, "<u4")
     padded[: len(values)] = values
     bits = np.unpackbits(padded.view("u1").reshape(-1, 4), axis=1, count=width, bitorder="little")
-    return thrift.varint(len(padded) // 8 << 1 | 1) + np.packbits(bits, bitorder="little").tobytes()
+    return thrift.varint(len(padded) // 8 << 1 | 1) + bytes(np.packbits(bits, bitorder="little"))
 
 
 def _page(kind: int, header_field: int, header: list[int], body: bytes) -> bytes:

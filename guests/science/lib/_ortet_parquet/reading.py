@@ -212,7 +212,7 @@ def _as(array: Array, field: Any) -> Array:
     if array.type == field.type or all(map(DataType.is_dictionary, (array.type, field.type))):
         return array
     converted = array.cast(field.type)
-    if converted.null_count > array.null_count and not DataType.is_null(array.type):
+    if not DataType.is_null(array.type) and converted.cast(array.type) != array:
         raise ValueError(f"the files have different types for the column {field.name!r}")
     return converted
 

@@ -57,7 +57,8 @@ def encode(value: Any, kind: int = STRUCT) -> bytes:
         head += varint(len(members)) if len(members) >= 15 else b""
         return head + b"".join(encode(each, kind) for each in members)
     if kind == STRUCT:
-        parts, last = [], 0
+        parts: list[bytes] = []
+        last = 0
         for number, (kind, member) in sorted(value.items()):
             is_near = number - last < 16
             head = (

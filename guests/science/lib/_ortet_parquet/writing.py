@@ -162,7 +162,7 @@ def _description(values: Any) -> dict[str, Any]:
         details = {"num_categories": len(dtype.categories), "ordered": dtype.ordered}
     elif isinstance(dtype, pd.DatetimeTZDtype):
         logical, physical = "datetimetz", f"datetime64[{dtype.unit}]"
-        details = {"timezone": _zone_name(dtype.tz)}  # type: ignore[dict-item]
+        details = {"timezone": _zone_name(dtype.tz)}
     elif dtype.kind in "biuf":
         logical = str(dtype.numpy_dtype)
     elif dtype.kind == "M":
