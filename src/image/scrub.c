@@ -48,7 +48,8 @@ static void scrub_runs(tally *counts, slot *self, page_cursor *at, const buffer 
                 continue;
             uint8_t *page = self->memory + number * PAGE;
             const uint8_t *original = ortet__backing_page(self->backing, number);
-            if (++counts->stale > FEW_STALE_PAGES && counts->stale % SAMPLE_STEP == 0) {
+            counts->stale++;
+            if (counts->stale > FEW_STALE_PAGES && counts->stale % SAMPLE_STEP == 0) {
                 counts->sampled++;
                 counts->changed += memcmp(page, original, PAGE) != 0;
             }
