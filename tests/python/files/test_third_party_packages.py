@@ -133,3 +133,8 @@ def test_joblib_runs_its_jobs_in_turn(wheels):
     with sandbox(wheels("joblib", "cloudpickle")) as box:
         result = box.python(code).check()
         assert (result.value, result.stderr) == ([1, 2], "")
+
+
+def test_dill_does_without_ctypes(wheels):
+    with sandbox(wheels("dill")) as box:
+        assert value(box, "import dill, ctypes; dill.loads(dill.dumps(lambda n: n + 1))(1)") == 2

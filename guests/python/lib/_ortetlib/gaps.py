@@ -1,6 +1,7 @@
 """Fills the gaps of a WASI build where that is possible, and says why where it is not."""
 
 import re
+import sys
 import time
 from typing import Any
 
@@ -14,6 +15,16 @@ def adapt_logging(logging: Any) -> None:
             return 0
 
     logging._startTime = FirstRecord()
+
+
+def load_without_ctypes(module: Any, loader: Any) -> None:
+    """For a module that would call Python's C API through ctypes, but can do without."""
+    modules: dict[str, Any] = sys.modules
+    ctypes, modules["ctypes"] = __import__("ctypes"), None
+    try:
+        loader.exec_module(module)
+    finally:
+        modules["ctypes"] = ctypes
 
 
 _DIRECTIVE = re.compile(r"%([-_0^#]*)([0-9]{0,3})[EO]?(.?)", re.DOTALL)

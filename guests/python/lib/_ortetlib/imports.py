@@ -60,6 +60,9 @@ PACKAGE_ADAPTERS = {
     "urllib3.connection": "web_packages.adapt_urllib3",
     "urllib3.exceptions": "web_packages.adapt_urllib3_warnings",
 }
+# For these the function is called with the loader too, and has to run the module.
+PACKAGE_LOADERS = {"dill._dill": "gaps.load_without_ctypes"}
+PACKAGE_ADAPTERS |= PACKAGE_LOADERS
 
 # In the golden image only to save time, so a file in the working directory takes their place.
 preloaded: set[str] = set()
@@ -75,9 +78,15 @@ class AdaptingLoader:
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
+        if module.__name__ in PACKAGE_LOADERS:
+            self._adapt(module, self._loader)
+        else:
+            self._loader.exec_module(module)
+            self._adapt(module)
+
+    def _adapt(self, *arguments: Any) -> None:
         home, _, function = self._adapter.partition(".")
-        getattr(import_module(f"{__package__}.{home}"), function)(module)
+        getattr(import_module(f"{__package__}.{home}"), function)(*arguments)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
