@@ -34,11 +34,12 @@ typedef struct job_spec {
     ortet_span message; /* for ortet_take; borrowed, as `input` is */
     ortet_span input;
     bool streams_input, streams_output;
-    bool streams_all;    /* output past the limit too; displays then have a limit of their own */
-    bool shows_overflow; /* and in a repeat, only that */
-    uint64_t fuel;       /* 0 if it is not counted */
-    uint64_t seed_epoch; /* a background process that has seen another takes new random state */
-    ortet_span unwound;  /* borrowed; see ortet__job_take_unwound */
+    bool streams_all;     /* output past the limit too; displays then have a limit of their own */
+    bool shows_overflow;  /* and in a repeat, only that */
+    uint64_t fuel;        /* 0 if it is not counted */
+    uint64_t seed_epoch;  /* a background process that has seen another takes new random state */
+    ortet_span unwound;   /* borrowed; see ortet__job_take_unwound */
+    bool is_first_repeat; /* for those, so its outcome is still open */
     /* If it is set, no resident is called. It is called in each of the first runner's turns, as the
      * handler of an import is, and has descriptors but no memory. It fills in the report's reply.
      */

@@ -97,8 +97,9 @@ typedef struct stay_state {
     bool is_held;           /* its import waits for a later job */
     bool is_lost;           /* its stack could not be unwound */
     uint8_t detachment, entry;
-    uint32_t argument; /* of its entry */
-    uint32_t programs; /* how many it has executed in this job */
+    uint32_t argument;      /* of its entry */
+    uint32_t programs;      /* how many it has executed in this job */
+    uint64_t unwinding_cpu; /* spent on the way to a place where it can be unwound */
     frame_store frames;
 } stay_state;
 

@@ -23,8 +23,10 @@ ortet_status ortet__repeat_to_park(ortet_sandbox *box, ortet_error *err) {
     ortet_status status = ortet__settle(box, err);
     if (!status && !ortet__log_continue(log, buffer_span(&spec->events), true))
         status = FAIL_NOMEM(err);
+    spec->is_first_repeat = true;
     if (!status)
         status = ortet__spec_repeat(box, spec, JOB_RETURNED, err);
+    spec->is_first_repeat = false;
     ortet__gate_take_table(box->gate, &calls);
     ortet__job_set_fuel_used(kernel, fuel);
     ortet__buffer_free(&spec->events);

@@ -213,6 +213,7 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
         (ortet_span){request->data + spec->message_length, request->length - spec->message_length};
     job.seed_epoch = spec->seed_epoch;
     job.unwound = buffer_span(&spec->unwound);
+    job.is_first_repeat = spec->is_first_repeat;
     job.errand = is_http ? ortet__http_errand : NULL;
     job.streams_input = spec->streams_input;
     job.streams_output = streams_output;

@@ -18,6 +18,7 @@ typedef struct run_spec {
     uint64_t fuel;
     buffer events;
     buffer unwound; /* see ortet__job_take_unwound; it is found anew, and so not stored */
+    bool is_first_repeat;
     struct run_spec *next;
 } run_spec;
 

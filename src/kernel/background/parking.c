@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "kernel/background/background.h"
 
+/* Of CPU time. A native library has no place to be unwound at, and may never return. */
+#define UNWINDING_PATIENCE (500 * MILLISECOND)
+
 static bool has_native_stack(const runner *who) {
     return !needs_no_stack(who) && !who->stay.frames.is_whole;
 }
@@ -29,12 +32,26 @@ static bool list_for_repeat(struct kernel *self) {
     return job->unwound.length || job->unwound.failed;
 }
 
+/* Giving up depends on the clock, so a run that does cannot be repeated, and one that has not must
+ * not do so in a repeat. */
+static void lose_if_overdue(struct kernel *self, runner *who) {
+    if (who->stay.frames.motion != FRAMES_AT_REST || who->stay.unwinding_cpu < UNWINDING_PATIENCE ||
+        (log_is_playing(self->log) && !self->job.spec.is_first_repeat))
+        return;
+    who->stay.is_lost = true;
+    ortet__log_abandon(self->log);
+}
+
 /* False if the host must hear of something first. */
 static bool unwind(struct kernel *self, runner *who) {
     struct job *job = &self->job;
     job->caller = who;
     ortet__call_set_fuel(who->live->executor, UINT64_MAX);
+    uint64_t cpu = who->owner->usage.cpu;
     call_state reached = ortet__frames_unwind(self, who);
+    who->stay.unwinding_cpu += who->owner->usage.cpu - cpu;
+    if (reached == CALL_SUSPENDED)
+        lose_if_overdue(self, who);
     if (reached == CALL_REFUSED)
         ortet__note_refusal(self, who->live->executor);
     else if (reached == CALL_OUT_OF_FUEL)

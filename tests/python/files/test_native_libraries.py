@@ -142,6 +142,27 @@ def test_a_background_process_keeps_its_libraries(begun, runtime, loop):
         assert copy.shell(ask).stdout == "42\n"
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_process_inside_a_library_is_killed_with_a_word(
+    open_box, native, runtime, tmp_path, is_old
+):
+    work = "from native import counter; list(map(input, ['\\n'])); print(); counter.spin()"
+    box = open_box(packages=[native], files={"work.py": work}, record=tmp_path / "journal")
+    start = """
+from subprocess import DEVNULL, PIPE, Popen
+child = Popen(["python3", "work.py"], 0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+child.stdout.readline()
+"""
+    go_on = "child.stdin.write(b'\\n'); child.stdout.readline()"
+    for code in [start, go_on] if is_old else [start + go_on]:
+        result = box.python(code).check()
+    assert "killed 1 process that could not be kept in the background: python3" in result.stderr
+    assert (box.processes, value(box, "child.wait()")) == ([], -9)
+    box.close()
+    assert [run.value for run in ortet.replay(tmp_path / "journal", runtime=runtime)][-1] == -9
+
+
 def test_threads_wait_on_stacks_of_their_own_around_a_load(open_box, native):
     code = """
 import importlib, threading, time
