@@ -277,7 +277,8 @@ def adapt_socket(socket: Any) -> None:
         "sendmsg": _explained(_patient(_Socket.sendmsg, 2, writes=True)),
     }
     own: list[Callable[..., Any]] = [send, sendall, recv, recv_into, connect_ex]
-    methods |= {method.__name__: method for method in [*own, getsockopt, setsockopt]}
+    own += getsockopt, setsockopt
+    methods |= {method.__name__: method for method in own}
     if "__wrapped__" not in dir(_Socket.send):
         for name, method in methods.items():
             _ortet.set_type_attribute(_Socket, name, method)
