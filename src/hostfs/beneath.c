@@ -73,7 +73,7 @@ int ortet__open_beneath(host_place *out, const char *root, const char *path) {
     size_t top = strlen(root), inner = slash ? (size_t)(slash - path) : 0;
     /* With no ".." and no link on the way, one walk from the top stays below the root too. */
     bool fits = top + 1 + inner < MAX_PATH;
-    memcpy(whole, root, top);
+    memcpy(whole, root, top + 1);
     if (fits) {
         whole[top++] = '/';
         memcpy(whole + top, path, inner);

@@ -8,6 +8,7 @@
 #include "loopback.h"
 #include "request.h"
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header is curl's */
 #pragma clang diagnostic ignored "-Wc23-extensions"
 
 enum { URL, METHOD, AGENT, RANGE, USER, PASSWORD, FINAL_URL, CONTENT_TYPE, TEXT_COUNT };
@@ -17,7 +18,7 @@ typedef struct transfer {
     const struct curl_slist *headers;
     enum { GET, HEAD, POST, PUT } kind;
     const char *fields;
-    curl_off_t fields_size;
+    uint32_t fields_size;
     curl_read_callback read;
     curl_write_callback write;
     void *read_from, *write_to;
@@ -136,10 +137,10 @@ static void add_header(request *out, const char *start, const char *value) {
 static char *without_account(const char *url) {
     const char *host = strstr(url, "://") ? strstr(url, "://") + 3 : url;
     const char *mark = memrchr(host, '@', strcspn(host, "/?#"));
-    wire_writer text = {0};
-    wire_append(&text, url, host - url);
-    text_add(&text, mark ? mark + 1 : host);
-    return text_end(&text);
+    char *text = NULL;
+    if (asprintf(&text, "%.*s%s", (int)(host - url), url, mark ? mark + 1 : host) < 0)
+        abort();
+    return text;
 }
 
 static void put_request(wire_writer *out, const transfer *self) {
@@ -147,11 +148,11 @@ static void put_request(wire_writer *out, const transfer *self) {
     wire_writer body = {0}, account = {0}, encoded = {0};
     static char block[1 << 16];
     if (self->kind == POST && self->fields)
-        wire_append(&body, self->fields, (uint32_t)self->fields_size);
+        wire_append(&body, self->fields, self->fields_size);
     else if (self->kind >= POST && self->read)
         for (size_t length = 0; (length = self->read(block, 1, sizeof block, self->read_from));)
             wire_append(&body, block, length);
-    char *url = without_account(self->texts[URL]);
+    char *url = without_account(self->texts[URL] ?: "");
     request made = {self->texts[METHOD] ?: methods[self->kind], url, &body,
                     .follows = self->follows, .decodes = true};
     add_header(&made, "User-Agent: ", self->texts[AGENT]);
@@ -286,7 +287,7 @@ struct curl_slist *curl_slist_append(struct curl_slist *list, const char *text) 
     struct curl_slist *added = malloc(sizeof *added + strlen(text) + 1), **end = &list;
     if (!added)
         return NULL;
-    *added = (struct curl_slist){strcpy((char *)(added + 1), text), NULL};
+    *added = (struct curl_slist){memcpy(added + 1, text, strlen(text) + 1), NULL};
     while (*end)
         end = &(*end)->next;
     *end = added;
@@ -299,3 +300,4 @@ void curl_slist_free_all(struct curl_slist *list) {
         free(list);
     }
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -105,7 +105,8 @@ static void take_file(const char *name, bool was_named) {
 }
 
 static int by_name(const void *one, const void *other) {
-    return strcmp(*(char *const *)one, *(char *const *)other) * (with.sorts_backwards ? -1 : 1);
+    const char *a = *(char *const *)one, *b = *(char *const *)other;
+    return with.sorts_backwards ? strcmp(b, a) : strcmp(a, b);
 }
 
 static int by_time(const void *one, const void *other) {

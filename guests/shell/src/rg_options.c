@@ -93,7 +93,7 @@ static void fold_globs(void) {
 }
 
 static void show_version(void) {
-    puts("ripgrep 14 (Ortet): the usual options of rg, over PCRE2");
+    puts("rg (Ortet): the usual options of ripgrep, over PCRE2");
     exit(0);
 }
 

@@ -1,6 +1,7 @@
 /* Matching. PCRE2 has no compiler here, so it sees only the lines that hold a word which every
  * match must have. */
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <assert.h>
 #include <ctype.h>
 #include <err.h>
 #include <pcre2.h>
@@ -57,6 +58,9 @@ static char read_atom(word_set *inner, const char **at, bool *is_lost) {
     const char *start = (*at)++;
     if (*start == '[') {
         *at = past_class(start);
+    } else if (strncmp(start, "(?i)", 4) == 0) {
+        folds = true; /* the patterns are compiled by now */
+        *at += 3;
     } else if (*start == '(') {
         bool is_plain = strncmp(start, "(?:", 3) == 0;
         *is_lost |= !is_plain && (start[1] == '?' || start[1] == '*');
@@ -260,6 +264,7 @@ static bool match_from(const pcre2_code *code, span text, size_t offset) {
 }
 
 void find_matches(span_list *out, span text, bool only_first) {
+    assert(text.start);
     const pcre2_code *code = for_ascii && is_ascii(text) ? for_ascii : for_unicode;
     const char *last = NULL;
     for (const char *at = text.start; code && at <= text.end;) {

@@ -114,7 +114,8 @@ static void take_all(scan *self) {
 static span as_utf8(span text) {
     static char *converted;
     size_t left = text.end - text.start, room = 3 * left;
-    const char *encoding = with.encoding && strcmp(with.encoding, "auto") ? with.encoding : NULL;
+    const char *encoding =
+        with.encoding && strcmp(with.encoding, "auto") != 0 ? with.encoding : NULL;
     if (encoding && strcmp(encoding, "none") == 0)
         return text;
     if (left >= 3 && memcmp(text.start, "\xef\xbb\xbf", 3) == 0)

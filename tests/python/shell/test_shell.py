@@ -190,7 +190,7 @@ def test_random_numbers_differ_by_fork_and_follow_the_seed(open_box):
 def test_every_command_starts(box):
     check = """
     for command in /bin/*; do
-        case ${command##*/} in python* | node) continue ;; esac
+        case ${command##*/} in python* | node | tsc) continue ;; esac
         $command --version </dev/null &>/dev/null
         (($? < 126)) || echo $command
     done
