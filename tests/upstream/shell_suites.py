@@ -51,7 +51,8 @@ def helper_programs():
             made = recipe.toolchain.compiler().compile(build.root / "source" / file, flags)
             name = Path(file).stem.replace("printenv", "bash-printenv")
             programs[name] = recipe.Program([made, *needed], [name])
-    return programs
+    test_tool = recipe.git.test_tool()
+    return programs | {"test-tool": recipe.Program(test_tool, ["test-tool"], 4 * recipe.MEBIBYTE)}
 
 
 @functools.cache
@@ -168,6 +169,31 @@ def gawk_suite():
     return start, {name: functools.partial(script, name) for name in names}
 
 
+# All of git's tests would take hours. These cover the commands that agents use most.
+GIT_SAMPLE = """
+    t0001 t0008 t1400 t1500 t2020 t3200 t3400 t3403 t3420 t3501 t3600 t3700 t3903 t4001 t4015 t4108
+    t4150 t4202 t5510 t5520 t6402 t7001 t7060 t7102 t7501 t7508 t7600 t7810 t8003
+"""
+
+
+def git_suite():
+    tree = sources.unpack("git-tests")
+    options = "SHELL_PATH=/bin/sh TEST_SHELL_PATH=/bin/sh PERL_PATH=false DIFF=diff USE_LIBPCRE2=1"
+    options += "".join(
+        f" NO_{part}=1" for part in "PERL PYTHON GETTEXT PTHREADS UNIX_SOCKETS".split()
+    )
+    setup = f"""
+        mkdir templates t/helper; ln -s /opt/shell/{recipe.git.TEMPLATES} templates/blt
+        ln -s /bin/test-tool t/helper; ln -s /bin/git .; cd t
+        export GIT_TEST_INSTALLED=/bin GIT_TEST_CHAIN_LINT=0 GIT_TEST_EXT_CHAIN_LINT=0
+    """
+    names = [next(tree.glob(f"t/{number}-*.sh")).name for number in GIT_SAMPLE.split()]
+    helpers = "t/[a-su-z]* t/test-* t/lib-*/**/* t/oid-info/* t/README COPYING "
+    own = " ".join(f"t/{number}-* t/{number}/**/*" for number in GIT_SAMPLE.split())
+    start = prepared(tree, helpers + own, setup, **{"GIT-BUILD-OPTIONS": options})
+    return start, {name: f"sh ./{name}" for name in names}
+
+
 SUITES = {
     "bash": bash_suite,
     "jq": jq_suite,
@@ -175,6 +201,7 @@ SUITES = {
     "grep": grep_suite,
     "gawk": gawk_suite,
     "coreutils": coreutils_suite,
+    "git": git_suite,
 }
 
 

@@ -11,6 +11,7 @@ SAMPLE = {
     "grep:pcre,pcre-utf8,symlink,epipe": 4,
     "gawk:getline2,gsubtest,pipeio1,status-close": 4,
     "coreutils:*/ls/rt-1.sh,*/split/lines.sh,*/cp/link.sh": 3,
+    "git:t3501-*,t7001-*,t7060-*": 3,
 }
 
 
