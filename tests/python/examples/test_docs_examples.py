@@ -218,6 +218,12 @@ def test_background(box):
         page.python("Background processes", box=box)
 
 
+@pytest.mark.full
+def test_git(box):
+    with examples_of("git.md") as page:
+        page.python("git", box=box)
+
+
 def test_threads():
     with examples_of("threads.md") as page, ortet.Sandbox() as box:
         code = page.text("Threads, signals and resource limits", "python")
