@@ -8,7 +8,7 @@ from pathlib import Path
 from builder import edits, libc, pack, sources, words, zig
 from builder.cache import files_under, step
 
-from . import c_libraries, library, patches
+from . import c_libraries, icu, library, npm, patches
 
 HERE = Path(__file__).parent
 
@@ -76,11 +76,14 @@ def build() -> Path:
         common += [f"-I{engine}"]
         if file in theirs:
             return [*common, "-w"]
+        if file.name == "intl.c":
+            common += icu.include_flags()
         warnings = ["-Wall", "-Werror", "-Wno-unused" if file.name == "engine.c" else "-Wextra"]
         headers = [f"-I{HERE / 'src'}", *c_libraries.headers_for(file.name)]
         return [*common, *warnings, "-Wno-unused-parameter", *headers]
 
     objects = cc.compile_all(ours + theirs, flags, label="compiling QuickJS")
+    objects.append(icu.library(cc))
     (tzdata_license,) = tzdata.glob("*.dist-info/licenses/LICENSE")
     return pack.assemble(
         {
@@ -91,7 +94,10 @@ def build() -> Path:
             "libraries": list(LIBRARIES),
         },
         _module(cc, [*libc.fixes(cc), *objects, *c_libraries.objects(cc)]) / "guest.wasm",
+        files=[icu.data(), npm.files()],
         licenses={
+            "icu": sources.unpack("icu") / "LICENSE",
+            "npm": sources.unpack("npm") / "LICENSE",
             "quickjs": engine / "LICENSE",
             **library.licenses(),
             **c_libraries.licenses(),

@@ -1,22 +1,33 @@
-// Intl for American English, and the toLocale methods that stand on it.
+// Intl, and the toLocale methods that stand on it. ICU does the work, through src/intl.c.
 
 const { hidden, tag } = load('basics');
-const { Collator } = load('intl/collator');
-const { DateTimeFormat, WANTS } = load('intl/date');
+const { DateTimeFormat, WANTS, zoneComment } = load('intl/date');
 const { local } = load('intl/local');
-const { NumberFormat, PluralRules } = load('intl/number');
-const { localeOf, published } = load('intl/options');
-const { zoneComment } = load('intl/zones');
+const { KEYS, Locale, getCanonicalLocales, supportedLocalesOf } = load('intl/locale');
+const { NumberFormat, PluralRules, UNITS } = load('intl/number');
+const { published } = load('intl/options');
+const { Collator, ...others } = load('intl/text');
+const { icu } = native;
 
-const Intl = {};
-for (const type of [
-  Collator,
-  DateTimeFormat,
-  NumberFormat,
-  PluralRules,
-  ...Object.values(load('intl/phrases')),
-]) {
-  hidden(Intl, { [type.name]: published(type) });
+const VALUES = {
+  calendar: () => KEYS.ca[1],
+  collation: () => KEYS.co[1],
+  currency: icu.currencies,
+  numberingSystem: () => KEYS.nu[1],
+  timeZone: icu.zones,
+  unit: () => UNITS,
+};
+
+function supportedValuesOf(key) {
+  if (!Object.hasOwn(VALUES, key)) throw new RangeError(`Invalid key : ${key}`);
+  return VALUES[key]().toSorted();
+}
+
+const Intl = hidden({}, { Locale: published(Locale), getCanonicalLocales, supportedValuesOf });
+const callable = [Collator, DateTimeFormat, NumberFormat];
+for (const type of [...callable, PluralRules, ...Object.values(others)]) {
+  hidden(type, { supportedLocalesOf });
+  hidden(Intl, { [type.name]: published(type, callable.includes(type)) });
 }
 tag({ prototype: Intl }, 'Intl');
 
@@ -68,21 +79,22 @@ for (const method of [toString, toTimeString]) {
   hidden(Date.prototype, {
     [method.name]() {
       const text = method.call(this);
-      return isValid(this) ? `${text} (${zoneComment(local.zone, getTime.call(this))})` : text;
+      return isValid(this) ? `${text} (${zoneComment(getTime.call(this))})` : text;
     },
   });
 }
 
 const collator = maker(Collator);
+const caseLocale = (locales) => getCanonicalLocales(locales)[0] ?? local.locale;
 hidden(String.prototype, {
   localeCompare(other, locales = undefined, options = undefined) {
     return collator(locales, options).compare(this, other);
   },
   toLocaleLowerCase(locales = undefined) {
-    return localeOf(locales) && this.toLowerCase();
+    return icu.changeCase(caseLocale(locales), this, false);
   },
   toLocaleUpperCase(locales = undefined) {
-    return localeOf(locales) && this.toUpperCase();
+    return icu.changeCase(caseLocale(locales), this, true);
   },
 });
 
@@ -92,6 +104,18 @@ for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.proto
       return Array.from(this, (item) => item?.toLocaleString(locales, options) ?? '').join();
     },
   });
+}
+
+// What most programs use is read and made once, for the golden image.
+for (const locales of [undefined, 'en-US']) {
+  for (const name of Object.keys(METHODS)) new Date(0)[name](locales);
+  new Date(0).toLocaleDateString(locales, { year: 'numeric', month: 'long', day: 'numeric' });
+}
+// ICU compiles a format of numbers on its third use.
+for (const number of [1, 2, 3, 4]) {
+  number.toLocaleString();
+  number.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+  number.toLocaleString('en-US', { style: 'currency', currency: 'USD' });
 }
 
 return { Intl };

@@ -35,6 +35,7 @@ int add_files(JSContext *ctx, JSValueConst native);
 int add_host(JSContext *ctx, JSValueConst native);
 int add_http(JSContext *ctx, JSValueConst native);
 int add_keys(JSContext *ctx, JSValueConst native);
+int add_intl(JSContext *ctx, JSValueConst native);
 int add_loopback(JSContext *ctx, JSValueConst native);
 int add_modules(JSContext *ctx, JSValueConst native);
 int add_poll(JSContext *ctx, JSValueConst native);

@@ -126,9 +126,11 @@ def test_a_cpu_clock_does_not_go_back_in_a_loaded_snapshot(open_box, runtime, la
         assert again.run(read, language=language).check().value >= 0.05
 
 
-def test_javascript_refuses_a_locale_that_the_environment_asks_for(open_box):
+def test_javascript_follows_the_locale_that_the_environment_asks_for(open_box):
     box = open_box(env={"LANG": "de_DE.UTF-8"})
-    assert "'de-DE', from LANG" in box.js("(1234.5).toLocaleString()").error.message
+    assert box.js("(1234.5).toLocaleString()").value == "1.234,5"
+    lacking = open_box(env={"LANG": "cy_GB.UTF-8"}).js("(1234.5).toLocaleString()")
+    assert "'cy-GB', from LANG" in lacking.error.message
     assert box.js("(1234.5).toLocaleString('en-US')").value == "1,234.5"
     assert open_box(env={"LANG": "C.UTF-8"}).js("(1234.5).toLocaleString()").value == "1,234.5"
 

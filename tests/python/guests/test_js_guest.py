@@ -312,11 +312,8 @@ def test_imports_are_hoisted_and_last(box):
 @pytest.mark.parametrize(
     "code",
     [
-        "(1000).toLocaleString('de-DE')",
-        "new Date().toLocaleDateString('en-GB')",
-        "'a'.localeCompare('b', 'sv')",
-        "new Intl.DateTimeFormat('en-US', { calendar: 'hebrew' })",
-        "new Intl.Segmenter('en', { granularity: 'word' })",
+        "(1000).toLocaleString('cy-GB')",
+        "'a'.localeCompare('b', ['xx', 'is', 'en'])",
     ],
 )
 def test_what_intl_lacks_is_refused(box, code):

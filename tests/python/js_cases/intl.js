@@ -31,3 +31,27 @@ for (const style of ['long', 'short', 'narrow']) {
   for (const type of ['conjunction', 'disjunction', 'unit']) console.log(['', 'a', 'ab', 'abc'].map((l) => new Intl.ListFormat('en', { style, type }).format([...l])).join(' | '));
 }
 console.log(Array.from(new Intl.Segmenter().segment('e\u0301👨‍👩‍👧🇫🇷👍🏽\r\n한'), (s) => s.segment.length));
+//# common locales
+const when = new Date('2024-03-04T00:06:07Z');
+for (const tag of 'en-GB en-CA en-IN en-AU de-DE de-CH fr fr-CA es-ES es-MX it pt-BR nl sv-SE nb pl ru tr ja-JP zh-CN zh-TW hi ar-EG he th vi fa xx'.split(' ')) {
+  console.log(tag, (-1234567.891).toLocaleString(tag), (1234.5).toLocaleString(tag, { style: 'currency', currency: 'EUR' }), (0.256).toLocaleString(tag, { style: 'percent' }), (12345678).toLocaleString(tag, { notation: 'compact' }), (3).toLocaleString(tag, { style: 'unit', unit: 'day', unitDisplay: 'long' }));
+  console.log([undefined, { dateStyle: 'full', timeStyle: 'long', timeZone: 'Asia/Tokyo' }, { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' }, { timeStyle: 'short', hour12: true }, { hour: 'numeric', hour12: false }].map((o) => when.toLocaleString(tag, o)).join(' | '));
+  console.log(new Intl.RelativeTimeFormat(tag, { numeric: 'auto' }).format(-2, 'day'), new Intl.ListFormat(tag).format(['a', 'b', 'i']), [1, 2, 5].map((n) => new Intl.PluralRules(tag).select(n)).join(), new Intl.DisplayNames(tag, { type: 'region' }).of('DE'), [...'zäaıiñoÅ中阿'].sort(new Intl.Collator(tag).compare).join(''));
+}
+//# ranges, calendars and parts
+const [from, to] = [new Date('2024-03-04T10:00:00Z'), new Date('2024-03-09T15:30:00Z')];
+const medium = new Intl.DateTimeFormat('en', { dateStyle: 'medium' });
+console.log(medium.formatRange(from, to), medium.formatRange(from, from), medium.formatRangeToParts(from, to), new Intl.NumberFormat('de', { style: 'currency', currency: 'EUR' }).formatRange(3, 5));
+for (const tag of ['en-u-ca-hebrew', 'ja-JP-u-ca-japanese', 'en-u-ca-islamic-umalqura-nu-arab', 'en-u-hc-h23']) console.log(from.toLocaleString(tag, { dateStyle: 'long', timeStyle: 'short' }));
+console.log(new Date('1500-03-01').toLocaleDateString(), from.toLocaleString('en', { hour: 'numeric', dayPeriod: 'long', timeZone: 'Europe/Paris', timeZoneName: 'longGeneric' }));
+console.log(new Intl.DateTimeFormat('en-u-nu-latn', { weekday: 'short', month: 'long', day: 'numeric', minute: 'numeric', hour: 'numeric', timeZone: 'asia/kolkata' }).resolvedOptions(), new Intl.Collator('de-u-co-phonebk-kn').resolvedOptions());
+console.log(new Intl.RelativeTimeFormat('en').formatToParts(-1500, 'days'), new Intl.ListFormat('en').formatToParts(['a', 'b']), new Intl.NumberFormat('fr', { notation: 'compact', signDisplay: 'always' }).formatToParts(1500));
+console.log([{ roundingIncrement: 5, minimumFractionDigits: 2, maximumFractionDigits: 2 }, { minimumFractionDigits: 2, trailingZeroDisplay: 'stripIfInteger' }].map((o) => [1.23, 2, '12345678901234567890.126'].map(new Intl.NumberFormat('en', o).format)));
+//# tags, names and segments
+const locale = new Intl.Locale('zh-tw', { hourCycle: 'h23' });
+console.log(`${locale}`, locale.maximize().baseName, locale.region, locale.hourCycle, Intl.getCanonicalLocales(['EN-us', 'en-US']), Intl.NumberFormat.supportedLocalesOf(['xx', 'de-ZZ']), new Intl.NumberFormat(['xx', 'de-ZZ']).resolvedOptions().locale);
+for (const tag of ['en_US', '', 'e']) try { (1).toLocaleString(tag); } catch (e) { console.log(e.name); }
+console.log(Object.entries({ language: 'pt-br', script: 'Cyrl', currency: 'jpy', calendar: 'gregory', dateTimeField: 'month', region: 'QQ' }).map(([type, code]) => new Intl.DisplayNames('en', { type }).of(code)));
+console.log(Intl.supportedValuesOf('timeZone').includes('Europe/Paris'), 'iI'.toLocaleUpperCase('tr'), 'Iß'.toLocaleLowerCase('tr'), 'ß'.toLocaleUpperCase(), (1000).toLocaleString('default'));
+for (const granularity of ['word', 'sentence']) console.log(Array.from(new Intl.Segmenter('en', { granularity }).segment("It's 3.5 km. 今天天气很好。"), (s) => s.segment + (s.isWordLike ? '*' : '')));
+console.log('\u1e69'.localeCompare('s\u0307\u0323'), '\u212b'.localeCompare('A\u030a'), '한'.localeCompare('한'.normalize('NFD')));
