@@ -32,11 +32,13 @@ LIBMD = Edit(
 )
 
 
-def _default_registries(pip: Path) -> str:
+def _default_registries(pip: Path, npm: Path) -> str:
     """Where each pinned installer looks unless it is told otherwise."""
     text = (pip / "pip/_internal/models/index.py").read_text("utf-8")
     (site,) = re.findall(r'^PyPI = PackageIndex\("([^"]+)"', text, re.MULTILINE)
-    defaults = {"PYPI": urljoin(site, "simple"), "NPM": ""}
+    text = (npm / "node_modules/@npmcli/config/lib/definitions/definitions.js").read_text("utf-8")
+    (registry,) = re.findall(r"new Definition\('registry', {\s+default: '([^']+)'", text)
+    defaults = {"PYPI": urljoin(site, "simple"), "NPM": registry}
     return "".join(f'#define DEFAULT_{kind}_REGISTRY "{url}"\n' for kind, url in defaults.items())
 
 
@@ -94,7 +96,9 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
     (out / "licenses/yyjson.txt").write_bytes(notice + b"*/\n")
     defines = "".join(f"#define WASMTIME_FEATURE_{name}\n" for name in WASMTIME_FEATURES)
     (out / "include/wasmtime/conf.h").write_text(f"#pragma once\n{defines}")
-    (out / "include/default_registries.h").write_text(_default_registries(trees["pip"]))
+    (out / "include/default_registries.h").write_text(
+        _default_registries(trees["pip"], trees["npm"])
+    )
     for name in edits.files([LIBMD]):
         text = (libmd / "src" / name).read_text("utf-8")
         (out / "src" / name).write_text(edits.apply([LIBMD], name, text), "utf-8")
@@ -103,6 +107,6 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
 def build() -> Path:
     names = words("""
         wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib pcre2
-        sqlite-amalgamation libedit llhttp pip
+        sqlite-amalgamation libedit llhttp pip npm
     """)
     return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))

@@ -10,6 +10,7 @@
 #include "base/hostfile.h"
 #include "base/value.h"
 #include "runtime/catalogue.h"
+#include "runtime/dialect.h"
 #include "runtime/golden.h"
 #include "runtime/load.h"
 
@@ -287,7 +288,8 @@ static ortet_status find_installed(guest **out, ortet_runtime *runtime,
                                    const guest_identity *wanted, ortet_error *err) {
     guest *found = NULL;
     digest claimed;
-    if (ortet__guest_find(&found, runtime, wanted->name, NULL))
+    if (ortet__guest_find(&found, runtime, wanted->name, NULL) &&
+        !(found = ortet__compiler_guest(runtime, wanted->name)))
         return ORTET_OK;
     /* Another build is not worth compiling to learn that it is one. */
     if (ortet__digest_parse(&claimed, value_text(found->manifest, "module_sha256")) &&

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "runtime/catalogue.h"
+#include "runtime/dialect.h"
 #include "runtime/load.h"
 #include "runtime/programs.h"
 #include "sandbox/files.h"
@@ -48,6 +49,7 @@ static guest *find_by_id(ortet_runtime *runtime, ortet_span id) {
     if (id.length != sizeof(digest))
         return NULL;
     guest *found = with_id(runtime->guests, id);
+    found = found ? found : with_id(runtime->compilers, id);
     lock_take(&runtime->guard);
     found = found ? found : with_id(runtime->adopted, id);
     lock_release(&runtime->guard);
@@ -83,8 +85,9 @@ static ortet_status find_installed(guest **out, ortet_sandbox *box, const char *
         return played && (*out || !id.length) ? ORTET_OK : diverge(log, err);
     }
     ortet_status status = ORTET_OK;
-    if (!ortet__guest_for(out, box->settings.runtime, ortet__kernel_world(box->kernel), name,
-                          NULL)) {
+    if (ortet__guest_for(out, box->settings.runtime, ortet__kernel_world(box->kernel), name, NULL))
+        *out = ortet__compiler_guest(box->settings.runtime, name);
+    if (*out) {
         status = load(box, *out, query, err);
         id = (ortet_span){(const char *)&(*out)->loaded.id, sizeof(digest)};
     }

@@ -3,18 +3,35 @@
 const { hidden } = load('basics');
 const { process } = load('process');
 const { builtin, require } = load('modules');
-const { Module, compile, formatOf, hasModuleWords, program } = load('modules/commonjs');
+const { Module, codeOf, compile, formatOf, hasModuleWords, program } = load('modules/commonjs');
 const { conditions, readText } = load('modules/resolve');
-const { extname, resolve } = load('path');
+const { basename, extname, resolve } = load('path');
+const { options: libraryOptions, require: requireInternal } = load('node');
 const fs = load('fs');
 
 const USAGE = 'Usage: node [options] [ -e script | -p script | script.js | - ] [arguments]\n';
-const TAKES_A_VALUE = ['-e', '--eval', '-r', '--require', '--import', '-C', '--conditions', '--input-type'];
+const TAKES_A_VALUE = [
+  '-e',
+  '--eval',
+  '-r',
+  '--require',
+  '--import',
+  '-C',
+  '--conditions',
+  '--input-type',
+];
+/** Those that node's own library reads, by whether each takes a value. */
+const LIBRARY_OPTIONS = {
+  ...{ '--test': false, '--test-only': false, '--test-force-exit': false },
+  ...{ '--no-warnings': false, '--test-concurrency': true, '--test-timeout': true },
+  ...{ '--test-name-pattern': true, '--test-reporter': true, '--test-shard': true },
+  '--test-reporter-destination': true,
+};
 const COMMONJS_GLOBALS = ['require', 'module', 'exports', '__filename', '__dirname'];
 const PRINTS = ['-p', '-pe', '--print'];
 /** They tune what is not here, or turn on what always is. */
 const WITHOUT_EFFECT =
-  /^--(no-warnings|disable-warning|no-experimental-[\w-]+|harmony[\w-]*|no-deprecation|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
+  /^--(disable-warning|no-experimental-[\w-]+|harmony[\w-]*|no-deprecation|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
 const BAD_OPTION = 9;
 
 const split = (strings) => strings.split('\0').slice(0, -1);
@@ -33,7 +50,11 @@ function parse(words, taken) {
     if (word === '--') break;
     let [, name, value] = /^(--[^=]*)=(.*)$/s.exec(word) ?? [word, word];
     const prints = PRINTS.includes(name);
-    if (TAKES_A_VALUE.includes(name) || (prints && !['-e', '--eval'].includes(words[0]))) {
+    if (
+      TAKES_A_VALUE.includes(name) ||
+      LIBRARY_OPTIONS[name] ||
+      (prints && !['-e', '--eval'].includes(words[0]))
+    ) {
       value ??= words.shift();
       if (value === undefined && !prints) {
         return refuse(`node: ${name} requires an argument`, BAD_OPTION);
@@ -45,6 +66,10 @@ function parse(words, taken) {
       options.prints ||= prints;
     } else if (name === '-r' || name === '--require') {
       options.preload.push(value);
+    } else if (Object.hasOwn(LIBRARY_OPTIONS, name)) {
+      const known = libraryOptions.get(name);
+      if (Array.isArray(known)) known.push(value);
+      else libraryOptions.set(name, /^\d+$/.test(value) ? Number(value) : (value ?? true));
     } else if (name === '--import') {
       options.imports.push(value);
     } else if (name === '-C' || name === '--conditions') {
@@ -73,6 +98,7 @@ function offerBuiltins() {
 }
 
 function findProgram(options, words) {
+  if (libraryOptions.get('--test')) return { code: '', name: '[test]', argv: words };
   if (options.code !== undefined) return { code: options.code, name: '[eval]', argv: words };
   if (!words.length || words[0] === '-') {
     return { code: fs.readFileSync(0, 'utf8'), name: '[stdin]', argv: words };
@@ -106,7 +132,9 @@ hooks.command = () => {
   if (!folder) return refuse('node: the working directory has been removed', 1);
   load('process').startIn(folder);
   Object.assign(program, { main: undefined, isCommand: true });
-  const words = split(native.commandLine(false)).slice(1);
+  const [invoked, ...words] = split(native.commandLine(false));
+  const command = basename(invoked ?? '');
+  if (command === 'npm' || command === 'npx') words.unshift(load('npm').prepareNpm(command, env));
   options = { preload: [], imports: [] };
   const status = parse(env.NODE_OPTIONS?.match(/\S+/g) ?? [], []) ?? parse(words, process.execArgv);
   const found = status ?? findProgram(options, words);
@@ -124,15 +152,17 @@ hooks.command = () => {
   };
 };
 
-function checkSyntax(name, code) {
-  const isFile = name[0] === '/';
-  if (isFile ? formatOf(name, code) === 'module' : native.request('isModule')) native.checkModule(code, name);
+function checkSyntax(name, source) {
+  const code = codeOf(name, source);
+  if (name[0] === '/' ? formatOf(name, source) === 'module' : native.request('isModule'))
+    native.checkModule(code, name);
   else compile(code, name);
 }
 
 function runFile(path) {
   const hasLoader = extname(path) !== '.js' && extname(path) in Module._extensions;
-  if (!hasLoader && formatOf(path, native.request('code')) === 'module') return native.evaluateModule(path)[0];
+  if (!hasLoader && formatOf(path, native.request('code')) === 'module')
+    return native.evaluateModule(path)[0];
   Module._load(path, null, true);
   return undefined;
 }
@@ -143,6 +173,8 @@ const importFile = (id) => native.evaluateModule(hooks.resolveImport(id, '[impor
 hooks.runFiles = () => {
   const name = native.runName();
   if (options.checks) return checkSyntax(name, native.request('code'));
+  if (name === '[test]') return void requireInternal('internal/main/test_runner');
+  if (name.startsWith('/opt/js/npm/')) load('npm').explainFailedFetches();
   for (const id of options.preload) require(id);
   if (name[0] === '/' || native.request('isModule')) {
     for (const global of COMMONJS_GLOBALS) delete globalThis[global];
@@ -154,6 +186,9 @@ hooks.runFiles = () => {
     return null;
   }
   if (!options.imports.length) return runFile(name);
-  const imported = options.imports.reduce((last, id) => last.then(() => importFile(id)), Promise.resolve());
+  const imported = options.imports.reduce(
+    (last, id) => last.then(() => importFile(id)),
+    Promise.resolve(),
+  );
   return imported.then(() => runFile(name));
 };

@@ -12,7 +12,8 @@ const DATA_URL = /^data:([^,;]*)[^,]*?(;base64)?,(.*)$/s;
 /** A module's name is its file's path, or a URL if it has a query or no file. */
 const pathOf = (name) => (name.startsWith('file:') ? load('url').fileURLToPath(name) : name);
 const urlOf = (name) => (name[0] === '/' ? load('url').pathToFileURL(name).href : name);
-const isJson = (name) => extname(pathOf(name)) === '.json' || name.startsWith('data:application/json');
+const isJson = (name) =>
+  extname(pathOf(name)) === '.json' || name.startsWith('data:application/json');
 
 /** The files that declare themselves ES modules. In a run, others may import as `require` would. */
 const modules = new Set();
@@ -24,15 +25,24 @@ function resolveName(specifier, importer) {
   const from = pathOf(importer);
   const folder = from[0] === '/' ? dirname(from) : mainFolder();
   const isExact = isStrict(importer);
-  const isUrl = specifier.startsWith('file:') || (importer && isPath(specifier) && /[?#%]/.test(specifier));
+  const isUrl =
+    specifier.startsWith('file:') || (importer && isPath(specifier) && /[?#%]/.test(specifier));
   const url = isUrl && new (load('url').URL)(specifier, urlOf(`${folder}/`));
   const wanted = url ? load('url').fileURLToPath(url) : specifier;
   const found = locate(wanted, folder, { condition: 'import', isExact });
   if (found) return url && url.search + url.hash ? urlOf(found) + url.search + url.hash : found;
   if (specifier.startsWith('node:')) return Module._resolveFilename(specifier);
-  const what = !isPath(wanted) ? `package '${wanted}'` : `module '${isExact ? resolve(folder, wanted) : wanted}'`;
-  const error = coded(Error, 'ERR_MODULE_NOT_FOUND', `Cannot find ${what} imported from ${from}${hintFor(wanted)}`);
-  throw isPath(wanted) ? Object.assign(error, { url: url.href ?? urlOf(resolve(folder, wanted)) }) : error;
+  const what = !isPath(wanted)
+    ? `package '${wanted}'`
+    : `module '${isExact ? resolve(folder, wanted) : wanted}'`;
+  const error = coded(
+    Error,
+    'ERR_MODULE_NOT_FOUND',
+    `Cannot find ${what} imported from ${from}${hintFor(wanted)}`,
+  );
+  throw isPath(wanted)
+    ? Object.assign(error, { url: url.href ?? urlOf(resolve(folder, wanted)) })
+    : error;
 }
 
 function checkAttributes(name, importer, { type, ...others }) {
@@ -40,14 +50,22 @@ function checkAttributes(name, importer, { type, ...others }) {
     throw coded(TypeError, `ERR_IMPORT_${code}`, problem);
   };
   for (const [key, value] of Object.entries(others)) {
-    refuse('ATTRIBUTE_UNSUPPORTED', `Import attribute "${key}" with value "${value}" is not supported`);
+    refuse(
+      'ATTRIBUTE_UNSUPPORTED',
+      `Import attribute "${key}" with value "${value}" is not supported`,
+    );
   }
   if (type === undefined) {
     if (!isStrict(importer) || !isJson(name)) return;
-    refuse('ASSERTION_TYPE_MISSING', `Module "${urlOf(name)}" needs an import attribute of type "json"`);
+    refuse(
+      'ASSERTION_TYPE_MISSING',
+      `Module "${urlOf(name)}" needs an import attribute of type "json"`,
+    );
   }
-  if (type !== 'json') refuse('ASSERTION_TYPE_UNSUPPORTED', `Import attribute type "${type}" is unsupported`);
-  if (!isJson(name)) refuse('ASSERTION_TYPE_FAILED', `Module "${urlOf(name)}" is not of type "json"`);
+  if (type !== 'json')
+    refuse('ASSERTION_TYPE_UNSUPPORTED', `Import attribute type "${type}" is unsupported`);
+  if (!isJson(name))
+    refuse('ASSERTION_TYPE_FAILED', `Module "${urlOf(name)}" is not of type "json"`);
 }
 
 /** What src/engine/foreign.h asks for. Until a file has run, it seems to export every name. */
@@ -74,8 +92,11 @@ class Foreign {
     if (key === 'default' || !this.#hasRun) return this.#exports;
     if (this.#hasNames() && Object.hasOwn(this.#exports, key)) return this.#exports[key];
     if (this.source?.includes(`exports.${key}`)) return undefined;
-    if (this.source === undefined) throw new SyntaxError(`No export named '${key}' in module '${this.name}'`);
-    throw new SyntaxError(`Named export '${key}' not found. The requested module '${this.name}' is a CommonJS module`);
+    if (this.source === undefined)
+      throw new SyntaxError(`No export named '${key}' in module '${this.name}'`);
+    throw new SyntaxError(
+      `Named export '${key}' not found. The requested module '${this.name}' is a CommonJS module`,
+    );
   }
 
   names() {
@@ -97,7 +118,9 @@ Object.assign(hooks, {
     if (builtinName(name)) return new Foreign(name, () => builtin(name));
     const [, , base64, data] = DATA_URL.exec(name) ?? [];
     if (data !== undefined) {
-      const text = builtin('buffer').Buffer.from(decodeURIComponent(data), base64 && 'base64').toString();
+      const text = builtin('buffer')
+        .Buffer.from(decodeURIComponent(data), base64 && 'base64')
+        .toString();
       return isJson(name) ? new Foreign(name, () => JSON.parse(text)) : text;
     }
     const path = pathOf(name);
@@ -107,7 +130,7 @@ Object.assign(hooks, {
       return new Foreign(name, () => Module._load(path), format === 'json' ? undefined : source);
     }
     if (!isTypeScript(path) && declaredFormat(path)) modules.add(name);
-    return commonjs.moduleCode(path, source);
+    return commonjs.codeOf(path, source);
   },
 
   importMeta(name = mainFile(), meta = {}) {
@@ -126,7 +149,8 @@ Object.assign(hooks, {
 
   /** Whether the code of a run that has a name is an ES module. */
   isModule: () =>
-    native.request('isModule') ?? (/\.m?[jt]s$/.test(native.runName()) && commonjs.formatOfRun() === 'module'),
+    native.request('isModule') ??
+    (/\.m?[jt]s$/.test(native.runName()) && commonjs.formatOfRun() === 'module'),
 });
 
 const main = (commonjs.program.main = new Module('.'));

@@ -1,24 +1,37 @@
-// The guest's part in a run of TypeScript, which the host has translated and perhaps checked.
+// TypeScript: a run, which the host has translated and perhaps checked, and files.
 // guests/typescript/src/run.go writes what this reads.
 
 const { coded } = load('basics');
 const { dirname } = load('path');
 const fs = load('fs');
 
-/** The source and the translation of each TypeScript file that a run has imported, by real path. */
+/** The source and the translation of each TypeScript file that has been imported, by real path. */
 const translations = new Map();
 
 const isTypeScript = (path) => /\.([cm]?ts|tsx)$/.test(path);
 
+/** The command tsc translates a file, with those that it imports. */
+function translate(path, source) {
+  const { spawnSync } = load('builtins').child_process;
+  const done = spawnSync('/usr/bin/tsc', ['--translateForNode', path], { maxBuffer: Infinity });
+  if (done.status !== 0) {
+    const cause = done.error ? 'that needs the typescript pack' : `${done.stderr}`;
+    throw coded(TypeError, 'ERR_UNKNOWN_FILE_EXTENSION', `Cannot translate ${path}: ${cause}`);
+  }
+  const { code, modules, failure, problems } = JSON.parse(done.stdout);
+  if (problems)
+    refuse(
+      failure,
+      problems.map((each) => ({ file: path, ...each })),
+    );
+  for (const [name, each] of Object.entries({ ...modules, [path]: { source, code } })) {
+    translations.set(name, each);
+  }
+}
+
 function translationOf(path, source) {
-  const known = translations.get(path);
-  if (known?.source === source) return known.code;
-  throw coded(
-    Error,
-    'ERR_UNKNOWN_FILE_EXTENSION',
-    `Cannot load ${path}: a TypeScript file must exist before the run, and a run of ts must ` +
-      'import it by a literal name that leads to it from /home/user',
-  );
+  if (translations.get(path)?.source !== source) translate(path, source);
+  return translations.get(path).code;
 }
 
 function succeeds(attempt) {

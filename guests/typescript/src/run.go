@@ -35,17 +35,21 @@ const (
 // sources are the texts of files that exist only here, by name.
 type sources map[string]string
 
-// runFiles shows the sandbox's tree, which is under root, at "/". With no root there is none.
+// runFiles shows the sandbox's tree, which is under root, at "/". With no root there is none,
+// unless it is the whole of the guest's.
 type runFiles struct {
 	vfs.FS
-	root   string
-	given  sources
-	config *core.CompilerOptions
+	root    string
+	isWhole bool
+	given   sources
+	config  *core.CompilerOptions
 }
+
+func (f runFiles) hasTree() bool { return f.isWhole || f.root != "" }
 
 func (f runFiles) FileExists(name string) bool {
 	_, isGiven := f.given[name]
-	return isGiven || f.root != "" && f.FS.FileExists(f.root+name)
+	return isGiven || f.hasTree() && f.FS.FileExists(f.root+name)
 }
 
 func (f runFiles) DirectoryExists(name string) bool {
@@ -54,11 +58,11 @@ func (f runFiles) DirectoryExists(name string) bool {
 			return true
 		}
 	}
-	return f.root != "" && f.FS.DirectoryExists(f.root+name)
+	return f.hasTree() && f.FS.DirectoryExists(f.root+name)
 }
 
 func (f runFiles) ReadFile(name string) (string, bool) {
-	if text, isGiven := f.given[name]; isGiven || f.root == "" {
+	if text, isGiven := f.given[name]; isGiven || !f.hasTree() {
 		return text, isGiven
 	}
 	return f.FS.ReadFile(f.root + name)

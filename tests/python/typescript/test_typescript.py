@@ -153,7 +153,7 @@ def test_files_of_the_sandbox_are_imported(box):
     assert value(box, "(await import('/home/user/lib/shape.ts')).K.A") == 4
     box.files.write("lib/shape.ts", "\nexport enum {")
     assert "/home/user/lib/shape.ts:2:" in box.ts("import './lib'").error.message
-    assert "a run of ts must import it" in box.js("import './lib/shape.ts'").error.message
+    assert "/home/user/lib/shape.ts:2:" in box.js("import './lib/shape.ts'").error.message
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ const loop = load('loop');
 
 const NO_HANG = 1;
 /** The host knows the languages by name, so these run even where no shell is installed. */
-const LANGUAGES = { __proto__: null, node: 'js', python: 'python', python3: 'python' };
+const LANGUAGES = { __proto__: null, node: 'js', python: 'python', python3: 'python', tsc: 'typescript' };
 /** Where a child finds the channel of `fork`, since its descriptor 3 is the folder "/". */
 const CHANNEL = 19;
 

@@ -59,9 +59,15 @@ function hintFor(specifier) {
 /** The function that a CommonJS file is the body of, or undefined if it must be an ES module. */
 function compile(source, path, mayBeModule) {
   const [head, tail] = Module.wrapper;
+  // The positions of a translation must come last.
+  const positions = source.endsWith('#positions') ? source.slice(source.lastIndexOf('\n')) : '';
   try {
     // The head has a line of its own, so that columns are right. There is no line 0 to start at.
-    return native.evaluateScript(`${head}\n\n${source.replace(/^#!/, '//')}${tail}`, path, -1);
+    return native.evaluateScript(
+      `${head}\n\n${source.replace(/^#!/, '//')}${tail}${positions}`,
+      path,
+      -1,
+    );
   } catch (error) {
     if (error instanceof SyntaxError && mayBeModule && hasModuleWords(source)) return undefined;
     throw error;
@@ -71,12 +77,14 @@ function compile(source, path, mayBeModule) {
 const hasModuleWords = (source) => /\b(import|export|await)\b/.test(source);
 
 function formatOf(path, source) {
-  if (isTypeScript(path)) return 'module';
-  const isModule = () => hasModuleWords(source) && !compile(source, path, true);
-  return declaredFormat(path) ?? (isModule() ? 'module' : 'commonjs');
+  const code = codeOf(path, source);
+  const declared = declaredFormat(path);
+  // A translation keeps its imports and exports, whatever its package says.
+  if (declared === 'module' || (declared && !isTypeScript(path))) return declared;
+  return hasModuleWords(code) && !compile(code, path, true) ? 'module' : 'commonjs';
 }
 
-const moduleCode = (path, source) => (isTypeScript(path) ? translationOf(path, source) : source);
+const codeOf = (path, source) => (isTypeScript(path) ? translationOf(path, source) : source);
 
 function requireModule(path) {
   const [evaluation, namespace] = native.evaluateModule(path);
@@ -84,7 +92,11 @@ function requireModule(path) {
   if (state !== 1) {
     evaluation.catch(() => {});
     if (state === 2) throw result;
-    throw coded(Error, 'ERR_REQUIRE_ASYNC_MODULE', `${path} uses top-level await: import it instead`);
+    throw coded(
+      Error,
+      'ERR_REQUIRE_ASYNC_MODULE',
+      `${path} uses top-level await: import it instead`,
+    );
   }
   if ('module.exports' in namespace) return namespace['module.exports'];
   if (!('default' in namespace) || '__esModule' in namespace) return namespace;
@@ -136,7 +148,8 @@ Object.assign(Module.prototype, {
   _compile(source, filename) {
     const body = compile(source, filename, !declaredFormat(resolve(filename)));
     const { exports } = this;
-    if (body) return body.call(exports, exports, requireFor(this), this, filename, dirname(filename));
+    if (body)
+      return body.call(exports, exports, requireFor(this), this, filename, dirname(filename));
     this.exports = requireModule(filename);
     return undefined;
   },
@@ -157,8 +170,9 @@ Object.assign(Module, {
     __proto__: null,
     '.js'(module, path) {
       const source = sourceOf(path);
-      if (isTypeScript(path) || declaredFormat(path) === 'module') module.exports = requireModule(path);
-      else module._compile(source, path);
+      const format = isTypeScript(path) ? formatOf(path, source) : declaredFormat(path);
+      if (format === 'module') module.exports = requireModule(path);
+      else module._compile(codeOf(path, source), path);
     },
     '.json'(module, path) {
       try {
@@ -189,11 +203,18 @@ Object.assign(Module, {
   _resolveFilename(id, parent, isMain, options) {
     if (keyOf(id)) return id;
     const found = options?.paths
-      ? options.paths.values().map((folder) => locate(id, resolve(folder))).find(Boolean)
+      ? options.paths
+          .values()
+          .map((folder) => locate(id, resolve(folder)))
+          .find(Boolean)
       : locate(id, folderOf(parent), { roots: parent?.paths });
     if (found) return found;
     if (id.startsWith('node:')) {
-      throw coded(Error, 'ERR_UNKNOWN_BUILTIN_MODULE', `No such built-in module: ${id}${hintFor(id)}`);
+      throw coded(
+        Error,
+        'ERR_UNKNOWN_BUILTIN_MODULE',
+        `No such built-in module: ${id}${hintFor(id)}`,
+      );
     }
     const requireStack = [];
     for (let at = parent; at?.filename; at = at.parent) requireStack.push(at.filename);
@@ -207,7 +228,8 @@ Object.assign(Module, {
     if (Module._cache[path]) return Module._cache[path].exports;
     if (keyOf(path)) return builtin(path);
     const module = (Module._cache[path] = new Module(path, parent));
-    if (isMain) load('process').process.mainModule = program.main = Object.assign(module, { id: '.' });
+    if (isMain)
+      load('process').process.mainModule = program.main = Object.assign(module, { id: '.' });
     try {
       module.load(path);
     } finally {
@@ -229,6 +251,16 @@ Object.assign(Module, {
 });
 
 return {
-  ...{ Module, builtin, builtinName, compile, formatOf, formatOfRun, hasModuleWords, hintFor, locate },
-  ...{ mainFile, mainFolder, moduleCode, program, requireFor, sourceOf },
+  ...{
+    Module,
+    builtin,
+    builtinName,
+    compile,
+    formatOf,
+    formatOfRun,
+    hasModuleWords,
+    hintFor,
+    locate,
+  },
+  ...{ mainFile, mainFolder, codeOf, program, requireFor, sourceOf },
 };

@@ -62,7 +62,9 @@ function findFile(path, endings) {
   if (direct || !isFolder(path)) return direct || undefined;
   const main = manifestIn(path)?.main;
   const inside = main && typeof main === 'string' && resolve(path, main);
-  const candidates = inside ? [inside, ...withEnding(inside), ...withEnding(`${inside}/index`)] : [];
+  const candidates = inside
+    ? [inside, ...withEnding(inside), ...withEnding(`${inside}/index`)]
+    : [];
   return [...candidates, ...withEnding(join(path, 'index'))].find(isFile);
 }
 
@@ -83,7 +85,10 @@ function mapped(map, name, condition) {
   if (Object.hasOwn(map, name)) return chooseTarget(map[name], condition);
   const [best] = Object.keys(map)
     .map((key) => key.split('*'))
-    .filter(([head, tail, more]) => tail !== undefined && more === undefined && name.length > (head + tail).length)
+    .filter(
+      ([head, tail, more]) =>
+        tail !== undefined && more === undefined && name.length > (head + tail).length,
+    )
     .filter(([head, tail]) => name.startsWith(head) && name.endsWith(tail))
     .sort((a, b) => b[0].length - a[0].length || b[1].length - a[1].length);
   const target = best && chooseTarget(map[best.join('*')], condition);
@@ -105,7 +110,9 @@ function findExport(manifest, subpath, { condition }) {
   const target = mapped(hasSubpaths ? exports : { '.': exports }, subpath, condition);
   if (target != null) return targetFile(target, manifest);
   const what =
-    subpath === '.' ? 'No "exports" main defined' : `Package subpath '${subpath}' is not defined by "exports"`;
+    subpath === '.'
+      ? 'No "exports" main defined'
+      : `Package subpath '${subpath}' is not defined by "exports"`;
   throw coded(Error, 'ERR_PACKAGE_PATH_NOT_EXPORTED', `${what} in ${path}`);
 }
 
