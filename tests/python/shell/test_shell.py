@@ -192,7 +192,7 @@ def test_every_command_starts(box):
     for command in /bin/*; do
         case ${command##*/} in python* | node | tsc) continue ;; esac
         $command --version </dev/null &>/dev/null
-        (($? < 126)) || echo $command
+        case $? in 126 | 127 | 1[3-9]? | 2??) echo $command ;; esac  # git's 129 is for usage
     done
     """
     assert out(box, check) == ""
