@@ -8,7 +8,8 @@ CLANG ?= $(lastword $(sort $(wildcard /usr/bin/clang-[0-9]*)) $(shell command -v
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 
-ALL_PACKS = $(shell $(PYTHON) guests/build.py list)
+# scipy takes too long to build for CI, and has targets of its own.
+ALL_PACKS = $(filter-out scipy,$(shell $(PYTHON) guests/build.py list))
 WHEEL_PACKS = js python
 # These have a licence or a size that not every user wants, so each has wheels of its own.
 SEPARATE_PACKS = $(filter-out $(WHEEL_PACKS),$(ALL_PACKS))
@@ -39,7 +40,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo core-build test-build test test-all test-release test-packs test-packaging test-extras test-browser interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
+.PHONY: all native packs demo core-build test-build test test-all test-release test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -80,6 +81,7 @@ test-all: test
 test-release:
 	$(MAKE) upstream
 	$(MAKE) upstream-shell
+	$(MAKE) test-scipy
 	$(MAKE) soak
 	$(MAKE) coverage
 	$(MAKE) fuzz
@@ -119,6 +121,21 @@ upstream:
 upstream-shell:
 	@$(MAKE) all PACKS=shell
 	$(WITH_PACKAGE) $(DEV)/python tests/upstream/shell_suites.py $(foreach s,$(SUITES),'$(s)')
+
+# In a folder of its own, since beside the science pack it would take that one's place in the tests.
+scipy:
+	@$(MAKE) all PACKS=science
+	@$(PYTHON) guests/build.py build scipy --out $(OUT)/release
+	@$(OUT)/bin/ortet guests prepare $(OUT)/release/scipy
+
+test-scipy: scipy
+	$(WITH_PACKAGE) $(DEV)/python -m pytest tests/release $(PYTEST_FLAGS)
+	$(WITH_PACKAGE) $(DEV)/python tests/upstream/run.py --suites scipy sklearn statsmodels \
+	  $(or $(UPSTREAM_FLAGS),--sample 1)
+
+wheel-scipy: wheel
+	@$(MAKE) scipy
+	$(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet dist/ortet-*.whl $(OUT)/release/scipy
 
 # The C tests under ASan and UBSan.
 sanitize: env-dev

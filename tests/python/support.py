@@ -15,7 +15,8 @@ BUILD = Path(os.environ.get("ORTET_BUILD", ROOT / "build"))
 GUESTS = BUILD / "share/ortet/guests"
 
 # Every pack that has a recipe, whether it is built or not: a missing one fails its tests.
-PACKS = sorted(recipe.parent.name for recipe in ROOT.glob("guests/*/recipe.py"))
+# scipy's are in tests/release.
+PACKS = sorted({recipe.parent.name for recipe in ROOT.glob("guests/*/recipe.py")} - {"scipy"})
 # `make test` does not build these.
 LATER_PACKS = set(PACKS) - {"js", "python"}
 
