@@ -47,6 +47,17 @@ def deflated_size(file: Path) -> int:
     return len(zlib.compress(sample)) * len(data) // max(len(sample), 1)
 
 
+def halve_archive(pack: Path) -> None:
+    """Ortet maps the halves side by side, so the cut is at a multiple of any page size."""
+    manifest = json.loads((pack / "guest.json").read_text())
+    archive = pack / manifest["files"]
+    data, manifest["files_rest"] = archive.read_bytes(), f"{archive.name}.rest"
+    cut = len(data) // 2 & -(1 << 16)
+    archive.write_bytes(data[:cut])
+    (pack / manifest["files_rest"]).write_bytes(data[cut:])
+    (pack / "guest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+
+
 def divide(pack: Path) -> list[list[Path]]:
     """Files for each wheel. The manifest is in the first, so the pack is never found in part."""
     sizes = {file: deflated_size(file) for file in sorted(pack.rglob("*")) if file.is_file()}
@@ -99,6 +110,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # With its compiled code, so that the first start compiles nothing.
         copy = Path(shutil.copytree(pack, Path(scratch, pack.name)))
+        if any(deflated_size(file) >= MOST_BYTES for file in copy.glob("files.tar")):
+            halve_archive(copy)
         subprocess.run([command, "guests", "prepare", "--in-place", copy], check=True)
         print(*write_wheels(copy, main_wheel), sep="\n")
 

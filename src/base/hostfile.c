@@ -41,6 +41,31 @@ int ortet__map_file(ortet_span *out, const char *path) {
     return failure;
 }
 
+int ortet__map_joined(ortet_span *out, const int fds[2], bool copies) {
+    *out = (ortet_span){"", 0};
+    struct stat info[2];
+    if (fstat(fds[0], &info[0]) || fstat(fds[1], &info[1]))
+        return errno;
+    size_t lengths[] = {(size_t)info[0].st_size, (size_t)info[1].st_size};
+    size_t total = lengths[0] + lengths[1];
+    char *data = mmap(NULL, total, copies ? PROT_READ | PROT_WRITE : PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return errno;
+    int failure = 0;
+    for (size_t i = 0; i < 2 && !failure; i++) {
+        char *part = data + i * lengths[0];
+        if (copies)
+            failure = ortet__read_at(fds[i], part, lengths[i], 0);
+        else if (mmap(part, lengths[i], PROT_READ, MAP_PRIVATE | MAP_FIXED, fds[i], 0) != part)
+            failure = errno;
+    }
+    *out = (ortet_span){data, total};
+    if (failure)
+        ortet__unmap_file(out);
+    return failure;
+}
+
 void ortet__unmap_file(ortet_span *mapping) {
     if (mapping->length)
         (void)munmap((void *)mapping->data, mapping->length);

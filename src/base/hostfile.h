@@ -10,6 +10,9 @@
  * what is kept for long must be a file that nobody else can reach. */
 int ortet__map_descriptor(ortet_span *out, int fd);
 int ortet__map_file(ortet_span *out, const char *path);
+/* Two files as one mapping. The first's length must be a multiple of the page size. With `copies`
+ * they are read instead, and may then be cut short. */
+int ortet__map_joined(ortet_span *out, const int fds[2], bool copies);
 void ortet__unmap_file(ortet_span *mapping);
 
 /* ESTALE if the file has less, as when it has been cut short since it was measured. */

@@ -66,14 +66,14 @@ static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err
         const char *key;
         field_kind kind;
         bool required;
-    } fields[] = {{"abi", NUMBER, true},          {"name", NAME, true},
-                  {"module", NAME, true},         {"files", NAME, false},
-                  {"pack", NAME, false},          {"description", TEXT, false},
-                  {"warmup", TEXT, false},        {"aliases", LIST, false},
-                  {"libraries", LIST, false},     {"checkers", LIST, false},
-                  {"bundlers", LIST, false},      {"translates", LIST, false},
-                  {"priority", NUMBER, false},    {"module_sha256", DIGEST, false},
-                  {"files_sha256", DIGEST, false}};
+    } fields[] = {{"abi", NUMBER, true},           {"name", NAME, true},
+                  {"module", NAME, true},          {"files", NAME, false},
+                  {"pack", NAME, false},           {"description", TEXT, false},
+                  {"warmup", TEXT, false},         {"aliases", LIST, false},
+                  {"libraries", LIST, false},      {"checkers", LIST, false},
+                  {"bundlers", LIST, false},       {"translates", LIST, false},
+                  {"priority", NUMBER, false},     {"module_sha256", DIGEST, false},
+                  {"files_sha256", DIGEST, false}, {"files_rest", NAME, false}};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const ortet_value *value = ortet_value_get(manifest, fields[i].key);
         ortet_span text = value_text(manifest, fields[i].key);

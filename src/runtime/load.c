@@ -53,6 +53,18 @@ static void close_file(int *fd) {
     *fd = -1;
 }
 
+/* For an archive that goes on in a second file, as one that is too large for a wheel does. */
+static ortet_status join_rest(ortet_span *files, int first, const guest *self, ortet_error *err) {
+    int fds[] = {first, -1};
+    ortet_span rest = {"", 0};
+    ortet_status status = map_part(&rest, &fds[1], self, "files_rest", err);
+    ortet__unmap_file(&rest);
+    ortet__unmap_file(files);
+    int failure = status ? 0 : ortet__map_joined(files, fds, !self->beside_library);
+    close_file(&fds[1]);
+    return failure ? FAIL_OS(err, failure, "cannot join the guest's files") : status;
+}
+
 /* Hashing takes longer than a whole start from the cache. So the manifest's word is taken for
  * finding an entry, and checked before one is made. */
 static digest claimed_hash(const guest *self, const char *key, ortet_span bytes) {
@@ -265,7 +277,9 @@ static ortet_status read_folder(loading *self, ortet_error *err) {
     ortet_status status = map_part(&self->wasm, &target->module_file, target, "module", err);
     if (!status && !files->bytes.length && ortet_value_get(target->manifest, "files"))
         status = map_part(&files->bytes, &files_file, target, "files", err);
-    if (!status && files_file >= 0 && files->bytes.length && !target->beside_library) {
+    if (!status && files_file >= 0 && ortet_value_get(target->manifest, "files_rest")) {
+        status = join_rest(&files->bytes, files_file, target, err);
+    } else if (!status && files_file >= 0 && files->bytes.length && !target->beside_library) {
         files->source = (archive_source){true, files_file};
         files_file = -1;
     }
