@@ -194,6 +194,14 @@ EDITS = [
         ),
     ),
     _edit(
+        "prepared stacks",
+        "An error's stack is its own property, also when Error.prepareStackTrace has made it.",
+        replace(
+            "if (has_filter_func) {\n        /* Error.captureStackTrace(target",
+            "if (has_filter_func || (has_prepare && can_store_error_stack(error_obj))) { /*",
+        ),
+    ),
+    _edit(
         "line of a stop",
         "A stop is noticed after a jump, and a frame's line is that of the byte before its "
         "position.",

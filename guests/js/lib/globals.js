@@ -52,6 +52,7 @@ for (const [id, names] of Object.entries(NAMES)) {
 for (const [id, names] of Object.entries(LAZY_NAMES)) {
   for (const name of names.split(/\s+/)) lazily(globalThis, name, () => builtin(id)[name]);
 }
+load('callsites').completeCallSites(Error);
 builtin('internal/url').installObjectURLMethods();
 
 for (const [name, get] of Object.entries({ __dirname: mainFolder, __filename: mainFile })) {

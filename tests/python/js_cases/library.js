@@ -177,3 +177,13 @@ describe('suite', () => {
   it('throws later', (t, done) => void setTimeout(() => { throw new Error('late'); }, 1));
   it.skip('is skipped');
 });
+//# call sites
+Error.prepareStackTrace = (error, sites) => sites;
+function where() {
+  const holder = {};
+  Error.captureStackTrace(holder);
+  return holder.stack[0];
+}
+const [site, [top]] = [where(), new Error().stack];
+Error.prepareStackTrace = undefined;
+console.log(top.getLineNumber(), site.getFunctionName(), site.getLineNumber(), site.isEval(), site.isAsync(), /^where \(.*:4:\d+\)$/.test(site));
