@@ -31,7 +31,7 @@ const COMMONJS_GLOBALS = ['require', 'module', 'exports', '__filename', '__dirna
 const PRINTS = ['-p', '-pe', '--print'];
 /** They tune what is not here, or turn on what always is. */
 const WITHOUT_EFFECT =
-  /^--(disable-warning|no-experimental-[\w-]+|harmony[\w-]*|no-deprecation|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
+  /^--(disable-warning|no-experimental-[\w-]+|harmony[\w-]*|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
 const BAD_OPTION = 9;
 
 const split = (strings) => strings.split('\0').slice(0, -1);
@@ -70,6 +70,8 @@ function parse(words, taken) {
       const known = libraryOptions.get(name);
       if (Array.isArray(known)) known.push(value);
       else libraryOptions.set(name, /^\d+$/.test(value) ? Number(value) : (value ?? true));
+    } else if (name === '--no-deprecation') {
+      process.noDeprecation = true;
     } else if (name === '--import') {
       options.imports.push(value);
     } else if (name === '-C' || name === '--conditions') {
@@ -135,6 +137,7 @@ hooks.command = () => {
   const [invoked, ...words] = split(native.commandLine(false));
   const command = basename(invoked ?? '');
   if (command === 'npm' || command === 'npx') words.unshift(load('npm').prepareNpm(command, env));
+  if (env.NODE_NO_WARNINGS === '1') libraryOptions.set('--no-warnings', true);
   options = { preload: [], imports: [] };
   const status = parse(env.NODE_OPTIONS?.match(/\S+/g) ?? [], []) ?? parse(words, process.execArgv);
   const found = status ?? findProgram(options, words);

@@ -109,7 +109,11 @@ for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.proto
 // What most programs use is read and made once, for the golden image.
 for (const locales of [undefined, 'en-US']) {
   for (const name of Object.keys(METHODS)) new Date(0)[name](locales);
-  new Date(0).toLocaleDateString(locales, { year: 'numeric', month: 'long', day: 'numeric' });
+  for (const month of ['long', 'short']) {
+    for (const year of ['numeric', undefined]) {
+      new Date(0).toLocaleDateString(locales, { year, month, day: 'numeric' });
+    }
+  }
 }
 // ICU compiles a format of numbers on its third use.
 for (const number of [1, 2, 3, 4]) {

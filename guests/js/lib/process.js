@@ -68,7 +68,9 @@ function memoryUsage() {
 }
 memoryUsage.rss = native.memorySize;
 
-class Process extends EventEmitter {}
+// jest calls this without `new`, as node's allows.
+function Process() {}
+Object.setPrototypeOf(Process.prototype, EventEmitter.prototype);
 Object.defineProperty(Process, 'name', { value: 'process' });
 EventEmitter.call(Object.setPrototypeOf(process, Process.prototype));
 Object.defineProperties(

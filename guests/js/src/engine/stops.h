@@ -24,7 +24,7 @@ static bool is_package_or_loader(JSContext *ctx, const JSFunctionBytecode *code)
     char buffer[1024];
     const char *file = JS_AtomGetStr(ctx, buffer, sizeof buffer, code->filename);
     return strstr(file, "/node_modules/") || !strncmp(file, "/opt/", 5) ||
-           !strcmp(file, "node:modules");
+           !strncmp(file, "node:modules", 12);
 }
 
 static bool holds_running_generator(JSValueConst variables) {
