@@ -33,8 +33,10 @@ def js_flags(scratch: Path) -> list[str]:
     original = (quickjs / "quickjs.c").read_text("utf-8")
     patched = module("builder.edits").apply(module("js.patches").EDITS, "quickjs.c", original)
     (scratch / "quickjs.c").write_text(patched, "utf-8")
-    folders = [scratch, quickjs, sources.unpack("libmd") / "include"]
-    return ["-std=gnu23", "-D_GNU_SOURCE", "-funsigned-char", *(f"-I{path}" for path in folders)]
+    libraries = module("js.c_libraries")
+    headers = [flag for file in libraries.USES for flag in libraries.headers_for(file)]
+    folders = [f"-I{scratch}", f"-I{quickjs}", *headers, *module("js.icu").include_flags()]
+    return ["-std=gnu23", "-D_GNU_SOURCE", "-funsigned-char", *folders]
 
 
 def science_flags(scratch: Path) -> list[str]:

@@ -130,7 +130,7 @@ NATIVE(update_cipher) {
     mbedtls_cipher_context_t *cipher = resource_of(ctx, argv[0], release_cipher);
     JSValue result = cipher ? JS_NewUint8ArrayCopy(ctx, in.data, in.size) : JS_EXCEPTION;
     byte_range out = bytes_argument(ctx, result);
-    if (JS_HasException(ctx))
+    if (!cipher || JS_HasException(ctx))
         return checked(ctx, 0, result);
     bool by_blocks = mbedtls_cipher_get_cipher_mode(cipher) == MBEDTLS_MODE_ECB;
     size_t step = by_blocks ? mbedtls_cipher_get_block_size(cipher) : in.size, made;

@@ -226,7 +226,7 @@ ICU(format_number) {
         unumf_formatDecimal(a[0].object, a[1].utf8, -1, number_result, status);
     else
         unumf_formatDouble(a[0].object, a[1].number, number_result, status);
-    return formatted(c, unumf_resultAsValue(number_result, status), a[2].number);
+    return formatted(c, unumf_resultAsValue(number_result, status), a[2].number != 0);
 }
 
 ICU(format_number_range) {

@@ -15,8 +15,19 @@ function part(buffer, start = 0, end = buffer.length) {
   return new Uint8Array(buffer.buffer, buffer.byteOffset + start, Math.max(end - start, 0));
 }
 
+/** Most text is well formed, and the engine reads that many times faster than it can be cleaned. */
+function strictlyOr(lenient, strict, options) {
+  return (text) => {
+    try {
+      return strict(text, options);
+    } catch {
+      return lenient(text);
+    }
+  };
+}
+
 /** node passes over what is not of either alphabet, and stops at the padding. */
-function fromBase64(text) {
+function fromAnyBase64(text) {
   const end = text.indexOf('=');
   const digits = (end < 0 ? text : text.slice(0, end))
     .replaceAll('-', '+')
@@ -25,10 +36,14 @@ function fromBase64(text) {
   return Uint8Array.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
 }
 
-function fromHex(text) {
+function fromAnyHex(text) {
   const end = text.search(/[^0-9a-f]/i);
   return Uint8Array.fromHex(text.slice(0, (end < 0 ? text.length : end) & ~1));
 }
+
+const fromBase64 = strictlyOr(fromAnyBase64, Uint8Array.fromBase64);
+const fromBase64Url = strictlyOr(fromAnyBase64, Uint8Array.fromBase64, { alphabet: 'base64url' });
+const fromHex = strictlyOr(fromAnyHex, Uint8Array.fromHex);
 
 function copyInto(bytes, room) {
   const count = Math.min(bytes.length, room.length);
@@ -48,7 +63,7 @@ const READERS = {
 const WRITERS = {
   ascii: (text, room) => native.writeUnits(text, room, 1),
   base64: (text, room) => copyInto(fromBase64(text), room),
-  base64url: (text, room) => copyInto(fromBase64(text), room),
+  base64url: (text, room) => copyInto(fromBase64Url(text), room),
   hex: (text, room) => copyInto(fromHex(text), room),
   latin1: (text, room) => native.writeUnits(text, room, 1),
   ucs2: (text, room) => native.writeUnits(text, room, 2),

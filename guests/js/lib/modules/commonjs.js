@@ -37,6 +37,7 @@ function forgetChanged() {
   for (const path of sources.keys()) if (cache[path]?.loaded === false) delete cache[path];
   if ([...sources].every(([path, text]) => isFile(path) && readText(path) === text)) return;
   for (const path of sources.keys()) delete cache[path];
+  if (program.main) program.main.children = program.main.children.filter(({ id }) => id in cache);
   sources.clear();
   native.forgetModules();
 }
