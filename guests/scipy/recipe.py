@@ -79,8 +79,8 @@ def _write(out: Path, files: Mapping[str, bytes]) -> None:
 
 
 @step
-def scipy_files(out: Path, source: Path) -> None:
-    files = scipy_build.python_files(source)
+def scipy_files(out: Path, source: Path, lapack_version: str) -> None:
+    files = scipy_build.python_files(source, lapack_version)
     _write(out, files | bundled.metadata(source, list(files)))
 
 
@@ -100,7 +100,7 @@ def wheel_files(out: Path, trees: Sequence[Path]) -> None:
 
 def python_folders() -> list[Path]:
     return [
-        scipy_files(sources.unpack("scipy")),
+        scipy_files(sources.unpack("scipy"), sources.version("lapack")),
         package_files("sklearn", sources.unpack("scikit-learn"), sklearn_build.PYTHON),
         package_files("statsmodels", sources.unpack("statsmodels"), statsmodels_build.PYTHON),
         wheel_files([sources.unpack(name) for name in WHEELS]),

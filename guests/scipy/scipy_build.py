@@ -242,7 +242,7 @@ _NOT_INSTALLED = re.compile(
 )
 
 
-def python_files(source: Path) -> dict[str, bytes]:
+def python_files(source: Path, lapack_version: str) -> dict[str, bytes]:
     names = [f"scipy/{name}" for name in files_under(source / "scipy")]
     names = [n for n in names if n.endswith((".py", ".npz")) and not _NOT_INSTALLED.match(n)]
     files = {name: extension.patched(source, name, PYTHON) for name in names}
@@ -254,7 +254,10 @@ def python_files(source: Path) -> dict[str, bytes]:
     files |= {f"{version}/{f.name}": f.read_bytes() for f in source.glob(f"{version}/src/*.py")}
     facts = dict.fromkeys(("BLAS_FOUND", "LAPACK_FOUND", "CROSS_COMPILED"), "True")
     facts |= dict.fromkeys(("BLAS_HAS_ILP64", "LAPACK_HAS_ILP64", "BLAS_CYTHON_ILP64"), "False")
-    facts |= {"BLAS_NAME": "ortet", "LAPACK_NAME": "lapack", "C_COMP": "clang", "CPP_COMP": "clang"}
+    facts |= {"BLAS_NAME": "ortet", "LAPACK_NAME": "lapack", "CYTHON_COMP": "cython"}
+    facts |= dict.fromkeys(("BLAS_VERSION", "LAPACK_VERSION"), lapack_version)
+    facts |= dict.fromkeys(("C_COMP", "CPP_COMP", "FORTRAN_COMP"), "clang")
+    facts |= {"HOST_CPU": "wasm32", "HOST_CPU_FAMILY": "wasm32", "HOST_CPU_SYSTEM": "wasi"}
     template = (source / "scipy/__config__.py.in").read_text()
     configured = re.sub(r"@(\w+)@", lambda match: facts.get(match[1], ""), template)
     return files | {"scipy/__config__.py": configured.encode()}

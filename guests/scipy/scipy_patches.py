@@ -46,6 +46,7 @@ NATIVE = [
             "scipy/spatial/ckdtree/src/count_neighbors.cxx": [
                 replace("intptr_t *results", "ckdtree_intp_t *results")
             ],
+            "scipy/optimize/_pava/pava_pybind.cpp": [replace("<intptr_t,", "<int64_t,")],
             "subprojects/xsf/include/xsf/numpy.h": [
                 after(_LONG_LOOPS, "long"),
                 replace("value = NPY_LONG;", "value = NPY_INT64;"),
@@ -126,6 +127,7 @@ CYTHON = [
         "np.intp and np.long are int64, though C's npy_intp and long have 32 bits.",
         {
             "scipy/signal/_max_len_seq_inner.pyx": [replace("Py_ssize_t[::1]", "np.intp_t[::1]")],
+            "scipy/signal/_upfirdn_apply.pyx": [replace("np.intp_t *", "np.npy_intp *", 6)],
             "scipy/sparse/csgraph/_reordering.pyx": [replace("[np.npy_intp]", "[np.intp_t]", 2)],
             "scipy/spatial/_voronoi.pyx": [replace("np.npy_intp[:]", "np.intp_t[:]")],
             "scipy/optimize/_trlib/_trlib.pyx": [replace('np.dtype("long")', "np.int32", 2)],

@@ -23,6 +23,7 @@ CYTHON = [
                 replace("int32_t, intp_t\n", f"int32_t\n{_OWN_INDEX}\n")
             ],
             "sklearn/tree/_tree.pyx": [replace("cnp.npy_intp[:]", "intp_t[:]", 2)],
+            "sklearn/neighbors/_quad_tree.pyx": [replace("[i] = SIZE_MAX", "[i] = -1")],
             "sklearn/_isotonic.pyx": [replace("Py_ssize_t[::1]", "long long[::1]")],
             "sklearn/decomposition/_cdnmf_fast.pyx": [replace("Py_ssize_t[::1]", "long long[::1]")],
             "sklearn/datasets/_svmlight_format_fast.pyx": [
