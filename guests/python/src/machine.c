@@ -118,15 +118,22 @@ static PyObject *object_at(PyObject *Py_UNUSED(module), PyObject *address) {
 }
 
 /* The interpreter has started before it sees a command line. */
-static PyObject *set_optimization(PyObject *Py_UNUSED(module), PyObject *level) {
-    enum { PLACE_IN_FLAGS = 3 };
+static PyObject *set_option(int *setting, int place_in_flags, PyObject *level) {
     int number = PyLong_AsInt(level);
     PyObject *flags = PySys_GetObject("flags");
     if (number < 0 || !flags)
         return PyErr_Occurred() ? NULL : Py_None;
-    PyInterpreterState_Get()->config.optimization_level = number;
-    PyStructSequence_SetItem(flags, PLACE_IN_FLAGS, PyLong_FromLong(number));
+    *setting = number;
+    PyStructSequence_SetItem(flags, place_in_flags, PyLong_FromLong(number));
     Py_RETURN_NONE;
+}
+
+static PyObject *set_optimization(PyObject *Py_UNUSED(module), PyObject *level) {
+    return set_option(&PyInterpreterState_Get()->config.optimization_level, 3, level);
+}
+
+static PyObject *set_bytes_warning(PyObject *Py_UNUSED(module), PyObject *level) {
+    return set_option(&PyInterpreterState_Get()->config.bytes_warning, 9, level);
 }
 
 static PyObject *swap_limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -156,5 +163,6 @@ PyMethodDef machine_functions[] = {
     {"shaped_view", shaped_view, METH_VARARGS, "(bytes, format, itemsize, shape): a view."},
     {"object_at", object_at, METH_O, "The object with that id()."},
     {"set_optimization", set_optimization, METH_O, "Do what so many -O options do."},
+    {"set_bytes_warning", set_bytes_warning, METH_O, "Do what so many -b options do."},
     {0},
 };

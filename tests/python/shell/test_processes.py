@@ -280,3 +280,9 @@ def test_a_pause_in_a_pipeline_forks_saves_and_replays(open_box, runtime, tmp_pa
     last = box.resume({call.id: True}).check().stdout
     box.close()
     assert ortet.replay(tmp_path / "journal", runtime=runtime)[-1].stdout == last
+
+
+@pytest.mark.parametrize(("option", "status"), [("-b", 0), ("-bb", 1)])
+def test_python_warns_of_bytes_that_are_compared_with_text(open_box, option, status):
+    result = open_box().shell(f"""python3 {option} -c 'b"a" == "a"'""")
+    assert (result.exit_code, "BytesWarning" in result.stderr) == (status, True)

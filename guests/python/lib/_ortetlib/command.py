@@ -61,9 +61,9 @@ def _apply(letter: str, value: str) -> None:
         sys.set_int_max_str_digits(int(value.partition("=")[2]))
     elif letter == "X" and value not in ("utf8", "utf8=1", "faulthandler"):
         raise _UsageError(f"the option -X {value} is not available in this sandbox")
-    elif letter in "bdivx":
+    elif letter in "divx":
         raise _UsageError(f"the option -{letter} is not available in this sandbox")
-    elif letter not in _WITHOUT_EFFECT and letter not in "cmEIOPX":
+    elif letter not in _WITHOUT_EFFECT and letter not in "bcmEIOPX":
         raise _UsageError(f"Unknown option: -{letter}")
 
 
@@ -126,6 +126,9 @@ def _prepare(words: list[str]) -> Program | int:
     variables = {} if "E" in options or "I" in options else os.environ
     if filters := variables.get("PYTHONWARNINGS"):
         listed[:0] = [("W", each) for each in filters.split(",")]
+    if level := listed.count(("b", "")):
+        _ortet.set_bytes_warning(level)
+        listed.append(("W", f"{'error' if level > 1 else 'default'}::BytesWarning"))
     for letter, value in listed:
         _apply(letter, value)
     _optimize(listed.count(("O", "")), variables.get("PYTHONOPTIMIZE", ""))
