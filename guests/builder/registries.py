@@ -127,9 +127,11 @@ def _from_cargo(crate: str) -> bytes:
     raise BuildError(f"`cargo info {crate}` did not fetch the crate")
 
 
-def _from_npm(package: str) -> bytes:
+def _from_npm(public_registry: Callable[[], str], package: str) -> bytes:
     if not shutil.which("npm"):
-        raise BuildError("npm is not installed")
+        name, _, version = package.rpartition("@")
+        registry = os.environ.get("NPM_CONFIG_REGISTRY") or public_registry()
+        return download(f"{registry.rstrip('/')}/{name}/-/{name.rpartition('/')[2]}-{version}.tgz")
     with tempfile.TemporaryDirectory() as folder:
         _ask("npm", "pack", "--ignore-scripts", package, cwd=folder)
         for file in Path(folder).glob("*.tgz"):
@@ -148,13 +150,13 @@ def _from_conda_forge(path: str) -> bytes:
     return download(f"{server[0].rstrip('/')}/conda-forge/{path}")
 
 
-def routes(source: Source) -> Iterator[Callable[[], bytes]]:
+def routes(source: Source, npm_registry: Callable[[], str]) -> Iterator[Callable[[], bytes]]:
     """The ways to get a source's exact bytes, best first."""
     for fetch, place in (
         (_from_pypi, source.pypi),
         (_from_debian, source.debian),
         (_from_cargo, source.crate),
-        (_from_npm, source.npm),
+        (functools.partial(_from_npm, npm_registry), source.npm),
         (_from_conda_forge, source.conda),
         (download, source.url),
     ):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -18,9 +19,15 @@ def version(name: str) -> str:
     return lock.source(name).version
 
 
+def _npm_registry() -> str:
+    """For a machine that has no npm to ask. node's licence says where the public registry is."""
+    text = (unpack("node") / "LICENSE").read_text("utf-8")
+    return str(re.findall(r"npm public registry at (\S+)", text)[0])
+
+
 def fetch(source: lock.Source) -> bytes:
     causes = []
-    for route in registries.routes(source):
+    for route in registries.routes(source, _npm_registry):
         try:
             data = route()
         except BuildError as error:

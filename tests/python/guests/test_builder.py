@@ -211,3 +211,18 @@ def test_pypi_is_reached_through_the_index_that_pip_uses(project, monkeypatch, s
     settings.write_text(f"[{section}]\nindex-url = {index}\n")
     project.pin(f"pypi = toy-1.tar.gz\nsha256 = {project.sha256}")
     assert f"{index}/toy/" in project.build(status=1, PIP_CONFIG_FILE=str(settings))
+
+
+def test_a_package_of_npm_is_fetched_on_a_machine_without_npm(project):
+    registry = project.folder / "registry"
+    (registry / "@scope/toy/-").mkdir(parents=True)
+    project.archive.rename(registry / "@scope/toy/-/toy-1.0.tgz")
+    node = project.folder / "node.tar.gz"
+    notice = f"The npm public registry at {registry.as_uri()}\n".encode()
+    sha256 = write_archive(node, {"node/LICENSE": notice})
+    project.pin(
+        f"npm = @scope/toy@1.0\nsha256 = {project.sha256}\n"
+        f"[node]\nurl = {node.as_uri()}\nsha256 = {sha256}"
+    )
+    project.build(PATH="", NPM_CONFIG_REGISTRY="")
+    assert (project.folder / "out/toy/guest.wasm").read_text() == "theirs ours!"
