@@ -254,7 +254,6 @@ def test_python_api():
                 box.python(code)
         assert page.python("Replay", tools=[orders]) == "4 n += 1; n 3\n"
         assert page["box"].python("n").value == 2
-        page.python("What a run changed")
         page.python("Mounts")
 
 
