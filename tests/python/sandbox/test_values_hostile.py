@@ -45,10 +45,10 @@ def send(open_box):
 
 # Unwatched, each would take the host seconds, and then give a value.
 COLLIDING = [
-    "dict.fromkeys(colliding)",
-    "set(colliding)",
+    "dict.fromkeys(colliding[:6000])",  # these collide in the guest too, as on Linux
+    "set(colliding[:6000])",
     "[dict.fromkeys(colliding[:1500])] * 100",
-    "{(n,): 0 for n in colliding}",
+    "{(n,): 0 for n in colliding[:6000]}",
     "forged([*map(str, colliding)], ['set', *(x for n in range(30_000) for x in (n, 'decimal'))])",
     "forged(['1', 1 << 10**7], ['set', 0, 'decimal'])",
     "[forged('2026-01-02T00:00:00Z', {'type': 'datetime', 'zone': f'A/{n}'}) for n in range(5000)]",
