@@ -19,6 +19,7 @@ const TAKES_A_VALUE = [
   '-C',
   '--conditions',
   '--input-type',
+  '--env-file',
 ];
 /** Those that node's own library reads, by whether each takes a value. */
 const LIBRARY_OPTIONS = {
@@ -72,6 +73,9 @@ function parse(words, taken) {
       else libraryOptions.set(name, /^\d+$/.test(value) ? Number(value) : (value ?? true));
     } else if (name === '--no-deprecation') {
       process.noDeprecation = true;
+    } else if (name === '--env-file') {
+      if (!fs.existsSync(value)) return refuse(`node: ${value}: not found`, BAD_OPTION);
+      Object.assign(options.env, load('util').parseEnv(readText(resolve(value))));
     } else if (name === '--import') {
       options.imports.push(value);
     } else if (name === '-C' || name === '--conditions') {
@@ -138,7 +142,7 @@ hooks.command = () => {
   const command = basename(invoked ?? '');
   if (command === 'npm' || command === 'npx') words.unshift(load('npm').prepareNpm(command, env));
   if (env.NODE_NO_WARNINGS === '1') libraryOptions.set('--no-warnings', true);
-  options = { preload: [], imports: [] };
+  options = { preload: [], imports: [], env: {} };
   const status = parse(env.NODE_OPTIONS?.match(/\S+/g) ?? [], []) ?? parse(words, process.execArgv);
   const found = status ?? findProgram(options, words);
   if (typeof found === 'number') return found;
@@ -147,7 +151,7 @@ hooks.command = () => {
   return {
     code,
     name,
-    env,
+    env: { ...options.env, ...env },
     paths: [...(env.NODE_PATH?.split(':') ?? []), ...paths],
     argv: [process.execPath, ...argv],
     prints: Boolean(options.prints),

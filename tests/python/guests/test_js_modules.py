@@ -89,3 +89,17 @@ def test_a_timeout_ends_an_endless_wait(box):
     code = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); console.log('woke')"
     result = box.js(code, timeout=0.2)
     assert (result.error.kind, result.stdout) == ("timeout", "")
+
+
+def test_env_files_fill_in_what_the_environment_lacks(box):
+    box.files.write("one", "\ufeffA=1\r\nB='two words'\r\n\r\nC=file\r\n")
+    box.files.write("two", "A=2\n")
+    result = box.python("""
+import subprocess
+def node(*files):
+    words = ['node', *files, '-p', 'const {A, B, C} = process.env; [A, B, C].join()']
+    done = subprocess.run(words, env={'C': 'given'}, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+node('--env-file=one', '--env-file', 'two'), node('--env-file=none')
+""")
+    assert result.check().value == [[0, "2,two words,given\n"], [9, "node: none: not found\n"]]
