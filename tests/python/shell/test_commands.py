@@ -117,7 +117,7 @@ def test_commands(box, code, expected):
         ("python3 absent.py", 2, "can't open file '/home/user/absent.py': [Errno 2]"),
         ("python3 -m absent", 1, "No module named absent"),
         ("python3 -Z", 2, "Unknown option: -Z"),
-        ("python3 -b -c 1", 2, "-b is not available"),
+        ("python3 -d -c 1", 2, "-d is not available"),
         ("python3 -c", 2, "Argument expected for the -c option"),
         ("node -e 'null.a'", 1, "[eval]:1\nnull.a\n"),
         ("mkdir d; cd d; rmdir ../d; python3 -c 1", 1, "working directory has been removed"),
