@@ -40,7 +40,7 @@ def agent_for(*codes, tools=(price,), executor=None, **options):
 
 def test_the_loop_keeps_state_shows_errors_and_ends_at_the_final_answer():
     with agent_for(
-        "import sys; total = price('tea', count=n); print(sys.platform); total",
+        "import platform; total = price('tea', count=n); print(platform.machine()); total",
         "print('before'); price('gold')",
         "while True: pass",
         "try:\n    final_answer({'total': total + price(item='tea'), 'tags': {'a'}})\n"
@@ -50,7 +50,7 @@ def test_the_loop_keeps_state_shows_errors_and_ends_at_the_final_answer():
     ) as agent:
         assert agent.run("Add up.", additional_args={"n": 3}) == {"total": 16, "tags": {"a"}}
         first, failed, endless, _ = agent.memory.steps[1:]
-        assert "wasi" in first.observations and first.action_output == 12
+        assert "wasm32" in first.observations and first.action_output == 12
         assert "before" in failed.observations and "KeyError" in str(failed.error)
         assert "time" in str(endless.error)
         assert not agent.python_executor.sandbox.files.exists("after")

@@ -78,10 +78,13 @@ static void keep_as_value(JSParseState *s) {
 static bool is_bare_function(const DynBuf *code, size_t start) {
     static const uint8_t expected[] = {OP_fclosure, OP_set_name, OP_put_loc};
     size_t found = 0;
-    for (size_t at = start; at < code->size; at += opcode_info[code->buf[at]].size)
-        if (code->buf[at] != OP_source_loc &&
-            (found == sizeof expected || code->buf[at] != expected[found++]))
+    for (size_t at = start; at < code->size; at += opcode_info[code->buf[at]].size) {
+        if (code->buf[at] == OP_source_loc)
+            continue;
+        if (found == sizeof expected || code->buf[at] != expected[found])
             return false;
+        found++;
+    }
     return found == sizeof expected;
 }
 
