@@ -346,3 +346,10 @@ def test_many_variables_of_a_function_keep_their_scopes(box, count):
     ]
     error = box.js(f"function f() {{ {many} {{ var late }} let late }}").error
     assert error.message == "Identifier 'late' has already been declared"
+
+
+def test_a_first_run_frees_nothing_of_the_golden_image():
+    """That would write to its pages, and each costs a new sandbox a fault."""
+    with ortet.Sandbox(limits=ortet.Limits(fuel=10**9)) as box:
+        first, second = (box.js("1+1").stats.fuel for _ in range(2))
+    assert first < 1.3 * second
