@@ -36,7 +36,7 @@ def main() -> None:
                     expect(branch.python(USE).value, 7)
 
             rows[f"fork{' for a new tenant' if fresh else ''}, and use {label}"] = fork
-    print("| With pydantic 2 among the packages | CPU time |\n|---|---|")
+    print("### Native packages\n\n| With pydantic 2 among the packages | CPU time |\n|---|---|")
     for label, operation in rows.items():
         print(f"| {label} | {timed(operation)['cpu'] * 1e6:,.0f} µs |")
 
