@@ -78,6 +78,8 @@ ssize_t read(int fd, void *to, size_t size) {
     __wasi_errno_t failure = __wasi_fd_read((__wasi_fd_t)fd, &(__wasi_iovec_t){to, size}, 1, &done);
     if (guest.is_command)
         rereading_note(fd, to, done);
+    if (!failure && signals_may_come())
+        signals_collect(); /* one may have come just before the data */
     return result_of(failure, done);
 }
 

@@ -5,6 +5,7 @@
 #include <wasi/api.h>
 
 #include "../../process_abi.h"
+#include "fiber.h"
 #include "mappings.h"
 
 PyObject *command_result(int32_t result) {
@@ -54,6 +55,8 @@ static PyObject *wait_for_child(PyObject *Py_UNUSED(module), PyObject *arguments
         return NULL;
     (void)mappings_sync();
     pid = ortet_waitpid(pid, &status, (uint32_t)options);
+    if (pid > 0)
+        signals_collect(); /* what a child has sent comes before the news of its end */
     return pid < 0 ? command_result(pid) : Py_BuildValue("ii", pid, status);
 }
 

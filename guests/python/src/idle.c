@@ -65,10 +65,11 @@ static PyObject *list_events(const __wasi_event_t *events, size_t count) {
 static int idle_poll(const __wasi_subscription_t *all, __wasi_event_t *events, size_t count,
                      size_t *fired) {
     int failure = __wasi_poll_oneoff(all, events, count, fired);
-    if (failure == EINTR) {
+    /* A wait that an event has ended does not fail, though a signal may have come with it. */
+    if (failure == EINTR || signals_may_come())
         signals_collect();
+    if (failure == EINTR)
         *fired = 0;
-    }
     return failure == EINTR ? 0 : failure;
 }
 

@@ -205,3 +205,19 @@ process.kill(process.pid, 'SIGUSR2');
     assert not box.js("process.kill(process.pid, 'SIGUSR2')").ok
     box.js("process.on('SIGINT', () => {}); setTimeout(() => {}, 1e6)", timeout=0.1)
     assert box.js("1").value == 1
+
+
+@pytest.mark.parametrize("wait", ["child.communicate()", "child.stdout.readline()", "child.wait()"])
+def test_a_childs_signal_is_handled_before_what_it_does_next_is_seen(open_box, wait):
+    code = f"""
+import signal, subprocess, sys
+got = []
+signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
+script = 'import os, signal; os.kill(os.getppid(), signal.SIGUSR1); print()'
+child = subprocess.Popen([sys.executable, '-c', script], stdout=subprocess.PIPE)
+{wait}
+signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+child.wait()
+got
+"""
+    assert open_box().python(code).check().value == [1]
