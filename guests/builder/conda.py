@@ -44,6 +44,7 @@ def _extract(source: lock.Source, out: Path) -> None:
         (name,) = (name for name in package.namelist() if name.startswith("pkg-"))
         packed = Path(package.extract(name, out))
     patterns = source.only.split() or ["*"]
+    links = {}
     with (
         packed.open("rb") as file,
         subprocess.Popen([unzstd], stdin=file, stdout=subprocess.PIPE) as process,
@@ -52,19 +53,24 @@ def _extract(source: lock.Source, out: Path) -> None:
         for member in archive:
             if member.name.startswith("/") or ".." in PurePosixPath(member.name).parts:
                 raise BuildError(f"{source.name} holds a path outside itself: {member.name}")
-            wanted = member.isfile() and any(fnmatchcase(member.name, each) for each in patterns)
-            if wanted and (content := archive.extractfile(member)):
-                path = out / member.name
-                path.parent.mkdir(parents=True, exist_ok=True)
+            if not any(fnmatchcase(member.name, each) for each in patterns):
+                continue
+            path = out / member.name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if member.issym():
+                links[path] = member.linkname
+            elif member.isfile() and (content := archive.extractfile(member)):
                 path.write_bytes(content.read())
                 path.chmod(member.mode & 0o755)
+    for path, target in links.items():  # last, so that nothing is written through one
+        path.symlink_to(target)
     packed.unlink()
     if process.returncode:
         raise BuildError(f"cannot unpack {source.name}")
 
 
 def install(*names: str) -> Path:
-    """One prefix with the regular files of these entries of sources.lock. What they depend on is
+    """One prefix with the files of these entries of sources.lock. What else they depend on is
     taken from the system."""
     pinned = [lock.source(name) for name in names]
 
