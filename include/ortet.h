@@ -1063,6 +1063,10 @@ typedef struct ortet_store_source {
     bool (*list)(const char *prefix, ortet_name_fn *each, void *sink, ortet_error *err, void *user);
     void (*release)(void *user); /* once nothing uses the store, if it was made; may be NULL */
     void *user;
+    /* As ortet_store_put_if and ortet_store_delete. These may be NULL too. */
+    bool (*put_if)(bool *stored, const char *key, ortet_span value, const ortet_span *expected,
+                   ortet_error *err, void *user);
+    bool (*remove)(const char *key, ortet_error *err, void *user);
 } ortet_store_source;
 
 ORTET_API ortet_status ortet_store_new(ortet_store **out, const ortet_store_source *source,
@@ -1082,6 +1086,16 @@ ORTET_API ortet_status ortet_store_get(ortet_buffer *out, ortet_store *store, co
 /* Readers see the old value or the new one. */
 ORTET_API ortet_status ortet_store_put(ortet_store *store, const char *key, ortet_span value,
                                        ortet_error *err);
+
+/* Puts only if the key holds the `expected` bytes or, with NULL, is absent. No other writer comes
+ * between the check and the put, in any process. The key must be granted for reading and writing.
+ * After a failure the value may or may not have been stored. */
+ORTET_API ortet_status ortet_store_put_if(bool *stored, ortet_store *store, const char *key,
+                                          ortet_span value, const ortet_span *expected,
+                                          ortet_error *err);
+
+/* An absent key is no error. It needs the grant for writing. */
+ORTET_API ortet_status ortet_store_delete(ortet_store *store, const char *key, ortet_error *err);
 
 /* The keys that start with `prefix` and may be read, as a list of strings in the order of their
  * bytes. Free it with ortet_value_free. */

@@ -44,6 +44,24 @@ class Store:
         """Stores bytes under a key. Text is stored as UTF-8."""
         self._store.put(key, data)
 
+    def put_if(self, key: str, data: Contents, expected: Contents | None) -> bool:
+        """Puts only if the key holds `expected` or, with None, is absent; and says if it did.
+
+        No other writer comes between the check and the put, in any process.
+        """
+        return self._to_change("put_if").put_if(key, data, expected)
+
+    def delete(self, key: str) -> None:
+        """Removes a key. One that is absent is no error."""
+        self._to_change("delete").delete(key)
+
+    def _to_change(self, name: str) -> _core.Store:
+        """A subclass's get and put may encrypt or rename, so nothing goes around them unasked."""
+        kind = type(self)
+        if not _is_own(kind, name) and (_is_own(kind, "get") or _is_own(kind, "put")):
+            raise StoreError(f"{kind.__name__} has its own get or put, so it needs its own {name}")
+        return self._store
+
     def list(self, prefix: str = "") -> builtins.list[str]:
         """The sorted keys that start with a prefix."""
         return self._store.list(prefix)
@@ -71,6 +89,10 @@ class Store:
             self._open(*recipe)
         if attributes:
             vars(self).update(attributes)
+
+
+def _is_own(kind: type, name: str) -> bool:
+    return getattr(kind, name) is not getattr(Store, name)
 
 
 def _granted(store: Store, read: object, write: object) -> _core.Store:
@@ -173,7 +195,7 @@ class S3Store(Store):
 class CallbackStore(Store):
     """A store that your functions serve. Guests see the text of an exception that one raises.
 
-    Any object with these three methods can be given as `store=` too.
+    Any object with the methods get, put and list can be given as `store=` too.
     """
 
     __slots__ = ()
@@ -183,21 +205,23 @@ class CallbackStore(Store):
         get: Callable[[str], Contents | None],
         put: Callable[[str, bytes], object] | None = None,
         list: Callable[[str], Iterable[str]] | None = None,
+        put_if: Callable[[str, bytes, bytes | None], bool] | None = None,
+        delete: Callable[[str], object] | None = None,
     ) -> None:
-        self._open(_served, Served(get, put, list))
+        self._open(_served, Served(get=get, put=put, list=list, put_if=put_if, delete=delete))
 
 
 class Served:
     """What the library calls. The keys of `list` may come in any order, and need not all match."""
 
-    def __init__(self, get: object, put: object, list: object) -> None:
-        for name, function in ("get", get), ("put", put), ("list", list):
+    def __init__(self, **functions: object) -> None:
+        for name, function in functions.items():
             if not callable(function) and (function is not None or name == "get"):
                 raise InvalidTypeError(f"a store's {name} must be callable, not {function!r}")
-        self._functions = {"get": get, "put": put, "list": list}
+        self._functions = functions
 
     def _call(self, name: str, *args: object) -> object:
-        function = self._functions[name]
+        function = self._functions.get(name)
         if not callable(function):
             raise NotImplementedError(f"this store has no {name}")
         returned = function(*args)
@@ -212,6 +236,15 @@ class Served:
     def put(self, key: str, data: bytes) -> None:
         self._call("put", key, data)
 
+    def put_if(self, key: str, data: bytes, expected: bytes | None) -> bool:
+        stored = self._call("put_if", key, data, expected)
+        if stored not in (True, False):
+            raise TypeError(f"a store's put_if must return True or False, not {stored!r}")
+        return bool(stored)
+
+    def delete(self, key: str) -> None:
+        self._call("delete", key)
+
     def list(self, prefix: str) -> tuple[object, ...]:
         return several("a store's list", self._call("list", prefix))
 
@@ -219,11 +252,13 @@ class Served:
 def core_of_store(store: StoreLike) -> _core.Store:
     """A subclass that has methods of its own is served by them, as any other object is."""
     kind, names = type(store), ("get", "put", "list")
-    if isinstance(store, Store) and all(getattr(kind, n) is getattr(Store, n) for n in names):
+    extras = ("put_if", "delete")
+    if isinstance(store, Store) and not any(_is_own(kind, name) for name in names + extras):
         if hasattr(store, "_store"):
             return store._store
     elif not isinstance(store, type) and all(hasattr(store, name) for name in names):
-        return _core.Store.served(Served(store.get, store.put, store.list))
+        found = [*names, *(name for name in extras if callable(getattr(store, name, None)))]
+        return _core.Store.served(Served(**{name: getattr(store, name) for name in found}))
     raise InvalidTypeError(
         f"store must be an ortet.MemoryStore, DirStore or S3Store, or have get, put and list, "
         f"not {kind.__name__}"

@@ -70,6 +70,22 @@ static bool served_put(const char *key, ortet_span value, ortet_error *err, void
         err);
 }
 
+static bool served_put_if(bool *stored, const char *key, ortet_span value,
+                          const ortet_span *expected, ortet_error *err, void *user) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    ortet_span old = expected ? *expected : (ortet_span){0};
+    PyObject *reply =
+        PyObject_CallMethod(user, "put_if", "sy#y#", key, value.data, (Py_ssize_t)value.length,
+                            old.data, (Py_ssize_t)old.length);
+    *stored = reply == Py_True;
+    return conclude(reply, gil, err);
+}
+
+static bool served_remove(const char *key, ortet_error *err, void *user) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    return conclude(PyObject_CallMethod(user, "delete", "s", key), gil, err);
+}
+
 static bool served_list(const char *prefix, ortet_name_fn *each, void *sink, ortet_error *err,
                         void *user) {
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -88,8 +104,8 @@ static void served_release(void *user) {
 /* ---- Making them. */
 
 static PyObject *store_served(PyObject *Py_UNUSED(type), PyObject *served) {
-    ortet_store_source source = {sizeof source, served_get,     served_put,
-                                 served_list,   served_release, served};
+    ortet_store_source source = {sizeof source,  served_get, served_put,    served_list,
+                                 served_release, served,     served_put_if, served_remove};
     ortet_store *store;
     ortet_error err;
     if (ortet_store_new(&store, &source, &err) == ORTET_OK)
@@ -192,6 +208,42 @@ static PyObject *store_put(PyObject *object, PyObject *args) {
     return none;
 }
 
+static PyObject *store_put_if(PyObject *object, PyObject *args) {
+    PyObject *name, *contents, *old, *answer = NULL;
+    arena memory = {0};
+    const char *key;
+    ortet_span data, expected;
+    if (PyArg_ParseTuple(args, "OOO", &name, &contents, &old) &&
+        name_from_python(&key, name, "the key", &memory) &&
+        span_from_python(&data, contents, "the data", &memory) &&
+        (old == Py_None || span_from_python(&expected, old, "the expected value", &memory))) {
+        bool stored;
+        ortet_error err;
+        PyThreadState *thread = gil_release();
+        ortet_status status = ortet_store_put_if(&stored, store_of(object), key, data,
+                                                 old == Py_None ? NULL : &expected, &err);
+        gil_take(thread);
+        answer = status ? raise_status(&err) : PyBool_FromLong(stored);
+    }
+    arena_free(&memory);
+    return answer;
+}
+
+static PyObject *store_delete(PyObject *object, PyObject *name) {
+    arena memory = {0};
+    const char *key;
+    PyObject *none = NULL;
+    if (name_from_python(&key, name, "the key", &memory)) {
+        ortet_error err;
+        PyThreadState *thread = gil_release();
+        ortet_status status = ortet_store_delete(store_of(object), key, &err);
+        gil_take(thread);
+        none = none_or_raise(status, &err);
+    }
+    arena_free(&memory);
+    return none;
+}
+
 static PyObject *store_list(PyObject *object, PyObject *name) {
     arena memory = {0};
     const char *prefix;
@@ -217,6 +269,8 @@ static PyMethodDef store_methods[] = {
     {"endpoint", store_endpoint, METH_NOARGS, NULL},
     {"get", store_get, METH_O, NULL},
     {"put", store_put, METH_VARARGS, NULL},
+    {"put_if", store_put_if, METH_VARARGS, NULL},
+    {"delete", store_delete, METH_O, NULL},
     {"list", store_list, METH_O, NULL},
     {0},
 };

@@ -1,13 +1,17 @@
 /* A store in a host's folder, where a key is a file's path.
  *
  * Not every key can be one: "../x" and "a//b" are keys, and so are both "a" and "a/b". Such a key
- * is kept aside, in a file named by its hash that holds the key, a NUL and the value. */
+ * is kept aside, in a file named by its hash that holds the key, a NUL and the value.
+ *
+ * Writers take turns by flock, on a file that is also kept aside. The system lets go of the lock
+ * of a process that dies, and NFS passes it to the server. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -136,13 +140,18 @@ static file_privacy privacy_of(ortet_span value) {
     return USUAL_MODE;
 }
 
+static int open_place_to_write(host_place *out, const folder_store *self, const char *path) {
+    int failure = ortet__open_beneath(out, self->root, path);
+    if (failure == ENOENT && !(failure = make_parents(self, path)))
+        failure = ortet__open_beneath(out, self->root, path);
+    return failure;
+}
+
 /* The last of `parts` is the value. */
 static int write_file(const folder_store *self, const char *path, const ortet_span *parts,
                       size_t count) {
     host_place place;
-    int failure = ortet__open_beneath(&place, self->root, path);
-    if (failure == ENOENT && !(failure = make_parents(self, path)))
-        failure = ortet__open_beneath(&place, self->root, path);
+    int failure = open_place_to_write(&place, self, path);
     if (failure)
         return failure;
     failure =
@@ -157,6 +166,70 @@ static int put(const folder_store *self, const store_request *request) {
     int failure = is_plain_path(key) ? write_file(self, key, &parts[1], 1) : ENOENT;
     if (failure == ENOENT || failure == EISDIR)
         failure = write_file(self, aside_path_of(key).text, parts, COUNT_OF(parts));
+    return failure;
+}
+
+static int remove_file(const folder_store *self, const char *path) {
+    host_place place;
+    struct stat info;
+    int failure = ortet__open_beneath(&place, self->root, path);
+    if (failure)
+        return unless_merely_absent(self, failure);
+    if (fstatat(place.folder, place.name, &info, AT_SYMLINK_NOFOLLOW) ||
+        (S_ISREG(info.st_mode) && unlinkat(place.folder, place.name, 0)))
+        failure = errno;
+    (void)close(place.folder);
+    return unless_merely_absent(self, failure);
+}
+
+/* The file aside goes first, or a reader could find an older value there. */
+static int remove_key(const folder_store *self, const char *key) {
+    int failure = remove_file(self, aside_path_of(key).text);
+    return failure || !is_plain_path(key) ? failure : remove_file(self, key);
+}
+
+static int put_if(const folder_store *self, store_request *request) {
+    int failure = get(self, request);
+    ortet_span held = buffer_span(&request->data);
+    if (failure || request->failure.status ||
+        !ortet__store_expects(request, request->found ? &held : NULL))
+        return failure;
+    return put(self, request);
+}
+
+/* Keys share 256 locks. Only a conditional put makes one, and other writers wait for those that
+ * exist, so a folder that has no conditional puts holds nothing but its values. */
+static int take_lock(int *fd, const folder_store *self, const store_request *request) {
+    char path[sizeof ASIDE + 16];
+    (void)snprintf(path, sizeof path, ASIDE "/%.2s.lock",
+                   aside_path_of(request->key).text + sizeof ASIDE);
+    bool is_alone = request->change == CHANGE_IF_EXPECTED;
+    host_place place;
+    int failure =
+        is_alone ? open_place_to_write(&place, self, path) : open_entry(fd, self, path, S_IFREG);
+    if (failure)
+        return is_alone ? failure : unless_merely_absent(self, failure);
+    if (is_alone) {
+        *fd = openat(place.folder, place.name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        failure = *fd < 0 ? errno : 0;
+        (void)close(place.folder);
+    }
+    while (!failure && flock(*fd, is_alone ? LOCK_EX : LOCK_SH))
+        failure = errno == EINTR ? 0 : errno;
+    return failure;
+}
+
+static int change(const folder_store *self, store_request *request) {
+    int held = -1, failure = take_lock(&held, self, request);
+    if (!failure)
+        failure = request->change == CHANGE_ALWAYS   ? put(self, request)
+                  : request->change == CHANGE_DELETE ? remove_key(self, request->key)
+                                                     : put_if(self, request);
+    if (held >= 0) {
+        /* Closing is not enough if another thread has forked meanwhile. */
+        (void)flock(held, LOCK_UN);
+        (void)close(held);
+    }
     return failure;
 }
 
@@ -235,7 +308,7 @@ static bool ask_folder(store_backend *backend, store_request *request, uint64_t 
     (void)wait;
     const folder_store *self = (folder_store *)backend;
     int failure = request->verb == STORE_GET   ? get(self, request)
-                  : request->verb == STORE_PUT ? put(self, request)
+                  : request->verb == STORE_PUT ? change(self, request)
                                                : list(self, request);
     if (failure == ENOMEM)
         (void)FAIL_NOMEM(&request->failure);

@@ -63,6 +63,21 @@ static ortet_status put_in_memory(memory_store *self, ortet_span key, ortet_span
     return ORTET_OK;
 }
 
+static void change_memory(memory_store *self, store_request *request, ortet_span key) {
+    ortet_buffer old = value_of(ortet__map_find(self->values, key));
+    ortet_span held = {old.data, old.length};
+    if (request->change != CHANGE_DELETE) {
+        if (request->change == CHANGE_ALWAYS ||
+            ortet__store_expects(request, old.data ? &held : NULL))
+            (void)put_in_memory(self, key, request->value, &request->failure);
+    } else if (!ortet__map_remove(&self->values, key)) {
+        (void)FAIL_NOMEM(&request->failure);
+    } else if (old.data) {
+        self->used -= old.length + key.length + KEY_OVERHEAD;
+        free(old.data);
+    }
+}
+
 static bool ask_memory(store_backend *backend, store_request *request, uint64_t wait) {
     (void)wait;
     memory_store *self = (memory_store *)backend;
@@ -73,7 +88,7 @@ static bool ask_memory(store_backend *backend, store_request *request, uint64_t 
         request->found =
             value.data && ortet__store_answer(request, (ortet_span){value.data, value.length});
     } else if (request->verb == STORE_PUT) {
-        (void)put_in_memory(self, key, request->value, &request->failure);
+        change_memory(self, request, key);
     } else {
         list_memory(self, request, key);
     }
@@ -118,6 +133,26 @@ static void take_key(const char *name, void *sink) {
     (void)ortet__store_answer_key(sink, ortet_text(name));
 }
 
+static bool change_hosted(const ortet_store_source *source, store_request *request,
+                          ortet_error *said) {
+    static const char *const lacks[] = {[CHANGE_ALWAYS] = "be written to",
+                                        [CHANGE_IF_EXPECTED] = "make a conditional put",
+                                        [CHANGE_DELETE] = "delete"};
+    if (request->change == CHANGE_ALWAYS && source->put)
+        return source->put(request->key, request->value, said, source->user);
+    if (request->change == CHANGE_DELETE && source->remove)
+        return source->remove(request->key, said, source->user);
+    if (request->change == CHANGE_IF_EXPECTED && source->put_if) {
+        bool stored = false;
+        bool done = source->put_if(&stored, request->key, request->value, request->expected, said,
+                                   source->user);
+        request->is_outdated = !stored;
+        return done;
+    }
+    (void)FAIL(said, ORTET_STORE_ERROR, "this store cannot %s", lacks[request->change]);
+    return false;
+}
+
 static bool ask_host(store_backend *backend, store_request *request, uint64_t wait) {
     (void)wait;
     const ortet_store_source *source = &((hosted_store *)backend)->source;
@@ -125,13 +160,12 @@ static bool ask_host(store_backend *backend, store_request *request, uint64_t wa
     bool done = false;
     if (request->verb == STORE_GET)
         done = source->get(request->key, take_bytes, request, &said, source->user);
-    else if (request->verb == STORE_PUT && source->put)
-        done = source->put(request->key, request->value, &said, source->user);
-    else if (request->verb == STORE_LIST && source->list)
+    else if (request->verb == STORE_PUT)
+        done = change_hosted(source, request, &said);
+    else if (source->list)
         done = source->list(request->key, take_key, request, &said, source->user);
     else
-        (void)FAIL(&said, ORTET_STORE_ERROR, "this store cannot be %s",
-                   request->verb == STORE_PUT ? "written to" : "listed");
+        (void)FAIL(&said, ORTET_STORE_ERROR, "this store cannot be listed");
     if (!done)
         (void)FAIL(&request->failure, ORTET_STORE_ERROR, "%.500s",
                    said.message[0] ? said.message : "the store failed");

@@ -24,10 +24,16 @@ enum {
 };
 #define FIRST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (5 * SECOND)
+#define NO_OBJECTS_TAG "\"00000000000000000000000000000000\""
 
 /* An odd key (s3_text.h) is the object of that very name if a list shows one, and we have stored
  * none under its marked name. The odd name is never sent to a server that has not listed it. */
 typedef enum s3_stage { SEEKING_ODD, SEEKING_MARKED, SERVING } s3_stage;
+
+/* A conditional put reads the object, and then writes on condition that its tag is the same. Some
+ * servers ignore conditions, so a store's first such put is preceded by one that must be refused.
+ */
+typedef enum s3_step { STEP_READ, STEP_PROBE, STEP_WRITE } s3_step;
 
 typedef struct region_name {
     char text[72];
@@ -42,6 +48,10 @@ typedef struct s3_progress {
     bool is_renewing, has_renewed;
     s3_renewal renewal;
     ortet_error by_path; /* why a list by path failed, once it is tried by host */
+
+    s3_step step;
+    char tag[160];   /* of the object that was read */
+    bool is_unclear; /* an attempt to write has failed, but may have had its effect */
 
     uint32_t attempts, moves;
     uint64_t send_at; /* 0 while an attempt is under way */
@@ -65,7 +75,7 @@ typedef struct s3_store {
     double timeout;
     uint32_t attempts, page_size;
     /* What the server has shown of itself. */
-    atomic_bool is_by_host, keeps_slashes;
+    atomic_bool is_by_host, keeps_slashes, checks_conditions;
 
     lock guard; /* of what follows, of which the origin, the region and the keys can change */
     s3_place place;
@@ -138,6 +148,14 @@ static bool is_listing(const s3_progress *now, const store_request *request) {
     return !now->is_renewing && (request->verb == STORE_LIST || now->stage != SERVING);
 }
 
+static bool is_reading(const s3_progress *now, const store_request *request) {
+    return !now->is_renewing && !is_listing(now, request) && now->step == STEP_READ;
+}
+
+static bool has_condition(const s3_progress *now, const store_request *request) {
+    return !now->is_renewing && request->change == CHANGE_IF_EXPECTED && now->step != STEP_READ;
+}
+
 static void enter(const s3_store *self, s3_progress *now, store_request *request, s3_stage stage,
                   bool is_marked) {
     ortet_span key = ortet_text(request->key);
@@ -161,6 +179,8 @@ static void begin(const s3_store *self, s3_progress *now, store_request *request
     *now = (s3_progress){.listing = {buffer_span(&self->place.path),
                                      self->is_by_host ? 0 : self->place.bucket_length},
                          .send_at = 1};
+    if (request->verb == STORE_PUT && request->change != CHANGE_IF_EXPECTED)
+        now->step = STEP_WRITE;
     bool is_odd = request->verb != STORE_LIST && ortet__s3_oddness(ortet_text(request->key));
     enter(self, now, request, is_odd ? SEEKING_ODD : SERVING, !is_odd);
 }
@@ -186,17 +206,32 @@ static void sign(s3_store *self, s3_line *line, ortet_span body) {
 static size_t take_header(char *data, size_t size, size_t count, void *argument) {
     s3_progress *now = argument;
     ortet_span header = {data, size * count};
-    if (span_skip(&header, "etag:"))
-        now->is_folder = span_equals(span_trim(header, " \r\n"), "\"\"");
-    else if (span_skip(&header, "x-amz-bucket-region:"))
+    if (span_skip(&header, "etag:")) {
+        ortet_span tag = span_trim(header, " \r\n");
+        now->is_folder = span_equals(tag, "\"\"");
+        if (now->step == STEP_READ && tag.length < sizeof now->tag &&
+            !memchr(tag.data, '\r', tag.length))
+            (void)snprintf(now->tag, sizeof now->tag, "%.*s", (int)tag.length, tag.data);
+    } else if (span_skip(&header, "x-amz-bucket-region:")) {
         now->found_in = region_named(span_trim(header, " \r\n"));
+    }
     return size * count;
+}
+
+static void add_condition(s3_line *line, const store_request *request) {
+    char header[sizeof line->now.tag + 16] = "If-None-Match: *";
+    if (line->now.step == STEP_PROBE || request->expected)
+        (void)snprintf(header, sizeof header, "If-Match: %s",
+                       line->now.step == STEP_PROBE ? NO_OBJECTS_TAG : line->now.tag);
+    ortet__fetch_header(&line->transfer, header);
+    /* If a reused connection breaks, libcurl sends the request again and does not tell us. */
+    FETCH_SET(&line->transfer, FRESH_CONNECT, 1L);
 }
 
 static void prepare_for_bucket(s3_store *self, s3_line *line, const store_request *request) {
     fetch *transfer = &line->transfer;
     s3_progress *now = &line->now;
-    bool lists = is_listing(now, request), puts = !lists && request->verb == STORE_PUT;
+    bool lists = is_listing(now, request), puts = !lists && now->step != STEP_READ;
     buffer url = {0};
     lock_take(&self->guard);
     buffer_add_text(&url, self->place.origin.data);
@@ -219,7 +254,11 @@ static void prepare_for_bucket(s3_store *self, s3_line *line, const store_reques
         FETCH_SET(transfer, CAINFO, self->settings.ca_file.data);
         FETCH_SET(transfer, CAPATH, NULL);
     }
-    if (puts) {
+    if (has_condition(now, request))
+        add_condition(line, request);
+    if (puts && request->change == CHANGE_DELETE) {
+        FETCH_SET(transfer, CUSTOMREQUEST, "DELETE");
+    } else if (puts) {
         ortet__fetch_header(transfer, "Content-Type: application/octet-stream");
         FETCH_SET(transfer, CUSTOMREQUEST, "PUT");
         FETCH_SET(transfer, POSTFIELDSIZE_LARGE, (curl_off_t)request->value.length);
@@ -232,6 +271,8 @@ static void prepare_for_bucket(s3_store *self, s3_line *line, const store_reques
 static void prepare(s3_store *self, s3_line *line, store_request *request) {
     s3_progress *now = &line->now;
     now->is_folder = false;
+    if (now->step == STEP_READ)
+        now->tag[0] = 0;
     now->found_in = (region_name){""};
     if (self->metadata.url.length && !now->has_renewed) {
         lock_take(&self->guard);
@@ -309,6 +350,18 @@ static bool take_page(s3_store *self, s3_line *line, store_request *request) {
     return false;
 }
 
+/* `held` is NULL if the object is absent. */
+static bool take_old_value(const s3_store *self, s3_progress *now, store_request *request,
+                           const ortet_span *held) {
+    if (!ortet__store_expects(request, held))
+        return true;
+    if (held && !now->tag[0])
+        (void)FAIL(&request->failure, ORTET_STORE_ERROR,
+                   "S3 gave no ETag, which a conditional put needs");
+    now->step = self->checks_conditions ? STEP_WRITE : STEP_PROBE;
+    return false;
+}
+
 static bool take_answer(s3_store *self, s3_line *line, store_request *request) {
     fetch *transfer = &line->transfer;
     if (line->now.is_renewing) {
@@ -317,8 +370,16 @@ static bool take_answer(s3_store *self, s3_line *line, store_request *request) {
     }
     if (is_listing(&line->now, request))
         return take_page(self, line, request);
+    bool found = transfer->body.length || !line->now.is_folder;
+    ortet_span body = buffer_span(&transfer->body);
+    if (request->verb == STORE_PUT && line->now.step == STEP_READ)
+        return take_old_value(self, &line->now, request, found ? &body : NULL);
+    if (line->now.step == STEP_PROBE)
+        (void)FAIL(&request->failure, ORTET_STORE_ERROR,
+                   "this S3 server ignores If-Match, so it cannot make a conditional put; it has "
+                   "stored the value regardless");
     if (request->verb == STORE_GET) {
-        request->found = transfer->body.length || !line->now.is_folder;
+        request->found = found;
         request->data = transfer->body;
         transfer->body = (buffer){0};
     }
@@ -342,7 +403,8 @@ static bool may_pass(const fetch *transfer, ortet_span code) {
         return true;
     default:
         return (transfer->status >= 500 && transfer->status != 501) || transfer->status == 429 ||
-               transfer->status == 408 || span_equals(code, "RequestTimeout");
+               transfer->status == 408 || span_equals(code, "RequestTimeout") ||
+               span_equals(code, "ConditionalRequestConflict");
     }
 }
 
@@ -434,6 +496,29 @@ static bool take_refused_list(s3_store *self, s3_line *line, store_request *requ
     return false;
 }
 
+static bool take_failed_condition(s3_store *self, s3_progress *now, store_request *request) {
+    if (now->step == STEP_PROBE) {
+        self->checks_conditions = true;
+        now->step = STEP_WRITE;
+        now->attempts = 0;
+        return false;
+    }
+    /* What is in the way may be our own value, and a caller who tried again would apply it twice.
+     */
+    if (now->is_unclear)
+        (void)FAIL(&request->failure, ORTET_STORE_ERROR,
+                   "S3's answer to a conditional put was lost, so the value may have been stored");
+    request->is_outdated = true;
+    return true;
+}
+
+/* False where the server has said that it did nothing, or was never reached. */
+static bool may_have_acted(const fetch *transfer) {
+    if (transfer->status >= 300)
+        return transfer->status >= 500 && transfer->status != 503;
+    return transfer->code != CURLE_COULDNT_RESOLVE_HOST && transfer->code != CURLE_COULDNT_CONNECT;
+}
+
 static bool take_failure(s3_store *self, s3_line *line, store_request *request) {
     const fetch *transfer = &line->transfer;
     s3_progress *now = &line->now;
@@ -441,9 +526,16 @@ static bool take_failure(s3_store *self, s3_line *line, store_request *request) 
     ortet_span code = ortet__s3_error_word(body, "<Code>");
     bool lists = is_listing(now, request);
     /* A missing bucket is a 404 too. */
-    if (request->verb == STORE_GET && !lists && !now->is_renewing && transfer->status == 404 &&
-        !transfer->code && (span_equals(code, "NoSuchKey") || !body.length))
+    bool is_absent = transfer->status == 404 && !transfer->code &&
+                     (span_equals(code, "NoSuchKey") || !body.length);
+    if (is_absent && is_reading(now, request))
+        return request->verb == STORE_GET || take_old_value(self, now, request, NULL);
+    if (is_absent && request->change == CHANGE_DELETE && !lists && !now->is_renewing)
         return true;
+    if (has_condition(now, request) && (is_absent || transfer->status == 412))
+        return take_failed_condition(self, now, request);
+    if (has_condition(now, request) && now->step == STEP_WRITE)
+        now->is_unclear |= may_have_acted(transfer);
     if (!now->found_in.text[0])
         now->found_in = region_named(ortet__s3_error_word(body, "<Region>"));
     if (!now->is_renewing && is_elsewhere(line) && now->moves++ < MOST_MOVES) {

@@ -221,6 +221,13 @@ bool ortet__store_answer_key(store_request *request, ortet_span key) {
     return ortet__store_answer(request, key) && ortet__store_answer(request, (ortet_span){"", 1});
 }
 
+bool ortet__store_expects(store_request *request, const ortet_span *held) {
+    const ortet_span *expected = request->expected;
+    request->is_outdated =
+        held && expected ? ortet__span_compare(*held, *expected) != 0 : held != expected;
+    return !request->is_outdated;
+}
+
 /* Points a list at the next grant below its prefix. False if there is none. */
 static bool next_range(store_operation *self) {
     const buffer *grants = &self->store->readable;
@@ -295,16 +302,24 @@ static ortet_status refuse(denial *why, ortet_error *err) {
 }
 
 /* The caller ends the operation, also after a failure. */
-static ortet_status perform(store_operation *out, ortet_store *store, store_verb verb,
-                            const char *key, ortet_span value, ortet_error *err) {
+static ortet_status perform(store_operation *out, ortet_store *store, store_request asked,
+                            ortet_error *err) {
     *out = (store_operation){0};
-    if (!store || !key || (value.length && !value.data))
+    const ortet_span *expected = asked.expected;
+    if (!store || !asked.key || (asked.value.length && !asked.value.data) ||
+        (expected && !expected->data))
         return FAIL(err, ORTET_INVALID, "the store, the key or the value is NULL");
     denial why = {0};
-    if (!ortet__store_permits(&why, store, verb, ortet_text(key)))
+    ortet_span key = ortet_text(asked.key);
+    /* Whether a condition holds tells what the key holds. */
+    if (!ortet__store_permits(&why, store, asked.verb, key) ||
+        (asked.change == CHANGE_IF_EXPECTED && !ortet__store_permits(&why, store, STORE_GET, key)))
         return refuse(&why, err);
-    ortet__store_begin(out, store, verb, key, value,
-                       verb == STORE_LIST ? ORTET_VALUE_MAX_BYTES / 2 : UINT64_MAX);
+    ortet__store_begin(out, store, asked.verb, asked.key,
+                       asked.value.length ? asked.value : ortet_text(""),
+                       asked.verb == STORE_LIST ? ORTET_VALUE_MAX_BYTES / 2 : UINT64_MAX);
+    out->request.change = asked.change;
+    out->request.expected = expected;
     while (!ortet__store_advance(out, SECOND)) {
     }
     if (err && out->request.failure.status)
@@ -316,7 +331,7 @@ ortet_status ortet_store_get(ortet_buffer *out, ortet_store *store, const char *
                              ortet_error *err) {
     *out = (ortet_buffer){0};
     store_operation operation;
-    ortet_status status = perform(&operation, store, STORE_GET, key, (ortet_span){0}, err);
+    ortet_status status = perform(&operation, store, (store_request){STORE_GET, .key = key}, err);
     if (!status && operation.request.found)
         status = ortet__buffer_give(out, &operation.request.data, err);
     ortet__store_end(&operation);
@@ -327,7 +342,27 @@ ortet_status ortet_store_put(ortet_store *store, const char *key, ortet_span val
                              ortet_error *err) {
     store_operation operation;
     ortet_status status =
-        perform(&operation, store, STORE_PUT, key, value.length ? value : ortet_text(""), err);
+        perform(&operation, store, (store_request){STORE_PUT, key, .value = value}, err);
+    ortet__store_end(&operation);
+    return status;
+}
+
+ortet_status ortet_store_put_if(bool *stored, ortet_store *store, const char *key, ortet_span value,
+                                const ortet_span *expected, ortet_error *err) {
+    ortet_span empty = ortet_text("");
+    store_request asked = {STORE_PUT, key, value, .change = CHANGE_IF_EXPECTED,
+                           .expected = expected && !expected->length ? &empty : expected};
+    store_operation operation;
+    ortet_status status = perform(&operation, store, asked, err);
+    *stored = !status && !operation.request.is_outdated;
+    ortet__store_end(&operation);
+    return status;
+}
+
+ortet_status ortet_store_delete(ortet_store *store, const char *key, ortet_error *err) {
+    store_operation operation;
+    ortet_status status =
+        perform(&operation, store, (store_request){STORE_PUT, key, .change = CHANGE_DELETE}, err);
     ortet__store_end(&operation);
     return status;
 }
@@ -337,7 +372,7 @@ ortet_status ortet_store_list(ortet_value **out, ortet_store *store, const char 
     *out = NULL;
     store_operation operation;
     ortet_status status =
-        perform(&operation, store, STORE_LIST, prefix ? prefix : "", (ortet_span){0}, err);
+        perform(&operation, store, (store_request){STORE_LIST, .key = prefix ? prefix : ""}, err);
     if (!status) {
         buffer list = {0};
         ortet__store_outcome(&list, &operation);

@@ -11,15 +11,21 @@ enum { MAX_KEY = 1024 };
 
 typedef enum store_verb { STORE_GET, STORE_PUT, STORE_LIST } store_verb;
 
+/* What a put does. Guests have only the first. */
+typedef enum store_change { CHANGE_ALWAYS, CHANGE_IF_EXPECTED, CHANGE_DELETE } store_change;
+
 /* What a back end is asked, and its answer. */
 typedef struct store_request {
     store_verb verb;
     const char *key; /* a prefix, for a list */
     ortet_span value;
     uint64_t most; /* bytes of `data` */
+    store_change change;
+    const ortet_span *expected; /* NULL stands for an absent key */
 
     buffer data; /* a value; or keys in any order, each with its NUL, added to those there are */
     bool found;
+    bool is_outdated;    /* the key was not as expected, so nothing was stored */
     ortet_error failure; /* guests see it, so it names no host, path or credential */
     void *progress;      /* the back end's, until the request is over */
 } store_request;
@@ -41,6 +47,9 @@ ortet_status ortet__store_wrap(ortet_store **out, store_backend *backend, ortet_
 /* Adds to the request's data, or fails it. False once it has failed. */
 bool ortet__store_answer(store_request *request, ortet_span data);
 bool ortet__store_answer_key(store_request *request, ortet_span key);
+
+/* Compares what a key holds, or NULL if it is absent. False if the request is thereby outdated. */
+bool ortet__store_expects(store_request *request, const ortet_span *held);
 
 /* ---- For their users. */
 

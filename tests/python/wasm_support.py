@@ -85,3 +85,19 @@ def check_back_end(store, keys=ODD_KEYS):
     for value in b"", big, b"short":
         store.put("value", value)
         assert store.get("value") == value
+    for key in *keys, "value":
+        assert not store.put_if(key, b"no", None) and not store.put_if(key, b"no", b"other")
+        assert store.put_if(key, b"", store.get(key)) and not store.put_if(key, b"no", None)
+        assert store.put_if(key, "text", b"") and store.get(key) == b"text"
+        store.delete(key)
+        store.delete(key)
+        assert store.get(key) is None and not store.put_if(key, b"no", b"")
+        assert store.put_if(key, b"anew", None)
+        store.delete(key)
+    assert store.list() == []
+
+
+def add_to_counter(store, times):
+    for _ in range(times):
+        while not store.put_if("counter", str(int((old := store.get("counter")) or 0) + 1), old):
+            pass

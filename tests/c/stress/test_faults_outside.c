@@ -225,7 +225,13 @@ static void use_a_store(ortet_store *whole) {
     ortet_buffer value;
     TRY(ortet_store_grant(&store, whole, prefixes, prefixes, ERR));
     TRY(ortet_store_put(store, "in/a", ortet_text("old"), ERR));
-    TRY(ortet_store_put(store, "in/a", ortet_text("new"), ERR));
+    bool stored = false;
+    ortet_span old = ortet_text("old");
+    TRY(ortet_store_put_if(&stored, store, "in/a", ortet_text("new"), &old, ERR));
+    TRY(ortet_store_put_if(&stored, store, "in/a", ortet_text("late"), &old, ERR));
+    assert_false(stored);
+    TRY(ortet_store_put(store, "in/gone", old, ERR));
+    TRY(ortet_store_delete(store, "in/gone", ERR));
     TRY(ortet_store_put(store, "in/../aside", ortet_text("odd"), ERR));
     TRY(ortet_store_put(store, "out/d/b", ortet_text("deep"), ERR));
     TRY(ortet_store_get(&value, store, "in/a", ERR));

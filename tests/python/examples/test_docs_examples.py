@@ -336,6 +336,7 @@ def test_stores(api):
         page.write({"report.py": "store.put('out/b', store.get('in/a'))", "data/in/a": "kept"})
         page.shell("Object stores")
         assert Path("data/out/b").read_text() == "kept"
+        page.python("Several writers")
 
         page.write({"path/to/repository/a.txt": ""})
         git = "git -C path/to/repository -c user.name=Tester -c user.email=tester@example.com"

@@ -1,6 +1,7 @@
 """Object stores: the local back ends, grants, and what modules and guests get of them."""
 
 import concurrent.futures
+import multiprocessing
 import os
 import pickle
 import shutil
@@ -9,7 +10,7 @@ import ortet
 import pytest
 from command_line import cli
 from support import PATIENCE
-from wasm_support import PATIENT, ask, check_back_end, store_guest, wat
+from wasm_support import PATIENT, add_to_counter, ask, check_back_end, store_guest, wat
 
 
 class Table:
@@ -27,7 +28,14 @@ class Table:
 
 
 def served(table):
-    return ortet.CallbackStore(table.get, table.put, table.list)
+    def put_if(key, data, expected):
+        if is_expected := table.get(key) == expected:
+            table.put(key, data)
+        return is_expected
+
+    return ortet.CallbackStore(
+        table.get, table.put, table.list, put_if, lambda key: table.rows.pop(key, None)
+    )
 
 
 @pytest.fixture(params=["memory", "folder", "callbacks"])
@@ -84,6 +92,51 @@ def test_readers_see_whole_values(any_store):
 
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         list(pool.map(work, values))
+
+
+def test_threads_lose_no_update_in_memory():
+    store = ortet.MemoryStore()
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        list(pool.map(add_to_counter, [store] * 4, [2000] * 4))
+    assert store.get("counter") == b"8000"
+
+
+def test_processes_lose_no_update_in_a_folder(tmp_path):
+    store = ortet.DirStore(tmp_path)
+    with multiprocessing.get_context("spawn").Pool(3) as pool:
+        pool.starmap(add_to_counter, [(store, 50)] * 3)
+    assert (store.get("counter"), store.list()) == (b"150", ["counter"])
+
+
+def test_deleting_gives_room_back():
+    store = ortet.MemoryStore(capacity=1000)
+    for key in map(str, range(20)):
+        store.put(key, bytes(800))
+        store.delete(key)
+    assert store.list() == []
+
+
+def test_a_conditional_put_needs_both_grants(store):
+    for limited in store.grant(read=""), store.grant(write=""):
+        with pytest.raises(ortet.StoreDenied):
+            limited.put_if("secret", "new", "secret")
+    with pytest.raises(ortet.StoreDenied):
+        store.grant(read="").delete("secret")
+    assert store.get("secret") == b"secret"
+
+
+def test_a_store_without_a_conditional_put_says_so():
+    class Reversed(ortet.MemoryStore):
+        def put(self, key, data):
+            super().put(key, data[::-1])
+
+    for store in ortet.CallbackStore({}.get), Reversed(), Reversed().grant("", ""):
+        with pytest.raises(ortet.StoreError, match=r"(no|own) put_if"):
+            store.put_if("key", b"ab", None)
+        with pytest.raises(ortet.StoreError, match=r"(no|own) delete"):
+            store.delete("key")
+    with pytest.raises(ortet.StoreError, match="True or False, not None"):
+        ortet.CallbackStore({}.get, put_if=lambda *args: None).put_if("key", b"", None)
 
 
 def test_a_folder_is_files_and_no_link_leads_out(tmp_path):

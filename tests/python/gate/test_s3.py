@@ -13,7 +13,7 @@ from command_line import cli
 from http_mock import Mock, make_certificate, response
 from s3_server import KEYS, Server, forget_settings
 from support import PATIENCE
-from wasm_support import ODD_KEYS, PATIENT, ask, check_back_end, store_guest
+from wasm_support import ODD_KEYS, PATIENT, add_to_counter, ask, check_back_end, store_guest
 
 _numbers = itertools.count()
 
@@ -43,6 +43,14 @@ def test_it_is_a_store_like_any_other(place):
     # This server keeps objects as files: none can be a folder too, and "\\" is "/".
     keys = [key for key in ODD_KEYS if key not in ("a", "a/b", "..") and "\\" not in key]
     check_back_end(ortet.S3Store(place, **KEYS), keys)
+
+
+@pytest.mark.full
+def test_replicas_lose_no_update(place):
+    replicas = [ortet.S3Store(place, **KEYS) for _ in range(3)]
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        list(pool.map(add_to_counter, replicas, [20] * 3))
+    assert replicas[0].get("counter") == b"60"
 
 
 @pytest.mark.full
@@ -136,6 +144,33 @@ def page(*keys, more=""):
 
 def go_on(token):
     return f"<IsTruncated>true</IsTruncated><NextContinuationToken>{token}</NextContinuationToken>"
+
+
+OLD, OUTDATED = response(b"old", headers=['ETag: "1"']), refusal(412, "PreconditionFailed")
+
+
+def test_a_conditional_put_names_the_tag_that_it_read(mock):
+    store = ortet.S3Store(f"{mock.url}/b", **KEYS)
+    conflict = refusal(409, "ConditionalRequestConflict")
+    mock.routes["/b/key"] = in_turn(OLD, OUTDATED, conflict, OUTDATED, OLD, response())
+    assert [store.put_if("key", "new", "old") for _ in range(2)] == [False, True]
+    tags = [request.values("if-match") for request in mock.requests[2:]]
+    assert tags == [['"1"'], ['"1"'], [], ['"1"']]
+
+
+@pytest.mark.parametrize(
+    ("replies", "cause"),
+    [
+        ([OLD, response()], "ignores If-Match"),
+        ([response(b"old")], "no ETag"),
+        ([OLD, OUTDATED, refusal(500, "InternalError"), OUTDATED], "may have been stored"),
+        ([OLD, OUTDATED, [None], OUTDATED], "may have been stored"),
+    ],
+)
+def test_a_conditional_put_never_guesses(mock, replies, cause):
+    mock.routes["/b/key"] = in_turn(*replies)
+    with pytest.raises(ortet.StoreError, match=cause):
+        ortet.S3Store(f"{mock.url}/b", **KEYS).put_if("key", "new", "old")
 
 
 def test_passing_faults_are_retried(mock):
