@@ -182,6 +182,9 @@ ORTET_API ortet_status ortet_runtime_new(ortet_runtime **out, const ortet_runtim
                                          ortet_error *err);
 ORTET_API void ortet_runtime_free(ortet_runtime *runtime);
 
+/* How many sandboxes and instances are live, as `max_live` counts them. From any thread. */
+ORTET_API size_t ortet_runtime_live(const ortet_runtime *runtime);
+
 typedef struct ortet_guest_info {
     const char *name; /* the language */
     const char *pack;
@@ -597,6 +600,26 @@ ORTET_API ortet_status ortet_snapshot_map(ortet_result **results, ortet_snapshot
                                           const ortet_options *options, unsigned threads,
                                           ortet_error *err);
 
+/* ortet_snapshot_map for a caller that drives each fork itself, reports progress or stops early. */
+typedef struct ortet_batch {
+    size_t size;
+    ortet_snapshot *const *snapshots; /* the parent of each fork; they need not differ */
+    size_t count;
+    const ortet_options *options; /* of each fork */
+    unsigned threads;             /* the caller's is one of them; default: all cores */
+    /* Borrows the fork of snapshots[index], on any of the threads. */
+    ortet_status (*use)(ortet_sandbox *box, size_t index, void *user, ortet_error *err);
+    /* Optional. Asked on the caller's thread, at least every 50 ms while that only waits for the
+     * others. False fails the batch with ORTET_INTERRUPTED. */
+    bool (*on_wait)(void *user);
+    void (*on_thread_end)(void *user); /* optional; on each thread that the batch has started */
+    void *user;
+} ortet_batch;
+
+/* Makes, uses and frees each fork. After the first failure, which is the one returned, no more are
+ * made, and every run of those in use is interrupted. */
+ORTET_API ortet_status ortet_fork_each(const ortet_batch *batch, ortet_error *err);
+
 /* The same run in steps, for event loops and bindings: ortet_start, then ortet_step until
  * ORTET_EVENT_DONE. Steps may come from different threads. The run's clock starts once the guest
  * is loaded, which ortet_start does, and keeps going between steps. */
@@ -633,15 +656,21 @@ typedef struct ortet_event {
 ORTET_API ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice,
                                   ortet_error *err);
 
-/* Sleeps for `seconds`, or until the run can go on sooner, as after an interrupt or a reply. */
+/* Sleeps for `seconds`, or until the run can go on sooner: after an interrupt, a reply, or progress
+ * in a transfer. */
 ORTET_API void ortet_sleep(ortet_sandbox *box, double seconds);
 
 /* ortet_sleep for an event loop: a descriptor that becomes readable when the run can go on sooner.
  * After SLEEP or INPUT, poll it for at most the event's `wait`, and then step. It belongs to the
  * sandbox, and the next ortet_step or ortet_sandbox_free closes it, so stop watching it first. Do
- * not read it. A wait takes two of the process's descriptors. HTTP requests and an S3 store's calls
- * do not signal it: while one is under way, `wait` is at most 4 ms. */
+ * not read it. A wait takes two of the process's descriptors, or three during a transfer. */
 ORTET_API ortet_status ortet_wake_descriptor(int *out, ortet_sandbox *box, ortet_error *err);
+
+/* Whether a transfer is under way: an HTTP request, or a call to an S3 store. Otherwise only the
+ * host's own replies and interrupts end a wait early, so a host can do without a descriptor.
+ * During a transfer `wait` is at most 4 ms for INPUT. So it is for SLEEP, until the run has waited
+ * in one of the two ways above; from then on, keep to those. */
+ORTET_API bool ortet_is_transferring(ortet_sandbox *box);
 
 /* Leaves `seconds` of the time since the last step out of the run's `timeout` and `tool_wait`. It
  * is for time in which the run could have gone on, but waited for its turn in the host's queue. */

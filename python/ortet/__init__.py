@@ -39,7 +39,7 @@ from ._errors import (
 from ._files import Change, Files, FileStat
 from ._limits import Limits
 from ._result import Call, Failure, Result, Stats
-from ._runtime import Guest, Runtime
+from ._runtime import Guest, Runtime, live_sandboxes
 from ._sandbox import Sandbox, Snapshot, inspect
 
 TYPE_CHECKING = False
@@ -138,6 +138,7 @@ __all__ = [
     "check",
     "checkers",
     "inspect",
+    "live_sandboxes",
     "make_portable",
     "replay",
 ]

@@ -9,6 +9,7 @@ import time
 from typing import TYPE_CHECKING
 
 from . import _core
+from ._errors import HostError
 from ._output import Output
 
 if TYPE_CHECKING:
@@ -29,9 +30,10 @@ _CANCEL_SECONDS = 0.05
 
 
 class AsyncRun:
-    def __init__(self, run: _core.Run, grants: Grants | None) -> None:
+    def __init__(self, run: _core.Run, grants: Grants | None, kind: type[Server] | None) -> None:
         self._run = run
         self._grants = grants
+        self._kind = kind
         self._server: Server | None = None
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
@@ -54,7 +56,9 @@ class AsyncRun:
                 elif not isinstance(event, float):
                     assert self._grants
                     if not self._server:
-                        self._server = self._grants.server(self._run, self._loop, self.wake)
+                        self._server = self._grants.server(
+                            self._kind, self._run, self._loop, self.wake
+                        )
                     self._server.take(event)
                 self._own += time.monotonic() - began
         except (Exception, asyncio.CancelledError):
@@ -83,6 +87,20 @@ class AsyncRun:
             alarm.cancel()
             self._woken.clear()
             self._own += min(time.monotonic() - began, seconds + _TIMER_SECONDS)
+
+    async def _wait(self, seconds: float) -> None:
+        """Replies and interrupts come through wake(), so only a transfer costs descriptors."""
+        try:
+            descriptor = self._run.transfer_descriptor()
+        except HostError:  # The process has none left.
+            descriptor, seconds = None, min(seconds, _TIMER_SECONDS)
+        if descriptor is None:
+            return await self._nap(seconds)
+        self._loop.add_reader(descriptor, self._woken.set)
+        try:
+            await self._nap(seconds)
+        finally:
+            self._loop.remove_reader(descriptor)
 
     async def _from_worker(self, server: Server) -> Event:
         while True:
@@ -114,7 +132,7 @@ class AsyncRun:
         else:
             event = await self._from_step()
         if isinstance(event, float) and event > 0:
-            await self._nap(event)
+            await self._wait(event)
         return event
 
     async def _stop(self) -> None:

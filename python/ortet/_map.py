@@ -1,16 +1,14 @@
-"""Snapshot.map. It runs on Python's threads, as ortet_snapshot_map could not yield to Ctrl-C."""
+"""Snapshot.map: the library forks on its threads, and each fork's run is driven here."""
 
 from __future__ import annotations
 
-import functools
-import os
-import threading
+import contextvars
 from collections.abc import Mapping
 
+from . import _core
 from ._display.progress import Progress
 from ._errors import InvalidTypeError
 from ._grants.options import NAMES
-from ._limits import SLICE
 from ._record import count
 
 TYPE_CHECKING = False
@@ -25,8 +23,7 @@ if TYPE_CHECKING:
     Item = TypeVar("Item", bound=Program)
     Kept = TypeVar("Kept")
 
-_PLAIN_OPTIONS = frozenset(("files", "env", "limits", "seed", "fresh"))
-FORK_OPTIONS = _PLAIN_OPTIONS | NAMES
+FORK_OPTIONS = NAMES | {"files", "env", "limits", "seed", "fresh"}
 _ITEM_KEYS = (
     "code",
     "language",
@@ -38,12 +35,6 @@ _ITEM_KEYS = (
     "args",
     "check",
 )
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def programs_of(codes: Iterable[Item], what: str) -> list[Item]:
@@ -70,6 +61,18 @@ def run_program(box: Sandbox, program: Program, language: str, options: dict[str
     return box.run(program, language, **options)
 
 
+def root_of(snapshot: Snapshot, options: dict[str, Any]) -> tuple[Snapshot, bool]:
+    """Takes the options of fork() out of `options`. Returns the parent of all forks, and `fresh`.
+
+    So the forks share one journal, and the budgets of a policy that is given here.
+    """
+    fresh = options.pop("fresh", False)
+    if forking := {name: options.pop(name) for name in FORK_OPTIONS & options.keys()}:
+        with snapshot.fork(**forking) as root:
+            snapshot = root.snapshot()
+    return snapshot, fresh
+
+
 def map_forks(
     snapshot: Snapshot,
     codes: Iterable[Program],
@@ -79,64 +82,31 @@ def map_forks(
     options: dict[str, Any],
 ) -> list[Result]:
     programs = programs_of(codes, "codes")
-    plain = {name: options.pop(name) for name in _PLAIN_OPTIONS & options.keys()}
-    # All the forks share one journal, and the budgets of a policy that is given here.
-    if shared := {name: options.pop(name) for name in NAMES & options.keys()}:
-        with snapshot.fork(**shared) as root:
-            snapshot = root.snapshot()
-    fork = functools.partial(snapshot.fork, **plain)
-    forks = [(fork, code) for code in programs]
-    with Progress(progress, len(forks), "runs") as bar:
-        return run_forks(forks, language, threads, options, lambda _, result: result, bar.advance)
+    root, fresh = root_of(snapshot, options)
+    with Progress(progress, len(programs), "runs") as bar:
+
+        def run(box: Sandbox, program: Program) -> Result:
+            result = run_program(box, program, language, options)
+            bar.advance()
+            return result
+
+        return in_forks([root] * len(programs), programs, run, fresh, threads)
 
 
-def run_forks(
-    forks: Sequence[tuple[Callable[[], Sandbox], Program]],
-    language: str,
+def in_forks(
+    parents: Sequence[Snapshot],
+    programs: Sequence[Item],
+    run: Callable[[Sandbox, Item], Kept],
+    fresh: bool,
     threads: int | None,
-    options: dict[str, Any],
-    keep: Callable[[Sandbox, Result], Kept],
-    advance: Callable[[int], None],
 ) -> list[Kept]:
-    """Opens each fork and runs its code, and returns in order what `keep` makes of them."""
-    jobs = enumerate(forks)  # next() on it is atomic
-    results: dict[int, Kept] = {}
-    failures: list[BaseException] = []
-    running: set[Sandbox] = set()
+    """Returns in order what `run` makes of each program in a fork of its parent."""
+    results: list[Any] = [None] * len(programs)
+    context = contextvars.copy_context()
 
-    def fail(failure: BaseException) -> None:
-        failures.append(failure)
-        # Unlike an interrupt, a close also stops a run that is just about to begin.
-        for box in running.copy():
-            box.close()
+    def use(index: int, fork: _core.Sandbox) -> None:
+        results[index] = context.copy().run(run, parents[index]._adopt(fork), programs[index])
 
-    def work() -> None:
-        try:
-            for index, (fork, code) in jobs:
-                with fork() as box:
-                    running.add(box)
-                    if failures:
-                        return
-                    results[index] = keep(box, run_program(box, code, language, options))
-                    running.remove(box)
-                advance(1)
-        except BaseException as failure:
-            fail(failure)
-
-    wanted = min(count("threads", threads, 16) or _cores(), len(forks))
-    helpers = [threading.Thread(target=work, name="ortet-map") for _ in range(wanted - 1)]
-    try:
-        for helper in helpers:
-            helper.start()
-        work()
-        for helper in helpers:
-            while helper.is_alive():
-                helper.join(SLICE)
-    except BaseException as failure:
-        fail(failure)
-        for helper in helpers:
-            if helper.is_alive():
-                helper.join()
-    if failures:
-        raise failures[0]
-    return [results[index] for index in range(len(forks))]
+    cores = tuple(parent._snapshot for parent in parents)
+    _core.fork_each(cores, fresh, count("threads", threads, 16), use)
+    return results

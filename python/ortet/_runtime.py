@@ -88,3 +88,8 @@ def core_of(runtime: Runtime | None) -> _core.Runtime:
     if runtime is not None and not isinstance(runtime, Runtime):
         raise InvalidTypeError(f"runtime must be an ortet.Runtime, not {runtime!r}")
     return (runtime or default_runtime())._runtime
+
+
+def live_sandboxes(runtime: Runtime | None = None) -> int:
+    """How many sandboxes and instances are open in a runtime, by default the shared one."""
+    return core_of(runtime).live()

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+
 from . import _core
 from ._errors import InvalidError, InvalidTypeError, from_status
 from ._files import Files
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
+    from ._calls.server import Server
     from ._crossing.response import Response
     from ._grants.grants import Grants, Step
     from ._grants.options import Access
@@ -73,6 +76,12 @@ def access_of(inherited: Grants | None, options: dict[str, Any]) -> Access:
     from ._grants.options import Access
 
     return Access(inherited, options)
+
+
+def _is_traced() -> bool:
+    """Whether OpenTelemetry has a provider. Its public way to tell takes a tenth of a small run."""
+    api = sys.modules.get("opentelemetry.trace")
+    return api is not None and getattr(api, "_TRACER_PROVIDER", True) is not None
 
 
 def _output_of(on_output: OnOutput) -> Output:
@@ -223,9 +232,18 @@ class Sandbox:
         Ctrl-C, or an exception from `on_output`, stops the guest and is raised here. The sandbox
         stays usable.
         """
-        return self._drive(*self._request(code, language, **options))
+        return self._drive(*self._request(code, language, **options), language)
 
-    def _drive(self, run: _core.Run, output: Output | None) -> Result:
+    def _drive(self, run: _core.Run, output: Output | None, what: str) -> Result:
+        """`what` is the language, "request" or "resume"."""
+        if not _is_traced():
+            return self._finish(run, output, None)
+        from ._tracing import TracedServer, note, run_span
+
+        with run_span(what) as span:
+            return note(span, self._finish(run, output, TracedServer))
+
+    def _finish(self, run: _core.Run, output: Output | None, kind: type[Server] | None) -> Result:
         server = None
         with run:
             try:
@@ -239,7 +257,7 @@ class Sandbox:
                         _refuse_coroutine(output.feed(event.stream, event.data))
                     else:
                         assert self._grants
-                        server = server or self._grants.server(run)
+                        server = server or self._grants.server(kind, run)
                         server.take(event)
                     event = run.step(SLICE)
             finally:
@@ -273,13 +291,23 @@ class Sandbox:
 
         Cancelling the task stops the guest, and the sandbox is usable once the task has ended.
         """
-        return await self._drive_async(*self._request(code, language, **options))
+        return await self._drive_async(*self._request(code, language, **options), language)
 
-    async def _drive_async(self, run: _core.Run, output: Output | None) -> Result:
+    async def _drive_async(self, run: _core.Run, output: Output | None, what: str) -> Result:
+        if not _is_traced():
+            return await self._finish_async(run, output, None)
+        from ._tracing import TracedServer, note, run_span
+
+        with run_span(what) as span:
+            return note(span, await self._finish_async(run, output, TracedServer))
+
+    async def _finish_async(
+        self, run: _core.Run, output: Output | None, kind: type[Server] | None
+    ) -> Result:
         from ._async import AsyncRun
 
         with run:
-            driver = AsyncRun(run, self._grants)
+            driver = AsyncRun(run, self._grants, kind)
             self._wake = wake = driver.wake
             try:
                 return Result(await driver.finish(output))
@@ -308,7 +336,7 @@ class Sandbox:
         from ._crossing.response import request_of, response_of
 
         request = request_of(method, url, headers, body)
-        return response_of(self._drive(*self._exchange(request, timeout)))
+        return response_of(self._drive(*self._exchange(request, timeout), "request"))
 
     async def arequest(
         self,
@@ -323,7 +351,7 @@ class Sandbox:
         from ._crossing.response import request_of, response_of
 
         request = request_of(method, url, headers, body)
-        return response_of(await self._drive_async(*self._exchange(request, timeout)))
+        return response_of(await self._drive_async(*self._exchange(request, timeout), "request"))
 
     @property
     def pending(self) -> list[Call]:
@@ -344,13 +372,13 @@ class Sandbox:
 
         Calls that are left out stay pending. The result is that of the whole run so far.
         """
-        return self._drive(*self._resumption(decisions, on_output))
+        return self._drive(*self._resumption(decisions, on_output), "resume")
 
     async def aresume(
         self, decisions: Mapping[int, bool], *, on_output: OnOutput | None = None
     ) -> Result:
         """resume() on asyncio; see arun()."""
-        return await self._drive_async(*self._resumption(decisions, on_output))
+        return await self._drive_async(*self._resumption(decisions, on_output), "resume")
 
     def install(self, name: str, module: bytes | bytearray | memoryview | StrPath) -> None:
         """Makes a WASI module, given as bytes or a path, the command /usr/local/bin/`name`."""
@@ -440,6 +468,11 @@ class Snapshot:
     def fork(self, **options: Unpack[ForkOptions]) -> Sandbox:
         """A new sandbox in this state; the options are those of Sandbox.fork()."""
         return object.__new__(Sandbox)._open(self._snapshot.fork, self._grants, None, **options)
+
+    def _adopt(self, fork: _core.Sandbox) -> Sandbox:
+        box = object.__new__(Sandbox)
+        box._box, box._grants, box._wake = fork, self._grants, None
+        return box
 
     def map(
         self,

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ._display.progress import Progress
 from ._errors import InvalidError, InvalidTypeError
-from ._map import FORK_OPTIONS, programs_of, run_forks
+from ._map import in_forks, programs_of, root_of, run_program
 from ._record import Record, count
 from ._result import Result
 from ._sandbox import Sandbox, Snapshot
@@ -108,11 +107,6 @@ def check_snapshot(snapshot: object, name: str = "snapshot") -> None:
         raise InvalidTypeError(f"{name} must be a Snapshot, as box.snapshot() gives: {snapshot!r}")
 
 
-def _keep(box: Sandbox, result: Result) -> Child:
-    snapshot = box.snapshot()
-    return result, lambda: snapshot
-
-
 def beam_search(
     snapshot: Snapshot,
     propose: Propose,
@@ -139,12 +133,15 @@ def beam_search(
     """
     check_snapshot(snapshot)
     beam = Beam(propose, score, stop, width, depth)
-    fresh = options.pop("fresh", False)
-    with snapshot.fork(**{name: options.pop(name) for name in FORK_OPTIONS & {*options}}) as box:
-        root = box.snapshot()
+    root, fresh = root_of(snapshot, options)
 
     def expand(steps: list[Step], advance: Callable[[int], None]) -> list[Child]:
-        forks = [(functools.partial(parent.fork, fresh=fresh), code) for parent, code in steps]
-        return run_forks(forks, language, threads, options, _keep, advance)
+        def run(box: Sandbox, code: str | bytes) -> Child:
+            result, after = run_program(box, code, language, options), box.snapshot()
+            advance(1)
+            return result, lambda: after
+
+        parents, codes = zip(*steps, strict=True)
+        return in_forks(parents, codes, run, fresh, threads)
 
     return beam.search(root, expand, progress)

@@ -224,6 +224,10 @@ void run_stop(struct run_object *self);
 /* A Run that goes on from a pause. `args` is (decisions, streaming). */
 PyObject *sandbox_resumption(PyObject *object, PyObject *args);
 
+/* ---- batch.c */
+
+PyObject *module_fork_each(PyObject *module, PyObject *args);
+
 /* ---- events.c */
 
 bool add_event_types(PyObject *module);

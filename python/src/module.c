@@ -55,6 +55,7 @@ bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec) {
 
 static PyMethodDef functions[] = {
     {"add_wasm_types", module_add_wasm_types, METH_NOARGS, NULL},
+    {"fork_each", module_fork_each, METH_VARARGS, NULL},
     {"inspect", module_inspect, METH_VARARGS, NULL},
     {"parse_duration", module_parse_duration, METH_VARARGS, NULL},
     {"parse_size", module_parse_size, METH_VARARGS, NULL},

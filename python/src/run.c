@@ -247,6 +247,17 @@ static PyObject *run_sleep(PyObject *object, PyObject *argument) {
     Py_RETURN_NONE;
 }
 
+/* The descriptor that ends this wait, or None if no transfer is under way. */
+static PyObject *run_transfer_descriptor(PyObject *object, PyObject *Py_UNUSED(args)) {
+    run_object *self = (run_object *)object;
+    if (!has_sandbox(self) || self->sandbox->stepping || !ortet_is_transferring(self->sandbox->box))
+        Py_RETURN_NONE;
+    int fd;
+    ortet_error err;
+    return ortet_wake_descriptor(&fd, self->sandbox->box, &err) ? raise_status(&err)
+                                                                : PyLong_FromLong(fd);
+}
+
 /* Replies come from any thread, and maybe after the run's end. They keep the GIL from the check
  * that the run still has its sandbox, so the sandbox cannot be freed under them. */
 
@@ -310,6 +321,7 @@ static PyMethodDef run_methods[] = {
     {"step", run_step, METH_O, NULL},
     {"step_in_turn", run_step_in_turn, METH_VARARGS, NULL},
     {"sleep", run_sleep, METH_O, NULL},
+    {"transfer_descriptor", run_transfer_descriptor, METH_NOARGS, NULL},
     {0},
 };
 

@@ -106,7 +106,12 @@ static PyObject *runtime_prepare(PyObject *object, PyObject *name) {
     return none;
 }
 
+static PyObject *runtime_live(PyObject *object, PyObject *Py_UNUSED(args)) {
+    return PyLong_FromSize_t(ortet_runtime_live(runtime_of(object)));
+}
+
 static PyMethodDef runtime_methods[] = {
+    {"live", runtime_live, METH_NOARGS, NULL},
     {"sandbox", runtime_sandbox, METH_VARARGS, NULL},
     {"guest", runtime_guest, METH_O, NULL},
     {"prepare", runtime_prepare, METH_O, NULL},

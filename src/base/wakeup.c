@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#define UNWOKEN_SLEEP (4 * MILLISECOND)
 
 /* In a forked child the condition may still count a thread of the parent, and is of no use. */
 static bool has_condition(const wakeup *self) {
@@ -12,6 +12,8 @@ static bool has_condition(const wakeup *self) {
 }
 
 static void close_pipe(wakeup *self) {
+    if (self->joined != self->pipe[0])
+        (void)close(self->joined);
     (void)close(self->pipe[0]);
     (void)close(self->pipe[1]);
     self->is_polled = false;
@@ -40,7 +42,38 @@ void ortet__wakeup_ring(wakeup *self, lock *guard) {
     lock_release(guard);
 }
 
-void ortet__wakeup_sleep(wakeup *self, lock *guard, uint64_t deadline) {
+static int open_pipe(wakeup *self, lock *guard) {
+    if (self->is_polled)
+        return 0;
+    if (pipe2(self->pipe, O_CLOEXEC | O_NONBLOCK))
+        return errno;
+    self->joined = self->pipe[0];
+    lock_take(guard);
+    self->is_polled = true;
+    if (self->has_rung)
+        make_readable(self);
+    lock_release(guard);
+    return 0;
+}
+
+static void sleep_among(wakeup *self, lock *guard, wait_set *others) {
+    bool was_polled = self->is_polled;
+    /* A process that has no descriptor left still hears of a ring, a little later. */
+    if (open_pipe(self, guard))
+        wait_until(others, clock_now() + UNWOKEN_SLEEP);
+    else
+        (void)ortet__wait_for(others, self->pipe[0], POLLIN);
+    ortet__wait(others);
+    if (!was_polled)
+        ortet__wakeup_end_polling(self, guard);
+}
+
+void ortet__wakeup_sleep(wakeup *self, lock *guard, wait_set *others) {
+    uint64_t deadline = others->deadline;
+    if (others->count && deadline > clock_now()) {
+        sleep_among(self, guard, others);
+        return;
+    }
     lock_take(guard);
     if (!has_condition(self))
         ortet__condition_init(&self->rung);
@@ -52,17 +85,18 @@ void ortet__wakeup_sleep(wakeup *self, lock *guard, uint64_t deadline) {
     lock_release(guard);
 }
 
-int ortet__wakeup_begin_polling(int *fd, wakeup *self, lock *guard) {
-    if (!self->is_polled) {
-        if (pipe2(self->pipe, O_CLOEXEC | O_NONBLOCK))
+int ortet__wakeup_begin_polling(int *fd, wakeup *self, lock *guard, wait_set *others) {
+    int failure = open_pipe(self, guard);
+    if (failure)
+        return failure;
+    if (others->count && self->joined == self->pipe[0]) {
+        (void)ortet__wait_for(others, self->pipe[0], POLLIN);
+        int joined = ortet__wait_descriptor(others);
+        if (joined < 0)
             return errno;
-        lock_take(guard);
-        self->is_polled = true;
-        if (self->has_rung)
-            make_readable(self);
-        lock_release(guard);
+        self->joined = joined;
     }
-    *fd = self->pipe[0];
+    *fd = self->joined;
     return 0;
 }
 

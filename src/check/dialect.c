@@ -21,7 +21,8 @@ static ortet_status write_options(ortet_value **out, const ortet_sandbox *box,
     ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&tools));
     if (request->check_types) {
         ortet__buffer_cut(&tools, 0);
-        (void)ortet__authority_describe(&tools, box->settings.granted, TOOLS_IN_TYPESCRIPT);
+        (void)ortet__authority_describe(&tools, ortet__settings_of(box)->granted,
+                                        TOOLS_IN_TYPESCRIPT);
         ortet__wire_string(&message, "tools");
         ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&tools));
     }
@@ -31,20 +32,21 @@ static ortet_status write_options(ortet_value **out, const ortet_sandbox *box,
 }
 
 static bool is_stopped(void *box) {
-    return ((ortet_sandbox *)box)->interrupted || ortet__is_doomed(box);
+    return *ortet__interrupt_of(box) || ortet__is_doomed(box);
 }
 
 static ortet_status run_compiler(ortet_result **out, guest *translator, ortet_sandbox *box,
                                  const ortet_request *request, double timeout, ortet_error *err) {
     /* The sandbox is held, so its files are read as those of a snapshot that borrows them. The
      * reference that this frame holds keeps anyone from freeing it. */
-    checkpoint now = {.refs = 1, .state = *ortet__kernel_world(box->kernel)};
-    ortet_snapshot view = {.settings = box->settings, .saved = &now};
+    checkpoint now = {.refs = 1, .state = *ortet__kernel_world(ortet__kernel_of(box))};
+    ortet_snapshot view = {.settings = *ortet__settings_of(box), .saved = &now};
     view.files.snapshot = &view;
     const ortet_project whole = {.size = sizeof whole, .files = &view.files, .root = "/"};
     const ortet_limits limits = {.size = sizeof limits,
                                  .timeout = timeout,
-                                 .memory = max_u64(box->settings.limits.memory, LEAST_MEMORY)};
+                                 .memory =
+                                     max_u64(ortet__settings_of(box)->limits.memory, LEAST_MEMORY)};
     project files;
     ortet_value *options = NULL;
     ortet_status status = ortet__project_open(&files, &whole, err);
@@ -54,8 +56,8 @@ static ortet_status run_compiler(ortet_result **out, guest *translator, ortet_sa
         .options = options, .limits = &limits, .is_cancelled = is_stopped, .user = box};
     const compiler chosen = {DIALECT, translator, ortet_text("")};
     if (!status)
-        status = ortet__compiler_run(out, box->settings.runtime, &chosen, "translate", &files,
-                                     &task, err);
+        status = ortet__compiler_run(out, ortet__settings_of(box)->runtime, &chosen, "translate",
+                                     &files, &task, err);
     ortet_value_free(options);
     ortet__project_close(&files);
     return status;
@@ -81,7 +83,7 @@ static ortet_status translate(translation *self, ortet_sandbox *box, const ortet
                               double timeout, ortet_error *err) {
     ortet_status status = ortet__check_code(request->code, err);
     if (!status)
-        status = ortet__guest_load(box->settings.runtime, self->translator, false, err);
+        status = ortet__guest_load(ortet__settings_of(box)->runtime, self->translator, false, err);
     if (status)
         return status;
     ortet_result *result = NULL;

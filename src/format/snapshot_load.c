@@ -49,8 +49,7 @@ static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runti
                          const world *before, const buffer *guests) {
     section skipped;
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
-    reader fields = in->body;
-    ortet_limits stored = ortet__stored_limits(&fields, NULL);
+    ortet_limits stored = ortet__stored_limits(in->body);
     ortet__settings_read(&out->settings, in, &in->body, runtime);
     (void)ortet__unpack_done(in);
     unpack_budgets(&out->settings.granted, in);

@@ -618,6 +618,19 @@ bool ortet__calls_are_fetching(const struct calls *self) {
     return self->fetching.length;
 }
 
+void ortet__calls_await(wait_set *out, const struct calls *self) {
+    call_record **records = (call_record **)(void *)self->fetching.data;
+    size_t count = self->fetching.length / sizeof(call_record *), operations = 0;
+    for (size_t i = 0; i < count && operations < MOST_STORE_OPERATIONS; i++) {
+        if (records[i]->operation) {
+            ortet__store_await(out, records[i]->operation);
+            operations++;
+        }
+    }
+    if (count && self->client)
+        ortet__http_await(out, self->client);
+}
+
 void ortet__calls_grant(struct calls *self, authority *granted) {
     self->granted = granted;
 }

@@ -30,8 +30,9 @@ void ortet__calls_time_out(struct calls *self);
 ortet_status ortet__calls_decide(struct calls *self, const ortet_decision *decisions, size_t count,
                                  ortet_error *err);
 
-/* Whether a transfer is under way. Nothing signals its progress, so it must be polled. */
+/* Whether a transfer is under way. The second adds what they wait for. */
 bool ortet__calls_are_fetching(const struct calls *self);
+void ortet__calls_await(wait_set *out, const struct calls *self);
 
 /* Puts `granted`, which the caller keeps alive, in place of the grants that the gate was given. */
 void ortet__calls_grant(struct calls *self, authority *granted);

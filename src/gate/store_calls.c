@@ -77,7 +77,7 @@ store_operation *ortet__store_call_begin(const store_access *access, const ortet
 }
 
 bool ortet__store_call_outcome(buffer *answer, denial *why, store_operation *operation) {
-    if (!ortet__store_advance(operation, 0))
+    if (!ortet__store_advance(operation))
         return false;
     const ortet_error *failure = &operation->request.failure;
     if (!failure->status)

@@ -49,7 +49,7 @@ struct http_transfer {
 
 struct http_client {
     const libcurl *curl;
-    CURLM *multi;
+    multi multi;
     transfer_list queued, active;
     size_t buffered; /* in the responses of all transfers, until they are freed */
     bool moved;
@@ -97,7 +97,7 @@ static void end_hop(http_transfer *self) {
     const libcurl *curl = self->client->curl;
     if (self->easy) {
         held_signals held = hold_sigpipe(curl);
-        (void)curl->multi_remove_handle(self->client->multi, self->easy);
+        (void)curl->multi_remove_handle(self->client->multi.handle, self->easy);
         curl->easy_cleanup(self->easy);
         release_sigpipe(curl, &held);
     }
@@ -408,7 +408,7 @@ static bool try_to_fetch(http_transfer *self) {
     CURLcode code = configure(self);
     if (code)
         return fail_in_libcurl(self, code);
-    if (client->curl->multi_add_handle(client->multi, self->easy))
+    if (client->curl->multi_add_handle(client->multi.handle, self->easy))
         return refuse_for_memory(&self->failure);
     self->stage = FETCHING;
     client->moved = true;
@@ -466,7 +466,8 @@ static void start_hops(http_client *client) {
 
 static void conclude_hops(http_client *client) {
     int left;
-    for (const CURLMsg *news; (news = client->curl->multi_info_read(client->multi, &left));) {
+    for (const CURLMsg *news;
+         (news = client->curl->multi_info_read(client->multi.handle, &left));) {
         http_transfer *each = client->active.first;
         while (each && each->easy != news->easy_handle)
             each = each->next;
@@ -506,11 +507,10 @@ bool ortet__http_advance(http_client *client) {
     start_hops(client);
     /* So a new connection takes the place of an idle one, which would keep a server that serves
      * one at a time from answering. No transfer waits for this limit. */
-    (void)client->curl->multi_setopt(client->multi, CURLMOPT_MAX_HOST_CONNECTIONS,
+    (void)client->curl->multi_setopt(client->multi.handle, CURLMOPT_MAX_HOST_CONNECTIONS,
                                      (long)client->active.count);
-    int running;
     held_signals held = hold_sigpipe(client->curl);
-    CURLMcode code = client->curl->multi_perform(client->multi, &running);
+    CURLMcode code = ortet__multi_advance(&client->multi);
     release_sigpipe(client->curl, &held);
     conclude_hops(client);
     settle_responses(client);
@@ -523,17 +523,30 @@ bool ortet__http_advance(http_client *client) {
     return client->moved;
 }
 
+void ortet__http_await(wait_set *out, const http_client *client) {
+    if (client->queued.count && client->active.count < MAX_ACTIVE)
+        wait_until(out, 0);
+    for (const http_transfer *each = client->active.first; each; each = each->next) {
+        if (each->stage == LOOKING_UP && each->lookup)
+            (void)ortet__wait_for(out, each->lookup->pipe[0], POLLIN);
+        else if (each->stage != FETCHING)
+            wait_until(out, 0);
+    }
+    if (client->active.count)
+        ortet__multi_await(out, &client->multi);
+}
+
 static bool make_client(denial *why, http_client **out) {
     const libcurl *curl = ortet__libcurl(why);
     if (!curl)
         return false;
     http_client *client = calloc(1, sizeof *client);
-    if (!client || !(client->multi = curl->multi_init())) {
+    if (!client || !ortet__multi_open(&client->multi, curl)) {
         free(client);
         return refuse_for_memory(why);
     }
     client->curl = curl;
-    (void)curl->multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)MAX_ACTIVE);
+    (void)curl->multi_setopt(client->multi.handle, CURLMOPT_MAXCONNECTS, (long)MAX_ACTIVE);
     *out = client;
     return true;
 }
@@ -588,7 +601,7 @@ void ortet__http_client_free(http_client *client) {
     if (!client)
         return;
     held_signals held = hold_sigpipe(client->curl);
-    (void)client->curl->multi_cleanup(client->multi);
+    (void)client->curl->multi_cleanup(client->multi.handle);
     release_sigpipe(client->curl, &held);
     for (size_t i = 0; i < KEPT_LOOKUPS; i++)
         ortet__lookup_release(client->lookups[i]);

@@ -14,14 +14,13 @@ ortet_status ortet__fetch_open(fetch *out, ortet_error *err) {
         ortet__buffer_free(&why.message);
         return status;
     }
-    out->multi = out->curl->multi_init();
     out->easy = out->curl->easy_init();
-    return out->multi && out->easy ? ORTET_OK : FAIL_NOMEM(err);
+    return ortet__multi_open(&out->multi, out->curl) && out->easy ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 static void finish(fetch *self) {
     if (self->is_active)
-        (void)self->curl->multi_remove_handle(self->multi, self->easy);
+        (void)self->curl->multi_remove_handle(self->multi.handle, self->easy);
     self->is_active = false;
     self->curl->slist_free_all(self->headers);
     self->headers = NULL;
@@ -32,8 +31,8 @@ void ortet__fetch_close(fetch *self) {
         return;
     finish(self);
     self->curl->easy_cleanup(self->easy);
-    if (self->multi)
-        (void)self->curl->multi_cleanup(self->multi);
+    if (self->multi.handle)
+        (void)self->curl->multi_cleanup(self->multi.handle);
     ortet__buffer_free(&self->body);
     *self = (fetch){0};
 }
@@ -80,21 +79,17 @@ void ortet__fetch_header(fetch *self, const char *line) {
         self->code = CURLE_OUT_OF_MEMORY;
 }
 
-bool ortet__fetch_advance(fetch *self, uint64_t wait) {
+bool ortet__fetch_advance(fetch *self) {
     const libcurl *curl = self->curl;
-    int running = 0, left = 0;
-    bool failed = false;
+    int left = 0;
     if (!self->is_active) {
         FETCH_SET(self, HTTPHEADER, self->headers);
-        self->is_active = !self->code && !curl->multi_add_handle(self->multi, self->easy);
-        failed = !self->is_active;
-    } else if (wait) {
-        failed = curl->multi_wait(self->multi, NULL, 0, (int)(wait / MILLISECOND) + 1, NULL);
+        self->is_active = !self->code && !curl->multi_add_handle(self->multi.handle, self->easy);
     }
-    failed = failed || curl->multi_perform(self->multi, &running);
-    if (!failed && running)
+    bool failed = !self->is_active || ortet__multi_advance(&self->multi);
+    const CURLMsg *message = failed ? NULL : curl->multi_info_read(self->multi.handle, &left);
+    if (!failed && !message)
         return false;
-    const CURLMsg *message = failed ? NULL : curl->multi_info_read(self->multi, &left);
     if (!self->code)
         self->code = message ? message->data.result : CURLE_OUT_OF_MEMORY;
     (void)curl->easy_getinfo(self->easy, CURLINFO_RESPONSE_CODE, &self->status);
@@ -110,7 +105,10 @@ ortet_status ortet__download(buffer *out, const char *url, uint64_t most, ortet_
         ortet__fetch_prepare(&self, url, most, PATIENCE);
         FETCH_SET(&self, FOLLOWLOCATION, 1L);
         FETCH_SET(&self, MAXREDIRS, (long)MOST_REDIRECTS);
-        while (!ortet__fetch_advance(&self, SECOND)) {
+        while (!ortet__fetch_advance(&self)) {
+            wait_set next = {.deadline = NEVER};
+            ortet__multi_await(&next, &self.multi);
+            ortet__wait(&next);
         }
     }
     if (status || self.body.failed)

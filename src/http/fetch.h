@@ -8,7 +8,7 @@
 /* One request at a time, on a connection that is kept between them. It must not move. */
 typedef struct fetch {
     const libcurl *curl;
-    CURLM *multi;
+    multi multi;
     CURL *easy;
     struct curl_slist *headers;
     bool is_active;
@@ -35,8 +35,8 @@ void ortet__fetch_header(fetch *self, const char *line);
                         ? (self)->code \
                         : (self)->curl->easy_setopt((self)->easy, CURLOPT_##option, value))
 
-/* Sends the request, and moves it on for at most `wait`. True once it is over. */
-bool ortet__fetch_advance(fetch *self, uint64_t wait);
+/* Sends the request, and moves it on without waiting. True once it is over. */
+bool ortet__fetch_advance(fetch *self);
 
 /* The body at an http or https URL, following redirects. */
 ortet_status ortet__download(buffer *out, const char *url, uint64_t most, ortet_error *err);

@@ -3,6 +3,7 @@
 #define ORTET_HTTP_HTTP_H
 
 #include "base/denial.h"
+#include "base/wait_set.h"
 
 /* The "http" section of one policy. It is immutable, and copies what it needs. */
 typedef struct http_rules http_rules;
@@ -58,6 +59,9 @@ http_transfer *ortet__http_begin(denial *why, http_client **client, const http_a
 /* Moves all the client's transfers on as far as they will go now, in bounded time. True if any
  * bytes moved, so that another call should follow at once. */
 bool ortet__http_advance(http_client *client);
+
+/* Adds what they wait for. */
+void ortet__http_await(wait_set *out, const http_client *client);
 
 /* False while the transfer is under way. Else it adds the wire form of the answer's value to
  * `answer`, or fills in `why`. */

@@ -85,3 +85,38 @@ const libcurl *ortet__libcurl(denial *why) {
     lock_release(&guard);
     return is_loaded ? &functions : NULL;
 }
+
+static int note_socket(CURL *easy, curl_socket_t fd, int what, void *user, void *assigned) {
+    (void)easy, (void)assigned;
+    int events = (what & CURL_POLL_IN ? POLLIN : 0) | (what & CURL_POLL_OUT ? POLLOUT : 0);
+    return ortet__wait_for(user, fd, (short)events) ? 0 : -1;
+}
+
+bool ortet__multi_open(multi *out, const libcurl *curl) {
+    out->curl = curl;
+    wait_init(&out->sockets, NEVER);
+    out->handle = curl->multi_init();
+    return out->handle && !curl->multi_setopt(out->handle, CURLMOPT_SOCKETFUNCTION, note_socket) &&
+           !curl->multi_setopt(out->handle, CURLMOPT_SOCKETDATA, &out->sockets);
+}
+
+CURLMcode ortet__multi_advance(multi *self) {
+    wait_set ready = self->sockets; /* a copy, since each action may change the set */
+    int running;
+    CURLMcode code = CURLM_OK;
+    bool has_any = ready.count && poll(ready.fds, ready.count, 0) > 0;
+    for (nfds_t i = 0; has_any && i < ready.count && !code; i++)
+        if (ready.fds[i].revents)
+            code = self->curl->multi_socket_action(self->handle, ready.fds[i].fd, 0, &running);
+    return code ? code
+                : self->curl->multi_socket_action(self->handle, CURL_SOCKET_TIMEOUT, 0, &running);
+}
+
+void ortet__multi_await(wait_set *out, const multi *self) {
+    long milliseconds = -1;
+    (void)self->curl->multi_timeout(self->handle, &milliseconds);
+    if (milliseconds >= 0)
+        wait_until(out, clock_now() + (uint64_t)milliseconds * MILLISECOND);
+    for (nfds_t i = 0; i < self->sockets.count; i++)
+        (void)ortet__wait_for(out, self->sockets.fds[i].fd, self->sockets.fds[i].events);
+}

@@ -8,6 +8,7 @@
 #include <curl/curl.h>
 
 #include "base/denial.h"
+#include "base/wait_set.h"
 
 #define LIBCURL_FUNCTIONS(X) \
     X(global_init)           \
@@ -24,8 +25,8 @@
     X(multi_setopt)          \
     X(multi_add_handle)      \
     X(multi_remove_handle)   \
-    X(multi_perform)         \
-    X(multi_wait)            \
+    X(multi_socket_action)   \
+    X(multi_timeout)         \
     X(multi_info_read)       \
     X(multi_strerror)        \
     X(multi_cleanup)
@@ -39,5 +40,21 @@ typedef struct libcurl {
 
 /* NULL if `why` was filled in. The library is never unloaded. */
 const libcurl *ortet__libcurl(denial *why);
+
+/* A multi handle, and the sockets that it waits for. It must not move. */
+typedef struct multi {
+    const libcurl *curl;
+    CURLM *handle;
+    wait_set sockets;
+} multi;
+
+/* False for lack of memory. */
+bool ortet__multi_open(multi *out, const libcurl *curl);
+
+/* Moves its transfers on as far as they go without waiting. */
+CURLMcode ortet__multi_advance(multi *self);
+
+/* Adds what they then wait for. */
+void ortet__multi_await(wait_set *out, const multi *self);
 
 #endif

@@ -1,8 +1,10 @@
 #include "http/lookup.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/lock.h"
@@ -38,8 +40,15 @@ static void *look_up(void *argument) {
     }
     atomic_fetch_sub(&threads, 1);
     atomic_store(&self->done, true);
+    (void)!write(self->pipe[1], "", 1);
     ortet__lookup_release(self);
     return NULL;
+}
+
+static void destroy(name_lookup *self) {
+    (void)close(self->pipe[0]);
+    (void)close(self->pipe[1]);
+    free(self);
 }
 
 int ortet__lookup_start(name_lookup **out, const http_url *url) {
@@ -47,8 +56,12 @@ int ortet__lookup_start(name_lookup **out, const http_url *url) {
     name_lookup *self = calloc(1, sizeof *self);
     if (!self)
         return ENOMEM;
-    if (!reserve_thread()) {
+    if (pipe2(self->pipe, O_CLOEXEC)) {
         free(self);
+        return EAGAIN;
+    }
+    if (!reserve_thread()) {
+        destroy(self);
         return EAGAIN;
     }
     atomic_init(&self->references, 2); /* the caller's and the thread's */
@@ -58,7 +71,7 @@ int ortet__lookup_start(name_lookup **out, const http_url *url) {
     int failure = ortet__thread_start(&thread, look_up, self);
     if (failure) {
         atomic_fetch_sub(&threads, 1);
-        free(self);
+        destroy(self);
         return failure;
     }
     (void)pthread_detach(thread);
@@ -68,5 +81,5 @@ int ortet__lookup_start(name_lookup **out, const http_url *url) {
 
 void ortet__lookup_release(name_lookup *self) {
     if (self && ref_drop(&self->references))
-        free(self);
+        destroy(self);
 }

@@ -11,6 +11,7 @@ typedef struct name_lookup {
     refcount references;
     uint64_t started;
     char host[URL_MAX_HOST + 1];
+    int pipe[2];      /* holds a byte once it is done */
     atomic_bool done; /* what follows may be read once this is set */
     int failure;      /* getaddrinfo's result */
     size_t count;

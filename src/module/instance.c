@@ -24,7 +24,7 @@ ortet_status ortet__module_limits(ortet_limits *out, const ortet_limits *given, 
 
 static ortet_status take_memory(ortet_instance *self, ortet_error *err) {
     ortet_module *module = self->module;
-    const struct settings *settings = &self->box->settings;
+    const struct settings *settings = self->outer;
     for (size_t i = 0; self->saved == module_golden(module) && i < MOST_IDLE_SLOTS; i++)
         if (module->idle[i] && (self->memory = atomic_exchange(&module->idle[i], NULL))) {
             self->memory->tenant = settings->owner->id;
@@ -48,7 +48,7 @@ static bool keep_idle(ortet_module *module, slot *used) {
 }
 
 static void give_memory(ortet_instance *self) {
-    const struct settings *settings = &self->box->settings;
+    const struct settings *settings = self->outer;
     if (self->saved != module_golden(self->module) && !ref_is_sole(&settings->owner->refs)) {
         settings->owner->left_slots = true;
         ortet__pool_give(&settings->runtime->slots, self->memory, true);
@@ -60,7 +60,7 @@ static void give_memory(ortet_instance *self) {
 /* ---- Making and freeing. */
 
 static _Atomic(plain *) *idle_executor(const ortet_instance *self) {
-    return &self->module->idle_executors[self->box->settings.limits.fuel != 0];
+    return &self->module->idle_executors[self->outer->limits.fuel != 0];
 }
 
 static void destroy(ortet_instance *self) {
@@ -105,7 +105,8 @@ static ortet_status write_files(ortet_sandbox *box, const ortet_value *files, or
             (data->type != ORTET_STRING && data->type != ORTET_BYTES))
             status = FAIL(err, ORTET_INVALID, "files must map paths to strings or bytes");
         else
-            status = ortet_files_write(&box->files, value_span(path).data, value_span(data), err);
+            status = ortet_files_write(ortet_sandbox_files(box), value_span(path).data,
+                                       value_span(data), err);
     }
     ortet_value_free(copy);
     return status;
@@ -115,7 +116,7 @@ static ortet_status make_executor(ortet_instance *self, ortet_instance_snapshot 
                                   ortet_error *err) {
     ortet_module *module = self->module;
     const plain_shape *shape = &module->shape;
-    const ortet_limits *limits = &self->box->settings.limits;
+    const ortet_limits *limits = &self->outer->limits;
     uint64_t needed = from ? from->memory->size : shape->all_memory;
     uint64_t most = min_u64(limits->memory, SLOT_CAPACITY);
     if (needed > most)
@@ -163,10 +164,14 @@ ortet_status ortet__instance_create(ortet_instance **out, ortet_module *module,
         return FAIL_NOMEM(err);
     self->module = module_share(module);
     status = make_sandbox(self, from, given.sandbox, err);
-    if (!status)
+    if (!status) {
+        self->outer = ortet__settings_of(self->box);
+        self->alarm = ortet__alarm_of(self->box);
+        self->interrupted = ortet__interrupt_of(self->box);
         status =
             ortet__instance_settings_derive(&self->settings, module, from ? &from->settings : NULL,
-                                            &given, self->box->settings.store != NULL, err);
+                                            &given, self->outer->store != NULL, err);
+    }
     if (!status && given.files)
         status = write_files(self->box, given.files, err);
     if (!status)
@@ -236,7 +241,7 @@ void *ortet_instance_user(const ortet_instance *inst) {
 }
 
 ortet_files *ortet_instance_files(ortet_instance *inst) {
-    return inst ? &inst->box->files : NULL;
+    return inst ? ortet_sandbox_files(inst->box) : NULL;
 }
 
 uint64_t ortet_instance_memory_size(const ortet_instance *inst) {

@@ -48,6 +48,10 @@ typedef struct instance_call {
 struct ortet_instance {
     ortet_module *module;
     ortet_sandbox *box;
+    /* The parts of it that a short call needs. */
+    const struct settings *outer;
+    alarm_clock *alarm;
+    atomic_bool *interrupted;
     instance_settings settings;
     plain *executor;
     slot *memory; /* NULL if the module has none */

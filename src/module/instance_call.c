@@ -16,8 +16,7 @@
 enum { MOST_NESTED_CALLS = 16, MOST_QUOTED_BYTES = 200 };
 
 static engine *engine_of(const ortet_instance *self) {
-    const struct settings *settings = &self->box->settings;
-    return settings->runtime->plain_engines[settings->limits.fuel != 0];
+    return self->outer->runtime->plain_engines[self->outer->limits.fuel != 0];
 }
 
 /* ---- Stopping. */
@@ -31,35 +30,33 @@ void ortet_instance_interrupt(ortet_instance *inst) {
 
 static bool arm(ortet_instance *self) {
     instance_call *call = &self->call;
-    ortet_sandbox *box = self->box;
-    watchdog *timer = &box->settings.runtime->timer;
-    if (call->is_armed && !box->alarm.ringing)
+    watchdog *timer = &self->outer->runtime->timer;
+    if (call->is_armed && !self->alarm->ringing)
         return true;
     if (call->is_armed)
-        ortet__alarm_disarm(timer, &box->alarm);
-    uint64_t when = box->interrupted ? 0 : min_u64(call->deadline, call->asks_at);
-    call->is_armed = !ortet__alarm_arm(timer, &box->alarm, engine_of(self), when, &self->failure);
+        ortet__alarm_disarm(timer, self->alarm);
+    uint64_t when = *self->interrupted ? 0 : min_u64(call->deadline, call->asks_at);
+    call->is_armed = !ortet__alarm_arm(timer, self->alarm, engine_of(self), when, &self->failure);
     return call->is_armed;
 }
 
 bool ortet__instance_attend(ortet_instance *self) {
     instance_call *call = &self->call;
-    ortet_sandbox *box = self->box;
     uint64_t now = clock_now();
-    if (now >= call->asks_at && !box->interrupted) {
+    if (now >= call->asks_at && !*self->interrupted) {
         ortet__plain_distrust(self->executor);
         if (self->settings.should_stop(self->settings.user))
-            ortet_interrupt(box);
+            ortet_interrupt(self->box);
         call->asks_at = now + ASKING_INTERVAL;
     }
     /* Also when it is to stop: an import may catch the failure of a nested call. */
     if (!arm(self))
         return false;
-    if (box->interrupted)
+    if (*self->interrupted)
         (void)FAIL(&self->failure, ORTET_INTERRUPTED, "the call was interrupted");
     else if (now >= call->deadline)
         (void)FAIL(&self->failure, ORTET_TIMEOUT, "the call passed its time limit of %g s",
-                   box->settings.limits.timeout);
+                   self->outer->limits.timeout);
     return !self->failure.status;
 }
 
@@ -69,7 +66,7 @@ static bool attend(void *owner) {
 
 static bool admit(void *owner, uint64_t more) {
     ortet_instance *self = owner;
-    bool fits = more <= self->box->settings.limits.memory - self->memory_used;
+    bool fits = more <= self->outer->limits.memory - self->memory_used;
     self->memory_used += fits ? more : 0;
     self->call.hit_memory |= !fits;
     return fits;
@@ -80,8 +77,7 @@ const plain_hooks ortet__instance_hooks = {admit, ortet__instance_serve, attend}
 /* ---- The outermost call. */
 
 static ortet_status begin_call(ortet_instance *self, ortet_error *err) {
-    ortet_sandbox *box = self->box;
-    const ortet_limits *limits = &box->settings.limits;
+    const ortet_limits *limits = &self->outer->limits;
     uint64_t now = clock_now();
     self->call =
         (instance_call){.began = now,
@@ -92,22 +88,21 @@ static ortet_status begin_call(ortet_instance *self, ortet_error *err) {
         ortet__plain_refuel(self->executor, limits->fuel);
     /* In this order, an interrupt is either forgotten or has its nudge heard. */
     ortet__plain_listen(self->executor);
-    if (box->interrupted)
-        box->interrupted = false;
-    return ortet__watchdog_remind(&box->settings.runtime->timer, engine_of(self), limits->fuel != 0,
+    if (*self->interrupted)
+        *self->interrupted = false;
+    return ortet__watchdog_remind(&self->outer->runtime->timer, engine_of(self), limits->fuel != 0,
                                   min_u64(self->call.deadline, self->call.asks_at), err);
 }
 
 static void end_call(ortet_instance *self) {
-    ortet_sandbox *box = self->box;
     if (self->call.is_armed)
-        ortet__alarm_disarm(&box->settings.runtime->timer, &box->alarm);
+        ortet__alarm_disarm(&self->outer->runtime->timer, self->alarm);
     if (self->call.in_kernel)
-        ortet__direct_end(box->kernel);
+        ortet__direct_end(ortet__kernel_of(self->box));
 }
 
 static ortet_status explain(ortet_instance *self, ortet_status status, ortet_error *err) {
-    const ortet_limits *limits = &self->box->settings.limits;
+    const ortet_limits *limits = &self->outer->limits;
     if (self->failure.status) {
         *err = self->failure;
         self->failure.status = ORTET_OK;
@@ -140,8 +135,8 @@ static void add_context(const ortet_instance *self, bool quotes_stderr, ortet_er
     buffer_add_text(&text, err->message);
     if (self->call.hit_memory)
         ortet__buffer_format(&text, " (its memory limit of %s refused it more)",
-                             ortet__size_text(self->box->settings.limits.memory).text);
-    ortet_span said = buffer_span(&ortet__job_report(self->box->kernel)->streams[1]);
+                             ortet__size_text(self->outer->limits.memory).text);
+    ortet_span said = buffer_span(&ortet__job_report(ortet__kernel_of(self->box))->streams[1]);
     if (quotes_stderr && self->call.in_kernel && said.length) {
         while (said.length > 1 && said.data[said.length - 1] == '\n')
             said.length--;
@@ -267,7 +262,7 @@ static ortet_failure_kind kind_of(const ortet_instance *self, ortet_status statu
         return clock_now() < self->call.deadline ? ORTET_FAILED_FUEL : ORTET_FAILED_TIMEOUT;
     if (status != ORTET_TRAP && status != ORTET_EXITED)
         return 0;
-    if (table_is_flooded(ortet__gate_table(self->box->gate)))
+    if (table_is_flooded(ortet__gate_table(ortet__gate_of(self->box))))
         return ORTET_FAILED_LIMIT;
     if (self->call.hit_memory)
         return ORTET_FAILED_MEMORY;
@@ -294,7 +289,7 @@ static ortet_status run_command(ortet_result **out, ortet_instance *self,
     status = ortet__command_result(out, self->box, kind, cause.os_error, cause.message, err);
     if (status)
         return status;
-    uint64_t fuel = self->box->settings.limits.fuel;
+    uint64_t fuel = self->outer->limits.fuel;
     (*out)->stats.duration = time_to_seconds(clock_now() - self->call.began);
     (*out)->cpu = time_to_seconds(ortet__cpu_timer_read(cpu, clock_now()));
     (*out)->stats.peak_memory = self->memory_used;

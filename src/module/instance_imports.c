@@ -6,8 +6,7 @@
 #include "engine/memory.h"
 #include "module/instance.h"
 
-#define FIRST_POLL (50 * MICROSECOND)
-#define LAST_POLL (4 * MILLISECOND)
+#define INPUT_WAIT (100 * MILLISECOND)
 
 enum { ABSENT = -1, STORE_FAILED = -2, INPUT_PIECE = 64 << 10 };
 
@@ -39,7 +38,7 @@ static bool serve_host(ortet_instance *self, const binding *bound, const plain_f
         !ortet__values_to_guest(converted, results, shown->results, shown, "result", &said)) {
         for (uint32_t i = 0; i < called->result_count; i++)
             values[i] = converted[i];
-        return !self->box->interrupted || ortet__instance_attend(self);
+        return !*self->interrupted || ortet__instance_attend(self);
     }
     if (said.status == ORTET_TIMEOUT || said.status == ORTET_INTERRUPTED ||
         said.status == ORTET_EXITED) {
@@ -63,10 +62,10 @@ bool ortet__instance_wake_kernel(ortet_instance *self) {
                                                    : (ortet_span){"module", sizeof "module"};
     if (ortet__settle(box, &self->failure))
         return false;
-    ortet__history_leave_gap(&box->history);
+    ortet__history_leave_gap(box);
     self->call.in_kernel = true;
-    return !ortet__direct_begin(box->kernel, &self->module->identity.loaded, self->memory, &spec,
-                                words, &self->failure) &&
+    return !ortet__direct_begin(ortet__kernel_of(box), &self->module->identity.loaded, self->memory,
+                                &spec, words, &self->failure) &&
            ortet__instance_attend(self);
 }
 
@@ -76,13 +75,13 @@ static double time_to_wait(const ortet_instance *self, uint64_t until) {
 }
 
 static bool take_input(ortet_instance *self) {
-    struct gate *gate = self->box->gate;
+    struct gate *gate = ortet__gate_of(self->box);
     size_t length = INPUT_PIECE;
     char *to = ortet__gate_input_room(gate, length);
     if (!to)
         return out_of_memory(self);
     /* An interrupt cannot cut the host's wait short. */
-    double wait = time_to_wait(self, clock_now() + 25 * LAST_POLL);
+    double wait = time_to_wait(self, clock_now() + INPUT_WAIT);
     bool has_input = self->settings.on_input(to, &length, wait, self->settings.user);
     ortet__gate_input_filled(gate, has_input, min_u64(length, INPUT_PIECE));
     ortet__plain_distrust(self->executor);
@@ -91,7 +90,7 @@ static bool take_input(ortet_instance *self) {
 
 static void pass_output(ortet_instance *self) {
     ortet_stream stream;
-    ortet_span fresh = ortet__direct_take_output(&stream, self->box->kernel);
+    ortet_span fresh = ortet__direct_take_output(&stream, ortet__kernel_of(self->box));
     if (!fresh.length || !self->settings.on_output)
         return;
     self->settings.on_output(stream, fresh, self->settings.user);
@@ -99,9 +98,9 @@ static void pass_output(ortet_instance *self) {
 }
 
 static bool end_job(ortet_instance *self, job_state state) {
-    const job_report *report = ortet__job_report(self->box->kernel);
+    const job_report *report = ortet__job_report(ortet__kernel_of(self->box));
     if (state == JOB_FAULTED) {
-        self->failure = *ortet__job_fault(self->box->kernel);
+        self->failure = *ortet__job_fault(ortet__kernel_of(self->box));
     } else if (state == JOB_EXITED) {
         (void)FAIL(&self->failure, ORTET_EXITED, "the module exited with status %u",
                    report->exit_code);
@@ -113,11 +112,11 @@ static bool end_job(ortet_instance *self, job_state state) {
 }
 
 static bool serve_wasi(ortet_instance *self, const import *called, plain_value *values) {
-    struct kernel *kernel = self->box->kernel;
+    struct kernel *kernel = ortet__kernel_of(self->box);
     uint64_t args[MAX_IMPORT_ARGUMENTS];
     for (size_t i = 0; called->parameters[i]; i++)
         args[i] = called->parameters[i] == 'i' ? (uint32_t)values[i].i32 : (uint64_t)values[i].i64;
-    if (ortet__gate_calls_back(self->box->gate))
+    if (ortet__gate_calls_back(ortet__gate_of(self->box)))
         ortet__plain_distrust(self->executor);
     int32_t result = 0;
     for (job_state state;
@@ -125,14 +124,15 @@ static bool serve_wasi(ortet_instance *self, const import *called, plain_value *
         if (job_is_over(state))
             return end_job(self, state);
         if (state == JOB_WAITING)
-            ortet_sleep(self->box, time_to_wait(self, ortet__gate_wake_at(self->box->gate)));
+            ortet_sleep(self->box,
+                        time_to_wait(self, ortet__gate_wake_at(ortet__gate_of(self->box))));
         if ((state == JOB_NEEDS_INPUT && !take_input(self)) || !ortet__instance_attend(self))
             return false;
     }
     if (called->has_result)
         values[0].i32 = result;
     pass_output(self);
-    return !self->box->interrupted || ortet__instance_attend(self);
+    return !*self->interrupted || ortet__instance_attend(self);
 }
 
 /* ---- The store. */
@@ -167,20 +167,17 @@ static void write_call(buffer *out, const plain_function *called, ortet_span key
 }
 
 static bool ask_gate(ortet_value **answer, ortet_instance *self, ortet_span message) {
-    struct gate *gate = self->box->gate;
+    struct gate *gate = ortet__gate_of(self->box);
     uint32_t id = 0;
     (void)ortet__gate_call(&id, gate, message);
     if (!id && !ortet__gate_has_failed(gate))
         return END_CALL(self, ORTET_TRAP,
                         "the module went on calling its store far past the limits on calls");
     ortet_span given = {0};
-    uint64_t began = clock_now();
     (void)ortet__calls_event(&(ortet_event){0}, ortet__gate_calls(gate), 0);
     for (int32_t length = 0;
          !ortet__gate_has_failed(gate) && ortet__gate_wait(&length, &given, gate, id, -1);) {
-        uint64_t now = clock_now();
-        ortet_sleep(self->box,
-                    time_to_wait(self, now + min_u64(FIRST_POLL + (now - began) / 32, LAST_POLL)));
+        ortet_sleep(self->box, time_to_wait(self, NEVER));
         if (!ortet__instance_attend(self))
             return false;
         (void)ortet__calls_poll(ortet__gate_calls(gate));

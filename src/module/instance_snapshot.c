@@ -41,8 +41,8 @@ static ortet_status capture(ortet_instance_snapshot *out, ortet_instance *self, 
     ortet_status status = ortet__take_checkpoint(box, true, err);
     if (!status && self->changed && self->memory)
         status = ortet__slot_capture(&fresh, self->memory, self->saved,
-                                     &box->settings.runtime->slots.pages, CAPTURE_TO_SHARE,
-                                     spare_for(box->settings.limits.memory, 1, 1), err);
+                                     &self->outer->runtime->slots.pages, CAPTURE_TO_SHARE,
+                                     spare_for(self->outer->limits.memory, 1, 1), err);
     if (status)
         return status;
     if (fresh) {
@@ -52,7 +52,7 @@ static ortet_status capture(ortet_instance_snapshot *out, ortet_instance *self, 
     self->changed = false;
     out->memory = image_share(self->saved);
     ortet__plain_save_globals(out->globals, self->executor);
-    out->outside = ortet__snapshot_of(&box->settings, history_start(&box->history), NULL);
+    out->outside = ortet__snapshot_of(self->outer, ortet__history_start(box), NULL);
     if (!out->outside)
         return FAIL_NOMEM(err);
     return ortet__instance_settings_derive(&out->settings, self->module, &self->settings,

@@ -80,7 +80,7 @@ static void describe_sections(buffer *out, reader in) {
 /* As the file has them, whatever a load would lower them to. */
 static void describe_limits(buffer *out, unpacker *in) {
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
-    ortet_limits limits = ortet__stored_limits(&in->body, NULL);
+    ortet_limits limits = ortet__stored_limits(in->body);
     growing map = begin(out, ORTET_WIRE_MAP);
     add_seconds(&map, "timeout", limits.timeout);
     add_seconds(&map, "tool_wait", limits.tool_wait);

@@ -224,12 +224,12 @@ static buffer *begin_record(trace *self) {
 
 /* A fork from a replay goes on with what had been spent at that point, and owes the same guards. */
 static void note_budgets(trace *self, const ortet_sandbox *box) {
-    if (!box->settings.granted)
+    if (!ortet__settings_of(box)->granted)
         return;
     ortet_value *spent = NULL;
     buffer *out = begin_record(self);
     size_t start = out->length;
-    if (ortet__authority_spent(&spent, box->settings.granted, NULL) ||
+    if (ortet__authority_spent(&spent, ortet__settings_of(box)->granted, NULL) ||
         ortet__wire_value(out, spent, "the budgets", NULL)) {
         note_failure(self->journal, ENOMEM);
     } else {
@@ -243,13 +243,13 @@ static void note_budgets(trace *self, const ortet_sandbox *box) {
 }
 
 static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_error *err) {
-    const ortet_snapshot whole = {.settings = box->settings,
-                                  .saved = history_start(&box->history),
-                                  .paused = run_frozen(&box->run)};
+    const ortet_snapshot whole = {.settings = *ortet__settings_of(box),
+                                  .saved = ortet__history_start(box),
+                                  .paused = run_frozen(ortet__run_of(box))};
     ortet_status status = ORTET_OK;
     const guest *each;
     for (size_t i = 0; !status && (each = ortet__snapshot_guest(&whole, i)); i++)
-        status = name_guest(self, box->settings.runtime, each, err);
+        status = name_guest(self, ortet__settings_of(box)->runtime, each, err);
     if (!status)
         status = name_libraries(self, &whole, err);
     packer sections = {.out = &self->draft};
@@ -272,11 +272,11 @@ static ortet_status start_journal(ortet_sandbox *box, const ortet_options *given
     shared->is_portable = given->portable_record;
     ortet__lock_init(&shared->guard);
     ortet_status status = ortet__journal_create(&shared->file, given->record, err);
-    box->recording = status ? NULL : new_trace(shared);
+    trace *self = *ortet__trace_of(box) = status ? NULL : new_trace(shared);
     release_recorder(shared);
-    if (status || !box->recording)
+    if (!self)
         return status ? status : FAIL_NOMEM(err);
-    return write_root(box->recording, box, err);
+    return write_root(self, box, err);
 }
 
 /* True if a fork with no options would have the same settings, as far as a replay cares. */
@@ -292,22 +292,23 @@ static bool is_plain_fork(const struct settings *child, const struct settings *p
 }
 
 static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_error *err) {
-    trace *self = box->recording = new_trace(from->recording->journal);
+    trace *self = *ortet__trace_of(box) = new_trace(from->recording->journal);
     if (!self)
         return FAIL_NOMEM(err);
     bool keeps_limits =
-        from->paused && !spec_began_under(from->paused->spec, &box->settings.limits);
-    uint8_t flags = (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
-                    (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
-                    (is_plain_fork(&box->settings, from->settings) ? 0 : FORK_HAS_SETTINGS) |
-                    (history_start(&box->history) == from->saved ? 0 : FORK_HAS_FILES);
+        from->paused && !spec_began_under(from->paused->spec, ortet_sandbox_limits(box));
+    uint8_t flags =
+        (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
+        (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
+        (is_plain_fork(ortet__settings_of(box), from->settings) ? 0 : FORK_HAS_SETTINGS) |
+        (ortet__history_start(box) == from->saved ? 0 : FORK_HAS_FILES);
     self->number = from->recording->number;
     packer sections = {.out = begin_record(self)};
     buffer_add_u8(&self->draft, flags);
     if (flags & FORK_HAS_SETTINGS)
-        ortet__settings_write(&self->draft, &box->settings);
+        ortet__settings_write(&self->draft, ortet__settings_of(box));
     if (flags & FORK_HAS_FILES)
-        ortet__files_pack(&sections, &history_start(&box->history)->state.files,
+        ortet__files_pack(&sections, &ortet__history_start(box)->state.files,
                           &from->saved->state.files);
     ortet__packer_free(&sections);
     self->number = append(self->journal, RECORD_FORK, &self->draft);
@@ -327,16 +328,16 @@ static ortet_status record_begin(ortet_sandbox *box, const lineage *from,
     bool joins =
         from->recording && (!path || ortet__journal_is_at(&from->recording->journal->file, path));
     ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, &given, err);
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!status) {
         note_budgets(self, box);
         status = report(self->journal, err);
     }
     if (status) {
-        free_trace(&box->recording);
+        free_trace(ortet__trace_of(box));
         return status;
     }
-    self->anchor = checkpoint_share(history_start(&box->history));
+    self->anchor = checkpoint_share(ortet__history_start(box));
     self->is_paused = from->paused != NULL;
     self->events_done = from->paused ? from->paused->spec->events.length : 0;
     return ORTET_OK;
@@ -344,7 +345,7 @@ static ortet_status record_begin(ortet_sandbox *box, const lineage *from,
 
 static ortet_status record_snapshot(ortet_snapshot *snapshot, ortet_sandbox *box,
                                     ortet_error *err) {
-    trace *parent = box->recording;
+    trace *parent = *ortet__trace_of(box);
     if (!parent)
         return ORTET_OK;
     trace *self = snapshot->recording = new_trace(parent->journal);
@@ -358,19 +359,20 @@ static ortet_status record_snapshot(ortet_snapshot *snapshot, ortet_sandbox *box
 /* ---- The host's changes to files. Many in a row make one record. */
 
 static void record_file_change(ortet_sandbox *box) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (self && !self->files_changed) {
-        self->files_before = ortet__vfs_share(&ortet__kernel_world(box->kernel)->files);
+        self->files_before = ortet__vfs_share(&ortet__kernel_world(ortet__kernel_of(box))->files);
         self->files_changed = true;
     }
 }
 
 static void record_flush(ortet_sandbox *box) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!self || !self->files_changed)
         return;
     packer sections = {.out = begin_record(self)};
-    ortet__files_pack(&sections, &ortet__kernel_world(box->kernel)->files, &self->files_before);
+    ortet__files_pack(&sections, &ortet__kernel_world(ortet__kernel_of(box))->files,
+                      &self->files_before);
     ortet__packer_free(&sections);
     (void)append(self->journal, RECORD_FILES, &self->draft);
     ortet__vfs_release(&self->files_before);
@@ -380,29 +382,31 @@ static void record_flush(ortet_sandbox *box) {
 /* ---- Runs. */
 
 static ortet_status record_prepare(ortet_sandbox *box, const guest *target, ortet_error *err) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!self)
         return ORTET_OK;
     record_flush(box);
     ortet_status status = target == self->last_guest
                               ? ORTET_OK
-                              : name_guest(self, box->settings.runtime, target, err);
+                              : name_guest(self, ortet__settings_of(box)->runtime, target, err);
     return status ? status : report(self->journal, err);
 }
 
 static ortet_status record_library(ortet_sandbox *box, digest id, ortet_error *err) {
-    return box->recording ? name_library(box->recording, box->settings.runtime, id, err) : ORTET_OK;
+    trace *self = *ortet__trace_of(box);
+    return self ? name_library(self, ortet__settings_of(box)->runtime, id, err) : ORTET_OK;
 }
 
 static void record_lighten(ortet_sandbox *box) {
-    trace *self = box->recording;
-    if (!self || self->weighed == history_start(&box->history)->number ||
+    trace *self = *ortet__trace_of(box);
+    if (!self || self->weighed == ortet__history_start(box)->number ||
         !ref_is_sole(&self->anchor->refs))
         return;
-    self->weighed = history_start(&box->history)->number;
+    self->weighed = ortet__history_start(box)->number;
     uint64_t held =
-        ortet__world_bytes_beyond(&self->anchor->state, &history_start(&box->history)->state);
-    if (held > box->settings.limits.memory / ANCHOR_SHARE && anchor_forget_memory(&self->anchor))
+        ortet__world_bytes_beyond(&self->anchor->state, &ortet__history_start(box)->state);
+    if (held > ortet__settings_of(box)->limits.memory / ANCHOR_SHARE &&
+        anchor_forget_memory(&self->anchor))
         (void)append(self->journal, RECORD_FORGET, begin_record(self));
 }
 
@@ -424,12 +428,12 @@ static void write_calls(trace *self, const call_table *table) {
 }
 
 static void record_result(ortet_sandbox *box, job_state state, const ortet_result *result) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!self)
         return;
     note_budgets(self, box);
-    const struct run *run = &box->run;
-    const event_log *log = ortet__gate_log(box->gate);
+    const struct run *run = ortet__run_of(box);
+    const event_log *log = ortet__gate_log(ortet__gate_of(box));
     /* A run that was rolled back left nothing to repeat it for, and where its stack or its fuel ran
      * out may depend on the machine. */
     bool applied = log_has_gap(log) || run_stop(run) || result->rolled_back;
@@ -448,11 +452,11 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
     buffer_add_u64(out, run_left(run)->cpu_used);
     if (applied || !self->is_paused)
         ortet__spec_write(out, run_spec_of(run));
-    write_calls(self, ortet__gate_table(box->gate));
+    write_calls(self, ortet__gate_table(ortet__gate_of(box)));
     if (applied) {
-        ortet__report_write(out, box->kernel, state, run_stop(run), result);
+        ortet__report_write(out, ortet__kernel_of(box), state, run_stop(run), result);
     } else {
-        run_checksums sums = checksums_of(result, ortet__job_report(box->kernel));
+        run_checksums sums = checksums_of(result, ortet__job_report(ortet__kernel_of(box)));
         ortet__buffer_add(out, &sums, sizeof sums);
         ortet_span events = buffer_span(log_events(log));
         ortet__buffer_add(out, events.data + self->events_done, events.length - self->events_done);
@@ -462,7 +466,7 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
 }
 
 static void record_commit(ortet_sandbox *box) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!self)
         return;
     if (self->run_flags & RUN_HAS_STATE) {
@@ -470,17 +474,16 @@ static void record_commit(ortet_sandbox *box) {
         if (ortet__take_checkpoint(box, true, NULL))
             self->draft.failed = true;
         else
-            ortet__world_pack(&sections, &history_start(&box->history)->state,
-                              &self->anchor->state);
+            ortet__world_pack(&sections, &ortet__history_start(box)->state, &self->anchor->state);
         ortet__packer_free(&sections);
         ortet__checkpoint_release(self->anchor);
-        self->anchor = checkpoint_share(history_start(&box->history));
+        self->anchor = checkpoint_share(ortet__history_start(box));
     }
     (void)append(self->journal, RECORD_RUN, &self->draft);
 }
 
 static void record_abandon(ortet_sandbox *box) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!self || !self->is_paused)
         return;
     (void)append(self->journal, RECORD_ABANDON, begin_record(self));
@@ -500,12 +503,12 @@ static void record_snapshot_end(ortet_snapshot *snapshot) {
 static void add_state_hash(trace *self, ortet_sandbox *box) {
     recorder *shared = self->journal;
     uint64_t began = clock_now(), paid_until = shared->hashing_paid_until;
-    if (run_spec_of(&box->run) || shared->failure || !is_ours(shared) ||
+    if (run_spec_of(ortet__run_of(box)) || shared->failure || !is_ours(shared) ||
         (self->number > 1 && paid_until > began + HASH_BURST * HASH_SHARE))
         return;
     fingerprint hash;
     if (ortet__take_checkpoint(box, true, NULL) ||
-        !ortet__state_hash(&hash, &history_start(&box->history)->state, NULL))
+        !ortet__state_hash(&hash, &ortet__history_start(box)->state, NULL))
         self->draft.failed = true;
     else
         ortet__buffer_add(&self->draft, &hash, sizeof hash);
@@ -514,7 +517,7 @@ static void add_state_hash(trace *self, ortet_sandbox *box) {
 }
 
 static ortet_status end(ortet_sandbox *box, ortet_error *err) {
-    trace *self = box->recording;
+    trace *self = *ortet__trace_of(box);
     if (!self)
         return ORTET_OK;
     record_flush(box);
@@ -525,7 +528,7 @@ static ortet_status end(ortet_sandbox *box, ortet_error *err) {
     if (self->number == 1)
         unlock(self->journal);
     ortet_status status = report(self->journal, err);
-    free_trace(&box->recording);
+    free_trace(ortet__trace_of(box));
     return status;
 }
 

@@ -62,7 +62,7 @@ static void dismiss(actor *who) {
 /* ---- Beginnings. */
 
 static void note_limits(ortet_replay *self, reader stored) {
-    ortet_limits recorded = ortet__stored_limits(&stored, NULL);
+    ortet_limits recorded = ortet__stored_limits(stored);
     const ortet_limits *most = &self->in.most;
     self->limits_were_lowered |= recorded.memory > most->memory || recorded.disk > most->disk ||
                                  recorded.output > most->output;
@@ -80,7 +80,9 @@ static void add_actor(ortet_replay *self, ortet_snapshot *from, uint64_t parent,
     in->status = ortet_snapshot_fork(&fresh.box, from, NULL, &in->cause);
     if (in->status)
         return;
-    fresh.anchor = checkpoint_share(history_start(&fresh.box->history));
+    if (self->consent)
+        ortet__consent_to_commands(fresh.box);
+    fresh.anchor = checkpoint_share(ortet__history_start(fresh.box));
     ortet__buffer_add(&self->actors, &fresh, sizeof fresh);
     if (self->actors.failed) {
         dismiss(&fresh);
@@ -116,11 +118,6 @@ static void replace_files(ortet_replay *self, checkpoint **saved) {
     *saved = changed;
 }
 
-/* With no grants to share, the fork has its own copy of the pause. */
-static void repeat_under_own_limits(ortet_sandbox *box) {
-    ortet__pause_rebound(&box->run, &box->settings.limits);
-}
-
 static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_t parent,
                          uint8_t flags) {
     unpacker *in = &self->in;
@@ -135,7 +132,7 @@ static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_
         replace_files(self, &altered.saved);
     add_actor(self, &altered, parent, flags & FORK_HAS_SETTINGS);
     if (!in->status && from->paused && !(flags & FORK_KEEPS_LIMITS))
-        repeat_under_own_limits(actor_at(self, self->actors.length / sizeof(actor))->box);
+        ortet__pause_rebound(actor_at(self, self->actors.length / sizeof(actor))->box);
     ortet__checkpoint_release(altered.saved);
     ortet__settings_release(&altered.settings);
 }
@@ -177,21 +174,21 @@ static void replay_snapshot(ortet_replay *self, uint64_t number) {
 
 static void replay_files(ortet_replay *self, ortet_sandbox *box) {
     unpacker *in = &self->in;
-    if (run_spec_of(&box->run)) {
+    if (run_spec_of(ortet__run_of(box))) {
         ortet__refuse(in, "it changes files in the middle of a run");
         return;
     }
     in->status = ortet__settle(box, &in->cause);
     if (in->status)
         return;
-    world *state = ortet__kernel_world(box->kernel);
+    world *state = ortet__kernel_world(ortet__kernel_of(box));
     vfs before = ortet__vfs_share(&state->files);
     ortet__files_unpack(state, in, &self->guests);
     if (!in->status && ortet__world_drop_outdated(state, &before))
         unpack_out_of_memory(in);
     ortet__vfs_release(&before);
-    state->files.own.limit = box->settings.limits.disk;
-    ortet__history_leave_gap(&box->history);
+    state->files.own.limit = ortet__settings_of(box)->limits.disk;
+    ortet__history_leave_gap(box);
 }
 
 static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
@@ -203,9 +200,7 @@ static void replay_budgets(ortet_replay *self, ortet_sandbox *box) {
         ortet__refuse(in, "its record of budgets is too large");
     } else if (ortet__unpack_check(in, ortet__wire_read(&spent, message, &in->cause)) &&
                ortet__unpack_check(in, ortet__authority_load(&loaded, spent, &in->cause))) {
-        ortet__authority_release(box->settings.granted);
-        box->settings.granted = loaded;
-        ortet__calls_grant(ortet__gate_calls(box->gate), loaded);
+        ortet__regrant(box, loaded);
     }
     ortet_value_free(spent);
 }
@@ -242,7 +237,7 @@ static void replay_change(ortet_replay *self, record_kind kind, uint64_t number)
     } else if (kind == RECORD_BUDGETS) {
         replay_budgets(self, who->box);
     } else if (kind == RECORD_ABANDON) {
-        if (run_spec_of(&who->box->run))
+        if (run_spec_of(ortet__run_of(who->box)))
             ortet__abandon(who->box);
     } else if (kind == RECORD_FORGET) {
         if (!anchor_forget_memory(&who->anchor))

@@ -59,12 +59,12 @@ static void read_run(recorded_run *out, ortet_replay *self, actor *who) {
         return;
     }
     bool is_applied = out->flags & RUN_APPLIED, resumes = out->flags & RUN_RESUMED;
-    if (!is_applied && resumes != run_is_paused(&box->run))
+    if (!is_applied && resumes != run_is_paused(ortet__run_of(box)))
         ortet__refuse(in, "its pauses and resumes do not match");
     else if (is_applied || !resumes)
         out->spec = ortet__spec_read(in, from, guest_of(target));
     if (out->spec)
-        spec_begin_under(out->spec, &box->settings.limits);
+        spec_begin_under(out->spec, ortet_sandbox_limits(box));
     read_calls(out, in, who);
     out->stats.tool_calls = table_made(&out->table);
 }
@@ -86,9 +86,9 @@ static void describe_run(ortet_replay *self, const recorded_run *recorded, const
 
 static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
     ortet_sandbox *box = who->box;
-    ortet__result_read(&self->shown.result, &self->in, &box->settings.limits, recorded->left,
+    ortet__result_read(&self->shown.result, &self->in, ortet_sandbox_limits(box), recorded->left,
                        recorded->flags & RUN_PAUSED, &recorded->table);
-    if (run_spec_of(&box->run))
+    if (run_spec_of(ortet__run_of(box)))
         ortet__abandon(box);
     if (self->in.status || !(recorded->flags & RUN_HAS_STATE) ||
         !ortet__unpack_check(&self->in, ortet__settle(box, &self->in.cause)))
@@ -98,7 +98,7 @@ static void apply(ortet_replay *self, actor *who, recorded_run *recorded) {
         ortet__world_unpack(&after->state, &self->in, &who->anchor->state, &self->guests);
     else
         unpack_out_of_memory(&self->in);
-    file_watch watch = {.before = ortet__kernel_world(box->kernel)->files};
+    file_watch watch = {.before = ortet__kernel_world(ortet__kernel_of(box))->files};
     if (!self->in.status &&
         !ortet__result_list_changes(self->shown.result, &watch, &after->state.files))
         unpack_out_of_memory(&self->in);
@@ -194,15 +194,15 @@ static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_er
     bool resumes = recorded->flags & RUN_RESUMED;
     ortet_status status = ortet__settle(box, err);
     if (!status && recorded->spec)
-        status = ortet__guest_load(box->settings.runtime, recorded->spec->target,
-                                   box->settings.limits.fuel != 0, err);
+        status = ortet__guest_load(ortet__settings_of(box)->runtime, recorded->spec->target,
+                                   ortet__settings_of(box)->limits.fuel != 0, err);
     if (!status && !resumes)
         status = ortet__take_checkpoint(box, recorded->flags & RUN_PAUSED, err);
     if (status)
         return status;
-    ortet__run_take_up(&box->run, recorded->spec, recorded->left);
+    ortet__run_take_up(box, recorded->spec, recorded->left);
     recorded->spec = NULL;
-    ortet__gate_take_table(box->gate, &recorded->table);
+    ortet__gate_take_table(ortet__gate_of(box), &recorded->table);
     return ORTET_OK;
 }
 
@@ -224,24 +224,23 @@ static uint64_t show_overflow(const ortet_replay *self, const struct kernel *ker
 
 static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box, ortet_span events,
                          uint8_t flags) {
-    struct kernel *kernel = box->kernel;
-    event_log *log = ortet__gate_log(box->gate);
+    struct kernel *kernel = ortet__kernel_of(box);
+    event_log *log = ortet__gate_log(ortet__gate_of(box));
     ortet_error *err = &self->in.cause;
     /* The run's own event log stays whole, for its history and for forks of its pause. */
     ortet_status status =
         ortet__log_continue(log, events, !(flags & RUN_PAUSED)) ? ORTET_OK : FAIL_NOMEM(err);
-    ortet__gate_set_wait(box->gate, 0, false);
+    ortet__gate_set_wait(ortet__gate_of(box), 0, false);
     if (!status && !(flags & RUN_RESUMED))
-        status = ortet__spec_begin(box, run_spec_of(&box->run), false, err);
+        status = ortet__spec_begin(box, run_spec_of(ortet__run_of(box)), false, err);
     uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
     *out = JOB_PREEMPTED;
-    box->compiles_commands = self->consent;
-    box->settings.owner->left_slots = true;
+    ortet__settings_of(box)->owner->left_slots = true;
     ortet__job_set_shows_overflow(kernel,
                                   self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED)));
     for (size_t overflows = 0; !status && *out == JOB_PREEMPTED && clock_now() < deadline;) {
-        status =
-            ortet__drive(out, kernel, &box->settings.runtime->timer, &box->alarm, deadline, err);
+        status = ortet__drive(out, kernel, &ortet__settings_of(box)->runtime->timer,
+                              ortet__alarm_of(box), deadline, err);
         deadline = time_add(deadline, ortet__job_loading(kernel));
         if (!status && *out == JOB_OUTPUT) {
             deadline = time_add(deadline, show_overflow(self, kernel, !overflows++));
@@ -276,16 +275,16 @@ static void repeat(ortet_replay *self, ortet_sandbox *box, recorded_run *recorde
     job_state state = JOB_PREEMPTED;
     in->status = take_up(box, recorded, &in->cause);
     uint64_t began = clock_now();
-    size_t whole = log_events(ortet__gate_log(box->gate))->length + events.length;
+    size_t whole = log_events(ortet__gate_log(ortet__gate_of(box)))->length + events.length;
     if (!in->status)
         in->status = play(&state, self, box, events, recorded->flags);
     if (!in->status)
-        check_events(self, box->gate, events, whole, state, pauses);
-    ortet__run_rest(&box->run, pauses, clock_now() - began);
+        check_events(self, ortet__gate_of(box), events, whole, state, pauses);
+    ortet__run_rest(box, pauses, clock_now() - began);
     if (!in->status)
         in->status = ortet__result_new(&self->shown.result, box, state, &in->cause);
     if (!in->status)
-        check_output(self, ortet__job_report(box->kernel), &sums);
+        check_output(self, ortet__job_report(ortet__kernel_of(box)), &sums);
     if (!in->status && !pauses)
         ortet__conclude(box);
 }
@@ -294,7 +293,8 @@ void ortet__replay_run(ortet_replay *self, actor *who) {
     recorded_run recorded;
     read_run(&recorded, self, who);
     if (!self->in.status)
-        describe_run(self, &recorded, recorded.spec ? recorded.spec : run_spec_of(&who->box->run));
+        describe_run(self, &recorded,
+                     recorded.spec ? recorded.spec : run_spec_of(ortet__run_of(who->box)));
     if (!self->in.status && (recorded.flags & RUN_APPLIED))
         apply(self, who, &recorded);
     else if (!self->in.status)

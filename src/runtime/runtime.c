@@ -112,6 +112,10 @@ ortet_status ortet__runtime_engine(engine **out, ortet_runtime *self, bool count
     return ORTET_OK;
 }
 
+size_t ortet_runtime_live(const ortet_runtime *runtime) {
+    return runtime ? runtime->live : 0;
+}
+
 const ortet_guest_info *ortet_runtime_guest(const ortet_runtime *runtime, size_t index) {
     const guest *each = runtime ? runtime->guests : NULL;
     for (; each && index > 0; index--)

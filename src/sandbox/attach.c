@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "packages/packages.h"
+#include "sandbox/private.h"
 
 ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *given,
                                   ortet_error *err) {

@@ -2,7 +2,7 @@
 
 #include "base/value.h"
 #include "sandbox/history.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 #include "world/parked.h"
 
 /* The spec keeps the names, so a rollback repeats the run only once. */
@@ -40,7 +40,7 @@ static ortet_status list_processes(ortet_value **out, ortet_sandbox *box, ortet_
     if (status)
         return status;
     buffer list = {0};
-    ortet__parked_list(&list, box->run.spec ? &history_start(&box->history)->state
+    ortet__parked_list(&list, box->run.spec ? &ortet__history_start(box)->state
                                             : ortet__kernel_world(box->kernel));
     return ortet__wire_finish(out, &list, err);
 }

@@ -2,7 +2,7 @@
 
 #include "base/value.h"
 #include "runtime/bytecode_cache.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 
 #define COMPILE "__import__('_ortet').marshal_source(source)"
 #define MOST_TIME (20 * SECOND)

@@ -15,7 +15,7 @@
 #include "runtime/load.h"
 #include "runtime/programs.h"
 #include "sandbox/files.h"
-#include "sandbox/recorder.h"
+#include "sandbox/private.h"
 
 #define COMMANDS_FOLDER "/usr/local/bin"
 #define SYSTEM_GUEST "shell"

@@ -7,7 +7,7 @@
 #include "packages/importable.h"
 #include "policy/authority.h"
 #include "runtime/dialect.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 #include "store/store.h"
 
 enum { MOST_LISTED_FILES = 40, MOST_LISTED_PACKAGES = 100 };

@@ -8,7 +8,7 @@
 #include "base/value.h"
 #include "sandbox/files.h"
 #include "sandbox/history.h"
-#include "sandbox/recorder.h"
+#include "sandbox/private.h"
 #include "vfs/glob.h"
 #include "vfs/walk.h"
 
@@ -103,7 +103,7 @@ static ortet_status look_and_note(ortet_sandbox *box, file_action *act, file_cal
         recorder_of(box)->file_change(box);
         draft.baselines = files->baselines;
         files->baselines = noted;
-        ortet__history_leave_gap(&box->history);
+        ortet__history_leave_gap(box);
     }
     ortet__vfs_release(&draft);
     return status;
@@ -126,7 +126,7 @@ static void keep(ortet_sandbox *box, vfs draft) {
         recorder_of(box)->flush(box);
     }
     ortet__vfs_release(&before);
-    ortet__history_leave_gap(&box->history);
+    ortet__history_leave_gap(box);
 }
 
 /* Works on a copy, so that a failure changes nothing. */

@@ -7,7 +7,7 @@
 #include "kernel/drive.h"
 #include "runtime/load.h"
 #include "sandbox/pause.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 #include "sandbox/spec.h"
 
 /* A checkpoint is due once repeating the history would take this long, or longer than the last
@@ -35,9 +35,13 @@ void ortet__history_clear(struct history *self) {
     self->has_gap = false;
 }
 
-void ortet__history_leave_gap(struct history *self) {
-    ortet__history_clear(self);
-    self->has_gap = true;
+checkpoint *ortet__history_start(const ortet_sandbox *box) {
+    return box->history.start;
+}
+
+void ortet__history_leave_gap(ortet_sandbox *box) {
+    ortet__history_clear(&box->history);
+    box->history.has_gap = true;
 }
 
 void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
@@ -47,7 +51,7 @@ void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
     history->repeat_cost += cost;
     /* A large spec would only be dropped at the next checkpoint, which is due anyway. */
     if (log_has_gap(log) || history->bytes > MOST_HISTORY_BYTES) {
-        ortet__history_leave_gap(history);
+        ortet__history_leave_gap(box);
         ortet__spec_free(done);
         return;
     }

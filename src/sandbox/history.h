@@ -15,9 +15,8 @@ struct history {
     bool stale;   /* the kernel is not loaded; it is brought up to date on next use */
 };
 
-static inline checkpoint *history_start(const struct history *self) {
-    return self->start;
-}
+/* The last checkpoint. */
+checkpoint *ortet__history_start(const ortet_sandbox *box);
 
 /* Loads the kernel if it is stale. */
 ortet_status ortet__settle(ortet_sandbox *box, ortet_error *err);
@@ -37,7 +36,7 @@ void ortet__roll_back(ortet_sandbox *box);
 void ortet__history_clear(struct history *self);
 
 /* The state has changed outside any run, so only a checkpoint can keep it. */
-void ortet__history_leave_gap(struct history *self);
+void ortet__history_leave_gap(ortet_sandbox *box);
 
 /* Makes `start`, which it takes, the sandbox's whole state. */
 void ortet__history_restart(ortet_sandbox *box, checkpoint *start);

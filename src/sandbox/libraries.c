@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "packages/packages.h"
-#include "sandbox/recorder.h"
+#include "sandbox/private.h"
 #include "world/libraries.h"
 
 ortet_status ortet__offer_wheel(void *owner, const char *file_name, ortet_span wheel,

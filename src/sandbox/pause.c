@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "sandbox/history.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 #include "sandbox/spec.h"
 
 void ortet__pause_leave(struct run *self) {
@@ -76,7 +76,9 @@ static void allow_limits(run_spec *spec, const ortet_limits *limits) {
     spec->fuel = limits->fuel ? max_u64(spec->fuel, limits->fuel) : 0;
 }
 
-void ortet__pause_rebound(struct run *self, const ortet_limits *limits) {
+void ortet__pause_rebound(ortet_sandbox *box) {
+    struct run *self = &box->run;
+    const ortet_limits *limits = &box->settings.limits;
     spec_begin_under(self->spec, limits);
     spec_begin_under(self->frozen->spec, limits);
 }

@@ -29,7 +29,8 @@ bool ortet__pause_list(ortet_sandbox *box);
 /* The run is no longer paused. */
 void ortet__pause_leave(struct run *self);
 
-/* Has the paused run count as begun under `limits`. */
-void ortet__pause_rebound(struct run *self, const ortet_limits *limits);
+/* Has the paused run count as begun under the sandbox's own limits. It must have its own copy of
+ * the pause, as a fork with no grants to share has. */
+void ortet__pause_rebound(ortet_sandbox *box);
 
 #endif

@@ -47,8 +47,4 @@ typedef struct recorder_methods {
     void (*end)(ortet_sandbox *box);
 } recorder_methods;
 
-static inline const recorder_methods *recorder_of(const ortet_sandbox *box) {
-    return box->settings.runtime->recorder;
-}
-
 #endif

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "sandbox/files.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 
 enum { MOST_FIELD_BYTES = 16 << 20 };
 

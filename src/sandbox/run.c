@@ -8,7 +8,7 @@
 #include "sandbox/background.h"
 #include "sandbox/history.h"
 #include "sandbox/pause.h"
-#include "sandbox/recorder.h"
+#include "sandbox/private.h"
 #include "sandbox/result.h"
 #include "sandbox/spec.h"
 #include "sandbox/translator.h"
@@ -47,16 +47,17 @@ void ortet__run_clear(struct run *self) {
     *self = (struct run){0};
 }
 
-void ortet__run_take_up(struct run *self, run_spec *spec, allowance left) {
+void ortet__run_take_up(ortet_sandbox *box, run_spec *spec, allowance left) {
+    struct run *self = &box->run;
     if (spec)
         self->spec = spec;
     ortet__pause_leave(self);
     self->left = left;
 }
 
-void ortet__run_rest(struct run *self, bool is_paused, uint64_t busy) {
-    self->is_paused = is_paused;
-    self->busy += busy;
+void ortet__run_rest(ortet_sandbox *box, bool is_paused, uint64_t busy) {
+    box->run.is_paused = is_paused;
+    box->run.busy += busy;
 }
 
 /* For a run that ends with no result. */
@@ -70,6 +71,12 @@ static void start_clocks(ortet_sandbox *box) {
     run->began = clock_now();
     run->deadline = time_add(run->began, run->left.running);
     ortet__gate_start_clock(box->gate, run->began);
+}
+
+static void forget_interrupts(ortet_sandbox *box) {
+    box->interrupted = false;
+    if (box->is_cancelled)
+        box->interrupted = true;
 }
 
 /* The guest that runs the request's language. */
@@ -100,7 +107,7 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
     if (!(request->timeout >= 0))
         return FAIL(err, ORTET_INVALID, "the timeout must be a number of seconds above 0");
-    box->interrupted = false;
+    forget_interrupts(box);
     const struct settings *settings = &box->settings;
     double timeout = request->timeout > 0 ? request->timeout : settings->limits.timeout;
     guest *target = box->compiler;
@@ -143,7 +150,7 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
     if (!run->is_paused || (count && !decisions))
         return FAIL(err, ORTET_INVALID, "%s",
                     run->is_paused ? "the decisions are NULL" : "no run is paused");
-    box->interrupted = false;
+    forget_interrupts(box);
     ortet_status status = ortet__settle(box, err);
     if (!status)
         status = recorder_of(box)->prepare(box, run->spec->target, err);
@@ -287,6 +294,17 @@ static bool serve_calls(ortet_event *out, bool *is_busy, ortet_sandbox *box, uin
     return true;
 }
 
+/* A host that waits on a timer or an input of its own hears nothing of a transfer's sockets. It is
+ * told to come back soon, less so as the run goes on. */
+static uint64_t time_for_transfers(ortet_sandbox *box, ortet_event_kind kind, uint64_t now) {
+    bool hears = box->run.hears_transfers && kind == ORTET_EVENT_SLEEP;
+    uint64_t poll = min_u64(FIRST_POLL + (now - box->run.began) / 32, LAST_POLL);
+    wait_set transfers;
+    wait_init(&transfers, hears ? NEVER : now + poll);
+    ortet__calls_await(&transfers, ortet__gate_calls(box->gate));
+    return time_until(transfers.deadline, now);
+}
+
 static void report_wait(ortet_event *out, ortet_sandbox *box, job_state state, bool is_busy,
                         uint64_t now) {
     const struct run *run = &box->run;
@@ -298,9 +316,8 @@ static void report_wait(ortet_event *out, ortet_sandbox *box, job_state state, b
         wait = run->left.waiting;
     if (state == JOB_WAITING || ortet__job_is_crowded(box->kernel))
         wait = min_u64(wait, time_until(ortet__gate_wake_at(gate), now));
-    /* Nothing signals a transfer's progress, so it is polled, more slowly as the run goes on. */
-    if (ortet__calls_are_fetching(ortet__gate_calls(box->gate)))
-        wait = min_u64(wait, min_u64(FIRST_POLL + (now - run->began) / 32, LAST_POLL));
+    if (ortet_is_transferring(box))
+        wait = min_u64(wait, time_for_transfers(box, out->kind, now));
     out->wait = box->interrupted || is_busy ? 0 : time_to_seconds(wait);
 }
 

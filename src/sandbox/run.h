@@ -22,6 +22,7 @@ struct run {
     uint64_t busy;          /* time spent in the guest */
     uint64_t waiting_since; /* for the host, while the deadline stands still; or 0 */
     bool wait_is_charged;
+    bool hears_transfers;    /* the host has waited through ortet_sleep or the descriptor */
     ortet_failure_kind stop; /* why it was told to stop, or 0 */
     uint64_t kill_at, grace_left;
     bool is_closing; /* its time is up, but only background processes are left */
@@ -60,8 +61,8 @@ static inline uint64_t run_cpu_left(const struct run *self, const ortet_limits *
 
 /* For a replay, which drives the job itself. The first takes `spec`, which is NULL to go on from a
  * pause. The second says how the job came to rest, after `busy` time. */
-void ortet__run_take_up(struct run *self, run_spec *spec, allowance left);
-void ortet__run_rest(struct run *self, bool is_paused, uint64_t busy);
+void ortet__run_take_up(ortet_sandbox *box, run_spec *spec, allowance left);
+void ortet__run_rest(ortet_sandbox *box, bool is_paused, uint64_t busy);
 
 /* Ends the run in progress, and keeps what it did. */
 void ortet__conclude(ortet_sandbox *box);

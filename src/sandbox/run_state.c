@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "kernel/report_state.h"
+#include "sandbox/private.h"
 #include "sandbox/result.h"
 #include "sandbox/spec.h"
 #include "world/state.h"

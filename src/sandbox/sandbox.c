@@ -8,7 +8,7 @@
 #include "sandbox/history.h"
 #include "sandbox/libraries.h"
 #include "sandbox/pause.h"
-#include "sandbox/recorder.h"
+#include "sandbox/private.h"
 #include "sandbox/run.h"
 
 enum { IN_USE = 1, DOOMED = 2 };
@@ -169,6 +169,44 @@ ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
 
 const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
     return box ? &box->settings.limits : NULL;
+}
+
+const struct settings *ortet__settings_of(const ortet_sandbox *box) {
+    return &box->settings;
+}
+
+const struct run *ortet__run_of(const ortet_sandbox *box) {
+    return &box->run;
+}
+
+struct kernel *ortet__kernel_of(const ortet_sandbox *box) {
+    return box->kernel;
+}
+
+struct gate *ortet__gate_of(const ortet_sandbox *box) {
+    return box->gate;
+}
+
+alarm_clock *ortet__alarm_of(ortet_sandbox *box) {
+    return &box->alarm;
+}
+
+atomic_bool *ortet__interrupt_of(ortet_sandbox *box) {
+    return &box->interrupted;
+}
+
+trace **ortet__trace_of(ortet_sandbox *box) {
+    return &box->recording;
+}
+
+void ortet__regrant(ortet_sandbox *box, authority *granted) {
+    ortet__authority_release(box->settings.granted);
+    box->settings.granted = granted;
+    ortet__calls_grant(ortet__gate_calls(box->gate), granted);
+}
+
+void ortet__consent_to_commands(ortet_sandbox *box) {
+    box->compiles_commands = true;
 }
 
 /* Makes `history.start`, and `*paused` if it is not NULL, the sandbox's whole state. */

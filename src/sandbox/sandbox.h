@@ -2,11 +2,9 @@
 #ifndef ORTET_SANDBOX_SANDBOX_H
 #define ORTET_SANDBOX_SANDBOX_H
 
-#include "base/wakeup.h"
 #include "sandbox/history.h"
 #include "sandbox/run.h"
 #include "sandbox/settings.h"
-#include "vfs/watch.h"
 
 /* A part in a journal; see recorder.h. */
 typedef struct trace trace;
@@ -16,24 +14,7 @@ struct ortet_files {
     ortet_snapshot *snapshot;
 };
 
-struct ortet_sandbox {
-    atomic_uint use; /* IN_USE, DOOMED */
-    struct settings settings;
-    struct gate *gate; /* these two lie in the same allocation */
-    struct kernel *kernel;
-    struct history history;
-    struct run run;
-    file_watch watch; /* since the run began */
-    alarm_clock alarm;
-    atomic_bool interrupted;
-    wakeup wakeup;          /* under the runtime's lock */
-    bool compiles_commands; /* a replay has consent for the modules in its files */
-    guest *compiler;        /* if it is set, what runs in place of the request's language */
-    map_node *offered;      /* see libraries.h */
-    ortet_files files;
-    trace *recording; /* may be NULL */
-};
-
+/* An immutable value, whose parts src/format writes and reads. */
 struct ortet_snapshot {
     struct settings settings;
     checkpoint *saved;
@@ -42,6 +23,23 @@ struct ortet_snapshot {
     trace *recording;               /* may be NULL */
     _Atomic uint64_t world_hash[2]; /* zeros until it has served as a base */
 };
+
+/* A sandbox's parts, for the layers that record it or drive its kernel themselves. Each stays where
+ * it is for the sandbox's life. */
+const struct settings *ortet__settings_of(const ortet_sandbox *box);
+const struct run *ortet__run_of(const ortet_sandbox *box);
+struct kernel *ortet__kernel_of(const ortet_sandbox *box);
+struct gate *ortet__gate_of(const ortet_sandbox *box);
+alarm_clock *ortet__alarm_of(ortet_sandbox *box);
+atomic_bool *ortet__interrupt_of(ortet_sandbox *box);
+
+/* The place of its part in a journal, which holds NULL unless it is recorded. */
+trace **ortet__trace_of(ortet_sandbox *box);
+
+/* For a replay. The first takes `granted`, in place of the sandbox's grants and budgets. The second
+ * lets it compile the modules in its files. */
+void ortet__regrant(ortet_sandbox *box, authority *granted);
+void ortet__consent_to_commands(ortet_sandbox *box);
 
 /* Public functions hold the sandbox between these two. Leaving may free it. */
 

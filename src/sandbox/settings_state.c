@@ -38,10 +38,8 @@ static uint64_t within(uint64_t wanted, uint64_t most) {
     return wanted && most ? min_u64(wanted, most) : max_u64(wanted, most);
 }
 
-ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
-    static const ortet_limits no_bounds = {.timeout = 1e300, .tool_wait = 1e301};
-    if (!most)
-        most = &no_bounds;
+/* What comes before the environment, with its limits lowered to `most`. */
+static struct settings read_head(reader *in, const ortet_limits *most) {
     ortet_limits limits = *most;
     double timeout = read_double(in), wait = read_double(in);
     double longest_wait = tool_wait_of(most, most->timeout);
@@ -56,36 +54,36 @@ ortet_limits ortet__stored_limits(reader *in, const ortet_limits *most) {
     limits.disk = within(reader_u64(in), most->disk);
     limits.tool_calls = (uint32_t)within(reader_u64(in), most->tool_calls);
     limits.processes = (uint32_t)within(reader_u64(in), most->processes);
-    reader ahead = *in;
-    (void)reader_take(&ahead, 3 * sizeof(uint64_t));
-    double cpu = reader_u8(&ahead) & LIMITS_CPU ? read_double(&ahead) : 0;
+    struct settings head = {.limits = limits, .random.seed = reader_u64(in)};
+    head.random.epoch = reader_u64(in);
+    head.env_epoch = reader_u64(in);
+    uint8_t flags = reader_u8(in);
+    head.random.seeded = flags & SEEDED;
+    double cpu = flags & LIMITS_CPU ? read_double(in) : 0;
     if (cpu > 0 && (most->cpu == 0 || cpu < most->cpu))
-        limits.cpu = cpu;
-    return limits;
+        head.limits.cpu = cpu;
+    return head;
+}
+
+ortet_limits ortet__stored_limits(reader in) {
+    return read_head(&in, &(ortet_limits){.timeout = 1e300, .tool_wait = 1e301}).limits;
 }
 
 void ortet__settings_read(struct settings *out, unpacker *in, reader *from,
                           ortet_runtime *runtime) {
     *out = (struct settings){0};
-    ortet_limits limits = ortet__stored_limits(from, &in->most);
-    randomness random = {.seed = reader_u64(from)};
-    random.epoch = reader_u64(from);
-    uint64_t env_epoch = reader_u64(from);
-    uint8_t flags = reader_u8(from);
-    random.seeded = flags & SEEDED;
-    if (flags & LIMITS_CPU)
-        (void)read_double(from);
+    struct settings head = read_head(from, &in->most);
     ortet_span stored_env = reader_sized(from);
     ortet_value *env = NULL;
     if (from->failed)
         ortet__refuse(in, "its settings are malformed");
     if (!in->status && stored_env.length)
         (void)ortet__unpack_check(in, ortet__wire_read(&env, stored_env, &in->cause));
-    ortet_options options = {.size = sizeof options, .limits = &limits, .env = env};
+    ortet_options options = {.size = sizeof options, .limits = &head.limits, .env = env};
     if (!in->status &&
         ortet__unpack_check(in, ortet__settings_derive(out, runtime, NULL, &options, &in->cause))) {
-        out->random = random;
-        out->env_epoch = env_epoch;
+        out->random = head.random;
+        out->env_epoch = head.env_epoch;
     }
     ortet_value_free(env);
 }

@@ -7,7 +7,7 @@
 #include "base/value.h"
 #include "http/url.h"
 #include "kernel/drive.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 
 enum { MOST_CODE_BYTES = 64 << 20, MOST_TEXT_BYTES = 8 << 20, LEAST_TEXT_BYTES = 16 << 10 };
 

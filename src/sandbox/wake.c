@@ -1,11 +1,23 @@
 /* What may reach a run from any thread: interrupts and the host's replies. */
 #include "base/clock.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
+
+static void list_transfers(wait_set *out, ortet_sandbox *box, uint64_t deadline) {
+    wait_init(out, deadline);
+    ortet__calls_await(out, ortet__gate_calls(box->gate));
+    box->run.hears_transfers = true;
+}
 
 void ortet_sleep(ortet_sandbox *box, double seconds) {
-    if (box)
-        ortet__wakeup_sleep(&box->wakeup, &box->settings.runtime->guard,
-                            time_add(clock_now(), time_from_seconds(seconds)));
+    if (!box)
+        return;
+    wait_set transfers;
+    list_transfers(&transfers, box, time_add(clock_now(), time_from_seconds(seconds)));
+    ortet__wakeup_sleep(&box->wakeup, &box->settings.runtime->guard, &transfers);
+}
+
+bool ortet_is_transferring(ortet_sandbox *box) {
+    return box && ortet__calls_are_fetching(ortet__gate_calls(box->gate));
 }
 
 ortet_status ortet_wake_descriptor(int *out, ortet_sandbox *box, ortet_error *err) {
@@ -16,7 +28,10 @@ ortet_status ortet_wake_descriptor(int *out, ortet_sandbox *box, ortet_error *er
     if (!box->run.spec || box->run.is_paused) {
         status = FAIL(err, ORTET_INVALID, "no run is in progress");
     } else {
-        int failure = ortet__wakeup_begin_polling(out, &box->wakeup, &box->settings.runtime->guard);
+        wait_set transfers;
+        list_transfers(&transfers, box, NEVER);
+        int failure = ortet__wakeup_begin_polling(out, &box->wakeup, &box->settings.runtime->guard,
+                                                  &transfers);
         status = failure ? FAIL_OS(err, failure, "cannot make a descriptor to poll") : ORTET_OK;
     }
     ortet__leave(box);

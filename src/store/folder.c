@@ -304,8 +304,7 @@ static int list(const folder_store *self, store_request *request) {
     return failure;
 }
 
-static bool ask_folder(store_backend *backend, store_request *request, uint64_t wait) {
-    (void)wait;
+static bool ask_folder(store_backend *backend, store_request *request) {
     const folder_store *self = (folder_store *)backend;
     int failure = request->verb == STORE_GET   ? get(self, request)
                   : request->verb == STORE_PUT ? change(self, request)

@@ -78,8 +78,7 @@ static void change_memory(memory_store *self, store_request *request, ortet_span
     }
 }
 
-static bool ask_memory(store_backend *backend, store_request *request, uint64_t wait) {
-    (void)wait;
+static bool ask_memory(store_backend *backend, store_request *request) {
     memory_store *self = (memory_store *)backend;
     ortet_span key = ortet_text(request->key);
     lock_take(&self->guard);
@@ -153,8 +152,7 @@ static bool change_hosted(const ortet_store_source *source, store_request *reque
     return false;
 }
 
-static bool ask_host(store_backend *backend, store_request *request, uint64_t wait) {
-    (void)wait;
+static bool ask_host(store_backend *backend, store_request *request) {
     const ortet_store_source *source = &((hosted_store *)backend)->source;
     ortet_error said = {0};
     bool done = false;

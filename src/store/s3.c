@@ -577,15 +577,15 @@ static void abandon(store_backend *backend, store_request *request) {
     request->progress = NULL;
 }
 
-/* Sleeps for at most `wait`. True if the next attempt was due already. */
-static bool is_due(const s3_progress *now, uint64_t wait) {
-    uint64_t left = time_until(now->send_at, clock_now()), pause = min_u64(left, wait);
-    if (pause)
-        (void)nanosleep(&(struct timespec){(time_t)(pause / SECOND), (long)(pause % SECOND)}, NULL);
-    return !left;
+static void await(wait_set *out, const store_request *request) {
+    const s3_line *line = request->progress;
+    if (line->now.send_at)
+        wait_until(out, line->now.send_at);
+    else
+        ortet__multi_await(out, &line->transfer.multi);
 }
 
-static bool advance(store_backend *backend, store_request *request, uint64_t wait) {
+static bool advance(store_backend *backend, store_request *request) {
     s3_store *self = (s3_store *)backend;
     s3_line *line = request->progress;
     if (!line) {
@@ -595,13 +595,13 @@ static bool advance(store_backend *backend, store_request *request, uint64_t wai
         begin(self, &line->now, request);
     }
     if (line->now.send_at) {
-        if (!is_due(&line->now, wait))
+        if (clock_now() < line->now.send_at)
             return false;
         line->now.send_at = 0;
         prepare(self, line, request);
     }
     bool is_over = request->failure.status ||
-                   (ortet__fetch_advance(&line->transfer, wait) && conclude(self, line, request));
+                   (ortet__fetch_advance(&line->transfer) && conclude(self, line, request));
     if (!is_over && !request->failure.status)
         return false;
     abandon(backend, request);
@@ -669,10 +669,11 @@ ortet_status ortet_store_new_s3(ortet_store **out, const ortet_s3_options *optio
     s3_store *self = malloc(sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    *self = (s3_store){.backend = {.advance = advance, .abandon = abandon, .destroy = destroy},
-                       .timeout = given.timeout > 0 ? given.timeout : DEFAULT_TIMEOUT,
-                       .attempts = given.attempts ? given.attempts : DEFAULT_ATTEMPTS,
-                       .page_size = given.page_size ? given.page_size : DEFAULT_PAGE_SIZE};
+    *self = (s3_store){
+        .backend = {.advance = advance, .await = await, .abandon = abandon, .destroy = destroy},
+        .timeout = given.timeout > 0 ? given.timeout : DEFAULT_TIMEOUT,
+        .attempts = given.attempts ? given.attempts : DEFAULT_ATTEMPTS,
+        .page_size = given.page_size ? given.page_size : DEFAULT_PAGE_SIZE};
     ortet__lock_init(&self->guard);
     status = configure(self, &given, err);
     if (!status)

@@ -251,11 +251,11 @@ void ortet__store_begin(store_operation *out, ortet_store *store, store_verb ver
     }
 }
 
-bool ortet__store_advance(store_operation *self, uint64_t wait) {
+bool ortet__store_advance(store_operation *self) {
     store_backend *backend = self->store->backend;
     store_request *request = &self->request;
     do {
-        if (!backend->advance(backend, request, wait))
+        if (!backend->advance(backend, request))
             return false;
     } while (self->prefix && !request->failure.status && next_range(self));
     if (request->verb == STORE_LIST && !request->failure.status)
@@ -263,6 +263,13 @@ bool ortet__store_advance(store_operation *self, uint64_t wait) {
     if (request->data.failed)
         (void)FAIL_NOMEM(&request->failure);
     return true;
+}
+
+void ortet__store_await(wait_set *out, const store_operation *self) {
+    if (self->request.progress)
+        self->store->backend->await(out, &self->request);
+    else
+        wait_until(out, 0);
 }
 
 void ortet__store_outcome(buffer *out, const store_operation *self) {
@@ -320,7 +327,10 @@ static ortet_status perform(store_operation *out, ortet_store *store, store_requ
                        asked.verb == STORE_LIST ? ORTET_VALUE_MAX_BYTES / 2 : UINT64_MAX);
     out->request.change = asked.change;
     out->request.expected = expected;
-    while (!ortet__store_advance(out, SECOND)) {
+    while (!ortet__store_advance(out)) {
+        wait_set next = {.deadline = NEVER};
+        ortet__store_await(&next, out);
+        ortet__wait(&next);
     }
     if (err && out->request.failure.status)
         *err = out->request.failure;

@@ -6,6 +6,7 @@
 
 #include "base/denial.h"
 #include "base/ref.h"
+#include "base/wait_set.h"
 
 enum { MAX_KEY = 1024 };
 
@@ -33,9 +34,11 @@ typedef struct store_request {
 typedef struct store_backend {
     refcount refs;
     const char *endpoint; /* see ortet_store_endpoint */
-    /* True once the request is over. It may spend up to `wait` on waiting for the network. */
-    bool (*advance)(struct store_backend *self, store_request *request, uint64_t wait);
-    void (*abandon)(struct store_backend *self, store_request *request); /* if it has `progress` */
+    /* True once the request is over. It never waits for the network. */
+    bool (*advance)(struct store_backend *self, store_request *request);
+    /* These two are for a request that has `progress`. The first adds what it waits for. */
+    void (*await)(wait_set *out, const store_request *request);
+    void (*abandon)(struct store_backend *self, store_request *request);
     void (*destroy)(struct store_backend *self);
 } store_backend;
 
@@ -73,7 +76,10 @@ void ortet__store_begin(store_operation *out, ortet_store *store, store_verb ver
                         ortet_span value, uint64_t most);
 
 /* True once it is over. A list's keys are then in order, with none twice. */
-bool ortet__store_advance(store_operation *self, uint64_t wait);
+bool ortet__store_advance(store_operation *self);
+
+/* Adds what it waits for. */
+void ortet__store_await(wait_set *out, const store_operation *self);
 
 /* Adds the wire form of a finished operation's value: bytes, a list of strings, or none. */
 void ortet__store_outcome(buffer *out, const store_operation *self);

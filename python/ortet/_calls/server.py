@@ -56,14 +56,14 @@ _RELAYED = (Place.USUAL, Place.WORKER)
 
 
 class Handler:
-    """A tool, or with `step` a step of that name."""
+    """A tool or a step."""
 
-    __slots__ = ("function", "place", "step")
+    __slots__ = ("function", "name", "place")
 
-    def __init__(self, function: Callable[..., Any], place: Place, step: str) -> None:
+    def __init__(self, function: Callable[..., Any], place: Place, name: str) -> None:
         self.function = function
         self.place = place
-        self.step = step
+        self.name = name
 
 
 def _joined(sent: Any, function: object, is_step: bool) -> dict[str, Any]:
@@ -176,7 +176,7 @@ class Server:
             args = _joined(args, handler.function, is_step=not isinstance(question, CallEvent))
         if isinstance(question, CallEvent):
             return handler.function(**args)
-        return handler.function(Call(question.id, question.tool, args, step=handler.step))
+        return handler.function(Call(question.id, question.tool, args, step=handler.name))
 
     def perform(self, question: Question) -> None:
         try:

@@ -48,14 +48,12 @@ class Step(Record):
         self._fill(check=check, name=name, tools=tools, inline=inline)
 
 
-def _handler(
-    function: Callable[..., Any], awaits: bool, inline: bool | None, step: str = ""
-) -> Handler:
+def _handler(function: Callable[..., Any], awaits: bool, inline: bool | None, name: str) -> Handler:
     if awaits:
-        return Handler(function, Place.LOOP, step)
+        return Handler(function, Place.LOOP, name)
     if inline is None:
-        return Handler(function, Place.USUAL, step)
-    return Handler(function, Place.CALLER if inline else Place.WORKER, step)
+        return Handler(function, Place.USUAL, name)
+    return Handler(function, Place.CALLER if inline else Place.WORKER, name)
 
 
 def _approver(approve: Check | None) -> Handler:
@@ -118,7 +116,7 @@ class Grants:
         tools: tuple[Tool, ...] = self._parts.get("tools", ())
         steps: tuple[Step, ...] = self._parts.get("steps", ())
         self.handlers: dict[type, list[Handler]] = {
-            _core.CallEvent: [_handler(tool._invoke, tool._awaits, tool.inline) for tool in tools],
+            _core.CallEvent: [_handler(t._invoke, t._awaits, t.inline, t.name) for t in tools],
             _core.CheckEvent: [
                 *(_handler(s.check, is_async(s.check), s.inline, s.name) for s in steps),
                 _approver(self._parts.get("approve")),
@@ -154,5 +152,5 @@ class Grants:
                 secrets.setdefault(origin, {})[header] = value
         return options
 
-    def server(self, run: _core.Run, *on_loop: Any) -> Server:
-        return Server(run, self.handlers, *on_loop)
+    def server(self, kind: type[Server] | None, run: _core.Run, *on_loop: Any) -> Server:
+        return (kind or Server)(run, self.handlers, *on_loop)

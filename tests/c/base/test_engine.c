@@ -3,7 +3,7 @@
 
 #include "engine/release.h"
 #include "kernel/private.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 #include "stored_support.h"
 
 static bool feigns_another_release;

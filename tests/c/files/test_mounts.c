@@ -8,7 +8,7 @@
 #include "gate/private.h"
 #include "hostfs/folder.h"
 #include "mount_support.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 
 #define OUTCOME                                                          \
     "import errno, os\n"                                                 \

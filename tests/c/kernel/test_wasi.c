@@ -6,7 +6,7 @@
 #include "kernel/private.h"
 #include "runtime/catalogue.h"
 #include "runtime/load.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/private.h"
 #include "support.h"
 
 enum { SIZE = 65536, ARGS = 0x100, RESULT = 0x1f0, SCRATCH = 0x400, TEXT = 0x800, DATA = 0x2000 };

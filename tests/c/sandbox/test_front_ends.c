@@ -1,8 +1,11 @@
 /* What the library gives to event loops, commands and servers. */
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -84,6 +87,88 @@ static void a_wake_before_the_descriptor_is_seen_once(void **state) {
     ortet_result_free(result);
     ortet_sandbox_free(box);
     ortet_grants_free(grants);
+}
+
+static ortet_sandbox *start_fetching(ortet_runtime *runtime, int listener) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    assert_int_equal(bind(listener, (void *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    assert_int_equal(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}), 0);
+    char text[128];
+    ortet_value *policy = NULL;
+    ortet_grants *grants = NULL;
+    (void)snprintf(text, sizeof text, "{\"http\": {\"allow\": [\"http://127.0.0.1:%d\"]}}",
+                   ntohs(address.sin_port));
+    OK(ortet_value_from_json(&policy, ortet_text(text), ERR));
+    OK(ortet_grants_new(
+        &grants, &(ortet_grants_options){sizeof(ortet_grants_options), .policy = policy}, ERR));
+    ortet_sandbox *box =
+        new_sandbox(runtime, &(ortet_options){sizeof(ortet_options), .grants = grants});
+    ortet_grants_free(grants);
+    ortet_value_free(policy);
+    (void)snprintf(text, sizeof text, "(await fetch('http://127.0.0.1:%d')).status",
+                   ntohs(address.sin_port));
+    OK(ortet_start(box,
+                   &(ortet_request){sizeof(ortet_request), "js", ortet_text(text), .timeout = 1000},
+                   ERR));
+    return box;
+}
+
+static void a_descriptor_signals_a_transfer(void **state) {
+    static const char answer[] = "HTTP/1.1 204 No Content\r\n\r\n";
+    int listener = socket(AF_INET, SOCK_STREAM, 0), fd;
+    ortet_sandbox *box = start_fetching(*state, listener);
+    /* A host that has only a timer must come back soon. */
+    while (!is_readable(listener, 0))
+        assert_true(step_until(box, ORTET_EVENT_SLEEP).wait <= 0.004 && ortet_is_transferring(box));
+    int peer = accept(listener, NULL, NULL);
+    for (double wait = 0; wait < 1 || !is_readable(peer, 0);) {
+        ortet_sleep(box, wait);
+        wait = step_until(box, ORTET_EVENT_SLEEP).wait;
+    }
+    OK(ortet_wake_descriptor(&fd, box, ERR));
+    assert_false(is_readable(fd, 0));
+    assert_int_equal(write(peer, answer, sizeof answer - 1), sizeof answer - 1);
+    assert_true(is_readable(fd, 600000));
+    ortet_result *result = step_until(box, ORTET_EVENT_DONE).result;
+    assert_true(result->value->as.integer == 204 && !ortet_is_transferring(box));
+    ortet_result_free(result);
+    ortet_sandbox_free(box);
+    assert_int_equal(close(peer) | close(listener), 0);
+}
+
+/* The first to come waits until the batch has interrupted it, and only then begins its run. */
+static ortet_status run_or_fail(ortet_sandbox *box, size_t index, void *barrier, ortet_error *err) {
+    assert_true(index < 2);
+    (void)pthread_barrier_wait(barrier);
+    if (index)
+        return ortet_run(&(ortet_result *){0}, box,
+                         &(ortet_request){sizeof(ortet_request), .language = "cobol"}, err);
+    ortet_sleep(box, 1000);
+    ortet_result *result = NULL;
+    OK(ortet_run(
+        &result, box,
+        &(ortet_request){sizeof(ortet_request), "js", ortet_text("for (;;);"), .timeout = 1000},
+        ERR));
+    assert_int_equal(result->error->kind, ORTET_FAILED_INTERRUPTED);
+    ortet_result_free(result);
+    return ORTET_INVALID;
+}
+
+static void a_batch_ends_at_its_first_failure(void **state) {
+    size_t before = ortet_runtime_live(*state);
+    ortet_sandbox *box = new_sandbox(*state, NULL);
+    assert_int_equal(ortet_runtime_live(*state), before + 1);
+    ortet_snapshot *base = NULL;
+    OK(ortet_sandbox_snapshot(&base, box, ERR));
+    ortet_sandbox_free(box);
+    pthread_barrier_t both;
+    assert_int_equal(pthread_barrier_init(&both, NULL, 2), 0);
+    ortet_snapshot *parents[] = {base, base, base, base};
+    ortet_batch batch = {sizeof batch, parents, 4, .threads = 2, .use = run_or_fail, .user = &both};
+    assert_fails(ortet_fork_each(&batch, ERR), ORTET_NO_GUEST, "cobol");
+    assert_int_equal(ortet_runtime_live(*state), before);
+    ortet_snapshot_free(base);
 }
 
 static void a_run_goes_on_when_no_descriptor_is_left(void **state) {
@@ -187,6 +272,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_descriptor_signals_its_own_sandbox_and_lasts_one_wait),
         cmocka_unit_test(a_wake_before_the_descriptor_is_seen_once),
+        cmocka_unit_test(a_descriptor_signals_a_transfer),
+        cmocka_unit_test(a_batch_ends_at_its_first_failure),
         cmocka_unit_test(a_run_goes_on_when_no_descriptor_is_left),
         cmocka_unit_test(options_are_read_as_users_write_them),
         cmocka_unit_test(shortening_counts_characters),

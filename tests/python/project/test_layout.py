@@ -137,9 +137,15 @@ def test_a_layer_includes_no_private_header_of_another(layer):
 
 @pytest.mark.parametrize(
     ("struct", "layer"),
-    [("kernel", "kernel"), ("job", "kernel"), ("gate", "gate"), ("calls", "gate")],
+    [
+        ("kernel", "kernel"),
+        ("job", "kernel"),
+        ("gate", "gate"),
+        ("calls", "gate"),
+        ("ortet_sandbox", "sandbox"),
+    ],
 )
-def test_the_kernel_and_the_gate_are_opaque(struct, layer):
+def test_the_sandbox_the_kernel_and_the_gate_are_opaque(struct, layer):
     headers = (ROOT / "src").rglob("*.h")
     defining = [path for path in headers if f"struct {struct} {{" in path.read_text()]
     assert defining == [ROOT / "src" / layer / "private.h"]

@@ -1,8 +1,10 @@
 """Streaming, stopping and closing: from callbacks, other threads, signals and interpreter exit."""
 
 import concurrent.futures
+import contextvars
 import gc
 import random
+import signal
 import threading
 import weakref
 
@@ -167,6 +169,23 @@ def test_an_exception_in_one_run_of_a_map_stops_the_others(box):
     codes = [after_printing("go", ENDLESS["python"])] * 50
     with pytest.raises(LookupError):
         box.snapshot().map(codes, threads=2, timeout=3600, on_output=callback)
+
+
+def test_the_threads_of_a_map_have_the_callers_context_and_signals(runtime):
+    user, together = contextvars.ContextVar("user"), threading.Barrier(3)
+
+    def look():
+        together.wait(PATIENCE)
+        return [user.get(), len(signal.pthread_sigmask(signal.SIG_BLOCK, []))]
+
+    user.set("ada")
+    blocked = len(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+    gc.collect()
+    before = ortet.live_sandboxes(runtime)
+    with ortet.Sandbox(runtime=runtime, tools=[look]) as box:
+        results = box.snapshot().map(["await tools.look()"] * 6, "js", threads=3, timeout=PATIENCE)
+        assert ortet.live_sandboxes(runtime) == before + 1
+    assert [each.value for each in results] == [["ada", blocked]] * 6
 
 
 CTRL_C = """

@@ -7,180 +7,26 @@ tests/c/gate/test_http_lookups.c.
 import contextlib
 import gzip
 import itertools
-import json
 import os
 import random
 import socket
-import threading
 import zlib
-from urllib.parse import quote
 
-import ortet
 import pytest
 from http_mock import Mock, make_certificate, redirect, response
-from support import PATIENCE, Background, run_host
-
-TOKEN = "t0ken/of+the=host"
-MIB = 1 << 20
-
-# Each defines send(method, url, body), which gives the status, X-Answer and the body, and names
-# the error that its library's users catch when they cannot connect.
-CLIENTS = {
-    "urllib": """
-import urllib.request
-from urllib.error import HTTPError, URLError as Refusal
-def send(method, url, body):
-    try:
-        got = urllib.request.urlopen(urllib.request.Request(url, body, ASK, method=method))
-    except HTTPError as error:
-        got = error
-    return [got.status, got.headers["x-answer"], got.read()]
-""",
-    "http.client": """
-import http.client, urllib.parse
-Refusal = (PermissionError, ConnectionError)
-def send(method, url, body):
-    scheme, host, *_ = urllib.parse.urlsplit(url)
-    kind = http.client.HTTPSConnection if scheme == "https" else http.client.HTTPConnection
-    connection = kind(host)
-    connection.request(method, url.partition(host)[2], body, ASK)
-    got = connection.getresponse()
-    return [got.status, got.getheader("x-answer"), got.read()]
-""",
-    "requests": """
-import requests
-Refusal = requests.ConnectionError
-def send(method, url, body):
-    got = requests.request(method, url, data=body, headers=ASK)
-    return [got.status_code, got.headers.get("x-answer"), got.content]
-""",
-    "httpx": """
-import httpx
-Refusal = httpx.ConnectError
-def send(method, url, body):
-    got = httpx.request(method, url, content=body, headers=ASK, follow_redirects=True, timeout=None)
-    return [got.status_code, got.headers.get("x-answer"), got.content]
-""",
-    "httpx-async": """
-import asyncio, httpx
-Refusal = httpx.ConnectError
-async def send_async(method, url, body):
-    async with httpx.AsyncClient(headers=ASK, follow_redirects=True, timeout=None) as client:
-        got = await client.request(method, url, content=body)
-    return [got.status_code, got.headers.get("x-answer"), got.content]
-def send(*args):
-    return asyncio.run(send_async(*args))
-""",
-    "fetch": """
-async function send(method, url, body) {
-  const got = await fetch(url, { method, body, headers: ASK });
-  return [got.status, got.headers.get('x-answer'), await got.bytes()];
-}
-""",
-}
-FOLLOWING_CLIENTS = [name for name in CLIENTS if name != "http.client"]
-ATTEMPT = {
-    "python": """
-try:
-    outcome = send(method, url, body)
-except Refusal as error:
-    outcome = str(error)
-outcome
-""",
-    "js": "await send(method, url, body).catch((e) => e instanceof TypeError && e.message)",
-}
-
-# What a guest that goes round its libraries can send.
-RAW_CALLS = """
-import _ortet, asyncio
-from _ortetlib.calls import ToolError, await_call
-async def outcome_of(message):
-    try:
-        return await await_call(_ortet.start_call(message))
-    except ToolError as error:
-        return f"{type(error).__name__}: {error}"
-[each for turn in turns for each in await asyncio.gather(*map(outcome_of, turn))]
-"""
-
-
-@pytest.fixture(scope="session")
-def certificate(tmp_path_factory):
-    return make_certificate(tmp_path_factory.mktemp("tls"), "IP:127.0.0.1")
-
-
-@pytest.fixture
-def mock():
-    with Mock() as server:
-        yield server
-
-
-@pytest.fixture
-def other():
-    with Mock() as server:
-        yield server
-
-
-@pytest.fixture
-def open_box(runtime):
-    """Makes a sandbox, or a fork of `base`, that may reach the patterns."""
-    with contextlib.ExitStack() as boxes:
-
-        def make(*allow, base=None, sizes=(), **options):
-            options["policy"] = {"http": {"allow": list(allow), **dict(sizes)}}
-            if base:
-                return boxes.enter_context(base.fork(**options))
-            limits = ortet.Limits(timeout=PATIENCE, memory=1024 * MIB)
-            return boxes.enter_context(ortet.Sandbox(runtime=runtime, limits=limits, **options))
-
-        yield make
-
-
-class Client:
-    """A library, imported once. Calling it gives send()'s result, or the text of its refusal."""
-
-    def __init__(self, name, runtime, http_wheels):
-        self.name = name
-        self.language = "js" if name == "fetch" else "python"
-        limits = ortet.Limits(timeout=PATIENCE)
-        with ortet.Sandbox(runtime=runtime, packages=http_wheels, limits=limits) as box:
-            box.run(CLIENTS[name], self.language, inputs={"ASK": {"X-Ask": "why"}}).check()
-            self.base = box.snapshot()
-
-    def __call__(self, box, method, url, body=None):
-        inputs = {"method": method, "url": url, "body": body}
-        return box.run(ATTEMPT[self.language], self.language, inputs=inputs).check().value
-
-
-@pytest.fixture(scope="session", params=CLIENTS)
-def client(request, runtime, http_wheels):
-    return Client(request.param, runtime, http_wheels)
-
-
-def call_in_turn(box, *turns):
-    """In one run, makes the calls of each turn together."""
-    turns = [[{"kind": "http", "method": "GET", **message} for message in turn] for turn in turns]
-    return box.python(RAW_CALLS, inputs={"turns": turns}).check().value
-
-
-def call_all(box, messages):
-    return call_in_turn(box, messages)
-
-
-def call(box, url, **fields):
-    """The host's answer, or "Type: message"."""
-    return call_all(box, [{"url": url, **fields}])[0]
-
-
-def secret_for(server):
-    return {server.url: {"Authorization": f"Bearer {TOKEN}"}}
-
-
-def chunked(*pieces):
-    return b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces)
-
-
-CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-
+from http_support import (
+    CHUNKED_HEAD,
+    FOLLOWING_CLIENTS,
+    MIB,
+    TOKEN,
+    call,
+    call_all,
+    call_in_turn,
+    chunked,
+    encoded,
+    secret_for,
+)
+from support import PATIENCE, run_host
 
 # ---- The libraries, unchanged.
 
@@ -545,10 +391,6 @@ BROTLI = bytes.fromhex("1b5feaf825c3c4c6e2b320e0421c4003")
 ZSTD = bytes.fromhex("28b52ffd6060e95d00001861626301005a6a753704")
 
 
-def encoded(coding, body):
-    return response(body, headers=[f"Content-Encoding: {coding}"])
-
-
 def test_a_body_is_decoded_by_the_libraries_that_decode_it_natively(client, open_box, mock):
     decodes = client.name not in ("urllib", "http.client")
     box = open_box(mock.url, base=client.base)
@@ -683,132 +525,3 @@ def test_unfinished_responses_share_one_limit(open_box, mock):
     code = "await Promise.race([1, 2, 3, 4, 5].map(() => fetch(url)))"
     result = open_box(mock.url).js(code, inputs={"url": mock.url})
     assert "exceed 256 MiB together" in result.error.message
-
-
-# ---- Waiting.
-
-
-@pytest.mark.parametrize("client", ["httpx-async", "fetch"], indirect=True)
-def test_requests_overlap_up_to_a_limit(client, open_box, mock):
-    together = threading.Barrier(32, timeout=PATIENCE)
-
-    def once_all_are_here(request):
-        together.wait()
-        return response(request.target.encode())
-
-    mock.routes["/"] = once_all_are_here
-    code = {
-        "python": "await asyncio.gather(*(send_async('GET', url, None) for url in urls))",
-        "js": "await Promise.all(urls.map((url) => send('GET', url)))",
-    }[client.language]
-    urls = [f"{mock.url}/?{number}" for number in range(96)]
-    result = open_box(mock.url, base=client.base).run(code, client.language, inputs={"urls": urls})
-    assert [body for *_, body in result.check().value] == [b"/?%d" % n for n in range(96)]
-    assert mock.connections == 32
-
-
-STALL = {"python": "urllib.request.urlopen({!r})", "js": "await fetch({!r})"}
-
-
-@pytest.mark.parametrize("reply", [b"", response(b"whole")[:-1]], ids=["silent", "in the body"])
-def test_a_stalled_server_can_be_interrupted(open_box, mock, language, reply):
-    mock.routes["/"] = reply
-    box = open_box(mock.url)
-    box.python("import urllib.request").check()
-    waiting = Background(box, STALL[language].format(mock.url), language)
-    mock.arrivals.get(timeout=PATIENCE)
-    box.interrupt()
-    assert waiting.result().error.kind == "interrupted"
-    mock.hang_ups.get(timeout=PATIENCE)
-    assert box.run("6 * 7", language).value == 42
-
-
-# ---- Secrets.
-
-
-def test_a_secret_replaces_the_guests_header(open_box, mock):
-    box = open_box(mock.url, secrets={mock.url: {"X-Key": TOKEN}})
-    call(box, mock.url, headers=[("x-key", "mine"), ("X_KEY", "mine")])
-    assert mock.requests[0].values("x-key") == [TOKEN]
-    assert b"mine" not in mock.requests[0].head
-
-
-def test_an_echo_is_masked_however_it_travels(open_box, mock, other):
-    token = TOKEN.encode()
-    mock.routes = {
-        "/split": CHUNKED_HEAD + chunked(token[:5], token[5:], b""),
-        "/zipped": response(gzip.compress(token), headers=["Content-Encoding: gzip"]),
-        "/escaped": response(json.dumps(TOKEN).replace("/", "\\/").encode()),
-        "/reason": response(status=f"401 Bad token {TOKEN}"),
-        "/allowed": redirect(f"{other.url}/?key={quote(TOKEN, safe='')}"),
-        "/refused": redirect(f"ftp://127.0.0.1:{other.port}/{'a' * 170}{TOKEN}"),
-    }
-    box = open_box(mock.url, other.url, secrets=secret_for(mock))
-    for outcome in call_all(box, [{"url": mock.url + path} for path in mock.routes]):
-        assert "*****" in str(outcome) and "t0ken" not in str(outcome)
-    assert b"t0ken" not in other.requests[0].head
-
-
-@pytest.mark.parametrize("charset", ["utf-16-le", "utf-16-be", "utf-32"])
-def test_an_echo_in_a_wide_charset_is_masked(open_box, mock, charset):
-    mock.routes = {"/": response(f"é {TOKEN[:-1]} {TOKEN}".encode(charset))}
-    box = open_box(mock.url, secrets=secret_for(mock))
-    body = call(box, mock.url)["body"]
-    assert body.decode(charset) == f"é {TOKEN[:-1]} {'*' * len(TOKEN)}"
-
-
-def test_a_long_body_is_masked_throughout(open_box, mock):
-    echoes = f"{TOKEN} Bearer {TOKEN},".encode() * 50_000
-    mock.routes["/"] = response(echoes)
-    body = call(open_box(mock.url, secrets=secret_for(mock)), mock.url)["body"]
-    assert len(body) == len(echoes) and set(body) == set(b"* ,")
-
-
-def test_a_secret_cannot_be_asked_for_in_pieces(open_box, mock):
-    box = open_box(mock.url, secrets=secret_for(mock))
-    assert "would echo a secret" in call(box, mock.url, method="TRACE")
-    assert "would echo a secret" in call(box, mock.url, headers=[("X-HTTP-Method", "TRACE")])
-    call(box, mock.url, headers=[("Range", "bytes=0-3"), ("Accept-Charset", "utf-16")])
-    (request,) = mock.requests
-    assert not request.values("range") and not request.values("accept-charset")
-
-
-def test_a_compressed_echo_is_masked_or_refused_for_every_library(client, open_box, mock):
-    box = open_box(mock.url, base=client.base, secrets=secret_for(mock))
-    packed = gzip.compress(f"<{TOKEN}>".encode())
-    mock.routes["/"] = encoded("gzip", packed)
-    assert client(box, "GET", f"{mock.url}/")[2] == b"<" + b"*" * len(TOKEN) + b">"
-    for coding, body, words in [
-        ("gzip", packed[:-4], "cut short"),
-        ("compress", packed, "could hide a secret"),
-        ("gzip, aws-chunked", packed, "could hide a secret"),
-        ("gzip," * 6, packed, "could hide a secret"),
-    ]:
-        mock.routes["/"] = encoded(coding, body)
-        assert words in client(box, "GET", f"{mock.url}/")
-
-
-def test_masking_alters_no_other_data(open_box, mock, other):
-    headers = {
-        "Api-Version": "2023-06-01",
-        "Accept": "application/json",
-        "User-Agent": "our reporting agent",
-        "X-Region": "us-east-1",
-        "X-Key": TOKEN,
-    }
-    box = open_box(mock.url, other.url, secrets={mock.url: headers})
-    rows, kind = b"2023-06-01,application/json,an agent", "Content-Type: application/json"
-    mock.routes = {
-        "/": response(rows, headers=[kind]),
-        "/body": response(b"us-east-1,17"),
-        "/head": response(headers=["Region: us-east-1"]),
-    }
-    answer = call(box, mock.url)
-    assert (answer["body"], answer["headers"][0]) == (rows, kind.split(": "))
-    for path in "/body", "/head":
-        outcome = call(box, mock.url + path)
-        assert "too short to be told from ordinary data" in outcome and "us-east" not in outcome
-    everything = " ".join(headers.values())
-    other.routes["/"] = response(everything.encode(), headers=[f"All: {everything}"])
-    answer = call(box, other.url)
-    assert (answer["body"], answer["headers"][0][1]) == (everything.encode(), everything)
