@@ -14,8 +14,8 @@ from pathlib import Path
 import ortet
 import pytest
 import scripted_server
-from ortet.mcp._config import Entry, read_servers
-from ortet.mcp._keys import Keys
+from ortet.mcp._upstream.config import Entry, read_servers
+from ortet.mcp._upstream.keys import Keys
 from scripted_server import OverHttp, tool
 from support import PATIENCE
 from test_mcp import SHOP, connect, on_a_loop

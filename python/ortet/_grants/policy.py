@@ -37,6 +37,11 @@ def _parse(text: str | bytes, what: str) -> Any:
     return policy
 
 
+def has_budgets(policy: Mapping[str, Any]) -> bool:
+    rules = (policy.get("tools") or {}).values()
+    return any(isinstance(rule, dict) and "max_calls" in rule for rule in rules)
+
+
 def read_policy(given: Any, what: str) -> Any:
     if isinstance(given, Mapping):
         return copy_document(given, what)

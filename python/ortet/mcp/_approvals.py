@@ -1,5 +1,6 @@
 """Approvals go to the user, through the client. The model has no way to give one."""
 
+import contextlib
 import json
 import secrets
 from typing import Any
@@ -9,7 +10,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from .. import Call, InvalidError, Result, Sandbox
+from .. import Call, InvalidError
 from ._replies import clean
 
 _FORM = {"type": "object", "properties": {}}
@@ -32,33 +33,32 @@ def _is_yes(answer: object) -> bool:
 
 class Approvals:
     def __init__(self) -> None:
-        self._asked: dict[str, tuple[str, list[int]]] = {}  # by the token that the client echoes
+        # By the token that the client echoes: the sandbox, the run's language, and the calls.
+        self._asked: dict[str, tuple[str, str, list[int]]] = {}
 
     async def ask(
-        self, context: ServerRequestContext[Any], id: str, box: Sandbox, result: Result
-    ) -> Result | types.InputRequiredResult:
-        """Takes a run past its pauses, or gives the questions for a stateless client."""
+        self, context: ServerRequestContext[Any], id: str, language: str, pending: list[Call]
+    ) -> set[int] | types.InputRequiredResult:
+        """The calls that the user has approved, or the questions for a stateless client."""
         abilities = context.session.client_capabilities
         ways = abilities.elicitation if abilities else None
         can_ask = ways is not None and (ways.form is not None or ways.url is None)
-        while result.pending:
-            decisions = {call.id: False for call in result.pending}
-            asked = ((call.id, _question(call)) for call in result.pending if can_ask)
-            questions = {number: question for number, question in asked if question}
-            if questions and context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                return self._hand_over(id, questions)
+        asked = ((call.id, _question(call)) for call in pending if can_ask)
+        questions = {number: question for number, question in asked if question}
+        if questions and context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return self._hand_over(id, language, questions)
+        approved = set()
+        with contextlib.suppress(MCPError):
             for number, question in questions.items():
-                try:
-                    answer = await context.session.elicit_form(question, _FORM, context.request_id)
-                    decisions[number] = _is_yes(answer)
-                except MCPError:
-                    break
-            result = await box.aresume(decisions)
-        return result
+                if _is_yes(await context.session.elicit_form(question, _FORM, context.request_id)):
+                    approved.add(number)
+        return approved
 
-    def _hand_over(self, id: str, questions: dict[int, str]) -> types.InputRequiredResult:
+    def _hand_over(
+        self, id: str, language: str, questions: dict[int, str]
+    ) -> types.InputRequiredResult:
         token = secrets.token_hex(16)
-        self._asked[token] = id, list(questions)
+        self._asked[token] = id, language, list(questions)
         requests: types.InputRequests = {
             str(number): types.ElicitRequest(
                 params=types.ElicitRequestFormParams(message=question, requested_schema=_FORM)
@@ -67,16 +67,14 @@ class Approvals:
         }
         return types.InputRequiredResult(input_requests=requests, request_state=token)
 
-    def answers(self, params: types.CallToolRequestParams) -> tuple[str, set[int]]:
-        """For a client that has come back: the sandbox's id, and the calls that were approved."""
+    def answers(self, params: types.CallToolRequestParams) -> tuple[str, str, set[int]]:
+        """For a client that has come back: the sandbox, the language, and the approved calls."""
         if params.request_state not in self._asked:
             raise InvalidError("that question has been answered, or its run has been given up")
-        id, numbers = self._asked.pop(params.request_state)
+        id, language, numbers = self._asked.pop(params.request_state)
         given = params.input_responses or {}
-        return id, {number for number in numbers if _is_yes(given.get(str(number)))}
+        return id, language, {number for number in numbers if _is_yes(given.get(str(number)))}
 
-    async def give_up(self, id: str, box: Sandbox) -> None:
-        """Ends a run whose question was never answered, so that the sandbox can be used again."""
+    def give_up(self, id: str) -> None:
+        """The sandbox goes on to other work, so an answer to its last question comes too late."""
         self._asked = {token: each for token, each in self._asked.items() if each[0] != id}
-        while pending := box.pending:
-            await box.aresume({call.id: False for call in pending})

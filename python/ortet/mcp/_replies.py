@@ -6,7 +6,8 @@ from typing import Any
 
 from mcp_types import CallToolResult, ContentBlock, ImageContent, TextContent
 
-from .. import Result, _core
+from .. import _core
+from ._operations import Outcome
 
 _MOST_LISTED = 50
 
@@ -51,8 +52,7 @@ class Trimmer:
         return items[:most]
 
 
-def reply_of_run(result: Result, sandbox: str, trim: Trimmer) -> CallToolResult:
-    summary, pictures = result._raw.summarize(trim.most)
-    fields = {"sandbox": sandbox, **json.loads(summary)}
+def reply_of_run(outcome: Outcome, sandbox: str, trim: Trimmer) -> CallToolResult:
+    fields = {"sandbox": sandbox, **json.loads(outcome.summary)}
     fields["notices"] = trim.notices + fields["notices"]
-    return reply(fields, *filter(None, map(picture, pictures)), is_error=not result.ok)
+    return reply(fields, *filter(None, map(picture, outcome.pictures)), is_error=not fields["ok"])

@@ -1,24 +1,25 @@
 """The tools, on the official SDK's server. It serves clients of both eras of the protocol."""
 
-import asyncio
+import contextlib
 import difflib
 import inspect
 
 import mcp_types as types
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
-from .. import Error, Sandbox, __version__
+from .. import Error, __version__
+from . import _operations as operations
 from . import _requests as requests
-from ._boxes import Boxes, describe_time
-from ._config import explain
-from ._content import ATTACHED
+from ._boxes import describe_time
+from ._options import Settings
 from ._replies import refusal
-from ._tools import Context, Settings, Tools
-from ._upstream import Upstream
+from ._toolbox import Toolbox
+from ._tools import Account, Context, Tools
+from ._upstream.config import explain
+from ._upstream.content import ATTACHED
 
 # By the tool's name, which is also that of its method.
 _REQUESTS: dict[str, type[requests.Request]] = {
@@ -64,61 +65,64 @@ def _news(before: str, after: str) -> str:
     )
 
 
-class _Service:
-    def __init__(self, settings: Settings) -> None:
+class Service:
+    """One tenant's server, for any transport."""
+
+    def __init__(self, account: Account, toolbox: Toolbox, settings: Settings) -> None:
+        self.tools = Tools(account, settings)
+        self._account = account
+        self._toolbox = toolbox
         self._settings = settings
-        self._guide = self._known_guide = ""  # as it is, and as the client last read it
-        self.changes = InMemorySubscriptionBus()
-        self.boxes = Boxes(settings.max_sandboxes, settings.idle)
-        self.upstream = Upstream(settings.servers)
-        self.ready = asyncio.create_task(self._prepare())
+        self._known_guide = ""  # as the client last read it, or could have
+        self._changes = InMemorySubscriptionBus()
+        self.protocol = Server(
+            "ortet",
+            version=__version__,
+            instructions="Runs code in sandboxes that keep their state and fork at no cost.",
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_subscriptions_listen=ListenHandler(self._changes),
+        )
+        toolbox.on_change.append(self._tell_of_change)
 
-    def _guide_to(self, root: Sandbox) -> str:
+    async def _guide(self) -> str:
+        place = await self._account.choose()
+        described = await place.call(operations.describe, self._account.tenant)
         lifetime = f" A sandbox expires after {describe_time(self._settings.idle)} unused."
-        problems = "".join(f"\nNot available: {each}" for each in self.upstream.problems)
+        problems = "".join(f"\nNot available: {each}" for each in self._toolbox.problems)
         answers = _ANSWERS if self._settings.servers else ""
-        return f"{lifetime}\n\n{root.describe()}{answers}{problems}"
+        return f"{lifetime}\n\n{described}{answers}{problems}"
 
-    async def _prepare(self) -> Tools:
-        await self.upstream.refresh(is_first=True)
-        with Sandbox(tools=self.upstream.tools(Sandbox), **self._settings.sandbox) as root:
-            self._guide = self._known_guide = self._guide_to(root)
-            return Tools(root, self.boxes, self._settings)
+    async def _tell_of_change(self) -> None:
+        if self._known_guide:
+            # Many clients list tools once, so a run's result tells the model too.
+            with contextlib.suppress(Error):  # Its worker has ended.
+                self.tools.announce(_news(self._known_guide, await self._guide()))
+        if self._toolbox.is_prepared:
+            await self._changes.publish(ToolsListChanged())
 
-    async def _prepared(self) -> Tools:
+    async def _prepare(self) -> None:
         try:
-            tools = await asyncio.shield(self.ready)
+            await self._toolbox.refresh()
         except Error as error:  # such as a policy that does not fit the servers' tools
             raise MCPError(types.INTERNAL_ERROR, f"ortet-mcp cannot start: {error}") from None
-        if await self.upstream.refresh():
-            # By now sandboxes are at stake, so a tool that the policy does not fit is left out.
-            with tools.fork_root(tools=self.upstream.tools(tools.fork_root)) as root:
-                tools.regrant(root)
-                self._guide = self._guide_to(root)
-            # Many clients list tools once, so a run's result tells the model too.
-            tools.announce(_news(self._known_guide, self._guide))
-            await self.changes.publish(ToolsListChanged())
-        return tools
 
-    async def follow_changes(self) -> None:
-        while await self.upstream.stale.wait():
-            self.upstream.stale.clear()
-            await self._prepared()
-            await asyncio.sleep(1)  # A server may announce a change whenever it is listed.
-
-    async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        (await self._prepared()).announce("")
-        self._known_guide = self._guide
-        tools = [_listed(name, self._guide if name == "run" else "") for name in _REQUESTS]
+    async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        await self._prepare()
+        self._known_guide = guide = await self._guide()
+        self.tools.announce("")
+        tools = [_listed(name, guide if name == "run" else "") for name in _REQUESTS]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(
+    async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         if params.name not in _REQUESTS:
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {params.name[:128]!r}")
-        tools = await self._prepared()
+        await self._prepare()
+        tools = self.tools
         try:
+            self._known_guide = self._known_guide or await self._guide()
             if params.request_state is not None:
                 return await tools.go_on(context, params)
             request = _REQUESTS[params.name].model_validate(params.arguments or {})
@@ -128,26 +132,3 @@ class _Service:
             return refusal(explain(error))
         except (Error, OSError) as error:
             return refusal(str(error))
-
-
-async def serve(settings: Settings) -> None:
-    Sandbox(**settings.sandbox).close()  # A wrong policy or mount ends the command at once.
-    service = _Service(settings)
-    chores = [
-        asyncio.create_task(c) for c in (service.boxes.keep_expiring(), service.follow_changes())
-    ]
-    server = Server(
-        "ortet",
-        version=__version__,
-        instructions="Runs code in sandboxes that keep their state and fork at no cost.",
-        on_list_tools=service.list_tools,
-        on_call_tool=service.call_tool,
-        on_subscriptions_listen=ListenHandler(service.changes),
-    )
-    try:
-        async with stdio_server() as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
-    finally:
-        for task in *chores, service.ready:
-            task.cancel()
-        await service.upstream.close()

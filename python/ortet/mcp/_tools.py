@@ -1,140 +1,140 @@
-"""What each tool does."""
+"""What each tool does, on the side of the protocol. Its sandbox may be in another process."""
 
 import asyncio
 import base64
 import binascii
-import codecs
 import contextlib
-import functools
-import weakref
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mcp.server.context import ServerRequestContext
 from mcp_types import CallToolRequestParams, CallToolResult, InputRequiredResult
 
-import ortet
-
+from .. import Error, InvalidError
+from . import _operations as operations
 from . import _requests as requests
 from ._approvals import Approvals
-from ._boxes import Boxes
-from ._config import Entry
+from ._boxes import Boxes, Quota
+from ._host import Place
+from ._options import Settings
 from ._replies import Trimmer, clean, picture, reply, reply_of_run
 
 Context = ServerRequestContext[Any]
-Answer = TypeVar("Answer")
 
-_MOST_SAVED = 1000
+_LOOK_SECONDS = 0.1
+_SILENT_SECONDS = 1  # Clients restart their time limit at each notification.
 
 
 @dataclass
-class Settings:
-    sandbox: dict[str, Any]  # keywords of Sandbox()
-    servers: list[Entry]
-    max_sandboxes: int
-    idle: float
-    max_chars: int
-    saved: Path
+class Account:
+    """Whose sandboxes these are, and where they go."""
+
+    tenant: str
+    quota: Quota
+    shelf: operations.Shelf
+    choose: Callable[[], Awaitable[Place]]  # the host for a new sandbox
+    count_run: Callable[[str, str, float], None] | None = None  # language, outcome and CPU time
 
 
-async def _on_a_thread(work: Callable[[], Answer]) -> Answer:
-    """A thread cannot be cancelled, so the sandbox's turn lasts until the work is done."""
-    task = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(task)
-    finally:
-        while not task.done():
-            with contextlib.suppress(asyncio.CancelledError):
-                await asyncio.wait([task])
+async def _report_progress(context: Context, place: Place, id: str) -> None:
+    """The progress is in seconds, and the message is what the run has printed since the last."""
+    began = told = time.monotonic()
+    await context.session.report_progress(0)
+    with contextlib.suppress(Error):  # The run itself tells that its sandbox is gone.
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            output = await place.call(operations.take_output, id)
+            if output or time.monotonic() - told >= _SILENT_SECONDS:
+                told = time.monotonic()
+                seconds = round(told - began, 3)
+                await context.session.report_progress(seconds, None, clean(output) or None)
 
 
 class Tools:
-    """Every sandbox has the grants of `root` and spends its budgets, so a new one renews none."""
-
-    def __init__(self, root: ortet.Sandbox, boxes: Boxes, settings: Settings) -> None:
-        self._root = root.snapshot()
-        self._limits = root.limits
-        self._boxes = boxes
+    def __init__(self, account: Account, settings: Settings) -> None:
+        self.boxes = Boxes(account.quota, settings.idle)
+        self._account = account
         self._max_chars = settings.max_chars
-        self._saved = settings.saved
-        self._folders = {name: settings.sandbox[name] for name in ("mounts", "packages")}
         self._approvals = Approvals()
         self.announce("")
 
     def announce(self, news: str) -> None:
         """Sets a notice for the next result of a run in each sandbox."""
         self._news = news
-        self._told: weakref.WeakSet[ortet.Sandbox] = weakref.WeakSet()
-
-    def fork_root(self, **options: Any) -> ortet.Sandbox:
-        return self._root.fork(**options)
-
-    def regrant(self, root: ortet.Sandbox) -> None:
-        """Takes a fork of the root for the root. Each sandbox gets its grants when next used."""
-        self._root = root.snapshot()
-        self._boxes.outdate()
+        self.boxes.told.clear()
 
     @contextlib.asynccontextmanager
-    async def _use(self, id: str | None) -> AsyncIterator[tuple[str, ortet.Sandbox]]:
+    async def _use(self, id: str | None) -> AsyncIterator[tuple[str, Place]]:
         is_given = bool(id)
-        id = id or self._boxes.add(self._root.fork, is_wanted=False)
-        async with self._boxes.use(id, is_wanted=is_given) as box:
-            if box.pending:
-                await self._approvals.give_up(id, box)
-            yield id, self._boxes.update(id, lambda old: old.fork(grants_of=self._root))
+        if not id:
+            place, tenant = await self._account.choose(), self._account.tenant
+            id = await self.boxes.add(place, operations.create, tenant, is_wanted=False)
+        async with self.boxes.use(id, is_wanted=is_given) as place:
+            self._approvals.give_up(id)
+            yield id, place
 
-    async def _conclude(
-        self, context: Context, id: str, box: ortet.Sandbox, result: ortet.Result
+    async def _drive(
+        self,
+        context: Context,
+        id: str,
+        place: Place,
+        language: str,
+        operation: Callable[..., Awaitable[operations.Outcome]],
+        argument: object,
     ) -> CallToolResult | InputRequiredResult:
-        outcome = await self._approvals.ask(context, id, box, result)
-        if isinstance(outcome, InputRequiredResult):
-            return outcome
+        """Takes a run past its pauses, or gives the questions for a stateless client."""
+        is_watched = (context.meta or {}).get("progress_token") is not None
+        reporter = asyncio.create_task(_report_progress(context, place, id)) if is_watched else None
+        try:
+            while True:
+                outcome = await place.call(operation, id, self._max_chars, is_watched, argument)
+                if not outcome.pending:
+                    break
+                argument = await self._approvals.ask(context, id, language, outcome.pending)
+                if isinstance(argument, InputRequiredResult):
+                    return argument
+                operation = operations.resume
+        finally:
+            if reporter:
+                reporter.cancel()
+        if self._account.count_run:
+            self._account.count_run(language, outcome.kind, outcome.cpu)
         trim = Trimmer(self._max_chars)
-        if self._news and box not in self._told:
-            self._told.add(box)
+        if self._news and id not in self.boxes.told:
+            self.boxes.told.add(id)
             trim.notices.append(trim.text(self._news, "the news of tools"))
         return reply_of_run(outcome, id, trim)
 
     async def run(
         self, context: Context, request: requests.Run
     ) -> CallToolResult | InputRequiredResult:
-        most = self._limits.timeout or 0
-        timeout = min(request.timeout or most, most)
-        async with self._use(request.sandbox) as (id, box):
-            result = await box.arun(
-                request.code, request.language, stdin=request.stdin, timeout=timeout
-            )
-            return await self._conclude(context, id, box, result)
+        options = request.model_dump(exclude={"sandbox"})
+        async with self._use(request.sandbox) as (id, place):
+            return await self._drive(context, id, place, request.language, operations.run, options)
 
     async def go_on(
         self, context: Context, params: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
-        id, approved = self._approvals.answers(params)
-        async with self._boxes.use(id) as box:
-            result = await box.aresume({call.id: call.id in approved for call in box.pending})
-            return await self._conclude(context, id, box, result)
+        id, language, approved = self._approvals.answers(params)
+        async with self.boxes.use(id) as place:
+            return await self._drive(context, id, place, language, operations.resume, approved)
 
     async def fork(self, context: Context, request: requests.Fork) -> CallToolResult:
-        async with self._use(request.sandbox) as (_, box):
-            return reply({"sandbox": self._boxes.add(box.fork)})
+        async with self._use(request.sandbox) as (id, place):
+            return reply({"sandbox": await self.boxes.add(place, operations.fork, id)})
 
     async def read_file(self, context: Context, request: requests.ReadFile) -> CallToolResult:
-        async with self._use(request.sandbox) as (_, box):
-            data = await _on_a_thread(lambda: box.files.read(request.path))
-        fields: dict[str, Any] = {"size": len(data)}
-        if not request.offset and (image := picture(data)):
-            return reply({**fields, "encoding": "image"}, image)
-        part = data[request.offset : request.offset + max(self._max_chars, 4)]
-        is_last = request.offset + len(part) >= len(data)
-        try:
-            text, length = codecs.utf_8_decode(part, "strict", is_last)
-            fields |= {"encoding": "text", "content": text}
-        except UnicodeDecodeError:
-            length = len(part)
-            fields |= {"encoding": "base64", "content": base64.b64encode(part).decode()}
-        return reply(fields if is_last else {**fields, "next_offset": request.offset + length})
+        async with self._use(request.sandbox) as (id, place):
+            fields, content = await place.call(
+                operations.read_file, id, request.path, request.offset, self._max_chars
+            )
+        if isinstance(content, str):
+            return reply({**fields, "content": content})
+        if fields["encoding"] == "image" and (image := picture(content)):
+            return reply(fields, image)
+        return reply({**fields, "content": base64.b64encode(content).decode()})
 
     async def write_file(self, context: Context, request: requests.WriteFile) -> CallToolResult:
         data = clean(request.content).encode()
@@ -142,51 +142,42 @@ class Tools:
             try:
                 data = base64.b64decode(b"".join(data.split()), validate=True)
             except binascii.Error as error:
-                raise ortet.InvalidError(f"content is not base64: {error}") from None
-        async with self._use(request.sandbox) as (id, box):
-            await _on_a_thread(lambda: box.files.write(request.path, data))
+                raise InvalidError(f"content is not base64: {error}") from None
+        async with self._use(request.sandbox) as (id, place):
+            await place.call(operations.write_file, id, request.path, data)
         return reply({"sandbox": id, "size": len(data)})
 
     async def list_files(self, context: Context, request: requests.ListFiles) -> CallToolResult:
-        async with self._use(request.sandbox) as (_, box):
-            paths = await _on_a_thread(lambda: box.files.glob(request.pattern))
+        async with self._use(request.sandbox) as (id, place):
+            paths = await place.call(operations.list_files, id, request.pattern)
         trim = Trimmer(self._max_chars)
         shown = [trim.text(path, "a path", 500) for path in trim.first(paths, "paths", 500)]
         return reply({"paths": shown, "notices": trim.notices})
 
-    def _names(self) -> list[str]:
-        return sorted(file.stem for file in self._saved.glob("*.ortet"))
-
     async def save(self, context: Context, request: requests.Save) -> CallToolResult:
-        file = self._saved / f"{request.name}.ortet"
-        async with self._use(request.sandbox) as (_, box):
-            if file.exists() and not request.overwrite:
-                raise ortet.InvalidError(f"{request.name!r} exists; `overwrite` would replace it")
-            if not file.exists() and len(self._names()) >= _MOST_SAVED:
-                raise ortet.LimitError(f"{_MOST_SAVED} sandboxes are saved; overwrite one of them")
-            self._saved.mkdir(0o700, parents=True, exist_ok=True)
-            await _on_a_thread(lambda: box.snapshot().save(file))
-        return reply({"name": request.name, "size": file.stat().st_size})
+        shelf = self._account.shelf
+        async with self._use(request.sandbox) as (id, place):
+            size = await place.call(operations.save, id, shelf, request.name, request.overwrite)
+        return reply({"name": request.name, "size": size})
 
     async def load(self, context: Context, request: requests.Load) -> CallToolResult:
-        file = self._saved / f"{request.name}.ortet"
-        if not file.exists():
-            names = ", ".join(self._names()[:50]) or "none"
-            raise ortet.InvalidError(f"nothing is saved as {request.name!r}; saved are: {names}")
-        state = await asyncio.to_thread(ortet.Snapshot.load, file, limits=self._limits)
-        fork = functools.partial(
-            state.fork, grants_of=self._root, limits=self._limits, **self._folders
+        account = self._account
+        place = await account.choose()
+        id = await self.boxes.add(
+            place, operations.load, account.tenant, account.shelf, request.name
         )
-        return reply({"sandbox": self._boxes.add(fork)})
+        return reply({"sandbox": id})
 
     async def check(self, context: Context, request: requests.Check) -> CallToolResult:
         if [request.code, request.files, request.sandbox].count(None) != 2:
-            raise ortet.InvalidError("give one of `code`, `files` and `sandbox`")
-        project: Any = request.files if request.code is None else {"entry.ts": request.code}
+            raise InvalidError("give one of `code`, `files` and `sandbox`")
         if request.sandbox is not None:
-            async with self._use(request.sandbox) as (_, box):
-                project = box.snapshot()
-        found = await asyncio.to_thread(ortet.check, project, request.entry)
+            async with self._use(request.sandbox) as (id, place):
+                found = await place.call(operations.check, id, request.entry)
+        else:
+            files = request.files if request.code is None else {"entry.ts": request.code}
+            place = await self._account.choose()
+            found = await place.call(operations.check, files, request.entry)
         trim = Trimmer(self._max_chars)
         diagnostics = [
             {
@@ -203,5 +194,5 @@ class Tools:
         return reply({"ok": is_ok, "diagnostics": diagnostics, "notices": trim.notices})
 
     async def close(self, context: Context, request: requests.Close) -> CallToolResult:
-        self._boxes.close(request.sandbox)
+        self.boxes.close(request.sandbox)
         return reply({"closed": request.sandbox})

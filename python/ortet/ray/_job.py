@@ -12,6 +12,7 @@ import ray
 from ray import cloudpickle
 
 from .._errors import Error, HostError, InvalidError, InvalidTypeError
+from .._grants.policy import has_budgets
 from .._map import FORK_OPTIONS
 from .._record import several
 from .._result import Call
@@ -122,10 +123,7 @@ class Job:
     @property
     def shares_budgets(self) -> bool:
         policies = self.access.get("policy", {}), *self.narrowings
-        rules = (rule for policy in policies for rule in (policy.get("tools") or {}).values())
-        return not self.is_fresh and any(
-            isinstance(rule, dict) and "max_calls" in rule for rule in rules
-        )
+        return not self.is_fresh and any(map(has_budgets, policies))
 
     def send(self) -> ray.ObjectRef[bytes]:
         check_connected()

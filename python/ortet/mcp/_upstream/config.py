@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from .. import InvalidError
+from ... import InvalidError
 
 _DENYING = ("disabledTools", "excludeTools", "excludedTools", "disallowedTools", "blockedTools")
 _ALLOWING = ("includeTools", "enabledTools", "allowedTools", "tools")

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from ._config import Entry
+from .config import Entry
 
 _MASK = "***"
 _NAME_OF_KEY = re.compile(

@@ -1,18 +1,18 @@
-"""Other MCP servers, whose tools become those of the guests."""
+"""All the servers together: their lists of tools, and which of those guests can be given."""
 
 import asyncio
-import sys
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import mcp_types as types
 
-from .. import Error, Sandbox, Tool
-from ._config import Entry
-from ._connection import Connection
-from ._content import taking_bytes
-from ._keys import Keys
+from ... import Error, Sandbox, Tool
+from .config import Entry
+from .connection import Connection
+from .content import taking_bytes
+from .keys import Keys
 
 # How long a request waits for a changed list, before it goes on with the one that it has.
 _PATIENCE_SECONDS = 5
@@ -118,7 +118,7 @@ class Upstream:
             admit(offers)
         for problem in problems:
             if problem not in self.problems:
-                print(f"ortet-mcp: {problem}", file=sys.stderr)
+                logging.getLogger(__package__).warning("%s", problem)
         self.problems, self._granted = problems, set(taken)
         origins = ((each.entry.name, name) for each in self._connections for name in each.tools)
         return [taken[origin] for origin in origins if origin in taken]

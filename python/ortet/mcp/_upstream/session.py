@@ -18,8 +18,8 @@ from mcp.shared.message import SessionMessage
 from mcp_types import CONNECTION_CLOSED
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from ._config import Server
-from ._http import SESSION_FORGOTTEN, HttpClient
+from .config import Server
+from .http import SESSION_FORGOTTEN, HttpClient
 
 _CONNECT_SECONDS = 30
 _LISTEN_AGAIN_SECONDS = 5

@@ -1,7 +1,7 @@
 """Another server, reached by one session after another."""
 
 import asyncio
-import sys
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -10,20 +10,17 @@ import mcp_types as types
 from mcp import Client
 from mcp.shared.exceptions import MCPError
 
-from ._config import Entry
-from ._content import as_json, failure_of, value_of
-from ._http import SESSION_FORGOTTEN
-from ._keys import Keys
-from ._session import Session, is_cut
+from .._host import ToolError
+from .config import Entry
+from .content import as_json, failure_of, value_of
+from .http import SESSION_FORGOTTEN
+from .keys import Keys
+from .session import Session, is_cut
 
 Answer = TypeVar("Answer")
 
 _LIST_SECONDS = 30
 _MOST_PAGES = 1000
-
-
-class ToolError(Exception):
-    """A server's tool failed. Guests catch it by this name."""
 
 
 def _reason(error: Exception) -> str:
@@ -100,7 +97,7 @@ class Connection:
         message = f"the server {self.entry.name!r} failed"
         if not isinstance(error, MCPError | ToolError):
             detail = self._keys.mask_error(f"{type(error).__name__}: {error}")
-            print(f"ortet-mcp: {message}: {detail}", file=sys.stderr)
+            logging.getLogger(__package__).warning("%s: %s", message, detail)
         return f"{message}: {self._keys.mask_error(_reason(error))}"
 
     async def list_tools(self) -> None:
