@@ -207,13 +207,13 @@ typedef struct session {
 
 /* The sandbox that the options ask for. With --session it waits for other commands that use the
  * file, and sets `self->path`. Call session_close whatever it returns. */
-int session_sandbox(ortet_sandbox **out, session *self, const setup *chosen,
+int session_sandbox(ortet_sandbox **out, session *self, const setup *settings,
                     ortet_runtime *runtime);
-int session_save(session *self, const setup *chosen, ortet_snapshot *state);
+int session_save(session *self, const setup *settings, ortet_snapshot *state);
 void session_close(session *self);
 
 /* Saves to a file that this command has not opened; session_holds tells whether it has. */
-int session_save_as(const char *path, const setup *chosen, ortet_snapshot *state);
+int session_save_as(const char *path, const setup *settings, ortet_snapshot *state);
 bool session_holds(const session *self, const char *path);
 
 bool is_same_file(const struct stat *a, const struct stat *b);
@@ -240,13 +240,13 @@ void report_failure(const ortet_result *result);
 bool report_dropped(const ortet_result *result, bool is_shown_whole);
 
 /* Only --output cuts what is streamed. */
-static inline bool streams_all(const setup *chosen) {
-    return !chosen->limits.output;
+static inline bool streams_all(const setup *settings) {
+    return !settings->limits.output;
 }
 
 /* Reports as above, for a run that was streamed or else printed as JSON, and returns its exit
  * status. A run whose output was cut by a limit that the user did not choose is no success. */
-int status_of_run(const ortet_result *result, const setup *chosen, bool is_json);
+int status_of_run(const ortet_result *result, const setup *settings, bool is_json);
 
 /* ---- setup/source.c */
 

@@ -151,11 +151,11 @@ static int run_pip(const settings *set) {
                                    .args = &set->words,
                                    .stream_output = true,
                                    .flags = ORTET_STREAM_ALL};
-    granted chosen;
-    int status = setup_grant(&chosen, &set->sandbox);
-    if (!status && (grant_indexes(&chosen.options.grants, set, &err) ||
+    granted reach;
+    int status = setup_grant(&reach, &set->sandbox);
+    if (!status && (grant_indexes(&reach.options.grants, set, &err) ||
                     ortet_runtime_new(&runtime, NULL, &err) ||
-                    ortet_sandbox_new(&box, runtime, &chosen.options, &err) ||
+                    ortet_sandbox_new(&box, runtime, &reach.options, &err) ||
                     drive(&result, box, &request, &err) ||
                     (result->ok && (ortet_files_apply_with(ortet_sandbox_files(box), SITE_PACKAGES,
                                                            ORTET_WITH_IGNORED, &err) ||
@@ -166,7 +166,7 @@ static int run_pip(const settings *set) {
     ortet_result_free(result);
     ortet_sandbox_free(box);
     ortet_runtime_free(runtime);
-    granted_free(&chosen);
+    granted_free(&reach);
     return status;
 }
 

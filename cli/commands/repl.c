@@ -38,7 +38,7 @@ static const char help[] =
     "  ortet repl --session work.ortet --mount ./data:/data\n";
 
 typedef struct repl {
-    setup chosen;
+    setup settings;
     const char *displays;
     char *language;
     ortet_runtime *runtime;
@@ -89,22 +89,23 @@ static int save(repl *self, const char *path) {
     ortet_error err;
     if (ortet_sandbox_snapshot(&state, current(self), &err) != ORTET_OK)
         return fail_with(&err);
-    int status = session_holds(&self->kept, path) ? session_save(&self->kept, &self->chosen, state)
-                                                  : session_save_as(path, &self->chosen, state);
+    int status = session_holds(&self->kept, path)
+                     ? session_save(&self->kept, &self->settings, state)
+                     : session_save_as(path, &self->settings, state);
     ortet_snapshot_free(state);
     return status;
 }
 
 static void load(repl *self, const char *path) {
-    ortet_load_options options = setup_load_options(&self->chosen);
+    ortet_load_options options = setup_load_options(&self->settings);
     ortet_snapshot *state = NULL;
     ortet_sandbox *box;
     ortet_error err;
-    if (self->chosen.record)
+    if (self->settings.record)
         notice("a journal has one starting point, so :load cannot be used with --record");
     else if (ortet_snapshot_load(&state, self->runtime, path, &options, &err) != ORTET_OK)
         fail_with(&err);
-    else if (setup_sandbox(&box, &self->chosen, self->runtime, state) == 0)
+    else if (setup_sandbox(&box, &self->settings, self->runtime, state) == 0)
         push(self, box);
     ortet_snapshot_free(state);
 }
@@ -155,7 +156,7 @@ static void evaluate(repl *self, const char *code) {
                              .code = ortet_text(code),
                              .stream_output = true,
                              .stream_input = self->is_terminal,
-                             .flags = streams_all(&self->chosen) ? ORTET_STREAM_ALL : 0};
+                             .flags = streams_all(&self->settings) ? ORTET_STREAM_ALL : 0};
     ortet_result *result;
     ortet_error err;
     if (drive(&result, current(self), &request, &err) != ORTET_OK) {
@@ -167,7 +168,7 @@ static void evaluate(repl *self, const char *code) {
     show_value(result);
     if (result->error && result->error->kind == ORTET_FAILED_EXIT)
         notice("exit status %d", result->exit_code);
-    report_dropped(result, streams_all(&self->chosen));
+    report_dropped(result, streams_all(&self->settings));
     report_failure(result);
     ortet_result_free(result);
 }
@@ -237,7 +238,7 @@ static int start(repl *self, const char *language) {
     ortet_sandbox *box;
     int status = switch_language(self, language);
     if (!status)
-        status = session_sandbox(&box, &self->kept, &self->chosen, self->runtime);
+        status = session_sandbox(&box, &self->kept, &self->settings, self->runtime);
     if (status)
         return status;
     push(self, box);
@@ -252,14 +253,14 @@ static bool refuse_word(void *to, const char *name, char *value) {
 }
 
 int command_repl(int argc, char **argv) {
-    repl self = {.chosen = setup_new(argc), .displays = ".", .is_terminal = isatty(STDIN_FILENO)};
+    repl self = {.settings = setup_new(argc), .displays = ".", .is_terminal = isatty(STDIN_FILENO)};
     const char *language = "python";
     bool wants_help = false;
     const option_row rows[] = {
         OPTION("--lang", 'l', take_text, &language),
         OPTION("--displays", 0, take_text, &self.displays),
         FLAG("--help", 'h', &wants_help),
-        SANDBOX_OPTIONS(&self.chosen),
+        SANDBOX_OPTIONS(&self.settings),
         WORDS(refuse_word, NULL),
     };
     int status = take_options(argc, argv, rows) ? 0 : EXIT_USAGE;
@@ -271,6 +272,6 @@ int command_repl(int argc, char **argv) {
     ortet_runtime_free(self.runtime);
     free((void *)self.boxes);
     free(self.language);
-    setup_free(&self.chosen);
+    setup_free(&self.settings);
     return status;
 }

@@ -66,27 +66,27 @@ static int session_open(session *self, const char *path) {
     return 0;
 }
 
-static int session_load(ortet_snapshot **out, const session *self, const setup *chosen,
+static int session_load(ortet_snapshot **out, const session *self, const setup *settings,
                         ortet_runtime *runtime) {
     *out = NULL;
     /* An empty file, as mktemp makes, holds nothing that could be lost. */
     if (!self->found.st_mode || (S_ISREG(self->found.st_mode) && self->found.st_size == 0))
         return 0;
-    ortet_load_options options = setup_load_options(chosen);
+    ortet_load_options options = setup_load_options(settings);
     ortet_error err;
     return ortet_snapshot_load(out, runtime, self->path, &options, &err) ? fail_with(&err) : 0;
 }
 
-int session_sandbox(ortet_sandbox **out, session *self, const setup *chosen,
+int session_sandbox(ortet_sandbox **out, session *self, const setup *settings,
                     ortet_runtime *runtime) {
     ortet_snapshot *loaded = NULL;
-    int status = chosen->session ? session_open(self, chosen->session) : 0;
-    if (chosen->session || chosen->record)
+    int status = settings->session ? session_open(self, settings->session) : 0;
+    if (settings->session || settings->record)
         put_off_endings();
     if (!status && self->path)
-        status = session_load(&loaded, self, chosen, runtime);
+        status = session_load(&loaded, self, settings, runtime);
     if (!status)
-        status = setup_sandbox(out, chosen, runtime, loaded);
+        status = setup_sandbox(out, settings, runtime, loaded);
     ortet_snapshot_free(loaded);
     return status;
 }
@@ -109,11 +109,11 @@ static char *unused_name(const char *path) {
     }
 }
 
-int session_save(session *self, const setup *chosen, ortet_snapshot *state) {
+int session_save(session *self, const setup *settings, ortet_snapshot *state) {
     ortet_error err, warning = {0};
     ortet_save_options options = {.size = sizeof options,
-                                  .portable = chosen->portable,
-                                  .key = {chosen->key.data, chosen->key.length},
+                                  .portable = settings->portable,
+                                  .key = {settings->key.data, settings->key.length},
                                   .warning = &warning};
     char *aside = was_changed(self) ? unused_name(self->path) : NULL;
     int status = 0;
@@ -130,11 +130,11 @@ int session_save(session *self, const setup *chosen, ortet_snapshot *state) {
     return status;
 }
 
-int session_save_as(const char *path, const setup *chosen, ortet_snapshot *state) {
+int session_save_as(const char *path, const setup *settings, ortet_snapshot *state) {
     session kept;
     int status = session_open(&kept, path);
     if (!status)
-        status = session_save(&kept, chosen, state);
+        status = session_save(&kept, settings, state);
     session_close(&kept);
     return status;
 }

@@ -231,12 +231,12 @@ void granted_free(granted *self) {
 int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
                   ortet_snapshot *from) {
     *out = NULL;
-    granted chosen;
+    granted reach;
     ortet_error err;
-    int status = setup_grant(&chosen, self);
-    if (!status && (from ? fork_with_own_limits(out, runtime, from, chosen.options, &err)
-                         : ortet_sandbox_new(out, runtime, &chosen.options, &err)) != ORTET_OK)
+    int status = setup_grant(&reach, self);
+    if (!status && (from ? fork_with_own_limits(out, runtime, from, reach.options, &err)
+                         : ortet_sandbox_new(out, runtime, &reach.options, &err)) != ORTET_OK)
         status = fail_with(&err);
-    granted_free(&chosen);
+    granted_free(&reach);
     return status;
 }

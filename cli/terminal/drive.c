@@ -127,8 +127,8 @@ bool report_dropped(const ortet_result *result, bool is_shown_whole) {
     return result->displays_truncated || (result->truncated && !is_shown_whole);
 }
 
-int status_of_run(const ortet_result *result, const setup *chosen, bool is_json) {
-    bool is_default = streams_all(chosen);
+int status_of_run(const ortet_result *result, const setup *settings, bool is_json) {
+    bool is_default = streams_all(settings);
     /* The object says that it was cut, which is enough for whoever asked for that. */
     bool was_cut = (is_default || !is_json) && report_dropped(result, is_default && !is_json);
     if (!is_json)

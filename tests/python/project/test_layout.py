@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -114,9 +115,11 @@ def test_a_layer_calls_only_those_below_it(calls, layer):
     assert ours and [call for call in ours if call[2].parts[0] in forbidden] == []
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_no_folder_is_crowded(layer):
-    assert len([*(ROOT / "src" / layer).glob("*.c")]) <= MOST_SOURCES
+@pytest.mark.parametrize("top", ["src", "cli", "python", "tests"])
+def test_no_folder_is_crowded(top):
+    sources = [path for path in (ROOT / top).rglob("*") if path.suffix in (".c", ".py")]
+    ((folder, count),) = Counter(path.parent for path in sources).most_common(1)
+    assert count <= MOST_SOURCES, folder
 
 
 @pytest.mark.parametrize("layer", LAYERS)
