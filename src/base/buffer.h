@@ -32,6 +32,15 @@ static inline void buffer_add_text(buffer *buf, const char *text) {
     ortet__buffer_add(buf, text, strlen(text));
 }
 
+/* With its NUL, as an item of a list. */
+static inline void buffer_add_word(buffer *buf, const char *text) {
+    ortet__buffer_add(buf, text, strlen(text) + 1);
+}
+
+static inline void buffer_add_span(buffer *buf, ortet_span span) {
+    ortet__buffer_add(buf, span.data, span.length);
+}
+
 static inline void buffer_add_u8(buffer *buf, uint8_t value) {
     ortet__buffer_add(buf, &value, sizeof value);
 }
@@ -50,6 +59,13 @@ static inline ortet_span buffer_span(const buffer *buf) {
 
 static inline bool span_equals(ortet_span span, const char *text) {
     return span.length == strlen(text) && (!span.length || !memcmp(span.data, text, span.length));
+}
+
+static inline uint64_t total_length(const ortet_span *parts, size_t count) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += parts[i].length;
+    return total;
 }
 
 /* Orders as memcmp does, with a prefix first. */

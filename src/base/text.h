@@ -14,6 +14,68 @@ static inline int hex_value(char digit) {
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+/* The C library's own forms of these follow the host's locale. */
+static inline char ascii_lower(char letter) {
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter);
+}
+
+static inline char ascii_upper(char letter) {
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - ('a' - 'A') : letter);
+}
+
+static inline bool ascii_is_alnum_or(char letter, const char *others) {
+    char lower = ascii_lower(letter);
+    return (lower >= 'a' && lower <= 'z') || (letter >= '0' && letter <= '9') ||
+           (letter && strchr(others, letter));
+}
+
+static inline bool ascii_is_control(char letter) {
+    return (uint8_t)letter < ' ' || letter == 0x7f;
+}
+
+/* Takes what comes before the first of `stops`, which stays in `rest`. */
+static inline ortet_span span_take_until(ortet_span *rest, const char *stops) {
+    size_t length = 0;
+    while (length < rest->length && !(rest->data[length] && strchr(stops, rest->data[length])))
+        length++;
+    ortet_span taken = {rest->data, length};
+    *rest = (ortet_span){rest->data + length, rest->length - length};
+    return taken;
+}
+
+/* Takes `prefix`, which is in lower case, if `rest` starts with it in either case. */
+static inline bool span_skip(ortet_span *rest, const char *prefix) {
+    size_t length = 0;
+    for (; prefix[length]; length++)
+        if (length == rest->length || ascii_lower(rest->data[length]) != prefix[length])
+            return false;
+    *rest = (ortet_span){rest->data + length, rest->length - length};
+    return true;
+}
+
+/* Whether `text` is `lower` in either case. */
+static inline bool span_is_word(ortet_span text, const char *lower) {
+    return span_skip(&text, lower) && !text.length;
+}
+
+static inline ortet_span span_trim(ortet_span text, const char *blanks) {
+    while (text.length && text.data[0] && strchr(blanks, text.data[0]))
+        text = (ortet_span){text.data + 1, text.length - 1};
+    while (text.length && text.data[text.length - 1] && strchr(blanks, text.data[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+static inline bool starts_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
+}
+
+/* What follows the last slash. */
+static inline ortet_span base_name(ortet_span path) {
+    const char *slash = memrchr(path.data, '/', path.length);
+    return slash ? (ortet_span){slash + 1, (size_t)(path.data + path.length - slash) - 1} : path;
+}
+
 /* Two digits for each byte, and no NUL. */
 void ortet__write_hex(char *to, const uint8_t *bytes, size_t count);
 

@@ -25,7 +25,7 @@ extern const char ortet__python_checker[];
 
 /* Runs the task in a new sandbox. `*out` is that run's result, whatever became of it, or NULL if
  * the task was cancelled. */
-ortet_status ortet__compiler_run(ortet_result **out, ortet_runtime *runtime, const compiler *chosen,
+ortet_status ortet__compiler_run(ortet_result **out, ortet_runtime *runtime, const compiler *which,
                                  const char *kind, project *files, const ortet_task *task,
                                  ortet_error *err);
 

@@ -54,9 +54,9 @@ static ortet_status run_compiler(ortet_result **out, guest *translator, ortet_sa
         status = write_options(&options, box, request, err);
     const ortet_task task = {
         .options = options, .limits = &limits, .is_cancelled = is_stopped, .user = box};
-    const compiler chosen = {DIALECT, translator, ortet_text("")};
+    const compiler which = {DIALECT, translator, ortet_text("")};
     if (!status)
-        status = ortet__compiler_run(out, ortet__settings_of(box)->runtime, &chosen, "translate",
+        status = ortet__compiler_run(out, ortet__settings_of(box)->runtime, &which, "translate",
                                      &files, &task, err);
     ortet_value_free(options);
     ortet__project_close(&files);

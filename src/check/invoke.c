@@ -9,13 +9,13 @@
 #define DEFAULT_MEMORY ((uint64_t)2 << 30)
 #define SLICE 0.02
 
-static ortet_status write_inputs(buffer *out, const compiler *chosen, const char *kind,
+static ortet_status write_inputs(buffer *out, const compiler *which, const char *kind,
                                  const project *files, const ortet_task *task, ortet_error *err) {
     static const ortet_value no_options = {.type = ORTET_MAP};
     if ((task->entry_count && !task->entries) || task->entry_count > ORTET_VALUE_MAX_NODES ||
         (task->options && task->options->type != ORTET_MAP))
         return FAIL(err, ORTET_INVALID, "a task takes a list of entries and a map of options");
-    const char *const texts[] = {"task", kind, "compiler", chosen->name, "root", PROJECT_ROOT};
+    const char *const texts[] = {"task", kind, "compiler", which->name, "root", PROJECT_ROOT};
     ortet__wire_head(out, ORTET_WIRE_MAP, COUNT_OF(texts) / 2 + 2);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         ortet__wire_string(out, texts[i]);
@@ -80,19 +80,19 @@ static ortet_status finish(ortet_result **out, ortet_sandbox *box, const project
     }
 }
 
-ortet_status ortet__compiler_run(ortet_result **out, ortet_runtime *runtime, const compiler *chosen,
+ortet_status ortet__compiler_run(ortet_result **out, ortet_runtime *runtime, const compiler *which,
                                  const char *kind, project *files, const ortet_task *task,
                                  ortet_error *err) {
     *out = NULL;
     buffer message = {0};
     ortet_value *inputs = NULL;
     ortet_sandbox *box = NULL;
-    ortet_status status = write_inputs(&message, chosen, kind, files, task, err);
+    ortet_status status = write_inputs(&message, which, kind, files, task, err);
     if (!status)
         status = ortet__wire_finish(&inputs, &message, err);
     if (!status)
-        status = make_sandbox(&box, runtime, chosen->target, files, task->limits, err);
-    ortet_request request = {.size = sizeof request, .code = chosen->code, .inputs = inputs};
+        status = make_sandbox(&box, runtime, which->target, files, task->limits, err);
+    ortet_request request = {.size = sizeof request, .code = which->code, .inputs = inputs};
     if (!status)
         status = ortet_start(box, &request, err);
     if (!status)

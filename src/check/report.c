@@ -161,10 +161,10 @@ static ortet_status perform(ortet_report **out, ortet_runtime *runtime, ortet_ro
                             ortet_error *err) {
     *out = NULL;
     ortet_task task;
-    compiler chosen;
+    compiler which;
     ortet_status status = ortet__read_options(&task, sizeof task, given_task, "ortet_task", err);
     if (!status)
-        status = ortet__compiler_find(&chosen, runtime, role, task.compiler, err);
+        status = ortet__compiler_find(&which, runtime, role, task.compiler, err);
     if (status)
         return status;
     project files;
@@ -172,10 +172,10 @@ static ortet_status perform(ortet_report **out, ortet_runtime *runtime, ortet_ro
     status = ortet__project_open(&files, given, err);
     if (!status)
         status =
-            ortet__compiler_run(&result, runtime, &chosen,
+            ortet__compiler_run(&result, runtime, &which,
                                 role == ORTET_CHECKER ? "check" : "bundle", &files, &task, err);
     if (!status)
-        status = read_result(out, chosen.name, role, result, err);
+        status = read_result(out, which.name, role, result, err);
     ortet_result_free(result);
     ortet__project_close(&files);
     return status;

@@ -172,11 +172,8 @@ void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t ind
 }
 
 void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count) {
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++)
-        length += parts[i].length;
     buffer_add_u8(out, id);
-    ortet__add_leb(out, length);
+    ortet__add_leb(out, total_length(parts, count));
     for (size_t i = 0; i < count; i++)
         ortet__buffer_add(out, parts[i].data, parts[i].length);
 }

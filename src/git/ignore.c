@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "vfs/tree.h"
 
 typedef struct pattern {
@@ -43,7 +44,7 @@ static void add_line(ignore_rules *self, ortet_span line) {
 }
 
 int ortet__ignore_add(ignore_rules *self, ortet_span file) {
-    size_t at = file.length >= 3 && !memcmp(file.data, "\xEF\xBB\xBF", 3) ? 3 : 0;
+    size_t at = file.length - ortet__without_bom(file).length;
     while (at < file.length) {
         const char *end = memchr(file.data + at, '\n', file.length - at);
         ortet_span line = {file.data + at, end ? (size_t)(end - file.data) - at : file.length - at};

@@ -11,6 +11,7 @@
 
 #include "base/hash.h"
 #include "base/hostfile.h"
+#include "base/text.h"
 #include "hostfs/apply_steps.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -29,7 +30,7 @@ static void sweep(const spares *self, int start, const char *name) {
     int fd = openat(start, name, FOLDER_FLAGS);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; stream && (entry = readdir(stream));)
-        if (!strncmp(entry->d_name, SPARE_PREFIX, strlen(SPARE_PREFIX)) &&
+        if (starts_with(entry->d_name, SPARE_PREFIX) &&
             strncmp(entry->d_name, ours, strlen(ours)) != 0)
             (void)unlinkat(fd, entry->d_name, 0);
     if (stream)

@@ -7,7 +7,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "http/url.h"
+#include "base/text.h"
 
 enum {
     PIECE = 16 << 10,

@@ -3,7 +3,7 @@
 #ifndef ORTET_HTTP_URL_H
 #define ORTET_HTTP_URL_H
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "http/address.h"
 
 enum { URL_MAX_BYTES = 32 << 10, URL_MAX_HOST = 253, URL_ANY_PORT = 0 };
@@ -48,57 +48,5 @@ bool ortet__url_matches(const http_url *pattern, const http_url *url);
 /* Whether a request for `url` may connect to `address`. This depends on the host alone, so a
  * connection that was good for one request is good for every other that can reuse it. */
 bool ortet__url_may_dial(const http_url *url, ip_address address);
-
-/* The C library's own forms of these follow the host's locale. */
-static inline char ascii_lower(char letter) {
-    return (char)(letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter);
-}
-
-static inline char ascii_upper(char letter) {
-    return (char)(letter >= 'a' && letter <= 'z' ? letter - ('a' - 'A') : letter);
-}
-
-static inline bool ascii_is_alnum_or(char letter, const char *others) {
-    char lower = ascii_lower(letter);
-    return (lower >= 'a' && lower <= 'z') || (letter >= '0' && letter <= '9') ||
-           (letter && strchr(others, letter));
-}
-
-static inline bool ascii_is_control(char letter) {
-    return (uint8_t)letter < ' ' || letter == 0x7f;
-}
-
-/* Takes what comes before the first of `stops`, which stays in `rest`. */
-static inline ortet_span span_take_until(ortet_span *rest, const char *stops) {
-    size_t length = 0;
-    while (length < rest->length && !(rest->data[length] && strchr(stops, rest->data[length])))
-        length++;
-    ortet_span taken = {rest->data, length};
-    *rest = (ortet_span){rest->data + length, rest->length - length};
-    return taken;
-}
-
-/* Takes `prefix`, which is in lower case, if `rest` starts with it in either case. */
-static inline bool span_skip(ortet_span *rest, const char *prefix) {
-    size_t length = 0;
-    for (; prefix[length]; length++)
-        if (length == rest->length || ascii_lower(rest->data[length]) != prefix[length])
-            return false;
-    *rest = (ortet_span){rest->data + length, rest->length - length};
-    return true;
-}
-
-/* Whether `text` is `lower` in either case. */
-static inline bool span_is_word(ortet_span text, const char *lower) {
-    return span_skip(&text, lower) && !text.length;
-}
-
-static inline ortet_span span_trim(ortet_span text, const char *blanks) {
-    while (text.length && text.data[0] && strchr(blanks, text.data[0]))
-        text = (ortet_span){text.data + 1, text.length - 1};
-    while (text.length && text.data[text.length - 1] && strchr(blanks, text.data[text.length - 1]))
-        text.length--;
-    return text;
-}
 
 #endif

@@ -13,7 +13,7 @@ typedef struct launch {
     command_line *words;
 } launch;
 
-static bool starts_with(ortet_span text, const char *prefix, size_t length) {
+static bool has_start(ortet_span text, const char *prefix, size_t length) {
     return text.length >= length && !memcmp(text.data, prefix, length);
 }
 
@@ -25,19 +25,11 @@ static bool is_blank(char letter) {
     return letter == ' ' || letter == '\t' || letter == '\r';
 }
 
-static ortet_span trimmed(ortet_span text) {
-    while (text.length && is_blank(text.data[0]))
-        text = after(text, 1);
-    while (text.length && is_blank(text.data[text.length - 1]))
-        text.length--;
-    return text;
-}
-
 static ortet_span first_line(ortet_span text) {
     size_t length = 0;
     while (length < text.length && text.data[length] && text.data[length] != '\n')
         length++;
-    return trimmed((ortet_span){text.data, length});
+    return span_trim((ortet_span){text.data, length}, " \t\r");
 }
 
 static void add_word(buffer *out, ortet_span word) {
@@ -50,7 +42,7 @@ static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span scri
     ortet_span name = {line.data, 0}, old = buffer_span(args);
     while (name.length < line.length && !is_blank(line.data[name.length]))
         name.length++;
-    ortet_span option = trimmed(after(line, name.length));
+    ortet_span option = span_trim(after(line, name.length), " \t\r");
     ortet_span rest = after(old, min_u64(strlen(old.data) + 1, old.length));
     buffer fresh = {.failed = args->failed};
     add_word(&fresh, name);
@@ -118,7 +110,7 @@ static int find_file(vnode *out, struct kernel *self, ortet_span path) {
 
 static int find_program(launch *out, struct kernel *self, ortet_span path) {
     static const size_t magic = sizeof ORTET_COMMAND_MAGIC - 1;
-    if (starts_with(path, ORTET_COMMAND_MAGIC, magic))
+    if (has_start(path, ORTET_COMMAND_MAGIC, magic))
         return find_named(out, self, after(path, magic));
     for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
         char bytes[MOST_LINE_BYTES];
@@ -129,12 +121,12 @@ static int find_program(launch *out, struct kernel *self, ortet_span path) {
             failure = ortet__vfs_read(&self->state.files, file, 0, bytes, &head.length);
         if (failure)
             return failure;
-        if (starts_with(head, ORTET_COMMAND_MAGIC, magic))
+        if (has_start(head, ORTET_COMMAND_MAGIC, magic))
             return find_named(out, self, first_line(after(head, magic)));
-        if (starts_with(head, "\0asm", 4))
+        if (has_start(head, "\0asm", 4))
             return find_module(out, self, file, path);
         head = ortet__without_bom(head);
-        if (!starts_with(head, "#!", 2) || !first_line(after(head, 2)).length)
+        if (!has_start(head, "#!", 2) || !first_line(after(head, 2)).length)
             return ENOEXEC;
         path = put_interpreter(&out->args, first_line(after(head, 2)), path);
         if (out->args.failed)
@@ -167,7 +159,7 @@ static int prepare(launch *out, struct kernel *self, uint64_t address) {
         return failure ? failure : E2BIG;
     /* An interpreter may be the first to run a command, before the shell has brought /bin. */
     struct executable *system = NULL;
-    if (!caller_process(self)->executable->is_unix && !starts_with(path, "\177", 1))
+    if (!caller_process(self)->executable->is_unix && !has_start(path, "\177", 1))
         failure = ask_for(&system, self, PROGRAM_SYSTEM, ortet_text(""));
     ortet__buffer_add(&out->args, args.data, args.length);
     if (!failure)
@@ -183,11 +175,11 @@ static int64_t result_of(struct kernel *self, int failure, int64_t value) {
 }
 
 /* Takes the launch's words. */
-static int start(struct kernel *self, runner *who, const launch *chosen) {
+static int start(struct kernel *self, runner *who, const launch *plan) {
     ortet__command_line_release(who->words);
-    who->words = chosen->words;
+    who->words = plan->words;
     who->was_starved = who->was_full = who->stay.has_stray_bytes = false;
-    who->stay.counts_ticks &= !chosen->program->can_turn;
+    who->stay.counts_ticks &= !plan->program->can_turn;
     who->stay.entry = ENTRY_START;
     who->stay.argument = 0;
     who->stay.programs++;
@@ -196,28 +188,28 @@ static int start(struct kernel *self, runner *who, const launch *chosen) {
         (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
         return ENOMEM;
     }
-    int failure = ortet__process_exec(&self->state, who->owner, chosen->program);
-    who->owner->guesses_paths = chosen->is_plain;
-    who->owner->is_stock = chosen->is_plain && is_revised(self);
-    who->owner->is_in_preamble = chosen->program->has_preamble;
-    const char *first = chosen->program->has_preamble ? PREAMBLE_EXPORT : "_start";
+    int failure = ortet__process_exec(&self->state, who->owner, plan->program);
+    who->owner->guesses_paths = plan->is_plain;
+    who->owner->is_stock = plan->is_plain && is_revised(self);
+    who->owner->is_in_preamble = plan->program->has_preamble;
+    const char *first = plan->program->has_preamble ? PREAMBLE_EXPORT : "_start";
     return failure || !ortet__runner_begin(self, who, first, NULL) ? ENOMEM : 0;
 }
 
 static int64_t exec_now(void *owner, const uint64_t *args) {
     struct kernel *self = owner;
-    launch chosen;
-    int failure = prepare(&chosen, self, args[0]);
+    launch plan;
+    int failure = prepare(&plan, self, args[0]);
     if (failure)
         return result_of(self, failure, 0);
     runner *me = ortet__runner_strip(self, self->job.caller);
     if (!me) {
-        ortet__command_line_release(chosen.words);
+        ortet__command_line_release(plan.words);
         return result_of(self, ENOMEM, 0);
     }
     me->waits = (wait_state){0};
     self->job.others.steps++;
-    return result_of(self, start(self, me, &chosen), IMPORT_BLOCKED);
+    return result_of(self, start(self, me, &plan), IMPORT_BLOCKED);
 }
 
 static int64_t exec_import(void *owner, const uint64_t *args) {
@@ -248,22 +240,22 @@ static int arrange(struct kernel *self, process *child, const int32_t *wanted, u
 /* `wanted` is NULL for the caller's own descriptors. */
 static int64_t spawn_with(struct kernel *self, const uint64_t *args, const int32_t *wanted,
                           uint32_t count) {
-    launch chosen;
+    launch plan;
     runner *child = NULL;
     int32_t group = (int32_t)args[1];
-    int failure = prepare(&chosen, self, args[0]);
+    int failure = prepare(&plan, self, args[0]);
     if (failure)
         return result_of(self, failure, 0);
-    failure = ortet__child_new(&child, self, chosen.program);
+    failure = ortet__child_new(&child, self, plan.program);
     if (!failure && wanted)
         failure = arrange(self, child->owner, wanted, count);
     if (failure) {
-        ortet__command_line_release(chosen.words);
+        ortet__command_line_release(plan.words);
         return result_of(self, failure, 0);
     }
     if (group >= 0)
         child->group = group ? (uint32_t)group : child->pid;
-    return result_of(self, start(self, child, &chosen), child->pid);
+    return result_of(self, start(self, child, &plan), child->pid);
 }
 
 static int64_t spawn_now(void *owner, const uint64_t *args) {

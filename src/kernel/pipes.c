@@ -8,13 +8,6 @@ static pipe_state *pipe_of(const struct kernel *self, const open_file *file) {
     return &self->state.pipes[file->offset];
 }
 
-static uint64_t total_of(const ortet_span *parts, size_t count) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += parts[i].length;
-    return total;
-}
-
 static int64_t wait_or_fail(struct kernel *self, const open_file *file, wait_kind kind) {
     if (file->nonblocking) {
         ortet__yield(self);
@@ -29,7 +22,7 @@ int64_t ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *f
                          const ortet_span *parts, size_t count) {
     pipe_state *from = pipe_of(self, file);
     *done = 0;
-    if (!pipe_is_readable(from) && total_of(parts, count))
+    if (!pipe_is_readable(from) && total_length(parts, count))
         return wait_or_fail(self, file, WAIT_DATA);
     for (size_t i = 0; i < count && from->length; i++) {
         uint32_t length = (uint32_t)min_u64(parts[i].length, from->length);
@@ -64,7 +57,7 @@ int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *
                           const ortet_span *parts, size_t count) {
     runner *me = self->job.caller;
     pipe_state *to = pipe_of(self, file);
-    uint64_t total = total_of(parts, count), left = total - me->waits.progress;
+    uint64_t total = total_length(parts, count), left = total - me->waits.progress;
     *done = me->waits.progress;
     if (!total)
         return 0;

@@ -141,7 +141,7 @@ void ortet__native_drop(native_files *self, const char *top) {
     for (size_t i = 0; (each = native_file_at(self, i)); i++) {
         const char *rest =
             strncasecmp(each->path.data, top, length) ? "" : each->path.data + length;
-        if (*rest == '/' || !strncmp(rest, ".libs/", strlen(".libs/")))
+        if (*rest == '/' || starts_with(rest, ".libs/"))
             free_file(each);
         else
             *native_file_at(self, kept++) = *each;
@@ -183,10 +183,6 @@ static bool offer_all(map_node **offered, const native_files *self, ortet_span s
             has_room = offer(offered, ortet_text(view.names + view.exports[at].name), A_SYMBOL);
     }
     return has_room;
-}
-
-static bool starts_with(const char *text, const char *start) {
-    return !strncmp(text, start, strlen(start));
 }
 
 static bool is_extension(library_view view) {

@@ -7,6 +7,7 @@
 
 #include <strings.h>
 
+#include "base/text.h"
 #include "runtime/libraries.h"
 
 #define SYMBOLS_FILE "lib/native/symbols"
@@ -62,11 +63,6 @@ ortet_span ortet__take_line(reader *in);
 static inline bool ends_with(ortet_span text, const char *end) {
     size_t length = strlen(end);
     return text.length >= length && !strncasecmp(text.data + text.length - length, end, length);
-}
-
-static inline ortet_span base_name(ortet_span path) {
-    const char *slash = memrchr(path.data, '/', path.length);
-    return slash ? (ortet_span){slash + 1, (size_t)(path.data + path.length - slash) - 1} : path;
 }
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hostfile.h"
+#include "base/text.h"
 #include "base/wording.h"
 #include "policy/grants.h"
 #include "policy/ledger.h"
@@ -285,7 +286,7 @@ ortet_status ortet__authority_spent(ortet_value **out, authority *self, ortet_er
 static unsigned stored_guards(const ortet_value *spent) {
     const ortet_value *stated = value_field(spent, GUARDS_KEY, ORTET_INT);
     for (size_t i = 0; !stated && i < spent->length; i++)
-        if (!strncmp(value_span(&spent->as.items[2 * i]).data, "tools.", strlen("tools.")))
+        if (starts_with(value_span(&spent->as.items[2 * i]).data, "tools."))
             return GUARD_POLICY;
     return stated ? (unsigned)(stated->as.integer & ALL_GUARDS) : 0;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "base/wording.h"
 #include "policy/grants.h"
 
@@ -18,7 +19,7 @@ static const ortet_span no_key = {"", 0};
 static bool nearly_names(const char *written, const tool_entry *tool) {
     ortet_span name = ortet_text(tool->granted.name), spelling = ortet_text(tool->spelling);
     while (*written) {
-        if (!strncmp(written, "tools.", strlen("tools.")))
+        if (starts_with(written, "tools."))
             written += strlen("tools.");
         ortet_span part = {written, strcspn(written, ",|")};
         written += part.length;

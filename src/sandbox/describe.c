@@ -22,7 +22,7 @@ static bool has_language(const ortet_runtime *runtime, const char *name) {
 static bool has_pandas(const ortet_runtime *runtime) {
     for (const guest *each = runtime->guests; each; each = each->next)
         for (size_t i = 0; !strcmp(each->info.name, "python") && i < each->info.library_count; i++)
-            if (!strncmp(each->info.libraries[i], "pandas ", strlen("pandas ")))
+            if (starts_with(each->info.libraries[i], "pandas "))
                 return true;
     return false;
 }

@@ -134,10 +134,6 @@ static size_t find_last_line(ortet_span traceback, ortet_span type) {
     return traceback.length;
 }
 
-static void add_span(buffer *out, ortet_span text) {
-    ortet__buffer_add(out, text.data, text.length);
-}
-
 static void end_line(buffer *out) {
     if (out->length && out->data[out->length - 1] != '\n')
         buffer_add_u8(out, '\n');
@@ -147,22 +143,22 @@ static void end_line(buffer *out) {
 static void replace_error_line(outcome *self, ortet_span traceback, ortet_span guest_type) {
     size_t start = find_last_line(traceback, ortet__utf8_cut(guest_type, 64));
     const char *end = memchr(traceback.data + start, '\n', traceback.length - start);
-    add_span(&self->traceback, (ortet_span){traceback.data, start});
+    buffer_add_span(&self->traceback, (ortet_span){traceback.data, start});
     end_line(&self->traceback);
     ortet__buffer_format(&self->traceback, "%s: %s", buffer_span(&self->type).data,
                          buffer_span(&self->message).data);
     if (end)
-        add_span(&self->traceback,
-                 (ortet_span){end, (size_t)(traceback.data + traceback.length - end)});
+        buffer_add_span(&self->traceback,
+                        (ortet_span){end, (size_t)(traceback.data + traceback.length - end)});
 }
 
 static void write_report(outcome *self, ortet_span added_cause) {
     buffer *report = &self->report;
-    add_span(report, buffer_span(&self->traceback));
+    buffer_add_span(report, buffer_span(&self->traceback));
     if (!report->length) {
-        add_span(report, buffer_span(&self->type));
+        buffer_add_span(report, buffer_span(&self->type));
         buffer_add_text(report, self->message.length ? ": " : "");
-        add_span(report, buffer_span(&self->message));
+        buffer_add_span(report, buffer_span(&self->message));
     } else if (added_cause.length) {
         end_line(report);
         ortet__buffer_format(report, "(%s)", added_cause.data);
@@ -184,19 +180,19 @@ static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state 
     ortet_failure *failure = &self->failure;
     buffer cause = {0};
     bool has_cause = write_cause(&cause, self, box, state), was_stopped = box->run.stop;
-    add_span(&self->type,
-             type.length && !was_stopped ? type : ortet_text(kinds[failure->kind].type));
+    buffer_add_span(&self->type,
+                    type.length && !was_stopped ? type : ortet_text(kinds[failure->kind].type));
     if (was_stopped || !message.length) {
-        add_span(&self->message, buffer_span(&cause));
+        buffer_add_span(&self->message, buffer_span(&cause));
     } else {
-        add_span(&self->message, message);
+        buffer_add_span(&self->message, message);
         if (has_cause)
             ortet__buffer_format(&self->message, " (%s)", buffer_span(&cause).data);
     }
     if (was_stopped && traceback.length)
         replace_error_line(self, traceback, type);
     else
-        add_span(&self->traceback, traceback);
+        buffer_add_span(&self->traceback, traceback);
     write_report(self, was_stopped ? ortet_text("") : buffer_span(&cause));
     bool failed = cause.failed || self->type.failed || self->message.failed ||
                   self->traceback.failed || self->report.failed;
@@ -224,7 +220,7 @@ static bool read_messages(outcome *self, const job_report *report, job_state sta
         return true;
     buffer list = {0};
     ortet__wire_head(&list, ORTET_WIRE_LIST, report->display_count);
-    add_span(&list, buffer_span(&report->displays));
+    buffer_add_span(&list, buffer_span(&report->displays));
     return !ortet__wire_finish(&self->displays, &list, NULL);
 }
 
@@ -250,7 +246,7 @@ static void take_output(outcome *self, ortet_sandbox *box) {
     shown->changes = &no_items;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
         if (box->run.is_paused)
-            add_span(&self->streams[i], buffer_span(&report->streams[i]));
+            buffer_add_span(&self->streams[i], buffer_span(&report->streams[i]));
         else
             self->streams[i] = ortet__job_take_stream(box->kernel, i);
     }
@@ -311,7 +307,7 @@ bool ortet__result_list_changes(ortet_result *result, const file_watch *watch, c
     }
     ortet__map_release(fates.paths);
     ortet__wire_head(&list, ORTET_WIRE_LIST, count);
-    add_span(&list, buffer_span(&items));
+    buffer_add_span(&list, buffer_span(&items));
     list.failed |= items.failed || fates.failed;
     ortet__buffer_free(&items);
     if (ortet__wire_finish(&self->changes, &list, NULL))

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
-#include "http/url.h"
 #include "kernel/drive.h"
 #include "sandbox/private.h"
 

@@ -7,7 +7,6 @@
 #include "base/hostfile.h"
 #include "base/lock.h"
 #include "base/text.h"
-#include "http/url.h"
 #include "store/s3_metadata.h"
 #include "store/s3_text.h"
 #include "store/store.h"

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "http/url.h"
 
 #define BLANKS " \t\r"
 

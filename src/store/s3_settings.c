@@ -14,10 +14,6 @@ static ortet_span first_of(ortet_span a, ortet_span b) {
     return a.length ? a : b;
 }
 
-static void add_span(buffer *out, ortet_span text) {
-    ortet__buffer_add(out, text.data, text.length);
-}
-
 /* Credentials come from files, and so with line ends. */
 ortet_status ortet__s3_add_credential(buffer *out, const char *before, ortet_span given,
                                       const char *what, ortet_error *err) {
@@ -84,7 +80,7 @@ static ortet_status find_keys(s3_settings *out, const ortet_s3_options *given,
     if (given->access_key || given->secret_key)
         return ortet__s3_keys(&out->keys, ortet_text(given->access_key),
                               ortet_text(given->secret_key), token, err);
-    add_span(&out->metadata_url, ortet_text(given->metadata_url));
+    buffer_add_span(&out->metadata_url, ortet_text(given->metadata_url));
     if (out->metadata_url.length)
         return ORTET_OK;
     ortet_span access = variable("AWS_ACCESS_KEY_ID"), secret = variable("AWS_SECRET_ACCESS_KEY");
@@ -93,7 +89,7 @@ static ortet_status find_keys(s3_settings *out, const ortet_s3_options *given,
                               given->session_token ? token : variable("AWS_SESSION_TOKEN"), err);
     ortet_status status = keys_of_profile(&out->keys, profile, err);
     if (!status && !out->keys.access.length)
-        add_span(&out->metadata_url, variable("ORTET_S3_METADATA_URL"));
+        buffer_add_span(&out->metadata_url, variable("ORTET_S3_METADATA_URL"));
     return status;
 }
 
@@ -101,14 +97,14 @@ static void find_server(s3_settings *out, const ortet_s3_options *given,
                         const s3_profile *profile) {
     ortet_span region = first_of(variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"));
     region = first_of(region, ortet__s3_profile_get(profile, "region"));
-    add_span(&out->region,
-             given->region ? ortet_text(given->region) : first_of(region, ortet_text("us-east-1")));
+    buffer_add_span(&out->region, given->region ? ortet_text(given->region)
+                                                : first_of(region, ortet_text("us-east-1")));
     ortet_span endpoint = first_of(variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL"));
     endpoint = first_of(endpoint, ortet__s3_profile_endpoint(profile));
-    add_span(&out->endpoint, first_of(ortet_text(given->endpoint), endpoint));
+    buffer_add_span(&out->endpoint, first_of(ortet_text(given->endpoint), endpoint));
     ortet_span bundle =
         first_of(variable("AWS_CA_BUNDLE"), ortet__s3_profile_get(profile, "ca_bundle"));
-    add_span(&out->ca_file, first_of(ortet_text(given->ca_file), bundle));
+    buffer_add_span(&out->ca_file, first_of(ortet_text(given->ca_file), bundle));
 }
 
 ortet_status ortet__s3_settings(s3_settings *out, const ortet_s3_options *given, ortet_error *err) {

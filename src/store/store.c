@@ -23,14 +23,6 @@ struct ortet_store {
     for (const char *(name) = buffer_span(list).data, *name##_end = (name) + (list)->length; \
          (name) < name##_end; (name) += strlen(name) + 1)
 
-static bool starts_with(const char *text, const char *prefix) {
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
-static void add_name(buffer *list, const char *name) {
-    ortet__buffer_add(list, name, strlen(name) + 1);
-}
-
 /* Sorts a name list, and drops each name that is the one before it or, with `as_prefixes`, starts
  * with it. */
 static void tidy_names(buffer *list, bool as_prefixes) {
@@ -43,7 +35,7 @@ static void tidy_names(buffer *list, bool as_prefixes) {
         qsort((void *)names, count, sizeof *names, ortet__compare_strings);
     for (size_t i = 0; i < count; i++)
         if (!kept || !(as_prefixes ? starts_with(names[i], kept) : !strcmp(names[i], kept)))
-            add_name(&sorted, kept = names[i]);
+            buffer_add_word(&sorted, kept = names[i]);
     sorted.failed |= index.failed || list->failed;
     ortet__buffer_free(&index);
     ortet__buffer_free(list);
@@ -80,8 +72,8 @@ static ortet_status new_store(ortet_store **out, ortet_store made, ortet_error *
 ortet_status ortet__store_wrap(ortet_store **out, store_backend *backend, ortet_error *err) {
     ortet_store made = {.refs = 1, .backend = backend};
     atomic_init(&backend->refs, 1);
-    add_name(&made.readable, "");
-    add_name(&made.writable, "");
+    buffer_add_word(&made.readable, "");
+    buffer_add_word(&made.writable, "");
     return new_store(out, made, err);
 }
 
@@ -126,7 +118,7 @@ static buffer intersect(const buffer *held, const ortet_value *wanted) {
         memcpy(prefix, value_span(&wanted->as.items[i]).data, wanted->as.items[i].length);
         EACH_NAME (grant, held)
             if (starts_with(grant, prefix) || starts_with(prefix, grant))
-                add_name(&both, strlen(grant) > strlen(prefix) ? grant : prefix);
+                buffer_add_word(&both, strlen(grant) > strlen(prefix) ? grant : prefix);
     }
     tidy_names(&both, true);
     return both;

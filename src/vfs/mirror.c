@@ -4,23 +4,15 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "vfs/baselines.h"
 #include "vfs/watch.h"
 
 /* How many mirrors and listed names a mount gathers before a run sweeps it. */
 enum { MOST_CACHED = 4096 };
 
-static const map_leaf *leaf_of(const mount *home, uint64_t number) {
-    return ortet__map_find(home->view.inodes, NUMBER_KEY(number));
-}
-
 static const char *path_of(const mount *home, uint64_t number) {
     return ortet__map_find(home->paths, NUMBER_KEY(number))->bytes;
-}
-
-static ortet_span last_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return ortet_text(slash ? slash + 1 : path);
 }
 
 const char *ortet__mirror_path(const vfs *self, vnode node) {
@@ -106,7 +98,8 @@ static int set_path(mount *home, uint64_t number, const char *path) {
 
 int ortet__mirror_enter(mount *home, uint64_t folder, const char *path, uint64_t number) {
     map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
-    if (!holder || ortet__map_put(&holder->inner, last_name(path), &number, sizeof number))
+    if (!holder ||
+        ortet__map_put(&holder->inner, base_name(ortet_text(path)), &number, sizeof number))
         return ENOMEM;
     inode *file = ortet__tree_edit(&home->view, number);
     if (!file)
@@ -121,7 +114,8 @@ int ortet__mirror_enter(mount *home, uint64_t folder, const char *path, uint64_t
 static int leave_folder(mount *home, uint64_t number) {
     uint64_t folder = ortet__tree_inode(&home->view, number)->parent;
     map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
-    bool left = holder && ortet__map_remove(&holder->inner, last_name(path_of(home, number)));
+    bool left =
+        holder && ortet__map_remove(&holder->inner, base_name(ortet_text(path_of(home, number))));
     return left ? 0 : ENOMEM;
 }
 
@@ -158,7 +152,7 @@ int ortet__mirror_move(mount *home, uint64_t number, uint64_t folder, const char
     int failure = leave_folder(home, number);
     if (!failure)
         failure = ortet__mirror_enter(home, folder, path, number);
-    if (failure || !leaf_of(home, number)->inner)
+    if (failure || !tree_leaf(&home->view, number)->inner)
         return failure;
     for (uint64_t each = ROOT_INODE; !failure && (each = next_mirror(home, each));) {
         const char *rest = ortet__path_below(path_of(home, each), old.text);
@@ -331,7 +325,7 @@ int ortet__mirror_next(folder_entry *out, vfs *self, vnode folder, const ortet_s
 static int sweep_upward(mount *home, uint64_t number) {
     while (number != ROOT_INODE) {
         const inode *file = ortet__tree_inode(&home->view, number);
-        if (file->opens || leaf_of(home, number)->inner ||
+        if (file->opens || tree_leaf(&home->view, number)->inner ||
             (file->links && ortet__claim_find(home, path_of(home, number))))
             return 0;
         uint64_t folder = file->links ? file->parent : ROOT_INODE;

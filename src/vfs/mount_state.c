@@ -179,7 +179,7 @@ static int restore_dates(reading *self) {
     const map_leaf *leaf;
     for (uint64_t each = 0; (leaf = ortet__map_next(self->dates, &NUMBER_KEY(each)));) {
         each = ortet__leaf_number(leaf);
-        const inode *stored = (const inode *)(const void *)leaf->bytes;
+        const inode *stored = inode_of(leaf);
         inode *file = ortet__tree_edit(&self->home->view, each);
         if (!file)
             return ENOMEM;

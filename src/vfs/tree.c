@@ -5,10 +5,6 @@
 
 #include "base/clock.h"
 
-static const map_leaf *find_leaf(const tree *self, uint64_t number) {
-    return ortet__map_find(self->inodes, NUMBER_KEY(number));
-}
-
 static map_leaf *edit_leaf(tree *self, uint64_t number) {
     return ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof(inode));
 }
@@ -31,7 +27,7 @@ static void touch(tree *self, inode *node) {
 }
 
 const inode *ortet__tree_inode(const tree *self, uint64_t number) {
-    return inode_in(find_leaf(self, number));
+    return inode_in(tree_leaf(self, number));
 }
 
 inode *ortet__tree_edit(tree *self, uint64_t number) {
@@ -64,12 +60,12 @@ int ortet__tree_init(tree *self) {
 }
 
 uint64_t ortet__tree_lookup(const tree *self, uint64_t folder, ortet_span name) {
-    return entry_number(ortet__map_find(find_leaf(self, folder)->inner, name));
+    return entry_number(ortet__map_find(tree_leaf(self, folder)->inner, name));
 }
 
 uint64_t ortet__tree_next(const tree *self, uint64_t folder, const ortet_span *after,
                           ortet_span *name) {
-    const map_leaf *entry = ortet__map_next(find_leaf(self, folder)->inner, after);
+    const map_leaf *entry = ortet__map_next(tree_leaf(self, folder)->inner, after);
     if (entry)
         *name = leaf_key(entry);
     return entry_number(entry);
@@ -147,7 +143,7 @@ int ortet__tree_close(tree *self, uint64_t number) {
 /* A chunk may be absent or short, and then reads as zeros. Past the file's size it holds zeros. */
 size_t ortet__tree_read(const tree *self, uint64_t number, uint64_t offset, char *to,
                         size_t length) {
-    const map_leaf *leaf = find_leaf(self, number);
+    const map_leaf *leaf = tree_leaf(self, number);
     const inode *node = inode_in(leaf);
     length = offset < node->size ? min_u64(length, node->size - offset) : 0;
     if (length && node->borrowed) {

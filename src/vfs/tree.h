@@ -68,6 +68,16 @@ static inline bool tree_has_room(const tree *self, uint64_t bytes) {
     return bytes == 0 || (used <= self->limit && bytes <= self->limit - used);
 }
 
+static inline const map_leaf *tree_leaf(const tree *self, uint64_t number) {
+    return ortet__map_find(self->inodes, NUMBER_KEY(number));
+}
+
+/* All zeros if there is no leaf. */
+static inline const inode *inode_of(const map_leaf *leaf) {
+    static const inode none = {0};
+    return leaf ? (const inode *)(const void *)leaf->bytes : &none;
+}
+
 /* NULL if there is none. Valid until the tree next changes. */
 const inode *ortet__tree_inode(const tree *self, uint64_t number);
 

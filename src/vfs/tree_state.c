@@ -9,10 +9,6 @@
 #define MOST_INODE_NUMBER (UINT64_C(1) << 62)
 #define FLAW(err, text) FAIL(err, ORTET_BAD_SNAPSHOT, "its file tree is malformed: " text)
 
-static const inode *inode_of(const map_leaf *leaf) {
-    return (const inode *)(const void *)leaf->bytes;
-}
-
 /* The leaf after `leaf`, or the first, that `other` does not share. */
 static const map_leaf *next_leaf(const map_node *map, const map_node *other, const map_leaf *leaf) {
     ortet_span key = leaf ? leaf_key(leaf) : ortet_text("");
@@ -288,13 +284,13 @@ ortet_status ortet__tree_restore(tree *self, reader *in, const uint64_t *opened,
 /* ---- One file's contents. */
 
 static map_node *chunks_in(const tree *earlier, uint64_t number) {
-    const map_leaf *leaf = ortet__map_find(earlier->inodes, NUMBER_KEY(number));
+    const map_leaf *leaf = tree_leaf(earlier, number);
     return leaf && inode_of(leaf)->type == INODE_FILE && !inode_of(leaf)->mirrors ? leaf->inner
                                                                                   : NULL;
 }
 
 void ortet__contents_save(buffer *out, const tree *now, const tree *earlier, uint64_t number) {
-    save_items(out, ortet__map_find(now->inodes, NUMBER_KEY(number)), chunks_in(earlier, number));
+    save_items(out, tree_leaf(now, number), chunks_in(earlier, number));
 }
 
 int ortet__contents_restore(tree *self, const tree *earlier, uint64_t number, reader *in) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "vfs/mirror.h"
 
 enum { FATE_COST = 64 };
@@ -76,15 +77,6 @@ typedef struct pair {
     uint64_t before, now;
 } pair;
 
-static const map_leaf *leaf_of(const tree *files, uint64_t number) {
-    return number ? ortet__map_find(files->inodes, NUMBER_KEY(number)) : NULL;
-}
-
-static const inode *inode_of(const map_leaf *leaf) {
-    static const inode none = {0};
-    return leaf ? (const inode *)(const void *)leaf->bytes : &none;
-}
-
 static bool is_file(const inode *file) {
     return (file->type == INODE_FILE || file->type == INODE_LINK) && !file->mirrors;
 }
@@ -107,8 +99,8 @@ static bool has_same_chunks(comparison *self, pair files, const map_node *one,
 }
 
 static bool is_same(comparison *self, pair files) {
-    const map_leaf *before = leaf_of(self->before, files.before),
-                   *now = leaf_of(self->now, files.now);
+    const map_leaf *before = tree_leaf(self->before, files.before),
+                   *now = tree_leaf(self->now, files.now);
     const inode *old = inode_of(before), *new = inode_of(now);
     return old->type == new->type && old->size == new->size && old->mode == new->mode &&
            has_same_chunks(self, files, before->inner, now->inner) &&
@@ -116,7 +108,7 @@ static bool is_same(comparison *self, pair files) {
 }
 
 static void mark_way(comparison *self, uint64_t folder, bool needs_all) {
-    for (; inode_of(leaf_of(self->now, folder))->type == INODE_FOLDER; needs_all = true) {
+    for (; inode_of(tree_leaf(self->now, folder))->type == INODE_FOLDER; needs_all = true) {
         bool is_known = ortet__map_find(self->folders, NUMBER_KEY(folder));
         map_leaf *mark = ortet__map_edit(&self->folders, NUMBER_KEY(folder), 1);
         self->out->failed |= !mark;
@@ -135,7 +127,7 @@ static void mark_changed(comparison *self) {
          leaf = ortet__map_next_unshared(now, before, &key)) {
         key = leaf_key(leaf);
         uint64_t number = ortet__leaf_number(leaf);
-        const map_leaf *earlier = leaf_of(self->before, number);
+        const map_leaf *earlier = tree_leaf(self->before, number);
         const inode *file = inode_of(leaf), *old = inode_of(earlier);
         if (file->type == INODE_FOLDER && earlier && leaf->inner != earlier->inner) {
             mark_way(self, number, false);
@@ -161,8 +153,8 @@ static void enqueue(comparison *self, pair folders, const char *path) {
 /* The links that put a guest's commands in their usual places are no run's doing. */
 static bool is_furniture(const comparison *self, uint64_t number, const char *path) {
     char start[sizeof "/opt/"] = "";
-    if (ortet__tree_inode(self->now, number)->type != INODE_LINK ||
-        !strncmp(path, "/home/", strlen("/home/")) || !strncmp(path, "/tmp/", strlen("/tmp/")))
+    if (ortet__tree_inode(self->now, number)->type != INODE_LINK || starts_with(path, "/home/") ||
+        starts_with(path, "/tmp/"))
         return false;
     (void)ortet__tree_read(self->now, number, 0, start, sizeof start - 1);
     return !strcmp(start, "/opt/");
@@ -171,8 +163,8 @@ static bool is_furniture(const comparison *self, uint64_t number, const char *pa
 static void compare_entry(comparison *self, pair folders, const char *folder, ortet_span name) {
     pair files = {folders.before ? ortet__tree_lookup(self->before, folders.before, name) : 0,
                   folders.now ? ortet__tree_lookup(self->now, folders.now, name) : 0};
-    const inode *old = inode_of(leaf_of(self->before, files.before));
-    const inode *new = inode_of(leaf_of(self->now, files.now));
+    const inode *old = inode_of(tree_leaf(self->before, files.before));
+    const inode *new = inode_of(tree_leaf(self->now, files.now));
     bool is_rewritten = ortet__map_find(self->rewritten, NUMBER_KEY(files.now));
     self->unfound -= is_rewritten && self->unfound;
     if (files.before == files.now && !is_rewritten &&
@@ -192,8 +184,8 @@ static void compare_entry(comparison *self, pair folders, const char *folder, or
 }
 
 static void compare_folders(comparison *self, pair folders, const char *path) {
-    const map_leaf *before = leaf_of(self->before, folders.before),
-                   *now = leaf_of(self->now, folders.now);
+    const map_leaf *before = tree_leaf(self->before, folders.before),
+                   *now = tree_leaf(self->now, folders.now);
     const map_node *old = before ? before->inner : NULL, *new = now ? now->inner : NULL;
     const map_leaf *mark = ortet__map_find(self->folders, NUMBER_KEY(folders.now));
     ortet_span name;

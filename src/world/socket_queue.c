@@ -53,13 +53,6 @@ static bool reallocate(packet_queue *queue, uint32_t capacity) {
     return true;
 }
 
-static uint64_t total_of(const ortet_span *parts, size_t count) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += parts[i].length;
-    return total;
-}
-
 /* Copies between `flat` and the parts, from their byte `skipped` on. */
 static void copy_parts(const ortet_span *parts, uint64_t skipped, char *flat, size_t length,
                        bool into_parts) {
@@ -196,7 +189,7 @@ static int send_stream(uint64_t *length, world *self, uint32_t index, const send
 
 int ortet__socket_send(uint64_t *sent, world *self, uint32_t index, const sending *what) {
     socket_state *me = socket_at(self, index);
-    uint64_t length = total_of(what->parts, what->count) - what->skipped;
+    uint64_t length = total_length(what->parts, what->count) - what->skipped;
     int failure = 0;
     if (me->output_ended && (!me->error || me->family == ORTET_AF_UNIX))
         failure = EPIPE;
@@ -237,7 +230,7 @@ int ortet__socket_receive(uint64_t *taken, world *self, uint32_t index, receivin
     socket_state *me = socket_at(self, index);
     packet_queue *queue = &me->input;
     bool is_stream = me->type == ORTET_SOCK_STREAM;
-    uint64_t wanted = total_of(into->parts, into->count) - into->skipped;
+    uint64_t wanted = total_length(into->parts, into->count) - into->skipped;
     *taken = into->length = into->entry_count = 0;
     into->sender = (endpoint){0};
     if (!queue_length(queue) || (is_stream && !wanted))

@@ -46,10 +46,6 @@ static bool take_line(ortet_span *out, ortet_span *rest) {
     return false;
 }
 
-static void add_span(buffer *out, ortet_span text) {
-    ortet__buffer_add(out, text.data, text.length);
-}
-
 /* ---- pip. */
 
 /* In the order in which they override each other. */
@@ -97,7 +93,7 @@ static void find_in_section(buffer *out, ortet_span rest, const char *section, c
         }
         if (is_wanted) {
             buffer_add_text(out, out->length ? " " : "");
-            add_span(out, span_trim(content, BLANKS));
+            buffer_add_span(out, span_trim(content, BLANKS));
         }
     }
 }
@@ -161,7 +157,7 @@ static void find_in_netrc(registry_login *out, const char *host) {
         } else if (is_user || span_equals(word, "password")) {
             ortet_span value = take_word(&rest);
             if (is_ours)
-                add_span(is_user ? &out->user : &out->password, value);
+                buffer_add_span(is_user ? &out->user : &out->password, value);
         }
     }
     out->user.failed |= file.failed;
@@ -183,10 +179,10 @@ static void add_npm_file(buffer *out) {
 static void add_expanded(buffer *out, ortet_span text) {
     buffer name = {0};
     while (text.length) {
-        add_span(out, span_take_until(&text, "$"));
+        buffer_add_span(out, span_take_until(&text, "$"));
         if (span_skip(&text, "${")) {
             ortet__buffer_cut(&name, 0);
-            add_span(&name, span_trim(span_take_until(&text, "}"), "?"));
+            buffer_add_span(&name, span_trim(span_take_until(&text, "}"), "?"));
             (void)span_skip(&text, "}");
             const char *value = variable(buffer_span(&name).data);
             buffer_add_text(out, value ? value : "");

@@ -2,13 +2,6 @@
 #include "base/clock.h"
 #include "kernel/net/net.h"
 
-static uint64_t total_of(const ortet_span *parts, size_t count) {
-    uint64_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += parts[i].length;
-    return total;
-}
-
 static bool may_wait(const open_file *file, uint64_t flags) {
     return !file->nonblocking && !(flags & ORTET_MSG_DONTWAIT);
 }
@@ -33,12 +26,12 @@ static int64_t send_parts(uint64_t *done, struct kernel *self, const open_file *
     uint64_t sent = 0;
     /* A stored process may claim any progress. */
     what->skipped = me->waits.progress =
-        min_u64(me->waits.progress, total_of(what->parts, what->count));
+        min_u64(me->waits.progress, total_length(what->parts, what->count));
     what->entries.length = what->skipped ? 0 : what->entries.length;
     what->room = ortet__socket_room(self);
     int failure = ortet__socket_send(&sent, &self->state, (uint32_t)file->offset, what);
     me->waits.progress += sent;
-    if (!failure && me->waits.progress < total_of(what->parts, what->count))
+    if (!failure && me->waits.progress < total_length(what->parts, what->count))
         failure = EAGAIN;
     /* A resident interpreter has no say in its signals, and must live on. */
     if (failure == EPIPE && !me->waits.progress && !(flags & ORTET_MSG_NOSIGNAL) &&
@@ -55,13 +48,14 @@ static int64_t receive_parts(uint64_t *done, struct kernel *self, const open_fil
     wait_state *waits = &self->job.caller->waits;
     const socket_state *me = socket_at(&self->state, file->offset);
     uint64_t taken = 0;
-    into->skipped = waits->progress = min_u64(waits->progress, total_of(into->parts, into->count));
+    into->skipped = waits->progress =
+        min_u64(waits->progress, total_length(into->parts, into->count));
     into->peeks = flags & ORTET_MSG_PEEK;
     int failure = ortet__socket_receive(&taken, &self->state, (uint32_t)file->offset, into);
     waits->progress += taken;
     if (!failure && (flags & ORTET_MSG_WAITALL) && me->type == ORTET_SOCK_STREAM && !into->peeks &&
         !into->entry_count && !me->input_ended && taken &&
-        waits->progress < total_of(into->parts, into->count))
+        waits->progress < total_length(into->parts, into->count))
         failure = EAGAIN;
     return conclude(done, self, failure, may_wait(file, flags));
 }
@@ -90,7 +84,7 @@ static int take_entries(ortet_message *message, struct kernel *self, const recei
 int64_t ortet__socket_read(uint64_t *done, struct kernel *self, const open_file *file,
                            const ortet_span *parts, size_t count) {
     receiving into = {.parts = parts, .count = count};
-    int64_t result = total_of(parts, count) ? receive_parts(done, self, file, &into, 0) : 0;
+    int64_t result = total_length(parts, count) ? receive_parts(done, self, file, &into, 0) : 0;
     return result ? result
                   : ortet__wasi_result(self, take_entries(&(ortet_message){0}, self, &into, false));
 }
