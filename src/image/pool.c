@@ -9,6 +9,11 @@
 #define MOST_IDLE_GROWTH ((size_t)64 << 20)
 #define MOST_HEAVY_GROWTH ((size_t)128 << 20)
 
+/* The thread's own faults keep any slot from being wiped, which in turn keeps the thread busy. So
+ * it leaves a stock alone while slots come back wiped, and now and then to see whether they would.
+ */
+enum { CALM_TAKES = 3, RECYCLED_BETWEEN_CALMS = 16 };
+
 static size_t growth_of(const slot *used) {
     return used->size - backing_golden_length(used->backing);
 }
@@ -36,34 +41,10 @@ static void free_list(slot *list) {
     }
 }
 
-static void prefault_runs(slot *fresh, const buffer *list, bool for_writing) {
-    const page_run *runs = (const void *)list->data;
-    for (size_t i = 0; i < list->length / sizeof *runs; i++) {
-        uint8_t *start = fresh->memory + runs[i].first * PAGE;
-        if (for_writing)
-            ortet__prefault(start, runs[i].count * PAGE);
-        else
-            ortet__prefault_reads(start, runs[i].count * PAGE);
-    }
-}
-
-/* Maps the golden image anew in `recycled`, or in a new slot. NULL on failure. */
-static slot *make_ready(const stock *supply, slot *recycled) {
-    slot *fresh = recycled;
-    if ((!fresh && ortet__slot_new(&fresh, NULL)) ||
-        ortet__slot_load(fresh, supply->golden, NULL, NULL)) {
-        ortet__slot_free(fresh);
-        return NULL;
-    }
-    prefault_runs(fresh, &supply->written, true);
-    prefault_runs(fresh, &supply->read, false);
-    return fresh;
-}
-
 static stock *neediest(const pool *self) {
     stock *chosen = NULL;
     for (stock *each = self->stocks; each; each = each->next)
-        if (each->ready_count < (chosen ? chosen->ready_count : self->target))
+        if (!each->calm && each->ready_count < (chosen ? chosen->ready_count : self->target))
             chosen = each;
     return chosen;
 }
@@ -95,14 +76,17 @@ static void *refill(void *argument) {
             stuck = false;
             continue;
         }
+        bool is_recycled = supply && item;
         lock_release(&self->guard);
         if (supply)
-            item = make_ready(supply, item);
+            item = ortet__stock_prepare(supply, item, &self->pages);
         else
             ortet__slot_free(item);
         lock_take(&self->guard);
         if (supply && item)
             push(&supply->ready, &supply->ready_count, item);
+        if (is_recycled && ++supply->recycled % RECYCLED_BETWEEN_CALMS == 0)
+            supply->calm = CALM_TAKES;
         stuck |= !item;
     }
     lock_release(&self->guard);
@@ -159,8 +143,10 @@ void ortet__pool_destroy(pool *self) {
     if (has_thread(self))
         (void)pthread_join(self->thread, NULL);
     ortet__image_release(self->to_copy);
-    for (stock *each = self->stocks; each; each = each->next)
+    for (stock *each = self->stocks; each; each = each->next) {
         free_list(each->ready);
+        ortet__stock_forget(each);
+    }
     free_list(self->warm);
     free_list(self->spent);
     ortet__tracker_destroy(&self->pages);
@@ -183,8 +169,9 @@ static slot *take_ready(pool *self, stock *supply) {
         self->stocks = supply;
     }
     slot *item = pop(&supply->ready, &supply->ready_count);
+    supply->calm = item && supply->calm ? supply->calm - 1 : 0;
     /* Waking a thread is dear, so it refills in batches. */
-    if (supply->ready_count <= self->target / 2)
+    if (!supply->calm && supply->ready_count <= self->target / 2)
         wake_thread(self);
     return item;
 }
@@ -210,6 +197,8 @@ ortet_status ortet__pool_take(slot **out, pool *self, stock *supply, image *sour
     lock_release(&self->guard);
 
     ortet_status status = item ? ORTET_OK : ortet__slot_new(&item, err);
+    if (ready)
+        ortet__stock_lend(item, &self->pages);
     if (!status && ready)
         status = ortet__slot_overlay(item, source, err);
     else if (!status)
@@ -249,7 +238,24 @@ static bool is_worth_keeping(pool *self, slot *used, bool keep_warm) {
     return own <= MOST_HEAVY_GROWTH / PAGE;
 }
 
+/* A stock may so have twice its target, which the thread could have filled meanwhile. */
+static bool restock(pool *self, slot *used) {
+    if (!ortet__stock_wipe(used, &self->pages))
+        return false;
+    stock *supply = used->lender;
+    used->tenant = 0;
+    lock_take(&self->guard);
+    supply->calm = CALM_TAKES;
+    bool has_room = supply->ready_count < 2 * self->target;
+    if (has_room)
+        push(&supply->ready, &supply->ready_count, used);
+    lock_release(&self->guard);
+    return has_room;
+}
+
 void ortet__pool_give(pool *self, slot *used, bool keep_warm) {
+    if (!keep_warm && restock(self, used))
+        return;
     if (is_worth_keeping(self, used, keep_warm)) {
         if (used->is_heavy)
             drop_warm(self, 0, NULL, true);

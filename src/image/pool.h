@@ -1,21 +1,11 @@
 /* Idle slots.
  *
  * A warm slot still holds a tenant's bytes and is overwritten in place, so only that tenant gets it
- * back. Anyone else gets a new mapping, which a background thread may have made and faulted in. */
+ * back. Anyone else gets a new mapping, or a slot from a stock that a background thread fills. */
 #ifndef ORTET_IMAGE_POOL_H
 #define ORTET_IMAGE_POOL_H
 
-#include "image/slot.h"
-
-/* New slots of one golden image. It must outlive the pool's thread. */
-typedef struct stock {
-    image *golden;
-    buffer written, read; /* page_runs that a small run touches */
-    slot *ready;
-    size_t ready_count;
-    size_t requests;
-    struct stock *next;
-} stock;
+#include "image/stock.h"
 
 typedef struct pool {
     backing_keeper keeper; /* first */

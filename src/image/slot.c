@@ -119,14 +119,6 @@ static int map_anew(slot *self, image_backing *backing, size_t size) {
     return failure;
 }
 
-static size_t count_pages(const buffer *found) {
-    const page_run *runs = (const void *)found->data;
-    size_t pages = 0;
-    for (size_t i = 0; i < found->length / sizeof *runs; i++)
-        pages += runs[i].count;
-    return pages;
-}
-
 size_t ortet__slot_private_pages(const slot *self, tracker *pages) {
     return ortet__slot_private_between(self, 0, self->size / PAGE, pages);
 }
@@ -135,7 +127,7 @@ size_t ortet__slot_private_between(const slot *self, size_t first, size_t end, t
     buffer found = {0};
     bool tracked =
         ortet__tracker_scan(pages, &found, self->memory + first * PAGE, (end - first) * PAGE, true);
-    size_t count = tracked ? count_pages(&found) : SIZE_MAX;
+    size_t count = tracked ? ortet__runs_total(&found) : SIZE_MAX;
     ortet__buffer_free(&found);
     return count;
 }
@@ -173,6 +165,7 @@ static ortet_status finish_load(slot *self, image *source, bool warm, int failur
 }
 
 ortet_status ortet__slot_load(slot *self, image *source, tracker *warm, ortet_error *err) {
+    self->lender = NULL;
     bool kept = warm && ortet__slot_scrub(self, source, warm);
     int failure = kept ? 0 : map_anew(self, source->backing, source->size);
     return finish_load(self, source, kept, failure, err);

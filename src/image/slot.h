@@ -29,6 +29,7 @@ typedef struct slot {
     /* The pool's: whose data the slot holds, and its place in a list. */
     uint64_t tenant;
     bool is_heavy;
+    struct stock *lender; /* set while `known` lists the pages that it made writable */
     struct slot *next;
 } slot;
 

@@ -192,6 +192,14 @@ void ortet__runs_add(buffer *runs, size_t offset, size_t size) {
         ortet__buffer_add(runs, &run, sizeof run);
 }
 
+size_t ortet__runs_total(const buffer *runs) {
+    const page_run *each = (const void *)runs->data;
+    size_t pages = 0;
+    for (size_t i = 0; i < runs->length / sizeof *each; i++)
+        pages += each[i].count;
+    return pages;
+}
+
 /* PAGEMAP_SCAN of Linux 6.7, spelled out so that older headers will do. */
 static bool scan_by_ioctl(int fd, buffer *runs, const uint8_t *start, size_t size, bool written) {
     enum { IS_FILE = 4, IS_PRESENT = 8, IS_SWAPPED = 16, BATCH = 128 };

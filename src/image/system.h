@@ -59,6 +59,9 @@ typedef struct page_run {
 /* Adds a range, given in bytes, to the end of a list of page_runs. */
 void ortet__runs_add(buffer *runs, size_t offset, size_t size);
 
+/* How many pages a list of page_runs has. */
+size_t ortet__runs_total(const buffer *runs);
+
 typedef enum tracking { TRACK_NOTHING, TRACK_PAGEMAP, TRACK_IOCTL } tracking;
 
 /* Asks the kernel which pages of a private mapping are the process's own. */

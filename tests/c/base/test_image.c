@@ -33,6 +33,7 @@ static void free_fixture(fixture *self) {
     ortet__pool_destroy(&self->slots);
     ortet__image_release(self->supply.golden);
     ortet__buffer_free(&self->supply.written);
+    ortet__buffer_free(&self->supply.read);
     free(self);
 }
 
@@ -446,6 +447,48 @@ static void the_pools_thread_makes_the_whole_copy(void **state) {
     free_fixture(self);
 }
 
+/* Waits for the stock, so that the next tenant gets a slot of it. The first take starts no thread.
+ */
+static slot *take_stocked(fixture *self, uint64_t tenant) {
+    slot *live = take(self, self->supply.golden, tenant);
+    while (tenant > 1 && !is_idle(&self->slots))
+        usleep(100);
+    assert_int_equal(live->size, GOLDEN_SIZE);
+    assert_false(memcmp(live->memory, self->golden, GOLDEN_SIZE));
+    return live;
+}
+
+static void a_wiped_slot_holds_nothing_of_its_last_tenant(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    ortet__buffer_add(&self->supply.read, &(page_run){0, GOLDEN_SIZE / PAGE}, sizeof(page_run));
+    uint64_t seed = 5;
+    bool has_learned = false;
+    int source = open("/dev/urandom", O_RDONLY | O_CLOEXEC), wiped = 0;
+    for (uint64_t tenant = 1; tenant <= 600; tenant++) {
+        slot *live = take_stocked(self, tenant);
+        memset(live->memory + 70 * PAGE, 0xAA, 5 * PAGE);
+        uint8_t *stray = live->memory + next_random(&seed, GOLDEN_SIZE);
+        uint64_t misdeed = next_random(&seed, 16);
+        if (tenant > 300) /* A habit, which the stock can learn. */
+            live->memory[9 * PAGE] = 1;
+        else if (misdeed == 0)
+            ++*stray;
+        else if (misdeed == 1)
+            assert_int_equal(read(source, stray, 1), 1);
+        else if (misdeed == 2)
+            assert_int_equal(ortet__slot_resize(live, GOLDEN_SIZE + UNIT), 0);
+        has_learned |= tenant > 300 && self->supply.learned_written.length;
+        unsigned hits = self->supply.hits;
+        ortet__pool_give(&self->slots, live, false);
+        wiped += self->supply.hits > hits;
+    }
+    (void)close(source);
+    if (ortet__fault_stamp(&self->slots.pages).faults && sysconf(_SC_PAGESIZE) == PAGE)
+        assert_true(wiped > 0 && has_learned);
+    free_fixture(self);
+}
+
 /* False if the pool's thread never came to the fault. */
 static bool serve_tenants_despite(fault_plan plan) {
     holdings before = current_holdings();
@@ -453,14 +496,9 @@ static bool serve_tenants_despite(fault_plan plan) {
     fixture *self = new_fixture("");
     fault_for_threads = plan;
     for (uint64_t tenant = 1; tenant <= 8; tenant++) {
-        slot *live = take(self, self->supply.golden, tenant);
-        assert_int_equal(live->size, GOLDEN_SIZE);
-        assert_false(memcmp(live->memory, self->golden, GOLDEN_SIZE));
+        slot *live = take_stocked(self, tenant);
         assert_int_equal(ortet__slot_resize(live, GOLDEN_SIZE + tenant % 2 * UNIT), 0);
         memset(live->memory, 0xAA, live->size);
-        /* The first take starts no thread. */
-        while (tenant > 1 && !is_idle(&self->slots))
-            usleep(100);
         ortet__pool_give(&self->slots, live, false);
     }
     fault_for_threads = (fault_plan){0};
@@ -491,6 +529,7 @@ int main(void) {
         cmocka_unit_test(pages_that_each_run_rewrites_stop_moving_to_files),
         cmocka_unit_test(a_move_to_a_new_base_loses_nothing_whichever_call_fails),
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
+        cmocka_unit_test(a_wiped_slot_holds_nothing_of_its_last_tenant),
         cmocka_unit_test(a_page_first_written_after_quiet_rounds_is_scrubbed),
         cmocka_unit_test(stale_pages_stay_while_they_are_written_and_then_go),
         cmocka_unit_test(a_capture_takes_no_stale_page_for_a_change),

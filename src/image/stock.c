@@ -1,0 +1,105 @@
+#include "image/stock.h"
+
+enum {
+    /* Pages are learned from one run after this many slots could not be wiped, and given up after
+     * as many more. Each time that happens, the wait before the next try doubles. */
+    TRIAL_MISSES = 32,
+    MOST_DOUBLINGS = 8,
+    /* A run that touches more takes much longer than a new mapping does. */
+    MOST_LEARNED_WRITES = 128,
+    MOST_LEARNED_READS = 4096
+};
+
+void ortet__stock_forget(stock *self) {
+    ortet__buffer_free(&self->learned_written);
+    ortet__buffer_free(&self->learned_read);
+}
+
+static bool is_all_golden(const stock *self, const slot *item) {
+    const image_backing *golden = self->golden->backing;
+    return item->backing == golden && item->size == golden->length && !item->is_copy &&
+           backing_has_file(golden);
+}
+
+static void learn_from(stock *self, const slot *spent, tracker *pages) {
+    if (!ortet__tracker_scan(pages, &self->learned_written, spent->memory, spent->size, true) ||
+        !ortet__tracker_scan(pages, &self->learned_read, spent->memory, spent->size, false) ||
+        ortet__runs_total(&self->learned_written) > MOST_LEARNED_WRITES ||
+        ortet__runs_total(&self->learned_read) > MOST_LEARNED_READS)
+        ortet__stock_forget(self);
+}
+
+static void count_miss(stock *self, const slot *spent, tracker *pages) {
+    bool has_learned = self->learned_written.length > 0;
+    if (++self->misses < (unsigned)TRIAL_MISSES << (has_learned ? 0 : self->doublings))
+        return;
+    bool mostly_hit = atomic_exchange(&self->hits, 0) > self->misses;
+    self->misses = 0;
+    if (mostly_hit) {
+        self->doublings = 0;
+        return;
+    }
+    ortet__stock_forget(self);
+    if (!has_learned)
+        learn_from(self, spent, pages);
+    self->doublings += !self->learned_written.length && self->doublings < MOST_DOUBLINGS;
+}
+
+static void prefault_runs(slot *fresh, const buffer *list, bool for_writing) {
+    const page_run *runs = (const void *)list->data;
+    for (size_t i = 0; i < list->length / sizeof *runs; i++) {
+        uint8_t *start = fresh->memory + runs[i].first * PAGE;
+        if (for_writing)
+            ortet__prefault(start, runs[i].count * PAGE);
+        else
+            ortet__prefault_reads(start, runs[i].count * PAGE);
+    }
+}
+
+/* A host with larger pages makes more of them writable than were asked for. */
+static bool has_only(slot *fresh, const buffer *written, tracker *pages) {
+    ortet__buffer_cut(&fresh->known, 0);
+    return written->length &&
+           ortet__tracker_scan(pages, &fresh->known, fresh->memory, fresh->size, true) &&
+           fresh->known.length == written->length &&
+           !memcmp(fresh->known.data, written->data, written->length);
+}
+
+slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages) {
+    if (spent && is_all_golden(self, spent))
+        count_miss(self, spent, pages);
+    slot *fresh = spent;
+    if ((!fresh && ortet__slot_new(&fresh, NULL)) ||
+        ortet__slot_load(fresh, self->golden, NULL, NULL)) {
+        ortet__slot_free(fresh);
+        return NULL;
+    }
+    bool has_learned = self->learned_written.length > 0;
+    const buffer *written = has_learned ? &self->learned_written : &self->written;
+    prefault_runs(fresh, written, true);
+    prefault_runs(fresh, has_learned ? &self->learned_read : &self->read, false);
+    fresh->known_at = (fault_stamp){0};
+    if (is_all_golden(self, fresh) && has_only(fresh, written, pages))
+        fresh->lender = self;
+    return fresh;
+}
+
+/* Nothing touches a slot while it waits in the stock, so faults until now were elsewhere. */
+void ortet__stock_lend(slot *ready, tracker *pages) {
+    if (ready->lender)
+        ready->known_at = ortet__fault_stamp(pages);
+}
+
+bool ortet__stock_wipe(slot *used, tracker *pages) {
+    stock *self = used->lender;
+    if (!self || !is_all_golden(self, used) ||
+        !fault_stamps_match(used->known_at, ortet__fault_stamp(pages)))
+        return false;
+    const page_run *runs = (const void *)used->known.data;
+    for (size_t i = 0; i < used->known.length / sizeof *runs; i++)
+        for (size_t page = runs[i].first; page < runs[i].first + runs[i].count; page++)
+            memcpy(used->memory + page * PAGE, ortet__backing_page(used->backing, page), PAGE);
+    used->debt = used->stale_debt = 0;
+    atomic_fetch_add_explicit(&self->hits, 1, memory_order_relaxed);
+    return true;
+}
