@@ -5,9 +5,6 @@
 #include <string.h>
 #include <wasmtime.h>
 
-/* A call is shorter than a look at the clock. */
-enum { REPEATS = 1000 };
-
 /* The second has what a compiler gives any module: a table, data, and a stack in memory. */
 #define ADD \
     "(func (export \"add\") (param i32 i32) (result i32) (i32.add (local.get 0) (local.get 1)))"
@@ -20,11 +17,22 @@ static const char usual[] =
     "1)))"
     "  (i32.add (i32.load (i32.sub (global.get $stack) (i32.const 4))) (i32.load (global.get "
     "$stack)))))";
+/* It computes for a while: a sieve of the numbers below 2^18. */
+static const char sieve[] =
+    "(module (memory 4) (func (export \"add\") (param i32 i32) (result i32) (local $n i32) (local "
+    "$m i32)"
+    " (memory.fill (i32.const 0) (i32.const 0) (i32.const 262144)) (local.set $n (i32.const 2))"
+    " (loop $numbers (if (i32.eqz (i32.load8_u (local.get $n))) (then (local.set $m (local.get $n))"
+    "   (loop $multiples (i32.store8 (local.get $m) (i32.const 1)) (br_if $multiples (i32.lt_u"
+    "    (local.tee $m (i32.add (local.get $m) (local.get $n))) (i32.const 262144))))))"
+    "  (br_if $numbers (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const "
+    "262144))))"
+    " (i32.add (local.get 0) (local.get 1))))";
 
 struct subject {
+    int repeats;
     ortet_module *module;
     const ortet_function *add;
-    ortet_instance_options options;
     ortet_instance *live;
 
     wasm_engine_t *engine;
@@ -40,13 +48,13 @@ static void our_add(ortet_instance *instance, const ortet_function *add) {
 }
 
 static void our_calls(const subject *of) {
-    for (int i = 0; i < REPEATS; i++)
+    for (int i = 0; i < of->repeats; i++)
         our_add(of->live, of->add);
 }
 
 static void our_instance(const subject *of) {
     ortet_instance *instance;
-    check(ortet_instance_new(&instance, of->module, &of->options, &err));
+    check(ortet_instance_new(&instance, of->module, NULL, &err));
     our_add(instance, of->add);
     ortet_instance_free(instance);
 }
@@ -60,7 +68,7 @@ static void their_add(wasmtime_store_t *store, const wasmtime_func_t *add) {
 }
 
 static void their_calls(const subject *of) {
-    for (int i = 0; i < REPEATS; i++)
+    for (int i = 0; i < of->repeats; i++)
         their_add(of->their_live, &of->their_add);
 }
 
@@ -84,13 +92,11 @@ static void their_instance(const subject *of) {
     wasmtime_store_delete(store);
 }
 
-static subject set_up(ortet_runtime *runtime, const char *text, bool skip_signal_check) {
-    subject made = {
-        .options = {.size = sizeof made.options, .skip_signal_check = skip_signal_check},
-        .engine = wasm_engine_new()};
+static subject set_up(ortet_runtime *runtime, const char *text, int repeats) {
+    subject made = {.repeats = repeats, .engine = wasm_engine_new()};
     check(ortet_module_new(&made.module, runtime, ortet_text(text), NULL, &err));
     check(ortet_module_function(&made.add, made.module, "add", &err));
-    check(ortet_instance_new(&made.live, made.module, &made.options, &err));
+    check(ortet_instance_new(&made.live, made.module, NULL, &err));
     wasm_byte_vec_t wasm;
     require(
         !wasmtime_wat2wasm(text, strlen(text), &wasm) &&
@@ -112,19 +118,20 @@ static void tear_down(subject *of) {
 int main(void) {
     static const struct {
         const char *title, *text;
-        bool is_call, skips_check;
-    } rows[] = {{"a call, with `skip_signal_check`", bare, true, true},
-                {"a call", bare, true, false},
-                {"new instance, call, free", usual, false, false},
-                {"the same with no memory, and `skip_signal_check`", bare, false, true}};
+        int repeats; /* of a call, which may be shorter than a look at the clock; or 0 */
+    } rows[] = {{"a call", bare, 1000},
+                {"a call that uses memory", usual, 1000},
+                {"a call that computes", sieve, 1},
+                {"new instance, call, free", usual, 0},
+                {"the same with no memory", bare, 0}};
     ortet_runtime *runtime;
     check(ortet_runtime_new(&runtime, NULL, &err));
     puts("| job | Ortet, wall / CPU | wasmtime | times faster |\n| --- | --- | --- | --- |");
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
-        subject of = set_up(runtime, rows[i].text, rows[i].skips_check);
-        cost ours = measure(rows[i].is_call ? our_calls : our_instance, &of);
-        cost theirs = measure(rows[i].is_call ? their_calls : their_instance, &of);
-        double each = rows[i].is_call ? REPEATS : 1;
+        subject of = set_up(runtime, rows[i].text, rows[i].repeats);
+        cost ours = measure(of.repeats ? our_calls : our_instance, &of);
+        cost theirs = measure(of.repeats ? their_calls : their_instance, &of);
+        double each = of.repeats ? of.repeats : 1;
         printf("| %s | %.3g / %.3g µs | %.3g / %.3g µs | %.2fx / %.2fx |\n", rows[i].title,
                ours.wall / each, ours.cpu / each, theirs.wall / each, theirs.cpu / each,
                theirs.wall / ours.wall, theirs.cpu / ours.cpu);

@@ -953,9 +953,6 @@ typedef struct ortet_instance_options {
     size_t import_count;
     const char *store_module; /* the import module of the store's functions; default "ortet" */
     bool no_wasi;
-    /* A promise that nothing will replace the handlers of SIGSEGV, SIGILL or SIGFPE from now on.
-     * Looking at them is most of a call's cost. If it is broken, a trap ends the process. */
-    bool skip_signal_check;
 
     /* Standard input: `input`, for ortet_module_run only, and then what `on_input` gives. That
      * waits up to `wait` seconds, and returns false if nothing came; `*length` 0 is the end. What a

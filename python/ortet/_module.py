@@ -30,7 +30,7 @@ _core.add_wasm_types()
 
 _TYPES = {"i": "i32", "I": "i64", "f": "f32", "F": "f64", "v": "v128", "x": "externref", "?": "ref"}
 _COROUTINE = 0x80  # inspect.CO_COROUTINE, without the time that importing it takes
-_NO_EXTRAS = ((), None, True, None, None, None, None, None, False)
+_NO_EXTRAS = ((), None, True, None, None, None, None, None)
 
 
 class Function(Record):
@@ -93,7 +93,6 @@ def _open(
     seed: int | None = None,
     fresh: bool = False,
     on_output: OnOutput | None = None,
-    skip_signal_check: bool = False,
     **unknown: object,
 ) -> Any:
     if unknown or (stdin is not None and not is_command):
@@ -112,7 +111,6 @@ def _open(
         None if args is None else _words(args),
         stdin,
         output and (lambda stream, data: _refuse_coroutine(output.feed(stream, data))),
-        skip_signal_check,
     )
     sandbox = (pack(limits), _as_dict("env", env), seed, fresh, access)
     returned = core.open(source, is_command, sandbox, None if extras == _NO_EXTRAS else extras)
@@ -202,9 +200,6 @@ class Module:
             files, mounts, env, seed: as for a Sandbox.
             name: the program's name, for WASI.
             on_output: called with ("stdout" or "stderr", text); without it, output is dropped.
-            skip_signal_check: a promise that nothing, such as faulthandler, will replace the
-                handlers of fatal signals from now on. Calls get faster; a broken promise makes a
-                trap end the process.
         """
         core = _core.Instance()
         _open(core, self._module, False, limits, wasi, store, **options)

@@ -50,7 +50,6 @@ class InstanceOptions(TypedDict, total=False):
     args: Sequence[str] | None
     seed: int | None
     on_output: OnOutput | None
-    skip_signal_check: bool
 
 class RunOptions(TypedDict, total=False):
     timeout: float | None

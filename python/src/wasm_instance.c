@@ -108,18 +108,16 @@ static bool parse_import(void *out, PyObject *fields, arena *memory) {
            name_from_python(&each->name, name, "an import's name", memory);
 }
 
-/* `extras` is (imports, store_module, wasi, files, name, args, stdin, on_output,
- * skip_signal_check). */
+/* `extras` is (imports, store_module, wasi, files, name, args, stdin, on_output). */
 static bool parse_extras(parsed_start *out, PyObject *extras) {
     ortet_instance_options *options = &out->options;
     arena *memory = &out->sandbox.memory;
     PyObject *imports, *store_module, *files, *name, *args, *input, *on_output;
-    int wasi, skips_check;
-    if (!PyArg_ParseTuple(extras, "O!OpOOOOOp", &PyTuple_Type, &imports, &store_module, &wasi,
-                          &files, &name, &args, &input, &on_output, &skips_check))
+    int wasi;
+    if (!PyArg_ParseTuple(extras, "O!OpOOOOO", &PyTuple_Type, &imports, &store_module, &wasi,
+                          &files, &name, &args, &input, &on_output))
         return false;
     options->no_wasi = !wasi;
-    options->skip_signal_check = skips_check;
     out->on_output = on_output == Py_None ? NULL : on_output;
     options->on_output = out->on_output ? pass_output : NULL;
     options->imports = (const ortet_import *const *)structs_from_python(

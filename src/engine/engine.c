@@ -49,6 +49,10 @@ void ortet__take_cause(char *out, size_t size, wasm_trap_t *trap, wasmtime_error
         start--;
     while (start < end && text.data[start] == ' ')
         start++;
+    /* The last of several causes is numbered. */
+    if (end - start > 3 && text.data[start] >= '1' && text.data[start] <= '9' &&
+        text.data[start + 1] == ':')
+        start += 3;
     (void)snprintf(out, size, "%.*s", (int)(end - start < size ? end - start : size),
                    text.data + start);
     wasm_name_delete(&text);
@@ -111,34 +115,35 @@ static wasm_config_t *new_config(const engine *self) {
     return config;
 }
 
-static engine *new_engine(bool counts_fuel, bool is_plain) {
+static engine *new_engine(bool counts_fuel, bool is_plain, bool is_signal_free) {
     engine *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
     self->counts_fuel = counts_fuel;
     self->is_plain = is_plain;
-    (void)snprintf(self->flavour, sizeof self->flavour, "wasmtime-%s-%s-%s%s", WASMTIME_VERSION,
+    self->is_signal_free = is_signal_free;
+    (void)snprintf(self->flavour, sizeof self->flavour, "wasmtime-%s-%s-%s%s%s", WASMTIME_VERSION,
                    SETTINGS_VERSION, has_common_cpu() ? "x86-64-v3" : "native",
-                   counts_fuel ? "-fuel-O0" : "");
+                   counts_fuel ? "-fuel-O0" : "", is_signal_free ? "-signal-free" : "");
     wasm_config_t *config = new_config(self);
     ortet__regions_init(self, config);
     if (is_plain)
-        ortet__plain_configure(config);
+        ortet__plain_configure(self, config);
     self->inner = wasm_engine_new_with_config(config);
     ortet__signals_remember();
     self->linker = wasmtime_linker_new(self->inner);
     return self;
 }
 
-ortet_status ortet__plain_engine_new(engine **out, bool counts_fuel, ortet_error *err) {
-    *out = new_engine(counts_fuel, true);
+ortet_status ortet__plain_engine_new(engine **out, plain_kind kind, ortet_error *err) {
+    *out = new_engine(kind == PLAIN_FUEL, true, kind == PLAIN_SIGNAL_FREE);
     return *out ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *const *imports,
                                ortet_error *err) {
     *out = NULL;
-    engine *self = new_engine(counts_fuel, false);
+    engine *self = new_engine(counts_fuel, false, false);
     if (!self)
         return FAIL_NOMEM(err);
     for (; *imports; imports++)
@@ -187,7 +192,7 @@ static bool compiler_threads_work(void) {
 ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, ortet_error *err) {
     wasm_config_t *config = new_config(self);
     if (self->is_plain)
-        ortet__plain_configure(config);
+        ortet__plain_configure(self, config);
     wasmtime_config_parallel_compilation_set(config, compiler_threads_work());
     if (has_common_cpu())
         target_common_cpu(config);

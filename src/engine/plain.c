@@ -106,7 +106,8 @@ static wasmtime_error_t *new_memory(void *argument, const wasmtime_memory_reques
     return refused;
 }
 
-void ortet__plain_configure(wasm_config_t *config) {
+void ortet__plain_configure(const engine *self, wasm_config_t *config) {
+    wasmtime_config_signals_based_traps_set(config, !self->is_signal_free);
     wasmtime_config_max_wasm_stack_set(config, PLAIN_STACK_SIZE);
     wasmtime_config_wasm_threads_set(config, true); /* atomics; a shared memory is refused */
     wasmtime_config_wasm_function_references_set(config, true);
@@ -176,7 +177,7 @@ static bool references_to_guest(plain *self, const char *types, plain_value *val
 
 static void enter_guest(plain *self, bool may_trust) {
     running = self;
-    if (self->given.checks_signals && !may_trust)
+    if (!self->code->home->is_signal_free && !may_trust)
         ortet__signals_enter();
     else
         ortet__signals_assume();
@@ -325,6 +326,10 @@ ortet_status ortet__plain_new(plain **out, program *code, const plain_shape *sha
     ortet__take_cause(text, sizeof text, trap, error);
     ortet__plain_free(self);
     return FAIL(err, status, "cannot start the module: %s", text);
+}
+
+ortet_status ortet__plain_sibling(plain **out, const plain *self, program *code, ortet_error *err) {
+    return ortet__plain_new(out, code, self->shape, &self->given, err);
 }
 
 void ortet__plain_free(plain *self) {

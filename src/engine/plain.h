@@ -26,7 +26,10 @@ typedef union plain_value {
 
 /* ---- Engines and programs, which the functions of engine.h compile, load and free. */
 
-ortet_status ortet__plain_engine_new(engine **out, bool counts_fuel, ortet_error *err);
+/* Signal-free code tests each address, divisor and index itself, and calls wasmtime to trap. */
+typedef enum plain_kind { PLAIN_USUAL, PLAIN_FUEL, PLAIN_SIGNAL_FREE, PLAIN_KINDS } plain_kind;
+
+ortet_status ortet__plain_engine_new(engine **out, plain_kind kind, ortet_error *err);
 
 /* Turns the text format into the binary one. */
 ortet_status ortet__plain_assemble(buffer *out, ortet_span text, ortet_error *err);
@@ -52,13 +55,15 @@ typedef struct plain_settings {
     void *owner;
     slot *memory; /* the first memory, if the module has one; it outlives the instance */
     uint64_t most_table_elements;
-    bool checks_signals;
 } plain_settings;
 
 /* None of the module's own code runs. */
 ortet_status ortet__plain_new(plain **out, program *code, const plain_shape *shape,
                               const plain_settings *settings, ortet_error *err);
 void ortet__plain_free(plain *self);
+
+/* The same, with the settings and memory of `self`, from another program of the same module. */
+ortet_status ortet__plain_sibling(plain **out, const plain *self, program *code, ortet_error *err);
 
 /* True if the instance cannot differ from a new one, as its module has no state at all. It may then
  * be given to another owner. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "engine/scan.h"
+#include "engine/opcodes.h"
 
 enum { LIMITS_HAVE_MAXIMUM = 1, LIMITS_PAGE_SIZE = 8, OP_I64_CONST = 0x42 };
 
@@ -390,6 +390,69 @@ void ortet__plain_shape_free(plain_shape *self) {
     free(self->exports);
     ortet__buffer_free(&self->unlinkable);
     ortet__buffer_free(&self->text);
+}
+
+/* ---- Clamping indices. */
+
+/* Wasm has an unsigned minimum only for vectors. An index that was too large still is. */
+static void add_clamp(buffer *out, uint64_t table) {
+    static const uint8_t splat_then_size[] = {0xfd, 17, 0xfc, 16};
+    static const uint8_t splat_min_extract[] = {0xfd, 17, 0xfd, 0xb7, 1, 0xfd, 27, 0};
+    ortet__buffer_add(out, splat_then_size, sizeof splat_then_size);
+    ortet__add_leb(out, table);
+    ortet__buffer_add(out, splat_min_extract, sizeof splat_min_extract);
+}
+
+static void clamp_function(buffer *out, reader in) {
+    enum { OP_TABLE_GET = 0x25 };
+    reader uncopied = in;
+    for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
+        (void)ortet__read_leb(&in);
+        (void)ortet__skip_type(&in);
+    }
+    while (in.left && !in.failed) {
+        reader before = in;
+        uint8_t opcode = reader_u8(&in);
+        reader operands = in;
+        (void)ortet__skip_operands(&in, opcode);
+        if (opcode == OP_CALL_INDIRECT || opcode == OP_RETURN_CALL_INDIRECT)
+            (void)ortet__read_leb(&operands); /* the type */
+        else if (opcode != OP_TABLE_GET)
+            continue;
+        ortet__buffer_add(out, uncopied.at, uncopied.left - before.left);
+        add_clamp(out, ortet__read_leb(&operands));
+        uncopied = before;
+    }
+    ortet__buffer_add(out, uncopied.at, uncopied.left);
+}
+
+static void clamp_code(buffer *out, reader in) {
+    buffer function = {0};
+    ortet__add_leb(out, ortet__read_leb(&in));
+    while (in.left && !in.failed) {
+        ortet__buffer_cut(&function, 0);
+        clamp_function(&function, reader_of(read_sized(&in)));
+        ortet__add_name(out, buffer_span(&function));
+        out->failed |= function.failed;
+    }
+    ortet__buffer_free(&function);
+}
+
+void ortet__plain_clamp_tables(buffer *out, const plain_shape *self) {
+    reader in = reader_of(buffer_span(&self->module.wasm));
+    buffer code = {0};
+    ortet__buffer_add(out, reader_take(&in, WASM_HEADER_SIZE).data, WASM_HEADER_SIZE);
+    while (in.left && !in.failed) {
+        uint8_t id = reader_u8(&in);
+        ortet_span body = read_sized(&in);
+        if (id == SECTION_CODE) {
+            clamp_code(&code, reader_of(body));
+            body = buffer_span(&code);
+        }
+        ortet__add_section(out, id, &body, 1);
+    }
+    out->failed |= code.failed;
+    ortet__buffer_free(&code);
 }
 
 const plain_function *ortet__plain_export(const plain_shape *self, const char *name) {

@@ -39,6 +39,10 @@ typedef struct plain_shape {
 ortet_status ortet__plain_read(plain_shape *out, ortet_span wasm, ortet_error *err);
 void ortet__plain_shape_free(plain_shape *self);
 
+/* The module for signal-free code, which lacks wasmtime's Spectre guard on tables: here each index
+ * is first cut down to the table's size, with no branch. Only for a module that can be saved. */
+void ortet__plain_clamp_tables(buffer *out, const plain_shape *self);
+
 /* NULL if there is none. */
 const plain_function *ortet__plain_export(const plain_shape *self, const char *name);
 

@@ -36,7 +36,7 @@ struct engine {
     wasm_engine_t *inner;
     wasmtime_linker_t *linker;
     bool counts_fuel;
-    bool is_plain; /* see plain.h */
+    bool is_plain, is_signal_free; /* see plain.h */
     char flavour[96];
     region_cache stacks, heaps;
     atomic_size_t executors;
@@ -112,7 +112,7 @@ void ortet__stacks_swap(struct executor *self);
 void ortet__stacks_drop(struct executor *self);
 
 /* Changes a guests' engine's settings into a plain one's. */
-void ortet__plain_configure(wasm_config_t *config);
+void ortet__plain_configure(const engine *self, wasm_config_t *config);
 
 /* From the letters of an ortet_function. */
 wasm_functype_t *ortet__function_type(const char *parameters, const char *results);

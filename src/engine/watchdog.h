@@ -2,7 +2,7 @@
 #ifndef ORTET_ENGINE_WATCHDOG_H
 #define ORTET_ENGINE_WATCHDOG_H
 
-#include "engine/engine.h"
+#include "engine/plain.h"
 
 typedef struct alarm_clock {
     atomic_bool ringing; /* an executor's attention flag */
@@ -21,7 +21,7 @@ typedef struct reminder {
 typedef struct watchdog {
     lock guard;
     alarm_clock *armed;
-    reminder reminders[2];
+    reminder reminders[PLAIN_KINDS];
     uint64_t wakes_at;
     pthread_t thread;
     unsigned thread_generation; /* 0 until it is started */

@@ -60,10 +60,11 @@ static void give_memory(ortet_instance *self) {
 /* ---- Making and freeing. */
 
 static _Atomic(plain *) *idle_executor(const ortet_instance *self) {
-    return &self->module->idle_executors[self->outer->limits.fuel != 0];
+    return &self->module->idle_executors[self->kind];
 }
 
 static void destroy(ortet_instance *self) {
+    ortet__variant_bequeath(self);
     if (self->executor && ortet__plain_is_stateless(self->executor))
         self->executor = atomic_exchange(idle_executor(self), self->executor);
     ortet__plain_free(self->executor);
@@ -126,7 +127,8 @@ static ortet_status make_executor(ortet_instance *self, ortet_instance_snapshot 
                                    : module_golden(module));
     self->memory_used = self->saved->size;
     program *code = NULL;
-    ortet_status status = ortet__module_program(&code, module, limits->fuel != 0, err);
+    ortet__variant_inherit(self, !from && (module->start || module->initialize));
+    ortet_status status = ortet__module_program(&code, module, self->kind, err);
     if (!status && shape->memory_count)
         status = take_memory(self, err);
     /* Its tables together may take as much again as its memory. */
@@ -134,8 +136,7 @@ static ortet_status make_executor(ortet_instance *self, ortet_instance_snapshot 
                             .owner = self,
                             .memory = self->memory,
                             .most_table_elements =
-                                most / sizeof(void *) / max_u64(shape->table_count, 1),
-                            .checks_signals = !self->settings.skip_signal_check};
+                                most / sizeof(void *) / max_u64(shape->table_count, 1)};
     if (!status && *idle_executor(self) &&
         (self->executor = atomic_exchange(idle_executor(self), NULL)))
         ortet__plain_adopt(self->executor, &given);

@@ -25,7 +25,6 @@ typedef struct binding {
 typedef struct instance_settings {
     binding *bindings; /* one for each import */
     buffer words;      /* the program's name and arguments, each with its NUL; or empty */
-    bool skip_signal_check;
     bool (*on_input)(char *to, size_t *length, double wait, void *user);
     ortet_output_fn *on_output;
     bool stream_all;
@@ -36,7 +35,8 @@ typedef struct instance_settings {
 /* The outermost call in progress. */
 typedef struct instance_call {
     uint64_t began, deadline;
-    uint64_t asks_at; /* when `should_stop` is next due */
+    uint64_t asks_at;   /* when `should_stop` is next due */
+    uint64_t callbacks; /* of the host's imports */
     unsigned depth;
     bool is_armed;   /* the sandbox's alarm */
     bool in_kernel;  /* a job has begun */
@@ -54,15 +54,18 @@ struct ortet_instance {
     atomic_bool *interrupted;
     instance_settings settings;
     plain *executor;
-    slot *memory; /* NULL if the module has none */
-    image *saved; /* the memory as last loaded or captured */
-    bool changed; /* since then */
+    plain_kind kind; /* of its code */
+    slot *memory;    /* NULL if the module has none */
+    image *saved;    /* the memory as last loaded or captured */
+    bool changed;    /* since then */
     bool is_doomed;
     uint64_t memory_used;
     _Atomic(const void *) caller; /* stands for the thread that is in a call */
     instance_call call;
     buffer vectors;      /* the bytes of the last call's v128 results */
     ortet_error failure; /* why a hook ended the call; only its status is ever cleared */
+    /* For variant.c, in nanoseconds: what signal-free code gains, lately, and what a move took. */
+    int64_t gain, move_cost;
 };
 
 struct ortet_instance_snapshot {
@@ -109,6 +112,16 @@ ortet_status ortet__instance_invoke(ortet_instance *self, const plain_function *
 
 /* Looks at the clock and asks the host. False, with `failure` set, if the call is to end. */
 bool ortet__instance_attend(ortet_instance *self);
+
+/* ---- variant.c */
+
+/* Sets `kind`, before there is an executor. An instance goes on where the last one ended. */
+void ortet__variant_inherit(ortet_instance *self, bool will_start);
+void ortet__variant_bequeath(const ortet_instance *self);
+
+/* Before and after an outermost call of an export. */
+void ortet__variant_choose(ortet_instance *self, const plain_function *function);
+void ortet__variant_count(ortet_instance *self, const plain_function *function);
 
 /* ---- instance_imports.c */
 

@@ -16,7 +16,7 @@
 enum { MOST_NESTED_CALLS = 16, MOST_QUOTED_BYTES = 200 };
 
 static engine *engine_of(const ortet_instance *self) {
-    return self->outer->runtime->plain_engines[self->outer->limits.fuel != 0];
+    return self->outer->runtime->plain_engines[self->kind];
 }
 
 /* ---- Stopping. */
@@ -25,7 +25,12 @@ void ortet_instance_interrupt(ortet_instance *inst) {
     if (!inst)
         return;
     ortet_interrupt(inst->box);
-    ortet__engine_nudge(engine_of(inst));
+    /* The instance may be moving from one to another. */
+    for (size_t i = 0; i < PLAIN_KINDS; i++) {
+        engine *each = inst->module->runtime->plain_engines[i];
+        if (each)
+            ortet__engine_nudge(each);
+    }
 }
 
 static bool arm(ortet_instance *self) {
@@ -90,7 +95,7 @@ static ortet_status begin_call(ortet_instance *self, ortet_error *err) {
     ortet__plain_listen(self->executor);
     if (*self->interrupted)
         *self->interrupted = false;
-    return ortet__watchdog_remind(&self->outer->runtime->timer, engine_of(self), limits->fuel != 0,
+    return ortet__watchdog_remind(&self->outer->runtime->timer, engine_of(self), self->kind,
                                   min_u64(self->call.deadline, self->call.asks_at), err);
 }
 
@@ -191,6 +196,8 @@ static ortet_status call(ortet_value *results, ortet_instance *self, const plain
     bool is_outermost = !self->call.depth;
     ortet_status status = ortet__values_to_guest(values, args, function->shown.parameters,
                                                  &function->shown, "argument", err);
+    if (!status && is_outermost)
+        ortet__variant_choose(self, function);
     if (status || (is_outermost && (status = begin_call(self, err))))
         return status;
     status = ortet__instance_invoke(self, function, values, err);
@@ -198,8 +205,10 @@ static ortet_status call(ortet_value *results, ortet_instance *self, const plain
         status = ORTET_OK;
     if (status && is_outermost)
         add_context(self, true, err);
-    if (is_outermost)
+    if (is_outermost) {
         end_call(self);
+        ortet__variant_count(self, function);
+    }
     if (!status && function->returns_vector)
         return keep_vectors(results, self, values, function, err);
     if (!status)
@@ -314,6 +323,7 @@ ortet_status ortet_module_run(ortet_result **out, ortet_module *module,
     if (status)
         return status;
     (void)ortet__instance_enter(self, false, NULL);
+    ortet__variant_choose(self, (const plain_function *)entry);
     status = begin_call(self, err);
     self->call.input = given.input;
     if (!status)

@@ -31,6 +31,7 @@ static bool serve_host(ortet_instance *self, const binding *bound, const plain_f
     self->call.in_import = true;
     bool succeeded = bound->call(results, self, shown, args, &said, bound->user);
     self->call.in_import = false;
+    self->call.callbacks++;
     ortet__plain_distrust(self->executor);
     /* A result may point at an argument's bytes. */
     plain_value converted[MAX_PLAIN_VALUES];

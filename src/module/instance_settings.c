@@ -142,7 +142,6 @@ ortet_status ortet__instance_settings_derive(instance_settings *out, const ortet
     *out = parent ? *parent : (instance_settings){0};
     out->bindings = NULL;
     out->words = (buffer){0};
-    out->skip_signal_check |= given->skip_signal_check;
 #define OVERRIDE(field) out->field = given->field ? given->field : out->field
     OVERRIDE(on_input);
     OVERRIDE(on_output);

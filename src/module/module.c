@@ -20,11 +20,11 @@ enum { MOST_MODULE_BYTES = 256 << 20, LEAST_CACHED_BYTES = 16 << 10 };
 
 /* ---- Compiling. */
 
-static ortet_status need_engine(engine **out, ortet_runtime *runtime, bool counts_fuel,
+static ortet_status need_engine(engine **out, ortet_runtime *runtime, plain_kind kind,
                                 ortet_error *err) {
-    _Atomic(engine *) *shared = &runtime->plain_engines[counts_fuel];
+    _Atomic(engine *) *shared = &runtime->plain_engines[kind];
     engine *fresh = NULL, *rival = NULL;
-    ortet_status status = *shared ? ORTET_OK : ortet__plain_engine_new(&fresh, counts_fuel, err);
+    ortet_status status = *shared ? ORTET_OK : ortet__plain_engine_new(&fresh, kind, err);
     if (fresh && !atomic_compare_exchange_strong(shared, &rival, fresh))
         ortet__engine_free(fresh);
     *out = *shared;
@@ -32,9 +32,8 @@ static ortet_status need_engine(engine **out, ortet_runtime *runtime, bool count
 }
 
 /* `original` is empty if it has been validated. The rewriting could hide a fault of it. */
-static ortet_status compile(program **out, const ortet_module *self, engine *home,
+static ortet_status compile(program **out, const ortet_module *self, engine *home, ortet_span wasm,
                             ortet_span original, ortet_error *err) {
-    ortet_span wasm = buffer_span(&self->shape.module.wasm);
     ortet_span parts[] = {ortet_text(self->hash.text), ortet_text(PLAIN_VERSION),
                           ortet_text(ortet__engine_flavour(home))};
     cache_key key = {ortet__sha256(parts, COUNT_OF(parts)), "code"};
@@ -61,26 +60,31 @@ static ortet_status compile(program **out, const ortet_module *self, engine *hom
     return status == ORTET_BAD_GUEST ? ORTET_BAD_MODULE : status;
 }
 
-static ortet_status load_program(ortet_module *self, bool counts_fuel, ortet_span original,
+static ortet_status load_program(ortet_module *self, plain_kind kind, ortet_span original,
                                  ortet_error *err) {
     engine *home = NULL;
     program *code = NULL, *rival = NULL;
-    ortet_status status = need_engine(&home, self->runtime, counts_fuel, err);
+    ortet_status status = need_engine(&home, self->runtime, kind, err);
+    buffer clamped = {0};
+    const buffer *wasm = kind == PLAIN_SIGNAL_FREE ? &clamped : &self->shape.module.wasm;
+    if (kind == PLAIN_SIGNAL_FREE)
+        ortet__plain_clamp_tables(&clamped, &self->shape);
     if (!status)
-        status = compile(&code, self, home, original, err);
+        status = wasm->failed ? FAIL_NOMEM(err)
+                              : compile(&code, self, home, buffer_span(wasm), original, err);
+    ortet__buffer_free(&clamped);
     if (!status && !self->shape.unlinkable.length)
         status = ortet__plain_link(code, &self->shape, err);
-    if (status || !atomic_compare_exchange_strong(&self->programs[counts_fuel], &rival, code))
+    if (status || !atomic_compare_exchange_strong(&self->programs[kind], &rival, code))
         ortet__program_free(code);
     return status;
 }
 
-ortet_status ortet__module_program(program **out, ortet_module *self, bool counts_fuel,
+ortet_status ortet__module_program(program **out, ortet_module *self, plain_kind kind,
                                    ortet_error *err) {
-    ortet_status status = self->programs[counts_fuel]
-                              ? ORTET_OK
-                              : load_program(self, counts_fuel, (ortet_span){0}, err);
-    *out = self->programs[counts_fuel];
+    ortet_status status =
+        self->programs[kind] ? ORTET_OK : load_program(self, kind, (ortet_span){0}, err);
+    *out = self->programs[kind];
     return status;
 }
 
@@ -131,7 +135,9 @@ static ortet_status find_functions(ortet_module *self, ortet_error *err) {
     self->initialize = export_of_type(shape, "_initialize", "", "");
     self->alloc = export_of_type(shape, "alloc", "i", "i");
     self->system_calls = (const import **)calloc(shape->import_count + 1, sizeof(import *));
-    if (!self->system_calls)
+    self->variant.export_gains =
+        calloc(shape->export_count + 1, sizeof *self->variant.export_gains);
+    if (!self->system_calls || !self->variant.export_gains)
         return FAIL_NOMEM(err);
     for (uint32_t i = 0; i < shape->import_count; i++)
         self->system_calls[i] =
@@ -164,7 +170,7 @@ static ortet_status build(ortet_module *self, ortet_span wasm, bool allows_memor
                       "the module has a 64-bit memory (Memory64); set the memory64 option to run "
                       "it under the same limits");
     if (!status)
-        status = load_program(self, false, wasm, err);
+        status = load_program(self, PLAIN_USUAL, wasm, err);
     if (!status)
         status = make_golden(&self->identity.loaded.supply.golden, &self->shape.module, err);
     ortet__buffer_free(&self->shape.module.segments);
@@ -253,6 +259,8 @@ ortet_status ortet_module_open(ortet_module **out, ortet_runtime *runtime, const
 void ortet_module_free(ortet_module *module) {
     if (!module || !ref_drop(&module->refs))
         return;
+    if (module->variant.builder_generation == ortet__generation())
+        (void)pthread_join(module->variant.builder, NULL);
     for (size_t i = 0; i < MOST_IDLE_SLOTS; i++)
         ortet__slot_free(module->idle[i]);
     for (size_t i = 0; i < COUNT_OF(module->programs); i++) {
@@ -263,6 +271,7 @@ void ortet_module_free(ortet_module *module) {
     ortet__plain_shape_free(&module->shape);
     ortet_runtime_free(module->runtime);
     free((void *)module->system_calls);
+    free((void *)module->variant.export_gains);
     free(module);
 }
 

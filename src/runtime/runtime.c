@@ -89,8 +89,8 @@ void ortet_runtime_free(ortet_runtime *runtime) {
     free_guests(runtime->compilers);
     ortet__engine_free(runtime->engines[0]);
     ortet__engine_free(runtime->engines[1]);
-    ortet__engine_free(runtime->plain_engines[0]);
-    ortet__engine_free(runtime->plain_engines[1]);
+    for (size_t i = 0; i < PLAIN_KINDS; i++)
+        ortet__engine_free(runtime->plain_engines[i]);
     ortet__lock_destroy(&runtime->guard);
     free(runtime->cache_path);
     free(runtime->pin_path);

@@ -57,7 +57,7 @@ struct ortet_runtime {
     guest *adopted;              /* under the lock: those that came from pins and snapshots */
     _Atomic(struct library *) libraries;         /* see libraries.h */
     package_set package_sets[KEPT_PACKAGE_SETS]; /* under the lock */
-    _Atomic(engine *) engines[2], plain_engines[2];
+    _Atomic(engine *) engines[2], plain_engines[PLAIN_KINDS];
     pool slots;
     watchdog timer;
     checkpoint *empty;                           /* the state of a new sandbox */

@@ -118,7 +118,6 @@ static void imports_nest_fail_and_may_free_their_instance(void **state) {
     ortet_instance *inst;
     ortet_value result;
     OK(set_up(&with, *state));
-    with.options.skip_signal_check = true;
     OK(ortet_instance_new(&inst, with.module, &with.options, ERR));
     OK(call(&result, inst, &with, "hook", &INT(HOOK_BUMPS)));
     assert_int_equal(result.as.integer, 2);

@@ -37,7 +37,7 @@ def test_a_module_comes_from_bytes_text_or_a_file(tmp_path):
     (tmp_path / "A.WAT").write_bytes(f"\ufeff\r\n;; adds\r\n(module {ADD})\r\n".encode())
     sources = [ADDER, bytearray(ADDER), memoryview(ADDER), f"(module {ADD})"]
     for source in [*sources, *tmp_path.iterdir(), str(tmp_path / "(a).wasm")]:
-        with ortet.Module(source).start(skip_signal_check=source is ADDER) as instance:
+        with ortet.Module(source).start() as instance:
             assert instance.call("add", 2, 40) == 42
     with pytest.raises(FileNotFoundError, match="gone.wasm"):
         ortet.Module(tmp_path / "gone.wasm")

@@ -203,6 +203,18 @@ def test_traps_and_timeouts_survive_faulthandler_and_fork():
     """) == ["Trap", "Trap", "Timeout"]
 
 
+def test_traps_survive_faulthandler_after_many_short_calls():
+    assert in_a_process("""
+        peek = '(func (export "peek") (param i32) (result i32) (i32.load (local.get 0)))'
+        instance = start(more=peek)
+        for change in faulthandler.enable, faulthandler.disable, faulthandler.enable:
+            assert not any(instance.call("peek", 0) for _ in range(20_000))
+            change()
+            attempt(instance.call, "peek", -4)
+            attempt(instance.call, "load")
+    """) == 6 * ["Trap"]
+
+
 def test_data_far_up_in_a_tiny_module_touches_no_page_below_it():
     top = (4 << 30) - 4098  # across two pages
     text = f"""(memory 65536) (data (i32.const 8) "\\07")
