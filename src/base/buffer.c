@@ -19,7 +19,7 @@ char *ortet__buffer_extend(buffer *buf, size_t length) {
             buf->failed = true;
             return NULL;
         }
-        if (length >= WORTH_HUGE_PAGES)
+        if (need >= WORTH_HUGE_PAGES)
             ortet__prefer_huge_pages(grown, capacity);
         buf->data = grown;
         buf->capacity = capacity;

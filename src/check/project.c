@@ -47,8 +47,9 @@ static int from_tree(project *self, ortet_status status, const ortet_error *caus
 
 static int ask_folder(buffer *answer, const project *self, host_query query) {
     atomic_uint_least64_t spent = 0;
-    const char *root = self->root.length ? self->root.data : "/";
-    int failure = ortet__folder_serve(answer, root, &query, (disk_room){&spent, 0});
+    const served_folder home = {
+        self->root.length ? self->root.data : "/", false, {&spent, 0}, &(recent_folder){0}};
+    int failure = ortet__folder_serve(answer, &home, &query);
     return answer->failed ? ENOMEM : failure;
 }
 

@@ -58,6 +58,11 @@ bool ortet__gate_calls_back(const struct gate *self) {
     return self->hosts.mounts && self->hosts.mounts->calls_back;
 }
 
+void ortet__gate_set_busy(struct gate *self, bool is_busy) {
+    self->hosts.recent.is_wanted = is_busy && !ortet__gate_calls_back(self);
+    ortet__forget_folder(&self->hosts.recent);
+}
+
 bool ortet__gate_explain_missing(buffer *out, const struct gate *self) {
     ortet__explain_missing(out, &self->hosts);
     return self->hosts.missing.length;

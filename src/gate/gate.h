@@ -83,6 +83,9 @@ void ortet__gate_input_filled(struct gate *self, bool has_input, size_t length);
 /* Whether the embedder's code serves a mount. */
 bool ortet__gate_calls_back(const struct gate *self);
 
+/* Says whether guests have the thread to themselves, so that the embedder changes no file. */
+void ortet__gate_set_busy(struct gate *self, bool is_busy);
+
 /* If the run met a mount for which nothing was granted, adds a sentence that says so. */
 bool ortet__gate_explain_missing(buffer *out, const struct gate *self);
 

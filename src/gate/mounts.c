@@ -354,13 +354,12 @@ static int serve(host_access *self, const host_query *query) {
         return serve_open_source(&self->answer, granted, query);
     if (granted->fixed.inodes)
         return serve_tree(&self->answer, &granted->fixed, query);
-    disk_room room = {&set->written, self->disk};
+    served_folder home = {granted->root, may_write, {&set->written, self->disk}, &self->recent};
     int failure = 0;
     if (is_open)
-        failure = ortet__open_files_serve(&self->answer, &self->held,
-                                          &(served_folder){granted->root, may_write, room}, query);
+        failure = ortet__open_files_serve(&self->answer, &self->held, &home, query);
     else
-        failure = granted->root ? ortet__folder_serve(&self->answer, granted->root, query, room)
+        failure = granted->root ? ortet__folder_serve(&self->answer, &home, query)
                                 : serve_source(&self->answer, &granted->source, query);
     return failure == ENODEV ? EIO : failure;
 }

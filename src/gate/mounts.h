@@ -50,6 +50,7 @@ typedef struct host_access {
     event_log *log;                 /* NULL when the host itself is at work */
     bool only_reads;                /* not even a writable mount may be written */
     open_files held;
+    recent_folder recent;
     buffer answer;
     buffer missing; /* the guest path of the first mount for which nothing was granted */
 } host_access;

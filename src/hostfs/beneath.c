@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #endif
 
+#include "base/clock.h"
 #include "hostfs/folder.h"
 
 /* Passing through a folder needs no right to list it. */
@@ -87,4 +88,43 @@ int ortet__open_beneath(host_place *out, const char *root, const char *path) {
         (void)close(start);
     }
     return failure == ELOOP || failure == ENOTDIR ? ENOENT : failure;
+}
+
+/* ---- The recent folder. */
+
+#define RECENT_FOR (100 * MICROSECOND)
+
+void ortet__forget_folder(recent_folder *self) {
+    if (self->root)
+        (void)close(self->fd);
+    self->root = NULL;
+}
+
+int ortet__place_reach(host_place *out, const served_folder *home, const char *path,
+                       bool only_reads) {
+    recent_folder *recent = home->recent;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    size_t length = (size_t)(name - path);
+    bool may_stay = only_reads && recent->is_wanted && length <= sizeof recent->path;
+    uint64_t now = may_stay ? clock_now() : 0;
+    if (may_stay && recent->root == home->root && now < recent->until && length == recent->length &&
+        !memcmp(recent->path, path, length) && ortet__is_name(ortet_text(name))) {
+        *out = (host_place){recent->fd, name};
+        return 0;
+    }
+    ortet__forget_folder(recent);
+    int failure = ortet__open_beneath(out, home->root, path);
+    if (failure || !may_stay)
+        return failure;
+    recent->root = home->root;
+    recent->fd = out->folder;
+    recent->until = now + RECENT_FOR;
+    recent->length = length;
+    memcpy(recent->path, path, length);
+    return 0;
+}
+
+void ortet__place_leave(host_place at, const served_folder *home) {
+    if (!home->recent->root)
+        (void)close(at.folder);
 }

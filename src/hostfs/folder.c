@@ -538,30 +538,31 @@ lock *ortet__moving_lock(void) {
     return &moving;
 }
 
-int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room) {
-    request self = {answer, root, query, room, {-1, ""}};
+int ortet__folder_serve(buffer *answer, const served_folder *home, const host_query *query) {
+    request self = {answer, home->root, query, home->room, {-1, ""}};
     bool moves = query->operation == HOST_RENAME || query->operation == HOST_MAKE_LINK;
     if (moves)
         lock_take(ortet__moving_lock());
-    int failure = ortet__open_beneath(&self.at, root, query->path);
+    int failure =
+        ortet__place_reach(&self.at, home, query->path, query->operation < HOST_MAY_WRITE);
     if (!failure) {
         failure = serve(&self);
-        (void)close(self.at.folder);
+        ortet__place_leave(self.at, home);
     }
     if (moves)
         lock_release(&moving);
     return conclude(&self, failure);
 }
 
-int ortet__folder_open(int *out, struct stat *info, const char *root, const char *path,
+int ortet__folder_open(int *out, struct stat *info, const served_folder *home, const char *path,
                        int access) {
     host_place at;
-    int failure = ortet__open_beneath(&at, root, path);
+    int failure = ortet__place_reach(&at, home, path, access == O_RDONLY);
     if (failure)
         return failure;
     failure =
         access == O_WRONLY ? reopen_to_write(out, info, at) : open_regular(out, info, at, access);
-    (void)close(at.folder);
+    ortet__place_leave(at, home);
     return failure;
 }
 
@@ -570,7 +571,21 @@ bool ortet__serves_open_file(host_operation operation) {
            operation == HOST_RESIZE || operation == HOST_SYNC;
 }
 
+/* Most reads are whole, or end where the guest was told that the file does, and take one call. */
+static bool read_at_once(buffer *answer, int fd, const host_query *query) {
+    size_t start = answer->length;
+    char *to = ortet__buffer_extend(answer, query->length);
+    ssize_t got = to ? pread(fd, to, query->length, (off_t)query->offset) : -1;
+    bool is_all = got >= 0 && ((uint64_t)got == query->length ||
+                               query->offset + (uint64_t)got == query->file.size);
+    ortet__buffer_cut(answer, start + (is_all ? (size_t)got : 0));
+    return is_all;
+}
+
 int ortet__serve_open_file(buffer *answer, int fd, const host_query *query, disk_room room) {
+    /* The system's own files have no size, and are not to be read. */
+    if (query->operation == HOST_READ && query->file.size && read_at_once(answer, fd, query))
+        return 0;
     request self = {answer, NULL, query, room, {-1, ""}};
     struct stat info;
     return conclude(&self, fstat(fd, &info) ? errno : use_file(&self, fd, &info));

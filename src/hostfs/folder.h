@@ -15,11 +15,32 @@ typedef struct disk_room {
     uint64_t limit;
 } disk_room;
 
-/* `root` is absolute and has no link in it. Returns an errno value, and adds to `answer`. */
-int ortet__folder_serve(buffer *answer, const char *root, const host_query *query, disk_room room);
+/* The folder that was last reached for reading. Programs go through one folder's files in a row, so
+ * it is used again for a moment: for less than a thread may lose its processor between any walk and
+ * the call that follows. Its owner wants it only while none of the embedder's code can run. */
+typedef struct recent_folder {
+    bool is_wanted;
+    const char *root; /* NULL unless one is held */
+    int fd;
+    uint64_t until;
+    size_t length;
+    char path[256];
+} recent_folder;
+
+/* A folder that is mounted. Locks are taken only in one that `is_writable`. */
+typedef struct served_folder {
+    const char *root; /* absolute, with no link in it */
+    bool is_writable;
+    disk_room room;
+    recent_folder *recent;
+} served_folder;
+
+/* Returns an errno value, and adds to `answer`. */
+int ortet__folder_serve(buffer *answer, const served_folder *home, const host_query *query);
 
 /* Opens a regular file, with one of the access modes. It is to be closed as closing.h says. */
-int ortet__folder_open(int *out, struct stat *info, const char *root, const char *path, int access);
+int ortet__folder_open(int *out, struct stat *info, const served_folder *home, const char *path,
+                       int access);
 
 /* The operations that can be served from such a descriptor. */
 bool ortet__serves_open_file(host_operation operation);
@@ -50,5 +71,13 @@ extern atomic_bool ortet__walks_by_name;
 
 /* EINVAL unless `path` is clean. A link on the way is ENOENT. */
 int ortet__open_beneath(host_place *out, const char *root, const char *path);
+
+/* The same, by way of the recent folder if the caller `only_reads`. It ends with
+ * ortet__place_leave. */
+int ortet__place_reach(host_place *out, const served_folder *home, const char *path,
+                       bool only_reads);
+void ortet__place_leave(host_place at, const served_folder *home);
+
+void ortet__forget_folder(recent_folder *self);
 
 #endif

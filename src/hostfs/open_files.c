@@ -109,18 +109,18 @@ static int check_path(const held_file *file, const char *root, const host_query 
 
 /* ---- Descriptors. */
 
-static int acquire(held_file *file, use which, const char *root, const host_query *query) {
+static int acquire(held_file *file, use which, const served_folder *home, const host_query *query) {
     static const int modes[] = {[READER] = O_RDONLY, [WRITER] = O_WRONLY, [LOCKER] = O_RDWR};
     if (file->fds[which] >= 0)
         return 0;
     int fd = -1;
     struct stat info;
-    int failure = ortet__folder_open(&fd, &info, root, query->path, modes[which]);
+    int failure = ortet__folder_open(&fd, &info, home, query->path, modes[which]);
     if (which == LOCKER && (failure == EACCES || failure == EROFS || failure == EPERM))
-        failure = ortet__folder_open(&fd, &info, root, query->path, O_RDONLY);
+        failure = ortet__folder_open(&fd, &info, home, query->path, O_RDONLY);
     if (failure)
         return file->version && (failure == ENOENT || failure == EISDIR) ? ESTALE : failure;
-    uint64_t version = version_of(fd, "", &info, root);
+    uint64_t version = version_of(fd, "", &info, home->root);
     if (file->version && !is_same(file, query, &info, version)) {
         (void)ortet__close_file(fd);
         return ESTALE;
@@ -224,7 +224,7 @@ static int serve_lock(buffer *answer, held_file *file, const served_folder *home
         return EROFS;
     use which = home->is_writable ? LOCKER : READER;
     bool is_fresh = file->fds[which] < 0;
-    int failure = acquire(file, which, home->root, query);
+    int failure = acquire(file, which, home, query);
     /* No one else can open a file that has lost its name. */
     if (failure == ESTALE && is_held(file))
         return only_tests ? test_lock(answer, -1, wanted) : 0;
@@ -244,9 +244,9 @@ static int serve_open(buffer *answer, held_file *file, const served_folder *home
                       const host_query *query) {
     int failure = query->mode ? 0 : check_path(file, home->root, query);
     if (query->mode & HOST_OPEN_READ)
-        failure = acquire(file, READER, home->root, query);
+        failure = acquire(file, READER, home, query);
     if (!failure && (query->mode & HOST_OPEN_WRITE))
-        failure = home->is_writable ? acquire(file, WRITER, home->root, query) : EROFS;
+        failure = home->is_writable ? acquire(file, WRITER, home, query) : EROFS;
     buffer_add_u64(answer, file->version);
     return failure;
 }
@@ -260,11 +260,11 @@ static int serve(buffer *answer, held_file *file, const served_folder *home,
         return serve_lock(answer, file, home, query);
     if (!ortet__serves_open_file(operation)) {
         int failure = check_path(file, home->root, query);
-        return failure ? failure : ortet__folder_serve(answer, home->root, query, home->room);
+        return failure ? failure : ortet__folder_serve(answer, home, query);
     }
     bool writes = operation == HOST_WRITE || operation == HOST_RESIZE;
     use which = writes || (operation != HOST_READ && file->fds[WRITER] >= 0) ? WRITER : READER;
-    int failure = acquire(file, which, home->root, query);
+    int failure = acquire(file, which, home, query);
     return failure ? failure : ortet__serve_open_file(answer, file->fds[which], query, home->room);
 }
 

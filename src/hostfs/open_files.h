@@ -12,13 +12,6 @@ typedef struct open_files {
     uint64_t allowance; /* the process's limit on descriptors, read once in a run; else 0 */
 } open_files;
 
-/* A folder that is mounted. Locks are taken only in one that `is_writable`. */
-typedef struct served_folder {
-    const char *root;
-    bool is_writable;
-    disk_room room;
-} served_folder;
-
 /* Serves HOST_OPEN, and any query that has a version. Returns an errno value. */
 int ortet__open_files_serve(buffer *answer, open_files *self, const served_folder *home,
                             const host_query *query);

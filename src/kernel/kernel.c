@@ -405,10 +405,12 @@ static void resume_alone(struct kernel *self) {
 job_state ortet__job_resume(struct kernel *self) {
     struct job *job = &self->job;
     job->loading = 0;
+    ortet__gate_set_busy(self->gate, true);
     if (job->others.has_formed)
         (void)ortet__crowd_resume(self);
     else
         resume_alone(self);
+    ortet__gate_set_busy(self->gate, false);
     if (job->state != JOB_RETURNED)
         return job->state;
     if ((job->report.hit_memory || job->report.hit_disk || job->report.hit_processes ||

@@ -1,9 +1,9 @@
 #include "vfs/baselines.h"
 
 #include <errno.h>
-#include <zlib.h>
 
 #include "base/clock.h"
+#include "base/crc32.h"
 #include "vfs/mirror.h"
 
 enum { BASELINE_COST = 96, MOST_KEY_BYTES = MAX_MOUNT_PATH + MAX_PATH };
@@ -45,8 +45,7 @@ static int set(baseline_map *self, ortet_span key, const baseline *value) {
 
 /* A CRC, since it can go on from a state of four bytes however the reads are cut. */
 void ortet__baseline_sum(baseline *self, ortet_span data) {
-    if (data.length)
-        self->sum = (uint32_t)crc32_z(self->sum, (const Bytef *)data.data, data.length);
+    self->sum = ortet__crc32(self->sum, data);
     self->summed += data.length;
 }
 

@@ -1,7 +1,9 @@
 /* Values: JSON, the wire form, and hostile messages. */
 #include <math.h>
 #include <sha2.h>
+#include <zlib.h>
 
+#include "base/crc32.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/value.h"
@@ -148,6 +150,21 @@ static void sha256_blocks_agree_with_the_portable_code(void **state) {
     }
 }
 
+static void crc32_agrees_with_zlib(void **state) {
+    (void)state;
+    uint8_t data[1 + 700];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)next_random(&seed, 256);
+    uint32_t ours = 0;
+    uLong theirs = 0;
+    for (size_t length = 0; length < sizeof data; length++) {
+        ours = ortet__crc32(ours, (ortet_span){(const char *)data + 1, length});
+        theirs = crc32_z(theirs, data + 1, length);
+        assert_int_equal(ours, theirs);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_survives_a_round_trip),
@@ -156,6 +173,7 @@ int main(void) {
         cmocka_unit_test(a_callers_value_is_checked),
         cmocka_unit_test(a_mutated_message_is_refused_or_reads_back_the_same),
         cmocka_unit_test(option_structs_may_be_shorter_or_longer),
+        cmocka_unit_test(crc32_agrees_with_zlib),
         cmocka_unit_test(sha256_blocks_agree_with_the_portable_code),
         cmocka_unit_test(sha256_gives_the_standards_example)};
     return cmocka_run_group_tests(tests, NULL, NULL);
