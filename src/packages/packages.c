@@ -12,11 +12,14 @@
 #include "base/text.h"
 #include "packages/built_in.h"
 #include "packages/native.h"
+#include "packages/requires.h"
 #include "packages/stamp.h"
 #include "runtime/catalogue.h"
 #include "vfs/walk.h"
 
 enum { MOST_PACKAGE_BYTES = 512 << 20 };
+
+#define METADATA_FILE ".dist-info/METADATA"
 
 typedef struct loader {
     transfer job;
@@ -27,6 +30,7 @@ typedef struct loader {
     uint64_t checksum;    /* of all that was added */
     map_node *recorded;   /* the paths that the folder's metadata says were installed */
     buffer package;       /* the path of the last folder that is taken whole */
+    bool is_for_pip;      /* which has judged the metadata itself */
     native_files natives; /* which join the tree last, once it is known that they can work */
 } loader;
 
@@ -38,10 +42,31 @@ static int set_path(loader *self, ortet_span path) {
     return 0;
 }
 
+/* A folder may hold a whole environment, where one cautious upper bound must not spoil the rest. */
+static int check_python(loader *self, ortet_span path, ortet_span metadata) {
+    const guest *python = self->natives.python;
+    const char *version = python ? strrchr(python->info.description, ' ') : NULL;
+    ortet_span project = {path.data, path.length - strlen(METADATA_FILE)};
+    if (!version || self->is_for_pip || *self->prefix || memchr(project.data, '/', project.length))
+        return 0;
+    ortet_span wanted = ortet__required_python(metadata), shown = ortet__utf8_cut(wanted, 80);
+    python_fit fit = ortet__python_fit(ortet_text(++version), wanted);
+    if (!fit || (fit == PYTHON_TOO_NEW && !ends_with(ortet_text(self->job.host_path), ".whl")))
+        return 0;
+    return ortet__transfer_refuse(&self->job, ORTET_INVALID,
+                                  "%.*s requires Python %.*s, and the sandbox has %s; give a "
+                                  "release that supports it",
+                                  (int)project.length, project.data, (int)shown.length, shown.data,
+                                  version);
+}
+
 static int add(loader *self, ortet_span path, inode_type type, ortet_span data) {
     archive_member *member = &self->member;
-    if (set_path(self, path))
-        return ENAMETOOLONG;
+    int failure = set_path(self, path);
+    if (!failure && ends_with(path, METADATA_FILE))
+        failure = check_python(self, path, data);
+    if (failure)
+        return failure;
     (void)snprintf(member->target, sizeof member->target, "%.*s",
                    type == INODE_LINK ? (int)data.length : 0, data.data);
     member->type = type;
@@ -465,6 +490,7 @@ ortet_status ortet__wheel_libraries(map_node **libraries, ortet_runtime *runtime
         return FAIL_NOMEM(err);
     map_node *by_path = NULL;
     self->job.host_path = file_name;
+    self->is_for_pip = true;
     ortet_status status = end_package(self, add_wheel(self, wheel, ortet_text(file_name)));
     if (!status)
         status = place_natives(self, &by_path);

@@ -156,3 +156,33 @@ def test_a_damaged_wheel_never_gives_other_contents(runtime, tmp_path):
         with box:
             assert box.files.read("/opt/packages/greet/__init__.py") == b"VERSION = '1.0'\n"
     assert refused > len(cut)
+
+
+def needing(specifiers):
+    text = f"Name: greet\r\nrequires-python: {specifiers}\r\n\r\nRequires-Python: <1\r\n"
+    return {"greet-1.0.dist-info/METADATA": text}
+
+
+@pytest.mark.parametrize(
+    "specifiers", [">=3.8", "~=3.9", "==3.13.*", ">= 2.7, != 3.0.*, <4", ">3.13", "<3.14.0a1", "3"]
+)
+def test_a_wheel_for_this_python_is_taken(open_box, tmp_path, specifiers):
+    box = open_box(packages=[wheel(tmp_path, files=needing(specifiers))])
+    assert value(box, "import greet; greet.VERSION") == "1.0"
+
+
+@pytest.mark.parametrize(
+    "specifiers",
+    [">=3.14", "~=3.9.1", "==3.13", ">=3.8,<3.13", "!=3.13.*", "<=3.13", ">=99999999999"],
+)
+def test_a_wheel_for_another_python_is_refused(open_box, tmp_path, specifiers):
+    with pytest.raises(
+        ortet.Error, match=r"greet-1\.0 requires Python .*, and the sandbox has 3\.13"
+    ):
+        open_box(packages=[wheel(tmp_path, files=needing(specifiers))])
+
+
+def test_a_folder_is_refused_only_for_needing_a_newer_python(open_box, tmp_path):
+    open_box(packages=[write(tmp_path / "capped", needing("<3.13"))])
+    with pytest.raises(ortet.Error, match=r"requires Python <4,>=3\.14"):
+        open_box(packages=[write(tmp_path / "newer", needing("<4,>=3.14"))])
