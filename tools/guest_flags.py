@@ -78,7 +78,7 @@ def shell_flags(file: Path) -> list[str]:
     elif file.name.startswith("bash_"):
         flags = recipe.bash_flags(recipe.bash_build())
     else:
-        more = [*recipe.utilities.iconv_flags(), *recipe.utilities.rg_flags()]
+        more = recipe.utilities.iconv_flags()
         flags = [*more, *recipe.git.our_flags(), *recipe.others.own_flags()]
     target = [flag for flag in recipe.toolchain.TARGET if flag != "-nostdinc"]
     return [*target, "-nostdlibinc", "-msimd128", "-mexception-handling", *flags]

@@ -9,19 +9,18 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent.parent / "guests"))
 
-from builder import BuildError, cache, conda, jobs  # noqa: E402
+from builder import BuildError, cache, rust  # noqa: E402
 
 TARGET = "wasm32-unknown-unknown"
 
 
 def build() -> Path:
-    tools = conda.install("rust", "rust-std", "rust-std-wasm") / "bin"
+    tools = rust.toolchain()
 
     def fill(out: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            command = ["build", "--release", "--locked", "--target", TARGET]
-            env = {"RUSTC": str(tools / "rustc"), "RUSTFLAGS": "", "CARGO_TARGET_DIR": scratch}
-            jobs.run([tools / "cargo", *command], cwd=HERE, env=env)
+            choices = ["--release", "--locked", f"--target={TARGET}", f"--target-dir={scratch}"]
+            tools.cargo("build", *choices, cwd=HERE)
             shutil.copy(Path(scratch, TARGET, "release/git_objects.wasm"), out)
 
     key = cache.key_of(tools, HERE / "Cargo.toml", HERE / "Cargo.lock", HERE / "src")

@@ -202,7 +202,10 @@ def util_linux(name: str) -> list[Path]:
     return compile_all(files, flags, name)
 
 
-PROCPS = {"ps": "src/ps/*.c", **{name: f"src/{name}.c" for name in words("pgrep pidof free")}}
+PROCPS = {
+    "ps": "src/ps/*.c",
+    **{name: f"src/{name}.c" for name in words("pgrep pidof free uptime")},
+}
 PROCPS_SHARED = "library/*.c local/fileutils.c local/signals.c local/strutils.c"
 PROCPS_HAS = """locale_h langinfo_h stdio_ext_h __fpending program_invocation_name
     program_invocation_short_name"""
@@ -262,3 +265,7 @@ def tool() -> list[Path]:
 
 def curl() -> list[Path]:
     return own("curl curl_options request loopback gate json")
+
+
+def netcat() -> list[Path]:
+    return own("nc local_address")

@@ -3,7 +3,7 @@
 import io
 import shutil
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from builder import BuildError, jobs, lock, pack, sources, words, zig
 from builder.cache import file_sha256, files_under, step
 
-from . import archivers, git, gnu, musl, others, toolchain, utilities
+from . import archivers, git, gnu, musl, others, ripgrep, toolchain, utilities
 
 HERE = Path(__file__).parent
 MEBIBYTE = 1 << 20
@@ -41,7 +41,7 @@ SOURCES = (
     *GNU,
     *words("jq sqlite-shell pcre2 util-linux procps tree xxd yyjson musl wasi-libc tzdata zig"),
     *words("git zlib curl make zip unzip xz-programs bzip2 zstd-programs file file-magic"),
-    *words("strings envsubst libiconv glibc-locales ripgrep-types"),
+    *words("strings envsubst libiconv glibc-locales ripgrep"),
 )
 
 
@@ -50,6 +50,7 @@ class Program:
     objects: list[Path]
     commands: list[str]  # in bin/, or at a path from the top of the pack
     stack: int = MEBIBYTE
+    options: Sequence[str] = ()  # for the linker
 
 
 @step
@@ -57,8 +58,8 @@ def _link(out: Path, name: str, cc: toolchain.Clang, inputs: list[str | Path], s
     toolchain.link(cc, out / "module.wasm", inputs, stack=stack, heap=MEBIBYTE)
 
 
-def link(name: str, objects: list[Path], stack: int = MEBIBYTE, *first: Path) -> Path:
-    """Takes the objects in `first`, and of the others those that are needed."""
+def link(name: str, objects: list[Path], stack: int = MEBIBYTE, *first: str | Path) -> Path:
+    """Takes the objects and options in `first`, and of the others those that are needed."""
     lazy: list[str | Path] = ["--start-lib", *objects, *musl.system_layer(), "--end-lib"]
     inputs = [*first, *lazy, musl.archive(), "--start-lib", toolchain.builtins(), "--end-lib"]
     return _link(name, toolchain.compiler(), inputs, stack) / "module.wasm"
@@ -81,7 +82,7 @@ def _bash() -> Path:
     ours = toolchain.compiler().compile_all(
         HERE.glob("src/bash_*.c"), [*bash_flags(build), "-Wall", "-Werror"]
     )
-    return link("bash", [*objects, *others.own("json")], 4 * MEBIBYTE, *ours)
+    return link("bash", [*objects, *others.own("json local_address")], 4 * MEBIBYTE, *ours)
 
 
 def _gnu(package: str, *programs: str) -> dict[str, Program]:
@@ -108,7 +109,7 @@ def _named(names: str, make: Callable[[], list[Path]], stack: int = MEBIBYTE) ->
 
 
 def _procps() -> dict[str, Program]:
-    commands = {"ps": ["ps"], "pgrep": ["pgrep", "pkill"], "pidof": ["pidof"], "free": ["free"]}
+    commands = {name: [name] for name in others.PROCPS} | {"pgrep": ["pgrep", "pkill"]}
     return {name: Program(others.procps(name), names) for name, names in commands.items()}
 
 
@@ -116,8 +117,13 @@ def _git() -> dict[str, Program]:
     return {"git": Program(git.program(), git.COMMANDS, 4 * MEBIBYTE)}
 
 
+def _ripgrep() -> dict[str, Program]:
+    return {"rg": Program(ripgrep.program(), ["rg"], options=ripgrep.LINK_OPTIONS)}
+
+
 # The longest come first.
 PARTS: list[Callable[[], dict[str, Program]]] = [
+    _ripgrep,
     partial(_named, "sqlite3", others.sqlite),
     _git,
     _coreutils,
@@ -136,10 +142,11 @@ PARTS: list[Callable[[], dict[str, Program]]] = [
     partial(_named, "bzip2 bunzip2 bzcat", archivers.bzip2),
     partial(_named, "zip", archivers.zip_),
     partial(_named, "unzip zipinfo", archivers.unzip),
+    partial(_named, "nc netcat", others.netcat),
     partial(_named, "make", utilities.make, 8 * MEBIBYTE),
     *(
         partial(_named, name, getattr(utilities, name))
-        for name in words("file iconv rg strings envsubst")
+        for name in words("file iconv strings envsubst")
     ),
     *(partial(_named, name, getattr(others, name)) for name in words("bc tree xxd tool curl")),
     *(partial(_named, name, partial(others.util_linux, name)) for name in others.UTIL_LINUX),
@@ -221,7 +228,7 @@ def _licenses() -> dict[str, Path]:
         "xz": tree("xz-programs") / "COPYING.0BSD",
         "strings": tree("strings") / "COPYING3",
         "libiconv-and-glibc": tree("glibc-locales") / "COPYING.LIB",
-        "ripgrep-types": tree("ripgrep-types") / "LICENSE-MIT",
+        "ripgrep": ripgrep.licenses(),
         "procps": tree("procps") / "COPYING",
         "procps-library": tree("procps") / "COPYING.LIB",
         "jq": others.jq_tree() / "COPYING",
@@ -244,7 +251,10 @@ def build(*more: Callable[[], dict[str, Program]]) -> Path:
     _require_tools()
 
     def make(part: Callable[[], dict[str, Program]]) -> dict[str, tuple[Path, list[str]]]:
-        return {name: (link(name, p.objects, p.stack), p.commands) for name, p in part().items()}
+        return {
+            name: (link(name, p.objects, p.stack, *p.options), p.commands)
+            for name, p in part().items()
+        }
 
     def make_bash() -> dict[str, tuple[Path, list[str]]]:
         return {"bash": (_bash(), [])}

@@ -1,4 +1,4 @@
-"""make, file, strings, envsubst, iconv and rg. A few settings stand in for each one's configure."""
+"""make, file, strings, envsubst and iconv. A few settings stand in for each one's configure."""
 
 import json
 import re
@@ -202,26 +202,3 @@ def iconv() -> list[Path]:
     files = [tree / "deps/libiconv/lib/iconv.c", tree / "support/localcharset.c"]
     ours = others.own("iconv", *iconv_flags())
     return [*ours, *others.own("gate"), *compile_all(files, flags, "libiconv")]
-
-
-# ---- rg.
-
-
-@step
-def _file_types(out: Path, crate: Path) -> None:
-    text = re.sub(r"(?m)^\s*//.*", "", (crate / "src/default_types.rs").read_text("utf-8"))
-    rows = []
-    for names, globs in re.findall(r'\(&\[([^\]]*)\],\s*&\[((?:\s*"[^"]*",?)*)\s*\]', text):
-        listed = ", ".join(sorted(re.findall(r'"([^"]*)"', globs)))
-        rows += [f'{{"{name}", "{listed}"}},\n' for name in re.findall(r'"([^"]*)"', names)]
-    (out / "file_types.inc").write_text("".join(sorted(rows)))
-
-
-def rg_flags() -> list[str]:
-    types = _file_types(sources.unpack("ripgrep-types"))
-    return [f"-isystem{types}", f"-isystem{others.pcre2_headers()}"]
-
-
-def rg() -> list[Path]:
-    ours = others.own("rg_main rg_options rg_filter rg_pattern rg_search rg_print", *rg_flags())
-    return [*ours, *others.own("json"), *others.pcre2()]

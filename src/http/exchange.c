@@ -150,12 +150,8 @@ bool ortet__exchange_answer(buffer *out, const ortet_value *message, ortet_span 
                             bool has_ended, uint64_t room) {
     reading self = {.room = min_u64(room, ortet__http_limits(&ortet__local_access).response_bytes)};
     http_response response = {0};
-    const ortet_value *redirects = value_field(message, "redirects", ORTET_INT);
     if (ortet__http_request_read(&self.why, &self.request, &ortet__local_access, message))
         parse(&self, received, has_ended);
-    if (redirects)
-        self.request.redirects =
-            (unsigned)min_u64((uint64_t)redirects->as.integer, HTTP_MAX_REDIRECTS);
     bool is_over = self.is_whole || self.why.type;
     self.response = &response;
     if (self.is_whole && read_response(&self, received, has_ended))

@@ -114,7 +114,7 @@ typedef struct http_request {
     body_form form;
     bool follows;
     bool left_origin, lost_body; /* at any hop so far */
-    unsigned redirects;
+    unsigned redirects, most_redirects;
 } http_request;
 
 /* Borrows `access` and `message`. The caller frees out->url, whatever the result. */

@@ -1,4 +1,5 @@
 /* A guest's request: checking it, changing it at a redirect, and the headers that go out. */
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/value.h"
@@ -226,6 +227,10 @@ static bool read_form(body_form *out, const ortet_value *message) {
     return true;
 }
 
+static unsigned count_redirects(const ortet_value *given, unsigned usual) {
+    return given ? (unsigned)min_u64((uint64_t)given->as.integer, HTTP_MAX_REDIRECTS) : usual;
+}
+
 bool ortet__http_request_read(denial *why, http_request *out, const http_access *access,
                               const ortet_value *message) {
     *out = (http_request){.access = access};
@@ -242,6 +247,9 @@ bool ortet__http_request_read(denial *why, http_request *out, const http_access 
         return REFUSE(why, "TypeError", "a request's content is plain, decoded, checked or raw");
     out->body = body ? value_span(body) : ortet_text("");
     out->follows = !redirect || redirect->as.boolean;
+    out->most_redirects =
+        count_redirects(value_field(message, "max_redirects", ORTET_INT), HTTP_MAX_REDIRECTS);
+    out->redirects = count_redirects(value_field(message, "redirects", ORTET_INT), 0);
     if (!ortet__http_method_parse(&out->method, value_text(message, "method")))
         return refuse_text(why, "method", value_text(message, "method"),
                            "that is not a method's name");
@@ -269,9 +277,9 @@ bool ortet__http_check(denial *why, const http_access *access, const ortet_value
 
 bool ortet__http_request_redirect(denial *why, http_request *self, int status,
                                   ortet_span location) {
-    if (++self->redirects > HTTP_MAX_REDIRECTS)
-        return REFUSE(why, HTTP_FAILED, "more than %d redirects, the last from %.*s",
-                      HTTP_MAX_REDIRECTS, MAX_QUOTED, self->url.text.data);
+    if (++self->redirects > self->most_redirects)
+        return REFUSE(why, HTTP_FAILED, "more than %u redirects, the last from %.*s",
+                      self->most_redirects, MAX_QUOTED, self->url.text.data);
     if (status == 303 ? !request_is(self, "HEAD") : status < 303 && request_is(self, "POST")) {
         self->method = (http_method){"GET"};
         self->body = ortet_text("");
@@ -390,11 +398,16 @@ void ortet__http_request_write(buffer *out, const http_request *self) {
                                   "method",  self->method.text,
                                   "url",     self->url.text.data,
                                   "content", form_names[self->form]};
-    ortet__wire_head(out, ORTET_WIRE_MAP, COUNT_OF(fields) / 2 + 3);
+    bool has_limit = self->most_redirects < HTTP_MAX_REDIRECTS;
+    ortet__wire_head(out, ORTET_WIRE_MAP, COUNT_OF(fields) / 2 + 3 + has_limit);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         ortet__wire_string(out, fields[i]);
     ortet__wire_string(out, "redirects");
     ortet__wire_int(out, self->redirects);
+    if (has_limit) {
+        ortet__wire_string(out, "max_redirects");
+        ortet__wire_int(out, self->most_redirects);
+    }
     ortet__wire_string(out, "body");
     ortet__wire_span(out, ORTET_WIRE_BYTES, self->body);
     size_t count = 0;

@@ -64,6 +64,7 @@ static void put_request(wire_writer *out, const transfer *self) {
     const options *with = self->with;
     request made = {self->method,  self->url,     &with->body,
                     with->follows, with->decodes, .trace = with->verbose ? stderr : NULL};
+    made.redirect_bound = with->redirect_bound;
     if (with->verbose)
         (void)fprintf(stderr, "> %s %s\r\n", self->method, self->url);
     add_default(&made, with, "User-Agent", "curl/8 (Ortet)");
@@ -91,18 +92,52 @@ static bool is_worth_retrying(const transfer *self) {
            self->status == 500 || (self->status >= 502 && self->status <= 504);
 }
 
+static void sleep_for(double seconds) {
+    if (seconds > 0)
+        nanosleep(&(struct timespec){(time_t)seconds, (long)((seconds - (long)seconds) * 1e9)},
+                  NULL);
+}
+
+static bool check_protocol(transfer *self, const char *url) {
+    bool is_plain = strncasecmp(url, "http://", 7) == 0;
+    bool is_known = is_plain || strncasecmp(url, "https://", 8) == 0;
+    if (is_known && !(is_plain ? self->with->refuses_http : self->with->refuses_https))
+        return true;
+    fail(self, BAD_PROTOCOL, "Protocol \"%.*s\" %s", (int)strcspn(url, ":"), url,
+         is_known ? "is disabled" : "not supported");
+    return false;
+}
+
+static void explain(transfer *self, answer reply) {
+    static const char too_many[] = "more than ";
+    bool has_failed = strcmp(reply.type, "HTTPFailed") == 0;
+    if (strstr(reply.type, "Timeout"))
+        fail(self, TIMED_OUT, "Operation timed out");
+    else if (has_failed && strstr(reply.message, too_many) == reply.message &&
+             strstr(reply.message, " redirects, "))
+        fail(self, TOO_MANY_REDIRECTS, "Maximum (%ld) redirects followed",
+             strtol(reply.message + strlen(too_many), NULL, 10));
+    else if (has_failed && strstr(reply.message, " certificate"))
+        fail(self, BAD_CERTIFICATE, "%s%s", reply.message,
+             self->with->is_insecure ? "; -k is refused, as only the sandbox's host can choose "
+                                       "whom to trust (http.ca_file in its policy)"
+                                     : "");
+    else
+        fail(self, NO_CONNECTION, "%s: %s", reply.type, reply.message);
+}
+
 static void attempt(transfer *self, const wire_writer *message) {
     double limit = self->with->most_seconds;
     answer reply = http_call(message, limit > 0 ? (int64_t)(limit * 1e9) : -1);
     self->response = reply.value;
     self->status = self->exit_status = 0;
-    if (reply.value) {
+    if (!reply.value) {
+        explain(self, reply);
+    } else if (!check_protocol(self, text_field(reply.value, "url"))) {
+        self->response = NULL;
+    } else {
         self->status = status_of(reply.value);
         self->body = body_of(reply.value);
-    } else if (strstr(reply.type, "Timeout")) {
-        fail(self, TIMED_OUT, "Operation timed out");
-    } else {
-        fail(self, NO_CONNECTION, "%s: %s", reply.type, reply.message);
     }
 }
 
@@ -114,11 +149,13 @@ static void send_request(transfer *self) {
     for (int left = self->with->retries; left > 0 && is_worth_retrying(self); left--) {
         if (self->with->retry_seconds > 0 && now() - began >= self->with->retry_seconds)
             break;
-        double pause = self->with->retry_delay > 0 ? self->with->retry_delay : delay;
-        nanosleep(&(struct timespec){(time_t)pause, (long)((pause - (long)pause) * 1e9)}, NULL);
+        sleep_for(self->with->retry_delay > 0 ? self->with->retry_delay : delay);
         delay = delay < 300 ? 2 * delay : 600;
         attempt(self, &message);
     }
+    if (self->with->most_rate > 0)
+        sleep_for((self->with->body.length + self->body.count) / self->with->most_rate -
+                  (now() - began));
     self->seconds = now() - began;
     free(message.data);
 }
@@ -269,10 +306,7 @@ static int fetch(const options *with, size_t index) {
     transfer self = {with, with->method ?: usual, .url = full_url(with, with->urls.items[index])};
     if (!with->takes_name)
         choose_file(&self, index);
-    if (strncasecmp(self.url, "http://", 7) != 0 && strncasecmp(self.url, "https://", 8) != 0)
-        fail(&self, BAD_PROTOCOL, "Protocol \"%.*s\" not supported", (int)strcspn(self.url, ":"),
-             self.url);
-    else
+    if (check_protocol(&self, self.url))
         send_request(&self);
     if (self.response && with->verbose)
         walk_headers(self.response, stderr, "< ", NULL);

@@ -13,6 +13,8 @@ enum {
     CANNOT_WRITE = 23,
     CANNOT_READ = 26,
     TIMED_OUT = 28,
+    TOO_MANY_REDIRECTS = 47,
+    BAD_CERTIFICATE = 60,
     BAD_ENCODING = 61,
     TOO_LARGE = 63
 };
@@ -32,8 +34,10 @@ typedef struct options {
     bool has_body, is_form, is_json, is_upload, body_in_query, is_head;
     bool silent, shows_errors, verbose, shows_headers, follows, makes_folders, decodes;
     bool fails, fails_with_body, fails_early, saves_all, takes_name;
-    double most_seconds, retry_delay, retry_seconds, most_bytes;
+    bool is_insecure, refuses_http, refuses_https;
+    double most_seconds, retry_delay, retry_seconds, most_bytes, most_rate;
     int retries;
+    int redirect_bound; /* one more than the most redirects; 0 leaves that to the host */
     bool retries_refused, retries_all;
 } options;
 

@@ -27,6 +27,9 @@ enum {
     REMOTE_NAME_ALL,
     FAIL_EARLY,
     MAX_FILESIZE,
+    MAX_REDIRS,
+    PROTO,
+    LIMIT_RATE,
     NO_EFFECT
 };
 
@@ -49,11 +52,12 @@ static const struct option known[] = {
     {"retry-max-time", 1, 0, RETRY_MAX_TIME}, {"output-dir", 1, 0, OUTPUT_DIR},
     {"remote-name-all", 0, 0, REMOTE_NAME_ALL}, {"remote-header-name", 0, 0, 'J'},
     {"fail-early", 0, 0, FAIL_EARLY}, {"max-filesize", 1, 0, MAX_FILESIZE},
-    /* The host makes the connection, checks its certificate and counts redirects. */
-    {"insecure", 0, 0, 'k'}, {"ipv4", 0, 0, '4'}, {"ipv6", 0, 0, '6'}, {"http1.0", 0, 0, '0'},
+    {"max-redirs", 1, 0, MAX_REDIRS}, {"proto", 1, 0, PROTO}, {"limit-rate", 1, 0, LIMIT_RATE},
+    {"insecure", 0, 0, 'k'},
+    /* The host makes the connection. */
+    {"ipv4", 0, 0, '4'}, {"ipv6", 0, 0, '6'}, {"http1.0", 0, 0, '0'},
     {"http1.1", 0, 0, NO_EFFECT}, {"http2", 0, 0, NO_EFFECT}, {"tlsv1", 0, 0, '1'},
     {"tlsv1.2", 0, 0, NO_EFFECT}, {"ssl-no-revoke", 0, 0, NO_EFFECT}, {"noproxy", 1, 0, NO_EFFECT},
-    {"max-redirs", 1, 0, NO_EFFECT}, {"proto", 1, 0, NO_EFFECT}, {"limit-rate", 1, 0, NO_EFFECT},
     {"no-keepalive", 0, 0, NO_EFFECT}, {"keepalive-time", 1, 0, NO_EFFECT},
     {"tcp-nodelay", 0, 0, NO_EFFECT}, {"speed-limit", 1, 0, 'Y'}, {"speed-time", 1, 0, 'y'},
     /* A body arrives whole, one URL after another, and there is no .curlrc. */
@@ -230,6 +234,20 @@ static double size_from(char *text) {
     return number_from(text) * (unit ? 1 << 10 * (unit - units + 1) : 1);
 }
 
+/* Each name has "+" or nothing to allow it, "-" to forbid it, or "=" to allow it alone. */
+static void choose_protocols(options *self, char *list) {
+    for (char *word; (word = strsep(&list, ","));) {
+        const char *name = word + strspn(word, "+-=");
+        bool is_all = strcasecmp(name, "all") == 0;
+        if (*word == '=')
+            self->refuses_http = self->refuses_https = true;
+        if (is_all || strcasecmp(name, "http") == 0)
+            self->refuses_http = *word == '-';
+        if (is_all || strcasecmp(name, "https") == 0)
+            self->refuses_https = *word == '-';
+    }
+}
+
 static _Noreturn void show_help(void) {
     puts("Usage: curl [options...] <url>\nRequests go through the sandbox's HTTP policy. Options:");
     for (const struct option *each = known; each->name; each++)
@@ -248,7 +266,8 @@ static bool *switch_for(options *self, int option) {
                     {'v', &self->verbose},        {FAIL_WITH_BODY, &self->fails_with_body},
                     {'f', &self->fails},          {CREATE_DIRS, &self->makes_folders},
                     {COMPRESSED, &self->decodes}, {FAIL_EARLY, &self->fails_early},
-                    {'J', &self->takes_name},     {REMOTE_NAME_ALL, &self->saves_all}};
+                    {'J', &self->takes_name},     {REMOTE_NAME_ALL, &self->saves_all},
+                    {'k', &self->is_insecure}};
     for (size_t i = 0; i < sizeof switches / sizeof *switches; i++)
         if (switches[i].option == option)
             return switches[i].flag;
@@ -322,6 +341,15 @@ static void apply(options *self, int option, char *value) {
         break;
     case MAX_FILESIZE:
         self->most_bytes = size_from(value);
+        break;
+    case LIMIT_RATE:
+        self->most_rate = size_from(value);
+        break;
+    case MAX_REDIRS:
+        self->redirect_bound = strcmp(value, "-1") == 0 ? 0 : (int)number_from(value) + 1;
+        break;
+    case PROTO:
+        choose_protocols(self, value);
         break;
     case OUTPUT_DIR:
         self->folder = value;

@@ -18,7 +18,7 @@ void request_add_header(request *self, const char *line) {
 void request_finish(wire_writer *out, request *self) {
     const char *const fields[] = {"kind", "http",    "method",  self->method,
                                   "url",  self->url, "content", self->decodes ? "decoded" : "raw"};
-    wire_put_count(out, ORTET_WIRE_MAP, 7);
+    wire_put_count(out, ORTET_WIRE_MAP, 7 + (self->redirect_bound > 0));
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         wire_put_string(out, fields[i]);
     wire_put_string(out, "headers");
@@ -28,6 +28,10 @@ void request_finish(wire_writer *out, request *self) {
     wire_put_span(out, ORTET_WIRE_BYTES, self->body->data, self->body->length);
     wire_put_string(out, "redirect");
     wire_put_tag(out, self->follows ? ORTET_WIRE_TRUE : ORTET_WIRE_FALSE);
+    if (self->redirect_bound > 0) {
+        wire_put_string(out, "max_redirects");
+        wire_put_int(out, self->redirect_bound - 1);
+    }
     out->failed |= self->headers.failed || self->body->failed;
     free(self->headers.data);
 }

@@ -13,6 +13,7 @@ typedef struct request {
     FILE *trace;         /* is shown each header, unless NULL */
     wire_writer headers; /* in wire form */
     uint32_t header_count;
+    int redirect_bound; /* as in curl.h */
 } request;
 
 /* "Name: value"; "Name;" has an empty value, and "Name:" adds nothing. */
