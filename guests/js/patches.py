@@ -3,11 +3,11 @@
 from builder.edits import Change, Edit, after, before, replace
 
 
-def _edit(name: str, reason: str, *changes: Change) -> Edit:
+def in_engine(name: str, reason: str, *changes: Change) -> Edit:
     return Edit(name, reason, {"quickjs.c": changes})
 
 
-def _at_start(signature: str, statement: str) -> Change:
+def at_start(signature: str, statement: str) -> Change:
     """Makes `statement` the first of the function whose definition ends with `signature`."""
     return after(signature + "\n{\n", f"    {statement}\n")
 
@@ -22,7 +22,7 @@ MATCH_PARTS = {
 }
 
 EDITS = [
-    _edit(
+    in_engine(
         "fixed places",
         "The runtime and the context lie beside what else every run writes, so that it "
         "dirties few pages.",
@@ -30,39 +30,39 @@ EDITS = [
         replace("ms.malloc_size += rt->mf.js_malloc_usable_size(rt) + MALLOC_OVERHEAD;", ""),
         replace("js_mallocz_rt(rt, sizeof(JSContext))", "place_context()"),
     ),
-    _edit(
+    in_engine(
         "nursery",
         "A short run's small blocks should dirty few pages.",
         before(
             "block_size = arena_block_sizes[block_size_idx];\n        head =",
             "void *young = nursery_take(block_size_idx); if (young) return young;\n",
         ),
-        _at_start("js_arena_free(JSRuntime *rt, void *ptr)", "if (nursery_give(ptr)) return;"),
+        at_start("js_arena_free(JSRuntime *rt, void *ptr)", "if (nursery_give(ptr)) return;"),
     ),
-    _edit(
+    in_engine(
         "golden objects",
         "The collector must not write to the pages that all sandboxes share.",
         *(
-            _at_start(f"{name}(JSRuntime *rt, JSGCObjectHeader *p)", "if (is_golden(p)) return;")
+            at_start(f"{name}(JSRuntime *rt, JSGCObjectHeader *p)", "if (is_golden(p)) return;")
             for name in ("gc_decref_child", "gc_scan_incref_child", "gc_scan_incref_child2")
         ),
     ),
-    _edit(
+    in_engine(
         "memory stop",
         "Running out of memory stops the run, even if the script catches the error.",
-        _at_start("JSValue JS_ThrowOutOfMemory(JSContext *ctx)", "engine_stop |= STOP_MEMORY;"),
+        at_start("JSValue JS_ThrowOutOfMemory(JSContext *ctx)", "engine_stop |= STOP_MEMORY;"),
     ),
-    _edit(
+    in_engine(
         "collections",
         "One that has freed much lets the run borrow spare memory again.",
         replace("JS_RunGC(rt);\n        rt->malloc_gc", "collect_garbage(rt); rt->malloc_gc"),
     ),
-    _edit(
+    in_engine(
         "failed settling",
         "A failed allocation can make the settling of an async function's promise fail.",
         replace("abort(); /* BUG */", "is_success = false;"),
     ),
-    _edit(
+    in_engine(
         "many arguments",
         "V8 takes about 125,000 arguments, and programs spread long arrays into Math.max and push.",
         replace(
@@ -73,17 +73,17 @@ EDITS = [
             "if (len > 250000) { JS_ThrowStackOverflow(ctx); return NULL; } if (false) {",
         ),
     ),
-    _edit(
+    in_engine(
         "exp(1)",
         "It is the one argument for which this libm's exp is visibly off.",
         replace("{ return exp(d); }", "{ return d == 1 ? M_E : exp(d); }"),
     ),
-    _edit(
+    in_engine(
         "switch dispatch",
         "WebAssembly has no computed goto.",
         replace("#define DIRECT_DISPATCH  1", "#define DIRECT_DISPATCH  0"),
     ),
-    _edit(
+    in_engine(
         "stops",
         "A flag asks for a stop, which must find a generator inside its frame, or not at all. "
         "See src/engine/stops.h.",
@@ -93,12 +93,12 @@ EDITS = [
             "if (!(flags & JS_CALL_FLAG_GENERATOR) && js_poll_interrupts(caller_ctx))",
         ),
     ),
-    _edit(
+    in_engine(
         "seeding",
         "Each fork draws its own random numbers.",
         before("v = xorshift64star(&ctx->random_state);", "seed_if_needed(ctx); "),
     ),
-    _edit(
+    in_engine(
         "local time",
         "lib/intl/local.js knows the zone. Its offsets may have seconds, and near a change they "
         "depend on whether the time is local.",
@@ -113,7 +113,7 @@ EDITS = [
             "isnan(v = guest_zone_offset(v, false)) ? JS_EXCEPTION : js_int64(-v / 60000)",
         ),
     ),
-    _edit(
+    in_engine(
         "pending promises",
         "Stops need to know whether any promise is pending. See src/engine/stops.h.",
         after("s->promise_state = JS_PROMISE_PENDING;", " count_pending(1);"),
@@ -123,7 +123,7 @@ EDITS = [
             " if (s->promise_state == JS_PROMISE_PENDING) count_pending(-1);",
         ),
     ),
-    _edit(
+    in_engine(
         "asynchronous context",
         "AsyncLocalStorage follows a chain of promises.",
         replace(
@@ -132,14 +132,14 @@ EDITS = [
             " : js_dup(handler);",
         ),
     ),
-    _edit(
+    in_engine(
         "V8's errors",
         "Programs and models expect the types, messages and stacks of node's errors.",
         replace(
             'JS_ThrowInternalError(ctx, "string too long")',
             'JS_ThrowRangeError(ctx, "invalid string length")',
         ),
-        _at_start(
+        at_start(
             "int line_num, int col_num, int backtrace_flags)",
             "if (capture_stack(ctx, error_val, filter_func, filename, line_num, col_num,"
             " backtrace_flags)) return;",
@@ -193,7 +193,7 @@ EDITS = [
             " JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE); ",
         ),
     ),
-    _edit(
+    in_engine(
         "prepared stacks",
         "An error's stack is its own property, also when Error.prepareStackTrace has made it.",
         replace(
@@ -201,13 +201,13 @@ EDITS = [
             "if (has_filter_func || (has_prepare && can_store_error_stack(error_obj))) { /*",
         ),
     ),
-    _edit(
+    in_engine(
         "line of a stop",
         "A stop is noticed after a jump, and a frame's line is that of the byte before its "
         "position.",
         after("unlikely(js_poll_interrupts(ctx))", " && ++pc", 7),
     ),
-    _edit(
+    in_engine(
         "lines of errors",
         "QuickJS would blame an earlier line for an error in these places.",
         *(
@@ -218,16 +218,16 @@ EDITS = [
             "emit_op(s, OP_get_field);\n                    emit_atom(s, s->token.u.ident.atom);",
             "emit_source_loc(s); ",
         ),
-        _at_start(
+        at_start(
             "bool allow_initializer,\n                                          bool export_flag)",
             "emit_source_loc(s);",
         ),
     ),
-    _edit(
+    in_engine(
         "source positions",
         "Errors in translated code must point into the source that the user wrote.",
         before("fun_obj = js_create_function(ctx, fd);", "compiling.parser = s; "),
-        _at_start("void compute_pc2line_info(JSFunctionDef *s)", "take_source_positions(s);"),
+        at_start("void compute_pc2line_info(JSFunctionDef *s)", "take_source_positions(s);"),
         replace(
             "build_backtrace(ctx, ctx->rt->current_exception, JS_UNDEFINED, s->filename,\n"
             "                    s->token.line_num, err_col_num,",
@@ -236,7 +236,7 @@ EDITS = [
             " line, err_col_num,",
         ),
     ),
-    _edit(
+    in_engine(
         "deep JSON",
         "The check for cycles takes time with the square of the depth.",
         after(
@@ -244,7 +244,7 @@ EDITS = [
             " || JS_VALUE_GET_OBJ(jsc->stack)->u.array.count > 5000",
         ),
     ),
-    _edit(
+    in_engine(
         "stack overflows",
         "Runaway recursion must raise a RangeError here too.",
         before(
@@ -256,7 +256,7 @@ EDITS = [
             'if (!strcmp(error_msg, "stack overflow")) return JS_ThrowStackOverflow(ctx);\n',
         ),
     ),
-    _edit(
+    in_engine(
         "scripts",
         "The runs of a sandbox share their globals, and each may await, return, read "
         "import.meta and declare a name again.",
@@ -295,17 +295,17 @@ EDITS = [
             "emit_op(s, OP_put_field); emit_atom(s, s->script ? JS_ATOM__ret_ : JS_ATOM_value);",
             2,
         ),
-        _at_start(
+        at_start(
             "JS_CheckDefineGlobalVar(JSContext *ctx, JSAtom prop, int flags)",
             "if (is_script_frame(ctx)) return redeclare(ctx, prop, flags);",
         ),
     ),
-    _edit(
+    in_engine(
         "new modules",
         "src/engine/modules.h keeps track of what is loaded.",
         after("list_add_tail(&m->link, &ctx->loaded_modules);", " note_new_module();"),
     ),
-    _edit(
+    in_engine(
         "failed imports",
         "Others of its cycle may point to a module whose import has failed. The sweep frees it.",
         replace(
@@ -313,7 +313,7 @@ EDITS = [
             "*/ if (m) forget_module(ctx, m);",
         ),
     ),
-    _edit(
+    in_engine(
         "foreign modules",
         "CommonJS runs in its turn among the imports. See src/engine/foreign.h.",
         after("JSModuleInitFunc *init_func;", " bool is_open;"),
@@ -321,7 +321,7 @@ EDITS = [
             "me = find_export_entry(ctx, m, export_name);\n    if (me) {",
             "if (add_foreign_export(ctx, m, export_name) < 0) return JS_RESOLVE_RES_EXCEPTION;\n",
         ),
-        _at_start(
+        at_start(
             "js_build_module_ns(JSContext *ctx, JSModuleDef *m)",
             "if (m->status == JS_MODULE_STATUS_EVALUATED && close_foreign(ctx, m) < 0)"
             " return JS_EXCEPTION;",
@@ -331,12 +331,12 @@ EDITS = [
             "if (js_resolve_module(ctx, m1) < 0) return -1; } return close_star_sources(ctx, m);",
         ),
     ),
-    _edit(
+    in_engine(
         "import assertions",
         "node 20 takes `assert` as well as `with`.",
         replace("s->token.val != TOK_WITH)\n        return 0;", "!starts_attributes(s)) return 0;"),
     ),
-    _edit(
+    in_engine(
         "V8's sort",
         "The order of ties shows when a comparator never returns 0. See src/engine/sort.h.",
         replace("return (ap->pos > bp->pos) - (ap->pos < bp->pos);", "return 0;"),
@@ -349,12 +349,12 @@ EDITS = [
             "sort_indices(array_idx, len,",
         ),
     ),
-    _edit(
+    in_engine(
         "V8's dates",
         "Programs use Date.parse to read odd dates, and to tell dates from other text.",
         before("JSValue s, rv;\n    int fields[9];", "return parse_date(ctx, argv[0]);\n"),
     ),
-    _edit(
+    in_engine(
         "latest match",
         "Old programs read RegExp.$1. See src/engine/matches.h.",
         replace(
@@ -375,7 +375,7 @@ EDITS = [
             ),
         ),
     ),
-    _edit(
+    in_engine(
         "large BigInts",
         "V8 allows 2^30 bits.",
         replace("JS_BIGINT_MAX_SIZE ((1024 * 1024) /", "JS_BIGINT_MAX_SIZE ((1 << 30) /"),
@@ -385,41 +385,7 @@ EDITS = [
             "n_digits1 > JS_BIGINT_MAX_SIZE * JS_LIMB_BITS / 4",
         ),
     ),
-    _edit(
-        "hashes of keys",
-        "Small integers and addresses differ little in the bits that pick a Map's bucket.",
-        replace(
-            "(u.u32[0] ^ u.u32[1]) * 3163;", "(u.u64 ^ u.u64 >> 32) * 0x9e3779b97f4a7c15 >> 32;"
-        ),
-        replace("GET_PTR(key) * 3163;", "GET_PTR(key) * 0x9e3779b97f4a7c15ull >> 32;"),
-    ),
-    _edit(
-        "numbers in JSON",
-        "The C library's strtod computes with 128-bit floats, in software.",
-        replace(
-            "strtod((const char *)p_start, NULL)",
-            "js_atod((const char *)p_start, NULL, 10, 0, &(JSATODTempMem){0})",
-        ),
-    ),
-    _edit(
-        "searching strings",
-        "indexOf and includes would try each position in turn. See src/engine/search.h.",
-        _at_start(
-            "string_indexof_char(JSString *p, int c, int from)",
-            "from = skip_to_character(p, c, from);",
-        ),
-        replace(
-            "if (len >= v_len && inc * (stop - start) >= 0) {",
-            "if (!lastIndexOf) ret = string_indexof(p, p1, start);\n"
-            "else if (start >= 0 && len >= v_len) {",
-        ),
-        replace(
-            "if (start >= 0 && start <= stop) {",
-            "if (magic == 0) ret = string_indexof(p, p1, start) >= 0;\n"
-            "else if (start >= 0 && start <= stop) {",
-        ),
-    ),
-    _edit(
+    in_engine(
         "indexed declarations",
         "Searching a list for each name takes time with the square of their number. Our index "
         "takes the place of QuickJS's own index of variables.",
@@ -429,31 +395,22 @@ EDITS = [
             "js_free(ctx, s->global_vars);",
             " js_free(ctx, s->global_index.entries); s->global_index = (struct name_index){0};",
         ),
-        _at_start(
+        at_start(
             "*find_global_var(JSFunctionDef *fd, JSAtom name)",
             "int at; if (find_indexed_global(&at, fd, name))"
             " return at < 0 ? NULL : &fd->global_vars[at];",
         ),
-        _at_start("update_var_htab(JSContext *ctx, JSFunctionDef *fd)", "return 0;"),
+        at_start("update_var_htab(JSContext *ctx, JSFunctionDef *fd)", "return 0;"),
         replace("js_free(ctx, fd->vars_htab);", "js_free(ctx, fd->variable_index.entries);", 2),
-        _at_start(
+        at_start(
             "int find_var(JSContext *ctx, JSFunctionDef *fd, JSAtom name)",
             "int at; if (find_indexed_variable(&at, fd, name))"
             " return at < 0 ? find_arg(ctx, fd, name) : at;",
         ),
-        _at_start(
+        at_start(
             "find_var_in_child_scope(JSContext *ctx, JSFunctionDef *fd,\n"
             "                                   JSAtom name, int scope_level)",
             "int at; if (find_indexed_variable(&at, fd, name) && at < 0) return -1;",
-        ),
-    ),
-    _edit(
-        "inlined release",
-        "Releasing a value is the commonest step of the interpreter, and a call costs an "
-        "epoch check.",
-        after(
-            "void JS_FreeValue(JSContext *ctx, JSValue v)\n{\n    JS_FreeValueRT(ctx->rt, v);\n}",
-            "\n#define JS_FreeValue(ctx, v) release_value(ctx, v)",
         ),
     ),
 ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from builder import edits, libc, pack, sources, words, zig
 from builder.cache import files_under, step
 
-from . import c_libraries, icu, library, npm, patches
+from . import c_libraries, icu, library, npm, patches, tuning
 
 HERE = Path(__file__).parent
 
@@ -21,11 +21,14 @@ node:stream node:zlib node:http node:net node:vm node:test""")
 
 
 @step
-def _engine(out: Path, upstream: Path, patched: str) -> None:
+def _engine(out: Path, upstream: Path, changes: list[edits.Edit]) -> None:
     shutil.copytree(upstream, out, dirs_exist_ok=True)
-    (out / "quickjs.c").write_text(patched, "utf-8")
+    for name in edits.files(changes):
+        text = edits.apply(changes, name, (upstream / name).read_text("utf-8"))
+        (out / name).write_text(text, "utf-8")
     # The sdist's LICENSE is that of the Python binding. The engine's own heads its source.
-    (out / "LICENSE").write_text(patched.partition("*/")[0] + "*/\n", "utf-8")
+    notice = (upstream / "quickjs.c").read_text("utf-8").partition("*/")[0]
+    (out / "LICENSE").write_text(notice + "*/\n", "utf-8")
 
 
 def _zones(tzdata: Path) -> dict[str, bytes]:
@@ -65,11 +68,10 @@ def _module(out: Path, cc: zig.Toolchain, objects: list[Path]) -> None:
 def build() -> Path:
     cc, quickjs = zig.toolchain(), sources.unpack("quickjs") / "upstream-quickjs"
     tzdata = sources.unpack("tzdata")
-    original = (quickjs / "quickjs.c").read_text("utf-8")
-    engine = _engine(quickjs, edits.apply(patches.EDITS, "quickjs.c", original))
+    engine = _engine(quickjs, patches.EDITS + tuning.EDITS)
     embedded = _embedded(HERE / "lib", library.collect(cc.root), tzdata)
     ours = [*(HERE / "src").glob("*.c"), embedded / "embedded.c"]
-    theirs = [engine / f"{name}.c" for name in ("dtoa", "libregexp", "libunicode")]
+    theirs = [engine / f"{name}.c" for name in ("dtoa", "libunicode")]
 
     def flags(file: Path) -> list[str]:
         common = ["-std=gnu23", "-O2", "-DNDEBUG", "-D_GNU_SOURCE", "-funsigned-char"]
@@ -78,7 +80,8 @@ def build() -> Path:
             return [*common, "-w"]
         if file.name == "intl.c":
             common += icu.include_flags()
-        warnings = ["-Wall", "-Werror", "-Wno-unused" if file.name == "engine.c" else "-Wextra"]
+        includes_theirs = file.name in ("engine.c", "regexp.c")
+        warnings = ["-Wall", "-Werror", "-Wno-unused" if includes_theirs else "-Wextra"]
         headers = [f"-I{HERE / 'src'}", *c_libraries.headers_for(file.name)]
         return [*common, *warnings, "-Wno-unused-parameter", *headers]
 

@@ -1,6 +1,6 @@
 // structuredClone.
 
-const { coded, isObject } = load('basics');
+const { coded } = load('basics');
 const { Blob } = load('internal/blob');
 const { DOMException } = load('node');
 
@@ -69,10 +69,11 @@ function shellOf(value, kind, copies) {
   return error;
 }
 
-function copy(value, copies) {
+const copy = (value, copies) => native.clone(value, copies, copyOther);
+
+/** For a symbol, or an object that is not plain and has no copy yet. */
+function copyOther(value, copies) {
   if (typeof value === 'symbol') throw refuse(value);
-  if (!isObject(value)) return value;
-  if (copies.has(value)) return copies.get(value);
   const kind = native.classOf(value);
   const result = shellOf(value, kind, copies);
   copies.set(value, result);

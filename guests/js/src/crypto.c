@@ -7,8 +7,16 @@
 #include <mbedtls/cipher.h>
 #include <mbedtls/md.h>
 #include <mbedtls/pkcs5.h>
+#include <mbedtls/sha256.h>
 
+#include "../../quick_abi.h"
 #include "guest.h"
+
+/* The host has the processor's instructions for it. */
+int mbedtls_internal_sha256_process(mbedtls_sha256_context *hash, const unsigned char block[64]) {
+    ortet_sha256(hash->MBEDTLS_PRIVATE(state), block, 1);
+    return 0;
+}
 
 static JSValue checked(JSContext *ctx, int status, JSValue result) {
     if (status == 0 && !JS_HasException(ctx))

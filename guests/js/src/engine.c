@@ -45,7 +45,6 @@ static JSRuntime *place_runtime(void);
 static JSContext *place_context(void);
 static inline void *nursery_take(int size_class);
 static inline bool nursery_give(void *block);
-static inline void release_value(JSContext *ctx, JSValue value);
 static void collect_garbage(JSRuntime *rt);
 static inline void count_pending(int change);
 static void note_new_module(void);
@@ -75,11 +74,20 @@ static JSValue parse_date(JSContext *ctx, JSValueConst value);
 static void note_match(JSContext *ctx, struct JSString *text, uint8_t **captures, int count);
 static JSValue get_match_part(JSContext *ctx, JSValueConst self, int part);
 static JSValue ignore_match_part(JSContext *ctx, JSValueConst self, JSValueConst value, int part);
-static int skip_to_character(struct JSString *text, int c, int from);
 
 #include "quickjs.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "engine/memory.h"
+
+#include "quick/arrays.h"
+#include "quick/objects.h"
+
+#include "quick/json.h"
+#include "quick/numbers.h"
+#include "quick/patterns.h"
+#include "quick/search.h"
+#include "quick/steps.h"
+#include "quick/strings.h"
 
 #include "engine/dates.h"
 #include "engine/declarations.h"
@@ -89,7 +97,6 @@ static int skip_to_character(struct JSString *text, int c, int from);
 #include "engine/positions.h"
 #include "engine/reflection.h"
 #include "engine/script.h"
-#include "engine/search.h"
 #include "engine/sort.h"
 #include "engine/stack.h"
 #include "engine/stops.h"
@@ -110,6 +117,7 @@ JSContext *engine_new(void) {
         JS_SetInterruptHandler(ctx->rt, should_stop, ctx);
         JS_SetCanBlock(ctx->rt, true);
         prepare_stacks(ctx);
+        make_letters(ctx);
     }
     return ctx;
 }

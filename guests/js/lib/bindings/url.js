@@ -26,9 +26,39 @@ function parsed(input, base) {
   return Parsed.parse(undefined, input.toWellFormed(), base?.toWellFormed());
 }
 
-/** A URL that parsing would leave as it is. This spares most of them the slow way. */
-const NORMAL =
-  /^(?:https?:\/\/(?!.*xn--)(?:[a-z\d-]+\.)*[a-z][a-z\d-]*(?::(?!80\/|443\/)[1-9]\d{0,3})?|file:\/\/)(?:\/(?!\.\.?(?:[/?#]|$))[\w.~@+,=:-]*)+(?:\?[\w.~@+,=:&%/-]*)?(?:#[\w.~/-]*)?$/;
+// whatwg-url takes a character at a time, so the common kinds of URL have a short way.
+const PLAIN_FILE = /^file:\/\/(?:\/(?!\.\.?(?:[/?#]|$))[\w.~@+,=:-]*)+(?:\?[\w.~@+,=:&%/-]*)?$/;
+const WEB = /^(https?:\/\/(?:(?:[a-z\d-]+\.)*[a-z][a-z\d-]*|127\.0\.0\.1)(?::(?!80\b|443\b)[1-9]\d{0,3})?)(\/[^?#]*)?(\?[^#]*)?(#.*)?$/;
+const UNUSUAL = /[\0-\x1f\\^|`{}']|%2[eE]|xn--| $/;
+
+function withoutDots(path) {
+  const kept = [];
+  const segments = path.split('/').slice(1);
+  for (const segment of segments) {
+    if (segment === '..') kept.pop();
+    else if (segment !== '.') kept.push(segment);
+  }
+  if (/^\.\.?$/.test(segments.at(-1))) kept.push('');
+  return `/${kept.join('/')}`;
+}
+
+/** The normal form of a common web address, or undefined. */
+function tidied(input) {
+  const parts = UNUSUAL.test(input) ? null : WEB.exec(input);
+  if (!parts) return undefined;
+  const [, origin, path = '/', search = '', hash = ''] = parts;
+  const href = origin + (path.includes('/.') ? withoutDots(path) : path) + search + hash;
+  return href.replace(/[ "<>]|[^\0-~]+/g, (text) => encodeURIComponent(text.toWellFormed()));
+}
+
+function resolved(input, base) {
+  if (base === undefined) return tidied(input) ?? (PLAIN_FILE.test(input) ? input : undefined);
+  const [, origin, path, search = ''] = WEB.exec(tidied(base)) ?? [];
+  if (!origin || /^(?:[^/?#]*:|\/\/| )/.test(input)) return origin && tidied(input);
+  const kept = { '/': '', '?': path, '#': path + search }[input[0] ?? '#'];
+  return tidied(origin + (kept ?? path.slice(0, path.lastIndexOf('/') + 1)) + input);
+}
+
 const PARTS = /^([^:]*:)(?:\/\/(?:([^:@/]*)(:[^@/]*)?@)?(\[.*?\]|[^:/?#]*)(?::(\d+))?|(\/\.(?=\/\/)))?([^?#]*)(\?[^#]*)?(#.*)?$/s;
 
 const urlComponents = new Array(9).fill(0);
@@ -41,19 +71,20 @@ function located(href) {
   const hostEnd = hostStart + (user === undefined ? 0 : 1) + (host?.length ?? 0);
   const pathStart = hostEnd + (port ? port.length + 1 : 0) + dot.length;
   const scheme = SCHEMES.indexOf(protocol.slice(0, -1));
-  urlComponents.splice(
-    0,
-    9,
-    ...[protocol.length, userEnd, hostStart, hostEnd, port ? Number(port) : OMITTED, pathStart],
-    search === undefined ? OMITTED : pathStart + path.length,
-    hash === undefined ? OMITTED : href.length - hash.length,
-    scheme < 0 ? 1 : scheme,
-  );
+  urlComponents[0] = protocol.length;
+  urlComponents[1] = userEnd;
+  urlComponents[2] = hostStart;
+  urlComponents[3] = hostEnd;
+  urlComponents[4] = port ? Number(port) : OMITTED;
+  urlComponents[5] = pathStart;
+  urlComponents[6] = search === undefined ? OMITTED : pathStart + path.length;
+  urlComponents[7] = hash === undefined ? OMITTED : href.length - hash.length;
+  urlComponents[8] = scheme < 0 ? 1 : scheme;
   return href;
 }
 
 function parse(input, base, raises) {
-  const href = base === undefined && NORMAL.test(input) ? input : parsed(input, base)?.href;
+  const href = resolved(input, base) ?? parsed(input, base)?.href;
   if (href) return located(href);
   if (!raises) return undefined;
   const error = coded(TypeError, 'ERR_INVALID_URL', 'Invalid URL');
@@ -62,6 +93,11 @@ function parse(input, base, raises) {
 
 function update(href, action, value) {
   if (SETTERS[action] === 'href') return parse(value);
+  const [, origin, path, , hash = ''] = (SETTERS[action] === 'search' && WEB.exec(href)) || [];
+  if (origin && !value.includes('#')) {
+    const changed = tidied(origin + path + (value && value.replace(/^\??/, '?')) + hash);
+    if (changed) return located(changed);
+  }
   const url = parsed(href);
   url[SETTERS[action]] = value.toWellFormed();
   return located(url.href);
@@ -79,7 +115,7 @@ const domainToASCII = (domain) => (domain && parsed(`ws://${domain}`)?.hostname)
 
 return {
   ...{ domainToASCII, format, idna, parse, update, urlComponents },
-  canParse: (input, base) => parsed(input, base) !== null,
+  canParse: (input, base) => Boolean(resolved(input, base) ?? parsed(input, base)),
   domainToUnicode: (domain) => idna.toUnicode(domainToASCII(domain)),
   getOrigin: (input) => parsed(input)?.origin,
 };

@@ -26,7 +26,8 @@ const normal = (name) =>
     .replace(/^(rmd160|ripemd-160|ripemd)$/, 'ripemd160')
     .replace('/', '-');
 
-const numberOf = (name) => native.findDigest(normal(name).toUpperCase());
+const NUMBERS = new Map(USUAL.split(' ').map((name) => [name, native.findDigest(name.toUpperCase())]));
+const numberOf = (name) => NUMBERS.get(name) ?? NUMBERS.get(normal(name));
 
 function usualNumber(name) {
   if (numberOf(name)) return numberOf(name);

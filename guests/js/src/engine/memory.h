@@ -9,9 +9,15 @@
 
 #define NURSERY_SIZE (32u << 10)
 
+/* Freed blocks from elsewhere join the nursery's lists while those are short. */
+#define MOST_KEPT_BLOCKS 32
+
 static struct {
     uint8_t blocks[NURSERY_SIZE];
     void *free_blocks[JS_ARENA_BLOCK_SIZE_COUNT];
+    uint16_t free_counts[JS_ARENA_BLOCK_SIZE_COUNT];
+    uint16_t most_kept; /* none until the heap is frozen */
+    uint16_t shape_steps;
     uint32_t unused; /* bytes at the start of `blocks`; none until the heap is frozen */
     int pending_promises, pending_before_run;
     bool has_new_modules;
@@ -30,11 +36,36 @@ static inline bool is_golden(const void *block) {
     return (uintptr_t)block - golden_start < golden_size;
 }
 
+static inline bool is_in_nursery(const void *block) {
+    return (uintptr_t)block - (uintptr_t)hot.blocks < NURSERY_SIZE;
+}
+
+/* Each keeps a page of blocks from being freed. Returns whether there were any. */
+static bool free_kept_blocks(void) {
+    bool has_freed = false;
+    for (int size_class = 0; size_class < JS_ARENA_BLOCK_SIZE_COUNT; size_class++) {
+        for (void **link = &hot.free_blocks[size_class]; *link;) {
+            void **block = *link;
+            if (is_in_nursery(block)) {
+                link = block;
+                continue;
+            }
+            *link = *block;
+            hot.free_counts[size_class]--;
+            js_arena_free(place_runtime(), block);
+            has_freed = true;
+        }
+    }
+    return has_freed;
+}
+
 static reserve spare = {.piece_size = 16u << 10};
 
 /* For an allocation that has failed. The heap may be full of garbage, so the next object that is
  * made starts a collection. */
 static bool borrow(void) {
+    if (free_kept_blocks())
+        return true;
     if (reserve_spend(&spare)) {
         place_runtime()->malloc_gc_threshold = 0;
         return true;
@@ -56,6 +87,7 @@ bool engine_refill(JSContext *ctx) {
     if (reserve_refill(&spare))
         return true;
     JS_RunGC(ctx->rt);
+    (void)free_kept_blocks();
     return reserve_refill(&spare);
 }
 
@@ -110,12 +142,49 @@ static void freeze_heap(void) {
     golden_size = end - golden_start;
 }
 
-static inline void *nursery_take(int size_class) {
-    void **reused = hot.free_blocks[size_class];
-    if (reused) {
-        hot.free_blocks[size_class] = *reused;
-        return reused;
+ALWAYS_INLINE void *take_free_block(int size_class) {
+    void **block = hot.free_blocks[size_class];
+    if (block) {
+        hot.free_blocks[size_class] = *block;
+        hot.free_counts[size_class]--;
     }
+    return block;
+}
+
+ALWAYS_INLINE void give_free_block(void *block, int size_class) {
+    *(void **)block = hot.free_blocks[size_class];
+    hot.free_blocks[size_class] = block;
+    hot.free_counts[size_class]++;
+}
+
+/* These two come before QuickJS's allocator, and so keep its accounts. */
+ALWAYS_INLINE void *reuse_block(JSRuntime *rt, size_t size) {
+    if (size - 1 >= JS_ARENA_MAX_SMALL_SIZE - sizeof(JSMallocBlockHeader))
+        return NULL;
+    int size_class = arena_get_size_index(size + sizeof(JSMallocBlockHeader));
+    void *block = take_free_block(size_class);
+    if (block)
+        rt->malloc_state.malloc_size +=
+            arena_block_sizes[size_class] - sizeof(JSMallocBlockHeader) + MALLOC_OVERHEAD;
+    return block;
+}
+
+ALWAYS_INLINE bool keep_block(JSRuntime *rt, void *block) {
+    if (!block || js_rc(block)->u.block_idx == JS_ARENA_FREE_NIL || is_golden(block))
+        return false;
+    int size_class = js_rc(block)->block_size_idx;
+    if (hot.free_counts[size_class] >= hot.most_kept)
+        return false;
+    rt->malloc_state.malloc_size -=
+        arena_block_sizes[size_class] - sizeof(JSMallocBlockHeader) + MALLOC_OVERHEAD;
+    give_free_block(block, size_class);
+    return true;
+}
+
+static inline void *nursery_take(int size_class) {
+    void *reused = take_free_block(size_class);
+    if (reused)
+        return reused;
     if (hot.unused < arena_block_sizes[size_class])
         return NULL;
     hot.unused -= arena_block_sizes[size_class];
@@ -126,15 +195,13 @@ static inline void *nursery_take(int size_class) {
 
 /* Returns whether the block is dealt with. */
 static inline bool nursery_give(void *block) {
-    if ((uintptr_t)block - (uintptr_t)hot.blocks >= NURSERY_SIZE)
+    if (!is_in_nursery(block))
         return is_golden(block);
-    void **head = &hot.free_blocks[js_rc(block)->block_size_idx];
-    *(void **)block = *head;
-    *head = block;
+    give_free_block(block, js_rc(block)->block_size_idx);
     return true;
 }
 
-static inline __attribute__((always_inline)) void release_value(JSContext *ctx, JSValue value) {
+ALWAYS_INLINE void release_value(JSContext *ctx, JSValue value) {
     if (JS_VALUE_HAS_REF_COUNT(value) && unlikely(--JS_REF_COUNT(JS_VALUE_GET_PTR(value)) <= 0))
         js_free_value_rt(ctx->rt, value);
 }
@@ -172,4 +239,6 @@ void engine_freeze(JSContext *ctx) {
     js_arena_init(rt);
     freeze_heap();
     hot.unused = NURSERY_SIZE;
+    hot.most_kept = MOST_KEPT_BLOCKS;
+    hot.shape_steps = 0;
 }

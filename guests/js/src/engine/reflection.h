@@ -110,6 +110,7 @@ static JSValue reflect_heap(JSContext *ctx, JSValueConst self, int argc, JSValue
 int engine_add_reflection(JSContext *ctx, JSValueConst native) {
     static const JSCFunctionListEntry functions[] = {
         JS_CFUNC_DEF("classOf", 1, reflect_class),
+        JS_CFUNC_DEF("clone", 3, native_clone),
         JS_CFUNC_DEF("promiseParts", 1, reflect_promise),
         JS_CFUNC_DEF("proxyTarget", 1, reflect_target),
         JS_CFUNC_DEF("iteratorParts", 1, reflect_iterator),

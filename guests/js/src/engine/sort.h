@@ -14,12 +14,16 @@ typedef struct sorted_run {
 typedef struct timsort {
     struct array_sort_context *order;
     ValueSlot *spare; /* for the shorter run of a merge */
+    int sign;         /* that of a comparator which only subtracts, or 0 */
     int gallop_after;
     int run_count;
     sorted_run runs[48]; /* their lengths grow at least as Fibonacci's numbers do */
 } timsort;
 
-static bool is_less(timsort *sort, const ValueSlot *a, const ValueSlot *b) {
+static inline bool is_less(timsort *sort, const ValueSlot *a, const ValueSlot *b) {
+    double x, y;
+    if (sort->sign && js_arith_to_float64(a->val, &x) && js_arith_to_float64(b->val, &y))
+        return (x - y) * sort->sign < 0;
     return js_array_cmp_generic(a, b, sort->order) < 0;
 }
 
@@ -63,7 +67,7 @@ static ValueSlot *next_of(const merge *m, int side) {
 }
 
 /* Returns whether there is more to compare. The far end of the shorter run is known to be last. */
-static inline bool take_items(merge *m, int side, int count) {
+ALWAYS_INLINE bool take_items(merge *m, int side, int count) {
     sorted_run *from = &m->sides[side];
     from->count -= count;
     m->gap.count -= count;
@@ -157,7 +161,8 @@ static int make_run(timsort *sort, ValueSlot *items, int count, int least) {
 }
 
 static void sort_slots(ValueSlot *items, int count, struct array_sort_context *order) {
-    timsort sort = {.order = order, .gallop_after = GALLOP_WINS};
+    timsort sort = {
+        .order = order, .sign = sign_of_subtraction(order->method), .gallop_after = GALLOP_WINS};
     int least = count, has_remainder = 0;
     for (; least >= 64; least /= 2)
         has_remainder |= least & 1;

@@ -271,7 +271,8 @@ static int refuse_redeclaration(JSParseState *s, JSAtom name) {
 
 static JSValue parse_json(JSContext *ctx, JSValueConst text, const char *utf8, size_t length,
                           JSONParseRecord *record) {
-    JSValue value = JS_ParseJSON_internal(ctx, utf8, length, "<input>", record);
+    JSValue value = record ? JS_ParseJSON_internal(ctx, utf8, length, "<input>", record)
+                           : read_whole_json(ctx, utf8, length);
     JSValue error = ctx->rt->current_exception;
     if (!JS_IsException(value) || !JS_IsError(error) ||
         JS_VALUE_GET_OBJ(error)->shape->proto !=

@@ -1,4 +1,4 @@
-/* Finds a character in a string, sixteen bytes at a time. */
+/* Searching strings, sixteen bytes at a time. */
 #include <wasm_simd128.h>
 
 /* Skips whole blocks that lack `c`, which leaves QuickJS's own loop at most one to search. */
@@ -14,4 +14,12 @@ static int skip_to_character(JSString *text, int c, int from) {
             return from + (ctz32(found) >> shift);
     }
     return from;
+}
+
+/* Skips whole blocks of ASCII. */
+static int skip_ascii(const uint8_t *bytes, int length) {
+    int at = 0;
+    while (at + 16 <= length && !wasm_i8x16_bitmask(wasm_v128_load(bytes + at)))
+        at += 16;
+    return at;
 }
