@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 PACKS ?= js python
+PRECOMPILED ?= js python
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 BUILD ?= build
 CLANG ?= $(lastword $(sort $(wildcard /usr/bin/clang-[0-9]*)) $(shell command -v clang))
@@ -53,7 +54,7 @@ native: env-dev
 	$(call cmake_build,$(OUT),$(if $(TESTS)$(wildcard $(OUT)/CTestTestfile.cmake),-DORTET_TESTS=ON))
 
 packs:
-	@$(PYTHON) guests/build.py build $(PACKS) --out $(GUESTS)
+	@$(PYTHON) guests/build.py build $(PACKS) --out $(GUESTS) --precompile $(PRECOMPILED)
 
 demo: all
 	@$(WITH_PACKAGE) $(DEV)/python examples/demo.py

@@ -12,7 +12,11 @@ def pack_names() -> list[str]:
     return sorted(recipe.parent.name for recipe in GUESTS.glob("*/recipe.py"))
 
 
-def _build_packs(names: list[str], out: Path) -> None:
+def _precompile(folder: Path) -> None:
+    importlib.import_module("aot.build").precompile(folder)
+
+
+def _build_packs(names: list[str], out: Path, precompiled: list[str]) -> None:
     for name in names:
         if name not in pack_names():
             raise BuildError(f"there is no pack {name!r}; the packs are {', '.join(pack_names())}")
@@ -22,6 +26,8 @@ def _build_packs(names: list[str], out: Path) -> None:
     def build(name: str) -> None:
         made = recipes[name].build()
         pack.publish(made, out / name)
+        if name in precompiled:
+            _precompile(out / name)
 
     jobs.each(build, recipes, width=len(recipes))
 
@@ -38,6 +44,11 @@ def _parser() -> argparse.ArgumentParser:
     build = commands.add_parser("build", help="build packs, each into OUT/PACK")
     build.add_argument("packs", nargs="+", metavar="PACK")
     build.add_argument("--out", type=Path, required=True)
+    build.add_argument(
+        "--precompile", nargs="*", default=[], metavar="PACK", help="those that get native code"
+    )
+    native = commands.add_parser("precompile", help="add native code to the guest in each FOLDER")
+    native.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
     layout = commands.add_parser("host", help="lay out the host library's dependencies in OUT")
     layout.add_argument("--out", type=Path, required=True)
     return parser
@@ -50,8 +61,10 @@ def main() -> int:
             print(*pack_names(), sep="\n")
         elif options.command == "host":
             pack.publish(host.build(), options.out)
+        elif options.command == "precompile":
+            jobs.each(_precompile, [folder.resolve() for folder in options.folders])
         else:
-            _build_packs(options.packs, options.out)
+            _build_packs(options.packs, options.out.resolve(), options.precompile)
     except (BuildError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/aot/aot.h"
 #include "engine/plain.h"
-#include "engine/private.h"
 #include "engine/release.h"
 
 /* Raise this when the settings below or ortet__prepare change what is compiled. */
@@ -130,7 +130,8 @@ static engine *new_engine(bool counts_fuel, bool is_plain, bool is_signal_free) 
     if (is_plain)
         ortet__plain_configure(self, config);
     self->inner = wasm_engine_new_with_config(config);
-    ortet__signals_remember();
+    if (!is_signal_free)
+        ortet__signals_remember();
     self->linker = wasmtime_linker_new(self->inner);
     return self;
 }
@@ -146,6 +147,7 @@ ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *con
     engine *self = new_engine(counts_fuel, false, false);
     if (!self)
         return FAIL_NOMEM(err);
+    self->imports = imports;
     for (; *imports; imports++)
         for (const import *each = *imports; each->name; each++) {
             wasmtime_error_t *cause = ortet__define_import(self->linker, each);
@@ -275,6 +277,7 @@ ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span
 void ortet__program_free(program *self) {
     if (!self)
         return;
+    ortet__aot_unload(self->aot);
     if (self->linked)
         wasmtime_instance_pre_delete(self->linked);
     if (self->module)
@@ -293,6 +296,10 @@ static bool has_types(const wasm_valtype_vec_t *types, const char *letters) {
 
 bool ortet__program_exports(const program *self, const char *name, const char *parameters,
                             size_t results) {
+    if (self->aot) {
+        const ortet_aot_export *each = ortet__aot_export(self->aot, name);
+        return each && ortet__aot_has_type(each->type, parameters, results);
+    }
     wasm_exporttype_vec_t exports;
     wasmtime_module_exports(self->module, &exports);
     bool found = false;

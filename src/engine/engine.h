@@ -2,6 +2,7 @@
 #ifndef ORTET_ENGINE_ENGINE_H
 #define ORTET_ENGINE_ENGINE_H
 
+#include "base/hash.h"
 #include "engine/prepare.h"
 #include "image/slot.h"
 
@@ -27,7 +28,7 @@ ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *con
                                ortet_error *err);
 void ortet__engine_free(engine *self);
 
-/* Makes each running executor look at its attention flag. */
+/* Makes each executor that runs in wasmtime look at its attention flag. See also aot/stops.h. */
 void ortet__engine_nudge(engine *self);
 
 /* How many executors exist. Each holds a stack, and so two mappings. */
@@ -45,6 +46,15 @@ ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, or
 ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span code,
                                  ortet_error *err);
 void ortet__program_free(program *self);
+
+/* Loads a precompiled guest (guests/aot_abi.h), which is trusted. NULL unless the file is there,
+ * was made from that very module, and fits this library, this engine and this processor. */
+program *ortet__program_open(engine *home, const char *path, digest module_hash);
+
+/* Before a library is linked to a precompiled program, that needs its twin: the same module as
+ * ortet__compile makes it. The program takes the twin. */
+bool ortet__program_lacks_twin(const program *self);
+void ortet__program_give_twin(program *self, program *twin);
 
 /* True if the program exports a function with these parameters, as in `import`, and that many i32
  * results. */

@@ -1,48 +1,21 @@
 /* Executors, and calls into them on fibers. */
 #include <stdlib.h>
 
-#include "engine/private.h"
+#include "engine/aot/aot.h"
 #include "engine/unwind/unwind.h"
-#include "library_abi.h"
-
-/* Runs on the guest's fiber whenever anyone nudges the engine. */
-static wasmtime_error_t *on_epoch(const wasmtime_context_t *context, void *argument,
-                                  uint64_t *ticks, wasmtime_update_deadline_kind_t *kind) {
-    (void)context;
-    const struct executor *self = argument;
-    *ticks = 1;
-    *kind =
-        *self->owner.attention ? WASMTIME_UPDATE_DEADLINE_YIELD : WASMTIME_UPDATE_DEADLINE_CONTINUE;
-    return NULL;
-}
-
-static bool find_global(wasmtime_global_t *out, struct executor *self, uint32_t index) {
-    char name[] = GLOBAL_EXPORT;
-    name[sizeof name - 2] = (char)('a' + index);
-    wasmtime_extern_t found;
-    if (!wasmtime_instance_export_get(self->context, &self->inner, name, sizeof name - 1, &found))
-        return false;
-    *out = found.of.global;
-    return true;
-}
 
 void ortet__executor_globals(globals *out, struct executor *self) {
-    wasmtime_global_t global;
-    uint32_t count = 0;
-    for (; count < MAX_GLOBALS && find_global(&global, self, count); count++) {
-        wasmtime_val_t value;
-        wasmtime_global_get(self->context, &global, &value);
-        bool narrow = value.kind == WASMTIME_I32 || value.kind == WASMTIME_F32;
-        out->bits[count] = narrow ? (uint32_t)value.of.i32 : (uint64_t)value.of.i64;
-    }
-    out->count = count;
+    if (self->code->aot)
+        ortet__aot_globals(out, self);
+    else
+        ortet__wasmtime_globals(out, self);
 }
 
 static wasmtime_error_t *restore_globals(struct executor *self, const globals *saved) {
     wasmtime_error_t *cause = NULL;
     for (uint32_t i = 0; i < saved->count && !cause; i++) {
         wasmtime_global_t global;
-        if (!find_global(&global, self, i))
+        if (!ortet__wasmtime_global(&global, self, i))
             return wasmtime_error_new("the saved globals do not fit the module");
         wasmtime_val_t value;
         wasmtime_global_get(self->context, &global, &value);
@@ -54,8 +27,8 @@ static wasmtime_error_t *restore_globals(struct executor *self, const globals *s
 
 void ortet__executor_set_parking(struct executor *self) {
     wasmtime_extern_t found;
-    if (wasmtime_instance_export_get(self->context, &self->inner, PARKING_EXPORT,
-                                     strlen(PARKING_EXPORT), &found))
+    if (!self->code->aot &&
+        ortet__wasmtime_export(&found, self, PARKING_EXPORT, WASMTIME_EXTERN_GLOBAL))
         (void)wasmtime_global_set(self->context, &found.of.global,
                                   &(wasmtime_val_t){WASMTIME_I32, {.i32 = 1}});
 }
@@ -67,8 +40,8 @@ static trap_kind kind_of(wasmtime_trap_code_t code) {
 }
 
 static call_state finish_call(struct executor *self) {
-    wasmtime_call_future_delete(self->future);
-    self->future = NULL;
+    ortet__stack_end(self, self->call);
+    self->call = NULL;
     if (self->stacks.count && !self->stacks.are_kept)
         ortet__stacks_drop(self);
     if (!self->trap && !self->error)
@@ -77,29 +50,12 @@ static call_state finish_call(struct executor *self) {
     wasmtime_trap_code_t code = 0;
     bool has_code = self->trap && wasmtime_trap_code(self->trap, &code);
     bool ran_dry = has_code && code == WASMTIME_TRAP_CODE_OUT_OF_FUEL;
-    self->trapped = has_code ? kind_of(code) : TRAP_OTHER;
+    if (has_code)
+        self->trapped = kind_of(code);
     ortet__take_cause(self->trap_text, sizeof self->trap_text, self->trap, self->error);
     self->trap = NULL;
     self->error = NULL;
     return ran_dry ? CALL_OUT_OF_FUEL : CALL_TRAPPED;
-}
-
-/* A prepared module has no start function, so none of the guest's own code runs here. */
-static bool instantiate(struct executor *self) {
-    ortet__being_created = self;
-    self->future = wasmtime_instance_pre_instantiate_async(self->code->linked, self->context,
-                                                           &self->inner, &self->trap, &self->error);
-    ortet__signals_enter();
-    while (!wasmtime_call_future_poll(self->future)) {
-    }
-    ortet__signals_leave();
-    ortet__being_created = NULL;
-    if (finish_call(self) != CALL_RETURNED)
-        return false;
-    self->has_unsaved =
-        wasmtime_instance_export_get(self->context, &self->inner, UNSAVED_EXPORT,
-                                     strlen(UNSAVED_EXPORT), &(wasmtime_extern_t){0});
-    return true;
 }
 
 void ortet__call_set_fuel(struct executor *self, uint64_t fuel) {
@@ -115,40 +71,35 @@ static struct executor *take_parked(const program *code, slot *memory, const glo
     return NULL;
 }
 
-static void make_store(struct executor *self, program *code, slot *memory) {
-    self->code = code;
-    self->memory = memory;
-    self->wasmtime_store = wasmtime_store_new(code->home->inner, self, NULL);
-    self->context = wasmtime_store_context(self->wasmtime_store);
-    atomic_fetch_add_explicit(&code->home->executors, 1, memory_order_relaxed);
-    wasmtime_store_limiter(self->wasmtime_store, -1, MOST_TABLE_ELEMENTS, 1 + ORTET_MAX_LIBRARIES,
-                           MOST_TABLES, -1);
-    wasmtime_store_epoch_deadline_callback(self->wasmtime_store, on_epoch, self, NULL);
-    wasmtime_context_set_epoch_deadline(self->context, 1);
-    ortet__call_set_fuel(self, UINT64_MAX);
+static ortet_status start_in_wasmtime(struct executor *self, const globals *saved,
+                                      ortet_error *err) {
+    wasmtime_error_t *cause = self->wasmtime_store ? NULL : ortet__wasmtime_start(self, self->code);
+    if (cause) {
+        ortet__take_cause(self->trap_text, sizeof self->trap_text, NULL, cause);
+        return self->refusal ? ortet__call_refusal(self, err)
+                             : FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
+    }
+    cause = saved ? restore_globals(self, saved) : NULL;
+    if (cause)
+        ortet__engine_error(err, ORTET_BAD_GUEST, "cannot start a guest", cause);
+    return cause ? ORTET_BAD_GUEST : ORTET_OK;
 }
 
 ortet_status ortet__executor_new(struct executor **out, program *code, slot *memory,
                                  const globals *saved, executor_owner owner, ortet_error *err) {
     *out = NULL;
     struct executor *self = take_parked(code, memory, saved);
-    if (!self && !(self = calloc(1, sizeof *self)))
-        return FAIL_NOMEM(err);
+    if (!self) {
+        if (!(self = calloc(1, sizeof *self)))
+            return FAIL_NOMEM(err);
+        self->code = code;
+        self->memory = memory;
+        atomic_fetch_add_explicit(&code->home->executors, 1, memory_order_relaxed);
+    }
     self->owner = owner;
     self->serve = NULL;
-    ortet_status status = ORTET_OK;
-    if (!self->wasmtime_store) {
-        make_store(self, code, memory);
-        if (!instantiate(self))
-            status = self->refusal
-                         ? ortet__call_refusal(self, err)
-                         : FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
-    }
-    wasmtime_error_t *cause = !status && saved ? restore_globals(self, saved) : NULL;
-    if (cause) {
-        status = ORTET_BAD_GUEST;
-        ortet__engine_error(err, status, "cannot start a guest", cause);
-    }
+    ortet_status status =
+        code->aot ? ortet__aot_start(self, saved, err) : start_in_wasmtime(self, saved, err);
     if (status)
         ortet__executor_free(self);
     else
@@ -159,12 +110,16 @@ ortet_status ortet__executor_new(struct executor **out, program *code, slot *mem
 void ortet__executor_free(struct executor *self) {
     if (!self)
         return;
-    if (self->future)
+    if (self->call)
         (void)finish_call(self);
     self->stacks.active = 0;
     if (self->stacks.count)
         ortet__stacks_drop(self);
-    wasmtime_store_delete(self->wasmtime_store);
+    if (self->wasmtime_store)
+        wasmtime_store_delete(self->wasmtime_store);
+    if (self->code->aot)
+        ortet__stack_give(self->stack);
+    free(self->twin);
     ortet__buffer_free(&self->placements);
     atomic_fetch_sub_explicit(&self->code->home->executors, 1, memory_order_relaxed);
     free(self);
@@ -176,7 +131,7 @@ static void free_parked(void *parked) {
 
 /* A guest can read nothing of an executor but its globals, which the next user sets. */
 void ortet__executor_park(struct executor *self) {
-    if (!self || self->future || self->failed || self->has_unsaved) {
+    if (!self || self->call || self->failed || self->has_unsaved) {
         ortet__executor_free(self);
         return;
     }
@@ -186,30 +141,58 @@ void ortet__executor_park(struct executor *self) {
     self->memory->free_parked = free_parked;
 }
 
-void ortet__call_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
-                       bool has_result, uint64_t fuel) {
+void ortet__stack_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
+                        bool has_result) {
+    if (self->code->aot) {
+        self->call = ortet__fiber_begin(self, name, args, count);
+        return;
+    }
     wasmtime_extern_t found;
-    (void)wasmtime_instance_export_get(self->context, &self->inner, name, strlen(name), &found);
-    self->function = found.of.func;
+    (void)ortet__wasmtime_export(&found, self, name, WASMTIME_EXTERN_FUNC);
+    wasmtime_func_t *function = self->stacks.active ? &self->stacks.entry : &self->function;
+    *function = found.of.func;
     for (size_t i = 0; i < count; i++)
         self->args[i] = (wasmtime_val_t){.kind = WASMTIME_I32, .of.i32 = (int32_t)args[i]};
-    wasmtime_context_set_epoch_deadline(self->context, 1);
+    self->call = wasmtime_func_call_async(self->context, function, self->args, count, &self->result,
+                                          has_result, &self->trap, &self->error);
+}
+
+/* A fiber that was refused its stack is NULL, and counts as ended. */
+static bool poll_stack(struct executor *self) {
+    if (self->code->aot)
+        return !self->call || ortet__fiber_poll(self->call);
+    return wasmtime_call_future_poll(self->call);
+}
+
+void ortet__stack_end(const struct executor *self, void *call) {
+    if (!self->code->aot)
+        wasmtime_call_future_delete(call);
+    else if (call)
+        ortet__fiber_end(call);
+}
+
+void ortet__call_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
+                       bool has_result, uint64_t fuel) {
+    if (self->wasmtime_store)
+        wasmtime_context_set_epoch_deadline(self->context, 1);
+    self->trapped = TRAP_OTHER;
     ortet__call_set_fuel(self, fuel);
-    self->future = wasmtime_func_call_async(self->context, &self->function, self->args, count,
-                                            &self->result, has_result, &self->trap, &self->error);
+    ortet__stack_begin(self, name, args, count, has_result);
 }
 
 call_state ortet__call_resume(struct executor *self) {
     ortet__being_created = self;
+    self->is_resumed = true;
     ortet__signals_enter();
-    bool finished = wasmtime_call_future_poll(self->future);
+    bool finished = poll_stack(self);
     while (!finished && self->stacks.next != self->stacks.active) {
         ortet__stacks_swap(self);
         bool must_suspend = self->waiting.must_suspend;
         self->waiting.must_suspend = false;
-        finished = !must_suspend && wasmtime_call_future_poll(self->future);
+        finished = !must_suspend && poll_stack(self);
     }
     ortet__signals_leave();
+    self->is_resumed = false;
     ortet__being_created = NULL;
     call_state reached = finished ? finish_call(self) : CALL_SUSPENDED;
     return self->refusal ? CALL_REFUSED : reached;
@@ -240,12 +223,12 @@ trap_kind ortet__call_trap_kind(const struct executor *self) {
 }
 
 uint64_t ortet__call_fuel_left(struct executor *self) {
-    self->failed |= self->future != NULL;
-    if (self->future)
+    self->failed |= self->call != NULL;
+    if (self->call)
         (void)finish_call(self);
     return ortet__call_fuel(self);
 }
 
 uint64_t ortet__call_fuel(struct executor *self) {
-    return fuel_in(self->context);
+    return self->wasmtime_store ? fuel_in(self->context) : 0;
 }

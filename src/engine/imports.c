@@ -6,8 +6,7 @@ static struct executor *executor_of(wasmtime_caller_t *caller) {
 }
 
 static wasm_trap_t *new_trap(void) {
-    static const char text[] = "the host ended the call";
-    return wasmtime_trap_new(text, sizeof text - 1);
+    return wasmtime_trap_new(HOST_TRAP_TEXT, strlen(HOST_TRAP_TEXT));
 }
 
 static wasm_trap_t *call_plain(void *argument, wasmtime_caller_t *caller,
@@ -30,8 +29,7 @@ static bool advance(void *argument) {
     struct executor *self = argument;
     const import *called = self->waiting.called;
     if (called) {
-        int64_t outcome = self->serve ? self->serve(self->owner.self, called, self->waiting.args)
-                                      : called->handler(self->owner.self, self->waiting.args);
+        int64_t outcome = serve_import(self, called, self->waiting.args);
         if (outcome == IMPORT_BLOCKED)
             return false;
         self->waiting.called = NULL;
@@ -40,11 +38,7 @@ static bool advance(void *argument) {
         else if (called->has_result)
             *self->waiting.result = (wasmtime_val_t){WASMTIME_I32, {.i32 = (int32_t)outcome}};
     }
-    if (self->stacks.next != self->stacks.active)
-        return false;
-    bool suspend = self->waiting.must_suspend;
-    self->waiting.must_suspend = false;
-    return !suspend;
+    return !must_suspend_after_import(self);
 }
 
 static void call_suspending(void *argument, wasmtime_caller_t *caller, const wasmtime_val_t *args,
@@ -69,7 +63,7 @@ void ortet__call_pause(struct executor *self) {
     self->waiting.must_suspend = true;
 }
 
-static wasm_valtype_t *type_of(char letter) {
+wasm_valtype_t *ortet__value_type(char letter) {
     static const char numbers[] = "iIfF"; /* in the order of wasm_valkind_t */
     if (letter == 'v')
         return wasmtime_wasm_valtype_v128();
@@ -81,7 +75,7 @@ static wasm_valtype_vec_t types_of(const char *letters) {
     wasm_valtype_vec_t types;
     wasm_valtype_vec_new_uninitialized(&types, strlen(letters));
     for (size_t i = 0; letters[i]; i++)
-        types.data[i] = type_of(letters[i]);
+        types.data[i] = ortet__value_type(letters[i]);
     return types;
 }
 

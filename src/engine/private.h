@@ -2,6 +2,7 @@
 #ifndef ORTET_ENGINE_PRIVATE_H
 #define ORTET_ENGINE_PRIVATE_H
 
+#include <signal.h>
 #include <wasmtime.h>
 
 #include "engine/engine.h"
@@ -11,9 +12,15 @@
 #define WASM_STACK_SIZE ((size_t)96 << 20)
 #define FIBER_STACK_SIZE (WASM_STACK_SIZE + ((size_t)1 << 20))
 
+/* Each stack ends at a multiple of this, for the sake of precompiled guests. */
+#define STACK_ALIGNMENT ((size_t)128 << 20)
+
 /* The pinned Cranelift confuses spill slots from number 2^24 or just below, which is in a frame of
  * 128 MiB. Such a function fails its check of the stack before it runs. */
 _Static_assert(WASM_STACK_SIZE < (size_t)120 << 20, "a miscompiled function could run");
+
+#define HOST_TRAP_TEXT "the host ended the call"
+#define NO_LINKING_TEXT "the guest exports no memory, table or stack pointer"
 
 enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
 
@@ -23,7 +30,7 @@ typedef struct region {
     size_t span, used;
     struct region_cache *home;
     struct executor *user; /* of a stack */
-    struct region *next;
+    struct region *next;   /* in its cache, or else among the `twin_stacks` of its user */
 } region;
 
 typedef struct region_cache {
@@ -35,6 +42,7 @@ typedef struct region_cache {
 struct engine {
     wasm_engine_t *inner;
     wasmtime_linker_t *linker;
+    const import *const *imports;
     bool counts_fuel;
     bool is_plain, is_signal_free; /* see plain.h */
     char flavour[96];
@@ -46,6 +54,7 @@ struct program {
     engine *home;
     wasmtime_module_t *module;
     wasmtime_instance_pre_t *linked;
+    struct aot_program *aot; /* in place of those two, if it is precompiled */
 };
 
 /* All zeros until a call leaves its first stack. The active one's parts are in the executor. */
@@ -65,20 +74,28 @@ struct executor {
     import_server *serve;
     size_t parked_size; /* of its memory, which wasmtime remembers */
     bool failed;        /* a call has trapped, or was abandoned */
+    bool is_resumed;    /* this thread is within ortet__call_resume */
     bool has_unsaved;   /* globals; see prepare.h */
     trap_kind trapped;
     int refusal; /* see CALL_REFUSED */
     region *stack;
     region *spare_stack; /* which linking left with the store, for the next call that begins */
     stack_set stacks;
+
+    /* Of a precompiled program. It has a store only for its twin; see aot/twin.c. */
+    globals values;
+    struct twin *twin;
+    region *twin_stacks;
+
     wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
     buffer placements;         /* its libraries; see side/link.h */
     wasmtime_extern_t tags[2]; /* for their exceptions and their longjmp */
 
-    /* The call in progress. wasmtime points at these until its future is deleted. */
-    wasmtime_call_future_t *future;
+    /* The call in progress on the active stack: wasmtime's future, which points at the rest of
+     * these until it is deleted, or else a fiber of aot/aot.h. */
+    void *call;
     wasmtime_func_t function;
     wasmtime_val_t args[2], result;
     wasm_trap_t *trap;
@@ -103,9 +120,49 @@ extern _Thread_local struct executor *ortet__being_created;
 void ortet__regions_init(engine *self, wasm_config_t *config);
 void ortet__regions_destroy(engine *self);
 
-/* Gives back the pages of a stack that lie over `slack` bytes beyond `frame`. Returns how many
- * bytes it may still hold. */
-size_t ortet__stack_shrink(const region *self, const void *frame, size_t slack);
+/* For a precompiled program; wasmtime asks for its own. NULL if the call is refused. */
+region *ortet__stack_take(struct executor *user);
+void ortet__stack_give(region *self);
+
+/* Gives back the pages of the active stack that lie over `slack` bytes beyond the caller's frame.
+ * Returns how many bytes it may still hold. */
+size_t ortet__stack_shrink(const struct executor *user, size_t slack);
+
+/* Begins the `call` of the active stack; and abandons one unless it has ended. */
+void ortet__stack_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
+                        bool has_result);
+void ortet__stack_end(const struct executor *self, void *call);
+
+/* ---- An executor's store, which holds an instance of `code`. */
+wasmtime_error_t *ortet__wasmtime_start(struct executor *self, const program *code);
+bool ortet__wasmtime_export(wasmtime_extern_t *out, struct executor *self, const char *name,
+                            wasmtime_extern_kind_t kind);
+bool ortet__wasmtime_global(wasmtime_global_t *out, struct executor *self, uint32_t index);
+void ortet__wasmtime_globals(globals *out, struct executor *self);
+
+/* Finishes a future that runs none of a guest's code, between calls or within one. */
+void ortet__wasmtime_await(struct executor *self, wasmtime_call_future_t *future);
+
+static inline uint64_t global_bits(const wasmtime_val_t *value) {
+    bool is_narrow = value->kind == WASMTIME_I32 || value->kind == WASMTIME_F32;
+    return is_narrow ? (uint32_t)value->of.i32 : (uint64_t)value->of.i64;
+}
+
+/* ---- Imports that may suspend. */
+static inline int64_t serve_import(const struct executor *self, const import *called,
+                                   const uint64_t *args) {
+    return self->serve ? self->serve(self->owner.self, called, args)
+                       : called->handler(self->owner.self, args);
+}
+
+/* Asked once the handler has answered, and again at each resume until it is false. */
+static inline bool must_suspend_after_import(struct executor *self) {
+    if (self->stacks.next != self->stacks.active)
+        return true;
+    bool must_suspend = self->waiting.must_suspend;
+    self->waiting.must_suspend = false;
+    return must_suspend;
+}
 
 /* Makes the next stack the active one; and abandons all others, once the active one has ended. */
 void ortet__stacks_swap(struct executor *self);
@@ -115,6 +172,7 @@ void ortet__stacks_drop(struct executor *self);
 void ortet__plain_configure(const engine *self, wasm_config_t *config);
 
 /* From the letters of an ortet_function. */
+wasm_valtype_t *ortet__value_type(char letter);
 wasm_functype_t *ortet__function_type(const char *parameters, const char *results);
 wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each);
 
@@ -145,5 +203,9 @@ void ortet__signals_remember(void);
 void ortet__signals_enter(void);
 void ortet__signals_assume(void); /* enters without looking at the handlers */
 void ortet__signals_leave(void);
+
+/* Does with a signal what `target` says. */
+void ortet__signal_forward(const struct sigaction *target, int number, siginfo_t *info,
+                           void *context);
 
 #endif

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "engine/private.h"
+#include "base/clock.h"
+#include "engine/aot/aot.h"
 
 enum { MOST_IDLE_REGIONS = 32, STACK_GUARD = 64 << 10, WARM_STACK = 256 << 10 };
 #define MOST_EXCEPTION_HEAP ((size_t)64 << 20)
@@ -21,7 +22,20 @@ static void destroy_region(region *self) {
     free(self);
 }
 
-static region *take_region(region_cache *cache, size_t span) {
+/* Address space that ends at a multiple of `alignment`, unless that is 0. */
+static uint8_t *reserve_aligned(size_t span, size_t alignment) {
+    uint8_t *start = ortet__reserve(span + alignment);
+    if (!start || !alignment)
+        return start;
+    size_t after = (uintptr_t)(start + span) % alignment;
+    (void)munmap(start, alignment - after);
+    start += alignment - after;
+    if (after)
+        (void)munmap(start + span, after);
+    return start;
+}
+
+static region *take_region(region_cache *cache, size_t span, size_t alignment) {
     lock_take(&cache->guard);
     region *self = cache->idle;
     if (self) {
@@ -32,7 +46,7 @@ static region *take_region(region_cache *cache, size_t span) {
     if (self)
         return self;
     self = malloc(sizeof *self);
-    uint8_t *start = self ? ortet__reserve(span) : NULL;
+    uint8_t *start = self ? reserve_aligned(span, alignment) : NULL;
     if (!start) {
         free(self);
         return NULL;
@@ -69,48 +83,81 @@ static void trim_stack(region *self) {
         ortet__discard(self->start + STACK_GUARD, FIBER_STACK_SIZE - WARM_STACK);
 }
 
-static void drop_stack(void *argument) {
-    region *self = argument;
-    if (self->user && self->user->stack == self)
-        self->user->stack = NULL;
-    if (self->user && self->user->spare_stack == self)
-        self->user->spare_stack = NULL;
-    trim_stack(self);
-    give_region(self);
-}
-
-static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
-                                   wasmtime_stack_memory_t *out) {
-    engine *home = argument;
-    if (size > FIBER_STACK_SIZE || zeroed)
-        return wasmtime_error_new("an unexpected kind of stack was asked for");
-    region *self = take_region(&home->stacks, STACK_GUARD + FIBER_STACK_SIZE);
+region *ortet__stack_take(struct executor *user) {
+    region *self =
+        take_region(&user->code->home->stacks, STACK_GUARD + FIBER_STACK_SIZE, STACK_ALIGNMENT);
     if (self && !self->used &&
         mprotect(self->start + STACK_GUARD, FIBER_STACK_SIZE, PROT_READ | PROT_WRITE)) {
         destroy_region(self);
         self = NULL;
     }
+    if (!self) {
+        ortet__call_refuse(user, ENOMEM);
+        return NULL;
+    }
+    self->used = FIBER_STACK_SIZE;
+    self->user = user;
+    return self;
+}
+
+void ortet__stack_give(region *self) {
+    if (!self)
+        return;
+    struct executor *user = self->user;
+    if (user->stack == self)
+        user->stack = NULL;
+    if (user->spare_stack == self)
+        user->spare_stack = NULL;
+    for (region **link = &user->twin_stacks; *link; link = &(*link)->next)
+        if (*link == self) {
+            *link = self->next;
+            break;
+        }
+    trim_stack(self);
+    give_region(self);
+}
+
+static void drop_stack(void *argument) {
+    ortet__stack_give(argument);
+}
+
+static wasmtime_error_t *new_stack(void *argument, size_t size, bool zeroed,
+                                   wasmtime_stack_memory_t *out) {
+    (void)argument;
+    struct executor *user = ortet__being_created;
+    if (size > FIBER_STACK_SIZE || zeroed || !user)
+        return wasmtime_error_new("an unexpected kind of stack was asked for");
+    region *self = ortet__stack_take(user);
     if (!self)
         return refuse();
-    self->used = FIBER_STACK_SIZE;
     /* A store asks for a stack at its first call, and keeps it for later ones. */
-    self->user = ortet__being_created;
-    if (self->user)
-        self->user->stack = self;
+    if (user->code->aot) {
+        self->next = user->twin_stacks;
+        user->twin_stacks = self;
+    } else {
+        user->stack = self;
+    }
     *out = (wasmtime_stack_memory_t){self, stack_top, drop_stack};
     return NULL;
 }
 
-size_t ortet__executor_stack_used(const struct executor *self) {
+static size_t depth_of(const region *self) {
     enum { STEP = 1 << 20 };
     size_t used = 0;
-    while (self->stack && used + STEP < FIBER_STACK_SIZE &&
-           ortet__is_in_memory(self->stack->start + self->stack->span - used - STEP))
+    while (self && used + STEP < FIBER_STACK_SIZE &&
+           ortet__is_in_memory(self->start + self->span - used - STEP))
         used += STEP;
-    return used + self->stacks.held;
+    return used;
 }
 
-size_t ortet__stack_shrink(const region *self, const void *frame, size_t slack) {
+size_t ortet__executor_stack_used(const struct executor *self) {
+    size_t in_twin = 0;
+    for (const region *each = self->twin_stacks; each; each = each->next)
+        in_twin = max_u64(in_twin, depth_of(each));
+    return depth_of(self->stack) + in_twin + self->stacks.held;
+}
+
+static size_t shrink(const region *self, const void *frame, size_t slack) {
     uint8_t *bottom = self->start + STACK_GUARD;
     size_t unused = (size_t)((const uint8_t *)frame - bottom);
     unused = unused < slack ? 0 : (unused - slack + STACK_GUARD - 1) / STACK_GUARD * STACK_GUARD;
@@ -119,9 +166,22 @@ size_t ortet__stack_shrink(const region *self, const void *frame, size_t slack) 
     return FIBER_STACK_SIZE - unused + STACK_GUARD;
 }
 
+size_t ortet__stack_shrink(const struct executor *user, size_t slack) {
+    const void *frame = __builtin_frame_address(0);
+    for (const region *each = user->twin_stacks; each; each = each->next)
+        if ((uintptr_t)frame - (uintptr_t)each->start < each->span)
+            return shrink(each, frame, slack) +
+                   shrink(user->stack, ortet__fiber_lowest_frame(user->call), slack);
+    return shrink(user->stack, frame, slack);
+}
+
 void ortet__executor_trim(struct executor *self) {
-    if (self->stack && !self->future)
+    if (self->call)
+        return;
+    if (self->stack)
         trim_stack(self->stack);
+    for (region *each = self->twin_stacks; each; each = each->next)
+        trim_stack(each);
 }
 
 /* ---- Exception heaps. */
@@ -154,7 +214,7 @@ static void drop_heap(void *argument) {
 }
 
 static wasmtime_error_t *new_heap(engine *home, size_t size, wasmtime_linear_memory_t *out) {
-    region *self = take_region(&home->heaps, SLOT_CAPACITY + SLOT_GUARD);
+    region *self = take_region(&home->heaps, SLOT_CAPACITY + SLOT_GUARD, 0);
     if (!self)
         return refuse();
     wasmtime_error_t *refused = grow_heap(self, size);

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "engine/private.h"
+#include "engine/aot/aot.h"
 
 #ifdef __linux__
 static const int trap_signals[] = {SIGSEGV, SIGILL, SIGFPE};
@@ -32,13 +32,8 @@ static struct {
 /* This model never allocates, which a signal handler must not. */
 static _Thread_local volatile bool in_guest __attribute__((tls_model("initial-exec")));
 
-static void dispatch(size_t layer, int number, siginfo_t *info, void *context) {
-    size_t which = 0;
-    while (which + 1 < SIGNALS && trap_signals[which] != number)
-        which++;
-    /* If the fault is not a trap after all, wasmtime passes it down its own chain. */
-    const struct sigaction *target =
-        in_guest ? &known[which].wasmtime : &known[which].strangers[layer];
+void ortet__signal_forward(const struct sigaction *target, int number, siginfo_t *info,
+                           void *context) {
     if (target->sa_handler == SIG_DFL || target->sa_handler == SIG_IGN) {
         (void)sigaction(number, target, NULL);
         (void)raise(number);
@@ -47,6 +42,15 @@ static void dispatch(size_t layer, int number, siginfo_t *info, void *context) {
     } else {
         target->sa_handler(number);
     }
+}
+
+static void dispatch(size_t layer, int number, siginfo_t *info, void *context) {
+    size_t which = 0;
+    while (which + 1 < SIGNALS && trap_signals[which] != number)
+        which++;
+    /* If the fault is not a trap after all, wasmtime passes it down its own chain. */
+    ortet__signal_forward(in_guest ? &known[which].wasmtime : &known[which].strangers[layer],
+                          number, info, context);
 }
 
 #define DISPATCHER(layer)                                                      \
@@ -66,6 +70,7 @@ static handler *const dispatchers[LAYERS] = {dispatch_0, dispatch_1, dispatch_2,
 
 static void remember(void) {
     ortet__lock_init(&guard);
+    ortet__aot_catch_faults(); /* which from here on counts as part of wasmtime's handler */
     for (size_t i = 0; i < SIGNALS; i++)
         (void)sigaction(trap_signals[i], NULL, &known[i].wasmtime);
 }

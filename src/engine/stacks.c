@@ -1,7 +1,8 @@
 /* The further native stacks of one call, on which a guest keeps threads that wait.
  *
- * Each is a call of its own in the executor's store, so that all share the instance's memory, its
- * tables and its fuel. Only one ever runs: the others are suspended in the import that left them.
+ * Each is a call of its own, and all share the instance's memory, its tables and its fuel. Only one
+ * ever runs: the others are suspended in the import that left them.
+ *
  * wasmtime's C header allows a store one future at a time. The pinned release does keep all state
  * of a suspended call with its fiber, as its components need, and allows a store 64 of them.
  * tests/c/kernel/test_stacks.c holds an upgrade to that. */
@@ -16,7 +17,7 @@
 enum { SLACK = 128 << 10 };
 
 struct call_stack {
-    wasmtime_call_future_t *future; /* NULL until it has begun, and while it is the active one */
+    void *call; /* NULL until it has begun, and while it is the active one */
     region *pages;
     size_t held;
 };
@@ -44,7 +45,7 @@ int ortet__call_switch(struct executor *self, uint32_t number) {
         return EINVAL;
     if (number == count && !add_stack(all))
         return ENOMEM;
-    size_t held = ortet__stack_shrink(self->stack, __builtin_frame_address(0), SLACK);
+    size_t held = ortet__stack_shrink(self, SLACK);
     all->items[all->active].held = held;
     all->held += held - all->items[number].held;
     all->items[number].held = 0;
@@ -59,21 +60,17 @@ size_t ortet__call_stacks_held(const struct executor *self) {
 void ortet__stacks_swap(struct executor *self) {
     stack_set *all = &self->stacks;
     struct call_stack *left = &all->items[all->active], *next = &all->items[all->next];
-    left->future = self->future;
+    left->call = self->call;
     left->pages = self->stack;
-    self->future = next->future;
+    self->call = next->call;
     self->stack = next->pages;
     *next = (struct call_stack){0};
     all->active = all->next;
-    if (self->future)
+    if (self->call)
         return;
     self->stack = self->spare_stack; /* or else the store asks for one */
     self->spare_stack = NULL;
-    wasmtime_extern_t found;
-    (void)wasmtime_instance_export_get(self->context, &self->inner, ENTRY, strlen(ENTRY), &found);
-    all->entry = found.of.func;
-    self->future = wasmtime_func_call_async(self->context, &all->entry, NULL, 0, NULL, 0,
-                                            &self->trap, &self->error);
+    ortet__stack_begin(self, ENTRY, NULL, 0, false);
 }
 
 void ortet__stacks_drop(struct executor *self) {
@@ -81,10 +78,13 @@ void ortet__stacks_drop(struct executor *self) {
     if (all->active && !self->trap && !self->error)
         self->error = wasmtime_error_new(ENTRY " did not go back to the first stack");
     for (struct call_stack *each = all->items; each < all->items + all->count; each++) {
-        if (!each->future)
+        if (!each->call)
             continue;
-        self->stack = each->pages; /* the store keeps the stack that it got back last */
-        wasmtime_call_future_delete(each->future);
+        if (!self->code->aot)
+            self->stack = each->pages; /* the store keeps the stack that it got back last */
+        ortet__stack_end(self, each->call);
+        if (self->code->aot)
+            ortet__stack_give(each->pages);
     }
     free(all->items);
     *all = (stack_set){0};

@@ -22,6 +22,7 @@ static void *watch(void *argument) {
             if (each->when <= now) {
                 each->ringing = true;
                 ortet__engine_nudge(each->target);
+                ortet__thread_signal(each->thread);
                 /* A nudge that lands while the guest handles another is lost, so it repeats. */
                 each->when = now + MILLISECOND;
             }
@@ -102,6 +103,7 @@ ortet_status ortet__alarm_arm(watchdog *self, alarm_clock *item, engine *target,
     if (!status) {
         item->ringing = false;
         item->target = target;
+        item->thread = ortet__guest_thread();
         item->previous = NULL;
         item->next = self->armed;
         if (self->armed)
@@ -119,6 +121,7 @@ void ortet__alarm_disarm(watchdog *self, alarm_clock *item) {
     if (item->next)
         item->next->previous = item->previous;
     item->target = NULL;
+    ortet__thread_settle(item->thread);
     lock_release(&self->guard);
 }
 

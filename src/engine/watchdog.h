@@ -2,12 +2,14 @@
 #ifndef ORTET_ENGINE_WATCHDOG_H
 #define ORTET_ENGINE_WATCHDOG_H
 
+#include "engine/aot/stops.h"
 #include "engine/plain.h"
 
 typedef struct alarm_clock {
     atomic_bool ringing; /* an executor's attention flag */
     uint64_t when;
-    engine *target; /* NULL unless armed */
+    engine *target;       /* NULL unless armed */
+    guest_thread *thread; /* that armed it, and must disarm it */
     struct alarm_clock *previous, *next;
 } alarm_clock;
 

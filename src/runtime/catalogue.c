@@ -20,7 +20,7 @@ enum { MOST_MANIFEST_BYTES = 1 << 20, MOST_NAME_BYTES = 64, MOST_PROGRAMS = 1024
 typedef struct search {
     ortet_runtime *runtime;
     guest_origin origin;
-    bool beside_library;
+    const char *installed; /* the real path of the guests beside the library, or "" */
 } search;
 
 static void free_one(guest *self) {
@@ -257,7 +257,9 @@ static ortet_status read_guest(const search *where, const char *folder, size_t *
         return status == ORTET_NOMEM ? FAIL_NOMEM(err)
                                      : FAIL(err, ORTET_BAD_GUEST, "%s: %s", path, cause.message);
     fresh->origin = where->origin;
-    fresh->beside_library = where->beside_library;
+    size_t length = strlen(where->installed);
+    fresh->beside_library =
+        length && !strncmp(folder, where->installed, length) && folder[length] == '/';
     guest *compilers = where->runtime->compilers;
     enter(is_compiler(manifest) ? &compilers : &where->runtime->guests, fresh);
     where->runtime->compilers = compilers;
@@ -318,25 +320,29 @@ static ortet_status read_path_list(const search *where, const char *list, ortet_
     return status;
 }
 
-static ortet_status read_installed(ortet_runtime *self, ortet_error *err) {
+/* Fills `out`, of PATH_MAX bytes. */
+static ortet_status find_installed(char *out, ortet_error *err) {
     static const char marker = 0;
-    buffer path = {0};
-    ortet_status status = ORTET_OK;
     Dl_info library;
-    char real[PATH_MAX];
+    char real[PATH_MAX], path[PATH_MAX + 32];
+    *out = 0;
     errno = 0;
-    if (!dladdr(&marker, &library) || !library.dli_fname || !realpath(library.dli_fname, real)) {
-        status = unless_in_trouble("the library's own folder", err);
-    } else {
-        *strrchr(real, '/') = 0;
-        ortet__buffer_format(&path, "%s/../share/ortet/guests", real);
-        if (!path.failed)
-            status = read_folder(&(search){self, FROM_INSTALL, true}, path.data, err);
-        ortet__buffer_cut(&path, 0);
-    }
+    if (!dladdr(&marker, &library) || !library.dli_fname || !realpath(library.dli_fname, real))
+        return unless_in_trouble("the library's own folder", err);
+    *strrchr(real, '/') = 0;
+    (void)snprintf(path, sizeof path, "%s/../share/ortet/guests", real);
+    if (realpath(path, out))
+        return ORTET_OK;
+    *out = 0;
+    return unless_in_trouble(path, err);
+}
+
+static ortet_status read_installed(const search *where, ortet_error *err) {
+    buffer path = {0};
+    ortet_status status = *where->installed ? read_folder(where, where->installed, err) : ORTET_OK;
     if (!status && ortet__user_folder(&path, "XDG_DATA_HOME", ".local/share", "ortet/guests") &&
         !path.failed)
-        status = read_folder(&(search){self, FROM_INSTALL, false}, path.data, err);
+        status = read_folder(where, path.data, err);
     if (path.failed)
         status = FAIL_NOMEM(err);
     ortet__buffer_free(&path);
@@ -345,15 +351,18 @@ static ortet_status read_installed(ortet_runtime *self, ortet_error *err) {
 
 ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
                                    ortet_error *err) {
-    ortet_status status = ORTET_OK;
+    char installed[PATH_MAX];
+    ortet_status status = find_installed(installed, err);
+    search where = {self, FROM_OPTIONS, installed};
     for (size_t i = 0; i < options->guest_count && !status; i++)
         status = options->guests && options->guests[i]
-                     ? read_folder(&(search){self, FROM_OPTIONS, false}, options->guests[i], err)
+                     ? read_folder(&where, options->guests[i], err)
                      : FAIL(err, ORTET_INVALID, "guest folder %zu is NULL", i);
+    where.origin = FROM_ENVIRONMENT;
     if (!status)
-        status =
-            read_path_list(&(search){self, FROM_ENVIRONMENT, false}, getenv("ORTET_GUESTS"), err);
-    return status ? status : read_installed(self, err);
+        status = read_path_list(&where, getenv("ORTET_GUESTS"), err);
+    where.origin = FROM_INSTALL;
+    return status ? status : read_installed(&where, err);
 }
 
 static bool has_alias(const guest *self, const char *language) {

@@ -22,6 +22,9 @@
 /* Raise this when a golden image's file, or what a guest sees while it starts, changes. */
 #define GOLDEN_VERSION "golden-1"
 
+/* A pack's precompiled code, which guests/aot makes. */
+#define PRECOMPILED "guest.so"
+
 typedef struct loading {
     ortet_runtime *runtime;
     guest *target;
@@ -195,6 +198,28 @@ static ortet_status check_exports(guest *self, const program *code, ortet_error 
                 self->is_program ? "_start(), so it is no command" : "ortet_eval(i32, i32)");
 }
 
+/* The module as wasmtime runs it. */
+static ortet_status stored_or_compiled(program **out, loading *self, bool counts_fuel,
+                                       ortet_error *err) {
+    if ((*out = stored_code(self, counts_fuel, true)) ||
+        (*out = stored_code(self, counts_fuel, false)))
+        return ORTET_OK;
+    int held = ortet__cache_lock(self->cache, wanted_key(self, counts_fuel));
+    *out = stored_code(self, counts_fuel, false);
+    ortet_status status = *out ? ORTET_OK : compile(out, self, counts_fuel, err);
+    ortet__cache_unlock(held);
+    return status;
+}
+
+static program *precompiled(const loading *self, bool counts_fuel) {
+    const guest *target = self->target;
+    char path[PATH_MAX];
+    if (!target->beside_library || self->unwinds || self->runtime->only_wasmtime ||
+        snprintf(path, sizeof path, "%s/" PRECOMPILED, target->folder) >= (int)sizeof path)
+        return NULL;
+    return ortet__program_open(target->loaded.engines[counts_fuel], path, target->module_hash);
+}
+
 static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err) {
     size_t index = program_index(counts_fuel, self->unwinds);
     if (self->target->loaded.programs[index])
@@ -202,16 +227,9 @@ static ortet_status load_code(loading *self, bool counts_fuel, ortet_error *err)
     ortet_status status = need_engine(self, counts_fuel, err);
     if (status)
         return status;
-    program *code = stored_code(self, counts_fuel, true);
+    program *code = precompiled(self, counts_fuel);
     if (!code)
-        code = stored_code(self, counts_fuel, false);
-    if (!code) {
-        int held = ortet__cache_lock(self->cache, wanted_key(self, counts_fuel));
-        code = stored_code(self, counts_fuel, false);
-        if (!code)
-            status = compile(&code, self, counts_fuel, err);
-        ortet__cache_unlock(held);
-    }
+        status = stored_or_compiled(&code, self, counts_fuel, err);
     if (!status && check_exports(self->target, code, err)) {
         ortet__program_free(code);
         return ORTET_BAD_GUEST;
@@ -374,6 +392,19 @@ ortet_status ortet__guest_load_unwindable(guest *found, bool counts_fuel, ortet_
     return is_refused ? ORTET_OK : status;
 }
 
+ortet_status ortet__guest_load_twin(guest *found, ortet_error *err) {
+    take_guest(found->runtime, found);
+    loading self = start_loading(found->runtime, found);
+    program *code = found->loaded.programs[0], *twin = NULL;
+    ortet_status status =
+        ortet__program_lacks_twin(code) ? stored_or_compiled(&twin, &self, false, err) : ORTET_OK;
+    if (twin)
+        ortet__program_give_twin(code, twin);
+    finish_loading(&self);
+    give_guest(found->runtime, found);
+    return status;
+}
+
 ortet_status ortet__guest_load(ortet_runtime *self, guest *found, bool counts_fuel,
                                ortet_error *err) {
     if (found->ready[counts_fuel])
@@ -408,6 +439,8 @@ static ortet_status copy_entry(loading *self, cache_key key, int folder, ortet_e
 /* `folder` may be -1. */
 static ortet_status prepare_one(ortet_runtime *runtime, guest *each, int folder, ortet_error *err) {
     ortet_status status = ortet__guest_load(runtime, each, false, err);
+    if (!status && folder >= 0)
+        status = ortet__guest_load_twin(each, err);
     if (status || folder < 0)
         return status;
     loading self = start_loading(runtime, each);

@@ -79,4 +79,8 @@ static ortet_status find_program(struct executable **out, struct executable *hos
     return status;
 }
 
-const executable_loader ortet__executable_loader = {load_code, find_program};
+static ortet_status load_twin(struct executable *self, ortet_error *err) {
+    return ortet__guest_load_twin(guest_of(self), err);
+}
+
+const executable_loader ortet__executable_loader = {load_code, load_twin, find_program};

@@ -32,6 +32,17 @@ static ortet_status choose_folders(ortet_runtime *self, const ortet_runtime_opti
     return choose_folder(&self->pin_path, options->pin_dir, "ORTET_PIN_DIR", pins, err);
 }
 
+static ortet_status choose_engine(ortet_runtime *self, const char *given, ortet_error *err) {
+    const char *name = given ? given : getenv("ORTET_ENGINE");
+    if (!given && (!name || !*name))
+        return ORTET_OK;
+    self->only_wasmtime = !strcmp(name, "wasmtime");
+    if (self->only_wasmtime || !strcmp(name, "native"))
+        return ORTET_OK;
+    return FAIL(err, ORTET_INVALID, "%s must be \"native\" or \"wasmtime\", not \"%.40s\"",
+                given ? "the engine" : "ORTET_ENGINE", name);
+}
+
 static void free_guests(guest *list) {
     while (list) {
         guest *next = list->next;
@@ -64,7 +75,9 @@ ortet_status ortet__runtime_new(ortet_runtime **out, const ortet_runtime_options
     ortet__watchdog_init(&self->timer);
     uint32_t pool_size = chosen.pool ? chosen.pool : DEFAULT_POOL;
     ortet__pool_init(&self->slots, pool_size == ORTET_POOL_NONE ? 0 : pool_size);
-    status = choose_folders(self, &chosen, err);
+    status = choose_engine(self, NULL, err);
+    if (!status)
+        status = choose_folders(self, &chosen, err);
     if (!status)
         status = make_empty_state(self, err);
     if (!status)

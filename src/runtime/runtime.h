@@ -63,6 +63,7 @@ struct ortet_runtime {
     checkpoint *empty;                           /* the state of a new sandbox */
     const struct recorder_methods *recorder;     /* see sandbox/recorder.h */
     const struct translator_methods *translator; /* see sandbox/translator.h */
+    bool only_wasmtime;                          /* precompiled guests are turned off */
     uint32_t max_live;
     atomic_uint live;
     atomic_uint_least64_t last_tenant;

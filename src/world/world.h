@@ -24,6 +24,8 @@ struct executable;
 typedef struct executable_loader {
     /* Fills in one of `programs`, or sets `cannot_unwind`. */
     ortet_status (*load)(struct executable *self, bool counts_fuel, bool unwinds, ortet_error *err);
+    /* Gives its precompiled program a twin; see engine/engine.h. */
+    ortet_status (*load_twin)(struct executable *self, ortet_error *err);
     /* Loads a program of `host` by its name, or a command by its bytes. NULL if there is none. */
     ortet_status (*find)(struct executable **out, struct executable *host, bool is_command,
                          ortet_span key, ortet_error *err);

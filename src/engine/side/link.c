@@ -1,7 +1,7 @@
 /* Libraries: further modules in an executor's store, which share its memory and its table. */
 #include "engine/side/link.h"
 
-#include "engine/private.h"
+#include "engine/aot/aot.h"
 #include "engine/side/module.h"
 
 ortet_status ortet__validate(const engine *self, ortet_span wasm, ortet_error *err) {
@@ -21,15 +21,11 @@ bool ortet__executor_has_link(const struct executor *self, size_t index, placeme
     return found->code == wanted.code && found->address == wanted.address;
 }
 
-static bool find_export(wasmtime_extern_t *out, struct executor *self, const char *name,
-                        wasmtime_extern_kind_t kind) {
-    return wasmtime_instance_export_get(self->context, &self->inner, name, strlen(name), out) &&
-           out->kind == kind;
-}
-
 bool ortet__executor_has_room(struct executor *self, uint32_t slots) {
+    if (!self->wasmtime_store)
+        return (uint64_t)self->code->aot->module->slot_count + slots <= MOST_TABLE_ELEMENTS;
     wasmtime_extern_t table;
-    return find_export(&table, self, TABLE_EXPORT, WASMTIME_EXTERN_TABLE) &&
+    return ortet__wasmtime_export(&table, self, TABLE_EXPORT, WASMTIME_EXTERN_TABLE) &&
            wasmtime_table_size(self->context, &table.of.table) + slots <= MOST_TABLE_ELEMENTS;
 }
 
@@ -61,10 +57,10 @@ static wasmtime_error_t *offer_imports(uint64_t *first_slot, wasmtime_linker_t *
                                         "__memory_base", "__table_base", EXCEPTION_TAG,
                                         LONGJMP_TAG};
     wasmtime_extern_t items[COUNT_OF(names)];
-    if (!find_export(&items[0], self, MEMORY_EXPORT, WASMTIME_EXTERN_MEMORY) ||
-        !find_export(&items[1], self, TABLE_EXPORT, WASMTIME_EXTERN_TABLE) ||
-        !find_export(&items[2], self, GLOBAL_EXPORT, WASMTIME_EXTERN_GLOBAL))
-        return wasmtime_error_new("the guest exports no memory, table or stack pointer");
+    if (!ortet__wasmtime_export(&items[0], self, MEMORY_EXPORT, WASMTIME_EXTERN_MEMORY) ||
+        !ortet__wasmtime_export(&items[1], self, TABLE_EXPORT, WASMTIME_EXTERN_TABLE) ||
+        !ortet__wasmtime_export(&items[2], self, GLOBAL_EXPORT, WASMTIME_EXTERN_GLOBAL))
+        return wasmtime_error_new(NO_LINKING_TEXT);
     wasmtime_error_t *cause = ortet__executor_links(self) ? NULL : make_tags(self);
     if (!cause)
         cause = wasmtime_table_grow(self->context, &items[1].of.table, wanted.slots,
@@ -81,33 +77,16 @@ static wasmtime_error_t *offer_imports(uint64_t *first_slot, wasmtime_linker_t *
     return cause;
 }
 
-/* A library has no start function, so none of its code runs here. During a call this takes a second
- * fiber, and must leave the first and its fuel as they were. */
+/* A library has no start function, so none of its code runs here. A call's fuel stays as it was. */
 static wasmtime_error_t *instantiate(struct executor *self, const wasmtime_linker_t *linker,
                                      const program *code) {
-    bool is_in_call = self->future != NULL;
-    region *stack = self->stack;
     uint64_t fuel = ortet__call_fuel(self);
     ortet__call_set_fuel(self, UINT64_MAX);
-    if (!is_in_call) {
-        ortet__being_created = self;
-        ortet__signals_enter();
-    }
     wasmtime_instance_t made;
     wasm_trap_t *trap = NULL;
     wasmtime_error_t *cause = NULL;
-    wasmtime_call_future_t *future = wasmtime_linker_instantiate_async(
-        linker, self->context, code->module, &made, &trap, &cause);
-    while (!wasmtime_call_future_poll(future)) {
-    }
-    wasmtime_call_future_delete(future);
-    if (is_in_call) {
-        self->spare_stack = self->stack == stack ? self->spare_stack : self->stack;
-        self->stack = stack;
-    } else {
-        ortet__signals_leave();
-        ortet__being_created = NULL;
-    }
+    ortet__wasmtime_await(self, wasmtime_linker_instantiate_async(
+                                    linker, self->context, code->module, &made, &trap, &cause));
     ortet__call_set_fuel(self, fuel);
     if (!trap)
         return cause;
@@ -119,7 +98,9 @@ ortet_status ortet__executor_link(uint32_t *first_slot, struct executor *self, p
                                   ortet_error *err) {
     uint64_t first = 0;
     wasmtime_linker_t *linker = wasmtime_linker_new(self->code->home->inner);
-    wasmtime_error_t *cause = offer_imports(&first, linker, self, wanted);
+    wasmtime_error_t *cause = self->code->aot ? ortet__twin_start(self) : NULL;
+    if (!cause)
+        cause = offer_imports(&first, linker, self, wanted);
     if (!cause)
         cause = instantiate(self, linker, wanted.code);
     wasmtime_linker_delete(linker);

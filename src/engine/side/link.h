@@ -20,7 +20,8 @@ bool ortet__executor_has_link(const struct executor *self, size_t index, placeme
 bool ortet__executor_has_room(struct executor *self, uint32_t slots);
 
 /* Between calls, or in the handler of an import, on its fiber. The library's functions go
- * at the end of the table. After a failure the executor is of no more use. */
+ * at the end of the table. A precompiled program must have its twin. After a failure the executor
+ * is of no more use. */
 ortet_status ortet__executor_link(uint32_t *first_slot, struct executor *self, placement wanted,
                                   ortet_error *err);
 

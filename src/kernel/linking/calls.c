@@ -1,23 +1,39 @@
 #include "kernel/linking/calls.h"
 
+#include "base/clock.h"
 #include "engine/side/link.h"
 #include "engine/side/module.h"
 #include "kernel/processes.h"
 #include "world/libraries.h"
 
+static void note_loading(struct kernel *self, uint64_t time) {
+    self->job.loading += time;
+    if (time)
+        ortet__crowd_delay(self, time);
+}
+
 static ortet_status ask(struct kernel *self, library_query *query, ortet_error *err) {
     query->counts_fuel = self->job.spec.fuel != 0;
     ortet_status status = self->find_library(self->owner, query, err);
-    self->job.loading += query->loading;
-    if (query->loading)
-        ortet__crowd_delay(self, query->loading);
+    note_loading(self, query->loading);
     return status;
 }
 
-static ortet_status find_placement(placement *out, struct kernel *self, library_link link,
-                                   ortet_error *err) {
+static ortet_status need_twin(struct kernel *self, struct executable *host, ortet_error *err) {
+    if (self->job.spec.fuel || !host->programs[0] || !ortet__program_lacks_twin(host->programs[0]))
+        return ORTET_OK;
+    uint64_t began = clock_now();
+    ortet_status status = host->loader->load_twin(host, err);
+    note_loading(self, clock_now() - began);
+    return status;
+}
+
+static ortet_status find_placement(placement *out, struct kernel *self, const process *owner,
+                                   library_link link, ortet_error *err) {
     library_query query = {.id = self->state.libraries[link.number], .needs_code = true};
     ortet_status status = ask(self, &query, err);
+    if (!status)
+        status = need_twin(self, owner->executable, err);
     if (!status)
         *out = (placement){query.code, link.address, library_view_of(query.description).is->slots};
     return status;
@@ -31,7 +47,7 @@ ortet_status ortet__relink(bool *is_stale, struct kernel *self, const process *o
     for (size_t i = 0; i < owner->link_count && !status && !*is_stale; i++) {
         placement wanted;
         uint32_t first_slot = 0;
-        status = find_placement(&wanted, self, owner->links[i], err);
+        status = find_placement(&wanted, self, owner, owner->links[i], err);
         if (!status && i < present)
             *is_stale = !ortet__executor_has_link(executor, i, wanted);
         else if (!status)
@@ -81,7 +97,9 @@ static int64_t compile_now(void *owner, const uint64_t *args) {
         return unix_result(self, EBADF, 0);
     if (ortet__process_has_link(caller_process(self), link.number))
         return unix_result(self, EEXIST, 0);
-    return find_placement(&(placement){0}, self, link, &self->fault) ? fault(self) : 0;
+    return find_placement(&(placement){0}, self, caller_process(self), link, &self->fault)
+               ? fault(self)
+               : 0;
 }
 
 static int64_t open_import(void *owner, const uint64_t *args) {
@@ -102,7 +120,7 @@ static int64_t link_import(void *owner, const uint64_t *args) {
     library_link link = {(uint32_t)args[0], (uint32_t)args[1]};
     placement wanted;
     uint32_t first_slot = 0;
-    if (find_placement(&wanted, self, link, &self->fault))
+    if (find_placement(&wanted, self, caller_process(self), link, &self->fault))
         return fault(self);
     if (!ortet__executor_has_room(executor, wanted.slots))
         return unix_result(self, ENOSPC, 0);
