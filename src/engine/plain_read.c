@@ -16,13 +16,10 @@ typedef struct draft {
 
 typedef struct reading {
     plain_shape *out;
-    ortet_span sections[SECTION_KINDS];
-    ortet_span names;        /* the custom section that names functions */
+    wasm_edit edit;
     buffer types;            /* of size_t: where its parameters, and then results, are in text */
     buffer functions;        /* of uint64_t: each one's type */
     buffer imports, exports; /* of draft */
-    buffer added[SECTION_KINDS]; /* entries that go before a section's own */
-    uint64_t counts[SECTION_KINDS];
     uint64_t globals_seen;
     const char *refusal;
 } reading;
@@ -44,13 +41,8 @@ static ortet_span read_since(reader start, const reader *in) {
 }
 
 static void add_entry(reading *self, uint8_t section, ortet_span entry) {
-    ortet__buffer_add(&self->added[section], entry.data, entry.length);
-    self->counts[section]++;
-}
-
-static void add_export(reading *self, const char *name, uint8_t kind, uint64_t index) {
-    ortet__add_export(&self->added[SECTION_EXPORT], name, kind, index);
-    self->counts[SECTION_EXPORT]++;
+    ortet__buffer_add(&self->edit.added[section], entry.data, entry.length);
+    self->edit.counts[section]++;
 }
 
 /* ---- Types. */
@@ -202,7 +194,7 @@ static void read_global(reading *self, reader *in) {
     } else if (is_mutable) {
         char name[sizeof PLAIN_GLOBAL_EXPORT + 10];
         (void)snprintf(name, sizeof name, PLAIN_GLOBAL_EXPORT "%u", self->out->global_count++);
-        add_export(self, name, KIND_GLOBAL, index);
+        ortet__edit_export(&self->edit, name, KIND_GLOBAL, index);
     }
 }
 
@@ -245,20 +237,11 @@ static const struct {
              {SECTION_GLOBAL, true, read_global},      {SECTION_DATA, true, read_data}};
 
 /* False if the module is malformed. */
-static bool read_sections(reading *self, reader in) {
-    while (in.left) {
-        uint8_t id = reader_u8(&in);
-        ortet_span body = read_sized(&in);
-        reader custom = reader_of(body);
-        if (in.failed || id >= SECTION_KINDS || self->sections[id].data)
-            return false;
-        if (id != SECTION_CUSTOM)
-            self->sections[id] = body;
-        else if (span_equals(read_sized(&custom), "name"))
-            self->names = body;
-    }
+static bool read_sections(reading *self, ortet_span wasm) {
+    if (!ortet__find_sections(self->edit.sections, wasm, "name"))
+        return false;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        reader body = reader_of(self->sections[steps[i].id]);
+        reader body = reader_of(self->edit.sections[steps[i].id]);
         for (uint64_t left = body.at ? ortet__read_leb(&body) : 0;
              left > 0 && !body.failed && !(steps[i].is_state && self->out->unsaveable); left--)
             steps[i].read(self, &body);
@@ -267,47 +250,19 @@ static bool read_sections(reading *self, reader in) {
         if (body.failed)
             cannot_save(self, "it has a constant that a snapshot cannot hold");
     }
-    reader start = reader_of(self->sections[SECTION_START]);
+    reader start = reader_of(self->edit.sections[SECTION_START]);
     if (start.at) {
         uint64_t index = ortet__read_leb(&start);
         note_export(self, &start, ortet_text(START_EXPORT), index);
-        add_export(self, START_EXPORT, KIND_FUNCTION, index);
+        ortet__edit_export(&self->edit, START_EXPORT, KIND_FUNCTION, index);
     }
-    reader tables = reader_of(self->sections[SECTION_TABLE]);
-    self->out->table_count = (uint32_t)(self->counts[SECTION_TABLE] + ortet__read_leb(&tables));
+    reader tables = reader_of(self->edit.sections[SECTION_TABLE]);
+    self->out->table_count =
+        (uint32_t)(self->edit.counts[SECTION_TABLE] + ortet__read_leb(&tables));
     return !start.failed;
 }
 
-/* ---- Writing. */
-
-static void write_sections(reading *self) {
-    static const uint8_t order[] = {SECTION_TYPE,       SECTION_IMPORT, SECTION_FUNCTION,
-                                    SECTION_TABLE,      SECTION_MEMORY, SECTION_TAG,
-                                    SECTION_GLOBAL,     SECTION_EXPORT, SECTION_ELEMENT,
-                                    SECTION_DATA_COUNT, SECTION_CODE,   SECTION_DATA};
-    buffer *out = &self->out->module.wasm;
-    ortet__buffer_add(out, WASM_HEADER, WASM_HEADER_SIZE);
-    self->sections[SECTION_IMPORT] = (ortet_span){0};
-    if (self->out->unsaveable)
-        ortet__buffer_free(&self->out->module.segments);
-    else
-        self->sections[SECTION_DATA] = self->sections[SECTION_DATA_COUNT] = (ortet_span){0};
-    for (size_t i = 0; i < COUNT_OF(order); i++) {
-        uint8_t id = order[i];
-        reader own = reader_of(self->sections[id]);
-        if (!own.at && !self->counts[id])
-            continue;
-        buffer count = {0};
-        ortet__add_leb(&count, ortet__read_leb(&own) + self->counts[id]);
-        ortet_span parts[] = {
-            buffer_span(&count), buffer_span(&self->added[id]), {own.at, own.left}};
-        ortet__add_section(out, id, parts, COUNT_OF(parts));
-        out->failed |= count.failed || self->added[id].failed;
-        ortet__buffer_free(&count);
-    }
-    if (self->names.data)
-        ortet__add_section(out, SECTION_CUSTOM, &self->names, 1);
-}
+/* ---- The shape. */
 
 static int compare_functions(const void *a, const void *b) {
     return strcmp(((const ortet_function *)a)->name, ((const ortet_function *)b)->name);
@@ -355,19 +310,19 @@ static bool finish(reading *self) {
     qsort(out->exports, out->export_count, sizeof *out->exports, compare_functions);
     for (uint32_t i = 0; i < out->export_count; i++)
         out->exports[i].index = i;
-    write_sections(self);
+    self->edit.sections[SECTION_IMPORT] = (ortet_span){0};
+    if (out->unsaveable)
+        ortet__buffer_free(&out->module.segments);
+    ortet__edit_write(&out->module.wasm, &self->edit, out->unsaveable);
     return !out->module.wasm.failed && !out->unlinkable.failed;
 }
 
 ortet_status ortet__plain_read(plain_shape *out, ortet_span wasm, ortet_error *err) {
     *out = (plain_shape){0};
     reading self = {.out = out};
-    reader in = reader_of(wasm);
-    ortet_span header = reader_take(&in, WASM_HEADER_SIZE);
-    if (!in.failed && header.data[6] == 1)
+    if (wasm.length >= WASM_HEADER_SIZE && wasm.data[6] == 1)
         self.refusal = "it is a component, and only core modules run; build for wasm32-wasip1";
-    else if (in.failed || memcmp(header.data, WASM_HEADER, WASM_HEADER_SIZE) != 0 ||
-             !read_sections(&self, in))
+    else if (!read_sections(&self, wasm))
         self.refusal = MALFORMED;
     bool failed = out->text.failed || out->module.segments.failed;
     buffer *owned[] = {&self.types, &self.functions, &self.imports, &self.exports};
@@ -376,8 +331,7 @@ ortet_status ortet__plain_read(plain_shape *out, ortet_span wasm, ortet_error *e
     failed = failed || (!self.refusal && !finish(&self));
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         ortet__buffer_free(owned[i]);
-    for (size_t i = 0; i < SECTION_KINDS; i++)
-        ortet__buffer_free(&self.added[i]);
+    ortet__edit_free(&self.edit);
     if (failed)
         return FAIL_NOMEM(err);
     return self.refusal ? FAIL(err, ORTET_BAD_MODULE, "the module is refused: %s", self.refusal)

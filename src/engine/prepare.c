@@ -7,16 +7,10 @@ typedef const char *refusal;
 
 typedef struct rewrite {
     prepared *out;
-    buffer added; /* entries for the export section */
-    uint32_t added_count;
+    wasm_edit edit;
     bool has_memory, has_init;
     refusal unsaved; /* why its globals cannot be saved, if so */
 } rewrite;
-
-static void add_export(rewrite *self, const char *name, uint8_t kind, uint64_t index) {
-    ortet__add_export(&self->added, name, kind, index);
-    self->added_count++;
-}
 
 static refusal check_imports(rewrite *self, reader *in) {
     (void)self;
@@ -47,7 +41,7 @@ static refusal read_memory(rewrite *self, reader *in) {
 }
 
 static refusal export_globals(rewrite *self, reader *in) {
-    uint64_t count = ortet__read_leb(in);
+    uint64_t count = ortet__read_leb(in), *exported = &self->edit.counts[SECTION_EXPORT];
     for (uint64_t index = 0; index < count && !in->failed; index++) {
         uint8_t type = ortet__skip_type(in);
         bool is_mutable = reader_u8(in);
@@ -57,16 +51,16 @@ static refusal export_globals(rewrite *self, reader *in) {
         if (type < TYPE_F64 || type > TYPE_I32)
             self->unsaved =
                 "it has a mutable global that is no number, which a snapshot cannot hold";
-        else if (self->added_count == MAX_GLOBALS)
+        else if (*exported == MAX_GLOBALS)
             self->unsaved = "it has more than 16 mutable globals";
         if (self->unsaved) {
-            ortet__buffer_cut(&self->added, self->added_count = 0);
-            add_export(self, UNSAVED_EXPORT, KIND_GLOBAL, index);
+            ortet__buffer_cut(&self->edit.added[SECTION_EXPORT], *exported = 0);
+            ortet__edit_export(&self->edit, UNSAVED_EXPORT, KIND_GLOBAL, index);
             return NULL;
         }
         char name[] = GLOBAL_EXPORT;
-        name[sizeof name - 2] = (char)('a' + self->added_count);
-        add_export(self, name, KIND_GLOBAL, index);
+        name[sizeof name - 2] = (char)('a' + *exported);
+        ortet__edit_export(&self->edit, name, KIND_GLOBAL, index);
     }
     return NULL;
 }
@@ -84,8 +78,8 @@ static refusal check_exports(rewrite *self, reader *in) {
 }
 
 static refusal export_start(rewrite *self, reader *in) {
-    add_export(self, self->unsaved ? PREAMBLE_EXPORT : START_EXPORT, KIND_FUNCTION,
-               ortet__read_leb(in));
+    ortet__edit_export(&self->edit, self->unsaved ? PREAMBLE_EXPORT : START_EXPORT, KIND_FUNCTION,
+                       ortet__read_leb(in));
     return NULL;
 }
 
@@ -125,15 +119,10 @@ static const struct {
              {SECTION_START, export_start},    {SECTION_CODE, check_code},
              {SECTION_DATA, take_data}};
 
-static refusal read_sections(rewrite *self, reader in) {
-    ortet_span sections[SECTION_KINDS] = {{0}};
-    while (in.left) {
-        uint8_t id = reader_u8(&in);
-        ortet_span body = read_sized(&in);
-        if (in.failed || id >= SECTION_KINDS || (id != SECTION_CUSTOM && sections[id].data))
-            return MALFORMED;
-        sections[id] = body;
-    }
+static refusal read_sections(rewrite *self, ortet_span wasm) {
+    ortet_span *sections = self->edit.sections;
+    if (!ortet__find_sections(sections, wasm, NULL))
+        return MALFORMED;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         reader body = reader_of(sections[steps[i].id]);
         refusal reason = body.at ? steps[i].read(self, &body) : NULL;
@@ -145,40 +134,15 @@ static refusal read_sections(rewrite *self, reader in) {
     return sections[SECTION_EXPORT].data ? NULL : "it exports nothing";
 }
 
-static void write_sections(rewrite *self, reader in) {
-    buffer *out = &self->out->wasm;
-    while (in.left) {
-        uint8_t id = reader_u8(&in);
-        ortet_span body = read_sized(&in);
-        if (id == SECTION_EXPORT) {
-            reader entries = reader_of(body);
-            buffer count = {0};
-            ortet__add_leb(&count, ortet__read_leb(&entries) + self->added_count);
-            ortet_span parts[] = {
-                buffer_span(&count), {entries.at, entries.left}, buffer_span(&self->added)};
-            ortet__add_section(out, id, parts, COUNT_OF(parts));
-            out->failed |= count.failed || self->added.failed;
-            ortet__buffer_free(&count);
-        } else if (id != SECTION_CUSTOM && id != SECTION_START && id != SECTION_DATA &&
-                   id != SECTION_DATA_COUNT) {
-            ortet__add_section(out, id, &body, 1);
-        }
-    }
-}
-
 ortet_status ortet__prepare(prepared *out, ortet_span wasm, ortet_error *err) {
     *out = (prepared){0};
-    reader in = reader_of(wasm);
-    ortet_span start = reader_take(&in, WASM_HEADER_SIZE);
-    if (in.failed || memcmp(start.data, WASM_HEADER, WASM_HEADER_SIZE) != 0)
+    if (!is_wasm(wasm))
         return FAIL(err, ORTET_BAD_GUEST, "the file is not a core WebAssembly module");
     rewrite self = {.out = out};
-    refusal reason = read_sections(&self, in);
-    if (!reason) {
-        ortet__buffer_add(&out->wasm, WASM_HEADER, WASM_HEADER_SIZE);
-        write_sections(&self, in);
-    }
-    ortet__buffer_free(&self.added);
+    refusal reason = read_sections(&self, wasm);
+    if (!reason)
+        ortet__edit_write(&out->wasm, &self.edit, false);
+    ortet__edit_free(&self.edit);
     if (!reason && !out->wasm.failed && !out->segments.failed)
         return ORTET_OK;
     ortet__prepared_free(out);

@@ -177,3 +177,56 @@ void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t
     for (size_t i = 0; i < count; i++)
         ortet__buffer_add(out, parts[i].data, parts[i].length);
 }
+
+bool ortet__find_sections(ortet_span out[SECTION_KINDS], ortet_span wasm, const char *custom) {
+    reader in = reader_of(wasm);
+    (void)reader_take(&in, WASM_HEADER_SIZE);
+    while (in.left) {
+        uint8_t id = reader_u8(&in);
+        ortet_span body = read_sized(&in);
+        reader named = reader_of(body);
+        if (in.failed || id >= SECTION_KINDS || (id != SECTION_CUSTOM && out[id].data))
+            return false;
+        if (id != SECTION_CUSTOM || (custom && span_equals(read_sized(&named), custom)))
+            out[id] = body;
+    }
+    return is_wasm(wasm);
+}
+
+void ortet__edit_export(wasm_edit *self, const char *name, uint8_t kind, uint64_t index) {
+    ortet__add_export(&self->added[SECTION_EXPORT], name, kind, index);
+    self->counts[SECTION_EXPORT]++;
+}
+
+static void add_longer_section(buffer *out, const wasm_edit *self, uint8_t id) {
+    reader own = reader_of(self->sections[id]);
+    buffer count = {0};
+    ortet__add_leb(&count, ortet__read_leb(&own) + self->counts[id]);
+    ortet_span added = buffer_span(&self->added[id]), rest = {own.at, own.left};
+    bool is_last = id == SECTION_EXPORT;
+    ortet_span parts[] = {buffer_span(&count), is_last ? rest : added, is_last ? added : rest};
+    ortet__add_section(out, id, parts, COUNT_OF(parts));
+    out->failed |= count.failed || self->added[id].failed;
+    ortet__buffer_free(&count);
+}
+
+void ortet__edit_write(buffer *out, wasm_edit *self, bool keeps_data) {
+    static const uint8_t order[] = {
+        SECTION_TYPE, SECTION_IMPORT, SECTION_FUNCTION, SECTION_TABLE,   SECTION_MEMORY,
+        SECTION_TAG,  SECTION_GLOBAL, SECTION_EXPORT,   SECTION_ELEMENT, SECTION_DATA_COUNT,
+        SECTION_CODE, SECTION_DATA,   SECTION_CUSTOM};
+    if (!keeps_data)
+        self->sections[SECTION_DATA] = self->sections[SECTION_DATA_COUNT] = (ortet_span){0};
+    ortet__buffer_add(out, WASM_HEADER, WASM_HEADER_SIZE);
+    for (const uint8_t *id = order; id < order + COUNT_OF(order); id++) {
+        if (self->counts[*id])
+            add_longer_section(out, self, *id);
+        else if (self->sections[*id].data)
+            ortet__add_section(out, *id, &self->sections[*id], 1);
+    }
+}
+
+void ortet__edit_free(wasm_edit *self) {
+    for (size_t i = 0; i < SECTION_KINDS; i++)
+        ortet__buffer_free(&self->added[i]);
+}

@@ -51,4 +51,28 @@ void ortet__add_name(buffer *out, ortet_span name);
 void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index);
 void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count);
 
+/* ---- Whole modules. */
+
+static inline bool is_wasm(ortet_span file) {
+    return file.length >= WASM_HEADER_SIZE && !memcmp(file.data, WASM_HEADER, WASM_HEADER_SIZE);
+}
+
+/* Finds each section by its id. Of the custom ones it keeps only that named `custom`, which may be
+ * NULL. False if the module is malformed. */
+bool ortet__find_sections(ortet_span out[SECTION_KINDS], ortet_span wasm, const char *custom);
+
+/* A module's sections, and entries to add to them. Exports go after the module's own, and all
+ * others before. */
+typedef struct wasm_edit {
+    ortet_span sections[SECTION_KINDS];
+    buffer added[SECTION_KINDS];
+    uint64_t counts[SECTION_KINDS];
+} wasm_edit;
+
+void ortet__edit_export(wasm_edit *self, const char *name, uint8_t kind, uint64_t index);
+
+/* Writes the module without its start section, and without its data unless it `keeps_data`. */
+void ortet__edit_write(buffer *out, wasm_edit *self, bool keeps_data);
+void ortet__edit_free(wasm_edit *self);
+
 #endif

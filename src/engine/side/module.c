@@ -32,7 +32,7 @@ typedef struct type_shape {
 } type_shape;
 
 typedef struct converter {
-    ortet_span sections[SECTION_KINDS], dylink;
+    ortet_span sections[SECTION_KINDS];
     ortet_library head;
     uint32_t data_size, first_stand_in, tag_count;
     buffer types, functions, globals, calls; /* of type_shape, function, side_global, side_call */
@@ -129,6 +129,7 @@ static refusal read_import_flags(converter *self, reader *in) {
 }
 
 static refusal read_dylink(converter *self, reader *in) {
+    (void)read_sized(in); /* the section's name */
     while (in->left) {
         uint8_t kind = reader_u8(in);
         reader part = reader_of(read_sized(in));
@@ -349,26 +350,16 @@ static refusal read_segment(converter *self, reader *in) {
 }
 
 static refusal find_sections(converter *self, ortet_span wasm) {
-    reader in = reader_of(wasm);
-    ortet_span start = reader_take(&in, WASM_HEADER_SIZE);
-    if (in.failed || memcmp(start.data, WASM_HEADER, WASM_HEADER_SIZE) != 0)
+    if (!is_wasm(wasm))
         return "it is not WebAssembly";
     if (wasm.length >= MOST_MEMORY)
         return "it has 1 GiB or more";
-    while (in.left) {
-        uint8_t id = reader_u8(&in);
-        reader body = reader_of(read_sized(&in));
-        if (in.failed || id >= SECTION_KINDS || self->sections[id].data)
-            return MALFORMED;
-        if (id != SECTION_CUSTOM)
-            self->sections[id] = (ortet_span){body.at, body.left};
-        else if (span_equals(read_sized(&body), "dylink.0"))
-            self->dylink = (ortet_span){body.at, body.left};
-    }
+    if (!ortet__find_sections(self->sections, wasm, "dylink.0"))
+        return MALFORMED;
     if (self->sections[SECTION_TAG].data)
         return "it defines a kind of exception of its own";
     bool has_own = self->sections[SECTION_MEMORY].data || self->sections[SECTION_TABLE].data;
-    return self->dylink.data && !has_own ? NULL : NO_SIDE_MODULE;
+    return self->sections[SECTION_CUSTOM].data && !has_own ? NULL : NO_SIDE_MODULE;
 }
 
 /* In the order in which they must be read. */
@@ -387,7 +378,7 @@ static uint32_t exported_slot(const converter *self, const char *name) {
 
 static refusal read_module(converter *self, ortet_span wasm) {
     refusal reason = find_sections(self, wasm);
-    reader in = reader_of(self->dylink);
+    reader in = reader_of(self->sections[SECTION_CUSTOM]);
     reason = reason ? reason : read_dylink(self, &in);
     for (size_t i = 0; i < COUNT_OF(vectors) && !reason && !in.failed && !in.left; i++) {
         in = reader_of(self->sections[vectors[i].id]);

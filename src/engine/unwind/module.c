@@ -236,14 +236,9 @@ static refusal write_sections(buffer *out, const ortet_span *sections,
 
 ortet_status ortet__make_unwindable(buffer *out, ortet_span wasm, ortet_error *err) {
     ortet_span sections[SECTION_KINDS] = {{0}};
-    reader in = reader_of(wasm);
-    (void)reader_take(&in, WASM_HEADER_SIZE);
-    while (in.left) {
-        uint8_t id = reader_u8(&in);
-        sections[id < SECTION_KINDS ? id : SECTION_CUSTOM] = read_sized(&in);
-    }
     module_outline module = {0};
-    refusal reason = read_outline(&module, sections);
+    refusal reason =
+        ortet__find_sections(sections, wasm, NULL) ? read_outline(&module, sections) : MALFORMED;
     out->failed |=
         is_short_of_memory(&module) || (!reason && !ortet__find_parking_functions(&module));
     if (!reason && !out->failed)
