@@ -509,6 +509,10 @@ typedef struct ortet_request {
  * than the limit. The displays then have that limit to themselves. */
 #define ORTET_STREAM_ALL 1U
 
+/* A flag for a run that supervises the sandbox's other processes: like Linux's init, its
+ * interpreter gets no signal that they send, so `kill -9 -1` cannot roll the run back. */
+#define ORTET_SUPERVISOR 2U
+
 typedef enum ortet_failure_kind {
     ORTET_FAILED_EXCEPTION = 1,
     ORTET_FAILED_EXIT,

@@ -15,6 +15,7 @@ typedef struct run_object {
     ortet_value args, http;
     ortet_decision *decisions; /* NULL unless it goes on from a pause */
     size_t decision_count;
+    PyObject *input; /* see run_converse */
     arena memory;
     bool started;
     double stepped_at;    /* when the last step ended */
@@ -79,6 +80,7 @@ static void run_dealloc(PyObject *object) {
     if (has_sandbox(self))
         return;
     arena_free(&self->memory);
+    Py_XDECREF(self->input);
     Py_XDECREF((PyObject *)self->sandbox);
     object_free(object);
 }
@@ -157,6 +159,18 @@ PyObject *sandbox_resumption(PyObject *object, PyObject *args) {
     return (PyObject *)self;
 }
 
+/* Makes it a supervisor's run, whose output is all streamed. Whenever the guest wants input, a step
+ * moves what this bytearray holds to it. */
+static PyObject *run_converse(PyObject *object, PyObject *input) {
+    run_object *self = (run_object *)object;
+    if (!PyByteArray_Check(input) || self->started || self->input)
+        return PyErr_Format(PyExc_TypeError, "it takes one bytearray, before the first step");
+    self->input = Py_NewRef(input);
+    self->request.stream_input = self->request.stream_output = true;
+    self->request.flags = ORTET_STREAM_ALL | ORTET_SUPERVISOR;
+    Py_RETURN_NONE;
+}
+
 static PyObject *run_enter(PyObject *object, PyObject *Py_UNUSED(args)) {
     run_object *self = (run_object *)object;
     if (!sandbox_enter(self->sandbox, true))
@@ -197,6 +211,15 @@ static ortet_status advance(ortet_event *out, run_object *self, double slice, or
     return ortet_step(out, box, slice, err);
 }
 
+/* The seconds to wait before the next step. */
+static PyObject *pass_input(run_object *self, double wait) {
+    ortet_span data = {PyByteArray_AsString(self->input), (size_t)PyByteArray_Size(self->input)};
+    ortet_error err;
+    if (data.length && ortet_give_input(self->sandbox->box, data, &err))
+        return raise_status(&err);
+    return PyByteArray_Resize(self->input, 0) ? NULL : PyFloat_FromDouble(data.length ? 0 : wait);
+}
+
 /* The result, another event, or the seconds to wait before the next step. */
 static PyObject *run_step(PyObject *object, PyObject *argument) {
     run_object *self = (run_object *)object;
@@ -218,7 +241,7 @@ static PyObject *run_step(PyObject *object, PyObject *argument) {
         release_sandbox(self);
         return result_wrap(event.result);
     }
-    return event_to_python(&event);
+    return event.kind == ORTET_EVENT_INPUT ? pass_input(self, event.wait) : event_to_python(&event);
 }
 
 /* Of the time since the last step, only `own` seconds count against the run's limits. */
@@ -315,6 +338,7 @@ static PyMethodDef run_methods[] = {
     {"answer", run_answer, METH_VARARGS, NULL},
     {"fail", run_fail, METH_VARARGS, NULL},
     {"decide", run_decide, METH_VARARGS, NULL},
+    {"converse", run_converse, METH_O, NULL},
     {"interrupt", run_interrupt, METH_NOARGS, NULL},
     {"__enter__", run_enter, METH_NOARGS, NULL},
     {"__exit__", run_exit, METH_VARARGS, NULL},

@@ -35,6 +35,7 @@ typedef struct job_spec {
     ortet_span input;
     bool streams_input, streams_output;
     bool streams_all;     /* output past the limit too; displays then have a limit of their own */
+    bool supervises;      /* see ORTET_SUPERVISOR */
     bool shows_overflow;  /* and in a repeat, only that */
     uint64_t fuel;        /* 0 if it is not counted */
     uint64_t seed_epoch;  /* a background process that has seen another takes new random state */

@@ -55,6 +55,8 @@ static bool is_addressed(const struct kernel *self, const runner *who, int32_t p
 /* Residents share one id and one group, but only those who come from a resident can signal it. */
 static bool may_reach(const struct kernel *self, const runner *who) {
     const runner *each = self->job.caller;
+    if (who == &self->job.root && self->job.spec.supervises)
+        return each == who;
     if (!is_resident(self, who) || !each->stay.is_background)
         return true;
     while (each && each != who)

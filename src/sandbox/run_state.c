@@ -9,7 +9,7 @@
 #include "sandbox/spec.h"
 #include "world/state.h"
 
-enum { RESEEDS = 1, STREAMS_INPUT = 2, STREAMS_ALL = 4 };
+enum { RESEEDS = 1, STREAMS_INPUT = 2, STREAMS_ALL = 4, SUPERVISES = 8 };
 
 /* ---- Specs. */
 
@@ -17,7 +17,8 @@ void ortet__spec_write(buffer *out, const run_spec *spec) {
     uint64_t numbers[] = {spec->seed_epoch, spec->env_epoch, spec->message_length,
                           spec->request.length};
     buffer_add_u8(out, (spec->reseeds ? RESEEDS : 0) | (spec->streams_input ? STREAMS_INPUT : 0) |
-                           (spec->streams_all ? STREAMS_ALL : 0));
+                           (spec->streams_all ? STREAMS_ALL : 0) |
+                           (spec->supervises ? SUPERVISES : 0));
     ortet__buffer_add(out, numbers, sizeof numbers);
     ortet__buffer_add(out, spec->request.data, spec->request.length);
 }
@@ -28,6 +29,7 @@ run_spec *ortet__spec_read(unpacker *in, reader *from, guest *target) {
                       .reseeds = flags & RESEEDS,
                       .streams_input = flags & STREAMS_INPUT,
                       .streams_all = flags & STREAMS_ALL,
+                      .supervises = flags & SUPERVISES,
                       .ceiling = bounds_of(&in->most)};
     found.seed_epoch = reader_u64(from);
     found.env_epoch = reader_u64(from);

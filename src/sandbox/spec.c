@@ -69,7 +69,7 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
                                   const ortet_value *translated, ortet_error *err) {
     if (request->input.length && !request->input.data)
         return FAIL(err, ORTET_INVALID, "the input has a length but no data");
-    if (request->flags & ~(uint64_t)ORTET_STREAM_ALL)
+    if (request->flags & ~(uint64_t)(ORTET_STREAM_ALL | ORTET_SUPERVISOR))
         return FAIL(err, ORTET_INVALID, "the request has a flag that needs a newer Ortet");
     if (!holds_strings(request->inputs, ORTET_MAP, 2))
         return FAIL(err, ORTET_INVALID, "inputs must be a map whose keys are strings");
@@ -168,6 +168,7 @@ ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *ta
     self->reseeds = told.seed != box->settings.random.epoch;
     self->streams_input = request->stream_input;
     self->streams_all = request->stream_output && (request->flags & ORTET_STREAM_ALL);
+    self->supervises = request->flags & ORTET_SUPERVISOR;
     spec_begin_under(self, &box->settings.limits);
     self->ceiling = self->limits;
     self->seed_epoch = box->settings.random.epoch;
@@ -217,6 +218,7 @@ ortet_status ortet__spec_begin(ortet_sandbox *box, const run_spec *spec, bool st
     job.streams_input = spec->streams_input;
     job.streams_output = streams_output;
     job.streams_all = spec->streams_all;
+    job.supervises = spec->supervises;
     /* A new executor spends a little fuel that a used one does not, so a repeat gets no bound. */
     job.fuel = spec->fuel && log_only_plays(ortet__gate_log(box->gate)) ? UINT64_MAX : spec->fuel;
     ortet__watch_begin(&box->watch, &ortet__kernel_world(kernel)->files);

@@ -10,7 +10,7 @@ typedef struct run_spec {
     guest *target;
     buffer request; /* the message, and then standard input */
     size_t message_length;
-    bool reseeds, streams_input, streams_all;
+    bool reseeds, streams_input, streams_all, supervises;
     uint64_t seed_epoch, env_epoch; /* that the request brings its process up to */
     /* The limits that it began under, whatever those of a fork that repeats it. The host has
      * allowed no more than `ceiling`, which is lower only for a run from a file. */
