@@ -89,6 +89,10 @@ function showAs(type, names) {
 /** What to do before a run, to undo what the one before it left. */
 const resets = [];
 
+/** A script that awaits gives its last value under this key: see patches.py. */
+const WRAPPED = '<ret>';
+const lastValue = (last) => (isObject(last) && Object.hasOwn(last, WRAPPED) ? last[WRAPPED] : last);
+
 return {
   INSPECT,
   bytesOf,
@@ -97,6 +101,7 @@ return {
   hidden,
   isBuffer,
   isObject,
+  lastValue,
   joinBytes,
   lacking,
   lazily,

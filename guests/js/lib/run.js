@@ -1,13 +1,11 @@
 // Takes a run from the end of its script to its reply. src/guest.c calls the hooks.
 
-const { isObject, resets } = load('basics');
+const { isObject, lastValue, resets } = load('basics');
 const { inspect } = load('util');
 const { announceExit, process } = load('process');
 const loop = load('loop');
 
 const [FULFILLED, REJECTED] = [1, 2];
-/** The key under which a script that awaits gives its last value: see patches.py. */
-const WRAPPED = '<ret>';
 const UNSETTLED_STATUS = 13;
 const LIMIT_CODES = ['ENOSPC', 'EFBIG', 'EMFILE', 'EAGAIN'];
 const LOCATION = /^ {4}at (?:.*? \()?(.*):(\d+):(\d+)\)?$/gm;
@@ -121,8 +119,7 @@ function complete(start, result, awaits, frames) {
     if (prints) load('console').console.log(last);
     [value, isWaiting] = [prints === undefined ? last : undefined, false];
   };
-  const unwrap = (last) =>
-    keep(isObject(last) && Object.hasOwn(last, WRAPPED) ? last[WRAPPED] : last);
+  const unwrap = (last) => keep(lastValue(last));
   const accept = (last) => (awaits ? follow(last, frames, unwrap) : keep(last));
 
   if (start === 'threw') uncaught(result, frames);
