@@ -254,6 +254,9 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
         box->settings.owner->left_slots = true;
     uint64_t used = time_until(ortet__cpu_timer_read(cpu, *now), loading);
     run->left.cpu_used = time_add(run->left.cpu_used, used);
+    /* Equal limits are one, on CPU time and sleep together, so waiting for a CPU is left out. */
+    if (run->left.timeout == box->settings.limits.cpu)
+        run->deadline = time_add(run->deadline, time_until(*now - before - loading, used));
     run->grace_left = time_until(run->grace_left, used);
     return ORTET_OK;
 }

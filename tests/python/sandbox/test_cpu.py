@@ -54,6 +54,20 @@ def test_waiting_for_a_processor_does_not_count():
     assert used / 4 < sum(result.stats.cpu for result in results) < used * 1.2
 
 
+def test_a_timeout_that_equals_the_limit_counts_sleep_but_no_wait_for_a_processor():
+    cores, work = os.sched_getaffinity(0), "import time\nwhile time.process_time() < 0.05: pass"
+    with ortet.Sandbox(limits=ortet.Limits(cpu=0.5, timeout=0.5)) as box:
+        base = box.snapshot()
+    assert base.fork().python("import time; time.sleep(2)").error.kind == "timeout"
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        results = base.map([work] * 24, threads=24)
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert all(result.ok for result in results)
+    assert max(result.stats.duration for result in results) > 0.5
+
+
 def test_a_long_limit_is_not_cut_short_by_the_default_timeout():
     with ortet.Sandbox(limits=ortet.Limits(cpu=60)) as box:
         assert (box.limits.cpu, box.limits.timeout) == (60, 600)
