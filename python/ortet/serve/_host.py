@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .. import Store
+from .. import Limits, Store
 from ..mcp import _host
 from ._link import Link
 
@@ -23,6 +23,7 @@ class Host(_host.Host):
     ) -> None:
         super().__init__(options, lambda *call: link.call(_call_tool, *call), spent)
         self.store = store
+        self.given_limits: Limits = options["limits"]  # None where no option has set one
 
 
 async def begin(link: Link, *args: Any) -> None:

@@ -1,5 +1,6 @@
 """Puts the server together, and runs it until it has drained."""
 
+import gc
 import sys
 
 import uvloop
@@ -11,6 +12,7 @@ from starlette.routing import Route
 from .. import Error, __version__
 from . import _mcp
 from ._app import App
+from ._fusion import routes as fusion
 from ._http import Http, listen, url_of
 from ._log import log, logging_without
 from ._options import Options, read_options
@@ -30,7 +32,7 @@ def _install_status(server: Server) -> None:
 
 
 # Routes are tried in this order.
-_APIS = [_install_status, _mcp.install]
+_APIS = [fusion.install, _install_status, _mcp.install]
 
 
 async def _serve(options: Options) -> None:
@@ -40,6 +42,7 @@ async def _serve(options: Options) -> None:
             install(server)
         try:
             await server.start()
+            gc.freeze()  # What the imports have made is most of the heap, and stays.
             http = Http(App(server), server.draining, options.drain)
             # Standard output is for whoever started us, and is no part of the log.
             if options.is_key_made:

@@ -5,6 +5,8 @@ import contextlib
 import functools
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from starlette.datastructures import Headers
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
@@ -17,7 +19,11 @@ from ._tenants import Tenant
 
 def _is_endless(scope: Scope) -> bool:
     """A stream of notifications, in either era of the protocol."""
-    return scope["method"] == "GET" or (b"mcp-method", b"subscriptions/listen") in scope["headers"]
+    headers = Headers(scope=scope)
+    # In the modern one, the SDK checks that the header is true to the body.
+    is_modern = headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
+    is_listening = is_modern and headers.get("mcp-method") == "subscriptions/listen"
+    return is_listening or scope["method"] == "GET"
 
 
 class _Endpoint:

@@ -10,6 +10,7 @@ from .. import DirStore, InvalidError, S3Store, Store
 from ..mcp import _options as shared
 
 _KEY_VARIABLE = "ORTET_API_KEY"
+_MOST_WORKERS = 16  # by default; each runs sandboxes on many threads
 
 EXAMPLES = """\
 examples:
@@ -47,7 +48,7 @@ def _origin(text: str) -> str:
 
 
 def parser() -> argparse.ArgumentParser:
-    cores = len(os.sched_getaffinity(0))
+    workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
     return shared.parser(
         "ortet-serve",
         "Serves sandboxes over HTTP: E2B's API, SandboxFusion's /run_code, and MCP at /mcp.",
@@ -63,7 +64,13 @@ def parser() -> argparse.ArgumentParser:
                 f"one for each tenant; else ${_KEY_VARIABLE}",
             ),
             ("--allow-origin", _origin, "URL", [], "a site whose pages may send requests"),
-            ("--workers", shared.count, "N", cores, "processes for sandboxes (one for each core)"),
+            (
+                "--workers",
+                shared.count,
+                "N",
+                workers,
+                "processes for sandboxes (one for each core)",
+            ),
             ("--store", str, "URL", None, "a folder or an S3 bucket, which replicas may share"),
             ("--max-body", shared.size, "SIZE", 64 << 20, "the largest request (default 64M)"),
             ("--max-queue", shared.count, "N", 1024, "a key's requests at once (default 1024)"),
@@ -84,7 +91,9 @@ def _keys(given: list[str]) -> list[str]:
 
 def _open_store(place: str) -> Store:
     if "://" in place and not place.startswith("file://"):
-        return S3Store(place)
+        bucket = S3Store(place)
+        bucket.get("ortet-serve")  # A wrong bucket or credential ends the command at once.
+        return bucket
     return DirStore(os.path.expanduser(place.removeprefix("file://")))
 
 

@@ -100,7 +100,10 @@ class Pool:
     async def call_tool(self, tenant: str, name: str, arguments: dict[str, Any]) -> Any:
         """Counted here, so that a worker's replacement begins with the budgets that were left."""
         self.tool_calls.setdefault(tenant, collections.Counter())[name] += 1
-        return await self._toolbox.call(name, arguments)
+        try:
+            return await self._toolbox.call(name, arguments)
+        except (TypeError, ValueError) as error:  # Arguments that JSON cannot hold are no fault.
+            raise shared.ToolError(str(error)) from None
 
     async def _regrant(self) -> None:
         for worker in self.live:

@@ -1,0 +1,1 @@
+"""SandboxFusion's API: each request runs one program in a new sandbox."""
