@@ -1,9 +1,15 @@
+file(GLOB libedit_sources ${ORTET_HOST_DIR}/src/libedit/*.c)
+add_library(ortet_libedit STATIC ${libedit_sources})
+target_include_directories(ortet_libedit PRIVATE terminal ${ORTET_HOST_DIR}/src/libedit)
+target_compile_definitions(ortet_libedit PRIVATE _GNU_SOURCE)
+target_compile_options(ortet_libedit PRIVATE -Og -g0 -w)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c report/*.c setup/*.c terminal/*.c)
 add_executable(ortet_cli ${sources})
 target_include_directories(ortet_cli PRIVATE .)
 target_include_directories(ortet_cli SYSTEM PRIVATE ${ORTET_HOST_DIR}/include)
 target_compile_definitions(ortet_cli PRIVATE _GNU_SOURCE)
-target_link_libraries(ortet_cli PRIVATE ortet ortet_warnings ${CMAKE_DL_LIBS})
+target_link_libraries(ortet_cli PRIVATE ortet ortet_libedit ortet_warnings)
 set_target_properties(ortet_cli PROPERTIES
   OUTPUT_NAME ortet
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -40,6 +41,41 @@ def _default_registries(pip: Path, npm: Path) -> str:
     (registry,) = re.findall(r"new Definition\('registry', {\s+default: '([^']+)'", text)
     defaults = {"PYPI": urljoin(site, "simple"), "NPM": registry}
     return "".join(f'#define DEFAULT_{kind}_REGISTRY "{url}"\n' for kind, url in defaults.items())
+
+
+# All that libedit would take from its configure script. cli/terminal/termcap.c has the functions.
+LIBEDIT_CONFIG = """\
+#define HAVE_GETLINE 1
+#define HAVE_SIZE_MAX 1
+#define HAVE_STDINT_H 1
+#define HAVE_TERMCAP_H 1
+#define HAVE_WCSDUP 1
+#ifdef __APPLE__
+#define HAVE_ISSETUGID 1
+#define HAVE_STRLCAT 1
+#define HAVE_STRLCPY 1
+#else
+#define HAVE_SECURE_GETENV 1
+#endif
+#include <stdint.h>
+#include "sys.h"
+#define lint
+"""
+
+
+def _lay_out_libedit(out: Path, source: Path) -> None:
+    """Its sources, and the headers that its own script makes from them."""
+    left_out = shutil.ignore_patterns("readline.[ch]", "filecomplete.c", "getline.c", "wcsdup.c")
+    shutil.copytree(source, out, ignore=left_out, copy_function=shutil.copyfile)
+    (out / "config.h").write_text(LIBEDIT_CONFIG)
+    for header, arguments in {
+        **{f"{name}.h": f"-h ./{name}.c" for name in ("vi", "emacs", "common")},
+        "fcns.h": "-fh vi.h emacs.h common.h",
+        "func.h": "-fc vi.h emacs.h common.h",
+        "help.h": "-bh ./vi.c ./emacs.c ./common.c",
+    }.items():
+        command = ["env", "AWK=awk", "LC_ALL=C", "sh", "makelist", *arguments.split()]
+        (out / header).write_bytes(subprocess.check_output(command, cwd=out))
 
 
 @step
@@ -90,6 +126,8 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, out / name)
     (out / f"lib/libwasmtime{library.suffix}").chmod(0o755)
+
+    _lay_out_libedit(out / "src/libedit", trees["libedit"] / "src")
 
     # The sdist's LICENSE is that of the Python binding. yyjson's own heads its header.
     notice = (yyjson / "yyjson.h").read_bytes().partition(b"*/")[0]

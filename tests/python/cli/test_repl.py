@@ -53,7 +53,6 @@ def terminal():
     assert opened.close() == 0
 
 
-@pytest.mark.full  # needs libedit
 def test_values_output_errors_and_input(terminal):
     assert terminal.prompt == "python> "
     assert terminal.enter("x = 'né'") == ""
@@ -66,7 +65,6 @@ def test_values_output_errors_and_input(terminal):
     assert "exit status 3" in terminal.enter("import sys; sys.exit(3)")
 
 
-@pytest.mark.full  # needs libedit
 def test_editing_and_history():
     first = Terminal()
     assert first.enter(f"2 + 3{LEFT}4{HOME}1") == "55"
@@ -77,7 +75,6 @@ def test_editing_and_history():
     assert second.close(":quit\r") == 0
 
 
-@pytest.mark.full  # needs libedit
 @pytest.mark.parametrize(
     ("language", "lines", "shown"),
     [
@@ -97,7 +94,6 @@ def test_code_of_several_lines(terminal, language, lines, shown):
     assert terminal.enter(lines[-1]) == shown and terminal.prompt == f"{language}> "
 
 
-@pytest.mark.full  # needs libedit
 def test_languages_keep_their_state_and_share_files(terminal):
     terminal.enter("x = open('note', 'w').write('hi')")
     terminal.enter(":lang JavaScript")
@@ -107,7 +103,6 @@ def test_languages_keep_their_state_and_share_files(terminal):
     assert terminal.enter("x") == "2"
 
 
-@pytest.mark.full  # needs libedit
 def test_fork_back_save_and_load(terminal):
     terminal.enter("x = 1")
     assert "nothing to go back to" in terminal.enter(":back")
@@ -123,7 +118,6 @@ def test_fork_back_save_and_load(terminal):
     assert cli("run", "--session", "my state", "-pc", "x")[1] == "2\n"
 
 
-@pytest.mark.full  # needs libedit
 def test_ctrl_c_stops_the_run_or_drops_the_line_and_not_the_program(terminal):
     for count in "1", "2":
         terminal.press(f"x = {count}; print('g' + 'o'); any(False for _ in iter(int, 1))\r")
@@ -146,6 +140,30 @@ def test_open_brackets_comments_and_templates_go_on(language):
     typed = "const a = [1,\n2]; /* x\n*/ const t = `a\nb`; function f() {\nreturn a.length }\n"
     _, out, err = cli("repl", "--lang", language, input=typed + "f(1 2, {\nf() + t.length\n")
     assert out == "5\n" and err.count("SyntaxError") == 1
+
+
+@pytest.mark.parametrize("language", ["js", pytest.param("ts", marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "wrong", ["'open", "import { absent } from 'fs'", "f(1 2, { // end of input", "break out"]
+)
+def test_wrong_javascript_is_not_taken_for_unfinished(language, wrong):
+    assert cli("repl", "--lang", language, input=f"{wrong}\n6 * 7\n")[1] == "42\n"
+
+
+@pytest.mark.full
+def test_open_constructs_of_the_shell_go_on():
+    pieces = {
+        "if true; then\necho a\nfi": "a",
+        "echo 'b\nc'": "b\nc",
+        'echo "d\ne"': "d\ne",
+        "a=(f\ng); echo ${a[1]}": "g",
+        "cat <<END\nh\nEND": "h",
+        "echo $(echo i\n) `echo j\n` $((1 +\n2))": "i j 3",
+        "echo k |\ncat": "k",
+        "fi 'end of file'\necho l": "l",
+    }
+    _, out, err = cli("repl", "--lang", "shell", input="\n".join(pieces) + "\n")
+    assert out == "\n".join(pieces.values()) + "\n" and err.count("syntax error") == 1
 
 
 def test_wrong_code_that_quotes_a_parser_is_not_taken_for_unfinished():
