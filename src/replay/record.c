@@ -516,7 +516,7 @@ static void add_state_hash(trace *self, ortet_sandbox *box) {
         max_u64(shared->hashing_paid_until, began) + (clock_now() - began) * HASH_SHARE;
 }
 
-static ortet_status end(ortet_sandbox *box, ortet_error *err) {
+static ortet_status record_end(ortet_sandbox *box, ortet_error *err) {
     trace *self = *ortet__trace_of(box);
     if (!self)
         return ORTET_OK;
@@ -529,19 +529,6 @@ static ortet_status end(ortet_sandbox *box, ortet_error *err) {
         unlock(self->journal);
     ortet_status status = report(self->journal, err);
     free_trace(ortet__trace_of(box));
-    return status;
-}
-
-static void record_end(ortet_sandbox *box) {
-    (void)end(box, NULL);
-}
-
-ortet_status ortet_record_finish(ortet_sandbox *box, ortet_error *err) {
-    ortet_status status = ortet__enter(box, err);
-    if (status)
-        return status;
-    status = end(box, err);
-    ortet__leave(box);
     return status;
 }
 

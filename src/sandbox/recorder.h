@@ -44,7 +44,7 @@ typedef struct recorder_methods {
 
     ortet_status (*snapshot)(ortet_snapshot *snapshot, ortet_sandbox *box, ortet_error *err);
     void (*snapshot_end)(ortet_snapshot *snapshot);
-    void (*end)(ortet_sandbox *box);
+    ortet_status (*end)(ortet_sandbox *box, ortet_error *err);
 } recorder_methods;
 
 #endif

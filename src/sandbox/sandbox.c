@@ -14,7 +14,7 @@
 enum { IN_USE = 1, DOOMED = 2 };
 
 static void destroy(ortet_sandbox *box) {
-    recorder_of(box)->end(box);
+    (void)recorder_of(box)->end(box, NULL);
     tenant *owner = box->settings.owner;
     bool tenant_goes_on = !ref_is_sole(&owner->refs);
     if (tenant_goes_on && !owner->left_slots)
@@ -53,6 +53,15 @@ bool ortet__is_doomed(const ortet_sandbox *box) {
 void ortet_sandbox_free(ortet_sandbox *box) {
     if (box && !(atomic_fetch_or(&box->use, DOOMED) & IN_USE))
         destroy(box);
+}
+
+ortet_status ortet_record_finish(ortet_sandbox *box, ortet_error *err) {
+    ortet_status status = ortet__enter(box, err);
+    if (status)
+        return status;
+    status = recorder_of(box)->end(box, err);
+    ortet__leave(box);
+    return status;
 }
 
 static ortet_sandbox *allocate(void) {
