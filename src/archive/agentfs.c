@@ -5,6 +5,9 @@
 #include "archive/database.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
+#include "vfs/tar.h"
 
 enum { TYPE_BITS = 0170000, CHUNK = 4096 };
 static const int64_t type_bits[] = {

@@ -2,6 +2,9 @@
 #include <stdio.h>
 
 #include "archive/transfer.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
+#include "vfs/versions.h"
 #include "vfs/walk.h"
 
 enum { SET_IDS = 06000 };

@@ -3,6 +3,9 @@
 #include <stdio.h>
 
 #include "archive/transfer.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
+#include "vfs/tar.h"
 
 int ortet__transfer_refuse(transfer *self, ortet_status status, const char *format, ...) {
     char cause[sizeof self->err->message];

@@ -9,6 +9,7 @@
 #include "archive/transfer.h"
 #include "base/clock.h"
 #include "base/hostfile.h"
+#include "vfs/tar.h"
 
 enum { PIECE = 1 << 16, GZIP_WINDOW = MAX_WBITS + 16, MOST_HEADER_BYTES = 1 << 20 };
 

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 
+#include "vfs/tar.h"
 #include "vfs/vfs.h"
 
 typedef struct transfer {

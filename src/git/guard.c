@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/status.h"
+#include "vfs/resolve.h"
 
 enum { MOST_CONFIG_BYTES = 16 << 20 };
 

@@ -7,6 +7,7 @@
 #include "base/hostfile.h"
 #include "git/ignore.h"
 #include "git/index.h"
+#include "vfs/resolve.h"
 
 #define MOST_RULE_BYTES ((uint64_t)16 << 20)
 #define MOST_INDEX_BYTES ((uint64_t)1 << 30)

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "hostfs/apply_steps.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 
 /* ---- One step. */
 

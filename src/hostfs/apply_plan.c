@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "hostfs/apply_steps.h"
+#include "vfs/resolve.h"
 
 static step *find_step(const map_node *map, uint64_t key) {
     const map_leaf *leaf = ortet__map_find(map, NUMBER_KEY(key));

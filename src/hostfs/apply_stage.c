@@ -9,6 +9,8 @@
 #include "base/hostfile.h"
 #include "hostfs/apply_steps.h"
 #include "hostfs/closing.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 
 /* A draft stays nameless while it is open, but descriptors are the embedder's too. */
 enum { MOST_OPEN_DRAFTS = 64, PERMISSIONS = 0777, PIECE = 1 << 16 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/value.h"
 #include "kernel/processes.h"
+#include "vfs/mirror.h"
 
 const import *ortet__wasi_import(const char *module, const char *name) {
     for (const import *const *list = ortet__imports; *list && !strcmp(module, WASI); list++)

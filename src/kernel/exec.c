@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "kernel/background/background.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 
 enum { MOST_LINE_BYTES = 256, MOST_INTERPRETERS = 4, MOST_ARGUMENT_BYTES = 2 << 20 };
 

@@ -11,6 +11,7 @@
 #include "kernel/linking/calls.h"
 #include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
+#include "vfs/mirror.h"
 
 /* An idle executor pins a stack, and making one anew costs only microseconds. So with this many
  * about, a process gives its executor up after each job: sooner if it has run only once. */

@@ -2,6 +2,9 @@
 #include <stdlib.h>
 
 #include "kernel/processes.h"
+#include "vfs/mounts.h"
+#include "vfs/resolve.h"
+#include "vfs/versions.h"
 #include "world/locks.h"
 
 /* Only a host's folder gives versions, so none of these calls leads to the embedder's callbacks. */

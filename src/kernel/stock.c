@@ -1,5 +1,7 @@
 #include "kernel/stock.h"
 
+#include "vfs/resolve.h"
+
 /* ---- Rights. */
 
 enum {

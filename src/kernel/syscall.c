@@ -5,6 +5,9 @@
 
 #include "abi.h"
 #include "base/clock.h"
+#include "vfs/contents.h"
+#include "vfs/mirror.h"
+#include "vfs/resolve.h"
 
 int64_t ortet__wasi_result(struct kernel *self, int failure) {
     static const struct {

@@ -6,6 +6,7 @@
 
 #include "engine/memory.h"
 #include "kernel/private.h"
+#include "vfs/resolve.h"
 
 #define WASI "wasi_snapshot_preview1"
 

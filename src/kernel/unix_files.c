@@ -2,6 +2,9 @@
 #include "kernel/machine/machine.h"
 #include "kernel/processes.h"
 #include "kernel/stock.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
+#include "vfs/versions.h"
 
 enum { ACCESS_READ, ACCESS_WRITE, ACCESS_BOTH };
 

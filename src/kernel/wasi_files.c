@@ -3,6 +3,9 @@
 #include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
 #include "kernel/stock.h"
+#include "vfs/contents.h"
+#include "vfs/mirror.h"
+#include "vfs/resolve.h"
 
 enum { MOST_VECTORS = 1024, DIRENT_SIZE = 24, WASI_ENOSPC = 51 };
 

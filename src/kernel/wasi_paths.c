@@ -1,6 +1,8 @@
 /* WASI: calls on paths. */
 #include "kernel/processes.h"
 #include "kernel/stock.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 
 enum { LOOKUP_FOLLOW = 1 };
 enum { OPEN_CREATE = 1, OPEN_FOLDER = 2, OPEN_EXCLUSIVE = 4, OPEN_TRUNCATE = 8 };

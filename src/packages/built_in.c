@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/value.h"
+#include "vfs/resolve.h"
 
 #define METADATA ".dist-info"
 

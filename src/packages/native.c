@@ -8,6 +8,7 @@
 #include "engine/scan.h"
 #include "engine/side/module.h"
 #include "runtime/load.h"
+#include "vfs/resolve.h"
 
 enum { MOST_NAMED = 3, MOST_SHOWN_BYTES = 80 };
 

@@ -15,6 +15,10 @@
 #include "packages/requires.h"
 #include "packages/stamp.h"
 #include "runtime/catalogue.h"
+#include "vfs/contents.h"
+#include "vfs/mounts.h"
+#include "vfs/resolve.h"
+#include "vfs/tar.h"
 #include "vfs/walk.h"
 
 enum { MOST_PACKAGE_BYTES = 512 << 20 };

@@ -11,6 +11,7 @@
 #include "base/hostfile.h"
 #include "engine/side/link.h"
 #include "engine/side/module.h"
+#include "vfs/resolve.h"
 #include "vfs/walk.h"
 
 /* Libraries stay for the runtime's life, so files may add only so many. */

@@ -18,6 +18,7 @@
 #include "runtime/libraries.h"
 #include "runtime/pins.h"
 #include "runtime/programs.h"
+#include "vfs/resolve.h"
 
 /* Raise this when a golden image's file, or what a guest sees while it starts, changes. */
 #define GOLDEN_VERSION "golden-1"

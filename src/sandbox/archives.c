@@ -14,6 +14,7 @@
 #include "base/hostfile.h"
 #include "hostfs/closing.h"
 #include "sandbox/files.h"
+#include "vfs/resolve.h"
 
 typedef struct archive_call {
     file_call call;

@@ -4,6 +4,7 @@
 
 #include "packages/packages.h"
 #include "sandbox/private.h"
+#include "vfs/mounts.h"
 
 ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *given,
                                   ortet_error *err) {

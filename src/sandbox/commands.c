@@ -16,6 +16,8 @@
 #include "runtime/programs.h"
 #include "sandbox/files.h"
 #include "sandbox/private.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 
 #define COMMANDS_FOLDER "/usr/local/bin"
 #define SYSTEM_GUEST "shell"

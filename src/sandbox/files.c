@@ -9,7 +9,10 @@
 #include "sandbox/files.h"
 #include "sandbox/history.h"
 #include "sandbox/private.h"
+#include "vfs/contents.h"
 #include "vfs/glob.h"
+#include "vfs/mirror.h"
+#include "vfs/resolve.h"
 #include "vfs/walk.h"
 
 ortet_files *ortet_sandbox_files(ortet_sandbox *box) {

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "packages/packages.h"
 #include "sandbox/private.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 #include "world/libraries.h"
 
 ortet_status ortet__offer_wheel(void *owner, const char *file_name, ortet_span wheel,

@@ -10,6 +10,7 @@
 #include "hostfs/apply.h"
 #include "sandbox/files.h"
 #include "vfs/changes.h"
+#include "vfs/changes_diff.h"
 
 /* Beside the public flags. */
 enum { HIDES_GIT = 1 << 8, LISTS_LEFT_OUT = 1 << 9 };

@@ -7,6 +7,7 @@
 #include "base/value.h"
 #include "kernel/drive.h"
 #include "sandbox/private.h"
+#include "vfs/mounts.h"
 
 enum { MOST_CODE_BYTES = 64 << 20, MOST_TEXT_BYTES = 8 << 20, LEAST_TEXT_BYTES = 16 << 10 };
 

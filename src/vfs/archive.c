@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/hostfile.h"
+#include "vfs/tar.h"
 
 /* Finds the folder that holds `path`, making those on the way, and the last name, which is empty
  * for the root. Links are not followed, and ".." is refused. */

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/crc32.h"
-#include "vfs/mirror.h"
+#include "vfs/private.h"
 
 enum { BASELINE_COST = 96, MOST_KEY_BYTES = MAX_MOUNT_PATH + MAX_PATH };
 

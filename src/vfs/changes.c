@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "vfs/baselines.h"
-#include "vfs/mirror.h"
+#include "vfs/contents.h"
+#include "vfs/private.h"
 #include "vfs/walk.h"
 
 enum { PERMISSIONS = 0777, PATH_COST = 64 };

@@ -3,6 +3,7 @@
 #ifndef ORTET_VFS_CHANGES_H
 #define ORTET_VFS_CHANGES_H
 
+#include "vfs/resolve.h"
 #include "vfs/vfs.h"
 
 /* A path that the sandbox has taken over, or a folder on the way to one. */
@@ -71,9 +72,5 @@ int ortet__changes_forget(change_list *self, vfs *files);
  * held to the disk limit. */
 #define MOST_DIFF_REPEATS ((uint64_t)16 << 20)
 #define MOST_DIFF_REPLACED ((uint64_t)1 << 30)
-
-/* Adds a diff in git's format, in which `prefix` stands before each path. EMLINK past the first of
- * those bounds, EFBIG past the second, and ESTALE for a conflict. */
-int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *prefix);
 
 #endif

@@ -1,9 +1,12 @@
-/* An overlay's changes as a diff. */
+#include "vfs/changes_diff.h"
+
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/diff.h"
 #include "vfs/changes.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 
 static unsigned git_mode(unsigned type, unsigned mode) {
     if (type != INODE_FILE)

@@ -1,9 +1,11 @@
-/* The contents and attributes of files, wherever they are kept. */
+#include "vfs/contents.h"
+
 #include <errno.h>
 
 #include "base/clock.h"
 #include "vfs/baselines.h"
-#include "vfs/mirror.h"
+#include "vfs/private.h"
+#include "vfs/versions.h"
 
 static int read_mirror(vfs *self, vnode node, uint64_t offset, char *to, size_t *length) {
     size_t wanted = *length;

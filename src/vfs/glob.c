@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/hostfile.h"
+#include "vfs/resolve.h"
 #include "vfs/walk.h"
 
 /* A guest can make links that multiply the paths at each level, or that take long to follow. So all

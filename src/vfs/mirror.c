@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "vfs/baselines.h"
+#include "vfs/private.h"
 #include "vfs/watch.h"
 
 /* How many mirrors and listed names a mount gathers before a run sweeps it. */

@@ -18,7 +18,8 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "vfs/mirror.h"
+#include "vfs/contents.h"
+#include "vfs/private.h"
 #include "vfs/tree_state.h"
 
 #define MOST_NUMBER (UINT64_C(1) << 52)

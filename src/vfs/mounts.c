@@ -1,19 +1,12 @@
-/* The mount table. */
+#include "vfs/mounts.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "vfs/baselines.h"
-#include "vfs/mirror.h"
-
-vfs ortet__vfs_share(const vfs *self) {
-    if (self->mounts)
-        ref_take(&self->mounts->refs);
-    (void)map_share(self->baselines.entries);
-    return (vfs){
-        .own = tree_share(&self->own), .baselines = self->baselines, .mounts = self->mounts};
-}
+#include "vfs/private.h"
 
 static void release_mount(mount *self) {
     tree_release(&self->view);
@@ -22,19 +15,12 @@ static void release_mount(mount *self) {
     ortet__map_release(self->listings);
 }
 
-static void release_table(mount_table *table) {
+void ortet__mount_table_release(mount_table *table) {
     if (!table || !ref_drop(&table->refs))
         return;
     for (uint32_t i = 0; i < table->count; i++)
         release_mount(&table->entries[i]);
     free(table);
-}
-
-void ortet__vfs_release(vfs *self) {
-    tree_release(&self->own);
-    ortet__baselines_clear(&self->baselines);
-    release_table(self->mounts);
-    self->mounts = NULL;
 }
 
 /* Gives the vfs a table of its own with `count` entries, of which any new ones are zero. */
@@ -55,7 +41,7 @@ static bool own_table(vfs *self, uint32_t count) {
         (void)map_share(each->claims);
         (void)map_share(each->listings);
     }
-    release_table(self->mounts);
+    ortet__mount_table_release(self->mounts);
     self->mounts = table;
     return true;
 }

@@ -5,7 +5,10 @@
 
 #include "base/clock.h"
 #include "vfs/baselines.h"
+#include "vfs/contents.h"
 #include "vfs/mirror.h"
+#include "vfs/private.h"
+#include "vfs/versions.h"
 #include "vfs/walk.h"
 #include "vfs/watch.h"
 

@@ -1,7 +1,10 @@
-/* From a path to a file, across links and mounts. */
+#include "vfs/resolve.h"
+
 #include <errno.h>
 
+#include "vfs/contents.h"
 #include "vfs/mirror.h"
+#include "vfs/private.h"
 
 enum { MAX_LINK_HOPS = 40, HOP_COST = 32 };
 

@@ -1,11 +1,11 @@
-/* The tar format. Reads ustar with the extensions of pax and of GNU tar, and writes pax. */
+#include "vfs/tar.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "vfs/archive.h"
 
 enum { BLOCK = 512 };
 

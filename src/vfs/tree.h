@@ -31,7 +31,7 @@ typedef enum device {
 typedef struct inode {
     uint8_t type, device;
     bool fixed;   /* part of the system: guests cannot change, move or remove it */
-    bool mirrors; /* stands for a file of the host; see mirror.h */
+    bool mirrors; /* stands for a file of the host; see private.h */
     uint16_t mode;
     uint32_t links, opens; /* it lives while either is above 0 */
     uint64_t size;

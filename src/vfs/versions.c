@@ -1,8 +1,11 @@
 /* Open files of the host. A mirror that is open has a version, and stands for that file whatever
- * becomes of its path; see mirror.h. */
+ * becomes of its path; see private.h. */
+#include "vfs/versions.h"
+
 #include <errno.h>
 
 #include "vfs/mirror.h"
+#include "vfs/private.h"
 
 static int ask_version(uint64_t *out, vfs *self, vnode node, unsigned mode) {
     ortet_span answer;

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#include "vfs/mirror.h"
+#include "vfs/baselines.h"
+#include "vfs/private.h"
 
 /* 2026-01-01, the date of the system's own folders. */
 #define FIRST_TIME UINT64_C(1767225600000000000)
@@ -45,6 +46,21 @@ int ortet__vfs_init(vfs *self) {
                            0755) ||
         ortet__tree_create(&made, &self->own, folder, ortet_text("tmp"), INODE_FOLDER, 01777);
     return failed ? ENOMEM : 0;
+}
+
+vfs ortet__vfs_share(const vfs *self) {
+    if (self->mounts)
+        ref_take(&self->mounts->refs);
+    (void)map_share(self->baselines.entries);
+    return (vfs){
+        .own = tree_share(&self->own), .baselines = self->baselines, .mounts = self->mounts};
+}
+
+void ortet__vfs_release(vfs *self) {
+    tree_release(&self->own);
+    ortet__baselines_clear(&self->baselines);
+    ortet__mount_table_release(self->mounts);
+    self->mounts = NULL;
 }
 
 int ortet__vfs_check_writable(const vfs *self, vnode node) {

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "vfs/resolve.h"
+
 /* A folder on the way down, and where its entries' names start in the path. */
 typedef struct level {
     vnode folder;

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "vfs/mirror.h"
+#include "vfs/private.h"
 
 enum { FATE_COST = 64 };
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "vfs/resolve.h"
+#include "vfs/versions.h"
 
 _Static_assert((int)ORTET_LOCK_READ == HOST_LOCK_READ && (int)ORTET_LOCK_WRITE == HOST_LOCK_WRITE &&
                    (int)ORTET_LOCK_NONE == HOST_LOCK_NONE,

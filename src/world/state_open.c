@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "vfs/resolve.h"
+#include "vfs/versions.h"
 #include "world/locks.h"
 #include "world/parked.h"
 #include "world/private.h"

@@ -9,6 +9,7 @@
 #include "image/weight.h"
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
+#include "vfs/resolve.h"
 #include "vfs/tree_state.h"
 #include "world/libraries.h"
 #include "world/parked.h"

@@ -2,6 +2,7 @@
  * A world that has none of these has no such section. See docs/formats.md. */
 #include <stdlib.h>
 
+#include "vfs/resolve.h"
 #include "world/private.h"
 
 enum {

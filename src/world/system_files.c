@@ -2,6 +2,8 @@
 #include <errno.h>
 
 #include "base/value.h"
+#include "vfs/mounts.h"
+#include "vfs/resolve.h"
 #include "world/world.h"
 
 struct executable *ortet__mounted_executable(const vfs *files, uint32_t mount_number) {

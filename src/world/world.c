@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 #include "image/weight.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
+#include "vfs/versions.h"
 #include "world/locks.h"
 #include "world/parked.h"
 #include "world/sockets.h"

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "harness.h"
 #include "stored_support.h"
+#include "vfs/contents.h"
+#include "vfs/resolve.h"
 #include "vfs/walk.h"
 
 enum { TAR, GUEST_FILES, WHEEL, AGENTFS, FORMATS };

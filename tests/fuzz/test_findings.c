@@ -1,6 +1,7 @@
 /* What the fuzzers found, each with the value that is right. */
 #include "stored.h"
 #include "vfs/archive.h"
+#include "vfs/tar.h"
 
 /* A snapshot file with no section compressed, so that its bytes can be changed in place. */
 static buffer inflated(ortet_sandbox *box) {

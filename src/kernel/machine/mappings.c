@@ -1,6 +1,9 @@
 /* Keeping a guest's copy of a mapped file in step with the file. */
 #include "base/clock.h"
 #include "kernel/machine/machine.h"
+#include "vfs/contents.h"
+#include "vfs/mirror.h"
+#include "vfs/resolve.h"
 
 /* Only the bytes that the guest changed are laid over the file's, so processes that write to
  * different parts of one piece lose nothing. `twin` may be NULL. */

@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "kernel/machine/machine.h"
+#include "vfs/mounts.h"
+#include "vfs/resolve.h"
 
 enum {
     DEEPEST = 3,     /* folders below /proc */

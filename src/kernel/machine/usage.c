@@ -1,6 +1,7 @@
 /* Counting the CPU time and memory of each process. */
 #include "base/clock.h"
 #include "kernel/machine/machine.h"
+#include "vfs/mounts.h"
 
 static uint64_t memory_of(const runner *who) {
     return who->live->memory ? who->live->memory->size : who->owner->memory->size;

@@ -1,6 +1,7 @@
 /* Addresses as guests have them. Byte offsets follow Linux's structs. */
 #include "base/clock.h"
 #include "kernel/net/net.h"
+#include "vfs/resolve.h"
 
 enum { FAMILY_SIZE = 2, PORT_AT = 2, IPV4_AT = 4, IPV6_AT = 8 };
 enum { IPV4_SIZE = 16, LEAST_IPV6_SIZE = 24, IPV6_SIZE = 28 };

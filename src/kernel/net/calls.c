@@ -1,6 +1,7 @@
 /* The imports that make, name and connect sockets. */
 #include "base/clock.h"
 #include "kernel/net/net.h"
+#include "vfs/contents.h"
 
 enum { OPEN_FLAGS = ORTET_OPEN_NONBLOCK | ORTET_OPEN_CLOEXEC };
 

@@ -8,7 +8,11 @@
 #include "gate/mounts.h"
 #include "hostfs/apply.h"
 #include "mount_support.h"
+#include "vfs/contents.h"
+#include "vfs/mirror.h"
 #include "vfs/mount_state.h"
+#include "vfs/mounts.h"
+#include "vfs/resolve.h"
 #include "vfs/walk.h"
 
 #define START                                                                               \

@@ -161,12 +161,17 @@ def test_only_its_owner_uses_the_fields_of_a_struct_held_by_value(field_uses, st
     assert users and [path for path in users if path.parent.name not in owners] == []
 
 
-@pytest.mark.parametrize("layer", ["runtime", "sandbox", "format"])
+@pytest.mark.parametrize("layer", ["vfs", "runtime", "sandbox", "format"])
 def test_a_source_is_declared_in_the_header_of_its_own_name(calls, layer):
+    private = {
+        word
+        for path in (ROOT / "src" / layer).glob("private.h")
+        for word in re.findall(r"(\w+)\(", path.read_text())
+    }
     ours = {
         (ROOT / "src" / source.with_suffix(".h"), symbol)
         for _, symbol, source in calls
-        if source.parts[0] == layer and symbol.startswith("ortet__")
+        if source.parts[0] == layer and symbol.startswith("ortet__") and symbol not in private
     }
     declared = {pair for pair in ours if pair[0].is_file() and pair[1] in pair[0].read_text()}
     assert ours and ours - declared == set()

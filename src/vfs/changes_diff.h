@@ -1,0 +1,11 @@
+/* Changes as a unified diff. */
+#ifndef ORTET_VFS_CHANGES_DIFF_H
+#define ORTET_VFS_CHANGES_DIFF_H
+
+#include "vfs/changes.h"
+
+/* Adds a diff in git's format, in which `prefix` stands before each path. EMLINK past the first of
+ * those bounds, EFBIG past the second, and ESTALE for a conflict. */
+int ortet__changes_diff(buffer *out, change_list *self, vfs *files, const char *prefix);
+
+#endif
