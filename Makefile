@@ -98,7 +98,7 @@ test-packaging: wheel env-extras
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
 
 # The MCP server and the adapters, with the real packages. deepagents needs Python 3.11 or later.
-test-extras: test-build env-extras
+test-extras: test-build env-extras env-e2b
 	$(WITH_PACKAGE) $(OUT)/env/extras/bin/python -m pytest -n 2 --dist loadfile tests/extras $(PYTEST_FLAGS)
 
 test-browser: all

@@ -43,8 +43,7 @@ def mypy_checks(files: list[Path], build: Path) -> Iterator[Check]:
     groups: dict[Path, list[Path]] = {}
     for file in files:
         if file.parts[0] != "tests":
-            in_guest = file.parts[0] == "guests" and file.parts[2:3] == ("lib",)
-            group = Path(*file.parts[: 3 if in_guest else 1])
+            group = Path(*file.parts[: file.parts.index("lib") + 1 if "lib" in file.parts else 1])
             groups.setdefault(group, []).append(file)
     for group, members in groups.items():
         options = [f"--cache-dir={build / 'lint/mypy' / group}", "--explicit-package-bases"]

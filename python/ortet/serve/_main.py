@@ -12,6 +12,7 @@ from starlette.routing import Route
 from .. import Error, __version__
 from . import _mcp
 from ._app import App
+from ._e2b import routes as e2b
 from ._fusion import routes as fusion
 from ._http import Http, listen, url_of
 from ._log import log, logging_without
@@ -32,7 +33,7 @@ def _install_status(server: Server) -> None:
 
 
 # Routes are tried in this order.
-_APIS = [fusion.install, _install_status, _mcp.install]
+_APIS = [fusion.install, _install_status, _mcp.install, e2b.install]
 
 
 async def _serve(options: Options) -> None:
