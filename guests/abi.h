@@ -140,6 +140,9 @@ ORTET_IMPORT(display) void ortet_display(const void *message, uint32_t length);
 /* Starts a call to the host and returns its id, above 0, without waiting. The message is a map:
  *   {kind: "tool", name, args: map, positional: list}     `positional` is optional
  *   {kind: "tools"}    answers a list of {name, description, signature}; names are identifiers
+ *   {kind: "search", positional: [words, limit], notation}    answers the best of those, with each
+ *                      name in its signature, which is Python's unless `notation` is "typescript".
+ *                      A "tool" named "search" is the same call, unless the host has such a tool.
  *   {kind: "http", method, url, headers: [[name, value]], body: bytes, redirect: bool, content}
  *                      answers {status, reason, url, headers: [[name, value]], body: bytes}.
  *                      The host follows redirects unless `redirect` is false. `content` is for a

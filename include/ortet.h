@@ -439,7 +439,8 @@ ORTET_API void ortet_sandbox_free(ortet_sandbox *box);
 /* The limits in force, with defaults filled in. */
 ORTET_API const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box);
 
-/* A prompt for a model: languages, libraries, limits, and the tools that it may call. */
+/* A prompt for a model: languages, libraries, limits, and the tools that it may call. Of many tools
+ * it gives only names, and says how to search them. */
 ORTET_API ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box,
                                               ortet_error *err);
 
@@ -478,6 +479,14 @@ typedef enum ortet_stream { ORTET_STDOUT = 1, ORTET_STDERR = 2 } ortet_stream;
 /* A chunk may end inside a UTF-8 sequence. */
 typedef void ortet_output_fn(ortet_stream stream, ortet_span data, void *user);
 
+/* The host's own answer to a pending call, whose tool is then not run. */
+typedef struct ortet_pending_answer {
+    size_t size;
+    uint32_t id;
+    const ortet_value *value, *types;       /* as for ortet_answer_typed */
+    const char *error_type, *error_message; /* or else, as for ortet_answer_error */
+} ortet_pending_answer;
+
 typedef struct ortet_request {
     size_t size;
     const char *language;       /* default "python" */
@@ -503,6 +512,8 @@ typedef struct ortet_request {
      * for a malformed request "HTTPDenied" or "TypeError". In all else this is a run like any
      * other. */
     const ortet_value *http;
+    const ortet_pending_answer *const *answers; /* for ortet_resume */
+    size_t answer_count;
 } ortet_request;
 
 /* A flag of a request whose output is streamed: report all of it, though the result keeps no more
@@ -592,7 +603,7 @@ typedef struct ortet_decision {
 /* Goes on with a paused run; calls left undecided stay pending. Schema, policy and budgets are
  * checked again. Of all the forks of a paused sandbox, only the first to approve a call makes it.
  * A fork's own limits and random numbers count from here on; the run keeps its time and fuel.
- * Of `request`, which may be NULL, only the fields on output count. */
+ * Of `request`, which may be NULL, only `answers` and the fields on output count. */
 ORTET_API ortet_status ortet_resume(ortet_result **out, ortet_sandbox *box,
                                     const ortet_decision *decisions, size_t count,
                                     const ortet_request *request, ortet_error *err);

@@ -45,6 +45,7 @@ from ._sandbox import Sandbox, Snapshot, inspect
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._calls import WAIT, Deny
+    from ._calls.decisions import Answer
     from ._check import (
         Bundle,
         Diagnostic,
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
 __version__ = _core.version
 
 __all__ = [
+    "Answer",
     "BadGuestError",
     "Bundle",
     "BusyError",
@@ -147,6 +149,7 @@ __all__ = [
 _LAZY = {
     "Bundle": "_check",
     "CallbackStore": "_store",
+    "Answer": "_calls.decisions",
     "Deny": "_calls",
     "Diagnostic": "_check",
     "DirStore": "_store",

@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 
 from . import _core
-from ._errors import InvalidError, InvalidTypeError, from_status
+from ._errors import InvalidTypeError, from_status
 from ._files import Files
 from ._limits import SLICE, Limits, pack
 from ._result import Call, Result
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
+    from ._calls.decisions import Answer
     from ._calls.server import Server
     from ._crossing.response import Response
     from ._grants.grants import Grants, Step
@@ -60,16 +61,6 @@ def _refuse_coroutine(returned: object) -> None:
     if hasattr(returned, "cr_frame") and hasattr(returned, "close"):
         returned.close()
         raise InvalidTypeError("on_output is asynchronous, so it needs arun()")
-
-
-def _decision(call_id: object, approved: object) -> tuple[int, bool]:
-    if isinstance(call_id, str) and call_id.isdecimal():  # as the key of a JSON object
-        call_id = int(call_id)
-    if isinstance(call_id, bool) or not isinstance(call_id, int) or not 0 < call_id < 1 << 32:
-        raise InvalidError(f"no pending call has the id {call_id!r}")
-    if not isinstance(approved, bool):
-        raise InvalidTypeError(f"a decision must be True or False, not {approved!r}")
-    return call_id, approved
 
 
 def access_of(inherited: Grants | None, options: dict[str, Any]) -> Access:
@@ -359,23 +350,25 @@ class Sandbox:
         return [Call(*fields) for fields in self._box.pending()]
 
     def _resumption(
-        self, decisions: Mapping[int, bool], on_output: OnOutput | None
+        self, decisions: Mapping[int, bool | Answer], on_output: OnOutput | None
     ) -> tuple[_core.Run, Output | None]:
-        if not hasattr(decisions, "items"):
-            raise InvalidTypeError(f"decisions must be as {{call.id: True}}, not {decisions!r}")
-        pairs = tuple(_decision(*pair) for pair in decisions.items())
-        output = None if on_output is None else _output_of(on_output)
-        return self._box.resumption(pairs, output is not None), output
+        from ._calls.decisions import split_decisions
 
-    def resume(self, decisions: Mapping[int, bool], *, on_output: OnOutput | None = None) -> Result:
-        """Approves or denies pending calls by their ids, and goes on with the paused run.
+        verdicts, answers = split_decisions(decisions)
+        output = None if on_output is None else _output_of(on_output)
+        return self._box.resumption(verdicts, answers, output is not None), output
+
+    def resume(
+        self, decisions: Mapping[int, bool | Answer], *, on_output: OnOutput | None = None
+    ) -> Result:
+        """Approves, denies or answers pending calls by their ids, and goes on with the paused run.
 
         Calls that are left out stay pending. The result is that of the whole run so far.
         """
         return self._drive(*self._resumption(decisions, on_output), "resume")
 
     async def aresume(
-        self, decisions: Mapping[int, bool], *, on_output: OnOutput | None = None
+        self, decisions: Mapping[int, bool | Answer], *, on_output: OnOutput | None = None
     ) -> Result:
         """resume() on asyncio; see arun()."""
         return await self._drive_async(*self._resumption(decisions, on_output), "resume")

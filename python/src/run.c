@@ -135,16 +135,7 @@ static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED
     return NULL;
 }
 
-PyObject *sandbox_resumption(PyObject *object, PyObject *args) {
-    PyObject *decisions;
-    int streaming;
-    run_object *self = PyArg_ParseTuple(args, "O!p", &PyTuple_Type, &decisions, &streaming)
-                           ? object_new(run_type)
-                           : NULL;
-    if (!self)
-        return NULL;
-    self->sandbox = (sandbox_object *)Py_NewRef(object);
-    self->request = (ortet_request){.size = sizeof self->request, .stream_output = streaming};
+static bool parse_decisions(run_object *self, PyObject *decisions) {
     self->decision_count = (size_t)PyTuple_Size(decisions);
     self->decisions = arena_zeroed(&self->memory, self->decision_count, sizeof *self->decisions);
     bool parsed = self->decisions != NULL;
@@ -154,7 +145,55 @@ PyObject *sandbox_resumption(PyObject *object, PyObject *args) {
                                   &self->decisions[i].id, &approved);
         self->decisions[i].approved = approved;
     }
-    if (!parsed)
+    return parsed;
+}
+
+/* Of (id, value) or (id, None, an error's type, its message). NULL if it raised. */
+static const ortet_pending_answer *parse_answer(PyObject *fields, arena *memory) {
+    PyObject *value, *type = NULL, *message = NULL;
+    ortet_pending_answer *answer = arena_zeroed(memory, 1, sizeof *answer);
+    typed_value *whole = answer ? arena_zeroed(memory, 1, sizeof *whole) : NULL;
+    if (!whole || !PyArg_ParseTuple(fields, "IO|OO", &answer->id, &value, &type, &message))
+        return NULL;
+    answer->size = sizeof *answer;
+    if (type)
+        return name_from_python(&answer->error_type, type, "an error's type", memory) &&
+                       name_from_python(&answer->error_message, message, "its message", memory)
+                   ? answer
+                   : NULL;
+    if (!typed_from_python(whole, value, "an answer", memory))
+        return NULL;
+    answer->value = &whole->value;
+    answer->types = whole->types;
+    return answer;
+}
+
+static bool parse_answers(run_object *self, PyObject *answers) {
+    size_t count = (size_t)PyTuple_Size(answers);
+    const ortet_pending_answer **all =
+        (const ortet_pending_answer **)arena_zeroed(&self->memory, count, sizeof *all);
+    bool parsed = all != NULL;
+    for (size_t i = 0; parsed && i < count; i++) {
+        all[i] = parse_answer(PyTuple_GetItem(answers, (Py_ssize_t)i), &self->memory);
+        parsed = all[i] != NULL;
+    }
+    self->request.answers = all;
+    self->request.answer_count = count;
+    return parsed;
+}
+
+PyObject *sandbox_resumption(PyObject *object, PyObject *args) {
+    PyObject *decisions, *answers;
+    int streaming;
+    run_object *self = PyArg_ParseTuple(args, "O!O!p", &PyTuple_Type, &decisions, &PyTuple_Type,
+                                        &answers, &streaming)
+                           ? object_new(run_type)
+                           : NULL;
+    if (!self)
+        return NULL;
+    self->sandbox = (sandbox_object *)Py_NewRef(object);
+    self->request = (ortet_request){.size = sizeof self->request, .stream_output = streaming};
+    if (!parse_decisions(self, decisions) || !parse_answers(self, answers))
         Py_CLEAR(self);
     return (PyObject *)self;
 }

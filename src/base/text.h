@@ -82,6 +82,14 @@ void ortet__write_hex(char *to, const uint8_t *bytes, size_t count);
 /* The length of the character that starts `text`, or 0 if it is malformed. */
 size_t ortet__utf8_step(ortet_span text, bool allow_surrogates);
 
+/* The code point of a well-formed character of several bytes. */
+static inline uint32_t utf8_code(ortet_span character) {
+    uint32_t code = (uint8_t)character.data[0] & 0x7fU >> character.length;
+    for (size_t i = 1; i < character.length; i++)
+        code = code << 6 | ((uint8_t)character.data[i] & 0x3fU);
+    return code;
+}
+
 /* How many bytes from the start are well formed. */
 size_t ortet__utf8_prefix(ortet_span text, bool allow_surrogates);
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/value.h"
 #include "check/compiler.h"
-#include "policy/authority.h"
+#include "policy/catalogue.h"
 #include "runtime/load.h"
 
 /* The compiler gets the sandbox's own memory limit, but at least this. */
@@ -21,8 +21,9 @@ static ortet_status write_options(ortet_value **out, const ortet_sandbox *box,
     ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&tools));
     if (request->check_types) {
         ortet__buffer_cut(&tools, 0);
-        (void)ortet__authority_describe(&tools, ortet__settings_of(box)->granted,
-                                        TOOLS_IN_TYPESCRIPT);
+        (void)ortet__catalogue_declare(&tools, ortet__settings_of(box)->granted,
+                                       TOOLS_IN_TYPESCRIPT);
+        ortet__catalogue_declare_search(&tools, ortet__settings_of(box)->granted);
         ortet__wire_string(&message, "tools");
         ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&tools));
     }

@@ -72,8 +72,8 @@ int ortet__audit(struct calls *self, const call_record *record, const char *even
     if (!ortet__authority_is_audited(self->granted))
         return 0;
     call_table *table = &self->table;
-    bool is_bounded =
-        !record->was_made && strcmp(event, "allowed") != 0 && strcmp(event, "approved") != 0;
+    bool is_bounded = !record->was_made && strcmp(event, "allowed") != 0 &&
+                      strcmp(event, "approved") != 0 && strcmp(event, "answered") != 0;
     if (is_bounded && table->unmade_lines++ >= most_unmade_lines(self))
         return 0;
     buffer line = {0};

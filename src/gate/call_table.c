@@ -43,6 +43,12 @@ void ortet__record_refresh(call_record *self) {
     shown->error_message = shown->error_type ? buffer_span(&self->error_message).data : NULL;
 }
 
+void ortet__record_drop_ticket(call_record *self) {
+    if (self->once && ref_drop(&self->once->refs))
+        free(self->once);
+    self->once = NULL;
+}
+
 static void free_record(call_record *self) {
     if (!self)
         return;
@@ -54,8 +60,7 @@ static void free_record(call_record *self) {
     ortet__http_transfer_free(self->transfer);
     ortet__store_call_free(self->operation);
     ortet_value_free(self->request);
-    if (self->once && ref_drop(&self->once->refs))
-        free(self->once);
+    ortet__record_drop_ticket(self);
     free(self);
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "gate/private.h"
 #include "http/registry/registry.h"
+#include "policy/catalogue.h"
 #include "policy/types.h"
 
 /* A refusal spends no budget, so refusals have a bound of their own. */
@@ -175,6 +176,23 @@ static void admit(struct calls *self, call_record *record, const ortet_value *ty
         move(self, record, STAGE_QUEUED);
 }
 
+/* A search reaches nothing outside, so it is not listed and spends no budget. */
+static void open_search(struct calls *self, call_record *record, const ortet_value *message) {
+    denial why = {0};
+    ortet__answer_begin(&record->answer, "value");
+    ortet__catalogue_search(&record->answer, &why, self->granted, message);
+    if (!refuse(self, record, &why))
+        conclude(self, record, ORTET_CALL_OK);
+}
+
+static bool is_search(const struct calls *self, const ortet_value *message) {
+    ortet_span kind = value_text(message, "kind"), name = value_text(message, "name");
+    return span_equals(kind, "search") ||
+           (span_equals(kind, "tool") &&
+            span_skip(&(ortet_span){name.data, name.length}, "search") &&
+            span_equals(name, ortet__catalogue_search_name(self->granted).text));
+}
+
 static void open_tool_call(struct calls *self, call_record *record, const ortet_value *message) {
     denial why = {0};
     ortet_value *args = NULL;
@@ -287,11 +305,13 @@ bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) 
         (is_http ? open_request : open_store_call)(self, record, message);
         return true;
     }
-    if (record && span_equals(kind, "tool")) {
+    if (record && is_search(self, message)) {
+        open_search(self, record, message);
+    } else if (record && span_equals(kind, "tool")) {
         open_tool_call(self, record, message);
     } else if (record && span_equals(kind, "tools")) {
         ortet__answer_begin(&record->answer, "value");
-        ortet__authority_catalogue(&record->answer, self->granted);
+        ortet__catalogue_write(&record->answer, self->granted);
         conclude(self, record, ORTET_CALL_OK);
     } else if (record && span_equals(kind, "registries")) {
         ortet__answer_begin(&record->answer, "value");
@@ -352,7 +372,7 @@ static bool stop_at_step(struct calls *self, call_record *record) {
 }
 
 /* The last checks, which have effects: after these the call counts as made. */
-static bool commit(struct calls *self, call_record *record) {
+static bool commit(struct calls *self, call_record *record, const char *event) {
     denial why = {0};
     ortet__buffer_cut(&record->step, 0);
     check_limits(&why, self);
@@ -363,7 +383,7 @@ static bool commit(struct calls *self, call_record *record) {
     bool spent =
         !why.type && record->tool && ortet__authority_spend(&why, self->granted, record->tool);
     /* A call that cannot be logged is not made. */
-    int failure = why.type ? 0 : ortet__audit(self, record, "allowed");
+    int failure = why.type ? 0 : ortet__audit(self, record, event);
     if (failure)
         DENY(&why, "ToolDenied", "the host cannot write its audit log: %s", strerror(failure));
     if (why.type && spent)
@@ -446,17 +466,17 @@ bool ortet__calls_event(ortet_event *out, struct calls *self, double time_left) 
     for (call_record *record; !self->failed && self->table.in_stage[STAGE_QUEUED] &&
                               (record = ortet__table_next(&self->table, STAGE_QUEUED));) {
         if (record->shown.kind == ORTET_CALL_HTTP) {
-            if (commit(self, record))
+            if (commit(self, record, "allowed"))
                 start_transfer(self, record);
             continue;
         }
         if (record->shown.kind == ORTET_CALL_STORE) {
-            if (commit(self, record))
+            if (commit(self, record, "allowed"))
                 start_store_call(self, record);
             return false; /* it may have taken long, so the run's clock gets its turn */
         }
         bool at_step = stop_at_step(self, record);
-        if (at_step ? record->stage == STAGE_PENDING : !commit(self, record))
+        if (at_step ? record->stage == STAGE_PENDING : !commit(self, record, "allowed"))
             continue;
         if (!at_step) {
             record->shown.index = record->tool->index;
@@ -562,29 +582,69 @@ static call_record *find_pending(const struct calls *self, uint32_t id) {
     return record && record->stage == STAGE_PENDING ? record : NULL;
 }
 
+static ortet_status check_decided(struct calls *self, uint8_t *seen, uint32_t id,
+                                  ortet_error *err) {
+    if (!find_pending(self, id))
+        return FAIL(err, ORTET_INVALID, "no pending call has the id %" PRIu32, id);
+    if (seen[id - self->table.first_id]++)
+        return FAIL(err, ORTET_INVALID, "the call %" PRIu32 " is decided twice", id);
+    return ORTET_OK;
+}
+
+static void take_decision(struct calls *self, ortet_decision decision) {
+    call_record *record = find_pending(self, decision.id);
+    if (!decision.approved) {
+        deny_at_step(self, record, ortet_text(""));
+        return;
+    }
+    record->shown.status = ORTET_CALL_OPEN;
+    record->step_is_passed = true;
+    (void)ortet__audit(self, record, "approved");
+    admit(self, record, record->shown.types, &(denial){0});
+}
+
+/* No tool runs, so the rest of the chain has nothing to guard, each fork may have an answer of its
+ * own, and a host that only answers need not have the tool. One that has it keeps to its policy. */
+static void take_answer(struct calls *self, host_reply *reply) {
+    call_record *record = find_pending(self, reply->id);
+    record->shown.status = ORTET_CALL_OPEN;
+    denial absent = {0};
+    record->tool = ortet__authority_tool(&absent, self->granted, buffer_span(&record->name));
+    ortet__buffer_free(&absent.message);
+    denial why = {0};
+    if (record->tool && !passes_checks(self, record, record->shown.types, &why)) {
+        (void)refuse(self, record, &why);
+        return;
+    }
+    ortet__record_drop_ticket(record);
+    if (commit(self, record, "answered")) {
+        move(self, record, STAGE_RUNNING);
+        take_reply(self, reply);
+    }
+}
+
 ortet_status ortet__calls_decide(struct calls *self, const ortet_decision *decisions, size_t count,
-                                 ortet_error *err) {
+                                 const ortet_request *request, ortet_error *err) {
     uint8_t *seen = calloc(table_count(&self->table) + 1, 1);
     ortet_status status = seen ? ORTET_OK : FAIL_NOMEM(err);
-    for (size_t i = 0; i < count && !status; i++) {
-        if (!find_pending(self, decisions[i].id))
-            status =
-                FAIL(err, ORTET_INVALID, "no pending call has the id %" PRIu32, decisions[i].id);
-        else if (seen[decisions[i].id - self->table.first_id]++)
-            status =
-                FAIL(err, ORTET_INVALID, "the call %" PRIu32 " is decided twice", decisions[i].id);
+    for (size_t i = 0; i < count && !status; i++)
+        status = check_decided(self, seen, decisions[i].id, err);
+    host_reply *answers = NULL, **end = &answers;
+    for (size_t i = 0; i < request->answer_count && !status; i++) {
+        status = ortet__reply_of(end, request->answers[i], err);
+        if (*end) {
+            status = check_decided(self, seen, (*end)->id, err);
+            end = &(*end)->next;
+        }
     }
     free(seen);
-    for (size_t i = 0; i < count && !status; i++) {
-        call_record *record = find_pending(self, decisions[i].id);
-        if (!decisions[i].approved) {
-            deny_at_step(self, record, ortet_text(""));
-            continue;
-        }
-        record->shown.status = ORTET_CALL_OPEN;
-        record->step_is_passed = true;
-        (void)ortet__audit(self, record, "approved");
-        admit(self, record, record->shown.types, &(denial){0});
+    for (size_t i = 0; i < count && !status; i++)
+        take_decision(self, decisions[i]);
+    for (host_reply *each = answers, *next; each; each = next) {
+        next = each->next;
+        if (!status)
+            take_answer(self, each);
+        ortet__reply_free(each);
     }
     return status;
 }

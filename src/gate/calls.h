@@ -26,9 +26,9 @@ bool ortet__calls_invoke(const struct calls *self, ortet_sandbox *box, const ort
 /* Fails each call that is with the host, and refuses all later ones. */
 void ortet__calls_time_out(struct calls *self);
 
-/* The decisions are checked before any takes effect. */
+/* The decisions, and the answers in `request`, are checked before any takes effect. */
 ortet_status ortet__calls_decide(struct calls *self, const ortet_decision *decisions, size_t count,
-                                 ortet_error *err);
+                                 const ortet_request *request, ortet_error *err);
 
 /* Whether a transfer is under way. The second adds what they wait for. */
 bool ortet__calls_are_fetching(const struct calls *self);

@@ -99,6 +99,7 @@ call_record *ortet__table_next(call_table *self, call_stage stage);
 
 /* Points `shown` at the record's own fields again, after one has changed. */
 void ortet__record_refresh(call_record *self);
+void ortet__record_drop_ticket(call_record *self);
 
 /* ---- calls.c */
 
@@ -114,6 +115,9 @@ void ortet__calls_reset(struct calls *self);
 /* All that has come, oldest first. */
 host_reply *ortet__replies_take(struct calls *self);
 void ortet__reply_free(host_reply *self);
+
+/* A reply that is in no inbox. */
+ortet_status ortet__reply_of(host_reply **out, const ortet_pending_answer *given, ortet_error *err);
 
 /* An answer is this head and then a value. Its id is filled in last. */
 void ortet__answer_begin(buffer *out, const char *key);

@@ -36,9 +36,9 @@ static ortet_status add_types(buffer *answer, const ortet_value *types, ortet_er
     return status;
 }
 
-ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_value *value,
-                               const ortet_value *value_types, const char *type,
-                               ortet_verdict verdict, const char *message, ortet_error *err) {
+static ortet_status new_reply(host_reply **out, uint32_t id, const ortet_value *value,
+                              const ortet_value *value_types, const char *type,
+                              ortet_verdict verdict, const char *message, ortet_error *err) {
     host_reply *reply = calloc(1, sizeof *reply);
     if (!reply)
         return FAIL_NOMEM(err);
@@ -55,10 +55,36 @@ ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_valu
     ortet__add_repaired(&reply->message, ortet__utf8_cut(ortet_text(message), MOST_MESSAGE_BYTES));
     if (!status && (reply->type.failed || reply->message.failed))
         status = FAIL_NOMEM(err);
-    if (status) {
+    if (status)
         ortet__reply_free(reply);
+    else
+        *out = reply;
+    return status;
+}
+
+ortet_status ortet__reply_of(host_reply **out, const ortet_pending_answer *given,
+                             ortet_error *err) {
+    static const ortet_value none = {ORTET_NONE, 0, {0}};
+    *out = NULL;
+    ortet_pending_answer own;
+    ortet_status status =
+        given ? ortet__read_options(&own, sizeof own, given, "ortet_pending_answer", err)
+              : FAIL(err, ORTET_INVALID, "an answer is NULL");
+    if (status)
         return status;
-    }
+    if (own.error_type && (own.value || !*own.error_type))
+        return FAIL(err, ORTET_INVALID, "an answer has either a value or the type of an error");
+    const ortet_value *value = own.value || own.error_type ? own.value : &none;
+    return new_reply(out, own.id, value, own.types, own.error_type, 0, own.error_message, err);
+}
+
+ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_value *value,
+                               const ortet_value *value_types, const char *type,
+                               ortet_verdict verdict, const char *message, ortet_error *err) {
+    host_reply *reply = NULL;
+    ortet_status status = new_reply(&reply, id, value, value_types, type, verdict, message, err);
+    if (status)
+        return status;
     reply->next = self->inbox;
     while (!atomic_compare_exchange_weak(&self->inbox, &reply->next, reply)) {
     }

@@ -9,36 +9,13 @@
 #include "base/hostfile.h"
 #include "base/text.h"
 #include "base/wording.h"
-#include "policy/grants.h"
-#include "policy/ledger.h"
-#include "schema/signature.h"
+#include "policy/layers.h"
 
 enum { MAX_NARROWINGS = 64 };
 
 /* What a stored sandbox remembers having been under. An approver needs no bit: without one, calls
  * wait. These values are part of the format. */
 enum { GUARD_POLICY = 1, GUARD_NARROWING = 2, GUARD_STEPS = 4, ALL_GUARDS = 7 };
-
-/* One policy in force, for one set of tools and one tenant. */
-typedef struct layer {
-    refcount references;
-    arena memory;
-    policy *rules;
-    size_t rank;         /* 0 for the grants' own policy; narrowing ones count from 1 */
-    coverage covered;    /* unset while there are no grants */
-    account *accounts[]; /* for each rule; NULL where it has no budget */
-} layer;
-
-struct authority {
-    refcount references;
-    ortet_grants *grants; /* may be NULL */
-    ledger *tenant;
-    bool is_loaded; /* and has no grants yet: all its forks share `tenant` itself */
-    unsigned owed;  /* the guards that it was saved under, and has not been given again */
-    http_access http;
-    size_t layer_count, narrowings;
-    layer *layers[]; /* by rank; room for the pointers of `http` follows */
-};
 
 /* ---- Deriving ------------------------------------------------------------------------------ */
 
@@ -252,14 +229,6 @@ void ortet__authority_release(authority *self) {
     free(self);
 }
 
-/* Puts the head of a list or map before its items, and frees those. */
-static void add_counted(buffer *out, enum ortet_wire_tag tag, size_t count, buffer *items) {
-    ortet__wire_head(out, tag, count);
-    ortet__buffer_add(out, items->data, items->length);
-    out->failed |= items->failed;
-    ortet__buffer_free(items);
-}
-
 ortet_status ortet__authority_spent(ortet_value **out, authority *self, ortet_error *err) {
     buffer pairs = {0}, message = {0};
     size_t count = 0;
@@ -329,56 +298,8 @@ bool ortet__authority_may_pause(const authority *self) {
 
 /* ---- The rules for one tool ---------------------------------------------------------------- */
 
-/* Start with `within` and `tool` set. */
-typedef struct rule_walk {
-    const authority *within;
-    const granted_tool *tool;
-    size_t layer_index, next;
-    const layer *from;
-    const tool_rule *rule;
-    account *budget; /* NULL if the rule has none */
-} rule_walk;
-
-static bool next_rule(rule_walk *walk) {
-    for (; walk->layer_index < walk->within->layer_count; walk->layer_index++, walk->next = 0) {
-        const layer *from = walk->within->layers[walk->layer_index];
-        const uint32_t *starts = &from->covered.starts[walk->tool->index];
-        if (walk->next == starts[1] - starts[0])
-            continue;
-        uint32_t index = from->covered.rules[starts[0] + walk->next++];
-        walk->from = from;
-        walk->rule = &from->rules->rules[index];
-        walk->budget = from->accounts[index];
-        return true;
-    }
-    return false;
-}
-
 static const char *name_of(const layer *self) {
     return self->rank ? "the narrowed policy" : "the policy";
-}
-
-/* A layer that lists tools, but not this one. */
-static const layer *layer_without(const authority *self, const granted_tool *tool) {
-    for (size_t i = 0; i < self->layer_count; i++) {
-        const layer *each = self->layers[i];
-        const uint32_t *starts = &each->covered.starts[tool->index];
-        if (each->rules->lists_tools && starts[0] == starts[1])
-            return each;
-    }
-    return NULL;
-}
-
-/* False if no call to the tool could ever pass. */
-static bool is_offered(const authority *self, const granted_tool *tool) {
-    for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);)
-        if (rule_is_shut(walk.rule))
-            return false;
-    return !layer_without(self, tool);
-}
-
-static size_t tool_count(const authority *self) {
-    return self && self->grants ? self->grants->tool_count : 0;
 }
 
 static void list_offered(buffer *out, const authority *self) {
@@ -524,69 +445,6 @@ const granted_step *ortet__authority_step(size_t *index, const authority *self,
             return &step->granted;
     }
     return NULL;
-}
-
-/* ---- What guests and models are told ------------------------------------------------------- */
-
-void ortet__authority_catalogue(buffer *out, const authority *self) {
-    buffer items = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < tool_count(self); i++) {
-        const tool_entry *tool = &self->grants->tools[i];
-        if (!is_offered(self, &tool->granted))
-            continue;
-        const char *const fields[] = {"name",      tool->spelling, "description", tool->description,
-                                      "signature", tool->signature};
-        ortet__wire_head(&items, ORTET_WIRE_MAP, COUNT_OF(fields) / 2);
-        for (size_t j = 0; j < COUNT_OF(fields); j++)
-            ortet__wire_string(&items, fields[j]);
-        count++;
-    }
-    add_counted(out, ORTET_WIRE_LIST, count, &items);
-}
-
-static void describe_rule(buffer *notes, const rule_walk *walk) {
-    const tool_rule *rule = walk->rule;
-    if (rule->args)
-        ortet__policy_notes(notes, rule->args, entry_of(walk->tool)->parameters);
-    if (!walk->budget)
-        return;
-    uint64_t spent = account_spent(walk->budget);
-    ortet__buffer_format(notes, "Calls left: %" PRIu64 " of %" PRIu64,
-                         spent < rule->max_calls ? rule->max_calls - spent : 0, rule->max_calls);
-    if (strchr(rule->tools, '*'))
-        ortet__buffer_format(notes, ", shared by all tools that match %s", rule->tools);
-    buffer_add_text(notes, ".\n");
-}
-
-size_t ortet__authority_describe(buffer *out, const authority *self, tool_language language) {
-    size_t count = 0;
-    for (size_t i = 0; i < tool_count(self); i++) {
-        const tool_entry *tool = &self->grants->tools[i];
-        if (!is_offered(self, &tool->granted))
-            continue;
-        buffer notes = {0};
-        bool approve = false;
-        if (*tool->description)
-            ortet__buffer_format(&notes, "%s\n", tool->description);
-        ortet__schema_notes(&notes, tool->args);
-        for (rule_walk walk = {.within = self, .tool = &tool->granted}; next_rule(&walk);) {
-            describe_rule(&notes, &walk);
-            approve |= walk.rule->approve;
-        }
-        if (approve)
-            buffer_add_text(&notes, "Each call waits for approval, and may be refused.\n");
-        ortet__buffer_add(out, "\n", count++ > 0);
-        if (language != TOOLS_IN_TYPESCRIPT)
-            ortet__python_declaration(out, tool->spelling, tool->args, tool->returns,
-                                      language == TOOLS_IN_PYTHON, buffer_span(&notes));
-        else
-            ortet__typescript_declaration(out, tool->spelling, tool->parameters, tool->returns,
-                                          buffer_span(&notes));
-        out->failed |= notes.failed;
-        ortet__buffer_free(&notes);
-    }
-    return count;
 }
 
 const http_access *ortet__authority_http(const authority *self) {

@@ -75,18 +75,6 @@ void ortet__authority_charge(authority *self, ortet_span tool);
 const granted_step *ortet__authority_step(size_t *index, const authority *self,
                                           const granted_tool *tool);
 
-/* Adds the wire form of the answer to a "tools" call (guests/abi.h): those that policy allows. */
-void ortet__authority_catalogue(buffer *out, const authority *self);
-
-typedef enum tool_language {
-    TOOLS_IN_PYTHON,
-    TOOLS_IN_PYTHON_WITHOUT_PANDAS,
-    TOOLS_IN_TYPESCRIPT
-} tool_language;
-
-/* Adds a declaration for each of those tools, with its constraints, and returns their number. */
-size_t ortet__authority_describe(buffer *out, const authority *self, tool_language language);
-
 /* Valid as long as the authority is. */
 const http_access *ortet__authority_http(const authority *self);
 

@@ -39,10 +39,7 @@ static void spell(buffer *out, ortet_span name) {
         if (code < 0x80) {
             buffer_add_u8(out, is_letter || is_digit ? (uint8_t)code : '_');
         } else {
-            code &= 0x7fU >> next.length;
-            for (size_t i = 1; i < next.length; i++)
-                code = code << 6 | ((uint8_t)next.data[i] & 0x3fU);
-            ortet__buffer_format(out, "u%04x", code);
+            ortet__buffer_format(out, "u%04x", utf8_code(next));
         }
         at += next.length;
     }

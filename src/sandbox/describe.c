@@ -5,12 +5,14 @@
 #include "base/wording.h"
 #include "http/registry/registry.h"
 #include "packages/importable.h"
-#include "policy/authority.h"
+#include "policy/catalogue.h"
 #include "runtime/dialect.h"
 #include "sandbox/private.h"
 #include "store/store.h"
 
 enum { MOST_LISTED_FILES = 40, MOST_LISTED_PACKAGES = 100 };
+/* More than a few tools are declared only while that keeps the whole text under 20,000 bytes. */
+enum { FEW_TOOLS = 25, DECLARATIONS_ROOM = 15000, NAMES_ROOM = 8000 };
 
 static bool has_language(const ortet_runtime *runtime, const char *name) {
     for (const guest *each = runtime->guests; each; each = each->next)
@@ -186,33 +188,64 @@ static void describe_store(buffer *out, const ortet_store *store) {
     buffer_add_text(out, "\n");
 }
 
-/* Returns false, having added nothing, if there is no tool to call. */
-static bool describe_tools(buffer *out, const struct settings *settings) {
-    size_t start = out->length, count = 0;
+/* Returns how many tools there are. */
+static size_t describe_calls(buffer *out, const struct settings *settings, bool declares) {
+    size_t count = 0;
     bool has_js = has_language(settings->runtime, "js");
-    buffer_add_text(out, "\n## Tools\n\nTools run outside the sandbox. A call that breaks a "
-                         "constraint below is not made: it raises ToolDenied, or TypeError for "
-                         "wrong arguments.\n");
     if (has_language(settings->runtime, "python") || !has_js) {
         buffer_add_text(out, "\nIn Python they are members of `tools`, which needs no import: "
                              "`tools.name(...)`. To overlap calls, use `await "
                              "asyncio.gather(tools.name.aio(...), ...)`. Catch `tools.ToolDenied`, "
-                             "or `tools.ToolError` for any failure.\n\n```python\n");
-        count = ortet__authority_describe(
-            out, settings->granted,
-            has_pandas(settings->runtime) ? TOOLS_IN_PYTHON : TOOLS_IN_PYTHON_WITHOUT_PANDAS);
-        buffer_add_text(out, "```\n");
+                             "or `tools.ToolError` for any failure.\n");
+        if (declares) {
+            buffer_add_text(out, "\n```python\n");
+            count = ortet__catalogue_declare(
+                out, settings->granted,
+                has_pandas(settings->runtime) ? TOOLS_IN_PYTHON : TOOLS_IN_PYTHON_WITHOUT_PANDAS);
+            buffer_add_text(out, "```\n");
+        }
     }
     if (has_js) {
         buffer_add_text(out, "\nIn JavaScript each takes one object of arguments: `await "
                              "tools.name({...})`. To overlap calls, use `Promise.all`. A failure "
-                             "rejects with an Error whose `name` is its type.\n\n"
-                             "```typescript\ndeclare const tools: {\n");
-        count = ortet__authority_describe(out, settings->granted, TOOLS_IN_TYPESCRIPT);
-        buffer_add_text(out, "};\n```\n");
+                             "rejects with an Error whose `name` is its type.\n");
+        if (declares) {
+            buffer_add_text(out, "\n```typescript\ndeclare const tools: {\n");
+            count = ortet__catalogue_declare(out, settings->granted, TOOLS_IN_TYPESCRIPT);
+            buffer_add_text(out, "};\n```\n");
+        }
     }
-    if (!count)
-        ortet__buffer_cut(out, start);
+    return count;
+}
+
+static void describe_search(buffer *out, const struct settings *settings, size_t count) {
+    search_name name = ortet__catalogue_search_name(settings->granted);
+    ortet__buffer_format(out,
+                         "\nThere are %zu tools, too many to declare here. Look one up before you "
+                         "call it: `tools.%s(\"a few words, or a name\")` gives the ten best "
+                         "matches, each with its `name`, `signature` and `description`. In "
+                         "JavaScript it needs `await`.",
+                         count, name.text);
+    if (has_language(settings->runtime, "shell"))
+        buffer_add_text(out, " In the shell it is `tool --search words`.");
+    buffer_add_text(out, "\n\nThe tools are ");
+    bool is_whole = ortet__catalogue_name(out, settings->granted, NAMES_ROOM);
+    buffer_add_text(out, is_whole ? ".\n" : ", and others like them.\n");
+}
+
+/* Returns false, having added nothing, if there is no tool to call. */
+static bool describe_tools(buffer *out, const struct settings *settings) {
+    buffer_add_text(out, "\n## Tools\n\nTools run outside the sandbox. A call that breaks one of a "
+                         "tool's constraints is not made: it raises ToolDenied, or TypeError for "
+                         "wrong arguments.\n");
+    size_t head = out->length, count = describe_calls(out, settings, true);
+    if (!count) {
+        ortet__buffer_cut(out, 0);
+    } else if (count > FEW_TOOLS && out->length > DECLARATIONS_ROOM) {
+        ortet__buffer_cut(out, head);
+        (void)describe_calls(out, settings, false);
+        describe_search(out, settings, count);
+    }
     return count > 0;
 }
 

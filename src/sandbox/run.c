@@ -105,6 +105,8 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
                     "a run is paused; resume it, approving or denying its pending calls");
     if (box->run.spec)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
+    if (request->answer_count)
+        return FAIL(err, ORTET_INVALID, "answers are for a paused run, and none is paused");
     if (!(request->timeout >= 0))
         return FAIL(err, ORTET_INVALID, "the timeout must be a number of seconds above 0");
     forget_interrupts(box);
@@ -147,15 +149,15 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
 static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
                            const ortet_request *request, ortet_error *err) {
     struct run *run = &box->run;
-    if (!run->is_paused || (count && !decisions))
+    if (!run->is_paused || (count && !decisions) || (request->answer_count && !request->answers))
         return FAIL(err, ORTET_INVALID, "%s",
-                    run->is_paused ? "the decisions are NULL" : "no run is paused");
+                    run->is_paused ? "the decisions or answers are NULL" : "no run is paused");
     forget_interrupts(box);
     ortet_status status = ortet__settle(box, err);
     if (!status)
         status = recorder_of(box)->prepare(box, run->spec->target, err);
     if (!status)
-        status = ortet__calls_decide(ortet__gate_calls(box->gate), decisions, count, err);
+        status = ortet__calls_decide(ortet__gate_calls(box->gate), decisions, count, request, err);
     if (status)
         return status;
     ortet__pause_leave(run);

@@ -367,13 +367,9 @@ void ortet__python_declaration(buffer *out, const char *name, const schema *args
     buffer_add_text(out, ": ...\n");
 }
 
-void ortet__typescript_declaration(buffer *out, const char *name, const schema *parameters,
-                                   const schema *returns, ortet_span notes) {
+void ortet__typescript_signature(buffer *out, const schema *parameters, const schema *returns) {
     printer self = {.out = out};
-    add_comment(out, "  //", notes);
-    /* Without quotes, "new" would declare a constructor. */
-    const char *quote = strcmp(name, "new") != 0 ? "" : "\"";
-    ortet__buffer_format(out, "  %s%s%s(", quote, name, quote);
+    buffer_add_u8(out, '(');
     if (!parameters) {
         buffer_add_text(out, "args?: Record<string, any>");
     } else if (parameters->properties.count || is_open(parameters)) {
@@ -385,7 +381,17 @@ void ortet__typescript_declaration(buffer *out, const char *name, const schema *
     self.parts = 0;
     self.is_answer = true;
     print_type(&self, returns);
-    buffer_add_text(out, ">;\n");
+    buffer_add_u8(out, '>');
+}
+
+void ortet__typescript_declaration(buffer *out, const char *name, const schema *parameters,
+                                   const schema *returns, ortet_span notes) {
+    add_comment(out, "  //", notes);
+    /* Without quotes, "new" would declare a constructor. */
+    const char *quote = strcmp(name, "new") != 0 ? "" : "\"";
+    ortet__buffer_format(out, "  %s%s%s", quote, name, quote);
+    ortet__typescript_signature(out, parameters, returns);
+    buffer_add_text(out, ";\n");
 }
 
 /* ---- Notes --------------------------------------------------------------------------------- */

@@ -9,6 +9,9 @@
 void ortet__python_signature(buffer *out, const schema *args, const schema *returns,
                              bool has_pandas);
 
+/* Adds "(args: { amount: number }): Promise<boolean>". */
+void ortet__typescript_signature(buffer *out, const schema *parameters, const schema *returns);
+
 /* Each adds a declaration, with the lines of `notes` in a comment that they cannot end. */
 void ortet__python_declaration(buffer *out, const char *name, const schema *args,
                                const schema *returns, bool has_pandas, ortet_span notes);

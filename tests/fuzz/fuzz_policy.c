@@ -3,7 +3,7 @@
 #include "base/value.h"
 #include "harness.h"
 #include "http/private.h"
-#include "policy/authority.h"
+#include "policy/catalogue.h"
 
 enum { POLICY, NARROW, NAME, SCHEMA, RETURNS, FIRST_CALL };
 
@@ -119,13 +119,13 @@ static void check_descriptions(authority *granted) {
     buffer text = {0}, catalogue = {0};
     ortet_value *tools = NULL, *spent = NULL;
     authority *loaded = NULL;
-    (void)ortet__authority_describe(&text, granted, TOOLS_IN_PYTHON);
-    (void)ortet__authority_describe(&text, granted, TOOLS_IN_TYPESCRIPT);
+    (void)ortet__catalogue_declare(&text, granted, TOOLS_IN_PYTHON);
+    (void)ortet__catalogue_declare(&text, granted, TOOLS_IN_TYPESCRIPT);
     const http_access *access = ortet__authority_http(granted);
     for (size_t i = 0; i < access->rule_count; i++)
         ortet__http_rules_describe(&text, access->rules[i]);
     assert_utf8(buffer_span(&text));
-    ortet__authority_catalogue(&catalogue, granted);
+    ortet__catalogue_write(&catalogue, granted);
     OK(ortet__wire_finish(&tools, &catalogue, ERR));
     OK(ortet__authority_spent(&spent, granted, ERR));
     OK(ortet__authority_load(&loaded, spent, ERR));

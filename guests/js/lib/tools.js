@@ -28,8 +28,13 @@ function isPlain(value) {
 
 function messageFor(name, values) {
   while (values.length && values[values.length - 1] === undefined) values.pop();
-  if (values.length === 1 && isPlain(values[0])) return { kind: 'tool', name, args: values[0] };
-  return { kind: 'tool', name, positional: values };
+  const message =
+    values.length === 1 && isPlain(values[0])
+      ? { kind: 'tool', name, args: values[0] }
+      : { kind: 'tool', name, positional: values };
+  // Only the host knows whether this is its search for tools.
+  if (name.startsWith('search')) message.notation = 'typescript';
+  return message;
 }
 
 function call(name, values) {

@@ -16,6 +16,7 @@ static const char usage[] =
     "usage: tool NAME [--ARGUMENT VALUE | --ARGUMENT=VALUE | VALUE]...\n"
     "       tool NAME --json OBJECT    all arguments at once; - reads standard input\n"
     "       tool [NAME] --help         list the tools, or show one\n"
+    "       tool --search WORD...      show the tools that match best\n"
     "A value is text where the tool takes text, and otherwise JSON. Repeat an argument\n"
     "to make a list. The result is printed as JSON.\n";
 
@@ -254,6 +255,32 @@ static const char *look_up(const char *name, bool shows) {
     return "";
 }
 
+static void search(char **words) {
+    wire_writer query = {0}, request = {0};
+    for (; *words; words++) {
+        wire_append(&query, *words, strlen(*words));
+        wire_append(&query, " ", words[1] != NULL);
+    }
+    wire_put_count(&request, ORTET_WIRE_MAP, 2);
+    wire_put_string(&request, "kind");
+    wire_put_string(&request, "search");
+    wire_put_string(&request, "positional");
+    wire_put_count(&request, ORTET_WIRE_LIST, 1);
+    put_value(&request, text_end(&query), "str");
+    const uint8_t *at = checked(gate_call(&request, -1), "--search");
+    uint32_t left = wire_next(&at).count;
+    if (!left)
+        errx(FAILED, "no tool matches");
+    for (; left > 0; left--, wire_skip(&at)) {
+        puts(text_field(at, "signature"));
+        for (const char *line = text_field(at, "description"); *line; line += *line == '\n') {
+            int length = (int)strcspn(line, "\n");
+            printf("    %.*s\n", length, line);
+            line += length;
+        }
+    }
+}
+
 static void call(const char *name, char **words, int word_count) {
     const char *signature = look_up(name, false);
     argument *all = calloc(word_count + 1, sizeof *all) ?: (err(FAILED, NULL), NULL);
@@ -273,7 +300,11 @@ static void call(const char *name, char **words, int word_count) {
 
 int main(int argc, char **argv) {
     (void)setlocale(LC_CTYPE, "C.UTF-8");
-    if (argc == 1 || argv[1][0] == '-') {
+    if (argc > 1 && strcmp(argv[1], "--search") == 0) {
+        if (argc == 2)
+            errx(WRONG_USE, "--search needs some words");
+        search(argv + 2);
+    } else if (argc == 1 || argv[1][0] == '-') {
         if (argc > 1 && strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0)
             errx(WRONG_USE, "unknown option %s\n%s", argv[1], usage);
         printf("%s\n", usage);

@@ -22,11 +22,11 @@ from typing import TYPE_CHECKING, Any
 
 from .._core import CallEvent
 from .._crossing.plain import simplify
-from .._errors import InvalidTypeError
 from .._limits import SLICE
 from .._result import Call
 from .._signatures.signature import TakesPlainForms
 from . import WAIT, Deny
+from .errors import c_text, message_of, type_of
 from .workers import BackgroundLoop, background_loop, on_worker
 
 if TYPE_CHECKING:
@@ -75,28 +75,6 @@ def _joined(sent: Any, function: object, is_step: bool) -> dict[str, Any]:
     is_plain = isinstance(function, TakesPlainForms)
     args: dict[str, Any] = sent[0] if is_plain else Joiner(only_numbers=is_step).join(*sent)
     return args
-
-
-def _c_text(text: str) -> bytes:
-    return text.replace("\0", "\ufffd").encode(errors="backslashreplace")
-
-
-def _message_of(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return "<exception str() failed>"
-
-
-def _type_of(error: BaseException) -> str:
-    """The class's name, and that of the built-in class that it derives from."""
-    kinds = type(error).__mro__
-    if isinstance(error, InvalidTypeError):  # as for an answer that cannot cross
-        return "TypeError"
-    base = next(kind for kind in kinds if kind.__module__ == "builtins")
-    if base in (kinds[0], Exception, BaseException):
-        return kinds[0].__name__
-    return f"{kinds[0].__name__}({base.__name__})"
 
 
 def _verdict_of(returned: object) -> tuple[int, str]:
@@ -195,7 +173,7 @@ class Server:
             self.run.answer(question.id, returned)
         else:
             verdict, reason = _verdict_of(returned)
-            self.run.decide(question.id, verdict, _c_text(reason))
+            self.run.decide(question.id, verdict, c_text(reason))
 
     def _fail(self, question: Question, error: BaseException) -> None:
         # A guest can make a tool call sys.exit(), as by a wrong option to argparse.
@@ -204,10 +182,10 @@ class Server:
             self._fatal = self._fatal or error
             self.run.interrupt()
         elif isinstance(question, CallEvent):
-            self.run.fail(question.id, _c_text(_type_of(error)), _c_text(_message_of(error)))
+            self.run.fail(question.id, c_text(type_of(error)), c_text(message_of(error)))
         else:
-            reason = f"{type(error).__name__}: {_message_of(error)}"
-            self.run.decide(question.id, _DENY, _c_text(reason))
+            reason = f"{type(error).__name__}: {message_of(error)}"
+            self.run.decide(question.id, _DENY, c_text(reason))
 
     def replied(self) -> None:
         if self.wake and not self._over:

@@ -11,6 +11,7 @@ from typing import Any
 import ray
 
 from .. import _sandbox
+from .._calls.decisions import Answer
 from .._errors import ClosedError, InvalidError
 from .._files import Files
 from .._result import Call, Result
@@ -38,7 +39,7 @@ class _Actor:
     def run(self, code: str | bytes, language: str, options: dict[str, Any]) -> Result:
         return self._box().run(code, language, **job_of(self._job).run_options | options)
 
-    def resume(self, decisions: dict[int, bool]) -> Result:
+    def resume(self, decisions: dict[int, bool | Answer]) -> Result:
         return self._box().resume(decisions)
 
     def pending(self) -> list[Call]:
@@ -173,7 +174,7 @@ class Sandbox:
     def pending(self) -> list[Call]:
         return list(self._call("pending"))
 
-    def resume(self, decisions: Mapping[int, bool]) -> Result:
+    def resume(self, decisions: Mapping[int, bool | Answer]) -> Result:
         return self._counted(self._call("resume", decisions))
 
     def describe(self) -> str:

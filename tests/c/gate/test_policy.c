@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "policy/authority.h"
+#include "policy/catalogue.h"
 
 typedef struct tool_spec {
     const char *name, *schema, *description, *returns;
@@ -455,7 +455,7 @@ TEST(steps_and_the_audit_log) {
 
 static void expect_declarations(authority *self, tool_language language, const char *wanted) {
     buffer text = {0};
-    (void)ortet__authority_describe(&text, self, language);
+    (void)ortet__catalogue_declare(&text, self, language);
     assert_string_equal(text.data, wanted);
     ortet__buffer_free(&text);
 }
@@ -494,7 +494,7 @@ TEST(declarations) {
 TEST(the_catalogue_hides_what_is_denied) {
     buffer wire = {0};
     ortet_value *list = NULL;
-    ortet__authority_catalogue(&wire, shop_under("{'tools': {'get-any': {}}}"));
+    ortet__catalogue_write(&wire, shop_under("{'tools': {'get-any': {}}}"));
     assert_int_equal(ortet__wire_finish(&list, &wire, &err), ORTET_OK);
     assert_int_equal(list->length, 1);
     assert_string_equal(value_text(list->as.items, "name").data, "get_any");

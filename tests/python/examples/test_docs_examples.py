@@ -201,6 +201,8 @@ def test_policy():
         traced = []
         page.python("Chains", trace=traced.append, is_open=bool, entered_code=7, sent_code=7)
         assert (page["result"].value, len(traced)) == (True, 1)
+        page.python("Slow tools")
+        page.python("Many tools")
 
 
 @pytest.mark.full
