@@ -96,10 +96,24 @@ def run_openai_agents(page):
     assert answer.output == "200"
 
 
+def run_inspect_ai(page):
+    import test_inspect_ai as tests
+
+    names = {
+        name: getattr(tests, name) for name in ("Task", "use_tools", "bash", "python", "generate")
+    }
+    samples = [tests.Sample("Go.")]
+    page.python("Inspect AI", samples=samples, **names)
+    call = ("bash", {"command": "{ cat sales.csv; tool orders c1; } > answer.txt"})
+    [answer] = tests.scores(tests.evaluate(Path.cwd(), page["task"].sandbox, samples, call))
+    assert answer.replace(" ", "") == f"{SALES}[120,80]\n"
+
+
 def test_frameworks():
     with examples_of("frameworks.md") as page, Mock() as endpoint:
         for each in run_smolagents, run_pydantic_ai, run_deep_agents, run_openai_agents:
             each(page)
+        run_inspect_ai(page)
 
         reply = {"choices": [{"message": {"content": "print(1234 * 5678)"}}]}
         endpoint.routes["/v1/chat/completions"] = response(json.dumps(reply).encode())

@@ -96,16 +96,16 @@ async def arun(box: Sandbox, code: str, language: str, **options: Any) -> Result
         return result
 
 
-def as_script(argv: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+def as_script(argv: Sequence[str], env: Mapping[str, str] | None = None, folder: str = HOME) -> str:
     """Frameworks expect each command to be a new process that starts in the working directory."""
     for name in env or ():
         if not name or "=" in name:
             raise InvalidError(f"{name!r} cannot be the name of an environment variable")
     if env:
         argv = ["/usr/bin/env", "--", *(f"{name}={value}" for name, value in env.items()), *argv]
-    if any("\0" in word for word in argv):
+    if any("\0" in word for word in (*argv, folder)):
         raise InvalidError("a command cannot hold a NUL character")
-    return f"(cd {HOME} && exec -- {shlex.join(argv)})"
+    return f"(cd {shlex.quote(folder)} && exec -- {shlex.join(argv)})"
 
 
 def timed_out(result: Result) -> bool:

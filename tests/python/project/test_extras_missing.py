@@ -14,6 +14,7 @@ from support import run_host
         ("adapters.deepagents", "deepagents"),
         ("adapters.openai_agents", "openai-agents"),
         ("adapters.pydantic_ai", "pydantic-ai"),
+        ("adapters.inspect_ai", "inspect-ai"),
         ("adapters.smolagents", "smolagents"),
     ],
 )
