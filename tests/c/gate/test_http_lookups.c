@@ -81,9 +81,12 @@ static void expect_failure(http_client *client, http_transfer *transfer, const c
                            const char *words) {
     buffer answer = {0};
     denial why = {0};
-    while (!ortet__http_outcome(&answer, &why, transfer))
-        if (!ortet__http_advance(client))
-            (void)usleep(1000);
+    while (!ortet__http_outcome(&answer, &why, transfer)) {
+        wait_set next = {.deadline = NEVER};
+        ortet__http_await(&next, client);
+        ortet__wait(&next);
+        (void)ortet__http_advance(client);
+    }
     assert_int_equal(answer.length, 0);
     assert_string_equal(why.type, type);
     assert_non_null(strstr(why.message.data, words));
