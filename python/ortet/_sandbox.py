@@ -229,7 +229,7 @@ class Sandbox:
         """`what` is the language, "request" or "resume"."""
         if not _is_traced():
             return self._finish(run, output, None)
-        from ._tracing import TracedServer, note, run_span
+        from ._calls.tracing import TracedServer, note, run_span
 
         with run_span(what) as span:
             return note(span, self._finish(run, output, TracedServer))
@@ -287,7 +287,7 @@ class Sandbox:
     async def _drive_async(self, run: _core.Run, output: Output | None, what: str) -> Result:
         if not _is_traced():
             return await self._finish_async(run, output, None)
-        from ._tracing import TracedServer, note, run_span
+        from ._calls.tracing import TracedServer, note, run_span
 
         with run_span(what) as span:
             return note(span, await self._finish_async(run, output, TracedServer))

@@ -27,7 +27,7 @@ async def refund(item):
 policy = {"tools": {"price": {}, "refund": {"approve": True}}}
 box = ortet.Sandbox(tools=[price, refund], policy=policy)
 box.python("1")
-assert "ortet._tracing" not in sys.modules
+assert "ortet._calls.tracing" not in sys.modules
 
 os.environ.pop("OTEL_SDK_DISABLED")
 exporter, provider = InMemorySpanExporter(), TracerProvider()

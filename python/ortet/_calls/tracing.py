@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
-from . import _core
-from ._calls.server import Server
+from .. import _core
+from .server import Server
 
 if TYPE_CHECKING:
-    from ._result import Result
-    from ._types import Question
+    from .._result import Result
+    from .._types import Question
 
 _tracer = trace.get_tracer("ortet", _core.version)
 
