@@ -7,7 +7,6 @@
 #include <inttypes.h>
 
 #include "base/value.h"
-#include "sandbox/private.h"
 #include "stored_support.h"
 
 #define FIXTURES TEST_SOURCE "/tests/c/fixtures"

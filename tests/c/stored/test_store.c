@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/value.h"
-#include "sandbox/private.h"
 #include "stored_support.h"
 
 static const char *program;
