@@ -324,6 +324,16 @@ def test_what_is_lacking_is_refused_by_name(box):
     assert box.get_host(3000).endswith(".ortet-serves-no-ports.invalid")
 
 
+def test_commands_and_cells_are_counted(box, served):
+    def counts():
+        kinds = ("python", "ok"), ("python", "exception"), ("shell", "ok")
+        return [served.metric("ortet_runs_total", language=a, outcome=b) for a, b in kinds]
+
+    before = counts()
+    box.run_code("1"), box.run_code("1 / 0"), box.commands.run("true")
+    assert counts() == [count + 1 for count in before]
+
+
 def test_the_asynchronous_sdk(served):
     async def use():
         async with await AsyncSandbox.create() as box:

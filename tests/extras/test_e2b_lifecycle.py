@@ -4,6 +4,7 @@ import concurrent.futures
 import json
 import os
 import signal
+import sys
 
 import e2b
 import pytest
@@ -11,6 +12,7 @@ from e2b_code_interpreter import Sandbox
 from e2b_support import addressed, everything, serve_e2b
 from http_mock import Mock
 from serving import OTHER_KEY, serve, until
+from support import ROOT
 
 PAUSED, RUNNING = e2b.SandboxState.PAUSED, e2b.SandboxState.RUNNING
 
@@ -86,6 +88,8 @@ def test_a_pause_keeps_variables_and_commands(box):
 @pytest.mark.parametrize("when", ["pause", "resume"])
 def test_a_sandbox_can_keep_its_files_alone(box, when):
     box.files.write("kept", "yes")
+    for module in "ast", "json", "shlex", "shutil":
+        box.files.write(f"{module}.py", "raise SystemExit('the wrong module')")
     box.commands.run("python3 -c 'import time; time.sleep(99)'", background=True)
     box.pause(mode="filesystem" if when == "pause" else None)
     box.connect(on_resume="reboot" if when == "resume" else "restore")
@@ -118,6 +122,7 @@ def test_snapshots(box):
     assert [Sandbox.delete_snapshot(name) for name in names] == [True, False, True]
     with pytest.raises(e2b.SandboxException, match="no snapshot"):
         Sandbox.create("start")
+    assert box.create_snapshot(name="start") == named and Sandbox.delete_snapshot("start")
 
 
 def test_a_repeated_request_makes_one_sandbox(served):
@@ -168,6 +173,23 @@ def test_keys_are_apart(box, served):
                 headers = {"E2b-Sandbox-Id": box.sandbox_id, "X-Access-Token": token}
                 assert served.request(method, path, headers=headers)[0] in (401, 502)
     assert Sandbox.delete_snapshot(snapshot) and box._envd_access_token not in served.log
+
+
+def test_tools_mounts_and_approvals_last_through_a_pause(tmp_path):
+    shop = {"command": sys.executable, "args": [str(ROOT / "tests/extras/shop_server.py")]}
+    policy = {"tools": {"shop_orders": {}, "shop_refund": {"approve": True}}}
+    for name, value in ("servers", {"mcpServers": {"shop": shop}}), ("policy", policy):
+        (tmp_path / name).write_text(json.dumps(value))
+    options = [f"--{name}={tmp_path / name}" for name in ("servers", "policy")]
+    with serve_e2b(*options, f"--mount={tmp_path}:/data:overlay", workers=1):
+        box = Sandbox.create()
+        box.files.write("/data/new", "")
+        for _ in range(2):
+            assert box.run_code("tools.shop_orders('ada')['o-1']").text == "120"
+            assert box.run_code("tools.shop_refund('o-1', 1)").error.name == "ToolDenied"
+            assert box.commands.run("ls /data").stdout == "new\npolicy\nservers\n"
+            box.pause()
+            box.connect()
 
 
 def test_the_servers_limits_on_time_hold():

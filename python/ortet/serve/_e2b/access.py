@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from .._errors import Refusal
-from .._server import unless_disconnected
+from .._server import Server, unless_disconnected
 from . import worker as calls
 from .forms import lacking
 from .machine import Event, Head
@@ -34,9 +34,14 @@ def _is_same(offered: str, right: str) -> bool:
 
 
 class Access:
-    def __init__(self, sandboxes: Mapping[str, Sandboxes], timeout: float | None) -> None:
+    def __init__(self, server: Server, sandboxes: Mapping[str, Sandboxes]) -> None:
         self._sandboxes = sandboxes
-        self._timeout = timeout
+        self._timeout: float | None = server.settings.sandbox["limits"].timeout
+        self._metrics = server.metrics
+
+    def count_run(self, language: str, outcome: str) -> None:
+        """Commands and cells share a run of the library, so none has a CPU time of its own."""
+        self._metrics.count_run(language, outcome, 0)
 
     def time_allowed(self, asked: float | None) -> float | None:
         """For a command or a cell."""

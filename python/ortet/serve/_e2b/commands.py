@@ -141,8 +141,13 @@ def routes(access: Access) -> list[Route]:
     def connect(request: Request, asked: _Selected) -> Head:
         return {"op": "connect", **asked.process.model_dump()}
 
+    def translate_and_count(event: Event | None) -> object:
+        if event and event[0]["kind"] == "done":
+            access.count_run("shell", "exit" if event[0]["code"] else "ok")
+        return _translate(event)
+
     service = Service("process.Process", access)
-    service.server_stream("Start", _Start, start, _translate)
+    service.server_stream("Start", _Start, start, translate_and_count)
     service.server_stream("Connect", _Selected, connect, _translate)
     service.unary("List", Form, _list)
     service.unary("SendInput", _Input, lambda box, asked: _write(box, asked.process, asked.input))

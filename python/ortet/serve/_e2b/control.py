@@ -32,6 +32,7 @@ _ENVD_VERSION = "0.6.4"
 # get_host() builds its names on this. The SDKs' default would send those requests to E2B.
 _DOMAIN = "ortet-serves-no-ports.invalid"
 _MOST_REMEMBERED = 10_000
+_MOST_SETTINGS = 1 << 20
 _WORD = "[A-Za-z0-9][A-Za-z0-9._-]{0,79}"
 _LACKING = {
     "/sandboxes/{id}/metrics": "metrics of a sandbox",
@@ -154,9 +155,7 @@ class Control:
     def __init__(self, sandboxes: dict[str, Sandboxes], limits: Limits) -> None:
         self._sandboxes = sandboxes
         self._memory, self._disk = int(limits.memory or 0), int(limits.disk or 0)
-        self._created: collections.OrderedDict[
-            tuple[str, str], tuple[_Create, asyncio.Task[SandboxRecord]]
-        ] = collections.OrderedDict()
+        self._created = collections.OrderedDict[tuple[str, int], tuple[int, asyncio.Task[str]]]()
 
     def _memory_of(self, asked: _Machine) -> int | None:
         if asked.cpu_count != 1:
@@ -232,21 +231,27 @@ class Control:
         return record
 
     async def _create_once(self, asked: _Create, boxes: Sandboxes, key: str) -> SandboxRecord:
-        name = boxes.tenant.name, key
+        async def create() -> str:
+            return (await self._create(asked, boxes)).id
+
+        name, mark = (boxes.tenant.name, hash(key)), hash(asked.model_dump_json())
         if name not in self._created:
-            self._created[name] = asked, asyncio.create_task(self._create(asked, boxes))
+            self._created[name] = mark, asyncio.create_task(create())
             if len(self._created) > _MOST_REMEMBERED:
                 self._created.popitem(last=False)
         first, creation = self._created[name]
-        if first != asked:
+        if first != mark:
             raise Refusal(409, "that Idempotency-Key has been used for another request")
         try:
-            return await creation
+            id = await creation
         except Refusal:
             self._created.pop(name, None)
             raise
+        return await boxes.find(id)
 
     async def create(self, request: Request, boxes: Sandboxes) -> Response:
+        if len(await request.body()) > _MOST_SETTINGS:
+            raise Refusal(413, "a sandbox's envs and metadata may have 1 MiB together")
         asked, key = await body_of(request, _Create), request.headers.get("idempotency-key")
         record = await (self._create_once(asked, boxes, key) if key else self._create(asked, boxes))
         return JSONResponse(self._opened(record), 201)

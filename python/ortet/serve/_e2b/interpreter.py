@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import json
+import re
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
@@ -18,6 +19,8 @@ from .registry import Running
 
 _LANGUAGES = {name: name for name in ("python", "javascript", "typescript", "bash")}
 _LANGUAGES |= {"js": "javascript", "ts": "typescript"}
+_OUR_NAMES = {"python": "python", "javascript": "js", "typescript": "ts", "bash": "shell"}
+_ERROR = re.compile(rb'{"type": ?"error"')
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
@@ -52,6 +55,8 @@ class _Lines:
 
     def __init__(self) -> None:
         self._decoders = {"stdout": _Decoder("replace"), "stderr": _Decoder("replace")}
+        self.language = ""  # as Ortet names it, once the cell has been taken
+        self.outcome = "ok"
 
     def _output(self, stream: str, data: bytes, is_last: bool = False) -> bytes:
         text = self._decoders[stream].decode(data, is_last)
@@ -59,28 +64,36 @@ class _Lines:
 
     def of(self, head: Head, data: bytes) -> bytes:
         if head["kind"] == "start":
+            self.language = _OUR_NAMES[head["language"]]
             return _line("number_of_executions", execution_count=head["count"])
         if head["kind"] == "reply":
+            self.outcome = "exception" if _ERROR.match(data) else self.outcome
             return data
         if head["kind"] != "done":
             return self._output(head["kind"], data)
         rest = self._output("stdout", b"", True) + self._output("stderr", b"", True)
-        return rest + (_error(head["name"], head["value"]) if "name" in head else b"")
+        if "name" not in head:
+            return rest
+        self.outcome = "timeout" if head["name"] == "TimeoutError" else "exit"
+        return rest + _error(head["name"], head["value"])
 
 
-async def _execute(sandbox: Running, head: Head) -> AsyncGenerator[tuple[bytes, bool], None]:
-    lines, has_begun = _Lines(), False
+async def _execute(
+    access: Access, sandbox: Running, head: Head
+) -> AsyncGenerator[tuple[bytes, bool], None]:
+    lines = _Lines()
     try:
         with sandbox.tenant.admit(len(head["code"])):
             async with contextlib.aclosing(talk(sandbox, head)) as batches:
                 async for events in batches:
                     # Nothing is sent in a silence, since the SDK's timeout would begin anew.
                     if events:
-                        has_begun = True
                         piece = b"".join(lines.of(*event) for event in events)
-                        yield piece, events[-1][0]["kind"] == "done"
+                        if is_last := events[-1][0]["kind"] == "done":
+                            access.count_run(lines.language, lines.outcome)
+                        yield piece, is_last
     except Refusal as refusal:
-        if not has_begun:
+        if not lines.language:
             raise
         name = "TimeoutError" if refusal.status == 504 else "SandboxError"
         yield _error(name, refusal.message), True
@@ -99,7 +112,7 @@ def routes(access: Access) -> list[Route]:
             "env": asked.env_vars or {},
             "timeout": access.time_allowed(None),
         }
-        return Streamed(_execute(sandbox, head), "application/x-ndjson")
+        return Streamed(_execute(access, sandbox, head), "application/x-ndjson")
 
     async def create(request: Request) -> Response:
         sandbox = await access.sandbox(request, takes_traffic_token=True)

@@ -16,7 +16,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from pathlib import Path
 from typing import Any
 
-from ... import Error, Sandbox, Snapshot
+from ... import Sandbox, Snapshot
 from ..._output import Output
 from .._errors import Refusal
 
@@ -30,6 +30,7 @@ _MODULES = ("envd_link", "envd_processes", "envd_contexts", "envd_files", "envd"
 _KERNELS = {"python": "kernel.py", "javascript": "kernel.js", "bash": "kernel.sh"}
 _BOOT = """\
 import sys
+del sys.path[0]  # the user's files
 for name, source in modules.items():
     sys.modules[name] = envd = type(sys)(name)
     exec(compile(source, name, "exec"), vars(envd))
@@ -223,7 +224,7 @@ class Machine(Output):
             run, _ = self._box._request(_SERVE, "python", _FOR_EVER, inputs={"first": first})
             run.converse(self._input)
             result = await self._box._drive_async(run, self, "python")
-        except Error as error:
+        except Exception as error:  # Whatever it is, no request may be left waiting.
             return 500, f"the sandbox failed: {error}"
         finally:
             self._input = None

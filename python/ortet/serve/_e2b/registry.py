@@ -265,7 +265,7 @@ class Sandboxes:
 
     async def delete_snapshot(self, name: str) -> None:
         while found := await self.snapshots.get(with_tag(name)):
-            if await self.snapshots.remove(found[0].id, found[1]):
+            if await self.snapshots.remove(found[0].id, found[1], may_return=found[0].is_named):
                 return
         raise Refusal(404, f"there is no snapshot {name[:80]!r}")
 

@@ -31,10 +31,9 @@ async def _end_streams_at_drain(server: Server) -> None:
 def install(server: Server) -> None:
     replica = secrets.token_hex(8)
     sandboxes = {name: Sandboxes(server, each, replica) for name, each in server.tenants.items()}
-    given = server.settings.sandbox["limits"]
-    with Sandbox(limits=given) as box:
+    with Sandbox(limits=server.settings.sandbox["limits"]) as box:
         control = Control(sandboxes, box.limits)
-    access = Access(sandboxes, given.timeout)
+    access = Access(server, sandboxes)
 
     async def health(request: Request) -> Response:
         await access.sandbox(request)

@@ -109,7 +109,8 @@ class Shelf(Generic[Record]):
 
     def _swap(self, id: str, data: bytes, old: Version | None) -> bool:
         try:
-            return self._store.put_if(self._records + id, data, old.data if old else None)
+            expected = [old.data] if old else [None, b""]
+            return any(self._store.put_if(self._records + id, data, each) for each in expected)
         except StoreError:
             # Its answer may be all that was lost. No other writer would store these very bytes.
             if data and self._store.get(self._records + id) == data:
@@ -134,12 +135,14 @@ class Shelf(Generic[Record]):
 
         return await _in_store(write)
 
-    async def remove(self, id: str, old: Version) -> bool:
-        """A store has no conditional delete, so the record is first emptied."""
+    async def remove(self, id: str, old: Version, *, may_return: bool = False) -> bool:
+        """A store has no conditional delete, so the record is first emptied. If its id may be used
+        again it stays so, since deleting could strike the next record."""
 
         def delete() -> bool:
             if is_ours := self._swap(id, b"", old):
-                self._store.delete(self._records + id)
+                if not may_return:
+                    self._store.delete(self._records + id)
                 self._store.delete(f"{self._states}{old.state}")
             return is_ours
 

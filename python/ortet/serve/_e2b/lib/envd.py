@@ -23,6 +23,7 @@ from envd_processes import running
 _QUICK_SECONDS = 0.005  # A run that is over by then needs no pump, and writes only once.
 _WATCH_SECONDS = 0.1
 _SPARE_BYTES = 6 << 20
+_WARMING_CELLS = 3
 
 _session = ""
 _must_leave = False
@@ -163,3 +164,9 @@ def boot(kernels: dict[str, str]) -> None:
     contexts.sources.update(kernels)
     contexts.boot()
     serve(b"")
+    # CPython speeds up the code that it has run often, and every fork then has that.
+    for _ in range(_WARMING_CELLS):
+        cell = {"context": None, "language": "python", "code": "0", "env": {}, "timeout": None}
+        contexts.execute({"id": "", **cell}, b"")
+        serve(b"")
+    contexts.contexts["python"].count = 0

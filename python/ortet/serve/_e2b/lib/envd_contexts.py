@@ -13,6 +13,7 @@ import shlex
 import signal
 import time
 
+import _ortet
 import envd_link as link
 import envd_processes as processes
 from _ortetlib.children import EXECUTABLE
@@ -24,7 +25,7 @@ _NUDGE_SECONDS, _NUDGES = 0.5, 6  # A kernel that lets this many interrupts pass
 _MOST_CONTEXTS = 64
 _PYTHON = "exec(__import__('os').environ.pop('E2B_KERNEL'), _ := {}); _['serve']()"
 _PROGRAMS = {
-    "python": (EXECUTABLE, "-c", _PYTHON),
+    "python": (EXECUTABLE, "-Pc", _PYTHON),
     "javascript": ("/usr/bin/node", "-e", "eval(process.env.E2B_KERNEL)"),
     "bash": ("/bin/bash", "-c", 'eval "$E2B_KERNEL"'),
 }
@@ -93,7 +94,8 @@ class Kernel(processes.Process):
         if b"\n" not in data and b"\0" not in data and b"\1" not in data:
             return
         for fd in [fd for fd, each in self.outputs.items() if each != "replies"]:
-            self.read(fd)  # What was printed before a result comes before it.
+            if _ortet.count_unread(fd):  # What was printed before a result comes before it.
+                self.read(fd)
         while found := _REPLY.match(self._replies):
             reply = bytes(found[0])
             del self._replies[: len(reply)]
@@ -213,7 +215,7 @@ def execute(request: Head, data: bytes) -> None:
     if context.kernel and context.kernel.has_ended():
         context.kernel.finish()
     context.count += 1
-    link.send(request["id"], "start", count=context.count)
+    link.send(request["id"], "start", count=context.count, language=request["language"])
     context.waiting.append({**request, "count": context.count})
     context.go_on()
 

@@ -192,6 +192,7 @@ def _read_cell() -> dict[str, Any]:
 
 def serve() -> None:
     del _names["_"]
+    sys.path.insert(0, "")  # only now, or a user's json.py would have been taken for ours
     for fd in _REQUESTS, _REPLIES:
         os.set_inheritable(fd, False)
     signal.signal(signal.SIGINT, _on_interrupt)
