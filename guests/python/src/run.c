@@ -153,7 +153,7 @@ static int compile(const run *r, wire_item code, PyObject **statements, PyObject
         return -1;
     }
     PyCompilerFlags flags = {
-        .cf_flags = guest.futures | PyCF_ALLOW_TOP_LEVEL_AWAIT |
+        .cf_flags = guest.futures | (guest.is_command ? 0 : PyCF_ALLOW_TOP_LEVEL_AWAIT) |
                     (is_utf8(code) ? PyCF_IGNORE_COOKIE | PyCF_SOURCE_IS_UTF8 : 0),
         .cf_feature_version = PY_MINOR_VERSION,
     };

@@ -94,5 +94,14 @@ def describe(error: BaseException, source: Any) -> Report:
         message = _text_of(error.msg or message)
     limit = traceback.BUILTIN_EXCEPTION_LIMIT  # type: ignore[attr-defined]
     text = "".join(traceback.format_exception(error, limit=limit))
+    if not _ortet.is_resident() and sys.excepthook is not sys.__excepthook__:
+        try:
+            sys.excepthook(type(error), error, error.__traceback__)
+            text = ""
+        except SystemExit as request:
+            return _describe_exit(request, source)
+        except BaseException as second:
+            shown = "".join(traceback.format_exception(second, limit=limit, chain=False))
+            text = f"Error in sys.excepthook:\n{shown}\nOriginal exception was:\n{text}"
     name = type(error).__name__
     return Report(None, _kind_of(error), name, message, text, _line_in(source, error))
