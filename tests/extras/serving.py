@@ -43,9 +43,9 @@ class Served:
     def log(self):
         return self._log_file.read_text()
 
-    def events(self, name):
+    def events(self, name=None):
         lines = map(json.loads, self.log.split("\n")[:-1])
-        return [line for line in lines if line["event"] == name]
+        return [line for line in lines if name in (None, line["event"])]
 
     def connect(self):
         return http.client.HTTPConnection(self.address, timeout=PATIENCE)
@@ -55,7 +55,9 @@ class Served:
         headers = {"Content-Type": "application/json", **(headers or {})}
         headers |= {"X-API-Key": key} if key else {}
         with contextlib.closing(self.connect()) as connection:
-            connection.request(method, path, json.dumps(body) if type(body) is dict else body, headers)
+            connection.request(
+                method, path, json.dumps(body) if type(body) is dict else body, headers
+            )
             response = connection.getresponse()
             data = response.read().decode()
         is_json = response.headers.get_content_type() == "application/json"

@@ -6,6 +6,7 @@ ray.md is in test_ray.py, which has a cluster.
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -21,9 +22,9 @@ def orders(customer: str) -> list[int]:
     return [120, 80]
 
 
-def put_ortet_mcp_on_the_path(page):
-    page.write({"bin/ortet-mcp": f'#!/bin/sh\nexec "{sys.executable}" -m ortet.mcp "$@"\n'})
-    Path("bin/ortet-mcp").chmod(0o755)
+def put_on_the_path(page, name):
+    page.write({f"bin/ortet-{name}": f'#!/bin/sh\nexec "{sys.executable}" -m ortet.{name} "$@"\n'})
+    Path(f"bin/ortet-{name}").chmod(0o755)
     page.patch.setenv("PATH", str(Path("bin").resolve()), prepend=os.pathsep)
 
 
@@ -42,14 +43,14 @@ def test_readme():
         output = page.python("Ortet", failures=["exception", "timeout"])
         assert output.split() == ["200", "exception", "timeout"]
         assert page.shell("Ortet") == "42\n"
-        put_ortet_mcp_on_the_path(page)
+        put_on_the_path(page, "mcp")
         assert value_from(page.json("Ortet")["mcpServers"]["ortet"], "6 * 7") == 42
 
 
 def test_mcp():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ortet")
     with examples_of("mcp.md") as page:
-        put_ortet_mcp_on_the_path(page)
+        put_on_the_path(page, "mcp")
         page.write({"data/sales.csv": SALES})
         server = page.json("The MCP server")["mcpServers"]["ortet"]
         env = {"HOME": os.getcwd(), "XDG_CACHE_HOME": str(cache.parent)}
@@ -59,6 +60,28 @@ def test_mcp():
         page.write({"mcp.json": json.dumps(servers), "policy.json": '{"tools": {"*orders": {}}}'})
         server = {"command": "sh", "args": ["-c", page.text("Other servers as tools", "sh")]}
         assert value_from(server, "tools.shop_orders('ada')['o-1']") == 120
+
+
+def test_serving():
+    with examples_of("serving.md") as page:
+        put_on_the_path(page, "serve")
+        words = [*page.text("Serving over HTTP", "sh").split(), "--port=0", "--workers=1"]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                key, url = (process.stdout.readline().split()[-1] for _ in range(2))
+                page.patch.setenv("KEY", key)
+                page.patch.setenv("no_proxy", "127.0.0.1")
+                here = {"http://127.0.0.1:8080": url}
+                answer = json.loads(page.shell("Serving over HTTP", here))
+                answer["run_result"]["execution_time"] = 0.0003
+                assert answer == page.json("Serving over HTTP")
+                entry = json.loads(page.text("MCP", "json", {**here, "KEY": key}))
+                Path("mcp.json").write_text(json.dumps(entry))
+                client = {"command": "ortet-mcp", "args": ["--servers", "mcp.json"]}
+                put_on_the_path(page, "mcp")
+                assert value_from(client, "tools.ortet_run(code='6 * 7')['value']") == 42
+            finally:
+                process.terminate()
 
 
 def run_smolagents(page):

@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     """A run's result, or if there are pending calls, its pause."""
 
     pending: list[ortet.Call]
-    summary: str = ""  # JSON
+    summary: bytes = b""  # JSON
     pictures: tuple[bytes, ...] = ()
     kind: str = "ok"  # or that of its error
     cpu: float = 0.0

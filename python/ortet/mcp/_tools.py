@@ -85,7 +85,7 @@ class Tools:
         argument: object,
     ) -> CallToolResult | InputRequiredResult:
         """Takes a run past its pauses, or gives the questions for a stateless client."""
-        is_watched = (context.meta or {}).get("progress_token") is not None
+        is_watched = bool(context.meta and context.meta.get("progress_token") is not None)
         reporter = asyncio.create_task(_report_progress(context, place, id)) if is_watched else None
         try:
             while True:

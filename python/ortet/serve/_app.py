@@ -24,7 +24,7 @@ _HEADERS = {
 
 
 def _refusal_of(error: BaseException, scope: Scope) -> Refusal:
-    while len(inner := getattr(error, "exceptions", ())) == 1:  # from a library's group of tasks
+    while len(inner := getattr(error, "exceptions", [])) == 1:  # from a library's group of tasks
         error = inner[0]
     if isinstance(error, Refusal):
         return error

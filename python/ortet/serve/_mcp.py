@@ -8,7 +8,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
 from starlette.routing import Route
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..mcp._operations import Shelf
 from ..mcp._server import Service
@@ -66,12 +66,24 @@ class _Endpoint:
             for each in waits:
                 each.cancel()
 
+    async def _stream(self, handle: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        is_open = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal is_open
+            is_open = message["type"] == "http.response.start" or message.get("more_body", False)
+            await send(message)
+
+        await handle(scope, functools.partial(self._until_drain, receive), send_and_note)
+        if is_open:
+            await send({"type": "http.response.body"})
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._ready.wait()
         tenant: Tenant = scope["tenant"]
         handle = self._managers[tenant].handle_request
         if _is_endless(scope):
-            return await handle(scope, functools.partial(self._until_drain, receive), send)
+            return await self._stream(handle, scope, receive, send)
         with tenant.admit(declared_size(scope)):
             await handle(scope, receive, send)
 

@@ -69,7 +69,7 @@ def parser() -> argparse.ArgumentParser:
                 shared.count,
                 "N",
                 workers,
-                "processes for sandboxes (one for each core)",
+                "processes for sandboxes (one a core)",
             ),
             ("--store", str, "URL", None, "a folder or an S3 bucket, which replicas may share"),
             ("--max-body", shared.size, "SIZE", 64 << 20, "the largest request (default 64M)"),

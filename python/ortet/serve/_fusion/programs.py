@@ -154,7 +154,8 @@ def _caveat(job: Job, limits: ortet.Limits, result: ortet.Result) -> str:
     kind = result.error and result.error.kind
     if kind == "timeout" and (limits.cpu or 0) < job.run_timeout:
         return f"this server allows a run {limits.cpu:g} s; see its --timeout and --cpu"
-    if kind == "memory" and limits.memory != job.memory_limit_MB << 20:
+    is_full = kind == "memory" or result.stderr.endswith("\nMemoryError\n")
+    if is_full and limits.memory != job.memory_limit_MB << 20:
         return f"this server allows a run {(limits.memory or 0) >> 20} MiB; see its --memory"
     return f"output past {limits.output} bytes was dropped" if result.truncated else ""
 
