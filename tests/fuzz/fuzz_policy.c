@@ -115,12 +115,29 @@ static bool allows(authority *granted, const char *name, const ortet_value *call
                                         : allows_call(granted, name, call);
 }
 
+/* Any text will do as a query, and the tools' names must find some. */
+static void check_search(authority *granted, ortet_span text) {
+    ortet_value query = value_of_span(ORTET_STRING, ortet__utf8_cut(text, 1000));
+    ortet_value pair[] = {ortet_string("positional"), {ORTET_LIST, 1, {.items = &query}}};
+    buffer answer = {0};
+    denial why = {0};
+    ortet_value *matches = NULL;
+    ortet__catalogue_search(&answer, &why, granted, &(ortet_value){ORTET_MAP, 1, {.items = pair}});
+    assert_null(why.type);
+    assert_int_equal(ortet__wire_finish(&matches, &answer, NULL), ORTET_OK);
+    assert_true(matches->length > 0 || !text.length);
+    ortet_value_free(matches);
+}
+
 static void check_descriptions(authority *granted) {
     buffer text = {0}, catalogue = {0};
     ortet_value *tools = NULL, *spent = NULL;
     authority *loaded = NULL;
+    (void)ortet__catalogue_name(&text, granted, 100);
+    check_search(granted, buffer_span(&text));
     (void)ortet__catalogue_declare(&text, granted, TOOLS_IN_PYTHON);
     (void)ortet__catalogue_declare(&text, granted, TOOLS_IN_TYPESCRIPT);
+    ortet__catalogue_declare_search(&text, granted);
     const http_access *access = ortet__authority_http(granted);
     for (size_t i = 0; i < access->rule_count; i++)
         ortet__http_rules_describe(&text, access->rules[i]);

@@ -99,6 +99,7 @@ class OrtetSandboxEnvironment(SandboxEnvironment):
         base = await cls._base(config)
         options = {**({} if cls._source else {"limits": _LIMITS}), **cls._options}
         box = base.fork(**{"fresh": True, **options}) if base else Sandbox(**options)
+        await arun(box, as_script(["true"]), "shell")  # /etc and /usr appear at the first command
         return {"default": cls(box)}
 
     @classmethod

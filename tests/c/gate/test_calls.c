@@ -264,6 +264,27 @@ static void a_paused_run_forks_and_its_call_is_made_once(void **state) {
     }
 }
 
+static void the_host_may_answer_a_pending_call_itself(void **state) {
+    host self = {0};
+    ortet_sandbox *box = granted(*state, new_grants(&self, NEEDS_APPROVAL, 0, NULL), NULL);
+    uint32_t id = pending_at(run_code(box, "python", "tools.refund(7)"), "approve");
+    ortet_value value = ortet_string("later");
+    ortet_pending_answer answer = {sizeof answer, id, .value = &value, .error_type = "KeyError"};
+    const ortet_request request = {.size = sizeof request,
+                                   .answers = (const ortet_pending_answer *[]){&answer},
+                                   .answer_count = 1};
+    ortet_result *result = NULL;
+    assert_fails(ortet_resume(&result, box, NULL, 0, &request, ERR), ORTET_INVALID, "either");
+    answer.error_type = NULL;
+    assert_fails(ortet_resume(&result, box, &(ortet_decision){id, true}, 1, &request, ERR),
+                 ORTET_INVALID, "twice");
+    OK(ortet_resume(&result, box, NULL, 0, &request, ERR));
+    assert_string_equal(result->value->as.data, "later");
+    ortet_result_free(result);
+    assert_fails(ortet_run(&result, box, &request, ERR), ORTET_INVALID, "none is paused");
+    ortet_sandbox_free(box);
+}
+
 static void the_audit_log_has_a_line_for_all_that_befalls_a_call(void **state) {
     host self = {0};
     const char *path = path_in(temporary_folder(), "audit.jsonl");
@@ -382,6 +403,7 @@ int main(void) {
         cmocka_unit_test(a_run_has_a_limit_of_calls_and_of_waiting),
         cmocka_unit_test(each_step_of_a_chain_may_pass_deny_or_wait),
         cmocka_unit_test(a_paused_run_forks_and_its_call_is_made_once),
+        cmocka_unit_test(the_host_may_answer_a_pending_call_itself),
         cmocka_unit_test(the_audit_log_has_a_line_for_all_that_befalls_a_call),
         cmocka_unit_test(another_thread_may_answer_and_the_timeout_stands_still),
         cmocka_unit_test(each_allocation_of_a_call_may_fail)};
