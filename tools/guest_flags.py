@@ -28,14 +28,15 @@ def python_flags(scratch: Path) -> list[str]:
 
 
 def js_flags(scratch: Path) -> list[str]:
-    sources = module("builder.sources")
-    quickjs = sources.unpack("quickjs") / "upstream-quickjs"
-    original = (quickjs / "quickjs.c").read_text("utf-8")
-    patched = module("builder.edits").apply(module("js.patches").EDITS, "quickjs.c", original)
-    (scratch / "quickjs.c").write_text(patched, "utf-8")
+    quickjs = module("js.recipe").quickjs()
     libraries = module("js.c_libraries")
     headers = [flag for file in libraries.USES for flag in libraries.headers_for(file)]
-    folders = [f"-I{scratch}", f"-I{quickjs}", *headers, *module("js.icu").include_flags()]
+    folders = [
+        f"-I{quickjs}",
+        f"-I{module('js.recipe').HERE}/src",
+        *headers,
+        *module("js.icu").include_flags(),
+    ]
     return ["-std=gnu23", "-D_GNU_SOURCE", "-funsigned-char", *folders]
 
 

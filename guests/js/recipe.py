@@ -31,6 +31,11 @@ def _engine(out: Path, upstream: Path, changes: list[edits.Edit]) -> None:
     (out / "LICENSE").write_text(notice + "*/\n", "utf-8")
 
 
+def quickjs() -> Path:
+    """Its sources, with our edits."""
+    return _engine(sources.unpack("quickjs") / "upstream-quickjs", patches.EDITS + tuning.EDITS)
+
+
 def _zones(tzdata: Path) -> dict[str, bytes]:
     """Each distinct TZif file, and an index of them by zone name."""
     numbers: dict[bytes, int] = {}
@@ -66,9 +71,8 @@ def _module(out: Path, cc: zig.Toolchain, objects: list[Path]) -> None:
 
 
 def build() -> Path:
-    cc, quickjs = zig.toolchain(), sources.unpack("quickjs") / "upstream-quickjs"
+    cc, engine = zig.toolchain(), quickjs()
     tzdata = sources.unpack("tzdata")
-    engine = _engine(quickjs, patches.EDITS + tuning.EDITS)
     embedded = _embedded(HERE / "lib", library.collect(cc.root), tzdata)
     ours = [*(HERE / "src").glob("*.c"), embedded / "embedded.c"]
     theirs = [engine / f"{name}.c" for name in ("dtoa", "libunicode")]

@@ -85,10 +85,14 @@ for (const method of [toString, toTimeString]) {
 }
 
 const collator = maker(Collator);
+let usual = collator().compare;
+let usualVersion = local.version;
 const caseLocale = (locales) => getCanonicalLocales(locales)[0] ?? local.locale;
 hidden(String.prototype, {
   localeCompare(other, locales = undefined, options = undefined) {
-    return collator(locales, options).compare(this, other);
+    if (locales !== undefined || options !== undefined) return collator(locales, options).compare(this, other);
+    if (usualVersion !== local.version) [usual, usualVersion] = [collator().compare, local.version];
+    return usual(this, other);
   },
   toLocaleLowerCase(locales = undefined) {
     return icu.changeCase(caseLocale(locales), this, false);

@@ -13,8 +13,8 @@
 #include "guest.h"
 
 /* The host has the processor's instructions for it. */
-int mbedtls_internal_sha256_process(mbedtls_sha256_context *hash, const unsigned char block[64]) {
-    ortet_sha256(hash->MBEDTLS_PRIVATE(state), block, 1);
+int mbedtls_internal_sha256_process(mbedtls_sha256_context *ctx, const unsigned char data[64]) {
+    ortet_sha256(ctx->MBEDTLS_PRIVATE(state), data, 1);
     return 0;
 }
 

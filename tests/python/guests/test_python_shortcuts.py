@@ -26,6 +26,17 @@ for filler, wanted in (b"a", b"\\xe9"), ("a", "#"), ("\\u0101", "\\u0203"), ("\\
     print(len(seen), zlib.crc32(repr(seen).encode()))
 """
 
+PROGRAMS["remainders of floats"] = """
+import math, random, struct, zlib
+draw = random.Random(1)
+def some():
+    bits = draw.getrandbits(62) >> draw.choice([0, 0, 9, 40]) << draw.choice([0, 1])
+    return struct.unpack("d", struct.pack("Q", bits >> 45 << 45 if bits % 3 else bits))[0] % 1e308
+values = [*(some() or 1.0 for _ in range(150)), 0.3, -7.5, 360.0, 2.0**53, 5e-324]
+print(zlib.crc32(repr([(x % y, math.fmod(x, y)) for x in values for y in values]).encode()))
+print(math.fmod(-0.0, 1), math.fmod(-6, 3), math.fmod(1, math.inf), math.inf % 2, 1 % math.nan)
+"""
+
 PROGRAMS["digests"] = """
 import hashlib, random
 data = random.Random(1).randbytes(200_000)

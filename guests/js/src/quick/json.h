@@ -60,8 +60,8 @@ static JSAtom read_json_name(JSParseState *s, JSAtom expected) {
     }
     s->buf_ptr = end + 1;
     JSString *name = s->ctx->rt->atom_array[__JS_AtomIsTaggedInt(expected) ? 0 : expected];
-    if (name->atom_type == JS_ATOM_TYPE_STRING && name->len == end - start && !name->is_wide_char &&
-        !memcmp(str8(name), start, name->len))
+    if (name->atom_type == JS_ATOM_TYPE_STRING && (int)name->len == end - start &&
+        !name->is_wide_char && !memcmp(str8(name), start, name->len))
         return JS_DupAtom(s->ctx, expected);
     return JS_NewAtomLen(s->ctx, (const char *)start, end - start);
 }

@@ -64,26 +64,26 @@ static no_inline JSProperty *learn_transition(JSContext *ctx, JSObject *object, 
     return added;
 }
 
-static inline JSProperty *add_property(JSContext *ctx, JSObject *object, JSAtom name, int flags) {
-    JSShape *from = object->shape;
+static inline JSProperty *add_property(JSContext *ctx, JSObject *p, JSAtom prop, int prop_flags) {
+    JSShape *from = p->shape;
     int count = from->prop_count;
-    if (!from->is_hashed || count >= MOST_KEPT_PROPERTIES || object->is_prototype ||
+    if (!from->is_hashed || count >= MOST_KEPT_PROPERTIES || p->is_prototype ||
         !keeps_transitions())
-        return add_property_slowly(ctx, object, name, flags);
-    transition *step = transition_at(from, name);
+        return add_property_slowly(ctx, p, prop, prop_flags);
+    transition *step = transition_at(from, prop);
     JSShape *to = step->to;
-    if (step->from != from || get_shape_prop(to)[count].atom != name ||
-        get_shape_prop(to)[count].flags != flags)
-        return learn_transition(ctx, object, name, flags, step);
+    if (step->from != from || get_shape_prop(to)[count].atom != prop ||
+        get_shape_prop(to)[count].flags != prop_flags)
+        return learn_transition(ctx, p, prop, prop_flags, step);
     if (to->prop_size != from->prop_size) {
-        JSProperty *larger = js_realloc(ctx, object->prop, to->prop_size * sizeof *larger);
+        JSProperty *larger = js_realloc(ctx, p->prop, to->prop_size * sizeof *larger);
         if (!larger)
             return NULL;
-        object->prop = larger;
+        p->prop = larger;
     }
     JS_REF_COUNT(from)--; /* the table has another */
-    object->shape = js_dup_shape(to);
-    return &object->prop[count];
+    p->shape = js_dup_shape(to);
+    return &p->prop[count];
 }
 
 /* Whether defining it only adds a value: to an ordinary object, or at the end of an array. */

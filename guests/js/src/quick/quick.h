@@ -25,7 +25,6 @@ ALWAYS_INLINE bool keep_block(JSRuntime *rt, void *block);
 
 /* ---- objects.h */
 static JSProperty *add_property_slowly(JSContext *ctx, JSObject *object, JSAtom name, int flags);
-static inline JSProperty *add_property(JSContext *ctx, JSObject *object, JSAtom name, int flags);
 static void keep_empty_shape(JSRuntime *rt, JSShape *shape);
 static void forget_transitions(JSRuntime *rt);
 ALWAYS_INLINE bool is_new_property(JSValueConst object, JSAtom name, int flags);
