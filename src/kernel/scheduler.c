@@ -395,8 +395,10 @@ job_state ortet__crowd_resume(struct kernel *self) {
     struct job *job = &self->job;
     crowd *all = &job->others;
     if (job->state != JOB_FAULTED) {
+        /* A host that takes a tick to come back would be asked at each step, and nothing run. */
+        bool has_just_asked = job->state == JOB_NEEDS_INPUT;
         job->state = JOB_PREEMPTED;
-        if (catch_up(self) && job->state == JOB_PREEMPTED)
+        if (catch_up(self) && !has_just_asked && job->state == JOB_PREEMPTED)
             job->state = JOB_NEEDS_INPUT;
     }
     while (job->state == JOB_PREEMPTED) {
