@@ -114,18 +114,20 @@ class Machine(Output):
         self._drive()
 
     async def talk(self, head: Head, data: bytes = b"") -> AsyncGenerator[list[Event], None]:
-        """A request's events, as many at a time as have come. After a long silence, none."""
+        """A request's events, as many at a time as have come, or none after a long silence that
+        follows the first."""
         if len(self._listeners) >= _MOST_REQUESTS:
             raise Refusal(429, f"the sandbox has {_MOST_REQUESTS} requests under way")
         id = secrets.token_hex(8)
         self._listeners[id] = listener = _Listener(head["op"])
         self._send({**head, "id": id}, data)
-        loop = asyncio.get_running_loop()
+        loop, patience = asyncio.get_running_loop(), _FOR_EVER
         try:
             while True:
-                alarm = loop.call_later(_SILENCE_SECONDS, listener.has_news.set)
+                alarm = loop.call_later(patience, listener.has_news.set)
                 await listener.has_news.wait()
                 alarm.cancel()
+                patience = _SILENCE_SECONDS
                 listener.has_news.clear()
                 events, listener.events, listener.size = listener.events, [], 0
                 failure, is_last = listener.failure, id not in self._listeners
