@@ -199,8 +199,8 @@ async def run_code(host: Host, tenant: str, body: bytes) -> tuple[bytes, Counted
     job = read_job(body)
     try:
         language = _language_of(job)
-        await _require(host, language.guest)
         async with host.state(_Turns).take():
+            await _require(host, language.guest)
             path, files = _files(job, language.ending)
             with host.root(tenant).fork(files=files, limits=_limits(job, host.given_limits)) as box:
                 result = await _run(box, job, language, path)
