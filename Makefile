@@ -12,6 +12,7 @@ FUZZ_SECONDS ?= 600
 # scipy takes too long to build for CI, and has targets of its own.
 ALL_PACKS = $(filter-out scipy,$(shell $(PYTHON) guests/build.py list))
 WHEEL_PACKS = js python
+RELEASED_PRECOMPILED = js python science
 # These have a licence or a size that not every user wants, so each has wheels of its own.
 SEPARATE_PACKS = $(filter-out $(WHEEL_PACKS),$(ALL_PACKS))
 
@@ -41,7 +42,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo core-build test-build test test-all test-release test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
+.PHONY: all native packs demo core-build test-build test test-all test-release test-wasmtime test-trained test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -53,8 +54,10 @@ env-%:
 native: env-dev
 	$(call cmake_build,$(OUT),$(if $(TESTS)$(wildcard $(OUT)/CTestTestfile.cmake),-DORTET_TESTS=ON))
 
-packs:
-	@$(PYTHON) guests/build.py build $(PACKS) --out $(GUESTS) --precompile $(PRECOMPILED)
+# Training runs the guests, so it waits for the library.
+packs: $(if $(TRAIN),native)
+	@$(PYTHON) guests/build.py build $(PACKS) --out $(GUESTS) --precompile $(PRECOMPILED) \
+	  $(if $(TRAIN),--train $(OUT))
 
 demo: all
 	@$(WITH_PACKAGE) $(DEV)/python examples/demo.py
@@ -80,6 +83,8 @@ test-all: test
 	$(MAKE) test-packaging
 
 test-release:
+	$(MAKE) test-wasmtime
+	$(MAKE) test-trained
 	$(MAKE) upstream
 	$(MAKE) upstream-shell
 	$(MAKE) test-scipy
@@ -87,13 +92,20 @@ test-release:
 	$(MAKE) coverage
 	$(MAKE) fuzz
 
+test-wasmtime:
+	ORTET_ENGINE=wasmtime $(MAKE) test test-packs
+
+test-trained:
+	$(MAKE) test test-packs TRAIN=1 PRECOMPILED="$(RELEASED_PRECOMPILED)"
+
 # The C and Python tests that `make test` leaves out.
 test-packs: test-build
 	$(CTEST) -L full
 	$(PYTEST) -m "full and not packaging and not browser" $(PYTEST_FLAGS)
 
 # The wheel and the installs from source, each of which compiles the project anew.
-test-packaging: wheel env-extras
+test-packaging: env-extras
+	@$(MAKE) wheel TRAIN= PRECOMPILED="$(WHEEL_PACKS)"
 	@$(MAKE) demo
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
 
@@ -196,13 +208,17 @@ bench: test-build
 chart: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/chart.py
 
+wheel: TRAIN = 1
+wheel: PRECOMPILED = $(RELEASED_PRECOMPILED)
 wheel: native
 	@rm -f dist/ortet[-_]*.whl
 	platform=$$($(PYTHON) -B tools/manylinux.py $(OUT)/manylinux) && \
 	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
 	  -Cbuild-dir=$(OUT)/manylinux -Ccmake.define.CMAKE_TOOLCHAIN_FILE=$(OUT)/manylinux/toolchain.cmake \
-	  -Cwheel.tags=cp310-abi3-$$platform -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))"
-	@for pack in $(SEPARATE_PACKS); do $(MAKE) packs PACKS=$$pack && \
+	  -Cwheel.tags=cp310-abi3-$$platform -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))" \
+	  -Ccmake.define.ORTET_PRECOMPILED="$(call cmake_list,$(PRECOMPILED))" \
+	  -Ccmake.define.ORTET_TRAINER="$(if $(TRAIN),$(OUT))"
+	@for pack in $(SEPARATE_PACKS); do $(MAKE) packs PACKS=$$pack TRAIN=$(TRAIN) PRECOMPILED="$(PRECOMPILED)" && \
 	  $(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet dist/ortet-*.whl $(GUESTS)/$$pack || exit; done
 
 install: all

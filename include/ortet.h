@@ -175,6 +175,10 @@ typedef struct ortet_runtime_options {
     /* Where saving keeps the guests that snapshots and journals need, so that they open after an
      * upgrade. Default: $ORTET_PIN_DIR, else ortet/pinned in $XDG_DATA_HOME or ~/.local/share. */
     const char *pin_dir;
+    /* "native" runs the installed guests as the native code that they come with, where they have
+     * any that fits, and all else in wasmtime. "wasmtime" runs everything there. Results are the
+     * same. Default: $ORTET_ENGINE, else "native". */
+    const char *engine;
 } ortet_runtime_options;
 
 /* Reads the manifests and nothing more: a guest is loaded on first use. */

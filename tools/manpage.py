@@ -10,6 +10,9 @@ ENDING = r""".SH ENVIRONMENT
 .B ORTET_GUESTS
 Further folders of guests, separated by colons.
 .TP
+.B ORTET_ENGINE
+With the value wasmtime, turns off the guests' native code.
+.TP
 .B ORTET_CACHE_DIR
 Compiled code and golden images. Default: ortet in $XDG_CACHE_HOME or ~/.cache.
 .TP

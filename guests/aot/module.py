@@ -109,9 +109,11 @@ class Module:
             raise refuse("it has several tables")
         table: list[int | None] = [None] * sum(sizes)
         for each in self._entries(ELEMENT):
-            if each.leb():
+            form = each.leb()
+            if form not in (0, 2) or (form and each.leb()):
                 raise refuse("it has an element segment that is not a plain list of functions")
             first = _constant(each)
+            each.at += 1 if form else 0  # the kind of its elements
             functions = [each.leb() for _ in range(each.leb())]
             if first + len(functions) > len(table):
                 raise refuse("it has an element segment outside its table")

@@ -7,7 +7,7 @@ that neither defines does not compile.
 
 import collections
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from .module import Module, refuse
 
@@ -17,7 +17,7 @@ WASM2C_LETTERS = str.maketrans("iIfFvx", "ijfdox")
 MOST_GLOBALS, MOST_VALUES = 16, 128  # as in aot_abi.h
 
 # Each part costs the parsing of the headers, and the last to finish leaves the other cores idle.
-PART_SIZE = 3 << 20
+PART_SIZE, HOT_PART_SIZE = 3 << 20, 8 << 20
 
 _DROPPED = (
     "  uint8_t* const wasm_rt_local_memory_base = (&instance->w2c_M0)->data;\n",
@@ -30,6 +30,7 @@ _DROPPED = (
     "_default32",
 )
 _OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
+_VECTOR_NAMES = "#define v128_const simde_wasm_i8x16_const"
 _FUNCTION = r"(?m)^\w[\w ]* w2c_g_f\d+\("
 _CALL = r"w2c_g_f\d|w2c_h_|CALL_INDIRECT"
 
@@ -106,22 +107,27 @@ def _table_room(module: Module) -> int:
     return 1 << len(module.table).bit_length()
 
 
+def labels(module: Module) -> Iterator[str]:
+    """Each function's symbol. A profile goes by these, so it fits other modules' functions too."""
+    names, uses = module.function_names(), collections.Counter[str]()
+    for number in range(len(module.functions)):
+        name = re.sub(rb"\W", b"_", names.get(number, b""))[:60].decode()
+        uses[name] += 1
+        yield f"w.{name}.{uses[name]}"
+
+
 def _declarations(module: Module) -> Iterator[str]:
     for results in sorted({kind.partition(":")[2] for kind in module.types}):
         if len(results) > 1:
             fields = zip(results, _fields(results), strict=True)
-            yield f"{_result(':' + results)} {{{''.join(f'{C_TYPES[t]} {f};' for t, f in fields)}}};"
+            members = "".join(f"{C_TYPES[letter]} {field};" for letter, field in fields)
+            yield f"{_result(':' + results)} {{{members}}};"
     for number, kind in enumerate(module.types):
         yield f"typedef {_declare(f'type_{number}', kind)};"
         yield f"type_{number} elsewhere_{number};"
         yield f"enum {{ TYPE_{number} = {_type_number(module, kind)} }};"
-    names, uses = module.function_names(), collections.Counter[str]()
-    for number, kind in enumerate(module.functions):
-        # A profile goes by these labels, so it also fits another module with the same function.
-        label = re.sub(rb"\W", b"_", names.get(number, b""))[:60].decode()
-        uses[label] += 1
-        typedef = f"type_{module.types.index(kind)}"
-        yield f'{typedef} {_name(module, number)} __asm__("w.{label}.{uses[label]}");'
+    for number, (kind, label) in enumerate(zip(module.functions, labels(module), strict=True)):
+        yield f'type_{module.types.index(kind)} {_name(module, number)} __asm__("{label}");'
     mutable = 0
     for number, each in enumerate(module.globals):
         if each.is_mutable:
@@ -177,8 +183,8 @@ def _glue(module: Module, sha256: str) -> Iterator[str]:
     yield "const ortet_aot_slot table[TABLE_ROOM] = {"
     for slot, function in enumerate(module.table):
         if function is not None:
-            kind = _type_number(module, module.functions[function])
-            yield f"[{slot}] = {{{address(function)}, SLOT_TYPE({slot}, {kind})}},"
+            number = _type_number(module, module.functions[function])
+            yield f"[{slot}] = {{{address(function)}, SLOT_TYPE({slot}, {number})}},"
     yield "};\nstatic const ortet_aot_import imports[] = {"
     for number, (home, name) in enumerate(module.imports):
         yield f"{{{_string(home)}, {_string(name)}, {type_name(number)}}},"
@@ -196,8 +202,22 @@ __attribute__((visibility("default"))) const ortet_aot_module ortet_aot = {{
     {{{", ".join(str(SIZES[each.letter]) for each in mutable)}}}}};"""
 
 
-def translate(module: Module, sha256: str, text: str) -> dict[str, str]:
-    """C files by their names, from what wasm2c made of `module.bare()`."""
+def _parts(functions: Iterable[str], size: int) -> Iterator[str]:
+    part, room = [], size
+    for function in functions:
+        part.append(function)
+        room -= len(function)
+        if room <= 0:
+            yield "".join(part)
+            part, room = [], PART_SIZE
+    yield "".join(part)
+
+
+def translate(module: Module, sha256: str, text: str, heat: Mapping[str, int]) -> dict[str, str]:
+    """C files by their names, from what wasm2c made of `module.bare()`.
+
+    Functions whose labels have the most `heat` share a file, so that they can inline each other.
+    """
     first = re.compile(_FUNCTION).search(text, text.rindex("wasm2c_g_get_func_type("))
     head, code = (text[: first.start()], text[first.start() :]) if first else (text, "")
     header = [
@@ -205,18 +225,14 @@ def translate(module: Module, sha256: str, text: str) -> dict[str, str]:
         _between(head, "#define I32_CLZ(x) (", "#endif"),
         _between(head, "#define DIV_S(", "#define FMIN("),
         _between(head, "#define TRUNC_S(", "static float quiet_nanf("),
-        _between(head, "#define v128_const simde_wasm_i8x16_const", "#endif"),
+        _between(head, _VECTOR_NAMES, "#endif") if _VECTOR_NAMES in head else "",
         '#include "floats.h"',
         *_declarations(module),
     ]
     files = {"module.h": "\n".join(header) + "\n", "glue.c": "\n".join(_glue(module, sha256))}
     code = re.sub(r"&w2c_g_e(\d+)\w*", r"(tags + \1)", _rewrite(code))
-    parts: list[list[str]] = []
-    room = 0
-    for function in _functions(code):
-        if room <= 0:
-            parts.append(['#include "module.h"\n'])
-            room = PART_SIZE
-        parts[-1].append(function)
-        room -= len(function)
-    return files | {f"part{number:03}.c": "".join(part) for number, part in enumerate(parts)}
+    own_labels = list(labels(module))[len(module.imports) :]
+    labelled = zip(own_labels, _functions(code), strict=True)
+    functions = [function for _, function in sorted(labelled, key=lambda f: -heat.get(f[0], 0))]
+    parts = _parts(functions, HOT_PART_SIZE if heat else PART_SIZE)
+    return files | {f"part{n}.c": f'#include "module.h"\n{part}' for n, part in enumerate(parts)}

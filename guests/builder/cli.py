@@ -12,11 +12,11 @@ def pack_names() -> list[str]:
     return sorted(recipe.parent.name for recipe in GUESTS.glob("*/recipe.py"))
 
 
-def _precompile(folder: Path) -> None:
-    importlib.import_module("aot.build").precompile(folder)
+def _precompile(folder: Path, trainer: Path | None) -> None:
+    importlib.import_module("aot.build").precompile(folder.resolve(), trainer)
 
 
-def _build_packs(names: list[str], out: Path, precompiled: list[str]) -> None:
+def _build_packs(names: list[str], out: Path, precompiled: list[str], trainer: Path | None) -> None:
     for name in names:
         if name not in pack_names():
             raise BuildError(f"there is no pack {name!r}; the packs are {', '.join(pack_names())}")
@@ -27,7 +27,7 @@ def _build_packs(names: list[str], out: Path, precompiled: list[str]) -> None:
         made = recipes[name].build()
         pack.publish(made, out / name)
         if name in precompiled:
-            _precompile(out / name)
+            _precompile(out / name, trainer)
 
     jobs.each(build, recipes, width=len(recipes))
 
@@ -49,6 +49,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     native = commands.add_parser("precompile", help="add native code to the guest in each FOLDER")
     native.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
+    for each in build, native:
+        each.add_argument(
+            "--train",
+            type=Path,
+            metavar="BUILD",
+            help="train it, with this built library",
+        )
     layout = commands.add_parser("host", help="lay out the host library's dependencies in OUT")
     layout.add_argument("--out", type=Path, required=True)
     return parser
@@ -62,9 +69,9 @@ def main() -> int:
         elif options.command == "host":
             pack.publish(host.build(), options.out)
         elif options.command == "precompile":
-            jobs.each(_precompile, [folder.resolve() for folder in options.folders])
+            jobs.each(lambda folder: _precompile(folder, options.train), options.folders)
         else:
-            _build_packs(options.packs, options.out.resolve(), options.precompile)
+            _build_packs(options.packs, options.out, options.precompile, options.train)
     except (BuildError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

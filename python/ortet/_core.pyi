@@ -37,6 +37,7 @@ class Runtime:
         guests: tuple[StrPath, ...],
         pool: int,
         max_live: int,
+        engine: str | None,
         /,
     ) -> Runtime: ...
     def sandbox(

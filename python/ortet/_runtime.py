@@ -1,12 +1,13 @@
 from __future__ import annotations
 
 from . import _core
-from ._errors import InvalidTypeError
+from ._errors import InvalidError, InvalidTypeError
 from ._record import Record, count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Literal
 
     from ._types import StrPath
 
@@ -36,7 +37,8 @@ class Runtime:
     `cache_dir` holds compiled code and golden images. `pool` is the number of slots kept ready for
     each guest, and `max_live` the cap on live sandboxes. `guests` names folders with a guest.json,
     or folders of such folders, which come before the installed guests. `pin_dir` is where saving
-    keeps the guests that snapshots need, so that they open after an upgrade.
+    keeps the guests that snapshots need, so that they open after an upgrade. `engine="wasmtime"`
+    turns off the native code that the installed guests come with; the default is $ORTET_ENGINE.
     """
 
     __slots__ = ("__weakref__", "_runtime")
@@ -49,7 +51,10 @@ class Runtime:
         max_live: int | None = None,
         guests: StrPath | Iterable[StrPath] | None = None,
         pin_dir: StrPath | None = None,
+        engine: Literal["native", "wasmtime"] | None = None,
     ) -> None:
+        if engine not in (None, "native", "wasmtime"):
+            raise InvalidError(f'engine must be "native" or "wasmtime", not {engine!r}')
         if guests is None:
             folders: tuple[StrPath, ...] = ()
         elif isinstance(guests, str) or hasattr(guests, "__fspath__"):
@@ -60,7 +65,7 @@ class Runtime:
             raise InvalidTypeError(f"guests must be a folder or a list of folders, not {guests!r}")
         slots = _POOL_NONE if pool == 0 else count("pool", pool, 31, lowest=0)
         most = count("max_live", max_live, 32)
-        self._runtime = _core.Runtime(cache_dir, pin_dir, folders, slots, most)
+        self._runtime = _core.Runtime(cache_dir, pin_dir, folders, slots, most, engine)
 
     @property
     def guests(self) -> list[Guest]:

@@ -36,8 +36,8 @@ PyObject *snapshot_wrap(ortet_snapshot *snapshot, PyObject *kept, const ortet_er
 static PyObject *runtime_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     ortet_runtime_options options = {.size = sizeof options};
     PyObject *cache_dir, *pin_dir, *guests;
-    if (!PyArg_ParseTuple(args, "OOO!II", &cache_dir, &pin_dir, &PyTuple_Type, &guests,
-                          &options.pool, &options.max_live))
+    if (!PyArg_ParseTuple(args, "OOO!IIz", &cache_dir, &pin_dir, &PyTuple_Type, &guests,
+                          &options.pool, &options.max_live, &options.engine))
         return NULL;
     arena memory = {0};
     bool parsed =

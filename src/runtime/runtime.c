@@ -75,7 +75,7 @@ ortet_status ortet__runtime_new(ortet_runtime **out, const ortet_runtime_options
     ortet__watchdog_init(&self->timer);
     uint32_t pool_size = chosen.pool ? chosen.pool : DEFAULT_POOL;
     ortet__pool_init(&self->slots, pool_size == ORTET_POOL_NONE ? 0 : pool_size);
-    status = choose_engine(self, NULL, err);
+    status = choose_engine(self, chosen.engine, err);
     if (!status)
         status = choose_folders(self, &chosen, err);
     if (!status)

@@ -29,6 +29,17 @@ foreach(tracking pagemap posix)
     TIMEOUT 900 ENVIRONMENT ORTET_PAGE_TRACKING=${tracking})
 endforeach()
 
+# Again with their own guests, the hostile ones too, as native code.
+set(programs guests guests stacks libraries faults_libraries processes wasi)
+set(filters a_misbehaving_* no_sandbox_* * * * * *)
+foreach(program filter IN ZIP_LISTS programs filters)
+  string(MAKE_C_IDENTIFIER "precompiled_${program}_${filter}" name)
+  add_test(NAME ${name} COMMAND test_${program})
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 900 FAIL_REGULAR_EXPRESSION "PASSED  . 0 test"
+    ENVIRONMENT "TEST_FILTER=${filter};TEST_PRECOMPILED=1")
+endforeach()
+
 # What `make tsan` builds and runs: each program, with those of its tests that use threads.
 if(ORTET_SANITIZE STREQUAL thread)
   add_custom_target(threaded_tests)

@@ -129,6 +129,7 @@ static inline ortet_runtime *bare_runtime(const char *folder, const char *pin_di
                                      .pin_dir = pin_dir};
     ortet_runtime *runtime = NULL;
     OK(ortet_runtime_new(&runtime, &options, ERR));
+    allow_native_code(runtime);
     return runtime;
 }
 

@@ -9,12 +9,21 @@
 #include <wasmtime.h>
 
 #include "base/hostfile.h"
+#include "runtime/runtime.h"
 
 _Thread_local ortet_error last_error;
 
 /* $TEST_FILTER selects tests by a pattern with * and ?. */
 __attribute__((constructor)) static void choose_tests(void) {
     cmocka_set_test_filter(getenv("TEST_FILTER"));
+}
+
+void allow_native_code(ortet_runtime *runtime) {
+    for (guest *each = runtime->guests; each; each = each->next) {
+        char path[PATH_MAX];
+        (void)snprintf(path, sizeof path, "%s/guest.so", each->folder);
+        each->beside_library |= each->origin == FROM_OPTIONS && !access(path, F_OK);
+    }
 }
 
 ortet_runtime *new_runtime(const char *own_guest) {
@@ -25,6 +34,7 @@ ortet_runtime *new_runtime(const char *own_guest) {
                                      .guest_count = own_guest ? 3 : 2};
     ortet_runtime *runtime = NULL;
     OK(ortet_runtime_new(&runtime, &options, ERR));
+    allow_native_code(runtime);
     return runtime;
 }
 
@@ -89,10 +99,10 @@ void assert_json(const ortet_value *value, const char *expected) {
 static char root[PATH_MAX / 2];
 static pid_t root_owner;
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place) {
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
     (void)info;
     (void)type;
-    return place->level ? remove(path) : 0;
+    return walk->level ? remove(path) : 0;
 }
 
 void clear_folder(const char *folder) {
@@ -169,6 +179,12 @@ const char *wat_guest(const char *wat) {
     write_host_file(path_in(folder, "guest.json"),
                     ortet_text("{\"abi\": 1, \"name\": \"wat\", \"module\": \"guest.wasm\"}"));
     ortet__buffer_free(&wasm);
+    if (getenv("TEST_PRECOMPILED")) {
+        char command[2 * PATH_MAX];
+        (void)snprintf(command, sizeof command,
+                       "python3 '" TEST_SOURCE "/guests/build.py' precompile '%s'", folder);
+        assert_int_equal(system(command), 0); // NOLINT(cert-env33-c, bugprone-command-processor)
+    }
     return folder;
 }
 

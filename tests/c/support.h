@@ -35,6 +35,10 @@ extern _Thread_local ortet_error last_error;
         assert_contains(last_error.message, part); \
     } while (0)
 
+/* The library is linked in, so no guest is installed beside it. This has those that have native
+ * code count as installed. */
+void allow_native_code(ortet_runtime *runtime);
+
 /* With the python and js packs of this build, and the guest in `own_guest` if it is not NULL. */
 ortet_runtime *new_runtime(const char *own_guest);
 
@@ -63,7 +67,7 @@ buffer read_host_file(const char *path);
 
 buffer assemble(const char *wat);
 
-/* Makes a folder with a guest named "wat". */
+/* Makes a folder with a guest named "wat". If $TEST_PRECOMPILED is set, it gets native code. */
 const char *wat_guest(const char *wat);
 
 uint64_t next_random(uint64_t *state, uint64_t bound);

@@ -103,6 +103,7 @@ static inline void sweep(scenario *story, const char *const *folders, size_t cou
     size_t descriptors = count_descriptors();
     sweep_complaints = 0;
     OK(ortet_runtime_new(&runtime, &options, ERR));
+    allow_native_code(runtime);
     for (int persists = 0; persists < SWEEP_PASSES; persists++) {
         long calls = play(story, runtime, LONG_MAX, false), nth = 0;
         assert_true(calls > 10);
