@@ -126,9 +126,10 @@ def test_a_large_body_is_refused_before_it_is_sent_or_as_it_comes(served):
     assert stdout_of(served.request("POST", "/run_code", json.dumps(JOB).ljust(65536))) == "42\n"
 
 
-def test_endless_headers_are_cut_off(served):
+@pytest.mark.parametrize("before", [b"", b"Transfer-Encoding: chunked\r\n\r\n0\r\n"])
+def test_endless_headers_and_trailers_are_cut_off(served, before):
     with contextlib.closing(served.connect()) as connection, pytest.raises(ConnectionError):
-        connection.send(b"GET /healthz HTTP/1.1\r\nA: ")
+        connection.send(b"POST /run_code HTTP/1.1\r\n%sA: " % before)
         for _ in range(1000):
             connection.send(b"a" * 65536)
 

@@ -19,24 +19,23 @@ _MOST_HEAD = 256 << 10
 
 
 class _Protocol(HttpToolsProtocol):
-    """uvicorn would keep a request's line and headers at any length, before any key is checked."""
+    """uvicorn would keep headers and trailers at any length, before any key is checked."""
 
-    _head: int | None = None  # bytes so far, while a head is being read
-
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._head = 0
+    _held = 0  # bytes since the parser last handed on a head or a part of a body
 
     def on_headers_complete(self) -> None:
-        self._head = None
+        self._held = 0
         super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        self._held = 0
+        super().on_body(body)
+
     def data_received(self, data: bytes) -> None:
+        self._held += len(data)
         super().data_received(data)
-        if self._head is not None:
-            self._head += len(data)
-            if self._head > _MOST_HEAD and not self.transport.is_closing():
-                self.send_400_response("The request's headers are too long.")
+        if self._held > _MOST_HEAD and not self.transport.is_closing():
+            self.send_400_response("The request's headers are too long.")
 
 
 class _Uvicorn(uvicorn.Server):
