@@ -166,7 +166,7 @@ def boot(kernels: dict[str, str]) -> None:
     serve(b"")
     # CPython speeds up the code that it has run often, and every fork then has that.
     for _ in range(_WARMING_CELLS):
-        cell = {"context": None, "language": "python", "code": "0", "env": {}, "timeout": None}
-        contexts.execute({"id": "", **cell}, b"")
+        cell: Head = {"context": None, "language": "python", "code": "0", "timeout": None}
+        contexts.execute({"id": "", "env": {}, **cell}, b"")
         serve(b"")
     contexts.contexts["python"].count = 0
