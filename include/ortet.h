@@ -179,6 +179,10 @@ typedef struct ortet_runtime_options {
      * any that fits, and all else in wasmtime. "wasmtime" runs everything there. Results are the
      * same. Default: $ORTET_ENGINE, else "native". */
     const char *engine;
+    /* Folders like those in `guests`, for packs that a package manager has put apart from the
+     * library. They count as installed beside it, so native code in them is loaded. */
+    const char *const *installed;
+    size_t installed_count;
 } ortet_runtime_options;
 
 /* Reads the manifests and nothing more: a guest is loaded on first use. */

@@ -21,6 +21,7 @@ typedef struct search {
     ortet_runtime *runtime;
     guest_origin origin;
     const char *installed; /* the real path of the guests beside the library, or "" */
+    bool is_trusted; /* though it is not under `installed` */
 } search;
 
 static void free_one(guest *self) {
@@ -259,7 +260,8 @@ static ortet_status read_guest(const search *where, const char *folder, size_t *
     fresh->origin = where->origin;
     size_t length = strlen(where->installed);
     fresh->beside_library =
-        length && !strncmp(folder, where->installed, length) && folder[length] == '/';
+        where->is_trusted ||
+        (length && !strncmp(folder, where->installed, length) && folder[length] == '/');
     guest *compilers = where->runtime->compilers;
     enter(is_compiler(manifest) ? &compilers : &where->runtime->guests, fresh);
     where->runtime->compilers = compilers;
@@ -349,19 +351,29 @@ static ortet_status read_installed(const search *where, ortet_error *err) {
     return status;
 }
 
+static ortet_status read_folders(const search *where, const char *const *folders, size_t count,
+                                 ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    for (size_t i = 0; i < count && !status; i++)
+        status = folders && folders[i] ? read_folder(where, folders[i], err)
+                                       : FAIL(err, ORTET_INVALID, "guest folder %zu is NULL", i);
+    return status;
+}
+
 ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_options *options,
                                    ortet_error *err) {
     char installed[PATH_MAX];
     ortet_status status = find_installed(installed, err);
-    search where = {self, FROM_OPTIONS, installed};
-    for (size_t i = 0; i < options->guest_count && !status; i++)
-        status = options->guests && options->guests[i]
-                     ? read_folder(&where, options->guests[i], err)
-                     : FAIL(err, ORTET_INVALID, "guest folder %zu is NULL", i);
+    search where = {self, FROM_OPTIONS, installed, false};
+    if (!status)
+        status = read_folders(&where, options->guests, options->guest_count, err);
     where.origin = FROM_ENVIRONMENT;
     if (!status)
         status = read_path_list(&where, getenv("ORTET_GUESTS"), err);
     where.origin = FROM_INSTALL;
+    if (!status)
+        status = read_folders(&(search){self, FROM_INSTALL, installed, true}, options->installed,
+                              options->installed_count, err);
     return status ? status : read_installed(&where, err);
 }
 
