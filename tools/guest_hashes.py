@@ -36,7 +36,8 @@ def golden_hashes(ortet: Path, pack: Path) -> list[bytes]:
 def describe(build: Path, packs: set[str]) -> Iterator[str]:
     for name in sorted(packs):
         pack = build / "share/ortet/guests" / name
-        for entry in sorted(set(pack.iterdir()) - {pack / "guest.so"}):  # which no state rests on
+        # No stored state depends on native code, which a profile may change.
+        for entry in sorted({*pack.iterdir()} - {*pack.glob("guest.so*")}):
             files = sorted(filter(Path.is_file, entry.rglob("*"))) if entry.is_dir() else [entry]
             yield f"{hash_of(map(Path.read_bytes, files))} {name}/{entry.name}\n"
         images = golden_hashes(build / "bin/ortet", pack)

@@ -96,6 +96,8 @@ def library(
     objects = jobs.each(compile_part, files, label=f"precompiling {name}")
     cc.run("ld.lld", *LINK, "-o", out / NAME, *objects, cwd=work)
     shutil.rmtree(work)
+    notices = [*tools[1].glob("*/licenses/wabt/LICENSE"), wabt / "include/simde/COPYING"]
+    (out / f"{NAME}.licenses.txt").write_bytes(b"\n".join(map(Path.read_bytes, notices)))
 
 
 def _native(folder: Path, flags: Sequence[str], counts: Path | None = None) -> Path:
