@@ -402,7 +402,8 @@ typedef struct ortet_limits {
      * four times the run's timeout, and at least 3. */
     double tool_wait;
     /* Seconds of CPU time for each run, over all its processes, whatever the host's load; default:
-     * no limit. Passing it is a timeout. The default `timeout` is at least ten times this. */
+     * no limit. Passing it is a timeout. The default `timeout` is at least ten times this. A
+     * timeout that equals it counts CPU time and sleep, and no wait for a processor. */
     double cpu;
 } ortet_limits;
 
