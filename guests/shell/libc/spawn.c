@@ -81,10 +81,10 @@ static long opened(long fd) {
 
 static long finish(long result) {
     put_back();
-    if (!child.returns_from_exec) {
-        child.result = result;
+    child.result = result;
+    if (!child.returns_from_exec)
         longjmp(child.parent, 1);
-    }
+    errno = 0; /* which ends a search of PATH */
     return result;
 }
 
@@ -203,6 +203,8 @@ int posix_spawn(pid_t *restrict pid, const char *restrict path,
         attributes && attributes->__fn ? attributes->__fn : (void *)execve;
     if (result >= 0)
         result = run(path, args, env);
+    if (!__borrowed.intercept)
+        result = __syscall_ret(child.result);
     int error = result < 0 ? errno : 0;
     if (__borrowed.intercept)
         put_back();
