@@ -10,7 +10,7 @@ from builder.cache import files_under, step
 from builder.edits import Edit, after, replace
 
 PACKAGES = words("""whatwg-url tr46 iconv-lite noble-hashes minimatch brace-expansion
-balanced-match acorn""")
+balanced-match acorn cjs-module-lexer""")
 
 # What lib/standins.js replaces, and what has no use here.
 LEFT_OUT = words("""_tls_* async_hooks* cluster* console* dns* domain* http2* inspector* module*

@@ -87,7 +87,7 @@ EDITS = [
         "stops",
         "A flag asks for a stop, which must find a generator inside its frame, or not at all. "
         "See src/engine/stops.h.",
-        replace("unlikely(--ctx->interrupt_counter <= 0)", "unlikely(engine_stop != 0)"),
+        replace("unlikely(--ctx->interrupt_counter <= 0)", "unlikely(engine_attention.any)"),
         replace(
             "if (js_poll_interrupts(caller_ctx))",
             "if (!(flags & JS_CALL_FLAG_GENERATOR) && js_poll_interrupts(caller_ctx))",
@@ -330,6 +330,11 @@ EDITS = [
             "if (js_resolve_module(ctx, m1) < 0)\n            return -1;\n    }\n    return 0;",
             "if (js_resolve_module(ctx, m1) < 0) return -1; } return close_star_sources(ctx, m);",
         ),
+    ),
+    in_engine(
+        "native functions as text",
+        "Programs compare it with V8's, which is one line.",
+        replace(r'"() {\n    [native code]\n}"', '"() { [native code] }"'),
     ),
     in_engine(
         "import assertions",

@@ -23,8 +23,8 @@ _COMPARISON = """\
 int holds = compare_simply(ctx, opcode, op1, op2);
 if (likely(holds >= 0)) {
     sp -= 2;
-    if (*pc == OP_if_false8 && !engine_stop) pc += holds ? 2 : 1 + (int8_t)pc[1];
-    else if (*pc == OP_if_false && !engine_stop) pc += holds ? 5 : 1 + (int32_t)get_u32(pc + 1);
+    if (*pc == OP_if_false8 && !engine_attention.any) pc += holds ? 2 : 1 + (int8_t)pc[1];
+    else if (*pc == OP_if_false && !engine_attention.any) pc += holds ? 5 : 1 + (int32_t)get_u32(pc + 1);
     else *sp++ = js_bool(holds);
     BREAK;
 }
@@ -397,7 +397,7 @@ EDITS = [
                 before("#define CHECK_STACK_SPACE(n)", _PUSH_STATE),
                 before("case REOP_lookahead_match:\n            /* pop all", _REPEAT),
                 before("if (type != RE_EXEC_STATE_LOOKAHEAD)", _RETRY),
-                replace("unlikely(--s->interrupt_counter <= 0)", "unlikely(engine_stop)"),
+                replace("unlikely(--s->interrupt_counter <= 0)", "unlikely(engine_attention.any)"),
             ],
         },
     ),

@@ -32,7 +32,7 @@ const COMMONJS_GLOBALS = ['require', 'module', 'exports', '__filename', '__dirna
 const PRINTS = ['-p', '-pe', '--print'];
 /** They tune what is not here, or turn on what always is. */
 const WITHOUT_EFFECT =
-  /^--(disable-warning|no-experimental-[\w-]+|harmony[\w-]*|trace-[\w-]+|experimental-[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
+  /^--(disable-warning|no-experimental-[\w-]+|harmony[\w-]*|trace-[\w-]+|experimental-(?!loader|permission|policy|default-type)[\w-]+|enable-source-maps|max-old-space-size|stack-size)$/;
 const BAD_OPTION = 9;
 
 const split = (strings) => strings.split('\0').slice(0, -1);
@@ -73,6 +73,8 @@ function parse(words, taken) {
       else libraryOptions.set(name, /^\d+$/.test(value) ? Number(value) : (value ?? true));
     } else if (name === '--no-deprecation') {
       process.noDeprecation = true;
+    } else if (name === '--experimental-test-coverage') {
+      native.print(2, 'node: coverage cannot be collected in this sandbox; the tests run without it\n');
     } else if (name === '--env-file') {
       if (!fs.existsSync(value)) return refuse(`node: ${value}: not found`, BAD_OPTION);
       Object.assign(options.env, load('util').parseEnv(readText(resolve(value))));

@@ -68,10 +68,32 @@ function checkAttributes(name, importer, { type, ...others }) {
     refuse('ASSERTION_TYPE_FAILED', `Module "${urlOf(name)}" is not of type "json"`);
 }
 
+/** The names that node finds in a CommonJS file without running it, and in those it passes on. */
+function namesInText(path, source, seen = new Set([path])) {
+  let found;
+  try {
+    found = load('node').requirePackage('cjs-module-lexer/lexer').parse(source);
+  } catch {
+    return [];
+  }
+  const namesOf = (specifier) => {
+    let other;
+    try {
+      other = Module.createRequire(path).resolve(specifier);
+    } catch {
+      return [];
+    }
+    if (seen.has(other) || !/^\/.*(?<!\.json|\.node)$/s.test(other)) return [];
+    return namesInText(other, commonjs.codeOf(other, commonjs.sourceOf(other)), seen.add(other));
+  };
+  return [...found.exports, ...found.reexports.flatMap(namesOf)];
+}
+
 /** What src/engine/foreign.h asks for. Until a file has run, it seems to export every name. */
 class Foreign {
   #hasRun = false;
   #exports;
+  #promised = [];
 
   /** `source` is that of a CommonJS file, which may assign a name later. */
   constructor(name, evaluate, source) {
@@ -91,7 +113,7 @@ class Foreign {
   get(key) {
     if (key === 'default' || !this.#hasRun) return this.#exports;
     if (this.#hasNames() && Object.hasOwn(this.#exports, key)) return this.#exports[key];
-    if (this.source?.includes(`exports.${key}`)) return undefined;
+    if (this.#promised.includes(key) || this.source?.includes(`exports.${key}`)) return undefined;
     if (this.source === undefined)
       throw new SyntaxError(`No export named '${key}' in module '${this.name}'`);
     throw new SyntaxError(
@@ -100,7 +122,11 @@ class Foreign {
   }
 
   names() {
-    this.run();
+    if (!this.#hasRun) {
+      const path = pathOf(this.name);
+      this.#promised = namesInText(path, commonjs.codeOf(path, this.source));
+      return ['default', ...this.#promised];
+    }
     if (!this.#hasNames()) return ['default'];
     const mark = Object.hasOwn(this.#exports, '__esModule') ? ['__esModule'] : [];
     return ['default', ...mark, ...Object.keys(this.#exports)];

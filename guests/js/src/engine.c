@@ -106,7 +106,8 @@ static JSValue ignore_match_part(JSContext *ctx, JSValueConst self, JSValueConst
  * host's, which is 96 MiB. recipe.py links a stack that is a little larger than this. */
 #define STACK_LIMIT (4u << 20)
 
-volatile uint32_t engine_stop, engine_reseed_is_due;
+volatile union engine_attention engine_attention;
+volatile uint32_t engine_reseed_is_due;
 JSValue (*engine_wrap_reaction)(JSContext *ctx, JSValueConst handler);
 
 JSContext *engine_new(void) {

@@ -5,12 +5,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "attention.h"
+
 #include "quickjs.h"
 
 /* While any bit is set, every call, jump and regular expression raises an uncatchable error. The
  * host's, which is the first, may be put off for a moment while it is the only one. */
 enum { STOP_INTERRUPTED = 1, STOP_EXIT = 2, STOP_MEMORY = 4, STOP_THROWN = 8 };
-extern volatile uint32_t engine_stop;
+
+/* Runs the promise jobs of one realm alone. Negative if one was stopped. */
+int engine_run_jobs_of(JSContext *realm);
+
+/* Calls a function, and ends it as a stop would once `nanoseconds` have passed. That gives
+ * undefined, and sets `*has_timed_out`. */
+JSValue engine_call_within(JSContext *ctx, bool *has_timed_out, JSValueConst function,
+                           uint64_t nanoseconds);
 
 JSContext *engine_new(void);
 

@@ -37,6 +37,22 @@ NATIVE(evaluate_in) {
     return JS_UNDEFINED;
 }
 
+NATIVE(run_jobs_in) {
+    JSContext **realm = resource_of(ctx, argv[0], release_realm);
+    return realm && engine_run_jobs_of(*realm) == 0 ? JS_UNDEFINED : JS_EXCEPTION;
+}
+
+/* (milliseconds, function): calls it, and says whether the time ran out first. */
+NATIVE(times_out) {
+    double limit = 0;
+    bool has_timed_out = false;
+    JSValue result = JS_ToFloat64(ctx, &limit, argv[0]) < 0
+                         ? JS_EXCEPTION
+                         : engine_call_within(ctx, &has_timed_out, argv[1], limit * 1e6);
+    JS_FreeValue(ctx, result);
+    return JS_IsException(result) ? JS_EXCEPTION : JS_NewBool(ctx, has_timed_out);
+}
+
 static JSValue wrapper;
 
 static JSValue wrap_reaction(JSContext *ctx, JSValueConst handler) {
@@ -62,6 +78,8 @@ int add_realms(JSContext *ctx, JSValueConst native) {
     static const JSCFunctionListEntry functions[] = {
         JS_CFUNC_DEF("newRealm", 0, new_realm),
         JS_CFUNC_DEF("evaluateIn", 5, evaluate_in),
+        JS_CFUNC_DEF("runJobsIn", 1, run_jobs_in),
+        JS_CFUNC_DEF("timesOut", 2, times_out),
         JS_CFUNC_DEF("wrapReactions", 1, wrap_reactions),
     };
     return JS_SetPropertyFunctionList(ctx, native, functions, COUNT(functions));

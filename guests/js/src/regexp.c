@@ -17,7 +17,7 @@ typedef struct __attribute__((packed)) repeat {
     byte_set members, followers;
 } repeat;
 
-extern volatile uint32_t engine_stop;
+#include "attention.h"
 
 static bool emit_repeat(void *parser, int atom, int least, int most, bool is_greedy);
 static void find_followers(uint8_t *code, const uint8_t *end, bool is_unicode);

@@ -11,6 +11,20 @@ const TIDY = `
   }
   globalThis`;
 
+const FORBID_EVAL = `{
+  const refuse = () => {
+    throw new EvalError('Code generation from strings disallowed for this context');
+  };
+  const kinds = [function () {}, function* () {}, async function () {}, async function* () {}];
+  for (const { prototype, name } of kinds.map((each) => each.constructor)) {
+    const value = Object.assign(function () { refuse(); }, { prototype });
+    Object.defineProperty(value, 'name', { value: name });
+    Object.defineProperty(prototype, 'constructor', { value });
+  }
+  Function = Function.prototype.constructor;
+  globalThis.eval = (code) => (typeof code === 'string' ? refuse() : code);
+}`;
+
 /** Gives a realm the methods that lib/ has replaced in the first one. */
 function furnish(global) {
   for (const type of [Array, BigInt, Date, Number, String]) {
@@ -26,13 +40,28 @@ function furnish(global) {
   hidden(global, { Intl: globalThis.Intl, console: Object.fromEntries(silent) });
 }
 
+/** `timeout` is -1 for none. Running out of time runs no `catch` and no `finally` of the script's. */
+function evaluateWithin(timeout, script, { realm, runsJobs } = {}) {
+  let value;
+  const run = () => {
+    value = native.evaluateIn(realm, ...script);
+    if (runsJobs) native.runJobsIn(realm);
+  };
+  if (timeout < 0 ? run() : native.timesOut(timeout, run)) {
+    const message = `Script execution timed out after ${timeout}ms`;
+    throw Object.assign(new Error(message), { code: 'ERR_SCRIPT_EXECUTION_TIMEOUT' });
+  }
+  return value;
+}
+
 class Context {
   #object;
   /** By name: the getter that forwards it, or the value that it had when we last looked. */
   #known = new Map();
 
-  constructor(object) {
-    this.realm = native.newRealm();
+  constructor(object, allowsEval, runsJobs) {
+    Object.assign(this, { realm: native.newRealm(), runsJobs });
+    if (!allowsEval) native.evaluateIn(this.realm, FORBID_EVAL, 'node:vm', 1);
     this.global = native.evaluateIn(this.realm, TIDY, 'node:vm', 1);
     this.#object = object;
     furnish(this.global);
@@ -68,12 +97,12 @@ class Context {
     }
   }
 
-  evaluate(...script) {
-    if (!this.#object) return native.evaluateIn(this.realm, ...script);
+  evaluate(timeout, script) {
+    if (!this.#object) return evaluateWithin(timeout, script, this);
     this.#carryOut();
     this.#bringIn();
     try {
-      return native.evaluateIn(this.realm, ...script);
+      return evaluateWithin(timeout, script, this);
     } finally {
       this.#carryOut();
       this.#bringIn();
@@ -81,14 +110,14 @@ class Context {
   }
 }
 
-function makeContext(given) {
-  const context = new Context(given === DONT_CONTEXTIFY ? undefined : given);
+function makeContext(given, name, origin, allowsEval, allowsWasm, runsJobs) {
+  const context = new Context(given === DONT_CONTEXTIFY ? undefined : given, allowsEval, runsJobs);
   const object = given === DONT_CONTEXTIFY ? context.global : given;
   return Object.defineProperty(object, CONTEXT, { value: context });
 }
 
-const evaluate = (object, ...script) =>
-  object ? object[CONTEXT].evaluate(...script) : native.evaluateIn(undefined, ...script);
+const evaluate = (object, script, timeout = -1) =>
+  object ? object[CONTEXT].evaluate(timeout, script) : evaluateWithin(timeout, script);
 
 class ContextifyScript {
   #script;
@@ -99,8 +128,8 @@ class ContextifyScript {
     if (cachedData) this.cachedDataRejected = true;
   }
 
-  runInContext(object) {
-    return evaluate(object, ...this.#script);
+  runInContext(object, timeout) {
+    return evaluate(object, this.#script, timeout);
   }
 
   createCachedData() {
@@ -112,7 +141,7 @@ function compileFunction(code, filename, lineOffset, ...rest) {
   const [, , , object, extensions, parameters = []] = rest;
   const scopes = extensions.map((each, at) => `with (arguments[${at}]) `).join('');
   const source = `(function () { ${scopes}return function (${parameters.join(', ')}) {${code.replace(/^#!/, '//')}\n}; })`;
-  return { function: evaluate(object, source, filename, Math.max(lineOffset + 1, 1))(...extensions) };
+  return { function: evaluate(object, [source, filename, Math.max(lineOffset + 1, 1)])(...extensions) };
 }
 
 const constants = { measureMemory: { mode: {}, execution: {} } };

@@ -50,7 +50,7 @@ static int close_foreign(JSContext *ctx, JSModuleDef *module) {
     return status;
 }
 
-/* `export *` needs the names before anything is linked, so its source runs early. */
+/* `export *` needs the names before anything is linked, so it gets those that show in the text. */
 static int close_star_sources(JSContext *ctx, JSModuleDef *module) {
     for (int i = 0; i < module->star_export_entries_count; i++) {
         int index = module->star_export_entries[i].req_module_idx;

@@ -69,9 +69,59 @@ static damage damage_from_here(JSContext *ctx, bool is_waiting) {
     return has_name ? DAMAGE_LASTING : found;
 }
 
+/* The limit of node:vm. The clock is read at fixed counts, so a repeated run ends at the same
+ * place. */
+static struct time_limit {
+    uint64_t deadline;
+    uint32_t looks;
+    bool has_passed;
+} time_limit;
+
+static bool is_out_of_time(void) {
+    enum { LOOKS_PER_READING = 1024 };
+    if (!time_limit.has_passed && ++time_limit.looks % LOOKS_PER_READING == 0)
+        time_limit.has_passed = js__hrtime_ns() >= time_limit.deadline;
+    return time_limit.has_passed;
+}
+
+JSValue engine_call_within(JSContext *ctx, bool *has_timed_out, JSValueConst function,
+                           uint64_t nanoseconds) {
+    struct time_limit outer = time_limit;
+    uint64_t deadline = js__hrtime_ns() + nanoseconds;
+    *has_timed_out = false;
+    if (outer.deadline && outer.deadline <= deadline)
+        return JS_Call(ctx, function, JS_UNDEFINED, 0, NULL);
+    time_limit = (struct time_limit){.deadline = deadline};
+    engine_attention.is_timed = true;
+    JSValue result = JS_Call(ctx, function, JS_UNDEFINED, 0, NULL);
+    *has_timed_out = time_limit.has_passed && !engine_stop;
+    time_limit = outer;
+    engine_attention.is_timed = outer.deadline != 0;
+    if (!*has_timed_out)
+        return result;
+    JS_FreeValue(ctx, JS_IsException(result) ? JS_GetException(ctx) : result);
+    return JS_UNDEFINED;
+}
+
+int engine_run_jobs_of(JSContext *realm) {
+    struct list_head *jobs = &realm->rt->job_list;
+    for (struct list_head *link = jobs->next; link != jobs; link = link->next) {
+        if (list_entry(link, JSJobEntry, link)->ctx != realm)
+            continue;
+        list_del(link);
+        list_add(link, jobs);
+        if (JS_ExecutePendingJob(realm->rt, &(JSContext *){NULL}) < 0)
+            return -1;
+        link = jobs;
+    }
+    return 0;
+}
+
 static int should_stop(JSRuntime *rt, void *opaque) {
+    if (!engine_stop)
+        return engine_attention.is_timed && is_out_of_time();
     if (engine_stop != STOP_INTERRUPTED)
-        return engine_stop != 0;
+        return true;
     damage found = damage_from_here(opaque, false);
     if (found != DAMAGE_NONE && patience_lasts(&stop.left))
         return false;
