@@ -22,7 +22,10 @@ static unsigned bit_at(ortet_span key, unsigned position) {
 }
 
 static unsigned first_difference(ortet_span a, ortet_span b) {
-    for (unsigned i = 0; i < a.length || i < b.length; i++) {
+    unsigned i = 0;
+    while (i + 8 <= a.length && i + 8 <= b.length && !memcmp(a.data + i, b.data + i, 8))
+        i += 8;
+    for (; i < a.length || i < b.length; i++) {
         unsigned different = byte_at(a, i) ^ byte_at(b, i);
         if (different)
             return i * 8 + (unsigned)__builtin_clz(different) - 24;
@@ -72,6 +75,13 @@ void ortet__map_release(map_node *map) {
 const map_leaf *ortet__map_find(const map_node *map, ortet_span key) {
     const map_leaf *leaf = closest(map, key);
     return leaf && !ortet__span_compare(leaf_key(leaf), key) ? leaf : NULL;
+}
+
+const map_leaf *ortet__map_at(const map_node *map, uint64_t number) {
+    while (map && !map->is_leaf)
+        map = child_of(map, (unsigned)(number << map->position % 64 >> 63));
+    const map_leaf *leaf = (const map_leaf *)map;
+    return leaf && ortet__leaf_number(leaf) == number ? leaf : NULL;
 }
 
 const map_leaf *ortet__map_next(const map_node *map, const ortet_span *key) {
@@ -172,8 +182,12 @@ map_leaf *ortet__map_edit(map_node **map, ortet_span key, size_t value_size) {
         *map = (map_node *)first;
         return first;
     }
-    unsigned position = first_difference(leaf_key(closest(*map, key)), key);
     map_node **link = map;
+    while (!(*link)->is_leaf && ref_is_sole(&(*link)->refs))
+        link = link_toward(*link, key);
+    unsigned position = first_difference(leaf_key(closest(*link, key)), key);
+    /* A key that is there needs no second walk over what is already this map's own. */
+    link = position == SAME_KEY ? link : map;
     for (; !(*link)->is_leaf && (*link)->position < position; link = link_toward(*link, key))
         if (!own_branch(link))
             return NULL;

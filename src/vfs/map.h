@@ -64,4 +64,7 @@ typedef struct number_key {
 
 uint64_t ortet__leaf_number(const map_leaf *leaf);
 
+/* As ortet__map_find, but quicker, in a map that has only such keys. */
+__attribute__((pure)) const map_leaf *ortet__map_at(const map_node *map, uint64_t number);
+
 #endif

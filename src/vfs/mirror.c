@@ -13,7 +13,7 @@
 enum { MOST_CACHED = 4096 };
 
 static const char *path_of(const mount *home, uint64_t number) {
-    return ortet__map_find(home->paths, NUMBER_KEY(number))->bytes;
+    return ortet__map_at(home->paths, number)->bytes;
 }
 
 const char *ortet__mirror_path(const vfs *self, vnode node) {
@@ -192,25 +192,32 @@ int ortet__vfs_refresh(vfs *self, vnode node) {
     return failure ? failure : ortet__mirror_update(self, node, &found);
 }
 
+/* The number of the mount at `path` of another, or with NULL of any in that one; else 0. */
+static uint32_t mount_within(const vfs *self, uint32_t outer, const char *path) {
+    for (uint32_t i = 1; i <= vfs_mount_count(self); i++) {
+        const char *inner = i == outer ? NULL : ortet__inner_mount(self, outer, i);
+        if (inner && (!path || !strcmp(inner, path)))
+            return i;
+    }
+    return 0;
+}
+
 int ortet__mirror_lookup(vnode *out, vfs *self, vnode folder, ortet_span name, bool is_last) {
-    *out = (vnode){folder.mount,
-                   ortet__tree_lookup(ortet__vfs_tree(self, folder), folder.number, name)};
-    if (!vfs_inode(self, folder)->links)
+    const tree *view = &vfs_mount(self, folder.mount)->view;
+    *out = (vnode){folder.mount, ortet__tree_lookup(view, folder.number, name)};
+    uint8_t known = out->number ? ortet__tree_inode(view, out->number)->type : 0;
+    bool is_on_the_way = known == INODE_FOLDER && !is_last;
+    bool holds_mounts = mount_within(self, folder.mount, NULL);
+    if ((is_on_the_way && !holds_mounts) || !ortet__tree_inode(view, folder.number)->links)
         return 0;
     mount_path path;
     int failure = ortet__mirror_child_path(&path, self, folder, name);
     if (failure)
         return failure;
-    for (uint32_t i = 1; i <= vfs_mount_count(self); i++) {
-        const char *inner = ortet__inner_mount(self, folder.mount, i);
-        if (inner && !strcmp(inner, path.text)) {
-            *out = (vnode){i, ROOT_INODE};
-            return 0;
-        }
-    }
-    uint8_t known = out->number ? vfs_inode(self, *out)->type : 0;
-    if (ortet__claim_find(vfs_mount(self, folder.mount), path.text) ||
-        (known == INODE_FOLDER && !is_last))
+    uint32_t inner = holds_mounts ? mount_within(self, folder.mount, path.text) : 0;
+    if (inner)
+        *out = (vnode){inner, ROOT_INODE};
+    if (inner || is_on_the_way || ortet__claim_find(vfs_mount(self, folder.mount), path.text))
         return 0;
 
     host_stat found = {0};
@@ -307,7 +314,7 @@ static int list(vfs *self, vnode folder) {
 }
 
 static const map_leaf *listing_of(const vfs *self, vnode folder) {
-    return ortet__map_find(vfs_mount(self, folder.mount)->listings, NUMBER_KEY(folder.number));
+    return ortet__map_at(vfs_mount(self, folder.mount)->listings, folder.number);
 }
 
 int ortet__mirror_next(folder_entry *out, vfs *self, vnode folder, const ortet_span *after) {

@@ -29,8 +29,9 @@ static int cross_mount(vnode *node, const vfs *self) {
     return 0;
 }
 
-static int child_of(vnode *out, vfs *self, vnode folder, ortet_span name, bool is_last) {
-    if (folder.mount && is_mirror(self, folder))
+static int child_of(vnode *out, vfs *self, vnode folder, bool mirrors, ortet_span name,
+                    bool is_last) {
+    if (mirrors)
         return ortet__mirror_lookup(out, self, folder, name, is_last);
     *out = (vnode){folder.mount,
                    ortet__tree_lookup(ortet__vfs_tree(self, folder), folder.number, name)};
@@ -47,7 +48,8 @@ static int parent_of(vnode *out, vfs *self, vnode folder) {
     memcpy(path, vfs_mount(self, folder.mount)->path, sizeof path);
     *out = ROOT_VNODE;
     for (const char *name = path + 1, *end; (end = strchr(name, '/')); name = end + 1) {
-        int failure = child_of(out, self, *out, (ortet_span){name, (size_t)(end - name)}, false);
+        int failure = child_of(out, self, *out, is_mirror(self, *out),
+                               (ortet_span){name, (size_t)(end - name)}, false);
         if (failure || !out->number || vfs_inode(self, *out)->type != INODE_FOLDER)
             return failure ? failure : ENOENT;
     }
@@ -104,11 +106,11 @@ static int insert_target(walk *path, vfs *self, vnode link) {
     return memchr(target, 0, length) ? EINVAL : 0;
 }
 
-/* Moves from `out->node`, which must be a folder, through one name. */
-static int step(place *out, vfs *self, ortet_span name, bool is_last) {
+/* Moves through one name from `out->node`, which must be a folder, and whose inode is `from`. */
+static int step(place *out, vfs *self, const inode *from, ortet_span name, bool is_last) {
     if (!out->node.number)
         return ENOENT;
-    if (vfs_inode(self, out->node)->type != INODE_FOLDER)
+    if (from->type != INODE_FOLDER)
         return ENOTDIR;
     if (name.length > MAX_NAME)
         return ENAMETOOLONG;
@@ -120,7 +122,7 @@ static int step(place *out, vfs *self, ortet_span name, bool is_last) {
         return 0;
     out->name_length = name.length;
     memcpy(out->name, name.data, name.length);
-    return child_of(&out->node, self, out->folder, name, is_last);
+    return child_of(&out->node, self, out->folder, from->mirrors, name, is_last);
 }
 
 int ortet__vfs_resolve(place *out, vfs *self, vnode start, ortet_span path, bool follow) {
@@ -135,10 +137,12 @@ int ortet__vfs_resolve(place *out, vfs *self, vnode start, ortet_span path, bool
     out->folder = out->node = start;
     out->name_length = 0;
     out->must_be_folder = false;
+    const inode *reached = vfs_inode(self, start);
     while (!is_done(&rest)) {
         /* Slashes after a name are consumed below, so this one starts a path or a target. */
         if (rest.text[rest.at] == '/') {
             out->folder = out->node = ROOT_VNODE;
+            reached = vfs_inode(self, ROOT_VNODE);
             out->name_length = 0;
             skip_slashes(&rest);
             continue;
@@ -146,20 +150,21 @@ int ortet__vfs_resolve(place *out, vfs *self, vnode start, ortet_span path, bool
         ortet_span name = next_name(&rest);
         size_t after_name = rest.at;
         skip_slashes(&rest);
-        int failure = step(out, self, name, is_done(&rest));
+        int failure = step(out, self, reached, name, is_done(&rest));
         if (failure)
             return failure;
         out->must_be_folder = rest.at > after_name;
-        if (out->node.number && vfs_inode(self, out->node)->type == INODE_LINK &&
-            (follow || out->must_be_folder)) {
+        reached = vfs_inode(self, out->node);
+        if (out->node.number && reached->type == INODE_LINK && (follow || out->must_be_folder)) {
             rest.at = after_name;
             failure = insert_target(&rest, self, out->node);
             if (failure)
                 return failure;
             out->node = out->folder;
+            reached = vfs_inode(self, out->node);
         }
     }
-    bool is_other = out->node.number && vfs_inode(self, out->node)->type != INODE_FOLDER;
+    bool is_other = out->node.number && reached->type != INODE_FOLDER;
     if (out->must_be_folder && is_other)
         return ENOTDIR;
     /* The host has not been asked about a folder that was reached by no name of its own. */

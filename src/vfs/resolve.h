@@ -10,7 +10,7 @@ int ortet__vfs_resolve(place *out, vfs *self, vnode start, ortet_span path, bool
 /* As above, and the last name must exist too. */
 int ortet__vfs_find(vnode *out, vfs *self, vnode start, ortet_span path, bool follow);
 
-const tree *ortet__vfs_tree(const vfs *self, vnode node);
+__attribute__((pure)) const tree *ortet__vfs_tree(const vfs *self, vnode node);
 
 static inline const inode *vfs_inode(const vfs *self, vnode node) {
     return ortet__tree_inode(ortet__vfs_tree(self, node), node.number);

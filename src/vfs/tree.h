@@ -69,7 +69,7 @@ static inline bool tree_has_room(const tree *self, uint64_t bytes) {
 }
 
 static inline const map_leaf *tree_leaf(const tree *self, uint64_t number) {
-    return ortet__map_find(self->inodes, NUMBER_KEY(number));
+    return ortet__map_at(self->inodes, number);
 }
 
 /* All zeros if there is no leaf. */
@@ -79,7 +79,7 @@ static inline const inode *inode_of(const map_leaf *leaf) {
 }
 
 /* NULL if there is none. Valid until the tree next changes. */
-const inode *ortet__tree_inode(const tree *self, uint64_t number);
+__attribute__((pure)) const inode *ortet__tree_inode(const tree *self, uint64_t number);
 
 /* An existing inode, to change its attributes. NULL for lack of memory. */
 inode *ortet__tree_edit(tree *self, uint64_t number);
