@@ -24,7 +24,8 @@ int holds = compare_simply(ctx, opcode, op1, op2);
 if (likely(holds >= 0)) {
     sp -= 2;
     if (*pc == OP_if_false8 && !engine_attention.any) pc += holds ? 2 : 1 + (int8_t)pc[1];
-    else if (*pc == OP_if_false && !engine_attention.any) pc += holds ? 5 : 1 + (int32_t)get_u32(pc + 1);
+    else if (*pc == OP_if_false && !engine_attention.any)
+        pc += holds ? 5 : 1 + (int32_t)get_u32(pc + 1);
     else *sp++ = js_bool(holds);
     BREAK;
 }

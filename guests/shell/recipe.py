@@ -173,16 +173,17 @@ def _files(
     layers: list[Path],
     trees: list[Path],
 ) -> None:
-    gzip, tzdata = trees
+    gzip, bzip2, tzdata = trees
     files = {name: file.read_bytes() for each in layers for name, file in files_under(each).items()}
     files |= {f"libexec/{name}.wasm": module.read_bytes() for name, module in modules.items()}
     for name, to in commands.items():
         path = str(PurePosixPath("/bin", name))[1:]
         files.setdefault(path, f"{COMMAND_MAGIC}{to}\n".encode())  # our hostname has more options
     files["bin/more"] = files["bin/less"]
-    for name in words("gunzip zcat zgrep"):
+    for name in words("gunzip zcat zgrep zdiff"):
         script = (gzip / f"{name}.in").read_text().replace("@GREP@", "grep")
         files[f"bin/{name}"] = script.replace(" @VERSION@", "").encode()
+    files["bin/bzgrep"] = (bzip2 / "bzgrep").read_bytes()
     for name in (tzdata / "tzdata/zones").read_text().split():
         files[f"zoneinfo/{name}"] = (tzdata / "tzdata/zoneinfo" / name).read_bytes()
     _write_tar(out / "files.tar", files)
@@ -268,7 +269,7 @@ def build(*more: Callable[[], dict[str, Program]]) -> Path:
     bash, _ = built.pop("bash")
     modules = {name: module for name, (module, _) in built.items()}
     commands = {command: name for name, (_, names) in built.items() for command in names}
-    trees = [sources.unpack("gzip"), sources.unpack("tzdata")]
+    trees = [sources.unpack(name) for name in words("gzip bzip2 tzdata")]
     files = _files(
         modules, commands | LANGUAGES, [HERE / "files", git.files(), utilities.files()], trees
     )

@@ -212,3 +212,26 @@ def test_a_model_is_told_of_mounts_and_packages(open_box, project):
     assert '"/data" is a read-only folder' in text
     assert '"/work" is a folder that can be changed' in text
     assert 'Python can also import "deep", "single".' in text
+
+
+MOVED_FOLDERS = """
+import os
+def finds(): return os.path.exists('/m/here/f')
+seen = set()
+for _ in range(200):
+    seen.add((finds(), tools.move('m/here', 'out'), finds(), tools.move('out', 'm/here')))
+    seen.add((finds(), os.rename('/m/here', '/m/there'), os.mkdir('/m/here'), finds()))
+    os.rename('/m/there', '/m/here')
+sorted(seen, key=str)
+"""
+
+
+def test_a_folder_that_a_tool_or_the_guest_has_just_moved_is_gone(open_box, tmp_path):
+    def move(old: str, new: str) -> None:
+        os.rename(f"{tmp_path}/{old}", f"{tmp_path}/{new}")
+
+    (tmp_path / "m/here").mkdir(parents=True)
+    (tmp_path / "m/here/f").touch()
+    box = open_box(mounts=[ortet.Mount(tmp_path / "m", "/m", "rw")], tools=[move])
+    seen = box.python(MOVED_FOLDERS).check().value
+    assert [list(each) for each in seen] == [[True, None, False, None], [True, None, None, False]]

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import pytest
-from http_mock import Mock, response
+from http_mock import Mock, make_certificate, response
 
 
 def search(
@@ -134,7 +134,8 @@ FORM = "application/x-www-form-urlencoded"
         ("-u me:pw -A bot $U/", {"Authorization": "Basic bWU6cHc=", "User-Agent": "bot"}),
         ("-T data $U/to/", {"method": "PUT", "path": "/to/data", "body": "a b\nc\n"}),
         ("-o out/f --create-dirs $U/a; cat out/f", {"path": "/a"}),
-        ("-k4 --http1.1 --proto =https --max-redirs 5 -C - $U/a", {"path": "/a"}),
+        ("-k4 --http1.1 --proto =https,http --limit-rate 1M -C - $U/a", {"path": "/a"}),
+        ("-L --max-redirs 1 $U/302", {"path": "/moved"}),
         ("--remote-name-all --output-dir /tmp $U/a $U/b; cat /tmp/b", {"path": "/b"}),
         ("-O $U/name.json?x; cat name.json", {"path": "/name.json?x"}),
     ],
@@ -186,6 +187,8 @@ def test_curl_retries(web, server):
     [
         ("-f $U/404", 22, "returned error: 404"),
         ("-m 0.05 $U/slow", 28, "timed out"),
+        ("-L --max-redirs 0 $U/302", 47, "Maximum (0) redirects followed"),
+        ("--proto =https $U/", 1, 'Protocol "http" is disabled'),
         ("--max-filesize 9 $U/", 63, "size exceeded"),
         ("-f --fail-early $U/404 $U/", 22, "404"),
         ("--proxy $U $U/", 2, "--proxy: is not supported"),
@@ -199,6 +202,21 @@ def test_curl_failures_name_their_cause(web, words, status, cause):
     result = web.shell(f"curl {words}")
     assert (result.exit_code, result.stdout) == (status, "")
     assert cause in result.stderr
+
+
+def test_curl_says_that_it_cannot_be_insecure(open_box, tmp_path):
+    with Mock(make_certificate(tmp_path, "IP:127.0.0.1")) as mock:
+        result = open_box(policy={"http": {"allow": [mock.url]}}).shell(f"curl -k {mock.url}")
+    assert (result.exit_code, "-k is refused" in result.stderr, mock.requests) == (60, True, [])
+
+
+def test_curl_counts_the_redirects_of_a_server_in_the_sandbox(open_box):
+    server = """http.createServer(({url}, out) => out.writeHead(url < '/3' ? 302 : 200,
+        {location: '/' + (+url[1] + 1)}).end(url)).listen(8000)"""
+    box = open_box(env={"SERVER": server})
+    box.shell('node -e "$SERVER" &> log & until nc -z localhost 8000; do sleep 0.01; done').check()
+    results = [box.shell(f"curl -L --max-redirs {most} localhost:8000/0") for most in (2, 3)]
+    assert [(each.exit_code, each.stdout) for each in results] == [(47, ""), (0, "/3")]
 
 
 def test_curl_reaches_nothing_without_a_policy(open_box, server):

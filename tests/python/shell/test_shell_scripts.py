@@ -33,3 +33,12 @@ def test_rg_takes_the_runs_input_only_if_there_is_some(open_box):
     box = open_box(files={"f": "in a file\n"})
     assert box.shell("rg in").stdout == "f:in a file\n"
     assert box.shell("rg in", stdin="in the input\n").stdout == "in the input\n"
+
+
+def test_watch_prints_each_round_until_its_reason_to_end(open_box):
+    box = open_box()
+    counting = "'echo >> n; echo $(($(wc -l < n) / 3))'"
+    assert box.shell(f"watch -tg -n 0.1 {counting}").check().stdout == "0\n0\n1\n"
+    assert box.shell("watch -t -q 1 -n0 -x echo 'a;b'").check().stdout == "a;b\na;b\n"
+    failed = box.shell("watch -e false")
+    assert (failed.exit_code, failed.stdout[:17]) == (8, "Every 2.0s: false")
