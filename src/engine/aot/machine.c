@@ -28,7 +28,7 @@ static bool has_bits(unsigned leaf, unsigned wanted_b, unsigned wanted_c) {
 bool ortet__machine_fits(void) {
     return (getauxval(AT_HWCAP2) & KERNEL_ALLOWS_FSGSBASE) && __builtin_cpu_supports("avx2") &&
            has_bits(1, 0, bit_FMA | bit_F16C | bit_MOVBE | bit_POPCNT | bit_SSE4_2) &&
-           has_bits(7, bit_BMI | bit_BMI2, 0) && has_bits(0x80000001, 0, bit_LZCNT);
+           has_bits(7, bit_FSGSBASE | bit_BMI | bit_BMI2, 0) && has_bits(0x80000001, 0, bit_LZCNT);
 }
 
 #define FUNCTION(name) \

@@ -80,7 +80,8 @@ def test_another_user_with_a_read_only_home():
 def test_eight_processes_race_on_an_empty_cache(tmp_path):
     script = """
         import sys, ortet
-        box = ortet.Sandbox(runtime=ortet.Runtime(guests=[sys.argv[1]], cache_dir=sys.argv[2]))
+        runtime = ortet.Runtime(guests=[sys.argv[1]], cache_dir=sys.argv[2], engine="wasmtime")
+        box = ortet.Sandbox(runtime=runtime)
         print("ready", flush=True)
         sys.stdin.read()
         print(box.js("6 * 7").value)
