@@ -10,6 +10,7 @@ option(ORTET_TESTS "Build the C tests, examples and benchmarks" OFF)
 option(ORTET_COVERAGE "Count the branches that src/ takes, with gcc" OFF)
 option(ORTET_FUZZ "Link the fuzz targets with libFuzzer, which needs clang" OFF)
 option(ORTET_PYTHON "Build the Python package" ON)
+option(ORTET_NODE "Build the Node package" OFF)
 option(ORTET_BUILD_GUESTS "Build ORTET_PACKS as part of the default target" ON)
 set(ORTET_PACKS "js;python" CACHE STRING "The guests to build and install")
 set(ORTET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize; ON means address,undefined")
@@ -37,7 +38,9 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Dev
 
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
-include(cmake/CheckWasmtime.cmake)
+if(NOT CMAKE_CROSSCOMPILING)
+  include(cmake/CheckWasmtime.cmake)
+endif()
 include(cmake/Guests.cmake)
 
 add_subdirectory(src)
@@ -55,6 +58,9 @@ endif()
 add_subdirectory(cli)
 if(ORTET_PYTHON)
   add_subdirectory(python)
+endif()
+if(ORTET_NODE OR (ORTET_TESTS AND ORTET_PYTHON)) # Python drives its tests.
+  add_subdirectory(node)
 endif()
 
 if(ORTET_TESTS)

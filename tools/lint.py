@@ -57,6 +57,35 @@ def mypy_checks(files: list[Path], build: Path) -> Iterator[Check]:
         yield Check(f"mypy {group}", [*mypy, *members])
 
 
+def javascript_checks(files: list[Path], build: Path) -> Iterator[Check]:
+    """What runs on the host. The guest's own library is made of function bodies, not modules."""
+    tools = build / "env/node"
+    node: list[str | Path] = [tools / "bin/node"]
+    chosen = [
+        file
+        for file in files
+        if file.suffix in (".mjs", ".ts")
+        or (
+            file.suffix == ".js"
+            and (file.parts[0] == "node" or file.parts[:2] == ("tests", "node"))
+        )
+    ]
+    if chosen:
+        biome = tools / "node_modules/@biomejs/biome/bin/biome"
+        yield Check("biome", [*node, biome, "ci", "--error-on-warnings", "--colors=off", *chosen])
+    if any(file.parts[0] == "node" for file in chosen):
+        modules = tools / "node_modules"
+        options = {
+            "typeRoots": [f"{modules}/@types"],
+            "paths": {"ai": [f"{modules}/ai/dist/index.d.ts"]},
+        }
+        project = build / "lint/tsconfig.json"
+        project.parent.mkdir(exist_ok=True)
+        settings = {"extends": str(ROOT / "node/tsconfig.json"), "compilerOptions": options}
+        project.write_text(json.dumps(settings))
+        yield Check("tsc", [*node, modules / "typescript/bin/tsc", "-p", project])
+
+
 def digest(files: list[Path]) -> str:
     return hashlib.sha256(repr([(file, file.read_bytes()) for file in files]).encode()).hexdigest()
 
@@ -93,6 +122,7 @@ def checks(files: list[Path], build: Path) -> Iterator[Check]:
         if chosen:
             yield Check(command.partition(" -")[0], [*command.split(), *chosen])
     yield from mypy_checks(ending(".py", ".pyi"), build)
+    yield from javascript_checks(files, build)
     yield from tidy_checks(ending(".c"), build)
 
 
