@@ -5,6 +5,8 @@ PACKS ?= js python
 PRECOMPILED ?= js python
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 BUILD ?= build
+DIST ?= dist
+NPM_PACKS ?= shell typescript
 CLANG ?= $(lastword $(sort $(wildcard /usr/bin/clang-[0-9]*)) $(shell command -v clang))
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
@@ -42,7 +44,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo core-build test-build test test-all test-release test-wasmtime test-trained test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel install lint clean
+.PHONY: all native packs demo core-build test-build test test-all test-release test-wasmtime test-trained test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel npm npm-tarballs wheel-aarch64 test-aarch64 macos install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -88,6 +90,7 @@ test-release:
 	$(MAKE) upstream
 	$(MAKE) upstream-shell
 	$(MAKE) test-scipy
+	$(MAKE) test-aarch64
 	$(MAKE) soak
 	$(MAKE) coverage
 	$(MAKE) fuzz
@@ -106,6 +109,7 @@ test-packs: test-build
 # The wheel and the installs from source, each of which compiles the project anew.
 test-packaging: env-extras
 	@$(MAKE) wheel TRAIN= PRECOMPILED="$(WHEEL_PACKS)"
+	@$(MAKE) npm-tarballs
 	@$(MAKE) demo
 	$(WITH_PACKAGE) $(DEV)/python -m pytest -n 2 -m packaging $(PYTEST_FLAGS)
 
@@ -210,16 +214,45 @@ chart: test-build
 
 wheel: TRAIN = 1
 wheel: PRECOMPILED = $(RELEASED_PRECOMPILED)
+wheel: FOLDER = $(OUT)/$(or $(ORTET_PLATFORM),manylinux)
 wheel: native
-	@rm -f dist/ortet[-_]*.whl
-	platform=$$($(PYTHON) -B tools/manylinux.py $(OUT)/manylinux) && \
-	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check \
-	  -Cbuild-dir=$(OUT)/manylinux -Ccmake.define.CMAKE_TOOLCHAIN_FILE=$(OUT)/manylinux/toolchain.cmake \
+	@rm -f $(DIST)/ortet[-_]*.whl
+	platform=$$($(PYTHON) -B tools/toolchain.py $(FOLDER) $(ORTET_PLATFORM)) && \
+	$(WITH_TOOLS) $(DEV)/python -m build --wheel --no-isolation --skip-dependency-check -o $(DIST) \
+	  -Cbuild-dir=$(FOLDER) -Ccmake.define.CMAKE_TOOLCHAIN_FILE=$(FOLDER)/toolchain.cmake \
+	  -Ccmake.define.ORTET_NODE=ON -Ccmake.define.ORTET_TESTS=OFF \
 	  -Cwheel.tags=cp310-abi3-$$platform -Ccmake.define.ORTET_PACKS="$(call cmake_list,$(WHEEL_PACKS))" \
 	  -Ccmake.define.ORTET_PRECOMPILED="$(call cmake_list,$(PRECOMPILED))" \
 	  -Ccmake.define.ORTET_TRAINER="$(if $(TRAIN),$(OUT))"
-	@for pack in $(SEPARATE_PACKS); do $(MAKE) packs PACKS=$$pack TRAIN=$(TRAIN) PRECOMPILED="$(PRECOMPILED)" && \
-	  $(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet dist/ortet-*.whl $(GUESTS)/$$pack || exit; done
+	@for pack in $(SEPARATE_PACKS); do \
+	  $(MAKE) packs PACKS=$$pack TRAIN=$(TRAIN) PRECOMPILED="$(PRECOMPILED)" || exit; done
+	@for pack in $(SEPARATE_PACKS); do \
+	  $(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet $(DIST)/ortet-*.whl $(GUESTS)/$$pack || exit; done
+
+# npm's tarballs carry what wheels do, and the addon that was built beside those.
+npm:
+	@$(MAKE) wheel DIST=$(OUT)/wheels SEPARATE_PACKS="$(NPM_PACKS)" TRAIN=$(TRAIN) PRECOMPILED="$(PRECOMPILED)"
+	@$(MAKE) npm-tarballs DIST=$(OUT)/wheels
+
+npm-tarballs:
+	@rm -f dist/ortet-*.tgz
+	$(PYTHON) tools/pack_npm.py $(DIST) $(OUT)/manylinux/lib/ortet.node dist $(NPM_PACKS)
+
+wheel-aarch64:
+	@$(MAKE) wheel ORTET_PLATFORM=linux-aarch64 DIST=dist/aarch64 SEPARATE_PACKS= TRAIN= PRECOMPILED=
+
+# Under qemu-user: the C tests on the wheel's own objects, and then the wheel itself.
+test-aarch64: wheel-aarch64
+	$(DEV)/cmake -B $(OUT)/linux-aarch64 -S . --log-level=WARNING -DORTET_TESTS=ON
+	MAKEFLAGS= $(DEV)/cmake --build $(OUT)/linux-aarch64
+	$(DEV)/python tests/aarch64/run.py $(OUT)/linux-aarch64 dist/aarch64/ortet-*.whl
+
+# It is only compiled and linked. clang has warnings of its own, so they are not fatal.
+macos: override CMAKE_FLAGS =
+macos: env-dev
+	@$(PYTHON) -B tools/toolchain.py $(OUT)/macos darwin-aarch64
+	$(call cmake_build,$(OUT)/macos,-DCMAKE_TOOLCHAIN_FILE=$(OUT)/macos/toolchain.cmake \
+	  -DORTET_PYTHON=OFF -DCMAKE_BUILD_TYPE=None,ortet)
 
 install: all
 	@rm $(OUT)/options
@@ -227,7 +260,7 @@ install: all
 	$(DEV)/cmake --install $(OUT) --prefix "$(PREFIX)"
 
 lint: TESTS = 1
-lint: env-lint env-extras native
+lint: env-lint env-extras env-node native
 	@PATH="$(OUT)/env/lint/bin:$$PATH" $(OUT)/env/lint/bin/python tools/lint.py $(OUT) $(LINT_PATHS)
 
 clean:

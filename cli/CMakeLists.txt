@@ -26,7 +26,8 @@ endif()
 
 set(manual ${PROJECT_BINARY_DIR}/share/man/man1/ortet.1)
 add_custom_command(OUTPUT ${manual}
-  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/manpage.py $<TARGET_FILE:ortet_cli> ${manual}
+  COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/manpage.py ${manual}
+          ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:ortet_cli>
   DEPENDS ortet_cli ${PROJECT_SOURCE_DIR}/tools/manpage.py)
 add_custom_target(ortet_manual ALL DEPENDS ${manual})
 set(share share)

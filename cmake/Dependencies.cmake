@@ -4,6 +4,7 @@ set(ORTET_HOST_DIR ${PROJECT_BINARY_DIR}/host)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              ${PROJECT_SOURCE_DIR}/guests/sources.lock)
 execute_process(COMMAND ${Python_EXECUTABLE} ${ORTET_BUILDER} host --out ${ORTET_HOST_DIR}
+                        --platform=${ORTET_PLATFORM} # from tools/toolchain.py
                 COMMAND_ERROR_IS_FATAL ANY)
 
 set(wasmtime_root ${ORTET_HOST_DIR})
@@ -20,7 +21,7 @@ endif()
 
 # The loader knows a library that has no SONAME by its file name, so a name of our own keeps it
 # apart from any other wasmtime in the process. An external build may have a SONAME, and keeps it.
-set(wasmtime_name libortet-wasmtime.so)
+set(wasmtime_name libortet-wasmtime${CMAKE_SHARED_LIBRARY_SUFFIX})
 if(ORTET_WASMTIME_ROOT)
   execute_process(COMMAND ${CMAKE_READELF} -d ${wasmtime_root}/lib/libwasmtime.so
                   OUTPUT_VARIABLE dynamic_section COMMAND_ERROR_IS_FATAL ANY)
@@ -30,7 +31,8 @@ if(ORTET_WASMTIME_ROOT)
 endif()
 set(ORTET_WASMTIME_LIBRARY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${wasmtime_name})
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-file(COPY_FILE ${wasmtime_root}/lib/libwasmtime.so ${ORTET_WASMTIME_LIBRARY} ONLY_IF_DIFFERENT)
+file(COPY_FILE ${wasmtime_root}/lib/libwasmtime${CMAKE_SHARED_LIBRARY_SUFFIX}
+     ${ORTET_WASMTIME_LIBRARY} ONLY_IF_DIFFERENT)
 
 add_library(ortet_wasmtime SHARED IMPORTED GLOBAL)
 set_target_properties(ortet_wasmtime PROPERTIES
@@ -66,5 +68,5 @@ endif()
 # These headers ask for default visibility unless they are told otherwise.
 target_compile_definitions(ortet_deps PUBLIC
   yyjson_api= ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE= ZDICTLIB_VISIBLE=)
-target_link_options(ortet_deps INTERFACE LINKER:--gc-sections)
+target_link_options(ortet_deps INTERFACE LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>)
 target_link_libraries(ortet_deps PUBLIC Threads::Threads)

@@ -24,6 +24,6 @@ foreach(pack IN LISTS ORTET_PACKS)
   set(installed "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/share/ortet/guests/${pack}")
   install(CODE "file(REMOVE_RECURSE \"${installed}\")")
   install(DIRECTORY ${ORTET_GUESTS_DIR}/${pack}/ DESTINATION share/ortet/guests/${pack})
-  install(CODE "execute_process(COMMAND \"$<TARGET_FILE:ortet_cli>\" guests prepare --in-place
-                                \"${installed}\" COMMAND_ERROR_IS_FATAL ANY)")
+  install(CODE "execute_process(COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} \"$<TARGET_FILE:ortet_cli>\"
+                                guests prepare --in-place \"${installed}\" COMMAND_ERROR_IS_FATAL ANY)")
 endforeach()

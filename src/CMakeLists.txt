@@ -15,4 +15,8 @@ add_library(ortet SHARED)
 target_include_directories(ortet PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ortet PRIVATE ortet_objects)
 # Threads, signal handlers and fork hooks point into the library, so it is never unloaded.
-target_link_options(ortet PRIVATE LINKER:-z,nodelete)
+target_link_options(ortet PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
+
+if(APPLE)
+  target_compile_options(ortet_internals INTERFACE -include ${CMAKE_CURRENT_SOURCE_DIR}/base/darwin.h)
+endif()

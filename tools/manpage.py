@@ -1,4 +1,4 @@
-"""Writes the manual page from the program's own help: manpage.py PROGRAM OUTPUT."""
+"""Writes the manual page from the program's own help: manpage.py OUTPUT [EMULATOR...] PROGRAM."""
 
 import re
 import subprocess
@@ -24,8 +24,8 @@ The history of the REPL. Default: ~/.ortet_history.
 """
 
 
-def ask(program: str, *words: str) -> str:
-    return subprocess.run([program, *words], check=True, capture_output=True, text=True).stdout
+def ask(program: list[str], *words: str) -> str:
+    return subprocess.run([*program, *words], check=True, capture_output=True, text=True).stdout
 
 
 def verbatim(text: str) -> str:
@@ -35,7 +35,7 @@ def verbatim(text: str) -> str:
 
 
 def main() -> None:
-    program, output = sys.argv[1:]
+    output, *program = sys.argv[1:]
     overview = ask(program, "--help")
     listing = overview.partition("Commands:\n")[2].partition("\n\n")[0]
     parts = [

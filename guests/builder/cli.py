@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     layout = commands.add_parser("host", help="lay out the host library's dependencies in OUT")
     layout.add_argument("--out", type=Path, required=True)
+    layout.add_argument("--platform", help="such as linux-aarch64; by default this machine's")
     return parser
 
 
@@ -67,7 +68,7 @@ def main() -> int:
         if options.command == "list":
             print(*pack_names(), sep="\n")
         elif options.command == "host":
-            pack.publish(host.build(), options.out)
+            pack.publish(host.build(options.platform), options.out)
         elif options.command == "precompile":
             jobs.each(lambda folder: _precompile(folder, options.train), options.folders)
         else:

@@ -21,7 +21,11 @@ LIBMD_CONFIG = """\
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
 #define WORDS_BIGENDIAN 1
 #endif
+#ifdef __APPLE__
+#define libmd_strong_alias(alias, to) __asm__(".set _" #alias ", _" #to)
+#else
 #define libmd_strong_alias(alias, to) extern __typeof__(to) alias __attribute__((__alias__(#to)))
+#endif
 """
 LIBMD = Edit(
     "libmd without configure",
@@ -142,9 +146,10 @@ def _layout(out: Path, trees: dict[str, Path]) -> None:
         (out / "src" / name).write_text(edits.apply([LIBMD], name, text), "utf-8")
 
 
-def build() -> Path:
+def build(platform: str | None = None) -> Path:
     names = words("""
         wasmtime wasmtime-headers xxhash yyjson zstd brotli libmd curl zlib pcre2
         sqlite-amalgamation libedit llhttp pip npm
     """)
-    return _layout(dict(zip(names, jobs.each(sources.unpack, names, width=6), strict=True)))
+    trees = jobs.each(lambda name: sources.unpack(name, platform), names, width=6)
+    return _layout(dict(zip(names, trees, strict=True)))

@@ -46,9 +46,10 @@ def has(name: str) -> bool:
     return name in _sections()
 
 
-def source(name: str) -> Source:
-    """The entry for a name, with the part for this platform laid over it."""
-    parser, here = _sections(), f"{name} {this_platform()}"
+def source(name: str, platform: str | None = None) -> Source:
+    """The entry for a name, with the part for this platform, or another, laid over it."""
+    platform = platform or this_platform()
+    parser, here = _sections(), f"{name} {platform}"
     if name not in parser:
         raise BuildError(f"sources.lock has no [{name}]")
     try:
@@ -58,5 +59,5 @@ def source(name: str) -> Source:
     if unknown := entry.keys() - {field.name for field in fields(Source)[1:]}:
         raise BuildError(f"sources.lock: [{name}] has an unknown key, {min(unknown)}")
     if not re.fullmatch("[0-9a-f]{64}", entry.get("sha256", "")):
-        raise BuildError(f"sources.lock pins no sha256 of {name} for {this_platform()}")
+        raise BuildError(f"sources.lock pins no sha256 of {name} for {platform}")
     return Source(name=name, **entry)

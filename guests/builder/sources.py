@@ -97,9 +97,9 @@ def files_sha256(folder: Path) -> str:
     return hashlib.sha256(listing.encode()).hexdigest()
 
 
-def unpack(name: str) -> Path:
+def unpack(name: str, platform: str | None = None) -> Path:
     """The source's tree, which is shared: copy what you want to change."""
-    source = lock.source(name)
+    source = lock.source(name, platform)
 
     def fill(out: Path) -> None:
         try:

@@ -4,17 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/xattr.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/xattr.h>
+#endif
 
 #include "base/hostfile.h"
-
-#ifdef __APPLE__
-#define flistxattr(fd, to, size) flistxattr(fd, to, size, 0)
-#define fgetxattr(fd, name, to, size) fgetxattr(fd, name, to, size, 0, 0)
-#define fsetxattr(fd, name, from, size, flags) fsetxattr(fd, name, from, size, 0, flags)
-#define fremovexattr(fd, name) fremovexattr(fd, name, 0)
-#endif
 
 #define DESCRIPTORS "/proc/self/fd"
 
