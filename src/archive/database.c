@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/lock.h"
+#include "base/text.h"
 
 #ifdef __APPLE__
 #define LIBRARY_NAME "libsqlite3.dylib"
@@ -94,11 +95,10 @@ static uint64_t size_of(const char *path, const char *suffix) {
     return size;
 }
 
-/* Every byte is escaped, so that no path can pass for an option. */
+/* Slashes are escaped too, so that no path can pass for an option. */
 static void write_uri(buffer *out, const char *path, bool is_immutable) {
     buffer_add_text(out, *path == '/' ? "file:" : "file:./");
-    for (; *path; path++)
-        ortet__buffer_format(out, "%%%02x", (uint8_t)*path);
+    ortet__add_escaped(out, ortet_text(path), "");
     buffer_add_text(out, is_immutable ? "?immutable=1" : "");
 }
 

@@ -61,6 +61,25 @@ void ortet__buffer_free(buffer *buf) {
     *buf = (buffer){0};
 }
 
+bool ortet__buffers_free(buffer *const *all) {
+    bool failed = false;
+    for (; *all; all++) {
+        failed |= (*all)->failed;
+        ortet__buffer_free(*all);
+    }
+    return failed;
+}
+
+void ortet__buffer_absorb(buffer *buf, buffer *more) {
+    ortet__buffer_add(buf, more->data, more->length);
+    buf->failed |= FREE_BUFFERS(more);
+}
+
+void ortet__buffer_pop(buffer *buf, void *to, size_t length) {
+    memcpy(to, buf->data + buf->length - length, length);
+    ortet__buffer_cut(buf, buf->length - length);
+}
+
 ortet_status ortet__buffer_give(ortet_buffer *out, buffer *buf, ortet_error *err) {
     *out = (ortet_buffer){0};
     if (!ortet__buffer_extend(buf, 0)) {

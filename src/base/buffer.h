@@ -25,6 +25,16 @@ PRINTF_LIKE(2) void ortet__buffer_format(buffer *buf, const char *format, ...);
 void ortet__buffer_cut(buffer *buf, size_t length);
 void ortet__buffer_free(buffer *buf);
 
+/* Frees each of them. True if any had failed. */
+#define FREE_BUFFERS(...) ortet__buffers_free((buffer *[]){__VA_ARGS__, NULL})
+bool ortet__buffers_free(buffer *const *all);
+
+/* Adds what `more` holds, or its failure, and frees it. */
+void ortet__buffer_absorb(buffer *buf, buffer *more);
+
+/* Moves the last `length` bytes to `to`. */
+void ortet__buffer_pop(buffer *buf, void *to, size_t length);
+
 /* Hands the bytes over, or fails if any write did. Either way `buf` is left empty. */
 ortet_status ortet__buffer_give(ortet_buffer *out, buffer *buf, ortet_error *err);
 
@@ -39,6 +49,12 @@ static inline void buffer_add_word(buffer *buf, const char *text) {
 
 static inline void buffer_add_span(buffer *buf, ortet_span span) {
     ortet__buffer_add(buf, span.data, span.length);
+}
+
+/* Adds the span and a NUL. */
+static inline void buffer_add_terminated(buffer *buf, ortet_span span) {
+    buffer_add_span(buf, span);
+    ortet__buffer_add(buf, "", 1);
 }
 
 static inline void buffer_add_u8(buffer *buf, uint8_t value) {
@@ -93,6 +109,11 @@ static inline ortet_span reader_take(reader *in, size_t length) {
         in->at += length;
     in->left -= length;
     return span;
+}
+
+/* What `in` has read since it stood at `start`. */
+static inline ortet_span reader_since(reader start, const reader *in) {
+    return reader_take(&start, start.left - in->left);
 }
 
 static inline uint64_t reader_number(reader *in, size_t width) {

@@ -161,8 +161,7 @@ static ortet_status read_big_number(buffer *message, ortet_span text, ortet_erro
     buffer hex = {0};
     ortet_status status = change_base(&hex, text, true, err);
     ortet__wire_span(message, ORTET_WIRE_BIGINT, buffer_span(&hex));
-    message->failed |= hex.failed;
-    ortet__buffer_free(&hex);
+    message->failed |= FREE_BUFFERS(&hex);
     return status;
 }
 

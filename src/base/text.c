@@ -83,6 +83,16 @@ void ortet__add_base64(buffer *out, ortet_span data) {
     }
 }
 
+void ortet__add_escaped(buffer *out, ortet_span text, const char *kept) {
+    for (size_t i = 0; i < text.length; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        const char escape[] = {'%', ascii_upper(HEX_DIGITS[byte >> 4]),
+                               ascii_upper(HEX_DIGITS[byte & 15])};
+        bool is_kept = ascii_is_alnum_or(text.data[i], kept);
+        ortet__buffer_add(out, is_kept ? text.data + i : escape, is_kept ? 1 : sizeof escape);
+    }
+}
+
 ortet_span ortet__without_bom(ortet_span text) {
     if (text.length >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
         return (ortet_span){text.data + 3, text.length - 3};

@@ -33,14 +33,26 @@ static inline bool ascii_is_control(char letter) {
     return (uint8_t)letter < ' ' || letter == 0x7f;
 }
 
+static inline ortet_span span_take(ortet_span *rest, size_t length) {
+    ortet_span taken = {rest->data, length};
+    *rest = (ortet_span){rest->data + length, rest->length - length};
+    return taken;
+}
+
+/* Takes a line, and gives it without its newline. */
+static inline ortet_span span_take_line(ortet_span *rest) {
+    const char *end = memchr(rest->data, '\n', rest->length);
+    ortet_span line = span_take(rest, end ? (size_t)(end - rest->data) : rest->length);
+    (void)span_take(rest, end != NULL);
+    return line;
+}
+
 /* Takes what comes before the first of `stops`, which stays in `rest`. */
 static inline ortet_span span_take_until(ortet_span *rest, const char *stops) {
     size_t length = 0;
     while (length < rest->length && !(rest->data[length] && strchr(stops, rest->data[length])))
         length++;
-    ortet_span taken = {rest->data, length};
-    *rest = (ortet_span){rest->data + length, rest->length - length};
-    return taken;
+    return span_take(rest, length);
 }
 
 /* Takes `prefix`, which is in lower case, if `rest` starts with it in either case. */
@@ -49,7 +61,7 @@ static inline bool span_skip(ortet_span *rest, const char *prefix) {
     for (; prefix[length]; length++)
         if (length == rest->length || ascii_lower(rest->data[length]) != prefix[length])
             return false;
-    *rest = (ortet_span){rest->data + length, rest->length - length};
+    (void)span_take(rest, length);
     return true;
 }
 
@@ -58,9 +70,35 @@ static inline bool span_is_word(ortet_span text, const char *lower) {
     return span_skip(&text, lower) && !text.length;
 }
 
+/* Whether `text` ends with `end` in either case. */
+static inline bool span_ends_with(ortet_span text, const char *end) {
+    size_t length = strlen(end);
+    for (size_t i = 0; i < length && length <= text.length; i++)
+        if (ascii_lower(text.data[text.length - length + i]) != ascii_lower(end[i]))
+            return false;
+    return length <= text.length;
+}
+
+/* Drops `end`, if `text` ends with just those bytes. */
+static inline bool span_drop_end(ortet_span *text, const char *end) {
+    size_t length = strlen(end);
+    bool has_it =
+        text->length >= length && !memcmp(text->data + text->length - length, end, length);
+    text->length -= has_it ? length : 0;
+    return has_it;
+}
+
+static inline bool span_holds(ortet_span text, const char *part) {
+    return memmem(text.data, text.length, part, strlen(part));
+}
+
+static inline void span_skip_any(ortet_span *rest, const char *bytes) {
+    while (rest->length && rest->data[0] && strchr(bytes, rest->data[0]))
+        (void)span_take(rest, 1);
+}
+
 static inline ortet_span span_trim(ortet_span text, const char *blanks) {
-    while (text.length && text.data[0] && strchr(blanks, text.data[0]))
-        text = (ortet_span){text.data + 1, text.length - 1};
+    span_skip_any(&text, blanks);
     while (text.length && text.data[text.length - 1] && strchr(blanks, text.data[text.length - 1]))
         text.length--;
     return text;
@@ -75,6 +113,22 @@ static inline ortet_span base_name(ortet_span path) {
     const char *slash = memrchr(path.data, '/', path.length);
     return slash ? (ortet_span){slash + 1, (size_t)(path.data + path.length - slash) - 1} : path;
 }
+
+/* What precedes it; empty if there is none. */
+static inline ortet_span folder_name(ortet_span path) {
+    size_t length = path.length - base_name(path).length;
+    return (ortet_span){path.data, length - (length > 0)};
+}
+
+/* The byte that "%XX" at the start of `text` stands for, or -1. */
+static inline int escaped_byte(const char *text, size_t length) {
+    if (length < 3 || text[0] != '%' || hex_value(text[1]) < 0 || hex_value(text[2]) < 0)
+        return -1;
+    return hex_value(text[1]) * 16 + hex_value(text[2]);
+}
+
+/* Adds `text` with "%XX" for each byte that is no letter, no digit and not in `kept`. */
+void ortet__add_escaped(buffer *out, ortet_span text, const char *kept);
 
 /* Two digits for each byte, and no NUL. */
 void ortet__write_hex(char *to, const uint8_t *bytes, size_t count);

@@ -80,6 +80,9 @@ void ortet__wire_span(buffer *out, enum ortet_wire_tag tag, ortet_span span);
 void ortet__wire_string(buffer *out, const char *text);
 void ortet__wire_int(buffer *out, int64_t value);
 
+/* A string of `text` as ortet__add_repaired gives it. */
+void ortet__wire_repaired(buffer *out, ortet_span text);
+
 /* Writes a caller's value, refusing one that is malformed or too large. `what` names it. */
 ortet_status ortet__wire_value(buffer *out, const ortet_value *value, const char *what,
                                ortet_error *err);

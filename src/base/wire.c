@@ -23,6 +23,13 @@ void ortet__wire_string(buffer *out, const char *text) {
     ortet__wire_span(out, ORTET_WIRE_STRING, ortet_text(text));
 }
 
+void ortet__wire_repaired(buffer *out, ortet_span text) {
+    buffer repaired = {0};
+    ortet__add_repaired(&repaired, text);
+    ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&repaired));
+    out->failed |= FREE_BUFFERS(&repaired);
+}
+
 void ortet__wire_int(buffer *out, int64_t value) {
     buffer_add_u8(out, ORTET_WIRE_INT);
     buffer_add_u64(out, (uint64_t)value);

@@ -17,18 +17,15 @@ static ortet_status write_options(ortet_value **out, const ortet_sandbox *box,
     ortet__wire_string(&message, "code");
     ortet__wire_span(&message, ORTET_WIRE_STRING, ortet__without_bom(request->code));
     ortet__wire_string(&message, "name");
-    ortet__add_repaired(&tools, ortet_text(request->name));
-    ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&tools));
+    ortet__wire_repaired(&message, ortet_text(request->name));
     if (request->check_types) {
-        ortet__buffer_cut(&tools, 0);
         (void)ortet__catalogue_declare(&tools, ortet__settings_of(box)->granted,
                                        TOOLS_IN_TYPESCRIPT);
         ortet__catalogue_declare_search(&tools, ortet__settings_of(box)->granted);
         ortet__wire_string(&message, "tools");
         ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&tools));
     }
-    message.failed |= tools.failed;
-    ortet__buffer_free(&tools);
+    message.failed |= FREE_BUFFERS(&tools);
     return ortet__wire_finish(out, &message, err);
 }
 
@@ -66,17 +63,14 @@ static ortet_status run_compiler(ortet_result **out, guest *translator, ortet_sa
 
 /* An answer with no code, which raises if there is a `cause`. */
 static ortet_status write_failure(ortet_value **out, const char *cause, ortet_error *err) {
-    buffer message = {0}, text = {0};
+    buffer message = {0};
     ortet__wire_head(&message, ORTET_WIRE_MAP, cause ? 2 : 1);
     ortet__wire_string(&message, "code");
     ortet__wire_string(&message, "");
     if (cause) {
-        ortet__add_repaired(&text, ortet_text(cause));
         ortet__wire_string(&message, "unfinished");
-        ortet__wire_span(&message, ORTET_WIRE_STRING, buffer_span(&text));
+        ortet__wire_repaired(&message, ortet_text(cause));
     }
-    message.failed |= text.failed;
-    ortet__buffer_free(&text);
     return ortet__wire_finish(out, &message, err);
 }
 

@@ -17,8 +17,7 @@ static bool add_steps(buffer *out, ortet_span path) {
         if (span_equals(step, "..")) {
             if (!out->length)
                 return false;
-            const char *slash = memrchr(out->data, '/', out->length);
-            ortet__buffer_cut(out, slash ? (size_t)(slash - out->data) : 0);
+            ortet__buffer_cut(out, folder_name(buffer_span(out)).length);
         } else if (step.length && !span_equals(step, ".")) {
             buffer_add_text(out, out->length ? "/" : "");
             ortet__buffer_add(out, step.data, step.length);
@@ -31,7 +30,7 @@ static bool cut_folder(ortet_span *name, ortet_span folder) {
     if (name->length < folder.length || memcmp(name->data, folder.data, folder.length) != 0 ||
         (name->length > folder.length && name->data[folder.length] != '/'))
         return false;
-    *name = (ortet_span){name->data + folder.length, name->length - folder.length};
+    (void)span_take(name, folder.length);
     return true;
 }
 
@@ -60,9 +59,7 @@ ortet_status ortet__project_name(buffer *out, const project *self, ortet_span na
                      slashed.data[2] == '/';
     bool stays =
         !has_drive && ortet__project_clean(out, self, ortet_text(""), buffer_span(&slashed));
-    bool failed = slashed.failed || out->failed;
-    ortet__buffer_free(&slashed);
-    if (failed)
+    if (FREE_BUFFERS(&slashed) || out->failed)
         return FAIL_NOMEM(err);
     return stays ? ORTET_OK
                  : FAIL(err, ORTET_INVALID,

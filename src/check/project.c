@@ -183,9 +183,7 @@ static int serve_link(const char *path, ortet_name_fn *give, void *sink, void *u
         failure = ENOMEM;
     else if (shown.length)
         give(shown.data, sink);
-    ortet__buffer_free(&target);
-    ortet__buffer_free(&clean);
-    ortet__buffer_free(&shown);
+    FREE_BUFFERS(&target, &clean, &shown);
     return note(self, path, failure);
 }
 
@@ -315,8 +313,5 @@ ortet_status ortet__project_open(project *out, const ortet_project *given, ortet
 }
 
 void ortet__project_close(project *self) {
-    ortet__buffer_free(&self->root);
-    ortet__buffer_free(&self->path);
-    ortet__buffer_free(&self->held_name);
-    ortet__buffer_free(&self->held);
+    FREE_BUFFERS(&self->root, &self->path, &self->held_name, &self->held);
 }

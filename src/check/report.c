@@ -20,8 +20,7 @@ void ortet_report_free(ortet_report *shown) {
         return;
     free(self->items);
     free((void *)self->order);
-    ortet__buffer_free(&self->texts);
-    ortet__buffer_free(&self->code);
+    FREE_BUFFERS(&self->texts, &self->code);
     free(self);
 }
 
@@ -47,8 +46,7 @@ static void add_file(buffer *out, ortet_span name) {
     if (ortet__project_clean(&clean, &rooted, ortet_text(""), name))
         ortet__add_repaired(out, buffer_span(&clean));
     buffer_add_u8(out, 0);
-    out->failed |= clean.failed;
-    ortet__buffer_free(&clean);
+    out->failed |= FREE_BUFFERS(&clean);
 }
 
 /* 0 if it is absent, and -1 if it is wrong. */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "engine/opcodes.h"
 
-enum { LIMITS_HAVE_MAXIMUM = 1, LIMITS_PAGE_SIZE = 8, OP_I64_CONST = 0x42 };
+enum { OP_I64_CONST = 0x42 };
 
 /* A function while `text` may still move. */
 typedef struct draft {
@@ -31,13 +31,8 @@ static void cannot_save(reading *self, const char *reason) {
 
 static size_t add_text(reading *self, ortet_span text) {
     size_t at = self->out->text.length;
-    ortet__buffer_add(&self->out->text, text.data, text.length);
-    buffer_add_u8(&self->out->text, 0);
+    buffer_add_terminated(&self->out->text, text);
     return at;
-}
-
-static ortet_span read_since(reader start, const reader *in) {
-    return reader_take(&start, start.left - in->left);
 }
 
 static void add_entry(reading *self, uint8_t section, ortet_span entry) {
@@ -57,7 +52,7 @@ static char read_letter(reader *in) {
 }
 
 static void read_type(reading *self, reader *in, uint8_t form) {
-    enum { ARRAY = 0x5e, STRUCT = 0x5f, FUNCTION = 0x60, SUBTYPE = 0x50, FINAL_SUBTYPE = 0x4f };
+    enum { ARRAY = 0x5e, STRUCT = 0x5f, SUBTYPE = 0x50, FINAL_SUBTYPE = 0x4f };
     buffer *text = &self->out->text;
     if (form == SUBTYPE || form == FINAL_SUBTYPE) {
         for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--)
@@ -66,12 +61,12 @@ static void read_type(reading *self, reader *in, uint8_t form) {
     }
     ortet__buffer_add(&self->types, &text->length, sizeof text->length);
     for (int list = 0; list < 2; list++) {
-        for (uint64_t left = form == FUNCTION ? ortet__read_leb(in) : 0; left && !in->failed;
+        for (uint64_t left = form == FUNCTION_FORM ? ortet__read_leb(in) : 0; left && !in->failed;
              left--)
             buffer_add_u8(text, (uint8_t)read_letter(in));
         buffer_add_u8(text, 0);
     }
-    if (form == FUNCTION)
+    if (form == FUNCTION_FORM)
         return;
     in->failed |= form != ARRAY && form != STRUCT;
     cannot_save(self, "it uses GC types, which a snapshot cannot hold");
@@ -92,23 +87,13 @@ static void read_type_group(reading *self, reader *in) {
 
 /* ---- Imports and definitions. Each of these reads one entry. */
 
-static uint64_t read_limits(uint8_t *flags, reader *in) {
-    *flags = reader_u8(in);
-    uint64_t least = ortet__read_leb(in);
-    if (*flags & LIMITS_HAVE_MAXIMUM)
-        (void)ortet__read_leb(in);
-    if (*flags & LIMITS_PAGE_SIZE)
-        (void)ortet__read_leb(in);
-    return least;
-}
-
 static void read_memory(reading *self, reader *in) {
     plain_shape *out = self->out;
-    uint8_t flags = 0;
-    uint64_t size = min_u64(read_limits(&flags, in), UINT64_MAX / WASM_PAGE) * WASM_PAGE;
-    if (flags & LIMITS_SHARED)
+    wasm_limits limits = ortet__read_limits(in);
+    uint64_t size = min_u64(limits.least, UINT64_MAX / WASM_PAGE) * WASM_PAGE;
+    if (limits.flags & LIMITS_SHARED)
         self->refusal = "it has a shared memory, which is for threads";
-    out->has_memory64 |= flags & LIMITS_64;
+    out->has_memory64 |= limits.flags & LIMITS_64;
     out->all_memory = time_add(out->all_memory, size);
     if (out->memory_count++)
         cannot_save(self, "it has several memories, and a snapshot holds one");
@@ -130,7 +115,7 @@ static void cannot_link(reading *self, ortet_span module, ortet_span name, const
 static void read_import(reading *self, reader *in) {
     reader entry = *in;
     ortet_span module = read_sized(in), name = read_sized(in);
-    uint8_t kind = reader_u8(in), flags = 0;
+    uint8_t kind = reader_u8(in);
     reader type = *in;
     if (kind == KIND_FUNCTION) {
         draft function = {add_text(self, module), add_text(self, name), ortet__read_leb(in)};
@@ -138,24 +123,24 @@ static void read_import(reading *self, reader *in) {
         buffer_add_u64(&self->functions, function.type);
         if (memchr(module.data, 0, module.length) || memchr(name.data, 0, name.length))
             cannot_link(self, module, name, "whose name holds a NUL");
-        add_entry(self, SECTION_IMPORT, read_since(entry, in));
+        add_entry(self, SECTION_IMPORT, reader_since(entry, in));
     } else if (kind == KIND_GLOBAL) {
         (void)ortet__skip_type(in);
         (void)reader_u8(in);
         self->globals_seen++;
         cannot_link(self, module, name, "which is a global; the host gives only functions");
-        add_entry(self, SECTION_IMPORT, read_since(entry, in));
+        add_entry(self, SECTION_IMPORT, reader_since(entry, in));
     } else if (kind == KIND_MEMORY) {
         read_memory(self, in);
-        add_entry(self, SECTION_MEMORY, read_since(type, in));
+        add_entry(self, SECTION_MEMORY, reader_since(type, in));
     } else if (kind == KIND_TABLE) {
         (void)ortet__skip_type(in);
-        (void)read_limits(&flags, in);
-        add_entry(self, SECTION_TABLE, read_since(type, in));
+        (void)ortet__read_limits(in);
+        add_entry(self, SECTION_TABLE, reader_since(type, in));
     } else {
         in->failed |= kind != KIND_TAG || reader_u8(in);
         (void)ortet__read_leb(in);
-        add_entry(self, SECTION_TAG, read_since(type, in));
+        add_entry(self, SECTION_TAG, reader_since(type, in));
     }
 }
 
@@ -325,12 +310,10 @@ ortet_status ortet__plain_read(plain_shape *out, ortet_span wasm, ortet_error *e
     else if (!read_sections(&self, wasm))
         self.refusal = MALFORMED;
     bool failed = out->text.failed || out->module.segments.failed;
-    buffer *owned[] = {&self.types, &self.functions, &self.imports, &self.exports};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        failed |= owned[i]->failed;
+    failed |=
+        self.types.failed || self.functions.failed || self.imports.failed || self.exports.failed;
     failed = failed || (!self.refusal && !finish(&self));
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        ortet__buffer_free(owned[i]);
+    FREE_BUFFERS(&self.types, &self.functions, &self.imports, &self.exports);
     ortet__edit_free(&self.edit);
     if (failed)
         return FAIL_NOMEM(err);
@@ -342,8 +325,7 @@ void ortet__plain_shape_free(plain_shape *self) {
     ortet__prepared_free(&self->module);
     free(self->imports);
     free(self->exports);
-    ortet__buffer_free(&self->unlinkable);
-    ortet__buffer_free(&self->text);
+    FREE_BUFFERS(&self->unlinkable, &self->text);
 }
 
 /* ---- Clamping indices. */
@@ -357,13 +339,9 @@ static void add_clamp(buffer *out, uint64_t table) {
     ortet__buffer_add(out, splat_min_extract, sizeof splat_min_extract);
 }
 
-static void clamp_function(buffer *out, reader in) {
+static void clamp_function(buffer *out, ortet_span body) {
     enum { OP_TABLE_GET = 0x25 };
-    reader uncopied = in;
-    for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
-        (void)ortet__read_leb(&in);
-        (void)ortet__skip_type(&in);
-    }
+    reader uncopied = reader_of(body), in = ortet__function_code(body);
     while (in.left && !in.failed) {
         reader before = in;
         uint8_t opcode = reader_u8(&in);
@@ -385,7 +363,7 @@ static void clamp_code(buffer *out, reader in) {
     ortet__add_leb(out, ortet__read_leb(&in));
     while (in.left && !in.failed) {
         ortet__buffer_cut(&function, 0);
-        clamp_function(&function, reader_of(read_sized(&in)));
+        clamp_function(&function, read_sized(&in));
         ortet__add_name(out, buffer_span(&function));
         out->failed |= function.failed;
     }
@@ -405,8 +383,7 @@ void ortet__plain_clamp_tables(buffer *out, const plain_shape *self) {
         }
         ortet__add_section(out, id, &body, 1);
     }
-    out->failed |= code.failed;
-    ortet__buffer_free(&code);
+    out->failed |= FREE_BUFFERS(&code);
 }
 
 const plain_function *ortet__plain_export(const plain_shape *self, const char *name) {

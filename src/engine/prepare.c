@@ -151,6 +151,5 @@ ortet_status ortet__prepare(prepared *out, ortet_span wasm, ortet_error *err) {
 }
 
 void ortet__prepared_free(prepared *self) {
-    ortet__buffer_free(&self->wasm);
-    ortet__buffer_free(&self->segments);
+    FREE_BUFFERS(&self->wasm, &self->segments);
 }

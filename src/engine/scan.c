@@ -136,12 +136,25 @@ void ortet__skip_expression(reader *in) {
             in->failed = true;
 }
 
-const char *ortet__scan_function(ortet_span body) {
+wasm_limits ortet__read_limits(reader *in) {
+    wasm_limits limits = {.flags = reader_u8(in)};
+    limits.least = ortet__read_leb(in);
+    limits.most = limits.flags & LIMITS_HAVE_MOST ? ortet__read_leb(in) : UINT64_MAX;
+    skip_numbers(in, (limits.flags & LIMITS_PAGE_SIZE) != 0);
+    return limits;
+}
+
+reader ortet__function_code(ortet_span body) {
     reader in = reader_of(body);
     for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
         skip_numbers(&in, 1);
         (void)ortet__skip_type(&in);
     }
+    return in;
+}
+
+const char *ortet__scan_function(ortet_span body) {
+    reader in = ortet__function_code(body);
     const char *reason = NULL;
     while (in.left && !in.failed && !reason)
         reason = ortet__skip_operands(&in, reader_u8(&in));

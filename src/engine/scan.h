@@ -25,7 +25,8 @@ enum {
     SECTION_KINDS
 };
 enum { KIND_FUNCTION, KIND_TABLE, KIND_MEMORY, KIND_GLOBAL, KIND_TAG };
-enum { TYPE_F64 = 0x7c, TYPE_I32 = 0x7f, LIMITS_SHARED = 2, LIMITS_64 = 4 };
+enum { TYPE_F64 = 0x7c, TYPE_I32 = 0x7f, FUNCTION_FORM = 0x60 };
+enum { LIMITS_HAVE_MOST = 1, LIMITS_SHARED = 2, LIMITS_64 = 4, LIMITS_PAGE_SIZE = 8 };
 enum { WASM_HEADER_SIZE = 8, OP_END = 0x0b, OP_I32_CONST = 0x41 };
 
 uint64_t ortet__read_leb(reader *in);
@@ -39,6 +40,17 @@ static inline ortet_span read_sized(reader *in) {
 uint8_t ortet__skip_type(reader *in);
 void ortet__skip_expression(reader *in);
 
+/* A reader of a function's instructions, which follow its locals. */
+reader ortet__function_code(ortet_span body);
+
+/* Of a memory or a table. `most` is UINT64_MAX if there is none. */
+typedef struct wasm_limits {
+    uint8_t flags;
+    uint64_t least, most;
+} wasm_limits;
+
+wasm_limits ortet__read_limits(reader *in);
+
 /* Returns the reason why a snapshot could not follow the instruction, or NULL. */
 const char *ortet__skip_operands(reader *in, uint8_t opcode);
 
@@ -50,6 +62,16 @@ void ortet__add_signed_leb(buffer *out, int64_t value);
 void ortet__add_name(buffer *out, ortet_span name);
 void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index);
 void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count);
+
+static inline void emit(buffer *out, uint8_t opcode, uint64_t operand) {
+    buffer_add_u8(out, opcode);
+    ortet__add_leb(out, operand);
+}
+
+static inline void emit_constant(buffer *out, uint32_t value) {
+    buffer_add_u8(out, OP_I32_CONST);
+    ortet__add_signed_leb(out, (int32_t)value);
+}
 
 /* ---- Whole modules. */
 

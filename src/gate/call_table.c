@@ -52,10 +52,7 @@ void ortet__record_drop_ticket(call_record *self) {
 static void free_record(call_record *self) {
     if (!self)
         return;
-    buffer *owned[] = {&self->name, &self->step, &self->error_type, &self->error_message,
-                       &self->answer};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        ortet__buffer_free(owned[i]);
+    FREE_BUFFERS(&self->name, &self->step, &self->error_type, &self->error_message, &self->answer);
     ortet__shared_value_release(self->args);
     ortet__http_transfer_free(self->transfer);
     ortet__store_call_free(self->operation);
@@ -210,9 +207,7 @@ void ortet__table_clear(call_table *self) {
     size_t count = table_count(self);
     for (size_t i = 0; i < count; i++)
         free_record(table_record(self, i));
-    ortet__buffer_free(&self->records);
-    ortet__buffer_free(&self->queued.items);
-    ortet__buffer_free(&self->answered.items);
+    FREE_BUFFERS(&self->records, &self->queued.items, &self->answered.items);
     *self = (call_table){.first_id = self->first_id + (uint32_t)count};
 }
 

@@ -91,8 +91,7 @@ static void fail(struct calls *self, call_record *record, ortet_span type, ortet
 static bool refuse(struct calls *self, call_record *record, denial *why) {
     if (why->type)
         fail(self, record, ortet_text(why->type), buffer_span(&why->message));
-    self->failed |= why->message.failed;
-    ortet__buffer_free(&why->message);
+    self->failed |= FREE_BUFFERS(&why->message);
     return why->type != NULL;
 }
 
@@ -670,8 +669,7 @@ void ortet__calls_reset(struct calls *self) {
     ortet__http_client_free(self->client);
     self->client = NULL;
     ortet__registry_links_clear(&self->links);
-    ortet__buffer_free(&self->fetching);
-    ortet__buffer_free(&self->delivered);
+    FREE_BUFFERS(&self->fetching, &self->delivered);
 }
 
 bool ortet__calls_are_fetching(const struct calls *self) {

@@ -82,8 +82,7 @@ static void forget_run(struct gate *self) {
     /* Between runs, so that the ids of one run never wrap. */
     if (self->state && self->state->last_call > INT32_MAX / 2)
         self->state->last_call = 0;
-    ortet__buffer_free(&self->log.events);
-    ortet__buffer_free(&self->input);
+    FREE_BUFFERS(&self->log.events, &self->input);
     self->log = (event_log){0};
     self->wake_at = 0;
     self->has_input = self->awaits_answer = false;

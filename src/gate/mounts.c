@@ -227,9 +227,7 @@ static int list_source(buffer *answer, const ortet_file_source *source, const ch
         else if (failure == ENOENT || failure == EACCES)
             failure = 0;
     }
-    answer->failed |= names.failed || path.failed;
-    ortet__buffer_free(&names);
-    ortet__buffer_free(&path);
+    answer->failed |= FREE_BUFFERS(&names, &path);
     return failure;
 }
 
@@ -439,8 +437,7 @@ host_access ortet__host_access(host_mounts *mounts, host_mounts *packages, uint6
 
 void ortet__host_access_rest(host_access *self) {
     ortet__open_files_rest(&self->held);
-    ortet__buffer_free(&self->answer);
-    ortet__buffer_free(&self->missing);
+    FREE_BUFFERS(&self->answer, &self->missing);
 }
 
 void ortet__host_access_reset(host_access *self) {

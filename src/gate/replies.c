@@ -20,9 +20,7 @@ void ortet__answer_address(buffer *answer, uint32_t guest_id) {
 }
 
 void ortet__reply_free(host_reply *self) {
-    ortet__buffer_free(&self->answer);
-    ortet__buffer_free(&self->type);
-    ortet__buffer_free(&self->message);
+    FREE_BUFFERS(&self->answer, &self->type, &self->message);
     free(self);
 }
 

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/status.h"
+#include "base/text.h"
 #include "vfs/resolve.h"
 
 enum { MOST_CONFIG_BYTES = 16 << 20 };
@@ -47,8 +48,7 @@ static int has_entry(bool *out, vfs *files, vnode folder, const char *name) {
 
 static int is_git_folder(bool *out, vfs *files, const change *folder, uint32_t mount_number) {
     vnode node = folder ? folder->now : (vnode){mount_number, ROOT_INODE};
-    const char *slash = folder ? strrchr(folder->path, '/') : NULL;
-    *out = folder && !strcasecmp(slash ? slash + 1 : folder->path, ".git");
+    *out = folder && span_is_word(base_name(ortet_text(folder->path)), ".git");
     if (*out || !node.number || vfs_inode(files, node)->type != INODE_FOLDER)
         return 0;
     int failure = has_entry(out, files, node, "HEAD");
@@ -96,7 +96,7 @@ static ortet_span path_in(ortet_span line) {
     ortet_span key = trimmed(line.data, equals);
     ortet_span value = trimmed(equals + 1, line.data + line.length);
     size_t skipped = 0;
-    if (key.length == strlen("hookspath") && !strncasecmp(key.data, "hookspath", key.length))
+    if (span_is_word(key, "hookspath"))
         skipped = value.length > 2 && !memcmp(value.data, "./", 2) ? 2 : 0;
     else if (span_equals(key, "path") && value.length > 3 && !memcmp(value.data, "../", 3))
         skipped = 3;

@@ -44,19 +44,13 @@ static void add_line(ignore_rules *self, ortet_span line) {
 }
 
 int ortet__ignore_add(ignore_rules *self, ortet_span file) {
-    size_t at = file.length - ortet__without_bom(file).length;
-    while (at < file.length) {
-        const char *end = memchr(file.data + at, '\n', file.length - at);
-        ortet_span line = {file.data + at, end ? (size_t)(end - file.data) - at : file.length - at};
-        add_line(self, line);
-        at += line.length + 1;
-    }
+    for (ortet_span rest = ortet__without_bom(file); rest.length;)
+        add_line(self, span_take_line(&rest));
     return self->text.failed || self->patterns.failed ? ENOMEM : 0;
 }
 
 void ortet__ignore_free(ignore_rules *self) {
-    ortet__buffer_free(&self->text);
-    ortet__buffer_free(&self->patterns);
+    FREE_BUFFERS(&self->text, &self->patterns);
 }
 
 static const char *next_name(const char *path) {
@@ -100,7 +94,7 @@ static bool fits_path(const char *part, const char *end, const char *path, uint6
 
 ignore_verdict ortet__ignore_match(const ignore_rules *self, const char *path, bool is_folder,
                                    uint64_t *effort) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = base_name(ortet_text(path)).data;
     const pattern *patterns = (const pattern *)(const void *)self->patterns.data;
     for (size_t i = self->patterns.length / sizeof *patterns; i-- && *effort;) {
         const pattern *each = &patterns[i];

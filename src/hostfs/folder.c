@@ -438,8 +438,7 @@ static int check_moved(buffer *queue, const request *self, const char *rest) {
         if (entry.type != INODE_FILE)
             ortet__buffer_format(queue, "%s/%.*s%c", rest, (int)name.length, name.data, 0);
     }
-    queue->failed |= listing.failed;
-    ortet__buffer_free(&listing);
+    queue->failed |= FREE_BUFFERS(&listing);
     return queue->failed ? ENOMEM : failure;
 }
 

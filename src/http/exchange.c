@@ -170,10 +170,6 @@ void ortet__exchange_failure(buffer *out, denial *why) {
     ortet__wire_string(out, "type");
     ortet__wire_string(out, why->type);
     ortet__wire_string(out, "message");
-    buffer text = {0};
-    ortet__add_repaired(&text, buffer_span(&why->message));
-    ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&text));
-    out->failed |= why->message.failed || text.failed;
-    ortet__buffer_free(&text);
-    ortet__buffer_free(&why->message);
+    ortet__wire_repaired(out, buffer_span(&why->message));
+    out->failed |= FREE_BUFFERS(&why->message);
 }

@@ -363,12 +363,7 @@ static void add_header_value(buffer *out, ortet_span text, bool is_string) {
 
 /* A server that leaves a body unread takes it for the next request, which nothing has checked. */
 static bool body_could_pass_for_request(const http_request *self) {
-    return self->body.length &&
-           (!method_expects_body(self) || memmem(self->body.data, self->body.length, "HTTP/", 5));
-}
-
-static void add_line(buffer *lines, const char *line) {
-    ortet__buffer_add(lines, line, strlen(line) + 1);
+    return self->body.length && (!method_expects_body(self) || span_holds(self->body, "HTTP/"));
 }
 
 void ortet__http_request_lines(buffer *lines, const http_request *self) {
@@ -387,10 +382,10 @@ void ortet__http_request_lines(buffer *lines, const http_request *self) {
     ortet__http_add_secrets(lines, request_credentials(self), &self->url);
     const char *encodings = encoding_line(self);
     if (encodings)
-        add_line(lines, encodings);
+        buffer_add_word(lines, encodings);
     if (body_could_pass_for_request(self))
-        add_line(lines, "Connection: close");
-    add_line(lines, "Expect:");
+        buffer_add_word(lines, "Connection: close");
+    buffer_add_word(lines, "Expect:");
 }
 
 void ortet__http_request_write(buffer *out, const http_request *self) {

@@ -96,12 +96,10 @@ static bool read_header(denial *why, http_response *self, ortet_span line) {
         if (++self->header_count > HTTP_MAX_RESPONSE_HEADERS)
             return REFUSE(why, HTTP_FAILED, "the response has more than %d headers",
                           HTTP_MAX_RESPONSE_HEADERS);
-        ortet__buffer_add(headers, name.data, name.length);
-        buffer_add_u8(headers, 0);
+        buffer_add_terminated(headers, name);
     }
     line = span_trim(line, " \t");
-    ortet__buffer_add(headers, line.data, line.length);
-    buffer_add_u8(headers, 0);
+    buffer_add_terminated(headers, line);
     return true;
 }
 
@@ -223,8 +221,7 @@ static void write_latin1(buffer *out, ortet_span text) {
     buffer wide = {0};
     ortet__add_latin1(&wide, text);
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&wide));
-    out->failed |= wide.failed;
-    ortet__buffer_free(&wide);
+    out->failed |= FREE_BUFFERS(&wide);
 }
 
 static void write_text(buffer *out, ortet_span text) {
@@ -285,9 +282,7 @@ void ortet__http_response_write(buffer *out, const http_response *self,
 }
 
 void ortet__http_response_free(http_response *self) {
-    ortet__buffer_free(&self->reason);
-    ortet__buffer_free(&self->headers);
-    ortet__buffer_free(&self->body);
+    FREE_BUFFERS(&self->reason, &self->headers, &self->body);
     drop_decoder(self);
     *self = (http_response){0};
 }

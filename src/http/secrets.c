@@ -51,10 +51,8 @@ static bool names_credential(ortet_span name) {
 
 /* APIs want these beside their keys, and their values are the everyday text of responses. */
 static bool names_format(ortet_span name) {
-    size_t tail = min_u64(name.length, strlen("version"));
-    return span_is_word((ortet_span){name.data + name.length - tail, tail}, "version") ||
-           span_is_word(name, "accept") || span_is_word(name, "accept-language") ||
-           span_is_word(name, "content-type");
+    return span_ends_with(name, "version") || span_is_word(name, "accept") ||
+           span_is_word(name, "accept-language") || span_is_word(name, "content-type");
 }
 
 static void add_masked(http_credentials *self, const http_secret *secret, ortet_span text,
@@ -206,12 +204,10 @@ void ortet__http_credentials_free(http_credentials *self) {
         return;
     for (size_t i = 0; i < self->count; i++) {
         url_free(&self->secrets[i].origin);
-        ortet__buffer_free(&self->secrets[i].name);
-        ortet__buffer_free(&self->secrets[i].value);
+        FREE_BUFFERS(&self->secrets[i].name, &self->secrets[i].value);
     }
     free(self->secrets);
-    ortet__buffer_free(&self->masked);
-    ortet__buffer_free(&self->password);
+    FREE_BUFFERS(&self->masked, &self->password);
     free(self->ca_file);
     free(self);
 }
@@ -266,8 +262,7 @@ static bool skip_spelling(ortet_span *rest, char wanted) {
         length = 2;
     else if (first == wanted || (wanted == ' ' && first == '+'))
         length = 1;
-    *rest = (ortet_span){rest->data + length, rest->length - length};
-    return length > 0;
+    return span_take(rest, length).length > 0;
 }
 
 /* How many bytes at the start of `text` spell `secret`, or 0. */

@@ -15,18 +15,6 @@ static ortet_span path_of(const http_url *self) {
     return (ortet_span){self->text.data + self->path_start, self->path_end - self->path_start};
 }
 
-static bool ends_with(const char *text, const char *tail) {
-    size_t length = strlen(text), tail_length = strlen(tail);
-    return length >= tail_length && strcmp(text + length - tail_length, tail) == 0;
-}
-
-/* The byte that "%XX" at the start of `text` stands for, or -1. */
-static int escaped_byte(const char *text, size_t length) {
-    if (length < 3 || text[0] != '%' || hex_value(text[1]) < 0 || hex_value(text[2]) < 0)
-        return -1;
-    return hex_value(text[1]) * 16 + hex_value(text[2]);
-}
-
 /* ---- Host and port. */
 
 /* Resolvers read a name that ends so as an address: 127.1, 0x7f000001, 2130706433. */
@@ -68,7 +56,7 @@ static const char *read_host(http_url *out, ortet_span host, bool is_pattern) {
     }
     if (ends_in_number(out->host))
         return "its host ends in a number, but is not four plain decimal numbers";
-    if (strcmp(out->host, "localhost") == 0 || ends_with(out->host, ".localhost"))
+    if (strcmp(out->host, "localhost") == 0 || span_ends_with(ortet_text(out->host), ".localhost"))
         out->kind = HOST_LOCALHOST;
     return NULL;
 }
@@ -106,23 +94,15 @@ static const char *read_authority(http_url *out, ortet_span authority, bool is_p
 
 /* ---- Path and query. */
 
-static void add_escaped(buffer *out, uint8_t byte) {
-    const char escape[] = {'%', ascii_upper(HEX_DIGITS[byte >> 4]),
-                           ascii_upper(HEX_DIGITS[byte & 15])};
-    ortet__buffer_add(out, escape, sizeof escape);
-}
-
 /* Escapes of unreserved characters are undone, so that a segment has one spelling. */
 static void add_segment(buffer *out, ortet_span segment) {
-    for (size_t i = 0; i < segment.length; i++) {
-        int escaped = escaped_byte(segment.data + i, segment.length - i);
-        uint8_t byte = (uint8_t)(escaped < 0 ? segment.data[i] : escaped);
-        if (ascii_is_alnum_or((char)byte, escaped < 0 ? UNRESERVED "!$&'()*+,;=:@[]" : UNRESERVED))
-            buffer_add_u8(out, byte);
-        else
-            add_escaped(out, byte);
+    while (segment.length) {
+        int escaped = escaped_byte(segment.data, segment.length);
         if (escaped >= 0)
-            i += 2;
+            ortet__add_escaped(out, (ortet_span){&(char){(char)escaped}, 1}, UNRESERVED);
+        else
+            ortet__add_escaped(out, (ortet_span){segment.data, 1}, UNRESERVED "!$&'()*+,;=:@[]");
+        (void)span_take(&segment, escaped >= 0 ? 3 : 1);
     }
 }
 
@@ -198,7 +178,7 @@ static void add_query(buffer *out, ortet_span query) {
     for (size_t i = 0; i < query.length; i++) {
         uint8_t byte = (uint8_t)query.data[i];
         if (byte >= 0x80 || strchr(" \"<>", byte))
-            add_escaped(out, byte);
+            ortet__add_escaped(out, (ortet_span){query.data + i, 1}, "");
         else
             buffer_add_u8(out, byte);
     }
@@ -278,7 +258,7 @@ const char *ortet__url_parse_pattern(http_url *out, ortet_span text) {
     const char *problem = parse(out, text, true);
     if (problem)
         return problem;
-    if (ends_with(out->text.data, "**"))
+    if (span_ends_with(ortet_text(out->text.data), "**"))
         ortet__buffer_cut(&out->text, --out->path_end);
     if (strstr(out->text.data, "**"))
         return "only a * at the end of a path matches across slashes";
@@ -342,7 +322,7 @@ static bool host_matches(const http_url *pattern, const http_url *url) {
         return strcmp(pattern->host, url->host) == 0;
     if (!pattern->host[1])
         return !ortet__url_is_private(url);
-    return url->kind == pattern->kind && ends_with(url->host, pattern->host + 1);
+    return url->kind == pattern->kind && span_ends_with(ortet_text(url->host), pattern->host + 1);
 }
 
 bool ortet__url_matches(const http_url *pattern, const http_url *url) {

@@ -34,11 +34,6 @@ static ortet_span first_line(ortet_span text) {
     return span_trim((ortet_span){text.data, length}, " \t\r");
 }
 
-static void add_word(buffer *out, ortet_span word) {
-    ortet__buffer_add(out, word.data, word.length);
-    buffer_add_u8(out, 0);
-}
-
 /* The interpreter, its one argument and the script take the place of argv[0]. Returns the first. */
 static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span script) {
     ortet_span name = {line.data, 0}, old = buffer_span(args);
@@ -47,10 +42,10 @@ static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span scri
     ortet_span option = span_trim(after(line, name.length), " \t\r");
     ortet_span rest = after(old, min_u64(strlen(old.data) + 1, old.length));
     buffer fresh = {.failed = args->failed};
-    add_word(&fresh, name);
+    buffer_add_terminated(&fresh, name);
     if (option.length)
-        add_word(&fresh, option);
-    add_word(&fresh, script);
+        buffer_add_terminated(&fresh, option);
+    buffer_add_terminated(&fresh, script);
     ortet__buffer_add(&fresh, rest.data, rest.length);
     ortet__buffer_free(args);
     *args = fresh;

@@ -64,15 +64,9 @@ static void free_job(struct kernel *self, bool keep_slots_warm) {
     struct job *job = &self->job;
     if (job->others.has_formed)
         ortet__crowd_free(self, keep_slots_warm);
-    ortet__buffer_free(&job->root.answer);
-    ortet__buffer_free(&job->streamed);
-    ortet__buffer_free(&job->report.streams[0]);
-    ortet__buffer_free(&job->report.streams[1]);
-    ortet__buffer_free(&job->fresh_copy);
-    ortet__buffer_free(&job->unshown);
-    ortet__buffer_free(&job->unwound);
-    ortet__buffer_free(&job->report.displays);
-    ortet__buffer_free(&job->report.reply);
+    FREE_BUFFERS(&job->root.answer, &job->streamed, &job->report.streams[0],
+                 &job->report.streams[1], &job->fresh_copy, &job->unshown, &job->unwound,
+                 &job->report.displays, &job->report.reply);
     ortet__map_release(job->made);
     job->made = NULL;
 }

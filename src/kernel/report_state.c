@@ -76,8 +76,7 @@ job_state ortet__report_read(ortet_failure_kind *stop_out, struct kernel *kernel
     memcpy(report->trap, trap.data, ortet__utf8_prefix(trap, false));
     buffer *parts[] = {&report->streams[0], &report->streams[1], &report->reply, &report->displays};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        ortet_span part = reader_sized(from);
-        ortet__buffer_add(parts[i], part.data, part.length);
+        buffer_add_span(parts[i], reader_sized(from));
         if (parts[i]->failed)
             unpack_out_of_memory(in);
     }

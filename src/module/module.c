@@ -173,8 +173,7 @@ static ortet_status build(ortet_module *self, ortet_span wasm, bool allows_memor
         status = load_program(self, PLAIN_USUAL, wasm, err);
     if (!status)
         status = make_golden(&self->identity.loaded.supply.golden, &self->shape.module, err);
-    ortet__buffer_free(&self->shape.module.segments);
-    ortet__buffer_free(&assembled);
+    FREE_BUFFERS(&self->shape.module.segments, &assembled);
     return status ? status : find_functions(self, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/value.h"
 #include "vfs/resolve.h"
 
@@ -19,7 +20,7 @@ static void find_metadata(metadata *out, const tree *all, ortet_span project) {
     for (out->folder = ortet__tree_next(all, ROOT_INODE, NULL, &name); out->folder;
          out->folder = ortet__tree_next(all, ROOT_INODE, &name, &name)) {
         size_t around = project.length + 1 + strlen(METADATA);
-        if (name.length < around || !ends_with(name, METADATA) ||
+        if (name.length < around || !span_ends_with(name, METADATA) ||
             name.data[project.length] != '-' ||
             strncasecmp(name.data, project.data, project.length) != 0 ||
             ortet__tree_inode(all, out->folder)->type != INODE_FOLDER)

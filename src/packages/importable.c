@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "packages/native.h"
 #include "runtime/catalogue.h"
 
@@ -47,9 +48,9 @@ static module find_file(const survey *self, uint64_t folder, ortet_span name) {
         ortet_span suffix = {found.data + start.length, found.length - start.length};
         if (span_equals(suffix, "py") && type_of(self, each) == INODE_FILE)
             return (module){SOURCE, folder, each};
-        if (span_equals(suffix, "py") || span_equals(suffix, "pyc") || ends_with(found, ".so"))
+        if (span_equals(suffix, "py") || span_equals(suffix, "pyc") || span_ends_with(found, ".so"))
             best.kind = OPAQUE;
-        else if (best.kind == ABSENT && ends_with(found, LEFT_OUT_SUFFIX))
+        else if (best.kind == ABSENT && span_ends_with(found, LEFT_OUT_SUFFIX))
             best.kind = LEFT_OUT;
     }
     return best;
@@ -68,8 +69,8 @@ static module find(const survey *self, uint64_t folder, ortet_span name) {
 }
 
 static bool guest_has(const survey *self, ortet_span name) {
-    for (reader in = reader_of(self->guest_modules); in.left;)
-        if (!ortet__span_compare(ortet__take_line(&in), name))
+    for (ortet_span in = self->guest_modules; in.length;)
+        if (!ortet__span_compare(span_take_line(&in), name))
             return true;
     return !self->guest_modules.length;
 }
@@ -84,28 +85,17 @@ static void reach(survey *self, module found) {
     ortet__buffer_add(&self->pending, &found, sizeof found);
 }
 
-static void skip_blanks(reader *in) {
-    while (in->left && (*in->at == ' ' || *in->at == '\t'))
-        (void)reader_take(in, 1);
-}
-
-static bool take_letter(reader *in, char letter) {
-    bool is_there = in->left && *in->at == letter;
-    (void)reader_take(in, is_there);
-    return is_there;
-}
-
-static ortet_span take_name(reader *in) {
+static ortet_span take_name(ortet_span *in) {
     size_t length = 0;
-    skip_blanks(in);
-    while (length < in->left && is_name_letter(in->at[length]))
+    span_skip_any(in, " \t");
+    while (length < in->length && is_name_letter(in->data[length]))
         length++;
-    return reader_take(in, length);
+    return span_take(in, length);
 }
 
 /* Reaches each module along a dotted name. Returns the last one's folder if it is a package of
  * these; else 0. A name that is absent further down may be made as the package runs. */
-static uint64_t follow(survey *self, reader *in, uint64_t folder) {
+static uint64_t follow(survey *self, ortet_span *in, uint64_t folder) {
     do {
         ortet_span name = take_name(in);
         module found = folder ? find(self, folder, name) : (module){0};
@@ -113,48 +103,49 @@ static uint64_t follow(survey *self, reader *in, uint64_t folder) {
             folder == ROOT_INODE && found.kind == ABSENT && !guest_has(self, name);
         reach(self, found);
         folder = found.kind == PACKAGE || found.kind == NAMESPACE ? found.folder : 0;
-    } while (take_letter(in, '.'));
+    } while (span_skip(in, "."));
     return folder;
 }
 
-static void follow_import(survey *self, reader *in) {
+static void follow_import(survey *self, ortet_span *in) {
     do {
         (void)follow(self, in, ROOT_INODE);
         if (span_equals(take_name(in), "as"))
             (void)take_name(in);
-    } while (take_letter(in, ','));
+    } while (span_skip(in, ","));
 }
 
 /* `in` holds the rest of the file, since names in brackets go on over lines. */
-static void follow_from(survey *self, reader *in, uint64_t home) {
-    skip_blanks(in);
-    uint64_t folder = take_letter(in, '.') ? home : ROOT_INODE;
-    while (take_letter(in, '.'))
+static void follow_from(survey *self, ortet_span *in, uint64_t home) {
+    span_skip_any(in, " \t");
+    uint64_t folder = span_skip(in, ".") ? home : ROOT_INODE;
+    while (span_skip(in, "."))
         folder = folder == ROOT_INODE ? folder : ortet__tree_inode(self->files, folder)->parent;
-    reader ahead = *in;
+    ortet_span ahead = *in;
     if (!span_equals(take_name(&ahead), "import"))
         folder = follow(self, in, folder);
     if (!folder || !span_equals(take_name(in), "import"))
         return;
-    skip_blanks(in);
-    bool has_brackets = take_letter(in, '(');
-    while (in->left && *in->at != (has_brackets ? ')' : '\n') && (has_brackets || *in->at != '#')) {
+    span_skip_any(in, " \t");
+    bool has_brackets = span_skip(in, "(");
+    while (in->length && *in->data != (has_brackets ? ')' : '\n') &&
+           (has_brackets || *in->data != '#')) {
         ortet_span name = take_name(in);
         if (span_equals(name, "as"))
             (void)take_name(in);
         else if (name.length)
             reach(self, find(self, folder, name));
-        else if (has_brackets && take_letter(in, '#'))
-            (void)ortet__take_line(in);
-        else if (!take_letter(in, ',') &&
-                 !(has_brackets && (take_letter(in, '\n') || take_letter(in, '\r'))))
+        else if (has_brackets && span_skip(in, "#"))
+            (void)span_take_line(in);
+        else if (!span_skip(in, ",") &&
+                 !(has_brackets && (span_skip(in, "\n") || span_skip(in, "\r"))))
             return;
     }
 }
 
 /* Takes the rest of a line. Returns the quote of a long string that is open after it, or 0. */
-static char finish_line(reader *in, char quote) {
-    ortet_span line = ortet__take_line(in);
+static char finish_line(ortet_span *in, char quote) {
+    ortet_span line = span_take_line(in);
     for (size_t at = 0; at + 2 < line.length && (quote || line.data[at] != '#'); at++) {
         char letter = line.data[at];
         if ((quote ? letter == quote : letter == '"' || letter == '\'') &&
@@ -166,10 +157,6 @@ static char finish_line(reader *in, char quote) {
     return quote;
 }
 
-static bool mentions(ortet_span text, const char *words) {
-    return memmem(text.data, text.length, words, strlen(words)) != NULL;
-}
-
 static void read_source(survey *self, module each) {
     ortet__buffer_cut(&self->text, 0);
     size_t size = ortet__tree_inode(self->files, each.source)->size;
@@ -177,15 +164,16 @@ static void read_source(survey *self, module each) {
     ortet_span text = {to ? to : "",
                        to ? ortet__tree_read(self->files, each.source, 0, to, size) : 0};
     char quote = 0;
-    for (reader in = reader_of(text); in.left; quote = finish_line(&in, quote)) {
-        ortet_span word = quote || !is_name_letter(*in.at) ? ortet_text("") : take_name(&in);
+    for (ortet_span in = text; in.length; quote = finish_line(&in, quote)) {
+        ortet_span word = quote || !is_name_letter(*in.data) ? ortet_text("") : take_name(&in);
         if (span_equals(word, "import"))
             follow_import(self, &in);
         else if (span_equals(word, "from"))
             follow_from(self, &in, each.folder);
     }
-    self->changes_paths |= mentions(text, "sys.path.insert") || mentions(text, "sys.path.extend") ||
-                           mentions(text, "sys.path.append") || mentions(text, "sys.meta_path");
+    self->changes_paths |= span_holds(text, "sys.path.insert") ||
+                           span_holds(text, "sys.path.extend") ||
+                           span_holds(text, "sys.path.append") || span_holds(text, "sys.meta_path");
 }
 
 static bool imports(survey *self, module found) {
@@ -194,8 +182,7 @@ static bool imports(survey *self, module found) {
     reach(self, found);
     while (self->pending.length && !self->needs_left_out) {
         module next;
-        memcpy(&next, self->pending.data + self->pending.length - sizeof next, sizeof next);
-        ortet__buffer_cut(&self->pending, self->pending.length - sizeof next);
+        ortet__buffer_pop(&self->pending, &next, sizeof next);
         read_source(self, next);
     }
     ortet__buffer_cut(&self->pending, 0);
@@ -209,9 +196,9 @@ static bool imports(survey *self, module found) {
 
 /* Empty if no module could have it. */
 static ortet_span stem_of(ortet_span file_name) {
-    reader in = reader_of(file_name);
+    ortet_span in = file_name;
     ortet_span stem = take_name(&in);
-    bool is_whole = stem.data == file_name.data && (!in.left || *in.at == '.');
+    bool is_whole = stem.data == file_name.data && (!in.length || *in.data == '.');
     return is_whole && stem.length && !isdigit((uint8_t)*stem.data) ? stem : ortet_text("");
 }
 
@@ -232,8 +219,7 @@ static bool holds_code(survey *self, uint64_t top) {
                 buffer_add_u64(&folders, each);
         }
     }
-    self->lacks_memory |= folders.failed;
-    ortet__buffer_free(&folders);
+    self->lacks_memory |= FREE_BUFFERS(&folders);
     return is_found;
 }
 
@@ -254,14 +240,12 @@ ortet_status ortet__importable(buffer *out, ortet_runtime *runtime, const tree *
         previous = stem;
         module found = find(&self, ROOT_INODE, stem);
         if (found.kind == NAMESPACE ? holds_code(&self, found.folder) : imports(&self, found)) {
-            ortet__buffer_add(out, stem.data, stem.length);
-            buffer_add_u8(out, 0);
+            buffer_add_terminated(out, stem);
         }
     }
     if (!status && (self.lacks_memory || self.pending.failed || self.text.failed || out->failed))
         status = FAIL_NOMEM(err);
     ortet__map_release(self.seen);
-    ortet__buffer_free(&self.pending);
-    ortet__buffer_free(&self.text);
+    FREE_BUFFERS(&self.pending, &self.text);
     return status;
 }

@@ -15,21 +15,14 @@ enum { MOST_NAMED = 3, MOST_SHOWN_BYTES = 80 };
 bool ortet__is_native(ortet_span path) {
     ortet_span name = base_name(path);
     const char *versioned = memmem(name.data, name.length, ".so.", 4);
-    return ends_with(name, ".so") || ends_with(name, ".pyd") || ends_with(name, ".dylib") ||
-           ends_with(name, ".dll") ||
+    return span_ends_with(name, ".so") || span_ends_with(name, ".pyd") ||
+           span_ends_with(name, ".dylib") || span_ends_with(name, ".dll") ||
            (versioned && versioned + 4 < name.data + name.length && versioned[4] >= '0' &&
             versioned[4] <= '9');
 }
 
 bool ortet__is_wasm(ortet_span start) {
     return start.length >= 4 && !memcmp(start.data, WASM_HEADER, 4);
-}
-
-ortet_span ortet__take_line(reader *in) {
-    const char *end = memchr(in->at, '\n', in->left);
-    ortet_span line = reader_take(in, end ? (size_t)(end - in->at) : in->left);
-    (void)reader_take(in, end != NULL);
-    return line;
 }
 
 ortet_status ortet__guest_file(ortet_span *out, ortet_runtime *runtime, guest *python,
@@ -80,7 +73,7 @@ void ortet__check_wheel_name(buffer *out, const native_files *self, ortet_span f
     size_t dashes = 0;
     for (size_t i = 0; i < file_name.length; i++)
         dashes += file_name.data[i] == '-';
-    if (dashes < 4 || !ends_with(file_name, ".whl") || ends_with(file_name, "-any.whl") ||
+    if (dashes < 4 || !span_ends_with(file_name, ".whl") || span_ends_with(file_name, "-any.whl") ||
         matches(listed(self, "wheel_tags"), "-", ".whl", file_name))
         return;
     buffer_add_text(out, "it has native code for another platform or version of Python");
@@ -90,9 +83,7 @@ void ortet__check_wheel_name(buffer *out, const native_files *self, ortet_span f
 /* ---- Each library by itself. */
 
 static void free_file(native_file *self) {
-    ortet__buffer_free(&self->path);
-    ortet__buffer_free(&self->wheel);
-    ortet__buffer_free(&self->reason);
+    FREE_BUFFERS(&self->path, &self->wheel, &self->reason);
 }
 
 static ortet_status examine(native_file *out, native_files *self, ortet_span contents,
@@ -172,8 +163,8 @@ static bool is_offered(const map_node *offered, const char *name, uint64_t kind)
 
 static bool offer_all(map_node **offered, const native_files *self, ortet_span symbols) {
     bool has_room = true;
-    for (reader in = reader_of(symbols); in.left && has_room;)
-        has_room = offer(offered, ortet__take_line(&in), A_SYMBOL);
+    while (symbols.length && has_room)
+        has_room = offer(offered, span_take_line(&symbols), A_SYMBOL);
     const native_file *each;
     for (size_t i = 0; has_room && (each = native_file_at(self, i)); i++) {
         if (!each->found)

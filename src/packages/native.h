@@ -57,12 +57,4 @@ void ortet__native_free(native_files *self);
 ortet_status ortet__guest_file(ortet_span *out, ortet_runtime *runtime, guest *python,
                                const char *path, ortet_error *err);
 
-/* Takes a line from `in`, and gives it without its end. */
-ortet_span ortet__take_line(reader *in);
-
-static inline bool ends_with(ortet_span text, const char *end) {
-    size_t length = strlen(end);
-    return text.length >= length && !strncasecmp(text.data + text.length - length, end, length);
-}
-
 #endif

@@ -55,7 +55,7 @@ static int check_python(loader *self, ortet_span path, ortet_span metadata) {
         return 0;
     ortet_span wanted = ortet__required_python(metadata), shown = ortet__utf8_cut(wanted, 80);
     python_fit fit = ortet__python_fit(ortet_text(++version), wanted);
-    if (!fit || (fit == PYTHON_TOO_NEW && !ends_with(ortet_text(self->job.host_path), ".whl")))
+    if (!fit || (fit == PYTHON_TOO_NEW && !span_ends_with(ortet_text(self->job.host_path), ".whl")))
         return 0;
     return ortet__transfer_refuse(&self->job, ORTET_INVALID,
                                   "%.*s requires Python %.*s, and the sandbox has %s; give a "
@@ -67,7 +67,7 @@ static int check_python(loader *self, ortet_span path, ortet_span metadata) {
 static int add(loader *self, ortet_span path, inode_type type, ortet_span data) {
     archive_member *member = &self->member;
     int failure = set_path(self, path);
-    if (!failure && ends_with(path, METADATA_FILE))
+    if (!failure && span_ends_with(path, METADATA_FILE))
         failure = check_python(self, path, data);
     if (failure)
         return failure;
@@ -122,7 +122,7 @@ static int check_wheel(loader *self, zip_reader zip, ortet_span file_name) {
 static ortet_span installed_path(ortet_span path) {
     const char *slash = memchr(path.data, '/', path.length);
     ortet_span top = {path.data, slash ? (size_t)(slash - path.data) : 0};
-    if (!ends_with(top, ".data") || !memchr(top.data, '-', top.length))
+    if (!span_ends_with(top, ".data") || !memchr(top.data, '-', top.length))
         return path;
     reader in = reader_of(path);
     (void)reader_take(&in, top.length);
@@ -145,7 +145,7 @@ static int add_wheel(loader *self, ortet_span bytes, ortet_span file_name) {
         else if (!problem && ortet__is_native(path))
             failure = add_native(self, path, self->job.host_path, buffer_span(&self->contents));
         else if (!problem && path.length)
-            failure = add(self, path, ends_with(path, "/") ? INODE_FOLDER : INODE_FILE,
+            failure = add(self, path, span_ends_with(path, "/") ? INODE_FOLDER : INODE_FILE,
                           buffer_span(&self->contents));
     }
     return problem ? ortet__transfer_refuse(&self->job, ORTET_INVALID, "%s", problem) : failure;
@@ -155,8 +155,8 @@ static int add_file(loader *self, const char *path) {
     ortet_span bytes = {0}, name = base_name(ortet_text(path));
     int failure = ortet__transfer_fail(&self->job, ortet__map_file(&bytes, path));
     if (!failure)
-        failure = ends_with(name, ".py") ? add(self, name, INODE_FILE, bytes)
-                                         : add_wheel(self, bytes, name);
+        failure = span_ends_with(name, ".py") ? add(self, name, INODE_FILE, bytes)
+                                              : add_wheel(self, bytes, name);
     ortet__unmap_file(&bytes);
     return failure;
 }
@@ -194,7 +194,7 @@ static int read_record(vfs *host, visit *each, void *user) {
     loader *self = user;
     vnode record;
     each->descends = false;
-    if (!ends_with(place_name(&each->at), ".dist-info"))
+    if (!span_ends_with(place_name(&each->at), ".dist-info"))
         return 0;
     int failure = ortet__vfs_find(&record, host, each->at.node, ortet_text("RECORD"), true);
     if (failure || vfs_inode(host, record)->type != INODE_FILE)
@@ -203,8 +203,8 @@ static int read_record(vfs *host, visit *each, void *user) {
         return ENOSPC;
     ortet__buffer_cut(&self->contents, 0);
     failure = ortet__vfs_read_all(&self->contents, host, record);
-    for (reader in = reader_of(buffer_span(&self->contents)); in.left && !failure;)
-        failure = note_recorded(self, ortet__take_line(&in));
+    for (ortet_span rest = buffer_span(&self->contents); rest.length && !failure;)
+        failure = note_recorded(self, span_take_line(&rest));
     return failure;
 }
 
@@ -226,8 +226,8 @@ static int is_wanted(bool *out, loader *self, vfs *host, const visit *each) {
     *out = *self->prefix || (self->package.length && ortet__path_below(path, self->package.data));
     if (*out)
         return 0;
-    bool is_metadata =
-        !strchr(path, '/') && (ends_with(name, ".dist-info") || ends_with(name, ".egg-info"));
+    bool is_metadata = !strchr(path, '/') &&
+                       (span_ends_with(name, ".dist-info") || span_ends_with(name, ".egg-info"));
     *out = is_metadata || (type != INODE_FOLDER && is_module(path)) ||
            ortet__map_find(self->recorded, ortet_text(path));
     if (type == INODE_FILE || (!is_metadata && strchr(path, '.')))
@@ -271,7 +271,7 @@ static int add_visited(vfs *host, visit *each, void *user) {
         return 0;
     (void)snprintf(self->job.culprit, sizeof self->job.culprit, "%s", each->path);
     bool is_wheel = type == INODE_FILE && !*self->prefix && name.length == path.length &&
-                    ends_with(name, ".whl");
+                    span_ends_with(name, ".whl");
     bool is_taken = is_wheel;
     int failure = is_wheel ? 0 : is_wanted(&is_taken, self, host, each);
     if (failure || !is_taken)
@@ -336,7 +336,7 @@ static int check_versions(loader *self) {
     for (uint64_t each = ortet__tree_next(all, ROOT_INODE, NULL, &name); each;
          each = ortet__tree_next(all, ROOT_INODE, &name, &name)) {
         const char *dash = memchr(name.data, '-', name.length);
-        if (!dash || !ends_with(name, ".dist-info"))
+        if (!dash || !span_ends_with(name, ".dist-info"))
             continue;
         size_t length = (size_t)(dash - name.data) + 1;
         if (previous.length >= length && !memcmp(previous.data, name.data, length))
@@ -418,8 +418,7 @@ static ortet_status place_natives(loader *self, map_node **libraries) {
 
 static void free_loader(loader *self) {
     ortet__vfs_release(&self->merged);
-    ortet__buffer_free(&self->contents);
-    ortet__buffer_free(&self->package);
+    FREE_BUFFERS(&self->contents, &self->package);
     ortet__native_free(&self->natives);
     free(self);
 }

@@ -2,38 +2,30 @@
 
 #include <ctype.h>
 
-#include "packages/native.h"
+#include "base/text.h"
 
 enum { PARTS = 4 };
+
+#define SPACES " \t\n\v\f\r"
 
 typedef struct release {
     uint32_t parts[PARTS];
     size_t count;
 } release;
 
-static void skip_spaces(reader *in) {
-    while (in->left && isspace((unsigned char)*in->at))
-        (void)reader_take(in, 1);
-}
-
-static bool take_word(reader *in, const char *word) {
-    bool is_there = in->left >= strlen(word) && !strncasecmp(in->at, word, strlen(word));
-    (void)reader_take(in, is_there ? strlen(word) : 0);
-    return is_there;
-}
-
-static bool is_at_digit(const reader *in) {
-    return in->left && isdigit((unsigned char)*in->at);
+static bool is_at_digit(const ortet_span *in) {
+    return in->length && isdigit((unsigned char)*in->data);
 }
 
 /* It takes a last dot too. */
-static release take_release(reader *in) {
+static release take_release(ortet_span *in) {
     release found = {0};
     for (bool more = true; more && is_at_digit(in) && found.count < PARTS;
-         more = take_word(in, ".")) {
+         more = span_skip(in, ".")) {
         uint32_t *part = &found.parts[found.count++];
         while (is_at_digit(in))
-            *part = (*part > UINT16_MAX ? UINT16_MAX : *part * 10) + reader_u8(in) - '0';
+            *part = (*part > UINT16_MAX ? UINT16_MAX : *part * 10) +
+                    (uint32_t)(*span_take(in, 1).data - '0');
     }
     return found;
 }
@@ -46,21 +38,19 @@ static int compare(const release *ours, const release *named, size_t count) {
 }
 
 ortet_span ortet__required_python(ortet_span metadata) {
-    for (reader in = reader_of(metadata); in.left;) {
-        reader line = reader_of(ortet__take_line(&in));
-        line.left -= line.left && line.at[line.left - 1] == '\r';
-        if (!line.left)
+    while (metadata.length) {
+        ortet_span line = span_take_line(&metadata);
+        (void)span_drop_end(&line, "\r");
+        if (!line.length)
             break;
-        if (take_word(&line, "Requires-Python:")) {
-            skip_spaces(&line);
-            return (ortet_span){line.at, line.left};
-        }
+        if (span_skip(&line, "requires-python:"))
+            return span_trim(line, SPACES);
     }
     return ortet_text("");
 }
 
 /* Takes one specifier, up to any ending such as "rc1". False if there is none. */
-static bool judge(python_fit *out, const release *ours, reader *in) {
+static bool judge(python_fit *out, const release *ours, ortet_span *in) {
     enum { BELOW = 1, SAME = 2, ABOVE = 4, COMPATIBLE = 8 };
     static const struct {
         const char *sign;
@@ -70,12 +60,12 @@ static bool judge(python_fit *out, const release *ours, reader *in) {
                  {"<", BELOW},         {">", ABOVE}};
     unsigned allowed = 0;
     for (size_t i = 0; i < COUNT_OF(signs) && !allowed; i++)
-        allowed = take_word(in, signs[i].sign) ? signs[i].allowed : 0;
-    skip_spaces(in);
+        allowed = span_skip(in, signs[i].sign) ? signs[i].allowed : 0;
+    span_skip_any(in, SPACES);
     release named = take_release(in);
     if (!allowed || !named.count)
         return false;
-    int order = compare(ours, &named, take_word(in, "*") ? named.count : PARTS);
+    int order = compare(ours, &named, span_skip(in, "*") ? named.count : PARTS);
     if (!(allowed & (unsigned)BELOW << (order + 1)) ||
         ((allowed & COMPATIBLE) && compare(ours, &named, named.count - 1)))
         *out = order < 0 || *out == PYTHON_TOO_OLD ? PYTHON_TOO_OLD : PYTHON_TOO_NEW;
@@ -83,14 +73,13 @@ static bool judge(python_fit *out, const release *ours, reader *in) {
 }
 
 python_fit ortet__python_fit(ortet_span version, ortet_span specifiers) {
-    reader in = reader_of(version);
-    release ours = take_release(&in);
+    release ours = take_release(&version);
     python_fit fit = PYTHON_FITS;
-    for (in = reader_of(specifiers); skip_spaces(&in), ours.count && in.left;) {
-        if (!judge(&fit, &ours, &in))
+    while (span_skip_any(&specifiers, SPACES), ours.count && specifiers.length) {
+        if (!judge(&fit, &ours, &specifiers))
             return PYTHON_FITS;
-        while (in.left && reader_u8(&in) != ',') {
-        }
+        (void)span_take_until(&specifiers, ",");
+        (void)span_skip(&specifiers, ",");
     }
     return fit;
 }

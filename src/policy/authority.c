@@ -365,13 +365,6 @@ static bool all_have_room(denial *why, const authority *self, const granted_tool
     return true;
 }
 
-static bool end_denial(denial *why, buffer *reason) {
-    ortet__buffer_add(&why->message, reason->data, reason->length);
-    why->message.failed |= reason->failed;
-    ortet__buffer_free(reason);
-    return false;
-}
-
 bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
                             const granted_tool *tool, const ortet_value *args) {
     const tool_entry *entry = entry_of(tool);
@@ -390,7 +383,8 @@ bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
     buffer reason = {0};
     if (entry->args && !ortet__schema_accepts(&reason, entry->args, args)) {
         DENY(why, "TypeError", "%s(): ", entry->spelling);
-        return end_denial(why, &reason);
+        ortet__buffer_absorb(&why->message, &reason);
+        return false;
     }
     bool approve = false;
     for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);) {
@@ -398,7 +392,8 @@ bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
         if (walk.rule->args &&
             !ortet__schema_permits(&reason, walk.rule->args, entry->args, args)) {
             deny_call(why, walk.from, tool);
-            return end_denial(why, &reason);
+            ortet__buffer_absorb(&why->message, &reason);
+            return false;
         }
     }
     *needs_approval = approve;

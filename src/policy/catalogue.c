@@ -81,8 +81,7 @@ size_t ortet__catalogue_declare(buffer *out, const authority *self, tool_languag
             ortet__typescript_declaration(out, tool->spelling, tool->parameters, tool->returns,
                                           buffer_span(&notes));
     }
-    out->failed |= notes.failed;
-    ortet__buffer_free(&notes);
+    out->failed |= FREE_BUFFERS(&notes);
     return count;
 }
 
@@ -162,9 +161,7 @@ static void write_match(buffer *out, const authority *self, const tool_entry *to
     else
         buffer_add_text(&signature, tool->signature);
     write_entry(out, tool, buffer_span(&notes).data, buffer_span(&signature).data);
-    out->failed |= notes.failed || signature.failed;
-    ortet__buffer_free(&notes);
-    ortet__buffer_free(&signature);
+    out->failed |= FREE_BUFFERS(&notes, &signature);
 }
 
 void ortet__catalogue_search(buffer *out, denial *why, const authority *self,

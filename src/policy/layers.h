@@ -77,9 +77,7 @@ static inline size_t tool_count(const authority *self) {
 /* Puts the head of a list or map before its items, and frees those. */
 static inline void add_counted(buffer *out, enum ortet_wire_tag tag, size_t count, buffer *items) {
     ortet__wire_head(out, tag, count);
-    ortet__buffer_add(out, items->data, items->length);
-    out->failed |= items->failed;
-    ortet__buffer_free(items);
+    ortet__buffer_absorb(out, items);
 }
 
 #endif

@@ -12,7 +12,7 @@ bool ortet__is_fit_name(ortet_span name) {
     if (!name.length || name.length > MAX_NAME || ortet__utf8_prefix(name, false) < name.length)
         return false;
     for (size_t i = 0; i < name.length; i++)
-        if ((uint8_t)name.data[i] < ' ' || name.data[i] == 0x7f)
+        if (ascii_is_control(name.data[i]))
             return false;
     return true;
 }

@@ -47,7 +47,7 @@ static uint32_t take_character(ortet_span *text) {
     size_t length = code < 0x80 ? text->length > 0 : max_u64(ortet__utf8_step(*text, true), 1);
     if (length > 1)
         code = utf8_code((ortet_span){text->data, length});
-    *text = (ortet_span){text->data + length, text->length - length};
+    (void)span_take(text, length);
     return code;
 }
 

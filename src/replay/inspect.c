@@ -166,7 +166,6 @@ ortet_status ortet_inspect(ortet_value **out, const char *path, const ortet_load
     }
     if (!status)
         status = ortet__wire_finish(out, &message, err);
-    ortet__buffer_free(&message);
-    ortet__buffer_free(&file);
+    FREE_BUFFERS(&message, &file);
     return status;
 }

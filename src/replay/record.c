@@ -209,8 +209,7 @@ static void free_trace(trace **link) {
         return;
     ortet__checkpoint_release(self->anchor);
     ortet__vfs_release(&self->files_before);
-    ortet__buffer_free(&self->calls);
-    ortet__buffer_free(&self->draft);
+    FREE_BUFFERS(&self->calls, &self->draft);
     release_recorder(self->journal);
     free(self);
 }

@@ -294,9 +294,7 @@ void ortet_replay_free(ortet_replay *replay) {
         ortet_snapshot_free(stills[i].snapshot);
     ortet_snapshot_free(replay->first_at_end);
     ortet_value_free(replay->request);
-    ortet__buffer_free(&replay->guests);
-    ortet__buffer_free(&replay->actors);
-    ortet__buffer_free(&replay->stills);
+    FREE_BUFFERS(&replay->guests, &replay->actors, &replay->stills);
     ortet__journal_reader_close(&replay->file);
     (void)ortet__unpacker_finish(&replay->in, replay->name, NULL);
     ortet_runtime_free(replay->runtime);

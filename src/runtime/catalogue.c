@@ -21,7 +21,7 @@ typedef struct search {
     ortet_runtime *runtime;
     guest_origin origin;
     const char *installed; /* the real path of the guests beside the library, or "" */
-    bool is_trusted; /* though it is not under `installed` */
+    bool is_trusted;       /* though it is not under `installed` */
 } search;
 
 static void free_one(guest *self) {
@@ -29,8 +29,7 @@ static void free_one(guest *self) {
     for (size_t i = 0; i < COUNT_OF(loaded->programs); i++)
         ortet__program_free(loaded->programs[i]);
     ortet__image_release(loaded->supply.golden);
-    ortet__buffer_free(&loaded->supply.written);
-    ortet__buffer_free(&loaded->supply.read);
+    FREE_BUFFERS(&loaded->supply.written, &loaded->supply.read);
     ortet__archive_destroy(&loaded->files);
     ortet__unmap_file(self->bundle.length ? &self->bundle : &loaded->files.bytes);
     if (self->module_file >= 0)

@@ -20,8 +20,7 @@ enum { MOST_EMBEDDED = 1024 };
 static void free_library(library *self) {
     ortet__program_free(self->programs[0]);
     ortet__program_free(self->programs[1]);
-    ortet__buffer_free(&self->copy);
-    ortet__buffer_free(&self->description);
+    FREE_BUFFERS(&self->copy, &self->description);
     free(self);
 }
 
@@ -322,9 +321,7 @@ static ortet_status compile(program **out, const library *self, engine *home, in
         (void)ortet__cache_put(cache, key, &part, 1);
     if (!status)
         status = ortet__program_load(out, home, -1, part, err);
-    ortet__buffer_free(&description);
-    ortet__buffer_free(&wasm);
-    ortet__buffer_free(&native);
+    FREE_BUFFERS(&description, &wasm, &native);
     return status;
 }
 

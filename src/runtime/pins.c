@@ -110,9 +110,7 @@ static bool hashes_match(const ortet_span *parts, digest module_hash, digest fil
 }
 
 static void free_bundle(bundle *self) {
-    ortet__buffer_free(&self->module);
-    ortet__buffer_free(&self->files);
-    ortet__buffer_free(&self->manifest);
+    FREE_BUFFERS(&self->module, &self->files, &self->manifest);
 }
 
 /* Free `out` whatever the outcome. */

@@ -90,8 +90,7 @@ static void show_name(buffer *out, ortet_span name) {
     ortet__add_repaired(&text, name);
     ortet_value shown = ortet_string(buffer_span(&text).data);
     ortet__show(out, &shown, BRIEFLY, AS_JSON);
-    out->failed |= text.failed;
-    ortet__buffer_free(&text);
+    out->failed |= FREE_BUFFERS(&text);
 }
 
 static void describe_mounts(buffer *out, const host_mounts *mounts) {
@@ -264,9 +263,7 @@ ortet_status ortet_sandbox_describe(ortet_buffer *out, ortet_sandbox *box, ortet
     describe_store(&text, box->settings.store);
     /* Last of what uses `box`, since a mount's callback may free it. */
     ortet_status status = describe_files(&text, box, err);
-    ortet__buffer_add(&text, tools.data, tools.length);
-    text.failed |= tools.failed;
-    ortet__buffer_free(&tools);
+    ortet__buffer_absorb(&text, &tools);
     if (!status)
         status = ortet__buffer_give(out, &text, err);
     ortet__buffer_free(&text);

@@ -325,8 +325,7 @@ void ortet__wire_name(buffer *out, ortet_span name) {
         rest = (ortet_span){rest.data + good, rest.length - good};
     }
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&text));
-    out->failed |= text.failed;
-    ortet__buffer_free(&text);
+    out->failed |= FREE_BUFFERS(&text);
 }
 
 void ortet__wire_change(buffer *out, ortet_span path, bool existed, bool exists) {
@@ -362,9 +361,7 @@ static ortet_status collect(ortet_value **out, ortet_files *files, const char *p
     list.failed |= call.found.failed || index.failed;
     if (!status)
         status = ortet__wire_finish(out, &list, err);
-    buffer *owned[] = {&call.found, &index, &list};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        ortet__buffer_free(owned[i]);
+    FREE_BUFFERS(&call.found, &index, &list);
     return status;
 }
 

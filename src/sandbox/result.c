@@ -38,10 +38,8 @@ void ortet_result_free(ortet_result *result) {
     outcome *self = (outcome *)result;
     if (!self)
         return;
-    buffer *owned[] = {&self->streams[0], &self->streams[1], &self->type,
-                       &self->message,    &self->traceback,  &self->report};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        ortet__buffer_free(owned[i]);
+    FREE_BUFFERS(&self->streams[0], &self->streams[1], &self->type, &self->message,
+                 &self->traceback, &self->report);
     ortet_value_free(self->reply);
     ortet_value_free(self->displays);
     ortet_value_free(self->changes);

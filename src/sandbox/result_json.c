@@ -102,8 +102,7 @@ static bool add_text(writer *self, const char *opening, ortet_span text, const c
         ortet__json_string(&self->json, cut ? buffer_span(&shown) : text);
     else
         buffer_add_text(&self->json, "null");
-    self->json.failed |= shown.failed;
-    ortet__buffer_free(&shown);
+    self->json.failed |= FREE_BUFFERS(&shown);
     return cut;
 }
 
@@ -299,8 +298,7 @@ static ortet_status finish(ortet_buffer *out, writer *self) {
     self->json.failed |= self->notices.failed;
     ortet_status status =
         self->status ? self->status : ortet__buffer_give(out, &self->json, self->err);
-    ortet__buffer_free(&self->json);
-    ortet__buffer_free(&self->notices);
+    FREE_BUFFERS(&self->json, &self->notices);
     return status;
 }
 

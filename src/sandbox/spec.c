@@ -14,9 +14,7 @@ enum { MOST_CODE_BYTES = 64 << 20, MOST_TEXT_BYTES = 8 << 20, LEAST_TEXT_BYTES =
 void ortet__spec_free(run_spec *self) {
     if (!self)
         return;
-    ortet__buffer_free(&self->request);
-    ortet__buffer_free(&self->events);
-    ortet__buffer_free(&self->unwound);
+    FREE_BUFFERS(&self->request, &self->events, &self->unwound);
     free(self);
 }
 
@@ -146,8 +144,7 @@ static ortet_status write_http(buffer *out, const ortet_request *request, ortet_
     }
     ortet__wire_string(out, "code");
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&line));
-    out->failed |= line.failed;
-    ortet__buffer_free(&line);
+    out->failed |= FREE_BUFFERS(&line);
     return ORTET_OK;
 }
 

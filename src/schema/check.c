@@ -5,6 +5,7 @@
  * stays UNSURE through all of them, and only FITS lets a call go ahead. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "base/wording.h"
 #include "schema/checker.h"
 #include "schema/numeral.h"
@@ -193,11 +194,9 @@ static bool is_base64(effort *work, ortet_span text) {
         return false;
     for (int i = 0; i < 2 && text.length && text.data[text.length - 1] == '='; i++)
         text.length--;
-    for (size_t i = 0; i < text.length; i++) {
-        int byte = (uint8_t)text.data[i], lower = byte | 0x20;
-        if ((lower < 'a' || lower > 'z') && (byte < '/' || byte > '9') && byte != '+')
+    for (size_t i = 0; i < text.length; i++)
+        if (!ascii_is_alnum_or(text.data[i], "+/"))
             return false;
-    }
     return true;
 }
 

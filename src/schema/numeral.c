@@ -1,5 +1,6 @@
 #include "schema/numeral.h"
 
+#include "base/text.h"
 #include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -29,22 +30,15 @@ static void add_digit(expansion *self, unsigned digit, bool is_before_point) {
         self->digits[self->count++] = (char)('0' + digit);
 }
 
-static bool take(ortet_span *rest, char wanted) {
-    bool found = rest->length && *rest->data == wanted;
-    *rest = (ortet_span){rest->data + found, rest->length - found};
-    return found;
-}
-
 static ortet_span take_digits(ortet_span *rest) {
-    ortet_span digits = {rest->data, 0};
-    while (digits.length < rest->length && (unsigned)(rest->data[digits.length] - '0') < 10)
-        digits.length++;
-    *rest = (ortet_span){rest->data + digits.length, rest->length - digits.length};
-    return digits;
+    size_t count = 0;
+    while (count < rest->length && (unsigned)(rest->data[count] - '0') < 10)
+        count++;
+    return span_take(rest, count);
 }
 
 static bool take_minus(ortet_span *rest) {
-    return !take(rest, '+') && take(rest, '-');
+    return !span_skip(rest, "+") && span_skip(rest, "-");
 }
 
 /* False if there are no digits, or more than it holds. */
@@ -61,9 +55,8 @@ static void add_digits(expansion *self, ortet_span digits, bool are_before_point
 }
 
 static bool is_fraction(ortet_span rest) {
-    bool has_line = take_digits(&rest).length && take(&rest, '/');
-    while (take(&rest, '0')) {
-    }
+    bool has_line = take_digits(&rest).length && span_skip(&rest, "/");
+    span_skip_any(&rest, "0");
     return has_line && take_digits(&rest).length && !rest.length;
 }
 
@@ -81,12 +74,12 @@ static bool divide(expansion *out, ortet_span above, ortet_span below) {
 
 static bool expand(expansion *out, ortet_span rest) {
     ortet_span whole = take_digits(&rest);
-    if (take(&rest, '/'))
+    if (span_skip(&rest, "/"))
         return divide(out, whole, take_digits(&rest)) && !rest.length;
-    ortet_span part = take(&rest, '.') ? take_digits(&rest) : (ortet_span){"", 0};
+    ortet_span part = span_skip(&rest, ".") ? take_digits(&rest) : (ortet_span){"", 0};
     add_digits(out, whole, true);
     add_digits(out, part, false);
-    if (take(&rest, 'e') || take(&rest, 'E')) {
+    if (span_skip(&rest, "e")) {
         bool is_down = take_minus(&rest);
         uint64_t exponent = 0;
         if (!small_integer(&exponent, take_digits(&rest)) || exponent > MOST_EXPONENT)

@@ -44,20 +44,14 @@ static size_t run_of(const translator *self, size_t at, const char *bytes) {
     return count;
 }
 
-static ortet_span take(translator *self, size_t length) {
-    ortet_span taken = {self->rest.data, length};
-    self->rest = (ortet_span){self->rest.data + length, self->rest.length - length};
-    return taken;
-}
-
 static bool skip(translator *self, const char *text) {
     bool found = comes(self, text);
-    (void)take(self, found ? strlen(text) : 0);
+    (void)span_take(&self->rest, found ? strlen(text) : 0);
     return found;
 }
 
 static void copy(translator *self, size_t length) {
-    ortet__buffer_add(&self->out.text, take(self, length).data, length);
+    ortet__buffer_add(&self->out.text, span_take(&self->rest, length).data, length);
 }
 
 static void copy_character(translator *self) {
@@ -94,7 +88,7 @@ static void translate_property(translator *self) {
     if (!skip(self, "{"))
         return;
     (void)(skip(self, "General_Category=") || skip(self, "gc="));
-    ortet_span name = short_name(take(self, run_of(self, 0, LETTERS "_=")));
+    ortet_span name = short_name(span_take(&self->rest, run_of(self, 0, LETTERS "_=")));
     ortet__buffer_format(&self->out.text, "{%.*s", (int)name.length, name.data);
     if (skip(self, "}"))
         emit(self, "}");
@@ -115,9 +109,9 @@ static bool translate_code(translator *self) {
     size_t needed = comes(self, "\\x") ? 2 : 4;
     if (high < 0x400 && low < 0x400) {
         ortet__buffer_format(&self->out.text, "\\u{%lx}", 0x10000 + (high << 10) + low);
-        (void)take(self, 12);
+        (void)span_take(&self->rest, 12);
     } else if (braced && is_one_of(self, 3 + braced, "}")) {
-        (void)take(self, 2);
+        (void)span_take(&self->rest, 2);
         emit(self, "\\u");
         copy(self, braced + 2);
     } else if (run_of(self, 2, HEX) >= needed) {

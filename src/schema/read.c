@@ -450,14 +450,13 @@ static void take_token(buffer *token, ortet_span *rest) {
         if (byte == '~' && at + 1 < rest->length && (next[1] == '0' || next[1] == '1')) {
             byte = next[1] == '0' ? '~' : '/';
             at++;
-        } else if (byte == '%' && at + 2 < rest->length && hex_value(next[1]) >= 0 &&
-                   hex_value(next[2]) >= 0) {
-            byte = hex_value(next[1]) * 16 + hex_value(next[2]);
+        } else if (escaped_byte(next, rest->length - at) >= 0) {
+            byte = escaped_byte(next, rest->length - at);
             at += 2;
         }
         buffer_add_u8(token, (uint8_t)byte);
     }
-    *rest = (ortet_span){rest->data + at, rest->length - at};
+    (void)span_take(rest, at);
 }
 
 static const ortet_value *follow_pointer(buffer *token, const ortet_value *value, ortet_span rest) {
@@ -525,8 +524,7 @@ static ortet_status resolve(loader *self, schema *node, schema **all, size_t cou
         if (!wanted.source && !address.length)
             wanted.source = follow_pointer(&token, self->root->source, pointer);
     }
-    bool failed = token.failed;
-    ortet__buffer_free(&token);
+    bool failed = FREE_BUFFERS(&token);
     if (failed)
         return FAIL_NOMEM(self->err);
     schema **found = bsearch(&key, all, count, sizeof(schema *), compare_sources);
@@ -605,8 +603,7 @@ ortet_status ortet__schema_read(const schema **out, arena *memory, const ortet_v
     ortet_status status = kept ? read_schema(out, &self, source, kept) : FAIL_NOMEM(err);
     if (!status)
         status = link_schemas(&self);
-    ortet__buffer_free(&self.made);
-    ortet__buffer_free(&self.named);
+    FREE_BUFFERS(&self.made, &self.named);
     if (status)
         *out = NULL;
     return status;

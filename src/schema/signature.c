@@ -529,8 +529,7 @@ static void annotate(annotator *self, const schema *node) {
 
 static void write_notes(annotator *self, const schema *node) {
     annotate(self, node);
-    self->lines.out->failed |= self->path.failed;
-    ortet__buffer_free(&self->path);
+    self->lines.out->failed |= FREE_BUFFERS(&self->path);
 }
 
 void ortet__schema_notes(buffer *out, const schema *args) {

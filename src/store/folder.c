@@ -299,8 +299,7 @@ static int list(const folder_store *self, store_request *request) {
         (void)snprintf(path, sizeof path, "%s", waiting.data + at);
         failure = list_folder(self, request, path, &waiting);
     }
-    request->data.failed |= waiting.failed;
-    ortet__buffer_free(&waiting);
+    request->data.failed |= FREE_BUFFERS(&waiting);
     return failure;
 }
 

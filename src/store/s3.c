@@ -118,9 +118,7 @@ static s3_line *take_line(s3_store *self, ortet_error *err) {
 }
 
 static void give_line(s3_store *self, s3_line *line) {
-    ortet__buffer_free(&line->transfer.body);
-    ortet__buffer_free(&line->now.name);
-    ortet__buffer_free(&line->now.token);
+    FREE_BUFFERS(&line->transfer.body, &line->now.name, &line->now.token);
     ortet__s3_renewal_free(&line->now.renewal);
     lock_take(&self->guard);
     bool kept = self->idle_count < MOST_IDLE && !line->transfer.is_active;
@@ -243,9 +241,8 @@ static void prepare_for_bucket(s3_store *self, s3_line *line, const store_reques
         ortet__s3_object_target(&url, now->listing.path, buffer_span(&now->name));
     ortet__fetch_prepare(transfer, buffer_span(&url).data,
                          lists || puts ? MOST_PAGE_BYTES : request->most, self->timeout);
-    if (url.failed)
+    if (FREE_BUFFERS(&url))
         transfer->code = CURLE_OUT_OF_MEMORY;
-    ortet__buffer_free(&url);
     FETCH_SET(transfer, PATH_AS_IS, 1L);
     FETCH_SET(transfer, HEADERFUNCTION, take_header);
     FETCH_SET(transfer, HEADERDATA, now);
@@ -436,8 +433,7 @@ static void move_to_region(s3_store *self, const char *name, ortet_error *err) {
     lock_take(&self->guard);
     ortet__s3_origin_in(&origin, buffer_span(&self->place.origin), ortet_text(name));
     bool failed = origin.failed || region.failed;
-    ortet__buffer_free(failed ? &origin : &self->place.origin);
-    ortet__buffer_free(failed ? &region : &self->settings.region);
+    FREE_BUFFERS(failed ? &origin : &self->place.origin, failed ? &region : &self->settings.region);
     if (!failed) {
         self->place.origin = origin;
         self->settings.region = region;

@@ -25,8 +25,8 @@ ortet_status ortet__s3_metadata(s3_metadata *out, ortet_span url, ortet_error *e
     out->is_of_container = out->url.length > parsed.path_start + 1;
     if (!out->is_of_container)
         return ORTET_OK;
-    const char *file = getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-    buffer_add_text(&out->authorization_file, file ? file : "");
+    buffer_add_span(&out->authorization_file,
+                    ortet_text(getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")));
     if (out->authorization_file.failed)
         return FAIL_NOMEM(err);
     return ortet__s3_add_credential(&out->authorization, AUTHORIZATION,
@@ -35,9 +35,7 @@ ortet_status ortet__s3_metadata(s3_metadata *out, ortet_span url, ortet_error *e
 }
 
 void ortet__s3_metadata_free(s3_metadata *self) {
-    ortet__buffer_free(&self->url);
-    ortet__buffer_free(&self->authorization);
-    ortet__buffer_free(&self->authorization_file);
+    FREE_BUFFERS(&self->url, &self->authorization, &self->authorization_file);
 }
 
 /* The file is read each time, since its token is replaced every few hours. */
@@ -55,8 +53,7 @@ static ortet_status authorize(fetch *transfer, const s3_metadata *service, ortet
     }
     if (!status && line->length)
         ortet__fetch_header(transfer, line->data);
-    ortet__buffer_free(&token);
-    ortet__buffer_free(&header);
+    FREE_BUFFERS(&token, &header);
     return status;
 }
 
@@ -68,10 +65,8 @@ ortet_status ortet__s3_renewal_prepare(fetch *transfer, const s3_renewal *self,
                                                      : SESSION_PATH;
     buffer url = {0};
     ortet__buffer_format(&url, "%s%s%s", service->url.data, path, buffer_span(&self->role).data);
-    bool failed = url.failed;
     ortet__fetch_prepare(transfer, buffer_span(&url).data, MOST_ANSWER_BYTES, patience);
-    ortet__buffer_free(&url);
-    if (failed)
+    if (FREE_BUFFERS(&url))
         return FAIL_NOMEM(err);
     if (service->is_of_container)
         return authorize(transfer, service, err);
@@ -132,7 +127,6 @@ ortet_status ortet__s3_renewal_take(s3_renewal *self, const s3_metadata *service
 }
 
 void ortet__s3_renewal_free(s3_renewal *self) {
-    ortet__buffer_free(&self->session_header);
-    ortet__buffer_free(&self->role);
+    FREE_BUFFERS(&self->session_header, &self->role);
     ortet__s3_keys_free(&self->keys);
 }

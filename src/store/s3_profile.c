@@ -57,8 +57,7 @@ ortet_status ortet__s3_profile_open(s3_profile *out, const char *name, ortet_err
 }
 
 void ortet__s3_profile_free(s3_profile *self) {
-    ortet__buffer_free(&self->credentials);
-    ortet__buffer_free(&self->config);
+    FREE_BUFFERS(&self->credentials, &self->config);
 }
 
 /* A setting's place in a file: under the heading "[kind name]", and indented below "group =". Each
@@ -90,10 +89,9 @@ static ortet_span find_setting(const buffer *file, const setting_place *place) {
     size_t group_indent = 0;
     bool is_inside = false;
     for (ortet_span rest = ortet__without_bom(buffer_span(file)); rest.length;) {
-        ortet_span whole = without_comment(span_take_until(&rest, "\n"));
+        ortet_span whole = without_comment(span_take_line(&rest));
         ortet_span line = span_trim(whole, BLANKS);
         size_t indent = (size_t)(line.data - whole.data);
-        (void)span_skip(&rest, "\n");
         if (span_skip(&line, "[")) {
             is_inside = is_heading_of(line, place);
             group = ortet_text("");

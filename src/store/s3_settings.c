@@ -6,8 +6,7 @@
 #include "store/s3_profile.h"
 
 static ortet_span variable(const char *name) {
-    const char *value = getenv(name);
-    return ortet_text(value ? value : "");
+    return ortet_text(getenv(name));
 }
 
 static ortet_span first_of(ortet_span a, ortet_span b) {
@@ -40,9 +39,7 @@ ortet_status ortet__s3_keys(s3_keys *out, ortet_span access, ortet_span secret, 
 }
 
 void ortet__s3_keys_free(s3_keys *self) {
-    ortet__buffer_free(&self->access);
-    ortet__buffer_free(&self->secret);
-    ortet__buffer_free(&self->token_header);
+    FREE_BUFFERS(&self->access, &self->secret, &self->token_header);
 }
 
 /* To pass over such a setting would be to act as someone else. */
@@ -133,8 +130,6 @@ ortet_status ortet__s3_settings(s3_settings *out, const ortet_s3_options *given,
 }
 
 void ortet__s3_settings_free(s3_settings *self) {
-    buffer *owned[] = {&self->region, &self->endpoint, &self->ca_file, &self->metadata_url};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        ortet__buffer_free(owned[i]);
+    FREE_BUFFERS(&self->region, &self->endpoint, &self->ca_file, &self->metadata_url);
     ortet__s3_keys_free(&self->keys);
 }

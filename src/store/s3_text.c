@@ -12,20 +12,14 @@
 
 enum { MOST_WORD_BYTES = 64 };
 
-static bool is_marked(ortet_span segment) {
-    size_t length = sizeof MARK - 1;
-    return segment.length >= length &&
-           !memcmp(segment.data + segment.length - length, MARK, length);
-}
-
 static bool needs_mark(ortet_span segment) {
-    while (is_marked(segment))
-        segment.length -= sizeof MARK - 1;
+    while (span_drop_end(&segment, MARK)) {
+    }
     return !segment.length || span_equals(segment, ".") || span_equals(segment, "..");
 }
 
 static bool is_odd(ortet_span segment) {
-    return needs_mark(segment) && !is_marked(segment);
+    return needs_mark(segment) && !span_drop_end(&segment, MARK);
 }
 
 /* Takes the next segment and the separator after it. False once there is none. */
@@ -71,30 +65,19 @@ ortet_span ortet__s3_safe_start(ortet_span key) {
     return key;
 }
 
-static void add_escaped(buffer *out, ortet_span text, const char *kept) {
-    for (size_t i = 0; i < text.length; i++)
-        if (ascii_is_alnum_or(text.data[i], kept))
-            buffer_add_u8(out, (uint8_t)text.data[i]);
-        else
-            ortet__buffer_format(out, "%%%02X", (uint8_t)text.data[i]);
-}
-
 static void add_unescaped(buffer *out, ortet_span text, bool plus_is_space) {
     for (size_t i = 0; i < text.length; i++) {
-        int byte = plus_is_space && text.data[i] == '+' ? ' ' : text.data[i];
-        if (byte == '%' && i + 2 < text.length && hex_value(text.data[i + 1]) >= 0 &&
-            hex_value(text.data[i + 2]) >= 0) {
-            byte = hex_value(text.data[i + 1]) * 16 + hex_value(text.data[i + 2]);
-            i += 2;
-        }
-        buffer_add_u8(out, (uint8_t)byte);
+        int escaped = escaped_byte(text.data + i, text.length - i);
+        int plain = plus_is_space && text.data[i] == '+' ? ' ' : text.data[i];
+        buffer_add_u8(out, (uint8_t)(escaped < 0 ? plain : escaped));
+        i += escaped < 0 ? 0 : 2;
     }
 }
 
 void ortet__s3_object_target(buffer *out, ortet_span path, ortet_span name) {
     buffer_add_text(out, "/");
-    add_escaped(out, path, UNRESERVED "/");
-    add_escaped(out, name, UNRESERVED "/");
+    ortet__add_escaped(out, path, UNRESERVED "/");
+    ortet__add_escaped(out, name, UNRESERVED "/");
 }
 
 static ortet_span prefix_of(const s3_listing *listing) {
@@ -108,14 +91,14 @@ void ortet__s3_list_target(buffer *out, const s3_listing *listing, ortet_span to
     buffer_add_text(out, "?");
     if (token.length) {
         buffer_add_text(out, "continuation-token=");
-        add_escaped(out, token, UNRESERVED);
+        ortet__add_escaped(out, token, UNRESERVED);
         buffer_add_text(out, "&");
     }
     ortet__buffer_format(out, "encoding-type=url&list-type=2&max-keys=%u", listing->page_size);
     if (listing->start.length || prefix_of(listing).length) {
         buffer_add_text(out, "&prefix=");
-        add_escaped(out, prefix_of(listing), UNRESERVED);
-        add_escaped(out, listing->start, UNRESERVED);
+        ortet__add_escaped(out, prefix_of(listing), UNRESERVED);
+        ortet__add_escaped(out, listing->start, UNRESERVED);
     }
 }
 
@@ -133,27 +116,15 @@ bool ortet__s3_is_region(ortet_span text) {
            !memchr(text.data, '.', text.length);
 }
 
-static bool holds(ortet_span text, const char *part) {
-    return memmem(text.data, text.length, part, strlen(part));
-}
-
-static bool drop_end(ortet_span *text, const char *end) {
-    size_t length = strlen(end);
-    bool has_it =
-        text->length >= length && !memcmp(text->data + text->length - length, end, length);
-    text->length -= has_it ? length : 0;
-    return has_it;
-}
-
 static bool has_s3_below(ortet_span origin) {
-    return holds(origin, ".s3.") || holds(origin, ".s3-");
+    return span_holds(origin, ".s3.") || span_holds(origin, ".s3-");
 }
 
 /* For a host of AWS's S3, the label before "amazonaws.com"; else an empty span. */
 static ortet_span aws_label(ortet_span origin) {
-    bool is_s3 = has_s3_below(origin) || holds(origin, "/s3.") || holds(origin, "/s3-");
-    (void)drop_end(&origin, ".cn");
-    if (!is_s3 || !drop_end(&origin, ".amazonaws.com"))
+    bool is_s3 = has_s3_below(origin) || span_holds(origin, "/s3.") || span_holds(origin, "/s3-");
+    (void)span_drop_end(&origin, ".cn");
+    if (!is_s3 || !span_drop_end(&origin, ".amazonaws.com"))
         return ortet_text("");
     ortet_span label = {origin.data + origin.length, 0};
     while (!strchr("./", label.data[-1]))
@@ -238,7 +209,7 @@ ortet_status ortet__s3_place(s3_place *out, const char *url, ortet_span endpoint
     if (span_skip(&text, "s3://")) {
         find_endpoint(&out->endpoint, endpoint, region);
         ortet__buffer_format(&expanded, "%s/", buffer_span(&out->endpoint).data);
-        add_escaped(&expanded, text, UNRESERVED "/");
+        ortet__add_escaped(&expanded, text, UNRESERVED "/");
         text = buffer_span(&expanded);
     }
     http_url parsed;
@@ -259,9 +230,7 @@ ortet_status ortet__s3_place(s3_place *out, const char *url, ortet_span endpoint
 }
 
 void ortet__s3_place_free(s3_place *self) {
-    ortet__buffer_free(&self->origin);
-    ortet__buffer_free(&self->path);
-    ortet__buffer_free(&self->endpoint);
+    FREE_BUFFERS(&self->origin, &self->path, &self->endpoint);
 }
 
 /* ---- Answers. Their XML has no attributes or nesting in the elements that are read. */
@@ -291,8 +260,7 @@ static void add_character(buffer *out, unsigned long code) {
 static void add_xml_text(buffer *out, ortet_span text) {
     static const char *const entities[] = {"&amp;", "<lt;", ">gt;", "\"quot;", "'apos;"};
     while (text.length) {
-        ortet_span plain = span_take_until(&text, "&");
-        ortet__buffer_add(out, plain.data, plain.length);
+        buffer_add_span(out, span_take_until(&text, "&"));
         if (!span_skip(&text, "&"))
             return;
         for (size_t i = 0; i < COUNT_OF(entities); i++)
@@ -353,9 +321,7 @@ ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet
     else if (goes_on &&
              (!next.length || !ortet__span_compare(buffer_span(&next), buffer_span(token))))
         status = FAIL(err, ORTET_STORE_ERROR, "S3 cut a list short, and gave no way to go on");
-    buffer *owned[] = {&text, &plain, token};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        ortet__buffer_free(owned[i]);
+    FREE_BUFFERS(&text, &plain, token);
     *token = next;
     return status;
 }

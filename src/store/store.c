@@ -36,9 +36,7 @@ static void tidy_names(buffer *list, bool as_prefixes) {
     for (size_t i = 0; i < count; i++)
         if (!kept || !(as_prefixes ? starts_with(names[i], kept) : !strcmp(names[i], kept)))
             buffer_add_word(&sorted, kept = names[i]);
-    sorted.failed |= index.failed || list->failed;
-    ortet__buffer_free(&index);
-    ortet__buffer_free(list);
+    sorted.failed |= FREE_BUFFERS(&index, list);
     *list = sorted;
 }
 
@@ -62,8 +60,7 @@ static ortet_status new_store(ortet_store **out, ortet_store made, ortet_error *
         **out = made;
         return ORTET_OK;
     }
-    ortet__buffer_free(&made.readable);
-    ortet__buffer_free(&made.writable);
+    FREE_BUFFERS(&made.readable, &made.writable);
     if (ref_drop(&made.backend->refs))
         made.backend->destroy(made.backend);
     return FAIL_NOMEM(err);
@@ -92,8 +89,7 @@ void ortet_store_free(ortet_store *store) {
         return;
     if (ref_drop(&store->backend->refs))
         store->backend->destroy(store->backend);
-    ortet__buffer_free(&store->readable);
-    ortet__buffer_free(&store->writable);
+    FREE_BUFFERS(&store->readable, &store->writable);
     free(store);
 }
 

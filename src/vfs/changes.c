@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hostfile.h"
+#include "base/text.h"
 #include "vfs/baselines.h"
 #include "vfs/contents.h"
 #include "vfs/private.h"
@@ -214,8 +215,7 @@ const change *ortet__changes_at(const change_list *self, ortet_span path) {
 }
 
 const change *ortet__change_above(const change_list *self, const change *each) {
-    const char *slash = strrchr(each->path, '/');
-    ortet_span folder = {each->path, slash ? (size_t)(slash - each->path) : 0};
+    ortet_span folder = folder_name(ortet_text(each->path));
     return *each->path ? ortet__changes_at(self, folder) : NULL;
 }
 

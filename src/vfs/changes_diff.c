@@ -47,9 +47,7 @@ static int show(buffer *out, const change *each, vfs *files, const char *prefix)
     if (!failure && !name.failed)
         ortet__diff(out, name.data, before, now);
     failure = name.failed || out->failed ? ENOMEM : failure;
-    ortet__buffer_free(&theirs);
-    ortet__buffer_free(&ours);
-    ortet__buffer_free(&name);
+    FREE_BUFFERS(&theirs, &ours, &name);
     return failure;
 }
 

@@ -164,7 +164,6 @@ int ortet__vfs_glob(buffer *out, vfs *self, vnode start, ortet_span pattern) {
         if (each.path[0])
             ortet__buffer_add(out, each.path, strlen(each.path) + 1);
     }
-    ortet__buffer_free(&found.paths);
-    ortet__buffer_free(&found.children);
+    FREE_BUFFERS(&found.paths, &found.children);
     return failure;
 }

@@ -100,8 +100,7 @@ static void write_nodes(buffer *out, const tree *view, const tree *earlier) {
             write_node(&self, each, 0, ortet_text(""));
     }
     buffer_add_u64(out, 0);
-    out->failed |= self.folders.failed;
-    ortet__buffer_free(&self.folders);
+    out->failed |= FREE_BUFFERS(&self.folders);
     ortet__map_release(self.linked);
 }
 

@@ -265,7 +265,6 @@ void ortet__tar_add_header(buffer *out, const archive_member *member, uint64_t s
         ortet__buffer_add(out, records.data, records.length);
         ortet__tar_add_padding(out, records.length);
     }
-    out->failed |= records.failed;
-    ortet__buffer_free(&records);
+    out->failed |= FREE_BUFFERS(&records);
     add_block(out, head);
 }

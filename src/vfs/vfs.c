@@ -265,8 +265,7 @@ int ortet__vfs_empty_folder(vfs *self, vnode top) {
     while (!failure && !(failure = ortet__vfs_check_writable(self, at.folder)) &&
            !(failure = find_first(&at, self)) && (at.node.number || above.length)) {
         if (!at.node.number) {
-            memcpy(&at, above.data + above.length - sizeof at, sizeof at);
-            ortet__buffer_cut(&above, above.length - sizeof at);
+            ortet__buffer_pop(&above, &at, sizeof at);
             failure = ortet__vfs_remove(self, &at, true);
         } else if (vfs_inode(self, at.node)->type != INODE_FOLDER) {
             failure = ortet__vfs_remove(self, &at, false);

@@ -25,8 +25,7 @@ int ortet__vfs_walk(vfs *self, vnode top, visitor *each, void *user) {
             break;
         if (!entry.identity) {
             end = here.start - 1;
-            memcpy(&here, above.data + above.length - sizeof here, sizeof here);
-            ortet__buffer_cut(&above, above.length - sizeof here);
+            ortet__buffer_pop(&above, &here, sizeof here);
             continue;
         }
         end = here.start + entry.name_length;

@@ -224,8 +224,7 @@ static void compare_trees(file_fates *out, const tree *before, const tree *now, 
     self.goes_everywhere = self.unfound;
     if (self.goes_everywhere)
         walk(&self, top);
-    out->failed |= self.queue.failed;
-    ortet__buffer_free(&self.queue);
+    out->failed |= FREE_BUFFERS(&self.queue);
     ortet__map_release(self.folders);
     ortet__map_release(self.rewritten);
 }

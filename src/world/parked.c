@@ -59,8 +59,7 @@ static void add_command(buffer *out, const process *each) {
             text.data[at] = '?';
     }
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&text));
-    out->failed |= text.failed;
-    ortet__buffer_free(&text);
+    out->failed |= FREE_BUFFERS(&text);
 }
 
 void ortet__parked_list(buffer *out, const world *self) {

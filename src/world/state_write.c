@@ -49,8 +49,7 @@ static void pack_mounts(packer *out, const vfs *now, const vfs *before) {
         out->body.failed |= table.failed || earlier.failed;
         ortet__add_difference(&out->body, buffer_span(&table), buffer_span(&earlier));
     }
-    ortet__buffer_free(&table);
-    ortet__buffer_free(&earlier);
+    FREE_BUFFERS(&table, &earlier);
     ortet__pack(out, "MDIF");
 }
 

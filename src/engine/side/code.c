@@ -169,31 +169,25 @@ static void plan_instruction(pass *self) {
 
 /* ---- The second pass, which finds the blocks as the first did. */
 
-static void put(buffer *out, uint8_t opcode, uint64_t operand) {
-    buffer_add_u8(out, opcode);
-    ortet__add_leb(out, operand);
-}
-
-static void put_constant(buffer *out, uint32_t base, uint32_t value) {
+static void emit_sum(buffer *out, uint32_t base, uint32_t value) {
     if (base != NO_BASE)
-        put(out, OP_GLOBAL_GET, base);
+        emit(out, OP_GLOBAL_GET, base);
     if (base != NO_BASE && !value)
         return;
-    buffer_add_u8(out, OP_I32_CONST);
-    ortet__add_signed_leb(out, (int32_t)value);
+    emit_constant(out, value);
     if (base != NO_BASE)
         buffer_add_u8(out, OP_I32_ADD);
 }
 
-static void put_load(buffer *out, uint32_t word) {
-    put(out, OP_GLOBAL_GET, MEMORY_BASE);
-    put(out, OP_I32_LOAD, WORD_ALIGNMENT);
+static void emit_load(buffer *out, uint32_t word) {
+    emit(out, OP_GLOBAL_GET, MEMORY_BASE);
+    emit(out, OP_I32_LOAD, WORD_ALIGNMENT);
     ortet__add_leb(out, word);
 }
 
-static void put_call(buffer *out, uint8_t opcode, side_call called) {
-    put_load(out, called.word);
-    put(out, opcode, called.type);
+static void emit_call(buffer *out, uint8_t opcode, side_call called) {
+    emit_load(out, called.word);
+    emit(out, opcode, called.type);
     buffer_add_u8(out, 0); /* the table */
 }
 
@@ -201,10 +195,10 @@ static void write_call(pass *self, uint8_t opcode) {
     side_rewriter *module = self->module;
     uint64_t index = ortet__read_leb(&self->in);
     if (index >= module->call_count)
-        put(&module->body, opcode, index);
+        emit(&module->body, opcode, index);
     else
-        put_call(&module->body, opcode == OP_CALL ? OP_CALL_INDIRECT : OP_RETURN_CALL_INDIRECT,
-                 module->calls[index]);
+        emit_call(&module->body, opcode == OP_CALL ? OP_CALL_INDIRECT : OP_RETURN_CALL_INDIRECT,
+                  module->calls[index]);
 }
 
 static void write_global(pass *self, uint8_t opcode) {
@@ -215,17 +209,17 @@ static void write_global(pass *self, uint8_t opcode) {
         return;
     side_global global = self->module->globals[index];
     if (global.kind == GLOBAL_STACK_POINTER) {
-        put(out, opcode, STACK_POINTER);
+        emit(out, opcode, STACK_POINTER);
     } else if (global.kind == GLOBAL_CONSTANT) {
         self->in.failed |= opcode == OP_GLOBAL_SET;
-        put_constant(out, global.base, global.value);
+        emit_sum(out, global.base, global.value);
     } else if (opcode == OP_GLOBAL_GET) {
-        put_load(out, global.value);
+        emit_load(out, global.value);
     } else {
-        put(out, OP_LOCAL_SET, self->spare);
-        put(out, OP_GLOBAL_GET, MEMORY_BASE);
-        put(out, OP_LOCAL_GET, self->spare);
-        put(out, OP_I32_STORE, WORD_ALIGNMENT);
+        emit(out, OP_LOCAL_SET, self->spare);
+        emit(out, OP_GLOBAL_GET, MEMORY_BASE);
+        emit(out, OP_LOCAL_GET, self->spare);
+        emit(out, OP_I32_STORE, WORD_ALIGNMENT);
         ortet__add_leb(out, global.value);
     }
 }
@@ -244,7 +238,7 @@ static uint64_t copy_number(pass *self) {
 static ortet_span read_block_type(pass *self) {
     reader start = self->in;
     (void)ortet__skip_type(&self->in);
-    return reader_take(&start, start.left - self->in.left);
+    return reader_since(start, &self->in);
 }
 
 static uint32_t open_block(pass *self, uint8_t opcode, ortet_span type) {
@@ -300,8 +294,8 @@ static void write_try(pass *self) {
     fresh.level = open_block(self, plan->delegate == NONE ? OP_BLOCK : OP_TRY_TABLE, type);
     if (plan->delegate != NONE) {
         ortet__add_leb(&self->module->body, 1);
-        put(&self->module->body, CLAUSE_ALL | CLAUSE_KEEPS,
-            fresh.level - 1 - plan_at(self, plan->delegate)->landing);
+        emit(&self->module->body, CLAUSE_ALL | CLAUSE_KEEPS,
+             fresh.level - 1 - plan_at(self, plan->delegate)->landing);
     }
     if (plan->catch_count)
         open_catches(self, plan, type);
@@ -312,7 +306,7 @@ static void write_try(pass *self) {
 static void end_body(pass *self, const frame *top) {
     const try_plan *plan = plan_at(self, top->plan);
     if (plan->is_delegated_to) {
-        put(&self->module->body, OP_BR, self->level - top->level);
+        emit(&self->module->body, OP_BR, self->level - top->level);
         close_block(self);
         buffer_add_u8(&self->module->body, OP_THROW_REF);
     }
@@ -325,11 +319,11 @@ static void write_catch(pass *self) {
     if (!top->is_in_handler)
         end_body(self, top);
     top->is_in_handler = true;
-    put(&self->module->body, OP_BR, self->level - top->level);
+    emit(&self->module->body, OP_BR, self->level - top->level);
     close_block(self);
     const try_plan *plan = plan_at(self, top->plan);
     if (plan->is_rethrown)
-        put(&self->module->body, OP_LOCAL_SET, (uint64_t)self->spare + 1 + plan->local);
+        emit(&self->module->body, OP_LOCAL_SET, (uint64_t)self->spare + 1 + plan->local);
 }
 
 static void write_end(pass *self) {
@@ -342,7 +336,7 @@ static void write_end(pass *self) {
 
 static void write_rethrow(pass *self) {
     const try_plan *plan = plan_at(self, frame_at(self, ortet__read_leb(&self->in))->plan);
-    put(&self->module->body, OP_LOCAL_GET, (uint64_t)self->spare + 1 + plan->local);
+    emit(&self->module->body, OP_LOCAL_GET, (uint64_t)self->spare + 1 + plan->local);
     buffer_add_u8(&self->module->body, OP_THROW_REF);
 }
 
@@ -415,8 +409,7 @@ static void write_instruction(pass *self) {
 /* ---- Whole functions. */
 
 static void add_body(buffer *out, side_rewriter *self) {
-    ortet__add_leb(out, self->body.length);
-    ortet__buffer_add(out, self->body.data, self->body.length);
+    ortet__add_name(out, buffer_span(&self->body));
     out->failed |= lacks_memory(self);
 }
 
@@ -451,7 +444,7 @@ const char *ortet__side_function(buffer *out, side_rewriter *self, ortet_span fu
     if (!lacks_memory(self) && !each.refusal && !each.in.failed && !each.in.left) {
         ortet__add_leb(&self->body, groups + 1 + (each.exnrefs > 0));
         ortet__buffer_add(&self->body, locals.data, locals.length);
-        put(&self->body, 1, TYPE_I32);
+        emit(&self->body, 1, TYPE_I32);
         if (each.exnrefs) {
             ortet__add_leb(&self->body, each.exnrefs);
             buffer_add_u8(&self->body, TYPE_EXCEPTION);
@@ -472,24 +465,21 @@ void ortet__side_stand_in(buffer *out, side_rewriter *self, side_call called, ui
     buffer *body = &self->body;
     ortet__buffer_cut(body, 0);
     buffer_add_u8(body, 0); /* it has no locals */
-    put_load(body, called.word);
-    put_constant(body, TABLE_BASE, slot);
+    emit_load(body, called.word);
+    emit_sum(body, TABLE_BASE, slot);
     buffer_add_u8(body, OP_I32_EQ);
-    put(body, OP_IF, TYPE_EMPTY);
-    put_constant(body, MEMORY_BASE, called.word);
-    put_call(body, OP_CALL_INDIRECT, (side_call){self->handler_type, self->handler_word});
+    emit(body, OP_IF, TYPE_EMPTY);
+    emit_sum(body, MEMORY_BASE, called.word);
+    emit_call(body, OP_CALL_INDIRECT, (side_call){self->handler_type, self->handler_word});
     buffer_add_u8(body, OP_UNREACHABLE);
     buffer_add_u8(body, OP_END);
     for (uint32_t i = 0; i < parameters; i++)
-        put(body, OP_LOCAL_GET, i);
-    put_call(body, OP_CALL_INDIRECT, called);
+        emit(body, OP_LOCAL_GET, i);
+    emit_call(body, OP_CALL_INDIRECT, called);
     buffer_add_u8(body, OP_END);
     add_body(out, self);
 }
 
 void ortet__side_rewriter_free(side_rewriter *self) {
-    ortet__buffer_free(&self->tries);
-    ortet__buffer_free(&self->catches);
-    ortet__buffer_free(&self->open);
-    ortet__buffer_free(&self->body);
+    FREE_BUFFERS(&self->tries, &self->catches, &self->open, &self->body);
 }

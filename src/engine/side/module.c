@@ -8,7 +8,6 @@
 enum { MOST_MEMORY = 1 << 30, MOST_ALIGNMENT_BITS = 16, MOST_SLOTS = 1 << 19 };
 enum { MOST_IMPORTED_PARAMETERS = 128, MOST_WORDS = 1 << 18, MOST_NAME_BYTES = 16 << 10 };
 enum { DYLINK_MEMORY = 1, DYLINK_NEEDED, DYLINK_IMPORTS = 4, DYLINK_FOLDERS, BINDING_WEAK = 1 };
-enum { FUNCTION_FORM = 0x60 };
 
 #define NO_SIDE_MODULE "it is no side module of WebAssembly's dynamic linking"
 #define HAS_THREADS "it is built for threads"
@@ -53,11 +52,9 @@ static bool lacks_memory(const converter *self) {
 }
 
 static void free_converter(converter *self) {
-    buffer *all[] = {&self->types,    &self->functions, &self->globals, &self->calls, &self->words,
-                     &self->exports,  &self->needed,    &self->folders, &self->weak,  &self->slots,
-                     &self->segments, &self->data,      &self->tags};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        ortet__buffer_free(all[i]);
+    FREE_BUFFERS(&self->types, &self->functions, &self->globals, &self->calls, &self->words,
+                 &self->exports, &self->needed, &self->folders, &self->weak, &self->slots,
+                 &self->segments, &self->data, &self->tags);
 }
 
 /* Reads a vector. */
@@ -244,9 +241,7 @@ static refusal read_import(converter *self, reader *in) {
     if (kind == KIND_TAG)
         return import_tag(self, in, name);
     in->failed |= kind != KIND_MEMORY && (kind != KIND_TABLE || reader_u8(in) != TYPE_FUNCTION);
-    uint8_t flags = reader_u8(in);
-    for (int left = 1 + (flags & 1); left > 0; left--)
-        (void)ortet__read_leb(in);
+    uint8_t flags = ortet__read_limits(in).flags;
     if (flags & LIMITS_64)
         return "it is built for 64-bit addresses";
     return flags & LIMITS_SHARED ? HAS_THREADS : NULL;
@@ -415,8 +410,7 @@ static void write_description(buffer *out, converter *self) {
                                    find_symbol(&self->weak, each.name) != NULL,
                                    each.value + (is_called ? self->first_stand_in : 0)};
             ortet__buffer_add(&symbols, &stored, sizeof stored);
-            ortet__buffer_add(&names, each.name.data, each.name.length);
-            buffer_add_u8(&names, 0);
+            buffer_add_terminated(&names, each.name);
         }
     }
     head->memory_size = head->offset_table + head->imports * (uint32_t)sizeof(uint32_t);
@@ -432,9 +426,7 @@ static void write_description(buffer *out, converter *self) {
     }
     ortet__buffer_add(out, names.data, names.length);
     ortet__buffer_add(out, self->data.data, self->data.length);
-    out->failed |= symbols.failed || names.failed;
-    ortet__buffer_free(&symbols);
-    ortet__buffer_free(&names);
+    out->failed |= FREE_BUFFERS(&symbols, &names);
 }
 
 /* Empties `body`. */

@@ -180,18 +180,6 @@ static void number_sites(rewriter *self) {
 
 /* ---- Writing. */
 
-static void emit(buffer *out, uint8_t opcode, uint64_t operand) {
-    buffer_add_u8(out, opcode);
-    ortet__add_leb(out, operand);
-}
-
-static void emit_constant(buffer *out, uint32_t value) {
-    buffer_add_u8(out, OP_I32_CONST);
-    for (; value > 63; value >>= 7)
-        buffer_add_u8(out, (uint8_t)(value | 128));
-    buffer_add_u8(out, (uint8_t)value);
-}
-
 static uint64_t parking_global(const rewriter *self) {
     return self->module->globals.length;
 }
@@ -352,7 +340,7 @@ static void copy_catches(rewriter *self, reader *in) {
 static signature copy_block_type(rewriter *self, reader *in) {
     reader start = *in;
     int64_t number = (int64_t)ortet__read_signed_leb(in);
-    ortet_span bytes = reader_take(&start, start.left - in->left);
+    ortet_span bytes = reader_since(start, in);
     ortet__buffer_add(&self->out, bytes.data, bytes.length);
     const signature *listed = outline_type(self->module, (uint64_t)number);
     if (listed)
@@ -597,18 +585,9 @@ static void write_function(buffer *out, rewriter *self) {
 
 /* ---- Whole functions. */
 
-static reader code_in(ortet_span body) {
-    reader in = reader_of(body);
-    for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
-        (void)ortet__read_leb(&in);
-        (void)ortet__skip_type(&in);
-    }
-    return in;
-}
-
 /* For a function that cannot park, in which only the numbers of functions change. */
 static const char *copy_function(buffer *out, const module_outline *module, ortet_span body) {
-    reader in = code_in(body);
+    reader in = ortet__function_code(body);
     ortet__buffer_add(out, body.data, body.length - in.left);
     while (in.left && !in.failed) {
         instruction each = read_instruction(&in);
@@ -640,17 +619,15 @@ const char *ortet__rewrite_function(buffer *out, const module_outline *module, u
     if (!has_failed(&self))
         write_function(out, &self);
     out->failed |= has_failed(&self) && !self.refusal;
-    buffer *all[] = {&self.code, &self.locals,   &self.unstored, &self.holders,
-                     &self.open, &self.operands, &self.out};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        ortet__buffer_free(all[i]);
+    FREE_BUFFERS(&self.code, &self.locals, &self.unstored, &self.holders, &self.open,
+                 &self.operands, &self.out);
     return self.refusal;
 }
 
 /* 1 if the function may park, 0 if it cannot, and -1 if that depends on one not yet settled. */
 static int judge(const module_outline *module, const buffer *settled, ortet_span body) {
     int verdict = 0;
-    for (reader in = code_in(body); in.left && !in.failed;) {
+    for (reader in = ortet__function_code(body); in.left && !in.failed;) {
         instruction each = read_instruction(&in);
         if (each.opcode == OP_LOOP || calls_through_table(each.opcode))
             return 1;
@@ -679,7 +656,5 @@ bool ortet__find_parking_functions(module_outline *module) {
             each->may_park = verdict != 0;
             settled.data[i] = (char)(verdict >= 0);
         }
-    bool is_whole = !settled.failed;
-    ortet__buffer_free(&settled);
-    return is_whole;
+    return !FREE_BUFFERS(&settled);
 }

@@ -5,8 +5,6 @@
 /* Each step returns the reason for refusing the module, or NULL. */
 typedef const char *refusal;
 
-enum { FUNCTION_FORM = 0x60, LIMITS_HAVE_MOST = 1 };
-
 /* ---- The outline. */
 
 static refusal read_types(module_outline *self, reader *in) {
@@ -46,9 +44,8 @@ static refusal read_tables(module_outline *self, reader *in) {
     if (!ortet__read_leb(in))
         return NULL;
     (void)ortet__skip_type(in);
-    bool has_most = reader_u8(in) & LIMITS_HAVE_MOST;
-    uint64_t least = ortet__read_leb(in);
-    self->own_entries = has_most && ortet__read_leb(in) == least ? 0 : (uint32_t)least;
+    wasm_limits limits = ortet__read_limits(in);
+    self->own_entries = limits.most == limits.least ? 0 : (uint32_t)limits.least;
     return NULL;
 }
 
@@ -105,8 +102,7 @@ static uint64_t begin_list(buffer *out, reader *in, uint64_t added) {
 
 static void copy_list(buffer *out, reader *in, uint64_t added) {
     (void)begin_list(out, in, added);
-    ortet_span rest = reader_take(in, in->left);
-    ortet__buffer_add(out, rest.data, rest.length);
+    buffer_add_span(out, reader_take(in, in->left));
 }
 
 static void write_types(buffer *out, reader *in) {
@@ -152,7 +148,7 @@ static refusal write_exports(buffer *out, reader *in, const module_outline *modu
 static void copy_expression(buffer *out, reader *in, const module_outline *module) {
     reader start = *in;
     ortet__skip_expression(in);
-    ortet_span bytes = reader_take(&start, start.left - in->left);
+    ortet_span bytes = reader_since(start, in);
     reader inside = reader_of(bytes);
     if (reader_u8(&inside) == OP_REF_FUNC) {
         buffer_add_u8(out, OP_REF_FUNC);
@@ -191,8 +187,7 @@ static refusal write_code(buffer *out, reader *in, const module_outline *module)
         reason = ortet__rewrite_function(&body, module, module->import_count + i);
         ortet__add_name(out, buffer_span(&body));
     }
-    out->failed |= body.failed;
-    ortet__buffer_free(&body);
+    out->failed |= FREE_BUFFERS(&body);
     return reason;
 }
 
@@ -228,8 +223,7 @@ static refusal write_sections(buffer *out, const ortet_span *sections,
         reason = !reason && in.failed ? MALFORMED : reason;
         ortet_span part = buffer_span(&body);
         ortet__add_section(out, order[i], &part, 1);
-        out->failed |= body.failed;
-        ortet__buffer_free(&body);
+        out->failed |= FREE_BUFFERS(&body);
     }
     return reason;
 }
@@ -243,9 +237,7 @@ ortet_status ortet__make_unwindable(buffer *out, ortet_span wasm, ortet_error *e
         is_short_of_memory(&module) || (!reason && !ortet__find_parking_functions(&module));
     if (!reason && !out->failed)
         reason = write_sections(out, sections, &module);
-    ortet__buffer_free(&module.types);
-    ortet__buffer_free(&module.functions);
-    ortet__buffer_free(&module.globals);
+    FREE_BUFFERS(&module.types, &module.functions, &module.globals);
     if (out->failed)
         return FAIL_NOMEM(err);
     return reason ? FAIL(err, ORTET_BAD_GUEST, "%s", reason) : ORTET_OK;

@@ -20,17 +20,13 @@ void ortet__registry_links_clear(registry_links *self) {
 /* Installers differ from servers in which bytes of a path they escape. A file's metadata lies
  * beside it, and has the same key. False for lack of memory. */
 static bool find_key(digest *out, const http_url *url) {
-    static const char metadata[] = ".metadata";
     buffer text = {0};
-    size_t end = url->path_end, tail = strlen(metadata);
-    if (end - url->path_start > tail && !memcmp(url->text.data + end - tail, metadata, tail))
-        end -= tail;
-    ortet__add_unescaped(&text, (ortet_span){url->text.data, end}, "/%?");
+    ortet_span path = {url->text.data, url->path_end};
+    (void)span_drop_end(&path, ".metadata");
+    ortet__add_unescaped(&text, path, "/%?");
     buffer_add_text(&text, url->text.data + url->path_end);
     *out = ortet__sha256((ortet_span[]){buffer_span(&text)}, 1);
-    bool is_whole = !text.failed;
-    ortet__buffer_free(&text);
-    return is_whole;
+    return !FREE_BUFFERS(&text);
 }
 
 static ortet_span key_span(const digest *key) {
@@ -113,8 +109,7 @@ static bool note_json(const registry_answer *answer, ortet_span body) {
 /* Undoes the references that stand for ASCII. `text` lies in a buffer, which a NUL ends. */
 static void add_attribute(buffer *out, ortet_span text) {
     while (text.length) {
-        ortet_span plain = span_take_until(&text, "&");
-        ortet__buffer_add(out, plain.data, plain.length);
+        buffer_add_span(out, span_take_until(&text, "&"));
         ortet_span after = text;
         unsigned long code = 0;
         if (span_skip(&after, "&#")) {
@@ -130,13 +125,8 @@ static void add_attribute(buffer *out, ortet_span text) {
     }
 }
 
-static void skip_any(ortet_span *rest, const char *bytes) {
-    while (rest->length && rest->data[0] && strchr(bytes, rest->data[0]))
-        *rest = (ortet_span){rest->data + 1, rest->length - 1};
-}
-
 static ortet_span take_value(ortet_span *rest) {
-    skip_any(rest, BLANKS);
+    span_skip_any(rest, BLANKS);
     const char *quote = span_skip(rest, "\"") ? "\"" : span_skip(rest, "'") ? "'" : NULL;
     ortet_span value = span_take_until(rest, quote ? quote : BLANKS ">");
     (void)span_skip(rest, quote ? quote : "");
@@ -145,10 +135,10 @@ static ortet_span take_value(ortet_span *rest) {
 
 /* Takes the rest of a tag, and adds its href. */
 static void take_href(buffer *out, ortet_span *rest) {
-    for (skip_any(rest, BLANKS "/"); rest->length && !span_skip(rest, ">");
-         skip_any(rest, BLANKS "/")) {
+    for (span_skip_any(rest, BLANKS "/"); rest->length && !span_skip(rest, ">");
+         span_skip_any(rest, BLANKS "/")) {
         ortet_span name = span_take_until(rest, BLANKS "=>/");
-        skip_any(rest, BLANKS);
+        span_skip_any(rest, BLANKS);
         ortet_span value = span_skip(rest, "=") ? take_value(rest) : ortet_text("");
         if (span_is_word(name, "href") && !out->length)
             add_attribute(out, value);
@@ -179,12 +169,10 @@ static bool note_html(const registry_answer *answer, ortet_span rest) {
 
 bool ortet__registry_note_page(const registry_answer *answer, ortet_span type, ortet_span body) {
     type = span_trim(span_take_until(&type, ";"), BLANKS);
-    size_t tail = type.length < strlen("json") ? type.length : strlen("json");
-    ortet_span format = {type.data + type.length - tail, tail};
     if (!answer->pass.is_page)
         return true;
-    if (span_is_word(format, "json"))
+    if (span_ends_with(type, "json"))
         return note_json(answer, ortet__without_bom(body));
-    return answer->pass.from->kind != REGISTRY_PYPI || !span_is_word(format, "html") ||
+    return answer->pass.from->kind != REGISTRY_PYPI || !span_ends_with(type, "html") ||
            note_html(answer, body);
 }

@@ -27,10 +27,8 @@ typedef struct reading {
 
 void ortet__add_unescaped(buffer *out, ortet_span text, const char *kept) {
     for (size_t at = 0; at < text.length; at++) {
-        bool is_escape = text.data[at] == '%' && at + 2 < text.length &&
-                         hex_value(text.data[at + 1]) >= 0 && hex_value(text.data[at + 2]) >= 0;
-        int byte = is_escape ? hex_value(text.data[at + 1]) * 16 + hex_value(text.data[at + 2]) : 0;
-        is_escape = byte && !strchr(kept, byte);
+        int byte = escaped_byte(text.data + at, text.length - at);
+        bool is_escape = byte > 0 && !strchr(kept, byte);
         buffer_add_u8(out, is_escape ? (uint8_t)byte : (uint8_t)text.data[at]);
         at += is_escape ? 2 : 0;
     }
@@ -61,8 +59,7 @@ static void add_basic_header(registry_login *login) {
                          buffer_span(&login->password).data);
     buffer_add_text(&login->header, "Basic ");
     ortet__add_base64(&login->header, buffer_span(&pair));
-    login->header.failed |= pair.failed;
-    ortet__buffer_free(&pair);
+    login->header.failed |= FREE_BUFFERS(&pair);
 }
 
 static ortet_status make_credentials(registry *made, registry_login *login, const reading *self) {
@@ -109,10 +106,7 @@ static ortet_status add_registry(reading *self, ortet_span url) {
                  kinds[self->kind].key, self->is_hosts ? " in the host's settings" : "", problem);
     else
         status = make_credentials(made, &login, self);
-    ortet__buffer_free(&bare);
-    ortet__buffer_free(&login.user);
-    ortet__buffer_free(&login.password);
-    ortet__buffer_free(&login.header);
+    FREE_BUFFERS(&bare, &login.user, &login.password, &login.header);
     return status;
 }
 
@@ -124,8 +118,7 @@ static ortet_status add_hosts_own(reading *self) {
     for (ortet_span rest = buffer_span(&urls); !status && (rest = span_trim(rest, BLANKS)).length;)
         status = add_registry(self, span_take_until(&rest, BLANKS));
     self->is_hosts = false;
-    ortet__buffer_free(&urls);
-    ortet__buffer_free(&self->ca_file);
+    FREE_BUFFERS(&urls, &self->ca_file);
     return status;
 }
 

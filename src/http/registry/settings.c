@@ -26,19 +26,16 @@ static void add_file(buffer *out, const char *folder, const char *name) {
         out->failed |= ortet__read_into(&text, fd, 0, MOST_FILE_BYTES) == ENOMEM;
         (void)close(fd);
     }
-    ortet_span content = ortet__without_bom(buffer_span(&text));
-    ortet__buffer_add(out, content.data, content.length);
+    buffer_add_span(out, ortet__without_bom(buffer_span(&text)));
     buffer_add_u8(out, '\n');
     out->failed |= path.failed;
-    ortet__buffer_free(&path);
-    ortet__buffer_free(&text);
+    FREE_BUFFERS(&path, &text);
 }
 
 /* Takes the next line that is neither blank nor a comment. */
 static bool take_line(ortet_span *out, ortet_span *rest) {
     while (rest->length) {
-        *out = span_take_until(rest, "\n");
-        (void)span_skip(rest, "\n");
+        *out = span_take_line(rest);
         ortet_span content = span_trim(*out, BLANKS);
         if (content.length && content.data[0] != '#' && content.data[0] != ';')
             return true;
@@ -126,9 +123,7 @@ static void find_pip_indexes(buffer *urls, buffer *ca_file) {
     if (is_true(buffer_span(&none)))
         ortet__buffer_cut(urls, 0);
     urls->failed |= extra.failed || none.failed;
-    ortet__buffer_free(&files);
-    ortet__buffer_free(&extra);
-    ortet__buffer_free(&none);
+    FREE_BUFFERS(&files, &extra, &none);
 }
 
 static ortet_span take_word(ortet_span *rest) {
@@ -160,8 +155,7 @@ static void find_in_netrc(registry_login *out, const char *host) {
                 buffer_add_span(is_user ? &out->user : &out->password, value);
         }
     }
-    out->user.failed |= file.failed;
-    ortet__buffer_free(&file);
+    out->user.failed |= FREE_BUFFERS(&file);
 }
 
 /* ---- npm. */
@@ -190,8 +184,7 @@ static void add_expanded(buffer *out, ortet_span text) {
             buffer_add_u8(out, '$');
         }
     }
-    out->failed |= name.failed;
-    ortet__buffer_free(&name);
+    out->failed |= FREE_BUFFERS(&name);
 }
 
 /* Replaces `out` with the last value of the key that is `scope` and `name`, if it has one. */
@@ -238,8 +231,7 @@ static void find_npm_login(registry_login *out, const http_url *url) {
         }
     }
     out->header.failed |= token.failed;
-    ortet__buffer_free(&file);
-    ortet__buffer_free(&token);
+    FREE_BUFFERS(&file, &token);
 }
 
 /* ---- Either. */
