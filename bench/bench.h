@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { BATCHES = 15 };
+enum { BATCHES = 9 };
 static const double batch_seconds = 0.05;
 
 /* Each benchmark defines its own. */

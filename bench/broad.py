@@ -1,7 +1,8 @@
 """Measures workloads/PACK.txt beside native CPython, node or bash: broad.py PACK. Prints JSON rows.
 
 No guest is tuned with these. A file has its set-up, and then each program under `#### name`. The
-sides take turns, their outputs must agree, and a time is the least of the rounds.
+sides take turns, their outputs must agree, and a time is the least of the rounds. Pyodide, under
+node, runs Python's too.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import ortet
-from programs import native_python
+from programs import native_python, pinned
 from run import Figures, wall_and_cpu
 
 HERE = Path(__file__).resolve().parent
@@ -55,22 +56,35 @@ def side_of(run: Callable[[str], ortet.Result]) -> Side:
     return ask
 
 
-def compare(
-    ours: Side, theirs: Side, code: str, times: int = 1, rounds: int = ROUNDS
-) -> tuple[Figures, Figures]:
+def race(sides: Sequence[Side], code: str, times: int = 1, rounds: int = ROUNDS) -> list[Figures]:
     """The time of one run on each side."""
-    pairs = [(ours(code, times), theirs(code, times)) for _ in range(rounds)]
-    for (*_, found), (*_, expected) in pairs:
-        if found != expected:
-            sys.exit(f"wrong answer, {found!r} in place of {expected!r}, from:\n{code}")
-    first, second = (
+    turns = [[side(code, times) for side in sides] for _ in range(rounds)]
+    for turn in turns:
+        if len(answers := {output for *_, output in turn}) > 1:
+            sys.exit(f"the answers differ, {sorted(answers)}, from:\n{code}")
+    return [
         {
             "wall": min(each[0] for each in side) / times,
             "cpu": min(each[1] for each in side) / times,
         }
-        for side in zip(*pairs, strict=True)
-    )
+        for side in zip(*turns, strict=True)
+    ]
+
+
+def compare(
+    ours: Side, theirs: Side, code: str, times: int = 1, rounds: int = ROUNDS
+) -> tuple[Figures, Figures]:
+    first, second = race([ours, theirs], code, times, rounds)
     return first, second
+
+
+def times_as_long(pairs: Sequence[tuple[Figures, Figures]]) -> str:
+    """The geometric mean, of wall time and of CPU time."""
+    return " / ".join(
+        f"{statistics.geometric_mean(one[key] / other[key] for one, other in pairs):.2f}x"
+        for key in ("wall", "cpu")
+        if pairs
+    )
 
 
 def native_command(pack: str) -> list[str | Path]:
@@ -82,27 +96,28 @@ def native_command(pack: str) -> list[str | Path]:
 
 def rows_for(pack: str) -> list[list[str]]:
     setup, *programs = (HERE / f"workloads/{pack}.txt").read_text().split("\n#### ")
-    rows, walls, cpus = [], [], []
-    with (
-        native_side(native_command(pack)) as usual,
-        native_side(native_command("science")) as with_openssl,
-        ortet.Sandbox(limits=ortet.Limits(timeout=600)) as box,
-    ):
+    rows, ours, rivals = [], [], []
+    with contextlib.ExitStack() as stack:
+        box = stack.enter_context(ortet.Sandbox(limits=ortet.Limits(timeout=600)))
+        commands = [native_command(pack)]
+        if pack == "python":
+            commands.append(["node", HERE / "pyodide.mjs", pinned("pyodide")])
         language = "python" if pack == "science" else pack
-        ours = side_of(functools.partial(box.run, language=language))
-        compare(ours, usual, setup, rounds=1)
+        sides = [side_of(functools.partial(box.run, language=language))]
+        sides += [stack.enter_context(native_side(command)) for command in commands]
+        race(sides, setup, rounds=1)
         for name, _, code in (each.partition("\n") for each in programs):
-            theirs = usual
+            racing = sides.copy()
             if "hashlib" in code:  # conda-forge's CPython is unpacked without its OpenSSL
-                theirs = with_openssl
-                theirs(setup, 1)
-            guest, native = compare(ours, theirs, code)
-            walls.append(guest["wall"] / native["wall"])
-            cpus.append(guest["cpu"] / native["cpu"])
-            ratios = f"{walls[-1]:.2f}x / {cpus[-1]:.2f}x"
-            rows.append([pack, name, wall_and_cpu(guest), wall_and_cpu(native), ratios])
-    means = " / ".join(f"{statistics.geometric_mean(each):.2f}x" for each in (walls, cpus))
-    return [*rows, [pack, "**geometric mean**", "", "", f"**{means}**"]]
+                racing[1] = stack.enter_context(native_side(native_command("science")))
+                racing[1](setup, 1)
+            guest, native, *others = race(racing, code)
+            ours.append((guest, native))
+            rivals += [(each, native) for each in others]
+            ratios = times_as_long(ours[-1:]), times_as_long(rivals[-1:])
+            rows.append([pack, name, wall_and_cpu(guest), wall_and_cpu(native), *ratios])
+    means = [f"**{times_as_long(pairs)}**" if pairs else "" for pairs in (ours, rivals)]
+    return [*rows, [pack, "**geometric mean**", "", "", *means]]
 
 
 if __name__ == "__main__":

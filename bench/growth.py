@@ -10,7 +10,7 @@ import ortet
 from measure import expect
 from run import duration, table
 
-ROUNDS = 5
+ROUNDS = 3
 LANGUAGES = ("python", "js", "bash")
 
 Job = Callable[[str, int], None]

@@ -1,5 +1,6 @@
 """One measurement in a process of its own: measure.py JOB PRODUCT LANGUAGE. Prints JSON."""
 
+import itertools
 import json
 import os
 import resource
@@ -21,7 +22,7 @@ Figures = dict[str, float]
 BATCH_SECONDS = 0.05
 LEAD_SECONDS = 0.01
 REFILL_SECONDS = 0.005
-BATCHES = 21
+BATCHES = 11
 RECORDS = 10_000
 CACHE_PLACES = ("HOME", "TMPDIR", "XDG_CACHE_HOME", "ORTET_CACHE_DIR")
 
@@ -29,12 +30,14 @@ CODE = {
     "python": {
         "load": "rows = [{'id': i, 'name': 'user' + str(i)} for i in range(%d)]",
         "count": "len(rows)",
+        "varied": "len([str(n) for n in range(%d)])",
         "fib": "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)",
         "append": "rows.append({'id': -1}) or len(rows)",
     },
     "js": {
         "load": "var rows = Array.from({length: %d}, (_, i) => ({id: i, name: 'user' + i})); 0",
         "count": "rows.length",
+        "varied": "Array.from({length: %d}, (_, n) => String(n)).length",
         "fib": "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }",
         "append": "rows.push({id: -1})",
     },
@@ -132,6 +135,18 @@ def new(product: Product) -> Figures:
     return timed(cycle)
 
 
+def varied(product: Product) -> Figures:
+    """These runs write pages that the pool has not made ready."""
+    sizes = itertools.cycle(range(100, 3000, 170))
+
+    def cycle() -> None:
+        session, size = product.new(), next(sizes)
+        expect(product.value(session, CODE[product.language]["varied"] % size), size)
+        product.close(session)
+
+    return timed(cycle)
+
+
 def fork(product: Product) -> Figures:
     return timed(fork_cycle(product, with_records(product)))
 
@@ -208,7 +223,7 @@ def threads(product: Product) -> Figures:
         expect(len(done), count)
         return sum(done) / (time.perf_counter() - start)
 
-    one, two = zip(*((rate(1), rate(2)) for _ in range(9)), strict=True)
+    one, two = zip(*((rate(1), rate(2)) for _ in range(5)), strict=True)
     return {"one": statistics.median(one), "two": statistics.median(two)}
 
 
@@ -226,7 +241,8 @@ def memory(product: Product) -> Figures:
 
 
 JOBS: dict[str, Callable[[Product], Figures]] = {
-    job.__name__: job for job in (new, fork, live, fib, launch, first, heap, depth, threads, memory)
+    job.__name__: job
+    for job in (new, varied, fork, live, fib, launch, first, heap, depth, threads, memory)
 }
 
 if __name__ == "__main__":

@@ -16,7 +16,11 @@ import ortet
 from run import table
 
 HERE = Path(__file__).resolve().parent
-ROUNDS = 15
+sys.path.insert(0, str(HERE.parent / "guests"))
+
+from builder import conda, sources  # noqa: E402
+
+ROUNDS = 7
 
 NATIVE = """
 import sys, time, mix
@@ -28,10 +32,11 @@ for name in sys.stdin:
 
 
 def native_python() -> Path:
-    sys.path.insert(0, str(HERE.parent / "guests"))
-    from builder import conda
-
     return conda.install("native-cpython") / "bin/python3.13"
+
+
+def pinned(name: str) -> Path:
+    return sources.unpack(name)
 
 
 def race(box: ortet.Sandbox, native: "subprocess.Popen[str]", name: str) -> tuple[float, float]:
