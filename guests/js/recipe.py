@@ -84,6 +84,9 @@ def build() -> Path:
             return [*common, "-w"]
         if file.name == "intl.c":
             common += icu.include_flags()
+        if file.name == "engine.c":
+            # A load of two values at once stalls while the stores of each are under way.
+            common += ["-fno-slp-vectorize"]
         includes_theirs = file.name in ("engine.c", "regexp.c")
         warnings = ["-Wall", "-Werror", "-Wno-unused" if includes_theirs else "-Wextra"]
         headers = [f"-I{HERE / 'src'}", *c_libraries.headers_for(file.name)]

@@ -192,6 +192,23 @@ EDITS = [
         ),
     ),
     in_engine(
+        "unused values of statements",
+        "Each statement at the top level stores its value, also in a loop.",
+        before(
+            "if (has_using_be) {\n        int label_catch = fd->scopes[fd->body_scope]",
+            "drop_early_values(fd);\n",
+        ),
+    ),
+    in_engine(
+        "every opcode",
+        "With a case for each byte, the jump to an instruction needs no check.",
+        replace(
+            "CASE(OP_invalid):\n        DEFAULT:",
+            "DEFAULT: __builtin_unreachable(); case OP_COUNT ... 254: abort();\n"
+            "case 255: __builtin_trap(); CASE(OP_invalid):",
+        ),
+    ),
+    in_engine(
         "loops over arrays",
         "They need no iterator. `yield*`, which drops the mark of a loop, does.",
         after(

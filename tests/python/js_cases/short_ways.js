@@ -176,3 +176,8 @@ for (let i = 0; i < 1500; i++) {
   seen.push(url.href);
 }
 console.log(seen.length, digest(seen.join('\n')));
+
+//# the value of a script's last statement
+for (const code of ['1; 2', '1; for (let i = 0; i < 3; i++) i', '1; if (false) 2', '1; let x = 2', '1; a: { 2; break a; 3 }',
+  'for (let i = 0; i < 3; i++) i; true ? 4 : 5', '1; try { 2 } finally { 3 }', '1; switch (1) { case 1: 2; break; default: 3 }',
+  '1; { 2; function f() {} }', 'try { 1; throw 0 } catch { 2 } 3; var y']) console.log((0, eval)(code));

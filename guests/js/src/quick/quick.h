@@ -72,6 +72,7 @@ ALWAYS_INLINE JSValue literal(JSContext *ctx, JSAtom text);
 ALWAYS_INLINE bool put_number(JSObject *array, uint32_t index, JSValueConst value);
 static int count_doomed(JSContext *ctx, const uint8_t *pc, JSValue *top, JSValue *locals,
                         JSVarRef **captured);
+static void drop_early_values(struct JSFunctionDef *script);
 static bool fuse_checked_store(struct CodeContext *code, int at, DynBuf *out,
                                struct JSFunctionDef *function, int line, int column);
 

@@ -198,6 +198,23 @@ static int count_doomed(JSContext *ctx, const uint8_t *pc, JSValue *top, JSValue
 
 /* ---- Compiling. */
 
+/* If all paths end with the same statement, the values of the others are never the script's. */
+static void drop_early_values(JSFunctionDef *script) {
+    uint8_t *code = script->byte_code.buf, *end = code + script->byte_code.size, *last = code;
+    if (dbuf_error(&script->byte_code))
+        return;
+    for (uint8_t *pc = code; pc < end; pc += opcode_info[*pc].size) {
+        bool is_of_value = (*pc == OP_put_loc || *pc == OP_get_loc) &&
+                           (int)get_u16(pc + 1) == script->eval_ret_idx;
+        if (is_of_value && *pc == OP_get_loc)
+            return;
+        last = is_of_value ? pc : *pc == OP_label ? code : last;
+    }
+    for (uint8_t *pc = code; pc < last; pc += opcode_info[*pc].size)
+        if (*pc == OP_put_loc && (int)get_u16(pc + 1) == script->eval_ret_idx)
+            memcpy(pc, (uint8_t[]){OP_drop, OP_nop, OP_nop}, 3);
+}
+
 /* QuickJS shortens `i++;` and `x = y;` for a `var`, but not for a `let`. If this writes the short
  * form of what starts at `at`, `code` tells where that ends. */
 static bool fuse_checked_store(CodeContext *code, int at, DynBuf *out, JSFunctionDef *function,
