@@ -179,6 +179,21 @@ FAST_LAPACK = Edit(
     },
 )
 
+RADIX_SORT = Edit(
+    "radix sort",
+    "See src/radix_sort.h.",
+    {
+        "numpy/_core/src/npysort/quicksort.hpp": [
+            after('#include "npysort_common.h"\n', '#include "radix_sort.h"\n'),
+            before(
+                "    if (quicksort_dispatch<Tag, T, reverse>(",
+                "if (!reverse && !std::is_base_of_v<npy::date_tag, Tag>"
+                " && ortet::radix_sort((T *)start, num)) return 0;\n",
+            ),
+        ]
+    },
+)
+
 
 EDITS = [
     *numpy_width.EDITS,
@@ -186,4 +201,5 @@ EDITS = [
     CALLBACK_ARITY,
     RESEEDING,
     FAST_LAPACK,
+    RADIX_SORT,
 ]

@@ -3,10 +3,17 @@
  * The host checks for a timeout at the head of every loop, so each turn does many vectors. */
 #include "simd_loops.h"
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <wasm_simd128.h>
+
+/* The constants of the C library's exp. Each row of the table is a correction and a power of 2. */
+extern "C" const struct {
+    double steps_in_one, rounder, minus_step[2], terms[4], for_exp2[6];
+    std::uint64_t table[128][2];
+} __exp_data; /* NOLINT(bugprone-reserved-identifier) */
 
 namespace ortet {
 namespace {
@@ -109,6 +116,29 @@ UNARY(Rint, __builtin_elementwise_rint(a));
 UNARY(IsNan, a != a);
 UNARY(IsFinite, a - a == a - a);
 #undef UNARY
+
+/* Each lane has the same operations as in the C library's exp, and so the same result. */
+struct Exp {
+    static double apply(double x, double) {
+        return std::exp(x);
+    }
+    static Vector<double> apply(Vector<double> x, Vector<double>) {
+        if (__builtin_expect(!wasm_i64x2_all_true((v128_t)(__builtin_elementwise_abs(x) < 512)), 0))
+            return Vector<double>{std::exp(x[0]), std::exp(x[1])};
+        const auto &data = __exp_data;
+        Vector<double> steps = data.steps_in_one * x + data.rounder;
+        auto whole = (Vector<std::uint64_t>)steps;
+        steps -= data.rounder;
+        auto first = load(data.table[whole[0] % 128]), second = load(data.table[whole[1] % 128]);
+        auto correction = (Vector<double>)__builtin_shufflevector(first, second, 0, 2);
+        auto scale = (Vector<double>)(__builtin_shufflevector(first, second, 1, 3) + (whole << 45));
+        Vector<double> rest = x + steps * data.minus_step[0] + steps * data.minus_step[1];
+        Vector<double> square = rest * rest;
+        return scale +
+               scale * (correction + rest + square * (data.terms[0] + rest * data.terms[1]) +
+                        square * square * (data.terms[2] + rest * data.terms[3]));
+    }
+};
 
 /* ---- Element by element. */
 
@@ -360,6 +390,8 @@ template <class T> Kernel float_kernel(const char *ufunc) {
 Kernel find_kernel(const char *ufunc, char type) {
     switch (type) {
     case 'd':
+        if (std::strcmp(ufunc, "exp") == 0)
+            return unary<double, SameType<double, Exp>>;
         return float_kernel<double>(ufunc);
     case 'f':
         return float_kernel<float>(ufunc);

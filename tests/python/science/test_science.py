@@ -310,6 +310,39 @@ def test_simd_loops_equal_numpys_strided_loops(box):
     assert compared > 2500
 
 
+def test_exp_of_an_array_is_that_of_each_number(box):
+    code = """
+        import math
+        a = np.random.default_rng(0).uniform(-1, 1, 5000)
+        a *= np.repeat([1e-20, 1e-5, 1, 50, 700], 1000)
+        a[:4] = 0, -745.2, -inf, -720
+        np.exp(a).tolist() == [math.exp(x) for x in a]
+        """
+    assert value(box, code)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "u8", "i4", "u4", "m8[s]"])
+def test_the_radix_sort_equals_the_stable_sort(box, dtype):
+    unequal = value(
+        box,
+        f"""
+        random, unequal = np.random.default_rng(0), []
+        np.seterr(all="ignore")
+        for size in 127, 128, 3000, 70_000:
+            bits = np.frombuffer(random.bytes(8 * size), {dtype!r})[:size]
+            odd = np.array([nan, -nan, inf, -inf, 0, -1, 1, 5e-324]).astype({dtype!r})
+            spread = (2 ** random.uniform(0, 30, size)).astype("i8").astype({dtype!r})
+            falling, alike = np.sort(spread)[::-1], bits[:1].repeat(size)
+            for a in bits, random.choice(odd, size), spread, falling, alike:
+                ours = np.sort(a)
+                if not np.array_equal(ours, np.sort(a, kind="stable"), equal_nan=True):
+                    unequal.append(size)
+        unequal
+        """,
+    )
+    assert unequal == []
+
+
 def test_overlapping_operands(box):
     code = "a = np.arange(999.0); np.add(a[:-1], a[1:], out=a[1:]); a[1:].tolist()"
     assert value(box, code) == list(range(1, 1997, 2))
