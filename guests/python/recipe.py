@@ -118,7 +118,7 @@ def _link(
     (out / "modules.inc").write_text("".join(lines))
     flags = [*interpreter.core_flags(include), "-DPy_BUILD_CORE", "-O2", f"-I{out}"]
     flags += [
-        "-fno-strict-aliasing",  # one block is now an int, now a float
+        "-fno-strict-aliasing",  # heap.c uses a block as words and as links
         "-Wall",
         "-Werror=implicit-function-declaration",
         f"-I{ours[1].parent}",

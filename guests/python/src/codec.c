@@ -38,9 +38,7 @@ static int put_span(encoder *e, uint8_t tag, const void *data, Py_ssize_t length
     return 0;
 }
 
-/* The UTF-8 of `text`, which lives as long as `*owner`. PyUnicode_AsUTF8 would refuse lone
- * surrogates, and leave its copy attached to the string. */
-static const char *utf8_of(PyObject *text, Py_ssize_t *length, PyObject **owner) {
+const char *codec_utf8(PyObject *text, Py_ssize_t *length, PyObject **owner) {
     if (PyUnicode_IS_ASCII(text)) {
         *owner = Py_NewRef(text);
         *length = PyUnicode_GET_LENGTH(text);
@@ -56,7 +54,7 @@ static const char *utf8_of(PyObject *text, Py_ssize_t *length, PyObject **owner)
 static int encode_string(encoder *e, PyObject *text) {
     PyObject *owner;
     Py_ssize_t length;
-    const char *data = utf8_of(text, &length, &owner);
+    const char *data = codec_utf8(text, &length, &owner);
     int status = data ? put_span(e, ORTET_WIRE_STRING, data, length) : -1;
     Py_XDECREF(owner);
     return status;
@@ -249,7 +247,7 @@ int codec_write_text(wire_writer *out, PyObject *text, uint32_t limit) {
                          : Py_NewRef(text);
     PyObject *owner = NULL;
     Py_ssize_t length;
-    const char *data = head ? utf8_of(head, &length, &owner) : NULL;
+    const char *data = head ? codec_utf8(head, &length, &owner) : NULL;
     if (data) {
         Py_ssize_t end = Py_MIN(length, (Py_ssize_t)limit + 1);
         while (end < length && (data[end] & 0xC0) == 0x80)

@@ -297,20 +297,24 @@ static struct {
 
 static bool lend(wire_writer *reply, PyObject *value) {
     enum { LEAST_BYTES = 1 << 20, HEAD_BYTES = 16 };
-    bool is_text = PyUnicode_CheckExact(value) && PyUnicode_IS_ASCII(value);
+    bool is_text = PyUnicode_CheckExact(value);
     Py_ssize_t length = is_text || PyBytes_CheckExact(value) ? PyObject_Length(value) : 0;
-    if (length < LEAST_BYTES || length > ORTET_VALUE_MAX_BYTES - HEAD_BYTES)
+    if (length < LEAST_BYTES)
         return false;
-    wire_put_count(reply, is_text ? ORTET_WIRE_STRING : ORTET_WIRE_BYTES, (uint32_t)length);
-    lent.offset = reply->length;
-    if (is_text)
-        wire_put_tag(reply, 0);
-    if (reply->failed)
-        return false;
-    lent.owner = Py_NewRef(value);
-    lent.data = is_text ? PyUnicode_DATA(value) : PyBytes_AS_STRING(value);
-    lent.length = (uint32_t)length;
-    return true;
+    lent.data = is_text ? codec_utf8(value, &length, &lent.owner)
+                        : PyBytes_AS_STRING(lent.owner = Py_NewRef(value));
+    if (lent.data && length <= ORTET_VALUE_MAX_BYTES - HEAD_BYTES) {
+        lent.length = (uint32_t)length;
+        wire_put_count(reply, is_text ? ORTET_WIRE_STRING : ORTET_WIRE_BYTES, lent.length);
+        lent.offset = reply->length;
+        if (is_text)
+            wire_put_tag(reply, 0);
+        if (!reply->failed)
+            return true;
+    }
+    PyErr_Clear();
+    Py_CLEAR(lent.owner);
+    return false;
 }
 
 void run_send(const wire_writer *reply) {

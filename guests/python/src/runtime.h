@@ -139,6 +139,10 @@ int codec_write_typed(wire_writer *out, PyObject *value, const char *types_key, 
 /* Appends a string, cut at the first character boundary after `limit` bytes. */
 int codec_write_text(wire_writer *out, PyObject *text, uint32_t limit);
 
+/* The UTF-8 of `text`, which lives as long as `*owner`. PyUnicode_AsUTF8 would refuse lone
+ * surrogates, and leave its copy attached to the string. */
+const char *codec_utf8(PyObject *text, Py_ssize_t *length, PyObject **owner);
+
 PyObject *codec_read(const uint8_t **at);
 
 /* `types` may be NULL. */
