@@ -11,9 +11,10 @@
 #include "sandbox/spec.h"
 
 /* A checkpoint is due once repeating the history would take this long, or longer than the last
- * checkpoint did; or once the history is this large. */
+ * checkpoint did; or once the history is this large. After a slow checkpoint it may be larger, or
+ * small runs beside a large memory would spend most of their time on checkpoints. */
 #define MOST_REPEAT_COST (2 * MILLISECOND)
-enum { MOST_HISTORY_BYTES = 128 << 10 };
+enum { MOST_HISTORY_BYTES = 128 << 10, NANOSECONDS_PER_FURTHER_BYTE = 16 };
 
 /* Beyond the sandbox's timeout. A run that has ended once already can pass it only by a fault of
  * ours; a paused one may have come from a hostile file. */
@@ -50,7 +51,8 @@ void ortet__history_add(ortet_sandbox *box, run_spec *done, uint64_t cost) {
     history->bytes += sizeof *done + done->request.capacity + log_events(log)->capacity;
     history->repeat_cost += cost;
     /* A large spec would only be dropped at the next checkpoint, which is due anyway. */
-    if (log_has_gap(log) || history->bytes > MOST_HISTORY_BYTES) {
+    uint64_t further = history->checkpoint_cost / NANOSECONDS_PER_FURTHER_BYTE;
+    if (log_has_gap(log) || history->bytes > max_u64(MOST_HISTORY_BYTES, further)) {
         ortet__history_leave_gap(box);
         ortet__spec_free(done);
         return;
