@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +12,7 @@
 #endif
 
 #include "base/hostfile.h"
+#include "base/text.h"
 
 #define DESCRIPTORS "/proc/self/fd"
 
@@ -26,6 +29,14 @@ int ortet__draft_open(int *out, int start, const char *folder, mode_t mode) {
     (void)start, (void)folder, (void)mode;
 #endif
     return EOPNOTSUPP;
+}
+
+int ortet__draft_path(char *draft, const char *path) {
+    uint64_t unique = 0;
+    int failure = ortet__entropy(&unique, sizeof unique);
+    int kept = (int)(base_name(ortet_text(path)).data - path) + NAME_MAX - DRAFT_SUFFIX;
+    int length = snprintf(draft, PATH_MAX, "%.*s.%016" PRIx64 ".tmp", kept, path, unique);
+    return length < PATH_MAX ? failure : ENAMETOOLONG;
 }
 
 int ortet__draft_name(int fd, int folder, const char *name) {

@@ -8,7 +8,10 @@
  * `folder` in `start` as a new file there would. EOPNOTSUPP if the system has no such files. */
 int ortet__draft_open(int *out, int start, const char *folder, mode_t mode);
 
-/* Gives it a name that is vacant. */
+/* A random name beside `path`, into `draft` of PATH_MAX bytes. It ends as DRAFT_SUFFIX says. */
+int ortet__draft_path(char *draft, const char *path);
+
+/* Gives a file that has none a name that is vacant. */
 int ortet__draft_name(int fd, int folder, const char *name);
 
 /* Gives `to` the owner, group and extended attributes of `from`, which access control lists are

@@ -177,16 +177,10 @@ static int inherit(int draft, int folder, const char *name, const struct stat *o
 /* `old` may be NULL. */
 static int replace(int folder, const char *name, unsigned mode, const struct stat *old,
                    const ortet_span *parts, size_t count) {
-    uint64_t unique = 0;
-    int failure = ortet__entropy(&unique, sizeof unique);
+    char draft[PATH_MAX];
+    int failure = ortet__draft_path(draft, name);
     if (failure)
         return failure;
-    char draft[PATH_MAX];
-    const char *slash = strrchr(name, '/');
-    int kept = (slash ? (int)(slash - name) + 1 : 0) + NAME_MAX - DRAFT_SUFFIX;
-    if (snprintf(draft, sizeof draft, "%.*s.%016" PRIx64 ".tmp", kept, name, unique) >=
-        (int)sizeof draft)
-        return ENAMETOOLONG;
     int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (mode_t)mode);
     if (fd < 0)
         return errno;

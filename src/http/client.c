@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "http/libcurl.h"
 #include "http/lookup.h"
 #include "http/private.h"
@@ -339,8 +340,8 @@ static bool list_headers(http_transfer *self) {
     buffer lines = {0};
     ortet__http_request_lines(&lines, &self->request);
     bool good = !lines.failed || refuse_for_memory(&self->failure);
-    for (size_t at = 0; good && at < lines.length; at += strlen(lines.data + at) + 1)
-        good = append(self, &self->lines, lines.data + at);
+    EACH_WORD (line, &lines)
+        good = good && append(self, &self->lines, line);
     ortet__buffer_free(&lines);
     return good;
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "base/word_list.h"
 #include "http/private.h"
 
 /* ---- The request. */
@@ -15,16 +16,15 @@ static void write_request(buffer *out, const http_request *request) {
     const char *path = url->text.data + url->path_start;
     buffer lines = {0};
     ortet__http_request_lines(&lines, request);
-    out->failed |= lines.failed;
     ortet__buffer_format(out, "%s %s HTTP/1.1\r\n", request->method.text, path);
     bool names_host = false;
-    for (size_t at = 0; at < lines.length && !lines.failed; at += strlen(lines.data + at) + 1) {
-        ortet_span value = ortet_text(lines.data + at), name = span_take_until(&value, ":;");
+    EACH_WORD (line, &lines) {
+        ortet_span value = ortet_text(line), name = span_take_until(&value, ":;");
         names_host |= span_is_word(name, "host");
         if (!span_is_word(name, "expect") && !span_is_word(name, "connection"))
             ortet__buffer_format(out, "%.*s:%s\r\n", (int)name.length, name.data, value.data + 1);
     }
-    ortet__buffer_free(&lines);
+    out->failed |= FREE_BUFFERS(&lines);
     if (!names_host)
         ortet__buffer_format(out, "Host: %.*s\r\n", (int)(path - authority), authority);
     if (ortet__http_request_has_body(request))

@@ -1,6 +1,5 @@
 /* Exporting a sandbox's files to a file of the host, and importing them from one. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -84,7 +83,7 @@ static int remove_logs(const char *path) {
     for (size_t i = 0; i < COUNT_OF(suffixes) && !failure; i++) {
         ortet__buffer_cut(&name, 0);
         ortet__buffer_format(&name, "%s%s", path, suffixes[i]);
-        if (name.failed || (unlink(name.data) && errno != ENOENT))
+        if (name.failed || (unlink(name.data) && errno != ENOENT && errno != ENAMETOOLONG))
             failure = name.failed ? ENOMEM : errno;
     }
     ortet__buffer_free(&name);
@@ -142,21 +141,17 @@ static int write_archive(transfer *work, ortet_archive_format format, const char
     int failure = is_database ? ortet__agentfs_update(&is_database, work, path) : 0;
     if (failure || is_database)
         return failure;
-    uint64_t unique = 0;
-    buffer draft = {0};
-    failure = ortet__transfer_fail(work, ortet__entropy(&unique, sizeof unique));
-    ortet__buffer_format(&draft, "%s.%016" PRIx64 ".tmp", path, unique);
-    if (draft.failed)
-        return ENOMEM;
-    if (!failure)
-        failure = write_draft(work, format, draft.data, path, old);
+    char draft[PATH_MAX];
+    failure = ortet__draft_path(draft, path);
+    if (failure)
+        return ortet__transfer_fail(work, failure);
+    failure = write_draft(work, format, draft, path, old);
     if (!failure && format == ORTET_AGENTFS)
         failure = ortet__transfer_fail(work, remove_logs(path));
-    if (!failure && rename(draft.data, path))
+    if (!failure && rename(draft, path))
         failure = ortet__transfer_fail(work, errno);
     if (failure)
-        (void)unlink(draft.data);
-    ortet__buffer_free(&draft);
+        (void)unlink(draft);
     return failure;
 }
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "base/word_list.h"
 #include "sandbox/files.h"
 #include "sandbox/history.h"
 #include "sandbox/private.h"
@@ -342,26 +343,16 @@ static ortet_status collect(ortet_value **out, ortet_files *files, const char *p
                             file_action *act, ortet_error *err) {
     *out = NULL;
     file_call call = {0};
-    buffer index = {0}, list = {0};
+    buffer list = {0};
     ortet_status status = ortet__files_call(files, path, act, &call, FILES_READ, err);
-    for (size_t at = 0; !status && !call.found.failed && at < call.found.length;
-         at += strlen(call.found.data + at) + 1)
-        ortet__buffer_add(&index, (const void *)&(const char *){call.found.data + at},
-                          sizeof(char *));
-    const char **names = (const char **)(void *)index.data;
-    size_t count = index.length / sizeof *names, distinct = 0;
-    if (count)
-        qsort((void *)names, count, sizeof *names, ortet__compare_strings);
-    for (size_t i = 0; i < count; i++)
-        if (!distinct || strcmp(names[distinct - 1], names[i]) != 0)
-            names[distinct++] = names[i];
-    ortet__wire_head(&list, ORTET_WIRE_LIST, distinct);
-    for (size_t i = 0; i < distinct; i++)
-        ortet__wire_name(&list, ortet_text(names[i]));
-    list.failed |= call.found.failed || index.failed;
+    ortet__sort_words(&call.found, false);
+    ortet__wire_head(&list, ORTET_WIRE_LIST, ortet__word_count(&call.found));
+    EACH_WORD (name, &call.found)
+        ortet__wire_name(&list, ortet_text(name));
+    list.failed |= FREE_BUFFERS(&call.found);
     if (!status)
         status = ortet__wire_finish(out, &list, err);
-    FREE_BUFFERS(&call.found, &index, &list);
+    ortet__buffer_free(&list);
     return status;
 }
 

@@ -8,37 +8,16 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/value.h"
+#include "base/word_list.h"
 
 enum { MOST_GRANTS = 1000 };
 
-/* A "name list" is a buffer of strings, each with its NUL. In these two they are in order, and
- * none starts with another. */
+/* The two word lists are in order, and no word starts with another. */
 struct ortet_store {
     refcount refs;
     store_backend *backend;
     buffer readable, writable;
 };
-
-#define EACH_NAME(name, list)                                                                \
-    for (const char *(name) = buffer_span(list).data, *name##_end = (name) + (list)->length; \
-         (name) < name##_end; (name) += strlen(name) + 1)
-
-/* Sorts a name list, and drops each name that is the one before it or, with `as_prefixes`, starts
- * with it. */
-static void tidy_names(buffer *list, bool as_prefixes) {
-    buffer index = {0}, sorted = {0};
-    EACH_NAME (name, list)
-        ortet__buffer_add(&index, (const void *)&name, sizeof name);
-    const char **names = (const char **)(void *)index.data, *kept = NULL;
-    size_t count = index.failed ? 0 : index.length / sizeof *names;
-    if (count)
-        qsort((void *)names, count, sizeof *names, ortet__compare_strings);
-    for (size_t i = 0; i < count; i++)
-        if (!kept || !(as_prefixes ? starts_with(names[i], kept) : !strcmp(names[i], kept)))
-            buffer_add_word(&sorted, kept = names[i]);
-    sorted.failed |= FREE_BUFFERS(&index, list);
-    *list = sorted;
-}
 
 /* What is wrong with a key or prefix, or NULL. */
 static const char *key_problem(ortet_span key, bool is_prefix) {
@@ -112,11 +91,11 @@ static buffer intersect(const buffer *held, const ortet_value *wanted) {
     for (size_t i = 0; wanted && i < wanted->length; i++) {
         char prefix[MAX_KEY + 1] = "";
         memcpy(prefix, value_span(&wanted->as.items[i]).data, wanted->as.items[i].length);
-        EACH_NAME (grant, held)
+        EACH_WORD (grant, held)
             if (starts_with(grant, prefix) || starts_with(prefix, grant))
                 buffer_add_word(&both, strlen(grant) > strlen(prefix) ? grant : prefix);
     }
-    tidy_names(&both, true);
+    ortet__sort_words(&both, true);
     return both;
 }
 
@@ -143,7 +122,7 @@ static void describe_grants(buffer *out, const buffer *grants, const char *verb)
         buffer_add_text(out, grants->length ? "every key" : "no key");
         return;
     }
-    EACH_NAME (grant, grants) {
+    EACH_WORD (grant, grants) {
         if (count++ >= MOST_SHOWN)
             continue;
         buffer_add_text(out, count > 1 ? " or " : "keys that start with ");
@@ -160,7 +139,7 @@ void ortet__store_describe(buffer *out, const ortet_store *self) {
 }
 
 static bool is_granted(const buffer *grants, const char *key, bool in_part) {
-    EACH_NAME (grant, grants)
+    EACH_WORD (grant, grants)
         if (starts_with(key, grant) || (in_part && starts_with(grant, key)))
             return true;
     return false;
@@ -247,7 +226,7 @@ bool ortet__store_advance(store_operation *self) {
             return false;
     } while (self->prefix && !request->failure.status && next_range(self));
     if (request->verb == STORE_LIST && !request->failure.status)
-        tidy_names(&request->data, false);
+        ortet__sort_words(&request->data, false);
     if (request->data.failed)
         (void)FAIL_NOMEM(&request->failure);
     return true;
@@ -263,11 +242,8 @@ void ortet__store_await(wait_set *out, const store_operation *self) {
 void ortet__store_outcome(buffer *out, const store_operation *self) {
     const store_request *request = &self->request;
     if (request->verb == STORE_LIST) {
-        size_t count = 0;
-        EACH_NAME (key, &request->data)
-            count++;
-        ortet__wire_head(out, ORTET_WIRE_LIST, count);
-        EACH_NAME (key, &request->data)
+        ortet__wire_head(out, ORTET_WIRE_LIST, ortet__word_count(&request->data));
+        EACH_WORD (key, &request->data)
             ortet__wire_string(out, key);
     } else if (request->verb == STORE_GET && request->found) {
         ortet__wire_span(out, ORTET_WIRE_BYTES, buffer_span(&request->data));

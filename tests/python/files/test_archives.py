@@ -37,6 +37,13 @@ def contents(box, top="."):
     return box.python(code).check().value
 
 
+@pytest.mark.parametrize("format", ["tar", "agentfs"])
+def test_an_export_may_have_the_longest_of_names(open_box, tmp_path, format):
+    path = tmp_path / ("n" * 255)
+    open_box(files={"note": b"kept"}).files.export(path, format=format)
+    assert [*tmp_path.iterdir()] == [path] and b"kept" in path.read_bytes()
+
+
 def test_the_sdk_reads_and_extends_an_export(open_box, tmp_path):
     path = tmp_path / "agent.db"
     # A database is gone, and its log would otherwise be played into the export.
