@@ -23,7 +23,6 @@
 #define ORTET_AOT_GUARD 0x2000000
 
 #define ORTET_AOT_GLOBALS 16
-#define ORTET_AOT_MOST_VALUES 128 /* parameters and results of one function */
 
 enum ortet_aot_trap {
     ORTET_AOT_OOB,
@@ -46,7 +45,8 @@ typedef struct ortet_aot_value {
 typedef struct ortet_aot_host {
     void (*trap)(enum ortet_aot_trap cause); /* does not return */
     uint32_t (*call_import)(uint32_t number, const uint64_t *args);
-    /* For an indirect call that the object's own table cannot serve. Results replace `values`. */
+    /* For an indirect call that the object's own table cannot serve. Results replace `values`,
+     * which has as many as the type has characters. */
     void (*call_slot)(uint32_t slot, const char *type, ortet_aot_value *values);
     uint32_t (*grow)(uint32_t pages);
     void (*copy)(uint32_t to, uint32_t from, uint32_t length);

@@ -14,7 +14,7 @@ from .module import Module, refuse
 C_TYPES = {"i": "u32", "I": "u64", "f": "f32", "F": "f64", "v": "v128", "x": "wasm_rt_exnref_t"}
 SIZES = {"i": 4, "I": 8, "f": 4, "F": 8}
 WASM2C_LETTERS = str.maketrans("iIfFvx", "ijfdox")
-MOST_GLOBALS, MOST_VALUES = 16, 128  # as in aot_abi.h
+MOST_GLOBALS = 16  # as in aot_abi.h
 
 # Each part costs the parsing of the headers, and the last to finish leaves the other cores idle.
 PART_SIZE, HOT_PART_SIZE = 3 << 20, 8 << 20
@@ -151,8 +151,6 @@ def _import_stub(number: int, kind: str) -> str:
 
 def _slot_stub(module: Module, number: int, kind: str) -> str:
     parameters, _, results = kind.partition(":")
-    if len(parameters + results) > MOST_VALUES:
-        raise refuse(f"it has a function with more than {MOST_VALUES} parameters and results")
     lines = [f"ortet_aot_value values[{len(kind)}] = {{0}};"]
     if "x" not in kind:  # the host refuses such a call
         lines += [f"PUT({n}, a{n});" for n in range(len(parameters))]

@@ -35,7 +35,7 @@ bool ortet__fiber_poll(struct fiber *self);
 /* Abandons it unless it has ended. */
 void ortet__fiber_end(struct fiber *self);
 
-/* Where its frames end, if it is in a call into the twin. Otherwise NULL. */
+/* Where its frames end, while it is in a call into the twin. */
 const void *ortet__fiber_lowest_frame(const struct fiber *self);
 
 /* Gives the executor an instance of the twin in a store, if it has none yet. */

@@ -30,7 +30,7 @@ ortet_status ortet__aot_start(struct executor *self, const globals *saved, ortet
 
 void ortet__aot_globals(globals *out, struct executor *self) {
     const fiber *active = self->call;
-    if (active && active->twin_call && active->is_running) {
+    if (active && active->crossing && active->is_running) {
         ortet__wasmtime_globals(out, self);
         return;
     }
@@ -44,15 +44,11 @@ void ortet__fiber_suspend(fiber *self) {
     ortet__machine_switch(&self->own_frames, self->host_frames);
 }
 
-void ortet__fiber_fail(fiber *self) {
-    self->has_ended = true;
-    ortet__fiber_suspend(self);
-}
-
 void ortet__fiber_trap(fiber *self, trap_kind kind, const char *text) {
     self->user->trapped = kind;
     self->user->error = wasmtime_error_new(text);
-    ortet__fiber_fail(self);
+    self->has_ended = true;
+    ortet__fiber_suspend(self);
 }
 
 static void run(void) {
@@ -86,7 +82,10 @@ bool ortet__fiber_poll(fiber *self) {
     memcpy(self->context.globals, values->bits, values->count * sizeof *values->bits);
     aot_turn began = ortet__thread_enter(self);
     self->is_running = true;
-    ortet__machine_switch(&self->host_frames, self->own_frames);
+    if (!self->crossing)
+        ortet__machine_switch(&self->host_frames, self->own_frames);
+    if (self->crossing)
+        ortet__twin_serve(self);
     self->is_running = false;
     ortet__thread_leave(began);
     memcpy(values->bits, self->context.globals, values->count * sizeof *values->bits);
@@ -94,13 +93,13 @@ bool ortet__fiber_poll(fiber *self) {
 }
 
 void ortet__fiber_end(fiber *self) {
-    if (self->twin_call)
-        wasmtime_call_future_delete(self->twin_call);
+    if (self->server)
+        wasmtime_call_future_delete(self->server);
     /* Frames that never returned have left their marks. */
     ASAN_UNPOISON_MEMORY_REGION(self->own_frames,
                                 (size_t)((char *)self - (char *)self->own_frames));
 }
 
 const void *ortet__fiber_lowest_frame(const fiber *self) {
-    return self->twin_call ? self->lowest_frame : NULL;
+    return self->own_frames;
 }

@@ -15,9 +15,9 @@ typedef struct fiber {
     uint32_t args[2];
     bool is_running, has_ended;
     uintptr_t stopped_at; /* the instruction, on its way from a signal's handler */
-    /* During a call into the twin, which then has the globals. */
-    wasmtime_call_future_t *twin_call;
-    const void *lowest_frame;
+    /* A call into the twin, which has the globals until it returns; and what serves those. */
+    struct crossing *crossing;
+    wasmtime_call_future_t *server;
     ortet_aot_context context;
 } fiber;
 
@@ -31,10 +31,8 @@ static inline fiber *this_fiber(void) {
     return (fiber *)(void *)(frame + above) - 1;
 }
 
-/* All three are called on the fiber. The last two end its call, and so do not return. The first of
- * those takes the cause from the executor. */
+/* Both are called on the fiber. The second ends its call, and so does not return. */
 void ortet__fiber_suspend(fiber *self);
-void ortet__fiber_fail(fiber *self);
 void ortet__fiber_trap(fiber *self, trap_kind kind, const char *text);
 
 /* Bracket the host's work on a fiber, which no signal of ours may then interrupt. */
@@ -45,6 +43,9 @@ static inline void enter_guest(fiber *self) {
 
 extern const ortet_aot_host ortet__aot_host;
 void ortet__twin_call(uint32_t index, const char *type, ortet_aot_value *values);
+
+/* Off the fiber: does its `crossing`, and runs it on until it is suspended or ends. */
+void ortet__twin_serve(fiber *self);
 
 /* ---- stops.c. These bracket a fiber's turn on this thread. */
 

@@ -4,7 +4,13 @@
  * compiles it, on the same memory. The libraries are linked to that. When precompiled code calls a
  * slot beyond its own table, the call goes into the twin's store, and the globals go with it. What
  * a library calls in turn is the twin's, so no call ever comes back the other way, and no exception
- * has to cross. */
+ * has to cross.
+ *
+ * A call through a future costs 300 ns, most of it for wasmtime's fiber. So the first call of a
+ * turn starts a *server*: a host function that stays on that fiber, and switches between the
+ * precompiled code and plain calls of the libraries. It returns when the turn ends, since wasmtime
+ * must see each suspension. Its C API does not promise that a plain call may reach an import that
+ * suspends, so an upgrade of wasmtime must pass the precompiled tests of libraries. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -18,12 +24,21 @@ typedef struct known_slot {
     wasmtime_func_t function;
 } known_slot;
 
+struct crossing {
+    wasmtime_func_t function;
+    ortet_aot_value *values;
+    size_t room;
+};
+
+_Static_assert(sizeof(ortet_aot_value) == sizeof(wasmtime_val_raw_t), "values cross as they are");
+
 struct twin {
+    wasmtime_func_t server;
     wasmtime_memory_t memory;
     wasmtime_table_t table;
     wasmtime_global_t globals[MAX_GLOBALS];
-    wasmtime_valkind_t kinds[MAX_GLOBALS];
-    size_t memory_size; /* as wasmtime knows it */
+    wasmtime_val_t values[MAX_GLOBALS]; /* as they were last seen */
+    size_t memory_size;                 /* as wasmtime knows it */
     size_t known_count;
     known_slot known[]; /* by their numbers, from the first that is a library's */
 };
@@ -37,6 +52,68 @@ static void catch_up_with_memory(struct executor *self) {
     if (cause)
         wasmtime_error_delete(cause);
     self->twin->memory_size = self->memory->size;
+}
+
+static void hand_over(const fiber *self) {
+    struct executor *user = self->user;
+    catch_up_with_memory(user);
+    for (uint32_t i = 0; i < user->values.count; i++) {
+        wasmtime_val_t *value = &user->twin->values[i];
+        if (global_bits(value) == self->context.globals[i])
+            continue;
+        value->of.i64 = (int64_t)self->context.globals[i];
+        (void)wasmtime_global_set(user->context, &user->twin->globals[i], value);
+    }
+}
+
+static void take_back(fiber *self) {
+    struct executor *user = self->user;
+    for (uint32_t i = 0; i < user->values.count; i++) {
+        wasmtime_global_get(user->context, &user->twin->globals[i], &user->twin->values[i]);
+        self->context.globals[i] = global_bits(&user->twin->values[i]);
+    }
+}
+
+static wasm_trap_t *serve(void *argument, wasmtime_caller_t *caller, wasmtime_val_raw_t *none,
+                          size_t zero) {
+    (void)caller, (void)none, (void)zero;
+    struct executor *user = argument;
+    fiber *self = user->call;
+    while (self->crossing) {
+        struct crossing *call = self->crossing;
+        wasm_trap_t *trap = NULL;
+        hand_over(self);
+        wasmtime_error_t *cause = wasmtime_func_call_unchecked(
+            user->context, &call->function, (void *)call->values, call->room, &trap);
+        if (cause) {
+            char text[sizeof user->trap_text];
+            ortet__take_cause(text, sizeof text, NULL, cause);
+            return wasmtime_trap_new(text, strlen(text));
+        }
+        if (trap)
+            return trap;
+        take_back(self);
+        self->crossing = NULL;
+        ortet__machine_switch(&self->host_frames, self->own_frames);
+    }
+    return NULL;
+}
+
+void ortet__twin_serve(fiber *self) {
+    struct executor *user = self->user;
+    if (self->server)
+        hand_over(self); /* the call's other stacks may have run meanwhile */
+    else
+        self->server = wasmtime_func_call_async(user->context, &user->twin->server, NULL, 0, NULL,
+                                                0, &user->trap, &user->error);
+    bool has_returned = wasmtime_call_future_poll(self->server);
+    if (self->crossing)
+        take_back(self);
+    if (!has_returned)
+        return;
+    wasmtime_call_future_delete(self->server);
+    self->server = NULL;
+    self->has_ended |= user->trap || user->error;
 }
 
 wasmtime_error_t *ortet__twin_start(struct executor *self) {
@@ -59,35 +136,17 @@ wasmtime_error_t *ortet__twin_start(struct executor *self) {
     fresh->memory = memory.of.memory;
     fresh->table = table.of.table;
     for (uint32_t i = 0; i < self->values.count; i++) {
-        wasmtime_val_t value;
         (void)ortet__wasmtime_global(&fresh->globals[i], self, i);
-        wasmtime_global_get(self->context, &fresh->globals[i], &value);
-        fresh->kinds[i] = value.kind;
+        wasmtime_global_get(self->context, &fresh->globals[i], &fresh->values[i]);
     }
+    wasm_functype_t *type = ortet__function_type("", "");
+    wasmtime_func_new_unchecked(self->context, type, serve, self, NULL, &fresh->server);
+    wasm_functype_delete(type);
     return NULL;
-}
-
-/* Polls the call, with the globals in the store for that long. */
-static bool poll(fiber *self) {
-    struct executor *user = self->user;
-    catch_up_with_memory(user);
-    for (uint32_t i = 0; i < user->values.count; i++)
-        (void)wasmtime_global_set(
-            user->context, &user->twin->globals[i],
-            &(wasmtime_val_t){user->twin->kinds[i], {.i64 = (int64_t)self->context.globals[i]}});
-    bool has_ended = wasmtime_call_future_poll(self->twin_call);
-    for (uint32_t i = 0; i < user->values.count; i++) {
-        wasmtime_val_t value;
-        wasmtime_global_get(user->context, &user->twin->globals[i], &value);
-        self->context.globals[i] = global_bits(&value);
-    }
-    return has_ended;
 }
 
 /* Numbers only: no library's function can be given a reference by precompiled code. */
 static const char letters[] = "iIfFv";
-static const wasmtime_valkind_t kinds[] = {WASMTIME_I32, WASMTIME_I64, WASMTIME_F32, WASMTIME_F64,
-                                           WASMTIME_V128};
 
 static bool has_letters(const wasm_valtype_vec_t *types, const char *text, size_t count) {
     bool is_alike = types->size == count;
@@ -150,27 +209,11 @@ static const char *find(wasmtime_func_t *out, struct executor *self, uint32_t in
 
 void ortet__twin_call(uint32_t index, const char *type, ortet_aot_value *values) {
     fiber *self = ortet__leave_guest();
-    struct executor *user = self->user;
-    wasmtime_func_t function;
-    const char *trap = find(&function, user, index, type);
+    struct crossing call = {.values = values, .room = strlen(type)};
+    const char *trap = find(&call.function, self->user, index, type);
     if (trap)
         ortet__fiber_trap(self, TRAP_OTHER, trap);
-    wasmtime_val_t crossing[ORTET_AOT_MOST_VALUES];
-    size_t taken = strcspn(type, ":"), given = strlen(type + taken + 1);
-    for (size_t i = 0; i < taken; i++) {
-        crossing[i].kind = kinds[strchr(letters, type[i]) - letters];
-        memcpy(&crossing[i].of, &values[i], sizeof *values);
-    }
-    self->lowest_frame = crossing;
-    self->twin_call = wasmtime_func_call_async(user->context, &function, crossing, taken,
-                                               crossing + taken, given, &user->trap, &user->error);
-    while (!poll(self))
-        ortet__fiber_suspend(self);
-    wasmtime_call_future_delete(self->twin_call);
-    self->twin_call = NULL;
-    if (user->trap || user->error)
-        ortet__fiber_fail(self);
-    for (size_t i = 0; i < given; i++)
-        memcpy(&values[i], &crossing[taken + i].of, sizeof *values);
+    self->crossing = &call;
+    ortet__fiber_suspend(self);
     enter_guest(self);
 }

@@ -5,6 +5,7 @@ import hashlib
 import ortet
 import pytest
 from installation import ON_X86_64
+from native_support import TAGS, libraries, wheel
 from support import GUESTS, PATIENCE, run_host
 
 ENGINES = ["native", "wasmtime"]
@@ -92,6 +93,44 @@ def test_a_journal_replays_on_the_other_engine(language, writer, reader, tmp_pat
         results = [box.run(code, language) for code in STEPS[language]]
         final = box.snapshot().hash()
     with ortet.Replay(journal, runtime=runtime_on(reader, language)) as replay:
+        assert [seen(run.result) for run in replay] == [*map(seen, results)]
+        assert replay.complete and replay.snapshot().hash() == final
+
+
+WITH_LIBRARIES = """
+from native import counter, thrower; counter.next()
+
+big = "9" * 30_000_000; thrower.parse(big), len(big + big), thrower.parse(big * 3), big.count("9")
+
+import threading
+class Later:
+    def __index__(self): return threading.Event().wait(0.001) + counter.next()
+found = []
+workers = [threading.Thread(target=lambda: found.append(counter.twice(Later()))) for _ in range(9)]
+[each.start() for each in workers], [each.join() for each in workers], sorted(found)
+
+import os; counter.next(); os.abort()
+
+class Fatal:
+    def __index__(self): os.abort()
+counter.twice(Fatal())
+
+class Endless:
+    def __index__(self): return counter.twice(self)
+counter.twice(Endless())
+"""
+
+
+@pytest.mark.parametrize("writer, reader", [ENGINES, ENGINES[::-1]])
+def test_libraries_share_memory_stacks_and_traps_with_native_code(writer, reader, tmp_path):
+    options = {"packages": [wheel(tmp_path, "native", files=libraries(), tags=TAGS)]}
+    journal, runtime = tmp_path / "journal", runtime_on(writer, "python")
+    with ortet.Sandbox(runtime=runtime, limits=LIMITS, record=journal, **options) as box:
+        results = [box.python(code) for code in ["import os", *WITH_LIBRARIES.split("\n\n")]]
+        final = box.snapshot().hash()
+    assert [result.ok for result in results[:6]] == [True] * 4 + [False] * 2
+    assert results[3].value[2] == list(range(84, 102, 2))
+    with ortet.Replay(journal, runtime=runtime_on(reader, "python")) as replay:
         assert [seen(run.result) for run in replay] == [*map(seen, results)]
         assert replay.complete and replay.snapshot().hash() == final
 
