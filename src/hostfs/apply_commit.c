@@ -109,6 +109,14 @@ static int place_file(const application *self, step *each, bool is_vacant) {
     return failure;
 }
 
+/* Once its heir has a place, a file that was kept is a backup like any other, which a kill need not
+ * leave in the folder. */
+static void stop_keeping(const application *self, step *each) {
+    for (whereabouts to = OUTSIDE; each->backup == KEPT && to < KEPT; to++)
+        if (!ortet__spot_rename(self, backup_at(each, KEPT), backup_at(each, to)))
+            each->backup = to;
+}
+
 static int take_step(application *self, step *each) {
     bool is_vacant = true;
     self->list->culprit = each->item->path;
@@ -117,8 +125,12 @@ static int take_step(application *self, step *each) {
     int failure = each->old_type ? back_up(&is_vacant, self, each) : 0;
     if (failure)
         return failure;
-    return each->new_type == INODE_FOLDER ? make_folder(self, each)
-                                          : place_file(self, each, is_vacant);
+    if (each->new_type == INODE_FOLDER)
+        return make_folder(self, each);
+    failure = place_file(self, each, is_vacant);
+    if (!failure && each->origin && each->origin->heir == each)
+        stop_keeping(self, each->origin);
+    return failure;
 }
 
 /* The step may have been taken only in part. */
