@@ -44,7 +44,7 @@ ifneq ($(word 2,$(MAKECMDGOALS)),)
 .NOTPARALLEL: # Two goals would share one build folder.
 endif
 
-.PHONY: all native packs demo core-build test-build test test-all test-release test-wasmtime test-trained test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel npm npm-tarballs wheel-aarch64 test-aarch64 macos install lint clean
+.PHONY: all native packs demo core-build test-build test test-all test-release test-wasmtime test-trained test-packs test-packaging test-extras test-browser scipy test-scipy wheel-scipy interface conformance upstream upstream-shell upstream-npm sanitize tsan valgrind soak fuzz coverage check-guests record-guests bench chart wheel npm npm-tarballs wheel-aarch64 test-aarch64 macos install lint clean
 
 all: native packs
 	@$(OUT)/bin/ortet guests prepare $(addprefix $(GUESTS)/,$(PACKS))
@@ -89,6 +89,7 @@ test-release:
 	$(MAKE) test-trained
 	$(MAKE) upstream
 	$(MAKE) upstream-shell
+	$(MAKE) upstream-npm
 	$(MAKE) test-scipy
 	$(MAKE) test-aarch64
 	$(MAKE) soak
@@ -133,6 +134,10 @@ conformance: native
 upstream:
 	@$(MAKE) all PACKS=science
 	$(WITH_PACKAGE) $(DEV)/python tests/upstream/run.py $(or $(UPSTREAM_FLAGS),--all)
+
+upstream-npm:
+	@$(MAKE) all PACKS="js shell"
+	$(WITH_PACKAGE) $(DEV)/python -m pytest tests/upstream/npm $(PYTEST_FLAGS)
 
 # The suites of bash, jq, sed, grep, gawk and coreutils, inside the shell guest.
 upstream-shell:

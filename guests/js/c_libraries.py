@@ -1,8 +1,9 @@
-"""The C libraries behind node's zlib, crypto and http."""
+"""The C libraries behind node's zlib, crypto and http, and V8's Math."""
 
 from pathlib import Path
 
 from builder import sources, words, zig
+from builder.cache import step
 
 HERE = Path(__file__).parent
 
@@ -18,6 +19,37 @@ USES = {
     "keys.c": ["mbedtls"],
     "http.c": ["llhttp"],
 }
+
+
+# What ieee754.cc needs of V8's other headers, which do not know WebAssembly as a machine.
+V8_BASE = """\
+#pragma once
+#include <bit>
+#include <cstdint>
+#define V8_BASE_EXPORT
+#define V8_INLINE inline
+#define V8_WARN_UNUSED_RESULT
+namespace v8::base {
+using std::bit_cast;
+inline double Divide(double a, double b) { return a / b; }
+template <class T> T NegateWithWraparound(T a) { return 0U - a; }
+template <class T> T SubWithWraparound(T a, T b) { return 0U + a - b; }
+}
+"""
+
+
+@step
+def _v8_base(out: Path) -> None:
+    (out / "src/base").mkdir(parents=True)
+    (out / "src/base/base-export.h").write_text(V8_BASE)
+    for name in "build_config.h", "macros.h", "overflowing-math.h":
+        (out / "src/base" / name).touch()
+
+
+def _math(cc: zig.Toolchain) -> Path:
+    v8 = sources.unpack("v8-math") / "deps/v8"
+    flags = ["-std=c++20", "-O2", "-w", "-fno-exceptions", f"-I{_v8_base()}", f"-I{v8}"]
+    return cc.compile(v8 / "src/base/ieee754.cc", [*flags, "-fvisibility=hidden"])
 
 
 def _headers(name: str) -> list[str]:
@@ -50,7 +82,8 @@ def objects(cc: zig.Toolchain) -> list[Path]:
         for name, (files, own) in parts.items()
         for file in files
     }
-    return cc.compile_all(flags, flags.__getitem__, label="compiling node's C libraries")
+    made = cc.compile_all(flags, flags.__getitem__, label="compiling node's C libraries")
+    return [*made, _math(cc)]
 
 
 def licenses() -> dict[str, Path]:
@@ -60,4 +93,5 @@ def licenses() -> dict[str, Path]:
         "mbedtls": sources.unpack("mbedtls") / "LICENSE",
         "scrypt": next(sources.unpack("scrypt").glob("*/COPYRIGHT")),
         "llhttp": sources.unpack("llhttp") / "vendor/llhttp/LICENSE",
+        **{n: sources.unpack("v8-math") / f"deps/v8/LICENSE.{n}" for n in ("v8", "fdlibm")},
     }

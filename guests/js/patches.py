@@ -1,5 +1,6 @@
 """The edits that connect quickjs.c to the functions of src/engine/."""
 
+from builder import words
 from builder.edits import Change, Edit, after, before, replace
 
 
@@ -20,6 +21,8 @@ MATCH_PARTS = {
     "MATCH_AFTER": "rightContext $'",
     "MATCH_INPUT": "input $_",
 }
+
+MATH = words("cos exp log sin tan cosh log2 sinh tanh acosh asinh atanh log10")
 
 EDITS = [
     in_engine(
@@ -72,11 +75,6 @@ EDITS = [
             "if (len > JS_MAX_LOCAL_VARS) {",
             "if (len > 250000) { JS_ThrowStackOverflow(ctx); return NULL; } if (false) {",
         ),
-    ),
-    in_engine(
-        "exp(1)",
-        "It is the one argument for which this libm's exp is visibly off.",
-        replace("{ return exp(d); }", "{ return d == 1 ? M_E : exp(d); }"),
     ),
     in_engine(
         "switch dispatch",
@@ -143,6 +141,10 @@ EDITS = [
             "int line_num, int col_num, int backtrace_flags)",
             "if (capture_stack(ctx, error_val, filter_func, filename, line_num, col_num,"
             " backtrace_flags)) return;",
+        ),
+        before(
+            "if (has_prepare) {\n            js_new_callsite_data(ctx, &csd[i], sf);",
+            "if (has_prepare && i && !is_users(ctx, b)) continue; ",
         ),
         replace(
             "build_backtrace(ctx, obj, JS_UNDEFINED, NULL, 0, 0, JS_BACKTRACE_FLAG_SKIP_FIRST",
@@ -330,6 +332,13 @@ EDITS = [
             "if (js_resolve_module(ctx, m1) < 0)\n            return -1;\n    }\n    return 0;",
             "if (js_resolve_module(ctx, m1) < 0) return -1; } return close_star_sources(ctx, m);",
         ),
+    ),
+    in_engine(
+        "V8's Math",
+        "Packages' tests compare results to the last digit. See src/engine/math.h.",
+        *(replace(f"{{ return {name}(d); }}", f"{{ return v8_{name}(d); }}") for name in MATH),
+        replace("d = pow(a, b);", "d = v8_pow(a, b);"),
+        replace('"hypot", 2, js_math_hypot', '"hypot", 2, v8_hypot'),
     ),
     in_engine(
         "native functions as text",

@@ -74,7 +74,7 @@ _STEPS = [
         for name in ("JSValue JS_GetGlobalVar", "bool js_get_fast_array_element")
     ),
     replace("*sp++ = JS_AtomToValue(ctx, get_u32(pc));", "*sp++ = literal(ctx, get_u32(pc));"),
-    replace("d = pow(a, b);", "d = b == 2 ? a * a : pow(a, b);"),
+    replace("d = v8_pow(a, b);", "d = b == 2 ? a * a : v8_pow(a, b);"),
 ]
 
 _FUSE = """

@@ -98,6 +98,17 @@ function v8() {
   });
 }
 
+/** One can be made but not used. `got` makes one as it loads, to reach a class of node's. */
+function tlsSocket() {
+  const refuse = lacking('tls.TLSSocket');
+  return class TLSSocket extends require('stream').Duplex {
+    _handle = { _parentWrap: { constructor: refuse } };
+    _read = refuse;
+    _write = refuse;
+    connect = refuse;
+  };
+}
+
 const PSEUDO_HEADERS = ['authority', 'method', 'path', 'scheme', 'status'];
 
 return {
@@ -121,8 +132,9 @@ return {
   timers: () => ({ ...load('timers').timers, promises: load('timers').promises }),
   'timers/promises': () => load('timers').promises,
   tls: () =>
-    without('tls', 'Server TLSSocket checkServerIdentity connect createSecureContext createServer', {
+    without('tls', 'Server checkServerIdentity connect createSecureContext createServer', {
       DEFAULT_CIPHERS: '',
+      TLSSocket: tlsSocket(),
       rootCertificates: [],
     }),
   v8,

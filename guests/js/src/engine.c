@@ -8,6 +8,7 @@
 #include "../../common/patience.h"
 #include "../../common/reserve.h"
 #include "engine/atomics.h"
+#include "engine/math.h"
 
 struct JSParseState;
 struct JSFunctionBytecode;
@@ -50,6 +51,7 @@ static inline void count_pending(int change);
 static void note_new_module(void);
 static void forget_module(JSContext *ctx, JSModuleDef *module);
 static void seed_if_needed(JSContext *ctx);
+static bool is_users(JSContext *ctx, const struct JSFunctionBytecode *code);
 static bool capture_stack(JSContext *ctx, JSValueConst error, JSValueConst above, const char *file,
                           int line, int column, int flags);
 static const char *v8_wording(const char *format);
