@@ -28,19 +28,30 @@ size_t ortet__utf8_step(ortet_span text, bool allow_surrogates) {
     return length;
 }
 
+/* How many bytes from the start are ASCII, counted in whole blocks. */
+static size_t ascii_blocks(ortet_span text) {
+    uint64_t words[2];
+    size_t at = 0;
+    for (; text.length - at >= sizeof words; at += sizeof words) {
+        memcpy(words, text.data + at, sizeof words);
+        if ((words[0] | words[1]) & UINT64_C(0x8080808080808080))
+            break;
+    }
+    return at;
+}
+
 size_t ortet__utf8_prefix(ortet_span text, bool allow_surrogates) {
+    enum { BETWEEN_TRIES = 32 };
     size_t at = 0;
     while (at < text.length) {
-        uint64_t word = UINT64_MAX;
-        if (text.length - at >= sizeof word)
-            memcpy(&word, text.data + at, sizeof word);
-        size_t step = sizeof word;
-        if (word & UINT64_C(0x8080808080808080))
-            step =
-                ortet__utf8_step((ortet_span){text.data + at, text.length - at}, allow_surrogates);
-        if (!step)
-            break;
-        at += step;
+        at += ascii_blocks((ortet_span){text.data + at, text.length - at});
+        for (size_t end = at + BETWEEN_TRIES; at < end && at < text.length;) {
+            ortet_span rest = {text.data + at, text.length - at};
+            size_t step = (uint8_t)*rest.data < 0x80 ? 1 : ortet__utf8_step(rest, allow_surrogates);
+            if (!step)
+                return at;
+            at += step;
+        }
     }
     return at;
 }

@@ -90,7 +90,10 @@ ortet_status ortet__wire_value(buffer *out, const ortet_value *value, const char
 /* Reads one whole message, which may be hostile, into one block that shares nothing with it. */
 ortet_status ortet__wire_read(ortet_value **out, ortet_span message, ortet_error *err);
 
-/* The same for a message that was just written, which is then freed. */
+/* The same, but its strings and bytes stay in `message`, which must outlive it. */
+ortet_status ortet__wire_view(ortet_value **out, ortet_span message, ortet_error *err);
+
+/* As ortet__wire_read, for a message that was just written, which is then freed. */
 ortet_status ortet__wire_finish(ortet_value **out, buffer *message, ortet_error *err);
 
 ortet_status ortet__value_copy(ortet_value **out, const ortet_value *value, const char *what,

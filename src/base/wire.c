@@ -209,7 +209,8 @@ static ortet_status build_tree(ortet_value *nodes, ortet_span message, ortet_err
     return ORTET_OK;
 }
 
-ortet_status ortet__wire_read(ortet_value **out, ortet_span message, ortet_error *err) {
+static ortet_status read_tree(ortet_value **out, ortet_span message, bool copies,
+                              ortet_error *err) {
     *out = NULL;
     if (message.length > ORTET_WIRE_MAX_BYTES)
         return FAIL(err, ORTET_LIMIT, "a message is larger than %s",
@@ -218,19 +219,28 @@ ortet_status ortet__wire_read(ortet_value **out, ortet_span message, ortet_error
     ortet_status status = count_nodes(&count, message, err);
     if (status)
         return status;
-    size_t size = count * sizeof(ortet_value) + message.length + 1;
+    size_t size = count * sizeof(ortet_value) + (copies ? message.length + 1 : 0);
     ortet_value *nodes = malloc(size);
     if (!nodes)
         return FAIL_NOMEM(err);
     if (size >= WORTH_HUGE_PAGES)
         ortet__prefer_huge_pages(nodes, size);
-    char *copy = memcpy(nodes + count, message.data, message.length);
-    status = build_tree(nodes, (ortet_span){copy, message.length}, err);
+    if (copies)
+        message.data = memcpy(nodes + count, message.data, message.length);
+    status = build_tree(nodes, message, err);
     if (status)
         free(nodes);
     else
         *out = nodes;
     return status;
+}
+
+ortet_status ortet__wire_read(ortet_value **out, ortet_span message, ortet_error *err) {
+    return read_tree(out, message, true, err);
+}
+
+ortet_status ortet__wire_view(ortet_value **out, ortet_span message, ortet_error *err) {
+    return read_tree(out, message, false, err);
 }
 
 ortet_status ortet__wire_finish(ortet_value **out, buffer *message, ortet_error *err) {

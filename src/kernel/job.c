@@ -65,6 +65,12 @@ buffer ortet__job_take_stream(struct kernel *self, size_t index) {
     return taken;
 }
 
+buffer ortet__job_take_reply(struct kernel *self) {
+    buffer taken = self->job.report.reply;
+    self->job.report.reply = (buffer){0};
+    return taken;
+}
+
 uint64_t ortet__job_peak_memory(const struct kernel *self) {
     return max_u64(self->job.peak_memory, ortet__kernel_memory_size(self, false));
 }

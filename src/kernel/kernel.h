@@ -220,6 +220,9 @@ const job_report *ortet__job_report(const struct kernel *self);
 /* Hands over one of the report's streams, which is left empty. */
 buffer ortet__job_take_stream(struct kernel *self, size_t index);
 
+/* The same for its reply. */
+buffer ortet__job_take_reply(struct kernel *self);
+
 /* The most bytes of memory that the processes have had in all. */
 uint64_t ortet__job_peak_memory(const struct kernel *self);
 

@@ -12,7 +12,7 @@ static const job_state stored_job_states[] = {JOB_PREEMPTED, JOB_WAITING, JOB_RE
                                               JOB_EXITED,    JOB_TRAPPED, JOB_OUT_OF_FUEL};
 
 void ortet__report_write(buffer *out, const struct kernel *kernel, job_state state,
-                         ortet_failure_kind stop, const ortet_result *result) {
+                         ortet_failure_kind stop, const ortet_result *result, ortet_span reply) {
     const job_report *report = &kernel->job.report;
     uint8_t ending = COUNT_OF(stored_job_states) - 1;
     while (ending && stored_job_states[ending] != state)
@@ -27,8 +27,8 @@ void ortet__report_write(buffer *out, const struct kernel *kernel, job_state sta
             (report->lost_display ? LOST_DISPLAY : 0));
     buffer_add_u32(out, report->exit_code);
     buffer_add_u32(out, report->display_count);
-    ortet_span parts[] = {ortet_text(report->trap), result->out, result->err,
-                          buffer_span(&report->reply), buffer_span(&report->displays)};
+    ortet_span parts[] = {ortet_text(report->trap), result->out, result->err, reply,
+                          buffer_span(&report->displays)};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         buffer_add_sized(out, parts[i]);
 }

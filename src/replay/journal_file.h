@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "format/snapshot_file.h"
+#include "sandbox/result.h"
 
 typedef enum record_kind {
     RECORD_GUEST = 1,
@@ -41,9 +42,10 @@ typedef struct run_checksums {
 
 static inline run_checksums checksums_of(const ortet_result *result, const job_report *report) {
     uint64_t displays = ortet__checksum(report->displays.data, report->displays.length, 0);
+    ortet_span reply = ortet__result_reply(result);
     return (run_checksums){ortet__checksum(result->out.data, result->out.length, 0),
                            ortet__checksum(result->err.data, result->err.length, 0),
-                           ortet__checksum(report->reply.data, report->reply.length, displays)};
+                           ortet__checksum(reply.data, reply.length, displays)};
 }
 
 /* Stored states are differences from an anchor. This makes it one with the same files and no

@@ -453,7 +453,8 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
         ortet__spec_write(out, run_spec_of(run));
     write_calls(self, ortet__gate_table(ortet__gate_of(box)));
     if (applied) {
-        ortet__report_write(out, ortet__kernel_of(box), state, run_stop(run), result);
+        ortet__report_write(out, ortet__kernel_of(box), state, run_stop(run), result,
+                            ortet__result_reply(result));
     } else {
         run_checksums sums = checksums_of(result, ortet__job_report(ortet__kernel_of(box)));
         ortet__buffer_add(out, &sums, sizeof sums);

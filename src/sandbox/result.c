@@ -15,6 +15,7 @@ typedef struct outcome {
     ortet_result shown; /* first, so that the caller's pointer is ours */
     ortet_failure failure;
     ortet_value *reply, *displays, *changes;
+    buffer sent; /* which `reply` points into */
     buffer streams[2], type, message, traceback, report;
 } outcome;
 
@@ -41,6 +42,7 @@ void ortet_result_free(ortet_result *result) {
     FREE_BUFFERS(&self->streams[0], &self->streams[1], &self->type, &self->message,
                  &self->traceback, &self->report);
     ortet_value_free(self->reply);
+    ortet__buffer_free(&self->sent);
     ortet_value_free(self->displays);
     ortet_value_free(self->changes);
     ortet__call_list_free(&result->calls);
@@ -206,9 +208,17 @@ static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state 
 }
 
 /* A reply that is malformed counts as none. */
-static bool read_messages(outcome *self, const job_report *report, job_state state) {
+static bool read_messages(outcome *self, struct kernel *kernel, job_state state) {
+    const job_report *report = ortet__job_report(kernel);
+    /* A paused job goes on, and keeps what it has sent. */
+    if (state == JOB_WAITING)
+        buffer_add_span(&self->sent, buffer_span(&report->reply));
+    else
+        self->sent = ortet__job_take_reply(kernel);
+    if (state == JOB_WAITING && self->sent.failed)
+        return false;
     if (state == JOB_RETURNED &&
-        ortet__wire_read(&self->reply, buffer_span(&report->reply), NULL) == ORTET_NOMEM)
+        ortet__wire_view(&self->reply, buffer_span(&self->sent), NULL) == ORTET_NOMEM)
         return false;
     if (self->reply && self->reply->type != ORTET_MAP) {
         ortet_value_free(self->reply);
@@ -320,7 +330,7 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     outcome *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    bool whole = read_messages(self, ortet__job_report(box->kernel), state);
+    bool whole = read_messages(self, box->kernel, state);
     if (whole)
         fill_in(self, box, state);
     whole = whole && !self->streams[0].failed && !self->streams[1].failed &&
@@ -334,6 +344,10 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     }
     *out = &self->shown;
     return ORTET_OK;
+}
+
+ortet_span ortet__result_reply(const ortet_result *result) {
+    return buffer_span(&((const outcome *)result)->sent);
 }
 
 ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet_failure_kind kind,

@@ -9,6 +9,9 @@
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
                                ortet_error *err);
 
+/* The guest's reply as it was sent, which a result takes from the job. */
+ortet_span ortet__result_reply(const ortet_result *result);
+
 /* Describes a command's job, which failed unless `kind` is 0. `status` is that of an exit. */
 ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet_failure_kind kind,
                                    int status, const char *message, ortet_error *err);
