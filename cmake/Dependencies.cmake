@@ -65,6 +65,13 @@ target_compile_options(ortet_deps PRIVATE -ffunction-sections -fdata-sections -g
 if(ORTET_SANITIZE) # Fully optimised and instrumented, these files take minutes.
   target_compile_options(ortet_deps PRIVATE -Og -fno-sanitize=undefined)
 endif()
+# What Ortet never calls, and takes long to compile. Zstandard's level 1 is its fastest strategy.
+set_source_files_properties(${ORTET_HOST_DIR}/src/yyjson.c PROPERTIES COMPILE_DEFINITIONS
+                            "YYJSON_DISABLE_UTILS=1;YYJSON_DISABLE_NON_STANDARD=1")
+foreach(strategy DFAST GREEDY LAZY LAZY2 BTLAZY2 BTOPT BTULTRA)
+  set_property(SOURCE ${ORTET_HOST_DIR}/src/zstd.c APPEND PROPERTY COMPILE_DEFINITIONS
+               ZSTD_EXCLUDE_${strategy}_BLOCK_COMPRESSOR)
+endforeach()
 # These headers ask for default visibility unless they are told otherwise.
 target_compile_definitions(ortet_deps PUBLIC
   yyjson_api= ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBLE= ZDICTLIB_VISIBLE=)
