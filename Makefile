@@ -147,7 +147,8 @@ upstream-shell:
 # In a folder of its own, since beside the science pack it would take that one's place in the tests.
 scipy:
 	@$(MAKE) all PACKS=science
-	@$(PYTHON) guests/build.py build scipy --out $(OUT)/release
+	@$(PYTHON) guests/build.py build scipy --out $(OUT)/release \
+	  $(if $(filter science,$(PRECOMPILED)),--precompile scipy) $(if $(TRAIN),--train $(OUT))
 	@$(OUT)/bin/ortet guests prepare $(OUT)/release/scipy
 
 test-scipy: scipy
@@ -156,7 +157,7 @@ test-scipy: scipy
 	  $(or $(UPSTREAM_FLAGS),--sample 1)
 
 wheel-scipy: wheel
-	@$(MAKE) scipy
+	@$(MAKE) scipy TRAIN=$(TRAIN) PRECOMPILED="$(PRECOMPILED)"
 	$(PYTHON) tools/pack_wheel.py $(OUT)/bin/ortet dist/ortet-*.whl $(OUT)/release/scipy
 
 # The C tests under ASan and UBSan.
@@ -217,8 +218,8 @@ bench: test-build
 chart: test-build
 	@$(WITH_PACKAGE) $(DEV)/python bench/chart.py
 
-wheel: TRAIN = 1
-wheel: PRECOMPILED = $(RELEASED_PRECOMPILED)
+wheel wheel-scipy: TRAIN = 1
+wheel wheel-scipy: PRECOMPILED = $(RELEASED_PRECOMPILED)
 wheel: FOLDER = $(OUT)/$(or $(ORTET_PLATFORM),manylinux)
 wheel: native
 	@rm -f $(DIST)/ortet[-_]*.whl

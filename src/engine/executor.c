@@ -144,7 +144,7 @@ void ortet__executor_park(struct executor *self) {
 void ortet__stack_begin(struct executor *self, const char *name, const uint32_t *args, size_t count,
                         bool has_result) {
     if (self->code->aot) {
-        self->call = ortet__fiber_begin(self, name, args, count);
+        self->call = ortet__fiber_begin(self, name, args, count, has_result);
         return;
     }
     wasmtime_extern_t found;

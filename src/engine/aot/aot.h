@@ -27,7 +27,7 @@ void ortet__aot_globals(globals *out, struct executor *self);
 
 /* A call on the executor's stack, which it is given if it has none. NULL if that is refused. */
 struct fiber *ortet__fiber_begin(struct executor *self, const char *name, const uint32_t *args,
-                                 size_t count);
+                                 size_t count, bool has_result);
 
 /* Runs it until it is suspended or ends, which makes this true. */
 bool ortet__fiber_poll(struct fiber *self);

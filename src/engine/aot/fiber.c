@@ -54,18 +54,21 @@ void ortet__fiber_trap(fiber *self, trap_kind kind, const char *text) {
 static void run(void) {
     fiber *self = this_fiber();
     enter_guest(self);
-    self->user->result.of.i32 = (int32_t)self->function(self->args[0], self->args[1]);
+    uint32_t result = self->function(self->args[0], self->args[1]);
+    if (self->has_result)
+        self->user->result.of.i32 = (int32_t)result;
     self->has_ended = true;
     ortet__fiber_suspend(self);
 }
 
 fiber *ortet__fiber_begin(struct executor *self, const char *name, const uint32_t *args,
-                          size_t count) {
+                          size_t count, bool has_result) {
     if (!self->stack && !(self->stack = ortet__stack_take(self)))
         return NULL;
     fiber *fresh = (fiber *)(void *)(self->stack->start + self->stack->span) - 1;
     *fresh = (fiber){
         .user = self,
+        .has_result = has_result,
         .own_frames = ortet__machine_frames(fresh, run),
         /* The calling convention lets a function ignore arguments, and its caller the result. */
         .function =

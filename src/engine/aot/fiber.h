@@ -13,7 +13,7 @@ typedef struct fiber {
     atomic_bool *is_in_guest;       /* its present thread's; see stops.h */
     uint32_t (*function)(uint32_t, uint32_t);
     uint32_t args[2];
-    bool is_running, has_ended;
+    bool has_result, is_running, has_ended;
     uintptr_t stopped_at; /* the instruction, on its way from a signal's handler */
     /* A call into the twin, which has the globals until it returns; and what serves those. */
     struct crossing *crossing;
