@@ -19,6 +19,7 @@ from _ortetlib import display, errors, loop, runs
 _REQUESTS, _REPLIES = 60, 61
 _CO_COROUTINE = 0x80
 _MOST_DATA = 1 << 20  # characters of a value, or cells of a table, that are also sent as data
+_SPARE_BYTES = 1 << 20
 _FIELDS = {
     "text/plain": "text",
     "text/html": "html",
@@ -35,6 +36,8 @@ _FIELDS = {
 _names = vars(sys.modules["__main__"])
 _flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _is_in_cell = False
+# Given up when a cell has filled the heap, so that the next one can be read and can free it.
+_spare: list[bytes] = []
 
 
 def _write(data: bytes) -> None:
@@ -140,6 +143,12 @@ def _show_open_figures() -> None:
         sys.modules["_ortet_plots"]._show_the_rest()
 
 
+def _keep_spare() -> None:
+    if not _spare:
+        with suppress(MemoryError):
+            _spare.append(bytes(_SPARE_BYTES))
+
+
 def _run(cell: dict[str, Any]) -> bytes:
     """Returns the line of its error, if it has one."""
     global _is_in_cell
@@ -160,7 +169,10 @@ def _run(cell: dict[str, Any]) -> bytes:
             _set_environment(before)
             _show_open_figures()
     except BaseException as error:
+        if isinstance(error, MemoryError):
+            _spare.clear()
         return _line(_failure(error))
+    _keep_spare()
     return b""
 
 
@@ -197,6 +209,7 @@ def serve() -> None:
         os.set_inheritable(fd, False)
     signal.signal(signal.SIGINT, _on_interrupt)
     vars(_ortet)["display"] = lambda forms: _write(_line(_result(forms, False)))
+    _keep_spare()
     _write(b"\1")
     while True:
         failure = _run(_read_cell())
