@@ -22,7 +22,8 @@ MATCH_PARTS = {
     "MATCH_INPUT": "input $_",
 }
 
-MATH = words("cos exp log sin tan cosh log2 sinh tanh acosh asinh atanh log10")
+MATH = words("""acos acosh asin asinh atan atanh cbrt cos cosh exp expm1 log log10 log1p log2 sin
+sinh tan tanh""")
 
 EDITS = [
     in_engine(
@@ -337,6 +338,7 @@ EDITS = [
         "V8's Math",
         "Packages' tests compare results to the last digit. See src/engine/math.h.",
         *(replace(f"{{ return {name}(d); }}", f"{{ return v8_{name}(d); }}") for name in MATH),
+        replace("{ return atan2(a, b); }", "{ return v8_atan2(a, b); }"),
         replace("d = pow(a, b);", "d = v8_pow(a, b);"),
         replace('"hypot", 2, js_math_hypot', '"hypot", 2, v8_hypot'),
     ),

@@ -7,6 +7,10 @@ FROM_V8(3, exp);
 FROM_V8(3, log);
 FROM_V8(3, sin);
 FROM_V8(3, tan);
+FROM_V8(4, acos);
+FROM_V8(4, asin);
+FROM_V8(4, atan);
+FROM_V8(4, cbrt);
 FROM_V8(4, cosh);
 FROM_V8(4, log2);
 FROM_V8(4, sinh);
@@ -14,7 +18,10 @@ FROM_V8(4, tanh);
 FROM_V8(5, acosh);
 FROM_V8(5, asinh);
 FROM_V8(5, atanh);
+FROM_V8(5, expm1);
 FROM_V8(5, log10);
+FROM_V8(5, log1p);
+double v8_atan2(double, double) __asm__("_ZN2v84base7ieee7545atan2Edd");
 double v8_pow(double, double) __asm__("_ZN2v84base7ieee7543powEdd");
 
 /* Kahan's sum of the squares, scaled by the largest. */
