@@ -78,16 +78,23 @@ slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages) {
     const buffer *written = has_learned ? &self->learned_written : &self->written;
     prefault_runs(fresh, written, true);
     prefault_runs(fresh, has_learned ? &self->learned_read : &self->read, false);
-    fresh->known_at = (fault_stamp){0};
-    if (is_all_golden(self, fresh) && has_only(fresh, written, pages))
-        fresh->lender = self;
+    fault_stamp before = ortet__fault_stamp(pages);
+    bool is_known = is_all_golden(self, fresh) && has_only(fresh, written, pages);
+    fresh->known_at = is_known ? before : (fault_stamp){0};
+    fresh->lender = is_known ? self : NULL;
     return fresh;
 }
 
-/* Nothing touches a slot while it waits in the stock, so faults until now were elsewhere. */
+/* Only a call on the whole process, as mlockall is, touches a slot that waits in the stock. That
+ * makes every page writable, at a fault for each, so a few faults since then were elsewhere. */
 void ortet__stock_lend(slot *ready, tracker *pages) {
-    if (ready->lender)
-        ready->known_at = ortet__fault_stamp(pages);
+    if (!ready->lender)
+        return;
+    fault_stamp then = ready->known_at, now = ortet__fault_stamp(pages);
+    size_t unwritten = ready->size / PAGE - ortet__runs_total(&ready->known);
+    bool is_untouched =
+        now.generation == then.generation && now.faults - then.faults < unwritten / 2;
+    ready->known_at = is_untouched ? now : (fault_stamp){0};
 }
 
 bool ortet__stock_wipe(slot *used, tracker *pages) {

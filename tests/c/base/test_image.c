@@ -489,6 +489,20 @@ static void a_wiped_slot_holds_nothing_of_its_last_tenant(void **state) {
     free_fixture(self);
 }
 
+/* mlockall does this to all the memory of a process. */
+static void a_slot_that_was_made_writable_as_it_waited_is_not_wiped(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    slot *live = ortet__stock_prepare(&self->supply, NULL, &self->slots.pages);
+    for (volatile uint8_t *at = live->memory; at < live->memory + GOLDEN_SIZE; at += PAGE)
+        *at = *at;
+    ortet__stock_lend(live, &self->slots.pages);
+    live->memory[9 * PAGE]++;
+    assert_false(ortet__stock_wipe(live, &self->slots.pages));
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
 /* False if the pool's thread never came to the fault. */
 static bool serve_tenants_despite(fault_plan plan) {
     holdings before = current_holdings();
@@ -530,6 +544,7 @@ int main(void) {
         cmocka_unit_test(a_move_to_a_new_base_loses_nothing_whichever_call_fails),
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
         cmocka_unit_test(a_wiped_slot_holds_nothing_of_its_last_tenant),
+        cmocka_unit_test(a_slot_that_was_made_writable_as_it_waited_is_not_wiped),
         cmocka_unit_test(a_page_first_written_after_quiet_rounds_is_scrubbed),
         cmocka_unit_test(stale_pages_stay_while_they_are_written_and_then_go),
         cmocka_unit_test(a_capture_takes_no_stale_page_for_a_change),
