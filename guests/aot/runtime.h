@@ -15,6 +15,19 @@ __attribute__((naked, used)) void overflow(void) {
     __asm__("and $-16, %%rsp\n mov %0, %%edi\n call trap" ::"i"(ORTET_AOT_EXHAUSTION));
 }
 
+/* The compiler calls these for the object's own structs and arrays, never for a guest's memory. */
+void *memcpy(void *restrict to, const void *restrict from, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        ((volatile char *)to)[i] = ((const char *)from)[i];
+    return to;
+}
+
+void *memset(void *to, int byte, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        ((volatile char *)to)[i] = (char)byte;
+    return to;
+}
+
 /* ---- Bulk memory. Most lengths are small, and are served by two accesses that may overlap. The
  * higher store comes first, so nothing is written if the range is out of bounds. */
 
@@ -56,13 +69,6 @@ void memory_fill(u32 to, u32 byte, u32 length) {
 }
 
 /* ---- Exceptions. */
-
-/* For copying an exception's values. */
-void *memcpy(void *restrict to, const void *restrict from, size_t length) {
-    for (size_t i = 0; i < length; i++)
-        ((volatile char *)to)[i] = ((const char *)from)[i];
-    return to;
-}
 
 void wasm_rt_load_exception(const void *tag, u32 size, const volatile void *values) {
     ortet_aot_exception *thrown = &CONTEXT->thrown;

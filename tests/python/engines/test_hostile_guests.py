@@ -45,6 +45,7 @@ MIXING = "".join(
 )
 FIELDS = f"""
   (tag $oops (param i32)) (table 5 funcref) (elem (i32.const 1) $down $wide $spin)
+  (type $long (func (param {"f64 " * 90}) (result i64 v128 f32)))
   (func $spin (loop $again (br $again)))
   (func $down (param i32) (result i32) (call $down (local.get 0)))
   (func $around (call_indirect (param i32) (result i32) (i32.const 0) (i32.const 1)) drop)
