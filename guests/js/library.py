@@ -12,7 +12,7 @@ from builder.edits import Edit, after, replace
 PACKAGES = words("""whatwg-url tr46 iconv-lite noble-hashes minimatch brace-expansion
 balanced-match acorn cjs-module-lexer""")
 
-# What lib/standins.js replaces, and what has no use here.
+# What lib/builtins/standins.js replaces, and what has no use here.
 LEFT_OUT = words("""_tls_* async_hooks* cluster* console* dns* domain* http2* inspector* module*
 process* repl* sea* timers* tls* trace_events* v8* wasi* worker_threads* internal/async_hooks*
 internal/bootstrap/* internal/cluster/* internal/debugger/* internal/dns/* internal/http2/*

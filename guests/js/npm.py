@@ -1,4 +1,4 @@
-"""The real npm, as files of the guest. lib/npm.js starts it."""
+"""The real npm, as files of the guest. lib/process/npm.js starts it."""
 
 import shutil
 from pathlib import Path

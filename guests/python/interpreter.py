@@ -12,7 +12,7 @@ from . import config, threads, tuning
 
 POSIX_HEADER = GUESTS / "common/posix.h"
 SHORTCUTS = GUESTS / "python/src/shortcuts.h"
-SOCKETS = GUESTS / "python/src/sockets.h"
+SOCKETS = GUESTS / "python/src/system/sockets.h"
 
 # Files of the core's folders that are for other systems, inputs to generators, or built later.
 NOT_CORE = words("""
@@ -87,7 +87,7 @@ MENDS = [
     ),
     Edit(
         "Linux's pages",
-        "A mapping is a copy (src/mappings.c), so WebAssembly's 64 KiB do not bind it.",
+        "A mapping is a copy (src/system/mappings.c), so WebAssembly's 64 KiB do not bind it.",
         {"Modules/mmapmodule.c": [replace("return sysconf(_SC_PAGESIZE);", "return 4096;")]},
     ),
     Edit(

@@ -124,7 +124,8 @@ def _link(
         f"-I{ours[1].parent}",
         *(f"-I{folder}" for folder in ours[2:] if folder.is_dir()),
     ]
-    objects = cc.compile_all([*ours[0].glob("*.c"), *ours[2].glob("sqlite/*.c")], flags)
+    own = [file for part in (".", "system", "threads") for file in (ours[0] / part).glob("*.c")]
+    objects = cc.compile_all([*own, *ours[2].glob("sqlite/*.c")], flags)
     # Some of ours replace members of libc too, so they come before CPython's archives.
     at = [path.suffix for path in inputs].index(".a")
     ordered: list[str | Path] = [

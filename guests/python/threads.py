@@ -1,4 +1,4 @@
-"""Edits of CPython for threads and signals. What they call is in src/checks.h.
+"""Edits of CPython for threads and signals. What they call is in src/threads/checks.h.
 
 The bytecode compiler links none of src/, and gets the weak definitions.
 """
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from builder.edits import Edit, after, append, before, replace
 
-_INCLUDE = (Path(__file__).parent / "src/checks.h").read_text()
+_INCLUDE = (Path(__file__).parent / "src/threads/checks.h").read_text()
 
 _CHECKS = r"""
 #undef CHECK_EVAL_BREAKER

@@ -77,7 +77,7 @@ outcome
 # What a guest that goes round its libraries can send.
 RAW_CALLS = """
 import _ortet, asyncio
-from _ortetlib.calls import ToolError, await_call
+from _ortetlib.host.calls import ToolError, await_call
 async def outcome_of(message):
     try:
         return await await_call(_ortet.start_call(message))

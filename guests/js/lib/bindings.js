@@ -67,13 +67,15 @@ function symbols() {
 
 return {
   __proto__: null,
+  cells: () => load('process/cells'),
   config: () => ({ hasIntl: true, hasInspector: false, hasOpenSSL: true }),
   credentials: () => ({ safeGetenv: (name) => process.env[name] }),
   fs_dir: () => load('bindings/fs').folders,
-  fs_event_wrap: () => ({ FSEvent: load('watchers').FSEvent }),
+  fs_event_wrap: () => ({ FSEvent: load('builtins/watchers').FSEvent }),
+  gate: () => load('web/connections'),
   messaging: () => ({
     DOMException,
-    structuredClone: (...values) => load('clone').structuredClone(...values),
+    structuredClone: (...values) => load('web/clone').structuredClone(...values),
   }),
   mksnapshot: () => ({ isBuildingSnapshotBuffer: [0], setSerializeCallback: nothing, setDeserializeCallback: nothing }),
   performance,

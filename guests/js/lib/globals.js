@@ -5,26 +5,26 @@ const { process } = load('process');
 const { DOMException, queueMicrotask: enqueue, require: builtin } = load('node');
 const { main, mainFile, mainFolder, require } = load('modules');
 
-load('values');
+load('host/values');
 load('json');
 load('run');
-load('command');
+load('process/command');
 
 hidden(globalThis, {
   ...{ DOMException, process, queueMicrotask: enqueue, require },
-  ...load('clone'),
-  ...load('fetch'),
+  ...load('web/clone'),
+  ...load('web/fetch'),
   ...load('intl'),
-  ...load('timers').timers,
-  FormData: load('form').FormData,
-  console: load('console').console,
+  ...load('builtins/timers').timers,
+  FormData: load('web/form').FormData,
+  console: load('builtins/console').console,
   // As in node's REPL, this is the whole module, of which the Web Crypto API is a part.
   crypto: load('crypto'),
   exports: main.exports,
   global: globalThis,
   module: main,
-  store: load('store').store,
-  tools: load('tools').tools,
+  store: load('host/store').store,
+  tools: load('host/tools').tools,
 });
 
 const NAMES = {

@@ -13,7 +13,7 @@ let holders = 0;
 const calls = new Map();
 /** What waits for a descriptor. Those that hold no run last into later ones. */
 const watches = new Set();
-/** lib/async_hooks.js keeps here what callbacks inherit from the code that has set them up. */
+/** async_hooks.js keeps here what callbacks inherit from the code that has set them up. */
 const context = { current: undefined };
 
 function bound(callback, captured = context.current) {
@@ -126,7 +126,7 @@ function callHost(message, settle) {
   return () => calls.delete(id);
 }
 
-/** lib/run.js sets the first two, which throw to end the run. lib/signals.js may set the last. */
+/** run.js sets the first two, which throw to end the run. signals.js may set the last. */
 const handlers = { uncaught: undefined, unhandled: undefined, signalled: undefined };
 
 function attempt(callback) {

@@ -1,7 +1,7 @@
 // Loads node's own library, which library.py has collected, and the packages that come with it.
 //
 // What node has in C++ is in lib/bindings.js and lib/bindings/. The modules that are bound up with
-// its event loop, its threads or its loader are replaced by lib/standins.js.
+// its event loop, its threads or its loader are replaced by lib/builtins/standins.js.
 
 const { expectType, joinBytes, lacking } = load('basics');
 const loop = load('loop');
@@ -83,7 +83,7 @@ function require(id) {
   return (
     modules.get(id)?.exports ??
     cached(id, (module) => {
-      const standIn = load('standins')[id];
+      const standIn = load('builtins/standins')[id];
       if (standIn) {
         module.exports = standIn();
         return;

@@ -7,7 +7,7 @@ const { emitWarning, onWarning } = load('internal/process/warning');
 const { followLocale, followZone } = load('intl/local');
 const { nextTick } = load('loop');
 const { internalBinding, process } = load('node');
-const { input, stderr, stdout } = load('stdio');
+const { input, stderr, stdout } = load('process/stdio');
 
 const EXECUTABLE = '/usr/bin/node';
 let directory = '/home/user';
@@ -121,7 +121,7 @@ Object.defineProperties(
       announceExit();
       native.exit(exitCode & 255);
     },
-    kill: (pid, signal) => load('signals').kill(pid, signal),
+    kill: (pid, signal) => load('process/signals').kill(pid, signal),
     cwd: () => directory,
     chdir(path) {
       const fs = load('fs');
@@ -159,7 +159,9 @@ for (const name of ['on', 'addListener', 'prependListener']) {
   hidden(process, {
     [name](event, listener) {
       native.wake();
-      if (typeof event === 'string' && event.startsWith('SIG')) load('signals').update(event);
+      if (typeof event === 'string' && event.startsWith('SIG')) {
+        load('process/signals').update(event);
+      }
       return EventEmitter.prototype[name].call(this, event, listener);
     },
   });

@@ -116,7 +116,7 @@ function complete(start, result, awaits, frames) {
   // Only a command has this key. Its value is shown at once, or never.
   const prints = native.request('prints');
   const keep = (last) => {
-    if (prints) load('console').console.log(last);
+    if (prints) load('builtins/console').console.log(last);
     [value, isWaiting] = [prints === undefined ? last : undefined, false];
   };
   const unwrap = (last) => keep(lastValue(last));

@@ -1,4 +1,4 @@
-/* HTTP to servers in the sandbox, for lib/loopback.js. */
+/* HTTP to servers in the sandbox, for lib/web/loopback.js. */
 #include <errno.h>
 
 #include "../../socket_abi.h"

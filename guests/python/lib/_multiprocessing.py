@@ -8,7 +8,7 @@ from threading import get_ident
 from typing import Any, Self
 
 import _ortet
-from _ortetlib import scheduler
+from _ortetlib.concurrency import scheduler
 
 _RECURSIVE_MUTEX, _SEMAPHORE = range(2)
 

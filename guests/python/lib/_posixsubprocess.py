@@ -1,4 +1,4 @@
-"""`subprocess` imports this on Linux. _ortetlib.children starts its programs another way."""
+"""`subprocess` imports this on Linux. Here _ortetlib starts its programs another way."""
 
 from typing import NoReturn
 

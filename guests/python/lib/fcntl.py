@@ -13,9 +13,9 @@ from operator import index as _index
 from typing import Any as _Any
 
 import _ortet
-from _ortetlib import scheduler as _scheduler
-from _ortetlib.machine import descriptor_of as _descriptor
-from _ortetlib.machine import fail as _fail
+from _ortetlib.concurrency import scheduler as _scheduler
+from _ortetlib.system.machine import descriptor_of as _descriptor
+from _ortetlib.system.machine import fail as _fail
 
 LOCK_SH, LOCK_EX, LOCK_NB, LOCK_UN = 1, 2, 4, 8
 F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW, F_SETOWN, F_GETOWN = range(

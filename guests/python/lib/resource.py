@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from operator import index
 
 import _ortet
-from _ortetlib.usage import RUSAGE_CHILDREN as RUSAGE_CHILDREN
-from _ortetlib.usage import RUSAGE_SELF as RUSAGE_SELF
-from _ortetlib.usage import RUSAGE_THREAD as RUSAGE_THREAD
-from _ortetlib.usage import getrusage as getrusage
-from _ortetlib.usage import struct_rusage as struct_rusage
+from _ortetlib.system.usage import RUSAGE_CHILDREN as RUSAGE_CHILDREN
+from _ortetlib.system.usage import RUSAGE_SELF as RUSAGE_SELF
+from _ortetlib.system.usage import RUSAGE_THREAD as RUSAGE_THREAD
+from _ortetlib.system.usage import getrusage as getrusage
+from _ortetlib.system.usage import struct_rusage as struct_rusage
 
 error = OSError
 

@@ -4,7 +4,7 @@ import os as _os
 from typing import Any as _Any
 from typing import NoReturn as _NoReturn
 
-from _ortetlib.machine import descriptor_of as _descriptor
+from _ortetlib.system.machine import descriptor_of as _descriptor
 
 FIONREAD, FIONBIO, FIONCLEX, FIOCLEX = 0x541B, 0x5421, 0x5450, 0x5451
 _NUMBERS = """

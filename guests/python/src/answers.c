@@ -1,6 +1,6 @@
 /* Lets code await what a call to the host has returned.
  *
- * _ortetlib.awaiting sees most awaits coming, and makes those calls coroutines. Any other call has
+ * awaiting.py sees most awaits coming, and makes those calls coroutines. Any other call has
  * had its effect by the time of the `await`, so that must not raise: it gives the answer back. The
  * answer stays a plain value, and only its type's slot knows. */
 #include "runtime.h"

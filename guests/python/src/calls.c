@@ -1,5 +1,5 @@
 /* Calls to the host, and rich outputs. */
-#include "fiber.h"
+#include "threads/fiber.h"
 
 #include <stddef.h>
 

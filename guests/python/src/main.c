@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "mappings.h"
+#include "system/mappings.h"
 
 #define MODULE(name, init) PyObject *init(void);
 #include "modules.inc"

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "internal/pycore_runtime.h"
-#include "mappings.h"
+#include "system/mappings.h"
 
 typedef struct patch {
     PyMethodDef *entry;

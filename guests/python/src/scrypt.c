@@ -1,4 +1,4 @@
-/* The memory-hard part of scrypt (RFC 7914). _ortetlib.derivation does the rest. */
+/* The memory-hard part of scrypt (RFC 7914). derivation.py does the rest. */
 #include "runtime.h"
 
 enum { WORDS = 16 }; /* in a block of Salsa20 */

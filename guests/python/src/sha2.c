@@ -1,5 +1,5 @@
 /* SHA-256's blocks, which the host compresses, and the loop of PBKDF2 (RFC 8018) for SHA-256 and
- * SHA-512. _ortetlib.derivation does the rest. */
+ * SHA-512. derivation.py does the rest. */
 #include "runtime.h"
 
 #include "../../quick_abi.h"

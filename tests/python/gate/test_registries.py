@@ -23,7 +23,8 @@ def ask(url, method="GET", data=None, **headers):
 [ask(*each) if isinstance(each, list) else ask(each) for each in requests]
 """
 GRANTED = (
-    "import _ortet, _ortetlib.calls as c\nc.finish_call(_ortet.start_call({'kind': 'registries'}))"
+    "import _ortet, _ortetlib.host.calls as c\n"
+    "c.finish_call(_ortet.start_call({'kind': 'registries'}))"
 )
 HTML, JSON = ["Content-Type: text/html; charset=utf-8"], ["Content-Type: application/json"]
 

@@ -15,6 +15,7 @@ LAYERS = """base image engine vfs archive hostfs git schema http store policy ga
     runtime packages sandbox format replay module check""".split()
 KNOW_NO_WASM = LAYERS[LAYERS.index("vfs") : LAYERS.index("world")]
 MOST_SOURCES = 22
+SOURCE_SUFFIXES = {".c", ".cpp", ".go", ".js", ".py"}
 
 # Beside each folder's private.h.
 PRIVATE_HEADERS = {
@@ -115,9 +116,9 @@ def test_a_layer_calls_only_those_below_it(calls, layer):
     assert ours and [call for call in ours if call[2].parts[0] in forbidden] == []
 
 
-@pytest.mark.parametrize("top", ["src", "tests"])
+@pytest.mark.parametrize("top", ["src", "cli", "python", "guests", "tools", "tests"])
 def test_no_folder_is_crowded(top):
-    sources = [path for path in (ROOT / top).rglob("*") if path.suffix in (".c", ".py")]
+    sources = [path for path in (ROOT / top).rglob("*") if path.suffix in SOURCE_SUFFIXES]
     ((folder, count),) = Counter(path.parent for path in sources).most_common(1)
     assert count <= MOST_SOURCES, folder
 

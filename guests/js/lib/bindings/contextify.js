@@ -36,7 +36,7 @@ function furnish(global) {
   }
   load('callsites').completeCallSites(global.Error);
   // As in node, a context's own console prints nothing.
-  const silent = Object.keys(load('console').console).map((name) => [name, () => {}]);
+  const silent = Object.keys(load('builtins/console').console).map((name) => [name, () => {}]);
   hidden(global, { Intl: globalThis.Intl, console: Object.fromEntries(silent) });
 }
 

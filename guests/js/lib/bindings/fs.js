@@ -326,7 +326,7 @@ const binding = {
   ...Object.fromEntries(Object.entries(operations).map(([name, each]) => [name, inAnyForm(each)])),
   ...{ FSReqCallback, FileHandle, kUsePromises, statValues, kFsStatsFieldsNumber: STAT_FIELDS },
   folders: { opendir: inAnyForm(opendir), opendirSync: opendir },
-  StatWatcher: load('watchers').StatWatcher,
+  StatWatcher: load('builtins/watchers').StatWatcher,
   existsSync: (path) => look(path) === 0,
   internalModuleStat: (path) => (look(path) < 0 ? -1 : Number(status[16] === FOLDER)),
   readFileUtf8: (file, flags) => native.decodeUtf8(withFile(file, flags, 0o666, readAll)),

@@ -1,7 +1,7 @@
 // Starts children, and reports their ends to the event loop.
 
 const { FAILURES, UV_EPERM, UV_ESRCH, toUv } = load('bindings/uv');
-const { SIGNALS, watchChildren } = load('signals');
+const { SIGNALS, watchChildren } = load('process/signals');
 const loop = load('loop');
 
 const NO_HANG = 1;

@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import _ortet
-from _ortetlib import scheduler
+from _ortetlib.concurrency import scheduler
 
 from .data import NO_LIBRARIES, POINTER_SIZE, CType, _CData, read_address, write_address
 from .pointers import CArgObject, address_in

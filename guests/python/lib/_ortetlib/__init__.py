@@ -5,14 +5,17 @@ import sys
 # What any Python has loaded before it runs a program.
 MODULES_AT_LAUNCH = frozenset(sys.modules)
 
-from . import errnos, forking, imports  # noqa: E402
+from . import imports  # noqa: E402
+from .process import forking  # noqa: E402
+from .system import errnos  # noqa: E402
 
 # First of all, as they change the standard modules that the rest of this package imports.
 errnos.install()
 imports.install()
 forking.install()
 
-from . import machine, polling, signals, threads  # noqa: E402
+from .concurrency import signals, threads  # noqa: E402
+from .system import machine, polling  # noqa: E402
 
 threads.install()
 polling.install()

@@ -1,4 +1,4 @@
-"""The command line of `python3`. src/commands.c runs what `begin_command` returns."""
+"""The command line of `python3`. commands.c runs what `begin_command` returns."""
 
 import atexit
 import builtins
@@ -10,7 +10,8 @@ from typing import Any
 
 import _ortet
 
-from . import environments, imports, machine, runs, streams
+from . import environments, imports, runs, streams
+from .system import machine
 
 _USAGE = "usage: python3 [option] ... [-c cmd | -m mod | file | -] [arg] ...\n"
 # They change nothing here: output is not buffered, no bytecode is written, and the mode is UTF-8.

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import _ortet
 
-from . import calls, sources
+from . import sources
+from .host import calls
 
 _LIMIT_ERRNOS = (errno.ENOSPC, errno.EFBIG, errno.EMFILE, errno.EAGAIN)
 _SQLITE_FULL = 13

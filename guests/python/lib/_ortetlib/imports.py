@@ -22,46 +22,46 @@ READ_ONLY_PREFIX = "/opt/python/"
 # From a module's name to the function of this package that is called with it once it has loaded.
 # An adapter's own module must not import what it adapts at its top level.
 STANDARD_ADAPTERS = {
-    "asyncio": "loop.adapt_asyncio",
-    "concurrent.futures._base": "threads.adapt_futures",
-    "concurrent.futures.process": "processes.adapt_executor",
-    "concurrent.futures.thread": "threads.adapt_thread_pool",
-    "hashlib": "derivation.adapt_hashlib",
-    "http.client": "web.adapt_http_client",
+    "asyncio": "concurrency.loop.adapt_asyncio",
+    "concurrent.futures._base": "concurrency.threads.adapt_futures",
+    "concurrent.futures.process": "process.processes.adapt_executor",
+    "concurrent.futures.thread": "concurrency.threads.adapt_thread_pool",
+    "hashlib": "system.derivation.adapt_hashlib",
+    "http.client": "host.web.adapt_http_client",
     "inspect": "sources.adapt_inspect",
     "linecache": "sources.adapt_linecache",
-    "logging": "gaps.adapt_logging",
-    "mimetypes": "machine.adapt_mimetypes",
-    "multiprocessing.connection": "processes.adapt_connection",
-    "multiprocessing.context": "processes.adapt_context",
-    "multiprocessing.forkserver": "processes.adapt_forkserver",
-    "multiprocessing.pool": "processes.adapt_pool",
-    "multiprocessing.process": "processes.adapt_process",
-    "multiprocessing.queues": "processes.adapt_queues",
-    "multiprocessing.resource_tracker": "processes.adapt_resource_tracker",
-    "multiprocessing.spawn": "processes.adapt_spawn",
-    "multiprocessing.util": "processes.adapt_util",
-    "platform": "machine.adapt_platform",
-    "queue": "threads.adapt_queue",
-    "shutil": "children.adapt_shutil",
-    "socket": "sockets.adapt_socket",
-    "subprocess": "children.adapt_subprocess",
-    "sysconfig": "machine.adapt_sysconfig",
-    "threading": "threads.adapt_threading",
+    "logging": "system.gaps.adapt_logging",
+    "mimetypes": "system.machine.adapt_mimetypes",
+    "multiprocessing.connection": "process.processes.adapt_connection",
+    "multiprocessing.context": "process.processes.adapt_context",
+    "multiprocessing.forkserver": "process.processes.adapt_forkserver",
+    "multiprocessing.pool": "process.processes.adapt_pool",
+    "multiprocessing.process": "process.processes.adapt_process",
+    "multiprocessing.queues": "process.processes.adapt_queues",
+    "multiprocessing.resource_tracker": "process.processes.adapt_resource_tracker",
+    "multiprocessing.spawn": "process.processes.adapt_spawn",
+    "multiprocessing.util": "process.processes.adapt_util",
+    "platform": "system.machine.adapt_platform",
+    "queue": "concurrency.threads.adapt_queue",
+    "shutil": "process.children.adapt_shutil",
+    "socket": "system.sockets.adapt_socket",
+    "subprocess": "process.children.adapt_subprocess",
+    "sysconfig": "system.machine.adapt_sysconfig",
+    "threading": "concurrency.threads.adapt_threading",
     "traceback": "sources.adapt_traceback",
-    "urllib.request": "web.adapt_urllib",
+    "urllib.request": "host.web.adapt_urllib",
 }
 PACKAGE_ADAPTERS = {
     "PIL.Image": "viewers.adapt_pillow",
     "plotly.io._renderers": "viewers.adapt_plotly",
-    "httpx._transports.default": "web_packages.adapt_httpx",
-    "httpx2._transports.default": "web_packages.adapt_httpx",
-    "joblib._multiprocessing_helpers": "processes.adapt_joblib",
-    "urllib3.connection": "web_packages.adapt_urllib3",
-    "urllib3.exceptions": "web_packages.adapt_urllib3_warnings",
+    "httpx._transports.default": "host.web_packages.adapt_httpx",
+    "httpx2._transports.default": "host.web_packages.adapt_httpx",
+    "joblib._multiprocessing_helpers": "process.processes.adapt_joblib",
+    "urllib3.connection": "host.web_packages.adapt_urllib3",
+    "urllib3.exceptions": "host.web_packages.adapt_urllib3_warnings",
 }
 # For these the function is called with the loader too, and has to run the module.
-PACKAGE_LOADERS = {"dill._dill": "gaps.load_without_ctypes"}
+PACKAGE_LOADERS = {"dill._dill": "system.gaps.load_without_ctypes"}
 PACKAGE_ADAPTERS |= PACKAGE_LOADERS
 
 # In the golden image only to save time, so a file in the working directory takes their place.
@@ -85,7 +85,7 @@ class AdaptingLoader:
             self._adapt(module)
 
     def _adapt(self, *arguments: Any) -> None:
-        home, _, function = self._adapter.partition(".")
+        home, _, function = self._adapter.rpartition(".")
         getattr(import_module(f"{__package__}.{home}"), function)(*arguments)
 
     def __getattr__(self, name: str) -> Any:

@@ -13,7 +13,9 @@ from urllib.parse import urlsplit
 
 import _ortet
 
-from . import calls, children, environments
+from . import environments
+from .host import calls
+from .process import children
 
 _NATIVE = "/opt/python/lib/native"
 _ATTEMPTS = 3

@@ -12,8 +12,11 @@ from typing import Any, NoReturn
 
 import _ortet
 
-from . import calls, imports, loop, machine, main_file, scheduler, streams
+from . import imports, main_file, streams
+from .concurrency import loop, scheduler
 from .environments import OWN_PACKAGES
+from .host import calls
+from .system import machine
 
 DEFAULT_NAME = "/home/user/main.py"
 

@@ -9,18 +9,9 @@ from typing import Any
 
 import _ortet
 
-from . import (
-    MODULES_AT_LAUNCH,
-    children,
-    display,
-    environments,
-    imports,
-    objects,
-    programs,
-    runs,
-    streams,
-    toolbox,
-)
+from . import MODULES_AT_LAUNCH, display, environments, imports, runs, streams
+from .host import objects, toolbox
+from .process import children, programs
 
 # They cost a sandbox nothing until it uses them.
 _PRELOADED = """

@@ -73,7 +73,7 @@ def reopen(descriptor: int) -> None:
 
 def begin_command() -> None:
     """No run follows, so reads need not be noted. One that is all C can be begun anew (see
-    src/rereading.c)."""
+    rereading.c)."""
     _raw[0].__class__ = CommandInput
 
 

@@ -16,7 +16,7 @@ import envd_contexts as contexts
 import envd_files as files
 import envd_link as link
 import envd_processes as processes
-from _ortetlib import scheduler
+from _ortetlib.concurrency import scheduler
 from envd_link import Head
 from envd_processes import running
 

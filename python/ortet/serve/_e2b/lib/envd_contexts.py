@@ -16,7 +16,7 @@ import time
 import _ortet
 import envd_link as link
 import envd_processes as processes
-from _ortetlib.children import EXECUTABLE
+from _ortetlib.process.children import EXECUTABLE
 from envd_link import Head
 
 _REQUESTS, _REPLIES = 60, 61

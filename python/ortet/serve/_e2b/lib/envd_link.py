@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from _ortetlib.children import EXECUTABLE, launch
+from _ortetlib.process.children import EXECUTABLE, launch
 
 Head = dict[str, Any]
 

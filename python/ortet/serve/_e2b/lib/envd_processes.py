@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 import envd_link as link
-from _ortetlib.children import DEFAULT_PATH, launch
+from _ortetlib.process.children import DEFAULT_PATH, launch
 from envd_link import Head
 
 HOME = "/home/user"

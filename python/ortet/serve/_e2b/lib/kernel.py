@@ -14,7 +14,8 @@ from contextlib import suppress
 from typing import Any
 
 import _ortet
-from _ortetlib import display, errors, loop, runs
+from _ortetlib import display, errors, runs
+from _ortetlib.concurrency import loop
 
 _REQUESTS, _REPLIES = 60, 61
 _CO_COROUTINE = 0x80

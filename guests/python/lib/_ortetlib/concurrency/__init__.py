@@ -1,0 +1,1 @@
+"""Threads, asyncio and signals, on the scheduler."""

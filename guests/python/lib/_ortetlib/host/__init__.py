@@ -1,0 +1,1 @@
+"""What is asked of the host: tools, the store and HTTP."""

@@ -1,0 +1,1 @@
+"""Other processes: starting them, forking and waiting."""

@@ -1,0 +1,1 @@
+"""What the standard library finds on Linux, and not in a WASI build."""
