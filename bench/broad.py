@@ -89,9 +89,15 @@ def times_as_long(pairs: Sequence[tuple[Figures, Figures]]) -> str:
 
 def native_command(pack: str) -> list[str | Path]:
     if pack == "js":
-        return ["node", HERE / "native.js"]
+        return ["node", HERE / "workloads/native.js"]
     python = native_python() if pack == "python" else sys.executable  # which has pandas
-    return [python, "-B", "-E", HERE / "native.py", "shell" if pack == "shell" else "python"]
+    return [
+        python,
+        "-B",
+        "-E",
+        HERE / "workloads/native.py",
+        "shell" if pack == "shell" else "python",
+    ]
 
 
 def rows_for(pack: str) -> list[list[str]]:
@@ -101,7 +107,7 @@ def rows_for(pack: str) -> list[list[str]]:
         box = stack.enter_context(ortet.Sandbox(limits=ortet.Limits(timeout=600)))
         commands = [native_command(pack)]
         if pack == "python":
-            commands.append(["node", HERE / "pyodide.mjs", pinned("pyodide")])
+            commands.append(["node", HERE / "workloads/pyodide.mjs", pinned("pyodide")])
         language = "python" if pack == "science" else pack
         sides = [side_of(functools.partial(box.run, language=language))]
         sides += [stack.enter_context(native_side(command)) for command in commands]

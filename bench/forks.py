@@ -48,7 +48,7 @@ def measure(setup: str, code: str, times: int, rounds: int) -> list[str]:
         with base.fork() as fork:
             return fork.python(code)
 
-    with native_side([native_python(), "-B", "-E", HERE / "native.py", "fork"]) as theirs:
+    with native_side([native_python(), "-B", "-E", HERE / "workloads/native.py", "fork"]) as theirs:
         theirs(setup, 1)
         ours, native = compare(side_of(in_fork), theirs, code, times, rounds)
     ratios = " / ".join(f"{native[key] / ours[key]:.1f}x" for key in ("wall", "cpu"))

@@ -11,9 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-import mix
 import ortet
 from run import table
+from workloads import mix
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "guests"))
@@ -23,7 +23,8 @@ from builder import conda, sources  # noqa: E402
 ROUNDS = 7
 
 NATIVE = """
-import sys, time, mix
+import sys, time
+from workloads import mix
 for name in sys.stdin:
     start = time.process_time()
     value = getattr(mix, name.strip())()
@@ -62,7 +63,7 @@ def main() -> None:
         subprocess.Popen(command, cwd=HERE, stdin=pipe, stdout=pipe, text=True) as native,
         ortet.Sandbox() as box,
     ):
-        box.python((HERE / "mix.py").read_text()).check()
+        box.python((HERE / "workloads/mix.py").read_text()).check()
         times = {each.__name__: race(box, native, each.__name__) for each in mix.PROGRAMS}
     rows = [
         [

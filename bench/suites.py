@@ -53,7 +53,7 @@ def measure(name: str, tools: Path, project: Path) -> tuple[str, tuple[Figures, 
     )
     mounts = [ortet.Mount(project, "/work", "overlay")]
     with (
-        native_side([native_python(), "-B", "-E", HERE / "native.py", "shell"]) as shell,
+        native_side([native_python(), "-B", "-E", HERE / "workloads/native.py", "shell"]) as shell,
         ortet.Sandbox(limits=ortet.Limits(timeout=600), packages=[tools], mounts=mounts) as box,
     ):
 

@@ -116,7 +116,7 @@ def test_a_layer_calls_only_those_below_it(calls, layer):
     assert ours and [call for call in ours if call[2].parts[0] in forbidden] == []
 
 
-@pytest.mark.parametrize("top", ["src", "cli", "python", "guests", "tools", "tests"])
+@pytest.mark.parametrize("top", ["src", "cli", "python", "guests", "tools", "tests", "bench"])
 def test_no_folder_is_crowded(top):
     sources = [path for path in (ROOT / top).rglob("*") if path.suffix in SOURCE_SUFFIXES]
     ((folder, count),) = Counter(path.parent for path in sources).most_common(1)

@@ -22,7 +22,7 @@ from typing import Any
 import ortet
 import wasmtime
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "guests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "guests"))
 from builder import cache
 from typescript import recipe
 

@@ -17,7 +17,7 @@ from typing import Any  # noqa: E402
 
 import ortet  # noqa: E402
 
-BUILD = Path(os.environ.get("ORTET_BUILD", Path(__file__).resolve().parents[1] / "build"))
+BUILD = Path(os.environ.get("ORTET_BUILD", Path(__file__).resolve().parents[2] / "build"))
 BATCHES = 7
 BATCH_SECONDS = 0.15  # long beside the checkpoint that follows a run
 

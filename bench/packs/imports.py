@@ -16,7 +16,7 @@ from typing import Any
 
 import ortet
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ORTET_BUILD", ROOT / "build"))
 sys.path.insert(0, str(ROOT / "guests"))
 
