@@ -50,7 +50,7 @@ function isolatedVm() {
   };
 }
 
-const side = await { ortet, 'isolated-vm': isolatedVm }[product]();
+const side = await { 'ortet-node': ortet, 'isolated-vm': isolatedVm }[product]();
 
 const cycle = (open, code, wanted) => async () => {
   const session = open();
@@ -76,7 +76,7 @@ async function repeat(seconds) {
   return { wall: (performance.now() - start) / 1000, calls };
 }
 
-for (let calls = 0; calls < (product === 'ortet' ? 20_000 : 200); calls++) await operation(); // V8 optimises
+for (let calls = 0; calls < (product === 'ortet-node' ? 20_000 : 200); calls++) await operation(); // V8 optimises
 const walls = [];
 let [cpu, total] = [0, 0];
 for (let batch = 0; batch < 21; batch++) {

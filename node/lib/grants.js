@@ -186,22 +186,22 @@ export class Grants {
   }
 
   /**
-   * @param {number} index @param {unknown} args @param {CallContext} context
+   * @param {number} index @param {() => unknown} args @param {CallContext} context
    * @param {(reply: object) => void} post
    */
   callTool(index, args, context, post) {
     /** @type {ToolFunction} */
     const fn = this.#parts.tools[index].fn;
-    reply(() => fn(args, context), answerOf, told, post);
+    reply(() => fn(args(), context), answerOf, told, post);
   }
 
   /**
-   * @param {number} index @param {Call} call @param {CallContext} context
+   * @param {number} index @param {() => Call} call @param {CallContext} context
    * @param {(reply: object) => void} post
    */
   askStep(index, call, context, post) {
     /** @type {Check} */
     const check = this.#parts.steps?.[index]?.check ?? this.#parts.approve ?? (() => WAIT);
-    reply(() => check(call, context), verdictOf, refusalOf, post);
+    reply(() => check(call(), context), verdictOf, refusalOf, post);
   }
 }

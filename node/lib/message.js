@@ -52,6 +52,7 @@ const withOwn = (ofItems, own) => [own, ...(ofItems?.slice(1) ?? [])];
 /** An encoded value. It may stand for that value in another message. */
 export class Message {
   nodes = 0;
+  #ownNodes = 0; // without those of the messages that it includes
   /** @type {Uint8Array[] | undefined} what comes before the buffer */
   #earlier;
   #buffer = Buffer.allocUnsafe(128);
@@ -102,7 +103,8 @@ export class Message {
 
   /** @param {number} tag @param {number} room */
   #tag(tag, room) {
-    if (++this.nodes > MOST_NODES) throw new InvalidError('the value has too many items');
+    this.nodes++;
+    if (++this.#ownNodes > MOST_NODES) throw new InvalidError('the value has too many items');
     this.#reserve(1 + room);
     this.#buffer[this.#at++] = tag;
   }

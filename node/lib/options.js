@@ -20,7 +20,9 @@ export const reader = (wanted, fits) => (given, what) => {
 };
 
 /** @param {unknown} given */
-export const isRecord = (given) => Object.prototype.toString.call(given) === '[object Object]';
+const isRecord = (given) =>
+  Object.prototype.toString.call(given) === '[object Object]' ||
+  types.isModuleNamespaceObject(given);
 /** @param {unknown} given */
 const isName = (given) => typeof given === 'string' && !given.includes('\0');
 

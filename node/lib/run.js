@@ -40,6 +40,8 @@ class Context {
 }
 
 export class Run {
+  /** @type {Outcome | undefined} once it has ended, even if its promise rejects */
+  result;
   #handle;
   #grants;
   #options;
@@ -80,11 +82,12 @@ export class Run {
         const last = /** @type {Value[]} */ (events.pop());
         let own = events.length ? await this.#take(events) : 0;
         if (last[0] === DONE) {
+          this.result = new Result(last);
           if (this.#decoders) await this.#flush();
           // A run that ended before it could be stopped has a result, which is not to be lost.
           if (interrupt) signal?.throwIfAborted();
           if (this.#failure) throw this.#failure.error;
-          return new Result(last);
+          return this.result;
         }
         const [kind, wait, endedAt] = last;
         if (wait > own && !this.#replies.length && !(this.#mustInterrupt && !interrupt)) {
@@ -139,8 +142,8 @@ export class Run {
       this.#wake?.();
     };
     this.#context ??= new Context();
-    if (kind === CALL) this.#grants?.callTool(index, args.open(true), this.#context, post);
-    else this.#grants?.askStep(index, callOf(call), this.#context, post);
+    if (kind === CALL) this.#grants?.callTool(index, () => args.open(true), this.#context, post);
+    else this.#grants?.askStep(index, () => callOf(call), this.#context, post);
   }
 
   /** @param {unknown} error */

@@ -204,15 +204,15 @@ export class Sandbox {
   /** @param {'start' | 'resume'} operation @param {object} args @param {api.ResumeOptions} options */
   async #drive(operation, args, options) {
     const handle = this.#idle;
-    this.#run = new Run(handle, this.#state.grants, options);
+    const run = new Run(handle, this.#state.grants, options);
+    this.#run = run;
     try {
-      const result = await this.#run.finish(operation, args);
-      this.#memory = result.stats.peakMemory;
-      this.#workSinceCopy += result.stats.cpu;
-      if (this.#isLarge) weigh(handle, this.#memory);
-      return result;
+      return await run.finish(operation, args);
     } finally {
       this.#run = undefined;
+      this.#memory = run.result?.stats.peakMemory ?? this.#memory;
+      this.#workSinceCopy += run.result?.stats.cpu ?? 0;
+      if (this.#isLarge) weigh(handle, this.#memory);
       if (!this.#state.isOpen) this.#free(handle);
     }
   }

@@ -328,6 +328,8 @@ static bool define_operations(napi_env env, napi_value exports, const char *name
     return ok;
 }
 
+NAPI_MODULE_EXPORT int32_t NODE_API_MODULE_GET_API_VERSION(void);
+
 NAPI_MODULE_INIT() {
     napi_value version;
     if (threads_start() && open_mailbox(env) && define(env, exports, "handle", new_handle, NULL) &&

@@ -15,7 +15,7 @@ void object_free(object self) {
         ortet_snapshot_free(self.pointer);
 }
 
-void task_made(task *self, int kind, void *pointer) {
+void task_made(task *self, enum object_kind kind, void *pointer) {
     self->made = (object){pointer ? kind : NO_OBJECT, pointer};
 }
 

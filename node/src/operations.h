@@ -9,7 +9,7 @@ enum { MOST_OBJECTS = 3 };
 
 /* One of the library's objects. */
 typedef struct object {
-    enum { NO_OBJECT, RUNTIME, GRANTS, SANDBOX, SNAPSHOT } kind;
+    enum object_kind { NO_OBJECT, RUNTIME, GRANTS, SANDBOX, SNAPSHOT } kind;
     void *pointer;
 } object;
 
@@ -33,7 +33,7 @@ extern const operation creating_operations[], sandbox_operations[], run_operatio
     file_operations[], stored_operations[];
 
 /* Notes the object that a call of the library has made, or NULL. */
-void task_made(task *self, int kind, void *pointer);
+void task_made(task *self, enum object_kind kind, void *pointer);
 
 ortet_status fail_for_memory(ortet_error *err);
 

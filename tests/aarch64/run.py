@@ -18,6 +18,7 @@ sys.path.insert(0, str(ROOT / "guests"))
 
 from builder import conda  # noqa: E402
 
+PYTEST = "pytest _pytest py.py pluggy iniconfig packaging pygments pytest_timeout.py"
 C_LEFT_OUT = ["test_soak"]
 PYTHON_TESTS = ["sandbox/test_control.py"]
 
@@ -37,9 +38,7 @@ def run_python_tests(build, wheel, chosen):
         home, site = Path(scratch), Path(scratch, "python")
         zipfile.ZipFile(wheel).extractall(site)
         (home / "share").symlink_to(site / "ortet/share")
-        for (
-            pure
-        ) in "pytest _pytest py.py pluggy iniconfig packaging pygments pytest_timeout.py".split():
+        for pure in PYTEST.split():
             (site / pure).symlink_to(Path(sysconfig.get_path("purelib"), pure))
         env = os.environ | {"ORTET_BUILD": scratch, "PYTHONPATH": str(site)}
         pytest = ["-m", "pytest", "-q", "-p", "pytest_timeout", "-p", "no:cacheprovider"]
