@@ -83,6 +83,7 @@ test-all: test
 	$(MAKE) test-extras
 	$(MAKE) test-browser
 	$(MAKE) test-packaging
+	$(MAKE) macos
 
 test-release:
 	$(MAKE) test-wasmtime

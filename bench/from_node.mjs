@@ -9,6 +9,7 @@ const [job, product, language] = process.argv.slice(2);
 const require = createRequire(`${process.env.ORTET_BUILD}/env/node-bench/`);
 
 const TURN = 'BENCH_TAKES_TURNS';
+const BATCHES = 11; // as in measure.py
 const RECORDS = 10_000;
 const { load, count } = {
   python: {
@@ -79,7 +80,7 @@ async function repeat(seconds) {
 for (let calls = 0; calls < (product === 'ortet-node' ? 20_000 : 200); calls++) await operation(); // V8 optimises
 const walls = [];
 let [cpu, total] = [0, 0];
-for (let batch = 0; batch < 21; batch++) {
+for (let batch = 0; batch < BATCHES; batch++) {
   if (TURN in process.env) {
     writeSync(1, `${TURN}\n`);
     readSync(0, Buffer.alloc(1));
@@ -95,5 +96,9 @@ for (let batch = 0; batch < 21; batch++) {
 }
 const rounds = Object.fromEntries(walls.map((wall, number) => [`round ${number}`, wall]));
 console.log(
-  JSON.stringify({ wall: walls.toSorted((a, b) => a - b)[10], cpu: cpu / total, ...rounds }),
+  JSON.stringify({
+    wall: walls.toSorted((a, b) => a - b)[BATCHES >> 1],
+    cpu: cpu / total,
+    ...rounds,
+  }),
 );

@@ -31,7 +31,7 @@ def unpack_zig(out: Path) -> None:
 
 
 def linux_settings(machine: str, is_foreign: bool) -> dict[str, str]:
-    settings = {}
+    settings: dict[str, str] = {}
     if is_foreign:  # Debian's packages for cross-compiling put that system's libraries here.
         system = Path(f"/usr/{machine}-linux-gnu")
         found = sorted(Path("/usr/lib/gcc-cross", system.name).glob("*/libgcc.a"))
@@ -39,7 +39,9 @@ def linux_settings(machine: str, is_foreign: bool) -> dict[str, str]:
             sys.exit(f"there is no libgcc for {machine}; see docs/building.md")
         libgcc = str(found[-1])
         # Guests are compiled for the emulated CPU, and every later one has its features.
-        emulator = f"qemu-{machine};-cpu;{OLDEST_CPUS[machine]};-L;{system}"
+        # qemu's own -L would also put that folder in the place of "/".
+        loader = f"{system}/lib/ld-linux-{machine}.so.1;--library-path;{system}/lib"
+        emulator = f"qemu-{machine};-cpu;{OLDEST_CPUS[machine]};{loader}"
         settings |= {"CMAKE_CROSSCOMPILING_EMULATOR": emulator, "CMAKE_STRIP": "true"}
     else:
         libgcc = jobs.run(["cc", "-print-libgcc-file-name"]).strip()

@@ -18,14 +18,29 @@ sys.path.insert(0, str(ROOT / "guests"))
 
 from builder import conda  # noqa: E402
 
-PYTEST = "pytest _pytest py.py pluggy iniconfig packaging pygments pytest_timeout.py"
-C_LEFT_OUT = ["test_soak"]
-PYTHON_TESTS = ["sandbox/test_control.py"]
+PYTEST = "pytest _pytest py.py pluggy* iniconfig packaging pygments pytest_timeout.py"
+
+# Debian's qemu 7.2 keeps memory for each page that was ever reserved, so the programs that make
+# thousands of slots take over 10 GB. Others need an Arm build of libcurl.
+C_TESTS = "calls formats http_rules locks mounts policy sandbox schema stacks tree value wasi"
+
+# An emulated Python cannot start another.
+PYTHON_TESTS = ["gate/test_approvals.py", "sandbox/test_control.py", "-k"]
+PYTHON_TESTS.append(
+    " and ".join(
+        f"not {name}"
+        for name in [
+            "a_paused_run_resumes_in_another_process",
+            "ctrl_c_raises_and_leaves_the_sandbox_usable",
+            "exit_with_live_sandboxes_and_runs_on_daemon_threads",
+        ]
+    )
+)
 
 
 def run_c_tests(build):
     ctest = [Path(sys.executable).with_name("ctest"), "--test-dir", build, "--output-on-failure"]
-    chosen = ["-LE", "full", "-E", f"^({'|'.join(C_LEFT_OUT)})$", "--no-tests=error"]
+    chosen = ["-R", f"^test_({C_TESTS.replace(' ', '|')})$", "--no-tests=error"]
     return subprocess.run([*ctest, *chosen, "-j2"]).returncode
 
 
@@ -38,8 +53,9 @@ def run_python_tests(build, wheel, chosen):
         home, site = Path(scratch), Path(scratch, "python")
         zipfile.ZipFile(wheel).extractall(site)
         (home / "share").symlink_to(site / "ortet/share")
-        for pure in PYTEST.split():
-            (site / pure).symlink_to(Path(sysconfig.get_path("purelib"), pure))
+        for name in PYTEST.split():
+            for part in Path(sysconfig.get_path("purelib")).glob(name):
+                (site / part.name).symlink_to(part)
         env = os.environ | {"ORTET_BUILD": scratch, "PYTHONPATH": str(site)}
         pytest = ["-m", "pytest", "-q", "-p", "pytest_timeout", "-p", "no:cacheprovider"]
         options = {"cwd": ROOT / "tests/python", "env": env}

@@ -115,5 +115,7 @@ def test_the_tarballs_run_the_main_job_with_no_compiler(tmp_path):
         console.log((await box.shell('python3 -c "print(6)" | tr 6 7')).stdout.trim(),
                     (await box.ts('const n: number = 6; n', { check: true })).value);"""
     assert node(source, **options) == "7 6\n"
+    maps = "await new Sandbox().js('1'); console.log(fs.readFileSync('/proc/self/maps', 'utf8'))"
+    assert "guest.so" in node(f"import fs from 'node:fs'; {maps}", **options)
     assert run([NODE, "-p", "require('ortet').version"], **options) == f"{ortet.__version__}\n"
     assert [path for path in tmp_path.glob(".cache/**/*") if path.stat().st_size > 1 << 20] == []

@@ -183,7 +183,7 @@ def test_the_architecture_page_lists_the_layers_in_order():
     assert re.findall(r"^\| `src/(\w+)/` \|", page, re.M) == LAYERS
 
 
-@pytest.mark.parametrize("folder", ["cli", "python", "bench"])
+@pytest.mark.parametrize("folder", ["cli", "python", "node", "bench"])
 def test_front_ends_use_the_public_header_alone(folder):
     private = {*LAYERS, "..", "abi.h"}
     assert [pair for pair in includes(folder) if pair[1].split("/")[0] in private] == []
@@ -192,7 +192,7 @@ def test_front_ends_use_the_public_header_alone(folder):
 def test_only_the_engine_includes_wasmtime():
     users = {
         path.parent.as_posix()
-        for folder in ("src", "include", "cli", "python")
+        for folder in ("src", "include", "cli", "python", "node")
         for path, name in includes(folder)
         if name.startswith("wasm")
     }
