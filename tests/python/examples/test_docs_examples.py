@@ -339,6 +339,7 @@ def test_stores(api):
         page.shell("Object stores")
         assert Path("data/out/b").read_text() == "kept"
         page.python("Several writers")
+        page.python("Several writers")
 
         page.write({"path/to/repository/a.txt": ""})
         git = "git -C path/to/repository -c user.name=Tester -c user.email=tester@example.com"
