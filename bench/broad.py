@@ -1,6 +1,6 @@
 """Measures workloads/PACK.txt beside native CPython, node or bash: broad.py PACK. Prints JSON rows.
 
-No guest is tuned with these. A file has its set-up, and then each program under `#### name`. The
+No profile is trained on these. A file has its set-up, and then each program under `#### name`. The
 sides take turns, their outputs must agree, and a time is the least of the rounds. Pyodide, under
 node, runs Python's too.
 """

@@ -14,7 +14,7 @@ faster, slower = json.load(open("rows.json"))
 KINDS = {"python": ("Python", "#2a6f97"), "science": ("pandas, matplotlib", "#61a5c2"),
          "pytest": ("pytest suites", "#6a4c93"), "js": ("JavaScript", "#e0a030"),
          "shell": ("shell", "#7a8b69")}
-figure, panels = plt.subplots(1, 2, figsize=(12, 7), layout="constrained")
+figure, panels = plt.subplots(1, 2, figsize=(12, 9), layout="constrained")
 
 def draw(axes, rows, title, unit, room):
     kinds, names, ratios, notes = zip(*rows)
@@ -35,7 +35,7 @@ def draw(axes, rows, title, unit, room):
     return dict(zip(kinds, bars))
 
 shown = draw(panels[0], faster, "Sandboxes, beside the peers", "times faster (more is better)", 30)
-shown |= draw(panels[1], slower, "Untuned code, beside native", "times as long (less is better)", 4)
+shown |= draw(panels[1], slower, "Everyday code, beside native", "times as long (less is better)", 4)
 figure.legend(shown.values(), [KINDS[kind][0] for kind in shown], loc="outside lower center",
               ncols=len(shown), frameon=False)
 figure.savefig("chart.png", dpi=100)
@@ -66,7 +66,7 @@ def bars(page: str) -> tuple[list[Bar], list[Bar]]:
     ]
     slower = [
         (pack, name, ratio(times), rival and f"(Pyodide {ratio(rival):.3g}x)")
-        for pack, name, _, _, times, rival in rows_under(page, "Untuned programs, beside")
+        for pack, name, _, _, times, rival in rows_under(page, "Everyday programs, beside")
     ]
     slower += [
         ("pytest", name, ratio(times), "") for name, *_, times in rows_under(page, "Real pytest")

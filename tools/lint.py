@@ -51,7 +51,7 @@ def mypy_checks(files: list[Path], build: Path) -> Iterator[Check]:
         if group.name == "lib":  # runs inside a Python guest
             options.append("--python-version=3.13")
             search = [str(group), "guests/python/lib"]
-        if group.name in ("python", "examples", "bench"):  # these use the optional packages
+        if group.name in ("python", "examples", "bench", "guests"):  # these reach the extras
             options.append(f"--python-executable={build / 'env/extras/bin/python'}")
         mypy = ["env", f"MYPYPATH={':'.join(search)}", "mypy", *options]
         yield Check(f"mypy {group}", [*mypy, *members])
