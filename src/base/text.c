@@ -31,9 +31,10 @@ size_t ortet__utf8_step(ortet_span text, bool allow_surrogates) {
 /* How many bytes from the start are ASCII, counted in whole blocks. */
 static size_t ascii_blocks(ortet_span text) {
     uint64_t words[2];
+    const size_t block = sizeof words;
     size_t at = 0;
-    for (; text.length - at >= sizeof words; at += sizeof words) {
-        memcpy(words, text.data + at, sizeof words);
+    for (; text.length - at >= block; at += block) {
+        memcpy(words, text.data + at, block);
         if ((words[0] | words[1]) & UINT64_C(0x8080808080808080))
             break;
     }

@@ -46,9 +46,10 @@ NATIVE(run_jobs_in) {
 NATIVE(times_out) {
     double limit = 0;
     bool has_timed_out = false;
-    JSValue result = JS_ToFloat64(ctx, &limit, argv[0]) < 0
-                         ? JS_EXCEPTION
-                         : engine_call_within(ctx, &has_timed_out, argv[1], limit * 1e6);
+    JSValue result =
+        JS_ToFloat64(ctx, &limit, argv[0]) < 0
+            ? JS_EXCEPTION
+            : engine_call_within(ctx, &has_timed_out, argv[1], (uint64_t)(limit * 1e6));
     JS_FreeValue(ctx, result);
     return JS_IsException(result) ? JS_EXCEPTION : JS_NewBool(ctx, has_timed_out);
 }

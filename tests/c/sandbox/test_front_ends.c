@@ -91,6 +91,7 @@ static void a_wake_before_the_descriptor_is_seen_once(void **state) {
 
 static ortet_sandbox *start_fetching(ortet_runtime *runtime, int listener) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    REQUIRE(listener >= 0, "there is no socket");
     assert_int_equal(bind(listener, (void *)&address, sizeof address), 0);
     assert_int_equal(listen(listener, 1), 0);
     assert_int_equal(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}), 0);
