@@ -205,7 +205,7 @@ static bool scan_by_ioctl(int fd, buffer *runs, const uint8_t *start, size_t siz
     enum { IS_FILE = 4, IS_PRESENT = 8, IS_SWAPPED = 16, BATCH = 128 };
     struct {
         uint64_t start, end, categories;
-    } found[BATCH];
+    } found[BATCH] = {0}; /* Valgrind does not know that the call fills it */
     struct scan_request {
         uint64_t size, flags, start, end, walk_end, vector, vector_length, max_pages;
         uint64_t inverted, all_of, any_of, reported;
