@@ -230,6 +230,7 @@ uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) 
 void ortet__refuse_memory(struct kernel *self) {
     struct job *job = &self->job;
     job->was_short_of_memory = job->caller->was_starved = true;
+    job->short_at = job->was_preempted ? UINT64_MAX : job->others.steps;
     job->report.hit_memory |= job->caller == &job->root;
 }
 

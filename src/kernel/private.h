@@ -36,7 +36,8 @@ struct job {
     uint64_t loading; /* time that the last resume spent on compiling programs */
     uint64_t peak_memory;
     bool was_preempted, was_short_of_memory;
-    bool left_slots; /* warm ones, in the pool */
+    uint64_t short_at, preempted_at; /* steps; a refusal after a preemption has the greatest */
+    bool left_slots;                 /* warm ones, in the pool */
 
     job_report report;
     uint64_t output_left;

@@ -294,6 +294,8 @@ static void on_tick(struct kernel *self) {
     if (must_close || (all->ticks >= TICKS_IN_TURN && ortet__others_ready(self)) ||
         ortet__turns_look(self, true)) {
         ortet__turn_record(self, TURN_PREEMPT, me->pid);
+        if (!self->job.was_preempted)
+            self->job.preempted_at = all->steps;
         self->job.was_preempted = true;
         all->running = NULL;
     }
@@ -412,8 +414,9 @@ job_state ortet__crowd_resume(struct kernel *self) {
             *self->attention)
             break;
     }
-    /* Memory is given out between imports, where a repeat runs the processes in another order. */
-    if (job->was_preempted && job->was_short_of_memory)
+    /* Memory is given out between imports, where a repeat runs the processes in another order from
+     * the step of the first preemption on. */
+    if (job->was_preempted && job->was_short_of_memory && job->short_at >= job->preempted_at)
         ortet__log_abandon(self->log);
     return job->state;
 }

@@ -45,7 +45,8 @@ ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_err
     if (log_has_gap(log))
         return FAIL(err, ORTET_LIMIT,
                     "this paused run cannot be forked or saved: its journal of answers passed the "
-                    "limit of 256 MiB, or the host ran out of memory");
+                    "limit of 256 MiB, the host ran out of memory, or its busy processes met the "
+                    "memory limit in an order that cannot be repeated");
     paused_run *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);

@@ -120,6 +120,19 @@ seen"""
     assert results[-1].value == seen
 
 
+@pytest.mark.full
+def test_a_refusal_of_memory_before_processes_take_turns_is_repeated(open_box, runtime):
+    box = open_box(**GRANTS, limits=limits(memory=64 * MIB))
+    box.python("""
+import subprocess
+try: bytearray(100 << 20)
+except MemoryError: refused = True
+busy = subprocess.Popen(['sh', '-c', 'touch began; while :; do :; done'])
+subprocess.run(['sh', '-c', 'until [ -e began ]; do sleep 0.01; done; sleep 0.05'])
+busy.kill(); busy.wait(); tools.ask(); refused""")
+    assert approve(loaded(box, runtime)).check().value is True
+
+
 ATTEMPTS = {
     "memory": ("bytearray(40 << 20)", 16 * MIB, 128 * MIB),
     "disk": ("pathlib.Path(next(names)).write_bytes(bytes(2 << 20))", MIB, 8 * MIB),
