@@ -85,6 +85,13 @@ static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box
     return ORTET_FAILED_TRAP;
 }
 
+/* Whether or not a stop came as the guest was reporting that. */
+static bool ran_out_of_memory(const outcome *self, const ortet_sandbox *box) {
+    const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
+    return error && kind_from_guest(error, ortet__job_report(box->kernel),
+                                    ortet__gate_table(box->gate)) == ORTET_FAILED_MEMORY;
+}
+
 /* Writes what the host knows of the failure. False if it has nothing to add to the guest's word. */
 static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *box,
                         job_state state) {
@@ -271,7 +278,7 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     take_output(self, box);
     shown->ok = !self->failure.kind && !is_paused;
     /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
-    shown->rolled_back = !is_paused && (!self->reply || self->failure.kind == ORTET_FAILED_MEMORY);
+    shown->rolled_back = !is_paused && (!self->reply || ran_out_of_memory(self, box));
     const ortet_value *is_unsound = value_field(self->reply, "rollback", ORTET_BOOL);
     shown->rolled_back |= self->failure.kind && is_unsound && is_unsound->as.boolean;
     shown->exit_code = exit_code_of(self, report, state);

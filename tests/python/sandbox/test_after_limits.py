@@ -354,6 +354,21 @@ def test_memory_that_ends_at_any_moment(runtime, name):
             assert_works(box.fork(limits=ortet.Limits(memory=64 * MIB)), job, ended)
 
 
+def test_a_run_that_is_stopped_as_it_reports_a_lack_of_memory_is_rolled_back(open_box):
+    box = open_box(limits=ortet.Limits(memory=16 * MIB))
+    code = """
+import time
+class Slow(MemoryError):
+    def __str__(self):
+        while time.monotonic() < until: pass
+        return "slow"
+until = time.monotonic() + 0.15
+try: bytearray(1 << 30)
+except MemoryError: raise Slow from None"""
+    result = box.python(code, timeout=0.1)
+    assert (result.error.kind, result.rolled_back) == ("timeout", True)
+
+
 # ---- What is kept, and what is not.
 
 KEPT = {

@@ -37,16 +37,16 @@ def failed_repr(value: object, error: BaseException) -> str:
 
 
 def _kind_of(error: BaseException) -> str:
-    if _ortet.is_stopped():
-        return "interrupted"
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
+    if not isinstance(error, calls.ToolError) and (
+        isinstance(error, MemoryError) or isinstance(error, OSError) and error.errno == errno.ENOMEM
+    ):
+        return "memory"  # even after a stop, since the run must be rolled back
+    if _ortet.is_stopped():
+        return "interrupted"
     if isinstance(error, calls.ToolError):
         return "limit" if isinstance(error, calls.LimitError) else "exception"
-    if isinstance(error, MemoryError) or (
-        isinstance(error, OSError) and error.errno == errno.ENOMEM
-    ):
-        return "memory"
     if isinstance(error, OSError) and error.errno in _LIMIT_ERRNOS:
         return "limit"
     if type(error).__module__ == "sqlite3" and vars(error).get("sqlite_errorcode") == _SQLITE_FULL:
