@@ -35,7 +35,8 @@ def draw(axes, rows, title, unit, room):
     return dict(zip(kinds, bars))
 
 shown = draw(panels[0], faster, "Sandboxes, beside the peers", "times faster (more is better)", 30)
-shown |= draw(panels[1], slower, "Everyday code, beside native", "times as long (less is better)", 4)
+shown |= draw(panels[1], slower, "Everyday code, beside native",
+              "times as long (less is better)", 4)
 figure.legend(shown.values(), [KINDS[kind][0] for kind in shown], loc="outside lower center",
               ncols=len(shown), frameon=False)
 figure.savefig("chart.png", dpi=100)
