@@ -303,11 +303,8 @@ static const char *name_of(const layer *self) {
 }
 
 static void list_offered(buffer *out, const authority *self) {
-    size_t shown = 0, more = 0, end = out->length + AT_LENGTH;
-    for (size_t i = 0; i < tool_count(self); i++) {
-        const tool_entry *tool = &self->grants->tools[i];
-        if (!is_offered(self, &tool->granted))
-            continue;
+    size_t shown = 0, more = 0, index = 0, end = out->length + AT_LENGTH;
+    for (const tool_entry *tool; (tool = next_offered(&index, self));) {
         if (out->length < end)
             ortet__buffer_format(out, "%s%s", shown++ ? ", " : "; the tools allowed are ",
                                  tool->spelling);
@@ -325,9 +322,9 @@ const granted_tool *ortet__authority_tool(denial *why, const authority *self, or
     if (found)
         return &found->granted;
     near_names near = {.wanted = name};
-    for (size_t i = 0; i < tool_count(self); i++)
-        if (is_offered(self, &self->grants->tools[i].granted))
-            ortet__near_consider(&near, ortet_text(self->grants->tools[i].spelling));
+    size_t index = 0;
+    for (const tool_entry *tool; (tool = next_offered(&index, self));)
+        ortet__near_consider(&near, ortet_text(tool->spelling));
     ortet_value shown = value_of_span(ORTET_STRING, name);
     DENY(why, "ToolNotFound", "there is no tool named ");
     ortet__show(&why->message, &shown, BRIEFLY, AS_JSON);

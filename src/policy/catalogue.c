@@ -10,16 +10,6 @@
 
 enum { USUAL_MATCHES = 10, MOST_MATCHES = 100 };
 
-/* The first tool from `*index` on that is offered, which `*index` is then past. */
-static const tool_entry *next_offered(size_t *index, const authority *self) {
-    while (*index < tool_count(self)) {
-        const tool_entry *tool = &self->grants->tools[(*index)++];
-        if (is_offered(self, &tool->granted))
-            return tool;
-    }
-    return NULL;
-}
-
 static void write_entry(buffer *out, const tool_entry *tool, const char *description,
                         const char *signature) {
     const char *const fields[] = {"name",      tool->spelling, "description",

@@ -74,6 +74,16 @@ static inline size_t tool_count(const authority *self) {
     return self && self->grants ? self->grants->tool_count : 0;
 }
 
+/* The first tool from `*index` on that is offered, which `*index` is then past. */
+static inline const tool_entry *next_offered(size_t *index, const authority *self) {
+    while (*index < tool_count(self)) {
+        const tool_entry *tool = &self->grants->tools[(*index)++];
+        if (is_offered(self, &tool->granted))
+            return tool;
+    }
+    return NULL;
+}
+
 /* Puts the head of a list or map before its items, and frees those. */
 static inline void add_counted(buffer *out, enum ortet_wire_tag tag, size_t count, buffer *items) {
     ortet__wire_head(out, tag, count);
