@@ -530,7 +530,8 @@ typedef struct ortet_request {
 #define ORTET_STREAM_ALL 1U
 
 /* A flag for a run that supervises the sandbox's other processes: like Linux's init, its
- * interpreter gets no signal that they send, so `kill -9 -1` cannot roll the run back. */
+ * interpreter gets no signal that they send, so `kill -9 -1` cannot roll the run back. Nor can
+ * their fork bombs, their memory or their floods of calls: those at fault are killed instead. */
 #define ORTET_SUPERVISOR 2U
 
 typedef enum ortet_failure_kind {

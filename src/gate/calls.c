@@ -268,8 +268,7 @@ static void open_store_call(struct calls *self, call_record *record, ortet_value
     move(self, record, STAGE_QUEUED);
 }
 
-/* Far past the limits that a guest is told of, and has gone on sending. */
-static bool is_flooded(const struct calls *self) {
+bool ortet__calls_are_flooded(const struct calls *self) {
     const call_table *table = &self->table;
     return table_count(table) >= (size_t)self->limits->tool_calls + MOST_REFUSALS ||
            table->open_bytes / 2 > most_open_bytes(self);
@@ -279,7 +278,7 @@ bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) 
     call_table *table = &self->table;
     if (!table_count(table))
         table->first_guest_id = guest_id;
-    table->flooded = is_flooded(self);
+    table->flooded = ortet__calls_are_flooded(self);
     if (table->flooded || guest_id - table->first_guest_id != table_count(table))
         return false;
     ortet_value *message = NULL;

@@ -103,6 +103,9 @@ void ortet__record_drop_ticket(call_record *self);
 
 /* ---- calls.c */
 
+/* The guest is far past the limits that it is told of, and has gone on sending. */
+bool ortet__calls_are_flooded(const struct calls *self);
+
 /* Takes a guest's message, which may be hostile. False if it is malformed, if the table is
  * `flooded`, or if `failed` is set; the guest cannot go on. */
 bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span message);

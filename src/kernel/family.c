@@ -73,6 +73,22 @@ static bool is_at_limit(const struct kernel *self) {
            caller_process(self)->ended_count >= MAX_ENDED;
 }
 
+/* The caller's group is the bomb if another of its members has been refused too. */
+static void kill_bomb(struct kernel *self) {
+    crowd *all = &self->job.others;
+    runner *me = self->job.caller;
+    uint32_t refused = 0;
+    for (const runner *each = all->first; each; each = each->next)
+        refused += each->group == me->group && each->was_refused;
+    if (refused < 2 || !is_supervised(self, me))
+        return;
+    ortet__kill_for(self, me, "was part of a fork bomb, with the rest of its group");
+    for (runner *each = all->first; each; each = each->next)
+        if (each->group == me->group && is_supervised(self, each))
+            ortet__doom(each, SIGNAL_KILL);
+    all->refused = 0;
+}
+
 int64_t ortet__await_room(struct kernel *self) {
     struct job *job = &self->job;
     runner *me = job->caller;
@@ -95,7 +111,10 @@ int64_t ortet__await_room(struct kernel *self) {
     job->others.refused += !me->was_refused;
     me->was_refused = true;
     /* One process that starts too many can wait and try again. When most do, it is a fork bomb. */
-    if (job->others.refused >= max_u64(2, self->limits->processes / 2)) {
+    bool is_bomb = job->others.refused >= max_u64(2, self->limits->processes / 2);
+    if (is_bomb && job->spec.supervises) {
+        kill_bomb(self);
+    } else if (is_bomb) {
         job->report.is_overrun = true;
         return ortet__trap(self, "it started too many processes");
     }
@@ -327,6 +346,16 @@ static void add_name(buffer *out, const runner *who) {
         ortet__buffer_format(out, "a fork of %s", who->owner->executable->name);
     for (size_t i = 0; i + 1 < args.length && i < MOST_NAME_BYTES; i++)
         buffer_add_u8(out, args.data[i] < ' ' || args.data[i] > '~' ? ' ' : (uint8_t)args.data[i]);
+}
+
+void ortet__kill_for(struct kernel *self, runner *who, const char *reason) {
+    buffer name = {0};
+    add_name(&name, who);
+    ortet__job_note(self, "killed a process that %s: %s", reason, buffer_span(&name).data);
+    ortet__doom(who, SIGNAL_KILL);
+    if (name.failed)
+        (void)ortet__wasi_result(self, ENOMEM);
+    ortet__buffer_free(&name);
 }
 
 void ortet__crowd_kill(struct kernel *self, runner_test *is_victim, const char *reason) {

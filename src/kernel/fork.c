@@ -150,7 +150,30 @@ bool ortet__copies_fit(struct kernel *self) {
     return inherited <= room || weigh(self, false) <= room || weigh(self, true) <= room;
 }
 
-void ortet__trap_overweight(struct kernel *self) {
-    self->job.report.hit_memory = true;
-    (void)ortet__trap(self, "its forked processes changed more memory than the limit allows");
+runner *ortet__heaviest(struct kernel *self) {
+    runner *heaviest = NULL;
+    uint64_t most = 0;
+    for (runner *each = self->job.others.first; each; each = each->next) {
+        if (!is_supervised(self, each))
+            continue;
+        const struct executor *executor = each->live->executor;
+        uint64_t weight = (each->owner->inherited ? unshared_bytes(self, each, false) : 0) +
+                          (executor ? ortet__executor_stack_used(executor) : 0);
+        if (weight >= most) {
+            most = weight;
+            heaviest = each;
+        }
+    }
+    return heaviest;
+}
+
+void ortet__end_overweight(struct kernel *self, runner *victim) {
+    if (!victim || !is_supervised(self, victim)) {
+        self->job.report.hit_memory = true;
+        (void)ortet__trap(self, "its forked processes changed more memory than the limit allows");
+        return;
+    }
+    ortet__kill_for(self, victim, "took the sandbox past its memory limit");
+    ortet__runner_end(self, victim, SIGNAL_KILL);
+    self->job.others.must_weigh = true;
 }

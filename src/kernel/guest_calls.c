@@ -102,6 +102,10 @@ static int64_t start_call(void *owner, const uint64_t *args) {
     ortet_span message;
     if (!find_message(&message, self, args, "call"))
         return IMPORT_TRAP;
+    if (is_supervised(self, self->job.caller) && ortet__gate_would_flood(self->gate)) {
+        ortet__kill_for(self, self->job.caller, "called the host far past the limits on calls");
+        return IMPORT_BLOCKED;
+    }
     uint32_t id = 0;
     gate_outcome outcome = ortet__gate_call(&id, self->gate, message);
     if (outcome)

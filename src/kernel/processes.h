@@ -50,6 +50,12 @@ static inline bool is_new(const struct kernel *self, const runner *who) {
     return who != &self->job.root && !who->stay.is_background;
 }
 
+/* A supervisor's run may have lasted for hours, so a limit that would end it and roll it back
+ * kills the process that is at fault instead. */
+static inline bool is_supervised(const struct kernel *self, const runner *who) {
+    return self->job.spec.supervises && !is_resident(self, who);
+}
+
 static inline uint32_t shown_pid(const runner *who) {
     return who->stay.is_other_resident ? RESIDENT_PID : who->pid;
 }
@@ -111,7 +117,8 @@ typedef enum turn_kind {
     TURN_CULL,  /* a deadlock is broken, and some processes are spared */
     TURN_SHARE, /* the next turn is a background process's */
     TURN_CPU,   /* a process has passed its own limit */
-    TURN_MEMORY /* forked children have copied more than the limit has room for */
+    TURN_MEMORY /* the limit has no room for what children copied; kills the process, if it names
+                   one */
 } turn_kind;
 
 static inline bool is_taking_up(turn_kind kind) {
@@ -178,6 +185,9 @@ void ortet__runner_retire(struct kernel *self, runner *who);
 typedef bool runner_test(const struct kernel *self, const runner *who);
 void ortet__crowd_kill(struct kernel *self, runner_test *is_victim, const char *reason);
 
+/* Has it end by SIGKILL, and says why on standard error. */
+void ortet__kill_for(struct kernel *self, runner *who, const char *reason);
+
 /* Frees them, when the world is about to be dropped. */
 void ortet__crowd_free(struct kernel *self, bool keep_slots_warm);
 
@@ -196,8 +206,12 @@ uint64_t ortet__inherited_size(const struct kernel *self);
  * is measured on the host, so a guest may learn of it only through the event log. */
 bool ortet__copies_fit(struct kernel *self);
 
-/* Ends the job since it has not. */
-void ortet__trap_overweight(struct kernel *self);
+/* The supervised process that has the most in copied pages and native stack, or NULL. Growth is
+ * left out, since the limit has already allowed that. */
+runner *ortet__heaviest(struct kernel *self);
+
+/* Between turns, since the limit has no room: kills `victim`, or ends the job if that is NULL. */
+void ortet__end_overweight(struct kernel *self, runner *victim);
 
 /* ---- signals.c */
 

@@ -271,9 +271,13 @@ static bool stacks_fit(const struct kernel *self) {
 }
 
 static job_state end_overweight(struct kernel *self) {
-    if (!log_is_playing(self->log))
-        ortet__turn_record(self, TURN_MEMORY, 0);
-    ortet__trap_overweight(self);
+    runner *victim = NULL;
+    if (!log_is_playing(self->log)) {
+        victim = ortet__heaviest(self);
+        ortet__turn_record(self, TURN_MEMORY, victim ? victim->pid : 0);
+    }
+    ortet__end_overweight(self, victim);
+    self->job.others.is_overweight = victim && !(ortet__copies_fit(self) && stacks_fit(self));
     return self->job.state;
 }
 
@@ -282,7 +286,9 @@ static void on_tick(struct kernel *self) {
     runner *me = all->running;
     all->must_look = true;
     all->asked_for_input = false;
-    if (all->count > 1 && !stacks_fit(self)) {
+    bool is_too_deep = all->count > 1 && !stacks_fit(self);
+    all->is_overweight |= is_too_deep;
+    if (is_too_deep && !self->job.spec.supervises) {
         self->job.report.hit_memory = true;
         (void)ortet__trap(self, "its processes' stacks passed the memory limit");
         return;

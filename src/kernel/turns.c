@@ -71,7 +71,7 @@ static bool carry_out(struct kernel *self, turn_kind kind, runner *who) {
     if (kind >= TURN_SETTLE && kind <= TURN_SHARE)
         return ortet__closing_turn(self, kind);
     if (kind == TURN_MEMORY)
-        ortet__trap_overweight(self);
+        ortet__end_overweight(self, who);
     if (kind == TURN_IDLE || kind == TURN_MEMORY || !who)
         return kind == TURN_IDLE || kind == TURN_MEMORY;
     wait_state *waits = &who->waits;

@@ -123,6 +123,16 @@ def test_no_command_can_kill_the_sandbox(box):
     assert after.text == "written meanwhile" and "variables are lost" in after.logs.stderr[0]
 
 
+def test_a_fork_bomb_costs_no_other_work(box):
+    server = box.commands.run("sleep 600", background=True)
+    box.files.write("work", "kept")
+    box.run_code("kept = 1")
+    with pytest.raises(e2b.CommandExitException, match="fork bomb"):
+        box.commands.run("b() { b & b & wait; }; b")
+    assert [each.pid for each in box.commands.list()] == [server.pid]
+    assert (box.commands.run("cat work").stdout, box.run_code("kept").text) == ("kept", "1")
+
+
 # ---- Files.
 
 

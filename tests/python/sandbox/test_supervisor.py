@@ -3,6 +3,8 @@
 import time
 
 import ortet
+import pytest
+from support import PATIENCE
 
 
 def supervise(box, code, between_steps=0):
@@ -36,3 +38,51 @@ os.waitpid(child, 0)[1]
 """
     assert supervise(open_box(), code).value == 0
     assert open_box().python(code).rolled_back
+
+
+# Each is the body of a child that leads a group, with the words that stderr is to have.
+OFFENCES = {
+    "fork bomb": """
+while True:
+    with contextlib.suppress(OSError):
+        os.fork()
+""",
+    "memory limit": """
+blocks = [bytearray(1 << 20) for _ in range(40)]
+if not (copier := os.fork()):
+    for block in blocks:
+        block[::4096] = b"x" * 256
+    time.sleep(600)
+os.kill(os.getpid(), os.waitpid(copier, 0)[1])
+""",
+    "limits on calls": """
+while True:
+    with contextlib.suppress(Exception):
+        tools.nothing("refused")
+""",
+}
+
+
+@pytest.mark.parametrize("offence", OFFENCES)
+def test_a_limit_kills_the_offender_and_keeps_the_rest(open_box, runtime, tmp_path, offence):
+    code = f"""
+import contextlib, os, time
+open("work", "w").write("kept")
+if not (bystander := os.fork()):
+    time.sleep(600)
+if not (child := os.fork()):
+    os.setpgid(0, 0)
+    exec({OFFENCES[offence]!r})
+status = os.waitpid(child, 0)[1]
+os.kill(bystander, 15)
+[status, os.waitpid(bystander, 0)[1]]
+"""
+    limits = ortet.Limits(timeout=PATIENCE, memory=64 << 20, processes=16, tool_calls=1)
+    box = open_box(limits=limits, tools={"nothing": lambda: None}, record=tmp_path / "journal")
+    result = supervise(box, code)
+    assert (result.value, result.rolled_back) == ([9, 15], False)
+    assert offence in result.stderr
+    assert box.files.read("work") == b"kept"
+    box.close()
+    [repeat] = ortet.replay(tmp_path / "journal", runtime=runtime, limits=limits)
+    assert (repeat.value, repeat.stderr) == (result.value, result.stderr)
