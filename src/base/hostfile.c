@@ -97,6 +97,14 @@ int ortet__read_into(buffer *out, int fd, uint64_t offset, uint64_t length) {
     return failure;
 }
 
+int ortet__read_whole(buffer *out, int fd, uint64_t most) {
+    struct stat info;
+    if (fstat(fd, &info))
+        return errno;
+    uint64_t size = (uint64_t)info.st_size;
+    return size > most ? EFBIG : ortet__read_into(out, fd, 0, size);
+}
+
 held_signals ortet__hold_write_signals(void) {
     held_signals held;
     sigset_t both;

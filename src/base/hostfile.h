@@ -21,6 +21,9 @@ int ortet__read_at(int fd, void *to, size_t length, uint64_t offset);
 /* Adds up to `length` bytes of the file to `out`, fewer at its end. */
 int ortet__read_into(buffer *out, int fd, uint64_t offset, uint64_t length);
 
+/* Adds a whole file. EFBIG if it has more than `most` bytes. */
+int ortet__read_whole(buffer *out, int fd, uint64_t most);
+
 /* A write past `ulimit -f` raises SIGXFSZ, and one to a closed pipe SIGPIPE; either would end the
  * host. Between these two calls, on this thread, such a write only fails. `failure` is how the
  * writes went, and is returned. */

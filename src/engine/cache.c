@@ -306,6 +306,19 @@ int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t 
     return ortet__cache_install(folder, key, parts, count);
 }
 
+ortet_status ortet__cache_compile(program **out, engine *home, int folder, cache_key key,
+                                  ortet_span wasm, ortet_error *err) {
+    buffer native = {0};
+    ortet_status status = ortet__compile(&native, home, wasm, err);
+    ortet_span code = buffer_span(&native);
+    if (!status && folder >= 0)
+        (void)ortet__cache_put(folder, key, &code, 1);
+    if (!status)
+        status = ortet__program_load(out, home, -1, code, err);
+    ortet__buffer_free(&native);
+    return status;
+}
+
 static bool is_own(int folder, entry_name name, mode_t forbidden) {
     struct stat info;
     return !fstatat(folder, name.text, &info, AT_SYMLINK_NOFOLLOW) && info.st_uid == geteuid() &&

@@ -41,6 +41,10 @@ int ortet__cache_install(int folder, cache_key key, const ortet_span *parts, siz
  */
 int ortet__cache_put(int folder, cache_key key, const ortet_span *parts, size_t count);
 
+/* Compiles `wasm`, and puts the code in the user's cache unless `folder` is -1. */
+ortet_status ortet__cache_compile(program **out, engine *home, int folder, cache_key key,
+                                  ortet_span wasm, ortet_error *err);
+
 /* Cached code also records that the host agreed to compile its module. So code that was made under
  * ortet__cache_lock leaves an empty file when it is pruned. This finds either, and reads neither.
  */

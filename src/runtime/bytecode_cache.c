@@ -34,18 +34,16 @@ static bool find_path(char *out, const char *cache_path, const digest_text *name
 
 static bool read_entry(buffer *out, int fd, digest key) {
     struct stat info;
-    if (fstat(fd, &info) || !S_ISREG(info.st_mode) || info.st_size < (off_t)sizeof(trailer) ||
-        info.st_size > MOST_ENTRY_BYTES || !ortet__is_private_file(fd))
+    if (!ortet__is_private_file(fd) || ortet__read_whole(out, fd, MOST_ENTRY_BYTES) ||
+        out->length < sizeof(trailer))
         return false;
-    char *to = ortet__buffer_extend(out, (size_t)info.st_size);
-    if (!to || ortet__read_at(fd, to, out->length, 0))
+    trailer found;
+    ortet__buffer_pop(out, &found, sizeof found);
+    trailer wanted = trailer_of(key, buffer_span(out));
+    if (memcmp(&found, &wanted, sizeof wanted) != 0)
         return false;
-    ortet_span code = {to, out->length - sizeof(trailer)};
-    trailer wanted = trailer_of(key, code);
-    if (memcmp(to + code.length, &wanted, sizeof wanted) != 0)
-        return false;
-    ortet__buffer_cut(out, code.length);
-    if (info.st_mtime < time(NULL) - AN_HOUR) /* It stands for the time of the last use. */
+    /* The time of modification stands for that of the last use. */
+    if (!fstat(fd, &info) && info.st_mtime < time(NULL) - AN_HOUR)
         (void)futimens(fd, NULL);
     return true;
 }

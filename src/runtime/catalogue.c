@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/hostfile.h"
+#include "base/text.h"
 #include "base/value.h"
 #include "world/parked.h"
 
@@ -34,8 +35,8 @@ static void free_one(guest *self) {
     ortet__unmap_file(self->bundle.length ? &self->bundle : &loaded->files.bytes);
     if (self->module_file >= 0)
         (void)close(self->module_file);
-    ortet_value_free(self->manifest);
-    free((void *)self->libraries);
+    if (!self->is_program)
+        ortet_value_free((ortet_value *)self->manifest);
     ortet__buffer_free(&self->copy);
     free(self->folder);
     free(self);
@@ -50,10 +51,8 @@ void ortet__guest_free(guest *self) {
 }
 
 bool ortet__is_plain_name(ortet_span name) {
-    static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.";
     for (size_t i = 0; i < name.length; i++)
-        if (!memchr(allowed, name.data[i], sizeof allowed - 1))
+        if (!ascii_is_alnum_or(name.data[i], "_-+."))
             return false;
     return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.';
 }
@@ -94,60 +93,61 @@ static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err
     return ORTET_OK;
 }
 
-static ortet_status describe(guest *self, const char *folder, ortet_error *err) {
-    const ortet_value *libraries = ortet_value_get(self->manifest, "libraries");
+/* The manifest has been checked. NULL for lack of memory. */
+static guest *new_guest(const char *name, const ortet_value *manifest, const char *folder) {
+    const ortet_value *libraries = ortet_value_get(manifest, "libraries");
     size_t count = libraries ? libraries->length : 0;
-    self->libraries = (const char **)calloc(count + 1, sizeof *self->libraries);
-    self->folder = strdup(folder);
-    if (!self->libraries || !self->folder)
-        return FAIL_NOMEM(err);
+    guest *self = calloc(1, sizeof *self + (count + 1) * sizeof *self->libraries);
+    if (!self || !(self->folder = strdup(folder))) {
+        free(self);
+        return NULL;
+    }
     for (size_t i = 0; i < count; i++)
         self->libraries[i] = value_span(&libraries->as.items[i]).data;
-    const char *name = value_text(self->manifest, "name").data;
-    ortet_span pack = value_text(self->manifest, "pack");
+    ortet_span pack = value_text(manifest, "pack");
+    self->manifest = manifest;
+    self->module_file = -1;
     self->loaded.name = name;
     self->info = (ortet_guest_info){.name = name,
                                     .pack = pack.length ? pack.data : name,
-                                    .description = value_text(self->manifest, "description").data,
+                                    .description = value_text(manifest, "description").data,
                                     .folder = self->folder,
                                     .libraries = self->libraries,
                                     .library_count = count};
-    return ORTET_OK;
-}
-
-/* Takes `manifest`. */
-static guest *new_guest(ortet_value *manifest) {
-    guest *self = calloc(1, sizeof *self);
-    if (!self) {
-        ortet_value_free(manifest);
-        return NULL;
-    }
-    self->manifest = manifest;
-    self->module_file = -1;
     return self;
 }
 
-ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack, ortet_error *err) {
-    guest *self = *out = new_guest(manifest);
+guest *ortet__command_new(ortet_span module, digest hash) {
+    guest *self = new_guest("command", NULL, "the sandbox");
+    if (!self)
+        return NULL;
+    self->is_program = true;
+    self->origin = FROM_COMMAND;
+    self->module_hash = hash;
+    buffer_add_span(&self->copy, module);
+    self->bundled_module = self->loaded.command = buffer_span(&self->copy);
+    if (!self->copy.failed)
+        return self;
+    free_one(self);
+    return NULL;
+}
+
+static ortet_status new_program(guest **out, const ortet_value *entry, guest *pack,
+                                ortet_error *err) {
+    ortet_span name = value_text(entry, "name");
+    digest hash;
+    if (!ortet__is_plain_name(name) || ortet_value_get(entry, "libraries") ||
+        !ortet__digest_parse(&hash, value_text(entry, "module_sha256")))
+        return FAIL(err, ORTET_BAD_GUEST,
+                    "each of \"programs\" must have only a name, a module and its module_sha256");
+    guest *self = *out = new_guest(name.data, entry, pack->folder);
     if (!self)
         return FAIL_NOMEM(err);
-    self->is_program = true;
+    self->is_program = self->loaded.is_unix = true;
+    self->module_hash = hash;
     self->pack = pack;
-    self->loaded.is_unix = pack != NULL;
-    self->loaded.pack = pack ? &pack->loaded : NULL;
-    ortet_status status = ORTET_OK;
-    if (!ortet__is_plain_name(value_text(manifest, "name")) ||
-        ortet_value_get(manifest, "libraries") ||
-        !ortet__digest_parse(&self->module_hash, value_text(manifest, "module_sha256")))
-        status = FAIL(err, ORTET_BAD_GUEST,
-                      "each of \"programs\" must have only a name, a module and its module_sha256");
-    if (!status)
-        status = describe(self, pack ? pack->folder : "the sandbox", err);
-    if (status) {
-        free_one(self);
-        *out = NULL;
-    }
-    return status;
+    self->loaded.pack = &pack->loaded;
+    return ORTET_OK;
 }
 
 static bool is_map_of_links(const ortet_value *map) {
@@ -169,10 +169,7 @@ static ortet_status read_programs(guest *self, ortet_error *err) {
                     MOST_PROGRAMS);
     guest **link = &self->programs;
     for (size_t i = 0; programs && i < programs->length; i++, link = &(*link)->next) {
-        ortet_value *entry = NULL;
-        ortet_status status = ortet__value_copy(&entry, &programs->as.items[i], "a program", err);
-        if (!status)
-            status = ortet__program_new(link, entry, self, err);
+        ortet_status status = new_program(link, &programs->as.items[i], self, err);
         if (status)
             return status;
     }
@@ -182,14 +179,13 @@ static ortet_status read_programs(guest *self, ortet_error *err) {
 ortet_status ortet__guest_new(guest **out, ortet_value *manifest, const char *folder,
                               ortet_error *err) {
     *out = NULL;
-    guest *self = new_guest(manifest);
-    if (!self)
-        return FAIL_NOMEM(err);
     ortet_status status = check_manifest(manifest, err);
-    if (!status)
-        status = describe(self, folder, err);
-    if (!status)
-        status = read_programs(self, err);
+    guest *self = status ? NULL : new_guest(value_text(manifest, "name").data, manifest, folder);
+    if (!self) {
+        ortet_value_free(manifest);
+        return status ? status : FAIL_NOMEM(err);
+    }
+    status = read_programs(self, err);
     if (status)
         ortet__guest_free(self);
     else
@@ -338,18 +334,6 @@ static ortet_status find_installed(char *out, ortet_error *err) {
     return unless_in_trouble(path, err);
 }
 
-static ortet_status read_installed(const search *where, ortet_error *err) {
-    buffer path = {0};
-    ortet_status status = *where->installed ? read_folder(where, where->installed, err) : ORTET_OK;
-    if (!status && ortet__user_folder(&path, "XDG_DATA_HOME", ".local/share", "ortet/guests") &&
-        !path.failed)
-        status = read_folder(where, path.data, err);
-    if (path.failed)
-        status = FAIL_NOMEM(err);
-    ortet__buffer_free(&path);
-    return status;
-}
-
 static ortet_status read_folders(const search *where, const char *const *folders, size_t count,
                                  ortet_error *err) {
     ortet_status status = ORTET_OK;
@@ -373,7 +357,13 @@ ortet_status ortet__catalogue_read(ortet_runtime *self, const ortet_runtime_opti
     if (!status)
         status = read_folders(&(search){self, FROM_INSTALL, installed, true}, options->installed,
                               options->installed_count, err);
-    return status ? status : read_installed(&where, err);
+    if (!status && *installed)
+        status = read_folder(&where, installed, err);
+    buffer own = {0};
+    if (!status && ortet__user_folder(&own, "XDG_DATA_HOME", ".local/share", "ortet/guests"))
+        status = own.failed ? FAIL_NOMEM(err) : read_folder(&where, own.data, err);
+    ortet__buffer_free(&own);
+    return status;
 }
 
 static bool has_alias(const guest *self, const char *language) {

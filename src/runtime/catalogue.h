@@ -24,8 +24,8 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
 ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
                               const char *language, ortet_error *err);
 
-/* A program of `pack`, or of no guest. Takes `manifest`, as ortet__guest_new does. */
-ortet_status ortet__program_new(guest **out, ortet_value *manifest, guest *pack, ortet_error *err);
+/* A program with a copy of `module`, which has that hash. NULL for lack of memory. */
+guest *ortet__command_new(ortet_span module, digest hash);
 
 /* The nth guest that `state` has a process or the files of, or NULL. One may come twice. */
 guest *ortet__guest_in(const world *state, size_t index);

@@ -175,8 +175,7 @@ static void learn_hot_pages(nursery *self, ortet_span code) {
     ortet__buffer_free(&message);
 }
 
-static void put_in_cache(guest *self, int folder, cache_key key) {
-    const struct executable *loaded = &self->loaded;
+static void put_in_cache(guest *self, const struct executable *loaded, int folder, cache_key key) {
     const image *golden = loaded->supply.golden;
     summary last = {.memory_size = golden->size,
                     .written_size = loaded->supply.written.length,
@@ -226,10 +225,10 @@ ortet_status ortet__golden_make(ortet_runtime *runtime, guest *self, const prepa
         self->golden_clock = world_clock(ortet__kernel_world(bed.kernel));
         if (!self->is_program)
             learn_hot_pages(&bed, value_text(self->manifest, "warmup"));
+        put_in_cache(self, &draft, folder, key);
         self->loaded.start = draft.start;
         self->loaded.stop_table = draft.stop_table;
         self->loaded.supply = draft.supply;
-        put_in_cache(self, folder, key);
     }
     ortet__kernel_unload(bed.kernel, false);
     free(room);

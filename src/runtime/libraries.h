@@ -1,4 +1,4 @@
-/* The native libraries that a runtime has: side modules, which it converts, compiles and pins.
+/* The native libraries that a runtime has: side modules, which it converts and pins.
  *
  * Each lives as long as the runtime. Having one gives no sandbox the right to it; see
  * sandbox/libraries.h. All of this is safe from any thread. */
@@ -32,10 +32,8 @@ ortet_status ortet__library_add(library **out, ortet_runtime *runtime, ortet_spa
 ortet_status ortet__library_of_pack(library **out, ortet_runtime *runtime, guest *pack,
                                     uint64_t file, ortet_error *err);
 
-/* Calls `use` with each of them. */
-typedef ortet_status library_user(library *each, void *user, ortet_error *err);
-ortet_status ortet__pack_libraries(ortet_runtime *runtime, guest *pack, library_user *use,
-                                   void *user, ortet_error *err);
+/* Adds all of those to the runtime's list. */
+ortet_status ortet__pack_libraries(ortet_runtime *runtime, guest *pack, ortet_error *err);
 
 /* The id that these bytes would have. */
 digest ortet__library_id(const ortet_runtime *runtime, ortet_span module);
@@ -45,11 +43,6 @@ digest ortet__library_id(const ortet_runtime *runtime, ortet_span module);
 library *ortet__library_known(const ortet_runtime *runtime, digest id);
 ortet_status ortet__library_find(library **out, ortet_runtime *runtime, digest id,
                                  ortet_error *err);
-
-/* Fills in `programs[counts_fuel]`, from the cache or by compiling. */
-ortet_status ortet__library_load(ortet_runtime *runtime, library *self, bool counts_fuel,
-                                 ortet_error *err);
-cache_key ortet__library_code_key(const library *self, const engine *home);
 
 ortet_status ortet__library_pin(const ortet_runtime *runtime, const library *self,
                                 ortet_error *err);

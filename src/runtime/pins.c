@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hostfile.h"
@@ -37,32 +36,26 @@ static bool same(digest a, digest b) {
 
 /* ---- Identity. */
 
-typedef struct identity_bytes {
-    char data[MOST_IDENTITY_BYTES];
-    size_t length;
-} identity_bytes;
+enum { IDENTITY_HEAD = offsetof(guest_identity, name) };
+_Static_assert(IDENTITY_HEAD == 124, "the stored form has no padding");
 
-static void put(identity_bytes *out, const void *data, size_t length) {
-    memcpy(out->data + out->length, data, length);
-    out->length += length;
-}
-
-static identity_bytes identity_of(const guest *self) {
-    identity_bytes out = {.length = 0};
-    uint64_t wide[] = {self->loaded.supply.golden->size, self->golden_clock};
-    uint32_t narrow[] = {(uint32_t)ortet_value_get(self->manifest, "abi")->as.integer,
-                         self->loaded.start.count, self->loaded.stop_table};
-    put(&out, (digest[]){self->module_hash, self->files_hash, self->golden_hash},
-        3 * sizeof(digest));
-    put(&out, wide, sizeof wide);
-    put(&out, narrow, sizeof narrow);
-    put(&out, self->info.name, strlen(self->info.name));
-    return out;
+/* The stored form, which lies in `room`. */
+static ortet_span identity_of(guest_identity *room, const guest *self) {
+    *room = (guest_identity){
+        self->module_hash,        self->files_hash,
+        self->golden_hash,        self->loaded.supply.golden->size,
+        self->golden_clock,       (uint32_t)ortet_value_get(self->manifest, "abi")->as.integer,
+        self->loaded.start.count, .stop_table = self->loaded.stop_table};
+    memcpy(room->name, self->info.name, strlen(self->info.name));
+    return (ortet_span){(const char *)room, IDENTITY_HEAD + strlen(room->name)};
 }
 
 digest ortet__guest_id(const guest *self) {
-    identity_bytes bytes = identity_of(self);
-    return ortet__sha256(&(ortet_span){bytes.data, bytes.length}, 1);
+    guest_identity room;
+    digest hashes[] = {self->module_hash, self->golden_hash};
+    ortet_span stored = self->is_program ? (ortet_span){(const char *)hashes, sizeof hashes}
+                                         : identity_of(&room, self);
+    return ortet__sha256(&stored, 1);
 }
 
 bool ortet__guest_unpack(named_guest *out, unpacker *in) {
@@ -71,14 +64,7 @@ bool ortet__guest_unpack(named_guest *out, unpacker *in) {
     reader *fields = &in->body;
     guest_identity *identity = &out->identity;
     *identity = (guest_identity){.id = ortet__sha256(&(ortet_span){fields->at, fields->left}, 1)};
-    reader_copy(fields, &identity->module_hash, sizeof(digest));
-    reader_copy(fields, &identity->files_hash, sizeof(digest));
-    reader_copy(fields, &identity->golden_hash, sizeof(digest));
-    identity->golden_size = reader_u64(fields);
-    identity->golden_clock = reader_u64(fields);
-    identity->abi = reader_u32(fields);
-    identity->global_count = reader_u32(fields);
-    identity->stop_table = reader_u32(fields);
+    reader_copy(fields, identity, IDENTITY_HEAD);
     ortet_span name = reader_take(fields, fields->left);
     fields->failed |= !ortet__is_plain_name(name) || identity->global_count > MAX_GLOBALS ||
                       !identity->golden_size || identity->golden_size % WASM_PAGE;
@@ -118,8 +104,7 @@ static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err
     const struct executable *loaded = &self->loaded;
     const image *golden = loaded->supply.golden;
     *out = (bundle){.last = {.id = self->loaded.id}};
-    ortet_status status =
-        self->bundle.length ? ORTET_OK : ortet__module_read(&out->module, self, err);
+    ortet_status status = ortet__module_read(&out->parts[PART_MODULE], &out->module, self, err);
     if (!status)
         status = ortet__archive_contents(&out->parts[PART_FILES], &out->files, &loaded->files, err);
     if (!status)
@@ -127,8 +112,6 @@ static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err
     if (status)
         return status;
     out->parts[PART_MEMORY] = (ortet_span){(const char *)golden->backing->view, golden->size};
-    out->parts[PART_MODULE] =
-        self->bundle.length ? self->bundled_module : buffer_span(&out->module);
     out->parts[PART_MANIFEST] = buffer_span(&out->manifest);
     out->parts[PART_COUNT] = (ortet_span){(const char *)&out->last, sizeof out->last};
     /* Loading may have taken the manifest's word for these. */
@@ -145,8 +128,8 @@ static ortet_status make_bundle(bundle *out, const guest *self, ortet_error *err
 }
 
 ortet_status ortet__guest_pack(packer *out, const guest *self, bool embed, ortet_error *err) {
-    identity_bytes identity = identity_of(self);
-    ortet__buffer_add(&out->body, identity.data, identity.length);
+    guest_identity room;
+    buffer_add_span(&out->body, identity_of(&room, self));
     ortet__pack(out, "GUST");
     if (!embed)
         return ORTET_OK;
@@ -299,56 +282,20 @@ static ortet_status find_installed(guest **out, ortet_runtime *runtime,
     return status == ORTET_BAD_GUEST ? ORTET_OK : status;
 }
 
-/* With the lock held. Consent is for one load, so it does not carry over to a guest that an
- * earlier file brought. */
-static guest *find_adopted(size_t *embedded, const ortet_runtime *runtime, digest id,
-                           guest_origin origin) {
-    *embedded = 0;
-    for (guest *each = runtime->adopted; each; each = each->next) {
-        if (each->origin == origin && same(each->loaded.id, id))
-            return each;
-        *embedded += each->origin == FROM_SNAPSHOT;
-    }
-    return NULL;
-}
-
-static guest *adopted_before(size_t *embedded, ortet_runtime *runtime, digest id,
-                             guest_origin origin) {
-    lock_take(&runtime->guard);
-    guest *found = find_adopted(embedded, runtime, id, origin);
-    lock_release(&runtime->guard);
-    return found;
-}
-
-/* Takes `fd`. A guest that does not compile is not kept. */
+/* Takes `fd`. */
 static ortet_status adopt(guest **out, ortet_runtime *runtime, int fd, const guest_identity *wanted,
                           guest_origin origin, const char *where, ortet_error *err) {
     guest *fresh = NULL;
     ortet_status status = read_bundle(&fresh, &fd, wanted, origin, where, err);
     (void)close(fd);
-    if (status)
-        return status;
-    status = ortet__guest_load(runtime, fresh, false, err);
-    if (!status) {
-        size_t embedded = 0;
-        lock_take(&runtime->guard);
-        *out = find_adopted(&embedded, runtime, wanted->id, origin);
-        if (!*out) {
-            fresh->next = runtime->adopted;
-            runtime->adopted = *out = fresh;
-        }
-        lock_release(&runtime->guard);
-    }
-    if (*out != fresh)
-        ortet__guest_free(fresh);
-    return status;
+    return status ? status : ortet__guest_adopt(out, runtime, fresh, err);
 }
 
+/* Consent is for one load, so a guest that an earlier file brought does not count. */
 static ortet_status find_pinned(guest **out, ortet_runtime *runtime, const guest_identity *wanted,
                                 ortet_error *err) {
-    size_t embedded = 0;
     char path[PATH_MAX];
-    *out = adopted_before(&embedded, runtime, wanted->id, FROM_PIN);
+    *out = ortet__guest_adopted(runtime, FROM_PIN, wanted->id);
     if (*out || !path_of_pin(path, runtime, wanted->name, wanted->id))
         return ORTET_OK;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -359,10 +306,12 @@ static ortet_status find_pinned(guest **out, ortet_runtime *runtime, const guest
 }
 
 static guest *find_embedded(ortet_runtime *runtime, unpacker *in, const named_guest *wanted) {
-    size_t embedded = 0;
-    guest *found = adopted_before(&embedded, runtime, wanted->identity.id, FROM_SNAPSHOT);
+    guest *found = ortet__guest_adopted(runtime, FROM_SNAPSHOT, wanted->identity.id);
     if (found)
         return found;
+    size_t embedded = 0;
+    for (const guest *each = runtime->adopted; each; each = each->next)
+        embedded += each->origin == FROM_SNAPSHOT;
     if (embedded >= MOST_EMBEDDED)
         ortet__refuse(in, "the runtime has taken %d embedded guests already; make a new one",
                       MOST_EMBEDDED);

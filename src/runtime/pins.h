@@ -9,12 +9,13 @@
 #include "base/sections.h"
 #include "runtime/runtime.h"
 
+/* It is stored as it lies here, up to the end of the name's letters. */
 typedef struct guest_identity {
-    char name[65];
     digest module_hash, files_hash, golden_hash;
     uint64_t golden_size, golden_clock;
     uint32_t abi, global_count, stop_table;
-    digest id; /* of all the above */
+    char name[65];
+    digest id; /* of the stored form */
 } guest_identity;
 
 /* The guest's golden image must be loaded. */

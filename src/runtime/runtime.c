@@ -8,28 +8,18 @@
 
 enum { DEFAULT_POOL = 8, MOST_POOL = 4096, DEFAULT_MAX_LIVE = 12000 };
 
-/* The folder that was given, else the one in `variable`, else `usual`, which is taken. */
-static ortet_status choose_folder(char **out, const char *given, const char *variable, buffer usual,
+/* The folder that was given, else the one in `variable`, else the user's usual one. */
+static ortet_status choose_folder(char **out, const char *given, const char *variable,
+                                  const char *xdg_variable, const char *in_home, const char *tail,
                                   ortet_error *err) {
     const char *chosen = given && *given ? given : getenv(variable);
-    if (chosen && *chosen) {
-        ortet__buffer_cut(&usual, 0);
-        buffer_add_text(&usual, chosen);
-    }
-    *out = usual.data;
-    return usual.failed ? FAIL_NOMEM(err) : ORTET_OK;
-}
-
-static ortet_status choose_folders(ortet_runtime *self, const ortet_runtime_options *options,
-                                   ortet_error *err) {
-    buffer cache = {0}, pins = {0};
-    (void)ortet__user_folder(&cache, "XDG_CACHE_HOME", ".cache", "ortet");
-    ortet_status status =
-        choose_folder(&self->cache_path, options->cache_dir, "ORTET_CACHE_DIR", cache, err);
-    if (status)
-        return status;
-    (void)ortet__user_folder(&pins, "XDG_DATA_HOME", ".local/share", "ortet/pinned");
-    return choose_folder(&self->pin_path, options->pin_dir, "ORTET_PIN_DIR", pins, err);
+    buffer path = {0};
+    if (chosen && *chosen)
+        buffer_add_text(&path, chosen);
+    else
+        (void)ortet__user_folder(&path, xdg_variable, in_home, tail);
+    *out = path.data;
+    return path.failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 
 static ortet_status choose_engine(ortet_runtime *self, const char *given, ortet_error *err) {
@@ -77,7 +67,11 @@ ortet_status ortet__runtime_new(ortet_runtime **out, const ortet_runtime_options
     ortet__pool_init(&self->slots, pool_size == ORTET_POOL_NONE ? 0 : pool_size);
     status = choose_engine(self, chosen.engine, err);
     if (!status)
-        status = choose_folders(self, &chosen, err);
+        status = choose_folder(&self->cache_path, chosen.cache_dir, "ORTET_CACHE_DIR",
+                               "XDG_CACHE_HOME", ".cache", "ortet", err);
+    if (!status)
+        status = choose_folder(&self->pin_path, chosen.pin_dir, "ORTET_PIN_DIR", "XDG_DATA_HOME",
+                               ".local/share", "ortet/pinned", err);
     if (!status)
         status = make_empty_state(self, err);
     if (!status)

@@ -24,9 +24,8 @@ typedef enum guest_origin {
 
 typedef struct guest {
     ortet_guest_info info;
-    ortet_value *manifest;
+    const ortet_value *manifest; /* a program's is part of its pack's, or NULL */
     char *folder;
-    const char **libraries;
     guest_origin origin;
     bool beside_library; /* and so trusted, like the library, to bring native code */
     /* A pinned or embedded guest is one mapping, in which its module and its files lie. */
@@ -46,6 +45,7 @@ typedef struct guest {
     uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
     struct executable loaded;
     struct guest *next;
+    const char *libraries[]; /* for `info` */
 } guest;
 
 struct ortet_runtime {
@@ -54,7 +54,7 @@ struct ortet_runtime {
     char *cache_path, *pin_path; /* either may be NULL */
     guest *guests;               /* in order of name */
     _Atomic(guest *) compilers;  /* guests that are no language; see check/registry.c */
-    guest *adopted;              /* under the lock: those that came from pins and snapshots */
+    _Atomic(guest *) adopted; /* those that are not in the catalogue; it only grows at its head */
     _Atomic(struct library *) libraries;         /* see libraries.h */
     package_set package_sets[KEPT_PACKAGE_SETS]; /* under the lock */
     _Atomic(engine *) engines[2], plain_engines[PLAIN_KINDS];

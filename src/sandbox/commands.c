@@ -52,10 +52,7 @@ static guest *find_by_id(ortet_runtime *runtime, ortet_span id) {
         return NULL;
     guest *found = with_id(runtime->guests, id);
     found = found ? found : with_id(runtime->compilers, id);
-    lock_take(&runtime->guard);
-    found = found ? found : with_id(runtime->adopted, id);
-    lock_release(&runtime->guard);
-    return found;
+    return found ? found : with_id(runtime->adopted, id);
 }
 
 guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t index) {

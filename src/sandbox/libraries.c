@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "packages/packages.h"
+#include "runtime/load.h"
 #include "sandbox/private.h"
 #include "vfs/contents.h"
 #include "vfs/resolve.h"
