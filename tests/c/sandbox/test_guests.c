@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "engine/prepare.h"
+#include "runtime/catalogue.h"
 #include "support.h"
 
 #define IMPORTS                                                         \
@@ -218,6 +219,23 @@ static void a_bad_manifest_is_named(void **state) {
     ortet_runtime_free(runtime);
 }
 
+/* Its code would go into the cache under the first module's hash. */
+static void no_variant_is_made_of_a_module_that_has_changed(void **state) {
+    (void)state;
+    const char *folder = wat_guest(counter);
+    ortet_runtime *runtime = new_runtime(folder);
+    guest *found = NULL;
+    OK(ortet_runtime_prepare(runtime, "wat", NULL, ERR));
+    OK(ortet__guest_find(&found, runtime, "wat", ERR));
+    buffer other = assemble("(module" MEMORY INIT EVAL("") ")");
+    write_host_file(path_in(folder, "guest.wasm"), buffer_span(&other));
+    ortet__buffer_free(&other);
+    for (int unwinds = 0; unwinds < 2; unwinds++)
+        assert_fails(found->loaded.loader->load(&found->loaded, !unwinds, unwinds, ERR),
+                     ORTET_BAD_GUEST, "has changed since it was loaded");
+    ortet_runtime_free(runtime);
+}
+
 static void use_guest(const char *folder) {
     ortet_runtime *runtime = new_runtime(folder);
     ortet_sandbox *box = new_sandbox(runtime, NULL);
@@ -334,6 +352,7 @@ int main(void) {
         cmocka_unit_test(modules_whose_state_would_escape_are_refused),
         cmocka_unit_test(a_mutated_module_is_refused_or_prepared_within_bounds),
         cmocka_unit_test(a_bad_manifest_is_named),
+        cmocka_unit_test(no_variant_is_made_of_a_module_that_has_changed),
         cmocka_unit_test(a_damaged_or_untrusted_cache_entry_is_made_again),
         cmocka_unit_test(a_cache_folder_that_others_can_write_is_not_used),
         cmocka_unit_test(processes_may_race_on_an_empty_cache),
