@@ -80,6 +80,11 @@ void ortet__buffer_pop(buffer *buf, void *to, size_t length) {
     ortet__buffer_cut(buf, buf->length - length);
 }
 
+void ortet__buffer_sort(buffer *list, size_t size, int (*compare)(const void *, const void *)) {
+    if (list->length)
+        qsort(list->data, list->length / size, size, compare);
+}
+
 ortet_status ortet__buffer_give(ortet_buffer *out, buffer *buf, ortet_error *err) {
     *out = (ortet_buffer){0};
     if (!ortet__buffer_extend(buf, 0)) {

@@ -73,6 +73,21 @@ static inline ortet_span buffer_span(const buffer *buf) {
     return (ortet_span){buf->data ? buf->data : "", buf->length};
 }
 
+/* A buffer also serves as a growing array of items of one `type`. Adding to it may move them. */
+#define ITEM_COUNT(type, list) ((list)->length / sizeof(type))
+#define EACH_ITEM(type, name, list)                       \
+    for (__typeof__(type) *(name) = (void *)(list)->data; \
+         (uintptr_t)(name) - (uintptr_t)(list)->data < (list)->length; (name)++)
+
+/* NULL past the last. */
+#define ITEM_AT(type, list, index) ((__typeof__(type) *)buffer_item(list, sizeof(type), index))
+static inline void *buffer_item(const buffer *list, size_t size, size_t index) {
+    return index < list->length / size ? list->data + index * size : NULL;
+}
+
+/* As qsort, for items of `size` bytes. */
+void ortet__buffer_sort(buffer *list, size_t size, int (*compare)(const void *, const void *));
+
 static inline bool span_equals(ortet_span span, const char *text) {
     return span.length == strlen(text) && (!span.length || !memcmp(span.data, text, span.length));
 }

@@ -2,11 +2,17 @@
 #ifndef ORTET_BASE_HASH_H
 #define ORTET_BASE_HASH_H
 
+#include <string.h>
+
 #include "ortet.h"
 
 typedef struct digest {
     uint8_t bytes[32];
 } digest;
+
+static inline bool digest_equals(digest a, digest b) {
+    return !memcmp(&a, &b, sizeof a);
+}
 
 typedef struct digest_text {
     char text[65];

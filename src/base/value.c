@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+const ortet_value ortet__none = {.type = ORTET_NONE};
+
 ortet_value ortet_string(const char *text) {
     return value_of_span(ORTET_STRING, ortet_text(text));
 }

@@ -10,6 +10,8 @@
  * schema sees one; see schema/numeral.h. */
 #define VALUE_NUMERAL ((ortet_type)(ORTET_MAP + 1))
 
+extern const ortet_value ortet__none;
+
 static inline ortet_span value_span(const ortet_value *value) {
     return (ortet_span){value->length ? value->as.data : "", value->length};
 }
