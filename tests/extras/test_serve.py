@@ -1,9 +1,11 @@
 """`ortet-serve` as a service: keys, limits, workers that die, the drain, metrics and the log."""
 
+import asyncio
 import contextlib
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -12,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from ortet.serve import _http
 from serving import COMMAND, KEY, OTHER_KEY, serve, until
 from support import PATIENCE
 
@@ -132,6 +135,44 @@ def test_endless_headers_and_trailers_are_cut_off(served, before):
         connection.send(b"POST /run_code HTTP/1.1\r\n%sA: " % before)
         for _ in range(1000):
             connection.send(b"a" * 65536)
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET / HT", b"GET / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\nA"])
+def test_a_client_that_sends_no_whole_head_is_cut_off(monkeypatch, sent):
+    monkeypatch.setattr(_http, "_HEAD_SECONDS", 0.1)
+
+    async def app(scope, receive, send):
+        await asyncio.sleep(0.3 if scope["path"] == "/slow" else 0)
+        await send({"type": "http.response.start", "status": 204})
+        await send({"type": "http.response.body"})
+
+    async def answer_to(client):
+        reader, writer = await asyncio.open_connection(sock=client)
+        with contextlib.closing(writer):
+            return await asyncio.wait_for(reader.read(), PATIENCE)
+
+    async def main():
+        with _http.listen("127.0.0.1", 0) as listener:
+            clients = [socket.create_connection(listener.getsockname()) for _ in range(2)]
+            clients[0].sendall(sent)
+            clients[1].sendall(b"GET /slow HTTP/1.1\r\nConnection: close\r\n\r\n")
+            http = _http.Http(app, asyncio.Event(), 1)
+            serving = asyncio.create_task(http.serve(listener))
+            answers = await asyncio.gather(*map(answer_to, clients))
+            http._stop()
+            await serving
+        return [answer.count(b" 204 ") for answer in answers]
+
+    assert asyncio.run(main()) == [sent.count(b"\r\n\r\n"), 1]
+
+
+def test_a_refusal_waits_for_the_body_that_is_on_its_way(served):
+    with contextlib.closing(served.connect()) as connection:
+        head = f"POST /run_jupyter HTTP/1.1\r\nX-API-Key: {KEY}\r\nContent-Length: 2\r\n\r\n"
+        connection.send(head.encode())
+        assert not select.select([connection.sock], [], [], 0.2)[0]
+        connection.send(b"{}")
+        assert connection.sock.recv(12) == b"HTTP/1.1 501"
 
 
 def test_a_full_queue_refuses_that_key_at_once(gate, clients):

@@ -1,6 +1,7 @@
 """What happens to every request: the checks before its route, and its errors, count and log."""
 
 import asyncio
+import contextlib
 import re
 import time
 import traceback
@@ -16,6 +17,7 @@ from ._server import Server, declared_size
 
 _LOCAL_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 _CLIENT_LEFT = 499  # as nginx logs it
+_AT_ONCE = 413, 429, 503  # These wait for no body.
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "1"},
@@ -59,10 +61,12 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
         status = received = 0
+        has_more = True
 
         async def receive_within_limit() -> Message:
-            nonlocal received
+            nonlocal received, has_more
             message = await receive()
+            has_more = message.get("more_body", False)
             received += len(message.get("body", b""))
             self._check_size(received)
             return message
@@ -80,6 +84,10 @@ class App:
         except (Exception, asyncio.CancelledError) as error:
             refusal = _refusal_of(error, scope)
             if not status:  # Otherwise the connection is cut, which tells the client.
+                # A client that is still sending may report a broken connection, and not our words.
+                with contextlib.suppress(Refusal):
+                    while has_more and "tenant" in scope and refusal.status not in _AT_ONCE:
+                        await receive_within_limit()
                 body = {"code": refusal.status, "message": refusal.message}
                 headers = getattr(error, "headers", None) or _HEADERS.get(refusal.status)
                 await JSONResponse(body, refusal.status, headers)(scope, receive, send_and_note)

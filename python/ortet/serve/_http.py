@@ -16,14 +16,39 @@ from .. import InvalidError
 _BACKLOG = 4096
 _KEEP_ALIVE_SECONDS = 600  # longer than clients keep a connection, or their requests would race it
 _MOST_HEAD = 256 << 10
+_HEAD_SECONDS = 60
 
 
 class _Protocol(HttpToolsProtocol):
-    """uvicorn would keep headers and trailers at any length, before any key is checked."""
+    """uvicorn would keep headers and trailers at any length, and wait for them for any time,
+    before any key is checked."""
 
     _held = 0  # bytes since the parser last handed on a head or a part of a body
+    _deadline: asyncio.TimerHandle | None = None
+
+    def _await_head(self) -> None:
+        if not self._deadline:
+            self._deadline = self.loop.call_later(_HEAD_SECONDS, self.transport.close)
+
+    def _stop_waiting(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_head()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def on_message_begin(self) -> None:
+        self._await_head()
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
+        self._stop_waiting()
         self._held = 0
         super().on_headers_complete()
 
