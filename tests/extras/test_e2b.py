@@ -118,6 +118,8 @@ def test_no_command_can_kill_the_sandbox(box):
     with pytest.raises(e2b.CommandExitException):
         server.wait()
     assert box.run_code("kept").text == "1"
+    box.commands.run("sleep 600", background=True)
+    box.commands.run("pkill -STOP envd")
     box.commands.run("kill -9 -1")
     after = box.run_code("open('page').read()")
     assert after.text == "written meanwhile" and "variables are lost" in after.logs.stderr[0]
@@ -181,6 +183,62 @@ def test_watching(box):
     ]
     assert watch.get_new_events() == []
     watch.stop()
+
+
+DEEP = "n=$(printf x%.0s {1..200}); for i in {1..25}; do mkdir $n; cd $n; done"
+# Takes all the memory but a few MiB, and holds it.
+GREEDY = """
+hoard = []
+for size in 1 << 20, 1 << 12:
+    try:
+        while True:
+            hoard.append(bytearray(size))
+    except MemoryError:
+        pass
+del hoard[:SPARE]
+"""
+
+
+@pytest.fixture
+def small_box(served):
+    """It is in one long run, so a rollback would lose its file."""
+    with Sandbox.create(memory_mb=64) as made:
+        server = made.commands.run("sleep 600", background=True, timeout=0)
+        made.files.write("work", "kept")
+        yield made
+        assert [each.pid for each in made.commands.list()] == [server.pid]
+        assert made.files.read("work") == "kept"
+
+
+def test_a_folder_that_cannot_be_scanned_ends_only_its_watch(small_box):
+    watch = small_box.files.watch_dir(".", recursive=True)
+    small_box.commands.run(DEEP)
+    with pytest.raises(e2b.InvalidArgumentException, match="too long"):
+        watch.get_new_events()
+
+
+def test_a_lack_of_memory_ends_only_the_watch(small_box):
+    watch = small_box.files.watch_dir(".")
+    code = f"SPARE = 2{GREEDY}for n in range(40_000): open(str(n), 'w').close()"
+    assert not small_box.run_code(code).error
+    with pytest.raises(e2b.SandboxException, match="out of memory"):
+        watch.get_new_events()
+
+
+def test_a_watch_reports_no_file_that_stayed(box):
+    """A scan of so many takes several turns, between which the command removes some."""
+    box.commands.run("seq 10000 39999 | xargs touch")
+    watch = box.files.watch_dir(".")
+    box.commands.run("for n in $(seq 39999 -1 39900); do rm $n; sleep 0.002; done")
+    assert sorted(int(each.name) for each in watch.get_new_events()) == list(range(39900, 40000))
+
+
+def test_a_large_result_needs_no_room_for_a_second_copy(small_box):
+    assert not small_box.run_code("len(bytearray(40_000_000))").error  # The kernel keeps that room.
+    other = small_box.create_code_context()
+    assert not small_box.run_code(f"SPARE = 1{GREEDY}", context=other).error
+    code = "type('Page', (), {'_repr_html_': lambda self: 'x' * 7_000_000})()"
+    assert len(small_box.run_code(code).results[0].html) == 7_000_000
 
 
 def test_signed_urls(box):

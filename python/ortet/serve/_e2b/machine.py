@@ -80,7 +80,8 @@ class _Listener:
         self.op = op
         self.events: list[Event] = []
         self.size = 0
-        self.is_held = False
+        self.parts = bytearray()  # of a reply whose end has yet to come
+        self.has_started = self.is_held = False
         self.failure: Refusal | None = None
         self.has_news = asyncio.Event()
 
@@ -165,12 +166,19 @@ class Machine(Output):
             return
         if head["kind"] == "failed":
             return self._fail(id, _STATUSES.get(head["error"], 500), head["message"])
-        listener.events.append((head, data))
-        listener.size += size
-        listener.has_news.set()
+        listener.has_started |= head["kind"] == "start"
+        if head["kind"] == "reply" and listener.parts:
+            data, size = b"".join((listener.parts, data)), size + len(listener.parts)
+            listener.parts.clear()
+        if head["kind"] == "part":
+            listener.parts += data
+        else:
+            listener.events.append((head, data))
+            listener.size += size
+            listener.has_news.set()
         if head["kind"] == "done":
             del self._listeners[id]
-        elif listener.size > _MOST_BYTES:
+        elif listener.size + len(listener.parts) > _MOST_BYTES:
             self._fail(id, 429, "more output is waiting than the server keeps for a client")
             self._send({"op": "cancel", "id": "", "request": id})
         elif listener.size > _HOLD_BYTES and not listener.is_held:
@@ -178,7 +186,7 @@ class Machine(Output):
 
     def feed(self, stream: str, data: bytes, final: bool = False) -> None:
         if stream == "stderr":  # The library names a process that it had to kill.
-            for id in list(self._listeners):
+            for id in [id for id, each in self._listeners.items() if each.has_started]:
                 self._deliver({"id": id, "kind": "stderr"}, data, len(data))
             return
         output = self._output

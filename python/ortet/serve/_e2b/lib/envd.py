@@ -4,7 +4,6 @@ A run of serve() lasts for as long as anything in the sandbox has work to do, so
 while no request is in progress. Users' code runs only in other processes.
 """
 
-import errno
 import os
 import signal
 import time
@@ -75,14 +74,8 @@ _HANDLERS: dict[str, Callable[[Head, bytes], None]] = {
 def _answer(request: Head, data: bytes) -> None:
     try:
         _HANDLERS[request["op"]](request, data)
-    except OSError as error:
-        name = errno.errorcode.get(error.errno or 0, "")
-        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        link.send(request["id"], "failed", error=name, message=message)
-    except (ValueError, RecursionError) as error:
-        link.send(request["id"], "failed", error="EINVAL", message=str(error))
-    except MemoryError:
-        link.send(request["id"], "failed", error="ENOMEM", message="the sandbox is out of memory")
+    except (OSError, ValueError, RecursionError, MemoryError) as error:
+        link.send(request["id"], "failed", **link.failure_of(error))
 
 
 def _is_busy() -> bool:
@@ -104,6 +97,7 @@ def _tend_processes(timeout: float | None) -> None:
     ready: dict[int, int] = {}
 
     def has_news() -> bool:
+        link.continue_pump()
         ready.update(_ortet.poll(reading, writing, 0, False))
         return any([each.has_ended() for each in all]) or bool(ready)
 
@@ -139,7 +133,7 @@ def serve(first: bytes) -> bool:
                 _answer(request, data)
             now = time.monotonic()
             if link.has_finished or now >= looked + _WATCH_SECONDS:
-                for watcher in files.watchers.values():
+                for watcher in list(files.watchers.values()):
                     watcher.look()
                 link.has_finished, looked = False, now
             is_busy = _is_busy()
@@ -152,6 +146,9 @@ def serve(first: bytes) -> bool:
             is_unheard = not link.pump_pid or now < began + _QUICK_SECONDS
             timeout = _WATCH_SECONDS if files.watchers else None
             _tend_processes(_QUICK_SECONDS if is_unheard else timeout)
+    except MemoryError:  # If it ended the run, that would be rolled back, with all its work.
+        link.drop_input()
+        raise RuntimeError("the sandbox is out of memory") from None
     finally:
         link.send("", "left")  # with the count of what was taken
         link.flush()

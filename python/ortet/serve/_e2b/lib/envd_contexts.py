@@ -20,7 +20,7 @@ from _ortetlib.process.children import EXECUTABLE
 from envd_link import Head
 
 _REQUESTS, _REPLIES = 60, 61
-_REPLY = re.compile(rb"[\0\1]|[^\0\1\n]*\n")
+_REPLY = re.compile(rb"[\0\1]|[^\0\1\n]*\n|[^\0\1\n]+")
 _NUDGE_SECONDS, _NUDGES = 0.5, 6  # A kernel that lets this many interrupts pass is killed.
 _MOST_CONTEXTS = 64
 _PYTHON = "exec(__import__('os').environ.pop('E2B_KERNEL'), _ := {}); _['serve']()"
@@ -60,7 +60,7 @@ class Kernel(processes.Process):
     def __init__(self, context: "Context") -> None:
         self.context = context
         self.env = processes.sandbox_env
-        self._replies = bytearray()
+        self._audience: set[str] | None = None  # who has had the start of an unfinished line
         program, *words = _PROGRAMS[family := _family(context.language)]
         # Under a name of its own, which `pkill python` does not match.
         super().__init__(
@@ -90,21 +90,24 @@ class Kernel(processes.Process):
     def take(self, kind: str, data: bytes) -> None:
         if kind != "replies":
             return super().take(kind, data)
-        self._replies += data
-        if b"\n" not in data and b"\0" not in data and b"\1" not in data:
-            return
         for fd in [fd for fd, each in self.outputs.items() if each != "replies"]:
             if _ortet.count_unread(fd):  # What was printed before a result comes before it.
                 self.read(fd)
-        while found := _REPLY.match(self._replies):
-            reply = bytes(found[0])
-            del self._replies[: len(reply)]
+        for reply in _REPLY.findall(data):
             if reply == b"\0":
                 self._end_cell()
             elif reply == b"\1":
                 self.is_quiet = not self.cell
             else:
-                super().take("reply", reply)
+                self._pass_on(reply)
+
+    def _pass_on(self, piece: bytes) -> None:
+        """The host joins the parts of a line, since the sandbox may have no room for a copy."""
+        is_last = piece.endswith(b"\n")
+        audience = self.listeners & (self.listeners if self._audience is None else self._audience)
+        for id in audience:
+            link.send(id, "reply" if is_last else "part", piece)
+        self._audience = None if is_last else audience
 
     def _end_cell(self, **error: str) -> None:
         for id in self.listeners:

@@ -14,6 +14,7 @@ from envd_processes import resolve
 
 _MOST_WATCHERS = 64
 _MOST_EVENTS = 10_000
+_MOST_ENTRIES = 100_000  # in a listing, or below a watched folder
 
 watchers: dict[str, "Watcher"] = {}
 
@@ -26,8 +27,8 @@ def _text(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def _entry(path: str) -> Head:
-    info = os.lstat(path)
+def _entry(path: str, info: os.stat_result | None = None) -> Head:
+    info = info or os.lstat(path)
     seconds, nanoseconds = divmod(info.st_mtime_ns, 10**9)
     moment = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
     entry = {
@@ -48,16 +49,21 @@ def _entry(path: str) -> Head:
     return entry
 
 
-def _below(folder: str, depth: float) -> Iterator[str]:
+def _below(folder: str, depth: float) -> Iterator[tuple[str, os.stat_result]]:
     """A folder's entries come right after it. Links are not followed."""
-    waiting = [(folder, 0)]
+
+    def within(path: str, level: int) -> list[tuple[str, int]]:
+        return [(os.path.join(path, name), level) for name in sorted(os.listdir(path))[::-1]]
+
+    waiting, count = within(folder, 1), 0
     while waiting:
+        if (count := count + 1) > _MOST_ENTRIES:
+            raise OSError(errno.E2BIG, f"it has more than {_MOST_ENTRIES} entries", folder)
         path, level = waiting.pop()
-        if level:
-            yield path
-        if level < depth and (not level or stat.S_ISDIR(os.lstat(path).st_mode)):
-            names = sorted(os.listdir(path), reverse=True)
-            waiting += [(os.path.join(path, name), level + 1) for name in names]
+        with suppress(FileNotFoundError, NotADirectoryError):  # Commands go on meanwhile.
+            yield path, (info := os.lstat(path))
+            if level < depth and stat.S_ISDIR(info.st_mode):
+                waiting += within(path, level + 1)
 
 
 def _open(path: str, flags: int) -> int:
@@ -89,8 +95,8 @@ def describe(request: Head, data: bytes) -> None:
 
 
 def list_folder(request: Head, data: bytes) -> None:
-    paths = _below(resolve(request["path"]), request["depth"] or 1)
-    link.send(request["id"], "done", entries=list(map(_entry, paths)))
+    found = _below(resolve(request["path"]), request["depth"] or 1)
+    link.send(request["id"], "done", entries=[_entry(*each) for each in found])
 
 
 def make_folder(request: Head, data: bytes) -> None:
@@ -123,6 +129,7 @@ class Watcher:
             raise OSError(errno.EAGAIN, f"a sandbox may have {_MOST_WATCHERS} watchers")
         self.id, self.is_streamed = request["id"], request["streamed"]
         self.events: list[Head] = []
+        self.failure: Head | None = None
         self._folder = resolve(request["path"])
         self._depth = float("inf") if request["recursive"] else 1
         self._has_entries = request["include_entry"]
@@ -130,11 +137,7 @@ class Watcher:
         self._known = self._scan()
 
     def _scan(self) -> dict[str, os.stat_result]:
-        found = {}
-        with suppress(FileNotFoundError, NotADirectoryError):
-            for path in _below(self._folder, self._depth):
-                found[path] = os.lstat(path)
-        return found
+        return dict(_below(self._folder, self._depth)) if os.path.isdir(self._folder) else {}
 
     def _changes(self) -> Iterator[tuple[str, str]]:
         before = self._known
@@ -158,11 +161,23 @@ class Watcher:
                 yield path, "CHMOD"
 
     def look(self) -> None:
+        """A folder that cannot be scanned ends its watch, and nothing else."""
+        try:
+            if not self.failure:
+                self._report_changes()
+        except (OSError, MemoryError) as error:
+            self._known, self.events = {}, []
+            self.failure = link.failure_of(error)
+            if self.is_streamed:
+                link.send(self.id, "failed", **self.failure)
+                forget(self.id)
+
+    def _report_changes(self) -> None:
         for path, kind in self._changes():
             name = _text(os.path.relpath(path, self._folder))
             event: Head = {"name": name, "type": f"EVENT_TYPE_{kind}"}
             if self._has_entries and path in self._known:
-                event["entry"] = _entry(path)
+                event["entry"] = _entry(path, self._known[path])
             if self.is_streamed:
                 link.send(self.id, "change", event=event)
             elif len(self.events) <= _MOST_EVENTS:
@@ -188,6 +203,8 @@ def watch(request: Head, data: bytes) -> None:
 
 def take_events(request: Head, data: bytes) -> None:
     (watcher := _find(request)).look()
+    if watcher.failure:
+        return link.send(request["id"], "failed", **watcher.failure)
     events, watcher.events = watcher.events, []
     if len(events) > _MOST_EVENTS:
         raise OSError(errno.EAGAIN, f"more than {_MOST_EVENTS} events were waiting, and are lost")

@@ -4,6 +4,7 @@ machine.py describes the messages. A wait for the run's input cannot be combined
 so a process of its own, the pump, copies that input to a pipe.
 """
 
+import errno
 import json
 import os
 import signal
@@ -40,6 +41,10 @@ def begin(first: bytes) -> None:
     _unsent.clear()
 
 
+def drop_input() -> None:
+    _received.clear()
+
+
 def start_pump() -> None:
     global pump_pid, pump_output
     if pump_pid:
@@ -54,6 +59,12 @@ def start_pump() -> None:
         raise
     finally:
         os.close(theirs)
+
+
+def continue_pump() -> None:
+    """A command may have stopped it, and nobody could then ask for anything."""
+    if pump_pid:
+        os.kill(pump_pid, signal.SIGCONT)
 
 
 def stop_pump() -> None:
@@ -92,6 +103,18 @@ def send(id: str, kind: str, data: bytes = b"", **fields: object) -> None:
     has_finished |= kind == "done"
     head = _encode({"id": id, "kind": kind, **fields}).encode()
     _unsent.extend(b"".join((_HEADER.pack(_taken, len(head), len(data)), head, data)))
+    if len(_unsent) > PIECE:
+        flush()
+
+
+def failure_of(error: Exception) -> Head:
+    """The fields of a "failed"."""
+    if isinstance(error, OSError):
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return {"error": errno.errorcode.get(error.errno or 0, ""), "message": message}
+    if isinstance(error, MemoryError):
+        return {"error": "ENOMEM", "message": "the sandbox is out of memory"}
+    return {"error": "EINVAL", "message": str(error)}
 
 
 def flush() -> None:
