@@ -229,8 +229,8 @@ def test_a_watch_reports_no_file_that_stayed(box):
     """A scan of so many takes several turns, between which the command removes some."""
     box.commands.run("seq 10000 39999 | xargs touch")
     watch = box.files.watch_dir(".")
-    box.commands.run("for n in $(seq 39999 -1 39900); do rm $n; sleep 0.002; done")
-    assert sorted(int(each.name) for each in watch.get_new_events()) == list(range(39900, 40000))
+    box.commands.run("for n in $(seq 39000 39099); do rm $n; sleep 0.002; done")
+    assert sorted(int(each.name) for each in watch.get_new_events()) == list(range(39000, 39100))
 
 
 def test_a_large_result_needs_no_room_for_a_second_copy(small_box):
