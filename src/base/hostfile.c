@@ -170,8 +170,7 @@ int ortet__resize_file(int fd, uint64_t size) {
 static int inherit(int draft, int folder, const char *name, const struct stat *old) {
     int from = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     int failure = from < 0 ? errno : ortet__draft_inherit(draft, from);
-    if (from >= 0)
-        (void)close(from);
+    close_if_open(from);
     if (ortet__is_host_trouble(failure))
         return failure;
     mode_t mode = old->st_mode & 0777;

@@ -3,8 +3,14 @@
 #define ORTET_BASE_HOSTFILE_H
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
+
+static inline void close_if_open(int fd) {
+    if (fd >= 0)
+        (void)close(fd);
+}
 
 /* Maps a whole regular file read-only. If it is cut short, reading the mapping kills the host, so
  * what is kept for long must be a file that nobody else can reach. */
