@@ -7,7 +7,6 @@
 #include "format/snapshot_envelope.h"
 #include "format/snapshot_libraries.h"
 #include "runtime/catalogue.h"
-#include "sandbox/commands.h"
 
 static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const guest *each,
                                const ortet_save_options *options, ortet_error *err) {
@@ -22,30 +21,29 @@ static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const 
     return status && !goes_on ? status : ortet__guest_pack(out, each, embed, err);
 }
 
-/* A paused run may be its language's first, and may have started other languages as commands. */
-static const guest *mention(const ortet_snapshot *snapshot, size_t index) {
-    const world *state = &snapshot->saved->state;
-    size_t count = 0;
-    while (count <= index && ortet__guest_in(state, count))
-        count++;
-    if (count > index || !snapshot->paused)
-        return ortet__guest_in(state, index);
-    const run_spec *spec = snapshot->paused->spec;
-    return index == count ? spec->target
-                          : ortet__guest_in_events(snapshot->settings.runtime,
-                                                   buffer_span(&spec->events), index - count - 1);
+static void add_guest(buffer *guests, const guest *found) {
+    EACH_ITEM (const guest *, each, guests)
+        if (*each == found)
+            return;
+    if (found)
+        ortet__buffer_add(guests, (const void *)&found, sizeof(guest *));
 }
 
-const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index) {
+void ortet__snapshot_guests(buffer *guests, const ortet_snapshot *snapshot) {
     const guest *each;
-    for (size_t i = 0; (each = mention(snapshot, i)); i++) {
-        size_t first = 0;
-        while (mention(snapshot, first) != each)
-            first++;
-        if (first == i && index-- == 0)
-            return each;
+    for (size_t i = 0; (each = ortet__guest_in(&snapshot->saved->state, i)); i++)
+        add_guest(guests, each);
+    if (!snapshot->paused)
+        return;
+    /* A paused run may be its language's first, and may have started others as commands. */
+    const run_spec *spec = snapshot->paused->spec;
+    add_guest(guests, spec->target);
+    for (reader in = reader_of(buffer_span(&spec->events)); in.left;) {
+        bool names_guest = reader_u8(&in) == EVENT_GUEST;
+        ortet_span data = reader_take(&in, reader_u32(&in));
+        if (names_guest)
+            add_guest(guests, ortet__guest_with_id(snapshot->settings.runtime, data));
     }
-    return NULL;
 }
 
 static ortet_status pack_libraries(packer *out, const ortet_snapshot *snapshot,
@@ -108,11 +106,14 @@ ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot
     if (!status && given.base)
         status = ortet__base_pack(&sections, given.base, err);
     const world *before = !status && given.base ? &given.base->saved->state : NULL;
-    const guest *each;
-    for (size_t i = 0; !status && (each = ortet__snapshot_guest(snapshot, i)); i++)
-        status = ortet__base_has_twin(before, each)
-                     ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
-                     : pack_guest(&sections, snapshot->settings.runtime, each, &given, err);
+    buffer guests = {0};
+    ortet__snapshot_guests(&guests, snapshot);
+    EACH_ITEM (const guest *, each, &guests)
+        if (!status)
+            status = ortet__base_has_twin(before, *each)
+                         ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
+                         : pack_guest(&sections, snapshot->settings.runtime, *each, &given, err);
+    file.failed |= FREE_BUFFERS(&guests);
     if (!status)
         status = pack_libraries(&sections, snapshot, &given, err);
     if (!status)

@@ -4,8 +4,8 @@
 
 #include "format/snapshot_file.h"
 
-/* The guests that a snapshot needs, in turn; NULL past the last. */
-const guest *ortet__snapshot_guest(const ortet_snapshot *snapshot, size_t index);
+/* Adds each `const guest *` that a snapshot needs, once. */
+void ortet__snapshot_guests(buffer *guests, const ortet_snapshot *snapshot);
 
 /* All its sections but those that name guests. */
 ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err);

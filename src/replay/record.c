@@ -8,7 +8,6 @@
 #include "format/snapshot_save.h"
 #include "kernel/report_state.h"
 #include "replay/journal_file.h"
-#include "sandbox/history.h"
 
 /* Hashing a state costs more than a fork and a small run. So once it has taken HASH_BURST in a
  * row, it gets one part in HASH_SHARE of the time, and the other forks end without a hash. */
@@ -28,8 +27,8 @@ typedef struct recorder {
     lock guard; /* for the rest */
     journal_writer file;
     uint64_t sandboxes, snapshots;
-    buffer guests;       /* of pointers, in the order of their records */
-    map_node *libraries; /* the ids of those that have a record */
+    uint32_t guest_count;
+    map_node *named; /* the guests and libraries that have a record, by id; a guest has its index */
 } recorder;
 
 /* The part that a sandbox or a snapshot has in it. */
@@ -42,8 +41,6 @@ struct trace {
     uint64_t weighed; /* the number of the checkpoint beside which it was last found light enough */
     vfs files_before; /* the host's changes that are not yet written */
     bool files_changed;
-    const guest *last_guest;
-    uint32_t last_guest_index;
     bool is_paused;     /* as far as the journal knows */
     size_t events_done; /* bytes of the paused run's events that it has */
     buffer calls;       /* its table of calls, as the record of its last pause has it */
@@ -109,59 +106,55 @@ static void release_recorder(recorder *self) {
     unlock(self);
     ortet__journal_close(&self->file);
     ortet__lock_destroy(&self->guard);
-    ortet__buffer_free(&self->guests);
-    ortet__map_release(self->libraries);
+    ortet__map_release(self->named);
     free(self);
 }
 
-/* With the lock held. */
-static bool find_guest(uint32_t *index, const recorder *self, const guest *wanted) {
-    const guest *const *known = (const guest *const *)(const void *)self->guests.data;
-    for (*index = 0; *index < self->guests.length / sizeof(guest *); ++*index)
-        if (!memcmp(&known[*index]->loaded.id, &wanted->loaded.id, sizeof wanted->loaded.id))
-            return true;
-    return false;
+/* Whether the guest or library has a record. */
+static bool is_named(uint32_t *index, recorder *self, const digest *id) {
+    lock_take(&self->guard);
+    const map_leaf *found =
+        ortet__map_find(self->named, (ortet_span){(const char *)id, sizeof *id});
+    if (found && index)
+        memcpy(index, found->bytes, sizeof *index);
+    lock_release(&self->guard);
+    return found;
+}
+
+/* Appends its record, unless another thread has meanwhile. */
+static void append_name(recorder *self, record_kind kind, const digest *id, buffer *draft) {
+    ortet_span key = {(const char *)id, sizeof *id};
+    ortet__draft_seal(draft);
+    lock_take(&self->guard);
+    if (!ortet__map_find(self->named, key)) {
+        append_sealed(self, kind, draft);
+        note_failure(self, ortet__map_put(&self->named, key, &self->guest_count, sizeof(uint32_t)));
+        self->guest_count += kind == RECORD_GUEST;
+    }
+    lock_release(&self->guard);
+    ortet__buffer_free(draft);
 }
 
 /* A guest that cannot be pinned is embedded, so that the journal outlasts an upgrade anyway. */
-static ortet_status name_guest(trace *self, const ortet_runtime *runtime, const guest *wanted,
-                               ortet_error *err) {
+static ortet_status name_guest(trace *self, const guest *wanted, ortet_error *err) {
     recorder *shared = self->journal;
-    self->last_guest = NULL;
-    lock_take(&shared->guard);
-    bool is_known = find_guest(&self->last_guest_index, shared, wanted);
-    lock_release(&shared->guard);
-    if (!is_known) {
-        bool embed = shared->is_portable || wanted->origin == FROM_SNAPSHOT ||
-                     ortet__pin(runtime, wanted, NULL);
-        packer sections = {.out = &self->draft};
-        ortet__draft_begin(&self->draft);
-        ortet_status status = ortet__guest_pack(&sections, wanted, embed, err);
-        ortet__packer_free(&sections);
-        if (status)
-            return status;
-        ortet__draft_seal(&self->draft);
-        lock_take(&shared->guard);
-        if (!find_guest(&self->last_guest_index, shared, wanted)) {
-            append_sealed(shared, RECORD_GUEST, &self->draft);
-            ortet__buffer_add(&shared->guests, (const void *)&wanted, sizeof(guest *));
-            note_failure(shared, shared->guests.failed ? ENOMEM : 0);
-        }
-        lock_release(&shared->guard);
-        ortet__buffer_free(&self->draft);
-    }
-    self->last_guest = wanted;
-    return ORTET_OK;
+    if (is_named(NULL, shared, &wanted->loaded.id))
+        return ORTET_OK;
+    bool embed = shared->is_portable || wanted->origin == FROM_SNAPSHOT ||
+                 ortet__pin(wanted->runtime, wanted, NULL);
+    packer sections = {.out = &self->draft};
+    ortet__draft_begin(&self->draft);
+    ortet_status status = ortet__guest_pack(&sections, wanted, embed, err);
+    ortet__packer_free(&sections);
+    if (!status)
+        append_name(shared, RECORD_GUEST, &wanted->loaded.id, &self->draft);
+    return status;
 }
 
 /* Like a guest, a library that cannot be pinned is embedded. */
 static ortet_status name_library(trace *self, ortet_runtime *runtime, digest id, ortet_error *err) {
     recorder *shared = self->journal;
-    ortet_span key = {(const char *)&id, sizeof id};
-    lock_take(&shared->guard);
-    bool is_known = ortet__map_find(shared->libraries, key);
-    lock_release(&shared->guard);
-    if (is_known)
+    if (is_named(NULL, shared, &id))
         return ORTET_OK;
     packer sections = {.out = &self->draft};
     ortet__draft_begin(&self->draft);
@@ -171,23 +164,21 @@ static ortet_status name_library(trace *self, ortet_runtime *runtime, digest id,
     if (status == ORTET_SYSTEM)
         status = ortet__library_keep(&sections, runtime, id, true, NULL, err);
     ortet__packer_free(&sections);
-    if (status)
-        return status;
-    (void)append(shared, RECORD_LIBRARY, &self->draft);
-    lock_take(&shared->guard);
-    note_failure(shared, ortet__map_edit(&shared->libraries, key, 0) ? 0 : ENOMEM);
-    lock_release(&shared->guard);
-    return ORTET_OK;
+    if (!status)
+        append_name(shared, RECORD_LIBRARY, &id, &self->draft);
+    return status;
 }
 
-static ortet_status name_libraries(trace *self, const ortet_snapshot *whole, ortet_error *err) {
-    buffer ids = {0};
+static ortet_status name_all(trace *self, const ortet_snapshot *whole, ortet_error *err) {
+    buffer guests = {0}, ids = {0};
+    ortet__snapshot_guests(&guests, whole);
     ortet__snapshot_libraries(&ids, whole);
-    ortet_status status = ids.failed ? FAIL_NOMEM(err) : ORTET_OK;
-    for (size_t i = 0; i < ids.length / sizeof(digest) && !status; i++)
-        status =
-            name_library(self, whole->settings.runtime, ((const digest *)(void *)ids.data)[i], err);
-    ortet__buffer_free(&ids);
+    ortet_status status = guests.failed || ids.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    EACH_ITEM (const guest *, each, &guests)
+        status = status ? status : name_guest(self, *each, err);
+    EACH_ITEM (digest, id, &ids)
+        status = status ? status : name_library(self, whole->settings.runtime, *id, err);
+    FREE_BUFFERS(&guests, &ids);
     return status;
 }
 
@@ -242,15 +233,8 @@ static void note_budgets(trace *self, const ortet_sandbox *box) {
 }
 
 static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_error *err) {
-    const ortet_snapshot whole = {.settings = *ortet__settings_of(box),
-                                  .saved = ortet__history_start(box),
-                                  .paused = run_frozen(ortet__run_of(box))};
-    ortet_status status = ORTET_OK;
-    const guest *each;
-    for (size_t i = 0; !status && (each = ortet__snapshot_guest(&whole, i)); i++)
-        status = name_guest(self, ortet__settings_of(box)->runtime, each, err);
-    if (!status)
-        status = name_libraries(self, &whole, err);
+    const ortet_snapshot whole = ortet__borrow_state(box);
+    ortet_status status = name_all(self, &whole, err);
     packer sections = {.out = &self->draft};
     ortet__draft_begin(&self->draft);
     if (!status)
@@ -280,17 +264,12 @@ static ortet_status start_journal(ortet_sandbox *box, const ortet_options *given
 
 /* True if a fork with no options would have the same settings, as far as a replay cares. */
 static bool is_plain_fork(const struct settings *child, const struct settings *parent) {
-    const ortet_limits *ours = &child->limits, *theirs = &parent->limits;
     return child->env_epoch == parent->env_epoch && child->random.seeded == parent->random.seeded &&
            (!child->random.seeded || child->random.epoch == parent->random.epoch) &&
-           ours->timeout == theirs->timeout && ours->tool_wait == theirs->tool_wait &&
-           ours->cpu == theirs->cpu && ours->fuel == theirs->fuel &&
-           ours->output == theirs->output && ours->memory == theirs->memory &&
-           ours->disk == theirs->disk && ours->tool_calls == theirs->tool_calls &&
-           ours->processes == theirs->processes;
+           !memcmp((const char *)&child->limits, &parent->limits, sizeof child->limits);
 }
 
-static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_error *err) {
+static ortet_status join_journal(ortet_sandbox *box, const ortet_snapshot *from, ortet_error *err) {
     trace *self = *ortet__trace_of(box) = new_trace(from->recording->journal);
     if (!self)
         return FAIL_NOMEM(err);
@@ -299,7 +278,7 @@ static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_
     uint8_t flags =
         (keeps_limits ? FORK_KEEPS_LIMITS : 0) |
         (from->recording->is_snapshot ? FORK_OF_SNAPSHOT : 0) |
-        (is_plain_fork(ortet__settings_of(box), from->settings) ? 0 : FORK_HAS_SETTINGS) |
+        (is_plain_fork(ortet__settings_of(box), &from->settings) ? 0 : FORK_HAS_SETTINGS) |
         (ortet__history_start(box) == from->saved ? 0 : FORK_HAS_FILES);
     self->number = from->recording->number;
     packer sections = {.out = begin_record(self)};
@@ -314,19 +293,14 @@ static ortet_status join_journal(ortet_sandbox *box, const lineage *from, ortet_
     return ORTET_OK;
 }
 
-static ortet_status record_begin(ortet_sandbox *box, const lineage *from,
-                                 const ortet_options *options, ortet_error *err) {
-    const char *path = NULL;
-    if (options && options->size >= offsetof(ortet_options, record) + sizeof options->record)
-        path = options->record;
+static ortet_status record_begin(ortet_sandbox *box, const ortet_snapshot *from,
+                                 const ortet_options *given, ortet_error *err) {
+    const char *path = given->record;
     if (!path && !from->recording)
         return ORTET_OK;
-    /* The options have been checked. */
-    ortet_options given;
-    (void)ortet__read_options(&given, sizeof given, options, "ortet_options", NULL);
     bool joins =
         from->recording && (!path || ortet__journal_is_at(&from->recording->journal->file, path));
-    ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, &given, err);
+    ortet_status status = joins ? join_journal(box, from, err) : start_journal(box, given, err);
     trace *self = *ortet__trace_of(box);
     if (!status) {
         note_budgets(self, box);
@@ -385,9 +359,7 @@ static ortet_status record_prepare(ortet_sandbox *box, const guest *target, orte
     if (!self)
         return ORTET_OK;
     record_flush(box);
-    ortet_status status = target == self->last_guest
-                              ? ORTET_OK
-                              : name_guest(self, ortet__settings_of(box)->runtime, target, err);
+    ortet_status status = name_guest(self, target, err);
     return status ? status : report(self->journal, err);
 }
 
@@ -412,14 +384,14 @@ static void record_lighten(ortet_sandbox *box) {
 /* Each pause lists all the calls so far, so a long list is stored against the last one. */
 static void write_calls(trace *self, const call_table *table) {
     buffer *out = &self->draft;
-    bool pauses = self->run_flags & RUN_PAUSED, differs = self->run_flags & RUN_CALLS_DIFFER;
+    bool pauses = self->run_flags & RUN_PAUSED;
     buffer stored = {0};
-    ortet__table_write(pauses || differs ? &stored : out, table, pauses);
+    ortet__table_write(&stored, table, pauses);
     out->failed |= stored.failed;
-    if (differs)
+    if (self->run_flags & RUN_CALLS_DIFFER)
         ortet__add_difference(out, buffer_span(&stored), buffer_span(&self->calls));
-    else if (pauses)
-        ortet__buffer_add(out, stored.data, stored.length);
+    else
+        buffer_add_span(out, buffer_span(&stored));
     ortet__buffer_free(&self->calls);
     self->calls = stored;
     if (!pauses)
@@ -443,7 +415,9 @@ static void record_result(ortet_sandbox *box, job_state state, const ortet_resul
         self->run_flags |= RUN_CALLS_DIFFER;
     buffer *out = begin_record(self);
     buffer_add_u8(out, self->run_flags);
-    buffer_add_u32(out, self->last_guest_index);
+    uint32_t guest_index = 0;
+    (void)is_named(&guest_index, self->journal, &run_spec_of(run)->target->loaded.id);
+    buffer_add_u32(out, guest_index);
     uint64_t stats[] = {time_from_seconds(result->stats.duration), result->stats.peak_memory,
                         result->stats.fuel};
     ortet__buffer_add(out, stats, sizeof stats);
@@ -495,8 +469,7 @@ static void record_abandon(ortet_sandbox *box) {
 
 static void record_snapshot_end(ortet_snapshot *snapshot) {
     trace *self = snapshot->recording;
-    if (self)
-        (void)append(self->journal, RECORD_SNAPSHOT_END, begin_record(self));
+    (void)append(self->journal, RECORD_SNAPSHOT_END, begin_record(self));
     free_trace(&snapshot->recording);
 }
 

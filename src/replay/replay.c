@@ -8,9 +8,7 @@
 #include "format/snapshot_envelope.h"
 #include "format/snapshot_load.h"
 #include "runtime/libraries.h"
-#include "sandbox/history.h"
 #include "sandbox/pause.h"
-#include "sandbox/run.h"
 
 /* A snapshot of the journal. */
 typedef struct still {
@@ -31,8 +29,7 @@ void ortet__diverge(ortet_replay *self, const char *where, const char *format, .
 }
 
 static actor *actor_at(const ortet_replay *self, uint64_t number) {
-    bool exists = number && number <= self->actors.length / sizeof(actor);
-    return exists ? (actor *)(void *)self->actors.data + (number - 1) : NULL;
+    return ITEM_AT(actor, &self->actors, number - 1);
 }
 
 static actor *find_actor(ortet_replay *self, uint64_t number) {
@@ -44,9 +41,9 @@ static actor *find_actor(ortet_replay *self, uint64_t number) {
 }
 
 static still *find_still(ortet_replay *self, uint64_t number) {
-    still *all = (void *)self->stills.data;
-    if (number && number <= self->stills.length / sizeof *all && all[number - 1].snapshot)
-        return &all[number - 1];
+    still *found = ITEM_AT(still, &self->stills, number - 1);
+    if (found && found->snapshot)
+        return found;
     ortet__refuse(&self->in, "a record is about a snapshot that does not exist");
     return NULL;
 }
@@ -132,7 +129,7 @@ static void fork_altered(ortet_replay *self, const ortet_snapshot *from, uint64_
         replace_files(self, &altered.saved);
     add_actor(self, &altered, parent, flags & FORK_HAS_SETTINGS);
     if (!in->status && from->paused && !(flags & FORK_KEEPS_LIMITS))
-        ortet__pause_rebound(actor_at(self, self->actors.length / sizeof(actor))->box);
+        ortet__pause_rebound(actor_at(self, ITEM_COUNT(actor, &self->actors))->box);
     ortet__checkpoint_release(altered.saved);
     ortet__settings_release(&altered.settings);
 }
@@ -287,11 +284,10 @@ static void replay_record(ortet_replay *self, record_kind kind) {
 void ortet_replay_free(ortet_replay *replay) {
     if (!replay)
         return;
-    for (uint64_t number = 1; actor_at(replay, number); number++)
-        dismiss(actor_at(replay, number));
-    const still *stills = (const void *)replay->stills.data;
-    for (size_t i = 0; i < replay->stills.length / sizeof *stills; i++)
-        ortet_snapshot_free(stills[i].snapshot);
+    EACH_ITEM (actor, each, &replay->actors)
+        dismiss(each);
+    EACH_ITEM (still, each, &replay->stills)
+        ortet_snapshot_free(each->snapshot);
     ortet_snapshot_free(replay->first_at_end);
     ortet_value_free(replay->request);
     FREE_BUFFERS(&replay->guests, &replay->actors, &replay->stills);

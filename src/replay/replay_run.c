@@ -2,15 +2,10 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "kernel/drive.h"
 #include "replay/replay.h"
 #include "runtime/dialect.h"
 #include "runtime/load.h"
 #include "sandbox/background.h"
-#include "sandbox/history.h"
-#include "sandbox/result.h"
-#include "sandbox/run.h"
-#include "sandbox/spec.h"
 
 /* A run's record, up to where the two kinds part. Whoever uses `spec` or `table` takes it. */
 typedef struct recorded_run {
@@ -234,18 +229,13 @@ static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box,
     if (!status && !(flags & RUN_RESUMED))
         status = ortet__spec_begin(box, run_spec_of(ortet__run_of(box)), false, err);
     uint64_t deadline = time_add(clock_now(), time_from_seconds(self->in.most.timeout));
-    *out = JOB_PREEMPTED;
-    ortet__settings_of(box)->owner->left_slots = true;
     ortet__job_set_shows_overflow(kernel,
                                   self->on_overflow && !(flags & (RUN_PAUSED | RUN_RESUMED)));
-    for (size_t overflows = 0; !status && *out == JOB_PREEMPTED && clock_now() < deadline;) {
-        status = ortet__drive(out, kernel, &ortet__settings_of(box)->runtime->timer,
-                              ortet__alarm_of(box), deadline, err);
-        deadline = time_add(deadline, ortet__job_loading(kernel));
-        if (!status && *out == JOB_OUTPUT) {
-            deadline = time_add(deadline, show_overflow(self, kernel, !overflows++));
-            *out = JOB_PREEMPTED;
-        }
+    for (bool is_first = true; !status; is_first = false) {
+        status = ortet__repeat_until(out, box, &deadline, err);
+        if (*out != JOB_OUTPUT)
+            break;
+        deadline = time_add(deadline, show_overflow(self, kernel, is_first));
     }
     if (!status && *out == JOB_MUST_REPEAT && !log_unplayed(log).length) {
         status = ortet__repeat_to_park(box, err);
@@ -253,8 +243,6 @@ static ortet_status play(job_state *out, ortet_replay *self, ortet_sandbox *box,
     }
     if (status || log_has_diverged(log))
         return log_has_diverged(log) ? ORTET_OK : status;
-    if (*out == JOB_FAULTED)
-        return ortet__job_fail(kernel, err);
     if (*out == JOB_PREEMPTED)
         return FAIL(err, ORTET_LIMIT,
                     "run %" PRIu64 " passed the replay's time limit of %g s; give a higher limit",

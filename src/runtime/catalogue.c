@@ -392,6 +392,16 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
                 language, names[0] ? names : "none", language);
 }
 
+guest *ortet__guest_with_id(const ortet_runtime *self, ortet_span id) {
+    guest *lists[] = {self->guests, self->compilers, self->adopted};
+    for (size_t i = 0; i < COUNT_OF(lists) && id.length == sizeof(digest); i++)
+        for (guest *each = lists[i]; each; each = each->next)
+            if (!each->is_program && (each->ready[0] || each->ready[1]) &&
+                !memcmp(&each->loaded.id, id.data, id.length))
+                return each;
+    return NULL;
+}
+
 guest *ortet__guest_in(const world *state, size_t index) {
     if (index < world_resident_count(state))
         return guest_of(world_resident(state, index));

@@ -20,7 +20,11 @@ bool ortet__guest_lists(const guest *self, const char *key, const char *name);
 ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const char *language,
                                ortet_error *err);
 
-/* The same, except that `state` keeps the guest that it has a process or the files of. */
+/* Among those that are loaded, as all are that a file names; or NULL. */
+guest *ortet__guest_with_id(const ortet_runtime *self, ortet_span id);
+
+/* As ortet__guest_find, except that `state` keeps the guest that it has a process or the files of.
+ */
 ortet_status ortet__guest_for(guest **out, const ortet_runtime *self, const world *state,
                               const char *language, ortet_error *err);
 

@@ -64,11 +64,11 @@ static ortet_status arrange(vfs *files, const host_mounts *set, bool are_package
     return status;
 }
 
-ortet_status ortet__attach_mounts(ortet_sandbox *box, const struct settings *parent,
+ortet_status ortet__attach_mounts(ortet_sandbox *box, const ortet_snapshot *from,
                                   ortet_error *err) {
     const struct settings *settings = &box->settings;
-    bool has_new_mounts = settings->mounts != (parent ? parent->mounts : NULL);
-    bool has_new_packages = settings->packages != (parent ? parent->packages : NULL);
+    bool has_new_mounts = settings->mounts != from->settings.mounts;
+    bool has_new_packages = settings->packages != from->settings.packages;
     if (!has_new_mounts && !has_new_packages)
         return ORTET_OK;
     const world *before = &box->history.start->state;
@@ -84,13 +84,8 @@ ortet_status ortet__attach_mounts(ortet_sandbox *box, const struct settings *par
     ortet__checkpoint_release(is_changed ? box->history.start : after);
     if (is_changed)
         box->history.start = after;
-    return status;
-}
-
-ortet_status ortet__check_same_mounts(const ortet_sandbox *box, const checkpoint *before,
-                                      ortet_error *err) {
-    if (box->history.start->state.files.mounts == before->state.files.mounts)
-        return ORTET_OK;
+    if (!is_changed || !from->paused)
+        return status;
     return FAIL(err, ORTET_INVALID,
                 "a run is paused, so the fork must have mounts at the same guest paths and in the "
                 "same modes as its parent, and packages only if that has");

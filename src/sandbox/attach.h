@@ -9,13 +9,8 @@
 ortet_status ortet__choose_mounts(struct settings *self, const ortet_options *given,
                                   ortet_error *err);
 
-/* Brings the mount table of a sandbox that has not been used in step with whatever was chosen anew.
- * `parent` may be NULL. */
-ortet_status ortet__attach_mounts(ortet_sandbox *box, const struct settings *parent,
-                                  ortet_error *err);
-
-/* ORTET_INVALID if that changed the table of `before`, in which a paused run must be repeated. */
-ortet_status ortet__check_same_mounts(const ortet_sandbox *box, const checkpoint *before,
-                                      ortet_error *err);
+/* Brings the mount table of a sandbox that was just made in step with whatever was chosen anew. A
+ * paused run must be repeated in its own table, so then any change is ORTET_INVALID. */
+ortet_status ortet__attach_mounts(ortet_sandbox *box, const ortet_snapshot *from, ortet_error *err);
 
 #endif

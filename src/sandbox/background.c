@@ -1,7 +1,6 @@
 #include "sandbox/background.h"
 
 #include "base/value.h"
-#include "sandbox/history.h"
 #include "sandbox/private.h"
 #include "world/parked.h"
 

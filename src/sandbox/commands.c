@@ -4,7 +4,6 @@
  * settles it, the choice is written to the event log. */
 #include "sandbox/commands.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -39,48 +38,13 @@ static ortet_status diverge(event_log *log, ortet_error *err) {
 
 /* ---- Guests. */
 
-static guest *with_id(guest *list, ortet_span id) {
-    while (list && (list->is_program || !(list->ready[0] || list->ready[1]) ||
-                    memcmp(&list->loaded.id, id.data, sizeof list->loaded.id) != 0))
-        list = list->next;
-    return list;
-}
-
-/* Of those that are loaded, as all are that a file names. */
-static guest *find_by_id(ortet_runtime *runtime, ortet_span id) {
-    if (id.length != sizeof(digest))
-        return NULL;
-    guest *found = with_id(runtime->guests, id);
-    found = found ? found : with_id(runtime->compilers, id);
-    return found ? found : with_id(runtime->adopted, id);
-}
-
-guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t index) {
-    /* A loop may start one guest a million times. */
-    enum { MOST_REMEMBERED = 16 };
-    guest *seen[MOST_REMEMBERED];
-    size_t count = 0;
-    for (reader in = reader_of(events); in.left && count < MOST_REMEMBERED;) {
-        bool names_guest = reader_u8(&in) == EVENT_GUEST;
-        ortet_span data = reader_take(&in, reader_u32(&in));
-        guest *found = names_guest ? find_by_id(runtime, data) : NULL;
-        for (size_t i = 0; i < count && found; i++)
-            found = seen[i] == found ? NULL : found;
-        if (found && count == index)
-            return found;
-        if (found)
-            seen[count++] = found;
-    }
-    return NULL;
-}
-
 static ortet_status find_installed(guest **out, ortet_sandbox *box, const char *name,
                                    program_query *query, ortet_error *err) {
     event_log *log = ortet__gate_log(box->gate);
     ortet_span id = ortet_text("");
     if (log_is_playing(log)) {
         bool played = ortet__log_play(log, EVENT_GUEST, &id);
-        *out = played ? find_by_id(box->settings.runtime, id) : NULL;
+        *out = played ? ortet__guest_with_id(box->settings.runtime, id) : NULL;
         return played && (*out || !id.length) ? ORTET_OK : diverge(log, err);
     }
     ortet_status status = ORTET_OK;
@@ -90,11 +54,8 @@ static ortet_status find_installed(guest **out, ortet_sandbox *box, const char *
         status = load(box, *out, query, err);
         id = (ortet_span){(const char *)&(*out)->loaded.id, sizeof(digest)};
     }
-    /* A recording names the guest, and then the run's own again, which is the one that it keeps. */
     if (!status && *out)
         status = recorder_of(box)->prepare(box, *out, err);
-    if (!status && *out)
-        status = recorder_of(box)->prepare(box, box->run.spec->target, err);
     ortet__log_record(log, EVENT_GUEST, id.data, id.length);
     return status;
 }

@@ -7,7 +7,4 @@
 /* For the kernel's `find_program`. */
 program_finder ortet__find_program;
 
-/* The nth guest that a run's events say it started a command of, or NULL. */
-guest *ortet__guest_in_events(ortet_runtime *runtime, ortet_span events, size_t index);
-
 #endif

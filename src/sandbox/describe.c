@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "base/word_list.h"
 #include "base/wording.h"
 #include "http/registry/registry.h"
 #include "packages/importable.h"
@@ -64,10 +65,8 @@ static void describe_machine(buffer *out, const ortet_runtime *runtime) {
     buffer_add_text(
         out, "\n## Machine\n\nIt is Linux with one CPU, no terminal, no root and no C compiler. "
              "Threads, child processes, signals and servers on localhost work. A run waits for a "
-             "process that "
-             "holds its stdout or stderr. Redirect both (`server >log 2>&1 &`) to keep it for "
-             "later runs; "
-             "it is paused between them.\n");
+             "process that holds its stdout or stderr. Redirect both (`server >log 2>&1 &`) to "
+             "keep it for later runs; it is paused between them.\n");
 }
 
 static void describe_limits(buffer *out, const ortet_limits *limits, bool may_call) {
@@ -113,11 +112,11 @@ static ortet_status describe_packages(buffer *out, const struct settings *settin
     ortet_status status =
         ortet__importable(&names, settings->runtime, &settings->packages->entries[0].fixed, err);
     size_t count = 0;
-    for (size_t at = 0; at < names.length && !status; at += strlen(names.data + at) + 1) {
+    EACH_WORD (name, &names) {
         if (count++ >= MOST_LISTED_PACKAGES)
             continue;
         buffer_add_text(out, count > 1 ? ", " : " Python can also import ");
-        show_name(out, ortet_text(names.data + at));
+        show_name(out, ortet_text(name));
     }
     if (count > MOST_LISTED_PACKAGES)
         ortet__buffer_format(out, " and %zu more, which " PACKAGES_FOLDER " holds",

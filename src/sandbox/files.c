@@ -1,14 +1,12 @@
 /* The host's access to the files of a sandbox or snapshot. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
 #include "base/word_list.h"
 #include "sandbox/files.h"
-#include "sandbox/history.h"
 #include "sandbox/private.h"
 #include "vfs/contents.h"
 #include "vfs/glob.h"
@@ -84,6 +82,8 @@ static ortet_status perform(vfs *draft, const struct settings *settings, file_ac
     if (!failure && use != FILES_READ)
         failure = ortet__vfs_sweep(draft, true);
     (void)ortet__blame(call, failure, call->path.data, NULL);
+    if (call->status)
+        ortet__buffer_free(&call->found);
     ortet__host_access_reset(&hosts);
     call->files = NULL;
     draft->line = NULL;
@@ -201,20 +201,14 @@ ortet_status ortet_files_stat(ortet_file_info *out, ortet_files *files, const ch
     return status;
 }
 
-static int check_regular(const vfs *files, vnode node) {
-    inode_type type = vfs_inode(files, node)->type;
-    if (type == INODE_FILE)
-        return 0;
-    return type == INODE_FOLDER ? EISDIR : EINVAL;
-}
-
 static int read_file(file_call *call) {
     vnode node;
     int failure = ortet__vfs_find(&node, call->files, call->start, call->path, true);
-    if (!failure)
-        failure = check_regular(call->files, node);
     if (failure)
         return failure;
+    inode_type type = vfs_inode(call->files, node)->type;
+    if (type != INODE_FILE)
+        return type == INODE_FOLDER ? EISDIR : EINVAL;
     return ortet__vfs_read_all(&call->found, call->files, node);
 }
 
@@ -231,8 +225,6 @@ static ortet_status fetch(ortet_buffer *out, ortet_files *files, const char *pat
     *out = (ortet_buffer){0};
     file_call call = {0};
     ortet_status status = ortet__files_call(files, path, act, &call, FILES_FETCH, err);
-    if (status)
-        ortet__buffer_free(&call.found);
     return status ? status : ortet__buffer_give(out, &call.found, err);
 }
 
@@ -314,7 +306,8 @@ static int glob_files(file_call *call) {
     return ortet__vfs_glob(&call->found, call->files, call->start, call->path);
 }
 
-void ortet__wire_name(buffer *out, ortet_span name) {
+/* A name need not be UTF-8: its stray bytes become lone surrogates, as they do in Python. */
+static void wire_name(buffer *out, ortet_span name) {
     buffer text = {0};
     for (ortet_span rest = name; rest.length;) {
         size_t good = ortet__utf8_prefix(rest, false);
@@ -329,13 +322,23 @@ void ortet__wire_name(buffer *out, ortet_span name) {
     out->failed |= FREE_BUFFERS(&text);
 }
 
-void ortet__wire_change(buffer *out, ortet_span path, bool existed, bool exists) {
-    const char *kind = existed ? "modified" : "added";
-    ortet__wire_head(out, ORTET_WIRE_MAP, 2);
-    ortet__wire_string(out, "path");
-    ortet__wire_name(out, path);
-    ortet__wire_string(out, "kind");
-    ortet__wire_string(out, exists ? kind : "removed");
+void ortet__wire_changes(buffer *out, const map_node *fates) {
+    buffer items = {0};
+    size_t count = 0;
+    ortet_span path;
+    for (const map_leaf *leaf = ortet__map_next(fates, NULL); leaf;
+         leaf = ortet__map_next(fates, &path), count++) {
+        const file_fate *fate = (const file_fate *)(const void *)leaf->bytes;
+        const char *kind = fate->existed ? "modified" : "added";
+        path = leaf_key(leaf);
+        ortet__wire_head(&items, ORTET_WIRE_MAP, 2);
+        ortet__wire_string(&items, "path");
+        wire_name(&items, path);
+        ortet__wire_string(&items, "kind");
+        ortet__wire_string(&items, fate->exists ? kind : "removed");
+    }
+    ortet__wire_head(out, ORTET_WIRE_LIST, count);
+    ortet__buffer_absorb(out, &items);
 }
 
 /* `act` leaves names that each end with NUL. They come back sorted, each once. */
@@ -345,15 +348,14 @@ static ortet_status collect(ortet_value **out, ortet_files *files, const char *p
     file_call call = {0};
     buffer list = {0};
     ortet_status status = ortet__files_call(files, path, act, &call, FILES_READ, err);
+    if (status)
+        return status;
     ortet__sort_words(&call.found, false);
     ortet__wire_head(&list, ORTET_WIRE_LIST, ortet__word_count(&call.found));
     EACH_WORD (name, &call.found)
-        ortet__wire_name(&list, ortet_text(name));
+        wire_name(&list, ortet_text(name));
     list.failed |= FREE_BUFFERS(&call.found);
-    if (!status)
-        status = ortet__wire_finish(out, &list, err);
-    ortet__buffer_free(&list);
-    return status;
+    return ortet__wire_finish(out, &list, err);
 }
 
 ortet_status ortet_files_list(ortet_value **out, ortet_files *files, const char *path,

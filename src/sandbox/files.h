@@ -18,7 +18,7 @@ typedef struct file_call {
     ortet_span path, data;
     bool recursive;
     ortet_file_info info;
-    buffer found;
+    buffer found;     /* the caller's to free, unless the call fails */
     ortet_error *err; /* the caller's */
     /* An action that can say more than an errno value does sets this, and fills in `err`. */
     ortet_status status;
@@ -33,11 +33,7 @@ ortet_status ortet__files_call(ortet_files *files, const char *path, file_action
 /* Blames a failure on `name` in `folder`, rather than on the call's path. Returns it. */
 int ortet__blame(file_call *call, int failure, const char *folder, const char *name);
 
-/* Adds the wire form of a string. A name need not be UTF-8: its stray bytes become lone surrogates,
- * as they do in Python. */
-void ortet__wire_name(buffer *out, ortet_span name);
-
-/* Adds a map with the "path" and the "kind" of a change. */
-void ortet__wire_change(buffer *out, ortet_span path, bool existed, bool exists);
+/* Adds the wire form of a list of changes, from a map of paths with their file_fate. */
+void ortet__wire_changes(buffer *out, const map_node *fates);
 
 #endif

@@ -1,14 +1,11 @@
 /* Checkpoints, and rolling back to the state before a run. */
 #include "sandbox/history.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "kernel/drive.h"
 #include "runtime/load.h"
 #include "sandbox/pause.h"
 #include "sandbox/private.h"
-#include "sandbox/spec.h"
 
 /* A checkpoint is due once repeating the history would take this long, or longer than the last
  * checkpoint did; or once the history is this large. After a slow checkpoint it may be larger, or
@@ -76,12 +73,23 @@ void ortet__history_restart(ortet_sandbox *box, checkpoint *start) {
     box->history.start = start;
 }
 
+ortet_status ortet__repeat_until(job_state *out, ortet_sandbox *box, uint64_t *deadline,
+                                 ortet_error *err) {
+    ortet_status status = ORTET_OK;
+    box->settings.owner->left_slots = true;
+    /* An interrupt meant for the next run may ring the alarm early. */
+    for (*out = JOB_PREEMPTED; !status && *out == JOB_PREEMPTED && clock_now() < *deadline;) {
+        status = ortet__drive(out, box->kernel, &box->settings.runtime->timer, &box->alarm,
+                              *deadline, err);
+        *deadline = time_add(*deadline, ortet__job_loading(box->kernel));
+    }
+    return *out == JOB_FAULTED ? ortet__job_fail(box->kernel, err) : status;
+}
+
 ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,
                                 ortet_error *err) {
-    struct kernel *kernel = box->kernel;
-    ortet_runtime *runtime = box->settings.runtime;
     ortet_status status =
-        ortet__guest_load(runtime, spec->target, box->settings.limits.fuel != 0, err);
+        ortet__guest_load(box->settings.runtime, spec->target, box->settings.limits.fuel != 0, err);
     if (!status)
         status = ortet__spec_begin(box, spec, false, err);
     job_state state = JOB_PREEMPTED;
@@ -90,20 +98,12 @@ ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_st
     if (expected == JOB_WAITING)
         allowed = time_add(PAUSE_SLACK, time_from_seconds(2 * box->run.left.timeout));
     uint64_t deadline = time_add(clock_now(), allowed);
-    /* An interrupt meant for the next run may ring the alarm early. */
-    box->settings.owner->left_slots = true;
-    while (!status && state == JOB_PREEMPTED && clock_now() < deadline) {
-        status = ortet__drive(&state, kernel, &runtime->timer, &box->alarm, deadline, err);
-        deadline = time_add(deadline, ortet__job_loading(kernel));
-    }
-    if (status)
-        return status;
-    if (state == JOB_FAULTED)
-        return ortet__job_fail(kernel, err);
-    if (state != expected || log_unplayed(ortet__gate_log(box->gate)).length)
+    if (!status)
+        status = ortet__repeat_until(&state, box, &deadline, err);
+    if (!status && (state != expected || log_unplayed(ortet__gate_log(box->gate)).length))
         return FAIL(err, ORTET_DIVERGED,
                     "cannot restore the sandbox: a run did not repeat exactly");
-    return ORTET_OK;
+    return status;
 }
 
 static ortet_status repeat(ortet_sandbox *box, const run_spec *done, ortet_error *err) {

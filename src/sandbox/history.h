@@ -41,6 +41,11 @@ void ortet__history_leave_gap(ortet_sandbox *box);
 /* Makes `start`, which it takes, the sandbox's whole state. */
 void ortet__history_restart(ortet_sandbox *box, checkpoint *start);
 
+/* Lets a job that is being repeated go on until it has something to report, or the deadline comes.
+ * That is put off by the time that loading commands takes. */
+ortet_status ortet__repeat_until(job_state *out, ortet_sandbox *box, uint64_t *deadline,
+                                 ortet_error *err);
+
 /* Plays the event log in the gate through the spec's job, which must get to `expected` with none of
  * it left over. On failure the sandbox must be rolled back. */
 ortet_status ortet__spec_repeat(ortet_sandbox *box, const run_spec *spec, job_state expected,

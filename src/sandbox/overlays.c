@@ -1,7 +1,6 @@
 /* Listing, showing and applying the changes that overlays hold. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/text.h"
 #include "base/value.h"
@@ -11,6 +10,7 @@
 #include "sandbox/files.h"
 #include "vfs/changes.h"
 #include "vfs/changes_diff.h"
+#include "vfs/watch.h"
 
 /* Beside the public flags. */
 enum { HIDES_GIT = 1 << 8, LISTS_LEFT_OUT = 1 << 9 };
@@ -66,7 +66,7 @@ static int gather(file_call *call) {
     return failure ? failure : self->act(self);
 }
 
-/* `out` may be NULL, and must be freed even after a failure. */
+/* `out` may be NULL. */
 static ortet_status serve(buffer *out, ortet_files *files, const char *path, unsigned flags,
                           int (*act)(overlays *self), file_use use, ortet_error *err) {
     overlays self = {.chosen = path, .flags = flags, .act = act};
@@ -79,37 +79,21 @@ static ortet_status serve(buffer *out, ortet_files *files, const char *path, uns
 }
 
 static int list_changes(overlays *self) {
-    buffer text = {0},
-           *out = &self->call.found; /* each path, and then whether it existed and exists */
-    size_t count = 0;
+    buffer path = {0};
+    map_node *fates = NULL;
     for (const change_list *list = self->lists; list < self->lists + self->count; list++)
         for (const change *each = list->items; each && each < list->items + list->count; each++) {
             if (!(self->flags & LISTS_LEFT_OUT ? each->is_left_out : each->differs))
                 continue;
-            ortet__buffer_format(&text, "%s%s%s%c%d%d%c", mount_path(self, list),
-                                 *each->path ? "/" : "", each->path, 0, each->before.type != 0,
-                                 each->now.number != 0, 0);
-            count++;
+            file_fate fate = {each->before.type != 0, each->now.number != 0};
+            ortet__buffer_cut(&path, 0);
+            ortet__buffer_format(&path, "%s%s%s", mount_path(self, list), *each->path ? "/" : "",
+                                 each->path);
+            path.failed |= ortet__map_put(&fates, buffer_span(&path), &fate, sizeof fate) != 0;
         }
-    const char **paths = text.failed ? NULL : (const char **)calloc(count + 1, sizeof *paths);
-    const char *next = text.data;
-    for (size_t i = 0; paths && i < count; i++) {
-        paths[i] = next;
-        next += strlen(next) + 1;
-        next += strlen(next) + 1;
-    }
-    if (paths)
-        qsort((void *)paths, count, sizeof *paths, ortet__compare_strings);
-    ortet__wire_head(out, ORTET_WIRE_LIST, count);
-    for (size_t i = 0; paths && i < count; i++) {
-        ortet_span path = ortet_text(paths[i]);
-        ortet__wire_change(out, path, paths[i][path.length + 1] == '1',
-                           paths[i][path.length + 2] == '1');
-    }
-    out->failed |= !paths;
-    free((void *)paths);
-    ortet__buffer_free(&text);
-    return 0;
+    ortet__wire_changes(&self->call.found, fates);
+    ortet__map_release(fates);
+    return FREE_BUFFERS(&path) ? ENOMEM : 0;
 }
 
 static ortet_status give_list(ortet_value **out, ortet_files *files, const char *path,
@@ -117,10 +101,7 @@ static ortet_status give_list(ortet_value **out, ortet_files *files, const char 
     *out = NULL;
     buffer list = {0};
     ortet_status status = serve(&list, files, path, flags, list_changes, FILES_READ, err);
-    if (!status)
-        status = ortet__wire_finish(out, &list, err);
-    ortet__buffer_free(&list);
-    return status;
+    return status ? status : ortet__wire_finish(out, &list, err);
 }
 
 ortet_status ortet_files_changes(ortet_value **out, ortet_files *files, const char *path,
@@ -181,10 +162,7 @@ ortet_status ortet_files_diff_with(ortet_buffer *out, ortet_files *files, const 
     buffer text = {0};
     ortet_status status =
         serve(&text, files, path, flags | HIDES_GIT, show_changes, FILES_READ, err);
-    if (!status)
-        status = ortet__buffer_give(out, &text, err);
-    ortet__buffer_free(&text);
-    return status;
+    return status ? status : ortet__buffer_give(out, &text, err);
 }
 
 ortet_status ortet_files_diff(ortet_buffer *out, ortet_files *files, const char *path,

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "sandbox/history.h"
 #include "sandbox/private.h"
-#include "sandbox/spec.h"
 
 void ortet__pause_leave(struct run *self) {
     ortet__pause_release(self->frozen);
@@ -36,29 +34,31 @@ static run_spec *copy_spec(const run_spec *from, ortet_span events) {
     return NULL;
 }
 
-ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_error *err) {
+/* Copies them all. NULL for lack of memory. */
+static paused_run *new_pause(const run_spec *spec, const buffer *events, const call_table *table,
+                             allowance left) {
+    paused_run *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (paused_run){.refs = 1, .spec = copy_spec(spec, buffer_span(events)), .left = left};
+    if (self->spec && ortet__table_copy(&self->table, table))
+        return self;
+    ortet__pause_release(self);
+    return NULL;
+}
+
+ortet_status ortet__pause_freeze(ortet_sandbox *box, ortet_error *err) {
     struct run *run = &box->run;
     const event_log *log = ortet__gate_log(box->gate);
-    *out = run->frozen;
-    if (*out)
+    if (run->frozen)
         return ORTET_OK;
     if (log_has_gap(log))
         return FAIL(err, ORTET_LIMIT,
                     "this paused run cannot be forked or saved: its journal of answers passed the "
                     "limit of 256 MiB, the host ran out of memory, or its busy processes met the "
                     "memory limit in an order that cannot be repeated");
-    paused_run *self = calloc(1, sizeof *self);
-    if (!self)
-        return FAIL_NOMEM(err);
-    atomic_init(&self->refs, 1);
-    self->left = run->left;
-    self->spec = copy_spec(run->spec, buffer_span(log_events(log)));
-    if (!self->spec || !ortet__table_copy(&self->table, ortet__gate_table(box->gate))) {
-        ortet__pause_release(self);
-        return FAIL_NOMEM(err);
-    }
-    *out = run->frozen = self;
-    return ORTET_OK;
+    run->frozen = new_pause(run->spec, log_events(log), ortet__gate_table(box->gate), run->left);
+    return run->frozen ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 bool ortet__pause_list(ortet_sandbox *box) {
@@ -84,26 +84,23 @@ void ortet__pause_rebound(ortet_sandbox *box) {
     spec_begin_under(self->frozen->spec, limits);
 }
 
-ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
-                                ortet_error *err) {
+ortet_status ortet__pause_adopt(ortet_sandbox *box, const ortet_snapshot *from, ortet_error *err) {
+    paused_run *frozen = from->paused;
+    const ortet_grants *grants = ortet__authority_grants(from->settings.granted);
     /* A place in one chain means nothing in another, in this fork or in any of its own. */
-    paused_run *own = has_same_chain ? frozen : calloc(1, sizeof *own);
-    if (!own)
+    if (grants && grants == ortet__authority_grants(box->settings.granted))
+        ref_take(&frozen->refs);
+    else if ((frozen =
+                  new_pause(frozen->spec, &frozen->spec->events, &frozen->table, frozen->left)))
+        ortet__table_restart_chains(&frozen->table);
+    else
         return FAIL_NOMEM(err);
-    ref_take(&own->refs);
     box->run = (struct run){.spec = copy_spec(frozen->spec, ortet_text("")),
                             .left = frozen->left,
                             .is_paused = true,
-                            .frozen = own};
+                            .frozen = frozen};
     if (box->run.spec)
         allow_limits(box->run.spec, &box->settings.limits);
-    if (own != frozen) {
-        own->left = frozen->left;
-        own->spec = copy_spec(frozen->spec, buffer_span(&frozen->spec->events));
-        if (!own->spec || !ortet__table_copy(&own->table, &frozen->table))
-            return FAIL_NOMEM(err);
-        ortet__table_restart_chains(&own->table);
-    }
     return box->run.spec && ortet__pause_list(box) ? ORTET_OK : FAIL_NOMEM(err);
 }
 

@@ -2,7 +2,7 @@
 #ifndef ORTET_SANDBOX_PAUSE_H
 #define ORTET_SANDBOX_PAUSE_H
 
-#include "sandbox/run.h"
+#include "sandbox/sandbox.h"
 
 /* A run that waits for approval, as a value. Its guest sits on a native stack, which cannot be
  * copied, so it is kept as what it takes to get there again from the checkpoint before it. */
@@ -13,13 +13,12 @@ struct paused_run {
     allowance left;
 };
 
-/* The sandbox's paused run as a value, borrowed from it. */
-ortet_status ortet__pause_freeze(paused_run **out, ortet_sandbox *box, ortet_error *err);
+/* Makes `run.frozen` the sandbox's paused run as a value. */
+ortet_status ortet__pause_freeze(ortet_sandbox *box, ortet_error *err);
 void ortet__pause_release(paused_run *self);
 
-/* Makes a new sandbox paused as `frozen` is. Its guest gets there when it is next settled. */
-ortet_status ortet__pause_adopt(ortet_sandbox *box, paused_run *frozen, bool has_same_chain,
-                                ortet_error *err);
+/* Makes a new sandbox paused as `from` is. Its guest gets there when it is next settled. */
+ortet_status ortet__pause_adopt(ortet_sandbox *box, const ortet_snapshot *from, ortet_error *err);
 ortet_status ortet__pause_reach(ortet_sandbox *box, ortet_error *err);
 
 /* Lists the pending calls as soon as a run is paused, since ortet_sandbox_pending cannot report a

@@ -1,5 +1,5 @@
 /* What a sandbox tells src/replay, which records it in a journal. Each method does nothing for a
- * sandbox that is not recorded.
+ * sandbox that is not recorded. `snapshot_end` is only for a snapshot that is.
  *
  * A run that has ended keeps its result even if it cannot be written down. The journal stops there,
  * and the next run, or ortet_record_finish, reports why. */
@@ -8,20 +8,12 @@
 
 #include "sandbox/sandbox.h"
 
-/* What a sandbox is made from. Only `saved` is set for a new one. */
-typedef struct lineage {
-    const struct settings *settings;
-    checkpoint *saved;
-    paused_run *paused;
-    const trace *recording;
-} lineage;
-
 typedef struct recorder_methods {
     /* Starts a journal for a sandbox that was just made, or adds it to that of its parent. */
-    ortet_status (*begin)(ortet_sandbox *box, const lineage *from, const ortet_options *options,
-                          ortet_error *err);
+    ortet_status (*begin)(ortet_sandbox *box, const ortet_snapshot *from,
+                          const ortet_options *given, ortet_error *err);
 
-    /* Before a run starts or is resumed. */
+    /* Before a run starts or is resumed, and when it starts another guest as a command. */
     ortet_status (*prepare)(ortet_sandbox *box, const guest *target, ortet_error *err);
 
     /* When a run opens a native library. */

@@ -40,9 +40,8 @@ void ortet_result_free(ortet_result *result) {
     if (!self)
         return;
     FREE_BUFFERS(&self->streams[0], &self->streams[1], &self->type, &self->message,
-                 &self->traceback, &self->report);
+                 &self->traceback, &self->report, &self->sent);
     ortet_value_free(self->reply);
-    ortet__buffer_free(&self->sent);
     ortet_value_free(self->displays);
     ortet_value_free(self->changes);
     ortet__call_list_free(&result->calls);
@@ -85,15 +84,8 @@ static ortet_failure_kind classify(const outcome *self, const ortet_sandbox *box
     return ORTET_FAILED_TRAP;
 }
 
-/* Whether or not a stop came as the guest was reporting that. */
-static bool ran_out_of_memory(const outcome *self, const ortet_sandbox *box) {
-    const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
-    return error && kind_from_guest(error, ortet__job_report(box->kernel),
-                                    ortet__gate_table(box->gate)) == ORTET_FAILED_MEMORY;
-}
-
-/* Writes what the host knows of the failure. False if it has nothing to add to the guest's word. */
-static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *box,
+/* Writes what the host knows of the failure, if it has anything to add to the guest's word. */
+static void write_cause(buffer *out, const outcome *self, const ortet_sandbox *box,
                         job_state state) {
     const job_report *report = ortet__job_report(box->kernel);
     const ortet_limits *limits = &box->settings.limits;
@@ -128,8 +120,7 @@ static bool write_cause(buffer *out, const outcome *self, const ortet_sandbox *b
     else if (state == JOB_EXITED)
         ortet__buffer_format(out, "the interpreter exited with status %d", self->shown.exit_code);
     else
-        return ortet__gate_explain_missing(out, box->gate);
-    return true;
+        (void)ortet__gate_explain_missing(out, box->gate);
 }
 
 /* Where the last line that starts with `type` begins: there a traceback names its error. */
@@ -178,32 +169,24 @@ static void write_report(outcome *self, ortet_span added_cause) {
         ortet__buffer_cut(report, report->length - 1);
 }
 
-static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state state) {
+/* False for lack of memory. */
+static bool describe_failure(outcome *self, ortet_span cause, bool was_stopped) {
     const ortet_value *error = value_field(self->reply, "error", ORTET_MAP);
     const ortet_value *line = value_field(error, "line", ORTET_INT);
     ortet_span type = ortet__utf8_cut(value_text(error, "type"), 1024);
     ortet_span message = ortet__utf8_cut(value_text(error, "message"), MOST_FIELD_BYTES);
     ortet_span traceback = ortet__utf8_cut(value_text(error, "traceback"), MOST_FIELD_BYTES);
     ortet_failure *failure = &self->failure;
-    buffer cause = {0};
-    bool has_cause = write_cause(&cause, self, box, state), was_stopped = box->run.stop;
     buffer_add_span(&self->type,
                     type.length && !was_stopped ? type : ortet_text(kinds[failure->kind].type));
-    if (was_stopped || !message.length) {
-        buffer_add_span(&self->message, buffer_span(&cause));
-    } else {
-        buffer_add_span(&self->message, message);
-        if (has_cause)
-            ortet__buffer_format(&self->message, " (%s)", buffer_span(&cause).data);
-    }
+    buffer_add_span(&self->message, was_stopped || !message.length ? cause : message);
+    if (!was_stopped && message.length && cause.length)
+        ortet__buffer_format(&self->message, " (%s)", cause.data);
     if (was_stopped && traceback.length)
         replace_error_line(self, traceback, type);
     else
         buffer_add_span(&self->traceback, traceback);
-    write_report(self, was_stopped ? ortet_text("") : buffer_span(&cause));
-    bool failed = cause.failed || self->type.failed || self->message.failed ||
-                  self->traceback.failed || self->report.failed;
-    ortet__buffer_free(&cause);
+    write_report(self, was_stopped ? ortet_text("") : cause);
     if (line && line->as.integer > 0 && line->as.integer <= UINT32_MAX)
         failure->line = (uint32_t)line->as.integer;
     failure->type = buffer_span(&self->type);
@@ -211,7 +194,8 @@ static bool describe_failure(outcome *self, const ortet_sandbox *box, job_state 
     failure->traceback = buffer_span(&self->traceback);
     failure->report = buffer_span(&self->report);
     self->shown.error = failure;
-    return !failed;
+    return !(self->type.failed || self->message.failed || self->traceback.failed ||
+             self->report.failed);
 }
 
 /* A reply that is malformed counts as none. */
@@ -246,17 +230,17 @@ static int exit_code_of(const outcome *self, const job_report *report, job_state
         int code = (int)((reported ? (uint64_t)reported->as.integer : report->exit_code) & 255);
         return code ? code : 1;
     }
-    return kind ? kinds[kind].exit_code : 0;
+    return kinds[kind].exit_code;
 }
 
 /* What any job leaves. A paused one keeps its streams too. */
 static void take_output(outcome *self, ortet_sandbox *box) {
-    static const ortet_value none = {ORTET_NONE, 0, {0}}, no_items = {ORTET_LIST, 0, {0}};
+    static const ortet_value no_items = {ORTET_LIST, 0, {0}};
     const job_report *report = ortet__job_report(box->kernel);
     ortet_result *shown = &self->shown;
     shown->truncated = report->truncated;
     shown->displays_truncated = report->lost_display;
-    shown->value = &none;
+    shown->value = &ortet__none;
     shown->displays = self->displays ? self->displays : &no_items;
     shown->changes = &no_items;
     for (size_t i = 0; i < COUNT_OF(self->streams); i++) {
@@ -277,8 +261,10 @@ static void fill_in(outcome *self, ortet_sandbox *box, job_state state) {
     bool is_paused = box->run.is_paused;
     take_output(self, box);
     shown->ok = !self->failure.kind && !is_paused;
-    /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. */
-    shown->rolled_back = !is_paused && (!self->reply || ran_out_of_memory(self, box));
+    /* Linear memory never shrinks, so only a rollback gives a full sandbox room again. That holds
+     * even if a stop came as the guest was reporting its lack. */
+    bool is_full = span_equals(value_text(ortet_value_get(self->reply, "error"), "kind"), "memory");
+    shown->rolled_back = !is_paused && (!self->reply || is_full);
     const ortet_value *is_unsound = value_field(self->reply, "rollback", ORTET_BOOL);
     shown->rolled_back |= self->failure.kind && is_unsound && is_unsound->as.boolean;
     shown->exit_code = exit_code_of(self, report, state);
@@ -312,23 +298,28 @@ bool ortet__result_list_changes(ortet_result *result, const file_watch *watch, c
     result->changes_truncated = fates.is_cut;
     if (!fates.paths)
         return !fates.failed;
-    buffer items = {0}, list = {0};
-    size_t count = 0;
-    ortet_span path;
-    for (const map_leaf *leaf = ortet__map_next(fates.paths, NULL); leaf;
-         leaf = ortet__map_next(fates.paths, &path), count++) {
-        const file_fate *fate = (const file_fate *)(const void *)leaf->bytes;
-        ortet__wire_change(&items, path = leaf_key(leaf), fate->existed, fate->exists);
-    }
+    buffer list = {.failed = fates.failed};
+    ortet__wire_changes(&list, fates.paths);
     ortet__map_release(fates.paths);
-    ortet__wire_head(&list, ORTET_WIRE_LIST, count);
-    buffer_add_span(&list, buffer_span(&items));
-    list.failed |= items.failed || fates.failed;
-    ortet__buffer_free(&items);
     if (ortet__wire_finish(&self->changes, &list, NULL))
         return false;
     result->changes = self->changes;
     return true;
+}
+
+/* Takes `self` and `cause`. Memory was lacking unless it is `whole` so far. */
+static ortet_status hand_over(ortet_result **out, outcome *self, bool whole, buffer *cause,
+                              const ortet_sandbox *box, ortet_error *err) {
+    whole = whole && !self->streams[0].failed && !self->streams[1].failed && !cause->failed &&
+            list_calls(&self->shown, box) &&
+            (!self->failure.kind || describe_failure(self, buffer_span(cause), box->run.stop));
+    ortet__buffer_free(cause);
+    if (!whole) {
+        ortet_result_free(&self->shown);
+        return FAIL_NOMEM(err);
+    }
+    *out = &self->shown;
+    return ORTET_OK;
 }
 
 ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state state,
@@ -340,17 +331,12 @@ ortet_status ortet__result_new(ortet_result **out, ortet_sandbox *box, job_state
     bool whole = read_messages(self, box->kernel, state);
     if (whole)
         fill_in(self, box, state);
-    whole = whole && !self->streams[0].failed && !self->streams[1].failed &&
-            list_calls(&self->shown, box) &&
-            ortet__result_list_changes(
-                &self->shown, &box->watch,
-                self->shown.rolled_back ? NULL : &ortet__kernel_world(box->kernel)->files);
-    if (!whole || (self->failure.kind && !describe_failure(self, box, state))) {
-        ortet_result_free(&self->shown);
-        return FAIL_NOMEM(err);
-    }
-    *out = &self->shown;
-    return ORTET_OK;
+    buffer cause = {0};
+    if (self->failure.kind)
+        write_cause(&cause, self, box, state);
+    const vfs *now = self->shown.rolled_back ? NULL : &ortet__kernel_world(box->kernel)->files;
+    whole = whole && ortet__result_list_changes(&self->shown, &box->watch, now);
+    return hand_over(out, self, whole, &cause, box, err);
 }
 
 ortet_span ortet__result_reply(const ortet_result *result) {
@@ -363,26 +349,13 @@ ortet_status ortet__command_result(ortet_result **out, ortet_sandbox *box, ortet
     outcome *self = calloc(1, sizeof *self);
     if (!self)
         return FAIL_NOMEM(err);
-    ortet_result *shown = &self->shown;
     take_output(self, box);
-    shown->ok = !kind;
-    if (kind) {
-        shown->exit_code =
-            kind == ORTET_FAILED_EXIT && status & 255 ? status & 255 : kinds[kind].exit_code;
-        buffer_add_text(&self->message, message);
-        ortet__buffer_format(&self->report, "%s: %s", kinds[kind].type, message);
-        self->failure = (ortet_failure){.kind = kind,
-                                        .type = ortet_text(kinds[kind].type),
-                                        .message = buffer_span(&self->message),
-                                        .traceback = ortet_text(""),
-                                        .report = buffer_span(&self->report)};
-        shown->error = &self->failure;
-    }
-    if (self->message.failed || self->report.failed || self->streams[0].failed ||
-        self->streams[1].failed || !list_calls(shown, box)) {
-        ortet_result_free(shown);
-        return FAIL_NOMEM(err);
-    }
-    *out = shown;
-    return ORTET_OK;
+    self->failure.kind = kind;
+    self->shown.ok = !kind;
+    self->shown.exit_code =
+        kind == ORTET_FAILED_EXIT && status & 255 ? status & 255 : kinds[kind].exit_code;
+    buffer cause = {0};
+    if (kind)
+        buffer_add_text(&cause, message);
+    return hand_over(out, self, true, &cause, box, err);
 }

@@ -6,11 +6,9 @@
 #include "runtime/dialect.h"
 #include "runtime/load.h"
 #include "sandbox/background.h"
-#include "sandbox/history.h"
 #include "sandbox/pause.h"
 #include "sandbox/private.h"
 #include "sandbox/result.h"
-#include "sandbox/spec.h"
 #include "sandbox/translator.h"
 
 /* A guest that was asked to stop gets this much CPU time to do so, within this much real time. The
@@ -138,18 +136,25 @@ static ortet_status start(ortet_sandbox *box, const ortet_request *request, orte
                      .left = {timeout, time_until(time_from_seconds(timeout), dialect.spent),
                               time_from_seconds(tool_wait_of(&settings->limits, timeout)), 0}};
     status = ortet__spec_begin(box, spec, request->stream_output, err);
-    if (status)
+    if (status) {
         abandon(box);
-    else
-        start_clocks(box);
-    box->run.began -= status ? 0 : dialect.spent;
-    return status;
+        return status;
+    }
+    start_clocks(box);
+    box->run.began -= dialect.spent;
+    return ORTET_OK;
 }
 
-static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
-                           const ortet_request *request, ortet_error *err) {
+typedef struct decision_list {
+    const ortet_decision *items;
+    size_t count;
+} decision_list;
+
+static ortet_status resume(ortet_sandbox *box, decision_list decided, const ortet_request *request,
+                           ortet_error *err) {
     struct run *run = &box->run;
-    if (!run->is_paused || (count && !decisions) || (request->answer_count && !request->answers))
+    if (!run->is_paused || (decided.count && !decided.items) ||
+        (request->answer_count && !request->answers))
         return FAIL(err, ORTET_INVALID, "%s",
                     run->is_paused ? "the decisions or answers are NULL" : "no run is paused");
     forget_interrupts(box);
@@ -157,7 +162,8 @@ static ortet_status resume(ortet_sandbox *box, const ortet_decision *decisions, 
     if (!status)
         status = recorder_of(box)->prepare(box, run->spec->target, err);
     if (!status)
-        status = ortet__calls_decide(ortet__gate_calls(box->gate), decisions, count, request, err);
+        status = ortet__calls_decide(ortet__gate_calls(box->gate), decided.items, decided.count,
+                                     request, err);
     if (status)
         return status;
     ortet__pause_leave(run);
@@ -359,78 +365,33 @@ static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, doubl
     return ORTET_OK;
 }
 
-static ortet_status step(ortet_event *out, ortet_sandbox *box, double slice, ortet_error *err) {
-    *out = (ortet_event){0};
-    if (!box->run.spec || box->run.is_paused)
-        return FAIL(err, ORTET_INVALID, "no run is in progress");
-    ortet_status status = step_until_event(out, box, slice, err);
-    if (status)
-        abandon(box);
-    return status;
-}
-
-static const ortet_request plain_request = {.size = sizeof(ortet_request)};
-
-static ortet_status enter_with(ortet_request *out, ortet_sandbox *box, const ortet_request *request,
-                               ortet_error *err) {
-    if (!request)
-        return FAIL(err, ORTET_INVALID, "the request is NULL");
-    ortet_status status = ortet__read_options(out, sizeof *out, request, "ortet_request", err);
-    if (!status)
-        out->code = ortet__without_fence(out->code);
-    return status ? status : ortet__enter(box, err);
-}
-
-ortet_status ortet_start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
-    ortet_request copy;
-    ortet_status status = enter_with(&copy, box, request, err);
-    if (status)
-        return status;
-    status = start(box, &copy, err);
-    ortet__leave(box);
-    return status;
-}
-
 ortet_status ortet_step(ortet_event *out, ortet_sandbox *box, double slice, ortet_error *err) {
     *out = (ortet_event){0};
-    ortet_status status = ortet__enter(box, err);
+    ortet_status status = ortet__enter_run(box, err);
     if (status)
         return status;
     ortet__wakeup_end_polling(&box->wakeup, &box->settings.runtime->guard);
-    status = step(out, box, slice, err);
+    status = step_until_event(out, box, slice, err);
+    if (status)
+        abandon(box);
     ortet__leave(box);
     return status;
 }
 
 ortet_status ortet_exclude_time(ortet_sandbox *box, double seconds, ortet_error *err) {
-    ortet_status status = ortet__enter(box, err);
+    if (!(seconds >= 0))
+        return FAIL(err, ORTET_INVALID, "the time to exclude must be 0 seconds or more");
+    ortet_status status = ortet__enter_run(box, err);
     if (status)
         return status;
     struct run *run = &box->run;
-    if (!run->spec || run->is_paused) {
-        status = FAIL(err, ORTET_INVALID, "no run is in progress");
-    } else if (!(seconds >= 0)) {
-        status = FAIL(err, ORTET_INVALID, "the time to exclude must be 0 seconds or more");
-    } else {
-        uint64_t queued = time_from_seconds(seconds);
-        run->deadline = time_add(run->deadline, queued);
-        run->kill_at = time_add(run->kill_at, queued);
-        if (run->waiting_since)
-            run->waiting_since = min_u64(time_add(run->waiting_since, queued), clock_now());
-    }
+    uint64_t queued = time_from_seconds(seconds);
+    run->deadline = time_add(run->deadline, queued);
+    run->kill_at = time_add(run->kill_at, queued);
+    if (run->waiting_since)
+        run->waiting_since = min_u64(time_add(run->waiting_since, queued), clock_now());
     ortet__leave(box);
-    return status;
-}
-
-ortet_status ortet_start_resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
-                                const ortet_request *request, ortet_error *err) {
-    ortet_request copy;
-    ortet_status status = enter_with(&copy, box, request ? request : &plain_request, err);
-    if (status)
-        return status;
-    status = resume(box, decisions, count, &copy, err);
-    ortet__leave(box);
-    return status;
+    return ORTET_OK;
 }
 
 static ortet_status handle(ortet_sandbox *box, const ortet_event *event,
@@ -450,52 +411,61 @@ static ortet_status handle(ortet_sandbox *box, const ortet_event *event,
 
 static ortet_status run_to_end(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                                ortet_error *err) {
-    for (;;) {
+    ortet_status status = ORTET_OK;
+    while (!status && !*out) {
         if (ortet__is_doomed(box))
             box->interrupted = true;
-        ortet_event event;
-        ortet_status status = step(&event, box, 0, err);
-        if (status || event.kind == ORTET_EVENT_DONE) {
-            *out = event.result;
-            return status;
-        }
-        status = ortet__is_doomed(box) ? ORTET_OK : handle(box, &event, request, err);
-        if (status) {
-            abandon(box);
-            return status;
-        }
+        ortet_event event = {0};
+        status = step_until_event(&event, box, 0, err);
+        *out = event.result;
+        if (!status && !ortet__is_doomed(box))
+            status = handle(box, &event, request, err);
     }
+    if (status)
+        abandon(box);
+    return status;
+}
+
+/* Starts a run, or resumes the paused one if that is `decided`. With `out`, it goes to its end. */
+static ortet_status begin(ortet_result **out, ortet_sandbox *box, const decision_list *decided,
+                          const ortet_request *request, ortet_error *err) {
+    if (!request && !decided)
+        return FAIL(err, ORTET_INVALID, "the request is NULL");
+    ortet_request copy;
+    ortet_status status = ortet__read_options(&copy, sizeof copy, request, "ortet_request", err);
+    if (status || (status = ortet__enter(box, err)))
+        return status;
+    copy.code = ortet__without_fence(copy.code);
+    if (out) {
+        copy.stream_output = copy.on_output != NULL;
+        copy.stream_input = false;
+    }
+    status = decided ? resume(box, *decided, &copy, err) : start(box, &copy, err);
+    if (!status && out)
+        status = run_to_end(out, box, &copy, err);
+    ortet__leave(box);
+    return status;
+}
+
+ortet_status ortet_start(ortet_sandbox *box, const ortet_request *request, ortet_error *err) {
+    return begin(NULL, box, NULL, request, err);
+}
+
+ortet_status ortet_start_resume(ortet_sandbox *box, const ortet_decision *decisions, size_t count,
+                                const ortet_request *request, ortet_error *err) {
+    return begin(NULL, box, &(decision_list){decisions, count}, request, err);
 }
 
 ortet_status ortet_run(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
                        ortet_error *err) {
     *out = NULL;
-    ortet_request copy;
-    ortet_status status = enter_with(&copy, box, request, err);
-    if (status)
-        return status;
-    copy.stream_output = copy.on_output != NULL;
-    copy.stream_input = false;
-    status = start(box, &copy, err);
-    if (!status)
-        status = run_to_end(out, box, &copy, err);
-    ortet__leave(box);
-    return status;
+    return begin(out, box, NULL, request, err);
 }
 
 ortet_status ortet_resume(ortet_result **out, ortet_sandbox *box, const ortet_decision *decisions,
                           size_t count, const ortet_request *request, ortet_error *err) {
     *out = NULL;
-    ortet_request copy;
-    ortet_status status = enter_with(&copy, box, request ? request : &plain_request, err);
-    if (status)
-        return status;
-    copy.stream_output = copy.on_output != NULL;
-    status = resume(box, decisions, count, &copy, err);
-    if (!status)
-        status = run_to_end(out, box, &copy, err);
-    ortet__leave(box);
-    return status;
+    return begin(out, box, &(decision_list){decisions, count}, request, err);
 }
 
 ortet_status ortet_give_input(ortet_sandbox *box, ortet_span data, ortet_error *err) {

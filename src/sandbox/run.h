@@ -48,10 +48,6 @@ static inline const allowance *run_left(const struct run *self) {
     return &self->left;
 }
 
-static inline paused_run *run_frozen(const struct run *self) {
-    return self->frozen;
-}
-
 /* The CPU time that the run may still use. */
 static inline uint64_t run_cpu_left(const struct run *self, const ortet_limits *limits) {
     return limits->cpu > 0 && !self->is_closing

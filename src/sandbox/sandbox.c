@@ -5,11 +5,9 @@
 #include "sandbox/attach.h"
 #include "sandbox/bytecode.h"
 #include "sandbox/commands.h"
-#include "sandbox/history.h"
 #include "sandbox/libraries.h"
 #include "sandbox/pause.h"
 #include "sandbox/private.h"
-#include "sandbox/run.h"
 
 enum { IN_USE = 1, DOOMED = 2 };
 
@@ -39,6 +37,14 @@ ortet_status ortet__enter(ortet_sandbox *box, ortet_error *err) {
     if (!atomic_compare_exchange_strong(&box->use, &idle, IN_USE))
         return FAIL(err, ORTET_BUSY, "the sandbox is in use by another call; fork it to run twice");
     return ORTET_OK;
+}
+
+ortet_status ortet__enter_run(ortet_sandbox *box, ortet_error *err) {
+    ortet_status status = ortet__enter(box, err);
+    if (status || (box->run.spec && !box->run.is_paused))
+        return status;
+    ortet__leave(box);
+    return FAIL(err, ORTET_INVALID, "no run is in progress");
 }
 
 void ortet__leave(ortet_sandbox *box) {
@@ -89,21 +95,8 @@ void ortet__stage_free(ortet_sandbox *stage) {
     free(stage);
 }
 
-/* Nothing is loaded yet: a sandbox that is never used costs one allocation. It has been counted. */
-static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
-                          const struct settings *parent, checkpoint *start,
-                          const ortet_options *options, ortet_error *err) {
-    ortet_sandbox *box = allocate();
-    ortet_status status =
-        box ? ortet__settings_derive(&box->settings, runtime, parent, options, err)
-            : FAIL_NOMEM(err);
-    if (status) {
-        runtime->live--;
-        free(box);
-        return status;
-    }
-    box->history = (struct history){.start = checkpoint_share(start), .stale = true};
-    box->files.box = box;
+static void connect_parts(ortet_sandbox *box) {
+    ortet_runtime *runtime = box->settings.runtime;
     const struct settings *settings = &box->settings;
     const gate_setup gate = {.limits = &settings->limits,
                              .random = settings->random,
@@ -124,7 +117,41 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
                            .find_bytecode = ortet__find_bytecode,
                            .owner = box};
     assemble(box, &gate, &kernel);
-    status = ortet__attach_mounts(box, parent, err);
+}
+
+/* Nothing is loaded yet: a sandbox that is never used costs one allocation. For a new one, `from`
+ * has only a runtime and its empty state. */
+static ortet_status create(ortet_sandbox **out, const ortet_snapshot *from, guest *compiler,
+                           const ortet_options *options, ortet_error *err) {
+    ortet_runtime *runtime = from->settings.runtime;
+    ortet_options given;
+    ortet_status status = ortet__read_options(&given, sizeof given, options, "ortet_options", err);
+    if (status)
+        return status;
+    ortet_sandbox *box = NULL;
+    if (runtime->live++ >= runtime->max_live && !compiler)
+        status = FAIL(err, ORTET_LIMIT,
+                      "the runtime is at its cap of %u live sandboxes; close some, keep snapshots "
+                      "instead, or raise max_live",
+                      runtime->max_live);
+    else if (!(box = allocate()))
+        status = FAIL_NOMEM(err);
+    else
+        status = ortet__settings_derive(&box->settings, &from->settings, given, err);
+    if (status) {
+        runtime->live--;
+        free(box);
+        return status;
+    }
+    box->history = (struct history){.start = checkpoint_share(from->saved), .stale = true};
+    box->files.box = box;
+    box->compiler = compiler;
+    connect_parts(box);
+    status = ortet__attach_mounts(box, from, err);
+    if (!status && from->paused)
+        status = ortet__pause_adopt(box, from, err);
+    if (!status)
+        status = recorder_of(box)->begin(box, from, &given, err);
     if (status)
         destroy(box);
     else
@@ -132,48 +159,18 @@ static ortet_status build(ortet_sandbox **out, ortet_runtime *runtime,
     return status;
 }
 
-/* The last step of making a sandbox. `status` is that of the steps since `create`. */
-static ortet_status complete(ortet_sandbox **box, ortet_status status, const lineage *from,
-                             const ortet_options *options, ortet_error *err) {
-    if (!status)
-        status = recorder_of(*box)->begin(*box, from, options, err);
-    if (status && *box) {
-        destroy(*box);
-        *box = NULL;
-    }
-    return status;
-}
-
-static ortet_status create(ortet_sandbox **out, ortet_runtime *runtime,
-                           const struct settings *parent, checkpoint *start,
-                           const ortet_options *options, ortet_error *err) {
-    if (runtime->live++ >= runtime->max_live) {
-        runtime->live--;
-        return FAIL(err, ORTET_LIMIT,
-                    "the runtime is at its cap of %u live sandboxes; close some, keep snapshots "
-                    "instead, or raise max_live",
-                    runtime->max_live);
-    }
-    return build(out, runtime, parent, start, options, err);
-}
-
 ortet_status ortet__sandbox_for(ortet_sandbox **out, ortet_runtime *runtime, guest *compiler,
                                 const ortet_options *options, ortet_error *err) {
     *out = NULL;
-    runtime->live++;
-    ortet_status status = build(out, runtime, NULL, runtime->empty, options, err);
-    if (!status)
-        (*out)->compiler = compiler;
-    return status;
+    if (!runtime)
+        return FAIL(err, ORTET_INVALID, "the runtime is NULL");
+    const ortet_snapshot blank = {.settings.runtime = runtime, .saved = runtime->empty};
+    return create(out, &blank, compiler, options, err);
 }
 
 ortet_status ortet_sandbox_new(ortet_sandbox **out, ortet_runtime *runtime,
                                const ortet_options *options, ortet_error *err) {
-    *out = NULL;
-    if (!runtime)
-        return FAIL(err, ORTET_INVALID, "the runtime is NULL");
-    ortet_status status = create(out, runtime, NULL, runtime->empty, options, err);
-    return complete(out, status, &(lineage){.saved = runtime->empty}, options, err);
+    return ortet__sandbox_for(out, runtime, NULL, options, err);
 }
 
 const ortet_limits *ortet_sandbox_limits(const ortet_sandbox *box) {
@@ -218,29 +215,19 @@ void ortet__consent_to_commands(ortet_sandbox *box) {
     box->compiles_commands = true;
 }
 
-/* Makes `history.start`, and `*paused` if it is not NULL, the sandbox's whole state. */
-static ortet_status freeze(paused_run **paused, ortet_sandbox *box, ortet_error *err) {
-    *paused = NULL;
+ortet_snapshot ortet__borrow_state(const ortet_sandbox *box) {
+    return (ortet_snapshot){box->settings, box->history.start, box->run.frozen,
+                            .recording = box->recording};
+}
+
+/* Makes `history.start` and `run.frozen` the sandbox's whole state. */
+static ortet_status freeze(ortet_sandbox *box, ortet_error *err) {
     recorder_of(box)->flush(box);
     if (box->run.is_paused)
-        return ortet__pause_freeze(paused, box, err);
+        return ortet__pause_freeze(box, err);
     if (box->run.spec)
         return FAIL(err, ORTET_BUSY, "the sandbox is in the middle of a run");
     return ortet__checkpoint_to_share(box, err);
-}
-
-static ortet_status fork_from(ortet_sandbox **out, const lineage *from,
-                              const ortet_options *options, ortet_error *err) {
-    const struct settings *parent = from->settings;
-    ortet_status status = create(out, parent->runtime, parent, from->saved, options, err);
-    if (!status && from->paused)
-        status = ortet__check_same_mounts(*out, from->saved, err);
-    if (!status && from->paused) {
-        const ortet_grants *grants = ortet__authority_grants(parent->granted);
-        bool has_same_chain = grants && grants == ortet__authority_grants((*out)->settings.granted);
-        status = ortet__pause_adopt(*out, from->paused, has_same_chain, err);
-    }
-    return complete(out, status, from, options, err);
 }
 
 ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
@@ -249,12 +236,10 @@ ortet_status ortet_sandbox_fork(ortet_sandbox **out, ortet_sandbox *box,
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    paused_run *paused = NULL;
-    status = freeze(&paused, box, err);
+    status = freeze(box, err);
+    const ortet_snapshot from = ortet__borrow_state(box);
     if (!status)
-        status =
-            fork_from(out, &(lineage){&box->settings, box->history.start, paused, box->recording},
-                      options, err);
+        status = create(out, &from, NULL, options, err);
     ortet__leave(box);
     return status;
 }
@@ -278,10 +263,9 @@ ortet_status ortet_sandbox_snapshot(ortet_snapshot **out, ortet_sandbox *box, or
     ortet_status status = ortet__enter(box, err);
     if (status)
         return status;
-    paused_run *paused = NULL;
-    status = freeze(&paused, box, err);
+    status = freeze(box, err);
     if (!status) {
-        *out = ortet__snapshot_of(&box->settings, box->history.start, paused);
+        *out = ortet__snapshot_of(&box->settings, box->history.start, box->run.frozen);
         status = *out ? recorder_of(box)->snapshot(*out, box, err) : FAIL_NOMEM(err);
     }
     if (status) {
@@ -297,8 +281,7 @@ ortet_status ortet_snapshot_fork(ortet_sandbox **out, ortet_snapshot *snapshot,
     *out = NULL;
     if (!snapshot)
         return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
-    lineage from = {&snapshot->settings, snapshot->saved, snapshot->paused, snapshot->recording};
-    return fork_from(out, &from, options, err);
+    return create(out, snapshot, NULL, options, err);
 }
 
 void ortet_snapshot_free(ortet_snapshot *snapshot) {

@@ -41,9 +41,10 @@ trace **ortet__trace_of(ortet_sandbox *box);
 void ortet__regrant(ortet_sandbox *box, authority *granted);
 void ortet__consent_to_commands(ortet_sandbox *box);
 
-/* Public functions hold the sandbox between these two. Leaving may free it. */
-
+/* Public functions hold the sandbox from entering it until they leave, which may free it. The
+ * second is for those that need a run in progress. */
 ortet_status ortet__enter(ortet_sandbox *box, ortet_error *err);
+ortet_status ortet__enter_run(ortet_sandbox *box, ortet_error *err);
 void ortet__leave(ortet_sandbox *box);
 bool ortet__is_doomed(const ortet_sandbox *box);
 
@@ -52,9 +53,13 @@ bool ortet__is_doomed(const ortet_sandbox *box);
 ortet_sandbox *ortet__stage_new(const ortet_limits *limits);
 void ortet__stage_free(ortet_sandbox *stage);
 
-/* A sandbox for one task of a compiler. It serves another, so the runtime's cap lets it in. */
+/* A sandbox for one task of a compiler. It serves another, so the runtime's cap lets it in. With
+ * no compiler it is an ordinary one. */
 ortet_status ortet__sandbox_for(ortet_sandbox **out, ortet_runtime *runtime, guest *compiler,
                                 const ortet_options *options, ortet_error *err);
+
+/* Its last checkpoint and any frozen pause, as a snapshot that only borrows its parts. */
+ortet_snapshot ortet__borrow_state(const ortet_sandbox *box);
 
 /* Shares all three. `paused` may be NULL. NULL for lack of memory. */
 ortet_snapshot *ortet__snapshot_of(const struct settings *settings, checkpoint *saved,

@@ -108,26 +108,22 @@ static ortet_status start_tenant(struct settings *self, ortet_error *err) {
     return ORTET_OK;
 }
 
-ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime,
-                                    const struct settings *parent, const ortet_options *options,
-                                    ortet_error *err) {
-    ortet_options given;
-    ortet_status status = ortet__read_options(&given, sizeof given, options, "ortet_options", err);
-    if (status)
-        return status;
-    *out = parent ? ortet__settings_share(parent)
-                  : (struct settings){.runtime = runtime_share(runtime), .limits = default_limits};
+ortet_status ortet__settings_derive(struct settings *out, const struct settings *parent,
+                                    ortet_options given, ortet_error *err) {
+    bool is_new = !parent->owner;
+    *out = is_new ? (struct settings){runtime_share(parent->runtime), .limits = default_limits}
+                  : ortet__settings_share(parent);
     /* With nothing to take away, an empty list is no news, and a guest need not be told of it. */
-    if (!parent && !given.package_count)
+    if (is_new && !given.package_count)
         given.packages = NULL;
-    if (!parent && !given.mount_count)
+    if (is_new && !given.mount_count)
         given.mounts = NULL;
     /* The fork of a seeded sandbox goes on with the same numbers. Any other starts anew. */
     if (given.seed)
         out->random = (randomness){true, *given.seed, out->random.epoch + 1};
     else if (!out->random.seeded)
         out->random.epoch++;
-    status = apply_limits(&out->limits, !parent, given.limits, err);
+    ortet_status status = apply_limits(&out->limits, is_new, given.limits, err);
     if (!status && given.env)
         status = replace_env(out, given.env, err);
     if (!status)
@@ -138,7 +134,7 @@ ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime
         ortet_store_free(out->store);
         out->store = ortet__store_share(given.store);
     }
-    if (!status && (!parent || given.fresh || given.grants || given.grants_of || given.narrow ||
+    if (!status && (is_new || given.fresh || given.grants || given.grants_of || given.narrow ||
                     given.mounts || given.store))
         status = start_tenant(out, err);
     if (status)

@@ -28,10 +28,9 @@ struct settings {
 /* `given`, which may be NULL, with the defaults filled in. */
 ortet_status ortet__limits_read(ortet_limits *out, const ortet_limits *given, ortet_error *err);
 
-/* The settings of a new sandbox, if `parent` is NULL, or else of a fork. */
-ortet_status ortet__settings_derive(struct settings *out, ortet_runtime *runtime,
-                                    const struct settings *parent, const ortet_options *options,
-                                    ortet_error *err);
+/* The settings of a fork; or of a new sandbox, if `parent` has nothing but a runtime. */
+ortet_status ortet__settings_derive(struct settings *out, const struct settings *parent,
+                                    ortet_options given, ortet_error *err);
 struct settings ortet__settings_share(const struct settings *self);
 void ortet__settings_release(struct settings *self);
 

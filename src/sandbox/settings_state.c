@@ -79,9 +79,10 @@ void ortet__settings_read(struct settings *out, unpacker *in, reader *from,
         ortet__refuse(in, "its settings are malformed");
     if (!in->status && stored_env.length)
         (void)ortet__unpack_check(in, ortet__wire_read(&env, stored_env, &in->cause));
-    ortet_options options = {.size = sizeof options, .limits = &head.limits, .env = env};
+    const struct settings blank = {.runtime = runtime};
+    const ortet_options options = {.limits = &head.limits, .env = env};
     if (!in->status &&
-        ortet__unpack_check(in, ortet__settings_derive(out, runtime, NULL, &options, &in->cause))) {
+        ortet__unpack_check(in, ortet__settings_derive(out, &blank, options, &in->cause))) {
         out->random = head.random;
         out->env_epoch = head.env_epoch;
     }

@@ -114,7 +114,6 @@ static ortet_status write_request(buffer *out, const ortet_sandbox *box,
 /* Its "code" is only what a journal shows of it. */
 static ortet_status write_http(buffer *out, const ortet_request *request, ortet_error *err) {
     static const char *const keys[] = {"method", "url", "headers", "body"};
-    static const ortet_value none = {ORTET_NONE, 0, {0}};
     if (request->code.length || !holds_strings(request->http, ORTET_MAP, 2))
         return FAIL(err, ORTET_INVALID, "http must be a map, and takes the place of code");
     ortet__wire_head(out, ORTET_WIRE_MAP, 2);
@@ -126,22 +125,20 @@ static ortet_status write_http(buffer *out, const ortet_request *request, ortet_
         const ortet_value *given = ortet_value_get(request->http, keys[i]);
         known += given != NULL;
         ortet__wire_string(out, keys[i]);
-        status = ortet__wire_value(out, given ? given : &none, keys[i], err);
+        status = ortet__wire_value(out, given ? given : &ortet__none, keys[i], err);
     }
-    if (status || known < request->http->length)
-        return status
-                   ? status
-                   : FAIL(err, ORTET_INVALID, "http may have only method, url, headers and body");
+    if (status)
+        return status;
+    if (known < request->http->length)
+        return FAIL(err, ORTET_INVALID, "http may have only method, url, headers and body");
     ortet__wire_string(out, "content");
     ortet__wire_string(out, "raw");
     ortet__wire_string(out, "redirect");
-    (void)ortet__wire_value(out, &(ortet_value){ORTET_BOOL, 0, {0}}, "redirect", NULL);
+    buffer_add_u8(out, ORTET_WIRE_FALSE);
     buffer line = {0};
-    for (size_t i = 0; i < 2; i++) {
-        ortet_span word = value_text(request->http, keys[i]);
-        buffer_add_text(&line, i ? " " : "");
-        ortet__buffer_add(&line, word.data, word.length);
-    }
+    buffer_add_span(&line, value_text(request->http, "method"));
+    buffer_add_u8(&line, ' ');
+    buffer_add_span(&line, value_text(request->http, "url"));
     ortet__wire_string(out, "code");
     ortet__wire_span(out, ORTET_WIRE_STRING, buffer_span(&line));
     out->failed |= FREE_BUFFERS(&line);

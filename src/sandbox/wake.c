@@ -1,5 +1,6 @@
 /* What may reach a run from any thread: interrupts and the host's replies. */
 #include "base/clock.h"
+#include "base/value.h"
 #include "sandbox/private.h"
 
 static void list_transfers(wait_set *out, ortet_sandbox *box, uint64_t deadline) {
@@ -22,20 +23,15 @@ bool ortet_is_transferring(ortet_sandbox *box) {
 
 ortet_status ortet_wake_descriptor(int *out, ortet_sandbox *box, ortet_error *err) {
     *out = -1;
-    ortet_status status = ortet__enter(box, err);
+    ortet_status status = ortet__enter_run(box, err);
     if (status)
         return status;
-    if (!box->run.spec || box->run.is_paused) {
-        status = FAIL(err, ORTET_INVALID, "no run is in progress");
-    } else {
-        wait_set transfers;
-        list_transfers(&transfers, box, NEVER);
-        int failure = ortet__wakeup_begin_polling(out, &box->wakeup, &box->settings.runtime->guard,
-                                                  &transfers);
-        status = failure ? FAIL_OS(err, failure, "cannot make a descriptor to poll") : ORTET_OK;
-    }
+    wait_set transfers;
+    list_transfers(&transfers, box, NEVER);
+    int failure =
+        ortet__wakeup_begin_polling(out, &box->wakeup, &box->settings.runtime->guard, &transfers);
     ortet__leave(box);
-    return status;
+    return failure ? FAIL_OS(err, failure, "cannot make a descriptor to poll") : ORTET_OK;
 }
 
 static void rouse(ortet_sandbox *box) {
@@ -69,8 +65,7 @@ ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *va
 
 ortet_status ortet_answer_typed(ortet_sandbox *box, uint32_t id, const ortet_value *value,
                                 const ortet_value *types, ortet_error *err) {
-    static const ortet_value none = {ORTET_NONE, 0, {0}};
-    return post(box, id, value ? value : &none, types, NULL, 0, NULL, err);
+    return post(box, id, value ? value : &ortet__none, types, NULL, 0, NULL, err);
 }
 
 ortet_status ortet_answer_error(ortet_sandbox *box, uint32_t id, const char *type,
