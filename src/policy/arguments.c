@@ -140,7 +140,7 @@ static bool fold_rest(ortet_value *positional, ortet_value **room, const schema 
 
 static void make_integers(ortet_value **args, effort *work, const schema *declared) {
     arena digits = {0};
-    ortet__schema_coerce(work, *args, declared, &digits);
+    ortet__schema_coerce(work, declared, *args, &digits);
     if (digits.last && !effort_failed(work)) {
         ortet_value *whole = pack(*args, measure(*args));
         work->out_of_memory = !whole;

@@ -8,7 +8,6 @@
 #include "schema/numeral.h"
 
 enum {
-    MAX_DEPTH = 800,
     DATE_LENGTH = 10,
     MOST_DIGITS = 4300,
     MOST_EXPONENT_BYTES = 5,
@@ -90,7 +89,6 @@ typedef struct settler {
     marking *marks;     /* for each of them */
     arena *memory;
     effort work;
-    unsigned depth;
     const ortet_value *misspelt;
     const char *expected;
 } settler;
@@ -299,20 +297,14 @@ static void declare_union(settler *self, const schema_list *members, ortet_value
         if (!chosen && is_declared(self, members->items[i], node))
             chosen = members->items[i];
     }
-    for (size_t i = 0; !chosen && i < members->count; i++)
-        if (ortet__schema_fits(&self->work, members->items[i], node))
-            chosen = members->items[i];
+    if (!chosen)
+        chosen = ortet__schemas_fitting(&self->work, members, node);
     declare(self, chosen, node, is_sole && take_text <= 1);
 }
 
-static void declare(settler *self, const schema *rule, ortet_value *node, bool is_sole) {
-    self->work.exhausted |= self->depth == MAX_DEPTH;
-    if (!rule || rule->is_any || effort_failed(&self->work) || !effort_spend(&self->work, 8))
-        return;
-    apply_own_type(self, rule, node, is_sole);
-    if (declared_name(rule).length && !value_has_items(node) && rule->given[KEY_TYPE])
-        return; /* the schemas that it applies only tell its forms */
-    self->depth++;
+/* The schemas that `rule` has for the node's items, and those that it applies to the node itself.
+ */
+static void declare_parts(settler *self, const schema *rule, ortet_value *node, bool is_sole) {
     bool is_map = node->type == ORTET_MAP, names_keys = is_map && !says_nothing_of_keys(rule);
     ortet_span keys = value_text(rule->source, "x-keys");
     bool names_type = keys.length && !span_equals(keys, "any");
@@ -330,7 +322,16 @@ static void declare(settler *self, const schema *rule, ortet_value *node, bool i
         declare(self, rule->all_of.items[i], node, is_sole);
     declare_union(self, &rule->any_of, node, is_sole);
     declare_union(self, &rule->one_of, node, is_sole);
-    self->depth--;
+}
+
+static void declare(settler *self, const schema *rule, ortet_value *node, bool is_sole) {
+    if (!rule || rule->is_any || !effort_enter(&self->work))
+        return;
+    apply_own_type(self, rule, node, is_sole);
+    /* The schemas that a named type applies only tell its forms. */
+    if (!declared_name(rule).length || value_has_items(node) || !rule->given[KEY_TYPE])
+        declare_parts(self, rule, node, is_sole);
+    self->work.depth--;
 }
 
 /* Adds nothing for a node in which no type is left. */

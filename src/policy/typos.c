@@ -105,25 +105,6 @@ static void sight_names(comparison *self, const schema *rule, const schema *shap
         sight(self, rule, shape, &dependent->as.items[2 * i], rule->place);
 }
 
-/* The `index`th of the schemas that `node` applies to the same value. False past the last. */
-static bool part_of(const schema **out, const schema *node, size_t index) {
-    const schema *singles[] = {node->target, node->negated, node->condition, node->then,
-                               node->otherwise};
-    const schema_list *lists[] = {&node->all_of, &node->any_of, &node->one_of};
-    if (index < COUNT_OF(singles)) {
-        *out = singles[index];
-        return node->has_logic;
-    }
-    index -= COUNT_OF(singles);
-    for (size_t i = 0; i < COUNT_OF(lists); index -= lists[i++]->count) {
-        if (index < lists[i]->count) {
-            *out = lists[i]->items[index];
-            return true;
-        }
-    }
-    return false;
-}
-
 static ortet_status compare(comparison *self, const schema *rule, const schema *declared,
                             unsigned depth);
 
@@ -153,7 +134,7 @@ static ortet_status compare_layouts(comparison *self, const schema *rule, const 
     bool is_exact = self->is_exact;
     self->is_exact &= ortet__schema_shape(declared, KIND_OBJECT) != NULL;
     const schema *part = NULL;
-    for (size_t i = 0; !status && part_of(&part, declared, i); i++)
+    for (size_t i = 0; !status && (part = ortet__schema_part(declared, i)); i++)
         status = compare_layouts(self, rule, part, depth);
     self->is_exact = is_exact;
     return status;
@@ -176,7 +157,7 @@ static ortet_status compare(comparison *self, const schema *rule, const schema *
     }
     ortet_status status = compare_layouts(self, rule, declared, depth);
     const schema *part = NULL;
-    for (size_t i = 0; !status && part_of(&part, rule, i); i++)
+    for (size_t i = 0; !status && (part = ortet__schema_part(rule, i)); i++)
         status = compare(self, part, declared, depth + 1);
     return status;
 }

@@ -10,6 +10,8 @@
 #include "schema/checker.h"
 #include "schema/numeral.h"
 
+typedef enum verdict { FAILS, UNSURE, FITS } verdict;
+
 /* One schema on one value. */
 typedef struct visit {
     checker *run;
@@ -43,7 +45,8 @@ static unsigned kind_of(effort *work, const ortet_value *value) {
     return value->type == VALUE_NUMERAL ? numeral_kind(work, value) : plain_kind(value);
 }
 
-verdict ortet__try_branch(checker *run, const schema *node, const ortet_value *value,
+/* Checks without giving a reason. */
+static verdict try_branch(checker *run, const schema *node, const ortet_value *value,
                           const trail *path) {
     buffer *why = run->why;
     run->why = NULL;
@@ -223,8 +226,7 @@ static bool check_contains(visit *at) {
     size_t sure = 0, possible = 0;
     for (size_t i = 0; i < at->value->length && !effort_failed(&at->run->work); i++) {
         trail step = {at->path, NULL, i};
-        verdict one =
-            ortet__try_branch(at->run, at->node->contains, &at->value->as.items[i], &step);
+        verdict one = try_branch(at->run, at->node->contains, &at->value->as.items[i], &step);
         sure += one == FITS;
         possible += one != FAILS;
     }
@@ -345,7 +347,7 @@ static bool check_key(visit *at, const ortet_value *key) {
     bool is_unnamed = key->type != ORTET_STRING && (node->properties.count || node->patterns.count);
     verdict result = is_unnamed ? UNSURE : FITS;
     if (!is_unnamed && node->names)
-        result = ortet__try_branch(at->run, node->names, key, &(trail){at->path, NULL, 0});
+        result = try_branch(at->run, node->names, key, &(trail){at->path, NULL, 0});
     buffer *out = result == FITS ? NULL : ortet__begin_reason(at->run, at->value, at->path);
     if (out) {
         if (is_unnamed)
@@ -409,9 +411,9 @@ static bool check_implied_kind(visit *at, unsigned kind) {
     if (!(node->about & ~family) || (kind == KIND_NULL && is_default(at->run, at->value, at->path)))
         return true;
     keyword key = KEY_MINIMUM;
-    while (!node->given[key] || !(ortet__keyword(key)->kinds & ~family))
+    while (!node->given[key] || !(ortet__keywords[key].kinds & ~family))
         key++;
-    unsigned needed = ortet__keyword(key)->kinds;
+    unsigned needed = ortet__keywords[key].kinds;
     return doubt(at, key,
                  needed == KIND_NUMBER  ? "a number"
                  : needed == KIND_TEXT  ? "a string"
@@ -423,25 +425,16 @@ static bool check_implied_kind(visit *at, unsigned kind) {
 
 static bool check_union(visit *at, keyword key, const schema_list *branches, unsigned kind) {
     const schema *candidate = NULL;
-    size_t candidates = 0, sure = 0, possible = 0;
-    unsigned kinds = 0;
     (void)effort_spend(&at->run->work, branches->count);
-    for (size_t i = 0; i < branches->count; i++) {
-        kinds |= branches->items[i]->kinds;
-        if (branches->items[i]->kinds & kind) {
-            candidate = branches->items[i];
-            candidates++;
-        }
-    }
     /* Where the types leave one branch, as in an optional argument, it gives the better reason. */
-    if (candidates <= 1)
+    if (ortet__schemas_admitting(&candidate, branches, kind) <= 1)
         return candidate ? note(at, check(at->run, candidate, at->value, at->path))
-                         : wrong_kind(at, key, kinds);
-    size_t enough = key == KEY_ANY_OF ? 1 : 2;
+                         : wrong_kind(at, key, branches->kinds);
+    size_t sure = 0, possible = 0, enough = key == KEY_ANY_OF ? 1 : 2;
     for (size_t i = 0; i < branches->count && sure < enough; i++) {
         if (!(branches->items[i]->kinds & kind))
             continue;
-        verdict one = ortet__try_branch(at->run, branches->items[i], at->value, at->path);
+        verdict one = try_branch(at->run, branches->items[i], at->value, at->path);
         sure += one == FITS;
         possible += one != FAILS;
     }
@@ -452,14 +445,14 @@ static bool check_union(visit *at, keyword key, const schema_list *branches, uns
 
 static bool check_condition(visit *at) {
     const schema *node = at->node;
-    verdict test = ortet__try_branch(at->run, node->condition, at->value, at->path);
+    verdict test = try_branch(at->run, node->condition, at->value, at->path);
     if (test != UNSURE) {
         const schema *taken = test == FITS ? node->then : node->otherwise;
         return !taken || note(at, check(at->run, taken, at->value, at->path));
     }
-    verdict one = node->then ? ortet__try_branch(at->run, node->then, at->value, at->path) : FITS;
+    verdict one = node->then ? try_branch(at->run, node->then, at->value, at->path) : FITS;
     verdict other =
-        node->otherwise ? ortet__try_branch(at->run, node->otherwise, at->value, at->path) : FITS;
+        node->otherwise ? try_branch(at->run, node->otherwise, at->value, at->path) : FITS;
     return judge(at, KEY_IF, one == other ? one : UNSURE);
 }
 
@@ -475,7 +468,7 @@ static bool check_logic(visit *at, unsigned kind) {
     if (node->one_of.count && !check_union(at, KEY_ONE_OF, &node->one_of, kind))
         return false;
     if (node->negated) {
-        verdict inner = ortet__try_branch(at->run, node->negated, at->value, at->path);
+        verdict inner = try_branch(at->run, node->negated, at->value, at->path);
         if (!judge(at, KEY_NOT, inner == UNSURE ? UNSURE : inner == FITS ? FAILS : FITS))
             return false;
     }
@@ -513,16 +506,16 @@ static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
         marks[i] = marks[i] || (node != at->node && rule_for_rest(node, value)) ||
                    ortet__schema_for_item(&run->work, node, value, i) ||
                    (value->type == ORTET_LIST && node->contains &&
-                    ortet__try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
+                    try_branch(run, node->contains, &value->as.items[i], NULL) == FITS);
     mark_evaluated(marks, at, node->target);
     const schema_list *lists[] = {&node->all_of, &node->any_of, &node->one_of};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (size_t j = 0; j < lists[i]->count; j++)
-            if (!i || ortet__try_branch(run, lists[i]->items[j], value, at->path) == FITS)
+            if (!i || try_branch(run, lists[i]->items[j], value, at->path) == FITS)
                 mark_evaluated(marks, at, lists[i]->items[j]);
     if (!node->condition)
         return;
-    bool holds = ortet__try_branch(run, node->condition, value, at->path) == FITS;
+    bool holds = try_branch(run, node->condition, value, at->path) == FITS;
     mark_evaluated(marks, at, holds ? node->condition : NULL);
     mark_evaluated(marks, at, holds ? node->then : node->otherwise);
 }
@@ -548,22 +541,18 @@ static bool check_unevaluated(visit *at) {
 /* ---- One schema ---------------------------------------------------------------------------- */
 
 /* `key` is "enum" or "const". */
-static bool is_listed(const visit *at, keyword key, const ortet_value *value) {
-    const ortet_value *given = at->node->given[key];
-    return key == KEY_ENUM ? ortet__set_has(&at->run->work, at->node->choices, given->length, value)
-                           : ortet__values_equal(&at->run->work, given, value);
-}
-
 APART static bool check_listed(visit *at, keyword key) {
+    effort *work = &at->run->work;
     if (at->value->type != VALUE_NUMERAL)
-        return demand(at, key, is_listed(at, key, at->value));
+        return demand(at, key, ortet__schema_lists(work, at->node, key, at->value));
     ortet_value text = value_of_span(ORTET_STRING, value_span(at->value));
-    if (is_listed(at, key, &text))
+    if (ortet__schema_lists(work, at->node, key, &text))
         return demand(at, key, true);
     numeral read;
     ortet__numeral_read(&read, value_span(&text));
-    bool may_be = !value_is_finite(&read.number) || is_listed(at, key, &read.number);
-    return judge(at, key, !may_be ? FAILS : read.is_rough ? UNSURE : FITS);
+    if (value_is_finite(&read.number) && !ortet__schema_lists(work, at->node, key, &read.number))
+        return demand(at, key, false);
+    return judge(at, key, read.is_rough ? UNSURE : FITS);
 }
 
 static bool check_keywords(visit *at) {
@@ -588,19 +577,18 @@ static bool check_keywords(visit *at) {
 
 static verdict check(checker *run, const schema *node, const ortet_value *value,
                      const trail *path) {
-    if (!checker_enter(run))
+    if (!effort_enter(&run->work))
         return UNSURE;
     visit at = {run, node, value, path, FITS};
     if (!node->is_any)
         (void)check_keywords(&at);
-    run->depth--;
+    run->work.depth--;
     return at.result;
 }
 
-static bool check_arguments(checker *run, const schema *node, const ortet_value *args) {
+static bool check_arguments(checker *run, const schema *node) {
     size_t start = run->why->length;
-    run->args = args;
-    verdict result = check(run, node, args, NULL);
+    verdict result = check(run, node, run->args, NULL);
     if (!effort_failed(&run->work))
         return result == FITS;
     run->why->failed |= run->work.out_of_memory;
@@ -611,19 +599,27 @@ static bool check_arguments(checker *run, const schema *node, const ortet_value 
 }
 
 bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *args) {
-    checker run = {.work = effort_for(args), .declared = self, .why = why};
-    return check_arguments(&run, self, args);
+    checker run = {.work = effort_for(args), .declared = self, .args = args, .why = why};
+    return check_arguments(&run, self);
 }
 
 bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
                            const ortet_value *args) {
-    checker run = {.work = effort_for(args), .is_policy = true, .declared = declared, .why = why};
-    return check_arguments(&run, self, args);
+    checker run = {.work = effort_for(args),
+                   .is_policy = true,
+                   .declared = declared,
+                   .args = args,
+                   .why = why};
+    return check_arguments(&run, self);
 }
 
-bool ortet__schema_fits(effort *work, const schema *self, const ortet_value *value) {
+const schema *ortet__schemas_fitting(effort *work, const schema_list *list,
+                                     const ortet_value *value) {
     checker run = {.work = *work};
-    verdict result = check(&run, self, value, NULL);
+    const schema *found = NULL;
+    for (size_t i = 0; !found && i < list->count; i++)
+        if (check(&run, list->items[i], value, NULL) == FITS)
+            found = list->items[i];
     *work = run.work;
-    return result == FITS;
+    return found;
 }

@@ -1,12 +1,8 @@
-/* What the files that check a value against a schema share. See check.c for the verdicts. */
+/* What check.c, which judges a value, shares with reasons.c, which says why. */
 #ifndef ORTET_SCHEMA_CHECKER_H
 #define ORTET_SCHEMA_CHECKER_H
 
 #include "schema/schema.h"
-
-enum { MAX_DEPTH = 800, STEPS_PER_SCHEMA = 4 };
-
-typedef enum verdict { FAILS, UNSURE, FITS } verdict;
 
 /* The way from the arguments to a value, last step first. NULL is the arguments themselves. */
 typedef struct trail {
@@ -22,27 +18,12 @@ typedef struct checker {
     const ortet_value *args;
     const trail *absent; /* the key whose default is being checked in its place, or NULL */
     buffer *why;         /* NULL inside a branch that may fail without harm */
-    unsigned depth;
 } checker;
-
-/* If true, the caller takes 1 from `depth` when it is done. */
-static inline bool checker_enter(checker *run) {
-    if (run->depth == MAX_DEPTH)
-        run->work.exhausted = true;
-    if (effort_failed(&run->work) || !effort_spend(&run->work, STEPS_PER_SCHEMA))
-        return false;
-    run->depth++;
-    return true;
-}
-
-/* Checks without giving a reason. */
-verdict ortet__try_branch(checker *run, const schema *node, const ortet_value *value,
-                          const trail *path);
 
 /* The tool's own schema for the value at `path`, or NULL if that is not certain. */
 const schema *ortet__declared_at(checker *run, const trail *path);
 
-/* The start of `path` at which such a default stands, or NULL. */
+/* The start of `path` at which a default that may be a secret stands, or NULL. */
 const trail *ortet__secret_on(checker *run, const trail *path);
 
 /* Adds "amount is 900, but must ". A NULL value is absent. Returns NULL if no reason is wanted. */

@@ -13,8 +13,11 @@
 typedef struct effort {
     size_t left;
     const ortet_value *subject; /* NULL once its allowance has been added */
+    unsigned depth;             /* of schemas within schemas */
     bool exhausted, out_of_memory;
 } effort;
+
+enum { STEPS_PER_SCHEMA = 4 };
 
 static inline effort effort_for(const ortet_value *subject) {
     return (effort){.left = (size_t)1 << 20, .subject = subject};
@@ -31,6 +34,16 @@ static inline bool effort_spend(effort *work, size_t steps) {
 
 static inline bool effort_failed(const effort *work) {
     return work->exhausted || work->out_of_memory;
+}
+
+/* Begins the work on one schema. If true, the caller takes 1 from `depth` when it is done. */
+static inline bool effort_enter(effort *work) {
+    enum { MOST_DEPTH = 800 };
+    work->exhausted |= work->depth == MOST_DEPTH;
+    if (effort_failed(work) || !effort_spend(work, STEPS_PER_SCHEMA))
+        return false;
+    work->depth++;
+    return true;
 }
 
 static inline bool value_is_number(const ortet_value *value) {

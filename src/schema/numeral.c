@@ -1,10 +1,11 @@
 #include "schema/numeral.h"
 
-#include "base/text.h"
 #include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/text.h"
 
 /* A double tells apart all decimals of 15 digits, and 128 bits hold all integers of 38. */
 enum { EXACT_DIGITS = DBL_DIG, INTEGER_DIGITS = 38, KEPT_DIGITS = 40, MOST_EXPONENT = 1 << 28 };

@@ -3,7 +3,6 @@
 #include "schema/pattern.h"
 
 #include <pcre2.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -37,47 +36,35 @@ static void leave_to_arena(void *block, void *memory) {
     (void)memory;
 }
 
-static ortet_status compile(pattern *self, pattern_problem *problem, arena *memory, size_t length,
-                            bool captures) {
+ortet_status ortet__pattern_compile(const pattern **out, arena *memory, ortet_span source,
+                                    ortet_error *err) {
+    translation translated = ortet__pattern_translate(source);
+    size_t length = translated.text.length;
+    const char *text = ortet__arena_take(memory, &translated.text);
+    pattern *self = ortet__arena_array(memory, 1, sizeof *self);
     pcre2_general_context *general = pcre2_general_context_create(allocate, leave_to_arena, memory);
     pcre2_compile_context *context = general ? pcre2_compile_context_create(general) : NULL;
-    if (!context)
-        return ORTET_NOMEM;
+    if (!text || !self || !context)
+        return FAIL_NOMEM(err);
+    if (translated.problem)
+        return FAIL(err, ORTET_BAD_POLICY, "%s", translated.problem);
     (void)pcre2_set_compile_extra_options(context, PCRE2_EXTRA_ALT_BSUX |
                                                        PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES);
     (void)pcre2_set_max_pattern_compiled_length(context, MAX_COMPILED_BYTES);
     (void)pcre2_set_max_varlookbehind(context, MAX_LOOKBEHIND);
     uint32_t options = PCRE2_UTF | PCRE2_NO_UTF_CHECK | PCRE2_DOLLAR_ENDONLY | PCRE2_DUPNAMES |
                        PCRE2_ALLOW_EMPTY_CLASS | PCRE2_MATCH_UNSET_BACKREF | PCRE2_AUTO_CALLOUT |
-                       (captures ? 0 : PCRE2_NO_AUTO_CAPTURE);
+                       (translated.has_backreference ? 0 : PCRE2_NO_AUTO_CAPTURE);
     int cause = 0;
     size_t offset = 0;
-    self->code = pcre2_compile((PCRE2_SPTR)self->text, length, options, &cause, &offset, context);
+    *self = (pattern){pcre2_compile((PCRE2_SPTR)text, length, options, &cause, &offset, context),
+                      text, translated.has_backreference || translated.has_lookbehind};
+    *out = self;
     if (self->code || cause == PCRE2_ERROR_HEAP_FAILED)
-        return self->code ? ORTET_OK : ORTET_NOMEM;
+        return self->code ? ORTET_OK : FAIL_NOMEM(err);
     PCRE2_UCHAR words[120] = "";
     (void)pcre2_get_error_message(cause, words, sizeof words);
-    (void)snprintf(problem->text, sizeof problem->text, "the pattern cannot be compiled: %s",
-                   words);
-    return ORTET_BAD_POLICY;
-}
-
-ortet_status ortet__pattern_compile(const pattern **out, pattern_problem *problem, arena *memory,
-                                    ortet_span source) {
-    translation translated = ortet__pattern_translate(source);
-    size_t length = translated.text.length;
-    const char *text = ortet__arena_take(memory, &translated.text);
-    pattern *self = text ? ortet__arena_array(memory, 1, sizeof *self) : NULL;
-    *out = self;
-    if (!self)
-        return ORTET_NOMEM;
-    if (translated.problem) {
-        (void)snprintf(problem->text, sizeof problem->text, "%s", translated.problem);
-        return ORTET_BAD_POLICY;
-    }
-    self->text = text;
-    self->needs_backtracking = translated.has_backreference || translated.has_lookbehind;
-    return compile(self, problem, memory, length, translated.has_backreference);
+    return FAIL(err, ORTET_BAD_POLICY, "the pattern cannot be compiled: %s", words);
 }
 
 /* ---- Matching ------------------------------------------------------------------------------ */

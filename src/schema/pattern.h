@@ -7,13 +7,9 @@
 
 typedef struct pattern pattern;
 
-typedef struct pattern_problem {
-    char text[160];
-} pattern_problem;
-
-/* `source` is UTF-8. With ORTET_BAD_POLICY, `problem` holds a sentence. */
-ortet_status ortet__pattern_compile(const pattern **out, pattern_problem *problem, arena *memory,
-                                    ortet_span source);
+/* `source` is UTF-8. With ORTET_BAD_POLICY, the message is a sentence that names no place. */
+ortet_status ortet__pattern_compile(const pattern **out, arena *memory, ortet_span source,
+                                    ortet_error *err);
 
 /* True if any part of a string matches. In bytes, each one counts as a character. */
 bool ortet__pattern_matches(effort *work, const pattern *self, const ortet_value *text);

@@ -24,7 +24,7 @@ static ortet_status read_schema(const schema **out, loader *self, const ortet_va
                                 const char *place);
 
 static ortet_status refuse(loader *self, const schema *node, keyword key, const char *problem) {
-    return REFUSE(self->err, node->place, ortet_text(ortet__keyword(key)->name), problem, NULL);
+    return REFUSE(self->err, node->place, ortet_text(ortet__keywords[key].name), problem, NULL);
 }
 
 /* Reads what is under `key`, and under `member` of that if it is a name or an index. */
@@ -42,11 +42,6 @@ static ortet_status read_child(const schema **out, loader *self, const schema *p
     return kept ? read_schema(out, self, source, kept) : FAIL_NOMEM(self->err);
 }
 
-static ortet_status read_one(const schema **out, loader *self, const schema *node, keyword key) {
-    static const ortet_value itself = {.type = ORTET_NONE};
-    return read_child(out, self, node, ortet__keyword(key)->name, &itself, node->given[key]);
-}
-
 static ortet_status read_list(schema_list *out, loader *self, const schema *node, keyword key) {
     const ortet_value *list = node->given[key];
     if (list->type != ORTET_LIST || !list->length)
@@ -58,7 +53,7 @@ static ortet_status read_list(schema_list *out, loader *self, const schema *node
     ortet_status status = ORTET_OK;
     for (size_t i = 0; !status && i < list->length; i++) {
         ortet_value index = {.type = ORTET_INT, .as.integer = (int64_t)i};
-        status = read_child(&out->items[i], self, node, ortet__keyword(key)->name, &index,
+        status = read_child(&out->items[i], self, node, ortet__keywords[key].name, &index,
                             &list->as.items[i]);
     }
     return status;
@@ -104,17 +99,17 @@ static ortet_status read_pattern(const pattern **out, loader *self, const schema
         return refuse(self, node, key, "must be a string");
     if (self->role == SCHEMA_OF_ANSWER)
         return ORTET_OK;
-    pattern_problem problem;
-    ortet_status status = ortet__pattern_compile(out, &problem, self->memory, value_span(source));
+    ortet_error problem;
+    ortet_status status = ortet__pattern_compile(out, self->memory, value_span(source), &problem);
     if (status == ORTET_BAD_POLICY)
-        return refuse(self, node, key, problem.text);
+        return refuse(self, node, key, problem.message);
     return status ? FAIL_NOMEM(self->err) : ORTET_OK;
 }
 
 static ortet_status read_pattern_properties(loader *self, schema *node) {
     keyword key = KEY_PATTERN_PROPERTIES;
     ortet_status status =
-        read_members(&node->patterns, self, node, ortet__keyword(key)->name, node->given[key]);
+        read_members(&node->patterns, self, node, ortet__keywords[key].name, node->given[key]);
     for (size_t i = 0; !status && i < node->patterns.count; i++) {
         schema_member *member = &node->patterns.items[i];
         status = read_pattern(&member->names, self, node, key, member->name);
@@ -227,6 +222,28 @@ static ortet_status read_keyword(loader *self, schema *node, keyword key) {
     const char *flaw = missing_partner(node, key);
     if (flaw)
         return refuse(self, node, key, flaw);
+    if (key == KEY_ITEMS && has_old_tuple(node))
+        return read_list(&node->prefix, self, node, key);
+    const schema **singles[KEY_COUNT] = {[KEY_ITEMS] = &node->items,
+                                         [KEY_ADDITIONAL_ITEMS] = &node->items,
+                                         [KEY_CONTAINS] = &node->contains,
+                                         [KEY_ADDITIONAL_PROPERTIES] = &node->additional,
+                                         [KEY_PROPERTY_NAMES] = &node->names,
+                                         [KEY_UNEVALUATED_ITEMS] = &node->unevaluated_items,
+                                         [KEY_UNEVALUATED_PROPERTIES] =
+                                             &node->unevaluated_properties,
+                                         [KEY_NOT] = &node->negated,
+                                         [KEY_IF] = &node->condition,
+                                         [KEY_THEN] = &node->then,
+                                         [KEY_ELSE] = &node->otherwise};
+    schema_list *lists[KEY_COUNT] = {[KEY_PREFIX_ITEMS] = &node->prefix,
+                                     [KEY_ALL_OF] = &node->all_of,
+                                     [KEY_ANY_OF] = &node->any_of,
+                                     [KEY_ONE_OF] = &node->one_of};
+    if (singles[key])
+        return read_child(singles[key], self, node, ortet__keywords[key].name, &ortet__none, given);
+    if (lists[key])
+        return read_list(lists[key], self, node, key);
     switch (key) {
     case KEY_TYPE:
         return read_type(self, node);
@@ -236,41 +253,10 @@ static ortet_status read_keyword(loader *self, schema *node, keyword key) {
         return read_pattern(&node->expression, self, node, key, given);
     case KEY_CONTENT_ENCODING:
         return node->is_binary ? ORTET_OK : refuse(self, node, key, "only \"base64\" is enforced");
-    case KEY_ITEMS:
-        return has_old_tuple(node) ? read_list(&node->prefix, self, node, key)
-                                   : read_one(&node->items, self, node, key);
-    case KEY_PREFIX_ITEMS:
-        return read_list(&node->prefix, self, node, key);
-    case KEY_ADDITIONAL_ITEMS:
-        return read_one(&node->items, self, node, key);
-    case KEY_CONTAINS:
-        return read_one(&node->contains, self, node, key);
     case KEY_PROPERTIES:
         return read_members(&node->properties, self, node, "properties", given);
     case KEY_PATTERN_PROPERTIES:
         return read_pattern_properties(self, node);
-    case KEY_ADDITIONAL_PROPERTIES:
-        return read_one(&node->additional, self, node, key);
-    case KEY_PROPERTY_NAMES:
-        return read_one(&node->names, self, node, key);
-    case KEY_UNEVALUATED_ITEMS:
-        return read_one(&node->unevaluated_items, self, node, key);
-    case KEY_UNEVALUATED_PROPERTIES:
-        return read_one(&node->unevaluated_properties, self, node, key);
-    case KEY_ALL_OF:
-        return read_list(&node->all_of, self, node, key);
-    case KEY_ANY_OF:
-        return read_list(&node->any_of, self, node, key);
-    case KEY_ONE_OF:
-        return read_list(&node->one_of, self, node, key);
-    case KEY_NOT:
-        return read_one(&node->negated, self, node, key);
-    case KEY_IF:
-        return read_one(&node->condition, self, node, key);
-    case KEY_THEN:
-        return read_one(&node->then, self, node, key);
-    case KEY_ELSE:
-        return read_one(&node->otherwise, self, node, key);
     default:
         flaw = flaw_of(key, given);
         return flaw ? refuse(self, node, key, flaw) : ORTET_OK;
@@ -298,7 +284,7 @@ static bool is_annotation(const loader *self, const schema *node, ortet_span nam
     /* Short keywords are near common words, as "not" is near "note". pydantic writes the
      * constraints that it checks by itself in its own spelling, such as "multiple_of". */
     for (keyword key = 0; key < KEY_COUNT && !memchr(name.data, '_', name.length); key++) {
-        ortet_span known = ortet_text(ortet__keyword(key)->name);
+        ortet_span known = ortet_text(ortet__keywords[key].name);
         if (known.length >= sizeof "minimum" - 1 && name.length && *name.data == *known.data &&
             ortet__is_slip(name, known))
             return false;
@@ -318,7 +304,7 @@ static ortet_status sort_entry(loader *self, schema *node, const ortet_value *pa
     if (span_equals(near.wanted, "$defs") || span_equals(near.wanted, "definitions"))
         return read_members(&(schema_members){0}, self, node, pair->as.data, pair + 1);
     for (keyword key = 0; key < KEY_COUNT; key++) {
-        if (!span_equals(near.wanted, ortet__keyword(key)->name))
+        if (!span_equals(near.wanted, ortet__keywords[key].name))
             continue;
         if (is_enforced(self, key))
             node->given[key] = pair + 1;
@@ -329,7 +315,7 @@ static ortet_status sort_entry(loader *self, schema *node, const ortet_value *pa
         return ORTET_OK;
     for (keyword key = 0; key < KEY_COUNT; key++)
         if (is_enforced(self, key))
-            ortet__near_consider(&near, ortet_text(ortet__keyword(key)->name));
+            ortet__near_consider(&near, ortet_text(ortet__keywords[key].name));
     return REFUSE(self->err, node->place, near.wanted, "this keyword is not enforced", &near);
 }
 
@@ -406,7 +392,7 @@ static ortet_status read_keywords(loader *self, schema *node) {
             continue;
         node->is_any = false;
         node->has_logic |= key >= KEY_REF;
-        node->about |= ortet__keyword(key)->kinds;
+        node->about |= ortet__keywords[key].kinds;
         status = read_keyword(self, node, key);
     }
     if (node->is_binary && node->types & KIND_STRING)
@@ -491,21 +477,20 @@ static bool is_same_address(ortet_span one, ortet_span other) {
 
 /* The schema with that "$id"; or, within a resource, the one that "#name" stands for. */
 static const schema *find_named(const loader *self, const schema *within, ortet_span name) {
-    const schema *const *all = (const void *)self->named.data;
-    for (size_t i = 0; i < self->named.length / sizeof(schema *); i++) {
-        ortet_span id = value_text(all[i]->source, "$id");
-        ortet_span anchor = value_text(all[i]->source, "$anchor");
-        if (!within
-                ? is_same_address(id, name)
-                : all[i]->resource == within &&
-                      (!ortet__span_compare(id, name) ||
-                       !ortet__span_compare(anchor, (ortet_span){name.data + 1, name.length - 1})))
-            return all[i];
+    EACH_ITEM (const schema *, each, &self->named) {
+        ortet_span id = value_text((*each)->source, "$id");
+        if (!within && is_same_address(id, name))
+            return *each;
+        ortet_span anchor = value_text((*each)->source, "$anchor");
+        if ((*each)->resource == within &&
+            (!ortet__span_compare(id, name) ||
+             !ortet__span_compare(anchor, (ortet_span){name.data + 1, name.length - 1})))
+            return *each;
     }
     return NULL;
 }
 
-static ortet_status resolve(loader *self, schema *node, schema **all, size_t count) {
+static ortet_status resolve(loader *self, schema *node) {
     ortet_span text = value_span(node->given[KEY_REF]);
     ortet_span address = {text.data, strcspn(text.data, "#")};
     ortet_span fragment = {text.data + address.length, text.length - address.length};
@@ -524,52 +509,40 @@ static ortet_status resolve(loader *self, schema *node, schema **all, size_t cou
         if (!wanted.source && !address.length)
             wanted.source = follow_pointer(&token, self->root->source, pointer);
     }
-    bool failed = FREE_BUFFERS(&token);
-    if (failed)
+    if (FREE_BUFFERS(&token))
         return FAIL_NOMEM(self->err);
-    schema **found = bsearch(&key, all, count, sizeof(schema *), compare_sources);
+    schema **found = bsearch(&key, self->made.data, ITEM_COUNT(schema *, &self->made),
+                             sizeof(schema *), compare_sources);
     if (!found)
         return refuse(self, node, KEY_REF, "there is no schema at that place");
     node->target = *found;
     return ORTET_OK;
 }
 
-static bool measure(schema *node, unsigned depth);
-
-static bool measure_part(schema *node, const schema *part, unsigned *height, unsigned depth) {
-    if (!part)
-        return true;
-    /* Every schema is still the loader's to change. */
-    if (part == node || !measure((schema *)part, depth + 1))
-        return false;
-    if (part->height >= *height)
-        *height = part->height + 1;
-    return true;
+static unsigned measure_union(schema_list *members) {
+    for (size_t i = 0; i < members->count; i++)
+        members->kinds |= members->items[i]->kinds;
+    return members->count ? members->kinds : KIND_ANY;
 }
 
 /* Works out `kinds` and `height`. False if schemas apply each other without end, or too deeply. */
 static bool measure(schema *node, unsigned depth) {
     if (node->height || depth == MAX_HEIGHT)
         return node->height && node->height <= MAX_HEIGHT;
-    const schema *singles[] = {node->target, node->negated, node->condition, node->then,
-                               node->otherwise};
-    const schema_list *lists[] = {&node->all_of, &node->any_of, &node->one_of};
     unsigned height = 1;
     node->height = MEASURING;
-    for (size_t i = 0; i < COUNT_OF(singles); i++)
-        if (!measure_part(node, singles[i], &height, depth))
+    const schema *part = NULL;
+    for (size_t i = 0; (part = ortet__schema_part(node, i)); i++) {
+        /* Every schema is still the loader's to change. */
+        if (!measure((schema *)part, depth + 1))
             return false;
-    node->kinds = node->types & (node->target ? node->target->kinds : KIND_ANY);
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        unsigned some = 0, every = KIND_ANY;
-        for (size_t j = 0; j < lists[i]->count; j++) {
-            if (!measure_part(node, lists[i]->items[j], &height, depth))
-                return false;
-            some |= lists[i]->items[j]->kinds;
-            every &= lists[i]->items[j]->kinds;
-        }
-        node->kinds &= lists[i] == &node->all_of || !lists[i]->count ? every : some;
+        if (part->height >= height)
+            height = part->height + 1;
     }
+    node->kinds = node->types & (node->target ? node->target->kinds : KIND_ANY) &
+                  measure_union(&node->any_of) & measure_union(&node->one_of);
+    for (size_t i = 0; i < node->all_of.count; i++)
+        node->kinds &= node->all_of.items[i]->kinds;
     if (node->is_nullable)
         node->kinds |= KIND_NULL;
     if (!node->fallback && node->target)
@@ -579,18 +552,15 @@ static bool measure(schema *node, unsigned depth) {
 }
 
 static ortet_status link_schemas(loader *self) {
-    schema **all = (void *)self->made.data;
-    size_t count = self->made.length / sizeof(schema *);
-    if (count)
-        qsort(all, count, sizeof(schema *), compare_sources);
-    for (size_t i = 0; i < count; i++) {
-        ortet_status status = all[i]->given[KEY_REF] ? resolve(self, all[i], all, count) : ORTET_OK;
+    ortet__buffer_sort(&self->made, sizeof(schema *), compare_sources);
+    EACH_ITEM (schema *, each, &self->made) {
+        ortet_status status = (*each)->given[KEY_REF] ? resolve(self, *each) : ORTET_OK;
         if (status)
             return status;
     }
-    for (size_t i = 0; i < count; i++)
-        if (!measure(all[i], 0))
-            return REFUSE(self->err, all[i]->place, no_key,
+    EACH_ITEM (schema *, each, &self->made)
+        if (!measure(*each, 0))
+            return REFUSE(self->err, (*each)->place, no_key,
                           "schemas apply one another to the same value in a loop, or over 64 deep",
                           NULL);
     return ORTET_OK;

@@ -100,5 +100,5 @@ void ortet__name_rule(const checker *run, const schema *node, keyword key) {
     if (!run->is_policy)
         return;
     ortet__buffer_format(run->why, " (rule %s%s%s)", node->place, key < KEY_COUNT ? "." : "",
-                         key < KEY_COUNT ? ortet__keyword(key)->name : "");
+                         key < KEY_COUNT ? ortet__keywords[key].name : "");
 }

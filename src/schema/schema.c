@@ -1,9 +1,11 @@
 /* The keywords, and questions about a compiled schema. */
 #include "schema/schema.h"
 
+#include <stdlib.h>
+
 #include "base/wording.h"
 
-static const keyword_info keywords[KEY_COUNT] = {
+const keyword_info ortet__keywords[KEY_COUNT] = {
     [KEY_TYPE] = {"type", 0, NULL, NULL},
     [KEY_ENUM] = {"enum", 0, "be one of ", ""},
     [KEY_CONST] = {"const", 0, "be ", ""},
@@ -44,27 +46,32 @@ static const keyword_info keywords[KEY_COUNT] = {
     [KEY_THEN] = {"then", 0, NULL, NULL},
     [KEY_ELSE] = {"else", 0, NULL, NULL}};
 
-const keyword_info *ortet__keyword(keyword key) {
-    return &keywords[key];
+static int compare_with_member(const void *name, const void *member) {
+    return ortet__span_compare(*(const ortet_span *)name,
+                               value_span(((const schema_member *)member)->name));
 }
 
 const schema_member *ortet__schema_property(const schema *self, ortet_span name) {
-    size_t low = 0, high = self->properties.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const schema_member *member = &self->properties.sorted[middle];
-        int order = ortet__span_compare(name, value_span(member->name));
-        if (!order)
-            return member;
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
-    }
+    const schema_members *all = &self->properties;
+    return all->count
+               ? bsearch(&name, all->sorted, all->count, sizeof *all->sorted, compare_with_member)
+               : NULL;
+}
+
+const schema *ortet__schema_part(const schema *self, size_t index) {
+    const schema *singles[] = {self->target, self->negated, self->condition, self->then,
+                               self->otherwise};
+    const schema_list *lists[] = {&self->all_of, &self->any_of, &self->one_of};
+    for (size_t i = 0; i < COUNT_OF(singles); i++)
+        if (singles[i] && !index--)
+            return singles[i];
+    for (size_t i = 0; i < COUNT_OF(lists); index -= lists[i++]->count)
+        if (index < lists[i]->count)
+            return lists[i]->items[index];
     return NULL;
 }
 
-static size_t count_admitting(const schema **last, const schema_list *list, unsigned kind) {
+size_t ortet__schemas_admitting(const schema **last, const schema_list *list, unsigned kind) {
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (list->items[i]->kinds & kind) {
@@ -83,9 +90,9 @@ const schema *ortet__schema_shape(const schema *self, unsigned kind) {
             return self;
         const schema *next = self->target;
         size_t ways = next != NULL;
-        ways += count_admitting(&next, &self->all_of, kind);
-        ways += count_admitting(&next, &self->any_of, kind);
-        ways += count_admitting(&next, &self->one_of, kind);
+        ways += ortet__schemas_admitting(&next, &self->all_of, kind);
+        ways += ortet__schemas_admitting(&next, &self->any_of, kind);
+        ways += ortet__schemas_admitting(&next, &self->one_of, kind);
         self = ways == 1 ? next : NULL;
     }
     return NULL;
@@ -99,14 +106,19 @@ bool ortet__schema_lacks(const schema *shape, ortet_span name) {
     return shape->given[KEY_PROPERTIES] && !shape->has_logic;
 }
 
+bool ortet__schema_lists(effort *work, const schema *self, keyword key, const ortet_value *value) {
+    const ortet_value *given = self->given[key];
+    return key == KEY_ENUM ? ortet__set_has(work, self->choices, given->length, value)
+                           : ortet__values_equal(work, given, value);
+}
+
 static bool lists_value(const schema *self, const ortet_value *value) {
     while (!self->given[KEY_ENUM] && !self->given[KEY_CONST] && self->target)
         self = self->target;
     effort work = effort_for(value);
-    const ortet_value *choices = self->given[KEY_ENUM], *only = self->given[KEY_CONST];
-    bool found = choices ? ortet__set_has(&work, self->choices, choices->length, value)
-                         : only && ortet__values_equal(&work, only, value);
-    return found && !effort_failed(&work);
+    keyword key = self->given[KEY_ENUM] ? KEY_ENUM : KEY_CONST;
+    return self->given[key] && ortet__schema_lists(&work, self, key, value) &&
+           !effort_failed(&work);
 }
 
 bool ortet__schema_hides_default(const schema *self) {
@@ -138,7 +150,7 @@ void ortet__kinds_in_words(buffer *out, unsigned kinds) {
 }
 
 void ortet__keyword_in_words(buffer *out, const schema *self, keyword key, size_t limit) {
-    const keyword_info *info = &keywords[key];
+    const keyword_info *info = &ortet__keywords[key];
     notation style = key < KEY_ITEMS ? AS_JSON : AS_SCHEMA;
     if (key == KEY_TYPE) {
         buffer_add_text(out, "be ");
@@ -149,7 +161,7 @@ void ortet__keyword_in_words(buffer *out, const schema *self, keyword key, size_
         for (keyword part = KEY_THEN; key == KEY_IF && part <= KEY_ELSE; part++) {
             if (!self->given[part])
                 continue;
-            ortet__buffer_format(out, ", \"%s\": ", keywords[part].name);
+            ortet__buffer_format(out, ", \"%s\": ", ortet__keywords[part].name);
             ortet__show(out, self->given[part], limit, style);
         }
         buffer_add_u8(out, '}');

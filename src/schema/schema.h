@@ -70,13 +70,14 @@ typedef struct keyword_info {
     const char *before, *after; /* words around its argument, that follow "must" */
 } keyword_info;
 
-const keyword_info *ortet__keyword(keyword key);
+extern const keyword_info ortet__keywords[KEY_COUNT];
 
 typedef struct schema schema;
 
 typedef struct schema_list {
     const schema **items;
     size_t count;
+    unsigned kinds; /* of a union: those that can pass at least one */
 } schema_list;
 
 typedef struct schema_member {
@@ -128,6 +129,15 @@ ortet_status ortet__schema_read(const schema **out, arena *memory, const ortet_v
 
 const schema_member *ortet__schema_property(const schema *self, ortet_span name);
 
+/* The `index`th of the schemas that it applies to the same value. NULL past the last. */
+const schema *ortet__schema_part(const schema *self, size_t index);
+
+/* How many of the schemas a value of `kind` can pass, and the last of those. */
+size_t ortet__schemas_admitting(const schema **last, const schema_list *list, unsigned kind);
+
+/* Whether its "enum" or "const", which is `key`, has the value. */
+bool ortet__schema_lists(effort *work, const schema *self, keyword key, const ortet_value *value);
+
 /* The one schema that lays out values of `kind`, an object or an array, found through references
  * and unions. NULL if `self` is, or if there is no single one. */
 const schema *ortet__schema_shape(const schema *self, unsigned kind);
@@ -156,14 +166,16 @@ bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *a
 bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
                            const ortet_value *args);
 
-/* Whether a value fits a part of a tool's schema; and that part's own rule for an item of a list,
- * or for the value of a map's pair, or NULL. */
-bool ortet__schema_fits(effort *work, const schema *self, const ortet_value *value);
+/* The first of these parts of a tool's schema that the value fits, or NULL. */
+const schema *ortet__schemas_fitting(effort *work, const schema_list *list,
+                                     const ortet_value *value);
+
+/* A schema's own rule for an item of a list, or for the value of a map's pair, or NULL. */
 const schema *ortet__schema_for_item(effort *work, const schema *node, const ortet_value *container,
                                      size_t index);
 
-/* Turns whole floats into integers where the schema allows no fraction. All of `args` must be
+/* Turns whole floats into integers where the schema allows no fraction. All of `value` must be
  * writable. Big integers borrow from `memory`. */
-void ortet__schema_coerce(effort *work, ortet_value *args, const schema *self, arena *memory);
+void ortet__schema_coerce(effort *work, const schema *node, ortet_value *value, arena *memory);
 
 #endif
