@@ -149,10 +149,10 @@ static void keep_arguments(struct calls *self, call_record *record, ortet_value 
     ortet__record_refresh(record);
 }
 
-static bool passes_checks(struct calls *self, call_record *record, const ortet_value *types,
+static bool passes_checks(struct calls *self, call_record *record, const ortet_value *message,
                           denial *why) {
     settled fitted;
-    self->failed |= !ortet__types_settle(&fitted, why, record->tool, record->shown.args, types);
+    self->failed |= !ortet__types_settle(&fitted, why, record->tool, &record->shown, message);
     if (fitted.kept && !self->failed) {
         ortet__shared_value_release(record->args);
         keep_arguments(self, record, fitted.kept);
@@ -165,11 +165,12 @@ static bool passes_checks(struct calls *self, call_record *record, const ortet_v
     return passes;
 }
 
-/* Finds the tool and checks the call, on its arrival and again when it is resumed. */
-static void admit(struct calls *self, call_record *record, const ortet_value *types, denial *why) {
+/* Finds the tool and checks the call, on its arrival and, with no `message`, when it is resumed. */
+static void admit(struct calls *self, call_record *record, const ortet_value *message,
+                  denial *why) {
     if (!record->tool)
         record->tool = ortet__authority_tool(why, self->granted, buffer_span(&record->name));
-    if (record->tool && passes_checks(self, record, types, why))
+    if (record->tool && passes_checks(self, record, message, why))
         check_limits(why, self);
     if (!refuse(self, record, why))
         move(self, record, STAGE_QUEUED);
@@ -209,10 +210,7 @@ static void open_tool_call(struct calls *self, call_record *record, const ortet_
             ortet__authority_bind(&args, &why, record->tool, named, positional, NULL) != 0;
     if (args) {
         keep_arguments(self, record, args);
-        ortet_value *types = NULL;
-        self->failed |= !ortet__types_bind(&types, record->tool, message);
-        admit(self, record, types, &why);
-        ortet_value_free(types);
+        admit(self, record, message, &why);
         return;
     }
     /* What the guest asked for belongs in the list of denials. */
@@ -598,7 +596,7 @@ static void take_decision(struct calls *self, ortet_decision decision) {
     record->shown.status = ORTET_CALL_OPEN;
     record->step_is_passed = true;
     (void)ortet__audit(self, record, "approved");
-    admit(self, record, record->shown.types, &(denial){0});
+    admit(self, record, NULL, &(denial){0});
 }
 
 /* No tool runs, so the rest of the chain has nothing to guard, each fork may have an answer of its
@@ -610,7 +608,7 @@ static void take_answer(struct calls *self, host_reply *reply) {
     record->tool = ortet__authority_tool(&absent, self->granted, buffer_span(&record->name));
     ortet__buffer_free(&absent.message);
     denial why = {0};
-    if (record->tool && !passes_checks(self, record, record->shown.types, &why)) {
+    if (record->tool && !passes_checks(self, record, NULL, &why)) {
         (void)refuse(self, record, &why);
         return;
     }

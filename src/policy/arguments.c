@@ -58,7 +58,11 @@ static const ortet_value *find_key(const ortet_value *map, const ortet_value *na
     return NULL;
 }
 
-static bool deny_for(denial *why, const tool_entry *tool, const char *before,
+static size_t parameter_count(const granted_tool *tool) {
+    return tool->parameters ? tool->parameters->properties.count : 0;
+}
+
+static bool deny_for(denial *why, const granted_tool *tool, const char *before,
                      const ortet_value *value, const char *after) {
     DENY(why, "TypeError", "%s(): %s", tool->spelling, before);
     ortet__show(&why->message, value, BRIEFLY, AS_JSON);
@@ -66,25 +70,21 @@ static bool deny_for(denial *why, const tool_entry *tool, const char *before,
     return false;
 }
 
-static bool check_form(denial *why, const tool_entry *tool, const ortet_value *named,
-                       const ortet_value *positional) {
-    size_t most = tool->parameters ? tool->parameters->properties.count : 0;
-    if (named->type != ORTET_MAP)
-        return deny_for(why, tool, "the named arguments are ", named, ", but must be an object");
-    if (positional->type != ORTET_LIST)
-        return deny_for(why, tool, "the positional arguments are ", positional,
-                        ", but must be an array");
+/* `filled` is the number of parameters that are given by position. */
+static bool check_form(denial *why, const granted_tool *tool, const ortet_value *named,
+                       size_t filled) {
+    size_t most = parameter_count(tool);
     for (size_t i = 0; i < named->length; i++)
         if (named->as.items[2 * i].type != ORTET_STRING)
             return deny_for(why, tool, "an argument is named ", &named->as.items[2 * i],
                             ", but names must be strings");
-    if (positional->length > most) {
-        DENY(why, "TypeError", "%s() takes %s%zu positional argument%s, but got %u; it is %s%s",
-             tool->spelling, most ? "at most " : "", most, most == 1 ? "" : "s", positional->length,
+    if (filled > most) {
+        DENY(why, "TypeError", "%s() takes %s%zu positional argument%s, but got %zu; it is %s%s",
+             tool->spelling, most ? "at most " : "", most, most == 1 ? "" : "s", filled,
              tool->spelling, tool->signature);
         return false;
     }
-    for (size_t i = 0; i < positional->length; i++) {
+    for (size_t i = 0; i < filled; i++) {
         const ortet_value *name = tool->parameters->properties.items[i].name;
         if (find_key(named, name))
             return deny_for(why, tool, "the argument ", name,
@@ -94,17 +94,19 @@ static bool check_form(denial *why, const tool_entry *tool, const ortet_value *n
 }
 
 /* Fills `pairs` with borrowed arguments: positional, then named, then defaults. */
-static ortet_value gather(ortet_value *pairs, const schema_members *parameters, bool fills_defaults,
-                          const ortet_value *named, const ortet_value *positional) {
-    size_t used = 0;
-    for (size_t i = 0; i < positional->length && i < parameters->count; i++) {
-        pairs[used++] = *parameters->items[i].name;
-        pairs[used++] = positional->as.items[i];
+static ortet_value gather(ortet_value *pairs, const granted_tool *tool, const ortet_value *named,
+                          const ortet_value *positional) {
+    size_t used = 0, filled = parameters_filled(tool, positional->length);
+    for (size_t i = 0; i < filled; i++) {
+        const ortet_value *given = &positional->as.items[i];
+        ortet_value rest = {ORTET_LIST, positional->length - (uint32_t)i, {.items = given}};
+        pairs[used++] = *tool->parameters->properties.items[i].name;
+        pairs[used++] = i == tool->rest ? rest : *given;
     }
     for (size_t i = 0; i < value_item_count(named); i++)
         pairs[used++] = named->as.items[i];
-    for (size_t i = positional->length; fills_defaults && i < parameters->count; i++) {
-        const schema_member *parameter = &parameters->items[i];
+    for (size_t i = filled; i < parameter_count(tool) && tool->args->fills_defaults; i++) {
+        const schema_member *parameter = &tool->parameters->properties.items[i];
         if (parameter->rule->fallback && !find_key(named, parameter->name)) {
             pairs[used++] = *parameter->name;
             pairs[used++] = *parameter->rule->fallback;
@@ -122,22 +124,6 @@ static const ortet_value *find_repeated_key(effort *work, const ortet_value *nod
     return repeat;
 }
 
-/* Puts the positional arguments from the parameter with "x-rest" on into one list. False for lack
- * of memory. `*room` is the caller's to free. */
-static bool fold_rest(ortet_value *positional, ortet_value **room, const schema *parameters) {
-    size_t at = ortet__schema_rest(parameters);
-    if (positional->type != ORTET_LIST || at >= positional->length)
-        return true;
-    *room = malloc((at + 1) * sizeof **room);
-    if (!*room)
-        return false;
-    memcpy(*room, positional->as.items, at * sizeof **room);
-    (*room)[at] = (ortet_value){
-        ORTET_LIST, positional->length - (uint32_t)at, {.items = positional->as.items + at}};
-    *positional = (ortet_value){ORTET_LIST, (uint32_t)at + 1, {.items = *room}};
-    return true;
-}
-
 static void make_integers(ortet_value **args, effort *work, const schema *declared) {
     arena digits = {0};
     ortet__schema_coerce(work, declared, *args, &digits);
@@ -150,53 +136,35 @@ static void make_integers(ortet_value **args, effort *work, const schema *declar
     ortet__arena_free(&digits);
 }
 
-static ortet_status bind_all(ortet_value **out, denial *why, const tool_entry *entry,
-                             const ortet_value *named, const ortet_value *positional,
-                             ortet_error *err) {
-    static const schema_members no_parameters = {0};
-    if (!check_form(why, entry, named, positional))
+ortet_status ortet__authority_bind(ortet_value **out, denial *why, const granted_tool *tool,
+                                   const ortet_value *named, const ortet_value *positional,
+                                   ortet_error *err) {
+    *out = NULL;
+    named = named ? named : &ortet__none;
+    positional = positional ? positional : &ortet__none;
+    if (!check_form(why, tool, named, parameters_filled(tool, positional->length)))
         return ORTET_OK;
-    const schema_members *parameters =
-        entry->parameters ? &entry->parameters->properties : &no_parameters;
-    ortet_value few[32];
-    size_t room = 2 * (parameters->count + named->length);
-    ortet_value *pairs = room <= COUNT_OF(few) ? few : malloc(room * sizeof *pairs);
+    ortet_value *pairs = malloc((1 + 2 * (parameter_count(tool) + named->length)) * sizeof *pairs);
     if (!pairs)
         return FAIL_NOMEM(err);
-    bool fills_defaults = entry->args && entry->args->fills_defaults;
-    ortet_value view = gather(pairs, parameters, fills_defaults, named, positional);
+    ortet_value view = gather(pairs, tool, named, positional);
     footprint size = measure(&view);
     ortet_value *args = pack(&view, size);
-    if (pairs != few)
-        free(pairs);
+    free(pairs);
     if (!args)
         return FAIL_NOMEM(err);
     effort work = effort_for(args);
     const ortet_value *repeat = find_repeated_key(&work, args, size.nodes);
     if (repeat)
-        (void)deny_for(why, entry, "the key ", repeat, " is given twice");
-    else if (size.has_whole_float && entry->args)
-        make_integers(&args, &work, entry->args);
+        (void)deny_for(why, tool, "the key ", repeat, " is given twice");
+    else if (size.has_whole_float && tool->args)
+        make_integers(&args, &work, tool->args);
     if (!repeat && work.exhausted)
         DENY(why, "TypeError", "%s(): the arguments are too large or too intricate to check",
-             entry->spelling);
+             tool->spelling);
     if (repeat || effort_failed(&work))
         free(args);
     else
         *out = args;
     return work.out_of_memory ? FAIL_NOMEM(err) : ORTET_OK;
-}
-
-ortet_status ortet__authority_bind(ortet_value **out, denial *why, const granted_tool *tool,
-                                   const ortet_value *named, const ortet_value *positional,
-                                   ortet_error *err) {
-    static const ortet_value no_map = {.type = ORTET_MAP}, no_list = {.type = ORTET_LIST};
-    const tool_entry *entry = entry_of(tool);
-    ortet_value folded = positional ? *positional : no_list, *room = NULL;
-    *out = NULL;
-    ortet_status status = fold_rest(&folded, &room, entry->parameters)
-                              ? bind_all(out, why, entry, named ? named : &no_map, &folded, err)
-                              : FAIL_NOMEM(err);
-    free(room);
-    return status;
 }

@@ -135,7 +135,7 @@ static unsigned guards_in_force(const authority *self) {
         if (!is_blank(self->layers[i]->rules))
             guards |= self->layers[i]->rank ? GUARD_NARROWING : GUARD_POLICY;
     for (size_t i = 0; self->grants && i < self->grants->step_count; i++)
-        if (!self->grants->steps[i].granted.is_approver)
+        if (!self->grants->steps[i].is_approver)
             guards |= GUARD_STEPS;
     return guards;
 }
@@ -237,7 +237,7 @@ ortet_status ortet__authority_spent(ortet_value **out, authority *self, ortet_er
     for (size_t i = 0; self && i < self->layer_count; i++) {
         for (size_t j = 0; j < self->layers[i]->rules->rule_count; j++) {
             const account *each = self->layers[i]->accounts[j];
-            if (each && !ortet__ledger_stores(self->tenant, each))
+            if (each && !each->is_stored)
                 ortet__account_write(&pairs, &count, each);
         }
     }
@@ -290,21 +290,14 @@ bool ortet__authority_may_pause(const authority *self) {
     for (size_t i = 0; i < self->layer_count; i++)
         if (self->layers[i]->rules->asks_approval)
             return true;
-    for (size_t i = 0; i < self->grants->step_count; i++)
-        if (!self->grants->steps[i].granted.is_approver)
-            return true;
-    return false;
+    return guards_in_force(self) & GUARD_STEPS;
 }
 
 /* ---- The rules for one tool ---------------------------------------------------------------- */
 
-static const char *name_of(const layer *self) {
-    return self->rank ? "the narrowed policy" : "the policy";
-}
-
 static void list_offered(buffer *out, const authority *self) {
     size_t shown = 0, more = 0, index = 0, end = out->length + AT_LENGTH;
-    for (const tool_entry *tool; (tool = next_offered(&index, self));) {
+    for (const granted_tool *tool; (tool = next_offered(&index, self));) {
         if (out->length < end)
             ortet__buffer_format(out, "%s%s", shown++ ? ", " : "; the tools allowed are ",
                                  tool->spelling);
@@ -318,12 +311,12 @@ static void list_offered(buffer *out, const authority *self) {
 }
 
 const granted_tool *ortet__authority_tool(denial *why, const authority *self, ortet_span name) {
-    const tool_entry *found = tool_count(self) ? ortet__grants_find(self->grants, name) : NULL;
+    const granted_tool *found = ortet__grants_find(ortet__authority_grants(self), name);
     if (found)
-        return &found->granted;
+        return found;
     near_names near = {.wanted = name};
     size_t index = 0;
-    for (const tool_entry *tool; (tool = next_offered(&index, self));)
+    for (const granted_tool *tool; (tool = next_offered(&index, self));)
         ortet__near_consider(&near, ortet_text(tool->spelling));
     ortet_value shown = value_of_span(ORTET_STRING, name);
     DENY(why, "ToolNotFound", "there is no tool named ");
@@ -336,9 +329,9 @@ const granted_tool *ortet__authority_tool(denial *why, const authority *self, or
 }
 
 static void deny_call(denial *why, const layer *by, const granted_tool *tool) {
-    why->type = "ToolDenied";
-    ortet__buffer_format(&why->message, "%s denies this call to %s: ", name_of(by),
-                         entry_of(tool)->spelling);
+    DENY(why, "ToolDenied",
+         "the %s denies this call to %s: ", by->rank ? "narrowed policy" : "policy",
+         tool->spelling);
 }
 
 static bool has_room(denial *why, const rule_walk *walk) {
@@ -364,36 +357,34 @@ static bool all_have_room(denial *why, const authority *self, const granted_tool
 
 bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
                             const granted_tool *tool, const ortet_value *args) {
-    const tool_entry *entry = entry_of(tool);
     *needs_approval = false;
     /* These come first, as no change to the arguments would help. */
-    const layer *unlisted = layer_without(self, tool);
-    if (unlisted) {
-        deny_call(why, unlisted, tool);
-        buffer_add_text(&why->message, "no entry under \"tools\" matches it");
-        list_offered(&why->message, self);
-        return false;
+    for (size_t i = 0; i < self->layer_count; i++) {
+        const uint32_t *starts = &self->layers[i]->covered.starts[tool->index];
+        if (self->layers[i]->rules->lists_tools && starts[0] == starts[1]) {
+            deny_call(why, self->layers[i], tool);
+            buffer_add_text(&why->message, "no entry under \"tools\" matches it");
+            list_offered(&why->message, self);
+            return false;
+        }
     }
     for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);)
         if (!walk.rule->max_calls)
             return has_room(why, &walk);
     buffer reason = {0};
-    if (entry->args && !ortet__schema_accepts(&reason, entry->args, args)) {
-        DENY(why, "TypeError", "%s(): ", entry->spelling);
+    if (tool->args && !ortet__schema_accepts(&reason, tool->args, args)) {
+        DENY(why, "TypeError", "%s(): ", tool->spelling);
         ortet__buffer_absorb(&why->message, &reason);
         return false;
     }
-    bool approve = false;
     for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);) {
-        approve |= walk.rule->approve;
-        if (walk.rule->args &&
-            !ortet__schema_permits(&reason, walk.rule->args, entry->args, args)) {
+        *needs_approval |= walk.rule->approve;
+        if (walk.rule->args && !ortet__schema_permits(&reason, walk.rule->args, tool->args, args)) {
             deny_call(why, walk.from, tool);
             ortet__buffer_absorb(&why->message, &reason);
             return false;
         }
     }
-    *needs_approval = approve;
     return all_have_room(why, self, tool);
 }
 
@@ -424,18 +415,16 @@ void ortet__authority_refund(authority *self, const granted_tool *tool) {
 }
 
 void ortet__authority_charge(authority *self, ortet_span tool) {
-    const tool_entry *found = tool_count(self) ? ortet__grants_find(self->grants, tool) : NULL;
+    const granted_tool *found = ortet__grants_find(ortet__authority_grants(self), tool);
     if (found)
-        (void)add_to_budgets(NULL, self, &found->granted, 1);
+        (void)add_to_budgets(NULL, self, found, 1);
 }
 
 const granted_step *ortet__authority_step(size_t *index, const authority *self,
                                           const granted_tool *tool) {
-    for (; self && self->grants && *index < self->grants->step_count; ++*index) {
-        const step_entry *step = &self->grants->steps[*index];
-        if (ortet__tool_matches(entry_of(tool), step->tools))
-            return &step->granted;
-    }
+    for (; self && self->grants && *index < self->grants->step_count; ++*index)
+        if (ortet__tool_matches(tool, self->grants->steps[*index].tools))
+            return &self->grants->steps[*index];
     return NULL;
 }
 

@@ -12,13 +12,22 @@ typedef struct authority authority;
 
 typedef struct granted_tool {
     const char *name;
+    const char *spelling; /* an identifier for all guests; often the name itself */
     size_t index;
     ortet_call_fn *call;
     void *user;
+    const char *description;
+    const char *signature;               /* in Python, from the opening bracket on */
+    const struct schema *args, *returns; /* each may be NULL */
+    const struct schema *parameters;     /* the part of `args` that lists them; may be NULL */
+    size_t rest;                         /* the index of the first with "x-rest", or SIZE_MAX */
+    bool names_types;                    /* `args` has an "x-type" */
+    ortet_value *args_source, *returns_source;
 } granted_tool;
 
 typedef struct granted_step {
     const char *name;
+    const char *tools; /* a name in which * matches anything */
     bool is_approver;
     ortet_call_fn *check;
     void *user;

@@ -10,7 +10,7 @@
 
 enum { USUAL_MATCHES = 10, MOST_MATCHES = 100 };
 
-static void write_entry(buffer *out, const tool_entry *tool, const char *description,
+static void write_entry(buffer *out, const granted_tool *tool, const char *description,
                         const char *signature) {
     const char *const fields[] = {"name",      tool->spelling, "description",
                                   description, "signature",    signature};
@@ -22,7 +22,7 @@ static void write_entry(buffer *out, const tool_entry *tool, const char *descrip
 void ortet__catalogue_write(buffer *out, const authority *self) {
     buffer items = {0};
     size_t count = 0, index = 0;
-    for (const tool_entry *tool; (tool = next_offered(&index, self)); count++)
+    for (const granted_tool *tool; (tool = next_offered(&index, self)); count++)
         write_entry(&items, tool, tool->description, tool->signature);
     add_counted(out, ORTET_WIRE_LIST, count, &items);
 }
@@ -32,7 +32,7 @@ void ortet__catalogue_write(buffer *out, const authority *self) {
 static void note_rule(buffer *notes, const rule_walk *walk) {
     const tool_rule *rule = walk->rule;
     if (rule->args)
-        ortet__policy_notes(notes, rule->args, entry_of(walk->tool)->parameters);
+        ortet__policy_notes(notes, rule->args, walk->tool->parameters);
     if (!walk->budget)
         return;
     uint64_t spent = account_spent(walk->budget);
@@ -44,12 +44,12 @@ static void note_rule(buffer *notes, const rule_walk *walk) {
 }
 
 /* Lines that say what the signature cannot. */
-static void add_notes(buffer *notes, const authority *self, const tool_entry *tool) {
+static void add_notes(buffer *notes, const authority *self, const granted_tool *tool) {
     bool approve = false;
     if (*tool->description)
         ortet__buffer_format(notes, "%s\n", tool->description);
     ortet__schema_notes(notes, tool->args);
-    for (rule_walk walk = {.within = self, .tool = &tool->granted}; next_rule(&walk);) {
+    for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);) {
         note_rule(notes, &walk);
         approve |= walk.rule->approve;
     }
@@ -60,7 +60,7 @@ static void add_notes(buffer *notes, const authority *self, const tool_entry *to
 size_t ortet__catalogue_declare(buffer *out, const authority *self, tool_language language) {
     buffer notes = {0};
     size_t count = 0, index = 0;
-    for (const tool_entry *tool; (tool = next_offered(&index, self)); count++) {
+    for (const granted_tool *tool; (tool = next_offered(&index, self)); count++) {
         ortet__buffer_cut(&notes, 0);
         add_notes(&notes, self, tool);
         ortet__buffer_add(out, "\n", count > 0);
@@ -77,11 +77,11 @@ size_t ortet__catalogue_declare(buffer *out, const authority *self, tool_languag
 
 bool ortet__catalogue_name(buffer *out, const authority *self, size_t room) {
     size_t needed = 0, index = 0, start = out->length;
-    for (const tool_entry *tool; (tool = next_offered(&index, self));)
+    for (const granted_tool *tool; (tool = next_offered(&index, self));)
         needed += strlen(tool->spelling) + strlen(", ");
     size_t passed = 0;
     index = 0;
-    for (const tool_entry *tool; (tool = next_offered(&index, self));) {
+    for (const granted_tool *tool; (tool = next_offered(&index, self));) {
         /* It has had no more than its share of the room for the names that it has passed. */
         if ((out->length - start) * needed <= passed * room)
             ortet__buffer_format(out, "%s%s", passed ? ", " : "", tool->spelling);
@@ -96,7 +96,7 @@ search_name ortet__catalogue_search_name(const authority *self) {
     search_name name = {"search"};
     static_assert(sizeof name.text > MAX_NAME + 1, "no tool has the longest of these names");
     for (size_t length = strlen(name.text);
-         tool_count(self) && ortet__grants_find(self->grants, ortet_text(name.text));) {
+         ortet__grants_find(ortet__authority_grants(self), ortet_text(name.text));) {
         const char *more = length == strlen("search") ? "_tools" : "_";
         memcpy(name.text + length, more, strlen(more));
         length += strlen(more);
@@ -140,7 +140,7 @@ static bool read_search(search *out, denial *why, const ortet_value *message) {
     return !why->type;
 }
 
-static void write_match(buffer *out, const authority *self, const tool_entry *tool,
+static void write_match(buffer *out, const authority *self, const granted_tool *tool,
                         bool in_typescript) {
     buffer notes = {0}, signature = {0};
     add_notes(&notes, self, tool);

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "http/registry/registry.h"
-#include "policy/types.h"
 #include "schema/signature.h"
 
 enum { MAX_STEPS = 1000, MAX_COVERAGE = 1 << 22 };
@@ -56,17 +55,17 @@ static ortet_status index_names(ortet_grants *self, ortet_error *err) {
     if (!self->names)
         return FAIL_NOMEM(err);
     for (size_t i = 0; i < self->tool_count; i++) {
-        const tool_entry *tool = &self->tools[i];
-        self->names[self->name_count++] = (tool_name){ortet_text(tool->granted.name), tool};
-        if (strcmp(tool->spelling, tool->granted.name) != 0)
+        const granted_tool *tool = &self->tools[i];
+        self->names[self->name_count++] = (tool_name){ortet_text(tool->name), tool};
+        if (strcmp(tool->spelling, tool->name) != 0)
             self->names[self->name_count++] = (tool_name){ortet_text(tool->spelling), tool};
     }
     qsort(self->names, self->name_count, sizeof *self->names, compare_names);
     for (size_t i = 1; i < self->name_count; i++) {
         if (compare_names(&self->names[i - 1], &self->names[i]))
             continue;
-        const char *one = self->names[i - 1].tool->granted.name;
-        const char *other = self->names[i].tool->granted.name;
+        const char *one = self->names[i - 1].tool->name;
+        const char *other = self->names[i].tool->name;
         if (!strcmp(one, other))
             return FAIL(err, ORTET_INVALID, "two tools are named \"%s\"", one);
         return FAIL(err, ORTET_INVALID,
@@ -76,15 +75,15 @@ static ortet_status index_names(ortet_grants *self, ortet_error *err) {
     return ORTET_OK;
 }
 
-const tool_entry *ortet__grants_find(const ortet_grants *self, ortet_span name) {
+const granted_tool *ortet__grants_find(const ortet_grants *self, ortet_span name) {
     tool_name key = {name, NULL};
     const tool_name *found =
-        bsearch(&key, self->names, self->name_count, sizeof *self->names, compare_names);
+        self ? bsearch(&key, self->names, self->name_count, sizeof key, compare_names) : NULL;
     return found ? found->tool : NULL;
 }
 
-bool ortet__tool_matches(const tool_entry *tool, const char *wildcard) {
-    return ortet__wildcard_matches(wildcard, tool->granted.name) ||
+bool ortet__tool_matches(const granted_tool *tool, const char *wildcard) {
+    return ortet__wildcard_matches(wildcard, tool->name) ||
            ortet__wildcard_matches(wildcard, tool->spelling);
 }
 
@@ -111,6 +110,15 @@ ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grant
     return out->rules ? ortet__check_rules(self, rules, *out, err) : FAIL_NOMEM(err);
 }
 
+bool ortet__policy_shuts(const policy *rules, coverage covered, size_t tool) {
+    for (size_t i = covered.starts[tool]; i < covered.starts[tool + 1]; i++) {
+        const tool_rule *rule = &rules->rules[covered.rules[i]];
+        if (!rule->max_calls || (rule->args && rule->args->is_never))
+            return true;
+    }
+    return rules->lists_tools && covered.starts[tool] == covered.starts[tool + 1];
+}
+
 /* ---- Reading the options ------------------------------------------------------------------- */
 
 static ortet_status read_schema(const schema **out, ortet_value **copy, arena *memory,
@@ -118,32 +126,47 @@ static ortet_status read_schema(const schema **out, ortet_value **copy, arena *m
     const ortet_value *source = role == SCHEMA_OF_TOOL ? given->schema : given->returns;
     if (!source)
         return ORTET_OK;
-    buffer place = {0};
-    ortet__buffer_format(&place, "the tool \"%s\": %s", given->name,
+    buffer text = {0};
+    ortet__buffer_format(&text, "the tool \"%s\": %s", given->name,
                          role == SCHEMA_OF_TOOL ? "schema" : "returns");
-    ortet_status status =
-        place.failed ? FAIL_NOMEM(err) : ortet__document_copy(copy, source, place.data, err);
+    const char *place = ortet__arena_take(memory, &text);
+    ortet_status status = place ? ortet__document_copy(copy, source, place, err) : FAIL_NOMEM(err);
     if (!status)
-        status = ortet__schema_read(out, memory, *copy, role, place.data, err);
+        status = ortet__schema_read(out, memory, *copy, role, place, err);
     if (!status && role == SCHEMA_OF_TOOL && !((*out)->kinds & KIND_OBJECT))
-        status = FAIL(err, ORTET_BAD_POLICY, "%s: must describe an object, the map of arguments",
-                      place.data);
-    ortet__buffer_free(&place);
+        return FAIL(err, ORTET_BAD_POLICY, "%s: must describe an object, the map of arguments",
+                    place);
     return status;
 }
 
-static ortet_status read_tool(tool_entry *tool, ortet_grants *self, const ortet_tool *theirs,
+static size_t index_of_rest(const schema *parameters) {
+    for (size_t i = 0; parameters && i < parameters->properties.count; i++)
+        if (parameters->properties.items[i].rule->is_rest)
+            return i;
+    return SIZE_MAX;
+}
+
+static bool names_types(const ortet_value *source) {
+    value_walk walk;
+    for (ortet__walk_start(&walk, source); source && ortet__walk_next(&walk);)
+        if (ortet_value_get(walk.value, "x-type"))
+            return true;
+    return false;
+}
+
+static ortet_status read_tool(granted_tool *tool, ortet_grants *self, const ortet_tool *theirs,
                               ortet_error *err) {
     ortet_tool given;
     ortet_status status = ortet__read_options(&given, sizeof given, theirs, "ortet_tool", err);
     if (status)
         return status;
-    size_t index = (size_t)(tool - self->tools);
+    *tool = (granted_tool){
+        .index = (size_t)(tool - self->tools), .call = given.call, .user = given.user};
     ortet_span name = ortet_text(given.name), description = ortet_text(given.description);
     if (!ortet__is_fit_name(name))
         return FAIL(err, ORTET_INVALID,
                     "tools[%zu] needs a name of 1 to %d bytes of UTF-8, with no control character",
-                    index, MAX_NAME);
+                    tool->index, MAX_NAME);
     if (ortet__utf8_prefix(description, false) < description.length)
         return FAIL(err, ORTET_INVALID, "the description of \"%s\" is not UTF-8", given.name);
     arena *memory = &self->memory;
@@ -153,21 +176,22 @@ static ortet_status read_tool(tool_entry *tool, ortet_grants *self, const ortet_
                              SCHEMA_OF_ANSWER, err);
     if (status)
         return status;
-    tool->granted = (granted_tool){ortet__arena_copy(memory, name), index, given.call, given.user};
+    tool->name = ortet__arena_copy(memory, name);
     tool->parameters = ortet__schema_shape(tool->args, KIND_OBJECT);
-    tool->names_types = ortet__names_types(tool->args_source);
+    tool->rest = index_of_rest(tool->parameters);
+    tool->names_types = names_types(tool->args_source);
     tool->description = ortet__arena_copy(memory, description);
     buffer text = {0};
     spell(&text, name);
     tool->spelling = ortet__arena_take(memory, &text);
     ortet__python_signature(&text, tool->args, tool->returns, true);
     tool->signature = ortet__arena_take(memory, &text);
-    bool whole = tool->granted.name && tool->description && tool->spelling && tool->signature;
+    bool whole = tool->name && tool->description && tool->spelling && tool->signature;
     return whole ? ORTET_OK : FAIL_NOMEM(err);
 }
 
-static ortet_status read_step(step_entry *step, ortet_grants *self, const ortet_chain_step *theirs,
-                              ortet_error *err) {
+static ortet_status read_step(granted_step *step, ortet_grants *self,
+                              const ortet_chain_step *theirs, ortet_error *err) {
     ortet_chain_step given;
     ortet_status status =
         ortet__read_options(&given, sizeof given, theirs, "ortet_chain_step", err);
@@ -179,10 +203,11 @@ static ortet_status read_step(step_entry *step, ortet_grants *self, const ortet_
                     "the name of steps[%zu], and its pattern of tools if it has one, must be 1 to "
                     "%d bytes of UTF-8, with no control character",
                     (size_t)(step - self->steps), MAX_NAME);
-    step->granted = (granted_step){ortet__arena_copy(&self->memory, ortet_text(given.name)),
-                                   !strcmp(given.name, "approve"), given.check, given.user};
-    step->tools = ortet__arena_copy(&self->memory, ortet_text(given.tools ? given.tools : "*"));
-    return step->granted.name && step->tools ? ORTET_OK : FAIL_NOMEM(err);
+    *step = (granted_step){
+        ortet__arena_copy(&self->memory, ortet_text(given.name)),
+        ortet__arena_copy(&self->memory, ortet_text(given.tools ? given.tools : "*")),
+        !strcmp(given.name, "approve"), given.check, given.user};
+    return step->name && step->tools ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 static ortet_status read_lists(ortet_grants *self, const ortet_grants_options *options,
@@ -204,13 +229,6 @@ static ortet_status read_lists(ortet_grants *self, const ortet_grants_options *o
     for (size_t i = 0; !status && i < self->step_count; i++)
         status = read_step(&self->steps[i], self, options->steps[i], err);
     return status ? status : index_names(self, err);
-}
-
-static ortet_status open_audit_log(ortet_grants *self, const char *path, ortet_error *err) {
-    self->audit_log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
-    if (self->audit_log < 0)
-        return FAIL_OS(err, errno, "cannot open the audit log %s", path);
-    return ORTET_OK;
 }
 
 ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *options,
@@ -238,8 +256,12 @@ ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *op
         status = ortet__http_credentials_new(&self->credentials, &given, err);
     if (!status)
         status = ortet__registries_new(&self->registries, &given, err);
-    if (!status && given.audit_log)
-        status = open_audit_log(self, given.audit_log, err);
+    if (!status && given.audit_log) {
+        self->audit_log =
+            open(given.audit_log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+        if (self->audit_log < 0)
+            status = FAIL_OS(err, errno, "cannot open the audit log %s", given.audit_log);
+    }
     if (status)
         ortet_grants_free(self);
     else

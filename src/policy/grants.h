@@ -5,25 +5,9 @@
 #include "policy/authority.h"
 #include "policy/policy.h"
 
-typedef struct tool_entry {
-    granted_tool granted; /* first, so that a pointer to it leads here */
-    const char *spelling; /* an identifier for all guests; often the name itself */
-    const char *description;
-    const char *signature;        /* in Python, from the opening bracket on */
-    const schema *args, *returns; /* each may be NULL */
-    const schema *parameters;     /* the part of `args` that lists them; may be NULL */
-    bool names_types;             /* `args` has an "x-type" */
-    ortet_value *args_source, *returns_source;
-} tool_entry;
-
-typedef struct step_entry {
-    granted_step granted;
-    const char *tools; /* a name in which * matches anything */
-} step_entry;
-
 typedef struct tool_name {
     ortet_span name;
-    const tool_entry *tool;
+    const granted_tool *tool;
 } tool_name;
 
 /* Which rules of one policy apply to each tool: for tool `i`, those whose indexes are in
@@ -35,11 +19,11 @@ typedef struct coverage {
 struct ortet_grants {
     refcount references;
     arena memory;
-    tool_entry *tools;
+    granted_tool *tools;
     size_t tool_count;
     tool_name *names; /* names and spellings, sorted */
     size_t name_count;
-    step_entry *steps;
+    granted_step *steps;
     size_t step_count;
     bool waives_steps;
     policy *rules; /* may be NULL */
@@ -50,18 +34,23 @@ struct ortet_grants {
     atomic_bool audit_is_torn; /* it ends in the middle of a line */
 };
 
-static inline const tool_entry *entry_of(const granted_tool *tool) {
-    return (const tool_entry *)tool;
+/* How many parameters that many positional arguments are for. */
+static inline size_t parameters_filled(const granted_tool *tool, size_t positional) {
+    return positional > tool->rest ? tool->rest + 1 : positional;
 }
 
-const tool_entry *ortet__grants_find(const ortet_grants *self, ortet_span name);
+/* `self` may be NULL. */
+const granted_tool *ortet__grants_find(const ortet_grants *self, ortet_span name);
 
 /* True if the tool's name or its spelling matches. */
-bool ortet__tool_matches(const tool_entry *tool, const char *wildcard);
+bool ortet__tool_matches(const granted_tool *tool, const char *wildcard);
 
 /* Also refuses the rules that ortet__check_rules does. */
 ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grants *self,
                                  const policy *rules, ortet_error *err);
+
+/* True if the policy lets no call to the tool of that index pass. */
+bool ortet__policy_shuts(const policy *rules, coverage covered, size_t tool);
 
 /* ---- typos.c */
 

@@ -51,23 +51,12 @@ static inline bool next_rule(rule_walk *walk) {
     return false;
 }
 
-/* A layer that lists tools, but not this one. */
-static inline const layer *layer_without(const authority *self, const granted_tool *tool) {
-    for (size_t i = 0; i < self->layer_count; i++) {
-        const layer *each = self->layers[i];
-        const uint32_t *starts = &each->covered.starts[tool->index];
-        if (each->rules->lists_tools && starts[0] == starts[1])
-            return each;
-    }
-    return NULL;
-}
-
 /* False if no call to the tool could ever pass. */
 static inline bool is_offered(const authority *self, const granted_tool *tool) {
-    for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);)
-        if (rule_is_shut(walk.rule))
+    for (size_t i = 0; i < self->layer_count; i++)
+        if (ortet__policy_shuts(self->layers[i]->rules, self->layers[i]->covered, tool->index))
             return false;
-    return !layer_without(self, tool);
+    return true;
 }
 
 static inline size_t tool_count(const authority *self) {
@@ -75,10 +64,10 @@ static inline size_t tool_count(const authority *self) {
 }
 
 /* The first tool from `*index` on that is offered, which `*index` is then past. */
-static inline const tool_entry *next_offered(size_t *index, const authority *self) {
+static inline const granted_tool *next_offered(size_t *index, const authority *self) {
     while (*index < tool_count(self)) {
-        const tool_entry *tool = &self->grants->tools[(*index)++];
-        if (is_offered(self, &tool->granted))
+        const granted_tool *tool = &self->grants->tools[(*index)++];
+        if (is_offered(self, tool))
             return tool;
     }
     return NULL;

@@ -4,11 +4,6 @@
 
 enum { MAX_STORED = 50000, MAX_ACCOUNT_NAME = 512 };
 
-static account **stored_accounts(const ledger *self, size_t *count) {
-    *count = self->stored.length / sizeof(account *);
-    return (void *)self->stored.data;
-}
-
 static account *new_account(ortet_span name, uint64_t spent) {
     account *self = calloc(1, sizeof *self + name.length + 1);
     if (self) {
@@ -26,8 +21,8 @@ void ortet__account_release(account *self) {
 
 /* The index of the first account whose name is not before `name`. */
 static size_t place_of(const ledger *self, ortet_span name) {
-    size_t low = 0, high = 0;
-    account **accounts = stored_accounts(self, &high);
+    size_t low = 0, high = ITEM_COUNT(account *, &self->stored);
+    account **accounts = (void *)self->stored.data;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (ortet__span_compare(ortet_text(accounts[middle]->name), name) < 0)
@@ -38,20 +33,19 @@ static size_t place_of(const ledger *self, ortet_span name) {
     return low;
 }
 
-/* Takes over the reference, whether or not it succeeds. */
-static bool insert(ledger *self, account *one) {
-    size_t place = one ? place_of(self, ortet_text(one->name)) : 0, count = 0;
-    bool stored = one && ortet__buffer_extend(&self->stored, sizeof(account *));
-    self->stored.failed = false;
-    if (!stored) {
-        free(one);
-        return false;
+/* Adds an account, whose one reference is the ledger's. NULL for lack of memory. */
+static account *insert(ledger *self, ortet_span name, uint64_t spent) {
+    size_t place = place_of(self, name), later = self->stored.length - place * sizeof(account *);
+    account *made = new_account(name, spent);
+    if (!made || !ortet__buffer_extend(&self->stored, sizeof(account *))) {
+        self->stored.failed = false;
+        free(made);
+        return NULL;
     }
-    account **accounts = stored_accounts(self, &count);
-    memmove((void *)&accounts[place + 1], (void *)&accounts[place],
-            (count - 1 - place) * sizeof(account *));
-    accounts[place] = one;
-    return true;
+    account **at = ITEM_AT(account *, &self->stored, place);
+    memmove((void *)(at + 1), (void *)at, later);
+    made->is_stored = true;
+    return *at = made;
 }
 
 ledger *ortet__ledger_new(void) {
@@ -72,10 +66,8 @@ ledger *ortet__ledger_branch(ledger *from) {
     lock_take(ledger_lock(from));
     ortet__buffer_add(&self->stored, from->stored.data, from->stored.length);
     lock_release(ledger_lock(from));
-    size_t count = 0;
-    account **accounts = stored_accounts(self, &count);
-    for (size_t i = 0; i < count; i++)
-        ref_take(&accounts[i]->references);
+    EACH_ITEM (account *, each, &self->stored)
+        ref_take(&(*each)->references);
     if (!self->stored.failed)
         return self;
     ortet__ledger_release(self);
@@ -85,10 +77,8 @@ ledger *ortet__ledger_branch(ledger *from) {
 void ortet__ledger_release(ledger *self) {
     if (!self || !ref_drop(&self->references))
         return;
-    size_t count = 0;
-    account **accounts = stored_accounts(self, &count);
-    for (size_t i = 0; i < count; i++)
-        ortet__account_release(accounts[i]);
+    EACH_ITEM (account *, each, &self->stored)
+        ortet__account_release(*each);
     ortet__buffer_free(&self->stored);
     ortet__lock_destroy(&self->guard);
     ortet__ledger_release(self->trunk);
@@ -121,7 +111,7 @@ ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_er
     for (size_t i = 0; spent && i < spent->length; i++) {
         const ortet_value *pair = &spent->as.items[2 * i];
         if (!span_equals(value_span(pair), GUARDS_KEY) &&
-            !insert(self, new_account(value_span(pair), (uint64_t)pair[1].as.integer))) {
+            !insert(self, value_span(pair), (uint64_t)pair[1].as.integer)) {
             ortet__ledger_release(self);
             return FAIL_NOMEM(err);
         }
@@ -130,17 +120,12 @@ ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_er
     return ORTET_OK;
 }
 
-static account *find_stored(const ledger *self, ortet_span name) {
-    size_t count = 0, place = place_of(self, name);
-    account **accounts = stored_accounts(self, &count);
-    return place < count && span_equals(name, accounts[place]->name) ? accounts[place] : NULL;
-}
-
 account *ortet__ledger_account(ledger *self, ortet_span name, bool keeps) {
     lock_take(ledger_lock(self));
-    account *found = find_stored(self, name);
-    if (!found && keeps && insert(self, new_account(name, 0)))
-        found = find_stored(self, name);
+    account **nearest = ITEM_AT(account *, &self->stored, place_of(self, name));
+    account *found = nearest && span_equals(name, (*nearest)->name) ? *nearest : NULL;
+    if (!found && keeps)
+        found = insert(self, name, 0);
     if (found)
         ref_take(&found->references);
     lock_release(ledger_lock(self));
@@ -157,17 +142,8 @@ void ortet__account_write(buffer *pairs, size_t *count, const account *self) {
 }
 
 void ortet__ledger_write(buffer *pairs, size_t *count, ledger *self) {
-    size_t stored = 0;
     lock_take(ledger_lock(self));
-    account **accounts = stored_accounts(self, &stored);
-    for (size_t i = 0; i < stored; i++)
-        ortet__account_write(pairs, count, accounts[i]);
+    EACH_ITEM (account *, each, &self->stored)
+        ortet__account_write(pairs, count, *each);
     lock_release(ledger_lock(self));
-}
-
-bool ortet__ledger_stores(ledger *self, const account *one) {
-    lock_take(ledger_lock(self));
-    bool found = find_stored(self, ortet_text(one->name)) != NULL;
-    lock_release(ledger_lock(self));
-    return found;
 }

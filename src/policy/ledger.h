@@ -10,7 +10,8 @@
 typedef struct account {
     refcount references;
     _Atomic uint64_t spent;
-    char name[]; /* says which rule it is for, in a stored snapshot too */
+    bool is_stored; /* in its ledger, and so in that one's branches */
+    char name[];    /* says which rule it is for, in a stored snapshot too */
 } account;
 
 /* Accounts by name. A policy that replaces another finds its accounts here, and so renews none. */
@@ -50,6 +51,5 @@ void ortet__account_write(buffer *pairs, size_t *count, const account *self);
 
 /* The same for every stored account. */
 void ortet__ledger_write(buffer *pairs, size_t *count, ledger *self);
-bool ortet__ledger_stores(ledger *self, const account *one);
 
 #endif

@@ -19,11 +19,6 @@ typedef struct tool_rule {
     bool approve;
 } tool_rule;
 
-/* True if no call could pass it. */
-static inline bool rule_is_shut(const tool_rule *rule) {
-    return !rule->max_calls || (rule->args && rule->args->is_never);
-}
-
 typedef struct policy {
     refcount references;
     arena memory;

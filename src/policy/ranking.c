@@ -114,8 +114,8 @@ static void count_words(tally *self, const terms *wanted, ortet_span text) {
                 self->matches[i] += (float)likeness(&each, &wanted->words[i]);
 }
 
-static void count_tool(tally fields[FIELD_COUNT], const terms *wanted, const tool_entry *tool) {
-    count_words(&fields[NAME], wanted, ortet_text(tool->granted.name));
+static void count_tool(tally fields[FIELD_COUNT], const terms *wanted, const granted_tool *tool) {
+    count_words(&fields[NAME], wanted, ortet_text(tool->name));
     count_words(&fields[DESCRIPTION], wanted, ortet_text(tool->description));
     for (size_t i = 0; tool->parameters && i < tool->parameters->properties.count; i++) {
         const schema_member *each = &tool->parameters->properties.items[i];
@@ -169,9 +169,9 @@ bool ortet__rank_tools(ranked_tool *tools, size_t *count, ortet_span query) {
     if (!tallies)
         return false;
     for (size_t i = 0; i < *count; i++) {
-        const tool_entry *tool = tools[i].tool;
+        const granted_tool *tool = tools[i].tool;
         count_tool(tallies[i], &wanted, tool);
-        if (span_equals(query, tool->spelling) || span_equals(query, tool->granted.name))
+        if (span_equals(query, tool->spelling) || span_equals(query, tool->name))
             tools[i].score = INFINITY;
     }
     add_scores(tools, *count, tallies, wanted.count);

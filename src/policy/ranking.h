@@ -7,7 +7,7 @@
 enum { MOST_QUERY_BYTES = 1000 };
 
 typedef struct ranked_tool {
-    const tool_entry *tool;
+    const granted_tool *tool;
     double score;
 } ranked_tool;
 

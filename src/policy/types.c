@@ -14,8 +14,6 @@ enum {
     MOST_EXPONENT_BYTES_OF_FRACTION = 3
 };
 
-static const ortet_value none = {ORTET_NONE, 0, {0}};
-
 /* The number of items for which `types` has an entry. */
 static size_t entry_count(const ortet_value *types) {
     return types && types->type == ORTET_LIST && types->length ? (types->length - 1) / 2 : 0;
@@ -32,51 +30,14 @@ static const ortet_value *entry_types(const ortet_value *types, size_t entry) {
     return &types->as.items[2 + 2 * entry];
 }
 
-/* ---- Binding ------------------------------------------------------------------------------- */
-
-static void add_entry(buffer *out, size_t position, const ortet_value *types) {
-    ortet__wire_int(out, (int64_t)position);
-    size_t start = out->length;
-    if (ortet__wire_value(out, types, "types", NULL)) {
-        ortet__buffer_cut(out, start);
-        buffer_add_u8(out, ORTET_WIRE_NONE);
-    }
+/* Entries that are out of order, or past the end of `items`, are dropped with all that follow. */
+static size_t sound_entries(const ortet_value *types, size_t items) {
+    size_t count = 0;
+    while (count < entry_count(types) && entry_position(types, count) < items &&
+           (!count || entry_position(types, count) > entry_position(types, count - 1)))
+        count++;
+    return count;
 }
-
-static void open_entries(buffer *out, size_t count) {
-    ortet__wire_head(out, ORTET_WIRE_LIST, 1 + 2 * count);
-    buffer_add_u8(out, ORTET_WIRE_NONE);
-}
-
-bool ortet__types_bind(ortet_value **out, const granted_tool *tool, const ortet_value *message) {
-    const ortet_value *by_name = ortet_value_get(message, "args_types");
-    const ortet_value *by_place = ortet_value_get(message, "positional_types");
-    size_t named = entry_count(by_name), placed = entry_count(by_place), single = 0;
-    *out = NULL;
-    if (!named && !placed)
-        return true;
-    const ortet_value *positional = ortet_value_get(message, "positional");
-    size_t rest = ortet__schema_rest(entry_of(tool)->parameters);
-    size_t given = positional ? positional->length : 0, pairs = given > rest ? rest + 1 : given;
-    while (single < placed && entry_position(by_place, single) < min_u64(given, rest))
-        single++;
-    bool has_rest = single < placed && given > rest;
-    buffer bound = {0};
-    open_entries(&bound, single + has_rest + named);
-    for (size_t i = 0; i < single; i++)
-        add_entry(&bound, 2 * entry_position(by_place, i) + 1, entry_types(by_place, i));
-    if (has_rest) {
-        ortet__wire_int(&bound, (int64_t)(2 * rest + 1));
-        open_entries(&bound, placed - single);
-    }
-    for (size_t i = single; has_rest && i < placed; i++)
-        add_entry(&bound, entry_position(by_place, i) - rest, entry_types(by_place, i));
-    for (size_t i = 0; i < named; i++)
-        add_entry(&bound, 2 * pairs + entry_position(by_name, i), entry_types(by_name, i));
-    return ortet__wire_finish(out, &bound, NULL) != ORTET_NOMEM;
-}
-
-/* ---- Settling ------------------------------------------------------------------------------ */
 
 /* What is known of one node of the arguments. */
 typedef struct marking {
@@ -151,11 +112,10 @@ __attribute__((noinline)) static bool is_numeral(settler *self, const ortet_valu
     return read.is_number;
 }
 
-/* Entries that are out of order, or past the end, are dropped with all that follow them. */
 static void attach(settler *self, ortet_value *node, const ortet_value *types, bool is_key) {
     const ortet_value *head = types->type == ORTET_LIST && types->length ? types->as.items : types;
     ortet_span name = name_of(head);
-    if (name.length && node != self->nodes)
+    if (name.length)
         mark_of(self, node)->head = head;
     if (node->type == ORTET_STRING && is_numeric(name) && !is_numeral(self, node))
         mark_of(self, node)->head = NULL;
@@ -163,15 +123,28 @@ static void attach(settler *self, ortet_value *node, const ortet_value *types, b
                  ? is_numeric(name) && !is_key
                  : node->type == ORTET_LIST && node->length % 2 == 0 && span_equals(name, "dict"))
         recast(self, node, true);
-    for (size_t i = 0, next = 0; i < entry_count(types); i++) {
+    for (size_t i = 0, count = sound_entries(types, value_item_count(node)); i < count; i++) {
         size_t position = entry_position(types, i);
-        if (position < next || position >= value_item_count(node))
-            break;
-        next = position + 1;
-        bool is_inner_key = node->type == ORTET_MAP && position % 2 == 0;
-        if (!is_inner_key || node != self->nodes)
-            attach(self, item_of(node, position), entry_types(types, i), is_inner_key);
+        attach(self, item_of(node, position), entry_types(types, i),
+               node->type == ORTET_MAP && position % 2 == 0);
     }
+}
+
+/* The map of arguments starts with the `given` positional ones. Their names take no type. */
+static void attach_arguments(settler *self, const granted_tool *tool, const ortet_value *by_name,
+                             const ortet_value *by_place, size_t given) {
+    for (size_t i = 0, count = sound_entries(by_place, given); i < count; i++) {
+        size_t position = entry_position(by_place, i);
+        ortet_value *node = item_of(self->nodes, 2 * min_u64(position, tool->rest) + 1);
+        attach(self, position < tool->rest ? node : item_of(node, position - tool->rest),
+               entry_types(by_place, i), false);
+    }
+    size_t first = 2 * parameters_filled(tool, given),
+           items = value_item_count(self->nodes) - first;
+    for (size_t i = 0, count = sound_entries(by_name, items); i < count; i++)
+        if (entry_position(by_name, i) % 2)
+            attach(self, item_of(self->nodes, first + entry_position(by_name, i)),
+                   entry_types(by_name, i), false);
 }
 
 /* Copies the digits among `text` into the places of '#' in `form`. False unless they fill them. */
@@ -342,7 +315,7 @@ static ortet_status write_types(buffer *out, const settler *self, const ortet_va
     size_t start = out->length;
     uint32_t length = 1;
     ortet__wire_head(out, ORTET_WIRE_LIST, 0);
-    ortet_status status = ortet__wire_value(out, head ? head : &none, "types", NULL);
+    ortet_status status = ortet__wire_value(out, head ? head : &ortet__none, "types", NULL);
     for (size_t i = 0; !status && i < value_item_count(node); i++) {
         size_t entry = out->length;
         ortet__wire_int(out, (int64_t)i);
@@ -374,7 +347,7 @@ static ortet_status keep(ortet_value **out, settler *self, size_t count) {
         status = ortet__wire_finish(&types, &message, NULL);
     ortet__buffer_free(&message);
     turn_all(self, count);
-    const ortet_value both[] = {*self->nodes, types ? *types : none};
+    const ortet_value both[] = {*self->nodes, types ? *types : ortet__none};
     const ortet_value pair = {ORTET_LIST, 2, {.items = both}};
     if (!status)
         status = ortet__value_copy(out, types ? &pair : both, "args", NULL);
@@ -391,19 +364,13 @@ static size_t count_nodes(const ortet_value *value) {
     return count;
 }
 
-bool ortet__names_types(const ortet_value *source) {
-    value_walk walk;
-    for (ortet__walk_start(&walk, source); source && ortet__walk_next(&walk);)
-        if (ortet_value_get(walk.value, "x-type"))
-            return true;
-    return false;
-}
-
 bool ortet__types_settle(settled *out, denial *why, const granted_tool *tool,
-                         const ortet_value *args, const ortet_value *types) {
-    const tool_entry *entry = entry_of(tool);
+                         const ortet_call *call, const ortet_value *message) {
+    const ortet_value *args = call->args, *positional = ortet_value_get(message, "positional");
+    const ortet_value *by_name = message ? ortet_value_get(message, "args_types") : call->types;
+    const ortet_value *by_place = ortet_value_get(message, "positional_types");
     *out = (settled){0};
-    if (!types && !entry->names_types)
+    if (!entry_count(by_name) && !entry_count(by_place) && !tool->names_types)
         return true;
     size_t count = count_nodes(args);
     settler self = {.memory = &out->memory, .work = effort_for(args)};
@@ -411,17 +378,17 @@ bool ortet__types_settle(settled *out, denial *why, const granted_tool *tool,
     self.nodes = out->view;
     self.marks = status ? NULL : ortet__arena_array(self.memory, count, sizeof *self.marks);
     if (self.marks) {
-        attach(&self, self.nodes, types ? types : &none, false);
-        declare(&self, entry->args, self.nodes, true);
+        attach_arguments(&self, tool, by_name, by_place, positional ? positional->length : 0);
+        declare(&self, tool->args, self.nodes, true);
         status = self.work.exhausted ? ORTET_LIMIT : keep(&out->kept, &self, count);
     }
     if (status == ORTET_NOMEM || self.work.out_of_memory || (!status && !self.marks))
         return false;
     if (status) {
         DENY(why, "TypeError", "%s(): the arguments are too large or too intricate to check",
-             entry->spelling);
+             tool->spelling);
     } else if (self.misspelt) {
-        DENY(why, "TypeError", "%s(): the value ", entry->spelling);
+        DENY(why, "TypeError", "%s(): the value ", tool->spelling);
         ortet__show(&why->message, self.misspelt, BRIEFLY, AS_JSON);
         ortet__buffer_format(&why->message, " must be %s", self.expected);
     }

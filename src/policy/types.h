@@ -9,13 +9,6 @@
 #include "base/arena.h"
 #include "policy/authority.h"
 
-/* True if any part of a schema, which may be NULL, has an "x-type". */
-bool ortet__names_types(const ortet_value *source);
-
-/* The types of the map that ortet__authority_bind makes of a message; NULL if it has none. False
- * for lack of memory. */
-bool ortet__types_bind(ortet_value **out, const granted_tool *tool, const ortet_value *message);
-
 /* Zero, if the arguments are to be checked and kept as they are. */
 typedef struct settled {
     ortet_value *kept; /* the arguments; or a list of those and their types */
@@ -23,10 +16,11 @@ typedef struct settled {
     arena memory;
 } settled;
 
-/* Fits the arguments and their types, which may be NULL, to the tool's schema. False for lack of
- * memory. Either way the caller frees `out`. */
+/* Fits a call's arguments and their types to the tool's schema. `message` is the guest's, if the
+ * arguments have just been bound from it, and otherwise NULL. False for lack of memory. Either way
+ * the caller frees `out`. */
 bool ortet__types_settle(settled *out, denial *why, const granted_tool *tool,
-                         const ortet_value *args, const ortet_value *types);
+                         const ortet_call *call, const ortet_value *message);
 void ortet__settled_free(settled *self);
 
 #endif

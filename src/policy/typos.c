@@ -3,7 +3,6 @@
  * One policy may serve several sets of tools, so a name that matches nothing is no fault by itself.
  * It is one if it restricts, and nearly spells a tool or an argument that goes unrestricted. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/text.h"
 #include "base/wording.h"
@@ -16,8 +15,8 @@ static const ortet_span no_key = {"", 0};
 /* ---- Names of tools ------------------------------------------------------------------------ */
 
 /* Also sees through "tools.refund", and "refund, pay" or "refund|pay" for a list. */
-static bool nearly_names(const char *written, const tool_entry *tool) {
-    ortet_span name = ortet_text(tool->granted.name), spelling = ortet_text(tool->spelling);
+static bool nearly_names(const char *written, const granted_tool *tool) {
+    ortet_span name = ortet_text(tool->name), spelling = ortet_text(tool->spelling);
     while (*written) {
         if (starts_with(written, "tools."))
             written += strlen("tools.");
@@ -33,13 +32,6 @@ static bool nearly_names(const char *written, const tool_entry *tool) {
 
 static bool constrains_arguments(const tool_rule *rule) {
     return rule->args && !rule->args->is_any;
-}
-
-static bool is_denied(const policy *rules, coverage covered, size_t tool) {
-    for (size_t i = covered.starts[tool]; i < covered.starts[tool + 1]; i++)
-        if (rule_is_shut(&rules->rules[covered.rules[i]]))
-            return true;
-    return rules->lists_tools && covered.starts[tool] == covered.starts[tool + 1];
 }
 
 /* True if the rules for a tool restrict it in each way that `stray` would. A rule for all tools
@@ -58,8 +50,8 @@ static bool is_restricted_like(const tool_rule *stray, const policy *rules, cove
     return approve && budget && args;
 }
 
-static ortet_status refuse_name(const char *place, const tool_entry *tool, ortet_error *err) {
-    near_names near = {.count = 1, .best = {ortet_text(tool->granted.name)}};
+static ortet_status refuse_name(const char *place, const granted_tool *tool, ortet_error *err) {
+    near_names near = {.count = 1, .best = {ortet_text(tool->name)}};
     return REFUSE(err, place, no_key,
                   "this matches no tool, and nearly spells one that it leaves unrestricted", &near);
 }
@@ -174,11 +166,9 @@ static int order_sightings(const void *left, const void *right) {
 static ortet_status judge_sightings(buffer *seen, ortet_error *err) {
     if (seen->failed)
         return FAIL_NOMEM(err);
-    sighting *all = (void *)seen->data;
-    size_t count = seen->length / sizeof *all;
-    if (count)
-        qsort(all, count, sizeof *all, order_sightings);
-    for (size_t i = 0; i < count; i++) {
+    ortet__buffer_sort(seen, sizeof(sighting), order_sightings);
+    const sighting *all = (void *)seen->data;
+    for (size_t i = 0; i < ITEM_COUNT(sighting, seen); i++) {
         if (!all[i].near.data || (i && all[i - 1].name == all[i].name))
             continue;
         buffer problem = {0};
@@ -228,7 +218,7 @@ ortet_status ortet__check_rules(const ortet_grants *self, const policy *rules, c
             continue;
         }
         for (size_t tool = 0; !status && tool < self->tool_count; tool++)
-            if (!is_denied(rules, covered, tool) &&
+            if (!ortet__policy_shuts(rules, covered, tool) &&
                 !is_restricted_like(rule, rules, covered, tool) &&
                 nearly_names(rule->tools, &self->tools[tool]))
                 status = refuse_name(rule->place, &self->tools[tool], err);
@@ -237,27 +227,27 @@ ortet_status ortet__check_rules(const ortet_grants *self, const policy *rules, c
 }
 
 /* True if a step of the same name is meant for this tool too. */
-static bool has_twin_for(const ortet_grants *self, const step_entry *stray,
-                         const tool_entry *tool) {
-    for (const step_entry *step = self->steps; step < self->steps + self->step_count; step++)
-        if (!strcmp(step->granted.name, stray->granted.name) && strcmp(step->tools, "*") != 0 &&
+static bool has_twin_for(const ortet_grants *self, const granted_step *stray,
+                         const granted_tool *tool) {
+    for (const granted_step *step = self->steps; step < self->steps + self->step_count; step++)
+        if (!strcmp(step->name, stray->name) && strcmp(step->tools, "*") != 0 &&
             ortet__tool_matches(tool, step->tools))
             return true;
     return false;
 }
 
 ortet_status ortet__check_steps(const ortet_grants *self, ortet_error *err) {
-    for (const step_entry *step = self->steps; step < self->steps + self->step_count; step++) {
+    for (const granted_step *step = self->steps; step < self->steps + self->step_count; step++) {
         /* A call that no approver is asked about waits. */
-        if (step->granted.is_approver || matches_some(self, step->tools))
+        if (step->is_approver || matches_some(self, step->tools))
             continue;
         for (size_t i = 0; i < self->tool_count; i++) {
-            const tool_entry *tool = &self->tools[i];
+            const granted_tool *tool = &self->tools[i];
             if (!nearly_names(step->tools, tool) || has_twin_for(self, step, tool) ||
-                (self->rules && is_denied(self->rules, self->covered, i)))
+                (self->rules && ortet__policy_shuts(self->rules, self->covered, i)))
                 continue;
             char place[2 * MAX_NAME + 32];
-            (void)snprintf(place, sizeof place, "the step \"%s\" for \"%s\"", step->granted.name,
+            (void)snprintf(place, sizeof place, "the step \"%s\" for \"%s\"", step->name,
                            step->tools);
             return refuse_name(place, tool, err);
         }

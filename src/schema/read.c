@@ -569,8 +569,7 @@ static ortet_status link_schemas(loader *self) {
 ortet_status ortet__schema_read(const schema **out, arena *memory, const ortet_value *source,
                                 schema_role role, const char *place, ortet_error *err) {
     loader self = {.memory = memory, .role = role, .err = err};
-    const char *kept = ortet__arena_copy(memory, ortet_text(place));
-    ortet_status status = kept ? read_schema(out, &self, source, kept) : FAIL_NOMEM(err);
+    ortet_status status = read_schema(out, &self, source, place);
     if (!status)
         status = link_schemas(&self);
     FREE_BUFFERS(&self.made, &self.named);

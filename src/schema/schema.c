@@ -175,10 +175,3 @@ void ortet__keyword_in_words(buffer *out, const schema *self, keyword key, size_
             ortet__show(out, self->given[KEY_CONTAINS], limit, AS_SCHEMA);
     }
 }
-
-size_t ortet__schema_rest(const schema *shape) {
-    for (size_t i = 0; shape && i < shape->properties.count; i++)
-        if (shape->properties.items[i].rule->is_rest)
-            return i;
-    return SIZE_MAX;
-}

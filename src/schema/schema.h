@@ -123,7 +123,7 @@ typedef enum schema_role {
     SCHEMA_OF_ANSWER  /* only shown, so what cannot be enforced is passed over */
 } schema_role;
 
-/* `source` has passed the wire's checks, and has no key twice. */
+/* `source` has passed the wire's checks, and has no key twice. `place` is borrowed too. */
 ortet_status ortet__schema_read(const schema **out, arena *memory, const ortet_value *source,
                                 schema_role role, const char *place, ortet_error *err);
 
@@ -141,9 +141,6 @@ bool ortet__schema_lists(effort *work, const schema *self, keyword key, const or
 /* The one schema that lays out values of `kind`, an object or an array, found through references
  * and unions. NULL if `self` is, or if there is no single one. */
 const schema *ortet__schema_shape(const schema *self, unsigned kind);
-
-/* The index of the first property that `is_rest`, or SIZE_MAX. `shape` may be NULL. */
-size_t ortet__schema_rest(const schema *shape);
 
 /* True if `shape`, which may be NULL, lists its properties and leaves no sign of having `name`. */
 bool ortet__schema_lacks(const schema *shape, ortet_span name);
