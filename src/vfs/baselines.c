@@ -20,12 +20,8 @@ static ortet_span key_of(key_text *room, const vfs *files, uint32_t mount_number
     return (ortet_span){room->text, (size_t)(stpcpy(end, path) - room->text)};
 }
 
-static const baseline *value_of(const map_leaf *leaf) {
-    return leaf ? (const baseline *)(const void *)leaf->bytes : NULL;
-}
-
 static int set(baseline_map *self, ortet_span key, const baseline *value) {
-    const baseline *known = value_of(ortet__map_find(self->entries, key));
+    const baseline *known = leaf_value(ortet__map_find(self->entries, key));
     if (known && value ? !memcmp(known, value, sizeof *value) : !known && !value)
         return 0;
     if (!value) {
@@ -51,7 +47,7 @@ void ortet__baseline_sum(baseline *self, ortet_span data) {
 
 const baseline *ortet__baseline_find(const vfs *files, uint32_t mount_number, const char *path) {
     key_text room;
-    return value_of(
+    return leaf_value(
         ortet__map_find(files->baselines.entries, key_of(&room, files, mount_number, path)));
 }
 
@@ -107,7 +103,7 @@ int ortet__baselines_age(vfs *files, uint32_t mount_number) {
     for (const map_leaf *leaf;
          !failure && (leaf = ortet__map_next(files->baselines.entries, &key)) &&
          leaf->key_length > prefix && !memcmp(leaf_key(leaf).data, room.text, prefix);) {
-        baseline aged = *value_of(leaf);
+        baseline aged = *(const baseline *)leaf_value(leaf);
         aged.flags |= BASELINE_RENEWABLE;
         key.length = leaf->key_length;
         memcpy(room.text, leaf_key(leaf).data, key.length);
@@ -140,14 +136,11 @@ static void write_entry(buffer *out, ortet_span key, const baseline *value) {
 void ortet__baselines_write(buffer *out, const baseline_map *now, const baseline_map *before) {
     const map_node *old = before ? before->entries : NULL;
     buffer_add_u8(out, old != NULL);
-    ortet_span key;
-    for (const map_leaf *leaf = ortet__map_next_unshared(old, now->entries, NULL); leaf;
-         leaf = ortet__map_next_unshared(old, now->entries, &key))
-        if (!ortet__map_find(now->entries, key = leaf_key(leaf)))
-            write_entry(out, key, NULL);
-    for (const map_leaf *leaf = ortet__map_next_unshared(now->entries, old, NULL); leaf;
-         leaf = ortet__map_next_unshared(now->entries, old, &key))
-        write_entry(out, key = leaf_key(leaf), value_of(leaf));
+    EACH_UNSHARED_LEAF (leaf, old, now->entries)
+        if (!ortet__map_find(now->entries, leaf_key(leaf)))
+            write_entry(out, leaf_key(leaf), NULL);
+    EACH_UNSHARED_LEAF (leaf, now->entries, old)
+        write_entry(out, leaf_key(leaf), leaf_value(leaf));
 }
 
 static int read_entry(baseline_map *self, reader *in) {

@@ -423,10 +423,7 @@ int ortet__changes_forget(change_list *self, vfs *files) {
     home->cached++;
     /* What is still charged is what is left out, and the files that are open but have no name. */
     home->view.used = 0;
-    const map_leaf *leaf;
-    for (uint64_t each = 0; (leaf = ortet__map_next(home->view.inodes, &NUMBER_KEY(each)));) {
-        const inode *file = ortet__tree_inode(&home->view, each = ortet__leaf_number(leaf));
-        home->view.used += file->mirrors ? 0 : INODE_COST + file->size;
-    }
+    EACH_LEAF (leaf, home->view.inodes)
+        home->view.used += inode_of(leaf)->mirrors ? 0 : INODE_COST + inode_of(leaf)->size;
     return keep_claims(self, home);
 }

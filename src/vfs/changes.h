@@ -66,11 +66,4 @@ int ortet__changes_find_conflict(change_list *self, vfs *files);
  * failure the vfs can only be released. */
 int ortet__changes_forget(change_list *self, vfs *files);
 
-/* ---- changes_diff.c */
-
-/* A diff repeats a file under each of its names, and reads all that the changes replace. Neither is
- * held to the disk limit. */
-#define MOST_DIFF_REPEATS ((uint64_t)16 << 20)
-#define MOST_DIFF_REPLACED ((uint64_t)1 << 30)
-
 #endif

@@ -4,9 +4,7 @@
 
 #include "base/clock.h"
 #include "base/diff.h"
-#include "vfs/changes.h"
 #include "vfs/contents.h"
-#include "vfs/resolve.h"
 
 static unsigned git_mode(unsigned type, unsigned mode) {
     if (type != INODE_FILE)

@@ -98,9 +98,8 @@ static int write_on_host(uint64_t *written, vfs *self, vnode node, uint64_t *off
 
 int ortet__vfs_write(uint64_t *written, vfs *self, vnode node, uint64_t *offset,
                      const ortet_span *parts, size_t count) {
-    uint64_t total = *written = 0;
-    for (size_t i = 0; i < count; i++)
-        total += parts[i].length;
+    uint64_t total = total_length(parts, count);
+    *written = 0;
     tree *home = NULL;
     int failure = total ? prepare(&home, self, node, UINT64_MAX) : 0;
     if (failure || !total)
@@ -210,18 +209,11 @@ int ortet__vfs_let_go(vfs *self, vnode node) {
 }
 
 static int put_on_host(vfs *self, place *at, ortet_span data) {
-    mount_path path;
     host_query query = {.operation = HOST_REPLACE,
-                        .path = path.text,
                         .mode = at->node.number ? vfs_inode(self, at->node)->mode : 0644,
                         .data = data};
-    int failure = ortet__mirror_child_path(&path, self, at->folder, place_name(at));
-    if (!failure && at->node.number)
-        failure = ortet__vfs_may_write(self, at->node);
-    if (!failure)
-        failure = ortet__mirror_ask(NULL, self, at->folder, query);
-    return failure ? failure
-                   : ortet__mirror_lookup(&at->node, self, at->folder, place_name(at), true);
+    int failure = at->node.number ? ortet__vfs_may_write(self, at->node) : 0;
+    return failure ? failure : ortet__hosted_make(self, at, query);
 }
 
 int ortet__vfs_put(vfs *self, place *at, ortet_span data) {

@@ -113,14 +113,17 @@ static const map_node *shared_above(const map_node *mine, const map_node *theirs
     return mine == theirs ? mine : NULL;
 }
 
-const map_leaf *ortet__map_next_unshared(const map_node *map, const map_node *other,
-                                         const ortet_span *key) {
-    const map_leaf *leaf = ortet__map_next(map, key);
+static const map_leaf *next_leaf(const map_node *map, const map_leaf *leaf) {
+    ortet_span key = leaf_key(leaf);
+    return ortet__map_next(map, &key);
+}
+
+const map_leaf *ortet__map_after(const map_node *map, const map_node *other, const map_leaf *leaf) {
+    leaf = leaf ? next_leaf(map, leaf) : ortet__map_next(map, NULL);
     for (const map_node *shared; leaf && (shared = shared_above(map, other, leaf_key(leaf)));) {
         while (!shared->is_leaf)
             shared = child_of(shared, 1);
-        ortet_span last = leaf_key((const map_leaf *)shared);
-        leaf = ortet__map_next(map, &last);
+        leaf = next_leaf(map, (const map_leaf *)shared);
     }
     return leaf;
 }

@@ -28,6 +28,11 @@ static inline ortet_span leaf_key(const map_leaf *leaf) {
     return (ortet_span){leaf->bytes + leaf->value_size, leaf->key_length};
 }
 
+/* NULL if `leaf` is. */
+static inline const void *leaf_value(const map_leaf *leaf) {
+    return leaf ? leaf->bytes : NULL;
+}
+
 static inline map_node *map_share(map_node *map) {
     if (map)
         ref_take(&map->refs);
@@ -41,9 +46,14 @@ const map_leaf *ortet__map_find(const map_node *map, ortet_span key);
 /* The leaf with the least key above `*key`, or the first of all if `key` is NULL. */
 const map_leaf *ortet__map_next(const map_node *map, const ortet_span *key);
 
-/* The same, passing over what `map` shares with `other` in time that does not grow with it. */
-const map_leaf *ortet__map_next_unshared(const map_node *map, const map_node *other,
-                                         const ortet_span *key);
+/* The leaf after `leaf`, or the first if that is NULL. It passes over what `map` shares with
+ * `other`, in time that does not grow with that. */
+const map_leaf *ortet__map_after(const map_node *map, const map_node *other, const map_leaf *leaf);
+
+/* The map may change meanwhile, if the leaf at hand is neither removed nor copied. */
+#define EACH_LEAF(name, map) EACH_UNSHARED_LEAF (name, map, NULL)
+#define EACH_UNSHARED_LEAF(name, map, other) \
+    for (const map_leaf *(name) = NULL; ((name) = ortet__map_after(map, other, name));)
 
 /* The leaf for `key`, made if absent, for the caller to change until the map is next shared. Its
  * value has at least `value_size` bytes, and new bytes are zero. NULL for lack of memory. */

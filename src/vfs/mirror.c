@@ -98,26 +98,18 @@ static int set_path(mount *home, uint64_t number, const char *path) {
 }
 
 int ortet__mirror_enter(mount *home, uint64_t folder, const char *path, uint64_t number) {
-    map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
-    if (!holder ||
-        ortet__map_put(&holder->inner, base_name(ortet_text(path)), &number, sizeof number))
-        return ENOMEM;
-    inode *file = ortet__tree_edit(&home->view, number);
+    inode *file = ortet__tree_enter(&home->view, folder, base_name(ortet_text(path)), number);
     if (!file)
         return ENOMEM;
     file->mirrors = true;
     file->links = 1;
-    file->parent = folder;
     home->cached++;
     return set_path(home, number, path);
 }
 
 static int leave_folder(mount *home, uint64_t number) {
     uint64_t folder = ortet__tree_inode(&home->view, number)->parent;
-    map_leaf *holder = ortet__map_edit(&home->view.inodes, NUMBER_KEY(folder), sizeof(inode));
-    bool left =
-        holder && ortet__map_remove(&holder->inner, base_name(ortet_text(path_of(home, number))));
-    return left ? 0 : ENOMEM;
+    return ortet__tree_leave(&home->view, folder, base_name(ortet_text(path_of(home, number))));
 }
 
 int ortet__mirror_drop(mount *home, uint64_t number) {
@@ -279,13 +271,13 @@ static int list_host(map_node **listing, size_t *count, vfs *self, vnode folder)
 /* Adds what the sandbox has in the folder: its own files, and the ways to changes and mounts. */
 static int list_own(map_node **listing, const vfs *self, vnode folder) {
     const mount *home = vfs_mount(self, folder.mount);
-    ortet_span name;
-    vnode each = {folder.mount, ortet__tree_next(&home->view, folder.number, NULL, &name)};
-    for (; each.number; each.number = ortet__tree_next(&home->view, folder.number, &name, &name)) {
+    EACH_LEAF (entry, tree_leaf(&home->view, folder.number)->inner) {
+        vnode each = {folder.mount, entry_number(entry)};
         const char *path = is_mirror(self, each) ? path_of(home, each.number) : NULL;
         if (path && !ortet__claim_find(home, path) && !ortet__has_claims_below(home, path))
             continue;
-        if (!add_listed(listing, name, vfs_inode(self, each)->type, vfs_identity(self, each)))
+        if (!add_listed(listing, leaf_key(entry), vfs_inode(self, each)->type,
+                        vfs_identity(self, each)))
             return ENOMEM;
     }
     for (uint32_t i = 1; i <= vfs_mount_count(self); i++) {
@@ -320,10 +312,8 @@ static const map_leaf *listing_of(const vfs *self, vnode folder) {
 int ortet__mirror_next(folder_entry *out, vfs *self, vnode folder, const ortet_span *after) {
     int failure = after && listing_of(self, folder) ? 0 : list(self, folder);
     const map_leaf *leaf = failure ? NULL : ortet__map_next(listing_of(self, folder)->inner, after);
-    host_entry listed = {0};
-    if (leaf)
-        memcpy(&listed, leaf->bytes, sizeof listed);
-    entry_set(out, leaf ? leaf_key(leaf) : ortet_text(""), listed.type, listed.identity);
+    const host_entry *listed = leaf ? leaf_value(leaf) : &(host_entry){0};
+    entry_set(out, leaf ? leaf_key(leaf) : ortet_text(""), listed->type, listed->identity);
     return failure;
 }
 

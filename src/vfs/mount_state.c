@@ -85,33 +85,24 @@ static void write_node(writing *self, uint64_t number, uint64_t folder, ortet_sp
 static void write_nodes(buffer *out, const tree *view, const tree *earlier) {
     writing self = {.out = out, .view = view, .earlier = earlier};
     buffer_add_u64(&self.folders, ROOT_INODE);
-    for (size_t at = 0; at < self.folders.length; at += sizeof(uint64_t)) {
-        uint64_t folder = 0;
-        ortet_span name;
-        memcpy(&folder, self.folders.data + at, sizeof folder);
-        for (uint64_t each = ortet__tree_next(view, folder, NULL, &name); each;
-             each = ortet__tree_next(view, folder, &name, &name))
-            write_node(&self, each, folder, name);
+    for (size_t i = 0; i < ITEM_COUNT(uint64_t, &self.folders); i++) {
+        uint64_t folder = *ITEM_AT(uint64_t, &self.folders, i);
+        EACH_LEAF (entry, tree_leaf(view, folder)->inner)
+            write_node(&self, entry_number(entry), folder, leaf_key(entry));
     }
-    const map_leaf *leaf;
-    for (uint64_t each = ROOT_INODE; (leaf = ortet__map_next(view->inodes, &NUMBER_KEY(each)));) {
-        each = ortet__leaf_number(leaf);
-        if (!ortet__tree_inode(view, each)->links)
-            write_node(&self, each, 0, ortet_text(""));
-    }
+    EACH_LEAF (leaf, view->inodes)
+        if (!inode_of(leaf)->links)
+            write_node(&self, ortet__leaf_number(leaf), 0, ortet_text(""));
     buffer_add_u64(out, 0);
     out->failed |= FREE_BUFFERS(&self.folders);
     ortet__map_release(self.linked);
 }
 
 static void write_claims(buffer *out, const map_node *claims) {
-    ortet_span path;
-    for (const map_leaf *leaf = ortet__map_next(claims, NULL); leaf;
-         leaf = ortet__map_next(claims, &path)) {
-        const claim *original = (const claim *)(const void *)leaf->bytes;
-        path = leaf_key(leaf);
+    EACH_LEAF (leaf, claims) {
+        const claim *original = leaf_value(leaf);
         buffer_add_u8(out, 1);
-        write_string(out, path);
+        write_string(out, leaf_key(leaf));
         buffer_add_u8(out, (uint8_t)original->type);
         buffer_add_u64(out, original->size);
         buffer_add_u64(out, original->modified);
@@ -144,7 +135,7 @@ void ortet__mounts_write(buffer *out, const vfs *files, const vfs *before) {
     }
 }
 
-/* ---- Reading. Each node is added by the steps that keep a live view whole. */
+/* ---- Reading. Each node is checked against those before it, so the view is always whole. */
 
 typedef struct reading {
     vfs *files;
@@ -153,7 +144,6 @@ typedef struct reading {
     uint32_t number; /* of the mount */
     mount *home;
     uint64_t mirror_bytes;
-    map_node *dates; /* the attributes of folders, which adding their entries changes */
 } reading;
 
 static bool read_attributes(inode *out, reader *in) {
@@ -171,27 +161,6 @@ static bool read_attributes(inode *out, reader *in) {
            mode <= 07777 && out->size <= (out->type == INODE_FOLDER ? 0 : INT64_MAX);
 }
 
-static int keep_dates(reading *self, uint64_t number, const inode *stored) {
-    return ortet__map_put(&self->dates, NUMBER_KEY(number), stored, sizeof *stored);
-}
-
-static int restore_dates(reading *self) {
-    const map_leaf *leaf;
-    for (uint64_t each = 0; (leaf = ortet__map_next(self->dates, &NUMBER_KEY(each)));) {
-        each = ortet__leaf_number(leaf);
-        const inode *stored = inode_of(leaf);
-        inode *file = ortet__tree_edit(&self->home->view, each);
-        if (!file)
-            return ENOMEM;
-        file->mode = stored->mode;
-        file->identity = stored->identity;
-        file->accessed = stored->accessed;
-        file->modified = stored->modified;
-        file->changed = stored->changed;
-    }
-    return 0;
-}
-
 static int read_claims(reading *self) {
     int failure = 0;
     while (!failure && reader_u8(self->in)) {
@@ -207,18 +176,10 @@ static int read_claims(reading *self) {
     return failure;
 }
 
-static int add_inode(reading *self, uint64_t number, const inode *stored) {
+static int read_contents(reading *self, uint64_t number, const inode *stored) {
     tree *view = &self->home->view;
-    if (!stored->mirrors && !tree_has_room(view, INODE_COST))
+    if (!tree_has_room(view, INODE_COST))
         return ENOSPC;
-    inode *file = ortet__tree_edit(view, number);
-    if (!file || keep_dates(self, number, stored))
-        return ENOMEM;
-    *file = (inode){.type = stored->type, .mirrors = stored->mirrors, .parent = number};
-    if (stored->mirrors) {
-        file->size = stored->size;
-        return ortet__map_edit(&self->home->paths, NUMBER_KEY(number), 1) ? 0 : ENOMEM;
-    }
     view->used += INODE_COST;
     const tree *earlier = earlier_view(self->before, self->number);
     if (is_difference(stored, earlier)) {
@@ -233,6 +194,18 @@ static int add_inode(reading *self, uint64_t number, const inode *stored) {
     return ortet__tree_write(view, number, 0, contents);
 }
 
+static int add_inode(reading *self, uint64_t number, inode stored) {
+    inode *file = ortet__tree_edit(&self->home->view, number);
+    if (!file || (stored.mirrors && !ortet__map_edit(&self->home->paths, NUMBER_KEY(number), 1)))
+        return ENOMEM;
+    file->type = stored.type;
+    int failure = stored.mirrors ? 0 : read_contents(self, number, &stored);
+    /* The attributes come last, since writing dates a file anew. */
+    stored.parent = number;
+    *file = stored;
+    return failure;
+}
+
 static int add_name(reading *self, uint64_t number, uint64_t folder, ortet_span name) {
     tree *view = &self->home->view;
     const inode *holder = ortet__tree_inode(view, folder);
@@ -245,25 +218,32 @@ static int add_name(reading *self, uint64_t number, uint64_t folder, ortet_span 
         (ortet__mirror_child_path(&path, self->files, (vnode){self->number, folder}, name) ||
          (!mirrors && !ortet__claim_find(self->home, path.text))))
         return EINVAL;
-    if (!mirrors)
-        return ortet__tree_link(view, folder, name, number);
-    self->mirror_bytes += strlen(path.text);
-    return ortet__mirror_enter(self->home, folder, path.text, number);
+    if (mirrors) {
+        self->mirror_bytes += strlen(path.text);
+        return ortet__mirror_enter(self->home, folder, path.text, number);
+    }
+    if (!tree_has_room(view, ENTRY_COST + name.length))
+        return ENOSPC;
+    view->used += ENTRY_COST + name.length;
+    inode *file = ortet__tree_enter(view, folder, name, number);
+    if (file)
+        file->links++;
+    return file ? 0 : ENOMEM;
 }
 
 static int read_node(reading *self, uint64_t number) {
     uint64_t folder = reader_u64(self->in);
     ortet_span name = read_string(self->in);
     const inode *known = ortet__tree_inode(&self->home->view, number);
-    inode stored;
+    inode stored = {0};
     if (known && (known->mirrors || known->type == INODE_FOLDER || !known->links || !folder))
         return EINVAL;
     if (!known && (number >= self->home->view.next_number || !read_attributes(&stored, self->in)))
         return EINVAL;
-    self->mirror_bytes += !known && stored.mirrors ? INODE_COST : 0;
+    self->mirror_bytes += stored.mirrors ? INODE_COST : 0;
     if (self->mirror_bytes > MOST_MIRROR_BYTES)
         return ENOSPC;
-    int failure = known ? 0 : add_inode(self, number, &stored);
+    int failure = known ? 0 : add_inode(self, number, stored);
     return failure || !folder ? failure : add_name(self, number, folder, name);
 }
 
@@ -275,15 +255,13 @@ static int read_view(reading *self) {
     if (!read_attributes(&root, self->in) || root.type != INODE_FOLDER || !root.mirrors ||
         view->next_number <= ROOT_INODE || view->next_number >= MOST_NUMBER)
         return EINVAL;
-    int failure = keep_dates(self, ROOT_INODE, &root);
+    root.links = 1;
+    root.parent = ROOT_INODE;
+    int failure = ortet__map_put(&view->inodes, NUMBER_KEY(ROOT_INODE), &root, sizeof root);
     if (!failure)
         failure = read_claims(self);
     for (uint64_t number; !failure && (number = reader_u64(self->in));)
         failure = read_node(self, number);
-    if (!failure)
-        failure = restore_dates(self);
-    ortet__map_release(self->dates);
-    self->dates = NULL;
     view->now = now;
     self->home->cached = 0;
     return failure;
@@ -318,10 +296,9 @@ static int read_mount(reading *self, archive_finder *find, void *user) {
     archive *contents = guest_name ? find(guest_name, user) : NULL;
     if (guest_name && !contents)
         return EINVAL;
-    if (ortet__mount_add(&self->home, self->files, path, kind) ||
-        !ortet__mount_edit(self->files, ++self->number))
+    self->home = ortet__mount_start(self->files, ++self->number, path, kind, covers);
+    if (!self->home)
         return ENOMEM;
-    self->home->covers = covers;
     self->home->files = contents;
     return guest_name ? 0 : read_view(self);
 }

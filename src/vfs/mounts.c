@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "vfs/baselines.h"
+#include "base/text.h"
 #include "vfs/private.h"
 
 static void release_mount(mount *self) {
@@ -100,8 +100,7 @@ int ortet__mount_point(uint64_t *out, vfs *self, const char *path, bool makes) {
     while (*path) {
         ortet_span name = {path + 1, strcspn(path + 1, "/")};
         path += 1 + name.length;
-        if (!name.length || name.length > MAX_NAME || span_equals(name, ".") ||
-            span_equals(name, ".."))
+        if (!ortet__is_name(name))
             return EINVAL;
         uint64_t folder = *out, limit = self->own.limit;
         *out = ortet__tree_lookup(&self->own, folder, name);
@@ -124,51 +123,40 @@ static bool is_vacant(const mount *entry) {
            !ortet__map_next(entry->view.inodes, &NUMBER_KEY(ROOT_INODE));
 }
 
-static int start_mount(mount *fresh, const char *path, mount_kind kind) {
+mount *ortet__mount_start(vfs *self, uint32_t mount_number, const char *path, mount_kind kind,
+                          uint64_t covers) {
+    if (!own_table(self, (uint32_t)max_u64(vfs_mount_count(self), mount_number)))
+        return NULL;
+    mount *fresh = &self->mounts->entries[mount_number - 1];
+    release_mount(fresh);
     *fresh = (mount){.kind = kind};
     memcpy(fresh->path, path, strlen(path) + 1);
-    if (kind == MOUNT_ARCHIVE)
-        return 0;
-    if (ortet__tree_init(&fresh->view) ||
-        !ortet__map_edit(&fresh->paths, NUMBER_KEY(ROOT_INODE), 1))
-        return ENOMEM;
-    fresh->view.used = 0;
-    inode *root = ortet__tree_edit(&fresh->view, ROOT_INODE);
-    if (root)
+    if (kind != MOUNT_ARCHIVE) {
+        inode *root =
+            ortet__tree_init(&fresh->view) ? NULL : ortet__tree_edit(&fresh->view, ROOT_INODE);
+        if (!root || !ortet__map_edit(&fresh->paths, NUMBER_KEY(ROOT_INODE), 1))
+            return NULL;
         root->mirrors = true;
-    return root ? 0 : ENOMEM;
+        fresh->view.used = 0;
+        share_limit(self, &fresh->view);
+    }
+    fresh->covers = covers;
+    return fresh;
 }
 
-int ortet__mount_add(mount **out, vfs *self, const char *path, mount_kind kind) {
-    uint32_t count = vfs_mount_count(self);
-    if (count == MAX_MOUNTS || strlen(path) >= MAX_MOUNT_PATH)
-        return count == MAX_MOUNTS ? ENOSPC : ENAMETOOLONG;
-    if (!own_table(self, count + 1))
-        return ENOMEM;
-    *out = &self->mounts->entries[count];
-    return start_mount(*out, path, kind);
-}
-
-static int cover(mount **out, vfs *self, const char *path, mount_kind kind) {
+/* `path` is shorter than MAX_MOUNT_PATH. */
+static int cover(vfs *self, const char *path, mount_kind kind, archive *files) {
     uint64_t folder = 0;
-    int failure = strlen(path) < MAX_MOUNT_PATH ? ortet__mount_point(&folder, self, path, true)
-                                                : ENAMETOOLONG;
-    if (failure)
-        return failure;
-    uint32_t reused = vfs_mount_count(self);
+    int failure = ortet__mount_point(&folder, self, path, true);
+    uint32_t count = vfs_mount_count(self), reused = count;
     while (reused && !is_vacant(vfs_mount(self, reused)))
         reused--;
-    if (!reused) {
-        failure = ortet__mount_add(out, self, path, kind);
-    } else if ((*out = ortet__mount_edit(self, reused))) {
-        release_mount(*out);
-        failure = start_mount(*out, path, kind);
-    } else {
-        failure = ENOMEM;
-    }
-    if (!failure)
-        (*out)->covers = folder;
-    return failure;
+    if (failure || (!reused && count == MAX_MOUNTS))
+        return failure ? failure : ENOSPC;
+    mount *fresh = ortet__mount_start(self, reused ? reused : count + 1, path, kind, folder);
+    if (fresh)
+        fresh->files = files;
+    return fresh ? 0 : ENOMEM;
 }
 
 int ortet__vfs_mount(vfs *self, const char *name, archive *files) {
@@ -180,24 +168,14 @@ int ortet__vfs_mount(vfs *self, const char *name, archive *files) {
         if (other->covers && (!strcmp(other->path, path) || ortet__path_below(other->path, path)))
             return EEXIST;
     }
-    mount *added = NULL;
-    int failure = cover(&added, self, path, MOUNT_ARCHIVE);
-    if (!failure)
-        added->files = files;
-    return failure;
+    return cover(self, path, MOUNT_ARCHIVE, files);
 }
 
 /* True if an overlay has claimed `path`, something below it, or a folder on the way to it. */
 static bool has_changes_along(const mount *outer, const char *path) {
-    char part[MAX_MOUNT_PATH];
-    for (size_t end = 1; end <= strlen(path); end++) {
-        if (path[end] && path[end] != '/')
-            continue;
-        memcpy(part, path, end);
-        part[end] = 0;
-        if (ortet__claim_find(outer, part))
+    for (ortet_span part = ortet_text(path); part.length; part = folder_name(part))
+        if (ortet__map_find(outer->claims, part))
             return true;
-    }
     return ortet__has_claims_below(outer, path);
 }
 
@@ -220,16 +198,15 @@ static int check_place(const vfs *self, const char *path) {
 
 int ortet__vfs_attach(vfs *self, const char *path, mount_kind kind) {
     uint32_t present = ortet__vfs_mount_at(self, path);
-    mount *entry = NULL;
     if (!present) {
         int failure = check_place(self, path);
-        return failure ? failure : cover(&entry, self, path, kind);
+        return failure ? failure : cover(self, path, kind, NULL);
     }
     if (vfs_mount(self, present)->kind == kind)
         return 0;
     if (vfs_mount(self, present)->kind == MOUNT_ARCHIVE || vfs_mount(self, present)->claims)
         return vfs_mount(self, present)->claims ? ENOTEMPTY : EEXIST;
-    entry = ortet__mount_edit(self, present);
+    mount *entry = ortet__mount_edit(self, present);
     if (entry)
         entry->kind = kind;
     return entry ? 0 : ENOMEM;

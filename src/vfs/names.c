@@ -1,4 +1,3 @@
-/* Judging names and paths by their text alone. */
 #include "vfs/names.h"
 
 #include "base/buffer.h"

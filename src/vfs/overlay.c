@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "vfs/baselines.h"
 #include "vfs/contents.h"
 #include "vfs/mirror.h"
@@ -26,8 +27,7 @@ static bool is_overlay(const vfs *self, vnode node) {
 /* ---- Claims. */
 
 const claim *ortet__claim_find(const mount *home, const char *path) {
-    const map_leaf *leaf = home->claims ? ortet__map_find(home->claims, ortet_text(path)) : NULL;
-    return leaf ? (const claim *)(const void *)leaf->bytes : NULL;
+    return home->claims ? leaf_value(ortet__map_find(home->claims, ortet_text(path))) : NULL;
 }
 
 bool ortet__has_claims_below(const mount *home, const char *path) {
@@ -122,12 +122,12 @@ static int take_over(vfs *self, vnode node, uint64_t most) {
     mount *home = failure ? NULL : ortet__mount_edit(self, node.mount);
     if (!home)
         return failure ? failure : ENOMEM;
-    const char *path = ortet__mirror_path(self, node), *slash = strrchr(path, '/');
-    uint64_t cost = INODE_COST + ENTRY_COST + strlen(slash ? slash + 1 : path);
+    ortet_span name = base_name(ortet_text(ortet__mirror_path(self, node)));
+    uint64_t cost = INODE_COST + ENTRY_COST + name.length;
     if (!tree_has_room(&home->view, cost))
         return ENOSPC;
     home->view.used += cost;
-    map_leaf *leaf = ortet__map_edit(&home->view.inodes, NUMBER_KEY(node.number), sizeof(inode));
+    map_leaf *leaf = tree_edit_leaf(&home->view, node.number);
     if (!leaf)
         return ENOMEM;
     inode *file = (inode *)(void *)leaf->bytes;
@@ -135,7 +135,7 @@ static int take_over(vfs *self, vnode node, uint64_t most) {
     file->links = 1;
     file->size = ortet__tree_inode(&home->view, fetched)->size;
     if (file->type != INODE_FOLDER)
-        leaf->inner = map_share(ortet__map_find(home->view.inodes, NUMBER_KEY(fetched))->inner);
+        leaf->inner = map_share(tree_leaf(&home->view, fetched)->inner);
     bool done = ortet__map_remove(&home->view.inodes, NUMBER_KEY(fetched)) &&
                 ortet__map_remove(&home->paths, NUMBER_KEY(node.number));
     return done ? 0 : ENOMEM;
@@ -175,18 +175,13 @@ static int adopt_visited(vfs *files, visit *each, void *user) {
 /* Any mirror that the walk did not meet is of a file that the host has removed since. */
 static int drop_mirrors_in(vfs *self, vnode folder) {
     mount *home = ortet__mount_edit(self, folder.mount);
-    folder_entry entry;
-    ortet_span name, last;
-    if (!home)
-        return ENOMEM;
-    for (uint64_t each = ortet__tree_next(&home->view, folder.number, NULL, &name); each;
-         each = ortet__tree_next(&home->view, folder.number, &last, &name)) {
-        entry_set(&entry, name, 0, 0);
-        last = entry_name(&entry);
-        if (ortet__tree_inode(&home->view, each)->mirrors && ortet__mirror_drop(home, each))
-            return ENOMEM;
-    }
-    return 0;
+    map_node *entries = map_share(tree_leaf(ortet__vfs_tree(self, folder), folder.number)->inner);
+    int failure = home ? 0 : ENOMEM;
+    EACH_LEAF (entry, entries)
+        if (!failure && ortet__tree_inode(&home->view, entry_number(entry))->mirrors)
+            failure = ortet__mirror_drop(home, entry_number(entry));
+    ortet__map_release(entries);
+    return failure;
 }
 
 static int adopt_all(vfs *self, vnode top) {
@@ -195,10 +190,9 @@ static int adopt_all(vfs *self, vnode top) {
     buffer folders = {0};
     ortet__buffer_add(&folders, &top, sizeof top);
     int failure = folders.failed ? ENOMEM : ortet__vfs_walk(self, top, adopt_visited, &folders);
-    for (size_t at = folders.length; at && !failure;) {
+    while (folders.length && !failure) {
         vnode folder;
-        at -= sizeof folder;
-        memcpy(&folder, folders.data + at, sizeof folder);
+        ortet__buffer_pop(&folders, &folder, sizeof folder);
         failure = drop_mirrors_in(self, folder);
         if (!failure)
             failure = adopt(self, folder, 0);
@@ -243,14 +237,18 @@ static int ask_about(vfs *self, const place *at, host_query query) {
     return failure ? failure : ortet__mirror_ask(NULL, self, at->folder, query);
 }
 
+int ortet__hosted_make(vfs *self, place *at, host_query query) {
+    int failure = ask_about(self, at, query);
+    return failure ? failure
+                   : ortet__mirror_lookup(&at->node, self, at->folder, place_name(at), true);
+}
+
 static int create_on_host(vfs *self, place *at, inode_type type, unsigned mode, ortet_span target) {
     static const host_operation operations[] = {[INODE_FILE] = HOST_MAKE_FILE,
                                                 [INODE_FOLDER] = HOST_MAKE_FOLDER,
                                                 [INODE_LINK] = HOST_MAKE_LINK};
-    int failure = ask_about(
+    int failure = ortet__hosted_make(
         self, at, (host_query){.operation = operations[type], .mode = mode, .data = target});
-    if (!failure)
-        failure = ortet__mirror_lookup(&at->node, self, at->folder, place_name(at), true);
     if (!failure && (!at->node.number || vfs_inode(self, at->node)->type != type))
         return ENOENT;
     return failure;

@@ -39,8 +39,9 @@ void ortet__mount_table_release(mount_table *table);
 /* As ortet__vfs_edit, for the whole mount. */
 mount *ortet__mount_edit(vfs *self, uint32_t mount_number);
 
-/* Adds an entry to the table that covers nothing yet. */
-int ortet__mount_add(mount **out, vfs *self, const char *path, mount_kind kind);
+/* Starts that entry of the table anew, or adds it at the end. NULL for lack of memory. */
+mount *ortet__mount_start(vfs *self, uint32_t mount_number, const char *path, mount_kind kind,
+                          uint64_t covers);
 
 /* Finds the folder of the writable tree at `path`, following no link and crossing no mount. */
 int ortet__mount_point(uint64_t *out, vfs *self, const char *path, bool makes);
@@ -99,6 +100,9 @@ int ortet__hosted_create(vfs *self, place *at, inode_type type, unsigned mode, o
 int ortet__hosted_link(vfs *self, vnode existing, const place *at);
 int ortet__hosted_remove(vfs *self, const place *at);
 int ortet__hosted_rename(vfs *self, const place *from, const place *to);
+
+/* Has the host of a writable mount carry out a query that makes a file at `at`, and finds that. */
+int ortet__hosted_make(vfs *self, place *at, host_query query);
 
 /* ---- vfs.c: the same within one tree. */
 

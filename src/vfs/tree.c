@@ -5,19 +5,8 @@
 
 #include "base/clock.h"
 
-static map_leaf *edit_leaf(tree *self, uint64_t number) {
-    return ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof(inode));
-}
-
 static inode *inode_in(const map_leaf *leaf) {
     return leaf ? (inode *)(void *)leaf->bytes : NULL;
-}
-
-static uint64_t entry_number(const map_leaf *entry) {
-    uint64_t number = 0;
-    if (entry)
-        memcpy(&number, entry->bytes, sizeof number);
-    return number;
 }
 
 /* Programs notice changes by their times, and a float of seconds resolves about a microsecond. */
@@ -31,31 +20,29 @@ const inode *ortet__tree_inode(const tree *self, uint64_t number) {
 }
 
 inode *ortet__tree_edit(tree *self, uint64_t number) {
-    return inode_in(edit_leaf(self, number));
+    return inode_in(tree_edit_leaf(self, number));
 }
 
-static int new_inode(uint64_t *out, tree *self, inode_type type, unsigned mode) {
-    inode *node = ortet__tree_edit(self, self->next_number);
+/* It takes the next number. NULL for lack of memory. */
+static inode *new_inode(tree *self, inode_type type, unsigned mode) {
+    inode *node = ortet__tree_edit(self, self->next_number++);
     if (!node)
-        return ENOMEM;
+        return NULL;
     node->type = (uint8_t)type;
     node->mode = (uint16_t)(mode & 07777);
     touch(self, node);
     node->accessed = node->modified;
     self->used += INODE_COST;
-    *out = self->next_number++;
-    return 0;
+    return node;
 }
 
 int ortet__tree_init(tree *self) {
     *self = (tree){.next_number = ROOT_INODE, .limit = UINT64_MAX};
-    uint64_t root = 0;
-    int failure = new_inode(&root, self, INODE_FOLDER, 0755);
-    inode *node = failure ? NULL : ortet__tree_edit(self, root);
-    if (!node)
+    inode *root = new_inode(self, INODE_FOLDER, 0755);
+    if (!root)
         return ENOMEM;
-    node->links = 1;
-    node->parent = root;
+    root->links = 1;
+    root->parent = ROOT_INODE;
     return 0;
 }
 
@@ -71,20 +58,27 @@ uint64_t ortet__tree_next(const tree *self, uint64_t folder, const ortet_span *a
     return entry_number(entry);
 }
 
+inode *ortet__tree_enter(tree *self, uint64_t folder, ortet_span name, uint64_t number) {
+    map_leaf *holder = tree_edit_leaf(self, folder);
+    if (!holder || ortet__map_put(&holder->inner, name, &number, sizeof number))
+        return NULL;
+    inode *node = ortet__tree_edit(self, number);
+    if (node)
+        node->parent = folder;
+    return node;
+}
+
 int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t number) {
     if (!tree_has_room(self, ENTRY_COST + name.length))
         return ENOSPC;
-    map_leaf *holder = edit_leaf(self, folder);
-    if (!holder || ortet__map_put(&holder->inner, name, &number, sizeof number))
+    inode *holder = ortet__tree_edit(self, folder);
+    inode *node = ortet__tree_enter(self, folder, name, number);
+    if (!holder || !node)
         return ENOMEM;
-    touch(self, inode_in(holder));
+    touch(self, holder);
     self->used += ENTRY_COST + name.length;
-    inode *node = ortet__tree_edit(self, number);
-    if (!node)
-        return ENOMEM;
     node->links++;
     node->changed = self->now;
-    node->parent = folder;
     return 0;
 }
 
@@ -92,12 +86,13 @@ int ortet__tree_create(uint64_t *out, tree *self, uint64_t folder, ortet_span na
                        unsigned mode) {
     if (!tree_has_room(self, INODE_COST + ENTRY_COST + name.length))
         return ENOSPC;
-    int failure = new_inode(out, self, type, mode);
-    return failure ? failure : ortet__tree_link(self, folder, name, *out);
+    *out = self->next_number;
+    return new_inode(self, type, mode) ? ortet__tree_link(self, folder, name, *out) : ENOMEM;
 }
 
 int ortet__tree_create_unnamed(uint64_t *out, tree *self) {
-    return new_inode(out, self, INODE_FILE, 0600);
+    *out = self->next_number;
+    return new_inode(self, INODE_FILE, 0600) ? 0 : ENOMEM;
 }
 
 static int drop_if_unused(tree *self, uint64_t number, const inode *node) {
@@ -107,16 +102,18 @@ static int drop_if_unused(tree *self, uint64_t number, const inode *node) {
     return ortet__map_remove(&self->inodes, NUMBER_KEY(number)) ? 0 : ENOMEM;
 }
 
+int ortet__tree_leave(tree *self, uint64_t folder, ortet_span name) {
+    map_leaf *holder = tree_edit_leaf(self, folder);
+    return holder && ortet__map_remove(&holder->inner, name) ? 0 : ENOMEM;
+}
+
 int ortet__tree_unlink(tree *self, uint64_t folder, ortet_span name) {
     uint64_t number = ortet__tree_lookup(self, folder, name);
-    map_leaf *holder = edit_leaf(self, folder);
-    if (!holder || !ortet__map_remove(&holder->inner, name))
+    inode *holder = ortet__tree_edit(self, folder), *node = ortet__tree_edit(self, number);
+    if (!holder || !node || ortet__tree_leave(self, folder, name))
         return ENOMEM;
-    touch(self, inode_in(holder));
+    touch(self, holder);
     self->used -= ENTRY_COST + name.length;
-    inode *node = ortet__tree_edit(self, number);
-    if (!node)
-        return ENOMEM;
     node->changed = self->now;
     /* A removed folder that is still open must not lead to a parent that may go too. */
     if (--node->links == 0 && node->type == INODE_FOLDER)
@@ -153,8 +150,7 @@ size_t ortet__tree_read(const tree *self, uint64_t number, uint64_t offset, char
     for (size_t done = 0, piece; done < length; done += piece) {
         size_t start = (offset + done) % CHUNK_SIZE;
         piece = min_u64(CHUNK_SIZE - start, length - done);
-        const map_leaf *chunk =
-            ortet__map_find(leaf->inner, NUMBER_KEY((offset + done) / CHUNK_SIZE));
+        const map_leaf *chunk = ortet__map_at(leaf->inner, (offset + done) / CHUNK_SIZE);
         size_t stored =
             chunk && start < chunk->value_size ? min_u64(piece, chunk->value_size - start) : 0;
         if (stored)
@@ -178,7 +174,7 @@ static int edit_with_size(map_leaf **out, tree *self, uint64_t number, uint64_t 
         return EFBIG;
     if (size > before && !tree_has_room(self, size - before))
         return ENOSPC;
-    *out = edit_leaf(self, number);
+    *out = tree_edit_leaf(self, number);
     if (!*out)
         return ENOMEM;
     self->used = self->used - before + size;

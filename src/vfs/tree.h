@@ -72,10 +72,20 @@ static inline const map_leaf *tree_leaf(const tree *self, uint64_t number) {
     return ortet__map_at(self->inodes, number);
 }
 
+/* NULL for lack of memory. */
+static inline map_leaf *tree_edit_leaf(tree *self, uint64_t number) {
+    return ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof(inode));
+}
+
 /* All zeros if there is no leaf. */
 static inline const inode *inode_of(const map_leaf *leaf) {
     static const inode none = {0};
-    return leaf ? (const inode *)(const void *)leaf->bytes : &none;
+    return leaf ? leaf_value(leaf) : &none;
+}
+
+/* The inode that a leaf of a folder's entries names, or 0 if there is no leaf. */
+static inline uint64_t entry_number(const map_leaf *entry) {
+    return entry ? *(const uint64_t *)leaf_value(entry) : 0;
 }
 
 /* NULL if there is none. Valid until the tree next changes. */
@@ -101,6 +111,11 @@ int ortet__tree_create_unnamed(uint64_t *out, tree *self);
 
 /* A folder must be empty, unless it has just been linked elsewhere. */
 int ortet__tree_unlink(tree *self, uint64_t folder, ortet_span name);
+
+/* The part of linking and of unlinking that changes the folder's entries. Nothing is charged, dated
+ * or counted. Entering gives the inode, which it makes if it is absent; NULL for lack of memory. */
+inode *ortet__tree_enter(tree *self, uint64_t folder, ortet_span name, uint64_t number);
+int ortet__tree_leave(tree *self, uint64_t folder, ortet_span name);
 
 int ortet__tree_open(tree *self, uint64_t number);
 int ortet__tree_close(tree *self, uint64_t number);

@@ -5,15 +5,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "vfs/names.h"
 
 #define MOST_INODE_NUMBER (UINT64_C(1) << 62)
 #define FLAW(err, text) FAIL(err, ORTET_BAD_SNAPSHOT, "its file tree is malformed: " text)
-
-/* The leaf after `leaf`, or the first, that `other` does not share. */
-static const map_leaf *next_leaf(const map_node *map, const map_node *other, const map_leaf *leaf) {
-    ortet_span key = leaf ? leaf_key(leaf) : ortet_text("");
-    return ortet__map_next_unshared(map, other, leaf ? &key : NULL);
-}
 
 static size_t without_zeros(const map_leaf *chunk) {
     size_t length = chunk->value_size;
@@ -33,10 +28,10 @@ static void save_item(buffer *out, const map_leaf *item, size_t length) {
 }
 
 static void save_items(buffer *out, const map_leaf *leaf, const map_node *old_items) {
-    for (const map_leaf *item = NULL; (item = next_leaf(old_items, leaf->inner, item));)
+    EACH_UNSHARED_LEAF (item, old_items, leaf->inner)
         if (!ortet__map_find(leaf->inner, leaf_key(item)))
             save_item(out, item, 0);
-    for (const map_leaf *item = NULL; (item = next_leaf(leaf->inner, old_items, item));) {
+    EACH_UNSHARED_LEAF (item, leaf->inner, old_items) {
         size_t length =
             inode_of(leaf)->type == INODE_FOLDER ? item->value_size : without_zeros(item);
         if (length || old_items)
@@ -59,11 +54,11 @@ void ortet__tree_save(buffer *out, const tree *now, const tree *before) {
     const map_node *earlier = before ? before->inodes : NULL;
     buffer_add_u64(out, now->next_number);
     buffer_add_u64(out, now->now);
-    for (const map_leaf *leaf = NULL; (leaf = next_leaf(earlier, now->inodes, leaf));)
+    EACH_UNSHARED_LEAF (leaf, earlier, now->inodes)
         if (!ortet__map_find(now->inodes, leaf_key(leaf)))
             buffer_add_u64(out, ortet__leaf_number(leaf));
     buffer_add_u64(out, 0);
-    for (const map_leaf *leaf = NULL; (leaf = next_leaf(now->inodes, earlier, leaf));) {
+    EACH_UNSHARED_LEAF (leaf, now->inodes, earlier) {
         const map_leaf *old = ortet__map_find(earlier, leaf_key(leaf));
         bool is_alike = old && inode_of(old)->type == inode_of(leaf)->type;
         save_inode(out, leaf, is_alike ? old->inner : NULL);
@@ -86,14 +81,9 @@ static ortet_status charge(allowance *room, uint64_t bytes, ortet_error *err) {
                 ortet__size_text(room->most).text);
 }
 
-static bool is_name(ortet_span name) {
-    return !memchr(name.data, 0, name.length) && !memchr(name.data, '/', name.length) &&
-           !span_equals(name, ".") && !span_equals(name, "..");
-}
-
 static bool item_fits(const inode *node, ortet_span key, size_t length) {
     if (node->type == INODE_FOLDER)
-        return is_name(key) && (!length || length == sizeof(uint64_t));
+        return ortet__is_name(key) && (!length || length == sizeof(uint64_t));
     if (key.length != sizeof(number_key))
         return false;
     reader in = reader_of(key);
@@ -143,7 +133,7 @@ static ortet_status read_inode(tree *self, uint64_t number, reader *in, allowanc
         return FLAW(err, "a file's attributes are impossible");
     if (charge(room, time_add(INODE_COST, node.size), err))
         return ORTET_BAD_SNAPSHOT;
-    map_leaf *leaf = ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof node);
+    map_leaf *leaf = tree_edit_leaf(self, number);
     if (!leaf)
         return FAIL_NOMEM(err);
     if (inode_of(leaf)->type != node.type) {
@@ -182,9 +172,8 @@ static ortet_status count_links(const buffer *all, allowance *room, ortet_error 
     while (waiting) {
         const tally *folder = waiting;
         waiting = folder->next_folder;
-        for (const map_leaf *entry = NULL; (entry = next_leaf(folder->leaf->inner, NULL, entry));) {
-            reader in = reader_of((ortet_span){entry->bytes, entry->value_size});
-            tally *target = find_tally(all, reader_u64(&in));
+        EACH_LEAF (entry, folder->leaf->inner) {
+            tally *target = find_tally(all, entry_number(entry));
             if (!target)
                 return FLAW(err, "a name leads to no file");
             if (charge(room, ENTRY_COST + entry->key_length, err))
@@ -240,7 +229,7 @@ static ortet_status apply_tally(tree *self, const tally *counted, allowance *roo
 static ortet_status recount(tree *self, const uint64_t *opened, size_t count, allowance *room,
                             ortet_error *err) {
     buffer all = {0};
-    for (const map_leaf *leaf = NULL; (leaf = next_leaf(self->inodes, NULL, leaf));) {
+    EACH_LEAF (leaf, self->inodes) {
         uint64_t number = ortet__leaf_number(leaf);
         ortet__buffer_add(&all, &(tally){.number = number, .parent = number, .leaf = leaf},
                           sizeof(tally));
@@ -253,9 +242,8 @@ static ortet_status recount(tree *self, const uint64_t *opened, size_t count, al
         else
             status = FLAW(err, "an open file does not exist");
     }
-    const tally *counted = (const void *)all.data;
-    for (size_t i = 0; i < all.length / sizeof *counted && !status; i++)
-        status = apply_tally(self, &counted[i], room, err);
+    for (size_t i = 0; i < ITEM_COUNT(tally, &all) && !status; i++)
+        status = apply_tally(self, ITEM_AT(tally, &all, i), room, err);
     ortet__buffer_free(&all);
     self->used = room->spent;
     return status;
@@ -294,7 +282,7 @@ void ortet__contents_save(buffer *out, const tree *now, const tree *earlier, uin
 }
 
 int ortet__contents_restore(tree *self, const tree *earlier, uint64_t number, reader *in) {
-    map_leaf *leaf = ortet__map_edit(&self->inodes, NUMBER_KEY(number), sizeof(inode));
+    map_leaf *leaf = tree_edit_leaf(self, number);
     if (!leaf)
         return ENOMEM;
     leaf->inner = map_share(chunks_in(earlier, number));

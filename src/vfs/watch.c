@@ -84,10 +84,7 @@ static bool is_file(const inode *file) {
 static bool has_same_chunks(comparison *self, pair files, const map_node *one,
                             const map_node *other) {
     char before[CHUNK_SIZE], now[CHUNK_SIZE];
-    ortet_span key;
-    for (const map_leaf *chunk = ortet__map_next_unshared(one, other, NULL); chunk;
-         chunk = ortet__map_next_unshared(one, other, &key)) {
-        key = leaf_key(chunk);
+    EACH_UNSHARED_LEAF (chunk, one, other) {
         uint64_t offset = ortet__leaf_number(chunk) * CHUNK_SIZE;
         size_t length = ortet__tree_read(self->before, files.before, offset, before, CHUNK_SIZE);
         (void)ortet__tree_read(self->now, files.now, offset, now, CHUNK_SIZE);
@@ -109,7 +106,7 @@ static bool is_same(comparison *self, pair files) {
 
 static void mark_way(comparison *self, uint64_t folder, bool needs_all) {
     for (; inode_of(tree_leaf(self->now, folder))->type == INODE_FOLDER; needs_all = true) {
-        bool is_known = ortet__map_find(self->folders, NUMBER_KEY(folder));
+        bool is_known = ortet__map_at(self->folders, folder);
         map_leaf *mark = ortet__map_edit(&self->folders, NUMBER_KEY(folder), 1);
         self->out->failed |= !mark;
         if (mark && needs_all)
@@ -121,11 +118,7 @@ static void mark_way(comparison *self, uint64_t folder, bool needs_all) {
 }
 
 static void mark_changed(comparison *self) {
-    const map_node *before = self->before->inodes, *now = self->now->inodes;
-    ortet_span key;
-    for (const map_leaf *leaf = ortet__map_next_unshared(now, before, NULL); leaf;
-         leaf = ortet__map_next_unshared(now, before, &key)) {
-        key = leaf_key(leaf);
+    EACH_UNSHARED_LEAF (leaf, self->now->inodes, self->before->inodes) {
         uint64_t number = ortet__leaf_number(leaf);
         const map_leaf *earlier = tree_leaf(self->before, number);
         const inode *file = inode_of(leaf), *old = inode_of(earlier);
@@ -133,7 +126,7 @@ static void mark_changed(comparison *self) {
             mark_way(self, number, false);
         } else if (is_file(file) && file->links && earlier &&
                    (old->mirrors || !is_same(self, (pair){number, number}))) {
-            self->out->failed |= !ortet__map_edit(&self->rewritten, key, 0);
+            self->out->failed |= !ortet__map_edit(&self->rewritten, leaf_key(leaf), 0);
             self->unfound += file->links;
             mark_way(self, file->parent, true);
         }
@@ -165,11 +158,11 @@ static void compare_entry(comparison *self, pair folders, const char *folder, or
                   folders.now ? ortet__tree_lookup(self->now, folders.now, name) : 0};
     const inode *old = inode_of(tree_leaf(self->before, files.before));
     const inode *new = inode_of(tree_leaf(self->now, files.now));
-    bool is_rewritten = ortet__map_find(self->rewritten, NUMBER_KEY(files.now));
+    bool is_rewritten = ortet__map_at(self->rewritten, files.now);
     self->unfound -= is_rewritten && self->unfound;
     if (files.before == files.now && !is_rewritten &&
         !(new->type == INODE_FOLDER &&
-          (self->goes_everywhere || ortet__map_find(self->folders, NUMBER_KEY(files.now)))))
+          (self->goes_everywhere || ortet__map_at(self->folders, files.now))))
         return;
     mount_path path;
     if (!join(&path, self->out, folder, name))
@@ -187,17 +180,14 @@ static void compare_folders(comparison *self, pair folders, const char *path) {
     const map_leaf *before = tree_leaf(self->before, folders.before),
                    *now = tree_leaf(self->now, folders.now);
     const map_node *old = before ? before->inner : NULL, *new = now ? now->inner : NULL;
-    const map_leaf *mark = ortet__map_find(self->folders, NUMBER_KEY(folders.now));
-    ortet_span name;
-    for (const map_leaf *entry = ortet__map_next_unshared(old, new, NULL); entry;
-         entry = ortet__map_next_unshared(old, new, &name))
-        if (!ortet__map_find(new, name = leaf_key(entry)))
-            compare_entry(self, folders, path, name);
+    const map_leaf *mark = ortet__map_at(self->folders, folders.now);
+    EACH_UNSHARED_LEAF (entry, old, new)
+        if (!ortet__map_find(new, leaf_key(entry)))
+            compare_entry(self, folders, path, leaf_key(entry));
     /* An entry that has not changed may still lead to a change. */
     const map_node *skipped = self->goes_everywhere || (mark && mark->bytes[0]) ? NULL : old;
-    for (const map_leaf *entry = ortet__map_next_unshared(new, skipped, NULL); entry;
-         entry = ortet__map_next_unshared(new, skipped, &name))
-        compare_entry(self, folders, path, name = leaf_key(entry));
+    EACH_UNSHARED_LEAF (entry, new, skipped)
+        compare_entry(self, folders, path, leaf_key(entry));
 }
 
 static void walk(comparison *self, const char *top) {
@@ -231,12 +221,10 @@ static void compare_trees(file_fates *out, const tree *before, const tree *now, 
 
 /* A new claim on one of the host's files says that the file was there. */
 static void read_claims(file_fates *out, const mount *before, const mount *now) {
-    ortet_span key;
-    mount_path path;
-    for (const map_leaf *leaf = ortet__map_next_unshared(now->claims, before->claims, NULL); leaf;
-         leaf = ortet__map_next_unshared(now->claims, before->claims, &key)) {
-        key = leaf_key(leaf);
-        uint64_t type = ((const claim *)(const void *)leaf->bytes)->type;
+    EACH_UNSHARED_LEAF (leaf, now->claims, before->claims) {
+        ortet_span key = leaf_key(leaf);
+        uint64_t type = ((const claim *)leaf_value(leaf))->type;
+        mount_path path;
         if (!type || type == INODE_FOLDER || ortet__map_find(before->claims, key) ||
             !join(&path, out, now->path, key))
             continue;
