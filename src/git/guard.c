@@ -33,49 +33,40 @@ static bool is_guarded(const char *path, bool is_new) {
     return false;
 }
 
-static int has_entry(bool *out, vfs *files, vnode folder, const char *name) {
-    bool is_seen = false;
-    folder_entry entry;
-    ortet_span last;
-    int failure = ortet__vfs_next(&entry, files, folder, NULL);
-    while (!failure && entry.identity && !(is_seen = !strcasecmp(entry.name, name))) {
-        last = entry_name(&entry);
-        failure = ortet__vfs_next(&entry, files, folder, &last);
-    }
-    *out = is_seen;
-    return failure;
-}
-
-static int is_git_folder(bool *out, vfs *files, const change *folder, uint32_t mount_number) {
-    vnode node = folder ? folder->now : (vnode){mount_number, ROOT_INODE};
-    *out = folder && span_is_word(base_name(ortet_text(folder->path)), ".git");
-    if (*out || !node.number || vfs_inode(files, node)->type != INODE_FOLDER)
+static int is_git_folder(bool *out, vfs *files, const change *folder) {
+    *out = span_is_word(base_name(ortet_text(folder->path)), ".git");
+    if (*out || change_type(files, folder) != INODE_FOLDER)
         return 0;
-    int failure = has_entry(out, files, node, "HEAD");
-    if (failure || !*out || (failure = has_entry(out, files, node, "objects")) || *out)
-        return failure;
-    return has_entry(out, files, node, "commondir");
+    bool has_head = false, has_objects = false;
+    folder_entry entry;
+    ortet_span name;
+    for (const ortet_span *after = NULL;; after = &name) {
+        int failure = ortet__vfs_next(&entry, files, folder->now, after);
+        if (failure || !entry.identity)
+            return failure;
+        name = entry_name(&entry);
+        has_head |= span_is_word(name, "head");
+        has_objects |= span_is_word(name, "objects") || span_is_word(name, "commondir");
+        *out = has_head && has_objects;
+    }
 }
 
-/* `known` has for each folder 0 until it is looked at, then 1, or 2 for a git folder. */
-static int check(change_list *list, vfs *files, const change *each, uint8_t *known) {
-    const change *above = each;
-    do {
-        above = ortet__change_above(list, above);
-        const char *rest = each->path + (above && *above->path ? strlen(above->path) + 1 : 0);
-        /* As a file or a link, it can point git at any folder. */
-        if (!strcasecmp(rest, ".git") &&
-            (each->before.type != INODE_FOLDER || change_type(files, each) != INODE_FOLDER))
-            return EPERM;
-        if (!is_guarded(rest, !each->before.type))
+/* `is_plain` is set for each folder that has turned out to be no git folder. */
+static int check(change_list *list, vfs *files, const change *each, bool *is_plain) {
+    /* As a file or a link, it can point git at any folder. */
+    if (span_is_word(base_name(ortet_text(each->path)), ".git") &&
+        (each->before.type != INODE_FOLDER || change_type(files, each) != INODE_FOLDER))
+        return EPERM;
+    for (const change *above = each; (above = ortet__change_above(list, above));) {
+        if (is_plain[above - list->items] ||
+            !is_guarded(ortet__path_below(each->path, above->path), !each->before.type))
             continue;
-        uint8_t *state = &known[above ? (size_t)(above - list->items) : list->count];
         bool is_git = false;
-        int failure = *state ? 0 : is_git_folder(&is_git, files, above, list->mount);
-        *state = *state ? *state : 1 + is_git;
-        if (failure || *state == 2)
+        int failure = is_git_folder(&is_git, files, above);
+        if (failure || is_git)
             return failure ? failure : EPERM;
-    } while (above);
+        is_plain[above - list->items] = true;
+    }
     return 0;
 }
 
@@ -124,16 +115,16 @@ static int check_configured(change_list *list, vfs *files) {
 }
 
 int ortet__git_guard(change_list *list, const vfs *files) {
-    uint8_t *known = calloc(list->count + 1, 1);
+    bool *is_plain = calloc(list->count + 1, sizeof *is_plain);
     vfs draft = vfs_draft(files);
-    int failure = known ? 0 : ENOMEM;
+    int failure = is_plain ? 0 : ENOMEM;
     for (size_t i = 0; i < list->count && !failure; i++) {
         list->culprit = list->items[i].path;
-        failure = list->items[i].differs ? check(list, &draft, &list->items[i], known) : 0;
+        failure = list->items[i].differs ? check(list, &draft, &list->items[i], is_plain) : 0;
     }
     if (!failure && list->differing)
         failure = check_configured(list, &draft);
     ortet__vfs_release(&draft);
-    free(known);
+    free(is_plain);
     return failure;
 }

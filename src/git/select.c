@@ -1,22 +1,20 @@
 #include "git/select.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hostfile.h"
 #include "git/ignore.h"
 #include "git/index.h"
-#include "vfs/resolve.h"
 
 #define MOST_RULE_BYTES ((uint64_t)16 << 20)
 #define MOST_INDEX_BYTES ((uint64_t)1 << 30)
 #define MOST_EFFORT ((uint64_t)1 << 30)
 
-/* What is known of a change. The mount's root has one too, after the others. */
+/* What is known of a change. The first is that of the mount's root, which is never left out. */
 typedef struct note {
     struct note *parent;
-    const change *item;
+    change *item;
     size_t prefix; /* the length of its path and a slash */
     ignore_rules rules;
     bool has_read_rules;
@@ -28,17 +26,13 @@ typedef struct note {
 typedef struct selection {
     change_list *list;
     vfs files; /* a copy, so that nothing is noted as read */
-    note *notes, *root;
+    note *notes, *end;
     uint64_t effort, rule_bytes;
 } selection;
 
-static vnode node_of(const selection *self, const note *each) {
-    return each->item ? each->item->now : (vnode){self->list->mount, ROOT_INODE};
-}
-
 static int add_rules(selection *self, note *folder, const char *path) {
     buffer text = {0};
-    int failure = ortet__read_if_file(&text, &self->files, node_of(self, folder), path,
+    int failure = ortet__read_if_file(&text, &self->files, folder->item->now, path,
                                       MOST_RULE_BYTES - self->rule_bytes);
     self->rule_bytes += failure ? 0 : text.length;
     if (!failure)
@@ -48,10 +42,10 @@ static int add_rules(selection *self, note *folder, const char *path) {
 }
 
 static int read_rules(selection *self, note *folder) {
-    if (folder->has_read_rules || !node_of(self, folder).number)
+    if (folder->has_read_rules || !folder->item->now.number)
         return 0;
     folder->has_read_rules = true;
-    int failure = folder == self->root ? add_rules(self, folder, ".git/info/exclude") : 0;
+    int failure = folder == self->notes ? add_rules(self, folder, ".git/info/exclude") : 0;
     return failure ? failure : add_rules(self, folder, ".gitignore");
 }
 
@@ -85,8 +79,7 @@ static void mark_tracked(ortet_span path, void *user) {
 /* A file is tracked if the host's index or the sandbox's has it. Without the host's, each of the
  * host's files may be. */
 static int find_tracked(selection *self) {
-    change hosts = {
-        .path = ".git/index", .now = node_of(self, self->root), .before.type = INODE_FILE};
+    change hosts = {.path = ".git/index", .now = self->notes->item->now, .before.type = INODE_FILE};
     buffer index = {0};
     int failure = ortet__change_read_before(&index, &self->files, &hosts, 0, MOST_INDEX_BYTES);
     bool is_known = !failure && ortet__git_index_read(buffer_span(&index), mark_tracked, self);
@@ -100,10 +93,8 @@ static int find_tracked(selection *self) {
         (void)ortet__git_index_read(buffer_span(&index), mark_tracked, self);
     ortet__buffer_free(&index);
     /* Only a submodule, or a folder of a sparse index, is tracked as a folder. */
-    for (note *each = self->notes; each < self->root; each++)
-        each->is_tracked |= each->item->before.type && each->parent->is_tracked;
-    for (note *each = self->notes; !is_known && each < self->root; each++)
-        each->is_tracked |= each->item->before.type != 0;
+    for (note *each = self->notes + 1; each < self->end; each++)
+        each->is_tracked |= each->item->before.type && (each->parent->is_tracked || !is_known);
     return failure;
 }
 
@@ -111,19 +102,18 @@ static int find_tracked(selection *self) {
 static int find_needed(selection *self) {
     map_node *origins = NULL;
     int failure = 0;
-    for (note *each = self->notes; each < self->root && !failure; each++)
+    for (note *each = self->notes; each < self->end && !failure; each++)
         if (each->item->before.type)
             failure = ortet__map_put(&origins, NUMBER_KEY(each->item->before.identity),
                                      (const void *)&each, sizeof(note *));
-    for (note *each = self->notes; each < self->root; each++) {
+    for (note *each = self->notes; each < self->end; each++) {
         const change *item = each->item;
         const inode *file = item->now.number ? vfs_inode(&self->files, item->now) : NULL;
         if (!file || !item->differs)
             continue;
-        const map_leaf *leaf = ortet__map_find(origins, NUMBER_KEY(file->identity));
-        note *origin = leaf ? *(note *const *)(const void *)leaf->bytes : each;
-        if (origin != each)
-            origin->is_needed = each->is_needed = true;
+        note *const *origin = leaf_value(ortet__map_at(origins, file->identity));
+        if (origin && *origin != each)
+            (*origin)->is_needed = each->is_needed = true;
         each->is_needed |=
             file->type == INODE_FOLDER ? item->before.type == INODE_FOLDER : file->links > 1;
     }
@@ -132,40 +122,39 @@ static int find_needed(selection *self) {
 }
 
 static void choose(selection *self, bool hides_git) {
-    change *items = self->list->items;
     /* From the leaves up: what is applied needs the folders above it, and a new folder that holds
      * only what is left out is left out too. */
-    for (size_t i = self->list->count; i--;) {
-        note *each = &self->notes[i];
-        bool is_unwanted = (each->is_ignored && !each->is_tracked) ||
-                           (each->holds_left_out && !items[i].before.type);
-        items[i].is_left_out = items[i].differs && ((hides_git && each->is_in_git) ||
-                                                    (is_unwanted && !each->is_needed));
-        each->parent->holds_left_out |= items[i].is_left_out;
-        each->parent->is_needed |= !items[i].is_left_out && (items[i].differs || each->is_needed);
+    for (note *each = self->end - 1; each > self->notes; each--) {
+        change *item = each->item;
+        bool is_unwanted =
+            (each->is_ignored && !each->is_tracked) || (each->holds_left_out && !item->before.type);
+        item->is_left_out =
+            item->differs && ((hides_git && each->is_in_git) || (is_unwanted && !each->is_needed));
+        each->parent->holds_left_out |= item->is_left_out;
+        each->parent->is_needed |= !item->is_left_out && (item->differs || each->is_needed);
     }
     /* From the root down: a folder that goes must be emptied. */
-    for (size_t i = 0; i < self->list->count; i++) {
-        const change *above = self->notes[i].parent->item;
-        if (above && above->differs && change_type(&self->files, above) != INODE_FOLDER &&
-            !(hides_git && self->notes[i].is_in_git))
-            items[i].is_left_out = false;
-        items[i].differs &= !items[i].is_left_out;
-        self->list->differing -= items[i].is_left_out;
+    for (note *each = self->notes + 1; each < self->end; each++) {
+        change *item = each->item, *above = each->parent->item;
+        if (above->differs && change_type(&self->files, above) != INODE_FOLDER &&
+            !(hides_git && each->is_in_git))
+            item->is_left_out = false;
+        item->differs &= !item->is_left_out;
+        self->list->differing -= item->is_left_out;
     }
 }
 
 static int judge_all(bool *has_ignored, selection *self) {
+    change *items = self->list->items;
+    self->notes->item = items;
     int failure = 0;
-    for (size_t i = 0; i < self->list->count && !failure; i++) {
-        const change *item = &self->list->items[i];
-        const change *above = ortet__change_above(self->list, item);
+    for (size_t i = 1; i < self->list->count && !failure; i++) {
         note *each = &self->notes[i];
-        *each = (note){.parent = above ? &self->notes[above - self->list->items] : self->root,
-                       .item = item,
-                       .prefix = strlen(item->path) + 1};
-        self->list->culprit = item->path;
-        failure = *item->path ? judge(self, each) : 0;
+        *each = (note){.parent = &self->notes[ortet__change_above(self->list, &items[i]) - items],
+                       .item = &items[i],
+                       .prefix = strlen(items[i].path) + 1};
+        self->list->culprit = items[i].path;
+        failure = judge(self, each);
         *has_ignored |= each->is_ignored;
     }
     return failure;
@@ -174,21 +163,19 @@ static int judge_all(bool *has_ignored, selection *self) {
 int ortet__git_leave_out(change_list *list, const vfs *files, bool hides_git) {
     if (!list->differing)
         return 0;
-    selection self = {.list = list, .effort = MOST_EFFORT};
-    self.notes = calloc(list->count + 1, sizeof(note));
-    if (!self.notes)
+    note *notes = calloc(list->count, sizeof *notes);
+    if (!notes)
         return ENOMEM;
-    self.root = &self.notes[list->count];
-    self.files = vfs_draft(files);
+    selection self = {list, vfs_draft(files), notes, notes + list->count, .effort = MOST_EFFORT};
     bool has_ignored = false;
     int failure = judge_all(&has_ignored, &self);
     if (!failure && has_ignored && !(failure = find_tracked(&self)))
         failure = find_needed(&self);
     if (!failure)
         choose(&self, hides_git);
-    for (note *each = self.notes; each <= self.root; each++)
+    for (note *each = notes; each < self.end; each++)
         ortet__ignore_free(&each->rules);
     ortet__vfs_release(&self.files);
-    free(self.notes);
+    free(notes);
     return failure;
 }

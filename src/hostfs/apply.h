@@ -18,7 +18,6 @@ typedef struct application {
     struct step *steps; /* one for each item of the list */
     struct step *last;  /* that was committed */
     struct spares *spares;
-    bool has_swept_root;
 } application;
 
 /* Applies all the lists, and leaves their overlays with no changes. After a failure `*failed` is

@@ -7,8 +7,8 @@
 #include "vfs/resolve.h"
 
 static step *find_step(const map_node *map, uint64_t key) {
-    const map_leaf *leaf = ortet__map_find(map, NUMBER_KEY(key));
-    return leaf ? *(step *const *)(const void *)leaf->bytes : NULL;
+    step *const *found = leaf_value(ortet__map_at(map, key));
+    return found ? *found : NULL;
 }
 
 /* The first for a key stays. */
@@ -19,13 +19,11 @@ static int note_step(map_node **map, uint64_t key, step *each) {
 }
 
 static void find_parent(application *self, step *each) {
-    const char *path = each->item->path, *slash = strrchr(path, '/');
-    size_t length = slash ? (size_t)(slash - path) : 0;
     const change *above = ortet__change_above(self->list, each->item);
-    step *parent = each->parent = above ? &self->steps[above - self->list->items] : NULL;
-    if (!parent)
+    if (!above)
         return;
-    each->anchor = step_stays_a_folder(parent) ? length : parent->anchor;
+    step *parent = each->parent = &self->steps[above - self->list->items];
+    each->anchor = step_stays_a_folder(parent) ? strlen(above->path) : parent->anchor;
     each->buried_in =
         parent->old_type == INODE_FOLDER && step_makes(parent) ? parent : parent->buried_in;
 }

@@ -51,28 +51,18 @@ static int check_writable(application *self, const char *folder) {
     return failure;
 }
 
-/* For the host's folder that holds a step's file. The root, and a folder from which files are only
- * removed, may have no step. */
-static int prepare_parent(application *self, const step *each, char *last_prepared) {
-    const char *path = each->item->path, *slash = strrchr(path, '/');
-    size_t length = slash ? (size_t)(slash - path) : 0;
-    step *folder = each->parent;
-    if (folder ? folder->is_prepared || folder->old_type != INODE_FOLDER
-               : !strncmp(last_prepared, path, length) && !last_prepared[length])
+/* For a folder whose entries are to change. */
+static int prepare_parent(application *self, step *folder) {
+    if (folder->is_prepared || folder->old_type != INODE_FOLDER)
         return 0;
-    char text[MAX_PATH], *above = folder ? text : last_prepared;
-    memcpy(above, path, length);
-    above[length] = 0;
-    int failure = check_writable(self, above);
-    if (failure == EACCES && folder && folder->heir && !folder->new_type)
+    folder->is_prepared = true;
+    int failure = check_writable(self, folder->item->path);
+    if (failure == EACCES && folder->heir && !folder->new_type)
         failure = widen(self, folder);
     if (failure == EACCES)
         self->cause = "is in a folder that this user cannot write to";
-    if (!failure && (folder || (!length && !self->has_swept_root)))
-        ortet__spares_sweep(self, above);
-    self->has_swept_root |= !length;
-    if (folder)
-        folder->is_prepared = true;
+    if (!failure)
+        ortet__spares_sweep(self, folder->item->path);
     return failure;
 }
 
@@ -113,7 +103,6 @@ static int check_emptied(application *self, const step *folder) {
 }
 
 static int prepare_folders(application *self) {
-    char last_prepared[MAX_PATH] = "/";
     int failure = 0;
     for (step *each = self->steps; each->item && !failure; each++) {
         if (!each->item->differs)
@@ -121,8 +110,10 @@ static int prepare_folders(application *self) {
         self->list->culprit = each->item->path;
         if (step_stays_a_folder(each))
             failure = widen(self, each);
+        else if (!each->parent)
+            failure = ESTALE; /* the root was missing when the list was made */
         else if (each->old_type != INODE_FOLDER || !(failure = check_emptied(self, each)))
-            failure = prepare_parent(self, each, last_prepared);
+            failure = prepare_parent(self, each->parent);
     }
     return failure;
 }

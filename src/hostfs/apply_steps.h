@@ -21,7 +21,7 @@ typedef struct step {
     const change *item;
     inode_type old_type, new_type; /* 0 for no file */
 
-    struct step *parent;    /* NULL if the list does not have the folder */
+    struct step *parent;    /* NULL for the root */
     struct step *buried_in; /* the folder above that gives way to a file or link */
     size_t anchor;          /* the length of the path of the nearest folder above that stays */
     struct step *origin;    /* where the host has the file that this one was, or replaces */

@@ -14,66 +14,57 @@
 
 enum { PERMISSIONS = 0777, PATH_COST = 64 };
 
-/* The value under each of `paths`, which the path and a NUL follow. */
-typedef struct candidate {
-    uint64_t number; /* in the view, or 0 */
-    size_t index;    /* in `items` */
-} candidate;
-
-static vnode root_of(const change_list *self) {
-    return (vnode){self->mount, ROOT_INODE};
-}
+/* The value under each of `paths`. */
+typedef struct listed {
+    size_t index; /* in `items` */
+    char path[];
+} listed;
 
 /* ---- The paths that may differ: claims, the folders above them and the files below. */
 
-static int add_candidate(change_list *self, ortet_span path, uint64_t number) {
-    self->path_bytes += ortet__map_find(self->paths, path) ? 0 : PATH_COST + path.length;
-    if (self->path_bytes > MOST_PATH_BYTES)
-        return E2BIG;
-    map_leaf *leaf = ortet__map_edit(&self->paths, path, sizeof(candidate) + path.length + 1);
-    if (!leaf)
-        return ENOMEM;
-    memcpy(leaf->bytes, &(candidate){number, 0}, sizeof(candidate));
-    memcpy(leaf->bytes + sizeof(candidate), path.data, path.length);
+/* Adds the folders above it too. */
+static int add_path(change_list *self, ortet_span path) {
+    for (; !ortet__map_find(self->paths, path); path = folder_name(path)) {
+        self->path_bytes += PATH_COST + path.length;
+        if (self->path_bytes > MOST_PATH_BYTES)
+            return E2BIG;
+        map_leaf *leaf = ortet__map_edit(&self->paths, path, sizeof(listed) + path.length + 1);
+        if (!leaf)
+            return ENOMEM;
+        memcpy(leaf->bytes + sizeof(listed), path.data, path.length);
+    }
     return 0;
 }
 
-typedef struct subtree {
-    change_list *list;
-    ortet_span top;
-} subtree;
-
-static int add_visited(vfs *files, visit *each, void *user) {
-    (void)files;
-    const subtree *below = user;
-    mount_path path;
-    if (snprintf(path.text, sizeof path.text, "%.*s/%s", (int)below->top.length, below->top.data,
-                 each->path) >= MAX_PATH)
-        return ENAMETOOLONG;
-    return add_candidate(below->list, ortet_text(path.text), each->at.node.number);
+/* All that is in a folder of the sandbox's own is new, and has no claim. */
+static int add_entries(change_list *self, const vfs *files, const change *folder) {
+    int failure = 0;
+    EACH_LEAF (entry, tree_leaf(ortet__vfs_tree(files, folder->now), folder->now.number)->inner) {
+        mount_path path;
+        int length = snprintf(path.text, MAX_PATH, "%s/%.*s", folder->path, (int)entry->key_length,
+                              leaf_key(entry).data);
+        failure = length < MAX_PATH ? add_path(self, ortet_text(path.text)) : ENAMETOOLONG;
+        if (failure)
+            break;
+    }
+    return failure;
 }
 
-static int add_claim(change_list *self, vfs *files, ortet_span path) {
-    vnode node = root_of(self), folder = node;
-    int failure = 0;
-    for (size_t at = 0; at < path.length && node.number && !failure; at++) {
-        if (at && is_mirror(files, node))
-            failure = add_candidate(self, (ortet_span){path.data, at - 1}, node.number);
-        ortet_span name = {path.data + at, 0};
-        for (; at < path.length && path.data[at] != '/'; at++)
-            name.length++;
-        folder = node;
-        node.number = vfs_inode(files, folder)->type == INODE_FOLDER
-                          ? ortet__tree_lookup(ortet__vfs_tree(files, folder), folder.number, name)
-                          : 0;
-    }
-    if (!failure)
-        failure = add_candidate(self, path, node.number);
-    bool tops_own_tree = node.number && vfs_inode(files, node)->type == INODE_FOLDER &&
-                         !is_mirror(files, node) && is_mirror(files, folder);
-    return failure || !tops_own_tree
-               ? failure
-               : ortet__vfs_walk(files, node, add_visited, &(subtree){self, path});
+/* A folder that holds only removals has been swept from the view, so it is looked up again. */
+static int find_in_view(change_list *self, vfs *files, change *each) {
+    const change *above = ortet__change_above(self, each);
+    each->now = (vnode){self->mount, above ? 0 : ROOT_INODE};
+    if (!above || change_type(files, above) != INODE_FOLDER)
+        return 0;
+    ortet_span name = base_name(ortet_text(each->path));
+    int failure = is_mirror(files, above->now)
+                      ? ortet__mirror_lookup(&(vnode){0}, files, above->now, name, false)
+                      : 0;
+    each->now.number =
+        ortet__tree_lookup(ortet__vfs_tree(files, above->now), above->now.number, name);
+    if (failure || change_type(files, each) != INODE_FOLDER || is_mirror(files, each->now))
+        return failure;
+    return add_entries(self, files, each);
 }
 
 /* ---- Comparing. */
@@ -166,9 +157,11 @@ static int compare(change_list *self, change *each, vfs *files) {
         each->differs = type != INODE_FOLDER || original.type != INODE_FOLDER;
         return 0;
     }
-    each->differs = type != each->before.type;
-    if (failure || each->differs || !type || is_only_on_the_way(files, each))
+    if (failure || is_only_on_the_way(files, each))
         return failure;
+    each->differs = type != each->before.type;
+    if (each->differs || !type)
+        return 0;
     bool same = type == INODE_LINK ||
                 !((vfs_inode(files, each->now)->mode ^ each->before.mode) & PERMISSIONS);
     if (same && type != INODE_FOLDER)
@@ -177,29 +170,40 @@ static int compare(change_list *self, change *each, vfs *files) {
     return failure;
 }
 
+/* A folder on the way that the host has lost is made again only if a change goes into it. */
+static void need_folders(change_list *self, const change *each) {
+    for (change *above = ortet__change_above(self, each);
+         above && *above->path && above->before.type != INODE_FOLDER && !above->differs;
+         above = ortet__change_above(self, above)) {
+        above->differs = true;
+        self->differing++;
+    }
+}
+
 int ortet__changes_find(change_list *out, vfs *files, uint32_t mount_number) {
     *out = (change_list){.mount = mount_number};
-    const map_node *claims = vfs_mount(files, mount_number)->claims;
     int failure = 0;
-    ortet_span path;
-    for (const map_leaf *leaf = ortet__map_next(claims, NULL); leaf && !failure;
-         leaf = ortet__map_next(claims, &path))
-        failure = add_claim(out, files, path = leaf_key(leaf));
+    EACH_LEAF (leaf, vfs_mount(files, mount_number)->claims)
+        if ((failure = add_path(out, leaf_key(leaf))))
+            return failure;
     buffer items = {0};
-    for (const map_leaf *leaf = ortet__map_next(out->paths, NULL); leaf && !failure;
-         leaf = ortet__map_next(out->paths, &path)) {
-        path = leaf_key(leaf);
-        candidate *found = (candidate *)(void *)leaf->bytes;
-        change each = {.path = leaf->bytes + sizeof *found, .now = {mount_number, found->number}};
+    /* A folder's entries sort after it, so this also comes to those that it adds. */
+    EACH_LEAF (leaf, out->paths) {
+        listed *found = (listed *)(void *)leaf->bytes;
+        change each = {.path = found->path};
         out->culprit = each.path;
-        failure = compare(out, &each, files);
-        out->differing += each.differs;
-        found->index = items.length / sizeof each;
+        if ((failure = find_in_view(out, files, &each)) || (failure = compare(out, &each, files)))
+            return failure;
+        if (each.differs && each.now.number)
+            need_folders(out, &each);
         ortet__buffer_add(&items, &each, sizeof each);
+        if (items.failed)
+            return ENOMEM;
+        out->items = ITEM_AT(change, &items, 0);
+        out->differing += each.differs;
+        found->index = out->count++;
     }
-    out->items = (change *)(void *)items.data;
-    out->count = items.length / sizeof(change);
-    return items.failed ? ENOMEM : failure;
+    return 0;
 }
 
 void ortet__changes_free(change_list *self) {
@@ -209,14 +213,13 @@ void ortet__changes_free(change_list *self) {
     *self = (change_list){0};
 }
 
-const change *ortet__changes_at(const change_list *self, ortet_span path) {
-    const map_leaf *leaf = ortet__map_find(self->paths, path);
-    return leaf ? &self->items[((const candidate *)(const void *)leaf->bytes)->index] : NULL;
+change *ortet__changes_at(const change_list *self, ortet_span path) {
+    const listed *found = leaf_value(ortet__map_find(self->paths, path));
+    return found ? &self->items[found->index] : NULL;
 }
 
-const change *ortet__change_above(const change_list *self, const change *each) {
-    ortet_span folder = folder_name(ortet_text(each->path));
-    return *each->path ? ortet__changes_at(self, folder) : NULL;
+change *ortet__change_above(const change_list *self, const change *each) {
+    return *each->path ? ortet__changes_at(self, folder_name(ortet_text(each->path))) : NULL;
 }
 
 int ortet__read_if_file(buffer *out, vfs *files, vnode folder, const char *path, uint64_t most) {
@@ -299,7 +302,7 @@ static int for_each(change_list *self, vfs *files, int (*act)(vfs *, const chang
 static int reach_host(change_list *self, vfs *files) {
     host_stat root;
     self->culprit = "";
-    return ortet__mirror_ask_stat(&root, files, root_of(self),
+    return ortet__mirror_ask_stat(&root, files, (vnode){self->mount, ROOT_INODE},
                                   (host_query){.operation = HOST_STAT});
 }
 
@@ -357,28 +360,21 @@ static int move_baseline(vfs *files, const change *each) {
 
 /* An ordinary inode becomes the mirror of what was written, so that descriptors follow it. Its
  * further names are found on the host again. */
-static int hand_back(const change_list *self, vfs *files, const char *path, uint64_t number) {
-    const char *slash = strrchr(path, '/');
-    const change *above =
-        slash ? ortet__changes_at(self, (ortet_span){path, (size_t)(slash - path)}) : NULL;
-    uint64_t folder = above ? above->now.number : ROOT_INODE;
-    mount *home = ortet__mount_edit(files, self->mount);
-    vnode node = {self->mount, number};
-    if (!home || (is_mirror(files, node) && !strcmp(ortet__mirror_path(files, node), path)))
-        return home ? 0 : ENOMEM;
-    bool is_further_name = is_mirror(files, node);
-    map_leaf *leaf = ortet__map_edit(&home->view.inodes,
-                                     NUMBER_KEY(is_further_name ? folder : number), sizeof(inode));
+static int hand_back(const change_list *self, const vfs *files, mount *home, const change *each) {
+    uint64_t folder = ortet__change_above(self, each)->now.number;
+    if (is_mirror(files, each->now))
+        return strcmp(ortet__mirror_path(files, each->now), each->path) != 0
+                   ? ortet__tree_leave(&home->view, folder, base_name(ortet_text(each->path)))
+                   : 0;
+    map_leaf *leaf = tree_edit_leaf(&home->view, each->now.number);
     if (!leaf)
         return ENOMEM;
-    if (is_further_name)
-        return ortet__map_remove(&leaf->inner, ortet_text(slash ? slash + 1 : path)) ? 0 : ENOMEM;
-    if (vfs_inode(files, node)->type != INODE_FOLDER) {
+    if (inode_of(leaf)->type != INODE_FOLDER) {
         ortet__map_release(leaf->inner);
         leaf->inner = NULL;
         ((inode *)(void *)leaf->bytes)->version = 0;
     }
-    return ortet__mirror_enter(home, folder, path, number);
+    return ortet__mirror_enter(home, folder, each->path, each->now.number);
 }
 
 /* What is left out keeps its claim, and needs one if its folder has become a mirror. */
@@ -390,17 +386,14 @@ static int keep_claims(const change_list *self, mount *home) {
         const change *each = &self->items[i];
         if (!each->is_left_out)
             continue;
-        const change *above = ortet__change_above(self, each);
         ortet_span path = ortet_text(each->path);
-        const map_leaf *leaf = ortet__map_find(before, path);
-        if (leaf || !above || !above->is_left_out) {
-            failure = ortet__map_put(&home->claims, path,
-                                     leaf ? (const void *)leaf->bytes : &(claim){0}, sizeof(claim));
+        const claim *original = leaf_value(ortet__map_find(before, path));
+        if (original || !ortet__change_above(self, each)->is_left_out) {
+            failure = ortet__map_put(&home->claims, path, original ? original : &(claim){0},
+                                     sizeof(claim));
             home->view.used += CLAIM_COST + path.length;
         }
-        const char *slash = strrchr(each->path, '/');
-        home->view.used +=
-            each->now.number ? ENTRY_COST + strlen(slash ? slash + 1 : path.data) : 0;
+        home->view.used += each->now.number ? ENTRY_COST + base_name(path).length : 0;
     }
     ortet__map_release(before);
     return failure;
@@ -412,18 +405,16 @@ int ortet__changes_forget(change_list *self, vfs *files) {
         failure = self->items[i].is_left_out ? 0 : move_baseline(files, &self->items[i]);
     if (!failure)
         failure = ortet__baselines_age(files, self->mount);
-    for (size_t i = 0; i < self->count && !failure; i++) {
-        const change *each = &self->items[i];
-        if (each->now.number && *each->path && !each->is_left_out)
-            failure = hand_back(self, files, each->path, each->now.number);
-    }
     mount *home = failure ? NULL : ortet__mount_edit(files, self->mount);
     if (!home)
         return failure ? failure : ENOMEM;
+    for (size_t i = 1; i < self->count && !failure; i++)
+        if (self->items[i].now.number && !self->items[i].is_left_out)
+            failure = hand_back(self, files, home, &self->items[i]);
     home->cached++;
     /* What is still charged is what is left out, and the files that are open but have no name. */
     home->view.used = 0;
     EACH_LEAF (leaf, home->view.inodes)
         home->view.used += inode_of(leaf)->mirrors ? 0 : INODE_COST + inode_of(leaf)->size;
-    return keep_claims(self, home);
+    return failure ? failure : keep_claims(self, home);
 }

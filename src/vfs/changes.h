@@ -15,8 +15,8 @@ typedef struct change {
     bool is_left_out; /* they differ, but `differs` is clear and the change stays in the overlay */
 } change;
 
-/* In order of path, so a folder comes before its entries. After a failure, `culprit` may name the
- * file. */
+/* In order of path, and with every folder above each one, so the mount's root is first and a folder
+ * comes before its entries. After a failure, `culprit` may name the file. */
 typedef struct change_list {
     uint32_t mount;
     change *items;
@@ -37,10 +37,10 @@ int ortet__changes_find(change_list *out, vfs *files, uint32_t mount_number);
 void ortet__changes_free(change_list *self);
 
 /* NULL if the list has no such path. */
-const change *ortet__changes_at(const change_list *self, ortet_span path);
+change *ortet__changes_at(const change_list *self, ortet_span path);
 
-/* The folder that holds it, or NULL if that is the mount's root and is not listed. */
-const change *ortet__change_above(const change_list *self, const change *each);
+/* The folder that holds it, or NULL for the mount's root. */
+change *ortet__change_above(const change_list *self, const change *each);
 
 /* Adds the regular file at `path`, if one can be read there, or fails with EFBIG past `most`. */
 int ortet__read_if_file(buffer *out, vfs *files, vnode folder, const char *path, uint64_t most);

@@ -409,6 +409,16 @@ def test_a_new_time_or_a_change_to_another_file_is_no_conflict(after, root):
     assert tree(root) == {"a": (0o644, b"ONE"), "b": (0o644, b"the user's")}
 
 
+def test_a_folder_that_the_host_has_removed_comes_back_only_for_new_files(after, root):
+    fill(root, {"d/e/a": b"a", "d/f/a": b"a", "g/a": b"a"})
+    box = after("os.remove('d/e/a'); os.remove('g/a'); Path('d/f/b').write_text('b')")
+    for name in "dg":
+        shutil.rmtree(root / name)
+    assert [change.path for change in box.files.changes()] == ["/w/d", "/w/d/f", "/w/d/f/b"]
+    box.files.apply()
+    assert sorted(tree(root)) == ["d", "d/f", "d/f/b"]
+
+
 def test_after_an_apply_the_next_read_counts_and_until_then_the_last(after, root):
     fill(root, {"a": b"one"})
     box = after(f"{READ}; {WRITE}")

@@ -196,3 +196,25 @@ def test_the_rest_of_git_is_applied_but_is_in_no_diff(repo):
         assert ".git/" not in box.files.diff() and "hooks/a" in box.files.diff()
         assert box.files.apply() == []
     assert {"config", "x.log"} < set(git(repo, "branch").split())
+
+
+# A folder from which files are only removed holds nothing of the sandbox's own.
+
+
+@pytest.mark.parametrize("name", [".git/config", ".git/hooks/pre-commit", "sub/.git/hooks/a/b"])
+def test_apply_refuses_to_remove_them_too(repo, name):
+    fill(repo, {name: "# a check\n"})
+    with over(repo) as box:
+        run(box, f"os.remove('{name}')")
+        assert box.files.diff() == ""
+        with pytest.raises(OSError, match=f"{name} belongs to git's hooks or configuration"):
+            box.files.apply()
+    assert (repo / name).exists()
+
+
+def test_a_removal_is_judged_by_the_rules_of_its_folders(repo):
+    fill(repo, {"pkg/.gitignore": "*.tmp\n!b.pyc\n", "pkg/a.tmp": "", "pkg/b.pyc": ""})
+    with over(repo) as box:
+        run(box, "for name in 'build/old.o', 'pkg/a.tmp', 'pkg/b.pyc': os.remove(name)")
+        assert names(box.files.apply()) == ["build/old.o", "pkg/a.tmp"]
+    assert sorted(os.listdir(repo / "pkg")) == [".gitignore", "a.py", "a.pyc", "a.tmp"]
