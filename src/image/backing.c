@@ -43,8 +43,7 @@ static void file_release(page_file *self) {
         if (self->repeats_golden)
             golden->copies--;
         (void)munmap((void *)self->view, self->length);
-        if (self->fd >= 0)
-            (void)close(self->fd);
+        close_if_open(self->fd);
         free(self->kinds);
         free(self);
         self = golden;
@@ -65,8 +64,7 @@ static page_file *file_new(int fd, size_t length) {
     }
     int failure = self ? errno : ENOMEM;
     free(self);
-    if (fd >= 0)
-        (void)close(fd);
+    close_if_open(fd);
     errno = failure;
     return NULL;
 }

@@ -53,8 +53,8 @@ typedef struct image_backing {
     const uint8_t *view; /* all of a golden backing */
     /* Copying, in pages, that restores over this backing could have avoided with a newer one. */
     atomic_size_t debt;
-    unsigned
-        rewrites; /* the layers in a row, up to this one, that mostly replaced the one before */
+    /* The layers in a row, up to this one, that mostly replaced the one before. */
+    unsigned rewrites;
     /* Slots hold a backing too. Once its last image has gone, the keeper of idle ones is told. */
     refcount images;
     _Atomic(struct backing_keeper *) keeper;
@@ -107,20 +107,20 @@ static inline bool backing_has_in_newest(const image_backing *self, size_t numbe
     return found && found->file == self->newest;
 }
 
+/* Where `file` first comes, or the count if it does not. */
+static inline size_t extents_find(const extent_list *list, const page_file *file) {
+    size_t at = 0;
+    while (at < list->count && list->at[at].file != file)
+        at++;
+    return at;
+}
+
 static inline bool backing_maps(const image_backing *self, const page_file *file) {
-    for (size_t i = 0; i < self->extents.count; i++)
-        if (self->extents.at[i].file == file)
-            return true;
-    return false;
+    return extents_find(&self->extents, file) < self->extents.count;
 }
 
 static inline size_t backing_golden_length(const image_backing *self) {
     return self->golden ? self->golden->length : 0;
-}
-
-/* False if dropping a slot's private pages would not bring the backing's back. */
-static inline bool backing_has_file(const image_backing *self) {
-    return !self->golden || self->golden->fd >= 0;
 }
 
 #endif

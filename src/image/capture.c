@@ -18,17 +18,19 @@ enum {
 
 /* The pages that may differ from the slot's backing, in rising order. */
 typedef struct written_pages {
-    const page_run *runs;
-    size_t run_count, run, next;
+    const buffer *runs;
+    size_t run, next;
 } written_pages;
 
 /* SIZE_MAX after the last. */
 static size_t next_written(written_pages *self) {
-    if (self->run < self->run_count && self->next == self->runs[self->run].count) {
-        self->run++;
-        self->next = 0;
-    }
-    return self->run < self->run_count ? self->runs[self->run].first + self->next++ : SIZE_MAX;
+    const page_run *run = ITEM_AT(const page_run, self->runs, self->run);
+    if (!run)
+        return SIZE_MAX;
+    size_t number = run->first + self->next++;
+    if (self->next == run->count)
+        *self = (written_pages){self->runs, self->run + 1, 0};
+    return number;
 }
 
 bool ortet__slot_written(buffer *runs, slot *self, size_t first, tracker *pages) {
@@ -44,35 +46,26 @@ bool ortet__slot_written(buffer *runs, slot *self, size_t first, tracker *pages)
     return !runs->failed;
 }
 
-typedef struct tally {
-    size_t all, past_golden, past_backing, in_newest;
-} tally;
-
-static tally count_written(const image_backing *under, written_pages written) {
-    tally counts = {0};
-    for (size_t number; (number = next_written(&written)) != SIZE_MAX; counts.all++) {
-        counts.past_golden += number >= backing_golden_length(under) / PAGE;
-        counts.past_backing += number >= under->length / PAGE;
-        counts.in_newest += under->newest && backing_has_in_newest(under, number);
-    }
-    return counts;
-}
-
 /* NULL if entries will do. */
 static image_backing *new_layer(slot *self, written_pages written, capture_use use, size_t spare) {
-    tally counts = count_written(self->backing, written);
-    unsigned rewrites = 2 * counts.in_newest > counts.all ? self->backing->rewrites + 1 : 0;
-    bool is_worth_sharing = counts.all >= LARGE_CHANGE && rewrites <= MOST_REWRITES;
+    const image_backing *under = self->backing;
+    size_t all = 0, past_golden = 0, past_backing = 0, in_newest = 0, number;
+    for (written_pages left = written; (number = next_written(&left)) != SIZE_MAX; all++) {
+        past_golden += number >= backing_golden_length(under) / PAGE;
+        past_backing += number >= under->length / PAGE;
+        in_newest += under->newest && backing_has_in_newest(under, number);
+    }
+    unsigned rewrites = 2 * in_newest > all ? under->rewrites + 1 : 0;
+    bool is_worth_sharing = all >= LARGE_CHANGE && rewrites <= MOST_REWRITES;
     if (use != CAPTURE_TO_MAP && !(use == CAPTURE_TO_SHARE && is_worth_sharing) &&
-        counts.past_backing < LARGE_GROWTH && counts.past_golden * PAGE <= spare / 2 &&
+        past_backing < LARGE_GROWTH && past_golden * PAGE <= spare / 2 &&
         self->debt <= self->size / PAGE * COMPARISONS_PER_PAGE)
         return NULL;
     self->debt = 0;
     uint8_t *changes = calloc(self->size / PAGE / BLOCK_PAGES + 1, 1);
-    for (size_t number; changes && (number = next_written(&written)) != SIZE_MAX;)
+    while (changes && (number = next_written(&written)) != SIZE_MAX)
         changes[number / BLOCK_PAGES]++;
-    image_backing *layer =
-        changes ? ortet__layer_for(self->backing, self->size, changes, spare) : NULL;
+    image_backing *layer = changes ? ortet__layer_for(under, self->size, changes, spare) : NULL;
     free(changes);
     if (layer)
         layer->rewrites = rewrites;
@@ -89,9 +82,11 @@ static bool capture_page(image *result, slot *self, size_t number, image_page *b
         self->stale_debt++;
         return true;
     } else {
-        page = ortet__page_new(now);
+        page = malloc(sizeof *page);
         if (!page)
             return false;
+        atomic_init(&page->refs, 1);
+        memcpy(page->bytes, now, PAGE);
         result->hot += before != NULL;
     }
     result->entries[result->count++] = (image_entry){number, page};
@@ -101,9 +96,7 @@ static bool capture_page(image *result, slot *self, size_t number, image_page *b
 /* An image with an entry for each changed page that `layer` does not take. Either may be NULL. */
 static image *capture_entries(slot *self, written_pages written, const image *previous,
                               image_backing *layer) {
-    size_t most = 0;
-    for (size_t i = 0; i < written.run_count; i++)
-        most += written.runs[i].count;
+    size_t most = ortet__runs_total(written.runs);
     image *result = ortet__image_new(layer ? layer : self->backing, self->size, most);
     page_cursor at = {previous, 0};
     for (size_t number; result && (number = next_written(&written)) != SIZE_MAX;) {
@@ -120,8 +113,8 @@ static image *capture_entries(slot *self, written_pages written, const image *pr
 
 /* Fills the image's new backing, and moves the slot to it. The slot's pages go as the backing gets
  * them, or the host would hold a third copy. After a failure the slot is as it was. */
-static bool drain_into(image *result, slot *self, const written_pages *written) {
-    written_pages left = *written;
+static bool drain_into(image *result, slot *self, written_pages written) {
+    written_pages left = written;
     size_t pages = self->size / PAGE, number = next_written(&left), first = 0;
     for (; first < pages; first += FILL_PAGES) {
         const uint8_t *changed[FILL_PAGES] = {0};
@@ -131,7 +124,7 @@ static bool drain_into(image *result, slot *self, const written_pages *written) 
             changed[number - first] = self->memory + number * PAGE;
         if (ortet__backing_fill(result->backing, self->backing, first, count, changed))
             break;
-        if (has_changed && !self->is_copy && backing_has_file(self->backing))
+        if (has_changed && slot_maps_files(self))
             ortet__discard(self->memory + first * PAGE, count * PAGE);
     }
     if (first >= pages) {
@@ -140,7 +133,7 @@ static bool drain_into(image *result, slot *self, const written_pages *written) 
         return true;
     }
     page_cursor at = {result, 0};
-    for (left = *written; (number = next_written(&left)) < first;)
+    while ((number = next_written(&written)) < first)
         memcpy(self->memory + number * PAGE, cursor_page(&at, number), PAGE);
     return false;
 }
@@ -149,13 +142,13 @@ ortet_status ortet__slot_capture(image **out, slot *self, image *previous, track
                                  capture_use use, size_t spare, ortet_error *err) {
     buffer found = {0};
     bool is_known = ortet__slot_written(&found, self, 0, pages);
-    written_pages written = {(const void *)found.data, found.length / sizeof(page_run), 0, 0};
+    written_pages written = {.runs = &found};
     size_t debt_before = self->stale_debt;
     image_backing *layer =
         is_known && use != CAPTURE_AS_ENTRIES ? new_layer(self, written, use, spare) : NULL;
     *out = layer ? capture_entries(self, written, previous, layer) : NULL;
     ortet__backing_release(layer);
-    if (*out && !drain_into(*out, self, &written)) {
+    if (*out && !drain_into(*out, self, written)) {
         ortet__image_release(*out);
         *out = NULL;
     }

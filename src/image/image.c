@@ -58,15 +58,6 @@ image *ortet__image_new(image_backing *backing, size_t size, size_t capacity) {
     return self;
 }
 
-image_page *ortet__page_new(const uint8_t *bytes) {
-    image_page *page = malloc(sizeof *page);
-    if (page) {
-        atomic_init(&page->refs, 1);
-        memcpy(page->bytes, bytes, PAGE);
-    }
-    return page;
-}
-
 /* Takes the backing that the call with `status` has made. */
 static ortet_status golden_image(image **out, ortet_status status, image_backing *const *backing,
                                  size_t size, ortet_error *err) {

@@ -31,7 +31,6 @@ typedef struct image {
 
 /* An image of `size` bytes on `backing`, with room for `capacity` entries and none yet. */
 image *ortet__image_new(image_backing *backing, size_t size, size_t capacity);
-image_page *ortet__page_new(const uint8_t *bytes);
 
 /* Golden images, on the backings of those names. */
 ortet_status ortet__image_blank(image **out, size_t size, ortet_error *err);

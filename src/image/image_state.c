@@ -41,7 +41,7 @@ static void read_pages(buffer *entries, unpacker *in, page_cursor *reference, si
     const uint8_t *stored = (const uint8_t *)reader_take(&in->body, count * PAGE).data;
     in->body.failed |= count == 0;
     for (size_t i = 0; i < count && !in->status && !in->body.failed; i++) {
-        size_t number = reader_u32(&in->body), known = entries->length / sizeof(image_entry);
+        size_t number = reader_u32(&in->body), known = ITEM_COUNT(image_entry, entries);
         const image_entry *earlier = (const void *)entries->data;
         in->body.failed |= number >= size / PAGE || (known && number <= earlier[known - 1].number);
         image_page *page = malloc(sizeof *page);
@@ -95,8 +95,8 @@ image *ortet__image_unpack(unpacker *in, const image *reference, size_t size) {
     page_cursor at = {reference, 0};
     while (ortet__unpack_if(in, "PAGE", PAGES_IN_SECTION * (PAGE + sizeof(uint32_t))))
         read_pages(&entries, in, &at, size);
-    image *result = merge_pages(reference, size, (const void *)entries.data,
-                                entries.length / sizeof(image_entry));
+    image *result =
+        merge_pages(reference, size, (const void *)entries.data, ITEM_COUNT(image_entry, &entries));
     ortet__buffer_free(&entries);
     if (!result)
         unpack_out_of_memory(in);

@@ -112,10 +112,7 @@ static size_t hidden_pages(const extent_list *list) {
         const page_file *file = list->at[i].file;
         if (!file || !file->kinds)
             continue;
-        size_t first_use = 0;
-        while (list->at[first_use].file != file)
-            first_use++;
-        held += first_use == i ? file->pages : 0;
+        held += extents_find(list, file) == i ? file->pages : 0;
         shown += list->at[i].end - start;
     }
     return held - shown;

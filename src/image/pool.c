@@ -233,7 +233,8 @@ static bool is_worth_keeping(pool *self, slot *used, bool keep_warm) {
     used->is_heavy = false;
     if (growth_of(used) <= MOST_IDLE_GROWTH)
         return true;
-    size_t own = keep_warm ? ortet__slot_private_pages(used, &self->pages) : SIZE_MAX;
+    size_t end = used->size / PAGE;
+    size_t own = keep_warm ? ortet__slot_private_between(used, 0, end, &self->pages) : SIZE_MAX;
     used->is_heavy = own > MOST_IDLE_GROWTH / PAGE;
     return own <= MOST_HEAVY_GROWTH / PAGE;
 }

@@ -40,10 +40,9 @@ typedef struct tally {
 /* The runs are numbered from page `first`. */
 static void scrub_runs(tally *counts, slot *self, page_cursor *at, const buffer *list,
                        size_t first) {
-    const page_run *runs = (const void *)list->data;
-    for (size_t i = 0; i < list->length / sizeof *runs; i++) {
-        size_t number = first + runs[i].first;
-        for (size_t end = number + runs[i].count; number < end; number++) {
+    EACH_ITEM (const page_run, run, list) {
+        size_t number = first + run->first;
+        for (size_t end = number + run->count; number < end; number++) {
             if (cursor_entry(at, number))
                 continue;
             uint8_t *page = self->memory + number * PAGE;
@@ -75,8 +74,7 @@ bool ortet__slot_scrub(slot *self, const image *source, tracker *pages) {
         self->doublings += self->doublings < MOST_PATIENCE_DOUBLINGS;
         return false;
     }
-    bool has_files = !self->is_copy && backing_has_file(self->backing);
-    size_t length = has_files ? self->backing->length : 0;
+    size_t length = slot_maps_files(self) ? self->backing->length : 0;
     buffer rest = {0};
     bool is_known =
         !ortet__slot_resize(self, source->size) && list_file_pages(self, length, pages) &&
@@ -105,12 +103,12 @@ void ortet__slot_shed(slot *self, tracker *pages) {
     self->should_shed = false;
     self->stale_debt = 0;
     buffer found = {0};
-    bool can_drop = !self->is_copy && backing_has_file(self->backing) &&
-                    ortet__tracker_scan(pages, &found, self->memory, self->size, true);
+    /* Whatever a scan finds before it fails is private all the same. */
+    if (slot_maps_files(self))
+        (void)ortet__tracker_scan(pages, &found, self->memory, self->size, true);
     size_t host_page = (size_t)sysconf(_SC_PAGESIZE);
-    const page_run *runs = (const void *)found.data;
-    for (size_t i = 0; can_drop && i < found.length / sizeof *runs; i++) {
-        size_t start = runs[i].first * PAGE, end = start + runs[i].count * PAGE;
+    EACH_ITEM (const page_run, run, &found) {
+        size_t start = run->first * PAGE, end = start + run->count * PAGE;
         for (size_t at = start; at <= end; at += host_page) {
             if (at < end && equals_backing(self, at, host_page))
                 continue;

@@ -96,8 +96,7 @@ int ortet__slot_grow(slot *self, size_t size) {
 }
 
 bool ortet__slot_revert(slot *self) {
-    return !self->is_copy && backing_has_file(self->backing) &&
-           ortet__revert(self->memory, self->size);
+    return slot_maps_files(self) && ortet__revert(self->memory, self->size);
 }
 
 static int map_anew(slot *self, image_backing *backing, size_t size) {
@@ -117,10 +116,6 @@ static int map_anew(slot *self, image_backing *backing, size_t size) {
     if (!failure)
         set_backing(self, backing);
     return failure;
-}
-
-size_t ortet__slot_private_pages(const slot *self, tracker *pages) {
-    return ortet__slot_private_between(self, 0, self->size / PAGE, pages);
 }
 
 size_t ortet__slot_private_between(const slot *self, size_t first, size_t end, tracker *pages) {

@@ -33,6 +33,11 @@ typedef struct slot {
     struct slot *next;
 } slot;
 
+/* Whether dropping a private page brings the backing's back. */
+static inline bool slot_maps_files(const slot *self) {
+    return !self->is_copy && (!self->backing->golden || self->backing->golden->fd >= 0);
+}
+
 ortet_status ortet__slot_new(slot **out, ortet_error *err);
 void ortet__slot_free(slot *self);
 
@@ -68,10 +73,8 @@ void ortet__slot_shed(slot *self, tracker *pages);
  * there. False for lack of memory. */
 bool ortet__slot_written(buffer *runs, slot *self, size_t first, tracker *pages);
 
-/* How many pages are the slot's own, or SIZE_MAX if the kernel cannot tell. */
-size_t ortet__slot_private_pages(const slot *self, tracker *pages);
-
-/* The same, of those from `first` up to `end`. */
+/* How many pages from `first` up to `end` are the slot's own; SIZE_MAX if the kernel cannot tell.
+ */
 size_t ortet__slot_private_between(const slot *self, size_t first, size_t end, tracker *pages);
 
 typedef enum capture_use {

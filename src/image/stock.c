@@ -17,8 +17,7 @@ void ortet__stock_forget(stock *self) {
 
 static bool is_all_golden(const stock *self, const slot *item) {
     const image_backing *golden = self->golden->backing;
-    return item->backing == golden && item->size == golden->length && !item->is_copy &&
-           backing_has_file(golden);
+    return item->backing == golden && item->size == golden->length && slot_maps_files(item);
 }
 
 static void learn_from(stock *self, const slot *spent, tracker *pages) {
@@ -45,17 +44,6 @@ static void count_miss(stock *self, const slot *spent, tracker *pages) {
     self->doublings += !self->learned_written.length && self->doublings < MOST_DOUBLINGS;
 }
 
-static void prefault_runs(slot *fresh, const buffer *list, bool for_writing) {
-    const page_run *runs = (const void *)list->data;
-    for (size_t i = 0; i < list->length / sizeof *runs; i++) {
-        uint8_t *start = fresh->memory + runs[i].first * PAGE;
-        if (for_writing)
-            ortet__prefault(start, runs[i].count * PAGE);
-        else
-            ortet__prefault_reads(start, runs[i].count * PAGE);
-    }
-}
-
 /* A host with larger pages makes more of them writable than were asked for. */
 static bool has_only(slot *fresh, const buffer *written, tracker *pages) {
     ortet__buffer_cut(&fresh->known, 0);
@@ -76,8 +64,11 @@ slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages) {
     }
     bool has_learned = self->learned_written.length > 0;
     const buffer *written = has_learned ? &self->learned_written : &self->written;
-    prefault_runs(fresh, written, true);
-    prefault_runs(fresh, has_learned ? &self->learned_read : &self->read, false);
+    const buffer *read = has_learned ? &self->learned_read : &self->read;
+    EACH_ITEM (const page_run, run, written)
+        ortet__prefault(fresh->memory + run->first * PAGE, run->count * PAGE);
+    EACH_ITEM (const page_run, run, read)
+        ortet__prefault_reads(fresh->memory + run->first * PAGE, run->count * PAGE);
     fault_stamp before = ortet__fault_stamp(pages);
     bool is_known = is_all_golden(self, fresh) && has_only(fresh, written, pages);
     fresh->known_at = is_known ? before : (fault_stamp){0};
@@ -102,9 +93,8 @@ bool ortet__stock_wipe(slot *used, tracker *pages) {
     if (!self || !is_all_golden(self, used) ||
         !fault_stamps_match(used->known_at, ortet__fault_stamp(pages)))
         return false;
-    const page_run *runs = (const void *)used->known.data;
-    for (size_t i = 0; i < used->known.length / sizeof *runs; i++)
-        for (size_t page = runs[i].first; page < runs[i].first + runs[i].count; page++)
+    EACH_ITEM (const page_run, run, &used->known)
+        for (size_t page = run->first; page < run->first + run->count; page++)
             memcpy(used->memory + page * PAGE, ortet__backing_page(used->backing, page), PAGE);
     used->debt = used->stale_debt = 0;
     atomic_fetch_add_explicit(&self->hits, 1, memory_order_relaxed);

@@ -11,6 +11,7 @@
 #include <malloc.h>
 #endif
 
+#include "base/hostfile.h"
 #include "image/backing.h"
 
 static tracking best_allowed(void) {
@@ -71,8 +72,7 @@ static size_t most_slots(void) {
     char text[32] = "";
     int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
     bool known = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
-    if (fd >= 0)
-        (void)close(fd);
+    close_if_open(fd);
     size_t mappings = known ? strtoul(text, NULL, 10) : SIZE_MAX;
     size_t most = (mappings > LEFT_FOR_OTHERS ? mappings - LEFT_FOR_OTHERS : 0) / MAPPINGS_PER_SLOT;
     return most < FIT_IN_ADDRESS_SPACE ? most : FIT_IN_ADDRESS_SPACE;
@@ -193,10 +193,9 @@ void ortet__runs_add(buffer *runs, size_t offset, size_t size) {
 }
 
 size_t ortet__runs_total(const buffer *runs) {
-    const page_run *each = (const void *)runs->data;
     size_t pages = 0;
-    for (size_t i = 0; i < runs->length / sizeof *each; i++)
-        pages += each[i].count;
+    EACH_ITEM (const page_run, run, runs)
+        pages += run->count;
     return pages;
 }
 
@@ -290,8 +289,7 @@ void ortet__tracker_init(tracker *self) {
 }
 
 void ortet__tracker_destroy(tracker *self) {
-    if (self->fd >= 0)
-        (void)close(self->fd);
+    close_if_open(self->fd);
     ortet__lock_destroy(&self->guard);
 }
 
@@ -300,8 +298,7 @@ tracking ortet__tracker_method(tracker *self) {
     if (self->generation != generation) {
         lock_take(&self->guard);
         if (self->generation != generation) {
-            if (self->fd >= 0)
-                (void)close(self->fd);
+            close_if_open(self->fd);
             self->fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
             choose_method(self);
             self->generation = generation;

@@ -352,7 +352,7 @@ static void stale_pages_stay_while_they_are_written_and_then_go(void **state) {
     image *large = NULL;
     slot *live = stale_slot(&large, self);
     for (int round = 0; live && round < 20; round++) {
-        size_t own = ortet__slot_private_pages(live, &self->slots.pages);
+        size_t own = ortet__slot_private_between(live, 0, live->size / PAGE, &self->slots.pages);
         if (round <= 10 || round == 19)
             assert_int_equal(own, round <= 10 ? (LARGE_SIZE - GOLDEN_SIZE) / PAGE : 0);
         for (size_t at = GOLDEN_SIZE; at < LARGE_SIZE; at += PAGE) {
