@@ -42,9 +42,8 @@ static const char schema[] =
     ", nlink " COUNT ", uid " COUNT ", gid " COUNT ", size " COUNT ", atime " NUMBER
     ", mtime " NUMBER ", ctime " NUMBER ", rdev " COUNT ", atime_nsec " COUNT ", mtime_nsec " COUNT
     ", ctime_nsec " COUNT ");"
-    "CREATE TABLE IF NOT EXISTS fs_dentry (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT "
-    "NULL, "
-    "parent_ino " NUMBER ", ino " NUMBER ", UNIQUE(parent_ino, name));"
+    "CREATE TABLE IF NOT EXISTS fs_dentry (id INTEGER PRIMARY KEY AUTOINCREMENT, "
+    "name TEXT NOT NULL, parent_ino " NUMBER ", ino " NUMBER ", UNIQUE(parent_ino, name));"
     "CREATE INDEX IF NOT EXISTS idx_fs_dentry_parent ON fs_dentry(parent_ino, name);"
     "CREATE TABLE IF NOT EXISTS fs_data (ino " NUMBER ", chunk_index " NUMBER
     ", data BLOB NOT NULL, PRIMARY KEY (ino, chunk_index));"
@@ -298,9 +297,8 @@ int ortet__agentfs_import(transfer *job, const char *path) {
         ortet__database_prepare(db, "SELECT chunk_index, data FROM fs_data WHERE ino = ?", NULL);
     if (!db->failure)
         db->failure = note(self, ROOT_INODE, "", true);
-    for (size_t at = 0; at < self->folders.length && !db->failure; at += sizeof(uint64_t)) {
-        uint64_t number = 0;
-        memcpy(&number, self->folders.data + at, sizeof number);
+    for (size_t i = 0; i < ITEM_COUNT(uint64_t, &self->folders) && !db->failure; i++) {
+        uint64_t number = *ITEM_AT(uint64_t, &self->folders, i);
         const char *folder = ortet__map_find(self->seen, NUMBER_KEY(number))->bytes;
         START(db, self->entries, (int64_t)number);
         while (ortet__database_step(db, self->entries))

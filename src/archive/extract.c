@@ -121,13 +121,12 @@ int ortet__extract(vnode *out, transfer *self, const archive_member *member) {
 }
 
 int ortet__extract_end(transfer *self, int failure) {
-    for (size_t at = 0; at < self->folders.length && !failure; at += sizeof(dated_folder)) {
-        dated_folder each;
-        memcpy(&each, self->folders.data + at, sizeof each);
+    EACH_ITEM (const dated_folder, each, &self->folders) {
         /* A later member may have taken its place. */
-        const inode *folder = vfs_inode(self->files, each.node);
+        const inode *folder = failure ? NULL : vfs_inode(self->files, each->node);
         if (folder && folder->links)
-            failure = ortet__vfs_set_times(self->files, each.node, &each.modified, &each.modified);
+            failure =
+                ortet__vfs_set_times(self->files, each->node, &each->modified, &each->modified);
     }
     ortet__buffer_free(&self->folders);
     return failure;
