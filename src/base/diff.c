@@ -33,7 +33,7 @@ static bool split(lines *out, ortet_span text) {
         ortet__buffer_add(&list, &found, sizeof found);
         text = (ortet_span){text.data + length, text.length - length};
     }
-    *out = (lines){(line *)(void *)list.data, list.length / sizeof(line)};
+    *out = (lines){(void *)list.data, ITEM_COUNT(line, &list)};
     return !list.failed;
 }
 

@@ -70,13 +70,6 @@ ortet_status ortet_parse_size(uint64_t *bytes, const char *option, const char *t
     return refuse(err, option, "a size above 0, such as 4096, 64K, 256M or 1G", text);
 }
 
-static char *last_colon(const char *text, char *end) {
-    while (end > text)
-        if (*--end == ':')
-            return end;
-    return NULL;
-}
-
 /* Read from the right, so that the host's path may hold colons. */
 ortet_status ortet_parse_mount(ortet_mount *out, const char *option, char *text, ortet_error *err) {
     static const char *const modes[] = {[ORTET_MOUNT_READ_ONLY] = ":ro",
@@ -85,15 +78,15 @@ ortet_status ortet_parse_mount(ortet_mount *out, const char *option, char *text,
     if (!text)
         return FAIL(err, ORTET_INVALID, "the text is NULL");
     ortet_mount_mode mode = ORTET_MOUNT_READ_ONLY;
-    char *end = text + strlen(text), *colon = last_colon(text, end);
+    char *end = text + strlen(text), *colon = strrchr(text, ':');
     for (size_t i = 0; colon && i < COUNT_OF(modes); i++) {
         if (strcasecmp(colon, modes[i]) == 0) {
             mode = (ortet_mount_mode)i;
             end = colon;
         }
     }
-    colon = last_colon(text, end);
-    const char *earlier = colon ? last_colon(text, colon) : NULL;
+    colon = memrchr(text, ':', (size_t)(end - text));
+    const char *earlier = colon ? memrchr(text, ':', (size_t)(colon - text)) : NULL;
     bool has_unknown_mode = earlier && earlier[1] == '/' && colon[1] != '/';
     if (!colon || colon == text || colon + 1 == end || has_unknown_mode)
         return refuse(err, option, "HOST:GUEST, and then :ro, :rw or :overlay", text);

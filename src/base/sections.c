@@ -113,21 +113,19 @@ bool ortet__unpack_skip(section *out, unpacker *self, const char *tag) {
     return true;
 }
 
-static void decompress(unpacker *self, const section *found) {
+/* Makes `out` the `length` bytes of a frame that follows on from `earlier`. False if it has not. */
+static bool decompress(buffer *out, unpacker *self, ortet_span frame, size_t length,
+                       ortet_span earlier) {
     if (!self->zstd)
         self->zstd = ZSTD_createDCtx();
-    ortet__buffer_cut(&self->scratch, 0);
-    char *to = ortet__buffer_extend(&self->scratch, found->length);
-    if (!self->zstd || !to) {
+    ortet__buffer_cut(out, 0);
+    char *to = ortet__buffer_extend(out, length);
+    if (!self->zstd || !to ||
+        ZSTD_isError(ZSTD_DCtx_refPrefix(self->zstd, earlier.data, earlier.length))) {
         unpack_out_of_memory(self);
-        return;
+        return false;
     }
-    size_t length = ZSTD_decompressDCtx(self->zstd, to, found->length, found->stored.data,
-                                        found->stored.length);
-    if (ZSTD_isError(length) || length != found->length)
-        ortet__refuse(self, "its section %s does not decompress", found->tag);
-    else
-        self->body = reader_of(buffer_span(&self->scratch));
+    return ZSTD_decompressDCtx(self->zstd, to, length, frame.data, frame.length) == length;
 }
 
 void ortet__unpack_section(unpacker *self, const section *found, uint64_t most) {
@@ -139,12 +137,14 @@ void ortet__unpack_section(unpacker *self, const section *found, uint64_t most) 
     else if (found->length > most)
         ortet__refuse(self, "its section %s is larger than the %s that the limits allow",
                       found->tag, ortet__size_text(most).text);
-    else if (found->flags & COMPRESSED)
-        decompress(self, found);
-    else if (found->length == found->stored.length)
-        self->body = reader_of(found->stored);
-    else
+    else if (!found->flags && found->length != found->stored.length)
         ortet__refuse(self, "its section %s has a wrong length", found->tag);
+    else if (!found->flags)
+        self->body = reader_of(found->stored);
+    else if (decompress(&self->scratch, self, found->stored, found->length, (ortet_span){0}))
+        self->body = reader_of(buffer_span(&self->scratch));
+    else
+        ortet__refuse(self, "its section %s does not decompress", found->tag);
 }
 
 void ortet__add_difference(buffer *out, ortet_span now, ortet_span earlier) {
@@ -181,16 +181,7 @@ void ortet__read_difference(buffer *out, unpacker *in, reader *from, ortet_span 
     else if (length > most)
         ortet__refuse(in, "it has a difference that is larger than the %s that the limits allow",
                       ortet__size_text(most).text);
-    if (in->status)
-        return;
-    if (!in->zstd)
-        in->zstd = ZSTD_createDCtx();
-    ortet__buffer_cut(out, 0);
-    char *to = ortet__buffer_extend(out, length);
-    if (!in->zstd || !to ||
-        ZSTD_isError(ZSTD_DCtx_refPrefix(in->zstd, earlier.data, earlier.length)))
-        unpack_out_of_memory(in);
-    else if (ZSTD_decompressDCtx(in->zstd, to, length, frame.data, frame.length) != length)
+    else if (!in->status && !decompress(out, in, frame, length, earlier))
         ortet__refuse(in, "it has a difference that does not decompress");
 }
 

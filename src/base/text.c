@@ -16,12 +16,10 @@ size_t ortet__utf8_step(ortet_span text, bool allow_surrogates) {
     size_t length = 2 + (size_t)(first >= 0xe0) + (size_t)(first >= 0xf0);
     if (first < 0xc0 || first > 0xf4 || length > text.length)
         return 0;
-    uint32_t code = first & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
+    for (size_t i = 1; i < length; i++)
         if (!continues(text.data[i]))
             return 0;
-        code = code << 6 | ((uint8_t)text.data[i] & 0x3fU);
-    }
+    uint32_t code = utf8_code((ortet_span){text.data, length});
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
     if (code < smallest[length] || code > 0x10ffff || (surrogate && !allow_surrogates))
         return 0;

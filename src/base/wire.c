@@ -14,7 +14,7 @@ void ortet__wire_head(buffer *out, enum ortet_wire_tag tag, size_t count) {
 
 void ortet__wire_span(buffer *out, enum ortet_wire_tag tag, ortet_span span) {
     ortet__wire_head(out, tag, span.length);
-    ortet__buffer_add(out, span.data, span.length);
+    buffer_add_span(out, span);
     if (tag != ORTET_WIRE_BYTES)
         buffer_add_u8(out, 0);
 }
@@ -39,11 +39,8 @@ void ortet__wire_int(buffer *out, int64_t value) {
 static bool is_bigint(ortet_span text) {
     bool negative = text.length && text.data[0] == '-';
     ortet_span digits = {text.data + negative, text.length - negative};
-    if (digits.length < 16 || digits.data[0] == '0')
+    if (digits.length < 16 || digits.data[0] == '0' || span_trim(digits, HEX_DIGITS).length)
         return false;
-    for (size_t i = 0; i < digits.length; i++)
-        if (!digits.data[i] || !strchr(HEX_DIGITS, digits.data[i]))
-            return false;
     return digits.length > 16 || memcmp(digits.data, "8000000000000000", 16) >= (int)negative;
 }
 

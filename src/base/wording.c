@@ -62,18 +62,17 @@ void ortet__show(buffer *out, const ortet_value *value, size_t limit, notation s
     }
 }
 
-static bool is_word_byte(char byte) {
-    int lower = byte | 0x20;
-    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '_';
+static bool is_all_alnum_or(ortet_span text, const char *others) {
+    for (size_t i = 0; i < text.length; i++)
+        if (!ascii_is_alnum_or(text.data[i], others))
+            return false;
+    return text.length > 0;
 }
 
 void ortet__show_key(buffer *out, ortet_span key, bool is_first) {
-    bool plain = key.length > 0 && key.length <= BRIEFLY;
-    for (size_t i = 0; plain && i < key.length; i++)
-        plain = is_word_byte(key.data[i]) || key.data[i] == '$';
-    if (plain) {
+    if (key.length <= BRIEFLY && is_all_alnum_or(key, "_$")) {
         ortet__buffer_add(out, ".", !is_first);
-        ortet__buffer_add(out, key.data, key.length);
+        buffer_add_span(out, key);
         return;
     }
     ortet_value text = value_of_span(ORTET_STRING, key);
@@ -83,10 +82,7 @@ void ortet__show_key(buffer *out, ortet_span key, bool is_first) {
 }
 
 bool ortet__is_identifier(ortet_span name) {
-    for (size_t i = 0; i < name.length; i++)
-        if (!is_word_byte(name.data[i]))
-            return false;
-    return name.length > 0 && name.data[0] > '9';
+    return is_all_alnum_or(name, "_") && name.data[0] > '9';
 }
 
 bool ortet__is_python_keyword(ortet_span name) {
@@ -151,12 +147,12 @@ static void fold_name(folded_name *out, ortet_span name) {
     for (size_t i = 0; i < name.length; i++) {
         char byte = name.data[i];
         bool is_upper = byte >= 'A' && byte <= 'Z';
-        bool is_break = byte == '_' || ((uint8_t)byte < 0x80 && byte != '*' && !is_word_byte(byte));
+        bool is_break = (uint8_t)byte < 0x80 && !ascii_is_alnum_or(byte, "*");
         bool starts_word = is_upper && i && name.data[i - 1] >= 'a' && name.data[i - 1] <= 'z';
         if ((is_break || starts_word) && (!out->length || out->text[out->length - 1] != '_'))
             out->text[out->length++] = '_';
         if (!is_break)
-            out->text[out->length++] = (char)(is_upper ? byte | 0x20 : byte);
+            out->text[out->length++] = ascii_lower(byte);
         out->stars += byte == '*';
         out->digits += byte >= '0' && byte <= '9';
     }
@@ -253,7 +249,7 @@ void ortet__refuse_policy(ortet_error *err, const char *place, ortet_span key, c
                           const near_names *near) {
     buffer message = {0};
     ortet_span start = ortet__utf8_cut(ortet_text(place), MAX_PLACE);
-    ortet__buffer_add(&message, start.data, start.length);
+    buffer_add_span(&message, start);
     if (start.length < strlen(place))
         buffer_add_text(&message, "...");
     if (key.length)
