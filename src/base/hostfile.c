@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/draft.h"
+#include "base/text.h"
 
 int ortet__map_descriptor(ortet_span *out, int fd) {
     *out = (ortet_span){"", 0};
@@ -265,12 +266,33 @@ bool ortet__is_host_trouble(int failure) {
     return failure == ENOMEM || failure == EMFILE || failure == ENFILE || failure == EIO;
 }
 
+/* realpath refuses a path whose last link leads to a file that is still to be made. */
+static int follow_last_links(char *path) {
+    enum { MOST_LINKS = 40 };
+    for (int i = 0; i <= MOST_LINKS; i++) {
+        char target[PATH_MAX];
+        ssize_t length = readlinkat(AT_FDCWD, path, target, sizeof target);
+        if (length < 0)
+            return ortet__is_host_trouble(errno) ? errno : 0;
+        size_t kept = *target == '/' ? 0 : (size_t)(base_name(ortet_text(path)).data - path);
+        if (kept + (size_t)length >= PATH_MAX)
+            return ENAMETOOLONG;
+        memcpy(path + kept, target, (size_t)length);
+        path[kept + (size_t)length] = 0;
+    }
+    return ELOOP;
+}
+
 int ortet__follow_links(char *real, const char *path) {
-    if (realpath(path, real))
+    /* Only this call learns whether the system forbids following another user's link in /tmp. */
+    bool exists = !stat(path, &(struct stat){0});
+    if (exists && realpath(path, real))
         return 0;
-    if (ortet__is_host_trouble(errno))
+    if (exists ? ortet__is_host_trouble(errno) : errno != ENOENT)
         return errno;
-    return snprintf(real, PATH_MAX, "%s", path) < PATH_MAX ? 0 : ENAMETOOLONG;
+    if (snprintf(real, PATH_MAX, "%s", path) >= PATH_MAX)
+        return ENAMETOOLONG;
+    return exists ? 0 : follow_last_links(real);
 }
 
 int ortet__entropy(void *to, size_t length) {

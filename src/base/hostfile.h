@@ -79,7 +79,7 @@ bool ortet__is_private_file(int fd);
  * path does not lead to what was wanted, which a search may pass over. */
 bool ortet__is_host_trouble(int failure);
 
-/* Follows the links in `path`, into `real` of PATH_MAX bytes. One that leads nowhere is copied. */
+/* Follows the links in `path`, into `real` of PATH_MAX bytes. The file need not exist yet. */
 int ortet__follow_links(char *real, const char *path);
 
 int ortet__entropy(void *to, size_t length);

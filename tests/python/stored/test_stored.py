@@ -127,6 +127,36 @@ def test_a_path_that_cannot_be_used_is_an_os_error(snapshot, tmp_path):
             use(None)
 
 
+@pytest.fixture(params=["snapshot", "tar", "database", "journal"])
+def write_to(request, snapshot):
+    def write(path):
+        if request.param == "snapshot":
+            snapshot.save(path)
+        elif request.param == "journal":
+            snapshot.fork(record=path).close()
+        else:
+            snapshot.files.export(path, format="tar" if request.param == "tar" else "agentfs")
+
+    return write
+
+
+def test_a_link_to_a_file_that_is_still_to_be_made_stays_a_link(write_to, tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "latest").symlink_to(tmp_path / "runs/last")
+    (tmp_path / "runs/last").symlink_to("first")
+    write_to(tmp_path / "latest")
+    assert (tmp_path / "latest").is_symlink() and (tmp_path / "runs/last").is_symlink()
+    assert (tmp_path / "runs/first").stat().st_size > 0
+
+
+@pytest.mark.parametrize("target, cause", [("link", "Too many levels"), ("absent/x", "No such")])
+def test_a_link_that_can_lead_to_no_file_is_refused_and_kept(write_to, tmp_path, target, cause):
+    (tmp_path / "link").symlink_to(target)
+    with pytest.raises(OSError, match=cause):
+        write_to(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+
+
 def test_an_empty_list_of_packages_gives_a_guest_nothing_to_do(language):
     def bytes_after_a_run(**options):
         with ortet.Sandbox(seed=1, **options) as box:
