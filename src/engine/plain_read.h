@@ -6,6 +6,7 @@
 #ifndef ORTET_ENGINE_PLAIN_READ_H
 #define ORTET_ENGINE_PLAIN_READ_H
 
+#include "base/arena.h"
 #include "engine/prepare.h"
 
 /* The number of a mutable global follows, counted from 0. */
@@ -32,7 +33,7 @@ typedef struct plain_shape {
     bool has_memory64;
     const char *unsaveable; /* why it cannot be forked, or NULL */
     buffer unlinkable;      /* names an import that no host can give; or empty */
-    buffer text;            /* the names and types that the functions point at */
+    arena memory;           /* of the functions, and their names and types */
 } plain_shape;
 
 /* The segments point into `wasm`. The caller frees `out` either way. */

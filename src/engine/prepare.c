@@ -1,153 +1,96 @@
 #include "engine/prepare.h"
 
-#include "engine/scan.h"
+#include "engine/outline.h"
 
-/* Each step returns the reason for refusing the module, or NULL. */
-typedef const char *refusal;
-
-typedef struct rewrite {
-    prepared *out;
-    wasm_edit edit;
-    bool has_memory, has_init;
-    refusal unsaved; /* why its globals cannot be saved, if so */
-} rewrite;
-
-static refusal check_imports(rewrite *self, reader *in) {
-    (void)self;
-    for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
-        (void)read_sized(in);
-        (void)read_sized(in);
-        if (reader_u8(in) != KIND_FUNCTION)
-            return "it imports something other than a function, such as a memory or a table";
-        (void)ortet__read_leb(in);
-    }
-    return NULL;
+bool ortet__prepared_add(prepared *self, data_segment segment) {
+    ortet__buffer_add(&self->segments, &segment, sizeof segment);
+    return segment.address <= self->memory_size &&
+           segment.bytes.length <= self->memory_size - segment.address;
 }
 
-static refusal read_memory(rewrite *self, reader *in) {
-    if (ortet__read_leb(in) != 1)
-        return "it must define exactly one memory";
-    uint8_t flags = reader_u8(in);
-    if (flags & LIMITS_64)
-        return "it has a 64-bit memory";
-    if (flags & LIMITS_SHARED)
-        return "it has a shared memory, which is for threads";
-    uint64_t pages = ortet__read_leb(in);
-    if (pages > 65536)
-        return "its memory starts with more than 65536 pages";
-    self->has_memory = true;
-    self->out->memory_size = pages * WASM_PAGE;
-    return NULL;
-}
-
-static refusal export_globals(rewrite *self, reader *in) {
-    uint64_t count = ortet__read_leb(in), *exported = &self->edit.counts[SECTION_EXPORT];
-    for (uint64_t index = 0; index < count && !in->failed; index++) {
-        uint8_t type = ortet__skip_type(in);
-        bool is_mutable = reader_u8(in);
-        ortet__skip_expression(in);
-        if (!is_mutable)
-            continue;
-        if (type < TYPE_F64 || type > TYPE_I32)
-            self->unsaved =
-                "it has a mutable global that is no number, which a snapshot cannot hold";
-        else if (*exported == MAX_GLOBALS)
-            self->unsaved = "it has more than 16 mutable globals";
-        if (self->unsaved) {
-            ortet__buffer_cut(&self->edit.added[SECTION_EXPORT], *exported = 0);
-            ortet__edit_export(&self->edit, UNSAVED_EXPORT, KIND_GLOBAL, index);
-            return NULL;
-        }
-        char name[] = GLOBAL_EXPORT;
-        name[sizeof name - 2] = (char)('a' + *exported);
-        ortet__edit_export(&self->edit, name, KIND_GLOBAL, index);
-    }
-    return NULL;
-}
-
-static refusal check_exports(rewrite *self, reader *in) {
-    for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
-        ortet_span name = read_sized(in);
-        self->has_init |= span_equals(name, "ortet_init");
+static refusal check_interface(const outline *module) {
+    if (module->import_count != module->imported_functions)
+        return "it imports something other than a function, such as a memory or a table";
+    for (uint32_t i = 0; i < module->export_count; i++) {
+        ortet_span name = module->exports[i].name;
         if (name.length >= 6 && !memcmp(name.data, "ortet.", 6))
             return "it exports a name that starts with \"ortet.\", which is reserved";
-        (void)reader_u8(in);
-        (void)ortet__read_leb(in);
     }
-    return in->left ? MALFORMED : NULL;
+    return module->sections[SECTION_EXPORT].data ? NULL : "it exports nothing";
 }
 
-static refusal export_start(rewrite *self, reader *in) {
-    ortet__edit_export(&self->edit, self->unsaved ? PREAMBLE_EXPORT : START_EXPORT, KIND_FUNCTION,
-                       ortet__read_leb(in));
-    return NULL;
-}
-
-static refusal check_code(rewrite *self, reader *in) {
-    (void)self;
-    for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
-        refusal reason = ortet__scan_function(read_sized(in));
-        if (reason)
-            return reason;
-    }
-    return NULL;
-}
-
-static refusal take_data(rewrite *self, reader *in) {
-    for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
-        uint64_t mode = ortet__read_leb(in);
-        if (mode != 0 && (mode != 2 || ortet__read_leb(in) != 0))
+static refusal take_memory(prepared *out, const outline *module) {
+    if (module->memory_count > 1)
+        return "it must define exactly one memory";
+    wasm_limits memory = module->memory_count ? module->memories[0] : (wasm_limits){0};
+    if (memory.flags & LIMITS_64)
+        return "it has a 64-bit memory";
+    if (memory.flags & LIMITS_SHARED)
+        return "it has a shared memory, which is for threads";
+    if (memory.least > 65536)
+        return "its memory starts with more than 65536 pages";
+    out->memory_size = memory.least * WASM_PAGE;
+    for (uint32_t i = 0; i < module->segment_count; i++) {
+        const wasm_segment *each = &module->segments[i];
+        if (!each->place.length || each->memory)
             return "it has a passive data segment, whose state a snapshot cannot hold";
-        uint8_t opcode = reader_u8(in);
-        data_segment segment = {.address = (uint32_t)ortet__read_signed_leb(in)};
-        if (opcode != OP_I32_CONST || reader_u8(in) != OP_END)
-            return "it has a data segment whose address is not a constant";
-        segment.bytes = read_sized(in);
-        if (segment.address + segment.bytes.length > self->out->memory_size)
-            return "it has a data segment outside its memory";
-        ortet__buffer_add(&self->out->segments, &segment, sizeof segment);
+        if (!each->is_constant || each->place.data[0] != OP_I32_CONST)
+            return DATA_IS_NOT_CONSTANT;
+        if (!ortet__prepared_add(out, (data_segment){each->address, each->bytes}))
+            return DATA_IS_OUTSIDE;
     }
     return NULL;
 }
 
-/* In the order in which they must run. */
-static const struct {
-    uint8_t id;
-    refusal (*read)(rewrite *, reader *);
-} steps[] = {{SECTION_IMPORT, check_imports},  {SECTION_MEMORY, read_memory},
-             {SECTION_GLOBAL, export_globals}, {SECTION_EXPORT, check_exports},
-             {SECTION_START, export_start},    {SECTION_CODE, check_code},
-             {SECTION_DATA, take_data}};
-
-static refusal read_sections(rewrite *self, ortet_span wasm) {
-    ortet_span *sections = self->edit.sections;
-    if (!ortet__find_sections(sections, wasm, NULL))
-        return MALFORMED;
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        reader body = reader_of(sections[steps[i].id]);
-        refusal reason = body.at ? steps[i].read(self, &body) : NULL;
-        if (reason || body.failed)
-            return body.failed ? MALFORMED : reason;
+/* Returns why they cannot be saved, if so. */
+static refusal export_globals(outline *module) {
+    uint32_t mutable[MAX_GLOBALS], count = 0;
+    for (uint32_t i = 0; i < module->global_count; i++) {
+        if (!module->globals[i].is_mutable)
+            continue;
+        bool is_number = module->globals[i].is_number;
+        if (!is_number || count == MAX_GLOBALS) {
+            ortet__outline_export(module, ortet_text(UNSAVED_EXPORT), KIND_GLOBAL, i);
+            return is_number ? "it has more than 16 mutable globals" : GLOBAL_IS_NO_NUMBER;
+        }
+        mutable[count++] = i;
     }
-    if (self->has_init && (self->unsaved || !self->has_memory))
-        return self->unsaved ? self->unsaved : "it defines no memory";
-    return sections[SECTION_EXPORT].data ? NULL : "it exports nothing";
+    char name[] = GLOBAL_EXPORT;
+    for (uint32_t i = 0; i < count; i++, name[sizeof name - 2]++)
+        ortet__outline_export(module, ortet_text(name), KIND_GLOBAL, mutable[i]);
+    return NULL;
+}
+
+static refusal export_state(outline *module) {
+    refusal unsaved = export_globals(module);
+    if (module->sections[SECTION_START].data)
+        ortet__outline_export(module, ortet_text(unsaved ? PREAMBLE_EXPORT : START_EXPORT),
+                              KIND_FUNCTION, module->start);
+    for (uint32_t i = 0; i < module->export_count; i++)
+        if (span_equals(module->exports[i].name, "ortet_init") &&
+            (unsaved || !module->memory_count))
+            return unsaved ? unsaved : "it defines no memory";
+    return NULL;
 }
 
 ortet_status ortet__prepare(prepared *out, ortet_span wasm, ortet_error *err) {
     *out = (prepared){0};
     if (!is_wasm(wasm))
         return FAIL(err, ORTET_BAD_GUEST, "the file is not a core WebAssembly module");
-    rewrite self = {.out = out};
-    refusal reason = read_sections(&self, wasm);
+    outline module;
+    refusal reason = ortet__outline_read(&module, wasm, NULL);
+    reason = reason ? reason : check_interface(&module);
+    reason = reason ? reason : ortet__outline_scan(&module);
+    reason = reason ? reason : take_memory(out, &module);
+    reason = reason ? reason : export_state(&module);
     if (!reason)
-        ortet__edit_write(&out->wasm, &self.edit, false);
-    ortet__edit_free(&self.edit);
-    if (!reason && !out->wasm.failed && !out->segments.failed)
+        ortet__outline_write(&out->wasm, &module, false);
+    bool failed = ortet__outline_free(&module) || out->wasm.failed || out->segments.failed;
+    if (!reason && !failed)
         return ORTET_OK;
     ortet__prepared_free(out);
-    return reason ? FAIL(err, ORTET_BAD_GUEST, "the module is refused: %s", reason)
-                  : FAIL_NOMEM(err);
+    return failed ? FAIL_NOMEM(err)
+                  : FAIL(err, ORTET_BAD_GUEST, "the module is refused: %s", reason);
 }
 
 void ortet__prepared_free(prepared *self) {

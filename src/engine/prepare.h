@@ -36,4 +36,13 @@ typedef struct prepared {
 ortet_status ortet__prepare(prepared *out, ortet_span wasm, ortet_error *err);
 void ortet__prepared_free(prepared *self);
 
+/* False if the segment lies outside the memory. */
+bool ortet__prepared_add(prepared *self, data_segment segment);
+
+/* What guests and plain modules are both faulted for. */
+#define GLOBAL_IS_NO_NUMBER \
+    "it has a mutable global that is no number, which a snapshot cannot hold"
+#define DATA_IS_NOT_CONSTANT "it has a data segment whose address is not a constant"
+#define DATA_IS_OUTSIDE "it has a data segment outside its memory"
+
 #endif

@@ -25,6 +25,16 @@ uint64_t ortet__read_signed_leb(reader *in) {
     return read_number(in, true);
 }
 
+uint32_t ortet__read_below(reader *in, uint32_t bound) {
+    uint64_t number = ortet__read_leb(in);
+    in->failed |= number >= bound;
+    return in->failed ? 0 : (uint32_t)number;
+}
+
+uint32_t ortet__read_count(reader *in) {
+    return ortet__read_below(in, in->left < UINT32_MAX ? (uint32_t)in->left : UINT32_MAX);
+}
+
 static void skip_numbers(reader *in, uint64_t count) {
     for (; count > 0 && !in->failed; count--)
         (void)ortet__read_leb(in);
@@ -38,11 +48,8 @@ uint8_t ortet__skip_type(reader *in) {
     return first;
 }
 
-static void skip_catches(reader *in) {
-    for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--) {
-        bool names_tag = reader_u8(in) < 2;
-        skip_numbers(in, names_tag ? 2 : 1);
-    }
+static bool names_tag(uint8_t clause) {
+    return clause < 2;
 }
 
 static void skip_vector_operands(reader *in) {
@@ -56,7 +63,7 @@ static void skip_vector_operands(reader *in) {
         (void)reader_u8(in);
 }
 
-static const char *skip_bulk_operands(reader *in) {
+static refusal skip_bulk_operands(reader *in) {
     switch (ortet__read_leb(in)) {
     case 8: /* memory.init */
     case 9: /* data.drop */
@@ -83,31 +90,32 @@ static const char *skip_bulk_operands(reader *in) {
 static uint64_t operand_count(uint8_t opcode) {
     if (opcode == 0x11 || opcode == 0x13 || (opcode >= 0x28 && opcode <= 0x3e))
         return 2; /* indirect calls, loads and stores */
-    return opcode == 0x08 || opcode == 0x0c || opcode == 0x0d || opcode == 0x10 || opcode == 0x12 ||
-           opcode == 0x14 || opcode == 0x15 || (opcode >= 0x20 && opcode <= 0x25) ||
-           (opcode >= 0x3f && opcode <= 0x42) || opcode == 0xd0 || opcode == 0xd2 ||
-           opcode == 0xd5 || opcode == 0xd6;
+    return (opcode >= OP_CATCH && opcode <= OP_RETHROW) || opcode == OP_BR || opcode == OP_BR_IF ||
+           opcode == OP_CALL || opcode == OP_RETURN_CALL || opcode == 0x14 || opcode == 0x15 ||
+           opcode == OP_DELEGATE || (opcode >= OP_LOCAL_GET && opcode <= 0x25) ||
+           (opcode >= 0x3f && opcode <= OP_I64_CONST) || opcode == OP_REF_NULL ||
+           opcode == OP_REF_FUNC || opcode == 0xd5 || opcode == 0xd6;
 }
 
-const char *ortet__skip_operands(reader *in, uint8_t opcode) {
+static refusal skip_operands(reader *in, uint8_t opcode) {
     switch (opcode) {
-    case 0x02: /* block */
-    case 0x03: /* loop */
-    case 0x04: /* if */
+    case OP_BLOCK:
+    case OP_LOOP:
+    case OP_IF:
+    case OP_TRY:
         (void)ortet__skip_type(in);
+        return opcode == OP_TRY ? "it uses the legacy encoding of exceptions" : NULL;
+    case OP_BR_TABLE:
+        skip_numbers(in, (uint64_t)ortet__read_count(in) + 1);
         return NULL;
-    case 0x06: /* try */
-        return "it uses the legacy encoding of exceptions";
-    case 0x0e: /* br_table */
-        skip_numbers(in, ortet__read_leb(in) + 1);
-        return NULL;
-    case 0x1c: /* select */
-        for (uint64_t left = ortet__read_leb(in); left > 0 && !in->failed; left--)
+    case OP_TYPED_SELECT:
+        for (uint32_t left = ortet__read_count(in); left > 0; left--)
             (void)ortet__skip_type(in);
         return NULL;
-    case 0x1f: /* try_table */
+    case OP_TRY_TABLE:
         (void)ortet__skip_type(in);
-        skip_catches(in);
+        for (uint32_t left = ortet__read_count(in); left > 0; left--)
+            skip_numbers(in, names_tag(reader_u8(in)) ? 2 : 1);
         return NULL;
     case 0x26: /* table.set */
         return CHANGES_TABLE;
@@ -116,7 +124,7 @@ const char *ortet__skip_operands(reader *in, uint8_t opcode) {
         (void)reader_take(in, opcode == 0x43 ? 4 : 8);
         return NULL;
     case 0xfb:
-        return "it uses GC types, which a snapshot cannot hold";
+        return HAS_GC_TYPES;
     case 0xfc:
         return skip_bulk_operands(in);
     case 0xfd:
@@ -130,10 +138,26 @@ const char *ortet__skip_operands(reader *in, uint8_t opcode) {
     }
 }
 
-void ortet__skip_expression(reader *in) {
-    for (uint8_t opcode; (opcode = reader_u8(in)) != OP_END && !in->failed;)
-        if (ortet__skip_operands(in, opcode))
+instruction ortet__read_instruction(reader *in) {
+    instruction each = {.opcode = reader_u8(in)};
+    reader start = *in;
+    each.obstacle = skip_operands(in, each.opcode);
+    each.operands = reader_since(start, in);
+    return each;
+}
+
+ortet_span ortet__read_expression(reader *in) {
+    enum { GC_PREFIX = 0xfb, ARRAY_NEW_FIXED = 8 };
+    reader start = *in;
+    for (uint8_t opcode; (opcode = reader_u8(in)) != OP_END && !in->failed;) {
+        if (opcode == GC_PREFIX) { /* those that make an object name its type */
+            uint64_t code = ortet__read_leb(in);
+            skip_numbers(in, code == ARRAY_NEW_FIXED ? 2 : code < ARRAY_NEW_FIXED);
+        } else if (skip_operands(in, opcode)) {
             in->failed = true;
+        }
+    }
+    return reader_since(start, in);
 }
 
 wasm_limits ortet__read_limits(reader *in) {
@@ -146,18 +170,18 @@ wasm_limits ortet__read_limits(reader *in) {
 
 reader ortet__function_code(ortet_span body) {
     reader in = reader_of(body);
-    for (uint64_t groups = ortet__read_leb(&in); groups > 0 && !in.failed; groups--) {
+    for (uint32_t groups = ortet__read_count(&in); groups > 0; groups--) {
         skip_numbers(&in, 1);
         (void)ortet__skip_type(&in);
     }
     return in;
 }
 
-const char *ortet__scan_function(ortet_span body) {
+refusal ortet__scan_function(ortet_span body) {
     reader in = ortet__function_code(body);
-    const char *reason = NULL;
+    refusal reason = NULL;
     while (in.left && !in.failed && !reason)
-        reason = ortet__skip_operands(&in, reader_u8(&in));
+        reason = skip_operands(&in, reader_u8(&in));
     return in.failed ? "it has a malformed function" : reason;
 }
 
@@ -173,73 +197,32 @@ void ortet__add_signed_leb(buffer *out, int64_t value) {
     buffer_add_u8(out, (uint8_t)(value & 127));
 }
 
-void ortet__add_name(buffer *out, ortet_span name) {
-    ortet__add_leb(out, name.length);
-    ortet__buffer_add(out, name.data, name.length);
+void ortet__add_sized(buffer *out, ortet_span bytes) {
+    ortet__add_leb(out, bytes.length);
+    buffer_add_span(out, bytes);
 }
 
-void ortet__add_export(buffer *out, const char *name, uint8_t kind, uint64_t index) {
-    ortet__add_name(out, ortet_text(name));
-    buffer_add_u8(out, kind);
-    ortet__add_leb(out, index);
-}
-
-void ortet__add_section(buffer *out, uint8_t id, const ortet_span *parts, size_t count) {
-    buffer_add_u8(out, id);
-    ortet__add_leb(out, total_length(parts, count));
-    for (size_t i = 0; i < count; i++)
-        ortet__buffer_add(out, parts[i].data, parts[i].length);
-}
-
-bool ortet__find_sections(ortet_span out[SECTION_KINDS], ortet_span wasm, const char *custom) {
-    reader in = reader_of(wasm);
-    (void)reader_take(&in, WASM_HEADER_SIZE);
+void ortet__add_relabelled(buffer *out, instruction each,
+                           uint64_t (*move)(void *user, uint64_t label), void *user) {
+    bool has_clauses = each.opcode == OP_TRY_TABLE;
+    if (!has_clauses && (each.opcode < OP_BR || each.opcode > OP_BR_TABLE)) {
+        emit_copy(out, each);
+        return;
+    }
+    reader start = reader_of(each.operands), in = start;
+    if (has_clauses)
+        (void)ortet__skip_type(&in);
+    buffer_add_u8(out, each.opcode);
+    buffer_add_span(out, reader_since(start, &in));
+    if (has_clauses || each.opcode == OP_BR_TABLE)
+        ortet__add_leb(out, ortet__read_leb(&in));
     while (in.left) {
-        uint8_t id = reader_u8(&in);
-        ortet_span body = read_sized(&in);
-        reader named = reader_of(body);
-        if (in.failed || id >= SECTION_KINDS || (id != SECTION_CUSTOM && out[id].data))
-            return false;
-        if (id != SECTION_CUSTOM || (custom && span_equals(read_sized(&named), custom)))
-            out[id] = body;
+        if (has_clauses) {
+            uint8_t clause = reader_u8(&in);
+            buffer_add_u8(out, clause);
+            if (names_tag(clause))
+                ortet__add_leb(out, ortet__read_leb(&in));
+        }
+        ortet__add_leb(out, move(user, ortet__read_leb(&in)));
     }
-    return is_wasm(wasm);
-}
-
-void ortet__edit_export(wasm_edit *self, const char *name, uint8_t kind, uint64_t index) {
-    ortet__add_export(&self->added[SECTION_EXPORT], name, kind, index);
-    self->counts[SECTION_EXPORT]++;
-}
-
-static void add_longer_section(buffer *out, const wasm_edit *self, uint8_t id) {
-    reader own = reader_of(self->sections[id]);
-    buffer count = {0};
-    ortet__add_leb(&count, ortet__read_leb(&own) + self->counts[id]);
-    ortet_span added = buffer_span(&self->added[id]), rest = {own.at, own.left};
-    bool is_last = id == SECTION_EXPORT;
-    ortet_span parts[] = {buffer_span(&count), is_last ? rest : added, is_last ? added : rest};
-    ortet__add_section(out, id, parts, COUNT_OF(parts));
-    out->failed |= count.failed || self->added[id].failed;
-    ortet__buffer_free(&count);
-}
-
-void ortet__edit_write(buffer *out, wasm_edit *self, bool keeps_data) {
-    static const uint8_t order[] = {
-        SECTION_TYPE, SECTION_IMPORT, SECTION_FUNCTION, SECTION_TABLE,   SECTION_MEMORY,
-        SECTION_TAG,  SECTION_GLOBAL, SECTION_EXPORT,   SECTION_ELEMENT, SECTION_DATA_COUNT,
-        SECTION_CODE, SECTION_DATA,   SECTION_CUSTOM};
-    if (!keeps_data)
-        self->sections[SECTION_DATA] = self->sections[SECTION_DATA_COUNT] = (ortet_span){0};
-    ortet__buffer_add(out, WASM_HEADER, WASM_HEADER_SIZE);
-    for (const uint8_t *id = order; id < order + COUNT_OF(order); id++) {
-        if (self->counts[*id])
-            add_longer_section(out, self, *id);
-        else if (self->sections[*id].data)
-            ortet__add_section(out, *id, &self->sections[*id], 1);
-    }
-}
-
-void ortet__edit_free(wasm_edit *self) {
-    for (size_t i = 0; i < SECTION_KINDS; i++)
-        ortet__buffer_free(&self->added[i]);
 }

@@ -2,7 +2,7 @@
 #ifndef ORTET_ENGINE_SIDE_CODE_H
 #define ORTET_ENGINE_SIDE_CODE_H
 
-#include "base/buffer.h"
+#include "engine/scan.h"
 
 /* All the globals of a library, which it imports. */
 enum { STACK_POINTER, MEMORY_BASE, TABLE_BASE, NO_BASE };
@@ -19,26 +19,22 @@ typedef struct side_call {
     uint32_t type, word;
 } side_call;
 
-typedef struct side_rewriter {
-    const side_global *globals;
-    const side_call *calls;
-    size_t global_count, call_count;
-    uint32_t handler_word;
-    uint32_t handler_type; /* takes an i32 */
-    uint32_t caught_type;  /* gives an i32 and an exnref */
-    buffer tries, catches, open, body;
-} side_rewriter;
+typedef struct side_imports {
+    side_global *globals;
+    side_call *calls;
+    uint32_t global_count, call_count;
+    side_call handler;    /* takes an i32 */
+    uint32_t caught_type; /* gives an i32 and an exnref */
+} side_imports;
 
-/* Adds a function to a code section: legacy exceptions become try_table, and imports go through
- * memory. Returns the reason for refusing it, or NULL. Lack of memory shows in `out`. */
-const char *ortet__side_function(buffer *out, side_rewriter *self, ortet_span function,
-                                 uint32_t parameters);
+/* Writes a function's body: legacy exceptions become try_table, and imports go through memory. Lack
+ * of memory shows in `out`. */
+refusal ortet__side_function(buffer *out, const side_imports *imports, ortet_span body,
+                             uint32_t parameters);
 
-/* Adds the function that takes an import's index. It calls what the import's word names, or else
+/* Writes the function that takes an import's index. It calls what the import's word names, or else
  * the handler if that is its own `slot`. */
-void ortet__side_stand_in(buffer *out, side_rewriter *self, side_call called, uint32_t parameters,
-                          uint32_t slot);
-
-void ortet__side_rewriter_free(side_rewriter *self);
+void ortet__side_stand_in(buffer *out, const side_imports *imports, side_call called,
+                          uint32_t parameters, uint32_t slot);
 
 #endif

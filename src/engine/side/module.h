@@ -17,7 +17,7 @@
 #define EXCEPTION_TAG "__cpp_exception"
 #define LONGJMP_TAG "__c_longjmp"
 
-/* Adds the library's description, and its module unless `code` is NULL. Only then are functions
+/* Adds the library's description, and its module unless `code` is NULL. Only then are instructions
  * looked at. The message of ORTET_BAD_GUEST is a reason that starts with "it". */
 ortet_status ortet__side_module_convert(buffer *description, buffer *code, ortet_span wasm,
                                         ortet_error *err);

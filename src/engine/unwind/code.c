@@ -5,8 +5,6 @@
  * one. A block is opened for every segment at the arm's start, where the local `site` chooses which
  * to leave. It is 0 unless the function is being entered again. No operand may lie across a cut, so
  * those that would are kept in locals. */
-#include <stdlib.h>
-
 #include "engine/unwind/private.h"
 
 #define UNSUPPORTED "it has an instruction or a type whose frames cannot be stored"
@@ -15,17 +13,19 @@ enum { OP_I32_EQZ = 0x45, OP_I32_LE_U = 0x4d, OP_I32_GE_U = 0x4f, OP_I32_LE_S = 
 enum { OP_I32_SUB = 0x6b, OP_I32_AND = 0x71, OP_VECTOR = 0xfd };
 enum { MOST_LOCALS = 50000, THROUGH_TABLE = 1 << 28 /* marks the number of an indirect call */ };
 
-typedef struct instruction {
-    uint8_t opcode;
+/* Whether a function may park: it is an import, or has a site. */
+typedef enum verdict { IN_DOUBT, NEVER_PARKS, MAY_PARK } verdict;
+
+typedef struct step {
+    instruction is;
     bool is_site;       /* a call; or a loop, which begins with a tick */
     uint32_t last_site; /* up to its end, for what is cut before; else 0 */
     uint32_t arm_end;   /* the index of the `else` or `end` of the arm that it opens */
     uint32_t then_site; /* the last site up to the end of that arm */
-    ortet_span operands;
-} instruction;
+} step;
 
 typedef struct construct {
-    signature type;
+    wasm_type type;
     size_t height;  /* of the operand stack below it */
     uint32_t level; /* of its label among those written */
     bool is_fresh;  /* its first cut is at its very start, and so ends no block */
@@ -39,10 +39,12 @@ typedef struct holder {
 } holder;
 
 typedef struct rewriter {
-    const module_outline *module;
+    const outline *module;
+    const verdict *verdicts; /* one for each function */
+    uint32_t own_entries;    /* of a table that can grow, where the rest are libraries'; or 0 */
     uint32_t index;
-    signature type;
-    buffer code;          /* of instruction; the first stands for the function itself */
+    wasm_type type;       /* in a guest, each of its types is one byte */
+    buffer code;          /* of step; the first stands for the function itself */
     buffer locals;        /* a type for each */
     buffer unstored;      /* a flag for each */
     buffer holders, open; /* of holder, and of construct */
@@ -50,33 +52,24 @@ typedef struct rewriter {
     buffer out;
     uint32_t site_local, target_local, sites, level;
     bool recurses, calls_indirectly;
-    const char *refusal;
+    refusal refused;
 } rewriter;
 
-static instruction *code_of(const rewriter *self) {
+static step *code_of(const rewriter *self) {
     return (void *)self->code.data;
 }
 
 static size_t code_count(const rewriter *self) {
-    return self->code.length / sizeof(instruction);
+    return self->code.length / sizeof(step);
 }
 
 static bool has_failed(const rewriter *self) {
-    return self->refusal || self->code.failed || self->locals.failed || self->unstored.failed ||
+    return self->refused || self->code.failed || self->locals.failed || self->unstored.failed ||
            self->holders.failed || self->open.failed || self->operands.failed || self->out.failed;
-}
-
-static uint64_t first_number(ortet_span operands) {
-    reader in = reader_of(operands);
-    return ortet__read_leb(&in);
 }
 
 static bool calls_directly(uint8_t opcode) {
     return opcode == OP_CALL || opcode == OP_RETURN_CALL;
-}
-
-static bool calls_through_table(uint8_t opcode) {
-    return opcode == OP_CALL_INDIRECT || opcode == OP_RETURN_CALL_INDIRECT;
 }
 
 static bool never_goes_on(uint8_t opcode) {
@@ -90,7 +83,7 @@ static bool never_goes_on(uint8_t opcode) {
 static uint32_t add_local(rewriter *self, uint8_t type, bool is_stored) {
     /* An exception is held only on its way up the stack, while no import is called. */
     if (self->locals.length >= MOST_LOCALS || (type < TYPE_V128 && type != TYPE_EXCEPTION))
-        self->refusal = UNSUPPORTED;
+        self->refused = UNSUPPORTED;
     buffer_add_u8(&self->locals, type);
     buffer_add_u8(&self->unstored, !is_stored || type == TYPE_EXCEPTION);
     return (uint32_t)self->locals.length - 1;
@@ -99,7 +92,7 @@ static uint32_t add_local(rewriter *self, uint8_t type, bool is_stored) {
 static void read_locals(rewriter *self, reader *in) {
     for (size_t i = 0; i < self->type.parameters.length; i++)
         (void)add_local(self, (uint8_t)self->type.parameters.data[i], true);
-    for (uint64_t groups = ortet__read_leb(in); groups > 0 && !in->failed; groups--) {
+    for (uint32_t groups = ortet__read_count(in); groups > 0; groups--) {
         uint64_t count = ortet__read_leb(in);
         uint8_t type = ortet__skip_type(in);
         for (; count > 0 && !has_failed(self); count--)
@@ -107,43 +100,35 @@ static void read_locals(rewriter *self, reader *in) {
     }
 }
 
-static instruction read_instruction(reader *in) {
-    instruction each = {.opcode = reader_u8(in)};
-    reader start = *in;
-    in->failed |= ortet__skip_operands(in, each.opcode) != NULL;
-    each.operands = reader_take(&start, in->failed ? 0 : start.left - in->left);
-    return each;
-}
-
 /* Every cycle of calls has one that is indirect, or that does not lead to a later function. */
-static void note_call(rewriter *self, instruction *each) {
-    if (calls_directly(each->opcode)) {
-        uint64_t index = first_number(each->operands);
-        const function_entry *callee = outline_function(self->module, index);
-        each->is_site = callee && callee->may_park;
+static void note_call(rewriter *self, step *each) {
+    if (calls_directly(each->is.opcode)) {
+        uint64_t index = first_number(each->is.operands);
+        each->is_site =
+            index < self->module->function_count && self->verdicts[index] != NEVER_PARKS;
         self->recurses |=
-            each->is_site && index >= self->module->import_count && index <= self->index;
-    } else if (calls_through_table(each->opcode)) {
+            each->is_site && index >= self->module->imported_functions && index <= self->index;
+    } else if (calls_through_table(each->is.opcode)) {
         each->is_site = self->recurses = self->calls_indirectly = true;
     }
 }
 
 /* Code that cannot be reached is left out, since its operands have no types. */
 static void read_code(rewriter *self, reader *in) {
-    ortet__buffer_add(&self->code, &(instruction){.opcode = OP_BLOCK}, sizeof(instruction));
+    ortet__buffer_add(&self->code, &(step){.is.opcode = OP_BLOCK}, sizeof(step));
     for (uint64_t skipped = 0; in->left && !in->failed;) {
-        instruction each = read_instruction(in);
+        instruction each = ortet__read_instruction(in);
         if (skipped > 1 || (skipped && each.opcode != OP_END && each.opcode != OP_ELSE)) {
             skipped = skipped + opens_construct(each.opcode) - (each.opcode == OP_END);
             continue;
         }
         skipped = never_goes_on(each.opcode);
-        each.is_site = each.opcode == OP_LOOP;
-        note_call(self, &each);
-        ortet__buffer_add(&self->code, &each, sizeof each);
+        step kept = {each, .is_site = each.opcode == OP_LOOP};
+        note_call(self, &kept);
+        ortet__buffer_add(&self->code, &kept, sizeof kept);
     }
     if (in->failed)
-        self->refusal = MALFORMED;
+        self->refused = MALFORMED;
 }
 
 typedef struct opening {
@@ -152,40 +137,40 @@ typedef struct opening {
 } opening;
 
 static void number_sites(rewriter *self) {
-    instruction *code = code_of(self);
+    step *code = code_of(self);
     buffer stack = {0};
     uint32_t sites = 0;
     code[0].is_site = self->recurses;
     for (uint32_t i = 0; i < code_count(self) && !stack.failed && (!i || stack.length); i++) {
-        if (opens_construct(code[i].opcode))
+        if (opens_construct(code[i].is.opcode))
             ortet__buffer_add(&stack, &(opening){i, i, sites}, sizeof(opening));
         if (code[i].is_site)
             code[i].last_site = ++sites;
-        if (!stack.data || (code[i].opcode != OP_END && code[i].opcode != OP_ELSE))
+        if (!stack.data || (code[i].is.opcode != OP_END && code[i].is.opcode != OP_ELSE))
             continue;
         opening *top = (opening *)(void *)(stack.data + stack.length) - 1;
         code[top->arm].arm_end = i;
         code[top->arm].then_site = sites;
         top->arm = i;
-        if (code[i].opcode == OP_ELSE)
+        if (code[i].is.opcode == OP_ELSE)
             continue;
         code[top->construct].last_site = sites > top->sites_before ? sites : 0;
         ortet__buffer_cut(&stack, stack.length - sizeof *top);
     }
     self->code.failed |= stack.failed;
     if (!stack.failed && (stack.length || code[0].arm_end != code_count(self) - 1))
-        self->refusal = MALFORMED;
+        self->refused = MALFORMED;
     ortet__buffer_free(&stack);
 }
 
 /* ---- Writing. */
 
 static uint64_t parking_global(const rewriter *self) {
-    return self->module->globals.length;
+    return self->module->global_count;
 }
 
 static uint64_t count_global(const rewriter *self) {
-    return self->module->globals.length + 1;
+    return self->module->global_count + 1;
 }
 
 static construct *innermost(const rewriter *self) {
@@ -194,7 +179,7 @@ static construct *innermost(const rewriter *self) {
 
 static void take_operands(rewriter *self, size_t count) {
     if (count > self->operands.length - innermost(self)->height)
-        self->refusal = MALFORMED;
+        self->refused = MALFORMED;
     else if (count)
         ortet__buffer_cut(&self->operands, self->operands.length - count);
 }
@@ -205,10 +190,9 @@ static void give_operands(rewriter *self, ortet_span types) {
 
 static uint32_t holder_for(rewriter *self, size_t depth, bool is_stored) {
     holder wanted = {(uint32_t)depth, 0, (uint8_t)self->operands.data[depth], is_stored};
-    const holder *all = (const void *)self->holders.data;
-    for (size_t i = 0; i < self->holders.length / sizeof *all; i++)
-        if (all[i].depth == depth && all[i].type == wanted.type && all[i].is_stored == is_stored)
-            return all[i].local;
+    EACH_ITEM (holder, each, &self->holders)
+        if (each->depth == depth && each->type == wanted.type && each->is_stored == is_stored)
+            return each->local;
     wanted.local = add_local(self, wanted.type, is_stored);
     ortet__buffer_add(&self->holders, &wanted, sizeof wanted);
     return wanted.local;
@@ -271,22 +255,22 @@ static void emit_tick(rewriter *self, uint32_t site) {
     emit(out, OP_IF, TYPE_EMPTY);
     self->level++;
     emit_site_reached(self);
-    emit(out, OP_CALL, self->module->import_count);
+    emit(out, OP_CALL, self->module->imported_functions);
     emit(out, OP_GLOBAL_SET, count_global(self));
     emit_leaving(self, site);
     end_block(self);
 }
 
 /* The instruction after this one, or after all of the construct that it opens. */
-static uint32_t next_in_arm(const instruction *code, uint32_t at) {
-    while (opens_construct(code[at].opcode) || code[at].opcode == OP_ELSE)
+static uint32_t next_in_arm(const step *code, uint32_t at) {
+    while (opens_construct(code[at].is.opcode) || code[at].is.opcode == OP_ELSE)
         at = code[at].arm_end;
     return at + 1;
 }
 
 /* Opens the blocks of the arm that instruction `at` opens, and chooses among them. */
 static void begin_arm(rewriter *self, uint32_t at) {
-    const instruction *code = code_of(self);
+    const step *code = code_of(self);
     uint32_t tick = code[at].is_site ? ++self->sites : 0, end = code[at].arm_end, segments = 0;
     bool is_fresh = !tick && at + 1 < end && code[at + 1].last_site;
     for (uint32_t i = at + 1; i < end; i = next_in_arm(code, i))
@@ -317,41 +301,26 @@ static void begin_arm(rewriter *self, uint32_t at) {
         bring_back(self, 0);
 }
 
-static void copy_label(rewriter *self, reader *in) {
-    uint64_t label = ortet__read_leb(in);
-    if (label >= self->open.length / sizeof(construct))
-        self->refusal = MALFORMED;
-    else
-        ortet__add_leb(&self->out, self->level - (innermost(self) - label)->level);
+static uint64_t move_label(void *user, uint64_t label) {
+    rewriter *self = user;
+    if (label < self->open.length / sizeof(construct))
+        return self->level - (innermost(self) - label)->level;
+    self->refused = MALFORMED;
+    return 0;
 }
 
-static void copy_catches(rewriter *self, reader *in) {
-    uint64_t count = ortet__read_leb(in);
-    ortet__add_leb(&self->out, count);
-    for (; count > 0 && !in->failed; count--) {
-        uint8_t kind = reader_u8(in);
-        buffer_add_u8(&self->out, kind);
-        if (kind < 2)
-            ortet__add_leb(&self->out, ortet__read_leb(in));
-        copy_label(self, in);
-    }
-}
-
-static signature copy_block_type(rewriter *self, reader *in) {
-    reader start = *in;
-    int64_t number = (int64_t)ortet__read_signed_leb(in);
-    ortet_span bytes = reader_since(start, in);
-    ortet__buffer_add(&self->out, bytes.data, bytes.length);
-    const signature *listed = outline_type(self->module, (uint64_t)number);
-    if (listed)
-        return *listed;
-    if (number >= 0 || bytes.length != 1)
-        self->refusal = UNSUPPORTED;
-    return (signature){.results = {bytes.data, bytes.length && bytes.data[0] != TYPE_EMPTY}};
+static wasm_type block_type(rewriter *self, ortet_span operands) {
+    reader in = reader_of(operands);
+    uint64_t number = ortet__read_signed_leb(&in);
+    if (number < self->module->type_count)
+        return self->module->types[number];
+    if ((int64_t)number >= 0 || operands.length - in.left != 1)
+        self->refused = UNSUPPORTED;
+    return (wasm_type){.results = {operands.data, operands.data[0] != TYPE_EMPTY}};
 }
 
 /* On the way back in, the site chooses the half. */
-static void emit_choice_of_half(rewriter *self, const instruction *each) {
+static void emit_choice_of_half(rewriter *self, const step *each) {
     emit(&self->out, OP_LOCAL_GET, self->site_local);
     emit_constant(&self->out, each->then_site);
     buffer_add_u8(&self->out, OP_I32_LE_U);
@@ -361,17 +330,14 @@ static void emit_choice_of_half(rewriter *self, const instruction *each) {
 }
 
 static void begin_construct(rewriter *self, uint32_t at) {
-    const instruction *each = &code_of(self)[at];
-    reader in = reader_of(each->operands);
+    const step *each = &code_of(self)[at];
     if (each->last_site)
-        cut(self, each->opcode == OP_IF);
-    if (each->opcode == OP_IF && each->last_site)
+        cut(self, each->is.opcode == OP_IF);
+    if (each->is.opcode == OP_IF && each->last_site)
         emit_choice_of_half(self, each);
-    take_operands(self, each->opcode == OP_IF);
-    buffer_add_u8(&self->out, each->opcode);
-    signature type = copy_block_type(self, &in);
-    if (each->opcode == OP_TRY_TABLE)
-        copy_catches(self, &in);
+    take_operands(self, each->is.opcode == OP_IF);
+    ortet__add_relabelled(&self->out, each->is, move_label, self);
+    wasm_type type = block_type(self, each->is.operands);
     take_operands(self, type.parameters.length);
     construct opened = {type, self->operands.length, ++self->level, false};
     ortet__buffer_add(&self->open, &opened, sizeof opened);
@@ -383,7 +349,7 @@ static void begin_construct(rewriter *self, uint32_t at) {
 static void end_arm(rewriter *self, uint32_t at) {
     construct ended = *innermost(self);
     take_operands(self, self->operands.length - ended.height);
-    if (code_of(self)[at].opcode == OP_ELSE) {
+    if (code_of(self)[at].is.opcode == OP_ELSE) {
         buffer_add_u8(&self->out, OP_ELSE);
         give_operands(self, ended.type.parameters);
         if (!has_failed(self))
@@ -398,80 +364,71 @@ static void end_arm(rewriter *self, uint32_t at) {
 }
 
 /* A tail call becomes a call and a return, since each frame must be found below its caller's. */
-static void rewrite_call(rewriter *self, const instruction *each) {
-    const module_outline *module = self->module;
-    uint64_t index = first_number(each->operands);
-    bool is_direct = calls_directly(each->opcode);
-    const function_entry *callee = is_direct ? outline_function(module, index) : NULL;
-    const signature *type = outline_type(module, callee ? callee->type : index);
-    if (!type) {
-        self->refusal = MALFORMED;
+static void rewrite_call(rewriter *self, const step *each) {
+    const outline *module = self->module;
+    uint64_t index = first_number(each->is.operands);
+    bool is_direct = calls_directly(each->is.opcode);
+    if (index >= (is_direct ? module->function_count : module->type_count)) {
+        self->refused = MALFORMED;
         return;
     }
+    const wasm_type *type = &module->types[is_direct ? module->functions[index].type : index];
     if (each->is_site) {
-        cut(self, is_direct && index >= module->import_count ? type->parameters.length : 0);
+        cut(self, is_direct && index >= module->imported_functions ? type->parameters.length : 0);
         emit_site_reached(self);
     }
     if (is_direct) {
         emit(&self->out, OP_CALL, moved_function(module, index));
     } else {
-        if (module->own_entries)
+        if (self->own_entries)
             emit(&self->out, OP_LOCAL_TEE, self->target_local);
         buffer_add_u8(&self->out, OP_CALL_INDIRECT);
-        ortet__buffer_add(&self->out, each->operands.data, each->operands.length);
+        buffer_add_span(&self->out, each->is.operands);
     }
     if (each->is_site)
         emit_leaving(self, ++self->sites | (is_direct ? 0 : THROUGH_TABLE));
     take_operands(self, type->parameters.length + !is_direct);
     give_operands(self, type->results);
-    if (never_goes_on(each->opcode))
+    if (never_goes_on(each->is.opcode))
         buffer_add_u8(&self->out, OP_RETURN);
 }
 
-static void rewrite_branch(rewriter *self, const instruction *each) {
-    reader in = reader_of(each->operands);
-    buffer_add_u8(&self->out, each->opcode);
-    if (each->opcode == OP_BR_TABLE)
-        ortet__add_leb(&self->out, ortet__read_leb(&in));
-    while (in.left)
-        copy_label(self, &in);
-    take_operands(self, each->opcode != OP_BR);
-}
-
-static void give_listed(rewriter *self, const buffer *types, uint64_t index) {
-    if (index < types->length)
-        give_operands(self, (ortet_span){types->data + index, 1});
+static void give_variable(rewriter *self, instruction each) {
+    uint64_t index = first_number(each.operands);
+    if (each.opcode == OP_LOCAL_GET && index < self->locals.length)
+        buffer_add_u8(&self->operands, (uint8_t)self->locals.data[index]);
+    else if (each.opcode == OP_GLOBAL_GET && index < self->module->global_count)
+        buffer_add_u8(&self->operands, self->module->globals[index].type);
     else
-        self->refusal = MALFORMED;
+        self->refused = MALFORMED;
 }
 
-static void rewrite_plain(rewriter *self, const instruction *each) {
+static void rewrite_plain(rewriter *self, instruction each) {
     effect does;
-    if (each->opcode == OP_REF_FUNC) {
-        emit(&self->out, OP_REF_FUNC, moved_function(self->module, first_number(each->operands)));
-    } else {
-        buffer_add_u8(&self->out, each->opcode);
-        ortet__buffer_add(&self->out, each->operands.data, each->operands.length);
-    }
-    if (each->opcode == OP_LOCAL_GET || each->opcode == OP_GLOBAL_GET) {
-        give_listed(self, each->opcode == OP_LOCAL_GET ? &self->locals : &self->module->globals,
-                    first_number(each->operands));
-    } else if (each->opcode == OP_SELECT || each->opcode == OP_TYPED_SELECT) {
+    if (each.opcode == OP_REF_FUNC)
+        emit(&self->out, OP_REF_FUNC, moved_function(self->module, first_number(each.operands)));
+    else
+        ortet__add_relabelled(&self->out, each, move_label, self);
+    if (each.opcode == OP_LOCAL_GET || each.opcode == OP_GLOBAL_GET) {
+        give_variable(self, each);
+    } else if (each.opcode == OP_BR_IF || each.opcode == OP_BR_TABLE) {
+        take_operands(self, 1);
+    } else if (each.opcode == OP_SELECT || each.opcode == OP_TYPED_SELECT) {
         take_operands(self, 2);
-    } else if (each->opcode == OP_REF_NULL) {
-        give_operands(self, each->operands);
-    } else if (ortet__effect_of(&does, each->opcode, reader_of(each->operands))) {
+    } else if (each.opcode == OP_REF_NULL) {
+        give_operands(self, each.operands);
+    } else if (ortet__effect_of(&does, each.opcode, reader_of(each.operands))) {
         take_operands(self, does.taken);
         for (; does.given > 0; does.given--)
             buffer_add_u8(&self->operands, does.type);
-    } else if (!never_goes_on(each->opcode)) {
-        self->refusal = UNSUPPORTED;
+    } else if (!never_goes_on(each.opcode)) {
+        self->refused = UNSUPPORTED;
     }
 }
 
 static void rewrite_code(rewriter *self) {
     self->site_local = add_local(self, TYPE_I32, true);
-    if (self->calls_indirectly && self->module->own_entries)
+    if (self->calls_indirectly && self->own_entries)
         self->target_local = add_local(self, TYPE_I32, false);
     emit(&self->out, OP_BLOCK, TYPE_I32);
     self->level = 1;
@@ -480,17 +437,15 @@ static void rewrite_code(rewriter *self) {
     if (!has_failed(self))
         begin_arm(self, 0);
     for (uint32_t at = 1; at < code_count(self) && !has_failed(self); at++) {
-        const instruction *each = &code_of(self)[at];
-        if (opens_construct(each->opcode))
+        const step *each = &code_of(self)[at];
+        if (opens_construct(each->is.opcode))
             begin_construct(self, at);
-        else if (each->opcode == OP_END || each->opcode == OP_ELSE)
+        else if (each->is.opcode == OP_END || each->is.opcode == OP_ELSE)
             end_arm(self, at);
-        else if (calls_directly(each->opcode) || calls_through_table(each->opcode))
+        else if (calls_directly(each->is.opcode) || calls_through_table(each->is.opcode))
             rewrite_call(self, each);
-        else if (each->opcode >= OP_BR && each->opcode <= OP_BR_TABLE)
-            rewrite_branch(self, each);
         else
-            rewrite_plain(self, each);
+            rewrite_plain(self, each->is);
     }
 }
 
@@ -529,7 +484,7 @@ static void emit_frame(buffer *out, const rewriter *self, bool stores) {
 
 static void emit_frame_call(buffer *out, const rewriter *self) {
     emit_constant(out, frame_size(self));
-    emit(out, OP_CALL, self->module->import_count + 1);
+    emit(out, OP_CALL, self->module->imported_functions + 1);
 }
 
 static void emit_entry(buffer *out, const rewriter *self) {
@@ -549,7 +504,7 @@ static void emit_library_check(buffer *out, const rewriter *self) {
     emit_constant(out, THROUGH_TABLE);
     buffer_add_u8(out, OP_I32_GE_U);
     emit(out, OP_LOCAL_GET, self->target_local);
-    emit_constant(out, self->module->own_entries);
+    emit_constant(out, self->own_entries);
     buffer_add_u8(out, OP_I32_GE_U);
     buffer_add_u8(out, OP_I32_AND);
     emit(out, OP_IF, TYPE_EMPTY);
@@ -585,76 +540,95 @@ static void write_function(buffer *out, rewriter *self) {
 
 /* ---- Whole functions. */
 
-/* For a function that cannot park, in which only the numbers of functions change. */
-static const char *copy_function(buffer *out, const module_outline *module, ortet_span body) {
-    reader in = ortet__function_code(body);
-    ortet__buffer_add(out, body.data, body.length - in.left);
-    while (in.left && !in.failed) {
-        instruction each = read_instruction(&in);
-        buffer_add_u8(out, each.opcode);
+void ortet__unwind_copy(buffer *out, const outline *module, ortet_span code) {
+    for (reader in = reader_of(code); in.left;) {
+        instruction each = ortet__read_instruction(&in);
         if (calls_directly(each.opcode) || each.opcode == OP_REF_FUNC)
-            ortet__add_leb(out, moved_function(module, first_number(each.operands)));
+            emit(out, each.opcode, moved_function(module, first_number(each.operands)));
         else
-            ortet__buffer_add(out, each.operands.data, each.operands.length);
+            emit_copy(out, each);
     }
-    return in.failed ? MALFORMED : NULL;
 }
 
-const char *ortet__rewrite_function(buffer *out, const module_outline *module, uint32_t index) {
-    const function_entry *entry = outline_function(module, index);
-    if (!entry->may_park)
-        return copy_function(out, module, entry->body);
-    rewriter self = {.module = module, .index = index, .type = *outline_type(module, entry->type)};
-    reader in = reader_of(entry->body);
-    read_locals(&self, &in);
-    read_code(&self, &in);
-    if (!has_failed(&self))
-        number_sites(&self);
-    if (!has_failed(&self))
-        rewrite_code(&self);
-    if (!has_failed(&self))
-        emit_exit(&self);
-    if (!has_failed(&self) && frame_size(&self) > MOST_FRAME_BYTES)
-        self.refusal = "it has a function with more than 16 KiB of locals";
-    if (!has_failed(&self))
-        write_function(out, &self);
-    out->failed |= has_failed(&self) && !self.refusal;
-    FREE_BUFFERS(&self.code, &self.locals, &self.unstored, &self.holders, &self.open,
-                 &self.operands, &self.out);
-    return self.refusal;
+static void copy_function(buffer *out, const outline *module, ortet_span body) {
+    reader in = ortet__function_code(body);
+    buffer_add_span(out, reader_since(reader_of(body), &in));
+    ortet__unwind_copy(out, module, reader_take(&in, in.left));
 }
 
-/* 1 if the function may park, 0 if it cannot, and -1 if that depends on one not yet settled. */
-static int judge(const module_outline *module, const buffer *settled, ortet_span body) {
-    int verdict = 0;
-    for (reader in = ortet__function_code(body); in.left && !in.failed;) {
-        instruction each = read_instruction(&in);
+static refusal rewrite_function(buffer *out, rewriter *self) {
+    const wasm_function *function = &self->module->functions[self->index];
+    reader in = reader_of(function->body);
+    self->type = self->module->types[function->type];
+    read_locals(self, &in);
+    read_code(self, &in);
+    if (!has_failed(self))
+        number_sites(self);
+    if (!has_failed(self))
+        rewrite_code(self);
+    if (!has_failed(self))
+        emit_exit(self);
+    if (!has_failed(self) && frame_size(self) > MOST_FRAME_BYTES)
+        self->refused = "it has a function with more than 16 KiB of locals";
+    if (!has_failed(self))
+        write_function(out, self);
+    out->failed |= FREE_BUFFERS(&self->code, &self->locals, &self->unstored, &self->holders,
+                                &self->open, &self->operands, &self->out);
+    return self->refused;
+}
+
+static verdict judge(const outline *module, const verdict *verdicts, ortet_span body) {
+    verdict so_far = NEVER_PARKS;
+    for (reader in = ortet__function_code(body); in.left;) {
+        instruction each = ortet__read_instruction(&in);
         if (each.opcode == OP_LOOP || calls_through_table(each.opcode))
-            return 1;
+            return MAY_PARK;
         if (!calls_directly(each.opcode))
             continue;
-        uint64_t index = first_number(each.operands);
-        if (index < settled->length && !settled->data[index])
-            verdict = -1;
-        else if (index >= settled->length || outline_function(module, index)->may_park)
-            return 1;
+        uint64_t callee = first_number(each.operands);
+        if (callee >= module->function_count || verdicts[callee] == MAY_PARK)
+            return MAY_PARK;
+        if (verdicts[callee] == IN_DOUBT)
+            so_far = IN_DOUBT;
     }
-    return verdict;
+    return so_far;
 }
 
 /* What is still in doubt after a few rounds, as recursion stays, is taken to park. */
-bool ortet__find_parking_functions(module_outline *module) {
+static void judge_all(verdict *verdicts, const outline *module) {
     enum { ROUNDS = 4 };
-    size_t count = module->functions.length / sizeof(function_entry);
-    buffer settled = {0};
-    for (size_t i = 0; i < count; i++)
-        buffer_add_u8(&settled, i < module->import_count);
-    for (int round = 0; round < ROUNDS && !settled.failed; round++)
-        for (size_t i = 0; i < count; i++) {
-            function_entry *each = outline_function(module, i);
-            int verdict = settled.data[i] ? each->may_park : judge(module, &settled, each->body);
-            each->may_park = verdict != 0;
-            settled.data[i] = (char)(verdict >= 0);
-        }
-    return !FREE_BUFFERS(&settled);
+    for (int round = 0; round < ROUNDS; round++)
+        for (uint32_t i = 0; i < module->function_count; i++)
+            if (i < module->imported_functions)
+                verdicts[i] = MAY_PARK;
+            else if (verdicts[i] == IN_DOUBT)
+                verdicts[i] = judge(module, verdicts, module->functions[i].body);
+}
+
+static uint32_t own_entries_of(const outline *module) {
+    uint32_t tables = 0;
+    reader in = ortet__outline_entries(&tables, module, SECTION_TABLE);
+    (void)ortet__skip_type(&in);
+    wasm_limits limits = ortet__read_limits(&in);
+    return !tables || limits.most == limits.least ? 0 : (uint32_t)limits.least;
+}
+
+refusal ortet__unwind_functions(outline *module) {
+    verdict *verdicts = ortet__outline_array(module, module->function_count, sizeof *verdicts);
+    if (!verdicts)
+        return NULL;
+    judge_all(verdicts, module);
+    uint32_t own_entries = own_entries_of(module);
+    refusal reason = NULL;
+    outline_empty(module, SECTION_CODE);
+    for (uint32_t i = module->imported_functions; i < module->function_count && !reason; i++) {
+        buffer body = {0};
+        if (verdicts[i] == NEVER_PARKS)
+            copy_function(&body, module, module->functions[i].body);
+        else
+            reason =
+                rewrite_function(&body, &(rewriter){module, verdicts, own_entries, .index = i});
+        ortet__outline_code(module, &body);
+    }
+    return reason;
 }
