@@ -138,7 +138,7 @@ static int check_parts(pass *each, cache_key key) {
         return EINVAL;
     uint64_t length = each->end - sizeof last, checksum = 0;
     int failure = ortet__read_at(each->from, &last, sizeof last, length);
-    if (failure || memcmp(&last.key, &key.hash, sizeof last.key) != 0)
+    if (failure || !digest_equals(last.key, key.hash))
         return failure ? failure : EINVAL;
     for (size_t i = 0; i < MOST_PARTS && !each->failure; i++) {
         if (last.lengths[i] > length - each->offset)
@@ -223,8 +223,7 @@ void ortet__cache_close(cache_entry *entry) {
     if (entry->is_leased) /* A forked child may share the descriptor. */
         (void)fcntl(entry->fd, F_SETLEASE, F_UNLCK);
 #endif
-    if (entry->fd >= 0)
-        (void)close(entry->fd);
+    close_if_open(entry->fd);
     *entry = (cache_entry){.fd = -1};
 }
 
@@ -292,8 +291,7 @@ static void prune(int folder) {
     int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
-        if (fd >= 0)
-            (void)close(fd);
+        close_if_open(fd);
         return;
     }
     if (remove_unused(listing, now - KEPT) > FULL_BYTES)

@@ -1,7 +1,7 @@
 /* Engines, their settings, and compiled programs. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "engine/aot/aot.h"
 #include "engine/plain.h"
@@ -13,8 +13,10 @@
 /* The pinned Cranelift lets a jump across 2 GiB of code wrap around. */
 #define MOST_CODE_BYTES ((size_t)1 << 30)
 
-void ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
-                         wasmtime_error_t *cause) {
+ortet_status ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
+                                 wasmtime_error_t *cause) {
+    if (!cause)
+        return ORTET_OK;
     wasm_name_t text;
     wasmtime_error_message(cause, &text);
     /* The causes come on indented lines; a message is one line. */
@@ -30,6 +32,11 @@ void ortet__engine_error(ortet_error *err, ortet_status status, const char *what
                      text.data);
     wasm_name_delete(&text);
     wasmtime_error_delete(cause);
+    return status;
+}
+
+static ortet_status bad_input(const engine *self) {
+    return self->is_plain ? ORTET_BAD_MODULE : ORTET_BAD_GUEST;
 }
 
 void ortet__take_cause(char *out, size_t size, wasm_trap_t *trap, wasmtime_error_t *error) {
@@ -148,17 +155,15 @@ ortet_status ortet__engine_new(engine **out, bool counts_fuel, const import *con
     if (!self)
         return FAIL_NOMEM(err);
     self->imports = imports;
+    wasmtime_error_t *cause = NULL;
     for (; *imports; imports++)
-        for (const import *each = *imports; each->name; each++) {
-            wasmtime_error_t *cause = ortet__define_import(self->linker, each);
-            if (cause) {
-                ortet__engine_error(err, ORTET_SYSTEM, "cannot define an import", cause);
-                ortet__engine_free(self);
-                return ORTET_SYSTEM;
-            }
-        }
-    *out = self;
-    return ORTET_OK;
+        for (const import *each = *imports; each->name && !cause; each++)
+            cause = ortet__define_import(self->linker, each);
+    if (cause)
+        ortet__engine_free(self);
+    else
+        *out = self;
+    return ortet__engine_error(err, ORTET_SYSTEM, "cannot define an import", cause);
 }
 
 void ortet__engine_free(engine *self) {
@@ -191,6 +196,13 @@ static bool compiler_threads_work(void) {
            first == ortet__generation();
 }
 
+ortet_status ortet__validate(const engine *self, ortet_span wasm, ortet_error *err) {
+    const char *what = self->is_plain ? "the module is refused" : "it is not valid WebAssembly";
+    return ortet__engine_error(
+        err, bad_input(self), what,
+        wasmtime_module_validate(self->inner, (const uint8_t *)wasm.data, wasm.length));
+}
+
 ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, ortet_error *err) {
     wasm_config_t *config = new_config(self);
     if (self->is_plain)
@@ -208,10 +220,8 @@ ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, or
         wasmtime_module_delete(module);
     }
     wasm_engine_delete(compiler);
-    if (cause) {
-        ortet__engine_error(err, ORTET_BAD_GUEST, "the module is refused", cause);
-        return ORTET_BAD_GUEST;
-    }
+    if (cause)
+        return ortet__engine_error(err, bad_input(self), "the module is refused", cause);
     /* Nothing runs under a library of another release: stored code is keyed by the headers'
      * version, such a library refuses it, and so the first use of any guest or module comes here.
      */
@@ -225,7 +235,7 @@ ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, or
                     "Ortet was built for wasmtime %s, but has loaded wasmtime %ld",
                     WASMTIME_VERSION, release);
     if (is_too_large)
-        return FAIL(err, ORTET_BAD_GUEST, "the module is refused: it compiles to more than 1 GiB");
+        return FAIL(err, bad_input(self), "the module is refused: it compiles to more than 1 GiB");
     return out->failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 
@@ -233,13 +243,11 @@ static wasmtime_error_t *deserialize(program *self, int fd, ortet_span code) {
     /* By descriptor, so that what is mapped is the file that the caller checked. */
     char path[40];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    if (fd >= 0 && !access(path, R_OK)) {
-        wasmtime_error_t *cause =
-            wasmtime_module_deserialize_file(self->home->inner, path, &self->module);
-        if (!cause)
-            return NULL;
-        wasmtime_error_delete(cause); /* the file system may forbid executable mappings */
-    }
+    /* That fails without /proc, and where the file system forbids executable mappings. */
+    if (fd >= 0)
+        ignore_error(wasmtime_module_deserialize_file(self->home->inner, path, &self->module));
+    if (self->module)
+        return NULL;
     return wasmtime_module_deserialize(self->home->inner, (const uint8_t *)code.data, code.length,
                                        &self->module);
 }
@@ -265,33 +273,24 @@ ortet_status ortet__program_load(program **out, engine *home, int fd, ortet_span
     wasmtime_error_t *cause = deserialize(self, fd, code);
     if (!cause && !home->is_plain && !is_library(self->module))
         cause = wasmtime_linker_instantiate_pre(home->linker, self->module, &self->linked);
-    if (cause) {
-        ortet__engine_error(err, ORTET_BAD_GUEST, "the module cannot be linked", cause);
+    if (cause)
         ortet__program_free(self);
-        return ORTET_BAD_GUEST;
-    }
-    *out = self;
-    return ORTET_OK;
+    else
+        *out = self;
+    return ortet__engine_error(err, bad_input(home), "the module cannot be linked", cause);
 }
 
 void ortet__program_free(program *self) {
     if (!self)
         return;
-    ortet__aot_unload(self->aot);
+    ortet__program_free(self->twin);
+    if (self->library)
+        (void)dlclose(self->library);
     if (self->linked)
         wasmtime_instance_pre_delete(self->linked);
     if (self->module)
         wasmtime_module_delete(self->module);
     free(self);
-}
-
-static bool has_types(const wasm_valtype_vec_t *types, const char *letters) {
-    if (types->size != strlen(letters))
-        return false;
-    for (size_t i = 0; i < types->size; i++)
-        if (wasm_valtype_kind(types->data[i]) != (letters[i] == 'i' ? WASM_I32 : WASM_I64))
-            return false;
-    return true;
 }
 
 bool ortet__program_exports(const program *self, const char *name, const char *parameters,
@@ -309,8 +308,7 @@ bool ortet__program_exports(const program *self, const char *name, const char *p
             continue;
         const wasm_functype_t *type =
             wasm_externtype_as_functype_const(wasm_exporttype_type(exports.data[i]));
-        found = type && has_types(wasm_functype_params(type), parameters) &&
-                has_types(wasm_functype_results(type), results ? "i" : "");
+        found = type && ortet__has_type(type, ortet_text(parameters), results ? "i" : "");
     }
     wasm_exporttype_vec_delete(&exports);
     return found;

@@ -39,6 +39,10 @@ size_t ortet__engine_executors(const engine *self);
 /* Names all that compiled code depends on besides the module: engine version, settings and CPU. */
 const char *ortet__engine_flavour(const engine *self);
 
+/* Whether the engine would compile the module. It takes a small part of that time. Here and below,
+ * a plain engine refuses a module with ORTET_BAD_MODULE, and any other with ORTET_BAD_GUEST. */
+ortet_status ortet__validate(const engine *self, ortet_span wasm, ortet_error *err);
+
 /* Turns a prepared module into native code. */
 ortet_status ortet__compile(buffer *out, const engine *self, ortet_span wasm, ortet_error *err);
 

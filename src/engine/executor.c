@@ -11,26 +11,11 @@ void ortet__executor_globals(globals *out, struct executor *self) {
         ortet__wasmtime_globals(out, self);
 }
 
-static wasmtime_error_t *restore_globals(struct executor *self, const globals *saved) {
-    wasmtime_error_t *cause = NULL;
-    for (uint32_t i = 0; i < saved->count && !cause; i++) {
-        wasmtime_global_t global;
-        if (!ortet__wasmtime_global(&global, self, i))
-            return wasmtime_error_new("the saved globals do not fit the module");
-        wasmtime_val_t value;
-        wasmtime_global_get(self->context, &global, &value);
-        value.of.i64 = (int64_t)saved->bits[i];
-        cause = wasmtime_global_set(self->context, &global, &value);
-    }
-    return cause;
-}
-
 void ortet__executor_set_parking(struct executor *self) {
     wasmtime_extern_t found;
     if (!self->code->aot &&
         ortet__wasmtime_export(&found, self, PARKING_EXPORT, WASMTIME_EXTERN_GLOBAL))
-        (void)wasmtime_global_set(self->context, &found.of.global,
-                                  &(wasmtime_val_t){WASMTIME_I32, {.i32 = 1}});
+        ortet__global_set(self->context, &found.of.global, 1);
 }
 
 static trap_kind kind_of(wasmtime_trap_code_t code) {
@@ -48,14 +33,12 @@ static call_state finish_call(struct executor *self) {
         return CALL_RETURNED;
     self->failed = true;
     wasmtime_trap_code_t code = 0;
-    bool has_code = self->trap && wasmtime_trap_code(self->trap, &code);
-    bool ran_dry = has_code && code == WASMTIME_TRAP_CODE_OUT_OF_FUEL;
-    if (has_code)
+    if (self->trap && wasmtime_trap_code(self->trap, &code))
         self->trapped = kind_of(code);
     ortet__take_cause(self->trap_text, sizeof self->trap_text, self->trap, self->error);
     self->trap = NULL;
     self->error = NULL;
-    return ran_dry ? CALL_OUT_OF_FUEL : CALL_TRAPPED;
+    return code == WASMTIME_TRAP_CODE_OUT_OF_FUEL ? CALL_OUT_OF_FUEL : CALL_TRAPPED;
 }
 
 void ortet__call_set_fuel(struct executor *self, uint64_t fuel) {
@@ -79,10 +62,13 @@ static ortet_status start_in_wasmtime(struct executor *self, const globals *save
         return self->refusal ? ortet__call_refusal(self, err)
                              : FAIL(err, ORTET_SYSTEM, "cannot start a guest: %s", self->trap_text);
     }
-    cause = saved ? restore_globals(self, saved) : NULL;
-    if (cause)
-        ortet__engine_error(err, ORTET_BAD_GUEST, "cannot start a guest", cause);
-    return cause ? ORTET_BAD_GUEST : ORTET_OK;
+    for (uint32_t i = 0; saved && i < saved->count; i++) {
+        wasmtime_global_t global;
+        if (!ortet__wasmtime_global(&global, self, i))
+            return FAIL(err, ORTET_BAD_GUEST, UNFIT_GLOBALS_TEXT);
+        ortet__global_set(self->context, &global, saved->bits[i]);
+    }
+    return ORTET_OK;
 }
 
 ortet_status ortet__executor_new(struct executor **out, program *code, slot *memory,
@@ -120,7 +106,7 @@ void ortet__executor_free(struct executor *self) {
     if (self->code->aot)
         ortet__stack_give(self->stack);
     free(self->twin);
-    ortet__buffer_free(&self->placements);
+    FREE_BUFFERS(&self->twin_slots, &self->placements);
     atomic_fetch_sub_explicit(&self->code->home->executors, 1, memory_order_relaxed);
     free(self);
 }

@@ -63,7 +63,7 @@ void ortet__call_pause(struct executor *self) {
     self->waiting.must_suspend = true;
 }
 
-wasm_valtype_t *ortet__value_type(char letter) {
+static wasm_valtype_t *value_type(char letter) {
     static const char numbers[] = "iIfF"; /* in the order of wasm_valkind_t */
     if (letter == 'v')
         return wasmtime_wasm_valtype_v128();
@@ -75,13 +75,30 @@ static wasm_valtype_vec_t types_of(const char *letters) {
     wasm_valtype_vec_t types;
     wasm_valtype_vec_new_uninitialized(&types, strlen(letters));
     for (size_t i = 0; letters[i]; i++)
-        types.data[i] = ortet__value_type(letters[i]);
+        types.data[i] = value_type(letters[i]);
     return types;
 }
 
 wasm_functype_t *ortet__function_type(const char *parameters, const char *results) {
     wasm_valtype_vec_t taken = types_of(parameters), given = types_of(results);
     return wasm_functype_new(&taken, &given);
+}
+
+/* Numbers only: no function can be given a reference by the host or by precompiled code. */
+static bool has_letters(const wasm_valtype_vec_t *types, ortet_span letters) {
+    bool is_alike = types->size == letters.length;
+    for (size_t i = 0; i < letters.length && is_alike; i++) {
+        wasm_valtype_t *wanted = value_type(letters.data[i]);
+        is_alike =
+            strchr("iIfFv", letters.data[i]) && wasmtime_wasm_valtype_equal(types->data[i], wanted);
+        wasm_valtype_delete(wanted);
+    }
+    return is_alike;
+}
+
+bool ortet__has_type(const wasm_functype_t *type, ortet_span parameters, const char *results) {
+    return has_letters(wasm_functype_params(type), parameters) &&
+           has_letters(wasm_functype_results(type), ortet_text(results));
 }
 
 wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each) {

@@ -15,6 +15,11 @@ enum { MOST_NAMED_FRAMES = 5 };
 
 _Static_assert(sizeof(plain_value) == sizeof(wasmtime_val_raw_t), "one is passed as the other");
 
+typedef struct plain_memory {
+    plain *home;
+    slot *pages;
+} plain_memory;
+
 struct plain {
     program *code;
     const plain_shape *shape;
@@ -22,7 +27,7 @@ struct plain {
     wasmtime_store_t *wasmtime_store;
     wasmtime_context_t *context;
     wasmtime_instance_t inner;
-    bool has_memory; /* wasmtime has been given `given.memory` */
+    plain_memory first; /* zeros until wasmtime has been given `given.memory` */
     bool has_other_memory;
     bool is_bridged, is_distrusting;
     unsigned depth;
@@ -35,42 +40,23 @@ static _Thread_local plain *running;
 
 /* ---- Memories. Any after the first, and the heap of GC objects, get slots that they own. */
 
-typedef struct other_memory {
-    plain *home;
-    slot *memory;
-} other_memory;
-
-static uint8_t *describe_slot(const slot *memory, size_t *size, size_t *capacity) {
-    *size = memory->size;
+static uint8_t *describe_memory(void *argument, size_t *size, size_t *capacity) {
+    const plain_memory *self = argument;
+    *size = self->pages->size;
     *capacity = SLOT_CAPACITY;
-    return memory->memory;
+    return self->pages->memory;
 }
 
-static wasmtime_error_t *grow_slot(const plain *self, slot *memory, size_t size) {
-    bool grown = self->given.hooks->admit(self->given.owner, size - memory->size) &&
-                 !ortet__slot_resize(memory, size);
+static wasmtime_error_t *grow_memory(void *argument, size_t size) {
+    const plain_memory *self = argument;
+    const plain_settings *given = &self->home->given;
+    bool grown = given->hooks->admit(given->owner, size - self->pages->size) &&
+                 !ortet__slot_resize(self->pages, size);
     return grown ? NULL : wasmtime_error_new("the memory limit was reached");
 }
 
-static uint8_t *describe_first(void *argument, size_t *size, size_t *capacity) {
-    return describe_slot(((plain *)argument)->given.memory, size, capacity);
-}
-
-static wasmtime_error_t *grow_first(void *argument, size_t size) {
-    return grow_slot(argument, ((plain *)argument)->given.memory, size);
-}
-
-static uint8_t *describe_other(void *argument, size_t *size, size_t *capacity) {
-    return describe_slot(((other_memory *)argument)->memory, size, capacity);
-}
-
-static wasmtime_error_t *grow_other(void *argument, size_t size) {
-    other_memory *self = argument;
-    return grow_slot(self->home, self->memory, size);
-}
-
 static void free_other(void *argument) {
-    ortet__slot_free(((other_memory *)argument)->memory);
+    ortet__slot_free(((plain_memory *)argument)->pages);
     free(argument);
 }
 
@@ -82,27 +68,27 @@ static wasmtime_error_t *new_memory(void *argument, const wasmtime_memory_reques
     if (!self || request->reserved_size_in_bytes > SLOT_CAPACITY ||
         request->guard_size_in_bytes > SLOT_GUARD)
         return wasmtime_error_new("an unexpected kind of memory was asked for");
-    if (request->kind == WASMTIME_MEMORY_KIND_LINEAR_MEMORY && !self->has_memory) {
-        const slot *memory = self->given.memory;
+    if (request->kind == WASMTIME_MEMORY_KIND_LINEAR_MEMORY && !self->first.home) {
+        slot *memory = self->given.memory;
         if (!memory || memory->size < request->minimum || memory->size > request->maximum)
             return wasmtime_error_new("the saved memory does not fit the module");
-        self->has_memory = true;
-        *out = (wasmtime_linear_memory_t){self, describe_first, grow_first, NULL};
+        self->first = (plain_memory){self, memory};
+        *out = (wasmtime_linear_memory_t){&self->first, describe_memory, grow_memory, NULL};
         return NULL;
     }
     ortet_error cause = {.message = "the host is out of memory"};
-    other_memory *made = malloc(sizeof *made);
-    if (!made || ortet__slot_new(&made->memory, &cause)) {
+    plain_memory *made = malloc(sizeof *made);
+    if (!made || ortet__slot_new(&made->pages, &cause)) {
         free(made);
         return wasmtime_error_new(cause.message);
     }
     made->home = self;
     self->has_other_memory = true;
-    wasmtime_error_t *refused = grow_other(made, request->minimum);
+    wasmtime_error_t *refused = grow_memory(made, request->minimum);
     if (refused)
         free_other(made);
     else
-        *out = (wasmtime_linear_memory_t){made, describe_other, grow_other, free_other};
+        *out = (wasmtime_linear_memory_t){made, describe_memory, grow_memory, free_other};
     return refused;
 }
 
@@ -125,21 +111,11 @@ void ortet__plain_configure(const engine *self, wasm_config_t *config) {
 ortet_status ortet__plain_assemble(buffer *out, ortet_span text, ortet_error *err) {
     wasm_byte_vec_t wasm;
     wasmtime_error_t *cause = wasmtime_wat2wasm(text.data, text.length, &wasm);
-    if (cause) {
-        ortet__engine_error(err, ORTET_BAD_MODULE, "the module's text is refused", cause);
-        return ORTET_BAD_MODULE;
-    }
+    if (cause)
+        return ortet__engine_error(err, ORTET_BAD_MODULE, "the module's text is refused", cause);
     ortet__buffer_add(out, wasm.data, wasm.size);
     wasm_byte_vec_delete(&wasm);
     return out->failed ? FAIL_NOMEM(err) : ORTET_OK;
-}
-
-ortet_status ortet__plain_validate(const engine *self, ortet_span wasm, ortet_error *err) {
-    wasmtime_error_t *cause =
-        wasmtime_module_validate(self->inner, (const uint8_t *)wasm.data, wasm.length);
-    if (cause)
-        ortet__engine_error(err, ORTET_BAD_MODULE, "the module is refused", cause);
-    return cause ? ORTET_BAD_MODULE : ORTET_OK;
 }
 
 /* ---- References. To the host an externref is a handle, which is the data that it carries. */
@@ -184,6 +160,14 @@ static void enter_guest(plain *self, bool may_trust) {
     self->is_distrusting = false;
 }
 
+/* Runs `task` on the module's stack if the caller is on the owner's, and the reverse. */
+static void cross(plain *self, void (*task)(void *), void *argument) {
+    if (self->is_bridged)
+        ortet__bridge_cross(self->far, task, argument);
+    else
+        task(argument);
+}
+
 typedef struct errand {
     plain *self;
     const plain_function *function; /* NULL for a nudge */
@@ -202,10 +186,7 @@ static void run_hook(void *argument) {
 static bool ask_owner(plain *self, const plain_function *function, plain_value *values) {
     errand work = {self, function, values, false};
     ortet__signals_leave();
-    if (self->is_bridged)
-        ortet__bridge_cross(self->far, run_hook, &work);
-    else
-        run_hook(&work);
+    cross(self, run_hook, &work);
     enter_guest(self, !self->is_distrusting);
     return work.succeeded;
 }
@@ -223,7 +204,7 @@ static wasm_trap_t *on_import(void *argument, wasmtime_caller_t *caller, wasmtim
     plain_value *values = (plain_value *)raw;
     if (called->has_references)
         references_to_host(self, called->shown.parameters, values);
-    const char *problem = ask_owner(self, called, values) ? NULL : "the host ended the call";
+    const char *problem = ask_owner(self, called, values) ? NULL : HOST_TRAP_TEXT;
     if (!problem && called->has_references &&
         !references_to_guest(self, called->shown.results, values))
         problem = "there is no room for a reference";
@@ -236,9 +217,7 @@ static wasmtime_error_t *on_epoch(const wasmtime_context_t *context, void *argum
     plain *self = argument;
     *ticks = 1;
     *kind = WASMTIME_UPDATE_DEADLINE_CONTINUE;
-    return !self->depth || ask_owner(self, NULL, NULL)
-               ? NULL
-               : wasmtime_error_new("the host ended the call");
+    return !self->depth || ask_owner(self, NULL, NULL) ? NULL : wasmtime_error_new(HOST_TRAP_TEXT);
 }
 
 ortet_status ortet__plain_link(program *code, const plain_shape *shape, ortet_error *err) {
@@ -256,9 +235,7 @@ ortet_status ortet__plain_link(program *code, const plain_shape *shape, ortet_er
     if (!cause)
         cause = wasmtime_linker_instantiate_pre(linker, code->module, &code->linked);
     wasmtime_linker_delete(linker);
-    if (cause)
-        ortet__engine_error(err, ORTET_BAD_MODULE, "the module cannot be linked", cause);
-    return cause ? ORTET_BAD_MODULE : ORTET_OK;
+    return ortet__engine_error(err, ORTET_BAD_MODULE, "the module cannot be linked", cause);
 }
 
 /* ---- From the owner to a module. */
@@ -411,60 +388,41 @@ ortet_status ortet__plain_call(plain *self, const plain_function *function, plai
         return FAIL_NOMEM(err);
     entry work = {self, function, values, err, ORTET_OK};
     self->depth++;
-    if (self->is_bridged)
-        ortet__bridge_cross(self->far, run_export, &work);
-    else
-        run_export(&work);
+    cross(self, run_export, &work);
     self->depth--;
     return work.status;
 }
 
 /* ---- Globals. */
 
-static char read_global(plain_value *out, wasmtime_global_t *global, plain *self,
-                        const char *name) {
+char ortet__plain_global(plain_value *out, plain *self, const char *name) {
     wasmtime_extern_t found;
     wasmtime_val_t value;
     if (!find_export(&found, self, name) || found.kind != WASMTIME_EXTERN_GLOBAL)
         return 0;
-    *global = found.of.global;
-    wasmtime_global_get(self->context, global, &value);
+    wasmtime_global_get(self->context, &found.of.global, &value);
     if (value.kind > WASMTIME_F64) {
         wasmtime_val_unroot(&value);
         return 0;
     }
-    bool is_narrow = value.kind == WASMTIME_I32 || value.kind == WASMTIME_F32;
-    out->i64 = is_narrow ? (uint32_t)value.of.i32 : value.of.i64;
+    out->i64 = (int64_t)global_bits(&value);
     return "iIfF"[value.kind];
 }
 
-char ortet__plain_global(plain_value *out, plain *self, const char *name) {
-    return read_global(out, &(wasmtime_global_t){0}, self, name);
-}
-
-static uint64_t read_mutable(wasmtime_global_t *global, plain *self, uint32_t number) {
+static bool find_mutable(wasmtime_extern_t *out, plain *self, uint32_t number) {
     char name[sizeof PLAIN_GLOBAL_EXPORT + 10];
-    plain_value value = {.i64 = 0};
     (void)snprintf(name, sizeof name, PLAIN_GLOBAL_EXPORT "%u", number);
-    (void)read_global(&value, global, self, name);
-    return (uint64_t)value.i64;
+    return find_export(out, self, name);
 }
 
 void ortet__plain_save_globals(uint64_t *bits, plain *self) {
-    for (uint32_t i = 0; i < self->shape->global_count; i++)
-        bits[i] = read_mutable(&(wasmtime_global_t){0}, self, i);
+    wasmtime_extern_t found;
+    for (uint32_t i = 0; i < self->shape->global_count && find_mutable(&found, self, i); i++)
+        bits[i] = ortet__global_get(self->context, &found.of.global);
 }
 
 void ortet__plain_load_globals(plain *self, const uint64_t *bits) {
-    for (uint32_t i = 0; i < self->shape->global_count; i++) {
-        wasmtime_global_t global;
-        wasmtime_val_t value;
-        if (read_mutable(&global, self, i) == bits[i])
-            continue;
-        wasmtime_global_get(self->context, &global, &value);
-        value.of.i64 = (int64_t)bits[i];
-        wasmtime_error_t *cause = wasmtime_global_set(self->context, &global, &value);
-        if (cause)
-            wasmtime_error_delete(cause);
-    }
+    wasmtime_extern_t found;
+    for (uint32_t i = 0; i < self->shape->global_count && find_mutable(&found, self, i); i++)
+        ortet__global_set(self->context, &found.of.global, bits[i]);
 }

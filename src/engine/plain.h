@@ -33,7 +33,6 @@ ortet_status ortet__plain_engine_new(engine **out, plain_kind kind, ortet_error 
 
 /* Turns the text format into the binary one. */
 ortet_status ortet__plain_assemble(buffer *out, ortet_span text, ortet_error *err);
-ortet_status ortet__plain_validate(const engine *self, ortet_span wasm, ortet_error *err);
 
 /* Leads each of a loaded program's imports to its instance's owner. `shape` outlives it. */
 ortet_status ortet__plain_link(program *code, const plain_shape *shape, ortet_error *err);

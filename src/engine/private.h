@@ -20,6 +20,7 @@
 _Static_assert(WASM_STACK_SIZE < (size_t)120 << 20, "a miscompiled function could run");
 
 #define HOST_TRAP_TEXT "the host ended the call"
+#define UNFIT_GLOBALS_TEXT "cannot start a guest: the saved globals do not fit the module"
 #define NO_LINKING_TEXT "the guest exports no memory, table or stack pointer"
 
 enum { MOST_TABLE_ELEMENTS = 1 << 20, MOST_TABLES = 4 };
@@ -54,13 +55,18 @@ struct program {
     engine *home;
     wasmtime_module_t *module;
     wasmtime_instance_pre_t *linked;
-    struct aot_program *aot; /* in place of those two, if it is precompiled */
+
+    /* In place of those two, if it is precompiled. */
+    const struct ortet_aot_module *aot;
+    void *library;
+    _Atomic(program *) twin; /* see aot/twin.c */
+    const import *imports[];
 };
 
 /* All zeros until a call leaves its first stack. The active one's parts are in the executor. */
 typedef struct stack_set {
     struct call_stack *items;
-    uint32_t count, capacity;
+    uint32_t count;
     uint32_t active, next; /* these differ while the call is to go on elsewhere */
     size_t held;           /* bytes, of all but the active one */
     bool are_kept;         /* when the active one ends */
@@ -85,6 +91,7 @@ struct executor {
     /* Of a precompiled program. It has a store only for its twin; see aot/twin.c. */
     globals values;
     struct twin *twin;
+    buffer twin_slots;
     region *twin_stacks;
 
     wasmtime_store_t *wasmtime_store;
@@ -148,6 +155,10 @@ static inline uint64_t global_bits(const wasmtime_val_t *value) {
     return is_narrow ? (uint32_t)value->of.i32 : (uint64_t)value->of.i64;
 }
 
+/* Both are for a global that is a number, and the second for one that is mutable. */
+uint64_t ortet__global_get(wasmtime_context_t *context, const wasmtime_global_t *global);
+void ortet__global_set(wasmtime_context_t *context, const wasmtime_global_t *global, uint64_t bits);
+
 /* ---- Imports that may suspend. */
 static inline int64_t serve_import(const struct executor *self, const import *called,
                                    const uint64_t *args) {
@@ -172,29 +183,31 @@ void ortet__stacks_drop(struct executor *self);
 void ortet__plain_configure(const engine *self, wasm_config_t *config);
 
 /* From the letters of an ortet_function. */
-wasm_valtype_t *ortet__value_type(char letter);
 wasm_functype_t *ortet__function_type(const char *parameters, const char *results);
+bool ortet__has_type(const wasm_functype_t *type, ortet_span parameters, const char *results);
 wasmtime_error_t *ortet__define_import(wasmtime_linker_t *linker, const import *each);
 
-/* Frees `cause`, and puts its text in `err` after `what`. */
-void ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
-                         wasmtime_error_t *cause);
+/* ORTET_OK if `cause` is NULL. Otherwise frees it, and fails with its text after `what`. */
+ortet_status ortet__engine_error(ortet_error *err, ortet_status status, const char *what,
+                                 wasmtime_error_t *cause);
 
 /* Frees whichever is not NULL, and keeps its last line, which names the cause. */
 void ortet__take_cause(char *out, size_t size, wasm_trap_t *trap, wasmtime_error_t *error);
 
-static inline void set_fuel(const engine *home, wasmtime_context_t *context, uint64_t fuel) {
-    wasmtime_error_t *cause = home->counts_fuel ? wasmtime_context_set_fuel(context, fuel) : NULL;
+static inline void ignore_error(wasmtime_error_t *cause) {
     if (cause)
         wasmtime_error_delete(cause);
+}
+
+static inline void set_fuel(const engine *home, wasmtime_context_t *context, uint64_t fuel) {
+    if (home->counts_fuel)
+        ignore_error(wasmtime_context_set_fuel(context, fuel));
 }
 
 /* 0 if the engine counts none. */
 static inline uint64_t fuel_in(const wasmtime_context_t *context) {
     uint64_t fuel = 0;
-    wasmtime_error_t *cause = wasmtime_context_get_fuel(context, &fuel);
-    if (cause)
-        wasmtime_error_delete(cause);
+    ignore_error(wasmtime_context_get_fuel(context, &fuel));
     return fuel;
 }
 

@@ -22,18 +22,15 @@ struct call_stack {
     size_t held;
 };
 
-static bool add_stack(stack_set *all) {
-    if (all->count + 2 > all->capacity) {
-        uint32_t capacity = 2 * all->capacity + 4;
-        struct call_stack *grown = realloc(all->items, capacity * sizeof *grown);
-        if (!grown)
-            return false;
-        all->items = grown;
-        all->capacity = capacity;
-    }
-    if (!all->count)
-        all->items[all->count++] = (struct call_stack){0};
-    all->items[all->count++] = (struct call_stack){0};
+/* A call that has only its first stack has no list. */
+static bool need_stacks(stack_set *all, uint32_t count) {
+    if (count < 2 || count <= all->count)
+        return true;
+    struct call_stack *grown = realloc(all->items, count * sizeof *grown);
+    if (!grown)
+        return false;
+    for (all->items = grown; all->count < count; all->count++)
+        grown[all->count] = (struct call_stack){0};
     return true;
 }
 
@@ -43,7 +40,7 @@ int ortet__call_switch(struct executor *self, uint32_t number) {
     if (number == all->active || number > count || !self->stack ||
         (count == 1 && !ortet__program_exports(self->code, ENTRY, "", 0)))
         return EINVAL;
-    if (number == count && !add_stack(all))
+    if (!need_stacks(all, number + 1))
         return ENOMEM;
     size_t held = ortet__stack_shrink(self, SLACK);
     all->items[all->active].held = held;
@@ -96,11 +93,9 @@ uint32_t ortet__call_next_stack(const struct executor *self) {
 
 bool ortet__call_spread(struct executor *self, uint32_t count, uint32_t active) {
     stack_set *all = &self->stacks;
-    if (count > 1 && !ortet__program_exports(self->code, ENTRY, "", 0))
+    if ((count > 1 && !ortet__program_exports(self->code, ENTRY, "", 0)) ||
+        !need_stacks(all, count))
         return false;
-    while (count > 1 && all->count < count)
-        if (!add_stack(all))
-            return false;
     if (!active)
         return true;
     ortet__call_take_up(self, active);

@@ -29,14 +29,25 @@ bool ortet__wasmtime_global(wasmtime_global_t *out, struct executor *self, uint3
     return true;
 }
 
+uint64_t ortet__global_get(wasmtime_context_t *context, const wasmtime_global_t *global) {
+    wasmtime_val_t value;
+    wasmtime_global_get(context, global, &value);
+    return global_bits(&value);
+}
+
+void ortet__global_set(wasmtime_context_t *context, const wasmtime_global_t *global,
+                       uint64_t bits) {
+    wasmtime_val_t value;
+    wasmtime_global_get(context, global, &value);
+    value.of.i64 = (int64_t)bits;
+    ignore_error(wasmtime_global_set(context, global, &value));
+}
+
 void ortet__wasmtime_globals(globals *out, struct executor *self) {
     wasmtime_global_t global;
     uint32_t count = 0;
-    for (; count < MAX_GLOBALS && ortet__wasmtime_global(&global, self, count); count++) {
-        wasmtime_val_t value;
-        wasmtime_global_get(self->context, &global, &value);
-        out->bits[count] = global_bits(&value);
-    }
+    for (; count < MAX_GLOBALS && ortet__wasmtime_global(&global, self, count); count++)
+        out->bits[count] = ortet__global_get(self->context, &global);
     out->count = count;
 }
 

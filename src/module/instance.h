@@ -6,10 +6,10 @@
 #ifndef ORTET_MODULE_INSTANCE_H
 #define ORTET_MODULE_INSTANCE_H
 
-#include "gate/store_calls.h"
 #include "kernel/direct.h"
 #include "module/module.h"
 #include "sandbox/sandbox.h"
+#include "store/store.h"
 
 typedef enum binding_kind { BOUND_TO_HOST = 1, BOUND_TO_WASI, BOUND_TO_STORE } binding_kind;
 

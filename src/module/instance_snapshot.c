@@ -134,7 +134,7 @@ static void unpack(ortet_instance_snapshot *out, unpacker *in) {
     if (!ortet__unpack_if(in, MODULE_SECTION, MOST_SETTINGS_BYTES))
         ortet__refuse(in, "it is a sandbox's, not a plain module's");
     reader_copy(&in->body, &named, sizeof named);
-    if (!in->body.failed && memcmp(&named, &module->identity.loaded.id, sizeof named) != 0)
+    if (!in->body.failed && !digest_equals(named, module->identity.loaded.id))
         ortet__refuse(in, "it is of another module, whose sha256 is %s",
                       ortet__digest_text(named).text);
     reader_copy(&in->body, out->globals, size_of_globals(module));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/hostfile.h"
 #include "base/text.h"
 #include "engine/scan.h"
 #include "format/snapshot_disk.h"
@@ -39,25 +40,13 @@ static ortet_status compile(program **out, const ortet_module *self, engine *hom
     cache_key key = {ortet__sha256(parts, COUNT_OF(parts)), "code"};
     int cache =
         wasm.length < LEAST_CACHED_BYTES ? -1 : ortet__cache_open(self->runtime->cache_path);
-    buffer native = {0};
-    ortet_status status = ORTET_OK;
     *out = ortet__cache_program(home, cache, key, false);
-    if (!*out && original.length)
-        status = ortet__plain_validate(home, original, err);
+    ortet_status status =
+        !*out && original.length ? ortet__validate(home, original, err) : ORTET_OK;
     if (!*out && !status)
-        status = ortet__compile(&native, home, wasm, err);
-    if (!*out && !status) {
-        ortet_span code = buffer_span(&native);
-        if (cache >= 0)
-            (void)ortet__cache_put(cache, key, &code, 1);
-        status = ortet__program_load(out, home, -1, code, err);
-    }
-    ortet__buffer_free(&native);
-    if (cache >= 0)
-        (void)close(cache);
-    if (status == ORTET_BAD_GUEST && err)
-        err->status = ORTET_BAD_MODULE;
-    return status == ORTET_BAD_GUEST ? ORTET_BAD_MODULE : status;
+        status = ortet__cache_compile(out, home, cache, key, wasm, err);
+    close_if_open(cache);
+    return status;
 }
 
 static ortet_status load_program(ortet_module *self, plain_kind kind, ortet_span original,
@@ -92,12 +81,11 @@ ortet_status ortet__module_program(program **out, ortet_module *self, plain_kind
 
 /* Its base ends with the last of the data, since all after that is zero. */
 static ortet_status make_golden(image **out, const prepared *module, ortet_error *err) {
-    const data_segment *segments = (const void *)module->segments.data;
-    size_t count = module->segments.length / sizeof *segments, end = 0;
-    for (size_t i = 0; i < count && module->memory_size <= SLOT_CAPACITY; i++)
-        if (segments[i].bytes.length)
-            end = max_u64(end, segments[i].address + segments[i].bytes.length);
-    if (!end)
+    size_t end = 0;
+    EACH_ITEM (data_segment, each, &module->segments)
+        if (each->bytes.length)
+            end = max_u64(end, each->address + each->bytes.length);
+    if (!end || module->memory_size > SLOT_CAPACITY)
         return ortet__image_blank(out, module->memory_size, err);
     end = (end + WASM_PAGE - 1) / WASM_PAGE * WASM_PAGE;
     /* A tiny module can put its data gigabytes up, and what lies between must not be touched. */
@@ -105,11 +93,11 @@ static ortet_status make_golden(image **out, const prepared *module, ortet_error
     if (!data)
         return FAIL_NOMEM(err);
     bool *used = (bool *)(data + end);
-    for (size_t i = 0; i < count; i++) {
-        size_t start = segments[i].address, length = segments[i].bytes.length;
+    EACH_ITEM (data_segment, each, &module->segments) {
+        size_t start = each->address, length = each->bytes.length;
         if (!length)
             continue;
-        memcpy(data + start, segments[i].bytes.data, length);
+        memcpy(data + start, each->bytes.data, length);
         for (size_t page = start / PAGE; page * PAGE < start + length; page++)
             used[page] = true;
     }
@@ -204,7 +192,7 @@ ortet_status ortet_module_new(ortet_module **out, ortet_runtime *runtime, ortet_
     if (status || wasm.length > MOST_MODULE_BYTES)
         return status ? status : refuse_size(err);
     digest hash = ortet__sha256(&wasm, 1);
-    if (given.sha256 && memcmp(&hash, &wanted, sizeof hash) != 0)
+    if (given.sha256 && !digest_equals(hash, wanted))
         return FAIL(err, ORTET_BAD_MODULE, "the module is refused: its sha256 is %s, not %s",
                     ortet__digest_text(hash).text, ortet__digest_text(wanted).text);
     ortet_module *self = calloc(1, sizeof *self);

@@ -64,7 +64,7 @@ void fuzz_set_up(void) {
 
 /* A valid module may be refused for what it does, but is never malformed. */
 static void check_refusal(const engine *judge, ortet_span wasm, const char *reason) {
-    REQUIRE(!strstr(reason, "malformed") || ortet__plain_validate(judge, wasm, NULL),
+    REQUIRE(!strstr(reason, "malformed") || ortet__validate(judge, wasm, NULL),
             "a valid module is refused: %s", reason);
 }
 
@@ -98,9 +98,9 @@ static bool check_rewriting(const engine *judge, ortet_span wasm, const prepared
         assert_true(!bytes.length || (bytes.data >= wasm.data &&
                                       bytes.data + bytes.length <= wasm.data + wasm.length));
     }
-    if (ortet__plain_validate(judge, wasm, NULL))
+    if (ortet__validate(judge, wasm, NULL))
         return false;
-    OK(ortet__plain_validate(judge, buffer_span(&made->wasm), ERR));
+    OK(ortet__validate(judge, buffer_span(&made->wasm), ERR));
     if (is_saveable)
         check_scanner(buffer_span(&made->wasm));
     return true;

@@ -5,18 +5,8 @@
 #include "aot_abi.h"
 #include "engine/private.h"
 
-/* What a program has in place of wasmtime's module. */
-typedef struct aot_program {
-    void *library;
-    const ortet_aot_module *module;
-    _Atomic(program *) twin; /* see twin.c */
-    const import *imports[];
-} aot_program;
-
-void ortet__aot_unload(aot_program *self);
-
 /* NULL if there is none. */
-const ortet_aot_export *ortet__aot_export(const aot_program *self, const char *name);
+const ortet_aot_export *ortet__aot_export(const ortet_aot_module *self, const char *name);
 
 /* Whether a type of aot_abi.h has these parameters and that many i32 results. */
 bool ortet__aot_has_type(const char *type, const char *parameters, size_t results);

@@ -12,14 +12,13 @@ _Static_assert(ORTET_AOT_GUARD <= SLOT_GUARD, "a guest could reach past its slot
 _Static_assert(ORTET_AOT_GLOBALS == MAX_GLOBALS, "a guest's globals must fit");
 
 ortet_status ortet__aot_start(struct executor *self, const globals *saved, ortet_error *err) {
-    const ortet_aot_module *module = self->code->aot->module;
+    const ortet_aot_module *module = self->code->aot;
     size_t pages = self->memory->size / WASM_PAGE;
     if (pages < module->least_pages || pages > module->most_pages)
         return FAIL(err, ORTET_SYSTEM,
                     "cannot start a guest: the memory image does not fit the module");
     if (saved && saved->count > module->global_count)
-        return FAIL(err, ORTET_BAD_GUEST,
-                    "cannot start a guest: the saved globals do not fit the module");
+        return FAIL(err, ORTET_BAD_GUEST, UNFIT_GLOBALS_TEXT);
     self->values.count = module->global_count;
     for (uint32_t i = 0; i < module->global_count; i++) {
         uint64_t bits = saved && i < saved->count ? saved->bits[i] : module->globals[i];

@@ -38,7 +38,7 @@ static void trap(enum ortet_aot_trap cause) {
 static uint32_t call_import(uint32_t number, const uint64_t *args) {
     fiber *self = ortet__leave_guest();
     struct executor *user = self->user;
-    const import *called = user->code->aot->imports[number];
+    const import *called = user->code->imports[number];
     int64_t outcome = 0;
     if (called->may_suspend) {
         while ((outcome = serve_import(user, called, args)) == IMPORT_BLOCKED)
@@ -58,7 +58,7 @@ static uint32_t grow(uint32_t more) {
     fiber *self = ortet__leave_guest();
     const struct executor *user = self->user;
     size_t pages = user->memory->size / WASM_PAGE;
-    bool has_grown = !more || (pages + more <= user->code->aot->module->most_pages &&
+    bool has_grown = !more || (pages + more <= user->code->aot->most_pages &&
                                user->owner.grow(user->owner.self, (pages + more) * WASM_PAGE));
     enter_guest(self);
     return has_grown ? (uint32_t)pages : UINT32_MAX;

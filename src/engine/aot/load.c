@@ -9,9 +9,9 @@ bool ortet__aot_has_type(const char *type, const char *parameters, size_t result
     return !strncmp(type, parameters, length) && !strcmp(type + length, results ? ":i" : ":");
 }
 
-const ortet_aot_export *ortet__aot_export(const aot_program *self, const char *name) {
-    const ortet_aot_export *all = self->module->exports;
-    for (uint32_t i = 0; i < self->module->export_count; i++)
+const ortet_aot_export *ortet__aot_export(const ortet_aot_module *self, const char *name) {
+    const ortet_aot_export *all = self->exports;
+    for (uint32_t i = 0; i < self->export_count; i++)
         if (!strcmp(all[i].name, name))
             return &all[i];
     return NULL;
@@ -26,50 +26,33 @@ static const import *find_import(const engine *home, const ortet_aot_import *wan
     return NULL;
 }
 
-static aot_program *bind(const engine *home, void *library, digest module_hash) {
-    const ortet_aot_module *module = dlsym(library, ORTET_AOT_SYMBOL);
-    if (!module || module->version != ORTET_AOT_VERSION ||
-        strcmp(module->module_sha256, ortet__digest_text(module_hash).text) != 0)
-        return NULL;
-    aot_program *self = calloc(1, sizeof *self + module->import_count * sizeof(const import *));
-    for (uint32_t i = 0; self && i < module->import_count; i++)
-        if (!(self->imports[i] = find_import(home, &module->imports[i]))) {
-            free(self);
-            return NULL;
-        }
-    if (self) {
-        self->library = library;
-        self->module = module;
-    }
-    return self;
-}
-
 program *ortet__program_open(engine *home, const char *path, digest module_hash) {
     void *library =
         !home->counts_fuel && ortet__machine_fits() ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    program *self = library ? calloc(1, sizeof *self) : NULL;
-    if (self && (self->aot = bind(home, library, module_hash))) {
-        self->home = home;
-        return self;
-    }
-    free(self);
-    if (library)
+    if (!library)
+        return NULL;
+    const ortet_aot_module *module = dlsym(library, ORTET_AOT_SYMBOL);
+    bool fits = module && module->version == ORTET_AOT_VERSION &&
+                !strcmp(module->module_sha256, ortet__digest_text(module_hash).text);
+    program *self =
+        fits ? calloc(1, sizeof *self + module->import_count * sizeof(const import *)) : NULL;
+    for (uint32_t i = 0; self && fits && i < module->import_count; i++)
+        fits = (self->imports[i] = find_import(home, &module->imports[i])) != NULL;
+    if (!self || !fits) {
+        free(self);
         (void)dlclose(library);
-    return NULL;
-}
-
-void ortet__aot_unload(aot_program *self) {
-    if (!self)
-        return;
-    ortet__program_free(self->twin);
-    (void)dlclose(self->library);
-    free(self);
+        return NULL;
+    }
+    self->home = home;
+    self->aot = module;
+    self->library = library;
+    return self;
 }
 
 bool ortet__program_lacks_twin(const program *self) {
-    return self->aot && !self->aot->twin;
+    return self->aot && !self->twin;
 }
 
 void ortet__program_give_twin(program *self, program *twin) {
-    self->aot->twin = twin;
+    self->twin = twin;
 }

@@ -22,7 +22,7 @@ static fiber *interrupted_guest(const void *context) {
     fiber *self = here.running;
     if (!self)
         return NULL;
-    const ortet_aot_module *module = self->user->code->aot->module;
+    const ortet_aot_module *module = self->user->code->aot;
     uintptr_t at = ortet__machine_instruction(context);
     return at >= (uintptr_t)module->code && at < (uintptr_t)module->code_end ? self : NULL;
 }

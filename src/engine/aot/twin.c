@@ -14,11 +14,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "engine/aot/fiber.h"
 #include "engine/side/module.h"
 
-/* A slot that has been called, with the type that it was found to have. */
+/* A slot that has been called, with the type that it was found to have. An executor's `twin_slots`
+ * has one for each number, from the first that is a library's. */
 typedef struct known_slot {
     const char *type;
     wasmtime_func_t function;
@@ -39,8 +39,6 @@ struct twin {
     wasmtime_global_t globals[MAX_GLOBALS];
     wasmtime_val_t values[MAX_GLOBALS]; /* as they were last seen */
     size_t memory_size;                 /* as wasmtime knows it */
-    size_t known_count;
-    known_slot known[]; /* by their numbers, from the first that is a library's */
 };
 
 static void catch_up_with_memory(struct executor *self) {
@@ -48,9 +46,7 @@ static void catch_up_with_memory(struct executor *self) {
         return;
     /* After any growth, even by nothing, wasmtime asks for the size again. */
     uint64_t before = 0;
-    wasmtime_error_t *cause = wasmtime_memory_grow(self->context, &self->twin->memory, 0, &before);
-    if (cause)
-        wasmtime_error_delete(cause);
+    ignore_error(wasmtime_memory_grow(self->context, &self->twin->memory, 0, &before));
     self->twin->memory_size = self->memory->size;
 }
 
@@ -121,7 +117,7 @@ wasmtime_error_t *ortet__twin_start(struct executor *self) {
         catch_up_with_memory(self);
         return NULL;
     }
-    wasmtime_error_t *cause = ortet__wasmtime_start(self, self->code->aot->twin);
+    wasmtime_error_t *cause = ortet__wasmtime_start(self, self->code->twin);
     wasmtime_extern_t memory, table;
     if (cause)
         return cause;
@@ -145,41 +141,20 @@ wasmtime_error_t *ortet__twin_start(struct executor *self) {
     return NULL;
 }
 
-/* Numbers only: no library's function can be given a reference by precompiled code. */
-static const char letters[] = "iIfFv";
-
-static bool has_letters(const wasm_valtype_vec_t *types, const char *text, size_t count) {
-    bool is_alike = types->size == count;
-    for (size_t i = 0; i < count && is_alike; i++) {
-        wasm_valtype_t *wanted = ortet__value_type(text[i]);
-        is_alike = strchr(letters, text[i]) && wasmtime_wasm_valtype_equal(types->data[i], wanted);
-        wasm_valtype_delete(wanted);
-    }
-    return is_alike;
-}
-
 static bool has_type(struct executor *self, const wasmtime_func_t *function, const char *type) {
     wasm_functype_t *found = wasmtime_func_type(self->context, function);
-    const char *results = strchr(type, ':') + 1;
-    bool is_alike = has_letters(wasm_functype_params(found), type, (size_t)(results - type) - 1) &&
-                    has_letters(wasm_functype_results(found), results, strlen(results));
+    size_t count = strcspn(type, ":");
+    bool is_alike = ortet__has_type(found, (ortet_span){type, count}, type + count + 1);
     wasm_functype_delete(found);
     return is_alike;
 }
 
 /* Only saves work, so it may fail. */
-static void remember(struct executor *self, size_t place, known_slot found) {
-    size_t count = self->twin->known_count;
-    if (place >= count) {
-        size_t more = max_u64(place + 1 - count, count);
-        struct twin *grown = realloc(self->twin, sizeof *grown + (count + more) * sizeof found);
-        if (!grown)
-            return;
-        memset(grown->known + count, 0, more * sizeof found);
-        grown->known_count += more;
-        self->twin = grown;
-    }
-    self->twin->known[place] = found;
+static void remember(buffer *slots, size_t place, known_slot found) {
+    while (ITEM_COUNT(known_slot, slots) <= place && !slots->failed)
+        ortet__buffer_add(slots, &(known_slot){0}, sizeof(known_slot));
+    if (!slots->failed)
+        *ITEM_AT(known_slot, slots, place) = found;
 }
 
 /* Returns the trap that the call is, or NULL. */
@@ -187,12 +162,13 @@ static const char *find(wasmtime_func_t *out, struct executor *self, uint32_t in
                         const char *type) {
     static const char empty[] = "wasm trap: uninitialized element",
                       mismatch[] = "wasm trap: indirect call type mismatch";
-    const ortet_aot_module *module = self->code->aot->module;
+    const ortet_aot_module *module = self->code->aot;
     if (index < module->slot_count)
         return module->slots[index].type ? mismatch : empty;
     size_t place = index - module->slot_count;
-    if (self->twin && place < self->twin->known_count && self->twin->known[place].type == type) {
-        *out = self->twin->known[place].function;
+    const known_slot *known = ITEM_AT(known_slot, &self->twin_slots, place);
+    if (known && known->type == type) {
+        *out = known->function;
         return NULL;
     }
     wasmtime_val_t entry;
@@ -203,7 +179,7 @@ static const char *find(wasmtime_func_t *out, struct executor *self, uint32_t in
         return empty;
     if (!has_type(self, out, type))
         return mismatch;
-    remember(self, place, (known_slot){type, *out});
+    remember(&self->twin_slots, place, (known_slot){type, *out});
     return NULL;
 }
 

@@ -4,26 +4,18 @@
 #include "engine/aot/aot.h"
 #include "engine/side/module.h"
 
-ortet_status ortet__validate(const engine *self, ortet_span wasm, ortet_error *err) {
-    wasmtime_error_t *cause =
-        wasmtime_module_validate(self->inner, (const uint8_t *)wasm.data, wasm.length);
-    if (cause)
-        ortet__engine_error(err, ORTET_BAD_GUEST, "it is not valid WebAssembly", cause);
-    return cause ? ORTET_BAD_GUEST : ORTET_OK;
-}
-
 size_t ortet__executor_links(const struct executor *self) {
-    return self->placements.length / sizeof(placement);
+    return ITEM_COUNT(placement, &self->placements);
 }
 
 bool ortet__executor_has_link(const struct executor *self, size_t index, placement wanted) {
-    const placement *found = (const placement *)(const void *)self->placements.data + index;
+    const placement *found = ITEM_AT(placement, &self->placements, index);
     return found->code == wanted.code && found->address == wanted.address;
 }
 
 bool ortet__executor_has_room(struct executor *self, uint32_t slots) {
     if (!self->wasmtime_store)
-        return (uint64_t)self->code->aot->module->slot_count + slots <= MOST_TABLE_ELEMENTS;
+        return (uint64_t)self->code->aot->slot_count + slots <= MOST_TABLE_ELEMENTS;
     wasmtime_extern_t table;
     return ortet__wasmtime_export(&table, self, TABLE_EXPORT, WASMTIME_EXTERN_TABLE) &&
            wasmtime_table_size(self->context, &table.of.table) + slots <= MOST_TABLE_ELEMENTS;
@@ -109,6 +101,7 @@ ortet_status ortet__executor_link(uint32_t *first_slot, struct executor *self, p
     self->failed |= cause || self->placements.failed;
     if (!cause)
         return self->placements.failed ? FAIL_NOMEM(err) : ORTET_OK;
-    ortet__engine_error(err, ORTET_BAD_GUEST, "cannot link a native library", cause);
-    return self->refusal ? ortet__call_refusal(self, err) : ORTET_BAD_GUEST;
+    ortet_status status =
+        ortet__engine_error(err, ORTET_BAD_GUEST, "cannot link a native library", cause);
+    return self->refusal ? ortet__call_refusal(self, err) : status;
 }

@@ -10,9 +10,6 @@ typedef struct placement {
     uint32_t slots;
 } placement;
 
-/* Whether the engine would compile the module. It takes a small part of that time. */
-ortet_status ortet__validate(const engine *self, ortet_span wasm, ortet_error *err);
-
 /* How many libraries it has, and whether one of those is `wanted`. */
 size_t ortet__executor_links(const struct executor *self);
 bool ortet__executor_has_link(const struct executor *self, size_t index, placement wanted);
