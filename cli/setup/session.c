@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -43,10 +44,20 @@ static int take_lock(session *self) {
     }
 }
 
-/* Every link to one file must lead to one lock. */
+/* Every link to one file must lead to one lock, even before that file is made. */
 static char *lock_path_of(const char *path) {
-    char *real = realpath(path, NULL), *lock_path = format_new("%s.lock", real ? real : path);
-    free(real);
+    enum { MOST_LINKS = 40 };
+    char *name = format_new("%s", path), target[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; i < MOST_LINKS && (length = readlink(name, target, sizeof target)) > 0; i++) {
+        const char *slash = *target == '/' ? NULL : strrchr(name, '/');
+        int kept = slash ? (int)(slash - name) + 1 : 0;
+        char *next = format_new("%.*s%.*s", kept, name, (int)length, target);
+        free(name);
+        name = next;
+    }
+    char *lock_path = format_new("%s.lock", name);
+    free(name);
     return lock_path;
 }
 

@@ -66,6 +66,17 @@ def test_commands_on_one_session_take_turns():
     assert in_session("seen[0], sorted(seen[1:])") == (0, "('first', ['link', 's'])\n", "")
 
 
+def test_commands_take_turns_on_a_new_session_behind_a_link():
+    Path("link").symlink_to("s")
+    first = start("run", "--session", "link", "-c", "print('go', flush=True); seen = [input()]")
+    assert first.stdout.readline() == b"go\n"
+    other = start("run", "--session", "s", "-c", "seen.append('other')")
+    assert b"waiting for another command" in other.stderr.readline()
+    first.communicate(b"first\n")
+    other.communicate()
+    assert in_session("seen") == (0, "['first', 'other']\n", "")
+
+
 def test_a_session_that_another_program_replaced_is_saved_beside_it(box):
     assert in_session("x = 'before'")[0] == 0
     command = start("run", "--session", "s", "-c", "print('go', flush=True); x = input()")
