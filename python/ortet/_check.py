@@ -131,20 +131,21 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _project(files: Any, root: StrPath | None) -> tuple[object, StrPath | None]:
+def _project(files: Any, root: StrPath | None) -> tuple[object, ...]:
+    """Its root, map, source and owner of files. With only a root, it is a folder of the host."""
     if isinstance(files, Sandbox | Snapshot):
         files = files.files
     if isinstance(files, Files):
-        return files._files, root
+        return root, None, None, files._owner
     if isinstance(files, Mapping):
         named = {os.fspath(name) if _is_path(name) else name: files[name] for name in files}
-        return named, root
+        return root, named
     if _is_path(files):
         if root is not None:
             raise InvalidError("a folder is its own root, so it takes no root=")
-        return None, files
+        return (files,)
     if all(hasattr(files, name) for name in ("read", "file_exists", "folder_exists", "entries")):
-        return Served(files), root
+        return root, None, Served(files)
     raise InvalidTypeError(
         "a project is a dict of files, a folder, a sandbox, a snapshot or a ProjectSource, "
         f"not {type(files).__name__}"
@@ -166,9 +167,8 @@ def _compile(
     if entry is None:
         entry = ()
     entries = tuple(entry) if isinstance(entry, Iterable) and not _is_path(entry) else (entry,)
-    project, root = _project(files, root)
     code, found = core_of(runtime).compile(
-        role, name, project, root, entries, dict(options or {}), pack(limits)
+        role, name, entries, dict(options or {}), pack(limits), *_project(files, root)
     )
     return Bundle(code, [Diagnostic(*fields) for fields in found])
 

@@ -26,11 +26,8 @@ if TYPE_CHECKING:
 
     Value = TypeVar("Value")
 
-_core.add_wasm_types()
-
 _TYPES = {"i": "i32", "I": "i64", "f": "f32", "F": "f64", "v": "v128", "x": "externref", "?": "ref"}
 _COROUTINE = 0x80  # inspect.CO_COROUTINE, without the time that importing it takes
-_NO_EXTRAS = ((), None, True, None, None, None, None, None)
 
 
 class Function(Record):
@@ -101,8 +98,11 @@ def _open(
     if store is not None or mounts is not None:
         access = access_of(None, {"store": store, "mounts": mounts}).packed
     output = None if on_output is None else Output(on_output)
-    extras = (
-        () if imports is None else tuple(_flatten(imports)),
+    returned = core.open(
+        None if imports is None else tuple(_flatten(imports)) or None,
+        source,
+        is_command,
+        *(pack(limits), _as_dict("env", env), seed, fresh, access),
         store_module,
         wasi,
         files
@@ -112,8 +112,6 @@ def _open(
         stdin,
         output and (lambda stream, data: _refuse_coroutine(output.feed(stream, data))),
     )
-    sandbox = (pack(limits), _as_dict("env", env), seed, fresh, access)
-    returned = core.open(source, is_command, sandbox, None if extras == _NO_EXTRAS else extras)
     for last in output.finish() if output and is_command else ():
         _refuse_coroutine(last)
     return returned
@@ -157,7 +155,7 @@ class Module:
         text = wasm.lstrip("\ufeff \t\r\n") if isinstance(wasm, str) else ""
         is_text = text.startswith((";;", "(")) and ("\n" in text or text.endswith(")"))
         location = wasm if isinstance(wasm, str | os.PathLike) and not is_text else None
-        self._module = _core.Module(core_of(runtime), wasm, location is not None, sha256, memory64)
+        self._module = core_of(runtime).module(sha256, memory64, location, wasm)
         self._name = None
         if location is not None:  # The rest of a path or URL is the host's own business.
             self._name = os.path.basename(os.fsdecode(location).partition("?")[0])
@@ -201,7 +199,7 @@ class Module:
             name: the program's name, for WASI.
             on_output: called with ("stdout" or "stderr", text); without it, output is dropped.
         """
-        core = _core.Instance()
+        core = _core.new_instance()
         _open(core, self._module, False, limits, wasi, store, **options)
         return Instance(core)
 
@@ -213,7 +211,7 @@ class Module:
         **options: Unpack[InstanceOptions],
     ) -> Instance:
         """start() on a thread, where callbacks run too. Cancelling the task stops it."""
-        core = _core.Instance()
+        core = _core.new_instance()
         await _on_a_thread(
             core, lambda: _open(core, self._module, False, limits, wasi, store, **options)
         )
@@ -236,11 +234,11 @@ class Module:
         `args` come after the program's name. The other keywords are those of start().
         """
         options.update(args=args, stdin=stdin, files=files, mounts=mounts or None, env=env)
-        return self._run(_core.Instance(), options)
+        return self._run(_core.new_instance(), options)
 
     async def arun(self, args: Sequence[str] = (), **options: Any) -> Result:
         """run() on a thread, where callbacks run too. Cancelling the task stops it."""
-        core = _core.Instance()
+        core = _core.new_instance()
         return await _on_a_thread(core, lambda: self._run(core, {"args": args, **options}))
 
     def restore(
@@ -255,7 +253,7 @@ class Module:
         The bytes carry no imports, mounts or store: give those to fork(). `limits` is the most
         that they may ask for.
         """
-        return InstanceSnapshot(self._module.restore(data, False, key, pack(limits), False))
+        return InstanceSnapshot(self._module.restore(data, key, pack(limits)))
 
 
 class Instance:
@@ -280,11 +278,11 @@ class Instance:
 
     def read(self, address: int, length: int) -> bytes:
         """Bytes of its memory."""
-        return self._instance.read(_offset("address", address), _offset("length", length))
+        return self._instance.read_memory(_offset("address", address), _offset("length", length))
 
     def write(self, address: int, data: Contents) -> None:
         """Writes to its memory. Text is written as UTF-8."""
-        self._instance.write(_offset("address", address), data)
+        self._instance.write_memory(_offset("address", address), data)
 
     @property
     def memory_size(self) -> int:
@@ -349,7 +347,7 @@ class InstanceSnapshot:
 
         It takes the keywords of Module.start() and `fresh`, and inherits each that is not given.
         """
-        core = _core.Instance()
+        core = _core.new_instance()
         _open(core, self._snapshot, False, **options)
         return Instance(core)
 

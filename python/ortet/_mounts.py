@@ -160,9 +160,9 @@ class Served:
             return _errno_of(error)
 
 
-def pack(mount: object) -> tuple[Any, Served | None, str, int]:
+def pack(mount: object) -> tuple[str, int, Any, Served | None]:
     if not isinstance(mount, Mount):
         raise InvalidTypeError(f"each of mounts must be an ortet.Mount, not {mount!r}")
     source = vars(mount)["_source"]
     served = None if source is None else Served(source)
-    return mount.host_path, served, mount.guest_path, _MODES.index(mount.mode)
+    return mount.guest_path, _MODES.index(mount.mode), None if served else mount.host_path, served

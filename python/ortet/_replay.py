@@ -54,7 +54,7 @@ class Replay:
         limits: Limits | None = None,
         runtime: Runtime | None = None,
     ) -> None:
-        opened = core_of(runtime).replay(path, embedded_guests, None, pack(limits), False)
+        opened = core_of(runtime).replay(path, None, pack(limits), embedded_guests)
         self._replay: _core.Replay | None = opened
         self._complete = opened.is_complete()
         self._lock = threading.RLock()

@@ -65,7 +65,7 @@ class Runtime:
             raise InvalidTypeError(f"guests must be a folder or a list of folders, not {guests!r}")
         slots = _POOL_NONE if pool == 0 else count("pool", pool, 31, lowest=0)
         most = count("max_live", max_live, 32)
-        self._runtime = _core.Runtime(cache_dir, pin_dir, folders, slots, most, engine)
+        self._runtime = _core.new_runtime(cache_dir, pin_dir, folders, slots, most, engine)
 
     @property
     def guests(self) -> list[Guest]:

@@ -174,9 +174,8 @@ class Sandbox:
         )
         if files is not None:
             try:
-                tree = _core.Files(self._box)
                 for path, data in (_as_dict("files", files) or {}).items():
-                    tree.write(path, data)
+                    self._box.write(path, data)
             except BaseException:
                 self._box.close()  # The traceback would keep it alive, and counted as live.
                 raise
@@ -201,8 +200,8 @@ class Sandbox:
         if inputs is not None:
             inputs = _as_dict("inputs", inputs)
         streaming = output is not None
-        run = _core.Run(
-            self._box, language, code, timeout, stdin, inputs, name, args, streaming, check
+        run = self._box.run(
+            streaming, language, code, timeout, None, stdin, inputs, name, args, check
         )
         return run, output
 
@@ -306,10 +305,6 @@ class Sandbox:
                 if self._wake is wake:
                     self._wake = None
 
-    def _exchange(self, request: object, timeout: float | None) -> tuple[_core.Run, None]:
-        unused = (None, None, None, None, False, False)
-        return _core.Run(self._box, "python", "", timeout, *unused, request), None
-
     def request(
         self,
         method: str,
@@ -326,8 +321,8 @@ class Sandbox:
         """
         from ._crossing.response import request_of, response_of
 
-        request = request_of(method, url, headers, body)
-        return response_of(self._drive(*self._exchange(request, timeout), "request"))
+        run = self._box.run(False, "python", "", timeout, request_of(method, url, headers, body))
+        return response_of(self._drive(run, None, "request"))
 
     async def arequest(
         self,
@@ -341,8 +336,8 @@ class Sandbox:
         """request() on asyncio; see arun()."""
         from ._crossing.response import request_of, response_of
 
-        request = request_of(method, url, headers, body)
-        return response_of(await self._drive_async(*self._exchange(request, timeout), "request"))
+        run = self._box.run(False, "python", "", timeout, request_of(method, url, headers, body))
+        return response_of(await self._drive_async(run, None, "request"))
 
     @property
     def pending(self) -> list[Call]:
@@ -356,7 +351,7 @@ class Sandbox:
 
         verdicts, answers = split_decisions(decisions)
         output = None if on_output is None else _output_of(on_output)
-        return self._box.resumption(verdicts, answers, output is not None), output
+        return self._box.resumption(output is not None, verdicts, answers), output
 
     def resume(
         self, decisions: Mapping[int, bool | Answer], *, on_output: OnOutput | None = None
@@ -375,8 +370,6 @@ class Sandbox:
 
     def install(self, name: str, module: bytes | bytearray | memoryview | StrPath) -> None:
         """Makes a WASI module, given as bytes or a path, the command /usr/local/bin/`name`."""
-        if not isinstance(name, str) or "\0" in name:
-            raise InvalidTypeError(f"a command's name must be a string with no NUL, not {name!r}")
         if isinstance(module, str) or hasattr(module, "__fspath__"):
             try:
                 with open(module, "rb") as file:
@@ -385,7 +378,7 @@ class Sandbox:
                 raise from_status("SYSTEM", error.errno or 0, str(error)) from None
         if not isinstance(module, bytes | bytearray | memoryview):
             raise InvalidTypeError(f"a module must be bytes or a path, not {type(module).__name__}")
-        self._box.install(name, bytes(module))
+        self._box.install(name, module)
 
     @property
     def processes(self) -> list[Process]:
@@ -509,7 +502,7 @@ class Snapshot:
         and does not encrypt them. With a `base` they hold only what differs from that snapshot,
         and loading them needs it.
         """
-        return self._snapshot.save(..., portable, key, _inner(base))
+        return self._snapshot.save(portable, key, _inner(base))
 
     def save(
         self,
@@ -521,7 +514,7 @@ class Snapshot:
         store: StoreLike | None = None,
     ) -> None:
         """Writes to_bytes() atomically to a file, or to the key `path` of a store."""
-        self._snapshot.save(path, portable, key, _inner(base), _store_of(store))
+        self._snapshot.save(portable, key, _inner(base), _store_of(store), path)
 
     @classmethod
     def from_bytes(
@@ -546,7 +539,7 @@ class Snapshot:
         """
         if isinstance(data, str):
             raise InvalidTypeError("data must be bytes; Snapshot.load() takes a path")
-        options = (embedded_guests, key, pack(limits), files_only, _inner(base))
+        options = (key, pack(limits), embedded_guests, files_only, _inner(base))
         return cls(core_of(runtime).from_bytes(data, *options))
 
     @classmethod
@@ -563,8 +556,8 @@ class Snapshot:
         store: StoreLike | None = None,
     ) -> Snapshot:
         """from_bytes() of a file, or of the key `path` of a store."""
-        options = (embedded_guests, key, pack(limits), files_only, _inner(base))
-        return cls(core_of(runtime).load(path, *options, _store_of(store)))
+        options = (key, pack(limits), embedded_guests, files_only, _inner(base))
+        return cls(core_of(runtime).load(_store_of(store), path, *options))
 
     def __reduce__(self) -> tuple[Callable[[bytes], Snapshot], tuple[bytes]]:
         return _unpickle, (self.to_bytes(),)
@@ -599,4 +592,4 @@ def _unpickle(
 
 def inspect(path: StrPath, *, key: bytes | str | None = None) -> dict[str, Any]:
     """Describes a snapshot file or a journal: its kind, format, size and guests, and more."""
-    return _core.inspect(path, False, key, None, False)
+    return _core.inspect(path, key)

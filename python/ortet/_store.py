@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from . import _core
-from ._errors import InvalidError, InvalidTypeError, StoreDenied, StoreError
+from ._errors import InvalidTypeError, StoreDenied, StoreError
 from ._limits import Limits
 from ._record import count, several
 
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ._types import Contents, StoreLike, StrPath
-
-_core.add_wasm_types()
 
 
 class Store:
@@ -110,7 +108,7 @@ def _in_folder(path: str) -> _core.Store:
     return _core.Store.folder(path)
 
 
-def _in_bucket(texts: dict[str, str | None], numbers: tuple[float, ...]) -> _core.Store:
+def _in_bucket(texts: dict[str, str | None], numbers: tuple[float | None, ...]) -> _core.Store:
     return _core.Store.s3(*texts.values(), *numbers)
 
 
@@ -177,13 +175,8 @@ class S3Store(Store):
             "endpoint": endpoint,
             "metadata_url": metadata_url,
         }
-        for name, text in texts.items():
-            if not isinstance(text, str) and (text is not None or name == "url"):
-                raise InvalidTypeError(f"an S3 store's {name} must be str")
-            if text and "\0" in text:
-                raise InvalidError(f"an S3 store's {name} contains a NUL character")
         numbers = (
-            Limits(timeout=timeout).timeout or 0,
+            Limits(timeout=timeout).timeout,
             count("attempts", attempts, 32),
             count("page_size", page_size, 32),
         )

@@ -3,7 +3,7 @@
 
 typedef struct batch_call {
     PyObject *snapshots, *use;
-    PyObject *type, *value, *traceback; /* of the first exception */
+    PyObject *raised;
 } batch_call;
 
 /* A thread of the library's keeps its state from one fork to the next. */
@@ -17,10 +17,7 @@ static void enter_python(void) {
 
 /* False if there was an exception. */
 static bool leave_python(batch_call *self) {
-    bool has_failed = PyErr_Occurred();
-    if (has_failed && !self->type)
-        PyErr_Fetch(&self->type, &self->value, &self->traceback);
-    PyErr_Clear();
+    bool has_failed = exception_keep(&self->raised);
     (void)gil_release();
     return !has_failed;
 }
@@ -28,7 +25,7 @@ static bool leave_python(batch_call *self) {
 static ortet_status use(ortet_sandbox *box, size_t index, void *user, ortet_error *Py_UNUSED(err)) {
     batch_call *self = user;
     enter_python();
-    sandbox_object *lent = object_new(sandbox_type);
+    sandbox_object *lent = object_new(&sandbox_class);
     if (lent) {
         PyObject *parent = PyTuple_GetItem(self->snapshots, (Py_ssize_t)index);
         lent->kept = Py_XNewRef(((snapshot_object *)parent)->kept);
@@ -55,8 +52,8 @@ static void end_thread(void *Py_UNUSED(user)) {
     }
 }
 
-/* `args` is (snapshots, fresh, threads, use). `use(index, sandbox)` must not close the sandbox. */
-PyObject *module_fork_each(PyObject *Py_UNUSED(module), PyObject *args) {
+/* `use(index, sandbox)` must not close the sandbox. */
+METHOD(core_fork_each) {
     batch_call self = {0};
     ortet_options options = {.size = sizeof options};
     ortet_batch batch = {sizeof batch,
@@ -65,27 +62,20 @@ PyObject *module_fork_each(PyObject *Py_UNUSED(module), PyObject *args) {
                          .on_wait = check_signals,
                          .on_thread_end = end_thread,
                          .user = &self};
-    int fresh;
-    if (!PyArg_ParseTuple(args, "O!pIO", &PyTuple_Type, &self.snapshots, &fresh, &batch.threads,
-                          &self.use))
-        return NULL;
-    options.fresh = fresh;
+    self.snapshots = read_object(in);
+    options.fresh = read_flag(in);
+    batch.threads = (unsigned)read_number(in);
+    self.use = read_object(in);
     batch.count = (size_t)PyTuple_Size(self.snapshots);
-    ortet_snapshot **parents = (ortet_snapshot **)PyMem_Calloc(batch.count + 1, sizeof *parents);
+    ortet_snapshot **parents =
+        PyErr_Occurred() ? NULL : arena_zeroed(in->memory, batch.count, sizeof *parents);
     if (!parents)
-        return PyErr_NoMemory();
-    for (size_t i = 0; i < batch.count; i++) {
-        PyObject *each = PyTuple_GetItem(self.snapshots, (Py_ssize_t)i);
-        parents[i] = Py_TYPE(each) == snapshot_type ? ((snapshot_object *)each)->snapshot : NULL;
-    }
+        return NULL;
+    for (size_t i = 0; i < batch.count; i++)
+        parents[i] = snapshot_of(PyTuple_GetItem(self.snapshots, (Py_ssize_t)i));
     batch.snapshots = parents;
-    ortet_error err;
     PyThreadState *thread = gil_release();
-    ortet_status status = ortet_fork_each(&batch, &err);
+    ortet_status status = ortet_fork_each(&batch, err);
     gil_take(thread);
-    PyMem_Free((void *)parents);
-    if (!self.type)
-        return none_or_raise(status, &err);
-    PyErr_Restore(self.type, self.value, self.traceback);
-    return NULL;
+    return self.raised ? exception_raise(&self.raised) : none_or_raise(status, err);
 }

@@ -2,12 +2,11 @@
 #include "binding.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 /* The first exception of a callback or a signal handler ends the task, and is raised after it. */
 typedef struct job {
     PyObject *host; /* an ortet._check.Served */
-    PyObject *raised[3];
+    PyObject *raised;
 } job;
 
 static PyObject *ask(job *self, const char *method, const char *path) {
@@ -17,12 +16,8 @@ static PyObject *ask(job *self, const char *method, const char *path) {
 /* Releases the reply and the GIL, and returns an errno value. None is what does not exist. */
 static int conclude(job *self, PyObject *reply, PyGILState_STATE gil) {
     int failure = reply == Py_None ? ENOENT : 0;
-    if (PyErr_Occurred()) {
+    if (exception_keep(&self->raised))
         failure = EIO;
-        if (!self->raised[0])
-            PyErr_Fetch(&self->raised[0], &self->raised[1], &self->raised[2]);
-        PyErr_Clear();
-    }
     Py_XDECREF(reply);
     PyGILState_Release(gil);
     return failure;
@@ -54,8 +49,7 @@ static int ask_names(job *self, const char *method, const char *path, ortet_name
                      void *sink) {
     PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *reply = ask(self, method, path);
-    if (reply && PyTuple_Check(reply))
-        give_names(reply, method, each, sink);
+    give_names(reply, method, each, sink);
     return conclude(self, reply, gil);
 }
 
@@ -84,98 +78,61 @@ static PyObject *report_to_python(const ortet_report *report) {
     return list ? Py_BuildValue("NN", text_to_python(report->code), list) : NULL;
 }
 
-/* `reading` is the sandbox whose files the project is, or NULL. Other threads wait for it. */
-static PyObject *perform(ortet_runtime *runtime, ortet_role role, ortet_project *project,
-                         const ortet_task *task, sandbox_object *reading) {
-    if (reading) {
-        if (!sandbox_enter(reading, false))
-            return NULL;
-        reading->copying = getpid();
-        project->files = ortet_sandbox_files(reading->box);
-    }
-    ortet_report *report;
-    ortet_error err;
-    PyThreadState *thread = gil_release();
-    (void)(role == ORTET_CHECKER ? ortet_check : ortet_bundle)(&report, runtime, project, task,
-                                                               &err);
-    gil_take(thread);
-    if (reading) {
-        reading->copying = 0;
-        sandbox_settle(reading);
-    }
-    PyObject **raised = ((job *)task->user)->raised, *converted = NULL;
-    if (raised[0])
-        PyErr_Restore(raised[0], raised[1], raised[2]);
-    else
-        converted = report ? report_to_python(report) : raise_status(&err);
-    ortet_report_free(report);
-    return converted;
-}
-
-static bool optional_path(const char **out, PyObject *object, const char *what, arena *memory) {
-    return object == Py_None || path_from_python(out, object, what, memory);
-}
-
-PyObject *runtime_compile(PyObject *object, PyObject *args) {
-    int role;
-    PyObject *name, *files, *root, *entries, *options, *limits;
-    if (!PyArg_ParseTuple(args, "iOOOO!OO", &role, &name, &files, &root, &PyTuple_Type, &entries,
-                          &options, &limits))
-        return NULL;
-    job self = {.host = files};
+/* The project is a map, a source, an owner of files, or with none of them a folder of the host. */
+METHOD(runtime_compile) {
+    job self = {0};
     ortet_project_source source = {
         sizeof source,  host_read, host_file_exists, host_folder_exists, host_entries,
         host_real_path, &self};
     ortet_project project = {.size = sizeof project};
     ortet_task task = {.size = sizeof task, .is_cancelled = is_cancelled, .user = &self};
-    PyObject *owner = Py_TYPE(files) == files_type ? files_owner(files) : files;
-    sandbox_object *reading = Py_TYPE(owner) == sandbox_type ? (sandbox_object *)owner : NULL;
-    if (Py_TYPE(owner) == snapshot_type)
-        project.files = ortet_snapshot_files(((snapshot_object *)owner)->snapshot);
-    else if (!reading && files != Py_None && !PyDict_Check(files))
-        project.source = &source;
+    bool is_check = read_number(in) == ORTET_CHECKER;
+    task.compiler = read_name(in, "the compiler's name");
+    task.entries = read_paths(&task.entry_count, in, "each entry");
+    task.options = read_value(in, "options");
+    task.limits = read_limits(in);
+    project.root = read_optional_path(in, "root");
+    project.map = read_value(in, "files");
+    self.host = read_object(in);
+    project.source = self.host == Py_None ? NULL : &source;
+    PyObject *owner = read_object(in);
+    project.files = owner == Py_None ? NULL : enter_files(owner, in->memory);
+    if (PyErr_Occurred())
+        return NULL;
 
-    arena memory = {0};
-    ortet_value map, option_map;
-    ortet_limits limit_storage;
+    sandbox_object *sandbox = object_as(owner, &sandbox_class);
+    ortet_report *report;
+    PyThreadState *thread = sandbox ? begin_copy(sandbox) : gil_release();
+    (void)(is_check ? ortet_check : ortet_bundle)(&report, runtime_of(object), &project, &task,
+                                                  err);
+    if (sandbox)
+        end_copy(sandbox, thread);
+    else
+        gil_take(thread);
     PyObject *converted = NULL;
-    if (name_from_python(&task.compiler, name, "the compiler's name", &memory) &&
-        optional_path(&project.root, root, "root", &memory) &&
-        paths_from_python(&task.entries, &task.entry_count, entries, "each entry", &memory) &&
-        optional_from_python(&task.options, &option_map, options, "options", &memory) &&
-        limits_from_python(&task.limits, &limit_storage, limits) &&
-        (!PyDict_Check(files) || optional_from_python(&project.map, &map, files, "files", &memory)))
-        converted = perform(runtime_of(object), (ortet_role)role, &project, &task, reading);
-    arena_free(&memory);
+    if (self.raised)
+        exception_raise(&self.raised);
+    else
+        converted = report ? report_to_python(report) : raise_status(err);
+    ortet_report_free(report);
     return converted;
 }
 
-PyObject *runtime_compilers(PyObject *object, PyObject *args) {
-    int role;
-    if (!PyArg_ParseTuple(args, "i", &role))
-        return NULL;
+METHOD(runtime_compilers) {
+    ortet_role role = (ortet_role)read_number(in);
     ortet_value *names;
-    ortet_error err;
-    ortet_status status = ortet_compiler_names(&names, runtime_of(object), (ortet_role)role, &err);
-    return value_take(status, &names, &err);
+    return value_take(ortet_compiler_names(&names, runtime_of(object), role, err), &names, err);
 }
 
-PyObject *runtime_add_compiler(PyObject *object, PyObject *args) {
-    int role;
-    PyObject *name, *module, *sha256, *language, *code;
-    if (!PyArg_ParseTuple(args, "iOOOOO", &role, &name, &module, &sha256, &language, &code))
+METHOD(runtime_add_compiler) {
+    ortet_compiler compiler = {.size = sizeof compiler};
+    compiler.role = (ortet_role)read_number(in);
+    compiler.name = read_name(in, "name");
+    compiler.module = read_optional_path(in, "module");
+    compiler.sha256 = read_optional_name(in, "sha256");
+    compiler.language = read_optional_name(in, "language");
+    compiler.code = read_optional_span(in, "code");
+    if (PyErr_Occurred())
         return NULL;
-    ortet_compiler compiler = {.size = sizeof compiler, .role = (ortet_role)role};
-    arena memory = {0};
-    ortet_error err;
-    PyObject *result = NULL;
-    if (name_from_python(&compiler.name, name, "name", &memory) &&
-        optional_path(&compiler.module, module, "module", &memory) &&
-        (sha256 == Py_None || name_from_python(&compiler.sha256, sha256, "sha256", &memory)) &&
-        (language == Py_None ||
-         name_from_python(&compiler.language, language, "language", &memory)) &&
-        (code == Py_None || span_from_python(&compiler.code, code, "code", &memory)))
-        result = none_or_raise(ortet_compiler_add(runtime_of(object), &compiler, &err), &err);
-    arena_free(&memory);
-    return result;
+    return none_or_raise(ortet_compiler_add(runtime_of(object), &compiler, err), err);
 }

@@ -3,9 +3,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-PyTypeObject *files_type, *grants_type, *replay_type, *result_type, *run_type, *runtime_type,
-    *sandbox_type, *snapshot_type;
-
 static PyObject *errors_module;
 
 PyObject *raise_error(const char *name, const char *format, ...) {
@@ -31,11 +28,39 @@ PyObject *raise_status(const ortet_error *err) {
     return NULL;
 }
 
-void *object_new(PyTypeObject *type) {
-    return PyType_GenericAlloc(type, 0);
+PyObject *exception_take(void) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    if (!type)
+        return NULL;
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback)
+        (void)PyException_SetTraceback(error, traceback);
+    Py_DECREF(type);
+    Py_XDECREF(traceback);
+    return error;
 }
 
-void *object_or_raise(void *object, ortet_status status, const ortet_error *err) {
+bool exception_keep(PyObject **first) {
+    PyObject *error = exception_take();
+    if (*first)
+        Py_XDECREF(error);
+    else
+        *first = error;
+    return error != NULL;
+}
+
+PyObject *exception_raise(PyObject **first) {
+    PyErr_Restore(PyObject_Type(*first), *first, PyException_GetTraceback(*first));
+    *first = NULL;
+    return NULL;
+}
+
+void *object_new(const object_class *kind) {
+    return PyErr_Occurred() ? NULL : PyType_GenericAlloc(kind->type, 0);
+}
+
+PyObject *object_or_raise(void *object, ortet_status status, const ortet_error *err) {
     if (status == ORTET_OK)
         return object;
     Py_DECREF(object);
@@ -43,26 +68,66 @@ void *object_or_raise(void *object, ortet_status status, const ortet_error *err)
 }
 
 void object_free(PyObject *object) {
-    PyObject *type = (PyObject *)Py_TYPE(object);
-    PyObject_Free(object);
+    PyTypeObject *type = Py_TYPE(object);
+    (PyType_IS_GC(type) ? PyObject_GC_Del : PyObject_Free)(object);
     Py_DECREF(type);
 }
 
-bool add_type(PyTypeObject **out, PyObject *module, PyType_Spec *spec) {
-    *out = (PyTypeObject *)PyType_FromSpec(spec);
-    return *out && PyModule_AddType(module, *out) == 0;
+void *object_as(PyObject *object, const object_class *kind) {
+    return Py_IS_TYPE(object, kind->type) ? object : NULL;
+}
+
+static bool add_class(PyObject *module, object_class *kind) {
+    PyType_Slot wanted[] = {{Py_tp_dealloc, kind->dealloc},
+                            {Py_tp_methods, kind->methods},
+                            {Py_tp_getset, kind->fields},
+                            {Py_tp_traverse, kind->traverse},
+                            {Py_tp_base, kind->has_files ? files_class.type : NULL}};
+    enum { WANTED = sizeof wanted / sizeof *wanted };
+    PyType_Slot slots[WANTED + 1] = {0}, *next = slots;
+    for (size_t i = 0; i < WANTED; i++)
+        if (wanted[i].pfunc)
+            *next++ = wanted[i];
+    unsigned flags = Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION |
+                     (kind->traverse ? Py_TPFLAGS_HAVE_GC : 0) |
+                     (kind == &files_class ? Py_TPFLAGS_BASETYPE : 0);
+    kind->type =
+        (PyTypeObject *)PyType_FromSpec(&(PyType_Spec){kind->name, kind->size, 0, flags, slots});
+    return kind->type && PyModule_AddType(module, kind->type) == 0;
+}
+
+static bool add_classes(PyObject *module) {
+    static object_class *const classes[] = {&files_class,
+                                            &grants_class,
+                                            &instance_class,
+                                            &instance_snapshot_class,
+                                            &module_class,
+                                            &replay_class,
+                                            &result_class,
+                                            &run_class,
+                                            &runtime_class,
+                                            &sandbox_class,
+                                            &snapshot_class,
+                                            &store_class,
+                                            NULL};
+    for (object_class *const *kind = classes; *kind; kind++)
+        if (!add_class(module, *kind))
+            return false;
+    return true;
 }
 
 static PyMethodDef functions[] = {
-    {"add_wasm_types", module_add_wasm_types, METH_NOARGS, NULL},
-    {"fork_each", module_fork_each, METH_VARARGS, NULL},
-    {"inspect", module_inspect, METH_VARARGS, NULL},
-    {"parse_duration", module_parse_duration, METH_VARARGS, NULL},
-    {"parse_size", module_parse_size, METH_VARARGS, NULL},
-    {"parse_mount", module_parse_mount, METH_VARARGS, NULL},
-    {"picture_type", module_picture_type, METH_VARARGS, NULL},
-    {"shorten", module_shorten, METH_VARARGS, NULL},
-    {"parse_json", module_parse_json, METH_O, NULL},
+    {"fork_each", core_fork_each, METH_VARARGS, NULL},
+    {"inspect", core_inspect, METH_VARARGS, NULL},
+    {"new_grants", core_new_grants, METH_VARARGS, NULL},
+    {"new_instance", core_new_instance, METH_NOARGS, NULL},
+    {"new_runtime", core_new_runtime, METH_VARARGS, NULL},
+    {"parse_duration", core_parse_duration, METH_VARARGS, NULL},
+    {"parse_json", core_parse_json, METH_VARARGS, NULL},
+    {"parse_mount", core_parse_mount, METH_VARARGS, NULL},
+    {"parse_size", core_parse_size, METH_VARARGS, NULL},
+    {"picture_type", core_picture_type, METH_VARARGS, NULL},
+    {"shorten", core_shorten, METH_VARARGS, NULL},
     {0},
 };
 
@@ -76,13 +141,7 @@ PyMODINIT_FUNC PyInit__core(void) {
                             ORTET_VERSION, ortet_version());
     errors_module = PyImport_ImportModule("ortet._errors");
     PyObject *module = errors_module ? PyModule_Create(&definition) : NULL;
-    if (module && add_type(&files_type, module, &files_spec) &&
-        add_type(&grants_type, module, &grants_spec) &&
-        add_type(&replay_type, module, &replay_spec) &&
-        add_type(&result_type, module, &result_spec) && add_type(&run_type, module, &run_spec) &&
-        add_type(&runtime_type, module, &runtime_spec) &&
-        add_type(&sandbox_type, module, &sandbox_spec) &&
-        add_type(&snapshot_type, module, &snapshot_spec) && add_event_types(module) &&
+    if (module && add_classes(module) && add_event_types(module) &&
         PyModule_AddStringConstant(module, "version", ORTET_VERSION) == 0)
         return module;
     Py_XDECREF(module);

@@ -1,6 +1,6 @@
-/* What the files on plain modules and stores share. */
-#ifndef ORTET_PYTHON_WASM_H
-#define ORTET_PYTHON_WASM_H
+/* What the files on plain modules share. */
+#ifndef ORTET_PYTHON_PLAIN_H
+#define ORTET_PYTHON_PLAIN_H
 
 #include "binding.h"
 
@@ -10,8 +10,6 @@
 enum { MAX_VALUES = 64 };
 
 /* ---- wasm_module.c */
-
-extern PyTypeObject *module_type;
 
 typedef struct module_object {
     PyObject ob_base;
@@ -35,10 +33,6 @@ typedef struct instance_snapshot_object {
     heritage held;
 } instance_snapshot_object;
 
-/* Takes `snapshot`, which is NULL if making it failed with `err`. */
-PyObject *instance_snapshot_wrap(ortet_instance_snapshot *snapshot, const heritage *held,
-                                 const ortet_error *err);
-
 /* ---- wasm_instance.c */
 
 typedef struct instance_object {
@@ -53,8 +47,6 @@ typedef struct instance_object {
     atomic_bool stopping; /* also read without the GIL */
 } instance_object;
 
-extern PyType_Spec instance_spec;
-
 /* ---- wasm_hooks.c */
 
 /* `type` is a letter of an ortet_function. */
@@ -67,9 +59,5 @@ PyObject *wasm_value_to_python(const instance_object *self, const ortet_value *v
 ortet_import_fn call_import;
 ortet_output_fn pass_output;
 bool should_stop(void *user);
-
-/* ---- store.c */
-
-extern PyType_Spec store_spec;
 
 #endif

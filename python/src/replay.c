@@ -6,42 +6,28 @@ typedef struct replay_object {
     ortet_replay *replay;
 } replay_object;
 
-PyObject *runtime_replay(PyObject *object, PyObject *args) {
-    parsed_load parsed;
-    if (!parse_load(&parsed, args, true))
+METHOD(runtime_replay) {
+    const char *path = read_path(in, "path");
+    ortet_load_options options = read_load_options(in);
+    replay_object *self = object_new(&replay_class);
+    if (!self)
         return NULL;
-    replay_object *self = object_new(replay_type);
-    if (self) {
-        ortet_error err;
-        PyThreadState *thread = gil_release();
-        ortet_status status = ortet_replay_open(&self->replay, runtime_of(object), parsed.path,
-                                                &parsed.options, &err);
-        gil_take(thread);
-        self = object_or_raise(self, status, &err);
-    }
-    arena_free(&parsed.memory);
-    return (PyObject *)self;
+    PyThreadState *thread = gil_release();
+    ortet_status status = ortet_replay_open(&self->replay, runtime_of(object), path, &options, err);
+    gil_take(thread);
+    return object_or_raise(self, status, err);
 }
 
-PyObject *runtime_make_portable(PyObject *object, PyObject *args) {
-    PyObject *source, *target, *none = NULL;
-    int embedded_guests;
-    if (!PyArg_ParseTuple(args, "OOp", &source, &target, &embedded_guests))
+METHOD(runtime_make_portable) {
+    const char *path = read_path(in, "path");
+    const char *to = read_path(in, "to");
+    ortet_load_options options = {.size = sizeof options, .embedded_guests = read_flag(in)};
+    if (PyErr_Occurred())
         return NULL;
-    arena memory = {0};
-    const char *path, *to;
-    if (path_from_python(&path, source, "path", &memory) &&
-        path_from_python(&to, target, "to", &memory)) {
-        ortet_load_options options = {.size = sizeof options, .embedded_guests = embedded_guests};
-        ortet_error err;
-        PyThreadState *thread = gil_release();
-        ortet_status status =
-            ortet_journal_make_portable(runtime_of(object), path, to, &options, &err);
-        gil_take(thread);
-        none = none_or_raise(status, &err);
-    }
-    arena_free(&memory);
-    return none;
+    PyThreadState *thread = gil_release();
+    ortet_status status = ortet_journal_make_portable(runtime_of(object), path, to, &options, err);
+    gil_take(thread);
+    return none_or_raise(status, err);
 }
 
 static void replay_dealloc(PyObject *object) {
@@ -56,10 +42,8 @@ static PyObject *replay_next(PyObject *object, PyObject *Py_UNUSED(args)) {
     PyThreadState *thread = gil_release();
     ortet_status status = ortet_replay_next(&run, ((replay_object *)object)->replay, &err);
     gil_take(thread);
-    if (status != ORTET_OK)
-        return raise_status(&err);
-    if (!run)
-        Py_RETURN_NONE;
+    if (status != ORTET_OK || !run)
+        return none_or_raise(status, &err);
     return Py_BuildValue("NKKKNNNN", result_wrap(run->result), (unsigned long long)run->number,
                          (unsigned long long)run->sandbox, (unsigned long long)run->parent,
                          text_to_python(ortet_text(run->language)), text_to_python(run->code),
@@ -67,12 +51,15 @@ static PyObject *replay_next(PyObject *object, PyObject *Py_UNUSED(args)) {
 }
 
 static PyObject *replay_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
-    ortet_snapshot *snapshot;
+    snapshot_object *made = object_new(&snapshot_class);
+    if (!made)
+        return NULL;
     ortet_error err;
     PyThreadState *thread = gil_release();
-    ortet_replay_snapshot(&snapshot, ((replay_object *)object)->replay, &err);
+    ortet_status status =
+        ortet_replay_snapshot(&made->snapshot, ((replay_object *)object)->replay, &err);
     gil_take(thread);
-    return snapshot_wrap(snapshot, NULL, &err);
+    return object_or_raise(made, status, &err);
 }
 
 static PyObject *replay_is_complete(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -86,11 +73,5 @@ static PyMethodDef replay_methods[] = {
     {0},
 };
 
-static PyType_Slot replay_slots[] = {
-    {Py_tp_dealloc, replay_dealloc},
-    {Py_tp_methods, replay_methods},
-    {0},
-};
-
-PyType_Spec replay_spec = {"ortet._core.Replay", sizeof(replay_object), 0, INTERNAL_TYPE,
-                           replay_slots};
+object_class replay_class = {"ortet._core.Replay", sizeof(replay_object), replay_dealloc,
+                             .methods = replay_methods};

@@ -7,7 +7,7 @@ typedef struct result_object {
 } result_object;
 
 PyObject *result_wrap(ortet_result *result) {
-    result_object *self = object_new(result_type);
+    result_object *self = object_new(&result_class);
     if (self)
         self->result = result;
     else
@@ -37,21 +37,14 @@ static PyObject *stats_to_python(const ortet_result *result) {
                          result->cpu);
 }
 
-static PyObject *last_to_python(const ortet_value *value, const ortet_value *types) {
-    joining state = {0};
-    PyObject *object = typed_to_python(value, types, &state);
-    Py_XDECREF(state.joiner);
-    return object;
-}
-
 #define RESULT_FIELDS(X)                                                              \
     X(ok, PyBool_FromLong(result->ok))                                                \
     X(truncated, PyBool_FromLong(result->truncated))                                  \
     X(rolled_back, PyBool_FromLong(result->rolled_back))                              \
     X(exit_code, PyLong_FromLong(result->exit_code))                                  \
     X(error, failure_to_python(result->error))                                        \
-    X(value, last_to_python(result->value, result->value_types))                      \
-    X(plain, last_to_python(result->value, NULL))                                     \
+    X(value, typed_to_python(result->value, result->value_types))                     \
+    X(plain, typed_to_python(result->value, NULL))                                    \
     X(has_types, PyBool_FromLong(result->value_types != NULL))                        \
     X(text, result->text.data ? text_to_python(result->text) : Py_NewRef(Py_None))    \
     X(stdout_text, text_to_python(result->out))                                       \
@@ -95,12 +88,5 @@ static PyObject *result_summarize(PyObject *object, PyObject *argument) {
 
 static PyMethodDef result_methods[] = {{"summarize", result_summarize, METH_O, NULL}, {0}};
 
-static PyType_Slot result_slots[] = {
-    {Py_tp_methods, result_methods},
-    {Py_tp_dealloc, result_dealloc},
-    {Py_tp_getset, result_fields},
-    {0},
-};
-
-PyType_Spec result_spec = {"ortet._core.Result", sizeof(result_object), 0, INTERNAL_TYPE,
-                           result_slots};
+object_class result_class = {"ortet._core.Result", sizeof(result_object), result_dealloc,
+                             result_methods, .fields = result_fields};

@@ -4,18 +4,16 @@
  * the object, stops the guest and steps it to its end, so the sandbox is always usable again. */
 #include "binding.h"
 
-#include <math.h>
 #include <stdatomic.h>
 
 typedef struct run_object {
     PyObject ob_base;
     sandbox_object *sandbox;
     ortet_request request;
-    typed_value inputs;
-    ortet_value args, http;
     ortet_decision *decisions; /* NULL unless it goes on from a pause */
     size_t decision_count;
     PyObject *input; /* see run_converse */
+    PyObject *arguments;
     arena memory;
     bool started;
     double stepped_at;    /* when the last step ended */
@@ -23,7 +21,7 @@ typedef struct run_object {
 } run_object;
 
 static bool has_sandbox(const run_object *self) {
-    return self->sandbox && self->sandbox->run == self;
+    return self->sandbox->run == self;
 }
 
 static void release_sandbox(run_object *self) {
@@ -81,121 +79,81 @@ static void run_dealloc(PyObject *object) {
         return;
     arena_free(&self->memory);
     Py_XDECREF(self->input);
-    Py_XDECREF((PyObject *)self->sandbox);
+    Py_DECREF(self->arguments);
+    Py_DECREF(self->sandbox);
     object_free(object);
 }
 
-static bool parse_timeout(double *out, PyObject *timeout) {
-    *out = PyFloat_AsDouble(timeout);
-    if (PyErr_Occurred()) {
-        PyErr_Clear();
-        raise_error("InvalidTypeError", "timeout must be a number of seconds, not %R", timeout);
-        return false;
-    }
-    if (*out > 0 && isfinite(*out))
-        return true;
-    raise_error("InvalidError", "timeout must be finite and above 0, not %R", timeout);
-    return false;
-}
-
-static bool parse_inputs(run_object *self, PyObject *inputs) {
-    if (!typed_from_python(&self->inputs, inputs, "inputs", &self->memory))
-        return false;
-    self->request.inputs = &self->inputs.value;
-    self->request.input_types = self->inputs.types;
-    return true;
-}
-
-static PyObject *run_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *sandbox, *language, *code, *timeout, *input, *inputs, *name, *arguments,
-        *http = Py_None;
-    int streaming, checks = 0;
-    if (!PyArg_ParseTuple(args, "O!OOOOOOOp|pO", sandbox_type, &sandbox, &language, &code, &timeout,
-                          &input, &inputs, &name, &arguments, &streaming, &checks, &http))
-        return NULL;
-    run_object *self = object_new(type);
+/* The arguments must last until the run starts, so it keeps them and all that is read from them. */
+static run_object *run_new(PyObject *sandbox, reader *in) {
+    run_object *self = object_new(&run_class);
     if (!self)
         return NULL;
     self->sandbox = (sandbox_object *)Py_NewRef(sandbox);
-    ortet_request *request = &self->request;
-    arena *memory = &self->memory;
-    request->size = sizeof *request;
-    request->check_types = checks;
-    request->stream_output = streaming;
-    if (name_from_python(&request->language, language, "language", memory) &&
-        span_from_python(&request->code, code, "code", memory) &&
-        (timeout == Py_None || parse_timeout(&request->timeout, timeout)) &&
-        (input == Py_None || span_from_python(&request->input, input, "stdin", memory)) &&
-        (name == Py_None || name_from_python(&request->name, name, "name", memory)) &&
-        (inputs == Py_None || parse_inputs(self, inputs)) &&
-        optional_from_python(&request->http, &self->http, http, "the request", memory) &&
-        optional_from_python(&request->args, &self->args, arguments, "args", memory))
-        return (PyObject *)self;
-    Py_DECREF(self);
-    return NULL;
+    self->arguments = Py_NewRef(in->tuple);
+    in->memory = &self->memory;
+    self->request.size = sizeof self->request;
+    self->request.stream_output = read_flag(in);
+    return self;
 }
 
-static bool parse_decisions(run_object *self, PyObject *decisions) {
-    self->decision_count = (size_t)PyTuple_Size(decisions);
-    self->decisions = arena_zeroed(&self->memory, self->decision_count, sizeof *self->decisions);
-    bool parsed = self->decisions != NULL;
-    for (size_t i = 0; parsed && i < self->decision_count; i++) {
-        int approved = 0;
-        parsed = PyArg_ParseTuple(PyTuple_GetItem(decisions, (Py_ssize_t)i), "Ip",
-                                  &self->decisions[i].id, &approved);
-        self->decisions[i].approved = approved;
-    }
-    return parsed;
-}
-
-/* Of (id, value) or (id, None, an error's type, its message). NULL if it raised. */
-static const ortet_pending_answer *parse_answer(PyObject *fields, arena *memory) {
-    PyObject *value, *type = NULL, *message = NULL;
-    ortet_pending_answer *answer = arena_zeroed(memory, 1, sizeof *answer);
-    typed_value *whole = answer ? arena_zeroed(memory, 1, sizeof *whole) : NULL;
-    if (!whole || !PyArg_ParseTuple(fields, "IO|OO", &answer->id, &value, &type, &message))
-        return NULL;
-    answer->size = sizeof *answer;
-    if (type)
-        return name_from_python(&answer->error_type, type, "an error's type", memory) &&
-                       name_from_python(&answer->error_message, message, "its message", memory)
-                   ? answer
-                   : NULL;
-    if (!typed_from_python(whole, value, "an answer", memory))
-        return NULL;
-    answer->value = &whole->value;
-    answer->types = whole->types;
-    return answer;
-}
-
-static bool parse_answers(run_object *self, PyObject *answers) {
-    size_t count = (size_t)PyTuple_Size(answers);
-    const ortet_pending_answer **all =
-        (const ortet_pending_answer **)arena_zeroed(&self->memory, count, sizeof *all);
-    bool parsed = all != NULL;
-    for (size_t i = 0; parsed && i < count; i++) {
-        all[i] = parse_answer(PyTuple_GetItem(answers, (Py_ssize_t)i), &self->memory);
-        parsed = all[i] != NULL;
-    }
-    self->request.answers = all;
-    self->request.answer_count = count;
-    return parsed;
-}
-
-PyObject *sandbox_resumption(PyObject *object, PyObject *args) {
-    PyObject *decisions, *answers;
-    int streaming;
-    run_object *self = PyArg_ParseTuple(args, "O!O!p", &PyTuple_Type, &decisions, &PyTuple_Type,
-                                        &answers, &streaming)
-                           ? object_new(run_type)
-                           : NULL;
-    if (!self)
-        return NULL;
-    self->sandbox = (sandbox_object *)Py_NewRef(object);
-    self->request = (ortet_request){.size = sizeof self->request, .stream_output = streaming};
-    if (!parse_decisions(self, decisions) || !parse_answers(self, answers))
+static PyObject *unless_raised(run_object *self) {
+    if (PyErr_Occurred())
         Py_CLEAR(self);
     return (PyObject *)self;
+}
+
+METHOD(sandbox_run) {
+    run_object *self = run_new(object, in);
+    if (!self)
+        return NULL;
+    ortet_request *request = &self->request;
+    request->language = read_name(in, "language");
+    request->code = read_span(in, "code");
+    request->timeout = read_timeout(in);
+    request->http = read_value(in, "the request");
+    request->input = read_optional_span(in, "stdin");
+    if (!read_none(in))
+        request->inputs =
+            typed_from_python(&request->input_types, read_object(in), "inputs", in->memory);
+    request->name = read_optional_name(in, "name");
+    request->args = read_value(in, "args");
+    request->check_types = read_flag(in);
+    return unless_raised(self);
+}
+
+static void read_decisions(run_object *self, reader *in) {
+    reader pairs = reader_of(read_object(in), in->memory);
+    self->decision_count = (size_t)pairs.count;
+    self->decisions = arena_zeroed(in->memory, self->decision_count, sizeof *self->decisions);
+    for (size_t i = 0; self->decisions && i < self->decision_count; i++) {
+        reader pair = reader_of(read_object(&pairs), in->memory);
+        self->decisions[i].id = (uint32_t)read_number(&pair);
+        self->decisions[i].approved = read_flag(&pair);
+    }
+}
+
+/* Of (id, None, None, value), or (id, an error's type, its message). */
+static void read_answer(void *out, reader *fields) {
+    ortet_pending_answer *answer = out;
+    answer->size = sizeof *answer;
+    answer->id = (uint32_t)read_number(fields);
+    answer->error_type = read_optional_name(fields, "an error's type");
+    answer->error_message = read_optional_name(fields, "its message");
+    if (!answer->error_type)
+        answer->value =
+            typed_from_python(&answer->types, read_object(fields), "an answer", fields->memory);
+}
+
+/* A Run that goes on from a pause. */
+METHOD(sandbox_resumption) {
+    run_object *self = run_new(object, in);
+    if (!self)
+        return NULL;
+    read_decisions(self, in);
+    self->request.answers =
+        read_structs(&self->request.answer_count, in, sizeof(ortet_pending_answer), read_answer);
+    return unless_raised(self);
 }
 
 /* Makes it a supervisor's run, whose output is all streamed. Whenever the guest wants input, a step
@@ -323,48 +281,40 @@ static PyObject *run_transfer_descriptor(PyObject *object, PyObject *Py_UNUSED(a
 /* Replies come from any thread, and maybe after the run's end. They keep the GIL from the check
  * that the run still has its sandbox, so the sandbox cannot be freed under them. */
 
-static PyObject *run_answer(PyObject *object, PyObject *args) {
+static ortet_sandbox *box_for_reply(PyObject *object) {
     run_object *self = (run_object *)object;
-    uint32_t id;
-    PyObject *answer;
-    arena memory = {0};
-    if (!PyArg_ParseTuple(args, "IO", &id, &answer))
-        return NULL;
-    typed_value whole;
-    ortet_error err;
-    bool converted = typed_from_python(&whole, answer, "a tool's answer", &memory);
-    bool failed = converted && has_sandbox(self) &&
-                  ortet_answer_typed(self->sandbox->box, id, &whole.value, whole.types, &err);
-    arena_free(&memory);
-    if (failed)
-        return raise_status(&err);
-    return converted ? Py_NewRef(Py_None) : NULL;
+    return has_sandbox(self) && !PyErr_Occurred() ? self->sandbox->box : NULL;
 }
 
-static PyObject *run_fail(PyObject *object, PyObject *args) {
-    run_object *self = (run_object *)object;
-    uint32_t id;
-    const char *type, *message;
-    if (!PyArg_ParseTuple(args, "Iyy", &id, &type, &message))
-        return NULL;
-    ortet_error err;
-    if (has_sandbox(self) && ortet_answer_error(self->sandbox->box, id, type, message, &err))
-        return raise_status(&err);
-    Py_RETURN_NONE;
+static PyObject *replied(bool was_refused, const ortet_error *err) {
+    if (was_refused)
+        return raise_status(err);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *run_decide(PyObject *object, PyObject *args) {
-    run_object *self = (run_object *)object;
-    uint32_t id;
-    int verdict;
-    const char *reason;
-    if (!PyArg_ParseTuple(args, "Iiy", &id, &verdict, &reason))
-        return NULL;
-    ortet_error err;
-    if (has_sandbox(self) &&
-        ortet_decide(self->sandbox->box, id, (ortet_verdict)verdict, reason, &err))
-        return raise_status(&err);
-    Py_RETURN_NONE;
+static METHOD(run_answer) {
+    uint32_t id = (uint32_t)read_number(in);
+    const ortet_value *types = NULL;
+    const ortet_value *value =
+        typed_from_python(&types, read_object(in), "a tool's answer", in->memory);
+    ortet_sandbox *box = box_for_reply(object);
+    return replied(box && ortet_answer_typed(box, id, value, types, err), err);
+}
+
+static METHOD(run_fail) {
+    uint32_t id = (uint32_t)read_number(in);
+    const char *type = read_name(in, "an error's type");
+    const char *message = read_name(in, "its message");
+    ortet_sandbox *box = box_for_reply(object);
+    return replied(box && ortet_answer_error(box, id, type, message, err), err);
+}
+
+static METHOD(run_decide) {
+    uint32_t id = (uint32_t)read_number(in);
+    ortet_verdict verdict = (ortet_verdict)read_number(in);
+    const char *reason = read_name(in, "the reason");
+    ortet_sandbox *box = box_for_reply(object);
+    return replied(box && ortet_decide(box, id, verdict, reason, err), err);
 }
 
 static PyObject *run_interrupt(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -388,11 +338,5 @@ static PyMethodDef run_methods[] = {
     {0},
 };
 
-static PyType_Slot run_slots[] = {
-    {Py_tp_new, run_new},
-    {Py_tp_dealloc, run_dealloc},
-    {Py_tp_methods, run_methods},
-    {0},
-};
-
-PyType_Spec run_spec = {"ortet._core.Run", sizeof(run_object), 0, SEALED_TYPE, run_slots};
+object_class run_class = {"ortet._core.Run", sizeof(run_object), run_dealloc,
+                          .methods = run_methods};

@@ -4,55 +4,69 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Takes `box`, which is NULL if making it failed with `err`, and frees `parsed`. */
-static PyObject *sandbox_wrap(ortet_sandbox *box, parsed_options *parsed, PyObject *inherited,
-                              const ortet_error *err) {
-    PyObject *kept = Py_XNewRef(parsed->borrowed ? parsed->borrowed : inherited);
-    arena_free(&parsed->memory);
-    sandbox_object *self = box ? object_new(sandbox_type) : (void *)raise_status(err);
-    if (self) {
-        self->box = box;
-        self->kept = kept;
-    } else {
-        ortet_sandbox_free(box);
-        Py_XDECREF(kept);
-    }
-    return (PyObject *)self;
+/* What few sandboxes have. Returns the mounts, if there is a list of them. */
+static PyObject *read_access(ortet_options *out, reader *in) {
+    out->mounts = read_structs(&out->mount_count, in, sizeof(ortet_mount), read_mount);
+    out->grants = grants_of(read_object(in));
+    out->narrow = read_value(in, "narrow");
+    out->packages = read_paths(&out->package_count, in, "each of packages");
+    out->record = read_optional_path(in, "record");
+    out->grants_of = snapshot_of(read_object(in));
+    out->store = store_of(read_object(in));
+    return out->mounts ? PyTuple_GetItem(in->tuple, 0) : NULL;
 }
 
-PyObject *snapshot_wrap(ortet_snapshot *snapshot, PyObject *kept, const ortet_error *err) {
-    snapshot_object *self = snapshot ? object_new(snapshot_type) : (void *)raise_status(err);
-    if (self) {
-        self->snapshot = snapshot;
-        self->kept = Py_XNewRef(kept);
-    } else {
-        ortet_snapshot_free(snapshot);
-    }
-    return (PyObject *)self;
+static const uint64_t *read_seed(reader *in) {
+    PyObject *given = read_object(in);
+    uint64_t *seed = PyLong_Check(given) ? arena_zeroed(in->memory, 1, sizeof *seed) : NULL;
+    if (seed)
+        *seed = PyLong_AsUnsignedLongLongMask(given);
+    else if (given != Py_None)
+        wrong_type(given, "seed", "must be an int");
+    return seed;
+}
+
+PyObject *read_options(ortet_options *out, reader *in) {
+    *out = (ortet_options){.size = sizeof *out};
+    out->limits = read_limits(in);
+    out->env = read_value(in, "env");
+    out->seed = read_seed(in);
+    out->fresh = read_flag(in);
+    reader access = reader_of(read_object(in), in->memory);
+    return access.count ? read_access(out, &access) : NULL;
+}
+
+/* An object for the sandbox that `options` will make, which has its own mounts or inherits them. */
+static sandbox_object *sandbox_new(ortet_options *options, reader *in, PyObject *inherited) {
+    PyObject *mounts = read_options(options, in);
+    sandbox_object *self = object_new(&sandbox_class);
+    if (self)
+        self->kept = Py_XNewRef(mounts ? mounts : inherited);
+    return self;
 }
 
 /* ---- Runtime */
 
-static PyObject *runtime_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+typedef struct runtime_object {
+    PyObject ob_base;
+    ortet_runtime *runtime;
+} runtime_object;
+
+ortet_runtime *runtime_of(PyObject *object) {
+    return ((runtime_object *)object)->runtime;
+}
+
+METHOD(core_new_runtime) {
     ortet_runtime_options options = {.size = sizeof options};
-    PyObject *cache_dir, *pin_dir, *guests;
-    if (!PyArg_ParseTuple(args, "OOO!IIz", &cache_dir, &pin_dir, &PyTuple_Type, &guests,
-                          &options.pool, &options.max_live, &options.engine))
-        return NULL;
-    arena memory = {0};
-    bool parsed =
-        (cache_dir == Py_None ||
-         path_from_python(&options.cache_dir, cache_dir, "cache_dir", &memory)) &&
-        (pin_dir == Py_None || path_from_python(&options.pin_dir, pin_dir, "pin_dir", &memory)) &&
-        paths_from_python(&options.guests, &options.guest_count, guests, "each of guests", &memory);
-    runtime_object *self = parsed ? object_new(type) : NULL;
-    ortet_error err;
-    if (self && ortet_runtime_new(&self->runtime, &options, &err) != ORTET_OK) {
-        Py_CLEAR(self);
-        raise_status(&err);
-    }
-    arena_free(&memory);
-    return (PyObject *)self;
+    options.cache_dir = read_optional_path(in, "cache_dir");
+    options.pin_dir = read_optional_path(in, "pin_dir");
+    options.guests = read_paths(&options.guest_count, in, "each of guests");
+    options.pool = (uint32_t)read_number(in);
+    options.max_live = (uint32_t)read_number(in);
+    options.engine = read_optional_name(in, "engine");
+    runtime_object *self = object_new(&runtime_class);
+    return self ? object_or_raise(self, ortet_runtime_new(&self->runtime, &options, err), err)
+                : NULL;
 }
 
 static void runtime_dealloc(PyObject *object) {
@@ -60,50 +74,37 @@ static void runtime_dealloc(PyObject *object) {
     object_free(object);
 }
 
-static PyObject *runtime_sandbox(PyObject *object, PyObject *args) {
-    parsed_options parsed;
-    if (!parse_options(&parsed, args))
+static METHOD(runtime_sandbox) {
+    ortet_options options;
+    sandbox_object *made = sandbox_new(&options, in, NULL);
+    if (!made)
         return NULL;
-    ortet_sandbox *box;
-    ortet_error err;
-    ortet_sandbox_new(&box, runtime_of(object), &parsed.options, &err);
-    return sandbox_wrap(box, &parsed, NULL, &err);
+    ortet_status status = ortet_sandbox_new(&made->box, runtime_of(object), &options, err);
+    return object_or_raise(made, status, err);
 }
 
-static PyObject *describe_guest(const ortet_guest_info *guest) {
-    PyObject *libraries = PyTuple_New((Py_ssize_t)guest->library_count);
-    for (size_t i = 0; libraries && i < guest->library_count; i++) {
-        PyObject *library = text_to_python(ortet_text(guest->libraries[i]));
-        if (!library || PyTuple_SetItem(libraries, (Py_ssize_t)i, library) < 0)
-            Py_CLEAR(libraries);
-    }
-    if (!libraries)
+/* The fields of an ortet.Guest, or None past the last. */
+static METHOD(runtime_guest) {
+    const ortet_guest_info *guest = ortet_runtime_guest(runtime_of(object), read_number(in));
+    if (!guest)
+        Py_RETURN_NONE;
+    PyObject *libraries = PyList_New((Py_ssize_t)guest->library_count);
+    for (size_t i = 0; libraries && i < guest->library_count; i++)
+        list_fill(&libraries, i, text_to_python(ortet_text(guest->libraries[i])));
+    if (!arena_keep(in->memory, libraries))
         return NULL;
     return Py_BuildValue("zzzNN", guest->name, guest->pack, guest->description,
-                         PyUnicode_DecodeFSDefault(guest->folder), libraries);
+                         PyUnicode_DecodeFSDefault(guest->folder), PyList_AsTuple(libraries));
 }
 
-static PyObject *runtime_guest(PyObject *object, PyObject *index) {
-    size_t position = PyLong_AsSize_t(index);
-    if (PyErr_Occurred())
+static METHOD(runtime_prepare) {
+    const char *language = read_name(in, "language");
+    if (!language)
         return NULL;
-    const ortet_guest_info *guest = ortet_runtime_guest(runtime_of(object), position);
-    return guest ? describe_guest(guest) : Py_NewRef(Py_None);
-}
-
-static PyObject *runtime_prepare(PyObject *object, PyObject *name) {
-    arena memory = {0};
-    const char *language;
-    PyObject *none = NULL;
-    if (name_from_python(&language, name, "language", &memory)) {
-        ortet_error err;
-        PyThreadState *thread = gil_release();
-        ortet_status status = ortet_runtime_prepare(runtime_of(object), language, NULL, &err);
-        gil_take(thread);
-        none = none_or_raise(status, &err);
-    }
-    arena_free(&memory);
-    return none;
+    PyThreadState *thread = gil_release();
+    ortet_status status = ortet_runtime_prepare(runtime_of(object), language, NULL, err);
+    gil_take(thread);
+    return none_or_raise(status, err);
 }
 
 static PyObject *runtime_live(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -113,8 +114,9 @@ static PyObject *runtime_live(PyObject *object, PyObject *Py_UNUSED(args)) {
 static PyMethodDef runtime_methods[] = {
     {"live", runtime_live, METH_NOARGS, NULL},
     {"sandbox", runtime_sandbox, METH_VARARGS, NULL},
-    {"guest", runtime_guest, METH_O, NULL},
-    {"prepare", runtime_prepare, METH_O, NULL},
+    {"guest", runtime_guest, METH_VARARGS, NULL},
+    {"prepare", runtime_prepare, METH_VARARGS, NULL},
+    {"module", runtime_module, METH_VARARGS, NULL},
     {"compile", runtime_compile, METH_VARARGS, NULL},
     {"compilers", runtime_compilers, METH_VARARGS, NULL},
     {"add_compiler", runtime_add_compiler, METH_VARARGS, NULL},
@@ -125,15 +127,8 @@ static PyMethodDef runtime_methods[] = {
     {0},
 };
 
-static PyType_Slot runtime_slots[] = {
-    {Py_tp_new, runtime_new},
-    {Py_tp_dealloc, runtime_dealloc},
-    {Py_tp_methods, runtime_methods},
-    {0},
-};
-
-PyType_Spec runtime_spec = {"ortet._core.Runtime", sizeof(runtime_object), 0, SEALED_TYPE,
-                            runtime_slots};
+object_class runtime_class = {"ortet._core.Runtime", sizeof(runtime_object), runtime_dealloc,
+                              .methods = runtime_methods};
 
 /* ---- Sandbox */
 
@@ -195,44 +190,44 @@ static PyObject *sandbox_close(PyObject *object, PyObject *Py_UNUSED(args)) {
     return none_or_raise(free_if_unused(self, &err), &err);
 }
 
-static PyThreadState *begin_copy(sandbox_object *self) {
+PyThreadState *begin_copy(sandbox_object *self) {
     self->copying = getpid();
     return gil_release();
 }
 
-static void end_copy(sandbox_object *self, PyThreadState *thread) {
+void end_copy(sandbox_object *self, PyThreadState *thread) {
     gil_take(thread);
     self->copying = 0;
     sandbox_settle(self);
 }
 
-static PyObject *sandbox_fork(PyObject *object, PyObject *args) {
+static METHOD(sandbox_fork) {
     sandbox_object *self = (sandbox_object *)object;
-    parsed_options parsed;
-    if (!parse_options(&parsed, args))
-        return NULL;
-    if (!sandbox_enter(self, true)) {
-        arena_free(&parsed.memory);
+    ortet_options options;
+    sandbox_object *made = sandbox_new(&options, in, self->kept);
+    if (!made || !sandbox_enter(self, true)) {
+        Py_XDECREF((PyObject *)made);
         return NULL;
     }
-    ortet_sandbox *box;
-    ortet_error err;
     PyThreadState *thread = begin_copy(self);
-    ortet_sandbox_fork(&box, self->box, &parsed.options, &err);
+    ortet_status status = ortet_sandbox_fork(&made->box, self->box, &options, err);
     end_copy(self, thread);
-    return sandbox_wrap(box, &parsed, self->kept, &err);
+    return object_or_raise(made, status, err);
 }
 
 static PyObject *sandbox_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
     sandbox_object *self = (sandbox_object *)object;
-    if (!sandbox_enter(self, true))
+    snapshot_object *made = object_new(&snapshot_class);
+    if (!made || !sandbox_enter(self, true)) {
+        Py_XDECREF((PyObject *)made);
         return NULL;
-    ortet_snapshot *snapshot;
+    }
+    made->kept = Py_XNewRef(self->kept);
     ortet_error err;
     PyThreadState *thread = begin_copy(self);
-    ortet_sandbox_snapshot(&snapshot, self->box, &err);
+    ortet_status status = ortet_sandbox_snapshot(&made->snapshot, self->box, &err);
     end_copy(self, thread);
-    return snapshot_wrap(snapshot, self->kept, &err);
+    return object_or_raise(made, status, &err);
 }
 
 static PyObject *sandbox_describe(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -274,26 +269,27 @@ static PyObject *sandbox_limits(PyObject *object, PyObject *Py_UNUSED(args)) {
     sandbox_object *self = (sandbox_object *)object;
     if (self->closed)
         return raise_error("ClosedError", "the sandbox is closed");
-    ortet_limits limits = *ortet_sandbox_limits(self->box);
-    return limits_to_python(&limits);
+    const ortet_limits *limits = ortet_sandbox_limits(self->box);
+    return Py_BuildValue("dKKKKIIdd", limits->timeout, (unsigned long long)limits->fuel,
+                         (unsigned long long)limits->output, (unsigned long long)limits->memory,
+                         (unsigned long long)limits->disk, limits->tool_calls, limits->processes,
+                         limits->tool_wait, limits->cpu);
 }
 
 static PyObject *sandbox_closed(PyObject *object, PyObject *Py_UNUSED(args)) {
     return PyBool_FromLong(((sandbox_object *)object)->closed);
 }
 
-static PyObject *sandbox_install(PyObject *object, PyObject *args) {
+static METHOD(sandbox_install) {
     sandbox_object *self = (sandbox_object *)object;
-    const char *name;
-    PyObject *module;
-    if (!PyArg_ParseTuple(args, "sS", &name, &module) || !sandbox_enter(self, true))
+    const char *name = read_name(in, "a command's name");
+    ortet_span module = read_span(in, "a module");
+    if (PyErr_Occurred() || !sandbox_enter(self, true))
         return NULL;
-    ortet_span bytes = {PyBytes_AsString(module), (size_t)PyBytes_Size(module)};
-    ortet_error err;
     PyThreadState *thread = begin_copy(self);
-    ortet_status status = ortet_sandbox_install(self->box, name, bytes, &err);
+    ortet_status status = ortet_sandbox_install(self->box, name, module, err);
     end_copy(self, thread);
-    return none_or_raise(status, &err);
+    return none_or_raise(status, err);
 }
 
 static PyMethodDef sandbox_methods[] = {
@@ -305,22 +301,22 @@ static PyMethodDef sandbox_methods[] = {
     {"install", sandbox_install, METH_VARARGS, NULL},
     {"processes", sandbox_processes, METH_NOARGS, NULL},
     {"pending", sandbox_pending, METH_NOARGS, NULL},
+    {"run", sandbox_run, METH_VARARGS, NULL},
     {"resumption", sandbox_resumption, METH_VARARGS, NULL},
     {"limits", sandbox_limits, METH_NOARGS, NULL},
     {"closed", sandbox_closed, METH_NOARGS, NULL},
     {0},
 };
 
-static PyType_Slot sandbox_slots[] = {
-    {Py_tp_dealloc, sandbox_dealloc},
-    {Py_tp_methods, sandbox_methods},
-    {0},
-};
-
-PyType_Spec sandbox_spec = {"ortet._core.Sandbox", sizeof(sandbox_object), 0, INTERNAL_TYPE,
-                            sandbox_slots};
+object_class sandbox_class = {"ortet._core.Sandbox", sizeof(sandbox_object), sandbox_dealloc,
+                              sandbox_methods, .has_files = true};
 
 /* ---- Snapshot */
+
+ortet_snapshot *snapshot_of(PyObject *object) {
+    snapshot_object *self = object_as(object, &snapshot_class);
+    return self ? self->snapshot : NULL;
+}
 
 static void snapshot_dealloc(PyObject *object) {
     ortet_snapshot_free(((snapshot_object *)object)->snapshot);
@@ -328,38 +324,32 @@ static void snapshot_dealloc(PyObject *object) {
     object_free(object);
 }
 
-static PyObject *snapshot_fork(PyObject *object, PyObject *args) {
-    parsed_options parsed;
-    if (!parse_options(&parsed, args))
+static METHOD(snapshot_fork) {
+    snapshot_object *self = (snapshot_object *)object;
+    ortet_options options;
+    sandbox_object *made = sandbox_new(&options, in, self->kept);
+    if (!made)
         return NULL;
-    ortet_sandbox *box;
-    ortet_error err;
     /* The memory is restored by the fork's first run, so this is too short to release the GIL. */
-    ortet_snapshot_fork(&box, ((snapshot_object *)object)->snapshot, &parsed.options, &err);
-    return sandbox_wrap(box, &parsed, ((snapshot_object *)object)->kept, &err);
+    ortet_status status = ortet_snapshot_fork(&made->box, self->snapshot, &options, err);
+    return object_or_raise(made, status, err);
 }
 
-static PyObject *snapshot_spend(PyObject *object, PyObject *args) {
-    const char *tool;
-    if (!PyArg_ParseTuple(args, "s", &tool))
+static METHOD(snapshot_spend) {
+    const char *tool = read_name(in, "a tool's name");
+    if (!tool)
         return NULL;
-    ortet_snapshot_spend(((snapshot_object *)object)->snapshot, tool);
-    return Py_NewRef(Py_None);
+    ortet_snapshot_spend(snapshot_of(object), tool);
+    Py_RETURN_NONE;
 }
 
 static PyMethodDef snapshot_methods[] = {
     {"spend", snapshot_spend, METH_VARARGS, NULL},
     {"fork", snapshot_fork, METH_VARARGS, NULL},
     {"save", snapshot_save, METH_VARARGS, NULL},
-    {"hash", snapshot_hash, METH_NOARGS, NULL},
+    {"hash", snapshot_hash, METH_VARARGS, NULL},
     {0},
 };
 
-static PyType_Slot snapshot_slots[] = {
-    {Py_tp_dealloc, snapshot_dealloc},
-    {Py_tp_methods, snapshot_methods},
-    {0},
-};
-
-PyType_Spec snapshot_spec = {"ortet._core.Snapshot", sizeof(snapshot_object), 0, INTERNAL_TYPE,
-                             snapshot_slots};
+object_class snapshot_class = {"ortet._core.Snapshot", sizeof(snapshot_object), snapshot_dealloc,
+                               snapshot_methods, .has_files = true};

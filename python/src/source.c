@@ -1,5 +1,5 @@
-/* File trees that Python serves. The object is an ortet._mounts.Served, whose methods return an
- * errno value in place of raising. They are called with or without the GIL. */
+/* Mounts, and the file trees that Python serves. Such a tree is an ortet._mounts.Served, whose
+ * methods return an errno value in place of raising. They are called with or without the GIL. */
 #include "binding.h"
 
 #include <errno.h>
@@ -53,10 +53,16 @@ static int source_read(const char *path, uint64_t offset, char *to, size_t *leng
     return conclude(reply, gil);
 }
 
-ortet_file_source source_from_python(PyObject *served) {
-    return (ortet_file_source){.size = sizeof(ortet_file_source),
-                               .stat = source_stat,
-                               .list = source_list,
-                               .read = source_read,
-                               .user = served};
+void read_mount(void *out, reader *fields) {
+    ortet_mount *mount = out;
+    mount->size = sizeof *mount;
+    mount->guest_path = read_path(fields, "a mount's guest_path");
+    mount->mode = (ortet_mount_mode)read_number(fields);
+    mount->host_path = read_optional_path(fields, "a mount's host_path");
+    ortet_file_source *source =
+        mount->host_path ? NULL : arena_zeroed(fields->memory, 1, sizeof *source);
+    if (source)
+        *source = (ortet_file_source){sizeof *source, source_stat, source_list, source_read,
+                                      .user = read_object(fields)};
+    mount->source = source;
 }

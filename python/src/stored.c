@@ -1,130 +1,106 @@
 /* Snapshots as bytes and files. All of it runs without the GIL, as a state may be large. */
 #include "binding.h"
 
-bool parse_key(ortet_span *out, PyObject *key, arena *memory) {
-    if (key == Py_None)
-        return true;
-    if (!span_from_python(out, key, "key", memory))
-        return false;
-    if (!out->length) /* The library would take it for none, and authenticate nothing. */
+ortet_span read_key(reader *in) {
+    ortet_span key = read_optional_span(in, "key");
+    if (key.data && !key.length) /* The library would take it for none, and authenticate nothing. */
         raise_error("InvalidError", "the key is empty");
-    return out->length > 0;
+    return key;
 }
 
-static bool parse_base(ortet_snapshot **out, PyObject *base) {
-    if (Py_TYPE(base) == snapshot_type)
-        *out = ((snapshot_object *)base)->snapshot;
-    else if (base != Py_None)
+static ortet_snapshot *read_base(reader *in) {
+    PyObject *base = read_object(in);
+    if (base != Py_None && !snapshot_of(base))
         raise_error("InvalidTypeError", "base must be a Snapshot, not %R", base);
-    return *out || base == Py_None;
+    return snapshot_of(base);
 }
 
-/* The path of a file, or else the key of `store`. */
-static bool parse_place(const char **out, PyObject *place, const ortet_store *store,
-                        arena *memory) {
-    return store ? name_from_python(out, place, "the key", memory)
-                 : path_from_python(out, place, "path", memory);
+/* Reads a store and a key of it, or else None and the path of a file. */
+static const char *read_place(ortet_store **store, reader *in) {
+    *store = store_of(read_object(in));
+    return *store ? read_name(in, "the key") : read_path(in, "path");
 }
 
-/* `args` is (path, portable, key), and maybe a base and a store. With ... for the path it returns
- * the bytes. */
-PyObject *snapshot_save(PyObject *object, PyObject *args) {
-    ortet_snapshot *snapshot = ((snapshot_object *)object)->snapshot;
-    PyObject *path, *key, *base = Py_None, *holder = Py_None;
-    int portable;
-    if (!PyArg_ParseTuple(args, "OpO|OO", &path, &portable, &key, &base, &holder))
+/* It returns the bytes if its arguments end before a place. */
+METHOD(snapshot_save) {
+    ortet_snapshot *snapshot = snapshot_of(object);
+    ortet_error warning = {0};
+    ortet_save_options options = {.size = sizeof options, .warning = &warning};
+    options.portable = read_flag(in);
+    options.key = read_key(in);
+    options.base = read_base(in);
+    ortet_store *store = NULL;
+    const char *place = in->next < in->count ? read_place(&store, in) : NULL;
+    if (PyErr_Occurred())
         return NULL;
-    ortet_store *store = store_of(holder);
-    ortet_error err, warning = {0};
-    ortet_save_options options = {
-        .size = sizeof options, .portable = portable, .warning = &warning};
-    arena memory = {0};
-    const char *file = NULL;
     ortet_buffer bytes = {0};
-    PyObject *saved = NULL;
-    if (parse_base(&options.base, base) && parse_key(&options.key, key, &memory) &&
-        ((path == Py_Ellipsis && !store) || parse_place(&file, path, store, &memory))) {
-        PyThreadState *thread = gil_release();
-        ortet_status status = store  ? ortet_snapshot_put(snapshot, store, file, &options, &err)
-                              : file ? ortet_snapshot_save(snapshot, file, &options, &err)
-                                     : ortet_snapshot_to_bytes(&bytes, snapshot, &options, &err);
-        gil_take(thread);
-        if (status != ORTET_OK)
-            raise_status(&err);
-        else if (!warning.status ||
-                 PyErr_WarnFormat(PyExc_RuntimeWarning, 2, "%s", warning.message) == 0)
-            saved = PyBytes_FromStringAndSize(bytes.data, (Py_ssize_t)bytes.length);
-    }
-    ortet_buffer_free(&bytes);
-    arena_free(&memory);
+    PyThreadState *thread = gil_release();
+    ortet_status status = store   ? ortet_snapshot_put(snapshot, store, place, &options, err)
+                          : place ? ortet_snapshot_save(snapshot, place, &options, err)
+                                  : ortet_snapshot_to_bytes(&bytes, snapshot, &options, err);
+    gil_take(thread);
+    PyObject *saved = bytes_take(status, &bytes, err);
+    if (saved && warning.status && PyErr_WarnFormat(PyExc_RuntimeWarning, 2, "%s", warning.message))
+        Py_CLEAR(saved);
     return saved;
 }
 
-PyObject *snapshot_hash(PyObject *object, PyObject *Py_UNUSED(args)) {
+METHOD(snapshot_hash) {
+    ortet_snapshot *snapshot = snapshot_of(object);
     ortet_hash hash;
-    ortet_error err;
     PyThreadState *thread = gil_release();
-    ortet_status status = ortet_snapshot_hash(&hash, ((snapshot_object *)object)->snapshot, &err);
+    ortet_status status = ortet_snapshot_hash(&hash, snapshot, err);
     gil_take(thread);
-    return status == ORTET_OK ? PyUnicode_FromString(hash.text) : raise_status(&err);
+    return status == ORTET_OK ? PyUnicode_FromString(hash.text) : raise_status(err);
 }
 
-bool parse_load(parsed_load *out, PyObject *args, bool is_path) {
-    PyObject *source, *key, *limits, *base = Py_None, *holder = Py_None;
-    int embedded_guests, files_only;
-    *out = (parsed_load){.options.size = sizeof out->options};
-    if (!PyArg_ParseTuple(args, "OpOOp|OO", &source, &embedded_guests, &key, &limits, &files_only,
-                          &base, &holder) ||
-        !parse_base(&out->options.base, base))
-        return false;
-    out->store = store_of(holder);
-    out->options.embedded_guests = embedded_guests;
-    out->options.files_only = files_only;
-    if ((is_path ? parse_place(&out->path, source, out->store, &out->memory)
-                 : span_from_python(&out->data, source, "data", &out->memory)) &&
-        parse_key(&out->options.key, key, &out->memory) &&
-        limits_from_python(&out->options.limits, &out->limits, limits))
-        return true;
-    arena_free(&out->memory);
-    return false;
+ortet_load_options read_load_options(reader *in) {
+    ortet_load_options options = {.size = sizeof options};
+    options.key = read_key(in);
+    options.limits = read_limits(in);
+    options.embedded_guests = read_flag(in);
+    options.files_only = read_flag(in);
+    options.base = read_base(in);
+    return options;
 }
 
-static PyObject *load(PyObject *object, PyObject *args, bool is_path) {
+METHOD(runtime_load) {
     ortet_runtime *runtime = runtime_of(object);
-    parsed_load parsed;
-    if (!parse_load(&parsed, args, is_path))
+    ortet_store *store;
+    const char *place = read_place(&store, in);
+    ortet_load_options options = read_load_options(in);
+    snapshot_object *self = object_new(&snapshot_class);
+    if (!self)
         return NULL;
-    ortet_snapshot *snapshot;
-    ortet_error err;
     PyThreadState *thread = gil_release();
-    if (parsed.store)
-        ortet_snapshot_get(&snapshot, runtime, parsed.store, parsed.path, &parsed.options, &err);
-    else if (is_path)
-        ortet_snapshot_load(&snapshot, runtime, parsed.path, &parsed.options, &err);
-    else
-        ortet_snapshot_from_bytes(&snapshot, runtime, parsed.data, &parsed.options, &err);
+    ortet_status status =
+        store ? ortet_snapshot_get(&self->snapshot, runtime, store, place, &options, err)
+              : ortet_snapshot_load(&self->snapshot, runtime, place, &options, err);
     gil_take(thread);
-    arena_free(&parsed.memory);
-    return snapshot_wrap(snapshot, NULL, &err);
+    return object_or_raise(self, status, err);
 }
 
-PyObject *runtime_load(PyObject *object, PyObject *args) {
-    return load(object, args, true);
+METHOD(runtime_from_bytes) {
+    ortet_span data = read_span(in, "data");
+    ortet_load_options options = read_load_options(in);
+    snapshot_object *self = object_new(&snapshot_class);
+    if (!self)
+        return NULL;
+    PyThreadState *thread = gil_release();
+    ortet_status status =
+        ortet_snapshot_from_bytes(&self->snapshot, runtime_of(object), data, &options, err);
+    gil_take(thread);
+    return object_or_raise(self, status, err);
 }
 
-PyObject *runtime_from_bytes(PyObject *object, PyObject *args) {
-    return load(object, args, false);
-}
-
-PyObject *module_inspect(PyObject *Py_UNUSED(module), PyObject *args) {
-    parsed_load parsed;
-    if (!parse_load(&parsed, args, true))
+METHOD(core_inspect) {
+    const char *path = read_path(in, "path");
+    ortet_load_options options = read_load_options(in);
+    if (PyErr_Occurred())
         return NULL;
     ortet_value *facts;
-    ortet_error err;
     PyThreadState *thread = gil_release();
-    ortet_status status = ortet_inspect(&facts, parsed.path, &parsed.options, &err);
+    ortet_status status = ortet_inspect(&facts, path, &options, err);
     gil_take(thread);
-    arena_free(&parsed.memory);
-    return value_take(status, &facts, &err);
+    return value_take(status, &facts, err);
 }

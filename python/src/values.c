@@ -26,8 +26,7 @@ void arena_free(arena *memory) {
     Py_CLEAR(memory->objects);
 }
 
-/* Takes a new reference, or NULL after a failed call, and returns it as a borrowed one. */
-static PyObject *arena_keep(arena *memory, PyObject *object) {
+PyObject *arena_keep(arena *memory, PyObject *object) {
     if (!object)
         return NULL;
     if (!memory->objects)
@@ -49,18 +48,6 @@ void *arena_zeroed(arena *memory, size_t count, size_t size) {
     return arena_adopt(memory, calloc(1, sizeof(struct arena_block) + count * size));
 }
 
-void **structs_from_python(size_t *count, PyObject *tuple, size_t size, struct_parser *parse,
-                           arena *memory) {
-    *count = (size_t)PyTuple_Size(tuple);
-    void **pointers = (void **)arena_zeroed(memory, *count, sizeof *pointers + size);
-    for (size_t i = 0; pointers && i < *count; i++) {
-        pointers[i] = (char *)(pointers + *count) + i * size;
-        if (!parse(pointers[i], PyTuple_GetItem(tuple, (Py_ssize_t)i), memory))
-            return NULL;
-    }
-    return pointers;
-}
-
 static ortet_value *arena_items(arena *memory, size_t count, const char *what) {
     memory->nodes += count;
     if (memory->nodes > MAX_NODES) {
@@ -70,7 +57,7 @@ static ortet_value *arena_items(arena *memory, size_t count, const char *what) {
     return arena_adopt(memory, malloc(sizeof(struct arena_block) + count * sizeof(ortet_value)));
 }
 
-static bool wrong_type(PyObject *object, const char *what, const char *complaint) {
+bool wrong_type(PyObject *object, const char *what, const char *complaint) {
     raise_error("InvalidTypeError", "%s %s, not %R", what, complaint, Py_TYPE(object));
     return false;
 }
@@ -102,35 +89,7 @@ static bool borrow_span(ortet_span *out, PyObject *object, arena *memory) {
 bool span_from_python(ortet_span *out, PyObject *object, const char *what, arena *memory) {
     if (!PyUnicode_Check(object) && !is_bytes_like(object))
         return wrong_type(object, what, "must be str or bytes");
-    return arena_keep(memory, Py_NewRef(object)) && borrow_span(out, object, memory);
-}
-
-static bool c_string(const char **out, ortet_span span, const char *what) {
-    if (strlen(span.data) != span.length) {
-        raise_error("InvalidError", "%s contains a NUL character", what);
-        return false;
-    }
-    *out = span.data;
-    return true;
-}
-
-bool name_from_python(const char **out, PyObject *object, const char *what, arena *memory) {
-    ortet_span span;
-    if (!PyUnicode_Check(object))
-        return wrong_type(object, what, "must be a str");
-    return span_from_python(&span, object, what, memory) && c_string(out, span, what);
-}
-
-bool path_from_python(const char **out, PyObject *object, const char *what, arena *memory) {
-    PyObject *path = arena_keep(memory, PyOS_FSPath(object));
-    if (!path && PyErr_ExceptionMatches(PyExc_TypeError)) {
-        PyErr_Clear();
-        return wrong_type(object, what, "must be a str or a path");
-    }
-    if (path && PyUnicode_Check(path))
-        path = arena_keep(memory, PyUnicode_AsEncodedString(path, "utf-8", "surrogateescape"));
-    ortet_span span;
-    return path && borrow_span(&span, path, memory) && c_string(out, span, what);
+    return borrow_span(out, object, memory);
 }
 
 static bool convert(ortet_value *out, PyObject *object, const char *what, arena *memory, int depth);
@@ -242,7 +201,7 @@ static bool convert(ortet_value *out, PyObject *object, const char *what, arena 
 }
 
 bool value_from_python(ortet_value *out, PyObject *object, const char *what, arena *memory) {
-    return arena_keep(memory, Py_NewRef(object)) && convert(out, object, what, memory, 0);
+    return convert(out, object, what, memory, 0);
 }
 
 /* Loaded on first use, as most programs never need it. */
@@ -253,28 +212,26 @@ static PyObject *crossing(const char *name) {
     return found;
 }
 
-bool typed_from_python(typed_value *out, PyObject *object, const char *what, arena *memory) {
+const ortet_value *typed_from_python(const ortet_value **types, PyObject *object, const char *what,
+                                     arena *memory) {
+    ortet_value *value = PyErr_Occurred() ? NULL : arena_zeroed(memory, 1, sizeof *value);
     size_t nodes = memory->nodes;
-    out->types = NULL;
     memory->may_split = true;
-    bool is_plain = value_from_python(&out->value, object, what, memory);
+    bool is_plain = value && value_from_python(value, object, what, memory);
     bool must_split = memory->must_split;
     memory->may_split = memory->must_split = false;
     if (!must_split)
-        return is_plain;
+        return is_plain ? value : NULL;
     memory->nodes = nodes;
-    PyObject *split = arena_keep(memory, crossing("split")), *plain, *types;
-    PyObject *parts =
+    PyObject *split = arena_keep(memory, crossing("split"));
+    PyObject *pair =
         split ? arena_keep(memory, PyObject_CallFunction(split, "Os", object, what)) : NULL;
-    return parts && PyArg_ParseTuple(parts, "OO", &plain, &types) &&
-           value_from_python(&out->value, plain, what, memory) &&
-           optional_from_python(&out->types, &out->storage, types, what, memory);
-}
-
-bool optional_from_python(const ortet_value **out, ortet_value *storage, PyObject *object,
-                          const char *what, arena *memory) {
-    *out = object == Py_None ? NULL : storage;
-    return !*out || value_from_python(storage, object, what, memory);
+    if (!pair)
+        return NULL;
+    reader parts = reader_of(pair, memory);
+    value_from_python(value, read_object(&parts), what, memory);
+    *types = read_value(&parts, what);
+    return PyErr_Occurred() ? NULL : value;
 }
 
 PyObject *text_to_python(ortet_span text) {
@@ -300,6 +257,14 @@ PyObject *text_take(ortet_status status, ortet_buffer *text, const ortet_error *
     PyObject *string = text_to_python((ortet_span){text->data, text->length});
     ortet_buffer_free(text);
     return string;
+}
+
+PyObject *bytes_take(ortet_status status, ortet_buffer *bytes, const ortet_error *err) {
+    if (status != ORTET_OK)
+        return raise_status(err);
+    PyObject *object = PyBytes_FromStringAndSize(bytes->data, (Py_ssize_t)bytes->length);
+    ortet_buffer_free(bytes);
+    return object;
 }
 
 PyObject *value_take(ortet_status status, ortet_value **value, const ortet_error *err) {
@@ -334,6 +299,12 @@ static PyObject *string_to_python(const ortet_value *value) {
     PyErr_Clear();
     return text_to_python((ortet_span){value->as.data, value->length});
 }
+
+/* What the conversions of one thing from a guest share. */
+typedef struct joining {
+    PyObject *joiner; /* made when it is first needed, and the caller's to release */
+    bool only_numbers, is_strict;
+} joining;
 
 static PyObject *to_python(const ortet_value *value, joining *state);
 
@@ -423,8 +394,7 @@ PyObject *value_to_python(const ortet_value *value) {
     return object;
 }
 
-PyObject *typed_to_python(const ortet_value *value, const ortet_value *types, joining *state) {
-    state->is_strict = true;
+static PyObject *join(const ortet_value *value, const ortet_value *types, joining *state) {
     PyObject *object = to_python(value, state);
     if (object && types) {
         PyObject *plain = object, *read = to_python(types, state);
@@ -439,18 +409,40 @@ PyObject *typed_to_python(const ortet_value *value, const ortet_value *types, jo
     Py_RETURN_NONE;
 }
 
+PyObject *typed_to_python(const ortet_value *value, const ortet_value *types) {
+    joining state = {.is_strict = true};
+    PyObject *object = join(value, types, &state);
+    Py_XDECREF(state.joiner);
+    return object;
+}
+
 PyObject *arguments_to_python(const ortet_call *call) {
     joining state = {.is_strict = true};
     PyObject *args = to_python(call->args, &state);
     if (args && call->types)
         args = Py_BuildValue("NN", args, to_python(call->types, &state));
     Py_XDECREF(state.joiner);
-    if (args || !PyErr_ExceptionMatches(PyExc_ValueError))
-        return args;
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    Py_XDECREF(type);
-    Py_XDECREF(traceback);
-    return error;
+    return args || !PyErr_ExceptionMatches(PyExc_ValueError) ? args : exception_take();
+}
+
+static PyObject *optional_text(const char *text) {
+    return text ? text_to_python(ortet_text(text)) : Py_NewRef(Py_None);
+}
+
+static PyObject *call_to_python(const ortet_call *call, joining *state) {
+    static const char *const kinds[] = {
+        [ORTET_CALL_TOOL] = "tool", [ORTET_CALL_HTTP] = "http", [ORTET_CALL_STORE] = "store"};
+    return Py_BuildValue("INNssNNN", call->id, optional_text(call->tool),
+                         join(call->args, call->types, state), kinds[call->kind],
+                         ortet_call_status_name(call->status), optional_text(call->step),
+                         optional_text(call->error_type), optional_text(call->error_message));
+}
+
+PyObject *calls_to_python(ortet_calls calls) {
+    joining state = {.only_numbers = true, .is_strict = true};
+    PyObject *list = PyList_New((Py_ssize_t)calls.count);
+    for (size_t i = 0; list && i < calls.count; i++)
+        list_fill(&list, i, call_to_python(calls.items[i], &state));
+    Py_XDECREF(state.joiner);
+    return list;
 }

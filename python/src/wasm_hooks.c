@@ -45,23 +45,6 @@ PyObject *wasm_value_to_python(const instance_object *self, const ortet_value *v
     return Py_NewRef(found ? found : Py_None);
 }
 
-/* Moves the exception that is set, if any, to the instance. The first one stays. */
-static bool keep_exception(instance_object *self) {
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    if (!type)
-        return false;
-    PyErr_NormalizeException(&type, &value, &traceback);
-    if (traceback)
-        (void)PyException_SetTraceback(value, traceback);
-    if (!self->raised)
-        self->raised = Py_NewRef(value);
-    Py_DECREF(type);
-    Py_DECREF(value);
-    Py_XDECREF(traceback);
-    return true;
-}
-
 static PyObject *pack_arguments(instance_object *self, const char *types, const ortet_value *args) {
     Py_ssize_t count = (Py_ssize_t)strlen(types);
     PyObject *tuple = PyTuple_New(count + 1);
@@ -108,7 +91,7 @@ bool call_import(ortet_value *results, ortet_instance *instance, const ortet_fun
     PyObject *returned = arguments ? PyObject_CallObject(user, arguments) : NULL;
     if (returned)
         unpack_results(results, self, function, returned);
-    bool failed = keep_exception(self);
+    bool failed = exception_keep(&self->raised);
     Py_XDECREF(arguments);
     Py_XDECREF(returned);
     self->instance = before;
@@ -123,7 +106,7 @@ void pass_output(ortet_stream stream, ortet_span data, void *user) {
         Py_XDECREF(PyObject_CallFunction(self->held.on_output, "sy#",
                                          stream == ORTET_STDERR ? "stderr" : "stdout", data.data,
                                          (Py_ssize_t)data.length));
-    if (keep_exception(self))
+    if (exception_keep(&self->raised))
         self->stopping = true;
     PyGILState_Release(gil);
 }
@@ -141,7 +124,7 @@ bool should_stop(void *user) {
     instance_object *self = user;
     if (!self->stopping && is_main_thread()) {
         PyGILState_STATE gil = PyGILState_Ensure();
-        if (PyErr_CheckSignals() < 0 && keep_exception(self))
+        if (PyErr_CheckSignals() < 0 && exception_keep(&self->raised))
             self->stopping = true;
         PyGILState_Release(gil);
     }

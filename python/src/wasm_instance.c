@@ -5,9 +5,8 @@
 
 /* ---- Its life. */
 
-static PyObject *instance_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
-                              PyObject *Py_UNUSED(keywords)) {
-    return object_new(type);
+PyObject *core_new_instance(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return object_new(&instance_class);
 }
 
 static int instance_traverse(PyObject *object, visitproc visit, void *arg) {
@@ -29,15 +28,16 @@ static void settle(instance_object *self) {
 }
 
 static void instance_dealloc(PyObject *object) {
-    PyObject *type = (PyObject *)Py_TYPE(object);
     PyObject_GC_UnTrack(object);
     ((instance_object *)object)->closed = true;
     settle((instance_object *)object);
-    PyObject_GC_Del(object);
-    Py_DECREF(type);
+    object_free(object);
 }
 
+/* False if an exception is set, even an earlier one. */
 static bool is_usable(const instance_object *self) {
+    if (PyErr_Occurred())
+        return false;
     if (self->closed)
         raise_error("ClosedError", "the instance is closed");
     else if (!self->instance || (self->starter && self->starter != PyThread_get_thread_ident()))
@@ -58,15 +58,11 @@ static bool end_use(instance_object *self, PyThreadState *thread, ortet_status s
     gil_take(thread);
     self->users--;
     /* A second caller that was turned away has no part in the first one's exception. */
-    PyObject *raised = status == ORTET_BUSY ? NULL : self->raised;
-    if (raised) {
-        self->raised = NULL;
-        PyErr_SetObject((PyObject *)Py_TYPE(raised), raised);
-        Py_DECREF(raised);
-    } else if (status != ORTET_OK) {
+    if (self->raised && status != ORTET_BUSY)
+        exception_raise(&self->raised);
+    else if (status != ORTET_OK)
         raise_status(err);
-    }
-    return !raised && status == ORTET_OK;
+    return !PyErr_Occurred();
 }
 
 static PyObject *instance_interrupt(PyObject *object, PyObject *Py_UNUSED(args)) {
@@ -91,71 +87,36 @@ static PyObject *instance_closed(PyObject *object, PyObject *Py_UNUSED(args)) {
 
 /* ---- Starting. */
 
-typedef struct parsed_start {
-    parsed_options sandbox;
-    ortet_instance_options options;
-    ortet_value files, args;
-    PyObject *on_output;
-} parsed_start;
-
-static bool parse_import(void *out, PyObject *fields, arena *memory) {
+static void read_import(void *out, reader *fields) {
     ortet_import *each = out;
-    PyObject *module, *name, *callable;
-    if (!PyArg_ParseTuple(fields, "OOO", &module, &name, &callable))
-        return false;
-    *each = (ortet_import){.size = sizeof *each, .call = call_import, .user = callable};
-    return name_from_python(&each->module, module, "an import's module", memory) &&
-           name_from_python(&each->name, name, "an import's name", memory);
+    *each = (ortet_import){.size = sizeof *each, .call = call_import};
+    each->module = read_name(fields, "an import's module");
+    each->name = read_name(fields, "an import's name");
+    each->user = read_object(fields);
 }
 
-/* `extras` is (imports, store_module, wasi, files, name, args, stdin, on_output). */
-static bool parse_extras(parsed_start *out, PyObject *extras) {
-    ortet_instance_options *options = &out->options;
-    arena *memory = &out->sandbox.memory;
-    PyObject *imports, *store_module, *files, *name, *args, *input, *on_output;
-    int wasi;
-    if (!PyArg_ParseTuple(extras, "O!OpOOOOO", &PyTuple_Type, &imports, &store_module, &wasi,
-                          &files, &name, &args, &input, &on_output))
-        return false;
-    options->no_wasi = !wasi;
-    out->on_output = on_output == Py_None ? NULL : on_output;
-    options->on_output = out->on_output ? pass_output : NULL;
-    options->imports = (const ortet_import *const *)structs_from_python(
-        &options->import_count, imports, sizeof(ortet_import), parse_import, memory);
-    return options->imports &&
-           (store_module == Py_None ||
-            name_from_python(&options->store_module, store_module, "store_module", memory)) &&
-           optional_from_python(&options->files, &out->files, files, "files", memory) &&
-           (name == Py_None || path_from_python(&options->name, name, "name", memory)) &&
-           optional_from_python(&options->args, &out->args, args, "args", memory) &&
-           (input == Py_None || span_from_python(&options->input, input, "stdin", memory));
-}
-
-/* Takes on what its source holds, and what the library will point to in `args`. */
-static bool inherit(instance_object *self, PyObject *source, const parsed_start *parsed,
-                    PyObject *extras) {
-    self->held = Py_TYPE(source) == module_type
-                     ? (heritage){.module = Py_NewRef(source)}
-                     : heritage_share(&((instance_snapshot_object *)source)->held);
-    if (parsed->on_output) {
+/* Takes on what its source holds, and what the library will point to among the arguments. */
+static void inherit(instance_object *self, PyObject *source, PyObject *on_output, PyObject *mounts,
+                    PyObject *imports) {
+    instance_snapshot_object *parent = object_as(source, &instance_snapshot_class);
+    self->held = parent ? heritage_share(&parent->held) : (heritage){.module = Py_NewRef(source)};
+    if (on_output != Py_None) {
         Py_XDECREF(self->held.on_output);
-        self->held.on_output = Py_NewRef(parsed->on_output);
+        self->held.on_output = Py_NewRef(on_output);
     }
-    PyObject *before = self->held.kept, *mounts = parsed->sandbox.borrowed;
-    if (!mounts && !parsed->options.import_count)
-        return true;
-    self->held.kept =
-        PyTuple_Pack(3, before ? before : Py_None, mounts ? mounts : Py_None,
-                     parsed->options.import_count ? PyTuple_GetItem(extras, 0) : Py_None);
-    Py_XDECREF(before);
-    return self->held.kept != NULL;
+    PyObject *before = self->held.kept;
+    if (mounts || imports != Py_None) {
+        self->held.kept =
+            PyTuple_Pack(3, before ? before : Py_None, mounts ? mounts : Py_None, imports);
+        Py_XDECREF(before);
+    }
 }
 
 /* Runs without the GIL. */
 static ortet_status begin(ortet_instance **instance, ortet_result **result, PyObject *source,
                           bool is_command, const ortet_instance_options *options,
                           ortet_error *err) {
-    if (Py_TYPE(source) != module_type)
+    if (!object_as(source, &module_class))
         return ortet_instance_snapshot_fork(
             instance, ((instance_snapshot_object *)source)->snapshot, options, err);
     ortet_module *module = ((module_object *)source)->module;
@@ -163,37 +124,38 @@ static ortet_status begin(ortet_instance **instance, ortet_result **result, PyOb
                       : ortet_instance_new(instance, module, options, err);
 }
 
-/* `args` is (module or snapshot, is_command, a sandbox's options, extras or None). Returns a
- * command's result. */
-static PyObject *instance_open(PyObject *object, PyObject *args) {
+/* Starts a new object, once, from a module or a snapshot. Returns a command's result. */
+static METHOD(instance_open) {
     instance_object *self = (instance_object *)object;
-    PyObject *source, *sandbox, *extras;
-    int is_command;
-    parsed_start parsed;
-    if (!PyArg_ParseTuple(args, "OpOO", &source, &is_command, &sandbox, &extras) ||
-        !parse_options(&parsed.sandbox, sandbox))
+    ortet_options sandbox;
+    ortet_instance_options options = {
+        .size = sizeof options, .sandbox = &sandbox, .should_stop = should_stop, .user = self};
+    PyObject *imports = PyTuple_GetItem(in->tuple, 0);
+    options.imports = read_structs(&options.import_count, in, sizeof(ortet_import), read_import);
+    PyObject *source = read_object(in);
+    bool is_command = read_flag(in);
+    PyObject *mounts = read_options(&sandbox, in);
+    options.store_module = read_optional_name(in, "store_module");
+    options.no_wasi = !read_flag(in);
+    options.files = read_value(in, "files");
+    options.name = read_optional_path(in, "name");
+    options.args = read_value(in, "args");
+    options.input = read_optional_span(in, "stdin");
+    PyObject *on_output = read_object(in);
+    options.on_output = on_output == Py_None ? NULL : pass_output;
+    if (!PyErr_Occurred())
+        inherit(self, source, on_output, mounts, imports);
+    if (PyErr_Occurred())
         return NULL;
-    parsed.on_output = NULL;
-    parsed.options = (ortet_instance_options){.size = sizeof parsed.options,
-                                              .sandbox = &parsed.sandbox.options,
-                                              .should_stop = should_stop,
-                                              .user = self};
+
     ortet_instance *instance = NULL;
     ortet_result *result = NULL;
-    bool opened = (extras == Py_None || parse_extras(&parsed, extras));
-    if (opened && (self->closed || self->held.module))
-        opened = raise_error("ClosedError", "the instance is closed");
-    if (opened && (opened = inherit(self, source, &parsed, extras))) {
-        ortet_error err;
-        self->starter = PyThread_get_thread_ident();
-        PyThreadState *thread = begin_use(self);
-        opened =
-            end_use(self, thread,
-                    begin(&instance, &result, source, is_command, &parsed.options, &err), &err);
-        self->starter = 0;
-        self->instance = instance;
-    }
-    arena_free(&parsed.sandbox.memory);
+    self->starter = PyThread_get_thread_ident();
+    PyThreadState *thread = begin_use(self);
+    ortet_status status = begin(&instance, &result, source, is_command, &options, err);
+    bool opened = end_use(self, thread, status, err);
+    self->starter = 0;
+    self->instance = instance;
     self->closed |= !opened || is_command;
     settle(self);
     if (opened)
@@ -268,15 +230,16 @@ static PyObject *instance_call(PyObject *object, PyObject *const *given, Py_ssiz
     return returned;
 }
 
-static PyObject *instance_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
+static METHOD(instance_snapshot) {
     instance_object *self = (instance_object *)object;
-    if (!is_usable(self))
+    instance_snapshot_object *made = object_new(&instance_snapshot_class);
+    if (!made || !is_usable(self)) {
+        Py_XDECREF((PyObject *)made);
         return NULL;
-    ortet_instance_snapshot *snapshot;
-    ortet_error err;
+    }
+    made->held = heritage_share(&self->held);
     /* With the GIL, so that threads that fork one instance take turns. */
-    ortet_instance_save(&snapshot, self->instance, &err);
-    return instance_snapshot_wrap(snapshot, &self->held, &err);
+    return object_or_raise(made, ortet_instance_save(&made->snapshot, self->instance, err), err);
 }
 
 /* ---- Memory, globals and files. The GIL is held throughout. */
@@ -287,87 +250,69 @@ static PyObject *instance_memory_size(PyObject *object, PyObject *Py_UNUSED(args
                            : NULL;
 }
 
-static PyObject *instance_read(PyObject *object, PyObject *args) {
+static METHOD(instance_read) {
     instance_object *self = (instance_object *)object;
-    unsigned long long address, length;
-    if (!PyArg_ParseTuple(args, "KK", &address, &length) || !is_usable(self))
+    uint64_t address = read_number(in);
+    uint64_t length = read_number(in);
+    if (!is_usable(self))
         return NULL;
     /* A length that is out of bounds gets the library's error, and no room. */
     bool may_fit = length <= ortet_instance_memory_size(self->instance);
     PyObject *bytes = PyBytes_FromStringAndSize(NULL, may_fit ? (Py_ssize_t)length : 0);
-    ortet_error err;
-    if (bytes && ortet_instance_read(PyBytes_AsString(bytes), self->instance,
-                                     may_fit ? address : UINT64_MAX, length, &err)) {
-        Py_CLEAR(bytes);
-        raise_status(&err);
-    }
-    return bytes;
+    if (!bytes)
+        return NULL;
+    ortet_status status = ortet_instance_read(PyBytes_AsString(bytes), self->instance,
+                                              may_fit ? address : UINT64_MAX, length, err);
+    return object_or_raise(bytes, status, err);
 }
 
-static PyObject *instance_write(PyObject *object, PyObject *args) {
+static METHOD(instance_write) {
     instance_object *self = (instance_object *)object;
-    unsigned long long address;
-    PyObject *contents, *none = NULL;
-    arena memory = {0};
-    ortet_span data;
-    ortet_error err;
-    if (PyArg_ParseTuple(args, "KO", &address, &contents) &&
-        span_from_python(&data, contents, "the data", &memory) && is_usable(self))
-        none = ortet_instance_write(self->instance, address, data, &err) ? raise_status(&err)
-                                                                         : Py_NewRef(Py_None);
-    arena_free(&memory);
-    return none;
-}
-
-static PyObject *instance_global(PyObject *object, PyObject *name) {
-    instance_object *self = (instance_object *)object;
-    PyObject *converted = NULL;
-    arena memory = {0};
-    const char *text;
-    ortet_value value;
-    ortet_error err;
-    if (name_from_python(&text, name, "a global's name", &memory) && is_usable(self))
-        converted = ortet_instance_global(&value, self->instance, text, &err)
-                        ? raise_status(&err)
-                        : value_to_python(&value);
-    arena_free(&memory);
-    return converted;
-}
-
-ortet_files *instance_lend_files(PyObject *object) {
-    instance_object *self = (instance_object *)object;
+    uint64_t address = read_number(in);
+    ortet_span data = read_span(in, "the data");
     if (!is_usable(self))
         return NULL;
-    self->users++;
-    return ortet_instance_files(self->instance);
+    return none_or_raise(ortet_instance_write(self->instance, address, data, err), err);
 }
 
-void instance_return_files(PyObject *object) {
-    ((instance_object *)object)->users--;
-    settle((instance_object *)object);
+static METHOD(instance_global) {
+    instance_object *self = (instance_object *)object;
+    const char *name = read_name(in, "a global's name");
+    if (!is_usable(self))
+        return NULL;
+    ortet_value value;
+    return ortet_instance_global(&value, self->instance, name, err) ? raise_status(err)
+                                                                    : value_to_python(&value);
+}
+
+static void end_loan(PyObject *loan) {
+    instance_object *self = PyCapsule_GetPointer(loan, NULL);
+    self->users--;
+    settle(self);
+}
+
+ortet_files *instance_lend_files(PyObject *object, arena *memory) {
+    instance_object *self = (instance_object *)object;
+    PyObject *loan = is_usable(self) ? PyCapsule_New(self, NULL, end_loan) : NULL;
+    if (loan)
+        self->users++;
+    return arena_keep(memory, loan) ? ortet_instance_files(self->instance) : NULL;
 }
 
 static PyMethodDef instance_methods[] = {
     {"open", instance_open, METH_VARARGS, NULL},
     {"call", (PyCFunction)(void (*)(void))instance_call, METH_FASTCALL, NULL},
-    {"snapshot", instance_snapshot, METH_NOARGS, NULL},
+    {"snapshot", instance_snapshot, METH_VARARGS, NULL},
     {"memory_size", instance_memory_size, METH_NOARGS, NULL},
-    {"read", instance_read, METH_VARARGS, NULL},
-    {"write", instance_write, METH_VARARGS, NULL},
-    {"get_global", instance_global, METH_O, NULL},
+    {"read_memory", instance_read, METH_VARARGS, NULL},
+    {"write_memory", instance_write, METH_VARARGS, NULL},
+    {"get_global", instance_global, METH_VARARGS, NULL},
     {"interrupt", instance_interrupt, METH_NOARGS, NULL},
     {"close", instance_close, METH_NOARGS, NULL},
     {"closed", instance_closed, METH_NOARGS, NULL},
     {0},
 };
 
-static PyType_Slot instance_slots[] = {
-    {Py_tp_new, instance_new},
-    {Py_tp_dealloc, instance_dealloc},
-    {Py_tp_traverse, instance_traverse},
-    {Py_tp_methods, instance_methods},
-    {0},
-};
-
-PyType_Spec instance_spec = {"ortet._core.Instance", sizeof(instance_object), 0,
-                             SEALED_TYPE | Py_TPFLAGS_HAVE_GC, instance_slots};
+object_class instance_class = {
+    "ortet._core.Instance", sizeof(instance_object),       instance_dealloc,
+    instance_methods,       .traverse = instance_traverse, .has_files = true};

@@ -1,9 +1,6 @@
 /* Plain modules, and the snapshots of their instances. */
 #include "plain.h"
 
-PyTypeObject *instance_type, *module_type, *store_type;
-static PyTypeObject *instance_snapshot_type;
-
 /* ---- InstanceSnapshot */
 
 heritage heritage_share(const heritage *self) {
@@ -23,20 +20,6 @@ int heritage_visit(const heritage *self, visitproc visit, void *arg) {
     return 0;
 }
 
-PyObject *instance_snapshot_wrap(ortet_instance_snapshot *snapshot, const heritage *held,
-                                 const ortet_error *err) {
-    if (!snapshot)
-        return raise_status(err);
-    instance_snapshot_object *self = object_new(instance_snapshot_type);
-    if (!self) {
-        ortet_instance_snapshot_free(snapshot);
-        return NULL;
-    }
-    self->snapshot = snapshot;
-    self->held = heritage_share(held);
-    return (PyObject *)self;
-}
-
 static int snapshot_traverse(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT((PyObject *)Py_TYPE(object));
     return heritage_visit(&((instance_snapshot_object *)object)->held, visit, arg);
@@ -44,76 +27,48 @@ static int snapshot_traverse(PyObject *object, visitproc visit, void *arg) {
 
 static void snapshot_dealloc(PyObject *object) {
     instance_snapshot_object *self = (instance_snapshot_object *)object;
-    PyObject *type = (PyObject *)Py_TYPE(object);
     PyObject_GC_UnTrack(object);
     ortet_instance_snapshot_free(self->snapshot);
     heritage_release(&self->held);
-    PyObject_GC_Del(object);
-    Py_DECREF(type);
+    object_free(object);
 }
 
-static PyObject *snapshot_to_bytes(PyObject *object, PyObject *key) {
-    ortet_save_options options = {.size = sizeof options};
-    arena memory = {0};
-    PyObject *saved = NULL;
-    if (parse_key(&options.key, key, &memory)) {
-        ortet_buffer bytes;
-        ortet_error err;
-        PyThreadState *thread = gil_release();
-        ortet_status status = ortet_instance_snapshot_to_bytes(
-            &bytes, ((instance_snapshot_object *)object)->snapshot, &options, &err);
-        gil_take(thread);
-        saved = status ? raise_status(&err)
-                       : PyBytes_FromStringAndSize(bytes.data, (Py_ssize_t)bytes.length);
-        ortet_buffer_free(&bytes);
-    }
-    arena_free(&memory);
-    return saved;
+static METHOD(snapshot_to_bytes) {
+    ortet_save_options options = {.size = sizeof options, .key = read_key(in)};
+    if (PyErr_Occurred())
+        return NULL;
+    ortet_buffer bytes;
+    PyThreadState *thread = gil_release();
+    ortet_status status = ortet_instance_snapshot_to_bytes(
+        &bytes, ((instance_snapshot_object *)object)->snapshot, &options, err);
+    gil_take(thread);
+    return bytes_take(status, &bytes, err);
 }
 
-static PyMethodDef snapshot_methods[] = {{"to_bytes", snapshot_to_bytes, METH_O, NULL}, {0}};
+static PyMethodDef snapshot_methods[] = {{"to_bytes", snapshot_to_bytes, METH_VARARGS, NULL}, {0}};
 
-static PyType_Slot snapshot_slots[] = {
-    {Py_tp_dealloc, snapshot_dealloc},
-    {Py_tp_traverse, snapshot_traverse},
-    {Py_tp_methods, snapshot_methods},
-    {0},
-};
-
-static PyType_Spec instance_snapshot_spec = {"ortet._core.InstanceSnapshot",
-                                             sizeof(instance_snapshot_object), 0,
-                                             INTERNAL_TYPE | Py_TPFLAGS_HAVE_GC, snapshot_slots};
+object_class instance_snapshot_class = {"ortet._core.InstanceSnapshot",
+                                        sizeof(instance_snapshot_object), snapshot_dealloc,
+                                        snapshot_methods, .traverse = snapshot_traverse};
 
 /* ---- Module */
 
-/* `args` is (runtime, source, is_location, sha256, memory64). */
-static PyObject *module_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *runtime, *source, *sha256;
-    int is_location, memory64;
-    if (!PyArg_ParseTuple(args, "O!OpOp", runtime_type, &runtime, &source, &is_location, &sha256,
-                          &memory64))
+/* From a location, or else None and the module itself. */
+METHOD(runtime_module) {
+    ortet_module_options options = {.size = sizeof options};
+    options.sha256 = read_optional_name(in, "sha256");
+    options.memory64 = read_flag(in);
+    const char *location = read_optional_path(in, "the module");
+    ortet_span wasm = location ? (ortet_span){0} : read_span(in, "the module");
+    module_object *made = object_new(&module_class);
+    if (!made)
         return NULL;
-    ortet_module_options options = {.size = sizeof options, .memory64 = memory64};
-    arena memory = {0};
-    const char *location = NULL;
-    ortet_span wasm = {0};
-    bool parsed =
-        (is_location ? path_from_python(&location, source, "the module", &memory)
-                     : span_from_python(&wasm, source, "the module", &memory)) &&
-        (sha256 == Py_None || name_from_python(&options.sha256, sha256, "sha256", &memory));
-    module_object *self = parsed ? object_new(type) : NULL;
-    if (self) {
-        ortet_runtime *home = runtime_of(runtime);
-        ortet_error err;
-        PyThreadState *thread = gil_release();
-        ortet_status status = location
-                                  ? ortet_module_open(&self->module, home, location, &options, &err)
-                                  : ortet_module_new(&self->module, home, wasm, &options, &err);
-        gil_take(thread);
-        self = object_or_raise(self, status, &err);
-    }
-    arena_free(&memory);
-    return (PyObject *)self;
+    ortet_runtime *home = runtime_of(object);
+    PyThreadState *thread = gil_release();
+    ortet_status status = location ? ortet_module_open(&made->module, home, location, &options, err)
+                                   : ortet_module_new(&made->module, home, wasm, &options, err);
+    gil_take(thread);
+    return object_or_raise(made, status, err);
 }
 
 static void module_dealloc(PyObject *object) {
@@ -125,30 +80,27 @@ static PyObject *module_sha256(PyObject *object, PyObject *Py_UNUSED(args)) {
     return PyUnicode_FromString(ortet_module_sha256(((module_object *)object)->module));
 }
 
-/* `args` is (imported, index). None past the last. */
-static PyObject *module_function(PyObject *object, PyObject *args) {
-    int imported;
-    Py_ssize_t index;
-    if (!PyArg_ParseTuple(args, "pn", &imported, &index))
-        return NULL;
+/* The import or export with an index, or None past the last. */
+static METHOD(module_function) {
+    bool imported = read_flag(in);
     const ortet_function *each = (imported ? ortet_module_import : ortet_module_export)(
-        ((module_object *)object)->module, (size_t)index);
+        ((module_object *)object)->module, read_number(in));
     return each ? Py_BuildValue("zsss", each->module, each->name, each->parameters, each->results)
                 : Py_NewRef(Py_None);
 }
 
-static PyObject *module_restore(PyObject *object, PyObject *args) {
-    parsed_load parsed;
-    if (!parse_load(&parsed, args, false))
+static METHOD(module_restore) {
+    ortet_span data = read_span(in, "data");
+    ortet_load_options options = read_load_options(in);
+    instance_snapshot_object *made = object_new(&instance_snapshot_class);
+    if (!made)
         return NULL;
-    ortet_instance_snapshot *snapshot;
-    ortet_error err;
+    made->held.module = Py_NewRef(object);
     PyThreadState *thread = gil_release();
-    ortet_instance_snapshot_from_bytes(&snapshot, ((module_object *)object)->module, parsed.data,
-                                       &parsed.options, &err);
+    ortet_status status = ortet_instance_snapshot_from_bytes(
+        &made->snapshot, ((module_object *)object)->module, data, &options, err);
     gil_take(thread);
-    arena_free(&parsed.memory);
-    return instance_snapshot_wrap(snapshot, &(heritage){.module = object}, &err);
+    return object_or_raise(made, status, err);
 }
 
 static PyMethodDef module_methods[] = {
@@ -158,21 +110,5 @@ static PyMethodDef module_methods[] = {
     {0},
 };
 
-static PyType_Slot module_slots[] = {
-    {Py_tp_new, module_new},
-    {Py_tp_dealloc, module_dealloc},
-    {Py_tp_methods, module_methods},
-    {0},
-};
-
-static PyType_Spec module_spec = {"ortet._core.Module", sizeof(module_object), 0, SEALED_TYPE,
-                                  module_slots};
-
-PyObject *module_add_wasm_types(PyObject *module, PyObject *Py_UNUSED(args)) {
-    bool added =
-        store_type || (add_type(&instance_snapshot_type, module, &instance_snapshot_spec) &&
-                       add_type(&instance_type, module, &instance_spec) &&
-                       add_type(&module_type, module, &module_spec) &&
-                       add_type(&store_type, module, &store_spec));
-    return added ? Py_NewRef(Py_None) : NULL;
-}
+object_class module_class = {"ortet._core.Module", sizeof(module_object), module_dealloc,
+                             .methods = module_methods};

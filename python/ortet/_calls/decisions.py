@@ -37,8 +37,8 @@ def _call_id(given: object) -> int:
 
 def _fields(answer: Answer) -> tuple[Any, ...]:
     if answer.error is None:
-        return (answer.value,)
-    return None, c_text(type_of(answer.error)).decode(), c_text(message_of(answer.error)).decode()
+        return None, None, answer.value
+    return c_text(type_of(answer.error)), c_text(message_of(answer.error))
 
 
 def split_decisions(

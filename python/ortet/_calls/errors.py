@@ -5,8 +5,8 @@ from __future__ import annotations
 from .._errors import InvalidTypeError
 
 
-def c_text(text: str) -> bytes:
-    return text.replace("\0", "\ufffd").encode(errors="backslashreplace")
+def c_text(text: str) -> str:
+    return text.replace("\0", "\ufffd").encode(errors="backslashreplace").decode()
 
 
 def message_of(error: BaseException) -> str:

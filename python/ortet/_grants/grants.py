@@ -126,7 +126,7 @@ class Grants:
         if parent and given.keys() == {"approve"}:
             self.core: _core.Grants = parent.core
             return
-        self.core = _core.Grants(
+        self.core = _core.new_grants(
             tuple((tool.name, tool.description, tool.schema, tool.returns) for tool in tools),
             self._parts.get("policy"),
             (*((step.name, step.tools) for step in steps), (_APPROVAL, "*")),

@@ -59,12 +59,5 @@ class Access:
             from .._store import core_of_store
 
             store = core_of_store(given["store"])
-        self.packed = (
-            new_grants,
-            narrow,
-            mounts,
-            packages,
-            given.get("record"),
-            other and other._snapshot,
-            store,
-        )
+        record, sharing = given.get("record"), other and other._snapshot
+        self.packed = (mounts, new_grants, narrow, packages, record, sharing, store)
