@@ -291,6 +291,11 @@ def test_a_root_within_a_sandbox(open_box):
         ortet.check(box, root="gone")
 
 
+def test_the_files_of_an_instance_are_a_project():
+    with ortet.Module("(module (memory 1))").start(files=PROJECT) as instance:
+        assert ortet.check(instance.files, "entry.ts") == ortet.check(PROJECT, "entry.ts") != []
+
+
 def test_an_absolute_real_path_needs_the_root(tmp_path):
     source = Disk(write_tree(tmp_path, PROJECT))
     source.real_path = lambda path: (tmp_path / path).resolve()
