@@ -87,12 +87,13 @@ static ortet_status make_sandbox(ortet_instance *self, ortet_instance_snapshot *
         return status;
     if (given.grants || given.grants_of || given.narrow || given.package_count || given.record)
         return FAIL(err, ORTET_INVALID, "a plain module takes no grants, packages or journal");
-    if (from)
+    if ((status = ortet__module_limits(&limits, given.limits, err)))
+        return status;
+    if (from) /* It takes its parent's limits in place of the defaults. */
         return ortet_snapshot_fork(&self->box, from->outside, options, err);
-    status = ortet__module_limits(&limits, given.limits, err);
     given.size = sizeof given;
     given.limits = &limits;
-    return status ? status : ortet_sandbox_new(&self->box, self->module->runtime, &given, err);
+    return ortet_sandbox_new(&self->box, self->module->runtime, &given, err);
 }
 
 static ortet_status write_files(ortet_sandbox *box, const ortet_value *files, ortet_error *err) {

@@ -336,6 +336,13 @@ def test_forks_share_a_past_and_no_future():
         saved.fork(limits=ortet.Limits(memory=1 << 16))
 
 
+def test_no_instance_takes_a_limit_on_cpu_time():
+    module = wat(ADD)
+    for make in module.start, module.start().fork:
+        with pytest.raises(ortet.InvalidError, match="no limit on CPU time"):
+            make(limits=ortet.Limits(cpu=1))
+
+
 def test_a_snapshot_is_restored_by_its_module_alone():
     module = wat(COUNTER)
     with module.start() as instance:
