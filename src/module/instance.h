@@ -24,7 +24,7 @@ typedef struct binding {
 /* What the host chose besides the sandbox's settings. Forks inherit it. */
 typedef struct instance_settings {
     binding *bindings; /* one for each import */
-    buffer words;      /* the program's name and arguments, each with its NUL; or empty */
+    buffer words;      /* the program's name and arguments, each with its NUL */
     bool (*on_input)(char *to, size_t *length, double wait, void *user);
     ortet_output_fn *on_output;
     bool stream_all;

@@ -59,14 +59,12 @@ bool ortet__instance_wake_kernel(ortet_instance *self) {
     job_spec spec = {.input = self->call.input,
                      .streams_input = self->settings.on_input != NULL,
                      .streams_all = self->settings.stream_all && self->settings.on_output};
-    ortet_span words = self->settings.words.length ? buffer_span(&self->settings.words)
-                                                   : (ortet_span){"module", sizeof "module"};
     if (ortet__settle(box, &self->failure))
         return false;
     ortet__history_leave_gap(box);
     self->call.in_kernel = true;
     return !ortet__direct_begin(ortet__kernel_of(box), &self->module->identity.loaded, self->memory,
-                                &spec, words, &self->failure) &&
+                                &spec, buffer_span(&self->settings.words), &self->failure) &&
            ortet__instance_attend(self);
 }
 

@@ -1,6 +1,7 @@
 /* From a caller's options to where an instance's imports lead. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "base/value.h"
 #include "module/instance.h"
 
@@ -116,12 +117,15 @@ static ortet_status bind_all(binding *bindings, linking *self, ortet_error *err)
     return status;
 }
 
-static ortet_status read_words(buffer *out, const char *name, const ortet_value *args,
-                               ortet_error *err) {
+/* The name and the arguments each replace their own part of `inherited`. */
+static ortet_status read_words(buffer *out, ortet_span inherited, const char *name,
+                               const ortet_value *args, ortet_error *err) {
     if (args && (args->type != ORTET_LIST || (args->length && !args->as.items)))
         return FAIL(err, ORTET_INVALID, "args must be a list of strings");
-    buffer_add_text(out, name ? name : "module");
-    buffer_add_u8(out, 0);
+    ortet_span first = span_take(&inherited, strlen(inherited.data) + 1);
+    buffer_add_word(out, name ? name : first.data);
+    if (!args)
+        buffer_add_span(out, inherited);
     for (size_t i = 0; args && i < args->length; i++) {
         const ortet_value *each = &args->as.items[i];
         bool is_text = each->type == ORTET_STRING || each->type == ORTET_BYTES;
@@ -129,10 +133,9 @@ static ortet_status read_words(buffer *out, const char *name, const ortet_value 
             return FAIL(err, ORTET_INVALID, "args must be a list of strings that hold no NUL");
         if (out->length + each->length >= MOST_WORD_BYTES)
             return FAIL(err, ORTET_LIMIT, "args are larger than 1 MiB");
-        ortet__buffer_add(out, each->as.data, each->length);
-        buffer_add_u8(out, 0);
+        buffer_add_terminated(out, value_span(each));
     }
-    return ORTET_OK;
+    return out->failed ? FAIL_NOMEM(err) : ORTET_OK;
 }
 
 ortet_status ortet__instance_settings_derive(instance_settings *out, const ortet_module *module,
@@ -149,13 +152,12 @@ ortet_status ortet__instance_settings_derive(instance_settings *out, const ortet
     OVERRIDE(should_stop);
     OVERRIDE(user);
 #undef OVERRIDE
-    ortet_status status = ORTET_OK;
-    if (given->name || given->args)
-        status = read_words(&out->words, given->name, given->args, err);
-    else if (parent && parent->words.length)
-        ortet__buffer_add(&out->words, parent->words.data, parent->words.length);
-    if (status || out->words.failed)
-        return status ? status : FAIL_NOMEM(err);
+    bool has_words = parent && parent->words.length;
+    ortet_span words =
+        has_words ? buffer_span(&parent->words) : (ortet_span){"module", sizeof "module"};
+    ortet_status status = read_words(&out->words, words, given->name, given->args, err);
+    if (status)
+        return status;
 
     const plain_shape *shape = &module->shape;
     if (shape->unlinkable.length)

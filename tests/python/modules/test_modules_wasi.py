@@ -88,6 +88,21 @@ def test_an_instance_of_a_command_keeps_its_files(probe):
     assert raised.value.code == 7
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "[old][echo][a]"),
+        ({"name": "new"}, "[new][echo][a]"),
+        ({"args": ["echo", "b"]}, "[old][echo][b]"),
+    ],
+)
+def test_a_fork_inherits_its_name_and_its_arguments_apart(probe, options, words):
+    seen = []
+    parent = probe.start(PATIENT, name="old", args=["echo", "a"])
+    parent.fork(on_output=lambda _, text: seen.append(text), **options).call("_start")
+    assert "".join(seen) == words
+
+
 def test_descriptors_fork_and_are_saved():
     module = wat("""
         (import "wasi_snapshot_preview1" "path_open"
