@@ -52,11 +52,17 @@ static bool names_tag(uint8_t clause) {
     return clause < 2;
 }
 
+/* Flags, a memory if they say so, and an offset. Even the only memory may be named. */
+static void skip_access(reader *in) {
+    enum { NAMES_MEMORY = 0x40 };
+    skip_numbers(in, ortet__read_leb(in) & NAMES_MEMORY ? 2 : 1);
+}
+
 static void skip_vector_operands(reader *in) {
     uint64_t code = ortet__read_leb(in);
     bool lane_access = code >= 84 && code <= 91;
     if (code <= 11 || code == 92 || code == 93 || lane_access)
-        skip_numbers(in, 2);
+        skip_access(in);
     if (code == 12 || code == 13) /* v128.const, shuffle */
         (void)reader_take(in, 16);
     if ((code >= 21 && code <= 34) || lane_access)
@@ -88,8 +94,8 @@ static refusal skip_bulk_operands(reader *in) {
 
 /* How many plain numbers follow the opcode. */
 static uint64_t operand_count(uint8_t opcode) {
-    if (opcode == 0x11 || opcode == 0x13 || (opcode >= 0x28 && opcode <= 0x3e))
-        return 2; /* indirect calls, loads and stores */
+    if (calls_through_table(opcode))
+        return 2;
     return (opcode >= OP_CATCH && opcode <= OP_RETHROW) || opcode == OP_BR || opcode == OP_BR_IF ||
            opcode == OP_CALL || opcode == OP_RETURN_CALL || opcode == 0x14 || opcode == 0x15 ||
            opcode == OP_DELEGATE || (opcode >= OP_LOCAL_GET && opcode <= 0x25) ||
@@ -133,7 +139,10 @@ static refusal skip_operands(reader *in, uint8_t opcode) {
     case 0xfe:
         return "it uses atomic instructions, which are for threads";
     default:
-        skip_numbers(in, operand_count(opcode));
+        if (opcode >= 0x28 && opcode <= 0x3e) /* loads and stores */
+            skip_access(in);
+        else
+            skip_numbers(in, operand_count(opcode));
         return NULL;
     }
 }

@@ -14,7 +14,7 @@
 #include "kernel/direct.h"
 
 /* Raise this when ortet__plain_read, or a plain engine's settings, change what is compiled. */
-#define PLAIN_VERSION "plain-1"
+#define PLAIN_VERSION "plain-2"
 
 /* A smaller module compiles about as quickly as a cache is written. */
 enum { MOST_MODULE_BYTES = 256 << 20, LEAST_CACHED_BYTES = 16 << 10 };

@@ -445,6 +445,25 @@ def test_any_module_runs_and_forks_or_says_why_not(declarations, code, obstacle)
             assert instance.fork().call("run") == 42
 
 
+@pytest.mark.parametrize("access", ["i32.load", "v128.load"])
+@pytest.mark.parametrize("changes_table", [False, True])
+def test_an_access_may_name_the_only_memory(access, changes_table):
+    # Taken for an opcode, the offset is table.set, or an f64.const that hides the next 8 bytes.
+    offset = 0x44 if changes_table else 0x26
+    change = "(table.set (i32.const 0) (ref.null func)) nop" if changes_table else ""
+    wasm = wasmtime.wat2wasm(f"""(module (memory 1) (table 1 funcref) (func (export "run")
+        ({access} offset={offset + 128} align=1 (i32.const 0)) drop {change}))""")
+    # Text has no way to ask for the long form: flags, memory 0 and the offset.
+    assert wasm.count(short := bytes([0, offset + 128, 1])) == 1
+    with ortet.Module(wasm.replace(short, bytes([0x40, 0, offset]))).start() as instance:
+        instance.call("run")
+        if changes_table:
+            with pytest.raises(ortet.InvalidError, match="changes a table"):
+                instance.fork()
+        else:
+            instance.fork().call("run")
+
+
 def test_a_reference_outlives_the_call_that_brought_it():
     instance = wat("""(import "env" "wrap" (func $wrap (param externref) (result externref)))
         (table $kept 1 externref)
