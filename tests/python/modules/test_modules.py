@@ -62,6 +62,13 @@ def test_what_is_no_module_is_refused_with_the_cause(source, cause):
         ortet.Module(source)
 
 
+def test_more_entries_than_any_valid_module_has_are_refused():
+    size, count = b"\x85\x89\x7a", b"\xc1\x84\x3d"  # 2,000,005 and 1,000,001
+    memories = b"\5" + size + count + bytes(2_000_002)
+    with pytest.raises(ortet.ModuleError, match="more than a million entries"):
+        ortet.Module(ADDER[:8] + memories)
+
+
 def test_a_digest_is_checked():
     assert ortet.Module(ADDER, sha256=DIGEST.upper()).sha256 == DIGEST
     with pytest.raises(ortet.ModuleError, match=f"sha256 is {DIGEST}, not 0000"):
