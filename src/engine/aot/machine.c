@@ -97,15 +97,13 @@ bool ortet__machine_fits(void) {
 
 /* No fiber is ever made, so nothing calls the rest. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-#define ABSENT   \
-    {            \
-        abort(); \
-    }
-void ortet__machine_switch(void **save, void *other) ABSENT
-    void *ortet__machine_frames(void *top, void (*entry)(void)) ABSENT uintptr_t
-    ortet__machine_segment(uintptr_t base) ABSENT uintptr_t
-    ortet__machine_instruction(const void *context) ABSENT
-    void ortet__machine_preempt(void *context) ABSENT
-    void ortet__machine_divert(void *context, void (*end)(void)) ABSENT
+/* clang-format off */
+void ortet__machine_switch(void **save, void *other) { abort(); }
+void *ortet__machine_frames(void *top, void (*entry)(void)) { abort(); }
+uintptr_t ortet__machine_segment(uintptr_t base) { abort(); }
+uintptr_t ortet__machine_instruction(const void *context) { abort(); }
+void ortet__machine_preempt(void *context) { abort(); }
+void ortet__machine_divert(void *context, void (*end)(void)) { abort(); }
+/* clang-format on */
 
 #endif
