@@ -1,9 +1,14 @@
-/* What the files of the `ortet` program share. It uses the public API only. */
+/* What the files of the `ortet` program share. It uses the public API only.
+ *
+ * The program carries out one command on one thread, and ends. So its options are global, what is
+ * needed until the end is not freed, and a failure ends it on the spot unless there is work left to
+ * save. Functions that may instead go on return 0, or an exit status after saying why. */
 #ifndef ORTET_CLI_H
 #define ORTET_CLI_H
 
 #include <getopt.h>
 #include <ortet.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 /* Any other status is the guest's. */
@@ -11,6 +16,11 @@ enum { EXIT_USAGE = 2, EXIT_FAULT = 125 };
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+
+/* ---- main.c */
+
+/* Lets go of the session, and finishes the output. */
+_Noreturn void end_program(int status);
 
 /* ---- commands/: `argv[0]` is the command's name. Each returns the exit status. */
 
@@ -47,16 +57,27 @@ bool output_is_over(void);
 /* Ends both streams. Returns `status`, or EXIT_FAULT if one could not be written. */
 int output_finish(int status);
 
-/* Prints "ortet: " and a line on standard error. The `fail` forms also return the exit status. */
+/* Prints "ortet: " and a line on standard error. `fail` also returns the exit status, and `quit`
+ * ends the program with it. */
 PRINTF_LIKE(1) void notice(const char *format, ...);
 PRINTF_LIKE(2) int fail(int status, const char *format, ...);
-int fail_with(const ortet_error *err);
+PRINTF_LIKE(2) _Noreturn void quit(int status, const char *format, ...);
+
+/* The library's functions are given `last_error`. If one fails, these say why: `told` returns the
+ * exit status that fits, or else 0, and `must` ends the program. */
+extern ortet_error last_error;
+int told(ortet_status status);
+void must(ortet_status status);
 
 _Noreturn void out_of_memory(void);
 
 /* These end the program if there is no memory. */
 void *resize(void *block, size_t size);
 PRINTF_LIKE(1) char *format_new(const char *format, ...);
+
+static inline ortet_span span_of(ortet_buffer bytes) {
+    return (ortet_span){bytes.data, bytes.length};
+}
 
 /* ---- terminal/endings.c */
 
@@ -74,158 +95,129 @@ void take_ending(void);
 
 /* ---- setup/options.c */
 
-/* Stores the value of the option `name` in `to`. False after saying what is wrong with it. */
-typedef bool option_taker(void *to, const char *name, char *value);
-
 /* Each command has a table of these. Its last row, WORDS, takes the words that are no options. */
-typedef struct option_row {
+typedef struct option_row option_row;
+typedef void option_taker(const option_row *row, char *value);
+struct option_row {
     const char *name; /* with its dashes */
     char letter;      /* 0 if it has no short form */
     int has_value;    /* as for getopt_long */
     option_taker *take;
     void *to;
-} option_row;
+};
 
 // clang-format off
 #define FLAG(name, letter, to) {name, letter, no_argument, take_flag, to}
 #define OPTION(name, letter, take, to) {name, letter, required_argument, take, to}
+#define HELP(text) {"--help", 'h', no_argument, take_help, (void *)(text)}
 #define WORDS(take, to) {NULL, 0, required_argument, take, to}
 
 option_taker take_flag;      /* to a bool */
 option_taker take_text;      /* to a const char * */
 option_taker take_path;      /* likewise, and it may not be empty */
 option_taker take_only_word; /* likewise, unless that has been set */
-option_taker take_item;      /* to a list value, which list_free frees */
+option_taker take_item;      /* to a list value */
 option_taker take_duration;  /* to a double */
 option_taker take_size;      /* to a uint64_t */
+option_taker take_help;      /* the program prints the text and ends, once all options are right */
 // clang-format on
 
-void list_add(ortet_value *list, ortet_value item);
-void list_free(ortet_value *list);
-
-/* Both are false after saying what is wrong. */
-bool is_accepted(ortet_status status, const ortet_error *err);
-bool parse_count(uint64_t *out, const char *name, const char *text, uint64_t lowest,
-                 uint64_t highest);
-
+uint64_t parse_count(const char *name, const char *text, uint64_t lowest, uint64_t highest);
 bool is_help(const char *word);
 
-/* Takes the next option or word. Returns 1, or 0 after the last, or -1 after saying what is wrong.
- */
-int take_option(int argc, char **argv, const option_row *rows);
-
-/* Takes them all. */
-bool take_options(int argc, char **argv, const option_row *rows);
+/* Takes the next option or word, and is false after the last; or takes them all. */
+bool take_option(int argc, char **argv, const option_row *rows);
+void take_options(int argc, char **argv, const option_row *rows);
 
 /* ---- setup/setup.c: the options of every command that makes or loads a sandbox. */
 
-/* These store to a whole `setup`. */
+extern struct setup {
+    ortet_options options;
+    ortet_limits limits;
+    uint64_t seed;
+    ortet_value env;
+    const ortet_mount **mounts; /* these two have room for every word of the command line */
+    const char **packages;
+    bool embedded_guests, all_registries;
+    const char *policy, *audit, *session, *store;
+    ortet_value registries[2];      /* lists for pypi and npm */
+    ortet_value readable, writable; /* lists of the store's prefixes */
+    ortet_span key;
+} setup;
+
 option_taker take_variable, take_seed, take_mount, take_package, take_fuel, take_processes,
     take_key, take_registry;
 
 // clang-format off
-#define LIMIT_OPTIONS(to)                                             \
-    OPTION("--timeout", 0, take_duration, &(to)->limits.timeout),     \
-    OPTION("--cpu", 0, take_duration, &(to)->limits.cpu),             \
-    OPTION("--memory", 0, take_size, &(to)->limits.memory),           \
-    OPTION("--output", 0, take_size, &(to)->limits.output),           \
-    OPTION("--disk", 0, take_size, &(to)->limits.disk),               \
-    OPTION("--fuel", 0, take_fuel, to),                               \
-    OPTION("--processes", 0, take_processes, to)
-#define GUEST_OPTIONS(to)                                             \
-    FLAG("--portable", 0, &(to)->portable),                           \
-    FLAG("--embedded-guests", 0, &(to)->embedded_guests)
-#define ACCESS_OPTIONS(to)                                            \
-    OPTION("--env", 'e', take_variable, to),                          \
-    OPTION("--seed", 0, take_seed, to),                               \
-    OPTION("--mount", 0, take_mount, to),                             \
-    OPTION("--store", 0, take_path, &(to)->store),                    \
-    OPTION("--store-read", 0, take_item, &(to)->readable),            \
-    OPTION("--store-write", 0, take_item, &(to)->writable)
+#define LIMIT_OPTIONS                                             \
+    OPTION("--timeout", 0, take_duration, &setup.limits.timeout), \
+    OPTION("--cpu", 0, take_duration, &setup.limits.cpu),         \
+    OPTION("--memory", 0, take_size, &setup.limits.memory),       \
+    OPTION("--output", 0, take_size, &setup.limits.output),       \
+    OPTION("--disk", 0, take_size, &setup.limits.disk),           \
+    OPTION("--fuel", 0, take_fuel, NULL),                         \
+    OPTION("--processes", 0, take_processes, NULL)
+#define GUEST_OPTIONS                                             \
+    FLAG("--portable", 0, &setup.options.portable_record),        \
+    FLAG("--embedded-guests", 0, &setup.embedded_guests)
+#define ACCESS_OPTIONS                                            \
+    OPTION("--env", 'e', take_variable, NULL),                    \
+    OPTION("--seed", 0, take_seed, NULL),                         \
+    OPTION("--mount", 0, take_mount, NULL),                       \
+    OPTION("--store", 0, take_path, &setup.store),                \
+    OPTION("--store-read", 0, take_item, &setup.readable),        \
+    OPTION("--store-write", 0, take_item, &setup.writable)
 #define STORE_OPTIONS_HELP                                                                 \
     "      --store PLACE   an object store: a folder, or the URL of an S3 bucket\n"        \
     "      --store-read PREFIX, --store-write PREFIX\n"                                    \
     "                      with either, only the keys that start with these are granted\n"
-#define SANDBOX_OPTIONS(to)                                           \
-    LIMIT_OPTIONS(to), GUEST_OPTIONS(to), ACCESS_OPTIONS(to),         \
-    OPTION("--key-file", 0, take_key, to),                            \
-    OPTION("--package", 0, take_package, to),                         \
-    OPTION("--registry", 0, take_registry, to),                       \
-    FLAG("--registries", 0, &(to)->all_registries),                   \
-    OPTION("--policy", 0, take_path, &(to)->policy),                  \
-    OPTION("--audit", 0, take_path, &(to)->audit),                    \
-    OPTION("--record", 0, take_path, &(to)->record),                  \
-    OPTION("--session", 0, take_path, &(to)->session)
+#define SANDBOX_OPTIONS                                           \
+    LIMIT_OPTIONS, GUEST_OPTIONS, ACCESS_OPTIONS,                 \
+    OPTION("--key-file", 0, take_key, &setup.key),                \
+    OPTION("--package", 0, take_package, NULL),                   \
+    OPTION("--registry", 0, take_registry, NULL),                 \
+    FLAG("--registries", 0, &setup.all_registries),               \
+    OPTION("--policy", 0, take_path, &setup.policy),              \
+    OPTION("--audit", 0, take_path, &setup.audit),                \
+    OPTION("--record", 0, take_path, &setup.options.record),      \
+    OPTION("--session", 0, take_path, &setup.session)
 // clang-format on
 
 extern const char sandbox_options_help[];
 
-/* Each array has room for every word of the command line. */
-typedef struct setup {
-    ortet_limits limits;
-    uint64_t seed;
-    bool seeded, portable, embedded_guests;
-    ortet_value *env;
-    ortet_mount *mounts;
-    const char **packages;
-    uint32_t env_count, mount_count, package_count;
-    const char *policy, *audit, *record, *session;
-    ortet_value registries[2]; /* lists for pypi and npm */
-    bool all_registries;
-    ortet_buffer key;
-    const char *store;
-    ortet_value readable, writable; /* lists of its prefixes */
-} setup;
+void setup_start(int argc);
+void setup_mount(ortet_mount mount);
+ortet_load_options setup_load_options(void);
 
-setup setup_new(int argc);
-void setup_free(setup *self);
+/* Adds the grants and the store to `setup.options`, once the command line has been read. */
+void setup_grant(void);
 
-ortet_load_options setup_load_options(const setup *self);
+ortet_runtime *new_runtime(const ortet_runtime_options *options);
 
-/* A sandbox's options, and what they point to. It must not move. */
-typedef struct granted {
-    ortet_options options;
-    ortet_value env;
-} granted;
+/* Loads a snapshot, and forks it with `setup.options`. */
+ortet_status setup_load(ortet_sandbox **out, ortet_runtime *runtime, const char *path);
 
-/* Returns 0, or an exit status after saying why. Call granted_free whatever it returns. */
-int setup_grant(granted *out, const setup *self);
-void granted_free(granted *self);
+/* ---- setup/session.c: snapshot files that one command at a time may load and save again. */
 
-/* A new sandbox, or a fork of `from`. Returns 0, or an exit status after saying why. */
-int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
-                  ortet_snapshot *from);
+/* The sandbox that the options ask for. With --session it first waits for other commands that use
+ * the file, which this one then holds until it ends. */
+ortet_sandbox *session_sandbox(ortet_runtime *runtime);
+void session_end(void);
 
-/* ---- setup/session.c: each function returns 0, or an exit status after saying why. */
+/* To that file, or to any other. */
+int session_save(const char *path, ortet_snapshot *state);
+int session_save_sandbox(const char *path, ortet_sandbox *box);
 
-/* A snapshot file that one command at a time may load and save again. */
-typedef struct session {
-    char *path, *lock_path;
-    int lock;
-    struct stat found; /* the file as it was loaded; zeros if there was none */
-} session;
-
-/* The sandbox that the options ask for. With --session it waits for other commands that use the
- * file, and sets `self->path`. Call session_close whatever it returns. */
-int session_sandbox(ortet_sandbox **out, session *self, const setup *settings,
-                    ortet_runtime *runtime);
-int session_save(session *self, const setup *settings, ortet_snapshot *state);
-void session_close(session *self);
-
-/* Saves to a file that this command has not opened; session_holds tells whether it has. */
-int session_save_as(const char *path, const setup *settings, ortet_snapshot *state);
-bool session_holds(const session *self, const char *path);
-
-bool is_same_file(const struct stat *a, const struct stat *b);
+/* Whether both lead to one file. The first may be NULL. */
+bool is_same_path(const char *path, const char *other);
 
 /* ---- terminal/drive.c */
 
 /* Runs a request to its end, passing on output, standard input and Ctrl-C. */
-ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
-                   ortet_error *err);
+ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request);
 
 /* Waits up to `wait` seconds for standard input. If some `*came`, a `*length` of 0 is its end. */
-ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet_error *err);
+ortet_status read_input(bool *came, char *to, size_t *length, double wait);
 
 /* From now on no Ctrl-C ends the program. take_ctrl_c tells whether one came, and forgets it. */
 void outlive_ctrl_c(void);
@@ -240,22 +232,22 @@ void report_failure(const ortet_result *result);
 bool report_dropped(const ortet_result *result, bool is_shown_whole);
 
 /* Only --output cuts what is streamed. */
-static inline bool streams_all(const setup *settings) {
-    return !settings->limits.output;
+static inline bool streams_all(void) {
+    return !setup.limits.output;
 }
 
 /* Reports as above, for a run that was streamed or else printed as JSON, and returns its exit
  * status. A run whose output was cut by a limit that the user did not choose is no success. */
-int status_of_run(const ortet_result *result, const setup *settings, bool is_json);
+int status_of_run(const ortet_result *result, bool is_json);
 
 /* ---- setup/source.c */
 
-/* Reads a file as it is, and otherwise like source_read. */
-int file_read(ortet_buffer *out, const char *path);
+/* A file, or standard input for "-": as it is, or as a program, which is converted to UTF-8. */
+ortet_span file_read(const char *path);
+ortet_span source_read(const char *path);
 
-/* Reads a program from a file, or from standard input for "-", and converts it to UTF-8. The
- * caller frees `out->data` with free(). Returns 0, or an exit status after saying why. */
-int source_read(ortet_buffer *out, const char *path);
+/* What follows the last slash. */
+const char *file_name(const char *path);
 
 /* The language by the file's name, which may be NULL, or else by the first line; else Python. */
 const char *source_language(const ortet_runtime *runtime, const char *path, ortet_span code);
@@ -282,9 +274,8 @@ typedef struct page page;
 page *page_new(void);
 void page_add(page *self, const ortet_replayed *run);
 
-/* To standard output if `path` is NULL. Returns 0, or an exit status after saying why. */
-int page_write(page *self, const char *path, const char *title, const char *warning);
-void page_free(page *self);
+/* Once, and to standard output if `path` is NULL. */
+void page_write(page *self, const char *path, const char *title, const char *warning);
 
 /* ---- report/displays.c */
 
@@ -300,7 +291,7 @@ bool show_value(const ortet_result *result);
 bool displays_show(const ortet_value *displays, const char *folder, const char *path,
                    bool print_text);
 
-/* ---- report/files.c: as in session.c. */
+/* ---- report/files.c */
 
 typedef struct listed_file {
     char *path, *link; /* the target of a link, which is not followed; else NULL */
@@ -313,25 +304,27 @@ typedef struct file_list {
     size_t prefix; /* bytes of each path that name the listed folder */
 } file_list;
 
-/* All that is under `folder`. Call files_free whatever it returns. */
-int files_list(file_list *out, ortet_files *files, const char *folder);
-void files_free(file_list *list);
+/* All that is under `folder`. */
+file_list files_list(ortet_files *files, const char *folder);
 
 /* `stored` is the number of bytes that the files take in their sandbox. */
-int files_extract(const file_list *list, ortet_files *files, const char *folder, uint64_t stored);
+void files_extract(const file_list *list, ortet_files *files, const char *folder, uint64_t stored);
+
+/* `file` may be NULL, as from a failed fopen. False with the cause in errno. */
+bool write_and_close(FILE *file, ortet_span data);
 
 /* ---- report/json.c */
 
-/* One object on a line. `before`, which may be NULL, is a map of further fields. Both return 0, or
- * an exit status after saying why. */
-int json_print_result(const ortet_result *result, const ortet_value *before);
-int json_print(const ortet_value *value);
+/* One object on a line. `before`, which may be NULL, is a map of further fields. */
+void json_print_result(const ortet_result *result, const ortet_value *before);
+void json_print(const ortet_value *value);
 
 ortet_value value_of_bool(bool value);
 ortet_value value_of_int(int64_t value);
 ortet_value value_of_span(ortet_span text);
 
-/* `count` is that of keys and values together. */
-ortet_value value_of_pairs(const ortet_value *items, size_t count);
+/* Both start from any value that has no items. A key that is there already gets the new value. */
+void list_add(ortet_value *list, ortet_value item);
+void map_set(ortet_value *map, const char *key, ortet_value value);
 
 #endif

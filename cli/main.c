@@ -1,6 +1,6 @@
 #include "cli.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct command {
@@ -36,7 +36,13 @@ static void print_help(FILE *to) {
           to);
 }
 
+_Noreturn void end_program(int status) {
+    session_end();
+    exit(output_finish(status));
+}
+
 static int dispatch(int argc, char **argv) {
+    setup_start(argc);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(argv[0], commands[i].name) == 0)
             return commands[i].run(argc, argv);
@@ -59,5 +65,5 @@ int main(int argc, char **argv) {
         printf("ortet %s\n", ortet_version());
     else
         status = dispatch(argc - 1, argv + 1);
-    return output_finish(status);
+    end_program(status);
 }

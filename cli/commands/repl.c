@@ -2,7 +2,6 @@
 #include "cli.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,11 +37,9 @@ static const char help[] =
     "  ortet repl --session work.ortet --mount ./data:/data\n";
 
 typedef struct repl {
-    setup settings;
     const char *displays;
     char *language;
     ortet_runtime *runtime;
-    session kept;
     ortet_sandbox **boxes; /* the last is in use; the others wait for :back */
     size_t depth;
     bool is_terminal, done;
@@ -60,54 +57,25 @@ static void push(repl *self, ortet_sandbox *box) {
 }
 
 static void pop(repl *self) {
-    ortet_error err;
-    if (ortet_record_finish(current(self), &err) != ORTET_OK)
-        self->status = fail_with(&err);
+    int status = told(ortet_record_finish(current(self), &last_error));
+    self->status = status ? status : self->status;
     ortet_sandbox_free(self->boxes[--self->depth]);
 }
 
 static int switch_language(repl *self, const char *word) {
     const char *language = language_named(self->runtime, word);
     ortet_sandbox *scratch;
-    ortet_error err;
     /* Starting a run loads the guest, or says how to get it. */
     ortet_request request = {.size = sizeof request, .language = language};
-    int status = ortet_sandbox_new(&scratch, self->runtime, NULL, &err) ||
-                         ortet_start(scratch, &request, &err)
-                     ? fail_with(&err)
-                     : 0;
+    int status = told(ortet_sandbox_new(&scratch, self->runtime, NULL, &last_error));
+    if (!status)
+        status = told(ortet_start(scratch, &request, &last_error));
     ortet_sandbox_free(scratch);
     if (!status) {
         free(self->language);
         self->language = format_new("%s", language);
     }
     return status;
-}
-
-static int save(repl *self, const char *path) {
-    ortet_snapshot *state;
-    ortet_error err;
-    if (ortet_sandbox_snapshot(&state, current(self), &err) != ORTET_OK)
-        return fail_with(&err);
-    int status = session_holds(&self->kept, path)
-                     ? session_save(&self->kept, &self->settings, state)
-                     : session_save_as(path, &self->settings, state);
-    ortet_snapshot_free(state);
-    return status;
-}
-
-static void load(repl *self, const char *path) {
-    ortet_load_options options = setup_load_options(&self->settings);
-    ortet_snapshot *state = NULL;
-    ortet_sandbox *box;
-    ortet_error err;
-    if (self->settings.record)
-        notice("a journal has one starting point, so :load cannot be used with --record");
-    else if (ortet_snapshot_load(&state, self->runtime, path, &options, &err) != ORTET_OK)
-        fail_with(&err);
-    else if (setup_sandbox(&box, &self->settings, self->runtime, state) == 0)
-        push(self, box);
-    ortet_snapshot_free(state);
 }
 
 static void obey(repl *self, char *line) {
@@ -120,9 +88,8 @@ static void obey(repl *self, char *line) {
     const char *word = line + 1;
     bool takes_argument = !strcmp(word, "save") || !strcmp(word, "load") || !strcmp(word, "lang");
     ortet_sandbox *branch;
-    ortet_error err;
-    if (!*argument && !strcmp(word, "save") && self->kept.path)
-        argument = self->kept.path;
+    if (!*argument && !strcmp(word, "save") && setup.session)
+        argument = (char *)setup.session;
 
     if (takes_argument != (*argument != '\0')) {
         notice("%s takes %s; see :help", line, takes_argument ? "a name" : "nothing more");
@@ -131,20 +98,21 @@ static void obey(repl *self, char *line) {
     } else if (!strcmp(word, "quit") || !strcmp(word, "exit") || !strcmp(word, "q")) {
         self->done = true;
     } else if (!strcmp(word, "fork")) {
-        if (ortet_sandbox_fork(&branch, current(self), NULL, &err) == ORTET_OK)
+        if (!told(ortet_sandbox_fork(&branch, current(self), NULL, &last_error)))
             push(self, branch);
-        else
-            fail_with(&err);
     } else if (!strcmp(word, "back")) {
         if (self->depth > 1)
             pop(self);
         else
             notice("there is nothing to go back to; :fork makes such a point");
     } else if (!strcmp(word, "save")) {
-        if (save(self, argument) == 0)
+        if (session_save_sandbox(argument, current(self)) == 0)
             notice("saved %s", argument);
     } else if (!strcmp(word, "load")) {
-        load(self, argument);
+        if (setup.options.record)
+            notice("a journal has one starting point, so :load cannot be used with --record");
+        else if (!told(setup_load(&branch, self->runtime, argument)))
+            push(self, branch);
     } else if (switch_language(self, takes_argument ? argument : word) != 0 && !takes_argument) {
         notice(":help lists the commands");
     }
@@ -156,19 +124,16 @@ static void evaluate(repl *self, const char *code) {
                              .code = ortet_text(code),
                              .stream_output = true,
                              .stream_input = self->is_terminal,
-                             .flags = streams_all(&self->settings) ? ORTET_STREAM_ALL : 0};
+                             .flags = streams_all() ? ORTET_STREAM_ALL : 0};
     ortet_result *result;
-    ortet_error err;
-    if (drive(&result, current(self), &request, &err) != ORTET_OK) {
-        fail_with(&err);
+    if (told(drive(&result, current(self), &request)))
         return;
-    }
     output_end_line();
     displays_show(result->displays, self->displays, NULL, true);
     show_value(result);
     if (result->error && result->error->kind == ORTET_FAILED_EXIT)
         notice("exit status %d", result->exit_code);
-    report_dropped(result, streams_all(&self->settings));
+    report_dropped(result, streams_all());
     report_failure(result);
     ortet_result_free(result);
 }
@@ -225,53 +190,33 @@ static void converse(repl *self) {
         free(entry);
     }
     editor_close();
-    if (self->kept.path && save(self, self->kept.path) != 0)
+    if (setup.session && session_save_sandbox(setup.session, current(self)) != 0)
         self->status = EXIT_FAULT;
     while (self->depth)
         pop(self);
 }
 
-static int start(repl *self, const char *language) {
-    ortet_error err;
-    if (ortet_runtime_new(&self->runtime, NULL, &err) != ORTET_OK)
-        return fail(EXIT_FAULT, "%s", err.message);
-    ortet_sandbox *box;
-    int status = switch_language(self, language);
-    if (!status)
-        status = session_sandbox(&box, &self->kept, &self->settings, self->runtime);
-    if (status)
-        return status;
-    push(self, box);
-    converse(self);
-    return self->status;
-}
-
-static bool refuse_word(void *to, const char *name, char *value) {
-    (void)to, (void)name, (void)value;
-    notice("`ortet repl` takes no file; see `ortet repl --help`");
-    return false;
+static void refuse_word(const option_row *row, char *value) {
+    (void)row, (void)value;
+    quit(EXIT_USAGE, "`ortet repl` takes no file; see `ortet repl --help`");
 }
 
 int command_repl(int argc, char **argv) {
-    repl self = {.settings = setup_new(argc), .displays = ".", .is_terminal = isatty(STDIN_FILENO)};
+    repl self = {.displays = ".", .is_terminal = isatty(STDIN_FILENO)};
     const char *language = "python";
-    bool wants_help = false;
     const option_row rows[] = {
         OPTION("--lang", 'l', take_text, &language),
         OPTION("--displays", 0, take_text, &self.displays),
-        FLAG("--help", 'h', &wants_help),
-        SANDBOX_OPTIONS(&self.settings),
+        SANDBOX_OPTIONS,
+        HELP(format_new(help, commands_help, sandbox_options_help)),
         WORDS(refuse_word, NULL),
     };
-    int status = take_options(argc, argv, rows) ? 0 : EXIT_USAGE;
-    if (!status && wants_help)
-        printf(help, commands_help, sandbox_options_help);
-    else if (!status)
-        status = start(&self, language);
-    session_close(&self.kept);
-    ortet_runtime_free(self.runtime);
-    free((void *)self.boxes);
-    free(self.language);
-    setup_free(&self.settings);
-    return status;
+    take_options(argc, argv, rows);
+    self.runtime = new_runtime(NULL);
+    int status = switch_language(&self, language);
+    if (status)
+        return status;
+    push(&self, session_sandbox(self.runtime));
+    converse(&self);
+    return self.status;
 }

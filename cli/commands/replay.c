@@ -2,9 +2,6 @@
 #include "cli.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -38,74 +35,72 @@ static const char help[] =
 
 enum { EXIT_DIVERGED = 1 };
 
-typedef struct settings {
-    setup bounds;
+static struct {
     const char *path, *displays, *save, *html_path, *portable_copy;
     page *html;
     bool html_lacks_path, after_html; /* this word is a bare --html; the last was */
     uint64_t until;
-    bool json, print, verbose, help;
-} settings;
+    bool json, print, verbose;
+} given;
 
-static bool take_html(void *to, const char *name, char *value) {
-    (void)name;
-    settings *set = to;
-    set->html = set->html ? set->html : page_new();
-    set->html_path = value;
-    set->html_lacks_path = !value;
-    return true;
+static void take_html(const option_row *row, char *value) {
+    take_text(row, value);
+    given.html = page_new();
+    given.html_lacks_path = !value;
 }
 
-static bool take_until(void *to, const char *name, char *value) {
-    return parse_count(to, name, value, 1, UINT64_MAX);
+static void take_until(const option_row *row, char *value) {
+    given.until = parse_count(row->name, value, 1, UINT64_MAX);
 }
 
-static bool take_word(void *to, const char *name, char *value) {
-    settings *set = to;
-    return take_only_word((void *)(set->after_html ? &set->html_path : &set->path), name, value);
+static void take_word(const option_row *row, char *value) {
+    take_only_word(given.after_html ? &(option_row){.to = &given.html_path} : row, value);
 }
 
-static bool parse_command_line(settings *set, int argc, char **argv) {
+static void parse_command_line(int argc, char **argv) {
     const option_row rows[] = {
-        FLAG("--print", 'p', &set->print),
-        FLAG("--verbose", 'v', &set->verbose),
-        FLAG("--help", 'h', &set->help),
-        FLAG("--json", 0, &set->json),
-        {"--html", 0, optional_argument, take_html, set},
-        OPTION("--displays", 0, take_text, &set->displays),
-        OPTION("--until", 0, take_until, &set->until),
-        OPTION("--save", 0, take_text, &set->save),
-        OPTION("--make-portable", 0, take_text, &set->portable_copy),
-        GUEST_OPTIONS(&set->bounds),
-        LIMIT_OPTIONS(&set->bounds),
-        WORDS(take_word, set),
+        FLAG("--print", 'p', &given.print),
+        FLAG("--verbose", 'v', &given.verbose),
+        FLAG("--json", 0, &given.json),
+        {"--html", 0, optional_argument, take_html, &given.html_path},
+        OPTION("--displays", 0, take_text, &given.displays),
+        OPTION("--until", 0, take_until, NULL),
+        OPTION("--save", 0, take_text, &given.save),
+        OPTION("--make-portable", 0, take_text, &given.portable_copy),
+        GUEST_OPTIONS,
+        LIMIT_OPTIONS,
+        HELP(help),
+        WORDS(take_word, &given.path),
     };
-    int taken;
-    while ((taken = take_option(argc, argv, rows)) > 0) {
-        set->after_html = set->html_lacks_path;
-        set->html_lacks_path = false;
+    while (take_option(argc, argv, rows)) {
+        given.after_html = given.html_lacks_path;
+        given.html_lacks_path = false;
     }
-    if (!set->path) { /* the word after --html was the journal */
-        set->path = set->html_path;
-        set->html_path = NULL;
+    if (!given.path) { /* the word after --html was the journal */
+        given.path = given.html_path;
+        given.html_path = NULL;
     }
-    return taken == 0;
+    if (!given.path)
+        quit(EXIT_USAGE, "give a JOURNAL; see `ortet replay --help`");
+    if (is_same_path(given.html_path, given.path))
+        quit(EXIT_USAGE, "the page would overwrite the journal %s", given.path);
+    if (is_same_path(given.save, given.path))
+        quit(EXIT_USAGE, "--save would overwrite the journal %s", given.path);
+    if (given.portable_copy &&
+        (given.html || given.json || given.save || given.until || given.displays))
+        quit(EXIT_USAGE, "--make-portable replays nothing, so it takes no option for that");
 }
 
-static int print_as_json(const ortet_replayed *run) {
-    // clang-format off
-    const ortet_value pairs[] = {
-        ortet_string("run"), value_of_int((int64_t)run->number),
-        ortet_string("sandbox"), value_of_int((int64_t)run->sandbox),
-        ortet_string("parent"), value_of_int((int64_t)run->parent),
-        ortet_string("language"), ortet_string(run->language),
-        ortet_string("code"), value_of_span(run->code),
-        ortet_string("resumed"), value_of_bool(run->resumed),
-        ortet_string("applied"), value_of_bool(run->applied),
-    };
-    // clang-format on
-    const ortet_value before = value_of_pairs(pairs, COUNT_OF(pairs));
-    return json_print_result(run->result, &before);
+static void print_as_json(const ortet_replayed *run) {
+    static ortet_value before;
+    map_set(&before, "run", value_of_int((int64_t)run->number));
+    map_set(&before, "sandbox", value_of_int((int64_t)run->sandbox));
+    map_set(&before, "parent", value_of_int((int64_t)run->parent));
+    map_set(&before, "language", ortet_string(run->language));
+    map_set(&before, "code", value_of_span(run->code));
+    map_set(&before, "resumed", value_of_bool(run->resumed));
+    map_set(&before, "applied", value_of_bool(run->applied));
+    json_print_result(run->result, &before);
 }
 
 /* `user` is a flag that says that the run's output has been shown. */
@@ -114,141 +109,94 @@ static void show_overflow(ortet_stream stream, ortet_span data, void *user) {
     output_write(stream, data);
 }
 
-static int show(const settings *set, const ortet_replayed *run, bool has_overflowed) {
+static int show(const ortet_replayed *run, bool has_overflowed) {
     const ortet_result *result = run->result;
-    if (set->html) {
-        page_add(set->html, run);
+    if (given.html) {
+        page_add(given.html, run);
         return 0;
     }
-    if (set->verbose) {
+    if (given.verbose) {
         notice("run %" PRIu64 ", in sandbox %" PRIu64 ", %s%s:", run->number, run->sandbox,
                run->language, run->resumed ? ", resumed" : "");
         output_line(ORTET_STDERR, run->code);
     }
     /* A paused run's output comes again in the result of its end. */
-    if (!set->json && result->pending.count) {
+    if (!given.json && result->pending.count) {
         notice("run %" PRIu64 " paused for approval", run->number);
         return 0;
     }
-    if (!set->json && !has_overflowed) {
+    if (!given.json && !has_overflowed) {
         output_write(ORTET_STDOUT, result->out);
         output_write(ORTET_STDERR, result->err);
     }
-    bool saved = displays_show(result->displays, set->displays, set->path, !set->json);
-    if (set->json)
-        return print_as_json(run) || !saved ? EXIT_FAULT : 0;
-    if (set->print)
-        show_value(result);
-    report_dropped(result, has_overflowed);
-    report_failure(result);
+    bool saved = displays_show(result->displays, given.displays, given.path, !given.json);
+    if (given.json) {
+        print_as_json(run);
+    } else {
+        if (given.print)
+            show_value(result);
+        report_dropped(result, has_overflowed);
+        report_failure(result);
+    }
     return saved ? 0 : EXIT_FAULT;
 }
 
-static int explain(const ortet_error *err) {
-    return err->status == ORTET_DIVERGED ? fail(EXIT_DIVERGED, "%s", err->message) : fail_with(err);
+static int explain(ortet_status status) {
+    return status == ORTET_DIVERGED ? fail(EXIT_DIVERGED, "%s", last_error.message) : told(status);
 }
 
 /* Leaves in `*last` the state after the last run, if the caller wants it saved. */
-static int repeat_runs(ortet_snapshot **last, const settings *set, ortet_replay *replay,
-                       ortet_error *err) {
+static int repeat_runs(ortet_snapshot **last, ortet_replay *replay) {
     uint64_t count = 0;
     bool has_overflowed = false;
-    if (!set->json && !set->html)
+    if (!given.json && !given.html)
         ortet_replay_on_overflow(replay, show_overflow, &has_overflowed);
-    for (const ortet_replayed *run; !set->until || count < set->until;) {
+    int status = 0;
+    for (const ortet_replayed *run; !status && (!given.until || count < given.until);) {
         has_overflowed = false;
-        if (ortet_replay_next(&run, replay, err) != ORTET_OK)
-            return explain(err);
+        status = explain(ortet_replay_next(&run, replay, &last_error));
         if (!run)
             break;
         count = run->number;
-        int status = show(set, run, has_overflowed);
+        status = show(run, has_overflowed);
         ortet_result_free(run->result);
-        if (!status && set->save && (!set->until || count == set->until)) {
+        if (!status && given.save && (!given.until || count == given.until)) {
             ortet_snapshot_free(*last);
-            status = ortet_replay_snapshot(last, replay, err) ? explain(err) : 0;
+            status = explain(ortet_replay_snapshot(last, replay, &last_error));
         }
-        if (status)
-            return status;
     }
-    if (count < set->until)
-        return fail(EXIT_USAGE, "%s has no run %" PRIu64 "; it has %" PRIu64, set->path, set->until,
-                    count);
-    if (set->save && !*last && ortet_replay_snapshot(last, replay, err) != ORTET_OK)
-        return explain(err);
-    if (!set->until && !ortet_replay_is_complete(replay))
-        notice("%s was cut short; its %" PRIu64 " whole run%s replayed", set->path, count,
+    if (!status && count < given.until)
+        quit(EXIT_USAGE, "%s has no run %" PRIu64 "; it has %" PRIu64, given.path, given.until,
+             count);
+    if (!status && given.save && !*last)
+        status = explain(ortet_replay_snapshot(last, replay, &last_error));
+    if (!status && !given.until && !ortet_replay_is_complete(replay))
+        notice("%s was cut short; its %" PRIu64 " whole run%s replayed", given.path, count,
                count == 1 ? " was" : "s were");
-    return 0;
-}
-
-static bool is_journal_itself(const settings *set, const char *path) {
-    struct stat other, journal;
-    return path && stat(path, &other) == 0 && stat(set->path, &journal) == 0 &&
-           is_same_file(&other, &journal);
+    return status;
 }
 
 /* A page is written after a difference too, since it shows how far all went well. */
-static int write_page(const settings *set, const ortet_replay *replay, const ortet_error *err) {
-    const char *slash = strrchr(set->path, '/');
+static void write_page(const ortet_replay *replay) {
     const char *warning = ortet_replay_is_complete(replay) ? NULL : "The journal was cut short.";
-    char *beside = isatty(STDOUT_FILENO) ? format_new("%s.html", set->path) : NULL;
-    int status = page_write(set->html, set->html_path ? set->html_path : beside,
-                            slash ? slash + 1 : set->path, err->status ? err->message : warning);
-    free(beside);
-    return status;
-}
-
-static int replay_file(const settings *set) {
-    ortet_runtime *runtime = NULL;
-    ortet_replay *replay = NULL;
-    ortet_snapshot *last = NULL;
-    ortet_load_options options = setup_load_options(&set->bounds);
-    ortet_error err = {0};
-    bool opened = ortet_runtime_new(&runtime, NULL, &err) == ORTET_OK &&
-                  ortet_replay_open(&replay, runtime, set->path, &options, &err) == ORTET_OK;
-    int status = opened ? repeat_runs(&last, set, replay, &err) : explain(&err);
-    if (opened && set->html && status != EXIT_USAGE && write_page(set, replay, &err) != 0)
-        status = EXIT_FAULT;
-    if (!status && last)
-        status = session_save_as(set->save, &set->bounds, last);
-    ortet_snapshot_free(last);
-    ortet_replay_free(replay);
-    ortet_runtime_free(runtime);
-    return status;
-}
-
-static int make_portable(const settings *set) {
-    if (set->html || set->json || set->save || set->until || set->displays)
-        return fail(EXIT_USAGE, "--make-portable replays nothing, so it takes no option for that");
-    ortet_runtime *runtime = NULL;
-    ortet_load_options options = setup_load_options(&set->bounds);
-    ortet_error err;
-    bool copied = ortet_runtime_new(&runtime, NULL, &err) == ORTET_OK &&
-                  ortet_journal_make_portable(runtime, set->path, set->portable_copy, &options,
-                                              &err) == ORTET_OK;
-    ortet_runtime_free(runtime);
-    return copied ? 0 : fail_with(&err);
-}
-
-static int use_journal(const settings *set) {
-    if (!set->path)
-        return fail(EXIT_USAGE, "give a JOURNAL; see `ortet replay --help`");
-    if (is_journal_itself(set, set->html_path))
-        return fail(EXIT_USAGE, "the page would overwrite the journal %s", set->path);
-    if (is_journal_itself(set, set->save))
-        return fail(EXIT_USAGE, "--save would overwrite the journal %s", set->path);
-    return set->portable_copy ? make_portable(set) : replay_file(set);
+    if (!given.html_path && isatty(STDOUT_FILENO))
+        given.html_path = format_new("%s.html", given.path);
+    page_write(given.html, given.html_path, file_name(given.path),
+               last_error.status ? last_error.message : warning);
 }
 
 int command_replay(int argc, char **argv) {
-    settings set = {.bounds = setup_new(argc)};
-    int status = parse_command_line(&set, argc, argv) ? 0 : EXIT_USAGE;
-    if (!status && set.help)
-        fputs(help, stdout);
-    else if (!status)
-        status = use_journal(&set);
-    page_free(set.html);
-    setup_free(&set.bounds);
-    return status;
+    parse_command_line(argc, argv);
+    ortet_runtime *runtime = new_runtime(NULL);
+    ortet_load_options options = setup_load_options();
+    if (given.portable_copy)
+        return told(ortet_journal_make_portable(runtime, given.path, given.portable_copy, &options,
+                                                &last_error));
+    ortet_replay *replay;
+    ortet_snapshot *last = NULL;
+    must(ortet_replay_open(&replay, runtime, given.path, &options, &last_error));
+    int status = repeat_runs(&last, replay);
+    if (given.html && status != EXIT_USAGE)
+        write_page(replay);
+    return status || !last ? status : session_save(given.save, last);
 }

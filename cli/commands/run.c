@@ -2,8 +2,6 @@
 #include "cli.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,77 +35,68 @@ static const char help[] =
     "  ortet run --session work.ortet -c 'x = 6' && ortet run --session work.ortet -pc 'x * 7'\n"
     "  echo 'sum(range(101))' | ortet run - --json\n";
 
-typedef struct settings {
-    setup sandbox;
+static struct {
     const char *path, *code, *language, *displays;
-    bool json, print, help, diff, apply, ignored, git_config, check;
-    ortet_value args; /* a list */
-} settings;
+    bool json, print, diff, apply, ignored, git_config, check;
+    ortet_value args;
+} given = {.args.type = ORTET_LIST};
 
-static bool take_language(void *to, const char *name, char *value) {
+static void take_language(const option_row *row, char *value) {
     for (char *letter = value; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    return take_text(to, name, value);
+    take_text(row, value);
 }
 
-static bool has_overlay(const setup *sandbox) {
-    for (size_t i = 0; i < sandbox->mount_count; i++) {
-        if (sandbox->mounts[i].mode == ORTET_MOUNT_OVERLAY)
+static bool has_overlay(void) {
+    for (size_t i = 0; i < setup.options.mount_count; i++) {
+        if (setup.mounts[i]->mode == ORTET_MOUNT_OVERLAY)
             return true;
     }
     return false;
 }
 
-static bool parse_command_line(settings *set, int argc, char **argv) {
+static void parse_command_line(int argc, char **argv) {
     const option_row rows[] = {
-        OPTION("--code", 'c', take_text, &set->code),
-        OPTION("--lang", 'l', take_language, &set->language),
-        OPTION("--displays", 0, take_text, &set->displays),
-        FLAG("--print", 'p', &set->print),
-        FLAG("--help", 'h', &set->help),
-        FLAG("--json", 0, &set->json),
-        FLAG("--check", 0, &set->check),
-        FLAG("--diff", 0, &set->diff),
-        FLAG("--apply", 0, &set->apply),
-        FLAG("--ignored", 0, &set->ignored),
-        FLAG("--git-config", 0, &set->git_config),
-        SANDBOX_OPTIONS(&set->sandbox),
-        WORDS(take_item, &set->args),
+        OPTION("--code", 'c', take_text, &given.code),
+        OPTION("--lang", 'l', take_language, &given.language),
+        OPTION("--displays", 0, take_text, &given.displays),
+        FLAG("--print", 'p', &given.print),
+        FLAG("--json", 0, &given.json),
+        FLAG("--check", 0, &given.check),
+        FLAG("--diff", 0, &given.diff),
+        FLAG("--apply", 0, &given.apply),
+        FLAG("--ignored", 0, &given.ignored),
+        FLAG("--git-config", 0, &given.git_config),
+        SANDBOX_OPTIONS,
+        HELP(format_new(help, sandbox_options_help)),
+        WORDS(take_item, &given.args),
     };
-    if (!take_options(argc, argv, rows))
-        return false;
-    if (set->help)
-        return true;
-    if ((set->diff || set->apply) && !has_overlay(&set->sandbox)) {
-        notice("--diff and --apply need a --mount HOST:GUEST:overlay");
-        return false;
+    take_options(argc, argv, rows);
+    if ((given.diff || given.apply) && !has_overlay())
+        quit(EXIT_USAGE, "--diff and --apply need a --mount HOST:GUEST:overlay");
+    if (given.code)
+        return;
+    if (!given.args.length && isatty(STDIN_FILENO))
+        quit(EXIT_USAGE, "give a FILE, -c CODE, or - to type the program; see `ortet run --help`");
+    given.path = "-";
+    if (given.args.length) {
+        given.path = given.args.as.items->as.data;
+        given.args.as.items++;
+        given.args.length--;
     }
-    if (set->code)
-        return true;
-    if (set->args.length > 0) {
-        set->path = set->args.as.items[0].as.data;
-        memmove((void *)set->args.as.items, set->args.as.items + 1,
-                --set->args.length * sizeof(ortet_value));
-    } else if (isatty(STDIN_FILENO)) {
-        notice("give a FILE, -c CODE, or - to type the program; see `ortet run --help`");
-        return false;
-    } else {
-        set->path = "-";
-    }
-    return true;
 }
 
 /* Returns true if all could be shown. */
-static bool report(const settings *set, const char *file, const ortet_result *result,
-                   ortet_span diff) {
-    const char *folder = set->displays || set->json ? set->displays : ".";
-    bool saved = displays_show(result->displays, folder, file, !set->json);
-    if (set->json) {
-        const ortet_value pair[] = {ortet_string("diff"), value_of_span(diff)};
-        const ortet_value before = value_of_pairs(pair, COUNT_OF(pair));
-        return json_print_result(result, set->diff ? &before : NULL) == 0 && saved;
+static bool report(const char *file, const ortet_result *result, ortet_span diff) {
+    const char *folder = given.displays || given.json ? given.displays : ".";
+    bool saved = displays_show(result->displays, folder, file, !given.json);
+    if (given.json) {
+        ortet_value before = {0};
+        map_set(&before, "diff", value_of_span(diff));
+        json_print_result(result, given.diff ? &before : NULL);
+        return saved;
     }
-    bool is_whole = !set->print || show_value(result);
+    bool is_whole = !given.print || show_value(result);
     output_write(ORTET_STDOUT, diff);
     return saved && is_whole;
 }
@@ -122,83 +111,48 @@ static void report_ignored(ortet_files *files) {
 }
 
 /* Every step is tried whatever became of the others, so that as little as possible is lost. */
-static int finish(const settings *set, const char *file, ortet_sandbox *box, session *kept,
-                  const ortet_result *result) {
-    ortet_error err;
+static int finish(const char *file, ortet_sandbox *box, const ortet_result *result) {
     ortet_buffer diff = {0};
     ortet_files *files = ortet_sandbox_files(box);
-    bool fault = false;
+    int fault = 0;
     unsigned flags =
-        (set->ignored ? ORTET_WITH_IGNORED : 0) | (set->git_config ? ORTET_WITH_GIT_CONFIG : 0);
-    if ((set->diff || set->apply) && !set->ignored)
+        (given.ignored ? ORTET_WITH_IGNORED : 0) | (given.git_config ? ORTET_WITH_GIT_CONFIG : 0);
+    if ((given.diff || given.apply) && !given.ignored)
         report_ignored(files);
-    if (set->diff && ortet_files_diff_with(&diff, files, NULL, flags, &err) != ORTET_OK)
-        fault = fail_with(&err);
-    if (set->apply && result->ok && ortet_files_apply_with(files, NULL, flags, &err) != ORTET_OK)
-        fault = fail_with(&err);
+    if (given.diff)
+        fault |= told(ortet_files_diff_with(&diff, files, NULL, flags, &last_error));
+    if (given.apply && result->ok)
+        fault |= told(ortet_files_apply_with(files, NULL, flags, &last_error));
     /* Before the report, which may wait on a slow reader. */
-    ortet_snapshot *state = NULL;
-    if (kept->path && ortet_sandbox_snapshot(&state, box, &err) != ORTET_OK)
-        fault = fail_with(&err);
-    if (state && session_save(kept, &set->sandbox, state) != 0)
-        fault = true;
-    if (ortet_record_finish(box, &err) != ORTET_OK)
-        fault = fail_with(&err);
-    if (!report(set, file, result, (ortet_span){diff.data, diff.length}))
-        fault = true;
-    int status = status_of_run(result, &set->sandbox, set->json);
-    ortet_snapshot_free(state);
-    ortet_buffer_free(&diff);
+    if (setup.session)
+        fault |= session_save_sandbox(setup.session, box);
+    fault |= told(ortet_record_finish(box, &last_error));
+    fault |= !report(file, result, span_of(diff));
+    int status = status_of_run(result, given.json);
     return fault ? EXIT_FAULT : status;
 }
 
-static int run_code(const settings *set, ortet_span code) {
-    ortet_runtime *runtime;
-    ortet_error err;
-    if (ortet_runtime_new(&runtime, NULL, &err) != ORTET_OK)
-        return fail(EXIT_FAULT, "%s", err.message);
-
-    const char *file = set->path && strcmp(set->path, "-") != 0 ? set->path : NULL;
+int command_run(int argc, char **argv) {
+    parse_command_line(argc, argv);
+    ortet_span code = given.code ? ortet_text(given.code) : source_read(given.path);
+    ortet_runtime *runtime = new_runtime(NULL);
+    const char *file = given.path && strcmp(given.path, "-") != 0 ? given.path : NULL;
     ortet_request request = {
         .size = sizeof request,
-        .language = set->language ? set->language : source_language(runtime, file, code),
+        .language = given.language ? given.language : source_language(runtime, file, code),
         .code = code,
-        .args = &set->args,
+        .args = &given.args,
         .name = file,
-        .stream_output = !set->json,
-        .stream_input = file || set->code,
-        .check_types = set->check,
-        .flags = streams_all(&set->sandbox) ? ORTET_STREAM_ALL : 0,
+        .stream_output = !given.json,
+        .stream_input = file || given.code,
+        .check_types = given.check,
+        .flags = streams_all() ? ORTET_STREAM_ALL : 0,
     };
-    session kept = {0};
-    ortet_sandbox *box = NULL;
+    ortet_sandbox *box = session_sandbox(runtime);
     ortet_result *result = NULL;
-    int status = session_sandbox(&box, &kept, &set->sandbox, runtime);
+    int status = told(drive(&result, box, &request));
     if (!status)
-        status = drive(&result, box, &request, &err) == ORTET_OK
-                     ? finish(set, file, box, &kept, result)
-                     : fail_with(&err);
-    session_close(&kept);
-    ortet_result_free(result);
-    ortet_sandbox_free(box);
-    ortet_runtime_free(runtime);
-    return status;
-}
-
-int command_run(int argc, char **argv) {
-    settings set = {.sandbox = setup_new(argc), .args.type = ORTET_LIST};
-    ortet_buffer source = {0};
-    int status = 0;
-    if (!parse_command_line(&set, argc, argv))
-        status = EXIT_USAGE;
-    else if (set.help)
-        printf(help, sandbox_options_help);
-    else if (set.code)
-        status = run_code(&set, ortet_text(set.code));
-    else if ((status = source_read(&source, set.path)) == 0)
-        status = run_code(&set, (ortet_span){source.data, source.length});
-    free(source.data);
-    list_free(&set.args);
-    setup_free(&set.sandbox);
+        status = finish(file, box, result);
+    ortet_sandbox_free(box); /* which ends its journal */
     return status;
 }

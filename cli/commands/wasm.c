@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,22 +42,21 @@ static const char help[] =
     "  ortet wasm math.wat --invoke add 2 -40\n"
     "  ortet wasm git_objects.wasm --store .git --invoke fsck\n";
 
-typedef struct settings {
-    setup sandbox;
+static struct {
     const char *path, *function;
-    bool help, json, list;
+    bool json, list;
     ortet_module_options loading;
     ortet_instance_options starting;
-    ortet_value *args; /* with room for every word of the command line */
-    uint32_t arg_count;
-} settings;
+    ortet_value args;
+} given = {.loading.size = sizeof given.loading,
+           .starting.size = sizeof given.starting,
+           .args.type = ORTET_LIST};
 
-static bool take_word(void *to, const char *name, char *value) {
-    settings *set = to;
-    if (!set->path)
-        return take_text((void *)&set->path, name, value);
-    set->args[set->arg_count++] = ortet_string(value);
-    return true;
+static void take_word(const option_row *row, char *value) {
+    if (given.path)
+        take_item(row, value);
+    else
+        given.path = value;
 }
 
 static bool is_negative_number(const char *word) {
@@ -66,40 +64,36 @@ static bool is_negative_number(const char *word) {
            (isdigit((unsigned char)word[1]) || word[1] == '.' || !strcmp(word, "-inf"));
 }
 
-static bool parse_command_line(settings *set, int argc, char **argv) {
+static void parse_command_line(int argc, char **argv) {
     const option_row rows[] = {
-        FLAG("--help", 'h', &set->help),
-        FLAG("--list", 0, &set->list),
-        FLAG("--json", 0, &set->json),
-        FLAG("--memory64", 0, &set->loading.memory64),
-        FLAG("--no-wasi", 0, &set->starting.no_wasi),
-        OPTION("--invoke", 0, take_text, &set->function),
-        OPTION("--sha256", 0, take_text, &set->loading.sha256),
-        OPTION("--store-module", 0, take_text, &set->starting.store_module),
-        ACCESS_OPTIONS(&set->sandbox),
-        LIMIT_OPTIONS(&set->sandbox),
-        WORDS(take_word, set),
+        FLAG("--list", 0, &given.list),
+        FLAG("--json", 0, &given.json),
+        FLAG("--memory64", 0, &given.loading.memory64),
+        FLAG("--no-wasi", 0, &given.starting.no_wasi),
+        OPTION("--invoke", 0, take_text, &given.function),
+        OPTION("--sha256", 0, take_text, &given.loading.sha256),
+        OPTION("--store-module", 0, take_text, &given.starting.store_module),
+        ACCESS_OPTIONS,
+        LIMIT_OPTIONS,
+        HELP(help),
+        WORDS(take_word, &given.args),
     };
-    for (int taken = 1; taken;) {
-        bool is_number = set->path && is_negative_number(argv[optind]);
-        taken = is_number ? take_word(set, NULL, argv[optind++]) : take_option(argc, argv, rows);
-        if (taken < 0)
-            return false;
+    while (take_option(argc, argv, rows)) {
+        while (given.path && is_negative_number(argv[optind]))
+            list_add(&given.args, ortet_string(argv[optind++]));
     }
-    if (!set->path && !set->help)
-        notice("give a module's FILE; see `ortet wasm --help`");
-    return set->path || set->help;
+    if (!given.path)
+        quit(EXIT_USAGE, "give a module's FILE; see `ortet wasm --help`");
 }
 
 /* ---- The program's own streams. */
 
 static bool on_input(char *to, size_t *length, double wait, void *user) {
     (void)user;
-    ortet_error err;
     bool came = false;
-    if (read_input(&came, to, length, wait, &err) == ORTET_OK)
+    if (read_input(&came, to, length, wait) == ORTET_OK)
         return came;
-    notice("%s", err.message);
+    notice("%s", last_error.message);
     *length = 0;
     return true;
 }
@@ -114,32 +108,34 @@ static bool should_stop(void *user) {
     return take_ctrl_c() || output_is_over();
 }
 
-static int fail_as_module(const ortet_error *err) {
-    switch (err->status) {
+/* As `must`, with the exit statuses of a module's failures. */
+static void module_must(ortet_status status) {
+    int code = last_error.os_error;
+    switch (status) {
     case ORTET_EXITED:
-        return err->os_error & 255 || !err->os_error ? err->os_error & 255 : 1;
+        end_program(code & 255 || !code ? code & 255 : 1);
     case ORTET_TIMEOUT:
-        return fail(124, "%s", err->message);
+        quit(124, "%s", last_error.message);
     case ORTET_INTERRUPTED:
-        return fail(130, "%s", err->message);
+        quit(130, "%s", last_error.message);
     case ORTET_TRAP:
-        return fail(134, "%s", err->message);
+        quit(134, "%s", last_error.message);
     case ORTET_MEMORY64:
-        return fail(EXIT_USAGE, "the module has a 64-bit memory (Memory64); --memory64 runs it "
-                                "under the same limits");
+        quit(EXIT_USAGE, "the module has a 64-bit memory (Memory64); --memory64 runs it under the "
+                         "same limits");
     case ORTET_BAD_MODULE:
     case ORTET_BAD_IMPORT:
     case ORTET_NO_ALLOC:
-        return fail(EXIT_USAGE, "%s", err->message);
+        quit(EXIT_USAGE, "%s", last_error.message);
     default:
-        return fail_with(err);
+        must(status);
     }
 }
 
 /* ---- Calling an export. */
 
 /* An i64 may be given signed or unsigned, as the library lets an i32. */
-static bool parse_number(ortet_value *word, char type) {
+static void parse_number(ortet_value *word, char type) {
     const char *text = word->as.data, *digits = text + (*text == '-' || *text == '+');
     int base = digits[0] == '0' && tolower((unsigned char)digits[1]) == 'x' ? 16 : 10;
     char *rest = NULL;
@@ -150,11 +146,9 @@ static bool parse_number(ortet_value *word, char type) {
         *word = value_of_int((int64_t)strtoull(text, &rest, base));
     else
         *word = value_of_int(strtoll(text, &rest, base));
-    if (rest != text && !*rest && (!errno || word->type == ORTET_FLOAT))
-        return true;
-    notice("'%s' is not %s", text,
-           word->type == ORTET_INT ? "a whole number in range" : "a number");
-    return false;
+    if (rest == text || *rest || (errno && word->type != ORTET_FLOAT))
+        quit(EXIT_USAGE, "'%s' is not %s", text,
+             word->type == ORTET_INT ? "a whole number in range" : "a number");
 }
 
 /* With the fewest digits that read back as the same number. */
@@ -183,51 +177,38 @@ static void print_results(const ortet_value *results, const char *types) {
     }
 }
 
-static int invoke(settings *set, ortet_module *module) {
+static int invoke(ortet_module *module) {
     const ortet_function *function;
-    ortet_error err;
-    if (ortet_module_function(&function, module, set->function, &err) != ORTET_OK)
-        return fail_with(&err);
-    for (size_t i = 0; i < set->arg_count && function->parameters[i]; i++) {
-        if (!parse_number(&set->args[i], function->parameters[i]))
-            return EXIT_USAGE;
-    }
+    must(ortet_module_function(&function, module, given.function, &last_error));
+    ortet_value *args = (ortet_value *)given.args.as.items;
+    for (size_t i = 0; i < given.args.length && function->parameters[i]; i++)
+        parse_number(&args[i], function->parameters[i]);
     size_t count = strlen(function->results);
-    ortet_value *results = resize(NULL, (count + 1) * sizeof *results);
-    ortet_instance *started = NULL;
-    int status = 0;
-    if (ortet_instance_new(&started, module, &set->starting, &err) != ORTET_OK ||
-        ortet_instance_call(results, started, function, set->args, set->arg_count, &err) !=
-            ORTET_OK)
-        status = fail_as_module(&err);
-    else if (set->json)
-        status = json_print(&(ortet_value){ORTET_LIST, (uint32_t)count, {.items = results}});
+    ortet_value *results = resize(NULL, count * sizeof *results);
+    ortet_instance *started;
+    module_must(ortet_instance_new(&started, module, &given.starting, &last_error));
+    module_must(
+        ortet_instance_call(results, started, function, args, given.args.length, &last_error));
+    if (given.json)
+        json_print(&(ortet_value){ORTET_LIST, (uint32_t)count, {.items = results}});
     else
         print_results(results, function->results);
-    ortet_instance_free(started);
-    free(results);
-    return status;
+    return 0;
 }
 
 /* ---- The rest. */
 
-static int run_command(settings *set, ortet_module *module) {
-    ortet_value args = {.type = ORTET_LIST, .length = set->arg_count, .as.items = set->args};
-    ortet_instance_options options = set->starting;
-    options.args = &args;
-    options.on_output = set->json ? NULL : options.on_output;
+static int run_command(ortet_module *module) {
+    given.starting.args = &given.args;
+    given.starting.on_output = given.json ? NULL : on_output;
     ortet_result *result;
-    ortet_error err;
     const ortet_function *entry;
-    if (ortet_module_function(&entry, module, "_start", &err) != ORTET_OK)
-        return fail(EXIT_USAGE, "%s; --invoke NAME calls another", err.message);
-    if (ortet_module_run(&result, module, &options, &err) != ORTET_OK)
-        return fail_as_module(&err);
-    int status = set->json && json_print_result(result, NULL)
-                     ? EXIT_FAULT
-                     : status_of_run(result, &set->sandbox, set->json);
-    ortet_result_free(result);
-    return status;
+    if (ortet_module_function(&entry, module, "_start", &last_error))
+        quit(EXIT_USAGE, "%s; --invoke NAME calls another", last_error.message);
+    module_must(ortet_module_run(&result, module, &given.starting, &last_error));
+    if (given.json)
+        json_print_result(result, NULL);
+    return status_of_run(result, given.json);
 }
 
 static void print_types(const char *keyword, const char *types) {
@@ -254,49 +235,21 @@ static int list_functions(const ortet_module *module) {
     return 0;
 }
 
-static int use_module(settings *set, ortet_module *module) {
-    if (set->list)
-        return list_functions(module);
-    granted sandbox;
-    int status = setup_grant(&sandbox, &set->sandbox);
-    const char *slash = strrchr(set->path, '/'), *file = slash ? slash + 1 : set->path;
-    char *name = format_new("%.*s", (int)strcspn(file, "?"), file);
-    set->starting.sandbox = &sandbox.options;
-    set->starting.name = name;
-    set->starting.stream_all = streams_all(&set->sandbox);
-    outlive_ctrl_c();
-    if (!status)
-        status = set->function ? invoke(set, module) : run_command(set, module);
-    set->starting.sandbox = NULL;
-    free(name);
-    granted_free(&sandbox);
-    return status;
-}
-
 int command_wasm(int argc, char **argv) {
-    settings set = {.sandbox = setup_new(argc),
-                    .loading.size = sizeof set.loading,
-                    .starting = {.size = sizeof set.starting,
-                                 .on_input = on_input,
-                                 .on_output = on_output,
-                                 .should_stop = should_stop},
-                    .args = resize(NULL, (size_t)argc * sizeof *set.args)};
-    ortet_runtime *runtime = NULL;
-    ortet_module *module = NULL;
-    ortet_error err;
-    int status = 0;
-    if (!parse_command_line(&set, argc, argv))
-        status = EXIT_USAGE;
-    else if (set.help)
-        fputs(help, stdout);
-    else if (ortet_runtime_new(&runtime, NULL, &err) != ORTET_OK ||
-             ortet_module_open(&module, runtime, set.path, &set.loading, &err) != ORTET_OK)
-        status = fail_as_module(&err);
-    else
-        status = use_module(&set, module);
-    ortet_module_free(module);
-    ortet_runtime_free(runtime);
-    free(set.args);
-    setup_free(&set.sandbox);
-    return status;
+    parse_command_line(argc, argv);
+    ortet_module *module;
+    module_must(
+        ortet_module_open(&module, new_runtime(NULL), given.path, &given.loading, &last_error));
+    if (given.list)
+        return list_functions(module);
+    setup_grant();
+    const char *file = file_name(given.path);
+    given.starting.sandbox = &setup.options;
+    given.starting.name = format_new("%.*s", (int)strcspn(file, "?"), file);
+    given.starting.on_input = on_input;
+    given.starting.on_output = on_output;
+    given.starting.should_stop = should_stop;
+    given.starting.stream_all = streams_all();
+    outlive_ctrl_c();
+    return given.function ? invoke(module) : run_command(module);
 }

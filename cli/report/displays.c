@@ -2,10 +2,8 @@
 #include "cli.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A guest must not be able to fill the user's folder with files. */
@@ -35,8 +33,7 @@ static const ortet_value *best_form(const ortet_value *display, const char **ext
 
 /* "plots/sales.py" gives "FOLDER/sales". */
 static char *name_stem(const char *folder, const char *path) {
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    const char *name = slash ? slash + 1 : path ? path : "display";
+    const char *name = path ? file_name(path) : "display";
     const char *dot = strrchr(name, '.');
     int length = (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name));
     return format_new("%s/%.*s", folder, length, name);
@@ -51,10 +48,7 @@ static bool save(const char *stem, unsigned *number, const char *extension, orte
         name = format_new("%s-%u.%s", stem, ++*number, extension);
         file = fopen(name, "wbx");
     } while (!file && errno == EEXIST);
-
-    bool saved = file && fwrite(data.data, 1, data.length, file) == data.length;
-    if (file && fclose(file) != 0)
-        saved = false;
+    bool saved = write_and_close(file, data);
     if (saved)
         notice("saved %s", name);
     else

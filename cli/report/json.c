@@ -1,5 +1,7 @@
-/* Printing values and results as JSON. */
+/* Building values, and printing them and results as JSON. */
 #include "cli.h"
+
+#include <string.h>
 
 ortet_value value_of_bool(bool value) {
     return (ortet_value){.type = ORTET_BOOL, .as.boolean = value};
@@ -15,32 +17,40 @@ ortet_value value_of_span(ortet_span text) {
                          .as.data = text.data ? text.data : ""};
 }
 
-ortet_value value_of_pairs(const ortet_value *items, size_t count) {
-    return (ortet_value){.type = ORTET_MAP, .length = (uint32_t)(count / 2), .as.items = items};
+void list_add(ortet_value *list, ortet_value item) {
+    ortet_value *items = resize((void *)list->as.items, (list->length + 1) * sizeof *items);
+    items[list->length] = item;
+    *list = (ortet_value){ORTET_LIST, list->length + 1, {.items = items}};
 }
 
-int json_print(const ortet_value *value) {
+void map_set(ortet_value *map, const char *key, ortet_value value) {
+    ortet_value *items = resize((void *)map->as.items, 2 * (map->length + 1) * sizeof *items);
+    uint32_t at = 0;
+    while (at < map->length && strcmp(items[2 * at].as.data, key) != 0)
+        at++;
+    items[2 * at] = ortet_string(key);
+    items[2 * at + 1] = value;
+    *map = (ortet_value){ORTET_MAP, map->length + (at == map->length), {.items = items}};
+}
+
+void json_print(const ortet_value *value) {
     ortet_buffer text;
-    ortet_error err;
-    if (ortet_value_to_json(&text, value, &err) != ORTET_OK)
-        return fail(EXIT_FAULT, "%s", err.message);
-    output_line(ORTET_STDOUT, (ortet_span){text.data, text.length});
+    if (ortet_value_to_json(&text, value, &last_error))
+        quit(EXIT_FAULT, "%s", last_error.message);
+    output_line(ORTET_STDOUT, span_of(text));
     ortet_buffer_free(&text);
-    return 0;
 }
 
-int json_print_result(const ortet_result *result, const ortet_value *before) {
-    ortet_buffer first = {0}, rest = {0};
-    ortet_error err;
-    bool failed = (before && ortet_value_to_json(&first, before, &err)) ||
-                  ortet_result_to_json(&rest, result, &err);
-    if (!failed && before) { /* Two objects become one: "{a}" and "{b}" give "{a" and ",b}". */
+void json_print_result(const ortet_result *result, const ortet_value *before) {
+    ortet_buffer first = {0}, rest;
+    if ((before && ortet_value_to_json(&first, before, &last_error)) ||
+        ortet_result_to_json(&rest, result, &last_error))
+        quit(EXIT_FAULT, "%s", last_error.message);
+    if (before) { /* Two objects become one: "{a}" and "{b}" give "{a" and ",b}". */
         output_write(ORTET_STDOUT, (ortet_span){first.data, first.length - 1});
         rest.data[0] = ',';
     }
-    if (!failed)
-        output_line(ORTET_STDOUT, (ortet_span){rest.data, rest.length});
+    output_line(ORTET_STDOUT, span_of(rest));
     ortet_buffer_free(&first);
     ortet_buffer_free(&rest);
-    return failed ? fail(EXIT_FAULT, "%s", err.message) : 0;
 }

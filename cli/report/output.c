@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -208,10 +207,25 @@ int fail(int status, const char *format, ...) {
     return status;
 }
 
-int fail_with(const ortet_error *err) {
-    bool wrong_path = err->os_error == ENOENT || err->os_error == ENOTDIR ||
-                      err->os_error == EISDIR || err->os_error == EACCES;
-    bool wrong_call = wrong_path || err->status == ORTET_INVALID || err->status == ORTET_NO_GUEST ||
-                      err->status == ORTET_LIMIT || err->status == ORTET_BAD_POLICY;
-    return fail(wrong_call ? EXIT_USAGE : EXIT_FAULT, "%s", err->message);
+_Noreturn void quit(int status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format_list(format, arguments));
+    va_end(arguments);
+    end_program(status);
+}
+
+ortet_error last_error;
+
+int told(ortet_status status) {
+    int cause = last_error.os_error;
+    bool wrong_path = cause == ENOENT || cause == ENOTDIR || cause == EISDIR || cause == EACCES;
+    bool wrong_call = wrong_path || status == ORTET_INVALID || status == ORTET_NO_GUEST ||
+                      status == ORTET_LIMIT || status == ORTET_BAD_POLICY;
+    return status ? fail(wrong_call ? EXIT_USAGE : EXIT_FAULT, "%s", last_error.message) : 0;
+}
+
+void must(ortet_status status) {
+    if (status)
+        end_program(told(status));
 }

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -280,12 +279,11 @@ static void put_tree(FILE *to, const page *self) {
     }
 }
 
-int page_write(page *self, const char *path, const char *title, const char *warning) {
+void page_write(page *self, const char *path, const char *title, const char *warning) {
     FILE *to = path ? fopen(path, "wb") : stdout;
     if (!to)
-        return fail(EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-    if (fflush(self->runs) != 0 || ferror(self->runs))
-        out_of_memory();
+        quit(EXIT_FAULT, "cannot write %s: %s", path, strerror(errno));
+    close_text(self->runs);
     fprintf(to, "%s<title>", head);
     put_escaped(to, ortet_text(title), MOST_TEXT);
     fputs("</title>\n<nav aria-label=\"Fork tree\"><h1>", to);
@@ -301,24 +299,8 @@ int page_write(page *self, const char *path, const char *title, const char *warn
     fputs("</nav>\n<main>\n", to);
     fwrite(self->text, 1, self->length, to);
     fputs("</main>\n</html>\n", to);
-    bool written = fflush(to) == 0 && !ferror(to);
-    if (path && fclose(to) != 0)
-        written = false;
-    if (!written)
-        return fail(EXIT_FAULT, "cannot write %s: %s", path ? path : "the page", strerror(errno));
+    if (fflush(to) != 0 || ferror(to) || (path && fclose(to) != 0))
+        quit(EXIT_FAULT, "cannot write %s: %s", path ? path : "the page", strerror(errno));
     if (path)
         notice("wrote %s", path);
-    return 0;
-}
-
-void page_free(page *self) {
-    if (!self)
-        return;
-    close_text(self->runs);
-    for (size_t i = 0; i < self->node_count; i++)
-        free(self->nodes[i].label);
-    free(self->nodes);
-    free(self->node_of);
-    free(self->text);
-    free(self);
 }

@@ -7,71 +7,55 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool take_flag(void *to, const char *name, char *value) {
-    (void)name, (void)value;
-    return *(bool *)to = true;
+static const char *wanted_help;
+
+void take_flag(const option_row *row, char *value) {
+    (void)value;
+    *(bool *)row->to = true;
 }
 
-bool take_text(void *to, const char *name, char *value) {
-    (void)name;
-    return (*(const char **)to = value);
+void take_text(const option_row *row, char *value) {
+    *(const char **)row->to = value;
 }
 
-bool take_path(void *to, const char *name, char *value) {
+void take_path(const option_row *row, char *value) {
     if (!*value)
-        notice("%s needs a file's name", name);
-    return *value && take_text(to, name, value);
+        quit(EXIT_USAGE, "%s needs a file's name", row->name);
+    take_text(row, value);
 }
 
-bool take_only_word(void *to, const char *name, char *value) {
-    const char *first = *(const char **)to;
+void take_only_word(const option_row *row, char *value) {
+    const char *first = *(const char **)row->to;
     if (first)
-        notice("give one file, not both '%s' and '%s'", first, value);
-    return !first && take_text(to, name, value);
+        quit(EXIT_USAGE, "give one file, not both '%s' and '%s'", first, value);
+    take_text(row, value);
 }
 
-void list_add(ortet_value *list, ortet_value item) {
-    ortet_value *items = resize((void *)list->as.items, (list->length + 1) * sizeof *items);
-    items[list->length] = item;
-    *list = (ortet_value){ORTET_LIST, list->length + 1, {.items = items}};
+void take_item(const option_row *row, char *value) {
+    list_add(row->to, ortet_string(value));
 }
 
-bool take_item(void *to, const char *name, char *value) {
-    (void)name;
-    list_add(to, ortet_string(value));
-    return true;
+void take_duration(const option_row *row, char *value) {
+    must(ortet_parse_duration(row->to, row->name, value, &last_error));
 }
 
-void list_free(ortet_value *list) {
-    free((void *)list->as.items);
+void take_size(const option_row *row, char *value) {
+    must(ortet_parse_size(row->to, row->name, value, &last_error));
 }
 
-bool is_accepted(ortet_status status, const ortet_error *err) {
-    if (status != ORTET_OK)
-        notice("%s", err->message);
-    return status == ORTET_OK;
+void take_help(const option_row *row, char *value) {
+    (void)value;
+    wanted_help = row->to;
 }
 
-bool take_duration(void *to, const char *name, char *value) {
-    ortet_error err;
-    return is_accepted(ortet_parse_duration(to, name, value, &err), &err);
-}
-
-bool take_size(void *to, const char *name, char *value) {
-    ortet_error err;
-    return is_accepted(ortet_parse_size(to, name, value, &err), &err);
-}
-
-bool parse_count(uint64_t *out, const char *name, const char *text, uint64_t lowest,
-                 uint64_t highest) {
+uint64_t parse_count(const char *name, const char *text, uint64_t lowest, uint64_t highest) {
     char *rest;
     errno = 0;
-    *out = strtoull(text, &rest, 10);
-    if (isdigit((unsigned char)*text) && !*rest && !errno && *out >= lowest && *out <= highest)
-        return true;
-    notice("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, lowest,
-           highest, text);
-    return false;
+    uint64_t count = strtoull(text, &rest, 10);
+    if (!isdigit((unsigned char)*text) || *rest || errno || count < lowest || count > highest)
+        quit(EXIT_USAGE, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name,
+             lowest, highest, text);
+    return count;
 }
 
 bool is_help(const char *word) {
@@ -106,31 +90,32 @@ static int next_option(int argc, char **argv, const option_row *rows) {
     return WRONG;
 }
 
-int take_option(int argc, char **argv, const option_row *rows) {
+bool take_option(int argc, char **argv, const option_row *rows) {
     static bool past_options;
     const char *word = argv[optind];
     int found = past_options ? -1 : next_option(argc, argv, rows);
     past_options = found == -1;
-    if (past_options && optind == argc)
-        return 0;
+    if (past_options && optind == argc) {
+        if (!wanted_help)
+            return false;
+        fputs(wanted_help, stdout);
+        end_program(0);
+    }
     if (found == NO_VALUE)
-        notice("%s needs a value", word);
-    else if (found == WRONG)
-        notice("unknown option %s; see `ortet %s --help`%s", word, argv[0],
-               strcmp(argv[0], "run") != 0 && strcmp(argv[0], "wasm") != 0
-                   ? ""
-                   : ", and put the program's own options after --");
-    if (found == NO_VALUE || found == WRONG)
-        return -1;
+        quit(EXIT_USAGE, "%s needs a value", word);
+    if (found == WRONG)
+        quit(EXIT_USAGE, "unknown option %s; see `ortet %s --help`%s", word, argv[0],
+             strcmp(argv[0], "run") != 0 && strcmp(argv[0], "wasm") != 0
+                 ? ""
+                 : ", and put the program's own options after --");
     const option_row *row = rows;
     while (row->name && row - rows != found - FIRST_ROW)
         row++;
-    return row->take(row->to, row->name, past_options ? argv[optind++] : optarg) ? 1 : -1;
+    row->take(row, past_options ? argv[optind++] : optarg);
+    return true;
 }
 
-bool take_options(int argc, char **argv, const option_row *rows) {
-    int taken;
-    while ((taken = take_option(argc, argv, rows)) > 0) {
+void take_options(int argc, char **argv, const option_row *rows) {
+    while (take_option(argc, argv, rows)) {
     }
-    return taken == 0;
 }

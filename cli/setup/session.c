@@ -9,7 +9,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-bool is_same_file(const struct stat *a, const struct stat *b) {
+typedef struct session {
+    const char *path;
+    char *lock_path; /* NULL unless the lock is held */
+    int lock;
+    struct stat found; /* the file as it was loaded; zeros if there was none */
+} session;
+
+static session own;
+
+static bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
@@ -18,21 +27,26 @@ static struct stat look_at(const char *path) {
     return stat(path, &info) == 0 ? info : (struct stat){0};
 }
 
+bool is_same_path(const char *path, const char *other) {
+    struct stat a, b;
+    return path && stat(path, &a) == 0 && stat(other, &b) == 0 && is_same_file(&a, &b);
+}
+
 /* Saving replaces the session's file, so the lock is on another. Its holder removes it at the end;
  * whoever was waiting on the removed one starts again. Returns an errno value. */
-static int take_lock(session *self) {
-    for (bool told = false;;) {
-        int fd = open(self->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+static int take_lock(session *self, const char *lock_path) {
+    for (bool has_told = false;;) {
+        int fd = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (fd < 0)
             return errno;
         int failed = flock(fd, LOCK_EX | LOCK_NB);
         if (failed && errno == EWOULDBLOCK) {
-            if (!told)
+            if (!has_told)
                 notice("waiting for another command that is using %s", self->path);
-            told = true;
+            has_told = true;
             failed = flock(fd, LOCK_EX);
         }
-        struct stat held = {0}, named = look_at(self->lock_path);
+        struct stat held = {0}, named = look_at(lock_path);
         int failure = failed || fstat(fd, &held) ? errno : 0;
         if (!failure && is_same_file(&held, &named)) {
             self->lock = fd;
@@ -61,45 +75,43 @@ static char *lock_path_of(const char *path) {
     return lock_path;
 }
 
-bool session_holds(const session *self, const char *path) {
-    char *lock_path = lock_path_of(path);
-    struct stat held, named = look_at(lock_path);
-    free(lock_path);
-    return self->path && fstat(self->lock, &held) == 0 && is_same_file(&held, &named);
-}
-
 static int session_open(session *self, const char *path) {
-    *self = (session){.path = format_new("%s", path), .lock_path = lock_path_of(path), .lock = -1};
-    int failure = take_lock(self);
-    if (failure)
+    *self = (session){.path = path};
+    char *lock_path = lock_path_of(path);
+    int failure = take_lock(self, lock_path);
+    if (failure) {
+        free(lock_path);
         return fail(EXIT_USAGE, "cannot keep a session in %s: %s", path, strerror(failure));
+    }
+    self->lock_path = lock_path;
     self->found = look_at(path);
     return 0;
 }
 
-static int session_load(ortet_snapshot **out, const session *self, const setup *settings,
-                        ortet_runtime *runtime) {
-    *out = NULL;
-    /* An empty file, as mktemp makes, holds nothing that could be lost. */
-    if (!self->found.st_mode || (S_ISREG(self->found.st_mode) && self->found.st_size == 0))
-        return 0;
-    ortet_load_options options = setup_load_options(settings);
-    ortet_error err;
-    return ortet_snapshot_load(out, runtime, self->path, &options, &err) ? fail_with(&err) : 0;
+static void session_close(session *self) {
+    if (self->lock_path) {
+        unlink(self->lock_path);
+        close(self->lock);
+        free(self->lock_path);
+    }
 }
 
-int session_sandbox(ortet_sandbox **out, session *self, const setup *settings,
-                    ortet_runtime *runtime) {
-    ortet_snapshot *loaded = NULL;
-    int status = settings->session ? session_open(self, settings->session) : 0;
-    if (settings->session || settings->record)
+void session_end(void) {
+    session_close(&own);
+}
+
+ortet_sandbox *session_sandbox(ortet_runtime *runtime) {
+    setup_grant();
+    if (setup.session && session_open(&own, setup.session))
+        end_program(EXIT_USAGE);
+    if (setup.session || setup.options.record)
         put_off_endings();
-    if (!status && self->path)
-        status = session_load(&loaded, self, settings, runtime);
-    if (!status)
-        status = setup_sandbox(out, settings, runtime, loaded);
-    ortet_snapshot_free(loaded);
-    return status;
+    /* An empty file, as mktemp makes, holds nothing that could be lost. */
+    bool is_new = !own.found.st_mode || (S_ISREG(own.found.st_mode) && own.found.st_size == 0);
+    ortet_sandbox *box = NULL;
+    must(is_new ? ortet_sandbox_new(&box, runtime, &setup.options, &last_error)
+                : setup_load(&box, runtime, own.path));
+    return box;
 }
 
 /* By a program that does not take the lock, such as one that calls Snapshot.save. */
@@ -120,16 +132,16 @@ static char *unused_name(const char *path) {
     }
 }
 
-int session_save(session *self, const setup *settings, ortet_snapshot *state) {
-    ortet_error err, warning = {0};
+static int save(session *self, ortet_snapshot *state) {
+    ortet_error warning = {0};
     ortet_save_options options = {.size = sizeof options,
-                                  .portable = settings->portable,
-                                  .key = {settings->key.data, settings->key.length},
+                                  .portable = setup.options.portable_record,
+                                  .key = setup.key,
                                   .warning = &warning};
     char *aside = was_changed(self) ? unused_name(self->path) : NULL;
     int status = 0;
-    if (ortet_snapshot_save(state, aside ? aside : self->path, &options, &err) != ORTET_OK)
-        status = fail(EXIT_FAULT, "%s", err.message);
+    if (ortet_snapshot_save(state, aside ? aside : self->path, &options, &last_error))
+        status = fail(EXIT_FAULT, "%s", last_error.message);
     else if (aside)
         status = fail(EXIT_FAULT, "another program changed %s meanwhile, so this session is in %s",
                       self->path, aside);
@@ -141,20 +153,25 @@ int session_save(session *self, const setup *settings, ortet_snapshot *state) {
     return status;
 }
 
-int session_save_as(const char *path, const setup *settings, ortet_snapshot *state) {
-    session kept;
-    int status = session_open(&kept, path);
+int session_save(const char *path, ortet_snapshot *state) {
+    char *lock_path = lock_path_of(path);
+    bool is_own = path == own.path || is_same_path(own.lock_path, lock_path);
+    free(lock_path);
+    if (is_own)
+        return save(&own, state);
+    session other;
+    int status = session_open(&other, path);
     if (!status)
-        status = session_save(&kept, settings, state);
-    session_close(&kept);
+        status = save(&other, state);
+    session_close(&other);
     return status;
 }
 
-void session_close(session *self) {
-    if (self->path && self->lock >= 0) {
-        unlink(self->lock_path);
-        close(self->lock);
-    }
-    free(self->path);
-    free(self->lock_path);
+int session_save_sandbox(const char *path, ortet_sandbox *box) {
+    ortet_snapshot *state;
+    int status = told(ortet_sandbox_snapshot(&state, box, &last_error));
+    if (!status)
+        status = session_save(path, state);
+    ortet_snapshot_free(state);
+    return status;
 }

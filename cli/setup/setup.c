@@ -35,208 +35,153 @@ const char sandbox_options_help[] =
     "      --fuel N        WebAssembly operations (default: not counted)\n"
     "      --processes N   (default 64)\n";
 
-setup setup_new(int argc) {
-    size_t words = (size_t)argc;
-    return (setup){.limits.size = sizeof(ortet_limits),
-                   .env = resize(NULL, 2 * words * sizeof(ortet_value)),
-                   .mounts = resize(NULL, words * sizeof(ortet_mount)),
-                   .readable.type = ORTET_LIST,
-                   .writable.type = ORTET_LIST,
-                   .packages = (const char **)resize(NULL, words * sizeof(char *))};
+struct setup setup = {.options = {sizeof(ortet_options), .limits = &setup.limits},
+                      .limits.size = sizeof(ortet_limits),
+                      .readable.type = ORTET_LIST,
+                      .writable.type = ORTET_LIST};
+
+/* Even if they stay empty, the lists replace those of a loaded snapshot. */
+void setup_start(int argc) {
+    setup.options.mounts = setup.mounts = resize(NULL, (size_t)argc * sizeof(ortet_mount *));
+    setup.options.packages = setup.packages = resize(NULL, (size_t)argc * sizeof(char *));
 }
 
-void setup_free(setup *self) {
-    free(self->env);
-    free(self->mounts);
-    free((void *)self->packages);
-    free(self->key.data);
-    list_free(&self->registries[0]);
-    list_free(&self->registries[1]);
-    list_free(&self->readable);
-    list_free(&self->writable);
-}
-
-bool take_variable(void *to, const char *name, char *word) {
-    setup *self = to;
+void take_variable(const option_row *row, char *word) {
     size_t length = strcspn(word, "=");
     const char *value = word[length] ? word + length + 1 : getenv(word);
-    if (length == 0 || !value) {
-        notice("%s takes NAME=VALUE, or the NAME of a variable that is set, not '%s'", name, word);
-        return false;
-    }
-    ortet_value *pair = self->env, *end = self->env + 2 * (size_t)self->env_count;
-    while (pair < end && (pair->length != length || memcmp(pair->as.data, word, length) != 0))
-        pair += 2;
-    self->env_count += pair == end;
-    pair[0] = value_of_span((ortet_span){word, length});
-    pair[1] = ortet_string(value);
-    return true;
+    if (length == 0 || !value)
+        quit(EXIT_USAGE, "%s takes NAME=VALUE, or the NAME of a variable that is set, not '%s'",
+             row->name, word);
+    map_set(&setup.env, format_new("%.*s", (int)length, word), ortet_string(value));
+    setup.options.env = &setup.env;
 }
 
-bool take_key(void *to, const char *name, char *path) {
-    (void)name;
-    setup *self = to;
-    free(self->key.data);
-    if (file_read(&self->key, path) != 0)
-        return false;
-    if (self->key.length == 0)
-        notice("the key in %s is empty", path);
-    return self->key.length > 0;
+void take_key(const option_row *row, char *path) {
+    ortet_span *key = row->to;
+    *key = file_read(path);
+    if (key->length == 0)
+        quit(EXIT_USAGE, "the key in %s is empty", path);
 }
 
-bool take_seed(void *to, const char *name, char *value) {
-    setup *self = to;
-    return self->seeded = parse_count(&self->seed, name, value, 0, UINT64_MAX);
+void take_seed(const option_row *row, char *value) {
+    setup.seed = parse_count(row->name, value, 0, UINT64_MAX);
+    setup.options.seed = &setup.seed;
 }
 
-bool take_fuel(void *to, const char *name, char *value) {
-    return parse_count(&((setup *)to)->limits.fuel, name, value, 1, INT64_MAX);
+void take_fuel(const option_row *row, char *value) {
+    setup.limits.fuel = parse_count(row->name, value, 1, INT64_MAX);
 }
 
-bool take_processes(void *to, const char *name, char *value) {
-    uint64_t count;
-    bool is_count = parse_count(&count, name, value, 1, UINT32_MAX);
-    ((setup *)to)->limits.processes = (uint32_t)count;
-    return is_count;
+void take_processes(const option_row *row, char *value) {
+    setup.limits.processes = (uint32_t)parse_count(row->name, value, 1, UINT32_MAX);
 }
 
-bool take_mount(void *to, const char *name, char *value) {
-    setup *self = to;
-    ortet_mount *mount = &self->mounts[self->mount_count++];
-    ortet_error err;
-    *mount = (ortet_mount){.size = sizeof *mount};
-    return is_accepted(ortet_parse_mount(mount, name, value, &err), &err);
+void setup_mount(ortet_mount mount) {
+    mount.size = sizeof mount;
+    setup.mounts[setup.options.mount_count++] =
+        memcpy(resize(NULL, sizeof mount), &mount, sizeof mount);
 }
 
-bool take_package(void *to, const char *name, char *value) {
-    setup *self = to;
-    return take_path((void *)&self->packages[self->package_count++], name, value);
+void take_mount(const option_row *row, char *value) {
+    ortet_mount mount = {0};
+    must(ortet_parse_mount(&mount, row->name, value, &last_error));
+    setup_mount(mount);
+}
+
+void take_package(const option_row *row, char *value) {
+    take_path(&(option_row){row->name, .to = &setup.packages[setup.options.package_count++]},
+              value);
 }
 
 static const char *const registry_kinds[] = {"pypi", "npm"};
 
-bool take_registry(void *to, const char *name, char *value) {
+void take_registry(const option_row *row, char *value) {
     size_t length = strcspn(value, "=");
     for (size_t i = 0; i < COUNT_OF(registry_kinds); i++) {
         if (strlen(registry_kinds[i]) != length || strncmp(value, registry_kinds[i], length) != 0)
             continue;
-        ortet_value *list = &((setup *)to)->registries[i];
-        list_add(list, value[length] ? ortet_string(value + length + 1) : value_of_bool(true));
-        return true;
+        list_add(&setup.registries[i],
+                 value[length] ? ortet_string(value + length + 1) : value_of_bool(true));
+        return;
     }
-    notice("%s takes pypi or npm, which =URL may follow", name);
-    return false;
+    quit(EXIT_USAGE, "%s takes pypi or npm, which =URL may follow", row->name);
 }
 
-ortet_load_options setup_load_options(const setup *self) {
+ortet_load_options setup_load_options(void) {
     return (ortet_load_options){.size = sizeof(ortet_load_options),
-                                .embedded_guests = self->embedded_guests,
-                                .key = {self->key.data, self->key.length},
-                                .limits = &self->limits};
+                                .embedded_guests = setup.embedded_guests,
+                                .key = setup.key,
+                                .limits = &setup.limits};
 }
 
-static int make_grants(ortet_grants **out, const setup *self) {
-    *out = NULL;
-    if (!self->policy && !self->audit && !self->all_registries && !self->registries[0].length &&
-        !self->registries[1].length)
-        return 0;
-    ortet_value pairs[2 * COUNT_OF(registry_kinds)];
-    for (size_t i = 0; i < COUNT_OF(registry_kinds); i++) {
-        pairs[2 * i] = ortet_string(registry_kinds[i]);
-        pairs[2 * i + 1] =
-            self->registries[i].length ? self->registries[i] : value_of_bool(self->all_registries);
-    }
-    const ortet_value registries = value_of_pairs(pairs, COUNT_OF(pairs));
-    ortet_buffer text = {0};
-    ortet_value *policy = NULL;
-    ortet_error err;
-    int status = self->policy ? source_read(&text, self->policy) : 0;
-    if (!status && self->policy &&
-        ortet_value_from_json(&policy, (ortet_span){text.data, text.length}, &err) != ORTET_OK)
-        status = fail(EXIT_USAGE, "%s: %s", self->policy, err.message);
+static ortet_grants *make_grants(void) {
+    if (!setup.policy && !setup.audit && !setup.all_registries && !setup.registries[0].length &&
+        !setup.registries[1].length)
+        return NULL;
+    ortet_value registries = {0}, *policy = NULL;
+    for (size_t i = 0; i < COUNT_OF(registry_kinds); i++)
+        map_set(&registries, registry_kinds[i],
+                setup.registries[i].length ? setup.registries[i]
+                                           : value_of_bool(setup.all_registries));
+    if (setup.policy && ortet_value_from_json(&policy, source_read(setup.policy), &last_error))
+        quit(EXIT_USAGE, "%s: %s", setup.policy, last_error.message);
     ortet_grants_options options = {.size = sizeof options,
                                     .policy = policy,
-                                    .audit_log = self->audit,
+                                    .audit_log = setup.audit,
                                     .registries = &registries};
-    if (!status && ortet_grants_new(out, &options, &err) != ORTET_OK)
-        status = err.status == ORTET_BAD_POLICY
-                     ? fail(EXIT_USAGE, "%s: %s", self->policy, err.message)
-                     : fail_with(&err);
-    ortet_value_free(policy);
-    free(text.data);
-    return status;
+    ortet_grants *grants;
+    ortet_status status = ortet_grants_new(&grants, &options, &last_error);
+    if (status == ORTET_BAD_POLICY && setup.policy)
+        quit(EXIT_USAGE, "%s: %s", setup.policy, last_error.message);
+    must(status);
+    return grants;
 }
 
-static int open_store(ortet_store **out, const setup *self) {
-    bool is_limited = self->readable.length || self->writable.length;
-    if (!self->store)
-        return is_limited ? fail(EXIT_USAGE, "--store-read and --store-write need a --store") : 0;
-    ortet_s3_options bucket = {.size = sizeof bucket, .url = self->store};
-    ortet_error err;
-    ortet_status status = strstr(self->store, "://")
-                              ? ortet_store_new_s3(out, &bucket, &err)
-                              : ortet_store_new_folder(out, self->store, &err);
-    if (status == ORTET_OK && is_limited) {
-        ortet_store *whole = *out;
-        status = ortet_store_grant(out, whole, &self->readable, &self->writable, &err);
-        ortet_store_free(whole);
-    }
-    return status == ORTET_OK
-               ? 0
-               : fail(status == ORTET_SYSTEM ? EXIT_FAULT : EXIT_USAGE, "%s", err.message);
+static ortet_store *open_store(void) {
+    bool is_limited = setup.readable.length || setup.writable.length;
+    if (is_limited && !setup.store)
+        quit(EXIT_USAGE, "--store-read and --store-write need a --store");
+    if (!setup.store)
+        return NULL;
+    ortet_s3_options bucket = {.size = sizeof bucket, .url = setup.store};
+    ortet_store *store;
+    ortet_status status = strstr(setup.store, "://")
+                              ? ortet_store_new_s3(&store, &bucket, &last_error)
+                              : ortet_store_new_folder(&store, setup.store, &last_error);
+    if (!status && is_limited)
+        status = ortet_store_grant(&store, store, &setup.readable, &setup.writable, &last_error);
+    if (status)
+        quit(status == ORTET_SYSTEM ? EXIT_FAULT : EXIT_USAGE, "%s", last_error.message);
+    return store;
 }
 
-/* A fork inherits what is unset, but one command's limits should not bind the next. So the limits
- * of a new sandbox are given in full. */
-static ortet_status fork_with_own_limits(ortet_sandbox **out, ortet_runtime *runtime,
-                                         ortet_snapshot *from, ortet_options options,
-                                         ortet_error *err) {
-    ortet_sandbox *blank;
-    ortet_options only_limits = {.size = sizeof only_limits, .limits = options.limits};
-    ortet_status status = ortet_sandbox_new(&blank, runtime, &only_limits, err);
-    if (status == ORTET_OK) {
-        options.limits = ortet_sandbox_limits(blank);
-        status = ortet_snapshot_fork(out, from, &options, err);
-    }
+void setup_grant(void) {
+    setup.options.grants = make_grants();
+    setup.options.store = open_store();
+}
+
+ortet_runtime *new_runtime(const ortet_runtime_options *options) {
+    ortet_runtime *runtime;
+    if (ortet_runtime_new(&runtime, options, &last_error))
+        quit(EXIT_FAULT, "%s", last_error.message);
+    return runtime;
+}
+
+ortet_status setup_load(ortet_sandbox **out, ortet_runtime *runtime, const char *path) {
+    ortet_load_options loading = setup_load_options();
+    ortet_snapshot *state;
+    ortet_status status = ortet_snapshot_load(&state, runtime, path, &loading, &last_error);
+    /* A fork inherits what is unset, but one command's limits should not bind the next. So the
+     * limits of a new sandbox are given in full. */
+    ortet_sandbox *blank = NULL;
+    ortet_options only_limits = {sizeof only_limits, .limits = &setup.limits};
+    if (!status)
+        status = ortet_sandbox_new(&blank, runtime, &only_limits, &last_error);
+    ortet_options options = setup.options;
+    options.limits = ortet_sandbox_limits(blank);
+    if (!status)
+        status = ortet_snapshot_fork(out, state, &options, &last_error);
     ortet_sandbox_free(blank);
-    return status;
-}
-
-int setup_grant(granted *out, const setup *self) {
-    const ortet_mount **mounts =
-        (const ortet_mount **)resize(NULL, self->mount_count * sizeof(ortet_mount *));
-    for (size_t i = 0; i < self->mount_count; i++)
-        mounts[i] = &self->mounts[i];
-    out->env = value_of_pairs(self->env, 2 * (size_t)self->env_count);
-    out->options = (ortet_options){.size = sizeof out->options,
-                                   .limits = &self->limits,
-                                   .env = self->env_count ? &out->env : NULL,
-                                   .seed = self->seeded ? &self->seed : NULL,
-                                   .mounts = mounts,
-                                   .mount_count = self->mount_count,
-                                   .packages = self->packages,
-                                   .package_count = self->package_count,
-                                   .record = self->record,
-                                   .portable_record = self->portable};
-    int status = make_grants(&out->options.grants, self);
-    return status ? status : open_store(&out->options.store, self);
-}
-
-void granted_free(granted *self) {
-    ortet_grants_free(self->options.grants);
-    ortet_store_free(self->options.store);
-    free((void *)self->options.mounts);
-}
-
-int setup_sandbox(ortet_sandbox **out, const setup *self, ortet_runtime *runtime,
-                  ortet_snapshot *from) {
-    *out = NULL;
-    granted reach;
-    ortet_error err;
-    int status = setup_grant(&reach, self);
-    if (!status && (from ? fork_with_own_limits(out, runtime, from, reach.options, &err)
-                         : ortet_sandbox_new(out, runtime, &reach.options, &err)) != ORTET_OK)
-        status = fail_with(&err);
-    granted_free(&reach);
+    ortet_snapshot_free(state);
     return status;
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <iconv.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -17,17 +16,30 @@ static bool starts_with(ortet_span text, const char *prefix, size_t length) {
     return text.length >= length && memcmp(text.data, prefix, length) == 0;
 }
 
-static int read_all(ortet_buffer *out, FILE *file, const char *name) {
-    for (size_t capacity = 1 << 16; !feof(file); capacity *= 2) {
-        out->data = resize(out->data, capacity + 2);
-        out->length += fread(out->data + out->length, 1, capacity + 1 - out->length, file);
-        out->data[out->length] = '\0';
-        if (ferror(file))
-            return fail(EXIT_USAGE, "cannot read %s: %s", name, strerror(errno));
-        if (out->length > MAX_SOURCE)
-            return fail(EXIT_USAGE, "%s is larger than %d MiB", name, MAX_SOURCE >> 20);
-    }
-    return 0;
+static const char *name_of(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+ortet_span file_read(const char *path) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+    if (!file)
+        quit(EXIT_USAGE, "cannot open %s: %s", path, strerror(errno));
+    /* Only the part that is filled takes any memory. */
+    char *data = resize(NULL, MAX_SOURCE + 1);
+    size_t length = fread(data, 1, MAX_SOURCE + 1, file);
+    if (ferror(file))
+        quit(EXIT_USAGE, "cannot read %s: %s", name_of(path), strerror(errno));
+    if (length > MAX_SOURCE)
+        quit(EXIT_USAGE, "%s is larger than %d MiB", name_of(path), MAX_SOURCE >> 20);
+    if (file != stdin)
+        fclose(file);
+    data[length] = '\0';
+    return (ortet_span){resize(data, length + 1), length};
+}
+
+const char *file_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 /* By the byte order mark, or else by the zeros around a first character that is ASCII. */
@@ -75,22 +87,19 @@ static size_t line_at(const char *text, const char *at) {
     return line;
 }
 
-static int convert_to_utf8(ortet_buffer *text, const char *encoding, const char *name) {
+static ortet_span convert_to_utf8(ortet_span text, const char *encoding, const char *name) {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if (converter == (iconv_t)-1)
-        return fail(EXIT_USAGE, "%s is in %s, which this system cannot read; save it as UTF-8",
-                    name, encoding);
-    size_t left = text->length, room = 4 * left;
-    char *converted = resize(NULL, room + 1), *from = text->data, *to = converted;
-    bool valid = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+        quit(EXIT_USAGE, "%s is in %s, which this system cannot read; save it as UTF-8", name,
+             encoding);
+    size_t room = 4 * text.length;
+    char *converted = resize(NULL, room + 1), *from = (char *)text.data, *to = converted;
+    if (iconv(converter, &from, &text.length, &to, &room) == (size_t)-1)
+        quit(EXIT_USAGE, "%s is not valid %s at line %zu; save it as UTF-8", name, encoding,
+             line_at(converted, to));
     iconv_close(converter);
-    free(text->data);
     *to = '\0';
-    *text = (ortet_buffer){converted, (size_t)(to - converted)};
-    if (!valid)
-        return fail(EXIT_USAGE, "%s is not valid %s at line %zu; save it as UTF-8", name, encoding,
-                    line_at(converted, to));
-    return 0;
+    return (ortet_span){converted, (size_t)(to - converted)};
 }
 
 static bool is_ascii(ortet_span text) {
@@ -101,36 +110,15 @@ static bool is_ascii(ortet_span text) {
     return true;
 }
 
-static int decode(ortet_buffer *text, const char *name) {
-    ortet_span bytes = {text->data, text->length};
+ortet_span source_read(const char *path) {
+    ortet_span bytes = file_read(path);
     char declared[MAX_WORD];
     const char *encoding = wide_encoding(bytes);
     if (!encoding && is_ascii(bytes))
-        return 0;
+        return bytes;
     if (!encoding)
-        encoding = declared_encoding(declared, text->data) ? declared : "UTF-8";
-    return convert_to_utf8(text, encoding, name);
-}
-
-static const char *name_of(const char *path) {
-    return strcmp(path, "-") == 0 ? "standard input" : path;
-}
-
-int file_read(ortet_buffer *out, const char *path) {
-    *out = (ortet_buffer){0};
-    if (strcmp(path, "-") == 0)
-        return read_all(out, stdin, name_of(path));
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return fail(EXIT_USAGE, "cannot open %s: %s", path, strerror(errno));
-    int status = read_all(out, file, name_of(path));
-    fclose(file);
-    return status;
-}
-
-int source_read(ortet_buffer *out, const char *path) {
-    int status = file_read(out, path);
-    return status || !out->data ? status : decode(out, name_of(path));
+        encoding = declared_encoding(declared, bytes.data) ? declared : "UTF-8";
+    return convert_to_utf8(bytes, encoding, name_of(path));
 }
 
 /* A language that has no guest is known all the same, so that it is not mistaken for Python. */
@@ -176,8 +164,7 @@ static const char *language_of_first_line(const ortet_runtime *runtime, ortet_sp
     line[strcspn(line, "\r\n")] = '\0';
     char *rest = line;
     for (const char *word; (word = strsep(&rest, " \t"));) {
-        const char *slash = strrchr(word, '/');
-        const char *language = language_of_word(runtime, slash ? slash + 1 : word, false);
+        const char *language = language_of_word(runtime, file_name(word), false);
         if (language)
             return language;
     }

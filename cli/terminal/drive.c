@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -48,7 +47,7 @@ static ssize_t read_at_once(char *to, size_t length) {
     return got;
 }
 
-ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet_error *err) {
+ortet_status read_input(bool *came, char *to, size_t *length, double wait) {
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     *came = false;
     if (poll(&input, 1, (int)(wait * 1000) + 1) <= 0)
@@ -57,10 +56,10 @@ ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet
     if (got < 0 && (errno == EINTR || errno == EAGAIN))
         return ORTET_OK;
     if (got < 0 && errno != EBADF) {
-        *err = (ortet_error){.status = ORTET_SYSTEM, .os_error = errno};
-        snprintf(err->message, sizeof err->message, "cannot read standard input: %s",
-                 strerror(err->os_error));
-        return err->status;
+        last_error = (ortet_error){.status = ORTET_SYSTEM, .os_error = errno};
+        snprintf(last_error.message, sizeof last_error.message, "cannot read standard input: %s",
+                 strerror(last_error.os_error));
+        return last_error.status;
     }
     if (got > 0 && to[got - 1] == '\n' && isatty(STDIN_FILENO))
         output_note_echo();
@@ -70,18 +69,17 @@ ortet_status read_input(bool *came, char *to, size_t *length, double wait, ortet
 }
 
 /* Standard input is read only when the guest asks, so a program that reads none leaves it alone. */
-static ortet_status feed_input(ortet_sandbox *box, double wait, ortet_error *err) {
+static ortet_status feed_input(ortet_sandbox *box, double wait) {
     static char chunk[1 << 16];
     size_t length = sizeof chunk;
     bool came;
-    ortet_status status = read_input(&came, chunk, &length, wait, err);
-    return came ? ortet_give_input(box, (ortet_span){chunk, length}, err) : status;
+    ortet_status status = read_input(&came, chunk, &length, wait);
+    return came ? ortet_give_input(box, (ortet_span){chunk, length}, &last_error) : status;
 }
 
-ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request,
-                   ortet_error *err) {
+ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *request) {
     /* Starting may compile a guest, during which Ctrl-C just ends the program. */
-    ortet_status status = ortet_start(box, request, err);
+    ortet_status status = ortet_start(box, request, &last_error);
     catch_signal(SIGINT, note_ctrl_c, (int)SA_RESETHAND); /* so a second one ends it too */
     for (bool was_over = false; status == ORTET_OK;) {
         bool is_over = output_is_over();
@@ -89,7 +87,7 @@ ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *
             ortet_interrupt(box);
         was_over = is_over;
         ortet_event event;
-        if ((status = ortet_step(&event, box, slice, err)) != ORTET_OK)
+        if ((status = ortet_step(&event, box, slice, &last_error)) != ORTET_OK)
             break;
         switch (event.kind) {
         case ORTET_EVENT_DONE:
@@ -99,7 +97,7 @@ ortet_status drive(ortet_result **out, ortet_sandbox *box, const ortet_request *
             output_write(event.stream, event.data);
             break;
         case ORTET_EVENT_INPUT:
-            status = feed_input(box, event.wait < slice ? event.wait : slice, err);
+            status = feed_input(box, event.wait < slice ? event.wait : slice);
             break;
         case ORTET_EVENT_SLEEP:
             ortet_sleep(box, event.wait < slice ? event.wait : slice);
@@ -127,8 +125,8 @@ bool report_dropped(const ortet_result *result, bool is_shown_whole) {
     return result->displays_truncated || (result->truncated && !is_shown_whole);
 }
 
-int status_of_run(const ortet_result *result, const setup *settings, bool is_json) {
-    bool is_default = streams_all(settings);
+int status_of_run(const ortet_result *result, bool is_json) {
+    bool is_default = streams_all();
     /* The object says that it was cut, which is enough for whoever asked for that. */
     bool was_cut = (is_default || !is_json) && report_dropped(result, is_default && !is_json);
     if (!is_json)

@@ -3,7 +3,6 @@
 
 #include <histedit.h>
 #include <locale.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,8 +28,7 @@ static int read_key(EditLine *asker, wchar_t *key) {
         bool came = false;
         char byte;
         size_t length = 1;
-        ortet_error err;
-        if (read_input(&came, &byte, &length, 0.1, &err) || (came && !length))
+        if (read_input(&came, &byte, &length, 0.1) || (came && !length))
             return 0;
         size_t used = came ? mbrtowc(key, &byte, 1, &state) : (size_t)-2;
         if (used <= 1)
@@ -116,7 +114,4 @@ char *editor_read(const char *prompt) {
 void editor_close(void) {
     if (editor)
         el_end(editor);
-    if (past)
-        history_end(past);
-    free(history_file);
 }
