@@ -85,6 +85,9 @@ static int64_t finish_opening(struct kernel *self, uint32_t fd, int failure) {
     runner *me = self->job.caller;
     uint32_t entry = me->waits.held;
     me->waits.held = 0;
+    /* Another process may have lowered its limit while it waited. */
+    if (!failure && fd == MAX_DESCRIPTORS)
+        failure = EMFILE;
     if (!failure)
         failure = ortet__descriptor_set(&self->state, me->owner, fd, entry);
     int dropped = ortet__file_drop(&self->state, entry);

@@ -38,6 +38,16 @@ CASES = {
         "refused, len(bytearray(200 << 20))",
         [["MemoryError()", 10 << 20], 200 << 20],
     ),
+    # Linux sets the descriptor aside before it waits, so there the opening succeeds.
+    "descriptors, lowered while a FIFO is opened": (
+        "import time; os.mkfifo('fifo')\n"
+        "if not (pid := os.fork()):\n"
+        "    os._exit(attempt(os.open, 'fifo', os.O_RDONLY) == 'EMFILE')\n"
+        "while open(f'/proc/{pid}/stat').read().split()[2] != 'S': time.sleep(0.01)\n"
+        "prlimit(pid, RLIMIT_NOFILE, (1, 1)); os.open('fifo', os.O_WRONLY)\n"
+        "os.waitpid(pid, 0)[1] >> 8",
+        1,
+    ),
     "data, in a child": (
         "setrlimit(RLIMIT_DATA, (100 << 20, 100 << 20))\n"
         "child('try: bytearray(200 << 20)\\nexcept MemoryError: print(getrlimit(RLIMIT_DATA))')",
