@@ -83,7 +83,8 @@ job_state ortet__crowd_resume(struct kernel *self);
  * WAIT_NOTHING, its handler is called again once the others have had a turn. */
 int64_t ortet__block(struct kernel *self, wait_kind kind, uint32_t subject);
 
-/* Ends the caller's turn once its import has returned. */
+/* Ends the caller's turn once its import has returned, and no sooner: an import that is deferred
+ * may not be in a repeat, and the steps must be the same. */
 void ortet__yield(struct kernel *self);
 
 void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length);

@@ -61,6 +61,7 @@ typedef struct wait_state {
     bool timed_out, answered;
     bool takes_answer; /* an answer to any call ends it too */
     bool may_restart;  /* see ortet_restartable */
+    bool gives_way;    /* see ortet__yield */
     uint32_t yields;
     uint32_t held;     /* an open file that has no descriptor yet */
     size_t progress;   /* bytes done */

@@ -46,10 +46,7 @@ int64_t ortet__block(struct kernel *self, wait_kind kind, uint32_t subject) {
 }
 
 void ortet__yield(struct kernel *self) {
-    if (self->job.others.count > 1) {
-        self->job.others.running = NULL;
-        ortet__call_pause(self->job.caller->live->executor);
-    }
+    self->job.caller->waits.gives_way = self->job.others.count > 1;
 }
 
 void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length) {
@@ -125,12 +122,12 @@ int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *ar
     me->in_import = outcome == IMPORT_BLOCKED || me->is_doomed;
     if (me->in_import || outcome == IMPORT_TRAP)
         return outcome == IMPORT_TRAP ? outcome : IMPORT_BLOCKED;
+    if (me->waits.gives_way || me->is_stopped)
+        self->job.others.running = NULL;
     me->waits = (wait_state){0};
     self->job.others.steps++;
     if (me->stay.frames.bytes && !ortet__frames_rewind(me))
         return ortet__wasi_result(self, ENOMEM);
-    if (me->is_stopped)
-        self->job.others.running = NULL;
     if (!self->job.others.running || was_preempted(self))
         ortet__call_pause(me->live->executor);
     return outcome;

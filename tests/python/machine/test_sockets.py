@@ -152,6 +152,22 @@ def test_a_wait_ends_with_the_run_and_keeps_the_socket(box):
 # ---- State
 
 
+def test_refusals_replay_without_the_file_source_that_the_run_had(open_box, runtime, tmp_path):
+    box = open_box(record=tmp_path / "journal", mounts=[ortet.Mount({"a": "b"}, "/docs")])
+    code = """
+import time
+if not (child := os.fork()):
+    for _ in range(5): time.sleep(0.002)
+    os._exit(0)
+tries = 0
+while not os.waitpid(child, os.WNOHANG)[0]:
+    tries += attempt(socket.socket().connect, ("127.0.0.1", 9)) == 111
+tries
+"""
+    tries = value_of(box, ATTEMPT + code)
+    assert tries > 0 and ortet.replay(tmp_path / "journal", runtime=runtime)[-1].value == tries
+
+
 def test_sockets_fork_save_and_replay(open_box, runtime, tmp_path):
     box = open_box(record=tmp_path / "journal")
     code = """
