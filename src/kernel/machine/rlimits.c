@@ -42,6 +42,8 @@ static int64_t swap_limit(void *owner, const uint64_t *args) {
     if ((args[2] && !guest_read(memory, args[2], &to, sizeof to)) ||
         !guest_range(memory, args[3], sizeof old))
         return unix_result(self, EFAULT, 0);
+    if (args[2] && who != me && who == &self->job.root && self->job.spec.supervises)
+        return unix_result(self, EPERM, 0);
     if (args[2] && ortet__crowd_form(self))
         return IMPORT_BLOCKED;
     int failure = args[2] ? ortet__rlimit_set(&who->owner->limits, resource, to) : 0;

@@ -40,6 +40,20 @@ os.waitpid(child, 0)[1]
     assert open_box().python(code).rolled_back
 
 
+def test_no_child_can_lower_its_limits(open_box):
+    code = """
+import os, resource
+if not (child := os.fork()):
+    try:
+        resource.prlimit(os.getppid(), resource.RLIMIT_CPU, (1, 1))
+    except PermissionError:
+        os._exit(1)
+    os._exit(0)
+os.waitpid(child, 0)[1] >> 8, resource.getrlimit(resource.RLIMIT_CPU)
+"""
+    assert supervise(open_box(), code).value == [1, [-1, -1]]
+
+
 # Each is the body of a child that leads a group, with the words that stderr is to have.
 OFFENCES = {
     "fork bomb": """
