@@ -1,5 +1,5 @@
-#include "format/snapshot_base.h"
-
+/* Bases: a snapshot file may hold only its difference from another snapshot. */
+#include "format/snapshot_file.h"
 #include "runtime/catalogue.h"
 
 /* A base serves many files, so it is hashed once. Threads that race store the same words. */
@@ -27,18 +27,16 @@ ortet_status ortet__base_check(const ortet_snapshot *base, const ortet_runtime *
 bool ortet__base_has_twin(const world *base, const guest *wanted) {
     const guest *each;
     for (size_t i = 0; base && (each = ortet__guest_in(base, i)); i++)
-        if (each != wanted && !memcmp(&each->loaded.id, &wanted->loaded.id, sizeof each->loaded.id))
+        if (each != wanted && digest_equals(each->loaded.id, wanted->loaded.id))
             return true;
     return false;
 }
 
-ortet_status ortet__base_pack(packer *out, ortet_snapshot *base, ortet_error *err) {
-    fingerprint name;
-    if (!name_base(&name, base))
-        return FAIL_NOMEM(err);
+void ortet__base_pack(packer *out, ortet_snapshot *base) {
+    fingerprint name = {{0}};
+    out->body.failed |= !name_base(&name, base);
     ortet__buffer_add(&out->body, &name, sizeof name);
     ortet__pack(out, "BASE");
-    return ORTET_OK;
 }
 
 const world *ortet__base_unpack(unpacker *in, ortet_snapshot *base) {

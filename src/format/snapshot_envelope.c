@@ -1,5 +1,5 @@
 /* What surrounds a snapshot file's sections: its header, its proof of a key and its checksum. */
-#include "format/snapshot_envelope.h"
+#include "format/snapshot_file.h"
 
 #include <inttypes.h>
 
@@ -33,26 +33,28 @@ static void seal(buffer *file, ortet_span key) {
     buffer_add_u64(file, ortet__checksum(file->data, file->length, 0));
 }
 
-ortet_status ortet__snapshot_begin(ortet_save_options *out, packer *sections,
-                                   const ortet_save_options *given, ortet_error *err) {
-    ortet_status status = ortet__read_options(out, sizeof *out, given, "ortet_save_options", err);
-    if (status || (status = check_key(out->key, err)))
+ortet_status ortet__snapshot_write(ortet_buffer *out, const void *source, section_writer *write,
+                                   const ortet_save_options *options, ortet_error *err) {
+    *out = (ortet_buffer){0};
+    if (!source)
+        return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
+    ortet_save_options given;
+    ortet_status status =
+        ortet__read_options(&given, sizeof given, options, "ortet_save_options", err);
+    if (status || (status = check_key(given.key, err)))
         return status;
-    if (out->warning)
-        *out->warning = (ortet_error){0};
-    (void)ortet__buffer_extend(sections->out, sizeof(header));
-    return ORTET_OK;
-}
-
-ortet_status ortet__snapshot_finish(ortet_buffer *out, packer *sections, ortet_span key,
-                                    ortet_status status, ortet_error *err) {
-    buffer *file = sections->out;
-    ortet__packer_free(sections);
+    if (given.warning)
+        *given.warning = (ortet_error){0};
+    buffer file = {0};
+    packer sections = {.out = &file};
+    (void)ortet__buffer_extend(&file, sizeof(header));
+    status = write(&sections, source, &given, err);
+    ortet__packer_free(&sections);
     if (!status) {
-        seal(file, key);
-        status = ortet__buffer_give(out, file, err);
+        seal(&file, given.key);
+        status = ortet__buffer_give(out, &file, err);
     }
-    ortet__buffer_free(file);
+    ortet__buffer_free(&file);
     return status;
 }
 

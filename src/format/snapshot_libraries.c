@@ -1,12 +1,13 @@
-#include "format/snapshot_libraries.h"
-
+/* Keeping the native libraries that a snapshot has used: pinned, or embedded in its file. */
+#include "format/snapshot_file.h"
+#include "runtime/libraries.h"
 #include "world/libraries.h"
 
 static void add_once(buffer *ids, const void *id) {
-    for (size_t at = 0; at < ids->length; at += sizeof(digest))
-        if (!memcmp(ids->data + at, id, sizeof(digest)))
+    EACH_ITEM (digest, each, ids)
+        if (!memcmp(each, id, sizeof *each))
             return;
-    if (ids->length < ORTET_MAX_LIBRARIES * sizeof(digest))
+    if (ITEM_COUNT(digest, ids) < ORTET_MAX_LIBRARIES)
         ortet__buffer_add(ids, id, sizeof(digest));
 }
 

@@ -1,18 +1,14 @@
-#include "format/snapshot_load.h"
-
+/* Loading a snapshot: from bytes, from a path or out of a store. */
 #include <stdlib.h>
 
-#include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
-#include "format/snapshot_envelope.h"
 #include "runtime/libraries.h"
 
 void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent) {
     for (named_guest named; ortet__guest_unpack(&named, in);) {
         if (!runtime)
             continue;
-        if (guest_by_id(guests, named.identity.id) ||
-            guests->length == MOST_GUESTS * sizeof(struct executable *)) {
+        if (guest_by_id(guests, named.identity.id) || ITEM_COUNT(void *, guests) == MOST_GUESTS) {
             ortet__refuse(in, "it names a guest twice, or too many");
             return;
         }
@@ -45,8 +41,8 @@ static void unpack_budgets(authority **out, unpacker *in) {
     ortet_value_free(spent);
 }
 
-static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
-                         const world *before, const buffer *guests) {
+void ortet__snapshot_unpack(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
+                            const world *before, const buffer *guests) {
     section skipped;
     ortet__unpack_need(in, "SETS", MOST_SETTINGS_BYTES);
     ortet_limits stored = ortet__stored_limits(in->body);
@@ -63,11 +59,6 @@ static void unpack_state(ortet_snapshot *out, unpacker *in, ortet_runtime *runti
         (void)ortet__unpack_skip(&skipped, in, "PCPU");
     }
     ortet__unpack_end(in);
-}
-
-void ortet__snapshot_unpack(ortet_snapshot *out, unpacker *in, ortet_runtime *runtime,
-                            const buffer *guests) {
-    unpack_state(out, in, runtime, NULL, guests);
 }
 
 static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_span data,
@@ -90,11 +81,10 @@ static ortet_status load(ortet_snapshot **out, ortet_runtime *runtime, ortet_spa
     buffer guests = {0};
     ortet__guests_unpack(&guests, &in, given.files_only ? NULL : runtime, given.embedded_guests);
     ortet__embedded_libraries_unpack(&in, given.files_only ? NULL : runtime, given.embedded_guests);
-    struct executable *each;
-    for (size_t i = 0; (each = ortet__executable_at(&guests, i)); i++)
-        if (ortet__base_has_twin(before, guest_of(each)))
+    EACH_ITEM (struct executable *, each, &guests)
+        if (ortet__base_has_twin(before, guest_of(*each)))
             ortet__refuse(&in, TWIN_GUESTS);
-    unpack_state(self, &in, runtime, before, given.files_only ? NULL : &guests);
+    ortet__snapshot_unpack(self, &in, runtime, before, given.files_only ? NULL : &guests);
     ortet__buffer_free(&guests);
     status = ortet__unpacker_finish(&in, what, err);
     if (status)
@@ -119,5 +109,20 @@ ortet_status ortet_snapshot_load(ortet_snapshot **out, ortet_runtime *runtime, c
     if (!status)
         status = load(out, runtime, buffer_span(&file), path, options, err);
     ortet__buffer_free(&file);
+    return status;
+}
+
+ortet_status ortet_snapshot_get(ortet_snapshot **out, ortet_runtime *runtime, ortet_store *store,
+                                const char *key, const ortet_load_options *options,
+                                ortet_error *err) {
+    *out = NULL;
+    ortet_buffer bytes;
+    ortet_status status = ortet_store_get(&bytes, store, key, err);
+    if (!status && !bytes.data)
+        status = FAIL(err, ORTET_BAD_SNAPSHOT, "the store has no snapshot under \"%.300s\"", key);
+    if (!status)
+        status = ortet_snapshot_from_bytes(out, runtime, (ortet_span){bytes.data, bytes.length},
+                                           options, err);
+    ortet_buffer_free(&bytes);
     return status;
 }

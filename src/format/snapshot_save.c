@@ -1,11 +1,7 @@
-#include "format/snapshot_save.h"
-
+/* Saving a snapshot: as bytes, to a path or into a store. */
 #include "base/text.h"
 #include "base/value.h"
-#include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
-#include "format/snapshot_envelope.h"
-#include "format/snapshot_libraries.h"
 #include "runtime/catalogue.h"
 
 static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const guest *each,
@@ -46,19 +42,6 @@ void ortet__snapshot_guests(buffer *guests, const ortet_snapshot *snapshot) {
     }
 }
 
-static ortet_status pack_libraries(packer *out, const ortet_snapshot *snapshot,
-                                   const ortet_save_options *options, ortet_error *err) {
-    buffer ids = {0};
-    ortet__snapshot_libraries(&ids, snapshot);
-    ortet_status status = ids.failed ? FAIL_NOMEM(err) : ORTET_OK;
-    for (size_t i = 0; i < ids.length / sizeof(digest) && !status; i++)
-        status = ortet__library_keep(out, snapshot->settings.runtime,
-                                     ((const digest *)(void *)ids.data)[i], options->portable,
-                                     options->warning, err);
-    ortet__buffer_free(&ids);
-    return status;
-}
-
 static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *err) {
     ortet_value *spent = NULL;
     ortet_status status = granted ? ortet__authority_spent(&spent, granted, err) : ORTET_OK;
@@ -70,8 +53,8 @@ static ortet_status pack_budgets(packer *out, authority *granted, ortet_error *e
     return status;
 }
 
-static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, const world *before,
-                               ortet_error *err) {
+ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, const world *before,
+                                  ortet_error *err) {
     ortet__settings_write(&out->body, &snapshot->settings);
     ortet__pack(out, "SETS");
     ortet_status status = pack_budgets(out, snapshot->settings.granted, err);
@@ -88,37 +71,35 @@ static ortet_status pack_state(packer *out, const ortet_snapshot *snapshot, cons
     return ORTET_OK;
 }
 
-ortet_status ortet__snapshot_pack(packer *out, const ortet_snapshot *snapshot, ortet_error *err) {
-    return pack_state(out, snapshot, NULL, err);
-}
-
-ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot,
-                                     const ortet_save_options *options, ortet_error *err) {
-    *out = (ortet_buffer){0};
-    if (!snapshot)
-        return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
-    ortet_save_options given;
-    buffer file = {0};
-    packer sections = {.out = &file};
-    ortet_status status = ortet__snapshot_begin(&given, &sections, options, err);
-    if (!status)
-        status = ortet__base_check(given.base, snapshot->settings.runtime, err);
-    if (!status && given.base)
-        status = ortet__base_pack(&sections, given.base, err);
-    const world *before = !status && given.base ? &given.base->saved->state : NULL;
-    buffer guests = {0};
+static ortet_status pack_file(packer *out, const void *source, const ortet_save_options *options,
+                              ortet_error *err) {
+    const ortet_snapshot *snapshot = source;
+    ortet_runtime *runtime = snapshot->settings.runtime;
+    ortet_status status = ortet__base_check(options->base, runtime, err);
+    if (status)
+        return status;
+    if (options->base)
+        ortet__base_pack(out, options->base);
+    const world *before = options->base ? &options->base->saved->state : NULL;
+    buffer guests = {0}, libraries = {0};
     ortet__snapshot_guests(&guests, snapshot);
+    ortet__snapshot_libraries(&libraries, snapshot);
     EACH_ITEM (const guest *, each, &guests)
         if (!status)
             status = ortet__base_has_twin(before, *each)
                          ? FAIL(err, ORTET_INVALID, TWIN_GUESTS)
-                         : pack_guest(&sections, snapshot->settings.runtime, *each, &given, err);
-    file.failed |= FREE_BUFFERS(&guests);
-    if (!status)
-        status = pack_libraries(&sections, snapshot, &given, err);
-    if (!status)
-        status = pack_state(&sections, snapshot, before, err);
-    return ortet__snapshot_finish(out, &sections, given.key, status, err);
+                         : pack_guest(out, runtime, *each, options, err);
+    EACH_ITEM (digest, id, &libraries)
+        if (!status)
+            status =
+                ortet__library_keep(out, runtime, *id, options->portable, options->warning, err);
+    out->out->failed |= FREE_BUFFERS(&guests, &libraries);
+    return status ? status : ortet__snapshot_pack(out, snapshot, before, err);
+}
+
+ortet_status ortet_snapshot_to_bytes(ortet_buffer *out, ortet_snapshot *snapshot,
+                                     const ortet_save_options *options, ortet_error *err) {
+    return ortet__snapshot_write(out, snapshot, pack_file, options, err);
 }
 
 ortet_status ortet_snapshot_save(ortet_snapshot *snapshot, const char *path,
@@ -129,6 +110,16 @@ ortet_status ortet_snapshot_save(ortet_snapshot *snapshot, const char *path,
     ortet_status status = ortet_snapshot_to_bytes(&bytes, snapshot, options, err);
     if (!status)
         status = ortet__replace_stored(path, (ortet_span){bytes.data, bytes.length}, err);
+    ortet_buffer_free(&bytes);
+    return status;
+}
+
+ortet_status ortet_snapshot_put(ortet_snapshot *snapshot, ortet_store *store, const char *key,
+                                const ortet_save_options *options, ortet_error *err) {
+    ortet_buffer bytes;
+    ortet_status status = ortet_snapshot_to_bytes(&bytes, snapshot, options, err);
+    if (!status)
+        status = ortet_store_put(store, key, (ortet_span){bytes.data, bytes.length}, err);
     ortet_buffer_free(&bytes);
     return status;
 }

@@ -1,10 +1,7 @@
 /* Instances as values, and as bytes. See docs/formats.md. */
 #include <stdlib.h>
 
-#include "format/snapshot_envelope.h"
 #include "format/snapshot_file.h"
-#include "format/snapshot_load.h"
-#include "format/snapshot_save.h"
 #include "module/instance.h"
 
 static size_t size_of_globals(const ortet_module *module) {
@@ -95,7 +92,10 @@ ortet_status ortet_instance_fork(ortet_instance **out, ortet_instance *inst,
 
 /* ---- As bytes: a section of its own, and then those of a sandbox whose process has its memory. */
 
-static ortet_status pack(packer *out, const ortet_instance_snapshot *self, ortet_error *err) {
+static ortet_status pack(packer *out, const void *source, const ortet_save_options *options,
+                         ortet_error *err) {
+    (void)options;
+    const ortet_instance_snapshot *self = source;
     ortet_module *module = self->module;
     checkpoint whole = {0};
     world *state = &whole.state;
@@ -108,7 +108,8 @@ static ortet_status pack(packer *out, const ortet_instance_snapshot *self, ortet
         ortet__buffer_add(&out->body, self->globals, size_of_globals(module));
         ortet__pack(out, MODULE_SECTION);
         status = ortet__snapshot_pack(
-            out, &(ortet_snapshot){.settings = self->outside->settings, .saved = &whole}, err);
+            out, &(ortet_snapshot){.settings = self->outside->settings, .saved = &whole}, NULL,
+            err);
     }
     ortet__world_release(state);
     return status;
@@ -116,16 +117,7 @@ static ortet_status pack(packer *out, const ortet_instance_snapshot *self, ortet
 
 ortet_status ortet_instance_snapshot_to_bytes(ortet_buffer *out, ortet_instance_snapshot *snapshot,
                                               const ortet_save_options *options, ortet_error *err) {
-    *out = (ortet_buffer){0};
-    if (!snapshot)
-        return FAIL(err, ORTET_INVALID, "the snapshot is NULL");
-    ortet_save_options given;
-    buffer file = {0};
-    packer sections = {.out = &file};
-    ortet_status status = ortet__snapshot_begin(&given, &sections, options, err);
-    if (!status)
-        status = pack(&sections, snapshot, err);
-    return ortet__snapshot_finish(out, &sections, given.key, status, err);
+    return ortet__snapshot_write(out, snapshot, pack, options, err);
 }
 
 static void unpack(ortet_instance_snapshot *out, unpacker *in) {
@@ -141,7 +133,7 @@ static void unpack(ortet_instance_snapshot *out, unpacker *in) {
     (void)ortet__unpack_done(in);
     struct executable *only = &module->identity.loaded;
     buffer guests = {.data = (char *)&only, .length = sizeof(struct executable *)};
-    ortet__snapshot_unpack(out->outside, in, module->runtime, &guests);
+    ortet__snapshot_unpack(out->outside, in, module->runtime, NULL, &guests);
     image *memory = ortet__sole_memory(&out->outside->saved->state);
     if (!memory || out->outside->paused || (!module->shape.memory_count && memory->size))
         ortet__refuse(in, "it holds what no instance has");

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "format/snapshot_libraries.h"
-#include "format/snapshot_save.h"
+#include "format/snapshot_file.h"
 #include "kernel/report_state.h"
 #include "replay/journal_file.h"
 
@@ -238,7 +237,7 @@ static ortet_status write_root(trace *self, const ortet_sandbox *box, ortet_erro
     packer sections = {.out = &self->draft};
     ortet__draft_begin(&self->draft);
     if (!status)
-        status = ortet__snapshot_pack(&sections, &whole, err);
+        status = ortet__snapshot_pack(&sections, &whole, NULL, err);
     ortet__packer_free(&sections);
     if (!status)
         self->number = append(self->journal, RECORD_ROOT, &self->draft);

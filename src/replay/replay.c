@@ -5,8 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "format/snapshot_envelope.h"
-#include "format/snapshot_load.h"
+#include "format/snapshot_file.h"
 #include "runtime/libraries.h"
 #include "sandbox/pause.h"
 
@@ -100,7 +99,7 @@ static void replay_root(ortet_replay *self) {
     if (ortet__unpack_if(in, "SETS", MOST_SETTINGS_BYTES))
         note_limits(self, in->body);
     in->in = start;
-    ortet__snapshot_unpack(whole, in, self->runtime, &self->guests);
+    ortet__snapshot_unpack(whole, in, self->runtime, NULL, &self->guests);
     add_actor(self, whole, 0, true);
     ortet_snapshot_free(whole);
 }
