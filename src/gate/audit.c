@@ -14,7 +14,7 @@ enum { MOST_LOGGED_BYTES = 64 << 10 };
  * on their number, beyond that of its tool calls, and on the bytes of those that are not short. */
 enum { SPARE_LINES = 1000, MOST_UNMADE_BYTES = 1 << 20, SHORT_LINE = 1024, SHORT_ERROR = 120 };
 
-static void add_time(buffer *line) {
+static void begin_line(buffer *line, const struct calls *self) {
     uint64_t now = clock_read(CLOCK_REALTIME);
     time_t seconds = (time_t)(now / SECOND);
     struct tm parts;
@@ -22,10 +22,6 @@ static void add_time(buffer *line) {
     if (gmtime_r(&seconds, &parts))
         (void)strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &parts);
     ortet__buffer_format(line, "{\"time\":\"%s.%06" PRIu64 "Z\"", text, now % SECOND / MICROSECOND);
-}
-
-static void begin_line(buffer *line, const struct calls *self) {
-    add_time(line);
     ortet__buffer_format(line, ",\"sandbox\":\"%ld-%" PRIu64 "\"", (long)getpid(),
                          self->sandbox_number);
 }

@@ -31,10 +31,9 @@ static const char *text_or_null(const buffer *text) {
 }
 
 void ortet__record_refresh(call_record *self) {
-    static const ortet_value none = {ORTET_NONE, 0, {0}};
     ortet_call *shown = &self->shown;
     shown->tool = buffer_span(&self->name).data;
-    const ortet_value *kept = self->args ? self->args->value : &none;
+    const ortet_value *kept = self->args ? self->args->value : &ortet__none;
     bool has_types = kept->type == ORTET_LIST;
     shown->args = has_types ? &kept->as.items[0] : kept;
     shown->types = has_types ? &kept->as.items[1] : NULL;
@@ -43,10 +42,35 @@ void ortet__record_refresh(call_record *self) {
     shown->error_message = shown->error_type ? buffer_span(&self->error_message).data : NULL;
 }
 
+bool ortet__record_set_arguments(call_record *self, ortet_value *args) {
+    ortet__shared_value_release(self->args);
+    self->args = args ? ortet__shared_value(args) : NULL;
+    ortet__record_refresh(self);
+    return self->args;
+}
+
+bool ortet__record_take_ticket(call_record *self) {
+    self->once = calloc(1, sizeof *self->once);
+    if (self->once)
+        atomic_init(&self->once->refs, 1);
+    return self->once;
+}
+
 void ortet__record_drop_ticket(call_record *self) {
     if (self->once && ref_drop(&self->once->refs))
         free(self->once);
     self->once = NULL;
+}
+
+void ortet__record_end_transfer(call_record *self) {
+    ortet__http_transfer_free(self->transfer);
+    if (self->operation)
+        ortet__store_end(self->operation);
+    free(self->operation);
+    ortet_value_free(self->request);
+    self->transfer = NULL;
+    self->operation = NULL;
+    self->request = NULL;
 }
 
 static void free_record(call_record *self) {
@@ -54,9 +78,7 @@ static void free_record(call_record *self) {
         return;
     FREE_BUFFERS(&self->name, &self->step, &self->error_type, &self->error_message, &self->answer);
     ortet__shared_value_release(self->args);
-    ortet__http_transfer_free(self->transfer);
-    ortet__store_call_free(self->operation);
-    ortet_value_free(self->request);
+    ortet__record_end_transfer(self);
     ortet__record_drop_ticket(self);
     free(self);
 }
@@ -137,22 +159,15 @@ void ortet__table_move(call_table *self, call_record *record, call_stage stage) 
 
 call_record *ortet__table_next(call_table *self, call_stage stage) {
     index_queue *queue = queue_of(self, stage);
-    for (; queue->taken < queue->items.length; queue->taken += sizeof(uint32_t)) {
-        uint32_t index = 0;
-        memcpy(&index, queue->items.data + queue->taken, sizeof index);
-        call_record *record = table_record(self, index);
+    for (const uint32_t *index; (index = ITEM_AT(uint32_t, &queue->items, queue->taken));
+         queue->taken++) {
+        call_record *record = table_record(self, *index);
         if (record && record->stage == stage)
             return record;
     }
     queue->taken = 0;
     ortet__buffer_cut(&queue->items, 0);
     return NULL;
-}
-
-static void drop_arguments(call_record *record) {
-    ortet__shared_value_release(record->args);
-    record->args = NULL;
-    ortet__record_refresh(record);
 }
 
 void ortet__table_deny(call_table *self, call_record *record) {
@@ -162,9 +177,8 @@ void ortet__table_deny(call_table *self, call_record *record) {
     if (record->is_listed && has_room)
         self->denied_bytes += record->cost;
     else
-        drop_arguments(record);
-    ortet_value_free(record->request);
-    record->request = NULL;
+        (void)ortet__record_set_arguments(record, NULL);
+    ortet__record_end_transfer(record);
     self->open_bytes -= record->cost;
     record->cost = 0;
 }
@@ -178,7 +192,7 @@ void ortet__table_close(call_table *self, call_record *record) {
     } else if (self->listed_bytes + record->cost <= MOST_LISTED_BYTES) {
         self->listed_bytes += record->cost;
     } else {
-        drop_arguments(record);
+        (void)ortet__record_set_arguments(record, NULL);
     }
 }
 
@@ -251,10 +265,9 @@ bool ortet__table_next_answer(uint32_t *guest_id, call_table *self, size_t *curs
     if (!*cursor)
         (void)ortet__table_next(self, STAGE_ANSWERED);
     const index_queue *order = &self->answered;
-    for (uint32_t index; order->taken + *cursor < order->items.length;) {
-        memcpy(&index, order->items.data + order->taken + *cursor, sizeof index);
-        *cursor += sizeof index;
-        *guest_id = self->first_guest_id + index;
+    for (const uint32_t *index;
+         (index = ITEM_AT(uint32_t, &order->items, order->taken + (*cursor)++));) {
+        *guest_id = self->first_guest_id + *index;
         if (ortet__table_stage(self, *guest_id) == STAGE_ANSWERED)
             return true;
     }

@@ -1,6 +1,4 @@
 /* A table of calls as bytes. See docs/formats.md. */
-#include <stdlib.h>
-
 #include "base/text.h"
 #include "gate/private.h"
 
@@ -56,12 +54,9 @@ void ortet__table_write(buffer *out, const call_table *table, bool is_paused) {
         if (stage != FORGOTTEN)
             write_call(out, table_record(table, i), stage);
     }
-    const buffer *order = &table->answered.items;
-    for (reader each = reader_of(buffer_span(order)); is_paused && each.left;) {
-        uint32_t index = reader_u32(&each);
-        if (stage_of(table_record(table, index), true) == ANSWERED)
-            buffer_add_u32(out, index);
-    }
+    EACH_ITEM (uint32_t, index, &table->answered.items)
+        if (stage_of(table_record(table, *index), is_paused) == ANSWERED)
+            buffer_add_u32(out, *index);
 }
 
 /* The host is shown these as C strings, so none may hide anything behind a NUL. */
@@ -87,13 +82,10 @@ static uint64_t read_arguments(call_record *record, unpacker *in, reader *from) 
     for (ortet__walk_start(&walk, args); ortet__walk_next(&walk);)
         bytes += walk.leaving ? 0 : sizeof *args;
     bool has_types = args->type == ORTET_LIST && args->length == 2;
-    if ((has_types ? args->as.items : args)->type != ORTET_MAP) {
-        from->failed = true;
+    from->failed |= (has_types ? args->as.items : args)->type != ORTET_MAP;
+    if (from->failed)
         ortet_value_free(args);
-        return 0;
-    }
-    record->args = ortet__shared_value(args);
-    if (!record->args)
+    else if (!ortet__record_set_arguments(record, args))
         unpack_out_of_memory(in);
     return bytes;
 }
@@ -107,10 +99,7 @@ static void check_pending(call_record *record, unpacker *in, reader *from) {
     if (from->failed || in->status ||
         !ortet__unpack_check(in, ortet__value_check_keys(record->args->value, &in->cause)))
         return;
-    record->once = calloc(1, sizeof *record->once);
-    if (record->once)
-        atomic_init(&record->once->refs, 1);
-    else
+    if (!ortet__record_take_ticket(record))
         unpack_out_of_memory(in);
 }
 

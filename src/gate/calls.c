@@ -143,46 +143,33 @@ static void succeed(struct calls *self, call_record *record) {
                     "taken are larger than the limit"));
 }
 
+/* Takes `args`, which are NULL for lack of memory. */
 static void keep_arguments(struct calls *self, call_record *record, ortet_value *args) {
-    record->args = args ? ortet__shared_value(args) : NULL;
-    self->failed |= !record->args;
-    ortet__record_refresh(record);
+    self->failed |= !ortet__record_set_arguments(record, args);
 }
 
-static bool passes_checks(struct calls *self, call_record *record, const ortet_value *message,
-                          denial *why) {
-    settled fitted;
-    self->failed |= !ortet__types_settle(&fitted, why, record->tool, &record->shown, message);
-    if (fitted.kept && !self->failed) {
-        ortet__shared_value_release(record->args);
-        keep_arguments(self, record, fitted.kept);
-        fitted.kept = NULL;
-    }
-    bool passes = !self->failed && !why->type &&
-                  ortet__authority_check(&record->needs_approval, why, self->granted, record->tool,
-                                         fitted.view ? fitted.view : record->shown.args);
-    ortet__settled_free(&fitted);
-    return passes;
-}
-
-/* Finds the tool and checks the call, on its arrival and, with no `message`, when it is resumed. */
-static void admit(struct calls *self, call_record *record, const ortet_value *message,
-                  denial *why) {
-    if (!record->tool)
-        record->tool = ortet__authority_tool(why, self->granted, buffer_span(&record->name));
-    if (record->tool && passes_checks(self, record, message, why))
+/* Queues a call that has just been checked, unless `why` holds a denial or a limit stands in its
+ * way. */
+static void enqueue(struct calls *self, call_record *record, denial *why) {
+    if (!why->type)
         check_limits(why, self);
     if (!refuse(self, record, why))
         move(self, record, STAGE_QUEUED);
 }
 
-/* A search reaches nothing outside, so it is not listed and spends no budget. */
-static void open_search(struct calls *self, call_record *record, const ortet_value *message) {
-    denial why = {0};
-    ortet__answer_begin(&record->answer, "value");
-    ortet__catalogue_search(&record->answer, &why, self->granted, message);
-    if (!refuse(self, record, &why))
-        conclude(self, record, ORTET_CALL_OK);
+/* On a tool call's arrival and, with no `message`, again when it is resumed. */
+static void check_call(denial *why, struct calls *self, call_record *record,
+                       const ortet_value *message) {
+    settled fitted;
+    self->failed |= !ortet__types_settle(&fitted, why, record->tool, &record->shown, message);
+    if (fitted.kept && !self->failed) {
+        keep_arguments(self, record, fitted.kept);
+        fitted.kept = NULL;
+    }
+    if (!self->failed && !why->type)
+        (void)ortet__authority_check(&record->needs_approval, why, self->granted, record->tool,
+                                     fitted.view ? fitted.view : record->shown.args);
+    ortet__settled_free(&fitted);
 }
 
 static bool is_search(const struct calls *self, const ortet_value *message) {
@@ -210,7 +197,8 @@ static void open_tool_call(struct calls *self, call_record *record, const ortet_
             ortet__authority_bind(&args, &why, record->tool, named, positional, NULL) != 0;
     if (args) {
         keep_arguments(self, record, args);
-        admit(self, record, message, &why);
+        check_call(&why, self, record, message);
+        enqueue(self, record, &why);
         return;
     }
     /* What the guest asked for belongs in the list of denials. */
@@ -226,6 +214,23 @@ static const http_access *access_of(struct calls *self) {
     return &self->access;
 }
 
+/* A call that reaches nothing outside is not listed, and spends no budget. */
+static void answer_at_once(struct calls *self, call_record *record, const ortet_value *message) {
+    ortet_span kind = value_text(message, "kind");
+    denial why = {0};
+    ortet__answer_begin(&record->answer, "value");
+    if (is_search(self, message))
+        ortet__catalogue_search(&record->answer, &why, self->granted, message);
+    else if (span_equals(kind, "tools"))
+        ortet__catalogue_write(&record->answer, self->granted);
+    else if (span_equals(kind, "registries"))
+        ortet__registries_write(&record->answer, access_of(self)->registries);
+    else
+        DENY(&why, "TypeError", "this host knows no such kind of call");
+    if (!refuse(self, record, &why))
+        conclude(self, record, ORTET_CALL_OK);
+}
+
 /* Takes `message`. */
 static void open_request(struct calls *self, call_record *record, ortet_value *message) {
     enum { MOST_SHOWN_BYTES = 8192 };
@@ -238,14 +243,13 @@ static void open_request(struct calls *self, call_record *record, ortet_value *m
     (void)ortet__value_copy(&args, &(ortet_value){ORTET_MAP, 2, {.items = pairs}}, "args", NULL);
     keep_arguments(self, record, args);
     denial why = {0};
-    if (ortet__http_check(&why, access_of(self), message))
-        check_limits(&why, self);
-    if (!refuse(self, record, &why))
-        move(self, record, STAGE_QUEUED);
+    (void)ortet__http_check(&why, access_of(self), message);
+    enqueue(self, record, &why);
 }
 
 /* Takes `message`. */
 static void open_store_call(struct calls *self, call_record *record, ortet_value *message) {
+    record->request = message;
     /* Only its key is listed, and the values of a run's puts have a limit of their own. */
     const ortet_value *value = value_field(message, "value", ORTET_BYTES);
     size_t apart = value ? ortet__value_cost(value) : 0;
@@ -254,16 +258,18 @@ static void open_store_call(struct calls *self, call_record *record, ortet_value
     record->weight = min_u64(record->weight, MAX_KEY);
     keep_arguments(self, record, ortet__store_call_args(message));
     denial why = {0};
-    if (ortet__store_call_check(&why, &self->objects, self->limits, message))
-        check_limits(&why, self);
-    else
-        self->table.hit_limit |= !strcmp(why.type, "LimitError");
-    if (refuse(self, record, &why)) {
-        ortet_value_free(message);
-        return;
-    }
-    record->request = message;
-    move(self, record, STAGE_QUEUED);
+    ortet__store_call_check(&why, self, message);
+    self->table.hit_limit |= why.type && !strcmp(why.type, "LimitError");
+    enqueue(self, record, &why);
+}
+
+static call_record *add_record(call_table *table, const ortet_value *message) {
+    ortet_span kind = value_text(message, "kind");
+    if (span_equals(kind, "store"))
+        return ortet__table_add(table, ORTET_CALL_STORE, ortet__store_call_name(message));
+    if (span_equals(kind, "http"))
+        return ortet__table_add(table, ORTET_CALL_HTTP, kind);
+    return ortet__table_add(table, ORTET_CALL_TOOL, value_text(message, "name"));
 }
 
 bool ortet__calls_are_flooded(const struct calls *self) {
@@ -284,50 +290,30 @@ bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) 
     self->failed |= status == ORTET_NOMEM;
     if (status)
         return false;
-    ortet_span kind = value_text(message, "kind");
-    bool is_http = span_equals(kind, "http");
-    bool is_store = span_equals(kind, "store");
-    call_record *record =
-        is_store ? ortet__table_add(table, ORTET_CALL_STORE, ortet__store_call_name(message))
-                 : ortet__table_add(table, is_http ? ORTET_CALL_HTTP : ORTET_CALL_TOOL,
-                                    is_http ? kind : value_text(message, "name"));
-    self->failed |= !record;
-    if (record) {
-        record->weight = bytes.length;
-        record->cost = ortet__value_cost(message);
-        table->open_bytes += record->cost;
-    }
-    if (record && (is_http || is_store)) {
-        (is_http ? open_request : open_store_call)(self, record, message);
+    call_record *record = add_record(table, message);
+    if (!record) {
+        self->failed = true;
+        ortet_value_free(message);
         return true;
     }
-    if (record && is_search(self, message)) {
-        open_search(self, record, message);
-    } else if (record && span_equals(kind, "tool")) {
-        open_tool_call(self, record, message);
-    } else if (record && span_equals(kind, "tools")) {
-        ortet__answer_begin(&record->answer, "value");
-        ortet__catalogue_write(&record->answer, self->granted);
-        conclude(self, record, ORTET_CALL_OK);
-    } else if (record && span_equals(kind, "registries")) {
-        ortet__answer_begin(&record->answer, "value");
-        ortet__registries_write(&record->answer, access_of(self)->registries);
-        conclude(self, record, ORTET_CALL_OK);
-    } else if (record) {
-        fail(self, record, ortet_text("TypeError"),
-             ortet_text("this host knows no such kind of call"));
+    record->weight = bytes.length;
+    record->cost = ortet__value_cost(message);
+    table->open_bytes += record->cost;
+    if (record->shown.kind != ORTET_CALL_TOOL) {
+        (record->shown.kind == ORTET_CALL_HTTP ? open_request : open_store_call)(self, record,
+                                                                                 message);
+        return true;
     }
+    if (span_equals(value_text(message, "kind"), "tool") && !is_search(self, message))
+        open_tool_call(self, record, message);
+    else
+        answer_at_once(self, record, message);
     ortet_value_free(message);
     return true;
 }
 
 static void make_pending(struct calls *self, call_record *record) {
-    if (!record->once) {
-        record->once = calloc(1, sizeof *record->once);
-        if (record->once)
-            atomic_init(&record->once->refs, 1);
-        self->failed |= !record->once;
-    }
+    self->failed |= !record->once && !ortet__record_take_ticket(record);
     record->shown.status = ORTET_CALL_PENDING;
     move(self, record, STAGE_PENDING);
     (void)ortet__audit(self, record, "pending");
@@ -393,26 +379,16 @@ static bool commit(struct calls *self, call_record *record, const char *event) {
     return true;
 }
 
-static void end_transfer(call_record *record) {
-    ortet__http_transfer_free(record->transfer);
-    ortet__store_call_free(record->operation);
-    ortet_value_free(record->request);
-    record->transfer = NULL;
-    record->operation = NULL;
-    record->request = NULL;
-}
-
 static void show_wheel(denial *why, struct calls *self, const call_record *record) {
     ortet_span file = ortet__http_index_file(record->transfer);
-    ortet_span url = value_text(record->request, "url"), path = span_take_until(&url, "?#");
-    const char *slash = memrchr(path.data, '/', path.length);
-    if (!file.length || !slash || !self->take_wheel)
+    ortet_span url = value_text(record->request, "url"),
+               last = base_name(span_take_until(&url, "?#"));
+    if (!file.length || !self->take_wheel)
         return;
     char name[256];
-    (void)snprintf(name, sizeof name, "%.*s", (int)(path.data + path.length - slash - 1),
-                   slash + 1);
-    const char *platform = strrchr(name, '-'), *ending = strrchr(name, '.');
-    if (!platform || !ending || strcmp(ending, ".whl") != 0 || !strcmp(platform, "-any.whl"))
+    (void)snprintf(name, sizeof name, "%.*s", (int)last.length, last.data);
+    ortet_span stem = ortet_text(name);
+    if (!span_drop_end(&stem, ".whl") || !strchr(name, '-') || span_drop_end(&stem, "-any"))
         return;
     ortet_error err;
     ortet_status status = self->take_wheel(self->owner, name, file, &err);
@@ -431,7 +407,7 @@ static bool finish_transfer(struct calls *self, call_record *record) {
         return false;
     if (record->transfer && !why.type)
         show_wheel(&why, self, record);
-    end_transfer(record);
+    ortet__record_end_transfer(record);
     if (!refuse(self, record, &why))
         succeed(self, record);
     return true;
@@ -445,7 +421,7 @@ static void await_transfer(struct calls *self, call_record *record) {
 
 /* Most stores answer at once. */
 static void start_store_call(struct calls *self, call_record *record) {
-    record->operation = ortet__store_call_begin(&self->objects, self->limits, record->request);
+    record->operation = ortet__store_call_begin(self, record->request);
     self->failed |= !record->operation;
     if (record->operation && (self->fetching.length || !finish_transfer(self, record)))
         await_transfer(self, record);
@@ -535,7 +511,7 @@ static bool poll_transfers(struct calls *self) {
     bool moved = self->client && ortet__http_advance(self->client);
     call_record **records = (call_record **)(void *)self->fetching.data;
     size_t kept = 0, operations = 0;
-    for (size_t i = 0; i < self->fetching.length / sizeof(call_record *); i++) {
+    for (size_t i = 0; i < ITEM_COUNT(call_record *, &self->fetching); i++) {
         bool is_store = records[i]->operation;
         if ((is_store && ++operations > MOST_STORE_OPERATIONS) ||
             !finish_transfer(self, records[i]))
@@ -548,11 +524,8 @@ static bool poll_transfers(struct calls *self) {
 }
 
 bool ortet__calls_poll(struct calls *self) {
-    for (host_reply *each = ortet__replies_take(self), *next; each; each = next) {
-        next = each->next;
+    for (host_reply *each = ortet__replies_take(self); each; each = ortet__reply_free(each))
         take_reply(self, each);
-        ortet__reply_free(each);
-    }
     return self->fetching.length && poll_transfers(self);
 }
 
@@ -568,7 +541,7 @@ void ortet__calls_time_out(struct calls *self) {
         DENY(&why, "ToolTimeout",
              "%s did not answer within this run's time for waiting on the host",
              record->shown.tool);
-        end_transfer(record);
+        ortet__record_end_transfer(record);
         (void)refuse(self, record, &why);
     }
 }
@@ -596,7 +569,11 @@ static void take_decision(struct calls *self, ortet_decision decision) {
     record->shown.status = ORTET_CALL_OPEN;
     record->step_is_passed = true;
     (void)ortet__audit(self, record, "approved");
-    admit(self, record, NULL, &(denial){0});
+    denial why = {0};
+    record->tool = ortet__authority_tool(&why, self->granted, buffer_span(&record->name));
+    if (record->tool)
+        check_call(&why, self, record, NULL);
+    enqueue(self, record, &why);
 }
 
 /* No tool runs, so the rest of the chain has nothing to guard, each fork may have an answer of its
@@ -608,10 +585,10 @@ static void take_answer(struct calls *self, host_reply *reply) {
     record->tool = ortet__authority_tool(&absent, self->granted, buffer_span(&record->name));
     ortet__buffer_free(&absent.message);
     denial why = {0};
-    if (record->tool && !passes_checks(self, record, NULL, &why)) {
-        (void)refuse(self, record, &why);
+    if (record->tool)
+        check_call(&why, self, record, NULL);
+    if (refuse(self, record, &why) || self->failed)
         return;
-    }
     ortet__record_drop_ticket(record);
     if (commit(self, record, "answered")) {
         move(self, record, STAGE_RUNNING);
@@ -636,20 +613,15 @@ ortet_status ortet__calls_decide(struct calls *self, const ortet_decision *decis
     free(seen);
     for (size_t i = 0; i < count && !status; i++)
         take_decision(self, decisions[i]);
-    for (host_reply *each = answers, *next; each; each = next) {
-        next = each->next;
+    for (host_reply *each = answers; each; each = ortet__reply_free(each))
         if (!status)
             take_answer(self, each);
-        ortet__reply_free(each);
-    }
     return status;
 }
 
 void ortet__calls_reset(struct calls *self) {
-    for (host_reply *each = ortet__replies_take(self), *next; each; each = next) {
-        next = each->next;
-        ortet__reply_free(each);
-    }
+    for (host_reply *each = ortet__replies_take(self); each;)
+        each = ortet__reply_free(each);
     self->failed = false;
     if (!self->table.records.data && !self->table.records.failed)
         return;
@@ -662,7 +634,7 @@ void ortet__calls_reset(struct calls *self) {
     }
     ortet__audit_omissions(self);
     ortet__table_clear(&self->table);
-    self->objects.written = 0;
+    self->put_bytes = 0;
     ortet__http_client_free(self->client);
     self->client = NULL;
     ortet__registry_links_clear(&self->links);
@@ -674,15 +646,11 @@ bool ortet__calls_are_fetching(const struct calls *self) {
 }
 
 void ortet__calls_await(wait_set *out, const struct calls *self) {
-    call_record **records = (call_record **)(void *)self->fetching.data;
-    size_t count = self->fetching.length / sizeof(call_record *), operations = 0;
-    for (size_t i = 0; i < count && operations < MOST_STORE_OPERATIONS; i++) {
-        if (records[i]->operation) {
-            ortet__store_await(out, records[i]->operation);
-            operations++;
-        }
-    }
-    if (count && self->client)
+    size_t operations = 0;
+    EACH_ITEM (call_record *, each, &self->fetching)
+        if ((*each)->operation && ++operations <= MOST_STORE_OPERATIONS)
+            ortet__store_await(out, (*each)->operation);
+    if (self->fetching.length && self->client)
         ortet__http_await(out, self->client);
 }
 

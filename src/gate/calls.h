@@ -37,10 +37,8 @@ void ortet__calls_await(wait_set *out, const struct calls *self);
 /* Puts `granted`, which the caller keeps alive, in place of the grants that the gate was given. */
 void ortet__calls_grant(struct calls *self, authority *granted);
 
-/* Safe from any thread. Exactly one of `value`, `type` and `verdict` is given. `value_types` may be
- * NULL. */
-ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_value *value,
-                               const ortet_value *value_types, const char *type,
-                               ortet_verdict verdict, const char *message, ortet_error *err);
+/* Safe from any thread. With a `verdict`, the reply is a step's, and `error_message` its reason. */
+ortet_status ortet__reply_post(struct calls *self, const ortet_pending_answer *given,
+                               ortet_verdict verdict, ortet_error *err);
 
 #endif

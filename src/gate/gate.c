@@ -20,7 +20,7 @@ struct gate *ortet__gate_init(void *room, const gate_setup *setup) {
     self->calls.sandbox_number = setup->sandbox_number;
     self->calls.take_wheel = setup->take_wheel;
     self->calls.owner = setup->owner;
-    self->calls.objects.store = setup->store;
+    self->calls.store = setup->store;
     self->calls.table = table_empty();
     if (!setup->frozen)
         self->hosts =
@@ -78,7 +78,8 @@ void ortet__gate_start_clock(struct gate *self, uint64_t now) {
         self->monotonic_offset = self->state->monotonic - now;
 }
 
-static void forget_run(struct gate *self) {
+void ortet__gate_reset(struct gate *self) {
+    ortet__host_access_rest(&self->hosts);
     /* Between runs, so that the ids of one run never wrap. */
     if (self->state && self->state->last_call > INT32_MAX / 2)
         self->state->last_call = 0;
@@ -89,14 +90,9 @@ static void forget_run(struct gate *self) {
     ortet__calls_reset(&self->calls);
 }
 
-void ortet__gate_reset(struct gate *self) {
-    ortet__host_access_rest(&self->hosts);
-    forget_run(self);
-}
-
 void ortet__gate_detach(struct gate *self) {
     ortet__host_access_reset(&self->hosts);
-    forget_run(self);
+    ortet__gate_reset(self);
 }
 
 static gate_outcome play(struct gate *self, event_kind kind, void *to, size_t length) {
@@ -184,8 +180,7 @@ gate_outcome ortet__gate_sleep(struct gate *self, uint64_t duration) {
 }
 
 bool ortet__gate_give_input(struct gate *self, ortet_span data) {
-    if (data.length)
-        ortet__buffer_add(&self->input, data.data, data.length);
+    ortet__buffer_add(&self->input, data.data, data.length);
     self->has_input = !self->input.failed;
     if (!self->has_input)
         ortet__buffer_free(&self->input);

@@ -196,20 +196,16 @@ static int describe(host_stat *out, const ortet_file_source *source, const char 
         return failure ? failure : (info.type ? EACCES : ENOENT);
     bool is_folder = info.type == ORTET_FOLDER;
     uint16_t usual = is_folder ? 0755 : 0644;
-    *out = (host_stat){.size = info.length,
-                       .identity = ortet__file_identity(ortet_text(path), 0),
-                       .accessed = info.modified,
-                       .modified = info.modified,
-                       .changed = info.modified,
-                       .links = 1,
-                       .mode = info.mode & 0777 ? info.mode & 0777 : usual,
-                       .type = is_folder ? INODE_FOLDER : INODE_FILE};
+    out->size = info.length;
+    out->accessed = out->modified = out->changed = info.modified;
+    out->mode = info.mode & 0777 ? info.mode & 0777 : usual;
+    out->type = is_folder ? INODE_FOLDER : INODE_FILE;
     return 0;
 }
 
 static void collect_name(const char *name, void *sink) {
     if (name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
-        ortet__buffer_add(sink, name, strlen(name) + 1);
+        buffer_add_word(sink, name);
 }
 
 static int list_source(buffer *answer, const ortet_file_source *source, const char *folder) {

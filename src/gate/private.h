@@ -3,7 +3,7 @@
 #define ORTET_GATE_PRIVATE_H
 
 #include "gate/gate.h"
-#include "gate/store_calls.h"
+#include "store/store.h"
 
 enum { MOST_DENIED_BYTES = 4 << 20 }; /* of the arguments that a result lists as denied */
 
@@ -45,7 +45,7 @@ struct calls {
     authority *granted;
     const ortet_limits *limits;
     uint64_t sandbox_number; /* for the audit log */
-    store_access objects;
+    ortet_store *store;      /* may be NULL */
     wheel_taker *take_wheel;
     void *owner;
 
@@ -54,9 +54,10 @@ struct calls {
     http_client *client;
     http_access access; /* the authority's, with `links` */
     registry_links links;
-    buffer fetching;  /* of call_record pointers */
-    buffer delivered; /* the answer that the guest is about to take */
-    bool failed;      /* for lack of memory; the run cannot go on */
+    uint64_t put_bytes; /* that the run has put in the store */
+    buffer fetching;    /* of call_record pointers */
+    buffer delivered;   /* the answer that the guest is about to take */
+    bool failed;        /* for lack of memory; the run cannot go on */
 };
 
 struct gate {
@@ -99,7 +100,16 @@ call_record *ortet__table_next(call_table *self, call_stage stage);
 
 /* Points `shown` at the record's own fields again, after one has changed. */
 void ortet__record_refresh(call_record *self);
+
+/* Takes `args` in place of those that it has. False if it is left with none. */
+bool ortet__record_set_arguments(call_record *self, ortet_value *args);
+
+/* False for lack of memory. */
+bool ortet__record_take_ticket(call_record *self);
 void ortet__record_drop_ticket(call_record *self);
+
+/* Frees its request, and abandons the transfer or the store's operation if one is under way. */
+void ortet__record_end_transfer(call_record *self);
 
 /* ---- calls.c */
 
@@ -117,7 +127,9 @@ void ortet__calls_reset(struct calls *self);
 
 /* All that has come, oldest first. */
 host_reply *ortet__replies_take(struct calls *self);
-void ortet__reply_free(host_reply *self);
+
+/* Returns the next one. */
+host_reply *ortet__reply_free(host_reply *self);
 
 /* A reply that is in no inbox. */
 ortet_status ortet__reply_of(host_reply **out, const ortet_pending_answer *given, ortet_error *err);
@@ -125,6 +137,25 @@ ortet_status ortet__reply_of(host_reply **out, const ortet_pending_answer *given
 /* An answer is this head and then a value. Its id is filled in last. */
 void ortet__answer_begin(buffer *out, const char *key);
 void ortet__answer_address(buffer *answer, uint32_t guest_id);
+
+/* ---- store_calls.c */
+
+/* "store.get" and so on. */
+ortet_span ortet__store_call_name(const ortet_value *message);
+
+/* What the list of calls shows: the key or prefix, and the size of a value. NULL for lack of
+ * memory. */
+ortet_value *ortet__store_call_args(const ortet_value *message);
+
+/* Checks the message, which is hostile, against grants and limits, and does no I/O. */
+void ortet__store_call_check(denial *why, struct calls *self, const ortet_value *message);
+
+/* For a message that passed the check, and outlives the operation. NULL for lack of memory. */
+store_operation *ortet__store_call_begin(const struct calls *self, const ortet_value *message);
+
+/* Moves it on, and never waits for the network. False while it is under way. Else it adds the wire
+ * form of the answer's value to `answer`, or fills in `why`. */
+bool ortet__store_call_outcome(buffer *answer, denial *why, store_operation *operation);
 
 /* ---- audit.c */
 

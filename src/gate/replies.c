@@ -19,9 +19,11 @@ void ortet__answer_address(buffer *answer, uint32_t guest_id) {
         memcpy(answer->data + ID_OFFSET, &guest_id, sizeof guest_id);
 }
 
-void ortet__reply_free(host_reply *self) {
+host_reply *ortet__reply_free(host_reply *self) {
+    host_reply *next = self->next;
     FREE_BUFFERS(&self->answer, &self->type, &self->message);
     free(self);
+    return next;
 }
 
 static ortet_status add_types(buffer *answer, const ortet_value *types, ortet_error *err) {
@@ -34,27 +36,29 @@ static ortet_status add_types(buffer *answer, const ortet_value *types, ortet_er
     return status;
 }
 
-static ortet_status new_reply(host_reply **out, uint32_t id, const ortet_value *value,
-                              const ortet_value *value_types, const char *type,
-                              ortet_verdict verdict, const char *message, ortet_error *err) {
+static ortet_status new_reply(host_reply **out, const ortet_pending_answer *given,
+                              ortet_verdict verdict, ortet_error *err) {
     host_reply *reply = calloc(1, sizeof *reply);
     if (!reply)
         return FAIL_NOMEM(err);
-    reply->id = id;
+    reply->id = given->id;
     reply->verdict = verdict;
     ortet_status status = ORTET_OK;
-    if (value) {
+    if (!verdict && !given->error_type) {
         ortet__answer_begin(&reply->answer, "value");
-        status = ortet__wire_value(&reply->answer, value, "the answer", err);
+        status = ortet__wire_value(&reply->answer, given->value ? given->value : &ortet__none,
+                                   "the answer", err);
+        if (!status && given->types)
+            status = add_types(&reply->answer, given->types, err);
     }
-    if (!status && value && value_types)
-        status = add_types(&reply->answer, value_types, err);
-    ortet__add_repaired(&reply->type, ortet__utf8_cut(ortet_text(type), MOST_TYPE_BYTES));
-    ortet__add_repaired(&reply->message, ortet__utf8_cut(ortet_text(message), MOST_MESSAGE_BYTES));
+    ortet__add_repaired(&reply->type,
+                        ortet__utf8_cut(ortet_text(given->error_type), MOST_TYPE_BYTES));
+    ortet__add_repaired(&reply->message,
+                        ortet__utf8_cut(ortet_text(given->error_message), MOST_MESSAGE_BYTES));
     if (!status && (reply->type.failed || reply->message.failed))
         status = FAIL_NOMEM(err);
     if (status)
-        ortet__reply_free(reply);
+        (void)ortet__reply_free(reply);
     else
         *out = reply;
     return status;
@@ -62,7 +66,6 @@ static ortet_status new_reply(host_reply **out, uint32_t id, const ortet_value *
 
 ortet_status ortet__reply_of(host_reply **out, const ortet_pending_answer *given,
                              ortet_error *err) {
-    static const ortet_value none = {ORTET_NONE, 0, {0}};
     *out = NULL;
     ortet_pending_answer own;
     ortet_status status =
@@ -72,15 +75,13 @@ ortet_status ortet__reply_of(host_reply **out, const ortet_pending_answer *given
         return status;
     if (own.error_type && (own.value || !*own.error_type))
         return FAIL(err, ORTET_INVALID, "an answer has either a value or the type of an error");
-    const ortet_value *value = own.value || own.error_type ? own.value : &none;
-    return new_reply(out, own.id, value, own.types, own.error_type, 0, own.error_message, err);
+    return new_reply(out, &own, 0, err);
 }
 
-ortet_status ortet__reply_post(struct calls *self, uint32_t id, const ortet_value *value,
-                               const ortet_value *value_types, const char *type,
-                               ortet_verdict verdict, const char *message, ortet_error *err) {
+ortet_status ortet__reply_post(struct calls *self, const ortet_pending_answer *given,
+                               ortet_verdict verdict, ortet_error *err) {
     host_reply *reply = NULL;
-    ortet_status status = new_reply(&reply, id, value, value_types, type, verdict, message, err);
+    ortet_status status = new_reply(&reply, given, verdict, err);
     if (status)
         return status;
     reply->next = self->inbox;

@@ -1,10 +1,8 @@
-#include "gate/store_calls.h"
-
+/* A guest's calls to its store: {kind: "store", verb, key, value} in guests/abi.h. */
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "gate/private.h"
 
 static const char *const names[] = {
     [STORE_GET] = "store.get", [STORE_PUT] = "store.put", [STORE_LIST] = "store.list", "store"};
@@ -29,49 +27,44 @@ ortet_span ortet__store_call_name(const ortet_value *message) {
 
 ortet_value *ortet__store_call_args(const ortet_value *message) {
     unsigned verb = verb_of(message);
-    buffer map = {0};
-    ortet__wire_head(&map, ORTET_WIRE_MAP, verb == STORE_PUT ? 2 : 1);
-    ortet__wire_string(&map, verb == STORE_LIST ? "prefix" : "key");
-    ortet__wire_span(&map, ORTET_WIRE_STRING, ortet__utf8_cut(value_text(message, "key"), MAX_KEY));
-    if (verb == STORE_PUT) {
-        ortet__wire_string(&map, "bytes");
-        ortet__wire_int(&map, (int64_t)value_in(message).length);
-    }
-    ortet_value *args = NULL;
-    (void)ortet__wire_finish(&args, &map, NULL);
+    ortet_value pairs[] = {
+        ortet_string(verb == STORE_LIST ? "prefix" : "key"),
+        value_of_span(ORTET_STRING, ortet__utf8_cut(value_text(message, "key"), MAX_KEY)),
+        ortet_string("bytes"),
+        {.type = ORTET_INT, .as.integer = (int64_t)value_in(message).length}};
+    ortet_value map = {ORTET_MAP, verb == STORE_PUT ? 2 : 1, {.items = pairs}}, *args = NULL;
+    (void)ortet__value_copy(&args, &map, "args", NULL);
     return args;
 }
 
-bool ortet__store_call_check(denial *why, store_access *access, const ortet_limits *limits,
-                             const ortet_value *message) {
+void ortet__store_call_check(denial *why, struct calls *self, const ortet_value *message) {
     unsigned verb = verb_of(message);
     ortet_span value = value_in(message);
     if (verb == NO_VERB || !value_field(message, "key", ORTET_STRING) ||
         (verb == STORE_PUT) != (value.data != NULL)) {
         DENY(why, "TypeError", "a store is called as get(key), put(key, bytes) or list(prefix)");
-        return false;
+        return;
     }
-    if (!ortet__store_permits(why, access->store, verb, value_text(message, "key")))
-        return false;
+    if (!ortet__store_permits(why, self->store, verb, value_text(message, "key")))
+        return;
     if (value.length > ORTET_VALUE_MAX_BYTES)
         DENY(why, "LimitError", "a value may have at most %s",
              ortet__size_text(ORTET_VALUE_MAX_BYTES).text);
-    else if (value.length > limits->disk - access->written)
+    else if (value.length > self->limits->disk - self->put_bytes)
         DENY(why, "LimitError", "a run may put at most its disk limit of %s in the store",
-             ortet__size_text(limits->disk).text);
+             ortet__size_text(self->limits->disk).text);
     else
-        access->written += value.length;
-    return !why->type;
+        self->put_bytes += value.length;
 }
 
-store_operation *ortet__store_call_begin(const store_access *access, const ortet_limits *limits,
-                                         const ortet_value *message) {
+store_operation *ortet__store_call_begin(const struct calls *self, const ortet_value *message) {
     store_verb verb = verb_of(message);
     /* In its wire form, a list of short keys is up to four times as large. */
-    uint64_t most = min_u64(limits->memory, ORTET_VALUE_MAX_BYTES / (verb == STORE_LIST ? 4 : 1));
+    uint64_t most =
+        min_u64(self->limits->memory, ORTET_VALUE_MAX_BYTES / (verb == STORE_LIST ? 4 : 1));
     store_operation *operation = malloc(sizeof *operation);
     if (operation)
-        ortet__store_begin(operation, access->store, verb, value_text(message, "key").data,
+        ortet__store_begin(operation, self->store, verb, value_text(message, "key").data,
                            value_in(message), most);
     return operation;
 }
@@ -86,10 +79,4 @@ bool ortet__store_call_outcome(buffer *answer, denial *why, store_operation *ope
         DENY(why, "StoreFailed", "%s", failure->message);
     why->message.failed |= failure->status == ORTET_NOMEM;
     return true;
-}
-
-void ortet__store_call_free(store_operation *operation) {
-    if (operation)
-        ortet__store_end(operation);
-    free(operation);
 }

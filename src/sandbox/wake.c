@@ -46,13 +46,11 @@ void ortet_interrupt(ortet_sandbox *box) {
     rouse(box);
 }
 
-static ortet_status post(ortet_sandbox *box, uint32_t id, const ortet_value *value,
-                         const ortet_value *value_types, const char *type, ortet_verdict verdict,
-                         const char *message, ortet_error *err) {
+static ortet_status post(ortet_sandbox *box, ortet_pending_answer reply, ortet_verdict verdict,
+                         ortet_error *err) {
     if (!box)
         return FAIL(err, ORTET_INVALID, "the sandbox is NULL");
-    ortet_status status = ortet__reply_post(ortet__gate_calls(box->gate), id, value, value_types,
-                                            type, verdict, message, err);
+    ortet_status status = ortet__reply_post(ortet__gate_calls(box->gate), &reply, verdict, err);
     if (!status)
         rouse(box);
     return status;
@@ -65,17 +63,19 @@ ortet_status ortet_answer(ortet_sandbox *box, uint32_t id, const ortet_value *va
 
 ortet_status ortet_answer_typed(ortet_sandbox *box, uint32_t id, const ortet_value *value,
                                 const ortet_value *types, ortet_error *err) {
-    return post(box, id, value ? value : &ortet__none, types, NULL, 0, NULL, err);
+    return post(box, (ortet_pending_answer){.id = id, .value = value, .types = types}, 0, err);
 }
 
 ortet_status ortet_answer_error(ortet_sandbox *box, uint32_t id, const char *type,
                                 const char *message, ortet_error *err) {
-    return post(box, id, NULL, NULL, type && *type ? type : "Error", 0, message, err);
+    ortet_pending_answer reply = {
+        .id = id, .error_type = type && *type ? type : "Error", .error_message = message};
+    return post(box, reply, 0, err);
 }
 
 ortet_status ortet_decide(ortet_sandbox *box, uint32_t id, ortet_verdict verdict,
                           const char *reason, ortet_error *err) {
     if (verdict < ORTET_PASS || verdict > ORTET_WAIT)
         return FAIL(err, ORTET_INVALID, "the verdict must be ORTET_PASS, ORTET_DENY or ORTET_WAIT");
-    return post(box, id, NULL, NULL, NULL, verdict, reason, err);
+    return post(box, (ortet_pending_answer){.id = id, .error_message = reason}, verdict, err);
 }
