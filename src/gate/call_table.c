@@ -76,7 +76,8 @@ void ortet__record_end_transfer(call_record *self) {
 static void free_record(call_record *self) {
     if (!self)
         return;
-    FREE_BUFFERS(&self->name, &self->step, &self->error_type, &self->error_message, &self->answer);
+    FREE_BUFFERS(&self->approved, &self->name, &self->step, &self->error_type, &self->error_message,
+                 &self->answer);
     ortet__shared_value_release(self->args);
     ortet__record_end_transfer(self);
     ortet__record_drop_ticket(self);
@@ -106,8 +107,8 @@ static call_record *copy_record(const call_record *from, bool with_answer) {
         ref_take(&self->args->refs);
     if (self->once)
         ref_take(&self->once->refs);
-    buffer *owned[] = {&self->name, &self->step, &self->error_type, &self->error_message,
-                       &self->answer};
+    buffer *owned[] = {&self->approved,   &self->name,          &self->step,
+                       &self->error_type, &self->error_message, &self->answer};
     bool whole = true;
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         whole &= detach(owned[i]);
@@ -212,9 +213,12 @@ bool ortet__table_copy(call_table *out, const call_table *from) {
 }
 
 void ortet__table_restart_chains(call_table *self) {
-    for (size_t i = 0; i < table_count(self); i++)
-        if (table_record(self, i))
-            table_record(self, i)->next_step = 0;
+    EACH_ITEM (call_record *, each, &self->records) {
+        if (*each) {
+            (*each)->next_step = 0;
+            (*each)->has_place = (*each)->met_approver = false;
+        }
+    }
 }
 
 void ortet__table_clear(call_table *self) {

@@ -314,37 +314,49 @@ bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) 
 
 static void make_pending(struct calls *self, call_record *record) {
     self->failed |= !record->once && !ortet__record_take_ticket(record);
+    record->has_place = true;
+    ortet__buffer_free(&record->approved);
     record->shown.status = ORTET_CALL_PENDING;
     move(self, record, STAGE_PENDING);
     (void)ortet__audit(self, record, "pending");
 }
 
-/* True if the host's approval was for this step. It counts once. */
-static bool was_approved_for(call_record *record, const char *step) {
-    bool approved = record->step_is_passed && span_equals(buffer_span(&record->step), step);
-    record->step_is_passed &= !approved;
-    return approved;
+/* True if the host's approval is for a step of that name. It counts once. */
+static bool uses_approval(call_record *record, const char *step) {
+    bool is_for_it = span_equals(buffer_span(&record->approved), step);
+    if (is_for_it)
+        ortet__buffer_free(&record->approved);
+    return is_for_it;
 }
 
-/* False once the call has passed its whole chain. */
+/* A call from another chain knows only the name of the step at which it waited. If several steps
+ * have that name, all are asked, and the approval is for the first that would make it wait. */
+static bool is_approval_ambiguous(const struct calls *self, const call_record *record) {
+    if (record->has_place || !record->approved.length)
+        return false;
+    size_t namesakes = 0;
+    const granted_step *step = NULL;
+    for (size_t i = 0; (step = ortet__authority_step(&i, self->granted, record->tool)); i++)
+        namesakes += !strcmp(step->name, record->approved.data);
+    return namesakes > 1;
+}
+
+/* False once the call has passed its whole chain. One that needs approval and has met no approver,
+ * as when a narrowing policy came after it had gone by, waits at the end. */
 static bool stop_at_step(struct calls *self, call_record *record) {
     const granted_step *step = NULL;
-    bool has_approver = false;
-    for (size_t index = 0; (step = ortet__authority_step(&index, self->granted, record->tool));
-         index++) {
-        has_approver |= step->is_approver;
-        if (index < record->next_step || (step->is_approver && !record->needs_approval) ||
-            was_approved_for(record, step->name))
+    for (; (step = ortet__authority_step(&record->next_step, self->granted, record->tool));
+         record->next_step++) {
+        if (step->is_approver && !record->needs_approval)
             continue;
-        record->next_step = record->shown.index = index;
-        break;
+        record->met_approver |= step->is_approver;
+        record->shown.index = record->next_step;
+        if (is_approval_ambiguous(self, record) || !uses_approval(record, step->name))
+            break;
     }
-    if (!step) {
-        record->next_step = SIZE_MAX;
-        if (has_approver || !record->needs_approval || was_approved_for(record, APPROVAL_STEP))
-            return false;
-    }
-    record->step_is_passed = false;
+    if (!step &&
+        (!record->needs_approval || record->met_approver || uses_approval(record, APPROVAL_STEP)))
+        return false;
     set_text(self, &record->step, ortet_text(step ? step->name : APPROVAL_STEP));
     if (step)
         move(self, record, step->is_approver ? STAGE_APPROVING : STAGE_CHECKING);
@@ -491,7 +503,8 @@ static void take_reply(struct calls *self, host_reply *reply) {
     bool is_asked = record && (record->stage == STAGE_CHECKING || record->stage == STAGE_APPROVING);
     if (!record || (reply->verdict ? !is_asked : record->stage != STAGE_RUNNING))
         return;
-    if (reply->verdict == ORTET_PASS) {
+    if (reply->verdict == ORTET_PASS ||
+        (reply->verdict == ORTET_WAIT && uses_approval(record, record->shown.step))) {
         record->next_step++;
         move(self, record, STAGE_QUEUED);
     } else if (reply->verdict == ORTET_WAIT) {
@@ -567,7 +580,7 @@ static void take_decision(struct calls *self, ortet_decision decision) {
         return;
     }
     record->shown.status = ORTET_CALL_OPEN;
-    record->step_is_passed = true;
+    set_text(self, &record->approved, buffer_span(&record->step));
     (void)ortet__audit(self, record, "approved");
     denial why = {0};
     record->tool = ortet__authority_tool(&why, self->granted, buffer_span(&record->name));

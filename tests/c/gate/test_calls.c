@@ -219,6 +219,28 @@ static void each_step_of_a_chain_may_pass_deny_or_wait(void **state) {
     ortet_sandbox_free(box);
 }
 
+static void a_narrowing_may_ask_for_approval_of_a_call_that_is_past_the_approver(void **state) {
+    host self = {.verdicts = {ORTET_DENY, ORTET_WAIT}};
+    const ortet_tool *tool = &(ortet_tool){sizeof *tool, "echo", .call = echo, .user = &self};
+    const ortet_chain_step *steps[] = {
+        &(ortet_chain_step){sizeof(ortet_chain_step), "approve", NULL, check, &self},
+        &(ortet_chain_step){sizeof(ortet_chain_step), "code", NULL, check, &self}};
+    ortet_grants_options options = {sizeof options, &tool, 1, .steps = steps, .step_count = 2};
+    ortet_grants *grants = NULL;
+    OK(ortet_grants_new(&grants, &options, ERR));
+    ortet_sandbox *box = granted(*state, grants, NULL);
+    uint32_t id = pending_at(run_code(box, "python", "tools.echo()"), "code");
+    ortet_value *asks = json("{'tools':{'echo':{'approve':true}}}");
+    ortet_sandbox *narrowed = fork_with(box, (ortet_options){.narrow = asks});
+    assert_int_equal(pending_at(decide(narrowed, id, true), "approve"), id);
+    assert_seen(&self, "code?");
+    ortet_result_free(decide(narrowed, id, true));
+    assert_seen(&self, "echo");
+    ortet_value_free(asks);
+    ortet_sandbox_free(narrowed);
+    ortet_sandbox_free(box);
+}
+
 static void a_paused_run_forks_and_its_call_is_made_once(void **state) {
     static const char *const codes[][2] = {
         {"python", "import os; n = tools.echo(n=os.urandom(2).hex())['n']; print(n)\n"
@@ -402,6 +424,7 @@ int main(void) {
         cmocka_unit_test(a_rollback_neither_repeats_calls_nor_refunds_them),
         cmocka_unit_test(a_run_has_a_limit_of_calls_and_of_waiting),
         cmocka_unit_test(each_step_of_a_chain_may_pass_deny_or_wait),
+        cmocka_unit_test(a_narrowing_may_ask_for_approval_of_a_call_that_is_past_the_approver),
         cmocka_unit_test(a_paused_run_forks_and_its_call_is_made_once),
         cmocka_unit_test(the_host_may_answer_a_pending_call_itself),
         cmocka_unit_test(the_audit_log_has_a_line_for_all_that_befalls_a_call),

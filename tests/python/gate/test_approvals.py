@@ -219,6 +219,33 @@ def test_steps_are_asked_in_order_and_may_wait(open_box, shop, language):
     assert 900 not in shop.log
 
 
+def reloaded(box, **grants):
+    return ortet.Snapshot.from_bytes(box.snapshot().to_bytes()).fork(**grants)
+
+
+@pytest.mark.parametrize("waits_at", ["approve", "confirm"])
+def test_an_approval_lasts_while_a_loaded_call_passes_earlier_steps(open_box, shop, waits_at):
+    steps = [lambda call: shop.log.append("trace") or True]
+    grants = {**shop.grants, "steps": steps}
+    if waits_at == "confirm":
+        steps.append(ortet.Step(lambda call: ortet.WAIT, name="confirm"))
+        grants["policy"] = {}
+    box = open_box(**grants)
+    assert [call.step for call in box.python("tools.refund(1)").pending] == [waits_at]
+    assert approve_all(reloaded(box, **grants)).value == "done"
+    assert shop.log == ["trace", "trace", 1]
+
+
+def test_an_approval_skips_no_other_step_of_the_same_name(open_box, shop):
+    verdicts = [True, False, True]
+    grants = {"tools": [shop.refund], "steps": [lambda _: verdicts.pop(0), lambda _: ortet.WAIT]}
+    box = open_box(**grants)
+    assert box.python("tools.refund(1)").pending
+    assert approve_all(reloaded(box, **grants)).error.type == "ToolDenied"
+    assert approve_all(reloaded(box, **grants)).value == "done"
+    assert approve_all(box).value == "done" and shop.log == [1, 1]
+
+
 def test_no_step_sees_a_call_that_the_policy_denies(open_box, shop):
     box = open_box(**shop.grants, steps=[shop.log.append]).fork(narrow={"tools": {}})
     assert box.python("tools.look()").error.type == "ToolDenied" and not shop.log
