@@ -145,7 +145,8 @@ static ortet_status start_journal(ortet_snapshot **out, ortet_snapshot *snapshot
     if (status || !given.record)
         return status;
     ortet_sandbox *first = NULL;
-    ortet_options recorded = {.size = sizeof recorded, .record = given.record};
+    ortet_options recorded = {
+        .size = sizeof recorded, .record = given.record, .portable_record = given.portable_record};
     status = ortet_snapshot_fork(&first, snapshot, &recorded, err);
     if (!status)
         status = ortet_sandbox_snapshot(out, first, err);

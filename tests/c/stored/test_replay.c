@@ -144,7 +144,13 @@ static void forks_on_many_threads_share_a_journal(void **state) {
     ortet_result *results[COUNT];
     for (size_t i = 0; i < COUNT; i++)
         requests[i] = &request;
-    OK(ortet_snapshot_map(results, base, requests, COUNT, OPTIONS(.record = self.path), 4, ERR));
+    OK(ortet_snapshot_map(results, base, requests, COUNT,
+                          OPTIONS(.record = self.path, .portable_record = true), 4, ERR));
+    ortet_value *facts = NULL;
+    OK(ortet_inspect(&facts, self.path, NULL, ERR));
+    assert_true(
+        ortet_value_get(ortet_value_get(facts, "guests")->as.items, "embedded")->as.boolean);
+    ortet_value_free(facts);
     uint64_t sum = 0;
     for (size_t i = 0; i < COUNT; i++) {
         sum += (uint64_t)results[i]->value->as.integer;
