@@ -66,10 +66,6 @@ static bool holds_strings(const ortet_value *value, ortet_type type, size_t stri
 static ortet_status write_request(buffer *out, const ortet_sandbox *box,
                                   const ortet_request *request, bool is_behind,
                                   const ortet_value *translated, ortet_error *err) {
-    if (request->input.length && !request->input.data)
-        return FAIL(err, ORTET_INVALID, "the input has a length but no data");
-    if (request->flags & ~(uint64_t)(ORTET_STREAM_ALL | ORTET_SUPERVISOR))
-        return FAIL(err, ORTET_INVALID, "the request has a flag that needs a newer Ortet");
     if (!holds_strings(request->inputs, ORTET_MAP, 2))
         return FAIL(err, ORTET_INVALID, "inputs must be a map whose keys are strings");
     if (!holds_strings(request->args, ORTET_LIST, 1))
@@ -155,6 +151,10 @@ ortet_status ortet__spec_new(run_spec **out, const ortet_sandbox *box, guest *ta
                              const ortet_request *request, const ortet_value *translated,
                              ortet_error *err) {
     *out = NULL;
+    if (request->input.length && !request->input.data)
+        return FAIL(err, ORTET_INVALID, "the input has a length but no data");
+    if (request->flags & ~(uint64_t)(ORTET_STREAM_ALL | ORTET_SUPERVISOR))
+        return FAIL(err, ORTET_INVALID, "the request has a flag that needs a newer Ortet");
     epochs told = ortet__resident_epochs(ortet__kernel_world(box->kernel), &target->loaded);
     run_spec *self = calloc(1, sizeof *self);
     if (!self)

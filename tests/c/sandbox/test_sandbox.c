@@ -161,6 +161,14 @@ static void steps_report_output_input_sleeps_and_slices(void **state) {
     assert_runs(box, "python", "text", "'ab'");
     assert_fails(ortet_step(&event, box, 0, ERR), ORTET_INVALID, "no run");
 
+    ortet_value *get = json("{'method':'GET','url':'http://localhost:8000/'}");
+    assert_fails(ortet_start(box, &(ortet_request){sizeof request, .flags = 64, .http = get}, ERR),
+                 ORTET_INVALID, "newer Ortet");
+    assert_fails(
+        ortet_start(box, &(ortet_request){sizeof request, .input.length = 1, .http = get}, ERR),
+        ORTET_INVALID, "no data");
+    ortet_value_free(get);
+
     /* Freeing abandons a run. */
     OK(ortet_start(box, &request, ERR));
     assert_int_equal(next_event(box, &passed).kind, ORTET_EVENT_OUTPUT);
