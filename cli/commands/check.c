@@ -157,6 +157,8 @@ static void locate_all(void) {
         const char *located = locate(given.paths[i]);
         if (!located)
             quit(EXIT_USAGE, "cannot open %s: %s", given.paths[i], strerror(errno));
+        if (is_same_path(given.output, given.paths[i]))
+            quit(EXIT_USAGE, "the bundle would overwrite the entry %s", given.paths[i]);
         given.paths[i] = located;
     }
     const char *root = given.root ? real_folder(given.root) : choose_root();

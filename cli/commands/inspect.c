@@ -169,6 +169,8 @@ int command_inspect(int argc, char **argv) {
     take_options(argc, argv, rows);
     if (!given.path)
         quit(EXIT_USAGE, "give a FILE; see `ortet inspect --help`");
+    if (!does("--cat") && is_same_path(given.target, given.path))
+        quit(EXIT_USAGE, "%s would overwrite %s", given.action, given.path);
     ortet_load_options options = setup_load_options();
     ortet_value *facts;
     must(ortet_inspect(&facts, given.path, &options, &last_error));

@@ -22,6 +22,17 @@ static void add(file_list *list, ortet_files *files, char *path) {
         must(status);
 }
 
+/* In a listed name, each byte that is no UTF-8 stands as a lone surrogate. Paths take the bytes. */
+static void restore_bytes(char *name) {
+    char *to = name;
+    for (const char *from = name; *from; from++) {
+        bool is_stray = !strncmp(from, "\xed\xb2", 2) || !strncmp(from, "\xed\xb3", 2);
+        *to++ = (char)(is_stray ? (from[1] & 3) << 6 | (from[2] & 0x3f) : *from);
+        from += is_stray ? 2 : 0;
+    }
+    *to = '\0';
+}
+
 static void add_entries(file_list *list, ortet_files *files, const char *folder) {
     ortet_value *names;
     ortet_status status = ortet_files_list(&names, files, folder, &last_error);
@@ -29,8 +40,11 @@ static void add_entries(file_list *list, ortet_files *files, const char *folder)
         return;
     must(status);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (size_t i = 0; i < names->length; i++)
-        add(list, files, format_new("%s%s%s", folder, slash, names->as.items[i].as.data));
+    for (size_t i = 0; i < names->length; i++) {
+        char *path = format_new("%s%s%s", folder, slash, names->as.items[i].as.data);
+        restore_bytes(path + strlen(folder));
+        add(list, files, path);
+    }
     ortet_value_free(names);
 }
 

@@ -279,6 +279,24 @@ def test_inspect_extracts(stored):
         assert archive.extractfile("deep/data").read() == data
 
 
+def test_inspect_takes_names_that_are_not_utf8():
+    name = b"caf\xe9/\xed\xb3\xa9\xed\x95\x9c\x80"
+    code = f"import os; os.mkdir({name[:4]}); open({name}, 'w').write('x')"
+    assert in_session(code)[0] == 0
+    assert name + b", 1 bytes" in subprocess.check_output([ORTET, "inspect", "s"])
+    assert cli("inspect", "s", "--json")[0] == 0
+    assert cli("inspect", "s", "--path", "/home/user", "--extract", "out")[0] == 0
+    with open(b"out/" + name) as file:
+        assert file.read() == "x"
+
+
+@pytest.mark.parametrize("option", ["--tar", "--agentfs"])
+def test_inspect_does_not_export_over_its_snapshot(stored, option):
+    before = Path("s").read_bytes()
+    status, _, errors = cli("inspect", "s", "--path", "/tmp", option, "./s")
+    assert status == 2 and "would overwrite" in errors and Path("s").read_bytes() == before
+
+
 def test_inspect_shows_what_waits_for_approval(runtime):
     def refund(amount: int):
         raise AssertionError

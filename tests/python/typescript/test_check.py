@@ -577,6 +577,7 @@ def test_ortet_bundle(cli, tmp_path):
         (["check", "--root", "lib", "entry.ts"], LEAVES),
         (["check", "--minify"], "unknown option"),
         (["bundle"], "ENTRY"),
+        (["bundle", "entry.ts", "-o", "./entry.ts"], "would overwrite the entry entry.ts"),
     ],
 )
 def test_a_wrong_command_line(cli, tmp_path, args, cause):
