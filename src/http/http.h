@@ -57,14 +57,14 @@ http_transfer *ortet__http_begin(denial *why, http_client **client, const http_a
                                  const ortet_value *request);
 
 /* Moves all the client's transfers on as far as they will go now, in bounded time. True if any
- * bytes moved, so that another call should follow at once. */
+ * moved, so that another call should follow at once. */
 bool ortet__http_advance(http_client *client);
 
 /* Adds what they wait for. */
 void ortet__http_await(wait_set *out, const http_client *client);
 
 /* False while the transfer is under way. Else it adds the wire form of the answer's value to
- * `answer`, or fills in `why`. */
+ * `answer`, or fills in `why`, and must not be called again. */
 bool ortet__http_outcome(buffer *answer, denial *why, http_transfer *transfer);
 
 /* After an answer: the whole file, if it is one of a granted Python index. Else it is empty. */

@@ -106,9 +106,11 @@ typedef enum body_form {
 
 typedef struct http_request {
     const http_access *access;
+    http_limits limits;
     http_method method;
     http_url url;
     registry_pass pass;
+    bool is_private;            /* none of the addresses that it was sent to is public */
     const ortet_value *headers; /* the guest's pairs; may be NULL */
     ortet_span body;
     body_form form;
@@ -129,8 +131,7 @@ static inline bool request_is(const http_request *self, const char *method) {
 }
 
 static inline const http_credentials *request_credentials(const http_request *self) {
-    return self->pass.from ? ortet__registry_credentials(self->pass.from)
-                           : self->access->credentials;
+    return self->pass.from ? self->pass.from->credentials : self->access->credentials;
 }
 
 /* Whether a length is sent, which some methods need even for an empty body. */
@@ -148,6 +149,12 @@ void ortet__http_request_lines(buffer *lines, const http_request *self);
 
 /* Adds the wire form of a message that asks for the request as it now stands. */
 void ortet__http_request_write(buffer *out, const http_request *self);
+
+/* ---- registry/links.c: letting the run read what a registry's response to the request names.
+ * These do nothing for a request that had no pass. False for lack of memory. */
+
+bool ortet__registry_note_redirect(const http_request *request, ortet_span location);
+bool ortet__registry_note_page(const http_request *request, ortet_span type, ortet_span body);
 
 /* ---- response.c: the response to one hop. Zero is one of which nothing has come. */
 

@@ -233,7 +233,7 @@ static unsigned count_redirects(const ortet_value *given, unsigned usual) {
 
 bool ortet__http_request_read(denial *why, http_request *out, const http_access *access,
                               const ortet_value *message) {
-    *out = (http_request){.access = access};
+    *out = (http_request){.access = access, .limits = ortet__http_limits(access)};
     const ortet_value *body, *redirect;
     if (!value_field(message, "method", ORTET_STRING) ||
         !value_field(message, "url", ORTET_STRING) ||
@@ -256,13 +256,10 @@ bool ortet__http_request_read(denial *why, http_request *out, const http_access 
     if (!read_url(why, &out->url, value_text(message, "url"), NULL) || !check_headers(why, out) ||
         !check_hop(why, out))
         return false;
-    size_t limit = ortet__http_limits(access).request_bytes;
-    if (out->body.length > limit) {
-        size_text size = ortet__size_text(limit);
+    if (out->body.length > out->limits.request_bytes)
         return REFUSE(why, HTTP_DENIED,
                       "the request's body has %zu bytes, and http.max_request_bytes allows %s",
-                      out->body.length, size.text);
-    }
+                      out->body.length, ortet__size_text(out->limits.request_bytes).text);
     if (out->body.length && request_is(out, "HEAD"))
         return REFUSE(why, HTTP_DENIED, "a HEAD request cannot have a body");
     return true;

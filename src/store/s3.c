@@ -111,7 +111,7 @@ static s3_line *take_line(s3_store *self, ortet_error *err) {
         return NULL;
     }
     line->generation = ortet__generation();
-    if (!ortet__fetch_open(&line->transfer, err))
+    if (!ortet__multi_open(&line->transfer.multi, err))
         return line;
     free_line(line);
     return NULL;
@@ -183,19 +183,19 @@ static void begin(const s3_store *self, s3_progress *now, store_request *request
 }
 
 static void sign(s3_store *self, s3_line *line, ortet_span body) {
-    fetch *transfer = &line->transfer;
+    easy *out = &line->transfer.easy;
     char text[96];
     (void)snprintf(text, sizeof text, "x-amz-content-sha256: %s",
                    ortet__digest_text(ortet__sha256(&body, 1)).text);
-    ortet__fetch_header(transfer, text);
+    ortet__easy_header(out, text);
     (void)snprintf(text, sizeof text, "aws:amz:%s:s3", line->now.asked_in.text);
-    FETCH_SET(transfer, AWS_SIGV4, text);
+    EASY_SET(out, AWS_SIGV4, text);
     lock_take(&self->guard);
     const s3_keys *keys = &self->settings.keys;
     if (keys->token_header.length)
-        ortet__fetch_header(transfer, keys->token_header.data);
-    FETCH_SET(transfer, USERNAME, keys->access.data);
-    FETCH_SET(transfer, PASSWORD, keys->secret.data);
+        ortet__easy_header(out, keys->token_header.data);
+    EASY_SET(out, USERNAME, keys->access.data);
+    EASY_SET(out, PASSWORD, keys->secret.data);
     lock_release(&self->guard);
 }
 
@@ -220,13 +220,12 @@ static void add_condition(s3_line *line, const store_request *request) {
     if (line->now.step == STEP_PROBE || request->expected)
         (void)snprintf(header, sizeof header, "If-Match: %s",
                        line->now.step == STEP_PROBE ? NO_OBJECTS_TAG : line->now.tag);
-    ortet__fetch_header(&line->transfer, header);
+    ortet__easy_header(&line->transfer.easy, header);
     /* If a reused connection breaks, libcurl sends the request again and does not tell us. */
-    FETCH_SET(&line->transfer, FRESH_CONNECT, 1L);
+    EASY_SET(&line->transfer.easy, FRESH_CONNECT, 1L);
 }
 
 static void prepare_for_bucket(s3_store *self, s3_line *line, const store_request *request) {
-    fetch *transfer = &line->transfer;
     s3_progress *now = &line->now;
     bool lists = is_listing(now, request), puts = !lists && now->step != STEP_READ;
     buffer url = {0};
@@ -239,26 +238,25 @@ static void prepare_for_bucket(s3_store *self, s3_line *line, const store_reques
         ortet__s3_list_target(&url, &now->listing, buffer_span(&now->token));
     else
         ortet__s3_object_target(&url, now->listing.path, buffer_span(&now->name));
-    ortet__fetch_prepare(transfer, buffer_span(&url).data,
-                         lists || puts ? MOST_PAGE_BYTES : request->most, self->timeout);
+    easy *out =
+        ortet__fetch_prepare(&line->transfer, buffer_span(&url).data,
+                             lists || puts ? MOST_PAGE_BYTES : request->most, self->timeout);
     if (FREE_BUFFERS(&url))
-        transfer->code = CURLE_OUT_OF_MEMORY;
-    FETCH_SET(transfer, PATH_AS_IS, 1L);
-    FETCH_SET(transfer, HEADERFUNCTION, take_header);
-    FETCH_SET(transfer, HEADERDATA, now);
-    if (self->settings.ca_file.length) {
-        FETCH_SET(transfer, CAINFO, self->settings.ca_file.data);
-        FETCH_SET(transfer, CAPATH, NULL);
-    }
+        out->code = CURLE_OUT_OF_MEMORY;
+    EASY_SET(out, PATH_AS_IS, 1L);
+    EASY_SET(out, HEADERFUNCTION, take_header);
+    EASY_SET(out, HEADERDATA, now);
+    if (self->settings.ca_file.length)
+        ortet__easy_trust(out, self->settings.ca_file.data);
     if (has_condition(now, request))
         add_condition(line, request);
     if (puts && request->change == CHANGE_DELETE) {
-        FETCH_SET(transfer, CUSTOMREQUEST, "DELETE");
+        EASY_SET(out, CUSTOMREQUEST, "DELETE");
     } else if (puts) {
-        ortet__fetch_header(transfer, "Content-Type: application/octet-stream");
-        FETCH_SET(transfer, CUSTOMREQUEST, "PUT");
-        FETCH_SET(transfer, POSTFIELDSIZE_LARGE, (curl_off_t)request->value.length);
-        FETCH_SET(transfer, POSTFIELDS, request->value.data);
+        ortet__easy_header(out, "Content-Type: application/octet-stream");
+        EASY_SET(out, CUSTOMREQUEST, "PUT");
+        EASY_SET(out, POSTFIELDSIZE_LARGE, (curl_off_t)request->value.length);
+        EASY_SET(out, POSTFIELDS, request->value.data);
     }
     if (now->is_signed)
         sign(self, line, puts ? request->value : ortet_text(""));
@@ -415,7 +413,7 @@ static uint64_t pause_after(uint32_t attempts) {
 static double wanted_pause(const fetch *transfer) {
     curl_off_t seconds = 0;
     if (transfer->status >= 300)
-        (void)transfer->curl->easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &seconds);
+        (void)ortet__curl.easy_getinfo(transfer->easy.handle, CURLINFO_RETRY_AFTER, &seconds);
     return (double)seconds;
 }
 
@@ -469,7 +467,7 @@ static void explain(ortet_error *err, const s3_line *line, ortet_span code) {
         (void)FAIL(err, ORTET_STORE_ERROR, "S3 did not answer with a list of keys");
     else
         (void)FAIL(err, ORTET_STORE_ERROR, "the request to %s failed: %s%s", who,
-                   transfer->curl->easy_strerror(transfer->code), after);
+                   ortet__curl.easy_strerror(transfer->code), after);
 }
 
 /* An object's URL is the same whether the host or the path names its bucket. A list's is not. */
@@ -640,7 +638,7 @@ static ortet_status configure(s3_store *self, const ortet_s3_options *given, ort
     s3_line *line = take_line(self, err);
     if (!line)
         return err->status;
-    const curl_version_info_data *version = line->transfer.curl->version_info(CURLVERSION_FIRST);
+    const curl_version_info_data *version = ortet__curl.version_info(CURLVERSION_FIRST);
     give_line(self, line);
     if ((settings->keys.access.length || self->metadata.url.length) &&
         version->version_num < OLDEST_LIBCURL)

@@ -39,7 +39,7 @@ void ortet__s3_metadata_free(s3_metadata *self) {
 }
 
 /* The file is read each time, since its token is replaced every few hours. */
-static ortet_status authorize(fetch *transfer, const s3_metadata *service, ortet_error *err) {
+static ortet_status authorize(easy *out, const s3_metadata *service, ortet_error *err) {
     buffer token = {0}, header = {0};
     const buffer *line = &service->authorization;
     ortet_status status = ORTET_OK;
@@ -52,7 +52,7 @@ static ortet_status authorize(fetch *transfer, const s3_metadata *service, ortet
         line = &header;
     }
     if (!status && line->length)
-        ortet__fetch_header(transfer, line->data);
+        ortet__easy_header(out, line->data);
     FREE_BUFFERS(&token, &header);
     return status;
 }
@@ -65,17 +65,17 @@ ortet_status ortet__s3_renewal_prepare(fetch *transfer, const s3_renewal *self,
                                                      : SESSION_PATH;
     buffer url = {0};
     ortet__buffer_format(&url, "%s%s%s", service->url.data, path, buffer_span(&self->role).data);
-    ortet__fetch_prepare(transfer, buffer_span(&url).data, MOST_ANSWER_BYTES, patience);
+    easy *out = ortet__fetch_prepare(transfer, buffer_span(&url).data, MOST_ANSWER_BYTES, patience);
     if (FREE_BUFFERS(&url))
         return FAIL_NOMEM(err);
     if (service->is_of_container)
-        return authorize(transfer, service, err);
+        return authorize(out, service, err);
     if (self->session_header.length) {
-        ortet__fetch_header(transfer, self->session_header.data);
+        ortet__easy_header(out, self->session_header.data);
     } else {
-        ortet__fetch_header(transfer, "X-aws-ec2-metadata-token-ttl-seconds: 300");
-        FETCH_SET(transfer, CUSTOMREQUEST, "PUT");
-        FETCH_SET(transfer, POSTFIELDS, "");
+        ortet__easy_header(out, "X-aws-ec2-metadata-token-ttl-seconds: 300");
+        EASY_SET(out, CUSTOMREQUEST, "PUT");
+        EASY_SET(out, POSTFIELDS, "");
     }
     return ORTET_OK;
 }

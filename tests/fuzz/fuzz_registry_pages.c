@@ -1,6 +1,6 @@
 /* A registry's page, in each format that the host reads links from. */
 #include "harness.h"
-#include "http/registry/registry.h"
+#include "http/private.h"
 
 static registry *granted;
 
@@ -40,12 +40,13 @@ bool fuzz_one(ortet_span input) {
     for (size_t i = 0; i < COUNT_OF(pages); i++) {
         http_url url;
         assert_null(ortet__url_parse(&url, ortet_text(pages[i]), NULL));
-        registry_answer answer = {&links, ortet__registry_pass(&access, &url), &url, false};
+        const http_request request = {&access, .url = url,
+                                      .pass = ortet__registry_pass(&access, &url)};
         for (size_t j = 0; j < COUNT_OF(types); j++)
             assert_true(
-                ortet__registry_note_page(&answer, ortet_text(types[j]), buffer_span(&body)));
+                ortet__registry_note_page(&request, ortet_text(types[j]), buffer_span(&body)));
         /* Whatever it says, a public page leads to no private address. */
-        assert_true(ortet__registry_note_redirect(&answer, ortet_text("http://127.0.0.1/")));
+        assert_true(ortet__registry_note_redirect(&request, ortet_text("http://127.0.0.1/")));
         assert_false(passes(&access, "http://127.0.0.1/"));
         url_free(&url);
     }

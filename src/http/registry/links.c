@@ -45,21 +45,21 @@ registry_pass ortet__registry_link(const registry_links *links, const http_url *
     return pass;
 }
 
-static bool note(const registry_answer *answer, ortet_span link, const http_url *base,
-                 bool is_page) {
-    const registry *from = answer->pass.from;
-    registry_links *links = answer->links;
+static bool note(const http_request *request, ortet_span link, const http_url *base, bool is_page) {
+    const registry *from = request->pass.from;
+    registry_links *links = request->access->links;
     http_url url;
+    /* Only an answer from a private address can lead to one. */
     bool is_wanted = !ortet__url_parse(&url, span_trim(link, BLANKS), base) &&
                      !ortet__registry_holds(from, &url) &&
-                     (answer->is_private || !ortet__url_is_private(&url));
+                     (request->is_private || !ortet__url_is_private(&url));
     bool is_whole = !url.text.failed;
     if (is_wanted) {
         if (links->count == MOST_LINKS)
             ortet__registry_links_clear(links);
         links->count++;
         registry_pass pass = {
-            .from = from, .is_page = is_page, .may_be_private = answer->is_private};
+            .from = from, .is_page = is_page, .may_be_private = request->is_private};
         digest key;
         is_whole = find_key(&key, &url) &&
                    !ortet__map_put(&links->passes, key_span(&key), &pass, sizeof pass);
@@ -68,37 +68,37 @@ static bool note(const registry_answer *answer, ortet_span link, const http_url 
     return is_whole;
 }
 
-bool ortet__registry_note_redirect(const registry_answer *answer, ortet_span location) {
-    return note(answer, location, answer->url, answer->pass.is_page);
+bool ortet__registry_note_redirect(const http_request *request, ortet_span location) {
+    return !request->pass.from || note(request, location, &request->url, request->pass.is_page);
 }
 
 /* ---- JSON. */
 
-static bool note_field(const registry_answer *answer, yyjson_val *map, const char *key) {
+static bool note_field(const http_request *request, yyjson_val *map, const char *key) {
     yyjson_val *link = yyjson_obj_get(map, key);
     return !yyjson_is_str(link) ||
-           note(answer, (ortet_span){yyjson_get_str(link), yyjson_get_len(link)}, answer->url,
+           note(request, (ortet_span){yyjson_get_str(link), yyjson_get_len(link)}, &request->url,
                 false);
 }
 
-static bool note_tarball(const registry_answer *answer, yyjson_val *version) {
-    return note_field(answer, yyjson_obj_get(version, "dist"), "tarball");
+static bool note_tarball(const http_request *request, yyjson_val *version) {
+    return note_field(request, yyjson_obj_get(version, "dist"), "tarball");
 }
 
-static bool note_json(const registry_answer *answer, ortet_span body) {
+static bool note_json(const http_request *request, ortet_span body) {
     yyjson_read_err problem;
     yyjson_doc *document = yyjson_read_opts((char *)body.data, body.length, 0, NULL, &problem);
     yyjson_val *root = yyjson_doc_get_root(document), *each;
     bool is_whole = document || problem.code != YYJSON_READ_ERROR_MEMORY_ALLOCATION;
-    if (answer->pass.from->kind == REGISTRY_PYPI) {
+    if (request->pass.from->kind == REGISTRY_PYPI) {
         yyjson_arr_iter files = yyjson_arr_iter_with(yyjson_obj_get(root, "files"));
         while (is_whole && (each = yyjson_arr_iter_next(&files)))
-            is_whole = note_field(answer, each, "url");
+            is_whole = note_field(request, each, "url");
     } else {
         yyjson_obj_iter versions = yyjson_obj_iter_with(yyjson_obj_get(root, "versions"));
-        is_whole = is_whole && note_tarball(answer, root);
+        is_whole = is_whole && note_tarball(request, root);
         while (is_whole && (each = yyjson_obj_iter_next(&versions)))
-            is_whole = note_tarball(answer, yyjson_obj_iter_get_val(each));
+            is_whole = note_tarball(request, yyjson_obj_iter_get_val(each));
     }
     yyjson_doc_free(document);
     return is_whole;
@@ -145,9 +145,9 @@ static void take_href(buffer *out, ortet_span *rest) {
     }
 }
 
-static bool note_html(const registry_answer *answer, ortet_span rest) {
+static bool note_html(const http_request *request, ortet_span rest) {
     http_url own_base = {0};
-    const http_url *base = answer->url;
+    const http_url *base = &request->url;
     buffer href = {0};
     bool is_whole = true;
     while (is_whole && (span_take_until(&rest, "<"), span_skip(&rest, "<"))) {
@@ -157,22 +157,22 @@ static bool note_html(const registry_answer *answer, ortet_span rest) {
             continue;
         ortet__buffer_cut(&href, 0);
         take_href(&href, &rest);
-        if (is_base && !ortet__url_parse(&own_base, buffer_span(&href), answer->url))
+        if (is_base && !ortet__url_parse(&own_base, buffer_span(&href), &request->url))
             base = &own_base;
         is_whole = !href.failed && !own_base.text.failed &&
-                   (is_base || note(answer, buffer_span(&href), base, false));
+                   (is_base || note(request, buffer_span(&href), base, false));
     }
     url_free(&own_base);
     ortet__buffer_free(&href);
     return is_whole;
 }
 
-bool ortet__registry_note_page(const registry_answer *answer, ortet_span type, ortet_span body) {
+bool ortet__registry_note_page(const http_request *request, ortet_span type, ortet_span body) {
     type = span_trim(span_take_until(&type, ";"), BLANKS);
-    if (!answer->pass.is_page)
+    if (!request->pass.is_page)
         return true;
     if (span_ends_with(type, "json"))
-        return note_json(answer, ortet__without_bom(body));
-    return answer->pass.from->kind != REGISTRY_PYPI || !span_ends_with(type, "html") ||
-           note_html(answer, body);
+        return note_json(request, ortet__without_bom(body));
+    return request->pass.from->kind != REGISTRY_PYPI || !span_ends_with(type, "html") ||
+           note_html(request, body);
 }

@@ -2,18 +2,9 @@
 #ifndef ORTET_HTTP_REGISTRY_PRIVATE_H
 #define ORTET_HTTP_REGISTRY_PRIVATE_H
 
-#include "http/registry/registry.h"
+#include "http/private.h"
 
 #define BLANKS " \t\r\n"
-
-typedef enum registry_kind { REGISTRY_PYPI, REGISTRY_NPM, REGISTRY_KINDS } registry_kind;
-
-struct registry {
-    registry_kind kind;
-    http_url url; /* ends with a slash */
-    http_credentials *credentials;
-    registry *next;
-};
 
 /* ---- registry.c */
 

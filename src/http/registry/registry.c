@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "base/value.h"
-#include "http/private.h"
 #include "http/registry/private.h"
 
 enum { MOST_REGISTRIES = 32 };
@@ -236,12 +235,4 @@ registry_pass ortet__registry_pass(const http_access *access, const http_url *ur
         return (registry_pass){
             .from = nearest, .is_page = is_page(nearest, url), .may_be_private = true};
     return ortet__registry_link(access->links, url);
-}
-
-const http_credentials *ortet__registry_credentials(const registry *self) {
-    return self->credentials;
-}
-
-bool ortet__registry_is_python(const registry *self) {
-    return self && self->kind == REGISTRY_PYPI;
 }

@@ -9,6 +9,15 @@
 #include "http/http.h"
 #include "http/url.h"
 
+typedef enum registry_kind { REGISTRY_PYPI, REGISTRY_NPM, REGISTRY_KINDS } registry_kind;
+
+struct registry {
+    registry_kind kind;
+    http_url url;                  /* ends with a slash */
+    http_credentials *credentials; /* the host's secrets and certificates, with its own */
+    registry *next;
+};
+
 /* `*out` is NULL if the options grant none. The result is immutable. No message repeats a URL,
  * which may hold a password. */
 ortet_status ortet__registries_new(registry **out, const ortet_grants_options *options,
@@ -34,22 +43,5 @@ typedef struct registry_pass {
 } registry_pass;
 
 registry_pass ortet__registry_pass(const http_access *access, const http_url *url);
-
-/* The host's secrets and certificates, with the registry's own. */
-const http_credentials *ortet__registry_credentials(const registry *self);
-
-bool ortet__registry_is_python(const registry *self);
-
-/* A response to a request that had a pass. */
-typedef struct registry_answer {
-    registry_links *links;
-    registry_pass pass;
-    const http_url *url;
-    bool is_private; /* it came from such an address; else it cannot lead to one */
-} registry_answer;
-
-/* These let the run read what the response names. False for lack of memory. */
-bool ortet__registry_note_redirect(const registry_answer *answer, ortet_span location);
-bool ortet__registry_note_page(const registry_answer *answer, ortet_span type, ortet_span body);
 
 #endif

@@ -164,6 +164,7 @@ def test_a_length_is_sent_only_where_it_belongs(open_box, mock):
     for method in "GET", "DELETE", "POST", "PATCH":
         call(box, mock.url, method=method)
     assert [each.values("content-length") for each in mock.requests] == [[], [], ["0"], ["0"]]
+    assert not any(each.values("content-type") for each in mock.requests)
 
 
 @pytest.mark.parametrize("method, body", [("GET", b"{}"), ("POST", b"DELETE / HTTP/1.1\r\n\r\n")])
