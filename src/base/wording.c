@@ -262,3 +262,23 @@ void ortet__refuse_policy(ortet_error *err, const char *place, ortet_span key, c
     ortet__set_error(err, ORTET_BAD_POLICY, 0, "%.*s", (int)text.length, text.data);
     ortet__buffer_free(&message);
 }
+
+ortet_status ortet__check_policy_keys(const ortet_value *map, const char *place,
+                                      const char *const *known, const char *problem,
+                                      ortet_error *err) {
+    for (size_t i = 0; i < map->length; i++) {
+        const ortet_value *key = &map->as.items[2 * i];
+        if (key->type != ORTET_STRING)
+            return REFUSE(err, place, ortet_text(""), "the keys of a policy must be strings", NULL);
+        near_names near = {.wanted = value_span(key)};
+        const char *const *each = known;
+        while (*each && !span_equals(near.wanted, *each))
+            each++;
+        if (*each || span_equals(near.wanted, "$comment"))
+            continue;
+        for (each = known; *each; each++)
+            ortet__near_consider(&near, ortet_text(*each));
+        return REFUSE(err, place, near.wanted, problem, &near);
+    }
+    return ORTET_OK;
+}

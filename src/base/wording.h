@@ -45,4 +45,10 @@ void ortet__refuse_policy(ortet_error *err, const char *place, ortet_span key, c
 
 #define REFUSE(...) (ortet__refuse_policy(__VA_ARGS__), (ortet_status)ORTET_BAD_POLICY)
 
+/* Refuses any key of `map` but "$comment" and those in `known`, which ends with NULL. `problem`
+ * says what they are. */
+ortet_status ortet__check_policy_keys(const ortet_value *map, const char *place,
+                                      const char *const *known, const char *problem,
+                                      ortet_error *err);
+
 #endif

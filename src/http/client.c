@@ -87,16 +87,16 @@ static bool fail_in_libcurl(http_transfer *self, CURLcode code) {
         return refuse_for_memory(&self->failure);
     /* Older versions have one code for both. */
     if (code == CURLE_OUT_OF_MEMORY || code == CURLE_TOO_LARGE)
-        return REFUSE(&self->failure, HTTP_FAILED,
+        return REJECT(&self->failure, HTTP_FAILED,
                       "a header of the response is too large, or libcurl has no memory");
     /* A quotation that was cut short could end in the start of a secret, which masking misses. */
     size_t length = strlen(self->error);
     if (!length || length >= CURL_ERROR_SIZE - 2 || self->response.head_bytes)
-        return REFUSE(&self->failure, HTTP_FAILED, "%s", ortet__curl.easy_strerror(code));
+        return REJECT(&self->failure, HTTP_FAILED, "%s", ortet__curl.easy_strerror(code));
     for (size_t i = 0; i < length; i++)
         if (ascii_is_control(self->error[i]) || (uint8_t)self->error[i] >= 0x80)
             self->error[i] = '?';
-    return REFUSE(&self->failure, HTTP_FAILED, "%s", self->error);
+    return REJECT(&self->failure, HTTP_FAILED, "%s", self->error);
 }
 
 /* ---- libcurl's callbacks. */
@@ -106,14 +106,14 @@ static size_t shared_room(const http_client *client) {
 }
 
 static bool fail_for_room(http_transfer *self) {
-    return REFUSE(&self->failure, HTTP_FAILED,
+    return REJECT(&self->failure, HTTP_FAILED,
                   "the responses under way exceed %d MiB together; fetch fewer at once",
                   MAX_BUFFERED >> 20);
 }
 
 static bool fail_for_size(http_transfer *self) {
     size_text size = ortet__size_text(self->request.limits.response_bytes);
-    return REFUSE(&self->failure, HTTP_DENIED,
+    return REJECT(&self->failure, HTTP_DENIED,
                   "the response is larger than the %s that http.max_response_bytes allows",
                   size.text);
 }
@@ -196,7 +196,7 @@ static bool find_lookup(http_transfer *self) {
         if (failure == ENOMEM)
             return refuse_for_memory(&self->failure);
         if (failure)
-            return REFUSE(&self->failure, HTTP_FAILED,
+            return REJECT(&self->failure, HTTP_FAILED,
                           "the host has too many name lookups under way");
         name_lookup **slot = &client->lookups[client->lookup_count++ % KEPT_LOOKUPS];
         ortet__lookup_release(*slot);
@@ -216,7 +216,7 @@ static bool choose_addresses(http_transfer *self) {
     if (url->kind == HOST_ADDRESS)
         return true;
     if (lookup && lookup->failure)
-        return REFUSE(&self->failure, HTTP_FAILED, "cannot resolve %s: %s", url->host,
+        return REJECT(&self->failure, HTTP_FAILED, "cannot resolve %s: %s", url->host,
                       gai_strerror(lookup->failure));
     const ip_address *found = lookup ? lookup->addresses : loopback;
     size_t count = lookup ? lookup->count : COUNT_OF(loopback), usable = 0;
@@ -233,7 +233,7 @@ static bool choose_addresses(http_transfer *self) {
     if (FREE_BUFFERS(&entry))
         return refuse_for_memory(&self->failure);
     /* The address is left out, since it would map the host's network for the guest. */
-    return usable || REFUSE(&self->failure, HTTP_DENIED,
+    return usable || REJECT(&self->failure, HTTP_DENIED,
                             "%s has no public address, and a private one is reached only where "
                             "http.allow and the URL name the address itself",
                             url->host);
@@ -305,7 +305,7 @@ static bool conclude_hop(http_transfer *self, CURLcode code) {
     if (code)
         return fail_in_libcurl(self, code);
     if (!self->response.head_done)
-        return REFUSE(&self->failure, HTTP_FAILED, "the response ended within its headers");
+        return REJECT(&self->failure, HTTP_FAILED, "the response ended within its headers");
     end_hop(self);
     const char *location = ortet__http_response_location(&self->response);
     if (location && !ortet__registry_note_redirect(&self->request, ortet_text(location)))
@@ -396,7 +396,7 @@ static bool make_client(denial *why, http_client **out) {
     if (status) {
         ortet__http_client_free(client);
         return status == ORTET_NOMEM ? refuse_for_memory(why)
-                                     : REFUSE(why, HTTP_FAILED, "%s", cause.message);
+                                     : REJECT(why, HTTP_FAILED, "%s", cause.message);
     }
     TAILQ_INIT(&client->transfers);
     (void)ortet__curl.multi_setopt(client->multi.handle, CURLMOPT_MAXCONNECTS, (long)MAX_ACTIVE);

@@ -39,7 +39,7 @@ bool ortet__exchange_request(denial *why, buffer *out, exchange_target *where,
     const http_url *url = &request.url;
     bool is_good = ortet__http_request_read(why, &request, &ortet__local_access, message);
     if (is_good && (url->secure || url->kind == HOST_NAME))
-        is_good = REFUSE(why, HTTP_DENIED,
+        is_good = REJECT(why, HTTP_DENIED,
                          "a server in the sandbox has a URL that starts with "
                          "http://localhost or http://127.0.0.1");
     if (is_good) {
@@ -66,7 +66,7 @@ static int on_head(llhttp_t *parser) {
 }
 
 static bool refuse_size(reading *self) {
-    return REFUSE(&self->why, HTTP_FAILED, "the response is larger than %s",
+    return REJECT(&self->why, HTTP_FAILED, "the response is larger than %s",
                   ortet__size_text(self->room).text);
 }
 
@@ -124,7 +124,7 @@ static bool read_response(reading *self, ortet_span received, bool has_ended) {
             return false;
     }
     if (!self->response->head_done)
-        return REFUSE(&self->why, HTTP_FAILED, "the response's headers have no end");
+        return REJECT(&self->why, HTTP_FAILED, "the response's headers have no end");
     parse(self, received, has_ended);
     while (!self->why.type &&
            !ortet__http_response_settle(&self->why, self->response, &self->request)) {

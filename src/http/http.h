@@ -8,7 +8,8 @@
 /* The "http" section of one policy. It is immutable, and copies what it needs. */
 typedef struct http_rules http_rules;
 
-/* ORTET_BAD_POLICY names the place, which starts with "http". */
+/* No map of `section` has a key twice. ORTET_BAD_POLICY names the place, which starts with "http".
+ */
 ortet_status ortet__http_rules_read(http_rules **out, const ortet_value *section, ortet_error *err);
 void ortet__http_rules_free(http_rules *self);
 

@@ -20,7 +20,7 @@ enum {
 };
 
 /* An expression whose value is false, for functions that return that when they fill in `why`. */
-#define REFUSE(why, kind, ...) (DENY(why, kind, __VA_ARGS__), false)
+#define REJECT(why, kind, ...) (DENY(why, kind, __VA_ARGS__), false)
 
 static inline bool refuse_for_memory(denial *why) {
     why->type = HTTP_FAILED;

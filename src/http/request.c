@@ -129,7 +129,7 @@ static const ortet_value *header_value(const http_request *self, size_t index) {
 static bool refuse_text(denial *why, const char *what, ortet_span text, const char *problem) {
     DENY(why, HTTP_DENIED, "the %s ", what);
     add_quoted(&why->message, text);
-    return REFUSE(why, HTTP_DENIED, " is refused: %s", problem);
+    return REJECT(why, HTTP_DENIED, " is refused: %s", problem);
 }
 
 static bool is_text(const ortet_value *value) {
@@ -138,18 +138,18 @@ static bool is_text(const ortet_value *value) {
 
 static bool check_headers(denial *why, const http_request *self) {
     if (header_count(self) > HTTP_MAX_REQUEST_HEADERS)
-        return REFUSE(why, HTTP_DENIED, "the request has %zu headers, and may have %d",
+        return REJECT(why, HTTP_DENIED, "the request has %zu headers, and may have %d",
                       header_count(self), HTTP_MAX_REQUEST_HEADERS);
     size_t bytes = 0;
     for (size_t i = 0; i < header_count(self); i++) {
         const ortet_value *pair = &self->headers->as.items[i];
         if (pair->type != ORTET_LIST || pair->length != 2 || !is_text(&pair->as.items[0]) ||
             !is_text(&pair->as.items[1]))
-            return REFUSE(why, "TypeError", "a header must be a name and a value, both strings");
+            return REJECT(why, "TypeError", "a header must be a name and a value, both strings");
         ortet_span name = header_name(self, i), value = value_span(header_value(self, i));
         bytes += name.length + value.length;
         if (bytes > HTTP_MAX_REQUEST_HEADER_BYTES)
-            return REFUSE(why, HTTP_DENIED, "the request's headers are larger than %d KiB",
+            return REJECT(why, HTTP_DENIED, "the request's headers are larger than %d KiB",
                           HTTP_MAX_REQUEST_HEADER_BYTES >> 10);
         if (!ortet__http_is_token(name))
             return refuse_text(why, "header", name, "that is not a header's name");
@@ -191,7 +191,7 @@ static bool check_hop(denial *why, http_request *self) {
         if (!ortet__http_method_parse(&method, span_trim(value_span(header_value(self, i)), " \t")))
             return refuse_text(why, "header", name, "its value is not a method");
         if (!ortet__http_permits(why, self->access, method.text, &self->url))
-            return REFUSE(why, HTTP_DENIED, " (%.*s names that method)", (int)name.length,
+            return REJECT(why, HTTP_DENIED, " (%.*s names that method)", (int)name.length,
                           name.data);
     }
     return true;
@@ -240,11 +240,11 @@ bool ortet__http_request_read(denial *why, http_request *out, const http_access 
         !read_optional(&out->headers, message, "headers", ORTET_LIST) ||
         !read_optional(&body, message, "body", ORTET_BYTES) ||
         !read_optional(&redirect, message, "redirect", ORTET_BOOL))
-        return REFUSE(why, "TypeError",
+        return REJECT(why, "TypeError",
                       "a request has a method and a url (strings), and may have headers (a list), "
                       "a body (bytes) and redirect (a boolean)");
     if (!read_form(&out->form, message))
-        return REFUSE(why, "TypeError", "a request's content is plain, decoded, checked or raw");
+        return REJECT(why, "TypeError", "a request's content is plain, decoded, checked or raw");
     out->body = body ? value_span(body) : ortet_text("");
     out->follows = !redirect || redirect->as.boolean;
     out->most_redirects =
@@ -257,11 +257,11 @@ bool ortet__http_request_read(denial *why, http_request *out, const http_access 
         !check_hop(why, out))
         return false;
     if (out->body.length > out->limits.request_bytes)
-        return REFUSE(why, HTTP_DENIED,
+        return REJECT(why, HTTP_DENIED,
                       "the request's body has %zu bytes, and http.max_request_bytes allows %s",
                       out->body.length, ortet__size_text(out->limits.request_bytes).text);
     if (out->body.length && request_is(out, "HEAD"))
-        return REFUSE(why, HTTP_DENIED, "a HEAD request cannot have a body");
+        return REJECT(why, HTTP_DENIED, "a HEAD request cannot have a body");
     return true;
 }
 
@@ -275,7 +275,7 @@ bool ortet__http_check(denial *why, const http_access *access, const ortet_value
 bool ortet__http_request_redirect(denial *why, http_request *self, int status,
                                   ortet_span location) {
     if (++self->redirects > self->most_redirects)
-        return REFUSE(why, HTTP_FAILED, "more than %u redirects, the last from %.*s",
+        return REJECT(why, HTTP_FAILED, "more than %u redirects, the last from %.*s",
                       self->most_redirects, MAX_QUOTED, self->url.text.data);
     if (status == 303 ? !request_is(self, "HEAD") : status < 303 && request_is(self, "POST")) {
         self->method = (http_method){"GET"};

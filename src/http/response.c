@@ -44,14 +44,14 @@ static bool read_status(denial *why, http_response *self, ortet_span line) {
     line = span_trim(line, " \t");
     ortet_span digits = span_take_until(&line, " \t");
     if (digits.length != 3)
-        return REFUSE(why, HTTP_FAILED, "the response has a malformed status line");
+        return REJECT(why, HTTP_FAILED, "the response has a malformed status line");
     for (size_t i = 0; i < digits.length; i++) {
         if (digits.data[i] < (i ? '0' : '1') || digits.data[i] > '9')
-            return REFUSE(why, HTTP_FAILED, "the response has a malformed status line");
+            return REJECT(why, HTTP_FAILED, "the response has a malformed status line");
         self->status = self->status * 10 + digits.data[i] - '0';
     }
     if (self->status == 101)
-        return REFUSE(why, HTTP_FAILED, "the server switched to another protocol");
+        return REJECT(why, HTTP_FAILED, "the server switched to another protocol");
     line = span_trim(line, " \t");
     ortet__buffer_add(&self->reason, line.data, line.length);
     return true;
@@ -71,7 +71,7 @@ static bool end_head(denial *why, http_response *self, const http_request *reque
     }
     self->head_done = true;
     if (list_codings(self->codings, self, "transfer-encoding", "chunked"))
-        return REFUSE(why, HTTP_FAILED, "the response is compressed by Transfer-Encoding");
+        return REJECT(why, HTTP_FAILED, "the response is compressed by Transfer-Encoding");
     self->coding_count = list_codings(self->codings, self, "content-encoding", "none");
     self->is_opaque = self->coding_count > HTTP_MAX_CODINGS;
     for (size_t i = 0; !self->is_opaque && i < self->coding_count; i++)
@@ -94,7 +94,7 @@ static bool read_header(denial *why, http_response *self, ortet_span line) {
         if (!span_skip(&line, ":") || !ortet__http_is_token(name))
             return true; /* Browsers pass over such a line too. */
         if (++self->header_count > HTTP_MAX_RESPONSE_HEADERS)
-            return REFUSE(why, HTTP_FAILED, "the response has more than %d headers",
+            return REJECT(why, HTTP_FAILED, "the response has more than %d headers",
                           HTTP_MAX_RESPONSE_HEADERS);
         buffer_add_terminated(headers, name);
     }
@@ -104,7 +104,7 @@ static bool read_header(denial *why, http_response *self, ortet_span line) {
 }
 
 static bool refuse_short_secret(denial *why) {
-    return REFUSE(
+    return REJECT(
         why, HTTP_FAILED,
         "the response holds the value of one of the host's secrets for this origin, which "
         "is too short to be told from ordinary data; the host should use a longer one, or "
@@ -115,7 +115,7 @@ bool ortet__http_response_line(denial *why, http_response *self, const http_requ
                                ortet_span line) {
     self->head_bytes += line.length;
     if (self->head_bytes > HTTP_MAX_RESPONSE_HEADER_BYTES)
-        return REFUSE(why, HTTP_FAILED, "the response's headers are larger than %d KiB",
+        return REJECT(why, HTTP_FAILED, "the response's headers are larger than %d KiB",
                       HTTP_MAX_RESPONSE_HEADER_BYTES >> 10);
     if (self->head_done)
         return true;
@@ -123,7 +123,7 @@ bool ortet__http_response_line(denial *why, http_response *self, const http_requ
            (line.data[line.length - 1] == '\n' || line.data[line.length - 1] == '\r'))
         line.length--;
     if (memchr(line.data, 0, line.length) || memchr(line.data, '\r', line.length))
-        return REFUSE(why, HTTP_FAILED, "a header of the response has a NUL or a bare CR");
+        return REJECT(why, HTTP_FAILED, "a header of the response has a NUL or a bare CR");
 
     size_t start = self->headers.length;
     bool good = !self->status ? read_status(why, self, line)
@@ -177,7 +177,7 @@ static bool unpack(denial *why, http_response *self, ortet_span data, size_t roo
     if (result != DECODE_DAMAGED)
         return result == DECODE_OK;
     if (is_decoded(self))
-        return REFUSE(why, HTTP_FAILED,
+        return REJECT(why, HTTP_FAILED,
                       "the response's body is damaged, or is not what its Content-Encoding says");
     /* The guest's library has an error of its own for this. */
     self->form = FORM_RAW;
@@ -188,10 +188,10 @@ static bool unpack(denial *why, http_response *self, ortet_span data, size_t roo
 bool ortet__http_response_body(denial *why, http_response *self, const http_request *request,
                                ortet_span data, size_t room) {
     if (!self->head_done)
-        return REFUSE(why, HTTP_FAILED, "the response is not HTTP/1");
+        return REJECT(why, HTTP_FAILED, "the response is not HTTP/1");
     if (self->is_opaque && !is_followed(self, request) &&
         ortet__http_has_secret(request_credentials(request), &request->url, NULL))
-        return REFUSE(why, HTTP_FAILED,
+        return REJECT(why, HTTP_FAILED,
                       "the response could hide a secret, since its Content-Encoding is none that "
                       "the host can undo (" HTTP_KNOWN_CODINGS ")");
     self->received += data.length;

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/wording.h"
 #include "http/private.h"
 
 enum { DEFAULT_BODY_BYTES = 64 << 20, MAX_METHODS = 32, MAX_SHOWN_RULES = 20, MAX_SHOWN = 200 };
@@ -24,26 +24,6 @@ struct http_rules {
 #define SHOWN(span) (int)ortet__utf8_cut(span, MAX_SHOWN).length, (span).data
 
 /* ---- Reading. */
-
-static ortet_status check_keys(const ortet_value *map, const char *place, const char *const *known,
-                               const char *choices, ortet_error *err) {
-    unsigned seen = 0;
-    for (size_t i = 0; i < map->length; i++) {
-        const ortet_value *key = &map->as.items[2 * i];
-        if (key->type != ORTET_STRING)
-            return FAIL(err, ORTET_BAD_POLICY, "%s: a key is not a string", place);
-        size_t which = 0;
-        while (known[which] && !span_equals(value_span(key), known[which]))
-            which++;
-        if (!known[which])
-            return FAIL(err, ORTET_BAD_POLICY, "%s.%.*s: unknown key; the keys are %s", place,
-                        SHOWN(value_span(key)), choices);
-        if (seen & 1u << which)
-            return FAIL(err, ORTET_BAD_POLICY, "%s.%s: given twice", place, known[which]);
-        seen |= 1u << which;
-    }
-    return ORTET_OK;
-}
 
 static ortet_status add_method(http_rule *rule, ortet_span text, size_t index, const char *place,
                                ortet_error *err) {
@@ -93,7 +73,8 @@ static ortet_status read_text_rule(http_rule *rule, ortet_span text, const char 
 static ortet_status read_map_rule(http_rule *rule, const ortet_value *map, const char *place,
                                   ortet_error *err) {
     static const char *const keys[] = {"url", "methods", NULL};
-    ortet_status status = check_keys(map, place, keys, "url and methods", err);
+    ortet_status status = ortet__check_policy_keys(
+        map, place, keys, "unknown key; the keys are url and methods", err);
     if (status)
         return status;
     char inner[96];
@@ -131,8 +112,9 @@ static ortet_status read_section(http_rules *self, const ortet_value *section, o
     if (!section || section->type != ORTET_MAP)
         return FAIL(err, ORTET_BAD_POLICY,
                     "http: must be a map, such as {\"allow\": [\"https://api.example.com/*\"]}");
-    ortet_status status =
-        check_keys(section, "http", keys, "allow, max_request_bytes and max_response_bytes", err);
+    ortet_status status = ortet__check_policy_keys(
+        section, "http", keys,
+        "unknown key; the keys are allow, max_request_bytes and max_response_bytes", err);
     if (status ||
         (status = read_size(&self->limits.request_bytes, section, "max_request_bytes", err)) ||
         (status = read_size(&self->limits.response_bytes, section, "max_response_bytes", err)))
@@ -241,12 +223,12 @@ const http_access ortet__local_access = {0};
 bool ortet__http_permits(denial *why, const http_access *access, const char *method,
                          const http_url *url) {
     if (!access->rule_count && access != &ortet__local_access)
-        return REFUSE(why, HTTP_DENIED,
+        return REJECT(why, HTTP_DENIED,
                       "%s %.*s is not allowed: HTTP is off in this sandbox, since the policy has "
                       "no http.allow",
                       method, MAX_SHOWN, url->text.data);
     if (strcmp(method, "CONNECT") == 0)
-        return REFUSE(why, HTTP_DENIED, "CONNECT is never allowed");
+        return REJECT(why, HTTP_DENIED, "CONNECT is never allowed");
     for (size_t i = 0; i < access->rule_count; i++) {
         if (!allows(access->rules[i], method, url)) {
             explain(why, access->rules[i], method, url);
@@ -255,7 +237,7 @@ bool ortet__http_permits(denial *why, const http_access *access, const char *met
     }
     if ((strcmp(method, "TRACE") == 0 || strcmp(method, "TRACK") == 0) &&
         ortet__http_has_secret(access->credentials, url, NULL))
-        return REFUSE(why, HTTP_DENIED, "%s is not allowed for %s, since it would echo a secret",
+        return REJECT(why, HTTP_DENIED, "%s is not allowed for %s, since it would echo a secret",
                       method, url->host);
     return true;
 }

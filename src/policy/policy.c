@@ -31,26 +31,6 @@ ortet_status ortet__document_copy(ortet_value **out, const ortet_value *source, 
     return status == ORTET_NOMEM ? FAIL_NOMEM(err) : REFUSE(err, what, no_key, cause.message, NULL);
 }
 
-/* `known` ends with NULL, and `problem` says what it holds. */
-static ortet_status check_keys(const ortet_value *map, const char *place, const char *const *known,
-                               const char *problem, ortet_error *err) {
-    for (size_t i = 0; i < map->length; i++) {
-        const ortet_value *key = &map->as.items[2 * i];
-        if (key->type != ORTET_STRING)
-            return REFUSE(err, place, no_key, "the keys of a policy must be strings", NULL);
-        near_names near = {.wanted = value_span(key)};
-        const char *const *each = known;
-        while (*each && !span_equals(near.wanted, *each))
-            each++;
-        if (*each || span_equals(near.wanted, "$comment"))
-            continue;
-        for (each = known; *each; each++)
-            ortet__near_consider(&near, ortet_text(*each));
-        return REFUSE(err, place, near.wanted, problem, &near);
-    }
-    return ORTET_OK;
-}
-
 static ortet_status read_budget(tool_rule *rule, const ortet_value *given, ortet_error *err) {
     rule->max_calls = NO_BUDGET;
     if (!given)
@@ -93,9 +73,9 @@ static ortet_status read_rule(tool_rule *rule, policy *self, const ortet_value *
         return REFUSE(err, rule->place, no_key,
                       "must be an object: {} allows a tool, and {\"max_calls\": 0} denies it",
                       NULL);
-    ortet_status status =
-        check_keys(entry, rule->place, known,
-                   "unknown key; an entry has \"args\", \"max_calls\" and \"approve\"", err);
+    ortet_status status = ortet__check_policy_keys(
+        entry, rule->place, known,
+        "unknown key; an entry has \"args\", \"max_calls\" and \"approve\"", err);
     if (status)
         return status;
     const ortet_value *approve = ortet_value_get(entry, "approve");
@@ -138,8 +118,8 @@ static ortet_status read_sections(policy *self, ortet_error *err) {
         return FAIL(err, ORTET_BAD_POLICY, "a policy must be an object");
     const ortet_value *tools = ortet_value_get(self->source, "tools");
     const ortet_value *http = ortet_value_get(self->source, "http");
-    ortet_status status = check_keys(self->source, "", known,
-                                     "unknown key; a policy has \"tools\" and \"http\"", err);
+    ortet_status status = ortet__check_policy_keys(
+        self->source, "", known, "unknown key; a policy has \"tools\" and \"http\"", err);
     if (!status && tools)
         status = read_tools(self, tools, err);
     if (!status && http)

@@ -378,6 +378,15 @@ TEST(patterns_match_each_part_by_itself) {
     }
 }
 
+TEST(a_section_may_have_comments) {
+    ortet_value *section =
+        value_of("{'$comment': 'a', 'allow': [{'$comment': 'b', 'url': 'https://h'}]}");
+    http_rules *rules;
+    assert_int_equal(ortet__http_rules_read(&rules, section, NULL), ORTET_OK);
+    ortet__http_rules_free(rules);
+    ortet_value_free(section);
+}
+
 TEST(a_bad_section_is_refused_with_its_place) {
     static const char *const cases[][2] = {
         {"[]", "http: must be a map"},
@@ -403,6 +412,7 @@ TEST(a_bad_section_is_refused_with_its_place) {
         {"{'allow': ['connect https://h']}", "CONNECT"},
         {"{'allow': [{'methods': ['GET']}]}", "http.allow[0].url: must be"},
         {"{'allow': [{'url': 'https://h', 'method': 'GET'}]}", "http.allow[0].method: unknown"},
+        {"{'alow': []}", "did you mean \"allow\""},
         {"{'allow': [{'url': 'https://h', 'methods': []}]}", "http.allow[0].methods: must be"},
         {"{'allow': [{'url': 'https://h', 'methods': ['GET', 1]}]}", "http.allow[0].methods[1]"},
         {"{'allow': [{'url': 'https://h', 'methods': ['GET,PUT']}]}", "http.allow[0].methods[0]"},
@@ -607,6 +617,7 @@ int main(void) {
         cmocka_unit_test(references_resolve_against_their_base),
         cmocka_unit_test(random_urls_settle_at_once_and_stay_within_their_pattern),
         cmocka_unit_test(patterns_match_each_part_by_itself),
+        cmocka_unit_test(a_section_may_have_comments),
         cmocka_unit_test(a_bad_section_is_refused_with_its_place),
         cmocka_unit_test(rules_describe_themselves_in_normal_form),
         cmocka_unit_test(a_request_must_satisfy_every_policy),
