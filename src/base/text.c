@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool continues(char byte) {
@@ -100,6 +101,48 @@ void ortet__add_escaped(buffer *out, ortet_span text, const char *kept) {
                                ascii_upper(HEX_DIGITS[byte & 15])};
         bool is_kept = ascii_is_alnum_or(text.data[i], kept);
         ortet__buffer_add(out, is_kept ? text.data + i : escape, is_kept ? 1 : sizeof escape);
+    }
+}
+
+void ortet__add_unescaped(buffer *out, ortet_span text, ortet_span kept) {
+    for (size_t at = 0; at < text.length; at++) {
+        int byte = escaped_byte(text.data + at, text.length - at);
+        bool is_undone = byte >= 0 && !memchr(kept.data, byte, kept.length);
+        buffer_add_u8(out, is_undone ? (uint8_t)byte : (uint8_t)text.data[at]);
+        at += is_undone ? 2 : 0;
+    }
+}
+
+static void add_character(buffer *out, unsigned long code) {
+    unsigned extra = (unsigned)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_add_u8(out, (uint8_t)(extra ? 0xff80U >> extra | code >> 6 * extra : code));
+    while (extra--)
+        buffer_add_u8(out, (uint8_t)(0x80 | (code >> 6 * extra & 0x3f)));
+}
+
+/* Takes what follows an ampersand and gives its character. If that is no reference, it takes
+ * nothing and gives the ampersand. */
+static unsigned long take_reference(ortet_span *rest) {
+    static const char *const entities[] = {"&amp;", "<lt;", ">gt;", "\"quot;", "'apos;"};
+    for (size_t i = 0; i < COUNT_OF(entities); i++)
+        if (span_skip(rest, entities[i] + 1))
+            return (uint8_t)entities[i][0];
+    ortet_span after = *rest;
+    if (!span_skip(&after, "#"))
+        return '&';
+    int radix = span_skip(&after, "x") ? 16 : 10;
+    unsigned long code = strtoul(span_take_until(&after, ";&").data, NULL, radix);
+    if (!code || code > 0x10ffff || !span_skip(&after, ";"))
+        return '&';
+    *rest = after;
+    return code;
+}
+
+void ortet__add_markup_text(buffer *out, ortet_span text) {
+    while (text.length) {
+        buffer_add_span(out, span_take_until(&text, "&"));
+        if (span_skip(&text, "&"))
+            add_character(out, take_reference(&text));
     }
 }
 

@@ -130,6 +130,13 @@ static inline int escaped_byte(const char *text, size_t length) {
 /* Adds `text` with "%XX" for each byte that is no letter, no digit and not in `kept`. */
 void ortet__add_escaped(buffer *out, ortet_span text, const char *kept);
 
+/* Adds `text` with each "%XX" undone, but for those of the bytes in `kept`. */
+void ortet__add_unescaped(buffer *out, ortet_span text, ortet_span kept);
+
+/* Adds text of XML or HTML with numeric references and XML's five entities undone. `text` lies in
+ * a document that a NUL ends. */
+void ortet__add_markup_text(buffer *out, ortet_span text);
+
 /* Two digits for each byte, and no NUL. */
 void ortet__write_hex(char *to, const uint8_t *bytes, size_t count);
 

@@ -1,7 +1,5 @@
 #include "store/s3_text.h"
 
-#include <stdlib.h>
-
 #include "base/text.h"
 #include "http/url.h"
 
@@ -63,15 +61,6 @@ ortet_span ortet__s3_safe_start(ortet_span key) {
         if (needs_mark(segment))
             return (ortet_span){key.data, (size_t)(separator.data - key.data)};
     return key;
-}
-
-static void add_unescaped(buffer *out, ortet_span text, bool plus_is_space) {
-    for (size_t i = 0; i < text.length; i++) {
-        int escaped = escaped_byte(text.data + i, text.length - i);
-        int plain = plus_is_space && text.data[i] == '+' ? ' ' : text.data[i];
-        buffer_add_u8(out, (uint8_t)(escaped < 0 ? plain : escaped));
-        i += escaped < 0 ? 0 : 2;
-    }
 }
 
 void ortet__s3_object_target(buffer *out, ortet_span path, ortet_span name) {
@@ -157,7 +146,7 @@ void ortet__s3_origin_in(buffer *out, ortet_span origin, ortet_span region) {
 
 static void add_path(buffer *out, ortet_span part) {
     part = span_trim(part, "/");
-    add_unescaped(out, part, false);
+    ortet__add_unescaped(out, part, ortet_text(""));
     buffer_add_text(out, part.length ? "/" : "");
 }
 
@@ -249,33 +238,6 @@ static ortet_span element(ortet_span document, const char *tag) {
     return next_element(&document, tag);
 }
 
-static void add_character(buffer *out, unsigned long code) {
-    unsigned extra = (unsigned)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_add_u8(out, (uint8_t)(extra ? 0xff80U >> extra | code >> 6 * extra : code));
-    while (extra--)
-        buffer_add_u8(out, (uint8_t)(0x80 | (code >> 6 * extra & 0x3f)));
-}
-
-/* `text` lies in a document that ends with a NUL. */
-static void add_xml_text(buffer *out, ortet_span text) {
-    static const char *const entities[] = {"&amp;", "<lt;", ">gt;", "\"quot;", "'apos;"};
-    while (text.length) {
-        buffer_add_span(out, span_take_until(&text, "&"));
-        if (!span_skip(&text, "&"))
-            return;
-        for (size_t i = 0; i < COUNT_OF(entities); i++)
-            if (span_skip(&text, entities[i] + 1)) {
-                buffer_add_u8(out, (uint8_t)entities[i][0]);
-                break;
-            }
-        if (text.data[-1] == '&' && span_skip(&text, "#")) {
-            int radix = span_skip(&text, "x") ? 16 : 10;
-            add_character(out, strtoul(span_take_until(&text, ";").data, NULL, radix));
-            (void)span_skip(&text, ";");
-        }
-    }
-}
-
 bool ortet__s3_is_list(ortet_span page) {
     return element(page, "</ListBucketResult").data;
 }
@@ -294,6 +256,14 @@ static bool marks_folder(ortet_span name, ortet_span entry) {
     return name.data[name.length - 1] == '/' && (!size.length || span_equals(size, "0"));
 }
 
+/* In a form's escapes, a plus is a space. */
+static void add_form_value(buffer *out, buffer *text) {
+    for (size_t i = 0; i < text->length; i++)
+        if (text->data[i] == '+')
+            text->data[i] = ' ';
+    ortet__add_unescaped(out, buffer_span(text), ortet_text(""));
+}
+
 ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet_span page,
                                  s3_name_fn *each, void *user, ortet_error *err) {
     if (!ortet__s3_is_list(page))
@@ -304,9 +274,9 @@ ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet
     for (ortet_span rest = page, entry; next_entry(&entry, &rest);) {
         ortet__buffer_cut(&text, 0);
         ortet__buffer_cut(&plain, 0);
-        add_xml_text(&text, element(entry, "<Key>"));
+        ortet__add_markup_text(&text, element(entry, "<Key>"));
         if (is_escaped)
-            add_unescaped(&plain, buffer_span(&text), true);
+            add_form_value(&plain, &text);
         ortet_span name = buffer_span(is_escaped ? &plain : &text);
         if (name.length > prefix.length && !memcmp(name.data, prefix.data, prefix.length) &&
             !marks_folder(name, entry))
@@ -314,7 +284,7 @@ ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet
     }
     bool goes_on = span_equals(element(page, "<IsTruncated>"), "true");
     if (goes_on)
-        add_xml_text(&next, element(page, "<NextContinuationToken>"));
+        ortet__add_markup_text(&next, element(page, "<NextContinuationToken>"));
     ortet_status status = ORTET_OK;
     if (text.failed || plain.failed || next.failed)
         status = FAIL_NOMEM(err);

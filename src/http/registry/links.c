@@ -1,6 +1,5 @@
 /* The files that a registry's answers name. Only the fields that the registry itself fills in are
  * read: the rest of a page is the text of whoever published the package. */
-#include <stdlib.h>
 #include <yyjson.h>
 
 #include "base/hash.h"
@@ -23,7 +22,7 @@ static bool find_key(digest *out, const http_url *url) {
     buffer text = {0};
     ortet_span path = {url->text.data, url->path_end};
     (void)span_drop_end(&path, ".metadata");
-    ortet__add_unescaped(&text, path, "/%?");
+    ortet__add_unescaped(&text, path, ortet_text("/%?"));
     buffer_add_text(&text, url->text.data + url->path_end);
     *out = ortet__sha256((ortet_span[]){buffer_span(&text)}, 1);
     return !FREE_BUFFERS(&text);
@@ -106,25 +105,6 @@ static bool note_json(const http_request *request, ortet_span body) {
 
 /* ---- HTML. */
 
-/* Undoes the references that stand for ASCII. `text` lies in a buffer, which a NUL ends. */
-static void add_attribute(buffer *out, ortet_span text) {
-    while (text.length) {
-        buffer_add_span(out, span_take_until(&text, "&"));
-        ortet_span after = text;
-        unsigned long code = 0;
-        if (span_skip(&after, "&#")) {
-            int base = span_skip(&after, "x") ? 16 : 10;
-            code = strtoul(span_take_until(&after, ";&").data, NULL, base);
-        }
-        if (code > 0 && code < 0x80 && span_skip(&after, ";")) {
-            buffer_add_u8(out, (uint8_t)code);
-            text = after;
-        } else if (span_skip(&text, "&amp;") || span_skip(&text, "&")) {
-            buffer_add_u8(out, '&');
-        }
-    }
-}
-
 static ortet_span take_value(ortet_span *rest) {
     span_skip_any(rest, BLANKS);
     const char *quote = span_skip(rest, "\"") ? "\"" : span_skip(rest, "'") ? "'" : NULL;
@@ -141,7 +121,7 @@ static void take_href(buffer *out, ortet_span *rest) {
         span_skip_any(rest, BLANKS);
         ortet_span value = span_skip(rest, "=") ? take_value(rest) : ortet_text("");
         if (span_is_word(name, "href") && !out->length)
-            add_attribute(out, value);
+            ortet__add_markup_text(out, value);
     }
 }
 

@@ -11,9 +11,6 @@
 /* Whether `url` lies below the registry's own, and has no query. */
 bool ortet__registry_holds(const registry *self, const http_url *url);
 
-/* Adds `text` with its percent escapes undone, but for those of the bytes in `kept`. */
-void ortet__add_unescaped(buffer *out, ortet_span text, const char *kept);
-
 /* ---- links.c */
 
 registry_pass ortet__registry_link(const registry_links *links, const http_url *url);

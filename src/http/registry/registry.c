@@ -24,15 +24,6 @@ typedef struct reading {
     buffer ca_file;
 } reading;
 
-void ortet__add_unescaped(buffer *out, ortet_span text, const char *kept) {
-    for (size_t at = 0; at < text.length; at++) {
-        int byte = escaped_byte(text.data + at, text.length - at);
-        bool is_escape = byte > 0 && !strchr(kept, byte);
-        buffer_add_u8(out, is_escape ? (uint8_t)byte : (uint8_t)text.data[at]);
-        at += is_escape ? 2 : 0;
-    }
-}
-
 /* Adds the URL to `bare` without its user and password, and with a slash at its end. */
 static void split_login(buffer *bare, registry_login *login, ortet_span url) {
     ortet_span rest = url;
@@ -42,11 +33,12 @@ static void split_login(buffer *bare, registry_login *login, ortet_span url) {
     ortet_span authority = span_take_until(&(ortet_span){rest.data, rest.length}, "/?#");
     const char *at = memrchr(authority.data, '@', authority.length);
     if (at) {
+        const ortet_span nul = {"", 1}; /* stays escaped, since it would end the text */
         ortet_span account = {rest.data, (size_t)(at - rest.data)};
         rest = (ortet_span){at + 1, rest.length - account.length - 1};
-        ortet__add_unescaped(&login->user, span_take_until(&account, ":"), "");
+        ortet__add_unescaped(&login->user, span_take_until(&account, ":"), nul);
         (void)span_skip(&account, ":");
-        ortet__add_unescaped(&login->password, account, "");
+        ortet__add_unescaped(&login->password, account, nul);
     }
     ortet__buffer_add(bare, rest.data, rest.length);
     buffer_add_text(bare, rest.length && rest.data[rest.length - 1] == '/' ? "" : "/");
