@@ -18,9 +18,12 @@ void ortet__http_rules_describe(buffer *out, const http_rules *self);
 
 /* The host's secrets and certificates. Immutable, and copied from the options. */
 typedef struct http_credentials http_credentials;
+typedef struct http_login http_login;
 
+/* `login` is NULL but for a registry's. It gives way to a secret of the options. */
 ortet_status ortet__http_credentials_new(http_credentials **out,
-                                         const ortet_grants_options *options, ortet_error *err);
+                                         const ortet_grants_options *options,
+                                         const http_login *login, ortet_error *err);
 void ortet__http_credentials_free(http_credentials *self);
 
 /* See registry/registry.h. Each leads on to the next. */

@@ -62,15 +62,10 @@ http_limits ortet__http_limits(const http_access *access);
 /* ---- secrets.c. `self` may be NULL. */
 
 /* An Authorization header for the origin of `url`, and the password that it encodes, if any. */
-typedef struct http_login {
+struct http_login {
     const http_url *url;
     ortet_span header, password;
-} http_login;
-
-/* As ortet__http_credentials_new. `login` may be NULL, and gives way to a secret of the options. */
-ortet_status ortet__http_credentials_with(http_credentials **out,
-                                          const ortet_grants_options *options,
-                                          const http_login *login, ortet_error *err);
+};
 
 /* Whether the origin of `url` has a secret under that name, or with no `name` any secret. */
 bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
@@ -86,6 +81,7 @@ bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer 
 
 /* The same for a long text, a little at each call. True once it is done. Start from zero. */
 typedef struct mask_progress {
+    size_t start;
     size_t secret, at;
     bool met_short;
 } mask_progress;

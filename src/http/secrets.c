@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/hostfile.h"
 #include "base/text.h"
@@ -16,8 +17,8 @@ enum { SURE_LENGTH = 12, SURE_CREDENTIAL_LENGTH = 8 };
 enum { MAX_SECRET = 16 << 10, MASK_STEP = 64 << 10 };
 
 typedef struct http_secret {
-    http_url origin;
-    buffer name, value;
+    http_url origin; /* whose text is not used */
+    const char *name, *value;
 } http_secret;
 
 /* A secret's value or a part of it, to look for in what its origin sends. */
@@ -28,16 +29,12 @@ typedef struct echo {
 } echo;
 
 struct http_credentials {
+    arena memory;
     size_t count;
     http_secret *secrets;
-    buffer masked;   /* of echo, longest first */
-    buffer password; /* that a secret encodes */
+    buffer masked; /* of echo, longest first */
     char *ca_file;
 };
-
-static size_t masked_count(const http_credentials *self) {
-    return self->masked.length / sizeof(echo);
-}
 
 static bool names_credential(ortet_span name) {
     static const char *const words[] = {"auth", "key",    "token", "secret", "pass",
@@ -65,7 +62,7 @@ static void add_masked(http_credentials *self, const http_secret *secret, ortet_
 
 /* Servers also echo a token without its "Bearer", and a cookie's value without its name. */
 static void list_masked(http_credentials *self, const http_secret *secret) {
-    ortet_span name = buffer_span(&secret->name), rest = buffer_span(&secret->value);
+    ortet_span name = ortet_text(secret->name), rest = ortet_text(secret->value);
     bool is_credential =
         names_credential(name) || span_skip(&(ortet_span){rest.data, rest.length}, "bearer ");
     if (!is_credential && names_format(name))
@@ -91,18 +88,30 @@ static int longest_first(const void *left, const void *right) {
     return (a < b) - (a > b);
 }
 
+/* NULL for lack of memory. */
+static const http_secret *add_secret(http_credentials *self, const http_url *origin,
+                                     ortet_span name, ortet_span value) {
+    http_secret *secret = &self->secrets[self->count++];
+    *secret = (http_secret){*origin, ortet__arena_copy(&self->memory, name),
+                            ortet__arena_copy(&self->memory, value)};
+    if (!secret->name || !secret->value)
+        return NULL;
+    list_masked(self, secret);
+    return secret;
+}
+
 static ortet_status read_secret(http_credentials *self, size_t index, const ortet_secret *theirs,
                                 ortet_error *err) {
     ortet_secret given;
     ortet_status status = ortet__read_options(&given, sizeof given, theirs, "ortet_secret", err);
     if (status)
         return status;
-    http_secret *secret = &self->secrets[index];
-    const char *problem = ortet__url_parse(&secret->origin, ortet_text(given.origin), NULL);
-    if (secret->origin.text.failed)
-        return FAIL_NOMEM(err);
-    if (!problem && secret->origin.text.length != secret->origin.path_start + 1)
+    http_url origin;
+    const char *problem = ortet__url_parse(&origin, ortet_text(given.origin), NULL);
+    if (!problem && origin.text.length != origin.path_start + 1)
         problem = "it has a path or a query";
+    if (FREE_BUFFERS(&origin.text))
+        return FAIL_NOMEM(err);
     if (problem)
         return FAIL(err, ORTET_INVALID,
                     "secrets[%zu]: the origin must be like https://api.example.com, but %s", index,
@@ -115,7 +124,7 @@ static ortet_status read_secret(http_credentials *self, size_t index, const orte
         problem = "the header's name is missing or malformed";
     else if (ortet__http_is_reserved(name))
         problem = "that header is set by Ortet itself";
-    else if (ortet__http_has_secret(self, &secret->origin, &name))
+    else if (ortet__http_has_secret(self, &origin, &name))
         problem = "an earlier secret has the same origin and header";
     else if (value.length < MIN_SECRET || value.length > MAX_SECRET)
         problem = "the value must have from 4 bytes to 16 KiB";
@@ -123,23 +132,18 @@ static ortet_status read_secret(http_credentials *self, size_t index, const orte
         problem = "the value has a line break or another control character";
     if (problem)
         return FAIL(err, ORTET_INVALID, "secrets[%zu]: %s", index, problem);
-    ortet__buffer_add(&secret->name, name.data, name.length);
-    ortet__buffer_add(&secret->value, value.data, value.length);
-    list_masked(self, secret);
-    bool failed = secret->name.failed || secret->value.failed || self->masked.failed;
-    return failed ? FAIL_NOMEM(err) : ORTET_OK;
+    return add_secret(self, &origin, name, value) ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 /* libcurl reads the file only at the first https request, far from the mistake, and perhaps from
  * another working folder. */
 static ortet_status read_ca_file(http_credentials *self, const char *path, ortet_error *err) {
-    static const char marker[] = "CERTIFICATE-----";
     ortet_span content = {0};
     self->ca_file = realpath(path, NULL);
     int failure = self->ca_file ? ortet__map_file(&content, self->ca_file) : errno;
     if (failure)
         return FAIL_OS(err, failure, "cannot read ca_file %s", path);
-    bool is_pem = content.length && memmem(content.data, content.length, marker, strlen(marker));
+    bool is_pem = content.length && span_holds(content, "CERTIFICATE-----");
     ortet__unmap_file(&content);
     return is_pem ? ORTET_OK
                   : FAIL(err, ORTET_INVALID, "ca_file %s holds no certificate in PEM form", path);
@@ -153,27 +157,18 @@ static ortet_status read_login(http_credentials *self, const http_login *login, 
         return FAIL(err, ORTET_INVALID,
                     "registries: the token for %s is too long, or has a control character",
                     login->url->host);
-    http_secret *secret = &self->secrets[self->count++];
-    (void)ortet__url_parse(&secret->origin, ortet_text("/"), login->url);
-    ortet__buffer_add(&secret->name, name.data, name.length);
-    ortet__buffer_add(&secret->value, login->header.data, login->header.length);
-    ortet__buffer_add(&self->password, login->password.data, login->password.length);
-    list_masked(self, secret);
+    const http_secret *secret = add_secret(self, login->url, name, login->header);
+    const char *password = ortet__arena_copy(&self->memory, login->password);
+    if (!secret || !password)
+        return FAIL_NOMEM(err);
     /* A shorter one would be found in packages, which masking would damage. */
-    add_masked(self, secret, buffer_span(&self->password), SURE_LENGTH, true);
-    bool failed = secret->origin.text.failed || secret->name.failed || secret->value.failed ||
-                  self->password.failed || self->masked.failed;
-    return failed ? FAIL_NOMEM(err) : ORTET_OK;
+    add_masked(self, secret, ortet_text(password), SURE_LENGTH, true);
+    return ORTET_OK;
 }
 
 ortet_status ortet__http_credentials_new(http_credentials **out,
-                                         const ortet_grants_options *options, ortet_error *err) {
-    return ortet__http_credentials_with(out, options, NULL, err);
-}
-
-ortet_status ortet__http_credentials_with(http_credentials **out,
-                                          const ortet_grants_options *options,
-                                          const http_login *login, ortet_error *err) {
+                                         const ortet_grants_options *options,
+                                         const http_login *login, ortet_error *err) {
     *out = NULL;
     if (options->secret_count && !options->secrets)
         return FAIL(err, ORTET_INVALID, "secrets is NULL, but secret_count is not 0");
@@ -182,14 +177,15 @@ ortet_status ortet__http_credentials_with(http_credentials **out,
         return FAIL_NOMEM(err);
     ortet_status status = ORTET_OK;
     size_t count = options->secret_count + (login != NULL);
-    if (count && !(self->secrets = calloc(count, sizeof *self->secrets)))
+    if (count && !(self->secrets = ortet__arena_array(&self->memory, count, sizeof *self->secrets)))
         status = FAIL_NOMEM(err);
-    for (; !status && self->count < options->secret_count; self->count++)
-        status = read_secret(self, self->count, options->secrets[self->count], err);
+    for (size_t i = 0; !status && i < options->secret_count; i++)
+        status = read_secret(self, i, options->secrets[i], err);
     if (!status && login)
         status = read_login(self, login, err);
-    if (!status && self->masked.data)
-        qsort(self->masked.data, masked_count(self), sizeof(echo), longest_first);
+    if (!status && self->masked.failed)
+        status = FAIL_NOMEM(err);
+    ortet__buffer_sort(&self->masked, sizeof(echo), longest_first);
     if (!status && options->ca_file)
         status = read_ca_file(self, options->ca_file, err);
     if (status)
@@ -202,12 +198,8 @@ ortet_status ortet__http_credentials_with(http_credentials **out,
 void ortet__http_credentials_free(http_credentials *self) {
     if (!self)
         return;
-    for (size_t i = 0; i < self->count; i++) {
-        url_free(&self->secrets[i].origin);
-        FREE_BUFFERS(&self->secrets[i].name, &self->secrets[i].value);
-    }
-    free(self->secrets);
-    FREE_BUFFERS(&self->masked, &self->password);
+    ortet__arena_free(&self->memory);
+    ortet__buffer_free(&self->masked);
     free(self->ca_file);
     free(self);
 }
@@ -220,7 +212,7 @@ bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
                             const ortet_span *name) {
     for (size_t i = 0; self && i < self->count; i++)
         if (url_same_origin(&self->secrets[i].origin, url) &&
-            (!name || ortet__http_same_name(*name, self->secrets[i].name.data)))
+            (!name || ortet__http_same_name(*name, self->secrets[i].name)))
             return true;
     return false;
 }
@@ -228,10 +220,8 @@ bool ortet__http_has_secret(const http_credentials *self, const http_url *url,
 void ortet__http_add_secrets(buffer *lines, const http_credentials *self, const http_url *url) {
     for (size_t i = 0; self && i < self->count; i++) {
         const http_secret *secret = &self->secrets[i];
-        if (url_same_origin(&secret->origin, url)) {
-            ortet__buffer_format(lines, "%s: %s", secret->name.data, secret->value.data);
-            buffer_add_u8(lines, 0);
-        }
+        if (url_same_origin(&secret->origin, url))
+            ortet__buffer_format(lines, "%s: %s%c", secret->name, secret->value, 0);
     }
 }
 
@@ -311,34 +301,15 @@ static void mask_until(buffer *text, mask_progress *progress, size_t stop, const
     progress->at = at;
 }
 
-static const echo *echo_at(const http_credentials *self, size_t index) {
-    return (const echo *)self->masked.data + index;
-}
-
-static bool is_from(const echo *secret, const http_url *url) {
-    return !url || url_same_origin(secret->origin, url);
-}
-
-bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer *text,
-                      size_t start) {
-    mask_progress progress = {0};
-    for (size_t i = 0; self && i < masked_count(self); i++) {
-        const echo *secret = echo_at(self, i);
-        progress.at = start;
-        if (is_from(secret, url))
-            mask_until(text, &progress, text->length, secret);
-    }
-    return !progress.met_short;
-}
-
 bool ortet__http_mask_some(const http_credentials *self, const http_url *url, buffer *text,
                            mask_progress *progress) {
-    for (size_t budget = MASK_STEP; self && progress->secret < masked_count(self);
+    size_t budget = MASK_STEP;
+    for (const echo *secret; self && (secret = ITEM_AT(echo, &self->masked, progress->secret));
          progress->secret++) {
-        const echo *secret = echo_at(self, progress->secret);
-        if (!is_from(secret, url))
+        if (url && !url_same_origin(secret->origin, url))
             continue;
-        size_t step = min_u64(budget, text->length - progress->at);
+        progress->at = max_u64(progress->at, progress->start);
+        size_t step = min_u64(budget, time_until(text->length, progress->at));
         mask_until(text, progress, progress->at + step, secret);
         if (progress->at < text->length)
             return false;
@@ -346,4 +317,12 @@ bool ortet__http_mask_some(const http_credentials *self, const http_url *url, bu
         budget -= step;
     }
     return true;
+}
+
+bool ortet__http_mask(const http_credentials *self, const http_url *url, buffer *text,
+                      size_t start) {
+    mask_progress progress = {.start = start};
+    while (!ortet__http_mask_some(self, url, text, &progress)) {
+    }
+    return !progress.met_short;
 }

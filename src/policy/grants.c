@@ -253,7 +253,7 @@ ortet_status ortet_grants_new(ortet_grants **out, const ortet_grants_options *op
     if (!status)
         status = ortet__check_steps(self, err);
     if (!status)
-        status = ortet__http_credentials_new(&self->credentials, &given, err);
+        status = ortet__http_credentials_new(&self->credentials, &given, NULL, err);
     if (!status)
         status = ortet__registries_new(&self->registries, &given, err);
     if (!status && given.audit_log) {

@@ -67,8 +67,8 @@ static ortet_status make_credentials(registry *made, registry_login *login, cons
     const http_login extra = {
         &made->url, buffer_span(&login->header),
         buffer_span(login->password.length ? &login->password : &login->user)};
-    return ortet__http_credentials_with(&made->credentials, &options,
-                                        login->header.length ? &extra : NULL, self->err);
+    return ortet__http_credentials_new(&made->credentials, &options,
+                                       login->header.length ? &extra : NULL, self->err);
 }
 
 static ortet_status add_registry(reading *self, ortet_span url) {

@@ -1,7 +1,6 @@
 /* The registries that the host's own pip and npm would use, read from their variables and files.
  * Files in the working folder are not read, since a project's may be anyone's. */
 #include <default_registries.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,14 +21,12 @@ static void add_file(buffer *out, const char *folder, const char *name) {
     buffer path = {0}, text = {0};
     ortet__buffer_format(&path, "%s%s", folder ? folder : "", name);
     int fd = folder && !path.failed ? open(path.data, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd >= 0) {
-        out->failed |= ortet__read_into(&text, fd, 0, MOST_FILE_BYTES) == ENOMEM;
-        (void)close(fd);
-    }
+    if (fd >= 0)
+        (void)ortet__read_into(&text, fd, 0, MOST_FILE_BYTES);
+    close_if_open(fd);
     buffer_add_span(out, ortet__without_bom(buffer_span(&text)));
     buffer_add_u8(out, '\n');
-    out->failed |= path.failed;
-    FREE_BUFFERS(&path, &text);
+    out->failed |= FREE_BUFFERS(&path, &text);
 }
 
 /* Takes the next line that is neither blank nor a comment. */
@@ -61,14 +58,6 @@ static void add_pip_files(buffer *out) {
     add_file(out, chosen, "");
 }
 
-static bool is_pip_key(ortet_span written, const char *key) {
-    written = span_trim(written, BLANKS "-");
-    for (size_t i = 0; i < written.length; i++)
-        if (!key[i] || key[i] != (written.data[i] == '_' ? '-' : ascii_lower(written.data[i])))
-            return false;
-    return !key[written.length];
-}
-
 /* Replaces `out` with each value of the key. An indented line goes on with the last value. */
 static void find_in_section(buffer *out, ortet_span rest, const char *section, const char *key) {
     bool is_within = false, is_wanted = false;
@@ -83,7 +72,8 @@ static void find_in_section(buffer *out, ortet_span rest, const char *section, c
         }
         if (indent <= key_indent) {
             key_indent = indent;
-            is_wanted = is_pip_key(span_take_until(&content, "=:"), key) && is_within;
+            ortet_span name = span_trim(span_take_until(&content, "=:"), BLANKS "-");
+            is_wanted = is_within && ortet__http_same_name(name, key);
             (void)(span_skip(&content, "=") || span_skip(&content, ":"));
             if (is_wanted)
                 ortet__buffer_cut(out, 0);
@@ -97,7 +87,6 @@ static void find_in_section(buffer *out, ortet_span rest, const char *section, c
 
 /* `out` is empty. */
 static void find_pip_setting(buffer *out, const buffer *files, const char *key, const char *name) {
-    out->failed |= files->failed;
     if (variable(name)) {
         buffer_add_text(out, variable(name));
         return;
@@ -122,8 +111,7 @@ static void find_pip_indexes(buffer *urls, buffer *ca_file) {
                          buffer_span(&extra).data);
     if (is_true(buffer_span(&none)))
         ortet__buffer_cut(urls, 0);
-    urls->failed |= extra.failed || none.failed;
-    FREE_BUFFERS(&files, &extra, &none);
+    urls->failed |= FREE_BUFFERS(&files, &extra, &none);
 }
 
 static ortet_span take_word(ortet_span *rest) {
@@ -189,12 +177,10 @@ static void add_expanded(buffer *out, ortet_span text) {
 
 /* Replaces `out` with the last value of the key that is `scope` and `name`, if it has one. */
 static void find_npm_setting(buffer *out, const buffer *file, ortet_span scope, const char *name) {
-    out->failed |= file->failed;
     for (ortet_span rest = buffer_span(file), line; take_line(&line, &rest);) {
         ortet_span key = span_trim(span_take_until(&line, "="), BLANKS);
-        if (key.length == scope.length + strlen(name) &&
-            !memcmp(key.data, scope.data, scope.length) &&
-            !memcmp(key.data + scope.length, name, strlen(name)) && span_skip(&line, "=")) {
+        if (span_drop_end(&key, name) && !ortet__span_compare(key, scope) &&
+            span_skip(&line, "=")) {
             ortet__buffer_cut(out, 0);
             add_expanded(out, span_trim(line, BLANKS "\"'"));
         }
@@ -212,7 +198,7 @@ static void find_npm_registry(buffer *urls, buffer *ca_file) {
         find_npm_setting(urls, &file, ortet_text(""), "registry");
     if (!certificates)
         find_npm_setting(ca_file, &file, ortet_text(""), "cafile");
-    ortet__buffer_free(&file);
+    urls->failed |= FREE_BUFFERS(&file);
 }
 
 /* A key is the URL from its "//" up to one of its path's slashes, and the longest counts. */
@@ -230,8 +216,7 @@ static void find_npm_login(registry_login *out, const http_url *url) {
                 ortet__buffer_format(&out->header, "%s %s", forms[i][1], token.data);
         }
     }
-    out->header.failed |= token.failed;
-    FREE_BUFFERS(&file, &token);
+    out->header.failed |= FREE_BUFFERS(&file, &token);
 }
 
 /* ---- Either. */

@@ -531,7 +531,7 @@ TEST(the_least_size_limit_holds) {
 static ortet_status credentials_of(http_credentials **out, const ortet_secret *const *secrets,
                                    size_t count, ortet_error *err) {
     ortet_grants_options options = {sizeof options, .secrets = secrets, .secret_count = count};
-    return ortet__http_credentials_new(out, &options, err);
+    return ortet__http_credentials_new(out, &options, NULL, err);
 }
 
 TEST(a_bad_secret_is_refused_and_not_repeated) {
