@@ -1,12 +1,21 @@
-"""Drives a run from asyncio: steps go to the loop's executor, and sleeps stay on the loop."""
+"""Drives a run from asyncio: steps go to the loop's executor, and sleeps stay on the loop.
+
+Blocking tools are called on workers. To pass each answer back through the loop would cost many
+times the call itself, so the run is lent to the workers while the loop sleeps. One that has
+answered steps the run, and makes the next calls. It wakes the loop only for another kind of event,
+or if the guest is now due sooner than the loop's alarm.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import collections
 import contextlib
 import inspect
+import math
+import threading
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._errors import HostError
@@ -15,7 +24,7 @@ from ._output import Output
 if TYPE_CHECKING:
     from ._calls.server import Server
     from ._grants.grants import Grants
-    from ._types import Event
+    from ._types import Event, Question
 
 # Short, so that busy guests take turns on the executor with each other and with its other work.
 SLICE = 0.02
@@ -37,14 +46,66 @@ class AsyncRun:
         self._server: Server | None = None
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
-        self._step: asyncio.Future[Event] | None = None  # under way, or its event is still unseen
+        self._handlers = grants.handlers if grants else {}
+        self._has_news = False  # wake() has been called since the last step began
+        self._baton = threading.RLock()  # held to step, and to change the next two
+        self._unseen: collections.deque[Event | Exception] = collections.deque()
+        self._lent_until: float | None = None  # the loop's alarm, while workers may step
+        self._step: asyncio.Future[None] | None = None  # on the executor, and not yet awaited
+        self._stepped_at = 0.0
         self._over = False
         self._own = 0.0  # seconds since the last step that were the run's own
 
     def wake(self) -> None:
         """Ends the guest's sleep. From any thread."""
-        with contextlib.suppress(RuntimeError):  # The loop is closed.
-            self._loop.call_soon_threadsafe(self._woken.set)
+        if not self._has_news:
+            self._has_news = True
+            with contextlib.suppress(RuntimeError):  # The loop is closed.
+                self._loop.call_soon_threadsafe(self._woken.set)
+
+    # ---- On other threads.
+
+    def _advance(self, own: float) -> tuple[list[Question], Event | Exception, float | None]:
+        """Steps past any blocking calls, to learn what else the guest has to do meanwhile.
+
+        Returns those calls, the next event, and when that sleep ends if it is one that needs no
+        descriptor watched.
+        """
+        run, handlers, calls = self._run, self._handlers, []
+        self._has_news = False
+        end = time.monotonic() + SLICE
+        try:
+            event: Any = run.step_in_turn(SLICE, own)
+            while (now := time.monotonic()) < end and type(event) in handlers:
+                if not handlers[type(event)][event.number].blocks:
+                    break
+                calls.append(event)
+                event = run.step(SLICE)
+        except Exception as error:
+            return calls, error, None
+        self._stepped_at = now
+        is_idle = type(event) is float and not run.is_transferring()
+        return calls, event, now + event if is_idle else None
+
+    def _step_for_loop(self, own: float) -> None:
+        with self._baton:
+            if not self._unseen:  # or else a worker was first
+                calls, event, self._lent_until = self._advance(own)
+                self._unseen += *calls, event
+
+    def _carry_on(self) -> list[Question]:
+        """For a worker that has answered: the calls that it is to see to next."""
+        with self._baton:
+            if self._lent_until is not None:
+                calls, event, due = self._advance(math.inf)
+                if due is not None and due >= self._lent_until - _TIMER_SECONDS:
+                    return calls
+                self._lent_until = None
+                self._unseen += *calls, event
+        self.wake()
+        return []
+
+    # ---- On the loop.
 
     async def finish(self, output: Output | None) -> _core.Result:
         try:
@@ -57,7 +118,7 @@ class AsyncRun:
                     assert self._grants
                     if not self._server:
                         self._server = self._grants.server(
-                            self._kind, self._run, self._loop, self.wake
+                            self._kind, self._run, self._loop, self.wake, self._carry_on
                         )
                     self._server.take(event)
                 self._own += time.monotonic() - began
@@ -73,6 +134,10 @@ class AsyncRun:
         return event
 
     async def _close(self, server: Server) -> None:
+        if not self._over:
+            self._run.interrupt()
+        with self._baton:  # Waits for a step under way, so that the run can be left.
+            self._lent_until = None
         cancelled = server.cancel()
         server.close()
         if cancelled and self._over:
@@ -80,58 +145,43 @@ class AsyncRun:
 
     async def _nap(self, seconds: float) -> None:
         began = time.monotonic()
+        self._woken.clear()
         alarm = self._loop.call_later(seconds, self._woken.set)
         try:
             await self._woken.wait()
         finally:
             alarm.cancel()
-            self._woken.clear()
-            self._own += min(time.monotonic() - began, seconds + _TIMER_SECONDS)
+            ended = min(time.monotonic(), began + seconds + _TIMER_SECONDS)
+            self._own += max(ended - max(began, self._stepped_at), 0)
 
     async def _wait(self, seconds: float) -> None:
         """Replies and interrupts come through wake(), so only a transfer costs descriptors."""
-        try:
-            descriptor = self._run.transfer_descriptor()
-        except HostError:  # The process has none left.
-            descriptor, seconds = None, min(seconds, _TIMER_SECONDS)
-        if descriptor is None:
+        if self._lent_until is not None or not self._run.is_transferring():
             return await self._nap(seconds)
+        try:
+            descriptor = self._run.wake_descriptor()
+        except HostError:  # The process has none left.
+            return await self._nap(min(seconds, _TIMER_SECONDS))
         self._loop.add_reader(descriptor, self._woken.set)
         try:
             await self._nap(seconds)
         finally:
             self._loop.remove_reader(descriptor)
 
-    async def _from_worker(self, server: Server) -> Event:
-        while True:
-            self._over = True  # as it stays if the step failed
-            event = server.look()
-            self._over = isinstance(event, _core.Result)
-            if event is not None:
-                return event
-            await self._nap(server.WATCH)
-
-    async def _from_step(self) -> Event:
-        if self._step is None:
-            own, self._own = self._own + _TURN_SECONDS, 0.0
-            self._step = self._loop.run_in_executor(None, self._run.step_in_turn, SLICE, own)
-        if not self._step.done():  # or cancelling at every turn of the loop would keep us here
-            await asyncio.wait([self._step])  # Unlike a plain await, it leaves the step running.
-        step, self._step = self._step, None
-        self._over = True  # as it stays if the step failed
-        event = step.result()
-        self._over = isinstance(event, _core.Result)
-        return event
-
     async def _next_event(self) -> Event:
-        server = self._server
-        if server and server.relay:
-            event = await self._from_worker(server)
-            self._own = min(self._own, 2 * server.WATCH)  # The worker has stepped it since.
-            self._woken.set()  # Our naps may have used up the wake that came with a reply.
-        else:
-            event = await self._from_step()
-        if isinstance(event, float) and event > 0:
+        if not (self._unseen or self._step):
+            own, self._own = self._own + _TURN_SECONDS, 0.0
+            self._step = self._loop.run_in_executor(None, self._step_for_loop, own)
+        if step := self._step:
+            if not step.done():  # or cancelling at every turn of the loop would keep us here
+                await asyncio.wait([step])  # Unlike a plain await, it leaves the step running.
+            self._step = None
+            step.result()
+        event = self._unseen.popleft()
+        self._over = isinstance(event, _core.Result | Exception)
+        if isinstance(event, Exception):
+            raise event
+        if isinstance(event, float) and event > 0 and not self._has_news:
             await self._wait(event)
         return event
 
@@ -139,7 +189,7 @@ class AsyncRun:
         """Steps the run to its end, which the library bounds, however often we are cancelled."""
         if not self._over:
             self._run.interrupt()
-            self._woken.set()
+            self._has_news = True
         while not self._over:
             try:
                 await self._next_event()

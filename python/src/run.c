@@ -267,15 +267,18 @@ static PyObject *run_sleep(PyObject *object, PyObject *argument) {
     Py_RETURN_NONE;
 }
 
-/* The descriptor that ends this wait, or None if no transfer is under way. */
-static PyObject *run_transfer_descriptor(PyObject *object, PyObject *Py_UNUSED(args)) {
+/* These two are for between steps, and the second only if the first says so. */
+
+static PyObject *run_is_transferring(PyObject *object, PyObject *Py_UNUSED(args)) {
     run_object *self = (run_object *)object;
-    if (!has_sandbox(self) || self->sandbox->stepping || !ortet_is_transferring(self->sandbox->box))
-        Py_RETURN_NONE;
+    return PyBool_FromLong(has_sandbox(self) && ortet_is_transferring(self->sandbox->box));
+}
+
+static METHOD(run_wake_descriptor) {
     int fd;
-    ortet_error err;
-    return ortet_wake_descriptor(&fd, self->sandbox->box, &err) ? raise_status(&err)
-                                                                : PyLong_FromLong(fd);
+    return ortet_wake_descriptor(&fd, ((run_object *)object)->sandbox->box, err)
+               ? raise_status(err)
+               : PyLong_FromLong(fd);
 }
 
 /* Replies come from any thread, and maybe after the run's end. They keep the GIL from the check
@@ -334,7 +337,8 @@ static PyMethodDef run_methods[] = {
     {"step", run_step, METH_O, NULL},
     {"step_in_turn", run_step_in_turn, METH_VARARGS, NULL},
     {"sleep", run_sleep, METH_O, NULL},
-    {"transfer_descriptor", run_transfer_descriptor, METH_NOARGS, NULL},
+    {"is_transferring", run_is_transferring, METH_NOARGS, NULL},
+    {"wake_descriptor", run_wake_descriptor, METH_VARARGS, NULL},
     {0},
 };
 

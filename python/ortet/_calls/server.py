@@ -1,12 +1,7 @@
 """Answers a run's calls to the host's tools and steps.
 
 Under run(), a sync function is called on the caller's thread unless it asks for a worker.
-
-Under arun(), the loop must stay free. But to pass each call to another thread and back would cost
-many times the call itself, so the whole run is passed instead. At a blocking call a worker takes
-the run over, and makes that call and the following ones between its own steps of the guest. The
-loop only watches, and takes the run back if it finds the worker in one call twice running. The
-worker is then left to post its answer whenever it has one.
+Under arun() the loop must stay free, so it gets a worker unless it asks not to.
 """
 
 from __future__ import annotations
@@ -22,7 +17,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._core import CallEvent
 from .._crossing.plain import simplify
-from .._limits import SLICE
 from .._result import Call
 from .._signatures.signature import TakesPlainForms
 from . import WAIT, Deny
@@ -33,7 +27,7 @@ if TYPE_CHECKING:
     import asyncio
 
     from .. import _core
-    from .._types import Event, Question
+    from .._types import Question
 
 _MOST_THREADS = 32  # in one run's slow calls; the others wait their turn
 _CANCEL_SECONDS = 0.05
@@ -52,18 +46,18 @@ class Place(enum.Enum):
 
 # Every call passes these tests, and a member of an enum is slow to look up.
 _LOOP, _WORKER, _CALLER = Place.LOOP, Place.WORKER, Place.CALLER
-_RELAYED = (Place.USUAL, Place.WORKER)
 
 
 class Handler:
     """A tool or a step."""
 
-    __slots__ = ("function", "name", "place")
+    __slots__ = ("blocks", "function", "name", "place")
 
     def __init__(self, function: Callable[..., Any], place: Place, name: str) -> None:
         self.function = function
         self.place = place
         self.name = name
+        self.blocks = place in (Place.USUAL, Place.WORKER)  # under arun(), any worker may call it
 
 
 def _joined(sent: Any, function: object, is_step: bool) -> dict[str, Any]:
@@ -92,11 +86,9 @@ def _verdict_of(returned: object) -> tuple[int, str]:
 class Server:
     """Serves one run.
 
-    `handlers` has the tools or the steps for each type of event. `loop` and `wake` are those of
-    arun().
+    `handlers` has the tools or the steps for each type of event. The rest is for arun(): its loop,
+    what ends its sleep, and what a worker calls in place of that to get further calls to make.
     """
-
-    WATCH = 0.004  # seconds between two looks at a worker that has the run
 
     def __init__(
         self,
@@ -104,13 +96,14 @@ class Server:
         handlers: dict[type, list[Handler]],
         loop: asyncio.AbstractEventLoop | None = None,
         wake: Callable[[], None] | None = None,
+        carry_on: Callable[[], list[Question]] | None = None,
     ) -> None:
         self.run = run
         self.handlers = handlers
-        self.context = contextvars.copy_context()
-        self.wake = wake
-        self.relay: Relay | None = None  # while a worker has the run
-        self.slow: set[object] = set()  # a mark for each thread that the run goes on without
+        self._context = contextvars.copy_context()
+        self._wake = wake
+        self._carry_on = carry_on
+        self._workers: set[object] = set()  # a mark for each thread that works off the queue
         self._queue: collections.deque[Question] = collections.deque()
         self._person = threading.Lock()
         self._loop = loop
@@ -120,31 +113,19 @@ class Server:
         self._over = False
 
     def take(self, question: Question) -> None:
-        """Has a question answered. If `relay` is then set, the run is no longer ours to step."""
+        """Has a question answered."""
         place = self.handlers[type(question)][question.number].place
         if place is _LOOP:
             self._schedule(question, None)
-        elif not (place is _WORKER or (self.wake and place is not _CALLER)):
-            self.perform(question)
+        elif not (place is _WORKER or (self._wake and place is not _CALLER)):
+            self._perform(question)
         elif place is Place.PERSON:
-            self._apart(functools.partial(self._ask_person, question))
-        elif self.wake and not self.slow:
-            self.relay = Relay(self, question)
-            self.relay.start()
+            self._on_worker(self._ask_person, question)
         else:
             self._queue.append(question)
-            if len(self.slow) < _MOST_THREADS:
-                self._apart(self.work_off_queue)
-
-    def look(self) -> Event | None:
-        """The event at which the run came back from the worker, or None while it has not."""
-        assert self.relay
-        outcome = self.relay.look()
-        if outcome is not None:
-            self.relay = None
-        if isinstance(outcome, BaseException):
-            raise outcome
-        return outcome
+            if len(self._workers) < _MOST_THREADS:
+                self._workers.add(mark := object())
+                self._on_worker(self._work, mark)
 
     # ---- On any thread.
 
@@ -156,7 +137,7 @@ class Server:
             return handler.function(**args)
         return handler.function(Call(question.id, question.tool, args, step=handler.name))
 
-    def perform(self, question: Question) -> None:
+    def _perform(self, question: Question) -> None:
         try:
             returned = self._call(question)
             if type(returned) in _COMMON and isinstance(question, CallEvent):
@@ -187,41 +168,44 @@ class Server:
             reason = f"{type(error).__name__}: {message_of(error)}"
             self.run.decide(question.id, _DENY, c_text(reason))
 
-    def replied(self) -> None:
-        if self.wake and not self._over:
-            self.wake()
+    def _replied(self) -> None:
+        if self._wake and not self._over:
+            self._wake()
 
-    # ---- Blocking calls that the run goes on without.
+    # ---- On workers.
 
-    def _apart(self, job: Callable[[], None]) -> None:
-        mark = object()
-        self.slow.add(mark)
+    def _on_worker(self, job: Callable[[Any], None], argument: object) -> None:
+        on_worker(functools.partial(self._context.copy().run, job, argument))
 
-        def work() -> None:
-            job()
-            self.retire(mark)
-
-        on_worker(functools.partial(self.context.copy().run, work))
-
-    def work_off_queue(self) -> None:
-        while not self._over:
-            try:
-                question = self._queue.popleft()
-            except IndexError:
-                return
-            self.perform(question)
-            self.replied()
-
-    def retire(self, mark: object) -> None:
-        self.slow.discard(mark)
-        self.replied()
+    def _work(self, mark: object) -> None:
+        # The call that it was started for is made even if the run has ended since.
+        while self._answer_next() and not self._over:
+            pass
+        self._workers.discard(mark)
         # take() queues before it counts, so either it sees the free place or we see its question.
-        self.work_off_queue()
+        while not self._over and self._answer_next():
+            pass
+
+    def _answer_next(self) -> bool:
+        """False if the queue is empty."""
+        try:
+            question = self._queue.popleft()
+        except IndexError:
+            return False
+        self._perform(question)
+        if self._queue or not self._carry_on:
+            self._replied()
+        elif further := self._carry_on():
+            self._queue.append(further[0])  # which we come to next
+            for other in further[1:]:
+                self.take(other)
+        return True
 
     def _ask_person(self, question: Question) -> None:
         with self._person:
             if not self._over:
-                self.perform(question)
+                self._perform(question)
+        self._replied()
 
     # ---- Async calls.
 
@@ -241,7 +225,7 @@ class Server:
                 self._reply(question, await (started or self._call(question)))
             except BaseException as error:
                 self._fail(question, error)
-            self.replied()
+            self._replied()
 
         def begin() -> None:
             task = loop.create_task(finish())
@@ -250,7 +234,7 @@ class Server:
             if self._over:
                 loop.call_soon(task.cancel)
 
-        loop.call_soon_threadsafe(begin, context=self.context.copy())
+        loop.call_soon_threadsafe(begin, context=self._context.copy())
 
     # ---- The end.
 
@@ -259,66 +243,11 @@ class Server:
         return [task for task in list(self._tasks) if task.cancel()]
 
     def close(self) -> None:
-        """Takes the run back, and raises what a tool raised for the host, such as Ctrl-C."""
+        """Raises what a tool raised for the host, such as Ctrl-C."""
         self._over = True
-        if self.relay:
-            self.run.interrupt()
-            self.relay.recall()
-            self.relay = None
         if self._background and self._tasks:
             self._background.loop.call_soon_threadsafe(self.cancel)
             self._background.probe()
             self._background.responds_within(_CANCEL_SECONDS)
         if self._fatal:
             raise self._fatal
-
-
-class Relay:
-    """A stretch of a run that a worker steps, from one blocking call to the first other event.
-
-    Whoever holds `_baton` may step. The worker puts it down for each call, and for good at its end.
-    """
-
-    def __init__(self, server: Server, question: Question) -> None:
-        self._server = server
-        self._question = question
-        self._baton = threading.RLock()  # so recall() need not know whether look() has taken it
-        self._calls = self._seen = 0
-        self._outcome: Event | BaseException | None = None
-
-    def start(self) -> None:
-        on_worker(functools.partial(self._server.context.copy().run, self._work))
-
-    def _work(self) -> None:
-        server, baton = self._server, self._baton
-        perform, step, handlers = server.perform, server.run.step, server.handlers
-        event: Any = self._question
-        while True:
-            self._calls += 1
-            perform(event)
-            if not baton.acquire(False):
-                return server.retire(self)
-            try:
-                event = step(SLICE)
-            except BaseException as error:
-                event = error
-            kind = type(event)
-            if kind not in handlers or handlers[kind][event.number].place not in _RELAYED:
-                break
-            baton.release()
-        self._outcome = event
-        baton.release()
-        server.replied()
-
-    def look(self) -> Event | BaseException | None:
-        seen, self._seen = self._seen, self._calls
-        if self._outcome is None and seen == self._seen != 0:
-            self._server.slow.add(self)  # first, as the worker may retire at any moment after
-            if self._baton.acquire(False) and self._outcome is None:
-                return 0.0
-            self._server.slow.discard(self)
-        return self._outcome
-
-    def recall(self) -> None:
-        """Waits until the worker has let go of a run that is being stopped."""
-        self._baton.acquire()

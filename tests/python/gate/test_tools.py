@@ -423,6 +423,21 @@ def test_arun_keeps_sync_tools_off_its_loop_unless_they_are_inline(open_box):
     assert usual != inline == threading.get_ident()
 
 
+def test_the_loop_of_arun_sleeps_through_blocking_calls(open_box, language):
+    class Counting(asyncio.SelectorEventLoop):
+        alarms = 0
+
+        def call_at(self, *args, **options):
+            self.alarms += 1
+            return super().call_at(*args, **options)
+
+    box = open_box(tools={"nap": lambda: time.sleep(0.002)})
+    code = "\n".join([CALL[language].format("nap")] * 200)
+    with contextlib.closing(Counting()) as loop:
+        assert len(loop.run_until_complete(box.arun(code, language)).check().calls) == 200
+    assert loop.alarms < 40
+
+
 def test_what_is_bound_to_the_callers_thread_serves_tools_and_sources(open_box):
     def query(sql):
         return db.execute(sql).fetchone()[0]
