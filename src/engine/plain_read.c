@@ -243,7 +243,7 @@ static void clamp_function(outline *module, ortet_span body) {
     reader in = ortet__function_code(body);
     buffer_add_span(&out, reader_since(reader_of(body), &in));
     while (in.left) {
-        instruction each = ortet__read_instruction(&in);
+        instruction each = read_instruction(&in);
         reader operands = reader_of(each.operands);
         if (calls_through_table(each.opcode))
             (void)ortet__read_leb(&operands); /* the type */

@@ -103,7 +103,7 @@ static uint64_t operand_count(uint8_t opcode) {
            opcode == OP_REF_FUNC || opcode == 0xd5 || opcode == 0xd6;
 }
 
-static refusal skip_operands(reader *in, uint8_t opcode) {
+refusal ortet__skip_operands(reader *in, uint8_t opcode) {
     switch (opcode) {
     case OP_BLOCK:
     case OP_LOOP:
@@ -147,14 +147,6 @@ static refusal skip_operands(reader *in, uint8_t opcode) {
     }
 }
 
-instruction ortet__read_instruction(reader *in) {
-    instruction each = {.opcode = reader_u8(in)};
-    reader start = *in;
-    each.obstacle = skip_operands(in, each.opcode);
-    each.operands = reader_since(start, in);
-    return each;
-}
-
 ortet_span ortet__read_expression(reader *in) {
     enum { GC_PREFIX = 0xfb, ARRAY_NEW_FIXED = 8 };
     reader start = *in;
@@ -162,7 +154,7 @@ ortet_span ortet__read_expression(reader *in) {
         if (opcode == GC_PREFIX) { /* those that make an object name its type */
             uint64_t code = ortet__read_leb(in);
             skip_numbers(in, code == ARRAY_NEW_FIXED ? 2 : code < ARRAY_NEW_FIXED);
-        } else if (skip_operands(in, opcode)) {
+        } else if (ortet__skip_operands(in, opcode)) {
             in->failed = true;
         }
     }
@@ -190,7 +182,7 @@ refusal ortet__scan_function(ortet_span body) {
     reader in = ortet__function_code(body);
     refusal reason = NULL;
     while (in.left && !in.failed && !reason)
-        reason = skip_operands(&in, reader_u8(&in));
+        reason = ortet__skip_operands(&in, reader_u8(&in));
     return in.failed ? "it has a malformed function" : reason;
 }
 
@@ -214,10 +206,6 @@ void ortet__add_sized(buffer *out, ortet_span bytes) {
 void ortet__add_relabelled(buffer *out, instruction each,
                            uint64_t (*move)(void *user, uint64_t label), void *user) {
     bool has_clauses = each.opcode == OP_TRY_TABLE;
-    if (!has_clauses && (each.opcode < OP_BR || each.opcode > OP_BR_TABLE)) {
-        emit_copy(out, each);
-        return;
-    }
     reader start = reader_of(each.operands), in = start;
     if (has_clauses)
         (void)ortet__skip_type(&in);

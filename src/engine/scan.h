@@ -105,7 +105,14 @@ typedef struct instruction {
     refusal obstacle;
 } instruction;
 
-instruction ortet__read_instruction(reader *in);
+refusal ortet__skip_operands(reader *in, uint8_t opcode);
+
+static inline instruction read_instruction(reader *in) {
+    uint8_t opcode = reader_u8(in);
+    reader start = *in;
+    refusal obstacle = ortet__skip_operands(in, opcode);
+    return (instruction){opcode, reader_since(start, in), obstacle};
+}
 
 static inline uint64_t first_number(ortet_span operands) {
     reader in = reader_of(operands);
@@ -133,7 +140,11 @@ void ortet__add_leb(buffer *out, uint64_t value);
 void ortet__add_signed_leb(buffer *out, int64_t value);
 void ortet__add_sized(buffer *out, ortet_span bytes);
 
-/* Copies an instruction, with what `move` gives in place of each label that it branches to. */
+static inline bool has_labels(uint8_t opcode) {
+    return (opcode >= OP_BR && opcode <= OP_BR_TABLE) || opcode == OP_TRY_TABLE;
+}
+
+/* Copies an instruction that has labels, with what `move` gives in place of each. */
 void ortet__add_relabelled(buffer *out, instruction each,
                            uint64_t (*move)(void *user, uint64_t label), void *user);
 
@@ -143,8 +154,11 @@ static inline void emit(buffer *out, uint8_t opcode, uint64_t operand) {
 }
 
 static inline void emit_copy(buffer *out, instruction each) {
-    buffer_add_u8(out, each.opcode);
-    buffer_add_span(out, each.operands);
+    char *to = ortet__buffer_extend(out, 1 + each.operands.length);
+    if (to) {
+        *to = (char)each.opcode;
+        memcpy(to + 1, each.operands.data, each.operands.length);
+    }
 }
 
 static inline void emit_constant(buffer *out, uint32_t value) {

@@ -319,8 +319,10 @@ static void write_instruction(pass *self, instruction each) {
         write_call(self, each.opcode, first_number(each.operands));
     else if (each.opcode == OP_GLOBAL_GET || each.opcode == OP_GLOBAL_SET)
         write_global(self, each.opcode, first_number(each.operands));
-    else
+    else if (has_labels(each.opcode))
         ortet__add_relabelled(self->out, each, move_label, self);
+    else
+        emit_copy(self->out, each);
     if (opens_construct(each.opcode))
         push(self, (frame){.plan = NONE, .level = ++self->level});
 }
@@ -348,7 +350,7 @@ refusal ortet__side_function(buffer *out, const side_imports *imports, ortet_spa
     ortet_span locals = read_locals(&self, groups, parameters);
     const reader code = self.in;
     for (plan_try(&self, 0); depth_of(&self) && !has_failed(&self);)
-        plan_instruction(&self, ortet__read_instruction(&self.in));
+        plan_instruction(&self, read_instruction(&self.in));
     /* No compiler writes both, and a delegate would have to get past the table's clauses. */
     if (self.has_table && self.has_delegate)
         self.refused = "it mixes the two encodings of exceptions";
@@ -363,7 +365,7 @@ refusal ortet__side_function(buffer *out, const side_imports *imports, ortet_spa
         self.in = code;
         push(&self, (frame){0});
         for (open_landing(&self, plan_at(&self, 0)); depth_of(&self) && !has_failed(&self);)
-            write_instruction(&self, ortet__read_instruction(&self.in));
+            write_instruction(&self, read_instruction(&self.in));
     }
     out->failed |= FREE_BUFFERS(&self.tries, &self.catches, &self.open);
     if (self.refused)

@@ -117,7 +117,7 @@ static void note_call(rewriter *self, step *each) {
 static void read_code(rewriter *self, reader *in) {
     ortet__buffer_add(&self->code, &(step){.is.opcode = OP_BLOCK}, sizeof(step));
     for (uint64_t skipped = 0; in->left && !in->failed;) {
-        instruction each = ortet__read_instruction(in);
+        instruction each = read_instruction(in);
         if (skipped > 1 || (skipped && each.opcode != OP_END && each.opcode != OP_ELSE)) {
             skipped = skipped + opens_construct(each.opcode) - (each.opcode == OP_END);
             continue;
@@ -309,6 +309,15 @@ static uint64_t move_label(void *user, uint64_t label) {
     return 0;
 }
 
+static void copy_instruction(rewriter *self, instruction each) {
+    if (each.opcode == OP_REF_FUNC)
+        emit(&self->out, OP_REF_FUNC, moved_function(self->module, first_number(each.operands)));
+    else if (has_labels(each.opcode))
+        ortet__add_relabelled(&self->out, each, move_label, self);
+    else
+        emit_copy(&self->out, each);
+}
+
 static wasm_type block_type(rewriter *self, ortet_span operands) {
     reader in = reader_of(operands);
     uint64_t number = ortet__read_signed_leb(&in);
@@ -336,7 +345,7 @@ static void begin_construct(rewriter *self, uint32_t at) {
     if (each->is.opcode == OP_IF && each->last_site)
         emit_choice_of_half(self, each);
     take_operands(self, each->is.opcode == OP_IF);
-    ortet__add_relabelled(&self->out, each->is, move_label, self);
+    copy_instruction(self, each->is);
     wasm_type type = block_type(self, each->is.operands);
     take_operands(self, type.parameters.length);
     construct opened = {type, self->operands.length, ++self->level, false};
@@ -405,10 +414,7 @@ static void give_variable(rewriter *self, instruction each) {
 
 static void rewrite_plain(rewriter *self, instruction each) {
     effect does;
-    if (each.opcode == OP_REF_FUNC)
-        emit(&self->out, OP_REF_FUNC, moved_function(self->module, first_number(each.operands)));
-    else
-        ortet__add_relabelled(&self->out, each, move_label, self);
+    copy_instruction(self, each);
     if (each.opcode == OP_LOCAL_GET || each.opcode == OP_GLOBAL_GET) {
         give_variable(self, each);
     } else if (each.opcode == OP_BR_IF || each.opcode == OP_BR_TABLE) {
@@ -542,7 +548,7 @@ static void write_function(buffer *out, rewriter *self) {
 
 void ortet__unwind_copy(buffer *out, const outline *module, ortet_span code) {
     for (reader in = reader_of(code); in.left;) {
-        instruction each = ortet__read_instruction(&in);
+        instruction each = read_instruction(&in);
         if (calls_directly(each.opcode) || each.opcode == OP_REF_FUNC)
             emit(out, each.opcode, moved_function(module, first_number(each.operands)));
         else
@@ -580,7 +586,7 @@ static refusal rewrite_function(buffer *out, rewriter *self) {
 static verdict judge(const outline *module, const verdict *verdicts, ortet_span body) {
     verdict so_far = NEVER_PARKS;
     for (reader in = ortet__function_code(body); in.left;) {
-        instruction each = ortet__read_instruction(&in);
+        instruction each = read_instruction(&in);
         if (each.opcode == OP_LOOP || calls_through_table(each.opcode))
             return MAY_PARK;
         if (!calls_directly(each.opcode))
