@@ -115,12 +115,13 @@ static void describe_snapshot(growing *map, unpacker *in, ortet_span file, ortet
     add_count(map, "bytes", file.length);
     add_flag(map, "authenticated", key.length);
     describe_sections(item(map, "sections"), in->in);
+    section skipped;
+    (void)ortet__unpack_skip(&skipped, in, MODULE_SECTION);
     growing guests = begin(item(map, "guests"), ORTET_WIRE_LIST);
     describe_guests(&guests, in);
     ortet__embedded_libraries_unpack(in, NULL, false);
     describe_limits(item(map, "limits"), in);
-    section budgets;
-    (void)ortet__unpack_skip(&budgets, in, "SPNT");
+    (void)ortet__unpack_skip(&skipped, in, "SPNT");
     world state;
     add_count(map, "memory", ortet__world_unpack_files(&state, in));
     add_count(map, "disk", state.files.own.used);

@@ -2,12 +2,14 @@
 
 import gc
 import hashlib
+import json
 import math
 import weakref
 
 import ortet
 import pytest
 import wasmtime
+from command_line import cli
 from http_mock import Mock, redirect, response
 from wasm_support import PATIENT, wat
 
@@ -371,6 +373,16 @@ def test_a_snapshot_is_restored_by_its_module_alone():
             load()
     bare = wat(ADD)
     assert bare.restore(bare.start().snapshot().to_bytes()).fork().call("add", 1, 2) == 3
+
+
+def test_the_command_inspects_an_instances_snapshot(tmp_path):
+    with wat(COUNTER).start() as instance:
+        instance.files.write("note", "too")
+        (tmp_path / "saved").write_bytes(instance.snapshot().to_bytes())
+    status, output, errors = cli("inspect", tmp_path / "saved", "--json")
+    assert (status, errors) == (0, "")
+    assert json.loads(output)["memory"] == 65536
+    assert cli("inspect", tmp_path / "saved", "--cat", "note") == (0, "too", "")
 
 
 ANSWER = "(func $answer (result i32) (i32.const 42))"
