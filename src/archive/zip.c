@@ -3,6 +3,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/hash.h"
+
 enum { END_SIZE = 22, MOST_COMMENT = 0xffff, ENCRYPTED = 1 };
 
 #define DAMAGED "it is damaged"
@@ -87,6 +89,6 @@ const char *ortet__zip_read(buffer *out, const zip_entry *entry) {
     } else if (is_whole) {
         memcpy(to, entry->stored.data, entry->size);
     }
-    is_whole = is_whole && crc32(0, (const Bytef *)to, entry->size) == entry->checksum;
+    is_whole = is_whole && ortet__crc32(0, buffer_span(out)) == entry->checksum;
     return is_whole || out->failed ? NULL : DAMAGED;
 }

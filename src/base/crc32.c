@@ -1,7 +1,7 @@
 /* zlib's CRC-32, with x86's carry-less multiplication where it exists. */
-#include "base/crc32.h"
-
 #include <zlib.h>
+
+#include "base/hash.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -1,4 +1,4 @@
-/* SHA-256 for identity, and XXH3 for noticing damage. */
+/* SHA-256 for identity, and XXH3 and CRC-32 for noticing damage. */
 #ifndef ORTET_BASE_HASH_H
 #define ORTET_BASE_HASH_H
 
@@ -32,6 +32,9 @@ uint64_t ortet__checksum(const void *data, size_t length, uint64_t seed);
 
 /* The same of all that `next` gives, which ends with an empty piece. */
 uint64_t ortet__checksum_pieces(ortet_span (*next)(void *user), void *user, uint64_t seed);
+
+/* Goes on from `sum`, which is 0 at first. */
+uint32_t ortet__crc32(uint32_t sum, ortet_span data);
 
 /* XXH3 in 128 bits, high byte first: for telling states apart, not for resisting a forger. */
 typedef struct fingerprint {

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/crc32.h"
+#include "base/hash.h"
 #include "vfs/private.h"
 
 enum { BASELINE_COST = 96, MOST_KEY_BYTES = MAX_MOUNT_PATH + MAX_PATH };

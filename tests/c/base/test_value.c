@@ -3,7 +3,6 @@
 #include <sha2.h>
 #include <zlib.h>
 
-#include "base/crc32.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/value.h"
