@@ -63,8 +63,10 @@ static int inflate_more(tar_stream *self) {
 static int read_more(tar_stream *self) {
     int failure = self->zlib.avail_in ? 0 : read_raw(self);
     self->has_ended = !self->zlib.avail_in && (!self->is_gzip || self->is_between_streams);
-    if (failure || self->has_ended || self->is_gzip)
-        return failure || self->has_ended ? failure : inflate_more(self);
+    if (failure || self->has_ended)
+        return failure;
+    if (self->is_gzip)
+        return inflate_more(self);
     ortet__buffer_add(&self->plain, self->zlib.next_in, self->zlib.avail_in);
     self->zlib.avail_in = 0;
     return self->plain.failed ? ENOMEM : 0;
@@ -84,7 +86,7 @@ static int recognize(tar_stream *self) {
         const char *start, *cause;
     } others[] = {{"PK\3\4", "it is a zip file, not a tar file"},
                   {"SQLite format 3", "it is an SQLite database; import it as AgentFS"},
-                  {"BZh91AY", "it is compressed with bzip2, and only gzip is read"},
+                  {"BZh", "it is compressed with bzip2, and only gzip is read"},
                   {"\3757zXZ", "it is compressed with xz, and only gzip is read"},
                   {"\50\265\57\375", "it is compressed with zstd, and only gzip is read"}};
     int failure = read_raw(self);

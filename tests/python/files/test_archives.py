@@ -1,6 +1,7 @@
 """Export and import, against Python's tarfile and AgentFS's own SDK."""
 
 import asyncio
+import bz2
 import contextlib
 import gzip
 import lzma
@@ -304,6 +305,7 @@ HOSTILE = {
     "disk limit": b"".join(member(str(i)) for i in range(5000)) + END,
     "cut short": member("first") + member("second", size=600) + bytes(512),
     "not a tar file": b"name,value\n" * 100,
+    "with bzip2": bz2.compress(END, 1),
     "with xz": lzma.compress(END),
 }
 
