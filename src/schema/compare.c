@@ -216,10 +216,20 @@ static uint64_t hash_of_float(effort *work, const ortet_value *value) {
     return hash_of(work, &integer);
 }
 
-__attribute__((noinline)) static uint64_t hash_of_numeral(effort *work, const ortet_value *value) {
-    numeral read;
-    ortet_value meaning = meaning_of(&read, work, value);
-    return hash_of(work, &meaning);
+static uint64_t hash_of_bytes(effort *work, ortet_span bytes, ortet_type type) {
+    bool has_time = effort_spend(work, bytes.length / BYTES_PER_STEP);
+    return has_time ? ortet__checksum(bytes.data, bytes.length, type) : 0;
+}
+
+/* A numeral equals both its number and its text, so all three must have one hash. */
+__attribute__((noinline)) static uint64_t hash_of_text(effort *work, ortet_span text) {
+    if (text.length && strchr("+-.0123456789", text.data[0]) && effort_spend(work, text.length)) {
+        numeral read;
+        ortet__numeral_read(&read, text);
+        if (!read.is_rough)
+            return hash_of(work, &read.number);
+    }
+    return hash_of_bytes(work, text, ORTET_STRING);
 }
 
 /* Values made to collide gain nothing: comparing them spends effort. */
@@ -227,8 +237,8 @@ static uint64_t hash_of(effort *work, const ortet_value *value) {
     uint64_t hash = value->type;
     if (!effort_spend(work, 2))
         return 0;
-    if (value->type == VALUE_NUMERAL)
-        return hash_of_numeral(work, value);
+    if (value->type == VALUE_NUMERAL || value->type == ORTET_STRING)
+        return hash_of_text(work, value_span(value));
     switch (value->type) {
     case ORTET_NONE:
         return hash;
@@ -249,9 +259,7 @@ static uint64_t hash_of(effort *work, const ortet_value *value) {
         }
         return hash;
     default:
-        if (!effort_spend(work, value->length / BYTES_PER_STEP))
-            return 0;
-        return ortet__checksum(value_span(value).data, value->length, hash);
+        return hash_of_bytes(work, value_span(value), value->type);
     }
 }
 

@@ -101,6 +101,22 @@ TEST(equality) {
         "[[1, 1.0], ['@nan', '@nan'], [{'a': 1, 'b': 2}, 2, 3, 4, 5, 6, 7, 8, {'b': 2, 'a': 1}]]");
 }
 
+TEST(a_numeral_equals_its_text_among_many_values_too) {
+    loaded self;
+    ortet_value *list = value_of("['5', 'a', 'b', 'c', 'd', 'e', 'f', 'g', '5.0', '5']");
+    ortet_value *items = (ortet_value *)list->as.items;
+    items[0].type = VALUE_NUMERAL;
+    load(&self, "{'not': {'enum': [['1'], ['2'], ['3'], ['4'], ['5'], 6, 7, 8, 9]}}",
+         SCHEMA_OF_POLICY);
+    assert_false(passes(&self, &(ortet_value){ORTET_LIST, 1, {.items = items}}));
+    unload(&self);
+    load(&self, "{'uniqueItems': true}", SCHEMA_OF_POLICY);
+    assert_false(passes(&self, list));
+    assert_true(passes(&self, &(ortet_value){ORTET_LIST, 9, {.items = items + 1}}));
+    unload(&self);
+    ortet_value_free(list);
+}
+
 TEST(numbers_compare_exactly) {
     expect("{'maximum': 500}", "[500, 500.0, -1e300, -99999999999999999999999, '900']",
            "[501, 500.00000000000006, 99999999999999999999999, '@nan', '@inf', '@-inf']");
@@ -375,6 +391,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(types),
         cmocka_unit_test(equality),
+        cmocka_unit_test(a_numeral_equals_its_text_among_many_values_too),
         cmocka_unit_test(numbers_compare_exactly),
         cmocka_unit_test(strings_count_code_points),
         cmocka_unit_test(patterns),
