@@ -266,7 +266,10 @@ ortet_status ortet__authority_load(authority **out, const ortet_value *spent, or
     if (!self)
         return FAIL_NOMEM(err);
     self->is_loaded = true;
-    ortet_status status = ortet__ledger_load(&self->tenant, spent, err);
+    self->tenant = ortet__ledger_new();
+    ortet_status status = self->tenant ? ORTET_OK : FAIL_NOMEM(err);
+    if (!status && spent)
+        status = ortet__ledger_load(self->tenant, spent, err);
     if (!status && spent)
         self->owed = stored_guards(spent);
     if (status)

@@ -87,6 +87,16 @@ bool ortet__tool_matches(const granted_tool *tool, const char *wildcard) {
            ortet__wildcard_matches(wildcard, tool->spelling);
 }
 
+const granted_tool *ortet__next_match(size_t *cursor, const ortet_grants *self,
+                                      const char *wildcard) {
+    if (!strchr(wildcard, '*'))
+        return (*cursor)++ ? NULL : ortet__grants_find(self, ortet_text(wildcard));
+    while (*cursor < self->tool_count)
+        if (ortet__tool_matches(&self->tools[(*cursor)++], wildcard))
+            return &self->tools[*cursor - 1];
+    return NULL;
+}
+
 /* ---- Rules for tools ----------------------------------------------------------------------- */
 
 ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grants *self,
@@ -94,20 +104,23 @@ ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grant
     uint32_t *starts = ortet__arena_array(memory, self->tool_count + 1, sizeof *starts);
     if (!starts)
         return FAIL_NOMEM(err);
-    buffer matches = {0};
-    ortet_status status = ORTET_OK;
-    for (size_t i = 0; !status && i < self->tool_count; i++) {
-        for (uint32_t j = 0; j < rules->rule_count; j++)
-            if (ortet__tool_matches(&self->tools[i], rules->rules[j].tools))
-                buffer_add_u32(&matches, j);
-        starts[i + 1] = (uint32_t)(matches.length / sizeof(uint32_t));
-        if (starts[i + 1] > MAX_COVERAGE)
-            status = FAIL(err, ORTET_BAD_POLICY, "tools: too many entries match too many tools");
-    }
-    *out = (coverage){starts, (void *)ortet__arena_take(memory, &matches)};
-    if (status)
-        return status;
-    return out->rules ? ortet__check_rules(self, rules, *out, err) : FAIL_NOMEM(err);
+    /* Each of `starts` is first its tool's count of rules, and then the end of their room, which
+     * is filled from there back. */
+    const granted_tool *tool = NULL;
+    size_t total = 0;
+    for (size_t i = 0; i < rules->rule_count && total <= MAX_COVERAGE; i++)
+        for (size_t at = 0; (tool = ortet__next_match(&at, self, rules->rules[i].tools)); total++)
+            starts[tool->index]++;
+    if (total > MAX_COVERAGE)
+        return FAIL(err, ORTET_BAD_POLICY, "tools: too many entries match too many tools");
+    for (size_t i = 0; i < self->tool_count; i++)
+        starts[i + 1] += starts[i];
+    uint32_t *indexes = ortet__arena_array(memory, total, sizeof *indexes);
+    for (size_t i = rules->rule_count; indexes && i-- > 0;)
+        for (size_t at = 0; (tool = ortet__next_match(&at, self, rules->rules[i].tools));)
+            indexes[--starts[tool->index]] = (uint32_t)i;
+    *out = (coverage){starts, indexes};
+    return indexes ? ortet__check_rules(self, rules, *out, err) : FAIL_NOMEM(err);
 }
 
 bool ortet__policy_shuts(const policy *rules, coverage covered, size_t tool) {

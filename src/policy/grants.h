@@ -45,6 +45,10 @@ const granted_tool *ortet__grants_find(const ortet_grants *self, ortet_span name
 /* True if the tool's name or its spelling matches. */
 bool ortet__tool_matches(const granted_tool *tool, const char *wildcard);
 
+/* The tools that match, in turn. `*cursor` starts at 0. NULL past the last. */
+const granted_tool *ortet__next_match(size_t *cursor, const ortet_grants *self,
+                                      const char *wildcard);
+
 /* Also refuses the rules that ortet__check_rules does. */
 ortet_status ortet__grants_cover(coverage *out, arena *memory, const ortet_grants *self,
                                  const policy *rules, ortet_error *err);

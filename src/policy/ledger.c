@@ -85,7 +85,7 @@ void ortet__ledger_release(ledger *self) {
     free(self);
 }
 
-static ortet_status check_spent(const ortet_value *spent, ortet_error *err) {
+ortet_status ortet__ledger_load(ledger *self, const ortet_value *spent, ortet_error *err) {
     bool fine = spent->type == ORTET_MAP && spent->length <= MAX_STORED;
     for (size_t i = 0; fine && i < spent->length; i++) {
         const ortet_value *name = &spent->as.items[2 * i], *count = name + 1;
@@ -94,30 +94,16 @@ static ortet_status check_spent(const ortet_value *spent, ortet_error *err) {
                count->as.integer >= 0;
     }
     ortet_status status = fine ? ortet__value_check_keys(spent, NULL) : ORTET_INVALID;
+    for (size_t i = 0; !status && i < spent->length; i++) {
+        const ortet_value *name = &spent->as.items[2 * i], *count = name + 1;
+        if (!span_equals(value_span(name), GUARDS_KEY) &&
+            !insert(self, value_span(name), (uint64_t)count->as.integer))
+            status = ORTET_NOMEM;
+    }
     if (status == ORTET_NOMEM)
         return FAIL_NOMEM(err);
     return status ? FAIL(err, ORTET_BAD_SNAPSHOT, "the record of spent budgets is malformed")
                   : ORTET_OK;
-}
-
-ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_error *err) {
-    *out = NULL;
-    ortet_status status = spent ? check_spent(spent, err) : ORTET_OK;
-    if (status)
-        return status;
-    ledger *self = ortet__ledger_new();
-    if (!self)
-        return FAIL_NOMEM(err);
-    for (size_t i = 0; spent && i < spent->length; i++) {
-        const ortet_value *pair = &spent->as.items[2 * i];
-        if (!span_equals(value_span(pair), GUARDS_KEY) &&
-            !insert(self, value_span(pair), (uint64_t)pair[1].as.integer)) {
-            ortet__ledger_release(self);
-            return FAIL_NOMEM(err);
-        }
-    }
-    *out = self;
-    return ORTET_OK;
 }
 
 account *ortet__ledger_account(ledger *self, ortet_span name, bool keeps) {

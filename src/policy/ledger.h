@@ -37,9 +37,9 @@ ledger *ortet__ledger_new(void);
 ledger *ortet__ledger_branch(ledger *from);
 void ortet__ledger_release(ledger *self);
 
-/* `spent` may be hostile. Its entry GUARDS_KEY is no account. */
+/* Fills a new ledger. `spent` may be hostile. Its entry GUARDS_KEY is no account. */
 #define GUARDS_KEY "guards"
-ortet_status ortet__ledger_load(ledger **out, const ortet_value *spent, ortet_error *err);
+ortet_status ortet__ledger_load(ledger *self, const ortet_value *spent, ortet_error *err);
 
 /* The stored account of that name, or else a new one, which is stored if `keeps` says so. The
  * caller releases it. NULL for lack of memory. */

@@ -188,10 +188,11 @@ static ortet_status check_arguments(const ortet_grants *self, const tool_rule *r
                                     ortet_error *err) {
     buffer seen = {0};
     ortet_status status = ORTET_OK;
-    for (size_t i = 0; !status && rule->args && i < self->tool_count; i++) {
+    const granted_tool *tool = NULL;
+    for (size_t at = 0;
+         !status && rule->args && (tool = ortet__next_match(&at, self, rule->tools));) {
         comparison one = {!strchr(rule->tools, '*'), MAX_COMPARISONS, &seen, err};
-        if (ortet__tool_matches(&self->tools[i], rule->tools))
-            status = compare(&one, rule->args, self->tools[i].args, 0);
+        status = compare(&one, rule->args, tool->args, 0);
     }
     if (!status)
         status = judge_sightings(&seen, err);
@@ -200,12 +201,7 @@ static ortet_status check_arguments(const ortet_grants *self, const tool_rule *r
 }
 
 static bool matches_some(const ortet_grants *self, const char *wildcard) {
-    if (!strchr(wildcard, '*'))
-        return ortet__grants_find(self, ortet_text(wildcard));
-    for (size_t i = 0; i < self->tool_count; i++)
-        if (ortet__tool_matches(&self->tools[i], wildcard))
-            return true;
-    return false;
+    return ortet__next_match(&(size_t){0}, self, wildcard);
 }
 
 ortet_status ortet__check_rules(const ortet_grants *self, const policy *rules, coverage covered,
