@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hostfile.h"
 #include "hostfs/apply_steps.h"
 #include "vfs/contents.h"
 #include "vfs/resolve.h"
@@ -68,8 +69,8 @@ static int make_folder(application *self, step *each) {
     int failure = ortet__spot_reach(&found, self, place_of(each));
     if (failure)
         return failure;
-    failure = outcome(mkdirat(found.at.folder, found.at.name, each->origin ? S_IRWXU : mode));
-    (void)close(found.at.folder);
+    failure = close_after(found.at,
+                          mkdirat(found.at.folder, found.at.name, each->origin ? S_IRWXU : mode));
     each->is_placed = !failure;
     int fd = -1;
     if (failure || !each->origin ||
@@ -223,8 +224,7 @@ static int finish(application *self) {
 static void tidy(application *self) {
     for (size_t i = self->steps ? self->list->count : 0; i--;) {
         step *each = &self->steps[i];
-        if (each->draft_fd >= 0)
-            (void)close(each->draft_fd);
+        close_if_open(each->draft_fd);
         if (each->draft > IN_PLACE)
             (void)ortet__spot_remove(self, (spot){each, each->draft, false}, 0);
         if (each->backup && each->backup != KEPT)

@@ -1,6 +1,5 @@
 /* The names under which new versions wait for their places, and old ones for the end. They lie
  * outside the host's folder where a rename can reach it from there, so a kill leaves it clean. */
-#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -17,34 +16,25 @@
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 typedef struct spares {
-    uint64_t token;
+    char token[17];
     int root;      /* locked, to tell other applications of this one; may be -1 */
     bool is_alone; /* none was at work when this one began */
     int outside;   /* may be -1 */
     char outside_path[PATH_MAX];
 } spares;
 
-static void sweep(const spares *self, int start, const char *name) {
-    char ours[64];
-    (void)snprintf(ours, sizeof ours, SPARE_PREFIX "%016" PRIx64, self->token);
-    int fd = openat(start, name, FOLDER_FLAGS);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; stream && (entry = readdir(stream));)
-        if (starts_with(entry->d_name, SPARE_PREFIX) &&
-            strncmp(entry->d_name, ours, strlen(ours)) != 0)
-            (void)unlinkat(fd, entry->d_name, 0);
-    if (stream)
-        (void)closedir(stream);
-    else if (fd >= 0)
-        (void)close(fd);
+static int remove_stray(host_place at, host_entry entry, void *user) {
+    (void)entry;
+    const spares *self = user;
+    if (starts_with(at.name, SPARE_PREFIX) &&
+        !starts_with(at.name + strlen(SPARE_PREFIX), self->token))
+        (void)unlinkat(at.folder, at.name, 0);
+    return 0;
 }
 
-void ortet__spares_sweep(const application *self, const char *folder) {
-    host_place at;
-    if (!self->spares->is_alone || ortet__open_beneath(&at, self->root, folder))
-        return;
-    sweep(self->spares, at.folder, at.name);
-    (void)close(at.folder);
+void ortet__spares_sweep(const application *self, const step *folder) {
+    if (self->spares->is_alone)
+        (void)ortet__spot_entries(self, place_of(folder), remove_stray, self->spares);
 }
 
 /* Its name follows from the root, so that the next application finds what a kill has left. */
@@ -80,9 +70,11 @@ int ortet__spares_begin(application *self) {
     made->root = open(self->root, FOLDER_FLAGS);
     made->outside = open_outside(made, self->root);
     made->is_alone = made->root >= 0 && !flock(made->root, LOCK_EX | LOCK_NB);
-    int failure = ortet__entropy(&made->token, sizeof made->token);
+    uint64_t unique = 0;
+    int failure = ortet__entropy(&unique, sizeof unique);
+    (void)snprintf(made->token, sizeof made->token, "%016" PRIx64, unique);
     if (made->is_alone && made->outside >= 0)
-        sweep(made, made->outside, ".");
+        (void)ortet__take_entries((host_place){made->outside, "."}, remove_stray, made);
     if (made->root >= 0)
         (void)flock(made->root, LOCK_SH | LOCK_NB);
     return failure;
@@ -92,11 +84,9 @@ void ortet__spares_end(application *self) {
     spares *made = self->spares;
     if (!made)
         return;
-    if (made->outside >= 0)
-        (void)close(made->outside);
+    close_if_open(made->outside);
     (void)rmdir(made->outside_path);
-    if (made->root >= 0)
-        (void)close(made->root);
+    close_if_open(made->root);
     free(made);
     self->spares = NULL;
 }
@@ -111,10 +101,10 @@ int ortet__spot_reach(reached *out, const application *self, spot which) {
     if (which.where == IN_PLACE)
         return ortet__open_beneath(&out->at, self->root, each->item->path);
     int folder_length = which.where == OUTSIDE ? 0 : (int)each->anchor;
-    if (snprintf(out->path, sizeof out->path, "%.*s%s%s%016" PRIx64 "-%td%s%s", folder_length,
-                 each->item->path, folder_length ? "/" : "",
-                 which.where == KEPT ? ".ortet-kept-" : SPARE_PREFIX, self->spares->token,
-                 each - self->steps, which.is_backup ? ".old" : "", rest) >= MAX_PATH)
+    if (snprintf(out->path, sizeof out->path, "%.*s%s%s%s-%td%s%s", folder_length, each->item->path,
+                 folder_length ? "/" : "", which.where == KEPT ? ".ortet-kept-" : SPARE_PREFIX,
+                 self->spares->token, each - self->steps, which.is_backup ? ".old" : "",
+                 rest) >= MAX_PATH)
         return ENAMETOOLONG;
     if (which.where != OUTSIDE)
         return ortet__open_beneath(&out->at, self->root, out->path);
@@ -124,27 +114,26 @@ int ortet__spot_reach(reached *out, const application *self, spot which) {
     return out->at.folder < 0 ? EMFILE : 0;
 }
 
-/* Without O_NONBLOCK, a FIFO put in a file's place would hang the open. */
 int ortet__spot_open(int *out, const application *self, spot which, int flags) {
     reached found;
     *out = -1;
     int failure = ortet__spot_reach(&found, self, which);
     if (failure)
         return failure;
-    *out = openat(found.at.folder, found.at.name,
-                  flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
-    failure = outcome(*out);
-    (void)close(found.at.folder);
-    return failure;
+    *out = openat(found.at.folder, found.at.name, flags | CAUTIOUSLY, 0600);
+    return close_after(found.at, *out);
 }
 
-typedef enum naming { BY_RENAME, BY_LINK, BY_EXCHANGE } naming;
+typedef enum naming { BY_RENAME, BY_LINK, BY_EXCHANGE, BY_PROBE } naming;
 
 static int name_by(naming way, host_place old, host_place new) {
     if (way == BY_LINK)
         return outcome(linkat(old.folder, old.name, new.folder, new.name, 0));
     if (way == BY_RENAME)
         return outcome(renameat(old.folder, old.name, new.folder, new.name));
+    /* A rename looks at the mounts before it looks for the file, and no file has this name. */
+    if (way == BY_PROBE)
+        return outcome(renameat(old.folder, SPARE_PREFIX, new.folder, SPARE_PREFIX));
 #ifdef RENAME_EXCHANGE
     return outcome(renameat2(old.folder, old.name, new.folder, new.name, RENAME_EXCHANGE));
 #else
@@ -177,29 +166,23 @@ int ortet__spot_exchange(const application *self, spot one, spot other) {
     return give_name(self, one, other, BY_EXCHANGE);
 }
 
-/* A rename looks at the mounts before it looks for the file, and no file has the name it is given.
- */
 bool ortet__spots_are_apart(const application *self, spot one, spot other) {
-    char absent[64];
-    reached from, to;
-    bool is_apart = false;
-    (void)snprintf(absent, sizeof absent, SPARE_PREFIX "%016" PRIx64, self->spares->token);
-    if (ortet__spot_reach(&from, self, one))
-        return false;
-    if (!ortet__spot_reach(&to, self, other)) {
-        is_apart = renameat(from.at.folder, absent, to.at.folder, absent) && errno == EXDEV;
-        (void)close(to.at.folder);
-    }
-    (void)close(from.at.folder);
-    return is_apart;
+    return give_name(self, one, other, BY_PROBE) == EXDEV;
 }
 
 int ortet__spot_remove(const application *self, spot which, int flags) {
     reached found;
     int failure = ortet__spot_reach(&found, self, which);
+    return failure ? failure
+                   : close_after(found.at, unlinkat(found.at.folder, found.at.name, flags));
+}
+
+int ortet__spot_entries(const application *self, spot which, entry_taker *take, void *user) {
+    reached found;
+    int failure = ortet__spot_reach(&found, self, which);
     if (failure)
         return failure;
-    failure = outcome(unlinkat(found.at.folder, found.at.name, flags));
+    failure = ortet__take_entries(found.at, take, user);
     (void)close(found.at.folder);
     return failure;
 }

@@ -1,6 +1,5 @@
 /* All of an application that can fail before the host's files change: checking that its folders
  * allow it, and writing the new versions. */
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -41,65 +40,37 @@ static int widen(application *self, step *folder) {
     return failure;
 }
 
-static int check_writable(application *self, const char *folder) {
-    host_place at;
-    int failure = ortet__open_beneath(&at, self->root, folder);
-    if (failure)
-        return failure;
-    failure = outcome(faccessat(at.folder, at.name, W_OK | X_OK, AT_EACCESS));
-    (void)close(at.folder);
-    return failure;
-}
-
 /* For a folder whose entries are to change. */
 static int prepare_parent(application *self, step *folder) {
     if (folder->is_prepared || folder->old_type != INODE_FOLDER)
         return 0;
     folder->is_prepared = true;
-    int failure = check_writable(self, folder->item->path);
+    host_place at;
+    int failure = ortet__open_beneath(&at, self->root, folder->item->path);
+    if (!failure)
+        failure = close_after(at, faccessat(at.folder, at.name, W_OK | X_OK, AT_EACCESS));
     if (failure == EACCES && folder->heir && !folder->new_type)
         failure = widen(self, folder);
     if (failure == EACCES)
         self->cause = "is in a folder that this user cannot write to";
     if (!failure)
-        ortet__spares_sweep(self, folder->item->path);
+        ortet__spares_sweep(self, folder);
     return failure;
 }
 
-static int check_entry(application *self, const step *folder, int fd, const char *name) {
+/* A folder that is to go, which is the culprit, must hold nothing that the sandbox has not removed.
+ */
+static int check_removed(host_place at, host_entry entry, void *user) {
+    application *self = user;
     char path[MAX_PATH + MAX_NAME + 1];
-    struct stat info;
-    (void)snprintf(path, sizeof path, "%s/%s", folder->item->path, name);
+    (void)snprintf(path, sizeof path, "%s/%s", self->list->culprit, at.name);
     const change *known = ortet__changes_at(self->list, ortet_text(path));
-    if (!ortet__is_name(ortet_text(name)) || (known && known->differs))
+    if (known && known->differs)
         return 0;
-    if (fstatat(fd, name, &info, AT_SYMLINK_NOFOLLOW))
-        return errno;
-    if (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode) || S_ISLNK(info.st_mode))
+    if (entry.type)
         return ESTALE;
     self->cause = "holds a FIFO, socket or device, which a sandbox can neither move nor remove";
     return ENOTEMPTY;
-}
-
-/* A folder that is to go must hold nothing that the sandbox has not removed. */
-static int check_emptied(application *self, const step *folder) {
-    int fd = -1, failure = ortet__spot_open(&fd, self, place_of(folder), O_RDONLY | O_DIRECTORY);
-    DIR *stream = failure ? NULL : fdopendir(fd);
-    if (!stream) {
-        failure = failure ? failure : errno;
-        if (fd >= 0)
-            (void)close(fd);
-        return failure;
-    }
-    while (!failure) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        failure = entry ? check_entry(self, folder, fd, entry->d_name) : errno;
-        if (!entry)
-            break;
-    }
-    (void)closedir(stream);
-    return failure;
 }
 
 static int prepare_folders(application *self) {
@@ -112,7 +83,8 @@ static int prepare_folders(application *self) {
             failure = widen(self, each);
         else if (!each->parent)
             failure = ESTALE; /* the root was missing when the list was made */
-        else if (each->old_type != INODE_FOLDER || !(failure = check_emptied(self, each)))
+        else if (each->old_type != INODE_FOLDER ||
+                 !(failure = ortet__spot_entries(self, place_of(each), check_removed, self)))
             failure = prepare_parent(self, each->parent);
     }
     return failure;

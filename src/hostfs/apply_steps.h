@@ -2,9 +2,6 @@
 #ifndef ORTET_HOSTFS_APPLY_STEPS_H
 #define ORTET_HOSTFS_APPLY_STEPS_H
 
-#include <errno.h>
-#include <fcntl.h>
-
 #include "hostfs/apply.h"
 #include "hostfs/folder.h"
 
@@ -83,7 +80,7 @@ int ortet__spares_begin(application *self);
 void ortet__spares_end(application *self);
 
 /* Removes what a killed application left in a folder, unless another is at work. */
-void ortet__spares_sweep(const application *self, const char *folder);
+void ortet__spares_sweep(const application *self, const step *folder);
 
 int ortet__spot_reach(reached *out, const application *self, spot which);
 int ortet__spot_open(int *out, const application *self, spot which, int flags);
@@ -92,6 +89,7 @@ int ortet__spot_link(const application *self, spot from, spot to);
 int ortet__spot_exchange(const application *self, spot one, spot other);
 bool ortet__spots_are_apart(const application *self, spot one, spot other); /* by a mount */
 int ortet__spot_remove(const application *self, spot which, int flags);
+int ortet__spot_entries(const application *self, spot which, entry_taker *take, void *user);
 
 /* ---- apply_stage.c */
 

@@ -1,8 +1,4 @@
 /* Reaching a folder below a root by descriptors, so that no link and no swap can lead out. */
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #if defined(__linux__) && __has_include(<linux/openat2.h>)
 #include <linux/openat2.h>
 #include <sys/syscall.h>
@@ -22,23 +18,10 @@
 
 atomic_bool ortet__walks_by_name;
 
-/* These three return a descriptor, or -1 with errno set. `path` is absolute for AT_FDCWD. */
-static int open_at_once(int start, const char *path) {
-#if defined(SYS_openat2) && defined(RESOLVE_BENEATH)
-    struct open_how how = {.flags = PASS_THROUGH,
-                           .resolve =
-                               RESOLVE_NO_SYMLINKS | (start == AT_FDCWD ? 0 : RESOLVE_BENEATH)};
-    return (int)syscall(SYS_openat2, start, path, &how, sizeof how);
-#else
-    (void)start;
-    (void)path;
-    errno = ENOSYS;
-    return -1;
-#endif
-}
-
-static int open_by_name(int start, char *path) {
-    int folder = openat(start, start == AT_FDCWD ? "/" : ".", PASS_THROUGH);
+/* These two take an absolute path, and return a descriptor or -1 with errno set. With no ".." and
+ * no link on the way, a walk from the top stays below the root. */
+static int open_by_name(char *path) {
+    int folder = open("/", PASS_THROUGH);
     char *rest = NULL;
     for (char *name = strtok_r(path, "/", &rest); name && folder >= 0;
          name = strtok_r(NULL, "/", &rest)) {
@@ -50,19 +33,19 @@ static int open_by_name(int start, char *path) {
     return folder;
 }
 
-static int open_folder(int start, ortet_span path) {
-    char text[MAX_PATH];
-    memcpy(text, path.data, path.length);
-    text[path.length] = 0;
+static int open_folder(char *path) {
+#if defined(SYS_openat2) && defined(RESOLVE_NO_SYMLINKS)
     if (!ortet__walks_by_name) {
-        int folder = open_at_once(start, text);
+        struct open_how how = {.flags = PASS_THROUGH, .resolve = RESOLVE_NO_SYMLINKS};
+        int folder = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
         /* Some seccomp filters answer a call that they do not know with EPERM. */
-        if (folder >= 0 || (errno != ENOSYS && errno != EPERM))
+        if (folder >= 0 || (errno != ENOSYS && errno != EPERM && errno != ENAMETOOLONG))
             return folder;
         if (errno == ENOSYS)
             ortet__walks_by_name = true;
     }
-    return open_by_name(start, text);
+#endif
+    return open_by_name(path);
 }
 
 int ortet__open_beneath(host_place *out, const char *root, const char *path) {
@@ -70,23 +53,10 @@ int ortet__open_beneath(host_place *out, const char *root, const char *path) {
     *out = (host_place){-1, slash ? slash + 1 : (*path ? path : ".")};
     if (!ortet__is_clean_path(ortet_text(path)) || strlen(root) >= MAX_PATH)
         return EINVAL;
-    char whole[MAX_PATH];
-    size_t top = strlen(root), inner = slash ? (size_t)(slash - path) : 0;
-    /* With no ".." and no link on the way, one walk from the top stays below the root too. */
-    bool fits = top + 1 + inner < MAX_PATH;
-    memcpy(whole, root, top + 1);
-    if (fits) {
-        whole[top++] = '/';
-        memcpy(whole + top, path, inner);
-    }
-    out->folder = open_folder(AT_FDCWD, (ortet_span){whole, top + (fits ? inner : 0)});
+    char whole[2 * MAX_PATH], *inner = stpcpy(stpcpy(whole, root), "/");
+    *stpncpy(inner, path, slash ? (size_t)(slash - path) : 0) = 0;
+    out->folder = open_folder(whole);
     int failure = out->folder < 0 ? errno : 0;
-    if (out->folder >= 0 && inner && !fits) {
-        int start = out->folder;
-        out->folder = open_folder(start, (ortet_span){path, inner});
-        failure = out->folder < 0 ? errno : 0;
-        (void)close(start);
-    }
     return failure == ELOOP || failure == ENOTDIR ? ENOENT : failure;
 }
 

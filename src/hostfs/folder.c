@@ -1,12 +1,8 @@
 #include "hostfs/folder.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #ifdef __linux__
 #include <linux/magic.h>
@@ -30,9 +26,6 @@ enum { NAME_COST = 4096, PERMISSIONS = 0777 };
 
 /* In place of ENOSPC, until it has been told from the system's own. */
 enum { PAST_THE_LIMIT = -1 };
-
-/* Without O_NONBLOCK, a FIFO put in a file's place would hang the open. */
-#define CAUTIOUSLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 typedef struct request {
     buffer *answer;
@@ -146,25 +139,31 @@ static unsigned entry_type(int folder, const struct dirent *entry) {
     return look(&info, (host_place){folder, entry->d_name}) ? 0 : type_of(info.st_mode);
 }
 
-static int list(buffer *out, host_place at) {
+int ortet__take_entries(host_place folder, entry_taker *take, void *user) {
     struct stat info;
-    int fd = openat(at.folder, at.name, O_RDONLY | O_DIRECTORY | CAUTIOUSLY);
+    int fd = openat(folder.folder, folder.name, O_RDONLY | O_DIRECTORY | CAUTIOUSLY);
     DIR *stream = fd < 0 || fstat(fd, &info) ? NULL : fdopendir(fd);
     if (!stream) {
         int failure = errno;
-        if (fd >= 0)
-            (void)close(fd);
+        close_if_open(fd);
         return failure == ELOOP || failure == ENOTDIR ? ENOENT : failure;
     }
-    for (const struct dirent *entry; errno = 0, (entry = readdir(stream));) {
-        unsigned type = entry_type(fd, entry);
-        if (type && ortet__is_name(ortet_text(entry->d_name)))
-            ortet__add_host_entry(out, ortet_text(entry->d_name), type,
-                                  identity_of((uint64_t)info.st_dev, entry->d_ino));
+    int failure = 0;
+    for (const struct dirent *each; !failure && (errno = 0, each = readdir(stream));) {
+        host_entry entry = {identity_of((uint64_t)info.st_dev, each->d_ino), entry_type(fd, each),
+                            (uint32_t)strlen(each->d_name)};
+        if (ortet__is_name(ortet_text(each->d_name)))
+            failure = take((host_place){fd, each->d_name}, entry, user);
     }
-    int failure = errno;
+    failure = failure ? failure : errno;
     (void)closedir(stream);
     return failure;
+}
+
+static int add_listed(host_place at, host_entry entry, void *listing) {
+    if (entry.type)
+        ortet__add_host_entry(listing, ortet_text(at.name), entry.type, entry.identity);
+    return 0;
 }
 
 static int read_file(request *self, int fd, const struct stat *info) {
@@ -267,44 +266,36 @@ static int change_contents(request *self, int fd, struct stat info) {
 }
 
 static int use_file(request *self, int fd, const struct stat *info) {
-    host_operation operation = self->query->operation;
-    if (operation == HOST_STAT || operation == HOST_READ)
-        return operation == HOST_STAT ? answer_stat(self, info) : read_file(self, fd, info);
-    return operation == HOST_SYNC ? outcome(fsync(fd)) : change_contents(self, fd, *info);
+    switch (self->query->operation) {
+    case HOST_STAT:
+        return answer_stat(self, info);
+    case HOST_READ:
+        return read_file(self, fd, info);
+    case HOST_MAY_WRITE:
+        return 0;
+    case HOST_SYNC:
+        return outcome(fsync(fd));
+    default:
+        return change_contents(self, fd, *info);
+    }
 }
 
 static int open_and_use(request *self) {
-    int fd = -1;
+    host_operation operation = self->query->operation;
+    int fd = -1, access = operation == HOST_MAY_WRITE ? O_WRONLY : O_RDONLY;
     struct stat info = {0};
-    int failure = self->query->operation == HOST_READ ? open_regular(&fd, &info, self->at, O_RDONLY)
-                                                      : reopen_to_write(&fd, &info, self->at);
+    int failure = operation == HOST_WRITE || operation == HOST_RESIZE
+                      ? reopen_to_write(&fd, &info, self->at)
+                      : open_regular(&fd, &info, self->at, access);
+    if (failure == EISDIR && operation == HOST_SYNC) {
+        fd = openat(self->at.folder, self->at.name, O_RDONLY | O_DIRECTORY | CAUTIOUSLY);
+        failure = outcome(fd);
+    }
     if (failure)
         return failure;
     failure = use_file(self, fd, &info);
     int closing = ortet__close_file(fd);
     return failure ? failure : closing;
-}
-
-static int may_write(host_place at) {
-    int fd = -1;
-    struct stat info;
-    int failure = open_regular(&fd, &info, at, O_WRONLY);
-    return failure ? failure : ortet__close_file(fd);
-}
-
-static int synchronize(host_place at) {
-    int fd = -1;
-    struct stat info;
-    int failure = open_regular(&fd, &info, at, O_RDONLY);
-    if (failure == EISDIR) {
-        fd = openat(at.folder, at.name, O_RDONLY | O_DIRECTORY | CAUTIOUSLY);
-        failure = outcome(fd);
-    }
-    if (failure)
-        return failure;
-    failure = outcome(fsync(fd));
-    (void)ortet__close_file(fd);
-    return failure;
 }
 
 static int set_times(const request *self) {
@@ -426,7 +417,7 @@ static int check_moved(buffer *queue, const request *self, const char *rest) {
         return failure;
     failure = look(&info, at);
     if (!failure && S_ISDIR(info.st_mode))
-        failure = list(&listing, at);
+        failure = ortet__take_entries(at, add_listed, &listing);
     else if (!failure && S_ISLNK(info.st_mode))
         failure = read_target(target, at);
     (void)close(at.folder);
@@ -485,17 +476,15 @@ static int serve(request *self) {
         failure = look(&info, self->at);
         return failure ? failure : answer_stat(self, &info);
     case HOST_LIST:
-        return list(self->answer, self->at);
+        return ortet__take_entries(self->at, add_listed, self->answer);
     case HOST_READ_LINK:
         return read_link(self);
-    case HOST_MAY_WRITE:
-        return may_write(self->at);
     case HOST_READ:
+    case HOST_MAY_WRITE:
     case HOST_WRITE:
     case HOST_RESIZE:
-        return open_and_use(self);
     case HOST_SYNC:
-        return synchronize(self->at);
+        return open_and_use(self);
     case HOST_MAKE_FILE:
     case HOST_MAKE_FOLDER:
     case HOST_MAKE_LINK:

@@ -3,11 +3,17 @@
 #ifndef ORTET_HOSTFS_FOLDER_H
 #define ORTET_HOSTFS_FOLDER_H
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/lock.h"
 #include "vfs/host.h"
+
+/* Without O_NONBLOCK, a FIFO put in a file's place would hang the open. */
+#define CAUTIOUSLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 /* By how many bytes guests have made the host's folders grow, and how many they may. */
 typedef struct disk_room {
@@ -60,6 +66,18 @@ typedef struct host_place {
     int folder;
     const char *name; /* "." for the root */
 } host_place;
+
+/* Closes the place's folder, and gives the errno value of the call there that returned `result`. */
+static inline int close_after(host_place at, int result) {
+    int failure = result < 0 ? errno : 0;
+    (void)close(at.folder);
+    return failure;
+}
+
+/* Calls `take` with each entry of a folder, until one fails. An entry's type is 0 if it is no file,
+ * folder or link. A link in the folder's place is ENOENT. */
+typedef int entry_taker(host_place at, host_entry entry, void *user);
+int ortet__take_entries(host_place folder, entry_taker *take, void *user);
 
 /* EPERM unless it is a regular file or a folder. */
 int ortet__change_mode(host_place at, mode_t mode);

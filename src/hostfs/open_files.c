@@ -1,10 +1,7 @@
 #include "hostfs/open_files.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/lock.h"
@@ -36,11 +33,7 @@ static bool has_share(open_files *self, size_t divisor) {
 }
 
 static size_t count_of(const open_files *self) {
-    return self->entries.length / sizeof(held_file);
-}
-
-static held_file *entry_at(const open_files *self, size_t index) {
-    return (held_file *)(void *)self->entries.data + index;
+    return ITEM_COUNT(held_file, &self->entries);
 }
 
 static uint64_t sum_of(const char *text) {
@@ -49,12 +42,10 @@ static uint64_t sum_of(const char *text) {
 
 static held_file *find(const open_files *self, const host_query *query) {
     uint64_t mount = sum_of(query->mount);
-    for (size_t i = 0; i < count_of(self); i++) {
-        held_file *each = entry_at(self, i);
+    EACH_ITEM (held_file, each, &self->entries)
         if (each->number == query->file.number && each->version == query->file.version &&
             each->mount == mount)
             return each;
-    }
     return NULL;
 }
 
@@ -198,7 +189,7 @@ static void give_up_all(held_file *file) {
 
 static void forget(open_files *self, held_file *file) {
     give_up_all(file);
-    *file = *entry_at(self, count_of(self) - 1);
+    *file = *ITEM_AT(held_file, &self->entries, count_of(self) - 1);
     ortet__buffer_cut(&self->entries, self->entries.length - sizeof *file);
 }
 
@@ -306,7 +297,7 @@ void ortet__open_files_release(open_files *self, const host_query *query) {
 
 void ortet__open_files_rest(open_files *self) {
     for (size_t i = count_of(self); i-- > 0;) {
-        held_file *each = entry_at(self, i);
+        held_file *each = ITEM_AT(held_file, &self->entries, i);
         give_up(each, LOCKER);
         if (!is_held(each) || !has_share(self, SHARE_AT_REST))
             forget(self, each);
@@ -315,8 +306,8 @@ void ortet__open_files_rest(open_files *self) {
 }
 
 void ortet__open_files_free(open_files *self) {
-    for (size_t i = 0; i < count_of(self); i++)
-        give_up_all(entry_at(self, i));
+    EACH_ITEM (held_file, each, &self->entries)
+        give_up_all(each);
     ortet__buffer_free(&self->entries);
     ortet__close_parked();
 }
