@@ -15,6 +15,26 @@ static spot backup_at(const step *each, whereabouts where) {
     return (spot){each, where, true};
 }
 
+static bool is_pending(const step *each) {
+    return each && step_makes(each) && !each->is_placed;
+}
+
+static int remove_old(const application *self, const step *each) {
+    return ortet__spot_remove(self, old_place_of(each),
+                              each->old_type == INODE_FOLDER ? AT_REMOVEDIR : 0);
+}
+
+static int move_backup(const application *self, step *each, whereabouts to) {
+    int failure = ortet__spot_rename(self, old_place_of(each), backup_at(each, to));
+    each->backup = failure ? each->backup : to;
+    return failure;
+}
+
+/* A later application clears it away from either place, if a kill leaves it there. */
+static int set_aside(const application *self, step *each) {
+    return move_backup(self, each, OUTSIDE) ? move_backup(self, each, BESIDE) : 0;
+}
+
 /* Of two files that swap names, one would have to wait under a third. */
 static bool exchange(const application *self, step *each) {
     const step *heir = each->heir;
@@ -24,23 +44,37 @@ static bool exchange(const application *self, step *each) {
     return each->is_exchanged;
 }
 
+static int refuse_entry(host_place at, host_entry entry, void *user) {
+    (void)at, (void)entry, (void)user;
+    return ESTALE;
+}
+
+/* Its entries have gone before it, so any that it has is one that the host has just made. A folder
+ * that this user may remove but not move is removed, and then the step cannot be undone. */
+static int set_folder_aside(const application *self, step *each) {
+    int failure = set_aside(self, each);
+    if (!failure)
+        return ortet__spot_entries(self, old_place_of(each), refuse_entry, NULL);
+    each->is_gone = (failure == EACCES || failure == EXDEV) && !is_pending(each->heir) &&
+                    !remove_old(self, each);
+    return each->is_gone ? 0 : failure;
+}
+
 /* Takes the host's file out of its place or, if a rename can replace it, gives it a second name.
  * Some file systems have none to give, and then the step cannot be undone. */
 static int back_up(bool *is_vacant, const application *self, step *each) {
-    bool is_awaited = each->old_type == INODE_FOLDER ||
-                      (each->heir && !each->heir->is_placed && !exchange(self, each));
-    *is_vacant = is_awaited || each->new_type == INODE_FOLDER;
+    if (each->old_type == INODE_FOLDER)
+        return set_folder_aside(self, each);
+    if (is_pending(each->heir) && !exchange(self, each))
+        return move_backup(self, each, KEPT);
+    if (each->new_type == INODE_FOLDER || !each->new_type)
+        return set_aside(self, each);
+    *is_vacant = false;
     int failure = 0;
-    for (whereabouts to = is_awaited ? KEPT : OUTSIDE; to <= (is_awaited ? KEPT : BESIDE); to++) {
-        failure = *is_vacant ? ortet__spot_rename(self, place_of(each), backup_at(each, to))
-                             : ortet__spot_link(self, place_of(each), backup_at(each, to));
-        if (!failure) {
+    for (whereabouts to = OUTSIDE; to <= BESIDE && !each->backup; to++)
+        if (!(failure = ortet__spot_link(self, place_of(each), backup_at(each, to))))
             each->backup = to;
-            break;
-        }
-    }
-    bool has_no_links = failure == EPERM || failure == EMLINK || failure == ENOTSUP;
-    return !*is_vacant && has_no_links ? 0 : failure;
+    return failure == EPERM || failure == EMLINK || failure == ENOTSUP ? 0 : failure;
 }
 
 static int make_link(const application *self, const step *each, whereabouts to) {
@@ -97,7 +131,7 @@ static int give_first_name(const application *self, step *each, whereabouts to) 
 static int place_file(const application *self, step *each, bool is_vacant) {
     if (each->moves) {
         int failure = ortet__spot_rename(self, old_place_of(each->origin), place_of(each));
-        each->is_placed = each->origin->is_moved_away = !failure;
+        each->is_placed = each->origin->is_gone = !failure;
         return failure;
     }
     whereabouts spare = each->backup == OUTSIDE ? OUTSIDE : BESIDE;
@@ -110,33 +144,32 @@ static int place_file(const application *self, step *each, bool is_vacant) {
     return failure;
 }
 
-/* Once its heir has a place, a file that was kept is a backup like any other, which a kill need not
- * leave in the folder. */
-static void stop_keeping(const application *self, step *each) {
-    for (whereabouts to = OUTSIDE; each->backup == KEPT && to < KEPT; to++)
-        if (!ortet__spot_rename(self, backup_at(each, KEPT), backup_at(each, to)))
-            each->backup = to;
-}
-
 static int take_step(application *self, step *each) {
     bool is_vacant = true;
     self->list->culprit = each->item->path;
     each->previous = self->last;
     self->last = each;
     int failure = each->old_type ? back_up(&is_vacant, self, each) : 0;
-    if (failure)
+    if (failure || !each->new_type)
         return failure;
     if (each->new_type == INODE_FOLDER)
         return make_folder(self, each);
     failure = place_file(self, each, is_vacant);
-    if (!failure && each->origin && each->origin->heir == each)
-        stop_keeping(self, each->origin);
+    /* Once its heir has a place, a file that was kept is a backup like any other, which a kill need
+     * not leave in the folder. */
+    step *origin = each->origin;
+    if (!failure && !each->moves && origin && origin->heir == each && origin->backup == KEPT)
+        origin->was_kept = !set_aside(self, origin);
     return failure;
 }
 
 /* The step may have been taken only in part. */
 static bool undo_step(const application *self, step *each) {
-    if (each->is_placed && each->old_type && !each->backup)
+    if ((each->is_placed || each->is_gone) && each->old_type && !each->backup)
+        return false;
+    /* Without its heir, the backup is the only copy again. */
+    step *origin = each->origin;
+    if (origin && origin->heir == each && origin->was_kept && move_backup(self, origin, KEPT))
         return false;
     bool involves_folder = each->new_type == INODE_FOLDER || each->old_type == INODE_FOLDER;
     int failure = 0;
@@ -156,10 +189,6 @@ static bool undo_step(const application *self, step *each) {
 
 /* ---- The order. */
 
-static bool is_pending(const step *each) {
-    return each && step_makes(each) && !each->is_placed;
-}
-
 static bool is_ready(const step *each) {
     return is_pending(each) && !each->is_queued && !is_pending(each->parent) &&
            !is_pending(each->leader);
@@ -174,8 +203,12 @@ static int take_with_heirs(application *self, step *first) {
         top = each;
     }
     int failure = 0;
-    for (; top && !failure; top = top->waiting)
-        failure = take_step(self, top);
+    for (; top && !failure; top = top->waiting) {
+        for (step *inner = top->buried; inner && !failure; inner = inner->buried)
+            failure = inner->is_gone ? 0 : take_step(self, inner);
+        if (!failure)
+            failure = take_step(self, top);
+    }
     return failure;
 }
 
@@ -198,10 +231,7 @@ static bool undo(application *self) {
 
 /* Entries go before their folders, and a folder's mode comes last, since it may forbid the rest. */
 static int finish_step(const application *self, step *each) {
-    int failure = 0;
-    if (each->backup || (!each->new_type && !each->is_moved_away))
-        failure = ortet__spot_remove(self, old_place_of(each),
-                                     each->old_type == INODE_FOLDER ? AT_REMOVEDIR : 0);
+    int failure = !each->is_gone && (each->backup || !each->new_type) ? remove_old(self, each) : 0;
     if (failure)
         return failure;
     each->backup = NOWHERE;
@@ -228,7 +258,7 @@ static void tidy(application *self) {
         if (each->draft > IN_PLACE)
             (void)ortet__spot_remove(self, (spot){each, each->draft, false}, 0);
         if (each->backup && each->backup != KEPT)
-            (void)ortet__spot_remove(self, old_place_of(each), 0);
+            (void)remove_old(self, each);
         if (each->is_widened)
             (void)ortet__apply_folder_mode(self, old_place_of(each), each->item->before.mode);
     }

@@ -26,6 +26,10 @@ static void find_parent(application *self, step *each) {
     each->anchor = step_stays_a_folder(parent) ? strlen(above->path) : parent->anchor;
     each->buried_in =
         parent->old_type == INODE_FOLDER && step_makes(parent) ? parent : parent->buried_in;
+    if (each->buried_in && each->old_type) {
+        each->buried = each->buried_in->buried;
+        each->buried_in->buried = each;
+    }
 }
 
 /* A guest must not get a second name for a program that runs as its owner. */

@@ -24,11 +24,10 @@ typedef struct spares {
 } spares;
 
 static int remove_stray(host_place at, host_entry entry, void *user) {
-    (void)entry;
     const spares *self = user;
     if (starts_with(at.name, SPARE_PREFIX) &&
         !starts_with(at.name + strlen(SPARE_PREFIX), self->token))
-        (void)unlinkat(at.folder, at.name, 0);
+        (void)unlinkat(at.folder, at.name, entry.type == INODE_FOLDER ? AT_REMOVEDIR : 0);
     return 0;
 }
 
@@ -92,19 +91,14 @@ void ortet__spares_end(application *self) {
 }
 
 int ortet__spot_reach(reached *out, const application *self, spot which) {
-    const step *each = which.of, *holder = each->buried_in;
-    const char *rest = "";
-    if (which.where == IN_PLACE && which.is_backup && holder && holder->backup) {
-        rest = each->item->path + strlen(holder->item->path);
-        which = old_place_of(each = holder);
-    }
+    const step *each = which.of;
     if (which.where == IN_PLACE)
         return ortet__open_beneath(&out->at, self->root, each->item->path);
     int folder_length = which.where == OUTSIDE ? 0 : (int)each->anchor;
-    if (snprintf(out->path, sizeof out->path, "%.*s%s%s%s-%td%s%s", folder_length, each->item->path,
+    if (snprintf(out->path, sizeof out->path, "%.*s%s%s%s-%td%s", folder_length, each->item->path,
                  folder_length ? "/" : "", which.where == KEPT ? ".ortet-kept-" : SPARE_PREFIX,
-                 self->spares->token, each - self->steps, which.is_backup ? ".old" : "",
-                 rest) >= MAX_PATH)
+                 self->spares->token, each - self->steps,
+                 which.is_backup ? ".old" : "") >= MAX_PATH)
         return ENAMETOOLONG;
     if (which.where != OUTSIDE)
         return ortet__open_beneath(&out->at, self->root, out->path);

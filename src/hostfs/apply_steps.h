@@ -8,10 +8,10 @@
 /* Where a version of a step's file lies. */
 typedef enum whereabouts {
     NOWHERE,
-    IN_PLACE, /* at the step's path, or where a folder that was set aside has taken that */
+    IN_PLACE, /* at the step's path */
     OUTSIDE,  /* in a temporary folder, which is used if it is on the same file system */
     BESIDE,   /* under a hidden name, which a later application clears away */
-    KEPT      /* under a hidden name that none does, since it may be the only copy */
+    KEPT      /* under a hidden name that none does, since it may be a file's only copy */
 } whereabouts;
 
 typedef struct step {
@@ -20,6 +20,7 @@ typedef struct step {
 
     struct step *parent;    /* NULL for the root */
     struct step *buried_in; /* the folder above that gives way to a file or link */
+    struct step *buried;    /* from such a folder, a chain of all that it holds, entries first */
     size_t anchor;          /* the length of the path of the nearest folder above that stays */
     struct step *origin;    /* where the host has the file that this one was, or replaces */
     struct step *heir;      /* where the host's file goes, if the sandbox has renamed it */
@@ -29,7 +30,9 @@ typedef struct step {
     int draft_fd; /* while the new version has no name; else -1 */
     whereabouts draft, backup;
     bool is_prepared, is_widened; /* of a folder of the host */
-    bool is_queued, is_placed, is_moved_away;
+    bool is_queued, is_placed;
+    bool is_gone;      /* the host's file has been renamed to its heir, or removed */
+    bool was_kept;     /* and is no longer, since its heir has a place */
     bool is_exchanged; /* the host's file has changed places with that of the heir */
     struct step *waiting, *previous;
 } step;
@@ -68,7 +71,7 @@ static inline spot place_of(const step *each) {
 
 /* Where the host's file is that stood at the step's path at first. */
 static inline spot old_place_of(const step *each) {
-    return each->backup ? (spot){each, each->backup, true} : (spot){each, IN_PLACE, true};
+    return each->backup ? (spot){each, each->backup, true} : place_of(each);
 }
 
 typedef struct reached {

@@ -402,16 +402,16 @@ static void test_any_allocation_may_fail(void **state) {
 
 /* Each file holds its first name. Some swap places, some follow one another, and some move into
  * their own way. */
-#define TANGLE                                                               \
-    "rm -rf ./* ./.ortet-*; mkdir d e; for f in a b log log1 x d/f e/g m n;" \
+#define TANGLE                                                                              \
+    "rm -rf ./* ./.ortet-*; mkdir -p d e k/s; for f in a b log log1 x d/f e/g m n k/s/z y;" \
     "do echo $f > $f; done"
-static const char *const renames[][2] = {{"a", "t"},      {"b", "a"}, {"t", "b"}, {"log1", "log2"},
-                                         {"log", "log1"}, {"x", "t"}, {"", "x"},  {"t", "x/x"},
-                                         {"d/f", "t"},    {"d", ""},  {"t", "d"}, {"e", "h"},
-                                         {"m", "n"}};
-static const char *const journeys[][2] = {{"a", "b"},      {"b", "a"},     {"log1", "log2"},
-                                          {"log", "log1"}, {"e/g", "h/g"}, {"m", "n"},
-                                          {"x", "x/x"},    {"d/f", "d"}};
+static const char *const renames[][2] = {
+    {"a", "t"}, {"b", "a"},     {"t", "b"},   {"log1", "log2"}, {"log", "log1"}, {"x", "t"},
+    {"", "x"},  {"t", "x/x"},   {"d/f", "t"}, {"d", ""},        {"t", "d"},      {"e", "h"},
+    {"m", "n"}, {"k/s/z", "z"}, {"k/s", ""},  {"k", ""},        {"y", "k"}};
+static const char *const journeys[][2] = {
+    {"a", "b"}, {"b", "a"},   {"log1", "log2"}, {"log", "log1"}, {"e/g", "h/g"},
+    {"m", "n"}, {"x", "x/x"}, {"d/f", "d"},     {"k/s/z", "z"},  {"y", "k"}};
 
 static void tangle(pair *self, const char *root) {
     shell(root, TANGLE);
@@ -434,15 +434,16 @@ static bool holds_name(const char *root, const char *path, const char *name) {
     return length == (ssize_t)strlen(name) + 1 && !strncmp(text, name, strlen(name));
 }
 
-static size_t count_hidden(const char *root) {
+static size_t count_hidden(const char *root, const char *pattern) {
     glob_t found = {0};
-    size_t count = glob(path_in(root, ".ortet-*"), 0, NULL, &found) ? 0 : found.gl_pathc;
+    size_t count = glob(path_in(root, pattern), 0, NULL, &found) ? 0 : found.gl_pathc;
     globfree(&found);
     return count;
 }
 
-/* A call that fails with all that follow it leaves the host as a kill at that point would. */
-static bool apply_with_fault(pair *self, const char *root, long nth, bool is_kill) {
+/* A call that fails with all that follow it leaves the host as a kill at that point would. If the
+ * list is applied a second time, that meets a conflict, and the first is undone. */
+static bool apply_with_fault(pair *self, const char *root, long nth, bool is_kill, size_t times) {
     vfs draft = ortet__vfs_share(&self->files);
     draft.line = self->files.line;
     change_list list;
@@ -451,12 +452,12 @@ static bool apply_with_fault(pair *self, const char *root, long nth, bool is_kil
     application work = {.list = &list, .files = &draft, .root = root}, *failed;
     bool is_undone;
     planned_fault = (fault_plan){.is_on = true, .persists = is_kill, .left = nth};
-    int failure = ortet__apply(&failed, &is_undone, &work, 1);
+    int failure = ortet__apply(&failed, &is_undone, (application[]){work, work}, times);
     bool was_hit = planned_fault.call;
     planned_fault = (fault_plan){0};
     ortet__changes_free(&list);
     ortet__vfs_release(&draft);
-    assert_true(was_hit || !failure);
+    assert_true(was_hit || (times == 1 ? !failure : failure == ESTALE && is_undone));
     size_t old = 0;
     for (size_t i = 0; i < COUNT_OF(journeys); i++) {
         const char *name = journeys[i][0];
@@ -466,12 +467,14 @@ static bool apply_with_fault(pair *self, const char *root, long nth, bool is_kil
             continue;
         REQUIRE(is_kill && failure && strchr("abxd", *name), "%s is lost at %ld", name, nth);
         char script[64];
-        (void)snprintf(script, sizeof script, "grep -qrx %s .ortet-kept-*", name);
+        (void)snprintf(script, sizeof script, "grep -qx %s .ortet-kept-*", name);
         shell(root, script);
     }
+    REQUIRE(!count_hidden(root, ".ortet-kept-*/"), "a folder is kept at %ld", nth);
     if (!is_kill && (is_undone || !failure))
-        REQUIRE(!count_hidden(root) && old == (failure ? COUNT_OF(journeys) : 0), "at %ld", nth);
-    if (old < COUNT_OF(journeys) || count_hidden(root) || !is_undone)
+        REQUIRE(!count_hidden(root, ".ortet-*") && old == (failure ? COUNT_OF(journeys) : 0),
+                "at %ld", nth);
+    if (old < COUNT_OF(journeys) || count_hidden(root, ".ortet-*") || !is_undone)
         tangle(self, root);
     return was_hit;
 }
@@ -485,8 +488,11 @@ static void test_no_failure_and_no_kill_loses_a_file(void **state) {
     tangle(&self, wanted.host_path);
     size_t descriptors = count_descriptors();
     for (int is_kill = 0; is_kill <= 1; is_kill++)
-        for (long nth = 0; apply_with_fault(&self, granted->entries[0].root, nth, is_kill); nth++) {
+        for (long nth = 0; apply_with_fault(&self, granted->entries[0].root, nth, is_kill, 1);
+             nth++) {
         }
+    for (long nth = 0; apply_with_fault(&self, granted->entries[0].root, nth, true, 2); nth++) {
+    }
     assert_int_equal(count_descriptors(), descriptors);
     ortet__vfs_release(&self.files);
     ortet__host_access_reset(&self.hosts);

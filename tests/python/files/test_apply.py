@@ -130,6 +130,15 @@ def test_a_read_only_folder_can_be_renamed_or_unlocked(after, root):
     assert tree(root) == {**folders, "e/locked/a": (0o644, b"a")}
 
 
+def test_a_file_replaces_a_folder_that_holds_a_read_only_one(after, root):
+    fill(root, {"d/a": b"a", "d/e/b": b"b", "z": b"z"})
+    (root / "d/locked").mkdir(0o555)
+    box = after("os.replace('d/e/b', 'z'); shutil.rmtree('d'); Path('d').write_text('d')")
+    with unprivileged(root):
+        box.files.apply()
+    assert tree(root) == {"d": (0o644, b"d"), "z": (0o644, b"b")}
+
+
 KILLED = """
 import ortet, sys
 box = ortet.Sandbox(mounts=[ortet.Mount(sys.argv[1], "/w", "overlay")])
@@ -171,6 +180,7 @@ def test_a_kill_leaves_each_file_in_one_place_and_no_stray(root, temporary):
 
 def test_drafts_that_a_kill_left_are_cleared_away(after, root):
     fill(root, {".ortet-draft-0123456789abcdef-1": b"", ".ortet-kept-0123456789abcdef-1.old": b""})
+    (root / ".ortet-draft-0123456789abcdef-2.old").mkdir()
     after("Path('a').touch()").files.apply()
     assert sorted(os.listdir(root)) == [".ortet-kept-0123456789abcdef-1.old", "a"]
     box = after("os.rename('a', '.ortet-draft-1')")
