@@ -18,14 +18,19 @@ static const char *const guarded[] = {"hooks", "config", "config.worktree", "com
 /* What makes git take a folder for a repository, even one that is not called .git. */
 static const char *const founding[] = {"HEAD", "objects", "refs"};
 
-static bool is_within(const char *path, ortet_span top) {
-    return !strncasecmp(path, top.data, top.length) &&
-           (!path[top.length] || path[top.length] == '/');
+static bool is_within(const char *path, const char *top) {
+    size_t length = strlen(top);
+    return !strncasecmp(path, top, length) && (!path[length] || path[length] == '/');
 }
 
-static bool is_guarded(const char *path, bool is_new) {
+/* A link on the way to `top` can put anything there. */
+static bool alters(const char *path, inode_type type, const char *top) {
+    return is_within(path, top) || (type == INODE_LINK && is_within(top, path));
+}
+
+static bool is_guarded(const char *path, inode_type type, bool is_new) {
     for (size_t i = 0; i < COUNT_OF(guarded); i++)
-        if (is_within(path, ortet_text(guarded[i])))
+        if (alters(path, type, guarded[i]))
             return true;
     for (size_t i = 0; is_new && i < COUNT_OF(founding); i++)
         if (!strcasecmp(path, founding[i]))
@@ -53,13 +58,14 @@ static int is_git_folder(bool *out, vfs *files, const change *folder) {
 
 /* `is_plain` is set for each folder that has turned out to be no git folder. */
 static int check(change_list *list, vfs *files, const change *each, bool *is_plain) {
+    inode_type type = change_type(files, each);
     /* As a file or a link, it can point git at any folder. */
     if (span_is_word(base_name(ortet_text(each->path)), ".git") &&
-        (each->before.type != INODE_FOLDER || change_type(files, each) != INODE_FOLDER))
+        (each->before.type != INODE_FOLDER || type != INODE_FOLDER))
         return EPERM;
     for (const change *above = each; (above = ortet__change_above(list, above));) {
         if (is_plain[above - list->items] ||
-            !is_guarded(ortet__path_below(each->path, above->path), !each->before.type))
+            !is_guarded(ortet__path_below(each->path, above->path), type, !each->before.type))
             continue;
         bool is_git = false;
         int failure = is_git_folder(&is_git, files, above);
@@ -70,51 +76,48 @@ static int check(change_list *list, vfs *files, const change *each, bool *is_pla
     return 0;
 }
 
-static ortet_span trimmed(const char *from, const char *end) {
-    while (from < end && strchr(" \t\"", *from))
-        from++;
-    while (from < end && strchr(" \t\r\"/", end[-1]))
-        end--;
-    return (ortet_span){from, (size_t)(end - from)};
-}
-
-/* A value of the configuration as a path within the mount, or nothing. An included file is found
- * from .git, and hooks from the top. */
-static ortet_span path_in(ortet_span line) {
-    const char *equals = memchr(line.data, '=', line.length);
-    if (!equals)
-        return (ortet_span){0};
-    ortet_span key = trimmed(line.data, equals);
-    ortet_span value = trimmed(equals + 1, line.data + line.length);
-    size_t skipped = 0;
-    if (span_is_word(key, "hookspath"))
-        skipped = value.length > 2 && !memcmp(value.data, "./", 2) ? 2 : 0;
-    else if (span_equals(key, "path") && value.length > 3 && !memcmp(value.data, "../", 3))
-        skipped = 3;
-    else
-        return (ortet_span){0};
-    return (ortet_span){value.data + skipped, value.length - skipped};
+/* Adds the path within the mount that a line of the configuration names, if any. An included file
+ * is found from .git, and hooks from the top. */
+static void add_named_path(buffer *out, ortet_span line, const char *root) {
+    span_skip_any(&line, " \t");
+    if (span_skip(&line, "["))
+        (void)span_take_until(&line, "]");
+    ortet_span key = span_trim(span_take_until(&line, "="), "] \t");
+    bool is_included = span_is_word(key, "path");
+    if (!is_included && !span_is_word(key, "hookspath"))
+        return;
+    span_skip_any(&line, "= \t");
+    const char *ends = span_skip(&line, "\"") ? "\"" : "#;";
+    ortet_span value = span_trim(span_take_until(&line, ends), " \t\r");
+    (void)span_drop_end(&value, "/");
+    (void)span_skip(&value, "./");
+    size_t top = strlen(root);
+    if (value.length > top && !memcmp(value.data, root, top) && value.data[top] == '/')
+        (void)span_take(&value, top + 1);
+    else if (is_included && !span_skip(&value, "../"))
+        buffer_add_text(out, ".git/");
+    buffer_add_span(out, value);
 }
 
 /* The host's configuration may keep hooks, or more of itself, among the project's files. */
-static int check_configured(change_list *list, vfs *files) {
-    buffer config = {0};
-    int failure = ortet__read_if_file(&config, files, (vnode){list->mount, ROOT_INODE},
-                                      ".git/config", MOST_CONFIG_BYTES);
-    for (size_t at = 0; at < config.length && !failure;) {
-        ortet_span line = {config.data + at, strcspn(buffer_span(&config).data + at, "\n")};
-        ortet_span top = path_in(line);
+static int check_configured(change_list *list, vfs *files, const char *root) {
+    buffer config = {0}, top = {0};
+    int failure =
+        ortet__read_if_file(&config, files, list->items->now, ".git/config", MOST_CONFIG_BYTES);
+    for (ortet_span rest = ortet__without_bom(buffer_span(&config)); rest.length && !failure;) {
+        ortet__buffer_cut(&top, 0);
+        add_named_path(&top, span_take_line(&rest), root);
         for (size_t i = 0; top.length && i < list->count && !failure; i++) {
-            list->culprit = list->items[i].path;
-            failure = list->items[i].differs && is_within(list->culprit, top) ? EPERM : 0;
+            const change *each = &list->items[i];
+            list->culprit = each->path;
+            if (each->differs && alters(each->path, change_type(files, each), top.data))
+                failure = EPERM;
         }
-        at += line.length + 1;
     }
-    ortet__buffer_free(&config);
-    return failure;
+    return FREE_BUFFERS(&config, &top) ? ENOMEM : failure;
 }
 
-int ortet__git_guard(change_list *list, const vfs *files) {
+int ortet__git_guard(change_list *list, const vfs *files, const char *root) {
     bool *is_plain = calloc(list->count + 1, sizeof *is_plain);
     vfs draft = vfs_draft(files);
     int failure = is_plain ? 0 : ENOMEM;
@@ -123,7 +126,7 @@ int ortet__git_guard(change_list *list, const vfs *files) {
         failure = list->items[i].differs ? check(list, &draft, &list->items[i], is_plain) : 0;
     }
     if (!failure && list->differing)
-        failure = check_configured(list, &draft);
+        failure = check_configured(list, &draft, root);
     ortet__vfs_release(&draft);
     free(is_plain);
     return failure;

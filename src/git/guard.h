@@ -4,7 +4,8 @@
 
 #include "vfs/changes.h"
 
-/* EPERM, with the list's culprit set, if a change would alter git's hooks or configuration. */
-int ortet__git_guard(change_list *list, const vfs *files);
+/* EPERM, with the list's culprit set, if a change would alter git's hooks or configuration. `root`
+ * is the host's folder. */
+int ortet__git_guard(change_list *list, const vfs *files, const char *root);
 
 #endif

@@ -196,7 +196,7 @@ static int check_changes(application *out, overlays *self, change_list *list) {
     if (failure == EPERM)
         out->cause = "is a link that could lead out of the host's folder";
     if (!failure && !(self->flags & ORTET_WITH_GIT_CONFIG) &&
-        (failure = ortet__git_guard(list, call->files)) == EPERM)
+        (failure = ortet__git_guard(list, call->files, out->root)) == EPERM)
         out->cause = "belongs to git's hooks or configuration, which the host's git would run; "
                      "to apply it even so, set git_config";
     return failure ? refuse_apply(self, out, failure, true) : 0;

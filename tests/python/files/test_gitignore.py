@@ -189,6 +189,37 @@ def test_apply_refuses_what_the_hosts_git_would_run(repo, files):
     assert (repo / files[-1]).read_text() == "# new\n"
 
 
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ("[core]\nhooksPath = {repo}/checks/", "checks/pre-commit"),
+        ("[core]\r\n\thookspath = ./checks # shared\r", "checks/pre-commit"),
+        ('[core] hooksPath = "my #1" ; shared', "my #1/pre-commit"),
+        ("[include]\nPath = ../more", "more"),
+        ("[include]\npath = more", ".git/more"),
+        ("[include]\npath = {repo}/more", "more"),
+    ],
+)
+def test_the_configuration_may_name_them_in_any_way(repo, config, name):
+    with (repo / ".git/config").open("a") as file:
+        print(config.format(repo=repo), "# hooksPath = pkg", sep="\n", file=file)
+    with over(repo) as box:
+        box.files.write("repo/pkg/a.py", "new")
+        box.files.apply()
+        box.files.write(f"repo/{name}", "# new\n")
+        with pytest.raises(OSError, match="belongs to git's hooks or configuration"):
+            box.files.apply()
+
+
+@pytest.mark.parametrize("name", ["tools", ".git/rebase-merge"])
+def test_a_link_on_the_way_to_them_is_refused(repo, name):
+    git(repo, "config", "core.hooksPath", "tools/hooks")
+    with over(repo) as box:
+        run(box, f"os.symlink('pkg', '{name}')")
+        with pytest.raises(OSError, match=f"{name} belongs to git's hooks or configuration"):
+            box.files.apply()
+
+
 def test_the_rest_of_git_is_applied_but_is_in_no_diff(repo):
     with over(repo) as box:
         for name in (".git/refs/heads/config", ".git/refs/heads/x.log", "hooks/a", "pkg/config"):
