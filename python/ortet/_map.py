@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import _thread
 import contextvars
+import threading
 from collections.abc import Mapping
 
 from . import _core
 from ._display.progress import Progress
-from ._errors import InvalidTypeError
+from ._errors import Interrupted, InvalidTypeError
 from ._grants.options import NAMES
 from ._record import count
 
@@ -24,17 +26,11 @@ if TYPE_CHECKING:
     Kept = TypeVar("Kept")
 
 FORK_OPTIONS = NAMES | {"files", "env", "limits", "seed", "fresh"}
-_ITEM_KEYS = (
-    "code",
-    "language",
-    "timeout",
-    "stdin",
-    "inputs",
-    "on_output",
-    "name",
-    "args",
-    "check",
-)
+RUN_OPTIONS = ("timeout", "stdin", "inputs", "on_output", "name", "args", "check")
+_ITEM_KEYS = ("code", "language", *RUN_OPTIONS)
+
+# After Ctrl-C, runs are interrupted this often and this far apart. A guest ends within 2 s.
+_STOPS, _STOP_SECONDS = 60, 0.05
 
 
 def programs_of(codes: Iterable[Item], what: str) -> list[Item]:
@@ -103,10 +99,53 @@ def in_forks(
     """Returns in order what `run` makes of each program in a fork of its parent."""
     results: list[Any] = [None] * len(programs)
     context = contextvars.copy_context()
+    in_use: set[_core.Sandbox] = set()
+    is_stopped = False
 
     def use(index: int, fork: _core.Sandbox) -> None:
+        if is_stopped:
+            raise Interrupted
+        in_use.add(fork)
         results[index] = context.copy().run(run, parents[index]._adopt(fork), programs[index])
+        in_use.remove(fork)
+
+    def stop() -> None:
+        nonlocal is_stopped
+        is_stopped = True
+        for fork in in_use.copy():
+            fork.interrupt()
 
     cores = tuple(parent._snapshot for parent in parents)
-    _core.fork_each(cores, fresh, count("threads", threads, 16), use)
+    most = count("threads", threads, 16)
+    if 1 in (most, len(cores)) or threading.current_thread() is not threading.main_thread():
+        _core.fork_each(cores, fresh, most, use)
+    else:
+        _interruptibly(lambda: _core.fork_each(cores, fresh, most, use), stop)
     return results
+
+
+def _interruptibly(work: Callable[[], None], stop: Callable[[], None]) -> None:
+    """The library waits for all its threads, and a tool may hang on one. So Ctrl-C needs the main
+    thread to stay outside. It waits a while for the work to stop, or until a second Ctrl-C."""
+    raised: list[BaseException] = []
+    working = threading.Lock()
+
+    def work_apart() -> None:
+        try:
+            work()
+        except BaseException as error:
+            raised.append(error)
+        working.release()
+
+    try:
+        working.acquire()
+        _thread.start_new_thread(work_apart, ())
+        working.acquire()
+    except BaseException:
+        for _ in range(_STOPS):
+            stop()
+            if working.acquire(timeout=_STOP_SECONDS):
+                break
+        raise
+    if raised:
+        raise raised.pop()

@@ -6,25 +6,14 @@ typedef struct batch_call {
     PyObject *raised;
 } batch_call;
 
-/* A thread of the library's keeps its state from one fork to the next. */
-static void enter_python(void) {
+static ortet_status use(ortet_sandbox *box, size_t index, void *user, ortet_error *Py_UNUSED(err)) {
+    batch_call *self = user;
+    /* A thread of the library's keeps its state from one fork to the next. */
     PyThreadState *thread = PyGILState_GetThisThreadState();
     if (thread)
         gil_take(thread);
     else
         (void)PyGILState_Ensure();
-}
-
-/* False if there was an exception. */
-static bool leave_python(batch_call *self) {
-    bool has_failed = exception_keep(&self->raised);
-    (void)gil_release();
-    return !has_failed;
-}
-
-static ortet_status use(ortet_sandbox *box, size_t index, void *user, ortet_error *Py_UNUSED(err)) {
-    batch_call *self = user;
-    enter_python();
     sandbox_object *lent = object_new(&sandbox_class);
     if (lent) {
         PyObject *parent = PyTuple_GetItem(self->snapshots, (Py_ssize_t)index);
@@ -35,13 +24,9 @@ static ortet_status use(ortet_sandbox *box, size_t index, void *user, ortet_erro
         lent->closed = true;
         Py_DECREF(lent);
     }
-    return leave_python(self) ? ORTET_OK : ORTET_INTERRUPTED;
-}
-
-static bool check_signals(void *user) {
-    enter_python();
-    (void)PyErr_CheckSignals();
-    return leave_python(user);
+    bool has_failed = exception_keep(&self->raised);
+    (void)gil_release();
+    return has_failed ? ORTET_INTERRUPTED : ORTET_OK;
 }
 
 static void end_thread(void *Py_UNUSED(user)) {
@@ -56,11 +41,7 @@ static void end_thread(void *Py_UNUSED(user)) {
 METHOD(core_fork_each) {
     batch_call self = {0};
     ortet_options options = {.size = sizeof options};
-    ortet_batch batch = {sizeof batch,
-                         .options = &options,
-                         .use = use,
-                         .on_wait = check_signals,
-                         .on_thread_end = end_thread,
+    ortet_batch batch = {sizeof batch, .options = &options, .use = use, .on_thread_end = end_thread,
                          .user = &self};
     self.snapshots = read_object(in);
     options.fresh = read_flag(in);

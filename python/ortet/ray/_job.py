@@ -13,7 +13,7 @@ from ray import cloudpickle
 
 from .._errors import Error, HostError, InvalidError, InvalidTypeError
 from .._grants.policy import has_budgets
-from .._map import FORK_OPTIONS
+from .._map import FORK_OPTIONS, RUN_OPTIONS
 from .._record import several
 from .._result import Call
 from .._runtime import Runtime
@@ -22,7 +22,6 @@ from .._search import check_snapshot
 from .._store import may_write, sendable
 
 _HOST_OPTIONS = ("mounts", "packages", "store")
-_RUN_OPTIONS = frozenset(("timeout", "stdin", "inputs", "name", "args", "check"))
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def charge(root: Snapshot, calls: Iterable[Call]) -> None:
 def check_run_options(options: dict[str, Any]) -> None:
     if options.get("on_output") is not None:
         raise InvalidError("on_output cannot be used on a cluster; the result has the output")
-    if unknown := options.keys() - _RUN_OPTIONS - {"on_output"}:
+    if unknown := options.keys() - RUN_OPTIONS:
         raise InvalidTypeError(f"unexpected keyword argument {unknown.pop()!r}")
 
 

@@ -214,6 +214,29 @@ def test_ctrl_c_raises_and_leaves_the_sandbox_usable(how, language, stuck):
     assert run_host(CTRL_C, how, language, stuck[language], timeout=PATIENCE) == "5 1\n"
 
 
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_escapes_map_while_tools_hang(presses):
+    script = f"""
+        import os, signal, threading, time, ortet
+
+        def press():
+            for _ in range({presses}):
+                os.kill(os.getpid(), signal.SIGINT)
+                time.sleep(0.2)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        presser = threading.Thread(target=press)
+        together = threading.Barrier(2, presser.start)
+        box = ortet.Sandbox(tools={{"hang": lambda: (together.wait(), time.sleep(3600))}})
+        try:
+            box.snapshot().map(["await tools.hang()"] * 4, "js", threads=2)
+        except KeyboardInterrupt:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            print(box.js("6 * 7").value)
+    """
+    assert run_host(script, timeout=PATIENCE) == "42\n"
+
+
 def test_exit_with_live_sandboxes_and_runs_on_daemon_threads():
     script = """
         import asyncio, threading, ortet
