@@ -21,7 +21,8 @@ static const char *name_of(const char *path) {
 }
 
 ortet_span file_read(const char *path) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+    bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "rb");
     if (!file)
         quit(EXIT_USAGE, "cannot open %s: %s", path, strerror(errno));
     /* Only the part that is filled takes any memory. */
@@ -31,7 +32,7 @@ ortet_span file_read(const char *path) {
         quit(EXIT_USAGE, "cannot read %s: %s", name_of(path), strerror(errno));
     if (length > MAX_SOURCE)
         quit(EXIT_USAGE, "%s is larger than %d MiB", name_of(path), MAX_SOURCE >> 20);
-    if (file != stdin)
+    if (!is_stdin)
         fclose(file);
     data[length] = '\0';
     return (ortet_span){resize(data, length + 1), length};

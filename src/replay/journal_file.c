@@ -152,8 +152,7 @@ void ortet__journal_unlock(journal_writer *self) {
 }
 
 void ortet__journal_close(journal_writer *self) {
-    if (self->fd >= 0)
-        (void)close(self->fd);
+    close_if_open(self->fd);
     self->fd = -1;
 }
 

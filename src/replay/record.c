@@ -112,8 +112,7 @@ static void release_recorder(recorder *self) {
 /* Whether the guest or library has a record. */
 static bool is_named(uint32_t *index, recorder *self, const digest *id) {
     lock_take(&self->guard);
-    const map_leaf *found =
-        ortet__map_find(self->named, (ortet_span){(const char *)id, sizeof *id});
+    const map_leaf *found = ortet__map_find(self->named, digest_span(id));
     if (found && index)
         memcpy(index, found->bytes, sizeof *index);
     lock_release(&self->guard);
@@ -122,7 +121,7 @@ static bool is_named(uint32_t *index, recorder *self, const digest *id) {
 
 /* Appends its record, unless another thread has meanwhile. */
 static void append_name(recorder *self, record_kind kind, const digest *id, buffer *draft) {
-    ortet_span key = {(const char *)id, sizeof *id};
+    ortet_span key = digest_span(id);
     ortet__draft_seal(draft);
     lock_take(&self->guard);
     if (!ortet__map_find(self->named, key)) {
@@ -265,7 +264,8 @@ static ortet_status start_journal(ortet_sandbox *box, const ortet_options *given
 static bool is_plain_fork(const struct settings *child, const struct settings *parent) {
     return child->env_epoch == parent->env_epoch && child->random.seeded == parent->random.seeded &&
            (!child->random.seeded || child->random.epoch == parent->random.epoch) &&
-           !memcmp((const char *)&child->limits, &parent->limits, sizeof child->limits);
+           // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): they have no padding or NaN
+           !memcmp(&child->limits, &parent->limits, sizeof child->limits);
 }
 
 static ortet_status join_journal(ortet_sandbox *box, const ortet_snapshot *from, ortet_error *err) {

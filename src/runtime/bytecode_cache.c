@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -54,10 +53,8 @@ bool ortet__bytecode_get(buffer *out, const char *cache_path, digest key) {
     int fd = find_path(path, cache_path, &name, name.text)
                  ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
                  : -1;
-    if (fd < 0)
-        return false;
-    bool is_found = read_entry(out, fd, key);
-    (void)close(fd);
+    bool is_found = fd >= 0 && read_entry(out, fd, key);
+    close_if_open(fd);
     if (!is_found)
         ortet__buffer_free(out);
     return is_found;
@@ -86,16 +83,11 @@ static bool make_room(DIR *part, int folder, uint64_t wanted) {
         listed entry = {ortet__digest_text(key), info.st_mtime, (uint64_t)info.st_size + BLOCK};
         ortet__buffer_add(&all, &entry, sizeof entry);
     }
-    listed *entries = (listed *)(void *)all.data;
-    size_t count = all.length / sizeof *entries;
-    if (count)
-        qsort(entries, count, sizeof *entries, newest_first);
-    for (size_t i = 0; i < count; i++)
-        if ((wanted += entries[i].bytes) > PART_BYTES)
-            (void)unlinkat(folder, entries[i].name.text, 0);
-    bool is_whole = !all.failed;
-    ortet__buffer_free(&all);
-    return is_whole;
+    ortet__buffer_sort(&all, sizeof(listed), newest_first);
+    EACH_ITEM (listed, each, &all)
+        if ((wanted += each->bytes) > PART_BYTES)
+            (void)unlinkat(folder, each->name.text, 0);
+    return !FREE_BUFFERS(&all);
 }
 
 static void write_entry(int folder, const char *name, digest key, ortet_span code) {
@@ -125,6 +117,6 @@ void ortet__bytecode_put(const char *cache_path, digest key, ortet_span code) {
         write_entry(folder, name.text, key, code);
     if (part)
         (void)closedir(part);
-    else if (folder >= 0)
-        (void)close(folder);
+    else
+        close_if_open(folder);
 }

@@ -33,8 +33,7 @@ static void free_one(guest *self) {
     FREE_BUFFERS(&loaded->supply.written, &loaded->supply.read);
     ortet__archive_destroy(&loaded->files);
     ortet__unmap_file(self->bundle.length ? &self->bundle : &loaded->files.bytes);
-    if (self->module_file >= 0)
-        (void)close(self->module_file);
+    close_if_open(self->module_file);
     if (!self->is_program)
         ortet_value_free((ortet_value *)self->manifest);
     ortet__buffer_free(&self->copy);
@@ -394,10 +393,10 @@ ortet_status ortet__guest_find(guest **out, const ortet_runtime *self, const cha
 
 guest *ortet__guest_with_id(const ortet_runtime *self, ortet_span id) {
     guest *lists[] = {self->guests, self->compilers, self->adopted};
-    for (size_t i = 0; i < COUNT_OF(lists) && id.length == sizeof(digest); i++)
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (guest *each = lists[i]; each; each = each->next)
             if (!each->is_program && (each->ready[0] || each->ready[1]) &&
-                !memcmp(&each->loaded.id, id.data, id.length))
+                !ortet__span_compare(digest_span(&each->loaded.id), id))
                 return each;
     return NULL;
 }

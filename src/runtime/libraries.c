@@ -34,7 +34,7 @@ void ortet__libraries_free(library *list) {
 /* ---- The list, which only grows at its head. */
 
 static library *with_id(library *list, digest id) {
-    while (list && memcmp(&list->id, &id, sizeof id) != 0)
+    while (list && !digest_equals(list->id, id))
         list = list->next;
     return list;
 }
@@ -114,7 +114,7 @@ ortet_status ortet__library_add(library **out, ortet_runtime *runtime, ortet_spa
 ortet_status ortet__library_of_pack(library **out, ortet_runtime *runtime, guest *pack,
                                     uint64_t file, ortet_error *err) {
     ortet_span parts[] = {ortet_text("in a pack"),
-                          {(const char *)&pack->files_hash, sizeof pack->files_hash},
+                          digest_span(&pack->files_hash),
                           {(const char *)&file, sizeof file}};
     const inode *contents = ortet__tree_inode(pack->loaded.files.index, file);
     ortet_span module = {contents->borrowed, contents->borrowed ? contents->size : 0};
@@ -195,16 +195,14 @@ static ortet_status add_pinned(library **out, ortet_runtime *runtime, digest id,
     buffer pin = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     int failure = fd < 0 ? errno : ortet__read_whole(&pin, fd, MAX_LIBRARY_BYTES);
-    if (fd >= 0)
-        (void)close(fd);
+    close_if_open(fd);
     ortet_span module = buffer_span(&pin);
-    digest found = ortet__sha256(&module, 1);
     ortet_status status = ORTET_OK;
     if (failure == ENOMEM)
         status = FAIL_NOMEM(err);
     else if (ortet__is_host_trouble(failure))
         status = FAIL_OS(err, failure, "cannot read %.300s", path);
-    else if (!failure && !memcmp(&found, &id, sizeof id))
+    else if (!failure && digest_equals(ortet__sha256(&module, 1), id))
         status = add(out, runtime, (library){id, .module = module}, err);
     ortet__buffer_free(&pin);
     return status;

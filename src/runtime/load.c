@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/hostfile.h"
@@ -51,12 +50,6 @@ static ortet_status map_part(ortet_span *out, int *fd, const guest *self, const 
     return failure ? FAIL(err, ORTET_BAD_GUEST, "%s: %s", name, strerror(failure)) : ORTET_OK;
 }
 
-static void close_file(int *fd) {
-    if (*fd >= 0)
-        (void)close(*fd);
-    *fd = -1;
-}
-
 /* For an archive that goes on in a second file, as one that is too large for a wheel does. */
 static ortet_status join_rest(ortet_span *files, int first, const guest *self, ortet_error *err) {
     int fds[] = {first, -1};
@@ -65,7 +58,7 @@ static ortet_status join_rest(ortet_span *files, int first, const guest *self, o
     ortet__unmap_file(&rest);
     ortet__unmap_file(files);
     int failure = status ? 0 : ortet__map_joined(files, fds, !self->beside_library);
-    close_file(&fds[1]);
+    close_if_open(fds[1]);
     return failure ? FAIL_OS(err, failure, "cannot join the guest's files") : status;
 }
 
@@ -80,7 +73,7 @@ static digest claimed_hash(const guest *self, const char *key, ortet_span bytes)
 static ortet_status verify(const guest *self, const char *key, digest claimed, ortet_span bytes,
                            ortet_error *err) {
     digest actual = ortet__sha256(&bytes, 1);
-    if (!memcmp(&actual, &claimed, sizeof actual))
+    if (digest_equals(actual, claimed))
         return ORTET_OK;
     if (!ortet_value_get(self->manifest, key))
         return FAIL(err, ORTET_BAD_GUEST, "one of its files has changed since it was loaded");
@@ -93,7 +86,8 @@ static ortet_status read_folder(guest *self, ortet_error *err) {
     ortet_span wasm = {"", 0};
     int files_file = -1;
     /* After a failure, the module may have been mended. */
-    close_file(&self->module_file);
+    close_if_open(self->module_file);
+    self->module_file = -1;
     ortet_status status = map_part(&wasm, &self->module_file, self, "module", err);
     if (!status && !files->bytes.length && ortet_value_get(self->manifest, "files"))
         status = map_part(&files->bytes, &files_file, self, "files", err);
@@ -103,7 +97,7 @@ static ortet_status read_folder(guest *self, ortet_error *err) {
         files->source = (archive_source){true, files_file};
         files_file = -1;
     }
-    close_file(&files_file);
+    close_if_open(files_file);
     self->module_hash = claimed_hash(self, "module_sha256", wasm);
     self->files_hash = claimed_hash(self, "files_sha256", files->bytes);
     ortet__unmap_file(&wasm);
@@ -155,10 +149,6 @@ static ortet_status need_module(loading *self, ortet_error *err) {
 
 /* ---- Stored entries. */
 
-static ortet_span digest_span(const digest *hash) {
-    return (ortet_span){(const char *)hash->bytes, sizeof hash->bytes};
-}
-
 static cache_key code_key(digest module_hash, const char *converter, const engine *home) {
     ortet_span parts[] = {digest_span(&module_hash), ortet_text(converter),
                           ortet_text(ortet__engine_flavour(home))};
@@ -195,7 +185,7 @@ static ortet_status take_or_make(loading *self, cache_key key, entry_reader *tak
                                  entry_maker *make, ortet_error *err) {
     int folder = open_shipped(self->target);
     bool is_shipped = take(self, folder, key, true);
-    close_file(&folder);
+    close_if_open(folder);
     if (is_shipped)
         return ORTET_OK;
     ortet_status status = ORTET_OK;
@@ -206,7 +196,7 @@ static ortet_status take_or_make(loading *self, cache_key key, entry_reader *tak
             status = make(self, folder, key, err);
         ortet__cache_unlock(held);
     }
-    close_file(&folder);
+    close_if_open(folder);
     return status;
 }
 
@@ -215,7 +205,7 @@ bool ortet__module_is_cached(ortet_runtime *runtime, digest hash) {
     int cache = ortet__cache_open(runtime->cache_path);
     bool found = !ortet__runtime_engine(&home, runtime, false, NULL) &&
                  ortet__cache_has_had(cache, code_key(hash, "", home));
-    close_file(&cache);
+    close_if_open(cache);
     return found;
 }
 
@@ -414,7 +404,7 @@ ortet_status ortet__load_twin(struct executable *loaded, ortet_error *err) {
 
 guest *ortet__guest_adopted(const ortet_runtime *runtime, guest_origin origin, digest id) {
     guest *each = runtime->adopted;
-    while (each && (each->origin != origin || memcmp(&each->loaded.id, &id, sizeof id) != 0))
+    while (each && (each->origin != origin || !digest_equals(each->loaded.id, id)))
         each = each->next;
     return each;
 }
@@ -444,8 +434,8 @@ static ortet_status copy_entry(const guest *owner, cache_key key, int folder, or
         ortet__cache_get(&entry, shipped, key, true) || ortet__cache_get(&entry, cache, key, false);
     int failure = found ? ortet__cache_install(folder, key, &entry.contents, 1) : errno;
     ortet__cache_close(&entry);
-    close_file(&shipped);
-    close_file(&cache);
+    close_if_open(shipped);
+    close_if_open(cache);
     if (!found)
         return FAIL_OS(err, ortet__is_host_trouble(failure) ? failure : 0,
                        "writing a guest's code needs a usable cache folder");
@@ -468,7 +458,7 @@ static ortet_status prepare_libraries(ortet_runtime *runtime, guest *pack, int f
                                       ortet_error *err) {
     ortet_status status = ortet__pack_libraries(runtime, pack, err);
     for (library *each = runtime->libraries; each && !status; each = each->next) {
-        if (!each->pack || memcmp(&each->pack->files_hash, &pack->files_hash, sizeof(digest)) != 0)
+        if (!each->pack || !digest_equals(each->pack->files_hash, pack->files_hash))
             continue;
         status = ortet__library_load(runtime, each, false, err);
         if (!status)
@@ -493,6 +483,6 @@ ortet_status ortet_runtime_prepare(ortet_runtime *runtime, const char *language,
         status = prepare_one(runtime, each, target, err);
     if (!status && folder) /* most are never imported, and together they take minutes */
         status = prepare_libraries(runtime, found, target, err);
-    close_file(&target);
+    close_if_open(target);
     return status;
 }

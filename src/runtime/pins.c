@@ -30,10 +30,6 @@ typedef struct footer {
 } footer;
 _Static_assert(sizeof(footer) == 208, "the stored form has no padding, and 16 globals");
 
-static bool same(digest a, digest b) {
-    return !memcmp(&a, &b, sizeof a);
-}
-
 /* ---- Identity. */
 
 enum { IDENTITY_HEAD = offsetof(guest_identity, name) };
@@ -91,8 +87,8 @@ static uint64_t checksum_of(const ortet_span *parts, const footer *last) {
 }
 
 static bool hashes_match(const ortet_span *parts, digest module_hash, digest files_hash) {
-    return same(ortet__sha256(&parts[PART_MODULE], 1), module_hash) &&
-           same(ortet__sha256(&parts[PART_FILES], 1), files_hash);
+    return digest_equals(ortet__sha256(&parts[PART_MODULE], 1), module_hash) &&
+           digest_equals(ortet__sha256(&parts[PART_FILES], 1), files_hash);
 }
 
 static void free_bundle(bundle *self) {
@@ -161,7 +157,8 @@ static bool is_pinned(const char *path, digest id) {
         return false;
     footer last;
     off_t start = lseek(fd, -(off_t)sizeof last, SEEK_END);
-    bool found = start > 0 && read(fd, &last, sizeof last) == sizeof last && same(last.id, id);
+    bool found =
+        start > 0 && read(fd, &last, sizeof last) == sizeof last && digest_equals(last.id, id);
     (void)close(fd);
     return found;
 }
@@ -208,12 +205,13 @@ static bool split_bundle(ortet_span *parts, globals *start, ortet_span bytes,
     *start = (globals){.count = wanted->global_count};
     memcpy(start->bits, last.globals, start->count * sizeof *start->bits);
     if (in.left != sizeof last || memcmp(last.magic, BUNDLE_MAGIC, sizeof last.magic) != 0 ||
-        !same(last.id, wanted->id) || parts[PART_MEMORY].length != wanted->golden_size ||
+        !digest_equals(last.id, wanted->id) || parts[PART_MEMORY].length != wanted->golden_size ||
         parts[PART_MANIFEST].length > MOST_MANIFEST_BYTES ||
         checksum_of(parts, &last) != last.checksum)
         return false;
-    return trusted || (hashes_match(parts, wanted->module_hash, wanted->files_hash) &&
-                       same(ortet__golden_hash(parts[PART_MEMORY], start), wanted->golden_hash));
+    return trusted ||
+           (hashes_match(parts, wanted->module_hash, wanted->files_hash) &&
+            digest_equals(ortet__golden_hash(parts[PART_MEMORY], start), wanted->golden_hash));
 }
 
 /* The golden image is the bundle's own, and never enters the cache. Native code does, under the
@@ -253,7 +251,7 @@ static ortet_status read_bundle(guest **out, int *fd, const guest_identity *want
     self->loaded.start = start;
     self->loaded.stop_table = wanted->stop_table;
     status = ortet__image_of_file(&self->loaded.supply.golden, *fd, wanted->golden_size, err);
-    if (!status && !same(ortet__guest_id(self), wanted->id))
+    if (!status && !digest_equals(ortet__guest_id(self), wanted->id))
         status = FAIL(err, ORTET_BAD_GUEST, "the %s guest in %.200s has another's manifest",
                       wanted->name, where);
     if (status)
@@ -274,10 +272,10 @@ static ortet_status find_installed(guest **out, ortet_runtime *runtime,
         return ORTET_OK;
     /* Another build is not worth compiling to learn that it is one. */
     if (ortet__digest_parse(&claimed, value_text(found->manifest, "module_sha256")) &&
-        !same(claimed, wanted->module_hash))
+        !digest_equals(claimed, wanted->module_hash))
         return ORTET_OK;
     ortet_status status = ortet__guest_load(runtime, found, false, err);
-    if (!status && same(found->loaded.id, wanted->id))
+    if (!status && digest_equals(found->loaded.id, wanted->id))
         *out = found;
     return status == ORTET_BAD_GUEST ? ORTET_OK : status;
 }
@@ -324,8 +322,7 @@ static guest *find_embedded(ortet_runtime *runtime, unpacker *in, const named_gu
         failure = ortet__write_at(fd, in->body.at, in->body.left, 0);
     ortet__buffer_free(&in->scratch);
     if (failure) {
-        if (fd >= 0)
-            (void)close(fd);
+        close_if_open(fd);
         in->status = FAIL_OS(&in->cause, failure, "cannot hold an embedded guest");
         return NULL;
     }

@@ -1,5 +1,7 @@
-#include "sandbox/bytecode.h"
-
+/* The answer to guests/bytecode_abi.h.
+ *
+ * No guest's output is ever cached. On a miss the host compiles the source in a new sandbox, which
+ * has seen nothing else, and files the code under the hash of the guest and that source. */
 #include "base/value.h"
 #include "runtime/bytecode_cache.h"
 #include "sandbox/private.h"
@@ -65,8 +67,7 @@ static ortet_status compile(buffer *out, bool *is_final, ortet_sandbox *box, gue
 
 static ortet_status find(buffer *out, ortet_sandbox *box, guest *python, ortet_span source,
                          bool is_repeat, ortet_error *err) {
-    const digest *id = &python->loaded.id;
-    digest key = ortet__sha256((ortet_span[]){{(const char *)id, sizeof *id}, source}, 2);
+    digest key = ortet__sha256((ortet_span[]){digest_span(&python->loaded.id), source}, 2);
     /* A guest out of a stored file is no source of code for others. */
     const char *cache = python->origin == FROM_SNAPSHOT ? NULL : box->settings.runtime->cache_path;
     if (ortet__bytecode_get(out, cache, key))

@@ -2,8 +2,6 @@
  *
  * What a name stands for may differ from one runtime to the next. So unless the sandbox's own state
  * settles it, the choice is written to the event log. */
-#include "sandbox/commands.h"
-
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -52,7 +50,7 @@ static ortet_status find_installed(guest **out, ortet_sandbox *box, const char *
         *out = ortet__compiler_guest(box->settings.runtime, name);
     if (*out) {
         status = load(box, *out, query, err);
-        id = (ortet_span){(const char *)&(*out)->loaded.id, sizeof(digest)};
+        id = digest_span(&(*out)->loaded.id);
     }
     if (!status && *out)
         status = recorder_of(box)->prepare(box, *out, err);

@@ -26,7 +26,7 @@ static ortet_status choose(bool *is_found, ortet_sandbox *box, library_query *qu
     ortet_span id = ortet_text("");
     if (!log_is_playing(log)) {
         const digest *chosen = chooser(box, key);
-        id = chosen ? (ortet_span){(const char *)chosen, sizeof *chosen} : id;
+        id = chosen ? digest_span(chosen) : id;
         ortet__log_record(log, EVENT_LIBRARY, id.data, id.length);
     } else if (!ortet__log_play(log, EVENT_LIBRARY, &id) ||
                (id.length && id.length != sizeof query->id)) {

@@ -20,27 +20,14 @@ void ortet__pause_release(paused_run *self) {
     }
 }
 
-static run_spec *copy_spec(const run_spec *from, ortet_span events) {
-    run_spec *self = malloc(sizeof *self);
-    if (!self)
-        return NULL;
-    *self = *from;
-    self->request = self->events = (buffer){0};
-    ortet__buffer_add(&self->request, from->request.data, from->request.length);
-    ortet__buffer_add(&self->events, events.data, events.length);
-    if (!self->request.failed && !self->events.failed)
-        return self;
-    ortet__spec_free(self);
-    return NULL;
-}
-
 /* Copies them all. NULL for lack of memory. */
 static paused_run *new_pause(const run_spec *spec, const buffer *events, const call_table *table,
                              allowance left) {
     paused_run *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (paused_run){.refs = 1, .spec = copy_spec(spec, buffer_span(events)), .left = left};
+    *self = (paused_run){.refs = 1, .left = left};
+    self->spec = ortet__spec_copy(spec, buffer_span(&spec->request), buffer_span(events));
     if (self->spec && ortet__table_copy(&self->table, table))
         return self;
     ortet__pause_release(self);
@@ -95,13 +82,13 @@ ortet_status ortet__pause_adopt(ortet_sandbox *box, const ortet_snapshot *from, 
         ortet__table_restart_chains(&frozen->table);
     else
         return FAIL_NOMEM(err);
-    box->run = (struct run){.spec = copy_spec(frozen->spec, ortet_text("")),
-                            .left = frozen->left,
-                            .is_paused = true,
-                            .frozen = frozen};
-    if (box->run.spec)
-        allow_limits(box->run.spec, &box->settings.limits);
-    return box->run.spec && ortet__pause_list(box) ? ORTET_OK : FAIL_NOMEM(err);
+    run_spec *spec =
+        ortet__spec_copy(frozen->spec, buffer_span(&frozen->spec->request), ortet_text(""));
+    box->run =
+        (struct run){.spec = spec, .left = frozen->left, .is_paused = true, .frozen = frozen};
+    if (spec)
+        allow_limits(spec, &box->settings.limits);
+    return spec && ortet__pause_list(box) ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 /* The limit that kept the repeat from being the same run, if one did. */

@@ -26,6 +26,12 @@ struct ortet_sandbox {
     trace *recording; /* may be NULL */
 };
 
+/* For the sandbox's kernel, whose `owner` it is. */
+ortet_status ortet__find_program(struct executable **out, void *owner, program_query *query,
+                                 ortet_error *err);
+ortet_status ortet__find_bytecode(buffer *out, void *owner, struct executable *asker,
+                                  ortet_span source, ortet_error *err);
+
 static inline const recorder_methods *recorder_of(const ortet_sandbox *box) {
     return box->settings.runtime->recorder;
 }

@@ -38,16 +38,10 @@ run_spec *ortet__spec_read(unpacker *in, reader *from, guest *target) {
     if (!found.message_length || found.message_length > request.length ||
         found.message_length > ORTET_WIRE_MAX_BYTES)
         ortet__refuse(in, "a run's request is malformed");
-    run_spec *self = in->status ? NULL : malloc(sizeof *self);
-    if (self) {
-        *self = found;
-        ortet__buffer_add(&self->request, request.data, request.length);
-        if (!self->request.failed)
-            return self;
-    }
-    ortet__spec_free(self);
-    unpack_out_of_memory(in);
-    return NULL;
+    run_spec *self = in->status ? NULL : ortet__spec_copy(&found, request, ortet_text(""));
+    if (!self)
+        unpack_out_of_memory(in);
+    return self;
 }
 
 /* ---- Results. */

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "sandbox/attach.h"
-#include "sandbox/bytecode.h"
-#include "sandbox/commands.h"
 #include "sandbox/libraries.h"
 #include "sandbox/pause.h"
 #include "sandbox/private.h"

@@ -18,6 +18,20 @@ void ortet__spec_free(run_spec *self) {
     free(self);
 }
 
+run_spec *ortet__spec_copy(const run_spec *from, ortet_span request, ortet_span events) {
+    run_spec *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = *from;
+    self->request = self->events = self->unwound = (buffer){0};
+    buffer_add_span(&self->request, request);
+    buffer_add_span(&self->events, events);
+    if (!self->request.failed && !self->events.failed)
+        return self;
+    ortet__spec_free(self);
+    return NULL;
+}
+
 ortet_span ortet__without_fence(ortet_span code) {
     static const char blanks[] = " \t\r\n";
     if (!code.data)

@@ -22,6 +22,8 @@ typedef struct run_spec {
     struct run_spec *next;
 } run_spec;
 
+/* With copies of `request` and `events` in place of its own. NULL for lack of memory. */
+run_spec *ortet__spec_copy(const run_spec *from, ortet_span request, ortet_span events);
 void ortet__spec_free(run_spec *self);
 
 static inline bool spec_began_under(const run_spec *self, const ortet_limits *limits) {
