@@ -10,17 +10,21 @@ typedef struct engine engine;
 typedef struct program program;
 struct executor;
 
-/* ---- Imports. A handler gets its executor's owner and returns an i32, or one of these. */
-#define IMPORT_BLOCKED INT64_MIN    /* suspend, and call the handler again when resumed */
+/* ---- Imports. An executor's owner serves each with an i32, or one of these. */
+#define IMPORT_BLOCKED INT64_MIN    /* suspend, and ask again when resumed */
 #define IMPORT_TRAP (INT64_MIN + 1) /* end the call; the owner knows why */
 enum { MAX_IMPORT_ARGUMENTS = 9 };
+
+struct kernel;
+typedef int import_handler(struct kernel *self, const uint64_t *args);
 
 typedef struct import {
     const char *module, *name;
     const char *parameters; /* 'i' for each i32, which arrives zero-extended, and 'I' for an i64 */
     bool has_result;
     bool may_suspend; /* ten times the cost of a call that does not */
-    int64_t (*handler)(void *owner, const uint64_t *args);
+    unsigned traits;  /* this and the next are only for the owner */
+    import_handler *handler;
 } import;
 
 /* ---- Engines. `imports` is a list of lists, each ending in zeros, and must outlive the engine. */
@@ -75,6 +79,7 @@ typedef struct globals {
 typedef struct executor_owner {
     void *self;
     bool (*grow)(void *self, size_t size); /* resizes the slot, or refuses */
+    int64_t (*serve)(void *self, const import *called, const uint64_t *args);
     /* Once this is set and the engine nudged, a call suspends. */
     const atomic_bool *attention;
 } executor_owner;
@@ -90,11 +95,6 @@ void ortet__executor_free(struct executor *self);
  * ortet__executor_new, which saves making one and filling its table again. */
 void ortet__executor_park(struct executor *self);
 void ortet__executor_globals(globals *out, struct executor *self);
-
-/* From now on, or no longer if it is NULL, `serve` is called in place of the handler of each import
- * that may suspend. A new executor has none. */
-typedef int64_t import_server(void *owner, const import *called, const uint64_t *args);
-void ortet__executor_intercept(struct executor *self, import_server *serve);
 
 typedef enum call_state {
     CALL_RETURNED,

@@ -83,7 +83,6 @@ ortet_status ortet__executor_new(struct executor **out, program *code, slot *mem
         atomic_fetch_add_explicit(&code->home->executors, 1, memory_order_relaxed);
     }
     self->owner = owner;
-    self->serve = NULL;
     ortet_status status =
         code->aot ? ortet__aot_start(self, saved, err) : start_in_wasmtime(self, saved, err);
     if (status)

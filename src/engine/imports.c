@@ -16,7 +16,8 @@ static wasm_trap_t *call_plain(void *argument, wasmtime_caller_t *caller,
     uint64_t args[MAX_IMPORT_ARGUMENTS];
     for (size_t i = 0; called->parameters[i]; i++)
         args[i] = called->parameters[i] == 'i' ? (uint32_t)values[i].i32 : (uint64_t)values[i].i64;
-    int64_t outcome = called->handler(executor_of(caller)->owner.self, args);
+    const executor_owner *owner = &executor_of(caller)->owner;
+    int64_t outcome = owner->serve(owner->self, called, args);
     if (outcome == IMPORT_TRAP)
         return new_trap();
     if (called->has_result)
@@ -29,7 +30,7 @@ static bool advance(void *argument) {
     struct executor *self = argument;
     const import *called = self->waiting.called;
     if (called) {
-        int64_t outcome = serve_import(self, called, self->waiting.args);
+        int64_t outcome = self->owner.serve(self->owner.self, called, self->waiting.args);
         if (outcome == IMPORT_BLOCKED)
             return false;
         self->waiting.called = NULL;
@@ -53,10 +54,6 @@ static void call_suspending(void *argument, wasmtime_caller_t *caller, const was
     self->waiting.result = results;
     self->waiting.trap = trap;
     *continuation = (wasmtime_async_continuation_t){advance, self, NULL};
-}
-
-void ortet__executor_intercept(struct executor *self, import_server *serve) {
-    self->serve = serve;
 }
 
 void ortet__call_pause(struct executor *self) {

@@ -77,7 +77,6 @@ struct executor {
     program *code;
     slot *memory;
     executor_owner owner;
-    import_server *serve;
     size_t parked_size; /* of its memory, which wasmtime remembers */
     bool failed;        /* a call has trapped, or was abandoned */
     bool is_resumed;    /* this thread is within ortet__call_resume */
@@ -160,12 +159,6 @@ uint64_t ortet__global_get(wasmtime_context_t *context, const wasmtime_global_t 
 void ortet__global_set(wasmtime_context_t *context, const wasmtime_global_t *global, uint64_t bits);
 
 /* ---- Imports that may suspend. */
-static inline int64_t serve_import(const struct executor *self, const import *called,
-                                   const uint64_t *args) {
-    return self->serve ? self->serve(self->owner.self, called, args)
-                       : called->handler(self->owner.self, args);
-}
-
 /* Asked once the handler has answered, and again at each resume until it is false. */
 static inline bool must_suspend_after_import(struct executor *self) {
     if (self->stacks.next != self->stacks.active)

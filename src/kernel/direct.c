@@ -1,7 +1,6 @@
 #include "kernel/direct.h"
 
 #include "base/clock.h"
-#include "base/value.h"
 #include "kernel/processes.h"
 #include "vfs/mirror.h"
 
@@ -11,17 +10,6 @@ const import *ortet__wasi_import(const char *module, const char *name) {
             if (!strcmp(each->name, name) && !strcmp(each->module, WASI))
                 return each;
     return NULL;
-}
-
-static command_line *new_words(ortet_span args, const ortet_value *env) {
-    buffer pairs = {0};
-    for (size_t i = 0; env && i < value_item_count(env); i++) {
-        ortet__buffer_add(&pairs, env->as.items[i].as.data, env->as.items[i].length);
-        buffer_add_u8(&pairs, i % 2 ? 0 : '=');
-    }
-    command_line *words = pairs.failed ? NULL : ortet__command_line_new(args, buffer_span(&pairs));
-    ortet__buffer_free(&pairs);
-    return words;
 }
 
 ortet_status ortet__direct_begin(struct kernel *self, struct executable *module, slot *memory,
@@ -40,7 +28,10 @@ ortet_status ortet__direct_begin(struct kernel *self, struct executable *module,
     status = ortet__job_begin(self, index, spec, err);
     if (status)
         return status;
-    self->job.root.words = new_words(args, self->env);
+    buffer env = {0};
+    ortet__add_environment(&env, self, &self->job.root);
+    self->job.root.words = env.failed ? NULL : ortet__command_line_new(args, buffer_span(&env));
+    ortet__buffer_free(&env);
     return self->job.root.words ? ORTET_OK : FAIL_NOMEM(err);
 }
 
@@ -48,14 +39,15 @@ job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import
                               const uint64_t *args) {
     struct job *job = &self->job;
     job->state = JOB_PREEMPTED;
-    int64_t outcome = called->handler(self, args);
+    int64_t outcome = ortet__dispatch(self, called, args);
     while (job->root.waits.deferred) {
         ortet__serve_deferred(self);
-        outcome = called->handler(self, args);
+        outcome = ortet__dispatch(self, called, args);
     }
     if (job->others.has_formed) {
         ortet__crowd_free(self, false);
-        outcome = ortet__trap(self, "a plain module is alone, and cannot use a pipe");
+        (void)ortet__trap(self, "a plain module is alone, and cannot use a pipe");
+        return job->state;
     }
     *result = (int32_t)outcome;
     return outcome == IMPORT_BLOCKED || outcome == IMPORT_TRAP ? job->state : JOB_RETURNED;

@@ -52,19 +52,15 @@ static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span scri
     return (ortet_span){buffer_span(args).data, fresh.failed ? 0 : name.length};
 }
 
-/* ENOMEM stands for any fault of the host's, which is then in the kernel. */
 static int ask_for(struct executable **out, struct kernel *self, program_kind kind,
                    ortet_span key) {
     *out = NULL;
     program_query query = {.kind = kind, .key = key, .counts_fuel = self->job.spec.fuel != 0};
     ortet_status status =
         self->find_program ? self->find_program(out, self->owner, &query, &self->fault) : ORTET_OK;
-    self->job.loading += query.loading;
-    if (status) {
-        self->job.state = JOB_FAULTED;
-        return ENOMEM;
-    }
-    ortet__crowd_delay(self, query.loading);
+    ortet__note_loading(self, query.loading);
+    if (status)
+        return end_with_fault(self);
     return *out ? ortet__executable_mount(&self->state, *out) : 0;
 }
 
@@ -98,7 +94,7 @@ static int find_file(vnode *out, struct kernel *self, ortet_span path) {
     int failure = ortet__resolve(&found, self, (uint32_t)ORTET_CWD, path, true);
     if (failure)
         return failure;
-    *out = found.fd < 0 ? found.at.node : caller_file(self, (uint64_t)found.fd)->node;
+    *out = node_at(self, &found);
     if (!out->number)
         return found.fd < 0 ? ENOENT : EACCES;
     const inode *file = vfs_inode(&self->state.files, *out);
@@ -167,10 +163,6 @@ static int prepare(launch *out, struct kernel *self, uint64_t address) {
     return failure;
 }
 
-static int64_t result_of(struct kernel *self, int failure, int64_t value) {
-    return self->job.state == JOB_FAULTED ? IMPORT_TRAP : unix_result(self, failure, value);
-}
-
 /* Takes the launch's words. */
 static int start(struct kernel *self, runner *who, const launch *plan) {
     ortet__command_line_release(who->words);
@@ -180,42 +172,38 @@ static int start(struct kernel *self, runner *who, const launch *plan) {
     who->stay.entry = ENTRY_START;
     who->stay.argument = 0;
     who->stay.programs++;
-    uint64_t now = 0;
-    if (ortet__read_clock(&now, self, true)) {
-        (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
-        return ENOMEM;
-    }
+    if (ortet__read_clock(&(uint64_t){0}, self, true))
+        return EIO;
     int failure = ortet__process_exec(&self->state, who->owner, plan->program);
     who->owner->guesses_paths = plan->is_plain;
     who->owner->is_stock = plan->is_plain && is_revised(self);
     who->owner->is_in_preamble = plan->program->has_preamble;
     const char *first = plan->program->has_preamble ? PREAMBLE_EXPORT : "_start";
-    return failure || !ortet__runner_begin(self, who, first, NULL) ? ENOMEM : 0;
+    return failure ? ENOMEM : ortet__runner_begin(self, who, first, NULL);
 }
 
-static int64_t exec_now(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int exec_now(struct kernel *self, const uint64_t *args) {
     launch plan;
     int failure = prepare(&plan, self, args[0]);
     if (failure)
-        return result_of(self, failure, 0);
+        return failure;
     runner *me = ortet__runner_strip(self, self->job.caller);
     if (!me) {
         ortet__command_line_release(plan.words);
-        return result_of(self, ENOMEM, 0);
+        return ENOMEM;
     }
     me->waits = (wait_state){0};
     self->job.others.steps++;
-    return result_of(self, start(self, me, &plan), IMPORT_BLOCKED);
+    failure = start(self, me, &plan);
+    return failure ? failure : BLOCKED;
 }
 
-static int64_t exec_import(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int exec_import(struct kernel *self, const uint64_t *args) {
     if (is_resident(self, self->job.caller) && !caller_process(self)->executable->is_unix)
-        return unix_result(self, ENOSYS, 0);
+        return ENOSYS;
     if (is_stopping(self, self->job.caller))
-        return unix_result(self, EINTR, 0);
-    return ortet__crowd_form(self) ? IMPORT_BLOCKED : ortet__defer(self, args, exec_now);
+        return EINTR;
+    return ortet__crowd_form(self) ? BLOCKED : ortet__defer(self, args, exec_now);
 }
 
 /* Gives the child only these of its parent's descriptors, and of its signals' state only
@@ -235,58 +223,53 @@ static int arrange(struct kernel *self, process *child, const int32_t *wanted, u
 }
 
 /* `wanted` is NULL for the caller's own descriptors. */
-static int64_t spawn_with(struct kernel *self, const uint64_t *args, const int32_t *wanted,
-                          uint32_t count) {
+static int spawn_with(struct kernel *self, const uint64_t *args, const int32_t *wanted,
+                      uint32_t count) {
     launch plan;
     runner *child = NULL;
     int32_t group = (int32_t)args[1];
     int failure = prepare(&plan, self, args[0]);
     if (failure)
-        return result_of(self, failure, 0);
+        return failure;
     failure = ortet__child_new(&child, self, plan.program);
     if (!failure && wanted)
         failure = arrange(self, child->owner, wanted, count);
     if (failure) {
         ortet__command_line_release(plan.words);
-        return result_of(self, failure, 0);
+        return failure;
     }
     if (group >= 0)
         child->group = group ? (uint32_t)group : child->pid;
-    return result_of(self, start(self, child, &plan), child->pid);
+    failure = start(self, child, &plan);
+    return failure ? failure : give(self, child->pid);
 }
 
-static int64_t spawn_now(void *owner, const uint64_t *args) {
-    return spawn_with(owner, args, NULL, 0);
+static int spawn_now(struct kernel *self, const uint64_t *args) {
+    return spawn_with(self, args, NULL, 0);
 }
 
-static int64_t launch_now(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int launch_now(struct kernel *self, const uint64_t *args) {
     int32_t wanted[MAX_DESCRIPTORS] = {0};
     if (args[3] > MAX_DESCRIPTORS)
-        return unix_result(self, EINVAL, 0);
+        return EINVAL;
     if (!guest_read(caller_memory(self), args[2], wanted, args[3] * sizeof *wanted))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     for (size_t i = 0; i < args[3]; i++)
         if (wanted[i] >= 0 && !caller_file(self, (uint64_t)wanted[i]))
-            return unix_result(self, EBADF, 0);
+            return EBADF;
     return spawn_with(self, args, wanted, (uint32_t)args[3]);
 }
 
-static int64_t defer_birth(struct kernel *self, const uint64_t *args,
-                           int64_t (*handler)(void *owner, const uint64_t *args)) {
-    int64_t refusal = self->job.caller->waits.has_outcome ? 0 : ortet__await_room(self);
-    return refusal ? refusal : ortet__defer(self, args, handler);
+static int spawn_import(struct kernel *self, const uint64_t *args) {
+    return ortet__defer_birth(self, args, spawn_now);
 }
 
-static int64_t spawn_import(void *owner, const uint64_t *args) {
-    return defer_birth(owner, args, spawn_now);
+static int launch_import(struct kernel *self, const uint64_t *args) {
+    return ortet__defer_birth(self, args, launch_now);
 }
 
-static int64_t launch_import(void *owner, const uint64_t *args) {
-    return defer_birth(owner, args, launch_now);
-}
-
-const import ortet__exec_imports[] = {{"ortet", "exec", "i", true, true, exec_import},
-                                      {"ortet", "spawn", "ii", true, true, spawn_import},
-                                      {"ortet", "launch", "iiii", true, true, launch_import},
-                                      {0}};
+const import ortet__exec_imports[] = {
+    {"ortet", "exec", "i", true, true, SIGNED, exec_import},
+    {"ortet", "spawn", "ii", true, true, SIGNED, spawn_import},
+    {"ortet", "launch", "iiii", true, true, SIGNED, launch_import},
+    {0}};

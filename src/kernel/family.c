@@ -15,7 +15,6 @@ enum {
     MOST_YIELDS = 64,
     MOST_NAMED = 3,
     MOST_NAME_BYTES = 80,
-    WASI_ENOMEM = 48,
     WAIT_ONLY_LOOKS = 1 << 24 /* Linux's WNOWAIT */
 };
 
@@ -89,15 +88,17 @@ static void kill_bomb(struct kernel *self) {
     all->refused = 0;
 }
 
-int64_t ortet__await_room(struct kernel *self) {
+int ortet__defer_birth(struct kernel *self, const uint64_t *args, import_handler *handler) {
     struct job *job = &self->job;
     runner *me = job->caller;
+    if (me->waits.has_outcome)
+        return ortet__defer(self, args, handler);
     if (ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     if (is_stopping(self, me))
-        return unix_result(self, EINTR, 0);
+        return EINTR;
     if (job->others.count >= soft_limit(&me->owner->limits, ORTET_RLIMIT_NPROC))
-        return unix_result(self, EAGAIN, 0);
+        return EAGAIN;
     bool is_full = is_at_limit(self);
     uint32_t ready = job->others.count > MOST_READY || is_full ? ortet__others_ready(self) : 0;
     if (is_full ? ready && me->waits.yields < MOST_YIELDS
@@ -106,7 +107,7 @@ int64_t ortet__await_room(struct kernel *self) {
         return ortet__block(self, WAIT_NOTHING, 0);
     }
     if (!is_full)
-        return 0;
+        return ortet__defer(self, args, handler);
     job->report.hit_processes = true;
     job->others.refused += !me->was_refused;
     me->was_refused = true;
@@ -118,7 +119,7 @@ int64_t ortet__await_room(struct kernel *self) {
         job->report.is_overrun = true;
         return ortet__trap(self, "it started too many processes");
     }
-    return unix_result(self, EAGAIN, 0);
+    return EAGAIN;
 }
 
 int ortet__child_new(runner **out, struct kernel *self, struct executable *executable) {
@@ -140,8 +141,8 @@ int ortet__child_new(runner **out, struct kernel *self, struct executable *execu
     return ortet__process_inherit(child->owner, &self->state, me->owner, executable);
 }
 
-bool ortet__runner_begin(struct kernel *self, runner *who, const char *export,
-                         const uint32_t *argument) {
+int ortet__runner_begin(struct kernel *self, runner *who, const char *export,
+                        const uint32_t *argument) {
     struct job *job = &self->job;
     body *live = who->live;
     struct executable *executable = who->owner->executable;
@@ -155,33 +156,27 @@ bool ortet__runner_begin(struct kernel *self, runner *who, const char *export,
         status = ortet__choose_variant(self, who);
     if (!status && !live->executor)
         status = ortet__body_wake(self, who->owner, live, &self->fault);
-    if (status) {
-        job->state = JOB_FAULTED;
-        return false;
-    }
-    ortet__executor_intercept(live->executor, ortet__crowd_serve);
+    if (status)
+        return end_with_fault(self);
     who->in_import = who->stay.has_run = false;
     live->changed = true;
     who->fuel_mark = time_until(job->spec.fuel, job->others.fuel_used);
     ortet__call_begin(live->executor, export, argument, argument != NULL, false, who->fuel_mark);
     job->peak_memory = max_u64(job->peak_memory, ortet__kernel_memory_size(self, false));
-    return true;
+    return 0;
 }
 
-static int64_t fork_now(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int fork_now(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller, *child = NULL;
     struct executable *executable = me->owner->executable;
     uint64_t growth = caller_memory(self)->size - executable->supply.golden->size;
     /* A shell forks for each pipeline, and its journals hold the refusals of the plainer rule. */
     uint64_t inherited = executable->can_turn ? growth : 0;
-    if (ortet__kernel_memory_size(self, true) + growth - inherited > self->limits->memory) {
-        ortet__refuse_memory(self);
-        return -WASI_ENOMEM;
-    }
+    if (ortet__kernel_memory_size(self, true) + growth - inherited > self->limits->memory)
+        return PAST_MEMORY_LIMIT;
     int failure = ortet__child_new(&child, self, executable);
     if (failure)
-        return unix_result(self, failure, 0);
+        return failure;
     child->words = me->words;
     if (child->words)
         child->words->users++;
@@ -190,21 +185,17 @@ static int64_t fork_now(void *owner, const uint64_t *args) {
     /* What is not copied depends on the parent's backing, and must not become part of a state. */
     bool may_last = me->stay.is_background || executable->can_turn || self->job.spec.unwound.length;
     child->stay.has_stray_bytes = !may_last && (args[1] || me->stay.has_stray_bytes);
-    if (!ortet__memory_fork(child, self, may_last ? 0 : args[1]))
-        return IMPORT_TRAP;
+    if (ortet__memory_fork(child, self, may_last ? 0 : args[1]))
+        return ABORTED;
     child->owner->inherited = inherited;
-    if (!ortet__runner_begin(self, child, "ortet_forked", &(uint32_t){(uint32_t)args[0]}))
-        return IMPORT_TRAP;
     self->job.others.must_weigh = true;
-    return child->pid;
+    failure = ortet__runner_begin(self, child, "ortet_forked", &child->stay.argument);
+    return failure ? failure : give(self, child->pid);
 }
 
-static int64_t fork_process(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    if (!caller_process(self)->executable->can_fork)
-        return unix_result(self, ENOSYS, 0);
-    int64_t refusal = self->job.caller->waits.has_outcome ? 0 : ortet__await_room(self);
-    return refusal ? refusal : ortet__defer(self, args, fork_now);
+static int fork_process(struct kernel *self, const uint64_t *args) {
+    bool can_fork = caller_process(self)->executable->can_fork;
+    return can_fork ? ortet__defer_birth(self, args, fork_now) : ENOSYS;
 }
 
 /* ---- Deaths. */
@@ -297,11 +288,7 @@ static void unlink_runner(struct kernel *self, runner *who) {
 
 void ortet__runner_retire(struct kernel *self, runner *who) {
     unlink_runner(self, who);
-    if (!who->stay.is_other_resident)
-        return;
-    self->job.others.lingering--;
-    if (who->live->executor)
-        ortet__executor_intercept(who->live->executor, NULL);
+    self->job.others.lingering -= who->stay.is_other_resident;
 }
 
 void ortet__runner_end(struct kernel *self, runner *who, int status) {
@@ -322,7 +309,7 @@ void ortet__runner_end(struct kernel *self, runner *who, int status) {
     }
     runner *ended = ortet__runner_strip(self, who);
     if (!ended) {
-        (void)ortet__wasi_result(self, ENOMEM);
+        (void)ortet__note_failure(self, ENOMEM);
         return;
     }
     if (code && (ended->was_starved || ended->was_full || ended->was_refused)) {
@@ -337,7 +324,7 @@ void ortet__runner_end(struct kernel *self, runner *who, int status) {
     ortet__tell_parent(ended);
     unlink_runner(self, ended);
     ortet__runner_free(self, ended, true);
-    (void)ortet__wasi_result(self, failure ? ENOMEM : 0);
+    (void)ortet__note_failure(self, failure ? ENOMEM : 0);
 }
 
 static void add_name(buffer *out, const runner *who) {
@@ -354,7 +341,7 @@ void ortet__kill_for(struct kernel *self, runner *who, const char *reason) {
     ortet__job_note(self, "killed a process that %s: %s", reason, buffer_span(&name).data);
     ortet__doom(who, SIGNAL_KILL);
     if (name.failed)
-        (void)ortet__wasi_result(self, ENOMEM);
+        (void)ortet__note_failure(self, ENOMEM);
     ortet__buffer_free(&name);
 }
 
@@ -376,7 +363,7 @@ void ortet__crowd_kill(struct kernel *self, runner_test *is_victim, const char *
                         count > 1 ? "es" : "", reason, buffer_span(&names).data,
                         count > MOST_NAMED ? ", ..." : "");
     if (names.failed)
-        (void)ortet__wasi_result(self, ENOMEM);
+        (void)ortet__note_failure(self, ENOMEM);
     ortet__buffer_free(&names);
 }
 
@@ -401,19 +388,18 @@ static bool matches(const runner *me, int32_t wanted, uint32_t pid, uint32_t gro
     return wanted == -1 || group == (wanted ? -(uint32_t)wanted : me->group);
 }
 
-static int64_t give_status(struct kernel *self, uint64_t address, uint32_t pid, uint32_t status) {
+static int give_status(struct kernel *self, uint64_t address, uint32_t pid, uint32_t status) {
     if (address)
         (void)guest_write_u32(caller_memory(self), address, status);
-    return pid;
+    return give(self, pid);
 }
 
-static int64_t wait_for_child(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int wait_for_child(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller;
     process *mine = me->owner;
     int32_t wanted = (int32_t)args[0];
     if (!guest_range(caller_memory(self), args[1], 4))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     me->has_news = false;
     for (uint32_t i = 0; i < mine->ended_count; i++) {
         exit_record found = mine->ended[i];
@@ -435,9 +421,8 @@ static int64_t wait_for_child(void *owner, const uint64_t *args) {
         }
     }
     if (!has_child || (args[2] & ORTET_WAIT_NOHANG))
-        return unix_result(self, has_child ? 0 : ECHILD, 0);
-    return is_interrupted(self, me) ? unix_result(self, EINTR, 0)
-                                    : ortet__block(self, WAIT_CHILD, 0);
+        return has_child ? 0 : ECHILD;
+    return ortet__await(self, WAIT_CHILD, 0);
 }
 
 static runner *named_by(const struct kernel *self, uint64_t pid) {
@@ -445,25 +430,25 @@ static runner *named_by(const struct kernel *self, uint64_t pid) {
     return !pid || pid == shown_pid(me) ? me : ortet__runner_find(self, (uint32_t)pid);
 }
 
-static int64_t process_id(void *owner, const uint64_t *args) {
-    const runner *who = named_by(owner, args[0]);
+static int process_id(struct kernel *self, const uint64_t *args) {
+    const runner *who = named_by(self, args[0]);
     if (!who || args[1] > ORTET_ID_GROUP)
-        return unix_result(owner, who ? EINVAL : ESRCH, 0);
+        return who ? EINVAL : ESRCH;
     uint32_t ids[] = {shown_pid(who), who->parent ? shown_pid(who->parent) : 1, who->group};
-    return ids[args[1]];
+    return give(self, ids[args[1]]);
 }
 
-static int64_t set_group(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int set_group(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller, *who = named_by(self, args[0]);
     if (!who || (who != me && who->parent != me) || args[1] > LAST_PID)
-        return unix_result(self, args[1] > LAST_PID ? EINVAL : ESRCH, 0);
+        return args[1] > LAST_PID ? EINVAL : ESRCH;
     who->group = args[1] ? (uint32_t)args[1] : shown_pid(who);
     return 0;
 }
 
-const import ortet__family_imports[] = {{"ortet", "fork", "ii", true, true, fork_process},
-                                        {"ortet", "waitpid", "iii", true, true, wait_for_child},
-                                        {"ortet", "process_id", "ii", true, true, process_id},
-                                        {"ortet", "setpgid", "ii", true, true, set_group},
-                                        {0}};
+const import ortet__family_imports[] = {
+    {"ortet", "fork", "ii", true, true, SIGNED, fork_process},
+    {"ortet", "waitpid", "iii", true, true, SIGNED, wait_for_child},
+    {"ortet", "process_id", "ii", true, true, SIGNED, process_id},
+    {"ortet", "setpgid", "ii", true, true, SIGNED, set_group},
+    {0}};

@@ -68,7 +68,7 @@ static bool copy_written(slot *to, body *parent, size_t first, tracker *pages) {
     return is_known;
 }
 
-bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) {
+int ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) {
     runner *me = self->job.caller;
     slot *from = me->live->memory;
     ortet_status status = is_dear_to_copy(self, me) ? move_to_new_backing(self, me) : ORTET_OK;
@@ -86,9 +86,7 @@ bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) 
         status = FAIL_NOMEM(&self->fault);
     if (!status && !ortet__process_copy_links(child->owner, me->owner))
         status = FAIL_NOMEM(&self->fault);
-    if (status)
-        self->job.state = JOB_FAULTED;
-    return !status;
+    return status ? end_with_fault(self) : 0;
 }
 
 /* ---- Weighing. */

@@ -11,7 +11,7 @@
 /* False, with the job's trap set, unless `args` are the address and length of a message. */
 static bool find_message(ortet_span *out, struct kernel *self, const uint64_t *args,
                          const char *name) {
-    *out = (ortet_span){guest_range(caller_memory(self), args[0], args[1]), args[1]};
+    *out = caller_span(self, args);
     if (!out->data || out->length > ORTET_WIRE_MAX_BYTES) {
         (void)ortet__trap(self, "ortet_%s was given a message that is %s", name,
                           out->data ? "too large" : "out of bounds");
@@ -20,8 +20,7 @@ static bool find_message(ortet_span *out, struct kernel *self, const uint64_t *a
     return true;
 }
 
-static int64_t take(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int take(struct kernel *self, const uint64_t *args) {
     ortet_span *message = &self->job.caller->message;
     if (!message->data || args[1] != message->length)
         return ortet__trap(self, "ortet_take was given a length other than the one announced");
@@ -31,23 +30,21 @@ static int64_t take(void *owner, const uint64_t *args) {
     return 0;
 }
 
-static int64_t reply(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int reply(struct kernel *self, const uint64_t *args) {
     ortet_span message;
     if (!find_message(&message, self, args, "reply"))
-        return IMPORT_TRAP;
+        return ABORTED;
     if (self->job.caller != &self->job.root)
         return 0;
     ortet__buffer_cut(&self->job.report.reply, 0);
     ortet__buffer_add(&self->job.report.reply, message.data, message.length);
-    return ortet__wasi_result(self, self->job.report.reply.failed ? ENOMEM : 0);
+    return self->job.report.reply.failed ? ENOMEM : 0;
 }
 
-static int64_t reply_insert(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int reply_insert(struct kernel *self, const uint64_t *args) {
     ortet_span part;
     if (!find_message(&part, self, args, "reply_insert"))
-        return IMPORT_TRAP;
+        return ABORTED;
     if (self->job.caller != &self->job.root)
         return 0;
     buffer *whole = &self->job.report.reply;
@@ -55,7 +52,7 @@ static int64_t reply_insert(void *owner, const uint64_t *args) {
     if (offset > before || before + part.length > ORTET_WIRE_MAX_BYTES)
         return ortet__trap(self, "ortet_reply_insert was given a bad offset, or too many bytes");
     if (!ortet__buffer_extend(whole, part.length))
-        return ortet__wasi_result(self, ENOMEM);
+        return ENOMEM;
     memmove(whole->data + offset + part.length, whole->data + offset, before - offset);
     memcpy(whole->data + offset, part.data, part.length);
     return 0;
@@ -70,12 +67,11 @@ static bool is_bundle(const ortet_value *value) {
     return value->type == ORTET_MAP;
 }
 
-static int64_t display(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int display(struct kernel *self, const uint64_t *args) {
     struct job *job = &self->job;
     ortet_span message;
     if (!find_message(&message, self, args, "display"))
-        return IMPORT_TRAP;
+        return ABORTED;
     /* All of a run's displays make one value, so they must fit a value's limits too. */
     bool is_apart = job->spec.streams_all;
     uint64_t room =
@@ -94,37 +90,36 @@ static int64_t display(void *owner, const uint64_t *args) {
     job->output_left -= is_apart ? 0 : message.length;
     job->report.display_count++;
     ortet__buffer_add(&job->report.displays, message.data, message.length);
-    return ortet__wasi_result(self, status || job->report.displays.failed ? ENOMEM : 0);
+    return status || job->report.displays.failed ? ENOMEM : 0;
 }
 
-static int64_t start_call(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int start_call(struct kernel *self, const uint64_t *args) {
     ortet_span message;
     if (!find_message(&message, self, args, "call"))
-        return IMPORT_TRAP;
+        return ABORTED;
     if (is_supervised(self, self->job.caller) && ortet__gate_would_flood(self->gate)) {
         ortet__kill_for(self, self->job.caller, "called the host far past the limits on calls");
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     }
     uint32_t id = 0;
     gate_outcome outcome = ortet__gate_call(&id, self->gate, message);
     if (outcome)
-        return ortet__gate_result(self, outcome, JOB_WAITING);
+        return ortet__gate_result(self, outcome);
     crowd *all = &self->job.others;
     if (all->has_formed)
         buffer_add_u32(&all->callers, self->job.caller->pid);
     if (ortet__gate_has_failed(self->gate) || all->callers.failed)
-        return ortet__wasi_result(self, ENOMEM);
+        return ENOMEM;
     self->job.caller->open_calls++;
-    return id ? id : ortet__trap(self, "ortet_call was given a malformed message");
+    return id ? give(self, id) : ortet__trap(self, "ortet_call was given a malformed message");
 }
 
 /* The scheduler says when an answer has come. It is kept apart, as others may come before the
  * process has taken it. */
-static int64_t wait_in_crowd(struct kernel *self, uint32_t id, int64_t timeout) {
+static int wait_in_crowd(struct kernel *self, uint32_t id, int64_t timeout) {
     runner *me = self->job.caller;
     if (me->waits.timed_out)
-        return ORTET_WAIT_TIMEOUT;
+        return give(self, ORTET_WAIT_TIMEOUT);
     if (!me->waits.answered) {
         if (timeout >= 0 && !me->waits.limit.is_set)
             ortet__timer_set(self, &me->waits.limit, (uint64_t)timeout);
@@ -135,33 +130,31 @@ static int64_t wait_in_crowd(struct kernel *self, uint32_t id, int64_t timeout) 
     ortet_span answer;
     /* No call has the last id, so for that the gate says that none is open. */
     if (ortet__gate_wait(&length, &answer, self->gate, answered ? answered : UINT32_MAX, -1))
-        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+        return ortet__gate_result(self, GATE_FAILED);
     ortet__buffer_cut(&me->answer, 0);
     ortet__buffer_add(&me->answer, answer.data, answer.length);
     me->message = length > 0 ? buffer_span(&me->answer) : (ortet_span){0};
     me->open_calls -= length > 0;
-    return me->answer.failed ? ortet__wasi_result(self, ENOMEM) : length;
+    return me->answer.failed ? ENOMEM : give(self, length);
 }
 
-static int64_t wait_for_answer(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int wait_for_answer(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller;
     if (is_stopping(self, me))
-        return ORTET_WAIT_STOPPED;
+        return give(self, ORTET_WAIT_STOPPED);
     if (self->job.others.has_formed)
         return wait_in_crowd(self, (uint32_t)args[0], (int64_t)args[1]);
     while (is_taking_up(ortet__turn_ahead(self)))
         if (!ortet__turn_play(self))
-            return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+            return ortet__gate_result(self, GATE_FAILED);
     int32_t length = 0;
     gate_outcome outcome =
         ortet__gate_wait(&length, &me->message, self->gate, (uint32_t)args[0], (int64_t)args[1]);
     me->open_calls -= length > 0;
-    return outcome ? ortet__gate_result(self, outcome, JOB_WAITING) : length;
+    return outcome ? ortet__gate_result(self, outcome) : give(self, length);
 }
 
-static int64_t switch_stack(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int switch_stack(struct kernel *self, const uint64_t *args) {
     struct executor *executor = self->job.caller->live->executor;
     if (executor && ortet__call_stacks_held(executor) > self->limits->memory) {
         ortet__refuse_memory(self);
@@ -172,52 +165,45 @@ static int64_t switch_stack(void *owner, const uint64_t *args) {
                       : EINVAL;
     if (failure == EINVAL)
         return ortet__trap(self, "ortet_stack_switch was given no stack that it can go to");
-    return ortet__wasi_result(self, failure);
-}
-
-static int64_t find_bytecode(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    runner *me = self->job.caller;
-    ortet_span source;
-    if (!find_message(&source, self, args, "bytecode"))
-        return IMPORT_TRAP;
-    me->message = (ortet_span){0};
-    ortet__buffer_cut(&me->answer, 0);
-    if (self->find_bytecode && source.length <= ORTET_MAX_COMPILED_SOURCE &&
-        self->find_bytecode(&me->answer, self->owner, me->owner->executable, source,
-                            &self->fault)) {
-        self->job.state = JOB_FAULTED;
-        return IMPORT_TRAP;
-    }
-    if (me->answer.length)
-        me->message = buffer_span(&me->answer);
-    return (int64_t)me->answer.length;
+    return failure;
 }
 
 /* It may run another sandbox, which cannot be done on a guest's fiber. */
-static int64_t bytecode(void *owner, const uint64_t *args) {
-    return ortet__defer(owner, args, find_bytecode);
+static int bytecode(struct kernel *self, const uint64_t *args) {
+    runner *me = self->job.caller;
+    ortet_span source;
+    if (!find_message(&source, self, args, "bytecode"))
+        return ABORTED;
+    me->message = (ortet_span){0};
+    ortet__buffer_cut(&me->answer, 0);
+    if (self->find_bytecode && source.length <= ORTET_MAX_COMPILED_SOURCE &&
+        self->find_bytecode(&me->answer, self->owner, me->owner->executable, source, &self->fault))
+        return end_with_fault(self);
+    if (me->answer.length)
+        me->message = buffer_span(&me->answer);
+    return give(self, (int64_t)me->answer.length);
 }
 
-static int64_t sha256(void *owner, const uint64_t *args) {
+static int sha256(struct kernel *self, const uint64_t *args) {
     uint32_t state[8];
-    char *words = guest_range(caller_memory(owner), args[0], sizeof state);
-    const void *blocks = guest_range(caller_memory(owner), args[1], args[2] * ORTET_SHA256_BLOCK);
+    char *words = guest_range(caller_memory(self), args[0], sizeof state);
+    const void *blocks = guest_range(caller_memory(self), args[1], args[2] * ORTET_SHA256_BLOCK);
     if (!words || !blocks || args[2] > ORTET_MOST_SHA256_BLOCKS)
-        return ortet__trap(owner, "ortet_sha256 was given too many blocks, or a bad address");
+        return ortet__trap(self, "ortet_sha256 was given too many blocks, or a bad address");
     memcpy(state, words, sizeof state);
     ortet__sha256_blocks(state, blocks, args[2]);
     memcpy(words, state, sizeof state);
     return 0;
 }
 
-const import ortet__guest_imports[] = {{"ortet", "sha256", "iii", false, false, sha256},
-                                       {"ortet", "bytecode", "ii", true, true, bytecode},
-                                       {"ortet", "stack_switch", "i", false, true, switch_stack},
-                                       {"ortet", "take", "ii", false, false, take},
-                                       {"ortet", "reply", "ii", false, false, reply},
-                                       {"ortet", "reply_insert", "iii", false, false, reply_insert},
-                                       {"ortet", "display", "ii", false, true, display},
-                                       {"ortet", "call", "ii", true, true, start_call},
-                                       {"ortet", "wait", "iI", true, true, wait_for_answer},
-                                       {0}};
+const import ortet__guest_imports[] = {
+    {"ortet", "sha256", "iii", false, false, 0, sha256},
+    {"ortet", "bytecode", "ii", true, true, DEFERRED, bytecode},
+    {"ortet", "stack_switch", "i", false, true, 0, switch_stack},
+    {"ortet", "take", "ii", false, false, 0, take},
+    {"ortet", "reply", "ii", false, false, 0, reply},
+    {"ortet", "reply_insert", "iii", false, false, 0, reply_insert},
+    {"ortet", "display", "ii", false, true, 0, display},
+    {"ortet", "call", "ii", true, true, 0, start_call},
+    {"ortet", "wait", "iI", true, true, 0, wait_for_answer},
+    {0}};

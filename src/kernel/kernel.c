@@ -266,7 +266,8 @@ static ortet_status make_executor(struct kernel *self, process *owner, body *liv
     return ortet__executor_new(
         &live->executor,
         owner->executable->programs[program_index(self->job.spec.fuel != 0, live->is_unwindable)],
-        live->memory, &owner->registers, (executor_owner){self, grow, self->attention}, err);
+        live->memory, &owner->registers,
+        (executor_owner){self, grow, ortet__serve, self->attention}, err);
 }
 
 ortet_status ortet__body_wake(struct kernel *self, process *owner, body *live, ortet_error *err) {
@@ -314,8 +315,7 @@ ortet_status ortet__job_begin(struct kernel *self, uint32_t index, const job_spe
         status = ortet__body_wake(self, owner, live, err);
     if (status)
         return status;
-    uint64_t now = 0;
-    if (ortet__read_clock(&now, self, true))
+    if (ortet__read_clock(&(uint64_t){0}, self, true))
         return FAIL(err, ORTET_DIVERGED, "a run did not repeat as its journal says");
     if (!spec->export)
         return ORTET_OK;
@@ -358,7 +358,7 @@ void ortet__reply_exit(struct kernel *self, int code, const char *kind) {
         if (i == 0)
             ortet__wire_head(reply, ORTET_WIRE_MAP, 2);
     }
-    (void)ortet__wasi_result(self, reply->failed ? ENOMEM : 0);
+    (void)ortet__note_failure(self, reply->failed ? ENOMEM : 0);
 }
 
 /* A shell only knows a status. If it is that of a process that a limit ended, the limit is named.
@@ -375,7 +375,7 @@ static void blame_limits(struct kernel *self) {
     else if (code && (is_blamed || job->root.was_full || job->root.was_refused))
         ortet__reply_exit(self, code, "limit");
     ortet_value_free(reply);
-    (void)ortet__wasi_result(self, status == ORTET_NOMEM ? ENOMEM : 0);
+    (void)ortet__note_failure(self, status == ORTET_NOMEM ? ENOMEM : 0);
 }
 
 static void resume_alone(struct kernel *self) {
@@ -390,8 +390,6 @@ static void resume_alone(struct kernel *self) {
     }
     if (reached == CALL_REFUSED)
         ortet__note_refusal(self, executor);
-    else if (job->others.has_formed)
-        ortet__executor_intercept(executor, ortet__crowd_serve);
     else if (reached == CALL_TRAPPED)
         ortet__note_trap(self);
     else if (reached != CALL_SUSPENDED && !job_is_over(job->state))
@@ -414,9 +412,9 @@ job_state ortet__job_resume(struct kernel *self) {
         kernel_process(self)->executable->is_unix)
         blame_limits(self);
     if (job->proc_view.viewer)
-        (void)ortet__wasi_result(self, ortet__proc_clear(self));
+        (void)ortet__note_failure(self, ortet__proc_clear(self));
     /* The next run must see the host's files as they are then. */
-    (void)ortet__wasi_result(self, ortet__vfs_sweep(&self->state.files, true));
+    (void)ortet__note_failure(self, ortet__vfs_sweep(&self->state.files, true));
     return job->state;
 }
 
@@ -471,8 +469,6 @@ void ortet__job_end(struct kernel *self, bool was_long) {
     body *live = kernel_body(self);
     if (live->executor && was_long)
         ortet__executor_trim(live->executor);
-    if (live->executor && self->job.others.has_formed)
-        ortet__executor_intercept(live->executor, NULL);
     size_t most = live->jobs > 1 ? MOST_EXECUTORS : MOST_EXECUTORS_RUN_ONCE;
     if (live->executor && self->job.state == JOB_RETURNED &&
         ortet__engine_executors(ortet__job_engine(self)) > most)

@@ -24,8 +24,6 @@ static inline bool bounds_equal(bounds a, bounds b) {
     return !memcmp(&a, &b, sizeof a);
 }
 
-struct kernel;
-
 typedef struct job_spec {
     const char *export; /* the function to call; NULL in the job of direct.h */
     uint32_t args[2];
@@ -44,7 +42,7 @@ typedef struct job_spec {
     /* If it is set, no resident is called. It is called in each of the first runner's turns, as the
      * handler of an import is, and has descriptors but no memory. It fills in the report's reply.
      */
-    int64_t (*errand)(struct kernel *self);
+    int (*errand)(struct kernel *self);
 } job_spec;
 
 typedef enum job_state {
@@ -152,7 +150,7 @@ job_state ortet__job_resume(struct kernel *self);
 /* An errand: sends the HTTP request that its message has under ERRAND_HTTP to a server in the
  * sandbox, and replies with the response. */
 #define ERRAND_HTTP "http"
-int64_t ortet__http_errand(struct kernel *self);
+int ortet__http_errand(struct kernel *self);
 
 /* Asks the guest to stop. False if it offers no way to be asked. */
 bool ortet__job_stop(struct kernel *self);

@@ -68,8 +68,8 @@ static int take_on_host(struct kernel *self, const open_file *file, const file_l
 static int read_request(file_lock *out, struct kernel *self, const uint64_t *args) {
     const open_file *file = caller_file(self, args[0]);
     ortet_lock request;
-    if (!file || !guest_read(caller_memory(self), args[2], &request, sizeof request))
-        return file ? EFAULT : EBADF;
+    if (!guest_read(caller_memory(self), args[2], &request, sizeof request))
+        return EFAULT;
     bool is_test = args[1] == ORTET_LOCK_TEST, is_flock = request.kind == ORTET_LOCK_FLOCK;
     if (is_flock)
         request.start = request.length = 0;
@@ -101,18 +101,15 @@ static int test_lock(struct kernel *self, const uint64_t *args, const file_lock 
     int failure = inside ? 0 : test_on_host(&found, self, caller_file(self, args[0]), wanted);
     ortet_lock told = {found.start, found.end == NO_END ? 0 : found.end - found.start, wanted->kind,
                        found.type, found.pid};
-    if (!failure)
-        (void)guest_write(caller_memory(self), args[2], &told, sizeof told);
-    return failure;
+    return failure ? failure : copy_out(self, args[2], &told, sizeof told);
 }
 
-static int64_t fd_lock(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int fd_lock(struct kernel *self, const uint64_t *args) {
     world *state = &self->state;
     file_lock wanted;
     int failure = read_request(&wanted, self, args);
     if (failure || args[1] == ORTET_LOCK_TEST)
-        return unix_result(self, failure ? failure : test_lock(self, args, &wanted), 0);
+        return failure ? failure : test_lock(self, args, &wanted);
     bool takes = wanted.type != ORTET_LOCK_NONE;
     bool is_refused = takes && ortet__lock_in_way(state, &wanted);
     failure = is_refused ? EAGAIN : ortet__lock_reserve(state, &wanted);
@@ -123,18 +120,19 @@ static int64_t fd_lock(void *owner, const uint64_t *args) {
         wanted.type = ORTET_LOCK_NONE;
     if (!failure || (failure == EAGAIN && wanted.kind == ORTET_LOCK_FLOCK))
         ortet__lock_set(state, &wanted);
-    if (!is_refused || args[1] != ORTET_LOCK_WAIT)
-        return unix_result(self, failure, 0);
-    if (is_interrupted(self, self->job.caller))
-        return unix_result(self, EINTR, 0);
-    self->job.caller->waits.seen = state->pipe_changes;
-    return ortet__block(self, WAIT_PIPES, 0);
+    return is_refused && args[1] == ORTET_LOCK_WAIT ? ortet__await(self, WAIT_PIPES, 0) : failure;
 }
 
 /* Each opening has a lock of its own, by which the next one finds the shadow. */
-static int open_shadow(struct kernel *self, uint32_t fd, const open_file *file) {
+static int fd_shadow(struct kernel *self, const uint64_t *args) {
     world *state = &self->state;
     process *me = caller_process(self);
+    const open_file *file = caller_file(self, args[0]);
+    if (file->device || vfs_inode(&state->files, file->node)->type != INODE_FILE)
+        return EINVAL;
+    uint32_t fd = ortet__descriptor_vacant(me, 0);
+    if (fd == MAX_DESCRIPTORS)
+        return EMFILE;
     tree *own = ortet__vfs_edit(&state->files, 0);
     uint32_t known = ortet__shadow_of(state, file->node);
     file_lock claim = {file->node, 0, NO_END, 0, -1, LOCK_OF_SHADOW, ORTET_LOCK_WRITE};
@@ -148,36 +146,23 @@ static int open_shadow(struct kernel *self, uint32_t fd, const open_file *file) 
     else if (!failure)
         failure = ortet__tree_create_unnamed(&shadow.node.number, own);
     if (!failure)
-        failure = ortet__descriptor_open(state, me, fd, &shadow);
+        failure = ortet__descriptor_open(state, me, fd, &shadow, true);
     if (failure)
         return failure;
-    set_closes_on_exec(me, fd, true);
     claim.owner = me->descriptors[fd];
     ortet__lock_set(state, &claim);
-    return 0;
+    return give(self, fd);
 }
 
-static int64_t fd_shadow(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    const open_file *file = caller_file(self, args[0]);
-    if (!file || file->device || vfs_inode(&self->state.files, file->node)->type != INODE_FILE)
-        return unix_result(self, file ? EINVAL : EBADF, 0);
-    uint32_t fd = ortet__descriptor_vacant(caller_process(self), 0);
-    return unix_result(self, fd == MAX_DESCRIPTORS ? EMFILE : open_shadow(self, fd, file), fd);
-}
-
-static int64_t fd_sharing(void *owner, const uint64_t *args) {
+static int fd_sharing(struct kernel *self, const uint64_t *args) {
     static const enum ortet_sharing kinds[] = {[MOUNT_READ_ONLY] = ORTET_SHARED_READ_ONLY,
                                                [MOUNT_WRITABLE] = ORTET_SHARED_WRITABLE,
                                                [MOUNT_OVERLAY] = ORTET_SHARED_OVERLAY};
-    struct kernel *self = owner;
     const open_file *file = caller_file(self, args[0]);
-    if (!file)
-        return unix_result(self, EBADF, 0);
     const vfs *files = &self->state.files;
     bool is_shared = vfs_is_hosted(files, file->node) &&
                      (file->version || !vfs_inode(files, file->node)->mirrors);
-    return is_shared ? kinds[vfs_mount(files, file->node.mount)->kind] : ORTET_UNSHARED;
+    return give(self, is_shared ? kinds[vfs_mount(files, file->node.mount)->kind] : ORTET_UNSHARED);
 }
 
 /* ---- Semaphores (guests/semaphore_abi.h). One is a pipe with both ends in one open file. It
@@ -186,18 +171,15 @@ static int64_t fd_sharing(void *owner, const uint64_t *args) {
 
 enum { VALUE_BYTES = 4 };
 
-static int64_t make_semaphore(void *owner, const uint64_t *args) {
+static int make_semaphore(struct kernel *self, const uint64_t *args) {
     (void)args;
-    struct kernel *self = owner;
     process *me = caller_process(self);
     uint32_t fd = ortet__descriptor_vacant(me, 0);
     open_file file = {.device = DEVICE_PIPE, .readable = true, .writable = true};
     int failure = fd == MAX_DESCRIPTORS ? EMFILE : ortet__pipe_find(&file.offset, &self->state, 0);
     if (!failure)
-        failure = ortet__descriptor_open(&self->state, me, fd, &file);
-    if (!failure)
-        set_closes_on_exec(me, fd, true);
-    return unix_result(self, failure, fd);
+        failure = ortet__descriptor_open(&self->state, me, fd, &file, true);
+    return failure ? failure : give(self, fd);
 }
 
 static int store_value(world *state, pipe_state *to, int64_t value) {
@@ -210,35 +192,34 @@ static int store_value(world *state, pipe_state *to, int64_t value) {
     return 0;
 }
 
-static int64_t add_to_semaphore(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int add_to_semaphore(struct kernel *self, const uint64_t *args) {
     open_file *file = caller_file(self, args[0]);
-    if (!file || file->device != DEVICE_PIPE || !file->readable || !file->writable)
-        return unix_result(self, EBADF, 0);
+    if (file->device != DEVICE_PIPE || !file->readable || !file->writable)
+        return EBADF;
     pipe_state *shared = &self->state.pipes[file->offset];
     int64_t change = (int32_t)args[1], before = 0;
     if (shared->length >= VALUE_BYTES)
         before = (int64_t)(get_field(shared->data, shared->start, VALUE_BYTES) & INT32_MAX);
     if (!change)
-        return before;
+        return give(self, before);
     if (before + change < 0) {
         file->appends = true;
-        return unix_result(self, EAGAIN, 0);
+        return EAGAIN;
     }
     if (change > 0 && before + change > (int32_t)args[2])
-        return unix_result(self, EOVERFLOW, 0);
+        return EOVERFLOW;
     /* Or a loop that takes it again at once would starve whoever waits. */
     if (change > 0 && file->appends) {
         file->appends = false;
         ortet__yield(self);
     }
-    return unix_result(self, store_value(&self->state, shared, before + change), before);
+    return store_value(&self->state, shared, before + change) ? ENOMEM : give(self, before);
 }
 
 const import ortet__lock_imports[] = {
-    {"ortet", "semaphore", "", true, false, make_semaphore},
-    {"ortet", "semaphore_add", "iii", true, true, add_to_semaphore},
-    {"ortet", "fd_lock", "iii", true, true, fd_lock},
-    {"ortet", "fd_shadow", "i", true, true, fd_shadow},
-    {"ortet", "fd_sharing", "i", true, false, fd_sharing},
+    {"ortet", "semaphore", "", true, false, SIGNED, make_semaphore},
+    {"ortet", "semaphore_add", "iii", true, true, SIGNED | ON_DESCRIPTOR, add_to_semaphore},
+    {"ortet", "fd_lock", "iii", true, true, SIGNED | ON_DESCRIPTOR, fd_lock},
+    {"ortet", "fd_shadow", "i", true, true, SIGNED | ON_DESCRIPTOR, fd_shadow},
+    {"ortet", "fd_sharing", "i", true, false, SIGNED | ON_DESCRIPTOR, fd_sharing},
     {0}};

@@ -3,77 +3,64 @@
 
 #include "base/clock.h"
 #include "kernel/processes.h"
+#include "world/sockets.h"
 
 static pipe_state *pipe_of(const struct kernel *self, const open_file *file) {
     return &self->state.pipes[file->offset];
 }
 
-static int64_t wait_or_fail(struct kernel *self, const open_file *file, wait_kind kind) {
-    if (file->nonblocking) {
-        ortet__yield(self);
-        return ortet__wasi_result(self, EAGAIN);
-    }
-    return is_interrupted(self, self->job.caller)
-               ? ortet__wasi_result(self, EINTR)
-               : ortet__block(self, kind, (uint32_t)file->offset);
+static int wait_or_fail(struct kernel *self, const open_file *file, wait_kind kind) {
+    return ortet__await_or_fail(self, !file->nonblocking, kind, (uint32_t)file->offset);
 }
 
-int64_t ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *file,
-                         const ortet_span *parts, size_t count) {
+int ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *file,
+                     const ortet_span *parts, size_t count) {
     pipe_state *from = pipe_of(self, file);
-    *done = 0;
-    if (!pipe_is_readable(from) && total_length(parts, count))
+    uint64_t total = total_length(parts, count);
+    if (!pipe_is_readable(from) && total)
         return wait_or_fail(self, file, WAIT_DATA);
-    for (size_t i = 0; i < count && from->length; i++) {
-        uint32_t length = (uint32_t)min_u64(parts[i].length, from->length);
-        memcpy((char *)parts[i].data, from->data + from->start, length);
-        from->start += length;
-        from->length -= length;
-        *done += length;
-    }
+    *done = min_u64(total, from->length);
+    if (*done)
+        ortet__copy_parts(parts, 0, from->data + from->start, *done, true);
+    from->start += (uint32_t)*done;
+    from->length -= (uint32_t)*done;
     self->state.pipe_changes++;
     return 0;
 }
 
-/* Adds as much of the parts as fits, from `skipped` on. */
-static size_t fill(pipe_state *to, const ortet_span *parts, size_t count, size_t skipped,
-                   size_t left) {
+/* Adds as much as fits of `left` bytes of the parts, from `skipped` on. */
+static size_t fill(pipe_state *to, const ortet_span *parts, size_t skipped, size_t left) {
     if (!to->length || to->start + to->length + left > PIPE_CAPACITY) {
         memmove(to->data, to->data + to->start, to->length);
         to->start = 0;
     }
-    size_t before = to->length;
-    for (size_t i = 0; i < count && to->length < PIPE_CAPACITY; i++) {
-        size_t offset = min_u64(skipped, parts[i].length);
-        size_t length = min_u64(parts[i].length - offset, PIPE_CAPACITY - to->length);
-        memcpy(to->data + to->start + to->length, parts[i].data + offset, length);
-        to->length += (uint32_t)length;
-        skipped -= offset;
-    }
-    return to->length - before;
+    size_t length = min_u64(left, PIPE_CAPACITY - to->length);
+    ortet__copy_parts(parts, skipped, to->data + to->start + to->length, length, false);
+    to->length += (uint32_t)length;
+    return length;
 }
 
-int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *file,
-                          const ortet_span *parts, size_t count) {
+int ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *file,
+                      const ortet_span *parts, size_t count) {
     runner *me = self->job.caller;
     pipe_state *to = pipe_of(self, file);
-    uint64_t total = total_length(parts, count), left = total - me->waits.progress;
-    *done = me->waits.progress;
+    uint64_t total = total_length(parts, count);
+    /* A stored process may claim any progress. */
+    *done = min_u64(me->waits.progress, total);
     if (!total)
         return 0;
     if (ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     if (!to->readers) {
-        /* A resident interpreter has no say in its signals, and must live on. */
-        if (!is_resident(self, me) || me->owner->executable->is_unix)
+        if (heeds_signals(self, me))
             ortet__signal_post(me, SIGNAL_PIPE);
-        return ortet__wasi_result(self, *done ? 0 : EPIPE);
+        return *done ? 0 : EPIPE;
     }
     if (!to->data && !(to->data = malloc(PIPE_CAPACITY)))
-        return ortet__wasi_result(self, ENOMEM);
+        return ENOMEM;
     /* A small write is never split. */
     if (PIPE_CAPACITY - to->length >= (total <= PIPE_ATOM ? total : 1)) {
-        *done = me->waits.progress += fill(to, parts, count, me->waits.progress, left);
+        me->waits.progress = *done += fill(to, parts, *done, total - *done);
         self->state.pipe_changes++;
     }
     if (*done == total || (*done && (file->nonblocking || is_interrupted(self, me))))
@@ -81,7 +68,7 @@ int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *
     return wait_or_fail(self, file, WAIT_ROOM);
 }
 
-static int64_t finish_opening(struct kernel *self, uint32_t fd, int failure) {
+static int finish_opening(struct kernel *self, uint32_t fd, int failure) {
     runner *me = self->job.caller;
     uint32_t entry = me->waits.held;
     me->waits.held = 0;
@@ -91,11 +78,11 @@ static int64_t finish_opening(struct kernel *self, uint32_t fd, int failure) {
     if (!failure)
         failure = ortet__descriptor_set(&self->state, me->owner, fd, entry);
     int dropped = ortet__file_drop(&self->state, entry);
-    return ortet__wasi_result(self, failure ? failure : dropped);
+    return failure ? failure : dropped;
 }
 
 /* The end counts as open while it waits for the other, as on Linux. */
-int64_t ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file) {
+int ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file) {
     wait_state *waits = &self->job.caller->waits;
     if (waits->held) {
         if (self->state.pipes[waits->subject].openings != waits->seen)
@@ -105,14 +92,14 @@ int64_t ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file) {
                    : ortet__block(self, WAIT_PEER, waits->subject);
     }
     if (ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     int failure = ortet__pipe_find(&file->offset, &self->state, file->node.number);
     if (!failure && file->nonblocking && !file->readable && !pipe_of(self, file)->readers)
         failure = ENXIO;
     if (!failure)
         failure = ortet__file_add(&waits->held, &self->state, file);
     if (failure)
-        return ortet__wasi_result(self, failure);
+        return failure;
     pipe_state *shared = pipe_of(self, file);
     if (shared->readers && shared->writers)
         shared->openings++;
@@ -122,24 +109,20 @@ int64_t ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file) {
     return ortet__block(self, WAIT_PEER, (uint32_t)file->offset);
 }
 
-int64_t ortet__pipe_import(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+int ortet__pipe_import(struct kernel *self, const uint64_t *args) {
     process *me = caller_process(self);
     uint32_t ends[2] = {ortet__descriptor_vacant(me, 0)};
     ends[1] = ortet__descriptor_vacant(me, ends[0] + 1);
     if (!guest_range(caller_memory(self), args[0], sizeof ends))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     open_file file = {.device = DEVICE_PIPE, .nonblocking = args[1] & ORTET_OPEN_NONBLOCK};
     int failure =
         ends[1] == MAX_DESCRIPTORS ? EMFILE : ortet__pipe_find(&file.offset, &self->state, 0);
     for (size_t i = 0; i < COUNT_OF(ends) && !failure; i++) {
         file.readable = i == 0;
         file.writable = i == 1;
-        failure = ortet__descriptor_open(&self->state, me, ends[i], &file);
-        if (!failure)
-            set_closes_on_exec(me, ends[i], args[1] & ORTET_OPEN_CLOEXEC);
+        failure =
+            ortet__descriptor_open(&self->state, me, ends[i], &file, args[1] & ORTET_OPEN_CLOEXEC);
     }
-    if (!failure)
-        (void)guest_write(caller_memory(self), args[0], ends, sizeof ends);
-    return unix_result(self, failure, 0);
+    return failure ? failure : copy_out(self, args[0], ends, sizeof ends);
 }

@@ -33,16 +33,13 @@ static inline int exit_code_of_status(int status) {
     return status & 127 ? 128 + (status & 127) : status >> 8;
 }
 
-/* What an import of process_abi.h returns: `value`, or the negated WASI number of `failure`. */
-static inline int64_t unix_result(struct kernel *self, int failure, int64_t value) {
-    int64_t result = failure ? ortet__wasi_result(self, failure) : 0;
-    if (result == IMPORT_TRAP)
-        return result;
-    return result ? -result : value;
-}
-
 static inline bool is_resident(const struct kernel *self, const runner *who) {
     return who == &self->job.root || who->stay.is_other_resident;
+}
+
+/* A resident interpreter has no say in its signals, and must live on. */
+static inline bool heeds_signals(const struct kernel *self, const runner *who) {
+    return !is_resident(self, who) || who->owner->executable->is_unix;
 }
 
 /* Whether this job has started it, and not through a background process. */
@@ -73,15 +70,21 @@ static inline bool is_interrupted(const struct kernel *self, const runner *who) 
 /* ---- scheduler.c */
 
 /* Makes the job crowded. If it was not, this returns true and the handler must return
- * IMPORT_BLOCKED; it is then called again, in the resident's first turn. */
+ * BLOCKED; it is then called again, in the resident's first turn. */
 bool ortet__crowd_form(struct kernel *self);
 
 /* What ortet__job_resume does in a crowded job. */
 job_state ortet__crowd_resume(struct kernel *self);
 
-/* Ends the caller's turn until what it waits for comes, or a signal. Returns IMPORT_BLOCKED. With
+/* Ends the caller's turn until what it waits for comes, or a signal. Returns BLOCKED. With
  * WAIT_NOTHING, its handler is called again once the others have had a turn. */
-int64_t ortet__block(struct kernel *self, wait_kind kind, uint32_t subject);
+int ortet__block(struct kernel *self, wait_kind kind, uint32_t subject);
+
+/* The same, or EINTR if the caller is interrupted. */
+int ortet__await(struct kernel *self, wait_kind kind, uint32_t subject);
+
+/* The same again if the caller `waits`. Otherwise it yields, and this returns EAGAIN. */
+int ortet__await_or_fail(struct kernel *self, bool waits, wait_kind kind, uint32_t subject);
 
 /* Ends the caller's turn once its import has returned, and no sooner: an import that is deferred
  * may not be in a repeat, and the steps must be the same. */
@@ -89,16 +92,16 @@ void ortet__yield(struct kernel *self);
 
 void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length);
 
-/* Moves the timers on, for time that is not to count. */
-void ortet__crowd_delay(struct kernel *self, uint64_t time);
+/* Time that went on compiling does not count against the run or its timers. */
+void ortet__note_loading(struct kernel *self, uint64_t time);
 
 bool ortet__is_ready(const struct kernel *self, const runner *who);
 
 /* Whether any process but the caller could go on. */
 uint32_t ortet__others_ready(const struct kernel *self);
 
-/* Serves the imports of a crowded job. */
-int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *args);
+/* Serves all the imports of the kernel's executors. */
+int64_t ortet__serve(void *owner, const import *called, const uint64_t *args);
 
 /* ---- turns.c: what only the clock and the host decide. */
 
@@ -164,12 +167,12 @@ void ortet__runner_free(struct kernel *self, runner *who, bool keep_warm);
 /* A child of the caller, with no program yet. An errno value if a limit refuses it. */
 int ortet__child_new(runner **out, struct kernel *self, struct executable *executable);
 
-/* Before a fork or spawn: 0 to go on, or else what the handler is to return. */
-int64_t ortet__await_room(struct kernel *self);
+/* For a fork or spawn: defers `handler`, once there is room for another process. */
+int ortet__defer_birth(struct kernel *self, const uint64_t *args, import_handler *handler);
 
-/* Gives a runner its executor, and begins a call in it. False if the job has faulted. */
-bool ortet__runner_begin(struct kernel *self, runner *who, const char *export,
-                         const uint32_t *argument);
+/* Gives a runner its executor, and begins a call in it. */
+int ortet__runner_begin(struct kernel *self, runner *who, const char *export,
+                        const uint32_t *argument);
 
 /* Takes its executor and memory away. The first runner then stops being the resident, which is as
  * new again, and the result is the runner that takes its place. NULL for lack of memory. */
@@ -197,8 +200,8 @@ void ortet__tell_parent(const runner *child);
 
 /* ---- fork.c */
 
-/* A slot with the caller's memory from `live_from` up. False if the job has faulted. */
-bool ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from);
+/* A slot with the caller's memory from `live_from` up. */
+int ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from);
 
 /* What all processes together have inherited, in bytes. */
 uint64_t ortet__inherited_size(const struct kernel *self);
@@ -221,15 +224,15 @@ void ortet__signal_post(runner *to, int signal);
 /* Has it end with that status, unless it is ending already. */
 void ortet__doom(runner *who, int status);
 
-/* ---- pipes.c. These return what a handler does, and WASI's numbers. */
+/* ---- pipes.c */
 
-int64_t ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *file,
-                         const ortet_span *parts, size_t count);
-int64_t ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *file,
-                          const ortet_span *parts, size_t count);
+int ortet__pipe_read(uint64_t *done, struct kernel *self, const open_file *file,
+                     const ortet_span *parts, size_t count);
+int ortet__pipe_write(uint64_t *done, struct kernel *self, const open_file *file,
+                      const ortet_span *parts, size_t count);
 
 /* Opens a FIFO as `fd`, or goes on doing so. */
-int64_t ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file);
-int64_t ortet__pipe_import(void *owner, const uint64_t *args);
+int ortet__fifo_open(struct kernel *self, uint32_t fd, open_file *file);
+int ortet__pipe_import(struct kernel *self, const uint64_t *args);
 
 #endif

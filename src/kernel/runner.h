@@ -66,11 +66,13 @@ typedef struct wait_state {
     uint32_t held;     /* an open file that has no descriptor yet */
     size_t progress;   /* bytes done */
     uint64_t began[2]; /* the two clocks */
+    int64_t value;     /* what the import is to return, if it succeeds */
 
-    /* An import that waits to be served on the caller's stack, and then what it is to return. */
-    int64_t (*deferred)(void *owner, const uint64_t *args);
+    /* An import that waits to be served on the caller's stack, and then what its handler returned.
+     */
+    import_handler *deferred;
     const uint64_t *deferred_args;
-    int64_t outcome;
+    int outcome;
     bool has_outcome;
 } wait_state;
 

@@ -36,13 +36,26 @@ bool ortet__crowd_form(struct kernel *self) {
     return true;
 }
 
-int64_t ortet__block(struct kernel *self, wait_kind kind, uint32_t subject) {
+int ortet__block(struct kernel *self, wait_kind kind, uint32_t subject) {
     if (!ortet__crowd_form(self)) {
         self->job.caller->waits.kind = kind;
         self->job.caller->waits.subject = subject;
+        if (kind == WAIT_PIPES)
+            self->job.caller->waits.seen = self->state.pipe_changes;
         self->job.others.running = NULL;
     }
-    return IMPORT_BLOCKED;
+    return BLOCKED;
+}
+
+int ortet__await(struct kernel *self, wait_kind kind, uint32_t subject) {
+    return is_interrupted(self, self->job.caller) ? EINTR : ortet__block(self, kind, subject);
+}
+
+int ortet__await_or_fail(struct kernel *self, bool waits, wait_kind kind, uint32_t subject) {
+    if (waits)
+        return ortet__await(self, kind, subject);
+    ortet__yield(self);
+    return EAGAIN;
 }
 
 void ortet__yield(struct kernel *self) {
@@ -55,12 +68,19 @@ void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length) {
         which->due = time_add(clock_now(), length);
 }
 
-void ortet__crowd_delay(struct kernel *self, uint64_t time) {
+/* For time that is not to count. */
+static void delay_timers(struct kernel *self, uint64_t time) {
     for (runner *each = self->job.others.first; each; each = each->next) {
         countdown *timers[] = {&each->waits.limit, &each->alarm};
         for (size_t i = 0; i < COUNT_OF(timers); i++)
             timers[i]->due = timers[i]->due ? time_add(timers[i]->due, time) : 0;
     }
+}
+
+void ortet__note_loading(struct kernel *self, uint64_t time) {
+    self->job.loading += time;
+    if (time)
+        delay_timers(self, time);
 }
 
 bool ortet__is_ready(const struct kernel *self, const runner *who) {
@@ -109,16 +129,21 @@ static bool was_preempted(struct kernel *self) {
            ortet__turn_play(self);
 }
 
-int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *args) {
+int64_t ortet__serve(void *owner, const import *called, const uint64_t *args) {
     struct kernel *self = owner;
+    if (!self->job.others.has_formed || !called->may_suspend)
+        return ortet__dispatch(self, called, args);
     runner *me = self->job.caller;
     int64_t outcome = 0;
     if (me->live->is_unwindable && ortet__frames_intercept(&outcome, self, called))
         return outcome;
     me->waits.kind = WAIT_NOTHING;
-    outcome = self->job.others.stage && !me->in_import && ortet__holds_back(self, called)
-                  ? ortet__block(self, WAIT_NOTHING, 0)
-                  : called->handler(self, args);
+    if (self->job.others.stage && !me->in_import && ortet__holds_back(self, called)) {
+        (void)ortet__block(self, WAIT_NOTHING, 0);
+        outcome = IMPORT_BLOCKED;
+    } else {
+        outcome = ortet__dispatch(self, called, args);
+    }
     me->in_import = outcome == IMPORT_BLOCKED || me->is_doomed;
     if (me->in_import || outcome == IMPORT_TRAP)
         return outcome == IMPORT_TRAP ? outcome : IMPORT_BLOCKED;
@@ -126,8 +151,8 @@ int64_t ortet__crowd_serve(void *owner, const import *called, const uint64_t *ar
         self->job.others.running = NULL;
     me->waits = (wait_state){0};
     self->job.others.steps++;
-    if (me->stay.frames.bytes && !ortet__frames_rewind(me))
-        return ortet__wasi_result(self, ENOMEM);
+    if (me->stay.frames.bytes && ortet__note_failure(self, ortet__frames_rewind(me)))
+        return IMPORT_TRAP;
     if (!self->job.others.running || was_preempted(self))
         ortet__call_pause(me->live->executor);
     return outcome;
@@ -181,10 +206,9 @@ static bool refuel(struct kernel *self, runner *me) {
 static bool run_errand(struct kernel *self, runner *me) {
     struct job *job = &self->job;
     me->waits.kind = WAIT_NOTHING;
-    int64_t outcome = job->spec.errand(self);
-    if (outcome != IMPORT_BLOCKED && outcome != IMPORT_TRAP) {
+    if (!ortet__note_failure(self, job->spec.errand(self))) {
         ortet__runner_retire(self, me);
-        (void)ortet__wasi_result(self, ortet__process_close_all(&self->state, me->owner));
+        (void)ortet__note_failure(self, ortet__process_close_all(&self->state, me->owner));
     }
     return job->state == JOB_PREEMPTED;
 }
@@ -208,7 +232,7 @@ static bool run_turn(struct kernel *self, runner *me) {
         return job->state == JOB_PREEMPTED;
     }
     if (me->stay.is_other_resident ? !me->stay.has_run : !me->live->executor)
-        if (!ortet__runner_wake(self, me))
+        if (ortet__note_failure(self, ortet__runner_wake(self, me)))
             return false;
     me->stay.has_run = true;
     if (job->loading)
@@ -319,7 +343,7 @@ static job_state rest(struct kernel *self) {
 
 static job_state diverge(struct kernel *self) {
     log_diverge(self->log);
-    (void)ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+    (void)ortet__gate_result(self, GATE_FAILED);
     return JOB_FAULTED;
 }
 
@@ -366,7 +390,7 @@ static bool catch_up(struct kernel *self) {
     if (all->idle_since) {
         /* The gate forgets its wait at the end of a pause, during which timers stand still. */
         if (!ortet__gate_wake_at(self->gate))
-            ortet__crowd_delay(self, now - all->idle_since);
+            delay_timers(self, now - all->idle_since);
         all->idle_since = 0;
         ortet__gate_set_wait(self->gate, 0, false);
         all->must_look = all->asked_for_input = true;

@@ -64,13 +64,12 @@ static bool may_reach(const struct kernel *self, const runner *who) {
     return each != NULL;
 }
 
-static int64_t send_signal(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int send_signal(struct kernel *self, const uint64_t *args) {
     int32_t pid = (int32_t)args[0];
     if (args[1] > SIGNAL_COUNT)
-        return unix_result(self, EINVAL, 0);
+        return EINVAL;
     if (ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     bool found = pid == RESIDENT_PID && self->job.caller->stay.is_background;
     for (runner *each = self->job.others.first; each; each = each->next) {
         if (!is_addressed(self, each, pid))
@@ -85,21 +84,20 @@ static int64_t send_signal(void *owner, const uint64_t *args) {
     /* Whoever asks whether a process is still there is waiting for it. */
     if (!args[1])
         ortet__yield(self);
-    return unix_result(self, found ? 0 : ESRCH, 0);
+    return found ? 0 : ESRCH;
 }
 
-static int64_t swap_state(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int swap_state(struct kernel *self, const uint64_t *args) {
     const slot *memory = caller_memory(self);
     signal_sets *signals = &caller_process(self)->signals;
     ortet_signal_state old = {signals->ignored, signals->caught, signals->blocked}, to = old;
     if (args[0] && !guest_read(memory, args[0], &to, sizeof to))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     uint64_t released = signals->pending & ~to.blocked & ~to.caught & ~to.ignored;
     if (released && ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     if (args[1] && !guest_write(memory, args[1], &old, sizeof old))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     signals->ignored = to.ignored & ~UNTOUCHABLE;
     signals->caught = to.caught & ~to.ignored & ~UNTOUCHABLE;
     signals->blocked = to.blocked & ~UNTOUCHABLE;
@@ -109,32 +107,29 @@ static int64_t swap_state(void *owner, const uint64_t *args) {
     return 0;
 }
 
-static int64_t take_signal(void *owner, const uint64_t *args) {
+static int take_signal(struct kernel *self, const uint64_t *args) {
     (void)args;
-    ortet__ring_alarms(owner);
-    signal_sets *signals = &caller_process(owner)->signals;
+    ortet__ring_alarms(self);
+    signal_sets *signals = &caller_process(self)->signals;
     uint64_t due = signals->pending & signals->caught & ~signals->blocked;
     signals->pending &= ~(due & -due);
-    return due ? __builtin_ctzll(due) + 1 : 0;
+    return give(self, due ? __builtin_ctzll(due) + 1 : 0);
 }
 
-static int64_t await_signal(void *owner, const uint64_t *args) {
+static int await_signal(struct kernel *self, const uint64_t *args) {
     (void)args;
-    struct kernel *self = owner;
-    return is_interrupted(self, self->job.caller) ? unix_result(self, EINTR, 0)
-                                                  : ortet__block(self, WAIT_SIGNAL, 0);
+    return ortet__await(self, WAIT_SIGNAL, 0);
 }
 
-static int64_t set_alarm(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int set_alarm(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller;
     if (args[1] && !guest_range(caller_memory(self), args[1], 8))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     if (args[0] && ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     uint64_t now = 0;
     if ((args[0] || me->alarm.is_set) && ortet__read_clock(&now, self, false))
-        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+        return EIO;
     if (args[1])
         (void)guest_write_u64(caller_memory(self), args[1],
                               me->alarm.is_set ? max_u64(time_until(me->alarm_at, now), 1) : 0);
@@ -145,20 +140,20 @@ static int64_t set_alarm(void *owner, const uint64_t *args) {
     return 0;
 }
 
-static int64_t set_bell(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int set_bell(struct kernel *self, const uint64_t *args) {
     if (args[0] && ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     self->job.caller->bell = (countdown){0};
     if (args[0])
         ortet__timer_set(self, &self->job.caller->bell, args[0]);
     return 0;
 }
 
-const import ortet__signal_imports[] = {{"ortet", "kill", "ii", true, true, send_signal},
-                                        {"ortet", "signal_state", "ii", true, true, swap_state},
-                                        {"ortet", "signal_take", "", true, true, take_signal},
-                                        {"ortet", "pause", "", true, true, await_signal},
-                                        {"ortet", "alarm", "Ii", true, true, set_alarm},
-                                        {"ortet", "bell", "I", true, true, set_bell},
-                                        {0}};
+const import ortet__signal_imports[] = {
+    {"ortet", "kill", "ii", true, true, SIGNED, send_signal},
+    {"ortet", "signal_state", "ii", true, true, SIGNED, swap_state},
+    {"ortet", "signal_take", "", true, true, 0, take_signal},
+    {"ortet", "pause", "", true, true, SIGNED, await_signal},
+    {"ortet", "alarm", "Ii", true, true, SIGNED, set_alarm},
+    {"ortet", "bell", "I", true, true, 0, set_bell},
+    {0}};

@@ -9,7 +9,7 @@
 #include "vfs/mirror.h"
 #include "vfs/resolve.h"
 
-int64_t ortet__wasi_result(struct kernel *self, int failure) {
+int ortet__wasi_errno(int failure) {
     static const struct {
         int host, wasi;
     } numbers[] = {{0, 0},
@@ -65,46 +65,56 @@ int64_t ortet__wasi_result(struct kernel *self, int failure) {
                    {EPROTONOSUPPORT, 66},
                    {EPROTOTYPE, 67},
                    {NOT_CAPABLE, 76},
-                   {EDQUOT, 51}, /* the host's own disk, and so no limit's doing */
+                   {PAST_OWN_LIMIT, 22},
+                   {PAST_MEMORY_LIMIT, 48},
+                   {EDQUOT, 51}, /* the host's own disk, or /dev/full: no limit's doing */
                    /* A mount that was not given again is one that the guest may not use. */
                    {ENODEV, 2}};
     enum { WASI_EIO = 29 };
-    if (failure == ENOMEM) {
-        (void)FAIL_NOMEM(&self->fault);
-        self->job.state = JOB_FAULTED;
-        return IMPORT_TRAP;
-    }
-    if (failure && log_has_diverged(self->log))
-        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
-    if (failure == ENOSPC || failure == EFBIG)
-        self->job.report.hit_disk = self->job.caller->was_full = true;
-    self->job.report.hit_descriptors |= failure == EMFILE;
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i].host == failure)
             return numbers[i].wasi;
     return WASI_EIO;
 }
 
-int64_t ortet__gate_result(struct kernel *self, gate_outcome outcome, job_state if_blocked) {
+int ortet__note_failure(struct kernel *self, int failure) {
+    if (!failure || failure == BLOCKED || failure == ABORTED)
+        return failure;
+    if (failure == ENOMEM) {
+        (void)FAIL_NOMEM(&self->fault);
+        return end_with_fault(self);
+    }
+    if (log_has_diverged(self->log))
+        return ortet__gate_result(self, GATE_FAILED);
+    if (failure == ENOSPC || failure == EFBIG)
+        self->job.report.hit_disk = self->job.caller->was_full = true;
+    if (failure == ENOBUFS || failure == PAST_MEMORY_LIMIT)
+        ortet__refuse_memory(self);
+    self->job.report.hit_descriptors |= failure == EMFILE;
+    return failure;
+}
+
+int ortet__gate_result(struct kernel *self, gate_outcome outcome) {
+    if (outcome == GATE_DONE)
+        return 0;
     if (outcome == GATE_BLOCKED) {
-        self->job.state = if_blocked;
-        return IMPORT_BLOCKED;
+        self->job.state = JOB_WAITING;
+        return BLOCKED;
     }
     if (log_has_diverged(self->log))
         (void)FAIL(&self->fault, ORTET_DIVERGED, "a run did not repeat as its journal says");
     else
         (void)FAIL_OS(&self->fault, errno, "the system gives no random bytes");
-    self->job.state = JOB_FAULTED;
-    return IMPORT_TRAP;
+    return end_with_fault(self);
 }
 
-int64_t ortet__trap(struct kernel *self, const char *format, ...) {
+int ortet__trap(struct kernel *self, const char *format, ...) {
     va_list args;
     va_start(args, format);
     (void)vsnprintf(self->job.report.trap, sizeof self->job.report.trap, format, args);
     va_end(args);
     self->job.state = JOB_TRAPPED;
-    return IMPORT_TRAP;
+    return ABORTED;
 }
 
 void ortet__job_note(struct kernel *self, const char *format, ...) {
@@ -129,8 +139,7 @@ void ortet__job_note(struct kernel *self, const char *format, ...) {
         ortet__buffer_cut(kept, before + length);
 }
 
-int64_t ortet__defer(struct kernel *self, const uint64_t *args,
-                     int64_t (*handler)(void *owner, const uint64_t *args)) {
+int ortet__defer(struct kernel *self, const uint64_t *args, import_handler *handler) {
     wait_state *waits = &self->job.caller->waits;
     if (waits->has_outcome) {
         waits->has_outcome = false;
@@ -138,42 +147,57 @@ int64_t ortet__defer(struct kernel *self, const uint64_t *args,
     }
     waits->deferred = handler;
     waits->deferred_args = args;
-    return IMPORT_BLOCKED;
+    return BLOCKED;
 }
 
 /* A handler that blocks is asked anew. So is none after an exec, which has another caller. */
 void ortet__serve_deferred(struct kernel *self) {
     wait_state *waits = &self->job.caller->waits;
-    int64_t (*handler)(void *owner, const uint64_t *args) = waits->deferred;
+    import_handler *handler = waits->deferred;
     waits->deferred = NULL;
-    int64_t outcome = handler(self, waits->deferred_args);
-    if (outcome != IMPORT_BLOCKED) {
-        self->job.caller->waits.outcome = outcome;
-        self->job.caller->waits.has_outcome = true;
-    }
+    int outcome = ortet__note_failure(self, handler(self, waits->deferred_args));
+    self->job.caller->waits.outcome = outcome;
+    self->job.caller->waits.has_outcome = outcome != BLOCKED;
 }
 
-gate_outcome ortet__read_clock(uint64_t *out, struct kernel *self, bool realtime) {
-    gate_outcome outcome = ortet__gate_clock(out, self->gate, realtime);
-    tree *own = &self->state.files.own;
-    if (!outcome && realtime)
-        own->now = max_u64(own->now, *out);
-    return outcome;
-}
-
-int64_t ortet__file_call(struct kernel *self, const uint64_t *args,
-                         int64_t (*handler)(void *owner, const uint64_t *args), bool takes_path) {
+static int call_handler(struct kernel *self, const import *called, const uint64_t *args) {
     vfs *files = &self->state.files;
-    if (self->job.caller->waits.has_outcome)
-        return ortet__defer(self, args, handler);
-    if (ortet__vfs_sweep(files, false))
-        return ortet__wasi_result(self, ENOMEM);
-    if (!ortet__gate_calls_back(self->gate))
-        return handler(self, args);
-    const open_file *file = takes_path ? NULL : caller_file(self, args[0]);
-    if (!takes_path && (!file || file->device || !vfs_is_hosted(files, file->node)))
-        return handler(self, args);
-    return ortet__defer(self, args, handler);
+    unsigned traits = called->traits;
+    bool uses_files = traits & (ON_FILE | ON_PATH);
+    if ((traits & DEFERRED) || (uses_files && self->job.caller->waits.has_outcome))
+        return ortet__defer(self, args, called->handler);
+    if (uses_files && ortet__vfs_sweep(files, false))
+        return ENOMEM;
+    /* The embedder's callbacks must not run on a guest's fiber. */
+    bool may_call_back = uses_files && ortet__gate_calls_back(self->gate);
+    if (traits & (ON_DESCRIPTOR | ON_SOCKET | ON_FILE)) {
+        const open_file *file = caller_file(self, args[0]);
+        if (!file || ((traits & ON_SOCKET) && file->device != DEVICE_SOCKET))
+            return file ? ENOTSOCK : EBADF;
+        if (may_call_back && (traits & ON_FILE))
+            may_call_back = !file->device && vfs_is_hosted(files, file->node);
+    }
+    return may_call_back ? ortet__defer(self, args, called->handler) : called->handler(self, args);
+}
+
+int64_t ortet__dispatch(struct kernel *self, const import *called, const uint64_t *args) {
+    int failure = ortet__note_failure(self, call_handler(self, called, args));
+    if (failure == BLOCKED || failure == ABORTED)
+        return failure == BLOCKED ? IMPORT_BLOCKED : IMPORT_TRAP;
+    if (failure)
+        return called->traits & SIGNED ? -ortet__wasi_errno(failure) : ortet__wasi_errno(failure);
+    int64_t value = self->job.caller->waits.value;
+    self->job.caller->waits.value = 0;
+    return value;
+}
+
+int ortet__read_clock(uint64_t *out, struct kernel *self, bool realtime) {
+    if (ortet__gate_clock(out, self->gate, realtime))
+        return EIO;
+    tree *own = &self->state.files.own;
+    if (realtime)
+        own->now = max_u64(own->now, *out);
+    return 0;
 }
 
 uint8_t ortet__wasi_filetype(unsigned type) {
@@ -197,7 +221,7 @@ static int write_record(struct kernel *self, vnode node, const inode *file, uint
     put_field(record, 40, file->accessed, 8);
     put_field(record, 48, file->modified, 8);
     put_field(record, 56, file->changed, 8);
-    return guest_write(caller_memory(self), address, record, sizeof record) ? 0 : EFAULT;
+    return copy_out(self, address, record, sizeof record);
 }
 
 int ortet__write_filestat(struct kernel *self, vnode node, uint64_t address) {

@@ -27,14 +27,9 @@ turn_kind ortet__turn_ahead(const struct kernel *self) {
 }
 
 static bool take_input(struct kernel *self) {
-    struct job *job = &self->job;
-    if (ortet__gate_input(&job->streamed, self->gate))
-        return false;
-    job->unread = buffer_span(&job->streamed);
-    job->spec.streams_input = job->unread.length > 0;
-    if (job->streamed.failed)
-        (void)ortet__wasi_result(self, ENOMEM);
-    return true;
+    gate_outcome outcome = ortet__take_input(self);
+    (void)ortet__note_failure(self, self->job.streamed.failed ? ENOMEM : 0);
+    return outcome == GATE_DONE;
 }
 
 static bool awaits_answer(const wait_state *waits) {

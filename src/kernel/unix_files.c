@@ -1,6 +1,6 @@
 /* Paths as a process sees them: its working directory, its umask, /dev/fd and permission bits. */
+#include "base/text.h"
 #include "kernel/machine/machine.h"
-#include "kernel/processes.h"
 #include "kernel/stock.h"
 #include "vfs/contents.h"
 #include "vfs/resolve.h"
@@ -23,8 +23,7 @@ int ortet__working_folder(vnode *out, struct kernel *self) {
 /* The working directory, unless the path's first name is in "/" and not there. */
 static int guess_folder(vnode *out, bool *is_guess, struct kernel *self, ortet_span path) {
     vfs *files = &self->state.files;
-    const char *slash = memchr(path.data, '/', path.length);
-    ortet_span first = {path.data, slash ? (size_t)(slash - path.data) : path.length};
+    ortet_span rest = path, first = span_take_until(&rest, "/");
     vnode found;
     int failure = ortet__working_folder(out, self);
     if (!failure)
@@ -63,6 +62,8 @@ static int descriptor_at(const struct kernel *self, const place *at) {
 int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_span path,
                    bool follow) {
     const open_file *given = caller_file(self, folder);
+    if (!path.data)
+        return folder == (uint32_t)ORTET_CWD || given ? EFAULT : EBADF;
     vnode start = given ? given->node : ROOT_VNODE;
     bool is_absolute = path.length && path.data[0] == '/';
     int failure = 0;
@@ -78,14 +79,6 @@ int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_sp
         failure = ortet__proc_resolve(&out->at, self, start, path, follow);
     out->fd = failure ? -1 : descriptor_at(self, &out->at);
     return out->fd >= 0 && !caller_file(self, (uint64_t)out->fd) ? ENOENT : failure;
-}
-
-int ortet__resolve_argument(location *out, struct kernel *self, uint64_t folder,
-                            const uint64_t *path, bool follow) {
-    ortet_span text = {guest_range(caller_memory(self), path[0], path[1]), path[1]};
-    if (!text.data)
-        return folder == (uint32_t)ORTET_CWD || caller_file(self, folder) ? EFAULT : EBADF;
-    return ortet__resolve(out, self, folder, text, follow);
 }
 
 int ortet__check_access(const struct kernel *self, vnode node, unsigned bits) {
@@ -149,8 +142,8 @@ static int pin(struct kernel *self, open_file *file, place *at) {
     return ortet__vfs_pin(&file->version, &self->state.files, at, file->readable, file->writable);
 }
 
-static int64_t open_place(struct kernel *self, uint32_t fd, location *found, uint32_t flags,
-                          uint32_t mode) {
+static int open_place(struct kernel *self, uint32_t fd, location *found, uint32_t flags,
+                      uint32_t mode) {
     place *at = &found->at;
     uint32_t access = flags & ORTET_OPEN_ACCESS;
     open_file file = {.readable = access == ACCESS_READ || access == ACCESS_BOTH,
@@ -173,56 +166,47 @@ static int64_t open_place(struct kernel *self, uint32_t fd, location *found, uin
     if (!failure)
         failure = ortet__proc_open(self, at);
     if (failure)
-        return ortet__wasi_result(self, failure);
+        return failure;
     file.node = at->node;
     file.device = vfs_inode(&self->state.files, at->node)->device;
     file.is_guessed = found->is_guessed && is_folder(self, &file);
     if (file.device == DEVICE_PIPE)
-        return file.readable || file.writable ? ortet__fifo_open(self, fd, &file)
-                                              : ortet__wasi_result(self, EINVAL);
-    return ortet__wasi_result(
-        self, ortet__descriptor_open(&self->state, caller_process(self), fd, &file));
+        return file.readable || file.writable ? ortet__fifo_open(self, fd, &file) : EINVAL;
+    return ortet__descriptor_open(&self->state, caller_process(self), fd, &file, false);
 }
 
-static int64_t open_path(struct kernel *self, uint32_t fd, uint64_t folder, const uint64_t *path,
-                         uint32_t flags, uint32_t mode) {
+static int open_path(struct kernel *self, uint32_t fd, uint64_t folder, ortet_span path,
+                     uint32_t flags, uint32_t mode) {
     bool exclusive = (flags & ORTET_OPEN_CREATE) && (flags & ORTET_OPEN_EXCLUSIVE);
     location found;
-    int failure = ortet__resolve_argument(&found, self, folder, path,
-                                          !(flags & ORTET_OPEN_NOFOLLOW) && !exclusive);
+    int failure =
+        ortet__resolve(&found, self, folder, path, !(flags & ORTET_OPEN_NOFOLLOW) && !exclusive);
     if (failure || fd == MAX_DESCRIPTORS)
-        return ortet__wasi_result(self, failure ? failure : EMFILE);
+        return failure ? failure : EMFILE;
     if (found.fd < 0)
         return open_place(self, fd, &found, flags, mode);
-    const open_file *file = caller_file(self, (uint64_t)found.fd);
     if (exclusive)
-        failure = EEXIST;
-    else if ((flags & ORTET_OPEN_FOLDER) &&
-             (file->device || vfs_inode(&self->state.files, file->node)->type != INODE_FOLDER))
-        failure = ENOTDIR;
-    else
-        failure =
-            ortet__descriptor_copy(&self->state, caller_process(self), (uint64_t)found.fd, fd);
-    return ortet__wasi_result(self, failure);
+        return EEXIST;
+    if ((flags & ORTET_OPEN_FOLDER) && !is_folder(self, caller_file(self, (uint64_t)found.fd)))
+        return ENOTDIR;
+    return ortet__descriptor_copy(&self->state, caller_process(self), (uint64_t)found.fd, fd);
 }
 
-int64_t ortet__open(uint32_t *fd, struct kernel *self, uint64_t folder, const uint64_t *path,
-                    uint32_t flags, uint32_t mode) {
+int ortet__open(uint32_t *fd, struct kernel *self, uint64_t folder, ortet_span path, uint32_t flags,
+                uint32_t mode) {
     *fd = ortet__descriptor_vacant(caller_process(self), 0);
-    int64_t result = self->job.caller->waits.held ? ortet__fifo_open(self, *fd, NULL)
-                                                  : open_path(self, *fd, folder, path, flags, mode);
-    if (!result)
+    int failure = self->job.caller->waits.held ? ortet__fifo_open(self, *fd, NULL)
+                                               : open_path(self, *fd, folder, path, flags, mode);
+    if (!failure)
         set_closes_on_exec(caller_process(self), *fd, flags & ORTET_OPEN_CLOEXEC);
-    return result;
+    return failure;
 }
 
-static int64_t open_call(void *owner, const uint64_t *args) {
+static int open_call(struct kernel *self, const uint64_t *args) {
     uint32_t fd = 0;
-    int64_t result =
-        ortet__open(&fd, owner, args[0], args + 1, (uint32_t)args[3], (uint32_t)args[4]);
-    if (result == IMPORT_BLOCKED || result == IMPORT_TRAP)
-        return result;
-    return result ? -result : fd;
+    int failure = ortet__open(&fd, self, args[0], caller_span(self, args + 1), (uint32_t)args[3],
+                              (uint32_t)args[4]);
+    return failure ? failure : give(self, fd);
 }
 
 /* It lives in the sandbox's own tree: the host's folders and overlays hold no devices. */
@@ -238,30 +222,30 @@ int ortet__make_device(struct kernel *self, location *found, device kind, uint32
     return made ? 0 : ENOMEM;
 }
 
-int ortet__make(struct kernel *self, uint64_t folder, const uint64_t *path, bool as_folder,
+int ortet__make(struct kernel *self, uint64_t folder, ortet_span path, bool as_folder,
                 uint32_t mode) {
     location found;
-    int failure = ortet__resolve_argument(&found, self, folder, path, false);
+    int failure = ortet__resolve(&found, self, folder, path, false);
     if (failure)
         return failure;
     return as_folder ? create(self, &found, INODE_FOLDER, mode)
                      : ortet__make_device(self, &found, DEVICE_PIPE, mode);
 }
 
-static int64_t path_make(void *owner, const uint64_t *args) {
+static int path_make(struct kernel *self, const uint64_t *args) {
     uint64_t kind = args[3] & ~(uint64_t)07777;
     if (kind != ORTET_MAKE_FOLDER && kind != ORTET_MAKE_FIFO)
-        return unix_result(owner, EINVAL, 0);
-    return unix_result(
-        owner, ortet__make(owner, args[0], args + 1, kind == ORTET_MAKE_FOLDER, (uint32_t)args[3]),
-        0);
+        return EINVAL;
+    return ortet__make(self, args[0], caller_span(self, args + 1), kind == ORTET_MAKE_FOLDER,
+                       (uint32_t)args[3]);
 }
 
 /* ---- The working directory. */
 
-static int enter_folder(struct kernel *self, const uint64_t *args) {
+static int change_folder(struct kernel *self, const uint64_t *args) {
     location found;
-    int failure = ortet__resolve_argument(&found, self, args[0], args + 1, true);
+    int failure = ortet__resolve(&found, self, args[0], caller_span(self, args + 1), true);
+    proc_view_outdate(&self->job.proc_view);
     if (failure || !found.at.node.number)
         return failure ? failure : ENOENT;
     if (vfs_inode(&self->state.files, found.at.node)->type != INODE_FOLDER)
@@ -272,13 +256,6 @@ static int enter_folder(struct kernel *self, const uint64_t *args) {
     if (!failure)
         failure = ortet__file_add(&me->folder, &self->state, &(open_file){.node = found.at.node});
     return failure ? failure : ortet__file_drop(&self->state, before);
-}
-
-static int64_t change_folder(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    int failure = enter_folder(self, args);
-    proc_view_outdate(&self->job.proc_view);
-    return unix_result(self, failure, 0);
 }
 
 static int name_in_parent(folder_entry *out, vnode *folder, vfs *files) {
@@ -328,8 +305,7 @@ int ortet__folder_path(buffer *out, struct kernel *self, const process *owner) {
     return out->failed ? ENOMEM : failure;
 }
 
-static int64_t name_folder(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int name_folder(struct kernel *self, const uint64_t *args) {
     char path[MAX_PATH];
     size_t start = sizeof path;
     vnode folder;
@@ -338,39 +314,32 @@ static int64_t name_folder(void *owner, const uint64_t *args) {
                       : EFAULT;
     if (!failure)
         failure = path_of(path, &start, &self->state.files, folder);
-    if (!failure && sizeof path - start > args[1])
-        failure = ERANGE;
+    size_t length = sizeof path - start;
     if (!failure)
-        (void)guest_write(caller_memory(self), args[0], path + start, sizeof path - start);
-    return unix_result(self, failure, (int64_t)(sizeof path - start));
+        failure = length > args[1] ? ERANGE : copy_out(self, args[0], path + start, length);
+    return failure ? failure : give(self, (int64_t)length);
 }
 
-static int64_t swap_mask(void *owner, const uint64_t *args) {
-    process *me = caller_process(owner);
+static int swap_mask(struct kernel *self, const uint64_t *args) {
+    process *me = caller_process(self);
     uint32_t before = me->umask;
     me->umask = args[0] & 0777;
-    return before;
+    return give(self, before);
 }
 
-static int64_t swap_cloexec(void *owner, const uint64_t *args) {
-    if (!caller_file(owner, args[0]))
-        return unix_result(owner, EBADF, 0);
-    bool before = closes_on_exec(caller_process(owner), args[0]);
+static int swap_cloexec(struct kernel *self, const uint64_t *args) {
+    bool before = closes_on_exec(caller_process(self), args[0]);
     if ((int32_t)args[1] != -1)
-        set_closes_on_exec(caller_process(owner), args[0], args[1] & 1);
-    return before;
+        set_closes_on_exec(caller_process(self), args[0], args[1] & 1);
+    return give(self, before);
 }
 
-FILE_CALL(open_call, true)
-FILE_CALL(path_make, true)
-FILE_CALL(change_folder, true)
-FILE_CALL(name_folder, true)
-
-const import ortet__unix_imports[] = {{"ortet", "open", "iiiii", true, true, open_call_import},
-                                      {"ortet", "path_make", "iiii", true, true, path_make_import},
-                                      {"ortet", "chdir", "iii", true, true, change_folder_import},
-                                      {"ortet", "getcwd", "ii", true, true, name_folder_import},
-                                      {"ortet", "pipe", "ii", true, true, ortet__pipe_import},
-                                      {"ortet", "umask", "i", true, false, swap_mask},
-                                      {"ortet", "fd_cloexec", "ii", true, false, swap_cloexec},
-                                      {0}};
+const import ortet__unix_imports[] = {
+    {"ortet", "open", "iiiii", true, true, SIGNED | ON_PATH, open_call},
+    {"ortet", "path_make", "iiii", true, true, SIGNED | ON_PATH, path_make},
+    {"ortet", "chdir", "iii", true, true, SIGNED | ON_PATH, change_folder},
+    {"ortet", "getcwd", "ii", true, true, SIGNED | ON_PATH, name_folder},
+    {"ortet", "pipe", "ii", true, true, SIGNED, ortet__pipe_import},
+    {"ortet", "umask", "i", true, false, 0, swap_mask},
+    {"ortet", "fd_cloexec", "ii", true, false, SIGNED | ON_DESCRIPTOR, swap_cloexec},
+    {0}};

@@ -3,36 +3,33 @@
 #include "base/value.h"
 #include "kernel/machine/machine.h"
 #include "kernel/net/net.h"
-#include "kernel/processes.h"
 #include "quick_abi.h"
 #include "thread_abi.h"
 
 enum { CLOCK_KINDS = 4, MOST_SUBSCRIPTIONS = 1024, SUBSCRIPTION_SIZE = 48, EVENT_SIZE = 32 };
 enum { ON_CLOCK, ON_READ, ON_WRITE, ON_ANSWER = ORTET_POLL_ANSWER, EVENT_HANGUP = 1 };
 
-static int64_t write_sizes(struct kernel *self, const uint64_t *args, size_t count, size_t bytes) {
-    const slot *memory = caller_memory(self);
-    bool fits = guest_range(memory, args[1], 4) &&
-                guest_write_u32(memory, args[0], (uint32_t)count) &&
-                guest_write_u32(memory, args[1], (uint32_t)bytes);
-    return ortet__wasi_result(self, fits ? 0 : EFAULT);
-}
-
-static int64_t measure_list(struct kernel *self, const uint64_t *args, ortet_span list) {
+static size_t count_strings(ortet_span list) {
     size_t count = 0;
     for (size_t i = 0; i < list.length; i++)
         count += !list.data[i];
-    return write_sizes(self, args, count, list.length);
+    return count;
 }
 
-static int64_t write_list(struct kernel *self, const uint64_t *args, ortet_span list) {
-    const slot *memory = caller_memory(self);
-    bool fits = !list.length || guest_write(memory, args[1], list.data, list.length);
-    for (uint64_t at = 0, pointer = args[0]; fits && at < list.length; pointer += 4) {
-        fits = guest_write_u32(memory, pointer, (uint32_t)(args[1] + at));
-        at += strlen(list.data + at) + 1;
-    }
-    return ortet__wasi_result(self, fits ? 0 : EFAULT);
+static int measure_list(struct kernel *self, const uint64_t *args, ortet_span list) {
+    if (!guest_range(caller_memory(self), args[1], 4) ||
+        copy_out_u32(self, args[0], count_strings(list)))
+        return EFAULT;
+    return copy_out_u32(self, args[1], list.length);
+}
+
+static int write_list(struct kernel *self, const uint64_t *args, ortet_span list) {
+    char *pointers = guest_range(caller_memory(self), args[0], 4 * count_strings(list));
+    if (!pointers || copy_out(self, args[1], list.data, list.length))
+        return EFAULT;
+    for (size_t at = 0, i = 0; at < list.length; at += strlen(list.data + at) + 1)
+        put_field(pointers, 4 * i++, args[1] + at, 4);
+    return 0;
 }
 
 /* A resident guest gets its arguments with each request, so here it has none. */
@@ -40,101 +37,83 @@ static ortet_span arguments_of(const struct kernel *self) {
     return self->job.caller->words ? self->job.caller->words->args : ortet_text("");
 }
 
-static int64_t args_sizes_get(void *owner, const uint64_t *args) {
-    return measure_list(owner, args, arguments_of(owner));
+static int args_sizes_get(struct kernel *self, const uint64_t *args) {
+    return measure_list(self, args, arguments_of(self));
 }
 
-static int64_t args_get(void *owner, const uint64_t *args) {
-    return write_list(owner, args, arguments_of(owner));
+static int args_get(struct kernel *self, const uint64_t *args) {
+    return write_list(self, args, arguments_of(self));
 }
 
-static int64_t sched_yield_import(void *owner, const uint64_t *args) {
+static int sched_yield_import(struct kernel *self, const uint64_t *args) {
     (void)args;
-    ortet__yield(owner);
+    ortet__yield(self);
     return 0;
 }
 
-static size_t environment_size(const ortet_value *env) {
-    size_t bytes = 0;
-    for (size_t i = 0; env && i < value_item_count(env); i++)
-        bytes += env->as.items[i].length + 1;
-    return bytes;
-}
-
-static int64_t environ_sizes_get(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    if (self->job.caller->words)
-        return measure_list(self, args, self->job.caller->words->env);
-    return write_sizes(self, args, self->env ? self->env->length : 0, environment_size(self->env));
-}
-
-static int64_t environ_get(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    if (self->job.caller->words)
-        return write_list(self, args, self->job.caller->words->env);
-    const slot *memory = caller_memory(self);
-    size_t count = self->env ? self->env->length : 0;
-    if (!guest_range(memory, args[0], 4 * count) ||
-        !guest_range(memory, args[1], environment_size(self->env)))
-        return ortet__wasi_result(self, EFAULT);
-    for (uint64_t i = 0, at = args[1]; i < 2 * count; i++) {
-        ortet_span text = value_span(&self->env->as.items[i]);
-        if (i % 2 == 0)
-            (void)guest_write_u32(memory, args[0] + 2 * i, (uint32_t)at);
-        (void)guest_write(memory, at, text.data, text.length);
-        (void)guest_write(memory, at + text.length, i % 2 ? "" : "=", 1);
-        at += text.length + 1;
+void ortet__add_environment(buffer *out, const struct kernel *self, const runner *who) {
+    if (who->words)
+        buffer_add_span(out, who->words->env);
+    for (size_t i = 0; !who->words && self->env && i < value_item_count(self->env); i++) {
+        buffer_add_span(out, value_span(&self->env->as.items[i]));
+        buffer_add_u8(out, i % 2 ? 0 : '=');
     }
-    return 0;
 }
 
-static int64_t clock_res_get(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    if (args[0] >= CLOCK_KINDS)
-        return ortet__wasi_result(self, EINVAL);
-    return ortet__wasi_result(self, guest_write_u64(caller_memory(self), args[1], 1) ? 0 : EFAULT);
+static int with_environment(struct kernel *self, const uint64_t *args,
+                            int (*use)(struct kernel *, const uint64_t *, ortet_span)) {
+    buffer list = {0};
+    ortet__add_environment(&list, self, self->job.caller);
+    int failure = list.failed ? ENOMEM : use(self, args, buffer_span(&list));
+    ortet__buffer_free(&list);
+    return failure;
+}
+
+static int environ_sizes_get(struct kernel *self, const uint64_t *args) {
+    return with_environment(self, args, measure_list);
+}
+
+static int environ_get(struct kernel *self, const uint64_t *args) {
+    return with_environment(self, args, write_list);
+}
+
+static int clock_res_get(struct kernel *self, const uint64_t *args) {
+    return args[0] < CLOCK_KINDS ? copy_out(self, args[1], &(uint64_t){1}, 8) : EINVAL;
 }
 
 /* In a plain module's call, and in older journals, the clocks of CPU time read as the monotonic
  * one. */
-static int64_t clock_time_get(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int clock_time_get(struct kernel *self, const uint64_t *args) {
     if (args[0] >= CLOCK_KINDS || !guest_range(caller_memory(self), args[2], 8))
-        return ortet__wasi_result(self, args[0] >= CLOCK_KINDS ? EINVAL : EFAULT);
+        return args[0] >= CLOCK_KINDS ? EINVAL : EFAULT;
     ortet_usage usage;
-    if (args[0] >= 2 && self->job.turn.began && ortet__usage_of(&usage, self, self->job.caller)) {
-        (void)guest_write_u64(caller_memory(self), args[2], usage.cpu);
-        return 0;
-    }
+    if (args[0] >= 2 && self->job.turn.began && ortet__usage_of(&usage, self, self->job.caller))
+        return copy_out(self, args[2], &usage.cpu, 8);
     uint64_t time = 0;
-    gate_outcome outcome = ortet__read_clock(&time, self, args[0] == 0);
-    if (outcome)
-        return ortet__gate_result(self, outcome, JOB_WAITING);
-    (void)guest_write_u64(caller_memory(self), args[2], time);
-    return 0;
+    int failure = ortet__read_clock(&time, self, args[0] == 0);
+    return failure ? failure : copy_out(self, args[2], &time, 8);
 }
 
 /* A repeat forms its crowd at the same call, so it declines the same ones. */
-static int64_t quick_clock(void *owner, const uint64_t *args) {
-    const struct kernel *self = owner;
-    return self->job.others.has_formed ? ORTET_CLOCK_DECLINED : clock_time_get(owner, args);
+static int quick_clock(struct kernel *self, const uint64_t *args) {
+    return self->job.others.has_formed ? give(self, ORTET_CLOCK_DECLINED)
+                                       : clock_time_get(self, args);
 }
 
-static int64_t random_get(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int random_get(struct kernel *self, const uint64_t *args) {
     char *to = guest_range(caller_memory(self), args[0], args[1]);
     if (!to)
-        return ortet__wasi_result(self, EFAULT);
+        return EFAULT;
     wait_state *waits = &self->job.caller->waits;
     size_t length = args[1];
     for (; waits->progress < length; waits->progress += RANDOM_PIECE) {
         /* Hundreds of megabytes take seconds, so the clock gets its turn between pieces. */
         if (waits->progress && *self->attention)
-            return IMPORT_BLOCKED;
+            return BLOCKED;
         gate_outcome outcome = ortet__gate_random(self->gate, to + waits->progress,
                                                   min_u64(RANDOM_PIECE, length - waits->progress));
         if (outcome)
-            return ortet__gate_result(self, outcome, JOB_WAITING);
+            return ortet__gate_result(self, outcome);
     }
     waits->progress = 0;
     return 0;
@@ -197,20 +176,19 @@ static readiness readiness_of(const struct kernel *self, const subscription *eac
 }
 
 /* Turns timeouts into lengths of time, and finds the shortest. */
-static gate_outcome measure(uint64_t *shortest, struct kernel *self, subscription *all,
-                            size_t count) {
+static int measure(uint64_t *shortest, struct kernel *self, subscription *all, size_t count) {
     *shortest = NEVER;
     for (subscription *each = all; each < all + count; each++) {
         uint64_t *start = &self->job.caller->waits.began[each->subject == 0];
         if (each->kind != ON_CLOCK)
             each->timeout = readiness_of(self, each).is_ready ? 0 : NEVER;
         else if (each->is_absolute && !*start && ortet__read_clock(start, self, each->subject == 0))
-            return GATE_FAILED;
+            return EIO;
         else if (each->is_absolute)
             each->timeout = time_until(each->timeout, *start);
         *shortest = min_u64(*shortest, each->timeout);
     }
-    return GATE_DONE;
+    return 0;
 }
 
 static void write_event(struct kernel *self, char *record, const subscription *fired) {
@@ -218,118 +196,107 @@ static void write_event(struct kernel *self, char *record, const subscription *f
     readiness found = readiness_of(self, fired);
     memset(record, 0, EVENT_SIZE);
     put_field(record, 0, fired->user_data, 8);
-    put_field(record, 8, (uint64_t)ortet__wasi_result(self, is_bad ? EBADF : 0), 2);
+    put_field(record, 8, (uint64_t)ortet__wasi_errno(is_bad ? EBADF : 0), 2);
     put_field(record, 10, fired->kind, 1);
     put_field(record, 16, found.bytes, 8);
     put_field(record, 24, found.has_hung_up ? EVENT_HANGUP : 0, 2);
 }
 
-/* These two return 0 once `length` has passed, and else what the handler is to. */
-static int64_t sleep_alone(struct kernel *self, uint64_t length) {
-    bool is_cut = is_interrupted(self, self->job.caller);
-    gate_outcome outcome = is_cut ? GATE_DONE : ortet__gate_sleep(self->gate, length);
-    if (outcome)
-        return ortet__gate_result(self, outcome, JOB_WAITING);
+/* These two return 0 once `length` has passed. */
+static int sleep_alone(struct kernel *self, uint64_t length) {
+    if (is_interrupted(self, self->job.caller))
+        return EINTR;
+    int failure = ortet__gate_result(self, ortet__gate_sleep(self->gate, length));
     tree *own = &self->state.files.own;
-    own->now = time_add(own->now, is_cut ? 0 : length);
-    return ortet__wasi_result(self, is_cut ? EINTR : 0);
+    own->now = time_add(own->now, failure ? 0 : length);
+    return failure;
 }
 
-static int64_t sleep_in_crowd(struct kernel *self, uint64_t length, bool watches_pipes) {
+static int sleep_in_crowd(struct kernel *self, uint64_t length, bool watches_pipes) {
     runner *me = self->job.caller;
-    uint64_t now = 0;
     if (me->waits.timed_out)
-        return ortet__read_clock(&now, self, true)
-                   ? ortet__gate_result(self, GATE_FAILED, JOB_WAITING)
-                   : 0;
+        return ortet__read_clock(&(uint64_t){0}, self, true);
     if (is_interrupted(self, me))
-        return ortet__wasi_result(self, EINTR);
+        return EINTR;
     if (!me->waits.limit.is_set && (length != NEVER || !watches_pipes))
         ortet__timer_set(self, &me->waits.limit, length);
-    me->waits.seen = self->state.pipe_changes;
     return ortet__block(self, watches_pipes ? WAIT_PIPES : WAIT_SIGNAL, 0);
 }
 
-static int64_t poll_oneoff(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int poll_oneoff(struct kernel *self, const uint64_t *args) {
     const slot *memory = caller_memory(self);
     size_t count = args[2];
     if (count == 0 || count > MOST_SUBSCRIPTIONS)
-        return ortet__wasi_result(self, EINVAL);
+        return EINVAL;
     const char *records = guest_range(memory, args[0], count * SUBSCRIPTION_SIZE);
     char *events = guest_range(memory, args[1], count * EVENT_SIZE);
     if (!records || !events || !guest_range(memory, args[3], 4))
-        return ortet__wasi_result(self, EFAULT);
+        return EFAULT;
     subscription all[MOST_SUBSCRIPTIONS];
     bool watches_pipes = false, takes_answer = false;
     for (size_t i = 0; i < count; i++) {
         all[i] = read_subscription(records + i * SUBSCRIPTION_SIZE);
         if (all[i].kind > ON_ANSWER || (all[i].kind == ON_CLOCK && all[i].subject >= CLOCK_KINDS))
-            return ortet__wasi_result(self, EINVAL);
+            return EINVAL;
         watches_pipes |= channel_behind(self, &all[i]) != NULL;
         takes_answer |= all[i].kind == ON_ANSWER;
     }
     uint64_t length = 0;
-    if (measure(&length, self, all, count))
-        return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
-    int64_t result = 0;
-    if (length && (watches_pipes || takes_answer || self->job.others.has_formed))
-        result = sleep_in_crowd(self, length, watches_pipes || takes_answer);
-    else if (length)
-        result = sleep_alone(self, length);
-    self->job.caller->waits.takes_answer = takes_answer && result == IMPORT_BLOCKED;
-    if (result != IMPORT_BLOCKED)
+    int failure = measure(&length, self, all, count);
+    if (!failure && length && (watches_pipes || takes_answer || self->job.others.has_formed))
+        failure = sleep_in_crowd(self, length, watches_pipes || takes_answer);
+    else if (!failure && length)
+        failure = sleep_alone(self, length);
+    self->job.caller->waits.takes_answer = takes_answer && failure == BLOCKED;
+    if (failure != BLOCKED)
         memset(self->job.caller->waits.began, 0, sizeof self->job.caller->waits.began);
-    if (result)
-        return result;
+    if (failure)
+        return failure;
     size_t fired = 0;
     for (size_t i = 0; i < count; i++)
         if (all[i].timeout == length)
             write_event(self, events + EVENT_SIZE * fired++, &all[i]);
-    (void)guest_write_u32(memory, args[3], (uint32_t)fired);
-    return 0;
+    return copy_out_u32(self, args[3], fired);
 }
 
-static int64_t proc_exit(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int proc_exit(struct kernel *self, const uint64_t *args) {
     if (self->job.others.has_formed || caller_process(self)->executable->is_unix) {
         if (!ortet__crowd_form(self))
             ortet__doom(self->job.caller, (int)(args[0] & 255) << 8);
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     }
     self->job.report.exit_code = (uint32_t)args[0];
     self->job.state = JOB_EXITED;
-    return IMPORT_TRAP;
+    return ABORTED;
 }
 
-static int64_t proc_raise(void *owner, const uint64_t *args) {
-    (void)args;
-    return ortet__wasi_result(owner, ENOSYS);
+static int proc_raise(struct kernel *self, const uint64_t *args) {
+    (void)self, (void)args;
+    return ENOSYS;
 }
 
 /* No descriptor is ever a socket. A stock program that was given no folder takes the preopened
  * one's number for unused, as the WASI test suite does. */
-static int64_t socket_call(void *owner, const uint64_t *args) {
-    const open_file *file = caller_file(owner, args[0]);
-    bool is_open = file && !(file->preopened && caller_process(owner)->is_stock);
-    return ortet__wasi_result(owner, is_open ? ENOTSOCK : EBADF);
+static int socket_call(struct kernel *self, const uint64_t *args) {
+    return caller_file(self, args[0])->preopened && caller_process(self)->is_stock ? EBADF
+                                                                                   : ENOTSOCK;
 }
 
 const import ortet__process_imports[] = {
-    {WASI, "args_get", "ii", true, false, args_get},
-    {WASI, "args_sizes_get", "ii", true, false, args_sizes_get},
-    {WASI, "environ_get", "ii", true, false, environ_get},
-    {WASI, "environ_sizes_get", "ii", true, false, environ_sizes_get},
-    {WASI, "clock_res_get", "ii", true, false, clock_res_get},
-    {WASI, "clock_time_get", "iIi", true, true, clock_time_get},
-    {"ortet", "clock", "iIi", true, false, quick_clock},
-    {WASI, "random_get", "ii", true, true, random_get},
-    {WASI, "poll_oneoff", "iiii", true, true, poll_oneoff},
-    {WASI, "sched_yield", "", true, true, sched_yield_import},
-    {WASI, "proc_exit", "i", false, true, proc_exit},
-    {WASI, "proc_raise", "i", true, false, proc_raise},
-    {WASI, "sock_accept", "iii", true, false, socket_call},
-    {WASI, "sock_recv", "iiiiii", true, false, socket_call},
-    {WASI, "sock_send", "iiiii", true, false, socket_call},
-    {WASI, "sock_shutdown", "ii", true, false, socket_call},
+    {WASI, "args_get", "ii", true, false, 0, args_get},
+    {WASI, "args_sizes_get", "ii", true, false, 0, args_sizes_get},
+    {WASI, "environ_get", "ii", true, false, 0, environ_get},
+    {WASI, "environ_sizes_get", "ii", true, false, 0, environ_sizes_get},
+    {WASI, "clock_res_get", "ii", true, false, 0, clock_res_get},
+    {WASI, "clock_time_get", "iIi", true, true, 0, clock_time_get},
+    {"ortet", "clock", "iIi", true, false, 0, quick_clock},
+    {WASI, "random_get", "ii", true, true, 0, random_get},
+    {WASI, "poll_oneoff", "iiii", true, true, 0, poll_oneoff},
+    {WASI, "sched_yield", "", true, true, 0, sched_yield_import},
+    {WASI, "proc_exit", "i", false, true, 0, proc_exit},
+    {WASI, "proc_raise", "i", true, false, 0, proc_raise},
+    {WASI, "sock_accept", "iii", true, false, ON_DESCRIPTOR, socket_call},
+    {WASI, "sock_recv", "iiiiii", true, false, ON_DESCRIPTOR, socket_call},
+    {WASI, "sock_send", "iiiii", true, false, ON_DESCRIPTOR, socket_call},
+    {WASI, "sock_shutdown", "ii", true, false, ON_DESCRIPTOR, socket_call},
     {0}};

@@ -53,8 +53,7 @@ static bool reallocate(packet_queue *queue, uint32_t capacity) {
     return true;
 }
 
-/* Copies between `flat` and the parts, from their byte `skipped` on. */
-static void copy_parts(const ortet_span *parts, uint64_t skipped, char *flat, size_t length,
+void ortet__copy_parts(const ortet_span *parts, uint64_t skipped, char *flat, size_t length,
                        bool into_parts) {
     for (; length; parts++) {
         size_t offset = min_u64(skipped, parts->length);
@@ -116,7 +115,7 @@ static int enqueue(world *self, socket_state *to, const endpoint *sender, const 
             at = put(put(at, &sender->port, sizeof sender->port), sender->bytes, address_length);
         at = put(at, what->entries.data, what->entries.length);
     }
-    copy_parts(what->parts, what->skipped, at, length, false);
+    ortet__copy_parts(what->parts, what->skipped, at, length, false);
     queue->end += (uint32_t)size;
     for (size_t i = 0; i < entry_count; i++)
         self->open[entry_at(what->entries, i) - 1].users++;
@@ -241,7 +240,7 @@ int ortet__socket_receive(uint64_t *taken, world *self, uint32_t index, receivin
     do {
         next = ortet__packet_read(&in);
         piece = min_u64(next.data.length, wanted - *taken);
-        copy_parts(into->parts, into->skipped + *taken, (char *)next.data.data, piece, true);
+        ortet__copy_parts(into->parts, into->skipped + *taken, (char *)next.data.data, piece, true);
         *taken += piece;
     } while (is_stream && in.left && *taken < wanted && !next.entries.length);
     into->length = is_stream ? *taken : next.data.length;

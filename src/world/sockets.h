@@ -147,6 +147,10 @@ int ortet__socket_find(uint32_t *out, const world *self, const socket_state *fro
 
 /* ---- socket_queue.c: sending and receiving. */
 
+/* Copies between `flat` and the parts, from their byte `skipped` on. They must have that many. */
+void ortet__copy_parts(const ortet_span *parts, uint64_t skipped, char *flat, size_t length,
+                       bool into_parts);
+
 typedef struct sending {
     const ortet_span *parts;
     size_t count;

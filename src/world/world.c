@@ -95,7 +95,7 @@ static int preopen_root(world *self, process *owner) {
         return 0;
     return ortet__descriptor_close(self, owner, ROOT_DESCRIPTOR) == ENOMEM
                ? ENOMEM
-               : ortet__descriptor_open(self, owner, ROOT_DESCRIPTOR, &root);
+               : ortet__descriptor_open(self, owner, ROOT_DESCRIPTOR, &root, false);
 }
 
 int ortet__process_start(world *self, struct executable *executable) {
@@ -172,7 +172,7 @@ int ortet__process_open_streams(world *self, process *owner) {
             .device = (uint8_t)(DEVICE_STDIN + fd), .readable = fd == 0, .writable = fd != 0};
         failure = present ? ortet__descriptor_close(self, owner, fd) : 0;
         if (!failure)
-            failure = ortet__descriptor_open(self, owner, fd, &stream);
+            failure = ortet__descriptor_open(self, owner, fd, &stream, false);
     }
     return failure;
 }
@@ -314,7 +314,9 @@ static int make_room_for(process *owner, uint32_t fd) {
     return 0;
 }
 
-int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file) {
+int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file,
+                           bool cloexec) {
+    set_closes_on_exec(owner, fd, cloexec);
     return make_room_for(owner, fd) ? ENOMEM : ortet__file_add(&owner->descriptors[fd], self, file);
 }
 

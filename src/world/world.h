@@ -273,7 +273,8 @@ open_file *ortet__descriptor(const world *self, const process *owner, uint64_t f
 uint32_t ortet__descriptor_vacant(const process *owner, uint32_t lowest);
 
 /* `fd` must be closed. */
-int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file);
+int ortet__descriptor_open(world *self, process *owner, uint32_t fd, const open_file *file,
+                           bool cloexec);
 int ortet__descriptor_close(world *self, process *owner, uint64_t fd);
 
 /* Points `fd`, which must be closed, at an entry that is in use. */

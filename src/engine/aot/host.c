@@ -40,14 +40,10 @@ static uint32_t call_import(uint32_t number, const uint64_t *args) {
     struct executor *user = self->user;
     const import *called = user->code->imports[number];
     int64_t outcome = 0;
-    if (called->may_suspend) {
-        while ((outcome = serve_import(user, called, args)) == IMPORT_BLOCKED)
-            ortet__fiber_suspend(self);
-        while (must_suspend_after_import(user))
-            ortet__fiber_suspend(self);
-    } else {
-        outcome = called->handler(user->owner.self, args);
-    }
+    while ((outcome = user->owner.serve(user->owner.self, called, args)) == IMPORT_BLOCKED)
+        ortet__fiber_suspend(self);
+    while (called->may_suspend && must_suspend_after_import(user))
+        ortet__fiber_suspend(self);
     if (outcome == IMPORT_TRAP)
         ortet__fiber_trap(self, TRAP_OTHER, HOST_TRAP_TEXT);
     enter_guest(self);

@@ -25,8 +25,8 @@ extern const import ortet__background_imports[], ortet__unwind_imports[];
  * and must be crowded from its start. False for lack of memory. */
 bool ortet__crowd_gather(struct kernel *self);
 
-/* Gives a runner that has no executor a call to go on with. False if the job has faulted. */
-bool ortet__runner_wake(struct kernel *self, runner *who);
+/* Gives a runner that has no executor a call to go on with. */
+int ortet__runner_wake(struct kernel *self, runner *who);
 
 /* Decides which variant of its module a body that is about to get an executor runs, and has that
  * loaded. */
@@ -66,8 +66,8 @@ bool ortet__holds_back(struct kernel *self, const import *called);
 bool ortet__frames_intercept(int64_t *outcome, struct kernel *self, const import *called);
 
 /* For a call that has begun, and for the stack that it is about to go on with: has the stored
- * frames entered again, if there are any. False for lack of memory. */
-bool ortet__frames_rewind(runner *who);
+ * frames entered again, if there are any. Returns 0 or ENOMEM. */
+int ortet__frames_rewind(runner *who);
 
 /* Goes on with unwinding its stacks. CALL_RETURNED once all are in `frames`. */
 call_state ortet__frames_unwind(struct kernel *self, runner *who);

@@ -210,43 +210,36 @@ bool ortet__job_hurry(struct kernel *self) {
 
 /* ---- Imports. */
 
-static int64_t mark_restartable(void *owner, const uint64_t *args) {
+static int mark_restartable(struct kernel *self, const uint64_t *args) {
     (void)args;
-    struct kernel *self = owner;
     runner *me = self->job.caller;
     me->waits.may_restart = !is_resident(self, me) && me->owner->executable->can_turn;
     return 0;
 }
 
-static int64_t detach(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int detach(struct kernel *self, const uint64_t *args) {
     if (args[0] > ORTET_DETACH_ALWAYS)
-        return unix_result(self, EINVAL, 0);
+        return EINVAL;
     self->job.caller->stay.detachment = (uint8_t)args[0];
     return 0;
 }
 
-static int64_t await_output(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int await_output(struct kernel *self, const uint64_t *args) {
     const runner *who = ortet__runner_find(self, (uint32_t)args[0]);
-    if (!who || !ortet__is_awaited(self, who))
-        return 0;
-    return is_interrupted(self, self->job.caller) ? unix_result(self, EINTR, 0)
-                                                  : ortet__block(self, WAIT_OUTPUT, who->pid);
+    return who && ortet__is_awaited(self, who) ? ortet__await(self, WAIT_OUTPUT, who->pid) : 0;
 }
 
-static int64_t linger(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int linger(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller;
     if (!is_resident(self, me) || !me->owner->executable->can_turn)
-        return unix_result(self, EINVAL, 0);
+        return EINVAL;
     me->owner->lingers = args[0];
-    return me->stay.is_other_resident && self->job.others.stage >= HALTING;
+    return give(self, me->stay.is_other_resident && self->job.others.stage >= HALTING);
 }
 
 const import ortet__background_imports[] = {
-    {"ortet", "restartable", "", false, false, mark_restartable},
-    {"ortet", "detach", "i", true, true, detach},
-    {"ortet", "await_output", "i", true, true, await_output},
-    {"ortet", "linger", "i", true, true, linger},
+    {"ortet", "restartable", "", false, false, 0, mark_restartable},
+    {"ortet", "detach", "i", true, true, SIGNED, detach},
+    {"ortet", "await_output", "i", true, true, SIGNED, await_output},
+    {"ortet", "linger", "i", true, true, SIGNED, linger},
     {0}};

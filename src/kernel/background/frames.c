@@ -47,7 +47,7 @@ bool ortet__frames_read(frame_store *out, const parked_record *from) {
     return is_whole;
 }
 
-static bool begin_moving(runner *who, frame_motion motion) {
+static int begin_moving(runner *who, frame_motion motion) {
     frame_store *frames = &who->stay.frames;
     const slot *memory = who->live->memory;
     size_t length = min_u64(memory->size, MOST_FRAME_BYTES);
@@ -55,7 +55,7 @@ static bool begin_moving(runner *who, frame_motion motion) {
     frames->motion = motion;
     frames->used = 0;
     ortet__executor_set_parking(who->live->executor);
-    return !frames->aside.failed;
+    return frames->aside.failed ? ENOMEM : 0;
 }
 
 static void end_moving(runner *who) {
@@ -65,40 +65,39 @@ static void end_moving(runner *who) {
     frames->motion = FRAMES_AT_REST;
 }
 
-bool ortet__frames_rewind(runner *who) {
+int ortet__frames_rewind(runner *who) {
     frame_store *frames = &who->stay.frames;
     frames->moving = ortet__call_next_stack(who->live->executor);
-    return frames->moving >= frames->count || !frames->stacks[frames->moving].length ||
-           begin_moving(who, FRAMES_REWINDING);
+    bool has_frames = frames->moving < frames->count && frames->stacks[frames->moving].length;
+    return has_frames ? begin_moving(who, FRAMES_REWINDING) : 0;
 }
 
-static int64_t tick(void *owner, const uint64_t *args) {
-    (void)owner, (void)args;
-    return TICK_COUNT;
+static int tick(struct kernel *self, const uint64_t *args) {
+    (void)args;
+    return give(self, TICK_COUNT);
 }
 
-static int64_t pass_frame(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int pass_frame(struct kernel *self, const uint64_t *args) {
     frame_store *frames = &self->job.caller->stay.frames;
     size_t size = args[0];
     if (frames->motion == FRAMES_AT_REST || size > frames->aside.length)
-        return IMPORT_TRAP;
+        return ABORTED;
     buffer *stack = &frames->stacks[frames->moving];
     char *passage = guest_range(caller_memory(self), 0, size);
     frames->used = max_u64(frames->used, size);
     if (frames->motion == FRAMES_UNWINDING) {
         frames->bytes += size;
         if (frames->bytes > self->limits->memory)
-            return IMPORT_TRAP;
+            return ABORTED;
         ortet__buffer_add(stack, passage, size);
-        return ortet__wasi_result(self, stack->failed ? ENOMEM : 0);
+        return stack->failed ? ENOMEM : 0;
     }
     if (size > stack->length)
-        return IMPORT_TRAP;
+        return ABORTED;
     memcpy(passage, stack->data + stack->length - size, size);
     frames->bytes -= size;
     ortet__buffer_cut(stack, stack->length - size);
-    return stack->length > 0;
+    return give(self, stack->length > 0);
 }
 
 bool ortet__frames_intercept(int64_t *outcome, struct kernel *self, const import *called) {
@@ -121,9 +120,9 @@ bool ortet__frames_intercept(int64_t *outcome, struct kernel *self, const import
     frames->has_begun = true;
     if (self->job.others.stage == PARKING) {
         frames->active = frames->moving = ortet__call_next_stack(executor);
-        if (!make_room(frames, ortet__call_keep_stacks(executor)) ||
-            !begin_moving(me, FRAMES_UNWINDING))
-            *outcome = ortet__wasi_result(self, ENOMEM);
+        bool has_room = make_room(frames, ortet__call_keep_stacks(executor));
+        if (ortet__note_failure(self, has_room ? begin_moving(me, FRAMES_UNWINDING) : ENOMEM))
+            *outcome = IMPORT_TRAP;
         return true;
     }
     /* A job that is repeated to unwind a process must take the steps that it took without ticks. */
@@ -158,6 +157,7 @@ call_state ortet__frames_unwind(struct kernel *self, runner *who) {
     return CALL_RETURNED;
 }
 
-const import ortet__unwind_imports[] = {{UNWIND_MODULE, TICK_IMPORT, "", true, true, tick},
-                                        {UNWIND_MODULE, FRAME_IMPORT, "i", true, false, pass_frame},
-                                        {0}};
+const import ortet__unwind_imports[] = {
+    {UNWIND_MODULE, TICK_IMPORT, "", true, true, 0, tick},
+    {UNWIND_MODULE, FRAME_IMPORT, "i", true, false, 0, pass_frame},
+    {0}};

@@ -220,7 +220,7 @@ job_state ortet__crowd_park(struct kernel *self) {
         return job->state;
     if (list_for_repeat(self)) {
         job->state = JOB_MUST_REPEAT;
-        (void)ortet__wasi_result(self, job->unwound.failed || log_has_gap(self->log) ? ENOMEM : 0);
+        (void)ortet__note_failure(self, job->unwound.failed || log_has_gap(self->log) ? ENOMEM : 0);
         return job->state;
     }
     for (runner *each = job->others.first, *next; each; each = next) {
@@ -231,7 +231,7 @@ job_state ortet__crowd_park(struct kernel *self) {
     ortet__crowd_kill(self, cannot_unwind, "could not be kept in the background");
     if (job->state == JOB_PREEMPTED && job->others.count) {
         int failure = make_records(self);
-        (void)ortet__wasi_result(self, failure ? ENOMEM : move_into_world(self));
+        (void)ortet__note_failure(self, failure ? ENOMEM : move_into_world(self));
     }
     return job->state;
 }

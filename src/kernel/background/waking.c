@@ -145,8 +145,6 @@ bool ortet__crowd_gather(struct kernel *self) {
     job->residents = calloc(world_resident_count(&self->state), sizeof *job->residents);
     if (!job->residents || (job->spec.errand && !stand_for_errand(self)))
         return false;
-    if (!job->spec.errand)
-        ortet__executor_intercept(root->live->executor, ortet__crowd_serve);
     return gather_parked(self, gather_residents(self, &root->next));
 }
 
@@ -177,9 +175,7 @@ static ortet_status load_code(struct kernel *self, struct executable *own, bool 
         return ORTET_OK;
     uint64_t began = clock_now();
     ortet_status status = own->loader->load(own, counts_fuel, unwinds, &self->fault);
-    uint64_t loading = clock_now() - began;
-    self->job.loading += loading;
-    ortet__crowd_delay(self, loading);
+    ortet__note_loading(self, clock_now() - began);
     return status;
 }
 
@@ -196,7 +192,7 @@ ortet_status ortet__choose_variant(struct kernel *self, runner *who) {
     return status;
 }
 
-bool ortet__runner_wake(struct kernel *self, runner *who) {
+int ortet__runner_wake(struct kernel *self, runner *who) {
     stay_state *stay = &who->stay;
     process *owner = who->owner;
     body *live = who->live;
@@ -208,19 +204,18 @@ bool ortet__runner_wake(struct kernel *self, runner *who) {
         owner->memory = cheapest;
     }
     if (!stay->frames.count) {
-        (void)ortet__wasi_result(self, ortet__file_drop(&self->state, who->waits.held));
+        if (ortet__file_drop(&self->state, who->waits.held))
+            return ENOMEM;
         who->waits = (wait_state){0};
     }
     static const char *const exports[] = {"_start", "ortet_forked", "ortet_turn"};
-    uint32_t argument = stay->argument;
-    if (!ortet__runner_begin(self, who, exports[stay->entry],
-                             stay->entry == ENTRY_FORKED ? &argument : NULL))
-        return false;
+    if (ortet__runner_begin(self, who, exports[stay->entry],
+                            stay->entry == ENTRY_FORKED ? &stay->argument : NULL))
+        return ABORTED;
     if (owner->seed_epoch != self->job.spec.seed_epoch)
         (void)ortet__raise_flags(live->memory, owner->executable, RESEED_FLAGS);
-    if (stay->frames.count &&
-        (!ortet__call_spread(live->executor, stay->frames.count, stay->frames.active) ||
-         !ortet__frames_rewind(who)))
-        (void)ortet__wasi_result(self, ENOMEM);
-    return self->job.state != JOB_FAULTED;
+    if (!stay->frames.count)
+        return 0;
+    bool has_stacks = ortet__call_spread(live->executor, stay->frames.count, stay->frames.active);
+    return has_stacks ? ortet__frames_rewind(who) : ENOMEM;
 }

@@ -26,8 +26,8 @@ bool ortet__has_passed_cpu_limit(const runner *who);
 /* Sends the signal for that. False if the process has no such limit. */
 bool ortet__enforce_cpu_limit(runner *who);
 
-/* Sends the signal for a file that would pass the caller's limit. Returns what a handler does. */
-int64_t ortet__refuse_file_size(struct kernel *self);
+/* Sends the signal for a file that would pass the caller's limit. */
+int ortet__refuse_file_size(struct kernel *self);
 
 /* ---- proc_tree.c. The names in /proc are files of the writable tree. They are made when a
  * path leads there, and last until the job ends. Functions return an errno value. */

@@ -63,18 +63,14 @@ static int merge(struct kernel *self, const open_file *file, ortet_mapping *mapp
     return failure;
 }
 
-static int64_t fd_merge(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    const open_file *file = caller_file(self, args[0]);
+static int fd_merge(struct kernel *self, const uint64_t *args) {
     ortet_mapping mapping;
-    if (!file || !guest_read(caller_memory(self), args[1], &mapping, sizeof mapping))
-        return unix_result(self, file ? EFAULT : EBADF, 0);
-    int failure = merge(self, file, &mapping);
+    if (!guest_read(caller_memory(self), args[1], &mapping, sizeof mapping))
+        return EFAULT;
+    int failure = merge(self, caller_file(self, args[0]), &mapping);
     (void)guest_write(caller_memory(self), args[1], &mapping, sizeof mapping);
-    return unix_result(self, failure, 0);
+    return failure;
 }
 
-FILE_CALL(fd_merge, false)
-
-const import ortet__mapping_imports[] = {{"ortet", "fd_merge", "ii", true, true, fd_merge_import},
-                                         {0}};
+const import ortet__mapping_imports[] = {
+    {"ortet", "fd_merge", "ii", true, true, SIGNED | ON_FILE, fd_merge}, {0}};

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/value.h"
 #include "kernel/machine/machine.h"
 
 #define RELEASE "6.0.0-ortet"
@@ -170,13 +169,7 @@ static bool write_arguments(buffer *out, struct kernel *self, const runner *who)
 }
 
 static bool write_environment(buffer *out, struct kernel *self, const runner *who) {
-    if (who->words)
-        ortet__buffer_add(out, who->words->env.data, who->words->env.length);
-    for (size_t i = 0; !who->words && self->env && i < value_item_count(self->env); i++) {
-        ortet_span text = value_span(&self->env->as.items[i]);
-        ortet__buffer_add(out, text.data, text.length);
-        buffer_add_u8(out, i % 2 ? 0 : '=');
-    }
+    ortet__add_environment(out, self, who);
     return true;
 }
 

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "kernel/machine/machine.h"
 
-enum { WASI_EFBIG = 22 };
-
 bool ortet__has_passed_cpu_limit(const runner *who) {
     const process_usage *usage = &who->owner->usage;
     uint64_t seconds = soft_limit(&who->owner->limits, ORTET_RLIMIT_CPU);
@@ -23,33 +21,31 @@ bool ortet__enforce_cpu_limit(runner *who) {
     return true;
 }
 
-int64_t ortet__refuse_file_size(struct kernel *self) {
+int ortet__refuse_file_size(struct kernel *self) {
     if (ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     ortet__signal_post(self->job.caller, SIGNAL_FILE_SIZE);
-    return WASI_EFBIG; /* and the sandbox's limit on disk is not to be blamed */
+    return PAST_OWN_LIMIT;
 }
 
-static int64_t swap_limit(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int swap_limit(struct kernel *self, const uint64_t *args) {
     const slot *memory = caller_memory(self);
     runner *me = self->job.caller;
     runner *who = !args[0] || args[0] == me->pid ? me : ortet__runner_find(self, (uint32_t)args[0]);
     if (!who || args[1] >= ORTET_RLIMIT_COUNT)
-        return unix_result(self, who ? EINVAL : ESRCH, 0);
+        return who ? EINVAL : ESRCH;
     uint32_t resource = (uint32_t)args[1];
     ortet_rlimit old = ortet__rlimit_get(&who->owner->limits, resource), to;
     if ((args[2] && !guest_read(memory, args[2], &to, sizeof to)) ||
         !guest_range(memory, args[3], sizeof old))
-        return unix_result(self, EFAULT, 0);
+        return EFAULT;
     if (args[2] && who != me && who == &self->job.root && self->job.spec.supervises)
-        return unix_result(self, EPERM, 0);
+        return EPERM;
     if (args[2] && ortet__crowd_form(self))
-        return IMPORT_BLOCKED;
+        return BLOCKED;
     int failure = args[2] ? ortet__rlimit_set(&who->owner->limits, resource, to) : 0;
-    if (args[3] && !failure)
-        (void)guest_write(memory, args[3], &old, sizeof old);
-    return unix_result(self, failure, 0);
+    return failure || !args[3] ? failure : copy_out(self, args[3], &old, sizeof old);
 }
 
-const import ortet__rlimit_imports[] = {{"ortet", "rlimit", "iiii", true, true, swap_limit}, {0}};
+const import ortet__rlimit_imports[] = {{"ortet", "rlimit", "iiii", true, true, SIGNED, swap_limit},
+                                        {0}};

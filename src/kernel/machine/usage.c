@@ -52,27 +52,23 @@ bool ortet__capacity_of(ortet_capacity *out, struct kernel *self) {
     return ortet__gate_observe(self->gate, out, sizeof *out);
 }
 
-static int64_t give(struct kernel *self, bool is_known, uint64_t address, const void *figures,
-                    size_t size) {
-    if (is_known)
-        return unix_result(
-            self, guest_write(caller_memory(self), address, figures, size) ? 0 : EFAULT, 0);
+static int diverge(struct kernel *self) {
     log_diverge(self->log);
-    return ortet__gate_result(self, GATE_FAILED, JOB_WAITING);
+    return EIO;
 }
 
-static int64_t get_usage(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int get_usage(struct kernel *self, const uint64_t *args) {
     ortet_usage usage;
-    return give(self, ortet__usage_of(&usage, self, self->job.caller), args[0], &usage,
-                sizeof usage);
+    bool is_known = ortet__usage_of(&usage, self, self->job.caller);
+    return is_known ? copy_out(self, args[0], &usage, sizeof usage) : diverge(self);
 }
 
-static int64_t get_capacity(void *owner, const uint64_t *args) {
+static int get_capacity(struct kernel *self, const uint64_t *args) {
     ortet_capacity capacity;
-    return give(owner, ortet__capacity_of(&capacity, owner), args[0], &capacity, sizeof capacity);
+    bool is_known = ortet__capacity_of(&capacity, self);
+    return is_known ? copy_out(self, args[0], &capacity, sizeof capacity) : diverge(self);
 }
 
-const import ortet__usage_imports[] = {{"ortet", "usage", "i", true, true, get_usage},
-                                       {"ortet", "capacity", "i", true, true, get_capacity},
+const import ortet__usage_imports[] = {{"ortet", "usage", "i", true, true, SIGNED, get_usage},
+                                       {"ortet", "capacity", "i", true, true, SIGNED, get_capacity},
                                        {0}};

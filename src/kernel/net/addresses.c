@@ -6,10 +6,9 @@
 enum { FAMILY_SIZE = 2, PORT_AT = 2, IPV4_AT = 4, IPV6_AT = 8 };
 enum { IPV4_SIZE = 16, LEAST_IPV6_SIZE = 24, IPV6_SIZE = 28 };
 
-int ortet__read_address(endpoint *out, const struct kernel *self, int family,
-                        const uint64_t *args) {
-    const char *given = guest_range(caller_memory(self), args[0], args[1]);
-    size_t size = args[1];
+int ortet__read_address(endpoint *out, int family, ortet_span address) {
+    const char *given = address.data;
+    size_t size = address.length;
     if (!given || size < FAMILY_SIZE)
         return given ? EINVAL : EFAULT;
     if (get_field(given, 0, FAMILY_SIZE) != (uint64_t)family)
@@ -31,11 +30,10 @@ int ortet__read_address(endpoint *out, const struct kernel *self, int family,
     return 0;
 }
 
-int ortet__read_destination(endpoint *out, uint64_t *file, struct kernel *self, uint32_t index,
-                            const uint64_t *args) {
-    const socket_state *from = socket_at(&self->state, index);
+int ortet__read_destination(endpoint *out, uint64_t *file, struct kernel *self,
+                            const socket_state *from, ortet_span address) {
     *file = 0;
-    int failure = ortet__read_address(out, self, from->family, args);
+    int failure = ortet__read_address(out, from->family, address);
     if (failure)
         return failure;
     if (from->family != ORTET_AF_UNIX) {

@@ -33,11 +33,11 @@ static int find_listener(endpoint *out, const world *state, const exchange_targe
 
 static int send_request(uint32_t *fd, struct kernel *self, const endpoint *to, ortet_span bytes) {
     const uint64_t kind[] = {ORTET_AF_INET6, ORTET_SOCK_STREAM | ORTET_OPEN_CLOEXEC, 0};
-    uint32_t index = 0;
     uint64_t sent = 0;
-    int failure = ortet__socket_open(fd, &index, self, kind);
+    int failure = ortet__socket_open(fd, self, kind);
     if (failure)
         return failure;
+    uint32_t index = socket_index(self, *fd);
     failure = ortet__socket_connect(&self->state, index, to, 0, ortet__socket_room(self));
     sending what = {
         .parts = &bytes, .count = 1, .room = ortet__socket_room(self), .overfills = true};
@@ -49,7 +49,7 @@ static int send_request(uint32_t *fd, struct kernel *self, const endpoint *to, o
     return failure;
 }
 
-/* ECONNREFUSED comes with `why`, which the caller frees. EAGAIN if the caller has blocked. */
+/* ECONNREFUSED comes with `why`, which the caller frees. */
 static int begin(uint32_t *fd, denial *why, struct kernel *self, const ortet_value *request) {
     buffer bytes = {0};
     exchange_target where;
@@ -58,7 +58,7 @@ static int begin(uint32_t *fd, denial *why, struct kernel *self, const ortet_val
                       ? find_listener(&to, &self->state, &where)
                       : 0;
     if (failure == ECONNREFUSED && ortet__awaits_listener(self))
-        failure = EAGAIN;
+        failure = BLOCKED;
     else if (failure)
         DENY(why, "ConnectionRefused", "nothing in the sandbox listens at that address, on port %u",
              where.port);
@@ -88,36 +88,28 @@ static int finish(buffer *answer, struct kernel *self, uint32_t index, const ort
 
 /* ---- For guests. */
 
-static ortet_span argument(const struct kernel *self, const uint64_t *args) {
-    return (ortet_span){guest_range(caller_memory(self), args[0], args[1]), args[1]};
-}
-
-static int64_t begin_call(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int begin_call(struct kernel *self, const uint64_t *args) {
     ortet_value *request = NULL;
     denial why = {0};
     uint32_t fd = 0;
     bool may_listen = network_cost(&self->state) || self->job.others.has_background;
-    int failure = may_listen ? read_request(&request, argument(self, args)) : ECONNREFUSED;
+    int failure = may_listen ? read_request(&request, caller_span(self, args)) : ECONNREFUSED;
     if (!failure)
         failure = begin(&fd, &why, self, request);
     ortet_value_free(request);
     ortet__buffer_free(&why.message);
-    return failure == EAGAIN ? IMPORT_BLOCKED
-                             : signed_result(ortet__socket_result(self, failure, false), fd);
+    return failure ? failure : give(self, fd);
 }
 
-static int64_t finish_call(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    ortet_span room = argument(self, args + 3);
+static int finish_call(struct kernel *self, const uint64_t *args) {
+    ortet_span room = caller_span(self, args + 3);
     ortet_value *request = NULL;
     buffer answer = {0};
-    uint32_t index = 0;
-    int failure = ortet__caller_socket(&index, self, args[0]);
-    if (!failure && (!room.data || !is_tcp(socket_at(&self->state, index))))
-        failure = room.data ? EINVAL : EFAULT;
-    if (!failure)
-        failure = has_news(self, index) ? read_request(&request, argument(self, args + 1)) : EAGAIN;
+    uint32_t index = socket_index(self, args[0]);
+    if (!room.data || !is_tcp(socket_at(&self->state, index)))
+        return room.data ? EINVAL : EFAULT;
+    int failure =
+        has_news(self, index) ? read_request(&request, caller_span(self, args + 1)) : EAGAIN;
     if (!failure)
         failure = finish(&answer, self, index, request);
     size_t length = answer.length;
@@ -127,7 +119,9 @@ static int64_t finish_call(void *owner, const uint64_t *args) {
     }
     ortet_value_free(request);
     ortet__buffer_free(&answer);
-    return signed_result(ortet__socket_result(self, failure, false), (int64_t)length);
+    if (failure == EAGAIN)
+        ortet__yield(self);
+    return failure ? failure : give(self, (int64_t)length);
 }
 
 /* ---- For the host. Its socket is the errand's only descriptor. */
@@ -140,27 +134,25 @@ static int report_failure(struct kernel *self, denial *why, int failure) {
     return self->job.report.reply.failed ? ENOMEM : 0;
 }
 
-/* EAGAIN if it has to wait. */
+/* EAGAIN if it has to wait for the response. */
 static int go_on(struct kernel *self, const ortet_value *request) {
     denial why = {0};
-    uint32_t fd = 0, index = 0;
+    uint32_t fd = 0;
     int failure = caller_file(self, fd) ? 0 : begin(&fd, &why, self, request);
-    if (failure && failure != EAGAIN && failure != ENOMEM)
+    if (failure && failure != BLOCKED && failure != ENOMEM)
         return report_failure(self, &why, failure);
     ortet__buffer_free(&why.message);
     if (!failure)
-        failure = ortet__caller_socket(&index, self, fd);
-    if (!failure)
-        failure = finish(&self->job.report.reply, self, index, request);
-    return failure ? failure : ortet__queue_discard(&self->state, index);
+        failure = finish(&self->job.report.reply, self, socket_index(self, fd), request);
+    return failure ? failure : ortet__queue_discard(&self->state, socket_index(self, fd));
 }
 
-int64_t ortet__http_errand(struct kernel *self) {
+int ortet__http_errand(struct kernel *self) {
     const open_file *file = caller_file(self, 0);
     ortet_value *message = NULL;
     if (self->job.stopping) {
         ortet__wire_head(&self->job.report.reply, ORTET_WIRE_MAP, 0);
-        return ortet__wasi_result(self, self->job.report.reply.failed ? ENOMEM : 0);
+        return self->job.report.reply.failed ? ENOMEM : 0;
     }
     int failure = file && !has_news(self, (uint32_t)file->offset)
                       ? EAGAIN
@@ -169,14 +161,12 @@ int64_t ortet__http_errand(struct kernel *self) {
         failure = go_on(self, ortet_value_get(message, ERRAND_HTTP));
     ortet_value_free(message);
     if (failure != EAGAIN)
-        return ortet__wasi_result(self, failure == ENOMEM ? ENOMEM : 0);
-    if (!caller_file(self, 0))
-        return IMPORT_BLOCKED; /* for a listener */
-    self->job.caller->waits = (wait_state){.seen = self->state.pipe_changes};
+        return failure == ENOMEM || failure == BLOCKED ? failure : 0;
+    self->job.caller->waits = (wait_state){0};
     return ortet__block(self, WAIT_PIPES, 0);
 }
 
 const import ortet__exchange_imports[] = {
-    {"ortet", "http_begin", "ii", true, true, begin_call},
-    {"ortet", "http_finish", "iiiii", true, true, finish_call},
+    {"ortet", "http_begin", "ii", true, true, SIGNED, begin_call},
+    {"ortet", "http_finish", "iiiii", true, true, SIGNED | ON_SOCKET, finish_call},
     {0}};

@@ -2,26 +2,24 @@
 #include "base/clock.h"
 #include "kernel/net/net.h"
 
-static bool may_wait(const open_file *file, uint64_t flags) {
-    return !file->nonblocking && !(flags & ORTET_MSG_DONTWAIT);
-}
-
 /* A call that has done part of its work says so, unless it is to wait for the rest. */
-static int64_t conclude(uint64_t *done, struct kernel *self, int failure, bool waits) {
+static int conclude(uint64_t *done, struct kernel *self, int failure, bool waits) {
     runner *me = self->job.caller;
     *done = me->waits.progress;
     bool goes_on = failure == EAGAIN && waits && !is_interrupted(self, me);
     if (failure == ENOBUFS)
         ortet__refuse_memory(self);
-    int64_t result =
-        *done && !goes_on && failure != ENOMEM ? 0 : ortet__socket_result(self, failure, waits);
-    if (result != IMPORT_BLOCKED)
+    if (*done && !goes_on && failure != ENOMEM)
+        failure = 0;
+    if (failure == EAGAIN)
+        failure = ortet__await_or_fail(self, waits, WAIT_PIPES, 0);
+    if (failure != BLOCKED)
         me->waits.progress = 0;
-    return result;
+    return failure;
 }
 
-static int64_t send_parts(uint64_t *done, struct kernel *self, const open_file *file, sending *what,
-                          uint64_t flags) {
+static int send_parts(uint64_t *done, struct kernel *self, const open_file *file, sending *what,
+                      uint64_t flags) {
     runner *me = self->job.caller;
     uint64_t sent = 0;
     /* A stored process may claim any progress. */
@@ -33,18 +31,17 @@ static int64_t send_parts(uint64_t *done, struct kernel *self, const open_file *
     me->waits.progress += sent;
     if (!failure && me->waits.progress < total_length(what->parts, what->count))
         failure = EAGAIN;
-    /* A resident interpreter has no say in its signals, and must live on. */
     if (failure == EPIPE && !me->waits.progress && !(flags & ORTET_MSG_NOSIGNAL) &&
-        (!is_resident(self, me) || me->owner->executable->is_unix)) {
+        heeds_signals(self, me)) {
         if (ortet__crowd_form(self))
-            return IMPORT_BLOCKED;
+            return BLOCKED;
         ortet__signal_post(me, SIGNAL_PIPE);
     }
     return conclude(done, self, failure, may_wait(file, flags));
 }
 
-static int64_t receive_parts(uint64_t *done, struct kernel *self, const open_file *file,
-                             receiving *into, uint64_t flags) {
+static int receive_parts(uint64_t *done, struct kernel *self, const open_file *file,
+                         receiving *into, uint64_t flags) {
     wait_state *waits = &self->job.caller->waits;
     const socket_state *me = socket_at(&self->state, file->offset);
     uint64_t taken = 0;
@@ -81,26 +78,21 @@ static int take_entries(ortet_message *message, struct kernel *self, const recei
     return failure;
 }
 
-int64_t ortet__socket_read(uint64_t *done, struct kernel *self, const open_file *file,
-                           const ortet_span *parts, size_t count) {
+int ortet__socket_read(uint64_t *done, struct kernel *self, const open_file *file,
+                       const ortet_span *parts, size_t count) {
     receiving into = {.parts = parts, .count = count};
-    int64_t result = total_length(parts, count) ? receive_parts(done, self, file, &into, 0) : 0;
-    return result ? result
-                  : ortet__wasi_result(self, take_entries(&(ortet_message){0}, self, &into, false));
+    int failure = total_length(parts, count) ? receive_parts(done, self, file, &into, 0) : 0;
+    return failure ? failure : take_entries(&(ortet_message){0}, self, &into, false);
 }
 
-int64_t ortet__socket_write(uint64_t *done, struct kernel *self, const open_file *file,
-                            const ortet_span *parts, size_t count) {
+int ortet__socket_write(uint64_t *done, struct kernel *self, const open_file *file,
+                        const ortet_span *parts, size_t count) {
     return send_parts(done, self, file, &(sending){.parts = parts, .count = count}, 0);
 }
 
 /* `args` are a descriptor, a message and flags. */
-static int read_message(ortet_message *out, uint32_t *index, const struct kernel *self,
-                        const uint64_t *args) {
+static int read_message(ortet_message *out, const struct kernel *self, const uint64_t *args) {
     const slot *memory = caller_memory(self);
-    int failure = ortet__caller_socket(index, self, args[0]);
-    if (failure)
-        return failure;
     if (!guest_read(memory, args[1], out, sizeof *out) ||
         !guest_range(memory, out->data, out->data_size) ||
         !guest_range(memory, out->address, out->address_size) ||
@@ -123,18 +115,17 @@ static int find_entries(uint32_t *out, const struct kernel *self, const ortet_me
     return 0;
 }
 
-static int64_t send_call(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
+static int send_call(struct kernel *self, const uint64_t *args) {
     ortet_message message;
-    uint32_t index = 0, entries[ORTET_PASSED_MAX];
-    int failure = read_message(&message, &index, self, args);
+    uint32_t entries[ORTET_PASSED_MAX];
+    int failure = read_message(&message, self, args);
     if (failure)
-        return unix_result(self, failure, 0);
-    const socket_state *me = socket_at(&self->state, index);
+        return failure;
+    const socket_state *me = caller_socket(self, args[0]);
     if (message.descriptor_count > (me->family == ORTET_AF_UNIX ? ORTET_PASSED_MAX : 0))
-        return unix_result(self, EINVAL, 0);
-    ortet_span data = {guest_range(caller_memory(self), message.data, message.data_size),
-                       message.data_size};
+        return EINVAL;
+    ortet_span data = caller_span(self, (uint64_t[]){message.data, message.data_size});
+    ortet_span address = caller_span(self, (uint64_t[]){message.address, message.address_size});
     endpoint to;
     sending what = {.parts = &data,
                     .count = 1,
@@ -142,42 +133,26 @@ static int64_t send_call(void *owner, const uint64_t *args) {
                     .to = message.address_size && me->type == ORTET_SOCK_DGRAM ? &to : NULL};
     failure = find_entries(entries, self, &message);
     if (!failure && what.to)
-        failure = ortet__read_destination(&to, &what.file, self, index,
-                                          (uint64_t[]){message.address, message.address_size});
-    if (failure)
-        return unix_result(self, failure, 0);
+        failure = ortet__read_destination(&to, &what.file, self, me, address);
     uint64_t done = 0;
-    int64_t result = send_parts(&done, self, caller_file(self, args[0]), &what, args[2]);
-    return signed_result(result, (int64_t)done);
+    if (!failure)
+        failure = send_parts(&done, self, caller_file(self, args[0]), &what, args[2]);
+    return failure ? failure : give(self, (int64_t)done);
 }
 
-/* Only a datagram can be sent to a path. */
-static int64_t send_import(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    uint32_t index = 0;
-    bool may_name_path = !ortet__caller_socket(&index, self, args[0]) &&
-                         socket_at(&self->state, index)->family == ORTET_AF_UNIX &&
-                         socket_at(&self->state, index)->type == ORTET_SOCK_DGRAM;
-    return ortet__file_call(self, args, send_call, may_name_path);
-}
-
-static int64_t receive_call(void *owner, const uint64_t *args) {
-    struct kernel *self = owner;
-    const slot *memory = caller_memory(self);
+static int receive_call(struct kernel *self, const uint64_t *args) {
     ortet_message message;
-    uint32_t index = 0;
-    int failure = read_message(&message, &index, self, args);
+    int failure = read_message(&message, self, args);
     if (failure)
-        return unix_result(self, failure, 0);
-    ortet_span data = {guest_range(memory, message.data, message.data_size), message.data_size};
-    ortet_span address = {guest_range(memory, message.address, message.address_size),
-                          message.address_size};
+        return failure;
+    ortet_span data = caller_span(self, (uint64_t[]){message.data, message.data_size});
+    ortet_span address = caller_span(self, (uint64_t[]){message.address, message.address_size});
     receiving into = {.parts = &data, .count = 1};
     uint64_t done = 0;
-    int64_t result = receive_parts(&done, self, caller_file(self, args[0]), &into, args[2]);
-    if (result)
-        return signed_result(result, 0);
-    const socket_state *me = socket_at(&self->state, index);
+    failure = receive_parts(&done, self, caller_file(self, args[0]), &into, args[2]);
+    if (failure)
+        return failure;
+    const socket_state *me = caller_socket(self, args[0]);
     if (me->family == ORTET_AF_UNIX && me->type == ORTET_SOCK_STREAM)
         into.sender = me->remote;
     message.address_size =
@@ -186,11 +161,11 @@ static int64_t receive_call(void *owner, const uint64_t *args) {
     if (args[2] & message.flags)
         done = into.length;
     failure = take_entries(&message, self, &into, args[2] & ORTET_MSG_CLOEXEC);
-    (void)guest_write(memory, args[1], &message, sizeof message);
-    return unix_result(self, failure, (int64_t)done);
+    (void)guest_write(caller_memory(self), args[1], &message, sizeof message);
+    return failure ? failure : give(self, (int64_t)done);
 }
 
 const import ortet__transfer_imports[] = {
-    {"ortet", "socket_send", "iii", true, true, send_import},
-    {"ortet", "socket_receive", "iii", true, true, receive_call},
+    {"ortet", "socket_send", "iii", true, true, SIGNED | ON_SOCKET | ON_PATH, send_call},
+    {"ortet", "socket_receive", "iii", true, true, SIGNED | ON_SOCKET, receive_call},
     {0}};
