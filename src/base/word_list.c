@@ -1,12 +1,20 @@
 #include "base/word_list.h"
 
 #include "base/text.h"
+#include "base/value.h"
 
 size_t ortet__word_count(const buffer *list) {
     size_t count = 0;
     EACH_WORD (word, list)
         count++;
     return count;
+}
+
+void ortet__wire_words(buffer *out, const buffer *list) {
+    ortet__wire_head(out, ORTET_WIRE_LIST, ortet__word_count(list));
+    EACH_WORD (word, list)
+        ortet__wire_string(out, word);
+    out->failed |= list->failed;
 }
 
 void ortet__sort_words(buffer *list, bool as_prefixes) {

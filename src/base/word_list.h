@@ -12,6 +12,9 @@
 
 size_t ortet__word_count(const buffer *list);
 
+/* Adds the wire form of a list of those strings, or the list's failure. */
+void ortet__wire_words(buffer *out, const buffer *list);
+
 /* Sorts it, and drops each word that is the one before it or, with `as_prefixes`, starts with it.
  */
 void ortet__sort_words(buffer *list, bool as_prefixes);

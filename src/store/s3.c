@@ -65,22 +65,23 @@ typedef struct s3_line {
     fetch transfer;
     unsigned generation;
     s3_progress now;
-    struct s3_line *next;
 } s3_line;
 
 typedef struct s3_store {
     store_backend backend;
+    s3_place place;
     s3_metadata metadata;
     double timeout;
     uint32_t attempts, page_size;
     /* What the server has shown of itself. */
     atomic_bool is_by_host, keeps_slashes, checks_conditions;
 
-    lock guard; /* of what follows, of which the origin, the region and the keys can change */
-    s3_place place;
-    s3_settings settings;
+    lock guard;           /* of what follows */
+    s3_settings settings; /* of which only the keys change */
     uint64_t renew_at;
-    s3_line *idle;
+    region_name region;
+    bool has_moved; /* to that region, as the server asked */
+    s3_line *idle[MOST_IDLE];
     size_t idle_count;
 } s3_store;
 
@@ -95,11 +96,7 @@ static void free_line(s3_line *line) {
 
 static s3_line *take_line(s3_store *self, ortet_error *err) {
     lock_take(&self->guard);
-    s3_line *line = self->idle;
-    if (line) {
-        self->idle = line->next;
-        self->idle_count--;
-    }
+    s3_line *line = self->idle_count ? self->idle[--self->idle_count] : NULL;
     lock_release(&self->guard);
     if (line && line->generation == ortet__generation())
         return line;
@@ -122,11 +119,8 @@ static void give_line(s3_store *self, s3_line *line) {
     ortet__s3_renewal_free(&line->now.renewal);
     lock_take(&self->guard);
     bool kept = self->idle_count < MOST_IDLE && !line->transfer.is_active;
-    if (kept) {
-        line->next = self->idle;
-        self->idle = line;
-        self->idle_count++;
-    }
+    if (kept)
+        self->idle[self->idle_count++] = line;
     lock_release(&self->guard);
     if (!kept)
         free_line(line);
@@ -230,8 +224,11 @@ static void prepare_for_bucket(s3_store *self, s3_line *line, const store_reques
     bool lists = is_listing(now, request), puts = !lists && now->step != STEP_READ;
     buffer url = {0};
     lock_take(&self->guard);
-    buffer_add_text(&url, self->place.origin.data);
-    now->asked_in = region_named(buffer_span(&self->settings.region));
+    now->asked_in = self->region;
+    if (self->has_moved)
+        ortet__s3_origin_in(&url, buffer_span(&self->place.origin), ortet_text(self->region.text));
+    else
+        buffer_add_text(&url, self->place.origin.data);
     now->is_signed = self->settings.keys.access.length;
     lock_release(&self->guard);
     if (lists)
@@ -425,20 +422,11 @@ static bool is_elsewhere(const s3_line *line) {
 }
 
 /* A Location is never followed: it could lead the credentials anywhere. */
-static void move_to_region(s3_store *self, const char *name, ortet_error *err) {
-    buffer origin = {0}, region = {0};
-    buffer_add_text(&region, name);
+static void move_to_region(s3_store *self, region_name region) {
     lock_take(&self->guard);
-    ortet__s3_origin_in(&origin, buffer_span(&self->place.origin), ortet_text(name));
-    bool failed = origin.failed || region.failed;
-    FREE_BUFFERS(failed ? &origin : &self->place.origin, failed ? &region : &self->settings.region);
-    if (!failed) {
-        self->place.origin = origin;
-        self->settings.region = region;
-    }
+    self->region = region;
+    self->has_moved = true;
     lock_release(&self->guard);
-    if (failed)
-        (void)FAIL_NOMEM(err);
 }
 
 static void explain(ortet_error *err, const s3_line *line, ortet_span code) {
@@ -532,7 +520,7 @@ static bool take_failure(s3_store *self, s3_line *line, store_request *request) 
     if (!now->found_in.text[0])
         now->found_in = region_named(ortet__s3_error_word(body, "<Region>"));
     if (!now->is_renewing && is_elsewhere(line) && now->moves++ < MOST_MOVES) {
-        move_to_region(self, now->found_in.text, &request->failure);
+        move_to_region(self, now->found_in);
         return false;
     }
     if (self->metadata.url.length && !now->has_renewed && !now->is_renewing &&
@@ -603,11 +591,8 @@ static bool advance(store_backend *backend, store_request *request) {
 
 static void destroy(store_backend *backend) {
     s3_store *self = (s3_store *)backend;
-    while (self->idle) {
-        s3_line *next = self->idle->next;
-        free_line(self->idle);
-        self->idle = next;
-    }
+    for (size_t i = 0; i < self->idle_count; i++)
+        free_line(self->idle[i]);
     ortet__s3_settings_free(&self->settings);
     ortet__s3_metadata_free(&self->metadata);
     ortet__s3_place_free(&self->place);
@@ -629,17 +614,11 @@ static ortet_status configure(s3_store *self, const ortet_s3_options *given, ort
         return FAIL(err, ORTET_INVALID, "an endpoint is for a URL that starts with s3://");
     self->backend.endpoint = self->place.endpoint.data;
     ortet_span shown = ortet__s3_region_of(buffer_span(&self->place.origin));
-    if (!given->region && ortet__s3_is_region(shown)) {
-        ortet__buffer_cut(&settings->region, 0);
-        ortet__buffer_add(&settings->region, shown.data, shown.length);
-    }
-    if (settings->region.failed)
-        return FAIL_NOMEM(err);
-    s3_line *line = take_line(self, err);
-    if (!line)
-        return err->status;
+    bool is_shown = !given->region && ortet__s3_is_region(shown);
+    self->region = region_named(is_shown ? shown : buffer_span(&settings->region));
+    if ((status = ortet__libcurl_load(err)))
+        return status;
     const curl_version_info_data *version = ortet__curl.version_info(CURLVERSION_FIRST);
-    give_line(self, line);
     if ((settings->keys.access.length || self->metadata.url.length) &&
         version->version_num < OLDEST_LIBCURL)
         return FAIL(err, ORTET_SYSTEM, "signing for S3 needs libcurl 7.87 or later, not %s",
@@ -650,8 +629,6 @@ static ortet_status configure(s3_store *self, const ortet_s3_options *given, ort
 ortet_status ortet_store_new_s3(ortet_store **out, const ortet_s3_options *options,
                                 ortet_error *err) {
     *out = NULL;
-    ortet_error unread;
-    err = err ? err : &unread;
     ortet_s3_options given;
     ortet_status status =
         ortet__read_options(&given, sizeof given, options, "ortet_s3_options", err);

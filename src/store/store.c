@@ -241,15 +241,12 @@ void ortet__store_await(wait_set *out, const store_operation *self) {
 
 void ortet__store_outcome(buffer *out, const store_operation *self) {
     const store_request *request = &self->request;
-    if (request->verb == STORE_LIST) {
-        ortet__wire_head(out, ORTET_WIRE_LIST, ortet__word_count(&request->data));
-        EACH_WORD (key, &request->data)
-            ortet__wire_string(out, key);
-    } else if (request->verb == STORE_GET && request->found) {
+    if (request->verb == STORE_LIST)
+        ortet__wire_words(out, &request->data);
+    else if (request->verb == STORE_GET && request->found)
         ortet__wire_span(out, ORTET_WIRE_BYTES, buffer_span(&request->data));
-    } else {
+    else
         buffer_add_u8(out, ORTET_WIRE_NONE);
-    }
 }
 
 void ortet__store_end(store_operation *self) {
@@ -272,53 +269,52 @@ static ortet_status refuse(denial *why, ortet_error *err) {
     return status;
 }
 
-/* The caller ends the operation, also after a failure. */
-static ortet_status perform(store_operation *out, ortet_store *store, store_request asked,
-                            ortet_error *err) {
-    *out = (store_operation){0};
-    const ortet_span *expected = asked.expected;
-    if (!store || !asked.key || (asked.value.length && !asked.value.data) ||
+/* Leaves the finished request in `asked`. Only a get or a list that succeeded leaves data to free.
+ */
+static ortet_status perform(store_request *asked, ortet_store *store, ortet_error *err) {
+    const ortet_span *expected = asked->expected;
+    if (!store || !asked->key || (asked->value.length && !asked->value.data) ||
         (expected && !expected->data))
         return FAIL(err, ORTET_INVALID, "the store, the key or the value is NULL");
     denial why = {0};
-    ortet_span key = ortet_text(asked.key);
+    ortet_span key = ortet_text(asked->key);
     /* Whether a condition holds tells what the key holds. */
-    if (!ortet__store_permits(&why, store, asked.verb, key) ||
-        (asked.change == CHANGE_IF_EXPECTED && !ortet__store_permits(&why, store, STORE_GET, key)))
+    if (!ortet__store_permits(&why, store, asked->verb, key) ||
+        (asked->change == CHANGE_IF_EXPECTED && !ortet__store_permits(&why, store, STORE_GET, key)))
         return refuse(&why, err);
-    ortet__store_begin(out, store, asked.verb, asked.key,
-                       asked.value.length ? asked.value : ortet_text(""),
-                       asked.verb == STORE_LIST ? ORTET_VALUE_MAX_BYTES / 2 : UINT64_MAX);
-    out->request.change = asked.change;
-    out->request.expected = expected;
-    while (!ortet__store_advance(out)) {
+    store_operation operation;
+    ortet__store_begin(&operation, store, asked->verb, asked->key,
+                       asked->value.length ? asked->value : ortet_text(""),
+                       asked->verb == STORE_LIST ? ORTET_VALUE_MAX_BYTES / 2 : UINT64_MAX);
+    operation.request.change = asked->change;
+    operation.request.expected = expected;
+    while (!ortet__store_advance(&operation)) {
         wait_set next = {.deadline = NEVER};
-        ortet__store_await(&next, out);
+        ortet__store_await(&next, &operation);
         ortet__wait(&next);
     }
-    if (err && out->request.failure.status)
-        *err = out->request.failure;
-    return out->request.failure.status;
+    *asked = operation.request;
+    if (asked->failure.status || asked->verb == STORE_PUT)
+        ortet__buffer_free(&asked->data);
+    if (err && asked->failure.status)
+        *err = asked->failure;
+    return asked->failure.status;
 }
 
 ortet_status ortet_store_get(ortet_buffer *out, ortet_store *store, const char *key,
                              ortet_error *err) {
     *out = (ortet_buffer){0};
-    store_operation operation;
-    ortet_status status = perform(&operation, store, (store_request){STORE_GET, .key = key}, err);
-    if (!status && operation.request.found)
-        status = ortet__buffer_give(out, &operation.request.data, err);
-    ortet__store_end(&operation);
+    store_request asked = {STORE_GET, .key = key};
+    ortet_status status = perform(&asked, store, err);
+    if (!status && asked.found)
+        status = ortet__buffer_give(out, &asked.data, err);
+    ortet__buffer_free(&asked.data);
     return status;
 }
 
 ortet_status ortet_store_put(ortet_store *store, const char *key, ortet_span value,
                              ortet_error *err) {
-    store_operation operation;
-    ortet_status status =
-        perform(&operation, store, (store_request){STORE_PUT, key, .value = value}, err);
-    ortet__store_end(&operation);
-    return status;
+    return perform(&(store_request){STORE_PUT, key, .value = value}, store, err);
 }
 
 ortet_status ortet_store_put_if(bool *stored, ortet_store *store, const char *key, ortet_span value,
@@ -326,32 +322,24 @@ ortet_status ortet_store_put_if(bool *stored, ortet_store *store, const char *ke
     ortet_span empty = ortet_text("");
     store_request asked = {STORE_PUT, key, value, .change = CHANGE_IF_EXPECTED,
                            .expected = expected && !expected->length ? &empty : expected};
-    store_operation operation;
-    ortet_status status = perform(&operation, store, asked, err);
-    *stored = !status && !operation.request.is_outdated;
-    ortet__store_end(&operation);
+    ortet_status status = perform(&asked, store, err);
+    *stored = !status && !asked.is_outdated;
     return status;
 }
 
 ortet_status ortet_store_delete(ortet_store *store, const char *key, ortet_error *err) {
-    store_operation operation;
-    ortet_status status =
-        perform(&operation, store, (store_request){STORE_PUT, key, .change = CHANGE_DELETE}, err);
-    ortet__store_end(&operation);
-    return status;
+    return perform(&(store_request){STORE_PUT, key, .change = CHANGE_DELETE}, store, err);
 }
 
 ortet_status ortet_store_list(ortet_value **out, ortet_store *store, const char *prefix,
                               ortet_error *err) {
     *out = NULL;
-    store_operation operation;
-    ortet_status status =
-        perform(&operation, store, (store_request){STORE_LIST, .key = prefix ? prefix : ""}, err);
-    if (!status) {
-        buffer list = {0};
-        ortet__store_outcome(&list, &operation);
-        status = ortet__wire_finish(out, &list, err);
-    }
-    ortet__store_end(&operation);
-    return status;
+    store_request asked = {STORE_LIST, .key = prefix ? prefix : ""};
+    ortet_status status = perform(&asked, store, err);
+    if (status)
+        return status;
+    buffer list = {0};
+    ortet__wire_words(&list, &asked.data);
+    ortet__buffer_free(&asked.data);
+    return ortet__wire_finish(out, &list, err);
 }

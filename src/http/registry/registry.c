@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/value.h"
+#include "base/word_list.h"
 #include "http/registry/private.h"
 
 enum { MOST_REGISTRIES = 32 };
@@ -178,21 +179,16 @@ void ortet__registries_free(registry *list) {
 
 /* ---- Telling. */
 
-static size_t count_of_kind(const registry *list, registry_kind kind) {
-    size_t count = 0;
-    for (; list; list = list->next)
-        count += list->kind == kind;
-    return count;
-}
-
 void ortet__registries_write(buffer *out, const registry *list) {
     ortet__wire_head(out, ORTET_WIRE_MAP, REGISTRY_KINDS);
     for (registry_kind kind = 0; kind < REGISTRY_KINDS; kind++) {
-        ortet__wire_string(out, kinds[kind].key);
-        ortet__wire_head(out, ORTET_WIRE_LIST, count_of_kind(list, kind));
+        buffer urls = {0};
         for (const registry *each = list; each; each = each->next)
             if (each->kind == kind)
-                ortet__wire_string(out, each->url.text.data);
+                buffer_add_word(&urls, each->url.text.data);
+        ortet__wire_string(out, kinds[kind].key);
+        ortet__wire_words(out, &urls);
+        ortet__buffer_free(&urls);
     }
 }
 
