@@ -39,7 +39,6 @@ static ortet_status make_sandbox(ortet_sandbox **out, ortet_runtime *runtime, gu
     ortet_status status = ortet__read_options(&limits, sizeof limits, given, "ortet_limits", err);
     if (status)
         return status;
-    limits.size = sizeof limits;
     limits.timeout = limits.timeout != 0 ? limits.timeout : DEFAULT_TIMEOUT;
     limits.memory = limits.memory ? limits.memory : DEFAULT_MEMORY;
     const ortet_mount mounted = {

@@ -10,10 +10,8 @@ enum { MOST_SHOWN = 200 };
 
 /* False if `path` climbs above where `out` starts. */
 static bool add_steps(buffer *out, ortet_span path) {
-    for (size_t at = 0, end = 0; at < path.length; at = end + 1) {
-        for (end = at; end < path.length && path.data[end] != '/';)
-            end++;
-        ortet_span step = {path.data + at, end - at};
+    for (; path.length; (void)span_skip(&path, "/")) {
+        ortet_span step = span_take_until(&path, "/");
         if (span_equals(step, "..")) {
             if (!out->length)
                 return false;

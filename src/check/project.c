@@ -6,10 +6,12 @@
 #include "check/project.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/value.h"
 #include "hostfs/folder.h"
 
@@ -45,10 +47,12 @@ static int from_tree(project *self, ortet_status status, const ortet_error *caus
     return EIO;
 }
 
-static int ask_folder(buffer *answer, const project *self, host_query query) {
-    atomic_uint_least64_t spent = 0;
-    const served_folder home = {
-        self->root.length ? self->root.data : "/", false, {&spent, 0}, &(recent_folder){0}};
+/* A file is read whole, or up to a byte past the limit. */
+static int ask_folder(buffer *answer, const project *self, host_operation operation,
+                      const char *path) {
+    const served_folder home = {self->root.length ? self->root.data : "/",
+                                .recent = &(recent_folder){0}};
+    const host_query query = {operation, .path = path, .length = MOST_FILE_BYTES + 1};
     int failure = ortet__folder_serve(answer, &home, &query);
     return answer->failed ? ENOMEM : failure;
 }
@@ -79,7 +83,7 @@ static int describe(ortet_file_info *out, project *self, const char *path) {
     }
     buffer answer = {0};
     host_stat found = {0};
-    int failure = ask_folder(&answer, self, (host_query){.operation = HOST_STAT, .path = path});
+    int failure = ask_folder(&answer, self, HOST_STAT, path);
     if (!failure && answer.length == sizeof found)
         memcpy(&found, answer.data, sizeof found);
     ortet__buffer_free(&answer);
@@ -111,7 +115,7 @@ static int find_target(buffer *out, project *self, const char *path) {
         ortet__buffer_add(out, target.data, target.length);
         ortet_buffer_free(&target);
     } else {
-        failure = ask_folder(out, self, (host_query){.operation = HOST_READ_LINK, .path = path});
+        failure = ask_folder(out, self, HOST_READ_LINK, path);
     }
     if (failure)
         ortet__buffer_cut(out, 0);
@@ -121,6 +125,8 @@ static int find_target(buffer *out, project *self, const char *path) {
 static int read_whole(buffer *out, project *self, const char *path) {
     if (self->given.source)
         return self->host.read(path, collect_data, out, self->host.user);
+    if (!self->given.files)
+        return ask_folder(out, self, HOST_READ, path);
     ortet_buffer data = {0};
     ortet_error cause;
     ortet_status status = ortet_files_read(&data, self->given.files, in_tree(self, path), &cause);
@@ -141,16 +147,13 @@ static int list_tree(project *self, const char *path, ortet_name_fn *each, void 
 
 static int list_folder(project *self, const char *path, ortet_name_fn *each, void *sink) {
     buffer answer = {0};
-    int failure = ask_folder(&answer, self, (host_query){.operation = HOST_LIST, .path = path});
+    int failure = ask_folder(&answer, self, HOST_LIST, path);
     for (reader in = reader_of(buffer_span(&answer)); !failure && in.left;) {
         host_entry entry;
         ortet_span name = read_host_entry(&entry, &in);
-        ortet__buffer_cut(&self->path, 0);
-        ortet__buffer_add(&self->path, name.data, name.length);
-        if (self->path.failed)
-            failure = ENOMEM;
-        else
-            each(self->path.data, sink);
+        char text[MAX_NAME + 1];
+        (void)snprintf(text, sizeof text, "%.*s", (int)name.length, name.data);
+        each(text, sink);
     }
     ortet__buffer_free(&answer);
     return failure == EACCES && *path ? 0 : failure; /* tsc passes over such a folder too */
@@ -170,8 +173,7 @@ static int serve_link(const char *path, ortet_name_fn *give, void *sink, void *u
     buffer target = {0}, clean = {0}, shown = {0};
     int failure = find_target(&target, self, path);
     /* A link starts at its own folder, and a real path at the root. */
-    const char *slash = self->given.source ? NULL : strrchr(path, '/');
-    ortet_span folder = {path, slash ? (size_t)(slash - path) : 0};
+    ortet_span folder = folder_name(ortet_text(self->given.source ? "" : path));
     if (!failure && target.length) {
         if (!ortet__project_clean(&clean, self, folder, buffer_span(&target)))
             buffer_add_text(&shown, NOWHERE);
@@ -220,14 +222,7 @@ static int serve_list(const char *path, ortet_name_fn *each, void *sink, void *u
 static int serve_read(const char *path, uint64_t offset, char *to, size_t *length, void *user) {
     project *self = user;
     int failure = self->failure.status ? EIO : 0;
-    if (!failure && !self->given.source && !self->given.files) {
-        ortet__buffer_cut(&self->held, 0);
-        failure = ask_folder(
-            &self->held, self,
-            (host_query){
-                .operation = HOST_READ, .path = path, .offset = offset, .length = *length});
-        offset = 0;
-    } else if (!failure && !span_equals(buffer_span(&self->held_name), path)) {
+    if (!failure && !span_equals(buffer_span(&self->held_name), path)) {
         ortet__buffer_cut(&self->held, 0);
         failure = read_whole(&self->held, self, path);
         collect_name(failure ? "" : path, &self->held_name);

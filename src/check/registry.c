@@ -7,6 +7,7 @@
 
 #include "base/hostfile.h"
 #include "base/value.h"
+#include "base/word_list.h"
 #include "check/compiler.h"
 #include "runtime/catalogue.h"
 
@@ -35,37 +36,25 @@ static bool is_known(const ortet_runtime *runtime, ortet_role role, const char *
            (role == ORTET_CHECKER && !strcmp(name, "python"));
 }
 
-static int compare_values(const void *a, const void *b) {
-    return ortet__span_compare(value_span(a), value_span(b));
-}
-
 ortet_status ortet_compiler_names(ortet_value **out, ortet_runtime *runtime, ortet_role role,
                                   ortet_error *err) {
     *out = NULL;
     ortet_status status = check_role(runtime, role, err);
     if (status)
         return status;
-    buffer found = {0};
+    buffer found = {0}, list = {0};
     guest *language = NULL;
-    ortet_value python = ortet_string("python");
     if (role == ORTET_CHECKER && !ortet__guest_find(&language, runtime, "python", NULL))
-        ortet__buffer_add(&found, &python, sizeof python);
+        buffer_add_word(&found, "python");
     for (const guest *each = runtime->compilers; each; each = each->next) {
         const ortet_value *names = ortet_value_get(each->manifest, roles[role].key);
-        if (names)
-            ortet__buffer_add(&found, names->as.items, names->length * sizeof *names);
+        for (size_t i = 0; names && i < names->length; i++)
+            buffer_add_terminated(&found, value_span(&names->as.items[i]));
     }
-    ortet_value *items = (void *)found.data;
-    size_t count = found.length / sizeof *items;
-    ortet_value list = {.type = ORTET_LIST, .as.items = items};
-    if (count)
-        qsort(items, count, sizeof *items, compare_values);
-    for (size_t i = 0; i < count; i++)
-        if (!list.length || compare_values(&items[list.length - 1], &items[i]))
-            items[list.length++] = items[i];
-    status = found.failed ? FAIL_NOMEM(err) : ortet__value_copy(out, &list, "the names", err);
+    ortet__sort_words(&found, false);
+    ortet__wire_words(&list, &found);
     ortet__buffer_free(&found);
-    return status;
+    return ortet__wire_finish(out, &list, err);
 }
 
 const ortet_guest_info *ortet_compiler_guest(const ortet_runtime *runtime, size_t index) {

@@ -1,6 +1,7 @@
 /* Checking and bundling: from a compiler's answer, which may be hostile, to the one shape. */
 #include <stdlib.h>
 
+#include "base/arena.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/value.h"
@@ -8,45 +9,39 @@
 
 typedef struct report {
     ortet_report shown; /* first, so that the caller's pointer is ours */
-    ortet_diagnostic *items;
-    const ortet_diagnostic **order;
-    buffer texts; /* the compiler's name, and then each item's file, code and message */
-    buffer code;
+    arena memory;
 } report;
 
 void ortet_report_free(ortet_report *shown) {
     report *self = (report *)shown;
-    if (!self)
-        return;
-    free(self->items);
-    free((void *)self->order);
-    FREE_BUFFERS(&self->texts, &self->code);
+    if (self)
+        ortet__arena_free(&self->memory);
     free(self);
 }
 
-/* Adds a C string in which paths are relative to the root. */
-static void add_relative(buffer *out, ortet_span text) {
+/* A copy in which paths are relative to the root. This and the next give NULL for lack of memory.
+ */
+static const char *keep_text(arena *memory, ortet_span text) {
     const size_t root = sizeof PROJECT_ROOT - 1;
+    buffer out = {0};
     for (const char *at; (at = memmem(text.data, text.length, PROJECT_ROOT, root));) {
-        size_t before = (size_t)(at - text.data);
-        bool has_more = text.length > before + root && at[root] == '/';
-        ortet__add_repaired(out, (ortet_span){text.data, before});
-        buffer_add_text(out, has_more ? "" : ".");
-        text = (ortet_span){at + root + has_more, text.length - before - root - has_more};
+        ortet__add_repaired(&out, span_take(&text, (size_t)(at - text.data)));
+        (void)span_take(&text, root);
+        buffer_add_text(&out, span_skip(&text, "/") ? "" : ".");
     }
-    ortet__add_repaired(out, text);
-    buffer_add_u8(out, 0);
+    ortet__add_repaired(&out, text);
+    return ortet__arena_take(memory, &out);
 }
 
 /* A name outside the project is none. */
-static void add_file(buffer *out, ortet_span name) {
+static const char *keep_file(arena *memory, ortet_span name) {
     const project rooted = {.root = {(char[]){PROJECT_ROOT}, sizeof PROJECT_ROOT - 1, 0, false},
                             .has_root = true};
-    buffer clean = {0};
+    buffer clean = {0}, out = {0};
     if (ortet__project_clean(&clean, &rooted, ortet_text(""), name))
-        ortet__add_repaired(out, buffer_span(&clean));
-    buffer_add_u8(out, 0);
-    out->failed |= FREE_BUFFERS(&clean);
+        ortet__add_repaired(&out, buffer_span(&clean));
+    out.failed |= FREE_BUFFERS(&clean);
+    return ortet__arena_take(memory, &out);
 }
 
 /* 0 if it is absent, and -1 if it is wrong. */
@@ -57,7 +52,7 @@ static int64_t read_count(const ortet_value *item, const char *key) {
     return found->type == ORTET_INT && found->as.integer <= UINT32_MAX ? found->as.integer : -1;
 }
 
-static bool read_item(ortet_diagnostic *out, buffer *texts, const ortet_value *item) {
+static bool read_item(ortet_diagnostic *out, arena *memory, const ortet_value *item) {
     int64_t line = read_count(item, "line"), column = read_count(item, "column");
     ortet_span severity = value_text(item, "severity");
     bool is_warning = span_equals(severity, "warning");
@@ -67,16 +62,10 @@ static bool read_item(ortet_diagnostic *out, buffer *texts, const ortet_value *i
     out->line = (uint32_t)line;
     out->column = line ? (uint32_t)max_u64((uint64_t)column, 1) : 0;
     out->severity = is_warning ? "warning" : "error";
-    add_file(texts, value_text(item, "file"));
-    add_relative(texts, value_text(item, "code"));
-    add_relative(texts, value_text(item, "message"));
+    out->file = keep_file(memory, value_text(item, "file"));
+    out->code = keep_text(memory, value_text(item, "code"));
+    out->message = keep_text(memory, value_text(item, "message"));
     return true;
-}
-
-static const char *next_text(const char **at) {
-    const char *text = *at;
-    *at += strlen(text) + 1;
-    return text;
 }
 
 /* Equal places keep the compiler's order. */
@@ -99,39 +88,34 @@ static ortet_status read_answer(report *self, const char *name, ortet_role role,
     if (!list)
         return FAIL(err, ORTET_BAD_GUEST, "%s must answer a map with a list \"diagnostics\"", name);
     size_t count = list->length;
-    self->items = calloc(count + 1, sizeof *self->items);
-    self->order = (const ortet_diagnostic **)calloc(count + 1, sizeof(void *));
-    if (!self->items || !self->order)
+    ortet_diagnostic *items = ortet__arena_array(&self->memory, count, sizeof *items);
+    const ortet_diagnostic **order =
+        (const ortet_diagnostic **)ortet__arena_array(&self->memory, count + 1, sizeof(void *));
+    const char *checker = ortet__arena_copy(&self->memory, ortet_text(name));
+    if (!items || !order || !checker)
         return FAIL_NOMEM(err);
-    add_relative(&self->texts, ortet_text(name));
-    for (size_t i = 0; i < count; i++)
-        if (!read_item(&self->items[i], &self->texts, &list->as.items[i]))
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        ortet_diagnostic *item = &items[i];
+        if (!read_item(item, &self->memory, &list->as.items[i]))
             return FAIL(err, ORTET_BAD_GUEST,
                         "diagnostic %zu of %s needs a message, and may have a line and a column "
                         "from 0 and the severity \"error\" or \"warning\"",
                         i + 1, name);
-    if (self->texts.failed)
-        return FAIL_NOMEM(err);
-    const char *at = self->texts.data, *checker = next_text(&at);
-    bool ok = true;
-    for (size_t i = 0; i < count; i++) {
-        ortet_diagnostic *item = &self->items[i];
-        item->file = next_text(&at);
-        item->code = next_text(&at);
-        item->message = next_text(&at);
+        if (!item->file || !item->code || !item->message)
+            return FAIL_NOMEM(err);
         item->checker = checker;
         ok = ok && strcmp(item->severity, "error") != 0;
-        self->order[i] = item;
+        order[i] = item;
     }
-    qsort((void *)self->order, count, sizeof(void *), compare_places);
-    if (ok && role == ORTET_BUNDLER) {
-        const ortet_value *code = value_field(answer, "code", ORTET_STRING);
-        if (!code)
-            return FAIL(err, ORTET_BAD_GUEST, "%s gave neither \"code\" nor an error", name);
-        ortet__buffer_add(&self->code, code->as.data, code->length);
-    }
-    self->shown = (ortet_report){ok, self->order, count, buffer_span(&self->code)};
-    return self->code.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    qsort((void *)order, count, sizeof(void *), compare_places);
+    bool has_code = ok && role == ORTET_BUNDLER;
+    if (has_code && !value_field(answer, "code", ORTET_STRING))
+        return FAIL(err, ORTET_BAD_GUEST, "%s gave neither \"code\" nor an error", name);
+    ortet_span code = has_code ? value_text(answer, "code") : ortet_text("");
+    code.data = ortet__arena_copy(&self->memory, code);
+    self->shown = (ortet_report){ok, order, count, code};
+    return code.data ? ORTET_OK : FAIL_NOMEM(err);
 }
 
 static ortet_status read_result(ortet_report **out, const char *name, ortet_role role,
