@@ -239,9 +239,8 @@ ortet_status ortet__importable(buffer *out, ortet_runtime *runtime, const tree *
             continue;
         previous = stem;
         module found = find(&self, ROOT_INODE, stem);
-        if (found.kind == NAMESPACE ? holds_code(&self, found.folder) : imports(&self, found)) {
+        if (found.kind == NAMESPACE ? holds_code(&self, found.folder) : imports(&self, found))
             buffer_add_terminated(out, stem);
-        }
     }
     if (!status && (self.lacks_memory || self.pending.failed || self.text.failed || out->failed))
         status = FAIL_NOMEM(err);

@@ -82,69 +82,53 @@ void ortet__check_wheel_name(buffer *out, const native_files *self, ortet_span f
 
 /* ---- Each library by itself. */
 
-static void free_file(native_file *self) {
-    FREE_BUFFERS(&self->path, &self->wheel, &self->reason);
-}
-
-static ortet_status examine(native_file *out, native_files *self, ortet_span contents,
-                            ortet_error *err) {
-    ortet_span name = base_name(buffer_span(&out->path));
+static ortet_status examine(library **out, buffer *reason, native_files *self, const char *path,
+                            ortet_span contents, ortet_error *err) {
+    ortet_span name = base_name(ortet_text(path));
     const ortet_value *suffixes = listed(self, "extension_suffixes");
     ortet_error cause = {0};
     ortet_status status = ORTET_BAD_GUEST;
     if (!ortet__is_wasm(contents)) {
-        buffer_add_text(&out->reason, "it is built for another machine");
-        add_advice(&out->reason, self);
+        buffer_add_text(reason, "it is built for another machine");
+        add_advice(reason, self);
     } else if (!suffixes) {
-        buffer_add_text(&out->reason, "this runtime has no Python guest that loads native code");
+        buffer_add_text(reason, "this runtime has no Python guest that loads native code");
     } else if (strstr(name.data, ".cpython-") && !matches(suffixes, "", "", name)) {
-        buffer_add_text(&out->reason, "it is built for another version of Python");
-        add_advice(&out->reason, self);
+        buffer_add_text(reason, "it is built for another version of Python");
+        add_advice(reason, self);
     } else if (++self->converted > ORTET_MAX_LIBRARIES) {
-        ortet__buffer_format(&out->reason, "the packages have more than %u native libraries",
+        ortet__buffer_format(reason, "the packages have more than %u native libraries",
                              ORTET_MAX_LIBRARIES);
-    } else if ((status = ortet__library_add(&out->found, self->runtime, contents, &cause))) {
-        buffer_add_text(&out->reason, cause.message);
+    } else if ((status = ortet__library_add(out, self->runtime, contents, &cause))) {
+        buffer_add_text(reason, cause.message);
     }
-    if (status && status != ORTET_BAD_GUEST)
-        return FAIL(err, status, "%s", cause.message);
-    return out->reason.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    return status && status != ORTET_BAD_GUEST ? FAIL(err, status, "%s", cause.message) : ORTET_OK;
 }
 
 ortet_status ortet__native_add(native_files *self, const char *path, const char *wheel,
                                ortet_span contents, ortet_error *err) {
-    native_file fresh = {0};
-    buffer_add_text(&fresh.path, path);
-    buffer_add_text(&fresh.wheel, wheel ? wheel : "");
-    ortet_status status = fresh.path.failed || fresh.wheel.failed
-                              ? FAIL_NOMEM(err)
-                              : examine(&fresh, self, contents, err);
-    if (!status)
-        ortet__buffer_add(&self->all, &fresh, sizeof fresh);
-    if (!status && !self->all.failed)
-        return ORTET_OK;
-    free_file(&fresh);
-    return status ? status : FAIL_NOMEM(err);
+    buffer reason = {0};
+    native_file fresh = {.path = ortet__arena_copy(&self->texts, ortet_text(path)),
+                         .wheel = ortet__arena_copy(&self->texts, ortet_text(wheel))};
+    ortet_status status = examine(&fresh.found, &reason, self, path, contents, err);
+    fresh.reason = ortet__arena_take(&self->texts, &reason);
+    ortet__buffer_add(&self->all, &fresh, sizeof fresh);
+    return !fresh.path || !fresh.wheel || !fresh.reason || self->all.failed ? FAIL_NOMEM(err)
+                                                                            : status;
 }
 
 void ortet__native_drop(native_files *self, const char *top) {
     size_t kept = 0, length = strlen(top);
-    native_file *each;
-    for (size_t i = 0; (each = native_file_at(self, i)); i++) {
-        const char *rest =
-            strncasecmp(each->path.data, top, length) ? "" : each->path.data + length;
-        if (*rest == '/' || starts_with(rest, ".libs/"))
-            free_file(each);
-        else
-            *native_file_at(self, kept++) = *each;
+    EACH_ITEM (native_file, each, &self->all) {
+        const char *rest = strncasecmp(each->path, top, length) ? "" : each->path + length;
+        if (*rest != '/' && !starts_with(rest, ".libs/"))
+            *ITEM_AT(native_file, &self->all, kept++) = *each;
     }
     ortet__buffer_cut(&self->all, kept * sizeof(native_file));
 }
 
 void ortet__native_free(native_files *self) {
-    native_file *each;
-    for (size_t i = 0; (each = native_file_at(self, i)); i++)
-        free_file(each);
+    ortet__arena_free(&self->texts);
     ortet__buffer_free(&self->all);
 }
 
@@ -165,12 +149,11 @@ static bool offer_all(map_node **offered, const native_files *self, ortet_span s
     bool has_room = true;
     while (symbols.length && has_room)
         has_room = offer(offered, span_take_line(&symbols), A_SYMBOL);
-    const native_file *each;
-    for (size_t i = 0; has_room && (each = native_file_at(self, i)); i++) {
-        if (!each->found)
+    EACH_ITEM (const native_file, each, &self->all) {
+        if (!has_room || !each->found)
             continue;
         library_view view = library_view_of(buffer_span(&each->found->description));
-        has_room = offer(offered, base_name(buffer_span(&each->path)), A_FILE);
+        has_room = offer(offered, base_name(ortet_text(each->path)), A_FILE);
         for (uint32_t at = 0; at < view.is->exports && has_room; at++)
             has_room = offer(offered, ortet_text(view.names + view.exports[at].name), A_SYMBOL);
     }
@@ -226,18 +209,21 @@ ortet_status ortet__native_check(native_files *self, ortet_error *err) {
     if (!self->converted)
         return ORTET_OK;
     ortet_span symbols;
-    map_node *offered = NULL;
     ortet_status status =
         ortet__guest_file(&symbols, self->runtime, self->python, SYMBOLS_FILE, err);
-    if (!status && !offer_all(&offered, self, symbols))
-        status = FAIL_NOMEM(err);
-    native_file *each;
-    for (size_t i = 0; !status && (each = native_file_at(self, i)); i++) {
-        if (each->found && is_extension(library_view_of(buffer_span(&each->found->description))))
-            check_needs(&each->reason, library_view_of(buffer_span(&each->found->description)),
-                        offered);
-        status = each->reason.failed ? FAIL_NOMEM(err) : ORTET_OK;
+    if (status)
+        return status;
+    map_node *offered = NULL;
+    bool has_room = offer_all(&offered, self, symbols);
+    EACH_ITEM (native_file, each, &self->all) {
+        if (!has_room || !each->found)
+            continue;
+        library_view view = library_view_of(buffer_span(&each->found->description));
+        buffer reason = {0};
+        if (is_extension(view))
+            check_needs(&reason, view, offered);
+        has_room = (each->reason = ortet__arena_take(&self->texts, &reason));
     }
     ortet__map_release(offered);
-    return status;
+    return has_room ? ORTET_OK : FAIL_NOMEM(err);
 }

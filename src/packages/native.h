@@ -7,6 +7,7 @@
 
 #include <strings.h>
 
+#include "base/arena.h"
 #include "base/text.h"
 #include "runtime/libraries.h"
 
@@ -16,24 +17,19 @@
 #define LEFT_OUT_SUFFIX ".left-out"
 
 typedef struct native_file {
-    buffer path;    /* in the tree of packages */
-    buffer wheel;   /* the host's path of that; empty for a library that lay in a folder */
-    buffer reason;  /* why it cannot work; empty if it can */
-    library *found; /* may be NULL only if there is a reason */
+    const char *path;   /* in the tree of packages */
+    const char *wheel;  /* the host's path of that; empty for a library that lay in a folder */
+    const char *reason; /* why it cannot work; empty if it can */
+    library *found;     /* may be NULL only if there is a reason */
 } native_file;
 
 typedef struct native_files {
     ortet_runtime *runtime;
     guest *python; /* may be NULL */
     buffer all;    /* of native_file */
+    arena texts;
     size_t converted;
 } native_files;
-
-static inline native_file *native_file_at(const native_files *self, size_t index) {
-    return index < self->all.length / sizeof(native_file)
-               ? (native_file *)(void *)self->all.data + index
-               : NULL;
-}
 
 /* Whether the name is that of a native library, for any machine. */
 bool ortet__is_native(ortet_span path);

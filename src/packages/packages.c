@@ -120,15 +120,10 @@ static int check_wheel(loader *self, zip_reader zip, ortet_span file_name) {
 /* Of a wheel's NAME.data folder only the libraries are installed, at the top. Empty for the rest.
  */
 static ortet_span installed_path(ortet_span path) {
-    const char *slash = memchr(path.data, '/', path.length);
-    ortet_span top = {path.data, slash ? (size_t)(slash - path.data) : 0};
-    if (!span_ends_with(top, ".data") || !memchr(top.data, '-', top.length))
+    ortet_span rest = path, top = span_take_until(&rest, "/");
+    if (!rest.length || !span_ends_with(top, ".data") || !span_holds(top, "-"))
         return path;
-    reader in = reader_of(path);
-    (void)reader_take(&in, top.length);
-    ortet_span scheme = reader_take(&in, strlen("/purelib/"));
-    bool is_library = span_equals(scheme, "/purelib/") || span_equals(scheme, "/platlib/");
-    return is_library ? (ortet_span){in.at, in.left} : ortet_text("");
+    return span_skip(&rest, "/purelib/") || span_skip(&rest, "/platlib/") ? rest : ortet_text("");
 }
 
 static int add_wheel(loader *self, ortet_span bytes, ortet_span file_name) {
@@ -162,6 +157,14 @@ static int add_file(loader *self, const char *path) {
 }
 
 /* ---- Folders. One is read as a mount would be, so that its links cannot lead out. */
+
+/* Replaces `out` with what a file or a link holds, if the packages have room for that. */
+static int read_found(buffer *out, const loader *self, vfs *host, vnode node) {
+    ortet__buffer_cut(out, 0);
+    if (!tree_has_room(&self->merged.own, vfs_inode(host, node)->size))
+        return ENOSPC;
+    return vfs_inode(host, node)->type == INODE_FOLDER ? 0 : ortet__vfs_read_all(out, host, node);
+}
 
 /* A wheel at the top of a folder stands for what it holds. */
 static int add_found_wheel(loader *self, ortet_span name, ortet_span bytes) {
@@ -199,10 +202,7 @@ static int read_record(vfs *host, visit *each, void *user) {
     int failure = ortet__vfs_find(&record, host, each->at.node, ortet_text("RECORD"), true);
     if (failure || vfs_inode(host, record)->type != INODE_FILE)
         return ortet__is_host_trouble(failure) ? failure : 0;
-    if (!tree_has_room(&self->merged.own, vfs_inode(host, record)->size))
-        return ENOSPC;
-    ortet__buffer_cut(&self->contents, 0);
-    failure = ortet__vfs_read_all(&self->contents, host, record);
+    failure = read_found(&self->contents, self, host, record);
     for (ortet_span rest = buffer_span(&self->contents); rest.length && !failure;)
         failure = note_recorded(self, span_take_line(&rest));
     return failure;
@@ -252,14 +252,11 @@ static int add_found_library(loader *self, vfs *host, const visit *each) {
     char magic[4];
     ortet_span start = {magic, sizeof magic};
     int failure = ortet__vfs_read(host, each->at.node, 0, magic, &start.length);
-    if (failure || !ortet__is_wasm(start))
-        return failure ? failure : add_native(self, ortet_text(each->path), NULL, start);
-    if (!tree_has_room(&self->merged.own, vfs_inode(host, each->at.node)->size))
-        return ENOSPC;
-    ortet__buffer_cut(&self->contents, 0);
-    failure = ortet__vfs_read_all(&self->contents, host, each->at.node);
-    return failure ? failure
-                   : add_native(self, ortet_text(each->path), NULL, buffer_span(&self->contents));
+    if (!failure && ortet__is_wasm(start)) {
+        failure = read_found(&self->contents, self, host, each->at.node);
+        start = buffer_span(&self->contents);
+    }
+    return failure ? failure : add_native(self, ortet_text(each->path), NULL, start);
 }
 
 static int add_visited(vfs *host, visit *each, void *user) {
@@ -278,10 +275,8 @@ static int add_visited(vfs *host, visit *each, void *user) {
         return failure;
     if (type == INODE_FILE && ortet__is_native(name))
         return add_found_library(self, host, each);
-    if (!tree_has_room(&self->merged.own, vfs_inode(host, each->at.node)->size))
-        return ENOSPC;
     buffer bytes = {0};
-    failure = type == INODE_FOLDER ? 0 : ortet__vfs_read_all(&bytes, host, each->at.node);
+    failure = read_found(&bytes, self, host, each->at.node);
     if (!failure)
         failure = is_wheel ? add_found_wheel(self, name, buffer_span(&bytes))
                            : add(self, path, type, buffer_span(&bytes));
@@ -385,17 +380,16 @@ static ortet_status add_package(loader *self, const char *path) {
 
 /* A wheel stands or falls whole. From a folder, a library that cannot work is only left out: its
  * package may do without it, as PyYAML does, and the others do. */
-static int place_native(loader *self, map_node **libraries, native_file *each) {
-    ortet_span path = buffer_span(&each->path), shown = ortet__utf8_cut(path, 120);
-    if (each->reason.length && each->wheel.length)
+static int place_native(loader *self, map_node **libraries, const native_file *each) {
+    ortet_span path = ortet_text(each->path), shown = ortet__utf8_cut(path, 120);
+    if (*each->reason && *each->wheel)
         return ortet__transfer_refuse(&self->job, ORTET_INVALID,
                                       "its native code (%.*s) cannot be loaded: %s",
-                                      (int)shown.length, shown.data, each->reason.data);
-    if (each->reason.length) {
-        buffer_add_text(&each->path, LEFT_OUT_SUFFIX);
-        return each->path.failed
-                   ? ENOMEM
-                   : add(self, buffer_span(&each->path), INODE_FILE, buffer_span(&each->reason));
+                                      (int)shown.length, shown.data, each->reason);
+    if (*each->reason) {
+        char marked[MAX_PATH];
+        (void)snprintf(marked, sizeof marked, "%s" LEFT_OUT_SUFFIX, each->path);
+        return add(self, ortet_text(marked), INODE_FILE, ortet_text(each->reason));
     }
     uint64_t before = self->merged.own.next_number;
     int failure = add(self, path, INODE_FILE, each->found->module);
@@ -408,9 +402,10 @@ static ortet_status place_natives(loader *self, map_node **libraries) {
     ortet_status status = ortet__native_check(&self->natives, self->job.err);
     self->merged.own.elsewhere = 0;
     self->prefix = "";
-    native_file *each;
-    for (size_t i = 0; !status && (each = native_file_at(&self->natives, i)); i++) {
-        self->job.host_path = each->wheel.length ? each->wheel.data : "the packages";
+    EACH_ITEM (const native_file, each, &self->natives.all) {
+        if (status)
+            break;
+        self->job.host_path = *each->wheel ? each->wheel : "the packages";
         status = conclude(self, place_native(self, libraries, each));
     }
     return status;
@@ -497,8 +492,9 @@ ortet_status ortet__wheel_libraries(map_node **libraries, ortet_runtime *runtime
     ortet_status status = end_package(self, add_wheel(self, wheel, ortet_text(file_name)));
     if (!status)
         status = place_natives(self, &by_path);
-    const native_file *each;
-    for (size_t i = 0; !status && (each = native_file_at(&self->natives, i)); i++) {
+    EACH_ITEM (const native_file, each, &self->natives.all) {
+        if (status)
+            break;
         const digest *id = &each->found->id;
         if (ortet__map_put(libraries, (ortet_span){(const char *)id, sizeof *id}, id, sizeof *id))
             status = FAIL_NOMEM(err);
