@@ -375,14 +375,14 @@ bool ortet__authority_check(bool *needs_approval, denial *why, authority *self,
         if (!walk.rule->max_calls)
             return has_room(why, &walk);
     buffer reason = {0};
-    if (tool->args && !ortet__schema_accepts(&reason, tool->args, args)) {
+    if (tool->args && !ortet__schema_check(&reason, tool->args, tool->args, args)) {
         DENY(why, "TypeError", "%s(): ", tool->spelling);
         ortet__buffer_absorb(&why->message, &reason);
         return false;
     }
     for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);) {
         *needs_approval |= walk.rule->approve;
-        if (walk.rule->args && !ortet__schema_permits(&reason, walk.rule->args, tool->args, args)) {
+        if (walk.rule->args && !ortet__schema_check(&reason, walk.rule->args, tool->args, args)) {
             deny_call(why, walk.from, tool);
             ortet__buffer_absorb(&why->message, &reason);
             return false;

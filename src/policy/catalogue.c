@@ -31,8 +31,7 @@ void ortet__catalogue_write(buffer *out, const authority *self) {
 
 static void note_rule(buffer *notes, const rule_walk *walk) {
     const tool_rule *rule = walk->rule;
-    if (rule->args)
-        ortet__policy_notes(notes, rule->args, walk->tool->parameters);
+    ortet__schema_notes(notes, rule->args, walk->tool->parameters);
     if (!walk->budget)
         return;
     uint64_t spent = account_spent(walk->budget);
@@ -48,7 +47,7 @@ static void add_notes(buffer *notes, const authority *self, const granted_tool *
     bool approve = false;
     if (*tool->description)
         ortet__buffer_format(notes, "%s\n", tool->description);
-    ortet__schema_notes(notes, tool->args);
+    ortet__schema_notes(notes, tool->args, NULL);
     for (rule_walk walk = {.within = self, .tool = tool}; next_rule(&walk);) {
         note_rule(notes, &walk);
         approve |= walk.rule->approve;

@@ -139,8 +139,8 @@ static void attach_arguments(settler *self, const granted_tool *tool, const orte
         attach(self, position < tool->rest ? node : item_of(node, position - tool->rest),
                entry_types(by_place, i), false);
     }
-    size_t first = 2 * parameters_filled(tool, given),
-           items = value_item_count(self->nodes) - first;
+    size_t first = 2 * parameters_filled(tool, given);
+    size_t items = value_item_count(self->nodes) - first;
     for (size_t i = 0, count = sound_entries(by_name, items); i < count; i++)
         if (entry_position(by_name, i) % 2)
             attach(self, item_of(self->nodes, first + entry_position(by_name, i)),
@@ -275,8 +275,7 @@ static void declare_union(settler *self, const schema_list *members, ortet_value
     declare(self, chosen, node, is_sole && take_text <= 1);
 }
 
-/* The schemas that `rule` has for the node's items, and those that it applies to the node itself.
- */
+/* The schemas that `rule` has for the node's items, and those that it applies to the node. */
 static void declare_parts(settler *self, const schema *rule, ortet_value *node, bool is_sole) {
     bool is_map = node->type == ORTET_MAP, names_keys = is_map && !says_nothing_of_keys(rule);
     ortet_span keys = value_text(rule->source, "x-keys");

@@ -308,10 +308,10 @@ static bool apply(visit *at, const schema *rule, const ortet_value *value, const
     if (!value)
         return note(at, check_absent(run, rule, path));
     /* A policy that forbids a key forbids setting it: its default is there regardless. */
-    if (rule->is_never && run->is_policy && is_default(run, value, path))
+    if (rule->is_never && rule->is_policy && is_default(run, value, path))
         return true;
     /* A tool accepts the defaults that are filled in for it, as in `limit: int = None`. */
-    if (!run->is_policy && !at->path && rule->fallback &&
+    if (!rule->is_policy && !at->path && rule->fallback &&
         ortet__values_equal(&run->work, rule->fallback, value))
         return true;
     if (rule->is_never && rule == at->node->additional)
@@ -400,7 +400,7 @@ static bool check_object(visit *at) {
         if (has_key(at, pair) && !check_required(at, KEY_DEPENDENT_REQUIRED, pair + 1))
             return false;
     }
-    return !at->run->is_policy || check_absent_members(at);
+    return !node->is_policy || check_absent_members(at);
 }
 
 /* In a policy with no "type", a keyword for one kind implies that kind. */
@@ -565,7 +565,7 @@ static bool check_keywords(visit *at) {
     if ((node->given[KEY_ENUM] && !check_listed(at, KEY_ENUM)) ||
         (node->given[KEY_CONST] && !check_listed(at, KEY_CONST)))
         return false;
-    if (at->run->is_policy && !node->given[KEY_TYPE] && !check_implied_kind(at, kind))
+    if (node->is_policy && !node->given[KEY_TYPE] && !check_implied_kind(at, kind))
         return false;
     if ((relevant & KIND_NUMBER && !check_number(at)) ||
         (relevant & KIND_TEXT && !check_text(at)) || (relevant & KIND_ARRAY && !check_array(at)) ||
@@ -586,31 +586,18 @@ static verdict check(checker *run, const schema *node, const ortet_value *value,
     return at.result;
 }
 
-static bool check_arguments(checker *run, const schema *node) {
-    size_t start = run->why->length;
-    verdict result = check(run, node, run->args, NULL);
-    if (!effort_failed(&run->work))
+bool ortet__schema_check(buffer *why, const schema *self, const schema *declared,
+                         const ortet_value *args) {
+    checker run = {.work = effort_for(args), .declared = declared, .args = args, .why = why};
+    size_t start = why->length;
+    verdict result = check(&run, self, args, NULL);
+    if (!effort_failed(&run.work))
         return result == FITS;
-    run->why->failed |= run->work.out_of_memory;
-    ortet__buffer_cut(run->why, start);
-    buffer_add_text(run->why, "the arguments are too large or too intricate to check");
-    ortet__name_rule(run, node, KEY_COUNT);
+    why->failed |= run.work.out_of_memory;
+    ortet__buffer_cut(why, start);
+    buffer_add_text(why, "the arguments are too large or too intricate to check");
+    ortet__name_rule(&run, self, KEY_COUNT);
     return false;
-}
-
-bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *args) {
-    checker run = {.work = effort_for(args), .declared = self, .args = args, .why = why};
-    return check_arguments(&run, self);
-}
-
-bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
-                           const ortet_value *args) {
-    checker run = {.work = effort_for(args),
-                   .is_policy = true,
-                   .declared = declared,
-                   .args = args,
-                   .why = why};
-    return check_arguments(&run, self);
 }
 
 const schema *ortet__schemas_fitting(effort *work, const schema_list *list,

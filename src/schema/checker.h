@@ -13,7 +13,6 @@ typedef struct trail {
 
 typedef struct checker {
     effort work;
-    bool is_policy;
     const schema *declared; /* the tool's own schema; may be NULL */
     const ortet_value *args;
     const trail *absent; /* the key whose default is being checked in its place, or NULL */

@@ -417,6 +417,7 @@ static ortet_status read_schema(const schema **out, loader *self, const ortet_va
         self->root = node;
     node->source = source;
     node->place = place;
+    node->is_policy = self->role == SCHEMA_OF_POLICY;
     node->is_never = source->type == ORTET_BOOL && !source->as.boolean;
     node->is_any = !node->is_never;
     node->types = node->is_never ? 0 : KIND_ANY;

@@ -97,7 +97,7 @@ buffer *ortet__begin_reason(checker *run, const ortet_value *value, const trail 
 }
 
 void ortet__name_rule(const checker *run, const schema *node, keyword key) {
-    if (!run->is_policy)
+    if (!node->is_policy)
         return;
     ortet__buffer_format(run->why, " (rule %s%s%s)", node->place, key < KEY_COUNT ? "." : "",
                          key < KEY_COUNT ? ortet__keywords[key].name : "");

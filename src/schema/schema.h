@@ -95,6 +95,7 @@ typedef struct schema_members {
 struct schema {
     const ortet_value *source;
     const char *place;
+    bool is_policy;      /* it is part of a policy, and so is checked more strictly */
     bool is_never;       /* the schema `false` */
     bool is_any;         /* it has no keyword that constrains */
     bool is_binary;      /* it describes bytes */
@@ -155,13 +156,10 @@ void ortet__kinds_in_words(buffer *out, unsigned kinds);
 /* Adds what a keyword demands, in words that follow "must". */
 void ortet__keyword_in_words(buffer *out, const schema *self, keyword key, size_t limit);
 
-/* These return false if they added the reason to `why`, or made it fail for lack of memory. `args`
- * has no key twice. */
-bool ortet__schema_accepts(buffer *why, const schema *self, const ortet_value *args);
-
-/* The stricter check of a policy. `declared` is the tool's own schema, and may be NULL. */
-bool ortet__schema_permits(buffer *why, const schema *self, const schema *declared,
-                           const ortet_value *args);
+/* False if it added the reason to `why`, or made it fail for lack of memory. `declared` is the
+ * tool's own schema, and may be NULL. `args` has no key twice. */
+bool ortet__schema_check(buffer *why, const schema *self, const schema *declared,
+                         const ortet_value *args);
 
 /* The first of these parts of a tool's schema that the value fits, or NULL. */
 const schema *ortet__schemas_fitting(effort *work, const schema_list *list,

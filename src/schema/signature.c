@@ -399,12 +399,12 @@ void ortet__typescript_declaration(buffer *out, const char *name, const schema *
 typedef struct annotator {
     printer lines;
     buffer path;
-    bool is_policy;           /* nothing in a policy shows in the types */
     const schema *parameters; /* of the tool that a policy is for */
 } annotator;
 
-/* True for a keyword that the types, or the notes on its parts, already tell. */
-static bool is_told(const annotator *self, const schema *node, keyword key) {
+/* True for a keyword that the types, or the notes on its parts, already tell. Nothing in a
+ * policy shows in the types. */
+static bool is_told(const schema *node, keyword key) {
     size_t count = 0;
     switch (key) {
     case KEY_PROPERTIES:
@@ -421,21 +421,21 @@ static bool is_told(const annotator *self, const schema *node, keyword key) {
         return node->given[KEY_MIN_CONTAINS] != NULL;
     case KEY_ENUM:
     case KEY_CONST:
-        return !self->is_policy && literals_of(node, &count);
+        return !node->is_policy && literals_of(node, &count);
     case KEY_ANY_OF:
     case KEY_ONE_OF:
-        return !self->is_policy && !has_own_type(node);
+        return !node->is_policy && !has_own_type(node);
     case KEY_TYPE:
     case KEY_REQUIRED:
     case KEY_ADDITIONAL_PROPERTIES:
-        return !self->is_policy;
+        return !node->is_policy;
     default:
         return false;
     }
 }
 
-static void begin_note(annotator *self) {
-    ortet__buffer_format(self->lines.out, "%s%s", self->is_policy ? "Policy: " : "",
+static void begin_note(annotator *self, const schema *node) {
+    ortet__buffer_format(self->lines.out, "%s%s", node->is_policy ? "Policy: " : "",
                          self->path.length ? self->path.data : "the arguments");
 }
 
@@ -444,27 +444,27 @@ static void note_keywords(annotator *self, const schema *node) {
     ortet_span description = value_text(node->source, "description");
     ortet_span format = value_text(node->source, "format");
     if (description.length && self->path.length) {
-        begin_note(self);
+        begin_note(self, node);
         buffer_add_text(out, ": ");
         ortet__buffer_add(out, description.data, description.length);
         buffer_add_u8(out, '\n');
     }
     if (format.length && !node->is_binary) {
-        begin_note(self);
+        begin_note(self, node);
         buffer_add_text(out, " has the format ");
         ortet__json_string(out, format);
         buffer_add_text(out, ".\n");
     }
-    if (node->is_never && self->is_policy) {
-        begin_note(self);
+    if (node->is_never && node->is_policy) {
+        begin_note(self, node);
         buffer_add_text(out, " must be left out.\n");
     }
     size_t said = 0;
     for (keyword key = 0; key < KEY_COUNT; key++) {
-        if (!node->given[key] || is_told(self, node, key))
+        if (!node->given[key] || is_told(node, key))
             continue;
         if (!said)
-            begin_note(self);
+            begin_note(self, node);
         buffer_add_text(out, said++ ? ", and " : " must ");
         if (key == KEY_ADDITIONAL_PROPERTIES && node->additional->is_never &&
             !node->patterns.count) {
@@ -490,8 +490,8 @@ static void annotate_properties(annotator *self, const schema *node) {
         if (!length && ortet__schema_lacks(self->parameters, name))
             continue;
         ortet__show_key(&self->path, name, !length);
-        if (!length && !self->is_policy && !is_python_name(name)) {
-            begin_note(self);
+        if (!length && !node->is_policy && !is_python_name(name)) {
+            begin_note(self, node);
             ortet__buffer_format(self->lines.out, " is %s argument; Python passes it as **{",
                                  is_required(node, member) ? "a required" : "an optional");
             ortet__json_string(self->lines.out, name);
@@ -511,7 +511,7 @@ static void annotate(annotator *self, const schema *node) {
     for (size_t i = 0; i < node->all_of.count; i++)
         annotate(self, node->all_of.items[i]);
     const schema_list *branches = union_of(node);
-    for (size_t i = 0; is_told(self, node, KEY_ANY_OF) && i < branches->count; i++)
+    for (size_t i = 0; is_told(node, KEY_ANY_OF) && i < branches->count; i++)
         annotate(self, branches->items[i]);
     annotate_properties(self, node);
     if (!node->prefix.count) {
@@ -519,7 +519,7 @@ static void annotate(annotator *self, const schema *node) {
         annotate(self, node->items);
         ortet__buffer_cut(&self->path, length);
     }
-    if (!self->is_policy) {
+    if (!node->is_policy) {
         buffer_add_text(&self->path, length ? ".*" : "any other argument");
         annotate(self, node->additional);
         ortet__buffer_cut(&self->path, length);
@@ -527,15 +527,8 @@ static void annotate(annotator *self, const schema *node) {
     self->lines.depth--;
 }
 
-static void write_notes(annotator *self, const schema *node) {
-    annotate(self, node);
-    self->lines.out->failed |= FREE_BUFFERS(&self->path);
-}
-
-void ortet__schema_notes(buffer *out, const schema *args) {
-    write_notes(&(annotator){.lines.out = out}, args);
-}
-
-void ortet__policy_notes(buffer *out, const schema *rule, const schema *parameters) {
-    write_notes(&(annotator){.lines.out = out, .is_policy = true, .parameters = parameters}, rule);
+void ortet__schema_notes(buffer *out, const schema *node, const schema *parameters) {
+    annotator self = {.lines.out = out, .parameters = parameters};
+    annotate(&self, node);
+    out->failed |= FREE_BUFFERS(&self.path);
 }

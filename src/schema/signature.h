@@ -18,9 +18,8 @@ void ortet__python_declaration(buffer *out, const char *name, const schema *args
 void ortet__typescript_declaration(buffer *out, const char *name, const schema *parameters,
                                    const schema *returns, ortet_span notes);
 
-/* Each adds lines of notes: for a tool's own schema, and for a policy's rule on a tool with these
- * `parameters`. All but `rule` may be NULL. */
-void ortet__schema_notes(buffer *out, const schema *args);
-void ortet__policy_notes(buffer *out, const schema *rule, const schema *parameters);
+/* Adds lines of notes on a tool's own schema, or on a policy's for a tool with these `parameters`.
+ * Either may be NULL. */
+void ortet__schema_notes(buffer *out, const schema *node, const schema *parameters);
 
 #endif

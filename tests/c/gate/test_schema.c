@@ -29,9 +29,8 @@ static void unload(loaded *self) {
 
 static bool passes(loaded *self, const ortet_value *value) {
     buffer why = {0};
-    bool passed = self->role == SCHEMA_OF_POLICY
-                      ? ortet__schema_permits(&why, self->root, NULL, value)
-                      : ortet__schema_accepts(&why, self->root, value);
+    const schema *declared = self->role == SCHEMA_OF_POLICY ? NULL : self->root;
+    bool passed = ortet__schema_check(&why, self->root, declared, value);
     assert_int_equal(passed, why.length == 0);
     (void)snprintf(self->reason, sizeof self->reason, "%s", buffer_span(&why).data);
     ortet__buffer_free(&why);
