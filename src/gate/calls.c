@@ -160,6 +160,8 @@ static void enqueue(struct calls *self, call_record *record, denial *why) {
 /* On a tool call's arrival and, with no `message`, again when it is resumed. */
 static void check_call(denial *why, struct calls *self, call_record *record,
                        const ortet_value *message) {
+    if (self->failed) /* and so the call may have lost its arguments */
+        return;
     settled fitted;
     self->failed |= !ortet__types_settle(&fitted, why, record->tool, &record->shown, message);
     if (fitted.kept && !self->failed) {
