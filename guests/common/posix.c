@@ -177,12 +177,10 @@ static int resolve(int folder, const char **path) {
     if (**path == '\0')
         return posix_result(ENOENT);
     const char *prefix;
-    /* Naming chdir links the form of the lookup that knows the working directory. */
-    int (*volatile linked)(const char *) = chdir;
-    (void)linked;
+    /* The lookup is linked with chdir, which CPython uses. */
     folder = __wasilibc_find_relpath_alloc(*path, &prefix, &relative, &capacity, 1);
     *path = relative;
-    return folder < 0 ? posix_result(ENOENT) : folder;
+    return folder == -1 ? posix_result(ENOENT) : folder;
 }
 
 mode_t umask(mode_t mask) {

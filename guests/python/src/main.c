@@ -107,7 +107,7 @@ static int prepare_image(void) {
 }
 
 __attribute__((noinline)) static int32_t initialize(void) {
-    if (chdir("/home/user") != 0) {
+    if (paths_setup() != 0) {
         perror("python: cannot enter /home/user");
         return 1;
     }

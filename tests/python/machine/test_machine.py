@@ -134,3 +134,15 @@ def test_the_description_tells_how_to_keep_a_server(box):
     box.shell(f"echo hello >page; python3 -m http.server 8000 {way}").check()
     assert box.shell("curl -s localhost:8000/page").stdout == "hello\n"
     assert "no network beyond localhost" in box.describe()
+
+
+def test_threads_and_tasks_are_numbered_from_one(box):
+    code = """
+import asyncio, threading
+threading.Thread().name, asyncio.current_task().get_name(), await asyncio.sleep(0)
+"""
+    assert value_of(box, code) == ["Thread-1", "Task-1", None]
+
+
+def test_addresses_are_unsigned(box):
+    assert value_of(box, "import socket; socket.INADDR_BROADCAST") == 2**32 - 1

@@ -1,6 +1,7 @@
 """Prepares the golden image."""
 
 import builtins
+import itertools
 import os
 import sys
 from importlib import import_module
@@ -10,6 +11,7 @@ from typing import Any
 import _ortet
 
 from . import MODULES_AT_LAUNCH, display, environments, imports, runs, streams
+from .concurrency import loop
 from .host import objects, toolbox
 from .process import children, programs
 
@@ -65,6 +67,8 @@ def seal() -> None:
     names.clear()
     names.update(kept)
     runs.configure(None, None, None, None)
+    loop.name_of_runs = None
+    vars(sys.modules["threading"])["_counter"] = itertools.count(1).__next__
 
     # Only now: under this name, the modules above would have looked for others that are absent.
     sys.platform = "linux"

@@ -20,12 +20,10 @@ WASI_IMPORT(path_readlink)
 int32_t plain_readlink(int fd, const char *path, size_t length, char *to, size_t room,
                        size_t *used);
 
-enum { ROOT_FOLDER = 3 };
-
 /* The C library keeps the working directory, so the host must be told it for /proc/self/cwd. */
 static void tell_folder(int fd, const char *path, size_t length) {
     char folder[PATH_MAX];
-    if (fd == ROOT_FOLDER && length > 5 && !memcmp(path, "proc/", 5) &&
+    if (fd == ORTET_CWD && length > 6 && !memcmp(path, "/proc/", 6) &&
         memmem(path, length, "/cwd", 4) && getcwd(folder, sizeof folder))
         (void)ortet_chdir(ORTET_CWD, folder, strlen(folder));
 }
@@ -44,11 +42,11 @@ static bool is_the_shells(const char *path, size_t length) {
     return length >= 3 && length <= 4 && !memcmp(path, "etc/", length);
 }
 
-/* Whether a call that had this result is worth making again. */
+/* Whether a call that had this result is worth making again. With ORTET_CWD, paths are absolute. */
 static bool adds_shell(int32_t result, int fd, const char *path, size_t length) {
     static bool has_asked;
-    if (result != __WASI_ERRNO_NOENT || fd != ROOT_FOLDER || has_asked || !guest.runs ||
-        !is_the_shells(path, length))
+    if (result != __WASI_ERRNO_NOENT || fd != ORTET_CWD || has_asked || !guest.runs ||
+        !is_the_shells(path + 1, length - 1))
         return false;
     (void)ortet_launch(&(ortet_command){0}, -1, NULL, 0);
     return has_asked = true;

@@ -245,11 +245,16 @@ async def _evaluate(codes: list[CodeType], names: dict[str, Any]) -> tuple[Any, 
     return value, None
 
 
+# None once the image is sealed. A task with a name takes no number, so a user's first is Task-1.
+name_of_runs: str | None = "warm-up"
+
+
 def run_awaiting(statements: Any, expression: Any, names: dict[str, Any]) -> Any:
     loop = _get_lasting_loop()
     codes = [code for code in (statements, expression) if code is not None]
     # In the thread's own context, so that context variables last as other variables do.
-    task = loop.create_task(_evaluate(codes, names), context=_ortet.thread_context())
+    context = _ortet.thread_context()
+    task = loop.create_task(_evaluate(codes, names), name=name_of_runs, context=context)
     try:
         value, error = loop.run_until_complete(task)
     except BaseException as failure:

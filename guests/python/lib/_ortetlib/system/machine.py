@@ -16,7 +16,7 @@ from . import clocks, locales, usage
 _USER = 1000
 _PAGE = 4096
 _NICEST = 19
-_ROOT_DESCRIPTOR = 3
+_NO_DESCRIPTOR = -100  # ORTET_CWD
 _CONSTANTS = {
     **{"PRIO_PROCESS": 0, "PRIO_PGRP": 1, "PRIO_USER": 2, "ST_RDONLY": 1, "ST_NOSUID": 2},
     **{"F_ULOCK": 0, "F_LOCK": 1, "F_TLOCK": 2, "F_TEST": 3, "O_NDELAY": os.O_NONBLOCK},
@@ -220,7 +220,7 @@ def mkfifo(path: Any, mode: int = 0o666, *, dir_fd: int | None = None) -> None:
     """Create a "fifo" (a POSIX named pipe)."""
     name = os.fsencode(path)
     if dir_fd is None:
-        dir_fd, name = _ROOT_DESCRIPTOR, name and os.path.join(os.getcwdb(), name)
+        dir_fd, name = _NO_DESCRIPTOR, name and os.path.join(os.getcwdb(), name)
     os.umask(mask := os.umask(0))
     _ortet.make_fifo(dir_fd, name, 0)
     os.chmod(name, mode & ~mask, dir_fd=dir_fd)

@@ -285,3 +285,5 @@ def adapt_socket(socket: Any) -> None:
             _ortet.set_type_attribute(_Socket, name, method)
     for name in "getaddrinfo", "gethostbyname", "gethostbyname_ex":
         setattr(socket, name, _explained(getattr(socket, name)))
+    for name in [name for name in vars(socket) if name.startswith("INADDR_")]:
+        vars(socket)[name] &= 0xFFFFFFFF  # They were made from a long of 32 bits.
