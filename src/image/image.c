@@ -47,6 +47,21 @@ void ortet__image_release(image *self) {
     }
 }
 
+size_t ortet__image_bytes_beyond(const image *self, const image *other) {
+    size_t pages = 0;
+    for (; self && self != other; self = self->flat) {
+        const extent_list *ours = &self->backing->extents;
+        for (size_t i = 0; i < self->count; i++)
+            pages += ref_is_sole(&self->entries[i].page->refs);
+        for (size_t i = 0; i < ours->count; i++) {
+            const page_file *file = ours->at[i].file;
+            if (extents_find(ours, file) == i && !(other && backing_maps(other->backing, file)))
+                pages += file->pages;
+        }
+    }
+    return pages * PAGE;
+}
+
 image *ortet__image_new(image_backing *backing, size_t size, size_t capacity) {
     image *self = malloc(sizeof *self + capacity * sizeof *self->entries);
     if (!self)

@@ -45,6 +45,9 @@ static inline image *image_share(image *self) {
 
 void ortet__image_release(image *self);
 
+/* About how much memory `self` keeps alive that `other`, which may be NULL, does not. */
+size_t ortet__image_bytes_beyond(const image *self, const image *other);
+
 /* Gives the system back what large images have left free in the heap. It is for when nothing is
  * about to use that again, and costs nothing if there were none. */
 void ortet__images_trim(void);

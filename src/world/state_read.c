@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "image/image_state.h"
-#include "image/weight.h"
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/resolve.h"

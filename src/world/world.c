@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "image/weight.h"
 #include "vfs/contents.h"
 #include "vfs/resolve.h"
 #include "vfs/versions.h"
