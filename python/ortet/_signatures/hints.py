@@ -13,8 +13,8 @@ from typing import Any, get_args, get_origin
 
 from .._errors import InvalidTypeError
 from . import pydantic, typed_hints
+from .typed_hints import Schema
 
-Schema = dict[str, Any]
 Revive = Callable[[Any], Any]
 Reading = tuple[Schema, Revive | None]
 

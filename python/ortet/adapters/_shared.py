@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import os
 import shlex
 import threading
 import weakref
@@ -17,6 +18,7 @@ from .._result import Result
 from .._sandbox import Sandbox, Snapshot
 
 HOME = "/home/user"
+OUTPUT_WAS_CUT = "[The rest of the output passed the sandbox's limit.]"
 Source = Sandbox | Snapshot | None
 
 
@@ -106,6 +108,10 @@ def as_script(argv: Sequence[str], env: Mapping[str, str] | None = None, folder:
     if any("\0" in word for word in (*argv, folder)):
         raise InvalidError("a command cannot hold a NUL character")
     return f"(cd {shlex.quote(folder)} && exec -- {shlex.join(argv)})"
+
+
+def os_error(number: int, path: str) -> OSError:
+    return OSError(number, os.strerror(number), path)
 
 
 def timed_out(result: Result) -> bool:

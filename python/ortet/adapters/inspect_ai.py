@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import errno
-import os
 import posixpath
 import stat
 from collections.abc import Mapping
@@ -31,22 +30,13 @@ from .._errors import Error, FileError, InvalidError, InvalidTypeError, LimitErr
 from .._files import FileStat
 from .._limits import Limits
 from .._sandbox import Sandbox, Snapshot
-from ._shared import HOME, arun, as_script, async_turn, join_lines, stderr_of, timed_out
+from ._shared import HOME, arun, as_script, async_turn, join_lines, os_error, stderr_of, timed_out
 
 __all__ = ["OrtetSandboxEnvironment", "register"]
 
 _OUR_USER = (None, "user", "1000")
 # To Inspect, a command with no timeout may take as long as it needs.
 _LIMITS = Limits(timeout=3600)
-
-
-def _check_user(user: str | None) -> None:
-    if user not in _OUR_USER:
-        raise SandboxUserUnsupportedError(f'Ortet has one user, "user", and no user {user!r}')
-
-
-def _failure(number: int, path: str) -> OSError:
-    return OSError(number, os.strerror(number), path)
 
 
 @sandboxenv(name="ortet")
@@ -117,7 +107,8 @@ class OrtetSandboxEnvironment(SandboxEnvironment):
         return 0.2
 
     def _admit(self, user: str | None) -> None:
-        _check_user(user)
+        if user not in _OUR_USER:
+            raise SandboxUserUnsupportedError(f'Ortet has one user, "user", and no user {user!r}')
         if self.sandbox.closed:
             raise SandboxUnavailableError("the sample's sandbox is closed")
 
@@ -151,7 +142,7 @@ class OrtetSandboxEnvironment(SandboxEnvironment):
             async with async_turn(self.sandbox):
                 found = self._find(posixpath.join(folder, cmd[0]))
             if found and (found.kind != "file" or not found.mode & stat.S_IXUSR):
-                raise _failure(errno.EACCES, cmd[0])
+                raise os_error(errno.EACCES, cmd[0])
         most = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE
         if result.truncated or any(len(s.encode()) > most for s in (result.stdout, result.stderr)):
             limit = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE_STR
@@ -171,14 +162,14 @@ class OrtetSandboxEnvironment(SandboxEnvironment):
             while not (found := self._find(nearest)) and nearest != "/":
                 nearest = posixpath.dirname(nearest)
             if found and not found.mode & stat.S_IWUSR:
-                raise _failure(errno.EACCES, file)
+                raise os_error(errno.EACCES, file)
             try:
                 self.sandbox.files.write(file, contents)
             except LimitError as error:
-                raise _failure(errno.ENOSPC, file) from error
+                raise os_error(errno.ENOSPC, file) from error
             except FileError as error:
                 if error.errno == errno.EROFS:
-                    raise _failure(errno.EACCES, file) from error
+                    raise os_error(errno.EACCES, file) from error
                 raise
 
     @overload
@@ -198,7 +189,7 @@ class OrtetSandboxEnvironment(SandboxEnvironment):
         async with async_turn(self.sandbox):
             found = self.sandbox.files.stat(file)
             if not found.mode & stat.S_IRUSR:
-                raise _failure(errno.EACCES, file)
+                raise os_error(errno.EACCES, file)
             if found.kind == "file" and found.size > SandboxEnvironmentLimits.MAX_READ_FILE_SIZE:
                 raise OutputLimitExceededError(
                     SandboxEnvironmentLimits.MAX_READ_FILE_SIZE_STR, None

@@ -25,12 +25,13 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
-from .._core import shorten
+from .._core import picture_type, shorten
 from .._errors import InvalidError, NoGuestError
 from .._result import Result
 from .._sandbox import Sandbox
 from ._conversations import Conversations, mark_of
 from ._shared import (
+    OUTPUT_WAS_CUT,
     Source,
     arun,
     as_script,
@@ -44,12 +45,10 @@ __all__ = ["Conversations", "code_tool", "shell_tool"]
 
 Namer = Callable[[RunContextWrapper[Any]], Hashable]
 
-_CUT = "[The rest of the output passed the sandbox's limit.]"
 _LOST = "[This is a new sandbox, without the variables and files of the earlier calls.]"
 # The API refuses a whole request for one picture that is not what it claims to be.
-_PICTURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8\xff"}
+_PICTURES = ("image/png", "image/jpeg")
 _MOST_PICTURES = 8
-_MOST_PICTURE_BYTES = 3 << 20
 
 
 def _conversations(source: Source | Conversations, options: dict[str, Any]) -> Conversations:
@@ -107,10 +106,8 @@ def _pictures(result: Result) -> list[ToolOutputImage]:
     found = [
         ToolOutputImage(image_url=f"data:{kind};base64,{base64.b64encode(data).decode()}")
         for forms in result.displays
-        for kind, start in _PICTURES.items()
-        if isinstance(data := forms.get(kind), bytes)
-        and data.startswith(start)
-        and len(data) <= _MOST_PICTURE_BYTES
+        for kind in _PICTURES
+        if isinstance(data := forms.get(kind), bytes) and picture_type(data) == kind
     ]
     return found[:_MOST_PICTURES]
 
@@ -120,7 +117,7 @@ def _report(result: Result) -> str:
     text = join_lines(
         result.stdout,
         result.stderr,
-        _CUT if result.truncated else None,
+        OUTPUT_WAS_CUT if result.truncated else None,
         *(each for each in shown if isinstance(each, str) and each != result.text),
         result.text,
         changes_of(result),
@@ -200,7 +197,9 @@ def shell_tool(
                 if is_late
                 else ShellCallOutcome("exit", result.exit_code)
             )
-            stderr = join_lines(notice, stderr_of(result), _CUT if result.truncated else None)
+            stderr = join_lines(
+                notice, stderr_of(result), OUTPUT_WAS_CUT if result.truncated else None
+            )
             notice = None
             outputs.append(ShellCommandOutput(result.stdout, stderr, outcome, command))
             if is_late:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import errno
-import os
 import posixpath
 import secrets
 import stat
@@ -43,6 +42,7 @@ from ._shared import (
     async_turn,
     check_source,
     open_sandbox,
+    os_error,
     stderr_of,
     timed_out,
 )
@@ -59,19 +59,15 @@ _GONE = "the sandbox has been closed, was dropped for max_conversations, or is a
 _unowned: weakref.WeakValueDictionary[str, Sandbox] = weakref.WeakValueDictionary()
 
 
-def _failure(number: int, path: str) -> OSError:
-    return OSError(number, os.strerror(number), path)
-
-
 def _check_file(files: Files, path: str, permission: int) -> None:
     """The host may use any file, but a workspace has the rights of its commands."""
     found = files.stat(path)
     if found.kind == "folder":
-        raise _failure(errno.EISDIR, path)
+        raise os_error(errno.EISDIR, path)
     if found.kind != "file":
         raise OSError(errno.EINVAL, "Not a regular file", path)
     if not found.mode & permission:
-        raise _failure(errno.EACCES, path)
+        raise os_error(errno.EACCES, path)
 
 
 def _entry(files: Files, path: str) -> FileEntry:
@@ -102,7 +98,7 @@ def _real(files: Files, path: str) -> str:
             found = further
             continue
         if (links := links + 1) > _MOST_LINKS:
-            raise _failure(errno.ELOOP, path)
+            raise os_error(errno.ELOOP, path)
         left += target.split("/")[::-1]
         found = "/" if target.startswith("/") else found
     return found
@@ -216,7 +212,7 @@ class OrtetWorkspaceBackend:
     async def make_dir(self, path: str) -> None:
         def make(files: Files) -> None:
             if files.exists(path) and files.stat(path).kind != "folder":
-                raise _failure(errno.EEXIST, path)
+                raise os_error(errno.EEXIST, path)
             files.mkdir(path)
 
         await self._change(make)

@@ -31,7 +31,16 @@ from .._grants.tool import Tool
 from .._limits import Limits
 from .._sandbox import Sandbox
 from .._values import Exact
-from ._shared import Source, changes_of, check_source, join_lines, open_sandbox, run, turn
+from ._shared import (
+    OUTPUT_WAS_CUT,
+    Source,
+    changes_of,
+    check_source,
+    join_lines,
+    open_sandbox,
+    run,
+    turn,
+)
 
 __all__ = ["OrtetExecutor"]
 
@@ -249,9 +258,8 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
             self._begin_run(caller["self"], caller["reset"], caller["additional_args"] or ())
         hidden = self._conversation().earlier_args if caller else ()
         for name, value in variables.items():
-            if name in hidden:
-                continue
-            self._send(name, value)
+            if name not in hidden:
+                self._send(name, value)
 
     def _send(self, name: str, value: object) -> None:
         try:
@@ -269,7 +277,7 @@ class OrtetExecutor(PythonExecutor):  # type: ignore[misc]
     def __call__(self, code_action: str) -> CodeOutput:
         self.state["_print_outputs"] = ""
         result = run(self.sandbox, code_action, "python")
-        notice = "[The rest of the output passed the sandbox's limit.]" if result.truncated else ""
+        notice = OUTPUT_WAS_CUT if result.truncated else ""
         logs = truncate_content(
             join_lines(result.stdout, result.stderr, notice, changes_of(result)), self._most
         )
