@@ -145,43 +145,23 @@ __all__ = [
     "replay",
 ]
 
-# The names whose modules are imported on first use.
-_LAZY = {
-    "Bundle": "_check",
-    "CallbackStore": "_store",
-    "Answer": "_calls.decisions",
-    "Deny": "_calls",
-    "Diagnostic": "_check",
-    "DirStore": "_store",
-    "FileInfo": "_mounts",
-    "FileSource": "_mounts",
-    "Function": "_module",
-    "Instance": "_module",
-    "InstanceSnapshot": "_module",
-    "MemoryStore": "_store",
-    "Module": "_module",
-    "Mount": "_mounts",
-    "Node": "_search",
-    "Process": "_processes",
-    "ProjectSource": "_check",
-    "Replay": "_replay",
-    "Replayed": "_replay",
-    "Response": "_crossing.response",
-    "S3Store": "_store",
-    "Step": "_grants.grants",
-    "Store": "_store",
-    "Tool": "_grants.tool",
-    "WAIT": "_calls",
-    "add_bundler": "_check",
-    "add_checker": "_check",
-    "beam_search": "_search",
-    "bundle": "_check",
-    "bundlers": "_check",
-    "check": "_check",
-    "checkers": "_check",
-    "make_portable": "_replay",
-    "replay": "_replay",
+# The modules that are imported on first use, with their names.
+_ON_DEMAND = {
+    "_calls": "Deny WAIT",
+    "_calls.decisions": "Answer",
+    "_check": """Bundle Diagnostic ProjectSource add_bundler add_checker bundle bundlers check
+        checkers""",
+    "_crossing.response": "Response",
+    "_grants.grants": "Step",
+    "_grants.tool": "Tool",
+    "_module": "Function Instance InstanceSnapshot Module",
+    "_mounts": "FileInfo FileSource Mount",
+    "_processes": "Process",
+    "_replay": "Replay Replayed make_portable replay",
+    "_search": "Node beam_search",
+    "_store": "CallbackStore DirStore MemoryStore S3Store Store",
 }
+_LAZY = {name: module for module, names in _ON_DEMAND.items() for name in names.split()}
 
 for _name in __all__:  # Tracebacks and pickles name the public place, not the private module.
     if _name not in _LAZY:

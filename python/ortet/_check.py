@@ -38,19 +38,6 @@ class Diagnostic(Record):
     message: str
     checker: str
 
-    def __init__(
-        self,
-        file: str,
-        line: int,
-        column: int,
-        severity: Literal["error", "warning"],
-        code: str,
-        message: str,
-        checker: str,
-    ) -> None:
-        self._fill(file=file, line=line, column=column, severity=severity)
-        self._fill(code=code, message=message, checker=checker)
-
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
         return " ".join(filter(None, (place, self.severity, self.code, self.message)))
@@ -61,9 +48,6 @@ class Bundle(Record):
 
     code: str
     diagnostics: list[Diagnostic]
-
-    def __init__(self, code: str, diagnostics: list[Diagnostic]) -> None:
-        self._fill(code=code, diagnostics=diagnostics)
 
     @property
     def ok(self) -> bool:

@@ -28,9 +28,6 @@ class Change(Record):
     path: str
     kind: Literal["added", "modified", "removed"]
 
-    def __init__(self, path: str, kind: Literal["added", "modified", "removed"]) -> None:
-        self._fill(path=path, kind=kind)
-
 
 class FileStat(Record):
     """What is at a path. `mode` has the permission bits, and `modified` is seconds since 1970."""
@@ -39,11 +36,6 @@ class FileStat(Record):
     size: int
     mode: int
     modified: float
-
-    def __init__(
-        self, kind: Literal["file", "folder", "device"], size: int, mode: int, modified: float
-    ) -> None:
-        self._fill(kind=kind, size=size, mode=mode, modified=modified)
 
 
 class Files:

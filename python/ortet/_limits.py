@@ -12,17 +12,7 @@ if TYPE_CHECKING:
 # Seconds that a guest may run or sleep before Python gets to look at its signals.
 SLICE = 0.1
 
-_NAMES = (
-    "timeout",
-    "fuel",
-    "output",
-    "memory",
-    "disk",
-    "tool_calls",
-    "processes",
-    "tool_wait",
-    "cpu",
-)
+_NAMES = "timeout fuel output memory disk tool_calls processes tool_wait cpu".split()  # as packed
 
 
 def _seconds(name: str, value: float | None) -> float:

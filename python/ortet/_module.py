@@ -38,11 +38,6 @@ class Function(Record):
     parameters: tuple[str, ...]
     results: tuple[str, ...]
 
-    def __init__(
-        self, module: str | None, name: str, parameters: tuple[str, ...], results: tuple[str, ...]
-    ) -> None:
-        self._fill(module=module, name=name, parameters=parameters, results=results)
-
 
 def _adapt(function: Callable[..., object]) -> Callable[..., object]:
     """The library passes the instance first. A function gets it by naming it `instance`."""

@@ -8,6 +8,3 @@ class Process(Record):
 
     pid: int
     command: str
-
-    def __init__(self, pid: int, command: str) -> None:
-        self._fill(pid=pid, command=command)

@@ -8,9 +8,35 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from typing_extensions import dataclass_transform
+else:
 
+    def dataclass_transform(**traits):
+        return lambda cls: cls
+
+
+def _constructor_of(cls: type) -> Any:
+    """Compiled from text, as a dataclass's is, so that it has a true signature."""
+    names = cls.__annotations__
+    fields = ", ".join(f"{name!r}: {name}" for name in names)
+    scope: dict[str, Any] = {"__name__": cls.__module__}
+    exec(f"def __init__(self, {', '.join(names)}): self.__dict__.update({{{fields}}})", scope)
+    made = scope["__init__"]
+    made.__defaults__ = tuple(vars(cls)[name] for name in names if name in vars(cls))
+    made.__qualname__ = f"{cls.__name__}.__init__"
+    return made
+
+
+@dataclass_transform(frozen_default=True)
 class Record:
-    """An immutable value, whose fields are its instance attributes."""
+    """An immutable value, whose fields are its instance attributes.
+
+    A class with no __init__ of its own takes its annotated fields as arguments, in their order.
+    """
+
+    def __init_subclass__(cls) -> None:
+        if Record in cls.__bases__ and "__init__" not in vars(cls):
+            cls.__init__ = _constructor_of(cls)  # type: ignore[method-assign]
 
     def _fill(self, **fields: object) -> None:
         self.__dict__.update(fields)

@@ -34,10 +34,6 @@ class Replayed(Record):
     resumed: bool
     applied: bool
 
-    def __init__(self, raw: _core.Result, *fields: object) -> None:
-        names = ("number", "sandbox", "parent", "language", "code", "resumed", "applied")
-        self._fill(result=Result(raw), **dict(zip(names, fields, strict=True)))
-
 
 class Replay:
     """An iterator that repeats a journal's runs one by one, in the order in which they ended.
@@ -80,7 +76,7 @@ class Replay:
             if fields is None:
                 self._ended = True
                 raise StopIteration
-            run = Replayed(*fields)
+            run = Replayed(Result(fields[0]), *fields[1:])
             self._position = run.number
             return run
 

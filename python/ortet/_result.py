@@ -38,19 +38,6 @@ class Failure(Record):
     line: int | None
     _report: str
 
-    def __init__(
-        self,
-        kind: FailureKind,
-        type: str,
-        message: str,
-        traceback: str,
-        line: int | None,
-        report: str,
-    ) -> None:
-        self._fill(
-            kind=kind, type=type, message=message, traceback=traceback, line=line, _report=report
-        )
-
     def __str__(self) -> str:
         return self._report
 
@@ -63,14 +50,7 @@ class Stats(Record):
     peak_memory: int
     tool_calls: int
     fuel: int
-    cpu: float
-
-    def __init__(
-        self, duration: float, peak_memory: int, tool_calls: int, fuel: int, cpu: float = 0.0
-    ) -> None:
-        self._fill(
-            duration=duration, peak_memory=peak_memory, tool_calls=tool_calls, fuel=fuel, cpu=cpu
-        )
+    cpu: float = 0.0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A stored pickle lacks the figures that its release did not have."""
@@ -89,25 +69,11 @@ class Call(Record):
     id: int
     tool: str
     args: dict[str, Any]
-    kind: CallKind
-    status: CallStatus
-    step: str | None
-    error_type: str | None
-    error_message: str | None
-
-    def __init__(
-        self,
-        id: int,
-        tool: str,
-        args: dict[str, Any],
-        kind: CallKind = "tool",
-        status: CallStatus = "open",
-        step: str | None = None,
-        error_type: str | None = None,
-        error_message: str | None = None,
-    ) -> None:
-        self._fill(id=id, tool=tool, args=args, kind=kind, status=status, step=step)
-        self._fill(error_type=error_type, error_message=error_message)
+    kind: CallKind = "tool"
+    status: CallStatus = "open"
+    step: str | None = None
+    error_type: str | None = None
+    error_message: str | None = None
 
     def __hash__(self) -> int:
         return hash((self.id, self.tool))
@@ -129,13 +95,10 @@ class Result:
         """The last expression as a host value; None where it has no such form."""
         return self._raw.value
 
-    @property
+    @lazy
     def plain(self) -> Any:
         """`value` in its plain form: only None, bool, int, float, str, bytes, list and dict."""
-        raw = self.__dict__.get("_raw")
-        if raw and raw.has_types and "_plain" not in self.__dict__:
-            self.__dict__["_plain"] = raw.plain
-        return self.__dict__["_plain"] if "_plain" in self.__dict__ else self.value
+        return self._raw.plain if self._raw.has_types else self.value
 
     @lazy
     def text(self) -> str | None:
@@ -178,8 +141,7 @@ class Result:
     @lazy
     def changes(self) -> list[Change]:
         """The files and links that this run added, modified or removed, sorted by path."""
-        raw = self.__dict__.get("_raw")  # a stored pickle may have none
-        return [Change(each["path"], each["kind"]) for each in (raw.changes if raw else ())]
+        return [Change(each["path"], each["kind"]) for each in self._raw.changes]
 
     @lazy
     def pending(self) -> list[Call]:
@@ -208,10 +170,11 @@ class Result:
 
     def __getstate__(self) -> dict[str, object]:
         fields = (name for name, member in vars(Result).items() if isinstance(member, lazy))
-        state = {name: getattr(self, name) for name in fields}
-        raw = self.__dict__.get("_raw")
-        has_types = raw.has_types if raw else "_plain" in self.__dict__
-        return {**state, "_plain": self.plain} if has_types else state
+        return {name: getattr(self, name) for name in fields}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A stored pickle lacks the fields that its release did not have."""
+        vars(self).update({"changes": [], "plain": state["value"], **state})
 
     def _repr_html_(self) -> str:
         """For Jupyter. The guest's text stays text, and its HTML cannot run script."""

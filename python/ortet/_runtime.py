@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from . import _core
 from ._errors import InvalidError, InvalidTypeError
-from ._record import Record, count
+from ._record import Record, count, several
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,13 +22,6 @@ class Guest(Record):
     description: str
     folder: str
     libraries: tuple[str, ...]
-
-    def __init__(
-        self, name: str, pack: str, description: str, folder: str, libraries: tuple[str, ...]
-    ) -> None:
-        self._fill(
-            name=name, pack=pack, description=description, folder=folder, libraries=libraries
-        )
 
 
 class Runtime:
@@ -55,14 +48,7 @@ class Runtime:
     ) -> None:
         if engine not in (None, "native", "wasmtime"):
             raise InvalidError(f'engine must be "native" or "wasmtime", not {engine!r}')
-        if guests is None:
-            folders: tuple[StrPath, ...] = ()
-        elif isinstance(guests, str) or hasattr(guests, "__fspath__"):
-            folders = (guests,)  # type: ignore[assignment]
-        elif hasattr(guests, "__iter__"):
-            folders = tuple(guests)
-        else:
-            raise InvalidTypeError(f"guests must be a folder or a list of folders, not {guests!r}")
+        folders = () if guests is None else several("guests", guests)
         slots = _POOL_NONE if pool == 0 else count("pool", pool, 31, lowest=0)
         most = count("max_live", max_live, 32)
         self._runtime = _core.new_runtime(cache_dir, pin_dir, folders, slots, most, engine)

@@ -25,11 +25,6 @@ class Node(Record):
     result: Result | None
     score: float
 
-    def __init__(
-        self, snapshot: Snapshot, steps: tuple[Any, ...], result: Result | None, score: float
-    ) -> None:
-        self._fill(snapshot=snapshot, steps=steps, result=result, score=score)
-
 
 Propose = Callable[[Node], Iterable[str | bytes]]
 Score = Callable[[Result], float | None]

@@ -63,12 +63,6 @@ class Response(Record):
     stdout: str
     stderr: str
 
-    def __init__(
-        self, status: int, reason: str, headers: Headers, body: bytes, stdout: str, stderr: str
-    ) -> None:
-        self._fill(status=status, reason=reason, headers=headers, body=body)
-        self._fill(stdout=stdout, stderr=stderr)
-
     def json(self) -> Any:
         """The body, read as JSON."""
         return json.loads(self.body)

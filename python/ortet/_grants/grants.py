@@ -74,16 +74,12 @@ def _read_steps(steps: Any) -> tuple[Step, ...]:
     return tuple(each if isinstance(each, Step) else Step(each) for each in several("steps", steps))
 
 
-def _read_secrets(secrets: Any) -> tuple[tuple[str, str, str], ...]:
+def _read_secrets(secrets: Any) -> dict[str, dict[str, str]]:
     if not isinstance(secrets, Mapping) or not all(
         isinstance(headers, Mapping) for headers in secrets.values()
     ):
         raise InvalidTypeError('secrets must be as {"https://example.com": {"Header": "value"}}')
-    return tuple(
-        (origin, header, value)
-        for origin, headers in secrets.items()
-        for header, value in headers.items()
-    )
+    return {origin: dict(headers) for origin, headers in secrets.items()}
 
 
 def _read_path(path: Any) -> Any:
@@ -126,11 +122,12 @@ class Grants:
         if parent and given.keys() == {"approve"}:
             self.core: _core.Grants = parent.core
             return
+        secrets = self._parts.get("secrets", {})
         self.core = _core.new_grants(
             tuple((tool.name, tool.description, tool.schema, tool.returns) for tool in tools),
             self._parts.get("policy"),
             (*((step.name, step.tools) for step in steps), (_APPROVAL, "*")),
-            self._parts.get("secrets", ()),
+            tuple((origin, *each) for origin in secrets for each in secrets[origin].items()),
             self._parts.get("ca_file"),
             self._parts.get("audit"),
             "steps" in self._parts,
@@ -144,13 +141,7 @@ class Grants:
 
     def options(self) -> dict[str, Any]:
         """The keywords with which a fork gets these grants anew, but for the narrowings."""
-        options = dict(self._parts)
-        if "secrets" in options:
-            secrets: dict[str, dict[str, str]] = {}
-            options["secrets"] = secrets
-            for origin, header, value in self._parts["secrets"]:
-                secrets.setdefault(origin, {})[header] = value
-        return options
+        return dict(self._parts)
 
     def server(self, kind: type[Server] | None, run: _core.Run, *on_loop: Any) -> Server:
         return (kind or Server)(run, self.handlers, *on_loop)

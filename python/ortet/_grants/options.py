@@ -16,12 +16,6 @@ _GRANTS = frozenset("tools policy approve steps secrets registries ca_file audit
 NAMES = _GRANTS | {"narrow", "grants_of", "mounts", "packages", "record", "store"}
 
 
-def _pack_mount(mount: object) -> object:
-    from .._mounts import pack
-
-    return pack(mount)
-
-
 class Access:
     """Options read once, for any number of forks of one parent. None stands for inheriting."""
 
@@ -52,7 +46,9 @@ class Access:
             assert self.grants
             self.grants = self.grants.narrowed(narrow)
         if "mounts" in given:
-            mounts = tuple(map(_pack_mount, several("mounts", given["mounts"])))
+            from .._mounts import pack
+
+            mounts = tuple(map(pack, several("mounts", given["mounts"])))
         if "packages" in given:
             packages = several("packages", given["packages"])
         if "store" in given:
