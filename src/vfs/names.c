@@ -1,6 +1,6 @@
 #include "vfs/names.h"
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "vfs/tree.h"
 
 bool ortet__is_name(ortet_span name) {
@@ -35,15 +35,13 @@ bool ortet__link_stays_inside(const char *path, ortet_span target) {
         depth += *path == '/';
     if (!target.length || target.data[0] == '/')
         return false;
-    for (size_t at = 0; at < target.length; at++) {
-        ortet_span name = {target.data + at, 0};
-        for (; at < target.length && target.data[at] != '/'; at++)
-            name.length++;
+    for (; target.length; span_skip_any(&target, "/")) {
+        ortet_span name = span_take_until(&target, "/");
         if (span_equals(name, "..") && !depth)
             return false;
         if (span_equals(name, ".."))
             depth--;
-        else if (name.length && !span_equals(name, "."))
+        else if (!span_equals(name, "."))
             depth = 0;
     }
     return true;

@@ -76,17 +76,12 @@ typedef struct overrides {
 /* Records read "<length> <key>=<value>\n". */
 static bool read_pax(archive_member *out, overrides *said, ortet_span records) {
     for (reader in = reader_of(records); in.left;) {
-        size_t digits = 0, length = 0;
-        for (; digits < in.left && digits < 9 && in.at[digits] >= '0' && in.at[digits] <= '9';
-             digits++)
-            length = length * 10 + (size_t)(in.at[digits] - '0');
-        ortet_span record = reader_take(&in, length);
-        const char *equals = memchr(record.data, '=', record.length);
-        if (!equals || length < digits + 3 || equals < record.data + digits + 1 ||
-            record.data[length - 1] != '\n')
+        ortet_span value = reader_take(&in, read_decimal((ortet_span){in.at, in.left}, 1));
+        span_skip_any(&value, "0123456789");
+        bool has_length = span_skip(&value, " ");
+        ortet_span key = span_take_until(&value, "=");
+        if (!has_length || !span_skip(&value, "=") || !span_drop_end(&value, "\n"))
             return false;
-        ortet_span key = {record.data + digits + 1, (size_t)(equals - record.data) - digits - 1};
-        ortet_span value = {equals + 1, length - (size_t)(equals - record.data) - 2};
         /* An empty value leaves the matter to the header. */
         if (span_equals(key, "size"))
             said->size = value.length ? read_decimal(value, 1) : NEVER;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "vfs/baselines.h"
 #include "vfs/private.h"
 
@@ -225,14 +226,9 @@ int ortet__vfs_make_folders(vnode *out, vfs *self, vnode start, ortet_span path)
     if (path.length >= MAX_PATH)
         return ENAMETOOLONG;
     *out = path.length && path.data[0] == '/' ? ROOT_VNODE : start;
-    for (size_t at = 0; at < path.length; at++) {
-        ortet_span name = {path.data + at, 0};
-        for (; at < path.length && path.data[at] != '/'; at++)
-            name.length++;
-        if (!name.length)
-            continue;
+    for (span_skip_any(&path, "/"); path.length; span_skip_any(&path, "/")) {
         place next;
-        int failure = ortet__vfs_resolve(&next, self, *out, name, true);
+        int failure = ortet__vfs_resolve(&next, self, *out, span_take_until(&path, "/"), true);
         if (!failure && !next.node.number)
             failure = ortet__vfs_create(self, &next, INODE_FOLDER, 0755);
         if (failure || vfs_inode(self, next.node)->type != INODE_FOLDER)
