@@ -30,23 +30,25 @@ typedef struct selection {
     uint64_t effort, rule_bytes;
 } selection;
 
-static int add_rules(selection *self, note *folder, const char *path) {
+static int add_rules(selection *self, ignore_rules *rules, vnode folder, const char *path) {
     buffer text = {0};
-    int failure = ortet__read_if_file(&text, &self->files, folder->item->now, path,
-                                      MOST_RULE_BYTES - self->rule_bytes);
+    int failure =
+        ortet__read_if_file(&text, &self->files, folder, path, MOST_RULE_BYTES - self->rule_bytes);
     self->rule_bytes += failure ? 0 : text.length;
     if (!failure)
-        failure = ortet__ignore_add(&folder->rules, buffer_span(&text));
+        failure = ortet__ignore_add(rules, buffer_span(&text));
     ortet__buffer_free(&text);
     return failure == EFBIG ? ELOOP : failure;
 }
 
 static int read_rules(selection *self, note *folder) {
-    if (folder->has_read_rules || !folder->item->now.number)
+    vnode node = self->list->items[folder - self->notes].now;
+    if (folder->has_read_rules || !node.number)
         return 0;
     folder->has_read_rules = true;
-    int failure = folder == self->notes ? add_rules(self, folder, ".git/info/exclude") : 0;
-    return failure ? failure : add_rules(self, folder, ".gitignore");
+    int failure =
+        folder == self->notes ? add_rules(self, &folder->rules, node, ".git/info/exclude") : 0;
+    return failure ? failure : add_rules(self, &folder->rules, node, ".gitignore");
 }
 
 /* Nothing below an ignored folder can be taken back, and otherwise the nearest rules win. */
