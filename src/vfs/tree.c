@@ -71,13 +71,14 @@ inode *ortet__tree_enter(tree *self, uint64_t folder, ortet_span name, uint64_t 
 int ortet__tree_link(tree *self, uint64_t folder, ortet_span name, uint64_t number) {
     if (!tree_has_room(self, ENTRY_COST + name.length))
         return ENOSPC;
-    inode *holder = ortet__tree_edit(self, folder);
-    inode *node = ortet__tree_enter(self, folder, name, number);
-    if (!holder || !node)
+    map_leaf *holder = tree_edit_leaf(self, folder);
+    inode *node = ortet__tree_edit(self, number);
+    if (!holder || !node || ortet__map_put(&holder->inner, name, &number, sizeof number))
         return ENOMEM;
-    touch(self, holder);
+    touch(self, inode_in(holder));
     self->used += ENTRY_COST + name.length;
     node->links++;
+    node->parent = folder;
     node->changed = self->now;
     return 0;
 }
@@ -109,10 +110,11 @@ int ortet__tree_leave(tree *self, uint64_t folder, ortet_span name) {
 
 int ortet__tree_unlink(tree *self, uint64_t folder, ortet_span name) {
     uint64_t number = ortet__tree_lookup(self, folder, name);
-    inode *holder = ortet__tree_edit(self, folder), *node = ortet__tree_edit(self, number);
-    if (!holder || !node || ortet__tree_leave(self, folder, name))
+    map_leaf *holder = tree_edit_leaf(self, folder);
+    inode *node = ortet__tree_edit(self, number);
+    if (!holder || !node || !ortet__map_remove(&holder->inner, name))
         return ENOMEM;
-    touch(self, holder);
+    touch(self, inode_in(holder));
     self->used -= ENTRY_COST + name.length;
     node->changed = self->now;
     /* A removed folder that is still open must not lead to a parent that may go too. */
