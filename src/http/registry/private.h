@@ -18,8 +18,8 @@ registry_pass ortet__registry_link(const registry_links *links, const http_url *
 /* ---- settings.c: the host's own. Lack of memory shows in the buffers. */
 
 /* Adds the URLs that its installer would use, with blanks between them, and the file of the
- * certificates that it would trust. */
-void ortet__host_registries(buffer *urls, buffer *ca_file, registry_kind kind);
+ * certificates that it would trust. False if its files are not text, as when they are in UTF-16. */
+bool ortet__host_registries(buffer *urls, buffer *ca_file, registry_kind kind);
 
 /* What the installer would send to that registry. */
 typedef struct registry_login {

@@ -104,8 +104,13 @@ static ortet_status add_registry(reading *self, ortet_span url) {
 
 static ortet_status add_hosts_own(reading *self) {
     buffer urls = {0};
-    ortet__host_registries(&urls, &self->ca_file, self->kind);
-    ortet_status status = urls.failed || self->ca_file.failed ? FAIL_NOMEM(self->err) : ORTET_OK;
+    ortet_status status = ORTET_OK;
+    if (!ortet__host_registries(&urls, &self->ca_file, self->kind))
+        status = FAIL(self->err, ORTET_INVALID,
+                      "registries: the host's settings for %s are not UTF-8 text",
+                      kinds[self->kind].installer);
+    if (urls.failed || self->ca_file.failed)
+        status = FAIL_NOMEM(self->err);
     self->is_hosts = true;
     for (ortet_span rest = buffer_span(&urls); !status && (rest = span_trim(rest, BLANKS)).length;)
         status = add_registry(self, span_take_until(&rest, BLANKS));

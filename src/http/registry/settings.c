@@ -17,10 +17,11 @@ static const char *variable(const char *name) {
 }
 
 /* Adds the text of the file `folder` and `name`, if there is such a folder and file. */
-static void add_file(buffer *out, const char *folder, const char *name) {
+static void add_file(buffer *out, ortet_span folder, const char *name) {
     buffer path = {0}, text = {0};
-    ortet__buffer_format(&path, "%s%s", folder ? folder : "", name);
-    int fd = folder && !path.failed ? open(path.data, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    ortet__buffer_format(&path, "%.*s%s", (int)folder.length, folder.data, name);
+    int fd =
+        folder.length && !path.failed ? open(path.data, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd >= 0)
         (void)ortet__read_into(&text, fd, 0, MOST_FILE_BYTES);
     close_if_open(fd);
@@ -47,15 +48,19 @@ static void add_pip_files(buffer *out) {
     const char *chosen = variable("PIP_CONFIG_FILE"), *home = variable("HOME");
     if (chosen && !strcmp(chosen, "/dev/null"))
         return;
-    add_file(out, "/etc/xdg", "/pip/pip.conf");
-    add_file(out, "/etc", "/pip.conf");
+    const char *shared = variable("XDG_CONFIG_DIRS");
+    for (ortet_span rest = ortet_text(shared ? shared : "/etc/xdg"); rest.length;
+         (void)span_skip(&rest, ":"))
+        add_file(out, span_take_until(&rest, ":"), "/pip/pip.conf");
+    add_file(out, ortet_text("/etc"), "/pip.conf");
     if (!chosen || access(chosen, F_OK)) {
         const char *config = variable("XDG_CONFIG_HOME");
-        add_file(out, home, "/.pip/pip.conf");
-        add_file(out, config ? config : home, config ? "/pip/pip.conf" : "/.config/pip/pip.conf");
+        add_file(out, ortet_text(home), "/.pip/pip.conf");
+        add_file(out, ortet_text(config ? config : home),
+                 config ? "/pip/pip.conf" : "/.config/pip/pip.conf");
     }
-    add_file(out, variable("VIRTUAL_ENV"), "/pip.conf");
-    add_file(out, chosen, "");
+    add_file(out, ortet_text(variable("VIRTUAL_ENV")), "/pip.conf");
+    add_file(out, ortet_text(chosen), "");
 }
 
 /* Replaces `out` with each value of the key. An indented line goes on with the last value. */
@@ -66,7 +71,7 @@ static void find_in_section(buffer *out, ortet_span rest, const char *section, c
         ortet_span content = span_trim(line, BLANKS);
         size_t indent = (size_t)(content.data - line.data);
         if (indent <= key_indent && content.data[0] == '[') {
-            is_within = span_is_word(content, section);
+            is_within = span_skip(&content, section);
             key_indent = SIZE_MAX;
             continue;
         }
@@ -97,21 +102,20 @@ static void find_pip_setting(buffer *out, const buffer *files, const char *key, 
 
 static bool is_true(ortet_span word) {
     return span_is_word(word, "1") || span_is_word(word, "true") || span_is_word(word, "yes") ||
-           span_is_word(word, "on");
+           span_is_word(word, "on") || span_is_word(word, "y") || span_is_word(word, "t");
 }
 
-static void find_pip_indexes(buffer *urls, buffer *ca_file) {
-    buffer files = {0}, extra = {0}, none = {0};
-    add_pip_files(&files);
-    find_pip_setting(urls, &files, "index-url", "PIP_INDEX_URL");
-    find_pip_setting(&extra, &files, "extra-index-url", "PIP_EXTRA_INDEX_URL");
-    find_pip_setting(&none, &files, "no-index", "PIP_NO_INDEX");
-    find_pip_setting(ca_file, &files, "cert", "PIP_CERT");
+static void find_pip_indexes(buffer *urls, buffer *ca_file, const buffer *files) {
+    buffer extra = {0}, none = {0};
+    find_pip_setting(urls, files, "index-url", "PIP_INDEX_URL");
+    find_pip_setting(&extra, files, "extra-index-url", "PIP_EXTRA_INDEX_URL");
+    find_pip_setting(&none, files, "no-index", "PIP_NO_INDEX");
+    find_pip_setting(ca_file, files, "cert", "PIP_CERT");
     ortet__buffer_format(urls, "%s %s", urls->length ? "" : DEFAULT_PYPI_REGISTRY,
                          buffer_span(&extra).data);
     if (is_true(buffer_span(&none)))
         ortet__buffer_cut(urls, 0);
-    urls->failed |= FREE_BUFFERS(&files, &extra, &none);
+    urls->failed |= FREE_BUFFERS(&extra, &none);
 }
 
 static ortet_span take_word(ortet_span *rest) {
@@ -126,7 +130,7 @@ static ortet_span take_word(ortet_span *rest) {
 static void find_in_netrc(registry_login *out, const char *host) {
     buffer file = {0};
     const char *chosen = variable("NETRC");
-    add_file(&file, chosen ? chosen : variable("HOME"), chosen ? "" : "/.netrc");
+    add_file(&file, ortet_text(chosen ? chosen : variable("HOME")), chosen ? "" : "/.netrc");
     bool is_ours = false;
     for (ortet_span rest = buffer_span(&file); rest.length;) {
         ortet_span word = take_word(&rest);
@@ -154,7 +158,7 @@ static const char *npm_variable(const char *lower, const char *upper) {
 
 static void add_npm_file(buffer *out) {
     const char *chosen = npm_variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG");
-    add_file(out, chosen ? chosen : variable("HOME"), chosen ? "" : "/.npmrc");
+    add_file(out, ortet_text(chosen ? chosen : variable("HOME")), chosen ? "" : "/.npmrc");
 }
 
 /* Fills in each ${NAME}. */
@@ -187,18 +191,15 @@ static void find_npm_setting(buffer *out, const buffer *file, ortet_span scope, 
     }
 }
 
-static void find_npm_registry(buffer *urls, buffer *ca_file) {
-    buffer file = {0};
-    add_npm_file(&file);
+static void find_npm_registry(buffer *urls, buffer *ca_file, const buffer *file) {
     const char *url = npm_variable("npm_config_registry", "NPM_CONFIG_REGISTRY");
     const char *certificates = npm_variable("npm_config_cafile", "NPM_CONFIG_CAFILE");
     buffer_add_text(urls, url ? url : DEFAULT_NPM_REGISTRY);
     buffer_add_text(ca_file, certificates ? certificates : "");
     if (!url)
-        find_npm_setting(urls, &file, ortet_text(""), "registry");
+        find_npm_setting(urls, file, ortet_text(""), "registry");
     if (!certificates)
-        find_npm_setting(ca_file, &file, ortet_text(""), "cafile");
-    urls->failed |= FREE_BUFFERS(&file);
+        find_npm_setting(ca_file, file, ortet_text(""), "cafile");
 }
 
 /* A key is the URL from its "//" up to one of its path's slashes, and the longest counts. */
@@ -221,8 +222,13 @@ static void find_npm_login(registry_login *out, const http_url *url) {
 
 /* ---- Either. */
 
-void ortet__host_registries(buffer *urls, buffer *ca_file, registry_kind kind) {
-    (kind == REGISTRY_PYPI ? find_pip_indexes : find_npm_registry)(urls, ca_file);
+bool ortet__host_registries(buffer *urls, buffer *ca_file, registry_kind kind) {
+    buffer files = {0};
+    (kind == REGISTRY_PYPI ? add_pip_files : add_npm_file)(&files);
+    (kind == REGISTRY_PYPI ? find_pip_indexes : find_npm_registry)(urls, ca_file, &files);
+    bool is_text = strlen(buffer_span(&files).data) == files.length;
+    urls->failed |= FREE_BUFFERS(&files);
+    return is_text;
 }
 
 void ortet__host_login(registry_login *out, registry_kind kind, const http_url *url) {

@@ -178,6 +178,28 @@ def test_the_hosts_pip_settings(open_box, index, home, monkeypatch):
     assert granted(open_box)["pypi"] == []
 
 
+def test_pips_settings_are_not_passed_over_for_the_public_index(open_box, home, monkeypatch):
+    url, file = "http://127.0.0.1:9/own/", home / "shared/pip/pip.conf"
+    file.parent.mkdir(parents=True)
+    file.write_text(f"[global]\nindex-url = {url}\n")
+    monkeypatch.setenv("XDG_CONFIG_DIRS", f"{home}/absent:{home}/shared")
+    assert granted(open_box)["pypi"] == [url]
+
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(file))
+    file.write_text(f"[global]  # for every command\nindex-url = {url}\n")
+    assert granted(open_box)["pypi"] == [url]
+    file.write_text("[global]\nno-index = y\n")
+    assert granted(open_box)["pypi"] == []
+
+
+@pytest.mark.parametrize("installer, name", [("pip", ".pip/pip.conf"), ("npm", ".npmrc")])
+def test_settings_in_utf_16_are_refused(open_box, home, installer, name):
+    (home / ".pip").mkdir()
+    (home / name).write_text("[global]\n", "utf-16")
+    with pytest.raises(ortet.InvalidError, match=f"settings for {installer} are not UTF-8"):
+        open_box(registries=True)
+
+
 def test_the_hosts_npm_settings(open_box, home, monkeypatch):
     certificate = make_certificate(home, "IP:127.0.0.1")
     monkeypatch.setenv("A_TOKEN", "a-long-token")
