@@ -5,7 +5,6 @@
  *
  * Writers take turns by flock, on a file that is also kept aside. The system lets go of the lock
  * of a process that dies, and NFS passes it to the server. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -19,6 +18,7 @@
 #include "base/hash.h"
 #include "base/hostfile.h"
 #include "base/text.h"
+#include "hostfs/closing.h"
 #include "hostfs/folder.h"
 #include "store/store.h"
 
@@ -29,7 +29,7 @@ static const char *const private_starts[] = {"ORTETSNP", "ORTETJNL"};
 
 typedef struct folder_store {
     store_backend backend;
-    char *root;
+    char root[];
 } folder_store;
 
 static bool is_plain_name(ortet_span name) {
@@ -70,40 +70,18 @@ static int unless_merely_absent(const folder_store *self, int failure) {
     return access(self->root, F_OK) ? errno : 0;
 }
 
-/* Functions below return an errno value. ENOENT is anything that is not of the `type` asked for. */
-static int open_entry(int *fd, const folder_store *self, const char *path, mode_t type) {
-    host_place place;
-    struct stat info;
-    int failure = ortet__open_beneath(&place, self->root, path);
-    if (failure)
-        return failure;
-    /* Merely opening a device can have effects. */
-    if (fstatat(place.folder, place.name, &info, AT_SYMLINK_NOFOLLOW))
-        failure = errno;
-    else if ((info.st_mode & S_IFMT) != type)
-        failure = ENOENT;
-    else if ((*fd = openat(place.folder, place.name,
-                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) < 0)
-        failure = errno == ELOOP ? ENOENT : errno;
-    (void)close(place.folder);
-    return failure;
-}
-
+/* Functions below return an errno value. ENOENT is anything that is no regular file. */
 static int read_value(const folder_store *self, store_request *request, const char *path,
                       size_t offset) {
-    int fd = -1, failure = open_entry(&fd, self, path, S_IFREG);
+    const served_folder home = {self->root, .recent = &(recent_folder){0}};
+    struct stat info = {.st_mode = S_IFREG};
+    int fd = -1, failure = ortet__folder_open(&fd, &info, &home, path, O_RDONLY);
     if (failure)
-        return failure;
-    char piece[16 << 10];
-    for (ssize_t got; (got = pread(fd, piece, sizeof piece, (off_t)offset));) {
-        if (got < 0 && errno == EINTR)
-            continue;
-        failure = got < 0 ? errno : 0;
-        if (failure || !ortet__store_answer(request, (ortet_span){piece, (size_t)got}))
-            break;
-        offset += (size_t)got;
-    }
-    (void)close(fd);
+        return failure == ELOOP || !S_ISREG(info.st_mode) ? ENOENT : failure;
+    uint64_t length = time_until((uint64_t)info.st_size, offset);
+    if (ortet__store_has_room(request, length))
+        failure = ortet__read_into(&request->data, fd, offset, length);
+    (void)ortet__close_file(fd);
     request->found = true;
     return failure;
 }
@@ -122,10 +100,8 @@ static int make_parents(const folder_store *self, const char *path) {
         host_place place;
         (void)snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
         int failure = ortet__open_beneath(&place, self->root, parent);
-        if (failure)
-            return failure;
-        failure = mkdirat(place.folder, place.name, 0777) ? errno : 0;
-        (void)close(place.folder);
+        if (!failure)
+            failure = close_after(place, mkdirat(place.folder, place.name, 0777));
         if (failure && failure != EEXIST)
             return failure;
     }
@@ -173,12 +149,12 @@ static int remove_file(const folder_store *self, const char *path) {
     host_place place;
     struct stat info;
     int failure = ortet__open_beneath(&place, self->root, path);
-    if (failure)
-        return unless_merely_absent(self, failure);
-    if (fstatat(place.folder, place.name, &info, AT_SYMLINK_NOFOLLOW) ||
-        (S_ISREG(info.st_mode) && unlinkat(place.folder, place.name, 0)))
-        failure = errno;
-    (void)close(place.folder);
+    if (!failure) {
+        int result = fstatat(place.folder, place.name, &info, AT_SYMLINK_NOFOLLOW);
+        if (!result && S_ISREG(info.st_mode))
+            result = unlinkat(place.folder, place.name, 0);
+        failure = close_after(place, result);
+    }
     return unless_merely_absent(self, failure);
 }
 
@@ -205,18 +181,16 @@ static int take_lock(int *fd, const folder_store *self, const store_request *req
                    aside_path_of(request->key).text + sizeof ASIDE);
     bool is_alone = request->change == CHANGE_IF_EXPECTED;
     host_place place;
-    int failure =
-        is_alone ? open_place_to_write(&place, self, path) : open_entry(fd, self, path, S_IFREG);
-    if (failure)
-        return is_alone ? failure : unless_merely_absent(self, failure);
-    if (is_alone) {
-        *fd = openat(place.folder, place.name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-        failure = *fd < 0 ? errno : 0;
-        (void)close(place.folder);
+    int failure = is_alone ? open_place_to_write(&place, self, path)
+                           : ortet__open_beneath(&place, self->root, path);
+    if (!failure) {
+        *fd = openat(place.folder, place.name,
+                     (is_alone ? O_RDWR | O_CREAT : O_RDONLY) | CAUTIOUSLY, 0666);
+        failure = close_after(place, *fd);
     }
     while (!failure && flock(*fd, is_alone ? LOCK_EX : LOCK_SH))
         failure = errno == EINTR ? 0 : errno;
-    return failure;
+    return is_alone ? failure : unless_merely_absent(self, failure);
 }
 
 static int change(const folder_store *self, store_request *request) {
@@ -233,73 +207,58 @@ static int change(const folder_store *self, store_request *request) {
     return failure;
 }
 
-static int list_aside(store_request *request, int folder, const char *name) {
+static int list_aside(store_request *request, host_place at) {
     char key[MAX_KEY + 2] = "";
-    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = openat(at.folder, at.name, O_RDONLY | CAUTIOUSLY);
     ssize_t got = fd < 0 ? -1 : read(fd, key, sizeof key - 1);
     int failure = got < 0 && ortet__is_host_trouble(errno) ? errno : 0;
-    if (got > 0 && !strcmp(aside_path_of(key).text + sizeof ASIDE, name))
+    if (got > 0 && !strcmp(aside_path_of(key).text + sizeof ASIDE, at.name))
         (void)ortet__store_answer_key(request, ortet_text(key));
-    if (fd >= 0)
-        (void)close(fd);
+    close_if_open(fd);
     return failure;
 }
 
-static unsigned type_of(int folder, const struct dirent *entry) {
-    struct stat info;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type;
-    return fstatat(folder, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) ? DT_UNKNOWN
-                                                                      : IFTODT(info.st_mode);
-}
+typedef struct listing {
+    store_request *request;
+    buffer folders;         /* a word list, of those that are to be read */
+    char path[MAX_KEY + 1]; /* of the one that is being read */
+} listing;
 
-/* Answers the matching files of one folder, and adds its matching folders to `waiting`. */
-static int list_folder(const folder_store *self, store_request *request, const char *path,
-                       buffer *waiting) {
-    int fd = -1, failure = open_entry(&fd, self, path, S_IFDIR);
-    DIR *folder = failure ? NULL : fdopendir(fd);
-    if (!folder) {
-        failure = failure ? failure : errno;
-        if (fd >= 0)
-            (void)close(fd);
-        return unless_merely_absent(self, failure);
-    }
-    for (const struct dirent *entry;
-         !failure && !request->failure.status && (errno = 0, entry = readdir(folder));) {
-        char key[MAX_KEY + 1];
-        int length = snprintf(key, sizeof key, "%s%s%s", path, *path ? "/" : "", entry->d_name);
-        unsigned type = type_of(fd, entry);
-        if (type == DT_REG && !strcmp(path, ASIDE))
-            failure = list_aside(request, fd, entry->d_name);
-        else if (length > MAX_KEY || !is_plain_path(key) ||
-                 strncmp(key, request->key, strlen(request->key)) != 0)
-            continue;
-        else if (type == DT_DIR)
-            ortet__buffer_add(waiting, key, (size_t)length + 1);
-        else if (type == DT_REG)
-            (void)ortet__store_answer_key(request, ortet_text(key));
-    }
-    if (!failure && !request->failure.status)
-        failure = errno;
-    (void)closedir(folder);
-    return failure;
+static int list_entry(host_place at, host_entry entry, void *user) {
+    listing *self = user;
+    if (self->request->failure.status)
+        return ECANCELED;
+    if (entry.type == INODE_FILE && !strcmp(self->path, ASIDE))
+        return list_aside(self->request, at);
+    char key[MAX_KEY + 1];
+    int length = snprintf(key, sizeof key, "%s%s%s", self->path, *self->path ? "/" : "", at.name);
+    if (length > MAX_KEY || !is_plain_path(key) || !starts_with(key, self->request->key))
+        return 0;
+    if (entry.type == INODE_FOLDER)
+        buffer_add_word(&self->folders, key);
+    else if (entry.type == INODE_FILE)
+        (void)ortet__store_answer_key(self->request, ortet_text(key));
+    return 0;
 }
 
 static int list(const folder_store *self, store_request *request) {
-    char path[MAX_KEY + 1];
-    const char *slash = strrchr(request->key, '/');
-    (void)snprintf(path, sizeof path, "%.*s", slash ? (int)(slash - request->key) : 0,
-                   request->key);
-    buffer waiting = {0};
-    ortet__buffer_add(&waiting, ASIDE, sizeof ASIDE);
-    if (!slash || is_plain_path(path))
-        ortet__buffer_add(&waiting, path, strlen(path) + 1);
+    listing state = {.request = request};
+    ortet_span top = folder_name(ortet_text(request->key));
+    (void)snprintf(state.path, sizeof state.path, "%.*s", (int)top.length, top.data);
+    buffer_add_word(&state.folders, ASIDE);
+    if (!top.length || is_plain_path(state.path))
+        buffer_add_word(&state.folders, state.path);
     int failure = 0;
-    for (size_t at = 0; at < waiting.length && !failure; at += strlen(path) + 1) {
-        (void)snprintf(path, sizeof path, "%s", waiting.data + at);
-        failure = list_folder(self, request, path, &waiting);
+    for (size_t at = 0; at < state.folders.length && !failure; at += strlen(state.path) + 1) {
+        host_place place;
+        (void)snprintf(state.path, sizeof state.path, "%s", state.folders.data + at);
+        if (!(failure = ortet__open_beneath(&place, self->root, state.path))) {
+            failure = ortet__take_entries(place, list_entry, &state);
+            (void)close(place.folder);
+        }
+        failure = unless_merely_absent(self, failure);
     }
-    request->data.failed |= FREE_BUFFERS(&waiting);
+    request->data.failed |= FREE_BUFFERS(&state.folders);
     return failure;
 }
 
@@ -310,14 +269,13 @@ static bool ask_folder(store_backend *backend, store_request *request) {
                                                : list(self, request);
     if (failure == ENOMEM)
         (void)FAIL_NOMEM(&request->failure);
-    else if (failure)
+    else if (failure && !request->failure.status)
         (void)FAIL(&request->failure, ORTET_STORE_ERROR, "cannot %s the store's folder: %s",
                    request->verb == STORE_PUT ? "write to" : "read", strerror(failure));
     return true;
 }
 
 static void destroy_folder(store_backend *backend) {
-    free(((folder_store *)backend)->root);
     free(backend);
 }
 
@@ -335,12 +293,10 @@ ortet_status ortet_store_new_folder(ortet_store **out, const char *path, ortet_e
     if (failure)
         return FAIL(err, ORTET_STORE_ERROR, "cannot keep a store in %.300s: %s", path,
                     strerror(failure));
-    folder_store *self = malloc(sizeof *self);
-    char *copy = self ? strdup(root) : NULL;
-    if (!copy) {
-        free(self);
+    folder_store *self = malloc(sizeof *self + strlen(root) + 1);
+    if (!self)
         return FAIL_NOMEM(err);
-    }
-    *self = (folder_store){{.advance = ask_folder, .destroy = destroy_folder}, copy};
+    self->backend = (store_backend){.advance = ask_folder, .destroy = destroy_folder};
+    memcpy(self->root, root, strlen(root) + 1);
     return ortet__store_wrap(out, &self->backend, err);
 }

@@ -164,19 +164,20 @@ bool ortet__store_permits(denial *why, const ortet_store *self, store_verb verb,
 
 /* ---- Operations. */
 
-bool ortet__store_answer(store_request *request, ortet_span data) {
-    if (request->failure.status)
-        return false;
-    if (data.length > request->most - request->data.length) {
+bool ortet__store_has_room(store_request *request, uint64_t length) {
+    if (!request->failure.status && length > request->most - request->data.length)
         (void)FAIL(&request->failure, ORTET_LIMIT, "the %s is larger than the limit of %s",
                    request->verb == STORE_LIST ? "list" : "value",
                    ortet__size_text(request->most).text);
-        return false;
-    }
-    ortet__buffer_add(&request->data, data.data, data.length);
+    return !request->failure.status;
+}
+
+bool ortet__store_answer(store_request *request, ortet_span data) {
+    if (ortet__store_has_room(request, data.length))
+        buffer_add_span(&request->data, data);
     if (request->data.failed)
         (void)FAIL_NOMEM(&request->failure);
-    return !request->data.failed;
+    return !request->failure.status;
 }
 
 /* Others write to folders and buckets too, and what no key can name is left out. */

@@ -47,7 +47,8 @@ typedef struct store_backend {
 /* A store with all keys granted. Takes `backend`, which it destroys on failure. */
 ortet_status ortet__store_wrap(ortet_store **out, store_backend *backend, ortet_error *err);
 
-/* Adds to the request's data, or fails it. False once it has failed. */
+/* These fail the request if its data would be too large. False once it has failed. */
+bool ortet__store_has_room(store_request *request, uint64_t length);
 bool ortet__store_answer(store_request *request, ortet_span data);
 bool ortet__store_answer_key(store_request *request, ortet_span key);
 

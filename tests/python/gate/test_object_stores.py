@@ -1,6 +1,7 @@
 """Object stores: the local back ends, grants, and what modules and guests get of them."""
 
 import concurrent.futures
+import fcntl
 import multiprocessing
 import os
 import pickle
@@ -9,7 +10,7 @@ import shutil
 import ortet
 import pytest
 from command_line import cli
-from support import PATIENCE
+from support import PATIENCE, run_host
 from wasm_support import PATIENT, add_to_counter, ask, check_back_end, store_guest, wat
 
 
@@ -156,6 +157,21 @@ def test_a_folder_is_files_and_no_link_leads_out(tmp_path):
         store.put(key, "ours")
         assert ortet.DirStore(root).get(key) == b"ours"
     assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("secret", "kept")]
+
+
+def test_reading_a_folder_keeps_the_hosts_locks(tmp_path):
+    is_locked = """
+        import fcntl, sys
+        try:
+            fcntl.lockf(open(sys.argv[1], "r+"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            print("locked")
+    """
+    (tmp_path / "data.db").write_text("rows")
+    with (tmp_path / "data.db").open("r+") as held:
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        assert ortet.DirStore(tmp_path).get("data.db") == b"rows"
+        assert run_host(is_locked, tmp_path / "data.db") == "locked\n"
 
 
 @pytest.fixture
