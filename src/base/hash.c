@@ -67,8 +67,8 @@ digest ortet__authenticate(ortet_span key, ortet_span data) {
     digest shortened;
     if (key.length > SHA256_BLOCK_LENGTH) {
         shortened = ortet__sha256(&key, 1);
-        key = (ortet_span){(const char *)shortened.bytes, sizeof shortened.bytes};
+        key = digest_span(&shortened);
     }
     digest inner = keyed_hash(key, 0x36, data);
-    return keyed_hash(key, 0x5c, (ortet_span){(const char *)inner.bytes, sizeof inner.bytes});
+    return keyed_hash(key, 0x5c, digest_span(&inner));
 }

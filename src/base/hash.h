@@ -14,6 +14,10 @@ static inline bool digest_equals(digest a, digest b) {
     return !memcmp(&a, &b, sizeof a);
 }
 
+static inline ortet_span digest_span(const digest *self) {
+    return (ortet_span){(const char *)self->bytes, sizeof self->bytes};
+}
+
 typedef struct digest_text {
     char text[65];
 } digest_text;

@@ -1,5 +1,5 @@
-/* Bases: a snapshot file may hold only its difference from another snapshot. */
-#include "format/snapshot_file.h"
+#include "format/snapshot_base.h"
+
 #include "runtime/catalogue.h"
 
 /* A base serves many files, so it is hashed once. Threads that race store the same words. */

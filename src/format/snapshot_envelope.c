@@ -1,5 +1,5 @@
 /* What surrounds a snapshot file's sections: its header, its proof of a key and its checksum. */
-#include "format/snapshot_file.h"
+#include "format/snapshot_envelope.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,5 @@
-/* Keeping the native libraries that a snapshot has used: pinned, or embedded in its file. */
-#include "format/snapshot_file.h"
-#include "runtime/libraries.h"
+#include "format/snapshot_libraries.h"
+
 #include "world/libraries.h"
 
 static void add_once(buffer *ids, const void *id) {

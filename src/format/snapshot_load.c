@@ -1,7 +1,10 @@
-/* Loading a snapshot: from bytes, from a path or out of a store. */
+#include "format/snapshot_load.h"
+
 #include <stdlib.h>
 
+#include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
+#include "format/snapshot_envelope.h"
 #include "runtime/libraries.h"
 
 void ortet__guests_unpack(buffer *guests, unpacker *in, ortet_runtime *runtime, bool consent) {

@@ -1,7 +1,11 @@
-/* Saving a snapshot: as bytes, to a path or into a store. */
+#include "format/snapshot_save.h"
+
 #include "base/text.h"
 #include "base/value.h"
+#include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
+#include "format/snapshot_envelope.h"
+#include "format/snapshot_libraries.h"
 #include "runtime/catalogue.h"
 
 static ortet_status pack_guest(packer *out, const ortet_runtime *runtime, const guest *each,

@@ -1,7 +1,9 @@
 /* Instances as values, and as bytes. See docs/formats.md. */
 #include <stdlib.h>
 
-#include "format/snapshot_file.h"
+#include "format/snapshot_envelope.h"
+#include "format/snapshot_load.h"
+#include "format/snapshot_save.h"
 #include "module/instance.h"
 
 static size_t size_of_globals(const ortet_module *module) {

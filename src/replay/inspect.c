@@ -1,6 +1,8 @@
 /* Describing a stored file without its guests. */
 #include "base/value.h"
+#include "format/snapshot_base.h"
 #include "format/snapshot_disk.h"
+#include "format/snapshot_envelope.h"
 #include "replay/journal_file.h"
 #include "runtime/libraries.h"
 #include "sandbox/pause.h"

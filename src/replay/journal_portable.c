@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "base/hostfile.h"
-#include "format/snapshot_file.h"
+#include "format/snapshot_envelope.h"
+#include "format/snapshot_libraries.h"
+#include "format/snapshot_load.h"
 #include "replay/journal_file.h"
 #include "runtime/libraries.h"
 

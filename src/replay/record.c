@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "format/snapshot_file.h"
+#include "format/snapshot_libraries.h"
+#include "format/snapshot_save.h"
 #include "kernel/report_state.h"
 #include "replay/journal_file.h"
 

@@ -5,7 +5,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "format/snapshot_file.h"
+#include "format/snapshot_envelope.h"
+#include "format/snapshot_load.h"
 #include "runtime/libraries.h"
 #include "sandbox/pause.h"
 

@@ -82,10 +82,6 @@ static inline ortet_runtime *runtime_share(ortet_runtime *self) {
     return self;
 }
 
-static inline ortet_span digest_span(const digest *self) {
-    return (ortet_span){(const char *)self->bytes, sizeof self->bytes};
-}
-
 static inline guest *guest_of(struct executable *loaded) {
     return (guest *)(void *)((char *)loaded - offsetof(guest, loaded));
 }
