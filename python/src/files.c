@@ -71,13 +71,9 @@ static METHOD(files_list) {
     if (!files)
         return NULL;
     ortet_value *names;
-    if ((is_pattern ? ortet_files_glob : ortet_files_list)(&names, files, path, err))
-        return raise_status(err);
-    PyObject *list = PyList_New(names->length);
-    for (size_t i = 0; list && i < names->length; i++)
-        list_fill(&list, i, path_to_python(names->as.items[i].as.data));
-    ortet_value_free(names);
-    return list;
+    ortet_status status =
+        (is_pattern ? ortet_files_glob : ortet_files_list)(&names, files, path, err);
+    return value_take(status, &names, err);
 }
 
 /* For these three, None means all the overlays. */

@@ -102,3 +102,9 @@ def test_a_replay_and_a_pickle_give_the_same_changes(tmp_path):
 def test_the_shells_own_links_are_not_listed():
     with ortet.Sandbox() as box:
         assert kinds(box.python("import os; os.system('echo > f')")) == {"/home/user/f": "added"}
+
+
+def test_a_name_that_is_not_utf8_leads_back_to_its_file(box):
+    (change,) = box.python("open(b'caf\\xe9', 'w').write('x')").changes
+    assert box.files.list() == box.files.glob("caf*") == ["caf\udce9"]
+    assert box.files.read(change.path) == box.files.read("caf\udce9") == b"x"
