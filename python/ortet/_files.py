@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 
 
 def _is_agentfs(host_path: StrPath, format: str | None) -> bool:
+    import os  # only now, for the sake of start-up
+
     if format not in (None, "tar", "agentfs"):
         raise InvalidError(f'format must be "tar" or "agentfs", not {format!r}')
     if format:
         return format == "agentfs"
-    return str(host_path).lower().endswith((".db", ".sqlite", ".sqlite3", ".agentfs"))
+    name = os.fsdecode(host_path) if isinstance(host_path, str | bytes | os.PathLike) else ""
+    return name.lower().endswith((".db", ".sqlite", ".sqlite3", ".agentfs"))
 
 
 class Change(Record):

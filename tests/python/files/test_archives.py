@@ -317,3 +317,11 @@ def test_a_hostile_tar_file_is_refused(open_box, tmp_path, reason):
     with pytest.raises(ortet.Error, match=reason):
         box.files.import_(tmp_path / "bad.tar")
     assert (box.files.list(), box.files.list("/tmp")) == ([], ["f"])
+
+
+def test_any_kind_of_path_names_the_format(open_box, tmp_path):
+    open_box(files={"a": "kept"}).files.export(os.fsencode(tmp_path / "agent.db"))
+    assert (tmp_path / "agent.db").read_bytes().startswith(b"SQLite format 3")
+    box = open_box()
+    box.files.import_(*os.scandir(tmp_path))
+    assert box.files.read("a") == b"kept"
