@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import collections
 import contextlib
 import json
 import os
 import shlex
 import threading
 import weakref
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -42,21 +43,25 @@ class _Queue:
     thing at a time, so they are served in the order of their coming."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._last: Future[None] = Future()
-        self._last.set_result(None)
+        self._lock = threading.RLock()
+        self._line: collections.deque[Future[None]] = collections.deque()
 
     @contextlib.contextmanager
     def place(self) -> Iterator[Future[None]]:
         """Gives what to wait for. One who gives up waiting lets nobody past those ahead."""
         ours: Future[None] = Future()
         ours.set_running_or_notify_cancel()  # so that a cancelled waiter cannot cancel it
-        with self._lock:
-            ahead, self._last = self._last, ours
+        self._change(self._line.append, ours)
         try:
-            yield ahead
+            yield ours
         finally:
-            ahead.add_done_callback(lambda _: ours.set_result(None))
+            self._change(self._line.remove, ours)
+
+    def _change(self, change: Callable[[Future[None]], None], place: Future[None]) -> None:
+        with self._lock:
+            change(place)
+            if self._line and not self._line[0].done():
+                self._line[0].set_result(None)
 
 
 _queues: weakref.WeakKeyDictionary[Sandbox, _Queue] = weakref.WeakKeyDictionary()
@@ -64,16 +69,16 @@ _queues: weakref.WeakKeyDictionary[Sandbox, _Queue] = weakref.WeakKeyDictionary(
 
 @contextlib.contextmanager
 def turn(box: Sandbox) -> Iterator[None]:
-    with _queues.setdefault(box, _Queue()).place() as ahead:
-        ahead.result()
+    with _queues.setdefault(box, _Queue()).place() as ours:
+        ours.result()
         yield
 
 
 @contextlib.asynccontextmanager
 async def async_turn(box: Sandbox) -> AsyncIterator[None]:
-    with _queues.setdefault(box, _Queue()).place() as ahead:
-        if not ahead.done():
-            await asyncio.wrap_future(ahead)
+    with _queues.setdefault(box, _Queue()).place() as ours:
+        if not ours.done():
+            await asyncio.wrap_future(ours)
         yield
 
 

@@ -5,6 +5,7 @@ import time
 
 import ortet
 import pytest
+from ortet.adapters._shared import arun, async_turn
 from support import ENDLESS, PATIENCE, SLEEP, after_printing
 
 STUCK = pytest.mark.parametrize("stuck", [ENDLESS, SLEEP], ids=["loop", "sleep"])
@@ -159,3 +160,18 @@ def test_a_run_left_behind_by_a_closed_loop_frees_its_sandbox(box):
     del task
     gc.collect()
     assert box.python("1").value == 1
+
+
+def test_an_adapters_sandbox_is_free_after_many_calls_have_given_up_waiting(box):
+    async def main():
+        async with async_turn(box):
+            waiting = [asyncio.create_task(arun(box, "1", "js")) for _ in range(1000)]
+            last = asyncio.create_task(arun(box, "2", "js"))
+            await asyncio.sleep(0)
+            for task in waiting:
+                task.cancel()
+            await asyncio.wait(waiting)
+            assert not last.done()
+        assert (await last).value == 2
+
+    on_a_loop(main)
