@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "system/mappings.h"
+#include "system/paths.h"
 
 #define MODULE(name, init) PyObject *init(void);
 #include "modules.inc"

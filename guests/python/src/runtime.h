@@ -250,11 +250,6 @@ PyObject *brief_repr(PyObject *value, Py_ssize_t limit);
 int sqlite_setup(void);
 void sqlite_reseed(void);
 
-/* ---- paths.c */
-
-/* Enters the home folder. */
-int paths_setup(void);
-
 /* ---- heap.c */
 
 /* Makes the heap the golden image's: immortal, out of the collector's sight and without holes. */

@@ -31,6 +31,13 @@ for call in os.stat, os.listdir, os.rmdir, os.remove, os.mkdir, os.utime, shutil
     attempt(call, "")
 attempt(os.rename, "", "moved")
 """,
+    "Unix sockets": """
+from socket import *
+server, client = socket(AF_UNIX, SOCK_DGRAM), socket(AF_UNIX, SOCK_DGRAM)
+os.chdir("a/b"); server.bind("s"); where()
+os.chdir(".."); client.sendto(b"sent", "b/s"); print(server.recv(9))
+os.chdir(".."); client.connect("link/s"); print(client.getpeername())
+""",
     "closed descriptors": "os.closerange(3, 99); os.mkfifo('p'); open('new', 'w').close(); where()",
     "descriptor 3": "os.dup2(os.open('file', os.O_WRONLY), 3); os.write(3, b'x'); where()",
 }

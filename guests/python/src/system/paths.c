@@ -13,6 +13,7 @@
 #include <wasi/api.h>
 #include <wasi/libc-find-relpath.h>
 
+#include "paths.h"
 #include "process_abi.h"
 
 __attribute__((import_module("wasi_snapshot_preview1"), import_name("fd_fdstat_get"))) int32_t
@@ -36,27 +37,27 @@ int chdir(const char *path) {
 }
 
 /* Every call on a path comes here for a descriptor, and the path to give the host with it. */
-int __wasilibc_find_relpath_alloc(const char *path, const char **prefix, char **whole,
-                                  size_t *capacity, int can_grow) {
+int __wasilibc_find_relpath_alloc(const char *path, const char **abs, char **relative,
+                                  size_t *relative_len, int can_realloc) {
     size_t start = *path == '/' ? 0 : strlen(__wasilibc_cwd) + 1, size = strlen(path) + 1;
-    if (!*path || (start + size > *capacity && !can_grow)) {
+    if (!*path || (start + size > *relative_len && !can_realloc)) {
         errno = *path ? ERANGE : ENOENT;
         return -1;
     }
-    if (start + size > *capacity) {
-        char *grown = realloc(*whole, start + size);
+    if (start + size > *relative_len) {
+        char *grown = realloc(*relative, start + size);
         if (!grown)
             return -1;
-        *whole = grown;
-        *capacity = start + size;
+        *relative = grown;
+        *relative_len = start + size;
     }
     if (start) {
         start = start == sizeof "/" ? 1 : start;
-        memcpy(*whole, __wasilibc_cwd, start - 1);
-        (*whole)[start - 1] = '/';
+        memcpy(*relative, __wasilibc_cwd, start - 1);
+        (*relative)[start - 1] = '/';
     }
-    memcpy(*whole + start, path, size);
-    *prefix = "";
+    memcpy(*relative + start, path, size);
+    *abs = "";
     return ORTET_CWD;
 }
 
@@ -73,4 +74,8 @@ int32_t __imported_wasi_snapshot_preview1_fd_fdstat_get(int fd, __wasi_fdstat_t 
 /* The linker would take the C library's chdir for a file that named it before this one. */
 int paths_setup(void) {
     return chdir("/home/user");
+}
+
+void paths_tell_host(void) {
+    (void)ortet_chdir(ORTET_CWD, __wasilibc_cwd, strlen(__wasilibc_cwd));
 }

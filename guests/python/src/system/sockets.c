@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "mappings.h"
+#include "paths.h"
 #include "socket_abi.h"
 
 static int result_of(int32_t result) {
@@ -13,6 +14,12 @@ static int result_of(int32_t result) {
         return result;
     errno = -result;
     return -1;
+}
+
+/* The name of a Unix socket may be a relative path. */
+static void prepare_for(const struct sockaddr *address) {
+    if (address && address->sa_family == AF_UNIX)
+        paths_tell_host();
 }
 
 int socket(int family, int type, int protocol) {
@@ -24,6 +31,7 @@ int socketpair(int family, int type, int protocol, int ends[2]) {
 }
 
 int bind(int fd, const struct sockaddr *address, socklen_t size) {
+    prepare_for(address);
     return result_of(ortet_socket_bind(fd, address, size));
 }
 
@@ -32,6 +40,7 @@ int listen(int fd, int Py_UNUSED(backlog)) {
 }
 
 int connect(int fd, const struct sockaddr *address, socklen_t size) {
+    prepare_for(address);
     return result_of(ortet_socket_connect(fd, address, size));
 }
 
@@ -94,6 +103,7 @@ int setsockopt(int fd, int level, int name, const void *value, socklen_t size) {
 /* ---- Sending and receiving. */
 
 static ssize_t send_message(int fd, const ortet_message *message, int flags) {
+    prepare_for((const struct sockaddr *)(uintptr_t)message->address);
     (void)mappings_sync();
     return result_of(ortet_socket_send(fd, message, (uint32_t)flags | MSG_DONTWAIT | MSG_NOSIGNAL));
 }

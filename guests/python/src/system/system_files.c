@@ -2,10 +2,9 @@
  * first tries to start a program. Looking for one of them does so too. */
 #include "../runtime.h"
 
-#include <limits.h>
-#include <unistd.h>
 #include <wasi/api.h>
 
+#include "paths.h"
 #include "process_abi.h"
 
 #define WASI_IMPORT(name) \
@@ -20,12 +19,10 @@ WASI_IMPORT(path_readlink)
 int32_t plain_readlink(int fd, const char *path, size_t length, char *to, size_t room,
                        size_t *used);
 
-/* The C library keeps the working directory, so the host must be told it for /proc/self/cwd. */
 static void tell_folder(int fd, const char *path, size_t length) {
-    char folder[PATH_MAX];
     if (fd == ORTET_CWD && length > 6 && !memcmp(path, "/proc/", 6) &&
-        memmem(path, length, "/cwd", 4) && getcwd(folder, sizeof folder))
-        (void)ortet_chdir(ORTET_CWD, folder, strlen(folder));
+        memmem(path, length, "/cwd", 4))
+        paths_tell_host();
 }
 
 /* Libraries probe for other files in /etc, and must not pay for the shell. */
