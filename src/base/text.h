@@ -33,6 +33,21 @@ static inline bool ascii_is_control(char letter) {
     return (uint8_t)letter < ' ' || letter == 0x7f;
 }
 
+/* Whether each byte is a letter, a digit or one of `others`. That holds of an empty text. */
+static inline bool span_is_alnum_or(ortet_span text, const char *others) {
+    for (size_t i = 0; i < text.length; i++)
+        if (!ascii_is_alnum_or(text.data[i], others))
+            return false;
+    return true;
+}
+
+static inline bool span_is_among(ortet_span text, const char *const *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (span_equals(text, words[i]))
+            return true;
+    return false;
+}
+
 static inline ortet_span span_take(ortet_span *rest, size_t length) {
     ortet_span taken = {rest->data, length};
     *rest = (ortet_span){rest->data + length, rest->length - length};

@@ -62,15 +62,8 @@ void ortet__show(buffer *out, const ortet_value *value, size_t limit, notation s
     }
 }
 
-static bool is_all_alnum_or(ortet_span text, const char *others) {
-    for (size_t i = 0; i < text.length; i++)
-        if (!ascii_is_alnum_or(text.data[i], others))
-            return false;
-    return text.length > 0;
-}
-
 void ortet__show_key(buffer *out, ortet_span key, bool is_first) {
-    if (key.length <= BRIEFLY && is_all_alnum_or(key, "_$")) {
+    if (key.length && key.length <= BRIEFLY && span_is_alnum_or(key, "_$")) {
         ortet__buffer_add(out, ".", !is_first);
         buffer_add_span(out, key);
         return;
@@ -82,7 +75,7 @@ void ortet__show_key(buffer *out, ortet_span key, bool is_first) {
 }
 
 bool ortet__is_identifier(ortet_span name) {
-    return is_all_alnum_or(name, "_") && name.data[0] > '9';
+    return name.length && span_is_alnum_or(name, "_") && name.data[0] > '9';
 }
 
 bool ortet__is_python_keyword(ortet_span name) {
@@ -91,10 +84,7 @@ bool ortet__is_python_keyword(ortet_span name) {
         "class", "continue", "def",   "del",    "elif", "else",   "except", "finally",  "for",
         "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
         "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
-    for (size_t i = 0; i < COUNT_OF(keywords); i++)
-        if (span_equals(name, keywords[i]))
-            return true;
-    return false;
+    return span_is_among(name, keywords, COUNT_OF(keywords));
 }
 
 bool ortet__wildcard_matches(const char *pattern, const char *name) {

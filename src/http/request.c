@@ -58,10 +58,7 @@ static const struct {
 /* ---- Words of the protocol. */
 
 bool ortet__http_is_token(ortet_span text) {
-    for (size_t i = 0; i < text.length; i++)
-        if (!ascii_is_alnum_or(text.data[i], "!#$%&'*+-.^_`|~"))
-            return false;
-    return text.length > 0;
+    return text.length > 0 && span_is_alnum_or(text, "!#$%&'*+-.^_`|~");
 }
 
 bool ortet__http_is_header_value(ortet_span text) {

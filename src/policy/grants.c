@@ -19,10 +19,7 @@ enum { MAX_STEPS = 1000, MAX_COVERAGE = 1 << 22 };
 static bool is_reserved(ortet_span name) {
     static const char *const names[] = {"then",      "toJSON",       "Tool",        "ToolDenied",
                                         "ToolError", "ToolNotFound", "ToolTimeout", "LimitError"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (span_equals(name, names[i]))
-            return true;
-    return ortet__is_python_keyword(name);
+    return span_is_among(name, names, COUNT_OF(names)) || ortet__is_python_keyword(name);
 }
 
 static void spell(buffer *out, ortet_span name) {

@@ -50,10 +50,8 @@ void ortet__guest_free(guest *self) {
 }
 
 bool ortet__is_plain_name(ortet_span name) {
-    for (size_t i = 0; i < name.length; i++)
-        if (!ascii_is_alnum_or(name.data[i], "_-+."))
-            return false;
-    return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.';
+    return name.length > 0 && name.length <= MOST_NAME_BYTES && name.data[0] != '.' &&
+           span_is_alnum_or(name, "_-+.");
 }
 
 static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err) {

@@ -197,10 +197,7 @@ static bool is_base64(effort *work, ortet_span text) {
         return false;
     for (int i = 0; i < 2 && text.length && text.data[text.length - 1] == '='; i++)
         text.length--;
-    for (size_t i = 0; i < text.length; i++)
-        if (!ascii_is_alnum_or(text.data[i], "+/"))
-            return false;
-    return true;
+    return span_is_alnum_or(text, "+/");
 }
 
 static bool check_text(visit *at) {

@@ -263,13 +263,6 @@ static ortet_status read_keyword(loader *self, schema *node, keyword key) {
     }
 }
 
-static bool is_among(ortet_span name, const char *const *names, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (span_equals(name, names[i]))
-            return true;
-    return false;
-}
-
 /* JSON Schema takes a keyword that it does not know for an annotation, and generators add many. */
 static bool is_annotation(const loader *self, const schema *node, ortet_span name) {
     static const char *const in_policies[] = {"title",    "description", "default",   "examples",
@@ -279,7 +272,7 @@ static bool is_annotation(const loader *self, const schema *node, ortet_span nam
     if (self->role == SCHEMA_OF_ANSWER)
         return true;
     if (self->role == SCHEMA_OF_POLICY)
-        return is_among(name, in_policies, COUNT_OF(in_policies)) ||
+        return span_is_among(name, in_policies, COUNT_OF(in_policies)) ||
                (span_equals(name, "$id") && node == self->root);
     /* Short keywords are near common words, as "not" is near "note". pydantic writes the
      * constraints that it checks by itself in its own spelling, such as "multiple_of". */
@@ -289,7 +282,7 @@ static bool is_annotation(const loader *self, const schema *node, ortet_span nam
             ortet__is_slip(name, known))
             return false;
     }
-    return !is_among(name, unenforced, COUNT_OF(unenforced));
+    return !span_is_among(name, unenforced, COUNT_OF(unenforced));
 }
 
 static bool is_enforced(const loader *self, keyword key) {
