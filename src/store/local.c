@@ -16,80 +16,63 @@ enum { KEY_OVERHEAD = 96 };
 typedef struct memory_store {
     store_backend backend;
     lock guard;
-    map_node *values; /* of ortet_buffer */
+    map_node *values; /* of ortet_span, whose data it owns */
     uint64_t used, capacity;
 } memory_store;
 
-static ortet_buffer value_of(const map_leaf *leaf) {
-    ortet_buffer value = {0};
-    if (leaf)
-        memcpy(&value, leaf->bytes, sizeof value);
-    return value;
+/* It has no data if there is no leaf. */
+static ortet_span value_of(const map_leaf *leaf) {
+    return leaf ? *(const ortet_span *)leaf_value(leaf) : (ortet_span){0};
 }
 
-static const map_leaf *leaf_after(const memory_store *self, const map_leaf *leaf) {
-    ortet_span key = leaf_key(leaf);
-    return ortet__map_next(self->values, &key);
+static uint64_t cost_of(ortet_span key, ortet_span value) {
+    return value.data ? KEY_OVERHEAD + key.length + value.length : 0;
 }
 
-static void list_memory(const memory_store *self, store_request *request, ortet_span prefix) {
-    const map_leaf *leaf = ortet__map_find(self->values, prefix);
-    for (leaf = leaf ? leaf : ortet__map_next(self->values, &prefix);
-         leaf && leaf->key_length >= prefix.length &&
-         !memcmp(leaf_key(leaf).data, prefix.data, prefix.length) &&
-         ortet__store_answer_key(request, leaf_key(leaf));)
-        leaf = leaf_after(self, leaf);
-}
-
-static ortet_status put_in_memory(memory_store *self, ortet_span key, ortet_span value,
-                                  ortet_error *err) {
-    const map_leaf *found = ortet__map_find(self->values, key);
-    ortet_buffer old = value_of(found);
-    uint64_t used =
-        self->used - old.length + value.length + (found ? 0 : key.length + KEY_OVERHEAD);
+/* Replaces `old`, or deletes it if `value` has no data. */
+static ortet_status change_memory(memory_store *self, ortet_span key, ortet_span old,
+                                  ortet_span value, ortet_error *err) {
+    uint64_t used = self->used - cost_of(key, old) + cost_of(key, value);
     if (used > self->capacity)
         return FAIL(err, ORTET_STORE_ERROR, "the store is full: its capacity is %s",
                     ortet__size_text(self->capacity).text);
-    ortet_buffer copy = {malloc(value.length + 1), value.length};
-    map_leaf *leaf = copy.data ? ortet__map_edit(&self->values, key, sizeof copy) : NULL;
-    if (!leaf) {
-        free(copy.data);
+    if (value.data) {
+        char *copy = malloc(value.length + 1);
+        if (!copy ||
+            ortet__map_put(&self->values, key, &(ortet_span){copy, value.length}, sizeof value)) {
+            free(copy);
+            return FAIL_NOMEM(err);
+        }
+        memcpy(copy, value.data, value.length);
+    } else if (!ortet__map_remove(&self->values, key)) {
         return FAIL_NOMEM(err);
     }
-    memcpy(copy.data, value.data, value.length);
-    memcpy(leaf->bytes, &copy, sizeof copy);
-    free(old.data);
+    free((void *)old.data);
     self->used = used;
     return ORTET_OK;
 }
 
-static void change_memory(memory_store *self, store_request *request, ortet_span key) {
-    ortet_buffer old = value_of(ortet__map_find(self->values, key));
-    ortet_span held = {old.data, old.length};
-    if (request->change != CHANGE_DELETE) {
-        if (request->change == CHANGE_ALWAYS ||
-            ortet__store_expects(request, old.data ? &held : NULL))
-            (void)put_in_memory(self, key, request->value, &request->failure);
-    } else if (!ortet__map_remove(&self->values, key)) {
-        (void)FAIL_NOMEM(&request->failure);
-    } else if (old.data) {
-        self->used -= old.length + key.length + KEY_OVERHEAD;
-        free(old.data);
-    }
+static bool has_prefix(const map_leaf *leaf, ortet_span prefix) {
+    return leaf && leaf->key_length >= prefix.length &&
+           !memcmp(leaf_key(leaf).data, prefix.data, prefix.length);
 }
 
 static bool ask_memory(store_backend *backend, store_request *request) {
     memory_store *self = (memory_store *)backend;
     ortet_span key = ortet_text(request->key);
     lock_take(&self->guard);
+    const map_leaf *leaf = ortet__map_find(self->values, key);
+    ortet_span held = value_of(leaf);
     if (request->verb == STORE_GET) {
-        ortet_buffer value = value_of(ortet__map_find(self->values, key));
-        request->found =
-            value.data && ortet__store_answer(request, (ortet_span){value.data, value.length});
-    } else if (request->verb == STORE_PUT) {
-        change_memory(self, request, key);
-    } else {
-        list_memory(self, request, key);
+        request->found = leaf && ortet__store_answer(request, held);
+    } else if (request->verb == STORE_LIST) {
+        leaf = leaf ? leaf : ortet__map_next(self->values, &key);
+        while (has_prefix(leaf, key) && ortet__store_answer_key(request, leaf_key(leaf)))
+            leaf = ortet__map_after(self->values, NULL, leaf);
+    } else if (request->change != CHANGE_IF_EXPECTED ||
+               ortet__store_expects(request, leaf ? &held : NULL)) {
+        ortet_span value = request->change == CHANGE_DELETE ? (ortet_span){0} : request->value;
+        (void)change_memory(self, key, held, value, &request->failure);
     }
     lock_release(&self->guard);
     return true;
@@ -97,9 +80,8 @@ static bool ask_memory(store_backend *backend, store_request *request) {
 
 static void destroy_memory(store_backend *backend) {
     memory_store *self = (memory_store *)backend;
-    for (const map_leaf *leaf = ortet__map_next(self->values, NULL); leaf;
-         leaf = leaf_after(self, leaf))
-        free(value_of(leaf).data);
+    EACH_LEAF (leaf, self->values)
+        free((void *)value_of(leaf).data);
     ortet__map_release(self->values);
     ortet__lock_destroy(&self->guard);
     free(self);

@@ -7,6 +7,7 @@
 #include "base/hostfile.h"
 #include "base/lock.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "store/s3_metadata.h"
 #include "store/s3_text.h"
 #include "store/store.h"
@@ -296,47 +297,41 @@ static void take_keys(s3_store *self, s3_line *line, store_request *request) {
     line->now.has_renewed = true;
 }
 
-typedef struct page_reader {
-    store_request *request;
-    ortet_span sought;
-    bool has_it, is_past_it, shows_slashes;
-    buffer key;
-} page_reader;
-
-static void take_name(ortet_span name, void *user) {
-    page_reader *self = user;
-    int order = ortet__span_compare(name, self->sought);
-    self->has_it |= order == 0;
-    self->is_past_it |= order > 0;
-    self->shows_slashes |= name.data[0] == '/' || memmem(name.data, name.length, "//", 2);
-    if (self->request->verb != STORE_LIST)
-        return;
-    ortet__buffer_cut(&self->key, 0);
-    ortet__s3_key_of(&self->key, name);
-    if (self->key.failed)
-        (void)FAIL_NOMEM(&self->request->failure);
-    (void)ortet__store_answer_key(self->request, buffer_span(&self->key));
+static void answer_name(store_request *request, const char *name) {
+    buffer key = {0};
+    ortet__s3_key_of(&key, ortet_text(name));
+    (void)ortet__store_answer_key(request, buffer_span(&key));
+    request->data.failed |= FREE_BUFFERS(&key);
 }
 
 static bool take_page(s3_store *self, s3_line *line, store_request *request) {
     s3_progress *now = &line->now;
-    page_reader page = {request, .sought = buffer_span(&now->name)};
-    (void)ortet__s3_read_page(&now->token, &now->listing, buffer_span(&line->transfer.body),
-                              take_name, &page, &request->failure);
-    ortet__buffer_free(&page.key);
+    buffer names = {0};
+    bool has_it = false, is_past_it = false, shows_slashes = false;
+    (void)ortet__s3_read_page(&names, &now->token, &now->listing, buffer_span(&line->transfer.body),
+                              &request->failure);
+    EACH_WORD (name, &names) {
+        int order = strcmp(name, buffer_span(&now->name).data);
+        has_it |= order == 0;
+        is_past_it |= order > 0;
+        shows_slashes |= name[0] == '/' || strstr(name, "//");
+        if (request->verb == STORE_LIST)
+            answer_name(request, name);
+    }
+    ortet__buffer_free(&names);
     if (now->by_path.status)
         self->is_by_host = true;
     now->by_path.status = ORTET_OK;
-    bool is_news = page.shows_slashes && !atomic_exchange(&self->keeps_slashes, true);
+    bool is_news = shows_slashes && !atomic_exchange(&self->keeps_slashes, true);
     if (now->stage == SERVING)
         return !now->token.length;
-    if (!page.has_it && !page.is_past_it && now->token.length) {
+    if (!has_it && !is_past_it && now->token.length) {
         if (is_news && now->stage == SEEKING_ODD)
             enter(self, now, request, SEEKING_ODD, false);
     } else if (now->stage == SEEKING_ODD) {
-        enter(self, now, request, page.has_it ? SEEKING_MARKED : SERVING, true);
+        enter(self, now, request, has_it ? SEEKING_MARKED : SERVING, true);
     } else {
-        enter(self, now, request, SERVING, page.has_it);
+        enter(self, now, request, SERVING, has_it);
     }
     return false;
 }

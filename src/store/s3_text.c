@@ -264,10 +264,8 @@ static void add_form_value(buffer *out, buffer *text) {
     ortet__add_unescaped(out, buffer_span(text), ortet_text(""));
 }
 
-ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet_span page,
-                                 s3_name_fn *each, void *user, ortet_error *err) {
-    if (!ortet__s3_is_list(page))
-        return FAIL(err, ORTET_STORE_ERROR, "S3 did not answer with a list of keys");
+ortet_status ortet__s3_read_page(buffer *names, buffer *token, const s3_listing *listing,
+                                 ortet_span page, ortet_error *err) {
     bool is_escaped = span_equals(element(page, "<EncodingType>"), "url");
     ortet_span prefix = prefix_of(listing);
     buffer text = {0}, plain = {0}, next = {0};
@@ -279,19 +277,19 @@ ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet
             add_form_value(&plain, &text);
         ortet_span name = buffer_span(is_escaped ? &plain : &text);
         if (name.length > prefix.length && !memcmp(name.data, prefix.data, prefix.length) &&
-            !marks_folder(name, entry))
-            each((ortet_span){name.data + prefix.length, name.length - prefix.length}, user);
+            strlen(name.data) == name.length && !marks_folder(name, entry))
+            buffer_add_word(names, name.data + prefix.length);
     }
     bool goes_on = span_equals(element(page, "<IsTruncated>"), "true");
     if (goes_on)
         ortet__add_markup_text(&next, element(page, "<NextContinuationToken>"));
     ortet_status status = ORTET_OK;
-    if (text.failed || plain.failed || next.failed)
+    if (FREE_BUFFERS(&text, &plain) || next.failed || names->failed)
         status = FAIL_NOMEM(err);
     else if (goes_on &&
              (!next.length || !ortet__span_compare(buffer_span(&next), buffer_span(token))))
         status = FAIL(err, ORTET_STORE_ERROR, "S3 cut a list short, and gave no way to go on");
-    FREE_BUFFERS(&text, &plain, token);
+    ortet__buffer_free(token);
     *token = next;
     return status;
 }

@@ -62,11 +62,11 @@ void ortet__s3_list_target(buffer *out, const s3_listing *listing, ortet_span to
 
 bool ortet__s3_is_list(ortet_span page);
 
-/* Calls `each` with the names on a page, but for the empty objects that mark folders. Replaces
- * `token` with the next page's, or with nothing after the last. The page may be hostile. */
-typedef void s3_name_fn(ortet_span name, void *user);
-ortet_status ortet__s3_read_page(buffer *token, const s3_listing *listing, ortet_span page,
-                                 s3_name_fn *each, void *user, ortet_error *err);
+/* Adds the names on a page to a word list, but for the empty objects that mark folders. Replaces
+ * `token` with the next page's, or with nothing after the last. The page, which passed
+ * ortet__s3_is_list, may be hostile. */
+ortet_status ortet__s3_read_page(buffer *names, buffer *token, const s3_listing *listing,
+                                 ortet_span page, ortet_error *err);
 
 /* The word in an error's body after a tag such as "<Code>"; or an empty span. */
 ortet_span ortet__s3_error_word(ortet_span body, const char *tag);
