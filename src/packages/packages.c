@@ -505,12 +505,8 @@ ortet_status ortet__wheel_libraries(map_node **libraries, ortet_runtime *runtime
 }
 
 const digest *ortet__library_set_find(const map_node *set, digest id) {
-    ortet_span key;
-    for (const map_leaf *each = ortet__map_next(set, NULL); each;
-         each = ortet__map_next(set, &key)) {
-        if (!memcmp(each->bytes, &id, sizeof id))
-            return (const digest *)(const void *)each->bytes;
-        key = leaf_key(each);
-    }
+    EACH_LEAF (each, set)
+        if (!memcmp(leaf_value(each), &id, sizeof id))
+            return leaf_value(each);
     return NULL;
 }

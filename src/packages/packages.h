@@ -19,8 +19,7 @@ ortet_status ortet__wheel_libraries(map_node **libraries, ortet_runtime *runtime
 const digest *ortet__library_set_find(const map_node *set, digest id);
 
 static inline const digest *library_set_at(const map_node *set, ortet_span path) {
-    const map_leaf *found = ortet__map_find(set, path);
-    return found ? (const digest *)(const void *)found->bytes : NULL;
+    return leaf_value(ortet__map_find(set, path));
 }
 
 #endif
