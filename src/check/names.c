@@ -25,6 +25,8 @@ static bool add_steps(buffer *out, ortet_span path) {
 }
 
 static bool cut_folder(ortet_span *name, ortet_span folder) {
+    while (span_drop_end(&folder, "/")) {
+    }
     if (name->length < folder.length || memcmp(name->data, folder.data, folder.length) != 0 ||
         (name->length > folder.length && name->data[folder.length] != '/'))
         return false;

@@ -281,6 +281,15 @@ def test_names_are_cleaned(tmp_path):
             ortet.check({**PROJECT, clash: ""})
 
 
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_an_entry_may_start_with_the_link_that_names_the_root(tmp_path, ending):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "real/a.py").write_text("(")
+    (tmp_path / "link").symlink_to("real")
+    (found,) = ortet.check(f"{tmp_path}/link{ending}", tmp_path / "link/a.py", "python")
+    assert found.file == "a.py"
+
+
 def test_a_root_within_a_sandbox(open_box):
     box = open_box(files={f"app/{name}": text for name, text in PROJECT.items()})
     assert ortet.check(box, root="app") == ortet.check(PROJECT)
