@@ -177,7 +177,7 @@ ortet_status ortet__http_credentials_new(http_credentials **out,
         return FAIL_NOMEM(err);
     ortet_status status = ORTET_OK;
     size_t count = options->secret_count + (login != NULL);
-    if (count && !(self->secrets = ortet__arena_array(&self->memory, count, sizeof *self->secrets)))
+    if (!(self->secrets = ortet__arena_array(&self->memory, count, sizeof *self->secrets)))
         status = FAIL_NOMEM(err);
     for (size_t i = 0; !status && i < options->secret_count; i++)
         status = read_secret(self, i, options->secrets[i], err);
