@@ -634,9 +634,6 @@ typedef struct ortet_batch {
     unsigned threads;             /* the caller's is one of them; default: all cores */
     /* Borrows the fork of snapshots[index], on any of the threads. */
     ortet_status (*use)(ortet_sandbox *box, size_t index, void *user, ortet_error *err);
-    /* Optional. Asked on the caller's thread, at least every 50 ms while that only waits for the
-     * others. False fails the batch with ORTET_INTERRUPTED. */
-    bool (*on_wait)(void *user);
     void (*on_thread_end)(void *user); /* optional; on each thread that the batch has started */
     void *user;
 } ortet_batch;

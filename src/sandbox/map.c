@@ -5,8 +5,6 @@
 
 #include "sandbox/private.h"
 
-#define WAIT_SLICE (50 * MILLISECOND)
-
 typedef struct worker {
     struct crew *crew;
     pthread_t thread;
@@ -22,7 +20,6 @@ struct crew {
 
     /* Forks are interrupted under it, so it is not among the locks that fork() takes. */
     lock guard;
-    size_t finished; /* of the threads that were started */
     ortet_error first_error;
 };
 
@@ -80,24 +77,10 @@ static void *work_on_thread(void *argument) {
     work(argument);
     if (crew->batch.on_thread_end)
         crew->batch.on_thread_end(crew->batch.user);
-    lock_take(&crew->guard);
-    crew->finished++;
-    lock_wake(&crew->guard);
-    lock_release(&crew->guard);
     return NULL;
 }
 
-static bool have_finished(struct crew *self, size_t started) {
-    lock_take(&self->guard);
-    if (self->finished < started)
-        ortet__lock_wait(&self->guard, clock_now() + WAIT_SLICE);
-    bool have = self->finished == started;
-    lock_release(&self->guard);
-    return have;
-}
-
 static void run_crew(struct crew *self) {
-    const ortet_batch *batch = &self->batch;
     for (size_t i = 0; i < self->worker_count; i++)
         self->workers[i].crew = self;
     /* The caller's thread is one of them, so the work gets done even if no other starts. They run
@@ -108,9 +91,6 @@ static void run_crew(struct crew *self) {
            !pthread_create(&others[started].thread, NULL, work_on_thread, &others[started]))
         started++;
     work(self->workers);
-    while (batch->on_wait && !self->has_failed && !have_finished(self, started))
-        if (!batch->on_wait(batch->user))
-            fail(self, &(ortet_error){ORTET_INTERRUPTED, .message = "the batch was stopped"});
     while (started > 0)
         (void)pthread_join(others[--started].thread, NULL);
 }
@@ -127,9 +107,7 @@ ortet_status ortet_fork_each(const ortet_batch *batch, ortet_error *err) {
         min_u64(self.batch.threads ? self.batch.threads : usable_cores(), self.batch.count);
     if (!(self.workers = calloc(self.worker_count, sizeof *self.workers)))
         return FAIL_NOMEM(err);
-    ortet__condition_init(&self.guard.changed);
     run_crew(&self);
-    (void)pthread_cond_destroy(&self.guard.changed);
     free(self.workers);
     if (err && self.has_failed)
         *err = self.first_error;
