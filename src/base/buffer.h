@@ -38,6 +38,13 @@ void ortet__buffer_pop(buffer *buf, void *to, size_t length);
 /* Hands the bytes over, or fails if any write did. Either way `buf` is left empty. */
 ortet_status ortet__buffer_give(ortet_buffer *out, buffer *buf, ortet_error *err);
 
+/* Gives the buffer to the caller, and leaves `from` empty. */
+static inline buffer buffer_take(buffer *from) {
+    buffer taken = *from;
+    *from = (buffer){0};
+    return taken;
+}
+
 static inline void buffer_add_text(buffer *buf, const char *text) {
     ortet__buffer_add(buf, text, strlen(text));
 }

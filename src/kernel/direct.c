@@ -39,6 +39,7 @@ job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import
                               const uint64_t *args) {
     struct job *job = &self->job;
     job->state = JOB_PREEMPTED;
+    job->report.fresh.length = 0;
     int64_t outcome = ortet__dispatch(self, called, args);
     while (job->root.waits.deferred) {
         ortet__serve_deferred(self);
@@ -51,12 +52,6 @@ job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import
     }
     *result = (int32_t)outcome;
     return outcome == IMPORT_BLOCKED || outcome == IMPORT_TRAP ? job->state : JOB_RETURNED;
-}
-
-ortet_span ortet__direct_take_output(ortet_stream *stream, struct kernel *self) {
-    ortet_span fresh = ortet__job_fresh(stream, self);
-    self->job.fresh.length = 0;
-    return fresh;
 }
 
 void ortet__direct_end(struct kernel *self) {

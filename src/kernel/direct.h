@@ -13,13 +13,11 @@ const import *ortet__wasi_import(const char *module, const char *name);
 ortet_status ortet__direct_begin(struct kernel *self, struct executable *module, slot *memory,
                                  const job_spec *spec, ortet_span args, ortet_error *err);
 
-/* JOB_RETURNED once `*result` is the import's. Before that the state says what to wait for, after
- * which the import is to be served again; or else why the call is over. */
+/* JOB_RETURNED once `*result` is the import's, and the report's `fresh` is what it wrote. Before
+ * that the state says what to wait for, after which the import is to be served again; or else why
+ * the call is over. */
 job_state ortet__direct_serve(int32_t *result, struct kernel *self, const import *called,
                               const uint64_t *args);
-
-/* What the last import wrote, if anything. It is given only once. */
-ortet_span ortet__direct_take_output(ortet_stream *stream, struct kernel *self);
 
 void ortet__direct_end(struct kernel *self);
 

@@ -5,6 +5,8 @@
 #include "vfs/contents.h"
 #include "vfs/resolve.h"
 
+#define BLANKS " \t\r"
+
 enum { MOST_LINE_BYTES = 256, MOST_INTERPRETERS = 4, MOST_ARGUMENT_BYTES = 2 << 20 };
 
 /* What is to run, once `#!` lines have been followed. */
@@ -15,32 +17,24 @@ typedef struct launch {
     command_line *words;
 } launch;
 
-static bool has_start(ortet_span text, const char *prefix, size_t length) {
-    return text.length >= length && !memcmp(text.data, prefix, length);
-}
-
-static ortet_span after(ortet_span text, size_t length) {
-    return (ortet_span){text.data + length, text.length - length};
-}
-
-static bool is_blank(char letter) {
-    return letter == ' ' || letter == '\t' || letter == '\r';
+/* Takes `start`, if `text` has just those bytes there. */
+static bool take_start(ortet_span *text, const char *start) {
+    size_t length = strlen(start);
+    bool has_it = text->length >= length && !memcmp(text->data, start, length);
+    (void)span_take(text, has_it ? length : 0);
+    return has_it;
 }
 
 static ortet_span first_line(ortet_span text) {
-    size_t length = 0;
-    while (length < text.length && text.data[length] && text.data[length] != '\n')
-        length++;
-    return span_trim((ortet_span){text.data, length}, " \t\r");
+    text.length = strnlen(text.data, text.length);
+    return span_trim(span_take_line(&text), BLANKS);
 }
 
 /* The interpreter, its one argument and the script take the place of argv[0]. Returns the first. */
 static ortet_span put_interpreter(buffer *args, ortet_span line, ortet_span script) {
-    ortet_span name = {line.data, 0}, old = buffer_span(args);
-    while (name.length < line.length && !is_blank(line.data[name.length]))
-        name.length++;
-    ortet_span option = span_trim(after(line, name.length), " \t\r");
-    ortet_span rest = after(old, min_u64(strlen(old.data) + 1, old.length));
+    ortet_span name = span_take_until(&line, BLANKS), option = span_trim(line, BLANKS);
+    ortet_span rest = buffer_span(args);
+    (void)span_take(&rest, min_u64(strlen(rest.data) + 1, rest.length));
     buffer fresh = {.failed = args->failed};
     buffer_add_terminated(&fresh, name);
     if (option.length)
@@ -57,7 +51,9 @@ static int ask_for(struct executable **out, struct kernel *self, program_kind ki
     *out = NULL;
     program_query query = {.kind = kind, .key = key, .counts_fuel = self->job.spec.fuel != 0};
     ortet_status status =
-        self->find_program ? self->find_program(out, self->owner, &query, &self->fault) : ORTET_OK;
+        self->setup.find_program
+            ? self->setup.find_program(out, self->setup.owner, &query, &self->fault)
+            : ORTET_OK;
     ortet__note_loading(self, query.loading);
     if (status)
         return end_with_fault(self);
@@ -102,9 +98,8 @@ static int find_file(vnode *out, struct kernel *self, ortet_span path) {
 }
 
 static int find_program(launch *out, struct kernel *self, ortet_span path) {
-    static const size_t magic = sizeof ORTET_COMMAND_MAGIC - 1;
-    if (has_start(path, ORTET_COMMAND_MAGIC, magic))
-        return find_named(out, self, after(path, magic));
+    if (take_start(&path, ORTET_COMMAND_MAGIC))
+        return find_named(out, self, path);
     for (int depth = 0; depth <= MOST_INTERPRETERS; depth++) {
         char bytes[MOST_LINE_BYTES];
         ortet_span head = {bytes, sizeof bytes};
@@ -114,14 +109,14 @@ static int find_program(launch *out, struct kernel *self, ortet_span path) {
             failure = ortet__vfs_read(&self->state.files, file, 0, bytes, &head.length);
         if (failure)
             return failure;
-        if (has_start(head, ORTET_COMMAND_MAGIC, magic))
-            return find_named(out, self, first_line(after(head, magic)));
-        if (has_start(head, "\0asm", 4))
+        if (take_start(&head, ORTET_COMMAND_MAGIC))
+            return find_named(out, self, first_line(head));
+        if (head.length >= 4 && !memcmp(head.data, "\0asm", 4))
             return find_module(out, self, file, path);
         head = ortet__without_bom(head);
-        if (!has_start(head, "#!", 2) || !first_line(after(head, 2)).length)
+        if (!take_start(&head, "#!") || !first_line(head).length)
             return ENOEXEC;
-        path = put_interpreter(&out->args, first_line(after(head, 2)), path);
+        path = put_interpreter(&out->args, first_line(head), path);
         if (out->args.failed)
             return ENOMEM;
     }
@@ -152,7 +147,8 @@ static int prepare(launch *out, struct kernel *self, uint64_t address) {
         return failure ? failure : E2BIG;
     /* An interpreter may be the first to run a command, before the shell has brought /bin. */
     struct executable *system = NULL;
-    if (!caller_process(self)->executable->is_unix && !has_start(path, "\177", 1))
+    if (!caller_process(self)->executable->is_unix &&
+        !(path.length && path.data[0] == ORTET_COMMAND_MAGIC[0]))
         failure = ask_for(&system, self, PROGRAM_SYSTEM, ortet_text(""));
     ortet__buffer_add(&out->args, args.data, args.length);
     if (!failure)

@@ -63,13 +63,18 @@ static runner **link_to(struct kernel *self, const runner *who) {
     return link;
 }
 
+void ortet__runner_enlist(struct kernel *self, runner *who) {
+    *link_to(self, NULL) = who;
+    self->job.others.count++;
+}
+
 /* ---- Births. */
 
 static bool is_at_limit(const struct kernel *self) {
     const crowd *all = &self->job.others;
     uint32_t residents = (all->first == &self->job.root) + all->lingering;
     return self->state.process_count + all->count - residents >= self->limits->processes ||
-           caller_process(self)->ended_count >= MAX_ENDED;
+           ITEM_COUNT(exit_record, &caller_process(self)->ended) >= MAX_ENDED;
 }
 
 /* The caller's group is the bomb if another of its members has been refused too. */
@@ -135,8 +140,7 @@ int ortet__child_new(runner **out, struct kernel *self, struct executable *execu
     child->parent = me;
     child->stay.is_background = me->stay.is_background;
     child->stay.counts_ticks = me->stay.counts_ticks;
-    *link_to(self, NULL) = child;
-    self->job.others.count++;
+    ortet__runner_enlist(self, child);
     *out = child;
     return ortet__process_inherit(child->owner, &self->state, me->owner, executable);
 }
@@ -148,10 +152,10 @@ int ortet__runner_begin(struct kernel *self, runner *who, const char *export,
     struct executable *executable = who->owner->executable;
     /* Stocks are of slots made ready for a small run, which only a language has. */
     stock *supply = executable->supply.written.length ? &executable->supply : NULL;
-    ortet_status status = live->memory
-                              ? ORTET_OK
-                              : ortet__pool_take(&live->memory, self->slots, supply,
-                                                 who->owner->memory, self->tenant, &self->fault);
+    ortet_status status =
+        live->memory ? ORTET_OK
+                     : ortet__pool_take(&live->memory, self->setup.slots, supply,
+                                        who->owner->memory, self->setup.tenant, &self->fault);
     if (!status && !live->executor)
         status = ortet__choose_variant(self, who);
     if (!status && !live->executor)
@@ -185,8 +189,9 @@ static int fork_now(struct kernel *self, const uint64_t *args) {
     /* What is not copied depends on the parent's backing, and must not become part of a state. */
     bool may_last = me->stay.is_background || executable->can_turn || self->job.spec.unwound.length;
     child->stay.has_stray_bytes = !may_last && (args[1] || me->stay.has_stray_bytes);
-    if (ortet__memory_fork(child, self, may_last ? 0 : args[1]))
-        return ABORTED;
+    failure = ortet__memory_fork(child, self, may_last ? 0 : args[1]);
+    if (failure)
+        return failure;
     child->owner->inherited = inherited;
     self->job.others.must_weigh = true;
     failure = ortet__runner_begin(self, child, "ortet_forked", &child->stay.argument);
@@ -208,7 +213,7 @@ static void free_body(struct kernel *self, body *live, bool keep_warm) {
     else
         ortet__executor_park(live->executor);
     if (live->memory)
-        ortet__pool_give(self->slots, live->memory, keep_warm);
+        ortet__pool_give(self->setup.slots, live->memory, keep_warm);
     *live = (body){0};
 }
 
@@ -224,7 +229,7 @@ void ortet__runner_free(struct kernel *self, runner *who, bool keep_warm) {
 runner *ortet__runner_strip(struct kernel *self, runner *who) {
     struct job *job = &self->job;
     free_body(self, who->live, true);
-    job->left_slots = true;
+    job->report.left_slots = true;
     who->message = (ortet_span){0};
     ortet__frames_free(&who->stay.frames);
     if (who != &job->root)
@@ -263,12 +268,9 @@ static int leave_record(const runner *who, int status) {
     process *parent = who->parent ? who->parent->owner : NULL;
     if (!parent || (parent->signals.ignored & signal_bit(SIGNAL_CHILD)))
         return 0;
-    exit_record *grown = realloc(parent->ended, (parent->ended_count + 1) * sizeof *grown);
-    if (!grown)
-        return ENOMEM;
-    parent->ended = grown;
-    grown[parent->ended_count++] = (exit_record){who->pid, who->group, (uint32_t)status};
-    return 0;
+    exit_record record = {who->pid, who->group, (uint32_t)status};
+    ortet__buffer_add(&parent->ended, &record, sizeof record);
+    return parent->ended.failed ? ENOMEM : 0;
 }
 
 static void unlink_runner(struct kernel *self, runner *who) {
@@ -396,17 +398,19 @@ static int give_status(struct kernel *self, uint64_t address, uint32_t pid, uint
 
 static int wait_for_child(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller;
-    process *mine = me->owner;
+    buffer *ended = &me->owner->ended;
     int32_t wanted = (int32_t)args[0];
     if (!guest_range(caller_memory(self), args[1], 4))
         return EFAULT;
     me->has_news = false;
-    for (uint32_t i = 0; i < mine->ended_count; i++) {
-        exit_record found = mine->ended[i];
+    EACH_ITEM (exit_record, each, ended) {
+        exit_record found = *each;
         if (!matches(me, wanted, found.pid, found.group))
             continue;
-        if (!(args[2] & WAIT_ONLY_LOOKS))
-            memmove(mine->ended + i, mine->ended + i + 1, (--mine->ended_count - i) * sizeof found);
+        if (!(args[2] & WAIT_ONLY_LOOKS)) {
+            memmove(each, each + 1, (size_t)(ended->data + ended->length - (char *)(each + 1)));
+            ortet__buffer_cut(ended, ended->length - sizeof found);
+        }
         return give_status(self, args[1], found.pid, found.status);
     }
     bool has_child = false;

@@ -6,7 +6,6 @@
  * follows from the program alone. The pages that children really copy are weighed as they run. */
 #include "base/clock.h"
 #include "kernel/processes.h"
-#include "world/libraries.h"
 
 /* A shell writes about this many between any two forks, so a new backing would not save them. */
 enum { USUAL_PAGES = 256 };
@@ -33,23 +32,7 @@ static bool is_dear_to_copy(struct kernel *self, runner *parent) {
     size_t most = min_u64(LARGE_CHANGE, self->limits->memory / PAGE / COPIES_IN_LIMIT);
     return parent->live->fork_debt > end ||
            (parent->owner->executable->can_turn && end - first > most &&
-            ortet__slot_private_between(memory, first, end, &self->slots->pages) > most);
-}
-
-static ortet_status move_to_new_backing(struct kernel *self, runner *who) {
-    slot *memory = who->live->memory;
-    image *now = NULL;
-    who->live->fork_debt = 0;
-    if (ortet__inherited_size(self))
-        ortet__slot_shed(memory, &self->slots->pages);
-    ortet_status status =
-        ortet__slot_capture(&now, memory, who->owner->memory, &self->slots->pages, CAPTURE_TO_MAP,
-                            ortet__kernel_spare(self, memory->size), &self->fault);
-    if (!status) {
-        ortet__image_release(who->owner->memory);
-        who->owner->memory = now;
-    }
-    return status;
+            ortet__slot_private_between(memory, first, end, &self->setup.slots->pages) > most);
 }
 
 /* Adds to the parent's debt. False for lack of memory. */
@@ -71,22 +54,22 @@ static bool copy_written(slot *to, body *parent, size_t first, tracker *pages) {
 int ortet__memory_fork(runner *child, struct kernel *self, uint64_t live_from) {
     runner *me = self->job.caller;
     slot *from = me->live->memory;
-    ortet_status status = is_dear_to_copy(self, me) ? move_to_new_backing(self, me) : ORTET_OK;
-    image *bare = status ? NULL : ortet__image_new(from->backing, from->size, 0);
-    if (!status && !bare)
-        status = FAIL_NOMEM(&self->fault);
-    if (bare) {
-        ortet__image_release(child->owner->memory);
-        child->owner->memory = bare;
-        status = ortet__pool_take(&child->live->memory, self->slots, NULL, bare, self->tenant,
-                                  &self->fault);
+    if (is_dear_to_copy(self, me)) {
+        me->live->fork_debt = 0;
+        if (ortet__capture_image(self, me->owner, from, CAPTURE_TO_MAP, &self->fault))
+            return end_with_fault(self);
     }
+    image *bare = ortet__image_new(from->backing, from->size, 0);
+    if (!bare)
+        return ENOMEM;
+    process_set_image(child->owner, bare);
+    if (ortet__pool_take(&child->live->memory, self->setup.slots, NULL, bare, self->setup.tenant,
+                         &self->fault))
+        return end_with_fault(self);
+    buffer_add_span(&child->owner->links, buffer_span(&me->owner->links));
     size_t first = min_u64(live_from, from->size - 1) / PAGE;
-    if (!status && !copy_written(child->live->memory, me->live, first, &self->slots->pages))
-        status = FAIL_NOMEM(&self->fault);
-    if (!status && !ortet__process_copy_links(child->owner, me->owner))
-        status = FAIL_NOMEM(&self->fault);
-    return status ? end_with_fault(self) : 0;
+    bool is_copied = copy_written(child->live->memory, me->live, first, &self->setup.slots->pages);
+    return is_copied && !child->owner->links.failed ? 0 : ENOMEM;
 }
 
 /* ---- Weighing. */
@@ -111,10 +94,10 @@ static uint64_t unshared_bytes(struct kernel *self, runner *who, bool sheds) {
     const image *stored = who->owner->memory;
     size_t first = first_grown_page(who->owner), end = first + who->owner->inherited / PAGE;
     if (live->memory && sheds)
-        ortet__slot_shed(live->memory, &self->slots->pages);
+        ortet__slot_shed(live->memory, &self->setup.slots->pages);
     if (live->memory && (sheds || !live->is_weighed))
         live->copies = min_u64(end - first, ortet__slot_private_between(live->memory, first, end,
-                                                                        &self->slots->pages));
+                                                                        &self->setup.slots->pages));
     live->is_weighed = live->memory != NULL;
     size_t pages = live->memory ? live->copies : 0;
     for (size_t i = 0; !live->memory && i < stored->count; i++)

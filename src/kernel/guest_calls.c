@@ -58,7 +58,7 @@ static int reply_insert(struct kernel *self, const uint64_t *args) {
     return 0;
 }
 
-static bool is_bundle(const ortet_value *value) {
+bool ortet__is_bundle(const ortet_value *value) {
     for (size_t i = 0; i < value_item_count(value); i++) {
         ortet_type type = value->as.items[i].type;
         if (type != ORTET_STRING && (type != ORTET_BYTES || i % 2 == 0))
@@ -83,7 +83,7 @@ static int display(struct kernel *self, const uint64_t *args) {
     }
     ortet_value *bundle = NULL;
     ortet_status status = ortet__wire_read(&bundle, message, NULL);
-    bool well_formed = !status && is_bundle(bundle);
+    bool well_formed = !status && ortet__is_bundle(bundle);
     ortet_value_free(bundle);
     if (!well_formed && status != ORTET_NOMEM)
         return ortet__trap(self, "ortet_display needs a map from strings to strings or bytes");
@@ -176,8 +176,9 @@ static int bytecode(struct kernel *self, const uint64_t *args) {
         return ABORTED;
     me->message = (ortet_span){0};
     ortet__buffer_cut(&me->answer, 0);
-    if (self->find_bytecode && source.length <= ORTET_MAX_COMPILED_SOURCE &&
-        self->find_bytecode(&me->answer, self->owner, me->owner->executable, source, &self->fault))
+    if (self->setup.find_bytecode && source.length <= ORTET_MAX_COMPILED_SOURCE &&
+        self->setup.find_bytecode(&me->answer, self->setup.owner, me->owner->executable, source,
+                                  &self->fault))
         return end_with_fault(self);
     if (me->answer.length)
         me->message = buffer_span(&me->answer);

@@ -44,15 +44,8 @@ struct kernel *ortet__kernel_init(void *room, const kernel_setup *setup) {
     struct kernel *self = room;
     self->gate = setup->gate;
     self->log = ortet__gate_log(setup->gate);
-    self->limits = self->owners_limits = setup->limits;
-    self->env = setup->env;
-    self->slots = setup->slots;
-    self->tenant = setup->tenant;
-    self->attention = setup->attention;
-    self->find_program = setup->find_program;
-    self->find_library = setup->find_library;
-    self->find_bytecode = setup->find_bytecode;
-    self->owner = setup->owner;
+    self->limits = setup->limits;
+    self->setup = *setup;
     return self;
 }
 
@@ -65,7 +58,7 @@ static void free_job(struct kernel *self, bool keep_slots_warm) {
     if (job->others.has_formed)
         ortet__crowd_free(self, keep_slots_warm);
     FREE_BUFFERS(&job->root.answer, &job->streamed, &job->report.streams[0],
-                 &job->report.streams[1], &job->fresh_copy, &job->unshown, &job->unwound,
+                 &job->report.streams[1], &job->fresh_copy, &job->unshown, &job->report.unwound,
                  &job->report.displays, &job->report.reply);
     ortet__map_release(job->made);
     job->made = NULL;
@@ -75,7 +68,7 @@ void ortet__kernel_unload(struct kernel *self, bool keep_slots_warm) {
     for (uint32_t i = 0; self->bodies && i < self->state.process_count; i++) {
         ortet__executor_park(self->bodies[i].executor);
         if (self->bodies[i].memory)
-            ortet__pool_give(self->slots, self->bodies[i].memory, keep_slots_warm);
+            ortet__pool_give(self->setup.slots, self->bodies[i].memory, keep_slots_warm);
     }
     free(self->bodies);
     self->bodies = NULL;
@@ -93,41 +86,49 @@ bool ortet__kernel_load(struct kernel *self, const world *from) {
     return true;
 }
 
-static void replace_image(process *owner, image *newer) {
-    ortet__image_release(owner->memory);
-    owner->memory = newer;
-}
-
-static void drop_executor(process *owner, body *live) {
+void ortet__drop_executor(process *owner, body *live) {
     ortet__executor_globals(&owner->registers, live->executor);
     ortet__executor_free(live->executor);
     live->executor = NULL;
 }
 
-size_t ortet__kernel_spare(const struct kernel *self, size_t size) {
+/* What image/layer.h allows one of its memories, of `size` bytes. */
+static size_t spare_of(const struct kernel *self, size_t size) {
     /* Children keep a parent's old files alive, so merging those would only add a copy. */
     if (ortet__inherited_size(self))
         return (size_t)min_u64(self->limits->memory / 2, SLOT_CAPACITY);
     return spare_for(self->limits->memory, size, ortet__kernel_memory_size(self, false));
 }
 
+void ortet__use_cheapest_image(const struct kernel *self, process *owner) {
+    image *cheapest = ortet__image_cheapest(owner->memory, spare_of(self, owner->memory->size));
+    process_set_image(owner, image_share(cheapest));
+}
+
+ortet_status ortet__capture_image(struct kernel *self, process *owner, slot *memory,
+                                  capture_use use, ortet_error *err) {
+    image *fresh = NULL;
+    tracker *pages = &self->setup.slots->pages;
+    if (ortet__inherited_size(self))
+        ortet__slot_shed(memory, pages);
+    ortet_status status = ortet__slot_capture(&fresh, memory, owner->memory, pages, use,
+                                              spare_of(self, memory->size), err);
+    if (!status)
+        process_set_image(owner, fresh);
+    return status;
+}
+
 static ortet_status capture(struct kernel *self, process *owner, body *live, capture_use use,
                             ortet_error *err) {
-    image *fresh = NULL;
     if (is_mostly_inherited(owner, live->memory->size))
         use = CAPTURE_AS_ENTRIES;
-    if (ortet__inherited_size(self))
-        ortet__slot_shed(live->memory, &self->slots->pages);
-    ortet_status status =
-        ortet__slot_capture(&fresh, live->memory, owner->memory, &self->slots->pages, use,
-                            ortet__kernel_spare(self, live->memory->size), err);
+    ortet_status status = ortet__capture_image(self, owner, live->memory, use, err);
     if (status)
         return status;
-    replace_image(owner, fresh);
     if (live->executor)
         ortet__executor_globals(&owner->registers, live->executor);
     live->changed = false;
-    live->is_dear_to_share = use == CAPTURE_TO_KEEP && fresh->count >= LARGE_CHANGE;
+    live->is_dear_to_share = use == CAPTURE_TO_KEEP && owner->memory->count >= LARGE_CHANGE;
     return ORTET_OK;
 }
 
@@ -186,10 +187,9 @@ ortet_status ortet__kernel_memory(slot **out, struct kernel *self, uint32_t inde
     body *live = &self->bodies[index];
     ortet_status status = ORTET_OK;
     if (!live->memory) {
-        size_t spare = ortet__kernel_spare(self, owner->memory->size);
-        replace_image(owner, image_share(ortet__image_cheapest(owner->memory, spare)));
-        status = ortet__pool_take(&live->memory, self->slots, &owner->executable->supply,
-                                  owner->memory, self->tenant, err);
+        ortet__use_cheapest_image(self, owner);
+        status = ortet__pool_take(&live->memory, self->setup.slots, &owner->executable->supply,
+                                  owner->memory, self->setup.tenant, err);
     }
     *out = live->memory;
     return status;
@@ -199,12 +199,17 @@ ortet_status ortet__kernel_globals(globals *out, struct kernel *self, ortet_erro
     body *live = &self->bodies[0];
     ortet_status status = ORTET_OK;
     if (!live->executor)
-        status = ortet__executor_new(&live->executor,
-                                     self->state.processes[0].executable->programs[0], live->memory,
-                                     NULL, (executor_owner){.attention = self->attention}, err);
+        status = ortet__executor_new(
+            &live->executor, self->state.processes[0].executable->programs[0], live->memory, NULL,
+            (executor_owner){.attention = self->setup.attention}, err);
     if (!status)
         ortet__executor_globals(out, live->executor);
     return status;
+}
+
+static uint64_t own_size(const process *owner, const slot *live, bool growth_only) {
+    uint64_t size = (live ? live->size : owner->memory->size) - owner->inherited;
+    return growth_only ? size - owner->executable->supply.golden->size : size;
 }
 
 uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) {
@@ -212,18 +217,12 @@ uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only) 
     for (uint32_t i = 0; i < self->state.process_count; i++) {
         const process *each = &self->state.processes[i];
         const slot *live = self->bodies ? self->bodies[i].memory : NULL;
-        total += (live ? live->size : each->memory->size) + parked_cost(each->parked);
-        total -= each->inherited;
-        total -= growth_only ? each->executable->supply.golden->size : 0;
+        total += own_size(each, live, growth_only) + parked_cost(each->parked);
     }
-    for (const runner *each = self->job.others.first; each; each = each->next) {
-        if (is_resident(self, each) || !(each->live->memory || each->stay.is_background))
-            continue;
-        total += each->live->memory ? each->live->memory->size : each->owner->memory->size;
-        total += each->stay.frames.bytes;
-        total -= each->owner->inherited;
-        total -= growth_only ? each->owner->executable->supply.golden->size : 0;
-    }
+    for (const runner *each = self->job.others.first; each; each = each->next)
+        if (!is_resident(self, each) && (each->live->memory || each->stay.is_background))
+            total +=
+                own_size(each->owner, each->live->memory, growth_only) + each->stay.frames.bytes;
     return total;
 }
 
@@ -261,19 +260,13 @@ static bool grow(void *owner, size_t size) {
     return true;
 }
 
-static ortet_status make_executor(struct kernel *self, process *owner, body *live,
-                                  ortet_error *err) {
-    return ortet__executor_new(
-        &live->executor,
-        owner->executable->programs[program_index(self->job.spec.fuel != 0, live->is_unwindable)],
-        live->memory, &owner->registers,
-        (executor_owner){self, grow, ortet__serve, self->attention}, err);
-}
-
 ortet_status ortet__body_wake(struct kernel *self, process *owner, body *live, ortet_error *err) {
+    size_t variant = program_index(self->job.spec.fuel != 0, live->is_unwindable);
+    executor_owner hooks = {self, grow, ortet__serve, self->setup.attention};
     ortet_status status = ORTET_OK;
     for (bool is_stale = true; is_stale && !status;) {
-        status = make_executor(self, owner, live, err);
+        status = ortet__executor_new(&live->executor, owner->executable->programs[variant],
+                                     live->memory, &owner->registers, hooks, err);
         if (!status)
             status = ortet__relink(&is_stale, self, owner, live->executor, err);
         if (status || is_stale) {
@@ -352,11 +345,13 @@ void ortet__reply_exit(struct kernel *self, int code, const char *kind) {
     ortet__wire_head(reply, ORTET_WIRE_MAP, code ? 2 : 1);
     ortet__wire_string(reply, "exit");
     ortet__wire_int(reply, code);
-    const char *fields[] = {"error", "kind", kind, "message", message};
-    for (size_t i = 0; code && i < COUNT_OF(fields); i++) {
-        ortet__wire_string(reply, fields[i]);
-        if (i == 0)
-            ortet__wire_head(reply, ORTET_WIRE_MAP, 2);
+    if (code) {
+        ortet__wire_string(reply, "error");
+        ortet__wire_head(reply, ORTET_WIRE_MAP, 2);
+        ortet__wire_string(reply, "kind");
+        ortet__wire_string(reply, kind);
+        ortet__wire_string(reply, "message");
+        ortet__wire_string(reply, message);
     }
     (void)ortet__note_failure(self, reply->failed ? ENOMEM : 0);
 }
@@ -398,7 +393,7 @@ static void resume_alone(struct kernel *self) {
 
 job_state ortet__job_resume(struct kernel *self) {
     struct job *job = &self->job;
-    job->loading = 0;
+    job->report.loading = 0;
     ortet__gate_set_busy(self->gate, true);
     if (job->others.has_formed)
         (void)ortet__crowd_resume(self);
@@ -472,7 +467,7 @@ void ortet__job_end(struct kernel *self, bool was_long) {
     size_t most = live->jobs > 1 ? MOST_EXECUTORS : MOST_EXECUTORS_RUN_ONCE;
     if (live->executor && self->job.state == JOB_RETURNED &&
         ortet__engine_executors(ortet__job_engine(self)) > most)
-        drop_executor(kernel_process(self), live);
+        ortet__drop_executor(kernel_process(self), live);
     free_job(self, true);
     ortet__gate_reset(self->gate);
 }

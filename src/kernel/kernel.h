@@ -37,7 +37,7 @@ typedef struct job_spec {
     bool shows_overflow;  /* and in a repeat, only that */
     uint64_t fuel;        /* 0 if it is not counted */
     uint64_t seed_epoch;  /* a background process that has seen another takes new random state */
-    ortet_span unwound;   /* borrowed; see ortet__job_take_unwound */
+    ortet_span unwound;   /* borrowed; see the report's */
     bool is_first_repeat; /* for those, so its outcome is still open */
     /* If it is set, no resident is called. It is called in each of the first runner's turns, as the
      * handler of an import is, and has descriptors but no memory. It fills in the report's reply.
@@ -47,7 +47,7 @@ typedef struct job_spec {
 
 typedef enum job_state {
     JOB_PREEMPTED, /* the attention flag is set */
-    JOB_OUTPUT,    /* see ortet__job_fresh */
+    JOB_OUTPUT,    /* see the report's `fresh` */
     JOB_NEEDS_INPUT,
     JOB_WAITING, /* until ortet__gate_wake_at */
     /* After these the job is over. After all but the first, the process is in no state to keep. */
@@ -56,7 +56,7 @@ typedef enum job_state {
     JOB_EXITED,
     JOB_TRAPPED, /* see the report's `trap` */
     JOB_OUT_OF_FUEL,
-    JOB_FAULTED /* by the host's fault; see ortet__job_fault */
+    JOB_FAULTED /* by the host's fault; see ortet__job_fail */
 } job_state;
 
 /* What a job has left so far, from which its result is made. */
@@ -73,6 +73,17 @@ typedef struct job_report {
     /* Limits that have refused something. */
     bool hit_memory, hit_disk, hit_descriptors, hit_processes;
     bool is_overrun; /* it was ended for starting processes without bound */
+
+    /* After JOB_OUTPUT: what was written. It is valid until the job is resumed. */
+    ortet_stream fresh_stream;
+    ortet_span fresh;
+
+    /* After JOB_MUST_REPEAT: the `unwound` of a repeat that gets to JOB_RETURNED. It has a process
+     * id and a count of programs, each a u32, in turn. */
+    buffer unwound;
+
+    uint64_t loading; /* the time that the last resume spent on compiling programs */
+    bool left_slots;  /* its processes have left warm ones in the pool */
 } job_report;
 
 typedef enum program_kind {
@@ -159,10 +170,7 @@ bool ortet__job_stop(struct kernel *self);
  * takes, and returns true. */
 bool ortet__job_hurry(struct kernel *self);
 
-/* After JOB_MUST_REPEAT: the `unwound` of a repeat that gets to JOB_RETURNED. */
-buffer ortet__job_take_unwound(struct kernel *self);
-
-/* For such a repeat, which uses fuel that the run did not. */
+/* For the repeat after JOB_MUST_REPEAT, which uses fuel that the run did not. */
 void ortet__job_set_fuel_used(struct kernel *self, uint64_t fuel);
 
 /* Puts `wanted` in force in place of those of `limits`. A stored run may want anything, so each is
@@ -175,8 +183,9 @@ void ortet__kernel_unbound(struct kernel *self);
 /* The name of a limit that was lowered so, and has refused the job something; or NULL. */
 const char *ortet__job_shortfall(const struct kernel *self);
 
-/* Before a paused job goes on: the bounds from here on, and whether its guests must reseed. */
-void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds);
+/* Before a paused job goes on: the bounds from here on, whether its guests must reseed, and that
+ * field of its spec. */
+void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds, bool streams_output);
 
 /* When the job should next be interrupted and resumed, so that its processes take turns. */
 uint64_t ortet__job_next_tick(const struct kernel *self);
@@ -190,21 +199,10 @@ engine *ortet__job_engine(const struct kernel *self);
 /* Where it last came to rest. */
 job_state ortet__job_state(const struct kernel *self);
 
-/* The time that the last resume spent on compiling programs. */
-uint64_t ortet__job_loading(const struct kernel *self);
-
-/* Whether its processes have left warm slots in the pool. */
-bool ortet__job_left_slots(const struct kernel *self);
-
-/* These change the fields of its spec that have their names. */
-void ortet__job_set_streams_output(struct kernel *self, bool streams_output);
+/* Changes that field of its spec. */
 void ortet__job_set_shows_overflow(struct kernel *self, bool shows_overflow);
 
-/* After JOB_OUTPUT: what was written. It is valid until the job is resumed. */
-ortet_span ortet__job_fresh(ortet_stream *stream, const struct kernel *self);
-
-/* After JOB_FAULTED: why. The second reports it, and returns its status. */
-const ortet_error *ortet__job_fault(const struct kernel *self);
+/* After JOB_FAULTED: reports why, and returns its status. */
 ortet_status ortet__job_fail(const struct kernel *self, ortet_error *err);
 
 /* After JOB_RETURNED: what the export returned. */
@@ -213,13 +211,8 @@ uint32_t ortet__job_result(const struct kernel *self);
 /* Keeps the resident's globals for its next executor, without capturing its memory. */
 void ortet__job_keep_globals(struct kernel *self);
 
-const job_report *ortet__job_report(const struct kernel *self);
-
-/* Hands over one of the report's streams, which is left empty. */
-buffer ortet__job_take_stream(struct kernel *self, size_t index);
-
-/* The same for its reply. */
-buffer ortet__job_take_reply(struct kernel *self);
+/* The owner may take its buffers. */
+job_report *ortet__job_report(struct kernel *self);
 
 /* The most bytes of memory that the processes have had in all. */
 uint64_t ortet__job_peak_memory(const struct kernel *self);

@@ -28,22 +28,17 @@ struct job {
     runner root;    /* the resident */
     runner *caller; /* whose turn it is */
     crowd others;
-    runner *residents;             /* one for each, if it began crowded; else NULL */
-    struct errand_process *errand; /* what the first runner has in a resident's place, or NULL */
-    buffer unwound;                /* a process id and a count of programs, each a u32, in turn */
+    runner *residents; /* one for each, if it began crowded; else NULL */
+    runner *errand; /* lends the first runner a process and a body in a resident's place; or NULL */
     cpu_timer turn; /* since the caller was last charged; `began` is 0 unless it is running */
     proc_view proc_view;
-    uint64_t loading; /* time that the last resume spent on compiling programs */
     uint64_t peak_memory;
     bool was_preempted, was_short_of_memory;
     uint64_t short_at, preempted_at; /* steps; a refusal after a preemption has the greatest */
-    bool left_slots;                 /* warm ones, in the pool */
 
     job_report report;
     uint64_t output_left;
-    ortet_stream fresh_stream;
-    ortet_span fresh;
-    buffer fresh_copy; /* holds `fresh`, where that lies nowhere else in one piece */
+    buffer fresh_copy; /* holds the report's `fresh`, where that lies nowhere else in one piece */
     buffer unshown;    /* what the host wrote to standard error and has yet to stream */
 
     map_node *made; /* see ortet__note_made */
@@ -61,22 +56,23 @@ struct kernel {
     bounds wanted, ceiling;     /* see ortet__kernel_bound */
     ortet_limits bounded;
 
-    /* From its setup. */
-    struct gate *gate;
-    event_log *log; /* the gate's */
-    const ortet_limits *owners_limits;
-    const ortet_value *env;
-    pool *slots;
-    uint64_t tenant;
-    const atomic_bool *attention;
-    program_finder *find_program;
-    library_finder *find_library;
-    bytecode_finder *find_bytecode;
-    void *owner;
+    kernel_setup setup;
+    struct gate *gate; /* the setup's */
+    event_log *log;    /* the gate's */
 };
 
-/* What image/layer.h allows one of its memories, of `size` bytes. */
-size_t ortet__kernel_spare(const struct kernel *self, size_t size);
+/* Before its memory is loaded: gives the process the form of its image that costs least. */
+void ortet__use_cheapest_image(const struct kernel *self, process *owner);
+
+/* Makes what is in `memory` the process's image. */
+ortet_status ortet__capture_image(struct kernel *self, process *owner, slot *memory,
+                                  capture_use use, ortet_error *err);
+
+/* Frees the body's executor, and keeps its globals for the next. */
+void ortet__drop_executor(process *owner, body *live);
+
+/* Whether a value is what a guest may display. */
+bool ortet__is_bundle(const ortet_value *value);
 
 /* Bytes of memory that the processes have in all, and beyond their golden images. */
 uint64_t ortet__kernel_memory_size(const struct kernel *self, bool growth_only);

@@ -164,6 +164,9 @@ uint32_t ortet__answer_for(struct kernel *self, const runner *who);
 runner *ortet__runner_new(void);
 void ortet__runner_free(struct kernel *self, runner *who, bool keep_warm);
 
+/* Adds it to the job's, as the youngest. */
+void ortet__runner_enlist(struct kernel *self, runner *who);
+
 /* A child of the caller, with no program yet. An errno value if a limit refuses it. */
 int ortet__child_new(runner **out, struct kernel *self, struct executable *executable);
 

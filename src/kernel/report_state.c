@@ -33,28 +33,15 @@ void ortet__report_write(buffer *out, const struct kernel *kernel, job_state sta
         buffer_add_sized(out, parts[i]);
 }
 
-static bool is_list_of_displays(const ortet_value *list) {
-    for (size_t i = 0; i < list->length; i++) {
-        const ortet_value *bundle = &list->as.items[i];
-        for (size_t k = 0; k < value_item_count(bundle); k++) {
-            ortet_type type = bundle->as.items[k].type;
-            if (type != ORTET_STRING && (type != ORTET_BYTES || k % 2 == 0))
-                return false;
-        }
-        if (bundle->type != ORTET_MAP)
-            return false;
-    }
-    return true;
-}
-
 static void check_displays(unpacker *in, const job_report *report) {
     buffer message = {0};
     ortet_value *list = NULL;
     ortet__wire_head(&message, ORTET_WIRE_LIST, report->display_count);
     ortet__buffer_add(&message, report->displays.data, report->displays.length);
-    if (ortet__unpack_check(in, ortet__wire_finish(&list, &message, &in->cause)) &&
-        !is_list_of_displays(list))
-        ortet__refuse(in, "a run's displays are malformed");
+    (void)ortet__unpack_check(in, ortet__wire_finish(&list, &message, &in->cause));
+    for (size_t i = 0; !in->status && i < list->length; i++)
+        if (!ortet__is_bundle(&list->as.items[i]))
+            ortet__refuse(in, "a run's displays are malformed");
     ortet_value_free(list);
 }
 

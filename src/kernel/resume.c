@@ -17,7 +17,7 @@ void ortet__kernel_bound(struct kernel *self, bounds wanted, bounds ceiling) {
 }
 
 void ortet__kernel_unbound(struct kernel *self) {
-    self->limits = self->owners_limits;
+    self->limits = self->setup.limits;
 }
 
 const char *ortet__job_shortfall(const struct kernel *self) {
@@ -55,7 +55,8 @@ static void ask_to_reseed(struct kernel *self) {
             each->owner->seed_epoch = 0; /* it is asked when it is woken */
 }
 
-void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds) {
+void ortet__job_take_up(struct kernel *self, bounds wanted, bool reseeds, bool streams_output) {
+    self->job.spec.streams_output = streams_output;
     if (!bounds_equal(wanted, self->wanted)) {
         ortet__turn_record(self, TURN_LIMITS, 0);
         ortet__log_record(self->log, EVENT_LIMITS, &wanted, sizeof wanted);

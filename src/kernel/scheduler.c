@@ -78,7 +78,7 @@ static void delay_timers(struct kernel *self, uint64_t time) {
 }
 
 void ortet__note_loading(struct kernel *self, uint64_t time) {
-    self->job.loading += time;
+    self->job.report.loading += time;
     if (time)
         delay_timers(self, time);
 }
@@ -235,7 +235,7 @@ static bool run_turn(struct kernel *self, runner *me) {
         if (ortet__note_failure(self, ortet__runner_wake(self, me)))
             return false;
     me->stay.has_run = true;
-    if (job->loading)
+    if (job->report.loading)
         return false;
     if (!me->in_import && was_preempted(self))
         return true;
@@ -254,7 +254,7 @@ static bool run_turn(struct kernel *self, runner *me) {
     }
     if (me->waits.deferred && !me->is_doomed) {
         ortet__serve_deferred(self);
-        return job->state == JOB_PREEMPTED && !job->loading;
+        return job->state == JOB_PREEMPTED && !job->report.loading;
     }
     if (job->state == JOB_FAULTED || job->report.is_overrun ||
         table_is_flooded(ortet__gate_table(self->gate)))
@@ -413,11 +413,10 @@ static bool catch_up(struct kernel *self) {
 
 static void show_notes(struct job *job) {
     ortet__buffer_free(&job->fresh_copy);
-    job->fresh_copy = job->unshown;
-    job->unshown = (buffer){0};
+    job->fresh_copy = buffer_take(&job->unshown);
     job->state = JOB_OUTPUT;
-    job->fresh_stream = ORTET_STDERR;
-    job->fresh = buffer_span(&job->fresh_copy);
+    job->report.fresh_stream = ORTET_STDERR;
+    job->report.fresh = buffer_span(&job->fresh_copy);
 }
 
 job_state ortet__crowd_resume(struct kernel *self) {
@@ -436,9 +435,9 @@ job_state ortet__crowd_resume(struct kernel *self) {
         else if (!all->count)
             job->state = JOB_RETURNED;
         else if (!all->running)
-            job->state = *self->attention ? JOB_PREEMPTED : choose(self);
+            job->state = *self->setup.attention ? JOB_PREEMPTED : choose(self);
         if (job->state != JOB_PREEMPTED || (all->running && !run_turn(self, all->running)) ||
-            *self->attention)
+            *self->setup.attention)
             break;
     }
     /* Memory is given out between imports, where a repeat runs the processes in another order from

@@ -78,9 +78,8 @@ static int send_signal(struct kernel *self, const uint64_t *args) {
         if (args[1] && may_reach(self, each))
             ortet__signal_post(each, (int)args[1]);
     }
-    const process *me = caller_process(self);
-    for (uint32_t i = 0; i < me->ended_count; i++)
-        found |= pid > 0 && me->ended[i].pid == (uint32_t)pid;
+    EACH_ITEM (exit_record, each, &caller_process(self)->ended)
+        found |= pid > 0 && each->pid == (uint32_t)pid;
     /* Whoever asks whether a process is still there is waiting for it. */
     if (!args[1])
         ortet__yield(self);

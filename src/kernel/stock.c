@@ -1,5 +1,6 @@
 #include "kernel/stock.h"
 
+#include "base/text.h"
 #include "vfs/resolve.h"
 
 /* ---- Rights. */
@@ -70,13 +71,11 @@ int ortet__check_stock_path(const struct kernel *self, const open_file *folder, 
         return 0;
     if (path.length && path.data[0] == '/')
         return NOT_CAPABLE;
-    for (size_t at = 0, depth = 0; at < path.length && !folder->preopened; at++) {
-        ortet_span name = {path.data + at, 0};
-        for (; at < path.length && path.data[at] != '/'; at++)
-            name.length++;
+    for (size_t depth = 0; path.length && !folder->preopened; span_skip_any(&path, "/")) {
+        ortet_span name = span_take_until(&path, "/");
         if (span_equals(name, "..") && !depth--)
             return NOT_CAPABLE;
-        depth += name.length && !span_equals(name, "..") && !span_equals(name, ".");
+        depth += !span_equals(name, "..") && !span_equals(name, ".");
     }
     return 0;
 }

@@ -74,11 +74,6 @@ static inline bool is_folder(const struct kernel *self, const open_file *file) {
     return !file->device && vfs_inode(&self->state.files, file->node)->type == INODE_FOLDER;
 }
 
-static inline bool is_stream(const open_file *file) {
-    return (file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE) ||
-           file->device == DEVICE_SOCKET;
-}
-
 /* Ask before doing what a journal of format 1 may not have recorded; see EVENT_REVISION. */
 static inline bool is_revised(struct kernel *self) {
     return ortet__log_is_revised(self->log);

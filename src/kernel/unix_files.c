@@ -53,10 +53,7 @@ static int descriptor_at(const struct kernel *self, const place *at) {
     if (!devices || at->name_length > 4 ||
         at->folder.number != ortet__tree_lookup(own, devices, ortet_text("fd")))
         return -1;
-    int fd = 0;
-    for (size_t i = 0; i < at->name_length && fd >= 0; i++)
-        fd = at->name[i] >= '0' && at->name[i] <= '9' ? 10 * fd + at->name[i] - '0' : -1;
-    return fd;
+    return (int)ortet__number_in(place_name(at));
 }
 
 int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_span path,

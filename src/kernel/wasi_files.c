@@ -153,13 +153,13 @@ static void cut_vectors(vectors *list, uint64_t most) {
 static int gather_output(struct kernel *self, vectors *list) {
     struct job *job = &self->job;
     ortet__buffer_free(&job->fresh_copy);
-    job->fresh = list->each[0];
+    job->report.fresh = list->each[0];
     if (list->count == 1)
         return 0;
     cut_vectors(list, caller_memory(self)->size);
     for (size_t i = 0; i < list->count; i++)
         ortet__buffer_add(&job->fresh_copy, list->each[i].data, list->each[i].length);
-    job->fresh = buffer_span(&job->fresh_copy);
+    job->report.fresh = buffer_span(&job->fresh_copy);
     return job->fresh_copy.failed ? ENOMEM : 0;
 }
 
@@ -181,12 +181,13 @@ static int write_output(struct kernel *self, ortet_stream stream, vectors *list)
         return ENOMEM;
     size_t added = kept->length - before;
     bool is_repeat = log_is_playing(self->log);
-    job->fresh_stream = stream;
+    job->report.fresh_stream = stream;
     if (!overflows)
-        job->fresh = (ortet_span){buffer_span(kept).data + before, added};
+        job->report.fresh = (ortet_span){buffer_span(kept).data + before, added};
     else if (is_repeat)
-        job->fresh = (ortet_span){job->fresh.data + added, job->fresh.length - added};
-    if (job->fresh.length &&
+        job->report.fresh =
+            (ortet_span){job->report.fresh.data + added, job->report.fresh.length - added};
+    if (job->report.fresh.length &&
         (is_repeat ? overflows && job->spec.shows_overflow : job->spec.streams_output)) {
         job->state = JOB_OUTPUT;
         ortet__call_pause(job->caller->live->executor);

@@ -54,8 +54,9 @@ static int sched_yield_import(struct kernel *self, const uint64_t *args) {
 void ortet__add_environment(buffer *out, const struct kernel *self, const runner *who) {
     if (who->words)
         buffer_add_span(out, who->words->env);
-    for (size_t i = 0; !who->words && self->env && i < value_item_count(self->env); i++) {
-        buffer_add_span(out, value_span(&self->env->as.items[i]));
+    for (size_t i = 0; !who->words && self->setup.env && i < value_item_count(self->setup.env);
+         i++) {
+        buffer_add_span(out, value_span(&self->setup.env->as.items[i]));
         buffer_add_u8(out, i % 2 ? 0 : '=');
     }
 }
@@ -108,7 +109,7 @@ static int random_get(struct kernel *self, const uint64_t *args) {
     size_t length = args[1];
     for (; waits->progress < length; waits->progress += RANDOM_PIECE) {
         /* Hundreds of megabytes take seconds, so the clock gets its turn between pieces. */
-        if (waits->progress && *self->attention)
+        if (waits->progress && *self->setup.attention)
             return BLOCKED;
         gate_outcome outcome = ortet__gate_random(self->gate, to + waits->progress,
                                                   min_u64(RANDOM_PIECE, length - waits->progress));

@@ -88,18 +88,17 @@ static bool take_input(ortet_instance *self) {
 }
 
 static void pass_output(ortet_instance *self) {
-    ortet_stream stream;
-    ortet_span fresh = ortet__direct_take_output(&stream, ortet__kernel_of(self->box));
-    if (!fresh.length || !self->settings.on_output)
+    const job_report *report = ortet__job_report(ortet__kernel_of(self->box));
+    if (!report->fresh.length || !self->settings.on_output)
         return;
-    self->settings.on_output(stream, fresh, self->settings.user);
+    self->settings.on_output(report->fresh_stream, report->fresh, self->settings.user);
     ortet__plain_distrust(self->executor);
 }
 
 static bool end_job(ortet_instance *self, job_state state) {
     const job_report *report = ortet__job_report(ortet__kernel_of(self->box));
     if (state == JOB_FAULTED) {
-        self->failure = *ortet__job_fault(ortet__kernel_of(self->box));
+        (void)ortet__job_fail(ortet__kernel_of(self->box), &self->failure);
     } else if (state == JOB_EXITED) {
         (void)FAIL(&self->failure, ORTET_EXITED, "the module exited with status %u",
                    report->exit_code);

@@ -203,17 +203,14 @@ static ortet_status take_up(ortet_sandbox *box, recorded_run *recorded, ortet_er
 
 /* What the result will keep is whole by the first overflow, and goes before it. Returns the time
  * that the host took. */
-static uint64_t show_overflow(const ortet_replay *self, const struct kernel *kernel,
-                              bool is_first) {
+static uint64_t show_overflow(const ortet_replay *self, struct kernel *kernel, bool is_first) {
     const job_report *report = ortet__job_report(kernel);
     uint64_t began = clock_now();
     for (size_t i = 0; is_first && i < COUNT_OF(report->streams); i++)
         if (report->streams[i].length)
             self->on_overflow(i ? ORTET_STDERR : ORTET_STDOUT, buffer_span(&report->streams[i]),
                               self->user);
-    ortet_stream stream;
-    ortet_span fresh = ortet__job_fresh(&stream, kernel);
-    self->on_overflow(stream, fresh, self->user);
+    self->on_overflow(report->fresh_stream, report->fresh, self->user);
     return clock_now() - began;
 }
 

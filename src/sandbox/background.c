@@ -11,7 +11,7 @@ ortet_status ortet__repeat_to_park(ortet_sandbox *box, ortet_error *err) {
     event_log *log = ortet__gate_log(box->gate);
     uint64_t fuel = ortet__job_fuel_used(kernel);
     call_table calls = table_empty();
-    spec->unwound = ortet__job_take_unwound(kernel);
+    spec->unwound = buffer_take(&ortet__job_report(kernel)->unwound);
     ortet__buffer_free(&spec->events);
     spec->events = ortet__log_take(log);
     if (!ortet__table_copy(&calls, ortet__gate_table(box->gate))) {

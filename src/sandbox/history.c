@@ -81,7 +81,7 @@ ortet_status ortet__repeat_until(job_state *out, ortet_sandbox *box, uint64_t *d
     for (*out = JOB_PREEMPTED; !status && *out == JOB_PREEMPTED && clock_now() < *deadline;) {
         status = ortet__drive(out, box->kernel, &box->settings.runtime->timer, &box->alarm,
                               *deadline, err);
-        *deadline = time_add(*deadline, ortet__job_loading(box->kernel));
+        *deadline = time_add(*deadline, ortet__job_report(box->kernel)->loading);
     }
     return *out == JOB_FAULTED ? ortet__job_fail(box->kernel, err) : status;
 }

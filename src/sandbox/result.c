@@ -200,12 +200,12 @@ static bool describe_failure(outcome *self, ortet_span cause, bool was_stopped) 
 
 /* A reply that is malformed counts as none. */
 static bool read_messages(outcome *self, struct kernel *kernel, job_state state) {
-    const job_report *report = ortet__job_report(kernel);
+    job_report *report = ortet__job_report(kernel);
     /* A paused job goes on, and keeps what it has sent. */
     if (state == JOB_WAITING)
         buffer_add_span(&self->sent, buffer_span(&report->reply));
     else
-        self->sent = ortet__job_take_reply(kernel);
+        self->sent = buffer_take(&report->reply);
     if (state == JOB_WAITING && self->sent.failed)
         return false;
     if (state == JOB_RETURNED &&
@@ -236,7 +236,7 @@ static int exit_code_of(const outcome *self, const job_report *report, job_state
 /* What any job leaves. A paused one keeps its streams too. */
 static void take_output(outcome *self, ortet_sandbox *box) {
     static const ortet_value no_items = {ORTET_LIST, 0, {0}};
-    const job_report *report = ortet__job_report(box->kernel);
+    job_report *report = ortet__job_report(box->kernel);
     ortet_result *shown = &self->shown;
     shown->truncated = report->truncated;
     shown->displays_truncated = report->lost_display;
@@ -247,7 +247,7 @@ static void take_output(outcome *self, ortet_sandbox *box) {
         if (box->run.is_paused)
             buffer_add_span(&self->streams[i], buffer_span(&report->streams[i]));
         else
-            self->streams[i] = ortet__job_take_stream(box->kernel, i);
+            self->streams[i] = buffer_take(&report->streams[i]);
     }
     shown->out = buffer_span(&self->streams[0]);
     shown->err = buffer_span(&self->streams[1]);

@@ -168,8 +168,7 @@ static ortet_status resume(ortet_sandbox *box, decision_list decided, const orte
         return status;
     ortet__pause_leave(run);
     ortet__job_take_up(box->kernel, bounds_of(&box->settings.limits),
-                       run->spec->seed_epoch != box->settings.random.epoch);
-    ortet__job_set_streams_output(box->kernel, request->stream_output);
+                       run->spec->seed_epoch != box->settings.random.epoch, request->stream_output);
     ortet__gate_end_pause(box->gate);
     start_clocks(box);
     return ORTET_OK;
@@ -253,12 +252,12 @@ static ortet_status advance(job_state *out, ortet_sandbox *box, uint64_t *now, u
     bool resumes = run->stop || !box->interrupted;
     *out = resumes ? ortet__job_resume(kernel) : JOB_PREEMPTED;
     ortet__alarm_disarm(timer, &box->alarm);
-    uint64_t before = *now, loading = resumes ? ortet__job_loading(kernel) : 0;
+    uint64_t before = *now, loading = resumes ? ortet__job_report(kernel)->loading : 0;
     *now = clock_now();
     run->busy += *now - before - loading;
     /* Compiling a command on its first use is no more the run's time than loading its guest is. */
     run->deadline = time_add(run->deadline, loading);
-    if (ortet__job_left_slots(kernel))
+    if (ortet__job_report(kernel)->left_slots)
         box->settings.owner->left_slots = true;
     uint64_t used = time_until(ortet__cpu_timer_read(cpu, *now), loading);
     run->left.cpu_used = time_add(run->left.cpu_used, used);
@@ -350,7 +349,8 @@ static ortet_status step_until_event(ortet_event *out, ortet_sandbox *box, doubl
             return status ? status : finish(out, box, state, err);
         if (state == JOB_OUTPUT) {
             out->kind = ORTET_EVENT_OUTPUT;
-            out->data = ortet__job_fresh(&out->stream, box->kernel);
+            out->stream = ortet__job_report(box->kernel)->fresh_stream;
+            out->data = ortet__job_report(box->kernel)->fresh;
             return ORTET_OK;
         }
         if (state == JOB_PREEMPTED ||

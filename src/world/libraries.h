@@ -5,7 +5,6 @@
 #ifndef ORTET_WORLD_LIBRARIES_H
 #define ORTET_WORLD_LIBRARIES_H
 
-#include "base/sections.h"
 #include "library_abi.h"
 #include "world/world.h"
 
@@ -19,14 +18,6 @@ uint32_t ortet__library_number(const world *self, digest id);
 int ortet__world_add_library(uint32_t *number, world *self, digest id);
 int ortet__process_add_link(process *self, library_link link);
 
-/* For a child that has a copy of its parent's memory. False for lack of memory. */
-bool ortet__process_copy_links(process *child, const process *parent);
 bool ortet__process_has_link(const process *self, uint32_t number);
-
-/* Each writes a section only if its list has something. The world's comes before any process's. */
-void ortet__libraries_pack(packer *out, const world *state);
-void ortet__libraries_unpack(world *state, unpacker *in);
-void ortet__links_pack(packer *out, const process *owner);
-void ortet__links_unpack(process *owner, unpacker *in, const world *state);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef ORTET_WORLD_PRIVATE_H
 #define ORTET_WORLD_PRIVATE_H
 
+#include <errno.h>
+
 #include "world/state.h"
 
 /* The bits that describe an open file. */
@@ -13,6 +15,20 @@ enum {
     STORED_NONBLOCKING = 16,
     STORED_PREOPENED = 32
 };
+
+/* NULL unless the entry, as a descriptor holds it, is in use. */
+static inline open_file *entry_of(const world *state, uint64_t entry) {
+    bool is_used = entry && entry <= state->open_count && state->open[entry - 1].users;
+    return is_used ? &state->open[entry - 1] : NULL;
+}
+
+/* Finishes a section whose body was read with this errno value. */
+static inline void end_section(unpacker *in, int failure) {
+    if (failure == ENOMEM)
+        unpack_out_of_memory(in);
+    in->body.failed |= failure != 0;
+    (void)ortet__unpack_done(in);
+}
 
 /* Of the first `count` processes, the memory of the last that is the child's sibling, its parent or
  * its guest's resident; or else the golden image. It may be larger than the child's. */
@@ -28,6 +44,13 @@ static inline image *reference_for(const world *before, const world *now, uint32
         return same->memory;
     return each->inherited ? ortet__nearest_kin(now, count, each) : each->executable->supply.golden;
 }
+
+/* ---- libraries.c. The world's LIBS comes before any process's LINK. */
+
+/* Writes a section only if the list has something. */
+void ortet__list_pack(packer *out, const char *tag, const buffer *list);
+void ortet__libraries_unpack(world *state, unpacker *in);
+void ortet__links_unpack(process *owner, unpacker *in, const world *state);
 
 /* ---- state_parked.c: background processes, which come after the residents. */
 

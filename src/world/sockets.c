@@ -4,38 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct network *ortet__network_copy(const struct network *from) {
-    struct network *copy = malloc(sizeof *copy);
-    if (!copy)
-        return NULL;
-    *copy = *from;
-    copy->sockets = calloc(from->count + 1, sizeof *copy->sockets);
-    bool failed = !copy->sockets;
-    for (copy->count = 0; copy->count < from->count && !failed; copy->count++) {
-        socket_state *each = &copy->sockets[copy->count];
-        *each = from->sockets[copy->count];
-        packet_queue old = each->input;
-        uint32_t length = queue_length(&old);
-        each->input =
-            (packet_queue){length ? malloc(length) : NULL, 0, old.last - old.start, length, length};
-        if (each->input.bytes)
-            memcpy(each->input.bytes, old.bytes + old.start, length);
-        failed = length && !each->input.bytes;
-    }
-    if (failed)
-        ortet__network_free(copy);
-    return failed ? NULL : copy;
-}
-
-void ortet__network_free(struct network *self) {
-    if (!self)
-        return;
-    for (uint32_t i = 0; i < self->count; i++)
-        free(self->sockets[i].input.bytes);
-    free(self->sockets);
-    free(self);
-}
-
 int ortet__check_socket_kind(uint32_t family, uint32_t type) {
     if (family != ORTET_AF_UNIX && family != ORTET_AF_INET && family != ORTET_AF_INET6)
         return EAFNOSUPPORT;

@@ -94,10 +94,6 @@ static inline uint32_t queue_length(const packet_queue *self) {
 
 /* ---- sockets.c: their lives and connections. */
 
-/* NULL for lack of memory. */
-struct network *ortet__network_copy(const struct network *from);
-void ortet__network_free(struct network *self);
-
 int ortet__check_socket_kind(uint32_t family, uint32_t type);
 
 /* Moves all sockets. Its open file, or else whoever made it, must close it. */

@@ -57,13 +57,6 @@ void ortet__held_pack(packer *out, const world *state) {
     ortet__pack(out, "HELD");
 }
 
-/* NULL unless the entry is in use. */
-static open_file *entry_of(const world *state, uint64_t entry) {
-    return entry && entry <= state->open_count && state->open[entry - 1].users
-               ? &state->open[entry - 1]
-               : NULL;
-}
-
 int ortet__restore_version(vfs *files, const open_file *file) {
     if (!file->version)
         return 0;
@@ -133,10 +126,5 @@ void ortet__held_unpack(world *state, unpacker *in) {
     if (!ortet__unpack_if(in, "HELD", most))
         return;
     int failure = read_files(state, &in->body);
-    if (!failure)
-        failure = read_locks(state, &in->body);
-    if (failure == ENOMEM)
-        unpack_out_of_memory(in);
-    in->body.failed |= failure != 0;
-    (void)ortet__unpack_done(in);
+    end_section(in, failure ? failure : read_locks(state, &in->body));
 }

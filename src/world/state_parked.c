@@ -10,7 +10,6 @@ typedef enum program_origin { OF_GUEST, OF_PACK, OF_HOST } program_origin;
 
 enum { MOST_WORD_BYTES = 4 << 20 };
 
-/* A module is named by the id in PROC too, so a hash can do without its bytes. */
 image *ortet__nearest_kin(const world *state, uint32_t count, const process *child) {
     uint32_t parent = child->parked->head.parent;
     while (count--) {
@@ -23,6 +22,7 @@ image *ortet__nearest_kin(const world *state, uint32_t count, const process *chi
     return child->executable->supply.golden;
 }
 
+/* A module is named by the id in PROC too, so a hash can do without its bytes. */
 void ortet__parked_pack(packer *out, const world *state, uint32_t index) {
     const process *each = &state->processes[index];
     const struct executable *own = each->executable;
@@ -71,12 +71,10 @@ static bool fits_in(const world *state, const parked_head *head) {
     uint32_t residents = world_resident_count(state);
     bool has_parent = head->parent > LAST_PID ? head->parent - LAST_PID <= residents
                                               : !head->parent || with_pid(state, head->parent);
-    bool holds_pipe = head->held && head->held <= state->open_count &&
-                      state->open[head->held - 1].users &&
-                      state->open[head->held - 1].device == DEVICE_PIPE;
+    const open_file *held = entry_of(state, head->held);
     return residents && has_parent && head->pid > RESIDENT_PID && head->pid <= LAST_PID &&
            !with_pid(state, head->pid) && head->group <= LAST_PID && head->flags <= PARKED_FLAGS &&
-           head->progress <= UINT32_MAX && (!head->held || holds_pipe);
+           head->progress <= UINT32_MAX && (!head->held || (held && held->device == DEVICE_PIPE));
 }
 
 static struct executable *find_program(unpacker *in, struct executable *host, unsigned origin,

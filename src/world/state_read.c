@@ -10,7 +10,6 @@
 #include "vfs/mount_state.h"
 #include "vfs/resolve.h"
 #include "vfs/tree_state.h"
-#include "world/libraries.h"
 #include "world/parked.h"
 #include "world/private.h"
 
@@ -153,33 +152,23 @@ static void unpack_mounts(vfs *files, unpacker *in, const vfs *before, const buf
                                                   guests ? find_archive : NULL, (void *)guests);
     ortet__buffer_free(&table);
     files->own.limit = limit;
-    if (failure == ENOMEM)
-        unpack_out_of_memory(in);
-    else if (failure == ENOSPC)
+    if (failure == ENOSPC)
         ortet__refuse(in, "its overlays pass the disk limit of %s; load it with a higher limit",
                       ortet__size_text(in->most.disk).text);
-    in->body.failed |= failure != 0;
-    (void)ortet__unpack_done(in);
+    end_section(in, failure);
 }
 
 static void unpack_baselines(baseline_map *baselines, unpacker *in) {
-    if (!ortet__unpack_if(in, "SEEN", 2 * MOST_BASELINE_BYTES)) {
+    if (ortet__unpack_if(in, "SEEN", 2 * MOST_BASELINE_BYTES))
+        end_section(in, ortet__baselines_read(baselines, &in->body));
+    else
         ortet__baselines_clear(baselines);
-        return;
-    }
-    int failure = ortet__baselines_read(baselines, &in->body);
-    if (failure == ENOMEM)
-        unpack_out_of_memory(in);
-    in->body.failed |= failure != 0;
-    (void)ortet__unpack_done(in);
 }
 
 /* Returns EINVAL if it could not have been opened. */
 static int reopen(vfs *files, const open_file *file) {
-    if (!file->node.number) {
-        bool is_stream = file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE;
-        return (is_stream || file->device == DEVICE_SOCKET) && !file->node.mount ? 0 : EINVAL;
-    }
+    if (!file->node.number)
+        return is_stream(file) && !file->node.mount ? 0 : EINVAL;
     int failure = file->node.mount ? ortet__mounts_reopen(files, file->node) : 0;
     const inode *node = failure ? NULL : vfs_inode(files, file->node);
     if (!node || node->type == INODE_LINK || node->device != file->device)
@@ -221,7 +210,7 @@ static void read_descriptors(process *out, unpacker *in, world *state) {
     out->descriptor_count = count;
     for (uint32_t fd = 0; fd < count; fd++) {
         uint32_t entry = out->descriptors[fd] = reader_u32(&in->body);
-        if (entry > state->open_count || (entry && !state->open[entry - 1].users))
+        if (entry && !entry_of(state, entry))
             ortet__refuse(in, "it has a descriptor that leads to no open file");
         else if (entry)
             state->open[entry - 1].users++;

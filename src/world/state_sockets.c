@@ -64,11 +64,10 @@ static int read_packets(socket_state *out, world *state, ortet_span stored) {
             (out->type == ORTET_SOCK_STREAM && (each.sender.length || !each.data.length)))
             return EINVAL;
         for (reader entries = reader_of(each.entries); entries.left;) {
-            uint32_t entry = reader_u32(&entries);
-            if (!entry || entry > state->open_count || !state->open[entry - 1].users ||
-                ++state->network->in_flight > MAX_IN_FLIGHT)
+            open_file *passed = entry_of(state, reader_u32(&entries));
+            if (!passed || ++state->network->in_flight > MAX_IN_FLIGHT)
                 return EINVAL;
-            state->open[entry - 1].users++;
+            passed->users++;
             state->network->cost += IN_FLIGHT_COST;
         }
     }
@@ -182,13 +181,8 @@ static bool link_sockets(world *state) {
 }
 
 void ortet__sockets_unpack(world *state, unpacker *in) {
-    if (ortet__unpack_if(in, "SOCK", time_add(in->most.memory, 2 * MAX_SOCKETS))) {
-        int failure = read_network(state, &in->body);
-        if (failure == ENOMEM)
-            unpack_out_of_memory(in);
-        in->body.failed |= failure != 0;
-        (void)ortet__unpack_done(in);
-    }
+    if (ortet__unpack_if(in, "SOCK", time_add(in->most.memory, 2 * MAX_SOCKETS)))
+        end_section(in, read_network(state, &in->body));
     if (!in->status && !link_sockets(state))
         ortet__refuse(in, "its sockets and their open files do not match");
     if (!in->status && network_cost(state) > in->most.memory)

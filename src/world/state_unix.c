@@ -12,7 +12,7 @@ enum {
 
 static bool is_as_at_first(const process *each) {
     static const process fresh = {0};
-    return !each->folder && each->umask == FIRST_UMASK && !each->ended_count &&
+    return !each->folder && each->umask == FIRST_UMASK && !each->ended.length &&
            !memcmp(&each->signals, &fresh.signals, sizeof fresh.signals) &&
            !memcmp(each->closes_on_exec, fresh.closes_on_exec, sizeof fresh.closes_on_exec);
 }
@@ -36,59 +36,54 @@ void ortet__unix_pack(packer *out, const world *state) {
     }
     for (uint32_t i = 0; i < state->process_count; i++) {
         const process *each = &state->processes[i];
-        uint32_t numbers[] = {each->folder, each->umask, each->ended_count};
+        uint32_t numbers[] = {each->folder, each->umask,
+                              (uint32_t)ITEM_COUNT(exit_record, &each->ended)};
         ortet__buffer_add(fields, numbers, sizeof numbers);
         ortet__buffer_add(fields, &each->signals, sizeof each->signals);
         ortet__buffer_add(fields, each->closes_on_exec, sizeof each->closes_on_exec);
-        ortet__buffer_add(fields, each->ended, each->ended_count * sizeof *each->ended);
+        buffer_add_span(fields, buffer_span(&each->ended));
     }
     ortet__pack(out, "UNIX");
 }
 
-/* These two return false for lack of memory. */
-static bool read_pipes(world *state, reader *fields) {
+/* These two return an errno value. */
+static int read_pipes(world *state, reader *fields) {
     uint32_t count = reader_u32(fields);
-    fields->failed |= count > MAX_PIPES;
-    if (fields->failed || !count)
-        return true;
-    state->pipes = calloc(count, sizeof *state->pipes);
-    state->pipe_count = state->pipes ? count : 0;
-    for (uint32_t i = 0; i < state->pipe_count; i++) {
-        ortet_span data = reader_sized(fields);
-        fields->failed |= data.length > PIPE_CAPACITY;
-        if (fields->failed || !data.length)
-            continue;
-        state->pipes[i].data = malloc(PIPE_CAPACITY);
-        if (!state->pipes[i].data)
-            return false;
-        memcpy(state->pipes[i].data, data.data, data.length);
-        state->pipes[i].length = (uint32_t)data.length;
+    if (!count || count > MAX_PIPES)
+        return count ? EINVAL : 0;
+    if (!(state->pipes = calloc(count, sizeof *state->pipes)))
+        return ENOMEM;
+    state->pipe_count = count;
+    for (pipe_state *each = state->pipes; each < state->pipes + count; each++) {
+        uint64_t length = reader_u64(fields);
+        if (length > PIPE_CAPACITY)
+            return EINVAL;
+        if (length && !(each->data = malloc(PIPE_CAPACITY)))
+            return ENOMEM;
+        each->length = (uint32_t)length;
+        if (length)
+            reader_copy(fields, each->data, length);
     }
-    return state->pipes != NULL;
+    return 0;
 }
 
-static bool read_process(process *out, world *state, reader *fields) {
-    uint32_t folder = reader_u32(fields);
+static int read_process(process *out, world *state, reader *fields) {
+    out->folder = reader_u32(fields);
     out->umask = reader_u32(fields);
     uint32_t ended = reader_u32(fields);
     reader_copy(fields, &out->signals, sizeof out->signals);
     reader_copy(fields, out->closes_on_exec, sizeof out->closes_on_exec);
-    open_file *held = folder && folder <= state->open_count ? &state->open[folder - 1] : NULL;
-    fields->failed |= out->umask > 0777 || ended > 2 * MAX_ENDED ||
-                      (folder && (!held || !held->users || held->device ||
-                                  vfs_inode(&state->files, held->node)->type != INODE_FOLDER));
+    open_file *held = entry_of(state, out->folder);
+    bool is_folder =
+        held && !held->device && vfs_inode(&state->files, held->node)->type == INODE_FOLDER;
+    if (out->umask > 0777 || ended > 2 * MAX_ENDED || (out->folder && !is_folder))
+        return EINVAL;
     for (uint32_t fd = 0; fd < MAX_DESCRIPTORS; fd++)
         fields->failed |= closes_on_exec(out, fd) && !ortet__descriptor(state, out, fd);
-    if (fields->failed)
-        return true;
-    out->folder = folder;
     if (held)
         held->users++;
-    out->ended = ended ? malloc(ended * sizeof *out->ended) : NULL;
-    out->ended_count = out->ended ? ended : 0;
-    if (out->ended)
-        reader_copy(fields, out->ended, ended * sizeof *out->ended);
-    return out->ended_count == ended;
+    buffer_add_span(&out->ended, reader_take(fields, ended * sizeof(exit_record)));
+    return out->ended.failed ? ENOMEM : 0;
 }
 
 /* The counts of ends, and which pipe is which FIFO's, follow from the open files. */
@@ -115,12 +110,10 @@ void ortet__unix_unpack(world *state, unpacker *in) {
                     (uint64_t)(state->process_count + 1) * 2 * MOST_PROCESS_BYTES;
     if (ortet__unpack_if(in, "UNIX", most)) {
         state->last_pid = reader_u32(&in->body);
-        bool whole = read_pipes(state, &in->body);
-        for (uint32_t i = 0; i < state->process_count && whole; i++)
-            whole = read_process(&state->processes[i], state, &in->body);
-        if (!whole)
-            unpack_out_of_memory(in);
-        (void)ortet__unpack_done(in);
+        int failure = read_pipes(state, &in->body);
+        for (uint32_t i = 0; i < state->process_count && !failure; i++)
+            failure = read_process(&state->processes[i], state, &in->body);
+        end_section(in, failure);
     }
     if (!in->status && !count_ends(state))
         ortet__refuse(in, "its pipes and their open ends do not match");

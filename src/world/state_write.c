@@ -3,7 +3,6 @@
 #include "vfs/baselines.h"
 #include "vfs/mount_state.h"
 #include "vfs/tree_state.h"
-#include "world/libraries.h"
 #include "world/private.h"
 
 static void write_open_file(buffer *out, const open_file *file) {
@@ -80,14 +79,14 @@ static void pack_process(packer *out, const world *now, uint32_t index, const wo
     ortet__pack(out, "PROC");
     ortet__image_pack(out, each->memory,
                       reference_for(before, now, index, each, each->memory->size));
-    ortet__links_pack(out, each);
+    ortet__list_pack(out, "LINK", &each->links);
 }
 
 void ortet__world_pack(packer *out, const world *now, const world *before) {
     ortet__gate_state_pack(out, &now->outside);
     pack_open_files(out, now);
     ortet__files_pack(out, &now->files, before ? &before->files : NULL);
-    ortet__libraries_pack(out, now);
+    ortet__list_pack(out, "LIBS", &now->libraries);
     for (uint32_t i = 0; i < now->process_count; i++) {
         if (now->processes[i].parked)
             ortet__parked_pack(out, now, i);

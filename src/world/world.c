@@ -29,6 +29,27 @@ static void copy_pipes(world *out, bool *failed) {
         each->data = duplicate(each->data, each->length ? PIPE_CAPACITY : 0, failed);
 }
 
+static void copy_network(world *out, bool *failed) {
+    struct network *all = out->network = duplicate(out->network, sizeof *all, failed);
+    if (!all)
+        return;
+    all->sockets = duplicate(all->sockets, all->count * sizeof *all->sockets, failed);
+    all->count = all->sockets ? all->count : 0;
+    for (uint32_t i = 0; i < all->count; i++) {
+        packet_queue *input = &all->sockets[i].input;
+        uint32_t length = queue_length(input);
+        char *bytes = length ? duplicate(input->bytes + input->start, length, failed) : NULL;
+        *input = (packet_queue){bytes, 0, input->last - input->start, length, length};
+    }
+}
+
+static void copy_list(buffer *list, bool *failed) {
+    buffer copy = {0};
+    buffer_add_span(&copy, buffer_span(list));
+    *failed |= copy.failed;
+    *list = copy;
+}
+
 bool ortet__world_copy(world *out, const world *from) {
     bool failed = false;
     *out = *from;
@@ -44,12 +65,13 @@ bool ortet__world_copy(world *out, const world *from) {
         ortet__parked_share(each->parked);
         each->descriptors =
             duplicate(each->descriptors, each->descriptor_count * sizeof(uint32_t), &failed);
-        each->ended = duplicate(each->ended, each->ended_count * sizeof *each->ended, &failed);
-        each->links = duplicate(each->links, each->link_count * sizeof *each->links, &failed);
+        copy_list(&each->ended, &failed);
+        copy_list(&each->links, &failed);
     }
     copy_pipes(out, &failed);
-    failed |= from->network && !(out->network = ortet__network_copy(from->network));
-    out->libraries = duplicate(from->libraries, from->library_count * sizeof(digest), &failed);
+    if (from->network)
+        copy_network(out, &failed);
+    copy_list(&out->libraries, &failed);
     out->locks = duplicate(from->locks, from->lock_count * sizeof *from->locks, &failed);
     if (failed)
         ortet__world_release(out);
@@ -60,8 +82,7 @@ void ortet__process_release(process *self) {
     ortet__image_release(self->memory);
     ortet__parked_release(self->parked);
     free(self->descriptors);
-    free(self->ended);
-    free(self->links);
+    FREE_BUFFERS(&self->ended, &self->links);
 }
 
 void ortet__world_release(world *self) {
@@ -70,9 +91,12 @@ void ortet__world_release(world *self) {
     for (uint32_t i = 0; i < self->pipe_count; i++)
         free(self->pipes[i].data);
     free(self->pipes);
-    ortet__network_free(self->network);
+    for (uint32_t i = 0; self->network && i < self->network->count; i++)
+        free(socket_at(self, i)->input.bytes);
+    free(self->network ? self->network->sockets : NULL);
+    free(self->network);
     free(self->locks);
-    free(self->libraries);
+    ortet__buffer_free(&self->libraries);
     free(self->processes);
     free(self->open);
     ortet__vfs_release(&self->files);
@@ -136,12 +160,11 @@ int ortet__process_inherit(process *out, world *self, const process *parent,
 }
 
 int ortet__process_exec(world *self, process *owner, struct executable *executable) {
-    ortet__image_release(owner->memory);
     owner->executable = executable;
-    owner->memory = image_share(executable->supply.golden);
+    process_set_image(owner, image_share(executable->supply.golden));
     owner->registers = executable->start;
     owner->inherited = 0;
-    owner->link_count = 0;
+    ortet__buffer_cut(&owner->links, 0);
     owner->signals.caught = 0;
     owner->signals.pending &= owner->signals.blocked;
     for (uint32_t fd = 0; fd < owner->descriptor_count; fd++) {
@@ -390,7 +413,6 @@ image *ortet__sole_memory(const world *self) {
 bool ortet__set_sole_memory(world *self, struct executable *module, image *memory) {
     if (!self->process_count && ortet__process_start(self, module))
         return false;
-    ortet__image_release(self->processes[0].memory);
-    self->processes[0].memory = image_share(memory);
+    process_set_image(&self->processes[0], image_share(memory));
     return true;
 }

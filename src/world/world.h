@@ -79,6 +79,11 @@ typedef struct open_file {
     char cursor[MAX_NAME];
 } open_file;
 
+static inline bool is_stream(const open_file *file) {
+    return (file->device >= DEVICE_STDIN && file->device <= DEVICE_PIPE) ||
+           file->device == DEVICE_SOCKET;
+}
+
 /* It is free while neither end is open. */
 typedef struct pipe_state {
     uint32_t readers, writers; /* open files */
@@ -141,11 +146,15 @@ typedef struct process {
     signal_sets signals;
     rlimits limits;
     process_usage usage;
-    uint32_t ended_count;
-    exit_record *ended;
-    uint32_t link_count;
-    library_link *links;
+    buffer ended; /* of exit_record */
+    buffer links; /* of library_link */
 } process;
+
+/* Takes a reference to `newer`. */
+static inline void process_set_image(process *self, image *newer) {
+    ortet__image_release(self->memory);
+    self->memory = newer;
+}
 
 /* Whether most of what it has grown, at `size`, is inherited. It must then stay on the backing that
  * it shares, since a new one may be a copy of it all. */
@@ -176,8 +185,7 @@ typedef struct world {
     pipe_state *pipes;
     file_lock *locks;        /* see locks.h */
     struct network *network; /* see sockets.h; NULL until it has had a socket */
-    uint32_t library_count;
-    digest *libraries; /* see libraries.h */
+    buffer libraries;        /* of digest; see libraries.h */
     uint64_t last_lock_owner;
     uint64_t pipe_changes; /* and of sockets and locks; only wakes waiters, and is not stored */
 } world;

@@ -26,10 +26,10 @@ static bool list_for_repeat(struct kernel *self) {
     for (const runner *each = job->others.first; each; each = each->next) {
         if (!cannot_unwind(self, each) && !each->stay.has_stray_bytes)
             continue;
-        buffer_add_u32(&job->unwound, each->pid);
-        buffer_add_u32(&job->unwound, each->stay.programs);
+        buffer_add_u32(&job->report.unwound, each->pid);
+        buffer_add_u32(&job->report.unwound, each->stay.programs);
     }
-    return job->unwound.length || job->unwound.failed;
+    return job->report.unwound.length || job->report.unwound.failed;
 }
 
 /* Giving up depends on the clock, so a run that does cannot be repeated, and one that has not must
@@ -155,9 +155,7 @@ static void drop_executor(struct kernel *self, runner *who) {
         ortet__frames_free(&stay->frames);
     }
     who->owner->seed_epoch = self->job.spec.seed_epoch;
-    ortet__executor_globals(&who->owner->registers, who->live->executor);
-    ortet__executor_free(who->live->executor);
-    who->live->executor = NULL;
+    ortet__drop_executor(who->owner, who->live);
 }
 
 static int make_records(struct kernel *self) {
@@ -220,7 +218,8 @@ job_state ortet__crowd_park(struct kernel *self) {
         return job->state;
     if (list_for_repeat(self)) {
         job->state = JOB_MUST_REPEAT;
-        (void)ortet__note_failure(self, job->unwound.failed || log_has_gap(self->log) ? ENOMEM : 0);
+        (void)ortet__note_failure(
+            self, job->report.unwound.failed || log_has_gap(self->log) ? ENOMEM : 0);
         return job->state;
     }
     for (runner *each = job->others.first, *next; each; each = next) {

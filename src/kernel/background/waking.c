@@ -4,18 +4,6 @@
 #include "base/clock.h"
 #include "kernel/background/background.h"
 
-/* What the first runner has when it stands for the host's errand. */
-struct errand_process {
-    process own;
-    body own_body;
-};
-
-static void enlist(struct kernel *self, runner ***end, runner *who) {
-    **end = who;
-    *end = &who->next;
-    self->job.others.count++;
-}
-
 /* A record may be hostile. A wait that ends too soon does no harm, as its import is called anew. */
 static void restore_wait(struct kernel *self, runner *who, const parked_head *head) {
     wait_state *waits = &who->waits;
@@ -77,33 +65,30 @@ static bool restore(struct kernel *self, runner *who, const parked_record *recor
 }
 
 /* Each leaves the world for a runner, which owns it from then on. */
-static bool gather_parked(struct kernel *self, runner **end) {
+static bool gather_parked(struct kernel *self) {
     world *state = &self->state;
-    uint32_t first = world_resident_count(state), taken = 0;
-    bool is_whole = true;
-    for (runner *who; is_whole && taken < state->parked_count; taken++) {
-        if (!(who = ortet__runner_new()))
-            break;
-        *who->owner = state->processes[first + taken];
-        *who->live = self->bodies[first + taken];
-        parked_record *record = who->owner->parked;
+    for (uint32_t i = world_resident_count(state); i < state->process_count; i++) {
+        runner *who = ortet__runner_new();
+        if (!who)
+            return false;
+        *who->owner = state->processes[i];
+        *who->live = self->bodies[i];
+        state->processes[i] = (process){0};
+        self->bodies[i] = (body){0};
+        ortet__runner_enlist(self, who);
+        if (!restore(self, who, who->owner->parked))
+            return false;
+        ortet__parked_release(who->owner->parked);
         who->owner->parked = NULL;
-        enlist(self, &end, who);
-        is_whole = restore(self, who, record);
-        ortet__parked_release(record);
     }
-    state->process_count -= taken;
-    state->parked_count -= taken;
-    memmove(state->processes + first, state->processes + first + taken,
-            state->parked_count * sizeof *state->processes);
-    memmove(self->bodies + first, self->bodies + first + taken,
-            state->parked_count * sizeof *self->bodies);
-    return is_whole && !state->parked_count;
+    state->process_count -= state->parked_count;
+    state->parked_count = 0;
+    return true;
 }
 
 /* One that does not linger takes no turns, and only stands as its children's parent. Events name a
  * runner by its id, so each has one that no process can have. */
-static runner **gather_residents(struct kernel *self, runner **end) {
+static void gather_residents(struct kernel *self) {
     struct job *job = &self->job;
     for (uint32_t i = 0; i < world_resident_count(&self->state); i++) {
         runner *each = &job->residents[i];
@@ -115,22 +100,10 @@ static runner **gather_residents(struct kernel *self, runner **end) {
             .in_import = true,
             .stay = {.is_background = true, .is_other_resident = true, .entry = ENTRY_TURN}};
         if (each->owner->lingers) {
-            enlist(self, &end, each);
+            ortet__runner_enlist(self, each);
             job->others.lingering++;
         }
     }
-    return end;
-}
-
-static bool stand_for_errand(struct kernel *self) {
-    struct job *job = &self->job;
-    job->errand = calloc(1, sizeof *job->errand);
-    if (!job->errand)
-        return false;
-    ortet__process_init(&job->errand->own, job->root.owner->executable);
-    job->root.owner = &job->errand->own;
-    job->root.live = &job->errand->own_body;
-    return true;
 }
 
 bool ortet__crowd_gather(struct kernel *self) {
@@ -143,9 +116,15 @@ bool ortet__crowd_gather(struct kernel *self) {
     root->in_import = job->spec.errand != NULL;
     job->others.has_background = job->others.must_look = true;
     job->residents = calloc(world_resident_count(&self->state), sizeof *job->residents);
-    if (!job->residents || (job->spec.errand && !stand_for_errand(self)))
+    if (!job->residents || (job->spec.errand && !(job->errand = ortet__runner_new())))
         return false;
-    return gather_parked(self, gather_residents(self, &root->next));
+    if (job->errand) {
+        ortet__process_init(job->errand->owner, root->owner->executable);
+        root->owner = job->errand->owner;
+        root->live = job->errand->live;
+    }
+    gather_residents(self);
+    return gather_parked(self);
 }
 
 void ortet__gathered_free(struct kernel *self) {
@@ -153,11 +132,9 @@ void ortet__gathered_free(struct kernel *self) {
     for (uint32_t i = 0; job->residents && i < world_resident_count(&self->state); i++)
         ortet__buffer_free(&job->residents[i].answer);
     if (job->errand)
-        ortet__process_release(&job->errand->own);
+        ortet__runner_free(self, job->errand, false);
     free(job->residents);
-    free(job->errand);
-    job->residents = NULL;
-    job->errand = NULL;
+    job->residents = job->errand = NULL;
 }
 
 static bool is_named_to_unwind(const struct kernel *self, const runner *who) {
@@ -196,13 +173,8 @@ int ortet__runner_wake(struct kernel *self, runner *who) {
     stay_state *stay = &who->stay;
     process *owner = who->owner;
     body *live = who->live;
-    if (!live->memory && !is_mostly_inherited(owner, owner->memory->size)) {
-        image *cheapest =
-            ortet__image_cheapest(owner->memory, ortet__kernel_spare(self, owner->memory->size));
-        (void)image_share(cheapest);
-        ortet__image_release(owner->memory);
-        owner->memory = cheapest;
-    }
+    if (!live->memory && !is_mostly_inherited(owner, owner->memory->size))
+        ortet__use_cheapest_image(self, owner);
     if (!stay->frames.count) {
         if (ortet__file_drop(&self->state, who->waits.held))
             return ENOMEM;

@@ -8,7 +8,7 @@
 
 static ortet_status ask(struct kernel *self, library_query *query, ortet_error *err) {
     query->counts_fuel = self->job.spec.fuel != 0;
-    ortet_status status = self->find_library(self->owner, query, err);
+    ortet_status status = self->setup.find_library(self->setup.owner, query, err);
     ortet__note_loading(self, query->loading);
     return status;
 }
@@ -24,7 +24,8 @@ static ortet_status need_twin(struct kernel *self, struct executable *host, orte
 
 static ortet_status find_placement(placement *out, struct kernel *self, const process *owner,
                                    library_link link, ortet_error *err) {
-    library_query query = {.id = self->state.libraries[link.number], .needs_code = true};
+    library_query query = {.id = *ortet__world_library(&self->state, link.number),
+                           .needs_code = true};
     ortet_status status = ask(self, &query, err);
     if (!status)
         status = need_twin(self, owner->executable, err);
@@ -35,13 +36,15 @@ static ortet_status find_placement(placement *out, struct kernel *self, const pr
 
 ortet_status ortet__relink(bool *is_stale, struct kernel *self, const process *owner,
                            struct executor *executor, ortet_error *err) {
-    size_t present = ortet__executor_links(executor);
+    size_t present = ortet__executor_links(executor),
+           count = ITEM_COUNT(library_link, &owner->links);
     ortet_status status = ORTET_OK;
-    *is_stale = present > owner->link_count;
-    for (size_t i = 0; i < owner->link_count && !status && !*is_stale; i++) {
+    *is_stale = present > count;
+    for (size_t i = 0; i < count && !status && !*is_stale; i++) {
         placement wanted;
         uint32_t first_slot = 0;
-        status = find_placement(&wanted, self, owner, owner->links[i], err);
+        status =
+            find_placement(&wanted, self, owner, *ITEM_AT(library_link, &owner->links, i), err);
         if (!status && i < present)
             *is_stale = !ortet__executor_has_link(executor, i, wanted);
         else if (!status)
@@ -54,7 +57,7 @@ ortet_status ortet__relink(bool *is_stale, struct kernel *self, const process *o
 
 static int open_import(struct kernel *self, const uint64_t *args) {
     library_query query = {.path = caller_span(self, args)};
-    if (!query.path.data || !self->find_library)
+    if (!query.path.data || !self->setup.find_library)
         return query.path.data ? EPERM : EFAULT;
     if (ask(self, &query, &self->fault))
         return end_with_fault(self);

@@ -30,7 +30,10 @@ bool ortet__enforce_cpu_limit(runner *who);
 int ortet__refuse_file_size(struct kernel *self);
 
 /* ---- proc_tree.c. The names in /proc are files of the writable tree. They are made when a
- * path leads there, and last until the job ends. Functions return an errno value. */
+ * path leads there, and last until the job ends. */
+
+/* -1 unless the name is a number. */
+int64_t ortet__number_in(ortet_span name);
 
 /* As ortet__vfs_resolve, with /proc as the caller is to see it. */
 int ortet__proc_resolve(place *out, struct kernel *self, vnode start, ortet_span path, bool follow);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "kernel/machine/machine.h"
 
 #define RELEASE "6.0.0-ortet"
@@ -146,12 +147,9 @@ static ortet_span arguments_of(const runner *who) {
 }
 
 void ortet__add_process_name(buffer *out, const runner *who) {
-    ortet_span args = arguments_of(who);
-    size_t end = strnlen(args.data, args.length), start = end;
-    while (start && args.data[start - 1] != '/')
-        start--;
-    for (size_t at = start; at < end && at < start + MOST_NAME_BYTES; at++)
-        buffer_add_u8(out, args.data[at] == '\n' ? '?' : (uint8_t)args.data[at]);
+    ortet_span name = base_name(ortet_text(arguments_of(who).data));
+    for (size_t at = 0; at < name.length && at < MOST_NAME_BYTES; at++)
+        buffer_add_u8(out, name.data[at] == '\n' ? '?' : (uint8_t)name.data[at]);
 }
 
 static bool write_name(buffer *out, struct kernel *self, const runner *who) {
@@ -163,8 +161,7 @@ static bool write_name(buffer *out, struct kernel *self, const runner *who) {
 
 static bool write_arguments(buffer *out, struct kernel *self, const runner *who) {
     (void)self;
-    ortet_span args = arguments_of(who);
-    ortet__buffer_add(out, args.data, args.length);
+    buffer_add_span(out, arguments_of(who));
     return true;
 }
 

@@ -22,8 +22,7 @@ static numeral numeral_of(uint32_t number) {
     return out;
 }
 
-/* -1 unless the name is a number. */
-static int64_t number_in(ortet_span name) {
+int64_t ortet__number_in(ortet_span name) {
     int64_t number = name.length && name.length < 10 ? 0 : -1;
     for (size_t i = 0; i < name.length && number >= 0; i++)
         number = name.data[i] >= '0' && name.data[i] <= '9' ? 10 * number + name.data[i] - '0' : -1;
@@ -178,12 +177,12 @@ static int add_process(struct kernel *self, uint64_t folder, const runner *who) 
 }
 
 static bool is_not_dead(const struct kernel *self, ortet_span name) {
-    int64_t pid = number_in(name);
+    int64_t pid = ortet__number_in(name);
     return pid < 0 || pid == self->job.caller->pid || ortet__runner_find(self, (uint32_t)pid);
 }
 
 static bool is_open(const struct kernel *self, ortet_span name) {
-    return caller_file(self, (uint64_t)number_in(name));
+    return caller_file(self, (uint64_t)ortet__number_in(name));
 }
 
 /* /dev/fd stands for the caller's descriptors, so only its own are listed. */
