@@ -131,12 +131,16 @@ static int create(struct kernel *self, location *found, inode_type type, uint32_
     return failure ? failure : ortet__note_made(self, found);
 }
 
-/* Ties the open file to the host's file that is there now. */
-static int pin(struct kernel *self, open_file *file, place *at) {
-    const inode *found = vfs_inode(&self->state.files, at->node);
-    if (!found->mirrors || found->type != INODE_FILE || !(file->readable || file->writable))
+/* Ties the open file to the host's file that is there now, or that the descriptor has. */
+static int pin(struct kernel *self, open_file *file, location *found) {
+    vfs *files = &self->state.files;
+    const inode *node = vfs_inode(files, found->at.node);
+    if (!node->mirrors || node->type != INODE_FILE || !(file->readable || file->writable))
         return 0;
-    return ortet__vfs_pin(&file->version, &self->state.files, at, file->readable, file->writable);
+    if (found->fd < 0)
+        return ortet__vfs_pin(&file->version, files, &found->at, file->readable, file->writable);
+    file->version = caller_file(self, (uint64_t)found->fd)->version;
+    return 0;
 }
 
 static int open_place(struct kernel *self, uint32_t fd, location *found, uint32_t flags,
@@ -159,7 +163,7 @@ static int open_place(struct kernel *self, uint32_t fd, location *found, uint32_
     else
         failure = create(self, found, INODE_FILE, mode);
     if (!failure)
-        failure = pin(self, &file, at);
+        failure = pin(self, &file, found);
     if (!failure)
         failure = ortet__proc_open(self, at);
     if (failure)
@@ -182,6 +186,12 @@ static int open_path(struct kernel *self, uint32_t fd, uint64_t folder, ortet_sp
         return failure ? failure : EMFILE;
     if (found.fd < 0)
         return open_place(self, fd, &found, flags, mode);
+    /* As on Linux, a file or folder is opened anew, with an offset and a mode of its own. */
+    if (!caller_file(self, (uint64_t)found.fd)->device && is_revised(self)) {
+        found.at.node = node_at(self, &found);
+        found.is_guessed = false;
+        return open_place(self, fd, &found, flags, mode);
+    }
     if (exclusive)
         return EEXIST;
     if ((flags & ORTET_OPEN_FOLDER) && !is_folder(self, caller_file(self, (uint64_t)found.fd)))

@@ -44,6 +44,11 @@ def box(open_box):
             "mkfifo p; exec 5<>p; echo one >&5; read -u 5 x; read -t 0.05 -u 5; echo $x $?",
             "one 142\n",
         ),
+        ("echo one >a; exec 3<a; read x <&3; rm a; cat /dev/fd/3 /dev/stdin <&3", "one\none\n"),
+        (
+            "echo one >a; exec 3<a; echo two >>/dev/fd/3; cat a; : >/dev/fd/3; wc -c <a",
+            "one\ntwo\n0\n",
+        ),
         ("paste <(echo a) <(echo b); echo c | cat /dev/stdin /dev/fd/0", "a\tb\nc\n"),
         (
             "(echo a > /dev/stderr) 2>&1 | tr a b; head -c 2 /dev/zero | od -An -c",
@@ -286,3 +291,12 @@ def test_a_pause_in_a_pipeline_forks_saves_and_replays(open_box, runtime, tmp_pa
 def test_python_warns_of_bytes_that_are_compared_with_text(open_box, option, status):
     result = open_box().shell(f"""python3 {option} -c 'b"a" == "a"'""")
     assert (result.exit_code, "BytesWarning" in result.stderr) == (status, True)
+
+
+@pytest.mark.parametrize("mode", ["ro", "rw", "overlay"])
+def test_a_hosts_file_is_opened_anew_through_dev_fd(open_box, tmp_path, mode):
+    (tmp_path / "a").write_text("one\n")
+    box = open_box(mounts=[ortet.Mount(tmp_path, "/host", mode)])
+    code = "exec 3</host/a; read x <&3; (echo two >>/dev/fd/3) 2>&-; cat /dev/fd/3"
+    assert out(box, code) == ("one\n" if mode == "ro" else "one\ntwo\n")
+    assert (tmp_path / "a").read_text() == ("one\ntwo\n" if mode == "rw" else "one\n")
