@@ -56,6 +56,20 @@ static int descriptor_at(const struct kernel *self, const place *at) {
     return (int)ortet__number_in(place_name(at));
 }
 
+/* A shell brings /dev/fd. Without one, it is made when a path first leads there. */
+static int resolve_with_devices(place *out, struct kernel *self, vnode start, ortet_span path,
+                                bool follow) {
+    vfs *files = &self->state.files;
+    int failure = ortet__proc_resolve(out, self, start, path, follow);
+    if ((failure && failure != ENOENT) || out->node.number || out->folder.mount ||
+        !span_equals(place_name(out), "fd") ||
+        out->folder.number != ortet__tree_lookup(&files->own, ROOT_INODE, ortet_text("dev")) ||
+        !is_revised(self))
+        return failure;
+    failure = ortet__add_to_devices(files, "fd", DEVICE_NONE);
+    return failure ? failure : ortet__proc_resolve(out, self, start, path, follow);
+}
+
 int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_span path,
                    bool follow) {
     const open_file *given = caller_file(self, folder);
@@ -73,7 +87,7 @@ int ortet__resolve(location *out, struct kernel *self, uint64_t folder, ortet_sp
              caller_process(self)->guesses_paths)
         failure = guess_folder(&start, &out->is_guessed, self, path);
     if (!failure)
-        failure = ortet__proc_resolve(&out->at, self, start, path, follow);
+        failure = resolve_with_devices(&out->at, self, start, path, follow);
     out->fd = failure ? -1 : descriptor_at(self, &out->at);
     return out->fd >= 0 && !caller_file(self, (uint64_t)out->fd) ? ENOENT : failure;
 }

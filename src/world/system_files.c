@@ -24,12 +24,17 @@ static int add_link(vfs *files, ortet_span path, ortet_span target) {
     return failure ? failure : ortet__vfs_symlink(files, &at, target);
 }
 
-static int add_to_devices(tree *own, const char *name, device which) {
+int ortet__add_to_devices(vfs *files, const char *name, device which) {
+    tree *own = ortet__vfs_edit(files, 0);
     uint64_t folder = ortet__tree_lookup(own, ROOT_INODE, ortet_text("dev")), made = 0;
     if (!folder || ortet__tree_inode(own, folder)->type != INODE_FOLDER ||
         ortet__tree_lookup(own, folder, ortet_text(name)))
         return 0;
-    return ortet__add_fixed(&made, own, folder, name, which);
+    uint64_t limit = own->limit;
+    own->limit = UINT64_MAX;
+    int failure = ortet__add_fixed(&made, own, folder, name, which);
+    own->limit = limit;
+    return failure;
 }
 
 /* The host is left out of this: a link is never made in one of its folders. A path that is taken,
@@ -39,8 +44,8 @@ static int furnish(vfs *files, const struct executable *executable) {
     uint64_t limit = files->own.limit;
     files->line = NULL;
     files->own.limit = UINT64_MAX;
-    bool failed = add_to_devices(ortet__vfs_edit(files, 0), "full", DEVICE_FULL) ||
-                  add_to_devices(&files->own, "fd", DEVICE_NONE);
+    bool failed = ortet__add_to_devices(files, "full", DEVICE_FULL) ||
+                  ortet__add_to_devices(files, "fd", DEVICE_NONE);
     for (size_t i = 0; !failed && executable->links && i < value_item_count(executable->links);
          i += 2)
         failed = add_link(files, value_span(&executable->links->as.items[i]),

@@ -239,6 +239,10 @@ int ortet__process_start(world *self, struct executable *executable);
 /* Mounts the guest's files and makes its links, unless that has been done. */
 int ortet__executable_mount(world *self, struct executable *executable);
 
+/* Adds a device to /dev, or a folder for DEVICE_NONE, unless the name is taken. A full disk does
+ * not stop it. */
+int ortet__add_to_devices(vfs *files, const char *name, device which);
+
 /* The guest whose files are this mount, or NULL. */
 struct executable *ortet__mounted_executable(const vfs *files, uint32_t mount_number);
 

@@ -123,6 +123,18 @@ def test_temporary_folders(box, folder):
     assert value_of(box, f"{code}; os.stat({folder!r}).st_mode") == 0o41777
 
 
+@pytest.mark.parametrize("folder", ["/proc/self/fd", "/dev/fd"])
+def test_a_descriptor_has_a_path_with_no_shell_and_a_full_disk(open_box, folder):
+    code = f"""
+import contextlib, os
+fd = os.open("a", os.O_WRONLY | os.O_CREAT); os.write(fd, b"one")
+with contextlib.suppress(OSError):
+    for name in range(9999): os.mkdir(str(name))
+name < 9998, open(f"{folder}/{{fd}}").read()
+"""
+    assert value_of(open_box(limits=ortet.Limits(disk=64 << 10)), code) == [True, "one"]
+
+
 def test_the_size_of_standard_input_is_what_is_left_of_it(box):
     code = "import os; os.read(0, 2), os.read(0, os.fstat(0).st_size), os.fstat(0).st_size"
     assert value_of(box, code, stdin="3\n1 2 3\n") == [b"3\n", b"1 2 3\n", 0]
