@@ -429,21 +429,21 @@ static int wait_for_child(struct kernel *self, const uint64_t *args) {
     return ortet__await(self, WAIT_CHILD, 0);
 }
 
-static runner *named_by(const struct kernel *self, uint64_t pid) {
+runner *ortet__runner_named(const struct kernel *self, uint64_t pid) {
     runner *me = self->job.caller;
     return !pid || pid == shown_pid(me) ? me : ortet__runner_find(self, (uint32_t)pid);
 }
 
 static int process_id(struct kernel *self, const uint64_t *args) {
-    const runner *who = named_by(self, args[0]);
+    const runner *who = ortet__runner_named(self, args[0]);
     if (!who || args[1] > ORTET_ID_GROUP)
         return who ? EINVAL : ESRCH;
-    uint32_t ids[] = {shown_pid(who), who->parent ? shown_pid(who->parent) : 1, who->group};
+    uint32_t ids[] = {shown_pid(who), shown_parent(who), who->group};
     return give(self, ids[args[1]]);
 }
 
 static int set_group(struct kernel *self, const uint64_t *args) {
-    runner *me = self->job.caller, *who = named_by(self, args[0]);
+    runner *me = self->job.caller, *who = ortet__runner_named(self, args[0]);
     if (!who || (who != me && who->parent != me) || args[1] > LAST_PID)
         return args[1] > LAST_PID ? EINVAL : ESRCH;
     who->group = args[1] ? (uint32_t)args[1] : shown_pid(who);

@@ -89,7 +89,7 @@ static int read_request(file_lock *out, struct kernel *self, const uint64_t *arg
                        .start = request.start,
                        .end = request.length ? request.start + request.length : NO_END,
                        .owner = is_own ? me->lock_owner : me->descriptors[args[0]],
-                       .pid = is_own ? (int32_t)self->job.caller->pid : -1,
+                       .pid = is_own ? (int32_t)shown_pid(self->job.caller) : -1,
                        .kind = (uint8_t)request.kind,
                        .type = (uint8_t)request.type};
     return 0;

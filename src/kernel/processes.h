@@ -57,6 +57,10 @@ static inline uint32_t shown_pid(const runner *who) {
     return who->stay.is_other_resident ? RESIDENT_PID : who->pid;
 }
 
+static inline uint32_t shown_parent(const runner *who) {
+    return who->parent ? shown_pid(who->parent) : 1;
+}
+
 static inline bool is_stopping(const struct kernel *self, const runner *who) {
     return self->job.stopping && !who->stay.is_background;
 }
@@ -184,6 +188,9 @@ runner *ortet__runner_strip(struct kernel *self, runner *who);
 /* Not on its own fiber. */
 void ortet__runner_end(struct kernel *self, runner *who, int status);
 runner *ortet__runner_find(const struct kernel *self, uint32_t pid);
+
+/* The process that the caller means by an id, where 0 is its own. NULL if there is none. */
+runner *ortet__runner_named(const struct kernel *self, uint64_t pid);
 
 /* A resident has returned. It takes no more turns, but its children may go on. */
 void ortet__runner_retire(struct kernel *self, runner *who);

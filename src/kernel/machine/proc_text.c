@@ -177,10 +177,6 @@ static const char *state_of(const struct kernel *self, const runner *who) {
                                                                       : "S (sleeping)";
 }
 
-static uint32_t parent_of(const runner *who) {
-    return who->parent ? who->parent->pid : 1;
-}
-
 static bool write_pages(buffer *out, struct kernel *self, const runner *who) {
     ortet_usage usage;
     if (!ortet__usage_of(&usage, self, who))
@@ -199,7 +195,7 @@ static bool write_figures(buffer *out, struct kernel *self, const runner *who) {
     ortet__buffer_format(out, "%" PRIu32 " (", who->pid);
     ortet__add_process_name(out, who);
     ortet__buffer_format(out, ") %c %" PRIu32 " %" PRIu32 " %d 0 -1 0 0 0 0 0",
-                         *state_of(self, who), parent_of(who), who->group, RESIDENT_PID);
+                         *state_of(self, who), shown_parent(who), who->group, RESIDENT_PID);
     ortet__buffer_format(out,
                          " %" PRIu64 " 0 %" PRIu64 " 0 20 0 1 0 %" PRIu64 " %" PRIu64 " %" PRIu64
                          " %" PRIu64 " 0 0 0 0 0",
@@ -225,7 +221,7 @@ static bool write_status(buffer *out, struct kernel *self, const runner *who) {
                          "\nPPid:\t%" PRIu32 "\nTracerPid:\t0\nUid:\t1000\t1000\t1000\t1000\n"
                          "Gid:\t1000\t1000\t1000\t1000\nGroups:\t1000 \n",
                          who->owner->umask, state_of(self, who), who->pid, who->pid,
-                         parent_of(who));
+                         shown_parent(who));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         ortet__buffer_format(out, "Vm%s:\t%8" PRIu64 " kB\n", sizes[i], usage.memory / KIB);
     const signal_sets *signals = &who->owner->signals;

@@ -30,8 +30,7 @@ int ortet__refuse_file_size(struct kernel *self) {
 
 static int swap_limit(struct kernel *self, const uint64_t *args) {
     const slot *memory = caller_memory(self);
-    runner *me = self->job.caller;
-    runner *who = !args[0] || args[0] == me->pid ? me : ortet__runner_find(self, (uint32_t)args[0]);
+    runner *me = self->job.caller, *who = ortet__runner_named(self, args[0]);
     if (!who || args[1] >= ORTET_RLIMIT_COUNT)
         return who ? EINVAL : ESRCH;
     uint32_t resource = (uint32_t)args[1];

@@ -404,3 +404,20 @@ def test_a_busy_thread_of_the_resident_lets_other_runs_end(box):
     before = value(box, code)
     assert out(box, "sleep 0.05; echo on") == "on"
     assert value(box, "n") > before
+
+
+def test_a_resident_has_its_own_id_in_the_runs_of_another(box):
+    code = """
+import os, resource, subprocess, threading, time
+child = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def limit_itself():
+    while not os.path.exists("go"): time.sleep(0.01)
+    resource.prlimit(os.getpid(), resource.RLIMIT_NOFILE, (99, 99))
+    open("done", "w").close()
+threading.Thread(target=limit_itself, daemon=True).start()
+child.pid
+"""
+    pid = box.python(code).check().value
+    script = "touch go; until [ -e done ]; do sleep 0.01; done; ulimit -n"
+    assert out(box, f"{script}; grep PPid /proc/{pid}/status") == "1024\nPPid:\t2"
+    assert box.python("resource.getrlimit(resource.RLIMIT_NOFILE)").value == [99, 99]
