@@ -8,18 +8,6 @@
 #include "quick_abi.h"
 #include "thread_abi.h"
 
-/* False, with the job's trap set, unless `args` are the address and length of a message. */
-static bool find_message(ortet_span *out, struct kernel *self, const uint64_t *args,
-                         const char *name) {
-    *out = caller_span(self, args);
-    if (!out->data || out->length > ORTET_WIRE_MAX_BYTES) {
-        (void)ortet__trap(self, "ortet_%s was given a message that is %s", name,
-                          out->data ? "too large" : "out of bounds");
-        return false;
-    }
-    return true;
-}
-
 static int take(struct kernel *self, const uint64_t *args) {
     ortet_span *message = &self->job.caller->message;
     if (!message->data || args[1] != message->length)
@@ -31,9 +19,7 @@ static int take(struct kernel *self, const uint64_t *args) {
 }
 
 static int reply(struct kernel *self, const uint64_t *args) {
-    ortet_span message;
-    if (!find_message(&message, self, args, "reply"))
-        return ABORTED;
+    ortet_span message = caller_span(self, args);
     if (self->job.caller != &self->job.root)
         return 0;
     ortet__buffer_cut(&self->job.report.reply, 0);
@@ -42,9 +28,7 @@ static int reply(struct kernel *self, const uint64_t *args) {
 }
 
 static int reply_insert(struct kernel *self, const uint64_t *args) {
-    ortet_span part;
-    if (!find_message(&part, self, args, "reply_insert"))
-        return ABORTED;
+    ortet_span part = caller_span(self, args);
     if (self->job.caller != &self->job.root)
         return 0;
     buffer *whole = &self->job.report.reply;
@@ -69,9 +53,7 @@ bool ortet__is_bundle(const ortet_value *value) {
 
 static int display(struct kernel *self, const uint64_t *args) {
     struct job *job = &self->job;
-    ortet_span message;
-    if (!find_message(&message, self, args, "display"))
-        return ABORTED;
+    ortet_span message = caller_span(self, args);
     /* All of a run's displays make one value, so they must fit a value's limits too. */
     bool is_apart = job->spec.streams_all;
     uint64_t room =
@@ -94,9 +76,7 @@ static int display(struct kernel *self, const uint64_t *args) {
 }
 
 static int start_call(struct kernel *self, const uint64_t *args) {
-    ortet_span message;
-    if (!find_message(&message, self, args, "call"))
-        return ABORTED;
+    ortet_span message = caller_span(self, args);
     if (is_supervised(self, self->job.caller) && ortet__gate_would_flood(self->gate)) {
         ortet__kill_for(self, self->job.caller, "called the host far past the limits on calls");
         return BLOCKED;
@@ -171,9 +151,7 @@ static int switch_stack(struct kernel *self, const uint64_t *args) {
 /* It may run another sandbox, which cannot be done on a guest's fiber. */
 static int bytecode(struct kernel *self, const uint64_t *args) {
     runner *me = self->job.caller;
-    ortet_span source;
-    if (!find_message(&source, self, args, "bytecode"))
-        return ABORTED;
+    ortet_span source = caller_span(self, args);
     me->message = (ortet_span){0};
     ortet__buffer_cut(&me->answer, 0);
     if (self->setup.find_bytecode && source.length <= ORTET_MAX_COMPILED_SOURCE &&
@@ -199,12 +177,12 @@ static int sha256(struct kernel *self, const uint64_t *args) {
 
 const import ortet__guest_imports[] = {
     {"ortet", "sha256", "iii", false, false, 0, sha256},
-    {"ortet", "bytecode", "ii", true, true, DEFERRED, bytecode},
+    {"ortet", "bytecode", "ii", true, true, ON_MESSAGE | DEFERRED, bytecode},
     {"ortet", "stack_switch", "i", false, true, 0, switch_stack},
     {"ortet", "take", "ii", false, false, 0, take},
-    {"ortet", "reply", "ii", false, false, 0, reply},
-    {"ortet", "reply_insert", "iii", false, false, 0, reply_insert},
-    {"ortet", "display", "ii", false, true, 0, display},
-    {"ortet", "call", "ii", true, true, 0, start_call},
+    {"ortet", "reply", "ii", false, false, ON_MESSAGE, reply},
+    {"ortet", "reply_insert", "iii", false, false, ON_MESSAGE, reply_insert},
+    {"ortet", "display", "ii", false, true, ON_MESSAGE, display},
+    {"ortet", "call", "ii", true, true, ON_MESSAGE, start_call},
     {"ortet", "wait", "iI", true, true, 0, wait_for_answer},
     {0}};

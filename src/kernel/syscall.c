@@ -163,6 +163,12 @@ void ortet__serve_deferred(struct kernel *self) {
 static int call_handler(struct kernel *self, const import *called, const uint64_t *args) {
     vfs *files = &self->state.files;
     unsigned traits = called->traits;
+    if (traits & ON_MESSAGE) {
+        ortet_span message = caller_span(self, args);
+        if (!message.data || message.length > ORTET_WIRE_MAX_BYTES)
+            return ortet__trap(self, "ortet_%s was given a message that is %s", called->name,
+                               message.data ? "too large" : "out of bounds");
+    }
     bool uses_files = traits & (ON_FILE | ON_PATH);
     if ((traits & DEFERRED) || (uses_files && self->job.caller->waits.has_outcome))
         return ortet__defer(self, args, called->handler);

@@ -32,7 +32,8 @@ enum {
     ON_SOCKET = 4,     /* the same, and a socket */
     ON_FILE = 8,       /* the same, and it may reach the host's files through that */
     ON_PATH = 16,      /* it may reach them by a path */
-    DEFERRED = 32      /* see ortet__defer */
+    ON_MESSAGE = 32, /* the caller traps unless the first two are a message's address and length */
+    DEFERRED = 64    /* see ortet__defer */
 };
 
 /* Calls the import's handler, and returns what an executor's `serve` does. */

@@ -17,7 +17,7 @@ typedef struct run_spec {
     bounds limits, ceiling;
     uint64_t fuel;
     buffer events;
-    buffer unwound; /* see ortet__job_take_unwound; it is found anew, and so not stored */
+    buffer unwound; /* see job_report; it is found anew, and so not stored */
     bool is_first_repeat;
     struct run_spec *next;
 } run_spec;
