@@ -28,18 +28,16 @@ static int reply(struct kernel *self, const uint64_t *args) {
 }
 
 static int reply_insert(struct kernel *self, const uint64_t *args) {
-    ortet_span part = caller_span(self, args);
     if (self->job.caller != &self->job.root)
         return 0;
     buffer *whole = &self->job.report.reply;
-    size_t offset = args[2], before = whole->length;
-    if (offset > before || before + part.length > ORTET_WIRE_MAX_BYTES)
+    size_t length = args[1], offset = args[2], before = whole->length;
+    if (offset > before || before + length > ORTET_WIRE_MAX_BYTES)
         return ortet__trap(self, "ortet_reply_insert was given a bad offset, or too many bytes");
-    if (!ortet__buffer_extend(whole, part.length))
+    if (!ortet__buffer_extend(whole, length))
         return ENOMEM;
-    memmove(whole->data + offset + part.length, whole->data + offset, before - offset);
-    memcpy(whole->data + offset, part.data, part.length);
-    return 0;
+    memmove(whole->data + offset + length, whole->data + offset, before - offset);
+    return guest_read(caller_memory(self), args[0], whole->data + offset, length) ? 0 : EFAULT;
 }
 
 bool ortet__is_bundle(const ortet_value *value) {
