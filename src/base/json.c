@@ -11,16 +11,23 @@
 /* Changing base takes time in the square of the length. */
 enum { MAX_INTEGER_DIGITS = 20000 };
 
-/* Rewrites a signed integer from decimal to hex, or back. */
+static ortet_status check_digits(size_t count, ortet_error *err) {
+    if (count <= MAX_INTEGER_DIGITS)
+        return ORTET_OK;
+    return FAIL(err, ORTET_LIMIT, "an integer in JSON may have at most %d digits",
+                MAX_INTEGER_DIGITS);
+}
+
+/* Rewrites a signed integer from decimal to hex, or back. Both forms must be within the bound, so
+ * that what is written can be read. */
 static ortet_status change_base(buffer *out, ortet_span text, bool to_hex, ortet_error *err) {
-    if (text.length > MAX_INTEGER_DIGITS)
-        return FAIL(err, ORTET_LIMIT, "an integer in JSON may have at most %d digits",
-                    MAX_INTEGER_DIGITS);
+    size_t count = 1, at = text.length && text.data[0] == '-', start = out->length + at;
+    if (check_digits(text.length - at, err))
+        return ORTET_LIMIT;
     uint64_t from = to_hex ? 10 : 16, limb_base = to_hex ? UINT64_C(1) << 32 : 1000000000;
     uint32_t *limbs = calloc(text.length / 7 + 2, sizeof *limbs);
     if (!limbs)
         return FAIL_NOMEM(err);
-    size_t count = 1, at = text.length && text.data[0] == '-';
     ortet__buffer_add(out, "-", at);
     while (at < text.length) {
         uint64_t carry = 0, scale = 1;
@@ -42,7 +49,7 @@ static ortet_status change_base(buffer *out, ortet_span text, bool to_hex, ortet
             ortet__buffer_format(out, "%0*" PRIu32, padded * 9, limbs[i]);
     }
     free(limbs);
-    return ORTET_OK;
+    return out->failed ? FAIL_NOMEM(err) : check_digits(out->length - start, err);
 }
 
 void ortet__json_string(buffer *out, ortet_span text) {

@@ -53,6 +53,26 @@ static void bad_json_is_refused_with_the_cause(void **state) {
     assert_null(value);
 }
 
+static void one_bound_on_digits_holds_for_reading_and_writing(void **state) {
+    (void)state;
+    enum { MOST = 20000 };
+    static char text[MOST + 3] = "-";
+    memset(text + 1, '9', MOST);
+    for (size_t start = 0; start < 2; start++) {
+        ortet_value *longest = json(text + start);
+        assert_json(longest, text + start);
+        ortet_value_free(longest);
+    }
+    text[MOST + 1] = '9';
+    assert_fails(ortet_value_from_json(&(ortet_value *){NULL}, ortet_text(text + 1), ERR),
+                 ORTET_LIMIT, "at most 20000 digits");
+    /* With this many hex digits, it has 20,001 decimal ones. */
+    text[1 + 16610] = 0;
+    ortet_value longer = {ORTET_BIGINT, 16610, {.data = text + 1}};
+    assert_fails(ortet_value_to_json(&(ortet_buffer){0}, &longer, ERR), ORTET_LIMIT,
+                 "at most 20000 digits");
+}
+
 static void a_callers_value_is_checked(void **state) {
     (void)state;
     ortet_value loop = {ORTET_LIST, 1, {.items = &loop}}, list = {ORTET_LIST, 0, {0}};
@@ -169,6 +189,7 @@ int main(void) {
         cmocka_unit_test(json_survives_a_round_trip),
         cmocka_unit_test(json_stands_in_for_forms_that_it_lacks),
         cmocka_unit_test(bad_json_is_refused_with_the_cause),
+        cmocka_unit_test(one_bound_on_digits_holds_for_reading_and_writing),
         cmocka_unit_test(a_callers_value_is_checked),
         cmocka_unit_test(a_mutated_message_is_refused_or_reads_back_the_same),
         cmocka_unit_test(option_structs_may_be_shorter_or_longer),
