@@ -140,8 +140,9 @@ bool ortet__database_is_foreign(database *self) {
 }
 
 int ortet__database_close(database *self) {
-    while (self->statement_count)
-        (void)self->sqlite->finalize(self->statements[--self->statement_count]);
+    EACH_ITEM (sqlite3_stmt *, each, &self->statements)
+        (void)self->sqlite->finalize(*each);
+    ortet__buffer_free(&self->statements);
     if (self->handle)
         check(self, self->sqlite->close(self->handle));
     /* SQLite does not say whether it met `ulimit -f`, and may have gone on after it. */
@@ -157,7 +158,11 @@ void ortet__database_run(database *self, const char *script) {
 sqlite3_stmt *ortet__database_prepare(database *self, const char *text, const char *fallback) {
     if (self->failure)
         return NULL;
-    sqlite3_stmt **made = &self->statements[self->statement_count++];
+    sqlite3_stmt **made = (void *)ortet__buffer_extend(&self->statements, sizeof(sqlite3_stmt *));
+    if (!made) {
+        check(self, SQLITE_NOMEM);
+        return NULL;
+    }
     int result = self->sqlite->prepare_v2(self->handle, text, -1, made, NULL);
     if (result == SQLITE_ERROR && fallback)
         result = self->sqlite->prepare_v2(self->handle, fallback, -1, made, NULL);

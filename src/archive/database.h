@@ -34,15 +34,12 @@ typedef struct libsqlite {
 #undef SQLITE_MEMBER
 } libsqlite;
 
-enum { MOST_STATEMENTS = 8 };
-
 /* `failure` is sticky: once it is set, no call does anything, and no statement has rows. */
 typedef struct database {
     transfer *job;
     const libsqlite *sqlite;
     sqlite3 *handle;
-    sqlite3_stmt *statements[MOST_STATEMENTS];
-    size_t statement_count;
+    buffer statements; /* of pointers */
     uint64_t effort_left;
     bool writes;
     held_signals signals; /* a reader writes too, to the index of a log */

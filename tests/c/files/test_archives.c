@@ -1,4 +1,5 @@
 /* Tar files and AgentFS databases: against GNU tar, and when they are damaged. */
+#include "archive/database.h"
 #include "mount_support.h"
 
 #define TREE                                                                                  \
@@ -15,9 +16,9 @@ static ortet_status export(ortet_sandbox *box, const char *path, ortet_archive_f
     return ortet_files_export(ortet_sandbox_files(box), "in", path, format, ERR);
 }
 
-static void assert_unpacks_to_the_tree(const char *base, const char *archive, const char *more) {
+static void assert_unpacks_to_the_tree(const char *base, const char *file, const char *more) {
     char script[128];
-    (void)snprintf(script, sizeof script, "rm -rf out; mkdir out; tar -xpf %s -C out", archive);
+    (void)snprintf(script, sizeof script, "rm -rf out; mkdir out; tar -xpf %s -C out", file);
     shell(base, script);
     assert_same_text(describe_folder(path_in(base, "out"), more),
                      describe_folder(path_in(base, "tree"), more));
@@ -116,6 +117,15 @@ static void test_a_damaged_archive_is_refused_whole(void **state) {
     assert_in_range(import_damaged(*state, base, "s.db", ORTET_AGENTFS), 80, 399);
 }
 
+static void test_a_database_takes_any_number_of_statements(void **state) {
+    (void)state;
+    database db;
+    ortet__database_open(&db, &(transfer){0}, path_in(folder_from(": > s.db"), "s.db"), true);
+    for (int i = 0; i < 100; i++)
+        assert_true(ortet__database_step(&db, ortet__database_prepare(&db, "SELECT 1", NULL)));
+    assert_int_equal(ortet__database_close(&db), 0);
+}
+
 static void test_any_allocation_may_fail(void **state) {
     const char *base = small_archives(*state);
     shell(base, "mkdir p; cp -a d p; cd p; python3 -m zipfile -c w.whl d");
@@ -145,6 +155,7 @@ int main(void) {
         cmocka_unit_test(test_mounts_are_exported_and_the_system_is_not),
         cmocka_unit_test(test_a_failed_export_leaves_the_old_file),
         cmocka_unit_test(test_a_damaged_archive_is_refused_whole),
+        cmocka_unit_test(test_a_database_takes_any_number_of_statements),
         cmocka_unit_test(test_any_allocation_may_fail)};
     return cmocka_run_group_tests(tests, set_up_runtime, tear_down_runtime);
 }
