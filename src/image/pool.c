@@ -79,7 +79,7 @@ static void *refill(void *argument) {
         bool is_recycled = supply && item;
         lock_release(&self->guard);
         if (supply)
-            item = ortet__stock_prepare(supply, item, &self->pages);
+            item = ortet__stock_prepare(supply, item, &self->pages, &self->guard);
         else
             ortet__slot_free(item);
         lock_take(&self->guard);
@@ -145,7 +145,7 @@ void ortet__pool_destroy(pool *self) {
     ortet__image_release(self->to_copy);
     for (stock *each = self->stocks; each; each = each->next) {
         free_list(each->ready);
-        ortet__stock_forget(each);
+        FREE_BUFFERS(&each->learned_written, &each->learned_read);
     }
     free_list(self->warm);
     free_list(self->spent);

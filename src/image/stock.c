@@ -10,25 +10,30 @@ enum {
     MOST_LEARNED_READS = 4096
 };
 
-void ortet__stock_forget(stock *self) {
-    ortet__buffer_free(&self->learned_written);
-    ortet__buffer_free(&self->learned_read);
-}
-
 static bool is_all_golden(const stock *self, const slot *item) {
     const image_backing *golden = self->golden->backing;
     return item->backing == golden && item->size == golden->length && slot_maps_files(item);
 }
 
-static void learn_from(stock *self, const slot *spent, tracker *pages) {
-    if (!ortet__tracker_scan(pages, &self->learned_written, spent->memory, spent->size, true) ||
-        !ortet__tracker_scan(pages, &self->learned_read, spent->memory, spent->size, false) ||
-        ortet__runs_total(&self->learned_written) > MOST_LEARNED_WRITES ||
-        ortet__runs_total(&self->learned_read) > MOST_LEARNED_READS)
-        ortet__stock_forget(self);
+static void learn_from(buffer *written, buffer *read, const slot *spent, tracker *pages) {
+    if (!ortet__tracker_scan(pages, written, spent->memory, spent->size, true) ||
+        !ortet__tracker_scan(pages, read, spent->memory, spent->size, false) ||
+        ortet__runs_total(written) > MOST_LEARNED_WRITES ||
+        ortet__runs_total(read) > MOST_LEARNED_READS)
+        FREE_BUFFERS(written, read);
 }
 
-static void count_miss(stock *self, const slot *spent, tracker *pages) {
+/* Under the lock, since the child of a fork() that came halfway would go on with freed memory. */
+static void replace_learned(stock *self, buffer written, buffer read, lock *guard) {
+    lock_take(guard);
+    buffer old_written = self->learned_written, old_read = self->learned_read;
+    self->learned_written = written;
+    self->learned_read = read;
+    lock_release(guard);
+    FREE_BUFFERS(&old_written, &old_read);
+}
+
+static void count_miss(stock *self, const slot *spent, tracker *pages, lock *guard) {
     bool has_learned = self->learned_written.length > 0;
     if (++self->misses < (unsigned)TRIAL_MISSES << (has_learned ? 0 : self->doublings))
         return;
@@ -38,9 +43,10 @@ static void count_miss(stock *self, const slot *spent, tracker *pages) {
         self->doublings = 0;
         return;
     }
-    ortet__stock_forget(self);
+    buffer written = {0}, read = {0};
     if (!has_learned)
-        learn_from(self, spent, pages);
+        learn_from(&written, &read, spent, pages);
+    replace_learned(self, written, read, guard);
     self->doublings += !self->learned_written.length && self->doublings < MOST_DOUBLINGS;
 }
 
@@ -53,9 +59,9 @@ static bool has_only(slot *fresh, const buffer *written, tracker *pages) {
            !memcmp(fresh->known.data, written->data, written->length);
 }
 
-slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages) {
+slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages, lock *guard) {
     if (spent && is_all_golden(self, spent))
-        count_miss(self, spent, pages);
+        count_miss(self, spent, pages, guard);
     slot *fresh = spent;
     if ((!fresh && ortet__slot_new(&fresh, NULL)) ||
         ortet__slot_load(fresh, self->golden, NULL, NULL)) {

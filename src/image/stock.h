@@ -13,7 +13,8 @@
 typedef struct stock {
     image *golden;
     buffer written, read; /* page_runs that the guest's warm-up touches */
-    /* The pool's thread may put those of the host's own runs in their place. */
+    /* The pool's thread may put those of the host's own runs in their place. The pool frees them.
+     */
     buffer learned_written, learned_read;
     unsigned misses, doublings;
     atomic_uint hits;
@@ -25,16 +26,14 @@ typedef struct stock {
     struct stock *next;
 } stock;
 
-/* Maps the golden image anew in `spent`, or in a new slot. NULL on failure. For one thread only. */
-slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages);
+/* Maps the golden image anew in `spent`, or in a new slot. NULL on failure. For one thread only,
+ * which does not hold the pool's `guard`. */
+slot *ortet__stock_prepare(stock *self, slot *spent, tracker *pages, lock *guard);
 
 /* Before a tenant gets a slot that was prepared or wiped. */
 void ortet__stock_lend(slot *ready, tracker *pages);
 
 /* Makes a slot that was lent as it was prepared, if that takes no more than overwriting. */
 bool ortet__stock_wipe(slot *used, tracker *pages);
-
-/* Frees what was learned. */
-void ortet__stock_forget(stock *self);
 
 #endif

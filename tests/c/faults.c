@@ -13,6 +13,7 @@
 #include <sys/vfs.h>
 
 _Thread_local fault_plan planned_fault;
+_Thread_local void (*after_free)(uintptr_t block);
 
 /* Counted with relaxed order, so that counting hides no race from TSan. */
 static atomic_long blocks, mapped_bytes;
@@ -90,6 +91,8 @@ DECLARE(char *, strdup, (const char *text)) {
 DECLARE(void, free, (void *block)) {
     count(&blocks, -(block != NULL));
     real_free(block);
+    if (block && after_free)
+        after_free((uintptr_t)block);
 }
 
 DECLARE(char *, realpath, (const char *path, char *to)) {

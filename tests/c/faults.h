@@ -3,6 +3,7 @@
 #define ORTET_TESTS_FAULTS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct fault_plan {
     bool is_on;
@@ -23,6 +24,9 @@ long threads_that_met_a_fault(void);
  * ends that, and says whether it happened. */
 void fail_allocation(long nth);
 bool allocation_failed(void);
+
+/* Unless it is NULL, this is told the address of each block that this thread has just freed. */
+extern _Thread_local void (*after_free)(uintptr_t block);
 
 /* What the library and the test hold, on all threads. It leaves out wasmtime's own. */
 typedef struct holdings {

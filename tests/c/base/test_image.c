@@ -493,12 +493,38 @@ static void a_wiped_slot_holds_nothing_of_its_last_tenant(void **state) {
 static void a_slot_that_was_made_writable_as_it_waited_is_not_wiped(void **state) {
     (void)state;
     fixture *self = new_fixture("");
-    slot *live = ortet__stock_prepare(&self->supply, NULL, &self->slots.pages);
+    slot *live = ortet__stock_prepare(&self->supply, NULL, &self->slots.pages, &self->slots.guard);
     for (volatile uint8_t *at = live->memory; at < live->memory + GOLDEN_SIZE; at += PAGE)
         *at = *at;
     ortet__stock_lend(live, &self->slots.pages);
     live->memory[9 * PAGE]++;
     assert_false(ortet__stock_wipe(live, &self->slots.pages));
+    ortet__slot_free(live);
+    free_fixture(self);
+}
+
+static const stock *watched;
+
+static void assert_not_in_the_stock(uintptr_t block) {
+    assert_int_not_equal(block, (uintptr_t)watched->learned_written.data);
+    assert_int_not_equal(block, (uintptr_t)watched->learned_read.data);
+}
+
+/* The host may fork at any instant, and the child goes on with the stock as it was then. */
+static void a_stock_never_points_to_what_it_has_freed(void **state) {
+    (void)state;
+    fixture *self = new_fixture("");
+    watched = &self->supply;
+    after_free = assert_not_in_the_stock;
+    slot *live = NULL;
+    bool has_learned = false;
+    for (int i = 0; i < 70; i++) {
+        live = ortet__stock_prepare(&self->supply, live, &self->slots.pages, &self->slots.guard);
+        has_learned |= self->supply.learned_written.length > 0;
+    }
+    after_free = NULL;
+    if (ortet__tracker_method(&self->slots.pages) != TRACK_NOTHING)
+        assert_true(has_learned && !self->supply.learned_written.length);
     ortet__slot_free(live);
     free_fixture(self);
 }
@@ -545,6 +571,7 @@ int main(void) {
         cmocka_unit_test(a_warm_slot_goes_only_to_its_own_tenant),
         cmocka_unit_test(a_wiped_slot_holds_nothing_of_its_last_tenant),
         cmocka_unit_test(a_slot_that_was_made_writable_as_it_waited_is_not_wiped),
+        cmocka_unit_test(a_stock_never_points_to_what_it_has_freed),
         cmocka_unit_test(a_page_first_written_after_quiet_rounds_is_scrubbed),
         cmocka_unit_test(stale_pages_stay_while_they_are_written_and_then_go),
         cmocka_unit_test(a_capture_takes_no_stale_page_for_a_change),
