@@ -11,6 +11,7 @@
 #include "base/hostfile.h"
 #include "engine/side/link.h"
 #include "engine/side/module.h"
+#include "runtime/pins.h"
 #include "vfs/resolve.h"
 #include "vfs/walk.h"
 
@@ -168,6 +169,21 @@ static bool path_of_pin(char *out, const ortet_runtime *runtime, digest id) {
                                          ortet__digest_text(id).text) < PATH_MAX;
 }
 
+static int read_pin(buffer *out, const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int failure = fd < 0 ? errno : ortet__read_whole(out, fd, MAX_LIBRARY_BYTES);
+    close_if_open(fd);
+    return failure;
+}
+
+static bool holds_module(const char *path, const void *owner) {
+    const library *self = owner;
+    buffer pin = {0};
+    bool holds = !read_pin(&pin, path) && !ortet__span_compare(buffer_span(&pin), self->module);
+    ortet__buffer_free(&pin);
+    return holds;
+}
+
 ortet_status ortet__library_pin(const ortet_runtime *runtime, const library *self,
                                 ortet_error *err) {
     char path[PATH_MAX];
@@ -175,7 +191,8 @@ ortet_status ortet__library_pin(const ortet_runtime *runtime, const library *sel
     if (!path_of_pin(path, runtime, self->id))
         return FAIL(err, ORTET_SYSTEM,
                     "cannot pin a native library: there is no home folder; set ORTET_PIN_DIR");
-    if (!stat(path, &info) && (size_t)info.st_size == self->module.length)
+    if (!stat(path, &info) && (size_t)info.st_size == self->module.length &&
+        ortet__pin_is_sound(path, holds_module, self))
         return ORTET_OK;
     int failure = ortet__make_folders(runtime->pin_path, 0700);
     if (!failure)
@@ -193,9 +210,7 @@ static ortet_status add_pinned(library **out, ortet_runtime *runtime, digest id,
     if (!path_of_pin(path, runtime, id))
         return ORTET_OK;
     buffer pin = {0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    int failure = fd < 0 ? errno : ortet__read_whole(&pin, fd, MAX_LIBRARY_BYTES);
-    close_if_open(fd);
+    int failure = read_pin(&pin, path);
     ortet_span module = buffer_span(&pin);
     ortet_status status = ORTET_OK;
     if (failure == ENOMEM)

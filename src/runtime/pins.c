@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/hostfile.h"
@@ -143,56 +145,6 @@ ortet_status ortet__guest_pack(packer *out, const guest *self, bool embed, ortet
     return status;
 }
 
-/* ---- Pinning. */
-
-static bool path_of_pin(char *out, const ortet_runtime *runtime, const char *name, digest id) {
-    return runtime->pin_path && snprintf(out, PATH_MAX, "%s/%s-%.32s.guest", runtime->pin_path,
-                                         name, ortet__digest_text(id).text) < PATH_MAX;
-}
-
-/* A pin appears whole or not at all, so its ends stand for it. */
-static bool is_pinned(const char *path, digest id) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    footer last;
-    off_t start = lseek(fd, -(off_t)sizeof last, SEEK_END);
-    bool found =
-        start > 0 && read(fd, &last, sizeof last) == sizeof last && digest_equals(last.id, id);
-    (void)close(fd);
-    return found;
-}
-
-ortet_status ortet__pin(const ortet_runtime *runtime, const guest *self, ortet_error *err) {
-    char path[PATH_MAX];
-    if (!path_of_pin(path, runtime, self->info.name, self->loaded.id))
-        return FAIL(err, ORTET_SYSTEM,
-                    "cannot pin the %s guest: there is no home folder; set ORTET_PIN_DIR",
-                    self->info.name);
-    if (is_pinned(path, self->loaded.id))
-        return ORTET_OK;
-    /* Asked first, so that each save under a read-only home does not hash the guest in vain. */
-    int failure = ortet__make_folders(runtime->pin_path, 0700);
-    if (!failure && access(runtime->pin_path, W_OK | X_OK))
-        failure = errno;
-    ortet_status status = ORTET_OK;
-    if (!failure) {
-        bundle whole;
-        status = make_bundle(&whole, self, err);
-        if (!status)
-            failure = ortet__replace_file(AT_FDCWD, path, 0644, whole.parts, COUNT_OF(whole.parts));
-        free_bundle(&whole);
-    }
-    if (failure)
-        return FAIL_OS(err, failure,
-                       "cannot pin the %s guest in %.200s, which opening after an upgrade needs "
-                       "(ORTET_PIN_DIR names another folder)",
-                       self->info.name, runtime->pin_path);
-    return status;
-}
-
-/* ---- Reading bundles. */
-
 static bool split_bundle(ortet_span *parts, globals *start, ortet_span bytes,
                          const guest_identity *wanted, bool trusted) {
     footer last;
@@ -213,6 +165,95 @@ static bool split_bundle(ortet_span *parts, globals *start, ortet_span bytes,
            (hashes_match(parts, wanted->module_hash, wanted->files_hash) &&
             digest_equals(ortet__golden_hash(parts[PART_MEMORY], start), wanted->golden_hash));
 }
+
+/* ---- Pinning. */
+
+static bool path_of_pin(char *out, const ortet_runtime *runtime, const char *name, digest id) {
+    return runtime->pin_path && snprintf(out, PATH_MAX, "%s/%s-%.32s.guest", runtime->pin_path,
+                                         name, ortet__digest_text(id).text) < PATH_MAX;
+}
+
+static int set_modified(const char *path, struct timespec when) {
+    return utimensat(AT_FDCWD, path, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, when}, 0);
+}
+
+/* Reading a pin can take a thousand times as long as a save. So one that is known to be sound is
+ * marked by a time of modification in whole seconds, which any write to it undoes. */
+static void mark_sound(const char *path, time_t seconds) {
+    (void)set_modified(path, (struct timespec){.tv_sec = seconds});
+}
+
+bool ortet__pin_is_sound(const char *path, pin_checker *check, const void *owner) {
+    struct stat info;
+    if (stat(path, &info))
+        return false;
+    /* One that we cannot mark, as on a read-only disk, would be read again at each save. */
+    if (!info.st_mtim.tv_nsec || set_modified(path, info.st_mtim))
+        return true;
+    bool is_sound = check(path, owner);
+    if (is_sound)
+        mark_sound(path, info.st_mtime);
+    return is_sound;
+}
+
+static bool holds_bundle(const char *path, const void *owner) {
+    const guest *self = owner;
+    guest_identity wanted;
+    (void)identity_of(&wanted, self);
+    wanted.id = self->loaded.id;
+    ortet_span bytes = {"", 0}, parts[PART_COUNT];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool holds = fd >= 0 && !ortet__own_copy(&fd) && !ortet__map_descriptor(&bytes, fd) &&
+                 split_bundle(parts, &(globals){0}, bytes, &wanted, true);
+    ortet__unmap_file(&bytes);
+    close_if_open(fd);
+    return holds;
+}
+
+/* A copy that was cut short may have kept the mark, but not the footer. */
+static bool is_pinned(const char *path, const guest *self) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    footer last;
+    off_t start = lseek(fd, -(off_t)sizeof last, SEEK_END);
+    bool found = start > 0 && read(fd, &last, sizeof last) == sizeof last &&
+                 digest_equals(last.id, self->loaded.id);
+    (void)close(fd);
+    return found && ortet__pin_is_sound(path, holds_bundle, self);
+}
+
+ortet_status ortet__pin(const ortet_runtime *runtime, const guest *self, ortet_error *err) {
+    char path[PATH_MAX];
+    if (!path_of_pin(path, runtime, self->info.name, self->loaded.id))
+        return FAIL(err, ORTET_SYSTEM,
+                    "cannot pin the %s guest: there is no home folder; set ORTET_PIN_DIR",
+                    self->info.name);
+    if (is_pinned(path, self))
+        return ORTET_OK;
+    /* Asked first, so that each save under a read-only home does not hash the guest in vain. */
+    int failure = ortet__make_folders(runtime->pin_path, 0700);
+    if (!failure && access(runtime->pin_path, W_OK | X_OK))
+        failure = errno;
+    ortet_status status = ORTET_OK;
+    if (!failure) {
+        bundle whole;
+        status = make_bundle(&whole, self, err);
+        if (!status)
+            failure = ortet__replace_file(AT_FDCWD, path, 0644, whole.parts, COUNT_OF(whole.parts));
+        if (!status && !failure)
+            mark_sound(path, time(NULL));
+        free_bundle(&whole);
+    }
+    if (failure)
+        return FAIL_OS(err, failure,
+                       "cannot pin the %s guest in %.200s, which opening after an upgrade needs "
+                       "(ORTET_PIN_DIR names another folder)",
+                       self->info.name, runtime->pin_path);
+    return status;
+}
+
+/* ---- Reading bundles. */
 
 /* The golden image is the bundle's own, and never enters the cache. Native code does, under the
  * module's true hash. */

@@ -24,6 +24,10 @@ digest ortet__guest_id(const guest *self);
 /* Makes sure that the runtime's pin folder has the guest; after the first time, cheaply. */
 ortet_status ortet__pin(const ortet_runtime *runtime, const guest *self, ortet_error *err);
 
+/* Whether a pin is undamaged. `check` reads it, unless it is unchanged since it last passed. */
+typedef bool pin_checker(const char *path, const void *owner);
+bool ortet__pin_is_sound(const char *path, pin_checker *check, const void *owner);
+
 /* Writes the section that names a guest and, with `embed`, the one that holds it. */
 ortet_status ortet__guest_pack(packer *out, const guest *self, bool embed, ortet_error *err);
 

@@ -1,6 +1,7 @@
 /* Snapshot files: what they hold, what is refused, and paused runs within them. */
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <spawn.h>
 #include <sys/stat.h>
 
@@ -357,6 +358,40 @@ static void a_snapshot_outlives_a_rebuild_of_its_guest(void **state) {
     ortet_buffer_free(&file);
 }
 
+static void saving_mends_a_damaged_pin_and_leaves_a_sound_one(void **state) {
+    (void)state;
+    const char *pins = temporary_folder();
+    ortet_runtime *runtime = bare_runtime(tally_guest(31), pins), *other = bare_runtime(NULL, pins);
+    ortet_sandbox *box = new_sandbox(runtime, NULL);
+    (void)tally(box, "a");
+    ortet_buffer file = bytes_of(box, NULL);
+    glob_t found;
+    assert_int_equal(glob(path_in(pins, "*.guest"), 0, NULL, &found), 0);
+    const char *pin = found.gl_pathv[0];
+    buffer contents = read_host_file(pin);
+    for (int is_damaged = 0; is_damaged < 2; is_damaged++) {
+        struct stat before, after;
+        ((uint8_t *)contents.data)[contents.length / 2] ^= (uint8_t)is_damaged;
+        write_host_file(pin, buffer_span(&contents));
+        assert_int_equal(stat(pin, &before), 0);
+        if (is_damaged)
+            assert_fails(ortet_snapshot_from_bytes(&(ortet_snapshot *){NULL}, other, span_of(file),
+                                                   NULL, ERR),
+                         ORTET_BAD_SNAPSHOT, "is damaged");
+        ortet_buffer_free(&file);
+        file = bytes_of(box, NULL);
+        assert_int_equal(stat(pin, &after), 0);
+        assert_int_equal(after.st_ino != before.st_ino, is_damaged);
+    }
+    assert_same_state(take_hash(loaded(other, span_of(file), NULL)), take_hash(snapshot_of(box)));
+    globfree(&found);
+    ortet__buffer_free(&contents);
+    ortet_buffer_free(&file);
+    ortet_sandbox_free(box);
+    ortet_runtime_free(runtime);
+    ortet_runtime_free(other);
+}
+
 static void python_opens_from_its_pin_or_from_a_portable_file(void **state) {
     ortet_sandbox *box = new_sandbox(*state, NULL);
     assert_runs(box, "python", "x = 41", NULL);
@@ -603,6 +638,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(a_file_gets_no_more_than_the_loader_allows),
         cmocka_unit_test(a_key_authenticates_a_file),
         cmocka_unit_test(a_snapshot_outlives_a_rebuild_of_its_guest),
+        cmocka_unit_test(saving_mends_a_damaged_pin_and_leaves_a_sound_one),
         cmocka_unit_test(python_opens_from_its_pin_or_from_a_portable_file),
         cmocka_unit_test(a_guest_that_cannot_be_pinned_is_reported),
         cmocka_unit_test(a_blocking_call_resumes_in_another_process),

@@ -194,6 +194,17 @@ def test_a_saved_sandbox_finds_its_libraries_by_their_pins(native, tmp_path):
     assert len(list(tmp_path.glob("library-*"))) == 3
 
 
+def test_saving_mends_the_pin_of_a_library(native, tmp_path):
+    with ortet.Sandbox(runtime=machine(tmp_path), packages=[native], limits=LIMITS) as box:
+        value(box, BEGIN)
+        saved = box.snapshot()
+    saved.to_bytes()
+    for pin in tmp_path.glob("library-*"):
+        pin.write_bytes(bytes(pin.stat().st_size))
+    with ortet.Snapshot.from_bytes(saved.to_bytes(), runtime=machine(tmp_path)).fork() as fork:
+        assert value(fork, "counter.next()") == 42
+
+
 def test_elsewhere_it_needs_the_packages_or_a_portable_file(native, tmp_path):
     with ortet.Sandbox(runtime=machine(tmp_path / "a"), packages=[native], limits=LIMITS) as box:
         value(box, BEGIN)
