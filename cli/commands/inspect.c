@@ -30,7 +30,7 @@ static struct {
     const char *path, *folder;
     const char *action, *target; /* the option that was given, and its value; NULL describes */
     bool json;
-} given = {.folder = "/"};
+} given;
 
 static void take_action(const option_row *row, char *value) {
     if (given.action)
@@ -137,15 +137,16 @@ static void describe(const ortet_value *facts, const file_list *files) {
 }
 
 static void use_files(const ortet_value *facts, ortet_files *files) {
+    const char *folder = given.folder ? given.folder : "/";
     if (does("--cat")) {
         ortet_buffer contents;
         must(ortet_files_read(&contents, files, given.target, &last_error));
         output_write(ORTET_STDOUT, span_of(contents));
     } else if (does("--tar") || does("--agentfs")) {
         ortet_archive_format format = does("--tar") ? ORTET_TAR : ORTET_AGENTFS;
-        must(ortet_files_export(files, given.folder, given.target, format, &last_error));
+        must(ortet_files_export(files, folder, given.target, format, &last_error));
     } else {
-        file_list found = files_list(files, given.folder);
+        file_list found = files_list(files, folder);
         if (does("--extract"))
             files_extract(&found, files, given.target, (uint64_t)count_at(facts, "disk"));
         else
@@ -169,6 +170,10 @@ int command_inspect(int argc, char **argv) {
     take_options(argc, argv, rows);
     if (!given.path)
         quit(EXIT_USAGE, "give a FILE; see `ortet inspect --help`");
+    if (given.json && given.action)
+        quit(EXIT_USAGE, "give only one of --json and %s", given.action);
+    if (given.folder && does("--cat"))
+        quit(EXIT_USAGE, "--cat takes the file's whole path, and no --path");
     if (!does("--cat") && is_same_path(given.target, given.path))
         quit(EXIT_USAGE, "%s would overwrite %s", given.action, given.path);
     ortet_load_options options = setup_load_options();
@@ -179,10 +184,12 @@ int command_inspect(int argc, char **argv) {
         options.files_only = true;
         must(ortet_snapshot_load(&snapshot, new_runtime(NULL), given.path, &options, &last_error));
         use_files(facts, ortet_snapshot_files(snapshot));
-    } else if (given.action) {
+    } else if (setup.key.length) {
+        quit(EXIT_USAGE, "%s is a journal, which --key-file cannot authenticate", given.path);
+    } else if (given.action || given.folder) {
         quit(EXIT_USAGE,
-             "%s is a journal; `ortet replay --save` makes a snapshot of it, which has files",
-             given.path);
+             "%s is a journal, and %s needs files; `ortet replay --save` makes a snapshot of it",
+             given.path, given.action ? given.action : "--path");
     } else {
         describe(facts, NULL);
     }

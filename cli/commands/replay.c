@@ -86,9 +86,13 @@ static void parse_command_line(int argc, char **argv) {
         quit(EXIT_USAGE, "the page would overwrite the journal %s", given.path);
     if (is_same_path(given.save, given.path))
         quit(EXIT_USAGE, "--save would overwrite the journal %s", given.path);
-    if (given.portable_copy &&
-        (given.html || given.json || given.save || given.until || given.displays))
+    if (given.portable_copy && (given.html || given.json || given.save || given.until ||
+                                given.displays || given.print || given.verbose))
         quit(EXIT_USAGE, "--make-portable replays nothing, so it takes no option for that");
+    if (given.html && given.json)
+        quit(EXIT_USAGE, "give only one of --html and --json");
+    if (setup.options.portable_record && !given.save && !given.portable_copy)
+        quit(EXIT_USAGE, "--portable needs --save; --make-portable copies the journal itself");
 }
 
 static void print_as_json(const ortet_replayed *run) {
@@ -111,14 +115,16 @@ static void show_overflow(ortet_stream stream, ortet_span data, void *user) {
 
 static int show(const ortet_replayed *run, bool has_overflowed) {
     const ortet_result *result = run->result;
-    if (given.html) {
-        page_add(given.html, run);
-        return 0;
-    }
     if (given.verbose) {
         notice("run %" PRIu64 ", in sandbox %" PRIu64 ", %s%s:", run->number, run->sandbox,
                run->language, run->resumed ? ", resumed" : "");
         output_line(ORTET_STDERR, run->code);
+    }
+    if (given.html) {
+        page_add(given.html, run);
+        bool saved = result->pending.count ||
+                     displays_show(result->displays, given.displays, given.path, false);
+        return saved ? 0 : EXIT_FAULT;
     }
     /* A paused run's output comes again in the result of its end. */
     if (!given.json && result->pending.count) {

@@ -237,6 +237,52 @@ def test_a_journal_that_was_cut_short_says_so(journal):
     assert "complete  no" in cli("inspect", "j")[1]
 
 
+def test_a_page_comes_with_the_pictures_and_the_code():
+    code = "display(type('P', (), {'_repr_png_': lambda self: b'PNG'})()); print('shown')"
+    assert cli("run", "--json", "--record", "j", "-c", code)[0] == 0
+    status, output, errors = cli("replay", "j", "--html", "page", "--displays", "out", "-v")
+    assert (status, output) == (0, "") and code in errors
+    assert Path("out/j-1.png").read_bytes() == b"PNG" and "shown" in Path("page").read_text()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run -c 1 --mount .:/m:overlay --ignored",
+        "run -c 1 --mount .:/m:overlay --diff --git-config",
+        "run -c 1 --portable",
+        "run -c 1 --embedded-guests",
+        "run -c 1 --record other --key-file=key",
+        "replay j --html --json",
+        "replay j --portable",
+        "replay j --make-portable other --print",
+        "replay j --make-portable other --verbose",
+        "inspect j --path=/tmp",
+        "inspect j --key-file=key",
+        "inspect s --cat note --json",
+        "inspect s --tar other --json",
+        "inspect s --cat note --path=/tmp",
+        "wasm m.wat --list --invoke=_start",
+        "wasm m.wat --list --json",
+        "wasm m.wat --list --timeout=1s",
+        "wasm m.wat --list word",
+        "wasm m.wat --store-module=env",
+        "wasm m.wat --no-wasi --mount=.:/m",
+        "wasm m.wat --no-wasi --env=A=b",
+    ],
+)
+def test_an_option_that_could_do_nothing_is_refused(words, journal, box):
+    box.files.write("note", "text")
+    box.snapshot().save("s")
+    Path("key").write_text("secret")
+    Path("m.wat").write_text('(module (func (export "_start")))')
+    *others, last = words.split()
+    status, output, errors = cli(*others, last)
+    assert (status, output) == (2, "") and not Path("other").exists()
+    assert last.partition("=")[0] in errors or "--make-portable" in errors
+    assert cli(*others)[0] == 0
+
+
 def test_inspect_a_journal(journal):
     facts = json.loads(cli("inspect", "j", "--json")[1])
     assert (facts["kind"], facts["runs"], facts["sandboxes"]) == ("journal", 3, 2)
