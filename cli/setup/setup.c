@@ -162,8 +162,7 @@ void setup_grant(void) {
 
 ortet_runtime *new_runtime(const ortet_runtime_options *options) {
     ortet_runtime *runtime;
-    if (ortet_runtime_new(&runtime, options, &last_error))
-        quit(EXIT_FAULT, "%s", last_error.message);
+    must(ortet_runtime_new(&runtime, options, &last_error));
     return runtime;
 }
 

@@ -253,6 +253,13 @@ def test_help_and_version():
         assert status == 0 and output.startswith("Usage: ortet") and "Examples:" in output
 
 
+@pytest.mark.parametrize("words", ["run -c 1", "replay j", "wasm m.wat", "guests"])
+def test_a_wrong_engine_is_wrong_usage(words, monkeypatch):
+    monkeypatch.setenv("ORTET_ENGINE", "steam")
+    status, _, errors = cli(*words.split())
+    assert status == 2 and "steam" in errors
+
+
 def test_a_guest_of_ones_own(rpn_guest, tmp_path, monkeypatch):
     monkeypatch.setenv("ORTET_GUESTS", str(rpn_guest))
     listed = [line.split()[0] for line in cli("guests")[1].splitlines() if line[0] != " "]
