@@ -301,9 +301,12 @@ bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) 
     record->weight = bytes.length;
     record->cost = ortet__value_cost(message);
     table->open_bytes += record->cost;
-    if (record->shown.kind != ORTET_CALL_TOOL) {
-        (record->shown.kind == ORTET_CALL_HTTP ? open_request : open_store_call)(self, record,
-                                                                                 message);
+    if (record->shown.kind == ORTET_CALL_HTTP) {
+        open_request(self, record, message);
+        return true;
+    }
+    if (record->shown.kind == ORTET_CALL_STORE) {
+        open_store_call(self, record, message);
         return true;
     }
     if (span_equals(value_text(message, "kind"), "tool") && !is_search(self, message))

@@ -217,12 +217,12 @@ gate_outcome ortet__gate_input(buffer *out, struct gate *self) {
     return GATE_DONE;
 }
 
-/* In playback a call goes nowhere. Its checksum shows that the guest asked the same. */
 bool ortet__gate_would_flood(struct gate *self) {
     uint64_t floods = ortet__calls_are_flooded(&self->calls);
     return ortet__gate_observe(self, &floods, sizeof floods) && floods;
 }
 
+/* In playback a call goes nowhere. Its checksum shows that the guest asked the same. */
 gate_outcome ortet__gate_call(uint32_t *id, struct gate *self, ortet_span message) {
     uint64_t checksum = ortet__checksum(message.data, message.length, 0), recorded = 0;
     *id = ++self->state->last_call;

@@ -21,8 +21,7 @@ typedef struct call_record {
     bool met_approver; /* on its way along the chain */
     bool has_place;    /* it waited at `next_step` itself, and not in another chain */
     size_t next_step;
-    buffer
-        approved; /* the name of the step that the host has approved it for, until that is used */
+    buffer approved;          /* the step that the host has approved it for, until that is used */
     const granted_tool *tool; /* NULL in a copy, until it is resumed */
     shared_value *args;       /* may be NULL; with their types they are a list of the two */
     size_t weight;            /* bytes of its message */
