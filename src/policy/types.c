@@ -369,7 +369,8 @@ bool ortet__types_settle(settled *out, denial *why, const granted_tool *tool,
     const ortet_value *by_name = message ? ortet_value_get(message, "args_types") : call->types;
     const ortet_value *by_place = ortet_value_get(message, "positional_types");
     *out = (settled){0};
-    if (!entry_count(by_name) && !entry_count(by_place) && !tool->names_types)
+    /* Types that the call already has may be a snapshot's, so they are always written anew. */
+    if (!call->types && !entry_count(by_name) && !entry_count(by_place) && !tool->names_types)
         return true;
     size_t count = count_nodes(args);
     settler self = {.memory = &out->memory, .work = effort_for(args)};

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "policy/catalogue.h"
+#include "policy/types.h"
 
 typedef struct tool_spec {
     const char *name, *schema, *description, *returns;
@@ -155,6 +156,23 @@ TEST(arguments_are_bound) {
         const char *outcome = call(self, wrong[i][0], wrong[i][1], wrong[i][2]);
         expect_within(outcome, "TypeError: ");
         expect_within(outcome, wrong[i][3]);
+    }
+}
+
+/* A snapshot may hold any types for a pending call, and the host would build what they name. */
+TEST(a_stored_call_cannot_give_its_map_of_arguments_a_type) {
+    static const char *const forged[] = {"'set'", "['set']", "{'type': 'set'}"};
+    denial why = {0};
+    const granted_tool *tool = ortet__authority_tool(&why, shop_under(NULL), ortet_text("get-any"));
+    for (size_t i = 0; i < COUNT_OF(forged); i++) {
+        ortet_value *args = value_of("{'x': 1}"), *types = value_of(forged[i]);
+        ortet_call stored = {.args = args, .types = types};
+        settled fitted;
+        assert_true(ortet__types_settle(&fitted, &why, tool, &stored, NULL));
+        assert_true(fitted.kept && fitted.kept->type == ORTET_MAP);
+        ortet__settled_free(&fitted);
+        ortet_value_free(args);
+        ortet_value_free(types);
     }
 }
 
@@ -538,6 +556,7 @@ TEST(a_sandbox_describes_itself) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(arguments_are_bound),
+        CASE(a_stored_call_cannot_give_its_map_of_arguments_a_type),
         CASE(a_tool_accepts_its_own_default),
         CASE(every_matching_entry_applies),
         CASE(defaults_and_absent_keys),
