@@ -488,10 +488,6 @@ const schema *ortet__schema_for_item(effort *work, const schema *node, const ort
     return member ? member->rule : node->additional;
 }
 
-static const schema *rule_for_rest(const schema *node, const ortet_value *container) {
-    return container->type == ORTET_LIST ? node->unevaluated_items : node->unevaluated_properties;
-}
-
 /* Marks the members that `node` evaluates, by itself or through the schemas that it applies and
  * that the value fits. */
 static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
@@ -517,14 +513,26 @@ static void mark_evaluated(bool *marks, const visit *at, const schema *node) {
     mark_evaluated(marks, at, holds ? node->then : node->otherwise);
 }
 
+static bool *find_evaluated(const visit *at) {
+    bool *marks = calloc((size_t)at->value->length + 1, sizeof *marks);
+    at->run->work.out_of_memory |= !marks;
+    if (marks)
+        mark_evaluated(marks, at, at->node);
+    return marks;
+}
+
+bool *ortet__schema_evaluated(effort *work, const schema *node, const ortet_value *container) {
+    checker run = {.work = *work};
+    bool *marks = find_evaluated(&(visit){.run = &run, .node = node, .value = container});
+    *work = run.work;
+    return marks;
+}
+
 static bool check_unevaluated(visit *at) {
     const schema *rule = rule_for_rest(at->node, at->value);
     if (!rule)
         return true;
-    bool *marks = calloc((size_t)at->value->length + 1, sizeof *marks), goes_on = marks != NULL;
-    at->run->work.out_of_memory |= !marks;
-    if (marks)
-        mark_evaluated(marks, at, at->node);
+    bool *marks = find_evaluated(at), goes_on = marks != NULL;
     for (size_t i = 0; goes_on && i < at->value->length; i++) {
         const ortet_value *key = at->value->type == ORTET_MAP ? &at->value->as.items[2 * i] : NULL;
         if (!marks[i])

@@ -169,6 +169,14 @@ const schema *ortet__schemas_fitting(effort *work, const schema_list *list,
 const schema *ortet__schema_for_item(effort *work, const schema *node, const ortet_value *container,
                                      size_t index);
 
+/* Its rule for the members of a list or map that no keyword evaluates, or NULL. */
+static inline const schema *rule_for_rest(const schema *node, const ortet_value *container) {
+    return container->type == ORTET_LIST ? node->unevaluated_items : node->unevaluated_properties;
+}
+
+/* Whether it evaluates each of the members. The caller frees that. NULL for lack of memory. */
+bool *ortet__schema_evaluated(effort *work, const schema *node, const ortet_value *container);
+
 /* Turns whole floats into integers where the schema allows no fraction. All of `value` must be
  * writable. Big integers borrow from `memory`. */
 void ortet__schema_coerce(effort *work, const schema *node, ortet_value *value, arena *memory);

@@ -159,6 +159,31 @@ TEST(arguments_are_bound) {
     }
 }
 
+TEST(a_whole_float_becomes_an_integer_under_any_keyword) {
+#define INTEGER "{'type': 'integer'}"
+#define BY_KIND "{'if': {'required': ['k']}, 'then': {'properties': {'n': " INTEGER "}}"
+    static const char *const cases[][3] = {
+        {BY_KIND "}", "{'k': 1.0, 'n': 2.0}", "{\"k\":1.0,\"n\":2}"},
+        {BY_KIND "}", "{'n': 2.0}", "{\"n\":2.0}"},
+        {BY_KIND ", 'else': {'additionalProperties': " INTEGER "}}", "{'m': 2.0}", "{\"m\":2}"},
+        {"{'additionalProperties': {'anyOf': [{'type': 'null'}, {'type': 'number', 'if': "
+         "{'minimum': 2}, 'then': " INTEGER "}]}}",
+         "{'a': 1.0, 'b': 2.0}", "{\"a\":1.0,\"b\":2}"},
+        {"{'additionalProperties': {'anyOf': [" INTEGER ", {'type': 'number'}]}}", "{'a': 1.0}",
+         "{\"a\":1.0}"},
+        {"{'allOf': [{'properties': {'a': {}}}], 'unevaluatedProperties': " INTEGER "}",
+         "{'a': 1.0, 'b': 2.0}", "{\"a\":1.0,\"b\":2}"},
+        {"{'additionalProperties': {'prefixItems': [{}], 'unevaluatedItems': " INTEGER "}}",
+         "{'a': [1.0, 2.0]}", "{\"a\":[1.0,2]}"},
+        {"{'properties': {'n': {}}, 'patternProperties': {'.': {}, '^n': " INTEGER "}}",
+         "{'a': 1.0, 'n': 2.0, 'no': 3.0}", "{\"a\":1.0,\"n\":2,\"no\":3}"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const tool_spec tools[] = {{"f", cases[i][0], NULL, NULL}, {0}};
+        authority *self = derive(NULL, grants_of(tools, NULL), NULL, false);
+        assert_string_equal(call(self, "f", cases[i][1], NULL) + strlen("ok "), cases[i][2]);
+    }
+}
+
 /* A snapshot may hold any types for a pending call, and the host would build what they name. */
 TEST(a_stored_call_cannot_give_its_map_of_arguments_a_type) {
     static const char *const forged[] = {"'set'", "['set']", "{'type': 'set'}"};
@@ -556,6 +581,7 @@ TEST(a_sandbox_describes_itself) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(arguments_are_bound),
+        CASE(a_whole_float_becomes_an_integer_under_any_keyword),
         CASE(a_stored_call_cannot_give_its_map_of_arguments_a_type),
         CASE(a_tool_accepts_its_own_default),
         CASE(every_matching_entry_applies),
