@@ -208,6 +208,20 @@ bool ortet__is_slip(ortet_span written, ortet_span name) {
     return fits_within(&search, one.text, other.text, edits);
 }
 
+uint64_t ortet__letters_of(ortet_span name) {
+    uint64_t seen = 0;
+    for (size_t i = 0; i < name.length; i++) {
+        char byte = ascii_lower(name.data[i]);
+        if (byte >= '0' && byte <= '9')
+            seen |= UINT64_C(1) << (byte - '0');
+        if (byte >= 'a' && byte <= 'z') {
+            uint64_t first = UINT64_C(1) << (10 + 2 * (byte - 'a'));
+            seen |= seen & first ? first << 1 : first;
+        }
+    }
+    return seen;
+}
+
 void ortet__near_consider(near_names *self, ortet_span candidate) {
     bool is_shorter = candidate.length < self->wanted.length;
     ortet_span shorter = is_shorter ? candidate : self->wanted;

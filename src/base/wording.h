@@ -26,6 +26,17 @@ bool ortet__wildcard_matches(const char *pattern, const char *name);
  * much stricter than the nearness of a suggestion, as it is a reason to refuse. */
 bool ortet__is_slip(ortet_span written, ortet_span name);
 
+/* A bit for each digit that a name has, and for the first and second use of each letter. */
+uint64_t ortet__letters_of(ortet_span name);
+
+/* False only if ortet__is_slip is, and far quicker. Each letter that the name lacks takes one of
+ * the two edits, and none can mend a number. */
+static inline bool may_be_slip(uint64_t written_letters, uint64_t name_letters) {
+    enum { DIGITS = (1 << 10) - 1 };
+    uint64_t lacking = written_letters & ~name_letters, but_one = lacking & (lacking - 1);
+    return !(but_one & (but_one - 1)) && !(lacking & DIGITS && name_letters & DIGITS);
+}
+
 /* Keeps the few candidates that are nearest to `wanted`. Start with only that field set. */
 typedef struct near_names {
     ortet_span wanted;

@@ -13,6 +13,7 @@ typedef struct authority authority;
 typedef struct granted_tool {
     const char *name;
     const char *spelling; /* an identifier for all guests; often the name itself */
+    uint64_t letters;     /* of both; or all there are, if those differ */
     size_t index;
     ortet_call_fn *call;
     void *user;

@@ -193,6 +193,9 @@ static ortet_status read_tool(granted_tool *tool, ortet_grants *self, const orte
     tool->description = ortet__arena_copy(memory, description);
     buffer text = {0};
     spell(&text, name);
+    tool->letters = ortet__letters_of(name);
+    if (tool->letters != ortet__letters_of(buffer_span(&text)))
+        tool->letters = UINT64_MAX;
     tool->spelling = ortet__arena_take(memory, &text);
     ortet__python_signature(&text, tool->args, tool->returns, true);
     tool->signature = ortet__arena_take(memory, &text);

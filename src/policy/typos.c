@@ -30,6 +30,13 @@ static bool nearly_names(const char *written, const granted_tool *tool) {
     return false;
 }
 
+/* The letters that `written` needs of a tool for that. A list needs none. */
+static uint64_t letters_needed(const char *written) {
+    return strpbrk(written, ",|") || starts_with(written, "tools.")
+               ? 0
+               : ortet__letters_of(ortet_text(written));
+}
+
 static bool constrains_arguments(const tool_rule *rule) {
     return rule->args && !rule->args->is_any;
 }
@@ -213,8 +220,10 @@ ortet_status ortet__check_rules(const ortet_grants *self, const policy *rules, c
             status = check_arguments(self, rule, err);
             continue;
         }
+        uint64_t letters = letters_needed(rule->tools);
         for (size_t tool = 0; !status && tool < self->tool_count; tool++)
-            if (!ortet__policy_shuts(rules, covered, tool) &&
+            if (may_be_slip(letters, self->tools[tool].letters) &&
+                !ortet__policy_shuts(rules, covered, tool) &&
                 !is_restricted_like(rule, rules, covered, tool) &&
                 nearly_names(rule->tools, &self->tools[tool]))
                 status = refuse_name(rule->place, &self->tools[tool], err);
@@ -237,9 +246,11 @@ ortet_status ortet__check_steps(const ortet_grants *self, ortet_error *err) {
         /* A call that no approver is asked about waits. */
         if (step->is_approver || matches_some(self, step->tools))
             continue;
+        uint64_t letters = letters_needed(step->tools);
         for (size_t i = 0; i < self->tool_count; i++) {
             const granted_tool *tool = &self->tools[i];
-            if (!nearly_names(step->tools, tool) || has_twin_for(self, step, tool) ||
+            if (!may_be_slip(letters, tool->letters) || !nearly_names(step->tools, tool) ||
+                has_twin_for(self, step, tool) ||
                 (self->rules && ortet__policy_shuts(self->rules, self->covered, i)))
                 continue;
             char place[2 * MAX_NAME + 32];

@@ -50,6 +50,9 @@ def in_new_process(script, *args):
         *((slip, "send_mail") for slip in "sendMail send-mail sned_mial sned_* *_mial".split()),
         ("pya", "pay"),
         ("files/raed", "files/read"),
+        *((slip, "send_mail") for slip in "sexd_mayl send_mail2 tools.a,tools.send_mail".split()),
+        ("refnud_v2", "refund_v2"),
+        ("tool_2fb", "2fa"),
     ],
 )
 def test_a_misspelt_tool_is_refused(open_box, written, tool):
