@@ -236,6 +236,18 @@ def test_an_approval_lasts_while_a_loaded_call_passes_earlier_steps(open_box, sh
     assert shop.log == ["trace", "trace", 1]
 
 
+def test_a_loaded_call_is_believed_about_no_earlier_approval(open_box, shop):
+    steps = [ortet.Step(lambda call: ortet.WAIT, name=name) for name in ("first", "second")]
+    grants = {"tools": [shop.refund], "steps": steps}
+    box = open_box(**grants)
+    box.python("tools.refund(1)")
+    assert [call.step for call in approve_all(box).pending] == ["second"]
+    box = reloaded(box, **grants)
+    for step in ("first", "second"):
+        assert [call.step for call in approve_all(box).pending] == [step] and not shop.log
+    assert approve_all(box).value == "done" and shop.log == [1]
+
+
 def test_an_approval_skips_no_other_step_of_the_same_name(open_box, shop):
     verdicts = [True, False, True]
     grants = {"tools": [shop.refund], "steps": [lambda _: verdicts.pop(0), lambda _: ortet.WAIT]}
