@@ -1,15 +1,17 @@
 /* Names are compared without regard to letter case, as some hosts find them so. */
 #include "git/guard.h"
 
-#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/status.h"
+#include "base/hostfile.h"
 #include "base/text.h"
+#include "hostfs/folder.h"
 #include "vfs/resolve.h"
 
-enum { MOST_CONFIG_BYTES = 16 << 20 };
+enum { MOST_CONFIG_BYTES = 16 << 20, MOST_INCLUDE_DEPTH = 10 /* git's own */ };
 
 /* Within a git folder. A rebase's list of steps may hold commands. */
 static const char *const guarded[] = {"hooks", "config", "config.worktree", "commondir",
@@ -18,19 +20,17 @@ static const char *const guarded[] = {"hooks", "config", "config.worktree", "com
 /* What makes git take a folder for a repository, even one that is not called .git. */
 static const char *const founding[] = {"HEAD", "objects", "refs"};
 
+/* ---- Git folders. */
+
 static bool is_within(const char *path, const char *top) {
     size_t length = strlen(top);
     return !strncasecmp(path, top, length) && (!path[length] || path[length] == '/');
 }
 
-/* A link on the way to `top` can put anything there. */
-static bool alters(const char *path, inode_type type, const char *top) {
-    return is_within(path, top) || (type == INODE_LINK && is_within(top, path));
-}
-
+/* A link on the way to a guarded name can put anything there. */
 static bool is_guarded(const char *path, inode_type type, bool is_new) {
     for (size_t i = 0; i < COUNT_OF(guarded); i++)
-        if (alters(path, type, guarded[i]))
+        if (is_within(path, guarded[i]) || (type == INODE_LINK && is_within(guarded[i], path)))
             return true;
     for (size_t i = 0; is_new && i < COUNT_OF(founding); i++)
         if (!strcasecmp(path, founding[i]))
@@ -76,45 +76,133 @@ static int check(change_list *list, vfs *files, const change *each, bool *is_pla
     return 0;
 }
 
-/* Adds the path within the mount that a line of the configuration names, if any. An included file
- * is found from .git, and hooks from the top. */
-static void add_named_path(buffer *out, ortet_span line, const char *root) {
-    span_skip_any(&line, " \t");
-    if (span_skip(&line, "["))
-        (void)span_take_until(&line, "]");
-    ortet_span key = span_trim(span_take_until(&line, "="), "] \t");
-    bool is_included = span_is_word(key, "path");
-    if (!is_included && !span_is_word(key, "hookspath"))
-        return;
-    span_skip_any(&line, "= \t");
-    const char *ends = span_skip(&line, "\"") ? "\"" : "#;";
-    ortet_span value = span_trim(span_take_until(&line, ends), " \t\r");
-    (void)span_drop_end(&value, "/");
-    (void)span_skip(&value, "./");
-    size_t top = strlen(root);
-    if (value.length > top && !memcmp(value.data, root, top) && value.data[top] == '/')
-        (void)span_take(&value, top + 1);
-    else if (is_included && !span_skip(&value, "../"))
-        buffer_add_text(out, ".git/");
-    buffer_add_span(out, value);
+/* ---- Hooks and configuration that the host keeps among the project's files. */
+
+typedef struct inquiry {
+    change_list *list;
+    vfs *files;
+    const char *root;
+    map_node *read;    /* the paths of the files of configuration so far */
+    const char *hooks; /* the folder whose entries are being followed */
+} inquiry;
+
+/* NULL if the host's path lies outside the mount. */
+static const char *path_in_mount(const inquiry *self, const char *path) {
+    return self->root[1] ? ortet__path_below(path, self->root) : path + (*path == '/');
 }
 
-/* The host's configuration may keep hooks, or more of itself, among the project's files. */
-static int check_configured(change_list *list, vfs *files, const char *root) {
-    buffer config = {0}, top = {0};
-    int failure =
-        ortet__read_if_file(&config, files, list->items->now, ".git/config", MOST_CONFIG_BYTES);
-    for (ortet_span rest = ortet__without_bom(buffer_span(&config)); rest.length && !failure;) {
-        ortet__buffer_cut(&top, 0);
-        add_named_path(&top, span_take_line(&rest), root);
-        for (size_t i = 0; top.length && i < list->count && !failure; i++) {
-            const change *each = &list->items[i];
-            list->culprit = each->path;
-            if (each->differs && alters(each->path, change_type(files, each), top.data))
-                failure = EPERM;
-        }
+/* Of a place that is only on the way, all that matters is whether it is a link. */
+static int check_place(const inquiry *self, const char *path, bool is_on_the_way) {
+    const char *top = path_in_mount(self, path);
+    for (size_t i = 0; top && i < self->list->count; i++) {
+        const change *each = &self->list->items[i];
+        if (!each->differs || !is_within(each->path, top))
+            continue;
+        self->list->culprit = each->path;
+        bool is_link =
+            change_type(self->files, each) == INODE_LINK || each->before.type == INODE_LINK;
+        if (!is_on_the_way || (is_link && !each->path[strlen(top)]))
+            return EPERM;
     }
-    return FREE_BUFFERS(&config, &top) ? ENOMEM : failure;
+    return 0;
+}
+
+/* Puts where the host's absolute `path` leads in `at`, of PATH_MAX bytes. EPERM if a change would
+ * alter what is found there. */
+static int follow(char *at, const inquiry *self, ortet_span path) {
+    for (*at = 0; path.length; span_skip_any(&path, "/")) {
+        ortet_span name = span_take_until(&path, "/");
+        if (span_equals(name, ".."))
+            at[folder_name(ortet_text(at)).length] = 0;
+        if (!ortet__is_name(name))
+            continue;
+        char next[PATH_MAX];
+        if (snprintf(next, sizeof next, "%s/%.*s", at, (int)name.length, name.data) >= PATH_MAX)
+            return ENAMETOOLONG;
+        int failure = check_place(self, next, true), trouble = realpath(next, at) ? 0 : errno;
+        if (failure || ortet__is_host_trouble(trouble))
+            return failure ? failure : trouble;
+        if (trouble)
+            memcpy(at, next, strlen(next) + 1);
+    }
+    return check_place(self, at, false);
+}
+
+/* The same for a path as the configuration has it. */
+static int find(char *found, const inquiry *self, ortet_span folder, ortet_span path) {
+    const char *home = getenv("HOME");
+    buffer whole = {0};
+    if (home && span_skip(&path, "~/"))
+        folder = ortet_text(home);
+    else if (span_skip(&path, "/"))
+        folder = ortet_text("");
+    ortet__buffer_format(&whole, "%.*s/%.*s", (int)folder.length, folder.data, (int)path.length,
+                         path.data);
+    int failure = follow(found, self, buffer_span(&whole));
+    return FREE_BUFFERS(&whole) ? ENOMEM : failure;
+}
+
+static int check_hook(host_place at, host_entry entry, void *user) {
+    const inquiry *self = user;
+    char found[PATH_MAX];
+    return entry.type == INODE_LINK
+               ? find(found, self, ortet_text(self->hooks), ortet_text(at.name))
+               : 0;
+}
+
+static int check_hooks(inquiry self, ortet_span path) {
+    char folder[PATH_MAX];
+    int failure = find(folder, &self, ortet_text(self.root), path);
+    if (failure)
+        return failure;
+    self.hooks = folder;
+    failure = ortet__take_entries((host_place){AT_FDCWD, folder}, check_hook, &self);
+    return failure == EPERM || ortet__is_host_trouble(failure) ? failure : 0;
+}
+
+static ortet_span value_in(ortet_span rest) {
+    span_skip_any(&rest, "= \t");
+    const char *ends = span_skip(&rest, "\"") ? "\"" : "#;";
+    return span_trim(span_take_until(&rest, ends), " \t\r");
+}
+
+/* An included file is found from the one that names it, and hooks from the top. */
+static int check_config(inquiry *self, ortet_span folder, ortet_span name, unsigned depth) {
+    char found[PATH_MAX];
+    int failure = find(found, self, folder, name);
+    const char *path = failure ? NULL : path_in_mount(self, found);
+    if (!path || depth > MOST_INCLUDE_DEPTH || ortet__map_find(self->read, ortet_text(path)))
+        return failure;
+    buffer text = {0};
+    failure = ortet__map_edit(&self->read, ortet_text(path), 0)
+                  ? ortet__read_if_file(&text, self->files, self->list->items->now, path,
+                                        MOST_CONFIG_BYTES)
+                  : ENOMEM;
+    bool includes = false;
+    for (ortet_span rest = ortet__without_bom(buffer_span(&text)); rest.length && !failure;) {
+        ortet_span line = span_trim(span_take_line(&rest), " \t");
+        if (span_skip(&line, "[")) {
+            includes = span_skip(&line, "include");
+            (void)span_take_until(&line, "]");
+        }
+        ortet_span key = span_trim(span_take_until(&line, "="), "] \t"), value = value_in(line);
+        if (value.length && span_is_word(key, "hookspath"))
+            failure = check_hooks(*self, value);
+        else if (value.length && includes && span_is_word(key, "path"))
+            failure = check_config(self, folder_name(ortet_text(found)), value, depth + 1);
+    }
+    ortet__buffer_free(&text);
+    return failure;
+}
+
+static int check_configured(change_list *list, vfs *files, const char *root) {
+    static const char *const configs[] = {".git/config", ".git/config.worktree"};
+    inquiry self = {.list = list, .files = files, .root = root};
+    int failure = check_hooks(self, ortet_text(".git/hooks"));
+    for (size_t i = 0; i < COUNT_OF(configs) && !failure; i++)
+        failure = check_config(&self, ortet_text(root), ortet_text(configs[i]), 0);
+    ortet__map_release(self.read);
+    return failure;
 }
 
 int ortet__git_guard(change_list *list, const vfs *files, const char *root) {

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import shutil
 import subprocess
 
 import ortet
@@ -42,6 +43,15 @@ def repo(tmp_path):
     git(tmp_path, "commit", "--message=first")
     fill(tmp_path, {"pkg/a.pyc": "old", "build/old.o": "old"})
     return tmp_path
+
+
+@pytest.fixture
+def home(repo, tmp_path_factory, monkeypatch):
+    """The folder that holds the repository, reached through a link."""
+    ortet.Sandbox().close()  # so that the runtime has found its cache
+    link = tmp_path_factory.mktemp("home") / "user"
+    link.symlink_to(repo.parent)
+    monkeypatch.setenv("HOME", str(link))
 
 
 def test_ignored_files_stay_in_the_overlay_and_are_reported(repo):
@@ -198,11 +208,44 @@ def test_apply_refuses_what_the_hosts_git_would_run(repo, files):
         ("[include]\nPath = ../more", "more"),
         ("[include]\npath = more", ".git/more"),
         ("[include]\npath = {repo}/more", "more"),
+        ("[core]\nhooksPath = ~/{repo.name}/checks", "checks/pre-commit"),
+        ("[include]\npath = ~/{repo.name}/more", "more"),
+        ("[core]\nhooksPath = ../{repo.name}/pkg/.././/checks", "checks/pre-commit"),
     ],
 )
-def test_the_configuration_may_name_them_in_any_way(repo, config, name):
+def test_the_configuration_may_name_them_in_any_way(repo, config, name, home):
     with (repo / ".git/config").open("a") as file:
         print(config.format(repo=repo), "# hooksPath = pkg", sep="\n", file=file)
+    with over(repo) as box:
+        box.files.write("repo/pkg/a.py", "new")
+        box.files.apply()
+        box.files.write(f"repo/{name}", "# new\n")
+        with pytest.raises(OSError, match="belongs to git's hooks or configuration"):
+            box.files.apply()
+
+
+@pytest.mark.parametrize(
+    ("files", "links", "name"),
+    [
+        ({"conf/a": "[core]\nhooksPath = checks"}, {}, "checks/pre-commit"),
+        ({"conf/a": "[include]\npath = a\npath = b"}, {}, "conf/b"),
+        (
+            {"conf/a": '[includeIf "x"] path = ../b', "b": "[core] hooksPath = c"},
+            {},
+            "c/update",
+        ),
+        ({".git/config.worktree": "[core]\nhooksPath = checks"}, {}, "checks/pre-commit"),
+        ({"real/a": "[core]\nhooksPath = checks"}, {"conf": "real"}, "checks/pre-commit"),
+        ({"checks/x": ""}, {".git/hooks": "../checks"}, "checks/pre-commit"),
+        ({"lint.sh": "", ".git/hooks/x": ""}, {".git/hooks/pre-push": "../../lint.sh"}, "lint.sh"),
+    ],
+)
+def test_the_hosts_includes_and_links_are_followed(repo, files, links, name):
+    git(repo, "config", "include.path", "../conf/a")
+    shutil.rmtree(repo / ".git/hooks", ignore_errors=True)
+    fill(repo, files)
+    for link, target in links.items():
+        (repo / link).symlink_to(target)
     with over(repo) as box:
         box.files.write("repo/pkg/a.py", "new")
         box.files.apply()
