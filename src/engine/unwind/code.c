@@ -11,6 +11,7 @@
 
 enum { OP_I32_EQZ = 0x45, OP_I32_LE_U = 0x4d, OP_I32_GE_U = 0x4f, OP_I32_LE_S = 0x4c };
 enum { OP_I32_SUB = 0x6b, OP_I32_AND = 0x71, OP_VECTOR = 0xfd };
+enum { MOST_BODY_BYTES = 16 << 20 };
 enum { MOST_LOCALS = 50000, THROUGH_TABLE = 1 << 28 /* marks the number of an indirect call */ };
 
 /* Whether a function may park: it is an import, or has a site. */
@@ -31,12 +32,11 @@ typedef struct construct {
     bool is_fresh;  /* its first cut is at its very start, and so ends no block */
 } construct;
 
-/* A local that holds an operand. Arguments of a function that has a frame need not be stored. */
-typedef struct holder {
-    uint32_t depth, local;
-    uint8_t type;
-    bool is_stored;
-} holder;
+/* The locals that hold the operand at one depth, or 0: by its type, and whether it is stored. The
+ * arguments of a function that has a frame need not be. */
+typedef struct holders {
+    uint32_t numbers[TYPE_I32 - TYPE_V128 + 1][2], exception[2];
+} holders;
 
 typedef struct rewriter {
     const outline *module;
@@ -47,7 +47,7 @@ typedef struct rewriter {
     buffer code;          /* of step; the first stands for the function itself */
     buffer locals;        /* a type for each */
     buffer unstored;      /* a flag for each */
-    buffer holders, open; /* of holder, and of construct */
+    buffer holders, open; /* of holders, and of construct */
     buffer operands;      /* a type for each */
     buffer out;
     uint32_t site_local, target_local, sites, level;
@@ -80,9 +80,13 @@ static bool never_goes_on(uint8_t opcode) {
 
 /* ---- Reading. */
 
+/* An exception is held only on its way up the stack, while no import is called. */
+static bool may_be_held(uint8_t type) {
+    return (type >= TYPE_V128 && type <= TYPE_I32) || type == TYPE_EXCEPTION;
+}
+
 static uint32_t add_local(rewriter *self, uint8_t type, bool is_stored) {
-    /* An exception is held only on its way up the stack, while no import is called. */
-    if (self->locals.length >= MOST_LOCALS || (type < TYPE_V128 && type != TYPE_EXCEPTION))
+    if (self->locals.length >= MOST_LOCALS || !may_be_held(type))
         self->refused = UNSUPPORTED;
     buffer_add_u8(&self->locals, type);
     buffer_add_u8(&self->unstored, !is_stored || type == TYPE_EXCEPTION);
@@ -189,13 +193,19 @@ static void give_operands(rewriter *self, ortet_span types) {
 }
 
 static uint32_t holder_for(rewriter *self, size_t depth, bool is_stored) {
-    holder wanted = {(uint32_t)depth, 0, (uint8_t)self->operands.data[depth], is_stored};
-    EACH_ITEM (holder, each, &self->holders)
-        if (each->depth == depth && each->type == wanted.type && each->is_stored == is_stored)
-            return each->local;
-    wanted.local = add_local(self, wanted.type, is_stored);
-    ortet__buffer_add(&self->holders, &wanted, sizeof wanted);
-    return wanted.local;
+    uint8_t type = (uint8_t)self->operands.data[depth];
+    if (depth >= MOST_LOCALS || !may_be_held(type))
+        self->refused = UNSUPPORTED;
+    while (ITEM_COUNT(holders, &self->holders) <= depth && !has_failed(self))
+        ortet__buffer_add(&self->holders, &(holders){0}, sizeof(holders));
+    if (has_failed(self))
+        return 0;
+    holders *all = ITEM_AT(holders, &self->holders, depth);
+    uint32_t *local =
+        &(type == TYPE_EXCEPTION ? all->exception : all->numbers[type - TYPE_V128])[is_stored];
+    if (!*local)
+        *local = add_local(self, type, is_stored);
+    return *local;
 }
 
 /* These two move the arm's operands, of which the top `unstored` need not outlast the stack. */
@@ -452,6 +462,9 @@ static void rewrite_code(rewriter *self) {
             rewrite_call(self, each);
         else
             rewrite_plain(self, each->is);
+        /* Each cut moves all the operands, so a small function could grow by gigabytes. */
+        if (self->out.length > MOST_BODY_BYTES)
+            self->refused = "it has a function that would grow past 16 MiB";
     }
 }
 

@@ -63,13 +63,9 @@ static refusal move_elements(outline *module) {
 }
 
 static refusal rewrite(buffer *out, outline *module) {
-    static const uint8_t always_written[] = {SECTION_FUNCTION, SECTION_TABLE, SECTION_TAG};
     for (uint32_t i = 0; i < module->global_count; i++)
         if (module->globals[i].type < TYPE_V128)
             return "it has a global that is a reference";
-    for (size_t i = 0; i < COUNT_OF(always_written); i++)
-        if (!module->sections[always_written[i]].data)
-            outline_empty(module, always_written[i]);
     add_imports_and_globals(module);
     refusal reason = module->memory_count ? move_exports(module) : "it has no memory";
     reason = reason ? reason : move_elements(module);

@@ -1,5 +1,6 @@
 /* Processes that outlive a run, in a guest that is small enough to run thousands of times. */
 #include "background_support.h"
+#include "engine/unwind/unwind.h"
 #include "replay_support.h"
 
 static ortet_runtime *runtime;
@@ -173,6 +174,26 @@ static void fuel_is_counted_once_for_a_run_that_is_repeated(void **state) {
     ortet_sandbox_free(box);
 }
 
+/* A function that keeps 4,000 operands across each of its calls. */
+static ortet_status unwind_deep_operands(int calls) {
+    enum { OPERANDS = 4000 };
+    buffer text = {0}, variant = {0};
+    buffer_add_text(&text, "(module (import \"a\" \"b\" (func)) (memory 1) (func");
+    for (int i = 0; i < OPERANDS + calls; i++)
+        buffer_add_text(&text, i < OPERANDS ? " i32.const 0" : " call 0");
+    buffer_add_text(&text, " return))");
+    buffer wasm = assemble(text.data);
+    ortet_status status = ortet__make_unwindable(&variant, buffer_span(&wasm), ERR);
+    FREE_BUFFERS(&text, &wasm, &variant);
+    return status;
+}
+
+static void a_function_whose_variant_would_be_vast_is_refused(void **state) {
+    (void)state;
+    OK(unwind_deep_operands(100));
+    assert_fails(unwind_deep_operands(200000), ORTET_BAD_GUEST, "would grow past 16 MiB");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(forks_files_and_rollbacks_of_a_server_match_a_model),
@@ -181,6 +202,7 @@ int main(void) {
         cmocka_unit_test(a_replay_parks_each_process_at_the_same_place),
         cmocka_unit_test(a_parked_process_does_not_grow_with_its_age),
         cmocka_unit_test(background_processes_count_against_the_limits_of_a_load),
+        cmocka_unit_test(a_function_whose_variant_would_be_vast_is_refused),
         cmocka_unit_test(fuel_is_counted_once_for_a_run_that_is_repeated)};
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
