@@ -125,8 +125,8 @@ option_taker take_help;      /* the program prints the text and ends, once all o
 uint64_t parse_count(const char *name, const char *text, uint64_t lowest, uint64_t highest);
 bool is_help(const char *word);
 
-/* Takes the next option or word, and gives its row or NULL after the last; or takes them all. */
-const option_row *take_option(int argc, char **argv, const option_row *rows);
+/* Takes the next option or word, and is false after the last; or takes them all. */
+bool take_option(int argc, char **argv, const option_row *rows);
 void take_options(int argc, char **argv, const option_row *rows);
 
 /* ---- setup/setup.c: the options of every command that makes or loads a sandbox. */

@@ -170,8 +170,8 @@ int command_inspect(int argc, char **argv) {
     take_options(argc, argv, rows);
     if (!given.path)
         quit(EXIT_USAGE, "give a FILE; see `ortet inspect --help`");
-    if (given.json && given.action)
-        quit(EXIT_USAGE, "give only one of --json and %s", given.action);
+    if (given.json && does("--cat"))
+        quit(EXIT_USAGE, "give only one of --json and --cat");
     if (given.folder && does("--cat"))
         quit(EXIT_USAGE, "--cat takes the file's whole path, and no --path");
     if (!does("--cat") && is_same_path(given.target, given.path))

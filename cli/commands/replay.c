@@ -86,13 +86,11 @@ static void parse_command_line(int argc, char **argv) {
         quit(EXIT_USAGE, "the page would overwrite the journal %s", given.path);
     if (is_same_path(given.save, given.path))
         quit(EXIT_USAGE, "--save would overwrite the journal %s", given.path);
-    if (given.portable_copy && (given.html || given.json || given.save || given.until ||
-                                given.displays || given.print || given.verbose))
+    if (given.portable_copy &&
+        (given.html || given.json || given.save || given.until || given.displays))
         quit(EXIT_USAGE, "--make-portable replays nothing, so it takes no option for that");
     if (given.html && given.json)
         quit(EXIT_USAGE, "give only one of --html and --json");
-    if (setup.options.portable_record && !given.save && !given.portable_copy)
-        quit(EXIT_USAGE, "--portable needs --save; --make-portable copies the journal itself");
 }
 
 static void print_as_json(const ortet_replayed *run) {

@@ -78,10 +78,8 @@ static void parse_command_line(int argc, char **argv) {
         quit(EXIT_USAGE, "--ignored needs --diff or --apply");
     if (given.git_config && !given.apply)
         quit(EXIT_USAGE, "--git-config needs --apply");
-    if (setup.options.portable_record && !setup.session && !setup.options.record)
-        quit(EXIT_USAGE, "--portable needs a --session or a --record");
-    if ((setup.key.length || setup.embedded_guests) && !setup.session)
-        quit(EXIT_USAGE, "--key-file and --embedded-guests need a --session");
+    if (setup.key.length && setup.options.record && !setup.session)
+        quit(EXIT_USAGE, "--key-file authenticates a --session, and no journal");
     if (given.code)
         return;
     if (!given.args.length && isatty(STDIN_FILENO))

@@ -65,38 +65,25 @@ static bool is_negative_number(const char *word) {
 }
 
 static void parse_command_line(int argc, char **argv) {
-    enum { FOR_LISTS_TOO = 3 }; /* the first rows */
     const option_row rows[] = {
         FLAG("--list", 0, &given.list),
-        FLAG("--memory64", 0, &given.loading.memory64),
-        OPTION("--sha256", 0, take_text, &given.loading.sha256),
         FLAG("--json", 0, &given.json),
+        FLAG("--memory64", 0, &given.loading.memory64),
         FLAG("--no-wasi", 0, &given.starting.no_wasi),
         OPTION("--invoke", 0, take_text, &given.function),
+        OPTION("--sha256", 0, take_text, &given.loading.sha256),
         OPTION("--store-module", 0, take_text, &given.starting.store_module),
         ACCESS_OPTIONS,
         LIMIT_OPTIONS,
         HELP(help),
         WORDS(take_word, &given.args),
     };
-    const char *for_a_run = NULL;
-    for (const option_row *row; (row = take_option(argc, argv, rows));) {
-        if (row->name && row >= rows + FOR_LISTS_TOO)
-            for_a_run = row->name;
+    while (take_option(argc, argv, rows)) {
         while (given.path && is_negative_number(argv[optind]))
             list_add(&given.args, ortet_string(argv[optind++]));
     }
     if (!given.path)
         quit(EXIT_USAGE, "give a module's FILE; see `ortet wasm --help`");
-    if (given.list && (for_a_run || given.args.length))
-        quit(EXIT_USAGE, "--list only lists the functions, so it takes no %s",
-             for_a_run ? for_a_run : given.args.as.items->as.data);
-    if (given.starting.store_module && !setup.store)
-        quit(EXIT_USAGE, "--store-module needs a --store");
-    if (given.starting.no_wasi &&
-        (setup.options.mount_count || setup.options.env || setup.options.seed))
-        quit(EXIT_USAGE,
-             "with --no-wasi, a module cannot reach what --mount, --env and --seed give");
 }
 
 /* ---- The program's own streams. */

@@ -90,14 +90,14 @@ static int next_option(int argc, char **argv, const option_row *rows) {
     return WRONG;
 }
 
-const option_row *take_option(int argc, char **argv, const option_row *rows) {
+bool take_option(int argc, char **argv, const option_row *rows) {
     static bool past_options;
     const char *word = argv[optind];
     int found = past_options ? -1 : next_option(argc, argv, rows);
     past_options = found == -1;
     if (past_options && optind == argc) {
         if (!wanted_help)
-            return NULL;
+            return false;
         fputs(wanted_help, stdout);
         end_program(0);
     }
@@ -112,7 +112,7 @@ const option_row *take_option(int argc, char **argv, const option_row *rows) {
     while (row->name && row - rows != found - FIRST_ROW)
         row++;
     row->take(row, past_options ? argv[optind++] : optarg);
-    return row;
+    return true;
 }
 
 void take_options(int argc, char **argv, const option_row *rows) {

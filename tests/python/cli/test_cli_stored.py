@@ -250,36 +250,22 @@ def test_a_page_comes_with_the_pictures_and_the_code():
     [
         "run -c 1 --mount .:/m:overlay --ignored",
         "run -c 1 --mount .:/m:overlay --diff --git-config",
-        "run -c 1 --portable",
-        "run -c 1 --embedded-guests",
         "run -c 1 --record other --key-file=key",
         "replay j --html --json",
-        "replay j --portable",
-        "replay j --make-portable other --print",
-        "replay j --make-portable other --verbose",
         "inspect j --path=/tmp",
         "inspect j --key-file=key",
         "inspect s --cat note --json",
-        "inspect s --tar other --json",
         "inspect s --cat note --path=/tmp",
-        "wasm m.wat --list --invoke=_start",
-        "wasm m.wat --list --json",
-        "wasm m.wat --list --timeout=1s",
-        "wasm m.wat --list word",
-        "wasm m.wat --store-module=env",
-        "wasm m.wat --no-wasi --mount=.:/m",
-        "wasm m.wat --no-wasi --env=A=b",
     ],
 )
-def test_an_option_that_could_do_nothing_is_refused(words, journal, box):
+def test_an_option_that_would_mislead_is_refused(words, journal, box):
     box.files.write("note", "text")
     box.snapshot().save("s")
     Path("key").write_text("secret")
-    Path("m.wat").write_text('(module (func (export "_start")))')
     *others, last = words.split()
     status, output, errors = cli(*others, last)
     assert (status, output) == (2, "") and not Path("other").exists()
-    assert last.partition("=")[0] in errors or "--make-portable" in errors
+    assert last.partition("=")[0] in errors
     assert cli(*others)[0] == 0
 
 
