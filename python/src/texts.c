@@ -40,7 +40,7 @@ METHOD(core_parse_json) {
 
 METHOD(core_shorten) {
     ortet_span text = read_span(in, "text");
-    int64_t most = (int64_t)read_number(in);
+    Py_ssize_t most = text.data ? PyNumber_AsSsize_t(read_object(in), NULL) : 0;
     if (PyErr_Occurred())
         return NULL;
     ortet_buffer shown;

@@ -53,6 +53,14 @@ def test_the_code_tool():
     assert picture.image_url == "data:image/png;base64,iVBORw=="
 
 
+def test_a_strange_max_output_length_does_not_cut_everything():
+    def output(most):
+        return outputs_of([code_tool(max_output_length=most)], [code(1, "42", "js")])[0].output
+
+    assert output(2**64) == "42"
+    assert "error" in output(None)
+
+
 def test_the_shell_tool_shares_a_sandbox_with_the_code_tool():
     with ortet.Sandbox() as box:
         _, ran, late = outputs_of(
