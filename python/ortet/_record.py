@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from ._errors import InvalidError, InvalidTypeError
 
 TYPE_CHECKING = False
@@ -19,10 +21,12 @@ def _constructor_of(cls: type) -> Any:
     """Compiled from text, as a dataclass's is, so that it has a true signature."""
     names = cls.__annotations__
     fields = ", ".join(f"{name!r}: {name}" for name in names)
-    scope: dict[str, Any] = {"__name__": cls.__module__}
-    exec(f"def __init__(self, {', '.join(names)}): self.__dict__.update({{{fields}}})", scope)
+    scope: dict[str, Any] = {}
+    source = f"def __init__(self, {', '.join(names)}): self.__dict__.update({{{fields}}})"
+    exec(source, vars(sys.modules[cls.__module__]), scope)
     made = scope["__init__"]
     made.__defaults__ = tuple(vars(cls)[name] for name in names if name in vars(cls))
+    made.__annotations__ = {**names, "return": None}
     made.__qualname__ = f"{cls.__name__}.__init__"
     return made
 

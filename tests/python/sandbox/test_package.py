@@ -4,11 +4,13 @@ import array
 import collections
 import copy
 import errno
+import inspect
 import math
 import pathlib
 import pickle
 import sys
 import types
+import typing
 
 import ortet
 import pytest
@@ -155,6 +157,11 @@ def test_limits_are_values():
     assert {limits} == {pickle.loads(pickle.dumps(limits))} != {ortet.Limits(timeout=2)}
     with pytest.raises(AttributeError):
         limits.timeout = 3
+
+
+def test_a_records_constructor_has_the_types_of_its_fields():
+    assert str(inspect.signature(ortet.Process)) == "(pid: int, command: str) -> None"
+    assert typing.get_type_hints(ortet.Bundle.__init__)["diagnostics"] == list[ortet.Diagnostic]
 
 
 WRONG_CALLS = [
