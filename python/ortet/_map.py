@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import _thread
 import contextvars
 import threading
 from collections.abc import Mapping
 
 from . import _core
+from ._calls.workers import on_worker
 from ._display.progress import Progress
 from ._errors import Interrupted, InvalidTypeError
 from ._grants.options import NAMES
+from ._limits import SLICE
 from ._record import count
 
 TYPE_CHECKING = False
@@ -117,7 +118,7 @@ def in_forks(
 
     cores = tuple(parent._snapshot for parent in parents)
     most = count("threads", threads, 16)
-    if 1 in (most, len(cores)) or threading.current_thread() is not threading.main_thread():
+    if most == 1 or len(cores) < 2 or threading.current_thread() is not threading.main_thread():
         _core.fork_each(cores, fresh, most, use)
     else:
         _interruptibly(lambda: _core.fork_each(cores, fresh, most, use), stop)
@@ -137,10 +138,14 @@ def _interruptibly(work: Callable[[], None], stop: Callable[[], None]) -> None:
             raised.append(error)
         working.release()
 
+    working.acquire()
     try:
-        working.acquire()
-        _thread.start_new_thread(work_apart, ())
-        working.acquire()
+        try:
+            on_worker(work_apart)
+        except RuntimeError:  # No thread can start, as while Python exits.
+            work_apart()
+        while not working.acquire(timeout=SLICE):  # A signal that another thread got ends no wait.
+            pass
     except BaseException:
         for _ in range(_STOPS):
             stop()

@@ -189,13 +189,13 @@ def test_the_threads_of_a_map_have_the_callers_context_and_signals(runtime):
 
 
 CTRL_C = """
-    import os, signal, sys, threading, ortet
+    import _thread, os, signal, sys, threading, ortet
 
-    how, language, code = sys.argv[1:]
+    how, press, language, code = sys.argv[1:]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     box = ortet.Sandbox()
     box.run("kept = 5", language)
-    ctrl_c = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    ctrl_c = threading.Timer(0.3, eval, (press, globals()))
     try:
         ctrl_c.start()
         if how == "map":
@@ -204,14 +204,31 @@ CTRL_C = """
             box.run(code, language, timeout=3600)
     except KeyboardInterrupt:
         ctrl_c.join()
-        print(box.run("kept", language).value, threading.active_count())
+        threads = [each for each in threading.enumerate() if each.name != "ortet-tool"]
+        print(box.run("kept", language).value, len(threads), ortet.live_sandboxes())
 """
 
 
 @STUCK
 @pytest.mark.parametrize("how", ["run", "map"])
 def test_ctrl_c_raises_and_leaves_the_sandbox_usable(how, language, stuck):
-    assert run_host(CTRL_C, how, language, stuck[language], timeout=PATIENCE) == "5 1\n"
+    press = "os.kill(os.getpid(), signal.SIGINT)"
+    assert run_host(CTRL_C, how, press, language, stuck[language], timeout=PATIENCE) == "5 1 1\n"
+
+
+@pytest.mark.parametrize("press", ["_thread.interrupt_main()", "signal.raise_signal(2)"])
+def test_map_notices_a_ctrl_c_that_comes_to_another_thread(press):
+    assert run_host(CTRL_C, "map", press, "js", SLEEP["js"], timeout=PATIENCE) == "5 1 1\n"
+
+
+def test_map_works_where_python_can_start_no_thread():
+    script = """
+        import threading, ortet
+
+        threading.stack_size(1 << 60)
+        print([each.value for each in ortet.Sandbox().snapshot().map(["1", "2"], "js", threads=2)])
+    """
+    assert run_host(script, timeout=PATIENCE) == "[1, 2]\n"
 
 
 @pytest.mark.parametrize("presses", [1, 2])
