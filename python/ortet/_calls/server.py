@@ -103,7 +103,9 @@ class Server:
         self._context = contextvars.copy_context()
         self._wake = wake
         self._carry_on = carry_on
-        self._workers: set[object] = set()  # a mark for each thread that works off the queue
+        self._vacancies = [None] * _MOST_THREADS  # for workers; popping and appending are atomic
+        self._is_worker_coming = False
+        self._has_answers = False  # from workers, which the run has not been stepped for
         self._queue: collections.deque[Question] = collections.deque()
         self._person = threading.Lock()
         self._loop = loop
@@ -123,9 +125,7 @@ class Server:
             self._on_worker(self._ask_person, question)
         else:
             self._queue.append(question)
-            if len(self._workers) < _MOST_THREADS:
-                self._workers.add(mark := object())
-                self._on_worker(self._work, mark)
+            self._summon_worker()
 
     # ---- On any thread.
 
@@ -160,13 +160,17 @@ class Server:
         # A guest can make a tool call sys.exit(), as by a wrong option to argparse.
         cancelled = getattr(sys.modules.get("asyncio"), "CancelledError", Exception)
         if not isinstance(error, Exception | SystemExit | cancelled):
-            self._fatal = self._fatal or error
-            self.run.interrupt()
+            self._abort(error)
         elif isinstance(question, CallEvent):
             self.run.fail(question.id, c_text(type_of(error)), c_text(message_of(error)))
         else:
             reason = f"{type(error).__name__}: {message_of(error)}"
             self.run.decide(question.id, _DENY, c_text(reason))
+
+    def _abort(self, error: BaseException) -> None:
+        self._fatal = self._fatal or error
+        self.run.interrupt()
+        self._replied()
 
     def _replied(self) -> None:
         if self._wake and not self._over:
@@ -174,32 +178,47 @@ class Server:
 
     # ---- On workers.
 
-    def _on_worker(self, job: Callable[[Any], None], argument: object) -> None:
-        on_worker(functools.partial(self._context.copy().run, job, argument))
-
-    def _work(self, mark: object) -> None:
-        # The call that it was started for is made even if the run has ended since.
-        while self._answer_next() and not self._over:
-            pass
-        self._workers.discard(mark)
-        # take() queues before it counts, so either it sees the free place or we see its question.
-        while not self._over and self._answer_next():
-            pass
-
-    def _answer_next(self) -> bool:
-        """False if the queue is empty."""
+    def _on_worker(self, job: Callable[..., None], *args: object) -> None:
         try:
-            question = self._queue.popleft()
+            on_worker(functools.partial(self._context.copy().run, job, *args))
+        except RuntimeError as error:  # The process may have no more threads.
+            self._abort(error)
+
+    def _summon_worker(self) -> None:
+        """Only one is on its way at a time, and it summons the next if there is still work.
+
+        So slow calls overlap, and a batch of quick ones costs one waking of a thread.
+        """
+        if self._is_worker_coming:
+            return
+        try:
+            self._vacancies.pop()
         except IndexError:
-            return False
-        self._perform(question)
-        if self._queue or not self._carry_on:
-            self._replied()
-        elif further := self._carry_on():
-            self._queue.append(further[0])  # which we come to next
-            for other in further[1:]:
-                self.take(other)
-        return True
+            return self._replied()  # The loop steps the run, and the calls wait their turn.
+        self._is_worker_coming = True
+        self._on_worker(self._work)
+
+    def _work(self) -> None:
+        self._is_worker_coming = False
+        while question := self._next_question():
+            if self._queue or self._has_answers:  # which must not wait for this call
+                self._summon_worker()
+            self._perform(question)
+            if self._over:
+                return  # It leaves no vacancy, so calls that were waiting for one are dropped.
+            self._has_answers = self._carry_on is not None
+        self._vacancies.append(None)
+        if self._queue:  # Whoever queued it may have found no vacancy.
+            self._summon_worker()
+
+    def _next_question(self) -> Question | None:
+        if self._carry_on and self._has_answers and not self._queue:
+            self._has_answers = False
+            self._queue.extend(self._carry_on())
+        try:
+            return self._queue.popleft()
+        except IndexError:
+            return None
 
     def _ask_person(self, question: Question) -> None:
         with self._person:

@@ -339,6 +339,52 @@ def test_the_guest_goes_on_while_a_tool_blocks(open_box, hanging, drive):
     assert drive(box, code, "js").value == "late"
 
 
+@pytest.mark.parametrize("slow", [1, 31, 40])
+def test_an_answer_does_not_wait_for_the_calls_behind_it(open_box, hanging, drive, slow):
+    opener = ortet.Tool(hanging.over.set, inline=True)
+    box = open_box(tools=[on_a_worker(add), on_a_worker(hanging.blocking), opener])
+    code = f"""const quick = tools.add(1)
+        const slow = Array.from({{length: {slow}}}, () => tools.blocking())
+        await quick; await tools.set(); (await Promise.all(slow)).length"""
+    assert drive(box, code, "js").check().value == slow
+
+
+def test_calls_that_wait_for_a_thread_are_dropped_with_their_run(open_box, hanging, drive):
+    def meet(n: int):
+        made.append(n)
+        together.wait()
+        hanging.blocking()
+
+    made = []
+    box = open_box(tools=[on_a_worker(meet)])
+    together = threading.Barrier(32, box.interrupt, PATIENCE)
+    assert drive(box, GATHER["js"].format(40), "js").error.kind == "interrupted"
+    hanging.over.set()
+    time.sleep(0.1)
+    assert len(made) == 32
+
+
+def test_a_lack_of_threads_for_tools_is_raised():
+    script = """
+        import asyncio, threading, time, ortet
+        from concurrent.futures import ThreadPoolExecutor
+
+        async def main():
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+            box = ortet.Sandbox(tools={"nap": lambda: time.sleep(0.01)})
+            await box.arun("await tools.nap()", "js")
+            threading.stack_size(1 << 60)
+            try:
+                await box.arun("for (;;) await Promise.all([tools.nap(), tools.nap()])", "js")
+            except RuntimeError:
+                threading.stack_size(0)
+                print(box.js("6 * 7").value)
+
+        asyncio.run(main())
+    """
+    assert run_host(script, timeout=PATIENCE) == "42\n"
+
+
 def test_a_function_that_returns_an_awaitable_is_awaited(open_box, drive):
     box = open_box(tools={"later": lambda n: asyncio.sleep(0, n + 1)})
     assert drive(box, "tools.later(1)").value == 2
