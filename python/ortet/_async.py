@@ -138,6 +138,7 @@ class AsyncRun:
             self._run.interrupt()
         with self._baton:  # Waits for a step under way, so that the run can be left.
             self._lent_until = None
+        self._server = None  # It refers to us, and the cycle would keep the sandbox alive.
         cancelled = server.cancel()
         server.close()
         if cancelled and self._over:

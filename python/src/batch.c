@@ -17,7 +17,7 @@ static ortet_status use(ortet_sandbox *box, size_t index, void *user, ortet_erro
     sandbox_object *lent = object_new(&sandbox_class);
     if (lent) {
         PyObject *parent = PyTuple_GetItem(self->snapshots, (Py_ssize_t)index);
-        lent->kept = Py_XNewRef(((snapshot_object *)parent)->kept);
+        lent->held = heritage_share(&((snapshot_object *)parent)->held);
         lent->box = box;
         Py_XDECREF(PyObject_CallFunction(self->use, "nO", (Py_ssize_t)index, lent));
         lent->box = NULL;

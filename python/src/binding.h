@@ -20,6 +20,7 @@ typedef struct object_class {
     PyMethodDef *methods;
     PyGetSetDef *fields;
     traverseproc traverse; /* if its objects can be part of a cycle */
+    destructor finalize;   /* called before the collector takes such a cycle apart */
     bool has_files;        /* it derives from files_class */
     PyTypeObject *type;    /* made when the module loads */
 } object_class;
@@ -177,6 +178,22 @@ PyObject *call_method(method_body *body, PyObject *object, PyObject *args);
 
 /* ---- sandbox.c */
 
+/* What a sandbox or an instance passes on to its snapshots and forks. Any may be NULL. The library
+ * only borrows them, since the collector could not see a cycle through a reference of its own. */
+typedef struct heritage {
+    PyObject *mounts, *store;
+    PyObject *module, *imports, *on_output; /* of plain modules */
+} heritage;
+
+heritage heritage_share(const heritage *self);
+void heritage_release(heritage *self);
+
+/* Sets one of its fields, unless `given` is None. */
+void heritage_replace(PyObject **field, PyObject *given);
+
+/* Visits its `owner`'s type too. */
+int heritage_visit(const heritage *self, PyObject *owner, visitproc visit, void *arg);
+
 typedef struct sandbox_object {
     PyObject ob_base;
     ortet_sandbox *box;     /* NULL once freed, which waits for the run or call in progress */
@@ -184,20 +201,19 @@ typedef struct sandbox_object {
     pid_t copying;          /* the process in which a fork or snapshot is being taken, or 0 */
     bool stepping;          /* some thread is inside the library for the run */
     bool closed;
-    PyObject *kept; /* what the library points to, or NULL; forks and snapshots keep it too */
+    heritage held;
 } sandbox_object;
 
 typedef struct snapshot_object {
     PyObject ob_base;
     ortet_snapshot *snapshot;
-    PyObject *kept;
+    heritage held;
 } snapshot_object;
 
 ortet_runtime *runtime_of(PyObject *object);
 
-/* Reads limits, env, seed, fresh and access. Returns what the library will point to, which the
- * arguments own, or NULL. */
-PyObject *read_options(ortet_options *out, reader *in);
+/* Reads limits, env, seed, fresh and access. What the library will point to goes in `held`. */
+void read_options(ortet_options *out, heritage *held, reader *in);
 
 /* Makes sure that the sandbox is open and that no other thread is inside the library with it. That
  * holds until the GIL is released. With `idle`, a run between two steps is refused as well. */

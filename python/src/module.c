@@ -78,11 +78,10 @@ void *object_as(PyObject *object, const object_class *kind) {
 }
 
 static bool add_class(PyObject *module, object_class *kind) {
-    PyType_Slot wanted[] = {{Py_tp_dealloc, kind->dealloc},
-                            {Py_tp_methods, kind->methods},
-                            {Py_tp_getset, kind->fields},
-                            {Py_tp_traverse, kind->traverse},
-                            {Py_tp_base, kind->has_files ? files_class.type : NULL}};
+    PyType_Slot wanted[] = {
+        {Py_tp_dealloc, kind->dealloc},   {Py_tp_methods, kind->methods},
+        {Py_tp_getset, kind->fields},     {Py_tp_traverse, kind->traverse},
+        {Py_tp_finalize, kind->finalize}, {Py_tp_base, kind->has_files ? files_class.type : NULL}};
     enum { WANTED = sizeof wanted / sizeof *wanted };
     PyType_Slot slots[WANTED + 1] = {0}, *next = slots;
     for (size_t i = 0; i < WANTED; i++)

@@ -16,17 +16,6 @@ typedef struct module_object {
     ortet_module *module;
 } module_object;
 
-/* What an instance passes on to its snapshots and forks. Any may be NULL. */
-typedef struct heritage {
-    PyObject *module;
-    PyObject *kept; /* what the library points to */
-    PyObject *on_output;
-} heritage;
-
-heritage heritage_share(const heritage *self);
-void heritage_release(heritage *self);
-int heritage_visit(const heritage *self, visitproc visit, void *arg);
-
 typedef struct instance_snapshot_object {
     PyObject ob_base;
     ortet_instance_snapshot *snapshot;

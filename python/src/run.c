@@ -70,8 +70,23 @@ static void abandon(run_object *self) {
     release_sandbox(self);
 }
 
+static int run_traverse(PyObject *object, visitproc visit, void *arg) {
+    run_object *self = (run_object *)object;
+    Py_VISIT((PyObject *)Py_TYPE(object));
+    Py_VISIT((PyObject *)self->sandbox);
+    Py_VISIT(self->arguments);
+    Py_VISIT(self->memory.objects);
+    return 0;
+}
+
+/* A guest that is stopping may still read from its file sources, so they must be whole. */
+static void run_finalize(PyObject *object) {
+    abandon((run_object *)object);
+}
+
 static void run_dealloc(PyObject *object) {
     run_object *self = (run_object *)object;
+    PyObject_GC_UnTrack(object);
     abandon(self);
     /* Still ours only after os.fork(), which drops other threads in mid-step. The sandbox stays
      * busy for good, and both objects stay allocated. */
@@ -342,5 +357,5 @@ static PyMethodDef run_methods[] = {
     {0},
 };
 
-object_class run_class = {"ortet._core.Run", sizeof(run_object), run_dealloc,
-                          .methods = run_methods};
+object_class run_class = {"ortet._core.Run", sizeof(run_object),       run_dealloc,
+                          run_methods,       .traverse = run_traverse, .finalize = run_finalize};

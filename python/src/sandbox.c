@@ -4,16 +4,50 @@
 #include <time.h>
 #include <unistd.h>
 
-/* What few sandboxes have. Returns the mounts, if there is a list of them. */
-static PyObject *read_access(ortet_options *out, reader *in) {
+/* ---- What forks inherit, and the options that replace it. */
+
+heritage heritage_share(const heritage *self) {
+    return (heritage){Py_XNewRef(self->mounts), Py_XNewRef(self->store), Py_XNewRef(self->module),
+                      Py_XNewRef(self->imports), Py_XNewRef(self->on_output)};
+}
+
+void heritage_release(heritage *self) {
+    Py_CLEAR(self->mounts);
+    Py_CLEAR(self->store);
+    Py_CLEAR(self->module);
+    Py_CLEAR(self->imports);
+    Py_CLEAR(self->on_output);
+}
+
+void heritage_replace(PyObject **field, PyObject *given) {
+    if (given == Py_None)
+        return;
+    PyObject *before = *field;
+    *field = Py_NewRef(given);
+    Py_XDECREF(before);
+}
+
+int heritage_visit(const heritage *self, PyObject *owner, visitproc visit, void *arg) {
+    Py_VISIT((PyObject *)Py_TYPE(owner));
+    Py_VISIT(self->mounts);
+    Py_VISIT(self->store);
+    Py_VISIT(self->imports);
+    Py_VISIT(self->on_output);
+    return 0;
+}
+
+/* What few sandboxes have. */
+static void read_access(ortet_options *out, heritage *held, reader *in) {
+    heritage_replace(&held->mounts, PyTuple_GetItem(in->tuple, 0));
     out->mounts = read_structs(&out->mount_count, in, sizeof(ortet_mount), read_mount);
     out->grants = grants_of(read_object(in));
     out->narrow = read_value(in, "narrow");
     out->packages = read_paths(&out->package_count, in, "each of packages");
     out->record = read_optional_path(in, "record");
     out->grants_of = snapshot_of(read_object(in));
-    out->store = store_of(read_object(in));
-    return out->mounts ? PyTuple_GetItem(in->tuple, 0) : NULL;
+    PyObject *store = read_object(in);
+    heritage_replace(&held->store, store);
+    out->store = store_of(store);
 }
 
 static const uint64_t *read_seed(reader *in) {
@@ -26,22 +60,26 @@ static const uint64_t *read_seed(reader *in) {
     return seed;
 }
 
-PyObject *read_options(ortet_options *out, reader *in) {
+void read_options(ortet_options *out, heritage *held, reader *in) {
     *out = (ortet_options){.size = sizeof *out};
     out->limits = read_limits(in);
     out->env = read_value(in, "env");
     out->seed = read_seed(in);
     out->fresh = read_flag(in);
     reader access = reader_of(read_object(in), in->memory);
-    return access.count ? read_access(out, &access) : NULL;
+    if (access.count)
+        read_access(out, held, &access);
 }
 
-/* An object for the sandbox that `options` will make, which has its own mounts or inherits them. */
-static sandbox_object *sandbox_new(ortet_options *options, reader *in, PyObject *inherited) {
-    PyObject *mounts = read_options(options, in);
+/* An object for the sandbox that `options` will make. */
+static sandbox_object *sandbox_new(ortet_options *options, reader *in, const heritage *inherited) {
     sandbox_object *self = object_new(&sandbox_class);
-    if (self)
-        self->kept = Py_XNewRef(mounts ? mounts : inherited);
+    if (!self)
+        return NULL;
+    self->held = heritage_share(inherited);
+    read_options(options, &self->held, in);
+    if (PyErr_Occurred())
+        Py_CLEAR(self);
     return self;
 }
 
@@ -76,7 +114,7 @@ static void runtime_dealloc(PyObject *object) {
 
 static METHOD(runtime_sandbox) {
     ortet_options options;
-    sandbox_object *made = sandbox_new(&options, in, NULL);
+    sandbox_object *made = sandbox_new(&options, in, &(heritage){0});
     if (!made)
         return NULL;
     ortet_status status = ortet_sandbox_new(&made->box, runtime_of(object), &options, err);
@@ -168,9 +206,14 @@ void sandbox_settle(sandbox_object *self) {
     (void)free_if_unused(self, NULL);
 }
 
+static int sandbox_traverse(PyObject *object, visitproc visit, void *arg) {
+    return heritage_visit(&((sandbox_object *)object)->held, object, visit, arg);
+}
+
 static void sandbox_dealloc(PyObject *object) {
+    PyObject_GC_UnTrack(object);
     ortet_sandbox_free(((sandbox_object *)object)->box);
-    Py_XDECREF(((sandbox_object *)object)->kept);
+    heritage_release(&((sandbox_object *)object)->held);
     object_free(object);
 }
 
@@ -204,7 +247,7 @@ void end_copy(sandbox_object *self, PyThreadState *thread) {
 static METHOD(sandbox_fork) {
     sandbox_object *self = (sandbox_object *)object;
     ortet_options options;
-    sandbox_object *made = sandbox_new(&options, in, self->kept);
+    sandbox_object *made = sandbox_new(&options, in, &self->held);
     if (!made || !sandbox_enter(self, true)) {
         Py_XDECREF((PyObject *)made);
         return NULL;
@@ -222,7 +265,7 @@ static PyObject *sandbox_snapshot(PyObject *object, PyObject *Py_UNUSED(args)) {
         Py_XDECREF((PyObject *)made);
         return NULL;
     }
-    made->kept = Py_XNewRef(self->kept);
+    made->held = heritage_share(&self->held);
     ortet_error err;
     PyThreadState *thread = begin_copy(self);
     ortet_status status = ortet_sandbox_snapshot(&made->snapshot, self->box, &err);
@@ -308,8 +351,9 @@ static PyMethodDef sandbox_methods[] = {
     {0},
 };
 
-object_class sandbox_class = {"ortet._core.Sandbox", sizeof(sandbox_object), sandbox_dealloc,
-                              sandbox_methods, .has_files = true};
+object_class sandbox_class = {
+    "ortet._core.Sandbox", sizeof(sandbox_object),       sandbox_dealloc,
+    sandbox_methods,       .traverse = sandbox_traverse, .has_files = true};
 
 /* ---- Snapshot */
 
@@ -318,16 +362,21 @@ ortet_snapshot *snapshot_of(PyObject *object) {
     return self ? self->snapshot : NULL;
 }
 
+static int snapshot_traverse(PyObject *object, visitproc visit, void *arg) {
+    return heritage_visit(&((snapshot_object *)object)->held, object, visit, arg);
+}
+
 static void snapshot_dealloc(PyObject *object) {
+    PyObject_GC_UnTrack(object);
     ortet_snapshot_free(((snapshot_object *)object)->snapshot);
-    Py_XDECREF(((snapshot_object *)object)->kept);
+    heritage_release(&((snapshot_object *)object)->held);
     object_free(object);
 }
 
 static METHOD(snapshot_fork) {
     snapshot_object *self = (snapshot_object *)object;
     ortet_options options;
-    sandbox_object *made = sandbox_new(&options, in, self->kept);
+    sandbox_object *made = sandbox_new(&options, in, &self->held);
     if (!made)
         return NULL;
     /* The memory is restored by the fork's first run, so this is too short to release the GIL. */
@@ -351,5 +400,6 @@ static PyMethodDef snapshot_methods[] = {
     {0},
 };
 
-object_class snapshot_class = {"ortet._core.Snapshot", sizeof(snapshot_object), snapshot_dealloc,
-                               snapshot_methods, .has_files = true};
+object_class snapshot_class = {
+    "ortet._core.Snapshot", sizeof(snapshot_object),       snapshot_dealloc,
+    snapshot_methods,       .traverse = snapshot_traverse, .has_files = true};

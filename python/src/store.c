@@ -6,6 +6,7 @@
 typedef struct store_object {
     PyObject ob_base;
     ortet_store *store;
+    heritage held; /* as its store, the Served or the store that this is a grant of */
 } store_object;
 
 ortet_store *store_of(PyObject *object) {
@@ -13,8 +14,14 @@ ortet_store *store_of(PyObject *object) {
     return self ? self->store : NULL;
 }
 
+static int store_traverse(PyObject *object, visitproc visit, void *arg) {
+    return heritage_visit(&((store_object *)object)->held, object, visit, arg);
+}
+
 static void store_dealloc(PyObject *object) {
+    PyObject_GC_UnTrack(object);
     ortet_store_free(store_of(object));
+    heritage_release(&((store_object *)object)->held);
     object_free(object);
 }
 
@@ -80,25 +87,17 @@ static bool served_list(const char *prefix, ortet_name_fn *each, void *sink, ort
     return conclude(reply, gil, err);
 }
 
-static void served_release(void *user) {
-    PyGILState_STATE gil = PyGILState_Ensure();
-    Py_DECREF((PyObject *)user);
-    PyGILState_Release(gil);
-}
-
 /* ---- Making them. */
 
 static METHOD(store_served) {
     PyObject *served = read_object(in);
-    ortet_store_source source = {sizeof source,  served_get, served_put,    served_list,
-                                 served_release, served,     served_put_if, served_remove};
+    ortet_store_source source = {sizeof source, served_get, served_put,    served_list,
+                                 NULL,          served,     served_put_if, served_remove};
     store_object *made = object_new(&store_class);
     if (!made)
         return NULL;
-    ortet_status status = ortet_store_new(&made->store, &source, err);
-    if (status == ORTET_OK)
-        Py_INCREF(served);
-    return object_or_raise(made, status, err);
+    made->held.store = Py_NewRef(served);
+    return object_or_raise(made, ortet_store_new(&made->store, &source, err), err);
 }
 
 static METHOD(store_memory) {
@@ -140,6 +139,7 @@ static METHOD(store_grant) {
     store_object *made = object_new(&store_class);
     if (!made)
         return NULL;
+    made->held.store = Py_NewRef(object);
     ortet_status status = ortet_store_grant(&made->store, store_of(object), read, write, err);
     return object_or_raise(made, status, err);
 }
@@ -222,5 +222,5 @@ static PyMethodDef store_methods[] = {
     {0},
 };
 
-object_class store_class = {"ortet._core.Store", sizeof(store_object), store_dealloc,
-                            .methods = store_methods};
+object_class store_class = {"ortet._core.Store", sizeof(store_object), store_dealloc, store_methods,
+                            .traverse = store_traverse};

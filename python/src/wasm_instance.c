@@ -11,9 +11,8 @@ PyObject *core_new_instance(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arg
 
 static int instance_traverse(PyObject *object, visitproc visit, void *arg) {
     instance_object *self = (instance_object *)object;
-    Py_VISIT((PyObject *)Py_TYPE(object));
     Py_VISIT(self->references);
-    return heritage_visit(&self->held, visit, arg);
+    return heritage_visit(&self->held, object, visit, arg);
 }
 
 /* Carries out a close, if nothing uses the instance. */
@@ -95,19 +94,13 @@ static void read_import(void *out, reader *fields) {
     each->user = read_object(fields);
 }
 
-/* Takes on what its source holds, and what the library will point to among the arguments. */
-static void inherit(instance_object *self, PyObject *source, PyObject *on_output, PyObject *mounts,
-                    PyObject *imports) {
+/* Takes on what its source holds. New imports leave the inherited ones of other names in force. */
+static void inherit(instance_object *self, PyObject *source, PyObject *imports) {
     instance_snapshot_object *parent = object_as(source, &instance_snapshot_class);
     self->held = parent ? heritage_share(&parent->held) : (heritage){.module = Py_NewRef(source)};
-    if (on_output != Py_None) {
-        Py_XDECREF(self->held.on_output);
-        self->held.on_output = Py_NewRef(on_output);
-    }
-    PyObject *before = self->held.kept;
-    if (mounts || imports != Py_None) {
-        self->held.kept =
-            PyTuple_Pack(3, before ? before : Py_None, mounts ? mounts : Py_None, imports);
+    PyObject *before = self->held.imports;
+    if (imports != Py_None && !PyErr_Occurred()) {
+        self->held.imports = PyTuple_Pack(2, before ? before : Py_None, imports);
         Py_XDECREF(before);
     }
 }
@@ -134,7 +127,8 @@ static METHOD(instance_open) {
     options.imports = read_structs(&options.import_count, in, sizeof(ortet_import), read_import);
     PyObject *source = read_object(in);
     bool is_command = read_flag(in);
-    PyObject *mounts = read_options(&sandbox, in);
+    inherit(self, source, imports);
+    read_options(&sandbox, &self->held, in);
     options.store_module = read_optional_name(in, "store_module");
     options.no_wasi = !read_flag(in);
     options.files = read_value(in, "files");
@@ -143,8 +137,7 @@ static METHOD(instance_open) {
     options.input = read_optional_span(in, "stdin");
     PyObject *on_output = read_object(in);
     options.on_output = on_output == Py_None ? NULL : pass_output;
-    if (!PyErr_Occurred())
-        inherit(self, source, on_output, mounts, imports);
+    heritage_replace(&self->held.on_output, on_output);
     if (PyErr_Occurred())
         return NULL;
 

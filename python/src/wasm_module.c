@@ -3,26 +3,8 @@
 
 /* ---- InstanceSnapshot */
 
-heritage heritage_share(const heritage *self) {
-    return (heritage){Py_XNewRef(self->module), Py_XNewRef(self->kept),
-                      Py_XNewRef(self->on_output)};
-}
-
-void heritage_release(heritage *self) {
-    Py_CLEAR(self->module);
-    Py_CLEAR(self->kept);
-    Py_CLEAR(self->on_output);
-}
-
-int heritage_visit(const heritage *self, visitproc visit, void *arg) {
-    Py_VISIT(self->kept);
-    Py_VISIT(self->on_output);
-    return 0;
-}
-
 static int snapshot_traverse(PyObject *object, visitproc visit, void *arg) {
-    Py_VISIT((PyObject *)Py_TYPE(object));
-    return heritage_visit(&((instance_snapshot_object *)object)->held, visit, arg);
+    return heritage_visit(&((instance_snapshot_object *)object)->held, object, visit, arg);
 }
 
 static void snapshot_dealloc(PyObject *object) {
