@@ -70,11 +70,10 @@ void ortet__timer_set(struct kernel *self, countdown *which, uint64_t length) {
 
 /* For time that is not to count. */
 static void delay_timers(struct kernel *self, uint64_t time) {
-    for (runner *each = self->job.others.first; each; each = each->next) {
-        countdown *timers[] = {&each->waits.limit, &each->alarm};
-        for (size_t i = 0; i < COUNT_OF(timers); i++)
-            timers[i]->due = timers[i]->due ? time_add(timers[i]->due, time) : 0;
-    }
+    for (runner *each = self->job.others.first; each; each = each->next)
+        for (size_t i = 0; i < PARKED_TIMERS; i++)
+            if (timer_at(each, i)->due)
+                timer_at(each, i)->due = time_add(timer_at(each, i)->due, time);
 }
 
 void ortet__note_loading(struct kernel *self, uint64_t time) {

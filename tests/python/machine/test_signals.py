@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import threading
+import time
 
 import ortet
 import pytest
@@ -60,6 +61,23 @@ def test_a_pause_amid_busy_threads_forks_and_saves(open_box, runtime):
     saved = ortet.Snapshot.from_bytes(box.snapshot().to_bytes(), runtime=runtime)
     with saved.fork(**grants) as copy:
         assert copy.resume({call.id: True}).check().value == box.resume({call.id: True}).value
+
+
+def test_the_schedulers_alarm_stands_still_in_a_pause(open_box):
+    box = open_box(tools={"ask": lambda: 1}, policy={"tools": {"ask": {"approve": True}}})
+    code = """
+import _ortet, time
+from _ortetlib.concurrency import scheduler
+rung = []
+scheduler._forget_bell = lambda: rung.append(time.monotonic())
+began = time.monotonic()
+_ortet.set_bell(0.2)
+tools.ask()
+while not rung: pass
+rung[0] - began"""
+    (call,) = box.python(code).pending
+    time.sleep(0.3)
+    assert box.resume({call.id: True}).check().value > 0.15
 
 
 def test_a_preempted_daemon_lasts_between_runs_and_forks(open_box):
