@@ -192,7 +192,7 @@ static bool write_figures(buffer *out, struct kernel *self, const runner *who) {
     if (!ortet__usage_of(&usage, self, who) || !ortet__gate_observe(self->gate, &age, sizeof age) ||
         ortet__read_clock(&now, self, false))
         return false;
-    ortet__buffer_format(out, "%" PRIu32 " (", who->pid);
+    ortet__buffer_format(out, "%" PRIu32 " (", shown_pid(who));
     ortet__add_process_name(out, who);
     ortet__buffer_format(out, ") %c %" PRIu32 " %" PRIu32 " %d 0 -1 0 0 0 0 0",
                          *state_of(self, who), shown_parent(who), who->group, RESIDENT_PID);
@@ -220,7 +220,7 @@ static bool write_status(buffer *out, struct kernel *self, const runner *who) {
                          "\nUmask:\t%04" PRIo32 "\nState:\t%s\nTgid:\t%" PRIu32 "\nPid:\t%" PRIu32
                          "\nPPid:\t%" PRIu32 "\nTracerPid:\t0\nUid:\t1000\t1000\t1000\t1000\n"
                          "Gid:\t1000\t1000\t1000\t1000\nGroups:\t1000 \n",
-                         who->owner->umask, state_of(self, who), who->pid, who->pid,
+                         who->owner->umask, state_of(self, who), shown_pid(who), shown_pid(who),
                          shown_parent(who));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         ortet__buffer_format(out, "Vm%s:\t%8" PRIu64 " kB\n", sizes[i], usage.memory / KIB);

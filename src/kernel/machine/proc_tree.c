@@ -170,15 +170,20 @@ static int add_links(struct kernel *self, uint64_t folder, const runner *who) {
 
 static int add_process(struct kernel *self, uint64_t folder, const runner *who) {
     tree *own = &self->state.files.own;
-    int failure = descend(&folder, own, numeral_of(who->pid).text, true);
+    int failure = descend(&folder, own, numeral_of(shown_pid(who)).text, true);
     if (!failure)
         failure = add_files(own, folder, ortet__process_files);
     return failure || !folder ? failure : add_links(self, folder, who);
 }
 
+/* Residents share one id, so only the one that the caller means by it has a folder. */
+static bool is_listed(const struct kernel *self, const runner *who) {
+    return ortet__runner_named(self, shown_pid(who)) == who;
+}
+
 static bool is_not_dead(const struct kernel *self, ortet_span name) {
     int64_t pid = ortet__number_in(name);
-    return pid < 0 || pid == self->job.caller->pid || ortet__runner_find(self, (uint32_t)pid);
+    return pid < 0 || ortet__runner_named(self, (uint64_t)pid);
 }
 
 static bool is_open(const struct kernel *self, ortet_span name) {
@@ -189,7 +194,7 @@ static bool is_open(const struct kernel *self, ortet_span name) {
 static int list_descriptors(struct kernel *self, uint64_t folder) {
     static const char *const streams[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
     tree *own = &self->state.files.own;
-    int failure = descend(&folder, own, numeral_of(self->job.caller->pid).text, false);
+    int failure = descend(&folder, own, numeral_of(shown_pid(self->job.caller)).text, false);
     if (!failure)
         failure = descend(&folder, own, "fd", true);
     if (!failure && folder)
@@ -212,12 +217,12 @@ static int list_processes(struct kernel *self, uint64_t top) {
     if (!failure)
         failure = remove_name(self, top, ortet_text("self"), 0);
     if (!failure)
-        failure =
-            add(own, top, ortet_text("self"), INODE_LINK, numeral_of(self->job.caller->pid).text);
+        failure = add(own, top, ortet_text("self"), INODE_LINK,
+                      numeral_of(shown_pid(self->job.caller)).text);
     if (!failure)
         failure = add_files(own, top, ortet__machine_files);
     for (const runner *each = first_runner(self); each && !failure; each = each->next)
-        failure = add_process(self, top, each);
+        failure = is_listed(self, each) ? add_process(self, top, each) : 0;
     return failure;
 }
 
@@ -297,9 +302,11 @@ int ortet__proc_open(struct kernel *self, place *at) {
     tree *own = ortet__vfs_edit(&self->state.files, 0);
     uint64_t top = proc_folder(own);
     const runner *who = first_runner(self);
-    while (who &&
-           system_folder(own, top, ortet_text(numeral_of(who->pid).text)) != at->folder.number)
-        who = who->next;
+    for (; who; who = who->next) {
+        uint64_t folder = system_folder(own, top, ortet_text(numeral_of(shown_pid(who)).text));
+        if (folder == at->folder.number && is_listed(self, who))
+            break;
+    }
     const proc_file *file = who ? find_file(own, at->folder.number, ortet__process_files, at)
                                 : find_file(own, top, ortet__machine_files, at);
     if (!file || ortet__tree_inode(own, at->node.number)->type != INODE_FILE)

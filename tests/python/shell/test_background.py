@@ -413,7 +413,9 @@ child = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL, stderr=sub
 def limit_itself():
     while not os.path.exists("go"): time.sleep(0.01)
     resource.prlimit(os.getpid(), resource.RLIMIT_NOFILE, (99, 99))
+    seen[:] = os.readlink("/proc/self"), open(f"/proc/{os.getpid()}/stat").read().split()[:2]
     open("done", "w").close()
+seen = []
 threading.Thread(target=limit_itself, daemon=True).start()
 child.pid
 """
@@ -421,3 +423,5 @@ child.pid
     script = "touch go; until [ -e done ]; do sleep 0.01; done; ulimit -n"
     assert out(box, f"{script}; grep PPid /proc/{pid}/status") == "1024\nPPid:\t2"
     assert box.python("resource.getrlimit(resource.RLIMIT_NOFILE)").value == [99, 99]
+    assert box.python("seen").value == ["2", ["2", "(python3)"]]
+    assert out(box, "cd /proc; echo [0-9]*") == f"2 {pid}"
