@@ -328,12 +328,23 @@ static bool take_page(s3_store *self, s3_line *line, store_request *request) {
     if (!has_it && !is_past_it && now->token.length) {
         if (is_news && now->stage == SEEKING_ODD)
             enter(self, now, request, SEEKING_ODD, false);
+    } else if (now->stage == SEEKING_ODD && has_it && request->change == CHANGE_DELETE) {
+        enter(self, now, request, SERVING, false);
     } else if (now->stage == SEEKING_ODD) {
         enter(self, now, request, has_it ? SEEKING_MARKED : SERVING, true);
     } else {
         enter(self, now, request, SERVING, has_it);
     }
     return false;
+}
+
+/* An odd key may be held under both its names. The marked one hides the other, so it goes last. */
+static bool take_deletion(const s3_store *self, s3_progress *now, store_request *request) {
+    ortet_span name = buffer_span(&now->name);
+    bool is_last = !ortet__s3_oddness(ortet_text(request->key)) || !span_equals(name, request->key);
+    if (!is_last)
+        enter(self, now, request, SERVING, true);
+    return is_last;
 }
 
 /* `held` is NULL if the object is absent. */
@@ -356,6 +367,8 @@ static bool take_answer(s3_store *self, s3_line *line, store_request *request) {
     }
     if (is_listing(&line->now, request))
         return take_page(self, line, request);
+    if (request->change == CHANGE_DELETE)
+        return take_deletion(self, &line->now, request);
     bool found = transfer->body.length || !line->now.is_folder;
     ortet_span body = buffer_span(&transfer->body);
     if (request->verb == STORE_PUT && line->now.step == STEP_READ)
@@ -507,7 +520,7 @@ static bool take_failure(s3_store *self, s3_line *line, store_request *request) 
     if (is_absent && is_reading(now, request))
         return request->verb == STORE_GET || take_old_value(self, now, request, NULL);
     if (is_absent && request->change == CHANGE_DELETE && !lists && !now->is_renewing)
-        return true;
+        return take_deletion(self, now, request);
     if (has_condition(now, request) && (is_absent || transfer->status == 412))
         return take_failed_condition(self, now, request);
     if (has_condition(now, request) && now->step == STEP_WRITE)

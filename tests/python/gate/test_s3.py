@@ -277,6 +277,8 @@ class Bucket(dict):
         name = unquote(path).removeprefix(f"{self.root}/")
         if request.method == "PUT":
             self[name] = request.body
+        if request.method == "DELETE" and self.pop(name, None) is not None:
+            return response(b"")
         return response(self[name]) if name in self else refusal(404, "NoSuchKey")
 
     def list(self, prefix="", **asked):
@@ -305,6 +307,14 @@ def test_the_odd_names_of_other_writers_are_keys(mock):
     assert [store.get(name) for name in ("logs//3", "a/../c", "folder/")] == [None] * 3
     bucket["p/logs//0"] = b"theirs"
     assert (store.get("logs//0"), store.list("logs//0")) == (b"ours", ["logs//0"])
+
+
+@pytest.mark.parametrize("names", [["a//b"], ["a/~ortet/b"], ["a//b", "a/~ortet/b"]])
+def test_an_odd_key_is_deleted_under_each_of_its_names(mock, names):
+    mock.routes = bucket = Bucket("/b", dict.fromkeys(["a/b", *names], b"held"))
+    store = ortet.S3Store(f"{mock.url}/b")
+    store.delete("a//b")
+    assert (store.get("a//b"), [*bucket]) == (None, ["a/b"])
 
 
 def test_an_odd_name_among_many_is_found_in_a_few_requests(mock):
