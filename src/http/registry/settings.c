@@ -43,6 +43,14 @@ static bool take_line(ortet_span *out, ortet_span *rest) {
 
 /* ---- pip. */
 
+/* A file's [DEFAULT] section reaches no further than that file. */
+#define END_OF_FILE "\f"
+
+static void add_pip_file(buffer *out, ortet_span folder, const char *name) {
+    add_file(out, folder, name);
+    buffer_add_text(out, END_OF_FILE);
+}
+
 /* In the order in which they override each other. */
 static void add_pip_files(buffer *out) {
     const char *chosen = variable("PIP_CONFIG_FILE"), *home = variable("HOME");
@@ -51,27 +59,29 @@ static void add_pip_files(buffer *out) {
     const char *shared = variable("XDG_CONFIG_DIRS");
     for (ortet_span rest = ortet_text(shared ? shared : "/etc/xdg"); rest.length;
          (void)span_skip(&rest, ":"))
-        add_file(out, span_take_until(&rest, ":"), "/pip/pip.conf");
-    add_file(out, ortet_text("/etc"), "/pip.conf");
+        add_pip_file(out, span_take_until(&rest, ":"), "/pip/pip.conf");
+    add_pip_file(out, ortet_text("/etc"), "/pip.conf");
     if (!chosen || access(chosen, F_OK)) {
         const char *config = variable("XDG_CONFIG_HOME");
-        add_file(out, ortet_text(home), "/.pip/pip.conf");
-        add_file(out, ortet_text(config ? config : home),
-                 config ? "/pip/pip.conf" : "/.config/pip/pip.conf");
+        add_pip_file(out, ortet_text(home), "/.pip/pip.conf");
+        add_pip_file(out, ortet_text(config ? config : home),
+                     config ? "/pip/pip.conf" : "/.config/pip/pip.conf");
     }
-    add_file(out, ortet_text(variable("VIRTUAL_ENV")), "/pip.conf");
-    add_file(out, ortet_text(chosen), "");
+    add_pip_file(out, ortet_text(variable("VIRTUAL_ENV")), "/pip.conf");
+    add_pip_file(out, ortet_text(chosen), "");
 }
 
-/* Replaces `out` with each value of the key. An indented line goes on with the last value. */
-static void find_in_section(buffer *out, ortet_span rest, const char *section, const char *key) {
-    bool is_within = false, is_wanted = false;
+/* Replaces `out` with each value of the key. An indented line goes on with the last value. False if
+ * the file has no such section. */
+static bool find_in_section(buffer *out, ortet_span rest, const char *section, const char *key) {
+    bool is_within = false, is_wanted = false, has_section = false;
     size_t key_indent = SIZE_MAX;
     for (ortet_span line; take_line(&line, &rest);) {
         ortet_span content = span_trim(line, BLANKS);
         size_t indent = (size_t)(content.data - line.data);
         if (indent <= key_indent && content.data[0] == '[') {
             is_within = span_skip(&content, section);
+            has_section |= is_within;
             key_indent = SIZE_MAX;
             continue;
         }
@@ -88,6 +98,18 @@ static void find_in_section(buffer *out, ortet_span rest, const char *section, c
             buffer_add_span(out, span_trim(content, BLANKS));
         }
     }
+    return has_section;
+}
+
+/* A section takes the keys that it lacks from [DEFAULT], which does nothing by itself. */
+static void find_in_files(buffer *out, ortet_span rest, const char *section, const char *key) {
+    while (rest.length) {
+        ortet_span file = span_take_until(&rest, END_OF_FILE);
+        (void)span_skip(&rest, END_OF_FILE);
+        if (find_in_section(out, file, section, key) &&
+            find_in_section(out, file, "[default]", key))
+            (void)find_in_section(out, file, section, key);
+    }
 }
 
 /* `out` is empty. */
@@ -96,8 +118,9 @@ static void find_pip_setting(buffer *out, const buffer *files, const char *key, 
         buffer_add_text(out, variable(name));
         return;
     }
-    find_in_section(out, buffer_span(files), "[global]", key);
-    find_in_section(out, buffer_span(files), "[install]", key);
+    find_in_files(out, buffer_span(files), "[install]", key);
+    if (!out->length)
+        find_in_files(out, buffer_span(files), "[global]", key);
 }
 
 static bool is_true(ortet_span word) {

@@ -192,6 +192,24 @@ def test_pips_settings_are_not_passed_over_for_the_public_index(open_box, home, 
     assert granted(open_box)["pypi"] == []
 
 
+@pytest.mark.parametrize(
+    "first, second, wanted",
+    [
+        ("", "[DEFAULT]\nindex-url = {}a/\n[global]", "a"),
+        ("", "[global]\nindex-url = {0}a/\n[DEFAULT]\nindex-url = {0}b/", "a"),
+        ("", "[global]\nindex-url = {0}a/\n[DEFAULT]\nindex-url = {0}b/\n[install]", "b"),
+        ("[DEFAULT]\nindex-url = {0}b/\n[global]\nindex-url = {0}a/", "[install]", "a"),
+        ("[global]\nindex-url = {}a/", "[DEFAULT]\nindex-url = {}b/", "a"),
+        ("[global]\nindex-url = {}a/", "[install]\nindex-url =", "a"),
+    ],
+)
+def test_pips_sections_combine_as_in_pip(open_box, home, first, second, wanted):
+    for folder, text in (".pip", first), (".config/pip", second):
+        (home / folder).mkdir(parents=True)
+        (home / folder / "pip.conf").write_text(text.format("http://127.0.0.1:9/"))
+    assert granted(open_box)["pypi"] == [f"http://127.0.0.1:9/{wanted}/"]
+
+
 @pytest.mark.parametrize("installer, name", [("pip", ".pip/pip.conf"), ("npm", ".npmrc")])
 def test_settings_in_utf_16_are_refused(open_box, home, installer, name):
     (home / ".pip").mkdir()
