@@ -58,6 +58,7 @@ typedef struct reading {
     http_response *response; /* NULL while only the end is sought */
     uint64_t room;
     bool is_whole;
+    const char *chunk_end; /* just past the data of the last chunk that has all come */
 } reading;
 
 static int on_head(llhttp_t *parser) {
@@ -73,6 +74,8 @@ static bool refuse_size(reading *self) {
 static int on_body(llhttp_t *parser, const char *data, size_t length) {
     reading *self = parser->data;
     http_response *response = self->response;
+    if ((parser->flags & F_CHUNKED) && !parser->content_length)
+        self->chunk_end = data + length;
     if (!response ||
         (length <= time_until(self->room, response->received) &&
          ortet__http_response_body(&self->why, response, &self->request, (ortet_span){data, length},
@@ -89,8 +92,10 @@ static int on_end(llhttp_t *parser) {
     return self->is_whole ? HPE_PAUSED : 0;
 }
 
-/* As curl and Python do, this takes lines that end in a bare LF, and odd bytes in headers. */
-static void parse(reading *self, ortet_span received, bool has_ended) {
+/* As curl and Python do, this takes lines that end in a bare LF, and odd bytes in headers. It
+ * begins at `start`, which is 0 or the end of a chunk's data. */
+static void parse(reading *self, ortet_span received, size_t start, bool has_ended) {
+    static const char first_chunk[] = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx";
     static const llhttp_settings_t settings = {
         .on_headers_complete = on_head, .on_body = on_body, .on_message_complete = on_end};
     llhttp_t parser;
@@ -100,7 +105,11 @@ static void parse(reading *self, ortet_span received, bool has_ended) {
     llhttp_set_lenient_spaces_after_chunk_size(&parser, true);
     parser.data = self;
     self->is_whole = false;
-    llhttp_errno_t outcome = llhttp_execute(&parser, received.data, received.length);
+    if (start)
+        (void)llhttp_execute(&parser, first_chunk, strlen(first_chunk));
+    self->chunk_end = received.data + start;
+    llhttp_errno_t outcome =
+        llhttp_execute(&parser, received.data + start, received.length - start);
     if (!outcome && has_ended)
         (void)llhttp_finish(&parser);
     if (self->is_whole || self->why.type)
@@ -125,7 +134,7 @@ static bool read_response(reading *self, ortet_span received, bool has_ended) {
     }
     if (!self->response->head_done)
         return REJECT(&self->why, HTTP_FAILED, "the response's headers have no end");
-    parse(self, received, has_ended);
+    parse(self, received, 0, has_ended);
     while (!self->why.type &&
            !ortet__http_response_settle(&self->why, self->response, &self->request)) {
     }
@@ -147,12 +156,13 @@ static void write_answer(buffer *out, reading *self) {
 }
 
 bool ortet__exchange_answer(buffer *out, const ortet_value *message, ortet_span received,
-                            bool has_ended, uint64_t room) {
+                            uint32_t *parsed, bool has_ended, uint64_t room) {
     reading self = {.room = min_u64(room, ortet__http_limits(&ortet__local_access).response_bytes)};
     http_response response = {0};
     if (ortet__http_request_read(&self.why, &self.request, &ortet__local_access, message))
-        parse(&self, received, has_ended);
+        parse(&self, received, request_is(&self.request, "HEAD") ? 0 : *parsed, has_ended);
     bool is_over = self.is_whole || self.why.type;
+    *parsed = is_over ? 0 : (uint32_t)(self.chunk_end - received.data);
     self.response = &response;
     if (self.is_whole && read_response(&self, received, has_ended))
         write_answer(out, &self);

@@ -19,9 +19,11 @@ bool ortet__exchange_request(denial *why, buffer *out, exchange_target *where,
                              const ortet_value *message);
 
 /* False while `received` is not a whole response and more may come. Else it adds the answer of
- * guests/socket_abi.h to `out`, with a body of at most `room` bytes. */
+ * guests/socket_abi.h to `out`, with a body of at most `room` bytes. `*parsed` only saves parsing
+ * the same chunks again: it is 0, or what an earlier call left there for the start of these bytes.
+ */
 bool ortet__exchange_answer(buffer *out, const ortet_value *message, ortet_span received,
-                            bool has_ended, uint64_t room);
+                            uint32_t *parsed, bool has_ended, uint64_t room);
 
 /* Adds such an answer for `why`, which is then freed. */
 void ortet__exchange_failure(buffer *out, denial *why);

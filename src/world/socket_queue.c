@@ -207,7 +207,9 @@ int ortet__socket_send(uint64_t *sent, world *self, uint32_t index, const sendin
 /* ---- Receiving. */
 
 /* Drops all before `to`. The block shrinks with what it holds, since only that is counted. */
-static int advance(world *self, packet_queue *queue, uint32_t to, uint32_t entry_count) {
+static int advance(world *self, socket_state *me, uint32_t to, uint32_t entry_count) {
+    packet_queue *queue = &me->input;
+    me->parsed = 0;
     self->network->cost -= to - queue->start + (uint64_t)entry_count * IN_FLIGHT_COST;
     self->network->in_flight -= entry_count;
     self->pipe_changes++;
@@ -258,7 +260,7 @@ int ortet__socket_receive(uint64_t *taken, world *self, uint32_t index, receivin
         end -= rest + HEAD_SIZE;
         (void)put_head(queue->bytes + end, rest, 0, 0);
     }
-    return advance(self, queue, end, into->entry_count);
+    return advance(self, me, end, into->entry_count);
 }
 
 ortet_span ortet__socket_input(const socket_state *self) {
@@ -283,6 +285,6 @@ int ortet__queue_discard(world *self, uint32_t index) {
         for (size_t i = 0; i < entries.length / ENTRY_SIZE; i++, entry_count++)
             failure = failure ? failure : ortet__file_drop(self, entry_at(entries, i));
     }
-    (void)advance(self, queue, queue->end, entry_count);
+    (void)advance(self, socket_at(self, index), queue->end, entry_count);
     return failure;
 }

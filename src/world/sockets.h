@@ -59,6 +59,7 @@ typedef struct socket_state {
     uint32_t place;    /* in that listener's queue, from 0 */
     uint32_t waiting;  /* the length of its own */
     uint32_t examined; /* input that is no news, and takes no room: see kernel/net/exchanges.c */
+    uint32_t parsed;   /* see http/exchange.h; 0 once input is taken, and not stored */
     endpoint local, remote;
     uint32_t options[OPTION_COUNT]; /* one more than what was set, or 0 */
     packet_queue input;

@@ -196,8 +196,12 @@ static bool fuzz_response(ortet_span received) {
     ortet_value *request = NULL, *answer = NULL;
     buffer early = {0}, last = {0};
     OK(ortet__wire_read(&request, buffer_span(&http_message), ERR));
-    bool was_whole = ortet__exchange_answer(&early, request, received, false, BODY_ROOM);
-    assert_true(ortet__exchange_answer(&last, request, received, true, BODY_ROOM));
+    uint32_t parsed = 0;
+    ortet_span half = {received.data, received.length / 2};
+    (void)ortet__exchange_answer(&early, request, half, &parsed, false, BODY_ROOM);
+    ortet__buffer_cut(&early, 0);
+    bool was_whole = ortet__exchange_answer(&early, request, received, &parsed, false, BODY_ROOM);
+    assert_true(ortet__exchange_answer(&last, request, received, &(uint32_t){0}, true, BODY_ROOM));
     assert_true(!was_whole || !ortet__span_compare(buffer_span(&early), buffer_span(&last)));
     OK(ortet__wire_read(&answer, buffer_span(&last), ERR));
     const ortet_value *body = ortet_value_get(ortet_value_get(answer, "value"), "body");

@@ -78,8 +78,8 @@ static bool has_news(const struct kernel *self, uint32_t index) {
 /* EAGAIN unless it has added the answer. */
 static int finish(buffer *answer, struct kernel *self, uint32_t index, const ortet_value *request) {
     socket_state *me = socket_at(&self->state, index);
-    if (ortet__exchange_answer(answer, request, ortet__socket_input(me), me->input_ended,
-                               self->limits->memory))
+    if (ortet__exchange_answer(answer, request, ortet__socket_input(me), &me->parsed,
+                               me->input_ended, self->limits->memory))
         return answer->failed ? ENOMEM : 0;
     me->examined = queue_length(&me->input);
     self->state.pipe_changes++;

@@ -249,6 +249,27 @@ def test_a_response_is_whole_or_is_an_error_with_its_cause(served):
     assert served.request("HEAD", "http://localhost/stall").body == b""
 
 
+@pytest.mark.parametrize("step", [1, 7])
+def test_chunks_may_come_in_any_pieces(open_box, step):
+    source = f"""
+import os, socket
+listener = socket.create_server(("", 80))
+while peer := listener.accept()[0]:
+    sent = open("/tmp/a", "rb").read()
+    for at in range(0, len(sent), {step}):
+        peer.sendall(sent[at : at + {step}])
+        os.sched_yield()
+"""
+    box = open_box()
+    box.python(START, inputs={"source": source, "port": 80}).check()
+    chunks = CHUNKED + b"5\r\n0\r\n\r\n\r\n" * 20
+    box.files.write("/tmp/a", chunks + b"1;x\r\n!\r\n0\r\nTrailer: x\r\n\r\n")
+    assert box.request("GET", "http://localhost/").body == b"0\r\n\r\n" * 20 + b"!"
+    box.files.write("/tmp/a", chunks + b"z")
+    with pytest.raises(ortet.RequestError, match="not well-formed"):
+        box.request("GET", "http://localhost/")
+
+
 def test_a_request_that_times_out_leaves_the_server_running(served):
     assert served.request("GET", "http://localhost/").json()["count"] == 1
     served.files.write("/tmp/stall", b"")
