@@ -274,17 +274,18 @@ static call_record *add_record(call_table *table, const ortet_value *message) {
     return ortet__table_add(table, ORTET_CALL_TOOL, value_text(message, "name"));
 }
 
-bool ortet__calls_are_flooded(const struct calls *self) {
+bool ortet__calls_are_flooded(const struct calls *self, bool halfway) {
     const call_table *table = &self->table;
-    return table_count(table) >= (size_t)self->limits->tool_calls + MOST_REFUSALS ||
-           table->open_bytes / 2 > most_open_bytes(self);
+    uint64_t share = halfway ? 2 : 1, most = most_open_bytes(self);
+    return time_until(table_count(table), self->limits->tool_calls) >= MOST_REFUSALS / share ||
+           time_until(table->open_bytes, most) > most / share;
 }
 
 bool ortet__calls_open(struct calls *self, uint32_t guest_id, ortet_span bytes) {
     call_table *table = &self->table;
     if (!table_count(table))
         table->first_guest_id = guest_id;
-    table->flooded = ortet__calls_are_flooded(self);
+    table->flooded = ortet__calls_are_flooded(self, false);
     if (table->flooded || guest_id - table->first_guest_id != table_count(table))
         return false;
     ortet_value *message = NULL;

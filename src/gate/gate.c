@@ -217,8 +217,8 @@ gate_outcome ortet__gate_input(buffer *out, struct gate *self) {
     return GATE_DONE;
 }
 
-bool ortet__gate_would_flood(struct gate *self) {
-    uint64_t floods = ortet__calls_are_flooded(&self->calls);
+bool ortet__gate_nears_flood(struct gate *self) {
+    uint64_t floods = ortet__calls_are_flooded(&self->calls, true);
     return ortet__gate_observe(self, &floods, sizeof floods) && floods;
 }
 

@@ -116,8 +116,9 @@ bool ortet__gate_observe(struct gate *self, void *figures, size_t size);
 /* Replaces `out` with the next piece of streamed input; an empty one is the end. */
 gate_outcome ortet__gate_input(buffer *out, struct gate *self);
 
-/* Whether one more call would end the run as a flood. A repeat is told what its original was. */
-bool ortet__gate_would_flood(struct gate *self);
+/* Whether the calls are halfway to the flood that would end the run. A supervisor keeps the other
+ * half for its own. A repeat is told what its original was. */
+bool ortet__gate_nears_flood(struct gate *self);
 
 /* The two halves of a call to the host, as guests/abi.h describes them. `*id` is 0 if the message
  * was not taken; see ortet__calls_open. `*answer` is empty unless `*length` is above 0, and is

@@ -115,8 +115,9 @@ void ortet__record_end_transfer(call_record *self);
 
 /* ---- calls.c */
 
-/* The guest is far past the limits that it is told of, and has gone on sending. */
-bool ortet__calls_are_flooded(const struct calls *self);
+/* The guest is far past the limits that it is told of, and has gone on sending; or it is `halfway`
+ * from them to that. */
+bool ortet__calls_are_flooded(const struct calls *self, bool halfway);
 
 /* Takes a guest's message, which may be hostile. False if it is malformed, if the table is
  * `flooded`, or if `failed` is set; the guest cannot go on. */

@@ -75,7 +75,7 @@ static int display(struct kernel *self, const uint64_t *args) {
 
 static int start_call(struct kernel *self, const uint64_t *args) {
     ortet_span message = caller_span(self, args);
-    if (is_supervised(self, self->job.caller) && ortet__gate_would_flood(self->gate)) {
+    if (is_supervised(self, self->job.caller) && ortet__gate_nears_flood(self->gate)) {
         ortet__kill_for(self, self->job.caller, "called the host far past the limits on calls");
         return BLOCKED;
     }

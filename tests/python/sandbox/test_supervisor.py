@@ -89,6 +89,8 @@ if not (child := os.fork()):
     exec({OFFENCES[offence]!r})
 status = os.waitpid(child, 0)[1]
 os.kill(bystander, 15)
+with contextlib.suppress(Exception):
+    tools.nothing("the supervisor's own call")
 [status, os.waitpid(bystander, 0)[1]]
 """
     limits = ortet.Limits(timeout=PATIENCE, memory=64 << 20, processes=16, tool_calls=1)
