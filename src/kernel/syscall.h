@@ -68,7 +68,7 @@ static inline int copy_out_u32(const struct kernel *self, uint64_t address, uint
 }
 
 static inline open_file *caller_file(const struct kernel *self, uint64_t fd) {
-    return ortet__descriptor(&self->state, caller_process(self), fd);
+    return descriptor_file(&self->state, caller_process(self), fd);
 }
 
 static inline bool is_folder(const struct kernel *self, const open_file *file) {

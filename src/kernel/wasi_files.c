@@ -268,7 +268,8 @@ static int fd_seek(struct kernel *self, const uint64_t *args) {
         failure = ortet__vfs_refresh(&self->state.files, file->node);
     if (failure)
         return failure;
-    uint64_t origins[] = {0, file->offset, vfs_inode(&self->state.files, file->node)->size};
+    uint64_t size = whence == FROM_END ? vfs_inode(&self->state.files, file->node)->size : 0;
+    uint64_t origins[] = {0, file->offset, size};
     if (whence >= COUNT_OF(origins) ||
         __builtin_add_overflow((int64_t)origins[whence], distance, &target) || target < 0)
         return EINVAL;

@@ -79,7 +79,7 @@ static int read_process(process *out, world *state, reader *fields) {
     if (out->umask > 0777 || ended > 2 * MAX_ENDED || (out->folder && !is_folder))
         return EINVAL;
     for (uint32_t fd = 0; fd < MAX_DESCRIPTORS; fd++)
-        fields->failed |= closes_on_exec(out, fd) && !ortet__descriptor(state, out, fd);
+        fields->failed |= closes_on_exec(out, fd) && !descriptor_file(state, out, fd);
     if (held)
         held->users++;
     buffer_add_span(&out->ended, reader_take(fields, ended * sizeof(exit_record)));

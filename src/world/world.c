@@ -168,7 +168,7 @@ int ortet__process_exec(world *self, process *owner, struct executable *executab
     owner->signals.caught = 0;
     owner->signals.pending &= owner->signals.blocked;
     for (uint32_t fd = 0; fd < owner->descriptor_count; fd++) {
-        const open_file *file = ortet__descriptor(self, owner, fd);
+        const open_file *file = descriptor_file(self, owner, fd);
         if (file && (file->preopened || closes_on_exec(owner, fd)) &&
             ortet__descriptor_close(self, owner, fd))
             return ENOMEM;
@@ -187,7 +187,7 @@ int ortet__process_close_all(world *self, process *owner) {
 int ortet__process_open_streams(world *self, process *owner) {
     int failure = 0;
     for (uint32_t fd = 0; fd < 3 && !failure; fd++) {
-        const open_file *present = ortet__descriptor(self, owner, fd);
+        const open_file *present = descriptor_file(self, owner, fd);
         if (present && (!owner->executable->is_unix || present->device == DEVICE_STDIN + fd))
             continue;
         open_file stream = {
@@ -307,12 +307,6 @@ int ortet__file_drop(world *self, uint32_t entry) {
     return ortet__vfs_let_go(&self->files, file->node);
 }
 
-open_file *ortet__descriptor(const world *self, const process *owner, uint64_t fd) {
-    if (fd >= owner->descriptor_count || !owner->descriptors[fd])
-        return NULL;
-    return &self->open[owner->descriptors[fd] - 1];
-}
-
 static bool is_allowed(const process *owner, uint64_t fd) {
     return fd < min_u64(MAX_DESCRIPTORS, soft_limit(&owner->limits, ORTET_RLIMIT_NOFILE));
 }
@@ -351,7 +345,7 @@ int ortet__descriptor_set(world *self, process *owner, uint32_t fd, uint32_t ent
 }
 
 int ortet__descriptor_close(world *self, process *owner, uint64_t fd) {
-    if (!ortet__descriptor(self, owner, fd))
+    if (!descriptor_file(self, owner, fd))
         return EBADF;
     uint32_t entry = owner->descriptors[fd];
     owner->descriptors[fd] = 0;
@@ -362,7 +356,7 @@ int ortet__descriptor_close(world *self, process *owner, uint64_t fd) {
 }
 
 int ortet__descriptor_copy(world *self, process *owner, uint64_t from, uint64_t to) {
-    open_file *file = ortet__descriptor(self, owner, from);
+    open_file *file = descriptor_file(self, owner, from);
     if (!file || !is_allowed(owner, to))
         return EBADF;
     if (from == to)

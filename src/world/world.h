@@ -279,7 +279,11 @@ int ortet__world_drop_outdated(world *self, vfs *before);
 int ortet__pipe_find(uint64_t *out, world *self, uint64_t fifo);
 
 /* NULL if the descriptor is not open. Valid until a file is next opened. */
-open_file *ortet__descriptor(const world *self, const process *owner, uint64_t fd);
+static inline open_file *descriptor_file(const world *self, const process *owner, uint64_t fd) {
+    if (fd >= owner->descriptor_count || !owner->descriptors[fd])
+        return NULL;
+    return &self->open[owner->descriptors[fd] - 1];
+}
 
 /* The lowest closed descriptor from `lowest` up that its limit allows, or MAX_DESCRIPTORS. */
 uint32_t ortet__descriptor_vacant(const process *owner, uint32_t lowest);

@@ -20,7 +20,7 @@ enum { LAST_CALLS = 8 };
 
 static bool holds_output(const struct kernel *self, const process *owner) {
     for (uint32_t fd = 0; fd < owner->descriptor_count; fd++) {
-        const open_file *file = ortet__descriptor(&self->state, owner, fd);
+        const open_file *file = descriptor_file(&self->state, owner, fd);
         if (file && (file->device == DEVICE_STDOUT || file->device == DEVICE_STDERR))
             return true;
     }

@@ -72,7 +72,7 @@ static int end_input(struct kernel *self, process *owner, uint32_t *ended) {
     world *state = &self->state;
     int failure = 0;
     for (uint32_t fd = 0; fd < owner->descriptor_count && !failure; fd++) {
-        const open_file *present = ortet__descriptor(state, owner, fd);
+        const open_file *present = descriptor_file(state, owner, fd);
         if (!present || present->device != DEVICE_STDIN)
             continue;
         open_file file = {.device = DEVICE_PIPE, .readable = true};
