@@ -111,6 +111,9 @@ int ortet__defer_birth(struct kernel *self, const uint64_t *args, import_handler
         me->waits.yields++;
         return ortet__block(self, WAIT_NOTHING, 0);
     }
+    /* A supervisor's run is long, and refusals that lie far apart make no bomb. */
+    if (job->spec.supervises && job->others.count < self->limits->processes / 2)
+        job->others.refused = 0;
     if (!is_full)
         return ortet__defer(self, args, handler);
     job->report.hit_processes = true;

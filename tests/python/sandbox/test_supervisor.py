@@ -102,3 +102,35 @@ with contextlib.suppress(Exception):
     box.close()
     [repeat] = ortet.replay(tmp_path / "journal", runtime=runtime, limits=limits)
     assert (repeat.value, repeat.stderr) == (result.value, result.stderr)
+
+
+def test_refusals_at_different_times_make_no_bomb(open_box):
+    code = """
+import contextlib, os, signal, time
+
+def fill():
+    with contextlib.suppress(BlockingIOError):
+        while os.fork():
+            pass
+        time.sleep(600)
+
+def wave():
+    os.setpgid(0, 0)
+    go, told = os.pipe()
+    if not (second := os.fork()):
+        os.read(go, 1)
+        fill()
+        os._exit(0)
+    fill()
+    os.write(told, b"x")
+    os.waitpid(second, 0)
+    os.killpg(0, signal.SIGTERM)
+
+statuses = []
+for _ in range(10):
+    statuses.append(os.waitpid(os.fork() or wave(), 0)[1])
+    time.sleep(0.01)
+statuses
+"""
+    box = open_box(limits=ortet.Limits(timeout=PATIENCE, processes=16))
+    assert supervise(box, code).value == [15] * 10
