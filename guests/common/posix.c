@@ -255,6 +255,16 @@ int mkdir(const char *path, mode_t mode) {
     return mkdirat(AT_FDCWD, path, mode);
 }
 
+/* For linkat(), which in libc resolves both paths into one buffer. */
+int ortet_linkat(int old_folder, const char *old_path, int folder, const char *path, int flags) {
+    char *kept = (old_folder = resolve(old_folder, &old_path)) == -1 ? NULL : strdup(old_path);
+    int result = -1;
+    if (kept && (folder = resolve(folder, &path)) != -1)
+        result = __wasilibc_nocwd_linkat(old_folder, kept, folder, path, flags);
+    free(kept);
+    return result;
+}
+
 /* ---- The user. */
 
 static char *no_members[] = {NULL};

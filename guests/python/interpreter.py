@@ -13,6 +13,7 @@ from . import config, threads, tuning
 POSIX_HEADER = GUESTS / "common/posix.h"
 SHORTCUTS = GUESTS / "python/src/shortcuts.h"
 SOCKETS = GUESTS / "python/src/system/sockets.h"
+OPEN_FLAGS = GUESTS / "python/src/system/open_flags.h"
 
 # Files of the core's folders that are for other systems, inputs to generators, or built later.
 NOT_CORE = words("""
@@ -79,11 +80,69 @@ FILE_FLAGS = {
 }
 
 _CLEARED = "Py_CLEAR(mc->vectorcall_kwnames);\n    }\n"
+_AUDIT_FAILED = "Py_None, flags) < 0) {\n        return -1;\n    }\n"
+_FOR_PYTHON = "linux_flags(flags) | LINUX_O_CLOEXEC"
+_MKTIME = """\
+    struct tm asked = tm;
+    tt = mktime(&tm);
+    if (asked.tm_isdst < 0) {
+        struct tm given = tm;
+        tt += Py_MAX(timegm(&asked) - timegm(&given), 0);
+    }
+"""
 MENDS = [
     Edit(
         "tzset",
         "WASI's headers leave it out. zones.py supplies it.",
         {"Modules/timemodule.c": [after('#include "Python.h"\n', "void tzset(void);\n")]},
+    ),
+    Edit(
+        "glibc's times",
+        "musl calls gmtime's zone UTC, and moves a time that the clocks skip back, not forward.",
+        {
+            "Modules/timemodule.c": [
+                after(
+                    "_PyTime_gmtime(when, &buf) != 0)\n        return NULL;\n",
+                    '    buf.tm_zone = "GMT";\n',
+                ),
+                replace("    tt = mktime(&tm);\n", _MKTIME),
+            ]
+        },
+    ),
+    Edit(
+        "Linux's flags of open",
+        "Programs test them bit by bit, or write their numbers. machine.py has the constants.",
+        {
+            "Modules/posixmodule.c": [
+                after('#include "Python.h"\n', OPEN_FLAGS.read_text()),
+                after(_AUDIT_FAILED, "    flags = wasi_flags(flags);\n"),
+            ],
+            "Modules/_io/fileio.c": [
+                after('#include "Python.h"\n', OPEN_FLAGS.read_text()),
+                replace("nameobj, mode, flags)", f"nameobj, mode, {_FOR_PYTHON})"),
+                replace('"Oi", nameobj, flags)', f'"Oi", nameobj, {_FOR_PYTHON})'),
+            ],
+        },
+    ),
+    Edit(
+        "EAGAIN from a buffer",
+        "It comes with words of its own, so patches.c cannot tell that the number is WASI's.",
+        {"Modules/_io/bufferedio.c": [replace("errno, msg, written);", "11, msg, written);")]},
+    ),
+    Edit(
+        "a link to a link",
+        "libc's linkat mixes up its two paths. common/posix.c has another.",
+        {
+            "Modules/posixmodule.c": [
+                after('#include "Python.h"\n', "__typeof__(linkat) ortet_linkat;\n"),
+                replace("result = linkat(", "result = ortet_linkat("),
+            ]
+        },
+    ),
+    Edit(
+        "listing a descriptor",
+        "CPython turns it off for WASI, as some hosts get it wrong.",
+        {"Modules/posixmodule.c": [after('#include "Python.h"\n', "#define HAVE_FDOPENDIR 1\n")]},
     ),
     Edit(
         "Linux's pages",

@@ -11,7 +11,8 @@ from . import config, interpreter, stdlib, symbols
 
 SOURCES = GUESTS / "python/src/native"
 UNWINDER = SOURCES / "unwind.c"
-ABI_HEADERS = [GUESTS / "library_abi.h", GUESTS / "abi.h"]
+# What the sources include from other folders.
+HEADERS = [GUESTS / "library_abi.h", GUESTS / "abi.h", interpreter.OPEN_FLAGS]
 FOLDER = "lib/native"
 
 _PLATFORMS = ("pyemscripten_2026_0_wasm32", "pyodide_2026_0_wasm32")
@@ -43,7 +44,7 @@ static long copy_file_range(...) { return errno = ENOSYS, -1; }
 @step
 def loader(out: Path, cc: zig.Toolchain, include: Path, core: Path, compat: Path) -> None:
     """lib.a, for the interpreter, and `offered`, the names that it has for wheels."""
-    flags = [*interpreter.core_flags(include), "-Os", f"-I{SOURCES}", f"-I{ABI_HEADERS[0].parent}"]
+    flags = [*interpreter.core_flags(include), "-Os", f"-I{SOURCES}", f"-I{HEADERS[0].parent}"]
     flags += [f"-isystem{compat}", SUFFIXES_DEFINE, "-Wall", "-Wno-deprecated-declarations"]
     shims = [SOURCES / "api314.c", SOURCES / "emscripten.c"]
     offered = symbols.write_table(out, cc, flags, core) + symbols.shims_in(shims)

@@ -9,6 +9,7 @@
 #include <sys/time.h>
 #include <time.h>
 
+#include "../system/open_flags.h"
 #include "symbols.h"
 
 static int fail_with(int failure) {
@@ -18,27 +19,11 @@ static int fail_with(int failure) {
 
 /* ---- Files. Flags are Linux's. What follows `...` in a call arrives as a pointer. */
 
-enum { THEIR_CREATE = 0100, THEIR_APPEND = 02000, THEIR_NONBLOCK = 04000, THEIR_CWD = -100 };
-
-static const int access_modes[] = {O_RDONLY, O_WRONLY, O_RDWR, O_RDWR};
-
-static int our_flags(int flags) {
-    static const int pairs[][2] = {{THEIR_CREATE, O_CREAT},
-                                   {0200, O_EXCL},
-                                   {01000, O_TRUNC},
-                                   {THEIR_APPEND, O_APPEND},
-                                   {THEIR_NONBLOCK, O_NONBLOCK},
-                                   {0200000, O_DIRECTORY},
-                                   {0400000, O_NOFOLLOW}};
-    int ours = access_modes[flags & 3];
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(pairs); i++)
-        ours |= flags & pairs[i][0] ? pairs[i][1] : 0;
-    return ours;
-}
+enum { THEIR_CWD = -100 };
 
 static int shim_openat(int folder, const char *path, int flags, const int *mode) {
-    return openat(folder == THEIR_CWD ? AT_FDCWD : folder, path, our_flags(flags),
-                  flags & THEIR_CREATE ? *mode : 0);
+    return openat(folder == THEIR_CWD ? AT_FDCWD : folder, path, wasi_flags(flags),
+                  flags & LINUX_O_CREAT ? *mode : 0);
 }
 
 static int shim_open(const char *path, int flags, const int *mode) {
@@ -46,12 +31,8 @@ static int shim_open(const char *path, int flags, const int *mode) {
 }
 
 static int their_status_flags(int fd) {
-    int ours = fcntl(fd, F_GETFL), mode = 0;
-    if (ours < 0)
-        return -1;
-    while (mode < 2 && access_modes[mode] != (ours & O_ACCMODE))
-        mode++;
-    return mode | (ours & O_APPEND ? THEIR_APPEND : 0) | (ours & O_NONBLOCK ? THEIR_NONBLOCK : 0);
+    int ours = fcntl(fd, F_GETFL);
+    return ours < 0 ? -1 : linux_flags(ours);
 }
 
 /* As under Emscripten, a lock is always had, and keeps nobody out. */
@@ -74,7 +55,7 @@ static int shim_fcntl(int fd, int command, void *const *argument) {
     case GET_FLAGS:
         return their_status_flags(fd);
     case SET_FLAGS:
-        return fcntl(fd, F_SETFL, our_flags((int)(intptr_t)*argument) & (O_APPEND | O_NONBLOCK));
+        return fcntl(fd, F_SETFL, wasi_flags((int)(intptr_t)*argument));
     case GET_LOCK:
         *(short *)*argument = UNLOCKED;
         return 0;

@@ -8,6 +8,7 @@
 #include "internal/pycore_interp.h"
 #include "machine_abi.h"
 #include "mappings.h"
+#include "open_flags.h"
 #include "process_abi.h"
 
 static PyObject *from_libc(int result) {
@@ -28,9 +29,10 @@ static PyObject *get_capacity(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(i
 
 static PyObject *control_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int fd, command, argument;
-    return PyArg_ParseTuple(arguments, "iiI", &fd, &command, &argument)
-               ? from_libc(fcntl(fd, command, argument))
-               : NULL;
+    if (!PyArg_ParseTuple(arguments, "iiI", &fd, &command, &argument))
+        return NULL;
+    int result = fcntl(fd, command, command == F_SETFL ? wasi_flags(argument) : argument);
+    return from_libc(command == F_GETFL && result >= 0 ? linux_flags(result) : result);
 }
 
 static PyObject *count_unread(PyObject *Py_UNUSED(module), PyObject *arguments) {

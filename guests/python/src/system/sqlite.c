@@ -59,10 +59,16 @@ static int fcntl_with_locks(int descriptor, int command, ...) {
     return result;
 }
 
+/* SQLite is built without posix.h, so its own open() knows no umask. */
+static int open_with_umask(const char *path, int flags, int Py_UNUSED(mode)) {
+    return open(path, flags, 0644);
+}
+
 int sqlite_setup(void) {
     sqlite3_vfs *files = sqlite3_vfs_find("unix");
     if (files &&
         files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)fcntl_with_locks) == SQLITE_OK &&
+        files->xSetSystemCall(files, "open", (sqlite3_syscall_ptr)open_with_umask) == SQLITE_OK &&
         sqlite3_auto_extension((void (*)(void))watch_connection) == SQLITE_OK)
         return 0;
     PyErr_SetString(PyExc_RuntimeError, "cannot set up SQLite");

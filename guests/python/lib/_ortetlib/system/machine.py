@@ -19,7 +19,12 @@ _NICEST = 19
 _NO_DESCRIPTOR = -100  # ORTET_CWD
 _CONSTANTS = {
     **{"PRIO_PROCESS": 0, "PRIO_PGRP": 1, "PRIO_USER": 2, "ST_RDONLY": 1, "ST_NOSUID": 2},
-    **{"F_ULOCK": 0, "F_LOCK": 1, "F_TLOCK": 2, "F_TEST": 3, "O_NDELAY": os.O_NONBLOCK},
+    **{"F_ULOCK": 0, "F_LOCK": 1, "F_TLOCK": 2, "F_TEST": 3},
+    # Linux's; see open_flags.h.
+    **{"O_RDONLY": 0, "O_WRONLY": 1, "O_RDWR": 2, "O_ACCMODE": 3, "O_CREAT": 0o100},
+    **{"O_EXCL": 0o200, "O_NOCTTY": 0o400, "O_TRUNC": 0o1000, "O_APPEND": 0o2000},
+    **{"O_NONBLOCK": 0o4000, "O_NDELAY": 0o4000, "O_DSYNC": 0o10000, "O_DIRECTORY": 0o200000},
+    **{"O_NOFOLLOW": 0o400000, "O_CLOEXEC": 0o2000000, "O_SYNC": 0o4010000, "O_RSYNC": 0o4010000},
     **{"GRND_NONBLOCK": 1, "GRND_RANDOM": 2, "MFD_CLOEXEC": 1, "TMP_MAX": 238328},
     **{"RTLD_LAZY": 1, "RTLD_NOW": 2, "RTLD_LOCAL": 0, "RTLD_GLOBAL": 256},
 }
@@ -326,6 +331,9 @@ def install() -> None:
     vars(posix).update(added)
     vars(os).update(added)
     vars(os)["__all__"] += [name for name in added if name not in os.__all__]
+    for name in "O_EXEC", "O_SEARCH":  # only WASI has them
+        del vars(posix)[name], vars(os)[name]
+        os.__all__.remove(name)
     os.supports_fd.update([statvfs, chown])
     os.supports_dir_fd.update([mkfifo, chown])
     os.supports_follow_symlinks.add(chown)

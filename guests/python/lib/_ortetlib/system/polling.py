@@ -3,8 +3,10 @@
 import errno
 import math
 import os
+import stat
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from operator import index
 from typing import Any
 
@@ -18,6 +20,7 @@ PIPE_BUF = 4096
 
 _READS, _WRITES = POLLIN | POLLRDNORM, POLLOUT | POLLWRNORM
 _ALWAYS = POLLERR | POLLHUP | POLLNVAL
+_GET_FLAGS = 3  # F_GETFL
 
 
 def _descriptor(file: Any) -> int:
@@ -109,13 +112,23 @@ class poll:
             timeout = _length_of_time(timeout, "timeout must be an integer or None")
             if abs(timeout) >= 1 << 31:
                 raise OverflowError("timeout is too large")
-        masks = self._masks.copy()
+        masks = {fd: _possible(fd, mask) for fd, mask in self._masks.items()}
         found = _await_any(
             [fd for fd, mask in masks.items() if mask & _READS],
             [fd for fd, mask in masks.items() if mask & _WRITES],
             None if timeout is None or timeout < 0 else timeout / 1000,
         )
         return [(fd, _revents(found[fd], mask)) for fd, mask in masks.items() if fd in found]
+
+
+def _possible(fd: int, mask: int) -> int:
+    """The default mask asks for both ways, and the host calls a pipe's wrong way ready."""
+    if mask & _READS and mask & _WRITES:
+        with suppress(OSError):  # closed, which the poll reports
+            if stat.S_ISFIFO(os.fstat(fd).st_mode):
+                mode = _ortet.fcntl(fd, _GET_FLAGS, 0) & os.O_ACCMODE
+                return mask & ~{os.O_RDONLY: _WRITES, os.O_WRONLY: _READS}.get(mode, 0)
+    return mask
 
 
 def _revents(bits: int, mask: int) -> int:
