@@ -84,29 +84,72 @@ static int weak_set_update(weak_set *set, PyObject *member, bool present) {
     return status < 0 ? -1 : 0;
 }
 
-/* ---- open(): what a process would flush at its exit is flushed when the run ends. */
+/* ---- Files: what a process would flush at its exit is flushed when the run ends. That is each
+ * layer of `io` that holds output back from a file, whether open() or the program made it. */
 
-static patch open_patch;
+static PyTypeObject *raw_file_type;
+static initproc original_text_init, original_writer_init, original_random_init;
+static patch reconfigure_patch;
 static weak_set written_files;
 
-static PyObject *find_argument(const char *name, Py_ssize_t position, PyObject *const *arguments,
-                               Py_ssize_t count, PyObject *names) {
-    if (position < count)
-        return arguments[position];
-    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); i++)
-        if (PyUnicode_EqualToUTF8(PyTuple_GET_ITEM(names, i), name))
-            return arguments[count + i];
-    return NULL;
+static int note_layer(PyObject *layer, PyObject *name_of_inner) {
+    PyObject *inner = PyObject_GetAttr(layer, name_of_inner);
+    PyObject *key = inner ? PyLong_FromVoidPtr(inner) : NULL;
+    PyObject *noted = key ? PyDict_GetItemWithError(written_files.references, key) : NULL;
+    int status = key ? 0 : -1;
+    if (key && (Py_IS_TYPE(inner, raw_file_type) ||
+                (noted && ((PyWeakReference *)noted)->wr_object == inner)))
+        status = weak_set_update(&written_files, layer, true);
+    Py_XDECREF(key);
+    Py_XDECREF(inner);
+    return status;
 }
 
-static PyObject *patched_open(PyObject *module, PyObject *const *arguments, Py_ssize_t count,
-                              PyObject *names) {
-    PyObject *file = call_original(&open_patch, module, arguments, count, names);
-    PyObject *mode = file ? find_argument("mode", 1, arguments, count, names) : NULL;
-    if (mode && strpbrk(PyUnicode_AsUTF8(mode), "wax+") &&
-        weak_set_update(&written_files, file, true) < 0)
-        Py_CLEAR(file);
-    return file;
+static int note_text_layer(PyObject *layer) {
+    PyObject *writes_through = PyObject_GetAttr(layer, &_Py_ID(write_through));
+    Py_XDECREF(writes_through);
+    if (!writes_through)
+        return -1;
+    return writes_through == Py_True ? 0 : note_layer(layer, &_Py_ID(buffer));
+}
+
+static int text_init(PyObject *self, PyObject *arguments, PyObject *named) {
+    return original_text_init(self, arguments, named) < 0 ? -1 : note_text_layer(self);
+}
+
+static int writer_init(PyObject *self, PyObject *arguments, PyObject *named) {
+    return original_writer_init(self, arguments, named) < 0 ? -1 : note_layer(self, &_Py_ID(raw));
+}
+
+static int random_init(PyObject *self, PyObject *arguments, PyObject *named) {
+    return original_random_init(self, arguments, named) < 0 ? -1 : note_layer(self, &_Py_ID(raw));
+}
+
+static PyObject *patched_reconfigure(PyObject *self, PyObject *const *arguments, Py_ssize_t count,
+                                     PyObject *names) {
+    PyObject *result = call_original(&reconfigure_patch, self, arguments, count, names);
+    return result && note_text_layer(self) == 0 ? result : NULL;
+}
+
+static PyTypeObject *io_type(const char *name) {
+    return (PyTypeObject *)_PyImport_GetModuleAttrString("_io", name);
+}
+
+static int watch_files(void) {
+    PyTypeObject *text = io_type("TextIOWrapper"), *writer = io_type("BufferedWriter"),
+                 *random = io_type("BufferedRandom");
+    raw_file_type = io_type("FileIO");
+    written_files.references = PyDict_New();
+    if (PyErr_Occurred() || find_patch(&reconfigure_patch, (PyObject *)text, "reconfigure") < 0)
+        return -1;
+    reconfigure_patch.entry->ml_meth = _PyCFunction_CAST(patched_reconfigure);
+    original_text_init = text->tp_init;
+    original_writer_init = writer->tp_init;
+    original_random_init = random->tp_init;
+    text->tp_init = text_init;
+    writer->tp_init = writer_init;
+    random->tp_init = random_init;
+    return 0;
 }
 
 static int flush_files(void) {
@@ -443,8 +486,7 @@ PyMethodDef patch_functions[] = {
 int patches_install(void) {
     PyObject *builtins = PyImport_ImportModule("builtins");
     PyObject *generator = _PyImport_GetModuleAttrString("_random", "Random");
-    if (find_patch(&open_patch, builtins, "open") < 0 ||
-        find_patch(&print_patch, builtins, "print") < 0 ||
+    if (watch_files() < 0 || find_patch(&print_patch, builtins, "print") < 0 ||
         find_patch(&strftime_patch, PyImport_ImportModule("time"), "strftime") < 0 ||
         find_patch(&build_class_patch, builtins, "__build_class__") < 0 ||
         find_patch(&draw_patches[DRAW_FLOAT], generator, "random") < 0 ||
@@ -455,13 +497,11 @@ int patches_install(void) {
         return -1;
     original_import = PyObject_GetAttrString(builtins, "__import__");
     spare_normal_name = PyUnicode_InternFromString("gauss_next");
-    written_files.references = PyDict_New();
     unseeded.references = PyDict_New();
     class_sources = PyDict_New();
     if (PyErr_Occurred() || bytecode_setup() < 0)
         return -1;
 
-    open_patch.entry->ml_meth = _PyCFunction_CAST(patched_open);
     print_patch.entry->ml_meth = _PyCFunction_CAST(patched_print);
     strftime_patch.entry->ml_meth = patched_strftime;
     build_class_patch.entry->ml_meth = _PyCFunction_CAST(patched_build_class);

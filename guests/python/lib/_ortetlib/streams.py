@@ -61,6 +61,8 @@ def reopen(descriptor: int) -> None:
     if descriptor == 0:
         raw.was_read = False
         _input_buffer.__init__(raw)
+    else:  # for those who reach past the buffer that a stream has elsewhere
+        raw.raw = io.FileIO(descriptor, "w", closefd=False)
     text.__init__(
         raw if descriptor else _input_buffer,
         encoding="utf-8",
