@@ -57,6 +57,9 @@ static PyStatus start_interpreter(void) {
 
     PyConfig config;
     PyConfig_InitIsolatedConfig(&config);
+    /* The image is made with no variables. Programs, pdb and asyncio among them, heed these. */
+    config.isolated = config.safe_path = 0;
+    config.use_environment = 1;
     config.write_bytecode = 0;
     config.buffered_stdio = 0;
     config.install_signal_handlers = 1;

@@ -10,7 +10,7 @@ from typing import Any
 
 import _ortet
 
-from . import environments, imports, runs, streams
+from . import environments, imports, runs, streams, teardown
 from .system import machine
 
 _USAGE = "usage: python3 [option] ... [-c cmd | -m mod | file | -] [arg] ...\n"
@@ -68,9 +68,13 @@ def _apply(letter: str, value: str) -> None:
         raise _UsageError(f"Unknown option: -{letter}")
 
 
+def _set_flag(name: str, level: int) -> None:
+    _ortet.set_flag(sys.flags.__match_args__.index(name), level)
+
+
 def _optimize(options: int, variable: str) -> None:
     if level := max(options, int(variable) if variable.isdecimal() else int(bool(variable))):
-        _ortet.set_optimization(level)
+        _set_flag("optimize", level)
         vars(builtins)["__debug__"] = False
 
 
@@ -124,11 +128,22 @@ def _prepare(words: list[str]) -> Program | int:
     if "V" in options or "h" in options:
         sys.stdout.write(f"Python {sys.version.split()[0]}\n" if "V" in options else _USAGE)
         return 0
-    variables = {} if "E" in options or "I" in options else os.environ
+    if "I" in options:
+        _set_flag("isolated", 1)
+        options |= {"E": "", "P": ""}
+    if "E" in options:
+        _set_flag("ignore_environment", 1)
+    variables = {} if "E" in options else os.environ
+    if "P" in options or variables.get("PYTHONSAFEPATH"):
+        _set_flag("safe_path", True)
+    if digits := variables.get("PYTHONINTMAXSTRDIGITS"):
+        listed.insert(0, ("X", f"int_max_str_digits={digits}"))
+    if encoding := variables.get("PYTHONIOENCODING"):
+        streams.set_encoding(encoding)
     if filters := variables.get("PYTHONWARNINGS"):
         listed[:0] = [("W", each) for each in filters.split(",")]
     if level := listed.count(("b", "")):
-        _ortet.set_bytes_warning(level)
+        _set_flag("bytes_warning", level)
         listed.append(("W", f"{'error' if level > 1 else 'default'}::BytesWarning"))
     for letter, value in listed:
         _apply(letter, value)
@@ -140,7 +155,7 @@ def _prepare(words: list[str]) -> Program | int:
         _uncover_modules(folder)
     for folder in () if "S" in options else environments.run_site(leading):
         _uncover_modules(folder)
-    if "I" not in options and "P" not in options:
+    if not sys.flags.safe_path:
         sys.path.insert(0, first)
         if first:
             _uncover_modules(first)
@@ -188,6 +203,7 @@ def end_command(reply: dict[str, Any]) -> int:
         with suppress(OSError):
             sys.stderr.write(error["traceback"])
     atexit._run_exitfuncs()
+    teardown.finalize()
     if error.get("type") == "KeyboardInterrupt":  # so that a shell knows to stop too
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)

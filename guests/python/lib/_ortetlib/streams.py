@@ -1,5 +1,6 @@
 """The standard streams. Each stays one object for good, as loggers and the like hold on to it."""
 
+import codecs
 import io
 import os
 import stat
@@ -77,6 +78,15 @@ def begin_command() -> None:
     """No run follows, so reads need not be noted. One that is all C can be begun anew (see
     rereading.c)."""
     _raw[0].__class__ = CommandInput
+
+
+def set_encoding(setting: str) -> None:
+    """Follows PYTHONIOENCODING."""
+    name, _, errors = setting.partition(":")
+    encoding = codecs.lookup(name or "utf-8").name
+    for text in _text[:2]:
+        text.reconfigure(encoding=encoding, errors=errors or "strict")
+    _text[2].reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def install() -> None:

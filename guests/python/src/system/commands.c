@@ -5,6 +5,7 @@
 #include <wasi/api.h>
 
 #include "../threads/fiber.h"
+#include "internal/pycore_interp.h"
 #include "mappings.h"
 #include "process_abi.h"
 
@@ -67,7 +68,23 @@ static PyObject *process_id(PyObject *Py_UNUSED(module), PyObject *arguments) {
                : NULL;
 }
 
+/* Plain files do not count: they are flushed, and the exit closes them. */
+static PyObject *has_finalizers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    struct gc_generation *generations = PyInterpreterState_Get()->gc.generations;
+    for (int i = 0; i < NUM_GENERATIONS; i++) {
+        PyGC_Head *head = &generations[i].head;
+        for (PyGC_Head *each = _PyGCHead_NEXT(head); each != head; each = _PyGCHead_NEXT(each)) {
+            PyTypeObject *type = Py_TYPE(_Py_FROM_GC(each));
+            if (type->tp_finalize && strncmp(type->tp_name, "_io.", 4) != 0)
+                Py_RETURN_TRUE;
+        }
+    }
+    Py_RETURN_FALSE;
+}
+
 PyMethodDef command_functions[] = {
+    {"has_finalizers", has_finalizers, METH_NOARGS,
+     "Whether any object made since the start has one."},
     {"launch", launch, METH_VARARGS, "(path, args, env, descriptors, group, umask): a child's id."},
     {"set_folder", set_folder, METH_VARARGS, "Set the folder in which children start."},
     {"pipe", make_pipe, METH_NOARGS, "Create a pipe, and return its ends to read and to write."},

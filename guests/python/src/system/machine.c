@@ -120,22 +120,24 @@ static PyObject *object_at(PyObject *Py_UNUSED(module), PyObject *address) {
 }
 
 /* The interpreter has started before it sees a command line. */
-static PyObject *set_option(int *setting, int place_in_flags, PyObject *level) {
+static PyObject *set_flag(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    enum { OPTIMIZE = 3, IGNORE_ENVIRONMENT = 7, BYTES_WARNING = 9 }; /* those that C code reads */
+    Py_ssize_t place;
+    PyObject *level, *flags = PySys_GetObject("flags");
+    if (!PyArg_ParseTuple(arguments, "nO", &place, &level))
+        return NULL;
     int number = PyLong_AsInt(level);
-    PyObject *flags = PySys_GetObject("flags");
-    if (number < 0 || !flags)
-        return PyErr_Occurred() ? NULL : Py_None;
-    *setting = number;
-    PyStructSequence_SetItem(flags, place_in_flags, PyLong_FromLong(number));
+    if (PyErr_Occurred() || !PyTuple_GetItem(flags, place))
+        return NULL;
+    PyStructSequence_SetItem(flags, place, Py_NewRef(level));
+    PyConfig *config = &PyInterpreterState_Get()->config;
+    if (place == OPTIMIZE)
+        config->optimization_level = number;
+    else if (place == IGNORE_ENVIRONMENT)
+        config->use_environment = !number;
+    else if (place == BYTES_WARNING)
+        config->bytes_warning = number;
     Py_RETURN_NONE;
-}
-
-static PyObject *set_optimization(PyObject *Py_UNUSED(module), PyObject *level) {
-    return set_option(&PyInterpreterState_Get()->config.optimization_level, 3, level);
-}
-
-static PyObject *set_bytes_warning(PyObject *Py_UNUSED(module), PyObject *level) {
-    return set_option(&PyInterpreterState_Get()->config.bytes_warning, 9, level);
 }
 
 static PyObject *swap_limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -164,7 +166,6 @@ PyMethodDef machine_functions[] = {
     {"memory_at", memory_at, METH_VARARGS, "(address, size): a view; to the end if size < 0."},
     {"shaped_view", shaped_view, METH_VARARGS, "(bytes, format, itemsize, shape): a view."},
     {"object_at", object_at, METH_O, "The object with that id()."},
-    {"set_optimization", set_optimization, METH_O, "Do what so many -O options do."},
-    {"set_bytes_warning", set_bytes_warning, METH_O, "Do what so many -b options do."},
+    {"set_flag", set_flag, METH_VARARGS, "(place, level): change an item of sys.flags."},
     {0},
 };

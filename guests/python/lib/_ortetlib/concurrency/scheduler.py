@@ -441,6 +441,14 @@ def end_run() -> None:
     _started_this_run.clear()
 
 
+def abandon_threads() -> None:
+    """As a process exits. Its daemons get no further turn."""
+    for strand in threads:
+        strand.waiting = False
+        for table in _ready, _deadlines, _watchers, _awaiting_news:
+            table.pop(strand, None)
+
+
 def after_fork() -> None:
     """In a fork's child, where the thread that forked is the only one."""
     global main, is_draining
