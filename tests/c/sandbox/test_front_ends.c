@@ -1,10 +1,10 @@
 /* What the library gives to event loops, commands and servers. */
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support.h"
@@ -13,8 +13,11 @@ static bool is_readable(int fd, int milliseconds) {
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) == 1;
 }
 
-static bool is_open(int fd) {
-    return fcntl(fd, F_GETFD) >= 0;
+/* 0 if it is closed. The pool's thread may open another file under a number that has just come
+ * free. */
+static ino_t inode_of(int fd) {
+    struct stat status;
+    return fstat(fd, &status) ? 0 : status.st_ino;
 }
 
 static ortet_event step_until(ortet_sandbox *box, ortet_event_kind kind) {
@@ -46,16 +49,17 @@ static void a_descriptor_signals_its_own_sandbox_and_lasts_one_wait(void **state
     OK(ortet_wake_descriptor(&again, box, ERR));
     OK(ortet_wake_descriptor(&others, other, ERR));
     assert_true(again == fd && !is_readable(fd, 0));
+    ino_t inode = inode_of(fd), others_inode = inode_of(others);
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, interrupt, box), 0);
     assert_true(is_readable(fd, 600000) && !is_readable(others, 0));
     assert_int_equal(pthread_join(thread, NULL), 0);
     ortet_result_free(step_until(box, ORTET_EVENT_DONE).result);
-    assert_false(is_open(fd));
+    assert_int_not_equal(inode_of(fd), inode);
     assert_fails(ortet_wake_descriptor(&fd, box, ERR), ORTET_INVALID, "no run");
     ortet_sandbox_free(box);
     ortet_sandbox_free(other);
-    assert_false(is_open(others));
+    assert_int_not_equal(inode_of(others), others_inode);
 }
 
 static void a_wake_before_the_descriptor_is_seen_once(void **state) {
