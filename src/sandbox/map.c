@@ -81,15 +81,16 @@ static void *work_on_thread(void *argument) {
 }
 
 static void run_crew(struct crew *self) {
-    for (size_t i = 0; i < self->worker_count; i++)
-        self->workers[i].crew = self;
     /* The caller's thread is one of them, so the work gets done even if no other starts. They run
      * the host's code, so they keep its mask of signals. */
     worker *others = self->workers + 1;
     size_t started = 0;
-    while (started + 1 < self->worker_count &&
-           !pthread_create(&others[started].thread, NULL, work_on_thread, &others[started]))
-        started++;
+    for (; started + 1 < self->worker_count; started++) {
+        others[started].crew = self;
+        if (pthread_create(&others[started].thread, NULL, work_on_thread, &others[started]))
+            break;
+    }
+    self->workers->crew = self;
     work(self->workers);
     while (started > 0)
         (void)pthread_join(others[--started].thread, NULL);
