@@ -25,7 +25,7 @@ static void *build(void *argument) {
 static void ask_for_build(ortet_module *module, uint64_t gain) {
     uint64_t cost = LEAST_COMPILE_COST + module->shape.module.wasm.length * COMPILE_COST_PER_BYTE;
     unsigned generation = ortet__generation();
-    if ((module->variant.forgone += gain) >= cost &&
+    if (atomic_fetch_add(&module->variant.forgone, gain) + gain >= cost &&
         atomic_exchange(&module->variant.asked_in, generation) != generation &&
         !ortet__thread_start(&module->variant.builder, build, module))
         module->variant.builder_generation = generation;

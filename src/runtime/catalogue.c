@@ -94,13 +94,14 @@ static ortet_status check_manifest(const ortet_value *manifest, ortet_error *err
 static guest *new_guest(const char *name, const ortet_value *manifest, const char *folder) {
     const ortet_value *libraries = ortet_value_get(manifest, "libraries");
     size_t count = libraries ? libraries->length : 0;
-    guest *self = calloc(1, sizeof *self + (count + 1) * sizeof *self->libraries);
+    guest *self = calloc(1, sizeof *self + (count + 1) * sizeof(const char *));
     if (!self || !(self->folder = strdup(folder))) {
         free(self);
         return NULL;
     }
+    const char **names = (const char **)(self + 1); /* in the same block */
     for (size_t i = 0; i < count; i++)
-        self->libraries[i] = value_span(&libraries->as.items[i]).data;
+        names[i] = value_span(&libraries->as.items[i]).data;
     ortet_span pack = value_text(manifest, "pack");
     self->manifest = manifest;
     self->module_file = -1;
@@ -109,7 +110,7 @@ static guest *new_guest(const char *name, const ortet_value *manifest, const cha
                                     .pack = pack.length ? pack.data : name,
                                     .description = value_text(manifest, "description").data,
                                     .folder = self->folder,
-                                    .libraries = self->libraries,
+                                    .libraries = names,
                                     .library_count = count};
     return self;
 }

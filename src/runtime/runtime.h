@@ -45,7 +45,6 @@ typedef struct guest {
     uint64_t golden_clock; /* the guest's monotonic clock when its image was taken */
     struct executable loaded;
     struct guest *next;
-    const char *libraries[]; /* for `info` */
 } guest;
 
 struct ortet_runtime {
