@@ -131,7 +131,8 @@ def test_a_limit_on_the_size_of_files_leaves_memory_alone(limit):
         import resource, signal, ortet
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         ortet.Sandbox().python("1").check()
-        resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
+        usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, usual[1]))
         box = ortet.Sandbox(limits=ortet.Limits(timeout={PATIENCE}))
         box.python("x = bytearray(b'a') * (60 << 20)").check()
         print({{each.value for each in box.snapshot().map(["x[-1]"] * 8, fresh=True)}})
@@ -144,6 +145,7 @@ def test_a_limit_on_the_size_of_files_leaves_memory_alone(limit):
         for _ in range(3):
             with module.start() as instance:
                 print(instance.call("bump"), instance.fork().call("bump"))
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)  # A build for coverage writes at its exit.
     """
     assert run_host(script, timeout=PATIENCE) == "{97}\n" + "98 99\n" * 3
 
