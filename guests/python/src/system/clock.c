@@ -1,8 +1,9 @@
 /* The C library's reading of a clock, by the cheaper import where the host allows. */
 #include "quick_abi.h"
+#include "wasi_import.h"
 
-__attribute__((import_module("wasi_snapshot_preview1"), import_name("clock_time_get"))) int32_t
-plain_clock_time_get(uint32_t id, uint64_t precision, uint64_t *out);
+WASI_IMPORT(clock_time_get)
+int32_t plain_clock_time_get(uint32_t id, uint64_t precision, uint64_t *out);
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 int32_t __imported_wasi_snapshot_preview1_clock_time_get(uint32_t id, uint64_t precision,

@@ -18,6 +18,7 @@
 
 #include "machine_abi.h"
 #include "process_abi.h"
+#include "wasi_import.h"
 
 enum {
     PAGE_BYTES = 4096,
@@ -284,9 +285,9 @@ static bool would_wait(const __wasi_subscription_t *waits, size_t count) {
     return true;
 }
 
-__attribute__((import_module("wasi_snapshot_preview1"), import_name("poll_oneoff"))) int32_t
-plain_poll_oneoff(const __wasi_subscription_t *waits, __wasi_event_t *events, size_t count,
-                  size_t *fired);
+WASI_IMPORT(poll_oneoff)
+int32_t plain_poll_oneoff(const __wasi_subscription_t *waits, __wasi_event_t *events, size_t count,
+                          size_t *fired);
 
 static bool is_empty(__wasi_fd_t fd) {
     __wasi_subscription_t asked[] = {{.u = {__WASI_EVENTTYPE_FD_READ, {.fd_read = {fd}}}},
@@ -313,16 +314,15 @@ static void merge_before(int fd, bool tells) {
     errno = saved;
 }
 
-#define MERGING(name, descriptor, tells, parameters, arguments)          \
-    __attribute__((import_module("wasi_snapshot_preview1"),              \
-                   import_name(#name))) int32_t plain_##name parameters; \
-    int32_t __imported_wasi_snapshot_preview1_##name parameters {        \
-        if (!regions)                                                    \
-            return plain_##name arguments;                               \
-        merge_before(descriptor, tells);                                 \
-        int32_t result = plain_##name arguments;                         \
-        mappings_refresh();                                              \
-        return result;                                                   \
+#define MERGING(name, descriptor, tells, parameters, arguments)   \
+    WASI_IMPORT(name) int32_t plain_##name parameters;            \
+    int32_t __imported_wasi_snapshot_preview1_##name parameters { \
+        if (!regions)                                             \
+            return plain_##name arguments;                        \
+        merge_before(descriptor, tells);                          \
+        int32_t result = plain_##name arguments;                  \
+        mappings_refresh();                                       \
+        return result;                                            \
     }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
@@ -344,8 +344,8 @@ MERGING(poll_oneoff, -1, would_wait(waits, count),
         (const __wasi_subscription_t *waits, __wasi_event_t *events, size_t count, size_t *fired),
         (waits, events, count, fired))
 
-__attribute__((import_module("wasi_snapshot_preview1"), import_name("proc_exit"))) void
-plain_proc_exit(int32_t status);
+WASI_IMPORT(proc_exit)
+void plain_proc_exit(int32_t status);
 
 void __imported_wasi_snapshot_preview1_proc_exit(int32_t status) {
     (void)mappings_sync();

@@ -15,9 +15,10 @@
 
 #include "paths.h"
 #include "process_abi.h"
+#include "wasi_import.h"
 
-__attribute__((import_module("wasi_snapshot_preview1"), import_name("fd_fdstat_get"))) int32_t
-plain_status(int fd, __wasi_fdstat_t *out);
+WASI_IMPORT(fd_fdstat_get)
+int32_t plain_status(int fd, __wasi_fdstat_t *out);
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the C library's names */
 extern char *__wasilibc_cwd; /* what getcwd() gives */

@@ -6,9 +6,7 @@
 
 #include "paths.h"
 #include "process_abi.h"
-
-#define WASI_IMPORT(name) \
-    __attribute__((import_module("wasi_snapshot_preview1"), import_name(#name)))
+#include "wasi_import.h"
 
 WASI_IMPORT(path_open)
 int32_t plain_open(int fd, int lookup, const char *path, size_t length, int how, uint64_t rights,
