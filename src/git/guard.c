@@ -20,6 +20,36 @@ static const char *const guarded[] = {"hooks", "config", "config.worktree", "com
 /* What makes git take a folder for a repository, even one that is not called .git. */
 static const char *const founding[] = {"HEAD", "objects", "refs"};
 
+/* The files that git runs from its folder of hooks. */
+static const char *const hook_names[] = {"applypatch-msg",
+                                         "commit-msg",
+                                         "fsmonitor-watchman",
+                                         "p4-changelist",
+                                         "p4-post-changelist",
+                                         "p4-pre-submit",
+                                         "p4-prepare-changelist",
+                                         "post-applypatch",
+                                         "post-checkout",
+                                         "post-commit",
+                                         "post-index-change",
+                                         "post-merge",
+                                         "post-receive",
+                                         "post-rewrite",
+                                         "post-update",
+                                         "pre-applypatch",
+                                         "pre-auto-gc",
+                                         "pre-commit",
+                                         "pre-merge-commit",
+                                         "pre-push",
+                                         "pre-rebase",
+                                         "pre-receive",
+                                         "prepare-commit-msg",
+                                         "proc-receive",
+                                         "push-to-checkout",
+                                         "reference-transaction",
+                                         "sendemail-validate",
+                                         "update"};
+
 /* ---- Git folders. */
 
 static bool is_within(const char *path, const char *top) {
@@ -153,6 +183,12 @@ static int check_hook(host_place at, host_entry entry, void *user) {
 static int check_hooks(inquiry self, ortet_span path) {
     char folder[PATH_MAX];
     int failure = find(folder, &self, ortet_text(self.root), path);
+    /* The top of the mount cannot be guarded whole, so there the hooks are told by their names. */
+    bool is_top = !failure && !strcmp(folder, self.root);
+    for (size_t i = 0; is_top && i < COUNT_OF(hook_names) && !failure; i++) {
+        char found[PATH_MAX];
+        failure = find(found, &self, ortet_text(folder), ortet_text(hook_names[i]));
+    }
     if (failure)
         return failure;
     self.hooks = folder;

@@ -205,6 +205,8 @@ def test_apply_refuses_what_the_hosts_git_would_run(repo, files):
         ("[core]\nhooksPath = {repo}/checks/", "checks/pre-commit"),
         ("[core]\r\n\thookspath = ./checks # shared\r", "checks/pre-commit"),
         ('[core] hooksPath = "my #1" ; shared', "my #1/pre-commit"),
+        ("[core]\nhooksPath = .", "pre-commit"),
+        ("[core]\nhooksPath = {repo}/pkg/..", "post-checkout"),
         ("[include]\nPath = ../more", "more"),
         ("[include]\npath = more", ".git/more"),
         ("[include]\npath = {repo}/more", "more"),
